@@ -1,0 +1,154 @@
+/**
+ * A linked AMDGPU code object, parsed and validated, and the changes that the writer can make to one. Addresses are
+ * virtual addresses from a load base of 0.
+ *
+ * @module
+ */
+
+export interface Section {
+  readonly index: number;
+  readonly name: string;
+  readonly type: number;
+  readonly flags: number;
+  readonly address: number;
+  readonly offset: number;
+  readonly size: number;
+  readonly link: number;
+  readonly info: number;
+  readonly alignment: number;
+  readonly entrySize: number;
+}
+
+export interface Segment {
+  readonly type: number;
+  readonly flags: number;
+  readonly offset: number;
+  readonly address: number;
+  readonly fileSize: number;
+  readonly memorySize: number;
+  readonly alignment: number;
+}
+
+export interface ObjectSymbol {
+  readonly name: string;
+  readonly address: number;
+  readonly size: number;
+  readonly kind: "function" | "object" | "other";
+  readonly isGlobal: boolean;
+  /** The index of its section; 0 if it is undefined or absolute. */
+  readonly section: number;
+}
+
+/** A relocation that the loader applies. */
+export interface Relocation {
+  /** The address that the loader writes to. */
+  readonly address: number;
+  readonly type: number;
+  readonly symbol: ObjectSymbol | undefined;
+  readonly addend: number;
+  /** The address in this object that the written value points at; undefined if it is another object's. */
+  readonly target: number | undefined;
+}
+
+/** The 64 bytes from which the hardware launches a kernel. */
+export interface Descriptor {
+  readonly address: number;
+  readonly ldsBytes: number;
+  readonly scratchBytes: number;
+  readonly kernargBytes: number;
+  readonly rsrc1: number;
+  readonly rsrc2: number;
+  readonly rsrc3: number;
+  readonly properties: number;
+  readonly kernargPreload: number;
+  readonly waveSize: 32 | 64;
+  /** The VGPRs that a wave is given. */
+  readonly allocatedVgprs: number;
+  readonly usesDynamicStack: boolean;
+}
+
+export interface KernelArgument {
+  readonly name: string | undefined;
+  readonly offset: number;
+  readonly size: number;
+  /** `.value_kind`: `global_buffer`, `by_value`, `hidden_block_count_x`... */
+  readonly kind: string;
+}
+
+export interface Kernel {
+  readonly name: string;
+  /** The address of its first instruction: word-aligned, inside a code section. */
+  readonly entry: number;
+  readonly descriptor: Descriptor;
+  /** From the metadata, as are the keys below; undefined where it does not say. */
+  readonly sgprCount: number | undefined;
+  readonly vgprCount: number | undefined;
+  readonly maxWorkgroupSize: number | undefined;
+  readonly clusterDims: readonly number[] | undefined;
+  readonly revision: string | undefined;
+  readonly arguments: readonly KernelArgument[];
+}
+
+export interface CodeObject {
+  readonly bytes: Uint8Array;
+  /** `gfx1250`, `gfx1250-strict`, `gfx942`... */
+  readonly processor: string;
+  /** `amdgcn-amd-amdhsa--gfx1250`, with features if the header sets any. */
+  readonly target: string;
+  /** The code object version: 4, 5 or 6. */
+  readonly version: number;
+  readonly sections: readonly Section[];
+  readonly segments: readonly Segment[];
+  /** The loaded, executable, non-empty sections, by address. Word-aligned, and no two overlap. */
+  readonly codeSections: readonly Section[];
+  /** Both tables as one, without repeats. */
+  readonly symbols: readonly ObjectSymbol[];
+  readonly relocations: readonly Relocation[];
+  /** One per descriptor symbol, in the order of the metadata. */
+  readonly kernels: readonly Kernel[];
+  /** The end of the last loaded segment. */
+  readonly imageEnd: number;
+}
+
+/** Code in a new section, above everything that the object has. */
+export interface AppendedCode {
+  /** Must be `nextCodeAddress(object)`. */
+  readonly address: number;
+  readonly bytes: Uint8Array;
+  /** Local names for parts that no moved symbol covers. */
+  readonly symbols: readonly { readonly name: string; readonly address: number; readonly size: number }[];
+}
+
+/** Where code went. Both methods give undefined for an address that stayed. */
+export interface CodeMoves {
+  /** The new address of the instruction that started at `address`. */
+  start(address: number): number | undefined;
+  /** The new size of a symbol that covered `size` bytes from `address`. */
+  size(address: number, size: number): number | undefined;
+}
+
+/** New values for one kernel. The writer keeps its descriptor and its metadata in step. */
+export interface KernelChanges {
+  readonly sgprCount?: number;
+  readonly vgprCount?: number;
+  readonly scratchBytes?: number;
+}
+
+export interface ObjectChanges {
+  /** New contents, of the same size, by section index. */
+  readonly sections?: ReadonlyMap<number, Uint8Array>;
+  readonly appended?: AppendedCode;
+  /** Given if any function moved: symbols, descriptors and relocations follow it, and debug data cannot stay. */
+  readonly moves?: CodeMoves;
+  readonly kernels?: ReadonlyMap<Kernel, KernelChanges>;
+  /** The value for every `.gfx1250_revision` key that exists. */
+  readonly revision?: string;
+  /** Sections that are not loaded, by name. Each replaces an existing section of that name. */
+  readonly attachments?: ReadonlyMap<string, Uint8Array>;
+}
+
+export interface WrittenObject {
+  readonly bytes: Uint8Array;
+  /** What the user should know, such as debug data that was dropped. */
+  readonly notices: readonly string[];
+}
