@@ -53,6 +53,8 @@ export interface Relocation {
 /** The 64 bytes from which the hardware launches a kernel. */
 export interface Descriptor {
   readonly address: number;
+  /** The name of its symbol, which ends in `.kd`. */
+  readonly symbol: string;
   readonly ldsBytes: number;
   readonly scratchBytes: number;
   readonly kernargBytes: number;
@@ -130,8 +132,13 @@ export interface CodeMoves {
 /** New values for one kernel. The writer keeps its descriptor and its metadata in step. */
 export interface KernelChanges {
   readonly sgprCount?: number;
+  /** The descriptor's allocation rises to cover it, and never falls. */
   readonly vgprCount?: number;
   readonly scratchBytes?: number;
+  /** Where waves start, 256-aligned, in place of the kernel's own first instruction. Its symbol does not follow. */
+  readonly entry?: number;
+  /** Takes over this kernel's `.args` metadata unchanged. The kernarg size and alignment rise to cover its. */
+  readonly argumentsFrom?: { readonly object: CodeObject; readonly kernel: Kernel };
 }
 
 export interface ObjectChanges {
@@ -143,6 +150,8 @@ export interface ObjectChanges {
   readonly kernels?: ReadonlyMap<Kernel, KernelChanges>;
   /** The value for every `.gfx1250_revision` key that exists. */
   readonly revision?: string;
+  /** Another name for the processor, such as `gfx1250-strict`: it changes the ELF flags and the metadata's target. */
+  readonly processor?: string;
   /** Sections that are not loaded, by name. Each replaces an existing section of that name. */
   readonly attachments?: ReadonlyMap<string, Uint8Array>;
 }

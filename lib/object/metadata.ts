@@ -1,0 +1,152 @@
+/**
+ * Reads the kernel metadata in an object's notes. An object linked from several others has one note for each.
+ *
+ * @module
+ */
+
+import { InputError } from "../errors.ts";
+import { alignUp, contentsOf, describeSection, SHT_NOTE, viewOf } from "./elf.ts";
+import { Cursor } from "./msgpack.ts";
+import type { KernelArgument, Section } from "./types.ts";
+
+const NT_AMDGPU_METADATA = 32;
+const NOTE_HEADER_SIZE = 12;
+const OWNER = "AMDGPU";
+
+/** Offsets count from the start of the section. */
+export interface MetadataNote {
+  readonly start: number;
+  readonly documentStart: number;
+  /** After the padding. */
+  readonly end: number;
+  readonly alignment: number;
+  readonly document: Uint8Array;
+}
+
+export interface KernelMetadata {
+  name: string | undefined;
+  /** The name of its descriptor's symbol. */
+  symbol: string;
+  sgprCount: number | undefined;
+  vgprCount: number | undefined;
+  maxWorkgroupSize: number | undefined;
+  clusterDims: number[] | undefined;
+  revision: string | undefined;
+  arguments: KernelArgument[];
+  /** The MessagePack document that describes the kernel, and where in it the kernel's map starts. */
+  readonly document: Uint8Array;
+  readonly position: number;
+}
+
+export function metadataNotes(bytes: Uint8Array, section: Section): MetadataNote[] {
+  if (section.type !== SHT_NOTE) return [];
+  const contents = contentsOf(bytes, section);
+  const view = viewOf(contents);
+  const alignment = section.alignment === 8 ? 8 : 4;
+  const overrun = (): InputError => new InputError(`Broken note: it runs past the end of ${describeSection(section)}`);
+  const notes: MetadataNote[] = [];
+  for (let start = 0; start < contents.length;) {
+    const ownerStart = start + NOTE_HEADER_SIZE;
+    if (ownerStart > contents.length) throw overrun();
+    const ownerSize = view.getUint32(start, true);
+    const documentStart = alignUp(ownerStart + ownerSize, alignment);
+    const documentEnd = documentStart + view.getUint32(start + 4, true);
+    if (documentEnd > contents.length) throw overrun();
+    const end = Math.min(alignUp(documentEnd, alignment), contents.length);
+    const isMetadata = view.getUint32(start + 8, true) === NT_AMDGPU_METADATA && ownerSize <= OWNER.length + 2 &&
+      String.fromCharCode(...contents.subarray(ownerStart, ownerStart + ownerSize)).replace(/\0+$/, "") === OWNER;
+    if (isMetadata) {
+      notes.push({ start, documentStart, end, alignment, document: contents.subarray(documentStart, documentEnd) });
+    }
+    start = end;
+  }
+  return notes;
+}
+
+/** The kernels of every metadata note, in order. */
+export function readMetadata(bytes: Uint8Array, sections: readonly Section[]): KernelMetadata[] {
+  return sections.flatMap((section) => metadataNotes(bytes, section)).flatMap((note) => readDocument(note.document));
+}
+
+export function readDocument(document: Uint8Array): KernelMetadata[] {
+  const cursor = new Cursor(document, "metadata");
+  const kernels: KernelMetadata[] = [];
+  for (let pairs = cursor.map("the note"); pairs > 0; pairs--) {
+    const key = cursor.key();
+    if (key === "amdhsa.kernels") {
+      for (let left = cursor.array(key); left > 0; left--) kernels.push(readKernel(cursor, document));
+    } else if (key === "amdhsa.target") cursor.string(key);
+    else cursor.skip();
+  }
+  return kernels;
+}
+
+function readKernel(cursor: Cursor, document: Uint8Array): KernelMetadata {
+  const kernel: KernelMetadata = {
+    name: undefined,
+    symbol: "",
+    sgprCount: undefined,
+    vgprCount: undefined,
+    maxWorkgroupSize: undefined,
+    clusterDims: undefined,
+    revision: undefined,
+    arguments: [],
+    document,
+    position: cursor.position,
+  };
+  for (let pairs = cursor.map("a kernel"); pairs > 0; pairs--) {
+    const key = cursor.key();
+    switch (key) {
+      case ".name":
+        kernel.name = cursor.string(key);
+        break;
+      case ".symbol":
+        kernel.symbol = cursor.string(key);
+        break;
+      case ".sgpr_count":
+        kernel.sgprCount = cursor.count(key);
+        break;
+      case ".vgpr_count":
+        kernel.vgprCount = cursor.count(key);
+        break;
+      case ".max_flat_workgroup_size":
+        kernel.maxWorkgroupSize = cursor.count(key);
+        break;
+      case ".gfx1250_revision":
+        kernel.revision = cursor.string(key);
+        break;
+      case ".cluster_dims":
+        kernel.clusterDims = [];
+        for (let left = cursor.array(key); left > 0; left--) kernel.clusterDims.push(cursor.count(key));
+        break;
+      case ".args":
+        kernel.arguments = [];
+        for (let left = cursor.array(key); left > 0; left--) kernel.arguments.push(readArgument(cursor));
+        break;
+      default:
+        cursor.skip();
+    }
+  }
+  if (kernel.symbol === "") cursor.fail("a kernel has no .symbol");
+  return kernel;
+}
+
+function readArgument(cursor: Cursor): KernelArgument {
+  let name: string | undefined;
+  let offset: number | undefined;
+  let size: number | undefined;
+  let kind: string | undefined;
+  for (let pairs = cursor.map("an argument"); pairs > 0; pairs--) {
+    const key = cursor.key();
+    if (key === ".offset") offset = cursor.count(key);
+    else if (key === ".size") size = cursor.count(key);
+    else if (key === ".value_kind") kind = cursor.string(key);
+    // The assembler reads metadata as YAML, where a name such as `n` or `y` can turn into a boolean.
+    else if (key === ".name" && cursor.isString()) name = cursor.string(key);
+    else cursor.skip();
+  }
+  if (offset === undefined || size === undefined || kind === undefined) {
+    return cursor.fail("an argument lacks .offset, .size or .value_kind");
+  }
+  return { name, offset, size, kind };
+}

@@ -1,0 +1,58 @@
+/**
+ * What the file format says about processors: their machine numbers, and how their descriptors count registers.
+ *
+ * @module
+ */
+
+// deno-fmt-ignore
+const NAMES: Readonly<Record<number, string>> = {
+  0x20: "gfx600", 0x21: "gfx601", 0x22: "gfx700", 0x23: "gfx701", 0x24: "gfx702", 0x25: "gfx703", 0x26: "gfx704",
+  0x28: "gfx801", 0x29: "gfx802", 0x2a: "gfx803", 0x2b: "gfx810", 0x2c: "gfx900", 0x2d: "gfx902", 0x2e: "gfx904",
+  0x2f: "gfx906", 0x30: "gfx908", 0x31: "gfx909", 0x32: "gfx90c", 0x33: "gfx1010", 0x34: "gfx1011", 0x35: "gfx1012",
+  0x36: "gfx1030", 0x37: "gfx1031", 0x38: "gfx1032", 0x39: "gfx1033", 0x3a: "gfx602", 0x3b: "gfx705", 0x3c: "gfx805",
+  0x3d: "gfx1035", 0x3e: "gfx1034", 0x3f: "gfx90a", 0x40: "gfx940", 0x41: "gfx1100", 0x42: "gfx1013",
+  0x43: "gfx1150", 0x44: "gfx1103", 0x45: "gfx1036", 0x46: "gfx1101", 0x47: "gfx1102", 0x48: "gfx1200",
+  0x49: "gfx1250", 0x4a: "gfx1151", 0x4b: "gfx941", 0x4c: "gfx942", 0x4e: "gfx1201", 0x4f: "gfx950",
+  0x51: "gfx9-generic", 0x52: "gfx10-1-generic", 0x53: "gfx10-3-generic", 0x54: "gfx11-generic", 0x55: "gfx1152",
+  0x58: "gfx1153", 0x59: "gfx12-generic", 0x5a: "gfx1251", 0x5f: "gfx9-4-generic", 0xeb: "gfx1250-strict",
+};
+
+/** The processor that an ELF header's flags name. One that is newer than this table is `unknown-0x..`. */
+export function processorOf(flags: number): string {
+  return NAMES[flags & 0xff] ?? `unknown-0x${(flags & 0xff).toString(16)}`;
+}
+
+export function machineNumberOf(processor: string): number | undefined {
+  const entry = Object.entries(NAMES).find(([, name]) => name === processor);
+  return entry && Number(entry[0]);
+}
+
+/** The target ID that the flags of a version 4 to 6 header stand for. */
+export function targetOf(flags: number): string {
+  const feature = (name: string, setting: number): string => ["", "", `:${name}-`, `:${name}+`][setting & 3];
+  return `amdgcn-amd-amdhsa--${processorOf(flags)}${feature("sramecc", flags >> 10)}${feature("xnack", flags >> 8)}`;
+}
+
+const PROCESSOR_IN_TARGET = /(?<=^|-)gfx[0-9][^:]*/;
+
+/** The processor in a target ID, a bundle entry ID or a bare name with features. */
+export function processorInTarget(target: string): string | undefined {
+  return PROCESSOR_IN_TARGET.exec(target)?.[0];
+}
+
+/** `target` with another processor, and all else as it was. */
+export function withProcessor(target: string, processor: string): string {
+  return target.replace(PROCESSOR_IN_TARGET, () => processor);
+}
+
+/** 9 for gfx942, 12 for gfx1250; 0 if the processor is unknown. */
+export function generationOf(processor: string): number {
+  return Number(/^gfx(1\d|\d)/.exec(processor)?.[1] ?? 0);
+}
+
+/** The unit in which a descriptor counts VGPRs. */
+export function vgprGranule(processor: string, waveSize: 32 | 64): number {
+  if (/^gfx(90a|94|95|9-4)/.test(processor)) return 8;
+  const wave64Granule = processor.startsWith("gfx125") ? 8 : 4;
+  return waveSize === 32 ? 2 * wave64Granule : wave64Granule;
+}
