@@ -1,0 +1,115 @@
+/**
+ * The section in which a rewritten object says where it came from. It is not loaded. `docs/formats.md` has the layout.
+ *
+ * @module
+ */
+
+import { InputError } from "../errors.ts";
+import { AddressMap, SpanKind } from "./address_map.ts";
+
+export const PROVENANCE_SECTION = ".hotswap.provenance";
+const MAGIC = 0x50575348; // "HSWP"
+const VERSION = 1;
+const HEADER_BYTES = 16;
+const MAX_NUMBER_BYTES = 5;
+const NUMBERS_PER_SPAN = 4;
+
+export interface Provenance {
+  /** SHA-256 of the source object, in hexadecimal. */
+  readonly sourceHash: string;
+  readonly recipe: string;
+  /** SHA-256 of the flattened recipe, in hexadecimal. */
+  readonly recipeHash: string;
+  /** The names that added spans refer to. */
+  readonly passes: readonly string[];
+  readonly map: AddressMap;
+}
+
+export function encodeProvenance({ sourceHash, recipe, recipeHash, passes, map }: Provenance): Uint8Array {
+  const description = new TextEncoder().encode(JSON.stringify({ sourceHash, recipe, recipeHash, passes }));
+  const bytes = new Uint8Array(HEADER_BYTES + description.length + map.count * NUMBERS_PER_SPAN * MAX_NUMBER_BYTES);
+  new Uint32Array(bytes.buffer, 0, HEADER_BYTES / 4).set([MAGIC, VERSION, description.length, map.count]);
+  bytes.set(description, HEADER_BYTES);
+  let length = HEADER_BYTES + description.length;
+  const put = (value: number): void => {
+    for (; value > 0x7f; value >>>= 7) bytes[length++] = value & 0x7f | 0x80;
+    bytes[length++] = value;
+  };
+  let newEnd = 0;
+  let oldAddress = 0;
+  for (let span = 0; span < map.count; span++) {
+    const step = (map.oldAddress(span) - oldAddress) / 4;
+    put(map.kind(span) | map.pass(span) << 2);
+    put((map.newAddress(span) - newEnd) / 4);
+    put(map.size(span) / 4);
+    put(step < 0 ? -2 * step - 1 : 2 * step);
+    newEnd = map.newAddress(span) + map.size(span);
+    oldAddress = map.oldAddress(span);
+  }
+  return bytes.subarray(0, length);
+}
+
+/** Reads the section's bytes. The result is well formed, but nothing says that it is true. */
+export function decodeProvenance(bytes: Uint8Array): Provenance {
+  const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+  if (bytes.length < HEADER_BYTES || view.getUint32(0, true) !== MAGIC) throw damaged("it has no header");
+  const version = view.getUint32(4, true);
+  if (version !== VERSION) {
+    throw new InputError(`Cannot read the provenance section: it has version ${version}; upgrade hotswap`);
+  }
+  const mapStart = HEADER_BYTES + view.getUint32(8, true);
+  const spans = view.getUint32(12, true);
+  if (mapStart + spans * NUMBERS_PER_SPAN > bytes.length) throw damaged("it is cut short");
+  const description = decodeDescription(bytes.subarray(HEADER_BYTES, mapStart));
+  return { ...description, map: decodeMap(bytes.subarray(mapStart), spans, description.passes.length) };
+}
+
+function decodeDescription(bytes: Uint8Array): Omit<Provenance, "map"> {
+  let parsed: Partial<Record<keyof Provenance, unknown>> | null;
+  try {
+    parsed = JSON.parse(new TextDecoder().decode(bytes));
+  } catch {
+    throw damaged("its description is not JSON");
+  }
+  const { sourceHash, recipe, recipeHash, passes } = parsed ?? {};
+  if (
+    typeof sourceHash !== "string" || typeof recipe !== "string" || typeof recipeHash !== "string" ||
+    !Array.isArray(passes) || !passes.every((name) => typeof name === "string")
+  ) throw damaged("its description lacks a key");
+  return { sourceHash, recipe, recipeHash, passes };
+}
+
+function decodeMap(bytes: Uint8Array, spans: number, passCount: number): AddressMap {
+  let position = 0;
+  const take = (): number => {
+    let value = 0;
+    for (let shift = 0; shift < 7 * MAX_NUMBER_BYTES && position < bytes.length; shift += 7) {
+      const byte = bytes[position++];
+      value |= (byte & 0x7f) << shift;
+      if (byte < 0x80) return value >>> 0;
+    }
+    throw damaged("its address map is cut short");
+  };
+  const map = new AddressMap(spans);
+  let newEnd = 0;
+  let oldAddress = 0;
+  for (let span = 0; span < spans; span++) {
+    const tag = take();
+    const newAddress = newEnd + 4 * take();
+    const size = 4 * take();
+    const step = take();
+    oldAddress += 4 * (step & 1 ? -(step >>> 1) - 1 : step >>> 1);
+    newEnd = newAddress + size;
+    const kind = (tag & 3) as SpanKind;
+    const isNamed = kind === SpanKind.Added ? tag >>> 2 < passCount : tag === kind;
+    if (size === 0 || newEnd > 0xffffffff || oldAddress < 0 || oldAddress > 0xffffffff || !isNamed) {
+      throw damaged(`span ${span} is out of range`);
+    }
+    map.add(newAddress, size, oldAddress, kind, tag >>> 2);
+  }
+  return map;
+}
+
+function damaged(cause: string): InputError {
+  return new InputError(`Cannot read the provenance section: ${cause}`);
+}
