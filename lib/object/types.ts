@@ -118,7 +118,15 @@ export interface AppendedCode {
   readonly address: number;
   readonly bytes: Uint8Array;
   /** Local names for parts that no moved symbol covers. */
-  readonly symbols: readonly { readonly name: string; readonly address: number; readonly size: number }[];
+  readonly symbols: readonly AppendedSymbol[];
+}
+
+export interface AppendedSymbol {
+  readonly name: string;
+  readonly address: number;
+  readonly size: number;
+  /** Whether it may be called. Otherwise it is a plain label, which no reader takes for an entry point. */
+  readonly isFunction?: boolean;
 }
 
 /** Where code went. Both methods give undefined for an address that stayed. */

@@ -13,6 +13,9 @@ import type { Section, Segment } from "./types.ts";
 /** The width of a GPU address; it also keeps every address exact as a number. */
 const ADDRESS_LIMIT = 2 ** 48;
 
+/** A linker makes about ten. */
+const MOST_SEGMENTS = 1024;
+
 interface Extent {
   readonly start: number;
   readonly size: number;
@@ -33,6 +36,9 @@ export function validateLayout(bytes: Uint8Array, { sections, segments }: elf.El
   }
   if (sections[0].type !== elf.SHT_NULL || sections[0].flags !== 0) {
     throw new InputError("Broken section table: its first entry is not empty");
+  }
+  if (segments.length > MOST_SEGMENTS) {
+    throw new InputError(`The object has ${segments.length} segments, more than the limit of ${MOST_SEGMENTS}`);
   }
   const loads = segments.filter((segment) => segment.type === elf.PT_LOAD);
   checkLoads(loads);

@@ -1,0 +1,213 @@
+/**
+ * An ELF file being changed section by section, and how it becomes bytes again.
+ *
+ * Whatever a segment loads keeps its place in the file. After it come the new code, the sections that are not loaded,
+ * and the tables. A loaded note that outgrows its place joins those that are not loaded: its readers go by file offset.
+ *
+ * @module
+ */
+
+import { InputError } from "../errors.ts";
+import * as elf from "./elf.ts";
+import type { CodeObject, Section, Segment } from "./types.ts";
+
+export const CODE_ALIGNMENT = 256;
+
+/** More than any reader needs of a section that is not loaded; a damaged header may ask for gigabytes. */
+const LARGEST_FILE_ALIGNMENT = 4096;
+
+export type SectionHeader = Pick<Section, "name" | "type"> & Partial<Omit<Section, "index" | "offset" | "size">>;
+
+interface Entry {
+  /** With links to other sections already in the new numbering. */
+  header: Section;
+  readonly nameOffset: number;
+  readonly original: Section | undefined;
+  /** The contents, if they are new. */
+  parts: Uint8Array[] | undefined;
+}
+
+export class Draft {
+  readonly #object: CodeObject;
+  readonly #dropped: ReadonlySet<Section>;
+  readonly #entries: Entry[] = [];
+  readonly #newIndexes: (number | undefined)[];
+  readonly #namesIndex: number;
+
+  constructor(object: CodeObject, dropped: ReadonlySet<Section>) {
+    this.#object = object;
+    this.#dropped = dropped;
+    let next = 0;
+    this.#newIndexes = object.sections.map((section) => dropped.has(section) ? undefined : next++);
+    const view = elf.viewOf(object.bytes);
+    const table = elf.getU64(view, elf.Header.sectionTable);
+    for (const original of object.sections) {
+      if (dropped.has(original)) continue;
+      const infoIsLink = original.type === elf.SHT_RELA || original.flags & elf.SHF_INFO_LINK;
+      const header = {
+        ...original,
+        index: this.#entries.length,
+        link: this.indexOf(original.link) ?? 0,
+        info: infoIsLink ? this.indexOf(original.info) ?? original.info : original.info,
+      };
+      const nameOffset = view.getUint32(table + original.index * elf.SECTION_SIZE, true);
+      this.#entries.push({ header, nameOffset, original, parts: undefined });
+    }
+    this.#namesIndex = this.indexOf(view.getUint16(elf.Header.sectionNames, true))!;
+  }
+
+  /** The index that a section of the object will have, if it stays. All other methods take these. */
+  indexOf(oldIndex: number): number | undefined {
+    return this.#newIndexes[oldIndex];
+  }
+
+  /** Returns the new section's index. A loaded section must be code, above all others. */
+  add(header: SectionHeader, contents: Uint8Array): number {
+    const index = this.#entries.length;
+    if (index + 1 >= elf.SHN_LORESERVE) throw new InputError("The object has too many sections to take another");
+    const defaults = { flags: 0, address: 0, link: 0, info: 0, alignment: 1, entrySize: 0 };
+    this.#entries.push({
+      header: { ...defaults, ...header, index, offset: 0, size: contents.length },
+      nameOffset: this.addString(this.#namesIndex, header.name),
+      original: undefined,
+      parts: [contents],
+    });
+    return index;
+  }
+
+  replace(index: number, contents: Uint8Array, fields: Partial<Pick<Section, "info">> = {}): void {
+    const entry = this.#entries[index];
+    entry.header = { ...entry.header, ...fields, size: contents.length };
+    entry.parts = [contents];
+  }
+
+  /** Appends to a string table, and returns the string's offset. */
+  addString(index: number, text: string): number {
+    const entry = this.#entries[index];
+    const offset = entry.header.size;
+    const bytes = utf8.encode(`${text}\0`);
+    entry.parts ??= [elf.contentsOf(this.#object.bytes, entry.original!)];
+    entry.parts.push(bytes);
+    entry.header = { ...entry.header, size: offset + bytes.length };
+    return offset;
+  }
+
+  toBytes(): Uint8Array {
+    const keepsShape = this.#dropped.size === 0 &&
+      this.#entries.every(({ header, original }) => header.size === original?.size && header.info === original.info);
+    if (!keepsShape) return this.#layOut();
+    const output = new Uint8Array(this.#object.bytes);
+    for (const { header, parts } of this.#entries) copyParts(output, header.offset, parts ?? []);
+    return output;
+  }
+
+  #layOut(): Uint8Array {
+    const { bytes, segments: oldSegments, sections: oldSections } = this.#object;
+    const oldView = elf.viewOf(bytes);
+    const keptEnd = this.#keptEnd();
+    const placed = this.#place(keptEnd);
+    let end = placed.reduce((end, section) => Math.max(end, section.offset + elf.fileSizeOf(section)), keptEnd);
+
+    // The table cannot grow where it is, but it can spare the entry that describes the table itself.
+    const oldTable = elf.getU64(oldView, elf.Header.segmentTable);
+    const oldTableEnd = oldTable + oldSegments.length * elf.SEGMENT_SIZE;
+    let segments = this.#segments(placed);
+    const room = oldTableEnd <= keptEnd ? oldSegments.length : 0;
+    if (segments.length !== room) segments = segments.filter((segment) => segment.type !== elf.PT_PHDR);
+    const segmentTable = segments.length <= room ? oldTable : elf.alignUp(end, 8);
+    end = Math.max(end, segmentTable + segments.length * elf.SEGMENT_SIZE);
+    const sectionTable = elf.alignUp(end, 8);
+
+    const output = new Uint8Array(sectionTable + placed.length * elf.SECTION_SIZE);
+    output.set(bytes.subarray(0, keptEnd));
+    const erase = (offset: number, size: number): unknown => output.fill(0, offset, Math.min(offset + size, keptEnd));
+    erase(oldTable, oldTableEnd - oldTable);
+    erase(elf.getU64(oldView, elf.Header.sectionTable), oldSections.length * elf.SECTION_SIZE);
+    for (const section of this.#dropped) erase(section.offset, elf.fileSizeOf(section));
+
+    const view = elf.viewOf(output);
+    this.#entries.forEach(({ original, parts, nameOffset }, index) => {
+      const section = placed[index];
+      elf.writeSection(view, sectionTable + index * elf.SECTION_SIZE, section, nameOffset);
+      if (parts === undefined && section.offset === original?.offset && section.offset + section.size <= keptEnd) {
+        return;
+      }
+      if (original !== undefined) erase(original.offset, elf.fileSizeOf(original));
+      copyParts(output, section.offset, parts ?? [elf.contentsOf(bytes, original!)]);
+    });
+    segments.forEach((segment, index) => elf.writeSegment(view, segmentTable + index * elf.SEGMENT_SIZE, segment));
+    elf.set64(view, elf.Header.segmentTable, segmentTable);
+    elf.set64(view, elf.Header.sectionTable, sectionTable);
+    view.setUint16(elf.Header.segmentCount, segments.length, true);
+    view.setUint16(elf.Header.sectionCount, placed.length, true);
+    view.setUint16(elf.Header.sectionNames, this.#namesIndex, true);
+    return output;
+  }
+
+  /** The end of the part of the file that stays where it is. */
+  #keptEnd(): number {
+    const end = this.#object.segments
+      .filter((segment) => segment.type !== elf.PT_NOTE && segment.type !== elf.PT_PHDR)
+      .reduce((end, segment) => Math.max(end, segment.offset + segment.fileSize), elf.HEADER_SIZE);
+    return Math.min(end, this.#object.bytes.length);
+  }
+
+  /** Every section's final header. */
+  #place(keptEnd: number): Section[] {
+    const placed = this.#entries.map((entry) => entry.header);
+    let end = keptEnd;
+    const append = (section: Section): void => {
+      const offset = elf.alignUp(end, Math.min(section.alignment || 1, LARGEST_FILE_ALIGNMENT));
+      placed[section.index] = { ...section, offset };
+      end = offset + section.size;
+    };
+    for (const { header, original } of this.#entries) if (!original && elf.isLoaded(header)) append(header);
+    for (const { header, original } of this.#entries) {
+      if (original === undefined) {
+        if (!elf.isLoaded(header)) append(header);
+      } else if (elf.fileSizeOf(header) === 0) {
+        placed[header.index] = { ...header, offset: Math.min(header.offset, keptEnd) };
+      } else if (header.size > original.size || header.offset + header.size > keptEnd) {
+        if (!elf.isLoaded(header)) append(header);
+        else if (header.type === elf.SHT_NOTE) append({ ...header, flags: header.flags - elf.SHF_ALLOC, address: 0 });
+        else throw new InputError(`Cannot add to ${elf.describeSection(header)}, because it is loaded`);
+      }
+    }
+    return placed;
+  }
+
+  #segments(placed: readonly Section[]): Segment[] {
+    const dropsUnwindIndex = [...this.#dropped].some((section) => section.name.startsWith(".eh_frame"));
+    const notes = this.#entries.filter(({ original }) => original?.type === elf.SHT_NOTE && original.size > 0);
+    const segments = this.#object.segments.flatMap((segment): Segment[] => {
+      if (segment.type === elf.PT_GNU_EH_FRAME && dropsUnwindIndex) return [];
+      if (segment.type !== elf.PT_NOTE) return [segment];
+      const covered = notes.filter(({ original }) =>
+        original!.offset >= segment.offset && original!.offset < segment.offset + segment.fileSize
+      );
+      const stays = covered.length > 0 &&
+        covered.every(({ header: { index }, original }) =>
+          placed[index].offset === original!.offset && placed[index].size === original!.size
+        );
+      return stays ? [segment] : covered.map(({ header }) => segmentOver(placed[header.index], segment));
+    });
+    const code = this.#entries.filter(({ header, original }) => original === undefined && elf.isLoaded(header));
+    const kind = { type: elf.PT_LOAD, flags: elf.PF_R | elf.PF_X, alignment: CODE_ALIGNMENT };
+    const afterLoads = segments.findLastIndex((segment) => segment.type === elf.PT_LOAD) + 1;
+    return segments.toSpliced(afterLoads, 0, ...code.map(({ header }) => segmentOver(placed[header.index], kind)));
+  }
+}
+
+const utf8 = new TextEncoder();
+
+function segmentOver(section: Section, kind: Pick<Segment, "type" | "flags" | "alignment">): Segment {
+  const memorySize = elf.isLoaded(section) ? section.size : 0;
+  return { ...kind, offset: section.offset, address: section.address, fileSize: section.size, memorySize };
+}
+
+function copyParts(output: Uint8Array, offset: number, parts: readonly Uint8Array[]): void {
+  for (const part of parts) {
+    output.set(part, offset);
+    offset += part.length;
+  }
+}

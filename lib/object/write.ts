@@ -1,0 +1,181 @@
+/**
+ * Writes a changed code object. No data ever changes its address.
+ *
+ * @module
+ */
+
+import { InputError, InternalError } from "../errors.ts";
+import { hex, printable } from "../text.ts";
+import { CODE_ALIGNMENT, Draft } from "./draft.ts";
+import * as elf from "./elf.ts";
+import { generationOf, machineNumberOf, vgprGranule } from "./processor.ts";
+import { DescriptorField, findSection, sectionAt } from "./read.ts";
+import { isLoaderRelocations, isSymbolTable } from "./symbols.ts";
+import type { AppendedCode, CodeObject, Kernel, KernelChanges, ObjectChanges } from "./types.ts";
+import type { Section, WrittenObject } from "./types.ts";
+import { rewriteNotes } from "./write_metadata.ts";
+import { NewCode, rewriteSymbols } from "./write_symbols.ts";
+
+/** The section of appended code. Later rewrites of the same object add `.2`, `.3` and so on. */
+export const APPENDED_SECTION = ".text.hotswap";
+
+/** Sections that record code addresses for debuggers, unwinders and profilers. */
+const DEBUG_SECTION =
+  /^\.(z?debug_|eh_frame(_hdr)?$|sframe$|gdb_index$|gnu_debug(link|data)$|stack_sizes$|llvm_bb_addr_map)/;
+
+const PREFETCH_LINE = 128;
+
+/**
+ * Where appended code goes. It is never the very end of the image, so that a pointer just past the last variable is
+ * not also the address of an instruction.
+ */
+export function nextCodeAddress(object: CodeObject): number {
+  return elf.alignUp(object.imageEnd + 1, CODE_ALIGNMENT);
+}
+
+/**
+ * Returns a new file, and leaves `object` as it is.
+ *
+ * @throws {InternalError} If the changes do not fit the object.
+ */
+export function writeCodeObject(object: CodeObject, changes: ObjectChanges): WrittenObject {
+  const stale = staleSections(object, changes);
+  const draft = new Draft(object, new Set(stale));
+  const code = new NewCode(object, changes);
+
+  for (const [index, contents] of changes.sections ?? []) {
+    const section = object.sections[index];
+    if (section === undefined || contents.length !== elf.fileSizeOf(section)) {
+      throw new InternalError(`The new contents of section ${index} are not the size of the old`);
+    }
+    const newIndex = draft.indexOf(index);
+    if (newIndex !== undefined && contents.length > 0) draft.replace(newIndex, contents);
+  }
+  for (const [index, contents] of rewriteNotes(object, changes)) draft.replace(draft.indexOf(index)!, contents);
+  const appendedIndex = changes.appended && appendCode(object, draft, changes.appended);
+  const touchesSymbols = changes.moves !== undefined || appendedIndex !== undefined;
+  const patches = touchesSymbols ? rewriteSymbols({ object, changes, code, draft, appendedIndex }) : [];
+  for (const [name, contents] of changes.attachments ?? []) attach(object, draft, name, contents);
+
+  const bytes = draft.toBytes();
+  const view = elf.viewOf(bytes);
+  if (patches.length > 0) {
+    const loads = elf.readElfTables(bytes).segments.filter((segment) => segment.type === elf.PT_LOAD);
+    for (const { address, value } of patches) elf.set64(view, elf.fileOffsetOf(loads, address, 8)!, value);
+  }
+  writeDescriptors(view, object, changes, code);
+  if (changes.processor !== undefined) {
+    const machine = machineNumberOf(changes.processor);
+    if (machine === undefined) throw new InternalError(`No machine number for ${elf.quoted(changes.processor)}`);
+    bytes[elf.Header.flags] = machine;
+  }
+  const names = [...new Set(stale.map((section) => printable(section.name)))].join(", ");
+  return { bytes, notices: stale.length > 0 ? [`Dropped what described the code as it was before: ${names}`] : [] };
+}
+
+/** The sections that the changes would leave out of date. */
+function staleSections(object: CodeObject, { moves, appended }: ObjectChanges): Section[] {
+  if (moves === undefined && !appended?.symbols.length) return [];
+  return object.sections.filter((section) => {
+    const isStructure = section.type === elf.SHT_NULL || section.type === elf.SHT_STRTAB ||
+      section.type === elf.SHT_NOTE || isSymbolTable(section) || isLoaderRelocations(section);
+    if (isStructure || section.flags & elf.SHF_EXECINSTR) return false;
+    // Relocations that the linker kept count on the old symbol numbers.
+    if (!elf.isLoaded(section) && object.sections[section.link].type === elf.SHT_SYMTAB) return true;
+    return moves !== undefined && DEBUG_SECTION.test(section.name) &&
+      (!elf.isLoaded(section) || /^\.(eh_|s)frame/.test(section.name));
+  });
+}
+
+/** Returns the index of the new section, if there is any code. */
+function appendCode(object: CodeObject, draft: Draft, { address, bytes }: AppendedCode): number | undefined {
+  if (address !== nextCodeAddress(object) || bytes.length % 4 !== 0) {
+    throw new InternalError(
+      `Cannot append ${bytes.length} bytes at ${hex(address)}: whole words go at ${hex(nextCodeAddress(object))}`,
+    );
+  }
+  if (bytes.length === 0) return undefined;
+  const taken = new Set(object.sections.map((section) => section.name));
+  let name = APPENDED_SECTION;
+  for (let round = 2; taken.has(name); round++) name = `${APPENDED_SECTION}.${round}`;
+  const flags = elf.SHF_ALLOC | elf.SHF_EXECINSTR;
+  return draft.add({ name, type: elf.SHT_PROGBITS, flags, address, alignment: CODE_ALIGNMENT }, bytes);
+}
+
+function attach(object: CodeObject, draft: Draft, name: string, contents: Uint8Array): void {
+  const existing = findSection(object, name);
+  if (existing && (existing.type !== elf.SHT_PROGBITS || elf.isLoaded(existing))) {
+    throw new InputError(`Cannot write ${elf.describeSection(existing)}: the object uses that name for something else`);
+  }
+  const index = existing && draft.indexOf(existing.index);
+  if (index === undefined) draft.add({ name, type: elf.SHT_PROGBITS, alignment: 4 }, contents);
+  else draft.replace(index, contents);
+}
+
+function writeDescriptors(view: DataView, object: CodeObject, changes: ObjectChanges, code: NewCode): void {
+  const strangers = new Set(changes.kernels?.keys());
+  for (const kernel of object.kernels) {
+    strangers.delete(kernel);
+    const { address } = kernel.descriptor;
+    const section = sectionAt(object, address)!;
+    const descriptor = new DescriptorWriter(view, section.offset + address - section.address, object.processor, kernel);
+    const change = changes.kernels?.get(kernel);
+    const entry = change?.entry ?? code.follow(kernel.entry);
+    if (entry !== kernel.entry) {
+      const home = code.at(entry);
+      descriptor.setEntry(entry, home.address + home.bytes.length);
+    }
+    if (change !== undefined) descriptor.setResources(change);
+  }
+  for (const { name } of strangers) throw new InternalError(`Kernel ${elf.quoted(name)} is not one of this object's`);
+}
+
+class DescriptorWriter {
+  constructor(
+    private readonly view: DataView,
+    private readonly offset: number,
+    private readonly processor: string,
+    private readonly kernel: Kernel,
+  ) {}
+
+  setEntry(entry: number, codeEnd: number): void {
+    if (entry % CODE_ALIGNMENT !== 0) {
+      throw new InternalError(`The entry of kernel ${elf.quoted(this.kernel.name)}, ${hex(entry)}, is not aligned`);
+    }
+    elf.set64(this.view, this.offset + DescriptorField.entryOffset, entry - this.kernel.descriptor.address);
+    // The hardware fetches this many lines from the entry on, and faults if they are not mapped.
+    const generation = generationOf(this.processor);
+    if (generation < 11) return;
+    const lines = Math.floor((codeEnd - entry) / PREFETCH_LINE);
+    this.#update(DescriptorField.rsrc3, 4, generation === 11 ? 6 : 8, (old) => Math.min(old, lines));
+  }
+
+  setResources({ vgprCount, sgprCount, scratchBytes, argumentsFrom }: KernelChanges): void {
+    if (vgprCount !== undefined) {
+      const granules = Math.ceil(vgprCount / vgprGranule(this.processor, this.kernel.descriptor.waveSize));
+      this.#update(DescriptorField.rsrc1, 0, 6, (old) => Math.max(old, granules - 1));
+    }
+    // From gfx10 on, every wave has all SGPRs and the field is reserved.
+    if (sgprCount !== undefined && generationOf(this.processor) < 10) {
+      this.#update(DescriptorField.rsrc1, 6, 4, (old) => Math.max(old, Math.ceil(sgprCount / 8) - 1));
+    }
+    if (scratchBytes !== undefined) {
+      this.#update(DescriptorField.scratchBytes, 0, 32, () => scratchBytes);
+      if (scratchBytes > 0) this.#update(DescriptorField.rsrc2, 0, 1, () => 1);
+    }
+    if (argumentsFrom !== undefined) {
+      const { kernargBytes } = argumentsFrom.kernel.descriptor;
+      this.#update(DescriptorField.kernargBytes, 0, 32, (old) => Math.max(old, kernargBytes));
+    }
+  }
+
+  #update(field: number, shift: number, width: number, change: (old: number) => number): void {
+    const word = this.view.getUint32(this.offset + field, true);
+    const old = (word >>> shift) % 2 ** width;
+    const value = change(old);
+    if (value >= 2 ** width) {
+      throw new InternalError(`Kernel ${elf.quoted(this.kernel.name)} needs more than its descriptor can ask for`);
+    }
+    this.view.setUint32(this.offset + field, word + (value - old) * 2 ** shift, true);
+  }
+}

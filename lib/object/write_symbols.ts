@@ -1,0 +1,233 @@
+/**
+ * Makes symbols and relocations follow moved code, and names new code.
+ *
+ * @module
+ */
+
+import { InternalError } from "../errors.ts";
+import { hex } from "../text.ts";
+import type { Draft } from "./draft.ts";
+import * as elf from "./elf.ts";
+import { sectionAt, sectionBytes } from "./read.ts";
+import { isLoaderRelocations, R_AMDGPU_ABS64, R_AMDGPU_RELATIVE64, relocationWidth } from "./symbols.ts";
+import { STT_FUNC, STT_SECTION } from "./symbols.ts";
+import type { AppendedCode, CodeObject, ObjectChanges, Section } from "./types.ts";
+import { isCode } from "./validate.ts";
+
+/** The farthest that a literal lies from the start of its instruction. */
+const LITERAL_REACH = 12;
+
+/** A 64-bit value for a loaded address. */
+export interface Patch {
+  readonly address: number;
+  readonly value: number;
+}
+
+/** Where code is after the changes. */
+export class NewCode {
+  readonly #object: CodeObject;
+  readonly #changes: ObjectChanges;
+
+  constructor(object: CodeObject, changes: ObjectChanges) {
+    this.#object = object;
+    this.#changes = changes;
+  }
+
+  /** The new address of whatever was at `address`. Only code moves. */
+  follow(address: number): number {
+    const section = sectionAt(this.#object, address);
+    return (section && isCode(section) ? this.#changes.moves?.start(address) : undefined) ?? address;
+  }
+
+  /** The code that holds a new address; `section` is undefined for the appended code. */
+  at(address: number): { section: Section | undefined; address: number; bytes: Uint8Array } {
+    const { appended, sections } = this.#changes;
+    if (appended && address >= appended.address && address < appended.address + appended.bytes.length) {
+      return { section: undefined, address: appended.address, bytes: appended.bytes };
+    }
+    const section = sectionAt(this.#object, address);
+    if (section === undefined || !isCode(section)) throw new InternalError(`There is no code at ${hex(address)}`);
+    const bytes = sections?.get(section.index) ?? sectionBytes(this.#object, section);
+    return { section, address: section.address, bytes };
+  }
+}
+
+export interface SymbolContext {
+  readonly object: CodeObject;
+  readonly changes: ObjectChanges;
+  readonly code: NewCode;
+  readonly draft: Draft;
+  /** The index of the appended code's section. */
+  readonly appendedIndex: number | undefined;
+}
+
+/** Updates every symbol and relocation table in the draft. Returns the words in loaded data that must follow. */
+export function rewriteSymbols(context: SymbolContext): Patch[] {
+  const { object, changes, draft } = context;
+  const symtab = object.sections.find((section) => section.type === elf.SHT_SYMTAB);
+  const dynsym = object.sections.find((section) => section.type === elf.SHT_DYNSYM);
+  const added = changes.appended?.symbols ?? [];
+
+  // Hash tables index the dynamic symbols, so that table keeps its length and order.
+  const dynamic = dynsym && movedSymbols(context, dynsym);
+  if (dynsym && dynamic) draft.replace(draft.indexOf(dynsym.index)!, dynamic);
+
+  let renumbering: Renumbering | undefined;
+  if (symtab !== undefined) {
+    const locals = localSymbols(context, draft.indexOf(symtab.link)!, added);
+    const table = joinSymbols(movedSymbols(context, symtab), locals, orphans(context, symtab));
+    draft.replace(draft.indexOf(symtab.index)!, table.bytes, { info: table.localCount });
+    renumbering = { table: symtab.index, indexes: table.indexes };
+  } else if (added.length > 0) {
+    // A loader that finds `.symtab` reads nothing else, so the new table needs every dynamic symbol too.
+    const oldNames = dynsym ? sectionBytes(object, object.sections[dynsym.link]) : new Uint8Array(1);
+    const link = draft.add({ name: ".strtab", type: elf.SHT_STRTAB }, oldNames);
+    const table = joinSymbols(
+      dynamic ?? new Uint8Array(elf.SYMBOL_SIZE),
+      localSymbols(context, link, added),
+      new Set(),
+    );
+    const header = { name: ".symtab", type: elf.SHT_SYMTAB, alignment: 8, entrySize: elf.SYMBOL_SIZE };
+    draft.add({ ...header, link, info: table.localCount }, table.bytes);
+  }
+  return rewriteRelocations(context, renumbering);
+}
+
+interface Renumbering {
+  readonly table: number;
+  readonly indexes: Uint32Array;
+}
+
+/** A copy of a symbol table, with new addresses, sizes and section numbers. */
+function movedSymbols({ object, changes, code, draft, appendedIndex }: SymbolContext, section: Section): Uint8Array {
+  const table = new Uint8Array(sectionBytes(object, section));
+  const view = elf.viewOf(table);
+  for (let at = elf.SYMBOL_SIZE; at < table.length; at += elf.SYMBOL_SIZE) {
+    const home = view.getUint16(at + 6, true);
+    if (home === 0 || home >= elf.SHN_LORESERVE) continue;
+    let index = draft.indexOf(home) ?? elf.SHN_ABS;
+    const address = elf.getU64(view, at + 8);
+    const namesCode = isCode(object.sections[home]) && sectionAt(object, address)?.index === home &&
+      (table[at + 4] & 0xf) !== STT_SECTION;
+    if (changes.moves && namesCode) {
+      const start = changes.moves.start(address);
+      const size = changes.moves.size(address, elf.getU64(view, at + 16));
+      if (size !== undefined) elf.set64(view, at + 16, size);
+      if (start !== undefined) {
+        elf.set64(view, at + 8, start);
+        const newHome = code.at(start).section;
+        index = (newHome ? draft.indexOf(newHome.index) : appendedIndex)!;
+      }
+    }
+    view.setUint16(at + 6, index, true);
+  }
+  return table;
+}
+
+/** The local symbols whose section is dropped. */
+function orphans({ object, draft }: SymbolContext, section: Section): Set<number> {
+  const view = elf.viewOf(sectionBytes(object, section));
+  const indexes = new Set<number>();
+  for (let at = elf.SYMBOL_SIZE; at < section.size; at += elf.SYMBOL_SIZE) {
+    const home = view.getUint16(at + 6, true);
+    const isLocal = view.getUint8(at + 4) >> 4 === 0;
+    if (isLocal && home < elf.SHN_LORESERVE && draft.indexOf(home) === undefined) indexes.add(at / elf.SYMBOL_SIZE);
+  }
+  return indexes;
+}
+
+function localSymbols(context: SymbolContext, namesIndex: number, symbols: AppendedCode["symbols"]): Uint8Array {
+  const { code, draft, appendedIndex } = context;
+  const table = new Uint8Array(symbols.length * elf.SYMBOL_SIZE);
+  const view = elf.viewOf(table);
+  symbols.forEach((symbol, index) => {
+    const at = index * elf.SYMBOL_SIZE;
+    const home = code.at(symbol.address).section;
+    view.setUint32(at, draft.addString(namesIndex, symbol.name), true);
+    view.setUint8(at + 4, symbol.isFunction ? STT_FUNC : 0);
+    view.setUint16(at + 6, (home ? draft.indexOf(home.index) : appendedIndex)!, true);
+    elf.set64(view, at + 8, symbol.address);
+    elf.set64(view, at + 16, symbol.size);
+  });
+  return table;
+}
+
+/** Puts `locals` after the table's own, since ELF wants all local symbols first. */
+function joinSymbols(
+  table: Uint8Array,
+  locals: Uint8Array,
+  omitted: ReadonlySet<number>,
+): { bytes: Uint8Array; localCount: number; indexes: Uint32Array } {
+  const count = table.length / elf.SYMBOL_SIZE;
+  let firstGlobal = 1;
+  while (firstGlobal < count && table[firstGlobal * elf.SYMBOL_SIZE + 4] >> 4 === 0) firstGlobal++;
+  const bytes = new Uint8Array(table.length + locals.length - omitted.size * elf.SYMBOL_SIZE);
+  const indexes = new Uint32Array(count);
+  let next = 0;
+  const copy = (from: number, to: number): void => {
+    for (let index = from; index < to; index++) {
+      if (omitted.has(index)) continue;
+      bytes.set(table.subarray(index * elf.SYMBOL_SIZE, (index + 1) * elf.SYMBOL_SIZE), next * elf.SYMBOL_SIZE);
+      indexes[index] = next++;
+    }
+  };
+  copy(0, firstGlobal);
+  bytes.set(locals, next * elf.SYMBOL_SIZE);
+  next += locals.length / elf.SYMBOL_SIZE;
+  const localCount = next;
+  copy(firstGlobal, count);
+  return { bytes, localCount, indexes };
+}
+
+function rewriteRelocations(context: SymbolContext, renumbering: Renumbering | undefined): Patch[] {
+  const { object, code, draft } = context;
+  const patches: Patch[] = [];
+  let next = 0;
+  for (const section of object.sections.filter(isLoaderRelocations)) {
+    const table = new Uint8Array(sectionBytes(object, section));
+    const view = elf.viewOf(table);
+    for (let at = 0; at < table.length; at += elf.RELOCATION_SIZE) {
+      const { address, type, symbol, addend, target } = object.relocations[next++];
+      if (section.link === renumbering?.table) {
+        view.setUint32(at + 12, renumbering.indexes[view.getUint32(at + 12, true)], true);
+      }
+      const place = newPlace(context, address, relocationWidth(type));
+      elf.set64(view, at, place);
+      if (target === undefined) continue;
+      const base = type === R_AMDGPU_RELATIVE64 ? 0 : code.follow(symbol!.address);
+      const newAddend = code.follow(target) - base;
+      if (newAddend === addend) continue;
+      elf.set64(view, at + 16, newAddend);
+      const isWide = type === R_AMDGPU_RELATIVE64 || type === R_AMDGPU_ABS64;
+      if (isWide && addend !== 0 && storedWord(object, address) === addend) {
+        patches.push({ address: place, value: newAddend });
+      }
+    }
+    draft.replace(draft.indexOf(section.index)!, table);
+  }
+  return patches;
+}
+
+/** What the linker left where a relocation writes: the addend under `--apply-dynamic-relocs`, else 0. */
+function storedWord(object: CodeObject, address: number): number | undefined {
+  const section = sectionAt(object, address);
+  if (section === undefined || address + 8 > section.address + elf.fileSizeOf(section)) return undefined;
+  return elf.getI64(elf.viewOf(object.bytes), section.offset + address - section.address);
+}
+
+/** A relocation inside code writes a literal, which follows its instruction if that was moved unchanged. */
+function newPlace({ object, changes, code }: SymbolContext, address: number, width: number): number {
+  const section = sectionAt(object, address);
+  if (changes.moves === undefined || section === undefined || !isCode(section)) return address;
+  for (let start = address - 4; start >= Math.max(address - LITERAL_REACH, section.address); start -= 4) {
+    const moved = changes.moves.start(start);
+    if (moved === undefined) continue;
+    const before = sectionBytes(object, section).subarray(start - section.address, address + width - section.address);
+    const home = code.at(moved);
+    if (before.some((byte, index) => home.bytes[moved - home.address + index] !== byte)) {
+      throw new InternalError(`The loader writes to ${hex(address)}, in an instruction that was replaced`);
+    }
+    return moved + address - start;
+  }
+  return address;
+}
