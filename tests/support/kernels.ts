@@ -1,0 +1,59 @@
+/**
+ * The catalogue of compiled kernels in `fixtures/kernels/`: how to launch each one, and what it must compute.
+ *
+ * @module
+ */
+
+import type { ScalarArgument } from "../../lib/emulate/arguments.ts";
+import type { Elements, KernelCase, Tag } from "./kernel_cases/define.ts";
+import { FLOAT_CASES } from "./kernel_cases/float.ts";
+import { INTEGER_CASES } from "./kernel_cases/integer.ts";
+import { MATRIX_CASES } from "./kernel_cases/matrix.ts";
+import { PROGRAM_CASES } from "./kernel_cases/program.ts";
+import { SHARING_CASES } from "./kernel_cases/sharing.ts";
+
+export type { KernelCase, Tag };
+
+export const KERNEL_CASES: readonly KernelCase[] = [
+  ...SHARING_CASES,
+  ...INTEGER_CASES,
+  ...FLOAT_CASES,
+  ...PROGRAM_CASES,
+  ...MATRIX_CASES,
+];
+
+/** The path of every checked-in object. */
+export const KERNEL_OBJECTS: readonly string[] = [...new Set(KERNEL_CASES.flatMap((testCase) => testCase.objects))];
+
+export function kernelCase(kernel: string): KernelCase {
+  const found = KERNEL_CASES.find((testCase) => testCase.kernel === kernel);
+  if (!found) throw new Error(`The catalogue has no kernel named ${kernel}`);
+  return found;
+}
+
+/** The cases whose kernels are in the object at this path. */
+export function casesIn(objectPath: string): KernelCase[] {
+  return KERNEL_CASES.filter((testCase) => testCase.objects.includes(objectPath));
+}
+
+export function casesWithout(...tags: Tag[]): KernelCase[] {
+  return KERNEL_CASES.filter((testCase) => !testCase.tags.some((tag) => tags.includes(tag)));
+}
+
+/** Names the first element of `args` that is not what the case expects. Any NaN passes for any other. */
+export function firstMismatch(
+  testCase: KernelCase,
+  args: readonly (Elements | ScalarArgument)[],
+  seed?: number,
+): string | undefined {
+  const close = (found: number, wanted: number) =>
+    Number.isFinite(wanted) && Math.abs(found - wanted) <= testCase.tolerance! * Math.max(1, Math.abs(wanted));
+  for (const [position, expected] of testCase.expected(seed).entries()) {
+    if (!ArrayBuffer.isView(expected)) continue;
+    for (const [index, wanted] of expected.entries()) {
+      const found = (args[position] as Elements)[index];
+      if (Object.is(found, wanted) || testCase.tolerance && close(Number(found), Number(wanted))) continue;
+      return `${testCase.kernel}: argument ${position}, element ${index} is ${found}, not ${wanted}`;
+    }
+  }
+}
