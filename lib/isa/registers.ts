@@ -19,6 +19,15 @@ export const EXEC_HI = 127;
 
 /** Source operand codes that name no register. */
 export const INLINE_ZERO = 128;
+/** In `src0`, these announce a DPP word: DPP8, DPP8 with `fi`, and DPP16. */
+export const DPP8 = 233;
+export const DPP8_FI = 234;
+export const DPP16 = 250;
+/** 0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0 and 1/(2*pi) start here. */
+export const INLINE_FLOATS = 240;
+export const SRC_VCCZ = 251;
+export const SRC_EXECZ = 252;
+export const SRC_SCC = 253;
 export const LITERAL64 = 254;
 export const LITERAL32 = 255;
 /** In a nine-bit source field, v0. */

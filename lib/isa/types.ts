@@ -58,6 +58,7 @@ export type Flow = typeof Flow[keyof typeof Flow];
 
 /** Facts about an opcode, as bits. */
 export const Trait = {
+  /** Every SOP format, so branches and waits too. */
   Salu: 1 << 0,
   /** Every vector ALU instruction: `v_nop`, VOPD and matrix instructions too. */
   Valu: 1 << 1,
@@ -106,20 +107,176 @@ export interface Field {
   readonly bits: readonly BitRange[];
 }
 
+/**
+ * How an operand is encoded. `operandCode` in `fields.ts` turns the first four into one nine-bit source code.
+ *
+ * - `vector`: a VGPR number.
+ * - `scalar`: a scalar register's code.
+ * - `source`: a source code, so a register, an inline constant or a literal.
+ * - `vcc`: VCC, written in the text but in no field. It has the name that the operand has in the `_e64` form.
+ * - `literal`: the constant that always follows the instruction, as in FMAMK.
+ * - `immediate`: a number in a field, as `simm16`.
+ */
+export type OperandKind = "vector" | "scalar" | "source" | "vcc" | "literal" | "immediate";
+
+/**
+ * What an operand holds, which decides what its constants mean. `i16` and `i32` say nothing about the sign. A 32-bit
+ * literal is sign-extended in an `i64`, zero-extended in a `u64`, and the high half of an `f64`. `v2*` are packed
+ * pairs, `mask` has a bit per lane, and `bits` is anything else: addresses, memory data, descriptors, matrices. A
+ * matrix's C operand has the type of its elements.
+ */
+export type DataType =
+  | "i16"
+  | "i32"
+  | "i64"
+  | "u64"
+  | "f16"
+  | "bf16"
+  | "f32"
+  | "f64"
+  | "v2i16"
+  | "v2f16"
+  | "v2bf16"
+  | "v2i32"
+  | "v2f32"
+  | "mask"
+  | "bits";
+
+/** Which other field decides an operand's width. `operandWords` in `fields.ts` applies the rule. */
+export const Sizing = {
+  Fixed: 0,
+  /** A flat or global address: two VGPRs if `saddr` is null, else one. */
+  Saddr: 1,
+  /** A scratch address: one VGPR if `sve` is set, else absent. */
+  Sve: 2,
+  /** A buffer address: one VGPR for each of `idxen` and `offen`. */
+  BufferAddress: 3,
+  /** A flat or global atomic's result: absent unless bit 0 of `th` is set. */
+  Returned: 4,
+  /** A buffer atomic's data: always read, and written only if bit 0 of `th` is set. See `operandAccess`. */
+  ReturnedInPlace: 5,
+  /** A buffer load's result: one more VGPR if `tfe` is set. */
+  Tfe: 6,
+  /** By `matrix_a_fmt`. */
+  MatrixA: 7,
+  /** By `matrix_b_fmt`. */
+  MatrixB: 8,
+} as const;
+export type Sizing = typeof Sizing[keyof typeof Sizing];
+
+/** What may legally stand in an operand, as bits. The decoder does not check them. */
+export const Accepts = {
+  Vgpr: 1 << 0,
+  /** Numbered SGPRs, VCC and trap temporaries. */
+  Sgpr: 1 << 1,
+  Null: 1 << 2,
+  M0: 1 << 3,
+  Exec: 1 << 4,
+  Inline: 1 << 5,
+  Literal: 1 << 6,
+  /** With `Vgpr`: a tuple may start at an odd register. */
+  OddTuple: 1 << 7,
+} as const;
+
+/** How an immediate operand is written. `small` is decimal up to 64, and hexadecimal above. */
+export type ImmediateSyntax =
+  | "small"
+  | "hex"
+  | "signed-hex"
+  | "branch"
+  | "optional"
+  | "hwreg"
+  | "sendmsg"
+  | "delay"
+  | "depctr"
+  | "waitcnt"
+  | "version";
+
+/**
+ * One comma-separated operand. An accumulator is not listed twice: FMAC's `vdst` is `Read | Write`. The members from
+ * `half` on are positions of single bits, for `readBit`, and are absent where the operand has no such bit.
+ */
+export interface Operand {
+  /** LLVM's name. In a VOPD: `vdstX`, `src0X`, `vsrc1X`, `vsrc2X`, `immX`, and the same with `Y`. */
+  readonly name: string;
+  /** It has no bits in a `vcc` operand, and the literal's first word in a `literal` one. */
+  readonly field: Field;
+  readonly kind: OperandKind;
+  readonly type: DataType;
+  /** Its width in registers, where 16 bits count as 1. Unless `sizing` is `Fixed`, the usual or the widest width. */
+  readonly words: number;
+  readonly sizing: Sizing;
+  /** `Access` bits. */
+  readonly access: number;
+  readonly slot: BankSlot;
+  /** `Accepts` bits. */
+  readonly accepts: number;
+  /** In a VOPD, the half that it belongs to. */
+  readonly component?: "X" | "Y";
+  readonly syntax?: ImmediateSyntax;
+  /** In a true16 operand, selects `.h`: bit 7 of the register number, or an `op_sel` bit. See `operandHalf`. */
+  readonly half?: number;
+  /** `-x`, or its `neg_lo` element. */
+  readonly neg?: number;
+  /** `|x|`. */
+  readonly abs?: number;
+  /** `sext(x)`. */
+  readonly sext?: number;
+  /** Its `neg_hi` element; on a matrix's C operand that means the absolute value. */
+  readonly negHigh?: number;
+  /** Its `op_sel` element. */
+  readonly opSel?: number;
+  /** Its `op_sel_hi` element. */
+  readonly opSelHigh?: number;
+}
+
+/** A field that is written after the operands, such as `offset:16`, `clamp` or `op_sel:[0,1]`. */
+export interface Modifier extends Field {
+  /** In a list such as `op_sel`, the bit of each element, or -1 for one that is always 0. */
+  readonly elements?: readonly number[];
+  /** Its value, or each element's, when the text leaves it out. 0 if absent. */
+  readonly preset?: number;
+  /** For `th`, whose values are named differently in each. */
+  readonly policy?: "load" | "store" | "atomic";
+}
+
+/** Scalar registers that an instruction uses without a field for them. */
+export interface ImplicitUse {
+  /** As in a register set: `VCC_LO`, `SCC`, `M0`, `EXEC_LO`. */
+  readonly first: number;
+  readonly count: number;
+  /** `Access` bits. */
+  readonly access: number;
+}
+
 /** One row of the tables: an operation in one encoding. */
 export interface Opcode {
   /** Its index in the tables. Never 0, and below 65536. Not stable between releases. */
   readonly id: number;
-  /** As LLVM prints it: `v_add_f32_e64`. */
+  /** As LLVM prints it: `v_add_f32_e64`; for a VOPD, `v_dual_mul_f32 :: v_dual_add_f32`. */
   readonly mnemonic: string;
   /** The mnemonic without `_e32`, `_e64` and `_dpp`, shared by all encodings of the operation. */
   readonly name: string;
   readonly format: Format;
-  /** The value of the opcode field. In a scaled WMMA, that of the body. */
+  /** The value of the opcode field. In a scaled WMMA, that of the body; in a VOPD, both fields as one. */
   readonly code: number;
   readonly flow: Flow;
   readonly traits: number;
+  /** The fields of the operands and the modifiers, and `sve` in a scratch instruction. */
   readonly fields: readonly Field[];
+  /** In assembly order. */
+  readonly operands: readonly Operand[];
+  /** In assembly order. */
+  readonly modifiers: readonly Modifier[];
+  /** Every vector instruction reads EXEC here, even one that ignores it. MODE and the wait counters are not listed. */
+  readonly implicit: readonly ImplicitUse[];
+  readonly dpp: "none" | "dpp8" | "dpp16";
+  /** The X and Y operations of a VOPD or VOPD3: `["v_dual_mul_f32", "v_dual_add_f32"]`. */
+  readonly components?: readonly [string, string];
+  /** Its length without a literal, which starts at `at + words`. */
+  readonly words: number;
+  /** Its words with every field 0, and the unused bits as LLVM writes them. */
+  readonly template: readonly number[];
 }
 
 /** `Isa.decode` gives this when the opcode fields match no row. */
@@ -184,10 +341,14 @@ export interface Isa {
   opcode(id: number): Opcode;
   /** The id of the row with this mnemonic. Throws `InternalError` unless there is exactly one. */
   id(mnemonic: string): number;
+  /** The ids of all encodings of an operation, the shortest first. Empty if there is none. */
+  idsNamed(name: string): readonly number[];
+  /** `Opcode.name`, without building the row. */
+  name(id: number): string;
 
   /**
    * Identifies the instruction at `words[at]` by its opcode fields alone, as `id | length << 16`. Gives `UNDECODABLE`
-   * if no row matches, or if the instruction would run past `end`.
+   * if no row matches, if it names a literal that its encoding cannot carry, or if it would run past `end`.
    */
   decode(words: Uint32Array, at: number, end: number): number;
   /** Overwrites `out` with the scalar registers used, implicit ones too. See `ScalarEffect`. */

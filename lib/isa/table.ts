@@ -1,0 +1,230 @@
+/**
+ * An `Isa` over a generated table: the decoder, and rows built on demand.
+ *
+ * @module
+ */
+
+import { InternalError } from "../errors.ts";
+import { Effects } from "./effects.ts";
+import { DPP16, DPP8, DPP8_FI, LITERAL32, LITERAL64 } from "./registers.ts";
+import { ENCODINGS, Length, SCALE16_PREFIX, type Table, Variant } from "./schema.ts";
+import { type Field, type Flow, type Isa, type Opcode, type Operand, UNDECODABLE } from "./types.ts";
+
+const SVE: Field = { name: "sve", bits: [{ shift: 49, width: 1 }] };
+const DPP_KINDS = ["none", "dpp8", "dpp16"] as const;
+const VOP3P_TOP = 0xcc;
+const SOURCES = Length.Scalar0 | Length.Scalar8 | Length.Vector0 | Length.Vector32 | Length.Vector41 | Length.Vector50;
+
+/** By the top nine bits of a word: `first slot << 10 | opcode width << 5 | opcode shift`. Slot 0 stays empty. */
+const GROUPS = new Int32Array(512);
+/** By index in `ENCODINGS`. */
+const FIRST_SLOTS: number[] = [];
+let slotCount = 1;
+for (const { firstTop, lastTop, opcodeShift, opcodeWidth } of ENCODINGS) {
+  GROUPS.fill(slotCount << 10 | opcodeWidth << 5 | opcodeShift, firstTop, lastTop + 1);
+  FIRST_SLOTS.push(slotCount);
+  slotCount += 1 << opcodeWidth;
+}
+const SLOT_COUNT = slotCount;
+const SCALED_SLOTS = FIRST_SLOTS[ENCODINGS.findIndex(({ format }) => format === "VOP3PX2")];
+
+/** 1 for a 32-bit literal's source code, 2 for a 64-bit one's, and 4 for one that announces DPP. */
+const SOURCE_CLASS = new Uint8Array(512);
+SOURCE_CLASS[LITERAL32] = 1;
+SOURCE_CLASS[LITERAL64] = 2;
+SOURCE_CLASS[DPP8] = SOURCE_CLASS[DPP8_FI] = SOURCE_CLASS[DPP16] = 4;
+
+/** The classes of the three sources in a VOP3's second word. */
+function sourceClasses(word: number, length: number): number {
+  return (length & Length.Vector32 ? SOURCE_CLASS[word & 511] : 0) |
+    (length & Length.Vector41 ? SOURCE_CLASS[word >>> 9 & 511] & 3 : 0) |
+    (length & Length.Vector50 ? SOURCE_CLASS[word >>> 18 & 511] & 3 : 0);
+}
+
+export class TableIsa implements Isa {
+  readonly processor: string;
+  readonly waveSize: 32 | 64;
+  readonly opcodeCount: number;
+  readonly flow: Uint8Array;
+  readonly traits: Uint32Array;
+
+  readonly #table: Table;
+  readonly #names: readonly string[];
+  /** By variant and slot: `Length bits << 16 | id`. */
+  readonly #slots = new Int32Array(Variant.Count * SLOT_COUNT);
+  readonly #opcodes = new Map<number, Opcode>();
+  readonly #operands = new Map<number, Operand>();
+  readonly #effects: Effects;
+
+  constructor(table: Table) {
+    const { rows, heads, traits: shapeTraits } = table;
+    this.#table = table;
+    this.#names = table.names.split(",");
+    this.processor = table.processor;
+    this.waveSize = table.waveSize;
+    this.opcodeCount = rows.length;
+    const flow = this.flow = new Uint8Array(rows.length);
+    const traits = this.traits = new Uint32Array(rows.length);
+    const slots = this.#slots;
+    for (let id = 1; id < rows.length; id++) {
+      const row = rows[id];
+      const head = heads[row >> 16];
+      flow[id] = row >> 12 & 15;
+      traits[id] = shapeTraits[row >> 16];
+      slots[(head >> 5 & 3) * SLOT_COUNT + FIRST_SLOTS[head & 31] + (row & 0xfff)] = head >> 8 << 16 | id;
+    }
+    this.#effects = new Effects(rows.length, table.waveSize, (id) => this.opcode(id));
+  }
+
+  decode(words: Uint32Array, at: number, end: number): number {
+    if (at >= end) return UNDECODABLE;
+    const word = words[at];
+    const group = GROUPS[word >>> 23];
+    const slot = (group >> 10) + (word >>> group & (1 << (group >> 5 & 31)) - 1);
+    const entry = this.#slots[slot];
+    const length = entry >> 16;
+    const size = (length & Length.Words) + ((length & Length.Literal) >> Length.LiteralShift);
+    if (at + size > end) return UNDECODABLE;
+    if (length & SOURCES) {
+      let classes = 0;
+      if (length & Length.Scalar0) classes = SOURCE_CLASS[word & 255] & 3;
+      if (length & Length.Scalar8) classes |= SOURCE_CLASS[word >>> 8 & 255] & 3;
+      if (length & Length.Vector0) classes = SOURCE_CLASS[word & 511];
+      if ((length & Length.Words) > 1) classes |= sourceClasses(words[at + 1], length);
+      if (classes !== 0 || length & Length.ScalePrefix) return this.#decodeLonger(words, at, end, slot, classes);
+    }
+    return entry & 0xffff | size << 16;
+  }
+
+  /** An instruction with a literal, a DPP word, or a scale prefix. */
+  #decodeLonger(words: Uint32Array, at: number, end: number, slot: number, classes: number): number {
+    let entry = this.#slots[slot];
+    if (classes & 4) {
+      const src0 = words[entry >> 16 & Length.Vector0 ? at : at + 1] & 511;
+      entry = this.#slots[(src0 === DPP16 ? Variant.Dpp16 : Variant.Dpp8) * SLOT_COUNT + slot];
+    } else if (entry >> 16 & Length.ScalePrefix && at + 2 < end && words[at + 2] >>> 24 === VOP3P_TOP) {
+      const variant = (words[at] >>> 16 & 255) === SCALE16_PREFIX ? Variant.Scale16 : Variant.Plain;
+      const scaled = this.#slots[variant * SLOT_COUNT + SCALED_SLOTS + (words[at + 2] >>> 16 & 255)];
+      if (scaled !== 0) {
+        if (at + 4 > end) return UNDECODABLE;
+        entry = scaled;
+        classes |= sourceClasses(words[at + 3], SOURCES) & 3;
+      }
+    }
+    const length = entry >> 16;
+    if (classes & 1 && !(length & Length.MayHaveLiteral32)) return UNDECODABLE;
+    if (classes & 2 && (classes & 1 || !(length & Length.MayHaveLiteral64))) return UNDECODABLE;
+    const size = (length & Length.Words) + Math.max(classes & 3, (length & Length.Literal) >> Length.LiteralShift);
+    return at + size > end ? UNDECODABLE : entry & 0xffff | size << 16;
+  }
+
+  scalarEffects(id: number, words: Uint32Array, at: number, out: Int32Array): void {
+    this.#effects.scalar(id, words, at, out);
+  }
+
+  vectorEffects(id: number, words: Uint32Array, at: number, out: Int32Array): number {
+    return this.#effects.vector(id, words, at, out);
+  }
+
+  name(id: number): string {
+    if (!(id >= 1 && id < this.opcodeCount)) throw new InternalError(`${this.processor} has no opcode with id ${id}`);
+    const { firstRows } = this.#table;
+    let low = 0;
+    for (let high = this.#names.length; high - low > 1;) {
+      const middle = low + high >> 1;
+      if (firstRows[middle] <= id) low = middle;
+      else high = middle;
+    }
+    return this.#names[low];
+  }
+
+  idsNamed(name: string): readonly number[] {
+    let low = 0;
+    for (let high = this.#names.length; high - low > 1;) {
+      const middle = low + high >> 1;
+      if (this.#names[middle] <= name) low = middle;
+      else high = middle;
+    }
+    const ids: number[] = [];
+    if (this.#names[low] !== name) return ids;
+    for (let id = this.#table.firstRows[low]; id < this.#table.firstRows[low + 1]; id++) ids.push(id);
+    return ids;
+  }
+
+  id(mnemonic: string): number {
+    const name = mnemonic.replace(/(_e32|_e64)?(_dpp)?$/, "");
+    const { rows, shapes } = this.#table;
+    const ids = this.idsNamed(name).filter((id) => name + shapes[rows[id] >> 16][0] === mnemonic);
+    if (ids.length !== 1) throw new InternalError(`${this.processor} has ${ids.length} opcodes named ${mnemonic}`);
+    return ids[0];
+  }
+
+  opcode(id: number): Opcode {
+    let opcode = this.#opcodes.get(id);
+    if (opcode === undefined) this.#opcodes.set(id, opcode = this.#buildOpcode(id));
+    return opcode;
+  }
+
+  #buildOpcode(id: number): Opcode {
+    const table = this.#table;
+    const name = this.name(id);
+    const row = table.rows[id];
+    const head = table.heads[row >> 16];
+    const [suffix, sharedTemplate, operandIndexes, modifierIndexes, implicitIndexes] = table.shapes[row >> 16];
+    const { format, opcodeShift } = ENCODINGS[head & 31];
+    const code = row & 0xfff;
+    const template = sharedTemplate.slice();
+    template[opcodeShift >> 5] = (template[opcodeShift >> 5] | code << opcodeShift) >>> 0;
+    const operands = operandIndexes.map((index) => this.#operand(index));
+    const modifiers = modifierIndexes.map((index) => table.modifiers[index]);
+    const fields = operands.filter(({ kind }) => kind !== "vcc").map(({ field }) => field).concat(modifiers);
+    if (format === "VSCRATCH") fields.push(SVE);
+    return {
+      id,
+      mnemonic: name + suffix,
+      name,
+      format,
+      code,
+      flow: this.flow[id] as Flow,
+      traits: this.traits[id],
+      fields,
+      operands,
+      modifiers,
+      implicit: implicitIndexes.map((index) => table.implicit[index]),
+      dpp: format === "VOP3PX2" ? "none" : DPP_KINDS[head >> 5 & 3],
+      components: format === "VOPD" || format === "VOPD3" ? name.split(" :: ") as [string, string] : undefined,
+      words: template.length,
+      template,
+    };
+  }
+
+  /** Every member is set, so that all operands share one hidden class. */
+  #operand(index: number): Operand {
+    let operand = this.#operands.get(index);
+    if (operand !== undefined) return operand;
+    const stored = this.#table.operands[index];
+    const { name, shift, width } = stored;
+    operand = {
+      name,
+      field: { name, bits: width === 0 ? [] : [{ shift, width }] },
+      kind: stored.kind,
+      type: stored.type,
+      words: stored.words,
+      sizing: stored.sizing,
+      access: stored.access,
+      slot: stored.slot,
+      accepts: stored.accepts,
+      component: stored.component,
+      syntax: stored.syntax,
+      half: stored.half,
+      neg: stored.neg,
+      abs: stored.abs,
+      sext: stored.sext,
+      negHigh: stored.negHigh,
+      opSel: stored.opSel,
+      opSelHigh: stored.opSelHigh,
+    };
+    this.#operands.set(index, operand);
+    return operand;
+  }
+}
