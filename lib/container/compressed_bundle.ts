@@ -1,0 +1,100 @@
+/**
+ * The compressed offload bundle (`CCOB`): a header, then one zlib or zstd stream that holds a whole bundle.
+ *
+ * @module
+ */
+
+import { InputError } from "../errors.ts";
+import { getU64, set64, viewOf } from "../object/elf.ts";
+import { hex } from "../text.ts";
+import type { Codecs, Method } from "./codecs.ts";
+
+interface Fields {
+  /** The width of both sizes. */
+  readonly width: 4 | 8;
+  readonly totalSize: number | undefined;
+  readonly expandedSize: number;
+  readonly hash: number;
+}
+
+const FIELDS: Readonly<Record<number, Fields>> = {
+  1: { width: 4, totalSize: undefined, expandedSize: 8, hash: 12 },
+  2: { width: 4, totalSize: 8, expandedSize: 12, hash: 16 },
+  3: { width: 8, totalSize: 8, expandedSize: 16, hash: 24 },
+};
+const METHODS: readonly Method[] = ["zlib", "zstd"];
+const COMMON_HEADER_SIZE = 8;
+const HASH_SIZE = 8;
+
+/** Past this size, the slow levels cost more time than fitting in place is worth. */
+const LARGEST_TO_SQUEEZE = 4 * 2 ** 20;
+
+export class CompressedBundle {
+  readonly expandedSize: number;
+  readonly #fields: Fields;
+  readonly #method: Method;
+  readonly #header: Uint8Array;
+  readonly #stream: Uint8Array;
+  readonly #codecs: Codecs;
+
+  /** Reads the header alone. `bytes` may go on after the bundle. */
+  constructor(bytes: Uint8Array, codecs: Codecs) {
+    const truncated = (end: number): InputError =>
+      new InputError(`Truncated compressed bundle: it needs ${hex(end)} bytes, and has ${hex(bytes.length)}`);
+    if (bytes.length < COMMON_HEADER_SIZE) throw truncated(COMMON_HEADER_SIZE);
+    const view = viewOf(bytes);
+    const [version, method] = [view.getUint16(4, true), view.getUint16(6, true)];
+    if (!(version in FIELDS)) {
+      throw new InputError(`Compressed bundle version ${version} is not supported, only 1 to 3`);
+    }
+    if (!(method in METHODS)) throw new InputError(`Compression method ${method} is not supported, only zlib and zstd`);
+    const fields = FIELDS[version];
+    const headerSize = fields.hash + HASH_SIZE;
+    if (bytes.length < headerSize) throw truncated(headerSize);
+    const size = (at: number): number => fields.width === 8 ? getU64(view, at) : view.getUint32(at, true);
+    const end = fields.totalSize === undefined ? bytes.length : size(fields.totalSize);
+    if (end > bytes.length) throw truncated(end);
+    if (end < headerSize) throw new InputError(`Broken compressed bundle: its size, ${end}, leaves out its header`);
+    this.expandedSize = size(fields.expandedSize);
+    this.#fields = fields;
+    this.#method = METHODS[method];
+    this.#header = bytes.subarray(0, headerSize);
+    this.#stream = bytes.subarray(headerSize, end);
+    this.#codecs = codecs;
+  }
+
+  /** Also gives the size in the file, which in version 1 only the end of the stream tells. */
+  expand(): { bundle: Uint8Array; storedSize: number } {
+    const { bytes, consumed } = this.#codecs.decompress(this.#method, this.#stream, this.expandedSize, "a bundle");
+    const streamSize = this.#fields.totalSize === undefined ? consumed : this.#stream.length;
+    return { bundle: bytes, storedSize: this.#header.length + streamSize };
+  }
+
+  matchesHash(bundle: Uint8Array): boolean {
+    const hash = this.#codecs.md5(bundle);
+    return this.#header.subarray(this.#fields.hash).every((byte, index) => byte === hash[index]);
+  }
+
+  /** Compresses `bundle` with this version and method, and tries harder if that may make it fit in `room` bytes. */
+  withContents(bundle: Uint8Array, room: number): Uint8Array {
+    const { width, totalSize, expandedSize, hash } = this.#fields;
+    const headerSize = this.#header.length;
+    let stream = this.#codecs.compress(this.#method, bundle);
+    if (headerSize + stream.length > room && bundle.length <= LARGEST_TO_SQUEEZE) {
+      const squeezed = this.#codecs.compress(this.#method, bundle, "most");
+      if (squeezed.length < stream.length) stream = squeezed;
+    }
+    const output = new Uint8Array(headerSize + stream.length);
+    const setSize = (at: number, size: number): void => {
+      if (width === 8) set64(viewOf(output), at, size);
+      else if (size < 2 ** 32) viewOf(output).setUint32(at, size, true);
+      else throw new InputError("The rewritten bundle exceeds 4 GiB, the most that its compressed format can hold");
+    };
+    output.set(this.#header);
+    if (totalSize !== undefined) setSize(totalSize, output.length);
+    setSize(expandedSize, bundle.length);
+    output.set(this.#codecs.md5(bundle).subarray(0, HASH_SIZE), hash);
+    output.set(stream, headerSize);
+    return output;
+  }
+}

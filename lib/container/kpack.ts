@@ -1,0 +1,276 @@
+/**
+ * ROCm's kpack archive: a header, the code objects by ordinal, and a MessagePack table of contents at the end.
+ *
+ * @module
+ */
+
+import { InputError } from "../errors.ts";
+import { concatenate, getU64, set64, viewOf } from "../object/elf.ts";
+import { applySplices, Cursor, encodeArrayHeader, encodeCount, encodeString, type Splice } from "../object/msgpack.ts";
+import { processorInTarget } from "../object/processor.ts";
+import { hex, printable } from "../text.ts";
+import { type Codecs, expansionBudget } from "./codecs.ts";
+import { anyOverlap, MOST_MEMBERS, nameTaken, Paths, type Range, replacementOf, targetFor } from "./members.ts";
+import type { Container, Member, RebuiltContainer, Replacements } from "./types.ts";
+
+const HEADER_SIZE = 16;
+const TOC_OFFSET_FIELD = 8;
+const LENGTH_SIZE = 4;
+
+/** The runtime reads no larger area of compressed members. */
+const LARGEST_ZSTD_AREA = 2 ** 32;
+
+/** A value in the table of contents, and where it lies. */
+interface Located<T> {
+  readonly value: T;
+  readonly start: number;
+  readonly end: number;
+}
+
+interface Entry {
+  readonly binary: string;
+  readonly architecture: Located<string>;
+  readonly ordinal: number;
+  readonly originalSize: Located<number> | undefined;
+}
+
+interface Toc {
+  scheme: string;
+  entries: Entry[];
+  blobs: { readonly offset: Located<number>; readonly size: Located<number> }[];
+  zstdOffset?: number;
+  zstdSize?: Located<number>;
+  architectures?: Located<string[]>;
+}
+
+function locate<T>(cursor: Cursor, read: () => T): Located<T> {
+  const start = cursor.position;
+  return { value: read(), start, end: cursor.position };
+}
+
+function list<T>(cursor: Cursor, name: string, read: () => T): T[] {
+  const items: T[] = [];
+  for (let left = cursor.array(name); left > 0; left--) items.push(read());
+  return items;
+}
+
+/** The integers under these keys of a map. */
+function counts(cursor: Cursor, name: string, keys: readonly string[]): (Located<number> | undefined)[] {
+  const found: Located<number>[] = [];
+  for (let pairs = cursor.map(name); pairs > 0; pairs--) {
+    const key = cursor.key();
+    if (keys.includes(key)) found[keys.indexOf(key)] ??= locate(cursor, () => cursor.count(key));
+    else cursor.skip();
+  }
+  return found;
+}
+
+function readToc(cursor: Cursor): Toc {
+  const toc: Toc = { scheme: "none", entries: [], blobs: [] };
+  for (let pairs = cursor.map("its table of contents"); pairs > 0; pairs--) {
+    const key = cursor.key();
+    if (key === "compression_scheme") toc.scheme = cursor.string(key);
+    else if (key === "zstd_offset") toc.zstdOffset = cursor.count(key);
+    else if (key === "zstd_size") toc.zstdSize = locate(cursor, () => cursor.count(key));
+    else if (key === "gfx_arches") {
+      toc.architectures = locate(cursor, () => list(cursor, key, () => cursor.string(key)));
+    } else if (key === "toc") toc.entries = readEntries(cursor);
+    else if (key === "blobs") {
+      toc.blobs = list(cursor, key, () => {
+        const [offset, size] = counts(cursor, "a blob", ["offset", "size"]);
+        return offset && size ? { offset, size } : cursor.fail("a blob lacks its offset or size");
+      });
+    } else cursor.skip();
+  }
+  return toc;
+}
+
+function readEntries(cursor: Cursor): Entry[] {
+  const entries: Entry[] = [];
+  for (let binaries = cursor.map("toc"); binaries > 0; binaries--) {
+    const binary = cursor.string("a binary's name");
+    if (binary.length > 4096) cursor.fail("a binary's name is implausibly long");
+    for (let left = cursor.map("a binary's entry"); left > 0; left--) {
+      const architecture = locate(cursor, () => cursor.string("an architecture"));
+      const [ordinal, originalSize] = counts(cursor, "an entry", ["ordinal", "original_size"]);
+      if (ordinal === undefined) cursor.fail("an entry has no ordinal");
+      if (entries.push({ binary, architecture, ordinal: ordinal.value, originalSize }) > MOST_MEMBERS) {
+        cursor.fail(`it has more than ${MOST_MEMBERS} entries`);
+      }
+    }
+  }
+  return entries;
+}
+
+function broken(reason: string): InputError {
+  return new InputError(`Broken kpack archive: ${reason}`);
+}
+
+/** One stored code object. Several entries may share it. */
+interface Item {
+  readonly member: Member;
+  readonly entries: Entry[];
+}
+
+export class Kpack implements Container {
+  readonly kind = "kpack";
+  readonly members: readonly Member[];
+  readonly strays = [];
+  readonly notices = [];
+  readonly #bytes: Uint8Array;
+  readonly #codecs: Codecs;
+  readonly #tocOffset: number;
+  readonly #toc: Toc;
+  readonly #isCompressed: boolean;
+  /** The blobs or zstd frames, by ordinal. */
+  readonly #stored: readonly Range[];
+  readonly #items = new Map<number, Item>();
+
+  constructor(bytes: Uint8Array, codecs: Codecs) {
+    if (bytes.length < HEADER_SIZE) throw new InputError("Truncated kpack archive: it ends inside its header");
+    const version = viewOf(bytes).getUint32(4, true);
+    if (version !== 1) throw new InputError(`kpack version ${version} is not supported, only version 1`);
+    this.#bytes = bytes;
+    this.#codecs = codecs;
+    this.#tocOffset = getU64(viewOf(bytes), TOC_OFFSET_FIELD);
+    if (this.#tocOffset < HEADER_SIZE || this.#tocOffset >= bytes.length) {
+      throw broken(`its table of contents is at ${hex(this.#tocOffset)}, the file ends at ${hex(bytes.length)}`);
+    }
+    this.#toc = readToc(new Cursor(bytes, "kpack archive", this.#tocOffset));
+    const { scheme, blobs } = this.#toc;
+    this.#isCompressed = scheme === "zstd-per-kernel";
+    if (!this.#isCompressed && scheme !== "none") {
+      throw new InputError(`kpack compression scheme "${printable(scheme.slice(0, 100))}" is not supported`);
+    }
+    this.#stored = this.#isCompressed
+      ? this.#readFrames()
+      : blobs.map((blob) => ({ offset: blob.offset.value, size: blob.size.value }));
+    if (this.#stored.some(({ offset, size }) => offset < HEADER_SIZE || offset + size > this.#tocOffset)) {
+      throw broken("a blob lies outside the blob area");
+    }
+    if (anyOverlap(this.#stored)) throw broken("its blobs overlap");
+    this.#collectItems();
+    this.members = Array.from(this.#items.values(), (item) => item.member).filter((member) => member.size > 0);
+  }
+
+  #readFrames(): Range[] {
+    const { zstdOffset, zstdSize } = this.#toc;
+    if (zstdOffset === undefined || zstdSize === undefined) throw broken("it lacks zstd_offset or zstd_size");
+    const end = zstdOffset + zstdSize.value;
+    if (zstdOffset < HEADER_SIZE || end > this.#tocOffset) throw broken("its frames lie outside the blob area");
+    const view = viewOf(this.#bytes);
+    let at = zstdOffset;
+    const take = (size: number): number => {
+      if (at + size > end) throw broken("its frames run past zstd_size");
+      return (at += size) - size;
+    };
+    const count = view.getUint32(take(LENGTH_SIZE), true);
+    if (count > MOST_MEMBERS) throw broken(`${count} frames, the limit is ${MOST_MEMBERS}`);
+    const frames: Range[] = [];
+    while (frames.length < count) {
+      const size = view.getUint32(take(LENGTH_SIZE), true);
+      frames.push({ offset: take(size), size });
+    }
+    return frames;
+  }
+
+  #collectItems(): void {
+    const paths = new Paths();
+    const spend = expansionBudget(this.#bytes.length);
+    for (const entry of this.#toc.entries) {
+      const stored = this.#stored.at(entry.ordinal);
+      if (stored === undefined) throw broken(`an entry names ordinal ${entry.ordinal}, which is missing`);
+      const size = this.#isCompressed ? entry.originalSize?.value : stored.size;
+      if (size === undefined) throw broken("an entry has no original_size");
+      const shared = this.#items.get(entry.ordinal);
+      if (shared !== undefined) {
+        shared.entries.push(entry);
+        continue;
+      }
+      const target = entry.architecture.value;
+      const path = paths.claim(`${entry.binary}/${target.replaceAll("/", "_")}`);
+      if (this.#isCompressed) spend(size, path);
+      const bytes = this.#bytes.subarray(stored.offset, stored.offset + stored.size);
+      const read = (): Uint8Array =>
+        this.#isCompressed ? this.#codecs.decompress("zstd", bytes, size, path).bytes : bytes;
+      const member = { path, target, processor: processorInTarget(target), size, read };
+      this.#items.set(entry.ordinal, { member, entries: [entry] });
+    }
+  }
+
+  rebuild(replacements: Replacements): RebuiltContainer {
+    const splices: Splice[] = [];
+    const newStored = new Map<number, Uint8Array>();
+    const renamed = new Map<Entry, string>();
+    for (const [ordinal, { member, entries }] of this.#items) {
+      const contents = member.size > 0 ? replacementOf(member, replacements) : undefined;
+      if (contents === undefined) continue;
+      newStored.set(ordinal, this.#isCompressed ? this.#codecs.compress("zstd", contents) : contents);
+      for (const entry of entries) {
+        if (entry.originalSize) splices.push({ ...entry.originalSize, bytes: encodeCount(contents.length) });
+        const target = targetFor(entry.architecture.value, contents);
+        if (target !== entry.architecture.value) renamed.set(entry, target);
+      }
+    }
+    if (newStored.size === 0) return { bytes: this.#bytes, notices: [] };
+
+    const growth = this.#replaceStored(newStored, splices);
+    this.#rename(renamed, splices);
+    const bytes = applySplices(this.#bytes, splices);
+    set64(viewOf(bytes), TOC_OFFSET_FIELD, this.#tocOffset + growth);
+    const notices = [...new Set(renamed.values())].map((target) =>
+      `A library that finds this archive by its architecture now looks for ${printable(target)} in the file's name`
+    );
+    return { bytes, notices };
+  }
+
+  /** Returns how much the blob area grows. */
+  #replaceStored(newStored: ReadonlyMap<number, Uint8Array>, splices: Splice[]): number {
+    let growth = 0;
+    const byOffset = [...this.#stored.entries()].sort(([, a], [, b]) => a.offset - b.offset || a.size - b.size);
+    for (const [ordinal, { offset, size }] of byOffset) {
+      const bytes = newStored.get(ordinal);
+      if (!this.#isCompressed) {
+        const blob = this.#toc.blobs[ordinal];
+        if (growth !== 0) splices.push({ ...blob.offset, bytes: encodeCount(offset + growth) });
+        if (bytes !== undefined) splices.push({ ...blob.size, bytes: encodeCount(bytes.length) });
+      } else if (bytes !== undefined) {
+        const length = new Uint8Array(LENGTH_SIZE);
+        viewOf(length).setUint32(0, bytes.length, true);
+        splices.push({ start: offset - LENGTH_SIZE, end: offset, bytes: length });
+      }
+      if (bytes === undefined) continue;
+      splices.push({ start: offset, end: offset + size, bytes });
+      growth += bytes.length - size;
+    }
+    if (this.#isCompressed) {
+      const zstdSize = this.#toc.zstdSize!;
+      if (zstdSize.value + growth > LARGEST_ZSTD_AREA) {
+        throw new InputError("The rewritten kpack archive exceeds 4 GiB, the most that its runtime reads");
+      }
+      splices.push({ ...zstdSize, bytes: encodeCount(zstdSize.value + growth) });
+    }
+    return growth;
+  }
+
+  #rename(renamed: ReadonlyMap<Entry, string>, splices: Splice[]): void {
+    if (renamed.size === 0) return;
+    const { entries, architectures } = this.#toc;
+    const taken = new Set(entries.map((entry) => `${entry.binary}\0${entry.architecture.value}`));
+    const newNames = new Map<string, string>();
+    for (const [{ binary, architecture }, target] of renamed) {
+      if (taken.has(`${binary}\0${target}`)) throw nameTaken(architecture.value, target);
+      splices.push({ ...architecture, bytes: encodeString(target) });
+      newNames.set(architecture.value, target);
+    }
+    if (architectures === undefined) return;
+    // The runtime picks an archive by this list, before it looks at any entry.
+    const inUse = new Set(entries.filter((entry) => !renamed.has(entry)).map((entry) => entry.architecture.value));
+    const names = new Set(architectures.value.flatMap((name) => {
+      const newName = newNames.get(name);
+      return newName === undefined ? [name] : inUse.has(name) ? [name, newName] : [newName];
+    }));
+    const bytes = concatenate([encodeArrayHeader(names.size), ...Array.from(names, encodeString)]);
+    splices.push({ ...architectures, bytes });
+  }
+}

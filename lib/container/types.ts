@@ -1,0 +1,69 @@
+/**
+ * Files that hold code objects, seen as a flat list of members.
+ *
+ * @module
+ */
+
+export type ContainerKind = "bundle" | "compressed-bundle" | "host-elf" | "kpack";
+
+/** What a file is, by its first bytes. `description` completes the sentence "It is ...". */
+export type Identity =
+  & { readonly description: string }
+  & (
+    | { readonly kind: "code-object"; readonly processor: string; readonly isLinked: boolean }
+    | { readonly kind: ContainerKind }
+    /** LLVM bitcode or SPIR-V: not machine code yet, so there is nothing to rewrite. */
+    | { readonly kind: "bitcode" }
+    /** It may hold GPU code, but hotswap cannot open it. */
+    | { readonly kind: "closed-archive" }
+    | { readonly kind: "other" }
+  );
+
+export interface Member {
+  /** Unique in its container, the same on every run, and safe as a relative file name. */
+  readonly path: string;
+  /** The bundle entry ID or the kpack architecture key, as the file spells it. */
+  readonly target: string;
+  /** The processor that `target` names; undefined for a host or SPIR-V entry. */
+  readonly processor: string | undefined;
+  readonly size: number;
+  /** Its bytes, which need not be a code object: ask `identify()`. Do not write to them. Fastest in order. */
+  read(): Uint8Array;
+}
+
+/** GPU code that a host file holds outside its fat binary, where hotswap cannot replace it. */
+export interface StrayCode {
+  readonly offset: number;
+  /** Undefined if the code is compressed. */
+  readonly processor: string | undefined;
+  readonly description: string;
+}
+
+/**
+ * New contents by member path. A `Map` will do. `get` is called once for each member, in order, so it may also make
+ * the bytes on demand; then only one bundle's members are in memory at a time.
+ */
+export interface Replacements {
+  get(path: string): Uint8Array | undefined;
+}
+
+export interface RebuiltContainer {
+  /** The very array that was opened, if no member changed. */
+  readonly bytes: Uint8Array;
+  readonly notices: readonly string[];
+}
+
+export interface Container {
+  readonly kind: ContainerKind;
+  /** Without empty entries. A rebuilt container has its members in the same order. */
+  readonly members: readonly Member[];
+  readonly strays: readonly StrayCode[];
+  /** What the user should know, such as why a file has no members. */
+  readonly notices: readonly string[];
+  /**
+   * The same container with some members replaced. A gfx1250 member whose replacement is for gfx1250-strict is renamed.
+   *
+   * @throws {InputError} If the container cannot take the new members.
+   */
+  rebuild(replacements: Replacements): RebuiltContainer;
+}
