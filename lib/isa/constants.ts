@@ -37,7 +37,10 @@ export function inlineInteger(code: number): number | undefined {
   return code <= LAST_POSITIVE ? code - INLINE_ZERO : LAST_POSITIVE - code;
 }
 
-/** The unsigned bits of an inline constant. A 16-bit float in a packed pair fills only the low half. */
+/**
+ * The unsigned bits of an inline constant. A 16-bit float in a packed pair fills only the low half. That follows
+ * LLVM 22; for bf16 the gfx1250 guide says instead that the constant is an f32, whose high half `op_sel` must pick.
+ */
 export function inlineConstant(code: number, type: DataType): bigint | undefined {
   const integer = inlineInteger(code);
   const value: bigint | undefined = integer === undefined ? inlineFloats(type)[code - INLINE_FLOATS] : BigInt(integer);
@@ -64,7 +67,10 @@ export function widenLiteral(literal: bigint, type: DataType): bigint {
 export function constantOf(opcode: Opcode, operand: Operand, words: Uint32Array, at: number): bigint | undefined {
   if (operand.kind !== "source" && operand.kind !== "literal") return undefined;
   const code = operand.kind === "literal" ? LITERAL32 : operandCode(operand, words, at);
-  if (code !== LITERAL32 && code !== LITERAL64) return inlineConstant(code, operand.type);
+  if (code !== LITERAL32 && code !== LITERAL64) {
+    const bits = inlineConstant(code, operand.type);
+    return bits !== undefined && operand.splat && code >= INLINE_FLOATS ? bits << 16n | bits : bits;
+  }
   const literal = literalOf(opcode, words, at)!;
   if (literalWords(opcode, words, at) === 1) return widenLiteral(literal, operand.type);
   return BigInt.asUintN(constantBits(operand.type), literal);

@@ -216,6 +216,7 @@ export class TableIsa implements Isa {
       accepts: stored.accepts,
       component: stored.component,
       syntax: stored.syntax,
+      splat: stored.splat,
       half: stored.half,
       neg: stored.neg,
       abs: stored.abs,

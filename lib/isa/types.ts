@@ -214,6 +214,8 @@ export interface Operand {
   /** In a VOPD, the half that it belongs to. */
   readonly component?: "X" | "Y";
   readonly syntax?: ImmediateSyntax;
+  /** In a packed operand: an inline float fills both halves. */
+  readonly splat?: true;
   /** In a true16 operand, selects `.h`: bit 7 of the register number, or an `op_sel` bit. See `operandHalf`. */
   readonly half?: number;
   /** `-x`, or its `neg_lo` element. */

@@ -76,10 +76,19 @@ export const CORRECTIONS: readonly Correction[] = [
     /^s_barrier_(signal_isfirst|leave)$/,
     SCC,
     Write | Partial,
-    "Where there is no barrier it does nothing, and SCC keeps its value.",
+    "SCC arrives later, so the old value can still be read until the wait.",
   ),
   implicit(/^s_barrier_init$/, M0, Read, "M0 holds the member count even when a constant names the barrier."),
   implicit(/^s_sendmsg_rtn/, M0, Read, "A message's payload is in M0."),
+  {
+    names: /^v_(cmp_|.*_co_)/,
+    reason: "The guide does not say what DPP's row and bank masks leave in a lane mask.",
+    apply(row) {
+      if (!row.isDpp) return;
+      for (const operand of row.operands) if (operand.name === "sdst") operand.access |= Partial;
+      row.implicit = row.implicit.map((use) => use.access & Write ? { ...use, access: use.access | Partial } : use);
+    },
+  },
   {
     names: /^v_dual_/,
     reason: "Only the two-word form of cndmask reads VCC; the three-word form names its mask.",

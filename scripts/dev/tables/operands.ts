@@ -7,7 +7,7 @@
 import { BankSlot } from "../../../lib/isa/registers.ts";
 import { Accepts, Access, type DataType, type Format, type ImmediateSyntax, Sizing } from "../../../lib/isa/types.ts";
 import { type DraftOperand, type Identity, tokens } from "./draft.ts";
-import { DATA_TYPES, NO_INLINE_TYPE, operandName, OperandType, type ProbedOperand } from "./probe.ts";
+import { DATA_TYPES, NO_INLINE_TYPE, operandName, OperandType, type ProbedOperand, SPLAT_TYPE } from "./probe.ts";
 
 type Places = Readonly<Record<string, readonly [shift: number, width: number]>>;
 
@@ -128,6 +128,7 @@ function registerOperand(row: Identity, operand: ProbedOperand, anyTuple: boolea
     access: access(row, operand),
     slot: isVector && slot !== undefined ? slot : BankSlot.None,
     accepts: accepts(operand, anyTuple) | (/^(saddr|vaddr[23])$/.test(name) ? Accepts.Null : 0),
+    splat: operand.type === SPLAT_TYPE || undefined,
     half,
   };
 }

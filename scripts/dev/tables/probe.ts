@@ -82,6 +82,8 @@ export const DATA_TYPES: Readonly<Record<number, DataType>> = {
 };
 /** A packed f16 source that takes a literal but no inline constant. */
 export const NO_INLINE_TYPE = 24;
+/** One whose inline floats fill both halves. */
+export const SPLAT_TYPE = 22;
 
 function run(command: string, args: readonly string[]): string {
   return execFileSync(command, args, { encoding: "utf8", maxBuffer: 1 << 30, stdio: ["ignore", "pipe", "inherit"] });

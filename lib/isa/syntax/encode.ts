@@ -1,0 +1,289 @@
+/**
+ * Fits one statement's tokens to one table row.
+ *
+ * @module
+ */
+
+import { counted } from "../../text.ts";
+import { atomicReturns, fieldOf, findField, halfIsInField, operandWords, readBit, writeField } from "../fields.ts";
+import { EXEC_LO, FIRST_VGPR_OPERAND, LITERAL64, M0, NULL_OPERAND, scalarName, VCC_LO } from "../registers.ts";
+import { Accepts, type Isa, type Opcode, type Operand, Sizing } from "../types.ts";
+import { parseImmediate, takesWholeLine } from "./immediates.ts";
+import { encodeModifier, modifierName, writeBit } from "./modifiers.ts";
+import { parseConstant } from "./numbers.ts";
+import { checkRestrictions } from "./restrictions.ts";
+import {
+  argumentsOf,
+  looksLikeRegister,
+  parseRegister,
+  type Register,
+  reject,
+  Rejection,
+  type Token,
+} from "./tokens.ts";
+
+export interface Statement {
+  readonly mnemonic: Token;
+  readonly operands: readonly Token[];
+  /** How many of the operands come before a `::`. */
+  readonly firstHalf: number;
+  readonly modifiers: readonly Token[];
+}
+
+const SVE_BIT = 49;
+const Progress = { Count: 0, Modifiers: 1, Operands: 2, Restrictions: 100 } as const;
+
+interface Decorated {
+  readonly text: string;
+  readonly neg: boolean;
+  readonly abs: boolean;
+  readonly sext: boolean;
+}
+
+/** Takes `-x`, `neg(x)`, `|x|`, `abs(x)` and `sext(x)` apart. A minus before a number is part of the number. */
+function undecorate(text: string): Decorated {
+  const unwrap = (name: string): boolean => {
+    const inner = argumentsOf(text, name);
+    if (inner !== undefined) text = inner.join(",");
+    return inner !== undefined;
+  };
+  const sext = unwrap("sext");
+  const hasMinus = /^-(\||abs\()/.test(text) || (text.startsWith("-") && looksLikeRegister(text.slice(1)));
+  if (hasMinus) text = text.slice(1);
+  const neg = hasMinus || unwrap("neg");
+  const hasBars = text.length > 2 && text.startsWith("|") && text.endsWith("|");
+  if (hasBars) text = text.slice(1, -1);
+  const abs = hasBars || unwrap("abs");
+  return { text, neg, abs, sext };
+}
+
+function describe({ accepts }: Operand): string {
+  const kinds = [
+    accepts & Accepts.Vgpr && "a VGPR",
+    accepts & Accepts.Sgpr ? "an SGPR" : accepts & Accepts.M0 && "m0",
+    accepts & Accepts.Literal ? "a constant" : accepts & Accepts.Inline && "an inline constant",
+  ];
+  return kinds.filter(Boolean).join(" or ") || "a constant";
+}
+
+function isAccepted(operand: Operand, code: number): boolean {
+  if (code >= FIRST_VGPR_OPERAND) return (operand.accepts & Accepts.Vgpr) !== 0;
+  // Apertures and SCC are sources of one or two words.
+  if (code >= 128) return operand.kind === "source" && operand.words <= 2 && (operand.accepts & Accepts.Sgpr) !== 0;
+  const needed = code === NULL_OPERAND
+    ? Accepts.Null
+    : code === M0
+    ? Accepts.M0
+    : code >= EXEC_LO
+    ? Accepts.Exec
+    : Accepts.Sgpr;
+  return (operand.accepts & needed) !== 0;
+}
+
+class Encoder {
+  readonly #words: Uint32Array;
+  readonly #modifiers = new Map<string, Token>();
+  #literal: { readonly value: bigint; readonly length: number } | undefined;
+  progress: number = Progress.Count;
+
+  constructor(readonly isa: Isa, readonly opcode: Opcode, readonly statement: Statement) {
+    this.#words = new Uint32Array(opcode.words + 2);
+    this.#words.set(opcode.template);
+  }
+
+  encode(): Uint32Array {
+    const { opcode } = this;
+    const words = this.#words;
+    for (const token of this.statement.modifiers) {
+      const name = modifierName(token);
+      if (this.#modifiers.has(name)) reject(token, `${name} is given twice`);
+      this.#modifiers.set(name, token);
+    }
+    const tokens = this.#pairOperands();
+    this.progress = Progress.Modifiers;
+    for (const [name, token] of this.#modifiers) {
+      if (opcode.modifiers.some((modifier) => modifier.name === name)) continue;
+      reject(token, `${opcode.mnemonic} takes no ${token.text.split(":", 1)[0]} modifier`);
+    }
+    // Backwards, so that `scope` comes before `th`.
+    for (const modifier of opcode.modifiers.toReversed()) {
+      encodeModifier(opcode, modifier, this.#modifiers.get(modifier.name), words);
+    }
+    this.progress = Progress.Operands;
+    // The width of an address depends on `saddr`.
+    const isAddress = (operand: Operand) => Number(operand.sizing === Sizing.Saddr);
+    for (const operand of opcode.operands.toSorted((a, b) => isAddress(a) - isAddress(b))) {
+      this.#encodeOperand(operand, tokens.get(operand));
+      this.progress++;
+    }
+    this.progress = Progress.Restrictions;
+    if (this.#literal !== undefined) {
+      words[opcode.words] = Number(BigInt.asUintN(32, this.#literal.value));
+      words[opcode.words + 1] = Number(this.#literal.value >> 32n);
+    }
+    checkRestrictions(this.isa, opcode, words, (operand) => operand && tokens.get(operand) || this.statement.mnemonic);
+    return words.subarray(0, opcode.words + (this.#literal?.length ?? 0));
+  }
+
+  /** Gives each operand its token. Those that the text may leave out get none. */
+  #pairOperands(): Map<Operand, Token> {
+    const { opcode, statement: { mnemonic, firstHalf } } = this;
+    let tokens = this.statement.operands;
+    let operands = opcode.operands;
+    const leaveOut = (isOptional: (operand: Operand) => boolean) => {
+      if (tokens.length < operands.length) operands = operands.filter((operand) => !isOptional(operand));
+    };
+    if (takesWholeLine(operands[0]?.syntax) && tokens.length > 1) {
+      tokens = [{ text: tokens.map(({ text }) => text).join(""), column: tokens[0].column }];
+    }
+    if (opcode.format === "SMEM" && opcode.modifiers[0]?.name === "offset") {
+      const last = tokens[operands.length - 1];
+      if (last !== undefined && !looksLikeRegister(last.text) && tokens.length === operands.length) {
+        if (this.#modifiers.has("offset")) reject(last, "the offset is given twice");
+        this.#modifiers.set("offset", { text: `offset:${last.text}`, column: last.column });
+        tokens = tokens.slice(0, -1);
+      }
+      leaveOut(({ name }) => name === "soffset");
+    }
+    // A result is written without `th:TH_ATOMIC_RETURN` often enough to deserve its own message, further on.
+    const mayReturn = /RETURN|:(0x)?[1357]$/.test(this.#modifiers.get("th")?.text ?? "");
+    const lacksSaddr = opcode.format === "VFLAT" && tokens.at(-1)?.text.startsWith("v") === true;
+    leaveOut(({ name }) => name === "saddr" && lacksSaddr);
+    leaveOut(({ sizing }) => sizing === Sizing.Returned && !mayReturn);
+    leaveOut(({ kind, syntax, name }) =>
+      kind === "vcc" || syntax === "optional" || name === "vaddr2" || name === "vaddr3"
+    );
+    const expectedFirst = operands.filter(({ component }) => component !== "Y").length;
+    if (opcode.components !== undefined && (firstHalf !== expectedFirst || tokens.length !== operands.length)) {
+      reject(mnemonic, `this pair takes ${expectedFirst} and ${counted(operands.length - expectedFirst, "operand")}`);
+    }
+    if (tokens.length !== operands.length) {
+      const expected = tokens.length > opcode.operands.length || operands.length < tokens.length
+        ? opcode.operands
+        : operands;
+      const names = expected.length === 0 ? "" : ` (${expected.map(({ name }) => name).join(", ")})`;
+      reject(
+        tokens[expected.length] ?? mnemonic,
+        `${opcode.name} takes ${counted(expected.length, "operand")}${names}, not ${tokens.length}`,
+      );
+    }
+    return new Map(operands.map((operand, index) => [operand, tokens[index]]));
+  }
+
+  #encodeOperand(operand: Operand, token: Token | undefined): void {
+    const words = this.#words;
+    const { name, field, kind, sizing, syntax } = operand;
+    if (token === undefined || (token.text === "off" && name === "saddr")) {
+      if (kind === "scalar") this.#writeCode(operand, NULL_OPERAND);
+      return;
+    }
+    if (syntax !== undefined) {
+      return writeField(field, words, 0, parseImmediate(syntax, token, field.bits[0].width, this.isa.processor));
+    }
+    if (sizing === Sizing.Sve) writeBit(SVE_BIT, words, token.text === "off" ? 0 : 1);
+    if (sizing === Sizing.Returned && !atomicReturns(words, 0)) {
+      reject(token, "an atomic with a result needs th:TH_ATOMIC_RETURN");
+    }
+    if (operandWords(operand, words, 0) === 0) {
+      if (token.text !== "off") reject(token, `without offen or idxen, ${name} must be off`);
+      return;
+    }
+
+    const { text, ...decorations } = undecorate(token.text);
+    // In packed math these are the lists `neg_lo` and `neg_hi`.
+    const hasList = findField(this.opcode, "neg_lo") !== undefined;
+    const register = parseRegister(token, text);
+    const unencoded = { neg: false, abs: false };
+    for (const decoration of ["neg", "abs", "sext"] as const) {
+      if (!decorations[decoration]) continue;
+      const bit = hasList ? undefined : operand[decoration];
+      if (bit !== undefined) writeBit(bit, words, 1);
+      else if (register === undefined && decoration !== "sext" && !hasList) unencoded[decoration] = true;
+      else {reject(
+          token,
+          `${name} of ${this.opcode.mnemonic} takes no ${decoration}${hasList ? "; use neg_lo and neg_hi" : ""}`,
+        );}
+    }
+    if (register !== undefined) return this.#encodeRegister(operand, token, text, register);
+
+    const mayBeLong = this.opcode.words === 1 && this.isa.processor === "gfx1250";
+    const takesConstants = kind === "literal" || operand.accepts & (Accepts.Inline | Accepts.Literal);
+    // FMAMK's and FMAAK's 64-bit constant is always long, and a literal source must share it.
+    const mustBeLong = this.opcode.operands.some((other) => other.kind === "literal" && other.words === 2);
+    const constant = takesConstants ? parseConstant(token, text, operand, unencoded, mayBeLong) : undefined;
+    if (constant === undefined) reject(token, `${name} must be ${describe(operand)}, not ${token.text}`);
+    let { code, literal } = constant;
+    if (literal !== undefined) {
+      if (mustBeLong && code !== LITERAL64) [code, literal] = [LITERAL64, literal << 32n];
+      this.#addLiteral(token, literal, code === LITERAL64 ? 2 : 1);
+    }
+    if (kind !== "literal") this.#writeCode(operand, code);
+  }
+
+  #addLiteral(token: Token, value: bigint, length: number): void {
+    if (this.#literal !== undefined && (this.#literal.value !== value || this.#literal.length !== length)) {
+      reject(token, `an instruction holds only one literal, and ${token.text} differs from the one before it`);
+    }
+    this.#literal = { value, length };
+  }
+
+  #encodeRegister(operand: Operand, token: Token, text: string, { code, count, half }: Register): void {
+    const { name } = operand;
+    const expected = operandWords(operand, this.#words, 0);
+    if (operand.kind === "vcc") {
+      if (code === VCC_LO && count === expected) return;
+      reject(token, `${name} of ${this.opcode.mnemonic} must be ${scalarName(VCC_LO, expected)}`);
+    }
+    if (!isAccepted(operand, code)) {
+      const isWrongFile = code >= FIRST_VGPR_OPERAND || !(operand.accepts & Accepts.Sgpr);
+      reject(token, isWrongFile ? `${name} must be ${describe(operand)}, not ${text}` : `${name} cannot be ${text}`);
+    }
+    if (count !== expected && count !== 0) {
+      reject(token, `${name} is ${counted(expected, "register")} wide, but ${text} is ${count}`);
+    }
+    if (half !== undefined && operand.half === undefined) reject(token, `${name} takes a whole register, not ${text}`);
+    if (code < FIRST_VGPR_OPERAND) {
+      const alignment = count > 2 ? 4 : count;
+      if (count > 1 && code % alignment !== 0) reject(token, `${text} must start at a multiple of ${alignment}`);
+      return this.#writeCode(operand, code);
+    }
+    if (count > 1 && code % 2 !== 0 && !(operand.accepts & Accepts.OddTuple)) {
+      reject(token, `${text} must start at an even register`);
+    }
+    // Only where VGPRs have banks may a tuple run on into the next.
+    if (code + count > 512 && this.isa.processor !== "gfx1250") reject(token, `${text} runs past v255`);
+    if (halfIsInField(operand) && code >= FIRST_VGPR_OPERAND + 128) {
+      reject(token, `a 16-bit operand of ${this.opcode.mnemonic} reaches only v0 to v127`);
+    }
+    if (
+      operand.field.bits[0].width === 7 &&
+      code % 2 === readBit(fieldOf(this.opcode, "vdstX").bits[0].shift, this.#words, 0)
+    ) {
+      reject(token, "one result of the pair must be an even VGPR, and the other an odd one");
+    }
+    this.#writeCode(operand, code);
+    if (half === undefined) return;
+    if (this.#modifiers.has("op_sel") && readBit(operand.half, this.#words, 0) !== half) {
+      reject(token, `op_sel contradicts ${text}`);
+    }
+    writeBit(operand.half!, this.#words, half);
+  }
+
+  /** The inverse of `operandCode`. */
+  #writeCode({ kind, field }: Operand, code: number): void {
+    const dropsLowestBit = field.bits[0].width === (kind === "vector" ? 7 : 6);
+    writeField(field, this.#words, 0, (kind === "vector" ? code - FIRST_VGPR_OPERAND : code) >> Number(dropsLowestBit));
+  }
+}
+
+/** The instruction's words, or why the statement does not fit this row. */
+export function encode(isa: Isa, opcode: Opcode, statement: Statement): Uint32Array | Rejection {
+  const encoder = new Encoder(isa, opcode, statement);
+  try {
+    return encoder.encode();
+  } catch (error) {
+    if (!(error instanceof Rejection)) throw error;
+    error.progress = encoder.progress;
+    return error;
+  }
+}
