@@ -59,7 +59,7 @@ function counts(cursor: Cursor, name: string, keys: readonly string[]): (Located
   const found: Located<number>[] = [];
   for (let pairs = cursor.map(name); pairs > 0; pairs--) {
     const key = cursor.key();
-    if (keys.includes(key)) found[keys.indexOf(key)] ??= locate(cursor, () => cursor.count(key));
+    if (keys.includes(key)) found[keys.indexOf(key)] = locate(cursor, () => cursor.count(key));
     else cursor.skip();
   }
   return found;

@@ -163,6 +163,14 @@ function readKernels(image: Image): Kernel[] {
   }
   for (const symbol of descriptors) if (!described.has(symbol)) described.set(symbol, undefined);
 
+  const addresses = Float64Array.from(descriptors, (symbol) => symbol.address).sort();
+  for (let i = 1; i < addresses.length; i++) {
+    const distance = addresses[i] - addresses[i - 1];
+    if (distance > 0 && distance < DESCRIPTOR_SIZE) {
+      throw new InputError(`Broken descriptor at ${hex(addresses[i])}: it overlaps the one before it`);
+    }
+  }
+
   const view = elf.viewOf(image.bytes);
   return Array.from(described, ([symbol, metadata]) => {
     const name = metadata?.name ?? symbol.name.slice(0, -DESCRIPTOR_SUFFIX.length);
@@ -189,6 +197,9 @@ function readKernels(image: Image): Kernel[] {
 }
 
 function descriptorOffset(image: Image, symbol: ObjectSymbol): number {
+  if (symbol.kind === "function") {
+    throw new InputError(`Broken descriptor ${elf.quoted(symbol.name)}: its symbol is a function`);
+  }
   const section = sectionAt(image, symbol.address);
   if (section?.type !== elf.SHT_PROGBITS || symbol.address + DESCRIPTOR_SIZE > section.address + section.size) {
     throw new InputError(

@@ -11,9 +11,9 @@ import type { ObjectSymbol, Relocation, Section, Segment } from "./types.ts";
 
 export const R_AMDGPU_ABS64 = 3;
 export const R_AMDGPU_RELATIVE64 = 13;
+export const STT_OBJECT = 1;
 export const STT_FUNC = 2;
 export const STT_SECTION = 3;
-const STT_OBJECT = 1;
 /** Also the number of GNU's indirect function; both kinds name code. */
 const STT_AMDGPU_HSA_KERNEL = 10;
 

@@ -10,7 +10,7 @@ import type { Draft } from "./draft.ts";
 import * as elf from "./elf.ts";
 import { sectionAt, sectionBytes } from "./read.ts";
 import { isLoaderRelocations, R_AMDGPU_ABS64, R_AMDGPU_RELATIVE64, relocationWidth } from "./symbols.ts";
-import { STT_FUNC, STT_SECTION } from "./symbols.ts";
+import { STT_FUNC, STT_OBJECT, STT_SECTION } from "./symbols.ts";
 import type { AppendedCode, CodeObject, ObjectChanges, Section } from "./types.ts";
 import { isCode } from "./validate.ts";
 
@@ -102,13 +102,17 @@ interface Renumbering {
 function movedSymbols({ object, changes, code, draft, appendedIndex }: SymbolContext, section: Section): Uint8Array {
   const table = new Uint8Array(sectionBytes(object, section));
   const view = elf.viewOf(table);
+  const descriptors = new Set(object.kernels.map((kernel) => kernel.descriptor.address));
   for (let at = elf.SYMBOL_SIZE; at < table.length; at += elf.SYMBOL_SIZE) {
     const home = view.getUint16(at + 6, true);
     if (home === 0 || home >= elf.SHN_LORESERVE) continue;
     let index = draft.indexOf(home) ?? elf.SHN_ABS;
     const address = elf.getU64(view, at + 8);
+    const type = table[at + 4] & 0xf;
+    // Hand-written code may keep data, even a descriptor, in a code section.
+    const isData = type === STT_OBJECT || (type !== STT_FUNC && descriptors.has(address));
     const namesCode = isCode(object.sections[home]) && sectionAt(object, address)?.index === home &&
-      (table[at + 4] & 0xf) !== STT_SECTION;
+      type !== STT_SECTION && !isData;
     if (changes.moves && namesCode) {
       const start = changes.moves.start(address);
       const size = changes.moves.size(address, elf.getU64(view, at + 16));
