@@ -4,14 +4,14 @@
  * @module
  */
 
-import type { Table } from "./schema.ts";
 import { TableIsa } from "./table.ts";
-import wave32 from "./tables/gfx1201-wave32.json" with { type: "json" };
-import wave64 from "./tables/gfx1201-wave64.json" with { type: "json" };
+import wave32 from "./tables/gfx1201-wave32.json" with { type: "text" };
+import wave64 from "./tables/gfx1201-wave64.json" with { type: "text" };
 import type { Isa } from "./types.ts";
 
 const built: { 32?: Isa; 64?: Isa } = {};
 
+/** The tables are imported as text, so that only a caller of this pays for parsing them. */
 export function gfx1201(waveSize: 32 | 64 = 32): Isa {
-  return built[waveSize] ??= new TableIsa((waveSize === 32 ? wave32 : wave64) as unknown as Table);
+  return built[waveSize] ??= new TableIsa(JSON.parse(waveSize === 32 ? wave32 : wave64));
 }

@@ -65,7 +65,7 @@ function printValue(site: Site, operand: Operand): string {
   const code = operand.kind === "literal" ? LITERAL32 : operandCode(operand, words, at);
   const count = operandWords(operand, words, at);
   if (code >= FIRST_VGPR_OPERAND) return printVgpr(site, operand, code - FIRST_VGPR_OPERAND, count);
-  if (code === NULL_OPERAND) return operand.name === "saddr" ? "off" : "null";
+  if (code === NULL_OPERAND) return operand.name === "saddr" && opcode.name !== "tensor_save" ? "off" : "null";
   if (code < 128) return scalarName(code, count);
   if (operand.kind !== "scalar" && (code === LITERAL32 || code === LITERAL64)) {
     return printLiteral(literalOf(opcode, words, at)!, literalWords(opcode, words, at), operand);
@@ -79,7 +79,7 @@ function withSourceModifiers({ opcode, words, at }: Site, operand: Operand, text
   if (abs) text = `|${text}|`;
   if (!readBit(operand.neg, words, at) || findField(opcode, "neg_lo") !== undefined) return text;
   // `-1` would be another constant.
-  return /^[-\dl]/.test(text) ? `neg(${text})` : `-${text}`;
+  return /^[-\d]/.test(text) ? `neg(${text})` : `-${text}`;
 }
 
 /** Undefined for an operand that the text leaves out. */

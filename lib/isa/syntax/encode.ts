@@ -10,7 +10,7 @@ import { EXEC_LO, FIRST_VGPR_OPERAND, LITERAL64, M0, NULL_OPERAND, scalarName, V
 import { Accepts, type Isa, type Opcode, type Operand, Sizing } from "../types.ts";
 import { parseImmediate, takesWholeLine } from "./immediates.ts";
 import { encodeModifier, modifierName, writeBit } from "./modifiers.ts";
-import { parseConstant } from "./numbers.ts";
+import { type LongLiterals, parseConstant } from "./numbers.ts";
 import { checkRestrictions } from "./restrictions.ts";
 import {
   argumentsOf,
@@ -48,7 +48,7 @@ function undecorate(text: string): Decorated {
     return inner !== undefined;
   };
   const sext = unwrap("sext");
-  const hasMinus = /^-(\||abs\()/.test(text) || (text.startsWith("-") && looksLikeRegister(text.slice(1)));
+  const hasMinus = /^-(\||(abs|lit|lit64)\()/.test(text) || (text.startsWith("-") && looksLikeRegister(text.slice(1)));
   if (hasMinus) text = text.slice(1);
   const neg = hasMinus || unwrap("neg");
   const hasBars = text.length > 2 && text.startsWith("|") && text.endsWith("|");
@@ -68,8 +68,8 @@ function describe({ accepts }: Operand): string {
 
 function isAccepted(operand: Operand, code: number): boolean {
   if (code >= FIRST_VGPR_OPERAND) return (operand.accepts & Accepts.Vgpr) !== 0;
-  // Apertures and SCC are sources of one or two words.
-  if (code >= 128) return operand.kind === "source" && operand.words <= 2 && (operand.accepts & Accepts.Sgpr) !== 0;
+  // Apertures and SCC may stand wherever both an SGPR and a constant may.
+  if (code >= 128) return (operand.accepts & Accepts.Sgpr) !== 0 && (operand.accepts & Accepts.Inline) !== 0;
   const needed = code === NULL_OPERAND
     ? Accepts.Null
     : code === M0
@@ -147,7 +147,7 @@ class Encoder {
     }
     // A result is written without `th:TH_ATOMIC_RETURN` often enough to deserve its own message, further on.
     const mayReturn = /RETURN|:(0x)?[1357]$/.test(this.#modifiers.get("th")?.text ?? "");
-    const lacksSaddr = opcode.format === "VFLAT" && tokens.at(-1)?.text.startsWith("v") === true;
+    const lacksSaddr = opcode.format === "VFLAT" && /^v[\d[]/.test(tokens.at(-1)?.text ?? "");
     leaveOut(({ name }) => name === "saddr" && lacksSaddr);
     leaveOut(({ sizing }) => sizing === Sizing.Returned && !mayReturn);
     leaveOut(({ kind, syntax, name }) =>
@@ -178,7 +178,11 @@ class Encoder {
       return;
     }
     if (syntax !== undefined) {
-      return writeField(field, words, 0, parseImmediate(syntax, token, field.bits[0].width, this.isa.processor));
+      const value = parseImmediate(syntax, token, field.bits[0].width, this.isa.processor);
+      if (value < 0 && this.opcode.name.includes("buffer")) {
+        reject(token, "an offset into a buffer must not be negative");
+      }
+      return writeField(field, words, 0, value);
     }
     if (sizing === Sizing.Sve) writeBit(SVE_BIT, words, token.text === "off" ? 0 : 1);
     if (sizing === Sizing.Returned && !atomicReturns(words, 0)) {
@@ -193,24 +197,25 @@ class Encoder {
     // In packed math these are the lists `neg_lo` and `neg_hi`.
     const hasList = findField(this.opcode, "neg_lo") !== undefined;
     const register = parseRegister(token, text);
+    // A constant can take the change of sign itself. In a pair, the three-word form has bits for it.
+    const canFold = register === undefined && !hasList && operand.component === undefined;
     const unencoded = { neg: false, abs: false };
     for (const decoration of ["neg", "abs", "sext"] as const) {
       if (!decorations[decoration]) continue;
       const bit = hasList ? undefined : operand[decoration];
       if (bit !== undefined) writeBit(bit, words, 1);
-      else if (register === undefined && decoration !== "sext" && !hasList) unencoded[decoration] = true;
+      else if (canFold && decoration !== "sext") unencoded[decoration] = true;
       else {reject(
           token,
-          `${name} of ${this.opcode.mnemonic} takes no ${decoration}${hasList ? "; use neg_lo and neg_hi" : ""}`,
+          `${name} of ${this.opcode.name} takes no ${decoration}${hasList ? "; use neg_lo and neg_hi" : ""}`,
         );}
     }
     if (register !== undefined) return this.#encodeRegister(operand, token, text, register);
 
-    const mayBeLong = this.opcode.words === 1 && this.isa.processor === "gfx1250";
     const takesConstants = kind === "literal" || operand.accepts & (Accepts.Inline | Accepts.Literal);
     // FMAMK's and FMAAK's 64-bit constant is always long, and a literal source must share it.
     const mustBeLong = this.opcode.operands.some((other) => other.kind === "literal" && other.words === 2);
-    const constant = takesConstants ? parseConstant(token, text, operand, unencoded, mayBeLong) : undefined;
+    const constant = takesConstants ? parseConstant(token, text, operand, unencoded, this.#longLiterals()) : undefined;
     if (constant === undefined) reject(token, `${name} must be ${describe(operand)}, not ${token.text}`);
     let { code, literal } = constant;
     if (literal !== undefined) {
@@ -218,6 +223,15 @@ class Encoder {
       this.#addLiteral(token, literal, code === LITERAL64 ? 2 : 1);
     }
     if (kind !== "literal") this.#writeCode(operand, code);
+  }
+
+  #longLiterals(): LongLiterals {
+    if (this.opcode.words > 1 || this.isa.processor !== "gfx1250") return "never";
+    // The same literal in two operands of different widths must be short.
+    const constants = this.statement.operands.map(({ text }) => text).filter((text) => !looksLikeRegister(text));
+    const isShared = new Set(constants).size < constants.length;
+    const hasNarrowSource = this.opcode.operands.some(({ kind, words }) => kind === "source" && words === 1);
+    return isShared && hasNarrowSource ? "if-needed" : "like-llvm";
   }
 
   #addLiteral(token: Token, value: bigint, length: number): void {

@@ -190,11 +190,12 @@ export function parseImmediate(syntax: ImmediateSyntax, token: Token, width: num
   }
   const number = syntax === "version" ? String(evaluate(text, VERSION_NAMES) ?? text) : text;
   const half = 2 ** (width - 1);
+  const mayBeNegative = width >= 16 && ["small", "hex", "signed-hex", "branch"].includes(syntax);
   return integerIn(
     token,
     number,
     "this operand",
-    width < 16 ? 0 : -half,
+    mayBeNegative ? -half : 0,
     syntax === "signed-hex" ? half - 1 : 2 * half - 1,
   );
 }

@@ -8,6 +8,7 @@ import { hex } from "../../text.ts";
 import { fieldOf, fieldWidth, readBit, readField, writeField } from "../fields.ts";
 import { DPP8, DPP8_FI } from "../registers.ts";
 import type { Modifier, Opcode } from "../types.ts";
+import { bufferFormatNames } from "./buffer_formats.ts";
 import { parseSwizzle, printSwizzle } from "./swizzle.ts";
 import { integerIn, reject, type Token } from "./tokens.ts";
 
@@ -22,6 +23,7 @@ function prefixed(prefix: string, names: string): string[] {
 
 /** The names of a modifier's values, where an empty one has no name. Those of `th` change with the scope. */
 function valueNames({ name, policy }: Modifier, scope: number): readonly string[] | undefined {
+  if (name === "format") return bufferFormatNames();
   if (name === "scope") return prefixed("SCOPE_", "CU SE DEV SYS");
   if (policy === "load") {
     return prefixed("TH_LOAD_", `RT NT HT ${scope === SCOPE_SYS ? "BYPASS" : "LU"} NT_RT RT_NT NT_HT`);
@@ -151,10 +153,10 @@ function parseValue(
   if (name === "offset" && opcode.name === "ds_swizzle_b32") return parseSwizzle(token, text);
   if (name === "offset" && hasSignedOffset(opcode)) {
     // An offset into a buffer must not be negative.
-    return integerIn(token, text, name, opcode.name.includes("buffer_") ? 0 : -(2 ** 23), 2 ** 23 - 1);
+    return integerIn(token, text, name, opcode.name.includes("buffer") ? 0 : -(2 ** 23), 2 ** 23 - 1);
   }
   const names = valueNames(modifier, scope);
-  if (names === undefined || !/^[A-Z]/.test(text)) return integerIn(token, text, name, 0, max);
+  if (names === undefined || !/^[A-Z[]/.test(text)) return integerIn(token, text, name, 0, max);
   const value = names.indexOf(text === "TH_DEFAULT" ? names[0] : text.replace("ATOMIC_RT_RETURN", "ATOMIC_RETURN"));
   if (value >= 0 && value <= max) return value;
   reject(token, `${name} takes ${names.slice(0, max + 1).filter(Boolean).join(", ")} here, not ${text}`);

@@ -96,7 +96,11 @@ function parseFloating(token: Token, text: string, operand: Operand): Parsed {
   const { type } = operand;
   // An integer operand sees the float of its own width, but a 16-bit one sees an f32.
   const bits = floatBits(Number(text), type) ?? reject(token, `${text} is out of range for ${type}`);
-  const inline = operand.accepts & Accepts.Inline ? inlineCode(bits, type === "i16" ? "i32" : type) : undefined;
+  // The inline 1/(2*pi) of a bf16 is truncated, not rounded.
+  const code = text === INLINE_FLOAT_TEXTS[8] && type.endsWith("bf16")
+    ? INLINE_FLOATS + 8
+    : inlineCode(bits, type === "i16" ? "i32" : type);
+  const inline = operand.accepts & Accepts.Inline ? code : undefined;
   if (inline === undefined && (type === "i16" || type === "i64" || type === "u64")) {
     reject(token, `${operand.name} is an integer of ${constantBits(type)} bits, and cannot hold the float ${text}`);
   }
@@ -131,20 +135,25 @@ function changeSign(token: Token, parsed: Parsed, operand: Operand, { abs, neg }
   return { bits, inline: inlineFor(bits, operand) };
 }
 
-/** Reads `text`, a part of `token`; undefined if it is no number. `mayBeLong`: the encoding has 64-bit literals. */
+/** Whether a 64-bit literal may be used: not at all, only for a value that needs it, or wherever LLVM uses one. */
+export type LongLiterals = "never" | "if-needed" | "like-llvm";
+
+/** Reads `text`, a part of `token`. Undefined if it is no number. */
 export function parseConstant(
   token: Token,
   text: string,
   operand: Operand,
   sign: SignChange,
-  mayBeLong: boolean,
+  longLiterals: LongLiterals,
 ): Constant | undefined {
   const forcedLength = argumentsOf(text, "lit") ? 1 : argumentsOf(text, "lit64") ? 2 : 0;
   const number = forcedLength === 0 ? text : text.slice(text.indexOf("(") + 1, -1);
-  const parsed = /^[-+]?(\d+\.\d*|\.\d+|\d+(?=e))(e[-+]?\d+)?$/i.test(number)
-    ? parseFloating(token, number, operand)
-    : parseInteger(token, number, operand, forcedLength);
+  const isFloat = /^[-+]?(\d+\.\d*|\.\d+|\d+(?=e))(e[-+]?\d+)?$/i.test(number);
+  const parsed = isFloat ? parseFloating(token, number, operand) : parseInteger(token, number, operand, forcedLength);
   if (parsed === undefined) return undefined;
+  if (!isFloat && operand.type === "f64" && (sign.abs || sign.neg)) {
+    reject(token, `${operand.name} takes abs and neg on an integer only in the _e64 form`);
+  }
   const { bits, inline } = changeSign(token, parsed, operand, sign);
   const { name, type } = operand;
   if (inline !== undefined && forcedLength === 0) return { code: inline };
@@ -159,9 +168,11 @@ export function parseConstant(
   }
   const short = type === "f64" ? bits >> 32n : BigInt.asUintN(32, bits);
   const fitsShort = widenLiteral(short, type) === bits;
-  // Like LLVM, prefer the long form where the short one would depend on how it is extended.
-  const prefersLong = forcedLength === 2 || !fitsShort || (forcedLength === 0 && type !== "f64" && short >> 31n === 1n);
-  if (mayBeLong && prefersLong && forcedLength !== 1) return { code: LITERAL64, literal: bits };
+  // LLVM avoids a short literal whose value would depend on how it is extended.
+  const avoidsShort = longLiterals === "like-llvm" && type !== "f64" && short >> 31n === 1n;
+  if (longLiterals !== "never" && (forcedLength === 2 || !fitsShort || avoidsShort) && forcedLength !== 1) {
+    return { code: LITERAL64, literal: bits };
+  }
   if (fitsShort && forcedLength !== 2) return { code: LITERAL32, literal: short };
   reject(token, `${text} needs a 64-bit literal, which ${forcedLength === 1 ? "lit()" : "this encoding"} cannot hold`);
 }

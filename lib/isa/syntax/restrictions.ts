@@ -5,7 +5,7 @@
  */
 
 import { constantBits } from "../constants.ts";
-import { findField, findOperand, operandCode, operandWords, readField } from "../fields.ts";
+import { findField, findOperand, operandCode, operandWords, readBit, readField } from "../fields.ts";
 import { BankSlot, FIRST_VGPR_OPERAND, LITERAL32, LITERAL64, NULL_OPERAND, VCC_LO } from "../registers.ts";
 import { Access, type Isa, type Opcode, type Operand, Trait } from "../types.ts";
 import { reject, SPECIAL_SOURCES, type Token } from "./tokens.ts";
@@ -16,11 +16,9 @@ type Blame = (operand?: Operand) => Token;
 function checkConstantBus(opcode: Opcode, words: Uint32Array, blame: Blame): void {
   const limit = /^v_(lsh[lr]rev_b|ashrrev_i)64$/.test(opcode.name) ? 1 : 2;
   const values = new Set<string>();
-  for (const { first, count, access } of opcode.implicit) {
-    if (first === VCC_LO && access & Access.Read) values.add(`${first} ${count}`);
-  }
+  if (opcode.implicit.some(({ first, access }) => first === VCC_LO && access & Access.Read)) values.add(`${VCC_LO} 2`);
   for (const operand of opcode.operands) {
-    if (!(operand.access & Access.Read) || operand.kind === "immediate") continue;
+    if (!(operand.access & Access.Read) || operand.kind === "immediate" || operand.kind === "vcc") continue;
     const code = operand.kind === "literal" ? LITERAL32 : operandCode(operand, words, 0);
     if (code === LITERAL32 || code === LITERAL64) values.add(`literal ${constantBits(operand.type) === 64}`);
     else if ((code < 128 && code !== NULL_OPERAND) || SPECIAL_SOURCES.has(code)) values.add(`${code} ${operand.words}`);
@@ -46,7 +44,7 @@ function checkDualIssue(isa: Isa, opcode: Opcode, words: Uint32Array, blame: Bla
   const distance = operandCode(resultY, words, 0) - operandCode(resultX, words, 0);
   if (distance >= 0 && distance < resultX.words) reject(blame(resultY), "the two results of the pair overlap");
   // The second of two moves reads through the third port, which is otherwise idle.
-  if (opcode.format === "VOPD" && opcode.components!.every((name) => name === "v_dual_mov_b32")) return;
+  if (opcode.components!.every((name) => name === "v_dual_mov_b32")) return;
   for (const port of [BankSlot.Src0, BankSlot.Src1, BankSlot.Src2]) {
     const [x, y] = [readThrough(opcode, "X", port), readThrough(opcode, "Y", port)];
     if (x === undefined || y === undefined) continue;
@@ -69,9 +67,31 @@ function checkScaleOffset(opcode: Opcode, words: Uint32Array, blame: Blame): voi
   if (operandWords(address, words, 0) !== 1) reject(blame(address), "scale_offset needs a 32-bit offset in one VGPR");
 }
 
+function checkTensorGroups(opcode: Opcode, words: Uint32Array, blame: Blame): void {
+  const absent = opcode.operands.filter((operand) => operandCode(operand, words, 0) === NULL_OPERAND);
+  if (absent.length === 1) {
+    reject(blame(absent[0]), "the last two descriptor groups must both be given, or both be null");
+  }
+}
+
+/** The hardware reads one SGPR for both halves, so text that selects the second one would mislead. */
+function checkPackedScalars(opcode: Opcode, words: Uint32Array, blame: Blame): void {
+  for (const operand of opcode.operands) {
+    const code = operand.type === "v2f32" ? operandCode(operand, words, 0) : FIRST_VGPR_OPERAND;
+    const isScalar = (code < 128 && code !== NULL_OPERAND) || SPECIAL_SOURCES.has(code);
+    if (!isScalar || readBit(operand.opSel, words, 0) + readBit(operand.opSelHigh, words, 0) === 0) continue;
+    reject(
+      blame(operand),
+      `a scalar ${operand.name} gives one word to both halves: its op_sel and op_sel_hi must be 0`,
+    );
+  }
+}
+
 /** Throws a `Rejection` if the encoded instruction breaks a rule. */
 export function checkRestrictions(isa: Isa, opcode: Opcode, words: Uint32Array, blame: Blame): void {
+  if (opcode.traits & Trait.Tensor) return checkTensorGroups(opcode, words, blame);
   if (!(opcode.traits & Trait.Valu)) return checkScaleOffset(opcode, words, blame);
   checkConstantBus(opcode, words, blame);
+  checkPackedScalars(opcode, words, blame);
   if (opcode.components !== undefined) checkDualIssue(isa, opcode, words, blame);
 }

@@ -64,7 +64,7 @@ export const CORRECTIONS: readonly Correction[] = [
   change(/^v_(dual_)?fmamk_/, /^v?src1/, { slot: BankSlot.Src2 }, "Its second VGPR is the addend."),
   change(/^v_wmma_ld_scale/, /^src/, { slot: BankSlot.None }, "Scales are always in bank 0."),
 
-  change(/^s_(?!cvt_f16).*_f16$/, /^src/, { type: "f16" }, "LLVM gives some scalar floats an integer type."),
+  change(/^s_(?!cvt_hi).*_f16$/, /^src/, { type: "f16" }, "LLVM gives some scalar floats an integer type."),
   change(/^s_.*_f32$/, /^src/, { type: "f32" }, "LLVM gives some scalar floats an integer type."),
   change(/^v_wmma.*_f4$/, /^src2$/, { type: "f32" }, "LLVM gives its C operand an integer type."),
   change(/^v_cvt_pk_(fp8|bf8)_/, /^vdst$/, { type: "i16" }, "The type in its name is the source's."),

@@ -19,6 +19,7 @@ export interface Identity {
   readonly code: number;
   readonly variant: number;
   readonly isDpp: boolean;
+  readonly processor: string;
   readonly waveSize: number;
 }
 

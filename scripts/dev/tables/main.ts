@@ -21,7 +21,7 @@ const scratch = Deno.makeTempDirSync({ prefix: "hotswap-tables-" });
 try {
   const probe = buildProbe(scratch);
   for (const { file, processor, waveSize } of TARGETS) {
-    const rows = draftRows(runProbe(probe, processor, waveSize), waveSize);
+    const rows = draftRows(runProbe(probe, processor, waveSize), processor, waveSize);
     Deno.writeTextFileSync(join(folder, file), serialize(compact(processor, waveSize, rows)));
     console.log(`${file}: ${rows.length} rows`);
   }

@@ -47,7 +47,8 @@ function cachePolicy(row: Identity, bits: readonly (readonly number[])[]): Modif
     modifier("nv", bits[5]),
     modifier("scale_offset", takesScale ? bits[11] : []),
   ];
-  return found.filter(({ bits }) => bits.length > 0);
+  // LLVM encodes the last two on every processor, but its assembler takes them only on gfx1250.
+  return found.slice(0, row.processor === "gfx1250" ? 4 : 2).filter(({ bits }) => bits.length > 0);
 }
 
 function listIn(text: string, name: string): string[] | undefined {
@@ -122,9 +123,9 @@ export function modifiersOf(row: Identity, operands: DraftOperand[]): Modifier[]
 
   const rank = ({ name }: Modifier): number => {
     if (!row.format.startsWith("VOP")) return MEMORY_ORDER.indexOf(name);
-    if (name === "fi") return probed.fullText.length - (row.isDpp ? 0 : 1000);
+    if (name === "fi") return probed.fullText.length;
     const shown = name === "omod" ? "mul" : name === "dpp_ctrl" ? "(quad_perm|/\\*)" : name;
     return probed.fullText.search(new RegExp(` ${shown}(:| |$)`));
   };
-  return modifiers.filter((found) => found.name === "fi" || rank(found) >= 0).sort((a, b) => rank(a) - rank(b));
+  return modifiers.filter((found) => rank(found) >= 0).sort((a, b) => rank(a) - rank(b));
 }

@@ -67,7 +67,7 @@ function accepts(operand: ProbedOperand, anyTuple: boolean): number {
     bits |= Accepts.Sgpr;
     if (!name.includes("XNULL")) bits |= Accepts.Null;
     if (!name.includes("XM0") && operand.size! <= 32) bits |= Accepts.M0;
-    if (!/XEXEC(?!_HI)/.test(name) && operand.size! <= 64) bits |= Accepts.Exec;
+    if (!name.includes("XEXEC") && operand.size! <= 64) bits |= Accepts.Exec;
   }
   if (operand.type in DATA_TYPES && operand.type !== NO_INLINE_TYPE) bits |= Accepts.Inline;
   if (operand.type in DATA_TYPES && operand.type < OperandType.FirstInlineOnly) bits |= Accepts.Literal;
@@ -127,7 +127,8 @@ function registerOperand(row: Identity, operand: ProbedOperand, anyTuple: boolea
     sizing: rule,
     access: access(row, operand),
     slot: isVector && slot !== undefined ? slot : BankSlot.None,
-    accepts: accepts(operand, anyTuple) | (/^(saddr|vaddr[23])$/.test(name) ? Accepts.Null : 0),
+    accepts: accepts(operand, anyTuple) & (isSource ? ~0 : ~(Accepts.Inline | Accepts.Literal)) |
+      (/^(saddr|vaddr[23])$/.test(name) ? Accepts.Null : 0),
     splat: operand.type === SPLAT_TYPE || undefined,
     half,
   };

@@ -16,13 +16,16 @@ import type { Probed } from "./probe.ts";
 /** Only graphics shaders use these, and their encodings are not in the tables. */
 const GRAPHICS = /^(image_|export|v_interp_|ds_(param|direct)_load)/;
 
+/** LLVM pairs these on gfx1250, but AMD's guide has no such opcodes there, and LLVM's own checks on them go wrong. */
+const NOT_IN_GFX1250 = /v_dual_dot2acc/;
+
 export function wordsOf(probed: Probed): Uint32Array {
   const words = new Uint32Array(probed.bytes / 4);
   for (const bit of probed.setBits) words[bit >> 5] |= 1 << bit;
   return words;
 }
 
-function identify(probed: Probed, waveSize: number): Identity {
+function identify(probed: Probed, processor: string, waveSize: number): Identity {
   const words = wordsOf(probed);
   const isScaled = words.length === 4;
   const top = words[0] >>> 23;
@@ -35,7 +38,7 @@ function identify(probed: Probed, waveSize: number): Identity {
   let variant: number = isDpp ? (probed.llvmName.includes("_dpp8") ? Variant.Dpp8 : Variant.Dpp16) : Variant.Plain;
   if (isScaled && (words[0] >>> 16 & 255) === SCALE16_PREFIX) variant = Variant.Scale16;
   const code = words[opcodeShift >> 5] >>> opcodeShift & (1 << opcodeWidth) - 1;
-  return { probed, name, suffix: mnemonic.slice(name.length), format, code, variant, isDpp, waveSize };
+  return { probed, name, suffix: mnemonic.slice(name.length), format, code, variant, isDpp, processor, waveSize };
 }
 
 /**
@@ -58,10 +61,11 @@ function implicitUses({ probed, waveSize }: Identity): ImplicitUse[] {
 }
 
 /** Sorted by name, and within a name the plain encodings first, the shortest first. */
-export function draftRows(all: readonly Probed[], waveSize: number): Draft[] {
+export function draftRows(all: readonly Probed[], processor: string, waveSize: number): Draft[] {
   const chosen = new Map<string, Identity>();
-  for (const probed of all.filter(({ text }) => !GRAPHICS.test(text))) {
-    const row = identify(probed, waveSize);
+  for (const probed of all) {
+    if (GRAPHICS.test(probed.text) || (processor === "gfx1250" && NOT_IN_GFX1250.test(probed.text))) continue;
+    const row = identify(probed, processor, waveSize);
     const key = `${row.format} ${row.code} ${row.variant}`;
     const rival = chosen.get(key);
     if (rival !== undefined && rival.name !== row.name) {
