@@ -1,0 +1,67 @@
+/**
+ * The first half of verification: reads two objects, and shows that the code of one stands for the code of the other.
+ *
+ * @module
+ */
+
+import { InputError } from "../errors.ts";
+import { isaFor } from "../isa/processors.ts";
+import { AddressMap } from "../object/address_map.ts";
+import { decodeProvenance, type Provenance, PROVENANCE_SECTION } from "../object/provenance.ts";
+import { findSection, sectionBytes } from "../object/read.ts";
+import type { CodeObject } from "../object/types.ts";
+import { Code } from "./code.ts";
+import { enterKernels, enterRelocations, enterSymbols } from "./entries.ts";
+import { Findings } from "./findings.ts";
+import { checkDebugData, checkDescriptor, checkSections, pairKernels } from "./image.ts";
+import { Listing } from "./listing.ts";
+import { checkMetadata, isSame } from "./metadata.ts";
+import { checkOverwritten, hasMovedFunctions } from "./overwritten.ts";
+import { Pieces } from "./pieces.ts";
+import type { KernelPair } from "./resources.ts";
+import { Walk } from "./walk.ts";
+
+export interface Correspondence {
+  readonly findings: Findings;
+  readonly kernels: readonly KernelPair[];
+  /** Undefined if the two objects are too unlike to be walked. */
+  readonly listing: Listing | undefined;
+  /** Whether the walk reached its end everywhere, so that the listing is all of the new program. */
+  readonly isComplete: boolean;
+}
+
+/** @throws {InputError} If there are no instruction tables for the objects' processor. */
+export function correspond(oldObject: CodeObject, object: CodeObject): Correspondence {
+  const isa = isaFor(oldObject.processor, oldObject.kernels[0]?.descriptor.waveSize);
+  if (isa === undefined) throw new InputError(`Cannot verify code for ${oldObject.processor}`);
+  const old = new Code(oldObject);
+  const code = new Code(object);
+  const findings = new Findings(old, code);
+  const keepsCode = checkSections(oldObject, object, findings);
+  const kernels = pairKernels(oldObject, object, findings);
+  if (!keepsCode || kernels === undefined) return { findings, kernels: [], listing: undefined, isComplete: false };
+  for (const pair of kernels) checkDescriptor(pair, object, findings);
+  checkMetadata(oldObject, object, kernels, findings);
+
+  const { map, passes } = claimsOf(oldObject, object);
+  const listing = new Listing(isa, old, code, new Pieces(old, code, map, passes, findings), findings);
+  const earlier = findings.violations.length;
+  const walk = new Walk(listing);
+  enterRelocations(listing, walk);
+  enterSymbols(listing, walk);
+  enterKernels(listing, walk, kernels);
+  walk.run();
+  const isComplete = findings.violations.length === earlier && !findings.isFull;
+  if (map.count > 0) checkOverwritten(listing, walk.references.data);
+  if (map.count > 0 && hasMovedFunctions(listing)) checkDebugData(object, findings);
+  return { findings, kernels, listing, isComplete };
+}
+
+/** An object that inherited its provenance from the old one claims that nothing changed. */
+function claimsOf(old: CodeObject, object: CodeObject): Pick<Provenance, "map" | "passes"> {
+  const [before, after] = [old, object].map((from) => {
+    const section = findSection(from, PROVENANCE_SECTION);
+    return section && sectionBytes(from, section);
+  });
+  return after === undefined || isSame(before, after) ? { map: new AddressMap(), passes: [] } : decodeProvenance(after);
+}

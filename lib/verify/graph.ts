@@ -1,0 +1,190 @@
+/**
+ * The new code's control flow, in short blocks, with the bank mode on entry to each.
+ *
+ * @module
+ */
+
+import { Flow } from "../isa/types.ts";
+import { joinModes, modeAfterListed } from "./banks.ts";
+import { EntryKind, type Listing, Mark } from "./listing.ts";
+import { Op } from "./opcodes.ts";
+import { Rows } from "./rows.ts";
+
+/** A block never outlasts a window of 64 words, so that looking into one is cheap. */
+const WINDOW_BITS = 6;
+const NO_MODE = 0x10000;
+
+/** Facts about a block, as bits. */
+export const Block = {
+  /** Control may go on to the next block. */
+  Falls: 1,
+  /** It ends in a call. */
+  Calls: 2,
+  /** It ends in a return, or in a jump whose target is unknown. */
+  Leaves: 4,
+  /** It ends in a trap, whose handler may look at anything. */
+  Traps: 8,
+  StartsKernel: 16,
+  StartsFunction: 32,
+} as const;
+export const SHOWS_EVERYTHING = Block.Calls | Block.Leaves | Block.Traps;
+
+export class Graph {
+  readonly listing: Listing;
+  readonly count: number;
+  readonly facts: Uint8Array;
+  /** The block that a taken jump leads to, or -1. */
+  readonly taken: Int32Array;
+  /** First instruction, last instruction, and the mode that the block sets or `NO_MODE`. */
+  readonly #blocks = new Rows(3, 256);
+  readonly #byWindow: Uint32Array;
+  readonly #modes: Int32Array;
+  #jumpers: { readonly first: Int32Array; readonly next: Int32Array } | undefined;
+
+  constructor(listing: Listing) {
+    this.listing = listing;
+    this.#byWindow = new Uint32Array((listing.ids.length >> WINDOW_BITS) + 1);
+    for (const { start, end } of listing.code.extents) this.#cut(start, end);
+    this.count = this.#blocks.count;
+    this.facts = new Uint8Array(this.count);
+    this.taken = new Int32Array(this.count).fill(-1);
+    this.#modes = new Int32Array(this.count).fill(NO_MODE);
+    this.#connect();
+    this.#findModes();
+  }
+
+  first(block: number): number {
+    return this.#blocks.get(block, 0);
+  }
+
+  last(block: number): number {
+    return this.#blocks.get(block, 1);
+  }
+
+  /** The block of a reachable instruction. */
+  blockOf(at: number): number {
+    let block = this.#byWindow[at >> WINDOW_BITS];
+    while (block + 1 < this.count && this.first(block + 1) <= at) block++;
+    return block;
+  }
+
+  modeOnEntry(block: number): number {
+    return this.#modes[block] & ~NO_MODE;
+  }
+
+  /** The bank mode in which the instruction at `at` runs. */
+  modeAt(at: number): number {
+    const block = this.blockOf(at);
+    let mode = this.modeOnEntry(block);
+    if (this.#blocks.get(block, 2) === NO_MODE) return mode;
+    for (let earlier = this.first(block); earlier < at; earlier = this.listing.next(earlier)) {
+      mode = modeAfterListed(this.listing, mode, earlier);
+    }
+    return mode;
+  }
+
+  /** Whether the block before may fall into `block`. */
+  isFallenInto(block: number): boolean {
+    return block > 0 && (this.facts[block - 1] & Block.Falls) !== 0;
+  }
+
+  /** The first of the blocks that jump to `block`, or -1. `nextJumper` gives the others. */
+  firstJumper(block: number): number {
+    if (this.#jumpers === undefined) {
+      const { first, next } = this.#jumpers = {
+        first: new Int32Array(this.count).fill(-1),
+        next: new Int32Array(this.count),
+      };
+      this.taken.forEach((target, jumper) => {
+        if (target < 0) return;
+        next[jumper] = first[target];
+        first[target] = jumper;
+      });
+    }
+    return this.#jumpers.first[block];
+  }
+
+  nextJumper(jumper: number): number {
+    return this.#jumpers!.next[jumper];
+  }
+
+  #cut(start: number, end: number): void {
+    const { listing } = this;
+    const { ids, marks, ops, isa: { flow } } = listing;
+    let window = -1;
+    for (let at = start; at < end;) {
+      if (ids[at] === 0) {
+        at++;
+        continue;
+      }
+      if (at >> WINDOW_BITS !== window) this.#byWindow[window = at >> WINDOW_BITS] = this.#blocks.count;
+      const first = at;
+      let last: number;
+      let mode = NO_MODE;
+      do {
+        last = at;
+        const op = ops[ids[at]];
+        if (op !== Op.Other && op <= Op.SetRegisterImmediate) mode = modeAfterListed(listing, mode, at);
+        const next = at + (marks[at] & Mark.Length);
+        while (++at < next) if (ids[at] !== 0) this.#overlap(at);
+      } while (
+        flow[ids[last]] === Flow.Next && ids[at] !== 0 && !(marks[at] & Mark.Join) && at >> WINDOW_BITS === window
+      );
+      this.#blocks.add(first, last, mode);
+    }
+  }
+
+  #overlap(at: number): void {
+    const { findings, pieces } = this.listing;
+    findings.inCode({ kind: "wrong-target" }, at, pieces.originOf(at), "a jump lands inside an instruction");
+  }
+
+  #connect(): void {
+    const { ids, jumps, entries, isa } = this.listing;
+    for (let row = 0; row < jumps.count; row++) {
+      if (ids[jumps.get(row, 1)] !== 0) this.taken[this.blockOf(jumps.get(row, 0))] = this.blockOf(jumps.get(row, 1));
+    }
+    for (let row = 0; row < entries.count; row++) {
+      if (ids[entries.get(row, 0)] === 0) continue;
+      const fact = entries.get(row, 1) === EntryKind.Kernel ? Block.StartsKernel : Block.StartsFunction;
+      this.facts[this.blockOf(entries.get(row, 0))] |= fact;
+    }
+    for (let block = 0; block < this.count; block++) {
+      const last = this.last(block);
+      const flow = isa.flow[ids[last]];
+      const calls = flow === Flow.Call || flow === Flow.IndirectCall;
+      const goesOn = calls || flow === Flow.Next || flow === Flow.ConditionalBranch || flow === Flow.Trap;
+      const jumps = flow === Flow.IndirectJump || flow === Flow.RelativeJump || flow === Flow.Leave;
+      this.facts[block] |= (goesOn && ids[this.listing.next(last)] !== 0 ? Block.Falls : 0) |
+        (calls ? Block.Calls : 0) | (jumps && this.taken[block] < 0 ? Block.Leaves : 0) |
+        (flow === Flow.Trap ? Block.Traps : 0);
+    }
+  }
+
+  /** Functions are entered, and calls return, in mode 0 or in whatever mode some call or return is made. */
+  #findModes(): void {
+    const modes = this.#modes;
+    const work: number[] = [];
+    const reach = (block: number, mode: number): void => {
+      const joined = modes[block] === NO_MODE ? mode : joinModes(modes[block], mode);
+      if (joined === modes[block]) return;
+      modes[block] = joined;
+      work.push(block);
+    };
+    for (let shared = 0, seeded = -1; shared !== seeded;) {
+      seeded = shared;
+      for (let block = this.count - 1; block >= 0; block--) {
+        if (this.facts[block] & Block.StartsKernel) reach(block, 0);
+        const returnsHere = this.isFallenInto(block) && this.facts[block - 1] & Block.Calls;
+        if (returnsHere || this.facts[block] & Block.StartsFunction) reach(block, seeded);
+      }
+      for (let block; (block = work.pop()) !== undefined;) {
+        const set = this.#blocks.get(block, 2);
+        const mode = set === NO_MODE ? modes[block] : set;
+        if (this.taken[block] >= 0) reach(this.taken[block], mode);
+        if (this.facts[block] & (Block.Calls | Block.Leaves)) shared = joinModes(shared, mode);
+        else if (this.facts[block] & Block.Falls) reach(block + 1, mode);
+      }
+    }
+  }
+}

@@ -1,0 +1,296 @@
+/**
+ * Checks that every address made from the PC reaches what it reached: the same data, or the new code for the same
+ * instruction.
+ *
+ * @module
+ */
+
+import { decodedId, decodedWords, Flow, UNDECODABLE } from "../isa/types.ts";
+import { hex } from "../text.ts";
+import { EntryKind, type Listing, Mark, SourceMark } from "./listing.ts";
+import { integerSource, Op, scalarMemoryOffset, scalarSource } from "./opcodes.ts";
+import { type Trace, Tracer, type Use } from "./trace.ts";
+import type { Pointer, Stretch, Term } from "./trace_state.ts";
+
+/** Asks the walk to show that `address`, in the new object, leads to the old instruction at `oldAt`. */
+export type Arrive = (address: number, oldAt: number, from: number) => void;
+
+interface Reference {
+  /** Where the get-pc is, in the new code and the old. */
+  readonly at: number;
+  readonly oldAt: number;
+  /** How much higher its result is than it was, with any correction. */
+  readonly shift: number;
+  readonly trace: Trace;
+}
+
+/** How many instructions before a get-pc are searched for constants. */
+const LEAD = 8;
+const PREFETCH_LINE = 128;
+const NO_REGISTER = 124;
+
+export class References {
+  readonly #listing: Listing;
+  readonly #arrive: Arrive;
+  readonly #tracer: Tracer;
+  readonly #all: Reference[] = [];
+  #resolved = 0;
+  /** By old position, the new place of each get-pc, and of each instruction that may use its result as a target. */
+  readonly #copies = new Map<number, number>();
+  /** The same, for adders and prefetches whose constant changed. */
+  readonly #changed = new Map<number, number>();
+  /** By old position, whether a branch that constants decide is taken. */
+  readonly #decided = new Map<number, boolean>();
+  #skipped: { readonly route: Stretch; readonly start: number; readonly follow: () => void }[] = [];
+  readonly #decidedRoutes = new Map<number, { readonly route: Stretch; readonly start: number }>();
+  readonly #opened = new Set<number>();
+  /** Addresses among the code that are read as data. */
+  readonly data: number[] = [];
+
+  constructor(listing: Listing, arrive: Arrive) {
+    this.#listing = listing;
+    this.#arrive = arrive;
+    this.#tracer = new Tracer(listing.isa, listing.old);
+  }
+
+  /** `result` is the value of the new get-pc, after any correction. */
+  noteGetPc(at: number, oldAt: number, result: number, mode: number): void {
+    const listing = this.#listing;
+    if (this.#copies.has(oldAt)) return this.#fail(at, oldAt, "this get-pc has two copies");
+    this.#copies.set(oldAt, at);
+    let lead = at;
+    for (let count = 0, earlier; count < LEAD && (earlier = listing.previous(lead)) !== 0; count++, lead = earlier) {
+      const isPlain = listing.isa.flow[listing.ids[earlier]] === Flow.Next && listing.op(earlier) !== Op.GetPc;
+      if (!isPlain || listing.pieces.originOf(earlier) !== oldAt - (at - earlier)) break;
+      if (listing.marks[earlier] & (Mark.Added | Mark.Route)) break;
+    }
+    const trace = this.#tracer.trace(oldAt - (at - lead), oldAt, mode);
+    for (const { route, isTaken } of trace.decided) {
+      if (this.#decided.has(route.to)) continue;
+      this.#decided.set(route.to, isTaken);
+      this.#decidedRoutes.set(route.to, { route, start: trace.start });
+    }
+    this.#all.push({ at, oldAt, shift: result - (listing.old.address(oldAt) + 4), trace });
+  }
+
+  /** An indirect jump or call, or a prefetch through a register. */
+  noteUser(at: number, oldAt: number): void {
+    this.#copies.set(oldAt, at);
+  }
+
+  /** Whether the copy at `at` differs from its source only in a constant that may be part of an address. */
+  admitsChange(at: number, oldAt: number, length: number): boolean {
+    const { code: { words }, old: { words: oldWords } } = this.#listing;
+    const op = this.#listing.op(at);
+    let admits = false;
+    if (op === Op.PrefetchCode) admits = differsOnlyInRange(words, at, oldWords, oldAt);
+    else if (op >= Op.Add64 && op <= Op.SubtractHigh && decodedWords(this.#listing.decodeSource(oldAt)) === length) {
+      admits = [0, 1].some((index) =>
+        ((words[at] ^ oldWords[oldAt]) & ~(0xff << 8 * index)) === 0 &&
+        integerSource(words, at, index) !== undefined && integerSource(oldWords, oldAt, index) !== undefined &&
+        scalarSource(words[at], 1 - index) < 128
+      );
+    }
+    if (admits) this.#changed.set(oldAt, at);
+    return admits;
+  }
+
+  /** Undefined unless constants decide the conditional branch at `oldAt`. */
+  isTaken(oldAt: number): boolean | undefined {
+    return this.#decided.size === 0 ? undefined : this.#decided.get(oldAt);
+  }
+
+  /** The other way out of a decided branch. It is followed after all if other paths turn out to reach the branch. */
+  skip(oldAt: number, follow: () => void): void {
+    this.#skipped.push({ ...this.#decidedRoutes.get(oldAt)!, follow });
+  }
+
+  /** Call when the walk has nothing left to do. False if this gave it nothing more. */
+  advance(): boolean {
+    const hasNew = this.#resolved < this.#all.length;
+    while (this.#resolved < this.#all.length) {
+      const reference = this.#all[this.#resolved++];
+      for (const use of reference.trace.uses) this.#resolve(reference, use);
+    }
+    if (hasNew) return true;
+    const skipped = this.#skipped;
+    this.#skipped = [];
+    for (const edge of skipped) {
+      if (this.#isOnlyWay(edge.route, edge.start)) this.#skipped.push(edge);
+      else edge.follow();
+    }
+    return this.#skipped.length < skipped.length;
+  }
+
+  /** Call once every way into the old code is known. */
+  finish(): void {
+    const explained = new Set<number>();
+    for (const reference of this.#all) {
+      const { trace, oldAt } = reference;
+      if (reference.shift !== 0 && this.#hasJoin(trace.start, oldAt)) {
+        this.#fail(reference.at, oldAt, "this get-pc changed, and what is added to it depends on the way here");
+      }
+      for (const route of trace.adders) {
+        if (this.#changed.has(route.to) && this.#isOnlyWay(route, oldAt)) explained.add(route.to);
+      }
+      for (const use of trace.uses) {
+        const at = this.#copies.get(use.route.to);
+        if (at === undefined) continue;
+        if (use.kind === "jump") this.#finishJump(reference, use, at);
+        if (use.kind === "call") this.#listing.marks[at] |= Mark.Resolved;
+        if (use.kind !== "prefetch") continue;
+        explained.add(use.route.to);
+        const base = this.#newValue(reference, use.pointer);
+        if (base !== use.pointer.address || this.#changed.has(use.route.to)) {
+          this.#checkPrefetch(at, use.route.to, base);
+        }
+      }
+    }
+    for (const [oldAt, at] of this.#changed) {
+      if (explained.has(oldAt)) continue;
+      const message = `the constant of ${this.#listing.name(at)} changed, and it does not serve one get-pc alone`;
+      this.#listing.findings.inCode({ kind: "changed-code" }, at, oldAt, message);
+    }
+  }
+
+  /** `s_prefetch_inst_pc_rel` and `s_prefetch_data_pc_rel`. False if the copy is no such prefetch of its source. */
+  checkPrefetchHere(at: number, oldAt: number): boolean {
+    const { code, old } = this.#listing;
+    if (!differsOnlyInRange(code.words, at, old.words, oldAt)) return false;
+    const base = code.address(at) + 8;
+    const target = base + scalarMemoryOffset(code.words, at);
+    const oldTarget = old.address(oldAt) + 8 + scalarMemoryOffset(old.words, oldAt);
+    if (target === oldTarget && code.words[at] === old.words[oldAt]) return true;
+    if (this.#listing.op(at) === Op.PrefetchDataHere && target !== oldTarget && !old.holds(oldTarget)) {
+      this.#fail(at, oldAt, `this prefetch reaches ${hex(target)}, and its data is at ${hex(oldTarget)}`);
+    } else this.#checkPrefetch(at, oldAt, base);
+    return true;
+  }
+
+  /** A jump to a computed offset may land on any instruction from `oldAt`'s function on, so none of them may move. */
+  openFunction(at: number, oldAt: number): void {
+    const { old, isa } = this.#listing;
+    const symbol = old.functionAt(old.address(oldAt));
+    const extent = old.extentOf(oldAt);
+    const start = Math.max(extent.start, symbol ? old.position(symbol.address) : 0);
+    if (this.#opened.has(start)) return;
+    if (this.#opened.size === 0) {
+      for (const { address } of old.functions) {
+        if (old.holds(address)) this.#arrive(address, old.position(address), at);
+      }
+    }
+    this.#opened.add(start);
+    const next = old.functions.find(({ address }) => address > old.address(oldAt));
+    const limit = symbol?.size ? start + symbol.size / 4 : (next && old.position(next.address)) || extent.end;
+    const end = Math.min(Math.max(limit, oldAt), extent.end);
+    for (let target = start, isFallenInto = true; target < end;) {
+      const decoded = isa.decode(old.words, target, extent.end);
+      const flow = decoded === UNDECODABLE ? Flow.Fault : isa.flow[decodedId(decoded)];
+      const isCode: boolean = flow !== Flow.Fault && (isFallenInto || this.#listing.ops[decodedId(decoded)] !== Op.Nop);
+      if (isCode) {
+        this.#arrive(old.address(target), target, at);
+        if (!isFallenInto) this.#enter(at, old.address(target));
+      }
+      isFallenInto = isCode && (flow === Flow.Next || flow === Flow.ConditionalBranch || flow === Flow.Trap);
+      target += decodedWords(decoded) || 1;
+    }
+  }
+
+  #resolve(reference: Reference, { kind, pointer, route }: Use): void {
+    if (kind === "prefetch") return;
+    const { old, pieces, code } = this.#listing;
+    const value = this.#newValue(reference, pointer);
+    let target = kind === "escape" ? old.entryAt(pointer.address) : 0;
+    if (kind === "jump" || kind === "call") target = old.position(pointer.address);
+    if (target !== 0 && this.#listing.decodeSource(target) === UNDECODABLE) target = 0;
+    if (target !== 0 && pointer.isRaw && kind === "escape") {
+      // Whether anything will jump there is unknown, so it may keep its value or follow its instruction.
+      const at = code.position(value);
+      if (value === pointer.address || (at !== 0 && pieces.originOf(at) === target)) return;
+    } else if (target !== 0) {
+      const at = code.position(value);
+      if (at === 0 || (pieces.originOf(at) !== target && !this.#isRelativeJump(target))) {
+        const message = `this get-pc makes ${hex(value)}, which is not the code that was at ${hex(pointer.address)}`;
+        return this.#fail(reference.at, reference.oldAt, message);
+      }
+      this.#arrive(value, target, reference.at);
+      if (kind !== "jump") this.#enter(reference.at, value);
+      return;
+    }
+    if (value !== pointer.address) {
+      this.#fail(reference.at, reference.oldAt, `this get-pc makes ${hex(value)}, and it made ${hex(pointer.address)}`);
+    } else if (kind === "computed-jump") this.openFunction(this.#copies.get(route.to) ?? reference.at, route.to);
+    else if (!pointer.isRaw && kind !== "arithmetic" && old.holds(value)) this.data.push(value);
+  }
+
+  #isRelativeJump(oldAt: number): boolean {
+    return this.#listing.isa.flow[decodedId(this.#listing.decodeSource(oldAt))] === Flow.RelativeJump;
+  }
+
+  #enter(from: number, address: number): void {
+    const { code, entries, references, pieces, sourceMarks } = this.#listing;
+    const at = code.position(address);
+    if (at === 0) return;
+    entries.add(at, EntryKind.Function);
+    references.add(from, at);
+    sourceMarks[pieces.originOf(at)] |= SourceMark.SharedTarget;
+  }
+
+  #finishJump(reference: Reference, use: Use, at: number): void {
+    const { code, ids, jumps, marks } = this.#listing;
+    const value = this.#newValue(reference, use.pointer);
+    if (ids[code.position(value)] === 0) return;
+    if (!this.#isOnlyWay(use.route, reference.trace.start)) return this.#enter(reference.at, value);
+    marks[at] |= Mark.Resolved;
+    jumps.add(at, code.position(value));
+  }
+
+  #newValue({ shift }: Reference, pointer: Pointer): number {
+    const { code, old } = this.#listing;
+    let value = pointer.address + shift;
+    for (let term = pointer.terms; term !== undefined; term = term.next) {
+      const at = this.#changed.get(term.at);
+      if (at !== undefined) value += termValue(term, code.words, at) - termValue(term, old.words, term.at);
+    }
+    return value;
+  }
+
+  /** Whether every path to the end of `route` passes `start`, and then takes that route. */
+  #isOnlyWay(route: Stretch, start: number): boolean {
+    for (; route.before !== undefined; route = route.before) {
+      if (this.#listing.sourceMarks[route.from] & (SourceMark.SharedTarget | SourceMark.FallenInto)) return false;
+      if (this.#hasJoin(route.from, route.to)) return false;
+    }
+    return !this.#hasJoin(start, route.to);
+  }
+
+  #hasJoin(after: number, last: number): boolean {
+    const { sourceMarks } = this.#listing;
+    for (let at = after + 1; at <= last; at++) if (sourceMarks[at] & SourceMark.Target) return true;
+    return false;
+  }
+
+  #checkPrefetch(at: number, oldAt: number, base: number): void {
+    const { words, object } = this.#listing.code;
+    const start = Math.floor((base + scalarMemoryOffset(words, at)) / PREFETCH_LINE) * PREFETCH_LINE;
+    // A length in a register is not known, and may be one line.
+    const lines = words[at + 1] >>> 25 === NO_REGISTER ? words[at] >>> 6 & 31 : 0;
+    if (start < 0 || start + lines * PREFETCH_LINE >= object.imageEnd) {
+      this.#fail(at, oldAt, `this prefetch, from ${hex(start)} on, leaves the image`);
+    }
+  }
+
+  #fail(at: number, oldAt: number, message: string): void {
+    this.#listing.findings.inCode({ kind: "stale-address" }, at, oldAt, message);
+  }
+}
+
+function termValue({ index, part, sign }: Term, words: Uint32Array, at: number): number {
+  const value = integerSource(words, at, index) ?? 0;
+  return sign * (part === "whole" ? value : part === "low" ? value >>> 0 : (value | 0) * 2 ** 32);
+}
+
+/** Whether two prefetches differ at most in their immediate offset and length. */
+function differsOnlyInRange(words: Uint32Array, at: number, oldWords: Uint32Array, oldAt: number): boolean {
+  return ((words[at] ^ oldWords[oldAt]) & ~0x7c0) === 0 && (words[at + 1] ^ oldWords[oldAt + 1]) >>> 24 === 0;
+}

@@ -1,0 +1,88 @@
+/**
+ * Checks a rewrite from its two files. It shares the object reader and the instruction tables with the engine, and
+ * nothing else. `docs/verifier.md` says what is established, and what is not.
+ *
+ * @module
+ */
+
+import { readCodeObject } from "../object/read.ts";
+import { correspond } from "./correspond.ts";
+import { findErrata, type ReportErratum } from "./errata.ts";
+import { Graph } from "./graph.ts";
+import { MatrixHazards } from "./hazards.ts";
+import { claimsA0 } from "./image.ts";
+import { NamedRegisters } from "./named.ts";
+import { Obligations } from "./obligations.ts";
+import { passRules } from "./passes.ts";
+import { checkRegisters, noteFarJumps } from "./registers.ts";
+import { checkResources } from "./resources.ts";
+import { SiteChecker } from "./site.ts";
+import type { Violation } from "./violation.ts";
+
+export { describeViolation, type Violation } from "./violation.ts";
+
+export interface VerifyOptions {
+  /**
+   * Whether a trigger of the pass named `erratum`, at `oldAddress` in the old object, may still be reachable. By default
+   * none may, and none may if the rewrite retagged the object as A0.
+   */
+  readonly mayRemain?: (erratum: string, oldAddress: number) => boolean;
+  /**
+   * By the name of a user's pass, the state that it means to change: `scc`, `vcc`, `exec`, `m0`, `mode`, `memory`, or
+   * registers such as `s4`, `s[4:5]` and `v7` (a physical VGPR).
+   */
+  readonly declaredChanges?: ReadonlyMap<string, readonly string[]>;
+}
+
+export interface Verdict {
+  /** Empty if the rewrite is sound. At most 100; if control flow does not correspond, later checks are not run. */
+  readonly violations: readonly Violation[];
+  /** The reachable instructions of the new object. */
+  readonly instructions: number;
+  /** The places where passes added or replaced code. */
+  readonly sites: number;
+  /** The routes that go through an SGPR pair. */
+  readonly farJumps: number;
+  /** How many times added code leaves a register changed, each of which must never be seen. */
+  readonly clobbers: number;
+}
+
+/**
+ * Whether `oldBytes` is the source that the provenance names is for the caller to check.
+ *
+ * @throws {InputError} If a file or its provenance cannot be read, or a declared change names no state.
+ */
+export function verifyRewrite(oldBytes: Uint8Array, newBytes: Uint8Array, options: VerifyOptions = {}): Verdict {
+  const old = readCodeObject(oldBytes);
+  const object = newBytes === oldBytes ? old : readCodeObject(newBytes);
+  const { findings, kernels, listing, isComplete } = correspond(old, object);
+  const obligations = new Obligations();
+
+  if (listing !== undefined && isComplete) {
+    const graph = new Graph(listing);
+    const named = new NamedRegisters(graph);
+    const passes = listing.pieces.passes.map((name) => passRules(name, options.declaredChanges));
+    new SiteChecker(graph, passes, obligations).checkAll();
+    noteFarJumps(graph, obligations);
+    checkRegisters(graph, named, obligations);
+    checkResources(graph, named, obligations, kernels);
+
+    const mayRemain = claimsA0(old, object, kernels) ? undefined : options.mayRemain;
+    const report: ReportErratum = (erratum, at, message) => {
+      const oldAt = listing.pieces.originOf(at);
+      if (findings.isFull || mayRemain?.(erratum, listing.old.address(oldAt))) return;
+      findings.inCode({ kind: "erratum", erratum }, at, oldAt, `${erratum}: ${message}`);
+    };
+    if (listing.isa.processor === "gfx1250") {
+      findErrata(graph, report);
+      new MatrixHazards(graph, report).check();
+    }
+  }
+  return {
+    violations: findings.violations,
+    instructions: listing?.instructions ?? 0,
+    sites: listing?.sites.count ?? 0,
+    farJumps: listing?.farJumps.count ?? 0,
+    clobbers: obligations.clobbers.count,
+  };
+}
