@@ -4,7 +4,9 @@
  * @module
  */
 
+import { fieldWidth, readField } from "./fields.ts";
 import { INLINE_ZERO, LITERAL32, LITERAL64 } from "./registers.ts";
+import type { Field } from "./types.ts";
 
 /** A short branch reaches this many bytes either way from the instruction that follows it, less 4 forwards. */
 export const BRANCH_REACH = 0x20000;
@@ -58,4 +60,9 @@ export function relativeJumpDistance(words: Uint32Array, at: number, length: num
   const operand = integerOperand(code, words, at);
   if (operand === undefined) return undefined;
   return 4 * length + (code === LITERAL32 ? operand | 0 : operand);
+}
+
+export function readSignedField(field: Field, words: Uint32Array, at: number): number {
+  const spare = 32 - fieldWidth(field);
+  return readField(field, words, at) << spare >> spare;
 }

@@ -1,0 +1,196 @@
+/**
+ * From an object to its decoded program. Decoding finds get-pcs, tracing them finds more entry points and edges, and
+ * those find more code, so the steps repeat until nothing is new. Compiled code needs one round.
+ *
+ * @module
+ */
+
+import { InputError } from "../errors.ts";
+import { isaFor } from "../isa/processors.ts";
+import { decodedId, Flow, type Isa } from "../isa/types.ts";
+import type { CodeObject, Kernel } from "../object/types.ts";
+import { printable } from "../text.ts";
+import { CodeSpace } from "./code_space.ts";
+import { Graph, listInstructions, NEVER_RUNS } from "./graph.ts";
+import { lookAhead, type PcFlow, tracePcValues } from "./pc_flow.ts";
+import { Program } from "./program.ts";
+import { LENGTH_MASK, Reach, type Stop } from "./reach.ts";
+import { classifyReferences, type Reference } from "./references.ts";
+
+export interface DecodedObject {
+  readonly program: Program;
+  /** Where decoding stopped. Unless this is empty, the program is incomplete and must not be rewritten. */
+  readonly stops: readonly Stop[];
+  /** One per get-pc, in address order. */
+  readonly references: readonly Reference[];
+  /** The instructions that add to a get-pc's result. */
+  readonly additions: ReadonlySet<number>;
+  /** The `s_prefetch_*_pc_rel` instructions. */
+  readonly relativePrefetches: readonly number[];
+  /** Words of code sections that hold data. */
+  readonly dataWords: readonly number[];
+  /** The jumps whose target is computed from the PC, so that they may go anywhere. */
+  readonly computedJumps: readonly number[];
+}
+
+export function decodeObject(object: CodeObject): DecodedObject {
+  const isa = isaFor(object.processor);
+  if (isa === undefined) {
+    throw new InputError(`Cannot decode code for ${object.processor}: hotswap works on gfx1250 code`);
+  }
+  const wide = object.kernels.find((kernel) => kernel.descriptor.waveSize !== isa.waveSize);
+  if (wide !== undefined) {
+    throw new InputError(`Cannot decode ${printable(wide.name)}: it is wave64, and ${isa.processor} is wave32 only`);
+  }
+  return new Decoder(object, isa).decode();
+}
+
+class Decoder {
+  readonly #space: CodeSpace;
+  readonly #reach: Reach;
+  readonly #kernels = new Map<number, Kernel[]>();
+  readonly #callable = new Set<number>();
+  readonly #jumps = new Map<number, number>();
+  /** Jumps once taken for long branches and then disproved. Never resolving them again makes the rounds end. */
+  readonly #disproved = new Set<number>();
+  readonly #sources: number[] = [];
+  readonly #relativePrefetches: number[] = [];
+  readonly #dataSymbols = new Set<number>();
+  readonly #functionStarts: number[] = [];
+  #seenPcReaders = 0;
+
+  constructor(readonly object: CodeObject, readonly isa: Isa) {
+    this.#space = new CodeSpace(object);
+    this.#reach = new Reach(isa, this.#space);
+  }
+
+  decode(): DecodedObject {
+    this.#enterAtSymbols();
+    const { object, isa } = this;
+    const space = this.#space;
+    const relocated = object.relocations.map(({ target }) => space.wordAt(target ?? -1)).filter((word) => word >= 0);
+    while (true) {
+      this.#followNewPcReaders();
+      const arrays = listInstructions(this.#reach);
+      const facts = { kernels: this.#kernels, callable: this.#callable, jumps: this.#jumps };
+      const program = new Program({ isa, object, space, graph: new Graph(this.#reach, arrays, facts) }, arrays);
+      const flow = tracePcValues(program, this.#sources);
+      const jumpsChanged = this.#adoptJumps(flow.jumps);
+
+      let callsIndirectly: boolean | undefined;
+      const isCode = (word: number): boolean =>
+        !this.#dataSymbols.has(word) &&
+        (this.#reach.looksLikeCode(word) || (callsIndirectly ??= hasUnresolvedCall(program, flow)));
+      const { references, entries, dataWords } = classifyReferences(
+        this.#reach,
+        { ...flow, jumps: this.#jumps },
+        isCode,
+      );
+      const computedJumps = references.flatMap(({ uses }) => uses).filter((use) => use.kind === "computed")
+        .map((use) => use.word);
+      const callableBefore = this.#callable.size;
+      for (const word of [...entries, ...relocated.filter(isCode)]) this.#enter(word);
+      for (const word of computedJumps) this.#enterEverywhereAround(word);
+      if (jumpsChanged || this.#callable.size > callableBefore) continue;
+      return {
+        program,
+        stops: this.#reach.stops,
+        references,
+        additions: flow.additions,
+        relativePrefetches: this.#relativePrefetches,
+        dataWords: [
+          ...dataWords,
+          ...this.#dataSymbols,
+          ...relocated.filter((word) => !this.#reach.isCode(word)),
+        ],
+        computedJumps,
+      };
+    }
+  }
+
+  #enterAtSymbols(): void {
+    for (const kernel of this.object.kernels) {
+      const word = this.#space.wordAt(kernel.entry);
+      this.#kernels.set(word, [...this.#kernels.get(word) ?? [], kernel]);
+      this.#functionStarts.push(word);
+      this.#reach.visit(word);
+    }
+    for (const symbol of this.object.symbols) {
+      const word = symbol.section === 0 ? -1 : this.#space.wordAt(symbol.address);
+      if (word >= 0 && symbol.kind === "object") this.#dataSymbols.add(word);
+      if (word < 0 || symbol.kind !== "function" || this.#kernels.has(word)) continue;
+      this.#functionStarts.push(word);
+      this.#enter(word);
+    }
+  }
+
+  #enter(word: number): void {
+    if (this.#callable.has(word)) return;
+    this.#callable.add(word);
+    this.#reach.visit(word);
+  }
+
+  #followNewPcReaders(): void {
+    const { pcReaders, ids } = this.#reach;
+    while (this.#seenPcReaders < pcReaders.length) {
+      const word = pcReaders[this.#seenPcReaders++];
+      if (this.isa.name(ids[word]) !== "s_get_pc_i64") {
+        this.#relativePrefetches.push(word);
+        continue;
+      }
+      this.#sources.push(word);
+      const guess = lookAhead(this.#reach, word);
+      if (guess?.isCall) {
+        this.#enter(guess.target);
+      } else if (guess !== undefined && !this.#disproved.has(guess.word)) {
+        this.#jumps.set(guess.word, guess.target);
+        this.#reach.visit(guess.target);
+      }
+    }
+  }
+
+  /** Brings the long branches in line with what tracing proved, and says whether the graph must be built again. */
+  #adoptJumps(proved: ReadonlyMap<number, number>): boolean {
+    let changed = false;
+    for (const [word, target] of this.#jumps) {
+      if (proved.get(word) === target) continue;
+      this.#jumps.delete(word);
+      this.#disproved.add(word);
+      // It may still go there, and the code found there needs an entry.
+      if (target !== NEVER_RUNS) this.#enter(target);
+      changed = true;
+    }
+    for (const [word, target] of proved) {
+      if (this.#jumps.has(word) || this.#disproved.has(word)) continue;
+      this.#jumps.set(word, target);
+      if (target !== NEVER_RUNS) this.#reach.visit(target);
+      changed = true;
+    }
+    return changed;
+  }
+
+  /** A computed jump may land on any instruction between the function symbols on either side of it. */
+  #enterEverywhereAround(jump: number): void {
+    const space = this.#space;
+    const { marks } = this.#reach;
+    const start = this.#functionStarts.reduce(
+      (best, word) => word <= jump && word > best ? word : best,
+      space.sectionStarts[space.sectionOf(jump)],
+    );
+    const end = [...this.#functionStarts, ...this.#dataSymbols].reduce(
+      (best, word) => word > jump && word < best ? word : best,
+      space.sectionEnd(jump),
+    );
+    for (let word = start; word < end; word += marks[word] & LENGTH_MASK || 1) {
+      const isPadding = this.isa.flow[decodedId(this.isa.decode(space.words, word, end))] === Flow.Fault;
+      if (!isPadding && (this.#reach.startsInstruction(word) || !this.#reach.isCode(word))) this.#enter(word);
+    }
+  }
+}
+
+function hasUnresolvedCall({ isa, ids, at, blockStarts }: Program, flow: PcFlow): boolean {
+  const resolved = new Set([...flow.uses.values()].flat().filter((use) => use.isExact).map((use) => use.word));
+  return blockStarts.subarray(1).some((end) =>
+    isa.flow[ids[end - 1]] === Flow.IndirectCall && !resolved.has(at[end - 1])
+  );
+}

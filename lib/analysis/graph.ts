@@ -1,0 +1,208 @@
+/**
+ * Basic blocks and functions. Replacements are straight-line code, so one graph serves a program through all its edits.
+ *
+ * @module
+ */
+
+import { Flow } from "../isa/types.ts";
+import { DisjointSets } from "../disjoint_sets.ts";
+import type { Kernel } from "../object/types.ts";
+import { lastAtOrBelow } from "../search.ts";
+import { fallsThrough, hasDirectTarget, isCall, LEADER, LENGTH_MASK, type Reach } from "./reach.ts";
+
+export const NO_BLOCK = -1;
+
+/** In `ControlFacts.jumps`: the jump is in an arm that constants rule out. */
+export const NEVER_RUNS = -1;
+
+/** Bits of `Graph.flags`. */
+export const BlockFlag = {
+  KernelEntry: 1,
+  /** A call, or a jump that we cannot resolve, may arrive here. */
+  CallableEntry: 2,
+  /** It ends in a call, a return, a trap or some other way into code that may read any register. */
+  Open: 4,
+  /** It ends in a call. */
+  Calls: 8,
+  /** It ends in a return, or in another jump that we cannot resolve. */
+  Returns: 16,
+} as const;
+
+/** What decoding alone cannot tell about control flow. All positions are source words. */
+export interface ControlFacts {
+  readonly kernels: ReadonlyMap<number, readonly Kernel[]>;
+  readonly callable: ReadonlySet<number>;
+  /** The target of each `s_set_pc_i64` that is a long branch. */
+  readonly jumps: ReadonlyMap<number, number>;
+}
+
+/** Blocks that branches connect. Hand-written code may give one several entries, or gaps. */
+export interface CodeFunction {
+  readonly index: number;
+  /** In address order. */
+  readonly blocks: readonly number[];
+  /** The kernels that start in it. */
+  readonly kernels: readonly Kernel[];
+  /** Whether it shares its registers with no other code: nothing calls it, and it neither calls nor returns. */
+  readonly isSelfContained: boolean;
+  readonly isCallable: boolean;
+}
+
+/** The source instructions in address order. */
+export interface InstructionArrays {
+  /** Each instruction's first word. */
+  readonly at: Uint32Array;
+  readonly ids: Uint16Array;
+  /** In words. */
+  readonly lengths: Uint8Array;
+  /** Each block's first instruction, then the number of instructions. */
+  readonly blockStarts: Uint32Array;
+}
+
+export function listInstructions(reach: Reach): InstructionArrays {
+  const { marks, instructionCount } = reach;
+  const at = new Uint32Array(instructionCount);
+  const ids = new Uint16Array(instructionCount);
+  const lengths = new Uint8Array(instructionCount);
+  const starts: number[] = [];
+  for (let word = 0, index = 0; index < instructionCount;) {
+    const length = marks[word] & LENGTH_MASK;
+    if (length === 0) {
+      word++;
+      continue;
+    }
+    if (marks[word] & LEADER) starts.push(index);
+    at[index] = word;
+    ids[index] = reach.ids[word];
+    lengths[index++] = length;
+    word += length;
+  }
+  starts.push(instructionCount);
+  return { at, ids, lengths, blockStarts: new Uint32Array(starts) };
+}
+
+export class Graph {
+  readonly blockCount: number;
+  /** Each block's first source word. */
+  readonly firstWords: Uint32Array;
+  /** The block reached by falling through, or by returning from a call. */
+  readonly next: Int32Array;
+  /** The block reached by the closing branch, short or long. */
+  readonly taken: Int32Array;
+  /** The block that a closing `s_call_i64` calls. */
+  readonly callees = new Map<number, number>();
+  readonly flags: Uint8Array;
+  readonly functionOf: Int32Array;
+  readonly functions: readonly CodeFunction[];
+  readonly #predecessorStarts: Uint32Array;
+  readonly #predecessors: Int32Array;
+
+  constructor(reach: Reach, { at, ids, lengths, blockStarts }: InstructionArrays, facts: ControlFacts) {
+    const count = this.blockCount = blockStarts.length - 1;
+    this.firstWords = blockStarts.subarray(0, count).map((index) => at[index]);
+    this.next = new Int32Array(count).fill(NO_BLOCK);
+    this.taken = new Int32Array(count).fill(NO_BLOCK);
+    this.flags = new Uint8Array(count);
+    for (let block = 0; block < count; block++) {
+      const last = blockStarts[block + 1] - 1;
+      this.#link(block, reach, at[last], at[last] + lengths[last], reach.isa.flow[ids[last]], facts);
+    }
+    for (const word of facts.kernels.keys()) this.#flag(this.blockStartingAt(word), BlockFlag.KernelEntry);
+    for (const word of facts.callable) this.#flag(this.blockStartingAt(word), BlockFlag.CallableEntry);
+
+    this.#predecessorStarts = new Uint32Array(count + 2);
+    this.#forEachEdge((_, to) => this.#predecessorStarts[to + 2]++);
+    for (let block = 0; block < count; block++) {
+      this.#predecessorStarts[block + 2] += this.#predecessorStarts[block + 1];
+    }
+    this.#predecessors = new Int32Array(this.#predecessorStarts[count + 1]);
+    this.#forEachEdge((from, to) => this.#predecessors[this.#predecessorStarts[to + 1]++] = from);
+
+    this.functionOf = new Int32Array(count);
+    this.functions = this.#groupIntoFunctions(facts);
+  }
+
+  /** The last block that starts at or before a source word. */
+  blockAtOrBefore(word: number): number {
+    return lastAtOrBelow(this.blockCount, (block) => this.firstWords[block], word);
+  }
+
+  blockStartingAt(word: number): number {
+    const block = this.blockAtOrBefore(word);
+    return block >= 0 && this.firstWords[block] === word ? block : NO_BLOCK;
+  }
+
+  predecessorCount(block: number): number {
+    return this.#predecessorStarts[block + 1] - this.#predecessorStarts[block];
+  }
+
+  predecessor(block: number, n: number): number {
+    return this.#predecessors[this.#predecessorStarts[block] + n];
+  }
+
+  isEntry(block: number): boolean {
+    return (this.flags[block] & (BlockFlag.KernelEntry | BlockFlag.CallableEntry)) !== 0;
+  }
+
+  /** The only block from which control can arrive, if there is just one. */
+  solePredecessor(block: number): number {
+    return this.predecessorCount(block) === 1 && !this.isEntry(block) ? this.predecessor(block, 0) : NO_BLOCK;
+  }
+
+  #link(block: number, reach: Reach, last: number, end: number, flow: number, facts: ControlFacts): void {
+    if (fallsThrough(flow)) {
+      if (this.firstWords[block + 1] === end && end < reach.space.sectionEnd(last)) this.next[block] = block + 1;
+      else this.flags[block] |= BlockFlag.Open;
+    }
+    if (hasDirectTarget(flow)) {
+      const target = this.blockStartingAt(reach.targetOf(last));
+      if (target === NO_BLOCK) {
+        this.flags[block] |= BlockFlag.Open;
+      } else if (flow === Flow.Call) {
+        this.callees.set(block, target);
+        this.flags[target] |= BlockFlag.CallableEntry;
+      } else {
+        this.taken[block] = target;
+      }
+    }
+    if (flow === Flow.IndirectJump && facts.jumps.get(last) !== NEVER_RUNS) {
+      this.taken[block] = this.blockStartingAt(facts.jumps.get(last) ?? -1);
+      if (this.taken[block] === NO_BLOCK) this.flags[block] |= BlockFlag.Open | BlockFlag.Returns;
+    }
+    if (isCall(flow)) this.flags[block] |= BlockFlag.Open | BlockFlag.Calls;
+    if (flow === Flow.Leave) this.flags[block] |= BlockFlag.Open | BlockFlag.Returns;
+    if (flow === Flow.Trap) this.flags[block] |= BlockFlag.Open;
+  }
+
+  #flag(block: number, flag: number): void {
+    if (block !== NO_BLOCK) this.flags[block] |= flag;
+  }
+
+  #forEachEdge(visit: (from: number, to: number) => void): void {
+    for (let block = 0; block < this.blockCount; block++) {
+      if (this.next[block] !== NO_BLOCK) visit(block, this.next[block]);
+      if (this.taken[block] !== NO_BLOCK) visit(block, this.taken[block]);
+    }
+  }
+
+  #groupIntoFunctions(facts: ControlFacts): CodeFunction[] {
+    const groups = new DisjointSets(this.blockCount);
+    this.#forEachEdge((from, to) => groups.join(from, to));
+    const functions: { blocks: number[]; kernels: Kernel[]; flags: number }[] = [];
+    for (let block = 0; block < this.blockCount; block++) {
+      const first = groups.lowest(block);
+      if (first === block) this.functionOf[block] = functions.push({ blocks: [], kernels: [], flags: 0 }) - 1;
+      const owner = functions[this.functionOf[block] = this.functionOf[first]];
+      owner.blocks.push(block);
+      owner.flags |= this.flags[block];
+      if (this.flags[block] & BlockFlag.KernelEntry) owner.kernels.push(...facts.kernels.get(this.firstWords[block])!);
+    }
+    return functions.map(({ blocks, kernels, flags }, index) => ({
+      index,
+      blocks,
+      kernels,
+      isSelfContained: (flags & (BlockFlag.CallableEntry | BlockFlag.Calls | BlockFlag.Returns)) === 0,
+      isCallable: (flags & BlockFlag.CallableEntry) !== 0,
+    }));
+  }
+}

@@ -1,0 +1,124 @@
+/**
+ * Which scalar registers may still be read, by a backward fixed point over a function. Only the end of the program
+ * kills everything: before a call, a return, a trap or an unresolved jump, every register is live.
+ *
+ * @module
+ */
+
+import { ScalarEffect } from "../isa/types.ts";
+import { BlockFlag, type CodeFunction, NO_BLOCK } from "./graph.ts";
+import { cached, type Program } from "./program.ts";
+import { addSet, hasRegister, SET_WORDS } from "./scalar_set.ts";
+
+const { Reads, Kills } = ScalarEffect;
+
+export class Liveness {
+  readonly #program: Program;
+  readonly #effects = new Int32Array(ScalarEffect.Length);
+  /** By block. Starts as the reads that no earlier write of the block hides. */
+  readonly #liveIn: Int32Array;
+  readonly #liveOut: Int32Array;
+  readonly #killed: Int32Array;
+  readonly #isSolved: Uint8Array;
+  /** Sites come in address order, so keeping one block's sets keeps queries linear. */
+  #detailedBlock = NO_BLOCK;
+  #detail = new Int32Array(0);
+
+  constructor(program: Program) {
+    this.#program = program;
+    const words = program.graph.blockCount * SET_WORDS;
+    this.#liveIn = new Int32Array(words);
+    this.#liveOut = new Int32Array(words);
+    this.#killed = new Int32Array(words);
+    this.#isSolved = new Uint8Array(program.graph.functions.length);
+  }
+
+  /** The registers that are live just before an instruction, copied to `out`. */
+  before(index: number, out: Int32Array): Int32Array {
+    return this.#copyDetail(this.#program.blockOf(index), index, out);
+  }
+
+  /** The registers that are live just after an instruction, on any of its ways out. */
+  after(index: number, out: Int32Array): Int32Array {
+    return this.#copyDetail(this.#program.blockOf(index), index + 1, out);
+  }
+
+  /** Like `after` for one register, but it usually finds the answer nearby without solving the function. */
+  isLiveAfter(index: number, register: number): boolean {
+    const block = this.#program.blockOf(index);
+    for (let later = index + 1, end = this.#program.blockStarts[block + 1]; later < end; later++) {
+      const effects = this.#effectsOf(later);
+      if (hasRegister(effects, register, Reads)) return true;
+      if (hasRegister(effects, register, Kills)) return false;
+    }
+    this.#solve(this.#program.functionOf(block));
+    return hasRegister(this.#liveOut, register, block * SET_WORDS);
+  }
+
+  #effectsOf(index: number): Int32Array {
+    const { isa, ids, at, space } = this.#program;
+    isa.scalarEffects(ids[index], space.words, at[index], this.#effects);
+    return this.#effects;
+  }
+
+  #copyDetail(block: number, position: number, out: Int32Array): Int32Array {
+    if (block !== this.#detailedBlock) this.#detailBlock(block);
+    const base = (position - this.#program.blockStarts[block]) * SET_WORDS;
+    for (let word = 0; word < SET_WORDS; word++) out[word] = this.#detail[base + word];
+    return out;
+  }
+
+  #detailBlock(block: number): void {
+    this.#solve(this.#program.functionOf(block));
+    const first = this.#program.blockStarts[block];
+    const count = this.#program.blockStarts[block + 1] - first;
+    if (this.#detail.length < (count + 1) * SET_WORDS) this.#detail = new Int32Array(2 * (count + 1) * SET_WORDS);
+    const detail = this.#detail;
+    for (let word = 0; word < SET_WORDS; word++) {
+      detail[count * SET_WORDS + word] = this.#liveOut[block * SET_WORDS + word];
+    }
+    for (let n = count - 1; n >= 0; n--) {
+      const effects = this.#effectsOf(first + n);
+      for (let word = 0, base = n * SET_WORDS; word < SET_WORDS; word++) {
+        detail[base + word] = detail[base + SET_WORDS + word] & ~effects[Kills + word] | effects[Reads + word];
+      }
+    }
+    this.#detailedBlock = block;
+  }
+
+  #solve(owner: CodeFunction): void {
+    if (this.#isSolved[owner.index]) return;
+    this.#isSolved[owner.index] = 1;
+    const { graph } = this.#program;
+    for (const block of owner.blocks) this.#summarise(block);
+    const pending = [...owner.blocks];
+    while (pending.length > 0) {
+      const block = pending.pop()!;
+      const base = block * SET_WORDS;
+      for (let word = base; word < base + SET_WORDS; word++) {
+        this.#liveIn[word] |= this.#liveOut[word] & ~this.#killed[word];
+      }
+      for (let n = graph.predecessorCount(block) - 1; n >= 0; n--) {
+        const predecessor = graph.predecessor(block, n);
+        if (addSet(this.#liveOut, predecessor * SET_WORDS, this.#liveIn, base)) pending.push(predecessor);
+      }
+    }
+  }
+
+  #summarise(block: number): void {
+    const { blockStarts, graph } = this.#program;
+    const base = block * SET_WORDS;
+    const liveIn = this.#liveIn;
+    const killed = this.#killed;
+    for (let index = blockStarts[block], end = blockStarts[block + 1]; index < end; index++) {
+      const effects = this.#effectsOf(index);
+      for (let word = 0; word < SET_WORDS; word++) {
+        liveIn[base + word] |= effects[Reads + word] & ~killed[base + word];
+        killed[base + word] |= effects[Kills + word];
+      }
+    }
+    if (graph.flags[block] & BlockFlag.Open) this.#liveOut.fill(-1, base, base + SET_WORDS);
+  }
+}
+
+export const scalarLiveness: (program: Program) => Liveness = cached((program: Program) => new Liveness(program));

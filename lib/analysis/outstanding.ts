@@ -1,0 +1,179 @@
+/**
+ * Which scalar registers an earlier instruction may still be using, by forward dataflow. Such a register can be dead
+ * and yet unsafe to write: a scalar load may land in it late, or a memory instruction may be replayed from it.
+ *
+ * @module
+ */
+
+import { type Isa, ScalarEffect, Trait } from "../isa/types.ts";
+import { AluWait, drains } from "../isa/wave_control.ts";
+import { BlockFlag, type CodeFunction, NO_BLOCK } from "./graph.ts";
+import { cached, type Program } from "./program.ts";
+import { addSet, hasAnyOf, SET_WORDS } from "./scalar_set.ts";
+
+/** The waits that free a register, as bits. */
+export const Wait = {
+  /** `s_wait_kmcnt 0`, for a late scalar write. */
+  ScalarMemory: 1,
+  /** `s_wait_xcnt 0`, for the source of a memory instruction. A taken branch does as well. */
+  Replay: 2,
+  /** `s_wait_alu`, for a VALU's read or write. */
+  VectorAlu: 4,
+  All: 7,
+} as const;
+
+/** A state is one register set per wait, in the order of their bits. */
+const KINDS = 3;
+export const OUTSTANDING_WORDS = KINDS * SET_WORDS;
+const SCALAR_MEMORY = 0;
+const REPLAY = SET_WORDS;
+const VECTOR_ALU = 2 * SET_WORDS;
+const HOLDS_REGISTERS = Trait.LateScalarWrite | Trait.Smem | Trait.Vmem | Trait.Tensor | Trait.Valu;
+
+/** The waits that must come before a write to these registers. */
+export function waitsFor(state: Int32Array, first: number, count: number): number {
+  let waits = 0;
+  for (let kind = 0; kind < KINDS; kind++) if (hasAnyOf(state, first, count, kind * SET_WORDS)) waits |= 1 << kind;
+  return waits;
+}
+
+/** The effect of single instructions on a state. */
+export class OutstandingUses {
+  readonly #effects = new Int32Array(ScalarEffect.Length);
+  readonly #scalarMemoryWait: number;
+  readonly #replayWait: number;
+  readonly #aluWait: number;
+  readonly #idleWait: number;
+
+  constructor(readonly isa: Isa) {
+    this.#scalarMemoryWait = isa.id("s_wait_kmcnt");
+    this.#replayWait = isa.id("s_wait_xcnt");
+    this.#aluWait = isa.id("s_wait_alu");
+    this.#idleWait = isa.id("s_wait_idle");
+  }
+
+  /** Updates `state`, and gives the waits that the instruction performs. */
+  step(id: number, words: Uint32Array, at: number, state: Int32Array): number {
+    const traits = this.isa.traits[id];
+    if (traits & HOLDS_REGISTERS) {
+      const effects = this.#effects;
+      this.isa.scalarEffects(id, words, at, effects);
+      if (traits & Trait.LateScalarWrite) addSet(state, SCALAR_MEMORY, effects, ScalarEffect.Writes);
+      if (traits & (Trait.Smem | Trait.Vmem | Trait.Tensor)) addSet(state, REPLAY, effects, ScalarEffect.Reads);
+      if (traits & Trait.Valu) {
+        addSet(state, VECTOR_ALU, effects, ScalarEffect.Reads);
+        addSet(state, VECTOR_ALU, effects, ScalarEffect.Writes);
+      }
+      return 0;
+    }
+    const waits = this.#waitsOf(id, words[at]);
+    if (waits !== 0) clear(state, waits);
+    return waits;
+  }
+
+  #waitsOf(id: number, word: number): number {
+    if (id === this.#idleWait) return Wait.All;
+    if (id === this.#aluWait) return drains(word, AluWait.VectorUseOfScalars) ? Wait.VectorAlu : 0;
+    if ((word & 0xffff) !== 0) return 0;
+    return id === this.#scalarMemoryWait ? Wait.ScalarMemory : id === this.#replayWait ? Wait.Replay : 0;
+  }
+}
+
+function clear(state: Int32Array, waits: number): void {
+  for (let word = 0; word < OUTSTANDING_WORDS; word++) if (waits >> (word >> 2) & 1) state[word] = 0;
+}
+
+export class Outstanding {
+  readonly #program: Program;
+  readonly #uses: OutstandingUses;
+  readonly #entering: Int32Array;
+  readonly #isSolved: Uint8Array;
+  /** Queries come in address order, so each goes on from the last. */
+  readonly #cursorState = new Int32Array(OUTSTANDING_WORDS);
+  #cursorBlock = NO_BLOCK;
+  #cursor = 0;
+
+  constructor(program: Program) {
+    this.#program = program;
+    this.#uses = new OutstandingUses(program.isa);
+    this.#entering = new Int32Array(program.graph.blockCount * OUTSTANDING_WORDS);
+    this.#isSolved = new Uint8Array(program.graph.functions.length);
+  }
+
+  /** The state just before an instruction, valid until the next query. */
+  before(index: number): Int32Array {
+    return this.#seek(this.#program.blockOf(index), index);
+  }
+
+  /** The state just after an instruction, valid until the next query. */
+  after(index: number): Int32Array {
+    const block = this.#program.blockOf(index);
+    const isBack = index + 1 === this.#program.blockStarts[block + 1] &&
+      this.#program.graph.flags[block] & BlockFlag.Open;
+    return isBack ? EVERYTHING : this.#seek(block, index + 1);
+  }
+
+  #seek(block: number, position: number): Int32Array {
+    const state = this.#cursorState;
+    if (block !== this.#cursorBlock || position < this.#cursor) {
+      this.#solve(this.#program.functionOf(block));
+      for (let word = 0; word < OUTSTANDING_WORDS; word++) {
+        state[word] = this.#entering[block * OUTSTANDING_WORDS + word];
+      }
+      this.#cursorBlock = block;
+      this.#cursor = this.#program.blockStarts[block];
+    }
+    this.#run(this.#cursor, position, state);
+    this.#cursor = position;
+    return state;
+  }
+
+  #run(from: number, to: number, state: Int32Array): number {
+    const { ids, at, space: { words } } = this.#program;
+    let waits = 0;
+    for (let index = from; index < to; index++) waits |= this.#uses.step(ids[index], words, at[index], state);
+    return waits;
+  }
+
+  #solve(owner: CodeFunction): void {
+    if (this.#isSolved[owner.index]) return;
+    this.#isSolved[owner.index] = 1;
+    const { graph, blockStarts } = this.#program;
+    const summaries = new Map<number, { started: Int32Array; waits: number }>();
+    for (const block of owner.blocks) {
+      const started = new Int32Array(OUTSTANDING_WORDS);
+      summaries.set(block, { started, waits: this.#run(blockStarts[block], blockStarts[block + 1], started) });
+      if (graph.flags[block] & BlockFlag.Open) started.fill(-1);
+      if (graph.flags[block] & BlockFlag.CallableEntry) this.#arrive(block, EVERYTHING);
+    }
+    const state = new Int32Array(OUTSTANDING_WORDS);
+    const pending = owner.blocks.toReversed();
+    while (pending.length > 0) {
+      const block = pending.pop()!;
+      const { started, waits } = summaries.get(block)!;
+      for (let word = 0; word < OUTSTANDING_WORDS; word++) {
+        state[word] = this.#entering[block * OUTSTANDING_WORDS + word];
+      }
+      clear(state, waits);
+      for (let word = 0; word < OUTSTANDING_WORDS; word++) state[word] |= started[word];
+      if (this.#arrive(graph.next[block], state)) pending.push(graph.next[block]);
+      clear(state, Wait.Replay);
+      if (this.#arrive(graph.taken[block], state)) pending.push(graph.taken[block]);
+    }
+  }
+
+  #arrive(block: number, state: Int32Array): boolean {
+    if (block === NO_BLOCK) return false;
+    let changed = false;
+    for (let base = 0; base < OUTSTANDING_WORDS; base += SET_WORDS) {
+      changed = addSet(this.#entering, block * OUTSTANDING_WORDS + base, state, base) || changed;
+    }
+    return changed;
+  }
+}
+
+const EVERYTHING = new Int32Array(OUTSTANDING_WORDS).fill(-1);
+
+export const outstandingUses: (program: Program) => Outstanding = cached((program: Program) =>
+  new Outstanding(program)
+);

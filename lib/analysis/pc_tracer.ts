@@ -1,0 +1,376 @@
+/**
+ * The effect of one instruction on values made from the PC: copies, additions of constants, trips through VGPR lanes,
+ * and the uses that end them.
+ *
+ * @module
+ */
+
+import { findOperand, operandCode, operandOf } from "../isa/fields.ts";
+import { NULL_OPERAND, SCC } from "../isa/registers.ts";
+import { integerOperand } from "../isa/scalar_operands.ts";
+import {
+  Access,
+  effectAccess,
+  effectCount,
+  effectFirst,
+  Flow,
+  type Isa,
+  MAX_VECTOR_EFFECTS,
+  ScalarEffect,
+  Trait,
+} from "../isa/types.ts";
+import { BANK_SIZE, physicalVgpr } from "./banks.ts";
+import {
+  addInput,
+  type Half,
+  type Holdings,
+  isTraced,
+  lanePlace,
+  type Mixed,
+  type Traced,
+  type Value,
+  vgprOfPlace,
+} from "./pc_values.ts";
+import { hasRegister, intersects, registersOf } from "./scalar_set.ts";
+
+/**
+ * `escape`: copied somewhere that we do not follow. `passed`: still in a register at a call or return. `load`: the
+ * address of a memory access. `arithmetic`: changed by an amount that we do not know.
+ */
+export type UseKind = "jump" | "call" | "load" | "prefetch" | "escape" | "passed" | "arithmetic";
+
+export interface Use {
+  readonly kind: UseKind;
+  /** The instruction. */
+  readonly word: number;
+  readonly value: Traced;
+  /** Whether the register pair holds exactly this address on every path. */
+  readonly isExact: boolean;
+}
+
+const USES_PC_VALUE_UNCHANGED = /^(s_(cselect|cmov|movrel)|[sv]_(bit)?cmp|v_(dual_)?(mov|cndmask)|v_writelane)/;
+const VECTOR_TRAITS = Trait.Valu | Trait.Vmem | Trait.Lds;
+const SIGNED_COMPARISONS: Readonly<Record<string, (a: number, b: number) => boolean>> = {
+  s_cmp_ge_i32: (a, b) => a >= b,
+  s_cmp_gt_i32: (a, b) => a > b,
+  s_cmp_le_i32: (a, b) => a <= b,
+  s_cmp_lt_i32: (a, b) => a < b,
+};
+
+export class PcTracer {
+  /** The uses by each instruction. A later visit replaces an earlier one, whose values it includes. */
+  readonly uses = new Map<number, Use[]>();
+  /** The instructions that add to a PC value. */
+  readonly additions = new Set<number>();
+  readonly #computed = new Map<number, Mixed>();
+  readonly #effects = new Int32Array(ScalarEffect.Length);
+  readonly #vectorEffects = new Int32Array(MAX_VECTOR_EFFECTS);
+  readonly #getPc: number;
+  readonly #readLane: number;
+  readonly #writeLane: number;
+  #held!: Holdings;
+  #id = 0;
+  #at = 0;
+
+  /** `modeAt` gives the bank mode at a word; it is asked only once a value is in a lane. */
+  constructor(readonly isa: Isa, readonly words: Uint32Array, readonly modeAt: (word: number) => number) {
+    this.#getPc = isa.id("s_get_pc_i64");
+    this.#readLane = isa.id("v_readlane_b32");
+    this.#writeLane = isa.id("v_writelane_b32");
+  }
+
+  step(held: Holdings, id: number, at: number, notesConstants: boolean): void {
+    if (held.values.size === 0 && id !== this.#getPc && !notesConstants) return;
+    const effects = this.#effects;
+    this.isa.scalarEffects(id, this.words, at, effects);
+    const readsHeld = intersects(effects, ScalarEffect.Reads, held.scalars, 0);
+    this.#held = held;
+    this.#id = id;
+    this.#at = at;
+    const isPlain = !readsHeld && !notesConstants && id !== this.#getPc && id !== this.#readLane &&
+      id !== this.#writeLane && this.isa.flow[id] === Flow.Next;
+    if (!isPlain) {
+      this.uses.delete(at);
+      if (this.#follow()) return;
+    }
+    if (held.exposedLanes.size > 0 && this.isa.traits[id] & VECTOR_TRAITS) this.#noteVectorAccess();
+    const result = readsHeld ? this.#noteOpaqueReads() : undefined;
+    if (result !== undefined || intersects(effects, ScalarEffect.Writes, held.scalars, 0)) this.#overwrite(result);
+  }
+
+  /** Handles the instructions whose meaning we know. False leaves the instruction to the general rules. */
+  #follow(): boolean {
+    const name = this.isa.name(this.#id);
+    switch (name) {
+      case "s_get_pc_i64":
+        return this.#writePair({ kind: "low", source: this.#at, delta: 0 });
+      case "s_mov_b32":
+        return this.#write(0, this.#operand("src0"));
+      case "s_mov_b64":
+        return this.#movePair();
+      case "s_add_nc_u64":
+        return this.#addWide("src0", "src1", 1) || this.#addWide("src1", "src0", 1);
+      case "s_sub_nc_u64":
+        return this.#addWide("src0", "src1", -1);
+      case "s_add_co_u32":
+        return this.#addLow("src0", "src1", 1) || this.#addLow("src1", "src0", 1) || this.#addConstants();
+      case "s_sub_co_u32":
+        return this.#addLow("src0", "src1", -1);
+      case "s_add_co_ci_u32":
+        return this.#addHigh("src0", "src1", 1) || this.#addHigh("src1", "src0", 1);
+      case "s_sub_co_ci_u32":
+        return this.#addHigh("src0", "src1", -1);
+      case "s_add_co_i32":
+        return this.#addConstants();
+      case "s_abs_i32":
+        return this.#writeConstant(Math.abs(this.#signed("src0")));
+      case "v_writelane_b32":
+        return this.#toLane();
+      case "v_readlane_b32":
+        return this.#fromLane();
+      case "s_set_pc_i64":
+        return this.#transfer("jump");
+      case "s_swap_pc_i64":
+        return this.#transfer("call");
+      case "s_call_i64":
+        return this.#transfer(undefined);
+      case "s_prefetch_inst":
+        return this.#usePair("prefetch", this.#code("sbase"));
+      default:
+        return name in SIGNED_COMPARISONS && this.#compare(SIGNED_COMPARISONS[name]);
+    }
+  }
+
+  #code(name: string): number {
+    return operandCode(operandOf(this.isa.opcode(this.#id), name), this.words, this.#at);
+  }
+
+  #operand(name: string): Value | undefined {
+    const code = this.#code(name);
+    if (code < 128) return code === NULL_OPERAND ? undefined : this.#held.values.get(code);
+    const value = integerOperand(code, this.words, this.#at);
+    return value === undefined ? undefined : { kind: "constant", value: value >>> 0 };
+  }
+
+  /** NaN unless the operand is a constant. */
+  #signed(name: string): number {
+    const value = this.#operand(name);
+    return value?.kind === "constant" ? value.value | 0 : NaN;
+  }
+
+  #wideConstant(name: string): number | undefined {
+    const code = this.#code(name);
+    if (code >= 128) return integerOperand(code, this.words, this.#at);
+    const low = this.#held.values.get(code);
+    const high = this.#held.values.get(code + 1);
+    return low?.kind === "constant" && high?.kind === "constant" ? (high.value | 0) * 2 ** 32 + low.value : undefined;
+  }
+
+  /** The address in the pair at `register`, as its high half, if both halves agree. */
+  #address(register: number): Half | undefined {
+    const low = this.#held.values.get(register);
+    const high = this.#held.values.get(register + 1);
+    if (register >= 128 || low?.kind !== "low" || high?.kind !== "high") return undefined;
+    return low.source === high.source && (low.delta | 0) === (high.delta | 0) ? high : undefined;
+  }
+
+  #write(offset: number, value: Value | undefined): boolean {
+    const register = this.#code("sdst");
+    if (register !== NULL_OPERAND) this.#held.set(register + offset, value);
+    return true;
+  }
+
+  #writePair({ source, delta }: Half): boolean {
+    this.#write(0, { kind: "low", source, delta: delta | 0 });
+    return this.#write(1, { kind: "high", source, delta });
+  }
+
+  #writeConstant(value: number): boolean {
+    if (Number.isNaN(value)) return false;
+    this.#held.set(SCC, undefined);
+    return this.#write(0, { kind: "constant", value: value >>> 0 });
+  }
+
+  #movePair(): boolean {
+    const code = this.#code("src0");
+    const constant = this.#wideConstant("src0");
+    if (constant !== undefined && Number.isSafeInteger(constant)) {
+      this.#write(0, { kind: "constant", value: constant >>> 0 });
+      return this.#write(1, { kind: "constant", value: Math.floor(constant / 2 ** 32) >>> 0 });
+    }
+    if (code >= 128 || code === NULL_OPERAND) return false;
+    const high = this.#held.values.get(code + 1);
+    this.#write(0, this.#held.values.get(code));
+    return this.#write(1, high);
+  }
+
+  #addWide(base: string, addend: string, sign: number): boolean {
+    const address = this.#address(this.#code(base));
+    const amount = this.#wideConstant(addend);
+    if (address === undefined || amount === undefined) return false;
+    this.additions.add(this.#at);
+    return this.#writePair({ ...address, delta: address.delta + sign * amount });
+  }
+
+  #addLow(base: string, addend: string, sign: number): boolean {
+    const low = this.#operand(base);
+    const amount = this.#operand(addend);
+    if (low?.kind !== "low" || amount?.kind !== "constant") return false;
+    this.additions.add(this.#at);
+    this.#held.set(SCC, { kind: "carry", from: low, addend: sign * amount.value, subtracts: sign < 0 });
+    return this.#write(0, { ...low, delta: low.delta + sign * amount.value | 0 });
+  }
+
+  #addHigh(base: string, addend: string, sign: number): boolean {
+    const high = this.#operand(base);
+    const amount = this.#signed(addend);
+    const carry = this.#held.values.get(SCC);
+    if (high?.kind !== "high" || Number.isNaN(amount) || carry?.kind !== "carry") return false;
+    const { from, subtracts } = carry;
+    if (from.source !== high.source || from.delta !== (high.delta | 0) || subtracts !== sign < 0) return false;
+    this.additions.add(this.#at);
+    this.#held.set(SCC, undefined);
+    return this.#write(0, { ...high, delta: high.delta + sign * amount * 2 ** 32 + carry.addend });
+  }
+
+  #addConstants(): boolean {
+    return this.#writeConstant(this.#signed("src0") + this.#signed("src1"));
+  }
+
+  #compare(holds: (a: number, b: number) => boolean): boolean {
+    const a = this.#signed("src0");
+    const b = this.#signed("src1");
+    if (Number.isNaN(a + b)) return false;
+    this.#held.set(SCC, { kind: "constant", value: Number(holds(a, b)) });
+    return true;
+  }
+
+  /** The lane that a lane instruction names, if its bank and number are known. */
+  #lane(): number | undefined {
+    const lane = integerOperand(this.#code("src1"), this.words, this.#at + 1);
+    if (lane === undefined || this.isa.vectorEffects(this.#id, this.words, this.#at, this.#vectorEffects) === 0) return;
+    const vgpr = physicalVgpr(this.#vectorEffects[0], this.modeAt(this.#at));
+    return vgpr === undefined ? undefined : lanePlace(vgpr, lane & this.isa.waveSize - 1);
+  }
+
+  #holdsLanes(): boolean {
+    for (const place of this.#held.values.keys()) if (vgprOfPlace(place) >= 0) return true;
+    return false;
+  }
+
+  #toLane(): boolean {
+    const code = this.#code("src0");
+    const value = code === NULL_OPERAND || code >= 128 ? undefined : this.#held.values.get(code);
+    if (!isTraced(value) && !this.#holdsLanes()) return true;
+    const place = this.#lane();
+    if (place === undefined) return false;
+    this.#held.set(place, isTraced(value) ? value : undefined);
+    if (isTraced(value)) this.#held.exposedLanes.add(place);
+    return true;
+  }
+
+  #fromLane(): boolean {
+    if (!this.#holdsLanes()) return false;
+    const place = this.#lane();
+    if (place === undefined) {
+      for (const [held, value] of this.#held.values) if (vgprOfPlace(held) >= 0) this.#use("escape", value);
+      return false;
+    }
+    const value = this.#held.values.get(place);
+    const isCertain = value === undefined || this.#held.exposedLanes.has(place);
+    this.#held.set(this.#code("vdst"), isCertain ? value : this.#mixedResult(false, [value]));
+    return true;
+  }
+
+  #transfer(kind: "jump" | "call" | undefined): boolean {
+    if (kind !== undefined) this.#usePair(kind, this.#code("src0"));
+    if (kind !== "jump") {
+      this.#write(0, undefined);
+      this.#write(1, undefined);
+    }
+    return true;
+  }
+
+  /** Records that everything held goes along with a call or an unresolved jump. */
+  passAll(held: Holdings, word: number): void {
+    this.#at = word;
+    for (const value of held.values.values()) this.#use("passed", value);
+  }
+
+  #usePair(kind: UseKind, register: number): boolean {
+    const address = this.#address(register);
+    if (address !== undefined) {
+      this.#use(kind, address, true);
+    } else if (register < 128) {
+      this.#use(kind, this.#held.values.get(register));
+      this.#use(kind, this.#held.values.get(register + 1));
+    }
+    return true;
+  }
+
+  #use(kind: UseKind, value: Value | undefined, isExact: boolean = false): void {
+    if (!isTraced(value)) return;
+    const use = { kind, word: this.#at, value, isExact };
+    const uses = this.uses.get(this.#at);
+    if (uses === undefined) this.uses.set(this.#at, [use]);
+    else uses.push(use);
+  }
+
+  /** Records the reads of an instruction that we do not follow, and gives what its scalar results may be. */
+  #noteOpaqueReads(): Mixed | undefined {
+    const opcode = this.isa.opcode(this.#id);
+    let registers = registersOf(this.#effects, ScalarEffect.Reads).filter((r) => isTraced(this.#held.values.get(r)));
+    if (registers.length === 0) return undefined;
+    if (opcode.traits & (Trait.Smem | Trait.Vmem | Trait.Tensor)) {
+      const address = findOperand(opcode, "sbase") ?? findOperand(opcode, "saddr");
+      const base = address && operandCode(address, this.words, this.#at);
+      if (base !== undefined && registers.includes(base)) {
+        this.#usePair("load", base);
+        registers = registers.filter((register) => register !== base && register !== base + 1);
+      }
+      for (const register of registers) this.#use("load", this.#held.values.get(register));
+      return undefined;
+    }
+    const values = registers.map((register) => this.#held.values.get(register)!);
+    const isCopy = USES_PC_VALUE_UNCHANGED.test(opcode.name);
+    for (const value of values) this.#use(isCopy ? "escape" : "arithmetic", value);
+    return opcode.traits & Trait.Salu ? this.#mixedResult(!isCopy, values) : undefined;
+  }
+
+  #mixedResult(isComputed: boolean, inputs: readonly Value[]): Mixed {
+    let mixed = this.#computed.get(this.#at);
+    if (mixed === undefined) this.#computed.set(this.#at, mixed = { kind: "mixed", isComputed, inputs: [] });
+    for (const input of inputs) addInput(mixed, input);
+    return mixed;
+  }
+
+  #overwrite(result: Mixed | undefined): void {
+    const held = this.#held;
+    for (const register of registersOf(this.#effects, ScalarEffect.Writes)) {
+      const old = held.values.get(register);
+      const maySurvive = isTraced(old) && !hasRegister(this.#effects, register, ScalarEffect.Kills);
+      if (register === SCC) held.set(SCC, undefined);
+      else held.set(register, maySurvive ? this.#mixedResult(false, [old]) : result);
+    }
+  }
+
+  #noteVectorAccess(): void {
+    const held = this.#held;
+    const count = this.isa.vectorEffects(this.#id, this.words, this.#at, this.#vectorEffects);
+    const readsAny = (this.isa.traits[this.#id] & Trait.IndexedVgpr) !== 0;
+    for (const place of held.exposedLanes) {
+      const vgpr = vgprOfPlace(place);
+      let access = readsAny ? Access.Read : 0;
+      for (let n = 0; n < count; n++) {
+        const effect = this.#vectorEffects[n];
+        if ((vgpr - effectFirst(effect) & BANK_SIZE - 1) >= effectCount(effect)) continue;
+        const first = physicalVgpr(effect, this.modeAt(this.#at));
+        if (first === undefined) access |= effectAccess(effect) & Access.Read;
+        else if (vgpr >= first && vgpr < first + effectCount(effect)) access |= effectAccess(effect);
+      }
+      if (access & Access.Read) this.#use("escape", held.values.get(place));
+      // An inactive lane keeps its value, so a lane read may still find it.
+      if ((access & (Access.Write | Access.Partial)) === Access.Write) held.exposedLanes.delete(place);
+    }
+  }
+}

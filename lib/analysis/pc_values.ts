@@ -1,0 +1,136 @@
+/**
+ * What is known of values made from `s_get_pc_i64`, and where they are held.
+ *
+ * @module
+ */
+
+import { emptySet } from "./scalar_set.ts";
+
+/** One half of `pc + delta`, where `pc` is the result of the get-pc at word `source`. */
+export interface Half {
+  readonly kind: "low" | "high";
+  readonly source: number;
+  readonly delta: number;
+}
+
+/** An integer built near a get-pc, which may become its delta. */
+export interface Constant {
+  readonly kind: "constant";
+  readonly value: number;
+}
+
+/** SCC after the first add of a carry chain. */
+export interface Carry {
+  readonly kind: "carry";
+  readonly from: Half;
+  /** Negative for a subtraction. */
+  readonly addend: number;
+  readonly subtracts: boolean;
+}
+
+/** Any of `inputs`, or something unrelated. If `isComputed`, the result of arithmetic on them that we cannot follow. */
+export interface Mixed {
+  readonly kind: "mixed";
+  readonly isComputed: boolean;
+  readonly inputs: Traced[];
+}
+
+export type Traced = Half | Mixed;
+export type Value = Traced | Constant | Carry;
+
+export function isTraced(value: Value | undefined): value is Traced {
+  return value !== undefined && value.kind !== "constant" && value.kind !== "carry";
+}
+
+function isSame(a: Value | undefined, b: Value | undefined): boolean {
+  if (a === b) return true;
+  if (a === undefined || b === undefined || a.kind !== b.kind) return false;
+  if (a.kind === "low" || a.kind === "high") return a.source === (b as Half).source && a.delta === (b as Half).delta;
+  if (a.kind === "constant") return a.value === (b as Constant).value;
+  return a.kind === "carry" && isSame(a.from, (b as Carry).from) && a.addend === (b as Carry).addend;
+}
+
+/** Adds an input, and says whether it was new. */
+export function addInput(mixed: Mixed, value: Value | undefined): boolean {
+  if (!isTraced(value) || value === mixed || mixed.inputs.some((input) => isSame(input, value))) return false;
+  mixed.inputs.push(value);
+  return true;
+}
+
+const FIRST_LANE = 128;
+const LANES = 64;
+
+/** The place of one lane of a VGPR. Scalar registers are the places below 128. */
+export function lanePlace(vgpr: number, lane: number): number {
+  return FIRST_LANE + vgpr * LANES + lane;
+}
+
+export function vgprOfPlace(place: number): number {
+  return Math.floor((place - FIRST_LANE) / LANES);
+}
+
+/** The values held at one point of the program. */
+export class Holdings {
+  readonly values = new Map<number, Value>();
+  /** The scalar registers that hold one, so that most instructions are dismissed by a mask. */
+  readonly scalars: Int32Array = emptySet();
+  /** Lanes whose VGPR has not been written since: a read of the whole VGPR takes their value along. */
+  readonly exposedLanes = new Set<number>();
+  /** The join of each place at this point, made once so that loops settle. */
+  #joins: Map<number, Mixed> | undefined;
+
+  set(place: number, value: Value | undefined): void {
+    if (value === undefined) this.values.delete(place);
+    else this.values.set(place, value);
+    if (place >= FIRST_LANE) {
+      if (value === undefined) this.exposedLanes.delete(place);
+    } else if (value === undefined) {
+      this.scalars[place >> 5] &= ~(1 << (place & 31));
+    } else {
+      this.scalars[place >> 5] |= 1 << (place & 31);
+    }
+  }
+
+  copy(): Holdings {
+    const copy = new Holdings();
+    for (const [place, value] of this.values) copy.set(place, value);
+    for (const place of this.exposedLanes) copy.exposedLanes.add(place);
+    return copy;
+  }
+
+  dropConstants(): void {
+    for (const [place, value] of this.values) if (value.kind === "constant") this.set(place, undefined);
+  }
+
+  /** Takes in what another path holds, and says whether anything changed. */
+  join(other: Holdings): boolean {
+    let changed = false;
+    for (const place of this.values.keys()) changed = this.#joinPlace(place, other.values.get(place)) || changed;
+    for (const [place, value] of other.values) {
+      if (!this.values.has(place)) changed = this.#joinPlace(place, value) || changed;
+    }
+    for (const place of other.exposedLanes) {
+      changed ||= !this.exposedLanes.has(place);
+      this.exposedLanes.add(place);
+    }
+    return changed;
+  }
+
+  #joinPlace(place: number, theirs: Value | undefined): boolean {
+    const ours = this.values.get(place);
+    if (isSame(ours, theirs)) return false;
+    if (!isTraced(ours) && !isTraced(theirs)) {
+      this.set(place, undefined);
+      return ours !== undefined;
+    }
+    this.#joins ??= new Map();
+    const existing = this.#joins.get(place);
+    const mixed = existing ?? { kind: "mixed", isComputed: false, inputs: [] };
+    this.#joins.set(place, mixed);
+    addInput(mixed, ours);
+    addInput(mixed, theirs);
+    this.set(place, mixed);
+    // Uses point at the join itself, so a further input needs no second look at the code that follows.
+    return existing === undefined;
+  }
+}

@@ -1,0 +1,138 @@
+/**
+ * Finds instructions by following control flow from entry points. Symbol sizes are often zero and code sections may
+ * hold data, so nothing is decoded just because it is there.
+ *
+ * @module
+ */
+
+import { branchDistance, relativeJumpDistance } from "../isa/scalar_operands.ts";
+import { decodedId, decodedWords, Flow, type Isa, Trait, UNDECODABLE } from "../isa/types.ts";
+import type { CodeSpace } from "./code_space.ts";
+
+/** Why decoding could not go on. */
+export interface Stop {
+  /** The word that does not decode, or the instruction whose successor is impossible. */
+  readonly word: number;
+  readonly cause: "undecodable" | "runs-off-section" | "target-outside-code" | "overlaps-instruction";
+}
+
+/** In `Reach.marks`: the length of the instruction that starts at the word. */
+export const LENGTH_MASK = 0x07;
+const INTERIOR = 0x08;
+/** In `Reach.marks`: control can arrive here other than from the instruction before. */
+export const LEADER = 0x10;
+
+export class Reach {
+  readonly marks: Uint8Array;
+  /** The opcode id at each word where an instruction starts. */
+  readonly ids: Uint16Array;
+  readonly stops: Stop[] = [];
+  /** Every instruction that reads the PC without branching, in the order found. */
+  readonly pcReaders: number[] = [];
+  instructionCount = 0;
+  readonly #pending: number[] = [];
+
+  constructor(readonly isa: Isa, readonly space: CodeSpace) {
+    this.marks = new Uint8Array(space.sourceWords);
+    this.ids = new Uint16Array(space.sourceWords);
+  }
+
+  startsInstruction(word: number): boolean {
+    return (this.marks[word] & LENGTH_MASK) !== 0;
+  }
+
+  isCode(word: number): boolean {
+    return (this.marks[word] & (LENGTH_MASK | INTERIOR)) !== 0;
+  }
+
+  /** Decodes everything that direct control flow reaches from `word`. */
+  visit(word: number): void {
+    this.#pending.push(word, word);
+    while (this.#pending.length > 0) {
+      const from = this.#pending.pop()!;
+      this.#decodeRun(this.#pending.pop()!, from);
+    }
+  }
+
+  /** The word that the direct branch, call or relative jump at `word` goes to; -1 if that is no code. */
+  targetOf(word: number): number {
+    const { words } = this.space;
+    const distance = this.isa.flow[this.ids[word]] === Flow.RelativeJump
+      ? relativeJumpDistance(words, word, this.marks[word] & LENGTH_MASK)
+      : branchDistance(words[word]);
+    return distance === undefined ? -1 : this.space.wordAt(this.space.addressOf(word) + distance);
+  }
+
+  /** Whether the words from `word` decode as far as a jump or an end, as a function would and data would not. */
+  looksLikeCode(word: number): boolean {
+    if (this.isCode(word)) return this.startsInstruction(word);
+    const end = this.space.sectionEnd(word);
+    for (let at = word; at < end && !this.isCode(at);) {
+      const decoded = this.isa.decode(this.space.words, at, end);
+      const flow = decoded === UNDECODABLE ? Flow.Fault : this.isa.flow[decodedId(decoded)];
+      if (flow === Flow.Fault) return false;
+      if (!fallsThrough(flow)) return true;
+      at += decodedWords(decoded);
+    }
+    return false;
+  }
+
+  #decodeRun(start: number, from: number): void {
+    const { isa, marks, ids } = this;
+    const { words } = this.space;
+    const end = this.space.sectionEnd(start);
+    marks[start] |= LEADER;
+    for (let at = start, previous = from; (marks[at] & LENGTH_MASK) === 0;) {
+      if (marks[at] & INTERIOR) return this.#stop(previous, "overlaps-instruction");
+      const decoded = isa.decode(words, at, end);
+      if (decoded === UNDECODABLE) return this.#stop(at, "undecodable");
+      const id = decodedId(decoded);
+      const next = at + decodedWords(decoded);
+      for (let inner = at + 1; inner < next; inner++) {
+        if (marks[inner] & (LENGTH_MASK | INTERIOR)) return this.#stop(at, "overlaps-instruction");
+      }
+      for (let inner = at + 1; inner < next; inner++) marks[inner] = INTERIOR;
+      marks[at] |= next - at;
+      ids[at] = id;
+      this.instructionCount++;
+
+      const flow = isa.flow[id];
+      if (flow === Flow.Next) {
+        if (isa.traits[id] & Trait.ReadsPc) this.pcReaders.push(at);
+      } else {
+        if (hasDirectTarget(flow)) this.#follow(at);
+        if (!fallsThrough(flow)) return;
+        if (next < end) marks[next] |= LEADER;
+      }
+      if (next === end) {
+        // A callee or a trap handler that never comes back leaves nothing after it.
+        if (flow === Flow.Next || flow === Flow.ConditionalBranch) this.#stop(at, "runs-off-section");
+        return;
+      }
+      previous = at;
+      at = next;
+    }
+  }
+
+  #follow(branch: number): void {
+    const target = this.targetOf(branch);
+    if (target < 0) this.#stop(branch, "target-outside-code");
+    else this.#pending.push(target, branch);
+  }
+
+  #stop(word: number, cause: Stop["cause"]): void {
+    this.stops.push({ word, cause });
+  }
+}
+
+export function hasDirectTarget(flow: number): boolean {
+  return flow === Flow.Branch || flow === Flow.ConditionalBranch || flow === Flow.Call || flow === Flow.RelativeJump;
+}
+
+export function isCall(flow: number): boolean {
+  return flow === Flow.Call || flow === Flow.IndirectCall;
+}
+
+export function fallsThrough(flow: number): boolean {
+  return flow === Flow.Next || flow === Flow.ConditionalBranch || isCall(flow) || flow === Flow.Trap;
+}

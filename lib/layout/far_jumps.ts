@@ -1,0 +1,111 @@
+/**
+ * Chooses a window and register pairs for a trampoline that jumps by `s_set_pc_i64`.
+ *
+ * The window comes first, and the pairs are chosen for its final edges. In a crowded kernel a pair is usually dead
+ * because it is about to be written; widen the window afterwards, and that write moves into the body, where the return
+ * jump destroys it. Widening backwards fails in the mirror way. So the pair for the way in must be dead before the
+ * window's first instruction, and the pair for each way out before the instruction that it leads to. They may differ.
+ *
+ * @module
+ */
+
+import { scalarLiveness } from "../analysis/liveness.ts";
+import { outstandingUses, Wait } from "../analysis/outstanding.ts";
+import type { Program } from "../analysis/program.ts";
+import { emptySet } from "../analysis/scalar_set.ts";
+import type { SgprPolicy } from "./choices.ts";
+import { farJumpBytes } from "./jumps.ts";
+import type { Stretch } from "./patches.ts";
+import type { LentSgprs, SgprLender } from "./sgpr_policy.ts";
+import type { Windows } from "./windows.ts";
+
+/** How many neighbours on each side may be tried. */
+const MAX_WIDENING = 12;
+
+export interface FarWindow {
+  readonly window: Stretch;
+  readonly entryPair: LentSgprs;
+  /** In the order of `Windows.exits`. */
+  readonly exitPairs: readonly LentSgprs[];
+  /** False if the jump is too long for the window, and needs a gateway. */
+  readonly fits: boolean;
+}
+
+export class FarJumps {
+  readonly #live = emptySet();
+
+  constructor(readonly program: Program, readonly windows: Windows, readonly lender: SgprLender) {}
+
+  /** The smallest widening of `site` that holds a far jump; failing that, one that at least has the pairs. */
+  find(site: Stretch, policy: SgprPolicy): FarWindow | undefined {
+    const { windows } = this;
+    const ends: { end: number; pairs: LentSgprs[] | undefined }[] = [];
+    let widest: Stretch | undefined = site;
+    let viaGateway: FarWindow | undefined;
+    let start: Stretch | undefined = site;
+    for (let back = 0; back <= MAX_WIDENING && start !== undefined; back++, start = windows.widenedBackwards(start)) {
+      const entryPair = this.#entryPair(start, policy);
+      for (let n = 0; entryPair !== undefined && n <= MAX_WIDENING; n++) {
+        if (n === ends.length) {
+          if (n > 0) widest &&= windows.widenedForwards(widest);
+          if (widest === undefined) break;
+          ends.push({ end: widest.end, pairs: this.#exitPairs(widest, policy) });
+        }
+        const { end, pairs: exitPairs } = ends[n];
+        if (exitPairs === undefined) continue;
+        const window = { first: start.first, end, block: site.block };
+        if (windows.bytes(window) >= farJumpBytes(entryPair.waits, true)) {
+          return { window, entryPair, exitPairs, fits: true };
+        }
+        // The branch to a gateway drains replays itself.
+        viaGateway ??= {
+          window,
+          entryPair: { ...entryPair, waits: entryPair.waits & ~Wait.Replay },
+          exitPairs,
+          fits: false,
+        };
+      }
+    }
+    return viaGateway;
+  }
+
+  #entryPair({ first, block }: Stretch, policy: SgprPolicy): LentSgprs | undefined {
+    return this.#lend(
+      block,
+      policy,
+      () => scalarLiveness(this.program).before(first, this.#live),
+      () => outstandingUses(this.program).before(first),
+    );
+  }
+
+  #exitPairs(window: Stretch, policy: SgprPolicy): LentSgprs[] | undefined {
+    const pairs: LentSgprs[] = [];
+    for (const { to } of this.windows.exits(window)) {
+      const pair = this.#lend(
+        window.block,
+        policy,
+        () => scalarLiveness(this.program).before(to, this.#live),
+        () => outstandingUses(this.program).after(window.end - 1),
+      );
+      if (pair === undefined) return undefined;
+      pairs.push(pair);
+    }
+    return pairs;
+  }
+
+  #lend(
+    block: number,
+    policy: SgprPolicy,
+    live: () => Int32Array,
+    outstanding: () => Int32Array,
+  ): LentSgprs | undefined {
+    return this.lender.lend({
+      owner: this.program.functionOf(block),
+      count: 2,
+      policy,
+      acceptsVcc: true,
+      live,
+      outstanding,
+    });
+  }
+}

@@ -1,0 +1,94 @@
+/**
+ * Room in the code sections that nothing executes or reads.
+ *
+ * @module
+ */
+
+import type { DecodedObject } from "../analysis/decode.ts";
+import { lastAtOrBelow } from "../search.ts";
+import { jumpsFor } from "./jumps.ts";
+
+export interface Room {
+  start: number;
+  end: number;
+  /** Whether it holds old code, which must be wiped if nothing takes its place. */
+  readonly isStale: boolean;
+}
+
+const PAGE = 8192;
+/** Instruction prefetch runs past the last instruction, so the padding that ends a section stays as it is. */
+const END_PADDING = 512;
+
+/** Rooms by page, so that a search within a branch's reach looks at a few dozen sizes. */
+export class FreeSpace {
+  readonly #pages = new Map<number, { rooms: Room[]; largest: number }>();
+
+  add(start: number, end: number, isStale: boolean): void {
+    while (start < end) {
+      const number = Math.floor(start / PAGE);
+      const room = { start, end: Math.min(end, (number + 1) * PAGE), isStale };
+      const page = this.#pages.get(number) ?? { rooms: [], largest: 0 };
+      page.rooms.push(room);
+      page.largest = Math.max(page.largest, room.end - room.start);
+      this.#pages.set(number, page);
+      start = room.end;
+    }
+  }
+
+  /** Takes `bytes` that lie wholly from `low` to `high`, from the highest page that has them. */
+  take(bytes: number, low: number, high: number): number | undefined {
+    for (let number = Math.floor((high - 1) / PAGE); number >= Math.floor(low / PAGE); number--) {
+      const page = this.#pages.get(number);
+      if (page === undefined || page.largest < bytes) continue;
+      let largest = 0;
+      for (let n = page.rooms.length - 1; n >= 0; n--) {
+        const room = page.rooms[n];
+        largest = Math.max(largest, room.end - room.start);
+        if (room.end - room.start < bytes) continue;
+        let address: number;
+        if (room.start >= low && room.start + bytes <= high) address = (room.start += bytes) - bytes;
+        else if (room.end <= high && room.end - bytes >= low) address = room.end -= bytes;
+        else continue;
+        if (room.start === room.end) page.rooms.splice(n, 1);
+        return address;
+      }
+      page.largest = largest;
+    }
+    return undefined;
+  }
+
+  /** What is left of the stale rooms. */
+  stale(): Room[] {
+    return [...this.#pages.values()].flatMap(({ rooms }) => rooms.filter((room) => room.isStale));
+  }
+}
+
+/**
+ * The gaps between decoded instructions that are provably padding: nothing reaches them, no symbol or address points
+ * into them, and they hold only `s_nop 0`, `s_code_end` or zero. A run of nops that executes is never one.
+ */
+export function findPadding({ program, references, dataWords }: DecodedObject): Room[] {
+  if (references.some(({ kind }) => kind === "opaque")) return [];
+  const { space, graph, object, at, lengths, blockStarts } = program;
+  const { nop, codeEnd } = jumpsFor(program.isa);
+  const marked = [...dataWords, ...object.symbols.map(({ address }) => space.wordAt(address - (address & 3)))];
+  for (const { address } of object.relocations) marked.push(space.wordAt(address - (address & 3)));
+  marked.sort((a, b) => a - b);
+
+  const rooms: Room[] = [];
+  const consider = (first: number, end: number, keptBytes: number): void => {
+    if (4 * (end - first) <= keptBytes) return;
+    const mark = lastAtOrBelow(marked.length, (n) => marked[n], end - 1);
+    if (mark >= 0 && marked[mark] >= first) return;
+    if (space.words.subarray(first, end).some((word) => word !== nop && word !== codeEnd && word !== 0)) return;
+    const start = space.addressOf(first);
+    rooms.push({ start, end: start + 4 * (end - first) - keptBytes, isStale: false });
+  };
+  for (let block = 0; block < graph.blockCount; block++) {
+    const last = blockStarts[block + 1] - 1;
+    const sectionEnd = space.sectionEnd(at[last]);
+    const next = Math.min(graph.firstWords[block + 1] ?? Infinity, sectionEnd);
+    consider(at[last] + lengths[last], next, next === sectionEnd ? END_PADDING : 0);
+  }
+  return rooms;
+}

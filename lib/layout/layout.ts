@@ -1,0 +1,255 @@
+/**
+ * Turns an edited program into bytes. A replacement that fits is written in place. A function that must grow is
+ * relocated if that is allowed and proven safe, and otherwise gets trampolines. Data never moves.
+ *
+ * The appended code is the trampoline pool, then the relocated functions, then the padding that instruction prefetch
+ * may run into.
+ *
+ * @module
+ */
+
+import type { DecodedObject } from "../analysis/decode.ts";
+import { NO_BLOCK } from "../analysis/graph.ts";
+import { ownerName } from "../analysis/names.ts";
+import type { Program } from "../analysis/program.ts";
+import { fallsThrough, hasDirectTarget } from "../analysis/reach.ts";
+import { BRANCH_REACH, branchReaches, withBranchTarget } from "../isa/scalar_operands.ts";
+import type { AddressMap } from "../object/address_map.ts";
+import type { AppendedSymbol, ObjectChanges } from "../object/types.ts";
+import { nextCodeAddress } from "../object/write.ts";
+import { lastAtOrBelow } from "../search.ts";
+import { findPadding, FreeSpace, type Room } from "./free_space.ts";
+import { Image } from "./image.ts";
+import { Mobility } from "./mobility.ts";
+import { MovedCode } from "./moved_code.ts";
+import { explainFailure, pinnedObstacle } from "./obstacles.ts";
+import { addressAfter, branchTarget, type Obstacle, type Patch } from "./patches.ts";
+import { alignUp, Relocation } from "./relocation.ts";
+import { RESERVE_SPACING, Router, type Trampoline } from "./routes.ts";
+import type { LentSgprs, SgprLender } from "./sgpr_policy.ts";
+import { writeTrampoline } from "./trampolines.ts";
+import { Windows } from "./windows.ts";
+
+/** LLVM ends code this way. */
+const END_ALIGNMENT = 128;
+const END_PADDING = 384;
+/** Deltas are held in 32 signed bits in several places. */
+const ADDRESS_LIMIT = 2 ** 31;
+
+export interface LayoutRequest {
+  readonly decoded: DecodedObject;
+  readonly edited: Program;
+  /** Layout fills in their placement. */
+  readonly patches: readonly Patch[];
+  readonly lender: SgprLender;
+  /** Whether a function without sites must keep its addresses all the same. */
+  mustStay(functionIndex: number): boolean;
+}
+
+export interface Layout {
+  readonly changes: Pick<ObjectChanges, "sections" | "appended" | "moves">;
+  readonly map: AddressMap;
+  /** The pairs that far jumps use, and the block of each jump's window. */
+  readonly jumpRegisters: readonly { block: number; pair: LentSgprs }[];
+}
+
+export function layOut(request: LayoutRequest): Layout | { obstacles: Obstacle[] } {
+  return new Placer(request).place();
+}
+
+class Placer {
+  readonly #request: LayoutRequest;
+  readonly #program: Program;
+  readonly #mobility: Mobility;
+  readonly #moved: MovedCode;
+  readonly #obstacles: Obstacle[] = [];
+  readonly #poolStart: number;
+
+  constructor(request: LayoutRequest) {
+    this.#request = request;
+    this.#program = request.edited;
+    this.#mobility = new Mobility(request.decoded, request.edited);
+    this.#moved = new MovedCode(request.decoded, request.edited);
+    this.#poolStart = nextCodeAddress(request.edited.object);
+  }
+
+  place(): Layout | { obstacles: Obstacle[] } {
+    const { patches } = this.#request;
+    const growing = patches.filter((patch) => !this.#fitsInPlace(patch));
+    const relocations = this.#chooseRelocations(growing);
+    const { router, windows } = this.#planTrampolines(growing.filter(({ block }) => !this.#moved.isRelocated(block)));
+    let end = router.poolEnd;
+    for (const relocation of relocations) {
+      const stranded = relocation.plan(end);
+      if (stranded !== NO_BLOCK) this.#refuseStranded(stranded, growing);
+      end = relocation.end;
+    }
+    if (end >= ADDRESS_LIMIT && growing.length > 0) {
+      const reason = "the new code would lie more than 2 GiB into the object";
+      this.#obstacles.push({ patch: growing[0], code: "growth-limit", reason, advice: "Split the object." });
+    }
+    if (this.#obstacles.length > 0) return { obstacles: this.#obstacles };
+
+    const appendedEnd = end === this.#poolStart ? end : alignUp(end, END_ALIGNMENT) + END_PADDING;
+    const image = new Image(this.#program, this.#poolStart, appendedEnd - this.#poolStart);
+    for (const patch of patches) {
+      if (this.#moved.isRelocated(patch.block)) patch.placement = "relocated";
+      else if (!windows.isTaken(patch.first)) this.#writeInPlace(image, patch);
+    }
+    for (const trampoline of router.trampolines) {
+      writeTrampoline(image, this.#program, this.#moved, windows, trampoline);
+    }
+    for (const { start, end } of router.free.stale()) image.seek(start).fill(end - start);
+    for (const relocation of relocations) relocation.write(image);
+    if (appendedEnd > end) image.seek(end).fill(appendedEnd - end);
+    this.#moved.correctAddresses(image, appendedEnd > end ? appendedEnd : this.#program.object.imageEnd);
+
+    const bytes = new Uint8Array(image.appended.buffer);
+    const symbols = this.#labels(router.poolEnd, relocations);
+    return {
+      changes: {
+        sections: image.sections(),
+        appended: bytes.length > 0 ? { address: this.#poolStart, bytes, symbols } : undefined,
+        moves: relocations.length > 0 ? this.#moved : undefined,
+      },
+      map: image.map(),
+      jumpRegisters: router.trampolines.flatMap((trampoline) => this.#record(trampoline)),
+    };
+  }
+
+  #closesWithBranch({ end }: Patch): boolean {
+    return hasDirectTarget(this.#program.isa.flow[this.#program.ids[end - 1]]);
+  }
+
+  #fitsInPlace(patch: Patch): boolean {
+    if (patch.growth > 0) return false;
+    if (!this.#closesWithBranch(patch)) return true;
+    return branchReaches(
+      addressAfter(this.#program, patch.first) + patch.growth - 4,
+      branchTarget(this.#program, patch.block),
+    );
+  }
+
+  #writeInPlace(image: Image, patch: Patch): void {
+    const program = this.#program;
+    image.seek(program.space.addressOf(patch.origin)).instructions(patch.first, patch.end);
+    const { address } = image;
+    if (fallsThrough(program.isa.flow[program.ids[patch.end - 1]])) image.nops(-patch.growth, address - patch.growth);
+    else image.fill(-patch.growth);
+    if (!this.#closesWithBranch(patch)) return;
+    const branch = image.edit(address - 4, 1);
+    branch[0] = withBranchTarget(branch[0], address - 4, branchTarget(program, patch.block));
+  }
+
+  #chooseRelocations(growing: readonly Patch[]): Relocation[] {
+    const { graph } = this.#program;
+    const mobility = this.#mobility;
+    const { decoded, patches, mustStay } = this.#request;
+    const stays = "its recipe, or that of a function that must move with it, asks for trampolines";
+    const patched = new Set<number>();
+    for (const patch of patches) {
+      const owner = graph.functionOf[patch.block];
+      patched.add(owner);
+      if (patch.choices.placement === "trampoline") mobility.pin(owner, stays);
+      if (mobility.fixedOrigins.has(patch.origin)) {
+        this.#obstacles.push(pinnedObstacle(patch, "the loader writes to this instruction", false));
+      }
+    }
+    const wanted = new Set(growing.map(({ block }) => mobility.groupOf(graph.functionOf[block])));
+    const candidates = graph.functions.filter(({ index }) => wanted.has(mobility.groupOf(index)));
+    for (const { index } of candidates) if (!patched.has(index) && mustStay(index)) mobility.pin(index, stays);
+
+    const refused = new Set<number>();
+    for (const patch of growing) {
+      const owner = graph.functionOf[patch.block];
+      const pin = patch.choices.placement === "relocate" ? mobility.pinOf(owner) : undefined;
+      if (pin !== undefined && !refused.has(owner)) this.#obstacles.push(pinnedObstacle(patch, pin, true));
+      if (pin !== undefined) refused.add(owner);
+    }
+    const movable = candidates.filter(({ index }) => mobility.pinOf(index) === undefined);
+    for (const { index } of movable) this.#moved.relocate(index, mobility.groupOf(index));
+    return [...Map.groupBy(movable, ({ index }) => mobility.groupOf(index)).values()].map((group) => {
+      const blocks = group.length === 1 ? group[0].blocks : group.flatMap(({ blocks }) => blocks).sort((a, b) => a - b);
+      return new Relocation(decoded, this.#program, this.#moved, blocks);
+    });
+  }
+
+  #planTrampolines(patches: readonly Patch[]): { router: Router; windows: Windows } {
+    const { decoded, lender } = this.#request;
+    const rooms = [...this.#vacated(), ...patches.length > 0 ? findPadding(decoded) : []];
+    for (let reserveBytes = 0;; reserveBytes = Math.max(64, 4 * reserveBytes)) {
+      const free = new FreeSpace();
+      for (const { start, end, isStale } of rooms) free.add(start, end, isStale);
+      const windows = new Windows(decoded, this.#program, this.#moved, this.#mobility);
+      const router = new Router(this.#program, windows, free, lender, this.#poolStart, reserveBytes);
+      router.plan(patches);
+      if (router.wantsMoreReserve && reserveBytes < 2 * RESERVE_SPACING) continue;
+
+      const last = this.#program.space.sections.at(-1)!;
+      const canChain = this.#poolStart - (last.address + last.size) < BRANCH_REACH;
+      // Without the pins that choices put in.
+      const mobility = router.failures.length > 0 ? new Mobility(decoded, this.#program) : this.#mobility;
+      for (const failure of router.failures) {
+        const canMove = mobility.pinOf(this.#program.graph.functionOf[failure.patch.block]) === undefined;
+        this.#obstacles.push(explainFailure(failure, canChain, canMove));
+      }
+      return { router, windows };
+    }
+  }
+
+  /** The old instructions of relocated functions. Whatever lies between them may be data, and stays. */
+  #vacated(): Room[] {
+    const { program: source } = this.#request.decoded;
+    const rooms: Room[] = [];
+    for (let block = 0; block < source.graph.blockCount; block++) {
+      if (!this.#moved.isRelocated(block)) continue;
+      const last = source.blockStarts[block + 1] - 1;
+      const start = source.addressOf(source.blockStarts[block]);
+      const end = source.addressOf(last) + 4 * source.lengths[last];
+      if (block > 0 && source.graph.next[block - 1] === block) rooms[rooms.length - 1].end = end;
+      else rooms.push({ start, end, isStale: true });
+    }
+    return rooms;
+  }
+
+  #refuseStranded(block: number, growing: readonly Patch[]): void {
+    const { graph } = this.#program;
+    const group = this.#mobility.groupOf(graph.functionOf[block]);
+    this.#obstacles.push({
+      patch: growing.find((patch) => this.#mobility.groupOf(graph.functionOf[patch.block]) === group)!,
+      code: "no-route",
+      reason: "its function has grown so that a branch is out of reach, and there is no room for islands on the way",
+      advice: "Use --placement trampoline.",
+    });
+  }
+
+  /** Tells the patches in a window how they were placed. */
+  #record({ window, placement, entry, exits }: Trampoline): { block: number; pair: LentSgprs }[] {
+    const { patches } = this.#request;
+    const pairs = [entry, ...exits].flatMap(({ pair }) => pair ?? []);
+    let n = lastAtOrBelow(patches.length, (n) => patches[n].first, window.end - 1);
+    for (; n >= 0 && patches[n].first >= window.first; n--) {
+      patches[n].placement = placement;
+      patches[n].jumpRegisters = pairs;
+    }
+    return pairs.map((pair) => ({ block: window.block, pair }));
+  }
+
+  /** So that LLVM's tools show all the new code, with or without symbols of its own. */
+  #labels(poolEnd: number, relocations: readonly Relocation[]): AppendedSymbol[] {
+    const { graph, object, space } = this.#program;
+    const labels: AppendedSymbol[] = [];
+    if (poolEnd > this.#poolStart) {
+      labels.push({ name: "hotswap.trampolines", address: this.#poolStart, size: poolEnd - this.#poolStart });
+    }
+    const named = new Set(object.symbols.map(({ address }) => address));
+    for (const { blocks: [first], end } of relocations) {
+      const word = graph.firstWords[first];
+      const address = this.#moved.start(space.addressOf(word))!;
+      if (!named.has(space.addressOf(word))) {
+        labels.push({ name: ownerName(this.#program, word), address, size: end - address });
+      }
+    }
+    return labels;
+  }
+}

@@ -1,0 +1,87 @@
+/**
+ * Which functions can move, and which must move together.
+ *
+ * @module
+ */
+
+import type { DecodedObject } from "../analysis/decode.ts";
+import { BlockFlag } from "../analysis/graph.ts";
+import type { Program } from "../analysis/program.ts";
+import { DisjointSets } from "../disjoint_sets.ts";
+import { Flow } from "../isa/types.ts";
+import { hex } from "../text.ts";
+import { foldsOf } from "./folding.ts";
+
+/** The offset of a relative prefetch has 24 signed bits. */
+export const PREFETCH_REACH = 2 ** 23;
+/** A bound on how much larger than the image the output's addresses are, used before they are known. */
+const WORST_GROWTH = 8;
+
+export class Mobility {
+  /** Source instructions that the loader patches, which therefore must keep their address. */
+  readonly fixedOrigins = new Set<number>();
+  readonly #groups: DisjointSets;
+  readonly #pins = new Map<number, string>();
+  #objectPin: string | undefined;
+
+  constructor(decoded: DecodedObject, edited: Program) {
+    const { graph, space, object, isa } = edited;
+    const functionAt = (word: number): number => graph.functionOf[graph.blockAtOrBefore(word)];
+    const where = (word: number): string => hex(space.addressOf(word));
+
+    // A short call, or an address sequence with no room for a new delta, ties two functions together.
+    this.#groups = new DisjointSets(graph.functions.length);
+    for (const [caller, callee] of graph.callees) this.#groups.join(graph.functionOf[caller], graph.functionOf[callee]);
+    for (const { source, kind, targets } of decoded.references) {
+      if (kind === "code" && !foldsOf(decoded).has(source)) {
+        this.#groups.join(functionAt(source), functionAt(targets[0]));
+      }
+    }
+
+    const jumpsBlindly = graph.flags.some((flags) => flags & (BlockFlag.Calls | BlockFlag.Returns));
+    for (const { source, kind, targets } of decoded.references) {
+      if (kind !== "opaque") continue;
+      const reason = `the address made at ${where(source)} is used in a way that cannot be followed`;
+      if (jumpsBlindly) this.#objectPin ??= `${reason}, and may lead to any code`;
+      for (const word of [source, ...targets]) this.pin(functionAt(word), reason);
+    }
+    for (const { address } of object.relocations) {
+      for (const word of [address, address + 7].map((byte) => space.wordAt(byte - (byte & 3)))) {
+        const origin = word < 0 ? undefined : originCovering(decoded.program, word);
+        if (origin === undefined) continue;
+        this.fixedOrigins.add(origin);
+        this.pin(functionAt(origin), `the loader writes to its code at ${hex(address)}`);
+      }
+    }
+    for (const word of decoded.relativePrefetches) {
+      const name = isa.name(decoded.program.ids[decoded.program.indexOfOrigin(word)]);
+      if (name !== "s_prefetch_data_pc_rel" || object.imageEnd * WORST_GROWTH < PREFETCH_REACH) continue;
+      this.pin(functionAt(word), `the prefetch at ${where(word)} might no longer reach its data`);
+    }
+    for (let block = 0; block < graph.blockCount; block++) {
+      const last = edited.blockStarts[block + 1] - 1;
+      if (isa.flow[edited.ids[last]] !== Flow.RelativeJump) continue;
+      this.pin(graph.functionOf[block], `it keeps the s_add_pc_i64 at ${where(edited.originOf(last))}`);
+    }
+  }
+
+  /** The lowest function of those that move with this one. */
+  groupOf(functionIndex: number): number {
+    return this.#groups.lowest(functionIndex);
+  }
+
+  pin(functionIndex: number, reason: string): void {
+    const group = this.groupOf(functionIndex);
+    if (!this.#pins.has(group)) this.#pins.set(group, reason);
+  }
+
+  /** Why the function cannot move, if it cannot. */
+  pinOf(functionIndex: number): string | undefined {
+    return this.#pins.get(this.groupOf(functionIndex)) ?? this.#objectPin;
+  }
+}
+
+function originCovering(source: Program, word: number): number | undefined {
+  const index = source.indexAtOrBefore(word);
+  return index >= 0 && word < source.at[index] + source.lengths[index] ? source.at[index] : undefined;
+}

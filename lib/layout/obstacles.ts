@@ -1,0 +1,47 @@
+/**
+ * Says why a site cannot be placed, and which options would place it.
+ *
+ * @module
+ */
+
+import type { Obstacle, Patch } from "./patches.ts";
+import type { Failure } from "./routes.ts";
+
+const REBUILD = "Rebuild the kernel for A0.";
+
+export function pinnedObstacle(patch: Patch, pin: string, canUseTrampolines: boolean): Obstacle {
+  return {
+    patch,
+    code: "function-pinned",
+    reason: canUseTrampolines ? `its function must grow and cannot move: ${pin}` : `it cannot change: ${pin}`,
+    advice: canUseTrampolines ? "Use --placement auto or --placement trampoline." : REBUILD,
+  };
+}
+
+/** `canChain`: whether short branches can cross from the code to the pool. `canMove`: whether relocation is safe. */
+export function explainFailure({ patch, cause, hasDeadPairs }: Failure, canChain: boolean, canMove: boolean): Obstacle {
+  const options = [
+    hasDeadPairs && "--sgpr-policy dead-pair",
+    canChain && (cause === "no-pair" || cause === "no-gateway") && "--far-jump islands",
+    cause === "no-islands" && patch.choices.farJump === "islands" && "--far-jump auto",
+    canMove && "--placement relocate",
+  ].filter((option) => typeof option === "string");
+  const advice = options.length > 0 ? `Use ${options.join(", or ")}.` : REBUILD;
+  const tooFar = "its trampoline is out of a short branch's reach";
+  switch (cause) {
+    case "no-pair": {
+      const where = patch.choices.sgprPolicy === "watermark-only"
+        ? "above the watermark"
+        : "dead at both ends of a window";
+      return { patch, code: "no-scratch-sgpr", reason: `${tooFar}, and no SGPR pair is ${where}`, advice };
+    }
+    case "no-gateway":
+      return { patch, code: "no-route", reason: `${tooFar}, and there is no room nearby for a far jump`, advice };
+    case "no-islands": {
+      const gap = canChain ? "there is no room for islands on the way" : "islands cannot cross the data before it";
+      return { patch, code: "no-route", reason: `${tooFar}, and ${gap}`, advice };
+    }
+    case "relative-jump":
+      return { patch, code: "unsupported-edit", reason: "an s_add_pc_i64 cannot move", advice: "Run the add-pc pass." };
+  }
+}

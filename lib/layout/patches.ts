@@ -1,0 +1,95 @@
+/**
+ * Finds what the passes changed, in the terms that layout needs.
+ *
+ * @module
+ */
+
+import type { Program } from "../analysis/program.ts";
+import { decodedWords } from "../isa/types.ts";
+import type { RefusalCode } from "../refusal.ts";
+import { type Choices, stricter } from "./choices.ts";
+import type { LentSgprs } from "./sgpr_policy.ts";
+
+/** How a site's new code is reached. */
+export type SitePlacement = "in-place" | "relocated" | "padding" | "near-pool" | "set-pc" | "gateway" | "islands";
+
+/** Consecutive instructions of one block of the edited program. */
+export interface Stretch {
+  readonly first: number;
+  readonly end: number;
+  readonly block: number;
+}
+
+/** All that stands for one changed source instruction. */
+export interface Patch extends Stretch {
+  readonly origin: number;
+  /** New size less old size, in bytes. */
+  readonly growth: number;
+  readonly choices: Choices;
+  /** These two are layout's answer. */
+  placement: SitePlacement;
+  jumpRegisters: readonly LentSgprs[];
+}
+
+/** A site that cannot be placed. */
+export interface Obstacle {
+  readonly patch: Patch;
+  readonly code: RefusalCode;
+  readonly reason: string;
+  readonly advice: string;
+}
+
+const NO_REGISTERS: readonly LentSgprs[] = [];
+
+/** In address order. `choicesFor` is asked about each pass that added code at a site. */
+export function listPatches(
+  program: Program,
+  choicesFor: (block: number, pass: number, origin: number) => Choices,
+): Patch[] {
+  const { at, lengths, blockStarts, space } = program;
+  const { sourceWords } = space;
+  const patches: Patch[] = [];
+  for (let index = 0, block = 0; index < program.length; index++) {
+    if (at[index] < sourceWords) continue;
+    while (blockStarts[block + 1] <= index) block++;
+    const origin = space.originOf(at[index]);
+    const first = index > 0 && at[index - 1] === origin ? index - 1 : index;
+    let pass = space.passOf(at[index]);
+    let choices = choicesFor(block, pass, origin);
+    let words = 0;
+    for (index = first; index < program.length && space.originOf(at[index]) === origin; index++) {
+      words += lengths[index];
+      if (at[index] === origin || space.passOf(at[index]) === pass) continue;
+      pass = space.passOf(at[index]);
+      choices = stricter(choices, choicesFor(block, pass, origin));
+    }
+    const growth = 4 * words - sourceBytes(program, origin);
+    patches.push({
+      first,
+      end: index--,
+      block,
+      origin,
+      growth,
+      choices,
+      placement: "in-place",
+      jumpRegisters: NO_REGISTERS,
+    });
+  }
+  return patches;
+}
+
+/** The size of the source instruction at `origin`. */
+export function sourceBytes({ isa, space }: Program, origin: number): number {
+  return 4 * decodedWords(isa.decode(space.words, origin, space.sourceWords));
+}
+
+/** The source address just after the instruction that `index` stands for. */
+export function addressAfter(program: Program, index: number): number {
+  const origin = program.originOf(index);
+  return program.space.addressOf(origin) + sourceBytes(program, origin);
+}
+
+/** The source address that the branch or call at the end of a block goes to. */
+export function branchTarget({ graph, space }: Program, block: number): number {
+  return space.addressOf(graph.firstWords[graph.callees.get(block) ?? graph.taken[block]]);
+}

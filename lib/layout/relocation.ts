@@ -1,0 +1,236 @@
+/**
+ * Lays a group of functions out anew, with every replacement inline.
+ *
+ * Growth can push a branch out of its reach. Then the code gets *islands*: points about every 32 KiB where a few
+ * `s_branch` slots can stand, after a jump or behind a branch that skips them. A branch hops from island to island, and
+ * branches to one target share slots. Slots are only ever added, so placing and routing in turn comes to an end. An
+ * island without slots takes no room.
+ *
+ * @module
+ */
+
+import type { DecodedObject } from "../analysis/decode.ts";
+import { BlockFlag, NO_BLOCK } from "../analysis/graph.ts";
+import type { Program } from "../analysis/program.ts";
+import { fallsThrough, hasDirectTarget } from "../analysis/reach.ts";
+import { BRANCH_REACH, branchReaches, withBranchTarget } from "../isa/scalar_operands.ts";
+import { Flow } from "../isa/types.ts";
+import { mustFollow } from "../passes/adjacency.ts";
+import { lastAtOrBelow } from "../search.ts";
+import type { Image } from "./image.ts";
+import { BRANCH_BYTES } from "./jumps.ts";
+import type { MovedCode } from "./moved_code.ts";
+
+const KERNEL_ALIGNMENT = 256;
+/** A device function keeps its alignment up to this, in case its pointer's low bits are put to use. */
+const FUNCTION_ALIGNMENT = 64;
+const ISLAND_SPACING = BRANCH_REACH / 4;
+/** Room for islands to grow after a hop is chosen, so that few rounds are needed. */
+const HOP_MARGIN = 4096;
+
+interface Island {
+  /** It stands just before this instruction. */
+  readonly index: number;
+  /** Whether the code before it runs on, and so must skip it. */
+  readonly isSkipped: boolean;
+  /** By target block, the slot's number. */
+  readonly slots: Map<number, number>;
+  /** Of the first slot. */
+  address: number;
+}
+
+export function alignUp(address: number, alignment: number): number {
+  return Math.ceil(address / alignment) * alignment;
+}
+
+export class Relocation {
+  start = 0;
+  end = 0;
+  readonly #program: Program;
+  readonly #moved: MovedCode;
+  readonly #additions: ReadonlySet<number>;
+  #islands: Island[] = [];
+  /** Where each branch or slot that needs a hop goes first, by its address. */
+  readonly #hops = new Map<number, number>();
+
+  /** `blocks` are in address order, and no short branch or call leaves them. */
+  constructor(decoded: DecodedObject, program: Program, moved: MovedCode, readonly blocks: readonly number[]) {
+    this.#program = program;
+    this.#moved = moved;
+    this.#additions = decoded.additions;
+  }
+
+  /** Gives every instruction an address. The result is a block whose branch has no route, or `NO_BLOCK`. */
+  plan(start: number): number {
+    this.start = start;
+    this.#place();
+    if (this.blocks.every((block) => this.#reachesDirectly(block))) return NO_BLOCK;
+    this.#islands = this.#chooseIslands();
+    for (let slots = -1; slots !== this.#slotCount();) {
+      slots = this.#slotCount();
+      this.#place();
+      this.#hops.clear();
+      const stranded = this.blocks.find((block) => !this.#reachesDirectly(block) && !this.#route(block));
+      if (stranded !== undefined) return stranded;
+    }
+    return NO_BLOCK;
+  }
+
+  write(image: Image): void {
+    const program = this.#program;
+    const { graph, blockStarts } = program;
+    const { positions } = this.#moved;
+    image.seek(this.start);
+    let next = 0;
+    for (const block of this.blocks) {
+      let first = blockStarts[block];
+      const end = blockStarts[block + 1];
+      const padTo = (index: number): void => {
+        const isRunInto = index > blockStarts[block] || (block > 0 && graph.next[block - 1] === block);
+        if (isRunInto) image.nops(positions[index] - image.address, program.addressOf(index));
+        else image.fill(positions[index] - image.address);
+      };
+      for (; next < this.#islands.length && this.#islands[next].index < end; next++) {
+        const island = this.#islands[next];
+        if (island.index > first) {
+          padTo(first);
+          this.#moved.write(image, first, island.index, block);
+        }
+        first = island.index;
+        this.#writeIsland(image, island);
+      }
+      padTo(first);
+      this.#moved.write(image, first, end, block);
+      if (this.#runsIntoNothing(block)) image.fill(4);
+    }
+    for (const block of this.blocks) {
+      const target = this.#targetOf(block);
+      if (target === NO_BLOCK) continue;
+      const from = positions[blockStarts[block + 1] - 1];
+      const branch = image.edit(from, 1);
+      branch[0] = withBranchTarget(branch[0], from, this.#hops.get(from) ?? positions[blockStarts[target]]);
+    }
+  }
+
+  #writeIsland(image: Image, { index, isSkipped, slots }: Island): void {
+    if (slots.size === 0) return;
+    const program = this.#program;
+    const { positions } = this.#moved;
+    if (isSkipped) image.branch(positions[index], program.addressOf(index));
+    for (const target of slots.keys()) {
+      const first = program.blockStarts[target];
+      const hop = this.#hops.get(image.address);
+      // An earlier round may have made a slot that the last one did not use.
+      if (hop === undefined) image.fill(BRANCH_BYTES);
+      else image.branch(hop, program.addressOf(first));
+    }
+  }
+
+  #place(): void {
+    const { blockStarts } = this.#program;
+    const moved = this.#moved;
+    const islands = this.#islands;
+    let address = this.start;
+    let next = 0;
+    let islandIndex = islands.length > 0 ? islands[0].index : -1;
+    for (const block of this.blocks) {
+      const first = blockStarts[block];
+      for (let index = first, end = blockStarts[block + 1]; index < end; index++) {
+        if (index === islandIndex) {
+          const island = islands[next++];
+          island.address = address + (island.isSkipped ? BRANCH_BYTES : 0);
+          if (island.slots.size > 0) address = island.address + island.slots.size * BRANCH_BYTES;
+          islandIndex = next < islands.length ? islands[next].index : -1;
+        }
+        if (index === first) address = alignUp(address, this.#alignmentOf(block));
+        moved.positions[index] = address;
+        address += moved.sizeOf(index, block);
+      }
+      if (this.#runsIntoNothing(block)) address += 4;
+    }
+    this.end = address;
+  }
+
+  #alignmentOf(block: number): number {
+    const { graph, space } = this.#program;
+    if (graph.flags[block] & BlockFlag.KernelEntry) return KERNEL_ALIGNMENT;
+    if (!graph.isEntry(block)) return 4;
+    const address = space.addressOf(graph.firstWords[block]);
+    return Math.min(address & -address || FUNCTION_ALIGNMENT, FUNCTION_ALIGNMENT);
+  }
+
+  #flowOf(block: number): number {
+    const { isa, ids, blockStarts } = this.#program;
+    return isa.flow[ids[blockStarts[block + 1] - 1]];
+  }
+
+  /** A call that ends a section is not expected back; if it does come back, it must not find another function. */
+  #runsIntoNothing(block: number): boolean {
+    return this.#program.graph.next[block] === NO_BLOCK && fallsThrough(this.#flowOf(block));
+  }
+
+  #targetOf(block: number): number {
+    const { graph } = this.#program;
+    const flow = this.#flowOf(block);
+    return !hasDirectTarget(flow) ? NO_BLOCK : flow === Flow.Call ? graph.callees.get(block)! : graph.taken[block];
+  }
+
+  #reachesDirectly(block: number): boolean {
+    const { blockStarts } = this.#program;
+    const { positions } = this.#moved;
+    const target = this.#targetOf(block);
+    return target === NO_BLOCK || branchReaches(positions[blockStarts[block + 1] - 1], positions[blockStarts[target]]);
+  }
+
+  /** Prefers points that nothing runs into, as those cost no time. */
+  #chooseIslands(): Island[] {
+    const program = this.#program;
+    const { graph, blockStarts, at, ids, isa } = program;
+    const { positions } = this.#moved;
+    const islands: Island[] = [];
+    let last = this.start;
+    for (const block of this.blocks) {
+      for (let index = blockStarts[block]; index < blockStarts[block + 1]; index++) {
+        const isSkipped = index > blockStarts[block] || (block > 0 && graph.next[block - 1] === block);
+        if (positions[index] - last < (isSkipped ? ISLAND_SPACING : ISLAND_SPACING / 2)) continue;
+        const splitsSequence = this.#additions.has(at[index]) || isa.flow[ids[index]] === Flow.IndirectJump;
+        if (isSkipped && (splitsSequence || mustFollow(program, index, block))) continue;
+        islands.push({ index, isSkipped, slots: new Map(), address: 0 });
+        last = positions[index];
+      }
+    }
+    return islands;
+  }
+
+  #slotCount(): number {
+    return this.#islands.reduce((count, { slots }) => count + slots.size, 0);
+  }
+
+  #route(block: number): boolean {
+    const { blockStarts } = this.#program;
+    const { positions } = this.#moved;
+    const islands = this.#islands;
+    const target = this.#targetOf(block);
+    const goal = positions[blockStarts[target]];
+    let from = positions[blockStarts[block + 1] - 1];
+    const step = goal > from ? 1 : -1;
+    let position = lastAtOrBelow(islands.length, (n) => positions[islands[n].index], from) + (step > 0 ? 1 : 0);
+    while (!branchReaches(from, goal)) {
+      const slotAt = ({ address, slots }: Island): number => address + BRANCH_BYTES * (slots.get(target) ?? slots.size);
+      let best = -1;
+      for (let n = position; n >= 0 && n < islands.length; n += step) {
+        const hasSlot = islands[n].slots.has(target);
+        if (Math.abs(slotAt(islands[n]) - from) >= BRANCH_REACH - (hasSlot ? BRANCH_BYTES : HOP_MARGIN)) break;
+        if (hasSlot || best < 0 || !islands[best].slots.has(target)) best = n;
+      }
+      if (best < 0) return false;
+      const slot = slotAt(islands[best]);
+      if (!islands[best].slots.has(target)) islands[best].slots.set(target, islands[best].slots.size);
+      this.#hops.set(from, slot);
+      from = slot;
+      position = best + step;
+    }
+    this.#hops.set(from, goal);
+    return true;
+  }
+}

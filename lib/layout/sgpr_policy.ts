@@ -1,0 +1,151 @@
+/**
+ * Lends scalar registers. A policy is an ordered list of places to look:
+ *
+ * - `watermark`: above every register that the code names or the kernel declares.
+ * - `unnamed`: lower, but named by no instruction that shares the wave.
+ * - `dead`: proven dead at this point of the edited program, after any waits that it needs.
+ *
+ * Every loan ends within one replacement or one jump, with nothing outstanding on it. So loans do not get in each
+ * other's way, and the first two places need no dataflow however many sites have used them.
+ *
+ * @module
+ */
+
+import { BlockFlag, type CodeFunction } from "../analysis/graph.ts";
+import { waitsFor } from "../analysis/outstanding.ts";
+import type { Program } from "../analysis/program.ts";
+import { addRegisters, addSet, emptySet, hasAnyOf } from "../analysis/scalar_set.ts";
+import { SGPR_LIMIT, VCC_LO } from "../isa/registers.ts";
+import { ScalarEffect } from "../isa/types.ts";
+import type { SgprPolicy } from "./choices.ts";
+
+const SOURCES = {
+  "dead-pair": ["watermark", "unnamed", "dead"],
+  "watermark-only": ["watermark"],
+} as const;
+
+/** A write to these needs a wait before any later read of the flat scratch base. */
+const FLAT_SCRATCH_ALIAS = 102;
+/** Compilers count VCC in `.sgpr_count`. */
+const VCC_REGISTERS = 2;
+
+export interface SgprRequest {
+  readonly owner: CodeFunction;
+  readonly count: number;
+  readonly policy: SgprPolicy;
+  /** Registers that are spoken for, though the source does not say so. */
+  readonly held?: Int32Array;
+  /** Whether VCC will do, as it does for a far jump. */
+  readonly acceptsVcc?: boolean;
+  /** These two are called only if the cheap places have nothing. */
+  live(): Int32Array;
+  outstanding(): Int32Array;
+}
+
+export interface LentSgprs {
+  readonly first: number;
+  readonly count: number;
+  readonly source: typeof SOURCES[SgprPolicy][number];
+  /** The `Wait` bits to perform before the first write. */
+  readonly waits: number;
+}
+
+/** What the code that shares a function's wave does with SGPRs. */
+interface Usage {
+  readonly named: Int32Array;
+  readonly watermark: number;
+  /** Whether code that we cannot see, such as a trap handler or another object's caller, may own unnamed registers. */
+  readonly hasStrangers: boolean;
+}
+
+export class SgprLender {
+  readonly #source: Program;
+  readonly #usages = new Map<CodeFunction | undefined, Usage>();
+  /** Registers that users' passes keep values in. */
+  readonly #claimed = emptySet();
+
+  constructor(source: Program) {
+    this.#source = source;
+  }
+
+  claim(first: number, count: number): void {
+    addRegisters(this.#claimed, first, count);
+  }
+
+  lend(request: SgprRequest): LentSgprs | undefined {
+    const { count, held } = request;
+    const { named, watermark, hasStrangers } = this.#usageFor(request.owner);
+    const step = count > 2 ? 4 : count;
+    const isEligible = (first: number): boolean =>
+      (first + count <= FLAT_SCRATCH_ALIAS || first >= FLAT_SCRATCH_ALIAS + 2) &&
+      !hasAnyOf(this.#claimed, first, count) && !(held !== undefined && hasAnyOf(held, first, count));
+
+    for (let first = Math.ceil(watermark / step) * step; first + count <= SGPR_LIMIT; first += step) {
+      if (isEligible(first)) return { first, count, source: "watermark", waits: 0 };
+    }
+    const sources: readonly string[] = SOURCES[request.policy];
+    if (!sources.includes("dead")) return undefined;
+
+    const fromTop = (accepts: (first: number) => boolean): number | undefined => {
+      for (let first = Math.floor((SGPR_LIMIT - count) / step) * step; first >= 0; first -= step) {
+        if (accepts(first) && isEligible(first)) return first;
+      }
+      return request.acceptsVcc && accepts(VCC_LO) && isEligible(VCC_LO) ? VCC_LO : undefined;
+    };
+    const unnamed = hasStrangers ? undefined : fromTop((first) => !hasAnyOf(named, first, count));
+    if (unnamed !== undefined) return { first: unnamed, count, source: "unnamed", waits: 0 };
+
+    const live = request.live();
+    const dead = fromTop((first) => !hasAnyOf(live, first, count));
+    if (dead === undefined) return undefined;
+    const outstanding = request.outstanding();
+    const first = fromTop((first) => !hasAnyOf(live, first, count) && waitsFor(outstanding, first, count) === 0) ??
+      dead;
+    return { first, count, source: "dead", waits: waitsFor(outstanding, first, count) };
+  }
+
+  /** The `.sgpr_count` that covers registers used in a function. */
+  countCovering(owner: CodeFunction, first: number, count: number): number {
+    const end = first < SGPR_LIMIT ? first + count : highestNamed(this.#usageFor(owner).named) + 1;
+    return end + VCC_REGISTERS;
+  }
+
+  #usageFor(owner: CodeFunction): Usage {
+    // A callee must preserve what it never names, so anything that calls or is called answers to the whole object.
+    const key = owner.isSelfContained ? owner : undefined;
+    let usage = this.#usages.get(key);
+    if (usage === undefined) this.#usages.set(key, usage = this.#measure(key));
+    return usage;
+  }
+
+  #measure(only: CodeFunction | undefined): Usage {
+    const { isa, ids, at, blockStarts, graph, object, space: { words } } = this.#source;
+    const named = emptySet();
+    const effects = new Int32Array(ScalarEffect.Length);
+    const kernels = only?.kernels ?? object.kernels;
+    let hasStrangers = kernels.length === 0;
+    for (const { blocks } of only === undefined ? graph.functions : [only]) {
+      for (const block of blocks) {
+        for (let index = blockStarts[block], end = blockStarts[block + 1]; index < end; index++) {
+          isa.scalarEffects(ids[index], words, at[index], effects);
+          addSet(named, 0, effects, ScalarEffect.Reads);
+          addSet(named, 0, effects, ScalarEffect.Writes);
+        }
+        const way = graph.flags[block] & (BlockFlag.Open | BlockFlag.Calls | BlockFlag.Returns);
+        hasStrangers ||= way === BlockFlag.Open;
+      }
+    }
+    const vcc = hasAnyOf(named, VCC_LO, VCC_REGISTERS) ? VCC_REGISTERS : 0;
+    const declared = kernels.reduce((most, { sgprCount }) => Math.max(most, (sgprCount ?? Infinity) - vcc), 0);
+    const watermark = kernels.length === 0
+      ? SGPR_LIMIT
+      : Math.max(highestNamed(named) + 1, Math.min(declared, SGPR_LIMIT));
+    return { named, watermark, hasStrangers };
+  }
+}
+
+function highestNamed(named: Int32Array): number {
+  let register = SGPR_LIMIT - 1;
+  while (register >= 0 && !hasAnyOf(named, register, 1)) register--;
+  return register;
+}

@@ -1,0 +1,49 @@
+/**
+ * Writes planned trampolines.
+ *
+ * @module
+ */
+
+import type { Program } from "../analysis/program.ts";
+import { withBranchTarget } from "../isa/scalar_operands.ts";
+import type { Image } from "./image.ts";
+import { jumpsFor } from "./jumps.ts";
+import type { MovedCode } from "./moved_code.ts";
+import type { Route, Trampoline } from "./routes.ts";
+import type { Windows } from "./windows.ts";
+
+export function writeTrampoline(
+  image: Image,
+  program: Program,
+  moved: MovedCode,
+  windows: Windows,
+  { window, body, entry, exits }: Trampoline,
+): void {
+  /** Gives the address after the route's first jump. */
+  const writeRoute = (from: number, to: number, { hops, pair }: Route, towards: number): number => {
+    let after: number | undefined;
+    for (const hop of hops) {
+      image.seek(from).branch(hop, towards);
+      after ??= image.address;
+      from = hop;
+    }
+    if (pair === undefined) image.seek(from).branch(to, towards);
+    else image.seek(from).route(jumpsFor(program.isa).far(from, to, pair), towards);
+    return after ?? image.address;
+  };
+
+  const start = windows.start(window);
+  writeRoute(start, body, entry, start);
+  moved.write(image.seek(body), window.first, window.end, window.block);
+  if (windows.runsIntoNothing(window)) image.fill(4);
+  let address = image.address;
+  for (const exit of exits) {
+    if (exit.isTaken) {
+      const from = moved.positions[window.end - 1];
+      const branch = image.edit(from, 1);
+      branch[0] = withBranchTarget(branch[0], from, address);
+    }
+    const to = program.addressOf(exit.to);
+    address = writeRoute(address, to, exit, to);
+  }
+}

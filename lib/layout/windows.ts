@@ -1,0 +1,149 @@
+/**
+ * A window is the source instructions that a trampoline takes over. Its first word becomes a jump to the *body*, which
+ * holds the edited instructions and jumps back. A window lies within one block, so only its start can be a target.
+ *
+ * @module
+ */
+
+import type { DecodedObject } from "../analysis/decode.ts";
+import { NO_BLOCK } from "../analysis/graph.ts";
+import type { Program } from "../analysis/program.ts";
+import { fallsThrough, hasDirectTarget } from "../analysis/reach.ts";
+import { Flow, Trait } from "../isa/types.ts";
+import { mustFollow } from "../passes/adjacency.ts";
+import { lastAtOrBelow } from "../search.ts";
+import type { Mobility } from "./mobility.ts";
+import type { MovedCode } from "./moved_code.ts";
+import { addressAfter, type Stretch } from "./patches.ts";
+
+/** Opening stops at a run this long, in bytes: it frees room for many routes at the cost of one. */
+const AMPLE_BYTES = 1024;
+
+/** One way out of a body. */
+export interface Exit {
+  /** The instruction that it leads to. */
+  readonly to: number;
+  /** Whether the body's closing branch or call takes it, rather than its falling through. */
+  readonly isTaken: boolean;
+}
+
+export class Windows {
+  readonly #program: Program;
+  readonly #moved: MovedCode;
+  readonly #additions: ReadonlySet<number>;
+  readonly #fixed: ReadonlySet<number>;
+  /** By instruction, whether a window has it. */
+  readonly #isTaken: Uint8Array;
+
+  constructor(decoded: DecodedObject, program: Program, moved: MovedCode, mobility: Mobility) {
+    this.#program = program;
+    this.#moved = moved;
+    this.#additions = decoded.additions;
+    this.#fixed = mobility.fixedOrigins;
+    this.#isTaken = new Uint8Array(program.length);
+  }
+
+  isTaken(index: number): boolean {
+    return this.#isTaken[index] === 1;
+  }
+
+  take({ first, end }: Stretch): void {
+    for (let index = first; index < end; index++) this.#isTaken[index] = 1;
+  }
+
+  /** The smallest window that holds a stretch. */
+  around({ first, end, block }: Stretch): Stretch {
+    while (mustFollow(this.#program, first, block)) first--;
+    while (mustFollow(this.#program, end, block)) end++;
+    return { first, end, block };
+  }
+
+  /** The window with its next neighbour too, if that may move. */
+  widenedForwards(window: Stretch): Stretch | undefined {
+    const { block, end } = window;
+    if (end === this.#program.blockStarts[block + 1]) return undefined;
+    let next = end + 1;
+    while (mustFollow(this.#program, next, block)) next++;
+    return this.#areMovable(end, next) ? { first: window.first, end: next, block } : undefined;
+  }
+
+  widenedBackwards(window: Stretch): Stretch | undefined {
+    const { block, first } = window;
+    if (first === this.#program.blockStarts[block]) return undefined;
+    let previous = first - 1;
+    while (mustFollow(this.#program, previous, block)) previous--;
+    return this.#areMovable(previous, first) ? { first: previous, end: window.end, block } : undefined;
+  }
+
+  start({ first }: Stretch): number {
+    return this.#program.addressOf(first);
+  }
+
+  /** Of the source instructions. */
+  bytes(window: Stretch): number {
+    return addressAfter(this.#program, window.end - 1) - this.start(window);
+  }
+
+  /** Of the body, without its exits. */
+  codeBytes(window: Stretch): number {
+    let bytes = this.runsIntoNothing(window) ? 4 : 0;
+    for (let index = window.first; index < window.end; index++) bytes += this.#moved.sizeOf(index, window.block);
+    return bytes;
+  }
+
+  runsIntoNothing({ end, block }: Stretch): boolean {
+    const { isa, ids, graph, blockStarts } = this.#program;
+    return end === blockStarts[block + 1] && graph.next[block] === NO_BLOCK && fallsThrough(isa.flow[ids[end - 1]]);
+  }
+
+  exits(window: Stretch): Exit[] {
+    const { isa, ids, graph, blockStarts } = this.#program;
+    const { end, block } = window;
+    const flow = isa.flow[ids[end - 1]];
+    const exits: Exit[] = fallsThrough(flow) && !this.runsIntoNothing(window) ? [{ to: end, isTaken: false }] : [];
+    if (hasDirectTarget(flow)) {
+      exits.push({ to: blockStarts[graph.callees.get(block) ?? graph.taken[block]], isTaken: true });
+    }
+    return exits;
+  }
+
+  /** The longest window without a purpose of its own that starts from `low` to `high`, for the room it would leave. */
+  longestBetween(low: number, high: number): Stretch | undefined {
+    const program = this.#program;
+    let best: Stretch | undefined;
+    let bestBytes = 0;
+    let index = lastAtOrBelow(program.length, (n) => program.addressOf(n), high);
+    while (index >= 0 && program.addressOf(index) >= low && bestBytes < AMPLE_BYTES) {
+      if (!this.#areMovable(index, index + 1)) {
+        index--;
+        continue;
+      }
+      const block = program.blockOf(index);
+      if (this.#moved.isRelocated(block)) {
+        index = program.blockStarts[block] - 1;
+        continue;
+      }
+      let window = this.around({ first: index, end: index + 1, block });
+      if (this.#areMovable(window.first, window.end)) {
+        while (this.bytes(window) < AMPLE_BYTES) {
+          const wider = this.widenedBackwards(window);
+          if (wider === undefined || this.start(wider) < low) break;
+          window = wider;
+        }
+        if (this.bytes(window) > bestBytes) [best, bestBytes] = [window, this.bytes(window)];
+      }
+      index = window.first - 1;
+    }
+    return best;
+  }
+
+  #areMovable(first: number, end: number): boolean {
+    const { isa, ids, at } = this.#program;
+    for (let index = first; index < end; index++) {
+      const id = ids[index];
+      if (this.#isTaken[index] || isa.flow[id] !== Flow.Next || isa.traits[id] & Trait.ReadsPc) return false;
+      if (this.#additions.has(at[index]) || this.#fixed.has(at[index])) return false;
+    }
+    return true;
+  }
+}

@@ -1,0 +1,32 @@
+/**
+ * `barrier-isfirst`
+ *
+ * Trigger: `s_barrier_signal_isfirst -3`. On A0 its SCC result is unreliable for the cluster barrier, and for no other.
+ * Rewrite: `s_barrier_signal -3`, if nothing reads that result. Otherwise there is no way to elect a wave.
+ * Source: rocjitsu refuses it. comgr swaps the opcode for every barrier, after which all waves or none are elected.
+ *
+ * @module
+ */
+
+import { SCC } from "../isa/registers.ts";
+import { inlineInteger } from "../isa/scalar_operands.ts";
+import { eachSite, type Pass, refuse } from "./pass.ts";
+
+const CLUSTER_BARRIER = -3;
+
+export const barrierIsfirst: Pass = {
+  name: "barrier-isfirst",
+  summary: "drops the unreliable result of signalling the cluster barrier",
+  role: "erratum",
+  matches: (opcode) => opcode.name === "s_barrier_signal_isfirst",
+  plan: eachSite((site) => {
+    if ((site.word(0) & 0xff) !== inlineInteger(CLUSTER_BARRIER)) return undefined;
+    if (!site.isLiveAfter(SCC)) return { kind: "edit", site, replace: `s_barrier_signal ${CLUSTER_BARRIER}` };
+    return refuse(
+      site,
+      "scc-live",
+      "its result may be read, and A0 gets it wrong for the cluster barrier",
+      "Elect the wave another way, such as with the workgroup barrier or an atomic, and rebuild the kernel.",
+    );
+  }),
+};

@@ -1,0 +1,48 @@
+/**
+ * `cluster-load`
+ *
+ * Trigger: every `cluster_load_*`. Its workgroup mask is in M0[15:0], and A0 routes multicast wrongly.
+ * Rewrite: without an SGPR base, the matching `global_load_*`; only the opcode field changes. With one, the original
+ * runs with the mask cleared, and M0 is put back after a wait, since a replay may read it again.
+ * Source: comgr.
+ * Doubt: changing the opcode of the SGPR form would probably do too, but has not shipped.
+ *
+ * @module
+ */
+
+import type { Instruction } from "../analysis/instruction.ts";
+import { M0, NULL_OPERAND, scalarName } from "../isa/registers.ts";
+import { eachSite, type Outcome, type Pass, type PassContext } from "./pass.ts";
+import { clearsLowHalf } from "./tensor_multicast.ts";
+
+const OPCODE_SHIFT = 14;
+const OPCODE_MASK = 0xff << OPCODE_SHIFT;
+
+function unicast(site: Instruction, context: PassContext): Outcome | undefined {
+  if (site.operand("saddr") === NULL_OPERAND) {
+    const { isa } = context;
+    const replace = site.words();
+    replace[0] = replace[0] & ~OPCODE_MASK |
+      isa.opcode(isa.id(site.name.replace("cluster", "global"))).code << OPCODE_SHIFT;
+    return { kind: "edit", site, replace };
+  }
+  if (clearsLowHalf(site.previous, M0)) return undefined;
+  const loan = context.borrowSgprs(site, 1);
+  if (loan.kind === "refusal") return loan;
+  const saved = scalarName(loan.first);
+  return {
+    kind: "edit",
+    site,
+    before: [`s_mov_b32 ${saved}, m0`, "s_pack_hh_b32_b16 m0, 0, m0"],
+    after: ["s_wait_xcnt 0", `s_mov_b32 m0, ${saved}`],
+    borrowed: [loan],
+  };
+}
+
+export const clusterLoad: Pass = {
+  name: "cluster-load",
+  summary: "keeps cluster loads from multicasting, which A0 routes wrongly",
+  role: "erratum",
+  matches: (opcode) => opcode.name.startsWith("cluster_load"),
+  plan: eachSite(unicast),
+};

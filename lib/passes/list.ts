@@ -1,0 +1,51 @@
+/**
+ * The built-in passes, in the order in which they run. Users' passes run before them, so that what those add is fixed
+ * too.
+ *
+ * @module
+ */
+
+import { addPc } from "./add_pc.ts";
+import { barrierIsfirst } from "./barrier_isfirst.ts";
+import { clause } from "./clause.ts";
+import { clusterLoad } from "./cluster_load.ts";
+import { cvtScale16 } from "./cvt_scale16.ts";
+import { ds2addr } from "./ds_2addr.ts";
+import { dsAddtid } from "./ds_addtid.ts";
+import { flatScratchBase } from "./flat_scratch_base.ts";
+import { fp8E5m3 } from "./fp8_e5m3.ts";
+import { modeWrite } from "./mode_write.ts";
+import type { Pass } from "./pass.ts";
+import { scaleSrc2 } from "./scale_src2.ts";
+import { tensorMulticast } from "./tensor_multicast.ts";
+import { unconfirmed } from "./unconfirmed.ts";
+import { wmmaHazard } from "./wmma_hazard.ts";
+import { wmmaK128 } from "./wmma_k128.ts";
+import { wmmaMSplit } from "./wmma_m_split.ts";
+import { wmmaPrefix } from "./wmma_prefix.ts";
+
+export const BUILT_IN_PASSES: readonly Pass[] = [
+  unconfirmed,
+  clause,
+  clusterLoad,
+  barrierIsfirst,
+  ds2addr,
+  dsAddtid,
+  tensorMulticast,
+  flatScratchBase,
+  addPc,
+  wmmaPrefix,
+  wmmaK128,
+  wmmaMSplit,
+  fp8E5m3,
+  cvtScale16,
+  // After the lowerings, which write good prefixes, so that only kept WMMAs are its sites.
+  scaleSrc2,
+  modeWrite,
+  // Last, because it must see every vector instruction.
+  wmmaHazard,
+];
+
+/** What the default recipe runs. */
+export const DEFAULT_PASSES: readonly Pass[] = BUILT_IN_PASSES.filter(({ role }) => role !== "opt-in");
+export const ERRATUM_PASSES: readonly Pass[] = BUILT_IN_PASSES.filter(({ role }) => role === "erratum");

@@ -1,0 +1,27 @@
+/**
+ * `scale-src2`
+ *
+ * Trigger: a scaled WMMA whose prefix has anything but 0x100 in its unused third source, bits 58:50. The sequencer takes
+ * the field for an SGPR and stalls scalar issue for three cycles.
+ * Rewrite: set the field to 0x100, in place.
+ * Source: comgr and rocjitsu.
+ *
+ * @module
+ */
+
+import { isScaled, withSpareSourceFixed } from "./_wmma.ts";
+import { eachSite, type Pass } from "./pass.ts";
+
+export const scaleSrc2: Pass = {
+  name: "scale-src2",
+  summary: "points the unused source of WMMA scale prefixes at v0",
+  role: "erratum",
+  matches: isScaled,
+  plan: eachSite((site) => {
+    const fixed = withSpareSourceFixed(site.word(1));
+    if (fixed === site.word(1)) return undefined;
+    const replace = site.words();
+    replace[1] = fixed;
+    return { kind: "edit", site, replace };
+  }),
+};

@@ -1,0 +1,97 @@
+/**
+ * `tensor-multicast`
+ *
+ * Trigger: every `tensor_load_to_lds`. The low half of the first SGPR of its second descriptor group is a multicast
+ * mask, and a mask that is not zero hangs A0.
+ * Rewrite: clear the mask just for the load. Descriptors are reused, so the register is saved and restored unless it is
+ * dead. A scalar write needs a wait before a tensor instruction reads it. The restore needs none before it, as the
+ * engine replays from its own copy.
+ * Source: rocjitsu, which has the waits; comgr has none.
+ * Doubt: some comgr branches hold that the load must keep its address. Both released tools move it.
+ *
+ * @module
+ */
+
+import type { Instruction } from "../analysis/instruction.ts";
+import { operandCode, operandWords } from "../isa/fields.ts";
+import { INLINE_ZERO, NULL_OPERAND, scalarName } from "../isa/registers.ts";
+import { AluWait, drains } from "../isa/wave_control.ts";
+import { eachSite, type Outcome, type Pass, type PassContext, REBUILD, refuse } from "./pass.ts";
+
+const LOAD = "tensor_load_to_lds";
+const LAST_GROUP_START = 98;
+const SETTLE = "s_wait_alu depctr_sa_sdst(0)";
+
+function isWait({ name }: Instruction): boolean {
+  return name === "s_wait_alu" || name === "s_wait_idle";
+}
+
+/** Whether an instruction is `s_pack_hh_b32_b16 R, 0, R`. */
+export function clearsLowHalf(instruction: Instruction | undefined, register: number): boolean {
+  return instruction?.name === "s_pack_hh_b32_b16" && instruction.operand("sdst") === register &&
+    instruction.operand("src0") === INLINE_ZERO && instruction.operand("src1") === register;
+}
+
+function maskRegister(load: Instruction): number {
+  return load.operand(load.opcode.operands[1].name);
+}
+
+/** How much of the fix already stands before the load. */
+function guardOf(load: Instruction): "none" | "clear" | "clear-and-wait" {
+  let isSettled = false;
+  let before = load.previous;
+  for (; before !== undefined && isWait(before); before = before.previous) {
+    isSettled ||= before.name === "s_wait_idle" || drains(before.word(0), AluWait.ScalarResults);
+  }
+  return !clearsLowHalf(before, maskRegister(load)) ? "none" : isSettled ? "clear-and-wait" : "clear";
+}
+
+function sharesMaskRegister(load: Instruction, register: number): boolean {
+  const words = load.words();
+  return load.opcode.operands.some((operand, n) => {
+    const first = operandCode(operand, words, 0);
+    return n !== 1 && first !== NULL_OPERAND && register >= first && register < first + operandWords(operand, words, 0);
+  });
+}
+
+function clearMask(site: Instruction, context: PassContext): Outcome | undefined {
+  const guard = guardOf(site);
+  if (guard !== "none") return guard === "clear" ? { kind: "edit", site, before: SETTLE } : undefined;
+  const register = maskRegister(site);
+  if (register > LAST_GROUP_START) {
+    return refuse(site, "operand-out-of-range", "its second descriptor group does not lie in s0 to s105", REBUILD);
+  }
+  const mask = scalarName(register);
+  if (sharesMaskRegister(site, register)) {
+    return refuse(site, "operand-overlap", `${mask} holds the mask, and is part of another group too`, REBUILD);
+  }
+  const clear = [`s_pack_hh_b32_b16 ${mask}, 0, ${mask}`, SETTLE];
+  if (!site.isLiveAfter(register)) return { kind: "edit", site, before: clear };
+
+  const loan = context.borrowSgprs(site, 1);
+  if (loan.kind === "refusal") return loan;
+  const saved = scalarName(loan.first);
+  return {
+    kind: "edit",
+    site,
+    before: [`s_mov_b32 ${saved}, ${mask}`, clear],
+    after: [`s_mov_b32 ${mask}, ${saved}`, SETTLE],
+    borrowed: [loan],
+  };
+}
+
+export const tensorMulticast: Pass = {
+  name: "tensor-multicast",
+  summary: "clears the multicast mask of tensor loads, which hangs A0",
+  role: "erratum",
+  matches: (opcode) => opcode.name === LOAD,
+  plan: eachSite(clearMask),
+};
+
+/** A guard counts only while nothing comes between it and its load. */
+export function continuesTensorGuard(previous: Instruction, instruction: Instruction): boolean {
+  if (!isWait(previous) && previous.name !== "s_pack_hh_b32_b16") return false;
+  let load: Instruction | undefined = instruction;
+  while (load !== undefined && isWait(load)) load = load.next;
+  return load?.name === LOAD && guardOf(load) !== "none";
+}

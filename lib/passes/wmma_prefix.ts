@@ -1,0 +1,30 @@
+/**
+ * `wmma-prefix`
+ *
+ * Trigger: `v_wmma_f32_16x16x128_f8f6f4` without a scale prefix, which A0 cannot safely resume after a trap or a context
+ * save. A prefix that no such WMMA follows is refused.
+ * Rewrite: put a prefix with scales of 1.0 before the unchanged body.
+ * Source: rocjitsu.
+ *
+ * @module
+ */
+
+import { bodyOf, checkWmma, F8F6F4, isMatrix, isScaled, NEUTRAL_PREFIX } from "./_wmma.ts";
+import { eachSite, type Pass, REBUILD, refuse } from "./pass.ts";
+
+const LONE_PREFIX = "v_wmma_ld_scale";
+
+export const wmmaPrefix: Pass = {
+  name: "wmma-prefix",
+  summary: "gives f8f6f4 WMMAs the scale prefix that A0 needs to resume them",
+  role: "erratum",
+  matches: (opcode) =>
+    opcode.name.startsWith(LONE_PREFIX) || (isMatrix(opcode) && !isScaled(opcode) && opcode.code === F8F6F4),
+  plan: eachSite((site) => {
+    if (site.name.startsWith(LONE_PREFIX)) {
+      return refuse(site, "malformed-instruction", "no WMMA that takes scales follows this prefix", REBUILD);
+    }
+    return checkWmma(site, bodyOf(site)) ??
+      { kind: "edit", site, replace: Uint32Array.of(...NEUTRAL_PREFIX, site.word(0), site.word(1)) };
+  }),
+};

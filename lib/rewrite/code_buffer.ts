@@ -1,0 +1,50 @@
+/**
+ * Gathers the code that edits hold, as words.
+ *
+ * @module
+ */
+
+import { cached } from "../analysis/program.ts";
+import { assemble } from "../isa/assemble.ts";
+import type { Isa } from "../isa/types.ts";
+import type { Code } from "../passes/pass.ts";
+
+/** Passes repeat a few lines with different registers, so each is assembled once. */
+const assembledLines = cached((_isa: Isa) => new Map<string, Uint32Array>());
+const MAX_REMEMBERED = 1 << 16;
+
+export class CodeBuffer {
+  words: Uint32Array = new Uint32Array(256);
+  length = 0;
+  readonly #assembled: Map<string, Uint32Array>;
+
+  constructor(readonly isa: Isa) {
+    this.#assembled = assembledLines(isa);
+  }
+
+  /** Gives the new length. */
+  add(code: Code | undefined): number {
+    if (typeof code === "string") this.#addWords(this.#assemble(code));
+    else if (code instanceof Uint32Array) this.#addWords(code);
+    else if (code !== undefined) { for (let n = 0; n < code.length; n++) this.add(code[n]); }
+    return this.length;
+  }
+
+  #assemble(text: string): Uint32Array {
+    let words = this.#assembled.get(text);
+    if (words === undefined) {
+      if (this.#assembled.size === MAX_REMEMBERED) this.#assembled.clear();
+      this.#assembled.set(text, words = assemble(this.isa, text));
+    }
+    return words;
+  }
+
+  #addWords(words: Uint32Array): void {
+    if (this.length + words.length > this.words.length) {
+      const larger = new Uint32Array(2 * (this.length + words.length));
+      larger.set(this.words);
+      this.words = larger;
+    }
+    for (let n = 0; n < words.length; n++) this.words[this.length++] = words[n];
+  }
+}

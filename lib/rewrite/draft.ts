@@ -1,0 +1,99 @@
+/**
+ * The rewrite up to the point where it is checked: decode, run the passes, lay out.
+ *
+ * @module
+ */
+
+import { decodeObject } from "../analysis/decode.ts";
+import { layOut } from "../layout/layout.ts";
+import { listPatches, type Obstacle } from "../layout/patches.ts";
+import { AddressMap } from "../object/address_map.ts";
+import type { CodeObject, ObjectChanges } from "../object/types.ts";
+import type { Refusal } from "../refusal.ts";
+import { locate, stopRefusals } from "./findings.ts";
+import { Pipeline } from "./pipeline.ts";
+import type { Plan } from "./plan.ts";
+import type { RewriteResult } from "./result.ts";
+import { byAddress, errataLeft, isBuiltForA0, permittedErrata } from "./scan.ts";
+import { listSites } from "./site_records.ts";
+
+export interface Draft extends Pick<RewriteResult, "siteCounts" | "sites" | "refusals" | "remaining" | "warnings"> {
+  /** Undefined if the object is refused, or needs no change. */
+  readonly output?: {
+    readonly changes: ObjectChanges;
+    readonly map: AddressMap;
+    /** The names of the passes that the map refers to. */
+    readonly passes: readonly string[];
+  };
+  /** For the verifier; undefined if no erratum may remain. */
+  readonly mayRemain?: (erratum: string, address: number) => boolean;
+}
+
+const EMPTY = { siteCounts: {}, sites: [], refusals: [], remaining: [], warnings: [] };
+const anyErratum = (): boolean => true;
+
+export function draftRewrite(object: CodeObject, plan: Plan, listsSites: boolean): Draft {
+  const fixesErrata = plan.targetsA0 && !isBuiltForA0(object);
+  const passes = plan.passes.filter(({ role = "opt-in" }) => role === "opt-in" || !isBuiltForA0(object));
+  if (!fixesErrata && passes.length === 0) return { ...EMPTY, mayRemain: anyErratum };
+  const decoded = decodeObject(object);
+  if (decoded.stops.length > 0) return { ...EMPTY, refusals: stopRefusals(decoded) };
+
+  const pipeline = new Pipeline(decoded, plan);
+  pipeline.run(passes);
+  const { program, records, warnings, resources } = pipeline;
+  if (pipeline.refusals.length > 0) return { ...EMPTY, warnings, refusals: pipeline.refusals.sort(byAddress) };
+
+  const remaining = fixesErrata ? errataLeft(decoded, program, pipeline.complete) : [];
+  const mayRemain = !fixesErrata
+    ? anyErratum
+    : remaining.length > 0
+    ? permittedErrata(decoded, pipeline.planFor)
+    : undefined;
+  const tags = fixesErrata && remaining.length === 0 ? tagsForA0(object, plan) : undefined;
+  const found = { ...EMPTY, warnings, remaining, mayRemain };
+  const patches = records.length === 0 ? [] : listPatches(program, (block, pass, origin) => {
+    const code = program.functionOf(block);
+    return pipeline.choicesAt(code, records[pass].pass, program.space.addressOf(origin)) ??
+      pipeline.planFor(code).choices;
+  });
+  if (patches.length === 0) return { ...found, output: tags && { changes: tags, map: new AddressMap(), passes: [] } };
+
+  const layout = layOut({
+    decoded,
+    edited: program,
+    patches,
+    lender: pipeline.lender,
+    mustStay: (index) => pipeline.planFor(program.graph.functions[index]).choices.placement === "trampoline",
+  });
+  if ("obstacles" in layout) {
+    return {
+      ...EMPTY,
+      warnings,
+      refusals: layout.obstacles.map((obstacle) => refusalFor(obstacle, pipeline)).sort(byAddress),
+    };
+  }
+  for (const { block, pair } of layout.jumpRegisters) resources.coverSgprs(program.functionOf(block), pair);
+  return {
+    ...found,
+    siteCounts: Object.fromEntries(records.map(({ pass, origins }) => [pass.name, origins.length])),
+    sites: listsSites ? listSites(program, records, patches) : [],
+    output: {
+      changes: { ...layout.changes, ...tags, kernels: resources.kernelChanges() },
+      map: layout.map,
+      passes: records.map(({ pass }) => pass.name),
+    },
+  };
+}
+
+/** Undefined if the object already says all that it should. A missing revision key is not added. */
+function tagsForA0(object: CodeObject, { processor }: Plan): ObjectChanges | undefined {
+  const isStale = object.kernels.some(({ revision }) => revision !== undefined && revision !== "A0");
+  return isStale || processor !== undefined ? { revision: "A0", processor } : undefined;
+}
+
+function refusalFor({ patch, code, reason, advice }: Obstacle, { program, records }: Pipeline): Refusal {
+  const added = program.isAdded(patch.first) ? patch.first : patch.first + 1;
+  const pass = records[program.space.passOf(program.at[added])].pass.name;
+  return { code, ...locate(program, patch.origin), pass, reason, advice };
+}

@@ -1,0 +1,63 @@
+/**
+ * Turns what passes, decoding and layout object to into values for people.
+ *
+ * @module
+ */
+
+import type { DecodedObject } from "../analysis/decode.ts";
+import type { Instruction } from "../analysis/instruction.ts";
+import { ownerName } from "../analysis/names.ts";
+import type { Program } from "../analysis/program.ts";
+import type { Stop } from "../analysis/reach.ts";
+import { printInstruction } from "../isa/print.ts";
+import type { Objection, Pass } from "../passes/pass.ts";
+import type { Location, Refusal } from "../refusal.ts";
+
+/** Names the source instruction at a word, which is what the user has, whatever earlier passes made of it. */
+export function locate(program: Program, origin: number): Location {
+  const { isa, space } = program;
+  return {
+    kernel: ownerName(program, origin),
+    address: space.addressOf(origin),
+    instruction: printInstruction(isa, space.words, origin),
+  };
+}
+
+export function locateSite({ program, index }: Instruction): Location {
+  return locate(program, program.originOf(index));
+}
+
+export function refusalOf({ site, code, reason, advice }: Objection, pass: Pass): Refusal {
+  return { code, ...locateSite(site), pass: pass.name, reason, advice };
+}
+
+const BAD_FLOW: Readonly<Record<Exclude<Stop["cause"], "undecodable">, string>> = {
+  "runs-off-section": "execution runs on past the end of its section",
+  "target-outside-code": "it goes to no known address in the object's code",
+  "overlaps-instruction": "it leads into the middle of another instruction",
+};
+
+/** Code that cannot be followed might hide an erratum, so it refuses the whole object. */
+export function stopRefusals({ program, stops }: DecodedObject): Refusal[] {
+  const { space } = program;
+  const unique = new Map(stops.map((stop) => [stop.word, stop]));
+  return [...unique.values()].sort((a, b) => a.word - b.word).map(({ word, cause }) =>
+    cause === "undecodable"
+      ? {
+        code: "undecodable-word",
+        kernel: ownerName(program, word),
+        address: space.addressOf(word),
+        instruction: `.long 0x${space.words[word].toString(16).padStart(8, "0")}`,
+        pass: undefined,
+        reason: `execution reaches a word that is no ${program.isa.processor} instruction`,
+        advice: "Check that the object is whole and was built for this processor. If it was, report the word.",
+      }
+      : {
+        code: "bad-control-flow",
+        ...locate(program, word),
+        pass: undefined,
+        reason: BAD_FLOW[cause],
+        advice: "Check that the object is whole, or rebuild the kernel for A0.",
+      }
+  );
+}

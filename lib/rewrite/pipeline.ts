@@ -1,0 +1,176 @@
+/**
+ * Runs a plan's passes in order, each on the program that the last one left. A refusal does not stop the others, so
+ * that the user hears of every obstacle at once.
+ *
+ * @module
+ */
+
+import type { DecodedObject } from "../analysis/decode.ts";
+import type { CodeFunction } from "../analysis/graph.ts";
+import { Instruction } from "../analysis/instruction.ts";
+import type { Program } from "../analysis/program.ts";
+import type { Choices } from "../layout/choices.ts";
+import { SgprLender } from "../layout/sgpr_policy.ts";
+import { hints } from "../passes/hints.ts";
+import { type Edit, type Loan, type Objection, type Outcome, type Pass, refuse } from "../passes/pass.ts";
+import type { Refusal } from "../refusal.ts";
+import { FunctionContext } from "./context.ts";
+import { Editor } from "./editor.ts";
+import { locateSite, refusalOf } from "./findings.ts";
+import { type FunctionPlan, functionPlans, type Plan } from "./plan.ts";
+import { Resources } from "./resources.ts";
+import type { Warning } from "./result.ts";
+import { sitesByFunction } from "./sites.ts";
+
+/** What one pass changed. */
+export interface PassRecord {
+  readonly pass: Pass;
+  /** The source word of each edit. */
+  readonly origins: readonly number[];
+  readonly loans: ReadonlyMap<number, readonly Loan[]>;
+}
+
+export class Pipeline {
+  program: Program;
+  /** A record's position is the number that its added instructions carry. */
+  readonly records: PassRecord[] = [];
+  readonly refusals: Refusal[] = [];
+  readonly warnings: Warning[] = [];
+  /** Passes that saw all their sites, because the plan runs them everywhere. */
+  readonly complete = new Set<Pass>();
+  readonly lender: SgprLender;
+  readonly resources: Resources;
+  readonly planFor: (code: CodeFunction) => FunctionPlan;
+
+  constructor(readonly decoded: DecodedObject, plan: Plan) {
+    this.program = decoded.program;
+    this.lender = new SgprLender(decoded.program);
+    this.resources = new Resources(decoded, this.lender);
+    this.planFor = functionPlans(plan, decoded);
+  }
+
+  run(passes: readonly Pass[]): void {
+    for (const pass of passes) this.resources.declare(pass);
+    for (const pass of passes) this.#runPass(pass);
+    if (this.records.length === 0) return;
+    this.#runPass(hints);
+    this.#checkGrowth(undefined, this.decoded.program, this.records.flatMap(({ origins }) => origins));
+  }
+
+  choicesAt(code: CodeFunction, pass: Pass, address: number): Choices | undefined {
+    const plan = this.planFor(code);
+    return pass === hints ? plan.choices : plan.choicesAt(pass, address);
+  }
+
+  #runPass(pass: Pass): void {
+    const input = this.program;
+    const editor = new Editor(input, this.decoded.additions);
+    const origins: number[] = [];
+    const loans = new Map<number, readonly Loan[]>();
+    this.complete.add(pass);
+    for (const [code, matched] of sitesByFunction(input, pass)) {
+      const isOn = (site: Instruction): boolean => this.choicesAt(code, pass, site.address) !== undefined;
+      const sites = matched.every(isOn) ? matched : matched.filter(isOn);
+      if (sites !== matched) this.complete.delete(pass);
+      if (sites.length === 0 && matched.length > 0) continue;
+      const context = new FunctionContext(
+        input,
+        code,
+        this.lender,
+        (site) => (this.choicesAt(code, pass, site.address) ?? this.planFor(code).choices).sgprPolicy,
+      );
+      // A pass that picks its own sites is held to the plan here. Any other may edit its sites' neighbours.
+      const outcomes = [...pass.plan(sites, context)].filter(({ site }) => pass.matches !== undefined || isOn(site));
+      const editsBefore = origins.length;
+      for (const edit of this.#editsOf(pass, outcomes)) {
+        const objection = editor.add(edit);
+        if (objection !== undefined) {
+          this.refusals.push(refusalOf(objection, pass));
+          continue;
+        }
+        const origin = input.originOf(edit.site.index);
+        if (origins.at(-1) !== origin) origins.push(origin);
+        if (edit.borrowed === undefined || edit.borrowed.length === 0) continue;
+        loans.set(origin, [...loans.get(origin) ?? [], ...edit.borrowed]);
+        for (const loan of edit.borrowed) this.resources.cover(code, loan);
+      }
+      if (origins.length > editsBefore) this.resources.coverDeclared(code, pass);
+    }
+    if (origins.length === 0) return;
+    this.program = editor.finish(this.records.length);
+    this.records.push({ pass, origins, loans });
+    this.#checkGrowth(pass, input, origins);
+  }
+
+  /** Notes refusals and warnings, and gives the edits in order, one for each instruction. */
+  #editsOf(pass: Pass, outcomes: Outcome[]): Edit[] {
+    if (outcomes.some(({ site }, n) => n > 0 && site.index < outcomes[n - 1].site.index)) {
+      outcomes.sort((a, b) => a.site.index - b.site.index);
+    }
+    const edits: Edit[] = [];
+    for (let outcome of outcomes) {
+      if (outcome.kind === "edit" && edits.at(-1)?.site.index === outcome.site.index) {
+        outcome = merge(edits.pop()!, outcome);
+      }
+      if (outcome.kind === "edit") edits.push(outcome);
+      else if (outcome.kind === "refusal") this.refusals.push(refusalOf(outcome, pass));
+      else this.warnings.push({ ...locateSite(outcome.site), pass: pass.name, message: outcome.message });
+    }
+    return edits;
+  }
+
+  #checkGrowth(pass: Pass | undefined, before: Program, origins: readonly number[]): void {
+    const { graph } = before;
+    const seen = new Set<number>();
+    let block = 0;
+    for (const origin of origins) {
+      if (origin < graph.firstWords[block] || origin >= graph.firstWords[block + 1]) {
+        block = graph.blockAtOrBefore(origin);
+      }
+      const code = before.functionOf(block);
+      if (seen.has(code.index)) continue;
+      seen.add(code.index);
+      const limit = this.planFor(code).growthLimit?.(pass);
+      if (limit === undefined) continue;
+      const allowed = Math.min(
+        limit.bytes ?? Infinity,
+        Math.floor(sizeOf(this.decoded.program, code) * (limit.percent ?? Infinity) / 100),
+      );
+      const growth = sizeOf(this.program, code) - sizeOf(before, code);
+      if (growth <= allowed) continue;
+      this.refusals.push({
+        code: "growth-limit",
+        ...locateSite(new Instruction(before, before.indexOfOrigin(origin))),
+        pass: pass?.name,
+        reason: `its function would grow by ${growth} bytes, and the recipe allows ${allowed}`,
+        advice: "Raise the recipe's limit on growth.",
+      });
+    }
+  }
+}
+
+function merge(first: Edit, second: Edit): Edit | Objection {
+  if (first.replace !== undefined && second.replace !== undefined) {
+    return refuse(first.site, "unsupported-edit", "the pass replaces it twice", "Change the pass.");
+  }
+  if (first.borrowed?.length && second.borrowed?.length) {
+    return refuse(first.site, "unsupported-edit", "two edits of it borrow registers", "Make them one edit.");
+  }
+  return {
+    kind: "edit",
+    site: first.site,
+    before: [first.before ?? [], second.before ?? []],
+    replace: first.replace ?? second.replace,
+    after: [first.after ?? [], second.after ?? []],
+    borrowed: first.borrowed?.length ? first.borrowed : second.borrowed,
+  };
+}
+
+/** In bytes. */
+export function sizeOf({ blockStarts, lengths }: Program, { blocks }: CodeFunction): number {
+  let words = 0;
+  for (const block of blocks) {
+    for (let index = blockStarts[block]; index < blockStarts[block + 1]; index++) words += lengths[index];
+  }
+  return 4 * words;
+}

@@ -1,0 +1,65 @@
+/**
+ * What a rewrite should do: which passes run where, and under which choices. A recipe compiles to a plan, so the engine
+ * knows nothing of recipes.
+ *
+ * @module
+ */
+
+import type { DecodedObject } from "../analysis/decode.ts";
+import type { CodeFunction } from "../analysis/graph.ts";
+import { type Choices, DEFAULT_CHOICES } from "../layout/choices.ts";
+import { DEFAULT_PASSES } from "../passes/list.ts";
+import type { Pass } from "../passes/pass.ts";
+
+export const DEFAULT_RECIPE_NAME = "gfx1250-b0-to-a0";
+
+/** How much a function may grow. If both are given, both hold. */
+export interface GrowthLimit {
+  readonly bytes?: number;
+  readonly percent?: number;
+}
+
+export interface FunctionPlan {
+  /** For the function as a whole, and for edits that the engine makes of its own accord. */
+  readonly choices: Choices;
+  /**
+   * The choices for a pass at a source address; undefined if it does not run there. Equal choices should be the same
+   * object, as only then do neighbouring sites share a trampoline.
+   */
+  choicesAt(pass: Pass, address: number): Choices | undefined;
+  /** For one pass, or for all of them together. */
+  growthLimit?(pass: Pass | undefined): GrowthLimit | undefined;
+}
+
+export interface Plan {
+  readonly name: string;
+  /** Canonical text that differs whenever the output might. The output records its hash. */
+  readonly description: string;
+  /** Every pass that runs anywhere, in order. */
+  readonly passes: readonly Pass[];
+  /** Whether the output is for A0, so that errata left in it are reported, and it is retagged if there are none. */
+  readonly targetsA0: boolean;
+  /** Another name for the processor of an object that is fit for A0: `gfx1250-strict`. */
+  readonly processor?: string;
+  /** Asked at most once for each function, and only for those where it matters. */
+  forFunction(decoded: DecodedObject, code: CodeFunction): FunctionPlan;
+}
+
+/** The same passes and choices for every function. With no arguments, the main job. */
+export function uniformPlan(passes: readonly Pass[] = DEFAULT_PASSES, overrides: Partial<Choices> = {}): Plan {
+  const choices = { ...DEFAULT_CHOICES, ...overrides };
+  const everywhere: FunctionPlan = { choices, choicesAt: (pass) => passes.includes(pass) ? choices : undefined };
+  return {
+    name: DEFAULT_RECIPE_NAME,
+    description: JSON.stringify({ passes: passes.map(({ name }) => name), ...choices }),
+    passes,
+    targetsA0: true,
+    forFunction: () => everywhere,
+  };
+}
+
+/** Asks a plan about the functions of one object, once each. */
+export function functionPlans(plan: Plan, decoded: DecodedObject): (code: CodeFunction) => FunctionPlan {
+  const plans: (FunctionPlan | undefined)[] = Array(decoded.program.graph.functions.length).fill(undefined);
+  return (code) => plans[code.index] ??= plan.forFunction(decoded, code);
+}

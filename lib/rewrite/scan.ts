@@ -1,0 +1,80 @@
+/**
+ * Lists erratum sites. A site is wherever an erratum's pass would edit or refuse, so `scan` and `rewrite` cannot
+ * disagree.
+ *
+ * @module
+ */
+
+import { type DecodedObject, decodeObject } from "../analysis/decode.ts";
+import type { CodeFunction } from "../analysis/graph.ts";
+import type { Program } from "../analysis/program.ts";
+import { SgprLender } from "../layout/sgpr_policy.ts";
+import type { CodeObject } from "../object/types.ts";
+import { DEFAULT_PASSES, ERRATUM_PASSES } from "../passes/list.ts";
+import type { Outcome, Pass } from "../passes/pass.ts";
+import type { Refusal } from "../refusal.ts";
+import { FunctionContext } from "./context.ts";
+import { locateSite, stopRefusals } from "./findings.ts";
+import type { FunctionPlan } from "./plan.ts";
+import type { Finding, Warning } from "./result.ts";
+import { sitesByFunction } from "./sites.ts";
+
+export interface ScanResult {
+  /** In address order. */
+  readonly sites: readonly Finding[];
+  readonly warnings: readonly Warning[];
+  /** Code that could not be followed, and so may hide more sites. */
+  readonly refusals: readonly Refusal[];
+}
+
+/** Code built for this name is A0's already. */
+export function isBuiltForA0({ processor }: CodeObject): boolean {
+  return processor === "gfx1250-strict";
+}
+
+export function scanObject(object: CodeObject): ScanResult {
+  const decoded = decodeObject(object);
+  const sites: Finding[] = [];
+  const warnings: Warning[] = [];
+  const lender = new SgprLender(decoded.program);
+  for (const pass of isBuiltForA0(object) ? [] : DEFAULT_PASSES) {
+    for (const outcome of outcomesOf(decoded.program, pass, lender)) {
+      const finding = { ...locateSite(outcome.site), pass: pass.name };
+      if (outcome.kind === "warning") warnings.push({ ...finding, message: outcome.message });
+      else sites.push(finding);
+    }
+  }
+  return { sites: sites.sort(byAddress), warnings, refusals: stopRefusals(decoded) };
+}
+
+export function byAddress(a: { address: number }, b: { address: number }): number {
+  return a.address - b.address;
+}
+
+function* outcomesOf(program: Program, pass: Pass, lender: SgprLender): Generator<Outcome> {
+  for (const [code, sites] of sitesByFunction(program, pass)) {
+    yield* pass.plan(sites, new FunctionContext(program, code, lender, () => "dead-pair"));
+  }
+}
+
+/** The errata that a plan leaves in a program, apart from those of the `complete` passes. */
+export function errataLeft(decoded: DecodedObject, program: Program, complete: ReadonlySet<Pass>): Finding[] {
+  const lender = new SgprLender(decoded.program);
+  return ERRATUM_PASSES.filter((pass) => !complete.has(pass)).flatMap((pass) =>
+    [...outcomesOf(program, pass, lender)].filter(({ kind }) => kind !== "warning")
+      .map(({ site }) => ({ ...locateSite(site), pass: pass.name }))
+  ).sort(byAddress);
+}
+
+/** Which errata the verifier should let pass: those at addresses where the plan does not run their pass. */
+export function permittedErrata(
+  { program }: DecodedObject,
+  planFor: (code: CodeFunction) => FunctionPlan,
+): (erratum: string, address: number) => boolean {
+  return (erratum, address) => {
+    const pass = ERRATUM_PASSES.find(({ name }) => name === erratum);
+    const block = program.graph.blockAtOrBefore(program.space.wordAt(address));
+    return pass !== undefined && block >= 0 &&
+      planFor(program.functionOf(block)).choicesAt(pass, address) === undefined;
+  };
+}

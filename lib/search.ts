@@ -1,0 +1,17 @@
+/**
+ * Binary search.
+ *
+ * @module
+ */
+
+/** The last of `count` ascending keys that is at most `value`, or -1. */
+export function lastAtOrBelow(count: number, keyAt: (index: number) => number, value: number): number {
+  let low = 0;
+  let high = count;
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (keyAt(middle) <= value) low = middle + 1;
+    else high = middle;
+  }
+  return low - 1;
+}

@@ -1,0 +1,124 @@
+/**
+ * Builds a code object from assembly with labels, without LLVM.
+ *
+ * | Line                         | Meaning                                                                          |
+ * | ---------------------------- | -------------------------------------------------------------------------------- |
+ * | `.kernel NAME KEY=VALUE...`  | a kernel; keys: `sgprs`, `vgprs`, `workgroup`, `lds`, `scratch`, `revision`, `size` |
+ * | `.function NAME`             | a device function's symbol                                                       |
+ * | `.object NAME SIZE`          | a data symbol in the code                                                        |
+ * | `NAME:`                      | a label, for branches, calls and expressions                                     |
+ * | `.repeat N, INSTRUCTION`     | N copies                                                                         |
+ * | `.section NAME`              | another code section                                                             |
+ * | `.rodata N`, `.data N`, `.bss N` | N bytes, whose address is the label `rodata`, `data` or `bss`                |
+ * | `.pointer OFFSET, LABEL`     | a relocated pointer to code, in `.data`                                          |
+ * | `.stripped`                  | no `.symtab`                                                                     |
+ *
+ * `{a - b + 4}` is a 64-bit value made of labels and numbers, and `{lo a - b}` and `{hi a - b}` are its halves. Put them in
+ * `lit()` or `lit64()`, so that their size does not depend on their value. Code before any `.kernel` or `.function` is
+ * the kernel `k`. Each section ends with padding, as LLVM's do.
+ *
+ * @module
+ */
+
+import { assemble } from "../../lib/isa/assemble.ts";
+import { gfx1250 } from "../../lib/isa/gfx1250.ts";
+import { buildObject, layoutObject } from "./build_object.ts";
+
+const CODE_END = 0xbf9f0000;
+const KERNEL_KEYS = {
+  sgprs: "sgprCount",
+  vgprs: "vgprCount",
+  workgroup: "maxWorkgroupSize",
+  lds: "ldsBytes",
+  scratch: "scratchBytes",
+  revision: "revision",
+  size: "size",
+};
+const BRANCH = /^(s_branch|s_cbranch_\w+|s_call_i64\s+\S+,)\s+([A-Za-z_.][\w.]*)$/;
+
+/** Gives the object, and the address of each label. `kernelDefaults` are `KernelSpec` keys for every kernel. */
+export function assembleProgram(text, kernelDefaults = {}) {
+  const lines = text.split("\n").map((line) => line.replace(/;.*/, "").trim()).filter((line) => line !== "");
+  const firstCode = lines.findIndex((line) => !/^\.(rodata|data|bss|pointer|stripped)\b/.test(line));
+  if (firstCode >= 0 && !/^\.(kernel|function)\b/.test(lines[firstCode])) lines.splice(firstCode, 0, ".kernel k");
+
+  const draft = emit(lines, kernelDefaults, undefined);
+  const layout = layoutObject(draft.spec);
+  const labels = { rodata: layout.rodata, data: layout.data, bss: layout.bss };
+  for (const [name, place] of draft.places) labels[name] = layout.addressOf(place);
+  const { spec } = emit(lines, kernelDefaults, { labels, layout, places: draft.places });
+  return { bytes: buildObject(spec), labels };
+}
+
+export function buildProgram(text, kernelDefaults = {}) {
+  return assembleProgram(text, kernelDefaults).bytes;
+}
+
+function emit(lines, kernelDefaults, known) {
+  const spec = { kernels: [], functions: [], variables: [], relocations: [] };
+  const sections = { ".text": [] };
+  const places = new Map();
+  let section = ".text";
+  const here = () => ({ section, offset: 4 * sections[section].length });
+  const align = (bytes) => {
+    while (here().offset % bytes !== 0) sections[section].push(CODE_END);
+  };
+  const addressOf = (name) => {
+    if (known !== undefined && !(name in known.labels)) throw new Error(`No label ${name}`);
+    return known?.labels[name] ?? 0;
+  };
+  const encodeLine = (line) => {
+    const branch = BRANCH.exec(line);
+    if (branch !== null) {
+      const distance = known === undefined ? 0 : addressOf(branch[2]) - known.layout.addressOf(here()) - 4;
+      if (distance < -0x20000 || distance >= 0x20000) throw new Error(`Out of reach: ${line}`);
+      line = `${branch[1]} ${distance / 4}`;
+    }
+    return assemble(
+      gfx1250(),
+      line.replace(/\{(lo |hi )?([^}]*)\}/g, (_, half, sum) => evaluate(half, sum, addressOf)),
+    );
+  };
+
+  for (const line of lines) {
+    const [directive, first, ...rest] = line.split(/[\s,]+/);
+    if (directive === ".kernel") {
+      align(256);
+      const settings = rest.map((pair) => pair.split("=")).map((
+        [key, value],
+      ) => [KERNEL_KEYS[key], key === "revision" ? value : Number(value)]);
+      spec.kernels.push({ ...kernelDefaults, name: first, ...here(), ...Object.fromEntries(settings) });
+    }
+    if (directive === ".function") spec.functions.push({ name: first, ...here() });
+    if (directive === ".object") spec.variables.push({ name: first, size: Number(rest[0]), ...here() });
+    if ([".kernel", ".function", ".object"].includes(directive)) places.set(first, here());
+    else if (line.endsWith(":")) places.set(line.slice(0, -1), here());
+    else if (directive === ".section") sections[section = first] ??= [];
+    else if ([".rodata", ".data", ".bss"].includes(directive)) spec[directive.slice(1)] = Number(first);
+    else if (directive === ".stripped") spec.stripped = true;
+    else if (directive === ".pointer") {
+      spec.relocations.push({
+        at: { section: ".data", offset: Number(first) },
+        target: known?.places.get(rest[0]) ?? here(),
+      });
+    } else {
+      const words = encodeLine(directive === ".repeat" ? line.slice(line.indexOf(",") + 1).trim() : line);
+      for (let n = directive === ".repeat" ? Number(first) : 1; n > 0; n--) sections[section].push(...words);
+    }
+  }
+  for (section in sections) {
+    align(128);
+    sections[section].push(...Array(96).fill(CODE_END));
+  }
+  const { ".text": code, ...codeSections } = sections;
+  return { spec: { ...spec, code, codeSections }, places };
+}
+
+function evaluate(half, sum, addressOf) {
+  let total = 0;
+  for (const [, sign, term] of sum.matchAll(/([+-]?)\s*([\w.]+)/g)) {
+    total += (sign === "-" ? -1 : 1) * (/^\d/.test(term) ? Number(term) : addressOf(term));
+  }
+  const bits = BigInt.asUintN(64, BigInt(total));
+  return `0x${(half === "lo " ? bits & 0xffffffffn : half === "hi " ? bits >> 32n : bits).toString(16)}`;
+}
