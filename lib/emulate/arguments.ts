@@ -28,7 +28,7 @@ export interface ArgumentContext {
   /** LDS bytes before any `lds` argument. */
   readonly ldsBytes: number;
   /** Puts a buffer in global memory, and gives its address. */
-  place(buffer: Uint8Array, name: string): number;
+  place(buffer: Uint8Array): number;
 }
 
 /** Kernels read whole cache lines' worth of arguments, and the runtime's pool lets them. */
@@ -81,7 +81,7 @@ export function buildArguments(
     const name = `argument ${index}`;
     if (ArrayBuffer.isView(argument)) {
       const buffer = new Uint8Array(argument.buffer, argument.byteOffset, argument.byteLength);
-      return integerBytes(context.place(buffer, name), 8);
+      return integerBytes(context.place(buffer), 8);
     }
     const bytes = scalarBytes(argument, name);
     if (argument.type !== "lds") return bytes;

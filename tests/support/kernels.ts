@@ -5,6 +5,9 @@
  */
 
 import type { ScalarArgument } from "../../lib/emulate/arguments.ts";
+import { describeFault } from "../../lib/emulate/fault.ts";
+import { runKernel, type RunOptions, type RunResult } from "../../lib/emulate/run.ts";
+import { readCodeObject } from "../../lib/object/read.ts";
 import type { Elements, KernelCase, Tag } from "./kernel_cases/define.ts";
 import { FLOAT_CASES } from "./kernel_cases/float.ts";
 import { INTEGER_CASES } from "./kernel_cases/integer.ts";
@@ -56,4 +59,27 @@ export function firstMismatch(
       return `${testCase.kernel}: argument ${position}, element ${index} is ${found}, not ${wanted}`;
     }
   }
+}
+
+export interface CaseOptions extends Partial<RunOptions> {
+  /** Chooses the inputs. Default: 1. */
+  readonly seed?: number;
+}
+
+export interface CaseResult extends RunResult {
+  /** The arguments after the launch. */
+  readonly args: readonly (Elements | ScalarArgument)[];
+  /** The fault, or else the first wrong element, in words. Undefined if the case passed. */
+  readonly failure: string | undefined;
+}
+
+/** Runs a case in the emulator against any object that has its kernel: rewritten, or built for another processor. */
+export function runCase(objectBytes: Uint8Array, testCase: KernelCase, options: CaseOptions = {}): CaseResult {
+  const { kernel, groups, groupSize, dynamicLds } = testCase, args = testCase.args(options.seed);
+  const launch = { kernel, groups, groupSize, dynamicLds, stepBudget: 2_000_000, ...options, args };
+  const result = runKernel(readCodeObject(objectBytes), launch);
+  const failure = result.fault
+    ? `${kernel}: ${describeFault(result.fault)}`
+    : firstMismatch(testCase, args, options.seed);
+  return { ...result, args, failure };
 }

@@ -37,7 +37,7 @@ function arithmetic(type: "f16" | "f32" | "f64", limit: number) {
 }
 
 function longToFloat(n: bigint): number {
-  return exactFma("f32", Number(n >> 32n), 2 ** 32, Number(n & 0xffffffffn));
+  return fround(exactFma("f32", Number(n >> 32n), 2 ** 32, Number(n & 0xffffffffn)));
 }
 
 /** Values for the fp8 formats: every other one is a multiple of 1/8, so that ties occur. */

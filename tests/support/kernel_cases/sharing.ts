@@ -109,7 +109,7 @@ export const SHARING_CASES = [
   lanes("broadcast", { groupSize: [32] }, (r) => [r.words(64), r.words(64), u32(19)], (out, input, source) => {
     times(64, (i) => {
       const wave = input.subarray(i & ~31, (i | 31) + 1);
-      out[i] = wave[source] + (input[i] & 4 ? wave.find((x) => x & 4)! : 0);
+      out[i] = wave[source] + (input[i] & 4 ? wave.find((x) => (x & 4) > 0)! : 0);
     });
   }),
 ];

@@ -1,0 +1,98 @@
+/**
+ * Where the lanes of a memory instruction point, and the loads and stores made there.
+ *
+ * @module
+ */
+
+import { hex } from "../../text.ts";
+import { Counter, type VectorCounter } from "../counters.ts";
+import { Stop } from "../fault.ts";
+import type { AccessSize, Memory } from "../memory.ts";
+import { MOST_LANES } from "../operands.ts";
+import type { Wave } from "../wave.ts";
+
+export const Space = { Global: 0, Lds: 1, Scratch: 2 } as const;
+export type Space = typeof Space[keyof typeof Space];
+
+const SPACE_NAMES = ["global", "LDS", "scratch"];
+
+function memoryOf(wave: Wave, space: Space): Memory {
+  return space === Space.Global ? wave.global : space === Space.Lds ? wave.lds : wave.scratch;
+}
+
+/** An address for each lane. One is made for each use, and reused by every instruction. */
+export class Addresses {
+  readonly #space = new Uint8Array(MOST_LANES);
+  readonly #high = new Uint32Array(MOST_LANES);
+  readonly #low = new Uint32Array(MOST_LANES);
+  readonly #room = new Float64Array(MOST_LANES);
+
+  /**
+   * `low` may be negative or over 32 bits: in global memory it carries into `high`, and elsewhere it wraps. Beyond
+   * `room` bytes, loads give 0 and stores are dropped.
+   */
+  set(lane: number, space: Space, high: number, low: number, room: number = Infinity): void {
+    this.#space[lane] = space;
+    this.#high[lane] = space === Space.Global ? high + Math.floor(low / 2 ** 32) : high;
+    this.#low[lane] = low;
+    this.#room[lane] = room;
+  }
+
+  low(lane: number): number {
+    return this.#low[lane];
+  }
+
+  hasRoom(lane: number, bytes: number): boolean {
+    return bytes <= this.#room[lane];
+  }
+
+  /** The counters under which the results for these lanes arrive. */
+  countersOf(lanes: readonly number[]): VectorCounter[] {
+    const counters: VectorCounter[] = [];
+    if (lanes.some((lane) => this.#space[lane] === Space.Lds)) counters.push(Counter.Lds);
+    if (lanes.some((lane) => this.#space[lane] !== Space.Lds)) counters.push(Counter.Load);
+    return counters;
+  }
+
+  load(wave: Wave, lane: number, offset: number, size: AccessSize): number {
+    if (offset + size > this.#room[lane]) return 0;
+    const space = this.#space[lane] as Space, low = this.#low[lane] + offset, high = this.#highOf(lane, low);
+    return memoryOf(wave, space).load(high, low >>> 0, size) ?? this.#stray(wave, lane, low, `reads ${size}`);
+  }
+
+  store(wave: Wave, lane: number, offset: number, size: AccessSize, value: number): void {
+    if (offset + size > this.#room[lane]) return;
+    const space = this.#space[lane] as Space, low = this.#low[lane] + offset, high = this.#highOf(lane, low);
+    if (!memoryOf(wave, space).store(high, low >>> 0, size, value)) this.#stray(wave, lane, low, `writes ${size}`);
+  }
+
+  requireAlignment(lane: number, size: number): void {
+    if (this.#low[lane] % size === 0) return;
+    throw new Stop(
+      "stray-access",
+      `an atomic of ${size} bytes is misaligned at ${this.#describe(lane, this.#low[lane])}`,
+    );
+  }
+
+  #highOf(lane: number, low: number): number {
+    return low > 0xffffffff && this.#space[lane] === Space.Global ? this.#high[lane] + 1 >>> 0 : this.#high[lane];
+  }
+
+  #describe(lane: number, low: number): string {
+    const high = this.#space[lane] === Space.Global ? this.#highOf(lane, low) : 0;
+    return `${SPACE_NAMES[this.#space[lane]]} address ${hex(BigInt(high) << 32n | BigInt(low >>> 0))}`;
+  }
+
+  #stray(wave: Wave, lane: number, low: number, action: string): number {
+    if (this.#space[lane] === Space.Lds && wave.options.allowLdsOverrun) return 0;
+    const limit = action.startsWith("reads") ? "has no memory" : "has no memory that it may write";
+    throw new Stop("stray-access", `lane ${lane} ${action} bytes at ${this.#describe(lane, low)}, where it ${limit}`);
+  }
+}
+
+/** Sets the address of each of `lanes`. */
+export type Locate = (wave: Wave, lanes: readonly number[], addresses: Addresses) => void;
+
+export function signedOffset(field: number): number {
+  return field << 8 >> 8;
+}

@@ -1,0 +1,108 @@
+/**
+ * Applies an `Operation` to all lanes: loads its sources, and leaves its results in stages.
+ *
+ * @module
+ */
+
+import { operandHalf } from "../../isa/fields.ts";
+import { VCC_LO } from "../../isa/registers.ts";
+import type { Operand } from "../../isa/types.ts";
+import { Stop } from "../fault.ts";
+import type { Execute, Instruction } from "../instruction.ts";
+import { FP16_OVERFLOW, roundingOf } from "../mode.ts";
+import { MOST_LANES } from "../operands.ts";
+import { type Compute, Control, type Operation } from "./operation.ts";
+import { type Commit, loader, maskLoader, rangeOf, type Source, Stage } from "./staging.ts";
+
+type Values = ReturnType<Stage["view"]>;
+type Loop = (lanes: readonly number[], out: Values, ...sources: Values[]) => void;
+
+const SOURCE_STAGES = [new Stage(), new Stage(), new Stage(), new Stage()];
+const LANE_NUMBERS = Float64Array.from({ length: MOST_LANES }, (_, lane) => lane);
+
+/** An instruction has at most two results, which it computes before it writes either. */
+export const RESULT_STAGES: readonly Stage[] = [new Stage(), new Stage()];
+
+let loopCount = 0;
+
+/**
+ * A loop that all operations shared would call each through a pointer, and box every number. Compiling a copy for each
+ * lets the engine inline its one operation. The text is fixed but for a serial number, which defeats the code cache.
+ */
+function compileLoop(compute: Compute, arity: number, isTest: boolean): Loop {
+  const names = ["a", "b", "c", "d"].slice(0, arity);
+  const call = `compute(${names.map((name) => `${name}[lane]`).join()})${isTest ? " ? 1 : 0" : ""}`;
+  const loop = `for (let i = 0; i < lanes.length; i++) { const lane = lanes[i]; out[lane] = ${call}; }`;
+  return new Function("compute", `return function loop${loopCount++}(lanes, out, a, b, c, d) { ${loop} }`)(compute);
+}
+
+const loops = new WeakMap<Operation, { result: Loop; carry: Loop | undefined }>();
+
+function loopsOf(operation: Operation): { result: Loop; carry: Loop | undefined } {
+  const { compute, carry, sources: { length }, result } = operation;
+  if (!loops.has(operation)) {
+    loops.set(operation, {
+      result: compileLoop(compute, length, result === "mask"),
+      carry: carry && compileLoop(carry, length, true),
+    });
+  }
+  return loops.get(operation)!;
+}
+
+/** A 64-bit result wraps as it is staged, so it must be clamped before. */
+function saturating(operation: Operation): Operation {
+  const [low, high] = rangeOf(operation.result);
+  const compute: Compute = (...values) => {
+    const exact = operation.compute(...values) as bigint;
+    return exact < low ? low : exact > high ? high : exact;
+  };
+  return { ...operation, compute };
+}
+
+function controlLoader(instruction: Instruction, { numbers }: Stage): Execute {
+  const selector = instruction.field("bitop3") | instruction.field("byte_sel") | instruction.field("neg_lo");
+  const fixed = selector | instruction.field("clamp") * Control.Clamp;
+  return (wave) => numbers.fill(fixed | (wave.mode & FP16_OVERFLOW ? Control.Fp16Overflow : 0));
+}
+
+/** An operand with the modifiers of an instruction that is not packed. */
+export function plainSource(instruction: Instruction, operand: Operand): Source {
+  const half = operand.half === undefined ? instruction.bit(operand.opSel) : operandHalf(operand, instruction.words, 0);
+  return { operand, word: 0, half, neg: instruction.bit(operand.neg), abs: instruction.bit(operand.abs) };
+}
+
+/**
+ * `sources` are the instruction's, followed by its destination. The result goes to `RESULT_STAGES[stage]`, and a carry
+ * to the second stage.
+ */
+export function evaluator(
+  instruction: Instruction,
+  given: Operation,
+  sources: readonly Source[],
+  stage: number,
+): Commit {
+  const operation = /^[iu]64$/.test(given.result) && instruction.field("clamp") ? saturating(given) : given;
+  const waiting = [...sources], loads: Execute[] = [];
+  const [a, b, c, d] = operation.sources.map((type, index): Values => {
+    const into = SOURCE_STAGES[index];
+    if (type === "lane") return LANE_NUMBERS;
+    if (type === "control") loads.push(controlLoader(instruction, into));
+    else if (type === "vcc") loads.push(maskLoader((wave, word) => wave.readScalar(VCC_LO + word), into));
+    else if (type === "old") loads.push(loader(instruction, sources[sources.length - 1], "i32", into));
+    else loads.push(loader(instruction, waiting.shift()!, type, into));
+    return into.view(type);
+  });
+  if (operation.result === "f64" && /v_(dual_)?(add|mul|fma|div_fmas|ldexp)\w*_f64/.test(instruction.opcode.name)) {
+    loads.push((wave) => {
+      if (roundingOf(wave.mode, "f64") !== 0) {
+        throw new Stop("unmodelled", "f64 arithmetic only rounds to nearest here");
+      }
+    });
+  }
+  const { result, carry } = loopsOf(operation), out = RESULT_STAGES[stage].view(operation.result);
+  return (wave, lanes) => {
+    for (let i = 0; i < loads.length; i++) loads[i](wave);
+    result(lanes, out, a, b, c, d);
+    carry?.(lanes, RESULT_STAGES[1].numbers, a, b, c, d);
+  };
+}

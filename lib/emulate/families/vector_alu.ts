@@ -1,0 +1,142 @@
+/**
+ * The encodings of vector operations: plain, dual-issue, packed, mixed-precision, and with a scalar result.
+ *
+ * @module
+ */
+
+import { findOperand } from "../../isa/fields.ts";
+import { EXEC_LO, INLINE_ZERO, LITERAL32 } from "../../isa/registers.ts";
+import { Access, type Operand } from "../../isa/types.ts";
+import { fmaNarrow } from "../arithmetic.ts";
+import { FORMATS } from "../formats.ts";
+import type { Compile, Execute, Family, Instruction } from "../instruction.ts";
+import { floatResult } from "../mode.ts";
+import { isVgpr, scalarWriter } from "../operands.ts";
+import { CONVERSIONS } from "./conversions.ts";
+import { writtenLanes } from "./dpp.ts";
+import { evaluator, plainSource, RESULT_STAGES } from "./evaluate.ts";
+import { type Operation, Operations } from "./operation.ts";
+import { type Commit, maskStorer, outputModifier, type Source, storer } from "./staging.ts";
+import { FLOAT_OPERATIONS } from "./vector_float.ts";
+import { INTEGER_OPERATIONS } from "./vector_integer.ts";
+
+const OPERATIONS = new Map([...INTEGER_OPERATIONS.byName, ...FLOAT_OPERATIONS.byName, ...CONVERSIONS.byName]);
+
+/** The operands that are only read, and then the vector result, which may be an accumulator. */
+function inputsOf(operands: readonly Operand[]): Operand[] {
+  const results = operands.filter(({ name }) => name.startsWith("vdst"));
+  return [...operands.filter(({ access }) => access === Access.Read), ...results];
+}
+
+function inOrder(instruction: Instruction, steps: readonly Commit[]): Execute {
+  const lanesOf = writtenLanes(instruction);
+  return (wave) => {
+    const lanes = lanesOf(wave);
+    for (let i = 0; i < steps.length; i++) steps[i](wave, lanes);
+  };
+}
+
+function plain(operation: Operation): Compile {
+  return (instruction) => {
+    const sources = inputsOf(instruction.opcode.operands).map((operand) => plainSource(instruction, operand));
+    const steps = [evaluator(instruction, operation, sources, 0)];
+    const isTest = operation.result === "mask", scalar = findOperand(instruction.opcode, "sdst");
+    if (!isTest) steps.push(storer(instruction, sources[sources.length - 1], operation.result, RESULT_STAGES[0]));
+    if (scalar) steps.push(maskStorer(scalarWriter(instruction, scalar), RESULT_STAGES[isTest ? 0 : 1]));
+    else if (isTest) {
+      steps.push(maskStorer((wave, word, bits) => wave.writeScalar(EXEC_LO + word, bits), RESULT_STAGES[0]));
+    }
+    return inOrder(instruction, steps);
+  };
+}
+
+/** Two operations, which both read before either writes. */
+function paired(
+  instruction: Instruction,
+  operations: readonly Operation[],
+  sourcesOf: (part: number) => Source[],
+): Execute {
+  const sources = [sourcesOf(0), sourcesOf(1)];
+  return inOrder(instruction, [
+    ...operations.map((operation, part) => evaluator(instruction, operation, sources[part], part)),
+    ...operations.map(({ result }, part) => storer(instruction, sources[part].at(-1)!, result, RESULT_STAGES[part])),
+  ]);
+}
+
+function dual(operations: readonly Operation[]): Compile {
+  return (instruction) =>
+    paired(instruction, operations, (part) => {
+      const own = instruction.opcode.operands.filter(({ component }) => component === "XY"[part]);
+      const sources = inputsOf(own).map((operand) => plainSource(instruction, operand));
+      // The short encoding of a selection leaves VCC out of its operands.
+      const lacksMask = operations[part].sources.includes("mask") && own.length === 3;
+      const vcc: Source = { ...sources[0], operand: { ...own[1], kind: "vcc" } };
+      return lacksMask ? sources.toSpliced(2, 0, vcc) : sources;
+    });
+}
+
+/** One half of a packed operand. In a pair of 32-bit values a scalar gives its first word to both. */
+function packedSource(instruction: Instruction, operand: Operand, part: number): Source {
+  const selector = part === 0 ? operand.opSel : operand.opSelHigh, code = instruction.code(operand);
+  const isInline = code >= INLINE_ZERO && code < LITERAL32;
+  const isResult = operand.name === "vdst";
+  const chosen = isResult ? part : selector === undefined ? isInline ? 0 : part : instruction.bit(selector);
+  const neg = instruction.bit(part === 0 ? operand.neg : operand.negHigh);
+  if (operand.words === 1) return { operand, word: 0, half: chosen, neg, abs: 0 };
+  return { operand, word: isVgpr(instruction, operand) ? chosen : 0, half: 0, neg, abs: 0 };
+}
+
+function packed(operation: Operation): Compile {
+  return (instruction) =>
+    paired(
+      instruction,
+      [operation, operation],
+      (part) => inputsOf(instruction.opcode.operands).map((operand) => packedSource(instruction, operand, part)),
+    );
+}
+
+const MIXED = new Operations();
+
+/** An f32 FMA, of which each source, and the result, may instead be one half of a register. */
+function mixed(narrow: "f16" | "bf16", resultHalf: number | undefined): Compile {
+  return (instruction) => {
+    const sources = inputsOf(instruction.opcode.operands).map((operand) => plainSource(instruction, operand));
+    const typeOf = (index: number) => instruction.bit(sources[index].operand.opSelHigh) ? narrow : "f32";
+    const types = [typeOf(0), typeOf(1), typeOf(2)] as const, result = resultHalf === undefined ? "f32" : narrow;
+    const name = [result, ...types].join();
+    if (!MIXED.byName.has(name)) {
+      MIXED.define(name, result, types, result === "f32" ? fmaNarrow : (a, b, c) => Math.fround(fmaNarrow(a, b, c)));
+    }
+    // An inline constant has the type in which it is read.
+    const typed = types.map((type, index) => ({ ...sources[index], operand: { ...sources[index].operand, type } }));
+    return inOrder(instruction, [
+      evaluator(instruction, MIXED.byName.get(name)!, typed, 0),
+      storer(instruction, { ...sources[3], half: resultHalf ?? 0 }, result, RESULT_STAGES[0]),
+    ]);
+  };
+}
+
+/** A function of one scalar, which runs whatever EXEC holds. */
+function pseudoScalar(operation: Operation): Compile {
+  return (instruction) => {
+    const evaluate = evaluator(instruction, operation, [plainSource(instruction, instruction.operand("src0"))], 0);
+    const write = scalarWriter(instruction, instruction.operand("vdst"));
+    const modify = outputModifier(instruction, operation.result) ?? ((x: number) => x);
+    return (wave) => {
+      evaluate(wave, [0]);
+      write(wave, 0, floatResult(FORMATS[operation.result], modify(RESULT_STAGES[0].numbers[0]), wave.mode));
+    };
+  };
+}
+
+export const vectorAlu: Family = ({ name, components }) => {
+  if (components) {
+    const operations = components.map((component) => OPERATIONS.get(component.slice("v_dual_".length)));
+    return operations.every((operation) => operation !== undefined) ? dual(operations) : undefined;
+  }
+  const mix = /^v_fma_mix(lo|hi)?_/.exec(name);
+  if (mix) return mixed(name.endsWith("bf16") ? "bf16" : "f16", mix[1] === undefined ? undefined : +(mix[1] === "hi"));
+  const [, form, base] = /^v_(pk_|s_)?(.*)/.exec(name) ?? [];
+  const operation = OPERATIONS.get(base);
+  return operation && (form === "pk_" ? packed : form === "s_" ? pseudoScalar : plain)(operation);
+};

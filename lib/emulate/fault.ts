@@ -1,0 +1,74 @@
+/**
+ * Why a wave stopped short.
+ *
+ * @module
+ */
+
+import { hex } from "../text.ts";
+
+export type FaultKind =
+  | "step-budget"
+  | "deadlock"
+  /** Execution left the code, or entered an instruction in the middle. */
+  | "bad-jump"
+  /** An undecodable word, padding, or an operand or descriptor that the ISA forbids. */
+  | "illegal-instruction"
+  /** A legal instruction whose effect the emulator does not know. */
+  | "unmodelled"
+  | "register-range"
+  | "stray-access"
+  /** A register was used or overwritten before the wait for its load. */
+  | "outstanding-load"
+  /** Two instructions are too close for either stepping. */
+  | "hazard"
+  | "trap"
+  | "erratum";
+
+/** An A0 erratum, by the name of the pass that answers it. */
+export type Erratum =
+  | "add-pc"
+  | "barrier-isfirst"
+  | "clause"
+  | "cluster-load"
+  | "cvt-scale16"
+  | "ds-2addr"
+  | "ds-addtid"
+  | "flat-scratch-base"
+  | "fp8-e5m3"
+  | "mode-write"
+  | "scale-src2"
+  | "tensor-multicast"
+  | "wmma-hazard"
+  | "wmma-k128"
+  | "wmma-m-split"
+  | "wmma-prefix";
+
+export interface Fault {
+  readonly kind: FaultKind;
+  /** Set if the kind is `erratum`. */
+  readonly erratum?: Erratum;
+  readonly reason: string;
+  /** The instruction's address in the object; for a `bad-jump`, that of the jump. */
+  readonly address: number;
+  /** The instruction's mnemonic, if it has one. */
+  readonly instruction?: string;
+  readonly workgroup: readonly number[];
+  /** The wave's number in its workgroup. */
+  readonly wave: number;
+}
+
+/** Thrown inside an instruction. The wave catches it, and adds where it happened. */
+export class Stop extends Error {
+  override readonly name: string = "Stop";
+
+  constructor(readonly kind: FaultKind, reason: string, readonly erratum?: Erratum) {
+    super(reason);
+  }
+}
+
+/** One line: `stray-access at 0x1640 (global_load_b32) in wave 1 of workgroup 2,0,0: ...`. */
+export function describeFault(fault: Fault): string {
+  const what = fault.erratum ? `erratum ${fault.erratum}` : fault.kind;
+  const where = hex(fault.address) + (fault.instruction ? ` (${fault.instruction})` : "");
+  return `${what} at ${where} in wave ${fault.wave} of workgroup ${fault.workgroup.join()}: ${fault.reason}`;
+}

@@ -1,0 +1,54 @@
+/**
+ * The MODE register, and what it does to floating-point inputs and results.
+ *
+ * @module
+ */
+
+import { f32ToBits } from "./arithmetic.ts";
+import { BF16, F32, type FloatFormat, Rounding } from "./formats.ts";
+
+/** Round to nearest even, and keep denormals. */
+export const DEFAULT_MODE = 0xf0;
+export const FP16_OVERFLOW = 1 << 23;
+export const BANK_BITS = 0xff000;
+
+/** Where MODE keeps the bank of each `BankSlot`. No bits of MODE count for `BankSlot.None`. */
+export const BANK_SHIFTS: readonly number[] = [14, 16, 18, 12];
+
+export type FloatType = "f16" | "bf16" | "f32" | "f64";
+
+export function roundingOf(mode: number, type: FloatType): number {
+  return type === "bf16" ? Rounding.NearestEven : mode >> (type === "f32" ? 0 : 2) & 3;
+}
+
+export function flushesInputs(mode: number, type: FloatType): boolean {
+  return type !== "bf16" && (mode & (type === "f32" ? 0x10 : 0x40)) === 0;
+}
+
+export function flushesResults(mode: number, type: FloatType): boolean {
+  return type !== "bf16" && (mode & (type === "f32" ? 0x20 : 0x80)) === 0;
+}
+
+export function flush(x: number, smallestNormal: number): number {
+  return Math.abs(x) < smallestNormal ? x * 0 : x;
+}
+
+function typeOf(format: FloatFormat): FloatType {
+  return format === F32 ? "f32" : format === BF16 ? "bf16" : "f16";
+}
+
+/** The value that an arithmetic instruction sees in these bits of f32, f16 or bf16. */
+export function floatInput(format: FloatFormat, bits: number, mode: number): number {
+  const value = format.decode(bits);
+  return flushesInputs(mode, typeOf(format)) ? flush(value, format.smallestNormal) : value;
+}
+
+/** The bits of f32, f16 or bf16 that an arithmetic instruction writes for this result. */
+export function floatResult(format: FloatFormat, value: number, mode: number): number {
+  const type = typeOf(format), rounding = roundingOf(mode, type);
+  const bits = format === F32 && rounding === Rounding.NearestEven
+    ? f32ToBits(value)
+    : format.encode(value, rounding, format !== F32 && (mode & FP16_OVERFLOW) !== 0);
+  const flushed = flushesResults(mode, type) && Math.abs(format.decode(bits)) < format.smallestNormal;
+  return flushed ? bits & 1 << format.bits - 1 : bits;
+}
