@@ -270,7 +270,7 @@ export interface Opcode {
   readonly operands: readonly Operand[];
   /** In assembly order. */
   readonly modifiers: readonly Modifier[];
-  /** Every vector instruction reads EXEC here, even one that ignores it. MODE and the wait counters are not listed. */
+  /** EXEC is listed for all that it masks, and for a few that ignore it. MODE and the wait counters are not listed. */
   readonly implicit: readonly ImplicitUse[];
   readonly dpp: "none" | "dpp8" | "dpp16";
   /** The X and Y operations of a VOPD or VOPD3: `["v_dual_mul_f32", "v_dual_add_f32"]`. */

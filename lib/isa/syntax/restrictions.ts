@@ -5,7 +5,7 @@
  */
 
 import { constantBits } from "../constants.ts";
-import { findField, findOperand, operandCode, operandWords, readBit, readField } from "../fields.ts";
+import { findField, findOperand, operandCode, operandWords, readField } from "../fields.ts";
 import { BankSlot, FIRST_VGPR_OPERAND, LITERAL32, LITERAL64, NULL_OPERAND, VCC_LO } from "../registers.ts";
 import { Access, type Isa, type Opcode, type Operand, Trait } from "../types.ts";
 import { reject, SPECIAL_SOURCES, type Token } from "./tokens.ts";
@@ -74,24 +74,10 @@ function checkTensorGroups(opcode: Opcode, words: Uint32Array, blame: Blame): vo
   }
 }
 
-/** The hardware reads one SGPR for both halves, so text that selects the second one would mislead. */
-function checkPackedScalars(opcode: Opcode, words: Uint32Array, blame: Blame): void {
-  for (const operand of opcode.operands) {
-    const code = operand.type === "v2f32" ? operandCode(operand, words, 0) : FIRST_VGPR_OPERAND;
-    const isScalar = (code < 128 && code !== NULL_OPERAND) || SPECIAL_SOURCES.has(code);
-    if (!isScalar || readBit(operand.opSel, words, 0) + readBit(operand.opSelHigh, words, 0) === 0) continue;
-    reject(
-      blame(operand),
-      `a scalar ${operand.name} gives one word to both halves: its op_sel and op_sel_hi must be 0`,
-    );
-  }
-}
-
 /** Throws a `Rejection` if the encoded instruction breaks a rule. */
 export function checkRestrictions(isa: Isa, opcode: Opcode, words: Uint32Array, blame: Blame): void {
   if (opcode.traits & Trait.Tensor) return checkTensorGroups(opcode, words, blame);
   if (!(opcode.traits & Trait.Valu)) return checkScaleOffset(opcode, words, blame);
   checkConstantBus(opcode, words, blame);
-  checkPackedScalars(opcode, words, blame);
   if (opcode.components !== undefined) checkDualIssue(isa, opcode, words, blame);
 }

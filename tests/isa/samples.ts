@@ -1,0 +1,121 @@
+/**
+ * Makes legal-looking instructions for any table row, by writing seeded values into its fields.
+ *
+ * @module
+ */
+
+import { fieldWidth, findField, halfIsInField, operandWords, writeField } from "../../lib/isa/fields.ts";
+import { Accepts, type Isa, type Modifier, type Opcode, type Operand, Sizing } from "../../lib/isa/types.ts";
+
+/** Mulberry32. */
+export class Random {
+  constructor(private state: number) {}
+
+  word(): number {
+    let t = this.state = this.state + 0x6d2b79f5 | 0;
+    t = Math.imul(t ^ t >>> 15, t | 1);
+    t ^= t + Math.imul(t ^ t >>> 7, t | 61);
+    return (t ^ t >>> 14) >>> 0;
+  }
+
+  below(limit: number): number {
+    return this.word() % limit;
+  }
+
+  pick<T>(items: readonly T[]): T {
+    return items[this.below(items.length)];
+  }
+}
+
+function setBit(bit: number | undefined, words: Uint32Array, value: number) {
+  if (bit !== undefined && bit >= 0) words[bit >> 5] = words[bit >> 5] & ~(1 << bit) | value << bit;
+}
+
+function modifierValue(opcode: Opcode, modifier: Modifier, random: Random): number {
+  const { name } = modifier;
+  if (name === "dpp_ctrl") return random.pick([random.below(256), 0x101, 0x11f, 0x128, 0x140, 0x141, 0x153, 0x16c]);
+  if (random.below(3) === 0) return modifier.preset ?? 0;
+  if (name.endsWith("scale_fmt")) return random.below(3);
+  if (name.endsWith("_fmt")) return random.below(5);
+  if (name === "offset" && opcode.name.includes("buffer")) return random.below(2 ** 23);
+  return random.below(2 ** fieldWidth(modifier));
+}
+
+function scalarCode(operand: Operand, count: number, random: Random): number {
+  const alignment = count > 2 ? 4 : count;
+  const from = (first: number, size: number) =>
+    first + alignment * random.below(Math.floor((size - count) / alignment) + 1);
+  const codes = [from(0, 106), from(0, 106), from(0, 106)];
+  if (count !== 3) codes.push(from(108, 16));
+  if (count <= 2) codes.push(from(106, 2));
+  if (operand.accepts & Accepts.Null) codes.push(124);
+  if (operand.accepts & Accepts.M0) codes.push(125);
+  if (operand.accepts & Accepts.Exec) codes.push(126);
+  if (operand.kind === "source" && operand.accepts & Accepts.Inline && count <= 2) codes.push(random.pick([235, 253]));
+  return random.pick(codes);
+}
+
+function sourceCode(operand: Operand, count: number, mayBeLong: boolean, random: Random): number {
+  const { accepts } = operand;
+  const codes: number[] = [];
+  if (accepts & Accepts.Vgpr) {
+    const first = random.below(halfIsInField(operand) ? 128 : 257 - count);
+    const code = 256 + (count > 1 && !(accepts & Accepts.OddTuple) ? first & ~1 : first);
+    codes.push(code, code, code);
+  }
+  if (accepts & Accepts.Sgpr) codes.push(scalarCode(operand, count, random));
+  else if (accepts & Accepts.M0) codes.push(125);
+  if (accepts & Accepts.Inline) codes.push(random.below(2) ? 128 + random.below(81) : 240 + random.below(9));
+  if (accepts & Accepts.Literal) codes.push(mayBeLong && count === 2 && random.below(2) ? 254 : 255);
+  return random.pick(codes);
+}
+
+function immediateValue(opcode: Opcode, operand: Operand, random: Random): number {
+  const limit = 2 ** fieldWidth(operand.field);
+  if (operand.syntax === "signed-hex" && opcode.name.includes("buffer")) return random.below(limit / 2);
+  if (operand.syntax === "depctr") return random.word() & 0xff9f;
+  if (operand.syntax === "waitcnt") return random.word() & 0xfff7;
+  if (operand.syntax === "delay") return random.below(12) | random.below(6) << 4 | random.below(12) << 7;
+  if (operand.syntax === "sendmsg") return random.pick([0, 128]) + random.below(12);
+  if (operand.syntax === "version") return random.below(12) | random.below(8) << 13;
+  return random.below(random.below(2) ? limit : Math.min(limit, 80));
+}
+
+/** One instruction of the row. It obeys each operand's own rules, but maybe not those that span operands. */
+export function sample(isa: Isa, opcode: Opcode, random: Random): Uint32Array {
+  const words = new Uint32Array(opcode.words + 2);
+  words.set(opcode.template);
+  for (const modifier of opcode.modifiers) {
+    if (modifier.elements) { for (const bit of modifier.elements) setBit(bit, words, random.below(2)); }
+    else if (modifier.name === "fi" && opcode.dpp === "dpp8") {
+      words[modifier.bits[0].shift >> 5] ^= (words[modifier.bits[0].shift >> 5] & 3) ^ random.pick([1, 2]);
+    } else writeField(modifier, words, 0, modifierValue(opcode, modifier, random));
+  }
+  const sve = findField(opcode, "sve");
+  if (sve) writeField(sve, words, 0, random.below(2));
+
+  const trailing = opcode.operands.find(({ kind }) => kind === "literal");
+  let literalLength = trailing?.words ?? 0;
+  let literalBits = trailing?.type === "f16" ? 16 : 32;
+  const addressLast = opcode.operands.toSorted((a, b) => +(a.sizing === Sizing.Saddr) - +(b.sizing === Sizing.Saddr));
+  for (const operand of addressLast) {
+    const { kind, field } = operand;
+    const count = operandWords(operand, words, 0);
+    if (kind === "immediate") writeField(field, words, 0, immediateValue(opcode, operand, random));
+    if (kind === "immediate" || kind === "vcc" || kind === "literal" || count === 0) continue;
+    let code = sourceCode(operand, count, opcode.words === 1 && isa.processor === "gfx1250", random);
+    if (code === 254 || code === 255) {
+      literalLength ||= 256 - code;
+      code = literalLength === 2 && count === 1 ? 128 : 256 - literalLength;
+      if (/^(i|f|bf)16$/.test(operand.type)) literalBits = 15;
+    }
+    const { width } = field.bits[0];
+    writeField(field, words, 0, kind === "vector" ? code - 256 >> +(width === 7) : code >> +(width === 6));
+    if (code >= 256) setBit(operand.half, words, random.below(2));
+    if (findField(opcode, "neg_lo")) continue;
+    for (const bit of [operand.neg, operand.abs, operand.sext]) setBit(bit, words, +(random.below(3) === 0));
+  }
+  words[opcode.words] = random.word() >>> 32 - literalBits;
+  words[opcode.words + 1] = random.word();
+  return words.slice(0, opcode.words + literalLength);
+}
