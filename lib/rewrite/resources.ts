@@ -21,7 +21,7 @@ interface RegisterRange {
 function declaredSgprs({ changes = [] }: Pass): RegisterRange[] {
   return changes.flatMap((name): RegisterRange[] => {
     if (name.startsWith("vcc")) return [{ first: VCC_LO, count: 2 }];
-    const [, single, first = single, last = first] = /^s(?:(\d+)|\[(\d+):(\d+)\])$/.exec(name) ?? [];
+    const [, first, last = first] = /^s\[?(\d+)(?::(\d+))?\]?$/.exec(name) ?? [];
     return first === undefined ? [] : [{ first: Number(first), count: Number(last) - Number(first) + 1 }];
   });
 }
