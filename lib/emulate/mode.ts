@@ -12,8 +12,8 @@ export const DEFAULT_MODE = 0xf0;
 export const FP16_OVERFLOW = 1 << 23;
 export const BANK_BITS = 0xff000;
 
-/** Where MODE keeps the bank of each `BankSlot`. No bits of MODE count for `BankSlot.None`. */
-export const BANK_SHIFTS: readonly number[] = [14, 16, 18, 12];
+/** Where MODE keeps the bank of each `BankSlot`. `BankSlot.None` points outside `BANK_BITS`. */
+export const BANK_SHIFTS: readonly number[] = [14, 16, 18, 12, 0];
 
 export type FloatType = "f16" | "bf16" | "f32" | "f64";
 
@@ -27,6 +27,11 @@ export function flushesInputs(mode: number, type: FloatType): boolean {
 
 export function flushesResults(mode: number, type: FloatType): boolean {
   return type !== "bf16" && (mode & (type === "f32" ? 0x20 : 0x80)) === 0;
+}
+
+/** Whether f32 rounds to nearest even and keeps denormals, as the host does. */
+export function isPlainF32(mode: number): boolean {
+  return (mode & 0x33) === 0x30;
 }
 
 export function flush(x: number, smallestNormal: number): number {

@@ -6,13 +6,13 @@
 
 import { constantBits, constantOf, inlineConstant } from "../isa/constants.ts";
 import { literalOf } from "../isa/fields.ts";
-import { BankSlot, FIRST_VGPR_OPERAND, INLINE_ZERO, LITERAL32, NULL_OPERAND } from "../isa/registers.ts";
+import { FIRST_VGPR_OPERAND, INLINE_ZERO, LITERAL32, NULL_OPERAND } from "../isa/registers.ts";
 import type { Operand } from "../isa/types.ts";
 import { Halves } from "./counters.ts";
 import { Stop } from "./fault.ts";
 import type { Instruction } from "./instruction.ts";
 import { LDS_APERTURE, SCRATCH_APERTURE } from "./memory.ts";
-import { BANK_SHIFTS } from "./mode.ts";
+import { BANK_BITS, BANK_SHIFTS } from "./mode.ts";
 import type { Wave } from "./wave.ts";
 
 export const MOST_LANES = 64;
@@ -76,13 +76,16 @@ export function isVgpr(instruction: Instruction, operand: Operand): boolean {
   return operand.kind !== "literal" && instruction.code(operand) >= FIRST_VGPR_OPERAND;
 }
 
+function bankStart(wave: Wave, shift: number): number {
+  return (wave.mode & BANK_BITS) >> shift << 8 & 0x300;
+}
+
 /** Gives the number of the operand's first VGPR, with its bank. */
 export function vgprNumber(instruction: Instruction, operand: Operand): (wave: Wave) => number {
   const first = instruction.code(operand) - FIRST_VGPR_OPERAND;
   if (first < 0) throw new Stop("illegal-instruction", `${operand.name} must be a VGPR`);
-  if (operand.slot === BankSlot.None) return () => first;
   const shift = BANK_SHIFTS[operand.slot];
-  return (wave) => first + (wave.mode >> shift << 8 & 0x300);
+  return (wave) => first + bankStart(wave, shift);
 }
 
 /** Rows that hold a scalar operand for all lanes, reused in turn. No instruction needs so many at once. */
@@ -96,8 +99,8 @@ export function spareRow(): Int32Array {
 /** `halves` are those of the VGPR that the instruction uses. */
 export function rowReader(instruction: Instruction, operand: Operand, halves: number = Halves.Both): RowReader {
   if (isVgpr(instruction, operand)) {
-    const first = vgprNumber(instruction, operand);
-    return (wave, word) => wave.readVector(first(wave) + word, halves);
+    const first = instruction.code(operand) - FIRST_VGPR_OPERAND, shift = BANK_SHIFTS[operand.slot];
+    return (wave, word) => wave.readVector(first + bankStart(wave, shift) + word, halves);
   }
   const read = scalarReader(instruction, operand);
   return (wave, word) => {

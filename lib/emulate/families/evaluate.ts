@@ -11,43 +11,17 @@ import { Stop } from "../fault.ts";
 import type { Execute, Instruction } from "../instruction.ts";
 import { FP16_OVERFLOW, roundingOf } from "../mode.ts";
 import { MOST_LANES } from "../operands.ts";
+import { loopsOf } from "./loops.ts";
 import { type Compute, Control, type Operation } from "./operation.ts";
 import { type Commit, loader, maskLoader, rangeOf, type Source, Stage } from "./staging.ts";
 
 type Values = ReturnType<Stage["view"]>;
-type Loop = (lanes: readonly number[], out: Values, ...sources: Values[]) => void;
 
 const SOURCE_STAGES = [new Stage(), new Stage(), new Stage(), new Stage()];
 const LANE_NUMBERS = Float64Array.from({ length: MOST_LANES }, (_, lane) => lane);
 
 /** An instruction has at most two results, which it computes before it writes either. */
 export const RESULT_STAGES: readonly Stage[] = [new Stage(), new Stage()];
-
-let loopCount = 0;
-
-/**
- * A loop that all operations shared would call each through a pointer, and box every number. Compiling a copy for each
- * lets the engine inline its one operation. The text is fixed but for a serial number, which defeats the code cache.
- */
-function compileLoop(compute: Compute, arity: number, isTest: boolean): Loop {
-  const names = ["a", "b", "c", "d"].slice(0, arity);
-  const call = `compute(${names.map((name) => `${name}[lane]`).join()})${isTest ? " ? 1 : 0" : ""}`;
-  const loop = `for (let i = 0; i < lanes.length; i++) { const lane = lanes[i]; out[lane] = ${call}; }`;
-  return new Function("compute", `return function loop${loopCount++}(lanes, out, a, b, c, d) { ${loop} }`)(compute);
-}
-
-const loops = new WeakMap<Operation, { result: Loop; carry: Loop | undefined }>();
-
-function loopsOf(operation: Operation): { result: Loop; carry: Loop | undefined } {
-  const { compute, carry, sources: { length }, result } = operation;
-  if (!loops.has(operation)) {
-    loops.set(operation, {
-      result: compileLoop(compute, length, result === "mask"),
-      carry: carry && compileLoop(carry, length, true),
-    });
-  }
-  return loops.get(operation)!;
-}
 
 /** A 64-bit result wraps as it is staged, so it must be clamped before. */
 function saturating(operation: Operation): Operation {
@@ -99,10 +73,10 @@ export function evaluator(
       }
     });
   }
-  const { result, carry } = loopsOf(operation), out = RESULT_STAGES[stage].view(operation.result);
+  const { staged, carry } = loopsOf(operation), out = RESULT_STAGES[stage].view(operation.result);
   return (wave, lanes) => {
     for (let i = 0; i < loads.length; i++) loads[i](wave);
-    result(lanes, out, a, b, c, d);
+    staged(lanes, out, a, b, c, d);
     carry?.(lanes, RESULT_STAGES[1].numbers, a, b, c, d);
   };
 }

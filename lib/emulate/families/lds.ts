@@ -41,6 +41,7 @@ function laneIdRoute(instruction: Instruction): Route {
   };
 }
 
+/** With equal offsets the second value is stored last, as in the pseudocode of both processors' guides. */
 function twoAddresses(verb: string, bytes: number, stride: number): Compile {
   return (instruction) => {
     const offsets = ["offset0", "offset1"].map((name) => instruction.field(name) * bytes * stride);
@@ -55,7 +56,7 @@ function twoAddresses(verb: string, bytes: number, stride: number): Compile {
     };
     const shape = { bytes, isSigned: false, half: undefined }, data = dataOperands(instruction);
     if (verb === "store") {
-      return store(instruction, offsets[0] === offsets[1] ? [data[0]] : data, shape, route, offsetOf);
+      return store(instruction, data, shape, route, offsetOf);
     }
     const target = instruction.operand("vdst");
     if (verb === "load") return load(instruction, target, { ...shape, bytes: 2 * bytes }, route, offsetOf);

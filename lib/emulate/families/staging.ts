@@ -10,7 +10,7 @@ import { f32FromBits, f32ToBits, saturate } from "../arithmetic.ts";
 import { Halves } from "../counters.ts";
 import { F32, FORMATS } from "../formats.ts";
 import type { Execute, Instruction } from "../instruction.ts";
-import { floatResult, type FloatType, flush, flushesInputs, flushesResults } from "../mode.ts";
+import { floatResult, type FloatType, flush, flushesInputs, flushesResults, isPlainF32 } from "../mode.ts";
 import { MOST_LANES, rowReader, type ScalarReader, scalarReader, vgprNumber } from "../operands.ts";
 import type { Wave } from "../wave.ts";
 import { throughDpp } from "./dpp.ts";
@@ -42,9 +42,6 @@ export interface Source extends Place {
 }
 
 export type Commit = (wave: Wave, lanes: readonly number[]) => void;
-
-/** f32 results round to nearest even and keep denormals, if MODE has this value under this mask. */
-const PLAIN_F32 = 0x20, PLAIN_F32_MASK = 0x23;
 
 export function isFloat(type: string): type is FloatType {
   return type.startsWith("f") || type === "bf16";
@@ -157,7 +154,7 @@ function rawStorer(instruction: Instruction, place: Place, type: ValueType, { nu
   if (type === "f32") {
     return (wave, lanes) => {
       const row = wave.writeVector(first(wave) + word), { mode } = wave;
-      if ((mode & PLAIN_F32_MASK) !== PLAIN_F32) {
+      if (!isPlainF32(mode)) {
         for (const lane of lanes) row[lane] = floatResult(F32, numbers[lane], mode);
       } else for (let i = 0; i < lanes.length; i++) row[lanes[i]] = f32ToBits(numbers[lanes[i]]);
     };

@@ -10,11 +10,13 @@ import { Access, type Operand } from "../../isa/types.ts";
 import { fmaNarrow } from "../arithmetic.ts";
 import { FORMATS } from "../formats.ts";
 import type { Compile, Execute, Family, Instruction } from "../instruction.ts";
-import { floatResult } from "../mode.ts";
-import { isVgpr, scalarWriter } from "../operands.ts";
+import { floatResult, isPlainF32 } from "../mode.ts";
+import { isVgpr, rowReader, scalarWriter, vgprNumber } from "../operands.ts";
+import type { Wave } from "../wave.ts";
 import { CONVERSIONS } from "./conversions.ts";
 import { writtenLanes } from "./dpp.ts";
 import { evaluator, plainSource, RESULT_STAGES } from "./evaluate.ts";
+import { loopsOf } from "./loops.ts";
 import { type Operation, Operations } from "./operation.ts";
 import { type Commit, maskStorer, outputModifier, type Source, storer } from "./staging.ts";
 import { FLOAT_OPERATIONS } from "./vector_float.ts";
@@ -36,17 +38,37 @@ function inOrder(instruction: Instruction, steps: readonly Commit[]): Execute {
   };
 }
 
+function staged(instruction: Instruction, operation: Operation, sources: readonly Source[]): Execute {
+  const steps = [evaluator(instruction, operation, sources, 0)];
+  const isTest = operation.result === "mask", scalar = findOperand(instruction.opcode, "sdst");
+  if (!isTest) steps.push(storer(instruction, sources[sources.length - 1], operation.result, RESULT_STAGES[0]));
+  if (scalar) steps.push(maskStorer(scalarWriter(instruction, scalar), RESULT_STAGES[isTest ? 0 : 1]));
+  else if (isTest) steps.push(maskStorer(writeExec, RESULT_STAGES[0]));
+  return inOrder(instruction, steps);
+}
+
+function writeExec(wave: Wave, word: number, bits: number): void {
+  wave.writeScalar(EXEC_LO + word, bits);
+}
+
+/** Most instructions have no modifiers and work on single words, and so can go from register to register. */
 function plain(operation: Operation): Compile {
   return (instruction) => {
     const sources = inputsOf(instruction.opcode.operands).map((operand) => plainSource(instruction, operand));
-    const steps = [evaluator(instruction, operation, sources, 0)];
-    const isTest = operation.result === "mask", scalar = findOperand(instruction.opcode, "sdst");
-    if (!isTest) steps.push(storer(instruction, sources[sources.length - 1], operation.result, RESULT_STAGES[0]));
-    if (scalar) steps.push(maskStorer(scalarWriter(instruction, scalar), RESULT_STAGES[isTest ? 0 : 1]));
-    else if (isTest) {
-      steps.push(maskStorer((wave, word, bits) => wave.writeScalar(EXEC_LO + word, bits), RESULT_STAGES[0]));
-    }
-    return inOrder(instruction, steps);
+    const { direct } = loopsOf(operation);
+    const isModified = instruction.opcode.dpp !== "none" || instruction.field("clamp") || instruction.field("omod") ||
+      sources.some(({ neg, abs }) => neg || abs);
+    if (!direct || isModified) return staged(instruction, operation, sources);
+
+    const [readA, readB, readC] = operation.sources.map((_, index) => rowReader(instruction, sources[index].operand));
+    const target = vgprNumber(instruction, instruction.operand("vdst"));
+    const hasFloats = operation.result === "f32" || operation.sources.includes("f32");
+    let general: Execute | undefined;
+    return (wave) => {
+      if (hasFloats && !isPlainF32(wave.mode)) return (general ??= staged(instruction, operation, sources))(wave);
+      const a = readA(wave, 0), b = readB?.(wave, 0), c = readC?.(wave, 0);
+      direct(wave.activeLanes(), wave.writeVector(target(wave)), a, b, c);
+    };
   };
 }
 
