@@ -6,7 +6,7 @@
  */
 
 import { InputError } from "../errors.ts";
-import { isaFor } from "../isa/processors.ts";
+import { gfx1250 } from "../isa/gfx1250.ts";
 import { decodedId, Flow, type Isa } from "../isa/types.ts";
 import type { CodeObject, Kernel } from "../object/types.ts";
 import { printable } from "../text.ts";
@@ -34,8 +34,8 @@ export interface DecodedObject {
 }
 
 export function decodeObject(object: CodeObject): DecodedObject {
-  const isa = isaFor(object.processor);
-  if (isa === undefined) {
+  const isa = gfx1250();
+  if (object.processor !== "gfx1250" && object.processor !== "gfx1250-strict") {
     throw new InputError(`Cannot decode code for ${object.processor}: hotswap works on gfx1250 code`);
   }
   const wide = object.kernels.find((kernel) => kernel.descriptor.waveSize !== isa.waveSize);
