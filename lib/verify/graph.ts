@@ -125,18 +125,12 @@ export class Graph {
         last = at;
         const op = ops[ids[at]];
         if (op !== Op.Other && op <= Op.SetRegisterImmediate) mode = modeAfterListed(listing, mode, at);
-        const next = at + (marks[at] & Mark.Length);
-        while (++at < next) if (ids[at] !== 0) this.#overlap(at);
+        at += marks[at] & Mark.Length;
       } while (
         flow[ids[last]] === Flow.Next && ids[at] !== 0 && !(marks[at] & Mark.Join) && at >> WINDOW_BITS === window
       );
       this.#blocks.add(first, last, mode);
     }
-  }
-
-  #overlap(at: number): void {
-    const { findings, pieces } = this.listing;
-    findings.inCode({ kind: "wrong-target" }, at, pieces.originOf(at), "a jump lands inside an instruction");
   }
 
   #connect(): void {

@@ -17,7 +17,7 @@ export const Mark = {
   Length: 7,
   Added: 8,
   Route: 16,
-  /** A jump whose one target is known, or a step of a route that is known to end. */
+  /** A jump whose one target is known, or a step of a route that has been followed to its end. */
   Resolved: 32,
   /** A jump or a call may arrive here. */
   Join: 64,

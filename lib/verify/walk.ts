@@ -31,6 +31,7 @@ export class Walk {
   readonly #prologue: number;
   /** New position, old position, the instruction that leads there, bank mode. */
   readonly #debts = new Rows(4);
+  readonly #landings = new Rows(1);
   /** The cursor: the next new word, its piece, the old instruction that is due, and the last instruction run. */
   #at = 0;
   #piece = 0;
@@ -74,20 +75,39 @@ export class Walk {
       }
     } while (this.references.advance());
     this.references.finish();
+    this.#checkLandings();
+  }
+
+  /** Two readings of the same words can only begin where a jump lands. */
+  #checkLandings(): void {
+    const { ids } = this.#listing;
+    for (let row = 0; row < this.#landings.count; row++) {
+      const at = this.#landings.get(row, 0);
+      for (let back = 1; back < Mark.Length && back < at && ids[at] !== 0; back++) {
+        if (this.#listing.next(at - back) <= at) continue;
+        this.#fail({ kind: "wrong-target" }, at, "a jump lands inside an instruction");
+      }
+    }
   }
 
   /** Gives the new position of the target, or 0. */
   #owe(address: number, oldAt: number, from: number): number {
-    const { code, marks, sourceMarks } = this.#listing;
+    const { code, sourceMarks } = this.#listing;
     const at = code.position(address);
     if (at === 0) {
       this.#fail({ kind: "wrong-target" }, from, `this leads to ${hex(address)}, where there is no code`);
       return 0;
     }
     sourceMarks[oldAt] |= sourceMarks[oldAt] & SourceMark.Target ? SourceMark.SharedTarget : SourceMark.Target;
-    marks[at] |= Mark.Join;
+    this.#land(at);
     this.#debts.add(at, oldAt, from, this.#mode);
     return at;
+  }
+
+  #land(at: number): void {
+    const { marks } = this.#listing;
+    if (!(marks[at] & Mark.Join)) this.#landings.add(at);
+    marks[at] |= Mark.Join;
   }
 
   /** Runs one route, site or stretch of copies. False where this path ends. */
@@ -136,8 +156,8 @@ export class Walk {
     for (let hops = 0; oldAt !== claimed; hops++) {
       const target = this.#relativeTarget(oldAt);
       if (target === 0 || hops === MAX_SKIPPED_JUMPS) return 0;
-      sourceMarks.fill(sourceMarks[oldAt] | SourceMark.Accounted, oldAt, oldAt + 1);
-      sourceMarks.fill(SourceMark.Accounted, oldAt + 1, oldAt + decodedWords(this.#listing.decodeSource(oldAt)));
+      const end = oldAt + decodedWords(this.#listing.decodeSource(oldAt));
+      while (oldAt < end) sourceMarks[oldAt++] |= SourceMark.Accounted;
       sourceMarks[oldAt = target] |= SourceMark.Target | SourceMark.SharedTarget;
     }
     return claimed;
@@ -170,8 +190,14 @@ export class Walk {
 
   /** Follows a route to the first instruction that is not part of one. */
   #route(): boolean {
-    const { pieces, code, ids, marks, ops, isa, jumps } = this.#listing;
     const trail: number[] = [];
+    const goesOn = this.#followRoute(trail);
+    for (const at of trail) this.#listing.marks[at] |= Mark.Resolved;
+    return goesOn;
+  }
+
+  #followRoute(trail: number[]): boolean {
+    const { pieces, code, ids, marks, ops, isa, jumps } = this.#listing;
     while (pieces.kind(this.#piece) === SpanKind.Route && !(marks[this.#at] & Mark.Resolved)) {
       const at = this.#at;
       if (ids[at] !== 0) return this.#fail({ kind: "bad-route" }, at, "this route goes round, or into a far jump");
@@ -190,14 +216,13 @@ export class Walk {
           return this.#fail({ kind: "wrong-target" }, at, `this leads to ${hex(target)}, where there is no code`);
         }
         jumps.add(this.#from, this.#at);
-        marks[this.#at] |= Mark.Join;
+        this.#land(this.#at);
         this.#piece = pieces.find(this.#at);
       } else if (this.#at === pieces.end(this.#piece) && !pieces.startsAt(++this.#piece, this.#at)) {
         return this.#fail({ kind: "wrong-target" }, at, "execution runs off the end of the code");
       }
       if (!this.#isDue()) return false;
     }
-    for (const at of trail) marks[at] |= Mark.Resolved;
     return pieces.kind(this.#piece) !== SpanKind.Route;
   }
 
