@@ -1,0 +1,26 @@
+/**
+ * The built-in recipes. They are plain data, so that the main job starts without a YAML parser.
+ *
+ * @module
+ */
+
+import { DEFAULT_PASSES } from "../passes/list.ts";
+import { DEFAULT_RECIPE_NAME } from "../rewrite/plan.ts";
+import type { Recipe, Settings } from "./model.ts";
+import { canonicalName } from "./names.ts";
+
+function withEveryFix(name: string, settings: Settings): Recipe {
+  const passes = DEFAULT_PASSES.map((pass) => pass.name);
+  return { name, layers: [{ source: `built-in ${name}`, skip: [], passes, settings }], defined: [], warnings: [] };
+}
+
+export const DEFAULT_RECIPE: Recipe = withEveryFix(DEFAULT_RECIPE_NAME, {});
+
+export const BUILT_IN_RECIPES: readonly Recipe[] = [
+  DEFAULT_RECIPE,
+  withEveryFix(`${DEFAULT_RECIPE_NAME}-conservative`, { placement: "trampoline", sgprPolicy: "watermark-only" }),
+];
+
+export function builtInRecipe(name: string): Recipe | undefined {
+  return BUILT_IN_RECIPES.find((recipe) => recipe.name === canonicalName(name));
+}

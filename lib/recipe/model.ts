@@ -1,0 +1,90 @@
+/**
+ * A recipe once it is read and flattened: a list of layers, each of which overrides those before it. A file gives one
+ * layer for its top level and one for each rule, after those of the recipes that it extends. The command line is last.
+ *
+ * @module
+ */
+
+import type { DecodedObject } from "../analysis/decode.ts";
+import type { CodeFunction } from "../analysis/graph.ts";
+import type { Choices } from "../layout/choices.ts";
+import type { Kernel } from "../object/types.ts";
+import type { Pass } from "../passes/pass.ts";
+import type { GrowthLimit } from "../rewrite/plan.ts";
+
+/** In `skip`, every pass. */
+export const ALL_PASSES = "all";
+
+export interface Settings extends Partial<Choices> {
+  readonly maxGrowth?: GrowthLimit;
+}
+
+/** Where an object came from. */
+export interface ObjectOrigin {
+  readonly path: string;
+  /** Its path inside a container. */
+  readonly member?: string;
+}
+
+/** What a selector is asked about. */
+export interface Subject {
+  readonly origin: ObjectOrigin;
+  readonly decoded: DecodedObject;
+  /** Undefined for a device function that no kernel reaches. */
+  readonly kernel: Kernel | undefined;
+  /** The function in which the kernel starts, or that device function. */
+  readonly code: CodeFunction;
+  /** One of the addresses that `at` selectors name; undefined for any other. */
+  readonly address?: number;
+}
+
+export interface Selector {
+  /** As a recipe would write it. */
+  readonly data: unknown;
+  matches(subject: Subject): boolean;
+  /** The answers of the tests that depend on the object's path, which is all that a plan may know of that path. */
+  pathAnswers(origin: ObjectOrigin): boolean[];
+  /** The addresses that its `at` tests name. */
+  addresses(decoded: DecodedObject): number[];
+}
+
+export interface Layer {
+  /** For people: `ci.yaml:12:5`, `built-in gfx1250-b0-to-a0`, `command line`. */
+  readonly source: string;
+  readonly isRule?: boolean;
+  readonly selector?: Selector;
+  /** Removed before `passes` are added. */
+  readonly skip: readonly string[];
+  readonly passes: readonly string[];
+  readonly settings: Settings;
+  /** By pass. They win over this layer's `settings`. */
+  readonly passSettings?: ReadonlyMap<string, Settings>;
+}
+
+export interface DefinedPass {
+  readonly pass: Pass;
+  /** Its definition as plain data; for a pass in TypeScript, the hash of its modules. */
+  readonly definition: unknown;
+}
+
+/** The keys that hold for a whole object. */
+export interface ObjectSettings {
+  readonly from?: string;
+  readonly to?: string;
+  readonly entryTrampolines?: boolean;
+  readonly strictMode?: boolean;
+}
+
+export interface Recipe extends ObjectSettings {
+  readonly name: string;
+  readonly layers: readonly Layer[];
+  /** In the order in which they run. */
+  readonly defined: readonly DefinedPass[];
+  /** Found while reading it. */
+  readonly warnings: readonly string[];
+}
+
+/** A copy without the keys whose value is undefined, so that spreading it overrides nothing by accident. */
+export function definedOnly<T extends object>(values: T): Partial<T> {
+  return Object.fromEntries(Object.entries(values).filter(([, value]) => value !== undefined)) as Partial<T>;
+}

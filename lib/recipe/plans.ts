@@ -1,0 +1,155 @@
+/**
+ * Compiles a recipe to the engine's plans, one for each object, and notices rules that come to nothing.
+ *
+ * @module
+ */
+
+import type { DecodedObject } from "../analysis/decode.ts";
+import { cached } from "../analysis/program.ts";
+import { BUILT_IN_PASSES } from "../passes/list.ts";
+import type { Pass } from "../passes/pass.ts";
+import { DEFAULT_RECIPE_NAME, type Plan } from "../rewrite/plan.ts";
+import type { Layer, ObjectOrigin, Recipe } from "./model.ts";
+import { Resolution } from "./resolution.ts";
+import { combine, ObjectResolver, Resolutions } from "./resolver.ts";
+import { type Conversion, conversionBetween, DEFAULT_SOURCE, DEFAULT_TARGET, parseIsaName } from "./steppings.ts";
+
+/** What one thread has learnt of the rules, as plain data. Layers are numbered, and objects named by their origin. */
+export interface RuleUsage {
+  readonly asked: readonly string[];
+  readonly seen: readonly string[];
+  readonly matched: readonly number[];
+  readonly decisive: readonly number[];
+}
+
+/** The passes that switches turn on. They come first, so that `skip` can keep them from some kernels. */
+function switchLayers({ entryTrampolines, strictMode }: Recipe, { targetsB0 }: Conversion): Layer[] {
+  const layer = (source: string, pass: string): Layer => ({ source, skip: [], passes: [pass], settings: {} });
+  return [
+    ...entryTrampolines ? [layer("entry-trampolines", "entry-prologue")] : [],
+    ...strictMode && targetsB0 ? [layer("strict-mode", "tensor-mask-b0")] : [],
+  ];
+}
+
+export class Plans {
+  readonly conversion: Conversion;
+  readonly layers: readonly Layer[];
+  /** Every pass that may run somewhere, in order. */
+  readonly passes: readonly Pass[];
+  readonly #resolutions: Resolutions;
+  /** Defined if every kernel of every object gets the same. */
+  readonly #uniform: Plan | undefined;
+  readonly #usage = {
+    asked: new Set<string>(),
+    seen: new Set<string>(),
+    matched: new Set<number>(),
+    decisive: new Set<number>(),
+  };
+
+  /** Throws `InputError` if `from` and `to` make no sense together. */
+  constructor(readonly recipe: Recipe) {
+    this.conversion = conversionBetween(
+      parseIsaName(recipe.from ?? DEFAULT_SOURCE),
+      parseIsaName(recipe.to ?? DEFAULT_TARGET),
+    );
+    const layers = this.layers = [...switchLayers(recipe, this.conversion), ...recipe.layers];
+    this.#resolutions = new Resolutions(layers);
+    const widest = new Resolution(layers.map((layer) => layer.selector === undefined ? layer : { ...layer, skip: [] }));
+    this.passes = [
+      ...recipe.defined.map(({ pass }) => pass),
+      ...BUILT_IN_PASSES.filter(({ role = "opt-in" }) => this.conversion.fixesErrata || role === "opt-in"),
+    ].filter(({ name }) => widest.isOn(name));
+    if (layers.every(({ selector }) => selector === undefined)) {
+      const everywhere = combine([widest]);
+      this.#uniform = this.#plan({ path: "" }, () => everywhere);
+    }
+  }
+
+  planFor(origin: ObjectOrigin): Plan {
+    if (this.#uniform !== undefined) return this.#uniform;
+    this.#usage.asked.add(keyOf(origin));
+    const resolverFor = cached((decoded: DecodedObject) => this.resolverFor(decoded, origin));
+    return this.#plan(origin, (decoded, code) => resolverFor(decoded).planFor(code));
+  }
+
+  /** Also notes which rules the object uses. */
+  resolverFor(decoded: DecodedObject, origin: ObjectOrigin): ObjectResolver {
+    const resolver = new ObjectResolver(this.#resolutions, decoded, origin);
+    const { seen, matched, decisive } = this.#usage;
+    seen.add(keyOf(origin));
+    for (const resolution of resolver.all()) {
+      for (const layer of resolution.layers) matched.add(this.layers.indexOf(layer));
+      for (const layer of resolution.deciders()) decisive.add(this.layers.indexOf(layer));
+    }
+    return resolver;
+  }
+
+  /** For a worker to send to the thread that prints the warnings. */
+  usage(): RuleUsage {
+    const { asked, seen, matched, decisive } = this.#usage;
+    return { asked: [...asked], seen: [...seen], matched: [...matched], decisive: [...decisive] };
+  }
+
+  addUsage({ asked, seen, matched, decisive }: RuleUsage): void {
+    for (const key of asked) this.#usage.asked.add(key);
+    for (const key of seen) this.#usage.seen.add(key);
+    for (const layer of matched) this.#usage.matched.add(layer);
+    for (const layer of decisive) this.#usage.decisive.add(layer);
+  }
+
+  /** Rules are judged by the objects so far, unless some object's kernels were never looked at: it might match. */
+  warnings(): string[] {
+    const { asked, seen, matched, decisive } = this.#usage;
+    const hasSeenAll = seen.size > 0 && [...asked].every((key) => seen.has(key));
+    const ruleWarnings = this.layers.flatMap((layer, n) => {
+      if (!layer.isRule) return [];
+      if (hasSeenAll && !matched.has(n)) return `${layer.source}: this rule matches nothing`;
+      const isOverridden = hasSeenAll ? !decisive.has(n) : this.#isAlwaysOverridden(n);
+      return isOverridden ? `${layer.source}: this rule has no effect: all that it sets is overridden later` : [];
+    });
+    return [...this.recipe.warnings, ...ruleWarnings];
+  }
+
+  #isAlwaysOverridden(index: number): boolean {
+    const rule = this.layers[index];
+    const text = JSON.stringify(rule.selector?.data);
+    const alongside = this.layers.filter(({ selector }, n) =>
+      n <= index || selector === undefined || JSON.stringify(selector.data) === text
+    );
+    return !new Resolution(alongside).deciders().has(rule);
+  }
+
+  #plan(origin: ObjectOrigin, forFunction: Plan["forFunction"]): Plan {
+    const { recipe: { name }, passes, conversion: { targetsA0, processor } } = this;
+    return { name, description: this.#describe(origin), passes, targetsA0, processor, forFunction };
+  }
+
+  /** A key that has its default is left out, so that the built-in recipe reads as the engine's own default plan does. */
+  #describe(origin: ObjectOrigin): string {
+    const { recipe, layers, passes, conversion } = this;
+    const isPlain = layers.every(({ selector, settings, passSettings }) =>
+      selector === undefined && settings.maxGrowth === undefined && !passSettings?.size
+    );
+    const defined = recipe.defined.filter(({ pass }) => passes.includes(pass));
+    return JSON.stringify({
+      passes: passes.map(({ name }) => name),
+      ...this.#resolutions.of(undefined).choices(),
+      name: recipe.name === DEFAULT_RECIPE_NAME ? undefined : recipe.name,
+      targetsA0: conversion.targetsA0 ? undefined : false,
+      processor: conversion.processor,
+      define: defined.length === 0 ? undefined : defined.map(({ pass, definition }) => [pass.name, definition]),
+      layers: isPlain ? undefined : layers.map(({ selector, skip, passes, settings, passSettings = [] }) => ({
+        selector: selector?.data,
+        path: selector?.pathAnswers(origin),
+        skip: skip.toSorted(),
+        passes: passes.toSorted(),
+        settings,
+        passSettings: [...passSettings],
+      })),
+    });
+  }
+}
+
+function keyOf({ path, member = "" }: ObjectOrigin): string {
+  return `${path}\0${member}`;
+}
