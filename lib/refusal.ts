@@ -19,7 +19,8 @@ export type RefusalCode =
   | "function-pinned"
   | "no-route"
   | "growth-limit"
-  | "pass-refused";
+  | "pass-refused"
+  | "failed-verification";
 
 /** A place in the input. */
 export interface Location {

@@ -25,8 +25,8 @@ export interface Draft extends Pick<RewriteResult, "siteCounts" | "sites" | "ref
     /** The names of the passes that the map refers to. */
     readonly passes: readonly string[];
   };
-  /** For the verifier; undefined if no erratum may remain. */
-  readonly mayRemain?: (erratum: string, address: number) => boolean;
+  /** For the verifier: undefined if no erratum may remain, and `unread` if the object is only to be copied. */
+  readonly mayRemain?: ((erratum: string, address: number) => boolean) | "unread";
 }
 
 const EMPTY = { siteCounts: {}, sites: [], refusals: [], remaining: [], warnings: [] };
@@ -35,7 +35,7 @@ const anyErratum = (): boolean => true;
 export function draftRewrite(object: CodeObject, plan: Plan, listsSites: boolean): Draft {
   const fixesErrata = plan.targetsA0 && !isBuiltForA0(object);
   const passes = plan.passes.filter(({ role = "opt-in" }) => role === "opt-in" || !isBuiltForA0(object));
-  if (!fixesErrata && passes.length === 0) return { ...EMPTY, mayRemain: anyErratum };
+  if (!fixesErrata && passes.length === 0) return { ...EMPTY, mayRemain: "unread" };
   const decoded = decodeObject(object);
   if (decoded.stops.length > 0) return { ...EMPTY, refusals: stopRefusals(decoded) };
 

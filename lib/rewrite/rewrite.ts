@@ -7,15 +7,19 @@
 import { sha256 } from "../hash.ts";
 import { encodeProvenance, PROVENANCE_SECTION } from "../object/provenance.ts";
 import { readCodeObject } from "../object/read.ts";
+import type { CodeObject } from "../object/types.ts";
 import { writeCodeObject } from "../object/write.ts";
-import { draftRewrite } from "./draft.ts";
+import { type Draft, draftRewrite } from "./draft.ts";
 import { type Plan, uniformPlan } from "./plan.ts";
 import type { RewriteResult } from "./result.ts";
+import { checkRewrite } from "./verification.ts";
 
 export interface RewriteOptions {
   /** Whether the result lists every site, which costs time and memory in a large object. The default is true. */
   readonly listsSites?: boolean;
 }
+
+const NO_OUTPUT = { status: "refused", bytes: undefined, siteCounts: {}, sites: [], notices: [] } as const;
 
 /** Throws `InputError` if `source` is no gfx1250 code object, and `InternalError` if the output fails verification. */
 export async function rewriteObject(
@@ -24,20 +28,31 @@ export async function rewriteObject(
   { listsSites = true }: RewriteOptions = {},
 ): Promise<RewriteResult> {
   const object = readCodeObject(source);
-  const hashes = Promise.all([sha256(source), sha256(plan.description)]);
+  const { result, mayRemain } = await rewriteUnchecked(object, plan, listsSites);
+  // A plan with nothing to do for this object does not even decode it.
+  if (result.bytes === undefined || mayRemain === "unread") return result;
+  const refusals = checkRewrite(object, result.bytes, plan, mayRemain);
+  return refusals.length === 0 ? result : { ...result, ...NO_OUTPUT, refusals };
+}
+
+/** A function of its own, so that the decoded program and the draft can be freed before the verifier starts. */
+async function rewriteUnchecked(
+  object: CodeObject,
+  plan: Plan,
+  listsSites: boolean,
+): Promise<{ result: RewriteResult; mayRemain: Draft["mayRemain"] }> {
+  const hashes = Promise.all([sha256(object.bytes), sha256(plan.description)]);
   const { output, mayRemain, ...findings } = draftRewrite(object, plan, listsSites);
   const [sourceHash, recipeHash] = await hashes;
-  if (findings.refusals.length > 0) {
-    return { status: "refused", bytes: undefined, sourceHash, ...findings, notices: [] };
-  }
+  if (findings.refusals.length > 0) return { result: { sourceHash, ...findings, ...NO_OUTPUT }, mayRemain };
 
-  const { bytes, notices } = output === undefined ? { bytes: source, notices: [] } : writeCodeObject(object, {
+  const status = findings.remaining.length > 0 ? "partial" : output === undefined ? "unchanged" : "rewritten";
+  const written = output === undefined ? { bytes: object.bytes, notices: [] } : writeCodeObject(object, {
     ...output.changes,
     attachments: new Map([[
       PROVENANCE_SECTION,
       encodeProvenance({ sourceHash, recipe: plan.name, recipeHash, ...output }),
     ]]),
   });
-  const status = findings.remaining.length > 0 ? "partial" : output === undefined ? "unchanged" : "rewritten";
-  return { status, bytes, sourceHash, ...findings, notices };
+  return { result: { status, sourceHash, ...findings, ...written }, mayRemain };
 }
