@@ -208,6 +208,9 @@ function descriptorOffset(image: Image, symbol: ObjectSymbol): number {
       }`,
     );
   }
+  if (section.index !== symbol.section) {
+    throw new InputError(`Broken descriptor ${elf.quoted(symbol.name)}: its symbol names a section that it is not in`);
+  }
   return section.offset + symbol.address - section.address;
 }
 

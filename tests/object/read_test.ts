@@ -126,6 +126,10 @@ const BAD_INPUT = {
     buildObject({ ...SAMPLE, variables: [{ name: "c.kd", section: ".rodata", offset: -8 }] }),
     /overlaps the one before/,
   ],
+  "a descriptor in the wrong section": [
+    buildObject({ code: 64, variables: [{ name: "v.kd", section: ".dynamic", offset: -4096 - 64 }] }),
+    /names a section that it is not in/,
+  ],
   "a name outside its table": [damaged(symbol(".symtab", "f", 0), 1e6), /runs past the end of its table/],
   "a relocation outside the image": [damaged(contents(".rela.dyn", 0), 1e6), /which is not loaded/],
   "a relocation without its symbol": [damaged(contents(".rela.dyn", 12), 99), /symbol 99/],
