@@ -39,10 +39,14 @@ function integerBytes(value: number | bigint, size: number): Uint8Array {
 }
 
 function scalarBytes(argument: ScalarArgument, name: string): Uint8Array {
-  const { type, value } = argument;
+  const { type, value } = argument ?? {};
+  const fits = type === "bytes" ? value instanceof Uint8Array : typeof value === "number" || typeof value === "bigint";
+  if (!fits || !/^([ui](8|16|32|64)|f32|f64|lds|bytes)$/.test(type)) {
+    throw new InputError(`Cannot pass ${name}: it is neither a typed array nor a value with a known type`);
+  }
   if (type === "bytes") return value;
-  if (type === "f32") return new Uint8Array(Float32Array.of(value).buffer);
-  if (type === "f64") return new Uint8Array(Float64Array.of(value).buffer);
+  if (type === "f32") return new Uint8Array(Float32Array.of(Number(value)).buffer);
+  if (type === "f64") return new Uint8Array(Float64Array.of(Number(value)).buffer);
   const bits = type === "lds" ? 32 : Number(type.slice(1));
   const wrap = type.startsWith("i") ? BigInt.asIntN : BigInt.asUintN;
   if (typeof value === "number" && !Number.isInteger(value) || wrap(bits, BigInt(value)) !== BigInt(value)) {

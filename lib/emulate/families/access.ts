@@ -4,7 +4,7 @@
  * @module
  */
 
-import { hex } from "../../text.ts";
+import { counted, hex } from "../../text.ts";
 import { Counter, type VectorCounter } from "../counters.ts";
 import { Stop } from "../fault.ts";
 import type { AccessSize, Memory } from "../memory.ts";
@@ -57,13 +57,13 @@ export class Addresses {
   load(wave: Wave, lane: number, offset: number, size: AccessSize): number {
     if (offset + size > this.#room[lane]) return 0;
     const space = this.#space[lane] as Space, low = this.#low[lane] + offset, high = this.#highOf(lane, low);
-    return memoryOf(wave, space).load(high, low >>> 0, size) ?? this.#stray(wave, lane, low, `reads ${size}`);
+    return memoryOf(wave, space).load(high, low >>> 0, size) ?? this.#stray(wave, lane, low, "reads", size);
   }
 
   store(wave: Wave, lane: number, offset: number, size: AccessSize, value: number): void {
     if (offset + size > this.#room[lane]) return;
     const space = this.#space[lane] as Space, low = this.#low[lane] + offset, high = this.#highOf(lane, low);
-    if (!memoryOf(wave, space).store(high, low >>> 0, size, value)) this.#stray(wave, lane, low, `writes ${size}`);
+    if (!memoryOf(wave, space).store(high, low >>> 0, size, value)) this.#stray(wave, lane, low, "writes", size);
   }
 
   requireAlignment(lane: number, size: number): void {
@@ -83,10 +83,13 @@ export class Addresses {
     return `${SPACE_NAMES[this.#space[lane]]} address ${hex(BigInt(high) << 32n | BigInt(low >>> 0))}`;
   }
 
-  #stray(wave: Wave, lane: number, low: number, action: string): number {
+  #stray(wave: Wave, lane: number, low: number, verb: "reads" | "writes", size: number): number {
     if (this.#space[lane] === Space.Lds && wave.options.allowLdsOverrun) return 0;
-    const limit = action.startsWith("reads") ? "has no memory" : "has no memory that it may write";
-    throw new Stop("stray-access", `lane ${lane} ${action} bytes at ${this.#describe(lane, low)}, where it ${limit}`);
+    const limit = verb === "reads" ? "has no memory" : "has no memory that it may write";
+    throw new Stop(
+      "stray-access",
+      `lane ${lane} ${verb} ${counted(size, "byte")} at ${this.#describe(lane, low)}, where it ${limit}`,
+    );
   }
 }
 

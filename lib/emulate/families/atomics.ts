@@ -19,10 +19,12 @@ export interface Atomic {
 const PENDING_BITS = 29n;
 
 /** An arrival borrows from the phase when the pending count runs out, and the count is then reloaded. */
-export function arriveAtBarrier(cell: bigint, arrivals: bigint): bigint {
+function arriveAtBarrier(cell: bigint, arrivals: bigint): bigint {
   const state = BigInt.asUintN(32, cell - arrivals), isComplete = (state >> PENDING_BITS - 1n & 1n) === 1n;
   return cell >> 32n << 32n | (isComplete ? state >> PENDING_BITS << PENDING_BITS | cell >> 32n & 0xffffn : state);
 }
+
+export const ARRIVE_ONCE: Atomic = { words: 2, update: (cell) => arriveAtBarrier(cell, 1n) };
 
 const exchange: Update = (_, data) => data;
 const exchangeIfEqual: Update = (old, data, expected) => old === expected ? data : old;

@@ -5,7 +5,7 @@
  */
 
 import { operandHalf } from "../../isa/fields.ts";
-import { VCC_LO } from "../../isa/registers.ts";
+import { INLINE_FLOATS, LITERAL64, VCC_LO } from "../../isa/registers.ts";
 import type { Operand } from "../../isa/types.ts";
 import { Stop } from "../fault.ts";
 import type { Execute, Instruction } from "../instruction.ts";
@@ -39,10 +39,21 @@ function controlLoader(instruction: Instruction, { numbers }: Stage): Execute {
   return (wave) => numbers.fill(fixed | (wave.mode & FP16_OVERFLOW ? Control.Fp16Overflow : 0));
 }
 
+/**
+ * The ISA guide puts a bf16 inline constant in the high half, and LLVM 22 in the low one. Where only the high half is
+ * selected the code follows the guide, since it would otherwise be a roundabout 0.
+ */
+export function selectsHighBf16(instruction: Instruction, operand: Operand): boolean {
+  const code = instruction.code(operand), selectors = [operand.opSel, operand.opSelHigh ?? operand.opSel];
+  return operand.type.endsWith("bf16") && operand.kind === "source" && code >= INLINE_FLOATS && code < LITERAL64 &&
+    selectors.every((position) => instruction.bit(position));
+}
+
 /** An operand with the modifiers of an instruction that is not packed. */
 export function plainSource(instruction: Instruction, operand: Operand): Source {
   const half = operand.half === undefined ? instruction.bit(operand.opSel) : operandHalf(operand, instruction.words, 0);
-  return { operand, word: 0, half, neg: instruction.bit(operand.neg), abs: instruction.bit(operand.abs) };
+  const neg = instruction.bit(operand.neg), abs = instruction.bit(operand.abs);
+  return { operand, word: 0, half: selectsHighBf16(instruction, operand) ? 0 : half, neg, abs };
 }
 
 /**

@@ -13,7 +13,7 @@ import type { Compile, Family, Instruction } from "../instruction.ts";
 import { MOST_LANES, rowReader, vgprNumber } from "../operands.ts";
 import type { Wave } from "../wave.ts";
 import { Addresses, Space } from "./access.ts";
-import { arriveAtBarrier, type Atomic, atomicNamed } from "./atomics.ts";
+import { ARRIVE_ONCE, atomicNamed } from "./atomics.ts";
 import { atomic, load, type Route, shapeOf, store, transposingLoad, updateCell } from "./transfers.ts";
 
 function dataOperands({ opcode }: Instruction): Operand[] {
@@ -117,8 +117,6 @@ function countLanes(operation: string): Compile {
     result.fill(updateCell(wave, counterCell, 0, 0, atomicNamed(operation)!, BigInt(wave.activeLanes().length))[0]);
   });
 }
-
-export const ARRIVE_ONCE: Atomic = { words: 2, update: (cell) => arriveAtBarrier(cell, 1n) };
 
 const SPECIAL: Readonly<Record<string, Compile>> = {
   ds_nop: () => (wave) => wave.counters.issue(Counter.Lds),

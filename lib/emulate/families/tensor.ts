@@ -12,7 +12,7 @@ import type { AccessSize } from "../memory.ts";
 import { scalarReader } from "../operands.ts";
 import type { Wave } from "../wave.ts";
 import { Addresses, Space } from "./access.ts";
-import { ARRIVE_ONCE } from "./lds.ts";
+import { ARRIVE_ONCE } from "./atomics.ts";
 import { updateCell } from "./transfers.ts";
 
 /** The first word of each of the descriptor's groups. */

@@ -15,7 +15,7 @@ import { isVgpr, rowReader, scalarWriter, vgprNumber } from "../operands.ts";
 import type { Wave } from "../wave.ts";
 import { CONVERSIONS } from "./conversions.ts";
 import { writtenLanes } from "./dpp.ts";
-import { evaluator, plainSource, RESULT_STAGES } from "./evaluate.ts";
+import { evaluator, plainSource, RESULT_STAGES, selectsHighBf16 } from "./evaluate.ts";
 import { loopsOf } from "./loops.ts";
 import { type Operation, Operations } from "./operation.ts";
 import { type Commit, maskStorer, outputModifier, type Source, storer } from "./staging.ts";
@@ -104,6 +104,7 @@ function packedSource(instruction: Instruction, operand: Operand, part: number):
   const isResult = operand.name === "vdst";
   const chosen = isResult ? part : selector === undefined ? isInline ? 0 : part : instruction.bit(selector);
   const neg = instruction.bit(part === 0 ? operand.neg : operand.negHigh);
+  if (selectsHighBf16(instruction, operand)) return { operand, word: 0, half: 0, neg, abs: 0 };
   if (operand.words === 1) return { operand, word: 0, half: chosen, neg, abs: 0 };
   return { operand, word: isVgpr(instruction, operand) ? chosen : 0, half: 0, neg, abs: 0 };
 }

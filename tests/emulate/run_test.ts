@@ -1,0 +1,109 @@
+import assert from "node:assert/strict";
+import { runKernel } from "../../lib/emulate/run.ts";
+import { InputError } from "../../lib/errors.ts";
+import { readCodeObject } from "../../lib/object/read.ts";
+import { buildObject } from "../support/build_object.ts";
+import { kernelCase } from "../support/kernels.ts";
+import { buildProgram } from "../support/program.ts";
+import { waveFor } from "./support.ts";
+
+const objectOf = (kernel) => readCodeObject(Deno.readFileSync(kernelCase(kernel).objects[0]));
+const saxpy = { kernel: "saxpy", groups: 3, groupSize: 64, args: kernelCase("saxpy").args() };
+
+Deno.test("runKernel() names what is wrong with a launch", () => {
+  const object = objectOf("saxpy"), withLast = (last) => ({ args: saxpy.args.with(3, last) });
+  const cases = [
+    [{ kernel: "ax\x1bpy" }, /^No kernel is named ax\\x1bpy: the object has saxpy, add_2d, /],
+    [{ kernel: undefined }, /^Name the kernel to run/],
+    [{ args: [] }, /^Cannot launch saxpy: it takes 4 arguments, not 0$/],
+    [withLast({ type: "u64", value: 1 }), /argument 3 has 4 bytes, not 8$/],
+    [withLast({ type: "u32", value: -1 }), /^Cannot pass -1 as argument 3: it is not a value of type u32$/],
+    [withLast({ type: "i32", value: 0.5 }), /^Cannot pass 0.5/],
+    [withLast({ type: "u24", value: 1 }), /^Cannot pass argument 3: it is neither a typed array nor/],
+    [withLast(7), /^Cannot pass argument 3/],
+    [{ groups: [1, 0] }, /workgroups must be one to three positive 32-bit integers, not \[1,0\]$/],
+    [{ groups: [1, 65536] }, /over 65535/],
+    [{ groupSize: [32, 9] }, /288 work-items, over its 256$/],
+    [{ clusterSize: 2 }, /3,1,1 workgroups do not divide into clusters of 2,1,1$/],
+    [{ dynamicLds: 1 << 20 }, /1048576 bytes of LDS/],
+    [{ stepBudget: 0 }, /budget must be positive/],
+    [{ stepping: "A0" }, /must be a0 or b0/],
+  ];
+  for (const [change, message] of cases) {
+    assert.throws(() => runKernel(object, { ...saxpy, ...change }), { name: InputError.name, message });
+  }
+});
+
+Deno.test("runKernel() refuses a processor that it has no tables for", () => {
+  const object = readCodeObject(buildObject({ processor: "gfx942", code: [0xbf810000], kernels: [{ name: "k" }] }));
+  assert.throws(() => runKernel(object, { groups: 1, groupSize: 1 }), /^InputError: Cannot emulate gfx942/);
+});
+
+Deno.test("runKernel() updates a view in place, and traces every instruction", () => {
+  const storage = Float32Array.of(9, 1, 2, 9), addresses = [], object = objectOf("saxpy");
+  const args = [storage.subarray(1, 3), Float32Array.of(10, 20), { type: "f32", value: 2 }, { type: "u32", value: 2 }];
+  const { instructions } = runKernel(object, { ...saxpy, args, trace: (_, { address }) => addresses.push(address) });
+  assert.deepEqual([...storage], [9, 21, 42, 9]);
+  assert.deepEqual([addresses.length, addresses[0]], [instructions, object.kernels[0].entry]);
+});
+
+Deno.test("runKernel() starts each run with fresh global data", () => {
+  const object = objectOf("global_data"), testCase = kernelCase("global_data");
+  for (let run = 0; run < 2; run++) {
+    const args = testCase.args();
+    runKernel(object, { ...testCase, args });
+    assert.deepEqual(args, testCase.expected());
+  }
+});
+
+Deno.test("runKernel() takes a raw argument segment, and sends other addresses to the caller's memory", () => {
+  const stores = [], otherMemory = { load: () => 0x3f800000, store: (...store) => stores.push(store) > 0 };
+  const kernarg = new Uint8Array(320);
+  kernarg.set(new Uint8Array(Uint32Array.of(16, 0xfffffff0, 0, 1, 0x40000000, 1).buffer));
+  const { fault } = runKernel(objectOf("saxpy"), { kernel: "saxpy", groups: 1, groupSize: 32, kernarg, otherMemory });
+  assert.deepEqual([fault, stores], [undefined, [[0xfffffff0, 16, 4, 0x40400000]]]);
+});
+
+Deno.test("runKernel() tells a wave its place in a cluster", () => {
+  const object = readCodeObject(buildProgram("s_getreg_b32 s0, hwreg(HW_REG_IB_STS2)\ns_endpgm")), seen = new Map();
+  const trace = ({ workgroup, sgprs }) => seen.set(workgroup.id.join(), [sgprs[0], sgprs[114], sgprs[117]]);
+  runKernel(object, { groups: [4, 3], groupSize: 1, clusterSize: [2, 3], trace });
+  assert.equal(seen.size, 12);
+  assert.deepEqual(seen.get("3,2,0"), [5 << 21 | 1 << 6, 0x5021021, 1]);
+});
+
+Deno.test("runKernel() holds only the waves that joined a named barrier", () => {
+  const text = `s_bfe_u32 s0, ttmp8, 0x50019
+    s_cmp_eq_u32 s0, 1
+    s_cbranch_scc1 done
+    s_mov_b32 m0, 0x20003
+    s_barrier_join m0
+    s_barrier_signal m0
+    s_barrier_wait 1
+    done:
+    s_endpgm`;
+  const orderFor = (source) => {
+    const { kernels: [kernel], ...rest } = readCodeObject(buildProgram(source)), ends = [];
+    const object = { ...rest, kernels: [{ ...kernel, descriptor: { ...kernel.descriptor, rsrc3: 1 << 14 } }] };
+    const trace = (wave, { opcode }) => opcode.name === "s_endpgm" && ends.push(wave.index);
+    return runKernel(object, { groups: 1, groupSize: 96, trace }).fault?.kind ?? ends;
+  };
+  assert.deepEqual(orderFor(text), [1, 2, 0]);
+  assert.equal(orderFor(text.replace("0x20003", "0x30003")), "deadlock");
+});
+
+Deno.test("Wave.run() stops at the caller's address, and step() goes on from there", () => {
+  const wave = waveFor("s_mov_b32 s0, 1\ns_mov_b32 s0, 2\ns_mov_b32 s0, 3"), stop = wave.pc + 4;
+  wave.run(100, (pc) => pc === stop);
+  assert.deepEqual([wave.sgprs[0], wave.pc, wave.executed], [1, stop, 1]);
+  wave.step();
+  assert.deepEqual([wave.sgprs[0], wave.state], [2, "running"]);
+});
+
+Deno.test("Wave gives a tensor descriptor to the hook, and copies nothing", () => {
+  const copies = [], wave = waveFor("tensor_store_from_lds s[0:3], s[8:15]", { onTensor: (copy) => copies.push(copy) });
+  wave.sgprs.set(Array.from({ length: 16 }, (_, index) => index + 1));
+  assert.equal(wave.run(2), undefined);
+  const descriptor = Uint32Array.of(1, 2, 3, 4, 9, 10, 11, 12, 13, 14, 15, 16, 0, 0, 0, 0, 0, 0, 0, 0);
+  assert.deepEqual(copies, [{ isStore: true, descriptor }]);
+});
