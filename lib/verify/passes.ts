@@ -10,6 +10,10 @@ import { printable } from "../text.ts";
 import { VGPR_COUNT } from "./banks.ts";
 
 export const ENTRY_PROLOGUE = "entry-prologue";
+/** The prologue's pair, which holds nothing at launch. */
+export const PROLOGUE_PAIR = 64;
+/** Writing these needs a wait before the flat scratch base is read, so nothing borrows them. */
+export const FLAT_SCRATCH_PAIR = 102;
 
 /** In a list of state, a scalar register is its own number, and physical VGPRs follow from here. */
 export const FIRST_VGPR = 128;

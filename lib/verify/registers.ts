@@ -11,12 +11,10 @@ import type { Graph } from "./graph.ts";
 import type { NamedRegisters } from "./named.ts";
 import { includes, type Obligations, registerName, Resource } from "./obligations.ts";
 import { scalarResult } from "./opcodes.ts";
-import { FIRST_VGPR } from "./passes.ts";
+import { FIRST_VGPR, FLAT_SCRATCH_PAIR } from "./passes.ts";
 import { ScalarAccesses } from "./scalar_accesses.ts";
 import { ScalarReads } from "./scalar_reads.ts";
 import { VectorUses } from "./vector_uses.ts";
-
-const FLAT_SCRATCH_PAIR = 102;
 
 /** A far jump borrows its pair, and leaves an address in it. */
 export function noteFarJumps(graph: Graph, { clobbers, borrows, needs }: Obligations): void {

@@ -15,15 +15,11 @@ import { type Listing, Mark, REPLACED, Site } from "./listing.ts";
 import { type Obligations, registerName, Resource, SPILL_LIMIT } from "./obligations.ts";
 import { drainsCounter, inlineValue, onlyTakesTime, Op, scalarResult, scalarSource } from "./opcodes.ts";
 import { vectorMemoryOffset } from "./opcodes.ts";
-import { ENTRY_PROLOGUE, FIRST_VGPR, type PassRules } from "./passes.ts";
+import { ENTRY_PROLOGUE, FIRST_VGPR, FLAT_SCRATCH_PAIR, type PassRules, PROLOGUE_PAIR } from "./passes.ts";
 import { ALL_ONES, AWAITS, MASKED, Operands, SiteState, TRUTH_OF, Usage, WRAPPERS } from "./site_state.ts";
 
 const MEMORY = Trait.Smem | Trait.Vmem | Trait.Lds | Trait.Tensor;
 const ACCESS = Trait.Loads | Trait.Stores;
-/** The prologue's pair, which holds nothing at launch. */
-const PROLOGUE_PAIR = 64;
-/** Writing these needs a wait before the flat scratch base is read. */
-const FLAT_SCRATCH_PAIR = 102;
 const SCALE_SRC2_BITS = 0x1ff << 18;
 
 interface Spill {

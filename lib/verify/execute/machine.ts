@@ -1,0 +1,95 @@
+/**
+ * One wave in a seeded random state, with memories that remember what it stores.
+ *
+ * @module
+ */
+
+import { DEFAULT_MODE, FP16_OVERFLOW } from "../../emulate/mode.ts";
+import type { Program } from "../../emulate/program.ts";
+import { type TensorCopy, Wave } from "../../emulate/wave.ts";
+import { EXEC_HI, EXEC_LO, M0, NULL_OPERAND } from "../../isa/registers.ts";
+import { VGPR_COUNT } from "../banks.ts";
+import { Random, SeededMemory } from "./random.ts";
+
+/** How registers are filled. Few instructions accept any bits as an address, so `small` is the fallback. */
+export type Fill = "any" | "small";
+
+const LANES = 64;
+/** A state is a window onto one long array of random words, which is much cheaper than drawing each again. */
+const WINDOWS = 4096;
+/** The group-1 word of a tensor descriptor, whose low half is the multicast mask. */
+const MASK_WORD = 4;
+/** Without it, `M0 + 4 * lane` cannot wrap at 20 bits, far past the end of LDS, where it would not matter. */
+const M0_TOP_LDS_BIT = 1 << 19;
+
+export class StatePool {
+  readonly #words = new Map<Fill, Int32Array>();
+
+  constructor(readonly seed: number) {}
+
+  /** Random values for all VGPRs of a wave with `size` lanes. */
+  vgprs(fill: Fill, size: number, random: Random): Int32Array {
+    let words = this.#words.get(fill);
+    if (words === undefined) {
+      const source = new Random(this.seed);
+      // Small values keep lanes far apart, since the order in which two lanes store to one place is undefined.
+      const draw = (index: number): number =>
+        fill === "any" ? source.word() : index % 32 << 19 | source.word() & 0x3ff0;
+      this.#words.set(fill, words = new Int32Array((VGPR_COUNT + WINDOWS) * LANES).map((_, index) => draw(index)));
+    }
+    const start = random.word() % WINDOWS * LANES;
+    return words.subarray(start, start + VGPR_COUNT * size);
+  }
+}
+
+export class Machine {
+  readonly wave: Wave;
+  readonly global: SeededMemory;
+  readonly lds: SeededMemory;
+  readonly scratch: SeededMemory;
+  /** Each tensor copy as text, without its multicast mask. */
+  readonly tensors: string[] = [];
+
+  constructor(program: Program, private readonly seed: number) {
+    const global = this.global = new SeededMemory(seed);
+    const lds = this.lds = new SeededMemory(seed + 1);
+    const scratch = this.scratch = new SeededMemory(seed + 2);
+    this.wave = new Wave(program, {
+      global,
+      lds,
+      scratch,
+      onTensor: (copy) => this.tensors.push(describeTensor(copy)),
+    });
+  }
+
+  /** `mode` is the bank mode as the graph has it; its unknown fields become random too. */
+  randomise(pool: StatePool, fill: Fill, mode: number, allLanes: boolean, random: Random): void {
+    const { wave } = this;
+    wave.vgprs.set(pool.vgprs(fill, wave.size, random));
+    for (let code = 0; code < wave.sgprs.length; code++) {
+      wave.sgprs[code] = random.word() & (fill === "any" ? -1 : 0x3ff0);
+    }
+    wave.sgprs[NULL_OPERAND] = 0;
+    wave.sgprs[M0] &= ~M0_TOP_LDS_BIT;
+    wave.sgprs[EXEC_LO] = allLanes ? -1 : random.word();
+    wave.sgprs[EXEC_HI] = wave.size === 32 ? 0 : allLanes ? -1 : random.word();
+    wave.scc = random.word() & 1;
+    wave.mode = DEFAULT_MODE | random.word() & FP16_OVERFLOW;
+    wave.banks = mode & 0xff | random.word() & mode >> 8;
+  }
+
+  /** The same state, in another program. */
+  twin(program: Program): Machine {
+    const twin = new Machine(program, this.seed);
+    twin.wave.vgprs.set(this.wave.vgprs);
+    twin.wave.sgprs.set(this.wave.sgprs);
+    twin.wave.scc = this.wave.scc;
+    twin.wave.mode = this.wave.mode;
+    return twin;
+  }
+}
+
+export function describeTensor({ isStore, descriptor }: TensorCopy): string {
+  const words = Array.from(descriptor, (word, index) => index === MASK_WORD && !isStore ? word >>> 16 : word);
+  return `${isStore ? "store" : "load"} ${words.join()}`;
+}

@@ -1,0 +1,175 @@
+/**
+ * Runs one step in both programs from the same random states, and compares all that later code can see. Whether it can
+ * see a register that differs is decided by the static searches.
+ *
+ * @module
+ */
+
+import { describeFault } from "../../emulate/fault.ts";
+import type { Program } from "../../emulate/program.ts";
+import type { Wave } from "../../emulate/wave.ts";
+import { EXEC_LO, SCC } from "../../isa/registers.ts";
+import { decodedId, Flow, Trait } from "../../isa/types.ts";
+import { hex } from "../../text.ts";
+import type { Graph } from "../graph.ts";
+import { Mark } from "../listing.ts";
+import { NamedRegisters } from "../named.ts";
+import { type Obligations, registerName, Resource } from "../obligations.ts";
+import { scalarResult } from "../opcodes.ts";
+import { ENTRY_PROLOGUE, FIRST_VGPR, PROLOGUE_PAIR } from "../passes.ts";
+import { ScalarReads } from "../scalar_reads.ts";
+import { VectorUses } from "../vector_uses.ts";
+import { type Fill, Machine, StatePool } from "./machine.ts";
+import { fillMatrixInputs } from "./matrix_inputs.ts";
+import { Random } from "./random.ts";
+import type { Step } from "./steps.ts";
+import type { Outcome } from "./types.ts";
+
+const FILLS: readonly Fill[] = ["any", "small"];
+const LONGEST_ROUTE = 1 << 20;
+
+export interface Programs {
+  readonly old: Program;
+  readonly rewritten: Program;
+}
+
+export class StepRunner {
+  readonly #graph: Graph;
+  readonly #programs: Programs;
+  readonly #pool: StatePool;
+  readonly #states: number;
+  readonly #scalars: ScalarReads;
+  readonly #vectors: VectorUses;
+  /** The offsets in private memory that spills use. */
+  readonly #spills = new Set<number>();
+
+  constructor(graph: Graph, { preserved, needs }: Obligations, programs: Programs, seed: number, states: number) {
+    const named = new NamedRegisters(graph);
+    this.#graph = graph;
+    this.#programs = programs;
+    this.#pool = new StatePool(seed);
+    this.#states = states;
+    this.#scalars = new ScalarReads(graph, named, preserved);
+    this.#vectors = new VectorUses(graph, named, preserved);
+    for (let row = 0; row < needs.count; row++) {
+      if (needs.get(row, 0) === Resource.SpillEnd) this.#spills.add(needs.get(row, 2) - 4);
+    }
+  }
+
+  /** A step counts as run only if the source instruction ran in every state. */
+  run(step: Step): Outcome {
+    for (let state = 0; state < this.#states; state++) {
+      let outcome: Outcome = { kind: "same" };
+      for (const fill of FILLS) if ((outcome = this.#runFrom(step, state, fill)).kind !== "not-run") break;
+      if (outcome.kind !== "same") return outcome;
+    }
+    return { kind: "same" };
+  }
+
+  #runFrom(step: Step, state: number, fill: Fill): Outcome {
+    const { listing } = this.#graph;
+    const { isa, old, code } = listing;
+    const random = new Random(this.#pool.seed, old.address(step.source), state);
+    const id = step.runsSource ? decodedId(listing.decodeSource(step.source)) : 0;
+    const needsAllLanes = (isa.traits[id] & Trait.Matrix) !== 0 || (id !== 0 && /_load_tr\d/.test(isa.name(id)));
+    const before = new Machine(this.#programs.old, random.word());
+    before.randomise(this.#pool, fill, this.#graph.modeAt(step.start), state === 0 || needsAllLanes, random);
+    if (isa.traits[id] & Trait.Matrix) fillMatrixInputs(before.wave, isa.opcode(id), old.words, step.source, random);
+    const after = before.twin(this.#programs.rewritten);
+
+    before.wave.pc = old.address(step.source);
+    const oldFault = step.runsSource ? before.wave.step() : undefined;
+    if (oldFault !== undefined) {
+      return { kind: "not-run", reason: `the source stops: ${oldFault.kind}: ${oldFault.reason}` };
+    }
+    after.wave.pc = code.address(step.start);
+    const leavesRoute = (pc: number): boolean => !(listing.marks[code.position(pc)] & Mark.Route);
+    const fault = step.length === undefined ? after.wave.run(LONGEST_ROUTE, leavesRoute) : after.wave.run(step.length);
+    if (fault !== undefined) {
+      // Code that a user added may need real addresses, or an instruction that the emulator lacks.
+      const isUsers = step.passes.some(({ replaces }) => replaces === undefined);
+      const isBeyondUs = fault.kind === "unmodelled" ||
+        (isUsers && (fault.kind === "stray-access" || fault.kind === "trap"));
+      return { kind: isBeyondUs ? "not-run" : "different", reason: `the new code stops: ${describeFault(fault)}` };
+    }
+    const reason = this.#compareControl(step, before.wave, after.wave) ?? this.#compareMemory(step, before, after) ??
+      this.#compareRegisters(step, before.wave, after.wave);
+    return reason === undefined ? { kind: "same" } : { kind: "different", reason };
+  }
+
+  #compareControl(step: Step, before: Wave, after: Wave): string | undefined {
+    const { code, old, pieces, isa } = this.#graph.listing;
+    const at = code.position(after.pc);
+    const last = after.previous;
+    if (last !== undefined && last.opcode.flow !== Flow.Next) {
+      const origin = at === 0 ? 0 : pieces.originOf(at);
+      // A route may stand for an s_add_pc_i64 as well.
+      const isAtJump = (): boolean =>
+        isa.flow[decodedId(this.#graph.listing.decodeSource(old.position(before.pc)))] === Flow.RelativeJump;
+      for (let hops = 0; origin !== old.position(before.pc) && hops < 64 && isAtJump(); hops++) before.step();
+      if (origin !== old.position(before.pc)) {
+        return `it arrives at ${hex(after.pc)}, not at the code for ${hex(before.pc)}`;
+      }
+    }
+    if (step.passes.some(({ changesMode }) => changesMode)) return undefined;
+    if (after.mode !== before.mode) return `MODE is ${hex(after.mode >>> 0)}, not ${hex(before.mode >>> 0)}`;
+    return after.schedulingMode === before.schedulingMode ? undefined : "the scheduling mode differs";
+  }
+
+  #compareMemory(step: Step, before: Machine, after: Machine): string | undefined {
+    if (step.passes.some(({ changesMemory }) => changesMemory)) return undefined;
+    if (before.tensors.join() !== after.tensors.join()) return "a tensor copy sees another descriptor";
+    for (const space of ["global", "lds", "scratch"] as const) {
+      for (const { high, low } of before[space].differences(after[space])) {
+        if (space === "scratch" && this.#spills.has(low)) continue;
+        const address = space === "global" ? BigInt(high) << 32n | BigInt(low) : low;
+        const [was, is] = [before, after].map((machine) => hex(machine[space].load(high, low, 4)));
+        return `${space} memory at ${hex(address)} holds ${is}, not ${was}`;
+      }
+    }
+    return undefined;
+  }
+
+  #compareRegisters(step: Step, before: Wave, after: Wave): string | undefined {
+    const { code, ids } = this.#graph.listing;
+    const onward = code.position(after.pc);
+    if (ids[onward] === 0) return undefined;
+    const describe = (register: number, was: number, is: number, path: readonly number[]): string =>
+      `${registerName(register)} is ${hex(is >>> 0)}, not ${hex(was >>> 0)}, ` +
+      `and ${hex(code.address(path.at(-1)!))} can see it`;
+
+    for (let register = 0; register < FIRST_VGPR; register++) {
+      const was = register === SCC ? before.scc : before.sgprs[register];
+      const is = register === SCC ? after.scc : after.sgprs[register];
+      if (was === is || this.#isIntended(step, register)) continue;
+      const path = this.#scalars.find(register, onward);
+      if (path !== undefined) return describe(register, was, is, path);
+    }
+    const { size, vgprs } = before;
+    const others = after.vgprs;
+    for (let index = 0; index < vgprs.length; index++) {
+      if (vgprs[index] === others[index]) continue;
+      const register = Math.floor(index / size);
+      const first = index;
+      let isExposed = after.sgprs[EXEC_LO] !== before.sgprs[EXEC_LO];
+      for (; index < (register + 1) * size; index++) {
+        isExposed ||= vgprs[index] !== others[index] && !after.isActive(index % size);
+      }
+      index--;
+      if (this.#isIntended(step, FIRST_VGPR + register)) continue;
+      const path = this.#vectors.findRead(register, onward, isExposed);
+      if (path !== undefined) {
+        return `lane ${first % size} of ${describe(FIRST_VGPR + register, vgprs[first], others[first], path)}`;
+      }
+    }
+    return undefined;
+  }
+
+  #isIntended({ passes, readdressed }: Step, register: number): boolean {
+    const result = scalarResult(this.#graph.listing.code.words[readdressed]);
+    if (readdressed !== 0 && (register === SCC || register === result || register === result + 1)) return true;
+    return passes.some(({ name, changes }) =>
+      changes.has(register) || (name === ENTRY_PROLOGUE && (register & ~1) === PROLOGUE_PAIR)
+    );
+  }
+}

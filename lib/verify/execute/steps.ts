@@ -1,0 +1,85 @@
+/**
+ * Cuts the rewritten program's own code into steps: each site, and each route. A step runs beside the source
+ * instruction that it stands for, if any. Every path through the new code is a chain of steps and plain copies.
+ *
+ * @module
+ */
+
+import { Flow } from "../../isa/types.ts";
+import { SpanKind } from "../../object/address_map.ts";
+import type { Graph } from "../graph.ts";
+import { BESIDE, Mark, REPLACED, Site } from "../listing.ts";
+import { Op } from "../opcodes.ts";
+import type { PassRules } from "../passes.ts";
+
+export interface Step {
+  readonly subject: "site" | "route";
+  /** Positions in the new code and the old. */
+  readonly start: number;
+  readonly source: number;
+  /** How many instructions run in the new code; undefined for a route, which runs until it leaves route code. */
+  readonly length: number | undefined;
+  /** Whether the source instruction runs. */
+  readonly runsSource: boolean;
+  readonly passes: readonly PassRules[];
+  /** The position of a kept instruction whose constant is part of an address, and so changed; else 0. */
+  readonly readdressed: number;
+}
+
+export function* sitesOf({ listing }: Graph, rules: readonly PassRules[]): Generator<Step> {
+  const { sites, pieces, isa, ids, code, old } = listing;
+  for (let site = 0; site < sites.count; site++) {
+    const [start, end, source, kept] = [Site.Start, Site.End, Site.Source, Site.Kept].map((key) =>
+      sites.get(site, key)
+    );
+    let length = 0;
+    let runsSource = kept !== BESIDE;
+    for (let at = start; at < end; at = listing.next(at), length++) {
+      const flow = isa.flow[ids[at]];
+      const isCopy = at === kept || (kept === REPLACED && flow !== Flow.Branch && flow !== Flow.Trap);
+      // A jump's target and a get-pc's result mean nothing in a random state, so such a site stops short of its copy.
+      if (isCopy && (flow !== Flow.Next || (at === kept && listing.op(at) === Op.GetPc))) {
+        runsSource = false;
+        break;
+      }
+    }
+    const passes = new Set<PassRules>();
+    for (let piece = sites.get(site, Site.Piece); piece < pieces.count && pieces.start(piece) < end; piece++) {
+      if (pieces.kind(piece) === SpanKind.Added) passes.add(rules[pieces.pass(piece)]);
+    }
+    const isChanged = kept > BESIDE &&
+      code.words.subarray(kept, listing.next(kept)).some((word, index) => word !== old.words[source + index]);
+    yield {
+      subject: "site",
+      start,
+      source,
+      length,
+      runsSource,
+      passes: [...passes],
+      readdressed: isChanged ? kept : 0,
+    };
+  }
+}
+
+/** The routes that other code enters. One that is only the tail of another is run as part of that. */
+export function* routesOf(graph: Graph): Generator<Step> {
+  const { listing } = graph;
+  const isRoute = (at: number): boolean => (listing.marks[at] & Mark.Route) !== 0;
+  const isCorrection = (at: number): boolean =>
+    listing.op(at - 1) === Op.GetPc && !isRoute(at - 1) &&
+    (listing.op(at) === Op.Add64 || listing.op(at) === Op.Subtract64);
+  const continues = (at: number): boolean => isRoute(at) && !isCorrection(at);
+  for (let block = 0; block < graph.count; block++) {
+    let isTail = graph.isFallenInto(block) && continues(graph.last(block - 1));
+    for (let jumper = graph.firstJumper(block); jumper >= 0; jumper = graph.nextJumper(jumper)) {
+      isTail ||= isRoute(graph.last(jumper));
+    }
+    for (let start = graph.first(block); start <= graph.last(block); start = listing.next(start)) {
+      if (continues(start) && !isTail) {
+        const source = listing.pieces.originOf(start);
+        yield { subject: "route", start, source, length: undefined, runsSource: false, passes: [], readdressed: 0 };
+      }
+      isTail = continues(start);
+    }
+  }
+}
