@@ -14,6 +14,7 @@ import { modeAfter, physical } from "./banks.ts";
 import type { Code } from "./code.ts";
 import { branchBytes, inlineValue, integerSource, Op, opsOf, relativeJumpBytes } from "./opcodes.ts";
 import { scalarResult, scalarSource } from "./opcodes.ts";
+import { ScalarFilter } from "./scalar_filter.ts";
 import { FIRST_LANE, Path, type Pointer, type Stretch, type Term, type Value } from "./trace_state.ts";
 
 export type UseKind =
@@ -39,7 +40,7 @@ export interface Trace {
   readonly uses: Use[];
   /** The instructions whose own constant was added to an address. */
   readonly adders: Stretch[];
-  /** Conditional branches, between the get-pc and its first use, that constants decide. */
+  /** Conditional branches, between the get-pc and its first use other than a prefetch, that constants decide. */
   readonly decided: { readonly route: Stretch; readonly isTaken: boolean }[];
   /** The first instruction that the result depends on: the get-pc, or a constant made before it. */
   start: number;
@@ -58,11 +59,14 @@ export class Tracer {
   readonly #isa: Isa;
   readonly #old: Code;
   readonly #ops: Uint8Array;
+  readonly #filter: ScalarFilter;
   readonly #scalars = new Int32Array(ScalarEffect.Length);
   readonly #vectors = new Int32Array(MAX_VECTOR_EFFECTS);
   #budget: number;
   #trace: Trace = { uses: [], adders: [], decided: [], start: 0 };
   #origin = 0;
+  #watchesVgprs = false;
+  #hasParked = false;
   #waiting: Path[] = [];
   readonly #seen = new Set<string>();
   readonly #sums = new Map<string, Pointer>();
@@ -71,11 +75,23 @@ export class Tracer {
     this.#isa = isa;
     this.#old = old;
     this.#ops = opsOf(isa);
+    this.#filter = ScalarFilter.of(isa);
     this.#budget = 1e5 + STEPS_PER_WORD * old.words.length;
   }
 
   /** `lead` is an instruction from which control falls to the get-pc at `origin`; `mode` is the bank mode there. */
   trace(lead: number, origin: number, mode: number): Trace {
+    // Watching a VGPR is slow. A bare PC that is parked in one only to be prefetched from is safe whatever befalls it.
+    const quick = this.#run(lead, origin, mode, false);
+    const isEnough = !this.#hasParked ||
+      quick.uses.every(({ kind, pointer }) => kind === "prefetch" && pointer.isRaw) &&
+        quick.adders.length === 0;
+    return isEnough ? quick : this.#run(lead, origin, mode, true);
+  }
+
+  #run(lead: number, origin: number, mode: number, watchesVgprs: boolean): Trace {
+    this.#watchesVgprs = watchesVgprs;
+    this.#hasParked = false;
     this.#trace = { uses: [], adders: [], decided: [], start: origin };
     this.#origin = origin;
     this.#waiting = [new Path(lead, origin, mode)];
@@ -147,7 +163,8 @@ export class Tracer {
     if (scc?.kind === "constant" && (test === BRANCH_IF_SCC || test === BRANCH_IF_NOT_SCC)) {
       const isTaken = (scc.value === 1) === (test === BRANCH_IF_SCC);
       this.#dependOn(scc.since);
-      if (this.#trace.uses.length === 0) this.#trace.decided.push({ route: path.route(), isTaken });
+      const isBeforeUse = this.#trace.uses.every(({ kind }) => kind === "prefetch");
+      if (isBeforeUse) this.#trace.decided.push({ route: path.route(), isTaken });
       if (isTaken) falls = false;
       else target = undefined;
     } else path.forgetConstants();
@@ -254,6 +271,7 @@ export class Tracer {
     if (op === Op.ReadLane) return (words[at] & 0xff) < SCC && path.set(words[at] & 0xff, path.getLane(place));
     const value = path.get(words[at + 1] & 0x1ff);
     if (value === undefined || value.kind === "constant") return path.set(place, undefined);
+    this.#hasParked = true;
     // Compilers park finished addresses in lanes for the length of a function, and there may be thousands.
     if (value.kind === "high" && !value.pointer.isRaw && this.#isFinished(value.pointer)) {
       this.#use(path, "escape", value.pointer);
@@ -268,8 +286,9 @@ export class Tracer {
   /** Any other instruction: it uses what it reads, and ends what it overwrites. */
   #apply(path: Path, id: number): void {
     const effects = this.#scalars;
+    if (path.lanes > 0 && this.#watchesVgprs) this.#applyToLanes(path, id);
+    if (!path.holdsScalars || (!path.holdsImplicit && !this.#filter.mayName(id, this.#old.words, path.at))) return;
     this.#isa.scalarEffects(id, this.#old.words, path.at, effects);
-    if (path.lanes > 0) this.#applyToLanes(path, id);
     if (!path.meets(effects, ScalarEffect.Reads) && !path.meets(effects, ScalarEffect.Writes)) return;
     const traits = this.#isa.traits[id];
     let computed: Pointer | undefined;
