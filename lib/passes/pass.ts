@@ -26,6 +26,8 @@ export interface Loan {
   /** What must run before and after the edit for that to hold. The engine adds it. */
   readonly setup: Code;
   readonly cleanup: Code;
+  /** Where the private memory that holds spilled VGPRs ends. */
+  readonly spillEnd?: number;
 }
 
 export interface Edit {
@@ -58,6 +60,15 @@ export interface Remark {
 
 export type Outcome = Edit | Objection | Remark;
 
+export interface VgprOptions {
+  /** The edit's other loans, which this one must not overlap. */
+  readonly held?: readonly Loan[];
+  /** Whether the edit writes lanes that EXEC has off at the site, or leaves EXEC changed. */
+  readonly allLanes?: boolean;
+  /** The only bank that will do. By default the site's destination bank is tried first, and then the others. */
+  readonly bank?: number;
+}
+
 /** One function, as a pass sees it. */
 export interface PassContext {
   readonly isa: Isa;
@@ -67,6 +78,13 @@ export interface PassContext {
   blockStarts(): Instruction[];
   /** Asks the SGPR policy for consecutive, aligned registers, other than those in `held`. */
   borrowSgprs(site: Instruction, count: number, held?: readonly Loan[]): Loan | Objection;
+  /**
+   * Asks for consecutive VGPRs within one bank, even-aligned if there are several: dead ones, else new ones, else live
+   * ones that are spilled. The edit selects their bank itself, and waits for any load that it makes into them.
+   */
+  borrowVgprs(site: Instruction, count: number, options?: VgprOptions): Loan | Objection;
+  /** The kernels that may run the function. Empty if they are not known. */
+  owners(): readonly Kernel[];
 }
 
 export interface Pass {
@@ -82,6 +100,8 @@ export interface Pass {
   readonly changes?: readonly string[];
   /** Picks the sites. It is asked once per opcode. Without it, `plan` gets no sites and runs for every function. */
   matches?(opcode: Opcode): boolean;
+  /** A quick look at the instruction at `words[at]`, to rule out sites where the opcodes are common. */
+  mayApply?(words: Uint32Array, at: number): boolean;
   /** Called for each function that has sites, with those sites in address order. */
   plan(sites: readonly Instruction[], context: PassContext): Iterable<Outcome>;
 }

@@ -4,32 +4,45 @@
  * @module
  */
 
+import { BANK_SIZE, bankOf, VGPR_LIMIT } from "../analysis/banks.ts";
 import type { CodeFunction } from "../analysis/graph.ts";
 import { Instruction } from "../analysis/instruction.ts";
 import { scalarLiveness } from "../analysis/liveness.ts";
 import { outstandingUses } from "../analysis/outstanding.ts";
 import type { Program } from "../analysis/program.ts";
 import { addRegisters, addSet, emptySet } from "../analysis/scalar_set.ts";
+import { addNamedVgprs, vectorLiveness, VGPR_SET_WORDS, writesExec } from "../analysis/vector_liveness.ts";
+import { InputError } from "../errors.ts";
+import { BankSlot } from "../isa/registers.ts";
 import { type Isa, ScalarEffect } from "../isa/types.ts";
+import { namesModeRegister } from "../isa/wave_control.ts";
 import type { SgprPolicy } from "../layout/choices.ts";
 import { jumpsFor } from "../layout/jumps.ts";
-import type { SgprLender } from "../layout/sgpr_policy.ts";
 import type { Kernel } from "../object/types.ts";
-import { type Loan, type Objection, type PassContext, refuse } from "../passes/pass.ts";
+import { requireKnownBanks } from "../passes/_banks.ts";
+import { type Loan, type Objection, type PassContext, refuse, type VgprOptions } from "../passes/pass.ts";
 import { counted } from "../text.ts";
+import type { Resources } from "./resources.ts";
+import { vgprLoan } from "./vgpr_loans.ts";
+
+const BANKS = Array.from({ length: VGPR_LIMIT / BANK_SIZE }, (_, bank) => bank);
+
+function setsBanks(site: Instruction): boolean {
+  return site.name === "s_set_vgpr_msb" || (site.name.startsWith("s_setreg") && namesModeRegister(site.word(0)));
+}
 
 export class FunctionContext implements PassContext {
   readonly isa: Isa;
   readonly #program: Program;
   readonly #code: CodeFunction;
-  readonly #lender: SgprLender;
+  readonly #resources: Resources;
   readonly #policyAt: (site: Instruction) => SgprPolicy;
 
-  constructor(program: Program, code: CodeFunction, lender: SgprLender, policyAt: (site: Instruction) => SgprPolicy) {
+  constructor(program: Program, code: CodeFunction, resources: Resources, policyAt: (site: Instruction) => SgprPolicy) {
     this.isa = program.isa;
     this.#program = program;
     this.#code = code;
-    this.#lender = lender;
+    this.#resources = resources;
     this.#policyAt = policyAt;
   }
 
@@ -48,7 +61,7 @@ export class FunctionContext implements PassContext {
   borrowSgprs(site: Instruction, count: number, held: readonly Loan[] = []): Loan | Objection {
     const program = this.#program;
     const policy = this.#policyAt(site);
-    const lent = this.#lender.lend({
+    const lent = this.#resources.sgprs.lend({
       owner: this.#code,
       count,
       policy,
@@ -76,18 +89,67 @@ export class FunctionContext implements PassContext {
       );
   }
 
+  borrowVgprs(site: Instruction, count: number, options: VgprOptions = {}): Loan | Objection {
+    const { held = [], bank } = options;
+    if (!Number.isInteger(count) || count < 1 || count > BANK_SIZE || !BANKS.includes(bank ?? 0)) {
+      throw new InputError(
+        `A pass may borrow 1 to ${BANK_SIZE} VGPRs in bank 0 to 3, not ${count} in ${bank ?? "any"}`,
+      );
+    }
+    const unknownBanks = requireKnownBanks(site);
+    if (unknownBanks !== undefined) return unknownBanks;
+    const program = this.#program;
+    const allLanes = options.allLanes === true || writesExec(program, site.index);
+    const spokenFor = new Int32Array(VGPR_SET_WORDS);
+    const group = this.#groupOf(site);
+    for (const index of group) addNamedVgprs(program, index, spokenFor);
+    for (const loan of held) if (loan.file === "vgpr") addRegisters(spokenFor, loan.first, loan.count);
+
+    const { vgprs } = this.#resources;
+    const start = vgprs.spillStart(this.#code);
+    const enclosing = group.length > 1 ? this.#resources.spillEnd(this.#code) : 0;
+    const nearest = bankOf(site.bankMode, BankSlot.Dst)!;
+    const lent = vgprs.lend({
+      owner: this.#code,
+      count,
+      banks: bank === undefined ? [nearest, ...BANKS.filter((other) => other !== nearest)] : [bank],
+      held: spokenFor,
+      spilledBytes: Math.max(start, enclosing, ...held.map(({ spillEnd }) => spillEnd ?? 0)) - start,
+      spillObstacle: setsBanks(site) ? "nothing can be spilled across a change of banks" : undefined,
+      live: () => vectorLiveness(program).before(site.index, allLanes),
+    });
+    if (lent.source !== "none") return vgprLoan(site, lent, count, allLanes);
+    return refuse(
+      site,
+      "no-scratch-vgpr",
+      `its replacement needs ${counted(count, "scratch VGPR")}; too few are dead here, ${lent.reason}`,
+      "Rebuild the kernel with fewer VGPRs, or for A0.",
+    );
+  }
+
+  owners(): readonly Kernel[] {
+    return this.#resources.vgprs.ownersOf(this.#code);
+  }
+
+  /** The site, and the rest of any replacement that it is part of, which may have a loan running. */
+  #groupOf({ index }: Instruction): number[] {
+    const program = this.#program;
+    const origin = program.originOf(index);
+    const group: number[] = [];
+    while (index > 0 && program.originOf(index - 1) === origin) index--;
+    for (; index < program.length && program.originOf(index) === origin; index++) group.push(index);
+    return group;
+  }
+
   #firstOf(block: number): Instruction {
     return new Instruction(this.#program, this.#program.blockStarts[block], block);
   }
 
-  /** The site's own registers, and those of any replacement that it is part of, which may have a loan running. */
-  #spokenFor({ index }: Instruction, held: readonly Loan[]): Int32Array {
+  #spokenFor(site: Instruction, held: readonly Loan[]): Int32Array {
     const program = this.#program;
     const set = emptySet();
     const effects = new Int32Array(ScalarEffect.Length);
-    const origin = program.originOf(index);
-    while (index > 0 && program.originOf(index - 1) === origin) index--;
-    for (; index < program.length && program.originOf(index) === origin; index++) {
+    for (const index of this.#groupOf(site)) {
       this.isa.scalarEffects(program.ids[index], program.space.words, program.at[index], effects);
       addSet(set, 0, effects, ScalarEffect.Reads);
       addSet(set, 0, effects, ScalarEffect.Writes);

@@ -76,7 +76,7 @@ export class Pipeline {
       const context = new FunctionContext(
         input,
         code,
-        this.lender,
+        this.resources,
         (site) => (this.choicesAt(code, pass, site.address) ?? this.planFor(code).choices).sgprPolicy,
       );
       // A pass that picks its own sites is held to the plan here. Any other may edit its sites' neighbours.
@@ -94,7 +94,9 @@ export class Pipeline {
         loans.set(origin, [...loans.get(origin) ?? [], ...edit.borrowed]);
         for (const loan of edit.borrowed) this.resources.cover(code, loan);
       }
-      if (origins.length > editsBefore) this.resources.coverDeclared(code, pass);
+      if (origins.length === editsBefore) continue;
+      const shortage = this.resources.coverDeclared(pass, outcomes.find(({ kind }) => kind === "edit")!.site);
+      if (shortage !== undefined) this.refusals.push(refusalOf(shortage, pass));
     }
     if (origins.length === 0) return;
     this.program = editor.finish(this.records.length);

@@ -16,6 +16,7 @@ import type { Refusal } from "../refusal.ts";
 import { FunctionContext } from "./context.ts";
 import { locateSite, stopRefusals } from "./findings.ts";
 import type { FunctionPlan } from "./plan.ts";
+import { Resources } from "./resources.ts";
 import type { Finding, Warning } from "./result.ts";
 import { sitesByFunction } from "./sites.ts";
 
@@ -36,9 +37,9 @@ export function scanObject(object: CodeObject): ScanResult {
   const decoded = decodeObject(object);
   const sites: Finding[] = [];
   const warnings: Warning[] = [];
-  const lender = new SgprLender(decoded.program);
+  const resources = new Resources(decoded, new SgprLender(decoded.program));
   for (const pass of isBuiltForA0(object) ? [] : DEFAULT_PASSES) {
-    for (const outcome of outcomesOf(decoded.program, pass, lender)) {
+    for (const outcome of outcomesOf(decoded.program, pass, resources)) {
       const finding = { ...locateSite(outcome.site), pass: pass.name };
       if (outcome.kind === "warning") warnings.push({ ...finding, message: outcome.message });
       else sites.push(finding);
@@ -51,17 +52,17 @@ export function byAddress(a: { address: number }, b: { address: number }): numbe
   return a.address - b.address;
 }
 
-function* outcomesOf(program: Program, pass: Pass, lender: SgprLender): Generator<Outcome> {
+function* outcomesOf(program: Program, pass: Pass, resources: Resources): Generator<Outcome> {
   for (const [code, sites] of sitesByFunction(program, pass)) {
-    yield* pass.plan(sites, new FunctionContext(program, code, lender, () => "dead-pair"));
+    yield* pass.plan(sites, new FunctionContext(program, code, resources, () => "dead-pair"));
   }
 }
 
 /** The errata that a plan leaves in a program, apart from those of the `complete` passes. */
 export function errataLeft(decoded: DecodedObject, program: Program, complete: ReadonlySet<Pass>): Finding[] {
-  const lender = new SgprLender(decoded.program);
+  const resources = new Resources(decoded, new SgprLender(decoded.program));
   return ERRATUM_PASSES.filter((pass) => !complete.has(pass)).flatMap((pass) =>
-    [...outcomesOf(program, pass, lender)].filter(({ kind }) => kind !== "warning")
+    [...outcomesOf(program, pass, resources)].filter(({ kind }) => kind !== "warning")
       .map(({ site }) => ({ ...locateSite(site), pass: pass.name }))
   ).sort(byAddress);
 }

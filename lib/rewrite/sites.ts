@@ -37,17 +37,18 @@ export function* sitesByFunction(program: Program, pass: Pass): Generator<[CodeF
   }
   if (!wantsAny) return;
   for (const code of graph.functions) {
-    const sites = sitesIn(program, code, answers);
+    const sites = sitesIn(program, code, answers, pass);
     if (sites.length > 0) yield [code, sites];
   }
 }
 
-function sitesIn(program: Program, { blocks }: CodeFunction, answers: Uint8Array): Instruction[] {
-  const { ids, blockStarts } = program;
+function sitesIn(program: Program, { blocks }: CodeFunction, answers: Uint8Array, pass: Pass): Instruction[] {
+  const { ids, at, blockStarts, space: { words } } = program;
   const sites: Instruction[] = [];
   for (const block of blocks) {
     for (let index = blockStarts[block], end = blockStarts[block + 1]; index < end; index++) {
-      if (answers[ids[index]] === Answer.Yes) sites.push(new Instruction(program, index, block));
+      if (answers[ids[index]] !== Answer.Yes || pass.mayApply?.(words, at[index]) === false) continue;
+      sites.push(new Instruction(program, index, block));
     }
   }
   return sites;
