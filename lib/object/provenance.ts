@@ -23,11 +23,15 @@ export interface Provenance {
   /** The names that added spans refer to. */
   readonly passes: readonly string[];
   readonly map: AddressMap;
+  /** For each site, its source address and then the words of the source's instruction. They follow the map. */
+  readonly originals?: Uint32Array;
 }
 
-export function encodeProvenance({ sourceHash, recipe, recipeHash, passes, map }: Provenance): Uint8Array {
+export function encodeProvenance(provenance: Provenance): Uint8Array {
+  const { sourceHash, recipe, recipeHash, passes, map, originals = new Uint32Array() } = provenance;
   const description = new TextEncoder().encode(JSON.stringify({ sourceHash, recipe, recipeHash, passes }));
-  const bytes = new Uint8Array(HEADER_BYTES + description.length + map.count * NUMBERS_PER_SPAN * MAX_NUMBER_BYTES);
+  const mapRoom = map.count * NUMBERS_PER_SPAN * MAX_NUMBER_BYTES;
+  const bytes = new Uint8Array(HEADER_BYTES + description.length + mapRoom + originals.byteLength);
   new Uint32Array(bytes.buffer, 0, HEADER_BYTES / 4).set([MAGIC, VERSION, description.length, map.count]);
   bytes.set(description, HEADER_BYTES);
   let length = HEADER_BYTES + description.length;
@@ -46,7 +50,8 @@ export function encodeProvenance({ sourceHash, recipe, recipeHash, passes, map }
     newEnd = map.newAddress(span) + map.size(span);
     oldAddress = map.oldAddress(span);
   }
-  return bytes.subarray(0, length);
+  bytes.set(new Uint8Array(originals.buffer, originals.byteOffset, originals.byteLength), length);
+  return bytes.subarray(0, length + originals.byteLength);
 }
 
 /** Reads the section's bytes. The result is well formed, but nothing says that it is true. */
@@ -61,7 +66,7 @@ export function decodeProvenance(bytes: Uint8Array): Provenance {
   const spans = view.getUint32(12, true);
   if (mapStart + spans * NUMBERS_PER_SPAN > bytes.length) throw damaged("it is cut short");
   const description = decodeDescription(bytes.subarray(HEADER_BYTES, mapStart));
-  return { ...description, map: decodeMap(bytes.subarray(mapStart), spans, description.passes.length) };
+  return { ...description, ...decodeMap(bytes.subarray(mapStart), spans, description.passes.length) };
 }
 
 function decodeDescription(bytes: Uint8Array): Omit<Provenance, "map"> {
@@ -79,7 +84,7 @@ function decodeDescription(bytes: Uint8Array): Omit<Provenance, "map"> {
   return { sourceHash, recipe, recipeHash, passes };
 }
 
-function decodeMap(bytes: Uint8Array, spans: number, passCount: number): AddressMap {
+function decodeMap(bytes: Uint8Array, spans: number, passCount: number): Pick<Provenance, "map" | "originals"> {
   let position = 0;
   const take = (): number => {
     let value = 0;
@@ -107,7 +112,8 @@ function decodeMap(bytes: Uint8Array, spans: number, passCount: number): Address
     }
     map.add(newAddress, size, oldAddress, kind, tag >>> 2);
   }
-  return map;
+  if ((bytes.length - position) % 4 !== 0) throw damaged("its source instructions are cut short");
+  return { map, originals: new Uint32Array(new Uint8Array(bytes.subarray(position)).buffer) };
 }
 
 function damaged(cause: string): InputError {

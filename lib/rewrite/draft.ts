@@ -15,7 +15,7 @@ import { Pipeline } from "./pipeline.ts";
 import type { Plan } from "./plan.ts";
 import type { RewriteResult } from "./result.ts";
 import { byAddress, errataLeft, isBuiltForA0, permittedErrata } from "./scan.ts";
-import { listSites } from "./site_records.ts";
+import { listOriginals, listSites } from "./site_records.ts";
 
 export interface Draft extends Pick<RewriteResult, "siteCounts" | "sites" | "refusals" | "remaining" | "warnings"> {
   /** Undefined if the object is refused, or needs no change. */
@@ -24,6 +24,7 @@ export interface Draft extends Pick<RewriteResult, "siteCounts" | "sites" | "ref
     readonly map: AddressMap;
     /** The names of the passes that the map refers to. */
     readonly passes: readonly string[];
+    readonly originals?: Uint32Array;
   };
   /** For the verifier: undefined if no erratum may remain, and `unread` if the object is only to be copied. */
   readonly mayRemain?: ((erratum: string, address: number) => boolean) | "unread";
@@ -81,6 +82,7 @@ export function draftRewrite(object: CodeObject, plan: Plan, listsSites: boolean
     output: {
       changes: { ...layout.changes, ...tags, kernels: resources.kernelChanges() },
       map: layout.map,
+      originals: listOriginals(program, patches),
       passes: records.map(({ pass }) => pass.name),
     },
   };
