@@ -16,7 +16,7 @@ import { Findings } from "./findings.ts";
 import { checkDebugData, checkDescriptor, checkSections, pairKernels } from "./image.ts";
 import { Listing } from "./listing.ts";
 import { checkMetadata, isSame } from "./metadata.ts";
-import { checkOverwritten, hasMovedFunctions } from "./overwritten.ts";
+import { checkDataInCode, checkOverwritten, hasMovedFunctions } from "./overwritten.ts";
 import { Pieces } from "./pieces.ts";
 import type { KernelPair } from "./resources.ts";
 import { Walk } from "./walk.ts";
@@ -52,8 +52,11 @@ export function correspond(oldObject: CodeObject, object: CodeObject): Correspon
   enterKernels(listing, walk, kernels);
   walk.run();
   const isComplete = findings.violations.length === earlier && !findings.isFull;
-  if (map.count > 0) checkOverwritten(listing, walk.references.data);
-  if (map.count > 0 && hasMovedFunctions(listing)) checkDebugData(object, findings);
+  if (map.count > 0) {
+    checkOverwritten(listing, walk.skippedJumps);
+    checkDataInCode(listing, walk.references.data);
+    if (hasMovedFunctions(listing)) checkDebugData(object, findings);
+  }
   return { findings, kernels, listing, isComplete };
 }
 

@@ -4,10 +4,11 @@
  * @module
  */
 
-import { Flow } from "../isa/types.ts";
+import { Flow, Trait } from "../isa/types.ts";
+import { SpanKind } from "../object/address_map.ts";
 import { joinModes, modeAfterListed } from "./banks.ts";
 import { EntryKind, type Listing, Mark } from "./listing.ts";
-import { Op } from "./opcodes.ts";
+import { Op, writesMode } from "./opcodes.ts";
 import { Rows } from "./rows.ts";
 
 /** A block never outlasts a window of 64 words, so that looking into one is cheap. */
@@ -26,6 +27,7 @@ export const Block = {
   Traps: 8,
   StartsKernel: 16,
   StartsFunction: 32,
+  HasMatrix: 64,
 } as const;
 export const SHOWS_EVERYTHING = Block.Calls | Block.Leaves | Block.Traps;
 
@@ -35,8 +37,8 @@ export class Graph {
   readonly facts: Uint8Array;
   /** The block that a taken jump leads to, or -1. */
   readonly taken: Int32Array;
-  /** First instruction, last instruction, and the mode that the block sets or `NO_MODE`. */
-  readonly #blocks = new Rows(3, 256);
+  /** First instruction, last instruction, the mode that the block sets or `NO_MODE`, and all its traits. */
+  readonly #blocks = new Rows(4, 256);
   readonly #byWindow: Uint32Array;
   readonly #modes: Int32Array;
   #jumpers: { readonly first: Int32Array; readonly next: Int32Array } | undefined;
@@ -44,7 +46,11 @@ export class Graph {
   constructor(listing: Listing) {
     this.listing = listing;
     this.#byWindow = new Uint32Array((listing.ids.length >> WINDOW_BITS) + 1);
-    for (const { start, end } of listing.code.extents) this.#cut(start, end);
+    const { pieces } = listing;
+    for (let piece = 0, at = 0; piece < pieces.count; piece++) {
+      if (at >= pieces.end(piece) || pieces.kind(piece) === SpanKind.Fill) continue;
+      at = this.#cut(Math.max(at, pieces.start(piece)), pieces.end(piece));
+    }
     this.count = this.#blocks.count;
     this.facts = new Uint8Array(this.count);
     this.taken = new Int32Array(this.count).fill(-1);
@@ -108,29 +114,37 @@ export class Graph {
     return this.#jumpers!.next[jumper];
   }
 
-  #cut(start: number, end: number): void {
+  /** Makes the blocks that start before `end`, and gives the position after the last. */
+  #cut(at: number, end: number): number {
     const { listing } = this;
-    const { ids, marks, ops, isa: { flow } } = listing;
-    let window = -1;
-    for (let at = start; at < end;) {
-      if (ids[at] === 0) {
+    const { ids, marks, ops, isa: { flow, traits } } = listing;
+    const blocks = this.#blocks;
+    while (at < end) {
+      let id = ids[at];
+      if (id === 0) {
         at++;
         continue;
       }
-      if (at >> WINDOW_BITS !== window) this.#byWindow[window = at >> WINDOW_BITS] = this.#blocks.count;
+      const window = at >> WINDOW_BITS;
+      if (blocks.count === 0 || this.first(blocks.count - 1) >> WINDOW_BITS !== window) {
+        this.#byWindow[window] = blocks.count;
+      }
       const first = at;
+      const limit = window + 1 << WINDOW_BITS;
       let last: number;
-      let mode = NO_MODE;
+      let setter = 0;
+      let allTraits = 0;
+      let mark = marks[at];
       do {
         last = at;
-        const op = ops[ids[at]];
-        if (op !== Op.Other && op <= Op.SetRegisterImmediate) mode = modeAfterListed(listing, mode, at);
-        at += marks[at] & Mark.Length;
-      } while (
-        flow[ids[last]] === Flow.Next && ids[at] !== 0 && !(marks[at] & Mark.Join) && at >> WINDOW_BITS === window
-      );
-      this.#blocks.add(first, last, mode);
+        const op = ops[id];
+        if (op === Op.SetBanks || (op !== Op.Other && writesMode(op, listing.code.words[at]))) setter = at;
+        allTraits |= traits[id];
+        at += mark & Mark.Length;
+      } while (flow[id] === Flow.Next && at < limit && (id = ids[at]) !== 0 && !((mark = marks[at]) & Mark.Join));
+      blocks.add(first, last, setter === 0 ? NO_MODE : modeAfterListed(listing, 0, setter), allTraits);
     }
+    return at;
   }
 
   #connect(): void {
@@ -151,7 +165,7 @@ export class Graph {
       const jumps = flow === Flow.IndirectJump || flow === Flow.RelativeJump || flow === Flow.Leave;
       this.facts[block] |= (goesOn && ids[this.listing.next(last)] !== 0 ? Block.Falls : 0) |
         (calls ? Block.Calls : 0) | (jumps && this.taken[block] < 0 ? Block.Leaves : 0) |
-        (flow === Flow.Trap ? Block.Traps : 0);
+        (flow === Flow.Trap ? Block.Traps : 0) | (this.#blocks.get(block, 3) & Trait.Matrix ? Block.HasMatrix : 0);
     }
   }
 

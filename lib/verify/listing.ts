@@ -31,8 +31,6 @@ export const SourceMark = {
   /** The target of more than one jump, or an entry. */
   SharedTarget: 2,
   FallenInto: 4,
-  /** Some new code stands for it, so its place may be reused. */
-  Accounted: 8,
 } as const;
 
 export const EntryKind = {

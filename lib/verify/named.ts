@@ -11,6 +11,7 @@ import { modeAfterListed, physical, UNKNOWN_BANK, VGPR_COUNT } from "./banks.ts"
 import type { Graph } from "./graph.ts";
 import { Mark, REPLACED, Site } from "./listing.ts";
 import { includes } from "./obligations.ts";
+import { ScalarFilter } from "./scalar_filter.ts";
 
 type Visit = (block: number, id: number, words: Uint32Array, at: number, mode: number) => void;
 
@@ -60,16 +61,31 @@ export class NamedRegisters {
     return counts;
   }
 
+  /** As `#eachInstruction` would, but most rewrites need this one, so it takes every short cut. */
   #findScalars(): Int32Array {
-    const { isa } = this.#graph.listing;
+    const graph = this.#graph;
+    const { isa, ids, marks, sites, code: { words }, old } = graph.listing;
+    const filter = ScalarFilter.of(isa);
+    const isMet = new Uint8Array(isa.opcodeCount);
     const named = new Int32Array(4);
     const sets = this.#scalars;
-    this.#eachInstruction((_, id, words, at) => {
+    const add = (id: number, words: Uint32Array, at: number): void => {
+      if (isMet[id] === 1 && !filter.mayName(id, words, at)) return;
+      isMet[id] = 1;
       isa.scalarEffects(id, words, at, sets);
-      for (let word = 0; word < 4; word++) {
-        named[word] |= sets[ScalarEffect.Reads + word] | sets[ScalarEffect.Writes + word];
+      for (let word = 0; word < 4; word++) named[word] |= sets[word] | sets[ScalarEffect.Writes + word];
+    };
+    for (let block = 0; block < graph.count; block++) {
+      for (let at = graph.first(block), last = graph.last(block); at <= last; at += marks[at] & Mark.Length) {
+        if (!(marks[at] & (Mark.Added | Mark.Route))) add(ids[at], words, at);
       }
-    });
+    }
+    for (let site = 0; site < sites.count; site++) {
+      const source = sites.get(site, Site.Source);
+      if (sites.get(site, Site.Kept) === REPLACED) {
+        add(decodedId(graph.listing.decodeSource(source)), old.words, source);
+      }
+    }
     return named;
   }
 

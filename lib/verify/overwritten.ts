@@ -7,34 +7,38 @@
 import { decodedWords } from "../isa/types.ts";
 import { SpanKind } from "../object/address_map.ts";
 import { hex } from "../text.ts";
-import { type Listing, SourceMark } from "./listing.ts";
+import { type Listing, Mark } from "./listing.ts";
 import { CODE_END, SCALAR_NOP } from "./opcodes.ts";
 
-/** `data` has the addresses among the code that are read as data. */
-export function checkOverwritten(listing: Listing, data: readonly number[]): void {
-  const { old, code, pieces, sourceMarks, findings } = listing;
+/** `skipped` has the position of each `s_add_pc_i64` that only a route stands for. */
+export function checkOverwritten(listing: Listing, skipped: Iterable<number>): void {
+  const { old, code, pieces, findings } = listing;
+  const livesOn = new Uint8Array(old.words.length + Mark.Length);
+  const keep = (source: number, length: number = decodedWords(listing.decodeSource(source))): void => {
+    if (length > 16) livesOn.fill(1, source, source + length);
+    else while (length > 0) livesOn[source + --length] = 1;
+  };
+  for (const source of skipped) keep(source);
   for (let piece = 0; piece < pieces.count; piece++) {
     const kind = pieces.kind(piece);
-    if (kind !== SpanKind.Copy && kind !== SpanKind.Added) continue;
     const source = pieces.source(piece);
-    const length = kind === SpanKind.Copy
-      ? pieces.end(piece) - pieces.start(piece)
-      : decodedWords(listing.decodeSource(source));
-    for (let at = source; at < source + length; at++) sourceMarks[at] |= SourceMark.Accounted;
+    if (kind === SpanKind.Copy) keep(source, pieces.end(piece) - pieces.start(piece));
+    else if (kind === SpanKind.Added && livesOn[source] === 0) keep(source);
   }
   for (const { address, start, end } of old.extents) {
     const shift = code.position(address) - start;
-    for (let at = start; at < end; at++) {
+    for (let at = livesOn.indexOf(0, start); at >= 0 && at < end; at = livesOn.indexOf(0, at + 1)) {
       const word = old.words[at];
-      if (sourceMarks[at] & SourceMark.Accounted || word === CODE_END || word === SCALAR_NOP || word === 0) continue;
-      if (code.words[at + shift] === word) continue;
+      if (word === CODE_END || word === SCALAR_NOP || word === 0 || word === code.words[at + shift]) continue;
       findings.inCode({ kind: "changed-data" }, at + shift, at, "this is neither padding nor moved code, and is gone");
-      while (at + 1 < end && !(sourceMarks[at + 1] & SourceMark.Accounted)) at++;
+      if ((at = livesOn.indexOf(1, at)) < 0) break;
     }
   }
-  for (
-    const { address, size } of [...old.variables, ...new Set(data).values().map((address) => ({ address, size: 4 }))]
-  ) {
+}
+
+/** Data among the code: what has a symbol, and the first word at each address in `read`. */
+export function checkDataInCode({ old, code, findings }: Listing, read: readonly number[]): void {
+  for (const { address, size } of [...old.variables, ...[...new Set(read)].map((address) => ({ address, size: 4 }))]) {
     const first = address - address % 4;
     const start = old.position(first);
     const shift = code.position(first) - start;

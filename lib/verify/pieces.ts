@@ -99,9 +99,7 @@ export class Pieces {
     const kind = map.kind(span);
     const source = kind === SpanKind.Fill ? 0 : this.#old.position(map.oldAddress(span));
     if (kind === SpanKind.Fill) {
-      const { words } = this.#code;
-      let at = start;
-      while (at < end && words[at] === CODE_END) at++;
+      const at = skipFill(this.#code.words, start, end);
       if (at < end) this.#findings.inCode({ kind: "bad-map" }, at, 0, "what the map calls fill is not s_code_end");
     } else if (source === 0 || (kind === SpanKind.Copy && source + end - start > this.#old.extentOf(source).end)) {
       const message = `a span claims to come from ${hex(map.oldAddress(span))}, where the source has no such code`;
@@ -128,4 +126,9 @@ export class Pieces {
       start += length;
     }
   }
+}
+
+function skipFill(words: Uint32Array, at: number, end: number): number {
+  while (at < end && (words[at] | 0) === (CODE_END | 0)) at++;
+  return at;
 }

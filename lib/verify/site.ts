@@ -20,6 +20,7 @@ import { ALL_ONES, AWAITS, MASKED, Operands, SiteState, TRUTH_OF, Usage, WRAPPER
 
 const MEMORY = Trait.Smem | Trait.Vmem | Trait.Lds | Trait.Tensor;
 const ACCESS = Trait.Loads | Trait.Stores;
+const SOURCE = Usage.SourceReads | Usage.SourceWrites;
 const SCALE_SRC2_BITS = 0x1ff << 18;
 
 interface Spill {
@@ -507,8 +508,8 @@ export class SiteChecker {
       const register = state.listed[index];
       const usage = state.usage[register];
       const first = state.firstUse[register];
-      if (first === 0) continue;
-      const isOwn = !(usage & (Usage.SourceReads | Usage.SourceWrites));
+      if (first === 0 || (register >= FIRST_VGPR && usage & SOURCE && !(usage & Usage.Scratch))) continue;
+      const isOwn = !(usage & SOURCE);
       if (usage & Usage.Used && register < FIRST_VGPR) this.#share(register);
       if (isOwn && register < SGPR_LIMIT) needs.add(Resource.Sgprs, first, register + 1);
       if (isOwn && register >= FIRST_VGPR && register < FIRST_VGPR + UNKNOWN_BANK && this.#isWritten(register)) {

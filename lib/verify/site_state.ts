@@ -43,10 +43,12 @@ export const Usage = {
 } as const;
 export const AWAITS = Usage.AwaitsKm | Usage.AwaitsLoad | Usage.AwaitsDs;
 
+const ENTRY_VALUES = new Int32Array(REGISTERS).map((_, register) => register);
+
 export class SiteState {
-  readonly values: Int32Array = new Int32Array(REGISTERS).map((_, register) => register);
+  readonly values: Int32Array = ENTRY_VALUES.slice();
   /** What the code after the site is entitled to find. */
-  readonly expected: Int32Array = this.values.slice();
+  readonly expected: Int32Array = ENTRY_VALUES.slice();
   readonly usage: Uint16Array = new Uint16Array(REGISTERS);
   /** The first added instruction that names the register, and the first that writes it as scratch. */
   readonly firstUse: Uint32Array = new Uint32Array(REGISTERS);

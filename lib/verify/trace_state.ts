@@ -5,7 +5,7 @@
  * @module
  */
 
-import { SCC } from "../isa/registers.ts";
+import { SCC, VCC_LO } from "../isa/registers.ts";
 
 /** Places below this are scalar registers. From here on, 32 lanes for each physical VGPR. */
 export const FIRST_LANE = 128;
@@ -125,6 +125,15 @@ export class Path {
     for (const value of this.#values.values()) {
       if (value.kind !== "constant" && (value.pointer.isRaw || !value.pointer.isUsed)) this.isSpent = false;
     }
+  }
+
+  get holdsScalars(): boolean {
+    return this.#values.size > this.lanes;
+  }
+
+  /** Whether it holds anything in a register that an instruction can use without naming it. */
+  get holdsImplicit(): boolean {
+    return this.#held[3] >>> (VCC_LO & 31) !== 0;
   }
 
   entries(): IterableIterator<[number, Value]> {

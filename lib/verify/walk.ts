@@ -27,6 +27,8 @@ const MAX_SKIPPED_JUMPS = 64;
 
 export class Walk {
   readonly references: References;
+  /** The position of each old `s_add_pc_i64` that only a route stands for. */
+  readonly skippedJumps: Set<number> = new Set();
   readonly #listing: Listing;
   readonly #prologue: number;
   /** New position, old position, the instruction that leads there, bank mode. */
@@ -156,8 +158,7 @@ export class Walk {
     for (let hops = 0; oldAt !== claimed; hops++) {
       const target = this.#relativeTarget(oldAt);
       if (target === 0 || hops === MAX_SKIPPED_JUMPS) return 0;
-      const end = oldAt + decodedWords(this.#listing.decodeSource(oldAt));
-      while (oldAt < end) sourceMarks[oldAt++] |= SourceMark.Accounted;
+      this.skippedJumps.add(oldAt);
       sourceMarks[oldAt = target] |= SourceMark.Target | SourceMark.SharedTarget;
     }
     return claimed;

@@ -119,6 +119,8 @@ Deno.test("verifyRewrite() follows hazards through banks, branches, EXEC and cal
       [`${HALF}\ns_set_vgpr_msb 1\n${READ}`, false],
       [`${HALF}\n${bypassed("s_set_vgpr_msb 1", READ)}`, true],
       [`${HALF}\n${bypassed(nops(4), READ)}`, true],
+      [`${HALF}\ns_branch away\nback:\n${READ}\ns_endpgm\naway:\n${nops(3)}\ns_branch back`, true],
+      [`${HALF}\ns_branch away\nback:\n${READ}\ns_endpgm\naway:\n${nops(4)}\ns_branch back`, false],
       [`top:\n${READ}\n${HALF}\ns_cbranch_scc0 top`, true],
       [`${HALF}\n${others}\n${READ}`, false],
       [`${HALF}\ns_mov_b32 exec_lo, s0\n${others}\n${READ}`, true],
