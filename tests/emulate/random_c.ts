@@ -1,8 +1,8 @@
 /**
  * Writes seeded C programs whose results the language fixes, so that a build for the host can judge a build for a GPU.
  *
- * They avoid four things that clang 22 compiles wrongly for these GPUs: a narrow `clz` that gives -1 for 0, a 24-bit
- * multiply-add that is widened, and the sign of a zero in a product of two bf16 values and in `0.0 - x`.
+ * They avoid what clang 22 compiles wrongly for these GPUs: a narrow `clz` that gives -1 for 0, a 24-bit multiply-add
+ * that is widened, and the sign of a zero in a product of two bf16 values, in `0.0 - x`, and in a pair `{x, -0.0}`.
  *
  * @module
  */
@@ -71,7 +71,7 @@ class Writer {
         isConstant ? this.pick([1, -1, 7, 64, 255, -17, 0xffff, 0x12345, 2 ** 31, 2 ** 40 + 3]) : part
       }`;
     }
-    if (isConstant) return `(${type})${this.pick(["0.5", "1.0", "-2.0", "4.0", "-0.0", "3.25", "-100.0"])}`;
+    if (isConstant) return `(${type})${this.pick(["0.5", "1.0", "-2.0", "4.0", "0.125", "3.25", "-100.0"])}`;
     return this.random.below(2) ? `__builtin_bit_cast(${type}, ${part})` : `(${type})((i16)${word} / 256.0f)`;
   }
 

@@ -107,3 +107,14 @@ Deno.test("Wave gives a tensor descriptor to the hook, and copies nothing", () =
   const descriptor = Uint32Array.of(1, 2, 3, 4, 9, 10, 11, 12, 13, 14, 15, 16, 0, 0, 0, 0, 0, 0, 0, 0);
   assert.deepEqual(copies, [{ isStore: true, descriptor }]);
 });
+
+Deno.test("runKernel() places an lds argument after the kernel's own LDS", () => {
+  const text = ".kernel k lds=100\ns_load_b64 s[2:3], s[0:1], 0\ns_wait_kmcnt 0\ns_endpgm";
+  const { kernels: [kernel], ...rest } = readCodeObject(buildProgram(text)), seen = [];
+  const descriptor = { ...kernel.descriptor, properties: 1 << 3, rsrc2: 2 << 1 };
+  const args = [{ type: "lds", value: 200 }, { type: "lds", value: 4000 }];
+  const trace = (wave, { opcode }) =>
+    opcode.name === "s_endpgm" && seen.push(wave.sgprs[2], wave.sgprs[3], wave.lds.size);
+  runKernel({ ...rest, kernels: [{ ...kernel, descriptor }] }, { groups: 1, groupSize: 1, args, trace });
+  assert.deepEqual(seen, [128, 384, 6144]);
+});

@@ -12,7 +12,7 @@ import type { Wave } from "../wave.ts";
 export interface BufferDescriptor {
   readonly high: number;
   readonly low: number;
-  /** In bytes for vector instructions on gfx1250; otherwise in strides, if there is a stride. */
+  /** In bytes for vector instructions; for scalar ones in strides, if there is a stride. */
   readonly records: number;
   readonly stride: number;
   readonly isSwizzled: boolean;
@@ -27,20 +27,16 @@ const STRIDE_FACTORS = [1, 4, 8, 32];
 export function descriptorReader(instruction: Instruction, operand: string): (wave: Wave) => BufferDescriptor {
   const read = scalarReader(instruction, instruction.operand(operand));
   return (wave) => {
-    const [low, second, third, last] = [0, 1, 2, 3].map((word) => read(wave, word) >>> 0), isBuffer = last >>> 30 === 0;
-    if (instruction.isGfx1250) {
-      return {
-        high: second & 0x1ffffff,
-        low,
-        records: (second >>> 25) + third * 2 ** 7 + (last & 0x3f) * 2 ** 39,
-        stride: (last >> 12 & 0x3fff) * STRIDE_FACTORS[last >> 26 & 3],
-        isSwizzled: (last >> 28 & 1) === 1,
-        checksStride: (last >> 29 & 1) === 1,
-        isBuffer,
-      };
-    }
-    const ADDS_LANE = 1 << 23;
-    if (second >>> 16 !== 0 || last & ADDS_LANE) throw new Stop("unmodelled", "this processor's buffers must be raw");
-    return { high: second, low, records: third, stride: 0, isSwizzled: false, checksStride: false, isBuffer };
+    if (!instruction.isGfx1250) throw new Stop("unmodelled", "the emulator knows only gfx1250's buffer descriptors");
+    const [low, second, third, last] = [0, 1, 2, 3].map((word) => read(wave, word) >>> 0);
+    return {
+      high: second & 0x1ffffff,
+      low,
+      records: (second >>> 25) + third * 2 ** 7 + (last & 0x3f) * 2 ** 39,
+      stride: (last >> 12 & 0x3fff) * STRIDE_FACTORS[last >> 26 & 3],
+      isSwizzled: (last >> 28 & 1) === 1,
+      checksStride: (last >> 29 & 1) === 1,
+      isBuffer: last >>> 30 === 0,
+    };
   };
 }

@@ -88,7 +88,7 @@ function bufferAddresses(instruction: Instruction): Locate {
         addresses.set(lane, Space.Global, high, low + start);
         continue;
       }
-      const start = index * stride + offset, room = records - start + (instruction.isGfx1250 ? 0 : scalar);
+      const start = index * stride + offset, room = records - start;
       addresses.set(
         lane,
         Space.Global,
