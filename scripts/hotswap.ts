@@ -7,12 +7,24 @@
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
 import { examples, runCommand } from "./_cli/run.ts";
 import type { ExitStatus } from "./_cli/status.ts";
-import { VERSION } from "./_cli/version.ts";
+import { VERSION, WORKER_NAME } from "./_cli/version.ts";
 
 type Row = readonly [name: string, summary: string, load: () => Promise<{ command(): CommandUnknownOpts }>];
 
 // deno-fmt-ignore
 const COMMANDS: readonly Row[] = [
+  ["rewrite", "Rewrite objects, containers or folders from B0 to A0", () => import("./rewrite.ts")],
+  ["scan", "List the instructions that A0 gets wrong", () => import("./scan.ts")],
+  ["inspect", "Show targets, kernels, registers and sizes", () => import("./inspect.ts")],
+  ["extract", "Unpack a container", () => import("./extract.ts")],
+  ["cache", "Show or clear the cache of rewritten objects", () => import("./cache.ts")],
+  ["disasm", "List code in LLVM's syntax", () => import("./disasm.ts")],
+  ["diff", "Show what a rewrite changed, site by site", () => import("./diff.ts")],
+  ["explain", "Say why a site is rewritten so, or where an address came from", () => import("./explain.ts")],
+  ["verify", "Check a rewrite from its two files", () => import("./verify.ts")],
+  ["exec", "Run a kernel in the emulator", () => import("./exec.ts")],
+  ["recipe", "Check, show, start and test recipes", () => import("./recipe.ts")],
+  ["run", "Run a script with the toolkit", () => import("./run.ts")],
   ["passes", "List the built-in passes", () => import("./passes.ts")],
 ];
 
@@ -44,4 +56,6 @@ export function main(args: readonly string[]): Promise<ExitStatus> {
   return runCommand(() => program(args), args);
 }
 
-if (import.meta.main) Deno.exit(await main(Deno.args));
+// A bundle is one file, so its workers start here too.
+if (globalThis.name === WORKER_NAME) await import("./_batch/worker.ts");
+else if (import.meta.main) Deno.exit(await main(Deno.args));

@@ -16,7 +16,15 @@ export interface Failure {
   readonly message: string;
 }
 
+/** A failure that another thread has put into words. */
+export class DescribedFailure extends Error {
+  constructor(readonly failure: Failure) {
+    super(failure.message);
+  }
+}
+
 export function describeFailure(error: unknown): Failure {
+  if (error instanceof DescribedFailure) return error.failure;
   if (error instanceof InputError) {
     return { status: Exit.badInput, message: error.message.split("\n").map(printable).join("\n") };
   }
@@ -30,10 +38,11 @@ export function describeFailure(error: unknown): Failure {
 }
 
 /** Prints the failure, and raises the exit status. `subject` is the file that it is about. */
-export function reportFailure(error: unknown, subject?: string): void {
+export function reportFailure(error: unknown, subject?: string): Failure {
   const failure = describeFailure(error);
   raiseStatus(failure.status);
   complain(failure.message, subject);
+  return failure;
 }
 
 /** `hotswap: SUBJECT: TEXT` on standard error. The subject is left out if the text names it. */

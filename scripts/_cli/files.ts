@@ -15,6 +15,9 @@ export const PIPE = "-";
 
 export const LARGEST_INPUT = 8 * 2 ** 30;
 
+/** In the name of each temporary file that this process makes. A process ID alone may repeat on another machine. */
+export const PROCESS_TOKEN = `${Deno.pid}-${Math.random().toString(36).slice(2)}`;
+
 /** The whole of a file, or of standard input. */
 export function readInput(path: string): Uint8Array {
   if (path === PIPE) return onFile("read", "standard input", () => readToEnd(Deno.stdin, 0, "standard input"));
@@ -66,6 +69,8 @@ function readToEnd(source: Pick<Deno.FsFile, "readSync">, expected: number, name
 export interface WriteOptions {
   /** Permission bits. Without them a replaced file keeps its own, and a new one follows the umask. */
   readonly mode?: number;
+  /** The user and group to give it, where the system allows that. */
+  readonly owner?: readonly [uid: number | null, gid: number | null];
   /** Waits for the disk first, so that a power cut cannot lose both versions. For a file that replaces an input. */
   readonly durable?: boolean;
 }
@@ -88,18 +93,29 @@ export function writeOutput(path: string, content: Content, options: WriteOption
 }
 
 /** Afterwards `path` is either as it was, or has all of `content`. */
-export function writeAtomically(path: string, content: Content, { mode, durable = false }: WriteOptions = {}): void {
+export function writeAtomically(path: string, content: Content, options: WriteOptions = {}): void {
+  const { mode, owner, durable = false } = options;
   replaceAtomically(path, (temporary) => {
     const file = Deno.openSync(temporary, { write: true, createNew: true, mode: mode === undefined ? 0o666 : 0o600 });
     fill(file, content, durable);
-    if (mode !== undefined) Deno.chmodSync(temporary, mode);
+    // Set-ID bits would hand out the rights of the wrong user.
+    const isOwnerKept = owner === undefined || tryChown(temporary, owner);
+    if (mode !== undefined) Deno.chmodSync(temporary, isOwnerKept ? mode : mode & 0o1777);
   });
+}
+
+function tryChown(path: string, [uid, gid]: NonNullable<WriteOptions["owner"]>): boolean {
+  try {
+    Deno.chownSync(path, uid, gid);
+    return true;
+  } catch {
+    return false;
+  }
 }
 
 /** Has `create` make a file or link under a temporary name beside `path`, then renames it. */
 export function replaceAtomically(path: string, create: (temporary: string) => void): void {
-  const unique = `${Deno.pid}-${Math.random().toString(36).slice(2)}`;
-  const temporary = `${folderOf(path)}/.${baseName(path).slice(0, 48).toWellFormed()}.${unique}.hotswap-tmp`;
+  const temporary = `${folderOf(path)}/.${baseName(path).slice(0, 48).toWellFormed()}.${PROCESS_TOKEN}.hotswap-tmp`;
   onFile("write", path, () => {
     try {
       create(temporary);

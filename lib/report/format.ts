@@ -1,0 +1,110 @@
+/**
+ * The report of a run. `docs/reports.md` describes the stored format; keys may be added within a version.
+ *
+ * @module
+ */
+
+import type { Choices } from "../layout/choices.ts";
+import type { RewriteResult } from "../rewrite/result.ts";
+
+export const REPORT_FORMAT = "hotswap-report";
+export const REPORT_VERSION = 1;
+
+export const STATUSES = [
+  "rewritten",
+  "unchanged",
+  "partial",
+  "refused",
+  /** For another processor, or not machine code. */
+  "copied",
+  "excluded",
+  /** It may hold gfx1250 code that hotswap cannot reach. */
+  "unopened",
+  "error",
+] as const;
+
+export type Status = typeof STATUSES[number];
+
+/** `live[n]` is the most SGPRs that are live in the `step` bytes from `address + n * step`. */
+export interface Pressure {
+  readonly step: number;
+  readonly live: readonly number[];
+}
+
+/** A kernel or device function of the input, and what the recipe chose for it. */
+export interface KernelRecord extends Choices {
+  readonly name: string;
+  readonly kind: "kernel" | "function";
+  readonly address: number;
+  readonly size: number;
+  readonly sgprCount?: number;
+  readonly vgprCount?: number;
+  /** Those that were on, whether or not they found a site. */
+  readonly passes: readonly string[];
+  /** By pass, where its choices differ from the kernel's. */
+  readonly passChoices?: Readonly<Record<string, Choices>>;
+  readonly pressure?: Pressure;
+}
+
+/** What became of one object's bytes, wherever they came from. */
+export interface ObjectRecord extends Partial<Omit<RewriteResult, "status" | "bytes">> {
+  readonly status: Status;
+  readonly processor?: string;
+  readonly recipe?: string;
+  readonly sourceSize?: number;
+  readonly outputHash?: string;
+  readonly outputSize?: number;
+  readonly kernels?: readonly KernelRecord[];
+  /** Why it is copied, excluded, unopened or an error. */
+  readonly reason?: string;
+}
+
+/** One code object, or a file about which there is something to say. */
+export interface Entry extends ObjectRecord {
+  readonly path: string;
+  /** Its path inside the folder that was given, or else its file name. */
+  readonly name: string;
+  readonly member?: string;
+  /** Where its file was written, if it was. */
+  readonly output?: string;
+}
+
+/** Which parts of a run that was split `count` ways a report covers, from 1. */
+export interface Shards {
+  readonly count: number;
+  readonly covered: readonly number[];
+}
+
+export interface ReportHeader {
+  /** The version of hotswap. */
+  readonly hotswap: string;
+  readonly shards?: Shards;
+}
+
+export interface Report extends ReportHeader {
+  readonly entries: readonly Entry[];
+}
+
+/** Whether the entry holds nothing that is known, or feared, to misbehave on A0. */
+export function isPassing({ status }: ObjectRecord): boolean {
+  return status !== "partial" && status !== "refused" && status !== "unopened" && status !== "error";
+}
+
+export function entryName({ name, member }: Pick<Entry, "name" | "member">): string {
+  return member === undefined ? name : `${name}(${member})`;
+}
+
+/** Ends the first line of a report as hotswap writes it. */
+export const ENTRIES_START = ',"entries":[';
+
+/** A report's text in pieces, one entry to a line, so that neither a writer nor a reader needs it all in one string. */
+export function* reportText({ hotswap, shards }: ReportHeader, entries: Iterable<string>): Generator<string> {
+  yield JSON.stringify({ format: REPORT_FORMAT, version: REPORT_VERSION, hotswap, shards }).slice(0, -1) +
+    ENTRIES_START;
+  let separator = "\n";
+  for (const entry of entries) {
+    yield separator + entry;
+    separator = ",\n";
+  }
+  yield "\n]}\n";
+}

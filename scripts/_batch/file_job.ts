@@ -1,0 +1,163 @@
+/**
+ * Takes one file from input to output. It is written only if every object in it could be rewritten.
+ *
+ * @module
+ */
+
+import type { Container } from "../../lib/container/types.ts";
+import { InputError } from "../../lib/errors.ts";
+import { sha256 } from "../../lib/hash.ts";
+import { sniffProcessor } from "../../lib/object/read.ts";
+import type { Entry, ObjectRecord } from "../../lib/report/format.ts";
+import { describeFailure } from "../_cli/failure.ts";
+import { readInput, statIfAny } from "../_cli/files.ts";
+import { isGfx1250 } from "../_cli/objects.ts";
+import { Exit, type ExitStatus } from "../_cli/status.ts";
+import { buildId } from "./build_id.ts";
+import type { Destination } from "./destination.ts";
+import { type Bounds, inOrder } from "./in_order.ts";
+import type { Journal } from "./journal.ts";
+import type { ObjectResult } from "./object_job.ts";
+import type { Rewriter } from "./rewriter.ts";
+import { survey, surveyMember } from "./survey.ts";
+import type { Item } from "./walk.ts";
+
+export interface Batch {
+  readonly rewriter: Rewriter;
+  readonly destination: Destination;
+  readonly journal: Journal | undefined;
+  readonly bounds: Bounds;
+  readonly hasSeveralFiles: boolean;
+}
+
+export class FileJob {
+  entries: Entry[] = [];
+  status: ExitStatus = Exit.done;
+  /** Whether nothing was written for it, or would have been. */
+  isLeftOut = false;
+  /** Whether the trouble was with the output, so that the same run may yet succeed. */
+  isWriteFailed = false;
+
+  constructor(readonly item: Item, private readonly batch: Batch) {}
+
+  /** Never throws: a failure becomes an entry. */
+  async run(): Promise<this> {
+    try {
+      await this.#run();
+    } catch (error) {
+      this.#add(this.#recordOf(error));
+    }
+    const output = this.batch.destination.pathFor(this.item);
+    if (!this.isLeftOut && output !== undefined) this.entries = this.entries.map((entry) => ({ ...entry, output }));
+    return this;
+  }
+
+  async #run(): Promise<void> {
+    const { item, batch: { destination, journal, rewriter } } = this;
+    if (item.kind === "special") {
+      return this.#add({ status: "excluded", notices: ["It is a device, socket or named pipe, and is passed over"] });
+    }
+    const { bytes, container, record } = item.kind === "link" ? {} : await survey(item);
+    if (bytes === undefined) {
+      if (record !== undefined) this.#add(record);
+      const notice = this.#writing(() => destination.keep(item));
+      if (notice) this.#add({ status: "copied", reason: "It is a symbolic link", notices: [notice] });
+      return;
+    }
+    const sourceHash = journal && await sha256(bytes);
+    if (sourceHash !== undefined && await this.#resume(sourceHash)) return;
+
+    let output: Uint8Array | undefined;
+    if (container !== undefined) output = await this.#rewriteMembers(bytes, container, record);
+    else {
+      const processor = sniffProcessor(bytes);
+      if (!isGfx1250(processor)) throw new InputError(`It is code for ${processor}, and hotswap rewrites gfx1250 code`);
+      const result = await rewriter.rewrite(bytes, { path: item.path }, this.batch.hasSeveralFiles, sourceHash);
+      this.#add(result.record);
+      output = result.bytes;
+    }
+    if (this.isLeftOut) return;
+    if (sourceHash !== undefined) {
+      const [outputHash, keys] = await Promise.all([output ? sha256(output) : sourceHash, this.#keys(this.entries)]);
+      this.#writing(() => journal!.add({ path: item.path, sourceHash, outputHash, keys, entries: this.entries }));
+    }
+    this.#writing(() => output === undefined ? destination.keep(item, bytes) : destination.write(item, output));
+  }
+
+  /** Undefined if the file stays as it is. */
+  async #rewriteMembers(
+    bytes: Uint8Array,
+    container: Container,
+    own: ObjectRecord | undefined,
+  ): Promise<Uint8Array | undefined> {
+    const { item: { path }, batch: { bounds, rewriter, hasSeveralFiles } } = this;
+    const mayRepeat = hasSeveralFiles || container.members.filter(({ processor }) => isGfx1250(processor)).length > 1;
+    const replacements = new Map<string, Uint8Array>();
+    await inOrder(container.members, bounds, async (member): Promise<ObjectResult> => {
+      try {
+        const contents = member.read();
+        const record = surveyMember(member, contents);
+        if (record !== undefined) return { record, bytes: undefined };
+        return await rewriter.rewrite(contents, { path, member: member.path }, mayRepeat);
+      } catch (error) {
+        return { record: this.#recordOf(error), bytes: undefined };
+      }
+    }, (result, member) => {
+      this.#add(result.record, member.path);
+      if (result.bytes !== undefined) replacements.set(member.path, result.bytes);
+    });
+    const rebuilt = this.isLeftOut || replacements.size === 0 ? undefined : container.rebuild(replacements);
+    if (own !== undefined) this.#add(own);
+    if (rebuilt !== undefined && rebuilt.notices.length > 0) {
+      const last = this.entries.pop()!;
+      this.entries.push({ ...last, notices: [...last.notices ?? [], ...rebuilt.notices] });
+    }
+    return rebuilt?.bytes === bytes ? undefined : rebuilt?.bytes;
+  }
+
+  /** Takes over what an interrupted run made of this file, if that is still there and would come out the same. */
+  async #resume(hash: string): Promise<boolean> {
+    const { item, batch: { destination, journal, rewriter } } = this;
+    const finished = journal!.find(item.path);
+    const output = destination.pathFor(item)!;
+    if (finished === undefined || finished.keys !== await this.#keys(finished.entries)) return false;
+    const isThere = output === item.path ? hash === finished.outputHash : hash === finished.sourceHash &&
+      statIfAny(output)?.isFile && await sha256(readInput(output)) === finished.outputHash;
+    if (!isThere) return false;
+    for (const entry of finished.entries) this.#add(entry, entry.member);
+    rewriter.reused.resumed += finished.entries.filter(({ sourceHash }) => sourceHash !== undefined).length;
+    return true;
+  }
+
+  async #keys(entries: readonly Entry[]): Promise<string> {
+    const plans = entries.filter(({ sourceHash }) => sourceHash !== undefined).map(({ member }) =>
+      this.batch.rewriter.planKey({ path: this.item.path, member })
+    );
+    return (await Promise.all([buildId(), ...plans])).join();
+  }
+
+  #add(record: ObjectRecord, member?: string): void {
+    this.entries.push({ path: this.item.path, name: this.item.name, member, ...record });
+    if (record.status === "refused" || record.status === "unopened") this.#raise(Exit.failed);
+    if (record.status === "refused" || record.status === "error") this.isLeftOut = true;
+  }
+
+  #recordOf(error: unknown): ObjectRecord {
+    const { status, message } = describeFailure(error);
+    this.#raise(status);
+    return { status: "error", reason: message };
+  }
+
+  #raise(status: ExitStatus): void {
+    if (status > this.status) this.status = status;
+  }
+
+  #writing<T>(write: () => T): T {
+    try {
+      return write();
+    } catch (error) {
+      this.isWriteFailed = true;
+      throw error;
+    }
+  }
+}

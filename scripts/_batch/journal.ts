@@ -1,0 +1,91 @@
+/**
+ * Lets an interrupted run resume. A line is added just before each file is written, and counts later only if that file
+ * has the hash that the line gives. A run that ends removes its journal.
+ *
+ * @module
+ */
+
+import { sha256 } from "../../lib/hash.ts";
+import type { Entry } from "../../lib/report/format.ts";
+import { isTemporaryName, PROCESS_TOKEN, readInput, removeIfAny, statIfAny } from "../_cli/files.ts";
+import { writeAll } from "../_cli/output.ts";
+import { onFile } from "../_cli/system_errors.ts";
+import { JOURNAL_PREFIX } from "./walk.ts";
+
+export interface FinishedFile {
+  readonly path: string;
+  readonly sourceHash: string;
+  readonly outputHash: string;
+  /** Of the build, and of the plan for each of its objects. */
+  readonly keys: string;
+  readonly entries: readonly Entry[];
+}
+
+export class Journal {
+  readonly #finished = new Map<string, FinishedFile>();
+  /** Of the processes that were interrupted. */
+  readonly #tokens: string[] = [];
+  #file: Deno.FsFile | undefined;
+
+  private constructor(private readonly path: string) {}
+
+  /** `run` tells this run from others that use the same folder. */
+  static async open(folder: string, run: unknown): Promise<Journal> {
+    const journal = new Journal(`${folder}/${JOURNAL_PREFIX}${(await sha256(JSON.stringify(run))).slice(0, 16)}`);
+    if (statIfAny(journal.path) !== undefined) journal.#load();
+    try {
+      journal.#file = Deno.openSync(journal.path, { append: true, create: true });
+      journal.#append({ token: PROCESS_TOKEN });
+    } catch {
+      // The run can do without; if the folder is at fault, the first output will say so.
+      journal.close(journal.#tokens.length > 0);
+    }
+    return journal;
+  }
+
+  find(path: string): FinishedFile | undefined {
+    return this.#finished.get(path);
+  }
+
+  add(file: FinishedFile): void {
+    onFile("write", this.path, () => this.#append(file));
+  }
+
+  /** Removes the files that interrupted processes were writing in these folders. */
+  sweep(folders: () => Iterable<string>): void {
+    if (this.#tokens.length === 0) return;
+    for (const folder of folders()) {
+      for (const { name } of onFile("read", folder, () => [...Deno.readDirSync(folder)])) {
+        if (isTemporaryName(name) && this.#tokens.some((token) => name.includes(token))) {
+          removeIfAny(`${folder}/${name}`);
+        }
+      }
+    }
+  }
+
+  close(isStillNeeded: boolean): void {
+    this.#file?.close();
+    this.#file = undefined;
+    if (!isStillNeeded) removeIfAny(this.path);
+  }
+
+  /** The line break comes first, to end a line that a kill cut short. */
+  #append(line: unknown): void {
+    if (this.#file !== undefined) writeAll(this.#file, new TextEncoder().encode(`\n${JSON.stringify(line)}`));
+  }
+
+  #load(): void {
+    const bytes = readInput(this.path);
+    for (let start = 0, end; start < bytes.length; start = end + 1) {
+      end = bytes.indexOf(10, start);
+      if (end < 0) end = bytes.length;
+      try {
+        const line = JSON.parse(new TextDecoder().decode(bytes.subarray(start, end)));
+        if (typeof line.token === "string") this.#tokens.push(line.token);
+        else if (Array.isArray(line.entries)) this.#finished.set(line.path, line);
+      } catch {
+        // Its file was never written.
+      }
+    }
+  }
+}

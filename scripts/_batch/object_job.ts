@@ -1,0 +1,41 @@
+/**
+ * The unit of work that a thread does: one code object in, its record and its new bytes out.
+ *
+ * @module
+ */
+
+import { sha256 } from "../../lib/hash.ts";
+import { readCodeObject, sniffProcessor } from "../../lib/object/read.ts";
+import type { ObjectRecord } from "../../lib/report/format.ts";
+import type { Plan } from "../../lib/rewrite/plan.ts";
+import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
+
+/** How much a record says: site counts only; also hashes, sites and kernels; also their SGPR pressure. */
+export type Detail = "counts" | "sites" | "pressure";
+
+export interface ObjectResult {
+  readonly record: ObjectRecord;
+  /** Undefined if the object is refused, or stays as it is. */
+  readonly bytes: Uint8Array | undefined;
+}
+
+export async function runObjectJob(source: Uint8Array, plan: Plan, detail: Detail): Promise<ObjectResult> {
+  const listsSites = detail !== "counts";
+  const { bytes, status, sourceHash, ...findings } = await rewriteObject(source, plan, { listsSites });
+  const isChanged = bytes !== undefined && bytes !== source;
+  const record: ObjectRecord = {
+    status,
+    processor: sniffProcessor(source),
+    recipe: plan.name,
+    sourceHash,
+    sourceSize: source.length,
+    outputHash: bytes === undefined || !listsSites ? undefined : isChanged ? await sha256(bytes) : sourceHash,
+    outputSize: bytes?.length,
+    ...findings,
+    kernels: listsSites
+      ? (await import("../../lib/report/kernels.ts"))
+        .describeKernels(readCodeObject(source), plan, findings.sites, detail === "pressure")
+      : undefined,
+  };
+  return { record, bytes: isChanged ? bytes : undefined };
+}

@@ -1,0 +1,128 @@
+/**
+ * Gets an object's result by the cheapest way: from an identical object of this run, from the cache, or by rewriting it.
+ *
+ * @module
+ */
+
+import { sha256 } from "../../lib/hash.ts";
+import type { Plan } from "../../lib/rewrite/plan.ts";
+import type { Place } from "../_cli/objects.ts";
+import { loadPlans, type PlanOptions, type Plans } from "../_cli/plan_options.ts";
+import { buildId } from "./build_id.ts";
+import type { Cache } from "./cache.ts";
+import type { Detail, ObjectResult } from "./object_job.ts";
+import { Pool } from "./pool.ts";
+
+/** How much of the results is kept for duplicates yet to come. */
+const REMEMBERED_BYTES = 256 * 2 ** 20;
+const BYTES_PER_SITE = 200;
+
+export interface RewriterSettings {
+  readonly planOptions: PlanOptions;
+  readonly detail: Detail;
+  readonly jobs: number;
+  readonly deduplicates: boolean;
+  readonly cache: Cache | undefined;
+}
+
+export class Rewriter {
+  /** Objects that needed no rewrite of their own. */
+  readonly reused = { duplicates: 0, cached: 0, resumed: 0 };
+  readonly #pool: Pool;
+  /** The one used longest ago comes first. */
+  readonly #remembered = new Map<string, { readonly result: Promise<ObjectResult>; size: number }>();
+  #rememberedBytes = 0;
+  readonly #planKeys = new WeakMap<Plan, Promise<string>>();
+
+  private constructor(
+    readonly settings: RewriterSettings,
+    private readonly plans: Plans,
+  ) {
+    this.#pool = new Pool(settings.jobs, settings.planOptions, settings.detail);
+  }
+
+  /** @throws {InputError} If the recipe is wrong. */
+  static async start(settings: RewriterSettings): Promise<Rewriter> {
+    return new Rewriter(settings, await loadPlans(settings.planOptions));
+  }
+
+  /** `mayRepeat` is false for a run's only object. `hash` is that of `bytes`, if the caller has it. */
+  async rewrite(bytes: Uint8Array, place: Place, mayRepeat: boolean, hash?: string): Promise<ObjectResult> {
+    const { cache } = this.settings;
+    const plan = this.plans.planFor(place);
+    const remembers = mayRepeat && this.settings.deduplicates;
+    const run = (): Promise<ObjectResult> => this.#pool.run(bytes, place, plan);
+    if (!remembers && cache === undefined) return run();
+    const key = (await Promise.all([hash ?? sha256(bytes), this.planKey(place)])).join();
+    const make = cache === undefined ? run : () => this.#throughCache(cache, key, bytes.length, run);
+    return remembers ? this.#once(key, make) : make();
+  }
+
+  /** A hash of all but the bytes and the build that decides the result for an object at this place. */
+  planKey(place: Place): Promise<string> {
+    const plan = this.plans.planFor(place);
+    let key = this.#planKeys.get(plan);
+    if (key === undefined) {
+      this.#planKeys.set(plan, key = sha256(JSON.stringify([plan.description, this.settings.detail])));
+    }
+    return key;
+  }
+
+  /** About the recipe. A rule that matched nothing is named only if this run `isWhole`, not one shard of several. */
+  async warnings(isWhole: boolean): Promise<readonly string[]> {
+    const { plans } = this;
+    if (!isWhole) return plans.recipe.warnings;
+    for (const usage of await this.#pool.usages()) plans.addUsage(usage);
+    // No thread looked at a duplicate, but it has the same kernels and rules as an object that one did look at.
+    const usage = plans.usage();
+    if (usage.asked.length - usage.seen.length === this.reused.duplicates) {
+      plans.addUsage({ ...usage, seen: usage.asked });
+    }
+    return plans.warnings();
+  }
+
+  close(): void {
+    this.#pool.close();
+    this.settings.cache?.close();
+  }
+
+  async #throughCache(
+    cache: Cache,
+    key: string,
+    size: number,
+    run: () => Promise<ObjectResult>,
+  ): Promise<ObjectResult> {
+    let isHit = true;
+    const result = await cache.obtain(await sha256(`${key},${await buildId()}`), size, () => {
+      isHit = false;
+      return run();
+    });
+    if (isHit) this.reused.cached++;
+    return result;
+  }
+
+  async #once(key: string, make: () => Promise<ObjectResult>): Promise<ObjectResult> {
+    const known = this.#remembered.get(key);
+    const memory = known ?? { result: make(), size: 0 };
+    this.#remembered.delete(key);
+    this.#remembered.set(key, memory);
+    const result = await memory.result;
+    if (known !== undefined) this.reused.duplicates++;
+    else {
+      const { sites = [], refusals = [] } = result.record;
+      memory.size = 1024 + (result.bytes?.length ?? 0) + BYTES_PER_SITE * (sites.length + refusals.length);
+      this.#rememberedBytes += memory.size;
+      this.#forgetOldest();
+    }
+    return result;
+  }
+
+  #forgetOldest(): void {
+    for (const [key, { size }] of this.#remembered) {
+      if (this.#rememberedBytes <= REMEMBERED_BYTES) break;
+      // One without a size is still being made.
+      if (size > 0) this.#remembered.delete(key);
+      this.#rememberedBytes -= size;
+    }
+  }
+}

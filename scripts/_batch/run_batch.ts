@@ -1,0 +1,141 @@
+/**
+ * A whole run of `rewrite`. The main thread reads, unpacks and writes every file; only objects go to other threads.
+ * Results are told in the order of the inputs, so nothing that comes out depends on the number of jobs.
+ *
+ * @module
+ */
+
+import { InputError } from "../../lib/errors.ts";
+import { printable } from "../../lib/text.ts";
+import { complain } from "../_cli/failure.ts";
+import { PIPE } from "../_cli/files.ts";
+import { flush, message, print, printJson } from "../_cli/output.ts";
+import { folderOf, realPath } from "../_cli/paths.ts";
+import type { PlanOptions } from "../_cli/plan_options.ts";
+import { raiseStatus } from "../_cli/status.ts";
+import { VERSION } from "../_cli/version.ts";
+import { type Destination, inPlace, NOWHERE, toFile, toFolder } from "./destination.ts";
+import { type Batch, FileJob } from "./file_job.ts";
+import { inOrder } from "./in_order.ts";
+import { Journal } from "./journal.ts";
+import { Narrator } from "./narrator.ts";
+import { Progress } from "./progress.ts";
+import { ReportFile } from "./report_file.ts";
+import { Rewriter } from "./rewriter.ts";
+import { type Item, type Listing, listInputs } from "./walk.ts";
+
+/** Below this much input, workers take longer to start than they save. */
+const BYTES_FOR_WORKERS = 16 * 2 ** 20;
+const MOST_DEFAULT_JOBS = 8;
+/** The inputs in memory at once, unless one alone is larger. */
+const BYTES_IN_FLIGHT = 256 * 2 ** 20;
+
+/** Part `index` of `count`, from 1. */
+export interface Shard {
+  readonly index: number;
+  readonly count: number;
+}
+
+export interface BatchOptions {
+  readonly output?: string;
+  readonly outDir?: string;
+  readonly inPlace?: boolean;
+  readonly dryRun?: boolean;
+  readonly json?: boolean;
+  readonly report?: string;
+  readonly jobs?: number;
+  readonly exclude?: readonly string[];
+  readonly dedup: boolean;
+  readonly shard?: Shard;
+  readonly cache?: boolean;
+  readonly quiet?: boolean;
+  readonly verbose?: boolean;
+}
+
+export async function runBatch(
+  inputs: readonly string[],
+  options: BatchOptions,
+  planOptions: PlanOptions,
+): Promise<void> {
+  const { shard, json = false } = options;
+  const listing = await listInputs(inputs, options.exclude);
+  const files = listing.items.filter(({ kind }) => kind !== "folder")
+    .filter((_, n) => shard === undefined || n % shard.count === shard.index - 1);
+  const destination = chooseDestination(options, listing);
+  checkReportPath(options.report, files, destination);
+  const jobs = options.jobs ?? defaultJobs(files);
+  const rewriter = await Rewriter.start({
+    planOptions,
+    detail: options.report !== undefined ? "pressure" : json ? "sites" : "counts",
+    jobs,
+    deduplicates: options.dedup,
+    cache: options.cache ? new (await import("./cache.ts")).Cache() : undefined,
+  });
+  const isOutputTaken = json || options.output === PIPE || options.report === PIPE;
+  const hasSummary = listing.roots.length > 0 || inputs.length > 1;
+  const narrator = new Narrator({
+    say: options.quiet || (json && !hasSummary) ? () => {} : isOutputTaken ? message : print,
+    isVerbose: options.verbose ?? false,
+    isDryRun: options.dryRun ?? false,
+    hasSummary,
+  });
+
+  let report: ReportFile | undefined;
+  let journal: Journal | undefined;
+  let isResumable = false;
+  try {
+    destination.open?.();
+    if (options.report !== undefined) report = new ReportFile(options.report);
+    if (destination.journalFolder !== undefined) {
+      journal = await Journal.open(destination.journalFolder, [inputs.map(realPath), shard]);
+      journal.sweep(() => new Set(files.map((item) => folderOf(destination.pathFor(item)!))));
+    }
+    const bounds = { count: 8 * jobs, bytes: BYTES_IN_FLIGHT };
+    const batch: Batch = { rewriter, destination, journal, bounds, hasSeveralFiles: files.length > 1 };
+    const progress = new Progress(files, !options.quiet);
+    const work = (item: Item): Promise<FileJob> => new FileJob(item, batch).run().finally(() => progress.advance(item));
+    await inOrder(files, bounds, work, (job) => {
+      raiseStatus(job.status);
+      isResumable ||= job.isWriteFailed;
+      narrator.tell(job, destination.pathFor(job.item));
+      for (const entry of job.entries) {
+        report?.add(entry);
+        if (json) printJson(entry);
+      }
+      flush();
+    });
+    progress.end();
+    for (const warning of await rewriter.warnings(shard === undefined)) complain(`warning: ${printable(warning)}`);
+    report?.write({ hotswap: VERSION, shards: shard && { count: shard.count, covered: [shard.index] } });
+  } catch (error) {
+    isResumable = true;
+    throw error;
+  } finally {
+    report?.close();
+    journal?.close(isResumable);
+    rewriter.close();
+  }
+  destination.close?.();
+  narrator.summarise(rewriter.reused, options.inPlace ?? false);
+}
+
+function chooseDestination(options: BatchOptions, listing: Listing): Destination {
+  if (options.output !== undefined) return toFile(options.output, listing);
+  if (options.outDir !== undefined) return toFolder(options.outDir, listing, (options.shard?.count ?? 1) > 1);
+  return options.inPlace ? inPlace(listing) : NOWHERE;
+}
+
+function checkReportPath(report: string | undefined, files: readonly Item[], destination: Destination): void {
+  if (report === undefined || report === PIPE) return;
+  const real = realPath(report);
+  // A report that an earlier run left in a folder may be replaced.
+  const isTaken = (item: Item): boolean =>
+    (item.root === undefined || !item.name.endsWith(".json")) &&
+    [item.path, destination.pathFor(item)].some((path) => path !== undefined && realPath(path) === real);
+  if (files.some(isTaken)) throw new InputError(`The report would overwrite ${printable(report)}: choose another name`);
+}
+
+function defaultJobs(files: readonly Item[]): number {
+  const bytes = files.reduce((sum, { size }) => sum + size, 0);
+  return bytes < BYTES_FOR_WORKERS ? 1 : Math.min(navigator.hardwareConcurrency, MOST_DEFAULT_JOBS);
+}

@@ -1,0 +1,46 @@
+/**
+ * A worker thread, which rewrites the objects that the pool sends it.
+ *
+ * @module
+ */
+
+import { InputError } from "../../lib/errors.ts";
+import { describeFailure, type Failure } from "../_cli/failure.ts";
+import type { Place } from "../_cli/objects.ts";
+import { loadPlans, type PlanOptions, type Plans, type RuleUsage } from "../_cli/plan_options.ts";
+import { type Detail, type ObjectResult, runObjectJob } from "./object_job.ts";
+
+export interface Request {
+  readonly options: PlanOptions;
+  readonly detail: Detail;
+  readonly place: Place;
+  /** Of the plan that the main thread has for this place. */
+  readonly description: string;
+  readonly bytes: Uint8Array;
+}
+
+/** One for each message, in order: `usage` answers the message `"usage"`. Before them all comes `ready`. */
+export type Reply = "ready" | { result: ObjectResult } | { failure: Failure } | { usage: RuleUsage | undefined };
+
+const scope = globalThis as unknown as Pick<Worker, "onmessage" | "postMessage">;
+let plans: Plans | undefined;
+let previous = Promise.resolve();
+
+async function serve({ options, detail, place, description, bytes }: Request): Promise<void> {
+  try {
+    plans ??= await loadPlans(options);
+    const plan = plans.planFor(place);
+    if (plan.description !== description) throw new InputError("The recipe changed during the run");
+    const result = await runObjectJob(bytes, plan, detail);
+    const reply: Reply = { result };
+    scope.postMessage(reply, result.bytes === undefined ? [] : [result.bytes.buffer as ArrayBuffer]);
+  } catch (error) {
+    scope.postMessage({ failure: describeFailure(error) } satisfies Reply);
+  }
+}
+
+scope.onmessage = ({ data }: MessageEvent<Request | "usage">) => {
+  if (data === "usage") scope.postMessage({ usage: plans?.usage() } satisfies Reply);
+  else previous = previous.then(() => serve(data));
+};
+scope.postMessage("ready" satisfies Reply);

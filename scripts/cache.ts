@@ -1,0 +1,48 @@
+/**
+ * `hotswap cache`: manages what `rewrite --cache` has stored.
+ *
+ * @module
+ */
+
+import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
+import { counted, printable } from "../lib/text.ts";
+import { Cache } from "./_batch/cache.ts";
+import { print, printJson } from "./_cli/output.ts";
+import { examples, runAlone } from "./_cli/run.ts";
+
+const EXAMPLES = examples(
+  ["hotswap cache stats", "Where it is, and how full"],
+  ["HOTSWAP_CACHE_SIZE=500M hotswap rewrite in.co -o out.co --cache", "Use it, with a smaller limit than 4G"],
+);
+
+export function command(): CommandUnknownOpts {
+  const root = new Command("cache")
+    .description("Manage the results that rewrite --cache keeps in $XDG_CACHE_HOME/hotswap, or ~/.cache/hotswap.")
+    .addHelpText("after", EXAMPLES);
+  root.command("stats").description("Show the cache's folder, entries, size and limit")
+    .option("--json", "print them as JSON, with sizes in bytes")
+    .action(({ json }) => {
+      const cache = new Cache();
+      const { entries, bytes } = cache.stats();
+      if (json) printJson({ folder: cache.folder, entries, bytes, limit: cache.limit });
+      else print(`${printable(cache.folder)}: ${describe(entries, bytes)} of at most ${mebibytes(cache.limit)}`);
+    });
+  root.command("clear").description("Remove every entry")
+    .action(() => {
+      const cache = new Cache();
+      const { entries, bytes } = cache.stats();
+      cache.clear();
+      print(`Removed ${describe(entries, bytes)}`);
+    });
+  return root;
+}
+
+function describe(entries: number, bytes: number): string {
+  return `${counted(entries, "entry", "entries")}, ${mebibytes(bytes)}`;
+}
+
+function mebibytes(bytes: number): string {
+  return `${(bytes / 2 ** 20).toFixed(1)} MiB`;
+}
+
+if (import.meta.main) await runAlone(command);
