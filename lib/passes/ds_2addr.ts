@@ -6,7 +6,8 @@
  * Rewrite: two single-address instructions, then `s_wait_dscnt 0`. Later waits stay as they are: raising their counts
  * would weaken them.
  * Source: comgr and rocjitsu.
- * Doubt: with equal offsets, earlier AMD GPUs store only the first operand, and so do we. Both AMD tools store both.
+ * Doubt: with equal offsets the second value is stored last, as in the ISA guide's pseudocode and in both AMD tools.
+ * Guides to earlier GPUs say that only the first is stored.
  *
  * @module
  */
@@ -46,9 +47,13 @@ function split(site: Instruction): Outcome {
   if (second.result !== undefined && endsPastLastVgpr(second.result)) {
     return refuse(site, "operand-out-of-range", "its result ends past v1023", REBUILD);
   }
-  const isOneAccess = first.offset === second.offset && operation !== "load";
-  if (isOneAccess && operation === "storexchg") {
-    return refuse(site, "operand-overlap", "it exchanges twice at one address, and the result is not defined", REBUILD);
+  if (first.offset === second.offset && operation === "storexchg") {
+    return refuse(
+      site,
+      "operand-overlap",
+      "it exchanges twice at one address, which two exchanges cannot copy",
+      REBUILD,
+    );
   }
 
   const single = ({ offset, result, data }: Half): Uint32Array =>
@@ -59,7 +64,6 @@ function split(site: Instruction): Outcome {
       ...data && { data0: data.first % BANK_SIZE },
     });
   const replaceBy = (...code: Code[]): Outcome => ({ kind: "edit", site, replace: [code, "s_wait_dscnt 0"] });
-  if (isOneAccess) return replaceBy(single(first));
 
   // The second half's data moves from the src2 position to src1, and its result may lie in the next bank.
   const crossesBank = second.result !== undefined && site.field("vdst") + words >= BANK_SIZE;

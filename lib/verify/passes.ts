@@ -29,6 +29,7 @@ const BUILT_IN: ReadonlyMap<string, RegExp> = new Map([
   ["ds-2addr", /^ds_.*_2addr_/],
   ["ds-addtid", /^ds_.*_addtid_/],
   ["tensor-multicast", NOTHING],
+  ["tensor-mask-b0", NOTHING],
   ["scale-src2", /^v_wmma_scale/],
   [ENTRY_PROLOGUE, NOTHING],
   ["mode-write", NOTHING],
@@ -36,6 +37,7 @@ const BUILT_IN: ReadonlyMap<string, RegExp> = new Map([
   ["add-pc", /^s_add_pc_i64$/],
   // The matrix passes also clear the reuse hints of a neighbour.
   ["wmma-prefix", /^v_s?wmma/],
+  ["wmma-k-split", /^v_s?wmma/],
   ["wmma-k128", /^v_s?wmma/],
   ["wmma-m-split", /^v_s?wmma/],
   ["wmma-hazard", /^v_s?wmma/],

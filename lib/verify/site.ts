@@ -16,11 +16,23 @@ import { type Obligations, registerName, Resource, SPILL_LIMIT } from "./obligat
 import { drainsCounter, inlineValue, onlyTakesTime, Op, scalarResult, scalarSource } from "./opcodes.ts";
 import { vectorMemoryOffset } from "./opcodes.ts";
 import { ENTRY_PROLOGUE, FIRST_VGPR, FLAT_SCRATCH_PAIR, type PassRules, PROLOGUE_PAIR } from "./passes.ts";
-import { ALL_ONES, AWAITS, MASKED, Operands, SiteState, TRUTH_OF, Usage, WRAPPERS } from "./site_state.ts";
+import {
+  ALL_ONES,
+  AWAITS,
+  HALF_RELOADED,
+  INVERTED,
+  MASKED,
+  Operands,
+  SiteState,
+  TRUTH_OF,
+  Usage,
+  WRAPPERS,
+} from "./site_state.ts";
 
 const MEMORY = Trait.Smem | Trait.Vmem | Trait.Lds | Trait.Tensor;
 const ACCESS = Trait.Loads | Trait.Stores;
 const SOURCE = Usage.SourceReads | Usage.SourceWrites;
+const ALONG_K = /^wmma-(k128|k-split)$/;
 const SCALE_SRC2_BITS = 0x1ff << 18;
 
 interface Spill {
@@ -29,6 +41,8 @@ interface Spill {
   readonly exec: number;
   readonly rules: PassRules;
   isReloaded: boolean;
+  /** The value of EXEC at the last reload. */
+  reloadExec?: number;
 }
 
 export class SiteChecker {
@@ -203,7 +217,7 @@ export class SiteChecker {
     const operands = this.#operands;
     operands.load(isa, id, words, at, this.#mode);
     if (traits & (Trait.Smem | Trait.Vmem)) this.#isDrained = false;
-    if (op >= Op.Compare && this.#copy(op)) return;
+    if ((op >= Op.Compare || op === Op.Subtract64) && this.#copy(op)) return;
     if (traits & MEMORY) this.#access(traits);
     else if (traits & Trait.Salu && operands.writeCount === 0 || op === Op.BarrierSignal) this.#control(op);
 
@@ -215,7 +229,7 @@ export class SiteChecker {
       state.use(state.values[register], this.#reading);
       if (traits & MEMORY && register < FIRST_VGPR && usage & Usage.Scratch) this.#share(register);
       // Only a split along K goes on from its own first result.
-      if (usage & Usage.Result && usage & Usage.SourceReads && this.#replacer && this.#replacer.name !== "wmma-k128") {
+      if (usage & Usage.Result && usage & Usage.SourceReads && this.#replacer && !ALONG_K.test(this.#replacer.name)) {
         return void this.#fail(`${isa.name(id)} reads ${registerName(register)} after the first half overwrote it`);
       }
     }
@@ -315,11 +329,18 @@ export class SiteChecker {
       }
       return true;
     }
+    if (op === Op.Subtract64 && inlineValue(a) === -1 && b === EXEC_LO && result === EXEC_LO) {
+      for (const half of [EXEC_LO, EXEC_LO + 1]) {
+        const value = state.values[half];
+        this.#write(half, value & WRAPPERS & ~INVERTED ? state.fresh() : value ^ INVERTED, 0);
+      }
+      return true;
+    }
     if (op === Op.Select && inlineValue(a) && inlineValue(b) === 0) {
       this.#write(result, wrap(SCC, TRUTH_OF), 0);
       return true;
     }
-    if (!/^(tensor-multicast|cluster-load)$/.test(this.#rules.name)) return false;
+    if (!/^(tensor-multicast|tensor-mask-b0|cluster-load)$/.test(this.#rules.name)) return false;
     if (op === Op.PackHigh && inlineValue(a) === 0 && isRegister(b)) {
       state.mark(b, Usage.Guard);
       this.#write(result, wrap(b, MASKED), 0);
@@ -374,15 +395,23 @@ export class SiteChecker {
       if (!isLoad) {
         this.#name(register);
         const value = state.values[register];
-        return this.#spills.set(place, { at, value, exec: state.exec, rules: this.#rules, isReloaded: false });
+        // Two stores under opposite masks save every lane.
+        const earlier = this.#spills.get(place);
+        const exec = earlier?.value === value && earlier.exec === (state.exec ^ INVERTED) ? ALL_ONES : state.exec;
+        return this.#spills.set(place, { at, value, exec, rules: this.#rules, isReloaded: false });
       }
       const spill = this.#spills.get(place)!;
       const dirty = state.dirtyLanes[register];
       const coversLanes = spill.exec === state.exec && (dirty === 0 || dirty === spill.exec || spill.exec === ALL_ONES);
+      const completes = state.values[register] === (spill.value | HALF_RELOADED) &&
+        spill.reloadExec === (state.exec ^ INVERTED);
+      const isExpected = spill.value === state.expected[register];
+      const restores = isExpected && (coversLanes || (completes && spill.exec === ALL_ONES));
+      const isHalf = isExpected && spill.exec === ALL_ONES && (spill.value & WRAPPERS) === 0;
       spill.isReloaded = true;
-      const restores = coversLanes && spill.value === state.expected[register];
-      if (!restores) state.use(spill.value, this.#reading);
-      this.#write(register, restores ? spill.value : state.fresh(), state.exec);
+      spill.reloadExec = state.exec;
+      if (!restores && !isHalf) state.use(spill.value, this.#reading);
+      this.#write(register, restores ? spill.value : isHalf ? spill.value | HALF_RELOADED : state.fresh(), state.exec);
       state.usage[register] |= Usage.AwaitsLoad;
     });
     return true;
@@ -451,26 +480,18 @@ export class SiteChecker {
 
   /** A built-in replacement has the inputs, the results and the memory effects of its instruction. */
   #checkReplacement(onward: number): void {
-    const { isa, old, ops } = this.#listing;
+    const { isa, ops } = this.#listing;
     const state = this.#state;
     const pass = this.#replacer!.name;
     const id = this.#sourceId;
-    const word = old.words[this.#source];
     this.#at = this.#start;
     if (ops[id] >= Op.PrefetchCode && ops[id] <= Op.PrefetchData && this.#effects === 0) return;
-    // A store to two equal offsets is one access, of the first data.
-    const isOneStore = pass === "ds-2addr" && !(isa.traits[id] & Trait.Loads) && (word & 0xff) === (word >>> 8 & 0xff);
-    const effects = pass === "ds-2addr" && !isOneStore
-      ? 2
-      : isa.traits[id] & MEMORY || pass === "barrier-isfirst"
-      ? 1
-      : 0;
+    const effects = pass === "ds-2addr" ? 2 : isa.traits[id] & MEMORY || pass === "barrier-isfirst" ? 1 : 0;
     if (this.#effects !== effects || this.#effectTraits !== (isa.traits[id] & (MEMORY | ACCESS))) {
       const made = counted(this.#effects, "access", "accesses");
       return void this.#fail(`the replacement makes ${made}, which do not stand for the ${effects} of ${isa.name(id)}`);
     }
     if (effects > 1 && this.#ldsIsOutstanding) return void this.#fail("the split does not end with s_wait_dscnt 0");
-    const unread = isOneStore ? this.#secondData() : [];
     for (let index = 0; index < state.listedCount; index++) {
       const register = state.listed[index];
       const usage = state.usage[register];
@@ -480,22 +501,13 @@ export class SiteChecker {
         else return void this.#fail(`the replacement does not write ${registerName(register)}`);
       }
       if (register === EXEC_LO || (register === M0 && pass === "cluster-load")) continue;
-      if (usage & Usage.SourceReads && !isUsed && !unread.includes(register)) {
+      if (usage & Usage.SourceReads && !isUsed) {
         return void this.#fail(`the replacement does not read ${registerName(register)}`);
       }
       if (isUsed && !(usage & (Usage.SourceReads | Usage.SourceWrites))) {
         return void this.#fail(`the replacement reads ${registerName(register)}, and ${isa.name(id)} does not`);
       }
     }
-  }
-
-  /** The registers that a two-address store reads only as its second data. */
-  #secondData(): number[] {
-    const operands = this.#operands;
-    operands.load(this.#listing.isa, this.#sourceId, this.#listing.old.words, this.#source, this.#expectedMode);
-    const vgprs = [...operands.reads.subarray(0, operands.readCount)].filter((register) => register >= FIRST_VGPR);
-    const second = vgprs.splice(1 + (vgprs.length - 1) / 2);
-    return second.filter((register) => !vgprs.includes(register));
   }
 
   /** Turns what is left changed into obligations. `onward` is the first instruction that could see it. */

@@ -2,7 +2,7 @@
  * Symbolic values for the registers of one site, enough to recognise a save and its restore.
  *
  * A value is a register's number (what that register held on entry), a fresh number (something computed), or
- * `ALL_ONES`. It may be wrapped once as `TRUTH_OF` or `MASKED`.
+ * `ALL_ONES`. It may be wrapped once, in one of `WRAPPERS`.
  *
  * @module
  */
@@ -18,7 +18,11 @@ export const ALL_ONES = REGISTERS;
 export const TRUTH_OF = 1 << 29;
 /** The wrapped value, with its low half perhaps cleared. */
 export const MASKED = 1 << 30;
-export const WRAPPERS = TRUTH_OF | MASKED;
+/** The wrapped value with every bit flipped. */
+export const INVERTED = 1 << 28;
+/** The wrapped value in the lanes that one reload has reached, and something else in the others. */
+export const HALF_RELOADED = 1 << 27;
+export const WRAPPERS = TRUTH_OF | MASKED | INVERTED | HALF_RELOADED;
 
 /** What a site does with a register, as bits. */
 export const Usage = {

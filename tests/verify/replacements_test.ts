@@ -15,11 +15,11 @@ Deno.test("verifyRewrite() wants both halves of a split load, in an order that s
   rejects(replace(old, "ds-2addr", [high.replace("v2", "v9"), low, WAIT]), /reads v9/);
 });
 
-Deno.test("verifyRewrite() counts the halves of a split store, and wants one for equal offsets", () => {
+Deno.test("verifyRewrite() counts the halves of a split store, even with equal offsets", () => {
   const half = "ds_store_b32 v1, v2";
   rejects(replace("ds_store_2addr_b32 v1, v2, v2 offset1:1", "ds-2addr", [half, WAIT]), /makes 1 access/);
-  accepts(replace("ds_store_2addr_b32 v1, v2, v3", "ds-2addr", [half]));
-  rejects(replace("ds_store_2addr_b32 v1, v2, v3", "ds-2addr", ["ds_store_b32 v1, v3"]), /does not read v2/);
+  accepts(replace("ds_store_2addr_b32 v1, v2, v3", "ds-2addr", [half, "ds_store_b32 v1, v3", WAIT]));
+  rejects(replace("ds_store_2addr_b32 v1, v2, v3", "ds-2addr", [half, WAIT]), /makes 1 access/);
 });
 
 Deno.test("verifyRewrite() wants banks switched with a wait and a true old mode, and switched back", () => {
