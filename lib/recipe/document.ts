@@ -1,0 +1,86 @@
+/**
+ * A recipe's data, and the place in its file of every part of it.
+ *
+ * @module
+ */
+
+import { InputError } from "../errors.ts";
+import { printable } from "../text.ts";
+
+/** Keys and indices, as the schema spells them. */
+export type Path = readonly PropertyKey[];
+
+/** Narrows a path to its last key, or to a column in one line of its text. */
+export type Detail = "key" | { readonly text: string; readonly column: number };
+
+export interface RecipeDocument {
+  readonly data: unknown;
+  /** For a recipe in TypeScript, the hash of its modules. */
+  readonly codeHash?: string;
+  /** `file:line:column` */
+  locate(path: Path, detail?: Detail): string;
+}
+
+/** A mistake in one string of a recipe. The caller knows where the string is. */
+export class TextMistake extends InputError {
+  constructor(message: string, readonly column: number = 1) {
+    super(message);
+  }
+}
+
+const MOST_LISTED = 20;
+
+/** Gathers the mistakes of one file, so that its author hears of them all at once. */
+export class Mistakes {
+  readonly #lines = new Set<string>();
+
+  constructor(readonly document: RecipeDocument) {}
+
+  add(path: Path, message: string, detail?: Detail): void {
+    this.#lines.add(printable(`${this.document.locate(path, detail)}: ${message}`));
+  }
+
+  /** Gives undefined, and notes the mistake, if `read` throws `InputError`. `text` is the line that it reads. */
+  attempt<T>(path: Path, read: () => T, text?: string): T | undefined {
+    try {
+      return read();
+    } catch (error) {
+      if (!(error instanceof InputError)) throw error;
+      const column = error instanceof TextMistake ? error.column : 1;
+      this.add(path, error.message, text === undefined ? undefined : { text, column });
+      return undefined;
+    }
+  }
+
+  throwIfAny(): void {
+    if (this.#lines.size === 0) return;
+    const lines = [...this.#lines].sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
+    if (lines.length > MOST_LISTED) lines.splice(MOST_LISTED, Infinity, `and ${lines.length - MOST_LISTED} more`);
+    throw new InputError(lines.join("\n"));
+  }
+}
+
+export function placeIn(file: string, text: string, offset: number): string {
+  const before = text.slice(0, offset).split("\n");
+  return `${file}:${before.length}:${before.at(-1)!.length + 1}`;
+}
+
+/** A recipe that code built. Its parts are found by searching the code's text, if there is any, for their keys. */
+export function documentOfValue(data: unknown, file: string, text: string = "", codeHash?: string): RecipeDocument {
+  const locate = (path: Path, detail?: Detail): string => {
+    let offset = -1;
+    let value = data;
+    const advance = (word: unknown): void => {
+      const found = typeof word === "string" && word !== "" ? text.indexOf(word, Math.max(offset, 0)) : -1;
+      if (found >= 0) offset = found;
+    };
+    offset = text.indexOf("export default");
+    for (const step of path) {
+      advance(step);
+      if (typeof value === "object" && value !== null) value = Reflect.get(value, step) ?? value;
+    }
+    if (detail !== "key") advance(detail?.text ?? value);
+    return offset >= 0 ? placeIn(file, text, offset) : [file, path.join(".")].filter(Boolean).join(" at ");
+  };
+  return { data, codeHash, locate };
+}

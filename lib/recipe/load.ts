@@ -1,0 +1,216 @@
+/**
+ * Checks a recipe, follows its `extends`, and flattens it to layers. The caller supplies the files.
+ *
+ * @module
+ */
+
+import { InputError } from "../errors.ts";
+import { hints } from "../passes/hints.ts";
+import { BUILT_IN_PASSES } from "../passes/list.ts";
+import type { Pass } from "../passes/pass.ts";
+import { printable } from "../text.ts";
+import { BUILT_IN_RECIPES, builtInRecipe } from "./built_in.ts";
+import { Mistakes, type Path, type RecipeDocument } from "./document.ts";
+import { layersOf } from "./layers.ts";
+import { ALL_PASSES, definedOnly, type DefinedPass, type Recipe } from "./model.ts";
+import { canonicalName, nearest } from "./names.ts";
+import { passNames } from "./overrides.ts";
+import { PassReader } from "./pass_reader.ts";
+import { type PassData, RECIPE_VERSION, type RecipeData, recipeSchema, type TestData } from "./schema.ts";
+import { isMapping, parseWith } from "./schema_parts.ts";
+import { conversionBetween, DEFAULT_SOURCE, DEFAULT_TARGET, parseIsaName } from "./steppings.ts";
+import { type Blame, stateName, userPass } from "./user_pass.ts";
+import { planOf } from "./written_pass.ts";
+
+export interface RecipeFiles {
+  /** Where `path` leads from the file `from`. `identity` is the same for every path to one file. Throws `InputError`. */
+  find(path: string, from: string | undefined): RecipeFile;
+  readonly blame: Blame;
+}
+
+export interface RecipeFile {
+  readonly path: string;
+  readonly identity: string;
+  /** The default for the recipe's `name`. */
+  readonly name: string;
+  /** Whether reading it runs it. */
+  readonly isCode: boolean;
+  read(): Promise<RecipeDocument>;
+}
+
+export interface LoadedRecipe extends Recipe {
+  /** The file's own, not those of the recipes that it extends. */
+  readonly tests: readonly TestData[];
+  readonly document: RecipeDocument;
+}
+
+const RESERVED = [...BUILT_IN_PASSES, hints].map(({ name }) => name).concat(ALL_PASSES);
+const EMPTY: Recipe = { name: "", layers: [], defined: [], warnings: [] };
+
+/** @throws {InputError} With one line, `file:line:column: cause`, for each mistake. */
+export function loadRecipe(file: RecipeFile, files: RecipeFiles): Promise<LoadedRecipe> {
+  return new Loader(files).load(file, []);
+}
+
+/** What two parents have in common counts once, where it first comes. A pass that is defined again keeps its turn. */
+function merged(parent: Recipe, child: Recipe): Recipe {
+  const { name, from, to, entryTrampolines, strictMode } = child;
+  const added = child.defined.filter((pass) => !parent.layers.some((layer) => origins.get(pass) === layer));
+  return {
+    ...parent,
+    ...definedOnly({ name, from, to, entryTrampolines, strictMode }),
+    layers: [...new Set([...parent.layers, ...child.layers])],
+    defined: [...new Map([...parent.defined, ...added].map((defined) => [defined.pass.name, defined])).values()],
+    warnings: [...new Set([...parent.warnings, ...child.warnings])],
+  };
+}
+
+/** The top layer of the file that defines a pass. */
+const origins = new WeakMap<DefinedPass, Recipe["layers"][number]>();
+
+class Loader {
+  readonly #loaded = new Map<string, LoadedRecipe>();
+
+  constructor(readonly files: RecipeFiles) {}
+
+  /** `chain` holds the files that extend this one. */
+  async load(file: RecipeFile, chain: readonly RecipeFile[]): Promise<LoadedRecipe> {
+    const known = this.#loaded.get(file.identity);
+    if (known !== undefined) return known;
+    const document = await file.read();
+    const mistakes = new Mistakes(document);
+    const { data, definitions } = readShape(document, mistakes);
+    let parent = EMPTY;
+    for (const [n, name] of (data.extends ?? []).entries()) {
+      const next = builtInRecipe(name) ?? mistakes.attempt(["extends", n], () => this.#find(name, [...chain, file]));
+      if (next !== undefined) {
+        parent = merged(parent, "layers" in next ? next : await this.load(next, [...chain, file]));
+      }
+    }
+    mistakes.throwIfAny();
+
+    const warnings: string[] = [];
+    const names = new Set<string>();
+    const defined = definitions.flatMap(([key, definition]) => {
+      const name = canonicalName(key);
+      const problem = nameProblem(name, names);
+      if (problem !== undefined) mistakes.add(["define", key], problem, "key");
+      names.add(name);
+      return this.#define(name, definition, ["define", key], mistakes, warnings) ?? [];
+    });
+    const layers = layersOf(data, [...names, ...passNames(parent)], mistakes);
+    for (const pass of defined) origins.set(pass, layers[0]);
+    const { name = file.name, from, to, "entry-trampolines": entryTrampolines, "strict-mode": strictMode } = data;
+    const recipe = merged(parent, { name, from, to, entryTrampolines, strictMode, layers, defined, warnings });
+    checkSteppings(recipe, data, mistakes);
+    mistakes.throwIfAny();
+    const loaded = { ...recipe, tests: data.tests ?? [], document };
+    this.#loaded.set(file.identity, loaded);
+    return loaded;
+  }
+
+  #find(name: string, chain: readonly RecipeFile[]): RecipeFile {
+    const child = chain.at(-1)!;
+    const file = withBuiltInHint(name, () => this.files.find(name, child.path));
+    const start = chain.findIndex(({ identity }) => identity === file.identity);
+    if (start >= 0) {
+      throw new InputError(
+        `extends makes a cycle: ${[...chain.slice(start), file].map(({ path }) => path).join(" -> ")}`,
+      );
+    }
+    if (file.isCode && !child.isCode) {
+      throw new InputError(`a YAML or JSON recipe never runs code, so it cannot extend ${name}; extend the other way`);
+    }
+    return file;
+  }
+
+  #define(
+    name: string,
+    given: PassData | Pass,
+    path: Path,
+    mistakes: Mistakes,
+    warnings: string[],
+  ): DefinedPass | undefined {
+    const changes = [given.changes ?? []].flat()
+      .flatMap((text, n) => mistakes.attempt([...path, "changes", n], () => stateName(text)) ?? []);
+    if ("plan" in given) {
+      const { summary, plan, matches } = given;
+      if (matches !== undefined && typeof matches !== "function") {
+        return void mistakes.add([...path, "matches"], "matches must be a function of an opcode");
+      }
+      const pass = { summary, changes, plan: plan.bind(given), matches: matches?.bind(given) };
+      const code = mistakes.document.codeHash ?? `${matches}\n${plan}`;
+      return { pass: userPass(name, pass, this.files.blame), definition: { changes, code } };
+    }
+    const reader = new PassReader(given, path, mistakes);
+    if (reader.matchesOwnOutput()) {
+      const cause = `the pass ${name} matches its own output, so a second rewrite would apply it again`;
+      const cure = "unless-preceded-by or unless-followed-by can prevent that";
+      warnings.push(printable(`${mistakes.document.locate(path, "key")}: ${cause}; ${cure}`));
+    }
+    return { pass: userPass(name, { summary: given.summary, changes, ...planOf(reader.pass) }), definition: given };
+  }
+}
+
+/** A file that cannot be found may be a slip for a built-in recipe. */
+export function withBuiltInHint(name: string, find: () => RecipeFile): RecipeFile {
+  try {
+    return find();
+  } catch (error) {
+    const guess = nearest(name, BUILT_IN_RECIPES.map((recipe) => recipe.name));
+    if (!(error instanceof InputError) || guess === undefined) throw error;
+    throw new InputError(`${error.message}; did you mean ${guess}?`);
+  }
+}
+
+function nameProblem(name: string, earlier: ReadonlySet<string>): string | undefined {
+  if (!/^[a-z][a-z0-9-]{0,63}$/.test(name)) return "a pass's name is up to 64 letters, digits and hyphens";
+  if (RESERVED.includes(name)) return `${name} is the name of a built-in pass; choose another`;
+  return earlier.has(name) ? `the pass ${name} is defined twice` : undefined;
+}
+
+/** A newer version may have any keys, so that is the only mistake to report. */
+function checkVersion(data: Record<string, unknown>, mistakes: Mistakes): void {
+  const version = Number(String(data.version));
+  if (data.version === undefined) mistakes.add([], `the key version is missing; add "version: ${RECIPE_VERSION}"`);
+  else if (version > RECIPE_VERSION) {
+    mistakes.add(
+      ["version"],
+      `this recipe is version ${version}, and hotswap reads ${RECIPE_VERSION}; upgrade hotswap`,
+    );
+    mistakes.throwIfAny();
+  } else if (version !== RECIPE_VERSION) mistakes.add(["version"], `the version must be ${RECIPE_VERSION}`);
+}
+
+/** The schema's view of the data, and each definition in order: passes that are code go round the schema. */
+function readShape(
+  { data: given }: RecipeDocument,
+  mistakes: Mistakes,
+): { data: RecipeData; definitions: [string, PassData | Pass][] } {
+  if (!isMapping(given)) {
+    mistakes.add([], `a recipe is a mapping that starts with "version: ${RECIPE_VERSION}"; try hotswap recipe init`);
+    mistakes.throwIfAny();
+  }
+  // A heading with nothing under it says nothing.
+  const entries = Object.entries(given as object).filter(([, value]) => value !== null && value !== undefined);
+  const versionKey = entries.find(([key]) => canonicalName(key) === "version")?.[0] ?? "version";
+  const raw: Record<string, unknown> = Object.fromEntries(entries);
+  checkVersion({ version: raw[versionKey] }, mistakes);
+  const all = Object.entries(isMapping(raw.define) ? raw.define : {});
+  const isCode = (value: unknown): value is Pass => isMapping(value) && typeof value.plan === "function";
+  if (all.length > 0) raw.define = Object.fromEntries(all.filter(([, value]) => !isCode(value)));
+  const data = parseWith(recipeSchema, { ...raw, [versionKey]: RECIPE_VERSION }, mistakes);
+  mistakes.throwIfAny();
+  const written = data!.define ?? {};
+  const definitions = all.length === 0
+    ? Object.entries(written)
+    : all.filter(([key, value]) => isCode(value) || Object.hasOwn(written, key))
+      .map(([key, value]): [string, PassData | Pass] => [key, isCode(value) ? value : written[key]]);
+  return { data: data!, definitions };
+}
+
+function checkSteppings(recipe: Recipe, data: RecipeData, mistakes: Mistakes): void {
+  const from = mistakes.attempt(["from"], () => parseIsaName(recipe.from ?? DEFAULT_SOURCE));
+  const to = mistakes.attempt(["to"], () => parseIsaName(recipe.to ?? DEFAULT_TARGET));
+  if (from && to) mistakes.attempt([data.to === undefined ? "from" : "to"], () => conversionBetween(from, to));
+}

@@ -1,0 +1,230 @@
+/**
+ * Instruction patterns: `ds_load_* $dst, _ offset:$bytes`. They are compared with the instruction's text, operand by
+ * operand.
+ *
+ * @module
+ */
+
+import { assemble, AssemblyError } from "../isa/assemble.ts";
+import { gfx1250 } from "../isa/gfx1250.ts";
+import { currentName, nearestName } from "../isa/syntax/mnemonics.ts";
+import { isModifier } from "../isa/syntax/modifiers.ts";
+import { evaluate, Rejection, type Token, tokenize, withoutComments } from "../isa/syntax/tokens.ts";
+import { decodedId } from "../isa/types.ts";
+import { counted } from "../text.ts";
+import { TextMistake } from "./document.ts";
+import { unknownName } from "./names.ts";
+import { type Capture, combinations, type Parts, partsOf, samplesOf } from "./operands.ts";
+
+const WILDCARD = /^[_*]$/;
+const CAPTURE = /^\$([a-z]\w*)$/i;
+/** `...` passes over whatever follows, and `$name...` captures the modifiers that nothing else names. */
+const REST = /^(?:\$([a-z]\w*))?\.\.\.$/i;
+const MOST_TRIES = 300;
+
+export type Captures = ReadonlyMap<string, Capture>;
+
+export interface Match {
+  readonly mnemonic: string;
+  readonly captures: Captures;
+  /** The instruction's modifiers that the pattern says nothing about, though it lists the operands. */
+  readonly unnamed: readonly string[];
+}
+
+export function sameText(a: string, b: string): boolean {
+  const value = evaluate(a);
+  return value === undefined ? a.replaceAll(" ", "") === b.replaceAll(" ", "") : value === evaluate(b);
+}
+
+export function tokensOf(line: string): Token[] {
+  try {
+    return tokenize(line);
+  } catch (error) {
+    throw error instanceof Rejection ? new TextMistake(error.reason, error.column) : error;
+  }
+}
+
+/** `*` and `?` as in a shell. */
+function fitsGlob(glob: string, name: string): boolean {
+  let [at, from, star, resume] = [0, 0, -1, 0];
+  while (from < name.length) {
+    if (glob[at] === "*") [star, resume] = [++at, from];
+    else if (glob[at] === "?" || glob[at] === name[from]) [at, from] = [at + 1, from + 1];
+    else if (star < 0) return false;
+    else [at, from] = [star, ++resume];
+  }
+  return /^\**$/.test(glob.slice(at));
+}
+
+function idsOf({ text, column }: Token): Set<number> {
+  const isa = gfx1250();
+  const [, stem, suffix] = /^(.*?)(_e32|_e64|_dpp|_e64_dpp)?$/s.exec(text.toLowerCase())!;
+  const idsNamed = (glob: string): number[] =>
+    Array.from({ length: isa.opcodeCount - 1 }, (_, n) => n + 1).filter((id) =>
+      isa.name(id).split(" :: ").some((name) => fitsGlob(glob, name)) &&
+      (suffix === undefined || isa.opcode(id).mnemonic.endsWith(suffix))
+    );
+  const ids = idsNamed(stem);
+  if (ids.length === 0) ids.push(...idsNamed(currentName(stem)));
+  if (ids.length > 0) return new Set(ids);
+  const guess = nearestName(isa, stem);
+  throw new TextMistake(`no gfx1250 instruction matches ${text}${guess ? `; did you mean ${guess}?` : ""}`, column);
+}
+
+function splitModifier(text: string): [key: string, value: string | undefined] {
+  const colon = text.indexOf(":");
+  return colon < 0 ? [text, undefined] : [text.slice(0, colon), text.slice(colon + 1)];
+}
+
+export class Pattern {
+  readonly ids: ReadonlySet<number>;
+  /** The names that it captures. */
+  readonly names = new Set<string>();
+  readonly #mnemonic: string;
+  #operands: Token[] = [];
+  #modifiers: Token[] = [];
+  /** The name that takes the other modifiers; empty if they are passed over. */
+  #rest: string | undefined;
+  /** Whether operands beyond those listed are passed over. */
+  readonly #isOpen: boolean;
+
+  /** @throws {TextMistake} If no instruction could ever match. */
+  constructor(readonly text: string) {
+    const line = withoutComments(text);
+    const [mnemonic, ...tokens] = tokensOf(line);
+    if (mnemonic === undefined) throw new TextMistake("expected an instruction");
+    if (line.trim().includes("\n")) throw new TextMistake("a pattern is one instruction; put alternatives in a list");
+    this.#mnemonic = mnemonic.text;
+    this.ids = idsOf(mnemonic);
+    for (const token of tokens) this.#take(token, line);
+    this.#isOpen = this.#rest === "" || this.#operands.length === 0;
+    if (tokens.length === 0) this.#rest = "";
+    else this.#check();
+  }
+
+  #take(token: Token, line: string): void {
+    const { text, column } = token;
+    const rest = REST.exec(text);
+    const value = isModifier(token) ? splitModifier(text)[1] ?? "" : text;
+    const name = rest?.[1] ?? CAPTURE.exec(value)?.[1];
+    if (this.#rest !== undefined) throw new TextMistake("nothing can follow ...", column);
+    if (text === "::") throw new TextMistake("name one half of a dual instruction, then all its operands", column);
+    if (name === undefined && text.includes("$")) {
+      throw new TextMistake("a capture is a whole operand, such as $src, or a modifier's value: offset:$n", column);
+    }
+    if (name !== undefined) this.names.add(name);
+    const last = this.#operands.at(-1);
+    if (rest !== null) this.#rest = name ?? "";
+    else if (isModifier(token)) this.#modifiers.push(token);
+    else if (this.#modifiers.length > 0) throw new TextMistake(`expected a modifier, not ${text}`, column);
+    else if (last !== undefined && /[)|]\s*$/.test(line.slice(0, column - 1)) && /^(\||\w+\()/.test(text)) {
+      // One operand in several words, as in `s_delay_alu` and `s_wait_alu`.
+      this.#operands[this.#operands.length - 1] = { ...last, text: `${last.text} ${text}` };
+    } else this.#operands.push(token);
+  }
+
+  *#samples(): Generator<Parts[]> {
+    for (const id of this.ids) {
+      const fitting = samplesOf(gfx1250().opcode(id)).filter(({ operands }) => this.#fitsCount(operands.length));
+      if (fitting.length > 0) yield fitting;
+    }
+  }
+
+  #fitsCount(count: number): boolean {
+    return this.#isOpen ? count >= this.#operands.length : count === this.#operands.length;
+  }
+
+  #check(): void {
+    const isa = gfx1250();
+    if (this.#samples().next().done) {
+      const [{ opcode, operands }] = samplesOf(isa.opcode([...this.ids][0]));
+      const cause = `${opcode.name} has ${counted(operands.length, "operand")}, not ${this.#operands.length}`;
+      throw new TextMistake(`${cause}; end the pattern with ... to leave some out`, this.#operands.at(-1)?.column);
+    }
+    if (/[*?]/.test(this.#mnemonic) || isa.opcode([...this.ids][0]).components !== undefined) return;
+    const known = [...this.ids].flatMap((id) => isa.opcode(id).modifiers.map(({ name }) => name));
+    for (const { text, column } of this.#modifiers) {
+      const [key] = splitModifier(text);
+      if (!text.includes("$") || known.includes(key)) continue;
+      throw new TextMistake(unknownName("modifier", key, [...new Set(known)]), column);
+    }
+    this.#respell();
+  }
+
+  /** Gives fixed operands the spelling that the printer uses, so that `0xfffe` matches `depctr_sa_sdst(0)`. */
+  #respell(): void {
+    const isFixed = (text: string): boolean => !text.includes("$") && !WILDCARD.test(text);
+    const modifiers = this.#modifiers.filter(({ text }) => isFixed(splitModifier(text)[1] ?? text));
+    if (modifiers.length === 0 && !this.#operands.some(({ text }) => isFixed(text))) return;
+    let failure: AssemblyError | undefined;
+    let tries = 0;
+    for (const samples of this.#samples()) {
+      const choices = samples[0].operands.map((_, n) => {
+        const given = this.#operands[n]?.text ?? "_";
+        return isFixed(given) ? [given] : [...new Set(samples.flatMap(({ operands }) => operands[n]?.text ?? []))];
+      });
+      for (const operands of combinations(choices)) {
+        if (++tries > MOST_TRIES) return;
+        try {
+          const line = `${this.#mnemonic} ${operands.join(", ")} ${modifiers.map(({ text }) => text).join(" ")}`;
+          const printed = partsOf(assemble(gfx1250(), line), 0).operands;
+          this.#operands = this.#operands.slice(0, printed.length)
+            .map((token, n) => isFixed(token.text) ? { ...token, text: printed[n].text } : token);
+          return;
+        } catch (error) {
+          if (!(error instanceof AssemblyError)) throw error;
+          failure ??= error;
+        }
+      }
+    }
+    const first = [...this.#operands, ...modifiers].find(({ text }) => isFixed(text));
+    throw new TextMistake(`no instruction can match: ${failure!.reason}`, first?.column);
+  }
+
+  /** For each opcode that can match, values that each capture might have. */
+  *sampleCaptures(): Generator<{ mnemonic: string; values: Map<string, Capture[]> }> {
+    for (const samples of this.#samples()) {
+      const values = new Map<string, Capture[]>([...this.names].map((name) => [name, [{ text: "0", isAbsent: true }]]));
+      if (this.#rest) values.set(this.#rest, [{ text: "" }]);
+      this.#operands.forEach(({ text }, n) => {
+        const distinct = new Map(samples.map(({ operands }) => [operands[n].text, operands[n]]));
+        if (CAPTURE.test(text)) values.set(text.slice(1), [...distinct.values()]);
+      });
+      yield { mnemonic: samples[0].opcode.mnemonic, values };
+    }
+  }
+
+  /** A name that is in `known`, or that comes twice, must stand for the same text. */
+  match(words: Uint32Array, at: number, known: Captures = new Map()): Match | undefined {
+    if (!this.ids.has(decodedId(gfx1250().decode(words, at, words.length)))) return undefined;
+    const { opcode, operands, modifiers } = partsOf(words, at);
+    const captures = new Map(known);
+    const fits = (wanted: string, found: Capture): boolean => {
+      if (!CAPTURE.test(wanted)) return WILDCARD.test(wanted) || sameText(wanted, found.text);
+      const earlier = captures.get(wanted.slice(1));
+      if (earlier === undefined) captures.set(wanted.slice(1), found);
+      return earlier === undefined || sameText(earlier.text, found.text);
+    };
+    if (!this.#fitsCount(operands.length) || !this.#operands.every(({ text }, n) => fits(text, operands[n]))) {
+      return undefined;
+    }
+    const others = new Map(modifiers.map((text) => [splitModifier(text)[0], text]));
+    for (const { text } of this.#modifiers) {
+      const [key, wanted] = splitModifier(text);
+      const found = others.get(key);
+      others.delete(key);
+      const value = found === undefined ? { text: "0", isAbsent: true } : { text: splitModifier(found)[1] ?? "1" };
+      if (wanted === undefined ? found === undefined : !fits(wanted, value)) return undefined;
+    }
+    if (this.#rest) captures.set(this.#rest, { text: [...others.values()].join(" ") });
+    return { mnemonic: opcode.mnemonic, captures, unnamed: this.#rest === undefined ? [...others.values()] : [] };
+  }
+
+  /** The pairs of positions that one name captures. Their VGPRs are the same only if their banks are. */
+  repeatedOperands(): [number, number][] {
+    return this.#operands.flatMap(({ text }, n): [number, number][] => {
+      const first = this.#operands.findIndex((other) => other.text === text);
+      return CAPTURE.test(text) && first < n ? [[first, n]] : [];
+    });
+  }
+}

@@ -1,0 +1,170 @@
+/**
+ * The one definition of a recipe's shape. The checks, the TypeScript type and the JSON Schema all come from it.
+ *
+ * @module
+ */
+
+import { z } from "zod";
+import { FAR_JUMPS, PLACEMENTS, SGPR_POLICIES } from "../layout/choices.ts";
+import type { Pass } from "./pass_types.ts";
+import { choice, count, flag, isMapping, list, mapping, ONE_ITEM, SHORT_FORMS } from "./schema_parts.ts";
+
+export const RECIPE_VERSION = 1;
+
+const TEXT = { type: "string" };
+const NUMBER = { type: "integer" };
+
+const text = z.string().min(1);
+const texts = list(text);
+const assembly = list(z.string());
+const textOrNumber = z.union([z.string(), z.number()], { error: 'expected a number, or text such as ">=104"' });
+const comparisons = list(textOrNumber);
+
+const site = mapping({
+  kernel: text.optional().describe("A kernel or device function."),
+  offset: count().optional().describe("Bytes from its first instruction."),
+  address: count().optional().describe("An address in the input, in place of kernel and offset."),
+}, {
+  schemas: [TEXT, NUMBER],
+  expand(value: string | number): unknown {
+    const [, kernel, offset] = /^(.+?)\s*\+\s*(\w+)$/.exec(String(value)) ?? [];
+    return kernel === undefined ? { address: value } : { kernel, offset };
+  },
+});
+const sites = list(site).optional().describe("Single instructions, each as KERNEL+OFFSET or an address.");
+
+const selectorTests = {
+  "name": texts.optional().describe("Kernel names: globs, or /regular expressions/."),
+  "file": texts.optional().describe("The input's path, or its last parts."),
+  "member": texts.optional().describe("The object's path inside a container."),
+  "sgpr-count": comparisons.optional().describe('The declared SGPRs: 64, ">=104" or "32..64".'),
+  "vgpr-count": comparisons.optional().describe("The declared VGPRs."),
+  "code-size": comparisons.optional().describe('The bytes of the kernel\'s own instructions: ">64k".'),
+  "has": texts.optional().describe("Patterns, one of which an instruction of the kernel matches."),
+  "at": sites,
+};
+type SelectorTests = z.ZodObject<typeof selectorTests>;
+
+export interface SelectorData extends z.output<SelectorTests> {
+  readonly all?: SelectorData[];
+  readonly any?: SelectorData[];
+  readonly not?: SelectorData;
+}
+
+interface SelectorMapping extends z.input<SelectorTests> {
+  readonly all?: SelectorSpec | readonly SelectorSpec[];
+  readonly any?: SelectorSpec | readonly SelectorSpec[];
+  readonly not?: SelectorSpec;
+}
+
+/** Picks kernels. All of its keys must hold. Text alone is a name. */
+export type SelectorSpec = SelectorMapping | string | readonly string[];
+
+const nested: z.ZodType<SelectorData, SelectorSpec> = z.lazy(() => selectorSchema);
+
+export const selectorSchema: z.ZodType<SelectorData, SelectorSpec> = mapping({
+  ...selectorTests,
+  all: list(nested).optional().describe("Selectors that must all hold."),
+  any: list(nested).optional().describe("Selectors of which one must hold."),
+  not: nested.optional().describe("A selector that must not hold."),
+}, {
+  schemas: [TEXT, { type: "array", items: TEXT }],
+  expand: (value: string | readonly string[]) =>
+    Array.isArray(value) && value.some(isMapping) ? { any: value } : { name: value },
+});
+
+const growth = mapping({ bytes: count().optional(), percent: z.number().min(0).optional() }, {
+  schemas: [NUMBER, TEXT],
+  expand: (value: number | `${number}%`) =>
+    /^[\d.]+\s*%$/.test(String(value)) ? { percent: parseFloat(String(value)) } : { bytes: value },
+});
+
+const settings = {
+  "placement": choice("placement", PLACEMENTS).optional().describe("Where new code goes."),
+  "far-jump": choice("far jump", FAR_JUMPS).optional().describe("How a distant trampoline is reached."),
+  "sgpr-policy": choice("SGPR policy", SGPR_POLICIES).optional().describe("Which SGPRs may be borrowed."),
+  "max-growth": growth.optional().describe('How much a function may grow: bytes, or a share such as "10%".'),
+};
+
+const passUse = mapping({ name: text, ...settings }, { schemas: [TEXT], expand: (name: string) => ({ name }) });
+
+const layer = {
+  ...settings,
+  passes: list(passUse).optional().describe("Passes to add: names, or a name with settings for that pass alone."),
+  skip: texts.optional().describe('Passes to remove, or "all".'),
+};
+
+const rule = mapping({
+  kernels: selectorSchema.optional().describe("Which kernels the rule is for. Without it, all."),
+  at: sites,
+  ...layer,
+});
+
+const passDefinition = mapping({
+  "summary": z.string().optional().describe("One line about the pass."),
+  "match": texts.describe("Instruction patterns such as `s_sleep $n`, or kernel-entry, or block-start."),
+  "where": z.record(z.string(), comparisons).optional().describe("By capture, conditions of which one must hold."),
+  "unless-preceded-by": texts.optional().describe("Patterns for the instruction before, in the same block."),
+  "unless-followed-by": texts.optional().describe("Patterns for the instruction after, in the same block."),
+  "scratch": z.record(z.string(), text).optional().describe("Registers to borrow, by name: sgpr, 2 sgprs, 4 vgprs."),
+  "before": assembly.optional().describe("Instructions to run before the matched one."),
+  "replace": assembly.optional().describe("Instructions to run in its place."),
+  "after": assembly.optional().describe("Instructions to run after it."),
+  "refuse": text.optional().describe("Refuses the object, for this reason, in place of editing it."),
+  "changes": texts.optional().describe("State that the pass means to change: scc, vcc, m0, memory, s[4:5], v7..."),
+});
+
+const testCase = mapping({
+  name: text,
+  kernel: mapping({
+    "name": text.optional(),
+    "file": text.optional(),
+    "sgpr-count": count(108).optional(),
+    "vgpr-count": count(1024).optional(),
+  }, { schemas: [TEXT], expand: (name: string) => ({ name }) }).optional().describe("What the selectors see."),
+  before: assembly.describe("The kernel's code."),
+  after: assembly.optional().describe("What it must become. $name stands for any operand."),
+  refused: text.optional().describe("In place of `after`, the code of the refusal that it must get."),
+});
+
+const recipeKeys = {
+  "$schema": z.string().optional(),
+  "version": z.literal(RECIPE_VERSION).describe("The version of the recipe format."),
+  "name": text.optional().describe("For reports. The default is the file's name."),
+  "description": z.string().optional(),
+  "extends": texts.optional().describe("Built-in recipes or paths. Without it, a recipe starts with no passes."),
+  "from": text.optional().describe("What the input was built for. The default is gfx1250-b0."),
+  "to": text.optional().describe("What the output is for. The default is gfx1250-a0."),
+  "entry-trampolines": flag().optional().describe("Gives each kernel the entry prologue."),
+  "strict-mode": flag().optional().describe("For a B0 target, adds the B0 tensor mask."),
+  ...layer,
+  "define": z.record(z.string(), passDefinition).optional().describe("Passes of your own, by name."),
+  "rules": list(rule).optional().describe("In order; a later rule overrides an earlier one."),
+  "tests": list(testCase).optional().describe("Cases for `hotswap recipe test`."),
+};
+
+export const recipeSchema = mapping(recipeKeys);
+
+export type RecipeData = z.output<typeof recipeSchema>;
+export type SettingsData = z.output<z.ZodObject<typeof settings>>;
+export type LayerData = z.output<z.ZodObject<typeof layer>>;
+export type PassData = z.output<typeof passDefinition>;
+export type SiteData = z.output<typeof site>;
+export type TestData = z.output<typeof testCase>;
+
+/** A recipe in TypeScript. It has the keys of one in YAML, and `define` may also hold passes that are code. */
+export interface RecipeSpec extends Omit<z.input<typeof recipeSchema>, "define"> {
+  readonly define?: Readonly<Record<string, z.input<typeof passDefinition> | Pass>>;
+}
+
+/** For editors. It has the usual spelling of each key and value. */
+export function recipeJsonSchema(): object {
+  const schema = z.toJSONSchema(recipeSchema, { io: "input", target: "draft-7" });
+  // A short form is expanded before the check, so the generator cannot see it.
+  const withShortForms = (_key: string, node: unknown): unknown => {
+    if (!isMapping(node) || !(SHORT_FORMS in node)) return node;
+    const { [SHORT_FORMS]: forms, description, ...full } = node;
+    return { description, anyOf: [full, ...forms === ONE_ITEM ? [full.items] : forms as object[]] };
+  };
+  return { title: "hotswap recipe", ...JSON.parse(JSON.stringify(schema), withShortForms) };
+}

@@ -1,0 +1,125 @@
+/**
+ * Compiles a selector's data to a test on kernels.
+ *
+ * @module
+ */
+
+// @ts-types="@types/picomatch"
+import picomatch from "picomatch";
+import type { DecodedObject } from "../analysis/decode.ts";
+import type { CodeFunction } from "../analysis/graph.ts";
+import { ownerName } from "../analysis/names.ts";
+import type { Program } from "../analysis/program.ts";
+import { InputError } from "../errors.ts";
+import { sizeOf } from "../rewrite/pipeline.ts";
+import { readComparison } from "./comparison.ts";
+import type { Mistakes, Path } from "./document.ts";
+import type { ObjectOrigin, Selector, Subject } from "./model.ts";
+import { Pattern } from "./pattern.ts";
+import type { SelectorData, SiteData } from "./schema.ts";
+
+type Test<T> = (value: T) => boolean;
+
+/** A glob, or a `/regular expression/`, which may match anywhere in the text. */
+function textTest(pattern: string, isPath: boolean): Test<string> {
+  const [, source, flags] = /^\/(.+)\/([imsu]*)$/s.exec(pattern) ?? [];
+  try {
+    if (source !== undefined) {
+      const expression = new RegExp(source, flags);
+      return (text) => expression.test(text);
+    }
+    const isMatch = picomatch(pattern, { dot: true, nonegate: true, bash: !isPath });
+    if (!isPath) return (text) => isMatch(text);
+    return (path) => path.split("/").some((_, n, parts) => isMatch(parts.slice(n).join("/")));
+  } catch (error) {
+    throw new InputError((error as Error).message);
+  }
+}
+
+function numberTest(text: string | number): Test<number> {
+  const comparison = readComparison(text);
+  if (comparison !== undefined) return comparison.holds;
+  throw new InputError(`"${text}" is no comparison; write one such as 64, ">=104" or "32..64"`);
+}
+
+export function nameOf(program: Program, { blocks }: CodeFunction): string {
+  return ownerName(program, program.graph.firstWords[blocks[0]]);
+}
+
+function contains({ decoded: { program }, code }: Subject, pattern: Pattern): boolean {
+  const { blockStarts, ids, at, space } = program;
+  return code.blocks.some((block) => {
+    for (let index = blockStarts[block]; index < blockStarts[block + 1]; index++) {
+      if (pattern.ids.has(ids[index]) && pattern.match(space.words, at[index]) !== undefined) return true;
+    }
+    return false;
+  });
+}
+
+function addressesOf({ kernel, offset = 0, address }: SiteData, { program: { object } }: DecodedObject): number[] {
+  if (address !== undefined) return [address];
+  const entries = object.kernels.filter(({ name }) => name === kernel).map(({ entry }) => entry);
+  const functions = object.symbols.filter(({ name, kind }) => name === kernel && kind === "function");
+  const [, unnamed] = /^function_(0x[\da-f]+)$/.exec(kernel!) ?? [];
+  const starts = [...entries, ...entries.length > 0 ? [] : functions.map((symbol) => symbol.address)];
+  return (starts.length === 0 && unnamed !== undefined ? [Number(unnamed)] : starts).map((start) => start + offset);
+}
+
+export function compileSelector(data: SelectorData, path: Path, mistakes: Mistakes): Selector {
+  const originTests: Test<ObjectOrigin>[] = [];
+  const sites: SiteData[] = [];
+
+  function compile(data: SelectorData, path: Path): Test<Subject> {
+    const tests: Test<Subject>[] = [];
+    /** One of the key's values must hold. An attribute that the kernel lacks satisfies none. */
+    function anyOf<Given, Value>(
+      key: keyof SelectorData,
+      given: readonly Given[] | undefined,
+      read: (given: Given) => Test<Value>,
+    ): Test<Value | undefined> {
+      const each = (given ?? []).flatMap((one, n) => mistakes.attempt([...path, key, n], () => read(one)) ?? []);
+      return (value) => given === undefined || (value !== undefined && each.some((test) => test(value)));
+    }
+
+    const file = anyOf("file", data.file, (pattern) => textTest(pattern, true));
+    const member = anyOf("member", data.member, (pattern) => textTest(pattern, true));
+    if (data.file !== undefined || data.member !== undefined) {
+      const fitsOrigin = (origin: ObjectOrigin): boolean => file(origin.path) && member(origin.member);
+      originTests.push(fitsOrigin);
+      tests.push(({ origin }) => fitsOrigin(origin));
+    }
+    const name = anyOf("name", data.name, (pattern) => textTest(pattern, false));
+    const sgprs = anyOf("sgpr-count", data["sgpr-count"], numberTest);
+    const vgprs = anyOf("vgpr-count", data["vgpr-count"], numberTest);
+    const size = anyOf("code-size", data["code-size"], numberTest);
+    tests.push(
+      (subject) => name(subject.kernel?.name ?? nameOf(subject.decoded.program, subject.code)),
+      ({ kernel }) => sgprs(kernel?.sgprCount) && vgprs(kernel?.vgprCount),
+      (subject) => data["code-size"] === undefined || size(sizeOf(subject.decoded.program, subject.code)),
+      anyOf("at", data.at, (site) => {
+        if ((site.kernel === undefined) === (site.address === undefined) || (site.address && site.offset)) {
+          throw new InputError("a site is KERNEL+OFFSET, such as gemm+0x40, or an address alone");
+        }
+        sites.push(site);
+        return ({ address, decoded }: Subject) => address !== undefined && addressesOf(site, decoded).includes(address);
+      }),
+      anyOf("has", data.has, (text) => {
+        const pattern = new Pattern(text);
+        return (subject: Subject) => contains(subject, pattern);
+      }),
+      ...(data.all ?? []).map((part, n) => compile(part, [...path, "all", n])),
+    );
+    const alternatives = data.any?.map((part, n) => compile(part, [...path, "any", n]));
+    if (alternatives !== undefined) tests.push((subject) => alternatives.some((test) => test(subject)));
+    const excluded = data.not && compile(data.not, [...path, "not"]);
+    if (excluded !== undefined) tests.push((subject) => !excluded(subject));
+    return (subject) => tests.every((test) => test(subject));
+  }
+
+  return {
+    data,
+    matches: compile(data, path),
+    pathAnswers: (origin) => originTests.map((test) => test(origin)),
+    addresses: (decoded) => sites.flatMap((site) => addressesOf(site, decoded)),
+  };
+}

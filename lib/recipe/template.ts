@@ -1,0 +1,171 @@
+/**
+ * The lines of a user's `before`, `replace` and `after`, filled in and assembled for one site.
+ *
+ * A VGPR operand holds only its number within a bank, and each operand position has a bank of its own. So a captured
+ * VGPR that moves to another position, a borrowed one, and one named outright may each need the banks switched.
+ *
+ * @module
+ */
+
+import { BANK_SIZE, bankOf, isKnown, VGPR_LIMIT, withBank } from "../analysis/banks.ts";
+import { assemble, AssemblyError } from "../isa/assemble.ts";
+import { gfx1250 } from "../isa/gfx1250.ts";
+import { BankSlot, scalarName, tupleName } from "../isa/registers.ts";
+import { parseRegister, withoutComments } from "../isa/syntax/tokens.ts";
+import { decodedId } from "../isa/types.ts";
+import { namesModeRegister } from "../isa/wave_control.ts";
+import { switchBanks } from "../passes/_banks.ts";
+import type { Code, Loan } from "../passes/pass.ts";
+import { TextMistake } from "./document.ts";
+import { type Capture, NAMES_VGPR, vgprSlots } from "./operands.ts";
+
+/** On a line of its own, the matched instruction, bit for bit. */
+export const INSTRUCTION = "instruction";
+export const MNEMONIC = "mnemonic";
+
+/** A capture, with its modifier's key or a subscript; or a VGPR named outright. */
+const REFERENCE = /(\b\w+:)?\$([a-z]\w*)(?:\[(\d+)(?::(\d+))?\]|\.\.\.)?|\bv(?:(\d+)\b|\[(\d+)(?::(\d+))?\])/gi;
+const UNKNOWN_MODE = 0xff00;
+
+/** Where a VGPR lies: `bank` banks above the one that `slot` had at the site. `BankSlot.None` has bank 0. */
+interface VgprHome {
+  readonly slot: BankSlot;
+  readonly bank: number;
+}
+
+export type Value = Capture & { readonly bank?: number };
+
+export interface FilledLine {
+  readonly words: Uint32Array;
+  /** By VGPR operand, its position in this line, and its home. */
+  readonly vgprs: readonly (readonly [BankSlot, VgprHome])[];
+}
+
+export function valueOfLoan({ file, first, count }: Pick<Loan, "file" | "first" | "count">): Value {
+  if (file === "sgpr") return { text: scalarName(first, count) };
+  return { text: tupleName("v", first % BANK_SIZE, count), slot: BankSlot.None, bank: Math.floor(first / BANK_SIZE) };
+}
+
+/** `$pair[1]`, `$quad[0:1]`. A tuple may run on into the next bank. */
+function subscript(value: Value, low: number, high: number, column: number): Value {
+  const register = parseRegister({ text: value.text, column }, value.text);
+  if (register === undefined || low > high || high >= register.count) {
+    throw new TextMistake(`${value.text} has no part [${low === high ? low : `${low}:${high}`}]`, column);
+  }
+  if (value.slot === undefined) return { text: scalarName(register.code + low, high - low + 1) };
+  const first = (value.bank ?? 0) * BANK_SIZE + register.code % BANK_SIZE + low;
+  return { ...valueOfLoan({ file: "vgpr", first, count: high - low + 1 }), slot: value.slot };
+}
+
+export class TemplateLine {
+  readonly #line: string;
+  /** Each `$name`, and its column. */
+  readonly references: readonly { readonly name: string; readonly column: number }[];
+  readonly isInstruction: boolean;
+  readonly #assembled = new Map<string, Uint32Array>();
+
+  constructor(readonly text: string) {
+    this.#line = withoutComments(text);
+    this.references = [...this.#line.matchAll(/\$(\w*)/g)].map((found) => ({
+      name: found[1],
+      column: found.index + 1,
+    }));
+    this.isInstruction = this.#line.trim() === `$${INSTRUCTION}`;
+  }
+
+  /** @throws {TextMistake} If the line does not assemble with these values. Its column is one of the template. */
+  fill(values: ReadonlyMap<string, Value>): FilledLine {
+    const homes: VgprHome[] = [];
+    /** Where each reference ends in the filled line, and by how much the line has grown up to there. */
+    const shifts: [end: number, growth: number][] = [];
+    const filled = this.#line.replace(REFERENCE, (whole, key = "", name, low, high, single, from, to, offset) => {
+      let value = values.get(name);
+      if (value === undefined) {
+        const [first, last] = [Number(single ?? from), Number(single ?? to ?? from)];
+        if (!(first <= last && last < VGPR_LIMIT)) throw new TextMistake(`${whole} is no VGPR`, offset + 1);
+        value = valueOfLoan({ file: "vgpr", first, count: last - first + 1 });
+      } else if (low !== undefined) value = subscript(value, Number(low), Number(high ?? low), offset + 1);
+      if (NAMES_VGPR.test(value.text)) homes.push({ slot: value.slot ?? BankSlot.None, bank: value.bank ?? 0 });
+      const isAlone = !/^\s*[-+*/<>|&^%]/.test(this.#line.slice(offset + whole.length));
+      const text = key !== "" && value.isAbsent && isAlone ? "" : key + value.text;
+      const growth = (shifts.at(-1)?.[1] ?? 0) + text.length - whole.length;
+      shifts.push([offset + whole.length + growth, growth]);
+      return text;
+    });
+    try {
+      if (!this.#assembled.has(filled)) this.#assembled.set(filled, assemble(gfx1250(), filled));
+    } catch (error) {
+      if (!(error instanceof AssemblyError)) throw error;
+      throw new TextMistake(error.reason, error.column - (shifts.findLast(([end]) => end < error.column)?.[1] ?? 0));
+    }
+    const words = this.#assembled.get(filled)!;
+    const slots = /^\s*\.long\b/.test(filled) ? [] : vgprSlots(words, 0);
+    if (slots.length !== homes.length) throw new TextMistake("write each VGPR as v7, v[4:7] or a capture");
+    return { words, vgprs: slots.map((slot, n) => [slot, homes[n]]) };
+  }
+}
+
+function setsBanks(words: Uint32Array): boolean {
+  const name = gfx1250().name(decodedId(gfx1250().decode(words, 0, words.length)));
+  return name === "s_set_vgpr_msb" || (name.startsWith("s_setreg") && namesModeRegister(words[0]));
+}
+
+/** Why a line's VGPRs cannot be reached. */
+export class BankProblem extends Error {
+  constructor(readonly code: "unknown-bank-mode" | "operand-out-of-range", reason: string) {
+    super(reason);
+  }
+}
+
+/** Strings the lines of one edit together, each in the banks that it needs. */
+export class BankedCode {
+  /** The mode in which the code around the site expects to run. */
+  #mode: number;
+  #isSiteMode = true;
+
+  constructor(readonly siteMode: number) {
+    this.#mode = siteMode;
+  }
+
+  /** The code ends in the mode in which it began, unless a line itself sets the banks. Throws `BankProblem`. */
+  join(lines: readonly FilledLine[]): Code[] {
+    const code: Code[] = [];
+    let current = this.#mode;
+    for (const line of lines) {
+      const wanted = this.#modeFor(line);
+      code.push(switchBanks(current, wanted), line.words);
+      current = wanted;
+      if (!setsBanks(line.words)) continue;
+      current = this.#mode = UNKNOWN_MODE;
+      this.#isSiteMode = false;
+    }
+    return [...code, switchBanks(current, this.#mode)];
+  }
+
+  #modeFor({ vgprs }: FilledLine): number {
+    let mode = this.#mode;
+    const unknown = (): BankProblem =>
+      new BankProblem(
+        "unknown-bank-mode",
+        this.#isSiteMode
+          ? "the new code depends on the VGPR banks, and they are not the same on every path to it"
+          : "the new code names a VGPR after an instruction that sets the banks",
+      );
+    const chosen = new Map<BankSlot, number | undefined>();
+    for (const [slot, home] of vgprs) {
+      const base = bankOf(this.siteMode, home.slot);
+      const staysPut = this.#isSiteMode && slot === home.slot && home.bank === 0;
+      if (base === undefined && !staysPut) throw unknown();
+      const bank = base === undefined ? undefined : base + home.bank;
+      const isUnreachable = (slot === BankSlot.None && bank !== 0) || (bank ?? 0) * BANK_SIZE >= VGPR_LIMIT;
+      if (isUnreachable || (chosen.has(slot) && chosen.get(slot) !== bank)) {
+        throw new BankProblem("operand-out-of-range", "no setting of the banks reaches all the VGPRs of one new line");
+      }
+      chosen.set(slot, bank);
+      if (bank === bankOf(this.#mode, slot)) continue;
+      if (!isKnown(this.#mode)) throw unknown();
+      mode = withBank(mode, slot, bank!);
+    }
+    return mode;
+  }
+}

@@ -1,0 +1,104 @@
+/**
+ * Makes an engine pass of a user's, in either language, and keeps its mistakes from looking like ours.
+ *
+ * @module
+ */
+
+import { BlockFlag } from "../analysis/graph.ts";
+import type { Instruction } from "../analysis/instruction.ts";
+import { InputError } from "../errors.ts";
+import { assemble, AssemblyError } from "../isa/assemble.ts";
+import type { Isa } from "../isa/types.ts";
+import { type Code, type Outcome, type Pass, type PassContext, refuse } from "../passes/pass.ts";
+import { passRules } from "../verify/passes.ts";
+import { nearest } from "./names.ts";
+
+const NAMED_STATE = ["scc", "vcc", "vcc_lo", "vcc_hi", "exec", "exec_lo", "exec_hi", "m0", "mode", "memory"];
+
+/** One entry of `changes`, as the verifier spells it. */
+export function stateName(text: string): string {
+  const name = String(text).toLowerCase().replaceAll("-", "_").replaceAll(" ", "");
+  try {
+    passRules("", new Map([["", [name]]]));
+    return name;
+  } catch {
+    const guess = nearest(name, NAMED_STATE);
+    const hint = guess ? `did you mean ${guess}?` : `expected ${NAMED_STATE.join(", ")}, or registers such as s[4:5]`;
+    throw new InputError(`unknown state "${text}"; ${hint}`);
+  }
+}
+
+/** Whether anything but a launch leads to a kernel's first instruction. */
+function isReentered({ program: { graph }, block }: Instruction): boolean {
+  return graph.predecessorCount(block) > 0 || (graph.flags[block] & BlockFlag.CallableEntry) !== 0;
+}
+
+function assembled(isa: Isa, code: Code | undefined): Code | undefined {
+  if (code === undefined || code instanceof Uint32Array) return code;
+  if (typeof code === "string") return assemble(isa, code);
+  if (Array.isArray(code)) return code.map((part) => assembled(isa, part) ?? []);
+  throw new TypeError("code must be text, a Uint32Array, or a list of those");
+}
+
+function checked(outcome: Outcome, { isa }: PassContext, entries: readonly Instruction[]): Outcome {
+  if (!["edit", "refusal", "warning"].includes(outcome?.kind) || outcome.site?.program === undefined) {
+    throw new TypeError('plan() must give outcomes that have a site and a kind: "edit", "refusal" or "warning"');
+  }
+  if (outcome.kind !== "edit") return outcome;
+  const { site } = outcome;
+  const isAt = (entry: Instruction): boolean =>
+    site.index === entry.index || (site.index === entry.index + 1 && entry.name === "s_version");
+  if (entries.some((entry) => isAt(entry) && isReentered(entry))) {
+    const reason = "code jumps back to the kernel's entry, so what is added there would run more than once";
+    return refuse(site, "unsupported-edit", reason, "Keep the pass from this kernel, or insert at block starts.");
+  }
+  try {
+    const [before, replace, after] = [outcome.before, outcome.replace, outcome.after].map((code) =>
+      assembled(isa, code)
+    );
+    return { ...outcome, before, replace, after };
+  } catch (error) {
+    if (!(error instanceof AssemblyError)) throw error;
+    return refuse(site, "unsupported-edit", `the new code does not assemble: ${error.message}`, "Change the pass.");
+  }
+}
+
+/** Words what the user's code threw, for a message that is no stack trace of ours. */
+export type Blame = (error: unknown) => string;
+
+/** Without `blame`, the code is ours, and what it throws is our bug. */
+export function userPass(
+  name: string,
+  pass: Omit<Pass, "name" | "role" | "summary"> & Partial<Pass>,
+  blame?: Blame,
+): Pass {
+  function guarded<T>(run: () => T): T {
+    try {
+      return run();
+    } catch (error) {
+      throw blame === undefined ? error : new InputError(`The pass ${name} failed: ${blame(error)}`);
+    }
+  }
+  return {
+    name,
+    summary: pass.summary ?? "defined by the recipe",
+    changes: pass.changes?.map(stateName),
+    matches: pass.matches && ((opcode) => guarded(() => pass.matches!(opcode))),
+    plan: (sites, context) =>
+      guarded(() => {
+        const entries: Instruction[] = [];
+        const kernelEntries: PassContext["kernelEntries"] = () => {
+          const found = context.kernelEntries();
+          entries.push(...found.map(({ entry }) => entry));
+          return found;
+        };
+        const watched = new Proxy(context, {
+          get(target, key) {
+            const member = key === "kernelEntries" ? kernelEntries : Reflect.get(target, key);
+            return typeof member === "function" ? member.bind(target) : member;
+          },
+        });
+        return [...pass.plan(sites, watched)].map((outcome) => checked(outcome, context, entries));
+      }),
+  };
+}

@@ -1,0 +1,43 @@
+/**
+ * The toolkit's way to the disk. The engine has none.
+ *
+ * @module
+ */
+
+import { InputError } from "../errors.ts";
+import { printable } from "../text.ts";
+
+/** Runs a call on a file that is to be read, and words its failure. */
+export function reading<T>(path: string, call: () => T): T {
+  try {
+    return call();
+  } catch (error) {
+    const reason = (error as Error).message.replace(/ \(os error \d+\).*/s, "");
+    throw new InputError(printable(`Cannot read ${path}: ${reason.charAt(0).toLowerCase()}${reason.slice(1)}`));
+  }
+}
+
+/** At most `length` bytes, so that a device or a huge file costs nothing. */
+export function readStart(path: string, length: number): Uint8Array {
+  return reading(path, () => {
+    const file = Deno.openSync(path);
+    try {
+      const bytes = new Uint8Array(length);
+      let size = 0;
+      for (let count; size < length && (count = file.readSync(bytes.subarray(size))) !== null;) size += count;
+      return bytes.subarray(0, size);
+    } finally {
+      file.close();
+    }
+  });
+}
+
+/** The regular files under a folder, in the order of their paths. Symbolic links are not followed. */
+export function* filesUnder(folder: string): Generator<string> {
+  const entries = reading(folder, () => [...Deno.readDirSync(folder)]).sort((a, b) => a.name < b.name ? -1 : 1);
+  for (const { name, isDirectory, isFile } of entries) {
+    const path = `${folder.replace(/\/$/, "")}/${name}`;
+    if (isDirectory) yield* filesUnder(path);
+    else if (isFile) yield path;
+  }
+}

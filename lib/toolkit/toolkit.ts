@@ -1,0 +1,12 @@
+/**
+ * Every value of the public API. A script is handed this module.
+ *
+ * @module
+ */
+
+export { InputError, InternalError } from "../errors.ts";
+export { exec } from "./execution.ts";
+export { liveness } from "./objects.ts";
+export { open, openAll } from "./open.ts";
+export { defineRecipe, eachSite, refuse } from "./passes.ts";
+export { rewrite, scan, verify } from "./rewriting.ts";
