@@ -15,6 +15,9 @@ import { table } from "../_cli/table.ts";
 import type { FileJob } from "./file_job.ts";
 import type { Rewriter } from "./rewriter.ts";
 
+/** A notice that many objects share is shown for this many, and counted for the rest. */
+const SHOWN_PER_NOTICE = 2;
+
 export interface NarratorSettings {
   /** Where results go. */
   readonly say: (line: string) => void;
@@ -28,6 +31,7 @@ export class Narrator {
   readonly #totals = new Totals();
   readonly #leftOut: string[] = [];
   readonly #unopened = new Set<string>();
+  readonly #notices = new Map<string, number>();
   #files = 0;
 
   constructor(private readonly settings: NarratorSettings) {}
@@ -59,6 +63,10 @@ export class Narrator {
       ...cached > 0 ? [`${cached} from the cache`] : [],
       ...resumed > 0 ? [`${resumed} from the interrupted run`] : [],
     ];
+    for (const [notice, count] of this.#notices) {
+      const more = count - SHOWN_PER_NOTICE;
+      if (more > 0) complain(`note, for ${counted(more, "more object")}: ${printable(notice)}`);
+    }
     if (hasSummary) {
       const found = statuses.map(([status, count]) => `${count} ${status === "error" ? "failed" : status}`);
       say(`${counted(this.#files, "file")}: ${found.join(", ") || "no code objects"}`);
@@ -91,6 +99,10 @@ export class Narrator {
     explainRefusals(name, "refused", entry.refusals ?? []);
     explainRemaining(name, entry.remaining ?? []);
     explainWarnings(name, entry.warnings ?? []);
-    for (const notice of entry.notices ?? []) complain(`note: ${printable(notice)}`, name);
+    for (const notice of entry.notices ?? []) {
+      const count = (this.#notices.get(notice) ?? 0) + 1;
+      this.#notices.set(notice, count);
+      if (count <= SHOWN_PER_NOTICE) complain(`note: ${printable(notice)}`, name);
+    }
   }
 }

@@ -1,0 +1,120 @@
+/**
+ * `hotswap report`: merges, compares and draws the reports that `rewrite --report` writes.
+ *
+ * @module
+ */
+
+import { Command, type CommandUnknownOpts, InvalidArgumentError } from "@commander-js/extra-typings";
+import { InputError } from "../lib/errors.ts";
+import { CHANGES, compareReports, type Difference, type Outcome } from "../lib/report/compare.ts";
+import { type Report, reportText } from "../lib/report/format.ts";
+import { DEFAULT_MOST_KERNELS, reportPage } from "../lib/report/html/page.ts";
+import { mergeReports, missingShards } from "../lib/report/merge.ts";
+import { parseReport } from "../lib/report/parse.ts";
+import { counted, printable } from "../lib/text.ts";
+import { complain } from "./_cli/failure.ts";
+import { PIPE, readInput, writeOutput } from "./_cli/files.ts";
+import { print, printJson } from "./_cli/output.ts";
+import { realPath } from "./_cli/paths.ts";
+import { examples, runAlone } from "./_cli/run.ts";
+import { Exit, raiseStatus } from "./_cli/status.ts";
+
+const HEADINGS: Readonly<Record<Difference["change"], string>> = {
+  "newly-fails": "Newly fails",
+  "changed": "Passes with a different output",
+  "removed": "No longer covered",
+  "newly-passes": "Newly passes",
+  "added": "New, and passes",
+};
+
+const EXAMPLES = examples(
+  ["hotswap report merge shard-*.json -o all.json", "Join the shards of a run"],
+  ["hotswap report compare last-week.json all.json", "Fail if anything got worse or came out differently"],
+  ["hotswap report html all.json -o all.html --kernel 'gemm_*'", "Draw some kernels"],
+);
+
+export function command(): CommandUnknownOpts {
+  const root = new Command("report")
+    .description("Work with the reports that rewrite --report writes.")
+    .addHelpText("after", EXAMPLES);
+  root.command("merge")
+    .description("Join reports; the exit status is 1 if a shard is missing")
+    .argument("<report...>")
+    .option("-o, --output <out>", "where to write the result", PIPE)
+    .action((paths, { output }) => merge(paths, output));
+  root.command("compare")
+    .description("List differences; the exit status is 1 if an object newly fails, changed or is gone")
+    .argument("<old>")
+    .argument("<new>")
+    .option("--allow-changes", "exit with 1 only if an object newly fails")
+    .option("--json", "print one line of JSON for each difference")
+    .action((old, now, options) => compare(readReport(old), readReport(now), options));
+  root.command("html")
+    .description("Draw a report as one self-contained page")
+    .argument("<report>")
+    .option("-o, --output <out>", "where to write the page", PIPE)
+    .option("--kernel <glob>", "draw only the kernels that match")
+    .option("--max-kernels <n>", "draw at most this many", parseCount, DEFAULT_MOST_KERNELS)
+    .action(async (path, { output, kernel, maxKernels }) => {
+      if (path !== PIPE && realPath(path) === realPath(output)) {
+        throw new InputError("The page would replace its report");
+      }
+      const showsKernel = kernel ? (await import("picomatch")).default(kernel, { bash: true, dot: true }) : undefined;
+      writeOutput(output, reportPage(readReport(path), { mostKernels: maxKernels, showsKernel }));
+    });
+  return root;
+}
+
+function readReport(path: string): Report {
+  const bytes = readInput(path);
+  try {
+    return parseReport(bytes);
+  } catch (error) {
+    throw error instanceof InputError ? new InputError(`${printable(path)}: ${error.message}`) : error;
+  }
+}
+
+function merge(paths: readonly string[], output: string): void {
+  const merged = mergeReports(paths.map(readReport));
+  const lines = function* (): Generator<string> {
+    for (const entry of merged.entries) yield JSON.stringify(entry);
+  };
+  writeOutput(output, reportText(merged, lines()));
+  const missing = missingShards(merged);
+  if (missing.length === 0) return;
+  raiseStatus(Exit.failed);
+  const list = missing.slice(0, 20).join(", ") + (missing.length > 20 ? ", ..." : "");
+  complain(`The merged report lacks ${counted(missing.length, "shard")} of ${merged.shards!.count}: ${list}`);
+}
+
+function compare(old: Report, now: Report, options: { allowChanges?: boolean; json?: boolean }): void {
+  const differences = compareReports(old, now);
+  const fails: Difference["change"][] = options.allowChanges ? ["newly-fails"] : ["newly-fails", "changed", "removed"];
+  if (differences.some(({ change }) => fails.includes(change))) raiseStatus(Exit.failed);
+  if (options.json) return differences.forEach(printJson);
+  if (differences.length === 0) print(`No differences in ${counted(now.entries.length, "entry", "entries")}`);
+  for (const change of CHANGES) {
+    const own = differences.filter((difference) => difference.change === change);
+    if (own.length > 0) print(`${HEADINGS[change]} (${own.length}):`);
+    for (const difference of own) print(printable(`  ${difference.name}: ${describe(difference)}`));
+  }
+}
+
+function describe({ change, old, new: now }: Difference): string {
+  const state = (outcome: Outcome | undefined): string => {
+    if (outcome === undefined) return "absent";
+    const detail = change === "changed"
+      ? outcome.outputHash?.slice(0, 12)
+      : outcome.causes?.join(", ") ?? outcome.reason;
+    return detail === undefined ? outcome.status : `${outcome.status} [${detail}]`;
+  };
+  const isInputNew = old?.sourceHash && now?.sourceHash && old.sourceHash !== now.sourceHash;
+  return `${state(old)} -> ${state(now)}${isInputNew ? "; the input differs too" : ""}`;
+}
+
+function parseCount(text: string): number {
+  if (/^\d+$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("It must be a whole number.");
+}
+
+if (import.meta.main) await runAlone(command);
