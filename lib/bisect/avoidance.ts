@@ -1,0 +1,36 @@
+/**
+ * Writes the recipe that is the bad one, except at the sites that a bisection blamed.
+ *
+ * @module
+ */
+
+import { hex, printable } from "../text.ts";
+import type { Suspect } from "./mixture.ts";
+
+/** YAML reads a JSON string, and also the escapes that keep it safe for a terminal. */
+function quoted(text: string): string {
+  return printable(JSON.stringify(text));
+}
+
+/** From the kernel's start where that is possible, so that the rule touches no other object that the recipe meets. */
+function placeOf({ kernel, address, subject: { object } }: Suspect): string {
+  const start = object.kernels.find(({ name }) => name === kernel)?.entry ??
+    object.symbols.find(({ name, kind }) => name === kernel && kind === "function")?.address;
+  return start === undefined || start > address
+    ? hex(address)
+    : `{ kernel: ${quoted(kernel)}, offset: ${hex(address - start)} }`;
+}
+
+/** Lines of YAML. `badRecipe` is what the result extends: a built-in name, or a path. */
+export function avoidingRecipe(sites: readonly Suspect[], badRecipe: string): string[] {
+  const rules = sites.flatMap((site) => {
+    const { good, pass, subject: { member } } = site;
+    const settings = good && `placement: ${good.placement}, far-jump: ${good.farJump}, sgpr-policy: ${good.sgprPolicy}`;
+    return [
+      `  - at: ${placeOf(site)}`,
+      ...member === undefined ? [] : [`    kernels: { member: ${quoted(member)} }`],
+      settings === undefined ? `    skip: [${quoted(pass)}]` : `    passes: [{ name: ${quoted(pass)}, ${settings} }]`,
+    ];
+  });
+  return ["version: 1", `extends: ${quoted(badRecipe)}`, "rules:", ...rules];
+}

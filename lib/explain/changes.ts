@@ -1,0 +1,125 @@
+/**
+ * What a rewrite changed, site by site, read from the rewritten object alone.
+ *
+ * @module
+ */
+
+import { Flow } from "../isa/types.ts";
+import type { Provenance } from "../object/provenance.ts";
+import type { CodeView } from "./code_view.ts";
+import { Originals } from "./origins.ts";
+import { type Path, Paths, type PathStart, type Step } from "./paths.ts";
+import { isGeneral, registerNames, type RegisterUses, registerUses } from "./registers.ts";
+
+export interface ChangedSite {
+  /** In the source. */
+  readonly address: number;
+  /** The source's instruction. Undefined if the provenance does not hold it. */
+  readonly instruction: string | undefined;
+  /** Whether that instruction is still among the new ones. */
+  readonly isKept: boolean;
+  readonly passes: readonly string[];
+}
+
+export interface Borrowing {
+  readonly registers: string;
+  /** `scratch`: added code writes them, and the original instruction does not name them. */
+  readonly use: "scratch" | "jump in" | "jump back";
+  /** The new address of the instruction after which the code must do without their old value. */
+  readonly until: number;
+  /** The source address of the site whose scratch they are. */
+  readonly site?: number;
+}
+
+/** One site, or one trampoline with all of its sites. A trampoline with none only makes room for other routes. */
+export interface Change extends Path {
+  readonly kernel: string;
+  /** In the source. */
+  readonly address: number;
+  /** A trampoline is named by its way in: one `branch`, a chain of `islands`, `set-pc`, or a branch to a `gateway`. */
+  readonly placement: "in-place" | "relocated" | "branch" | "islands" | "set-pc" | "gateway";
+  readonly sites: readonly ChangedSite[];
+  readonly borrowed: readonly Borrowing[];
+}
+
+export class Changes {
+  readonly paths: Paths;
+  readonly #originals: Originals;
+
+  /** `view` is the rewritten object. */
+  constructor(readonly view: CodeView, readonly provenance: Provenance) {
+    this.paths = new Paths(view, provenance);
+    this.#originals = new Originals(view.program.isa, provenance);
+  }
+
+  /** In the source's order. `isWanted` is asked about the new address at which each starts. */
+  *all(isWanted?: (address: number) => boolean): Generator<Change> {
+    for (const [start, path] of this.paths.all(isWanted)) yield this.#describe(start, path);
+  }
+
+  /** The change that has an instruction at a new address. */
+  holding(address: number): Change | undefined {
+    for (const [start, path] of this.paths.all()) {
+      if (stepsOf(path).some((step) => step.address === address)) return this.#describe(start, path);
+    }
+    return undefined;
+  }
+
+  #describe(start: PathStart, path: Path): Change {
+    const sites: ChangedSite[] = [];
+    const borrowed = this.#pairsOf(path.entry, "jump in");
+    const bySource = Map.groupBy(path.body, ({ origin }) => origin.kind === "fill" ? -1 : origin.source);
+    for (const [address, steps] of bySource) {
+      const passes = new Set(steps.flatMap(({ origin }) => origin.kind === "added" ? origin.pass : []));
+      if (passes.size === 0) continue;
+      const kept = steps.find(({ origin }) => origin.kind === "original");
+      const instruction = kept?.text ?? this.#originals.text(address, this.#bankModeAt(steps[0].address));
+      sites.push({ address, instruction, isKept: kept !== undefined, passes: [...passes] });
+      borrowed.push(...this.#scratchOf(address, steps));
+    }
+    for (const exit of path.exits) borrowed.push(...this.#pairsOf(exit, "jump back"));
+    const kernel = this.view.ownerAt(start.address);
+    return { kernel, address: start.source, placement: this.#placementOf(start, path), sites, ...path, borrowed };
+  }
+
+  #placementOf({ address, source, isTrampoline }: PathStart, { entry }: Path): Change["placement"] {
+    if (!isTrampoline) return address === source ? "in-place" : "relocated";
+    const flows = entry.map((step) => this.view.flowAt(step.address));
+    const branches = flows.filter((flow) => flow === Flow.Branch).length;
+    if (flows.includes(Flow.IndirectJump)) return branches > 0 ? "gateway" : "set-pc";
+    return branches > 1 ? "islands" : "branch";
+  }
+
+  #pairsOf(route: readonly Step[], use: Borrowing["use"]): Borrowing[] {
+    const written = route.flatMap((step) => this.#usesAt(step.address)?.writes ?? []).filter(isGeneral);
+    return registerNames(written).map((registers) => ({ registers, use, until: route.at(-1)!.address }));
+  }
+
+  #scratchOf(site: number, steps: readonly Step[]): Borrowing[] {
+    const at = this.#originals.positionOf(site);
+    if (at === undefined) return [];
+    const { isa, words } = this.#originals;
+    const { reads, writes } = registerUses(isa, words, at, this.#bankModeAt(steps[0].address));
+    const named = new Set([...reads, ...writes]);
+    const written = steps.filter(({ origin }) => origin.kind === "added")
+      .flatMap((step) => this.#usesAt(step.address)?.writes ?? []);
+    return registerNames(written.filter((register) => isGeneral(register) && !named.has(register)))
+      .map((registers) => ({ registers, use: "scratch", until: steps.at(-1)!.address, site }));
+  }
+
+  #bankModeAt(address: number): number {
+    const index = this.view.indexAt(address);
+    return index < 0 ? 0 : this.view.bankModeOf(index);
+  }
+
+  #usesAt(address: number): RegisterUses | undefined {
+    if (this.view.flowAt(address) === Flow.Fault) return undefined;
+    const { isa, space } = this.view.program;
+    return registerUses(isa, space.words, space.wordAt(address), this.#bankModeAt(address));
+  }
+}
+
+/** In the order in which they run. */
+export function stepsOf({ entry, body, exits }: Path): Step[] {
+  return [...entry, ...body, ...exits.flat()];
+}

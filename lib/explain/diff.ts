@@ -1,0 +1,98 @@
+/**
+ * Compares a source object with its rewrite.
+ *
+ * @module
+ */
+
+import { InputError } from "../errors.ts";
+import { sha256 } from "../hash.ts";
+import type { Provenance } from "../object/provenance.ts";
+import type { CodeObject, Kernel } from "../object/types.ts";
+import { type Change, Changes } from "./changes.ts";
+import { CodeView } from "./code_view.ts";
+import { functionsNamed } from "./listing.ts";
+import { provenanceOf } from "./origins.ts";
+
+/** A fact about the object, a kernel or a function that is no longer the same. */
+export interface ChangedValue {
+  /** The kernel or function; undefined for the object as a whole. */
+  readonly subject: string | undefined;
+  readonly key: string;
+  readonly old: string | number | undefined;
+  readonly new: string | number | undefined;
+}
+
+export interface Difference {
+  readonly values: readonly ChangedValue[];
+  readonly changes: Iterable<Change>;
+}
+
+export function isSameBytes(a: Uint8Array, b: Uint8Array): boolean {
+  if (a.length !== b.length) return false;
+  for (let n = 0; n < a.length; n++) if (a[n] !== b[n]) return false;
+  return true;
+}
+
+/** Why `rewritten` is not a rewrite of `source` by its own account; undefined if it is, or is a copy. */
+export async function lineageProblem(source: CodeObject, rewritten: CodeObject): Promise<string | undefined> {
+  if (isSameBytes(source.bytes, rewritten.bytes)) return undefined;
+  const claimed = provenanceOf(rewritten)?.sourceHash;
+  const actual = await sha256(source.bytes);
+  if (claimed === actual) return undefined;
+  if (provenanceOf(source)?.sourceHash === await sha256(rewritten.bytes)) {
+    return "the old object was made from the new one: name the source first";
+  }
+  return claimed === undefined
+    ? "the new object differs from the old one and has no provenance, so hotswap did not write it"
+    : `the new object was made from a source with SHA-256 ${claimed}, but the old object's is ${actual}`;
+}
+
+/**
+ * `kernel` keeps only that kernel and what it calls, or that device function.
+ *
+ * @throws {InputError} If `rewritten` was not made from `source`.
+ */
+export async function diffObjects(source: CodeObject, rewritten: CodeObject, kernel?: string): Promise<Difference> {
+  const problem = await lineageProblem(source, rewritten);
+  if (problem !== undefined) throw new InputError(`Cannot compare the objects: ${problem}`);
+  const view = new CodeView(rewritten);
+  const isWanted = addressFilter(view, kernel);
+  if (isSameBytes(source.bytes, rewritten.bytes)) return { values: [], changes: [] };
+  const values = changedValues(source, rewritten).filter(({ subject }) =>
+    kernel === undefined || subject === undefined || isWanted(view.addressNamed(subject))
+  );
+  return { values, changes: new Changes(view, provenanceOf(rewritten) as Provenance).all(isWanted) };
+}
+
+/** Accepts the addresses of a kernel and what it calls; with no kernel, all. */
+export function addressFilter(view: CodeView, kernel: string | undefined): (address: number) => boolean {
+  if (kernel === undefined) return () => true;
+  const chosen = functionsNamed(view, kernel);
+  return (address) => {
+    const index = view.indexAt(address);
+    return index >= 0 && chosen.has(view.program.functionOf(view.program.blockOf(index)));
+  };
+}
+
+type Facts = Record<string, ChangedValue["old"]>;
+
+function kernelFacts({ entry, sgprCount, vgprCount, revision, descriptor }: Kernel): Facts {
+  const { allocatedVgprs, scratchBytes } = descriptor;
+  return { entry, sgprCount, vgprCount, allocatedVgprs, scratchBytes, revision };
+}
+
+function factsBySubject({ processor, kernels, symbols }: CodeObject): Map<string | undefined, Facts> {
+  return new Map<string | undefined, Facts>([
+    [undefined, { processor }],
+    ...symbols.filter(({ kind, section }) => kind === "function" && section !== 0)
+      .map(({ name, address }): [string, Facts] => [name, { entry: address }]),
+    ...kernels.map((kernel): [string, Facts] => [kernel.name, kernelFacts(kernel)]),
+  ]);
+}
+
+function changedValues(source: CodeObject, rewritten: CodeObject): ChangedValue[] {
+  const after = factsBySubject(rewritten);
+  return [...factsBySubject(source)].filter(([subject]) => after.has(subject)).flatMap(([subject, facts]) =>
+    Object.entries(facts).map(([key, old]) => ({ subject, key, old, new: after.get(subject)![key] }))
+  ).filter((value) => value.old !== value.new);
+}

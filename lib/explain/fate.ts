@@ -1,0 +1,89 @@
+/**
+ * What becomes of a register's value: a forward search for the first instruction on each path that settles it. The
+ * engine proves a register dead by a backward fixed point, which names no instruction; this names them.
+ *
+ * @module
+ */
+
+import { BlockFlag, NO_BLOCK } from "../analysis/graph.ts";
+import { Flow, Trait } from "../isa/types.ts";
+import type { Provenance } from "../object/provenance.ts";
+import type { CodeView } from "./code_view.ts";
+import { originAt } from "./origins.ts";
+import { FIRST_VGPR, registerNames, registerUses } from "./registers.ts";
+
+/** Where some paths end, for some of the registers. */
+export interface PathEnd {
+  /** `leaves`: a call, a return or a trap, beyond which the search cannot see. */
+  readonly kind: "read" | "leaves" | "overwritten" | "ends";
+  readonly registers: string;
+  /** In the source. */
+  readonly address: number;
+  readonly instruction: string;
+  /** Set if a pass added the instruction. */
+  readonly pass?: string;
+}
+
+const KINDS: readonly PathEnd["kind"][] = ["read", "leaves", "overwritten", "ends"];
+
+/**
+ * The ends of all paths from just after the instruction at `address`, reads first. With `provenance`, `view` is the
+ * rewritten object; its routes are passed over, since each sets any register that it reads.
+ */
+export function fateOf(
+  view: CodeView,
+  registers: readonly number[],
+  address: number,
+  provenance?: Provenance,
+): PathEnd[] {
+  const { program } = view;
+  const { graph, blockStarts, isa } = program;
+  const ends = new Map<string, { kind: PathEnd["kind"]; index: number; registers: number[] }>();
+  const note = (kind: PathEnd["kind"], index: number, settled: readonly number[]): void => {
+    const key = `${kind} ${index}`;
+    if (settled.length > 0) ends.set(key, { kind, index, registers: [...ends.get(key)?.registers ?? [], ...settled] });
+  };
+  const searched = new Map<number, Set<number>>();
+  const start = view.indexAt(address);
+  const pending = start < 0 ? [] : [{ block: program.blockOf(start), from: start + 1, open: registers }];
+
+  for (let next = pending.pop(); next !== undefined; next = pending.pop()) {
+    const { block, from } = next;
+    const last = blockStarts[block + 1] - 1;
+    let { open } = next;
+    for (let index = from; index <= last && open.length > 0; index++) {
+      if (provenance !== undefined && originAt(provenance, program.addressOf(index)).kind === "route") continue;
+      const { reads, kills } = registerUses(isa, program.space.words, program.at[index], view.bankModeOf(index));
+      const readsAnyVgpr = (isa.traits[program.ids[index]] & Trait.IndexedVgpr) !== 0;
+      const read = open.filter((register) => reads.includes(register) || (readsAnyVgpr && register >= FIRST_VGPR));
+      const overwritten = open.filter((register) => kills.includes(register) && !read.includes(register));
+      note("read", index, read);
+      note("overwritten", index, overwritten);
+      open = open.filter((register) => !read.includes(register) && !overwritten.includes(register));
+    }
+    if (graph.flags[block] & BlockFlag.Open) {
+      note("leaves", last, open);
+      continue;
+    }
+    if (isa.flow[program.ids[last]] === Flow.End) note("ends", last, open);
+    for (const successor of [graph.next[block], graph.taken[block]]) {
+      const seen = searched.get(successor) ?? new Set();
+      const fresh = open.filter((register) => !seen.has(register));
+      if (successor === NO_BLOCK || fresh.length === 0) continue;
+      searched.set(successor, new Set([...seen, ...fresh]));
+      pending.push({ block: successor, from: blockStarts[successor], open: fresh });
+    }
+  }
+
+  return [...ends.values()].map(({ kind, index, registers }): PathEnd => {
+    const { address, text } = view.lineOf(index);
+    const origin = provenance && originAt(provenance, address);
+    return {
+      kind,
+      registers: registerNames(registers).join(", "),
+      address: origin !== undefined && "source" in origin ? origin.source : address,
+      instruction: text,
+      pass: origin?.kind === "added" ? origin.pass : undefined,
+    };
+  }).sort((a, b) => KINDS.indexOf(a.kind) - KINDS.indexOf(b.kind) || a.address - b.address);
+}

@@ -1,0 +1,114 @@
+/**
+ * Traces an address in a rewritten object back to the source.
+ *
+ * @module
+ */
+
+import { InputError } from "../errors.ts";
+import { sectionAt } from "../object/read.ts";
+import type { CodeObject } from "../object/types.ts";
+import { hex, printable } from "../text.ts";
+import { type Borrowing, type Change, type Changes, stepsOf } from "./changes.ts";
+import { fateOf, type PathEnd } from "./fate.ts";
+import { type Origin, originAt } from "./origins.ts";
+import type { Step } from "./paths.ts";
+import { registersNamed } from "./registers.ts";
+
+export interface Located {
+  /** Of the instruction that covers the address that was asked about. */
+  readonly address: number;
+  /** How far into that instruction the address is. Execution never stops anywhere but at 0. */
+  readonly offset: number;
+  readonly instruction: string;
+  /** Undefined if no path reaches the address. */
+  readonly kernel: string | undefined;
+  readonly origin: Origin;
+  /** The source's instruction at `origin.source`. */
+  readonly original: string | undefined;
+  /** The change that the instruction is part of. */
+  readonly change: Change | undefined;
+  /** What becomes of the registers that the change borrows. */
+  readonly borrowed: readonly (Borrowing & { readonly fate: readonly PathEnd[] })[];
+  /** Outside a change, the instruction among its neighbours. */
+  readonly context: readonly Step[];
+}
+
+const CONTEXT_LINES = 3;
+
+/**
+ * The address in the object of a wave's PC.
+ *
+ * @throws {InputError} If that is outside the object's code.
+ */
+export function addressInObject(object: CodeObject, pc: bigint, loadBase: bigint = 0n): number {
+  const offset = pc - loadBase;
+  if (offset < 0n || offset >= BigInt(object.imageEnd)) {
+    const range = `${hex(loadBase)} to ${hex(loadBase + BigInt(object.imageEnd))}`;
+    const advice = loadBase === 0n ? ". For a wave's PC, give the object's load base too" : "";
+    throw new InputError(`The address ${hex(pc)} is outside the object, which spans ${range}${advice}`);
+  }
+  const section = sectionAt(object, Number(offset));
+  if (section === undefined || !object.codeSections.includes(section)) {
+    const place = section === undefined ? "in no section" : `in ${printable(section.name)}`;
+    throw new InputError(`The address ${hex(pc)} is not code: ${hex(offset)} of the object is ${place}`);
+  }
+  return Number(offset);
+}
+
+/** `address` must be in the code. */
+export function locate(changes: Changes, address: number): Located {
+  const { view, paths, provenance } = changes;
+  const index = view.indexAt(address);
+  const step = paths.stepAt(index < 0 ? address - address % 4 : view.program.addressOf(index));
+  if (step === undefined) throw new InputError(`The address ${hex(address)} is not code`);
+  const { origin } = step;
+  const change = provenance.map.find(step.address) < 0 ? undefined : changes.holding(step.address);
+  return {
+    address: step.address,
+    offset: address - step.address,
+    instruction: step.text,
+    kernel: index < 0 ? undefined : view.ownerAt(step.address),
+    origin,
+    original: origin.kind === "fill"
+      ? undefined
+      : origin.kind === "original"
+      ? step.text
+      : originalText(changes, origin.source, change),
+    change,
+    borrowed: (change?.borrowed ?? []).map((loan) => (
+      { ...loan, fate: fateOf(view, registersNamed(loan.registers), loan.until, provenance) }
+    )),
+    context: change !== undefined || index < 0 ? [] : neighbours(changes, index),
+  };
+}
+
+function originalText(changes: Changes, source: number, holder: Change | undefined): string | undefined {
+  const isCopy = ({ origin }: Step): boolean => origin.kind === "original" && origin.source === source;
+  const textIn = (change: Change): string | undefined =>
+    change.sites.find(({ address }) => address === source)?.instruction ?? stepsOf(change).find(isCopy)?.text;
+  const nearby = holder && textIn(holder);
+  if (nearby !== undefined) return nearby;
+  const copy = changes.paths.stepAt(newAddressOf(changes, source));
+  if (copy !== undefined && isCopy(copy)) return copy.text;
+  for (const change of changes.all()) if (textIn(change) !== undefined) return textIn(change);
+  return undefined;
+}
+
+/** Where the copy of a source instruction is, if it has one. */
+function newAddressOf({ provenance }: Changes, source: number): number {
+  const { map } = provenance;
+  for (let span = 0; span < map.count; span++) {
+    const offset = source - map.oldAddress(span);
+    const address = map.newAddress(span) + offset;
+    if (offset >= 0 && offset < map.size(span) && originAt(provenance, address).kind === "original") return address;
+  }
+  return source;
+}
+
+function neighbours({ view: { program }, paths }: Changes, index: number): Step[] {
+  const touches = (n: number): boolean => program.at[n] + program.lengths[n] === program.at[n + 1];
+  let [first, last] = [index, index];
+  while (index - first < CONTEXT_LINES && first > 0 && touches(first - 1)) first--;
+  while (last - index < CONTEXT_LINES && touches(last)) last++;
+  return Array.from({ length: last - first + 1 }, (_, n) => paths.stepAt(program.addressOf(first + n))!);
+}

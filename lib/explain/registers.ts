@@ -1,0 +1,85 @@
+/**
+ * The general registers that instructions use, in one numbering: scalar registers by operand code, then physical VGPRs.
+ *
+ * @module
+ */
+
+import { physicalVgpr } from "../analysis/banks.ts";
+import { registersOf } from "../analysis/scalar_set.ts";
+import { scalarName, SCC, SGPR_LIMIT, tupleName, VCC_HI, VCC_LO } from "../isa/registers.ts";
+import {
+  Access,
+  decodedId,
+  effectAccess,
+  effectCount,
+  type Isa,
+  MAX_VECTOR_EFFECTS,
+  ScalarEffect,
+} from "../isa/types.ts";
+
+export const FIRST_VGPR = 128;
+
+export interface RegisterUses {
+  readonly reads: readonly number[];
+  readonly writes: readonly number[];
+  /** The writes that leave nothing of the old value. */
+  readonly kills: readonly number[];
+}
+
+const scalarEffects = new Int32Array(ScalarEffect.Length);
+const vectorEffects = new Int32Array(MAX_VECTOR_EFFECTS);
+
+/** Of the valid instruction at `words[at]`. A VGPR whose bank is unknown is left out. */
+export function registerUses(isa: Isa, words: Uint32Array, at: number, bankMode: number): RegisterUses {
+  const id = decodedId(isa.decode(words, at, words.length));
+  isa.scalarEffects(id, words, at, scalarEffects);
+  const reads = registersOf(scalarEffects, ScalarEffect.Reads);
+  const writes = registersOf(scalarEffects, ScalarEffect.Writes);
+  const kills = registersOf(scalarEffects, ScalarEffect.Kills);
+  for (const effect of vectorEffects.subarray(0, isa.vectorEffects(id, words, at, vectorEffects))) {
+    const first = physicalVgpr(effect, bankMode);
+    const access = effectAccess(effect);
+    for (let n = 0; first !== undefined && n < effectCount(effect); n++) {
+      if (access & Access.Read) reads.push(FIRST_VGPR + first + n);
+      if (access & Access.Write) writes.push(FIRST_VGPR + first + n);
+      if ((access & (Access.Write | Access.Partial)) === Access.Write) kills.push(FIRST_VGPR + first + n);
+    }
+  }
+  return { reads, writes, kills };
+}
+
+/** Whether added code could borrow it: an SGPR, a half of VCC or a VGPR. */
+export function isGeneral(register: number): boolean {
+  return register <= VCC_HI || register >= FIRST_VGPR;
+}
+
+/** `s4`, `s[4:5]`, `vcc`, `v[256:263]`. */
+export function registerName(first: number, count: number = 1): string {
+  return first >= FIRST_VGPR ? tupleName("v", first - FIRST_VGPR, count) : scalarName(first, count);
+}
+
+/** Names each run of consecutive registers. */
+export function registerNames(registers: Iterable<number>): string[] {
+  const runs: { first: number; count: number }[] = [];
+  for (const register of [...new Set(registers)].sort((a, b) => a - b)) {
+    const last = runs.at(-1);
+    if (last !== undefined && last.first + last.count === register && register !== SGPR_LIMIT) last.count++;
+    else runs.push({ first: register, count: 1 });
+  }
+  return runs.map(({ first, count }) => registerName(first, count));
+}
+
+const SPECIAL: Readonly<Record<string, number[]>> = {
+  vcc: [VCC_LO, VCC_HI],
+  vcc_lo: [VCC_LO],
+  vcc_hi: [VCC_HI],
+  scc: [SCC],
+};
+
+/** The reverse of `registerName`. */
+export function registersNamed(name: string): number[] {
+  const [, file, first, last = first] = /^([sv])\[?(\d+)(?::(\d+)\])?$/.exec(name) ?? [];
+  if (file === undefined) return SPECIAL[name] ?? [];
+  const base = Number(first) + (file === "v" ? FIRST_VGPR : 0);
+  return Array.from({ length: Number(last) - Number(first) + 1 }, (_, n) => base + n);
+}

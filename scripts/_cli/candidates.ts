@@ -1,0 +1,62 @@
+/**
+ * Builds the files that `hotswap bisect` tests.
+ *
+ * @module
+ */
+
+import type { Candidate, Subject } from "../../lib/bisect/bisect.ts";
+import { identify } from "../../lib/container/identify.ts";
+import type { Container } from "../../lib/container/types.ts";
+import { InputError } from "../../lib/errors.ts";
+import { readCodeObject } from "../../lib/object/read.ts";
+import type { Refusal } from "../../lib/refusal.ts";
+import type { Plan } from "../../lib/rewrite/plan.ts";
+import type { RewriteResult } from "../../lib/rewrite/result.ts";
+import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
+import { printable } from "../../lib/text.ts";
+import { readInput } from "./files.ts";
+import { isGfx1250, notCode, openIfContainer } from "./objects.ts";
+import type { Plans } from "./plan_options.ts";
+
+export class Candidates {
+  /** Most of a container's members are wholly good or wholly bad in any candidate. */
+  readonly #ends = new Map<Subject, Map<Plan, RewriteResult>>();
+
+  private constructor(readonly subjects: readonly Subject[], readonly container: Container | undefined) {
+    for (const subject of subjects) this.#ends.set(subject, new Map());
+  }
+
+  static async open(path: string, good: Plans, bad: Plans): Promise<Candidates> {
+    const bytes = readInput(path);
+    const identity = identify(bytes);
+    const container = await openIfContainer(bytes, identity);
+    if (container === undefined && identity.kind !== "code-object") throw await notCode(bytes, identity);
+    const subjects = (container?.members ?? [undefined]).flatMap((each) => {
+      const [member, content] = [each?.path, each?.read() ?? bytes];
+      const found = identify(content);
+      if (found.kind !== "code-object" || !isGfx1250(found.processor)) return [];
+      const origin = { path, member };
+      return { member, object: readCodeObject(content), good: good.planFor(origin), bad: bad.planFor(origin) };
+    });
+    if (subjects.length === 0) throw new InputError(`${printable(path)} has no gfx1250 code`);
+    return new Candidates(subjects, container);
+  }
+
+  async rewrite(subject: Subject, plan: Plan): Promise<RewriteResult> {
+    const ends = this.#ends.get(subject)!;
+    const result = ends.get(plan) ?? await rewriteObject(subject.object.bytes, plan, { listsSites: false });
+    if (plan === subject.good || plan === subject.bad) ends.set(plan, result);
+    return result;
+  }
+
+  /** The whole file, or the first reason why there is none. */
+  async build(candidate: Candidate): Promise<Uint8Array | Refusal> {
+    const members = new Map<string, Uint8Array>();
+    for (const subject of this.subjects) {
+      const { bytes, refusals } = await this.rewrite(subject, candidate.planFor(subject));
+      if (bytes === undefined || this.container === undefined) return bytes ?? refusals[0];
+      members.set(subject.member!, bytes);
+    }
+    return this.container!.rebuild(members).bytes;
+  }
+}

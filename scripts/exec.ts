@@ -1,0 +1,81 @@
+/**
+ * `hotswap exec`: runs a kernel in the emulator.
+ *
+ * @module
+ */
+
+import { Command, type CommandUnknownOpts, Option } from "@commander-js/extra-typings";
+import { describeFault } from "../lib/emulate/fault.ts";
+import { DEFAULT_STEP_BUDGET, runKernel, type RunOptions } from "../lib/emulate/run.ts";
+import { InputError } from "../lib/errors.ts";
+import { describeOrigin, originAt, provenanceOf } from "../lib/explain/origins.ts";
+import { describeStep, traceStep } from "../lib/explain/trace.ts";
+import { readCodeObject } from "../lib/object/read.ts";
+import { counted, hex, printable } from "../lib/text.ts";
+import { complain } from "./_cli/failure.ts";
+import { PIPE, writeOutput } from "./_cli/files.ts";
+import { ARGUMENT_FORMS, readKernelArguments } from "./_cli/kernel_arguments.ts";
+import { parseCount, parseDimensions, parsePositive } from "./_cli/number_options.ts";
+import { placeName, readOneObject } from "./_cli/objects.ts";
+import { isOutputClosed, message, print, printJson } from "./_cli/output.ts";
+import { examples, runAlone } from "./_cli/run.ts";
+import { Exit, raiseStatus } from "./_cli/status.ts";
+
+export function command(): CommandUnknownOpts {
+  return new Command("exec")
+    .description(
+      "Run a kernel in the emulator. It stops at an endless loop, a deadlock, a stray access and the like, with exit " +
+        "status 1, and then writes no file.",
+    )
+    .argument("<in>", "a code object, a container, or -")
+    .option("--kernel <name>", "the kernel; not needed if there is only one")
+    .requiredOption("--groups <x[,y,z]>", "the number of workgroups", parseDimensions)
+    .requiredOption("--group-size <x[,y,z]>", "the work-items of each", parseDimensions)
+    .option("--cluster-size <x[,y,z]>", "workgroups per cluster (default: as the metadata says)", parseDimensions)
+    .option("--arg <arguments...>", "the kernel's arguments; see below")
+    .option("--dynamic-lds <bytes>", "LDS beyond what the kernel declares", (text) => parseCount(text))
+    .option("--stack <bytes>", "scratch per lane for a dynamic stack (default: 4096)", (text) => parseCount(text))
+    .addOption(new Option("--stepping <stepping>", "on a0, every erratum is a fault").choices(["b0", "a0"] as const))
+    .option("--step-budget <n>", `the most instructions of all waves (default: ${DEFAULT_STEP_BUDGET})`, parsePositive)
+    .option("--trace", "print each instruction before it runs, with the scalar registers that it reads")
+    .option("--member <path>", "the member of a container")
+    .option("--json", "print the result, and each step of a trace, as a line of JSON")
+    .addHelpText("after", ARGUMENT_FORMS)
+    .addHelpText(
+      "after",
+      examples(
+        ["hotswap exec saxpy.co --groups 4 --group-size 64 --arg inout:y.bin in:x.bin f32:2 u32:256", "Run a kernel"],
+        [
+          "hotswap exec k.a0.co --groups 1 --group-size 32 --stepping a0 --step-budget 9999 --trace | tail",
+          "See the loop that a kernel hangs in",
+        ],
+      ),
+    )
+    .action(async (path, { arg = [], member, trace, json, stack, ...launch }) => {
+      const found = await readOneObject(path, member);
+      const object = readCodeObject(found.bytes);
+      const { values, outputs } = readKernelArguments(arg);
+      if ((trace || json) && outputs.some((output) => output.path === PIPE)) {
+        throw new InputError("A buffer cannot share standard output with --trace or --json");
+      }
+      const show: RunOptions["trace"] = (wave, instruction) => {
+        if (isOutputClosed()) return;
+        const step = traceStep(wave, instruction);
+        print(json ? JSON.stringify(step) : describeStep(step));
+      };
+      const result = runKernel(object, { ...launch, args: values, stackBytes: stack, trace: trace && show });
+      const { instructions, fault } = result;
+      const provenance = fault && provenanceOf(object);
+      const origin = provenance && originAt(provenance, fault!.address);
+
+      if (fault === undefined) { for (const output of outputs) writeOutput(output.path, output.bytes); }
+      else raiseStatus(Exit.failed);
+      if (json) return printJson({ path, member: found.member, status: fault ? "fault" : "ended", ...result, origin });
+      if (fault === undefined) return message(`The kernel ended after ${counted(instructions, "instruction")}`);
+      complain(printable(describeFault(fault)), placeName(found));
+      const note = origin && describeOrigin(origin, fault.address);
+      if (note !== undefined) complain(printable(`${hex(fault.address)} is new: ${note}; explain --at shows more`));
+    });
+}
+
+if (import.meta.main) await runAlone(command);
