@@ -19,6 +19,8 @@ export const VALU_WAIT = "s_wait_alu depctr_va_vdst(0)";
 /** Afterwards no VALU is running, and no memory instruction can still read a VGPR, not even in a replay. */
 export const READERS_WAIT: Code = ["s_wait_xcnt 0", "s_wait_alu depctr_va_vdst(0) depctr_vm_vsrc(0)"];
 
+export const READ_FP16_OVERFLOW = "hwreg(HW_REG_WAVE_MODE, 23, 1)";
+
 const SLOTS = [BankSlot.Dst, BankSlot.Src0, BankSlot.Src1, BankSlot.Src2];
 const TRANSCENDENTAL = /^v_(s_)?(sin|cos|sqrt|rcp|rsq|tanh|exp|log)_/;
 const LOOK_BACK = 32;
@@ -34,7 +36,7 @@ export function transcendentalGap({ program: { isa, ids, blockStarts, graph }, i
   return graph.predecessorCount(block) === 0 && !isCallable ? [] : "v_nop";
 }
 
-export function bankOfVgpr(register: number): number {
+function bankOfVgpr(register: number): number {
   return Math.floor(register / BANK_SIZE);
 }
 

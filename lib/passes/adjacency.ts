@@ -7,6 +7,7 @@
 
 import { Instruction } from "../analysis/instruction.ts";
 import type { Program } from "../analysis/program.ts";
+import { continuesPrologue } from "./entry_prologue.ts";
 import { continuesClause } from "./hints.ts";
 import { continuesModeWrite } from "./mode_write.ts";
 import { clearsLowHalf, continuesTensorGuard } from "./tensor_multicast.ts";
@@ -20,5 +21,6 @@ export function mustFollow(program: Program, index: number, block: number): bool
   const instruction = new Instruction(program, index, block);
   const previous = new Instruction(program, index - 1, block);
   return continuesWmmaRun(instruction) || continuesModeWrite(previous, instruction) ||
-    continuesTensorGuard(previous, instruction) || clearsLowHalf(previous, M0) || continuesClause(instruction);
+    continuesTensorGuard(previous, instruction) || clearsLowHalf(previous, M0) || continuesClause(instruction) ||
+    continuesPrologue(instruction);
 }

@@ -9,7 +9,7 @@
  */
 
 import { SCC } from "../isa/registers.ts";
-import { inlineInteger } from "../isa/scalar_operands.ts";
+import { integerOperand } from "../isa/scalar_operands.ts";
 import { eachSite, type Pass, refuse } from "./pass.ts";
 
 const CLUSTER_BARRIER = -3;
@@ -20,7 +20,8 @@ export const barrierIsfirst: Pass = {
   role: "erratum",
   matches: (opcode) => opcode.name === "s_barrier_signal_isfirst",
   plan: eachSite((site) => {
-    if ((site.word(0) & 0xff) !== inlineInteger(CLUSTER_BARRIER)) return undefined;
+    const id = integerOperand(site.word(0) & 0xff, site.words(), 0);
+    if (id === undefined || (id | 0) !== CLUSTER_BARRIER) return undefined;
     if (!site.isLiveAfter(SCC)) return { kind: "edit", site, replace: `s_barrier_signal ${CLUSTER_BARRIER}` };
     return refuse(
       site,

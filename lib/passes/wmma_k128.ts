@@ -2,13 +2,15 @@
  * `wmma-k128`
  *
  * Trigger: the K=128 FP8 and BF8 WMMAs, whose opcodes A0 lacks.
- * Rewrite: one scaled f8f6f4 WMMA with the same formats and scales of 1.0. Banks, overlap and rounding are unaffected.
- * Source: rocjitsu. comgr splits K in two, which rounds once more.
+ * Rewrite: one scaled f8f6f4 WMMA with the same formats and scales of 1.0. For f32, banks, overlap and rounding are
+ * unaffected. For f16, it accumulates in scratch VGPRs.
+ * Source: rocjitsu. comgr splits K in two, which rounds once more; that is `wmma-k-split`.
  *
  * @module
  */
 
 import type { Instruction } from "../analysis/instruction.ts";
+import type { Opcode } from "../isa/types.ts";
 import {
   bodyOf,
   checkWmma,
@@ -20,21 +22,29 @@ import {
   scaledWmma,
   withStaleReuseCleared,
 } from "./_wmma.ts";
-import { type Outcome, type Pass, REBUILD, refuse } from "./pass.ts";
+import { throughF32 } from "./_wmma_f16.ts";
+import type { Outcome, Pass, PassContext } from "./pass.ts";
 
-function lower(site: Instruction): Outcome {
+export function isK128(opcode: Opcode): boolean {
+  return isMatrix(opcode) && opcode.code >= FIRST_K128_F32 && opcode.code < F4_32X16;
+}
+
+function lower(site: Instruction, context: PassContext): Outcome {
   const body = bodyOf(site);
+  const objection = checkWmma(site, body);
+  if (objection !== undefined) return objection;
   const { code } = site.opcode;
-  if (code >= FIRST_K128_F16) return refuse(site, "no-lowering", "A0 lacks this f16 WMMA", REBUILD);
   // The opcode's low bits are the formats of A and B.
-  return checkWmma(site, body) ??
-    { kind: "edit", site, replace: scaledWmma(NEUTRAL_PREFIX, body, code >> 1 & 1, code & 1) };
+  const formatA = code >> 1 & 1;
+  const formatB = code & 1;
+  if (code >= FIRST_K128_F16) return throughF32(site, body, [formatA, formatB], context);
+  return { kind: "edit", site, replace: scaledWmma(NEUTRAL_PREFIX, body, formatA, formatB) };
 }
 
 export const wmmaK128: Pass = {
   name: "wmma-k128",
   summary: "replaces the K=128 FP8 and BF8 WMMAs that A0 lacks",
   role: "erratum",
-  matches: (opcode) => isMatrix(opcode) && opcode.code >= FIRST_K128_F32 && opcode.code < F4_32X16,
-  plan: (sites) => withStaleReuseCleared(sites.map(lower)),
+  matches: isK128,
+  plan: (sites, context) => withStaleReuseCleared(sites.map((site) => lower(site, context))),
 };

@@ -1,0 +1,113 @@
+/**
+ * Runs a K=128 WMMA with an f16 accumulator through f32: widen C, multiply, round once.
+ *
+ * A WMMA keeps denormals whatever MODE says, and conversions may not. So each conversion is backed by an integer one
+ * for denormals, and the larger magnitude wins.
+ *
+ * @module
+ */
+
+import { BANK_SIZE } from "../analysis/banks.ts";
+import type { Instruction } from "../analysis/instruction.ts";
+import { Wait } from "../analysis/outstanding.ts";
+import { BankSlot, FIRST_VGPR_OPERAND, INLINE_ZERO, scalarName } from "../isa/registers.ts";
+import { jumpsFor } from "../layout/jumps.ts";
+import { hex } from "../text.ts";
+import { vgprRange } from "./_banks.ts";
+import { READ_FP16_OVERFLOW, VALU_WAIT, VectorCode, vgprName } from "./_vector_code.ts";
+import { type Body, isVgpr, NEUTRAL_PREFIX, scaledWmma, sourceRange } from "./_wmma.ts";
+import { type Loan, type Objection, type Outcome, type PassContext, REBUILD, refuse } from "./pass.ts";
+
+/** In each lane, of C and of D. */
+const ELEMENTS = 8;
+/** The f32 accumulator and one more. */
+const VGPRS = ELEMENTS + 1;
+/** What A0 needs between a WMMA with 8-bit inputs and a VALU that reads its result. */
+const SLOTS = 8;
+const SMALLEST_NORMAL_F16 = 113 << 23;
+const TWO_TO_THE_24 = 151 << 23;
+
+/** Frees a live SGPR by keeping its value in a lane of a scratch VGPR. */
+function parked(site: Instruction, sgpr: number, vgpr: number): Loan {
+  const name = scalarName(sgpr);
+  const waits = new Uint32Array(jumpsFor(site.program.isa).waits(Wait.All));
+  const setup = [waits, new VectorCode(site.bankMode).valu("v_writelane_b32", vgpr, name, `${sgpr}`).finish()];
+  const cleanup = new VectorCode(site.bankMode).select(undefined, vgpr)
+    .add(`v_readlane_b32 ${name}, ${vgprName(vgpr)}, ${sgpr}`).finish();
+  return { kind: "loan", file: "sgpr", first: sgpr, count: 1, source: "spill", setup, cleanup };
+}
+
+/** The VGPRs, then two SGPRs. */
+function borrow(site: Instruction, context: PassContext): Loan[] | Objection {
+  const first = context.borrowSgprs(site, 1);
+  const second = first.kind === "loan" ? context.borrowSgprs(site, 1, [first]) : first;
+  const hasSgprs = first.kind === "loan" && second.kind === "loan";
+  const vgprs = context.borrowVgprs(site, hasSgprs ? VGPRS : VGPRS + 1, { allLanes: true });
+  if (vgprs.kind === "refusal") return vgprs;
+  return hasSgprs ? [vgprs, first, second] : [vgprs, ...[0, 1].map((sgpr) => parked(site, sgpr, vgprs.first + VGPRS))];
+}
+
+function widen(code: VectorCode, source: number, half: number, result: number, spare: number): void {
+  code.select(result, source).add(`v_cvt_f32_f16_e64 ${vgprName(result)}, ${vgprName(source)}.${"lh"[half]}`)
+    .valu("v_bfe_u32", spare, source, `${16 * half}`, "10")
+    .valu("v_cvt_f32_u32", spare, spare)
+    .valu("v_sub_nc_u32 clamp", spare, spare, hex(24 << 23))
+    .valu("v_and_or_b32", spare, result, "0x80000000", spare)
+    .valu("v_max_u32", result, result, spare);
+}
+
+/** Packs `low` and the register after it, and destroys both. */
+function narrow(code: VectorCode, low: number, result: number, packed: number, saturates: string): void {
+  code.valu("v_cvt_pk_f16_f32", packed, low, low + 1);
+  for (const value of [low, low + 1]) {
+    code.valu("v_and_b32", value, "0x7fffffff", value)
+      .valu("v_min_u32", value, hex(SMALLEST_NORMAL_F16), value)
+      .valu("v_mul_f32", value, hex(TWO_TO_THE_24), value)
+      .valu("v_rndne_f32", value, value)
+      .valu("v_cvt_u32_f32", value, value);
+  }
+  code.valu("v_lshl_or_b32", low, low + 1, "16", low)
+    .valu("v_and_or_b32", low, packed, "0x80008000", low)
+    .valu("v_pk_max_u16", packed, packed, low)
+    // Under FP16_OVFL a WMMA saturates infinities too, which is to take 1 from their bits.
+    .valu("v_and_b32", low, "0x7fff7fff", packed)
+    .valu("v_xor_b32", low, "0x7c007c00", low)
+    .valu("v_pk_sub_u16 op_sel_hi:[0,1] clamp", low, saturates, low)
+    .valu("v_sub_nc_u32", result, packed, low);
+}
+
+export function throughF32(
+  site: Instruction,
+  body: Body,
+  [formatA, formatB]: readonly number[],
+  context: PassContext,
+): Outcome {
+  if (!isVgpr(body.c) && body.c !== INLINE_ZERO) {
+    return refuse(site, "malformed-instruction", "matrix C is a constant other than 0", REBUILD);
+  }
+  const borrowed = borrow(site, context);
+  if (!Array.isArray(borrowed)) return borrowed;
+  const sums = borrowed[0].first;
+  const spare = sums + ELEMENTS;
+  const [savedExec, saturates] = borrowed.slice(1).map(({ first }) => scalarName(first));
+  const mode = site.bankMode;
+  const physical = (slot: BankSlot, source: number): number => sourceRange(mode, slot, source, 1).first;
+
+  // A WMMA works in every lane, so the conversions must.
+  const code = new VectorCode(mode)
+    .add(`s_mov_b32 ${savedExec}, exec_lo`, "s_wait_xcnt 0", "s_mov_b32 exec_lo, -1")
+    .add(`s_getreg_b32 ${saturates}, ${READ_FP16_OVERFLOW}`);
+  if (isVgpr(body.c)) {
+    code.workIn(sums);
+    for (let n = 0; n < ELEMENTS; n++) widen(code, physical(BankSlot.Src2, body.c) + (n >> 1), n & 1, sums + n, spare);
+    code.add(VALU_WAIT);
+  }
+  const d = sums % BANK_SIZE;
+  const wide = { ...body, d, c: isVgpr(body.c) ? FIRST_VGPR_OPERAND + d : body.c };
+  code.select(sums, physical(BankSlot.Src0, body.a), physical(BankSlot.Src1, body.b), sums)
+    .add(scaledWmma(NEUTRAL_PREFIX, wide, formatA, formatB), VALU_WAIT, Array(SLOTS).fill("v_nop"))
+    .workIn(sums);
+  const result = vgprRange(mode, BankSlot.Dst, body.d, 1).first;
+  for (let n = 0; n < ELEMENTS; n += 2) narrow(code, sums + n, result + n / 2, spare, saturates);
+  return { kind: "edit", site, replace: [code.finish(), `s_mov_b32 exec_lo, ${savedExec}`], borrowed };
+}

@@ -1,0 +1,89 @@
+/**
+ * `tensor-mask-b0`, opt-in, for code that stays on B0
+ *
+ * Trigger: every `tensor_load_to_lds`. B0 can multicast, but the mask must be clear in a wave that is in no cluster.
+ * Rewrite: that of `tensor-multicast` if the metadata rules out clusters. Otherwise the wave reads its cluster ID, and
+ * clears the mask if that is 0.
+ * Source: comgr's strict mode.
+ *
+ * @module
+ */
+
+import type { Instruction } from "../analysis/instruction.ts";
+import { outstandingUses, Wait, waitsFor } from "../analysis/outstanding.ts";
+import { scalarName, SCC } from "../isa/registers.ts";
+import type { Kernel } from "../object/types.ts";
+import { eachSite, type Loan, type Outcome, type Pass, type PassContext } from "./pass.ts";
+import { clearsLowHalf, tensorMulticast } from "./tensor_multicast.ts";
+
+const SETTLE = "s_wait_alu depctr_sa_sdst(0)";
+
+function isNeverInCluster({ clusterDims }: Kernel): boolean {
+  return clusterDims !== undefined && [0, 1].some((size) => clusterDims.every((each) => each === size));
+}
+
+function selectMask(mask: string, saved: string): string[] {
+  return [
+    `s_getreg_b32 ${saved}, hwreg(HW_REG_IB_STS2, 6, 4)`,
+    `s_cmp_eq_u32 ${saved}, 0`,
+    `s_mov_b32 ${saved}, ${mask}`,
+    `s_pack_hh_b32_b16 ${mask}, 0, ${mask}`,
+    `s_cselect_b32 ${mask}, ${mask}, ${saved}`,
+  ];
+}
+
+/** The last instruction before `load` that is neither a wait nor the restoring of SCC. */
+function lastStep(load: Instruction): Instruction | undefined {
+  let step = load.previous;
+  while (step !== undefined && /^s_(wait_alu|wait_idle|cmp_lg_u32)$/.test(step.name)) step = step.previous;
+  return step;
+}
+
+function endsSelection(step: Instruction | undefined, register: number): boolean {
+  if (step?.name !== "s_cselect_b32" || step.operand("src1") >= SCC) return false;
+  return selectMask(scalarName(register), scalarName(step.operand("src1"))).toReversed().every((line) => {
+    const isSame = step?.text() === line;
+    step = step?.previous;
+    return isSame;
+  });
+}
+
+function guard(site: Instruction, context: PassContext): Outcome | undefined {
+  const register = site.operand(site.opcode.operands[1].name);
+  const step = lastStep(site);
+  if (endsSelection(step, register)) return undefined;
+  const [unconditional] = tensorMulticast.plan([site], context);
+  const owners = context.owners();
+  const alwaysClears = clearsLowHalf(step, register) || (owners.length > 0 && owners.every(isNeverInCluster));
+  if (alwaysClears || unconditional?.kind !== "edit") return unconditional;
+
+  const borrowed: Loan[] = [];
+  while (borrowed.length < (site.isLiveAfter(SCC) ? 2 : 1)) {
+    const loan = context.borrowSgprs(site, 1, borrowed);
+    if (loan.kind === "refusal") return loan;
+    borrowed.push(loan);
+  }
+  const mask = scalarName(register);
+  const [saved, savedScc] = borrowed.map(({ first }) => scalarName(first));
+  const select = selectMask(mask, saved);
+  const isSccLate = waitsFor(outstandingUses(site.program).before(site.index), SCC, 1) & Wait.ScalarMemory;
+  return {
+    kind: "edit",
+    site,
+    before: [
+      isSccLate ? "s_wait_kmcnt 0" : [],
+      borrowed.length === 1 ? select : [`s_cselect_b32 ${savedScc}, 1, 0`, select, `s_cmp_lg_u32 ${savedScc}, 0`],
+      SETTLE,
+    ],
+    after: site.isLiveAfter(register) ? [`s_mov_b32 ${mask}, ${saved}`, SETTLE] : [],
+    borrowed,
+  };
+}
+
+export const tensorMaskB0: Pass = {
+  name: "tensor-mask-b0",
+  summary: "clears the multicast mask of tensor loads in waves that are in no cluster, for B0",
+  role: "opt-in",
+  matches: tensorMulticast.matches,
+  plan: eachSite(guard),
+};
