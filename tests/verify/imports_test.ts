@@ -26,3 +26,8 @@ Deno.test("verifyRewrite() imports only the object reader and the instruction ta
 Deno.test("the import check sees through the engine's own entry point", () => {
   assert.ok(closure("rewrite/rewrite.ts").some((path) => path.startsWith("analysis/") && !SHARED.test(path)));
 });
+
+Deno.test("verifyByExecution() adds only the emulator to that", () => {
+  const modules = closure("verify/execute/execute.ts");
+  assert.deepEqual(modules.filter((path) => !SHARED.test(path) && !/^(verify|emulate)\//.test(path)), []);
+});

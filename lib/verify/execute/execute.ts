@@ -75,7 +75,7 @@ export function verifyByExecution(
     const changer = passes.find(({ changes, changesMemory, changesMode }) =>
       changes.size > 0 || changesMemory || changesMode
     );
-    runner = new KernelRunner(listing, programs, seed, stepBudget, stepping);
+    runner = new KernelRunner(listing, passes, programs, seed, stepBudget, stepping);
     for (const pair of kernels) {
       let outcome = runner.run(pair);
       if (outcome.kind === "different" && changer !== undefined) {

@@ -20,8 +20,10 @@ import { relocationWidth } from "../../object/symbols.ts";
 import type { CodeObject, Kernel, KernelArgument } from "../../object/types.ts";
 import { counted, hex } from "../../text.ts";
 import type { Listing } from "../listing.ts";
+import type { PassRules } from "../passes.ts";
 import type { KernelPair } from "../resources.ts";
 import { describeTensor } from "./machine.ts";
+import { differInNanOnly } from "./nan.ts";
 import { type Cell, Random, SeededMemory } from "./random.ts";
 import type { Programs } from "./step_runner.ts";
 import type { Outcome } from "./types.ts";
@@ -80,6 +82,7 @@ export class KernelRunner {
 
   constructor(
     private readonly listing: Listing,
+    private readonly passes: readonly PassRules[],
     private readonly programs: Programs,
     private readonly seed: number,
     private readonly stepBudget: number,
@@ -195,7 +198,8 @@ export class KernelRunner {
     for (const cells of [before.memory.differences(after.memory), this.#dataCells()]) {
       for (const { high, low } of cells) {
         const [was, is] = [before, after].map(({ global }) => global.load(high, low, 4) ?? 0);
-        if (was === is || [0, 4].some((back) => this.#holdsSameCode(before, after, high, low - back))) continue;
+        if (was === is || differInNanOnly(this.passes, was, is)) continue;
+        if ([0, 4].some((back) => this.#holdsSameCode(before, after, high, low - back))) continue;
         return `memory at ${hex(BigInt(high) << 32n | BigInt(low))} holds ${hex(is)}, not ${hex(was)}`;
       }
     }

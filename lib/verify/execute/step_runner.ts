@@ -21,6 +21,7 @@ import { ScalarReads } from "../scalar_reads.ts";
 import { VectorUses } from "../vector_uses.ts";
 import { type Fill, Machine, StatePool } from "./machine.ts";
 import { fillMatrixInputs } from "./matrix_inputs.ts";
+import { differInNanOnly } from "./nan.ts";
 import { Random } from "./random.ts";
 import type { Step } from "./steps.ts";
 import type { Outcome } from "./types.ts";
@@ -147,8 +148,11 @@ export class StepRunner {
     }
     const { size, vgprs } = before;
     const others = after.vgprs;
+    const widensE5m3 = before.previous?.opcode.name === "v_cvt_f32_fp8";
     for (let index = 0; index < vgprs.length; index++) {
-      if (vgprs[index] === others[index]) continue;
+      if (vgprs[index] === others[index] || (widensE5m3 && differInNanOnly(step.passes, vgprs[index], others[index]))) {
+        continue;
+      }
       const register = Math.floor(index / size);
       const first = index;
       let isExposed = after.sgprs[EXEC_LO] !== before.sgprs[EXEC_LO];
