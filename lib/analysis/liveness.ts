@@ -6,6 +6,7 @@
  */
 
 import { ScalarEffect } from "../isa/types.ts";
+import { BlockEffect, blockEffects } from "./block_effects.ts";
 import { BlockFlag, type CodeFunction, NO_BLOCK } from "./graph.ts";
 import { cached, type Program } from "./program.ts";
 import { addSet, hasRegister, SET_WORDS } from "./scalar_set.ts";
@@ -106,17 +107,11 @@ export class Liveness {
   }
 
   #summarise(block: number): void {
-    const { blockStarts, graph } = this.#program;
+    const { graph } = this.#program;
     const base = block * SET_WORDS;
-    const liveIn = this.#liveIn;
-    const killed = this.#killed;
-    for (let index = blockStarts[block], end = blockStarts[block + 1]; index < end; index++) {
-      const effects = this.#effectsOf(index);
-      for (let word = 0; word < SET_WORDS; word++) {
-        liveIn[base + word] |= effects[Reads + word] & ~killed[base + word];
-        killed[base + word] |= effects[Kills + word];
-      }
-    }
+    const effects = blockEffects(this.#program, block);
+    addSet(this.#liveIn, base, effects, BlockEffect.Exposed);
+    addSet(this.#killed, base, effects, BlockEffect.Kills);
     if (graph.flags[block] & BlockFlag.Open) this.#liveOut.fill(-1, base, base + SET_WORDS);
   }
 }

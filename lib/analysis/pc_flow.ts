@@ -7,11 +7,13 @@
 import { SCC } from "../isa/registers.ts";
 import { Flow } from "../isa/types.ts";
 import { bankModes } from "./banks.ts";
+import { BlockEffect, blockEffects } from "./block_effects.ts";
 import { BlockFlag, type CodeFunction, NEVER_RUNS, NO_BLOCK } from "./graph.ts";
 import { PcTracer, type Use, type UseKind } from "./pc_tracer.ts";
 import { type Half, Holdings, type Mixed, type Traced } from "./pc_values.ts";
 import type { Program } from "./program.ts";
 import { isCall, LENGTH_MASK, type Reach } from "./reach.ts";
+import { intersects } from "./scalar_set.ts";
 
 /** Constants are noted only this close to a get-pc, where its delta is built. */
 const CONSTANTS_BEFORE = 8;
@@ -127,7 +129,7 @@ function traceFunction(
       const held = entering.get(block)!.copy();
       const sources = sourcesByBlock.get(block) ?? [];
       const last = blockStarts[block + 1] - 1;
-      if (held.values.size > 0 || sources.length > 0) {
+      if (sources.length > 0 || mayUse(program, block, held)) {
         for (let index = blockStarts[block], n = 0; index <= last; index++) {
           while (n < sources.length && index > sources[n] + CONSTANTS_AFTER) n++;
           tracer.step(held, ids[index], at[index], n < sources.length && index >= sources[n] - CONSTANTS_BEFORE);
@@ -149,6 +151,11 @@ function traceFunction(
       arrive(dead, held);
     }
   }
+}
+
+function mayUse(program: Program, block: number, held: Holdings): boolean {
+  return held.values.size > 0 &&
+    (held.holdsLanes() || intersects(blockEffects(program, block), BlockEffect.Named, held.scalars, 0));
 }
 
 /** Whether a block is one arm of a signed long branch: only `from` reaches it, and it ends in `s_set_pc_i64`. */

@@ -93,7 +93,7 @@ export class PcTracer {
       this.uses.delete(at);
       if (this.#follow()) return;
     }
-    if (held.exposedLanes.size > 0 && this.isa.traits[id] & VECTOR_TRAITS) this.#noteVectorAccess();
+    if (held.exposedLanes.length > 0 && this.isa.traits[id] & VECTOR_TRAITS) this.#noteVectorAccess();
     const result = readsHeld ? this.#noteOpaqueReads() : undefined;
     if (result !== undefined || intersects(effects, ScalarEffect.Writes, held.scalars, 0)) this.#overwrite(result);
   }
@@ -253,31 +253,26 @@ export class PcTracer {
     return vgpr === undefined ? undefined : lanePlace(vgpr, lane & this.isa.waveSize - 1);
   }
 
-  #holdsLanes(): boolean {
-    for (const place of this.#held.values.keys()) if (vgprOfPlace(place) >= 0) return true;
-    return false;
-  }
-
   #toLane(): boolean {
     const code = this.#code("src0");
     const value = code === NULL_OPERAND || code >= 128 ? undefined : this.#held.values.get(code);
-    if (!isTraced(value) && !this.#holdsLanes()) return true;
+    if (!isTraced(value) && !this.#held.holdsLanes()) return true;
     const place = this.#lane();
     if (place === undefined) return false;
     this.#held.set(place, isTraced(value) ? value : undefined);
-    if (isTraced(value)) this.#held.exposedLanes.add(place);
+    if (isTraced(value)) this.#held.expose(place);
     return true;
   }
 
   #fromLane(): boolean {
-    if (!this.#holdsLanes()) return false;
+    if (!this.#held.holdsLanes()) return false;
     const place = this.#lane();
     if (place === undefined) {
       for (const [held, value] of this.#held.values) if (vgprOfPlace(held) >= 0) this.#use("escape", value);
       return false;
     }
     const value = this.#held.values.get(place);
-    const isCertain = value === undefined || this.#held.exposedLanes.has(place);
+    const isCertain = value === undefined || this.#held.exposedLanes.includes(place);
     this.#held.set(this.#code("vdst"), isCertain ? value : this.#mixedResult(false, [value]));
     return true;
   }
@@ -358,7 +353,8 @@ export class PcTracer {
     const held = this.#held;
     const count = this.isa.vectorEffects(this.#id, this.words, this.#at, this.#vectorEffects);
     const readsAny = (this.isa.traits[this.#id] & Trait.IndexedVgpr) !== 0;
-    for (const place of held.exposedLanes) {
+    for (let lane = 0, lanes = held.exposedLanes; lane < lanes.length; lane++) {
+      const place = lanes[lane];
       const vgpr = vgprOfPlace(place);
       let access = readsAny ? Access.Read : 0;
       for (let n = 0; n < count; n++) {
@@ -370,7 +366,7 @@ export class PcTracer {
       }
       if (access & Access.Read) this.#use("escape", held.values.get(place));
       // An inactive lane keeps its value, so a lane read may still find it.
-      if ((access & (Access.Write | Access.Partial)) === Access.Write) held.exposedLanes.delete(place);
+      if ((access & (Access.Write | Access.Partial)) === Access.Write) held.cover(place);
     }
   }
 }

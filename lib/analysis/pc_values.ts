@@ -58,15 +58,15 @@ export function addInput(mixed: Mixed, value: Value | undefined): boolean {
 }
 
 const FIRST_LANE = 128;
-const LANES = 64;
+const LANE_BITS = 6;
 
 /** The place of one lane of a VGPR. Scalar registers are the places below 128. */
 export function lanePlace(vgpr: number, lane: number): number {
-  return FIRST_LANE + vgpr * LANES + lane;
+  return FIRST_LANE + (vgpr << LANE_BITS) + lane;
 }
 
 export function vgprOfPlace(place: number): number {
-  return Math.floor((place - FIRST_LANE) / LANES);
+  return place - FIRST_LANE >> LANE_BITS;
 }
 
 /** The values held at one point of the program. */
@@ -75,7 +75,7 @@ export class Holdings {
   /** The scalar registers that hold one, so that most instructions are dismissed by a mask. */
   readonly scalars: Int32Array = emptySet();
   /** Lanes whose VGPR has not been written since: a read of the whole VGPR takes their value along. */
-  readonly exposedLanes = new Set<number>();
+  exposedLanes: readonly number[] = [];
   /** The join of each place at this point, made once so that loops settle. */
   #joins: Map<number, Mixed> | undefined;
 
@@ -83,7 +83,7 @@ export class Holdings {
     if (value === undefined) this.values.delete(place);
     else this.values.set(place, value);
     if (place >= FIRST_LANE) {
-      if (value === undefined) this.exposedLanes.delete(place);
+      if (value === undefined) this.cover(place);
     } else if (value === undefined) {
       this.scalars[place >> 5] &= ~(1 << (place & 31));
     } else {
@@ -91,10 +91,26 @@ export class Holdings {
     }
   }
 
+  /** Says whether the lane was not exposed before. */
+  expose(place: number): boolean {
+    if (this.exposedLanes.includes(place)) return false;
+    this.exposedLanes = [...this.exposedLanes, place];
+    return true;
+  }
+
+  cover(place: number): void {
+    this.exposedLanes = this.exposedLanes.filter((other) => other !== place);
+  }
+
+  holdsLanes(): boolean {
+    for (const place of this.values.keys()) if (place >= FIRST_LANE) return true;
+    return false;
+  }
+
   copy(): Holdings {
     const copy = new Holdings();
     for (const [place, value] of this.values) copy.set(place, value);
-    for (const place of this.exposedLanes) copy.exposedLanes.add(place);
+    copy.exposedLanes = this.exposedLanes;
     return copy;
   }
 
@@ -109,10 +125,7 @@ export class Holdings {
     for (const [place, value] of other.values) {
       if (!this.values.has(place)) changed = this.#joinPlace(place, value) || changed;
     }
-    for (const place of other.exposedLanes) {
-      changed ||= !this.exposedLanes.has(place);
-      this.exposedLanes.add(place);
-    }
+    for (const place of other.exposedLanes) changed = this.expose(place) || changed;
     return changed;
   }
 

@@ -52,7 +52,9 @@ export class TableIsa implements Isa {
   readonly #names: readonly string[];
   /** By variant and slot: `Length bits << 16 | id`. */
   readonly #slots = new Int32Array(Variant.Count * SLOT_COUNT);
-  readonly #opcodes = new Map<number, Opcode>();
+  /** By id, the rows that have been built. */
+  readonly #opcodes: (Opcode | undefined)[];
+  readonly #ids = new Map<string, number>();
   readonly #operands = new Map<number, Operand>();
   readonly #effects: Effects;
 
@@ -63,6 +65,7 @@ export class TableIsa implements Isa {
     this.processor = table.processor;
     this.waveSize = table.waveSize;
     this.opcodeCount = rows.length;
+    this.#opcodes = Array(rows.length).fill(undefined);
     const flow = this.flow = new Uint8Array(rows.length);
     const traits = this.traits = new Uint32Array(rows.length);
     const slots = this.#slots;
@@ -127,6 +130,10 @@ export class TableIsa implements Isa {
   }
 
   name(id: number): string {
+    return this.#opcodes[id]?.name ?? this.#findName(id);
+  }
+
+  #findName(id: number): string {
     if (!(id >= 1 && id < this.opcodeCount)) throw new InternalError(`${this.processor} has no opcode with id ${id}`);
     const { firstRows } = this.#table;
     let low = 0;
@@ -152,6 +159,12 @@ export class TableIsa implements Isa {
   }
 
   id(mnemonic: string): number {
+    let id = this.#ids.get(mnemonic);
+    if (id === undefined) this.#ids.set(mnemonic, id = this.#findId(mnemonic));
+    return id;
+  }
+
+  #findId(mnemonic: string): number {
     const name = mnemonic.replace(/(_e32|_e64)?(_dpp)?$/, "");
     const { rows, shapes } = this.#table;
     const ids = this.idsNamed(name).filter((id) => name + shapes[rows[id] >> 16][0] === mnemonic);
@@ -160,9 +173,7 @@ export class TableIsa implements Isa {
   }
 
   opcode(id: number): Opcode {
-    let opcode = this.#opcodes.get(id);
-    if (opcode === undefined) this.#opcodes.set(id, opcode = this.#buildOpcode(id));
-    return opcode;
+    return this.#opcodes[id] ??= this.#buildOpcode(id);
   }
 
   #buildOpcode(id: number): Opcode {

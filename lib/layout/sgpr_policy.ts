@@ -11,12 +11,12 @@
  * @module
  */
 
+import { BlockEffect, blockEffects } from "../analysis/block_effects.ts";
 import { BlockFlag, type CodeFunction } from "../analysis/graph.ts";
 import { waitsFor } from "../analysis/outstanding.ts";
 import type { Program } from "../analysis/program.ts";
 import { addRegisters, addSet, emptySet, hasAnyOf } from "../analysis/scalar_set.ts";
 import { SGPR_LIMIT, VCC_LO } from "../isa/registers.ts";
-import { ScalarEffect } from "../isa/types.ts";
 import type { SgprPolicy } from "./choices.ts";
 
 const SOURCES = {
@@ -119,18 +119,13 @@ export class SgprLender {
   }
 
   #measure(only: CodeFunction | undefined): Usage {
-    const { isa, ids, at, blockStarts, graph, object, space: { words } } = this.#source;
+    const { graph, object } = this.#source;
     const named = emptySet();
-    const effects = new Int32Array(ScalarEffect.Length);
     const kernels = only?.kernels ?? object.kernels;
     let hasStrangers = kernels.length === 0;
     for (const { blocks } of only === undefined ? graph.functions : [only]) {
       for (const block of blocks) {
-        for (let index = blockStarts[block], end = blockStarts[block + 1]; index < end; index++) {
-          isa.scalarEffects(ids[index], words, at[index], effects);
-          addSet(named, 0, effects, ScalarEffect.Reads);
-          addSet(named, 0, effects, ScalarEffect.Writes);
-        }
+        addSet(named, 0, blockEffects(this.#source, block), BlockEffect.Named);
         const way = graph.flags[block] & (BlockFlag.Open | BlockFlag.Calls | BlockFlag.Returns);
         hasStrangers ||= way === BlockFlag.Open;
       }

@@ -67,10 +67,21 @@ export class Operands {
     return effectSlot(this.#effects[n]);
   }
 
+  /** One bit for each eight registers of a bank that the operand covers. Operands that share none cannot overlap. */
+  granules(n: number): number {
+    const first = this.#firsts[n] >> 3;
+    const bits = -1 >>> 31 - ((this.#firsts[n] + this.size(n) - 1 >> 3) - first);
+    return bits << first | bits >>> -first;
+  }
+
   mayOverlap(n: number, first: number, size: number): boolean {
     return rangesOverlap(this.#firsts[n], this.size(n), first, size, (this.#firsts[n] | first) < UNKNOWN_BANK);
   }
 }
+
+/** Each instruction is looked at for several WMMAs in a row, so the last few are remembered, by index modulo this. */
+const RECENT = 256;
+const Recent = { Index: 0, Sensitive: 1, Written: 2, WritesExec: 3, Length: 4 } as const;
 
 export class SlotCounter {
   readonly #program: Program;
@@ -81,7 +92,10 @@ export class SlotCounter {
   readonly #nop: number;
   /** By instruction, the `v_nop`s that the pass has decided to put after it. */
   readonly padding: Uint8Array;
+  readonly #recent = new Int32Array(RECENT * Recent.Length).fill(-1);
   #producerIsSparse = false;
+  #resultGranules = 0;
+  #inputGranules = 0;
   #needed = 0;
   #deficit = 0;
 
@@ -97,6 +111,11 @@ export class SlotCounter {
     const { graph, blockStarts, ids } = this.#program;
     this.#producer.load(this.#program, index, this.#modes[index]);
     this.#producerIsSparse = this.isSparse(ids[index]);
+    this.#resultGranules = this.#producer.granules(0);
+    this.#inputGranules = 0;
+    for (let n = 1; n < this.#producer.count; n++) {
+      if (this.#isHeld(n)) this.#inputGranules |= this.#producer.granules(n);
+    }
     this.#needed = needed;
     this.#deficit = 0;
     const state = this.#scan(index + 1, blockStarts[block + 1], 0);
@@ -125,23 +144,56 @@ export class SlotCounter {
   /** A state is the slots so far, plus `EXEC_WRITTEN`. Gives the state at `end`, or -1 once there are slots enough. */
   #scan(start: number, end: number, state: number): number {
     const { isa, ids } = this.#program;
+    const recent = this.#recent;
     let slots = state & 0xff;
     let execWritten = state & EXEC_WRITTEN;
     for (let index = start; index < end; index++) {
       const id = ids[index];
       const traits = isa.traits[id];
+      if ((traits & (Trait.Valu | Trait.Salu)) === 0) continue;
+      const row = this.#recall(index, traits);
       if (id === this.#nop) {
         slots++;
       } else if (traits & Trait.Valu) {
-        const required = this.#dependence(index, traits);
+        const mayDepend = recent[row + Recent.Sensitive] & this.#resultGranules |
+          recent[row + Recent.Written] & this.#inputGranules;
+        const required = mayDepend === 0 ? 0 : this.#dependence(index, traits);
         if (required > slots) this.#require(required, slots);
         else if (execWritten === 0) slots++;
       }
       slots += this.padding[index];
       if (slots > this.#needed) return -1;
-      if (execWritten === 0 && this.#writesExec(index, traits)) execWritten = EXEC_WRITTEN;
+      execWritten |= recent[row + Recent.WritesExec];
     }
     return slots | execWritten;
+  }
+
+  /** The row of `#recent` that describes an ALU instruction. */
+  #recall(index: number, traits: number): number {
+    const recent = this.#recent;
+    const row = index % RECENT * Recent.Length;
+    if (recent[row + Recent.Index] === index) return row;
+    let sensitive = traits & Trait.IndexedVgpr ? -1 : 0;
+    let written = 0;
+    if (traits & Trait.Valu) {
+      const operands = this.#consumer;
+      operands.load(this.#program, index, this.#modes[index]);
+      for (let n = traits & Trait.Matrix ? 1 : 0; n < operands.count; n++) {
+        sensitive |= operands.granules(n);
+        if (operands.isWritten(n)) written |= operands.granules(n);
+      }
+    }
+    recent[row + Recent.Index] = index;
+    recent[row + Recent.Sensitive] = sensitive;
+    recent[row + Recent.Written] = written;
+    recent[row + Recent.WritesExec] = this.#writesExec(index, traits) ? EXEC_WRITTEN : 0;
+    return row;
+  }
+
+  /** Whether the producer goes on reading this operand while it runs: A, B and the sparse index. */
+  #isHeld(n: number): boolean {
+    const slot = this.#producer.slot(n);
+    return slot === BankSlot.Src0 || slot === BankSlot.Src1 || (slot === BankSlot.Src2 && this.#producerIsSparse);
   }
 
   #require(required: number, slots: number): void {
@@ -150,8 +202,8 @@ export class SlotCounter {
 
   #writesExec(index: number, traits: number): boolean {
     if (traits & Trait.WritesExec) return true;
-    if (traits & (Trait.Matrix | Trait.Lds | Trait.Vmem | Trait.Tensor)) return false;
     const { isa, ids, at, space } = this.#program;
+    if (traits & Trait.Matrix || isa.opcode(ids[index]).format === "SOPP") return false;
     isa.scalarEffects(ids[index], space.words, at[index], this.#scalarEffects);
     return hasAnyOf(this.#scalarEffects, EXEC_LO, 1, ScalarEffect.Writes);
   }
@@ -178,10 +230,9 @@ export class SlotCounter {
       if (consumer.mayOverlap(n, result, resultSize)) return this.#needed;
       if (!consumer.isWritten(n)) continue;
       for (let input = 1; input < producer.count; input++) {
-        const slot = producer.slot(input);
-        const isHeld = slot === BankSlot.Src0 || slot === BankSlot.Src1 ||
-          (slot === BankSlot.Src2 && this.#producerIsSparse);
-        if (isHeld && consumer.mayOverlap(n, producer.first(input), producer.size(input))) return this.#needed;
+        if (this.#isHeld(input) && consumer.mayOverlap(n, producer.first(input), producer.size(input))) {
+          return this.#needed;
+        }
       }
     }
     return 0;

@@ -71,13 +71,19 @@ export function bodyOf(site: Instruction): Body {
 }
 
 /** A scaled 16x16x128 WMMA. The body is built afresh, since other bodies' spare bits would turn into formats. */
-export function scaledWmma(prefix: readonly number[], body: Body, formatA: number, formatB: number): Uint32Array {
-  const words = new Uint32Array(4);
-  words[0] = prefix[0];
-  words[1] = prefix[1];
-  words[2] = VOP3P | F8F6F4 << 16 | formatB >> 2 << 14 | formatA << 11 | (body.absC ? ABS_C_BIT : 0) | body.d;
-  words[3] = (body.negateC ? NEGATE_C_BIT : 0) | (formatB & 3) << 27 | body.c << SRC2_SHIFT | body.b << 9 | body.a;
-  return words;
+export function scaledWmma(prefix: readonly number[], body: Body, formatA: number, formatB: number): number[] {
+  return [
+    prefix[0],
+    prefix[1],
+    VOP3P | F8F6F4 << 16 | formatB >> 2 << 14 | formatA << 11 | (body.absC ? ABS_C_BIT : 0) | body.d,
+    (body.negateC ? NEGATE_C_BIT : 0) | (formatB & 3) << 27 | body.c << SRC2_SHIFT | body.b << 9 | body.a,
+  ];
+}
+
+/** The formats of A and B in an f8f6f4 WMMA. */
+export function formatsOf(site: Instruction): [number, number] {
+  const at = isScaled(site.opcode) ? 2 : 0;
+  return [site.word(at) >> 11 & 7, site.word(at) >> 12 & 4 | site.word(at + 1) >> 27 & 3];
 }
 
 export function isVgpr(code: number): boolean {

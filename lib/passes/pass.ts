@@ -11,8 +11,8 @@ import type { Isa, Opcode } from "../isa/types.ts";
 import type { Kernel } from "../object/types.ts";
 import type { RefusalCode } from "../refusal.ts";
 
-/** Straight-line instructions: assembly text, encoded words, or a list of either. */
-export type Code = string | Uint32Array | readonly Code[];
+/** Straight-line instructions: assembly text, one encoded word or several, or a list of these. */
+export type Code = string | number | Uint32Array | readonly Code[];
 
 /** Registers lent to one edit. They hold nothing when it starts, and nobody reads them after it ends. */
 export interface Loan {

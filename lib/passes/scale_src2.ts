@@ -17,11 +17,10 @@ export const scaleSrc2: Pass = {
   summary: "points the unused source of WMMA scale prefixes at v0",
   role: "erratum",
   matches: isScaled,
-  plan: eachSite((site) => {
-    const fixed = withSpareSourceFixed(site.word(1));
-    if (fixed === site.word(1)) return undefined;
-    const replace = site.words();
-    replace[1] = fixed;
-    return { kind: "edit", site, replace };
-  }),
+  mayApply: (words, at) => withSpareSourceFixed(words[at + 1]) !== words[at + 1],
+  plan: eachSite((site) => ({
+    kind: "edit",
+    site,
+    replace: [site.word(0), withSpareSourceFixed(site.word(1)), site.word(2), site.word(3)],
+  })),
 };

@@ -17,7 +17,7 @@ import { cached, type Program } from "../analysis/program.ts";
 import { type Isa, type Opcode, Trait } from "../isa/types.ts";
 import { AluWait, drains } from "../isa/wave_control.ts";
 import { Operands, SlotCounter } from "./_coexecution.ts";
-import { F4_32X16, F8F6F4, FIRST_K128_F32, isMatrix, MatrixFormat } from "./_wmma.ts";
+import { F4_32X16, F8F6F4, FIRST_K128_F32, formatsOf, isMatrix, MatrixFormat } from "./_wmma.ts";
 import { type Code, type Outcome, type Pass, REBUILD, refuse } from "./pass.ts";
 
 const COMPLETION_WAIT = "s_wait_alu depctr_va_vdst(0)";
@@ -95,7 +95,7 @@ const slotCounter = cached((program: Program) => {
 
 function slotsNeeded(site: Instruction, kind: Kind): number {
   if (site.opcode.code !== F8F6F4) return kind.slots;
-  return Math.min(site.field("matrix_a_fmt"), site.field("matrix_b_fmt")) <= MatrixFormat.Bf8 ? kind.slots : 4;
+  return Math.min(...formatsOf(site)) <= MatrixFormat.Bf8 ? kind.slots : 4;
 }
 
 /** The results of the WMMAs that one wait will cover. */

@@ -24,9 +24,18 @@ export class CodeBuffer {
 
   /** Gives the new length. */
   add(code: Code | undefined): number {
-    if (typeof code === "string") this.#addWords(this.#assemble(code));
-    else if (code instanceof Uint32Array) this.#addWords(code);
-    else if (code !== undefined) { for (let n = 0; n < code.length; n++) this.add(code[n]); }
+    if (typeof code === "string") code = this.#assemble(code);
+    if (code instanceof Uint32Array) return this.copy(code, 0, code.length);
+    if (typeof code === "number") {
+      this.#makeRoom(1);
+      this.words[this.length++] = code;
+    } else if (code !== undefined) { for (let n = 0; n < code.length; n++) this.add(code[n]); }
+    return this.length;
+  }
+
+  copy(words: Uint32Array, from: number, count: number): number {
+    this.#makeRoom(count);
+    for (let n = 0; n < count; n++) this.words[this.length++] = words[from + n];
     return this.length;
   }
 
@@ -39,12 +48,10 @@ export class CodeBuffer {
     return words;
   }
 
-  #addWords(words: Uint32Array): void {
-    if (this.length + words.length > this.words.length) {
-      const larger = new Uint32Array(2 * (this.length + words.length));
-      larger.set(this.words);
-      this.words = larger;
-    }
-    for (let n = 0; n < words.length; n++) this.words[this.length++] = words[n];
+  #makeRoom(count: number): void {
+    if (this.length + count <= this.words.length) return;
+    const larger = new Uint32Array(2 * (this.length + count));
+    larger.set(this.words);
+    this.words = larger;
   }
 }

@@ -27,6 +27,11 @@ import { vgprLoan } from "./vgpr_loans.ts";
 
 const BANKS = Array.from({ length: VGPR_LIMIT / BANK_SIZE }, (_, bank) => bank);
 
+/** Making typed arrays costs more than the rest of a loan, so these serve all requests. */
+const spokenForSgprs = emptySet();
+const liveSgprs = emptySet();
+const effects = new Int32Array(ScalarEffect.Length);
+
 function setsBanks(site: Instruction): boolean {
   return site.name === "s_set_vgpr_msb" || (site.name.startsWith("s_setreg") && namesModeRegister(site.word(0)));
 }
@@ -66,11 +71,11 @@ export class FunctionContext implements PassContext {
       count,
       policy,
       held: this.#spokenFor(site, held),
-      live: () => scalarLiveness(program).before(site.index, emptySet()),
+      live: () => scalarLiveness(program).before(site.index, liveSgprs),
       outstanding: () => outstandingUses(program).before(site.index),
     });
     if (lent !== undefined) {
-      const setup = lent.waits === 0 ? [] : new Uint32Array(jumpsFor(this.isa).waits(lent.waits));
+      const setup = jumpsFor(this.isa).waits(lent.waits);
       return { kind: "loan", file: "sgpr", first: lent.first, count, source: lent.source, setup, cleanup: [] };
     }
     const needs = `its replacement needs ${counted(count, "scratch SGPR")}`;
@@ -147,8 +152,7 @@ export class FunctionContext implements PassContext {
 
   #spokenFor(site: Instruction, held: readonly Loan[]): Int32Array {
     const program = this.#program;
-    const set = emptySet();
-    const effects = new Int32Array(ScalarEffect.Length);
+    const set = spokenForSgprs.fill(0);
     for (const index of this.#groupOf(site)) {
       this.isa.scalarEffects(program.ids[index], program.space.words, program.at[index], effects);
       addSet(set, 0, effects, ScalarEffect.Reads);

@@ -26,6 +26,7 @@ export class Editor {
   readonly #code: CodeBuffer;
   /** Per edit: the site's index, its code's start and end, and where in that code the site's own words stand. */
   readonly #rows: number[] = [];
+  readonly #outstanding = new Int32Array(OUTSTANDING_WORDS);
   #instructionCount = 0;
 
   /** `additions` are the instructions that form addresses. Layout corrects those, so they must stay. */
@@ -38,14 +39,14 @@ export class Editor {
   /** Takes an edit, or says why it cannot be made. There may be one for each instruction. */
   add({ site, before, replace, after, borrowed = NO_LOANS }: Edit): Objection | undefined {
     const code = this.#code;
-    const { isa, ids } = this.#program;
+    const { isa, ids, at, lengths, space } = this.#program;
     const leaves = isa.flow[ids[site.index]] !== Flow.Next;
     const start = code.length;
     for (const loan of borrowed) code.add(loan.setup);
     code.add(before);
     if (leaves) this.#endLoans(borrowed, start);
     let kept = code.length;
-    if (replace === undefined) code.add(site.words());
+    if (replace === undefined) code.copy(space.words, at[site.index], lengths[site.index]);
     else kept = this.#findCopy(site, kept, code.add(replace));
     code.add(after);
     if (!leaves) this.#endLoans(borrowed, start);
@@ -130,7 +131,7 @@ export class Editor {
     const code = this.#code;
     const { isa } = this.#program;
     for (const loan of loans.toReversed()) code.add(loan.cleanup);
-    const state = new Int32Array(OUTSTANDING_WORDS);
+    const state = this.#outstanding.fill(0);
     for (let word = start, decoded = 1; word < code.length && decoded !== UNDECODABLE; word += decodedWords(decoded)) {
       decoded = isa.decode(code.words, word, code.length);
       outstandingUsesFor(isa).step(decodedId(decoded), code.words, word, state);
@@ -139,7 +140,7 @@ export class Editor {
       (all, { file, first, count }) => file === "sgpr" ? all | waitsFor(state, first, count) : all,
       0,
     );
-    if (waits !== 0) code.add(new Uint32Array(jumpsFor(isa).waits(waits)));
+    code.add(jumpsFor(isa).waits(waits));
   }
 
   #check(site: number, start: number, kept: number): string | undefined {

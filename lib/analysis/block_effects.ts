@@ -1,0 +1,63 @@
+/**
+ * What whole blocks do with scalar registers. Several analyses start from this, and most blocks are never edited, so a
+ * block's source instructions are looked at once.
+ *
+ * @module
+ */
+
+import { ScalarEffect } from "../isa/types.ts";
+import type { Graph } from "./graph.ts";
+import { cached, type Program } from "./program.ts";
+import { SET_WORDS } from "./scalar_set.ts";
+
+/** Where the sets of a summary are. */
+export const BlockEffect = {
+  /** Read before the block kills them. */
+  Exposed: 0,
+  Kills: SET_WORDS,
+  /** Read or written. */
+  Named: 2 * SET_WORDS,
+  Length: 3 * SET_WORDS,
+} as const;
+
+const sourceSummaries = cached(({ blockCount }: Graph) => ({
+  isKnown: new Uint8Array(blockCount),
+  sets: new Int32Array(blockCount * BlockEffect.Length),
+}));
+const effects = new Int32Array(ScalarEffect.Length);
+const summary = new Int32Array(BlockEffect.Length);
+
+/** Valid until the next call. */
+export function blockEffects(program: Program, block: number): Int32Array {
+  const { at, blockStarts, space: { sourceWords } } = program;
+  const end = blockStarts[block + 1];
+  let unedited = blockStarts[block];
+  while (unedited < end && at[unedited] < sourceWords) unedited++;
+  if (unedited < end) return summarise(program, block);
+
+  const { isKnown, sets } = sourceSummaries(program.graph);
+  const base = block * BlockEffect.Length;
+  if (isKnown[block]) {
+    for (let word = 0; word < BlockEffect.Length; word++) summary[word] = sets[base + word];
+  } else {
+    sets.set(summarise(program, block), base);
+    isKnown[block] = 1;
+  }
+  return summary;
+}
+
+function summarise({ isa, ids, at, blockStarts, space: { words } }: Program, block: number): Int32Array {
+  const { Reads, Writes, Kills } = ScalarEffect;
+  summary.fill(0);
+  for (let index = blockStarts[block], end = blockStarts[block + 1]; index < end; index++) {
+    isa.scalarEffects(ids[index], words, at[index], effects);
+    for (let word = 0; word < SET_WORDS; word++) {
+      const named = effects[Reads + word] | effects[Writes + word];
+      if (named === 0) continue;
+      summary[BlockEffect.Exposed + word] |= effects[Reads + word] & ~summary[BlockEffect.Kills + word];
+      summary[BlockEffect.Kills + word] |= effects[Kills + word];
+      summary[BlockEffect.Named + word] |= named;
+    }
+  }
+  return summary;
+}
