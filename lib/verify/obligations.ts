@@ -29,6 +29,10 @@ export class Obligations {
   readonly needs: Rows = new Rows(3);
   /** By instruction, the registers that its site only saves and puts back. */
   readonly preserved: Map<number, readonly number[]> = new Map();
+  /** Where added code changes EXEC (true), and where the same site gives it that value back (false). */
+  readonly execDetours: Map<number, boolean> = new Map();
+  /** The `v_readlane_b32`s that read only what their own site has parked. */
+  readonly unparks: Set<number> = new Set();
   /** Scalar registers that carry something between added code and the rest, though the source may not name them. */
   readonly shared: Int32Array = new Int32Array(4);
 }

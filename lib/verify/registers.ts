@@ -41,7 +41,7 @@ export function checkRegisters(graph: Graph, named: NamedRegisters, obligations:
   const { findings, code, pieces } = listing;
   const reads = new ScalarReads(graph, named, preserved);
   const accesses = new ScalarAccesses(graph, named);
-  const vectors = new VectorUses(graph, named, preserved);
+  const vectors = new VectorUses(graph, named, obligations);
   // Such a register needs no search: each site that has it writes it first, and is done with it at its end.
   const isPrivate = (register: number): boolean =>
     register < SGPR_LIMIT && !includes(shared, 0, register) && !named.hasScalar(register);

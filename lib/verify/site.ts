@@ -54,6 +54,8 @@ export class SiteChecker {
   readonly #operands = new Operands();
   /** By private offset. */
   readonly #spills = new Map<number, Spill>();
+  /** Where added code changed EXEC, and the value that it had. */
+  #detour: { at: number; exec: number } | undefined;
   #launchPoints: Set<number> | undefined;
 
   #start = 0;
@@ -98,6 +100,7 @@ export class SiteChecker {
     if (kept !== REPLACED && this.#addsOnlyTime(end, kept)) return;
     this.#state.reset();
     if (this.#spills.size > 0) this.#spills.clear();
+    this.#detour = undefined;
     this.#mode = this.#expectedMode = this.#graph.modeAt(this.#start);
     this.#sourceId = this.#effects = this.#effectTraits = 0;
     this.#replacer = undefined;
@@ -364,8 +367,10 @@ export class SiteChecker {
     if (lane === undefined || writeCount !== 1) return false;
     if (isRead) {
       const parked = state.lanes.get(32 * reads[readCount - 1] + (lane & 31));
-      if (parked !== undefined) this.#write(writes[0], parked, 0);
-      return parked !== undefined;
+      if (parked === undefined) return false;
+      this.#write(writes[0], parked, 0);
+      this.#obligations.unparks.add(this.#at);
+      return true;
     }
     const source = words[this.#at + 1] & 0x1ff;
     if (source >= FIRST_VGPR || source === NULL_OPERAND) return false;
@@ -443,6 +448,7 @@ export class SiteChecker {
     const state = this.#state;
     this.#name(register);
     state.usage[register] &= ~Usage.Result;
+    if (register === EXEC_LO) this.#noteDetour(value);
     state.values[register] = value;
     if (register >= FIRST_VGPR) {
       const dirty = state.dirtyLanes[register];
@@ -460,6 +466,14 @@ export class SiteChecker {
     } else if (!(state.usage[register] & Usage.Scratch)) {
       state.usage[register] |= Usage.Scratch;
       state.firstWrite[register] = this.#at;
+    }
+  }
+
+  #noteDetour(exec: number): void {
+    if (this.#detour === undefined) this.#detour = { at: this.#at, exec: this.#state.exec };
+    else if (exec === this.#detour.exec) {
+      this.#obligations.execDetours.set(this.#detour.at, true).set(this.#at, false);
+      this.#detour = undefined;
     }
   }
 

@@ -14,7 +14,7 @@ import { mayOverlap, modeAfterListed, physical, UNKNOWN_BANK } from "./banks.ts"
 import { Block, type Graph, SHOWS_EVERYTHING } from "./graph.ts";
 import { Mark } from "./listing.ts";
 import type { NamedRegisters } from "./named.ts";
-import { includes } from "./obligations.ts";
+import { includes, type Obligations } from "./obligations.ts";
 import { drainsCounter, inlineValue, Op, scalarResult, scalarSource } from "./opcodes.ts";
 import { FIRST_VGPR } from "./passes.ts";
 import { Frontier, PagedMarks } from "./search.ts";
@@ -30,7 +30,9 @@ const SEEN = -2;
 /** The states of the backward search are the counters that a wait has drained, as bits. */
 const LOAD_DRAINED = 1;
 const DS_DRAINED = 2;
-const STATES = 4;
+/** During a detour of EXEC, the forward state has the one from before it above these bits, plus 1. */
+const INNER_BITS = 2;
+const STATES = 16;
 
 /** Beside `Access` bits: the operand is certainly this register. */
 const CERTAIN = 8;
@@ -38,7 +40,7 @@ const CERTAIN = 8;
 export class VectorUses {
   readonly #graph: Graph;
   readonly #named: NamedRegisters;
-  readonly #preserved: ReadonlyMap<number, readonly number[]>;
+  readonly #obligations: Obligations;
   readonly #effects = new Int32Array(MAX_VECTOR_EFFECTS);
   readonly #scalars = new Int32Array(ScalarEffect.Length);
   readonly #frontier = new Frontier();
@@ -47,10 +49,10 @@ export class VectorUses {
   /** Where the last scan of a block found what it looked for. */
   #found = 0;
 
-  constructor(graph: Graph, named: NamedRegisters, preserved: ReadonlyMap<number, readonly number[]>) {
+  constructor(graph: Graph, named: NamedRegisters, obligations: Obligations) {
     this.#graph = graph;
     this.#named = named;
-    this.#preserved = preserved;
+    this.#obligations = obligations;
   }
 
   /** The positions on a path from `from` to a reader, or to a call or return; undefined if there is none. */
@@ -120,10 +122,13 @@ export class VectorUses {
   #scanForward(register: number, from: number, block: number, state: number): number {
     const { listing } = this.#graph;
     const { isa, ids, code: { words } } = listing;
+    const { execDetours, unparks } = this.#obligations;
     let mode = this.#graph.modeAt(from);
+    let outer = state >> INNER_BITS;
+    state -= outer << INNER_BITS;
     for (let at = from, last = this.#graph.last(block); at <= last; at = listing.next(at)) {
       const traits = isa.traits[ids[at]];
-      const access = this.#access(register, at, mode);
+      const access = traits & Trait.CrossLane && unparks.has(at) ? 0 : this.#access(register, at, mode);
       const readsAny = traits & Trait.IndexedVgpr && this.#named.hasVgpr(register);
       if (readsAny || (access & Access.Read && (state !== COVERED || traits & Trait.CrossLane))) {
         this.#found = at;
@@ -137,6 +142,12 @@ export class VectorUses {
       if (!(traits & (Trait.Salu | Trait.WritesExec))) continue;
       isa.scalarEffects(ids[at], words, at, this.#scalars);
       if (!includes(this.#scalars, ScalarEffect.Writes, EXEC_LO)) continue;
+      // With EXEC back as it was, no lane is damaged that was not before.
+      if (execDetours.get(at) === true) outer = state + 1;
+      else if (outer !== 0 && execDetours.has(at)) {
+        [state, outer] = [outer - 1, 0];
+        continue;
+      }
       const op = listing.op(at);
       const setsAll = (op === Op.Move32 || op === Op.Move64) && inlineValue(scalarSource(words[at], 0)) === -1;
       const narrows = /^(v_cmpx|s_and_saveexec)/.test(isa.opcode(ids[at]).name) ||
@@ -144,7 +155,7 @@ export class VectorUses {
       if (setsAll && scalarResult(words[at]) === EXEC_LO) state = ACTIVE;
       else if (!narrows || state === ACTIVE) state = EXPOSED;
     }
-    return state;
+    return outer << INNER_BITS | state;
   }
 
   /** Whatever touched the register last has waited for any earlier load, or the source was wrong already. */
@@ -175,7 +186,7 @@ export class VectorUses {
 
   #access(register: number, at: number, mode: number): number {
     const { isa, ids, marks, code } = this.#graph.listing;
-    if (marks[at] & Mark.Preserves && this.#preserved.get(at)!.includes(FIRST_VGPR + register)) return 0;
+    if (marks[at] & Mark.Preserves && this.#obligations.preserved.get(at)!.includes(FIRST_VGPR + register)) return 0;
     let access = 0;
     for (let index = isa.vectorEffects(ids[at], code.words, at, this.#effects) - 1; index >= 0; index--) {
       const effect = this.#effects[index];

@@ -44,14 +44,15 @@ export class StepRunner {
   /** The offsets in private memory that spills use. */
   readonly #spills = new Set<number>();
 
-  constructor(graph: Graph, { preserved, needs }: Obligations, programs: Programs, seed: number, states: number) {
+  constructor(graph: Graph, obligations: Obligations, programs: Programs, seed: number, states: number) {
+    const { preserved, needs } = obligations;
     const named = new NamedRegisters(graph);
     this.#graph = graph;
     this.#programs = programs;
     this.#pool = new StatePool(seed);
     this.#states = states;
     this.#scalars = new ScalarReads(graph, named, preserved);
-    this.#vectors = new VectorUses(graph, named, preserved);
+    this.#vectors = new VectorUses(graph, named, obligations);
     for (let row = 0; row < needs.count; row++) {
       if (needs.get(row, 0) === Resource.SpillEnd) this.#spills.add(needs.get(row, 2) - 4);
     }
