@@ -35,16 +35,15 @@ export const BUILT_IN_PASSES: readonly Pass[] = [
   clusterLoad,
   barrierIsfirst,
   ds2addr,
+  dsAddtid,
   tensorMulticast,
   tensorMaskB0,
+  flatScratchBase,
   addPc,
   wmmaPrefix,
   wmmaKSplit,
   wmmaK128,
   wmmaMSplit,
-  // After `wmma-k128`, which changes EXEC for a while, so that the search for dead VGPRs sees that.
-  dsAddtid,
-  flatScratchBase,
   fp8E5m3,
   cvtScale16,
   // After the lowerings, which write good prefixes, so that only kept WMMAs are its sites.

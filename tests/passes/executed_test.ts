@@ -96,8 +96,10 @@ for (const [pass, sites] of Object.entries(SITES)) {
         }, site.needsSgpr && setting.sgprs === 106 ? { deadSgprs: [60, 61], ...setting } : setting);
         for (const { siteCounts, sites } of results) {
           assert.ok(siteCounts[pass] > 0);
-          if (!site.vgprs) continue;
           const { borrowed } = sites.find((record) => record.pass === pass);
+          const hasNoDeadSgpr = setting.loan === "spill" && !site.needsSgpr;
+          if (hasNoDeadSgpr) assert.ok(borrowed.every(({ source }) => source === "spill"));
+          if (!site.vgprs) continue;
           assert.equal(borrowed.find(({ registers }) => registers.startsWith("v")).source, setting.loan);
         }
       });

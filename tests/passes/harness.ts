@@ -81,7 +81,9 @@ export function kernelAround({ early = "", code, rest = "", kernel = {} }, setti
     "v_mad_u16 v12.l, v13.l, v14.l, v15.l",
     "s_set_vgpr_msb 0",
     range(...deadSgprs).map((s) => `s_mov_b32 s${s}, 0`),
-    [...scalars, "exec_lo", "src_scc"].map((register, n) => `v_writelane_b32 v${4 + (n >> 5)}, ${register}, ${n & 31}`),
+    [...scalars, "s0", "s1", "exec_lo", "src_scc"].map((register, n) =>
+      `v_writelane_b32 v${4 + (n >> 5)}, ${register}, ${n & 31}`
+    ),
     "s_mov_b32 exec_lo, -1",
     range(...deadVgprs).map((v) => `v_mov_b32 v${v}, 0`),
     "s_wait_idle",
