@@ -25,6 +25,7 @@ const COMMANDS: readonly Row[] = [
   ["verify", "Check a rewrite from its two files", () => import("./verify.ts")],
   ["exec", "Run a kernel in the emulator", () => import("./exec.ts")],
   ["bisect", "Find the site that makes your own test fail", () => import("./bisect.ts")],
+  ["comgr-rewrite", "Stand in for comgr's hotswap-rewrite", () => import("./comgr_rewrite.ts")],
   ["recipe", "Check, show, start and test recipes", () => import("./recipe.ts")],
   ["run", "Run a script with the toolkit", () => import("./run.ts")],
   ["passes", "List the built-in passes", () => import("./passes.ts")],
@@ -58,6 +59,6 @@ export function main(args: readonly string[]): Promise<ExitStatus> {
   return runCommand(() => program(args), args);
 }
 
-// A bundle is one file, so its workers start here too.
+// A bundle's workers start here too.
 if (globalThis.name === WORKER_NAME) await import("./_batch/worker.ts");
 else if (import.meta.main) Deno.exit(await main(Deno.args));

@@ -14,7 +14,8 @@ let id: Promise<string> | undefined;
 
 /** Covers the runtime's executable, which is all there is of a compiled binary, and the sources or the bundle. */
 export function buildId(): Promise<string> {
-  return id ??= fingerprint(import.meta.url);
+  // A bundle's main module names its other files by their hashes.
+  return id ??= fingerprint(OWN_PATH.test(import.meta.url) ? import.meta.url : Deno.mainModule);
 }
 
 /** `url` is that of this module, in a source tree or a bundle. */

@@ -104,8 +104,8 @@ export class Pool {
   }
 
   #startWorker(): void {
-    // In a bundle this module's URL is the whole program, which looks at the worker's name.
-    const url = import.meta.url.replace(/\/_batch\/pool\.ts$/, "/_batch/worker.ts");
+    // A bundle's workers start in its main module, which looks at the worker's name.
+    const url = import.meta.url.endsWith(".ts") ? new URL("./worker.ts", import.meta.url) : Deno.mainModule;
     const lane: Lane = { worker: new Worker(url, { type: "module", name: WORKER_NAME }), jobs: [], isReady: false };
     this.#lanes.push(lane);
     lane.worker.onmessage = ({ data: reply }: MessageEvent<Reply>) => {

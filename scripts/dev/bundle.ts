@@ -1,16 +1,17 @@
 /**
- * Builds `dist/hotswap.js`, the whole command line in one file, and `dist/mod.js`, the library. The npm package runs the
+ * Builds `dist/cli/`, the command line with its libraries, and `dist/mod.js`, the public API. The npm package runs the
  * first, and the binary is made from it.
  *
  * @module
  */
 
+import { rmSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 
 const ROOT = fileURLToPath(new URL("../../", import.meta.url));
 
 /** What the command needs, which does not include the network. It runs other programs to bisect, launch and lower IR. */
-export const PERMISSIONS = ["--allow-read", "--allow-write", "--allow-env", "--allow-run"];
+export const PERMISSIONS = ["--allow-read", "--allow-write", "--allow-env", "--allow-run", "--allow-sys=uid"];
 
 /** Runs a program in the repository's root, and exits if it fails. */
 export function runOrExit(program: string, args: string[], env: Record<string, string> = {}): void {
@@ -19,14 +20,18 @@ export function runOrExit(program: string, args: string[], env: Record<string, s
   if (code !== 0) Deno.exit(code);
 }
 
-/** Gives the path of the bundle. */
-export function bundle(entry: string, name: string): string {
-  const output = `${ROOT}dist/${name}`;
-  runOrExit(Deno.execPath(), ["bundle", "--quiet", "--minify", "--output", output, entry]);
-  return output;
+function bundle(...args: string[]): void {
+  runOrExit(Deno.execPath(), ["bundle", "--quiet", "--minify", ...args]);
+}
+
+/** Gives the path of the main module. The bundle is split, as parsing all of it would double the start-up time. */
+export function bundleCommandLine(folder: string): string {
+  rmSync(folder, { recursive: true, force: true });
+  bundle("--code-splitting", "--outdir", folder, "scripts/hotswap.ts");
+  return `${folder}/hotswap.js`;
 }
 
 if (import.meta.main) {
-  bundle("scripts/hotswap.ts", "hotswap.js");
-  bundle("mod.ts", "mod.js");
+  bundleCommandLine(`${ROOT}dist/cli`);
+  bundle("--output", "dist/mod.js", "mod.ts");
 }

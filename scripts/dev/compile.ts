@@ -7,9 +7,9 @@
  * @module
  */
 
-import { resolve } from "node:path";
+import { dirname, resolve } from "node:path";
 import { parseArgs } from "node:util";
-import { bundle, PERMISSIONS, runOrExit } from "./bundle.ts";
+import { bundleCommandLine, PERMISSIONS, runOrExit } from "./bundle.ts";
 
 const { values: { output, runtime } } = parseArgs({
   args: Deno.args,
@@ -30,8 +30,13 @@ if (runtime !== undefined && !versionOf(resolve(runtime)).startsWith("deno 1.41.
   Deno.exit(2);
 }
 const compiler = runtime === undefined ? Deno.execPath() : resolve(runtime);
-const source = bundle("scripts/hotswap.ts", "hotswap.js");
+const folder = Deno.makeTempDirSync();
+addEventListener("unload", () => Deno.removeSync(folder, { recursive: true }));
+const source = bundleCommandLine(`${folder}/hotswap`);
+Deno.mkdirSync(dirname(output), { recursive: true });
 const flags = ["--quiet", "--no-config", "--no-check", "--no-npm", "--no-prompt", ...PERMISSIONS];
 const environment = { DENO_NO_PACKAGE_JSON: "1", DENO_NO_UPDATE_CHECK: "1", ...runtime && { DENORT_BIN: compiler } };
 runOrExit(compiler, ["compile", ...flags, "--output", resolve(output), source], environment);
+// Deno 1 leaves it writable by everyone.
+if (Deno.build.os !== "windows") Deno.chmodSync(output, 0o755);
 console.error(`Wrote ${output}`);
