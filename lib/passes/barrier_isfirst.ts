@@ -13,6 +13,8 @@ import { integerOperand } from "../isa/scalar_operands.ts";
 import { eachSite, type Pass, refuse } from "./pass.ts";
 
 const CLUSTER_BARRIER = -3;
+const OPCODE_MASK = 0xff << 8;
+const SIGNAL_OPCODE = 0x4e << 8;
 
 export const barrierIsfirst: Pass = {
   name: "barrier-isfirst",
@@ -22,7 +24,11 @@ export const barrierIsfirst: Pass = {
   plan: eachSite((site) => {
     const id = integerOperand(site.word(0) & 0xff, site.words(), 0);
     if (id === undefined || (id | 0) !== CLUSTER_BARRIER) return undefined;
-    if (!site.isLiveAfter(SCC)) return { kind: "edit", site, replace: `s_barrier_signal ${CLUSTER_BARRIER}` };
+    if (!site.isLiveAfter(SCC)) {
+      const replace = site.words();
+      replace[0] = replace[0] & ~OPCODE_MASK | SIGNAL_OPCODE;
+      return { kind: "edit", site, replace };
+    }
     return refuse(
       site,
       "scc-live",

@@ -14,7 +14,7 @@ import { BANK_SIZE } from "../analysis/banks.ts";
 import type { Instruction } from "../analysis/instruction.ts";
 import { encode } from "../isa/encode.ts";
 import { operandOf } from "../isa/fields.ts";
-import { BankSlot, FIRST_VGPR_OPERAND, LITERAL32, LITERAL64, scalarName } from "../isa/registers.ts";
+import { BankSlot, FIRST_VGPR_OPERAND, LITERAL32, scalarName } from "../isa/registers.ts";
 import { hex } from "../text.ts";
 import { vgprRange } from "./_banks.ts";
 import { READ_FP16_OVERFLOW, VectorCode, vgprName } from "./_vector_code.ts";
@@ -146,10 +146,8 @@ function narrow(code: VectorCode, site: Instruction, result: number, scratch: nu
 }
 
 function emulate(site: Instruction, context: PassContext): Outcome {
-  const { dpp, operands } = site.opcode;
-  if (dpp !== "none") return refuse(site, "no-lowering", "A0 has no E5M3, and the DPP form is not emulated", REBUILD);
-  if (operands.some(({ name }) => site.operand(name) === LITERAL64)) {
-    return refuse(site, "malformed-instruction", "it has a 64-bit literal", REBUILD);
+  if (site.opcode.dpp !== "none") {
+    return refuse(site, "no-lowering", "A0 has no E5M3, and the DPP form is not emulated", REBUILD);
   }
   const vgprs = context.borrowVgprs(site, site.name === WIDEN ? 2 : 4);
   if (vgprs.kind === "refusal") return vgprs;
