@@ -86,6 +86,17 @@ export class Code {
     return this.holds(address) ? lastAtOrBelow(this.functions, address) : undefined;
   }
 
+  functionAfter(address: number): ObjectSymbol | undefined {
+    const { functions } = this;
+    let low = 0;
+    for (let high = functions.length; low < high;) {
+      const middle = low + high >> 1;
+      if (functions[middle].address <= address) low = middle + 1;
+      else high = middle;
+    }
+    return functions[low];
+  }
+
   /** Data symbols that lie among the code, by address. */
   get variables(): readonly ObjectSymbol[] {
     return this.#variables ??= this.object.symbols

@@ -9,6 +9,7 @@ import { decodedId, decodedWords, Flow, UNDECODABLE } from "../isa/types.ts";
 import { hex } from "../text.ts";
 import { EntryKind, type Listing, Mark, SourceMark } from "./listing.ts";
 import { integerSource, Op, scalarMemoryOffset, scalarSource } from "./opcodes.ts";
+import { Rows } from "./rows.ts";
 import { type Trace, Tracer, type Use } from "./trace.ts";
 import type { Pointer, Stretch, Term } from "./trace_state.ts";
 
@@ -33,8 +34,13 @@ export class References {
   readonly #listing: Listing;
   readonly #arrive: Arrive;
   readonly #tracer: Tracer;
-  readonly #all: Reference[] = [];
-  #resolved = 0;
+  readonly #unresolved: Reference[] = [];
+  /** Those that `finish` must look at again. Of the common kind, only `#adders` and `#calls` are kept. */
+  readonly #kept: Reference[] = [];
+  /** The old positions of a get-pc, and of an adder that it falls through to. */
+  readonly #adders = new Rows(2);
+  /** The old positions of calls whose target was made by a get-pc. */
+  readonly #calls = new Rows(1);
   /** By old position, the new place of each get-pc, and of each instruction that may use its result as a target. */
   readonly #copies = new Map<number, number>();
   /** The same, for adders and prefetches whose constant changed. */
@@ -70,7 +76,7 @@ export class References {
       this.#decided.set(route.to, isTaken);
       this.#decidedRoutes.set(route.to, { route, start: trace.start });
     }
-    this.#all.push({ at, oldAt, shift: result - (listing.old.address(oldAt) + 4), trace });
+    this.#unresolved.push({ at, oldAt, shift: result - (listing.old.address(oldAt) + 4), trace });
   }
 
   /** An indirect jump or call, or a prefetch through a register. */
@@ -105,14 +111,22 @@ export class References {
     this.#skipped.push({ ...this.#decidedRoutes.get(oldAt)!, follow });
   }
 
-  /** Call when the walk has nothing left to do. False if this gave it nothing more. */
-  advance(): boolean {
-    const hasNew = this.#resolved < this.#all.length;
-    while (this.#resolved < this.#all.length) {
-      const reference = this.#all[this.#resolved++];
-      for (const use of reference.trace.uses) this.#resolve(reference, use);
+  /** Call when the walk has passed all that follows the get-pcs noted so far. False if there were none. */
+  resolve(): boolean {
+    const references = this.#unresolved.splice(0);
+    for (const reference of references) {
+      const { uses, adders, start } = reference.trace;
+      for (const use of uses) this.#resolve(reference, use);
+      const isCommon = start === reference.oldAt && adders.every(({ before }) => before === undefined) &&
+        uses.every(({ kind }) => kind !== "jump" && kind !== "prefetch");
+      if (!isCommon) this.#kept.push(reference);
+      else for (const { to } of adders) this.#adders.add(start, to);
     }
-    if (hasNew) return true;
+    return references.length > 0;
+  }
+
+  /** Call when the walk has nothing left to do. False if this gave it nothing more. */
+  reconsider(): boolean {
     const skipped = this.#skipped;
     this.#skipped = [];
     for (const edge of skipped) {
@@ -125,7 +139,15 @@ export class References {
   /** Call once every way into the old code is known. */
   finish(): void {
     const explained = new Set<number>();
-    for (const reference of this.#all) {
+    for (let row = 0; row < this.#adders.count; row++) {
+      const adder = this.#adders.get(row, 1);
+      if (this.#changed.has(adder) && !this.#hasJoin(this.#adders.get(row, 0), adder)) explained.add(adder);
+    }
+    for (let row = 0; row < this.#calls.count; row++) {
+      const at = this.#copies.get(this.#calls.get(row, 0));
+      if (at !== undefined) this.#listing.marks[at] |= Mark.Resolved;
+    }
+    for (const reference of this.#kept) {
       const { trace, oldAt } = reference;
       if (reference.shift !== 0 && this.#hasJoin(trace.start, oldAt)) {
         this.#fail(reference.at, oldAt, "this get-pc changed, and what is added to it depends on the way here");
@@ -137,7 +159,6 @@ export class References {
         const at = this.#copies.get(use.route.to);
         if (at === undefined) continue;
         if (use.kind === "jump") this.#finishJump(reference, use, at);
-        if (use.kind === "call") this.#listing.marks[at] |= Mark.Resolved;
         if (use.kind !== "prefetch") continue;
         explained.add(use.route.to);
         const base = this.#newValue(reference, use.pointer);
@@ -180,7 +201,7 @@ export class References {
       }
     }
     this.#opened.add(start);
-    const next = old.functions.find(({ address }) => address > old.address(oldAt));
+    const next = old.functionAfter(old.address(oldAt));
     const limit = symbol?.size ? start + symbol.size / 4 : (next && old.position(next.address)) || extent.end;
     const end = Math.min(Math.max(limit, oldAt), extent.end);
     for (let target = start, isFallenInto = true; target < end;) {
@@ -198,6 +219,7 @@ export class References {
 
   #resolve(reference: Reference, { kind, pointer, route }: Use): void {
     if (kind === "prefetch") return;
+    if (kind === "call") this.#calls.add(route.to);
     const { old, pieces, code } = this.#listing;
     const value = this.#newValue(reference, pointer);
     let target = kind === "escape" ? old.entryAt(pointer.address) : 0;

@@ -11,6 +11,7 @@ import { Mark } from "./listing.ts";
 import type { NamedRegisters } from "./named.ts";
 import { includes } from "./obligations.ts";
 import { AluCounter, drainsAlu, drainsCounter, Op } from "./opcodes.ts";
+import { ScalarFilter } from "./scalar_filter.ts";
 import { BlockRecords, Frontier } from "./search.ts";
 
 const LATE_WRITE = 0;
@@ -122,35 +123,39 @@ export class ScalarAccesses {
   #summarise(from: number, end: number, sets: Int32Array, record: number): void {
     const { isa, ids, marks, ops, code: { words } } = this.#graph.listing;
     const effects = this.#effects;
-    const add = (kind: number, set: number): void => {
-      for (let word = 0; word < 4; word++) sets[record + BUSY + 4 * kind + word] |= effects[set + word];
-    };
-    const drain = (kind: number): void => {
-      for (let word = 0; word < 4; word++) sets[record + BUSY + 4 * kind + word] = 0;
-      sets[record + DRAINS] |= 1 << kind;
-    };
+    const filter = ScalarFilter.of(isa);
     for (let at = from; at < end; at += marks[at] & Mark.Length) {
       const id = ids[at];
       const op = ops[id];
       const traits = isa.traits[id];
       if (op >= Op.WaitAlu && op <= Op.WaitX) {
         const endsReplays = drainsCounter(op, words[at], Op.WaitX);
-        if (drainsCounter(op, words[at], Op.WaitKm)) drain(LATE_WRITE);
-        if (endsReplays || drainsCounter(op, words[at], Op.WaitKm)) drain(SCALAR_SOURCE);
-        if (endsReplays) drain(VECTOR_SOURCE);
-        if (drainsAlu(op, words[at], VALU_COUNTERS)) drain(VALU_ACCESS);
+        if (drainsCounter(op, words[at], Op.WaitKm)) drain(sets, record, LATE_WRITE);
+        if (endsReplays || drainsCounter(op, words[at], Op.WaitKm)) drain(sets, record, SCALAR_SOURCE);
+        if (endsReplays) drain(sets, record, VECTOR_SOURCE);
+        if (drainsAlu(op, words[at], VALU_COUNTERS)) drain(sets, record, VALU_ACCESS);
       }
       // Prefetches and tensor copies are never replayed. Added arithmetic on scratch is ordered like compiled code.
       if (op >= Op.PrefetchCode && op <= Op.PrefetchData) continue;
       if (!(traits & (Trait.LateScalarWrite | Trait.Smem | Trait.Vmem | Trait.Valu))) continue;
       if (marks[at] & Mark.Added && (traits & (Trait.Valu | Trait.Matrix)) === Trait.Valu) continue;
+      if (!filter.mayName(id, words, at)) continue;
       isa.scalarEffects(id, words, at, effects);
-      if (traits & Trait.LateScalarWrite) add(LATE_WRITE, ScalarEffect.Writes);
-      if (traits & Trait.Smem) add(SCALAR_SOURCE, ScalarEffect.Reads);
-      if (traits & Trait.Vmem) add(VECTOR_SOURCE, ScalarEffect.Reads);
+      if (traits & Trait.LateScalarWrite) addBusy(sets, record, LATE_WRITE, effects, ScalarEffect.Writes);
+      if (traits & Trait.Smem) addBusy(sets, record, SCALAR_SOURCE, effects, ScalarEffect.Reads);
+      if (traits & Trait.Vmem) addBusy(sets, record, VECTOR_SOURCE, effects, ScalarEffect.Reads);
       if (!(traits & Trait.Valu)) continue;
-      add(VALU_ACCESS, ScalarEffect.Reads);
-      add(VALU_ACCESS, ScalarEffect.Writes);
+      addBusy(sets, record, VALU_ACCESS, effects, ScalarEffect.Reads);
+      addBusy(sets, record, VALU_ACCESS, effects, ScalarEffect.Writes);
     }
   }
+}
+
+function addBusy(sets: Int32Array, record: number, kind: number, effects: Int32Array, set: number): void {
+  for (let word = 0; word < 4; word++) sets[record + BUSY + 4 * kind + word] |= effects[set + word];
+}
+
+function drain(sets: Int32Array, record: number, kind: number): void {
+  for (let word = 0; word < 4; word++) sets[record + BUSY + 4 * kind + word] = 0;
+  sets[record + DRAINS] |= 1 << kind;
 }

@@ -4,6 +4,7 @@
  * @module
  */
 
+import { SCC } from "../isa/registers.ts";
 import type { Isa } from "../isa/types.ts";
 
 /** Per opcode: a state, then the bits of its first two words that are all set if every source is a VGPR. */
@@ -28,7 +29,7 @@ export class ScalarFilter {
     return filters.get(isa)!;
   }
 
-  /** False if the instruction has no scalar registers beyond those that its opcode implies. */
+  /** False if the instruction uses no scalar registers but the SCC, M0 and EXEC that its opcode implies. */
   mayName(id: number, words: Uint32Array, at: number): boolean {
     const rows = this.#rows;
     const row = WIDTH * id;
@@ -39,8 +40,9 @@ export class ScalarFilter {
 
   #learn(id: number): void {
     const row = WIDTH * id;
-    this.#rows[row] = BY_SOURCES;
-    for (const { kind, field, syntax } of this.#isa.opcode(id).operands) {
+    const { operands, implicit } = this.#isa.opcode(id);
+    this.#rows[row] = implicit.some(({ first }) => first < SCC) ? ALWAYS : BY_SOURCES;
+    for (const { kind, field, syntax } of operands) {
       const [range] = field.bits;
       if (kind === "source" && range.width === 9 && range.shift < 64) {
         this.#rows[row + 1 + (range.shift >> 5)] |= 1 << range.shift + 8;

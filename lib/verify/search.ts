@@ -4,9 +4,9 @@
  * @module
  */
 
-/** A fixed number of words for each block, allocated when the block is first met. */
+/** A fixed number of words for each block, filled in when the block is first met. Pages never touched cost nothing. */
 export class BlockRecords {
-  words: Int32Array;
+  readonly words: Int32Array;
   readonly #starts: Uint32Array;
   readonly #width: number;
   #used = 1;
@@ -15,19 +15,14 @@ export class BlockRecords {
   constructor(blocks: number, width: number, private readonly fill: (block: number, record: number) => void) {
     this.#starts = new Uint32Array(blocks);
     this.#width = width;
-    this.words = new Int32Array(1 + 64 * width);
+    this.words = new Int32Array(1 + blocks * width);
   }
 
-  /** The index of the block's record in `words`, which this may replace. */
+  /** The index of the block's record in `words`. */
   of(block: number): number {
     if (this.#starts[block] !== 0) return this.#starts[block];
     const record = this.#starts[block] = this.#used;
     this.#used += this.#width;
-    if (this.#used > this.words.length) {
-      const larger = new Int32Array(Math.min(2 * this.#used, 1 + this.#starts.length * this.#width));
-      larger.set(this.words);
-      this.words = larger;
-    }
     this.fill(block, record);
     return record;
   }

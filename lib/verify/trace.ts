@@ -271,16 +271,16 @@ export class Tracer {
     if (op === Op.ReadLane) return (words[at] & 0xff) < SCC && path.set(words[at] & 0xff, path.getLane(place));
     const value = path.get(words[at + 1] & 0x1ff);
     if (value === undefined || value.kind === "constant") return path.set(place, undefined);
-    this.#hasParked = true;
     // Compilers park finished addresses in lanes for the length of a function, and there may be thousands.
-    if (value.kind === "high" && !value.pointer.isRaw && this.#isFinished(value.pointer)) {
-      this.#use(path, "escape", value.pointer);
-    }
+    const { pointer } = value;
+    const isFinished = !pointer.isRaw && (!this.#old.holds(pointer.address) || this.#isFunction(pointer));
+    this.#hasParked ||= !isFinished;
+    if (value.kind === "high" && isFinished) this.#use(path, "escape", pointer);
     return path.set(place, value);
   }
 
-  #isFinished({ address }: Pointer): boolean {
-    return !this.#old.holds(address) || this.#old.functionAt(address)?.address === address;
+  #isFunction({ address }: Pointer): boolean {
+    return this.#old.functionAt(address)?.address === address;
   }
 
   /** Any other instruction: it uses what it reads, and ends what it overwrites. */
@@ -358,6 +358,8 @@ export class Tracer {
     if (!isPlaced && last?.kind === kind && last.pointer === pointer && last.route.to === path.at) return;
     this.#trace.uses.push({ kind, pointer, route: path.route() });
     pointer.isUsed = true;
+    // Nothing is added to a function's address once it has been called or handed on.
+    if ((kind === "call" || kind === "escape") && this.#isFunction(pointer)) path.stepsSinceUse = STEPS_AFTER_USE;
     path.noteUse();
   }
 }

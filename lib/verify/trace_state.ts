@@ -5,7 +5,7 @@
  * @module
  */
 
-import { SCC, VCC_LO } from "../isa/registers.ts";
+import { SCC } from "../isa/registers.ts";
 
 /** Places below this are scalar registers. From here on, 32 lanes for each physical VGPR. */
 export const FIRST_LANE = 128;
@@ -131,9 +131,9 @@ export class Path {
     return this.#values.size > this.lanes;
   }
 
-  /** Whether it holds anything in a register that an instruction can use without naming it. */
+  /** Whether it holds anything in SCC, M0 or EXEC. */
   get holdsImplicit(): boolean {
-    return this.#held[3] >>> (VCC_LO & 31) !== 0;
+    return this.#held[3] >>> (SCC & 31) !== 0;
   }
 
   entries(): IterableIterator<[number, Value]> {

@@ -64,20 +64,27 @@ export class Walk {
   }
 
   run(): void {
-    const debts = this.#debts;
-    do {
-      while (debts.count > 0 && !this.#listing.findings.isFull) {
-        const row = --debts.count;
-        this.#at = debts.get(row, 0);
-        this.#oldAt = debts.get(row, 1);
-        this.#from = debts.get(row, 2);
-        this.#mode = debts.get(row, 3);
-        this.#piece = this.#listing.pieces.find(this.#at);
-        while (this.#step());
-      }
-    } while (this.references.advance());
-    this.references.finish();
+    const { references } = this;
+    // One entry at a time, so that its traces can be let go before the next.
+    for (let left = this.#debts.count - 1; left >= 0; left--) {
+      do this.#payDownTo(left); while (references.resolve());
+    }
+    while (references.reconsider()) do this.#payDownTo(0); while (references.resolve());
+    references.finish();
     this.#checkLandings();
+  }
+
+  #payDownTo(count: number): void {
+    const debts = this.#debts;
+    while (debts.count > count && !this.#listing.findings.isFull) {
+      const row = --debts.count;
+      this.#at = debts.get(row, 0);
+      this.#oldAt = debts.get(row, 1);
+      this.#from = debts.get(row, 2);
+      this.#mode = debts.get(row, 3);
+      this.#piece = this.#listing.pieces.find(this.#at);
+      while (this.#step());
+    }
   }
 
   /** Two readings of the same words can only begin where a jump lands. */
