@@ -119,6 +119,7 @@ export const bankModes: (program: Program) => Uint16Array = cached((program: Pro
   const writers = new ModeWriters(program);
   const entering = modesAtBlockEntry(program, writers);
   const modes = new Uint16Array(program.length);
+  program.attachments.push(modes);
   for (let block = 0; block < entering.length; block++) {
     let mode = entering[block] === NONE ? UNKNOWN : entering[block];
     for (let index = program.blockStarts[block], end = program.blockStarts[block + 1]; index < end; index++) {

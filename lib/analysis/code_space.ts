@@ -7,6 +7,7 @@
 
 import { sectionWords } from "../object/read.ts";
 import type { CodeObject, Section } from "../object/types.ts";
+import { release } from "../release.ts";
 import { lastAtOrBelow } from "../search.ts";
 
 export class CodeSpace {
@@ -80,9 +81,16 @@ export class CodeSpace {
     words.set(this.words.subarray(0, this.#used));
     origins.set(this.#origins);
     passes.set(this.#passes);
+    this.release();
     this.words = words;
     this.#origins = origins;
     this.#passes = passes;
+  }
+
+  /** Frees the words. Addresses can still be looked up. */
+  release(): void {
+    // Until something is added, the words may be a view of the input.
+    if (this.#origins.length > 0) release(this.words, this.#origins, this.#passes);
   }
 
   /** Stores `count` words of one instruction, for which room was reserved, and gives its position. */

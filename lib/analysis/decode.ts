@@ -9,6 +9,7 @@ import { InputError } from "../errors.ts";
 import { gfx1250 } from "../isa/gfx1250.ts";
 import { decodedId, Flow, type Isa } from "../isa/types.ts";
 import type { CodeObject, Kernel } from "../object/types.ts";
+import { release } from "../release.ts";
 import { printable } from "../text.ts";
 import { CodeSpace } from "./code_space.ts";
 import { Graph, listInstructions, NEVER_RUNS } from "./graph.ts";
@@ -92,7 +93,7 @@ class Decoder {
       for (const word of [...entries, ...relocated.filter(isCode)]) this.#enter(word);
       for (const word of computedJumps) this.#enterEverywhereAround(word);
       if (jumpsChanged || this.#callable.size > callableBefore) continue;
-      return {
+      const decoded = {
         program,
         stops: this.#reach.stops,
         references,
@@ -105,6 +106,8 @@ class Decoder {
         ],
         computedJumps,
       };
+      release(this.#reach.marks, this.#reach.ids);
+      return decoded;
     }
   }
 

@@ -7,6 +7,7 @@
 
 import type { Isa } from "../isa/types.ts";
 import type { CodeObject } from "../object/types.ts";
+import { release } from "../release.ts";
 import { lastAtOrBelow } from "../search.ts";
 import type { CodeSpace } from "./code_space.ts";
 import type { CodeFunction, Graph, InstructionArrays } from "./graph.ts";
@@ -29,6 +30,8 @@ export class Program implements ProgramBase, InstructionArrays {
   readonly lengths: Uint8Array;
   readonly blockStarts: Uint32Array;
   readonly length: number;
+  /** The large arrays of analyses, to be released with the program. */
+  readonly attachments: ArrayBufferView[] = [];
 
   constructor(base: ProgramBase, arrays: InstructionArrays) {
     this.isa = base.isa;
@@ -40,6 +43,11 @@ export class Program implements ProgramBase, InstructionArrays {
     this.lengths = arrays.lengths;
     this.blockStarts = arrays.blockStarts;
     this.length = arrays.at.length;
+  }
+
+  /** Frees the arrays of a program that nothing will look at again. */
+  release(): void {
+    release(this.at, this.ids, this.lengths, ...this.attachments);
   }
 
   /** The instruction's first word. */

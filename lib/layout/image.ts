@@ -1,107 +1,125 @@
 /**
  * The output code, and the map that says where each byte of it came from. Layout writes here only once all is planned.
  *
+ * Writes to the source's sections are kept as a journal, so that copies of those need not exist until the decoded
+ * program is gone.
+ *
  * @module
  */
 
+import type { CodeSpace } from "../analysis/code_space.ts";
 import type { Program } from "../analysis/program.ts";
 import { AddressMap, SpanKind } from "../object/address_map.ts";
-import { jumpsFor } from "./jumps.ts";
+import { sectionWords } from "../object/read.ts";
+import { type Jumps, jumpsFor } from "./jumps.ts";
 
 export class Image {
   readonly appended: Uint32Array;
   /** Where the next write goes. */
   address = 0;
   readonly #program: Program;
+  readonly #space: CodeSpace;
+  readonly #jumps: Jumps;
   readonly #appendedAddress: number;
-  /** Copies of the code sections that have been written to, by position in `CodeSpace.sections`. */
-  readonly #sections = new Map<number, Uint32Array>();
-  readonly #sectionSpans = new AddressMap();
   readonly #appendedSpans = new AddressMap();
-  #words: Uint32Array;
-  #spans: AddressMap;
-  #base = 0;
+  /** In the order written. The words of all but fills follow one another in the journal. */
+  readonly #sectionSpans = new AddressMap();
+  #journal = new Uint32Array(64);
+  #journalLength = 0;
+  /** Address and word, in turn, of later changes to the sections. */
+  readonly #corrections: number[] = [];
+  /** Where the span that was last opened has its words. */
+  #position = 0;
 
   constructor(program: Program, appendedAddress: number, appendedBytes: number) {
     this.#program = program;
-    this.#appendedAddress = this.#base = appendedAddress;
-    this.#words = this.appended = new Uint32Array(appendedBytes / 4);
-    this.#spans = this.#appendedSpans;
+    this.#space = program.space;
+    this.#jumps = jumpsFor(program.isa);
+    this.#appendedAddress = appendedAddress;
+    this.appended = new Uint32Array(appendedBytes / 4);
   }
 
   seek(address: number): this {
     this.address = address;
-    if (address >= this.#base && address < this.#base + 4 * this.#words.length) return this;
-    if (address >= this.#appendedAddress) {
-      this.#words = this.appended;
-      this.#spans = this.#appendedSpans;
-      this.#base = this.#appendedAddress;
-      return this;
-    }
-    const { space } = this.#program;
-    const section = space.sectionOf(space.wordAt(address));
-    if (!this.#sections.has(section)) {
-      this.#sections.set(section, space.words.slice(space.sectionStarts[section], space.sectionStarts[section + 1]));
-    }
-    this.#words = this.#sections.get(section)!;
-    this.#spans = this.#sectionSpans;
-    this.#base = space.sections[section].address;
     return this;
   }
 
   /** Writes instructions of one block of the edited program. */
   instructions(first: number, end: number): void {
-    const { at, lengths, space } = this.#program;
+    const { at, lengths } = this.#program;
+    const space = this.#space;
     const { words: from, sourceWords } = space;
-    const to = this.#words;
-    let position = (this.address - this.#base) >>> 2;
     for (let index = first; index < end;) {
       const start = at[index];
       let next = start + lengths[index++];
-      if (start < sourceWords) {
-        while (index < end && at[index] === next && next < sourceWords) next += lengths[index++];
-        this.#span(4 * (next - start), space.addressOf(start), SpanKind.Copy, 0);
-      } else {
-        this.#span(4 * (next - start), space.addressOf(space.originOf(start)), SpanKind.Added, space.passOf(start));
-      }
-      for (let word = start; word < next; word++) to[position++] = from[word];
+      const isCopy = start < sourceWords;
+      while (isCopy && index < end && at[index] === next && next < sourceWords) next += lengths[index++];
+      const to = isCopy
+        ? this.#open(next - start, space.addressOf(start), SpanKind.Copy, 0)
+        : this.#open(next - start, space.addressOf(space.originOf(start)), SpanKind.Added, space.passOf(start));
+      for (let word = start, position = this.#position; word < next; word++) to[position++] = from[word];
     }
   }
 
   /** Writes layout's own code, which leads to the source instruction at `towards`. */
-  route(words: ArrayLike<number>, towards: number): void {
-    const position = (this.address - this.#base) >>> 2;
-    for (let n = 0; n < words.length; n++) this.#words[position + n] = words[n];
-    this.#span(4 * words.length, towards, SpanKind.Route, 0);
+  route(words: readonly number[], towards: number): void {
+    const to = this.#open(words.length, towards, SpanKind.Route, 0);
+    for (let n = 0; n < words.length; n++) to[this.#position + n] = words[n];
   }
 
   branch(to: number, towards: number): void {
-    this.#words[(this.address - this.#base) >>> 2] = jumpsFor(this.#program.isa).branch(this.address, to);
-    this.#span(4, towards, SpanKind.Route, 0);
+    this.route([this.#jumps.branch(this.address, to)], towards);
   }
 
   /** Writes `s_nop`s that run on into the source instruction at `towards`. */
   nops(bytes: number, towards: number): void {
-    this.#repeat(jumpsFor(this.#program.isa).nop, bytes, towards, SpanKind.Route);
+    if (bytes > 0) this.route(Array(bytes / 4).fill(this.#jumps.nop), towards);
   }
 
   /** Writes `s_code_end`, so that a stray jump faults. */
   fill(bytes: number): void {
-    this.#repeat(jumpsFor(this.#program.isa).codeEnd, bytes, 0, SpanKind.Fill);
+    if (bytes === 0) return;
+    const isAppended = this.address >= this.#appendedAddress;
+    const to = this.#open(bytes / 4, 0, SpanKind.Fill, 0);
+    if (isAppended) to.fill(this.#jumps.codeEnd, this.#position, this.#position + bytes / 4);
   }
 
-  /** The words of an instruction that has been written, or that is still where the source has it, to change. */
-  edit(address: number, length: number, isUnmoved: boolean = false): Uint32Array {
-    this.seek(address);
-    if (isUnmoved) this.#span(4 * length, address, SpanKind.Copy, 0);
-    const position = (address - this.#base) >>> 2;
-    return this.#words.subarray(position, position + length);
+  /** Changes words that have been written. */
+  correct(address: number, words: ArrayLike<number>): void {
+    for (let n = 0; n < words.length; n++, address += 4) {
+      if (address < this.#appendedAddress) this.#corrections.push(address, words[n]);
+      else this.appended[(address - this.#appendedAddress) >>> 2] = words[n];
+    }
   }
 
-  /** The changed code sections, by section index. */
+  /** The changed code sections, by section index. It needs none of the program's arrays. */
   sections(): Map<number, Uint8Array> {
-    const { sections } = this.#program.space;
-    return new Map([...this.#sections].map(([n, words]) => [sections[n].index, new Uint8Array(words.buffer)]));
+    const space = this.#space;
+    const copies = new Map<number, Uint32Array>();
+    const copyHolding = (address: number): Uint32Array => {
+      const word = space.wordAt(address);
+      const number = space.sectionOf(word);
+      if (!copies.has(number)) copies.set(number, sectionWords(this.#program.object, space.sections[number]).slice());
+      this.#position = word - space.sectionStarts[number];
+      return copies.get(number)!;
+    };
+    const spans = this.#sectionSpans;
+    for (let span = 0, from = 0; span < spans.count; span++) {
+      // Spans that touch are merged, even across the edge of a section.
+      for (let address = spans.newAddress(span), left = spans.size(span) / 4; left > 0;) {
+        const to = copyHolding(address);
+        const count = Math.min(left, to.length - this.#position);
+        if (spans.kind(span) === SpanKind.Fill) to.fill(this.#jumps.codeEnd, this.#position, this.#position + count);
+        else for (let n = 0; n < count; n++) to[this.#position + n] = this.#journal[from++];
+        address += 4 * count;
+        left -= count;
+      }
+    }
+    for (let n = 0; n < this.#corrections.length; n += 2) {
+      const to = copyHolding(this.#corrections[n]);
+      to[this.#position] = this.#corrections[n + 1];
+    }
+    return new Map([...copies].map(([number, words]) => [space.sections[number].index, new Uint8Array(words.buffer)]));
   }
 
   map(): AddressMap {
@@ -111,16 +129,24 @@ export class Image {
     return map;
   }
 
-  #repeat(word: number, bytes: number, towards: number, kind: SpanKind): void {
-    if (bytes === 0) return;
-    const position = (this.address - this.#base) >>> 2;
-    this.#words.fill(word, position, position + bytes / 4);
-    this.#span(bytes, towards, kind, 0);
-  }
-
-  #span(bytes: number, oldAddress: number, kind: SpanKind, pass: number): void {
-    this.#spans.add(this.address, bytes, oldAddress, kind, pass);
-    this.address += bytes;
+  /** Records a span at the current address, and gives the array in which its words go, from `#position` on. */
+  #open(words: number, oldAddress: number, kind: SpanKind, pass: number): Uint32Array {
+    const { address } = this;
+    this.address += 4 * words;
+    if (address >= this.#appendedAddress) {
+      this.#appendedSpans.add(address, 4 * words, oldAddress, kind, pass);
+      this.#position = (address - this.#appendedAddress) >>> 2;
+      return this.appended;
+    }
+    this.#sectionSpans.add(address, 4 * words, oldAddress, kind, pass);
+    this.#position = this.#journalLength;
+    if (kind !== SpanKind.Fill) this.#journalLength += words;
+    if (this.#journalLength > this.#journal.length) {
+      const larger = new Uint32Array(2 * this.#journalLength);
+      larger.set(this.#journal);
+      this.#journal = larger;
+    }
+    return this.#journal;
   }
 }
 

@@ -17,6 +17,7 @@ import { BRANCH_REACH, branchReaches, withBranchTarget } from "../isa/scalar_ope
 import type { AddressMap } from "../object/address_map.ts";
 import type { AppendedSymbol, ObjectChanges } from "../object/types.ts";
 import { nextCodeAddress } from "../object/write.ts";
+import { release } from "../release.ts";
 import { lastAtOrBelow } from "../search.ts";
 import { findPadding, FreeSpace, type Room } from "./free_space.ts";
 import { Image } from "./image.ts";
@@ -47,7 +48,9 @@ export interface LayoutRequest {
 }
 
 export interface Layout {
-  readonly changes: Pick<ObjectChanges, "sections" | "appended" | "moves">;
+  readonly changes: Pick<ObjectChanges, "appended" | "moves">;
+  /** The new contents of the source's code sections. Like the rest, it outlives the programs. */
+  sections(): ObjectChanges["sections"];
   readonly map: AddressMap;
   /** The pairs that far jumps use, and the block of each jump's window. */
   readonly jumpRegisters: readonly { block: number; pair: LentSgprs }[];
@@ -106,12 +109,14 @@ class Placer {
 
     const bytes = new Uint8Array(image.appended.buffer);
     const symbols = this.#labels(router.poolEnd, relocations);
+    const moves = relocations.length > 0 ? this.#moved.moves() : undefined;
+    release(this.#moved.positions);
     return {
       changes: {
-        sections: image.sections(),
         appended: bytes.length > 0 ? { address: this.#poolStart, bytes, symbols } : undefined,
-        moves: relocations.length > 0 ? this.#moved : undefined,
+        moves,
       },
+      sections: () => image.sections(),
       map: image.map(),
       jumpRegisters: router.trampolines.flatMap((trampoline) => this.#record(trampoline)),
     };
@@ -137,8 +142,9 @@ class Placer {
     if (fallsThrough(program.isa.flow[program.ids[patch.end - 1]])) image.nops(-patch.growth, address - patch.growth);
     else image.fill(-patch.growth);
     if (!this.#closesWithBranch(patch)) return;
-    const branch = image.edit(address - 4, 1);
-    branch[0] = withBranchTarget(branch[0], address - 4, branchTarget(program, patch.block));
+    image.correct(address - 4, [
+      withBranchTarget(program.wordOf(patch.end - 1), address - 4, branchTarget(program, patch.block)),
+    ]);
   }
 
   #chooseRelocations(growing: readonly Patch[]): Relocation[] {

@@ -10,12 +10,13 @@
  */
 
 import type { DecodedObject } from "../analysis/decode.ts";
+import { Instruction } from "../analysis/instruction.ts";
 import { pcResult } from "../analysis/pc_flow.ts";
 import type { Program } from "../analysis/program.ts";
 import { type Reference, referenceAt } from "../analysis/references.ts";
 import { InternalError } from "../errors.ts";
 import { fieldOf, operandCode, operandOf, writeField } from "../isa/fields.ts";
-import { readSignedField } from "../isa/scalar_operands.ts";
+import { readSignedField, withBranchTarget } from "../isa/scalar_operands.ts";
 import type { CodeMoves } from "../object/types.ts";
 import { applyFold, foldsOf } from "./folding.ts";
 import type { Image } from "./image.ts";
@@ -27,7 +28,14 @@ const PREFETCH_BYTES = 32 * 128;
 const PREFETCH_INSTRUCTION_BYTES = 8;
 const STAYS = -1;
 
-export class MovedCode implements CodeMoves {
+function movesFrom(
+  starts: ReadonlyMap<number, number | undefined>,
+  sizes: ReadonlyMap<string, number | undefined>,
+): CodeMoves {
+  return { start: (address) => starts.get(address), size: (address, size) => sizes.get(`${address}+${size}`) };
+}
+
+export class MovedCode {
   /** By instruction of the edited program, its new address; 0 while it has its old one. */
   readonly positions: Uint32Array;
   readonly #decoded: DecodedObject;
@@ -73,13 +81,31 @@ export class MovedCode implements CodeMoves {
     image.instructions(start, end);
   }
 
+  /** Points a branch or call that has been written at a new address. */
+  aimBranch(image: Image, index: number, to: number): void {
+    const from = this.positions[index];
+    image.correct(from, [withBranchTarget(this.#program.wordOf(index), from, to)]);
+  }
+
+  /** Where everything that the object names has gone, as tables that hold on to no program. */
+  moves(): CodeMoves {
+    const { symbols, kernels, relocations } = this.#program.object;
+    const named = [...symbols.map(({ address }) => address), ...kernels.map(({ entry }) => entry)];
+    for (const { target } of relocations) if (target !== undefined) named.push(target);
+    return movesFrom(
+      new Map(named.map((address) => [address, this.start(address)])),
+      new Map(symbols.map(({ address, size }) => [`${address}+${size}`, this.#size(address, size)])),
+    );
+  }
+
+  /** The new address of the source instruction at `address`, if its function is relocated. */
   start(address: number): number | undefined {
     const word = this.#program.space.wordAt(address);
     const index = word < 0 ? -1 : this.#program.indexOfOrigin(word);
     return index >= 0 && this.isRelocated(this.#program.blockOf(index)) ? this.positions[index] : undefined;
   }
 
-  size(address: number, size: number): number | undefined {
+  #size(address: number, size: number): number | undefined {
     const start = this.start(address);
     if (start === undefined) return undefined;
     if (size === 0) return 0;
@@ -98,11 +124,8 @@ export class MovedCode implements CodeMoves {
     const wordsOf = (origin: number): Uint32Array => {
       const index = this.#copyOf(origin);
       if (index < 0) throw new InternalError("An address sequence was replaced");
-      const isUnmoved = this.positions[index] === 0;
-      if (!copies.has(origin)) {
-        copies.set(origin, image.edit(this.#addressNow(index), this.#program.lengths[index], isUnmoved));
-      }
-      return copies.get(origin)!;
+      if (!copies.has(index)) copies.set(index, new Instruction(this.#program, index).words());
+      return copies.get(index)!;
     };
     for (const reference of this.#decoded.references) {
       const valueShift = this.#correctReference(reference, image, wordsOf);
@@ -117,6 +140,10 @@ export class MovedCode implements CodeMoves {
       if (index < 0 || this.positions[index] === 0) continue;
       const oldBase = this.#program.space.addressOf(word) + PREFETCH_INSTRUCTION_BYTES;
       this.#aimPrefetch(word, wordsOf(word), oldBase, this.positions[index] + PREFETCH_INSTRUCTION_BYTES, imageEnd);
+    }
+    for (const [index, words] of copies) {
+      if (this.positions[index] === 0) image.seek(this.#program.addressOf(index)).instructions(index, index + 1);
+      image.correct(this.#addressNow(index), words);
     }
   }
 
@@ -137,7 +164,7 @@ export class MovedCode implements CodeMoves {
     }
     if (this.positions[index] !== 0 && this.#isBiased(index, block)) {
       const pair = operandCode(operandOf(isa.opcode(this.#getPc), "sdst"), space.words, source);
-      image.edit(this.positions[index] + 4, BIAS_BYTES / 4).set(jumpsFor(isa).bias(pair, valueShift - pcShift));
+      image.correct(this.positions[index] + 4, jumpsFor(isa).bias(pair, valueShift - pcShift));
     } else if (valueShift !== pcShift) {
       applyFold(isa, foldsOf(this.#decoded).get(source)!, valueShift - pcShift, wordsOf);
     }

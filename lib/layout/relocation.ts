@@ -13,7 +13,7 @@ import type { DecodedObject } from "../analysis/decode.ts";
 import { BlockFlag, NO_BLOCK } from "../analysis/graph.ts";
 import type { Program } from "../analysis/program.ts";
 import { fallsThrough, hasDirectTarget } from "../analysis/reach.ts";
-import { BRANCH_REACH, branchReaches, withBranchTarget } from "../isa/scalar_operands.ts";
+import { BRANCH_REACH, branchReaches } from "../isa/scalar_operands.ts";
 import { Flow } from "../isa/types.ts";
 import { mustFollow } from "../passes/adjacency.ts";
 import { lastAtOrBelow } from "../search.ts";
@@ -106,9 +106,8 @@ export class Relocation {
     for (const block of this.blocks) {
       const target = this.#targetOf(block);
       if (target === NO_BLOCK) continue;
-      const from = positions[blockStarts[block + 1] - 1];
-      const branch = image.edit(from, 1);
-      branch[0] = withBranchTarget(branch[0], from, this.#hops.get(from) ?? positions[blockStarts[target]]);
+      const last = blockStarts[block + 1] - 1;
+      this.#moved.aimBranch(image, last, this.#hops.get(positions[last]) ?? positions[blockStarts[target]]);
     }
   }
 

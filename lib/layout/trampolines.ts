@@ -5,7 +5,6 @@
  */
 
 import type { Program } from "../analysis/program.ts";
-import { withBranchTarget } from "../isa/scalar_operands.ts";
 import type { Image } from "./image.ts";
 import { jumpsFor } from "./jumps.ts";
 import type { MovedCode } from "./moved_code.ts";
@@ -38,11 +37,7 @@ export function writeTrampoline(
   if (windows.runsIntoNothing(window)) image.fill(4);
   let address = image.address;
   for (const exit of exits) {
-    if (exit.isTaken) {
-      const from = moved.positions[window.end - 1];
-      const branch = image.edit(from, 1);
-      branch[0] = withBranchTarget(branch[0], from, address);
-    }
+    if (exit.isTaken) moved.aimBranch(image, window.end - 1, address);
     const to = program.addressOf(exit.to);
     address = writeRoute(address, to, exit, to);
   }

@@ -90,7 +90,9 @@ class Opcodes {
 const opcodesOf = cached((isa: Isa) => new Opcodes(isa));
 const slotCounter = cached((program: Program) => {
   const opcodes = opcodesOf(program.isa);
-  return new SlotCounter(program, (id) => opcodes.kind(id).isSparse);
+  const counter = new SlotCounter(program, (id) => opcodes.kind(id).isSparse);
+  program.attachments.push(counter.padding);
+  return counter;
 });
 
 function slotsNeeded(site: Instruction, kind: Kind): number {

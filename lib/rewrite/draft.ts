@@ -75,14 +75,19 @@ export function draftRewrite(object: CodeObject, plan: Plan, listsSites: boolean
     };
   }
   for (const { block, pair } of layout.jumpRegisters) resources.coverSgprs(program.functionOf(block), pair);
+  const sites = listsSites ? listSites(program, records, patches) : [];
+  const originals = listOriginals(program, patches);
+  const kernels = resources.kernelChanges();
+  // Saying which errata may remain can make a recipe look at the source again.
+  if (remaining.length === 0) { for (const part of [program, decoded.program, program.space]) part.release(); }
   return {
     ...found,
     siteCounts: Object.fromEntries(records.map(({ pass, origins }) => [pass.name, origins.length])),
-    sites: listsSites ? listSites(program, records, patches) : [],
+    sites,
     output: {
-      changes: { ...layout.changes, ...tags, kernels: resources.kernelChanges() },
+      changes: { ...layout.changes, sections: layout.sections(), ...tags, kernels },
       map: layout.map,
-      originals: listOriginals(program, patches),
+      originals,
       passes: records.map(({ pass }) => pass.name),
     },
   };

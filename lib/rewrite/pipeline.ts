@@ -102,6 +102,7 @@ export class Pipeline {
     this.program = editor.finish(this.records.length);
     this.records.push({ pass, origins, loans });
     this.#checkGrowth(pass, input, origins);
+    if (input !== this.decoded.program) input.release();
   }
 
   /** Notes refusals and warnings, and gives the edits in order, one for each instruction. */

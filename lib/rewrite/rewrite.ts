@@ -9,6 +9,7 @@ import { encodeProvenance, PROVENANCE_SECTION } from "../object/provenance.ts";
 import { readCodeObject } from "../object/read.ts";
 import type { CodeObject } from "../object/types.ts";
 import { writeCodeObject } from "../object/write.ts";
+import { release } from "../release.ts";
 import { type Draft, draftRewrite } from "./draft.ts";
 import { type Plan, uniformPlan } from "./plan.ts";
 import type { RewriteResult } from "./result.ts";
@@ -35,7 +36,7 @@ export async function rewriteObject(
   return refusals.length === 0 ? result : { ...result, ...NO_OUTPUT, refusals };
 }
 
-/** A function of its own, so that the decoded program and the draft can be freed before the verifier starts. */
+/** A function of its own, so that the draft can be freed before the verifier starts. */
 async function rewriteUnchecked(
   object: CodeObject,
   plan: Plan,
@@ -54,5 +55,7 @@ async function rewriteUnchecked(
       encodeProvenance({ sourceHash, recipe: plan.name, recipeHash, ...output }),
     ]]),
   });
+  const { sections, appended } = output?.changes ?? {};
+  release(...sections?.values() ?? [], ...appended ? [appended.bytes] : []);
   return { result: { status, sourceHash, ...findings, ...written }, mayRemain };
 }
