@@ -62,8 +62,11 @@ export class Editor {
     return refuse(site, "unsupported-edit", problem, "Change the pass, or keep it from this instruction.");
   }
 
-  /** The edited program. `pass` is the number that added instructions carry. */
-  finish(pass: number): Program {
+  /**
+   * The edited program. `pass` is the number that added instructions carry. What replaces code of a pass that `isUsers`
+   * keeps that pass's number, or the verifier could not tell that a user's pass replaced the source instruction.
+   */
+  finish(pass: number, isUsers: (pass: number) => boolean = () => false): Program {
     const program = this.#program;
     const rows = this.#sortedRows();
     if (rows.length === 0) return program;
@@ -92,11 +95,13 @@ export class Editor {
       }
       if (row === rows.length) break;
       const origin = space.originOf(oldAt[from]);
+      const inherits = rows[row + 3] === REPLACED && program.isAdded(from) && isUsers(space.passOf(oldAt[from]));
+      const author = inherits ? space.passOf(oldAt[from]) : pass;
       for (let word = rows[row + 1], end = rows[row + 2]; word < end; word += lengths[to++]) {
         const decoded = isa.decode(words, word, end);
         ids[to] = decodedId(decoded);
         lengths[to] = decodedWords(decoded);
-        at[to] = word === rows[row + 3] ? oldAt[from] : space.append(words, word, lengths[to], origin, pass);
+        at[to] = word === rows[row + 3] ? oldAt[from] : space.append(words, word, lengths[to], origin, author);
       }
       from++;
     }
