@@ -151,7 +151,7 @@ export class Pattern {
     this.#respell();
   }
 
-  /** Gives fixed operands the spelling that the printer uses, so that `0xfffe` matches `depctr_sa_sdst(0)`. */
+  /** Gives fixed operands the spelling that the printer uses, so that `0xff9e` matches `depctr_sa_sdst(0)`. */
   #respell(): void {
     const isFixed = (text: string): boolean => !text.includes("$") && !WILDCARD.test(text);
     const modifiers = this.#modifiers.filter(({ text }) => isFixed(splitModifier(text)[1] ?? text));

@@ -6,6 +6,7 @@
 
 import { z } from "zod";
 import { FAR_JUMPS, PLACEMENTS, SGPR_POLICIES } from "../layout/choices.ts";
+import { definedOnly } from "./model.ts";
 import type { Pass } from "./pass_types.ts";
 import { choice, count, flag, isMapping, list, mapping, ONE_ITEM, SHORT_FORMS } from "./schema_parts.ts";
 
@@ -164,7 +165,7 @@ export function recipeJsonSchema(): object {
   const withShortForms = (_key: string, node: unknown): unknown => {
     if (!isMapping(node) || !(SHORT_FORMS in node)) return node;
     const { [SHORT_FORMS]: forms, description, ...full } = node;
-    return { description, anyOf: [full, ...forms === ONE_ITEM ? [full.items] : forms as object[]] };
+    return { ...definedOnly({ description }), anyOf: [full, ...forms === ONE_ITEM ? [full.items] : forms as object[]] };
   };
   return { title: "hotswap recipe", ...JSON.parse(JSON.stringify(schema), withShortForms) };
 }
