@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { BUILT_IN_PASSES } from "../../lib/passes/list.ts";
-import { checkSite, randomWords, SETTINGS } from "./harness.ts";
+import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
+import { checkSite, execute, kernelAround, randomWords, SETTINGS } from "./harness.ts";
 
 /** Floats from far below the smallest E5M3 to above the largest. */
 const FLOATS = randomWords(0x9fffffff).map((word) => word + 0x30000000);
@@ -106,3 +107,10 @@ for (const [pass, sites] of Object.entries(SITES)) {
     }
   });
 }
+
+Deno.test("cvt-scale16 refuses what fails on A0", async () => {
+  const code = "v_cvt_scale_pk8_f32_fp8 v[24:31], v[20:21], v22 scale_sel:8";
+  const source = kernelAround({ code }, SETTINGS["registers to spare"]);
+  assert.equal(execute(source, "a0").fault.erratum, "cvt-scale16");
+  assert.deepEqual((await rewriteObject(source)).refusals.map(({ pass }) => pass), ["cvt-scale16"]);
+});
