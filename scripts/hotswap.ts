@@ -25,6 +25,7 @@ const COMMANDS: readonly Row[] = [
   ["verify", "Check a rewrite from its two files", () => import("./verify.ts")],
   ["exec", "Run a kernel in the emulator", () => import("./exec.ts")],
   ["bisect", "Find the site that makes your own test fail", () => import("./bisect.ts")],
+  ["launch", "Run a ROCm program, and rewrite its kernels as it loads them", () => import("./launch.ts")],
   ["comgr-rewrite", "Stand in for comgr's hotswap-rewrite", () => import("./comgr_rewrite.ts")],
   ["recipe", "Check, show, start and test recipes", () => import("./recipe.ts")],
   ["run", "Run a script with the toolkit", () => import("./run.ts")],

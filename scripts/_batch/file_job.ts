@@ -78,8 +78,13 @@ export class FileJob {
     }
     if (this.isLeftOut) return;
     if (sourceHash !== undefined) {
-      const [outputHash, keys] = await Promise.all([output ? sha256(output) : sourceHash, this.#keys(this.entries)]);
-      this.#writing(() => journal!.add({ path: item.path, sourceHash, outputHash, keys, entries: this.entries }));
+      const { entries } = this;
+      const [outputHash, build, keys] = await Promise.all([
+        output ? sha256(output) : sourceHash,
+        buildId(),
+        this.#keys(entries),
+      ]);
+      this.#writing(() => journal!.add({ path: item.path, sourceHash, outputHash, build, keys, entries }));
     }
     this.#writing(() => output === undefined ? destination.keep(item, bytes) : destination.write(item, output));
   }
@@ -121,8 +126,10 @@ export class FileJob {
     const finished = journal!.find(item.path);
     const output = destination.pathFor(item)!;
     if (finished === undefined || finished.keys !== await this.#keys(finished.entries)) return false;
+    // In place the original is gone, and a user's pass must not run on its own output, so any build's result stands.
     const isThere = output === item.path ? hash === finished.outputHash : hash === finished.sourceHash &&
-      statIfAny(output)?.isFile && await sha256(readInput(output)) === finished.outputHash;
+      finished.build === await buildId() && statIfAny(output)?.isFile &&
+      await sha256(readInput(output)) === finished.outputHash;
     if (!isThere) return false;
     for (const entry of finished.entries) this.#add(entry, entry.member);
     rewriter.reused.resumed += finished.entries.filter(({ sourceHash }) => sourceHash !== undefined).length;
@@ -133,7 +140,7 @@ export class FileJob {
     const plans = entries.filter(({ sourceHash }) => sourceHash !== undefined).map(({ member }) =>
       this.batch.rewriter.planKey({ path: this.item.path, member })
     );
-    return (await Promise.all([buildId(), ...plans])).join();
+    return (await Promise.all(plans)).join();
   }
 
   #add(record: ObjectRecord, member?: string): void {

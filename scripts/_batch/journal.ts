@@ -16,7 +16,8 @@ export interface FinishedFile {
   readonly path: string;
   readonly sourceHash: string;
   readonly outputHash: string;
-  /** Of the build, and of the plan for each of its objects. */
+  readonly build: string;
+  /** Of the plan for each of its objects. */
   readonly keys: string;
   readonly entries: readonly Entry[];
 }

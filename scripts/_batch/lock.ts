@@ -10,26 +10,30 @@ const POLL_MILLISECONDS = 20;
 
 /** Waits for the lock, for at most `patience` milliseconds, and returns the function that releases it. */
 export function lock(path: string, patience: number): Promise<() => void> {
-  // Deno 1 has the system's locks only behind a flag, and ends a process that asks for one without it.
-  return Deno.version.deno.startsWith("1.") ? lockByMarker(path, patience) : lockBySystem(path, patience);
+  return "tryLockSync" in Deno.FsFile.prototype ? lockBySystem(path, patience) : lockByMarker(path, patience);
 }
 
-/** The system releases such a lock when its process dies. */
+/** The system releases such a lock when its process dies. A blocking wait would tie up threads that hashing needs. */
 async function lockBySystem(path: string, patience: number): Promise<() => void> {
   const file = Deno.openSync(path, { write: true, create: true, mode: 0o600 });
-  let timer: ReturnType<typeof setTimeout> | undefined;
-  // Some network file systems have no locks.
-  await Promise.race([file.lock(true).catch(() => {}), new Promise((end) => timer = setTimeout(end, patience))]);
-  clearTimeout(timer);
+  try {
+    for (const start = Date.now(); !file.tryLockSync(true) && Date.now() - start < patience;) await pause();
+  } catch {
+    // Some network file systems have no locks.
+  }
   return () => {
     removeIfAny(path);
     file.close();
   };
 }
 
-/** The file's existence is the lock. One that is older than `patience` was left by a process that died. */
+function pause(): Promise<void> {
+  return new Promise((resolve) => setTimeout(resolve, POLL_MILLISECONDS));
+}
+
+/** For older runtimes: the file's existence is the lock, and one older than `patience` was left by a dead process. */
 export async function lockByMarker(path: string, patience: number): Promise<() => void> {
-  for (const start = Date.now();; await new Promise((resolve) => setTimeout(resolve, POLL_MILLISECONDS))) {
+  for (const start = Date.now();; await pause()) {
     try {
       Deno.openSync(path, { write: true, createNew: true, mode: 0o600 }).close();
       return () => removeIfAny(path);

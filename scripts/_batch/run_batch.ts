@@ -59,8 +59,7 @@ export async function runBatch(
 ): Promise<void> {
   const { shard, json = false } = options;
   const listing = await listInputs(inputs, options.exclude);
-  const files = listing.items.filter(({ kind }) => kind !== "folder")
-    .filter((_, n) => shard === undefined || n % shard.count === shard.index - 1);
+  const files = listing.items.filter(({ kind, name }) => kind !== "folder" && (!shard || isInShard(name, shard)));
   const destination = chooseDestination(options, listing);
   checkReportPath(options.report, files, destination);
   const jobs = options.jobs ?? defaultJobs(files);
@@ -133,6 +132,13 @@ function checkReportPath(report: string | undefined, files: readonly Item[], des
     (item.root === undefined || !item.name.endsWith(".json")) &&
     [item.path, destination.pathFor(item)].some((path) => path !== undefined && realPath(path) === real);
   if (files.some(isTaken)) throw new InputError(`The report would overwrite ${printable(report)}: choose another name`);
+}
+
+/** By a hash of the name alone, so that shards agree even if the folder changes between their starts. */
+function isInShard(name: string, { index, count }: Shard): boolean {
+  let hash = 0x811c9dc5;
+  for (let n = 0; n < name.length; n++) hash = Math.imul(hash ^ name.charCodeAt(n), 0x01000193);
+  return ((hash ^ hash >>> 15) >>> 0) % count === index - 1;
 }
 
 function defaultJobs(files: readonly Item[]): number {

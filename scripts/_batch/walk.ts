@@ -59,7 +59,8 @@ export async function listInputs(inputs: readonly string[], excludes: readonly s
         else visit(childPath, `${name}/${child}`, root, isExcluded);
       }
     } catch (error) {
-      items.push({ ...item, kind: "unreadable", error });
+      const misnamed = path.includes("\ufffd") && new InputError("Cannot read it: its name is not valid UTF-8");
+      items.push({ ...item, kind: "unreadable", error: misnamed || error });
     }
   };
   for (const path of inputs) {
