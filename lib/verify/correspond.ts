@@ -16,7 +16,7 @@ import { Findings } from "./findings.ts";
 import { checkDebugData, checkDescriptor, checkSections, pairKernels } from "./image.ts";
 import { Listing } from "./listing.ts";
 import { checkMetadata, isSame } from "./metadata.ts";
-import { checkDataInCode, checkOverwritten, hasMovedFunctions } from "./overwritten.ts";
+import { checkDataInCode, checkEndPadding, checkOverwritten, hasMovedFunctions } from "./overwritten.ts";
 import { Pieces } from "./pieces.ts";
 import type { KernelPair } from "./resources.ts";
 import { Walk } from "./walk.ts";
@@ -54,6 +54,7 @@ export function correspond(oldObject: CodeObject, object: CodeObject): Correspon
   const isComplete = findings.violations.length === earlier && !findings.isFull;
   if (map.count > 0) {
     checkOverwritten(listing, walk.skippedJumps);
+    checkEndPadding(listing);
     checkDataInCode(listing, walk.references.data);
     if (hasMovedFunctions(listing)) checkDebugData(object, findings);
   }

@@ -55,6 +55,7 @@ export const Op = {
   SetFloatMode: 42,
   BarrierSignal: 43,
   Version: 44,
+  SaveExec: 45,
 } as const;
 
 const WIDTHS = ["b32", "b64", "b96", "b128"];
@@ -104,6 +105,7 @@ const NAMES: Readonly<Record<Exclude<keyof typeof Op, "Other">, readonly string[
   SetFloatMode: ["s_round_mode", "s_denorm_mode"],
   BarrierSignal: ["s_barrier_signal", "s_barrier_signal_isfirst"],
   Version: ["s_version"],
+  SaveExec: ["and", "or", "xor", "and_not1"].map((operation) => `s_${operation}_saveexec_b32`),
 };
 
 /** A table by opcode id, built once per instruction set from lists of names. */

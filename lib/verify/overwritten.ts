@@ -10,6 +10,8 @@ import { hex } from "../text.ts";
 import { type Listing, Mark } from "./listing.ts";
 import { CODE_END, SCALAR_NOP } from "./opcodes.ts";
 
+const END_PADDING = 384;
+
 /** `skipped` has the position of each `s_add_pc_i64` that only a route stands for. */
 export function checkOverwritten(listing: Listing, skipped: Iterable<number>): void {
   const { old, code, pieces, findings } = listing;
@@ -47,6 +49,20 @@ export function checkDataInCode({ old, code, findings }: Listing, read: readonly
     while (at < end && old.words[at] === code.words[at + shift]) at++;
     if (at < end) findings.inCode({ kind: "changed-data" }, at + shift, at, `the data at ${hex(address)} changed`);
   }
+}
+
+/** The hardware fetches ahead of the last instruction, so the image must go on. */
+export function checkEndPadding({ old, code, findings }: Listing): void {
+  const last = code.extents.at(-1);
+  if (last === undefined || old.holds(code.address(last.end - 1))) return;
+  const tail = code.words.subarray(Math.max(last.start, last.end - END_PADDING / 4), last.end);
+  if (tail.length === END_PADDING / 4 && tail.every((word) => word === CODE_END)) return;
+  findings.inCode(
+    { kind: "missing-padding" },
+    last.end - 1,
+    0,
+    `new code does not end in ${END_PADDING} bytes of s_code_end`,
+  );
 }
 
 /** Whether a function has left its address for good. A trampoline leaves a route there. */

@@ -52,6 +52,9 @@ export class Frontier {
 export class PagedMarks {
   readonly #pages = new Map<number, Uint8Array>();
 
+  /** Every key is below `keys`. */
+  constructor(private readonly keys: number) {}
+
   /** Sets the bit, and gives whether it was clear. */
   claim(key: number, block: number): boolean {
     const page = this.#page(key, block);
@@ -65,7 +68,7 @@ export class PagedMarks {
   }
 
   #page(key: number, block: number): Uint8Array {
-    const index = (block >> 10) * 0x2000 + key;
+    const index = (block >> 10) * this.keys + key;
     let page = this.#pages.get(index);
     if (page === undefined) this.#pages.set(index, page = new Uint8Array(128));
     return page;

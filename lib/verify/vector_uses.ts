@@ -10,7 +10,7 @@
 
 import { EXEC_LO } from "../isa/registers.ts";
 import { Access, effectAccess, effectCount, MAX_VECTOR_EFFECTS, ScalarEffect, Trait } from "../isa/types.ts";
-import { mayOverlap, modeAfterListed, physical, UNKNOWN_BANK } from "./banks.ts";
+import { mayOverlap, modeAfterListed, physical, UNKNOWN_BANK, VGPR_SPACE } from "./banks.ts";
 import { Block, type Graph, SHOWS_EVERYTHING } from "./graph.ts";
 import { Mark } from "./listing.ts";
 import type { NamedRegisters } from "./named.ts";
@@ -44,8 +44,8 @@ export class VectorUses {
   readonly #effects = new Int32Array(MAX_VECTOR_EFFECTS);
   readonly #scalars = new Int32Array(ScalarEffect.Length);
   readonly #frontier = new Frontier();
-  readonly #safe = new PagedMarks();
-  readonly #quiet = new PagedMarks();
+  readonly #safe = new PagedMarks(VGPR_SPACE * STATES);
+  readonly #quiet = new PagedMarks(VGPR_SPACE * STATES);
   /** Where the last scan of a block found what it looked for. */
   #found = 0;
 

@@ -16,7 +16,7 @@ import { Obligations } from "./obligations.ts";
 import { passRules } from "./passes.ts";
 import { checkRegisters, noteFarJumps } from "./registers.ts";
 import { checkResources } from "./resources.ts";
-import { SiteChecker } from "./site.ts";
+import { checkSites } from "./site.ts";
 import type { Violation } from "./violation.ts";
 
 export { describeViolation, type Violation } from "./violation.ts";
@@ -62,7 +62,7 @@ export function verifyRewrite(oldBytes: Uint8Array, newBytes: Uint8Array, option
     const graph = new Graph(listing);
     const named = new NamedRegisters(graph);
     const passes = listing.pieces.passes.map((name) => passRules(name, options.declaredChanges));
-    new SiteChecker(graph, passes, obligations).checkAll();
+    checkSites(graph, passes, obligations);
     noteFarJumps(graph, obligations);
     checkRegisters(graph, named, obligations);
     checkResources(graph, named, obligations, kernels);

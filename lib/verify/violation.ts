@@ -20,6 +20,8 @@ export type Fault =
   /** A replacement drops or invents a read, a result, a wait or a memory access. */
   | { readonly kind: "bad-replacement" }
   | { readonly kind: "broken-clause" }
+  /** New code ends without the padding that instruction fetch runs on into. */
+  | { readonly kind: "missing-padding" }
   /** `path` leads from the added write to the instruction that can see it. */
   | { readonly kind: "clobber"; readonly register: string; readonly path: readonly number[] }
   /** `path` leads from the access that may be outstanding to the added one. */

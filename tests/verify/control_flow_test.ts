@@ -212,3 +212,13 @@ Deno.test("describeViolation() gives one safe line, and shortens a long path", (
       "0x38 -> 0x3c -> 0x40 -> 0x44 -> 0x48 -> 0x4c",
   );
 });
+
+Deno.test("verifyRewrite() wants data among the code, and unreachable words, to stay where they were", () => {
+  const listing = `s_get_pc_i64 s[0:1]
+    s_add_nc_u64 s[0:1], s[0:1], lit64({table - .}) => s_add_nc_u64 s[0:1], s[0:1], lit64({OLD - .})
+    ${LOAD}
+    table:
+    .long 0x12345678`;
+  rejects(listing.replace("OLD", pair(listing).oldLabels.table), /^changed-data .*the data at/);
+  rejects("s_endpgm\n- .long 0x12345678", /^changed-data .*neither padding nor moved code/);
+});

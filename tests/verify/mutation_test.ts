@@ -82,6 +82,12 @@ const MUTATIONS = [
     (m) => m.edit(/^copy s_add_nc/, plus(8), last),
     /^(stale-address|wrong-target|changed-code)/,
   ],
+  [
+    "no padding after the new code",
+    BOTH,
+    (m) => m.bump(m.offsetOf(m.object.imageEnd - 4), -0x1f0000),
+    /^missing-padding/,
+  ],
   ["changed data", BOTH, (m) => m.bump(m.offsetOf(LABELS.rodata), 1), /^changed-data .*\.rodata/],
   ["moved data", BOTH, (m) => {
     const header = m.view.getUint32(40, true) + 64 * findSection(m.object, ".bss").index;

@@ -126,7 +126,7 @@ export function pair(listing, { kernel = {}, changes, revision, table } = {}) {
   const bytesOf = (words) => new Uint8Array(Uint32Array.from(words).buffer);
   const { bytes: rewritten } = writeCodeObject(object, {
     sections: new Map([[text.index, bytesOf(Array(text.size / 4).fill(CODE_END))]]),
-    appended: { address, bytes: bytesOf([...now.words, ...Array(8).fill(CODE_END)]), symbols: [] },
+    appended: { address, bytes: bytesOf([...now.words, ...Array(96).fill(CODE_END)]), symbols: [] },
     moves: { start: (from) => starts.get(from), size: () => undefined },
     kernels: changes && new Map([[object.kernels[0], changes]]),
     revision,

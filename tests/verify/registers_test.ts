@@ -227,3 +227,23 @@ Deno.test("verifyRewrite() rejects VGPR growth that stops the largest workgroup 
   rejects("s_endpgm", /^bad-descriptor .*144 VGPRs/, { kernel, changes: { vgprCount: 129 } });
   accepts("s_endpgm", { kernel: { ...kernel, maxWorkgroupSize: 512 }, changes: { vgprCount: 129 } });
 });
+
+Deno.test("verifyRewrite() accepts EXEC saved and restored, and then minds the lanes that were off", () => {
+  const wholeWave = (restore, after) =>
+    `+user s_or_saveexec_b32 s9, -1
+    +user v_mov_b32 v5, 0
+    +user s_mov_b32 exec_lo, ${restore}
+    s_nop 0
+    v_mov_b32 v5, 1
+    ${after}
+    s_endpgm`;
+  accepts(wholeWave("s9", "v_mov_b32 v0, v5"));
+  rejects(wholeWave("s9", "v_readlane_b32 s0, v5, 0"), /changes v5/);
+  rejects(wholeWave("s8", ""), /changes exec_lo/);
+});
+
+Deno.test("verifyRewrite() keeps the searches for two VGPRs apart, over thousands of blocks", () => {
+  const blocks = "s_cbranch_scc0 0\n".repeat(1100);
+  const high = "+user s_set_vgpr_msb 0x80\n+user v_mov_b32 v5, 0\n+user s_set_vgpr_msb 0";
+  rejects(`${high}\n${blocks}+user v_mov_b32 v5, 0\n${blocks}v_mov_b32 v0, v5\ns_endpgm`, /changes v5,/);
+});

@@ -14,7 +14,7 @@ import { MAX_VIOLATIONS } from "../findings.ts";
 import { Graph } from "../graph.ts";
 import { Obligations } from "../obligations.ts";
 import { passRules } from "../passes.ts";
-import { SiteChecker } from "../site.ts";
+import { checkSites } from "../site.ts";
 import { KernelRunner, RewrittenProgram } from "./kernel_runner.ts";
 import { StepRunner } from "./step_runner.ts";
 import { routesOf, sitesOf } from "./steps.ts";
@@ -62,7 +62,7 @@ export function verifyByExecution(
       const graph = new Graph(listing);
       const obligations = new Obligations();
       // Only for what sites save and spill; its objections are the static verifier's to report.
-      new SiteChecker(graph, passes, obligations).checkAll();
+      checkSites(graph, passes, obligations);
       const steps = new StepRunner(graph, obligations, programs, seed, states);
       for (const list of [sitesOf(graph, passes), routesOf(graph)]) {
         for (const step of list) {
