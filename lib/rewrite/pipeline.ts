@@ -12,6 +12,7 @@ import type { Program } from "../analysis/program.ts";
 import type { Choices } from "../layout/choices.ts";
 import { SgprLender } from "../layout/sgpr_policy.ts";
 import { hints } from "../passes/hints.ts";
+import { BUILT_IN_PASSES } from "../passes/list.ts";
 import { type Edit, type Loan, type Objection, type Outcome, type Pass, refuse } from "../passes/pass.ts";
 import type { Refusal } from "../refusal.ts";
 import { FunctionContext } from "./context.ts";
@@ -99,7 +100,8 @@ export class Pipeline {
       if (shortage !== undefined) this.refusals.push(refusalOf(shortage, pass));
     }
     if (origins.length === 0) return;
-    this.program = editor.finish(this.records.length);
+    const inherited = BUILT_IN_PASSES.includes(pass) ? this.records.map(isUsers) : [];
+    this.program = editor.finish(this.records.length, (earlier) => inherited[earlier]);
     this.records.push({ pass, origins, loans });
     this.#checkGrowth(pass, input, origins);
     if (input !== this.decoded.program) input.release();
@@ -150,6 +152,10 @@ export class Pipeline {
       });
     }
   }
+}
+
+function isUsers({ pass }: PassRecord): boolean {
+  return !BUILT_IN_PASSES.includes(pass);
 }
 
 function merge(first: Edit, second: Edit): Edit | Objection {
