@@ -1,0 +1,75 @@
+/**
+ * The parts of the benchmark that use the objects of a folder.
+ *
+ * @module
+ */
+
+import { rmSync } from "node:fs";
+import { type Choices, FAR_JUMPS, SGPR_POLICIES } from "../../../lib/layout/choices.ts";
+import { DEFAULT_PASSES } from "../../../lib/passes/list.ts";
+import { uniformPlan } from "../../../lib/rewrite/plan.ts";
+import { rewriteObject } from "../../../lib/rewrite/rewrite.ts";
+import { type Bench, cells, measure, printTable } from "./measure.ts";
+
+const BULK_BYTES = 20e6;
+
+function totalBytes(files: readonly string[]): number {
+  return files.reduce((bytes, file) => bytes + Deno.statSync(file).size, 0);
+}
+
+function compareWithObjdump({ hotswap, files, scratch }: Bench, copies: number, jobCounts: readonly number[]): void {
+  const input = Deno.makeTempDirSync({ dir: scratch });
+  const output = `${input}.out`;
+  const paths = Array.from({ length: copies * files.length }, (_, n) => `${input}/${n}.co`);
+  paths.forEach((path, n) => Deno.copyFileSync(files[n % files.length], path));
+  const rewrite = (
+    jobs: number,
+  ): string[] => [...hotswap, "rewrite", input, "--out-dir", output, "--no-dedup", "--jobs", `${jobs}`];
+  const [objdump, ...ours] = measure([["llvm-objdump-22", "-d", ...paths], ...jobCounts.map(rewrite)], 5, {
+    before: () => rmSync(output, { recursive: true, force: true }),
+  });
+  printTable(`${paths.length} objects, ${(totalBytes(paths) / 1e6).toFixed(1)} MB`, [
+    "Command",
+    "Time",
+    "Memory",
+    "Speed",
+  ], [
+    ["`llvm-objdump-22 -d`", ...cells(objdump), "1"],
+    ...ours.map((
+      run,
+      n,
+    ) => [`\`rewrite --jobs ${jobCounts[n]}\``, ...cells(run), (objdump.seconds / run.seconds).toFixed(1)]),
+  ]);
+}
+
+export function speed(bench: Bench): void {
+  compareWithObjdump(bench, 1, [1]);
+}
+
+export function bulk(bench: Bench): void {
+  compareWithObjdump(bench, Math.ceil(BULK_BYTES / totalBytes(bench.files)), [1, 2]);
+}
+
+/** How many objects rewrite and verify under each set of choices. */
+export async function choices({ files }: Bench): Promise<void> {
+  const layouts: Pick<Choices, "placement" | "farJump">[] = [
+    { placement: "auto", farJump: "auto" },
+    { placement: "relocate", farJump: "auto" },
+    ...FAR_JUMPS.map((farJump) => ({ placement: "trampoline" as const, farJump })),
+  ];
+  const rows: (string | number)[][] = [];
+  for (const layout of layouts) {
+    const row: (string | number)[] = [`\`${layout.placement}\``, `\`${layout.farJump}\``];
+    for (const sgprPolicy of SGPR_POLICIES) {
+      const plan = uniformPlan(DEFAULT_PASSES, { ...layout, sgprPolicy });
+      let done = 0;
+      for (const file of files) {
+        if ((await rewriteObject(Deno.readFileSync(file), plan, { listsSites: false })).status !== "refused") done++;
+      }
+      row.push(done);
+    }
+    rows.push(row);
+  }
+  const heads = ["Placement", "Far jump", ...SGPR_POLICIES.map((policy) => `\`${policy}\``)];
+  printTable(`Objects of ${files.length} that rewrite and verify`, heads, rows);
+}

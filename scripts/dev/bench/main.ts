@@ -1,0 +1,65 @@
+/**
+ * The benchmark: `deno task bench FOLDER [--only PART,... | --all] [--binary FILE]`. `docs/benchmark.md` has the method.
+ *
+ * @module
+ */
+
+import { readdirSync } from "node:fs";
+import { parseArgs } from "node:util";
+import { sniffProcessor } from "../../../lib/object/read.ts";
+import { bundleCommandLine, PERMISSIONS } from "../bundle.ts";
+import { bulk, choices, speed } from "./corpus.ts";
+import { measureEmulator } from "./emulator.ts";
+import { huge, large, scaling, startup } from "./generated.ts";
+import { type Bench, printTable } from "./measure.ts";
+
+function emulator(): void {
+  const { byWorkload } = measureEmulator();
+  const rows = Object.entries(byWorkload).map(([name, rate]) => [name, (rate / 1e6).toFixed(1)]);
+  printTable("Emulator", ["Workload", "Million wave instructions a second"], rows);
+}
+
+const PARTS: Readonly<Record<string, (bench: Bench) => void | Promise<void>>> = {
+  speed,
+  bulk,
+  choices,
+  large,
+  huge,
+  scaling,
+  startup,
+  emulator,
+};
+
+function fail(message: string): never {
+  console.error(`bench: ${message}`);
+  Deno.exit(2);
+}
+
+function objectsIn(folder: string): string[] {
+  return readdirSync(folder, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile())
+    .map(({ parentPath, name }) => `${parentPath}/${name}`)
+    .filter((path) => sniffProcessor(Deno.readFileSync(path)) === "gfx1250").sort();
+}
+
+async function run(): Promise<void> {
+  const { values: { only, all, binary }, positionals } = parseArgs({
+    args: Deno.args,
+    allowPositionals: true,
+    options: { only: { type: "string", default: "speed" }, all: { type: "boolean" }, binary: { type: "string" } },
+  });
+  const names = all ? Object.keys(PARTS) : only.split(",");
+  if (positionals.length !== 1 || !names.every((name) => name in PARTS)) {
+    fail(`usage: deno task bench FOLDER [--only ${Object.keys(PARTS).join(",")} | --all] [--binary FILE]`);
+  }
+  const files = objectsIn(positionals[0]);
+  if (files.length === 0) fail(`${positionals[0]} holds no gfx1250 code object`);
+
+  const scratch = Deno.makeTempDirSync();
+  addEventListener("unload", () => Deno.removeSync(scratch, { recursive: true }));
+  const hotswap = binary !== undefined
+    ? [binary]
+    : [Deno.execPath(), "run", "--no-config", "--no-lock", ...PERMISSIONS, bundleCommandLine(`${scratch}/cli`)];
+  for (const name of names) await PARTS[name]({ hotswap, files, scratch });
+}
+
+await run().catch((error: Error) => fail(`${error.message} (it needs GNU time and llvm-objdump-22)`));

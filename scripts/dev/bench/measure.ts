@@ -1,0 +1,61 @@
+/**
+ * Times whole processes, and prints Markdown tables.
+ *
+ * @module
+ */
+
+export interface Measurement {
+  readonly seconds: number;
+  /** Peak resident memory. */
+  readonly megabytes: number;
+}
+
+export interface Bench {
+  /** The command that starts hotswap. */
+  readonly hotswap: readonly string[];
+  /** The code objects of the user's folder. */
+  readonly files: readonly string[];
+  /** Removed at the end. */
+  readonly scratch: string;
+}
+
+/** GNU time reports the peak memory. The command's output is discarded, and it must succeed. */
+function runOnce(command: readonly string[], env: Record<string, string>): Measurement {
+  const start = performance.now();
+  const { success, stderr } = new Deno.Command("/usr/bin/time", { args: ["-f", "%M", ...command], env, stdout: "null" })
+    .outputSync();
+  const seconds = (performance.now() - start) / 1000;
+  const lines = new TextDecoder().decode(stderr).trim().split("\n");
+  if (!success) throw new Error(`${command[0]} failed: ${lines[0]}`);
+  return { seconds, megabytes: Number(lines.at(-1)) * 1024 / 1e6 };
+}
+
+/** Runs the commands in turn, so that all meet the same load, and gives each one's median time and highest memory. */
+export function measure(
+  commands: readonly (readonly string[])[],
+  rounds: number,
+  { before, env = {} }: { before?: () => void; env?: Record<string, string> } = {},
+): Measurement[] {
+  const runs = Array.from({ length: rounds }, () =>
+    commands.map((command) => {
+      before?.();
+      return runOnce(command, env);
+    }));
+  return commands.map((_, n) => ({
+    seconds: runs.map((round) => round[n].seconds).sort((a, b) => a - b)[rounds >> 1],
+    megabytes: Math.max(...runs.map((round) => round[n].megabytes)),
+  }));
+}
+
+export function cells({ seconds, megabytes }: Measurement): string[] {
+  return [`${seconds.toFixed(seconds < 1 ? 3 : 2)} s`, `${megabytes.toFixed(0)} MB`];
+}
+
+export function printTable(
+  title: string,
+  heads: readonly string[],
+  rows: readonly (readonly (string | number)[])[],
+): void {
+  const lines = [heads, heads.map(() => "---"), ...rows].map((row) => `| ${row.join(" | ")} |`);
+  console.log(`## ${title}\n\n${lines.join("\n")}\n`);
+}
