@@ -42,6 +42,9 @@ export function layersOf(data: RecipeData, known: readonly string[], mistakes: M
   const rules = (data.rules ?? []).map(({ kernels, at, ...rule }, n): Layer => {
     const path = ["rules", n];
     if (Object.keys(rule).length === 0) mistakes.add(path, "this rule sets nothing; give it passes, skip or a setting");
+    if (at !== undefined && "max-growth" in rule) {
+      mistakes.add([...path, "max-growth"], "max-growth is for a whole function, so it cannot go with at", "key");
+    }
     const selectors = [
       ...kernels === undefined ? [] : [compileSelector(kernels, [...path, "kernels"], mistakes)],
       ...at === undefined ? [] : [compileSelector({ at }, path, mistakes)],

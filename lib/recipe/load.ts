@@ -55,7 +55,7 @@ export function loadRecipe(file: RecipeFile, files: RecipeFiles): Promise<Loaded
 /** What two parents have in common counts once, where it first comes. A pass that is defined again keeps its turn. */
 function merged(parent: Recipe, child: Recipe): Recipe {
   const { name, from, to, entryTrampolines, strictMode } = child;
-  const added = child.defined.filter((pass) => !parent.layers.some((layer) => origins.get(pass) === layer));
+  const added = child.defined.filter((pass) => !parent.layers.includes(pass.definedIn));
   return {
     ...parent,
     ...definedOnly({ name, from, to, entryTrampolines, strictMode }),
@@ -64,9 +64,6 @@ function merged(parent: Recipe, child: Recipe): Recipe {
     warnings: [...new Set([...parent.warnings, ...child.warnings])],
   };
 }
-
-/** The top layer of the file that defines a pass. */
-const origins = new WeakMap<DefinedPass, Recipe["layers"][number]>();
 
 class Loader {
   readonly #loaded = new Map<string, LoadedRecipe>();
@@ -91,7 +88,7 @@ class Loader {
 
     const warnings: string[] = [];
     const names = new Set<string>();
-    const defined = definitions.flatMap(([key, definition]) => {
+    const passes = definitions.flatMap(([key, definition]) => {
       const name = canonicalName(key);
       const problem = nameProblem(name, names);
       if (problem !== undefined) mistakes.add(["define", key], problem, "key");
@@ -99,7 +96,7 @@ class Loader {
       return this.#define(name, definition, ["define", key], mistakes, warnings) ?? [];
     });
     const layers = layersOf(data, [...names, ...passNames(parent)], mistakes);
-    for (const pass of defined) origins.set(pass, layers[0]);
+    const defined = passes.map((pass) => ({ ...pass, definedIn: layers[0] }));
     const { name = file.name, from, to, "entry-trampolines": entryTrampolines, "strict-mode": strictMode } = data;
     const recipe = merged(parent, { name, from, to, entryTrampolines, strictMode, layers, defined, warnings });
     checkSteppings(recipe, data, mistakes);
@@ -130,7 +127,7 @@ class Loader {
     path: Path,
     mistakes: Mistakes,
     warnings: string[],
-  ): DefinedPass | undefined {
+  ): Omit<DefinedPass, "definedIn"> | undefined {
     const changes = [given.changes ?? []].flat()
       .flatMap((text, n) => mistakes.attempt([...path, "changes", n], () => stateName(text)) ?? []);
     if ("plan" in given) {

@@ -65,6 +65,8 @@ export interface DefinedPass {
   readonly pass: Pass;
   /** Its definition as plain data; for a pass in TypeScript, the hash of its modules. */
   readonly definition: unknown;
+  /** The top level of its file. */
+  readonly definedIn: Layer;
 }
 
 /** The keys that hold for a whole object. */

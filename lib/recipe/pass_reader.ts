@@ -25,7 +25,7 @@ const MOST_SCRATCH = { sgpr: 16, vgpr: 32 } as const;
 /** Each line that holds an instruction, with the index of the string that it came from. */
 export function linesOf(texts: readonly string[]): { text: string; index: number }[] {
   return texts.flatMap((block, index) =>
-    withoutComments(block).split("\n").map((text) => ({ text: text.trim(), index }))
+    withoutComments(block.replace(/#.*/g, "")).split("\n").map((text) => ({ text: text.trim(), index }))
   ).filter(({ text }) => text !== "");
 }
 

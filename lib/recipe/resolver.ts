@@ -53,6 +53,7 @@ function tightest(limits: readonly GrowthLimit[]): GrowthLimit | undefined {
 
 export class ObjectResolver {
   readonly #starts = new Map<Kernel, CodeFunction>();
+  readonly #known = new Map<Kernel, Resolution>();
   readonly #addresses = new Map<CodeFunction, Set<number>>();
 
   constructor(readonly resolutions: Resolutions, readonly decoded: DecodedObject, readonly origin: ObjectOrigin) {
@@ -80,10 +81,12 @@ export class ObjectResolver {
   resolve(code: CodeFunction, address?: number): Resolution[] {
     const { origin, decoded } = this;
     const kernels = this.kernelsRunning(code);
-    const subjects = kernels.length === 0
-      ? [{ kernel: undefined, code }]
-      : kernels.map((kernel) => ({ kernel, code: this.#starts.get(kernel) ?? code }));
-    return [...new Set(subjects.map((subject) => this.resolutions.of({ ...subject, origin, decoded, address })))];
+    if (kernels.length === 0) return [this.resolutions.of({ origin, decoded, kernel: undefined, code, address })];
+    const resolveKernel = (kernel: Kernel): Resolution =>
+      this.resolutions.of({ origin, decoded, kernel, code: this.#starts.get(kernel) ?? code, address });
+    if (address !== undefined) return [...new Set(kernels.map(resolveKernel))];
+    for (const kernel of kernels) if (!this.#known.has(kernel)) this.#known.set(kernel, resolveKernel(kernel));
+    return [...new Set(kernels.map((kernel) => this.#known.get(kernel)!))];
   }
 
   planFor(code: CodeFunction): FunctionPlan {

@@ -15,9 +15,18 @@ export const RECIPE_VERSION = 1;
 const TEXT = { type: "string" };
 const NUMBER = { type: "integer" };
 
-const text = z.string().min(1);
+const text = z.string().trim().min(1);
 const texts = list(text);
-const assembly = list(z.string());
+/** YAML reads `[s_mov_b32 s0, 1]` as two items. */
+const OPERAND = /^(-?\d|[sv](\d|\[)|_$|\$(?!instruction|mnemonic)|(m0|vcc|exec|off|null)\b)/;
+const instructions = z.preprocess(
+  (value: string) => typeof value === "number" ? String(value) : value,
+  z.string().trim().refine(
+    (line) => !OPERAND.test(line),
+    "expected an instruction; in a [list], put quotes around each",
+  ),
+);
+const assembly = list(instructions);
 const textOrNumber = z.union([z.string(), z.number()], { error: 'expected a number, or text such as ">=104"' });
 const comparisons = list(textOrNumber);
 
@@ -41,7 +50,7 @@ const selectorTests = {
   "sgpr-count": comparisons.optional().describe('The declared SGPRs: 64, ">=104" or "32..64".'),
   "vgpr-count": comparisons.optional().describe("The declared VGPRs."),
   "code-size": comparisons.optional().describe('The bytes of the kernel\'s own instructions: ">64k".'),
-  "has": texts.optional().describe("Patterns, one of which an instruction of the kernel matches."),
+  "has": assembly.optional().describe("Patterns, one of which an instruction of the kernel matches."),
   "at": sites,
 };
 type SelectorTests = z.ZodObject<typeof selectorTests>;
@@ -103,10 +112,10 @@ const rule = mapping({
 
 const passDefinition = mapping({
   "summary": z.string().optional().describe("One line about the pass."),
-  "match": texts.describe("Instruction patterns such as `s_sleep $n`, or kernel-entry, or block-start."),
+  "match": assembly.describe("Instruction patterns such as `s_sleep $n`, or kernel-entry, or block-start."),
   "where": z.record(z.string(), comparisons).optional().describe("By capture, conditions of which one must hold."),
-  "unless-preceded-by": texts.optional().describe("Patterns for the instruction before, in the same block."),
-  "unless-followed-by": texts.optional().describe("Patterns for the instruction after, in the same block."),
+  "unless-preceded-by": assembly.optional().describe("Patterns for the instruction before, in the same block."),
+  "unless-followed-by": assembly.optional().describe("Patterns for the instruction after, in the same block."),
   "scratch": z.record(z.string(), text).optional().describe("Registers to borrow, by name: sgpr, 2 sgprs, 4 vgprs."),
   "before": assembly.optional().describe("Instructions to run before the matched one."),
   "replace": assembly.optional().describe("Instructions to run in its place."),

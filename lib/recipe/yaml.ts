@@ -38,7 +38,8 @@ export function readYaml(bytes: Uint8Array, file: string): RecipeDocument {
     throw new InputError(printable(`${place}: ${cause}`));
   };
   if (bytes.length > LARGEST_RECIPE) fail(`${file}:1:1`, "a recipe may be at most 1 MiB long");
-  const text = withoutJsonComments(decodeText(bytes, file));
+  // Text that is pasted from a page may have no-break spaces.
+  const text = withoutJsonComments(decodeText(bytes, file).replaceAll("\u00a0", " "));
   const failAt = (offset: number, cause: string): never => fail(placeIn(file, text, offset), cause);
   const nesting = new RegExp(`(?:[[{]\\s*|[-?] +){${DEEPEST}}`).exec(text);
   if (nesting !== null) failAt(nesting.index, `a recipe may nest at most ${DEEPEST} deep`);

@@ -38,6 +38,8 @@ Deno.test("a mistake gives its file, line, column, cause and a suggestion", asyn
       ["version: 1\nname: !!js/function 'f() {}'", "2:7: Unresolved tag"],
       ["version: 1\ndefine: { clause: { match: s_nop, replace: [] } }", "2:11: clause is the name of a built-in pass"],
       [define("before: s_nop 0"), "4:5: the key match is missing"],
+      [define("match: s_sleep\nafter: [s_mov_b32 s0, 1]"), "5:27: expected an instruction; in a [list], put quotes"],
+      ["version: 1\nrules: { at: k+4, max-growth: 8 }", "2:19: max-growth is for a whole function"],
       [define("match: s_sleep"), "3:3: a pass needs before, replace, after or refuse"],
       [
         define("match: s_slep $n\nafter: s_nop 0"),
@@ -171,6 +173,8 @@ Deno.test("a recipe reads the same however it was typed or saved", async () => {
       CLEAN.replace(/[\w-]+:|ds-2addr|my-pass|watermark-only|gfx\S+/g, (name) => name.toUpperCase()),
       CLEAN.replace(/[[\]]/g, "").replace("{ name: my-pass }", "my-pass").replace("- kernels", "  kernels"),
       CLEAN.replace("true", "yes"),
+      CLEAN.replaceAll(": ", ":\u00a0"),
+      CLEAN.replace(`"s_sleep $n"`, `" s_sleep $n "`),
       json,
     ].entries()
   ) assert.equal(await describe(variant), expected, `variant ${n}`);

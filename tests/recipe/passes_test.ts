@@ -53,7 +53,8 @@ Deno.test("conditions narrow a match", async () => {
 Deno.test("captures, their parts and arithmetic fill the new code", async () => {
   const split = {
     match: "ds_load_b64 $dst, $address offset:$n",
-    replace: "ds_load_b32 $dst[0], $address offset:$n\nds_load_b32 $dst[1], $address offset:$n+4 ; the high half",
+    replace:
+      "ds_load_b32 $dst[0], $address offset:$n # the low half\nds_load_b32 $dst[1], $address offset:$n+4 ; the high half",
   };
   assert.deepEqual(await edited(split, ["ds_load_b64 v[2:3], v0", "ds_load_b64 v[4:5], v0 offset:16"]), [
     "ds_load_b32 v2, v0",
