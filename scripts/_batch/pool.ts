@@ -1,5 +1,5 @@
 /**
- * Spreads objects over threads. A worker starts only when an object would otherwise wait, so a single object needs none.
+ * Spreads objects over threads. A worker starts only when an object would otherwise wait.
  *
  * @module
  */
@@ -15,9 +15,19 @@ import type { Reply, Request } from "./worker.ts";
 
 /** With more jobs than this, reading and writing for the workers is enough for the main thread. */
 const MOST_JOBS_WITH_MAIN = 4;
+/** While the main thread rewrites it cannot feed the workers, so it takes no part if any input is larger than this. */
+const LARGEST_INPUT_WITH_MAIN = 2 ** 20;
 /** A worker gets objects in advance, up to this count and size, since the main thread may be busy when it needs one. */
 const ADVANCE_OBJECTS = 6;
 const ADVANCE_BYTES = 2 ** 20;
+
+export interface PoolSettings {
+  readonly planOptions: PlanOptions;
+  readonly detail: Detail;
+  readonly jobs: number;
+  /** In bytes. */
+  readonly largestInput: number;
+}
 
 interface Job {
   readonly bytes: Uint8Array;
@@ -41,12 +51,15 @@ export class Pool {
   #mainWorks: boolean;
   #isMainBusy = false;
 
-  constructor(jobs: number, private readonly options: PlanOptions, private readonly detail: Detail) {
-    this.#mainWorks = jobs <= MOST_JOBS_WITH_MAIN;
+  constructor(private readonly settings: PoolSettings) {
+    const { jobs, largestInput } = settings;
+    this.#mainWorks = jobs === 1 || (jobs <= MOST_JOBS_WITH_MAIN && largestInput <= LARGEST_INPUT_WITH_MAIN);
     this.#mostWorkers = this.#mainWorks ? jobs - 1 : jobs;
   }
 
-  run(bytes: Uint8Array, place: Place, plan: Plan): Promise<ObjectResult> {
+  /** A run's only object is not worth a worker. */
+  run(bytes: Uint8Array, place: Place, plan: Plan, isOnlyObject: boolean): Promise<ObjectResult> {
+    this.#mainWorks ||= isOnlyObject;
     return new Promise((resolve, reject) => {
       this.#waiting.push({ bytes, place, plan, resolve, reject });
       this.#dispatch();
@@ -86,7 +99,7 @@ export class Pool {
     try {
       // Loaded here, so that a run that the cache serves never loads the engine.
       const { runObjectJob } = await import("./object_job.ts");
-      resolve(await runObjectJob(bytes, plan, this.detail));
+      resolve(await runObjectJob(bytes, plan, this.settings.detail));
     } catch (error) {
       reject(error);
     }
@@ -98,7 +111,7 @@ export class Pool {
     lane.jobs.push(job);
     // A member is a view, and sending a view would copy its whole container.
     const bytes = job.bytes.slice();
-    const { options, detail } = this;
+    const { planOptions: options, detail } = this.settings;
     const request: Request = { options, detail, place: job.place, description: job.plan.description, bytes };
     lane.worker.postMessage(request, [bytes.buffer]);
   }

@@ -7,20 +7,17 @@
 import { sha256 } from "../../lib/hash.ts";
 import type { Plan } from "../../lib/rewrite/plan.ts";
 import type { Place } from "../_cli/objects.ts";
-import { loadPlans, type PlanOptions, type Plans } from "../_cli/plan_options.ts";
+import { loadPlans, type Plans } from "../_cli/plan_options.ts";
 import { buildId } from "./build_id.ts";
 import type { Cache } from "./cache.ts";
-import type { Detail, ObjectResult } from "./object_job.ts";
-import { Pool } from "./pool.ts";
+import type { ObjectResult } from "./object_job.ts";
+import { Pool, type PoolSettings } from "./pool.ts";
 
 /** How much of the results is kept for duplicates yet to come. */
 const REMEMBERED_BYTES = 256 * 2 ** 20;
 const BYTES_PER_SITE = 200;
 
-export interface RewriterSettings {
-  readonly planOptions: PlanOptions;
-  readonly detail: Detail;
-  readonly jobs: number;
+export interface RewriterSettings extends PoolSettings {
   readonly deduplicates: boolean;
   readonly cache: Cache | undefined;
 }
@@ -38,7 +35,7 @@ export class Rewriter {
     readonly settings: RewriterSettings,
     private readonly plans: Plans,
   ) {
-    this.#pool = new Pool(settings.jobs, settings.planOptions, settings.detail);
+    this.#pool = new Pool(settings);
   }
 
   /** @throws {InputError} If the recipe is wrong. */
@@ -51,7 +48,7 @@ export class Rewriter {
     const { cache } = this.settings;
     const plan = this.plans.planFor(place);
     const remembers = mayRepeat && this.settings.deduplicates;
-    const run = (): Promise<ObjectResult> => this.#pool.run(bytes, place, plan);
+    const run = (): Promise<ObjectResult> => this.#pool.run(bytes, place, plan, !mayRepeat);
     if (!remembers && cache === undefined) return run();
     const key = (await Promise.all([hash ?? sha256(bytes), this.planKey(place)])).join();
     const make = cache === undefined ? run : () => this.#throughCache(cache, key, bytes.length, run);

@@ -67,6 +67,7 @@ export async function runBatch(
     planOptions,
     detail: options.report !== undefined ? "pressure" : json ? "sites" : "counts",
     jobs,
+    largestInput: files.reduce((largest, { size }) => Math.max(largest, size), 0),
     deduplicates: options.dedup,
     cache: options.cache ? new (await import("./cache.ts")).Cache() : undefined,
   });
