@@ -25,19 +25,22 @@ export function enterSymbols(listing: Listing, walk: Walk): void {
   const { old, code, findings } = listing;
   const fail = (symbol: ObjectSymbol, problem: string): void =>
     findings.inKernel({ kind: "stale-symbol" }, undefined, `symbol ${quoted(symbol.name)} ${problem}`);
-  const byName = new Map<string, ObjectSymbol[]>();
+  // A new local may share a global's name. Locals that share one keep their order, and new ones come last.
+  const keyOf = ({ name, kind, isGlobal }: ObjectSymbol): string => `${isGlobal ? "+" : "-"}${kind} ${name}`;
+  const byKey = new Map<string, ObjectSymbol[]>();
   for (const symbol of code.object.symbols.toReversed()) {
     if (!matters(code.object, symbol)) continue;
-    if (!byName.has(symbol.name)) byName.set(symbol.name, []);
-    byName.get(symbol.name)!.push(symbol);
+    const key = keyOf(symbol);
+    if (!byKey.has(key)) byKey.set(key, []);
+    byKey.get(key)!.push(symbol);
   }
   const kernelEntries = new Set(old.object.kernels.map(({ entry }) => entry));
   const descriptors = new Set(old.object.kernels.map(({ descriptor }) => descriptor.symbol));
 
   for (const before of old.object.symbols) {
     if (!matters(old.object, before)) continue;
-    const after = byName.get(before.name)?.pop();
-    if (after === undefined || after.kind !== before.kind || after.isGlobal !== before.isGlobal) {
+    const after = byKey.get(keyOf(before))?.pop();
+    if (after === undefined) {
       fail(before, "is gone");
       continue;
     }
@@ -61,7 +64,7 @@ export function enterSymbols(listing: Listing, walk: Walk): void {
   }
   // A symbol that follows its code in one table only is two symbols.
   const oldNames = new Set(old.object.symbols.filter(({ isGlobal }) => isGlobal).map(({ name }) => name));
-  for (const added of [...byName.values()].flat()) {
+  for (const added of [...byKey.values()].flat()) {
     if (added.isGlobal) fail(added, oldNames.has(added.name) ? "differs between the two tables" : "is new, and global");
   }
 }

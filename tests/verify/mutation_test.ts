@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { SpanKind } from "../../lib/object/address_map.ts";
 import { findSection, readCodeObject } from "../../lib/object/read.ts";
+import { nextCodeAddress } from "../../lib/object/write.ts";
 import { describeViolation, verifyRewrite } from "../../lib/verify/verify.ts";
 import { LABELS, Mutant, REWRITES, SOURCE } from "./subject.ts";
 
@@ -166,3 +167,12 @@ for (const [damage, placements, mutate, reason] of MUTATIONS) {
     }
   });
 }
+
+Deno.test("verifyRewrite() accepts a new local symbol that has a kernel's name", () => {
+  const { bytes } = new Mutant(REWRITES.relocate).write((object) => {
+    const address = nextCodeAddress(object);
+    const padding = new Uint8Array(new Uint32Array(96).fill(0xbf9f0000).buffer);
+    return { appended: { address, bytes: padding, symbols: [{ name: "k", address, size: 0 }] } };
+  });
+  assert.deepEqual(verifyRewrite(SOURCE, bytes).violations, []);
+});

@@ -72,14 +72,15 @@ export function verifyByExecution(
         }
       }
     }
-    const changer = passes.find(({ changes, changesMemory, changesMode }) =>
-      changes.size > 0 || changesMemory || changesMode
+    // Seeded memory does not make sums exact, and a split along K rounds once more.
+    const changer = passes.find(({ name, changes, changesMemory, changesMode }) =>
+      changes.size > 0 || changesMemory || changesMode || name === "wmma-k-split"
     );
     runner = new KernelRunner(listing, passes, programs, seed, stepBudget, stepping);
     for (const pair of kernels) {
       let outcome = runner.run(pair);
       if (outcome.kind === "different" && changer !== undefined) {
-        outcome = { kind: "not-run", reason: `${changer.name} declares changes, which may be why ${outcome.reason}` };
+        outcome = { kind: "not-run", reason: `${changer.name} may change results, which may be why ${outcome.reason}` };
       }
       record(outcome, { subject: "kernel", kernel: pair.kernel.name, address: undefined, oldAddress: undefined });
     }
