@@ -1,0 +1,134 @@
+/**
+ * What a wave finds in its registers when it starts, rebuilt from the target's intrinsics.
+ *
+ * @module
+ */
+
+import { EXEC_LO, TTMP0 } from "../isa/registers.ts";
+import type { Kernel } from "../object/types.ts";
+import type { RaiseContext } from "./context.ts";
+import { CONSTANT_POINTER, PRIVATE_POINTER, type Value } from "./ir/graph.ts";
+import { FIRST_VGPR } from "./registers.ts";
+
+export const CLUSTER_POSITION = TTMP0 + 6;
+const GRID_YZ = TTMP0 + 7;
+const WAVE_NUMBER = TTMP0 + 8;
+const GRID_X = TTMP0 + 9;
+const TTMP_COUNT = 16;
+const AXES = ["x", "y", "z"] as const;
+const MOST_USER_SGPRS = 32;
+const LARGEST_CLUSTER = 16;
+
+/** Byte offsets in the dispatch packet. */
+const Packet = { groupSizeX: 4, groupSizeY: 6, privateBytes: 24 } as const;
+
+/** The fixed shape of the kernel's clusters; undefined if it declares none. */
+export function clusterShape({ clusterDims }: Kernel): readonly number[] | undefined {
+  return clusterDims?.some((size) => size !== 0) ? clusterDims : undefined;
+}
+
+/** Bits 7:0 of MODE at entry: the rounding and denormal modes. */
+export function initialMode({ descriptor }: Kernel): number {
+  return descriptor.rsrc1 >> 12 & 0xff;
+}
+
+export function seedRegisters(context: RaiseContext): void {
+  checkModes(context);
+  seedUserSgprs(context);
+  seedIds(context);
+  context.write(EXEC_LO, context.launched);
+  context.scratch = allocateScratch(context);
+  context.commit();
+}
+
+function checkModes(context: RaiseContext): void {
+  const { rsrc1, rsrc3, ldsBytes } = context.kernel.descriptor, mode = initialMode(context.kernel);
+  if (mode & 0xf) context.refuse("unsupported-floating-point-mode", "it does not round to nearest even");
+  if (rsrc1 >> 26 & 1) context.refuse("unsupported-floating-point-mode", "it sets FP16_OVFL");
+  if (rsrc3 >> 17 & 1) context.refuse("unsupported-launch", "it allocates VGPRs as it runs");
+  const { ldsLimit, name } = context.profile;
+  if (ldsBytes > ldsLimit) {
+    context.refuse("unsupported-on-target", `it needs ${ldsBytes} bytes of LDS, and ${name} has ${ldsLimit}`);
+  }
+}
+
+function loadConstant({ b }: RaiseContext, pointer: string, offset: number, type: "i16" | "i32"): Value {
+  const address = b.offset(b.call(`amdgcn.${pointer}.ptr`, CONSTANT_POINTER), offset);
+  return b.resize(b.emit("load", type, [address], `load ${type}, $0`), "i32");
+}
+
+function seedUserSgprs(context: RaiseContext): void {
+  const { b, kernel: { descriptor } } = context;
+  const pointer = (name: string): Value[] =>
+    b.split(b.cast("ptrtoint", b.call(`amdgcn.${name}.ptr`, CONSTANT_POINTER), "i64"));
+  const unknown = (what: string, count: number): Value[] => Array(count).fill(context.unknown(`it uses ${what}`));
+  const byProperty = [
+    () => unknown("the private segment buffer", 4),
+    () => pointer("dispatch"),
+    () => pointer("queue"),
+    () => pointer("kernarg.segment"),
+    () => b.split(b.call("amdgcn.dispatch.id", "i64")),
+    () => unknown("the flat scratch base from its user SGPRs", 2),
+    () => unknown("the private segment size", 1),
+  ];
+  const words = byProperty.flatMap((seed, bit) => descriptor.properties >> bit & 1 ? seed() : []);
+
+  const preloaded = descriptor.kernargPreload & 0x7f, first = descriptor.kernargPreload >> 7;
+  const declared = descriptor.rsrc2 >> 1 & 0x3f, needed = words.length + preloaded;
+  if (needed > Math.min(declared, MOST_USER_SGPRS)) {
+    context.refuse("user-sgpr-layout-mismatch", `its descriptor enables ${needed} user SGPRs, and counts ${declared}`);
+  }
+  if (preloaded > 0 && 4 * (first + preloaded - 1) >= descriptor.kernargBytes) {
+    context.refuse("user-sgpr-layout-mismatch", `it preloads past its ${descriptor.kernargBytes} bytes of arguments`);
+  }
+  for (let n = 0; n < preloaded; n++) words.push(loadConstant(context, "kernarg.segment", 4 * (first + n), "i32"));
+  words.forEach((word, register) => context.write(register, word));
+}
+
+function seedIds(context: RaiseContext): void {
+  const { b, kernel } = context, { rsrc2 } = kernel.descriptor;
+  for (let n = 0; n < TTMP_COUNT; n++) context.write(TTMP0 + n, context.unknown(`it uses ttmp${n}`));
+
+  // In a cluster the grid counts clusters, and another register has the workgroup's position in its own.
+  const shape = clusterShape(kernel) ?? [1, 1, 1];
+  const volume = shape.reduce((product, size) => product * size, 1);
+  if (shape.length !== 3 || volume < 1 || volume > LARGEST_CLUSTER) {
+    context.refuse("unsupported-source-cluster-dims", `its clusters have no fixed shape: [${shape.join(", ")}]`);
+  }
+  const wantsYz = (rsrc2 >> 8 & 3) !== 0;
+  const groups = AXES.map((axis, n) => n === 0 || wantsYz ? b.call(`amdgcn.workgroup.id.${axis}`, "i32") : b.i32(0));
+  const [x, y, z] = groups.map((id, n) => shape[n] === 1 ? id : b.binary("udiv", id, shape[n]));
+  context.write(GRID_X, x);
+  context.write(GRID_YZ, rsrc2 >> 9 & 1 ? b.or(b.and(y, 0xffff), b.shift("shl", z, 16)) : y);
+  const sizes = [...shape, volume].reduce((bits, size, n) => bits | size - 1 << 12 + 4 * n, 0);
+  const position = (bits: Value, id: Value, n: number): Value =>
+    shape[n] === 1 ? bits : b.or(bits, b.shift("shl", b.binary("urem", id, shape[n]), 4 * n));
+  context.write(CLUSTER_POSITION, groups.reduce(position, b.i32(sizes)));
+
+  const items = AXES.map((axis) => b.call(`amdgcn.workitem.id.${axis}`, "i32"));
+  const packed = items.slice(0, (rsrc2 >> 11 & 3) + 1).reduce((all, id, n) => b.or(all, b.shift("shl", id, 10 * n)));
+  context.write(FIRST_VGPR, packed);
+
+  const known = b.or(b.shift("shl", waveNumber(context, items), 25), wantsYz ? 1 << 30 : 0);
+  const detail = "it uses bits 24:0 of ttmp8, the index of its dispatch packet";
+  context.write(WAVE_NUMBER, b.emit("partly_known", "i32", [known, b.i32(25)], detail));
+}
+
+function waveNumber(context: RaiseContext, [x, y, z]: Value[]): Value {
+  const { b } = context;
+  if (context.profile.waveSize === 32) return b.call("amdgcn.wave.id", "i32");
+  const [width, height] = [Packet.groupSizeX, Packet.groupSizeY].map((at) =>
+    loadConstant(context, "dispatch", at, "i16")
+  );
+  const flat = b.add(x, b.mul(width, b.add(y, b.mul(height, z))));
+  return b.shift("lshr", b.emit("readlane", "i32", [flat, b.i32(0)], "", "lanes"), 5);
+}
+
+/** A stack that grows as the kernel runs becomes a dynamic `alloca`, so that the launch sizes it, as it did before. */
+function allocateScratch(context: RaiseContext): Value | undefined {
+  const { b, kernel: { descriptor: { scratchBytes, usesDynamicStack } } } = context;
+  if (scratchBytes === 0 && !usesDynamicStack) return undefined;
+  const size = usesDynamicStack ? loadConstant(context, "dispatch", Packet.privateBytes, "i32") : undefined;
+  const shape = size ? "i8, $0" : `[${scratchBytes} x i8]`;
+  return b.emit("alloca", PRIVATE_POINTER, size ? [size] : [], `alloca ${shape}, align 16, addrspace(5)`, "read");
+}

@@ -1,0 +1,59 @@
+/**
+ * Conversions between floats of 16 bits or more, and integers.
+ *
+ * @module
+ */
+
+import type { Builder } from "../ir/builder.ts";
+import type { Type, Value } from "../ir/graph.ts";
+import type { Handler, Handlers } from "../operands.ts";
+import { arithmetic, type Compute, FLOATS } from "./define.ts";
+
+/** A bf16 is the top of an f32, whatever the denormal mode. */
+export function widenFloat(b: Builder, value: Value): Value {
+  if (value.type !== "bfloat") return b.cast("fpext", value, "float");
+  return b.bitcast(b.shift("shl", b.resize(b.bitcast(value, "i16"), "i32"), 16), "float");
+}
+
+/** The fence stops LLVM from folding a product into the conversion as `x * y + 0`, which loses the sign of a zero. */
+export function narrowFloat(b: Builder, value: Value, type: Type): Value {
+  return b.cast("fptrunc", b.math("arithmetic.fence", value), type);
+}
+
+export function addConversions(handlers: Handlers): void {
+  const set = (name: string, handler: Handler): void => {
+    handlers.set(`v_cvt_${name}`, handler).set(`s_cvt_${name}`, handler);
+  };
+  // The conversions to an integer saturate anyway, so `clamp` changes no result.
+  const toInteger = (type: Type, compute: Compute): Handler => arithmetic(type, compute, compute);
+  for (const [suffix, type] of Object.entries(FLOATS)) {
+    const size = type === "half" ? 16 : 32, integer = `i${size}`;
+    for (const [sign, letter] of [["i", "s"], ["u", "u"]]) {
+      set(`${suffix}_${sign}${size}`, arithmetic(integer, (b, x) => b.cast(`${letter}itofp`, x, type)));
+      set(`${sign}${size}_${suffix}`, toInteger(type, (b, x) => b.call(`fpto${letter}i.sat`, integer, [x])));
+    }
+  }
+  set("floor_i32_f32", toInteger("float", (b, x) => b.call("fptosi.sat", "i32", [b.math("floor", x)])));
+  for (const byte of [0, 1, 2, 3]) {
+    set(`f32_ubyte${byte}`, arithmetic("i32", (b, x) => b.cast("uitofp", b.field(x, 8 * byte, 8), "float")));
+  }
+
+  set("f32_f16", arithmetic("half", widenFloat));
+  set("f32_bf16", arithmetic("bfloat", widenFloat));
+  set("hi_f32_f16", (operation) => {
+    operation.write(widenFloat(operation.b, operation.half(operation.registers(operation.sources[0])[0], 1, "half")));
+  });
+  set("f16_f32", arithmetic("float", (b, x) => narrowFloat(b, x, "half")));
+  set("f64_f32", arithmetic("float", (b, x) => b.cast("fpext", x, "double")));
+  set("f32_f64", arithmetic("double", (b, x) => b.cast("fptrunc", x, "float")));
+  for (const [suffix, type] of Object.entries({ f16: "half", bf16: "bfloat" })) {
+    set(`pk_${suffix}_f32`, arithmetic("float", (b, ...pair) => b.vector(pair.map((x) => narrowFloat(b, x, type)))));
+  }
+  set("pk_rtz_f16_f32", arithmetic("float", (b, x, y) => b.call("amdgcn.cvt.pkrtz", "<2 x half>", [x, y])));
+  for (const type of ["i16", "u16"]) {
+    set(
+      `pk_norm_${type}_f32`,
+      arithmetic("float", (b, x, y) => b.call(`amdgcn.cvt.pknorm.${type}`, "<2 x i16>", [x, y])),
+    );
+  }
+}

@@ -1,0 +1,107 @@
+/**
+ * Instructions that name lanes or move data between them.
+ *
+ * @module
+ */
+
+import { fetchFromLanes } from "../dpp.ts";
+import type { Value } from "../ir/graph.ts";
+import type { Handler, Handlers, Operation } from "../operands.ts";
+import { LANES } from "../projection.ts";
+
+const ROW = 16;
+
+function laneNumber(operation: Operation): Value {
+  const { b } = operation, number = operation.source(1);
+  return number.constant === undefined ? b.and(number, LANES - 1) : b.i32(Number(number.constant) % LANES);
+}
+
+function readLane(operation: Operation, lane: Value): void {
+  operation.write(
+    operation.b.emit("readlane", "i32", [operation.allLanes(operation.sources[0])[0], lane], "", "lanes"),
+  );
+}
+
+/** Each lane takes the word of the lane that it names, or 0 if that one is off. */
+function gather(operation: Operation, word: Value, from: Value, fetchesInactive: boolean = false): void {
+  const { context } = operation, move = (offered: Value): Value => context.projection.permute(offered, from);
+  operation.writeRegisters(
+    fetchFromLanes(context, [word], { move, fetchesInactive, readsZero: true, enabled: -1 }).words,
+  );
+}
+
+function permuteRows(crosses: boolean, isVariable: boolean): Handler {
+  return (operation) => {
+    const { b, context } = operation, { projection, profile } = context, { lane } = projection;
+    const selectors = operation.sources.slice(1).map((operand) => operation.read(operand));
+    const move = (word: Value): Value => {
+      if (profile.waveSize === LANES && !isVariable) {
+        const args = [b.i32(0), word, ...selectors, b.i1(false), b.i1(true)];
+        return b.call(crosses ? "amdgcn.permlanex16" : "amdgcn.permlane16", "i32", args, "lanes");
+      }
+      const chosen = isVariable
+        ? selectors[0]
+        : b.resize(b.shift("lshr", b.pair(selectors[0], selectors[1]), b.shift("shl", lane, 2)), "i32");
+      return projection.permute(word, b.or(b.and(crosses ? b.not(lane) : lane, ROW), b.and(chosen, ROW - 1)));
+    };
+    // Here `op_sel` holds DPP's `fi` and `bound_ctrl`.
+    const [fetchesInactive, readsZero] = [0, 1].map((bit) => (operation.field("op_sel") >> bit & 1) === 1);
+    const shuffle = { move, fetchesInactive, readsZero, enabled: -1 };
+    const { words, mask } = fetchFromLanes(context, operation.allLanes(operation.sources[0]), shuffle);
+    operation.mask = mask;
+    operation.writeRegisters(words);
+  };
+}
+
+/** The lane that this one reads under a `ds_swizzle_b32` pattern. */
+function swizzleSource({ b, context: { projection: { lane } } }: Operation, pattern: number): Value {
+  const low = pattern & 31, middle = pattern >> 5 & 31;
+  if (pattern >= 0xe000) {
+    const kept = [...low.toString(2)].filter((digit) => digit === "1").length;
+    return b.or(b.shift("lshr", b.shift("lshr", b.math("bitreverse", lane), 27), kept), b.and(lane, low));
+  }
+  if (pattern >= 0xc000) return b.or(b.and(lane, low), b.and(b.add(lane, pattern >> 10 & 1 ? -middle : middle), ~low));
+  if (pattern < 0x8000) return b.xor(b.or(b.and(lane, low), middle), pattern >> 10);
+  return b.or(b.and(lane, ~3), b.and(b.shift("lshr", b.i32(pattern), b.shift("shl", b.and(lane, 3), 1)), 3));
+}
+
+export function addLaneOperations(handlers: Handlers): void {
+  handlers.set("v_readlane_b32", (operation) => readLane(operation, laneNumber(operation)));
+  handlers.set("v_readfirstlane_b32", (operation) => {
+    const { b, context } = operation;
+    // With no lane on, the count is 32, and so the lane is 0.
+    readLane(operation, b.and(b.call("cttz", "i32", [context.exec, b.i1(false)]), LANES - 1));
+  });
+  handlers.set("v_writelane_b32", (operation) => {
+    const { b, context } = operation, register = operation.vgpr(operation.destination)!;
+    const args = [operation.source(0), laneNumber(operation), context.registers.read(register)];
+    context.write(register, b.emit("writelane", "i32", args, "", "lanes"));
+  });
+  handlers.set("v_mbcnt_lo_u32_b32", (operation) => {
+    operation.write(operation.context.projection.countBelow(operation.source(0), operation.source(1)));
+  });
+  handlers.set("v_mbcnt_hi_u32_b32", (operation) => operation.write(operation.source(1)));
+
+  for (const [name, fetchesInactive] of [["ds_bpermute_b32", false], ["ds_bpermute_fi_b32", true]] as const) {
+    handlers.set(name, (operation) => {
+      const { b } = operation, from = b.shift("lshr", b.add(operation.source(0), operation.field("offset")), 2);
+      gather(operation, operation.allLanes(operation.sources[1])[0], from, fetchesInactive);
+    });
+  }
+  handlers.set("ds_swizzle_b32", (operation) => {
+    gather(operation, operation.allLanes(operation.sources[0])[0], swizzleSource(operation, operation.field("offset")));
+  });
+  for (const [name, crosses] of [["v_permlane16", false], ["v_permlanex16", true]] as const) {
+    handlers.set(`${name}_b32`, permuteRows(crosses, false)).set(`${name}_var_b32`, permuteRows(crosses, true));
+  }
+  handlers.set("v_permlane16_swap_b32", (operation) => {
+    const { b, context } = operation, { projection } = context, [first, second] = operation.operands;
+    const [x, y] = [first, second].map((operand) => operation.allLanes(operand)[0]);
+    if (operation.vgpr(first) === operation.vgpr(second)) operation.unsupported("it swaps a register with itself");
+    const isUpper = b.compare("uge", projection.lane, ROW);
+    const received = projection.permute(b.select(isUpper, x, y), b.xor(projection.lane, ROW));
+    context.readsIdleLanes = true;
+    operation.write(b.select(isUpper, received, x), first);
+    operation.write(b.select(isUpper, y, received), second);
+  });
+}

@@ -1,0 +1,48 @@
+/**
+ * The handler of every operation that can be raised, by its name. Families name their members by pattern, so some names
+ * here belong to no instruction.
+ *
+ * @module
+ */
+
+import type { Handler, Handlers } from "../operands.ts";
+import { addAtomics } from "./atomics.ts";
+import { addComparisons } from "./compare.ts";
+import { addControl } from "./control.ts";
+import { addConversions } from "./conversions.ts";
+import { addFloats } from "./float.ts";
+import { addIndexedMoves } from "./indexed.ts";
+import { addLaneOperations } from "./lanes.ts";
+import { addMatrices } from "./matrix.ts";
+import { addScalarAlu } from "./scalar_alu.ts";
+import { addScalarLoads } from "./scalar_memory.ts";
+import { addSmallFloats } from "./small_floats.ts";
+import { addTransfers } from "./transfers.ts";
+import { addVectorIntegers } from "./vector_integer.ts";
+
+const FAMILIES = [
+  addControl,
+  addScalarAlu,
+  addScalarLoads,
+  addComparisons,
+  addVectorIntegers,
+  addFloats,
+  addConversions,
+  addSmallFloats,
+  addIndexedMoves,
+  addLaneOperations,
+  addTransfers,
+  addAtomics,
+  addMatrices,
+];
+
+let handlers: Handlers | undefined;
+
+/** The table is built on first use, so that importing the toolkit stays quick. */
+export function handlerFor(name: string): Handler | undefined {
+  if (handlers === undefined) {
+    handlers = new Map();
+    for (const add of FAMILIES) add(handlers);
+  }
+  return handlers.get(name);
+}

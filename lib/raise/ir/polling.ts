@@ -1,0 +1,86 @@
+/**
+ * Finds loops that may be waiting for another wave. LLVM must not hoist their loads, and two waves that share a wave64
+ * must not run them apart: the one that waits could keep the other from ever running.
+ *
+ * A loop polls if its exit depends on a read of shared memory that is atomic or coherent, or on any such read when it
+ * depends on nothing that the loop itself changes. Retrying a compare-and-swap with what the last try found is no
+ * wait, since it fails only when another wave has got ahead.
+ *
+ * @module
+ */
+
+import type { DominatorTree } from "./dominators.ts";
+import { type Block, FLAT_POINTER, inputsOf, PRIVATE_POINTER, type Value, valuesOf } from "./graph.ts";
+
+/** How many enclosing loops a block is examined for, which keeps deep nests linear. */
+const NESTING_LIMIT = 8;
+
+/** The values in `loop` that the roots depend on. */
+function sliceOf(roots: readonly Value[], loop: ReadonlySet<Block>): Set<Value> {
+  const inLoop = (value: Value): boolean => loop.has(value.block!);
+  const slice = new Set(roots.filter(inLoop));
+  for (const value of slice) for (const input of inputsOf(value)) if (inLoop(input)) slice.add(input);
+  return slice;
+}
+
+function isMask({ op, isExec, args }: Value): boolean {
+  return isExec || op === "ballot" || (op !== "phi" && args.some((input) => input.isExec || input.op === "ballot"));
+}
+
+/** Whether the slice compares something that the loop itself changes, in a register or in the lane's own memory. */
+function makesProgress(slice: ReadonlySet<Value>, values: readonly Value[]): boolean {
+  const stores = values.some(({ op }) => op === "store");
+  const changing = new Set<Value>();
+  for (const value of values) {
+    if (!slice.has(value) || isMask(value)) continue;
+    const operands = value.op === "merge" ? [value.args[1]] : value.args;
+    const isVariable = value.op === "load" && stores && [FLAT_POINTER, PRIVATE_POINTER].includes(value.args[0].type);
+    if (value.op === "phi" || isVariable || operands.some((input) => changing.has(input))) changing.add(value);
+  }
+  return [...changing].some(({ op }) => op.startsWith("icmp") || op.startsWith("fcmp"));
+}
+
+function isRetry(exchange: Value, loop: ReadonlySet<Block>): boolean {
+  if (exchange.op !== "cmpxchg") return false;
+  const expected = new Set([exchange.args[1]]);
+  for (const value of expected) {
+    if (value === exchange) return true;
+    // Only copies are followed: a constant that is chosen by the last result makes a lock.
+    const copied = value.op === "merge" ? value.args.slice(1) : value.kind === "pure" ? value.args : [];
+    if (value.op !== "select") { for (const input of copied) if (loop.has(input.block!)) expected.add(input); }
+  }
+  return false;
+}
+
+function pollsOf(loop: ReadonlySet<Block>): Value[] {
+  const blocks = [...loop].sort((a, b) => a.order - b.order), values = [...valuesOf(blocks)];
+  if (!values.some(({ access }) => access) || values.some(({ op }) => op.startsWith("amdgcn.s.barrier"))) return [];
+  const decidedBy = (branches: Block[]): Set<Value> => sliceOf(branches.flatMap((block) => block.selector ?? []), loop);
+  const exit = decidedBy(blocks.filter((block) => block.successors.some((successor) => !loop.has(successor))));
+  const progresses = makesProgress(exit, values);
+  // Without progress any branch counts, as one inside the loop may set the flag that ends it.
+  const reads = [...progresses ? exit : decidedBy(blocks)].filter(({ access }) => access);
+  if (reads.some((read) => isRetry(read, loop))) return [];
+  return progresses ? reads.filter(({ access }) => access!.isCoherent) : reads;
+}
+
+/** The reads by which loops may wait. */
+export function findPolls(blocks: readonly Block[], dominators: DominatorTree): Set<Value> {
+  const polls = new Set<Value>();
+  const depths = new Uint8Array(blocks.length);
+  for (const header of blocks.toReversed()) {
+    const latches = header.predecessors.filter((latch) => latch.order >= header.order);
+    if (latches.length === 0) continue;
+    // A loop with several entries has no header that bounds it, but it lies beyond the first of them.
+    const isNatural = latches.every((latch) => dominators.dominates(header, latch));
+    const loop = new Set([header, ...latches]);
+    for (const block of loop) {
+      if (block === header) continue;
+      for (const before of block.predecessors) if (isNatural || before.order > header.order) loop.add(before);
+      if (depths[block.order] === NESTING_LIMIT) loop.delete(block);
+    }
+    for (const block of loop) depths[block.order] = Math.min(depths[block.order] + 1, NESTING_LIMIT);
+    for (const poll of pollsOf(loop)) polls.add(poll);
+  }
+  return polls;
+}

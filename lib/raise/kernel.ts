@@ -1,0 +1,147 @@
+/**
+ * Raises one kernel: lifts it, simplifies it, checks what the projection needs, and prints its body.
+ *
+ * @module
+ */
+
+import type { Kernel } from "../object/types.ts";
+import { BARRIER } from "./barriers.ts";
+import { RaiseContext } from "./context.ts";
+import { NO_SITE, Unraisable } from "./failure.ts";
+import { Demand } from "./ir/demand.ts";
+import { DominatorTree } from "./ir/dominators.ts";
+import { type Block, inputsOf, sweep, type Value, valuesOf } from "./ir/graph.ts";
+import { blocksRunApart } from "./ir/halves.ts";
+import { Masks } from "./ir/masks.ts";
+import { findPolls } from "./ir/polling.ts";
+import { printBody } from "./ir/print.ts";
+import { simplify } from "./ir/simplify.ts";
+import { lift, type Lifted } from "./lift.ts";
+import type { Profile } from "./profile.ts";
+import type { Source } from "./source.ts";
+
+export interface KernelBody {
+  /** From the first label to the last terminator. */
+  readonly text: string;
+  /** The spans of data that it refers to. */
+  readonly data: ReadonlySet<number>;
+}
+
+interface Prepared extends Lifted {
+  readonly context: RaiseContext;
+  readonly demand: Demand;
+  /** The lanes without a work-item must run too. */
+  readonly isWholeWave: boolean;
+}
+
+/** @throws {Unraisable} */
+export function raiseKernel(source: Source, kernel: Kernel, profile: Profile): KernelBody {
+  let prepared = prepare(new RaiseContext(source, kernel, profile), false);
+  const polls = findPolls(prepared.blocks, prepared.demand.masks.dominators);
+  if (profile.waveSize === 64) {
+    const apart = blocksRunApart(prepared.blocks, prepared.exit);
+    for (const { block, site } of polls) {
+      if (!apart.has(block!)) continue;
+      const detail = "a loop may wait here for another wave, which could be the other half of the same wave64";
+      throw new Unraisable("cross-wave-spin", detail, site);
+    }
+    if ([...apart].some(({ values }) => values.some(({ op }) => op === BARRIER))) {
+      prepared = prepare(new RaiseContext(source, kernel, profile), true);
+    }
+  }
+
+  const { context, blocks, demand, isWholeWave } = prepared;
+  markPolls(prepared, new Set([...polls].map(({ site }) => site)));
+  for (const { op, args } of valuesOf(blocks)) {
+    // The target's own ballot has every lane that runs.
+    if (op === "ballot" && (isWholeWave ? args[1].isConstant(-1) : args[1] === context.launched)) args.pop();
+  }
+  const { projection } = context;
+  const body = printBody(blocks, demand, (value, nameOf) => projection.spell(value, nameOf));
+  const prologue = projection.prologue(isWholeWave).map((line) => `\n  ${line}`).join("");
+  return { text: body.replace(/^.*/, (label) => label + prologue), data: context.data };
+}
+
+/** Has each load by which a loop may wait read memory every time, and acquire what the other wave wrote before. */
+function markPolls({ blocks, context: { b } }: Prepared, sites: ReadonlySet<number>): void {
+  for (const block of blocks) {
+    const { values } = b.block = block;
+    block.values = [];
+    for (const value of values) {
+      block.values.push(value);
+      if (value.op !== "load" || !sites.has(value.site)) continue;
+      value.form = value.form.replace(/^load (?!volatile)/, "$&volatile ");
+      b.fence("acquire", "workgroup");
+    }
+  }
+}
+
+function prepare(context: RaiseContext, meetsAtBarriers: boolean): Prepared {
+  const { b, launched, entry } = context;
+  const { blocks, exit } = lift(context, meetsAtBarriers);
+  // Paths merge at a rendezvous, but the claims were proved before it was asked for.
+  if (!meetsAtBarriers) checkObligations(context);
+  const dominators = DominatorTree.from(entry);
+  simplify(blocks, b);
+  simplify(blocks, b, new Masks(blocks, launched, dominators));
+  for (const value of valuesOf(blocks)) if (value.op === "under") value.replacement = value.args[1];
+  simplify(blocks, b);
+
+  const masks = new Masks(blocks, launched, dominators);
+  const isWholeWave = context.readsIdleLanes || usesIdleLanes(blocks, masks);
+  if (!isWholeWave) {
+    for (const value of valuesOf(blocks)) {
+      if (value.op === "on" && value.args[0] === launched) value.replacement = b.i1(true);
+    }
+    simplify(blocks, b);
+  }
+  if (isWholeWave && context.profile.waveSize === 64) keepIdleHalfOut(context);
+  sweep(blocks);
+  const demand = new Demand(blocks, b.count, masks);
+  demand.dropMerges(blocks);
+  checkEntryValues(blocks);
+  return { blocks, exit, context, demand, isWholeWave };
+}
+
+/** In a wave64 that runs all its lanes, a half with no work-item is no source wave, and must do nothing. */
+function keepIdleHalfOut({ b, entry, launched }: RaiseContext): void {
+  if (!entry.values.includes(launched)) entry.values.unshift(launched);
+  b.block = entry;
+  entry.selector = b.compare("eq", launched, 0);
+}
+
+/** Whether a lane without a work-item may be switched on, or hold a scalar. */
+function usesIdleLanes(blocks: readonly Block[], masks: Masks): boolean {
+  const isBeyondLaunch = (mask: Value): boolean => !masks.isWithin(mask, masks.launched);
+  for (const { op, args, guard } of valuesOf(blocks)) {
+    if (op === "writelane" || (op === "ballot" && isBeyondLaunch(args[1]))) return true;
+    const on = op === "merge" ? args[0] : guard;
+    if (on?.op === "on" && isBeyondLaunch(on.args[0])) return true;
+  }
+  return false;
+}
+
+function checkObligations({ obligations }: RaiseContext): void {
+  const proved = new Map<Value, boolean>();
+  for (const [flag, expected, otherwise] of obligations) {
+    for (const pending = [flag]; pending.length > 0;) {
+      const value = pending.pop()!;
+      if (proved.get(value) === expected) continue;
+      if (value.op !== "phi" && !value.isConstant(Number(expected))) throw otherwise;
+      proved.set(value, expected);
+      for (const input of value.args) pending.push(input);
+    }
+  }
+}
+
+function checkEntryValues(blocks: readonly Block[]): void {
+  const taint = new Map<Value, string>();
+  for (const value of valuesOf(blocks)) {
+    const isUnknown = value.op === "unknown" || value.op === "partly_known";
+    const detail = isUnknown ? value.form : inputsOf(value).map((input) => taint.get(input)).find(Boolean);
+    if (detail === undefined) continue;
+    if (value.site !== NO_SITE) throw new Unraisable("unsupported-entry-sgpr-source", detail, value.site);
+    taint.set(value, detail);
+  }
+  for (const detail of taint.values()) throw new Unraisable("unsupported-entry-sgpr-source", detail);
+}

@@ -1,0 +1,239 @@
+/**
+ * Turns a kernel's control flow into one function. A call jumps into a copy of the callee, whose return picks its way
+ * back by the return address, so registers and the stack stay just as the source keeps them and recursion needs nothing
+ * special.
+ *
+ * @module
+ */
+
+import { bankModes } from "../analysis/banks.ts";
+import { BlockFlag, NO_BLOCK } from "../analysis/graph.ts";
+import type { Program } from "../analysis/program.ts";
+import type { Stop } from "../analysis/reach.ts";
+import { SCC, VCC_LO } from "../isa/registers.ts";
+import { Flow } from "../isa/types.ts";
+import { type Barriers, DirectBarriers, Rendezvous } from "./barriers.ts";
+import type { RaiseContext } from "./context.ts";
+import { seedRegisters } from "./entry.ts";
+import { type RaiseReason, Unraisable } from "./failure.ts";
+import { handlerFor } from "./handlers/mod.ts";
+import { Block, reversePostorder, type Value } from "./ir/graph.ts";
+import { Operation } from "./operands.ts";
+
+/** Callees are copied for each call until the copies have this many instructions; then calls share a copy. */
+const COPY_BUDGET = 20_000;
+
+const STOPS: Readonly<Record<Stop["cause"], readonly [RaiseReason, string]>> = {
+  "undecodable": ["undecodable-instruction", "execution reaches a word that is no instruction"],
+  "runs-off-section": ["unterminated-kernel-extent", "execution runs off the end of the code"],
+  "target-outside-code": ["kernel-boundary-violation", "it goes outside the code, or where a register says"],
+  "overlaps-instruction": ["kernel-boundary-violation", "execution reaches the middle of an instruction"],
+};
+
+interface Call {
+  /** Stands for the return address. Its high word tells copies of one call apart. */
+  readonly token: Value;
+  readonly caller: Frame;
+  readonly continuation: number;
+  readonly site: number;
+}
+
+/** One copy of a function, or the kernel itself. */
+class Frame {
+  readonly blocks = new Map<number, Block>();
+  readonly calls: Call[] = [];
+  /** Where its returns meet; undefined until one is found. */
+  exit: Block | undefined;
+
+  /** @param link The first of the SGPRs that hold the return address. */
+  constructor(readonly start: number, readonly link?: number, readonly parent?: Frame) {}
+}
+
+export interface Lifted {
+  /** In reverse postorder. */
+  readonly blocks: Block[];
+  readonly exit: Block;
+}
+
+/** With `meetsAtBarriers`, the halves of a wave64 may reach barriers by different paths. */
+export function lift(context: RaiseContext, meetsAtBarriers: boolean): Lifted {
+  return new Lifter(context, meetsAtBarriers).lift();
+}
+
+class Lifter {
+  readonly #program: Program;
+  readonly #exit = new Block();
+  readonly #barriers: Barriers;
+  readonly #pending: [Frame, number][] = [];
+  readonly #functions: Frame[] = [];
+  readonly #shared = new Map<string, Frame>();
+  #copied = 0;
+  #callCount = 0;
+
+  constructor(readonly context: RaiseContext, meetsAtBarriers: boolean) {
+    this.#program = context.source.program;
+    this.#barriers = new (meetsAtBarriers ? Rendezvous : DirectBarriers)(context, this.#exit);
+  }
+
+  lift(): Lifted {
+    const { context } = this, { b } = context, { graph, space } = this.#program;
+    seedRegisters(context);
+    const word = space.wordAt(context.kernel.entry), start = graph.blockStartingAt(word);
+    if (start === NO_BLOCK) this.#refuseStop(word);
+
+    // The way straight out is for half of a wave64 that holds no source wave. Its condition comes later, if it needs one.
+    const body = new Block();
+    context.entry.leave([this.#exit, body], b.i1(false));
+    b.block = body;
+    this.#barriers.start(this.#blockOf(new Frame(start), start));
+    for (let next = 0; next < this.#pending.length; next++) this.#liftBlock(...this.#pending[next]);
+    for (const frame of this.#functions) this.#returnFrom(frame);
+    this.#barriers.finish();
+    context.registers.seal();
+
+    const blocks = reversePostorder(context.entry, (block) => block.successors.toReversed());
+    blocks.forEach((block, order) => block.order = order);
+    return { blocks, exit: this.#exit };
+  }
+
+  #blockOf(frame: Frame, source: number): Block {
+    let block = frame.blocks.get(source);
+    if (block === undefined) {
+      frame.blocks.set(source, block = new Block());
+      this.#pending.push([frame, source]);
+    }
+    return block;
+  }
+
+  #liftBlock(frame: Frame, source: number): void {
+    const { context } = this, { b } = context, { blockStarts, graph, isa, ids, at } = this.#program;
+    b.block = frame.blocks.get(source)!;
+    const last = blockStarts[source + 1] - 1;
+    if (frame.parent) this.#copied += last + 1 - blockStarts[source];
+    for (let index = blockStarts[source]; index <= last; index++) {
+      b.site = index;
+      if (context.source.stops.has(at[index])) this.#refuseStop(at[index]);
+      const flow = isa.flow[ids[index]];
+      if (flow === Flow.Next || flow === Flow.Trap || flow === Flow.Leave) this.#liftInstruction(index);
+    }
+
+    const next = (): Block => this.#following(frame, graph.next[source], last);
+    const taken = (): Block => this.#following(frame, graph.taken[source], last);
+    switch (isa.flow[ids[last]]) {
+      case Flow.Branch:
+      case Flow.RelativeJump:
+        return b.block.leave([taken()]);
+      case Flow.ConditionalBranch:
+        return b.block.leave([...new Set([taken(), next()])], this.#condition(isa.name(ids[last])));
+      case Flow.Call:
+      case Flow.IndirectCall:
+        return this.#call(frame, source, last);
+      case Flow.IndirectJump:
+        return graph.taken[source] === NO_BLOCK ? this.#return(frame, source, last) : b.block.leave([taken()]);
+      case Flow.End:
+        if (isa.name(ids[last]) !== "s_endpgm") context.refuse("UnsupportedOpcode", "it belongs in a trap handler");
+        return this.#barriers.end();
+      case Flow.Trap:
+        return this.#barriers.end();
+      case Flow.Fault:
+        return context.refuse("unterminated-kernel-extent", "execution runs into padding");
+      default:
+        return b.block.leave([next()]);
+    }
+  }
+
+  #operation(index: number, component?: "X" | "Y"): Operation {
+    const program = this.#program, opcode = program.isa.opcode(program.ids[index]);
+    const bankMode = bankModes(program)[index];
+    return new Operation(this.context, opcode, program.space.words, program.at[index], bankMode, component);
+  }
+
+  #liftInstruction(index: number): void {
+    const { context } = this, { name, components } = this.#program.isa.opcode(this.#program.ids[index]);
+    const run = (operation: string, component?: "X" | "Y"): void => {
+      const handler = handlerFor(operation) ?? context.refuse("UnsupportedOpcode", `${operation} cannot be raised`);
+      this.#operation(index, component).run(handler);
+    };
+    if (components) components.forEach((half, n) => run(half.replace("_dual", ""), n === 0 ? "X" : "Y"));
+    else run(name);
+    context.commit();
+    if (context.waitsForWorkgroup) this.#barriers.wait();
+    context.waitsForWorkgroup = false;
+  }
+
+  #following(frame: Frame, source: number, last: number): Block {
+    const { at, lengths } = this.#program;
+    return source === NO_BLOCK ? this.#refuseStop(at[last] + lengths[last]) : this.#blockOf(frame, source);
+  }
+
+  #refuseStop(word: number): never {
+    const [reason, detail] = STOPS[this.context.source.stops.get(word)?.cause ?? "undecodable"];
+    return this.context.refuse(reason, detail);
+  }
+
+  #condition(name: string): Value {
+    const { b, registers, exec } = this.context;
+    if (name.includes("_scc")) return name.endsWith("1") ? registers.read(SCC) : b.not(registers.read(SCC));
+    const isEmpty = b.compare("eq", name.includes("_vcc") ? registers.read(VCC_LO) : exec, 0);
+    return name.endsWith("nz") ? b.not(isEmpty) : isEmpty;
+  }
+
+  #call(caller: Frame, source: number, site: number): void {
+    const { context } = this, { b } = context, program = this.#program;
+    const start = context.source.calleeOf(source) ??
+      context.refuse("indirect-control-flow", "the function that it calls is not known");
+    const operation = this.#operation(site), link = operation.code(operation.destination);
+    const address = program.addressOf(site) + 4 * program.lengths[site];
+    const token = b.number("i64", BigInt(++this.#callCount) << 32n | BigInt(address));
+    operation.write(token);
+    context.commit();
+
+    const callee = this.#frameFor(start, link, caller);
+    const call = { token, caller, continuation: program.graph.next[source], site };
+    callee.calls.push(call);
+    if (callee.exit) this.#continuationOf(call);
+    b.block.leave([this.#blockOf(callee, start)]);
+  }
+
+  #frameFor(start: number, link: number, caller: Frame): Frame {
+    const key = `${start} ${link}`, shared = this.#shared.get(key);
+    if (shared) {
+      if (this.#copied > COPY_BUDGET) return shared;
+      for (let frame: Frame | undefined = caller; frame; frame = frame.parent) {
+        if (frame.start === start && frame.link === link) return frame;
+      }
+    }
+    const frame = new Frame(start, link, caller);
+    this.#functions.push(frame);
+    this.#shared.set(key, frame);
+    return frame;
+  }
+
+  #continuationOf({ caller, continuation, site }: Call): Block {
+    if (continuation === NO_BLOCK) throw new Unraisable(...STOPS["runs-off-section"], site);
+    return this.#blockOf(caller, continuation);
+  }
+
+  #return(frame: Frame, source: number, site: number): void {
+    const { context } = this, { graph, at } = this.#program;
+    // The arm of a long branch that constants rule out.
+    if (!(graph.flags[source] & BlockFlag.Returns)) return this.#barriers.end();
+    const operation = this.#operation(site);
+    if (operation.code(operation.sources[0]) !== frame.link || context.source.addressedJumps.has(at[site])) {
+      context.refuse("indirect-control-flow", "it is no return, and its target is not known");
+    }
+    if (frame.exit === undefined) { for (const call of frame.calls) this.#continuationOf(call); }
+    context.b.block.leave([frame.exit ??= new Block()]);
+  }
+
+  /** A return address that went through memory cannot be followed, so one that no call made traps. */
+  #returnFrom({ exit, link, calls }: Frame): void {
+    if (exit === undefined) return;
+    const { b, registers } = this.context;
+    b.block = exit;
+    const address = b.pair(registers.read(link!), registers.read(link! + 1));
+    const isStray = calls.map(({ token }) => b.compare("ne", address, token)).reduce((all, each) => b.and(all, each));
+    b.call("trap", "void", [], "effect").guard = isStray;
+    exit.leave(calls.map((call) => this.#continuationOf(call)), address, calls.map(({ token }) => token));
+  }
+}

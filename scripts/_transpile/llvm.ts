@@ -1,0 +1,85 @@
+/**
+ * Lowers IR to a linked code object with LLVM's `opt`, `llc` and `ld.lld`. No shell is involved.
+ *
+ * @module
+ */
+
+import { InputError } from "../../lib/errors.ts";
+import type { Profile } from "../../lib/raise/profile.ts";
+import { printable } from "../../lib/text.ts";
+
+/** The IR uses this release's intrinsics, and gfx1250 is unknown to those before it. */
+const LLVM_VERSION = 22;
+const INSTALL = `Install LLVM ${LLVM_VERSION} and its linker (Debian and Ubuntu: apt install llvm-${LLVM_VERSION} ` +
+  `lld-${LLVM_VERSION}), or name the folder that has them with --llvm`;
+
+/** The command of each tool. */
+export interface Llvm {
+  readonly opt: string;
+  readonly llc: string;
+  readonly lld: string;
+}
+
+/** A tool ran and failed. */
+export class LoweringError extends Error {}
+
+const decoder = new TextDecoder();
+
+async function findTool(name: string, folder: string | undefined): Promise<string> {
+  let older: string | undefined;
+  for (const file of [`${name}-${LLVM_VERSION}`, name]) {
+    const command = folder === undefined ? file : `${folder}/${file}`;
+    let text: string;
+    try {
+      text = decoder.decode((await new Deno.Command(command, { args: ["--version"], stdin: "null" }).output()).stdout);
+    } catch {
+      continue;
+    }
+    const version = Number(/(?:LLVM version|LLD) (\d+)\./.exec(text)?.[1]);
+    if (version >= LLVM_VERSION) return command;
+    older = `${command} is ${version ? `from LLVM ${version}` : "not LLVM's"}`;
+  }
+  const place = folder === undefined ? "on PATH" : `in ${folder}`;
+  throw new InputError(printable(`Cannot transpile: ${older ?? `there is no ${name} ${place}`}. ${INSTALL}`));
+}
+
+/**
+ * Looks in `folder`, or else on PATH, for each tool with and without its version as a suffix.
+ *
+ * @throws {InputError} If one is missing or too old. The message says what to install.
+ */
+export async function findLlvm(folder?: string): Promise<Llvm> {
+  const searches = await Promise.allSettled(["opt", "llc", "ld.lld"].map((name) => findTool(name, folder)));
+  const [opt, llc, lld] = searches.map((search) => {
+    if (search.status === "rejected") throw search.reason;
+    return search.value;
+  });
+  return { opt, llc, lld };
+}
+
+async function run(command: string, args: string[]): Promise<void> {
+  const { success, code, signal, stderr } = await new Deno.Command(command, { args, stdin: "null" }).output();
+  if (success) return;
+  const lines = decoder.decode(stderr).split("\n").filter((line) => line.trim() !== "");
+  const cause = lines.find((line) => /error/i.test(line)) ?? lines[0] ?? `it ended with ${signal ?? `status ${code}`}`;
+  throw new LoweringError(`${command} failed: ${cause.trim().slice(0, 400)}`);
+}
+
+/** @throws {LoweringError} */
+export async function lower(ir: string, { processor, waveSize }: Profile, llvm: Llvm): Promise<Uint8Array> {
+  const folder = await Deno.makeTempDir({ prefix: "hotswap-" });
+  try {
+    const [raised, optimised, compiled, linked] = ["ll", "bc", "o", "co"].map((suffix) =>
+      `${folder}/kernels.${suffix}`
+    );
+    // The source addresses LDS by number, so LLVM must put nothing of its own there.
+    const target = [`-mcpu=${processor}`, `-mattr=+wavefrontsize${waveSize}`, "-disable-promote-alloca-to-lds"];
+    await Deno.writeTextFile(raised, ir);
+    await run(llvm.opt, ["-O2", ...target, raised, "-o", optimised]);
+    await run(llvm.llc, ["-O2", ...target, "-filetype=obj", optimised, "-o", compiled]);
+    await run(llvm.lld, ["-shared", compiled, "-o", linked]);
+    return await Deno.readFile(linked);
+  } finally {
+    await Deno.remove(folder, { recursive: true });
+  }
+}

@@ -1,0 +1,28 @@
+/**
+ * From a gfx1250 object to one for another processor: raise, lower, check.
+ *
+ * @module
+ */
+
+import { readCodeObject } from "../../lib/object/read.ts";
+import { type Finished, finishObject } from "../../lib/raise/finish.ts";
+import { profileFor } from "../../lib/raise/profile.ts";
+import { type RaiseOptions, raiseToIR } from "../../lib/raise/raise.ts";
+import { type Llvm, lower, LoweringError } from "./llvm.ts";
+
+export interface TranspileOptions extends RaiseOptions {
+  readonly to: string;
+}
+
+export async function transpile(bytes: Uint8Array, options: TranspileOptions, llvm: Llvm): Promise<Finished> {
+  const raised = raiseToIR(bytes, options);
+  if (!raised.ok) return raised;
+  const source = readCodeObject(bytes), profile = profileFor(options.to, options.waveSize)!;
+  try {
+    return finishObject(source, await lower(raised.ir, profile, llvm), raised.kernels, profile);
+  } catch (error) {
+    if (!(error instanceof LoweringError)) throw error;
+    const between = { source: source.processor, target: profile.name };
+    return { ok: false, failures: [{ reason: "lowering-failed", detail: error.message, ...between }] };
+  }
+}
