@@ -1,0 +1,109 @@
+import assert from "node:assert/strict";
+import { createHash } from "node:crypto";
+import { InternalError } from "../../lib/errors.ts";
+import { decodeProvenance, PROVENANCE_SECTION } from "../../lib/object/provenance.ts";
+import { findSection, readCodeObject, sectionBytes } from "../../lib/object/read.ts";
+import { ds2addr } from "../../lib/passes/ds_2addr.ts";
+import { DEFAULT_PASSES } from "../../lib/passes/list.ts";
+import { eachSite } from "../../lib/passes/pass.ts";
+import { uniformPlan } from "../../lib/rewrite/plan.ts";
+import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
+import { buildObject } from "../support/build_object.ts";
+import { assembleProgram, buildProgram } from "../support/program.ts";
+
+const SITE = "ds_load_2addr_b32 v[2:3], v1 offset1:1";
+
+function revisionsOf(bytes) {
+  return readCodeObject(bytes).kernels.map(({ revision }) => revision);
+}
+
+/** A user's pass that makes one edit at each instruction with this name. */
+function editing(name, edit) {
+  const pass = {
+    name: "mine",
+    matches: (opcode) => opcode.name === name,
+    plan: eachSite((site) => ({ kind: "edit", site, ...edit })),
+  };
+  return uniformPlan([pass, ...DEFAULT_PASSES]);
+}
+
+Deno.test("rewriteObject() retags each revision key that exists, even if no code changes", async () => {
+  const source = buildProgram(".kernel a revision=B0\ns_endpgm\n.kernel b\ns_endpgm");
+  const { status, bytes } = await rewriteObject(source);
+  assert.equal(status, "rewritten");
+  assert.deepEqual(revisionsOf(bytes), ["A0", undefined]);
+  assert.equal((await rewriteObject(bytes)).status, "unchanged");
+});
+
+Deno.test("rewriteObject() holds the tag back, and says so, if the plan leaves an erratum", async () => {
+  const { bytes, labels } = assembleProgram(`.kernel k revision=B0\ns_clause 0\ns_nop 0\nsite:\n${SITE}\ns_endpgm`);
+  const result = await rewriteObject(bytes, uniformPlan(DEFAULT_PASSES.filter((pass) => pass !== ds2addr)));
+  assert.equal(result.status, "partial");
+  assert.deepEqual(result.remaining, [{ kernel: "k", address: labels.site, instruction: SITE, pass: "ds-2addr" }]);
+  assert.deepEqual(revisionsOf(result.bytes), ["B0"]);
+});
+
+Deno.test("rewriteObject() copies data-only objects, and those built for A0", async () => {
+  const strict = buildObject({
+    processor: "gfx1250-strict",
+    code: [0xbf850000, 0xbf800000, 0xbfb00000],
+    kernels: [{ name: "k" }],
+  });
+  for (const source of [buildObject({ data: 16 }), strict]) assert.ok((await rewriteObject(source)).bytes === source);
+});
+
+Deno.test("rewriteObject() is deterministic, leaves its input alone, and records where the output came from", async () => {
+  const { bytes: source, labels } = assembleProgram(`s_nop 0\nsite:\n${SITE}\ns_endpgm`);
+  const untouched = source.slice();
+  const { bytes, sites } = await rewriteObject(source);
+  assert.deepEqual(source, untouched);
+  assert.deepEqual((await rewriteObject(source)).bytes, bytes);
+  assert.deepEqual(sites, [{
+    kernel: "k",
+    address: labels.site,
+    pass: "ds-2addr",
+    placement: "relocated",
+    borrowed: [],
+  }]);
+
+  const object = readCodeObject(bytes);
+  const { sourceHash, map, passes } = decodeProvenance(sectionBytes(object, findSection(object, PROVENANCE_SECTION)));
+  assert.equal(sourceHash, createHash("sha256").update(source).digest("hex"));
+  const span = map.find(object.kernels[0].entry + 8);
+  assert.deepEqual([map.oldAddress(span), passes[map.pass(span)]], [labels.site, "ds-2addr"]);
+});
+
+Deno.test("rewriteObject() refuses edits that would change control flow", async () => {
+  const source = buildProgram("s_sleep 1\ns_cbranch_scc1 done\ns_get_pc_i64 s[0:1]\ndone:\ns_endpgm");
+  for (
+    const plan of [
+      editing("s_sleep", { after: "s_branch 0" }),
+      editing("s_sleep", { replace: "s_get_pc_i64 s[2:3]" }),
+      editing("s_sleep", { replace: 0xffffffff }),
+      editing("s_cbranch_scc1", { after: "s_nop 0" }),
+      editing("s_cbranch_scc1", { replace: "s_nop 0" }),
+      editing("s_get_pc_i64", { replace: "s_nop 0" }),
+    ]
+  ) assert.deepEqual((await rewriteObject(source, plan)).refusals.map(({ code }) => code), ["unsupported-edit"]);
+  assert.equal(
+    (await rewriteObject(source, editing("s_endpgm", { replace: "s_wait_idle\ns_endpgm" }))).status,
+    "rewritten",
+  );
+});
+
+Deno.test("rewriteObject() blames a user's pass for its own clobber, and itself for a built-in one's", async () => {
+  const source = buildProgram(`s_sleep 1\n${SITE}\nv_mov_b32 v0, s4\ns_endpgm`);
+  const { bytes, refusals } = await rewriteObject(source, editing("s_sleep", { after: "s_mov_b32 s4, 0" }));
+  assert.equal(bytes, undefined);
+  assert.deepEqual(refusals.map(({ code, pass, instruction }) => [code, pass, instruction]), [[
+    "failed-verification",
+    "mine",
+    "s_sleep 1",
+  ]]);
+
+  const broken = {
+    ...ds2addr,
+    plan: (...args) => [...ds2addr.plan(...args)].map((edit) => ({ ...edit, after: "s_mov_b32 s4, 0" })),
+  };
+  await assert.rejects(rewriteObject(source, uniformPlan([broken])), InternalError);
+});
