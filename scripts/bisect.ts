@@ -6,7 +6,7 @@
 
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
 import { avoidingRecipe } from "../lib/bisect/avoidance.ts";
-import { bisect, type Bisection, type Candidate, type Outcome, type Suspect } from "../lib/bisect/bisect.ts";
+import { bisect, type Bisection, type Candidate, type Outcome, type Subject } from "../lib/bisect/bisect.ts";
 import { InputError } from "../lib/errors.ts";
 import type { Change } from "../lib/explain/changes.ts";
 import { describeChange } from "../lib/explain/describe.ts";
@@ -31,6 +31,7 @@ const PLACEHOLDER = "{}";
 const VARIABLE = "HOTSWAP_CANDIDATE";
 /** As in `git bisect run`. */
 const CANNOT_TEST = 125;
+const DIFFS_SHOWN = 4;
 const INTERRUPTS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
 interface Options {
@@ -171,24 +172,36 @@ async function report(result: Bisection, path: string, tester: Tester, { bad, js
     if (lastOutput !== "") { for (const line of lastOutput.trimEnd().split("\n")) message(`  | ${printable(line)}`); }
     return;
   }
-  const { status, others, avoidance, failing } = result;
+  const { status, isExact, others, avoidance, failing } = result;
   const sites = [];
-  for (const site of result.sites) {
-    const { subject: { member }, kernel, pass, address, instruction } = site;
-    sites.push({ member, kernel, pass, address, instruction, change: await changeAt(site, failing, candidates) });
+  for (const [subject, own] of Map.groupBy(result.sites, ({ subject }) => subject)) {
+    const changes = await changesByAddress(subject, failing, candidates);
+    for (const { kernel, pass, address, instruction } of own) {
+      sites.push({ member: subject.member, kernel, pass, address, instruction, change: changes.get(address) });
+    }
   }
   const base = bad === undefined ? DEFAULT_RECIPE_NAME : builtInRecipe(bad) === undefined ? resolve(bad) : bad;
   const recipe = avoidingRecipe(result.sites, base);
-  if (json) return printJson({ path, status, runs, sites, others, avoidance, recipe: `${recipe.join("\n")}\n` });
+  if (json) {
+    return printJson({ path, status, runs, sites, isExact, others, avoidance, recipe: `${recipe.join("\n")}\n` });
+  }
 
   const more = others === 0 ? "" : `, with some of ${counted(others, "other site")}`;
-  print(`The failure needs ${sites.length === 1 ? "this site" : `these ${sites.length} sites together`}${more}:`);
+  const these = sites.length === 1 ? "this site" : `these ${sites.length} sites`;
+  const scope = !isExact
+    ? `some of ${these}, which cannot be tested apart`
+    : sites.length > 1
+    ? `${these} together`
+    : these;
+  print(`The failure needs ${scope}${more}:`);
   for (const { member, kernel, pass, address, instruction } of sites) {
     print(
       printable(`  ${member === undefined ? "" : `${member}: `}${kernel} ${hex(address)}, ${pass}: ${instruction}`),
     );
   }
-  const diffs = new Set(sites.flatMap(({ change }) => change === undefined ? [] : describeChange(change).join("\n")));
+  const diffs = new Set(
+    sites.slice(0, DIFFS_SHOWN).flatMap(({ change }) => change === undefined ? [] : describeChange(change).join("\n")),
+  );
   for (const diff of diffs) print(`\n${diff}`);
   const verdicts = {
     pass: "With this recipe the test passes:",
@@ -198,17 +211,15 @@ async function report(result: Bisection, path: string, tester: Tester, { bad, js
   print(`\n${verdicts[avoidance]}\n\n${recipe.join("\n")}`);
 }
 
-/** Undefined if the bad recipe's fault is to leave the site alone. */
-async function changeAt(
-  { subject, address }: Suspect,
+/** A site has none if the bad recipe's fault is to leave it alone. */
+async function changesByAddress(
+  subject: Subject,
   failing: Candidate,
   candidates: Candidates,
-): Promise<Change | undefined> {
+): Promise<Map<number, Change>> {
   const { bytes } = await candidates.rewrite(subject, failing.planFor(subject));
-  for (const change of (await diffObjects(subject.object, readCodeObject(bytes!))).changes) {
-    if (change.sites.some((site) => site.address === address)) return change;
-  }
-  return undefined;
+  const { changes } = await diffObjects(subject.object, readCodeObject(bytes!));
+  return new Map([...changes].flatMap((change) => change.sites.map(({ address }) => [address, change])));
 }
 
 if (import.meta.main) await runAlone(command);

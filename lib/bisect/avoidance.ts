@@ -21,16 +21,21 @@ function placeOf({ kernel, address, subject: { object } }: Suspect): string {
     : `{ kernel: ${quoted(kernel)}, offset: ${hex(address - start)} }`;
 }
 
+function remedyOf({ good, pass, subject: { member } }: Suspect): string[] {
+  const settings = good && `placement: ${good.placement}, far-jump: ${good.farJump}, sgpr-policy: ${good.sgprPolicy}`;
+  return [
+    ...member === undefined ? [] : [`    kernels: { member: ${quoted(member)} }`],
+    settings === undefined ? `    skip: [${quoted(pass)}]` : `    passes: [{ name: ${quoted(pass)}, ${settings} }]`,
+  ];
+}
+
 /** Lines of YAML. `badRecipe` is what the result extends: a built-in name, or a path. */
 export function avoidingRecipe(sites: readonly Suspect[], badRecipe: string): string[] {
-  const rules = sites.flatMap((site) => {
-    const { good, pass, subject: { member } } = site;
-    const settings = good && `placement: ${good.placement}, far-jump: ${good.farJump}, sgpr-policy: ${good.sgprPolicy}`;
-    return [
-      `  - at: ${placeOf(site)}`,
-      ...member === undefined ? [] : [`    kernels: { member: ${quoted(member)} }`],
-      settings === undefined ? `    skip: [${quoted(pass)}]` : `    passes: [{ name: ${quoted(pass)}, ${settings} }]`,
-    ];
-  });
+  const rules = [...Map.groupBy(sites, (site) => remedyOf(site).join()).values()].flatMap((alike) => [
+    ...alike.length === 1
+      ? [`  - at: ${placeOf(alike[0])}`]
+      : ["  - at:", ...alike.map((site) => `      - ${placeOf(site)}`)],
+    ...remedyOf(alike[0]),
+  ]);
   return ["version: 1", `extends: ${quoted(badRecipe)}`, "rules:", ...rules];
 }

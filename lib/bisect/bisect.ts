@@ -26,6 +26,8 @@ export type Bisection =
     readonly status: "found";
     /** The test fails if these follow the bad recipe. */
     readonly sites: readonly Suspect[];
+    /** False if some of them may be innocent, since the candidates that would tell were skipped. */
+    readonly isExact: boolean;
     /** How many more sites were still bad, of which it needs some. 0 unless it needs very many. */
     readonly others: number;
     readonly failing: Candidate;
@@ -69,11 +71,12 @@ export async function bisect(
 
   const kernelOf = ({ subject, kernel }: Suspect): string => JSON.stringify([subject.member, kernel]);
   const levels = [kernelOf, (site: Suspect) => kernelOf(site) + site.pass, (site: Suspect) => site];
-  const { needed, others } = await narrow(suspects, levels, test);
+  const { needed, isExact, others } = await narrow(suspects, levels, test);
   const culprits = new Set(needed);
   return {
     status: "found",
     sites: suspects.filter((suspect) => culprits.has(suspect)),
+    isExact,
     others: others.length,
     failing: candidateOf("search", [...needed, ...others]),
     avoidance: await test(suspects.filter((suspect) => !culprits.has(suspect)), "avoidance"),

@@ -12,8 +12,9 @@
 export type Outcome = "pass" | "fail" | "skip";
 
 export interface Narrowed<Item> {
-  /** The failure needs each of these, or for a run that could not be split, some of it. */
   readonly needed: readonly Item[];
+  /** Whether the failure needs each of them. Otherwise some could not be tested apart. */
+  readonly isExact: boolean;
   /** Not empty if the search stopped at its limit: `needed` fails only together with some of these. */
   readonly others: readonly Item[];
 }
@@ -34,13 +35,16 @@ export async function narrow<Item>(
 ): Promise<Narrowed<Item>> {
   let needed = items;
   let others: readonly Item[] = [];
+  let isExact = true;
   for (const groupOf of levels) {
+    isExact = true;
     const held = others;
     let pool = [...Map.groupBy(needed, groupOf).values()];
     let found: Item[] = [];
     for (let causes = 0; causes < MAX_CAUSES && pool.length > 0; causes++) {
       const kept = [...held, ...found];
       const [low, high] = await failingCut(pool.length, (count) => test([...kept, ...pool.slice(0, count).flat()]));
+      isExact &&= high - low === 1;
       found = [...pool.slice(low, high).flat(), ...found];
       pool = pool.slice(0, low);
       if (pool.length > 0 && await test([...held, ...found]) === "fail") pool = [];
@@ -48,7 +52,7 @@ export async function narrow<Item>(
     needed = found;
     others = [...held, ...pool.flat()];
   }
-  return { needed, others };
+  return { needed, isExact, others };
 }
 
 /** The longest prefix known to pass, and the shortest known to fail. They are 1 apart unless tests were skipped. */

@@ -6,7 +6,7 @@
 
 import { InputError } from "../../lib/errors.ts";
 import { printable } from "../../lib/text.ts";
-import { onFile } from "./system_errors.ts";
+import { spawn } from "./spawn.ts";
 
 export interface CommandResult {
   /** Undefined if it was killed at the time limit. 128 and the number if a signal ended it. */
@@ -29,16 +29,11 @@ const KILL_PATIENCE_MS = 30_000;
 const DRAIN_PATIENCE_MS = 100;
 
 export async function runTestCommand(
-  [program, ...args]: readonly string[],
+  words: readonly string[],
   options: CommandOptions,
 ): Promise<CommandResult> {
   const { env, timeoutSeconds, interruption } = options;
-  const child = onFile(
-    "run",
-    program,
-    () =>
-      new Deno.Command(program, { args, env, stdin: "null", stdout: "piped", stderr: "piped", detached: true }).spawn(),
-  );
+  const child = spawn(words, { env, stdin: "null", stdout: "piped", stderr: "piped", detached: true });
   let output = "";
   const readers = [child.stdout, child.stderr].map((stream) => stream.pipeThrough(new TextDecoderStream()).getReader());
   const drained = Promise.all(readers.map(async (reader) => {
@@ -55,7 +50,7 @@ export async function runTestCommand(
   if (status === undefined) {
     await killTree(child.pid);
     if (await within(child.status, KILL_PATIENCE_MS) === undefined) {
-      throw new InputError(`Cannot kill ${printable(program)} (process ${child.pid}): the GPU may need a reset`);
+      throw new InputError(`Cannot kill ${printable(words[0])} (process ${child.pid}): the GPU may need a reset`);
     }
   }
   await within(drained, DRAIN_PATIENCE_MS);

@@ -1,0 +1,272 @@
+/*
+ * An HSA tool library, named in HSA_TOOLS_LIB, that has hotswap rewrite each gfx1250 code object that is loaded onto an
+ * A0 agent.
+ *
+ * A load names only an opaque reader, so the hook notes each reader's bytes when it is made. It rewrites at the load,
+ * when the agent is known, and gives the runtime a reader of its own. The runtime keeps pointing into the bytes that it
+ * loaded, so those live until their executable is destroyed.
+ */
+#define _GNU_SOURCE
+#include <elf.h>
+#include <errno.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "api_table.h"
+#include "hook.h"
+#include <hsa/hsa_ext_amd.h>
+#include <hsa/hsa_ven_amd_loader.h>
+
+enum { MACHINE_AMDGPU = 224, MACH_GFX1250 = 0x49, AGENT_NAME_SIZE = 64 };
+
+enum need { NEEDS_NOTHING, NEEDS_A0, NEEDS_STRICT };
+
+struct reader {
+  struct reader *next;
+  uint64_t handle;
+  struct bytes bytes;
+  /* For a file, which the program may close once it has the reader. */
+  void *mapping;
+  size_t mapping_size;
+};
+
+typedef hsa_status_t (*reader_from_range_fn)(hsa_file_t, size_t, size_t, hsa_code_object_reader_t *);
+
+static struct core_table runtime;
+static _Atomic reader_from_range_fn runtime_reader_from_range;
+static bool is_forced, allows_unpatched;
+
+static pthread_mutex_t readers_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct reader *readers;
+
+void complain(const char *format, ...) {
+  char text[1024];
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(text, sizeof text, format, arguments);
+  va_end(arguments);
+  fprintf(stderr, "hotswap hook: %s\n", text);
+}
+
+static void add_reader(struct reader *reader) {
+  pthread_mutex_lock(&readers_lock);
+  reader->next = readers;
+  readers = reader;
+  pthread_mutex_unlock(&readers_lock);
+}
+
+static struct reader *find_reader(uint64_t handle, bool removes) {
+  pthread_mutex_lock(&readers_lock);
+  struct reader **link = &readers;
+  while (*link != NULL && (*link)->handle != handle) link = &(*link)->next;
+  struct reader *found = *link;
+  if (found != NULL && removes) *link = found->next;
+  pthread_mutex_unlock(&readers_lock);
+  return found;
+}
+
+static void free_reader(struct reader *reader) {
+  if (reader != NULL && reader->mapping != NULL) munmap(reader->mapping, reader->mapping_size);
+  free(reader);
+}
+
+/* A reader that cannot be noted still serves other agents. A load onto A0 then fails. */
+static void note_reader(struct reader contents) {
+  struct reader *reader = malloc(sizeof *reader);
+  if (reader == NULL) {
+    if (contents.mapping != NULL) munmap(contents.mapping, contents.mapping_size);
+    return;
+  }
+  *reader = contents;
+  add_reader(reader);
+}
+
+/* A size of 0 means the rest of the file. */
+static void note_file_reader(hsa_code_object_reader_t handle, hsa_file_t file, size_t offset, size_t size) {
+  struct stat info;
+  if (fstat(file, &info) != 0 || (size_t)info.st_size <= offset) return;
+  size_t rest = (size_t)info.st_size - offset;
+  if (size == 0 || size > rest) size = rest;
+  size_t lead = offset % (size_t)sysconf(_SC_PAGESIZE);
+  unsigned char *mapping = mmap(NULL, lead + size, PROT_READ, MAP_PRIVATE, file, (off_t)(offset - lead));
+  if (mapping == MAP_FAILED) return;
+  note_reader((struct reader){NULL, handle.handle, {mapping + lead, size}, mapping, lead + size});
+}
+
+static hsa_status_t reader_from_memory(const void *data, size_t size, hsa_code_object_reader_t *reader) {
+  hsa_status_t status = runtime.reader_from_memory(data, size, reader);
+  if (status == HSA_STATUS_SUCCESS) note_reader((struct reader){.handle = reader->handle, .bytes = {data, size}});
+  return status;
+}
+
+static hsa_status_t reader_from_file(hsa_file_t file, hsa_code_object_reader_t *reader) {
+  hsa_status_t status = runtime.reader_from_file(file, reader);
+  if (status == HSA_STATUS_SUCCESS) note_file_reader(*reader, file, 0, 0);
+  return status;
+}
+
+static hsa_status_t reader_from_range(hsa_file_t file, size_t offset, size_t size, hsa_code_object_reader_t *reader) {
+  hsa_status_t status = runtime_reader_from_range(file, offset, size, reader);
+  if (status == HSA_STATUS_SUCCESS) note_file_reader(*reader, file, offset, size);
+  return status;
+}
+
+/* The note goes first: once the runtime has freed a handle, another thread may get it. */
+static hsa_status_t reader_destroy(hsa_code_object_reader_t handle) {
+  struct reader *reader = find_reader(handle.handle, true);
+  hsa_status_t status = runtime.reader_destroy(handle);
+  if (status == HSA_STATUS_SUCCESS) free_reader(reader);
+  else if (reader != NULL) add_reader(reader);
+  return status;
+}
+
+/* HIP reads an object inside a fat binary through this entry of the loader's own table. */
+static void intercept_loader_table(hsa_ven_amd_loader_1_02_pfn_t *table) {
+  reader_from_range_fn *entry = &table->hsa_ven_amd_loader_code_object_reader_create_from_file_with_offset_size;
+  if (*entry == NULL || *entry == reader_from_range) return;
+  runtime_reader_from_range = *entry;
+  *entry = reader_from_range;
+}
+
+static hsa_status_t get_major_extension_table(uint16_t extension, uint16_t major, size_t size, void *table) {
+  hsa_status_t status = runtime.get_major_extension_table(extension, major, size, table);
+  bool is_loader = status == HSA_STATUS_SUCCESS && extension == HSA_EXTENSION_AMD_LOADER && major == 1;
+  if (is_loader && size >= sizeof(hsa_ven_amd_loader_1_02_pfn_t)) intercept_loader_table(table);
+  return status;
+}
+
+static hsa_status_t get_extension_table(uint16_t extension, uint16_t major, uint16_t minor, void *table) {
+  hsa_status_t status = runtime.get_extension_table(extension, major, minor, table);
+  bool is_loader = status == HSA_STATUS_SUCCESS && extension == HSA_EXTENSION_AMD_LOADER && major == 1;
+  if (is_loader && minor >= 2) intercept_loader_table(table);
+  return status;
+}
+
+/* A gfx1250 that hides its revision counts as A0, since rewritten code runs on both steppings. */
+static enum need need_of(hsa_agent_t agent) {
+  char name[AGENT_NAME_SIZE + 1] = "";
+  uint32_t revision = 0;
+  runtime.agent_get_info(agent, HSA_AGENT_INFO_NAME, name);
+  if (strcmp(name, "gfx1250-strict") == 0) return NEEDS_STRICT;
+  if (is_forced) return NEEDS_A0;
+  if (strcmp(name, "gfx1250") != 0) return NEEDS_NOTHING;
+  hsa_status_t status = runtime.agent_get_info(agent, (hsa_agent_info_t)HSA_AMD_AGENT_INFO_ASIC_REVISION, &revision);
+  return status != HSA_STATUS_SUCCESS || revision == 0 ? NEEDS_A0 : NEEDS_NOTHING;
+}
+
+static bool is_gfx1250(struct bytes object) {
+  Elf64_Ehdr header;
+  if (object.size < sizeof header || memcmp(object.data, ELFMAG, SELFMAG) != 0) return false;
+  memcpy(&header, object.data, sizeof header);
+  return header.e_machine == MACHINE_AMDGPU && (header.e_flags & 0xff) == MACH_GFX1250;
+}
+
+/* Says whether to load an object that could not be rewritten. */
+static bool goes_on_unpatched(void) {
+  complain(allows_unpatched ? "loading the object UNPATCHED, as asked; it may hang the GPU"
+                            : "the load fails; launch --allow-unpatched loads such an object as it is");
+  return allows_unpatched;
+}
+
+/* The bytes to load, which may be `source` itself. `data` is NULL if the load must fail. */
+static struct bytes bytes_to_load(hsa_executable_t executable, struct bytes source, enum need need) {
+  if (!is_gfx1250(source)) return source;
+  struct bytes rewritten = rewrites_hold(executable.handle, source, need == NEEDS_STRICT);
+  return rewritten.data == NULL && goes_on_unpatched() ? source : rewritten;
+}
+
+static hsa_status_t load_agent_code_object(hsa_executable_t executable, hsa_agent_t agent,
+                                           hsa_code_object_reader_t handle, const char *options,
+                                           hsa_loaded_code_object_t *loaded) {
+  enum need need = need_of(agent);
+  if (need == NEEDS_NOTHING) return runtime.load_agent_code_object(executable, agent, handle, options, loaded);
+  struct reader *reader = find_reader(handle.handle, false);
+  if (reader == NULL) {
+    complain("cannot see the bytes of a code object, as its reader was made behind the hook's back");
+    if (!goes_on_unpatched()) return HSA_STATUS_ERROR_INVALID_CODE_OBJECT_READER;
+    return runtime.load_agent_code_object(executable, agent, handle, options, loaded);
+  }
+  struct bytes bytes = bytes_to_load(executable, reader->bytes, need);
+  if (bytes.data == NULL) return HSA_STATUS_ERROR_INVALID_CODE_OBJECT;
+  if (bytes.data == reader->bytes.data) {
+    return runtime.load_agent_code_object(executable, agent, handle, options, loaded);
+  }
+
+  hsa_code_object_reader_t ours;
+  hsa_status_t status = runtime.reader_from_memory(bytes.data, bytes.size, &ours);
+  if (status != HSA_STATUS_SUCCESS) return status;
+  status = runtime.load_agent_code_object(executable, agent, ours, options, loaded);
+  runtime.reader_destroy(ours);
+  return status;
+}
+
+/* The deprecated way in, where the handle is the address of the ELF file, and no size is given. */
+static hsa_status_t load_code_object(hsa_executable_t executable, hsa_agent_t agent, hsa_code_object_t object,
+                                     const char *options) {
+  enum need need = need_of(agent);
+  if (need != NEEDS_NOTHING && object.handle != 0) {
+    const unsigned char *image = (const unsigned char *)(uintptr_t)object.handle;
+    struct bytes bytes = bytes_to_load(executable, (struct bytes){image, elf_extent(image, SIZE_MAX)}, need);
+    if (bytes.data == NULL) return HSA_STATUS_ERROR_INVALID_CODE_OBJECT;
+    object.handle = (uintptr_t)bytes.data;
+  }
+  return runtime.load_code_object(executable, agent, object, options);
+}
+
+static hsa_status_t executable_destroy(hsa_executable_t executable) {
+  struct hold *holds = rewrites_detach(executable.handle);
+  hsa_status_t status = runtime.executable_destroy(executable);
+  if (status == HSA_STATUS_SUCCESS) rewrites_release(holds);
+  else rewrites_reattach(holds);
+  return status;
+}
+
+static bool is_set(const char *name) {
+  const char *value = getenv(name);
+  return value != NULL && *value != '\0' && strcmp(value, "0") != 0;
+}
+
+/* The runtime ignores a tool that fails to start, and would then load every object unpatched. */
+static bool cannot_start(const char *reason) {
+  complain("cannot start: %s", reason);
+  if (allows_unpatched) return false;
+  complain("ending the program, whose kernels would run unpatched; launch --allow-unpatched lets them");
+  _exit(2);
+}
+
+/*
+ * There is no OnUnload: the runtime calls that before it destroys its executables, and resets the table itself. What an
+ * earlier hsa_init left is freed here instead, which is why the library is linked with -z nodelete.
+ */
+__attribute__((visibility("default"))) bool OnLoad(struct api_table *table, uint64_t version, uint64_t failed_count,
+                                                   const char *const *failed_names) {
+  (void)version, (void)failed_count, (void)failed_names;
+  is_forced = is_set("HOTSWAP_HOOK_FORCE");
+  allows_unpatched = is_set("HOTSWAP_HOOK_ALLOW_UNPATCHED");
+  struct core_table *core = table->core;
+  if (core->version.major < FIRST_CORE_VERSION || core->version.major > LAST_CORE_VERSION ||
+      core->version.minor < sizeof *core) {
+    return cannot_start("this runtime's API table has a layout that the hook does not know");
+  }
+  if (core->load_agent_code_object == load_agent_code_object) return true;
+  if (!child_prepare()) return cannot_start(strerror(ENOMEM));
+  rewrites_release_all();
+  while (readers != NULL) free_reader(find_reader(readers->handle, true));
+
+  runtime = *core;
+  core->get_extension_table = get_extension_table;
+  core->get_major_extension_table = get_major_extension_table;
+  core->reader_from_file = reader_from_file;
+  core->reader_from_memory = reader_from_memory;
+  core->reader_destroy = reader_destroy;
+  core->load_code_object = load_code_object;
+  core->load_agent_code_object = load_agent_code_object;
+  core->executable_destroy = executable_destroy;
+  return true;
+}

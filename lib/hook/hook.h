@@ -1,0 +1,36 @@
+/* What the parts of the load hook share. hook.c meets the runtime, rewrites.c keeps results, child.c runs hotswap. */
+#ifndef HOTSWAP_HOOK_H
+#define HOTSWAP_HOOK_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct bytes {
+  const unsigned char *data;
+  size_t size;
+};
+
+/* One line on standard error. */
+void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Reads the command and its environment now, since the program may change them later from any thread. */
+bool child_prepare(void);
+/* What `hotswap rewrite` makes of an object, from malloc. After a complaint, `data` is NULL. */
+struct bytes child_rewrite(struct bytes source, bool strict);
+
+/* How far an ELF64 file in memory extends, by its tables. 0 if it is none, or if they lie beyond `limit`. */
+size_t elf_extent(const unsigned char *image, size_t limit);
+
+/*
+ * The rewrite of `source`, which stays valid until the executable is released. All who ask for the same bytes share
+ * one run of hotswap. `data` is NULL after a complaint, and `source.data` if the object needs no change.
+ */
+struct bytes rewrites_hold(uint64_t executable, struct bytes source, bool strict);
+/* Takes an executable's holds out of the books, before its handle can be given to another. */
+struct hold *rewrites_detach(uint64_t executable);
+void rewrites_reattach(struct hold *holds);
+void rewrites_release(struct hold *holds);
+void rewrites_release_all(void);
+
+#endif

@@ -1,0 +1,142 @@
+/**
+ * `hotswap launch`: runs a ROCm program, and rewrites its kernels as it loads them.
+ *
+ * @module
+ */
+
+import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
+import { fileURLToPath } from "node:url";
+import { InputError } from "../lib/errors.ts";
+import { isElf } from "../lib/object/elf.ts";
+import { builtInRecipe } from "../lib/recipe/built_in.ts";
+import { printable } from "../lib/text.ts";
+import { environment } from "./_cli/failure.ts";
+import { readHead } from "./_cli/files.ts";
+import { hookLibrary } from "./_cli/hook_library.ts";
+import { parsePositive } from "./_cli/number_options.ts";
+import { flush, print } from "./_cli/output.ts";
+import { resolve } from "./_cli/paths.ts";
+import { addPlanOptions, loadPlans, pickPlanOptions, type PlanOptions } from "./_cli/plan_options.ts";
+import { examples, runAlone } from "./_cli/run.ts";
+import { spawn } from "./_cli/spawn.ts";
+
+interface Options {
+  readonly hook?: string;
+  readonly force?: true;
+  readonly allowUnpatched?: true;
+  readonly timeout?: number;
+  readonly printHook?: true;
+}
+
+const FORWARDED = ["SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGALRM"] as const;
+/** A terminal sends these to the program as well, and a second copy may mean "quit at once" to it. */
+const FROM_KEYBOARD: readonly string[] = ["SIGINT", "SIGQUIT"];
+/** Raising these would leave a core file of our own, perhaps over the program's. */
+const DUMPS_CORE = /^SIG(QUIT|ILL|TRAP|ABRT|BUS|FPE|SEGV|XCPU|XFSZ|SYS)$/;
+const SIGNAL_PATIENCE_MS = 500;
+const PERMISSIONS = ["--allow-read", "--allow-write", "--allow-env", "--allow-run", "--allow-sys"];
+
+export function command(): CommandUnknownOpts {
+  const launch = new Command("launch")
+    .usage("[options] -- <program...>")
+    .description(
+      "Run a ROCm program unchanged, and rewrite each gfx1250 code object that it loads onto an A0 GPU, through the " +
+        "cache. An object that is refused fails to load. The exit status is the program's.",
+    )
+    .argument("[program...]", "the program and its arguments")
+    .passThroughOptions()
+    .option("--force", "rewrite for every agent, not only A0")
+    .option("--allow-unpatched", "load an object that cannot be rewritten as it is, which may hang the GPU")
+    .option("--timeout <seconds>", "how long one rewrite may take (default: 600)", parsePositive)
+    .option("--hook <file>", "the hook library, in place of building it with cc on first use")
+    .option("--print-hook", "build the hook library if need be, print its path, and run nothing")
+    .addHelpText(
+      "after",
+      examples(
+        ["hotswap launch -- python train.py", "Rewrite kernels that are compiled at run time, too"],
+        ["hotswap launch --recipe site.yaml -- ./server --port 8000", "With a recipe"],
+      ),
+    )
+    .action(run);
+  return addPlanOptions(launch);
+}
+
+async function run(words: readonly string[], options: Options): Promise<void> {
+  if (options.printHook) return print(await hookLibrary());
+  if (words.length === 0) throw new InputError("Name the program to run: hotswap launch -- PROGRAM...");
+  const planOptions = pickPlanOptions(options);
+  // A mistake should show now, and not at the first load.
+  await loadPlans(planOptions);
+  const hook = options.hook === undefined ? await hookLibrary() : resolve(options.hook);
+  // The runtime ignores a tool that it cannot load.
+  if (!isElf(readHead(hook, 4))) throw new InputError(`${printable(hook)} is not a shared library`);
+
+  const rewrite = [...ownCommand(), "rewrite", "-", "-o", "-", "--cache", "--quiet", ...asArguments(planOptions)];
+  const otherTools = environment("HSA_TOOLS_LIB");
+  await replaceWith(words, {
+    // The empty word ends the list, whatever an outer launch set.
+    ...Object.fromEntries([...rewrite, ""].map((word, n) => [`HOTSWAP_HOOK_ARG${n}`, word])),
+    HOTSWAP_HOOK_FORCE: options.force ? "1" : "0",
+    HOTSWAP_HOOK_ALLOW_UNPATCHED: options.allowUnpatched ? "1" : "0",
+    HOTSWAP_HOOK_TIMEOUT: String(options.timeout ?? ""),
+    // A later tool sees calls sooner, so as the last one the hook hands profilers the code that really runs.
+    HSA_TOOLS_LIB: [otherTools, hook.replace(/[ "\\]/g, "\\$&")].filter(Boolean).join(" "),
+    HSA_TOOLS_REPORT_LOAD_FAILURE: "1",
+    // Without it, the runtime drops HSA_TOOLS_LIB whenever a rocprofiler tool has registered.
+    HSA_TOOLS_ROCPROFILER_V1_TOOLS: "1",
+    HSA_HOTSWAP_DISABLE: environment("HSA_HOTSWAP_DISABLE") ?? "1",
+  });
+}
+
+/** The words that start this hotswap again: as the binary, from a checkout, or from the npm package's bundle. */
+function ownCommand(): string[] {
+  // Deno 1 does not say whether it is a compiled program, but names the program's folder so.
+  if (Deno.build.standalone ?? Deno.mainModule.includes("/deno-compile-")) return [Deno.execPath()];
+  const beside = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
+  const program = import.meta.url.endsWith(".ts")
+    ? [`--config=${beside("../deno.json")}`, beside("./hotswap.ts")]
+    : ["--no-config", fileURLToPath(Deno.mainModule)];
+  return [Deno.execPath(), "run", "--quiet", ...PERMISSIONS, ...program];
+}
+
+/** The program may change its folder, so a recipe's path is made absolute. */
+function asArguments({ recipe, ...others }: PlanOptions): string[] {
+  const located = recipe === undefined || builtInRecipe(recipe) !== undefined ? recipe : resolve(recipe);
+  return Object.entries({ recipe: located, ...others }).filter(([, value]) => value).map(([key, value]) => {
+    const flag = `--${key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
+    return value === true ? flag : `${flag}=${value}`;
+  });
+}
+
+/** As near to `exec` as Deno gets: signals go on to the program, and this process ends as the program did. */
+async function replaceWith(words: readonly string[], env: Record<string, string>): Promise<never> {
+  flush();
+  const hasKeyboard = [Deno.stdin, Deno.stdout, Deno.stderr].some((stream) => stream.isTerminal());
+  const listeners = FORWARDED.map((signal) => {
+    const forward = (): void => {
+      try {
+        if (!hasKeyboard || !FROM_KEYBOARD.includes(signal)) child.kill(signal);
+      } catch {
+        // It has just ended.
+      }
+    };
+    Deno.addSignalListener(signal, forward);
+    return () => Deno.removeSignalListener(signal, forward);
+  });
+  let child: Deno.ChildProcess;
+  let status: Deno.CommandStatus;
+  try {
+    child = spawn(words, { env, stdin: "inherit", stdout: "inherit", stderr: "inherit" });
+    status = await child.status;
+  } finally {
+    for (const remove of listeners) remove();
+  }
+  if (status.signal !== null && !DUMPS_CORE.test(status.signal)) {
+    Deno.kill(Deno.pid, status.signal);
+    await new Promise((resolve) => setTimeout(resolve, SIGNAL_PATIENCE_MS));
+  }
+  // After a signal this is 128 and its number, as a shell would report.
+  Deno.exit(status.code);
+}
+
+if (import.meta.main) await runAlone(command);

@@ -1,0 +1,23 @@
+// The table is the real header's, which is C++, so it judges the layout that the hook mirrors in C.
+#define AMD_INTERNAL_BUILD
+#include <hsa/hsa_api_trace.h>
+
+#include "stand_in.h"
+
+static CoreApiTable core;
+static HsaApiTable root;
+
+void *reset_table(const entries *given, uint32_t core_version) {
+  core = CoreApiTable();
+  core.version = {core_version ? core_version : HSA_CORE_API_TABLE_MAJOR_VERSION, sizeof core, 0, 0};
+#define SET_ENTRY(name) core.name##_fn = given->name##_fn;
+  FOR_EACH_ENTRY(SET_ENTRY)
+  root.version = {HSA_API_TABLE_MAJOR_VERSION, sizeof root, 0, 0};
+  root.core_ = &core;
+  return &root;
+}
+
+entries current_entries() {
+#define GET_ENTRY(name) core.name##_fn,
+  return {FOR_EACH_ENTRY(GET_ENTRY)};
+}
