@@ -17,6 +17,14 @@ export function printable(text: string): string {
   });
 }
 
+/** The same for a line of JSON, which keeps its value. `JSON.stringify` escapes only the lowest control characters. */
+export function printableJson(json: string): string {
+  return json.replace(
+    /[\x7f-\x9f\p{Bidi_Control}\u2028\u2029]/gu,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
+}
+
 /** `1 site`, `2 sites`. */
 export function counted(count: number, noun: string, plural: string = `${noun}s`): string {
   return `${count} ${count === 1 ? noun : plural}`;

@@ -6,6 +6,7 @@
 
 import type { Choices } from "../layout/choices.ts";
 import type { RewriteResult } from "../rewrite/result.ts";
+import { printableJson } from "../text.ts";
 
 export const REPORT_FORMAT = "hotswap-report";
 export const REPORT_VERSION = 1;
@@ -99,11 +100,12 @@ export const ENTRIES_START = ',"entries":[';
 
 /** A report's text in pieces, one entry to a line, so that neither a writer nor a reader needs it all in one string. */
 export function* reportText({ hotswap, shards }: ReportHeader, entries: Iterable<string>): Generator<string> {
-  yield JSON.stringify({ format: REPORT_FORMAT, version: REPORT_VERSION, hotswap, shards }).slice(0, -1) +
+  const header = JSON.stringify({ format: REPORT_FORMAT, version: REPORT_VERSION, hotswap, shards });
+  yield printableJson(header.slice(0, -1)) +
     ENTRIES_START;
   let separator = "\n";
   for (const entry of entries) {
-    yield separator + entry;
+    yield separator + printableJson(entry);
     separator = ",\n";
   }
   yield "\n]}\n";

@@ -6,6 +6,7 @@
  */
 
 import { InputError } from "../../lib/errors.ts";
+import { printableJson } from "../../lib/text.ts";
 import { systemReason } from "./system_errors.ts";
 
 export interface Stream {
@@ -32,7 +33,7 @@ export function print(line: string = ""): void {
 }
 
 export function printJson(value: unknown): void {
-  print(JSON.stringify(value));
+  print(printableJson(JSON.stringify(value)));
 }
 
 /** Results, as they are. */

@@ -56,7 +56,7 @@ testIn("nor does a damaged report", { "in.co": kernel("multicast") }, async (at)
     putFiles(at, { "bad.json": bytes });
     for (const args of [["html"], ["merge"], ["compare", `${at}/good.json`]]) {
       const result = await hotswap("report", ...args, `${at}/bad.json`);
-      assertOrderly({ code: result.code, stdout: args[0] === "merge" ? "" : result.stdout, stderr: result.stderr });
+      assertOrderly(result);
       statuses.add(result.code);
     }
   });

@@ -225,6 +225,15 @@ testIn("names from files cannot drive the terminal", {
   }
 });
 
+testIn("nor can they in JSON, which still has them exactly", { "a\x7f\x9b\u202e.co": SOURCE }, async (at) => {
+  for (const args of [["--json"], ["--report", "-"]]) {
+    const { stdout } = await hotswap("rewrite", at, "--dry-run", ...args);
+    assert.match(stdout, /^[ -~\n]+$/);
+    const data = JSON.parse(stdout);
+    assert.equal((data.entries?.[0] ?? data).name, "a\x7f\x9b\u202e.co");
+  }
+});
+
 Deno.test("each command has help with examples, and its file runs alone", async () => {
   const commands = ["rewrite", "scan", "inspect", "passes", "extract", "report", "cache"];
   const { stdout } = assertExit(await hotswap("--help"), 0);
