@@ -9,4 +9,5 @@ export { exec } from "./execution.ts";
 export { liveness } from "./objects.ts";
 export { open, openAll } from "./open.ts";
 export { defineRecipe, eachSite, refuse } from "./passes.ts";
+export { raiseToIR } from "./raising.ts";
 export { rewrite, scan, verify } from "./rewriting.ts";

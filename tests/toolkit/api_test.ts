@@ -10,7 +10,8 @@ const { liveness, open, openAll, rewrite, verify } = hotswap;
 const CLAUSED = "s_clause 0\ns_load_b32 s4, s[0:1], 0\ns_endpgm";
 
 Deno.test("mod.ts exports these values, and must go on doing so", () => {
-  const names = "InputError InternalError defineRecipe eachSite exec liveness open openAll refuse rewrite scan verify";
+  const names =
+    "InputError InternalError defineRecipe eachSite exec liveness open openAll raiseToIR refuse rewrite scan verify";
   assert.equal(Object.keys(hotswap).join(" "), names);
 });
 

@@ -85,5 +85,5 @@ Deno.test("the examples in the API's documentation run", async () => {
   ];
   const { code, stdout, stderr } = await spawn(command, { cwd: repositoryPath(""), env: { NO_COLOR: "1" } });
   assert.equal(code, 0, stdout + stderr);
-  assert.ok(stdout.match(/\.\.\. ok/g).length >= 9);
+  assert.ok(stdout.match(/\.\.\. ok/g).length >= 10);
 });
