@@ -82,15 +82,19 @@ export class DataImage {
   /** Defines the spans in `used`, every variable, and all that they point to. `taken` has the names in use. */
   definitions(used: Iterable<number>, taken: Set<string>): string[] {
     const variables = this.variables();
-    const needed = new Set([...used, ...variables.map(({ address }) => this.spanAt(address))]);
+    const exported = new Set(variables.map(({ address }) => this.spanAt(address)));
+    const needed = new Set([...used, ...exported]);
     const imports = new Set<string>();
     const spans = new Map<number, string>();
-    for (const span of needed) spans.set(span, this.#define(span, needed, imports));
+    for (const span of needed) spans.set(span, this.#define(span, exported.has(span), needed, imports));
     const claim = (name: string): string => {
       if (taken.has(name)) throw new Unraisable("BadInput", `two symbols are named ${name}`);
       taken.add(name);
       return globalName(name);
     };
+    // Otherwise LLVM gives a span the name of its first variable, and every variable the size of the span.
+    const kept = [...exported].map((span) => `ptr addrspacecast (${GLOBAL_POINTER} @${span} to ptr)`);
+    const keep = `@llvm.compiler.used = appending addrspace(1) global [${kept.length} x ptr] [${kept.join(", ")}]`;
     return [
       ...[...spans].sort(([a], [b]) => a - b).map(([, text]) => text),
       ...variables.map(({ name, size, address }) =>
@@ -99,10 +103,11 @@ export class DataImage {
         }`
       ),
       ...[...imports].map((name) => `${claim(name)} = external addrspace(1) global [0 x i8]`),
+      ...kept.length > 0 ? [`${keep}, section "llvm.metadata"`] : [],
     ];
   }
 
-  #define(index: number, needed: Set<number>, imports: Set<string>): string {
+  #define(index: number, isExported: boolean, needed: Set<number>, imports: Set<string>): string {
     const { start, end, alignment, sections } = this.#spans[index];
     const fields: [type: string, value: string][] = [];
     let next = start;
@@ -134,7 +139,8 @@ export class DataImage {
     const isWritable = sections.some(({ flags }) => flags & SHF_WRITE);
     const type = `<{ ${fields.map(([type]) => type).join(", ")} }>`;
     const contents = `<{ ${fields.map((field) => field.join(" ")).join(", ")} }>`;
-    const kind = isWritable ? "externally_initialized global" : "constant";
+    // The host may set a variable that it can name, even a constant one.
+    const kind = `${isWritable || isExported ? "externally_initialized " : ""}${isWritable ? "global" : "constant"}`;
     return `@${index} = private addrspace(1) ${kind} ${type} ${contents}, align ${alignment}`;
   }
 

@@ -12,7 +12,7 @@ import type { RaiseFailure } from "./failure.ts";
 import type { Profile } from "./profile.ts";
 
 export type Finished =
-  | { readonly ok: true; readonly bytes: Uint8Array }
+  | { readonly ok: true; readonly bytes: Uint8Array; readonly kernels: readonly string[] }
   | { readonly ok: false; readonly failures: readonly RaiseFailure[] };
 
 /** A dynamic stack holds the source's fixed frame too, above the output's own. */
@@ -68,5 +68,5 @@ export function finishObject(
       });}
   }
   if (failures.length > 0) return { ok: false, failures };
-  return { ok: true, bytes: writeCodeObject(output, { kernels: changes }).bytes };
+  return { ok: true, bytes: writeCodeObject(output, { kernels: changes }).bytes, kernels: names };
 }

@@ -1,0 +1,66 @@
+/**
+ * `hotswap raise --coverage`: tries every kernel in a folder, and ranks what stops them.
+ *
+ * @module
+ */
+
+import { identify } from "../../lib/container/identify.ts";
+import { InputError } from "../../lib/errors.ts";
+import { readCodeObject } from "../../lib/object/read.ts";
+import { rankBlockers } from "../../lib/raise/coverage.ts";
+import type { RaiseFailure } from "../../lib/raise/failure.ts";
+import { type RaiseOptions, raiseToIR } from "../../lib/raise/raise.ts";
+import { counted, printable } from "../../lib/text.ts";
+import { listInputs } from "../_batch/walk.ts";
+import { reportFailure } from "../_cli/failure.ts";
+import { readInput } from "../_cli/files.ts";
+import { isGfx1250, objectsIn, openIfContainer } from "../_cli/objects.ts";
+import { print, printJson } from "../_cli/output.ts";
+import { table } from "../_cli/table.ts";
+
+/** A folder may hold anything, but a file that the user names must hold code. */
+async function* candidatesIn(path: string, isNamed: boolean): AsyncGenerator<Uint8Array> {
+  if (isNamed) {
+    for await (const { bytes } of objectsIn(path)) yield bytes;
+    return;
+  }
+  const bytes = readInput(path), container = await openIfContainer(bytes, identify(bytes));
+  for (const member of container?.members ?? [{ read: () => bytes }]) yield member.read();
+}
+
+export async function reportCoverage(folder: string, options: RaiseOptions, asJson: boolean): Promise<void> {
+  const failures: RaiseFailure[] = [];
+  let objects = 0, kernels = 0;
+  for (const { kind, path, root, error } of (await listInputs([folder])).items) {
+    try {
+      if (kind === "unreadable") throw error;
+      if (kind !== "file") continue;
+      for await (const bytes of candidatesIn(path, root === undefined)) {
+        const identity = identify(bytes);
+        if (identity.kind !== "code-object" || !isGfx1250(identity.processor)) continue;
+        const names = readCodeObject(bytes).kernels.map(({ name }) => name);
+        const result = names.length > 0 ? raiseToIR(bytes, options) : undefined;
+        objects++;
+        kernels += names.length;
+        for (const failure of result?.ok === false ? result.failures : []) {
+          // A failure of the whole object stops each of its kernels.
+          for (const kernel of failure.kernel === undefined ? names : [failure.kernel]) {
+            failures.push({ ...failure, kernel });
+          }
+        }
+      }
+    } catch (error) {
+      reportFailure(error, path);
+    }
+  }
+  if (kernels === 0) throw new InputError(`Found no gfx1250 kernel in ${printable(folder)}`);
+
+  const blockers = rankBlockers(failures), raised = kernels - failures.length;
+  if (asJson) return printJson({ path: folder, objects, kernels, raised, blockers });
+  print(`${raised} of ${counted(kernels, "kernel")} raised, in ${counted(objects, "object")}`);
+  if (blockers.length === 0) return;
+  const rows = blockers.map((
+    { kernels, reason, mnemonic = "", example },
+  ) => [kernels, reason, mnemonic, printable(example.kernel!)]);
+  for (const line of ["", ...table([["kernels", "reason", "instruction", "for example"], ...rows])]) print(line);
+}

@@ -1,0 +1,60 @@
+/**
+ * The options and the reporting that `raise` and `transpile` have in common.
+ *
+ * @module
+ */
+
+import { Option } from "@commander-js/extra-typings";
+import { InputError } from "../../lib/errors.ts";
+import { describeFailure, type RaiseFailure } from "../../lib/raise/failure.ts";
+import { TARGET_PROCESSORS, type TargetProcessor } from "../../lib/raise/profile.ts";
+import type { RaiseOptions } from "../../lib/raise/raise.ts";
+import { complain } from "../_cli/failure.ts";
+import { PIPE, statIfAny } from "../_cli/files.ts";
+import { type Place, placeName } from "../_cli/objects.ts";
+import { printJson } from "../_cli/output.ts";
+import { Exit, raiseStatus } from "../_cli/status.ts";
+
+export interface SharedOptions {
+  readonly output?: string;
+  readonly to?: TargetProcessor;
+  readonly waveSize?: "32" | "64";
+  readonly kernel?: string[];
+  readonly member?: string;
+  readonly json?: true;
+}
+
+export function targetOption(
+  meaning: string,
+): Option<"--to <processor>", undefined, undefined, undefined, false, TargetProcessor> {
+  return new Option("--to <processor>", meaning).choices(TARGET_PROCESSORS);
+}
+
+export function waveSizeOption(): Option<"--wave-size <lanes>", undefined, undefined, undefined, false, "32" | "64"> {
+  return new Option("--wave-size <lanes>", "for gfx1200 and gfx1201, which have both").choices(["32", "64"] as const);
+}
+
+export function kernelOption(): Option<"--kernel <name>", undefined, undefined, string[]> {
+  return new Option("--kernel <name>", "only this kernel; may be repeated")
+    .argParser((name, earlier: string[] = []) => [...earlier, name]);
+}
+
+export function raiseOptions({ to, waveSize, kernel }: SharedOptions): RaiseOptions {
+  return { to, waveSize: waveSize && (waveSize === "32" ? 32 : 64), kernels: kernel };
+}
+
+/** The output is no replacement for its input, which it cannot be turned back into. */
+export function checkOutput(input: string, output: string, { json }: SharedOptions): void {
+  if (json && output === PIPE) throw new InputError("--json and -o - cannot both have standard output");
+  const [from, to] = [input, output].map((path) => path === PIPE ? undefined : statIfAny(path));
+  if (from?.isFile && from.ino !== null && from.ino === to?.ino && from.dev === to.dev) {
+    throw new InputError("The output would overwrite the input");
+  }
+}
+
+/** Prints why nothing was written, and raises the exit status. */
+export function reportFailures(place: Place, failures: readonly RaiseFailure[], { json }: SharedOptions): void {
+  raiseStatus(failures.some(({ reason }) => reason === "BadInput") ? Exit.badInput : Exit.failed);
+  if (json) return printJson({ path: place.path, member: place.member, ok: false, failures });
+  for (const failure of failures) complain(describeFailure(failure), placeName(place));
+}

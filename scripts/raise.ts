@@ -1,0 +1,73 @@
+/**
+ * `hotswap raise`: turns kernels into LLVM IR.
+ *
+ * @module
+ */
+
+import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
+import { InputError } from "../lib/errors.ts";
+import { describeRaiseFailure, raiseToIR } from "../lib/raise/raise.ts";
+import { complain } from "./_cli/failure.ts";
+import { PIPE, writeOutput } from "./_cli/files.ts";
+import { placeName, readOneObject } from "./_cli/objects.ts";
+import { printJson } from "./_cli/output.ts";
+import { examples, runAlone } from "./_cli/run.ts";
+import { reportCoverage } from "./_transpile/coverage.ts";
+import {
+  checkOutput,
+  kernelOption,
+  raiseOptions,
+  reportFailures,
+  type SharedOptions,
+  targetOption,
+  waveSizeOption,
+} from "./_transpile/shared.ts";
+
+export function command(): CommandUnknownOpts {
+  return new Command("raise")
+    .description(
+      "Turn gfx1250 kernels into LLVM IR, as text. It needs no LLVM. Without --to, the IR lowers for every target " +
+        "that `transpile` has, in either wave size; a kernel that only gfx1250 can run is tied to it, with a note.",
+    )
+    .argument("[in]", "a code object, a container, or -")
+    .option("-o, --output <file>", "where the IR goes; standard output by default")
+    .addOption(kernelOption())
+    .addOption(targetOption("make faster IR, for this processor alone"))
+    .addOption(waveSizeOption())
+    .option("--member <path>", "this member of a container")
+    .option("--coverage <folder>", "write no IR, but rank the reasons why kernels in a folder cannot be raised")
+    .option("--json", "print the outcome as one line of JSON, with the IR in it unless -o is given")
+    .addHelpText(
+      "after",
+      examples(
+        ["hotswap raise kernels.co --kernel saxpy -o saxpy.ll", "Raise one kernel"],
+        ["hotswap raise --coverage rocm/lib --to gfx942", "See what stands in the way of a port"],
+      ),
+    )
+    .action(async (input, { coverage, ...options }) => {
+      if (options.waveSize && !options.to) throw new InputError("--wave-size needs --to");
+      if (coverage === undefined) return await raise(input, options);
+      if ([input, options.output, options.kernel, options.member].some((given) => given !== undefined)) {
+        throw new InputError("--coverage takes no other input, and none of -o, --kernel and --member");
+      }
+      await reportCoverage(coverage, raiseOptions(options), options.json ?? false);
+    });
+}
+
+async function raise(input: string | undefined, options: SharedOptions): Promise<void> {
+  if (input === undefined) throw new InputError("Name the file to raise, or a folder with --coverage");
+  const { output, json } = options;
+  if (output !== undefined) checkOutput(input, output, options);
+  const found = await readOneObject(input, options.member);
+  const result = raiseToIR(found.bytes, raiseOptions(options));
+  if (!result.ok) return reportFailures(found, result.failures, options);
+  if (output !== undefined || !json) writeOutput(output ?? PIPE, result.ir);
+  if (json) {
+    return printJson({ path: found.path, member: found.member, ...result, ir: output ? undefined : result.ir, output });
+  }
+  for (const failure of result.pinned) {
+    complain(`note: raised for gfx1250 only: ${describeRaiseFailure(failure)}`, placeName(found));
+  }
+}
+
+if (import.meta.main) await runAlone(command);
