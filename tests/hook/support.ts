@@ -38,7 +38,8 @@ function build() {
 
 /** Without the tools the test is skipped, or fails if `HOTSWAP_REQUIRE_LLVM` is 1. */
 export function hookTest(name, fn) {
-  if (isPossible ??= hasTools()) Deno.test(name, () => fn(built ??= build()));
+  isPossible ??= hasTools();
+  if (isPossible) Deno.test(name, () => fn(built ??= build()));
   else if (Deno.env.get("HOTSWAP_REQUIRE_LLVM") === "1") Deno.test(name, () => assert.fail(`This test ${NEEDS}`));
   else Deno.test({ name: `${name} (skipped: ${NEEDS})`, ignore: true, fn });
 }

@@ -1,0 +1,77 @@
+import assert from "node:assert/strict";
+import { readCodeObject } from "../../lib/object/read.ts";
+import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
+import { repositoryPath } from "../support/cli.ts";
+import { buildProgram } from "../support/program.ts";
+import { withFiles } from "./support.ts";
+
+const LDS = Deno.readFileSync(repositoryPath("fixtures/kernels/lds.O2.co"));
+const SMALL = buildProgram(
+  ".kernel k lds=1024\ns_clause 0\ns_sleep 1\nds_load_2addr_b32 v[2:3], v1 offset1:1\ns_wait_dscnt 0\nds_store_b32 v1, v3\ns_endpgm",
+);
+
+async function pair(old, files, ...options) {
+  return {
+    ...files,
+    old,
+    new: (await withFiles({ ...files, old }, "rewrite", "@old", "-o", "@new", ...options)).after.new,
+  };
+}
+
+Deno.test("verify passes a rewrite, and with --execute says how much ran", async () => {
+  const files = await pair(LDS, {});
+  assert.match(
+    (await withFiles(files, "verify", "@old", "@new")).stdout,
+    /^new: passed\n {2}static: no violation in \d+ instr.*\n$/,
+  );
+  const { code, stdout } = await withFiles(files, "verify", "@old", "@new", "--execute", "--states=1");
+  assert.equal(code, 0);
+  assert.match(stdout, /executed: no difference in 39 of 39 sites, .*9 of 9 kernels/);
+});
+
+Deno.test("verify fails a copy that still has errata, and a rewrite of another source", async () => {
+  const files = { ...await pair(SMALL, {}), other: SMALL.with(SMALL.length - 1, 1) };
+  const copy = await withFiles(files, "verify", "@old", "@old");
+  assert.equal(copy.code, 1);
+  assert.match(copy.stdout, /erratum in k at 0x\w+: clause/);
+  assert.equal((await withFiles(files, "verify", "@old", "@old", "--from=gfx1250-a0")).code, 0);
+  assert.equal((await withFiles(files, "verify", "@new", "@new")).code, 0);
+  const other = await withFiles(files, "verify", "@other", "@new");
+  assert.equal(other.code, 1);
+  assert.match(other.stdout, /^new: failed\n.*made from a source with SHA-256/);
+});
+
+Deno.test("verify allows what the recipe skips and declares, and only with that recipe", async () => {
+  const recipe = "version: 1\nextends: gfx1250-b0-to-a0\nskip: [clause]\npasses: [count]\ndefine:\n" +
+    "  count: { match: s_sleep $n, after: 'v_mov_b32 v1, 0', changes: [v1] }\n";
+  const files = await pair(SMALL, { "r.yaml": recipe }, "--recipe=@r.yaml");
+  assert.equal((await withFiles(files, "verify", "@old", "@new", "--recipe=@r.yaml", "--execute")).code, 0);
+  const { code, stdout } = await withFiles(files, "verify", "@old", "@new");
+  assert.equal(code, 1);
+  assert.match(stdout, /clobber.*v1[^]*erratum.*clause[^]*made with other settings/);
+});
+
+Deno.test("verify --execute catches a wrong offset", async () => {
+  const { bytes } = await rewriteObject(SMALL);
+  const { offset } = readCodeObject(bytes).codeSections.at(-1);
+  const load = new Uint32Array(bytes.slice(offset, offset + 64).buffer).indexOf(0xd8d80004);
+  assert.ok(load > 0);
+  const { code, json } = await withFiles(
+    { old: SMALL, new: bytes.with(offset + 4 * load, 8) },
+    "verify",
+    "@old",
+    "@new",
+    "--execute",
+    "--json",
+  );
+  assert.deepEqual([code, json[0].status, json[0].execution.failures[0].subject], [1, "failed", "site"]);
+});
+
+Deno.test("verify --execute does not pass a site that it could not run", async () => {
+  const recipe = "version: 1\npasses: [p]\ndefine:\n  p: { match: kernel-entry, before: s_nop 0 }\n";
+  const unmodelled = "s_sendmsg_rtn_b32 s0, sendmsg(MSG_RTN_GET_DOORBELL)";
+  const files = await pair(buildProgram(`${unmodelled}\ns_endpgm`), { "r.yaml": recipe }, "--recipe=@r.yaml");
+  const { code, stdout } = await withFiles(files, "verify", "@old", "@new", "--recipe=@r.yaml", "--execute");
+  assert.equal(code, 1);
+  assert.match(stdout, /^new: incomplete\n[^]*0 of 1 site[^]*not run: site in k/);
+});
