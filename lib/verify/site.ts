@@ -11,7 +11,7 @@ import { describeMode, modeAfterListed, UNKNOWN_BANK } from "./banks.ts";
 import type { Graph } from "./graph.ts";
 import { Mark, REPLACED, Site } from "./listing.ts";
 import { type Obligations, registerName, Resource } from "./obligations.ts";
-import { drainsCounter, onlyTakesTime, Op, scalarSource } from "./opcodes.ts";
+import { AluCounter, drainsAlu, drainsCounter, onlyTakesTime, Op, scalarSource } from "./opcodes.ts";
 import { FIRST_VGPR, FLAT_SCRATCH_PAIR, type PassRules } from "./passes.ts";
 import { finishSpills, runCopy } from "./site_copies.ts";
 import { checkReplacement, findRepeat, prepareReplacement } from "./site_replacement.ts";
@@ -127,12 +127,17 @@ function runAdded(run: SiteRun, rules: PassRules): void {
   const exec = state.exec;
   for (let index = 0; index < operands.writeCount; index++) {
     const register = operands.writes[index];
+    const isOwed = (state.usage[register] & (Usage.SourceWrites | Usage.Result)) === Usage.SourceWrites;
+    if (traits & Trait.Loads && run.replacer !== undefined && !isOwed) {
+      return void run.fail(`the replacement loads ${registerName(register)} more often than its source does`);
+    }
     run.write(register, state.fresh(), op === Op.WriteLane ? ALL_ONES : exec);
     state.usage[register] |= usage;
   }
 }
 
 function runWait(run: SiteRun, op: number, word: number): void {
+  if (drainsAlu(op, word, AluCounter.SaSdst)) run.descriptorIsFresh = false;
   if (op === Op.Nop || op === Op.VectorNop || op === Op.WaitAlu) return;
   if (drainsCounter(op, word, Op.WaitX)) run.isDrained = true;
   if (drainsCounter(op, word, Op.WaitKm)) run.state.settle(Usage.AwaitsKm);
@@ -185,6 +190,7 @@ function finish(run: SiteRun, end: number, onward: number): void {
   const state = run.state;
   const { clobbers, borrows, needs, preserved } = run.obligations;
   if (run.mode !== run.expectedMode) run.failMode("this site ends");
+  if (run.descriptorIsFresh) run.fail("a tensor descriptor is written with no wait for sa_sdst after it");
   let saved: number[] | undefined;
   for (let index = 0; index < state.listedCount; index++) {
     const register = state.listed[index];

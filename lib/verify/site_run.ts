@@ -4,7 +4,7 @@
  * @module
  */
 
-import { EXEC_LO } from "../isa/registers.ts";
+import { EXEC_LO, M0 } from "../isa/registers.ts";
 import { decodedId, decodedWords, Trait } from "../isa/types.ts";
 import { describeMode } from "./banks.ts";
 import type { Graph } from "./graph.ts";
@@ -12,7 +12,7 @@ import type { Listing } from "./listing.ts";
 import type { Obligations } from "./obligations.ts";
 import { Op } from "./opcodes.ts";
 import { ENTRY_PROLOGUE, FIRST_VGPR, type PassRules, PROLOGUE_PAIR } from "./passes.ts";
-import { ALL_ONES, Operands, SiteState, Usage } from "./site_state.ts";
+import { ALL_ONES, MASKED, Operands, SiteState, Usage } from "./site_state.ts";
 
 export const MEMORY = Trait.Smem | Trait.Vmem | Trait.Lds | Trait.Tensor;
 export const ACCESS = Trait.Loads | Trait.Stores;
@@ -50,6 +50,8 @@ export class SiteRun {
   expectedMode = 0;
   /** No memory instruction can be replayed. */
   isDrained = false;
+  /** A tensor copy could still read the old value of a descriptor word that added code wrote. */
+  descriptorIsFresh = false;
   /** The replacement's memory accesses and barriers, their kinds, and whether an LDS one is not yet waited for. */
   effects = 0;
   effectTraits = 0;
@@ -70,7 +72,11 @@ export class SiteRun {
     this.mode = this.expectedMode = this.graph.modeAt(this.start);
     this.sourceId = this.effects = this.effectTraits = 0;
     this.replacer = this.#detour = undefined;
-    this.isReplacedByUser = this.isDrained = this.ldsIsOutstanding = false;
+    this.isReplacedByUser =
+      this.isDrained =
+      this.descriptorIsFresh =
+      this.ldsIsOutstanding =
+        false;
   }
 
   mayStore(rules: PassRules): boolean {
@@ -92,6 +98,10 @@ export class SiteRun {
     const state = this.state;
     this.name(register);
     state.usage[register] &= ~Usage.Result;
+    if (state.usage[register] & Usage.Guard) {
+      if (register !== M0) this.descriptorIsFresh = true;
+      else if (!(value & MASKED) && !this.isDrained) this.fail("M0 is restored while the load may be replayed");
+    }
     if (register === EXEC_LO) this.#noteDetour(value);
     state.values[register] = value;
     if (register >= FIRST_VGPR) {

@@ -17,6 +17,7 @@ function excuse(before, after, bit) {
   );
   const takesTime = ({ name }) => /^(s_nop|v_nop|s_wait_|s_delay_alu)/.test(name);
   if (takesTime(opcode) && takesTime(flipped)) return "another wait or filler that no rule forbids";
+  if (opcode.name === "s_mov_b32" && flipped.name === "s_mov_b64") return "a wider save, into a dead register";
   if (opcode !== flipped) return undefined;
   const field = opcode.fields.find(({ bits }) => bits.some(({ shift, width }) => bit >= shift && bit < shift + width));
   if (field === undefined) return "a bit that the instruction ignores";

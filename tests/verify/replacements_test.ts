@@ -10,7 +10,8 @@ Deno.test("verifyRewrite() wants both halves of a split load, in an order that s
   accepts(replace(old, "ds-2addr", [high, low, WAIT]));
   rejects(replace(old, "ds-2addr", [low, high, WAIT]), /^bad-replacement .*(first half overwrote|write v3)/);
   rejects(replace(old, "ds-2addr", [high, WAIT]), /makes 1 access/);
-  rejects(replace(old, "ds-2addr", [high, high, WAIT]), /does not write v2/);
+  rejects(replace(old, "ds-2addr", [high, high, WAIT]), /loads v3 more often|does not write v2/);
+  rejects(replace(old, "ds-2addr", [".long 0xd9d80004, 0x03000002", low, WAIT]), /loads v4|does not write v3/);
   rejects(replace(old, "ds-2addr", [high, low]), /s_wait_dscnt 0/);
   rejects(replace(old, "ds-2addr", [high.replace("v2", "v9"), low, WAIT]), /reads v9/);
 });
@@ -97,17 +98,19 @@ Deno.test("verifyRewrite() lets the prologue write s[64:65] at a kernel's entry 
 });
 
 Deno.test("verifyRewrite() wants a tensor descriptor restored, unless it is dead", () => {
-  const program = (restore, next) => `
+  const program = (restore, next, wait = "depctr_sa_sdst(0)") => `
     ${
     added("tensor-multicast", ["s_mov_b32 s40, s24", "s_pack_hh_b32_b16 s24, 0, s24", "s_wait_alu depctr_sa_sdst(0)"])
   }
     tensor_load_to_lds s[12:15], s[24:31]
     ${restore && `^tensor-multicast s_mov_b32 s24, ${restore}`}
+    ^tensor-multicast s_wait_alu ${wait}
     ${next}
     s_endpgm`;
   accepts(program("s40", "s_mov_b32 s0, s24"));
   accepts(program("", "s_nop 0"));
   rejects(program("", "s_mov_b32 s0, s24"), /changes s24/);
+  rejects(program("s40", "s_mov_b32 s0, s24", "depctr_va_vdst(0)"), /no wait for sa_sdst/);
   rejects(program("s41", "s_mov_b32 s0, s24"), /changes s24/);
   rejects(program("s40", "s_mov_b32 s0, s40"), /changes s40/);
 });
@@ -132,4 +135,16 @@ Deno.test("verifyRewrite() rejects a clause that stays and now covers something 
   for (const between of ["+user s_nop 0", "> s_branch 0"]) {
     rejects(clause(between), /^broken-clause/, { mayRemain: () => true });
   }
+});
+
+Deno.test("verifyRewrite() wants M0 kept masked until a cluster load can no longer be replayed", () => {
+  const wrap = (wait) =>
+    `${added("cluster-load", ["s_mov_b32 s40, m0", "s_pack_hh_b32_b16 m0, 0, m0"])}
+    cluster_load_b32 v0, v1, s[0:1]
+    ^cluster-load ${wait}
+    ^cluster-load s_mov_b32 m0, s40
+    s_mov_b32 s0, m0
+    s_endpgm`;
+  accepts(wrap("s_wait_xcnt 0"));
+  rejects(wrap("s_nop 0"), /may be replayed/);
 });
