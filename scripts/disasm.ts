@@ -9,12 +9,13 @@ import { InputError } from "../lib/errors.ts";
 import { CodeView } from "../lib/explain/code_view.ts";
 import { describeEntry, listCode } from "../lib/explain/listing.ts";
 import { provenanceOf } from "../lib/explain/origins.ts";
+import { sweepObject } from "../lib/explain/sweep.ts";
 import { isaFor } from "../lib/isa/processors.ts";
 import { readCodeObject } from "../lib/object/read.ts";
 import type { CodeObject } from "../lib/object/types.ts";
 import { counted, printable } from "../lib/text.ts";
 import { complain } from "./_cli/failure.ts";
-import { forEachObject, type FoundObject, placeName, readOneObject } from "./_cli/objects.ts";
+import { forEachObject, type FoundObject, isGfx1250, placeName, readOneObject } from "./_cli/objects.ts";
 import { isOutputClosed, print, write } from "./_cli/output.ts";
 import { examples, runAlone } from "./_cli/run.ts";
 
@@ -27,7 +28,7 @@ interface Options {
 export function command(): CommandUnknownOpts {
   return new Command("disasm")
     .description(
-      "List the code that a kernel or function can reach, in LLVM's syntax, with labels and addresses. A VGPR outside " +
+      "List gfx1250 or gfx1201 code in LLVM's syntax, with labels and addresses. A VGPR outside " +
         "bank 0 is followed by its full number. In a rewritten object, each line says where it came from.",
     )
     .argument("<in>", "a code object, a container, or -")
@@ -70,7 +71,7 @@ async function disassemble(path: string, options: Options): Promise<void> {
 }
 
 function list(found: FoundObject, object: CodeObject, { kernel, json }: Options): void {
-  const view = new CodeView(object);
+  const view = new CodeView(object, isGfx1250(object.processor) ? undefined : sweepObject(object));
   if (kernel !== undefined) view.addressNamed(kernel);
   const { path, member, processor } = found;
   // The listing of a large object is too long to hold, so its JSON is written in pieces.

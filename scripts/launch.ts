@@ -90,8 +90,8 @@ async function run(words: readonly string[], options: Options): Promise<void> {
 
 /** The words that start this hotswap again: as the binary, from a checkout, or from the npm package's bundle. */
 function ownCommand(): string[] {
-  // Deno 1 does not say whether it is a compiled program, but names the program's folder so.
-  if (Deno.build.standalone ?? Deno.mainModule.includes("/deno-compile-")) return [Deno.execPath()];
+  // Deno 1 does not say whether it is a compiled program, but hotswap runs on it in no other way.
+  if (Deno.build.standalone ?? Deno.version.deno.startsWith("1.")) return [Deno.execPath()];
   const beside = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
   const program = import.meta.url.endsWith(".ts")
     ? [`--config=${beside("../deno.json")}`, beside("./hotswap.ts")]

@@ -34,7 +34,6 @@ const PLAIN_NAME = /^[A-Za-z_.$][\w.$]*$/;
 const NAMES_SHOWN = 8;
 
 export class CodeView {
-  readonly decoded: DecodedObject;
   readonly program: Program;
   /** Kernels and function symbols. */
   readonly #names = new Map<number, string[]>();
@@ -43,9 +42,8 @@ export class CodeView {
   readonly #hasBanks: boolean;
   readonly #effects = new Int32Array(MAX_VECTOR_EFFECTS);
 
-  /** @throws {InputError} If there are no instruction tables for the object's processor. */
-  constructor(readonly object: CodeObject) {
-    this.decoded = decodeObject(object);
+  /** @throws {InputError} If the object is not for gfx1250, and is not given already decoded. */
+  constructor(readonly object: CodeObject, readonly decoded: DecodedObject = decodeObject(object)) {
     const { space, isa } = this.program = this.decoded.program;
     this.#hasBanks = isa.idsNamed("s_set_vgpr_msb").length > 0;
     const name = (address: number, text: string): void => {

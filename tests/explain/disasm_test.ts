@@ -133,3 +133,28 @@ Deno.test("no command lets a kernel's name drive the terminal", async () => {
     assert.ok(stdout.includes("a\\x1b[2J\\x0ab") && !stdout.includes("\x1b"), stdout);
   }
 });
+
+llvmTest(
+  "disasm lists gfx1201 code of either wave size as llvm-objdump does, without symbols too",
+  () =>
+    inTemporaryFolder(async (folder) => {
+      const source = "static __attribute__((noinline)) int f(int x) { return x * x + 3; }\n" +
+        "kernel void k(global int *p) { for (int i = __builtin_amdgcn_workitem_id_x(); i < p[0]; i++) p[i] = f(p[i]); }";
+      for (const flag of ["-mwavefrontsize64", "-Wl,--strip-all"]) {
+        const target = ["--target=amdgcn-amd-amdhsa", "-mcpu=gfx1201", "-nogpulib", "-O2", flag];
+        const built = llvm("clang", ["-x", "cl", ...target, "-", "-o", `${folder}/k`], source);
+        assert.equal(built.code, 0, built.stderr);
+        const wave = `--mattr=+real-true16${flag.endsWith("64") ? ",+wavefrontsize64" : ""}`;
+        const expected = [
+          ...llvm("llvm-objdump", ["-d", wave, `${folder}/k`]).stdout.matchAll(/^\t(.*?) *\/\/ (\w+):/gm),
+        ]
+          .map(([, text, address]) => [parseInt(address, 16), text]).filter(([, text]) =>
+            !/^s_(code_end|nop)/.test(text)
+          );
+        const { json: [{ code }] } = await hotswap("disasm", `${folder}/k`, "--json");
+        const listed = code.filter(({ kind, text }) => kind === "instruction" && !text.startsWith("s_nop"));
+        const offset = ({ address, target }) => (target - address - 4) / 4 & 0xffff;
+        assert.deepEqual(listed.map((line) => [line.address, line.text.replace(/\.L\w+$/, offset(line))]), expected);
+      }
+    }),
+);
