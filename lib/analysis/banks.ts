@@ -7,11 +7,12 @@
  * @module
  */
 
+import { cached } from "../cached.ts";
 import { BankSlot } from "../isa/registers.ts";
 import { effectFirst, effectSlot } from "../isa/types.ts";
 import { banksOfModeValue, namesModeRegister } from "../isa/wave_control.ts";
 import { BlockFlag, NO_BLOCK } from "./graph.ts";
-import { cached, type Program } from "./program.ts";
+import type { Program } from "./program.ts";
 
 export const BANK_SIZE = 256;
 export const VGPR_LIMIT = 1024;

@@ -5,9 +5,10 @@
  * @module
  */
 
+import { cached } from "../cached.ts";
 import { ScalarEffect } from "../isa/types.ts";
 import type { Graph } from "./graph.ts";
-import { cached, type Program } from "./program.ts";
+import type { Program } from "./program.ts";
 import { SET_WORDS } from "./scalar_set.ts";
 
 /** Where the sets of a summary are. */

@@ -5,10 +5,11 @@
  * @module
  */
 
+import { cached } from "../cached.ts";
 import { ScalarEffect } from "../isa/types.ts";
 import { BlockEffect, blockEffects } from "./block_effects.ts";
 import { BlockFlag, type CodeFunction, NO_BLOCK } from "./graph.ts";
-import { cached, type Program } from "./program.ts";
+import type { Program } from "./program.ts";
 import { addSet, hasRegister, SET_WORDS } from "./scalar_set.ts";
 
 const { Reads, Kills } = ScalarEffect;

@@ -5,10 +5,11 @@
  * @module
  */
 
+import { cached } from "../cached.ts";
 import { type Isa, ScalarEffect, Trait } from "../isa/types.ts";
 import { AluWait, drains } from "../isa/wave_control.ts";
 import { BlockFlag, type CodeFunction, NO_BLOCK } from "./graph.ts";
-import { cached, type Program } from "./program.ts";
+import type { Program } from "./program.ts";
 import { addSet, hasAnyOf, SET_WORDS } from "./scalar_set.ts";
 
 /** The waits that free a register, as bits. */

@@ -4,10 +4,10 @@
  * @module
  */
 
+import { cached } from "../cached.ts";
 import type { Kernel } from "../object/types.ts";
 import type { DecodedObject } from "./decode.ts";
 import { BlockFlag, type CodeFunction } from "./graph.ts";
-import { cached } from "./program.ts";
 
 export class Owners {
   readonly #functions: readonly CodeFunction[];

@@ -88,13 +88,3 @@ export class Program implements ProgramBase, InstructionArrays {
     return index < this.length && this.originOf(index) === word ? index : -1;
   }
 }
-
-/** Wraps an analysis so that it runs at most once for each key, and only if it is asked for. */
-export function cached<Key extends object, Result>(analyse: (key: Key) => Result): (key: Key) => Result {
-  const results = new WeakMap<Key, Result>();
-  return (key) => {
-    let result = results.get(key);
-    if (result === undefined) results.set(key, result = analyse(key));
-    return result;
-  };
-}

@@ -8,6 +8,7 @@
  * @module
  */
 
+import { cached } from "../cached.ts";
 import { EXEC_LO } from "../isa/registers.ts";
 import { inlineInteger } from "../isa/scalar_operands.ts";
 import {
@@ -21,7 +22,7 @@ import {
 } from "../isa/types.ts";
 import { BANK_SIZE, bankModes, physicalVgpr, VGPR_LIMIT } from "./banks.ts";
 import { BlockFlag, type CodeFunction, NO_BLOCK } from "./graph.ts";
-import { cached, type Program } from "./program.ts";
+import type { Program } from "./program.ts";
 import { addRegisters, hasRegister } from "./scalar_set.ts";
 
 /** A set of VGPRs has a bit for each, like a set of scalar registers. */

@@ -7,8 +7,8 @@
 
 import type { DecodedObject } from "../analysis/decode.ts";
 import { Instruction } from "../analysis/instruction.ts";
-import { cached } from "../analysis/program.ts";
 import { hasAnyOf } from "../analysis/scalar_set.ts";
+import { cached } from "../cached.ts";
 import { fieldOf, readField, writeField } from "../isa/fields.ts";
 import { LITERAL32, LITERAL64 } from "../isa/registers.ts";
 import { inlineInteger, integerOperand, readInteger64, writeInteger64 } from "../isa/scalar_operands.ts";

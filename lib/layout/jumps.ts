@@ -6,7 +6,7 @@
  */
 
 import { Wait } from "../analysis/outstanding.ts";
-import { cached } from "../analysis/program.ts";
+import { cached } from "../cached.ts";
 import { encode } from "../isa/encode.ts";
 import { LITERAL32, LITERAL64 } from "../isa/registers.ts";
 import { withBranchTarget, writeInteger64 } from "../isa/scalar_operands.ts";

@@ -13,7 +13,8 @@
 
 import { bankModes } from "../analysis/banks.ts";
 import { Instruction } from "../analysis/instruction.ts";
-import { cached, type Program } from "../analysis/program.ts";
+import type { Program } from "../analysis/program.ts";
+import { cached } from "../cached.ts";
 import { type Isa, type Opcode, Trait } from "../isa/types.ts";
 import { AluWait, drains } from "../isa/wave_control.ts";
 import { Operands, SlotCounter } from "./_coexecution.ts";

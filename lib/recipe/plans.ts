@@ -5,7 +5,7 @@
  */
 
 import type { DecodedObject } from "../analysis/decode.ts";
-import { cached } from "../analysis/program.ts";
+import { cached } from "../cached.ts";
 import { BUILT_IN_PASSES } from "../passes/list.ts";
 import type { Pass } from "../passes/pass.ts";
 import { DEFAULT_RECIPE_NAME, type Plan } from "../rewrite/plan.ts";

@@ -7,7 +7,7 @@
 import type { DecodedObject } from "../analysis/decode.ts";
 import type { CodeFunction } from "../analysis/graph.ts";
 import { owners } from "../analysis/owners.ts";
-import { cached } from "../analysis/program.ts";
+import { cached } from "../cached.ts";
 import { type Choices, stricter } from "../layout/choices.ts";
 import type { Kernel } from "../object/types.ts";
 import type { Pass } from "../passes/pass.ts";

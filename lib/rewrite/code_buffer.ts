@@ -4,7 +4,7 @@
  * @module
  */
 
-import { cached } from "../analysis/program.ts";
+import { cached } from "../cached.ts";
 import { assemble } from "../isa/assemble.ts";
 import type { Isa } from "../isa/types.ts";
 import type { Code } from "../passes/pass.ts";

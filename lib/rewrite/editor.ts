@@ -7,7 +7,8 @@
 
 import type { Instruction } from "../analysis/instruction.ts";
 import { OUTSTANDING_WORDS, OutstandingUses, waitsFor } from "../analysis/outstanding.ts";
-import { cached, Program } from "../analysis/program.ts";
+import { Program } from "../analysis/program.ts";
+import { cached } from "../cached.ts";
 import { decodedId, decodedWords, Flow, type Isa, Trait, UNDECODABLE } from "../isa/types.ts";
 import { jumpsFor } from "../layout/jumps.ts";
 import { type Edit, type Loan, type Objection, refuse } from "../passes/pass.ts";
@@ -24,6 +25,7 @@ export class Editor {
   readonly #program: Program;
   readonly #additions: ReadonlySet<number>;
   readonly #code: CodeBuffer;
+  readonly #setBanks: number;
   /** Per edit: the site's index, its code's start and end, and where in that code the site's own words stand. */
   readonly #rows: number[] = [];
   readonly #outstanding = new Int32Array(OUTSTANDING_WORDS);
@@ -34,6 +36,7 @@ export class Editor {
     this.#program = program;
     this.#additions = additions;
     this.#code = new CodeBuffer(program.isa);
+    this.#setBanks = program.isa.id("s_set_vgpr_msb");
   }
 
   /** Takes an edit, or says why it cannot be made. There may be one for each instruction. */
@@ -47,7 +50,7 @@ export class Editor {
     if (leaves) this.#endLoans(borrowed, start);
     let kept = code.length;
     if (replace === undefined) code.copy(space.words, at[site.index], lengths[site.index]);
-    else kept = this.#findCopy(site, kept, code.add(replace));
+    else kept = this.#findCopy(site, start, kept, code.add(replace));
     code.add(after);
     if (!leaves) this.#endLoans(borrowed, start);
     // A block cannot be empty.
@@ -117,15 +120,19 @@ export class Editor {
       .flatMap((row) => rows.slice(row, row + ROW));
   }
 
-  /** A replacement that repeats the instruction keeps it. */
-  #findCopy(site: Instruction, start: number, end: number): number {
-    const { isa, lengths } = this.#program;
+  /** A replacement that repeats the instruction keeps it. Under other banks, the same words name other registers. */
+  #findCopy(site: Instruction, editStart: number, start: number, end: number): number {
+    const { isa, ids, lengths } = this.#program;
     const { words } = this.#code;
-    for (let word = start, length = 1; word < end && length > 0; word += length) {
-      length = decodedWords(isa.decode(words, word, end));
+    const namesVgprs = isa.traits[ids[site.index]] & (Trait.Valu | Trait.Vmem | Trait.Lds);
+    let mode: number | undefined;
+    for (let word = editStart, length = 1; word < end && length > 0; word += length) {
+      const decoded = isa.decode(words, word, end);
+      length = decodedWords(decoded);
       let same = 0;
-      while (same < length && words[word + same] === site.word(same)) same++;
-      if (same === lengths[site.index]) return word;
+      while (word >= start && same < length && words[word + same] === site.word(same)) same++;
+      if (same === lengths[site.index] && (!namesVgprs || mode === undefined || mode === site.bankMode)) return word;
+      if (decodedId(decoded) === this.#setBanks) mode = words[word] & 0xff;
     }
     return REPLACED;
   }

@@ -9,7 +9,7 @@ import type { DecodedObject } from "../analysis/decode.ts";
 import type { CodeFunction } from "../analysis/graph.ts";
 import { Instruction } from "../analysis/instruction.ts";
 import type { Program } from "../analysis/program.ts";
-import type { Choices } from "../layout/choices.ts";
+import type { Choices, SgprPolicy } from "../layout/choices.ts";
 import { SgprLender } from "../layout/sgpr_policy.ts";
 import { hints } from "../passes/hints.ts";
 import { BUILT_IN_PASSES } from "../passes/list.ts";
@@ -27,8 +27,8 @@ import { sitesByFunction } from "./sites.ts";
 export interface PassRecord {
   readonly pass: Pass;
   /** The source word of each edit. */
-  readonly origins: readonly number[];
-  readonly loans: ReadonlyMap<number, readonly Loan[]>;
+  readonly origins: number[];
+  readonly loans: Map<number, readonly Loan[]>;
 }
 
 export class Pipeline {
@@ -65,46 +65,48 @@ export class Pipeline {
 
   #runPass(pass: Pass): void {
     const input = this.program;
-    const editor = new Editor(input, this.decoded.additions);
-    const origins: number[] = [];
-    const loans = new Map<number, readonly Loan[]>();
+    const record: PassRecord = { pass, origins: [], loans: new Map() };
+    let editor: Editor | undefined;
     this.complete.add(pass);
     for (const [code, matched] of sitesByFunction(input, pass)) {
-      const isOn = (site: Instruction): boolean => this.choicesAt(code, pass, site.address) !== undefined;
-      const sites = matched.every(isOn) ? matched : matched.filter(isOn);
-      if (sites !== matched) this.complete.delete(pass);
-      if (sites.length === 0 && matched.length > 0) continue;
-      const context = new FunctionContext(
-        input,
-        code,
-        this.resources,
-        (site) => (this.choicesAt(code, pass, site.address) ?? this.planFor(code).choices).sgprPolicy,
-      );
-      // A pass that picks its own sites is held to the plan here. Any other may edit its sites' neighbours.
-      const outcomes = [...pass.plan(sites, context)].filter(({ site }) => pass.matches !== undefined || isOn(site));
-      const editsBefore = origins.length;
-      for (const edit of this.#editsOf(pass, outcomes)) {
-        const objection = editor.add(edit);
-        if (objection !== undefined) {
-          this.refusals.push(refusalOf(objection, pass));
-          continue;
-        }
-        const origin = input.originOf(edit.site.index);
-        if (origins.at(-1) !== origin) origins.push(origin);
-        if (edit.borrowed === undefined || edit.borrowed.length === 0) continue;
-        loans.set(origin, [...loans.get(origin) ?? [], ...edit.borrowed]);
-        for (const loan of edit.borrowed) this.resources.cover(code, loan);
-      }
-      if (origins.length === editsBefore) continue;
-      const shortage = this.resources.coverDeclared(pass, outcomes.find(({ kind }) => kind === "edit")!.site);
-      if (shortage !== undefined) this.refusals.push(refusalOf(shortage, pass));
+      const edits = this.#editsOf(pass, this.#plan(pass, code, matched));
+      if (edits.length > 0) this.#take(edits, code, editor ??= new Editor(input, this.decoded.additions), record);
     }
-    if (origins.length === 0) return;
+    if (editor === undefined || record.origins.length === 0) return;
     const inherited = BUILT_IN_PASSES.includes(pass) ? this.records.map(isUsers) : [];
     this.program = editor.finish(this.records.length, (earlier) => inherited[earlier]);
-    this.records.push({ pass, origins, loans });
-    this.#checkGrowth(pass, input, origins);
+    this.records.push(record);
+    this.#checkGrowth(pass, input, record.origins);
     if (input !== this.decoded.program) input.release();
+  }
+
+  /** Asks a pass about those of its sites in one function at which the plan runs it. */
+  #plan(pass: Pass, code: CodeFunction, matched: readonly Instruction[]): Outcome[] {
+    const choicesAt = ({ address }: Instruction): Choices | undefined => this.choicesAt(code, pass, address);
+    const sites = matched.filter(choicesAt);
+    if (sites.length < matched.length) this.complete.delete(pass);
+    if (sites.length === 0 && matched.length > 0) return [];
+    const policyAt = (site: Instruction): SgprPolicy => (choicesAt(site) ?? this.planFor(code).choices).sgprPolicy;
+    const outcomes = [...pass.plan(sites, new FunctionContext(this.program, code, this.resources, policyAt))];
+    // A pass that picks its own sites is held to the plan here. Any other may edit its sites' neighbours.
+    return pass.matches === undefined ? outcomes.filter(({ site }) => choicesAt(site)) : outcomes;
+  }
+
+  #take(edits: readonly Edit[], code: CodeFunction, editor: Editor, { pass, origins, loans }: PassRecord): void {
+    for (const edit of edits) {
+      const objection = editor.add(edit);
+      if (objection !== undefined) {
+        this.refusals.push(refusalOf(objection, pass));
+        continue;
+      }
+      const origin = this.program.originOf(edit.site.index);
+      if (origins.at(-1) !== origin) origins.push(origin);
+      if (edit.borrowed === undefined || edit.borrowed.length === 0) continue;
+      loans.set(origin, loans.get(origin)?.concat(edit.borrowed) ?? edit.borrowed);
+      for (const loan of edit.borrowed) this.resources.cover(code, loan);
+    }
+    const shortage = this.resources.coverDeclared(pass, edits[0].site);
+    if (shortage !== undefined) this.refusals.push(refusalOf(shortage, pass));
   }
 
   /** Notes refusals and warnings, and gives the edits in order, one for each instruction. */

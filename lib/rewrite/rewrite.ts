@@ -4,6 +4,7 @@
  * @module
  */
 
+import { cached } from "../cached.ts";
 import { sha256 } from "../hash.ts";
 import { encodeProvenance, PROVENANCE_SECTION } from "../object/provenance.ts";
 import { readCodeObject } from "../object/read.ts";
@@ -19,6 +20,8 @@ export interface RewriteOptions {
   /** Whether the result lists every site, which costs time and memory in a large object. The default is true. */
   readonly listsSites?: boolean;
 }
+
+const hashOfPlan = cached((plan: Plan) => sha256(plan.description));
 
 const NO_OUTPUT = { status: "refused", bytes: undefined, siteCounts: {}, sites: [], notices: [] } as const;
 
@@ -42,7 +45,7 @@ async function rewriteUnchecked(
   plan: Plan,
   listsSites: boolean,
 ): Promise<{ result: RewriteResult; mayRemain: Draft["mayRemain"] }> {
-  const hashes = Promise.all([sha256(object.bytes), sha256(plan.description)]);
+  const hashes = Promise.all([sha256(object.bytes), hashOfPlan(plan)]);
   const { output, mayRemain, ...findings } = draftRewrite(object, plan, listsSites);
   const [sourceHash, recipeHash] = await hashes;
   if (findings.refusals.length > 0) return { result: { sourceHash, ...findings, ...NO_OUTPUT }, mayRemain };

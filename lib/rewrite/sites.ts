@@ -6,7 +6,8 @@
 
 import type { CodeFunction } from "../analysis/graph.ts";
 import { Instruction } from "../analysis/instruction.ts";
-import { cached, type Program } from "../analysis/program.ts";
+import type { Program } from "../analysis/program.ts";
+import { cached } from "../cached.ts";
 import type { Pass } from "../passes/pass.ts";
 
 /** The opcodes that occur, so that a pass is asked about those alone, and is skipped if it wants none. */

@@ -91,6 +91,18 @@ Deno.test("rewriteObject() refuses edits that would change control flow", async 
   );
 });
 
+Deno.test("rewriteObject() does not take the site's words under other banks for the site", async () => {
+  const source = buildProgram(".kernel k vgprs=1024\ns_set_vgpr_msb 9\nv_add_nc_u32 v1, v1, v1\ns_endpgm");
+  const swapped = [
+    "s_wait_xcnt 0",
+    "s_set_vgpr_msb 0x906",
+    "v_add_nc_u32 v1, v1, v1",
+    "s_wait_xcnt 0",
+    "s_set_vgpr_msb 0x609",
+  ];
+  assert.deepEqual((await rewriteObject(source, editing("v_add_nc_u32", { replace: swapped }))).refusals, []);
+});
+
 Deno.test("rewriteObject() blames a user's pass for its own clobber, and itself for a built-in one's", async () => {
   const source = buildProgram(`s_sleep 1\n${SITE}\nv_mov_b32 v0, s4\ns_endpgm`);
   const { bytes, refusals } = await rewriteObject(source, editing("s_sleep", { after: "s_mov_b32 s4, 0" }));
