@@ -9,7 +9,7 @@ import { type Container, identify, type Member, openContainer } from "../lib/con
 import { InputError } from "../lib/errors.ts";
 import { printable } from "../lib/text.ts";
 import { complain, reportFailure } from "./_cli/failure.ts";
-import { makeFolder, PIPE, readInput, writeAtomically, writeOutput } from "./_cli/files.ts";
+import { makeFolder, outputName, PIPE, readInput, writeAtomically, writeOutput } from "./_cli/files.ts";
 import { notCode, placeName } from "./_cli/objects.ts";
 import { print, printJson } from "./_cli/output.ts";
 import { folderOf, isInside, realPath } from "./_cli/paths.ts";
@@ -37,7 +37,7 @@ export function command(): CommandUnknownOpts {
     .usage("IN (--out-dir DIR | -o OUT | --list) [options]")
     .argument("<in>", "the container, or - for standard input")
     .option("--out-dir <dir>", "write each member here, under its path")
-    .option("-o, --output <out>", "write the single chosen member to this file, or - for standard output")
+    .option("-o, --output <out>", "write the single chosen member to this file, or - for standard output", outputName)
     .option("--list", "write nothing, only list the members")
     .option("--processor <name>", "choose the members for this processor")
     .option("--member <path>", "choose the member of this path")

@@ -7,7 +7,7 @@
 import { Command, type CommandUnknownOpts, InvalidArgumentError } from "@commander-js/extra-typings";
 import { InputError } from "../lib/errors.ts";
 import { type BatchOptions, runBatch, type Shard } from "./_batch/run_batch.ts";
-import { PIPE } from "./_cli/files.ts";
+import { outputName, PIPE } from "./_cli/files.ts";
 import { excludeOption } from "./_cli/options.ts";
 import { addPlanOptions, pickPlanOptions } from "./_cli/plan_options.ts";
 import { examples, runAlone } from "./_cli/run.ts";
@@ -29,12 +29,12 @@ export function command(): CommandUnknownOpts {
     )
     .usage("IN... (-o OUT | --out-dir DIR | --in-place | --dry-run) [options]")
     .argument("<in...>", "code objects, containers of them, folders, or - for standard input")
-    .option("-o, --output <out>", "write the single input to this file, or - for standard output")
+    .option("-o, --output <out>", "write the single input to this file, or - for standard output", outputName)
     .option("--out-dir <dir>", "write here: files keep their names, and a folder's files their relative paths")
     .option("--in-place", "replace the inputs")
     .option("--dry-run", "do everything but write")
     .option("--json", "print one line of JSON for each object")
-    .option("--report <file>", "write a report with a record of each site")
+    .option("--report <file>", "write a report with a record of each site", outputName)
     .option("-j, --jobs <n>", "threads (default: one per core, up to 8, for 16 MiB of input or more)", parseJobs)
     .addOption(excludeOption("copy the files or folders that match without looking into them"))
     .option("--no-dedup", "rewrite identical objects again")

@@ -13,6 +13,11 @@ import { onFile } from "./system_errors.ts";
 /** Stands for standard input or output. */
 export const PIPE = "-";
 
+/** For an option that names an output, so that the command knows when standard output is taken. */
+export function outputName(path: string): string {
+  return path === "/dev/stdout" || path === "/dev/fd/1" ? PIPE : path;
+}
+
 export const LARGEST_INPUT = 8 * 2 ** 30;
 
 /** In the name of each temporary file that this process makes. A process ID alone may repeat on another machine. */
@@ -79,7 +84,7 @@ type Content = Uint8Array | string | Iterable<Uint8Array | string>;
 
 /** Writes where a user pointed: standard output, a device, or atomically a file, also through a symbolic link. */
 export function writeOutput(path: string, content: Content, options: WriteOptions = {}): void {
-  if (path === PIPE) {
+  if (outputName(path) === PIPE) {
     for (const part of partsOf(content)) write(part);
     return;
   }

@@ -225,7 +225,11 @@ testIn("names from files cannot drive the terminal", {
   }
 });
 
-testIn("nor can they in JSON, which still has them exactly", { "a\x7f\x9b\u202e.co": SOURCE }, async (at) => {
+testIn("-o /dev/stdout gets the object and nothing else", ONE, async (at) => {
+  assert.deepEqual((await hotswap("rewrite", `${at}/in.co`, "-o", "/dev/stdout")).bytes, await rewritten(SOURCE));
+});
+
+testIn("JSON has no control characters, and still has names exactly", { "a\x7f\x9b\u202e.co": SOURCE }, async (at) => {
   for (const args of [["--json"], ["--report", "-"]]) {
     const { stdout } = await hotswap("rewrite", at, "--dry-run", ...args);
     assert.match(stdout, /^[ -~\n]+$/);
