@@ -51,6 +51,8 @@ export function readSymbols(bytes: Uint8Array, sections: readonly Section[]): Sy
       const twin = byName.get(symbol.name);
       if (twin !== undefined && isSame(twin, symbol)) {
         table[index] = twin;
+      } else if (type === elf.SHT_DYNSYM && twin?.isGlobal && symbol.isGlobal && symbol.name !== "") {
+        throw new InputError(`Broken symbol ${elf.quoted(symbol.name)}: the two symbol tables give it two definitions`);
       } else {
         if (!twin?.isGlobal) byName.set(symbol.name, symbol);
         all.push(symbol);
@@ -92,8 +94,17 @@ function readTable(bytes: Uint8Array, sections: readonly Section[], section: Sec
       isGlobal: info >> 4 !== 0,
       section: index < elf.SHN_LORESERVE ? index : 0,
     });
+    checkFunction(table[table.length - 1], sections);
   }
   return table;
+}
+
+/** A function is an entry point by its address, and follows its code by its section, so the two must agree. */
+function checkFunction({ name, kind, address, size, section }: ObjectSymbol, sections: readonly Section[]): void {
+  if (kind !== "function" || section === 0) return;
+  const home = sections[section];
+  if (address >= home.address && address + size <= home.address + home.size && elf.isLoaded(home)) return;
+  throw new InputError(`Broken symbol ${elf.quoted(name)}: it does not lie in ${elf.describeSection(home)}`);
 }
 
 export function readRelocations(

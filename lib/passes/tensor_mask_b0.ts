@@ -14,7 +14,7 @@ import { outstandingUses, Wait, waitsFor } from "../analysis/outstanding.ts";
 import { scalarName, SCC } from "../isa/registers.ts";
 import type { Kernel } from "../object/types.ts";
 import { eachSite, type Loan, type Outcome, type Pass, type PassContext } from "./pass.ts";
-import { clearsLowHalf, tensorMulticast } from "./tensor_multicast.ts";
+import { clearsLowHalf, maskRegister, tensorMulticast } from "./tensor_multicast.ts";
 
 const SETTLE = "s_wait_alu depctr_sa_sdst(0)";
 
@@ -49,7 +49,7 @@ function endsSelection(step: Instruction | undefined, register: number): boolean
 }
 
 function guard(site: Instruction, context: PassContext): Outcome | undefined {
-  const register = site.operand(site.opcode.operands[1].name);
+  const register = maskRegister(site);
   const step = lastStep(site);
   if (endsSelection(step, register)) return undefined;
   const [unconditional] = tensorMulticast.plan([site], context);

@@ -32,8 +32,9 @@ export function clearsLowHalf(instruction: Instruction | undefined, register: nu
     instruction.operand("src0") === INLINE_ZERO && instruction.operand("src1") === register;
 }
 
-function maskRegister(load: Instruction): number {
-  return load.operand(load.opcode.operands[1].name);
+/** The whole byte, whose top bit LLVM ignores and the hardware may not. */
+export function maskRegister(load: Instruction): number {
+  return load.word(2) >> 8 & 0xff;
 }
 
 /** How much of the fix already stands before the load. */

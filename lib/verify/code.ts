@@ -8,6 +8,7 @@
 import { lastAtOrBelow } from "../object/elf.ts";
 import { sectionWords } from "../object/read.ts";
 import type { CodeObject, ObjectSymbol, Section } from "../object/types.ts";
+import { descriptorWords } from "./image.ts";
 
 /** Code sections with no gap between them. */
 export interface Extent {
@@ -17,6 +18,7 @@ export interface Extent {
 }
 
 export class Code {
+  #descriptorWords: Set<number> | undefined;
   readonly object: CodeObject;
   readonly words: Uint32Array;
   readonly extents: Extent[] = [];
@@ -52,6 +54,16 @@ export class Code {
     if (extent === undefined || address % 4 !== 0) return 0;
     const at = extent.start + (address - extent.address) / 4;
     return at < extent.end ? at : 0;
+  }
+
+  /** The first of `count` words from `at` that `other` does not have from `otherAt`, descriptors' fields aside. */
+  firstDifference(at: number, other: Code, otherAt: number, count: number): number {
+    const { words } = this;
+    for (let same = 0;; same++) {
+      while (same < count && words[at + same] === other.words[otherAt + same]) same++;
+      if (same === count) return same;
+      if (!(this.#descriptorWords ??= descriptorWords(this.object)).has(this.address(at + same))) return same;
+    }
   }
 
   address(at: number): number {

@@ -84,13 +84,16 @@ export function checkSections(old: CodeObject, object: CodeObject, findings: Fin
   return keepsCode;
 }
 
+/** The addresses of the words that `checkDescriptor` answers for. Hand-written code may keep them among its code. */
+export function descriptorWords({ kernels }: CodeObject): Set<number> {
+  const { scratchBytes, entryOffset, rsrc1, rsrc2, rsrc3 } = DescriptorField;
+  const fields = [scratchBytes, entryOffset, entryOffset + 4, rsrc1, rsrc2, rsrc3];
+  return new Set(kernels.flatMap(({ descriptor: { address } }) => fields.map((field) => address + field)));
+}
+
 /** The addresses of the words that other checks answer for: descriptors' fields, and what relocations overwrite. */
 function mutableWords(old: CodeObject, object: CodeObject): Set<number> {
-  const { scratchBytes, entryOffset, rsrc1, rsrc2, rsrc3 } = DescriptorField;
-  const words = new Set<number>();
-  for (const { descriptor: { address } } of old.kernels) {
-    for (const field of [scratchBytes, entryOffset, entryOffset + 4, rsrc1, rsrc2, rsrc3]) words.add(address + field);
-  }
+  const words = descriptorWords(old);
   old.relocations.forEach(({ address, addend }, index) => {
     if (object.relocations[index]?.addend !== addend) words.add(address).add(address + 4);
   });

@@ -45,8 +45,7 @@ export function checkDataInCode({ old, code, findings }: Listing, read: readonly
     const start = old.position(first);
     const shift = code.position(first) - start;
     const end = Math.min(start + Math.ceil((address + size - first) / 4), old.extentOf(start).end);
-    let at = start;
-    while (at < end && old.words[at] === code.words[at + shift]) at++;
+    const at = start + old.firstDifference(start, code, start + shift, Math.max(end - start, 0));
     if (at < end) findings.inCode({ kind: "changed-data" }, at + shift, at, `the data at ${hex(address)} changed`);
   }
 }

@@ -116,8 +116,7 @@ export class Pieces {
       const source = this.#old.position(this.#code.address(start));
       if (source === 0) return this.#rows.add(start, end, 0, SpanKind.Fill);
       const length = Math.min(end - start, this.#old.extentOf(source).end - source);
-      let same = 0;
-      while (same < length && words[start + same] === oldWords[source + same]) same++;
+      const same = this.#old.firstDifference(source, this.#code, start, length);
       if (same < length) {
         const message = `${hex(oldWords[source + same])} became ${hex(words[start + same])} outside every replacement`;
         this.#findings.inCode({ kind: "changed-code" }, start + same, source + same, message);

@@ -119,3 +119,32 @@ Deno.test("rewriteObject() blames a user's pass for its own clobber, and itself 
   };
   await assert.rejects(rewriteObject(source, uniformPlan([broken])), InternalError);
 });
+
+/** The object with one field of a section header changed. */
+function withSectionField(source, name, offset, change) {
+  const bytes = source.slice();
+  const view = new DataView(bytes.buffer);
+  const at = Number(view.getBigUint64(0x28, true)) + 64 * findSection(readCodeObject(source), name).index + offset;
+  view.setUint32(at, change(view.getUint32(at, true)), true);
+  return bytes;
+}
+
+Deno.test("rewriteObject() moves a kernel whose descriptor lies in a code section", async () => {
+  const source = withSectionField(buildProgram(`${SITE}\ns_endpgm`), ".rodata", 8, (flags) => flags | 4);
+  assert.equal(readCodeObject(source).codeSections.length, 2);
+  assert.equal((await rewriteObject(source)).sites[0].placement, "relocated");
+});
+
+Deno.test("rewriteObject() rejects a function symbol that leaves its section, or that the two tables disagree on", async () => {
+  const source = buildProgram(`${SITE}\ns_endpgm`);
+  const symbol = findSection(readCodeObject(source), ".dynsym").offset + 24;
+  for (
+    const [offset, value, cause] of [[6, 4, /does not lie in/], [17, 0x70, /does not lie in/], [
+      16,
+      4,
+      /two definitions/,
+    ]]
+  ) {
+    await assert.rejects(rewriteObject(source.with(symbol + offset, value)), cause);
+  }
+});
