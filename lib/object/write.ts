@@ -79,7 +79,7 @@ function staleSections(object: CodeObject, { moves, appended }: ObjectChanges): 
   return object.sections.filter((section) => {
     const isStructure = section.type === elf.SHT_NULL || section.type === elf.SHT_STRTAB ||
       section.type === elf.SHT_NOTE || isSymbolTable(section) || isLoaderRelocations(section);
-    if (isStructure || section.flags & elf.SHF_EXECINSTR) return false;
+    if (isStructure || object.codeSections.includes(section)) return false;
     // Relocations that the linker kept count on the old symbol numbers.
     if (!elf.isLoaded(section) && object.sections[section.link].type === elf.SHT_SYMTAB) return true;
     return moves !== undefined && DEBUG_SECTION.test(section.name) &&
