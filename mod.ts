@@ -38,5 +38,5 @@ export type { Finding, SiteRecord, Warning } from "./lib/rewrite/result.ts";
 export type { ScanResult } from "./lib/rewrite/scan.ts";
 export type { ExecOptions, ExecResult } from "./lib/toolkit/execution.ts";
 export type { Block, GpuFunction, GpuObject, Kernel, Liveness, ObjectSource } from "./lib/toolkit/objects.ts";
-export type { RaiseFailure, RaiseOptions, RaiseResult } from "./lib/toolkit/raising.ts";
+export type { KernelOutline, RaiseFailure, RaiseOptions, RaiseResult } from "./lib/toolkit/raising.ts";
 export type { RewriteOptions, RewriteResult, Verdict, Violation } from "./lib/toolkit/rewriting.ts";

@@ -27,6 +27,10 @@ interface Span {
   readonly sections: readonly Section[];
 }
 
+function spanName(span: number): string {
+  return `hotswap.data.${span}`;
+}
+
 function spansOf({ sections, segments }: CodeObject): Span[] {
   const segmentOf = ({ address }: Section): number =>
     segments.findIndex((each) =>
@@ -64,9 +68,11 @@ export class DataImage {
     return distances.indexOf(nearest);
   }
 
-  /** A constant pointer to an address, based on a span. Spans have numbers for names, so that no symbol can clash. */
+  /** A constant pointer to an address, based on a span. */
   pointer(span: number, address: number): string {
-    return `getelementptr (i8, ${GLOBAL_POINTER} @${span}, i64 ${address - this.#spans[span].start})`;
+    return `getelementptr (i8, ${GLOBAL_POINTER} ${globalName(spanName(span))}, i64 ${
+      address - this.#spans[span].start
+    })`;
   }
 
   /** The variables that the host may look up by name. */
@@ -92,8 +98,11 @@ export class DataImage {
       taken.add(name);
       return globalName(name);
     };
+    for (const span of needed) claim(spanName(span));
     // Otherwise LLVM gives a span the name of its first variable, and every variable the size of the span.
-    const kept = [...exported].map((span) => `ptr addrspacecast (${GLOBAL_POINTER} @${span} to ptr)`);
+    const kept = [...exported].map((span) =>
+      `ptr addrspacecast (${GLOBAL_POINTER} ${globalName(spanName(span))} to ptr)`
+    );
     const keep = `@llvm.compiler.used = appending addrspace(1) global [${kept.length} x ptr] [${kept.join(", ")}]`;
     return [
       ...[...spans].sort(([a], [b]) => a - b).map(([, text]) => text),
@@ -141,7 +150,7 @@ export class DataImage {
     const contents = `<{ ${fields.map((field) => field.join(" ")).join(", ")} }>`;
     // The host may set a variable that it can name, even a constant one.
     const kind = `${isWritable || isExported ? "externally_initialized " : ""}${isWritable ? "global" : "constant"}`;
-    return `@${index} = private addrspace(1) ${kind} ${type} ${contents}, align ${alignment}`;
+    return `${globalName(spanName(index))} = private addrspace(1) ${kind} ${type} ${contents}, align ${alignment}`;
   }
 
   #relocated({ address, target, symbol, addend }: Relocation, needed: Set<number>, imports: Set<string>): string {

@@ -22,7 +22,7 @@ const LARGEST_CLUSTER = 16;
 /** Byte offsets in the dispatch packet. */
 const Packet = { groupSizeX: 4, groupSizeY: 6, privateBytes: 24 } as const;
 
-/** The fixed shape of the kernel's clusters; undefined if it declares none. */
+/** The shape of the kernel's clusters, in which 1024 leaves it to the launch; undefined if it declares none. */
 export function clusterShape({ clusterDims }: Kernel): readonly number[] | undefined {
   return clusterDims?.some((size) => size !== 0) ? clusterDims : undefined;
 }
@@ -85,25 +85,44 @@ function seedUserSgprs(context: RaiseContext): void {
   words.forEach((word, register) => context.write(register, word));
 }
 
+/** The grid counts clusters, if there are any. `nibbles` are the fields of ttmp6. */
+interface GridPlace {
+  readonly grid: readonly Value[];
+  readonly nibbles: readonly Value[];
+}
+
+function placeOnGfx1250({ b }: RaiseContext): GridPlace {
+  const each = (name: string): Value[] => AXES.map((axis) => b.call(`amdgcn.cluster.${name}.${axis}`, "i32"));
+  const last = b.call("amdgcn.cluster.workgroup.max.flat.id", "i32");
+  return { grid: each("id"), nibbles: [...each("workgroup.id"), ...each("workgroup.max.id"), last] };
+}
+
+/** Without clusters in the target, a fixed shape still tells each workgroup which one it would have been in. */
+function placeElsewhere(context: RaiseContext): GridPlace {
+  const { b } = context, shape = clusterShape(context.kernel) ?? [1, 1, 1];
+  const volume = shape.reduce((product, size) => product * size, 1);
+  if (volume > LARGEST_CLUSTER) {
+    context.refuse("unsupported-source-cluster-dims", "the launch chooses the shape of its clusters");
+  }
+  const groups = AXES.map((axis) => b.call(`amdgcn.workgroup.id.${axis}`, "i32"));
+  const divide = (op: string): Value[] => groups.map((id, n) => b.binary(op, id, shape[n]));
+  return { grid: divide("udiv"), nibbles: [...divide("urem"), ...[...shape, volume].map((size) => b.i32(size - 1))] };
+}
+
 function seedIds(context: RaiseContext): void {
   const { b, kernel } = context, { rsrc2 } = kernel.descriptor;
   for (let n = 0; n < TTMP_COUNT; n++) context.write(TTMP0 + n, context.unknown(`it uses ttmp${n}`));
 
-  // In a cluster the grid counts clusters, and another register has the workgroup's position in its own.
-  const shape = clusterShape(kernel) ?? [1, 1, 1];
-  const volume = shape.reduce((product, size) => product * size, 1);
-  if (shape.length !== 3 || volume < 1 || volume > LARGEST_CLUSTER) {
-    context.refuse("unsupported-source-cluster-dims", `its clusters have no fixed shape: [${shape.join(", ")}]`);
+  const shape = clusterShape(kernel);
+  if (shape && (shape.length !== AXES.length || shape.some((size) => size < 1))) {
+    context.refuse("unsupported-source-cluster-dims", `its clusters have no shape: [${shape.join(", ")}]`);
   }
+  const { grid: [x, y, z], nibbles } = (context.profile.isGfx1250 ? placeOnGfx1250 : placeElsewhere)(context);
   const wantsYz = (rsrc2 >> 8 & 3) !== 0;
-  const groups = AXES.map((axis, n) => n === 0 || wantsYz ? b.call(`amdgcn.workgroup.id.${axis}`, "i32") : b.i32(0));
-  const [x, y, z] = groups.map((id, n) => shape[n] === 1 ? id : b.binary("udiv", id, shape[n]));
   context.write(GRID_X, x);
-  context.write(GRID_YZ, rsrc2 >> 9 & 1 ? b.or(b.and(y, 0xffff), b.shift("shl", z, 16)) : y);
-  const sizes = [...shape, volume].reduce((bits, size, n) => bits | size - 1 << 12 + 4 * n, 0);
-  const position = (bits: Value, id: Value, n: number): Value =>
-    shape[n] === 1 ? bits : b.or(bits, b.shift("shl", b.binary("urem", id, shape[n]), 4 * n));
-  context.write(CLUSTER_POSITION, groups.reduce(position, b.i32(sizes)));
+  context.write(GRID_YZ, rsrc2 >> 9 & 1 ? b.or(b.and(y, 0xffff), b.shift("shl", z, 16)) : wantsYz ? y : b.i32(0));
+  const place = (bits: Value, nibble: Value, n: number): Value => b.or(bits, b.shift("shl", b.and(nibble, 15), 4 * n));
+  context.write(CLUSTER_POSITION, nibbles.reduce(place, b.i32(0)));
 
   const items = AXES.map((axis) => b.call(`amdgcn.workitem.id.${axis}`, "i32"));
   const packed = items.slice(0, (rsrc2 >> 11 & 3) + 1).reduce((all, id, n) => b.or(all, b.shift("shl", id, 10 * n)));

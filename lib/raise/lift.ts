@@ -28,6 +28,7 @@ const STOPS: Readonly<Record<Stop["cause"], readonly [RaiseReason, string]>> = {
   "runs-off-section": ["unterminated-kernel-extent", "execution runs off the end of the code"],
   "target-outside-code": ["kernel-boundary-violation", "it goes outside the code, or where a register says"],
   "overlaps-instruction": ["kernel-boundary-violation", "execution reaches the middle of an instruction"],
+  "pointed-into": ["kernel-boundary-violation", "a relocation points into the middle of an instruction"],
 };
 
 interface Call {

@@ -28,7 +28,6 @@ export interface KernelMetadata {
 export interface Signature extends KernelMetadata {
   /** Bits 7:0 of MODE. Default: denormals are kept. */
   readonly mode?: number;
-  /** `[0, 0, 0]` promises that it is never launched in clusters. */
   readonly clusterDims?: readonly number[];
 }
 

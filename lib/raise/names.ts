@@ -24,5 +24,5 @@ export function globalName(name: string): string {
   if (name.includes("\0") || name[0] === "\x01" || name.startsWith("llvm.") || name.startsWith(".L")) {
     throw new Unraisable("BadInput", `LLVM cannot give a symbol the name ${name}`);
   }
-  return /^[A-Za-z_]\w*$/.test(name) ? `@${name}` : `@${quoteBytes(new TextEncoder().encode(name))}`;
+  return /^[A-Za-z_][\w.]*$/.test(name) ? `@${name}` : `@${quoteBytes(new TextEncoder().encode(name))}`;
 }

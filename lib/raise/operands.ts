@@ -13,6 +13,7 @@ import { readSignedField } from "../isa/scalar_operands.ts";
 import { Access, type Opcode, type Operand, vectorEffect } from "../isa/types.ts";
 import type { RaiseContext } from "./context.ts";
 import { dppShuffle, fetchFromLanes } from "./dpp.ts";
+import { initialMode } from "./entry.ts";
 import type { Builder } from "./ir/builder.ts";
 import { bitsOf, elementOf, FLAT_POINTER, isFloat, LDS_POINTER, lengthOf, type Type, type Value } from "./ir/graph.ts";
 import { FIRST_VGPR } from "./registers.ts";
@@ -157,6 +158,8 @@ export class Operation {
     if (lengthOf(type) === 2) return this.#readPacked(operand, type);
     const words = this.registers(operand, Math.ceil(bitsOf(type) / 32));
     const half = operandHalf(operand, this.words, this.at);
+    // A few counts are halves of registers, though their handlers work in 32 bits.
+    if (half && bitsOf(type) === 32) return b.shift("lshr", words[0], 16);
     const value = bitsOf(type) === 16 ? this.half(words[0], half, type) : b.join(words, type);
     return this.signed(value, this.bit(operand.abs), this.bit(operand.neg));
   }
@@ -186,7 +189,10 @@ export class Operation {
   finish(value: Value): Value {
     const { b } = this, scale = OUTPUT_SCALES[this.field("omod")];
     if (scale !== 1) {
-      // Scaling also flushes denormals, and zeros of either sign, to +0.
+      // Compilers scale only where denormals are flushed anyway. Zeros of either sign become +0.
+      if (initialMode(this.context.kernel) >> (value.type === "float" ? 5 : 7) & 1) {
+        this.context.refuse("unsupported-floating-point-mode", "it has an omod modifier while denormals are kept");
+      }
       const smallest = SMALLEST_NORMAL[value.type] ?? this.unsupported("its omod modifier is not supported");
       value = b.binary("fmul", value, scale);
       value = b.select(b.compare("olt", b.math("fabs", value), smallest), 0, value);

@@ -16,7 +16,7 @@ export interface Profile {
   readonly waveSize: 32 | 64;
   /** It has all that the source has: matrix instructions, clusters, split barriers, the same 8-bit floats. */
   readonly isGfx1250: boolean;
-  /** It has DPP8, `row_share`, `row_xmask` and `v_permlane16`. */
+  /** Its DPP has `row_share` and `row_xmask`. */
   readonly isGfx12: boolean;
   readonly ldsLimit: number;
   /** Bytes per lane. */

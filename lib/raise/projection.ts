@@ -146,8 +146,10 @@ function spellBit(mask: Value, depth: number, lines: string[], nameOf: (value: V
   const { op, args } = mask;
   if (mask.isConstant(0) || mask.isConstant(-1)) return `${mask.isConstant(-1)}`;
   if (op === "launched") return "%live";
-  if (op === "ballot" && args.length === 1) return nameOf(args[0]);
-  if (depth > 0 && op === "ballot") return define(`and i1 ${bitOf(args[1])}, ${nameOf(args[0])}`);
+  // Float tests stay behind their masks, for the reason in `handlers/compare.ts`.
+  const isOpen = op === "ballot" && !args[0].op.startsWith("fcmp") && args[0].op !== "amdgcn.class";
+  if (isOpen && args.length === 1) return nameOf(args[0]);
+  if (isOpen && depth > 0) return define(`and i1 ${bitOf(args[1])}, ${nameOf(args[0])}`);
   if (depth > 0 && (op === "and" || op === "or" || op === "xor")) {
     return define(`${op} i1 ${bitOf(args[0])}, ${bitOf(args[1])}`);
   }

@@ -13,7 +13,7 @@ import { Instruction } from "../analysis/instruction.ts";
 import { InputError } from "../errors.ts";
 import { readCodeObject } from "../object/read.ts";
 import type { Kernel } from "../object/types.ts";
-import { CLUSTER_POSITION, clusterShape, initialMode } from "./entry.ts";
+import { clusterShape, initialMode } from "./entry.ts";
 import { NO_SITE, type RaiseFailure, Unraisable } from "./failure.ts";
 import { type KernelBody, raiseKernel } from "./kernel.ts";
 import { defineKernel, EMPTY_BODY, type KernelMetadata, printModule, type Signature } from "./module.ts";
@@ -122,7 +122,7 @@ function raiseObject(bytes: Uint8Array, profile: Profile, names: readonly string
     }
     if ("reason" in outcome) failures.push(outcome);
     else {
-      definitions.push(defineKernel(signatureOf(source, kernel), used, outcome.text));
+      definitions.push(defineKernel(signatureOf(kernel), used, outcome.text));
       for (const span of outcome.data) data.add(span);
     }
   }
@@ -132,12 +132,16 @@ function raiseObject(bytes: Uint8Array, profile: Profile, names: readonly string
   return { ok: true, ir: printModule(object.version, globals, definitions), kernels: raised, pinned };
 }
 
-function signatureOf(source: Source, kernel: Kernel): Signature {
+function signatureOf(kernel: Kernel): Signature {
   const { name, maxWorkgroupSize, descriptor: { kernargBytes, ldsBytes } } = kernel;
-  // Code that never asks for its place in a cluster would get its workgroup ids wrong in one.
-  const clusterDims = clusterShape(kernel) ??
-    (source.scalarsNamedBy(kernel).has(CLUSTER_POSITION) && !kernel.clusterDims ? undefined : [0, 0, 0]);
-  return { name, kernargBytes, ldsBytes, maxWorkgroupSize, mode: initialMode(kernel), clusterDims };
+  return {
+    name,
+    kernargBytes,
+    ldsBytes,
+    maxWorkgroupSize,
+    mode: initialMode(kernel),
+    clusterDims: clusterShape(kernel),
+  };
 }
 
 function attempt(source: Source, kernel: Kernel, profile: Profile): KernelBody | RaiseFailure {

@@ -4,13 +4,14 @@
  * @module
  */
 
-import { type RaiseOptions, type RaiseResult, raiseToIR as raiseBytes } from "../raise/raise.ts";
+import { type KernelOutline, type RaiseOptions, type RaiseResult, raiseToIR as raiseBytes } from "../raise/raise.ts";
 import { type ObjectSource, sourceOf } from "./objects.ts";
 
-export type { RaiseFailure, RaiseOptions, RaiseResult } from "../raise/raise.ts";
+export type { KernelOutline, RaiseFailure, RaiseOptions, RaiseResult } from "../raise/raise.ts";
 
 /**
  * Raises gfx1250 kernels to LLVM IR, as text. It needs no LLVM. A kernel that cannot be raised is a result, not an error.
+ * Given an outline in place of an object, it makes a module whose one kernel does nothing.
  *
  * ```ts
  * import { open, raiseToIR } from "hotswap";
@@ -20,6 +21,10 @@ export type { RaiseFailure, RaiseOptions, RaiseResult } from "../raise/raise.ts"
  * assert.ok(result.ok && result.ir.includes("saxpy"));
  * ```
  */
-export function raiseToIR(object: ObjectSource, options: RaiseOptions = {}): RaiseResult {
-  return raiseBytes(sourceOf(object).bytes, options);
+export function raiseToIR(object: ObjectSource | KernelOutline, options: RaiseOptions = {}): RaiseResult {
+  return raiseBytes(isOutline(object) ? object : sourceOf(object).bytes, options);
+}
+
+function isOutline(given: ObjectSource | KernelOutline): given is KernelOutline {
+  return typeof given === "object" && given !== null && "processor" in given && !("bytes" in given);
 }

@@ -88,8 +88,12 @@ export function addAtomics(handlers: Handlers): void {
     handlers.set(`global_${name}`, (operation) => operation.b.fence(ordering, SCOPES[operation.field("scope")]));
   }
   // A wave waits for its own stores only so that others may see them.
-  for (const name of ["s_wait_storecnt", "s_wait_storecnt_dscnt", "s_wait_idle"]) {
+  for (const name of ["s_wait_storecnt", "s_wait_storecnt_dscnt", "s_wait_asynccnt"]) {
     handlers.set(name, ({ b }) => b.fence("release", "workgroup"));
   }
+  handlers.set("s_wait_idle", ({ b, context }) => {
+    if (context.profile.isGfx1250) b.call("amdgcn.s.wait.tensorcnt", "void", [b.number("i16", 0)], "effect");
+    b.fence("release", "workgroup");
+  });
   handlers.set("s_dcache_inv", ({ b }) => b.fence("acquire", "agent"));
 }

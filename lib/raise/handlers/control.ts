@@ -17,7 +17,7 @@ import { HAS_SIGNALLED } from "../registers.ts";
 // deno-fmt-ignore
 const DROPPED = [
   "s_nop", "v_nop", "ds_nop", "s_clause", "s_delay_alu", "s_wait_alu", "s_wait_xcnt", "s_wait_kmcnt", "s_wait_dscnt",
-  "s_wait_loadcnt", "s_wait_loadcnt_dscnt", "s_wait_asynccnt", "s_set_vgpr_msb", "s_version", "s_setprio",
+  "s_wait_loadcnt", "s_wait_loadcnt_dscnt", "s_set_vgpr_msb", "s_version", "s_setprio",
   "s_setprio_inc_wg", "s_incperflevel", "s_decperflevel", "s_wakeup", "s_icache_inv", "s_prefetch_inst",
   "s_prefetch_inst_pc_rel", "s_prefetch_data", "s_prefetch_data_pc_rel", "s_buffer_prefetch_data",
   "global_prefetch_b8", "flat_prefetch_b8", "s_atc_probe", "s_atc_probe_buffer", "v_pipeflush",
@@ -58,6 +58,9 @@ function getRegister(operation: Operation): void {
   if (id === HardwareRegister.mode && first + width <= 8) {
     return operation.write(b.field(b.i32(initialMode(context.kernel)), first, width));
   }
+  if (id === HardwareRegister.status2 && context.profile.isGfx1250) {
+    return operation.write(b.call("amdgcn.s.getreg", "i32", [b.i32(operation.field("simm16"))]));
+  }
   // Code only asks whether the cluster's id is zero, which means that there is no cluster.
   if (id === HardwareRegister.status2 && first === 6 && width === 4) {
     return operation.write(b.i32(shape.some((size) => size > 1) ? 1 : 0));
@@ -66,7 +69,7 @@ function getRegister(operation: Operation): void {
     const [x, y, z] = [0, 4, 8].map((at) => b.field(context.registers.read(CLUSTER_POSITION), at, 4));
     return operation.write(b.add(x, b.mul(b.add(y, b.mul(z, shape[1])), shape[0])));
   }
-  operation.unsupported(`it reads bits ${first + width - 1}:${first} of hardware register ${id}`);
+  operation.write(context.unknown(`it uses bits ${first + width - 1}:${first} of hardware register ${id}`));
 }
 
 /** gfx1250 keeps its split barriers. Other targets get one barrier, where the source waits. */
@@ -75,9 +78,6 @@ function checkBarrier(operation: Operation, id: number | undefined): asserts id 
   if (id === WORKGROUP_BARRIER) return;
   if (id !== CLUSTER_BARRIER) context.refuse("unsupported-barrier", "it is neither the workgroup's nor the cluster's");
   context.requireGfx1250("barriers across a cluster");
-  if (!clusterShape(context.kernel)) {
-    context.refuse("unsupported-source-cluster-dims", "it needs a cluster, but its metadata fixes no shape");
-  }
 }
 
 /** Claims that the wave has signalled since it last waited, or that it has not, and then makes it the opposite. */

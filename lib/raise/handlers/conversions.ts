@@ -7,7 +7,7 @@
 import type { Builder } from "../ir/builder.ts";
 import type { Type, Value } from "../ir/graph.ts";
 import type { Handler, Handlers } from "../operands.ts";
-import { arithmetic, type Compute, FLOATS } from "./define.ts";
+import { arithmetic, type Compute, FLOATS, packing } from "./define.ts";
 
 /** A bf16 is the top of an f32, whatever the denormal mode. */
 export function widenFloat(b: Builder, value: Value): Value {
@@ -47,9 +47,9 @@ export function addConversions(handlers: Handlers): void {
   set("f64_f32", arithmetic("float", (b, x) => b.cast("fpext", x, "double")));
   set("f32_f64", arithmetic("double", (b, x) => b.cast("fptrunc", x, "float")));
   for (const [suffix, type] of Object.entries({ f16: "half", bf16: "bfloat" })) {
-    set(`pk_${suffix}_f32`, arithmetic("float", (b, ...pair) => b.vector(pair.map((x) => narrowFloat(b, x, type)))));
+    set(`pk_${suffix}_f32`, packing("float", (b, ...pair) => b.vector(pair.map((x) => narrowFloat(b, x, type)))));
   }
-  set("pk_rtz_f16_f32", arithmetic("float", (b, x, y) => b.call("amdgcn.cvt.pkrtz", "<2 x half>", [x, y])));
+  set("pk_rtz_f16_f32", packing("float", (b, x, y) => b.call("amdgcn.cvt.pkrtz", "<2 x half>", [x, y])));
   for (const type of ["i16", "u16"]) {
     set(
       `pk_norm_${type}_f32`,

@@ -26,6 +26,11 @@ export function arithmetic(types: Type | readonly Type[], compute: Compute, satu
   };
 }
 
+/** Two floats into one register. The guide does not say what `clamp` and `omod` would do, so they are not taken. */
+export function packing(type: Type, compute: Compute): Handler {
+  return (operation) => operation.write(compute(operation.b, operation.source(0, type), operation.source(1, type)));
+}
+
 /** An LLVM instruction with two operands. */
 export function binary(op: string): Compute {
   return (b, left, right) => b.binary(op, left, right);

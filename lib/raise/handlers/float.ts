@@ -9,7 +9,7 @@ import type { Builder } from "../ir/builder.ts";
 import { lengthOf, type Type, type Value, vectorOf } from "../ir/graph.ts";
 import type { Handler, Handlers, Operation } from "../operands.ts";
 import { narrowFloat, widenFloat } from "./conversions.ts";
-import { arithmetic, binary, chained, type Compute, FLOATS, intrinsic, reversed } from "./define.ts";
+import { arithmetic, binary, chained, type Compute, FLOATS, intrinsic, packing, reversed } from "./define.ts";
 
 const [minNumber, maxNumber, minimum, maximum, fma] = ["minimumnum", "maximumnum", "minimum", "maximum", "fma"].map(
   intrinsic,
@@ -144,7 +144,7 @@ function addPacked(handlers: Handlers): void {
   handlers.set("v_pk_fma_bf16", (operation) => {
     arithmetic("<2 x bfloat>", operation.context.profile.isGfx1250 ? fma : fmaOfBfloats)(operation);
   });
-  handlers.set("v_pack_b32_f16", arithmetic("half", (b, low, high) => b.vector([low, high])));
+  handlers.set("v_pack_b32_f16", packing("half", (b, low, high) => b.vector([low, high])));
   for (const [suffix, narrow] of Object.entries({ f16: "half", bf16: "bfloat" })) {
     handlers.set(
       suffix === "f16" ? "v_fma_mix_f32" : "v_fma_mix_f32_bf16",

@@ -24,29 +24,26 @@ function readLane(operation: Operation, lane: Value): void {
 
 /** Each lane takes the word of the lane that it names, or 0 if that one is off. */
 function gather(operation: Operation, word: Value, from: Value, fetchesInactive: boolean = false): void {
-  const { context } = operation, move = (offered: Value): Value => context.projection.permute(offered, from);
-  operation.writeRegisters(
-    fetchFromLanes(context, [word], { move, fetchesInactive, readsZero: true, enabled: -1 }).words,
-  );
+  const shuffle = { route: from, fetchesInactive, readsZero: true, enabled: -1 };
+  operation.writeRegisters(fetchFromLanes(operation.context, [word], shuffle).words);
 }
 
 function permuteRows(crosses: boolean, isVariable: boolean): Handler {
   return (operation) => {
-    const { b, context } = operation, { projection, profile } = context, { lane } = projection;
+    const { b, context } = operation, { lane } = context.projection;
     const selectors = operation.sources.slice(1).map((operand) => operation.read(operand));
     const move = (word: Value): Value => {
-      if (profile.waveSize === LANES && !isVariable) {
-        const args = [b.i32(0), word, ...selectors, b.i1(false), b.i1(true)];
-        return b.call(crosses ? "amdgcn.permlanex16" : "amdgcn.permlane16", "i32", args, "lanes");
-      }
-      const chosen = isVariable
-        ? selectors[0]
-        : b.resize(b.shift("lshr", b.pair(selectors[0], selectors[1]), b.shift("shl", lane, 2)), "i32");
-      return projection.permute(word, b.or(b.and(crosses ? b.not(lane) : lane, ROW), b.and(chosen, ROW - 1)));
+      const args = [b.i32(0), word, ...selectors, b.i1(false), b.i1(true)];
+      return b.call(crosses ? "amdgcn.permlanex16" : "amdgcn.permlane16", "i32", args, "lanes");
     };
+    const chosen = isVariable
+      ? selectors[0]
+      : b.resize(b.shift("lshr", b.pair(selectors[0], selectors[1]), b.shift("shl", lane, 2)), "i32");
+    const from = b.or(b.and(crosses ? b.not(lane) : lane, ROW), b.and(chosen, ROW - 1));
+    const route = context.profile.waveSize === LANES && !isVariable ? move : from;
     // Here `op_sel` holds DPP's `fi` and `bound_ctrl`.
     const [fetchesInactive, readsZero] = [0, 1].map((bit) => (operation.field("op_sel") >> bit & 1) === 1);
-    const shuffle = { move, fetchesInactive, readsZero, enabled: -1 };
+    const shuffle = { route, fetchesInactive, readsZero, enabled: -1 };
     const { words, mask } = fetchFromLanes(context, operation.allLanes(operation.sources[0]), shuffle);
     operation.mask = mask;
     operation.writeRegisters(words);

@@ -17,6 +17,7 @@ import { addMatrices } from "./matrix.ts";
 import { addScalarAlu } from "./scalar_alu.ts";
 import { addScalarLoads } from "./scalar_memory.ts";
 import { addSmallFloats } from "./small_floats.ts";
+import { addTensorMoves } from "./tensor.ts";
 import { addTransfers } from "./transfers.ts";
 import { addVectorIntegers } from "./vector_integer.ts";
 
@@ -34,6 +35,7 @@ const FAMILIES = [
   addTransfers,
   addAtomics,
   addMatrices,
+  addTensorMoves,
 ];
 
 let handlers: Handlers | undefined;

@@ -48,10 +48,12 @@ function encode(b: Builder, value: Value, format: Format, random?: Value): Value
   const nudge = random
     ? b.shift("lshr", random, 32 - dropped)
     : b.add(b.field(size, dropped, 1), 2 ** (dropped - 1) - 1);
-  const nudged = b.add(size, nudge);
-  const normal = b.sub(b.shift("lshr", nudged, dropped), F32_BIAS - bias << mantissaBits);
-  const steps = b.binary("fmul", b.bitcast(random ? nudged : size, "float"), 2 ** (bias - 1 + mantissaBits));
-  const denormal = b.call("fptoui.sat", "i32", [random ? steps : b.math("roundeven", steps)]);
+  const normal = b.sub(b.shift("lshr", b.add(size, nudge), dropped), F32_BIAS - bias << mantissaBits);
+  const steps = b.binary("fmul", b.bitcast(size, "float"), 2 ** (bias - 1 + mantissaBits));
+  const whole = (number: Value): Value => b.call("fptoui.sat", "i32", [number]);
+  const denormal = random
+    ? b.shift("lshr", b.add(whole(b.binary("fmul", steps, 2 ** dropped)), nudge), dropped)
+    : whole(b.math("roundeven", steps));
   const finite = b.select(b.compare("ult", size, F32_BIAS + 1 - bias << F32_MANTISSA), denormal, normal);
   const code = b.select(b.compare("ugt", size, F32_INFINITY), format.magnitude, b.math("umin", finite, largest + 1));
   return b.resize(b.or(code, b.and(b.shift("lshr", bits, 24), 0xff & ~format.magnitude)), "i8");

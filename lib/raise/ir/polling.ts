@@ -27,7 +27,7 @@ function isMask({ op, isExec, args }: Value): boolean {
   return isExec || op === "ballot" || (op !== "phi" && args.some((input) => input.isExec || input.op === "ballot"));
 }
 
-/** Whether the slice compares something that the loop itself changes, in a register or in the lane's own memory. */
+/** Whether the slice tests something that the loop itself changes, in a register or in the lane's own memory. */
 function makesProgress(slice: ReadonlySet<Value>, values: readonly Value[]): boolean {
   const stores = values.some(({ op }) => op === "store");
   const changing = new Set<Value>();
@@ -37,7 +37,7 @@ function makesProgress(slice: ReadonlySet<Value>, values: readonly Value[]): boo
     const isVariable = value.op === "load" && stores && [FLAT_POINTER, PRIVATE_POINTER].includes(value.args[0].type);
     if (value.op === "phi" || isVariable || operands.some((input) => changing.has(input))) changing.add(value);
   }
-  return [...changing].some(({ op }) => op.startsWith("icmp") || op.startsWith("fcmp"));
+  return [...changing].some(({ op, type }) => type === "i1" && op !== "on");
 }
 
 function isRetry(exchange: Value, loop: ReadonlySet<Block>): boolean {
