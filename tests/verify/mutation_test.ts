@@ -23,11 +23,12 @@ const restore = (locate, size) => (mutant) => {
   return mutant;
 };
 const descriptorField = (field) => (object) => findSection(object, ".rodata").offset + field;
-const symbolValue = (table, name) => (object) => {
+/** Where its section, value and size are. */
+const symbolPlace = (table, name) => (object) => {
   const { offset, size } = findSection(object, table);
   const { address } = object.symbols.find((symbol) => symbol.name === name);
   const view = new DataView(object.bytes.buffer);
-  for (let at = offset; at < offset + size; at += 24) if (view.getUint32(at + 8, true) === address) return at + 8;
+  for (let at = offset; at < offset + size; at += 24) if (view.getUint32(at + 8, true) === address) return at + 6;
 };
 const flipMetadata = (text, offset, change) => (mutant) => {
   const at = new TextDecoder("latin1").decode(mutant.bytes).indexOf(text) + text.length + offset;
@@ -113,8 +114,13 @@ const MUTATIONS = [
     /^bad-descriptor .*prefetch/,
   ],
   ["a stale descriptor", ["relocate"], restore(descriptorField(16), 8), /^bad-descriptor .*entry/],
-  ["a stale symbol", ["relocate"], restore(symbolValue(".symtab", "f"), 8), /^stale-symbol.*"f"/],
-  ["a stale dynamic symbol", ["relocate"], restore(symbolValue(".dynsym", "k"), 8), /^stale-symbol.*"k" differs/],
+  ["a stale symbol", ["relocate"], restore(symbolPlace(".symtab", "f"), 18), /^stale-symbol.*"f"/],
+  [
+    "a stale kernel symbol",
+    ["relocate"],
+    (m) => restore(symbolPlace(".dynsym", "k"), 18)(restore(symbolPlace(".symtab", "k"), 18)(m)),
+    /^stale-symbol.*"k"/,
+  ],
   [
     "a stale relocation",
     ["relocate"],
@@ -175,4 +181,9 @@ Deno.test("verifyRewrite() accepts a new local symbol that has a kernel's name",
     return { appended: { address, bytes: padding, symbols: [{ name: "k", address, size: 0 }] } };
   });
   assert.deepEqual(verifyRewrite(SOURCE, bytes).violations, []);
+});
+
+Deno.test("verifyRewrite() does not even read an object whose dynamic symbols alone are stale", () => {
+  const { bytes } = restore(symbolPlace(".dynsym", "k"), 18)(new Mutant(REWRITES.relocate));
+  assert.throws(() => verifyRewrite(SOURCE, bytes), { name: "InputError", message: /symbol "k"/ });
 });
