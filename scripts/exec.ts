@@ -74,7 +74,9 @@ export function command(): CommandUnknownOpts {
       if (fault === undefined) return message(`The kernel ended after ${counted(instructions, "instruction")}`);
       complain(printable(describeFault(fault)), placeName(found));
       const note = origin && describeOrigin(origin, fault.address);
-      if (note !== undefined) complain(printable(`${hex(fault.address)} is new: ${note}; explain --at shows more`));
+      if (note !== undefined) {
+        complain(printable(`note: ${hex(fault.address)} is rewritten code (${note}); see explain --at`));
+      }
     });
 }
 

@@ -61,11 +61,19 @@ export function command(): CommandUnknownOpts {
         );
         if (result.status === "failed" || result.status === "incomplete") raiseStatus(Exit.failed);
         if (json) printJson({ path: rewritten.path, member: rewritten.member, ...result });
-        else print([`${printable(placeName(rewritten))}: ${result.status}`, ...details(result)].join("\n  "));
+        else print([`${printable(placeName(rewritten))}: ${headline(result)}`, ...details(result)].join("\n  "));
         flush();
       });
     });
   return addPlanOptions(verify);
+}
+
+/** A whole kernel that cannot be compared is common, and no failure, but a pass must not hide it. */
+function headline(result: Audit | typeof UNTOUCHED): string {
+  const { total = 0, executed = 0 } = (result.status === "passed" && result.execution?.kernels) || {};
+  return executed < total
+    ? `passed, but ${total - executed} of ${counted(total, "kernel")} could not be compared`
+    : result.status;
 }
 
 function details(result: Audit | typeof UNTOUCHED): string[] {

@@ -6,13 +6,15 @@
 
 import { decodeObject } from "../analysis/decode.ts";
 import { sha256 } from "../hash.ts";
+import { gfx1250 } from "../isa/gfx1250.ts";
 import type { CodeObject } from "../object/types.ts";
 import { functionPlans, type Plan } from "../rewrite/plan.ts";
 import { isBuiltForA0, permittedErrata } from "../rewrite/scan.ts";
+import { hex } from "../text.ts";
 import type { ExecutionOptions, ExecutionVerdict } from "../verify/execute/types.ts";
 import { type Verdict, type VerifyOptions, verifyRewrite } from "../verify/verify.ts";
 import { isSameBytes, lineageProblem } from "./diff.ts";
-import { provenanceOf } from "./origins.ts";
+import { Originals, provenanceOf } from "./origins.ts";
 
 export interface Audit {
   /** `incomplete`: nothing failed, but execution could not run every site. That is no pass. */
@@ -35,6 +37,10 @@ export async function audit(
   const lineage = await lineageProblem(source, rewritten);
   if (lineage !== undefined) return { status: "failed", lineage };
   const provenance = isSameBytes(source.bytes, rewritten.bytes) ? undefined : provenanceOf(rewritten);
+  const misquoted = provenance && new Originals(gfx1250(), provenance).firstDifferentFrom(source);
+  if (misquoted !== undefined) {
+    return { status: "failed", lineage: `the provenance misquotes the source's instruction at ${hex(misquoted)}` };
+  }
   const otherRecipe = provenance?.recipeHash === await sha256(plan.description) ? undefined : provenance?.recipe;
 
   const declaredChanges = new Map(plan.passes.map(({ name, changes = [] }) => [name, changes]));

@@ -6,8 +6,9 @@
 
 import { Flow } from "../isa/types.ts";
 import type { Provenance } from "../object/provenance.ts";
+import { BUILT_IN_PASSES } from "../passes/list.ts";
 import type { CodeView } from "./code_view.ts";
-import { Originals } from "./origins.ts";
+import { Originals, originAt } from "./origins.ts";
 import { type Path, Paths, type PathStart, type Step } from "./paths.ts";
 import { isGeneral, registerNames, type RegisterUses, registerUses } from "./registers.ts";
 
@@ -23,8 +24,11 @@ export interface ChangedSite {
 
 export interface Borrowing {
   readonly registers: string;
-  /** `scratch`: added code writes them, and the original instruction does not name them. */
-  readonly use: "scratch" | "jump in" | "jump back";
+  /**
+   * `scratch`: added code writes them, and the original instruction does not name them. `written` is the same for a
+   * user's pass, where that may be the purpose.
+   */
+  readonly use: "scratch" | "written" | "jump in" | "jump back";
   /** The new address of the instruction after which the code must do without their old value. */
   readonly until: number;
   /** The source address of the site whose scratch they are. */
@@ -53,13 +57,21 @@ export class Changes {
   }
 
   /** In the source's order. `isWanted` is asked about the new address at which each starts. */
-  *all(isWanted?: (address: number) => boolean): Generator<Change> {
-    for (const [start, path] of this.paths.all(isWanted)) yield this.#describe(start, path);
+  all(isWanted: (address: number) => boolean = () => true): Generator<Change> {
+    return this.from(this.paths.starts.filter(({ address }) => isWanted(address)));
+  }
+
+  *from(starts: readonly PathStart[]): Generator<Change> {
+    for (const [start, path] of this.paths.from(starts)) yield this.#describe(start, path);
   }
 
   /** The change that has an instruction at a new address. */
   holding(address: number): Change | undefined {
-    for (const [start, path] of this.paths.all()) {
+    const origin = originAt(this.provenance, address);
+    if (origin.kind === "fill") return undefined;
+    // The way out by a taken branch may lead anywhere.
+    const others = origin.kind === "route" ? this.paths.starts.filter(({ isTrampoline }) => isTrampoline) : [];
+    for (const [start, path] of this.paths.from([...this.paths.startsNear(origin.source), ...others])) {
       if (stepsOf(path).some((step) => step.address === address)) return this.#describe(start, path);
     }
     return undefined;
@@ -101,10 +113,16 @@ export class Changes {
     const { isa, words } = this.#originals;
     const { reads, writes } = registerUses(isa, words, at, this.#bankModeAt(steps[0].address));
     const named = new Set([...reads, ...writes]);
-    const written = steps.filter(({ origin }) => origin.kind === "added")
-      .flatMap((step) => this.#usesAt(step.address)?.writes ?? []);
-    return registerNames(written.filter((register) => isGeneral(register) && !named.has(register)))
-      .map((registers) => ({ registers, use: "scratch", until: steps.at(-1)!.address, site }));
+    const byUse = Map.groupBy(
+      steps.filter(({ origin }) => origin.kind === "added"),
+      ({ origin }) =>
+        BUILT_IN_PASSES.some(({ name }) => "pass" in origin && name === origin.pass) ? "scratch" : "written",
+    );
+    return [...byUse].flatMap(([use, added]) => {
+      const written = added.flatMap((step) => this.#usesAt(step.address)?.writes ?? []);
+      return registerNames(written.filter((register) => isGeneral(register) && !named.has(register)))
+        .map((registers) => ({ registers, use, until: steps.at(-1)!.address, site }));
+    });
   }
 
   #bankModeAt(address: number): number {

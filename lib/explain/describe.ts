@@ -22,7 +22,12 @@ const PLACEMENTS: Readonly<Record<Change["placement"], string>> = {
   "gateway": "in a trampoline, by set-PC from a gateway",
 };
 const MARKS = { original: " ", added: "+", route: ">", fill: "!" } as const;
-const USES = { "scratch": "as scratch", "jump in": "for the jump in", "jump back": "for the jump back" } as const;
+const USES = {
+  "scratch": "as scratch",
+  "written": "as scratch",
+  "jump in": "for the jump in",
+  "jump back": "for the jump back",
+} as const;
 const GROUNDS: Readonly<Record<NonNullable<JustifiedLoan["source"]>, string>> = {
   watermark: "above every register that the code names or declares",
   unnamed: "named by no instruction that shares the wave",
@@ -107,11 +112,13 @@ function rulingRows({ pass, summary, by, settings }: Ruling): string[] {
 function loanRows(loans: readonly (Omit<JustifiedLoan, "source"> & Partial<JustifiedLoan>)[]): string[] {
   const alike = Map.groupBy(loans, ({ registers, source, fate }) => JSON.stringify([registers, source, fate]));
   return [...alike.values()].flatMap((group) => {
-    const [{ registers, source, fate }] = group;
+    const [{ registers, use, source, fate }] = group;
     const uses = [...new Set(group.map(({ use }) => USES[use]))].join(" and ");
     const isEndless = source === "dead" && fate.length === 0;
     return [
-      `  borrows ${registers} ${uses}${source === undefined ? "" : `: ${GROUNDS[source]}`}`,
+      use === "written"
+        ? `  writes ${registers}`
+        : `  borrows ${registers} ${uses}${source === undefined ? "" : `: ${GROUNDS[source]}`}`,
       ...isEndless ? ["    no path reads it again"] : fateRows(fate),
     ];
   });

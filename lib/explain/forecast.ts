@@ -24,7 +24,7 @@ import { CodeView, type Line } from "./code_view.ts";
 import { addressFilter } from "./diff.ts";
 import { fateOf, type PathEnd } from "./fate.ts";
 import { provenanceOf } from "./origins.ts";
-import { registersNamed } from "./registers.ts";
+import { registerNames, registersNamed } from "./registers.ts";
 
 /** Why a pass runs at a site, or does not. */
 export interface Ruling {
@@ -39,7 +39,7 @@ export interface Ruling {
 export interface JustifiedLoan extends Borrowing {
   /** Why the engine held them to be free. Undefined if the pass names them itself. */
   readonly source: BorrowedRegisters["source"] | undefined;
-  /** For registers that are `dead`, where their old value would have ended. */
+  /** For registers that are `dead` or have no `source`, where their old value would have ended. */
   readonly fate: readonly PathEnd[];
 }
 
@@ -93,7 +93,7 @@ export async function forecast(
     recipe: plans.recipe.name,
     status: result.status,
     instruction,
-    changes: explainChanges(result, object, isWanted, rulingAt),
+    changes: explainChanges(result, object, instruction?.address, isWanted, rulingAt),
     // A refusal anywhere refuses the part that was asked about too.
     refusals: (refusals.length > 0 ? refusals : result.refusals).map((refusal) => ({
       ...refusal,
@@ -142,6 +142,7 @@ function rulings(source: CodeView, plans: Plans, origin: ObjectOrigin): RulingAt
 function explainChanges(
   { bytes, sites }: RewriteResult,
   source: CodeObject,
+  at: number | undefined,
   isWanted: (place: { address: number }) => boolean,
   rulingAt: RulingAt,
 ): ExplainedChange[] {
@@ -150,7 +151,11 @@ function explainChanges(
   const changes = new Changes(new CodeView(rewritten), provenanceOf(rewritten)!);
   const records = Map.groupBy(sites, ({ address }) => address);
   const explained: ExplainedChange[] = [];
-  for (const change of changes.all()) {
+  const { paths } = changes;
+  const starts = at === undefined
+    ? paths.starts.filter(({ source }) => isWanted({ address: source }))
+    : paths.startsNear(at);
+  for (const change of changes.from(starts)) {
     if (!change.body.some(({ origin }) => "source" in origin && isWanted({ address: origin.source }))) continue;
     const ofChange = change.sites.flatMap(({ address }) => records.get(address) ?? []);
     const all = change.sites.flatMap(({ address, passes }) => passes.map((pass) => rulingAt(pass, address)));
@@ -166,15 +171,27 @@ function explainChanges(
 /** The bytes show which registers are written; only the engine knows on what grounds, and they may differ in a run. */
 function justify({ view, provenance }: Changes, loan: Borrowing, records: readonly SiteRecord[]): JustifiedLoan[] {
   const written = registersNamed(loan.registers);
-  const lent = records.filter(({ address }) => loan.site === undefined || address === loan.site)
-    .flatMap(({ borrowed }) => borrowed).filter(({ use }) => (use === "scratch") === (loan.use === "scratch"))
-    .filter(({ registers }) => registersNamed(registers).some((register) => written.includes(register)));
-  const grounds = lent.length > 0 ? new Map(lent.map((each) => [each.registers, each.source])) : [[loan.registers]];
-  return [...grounds as Iterable<[string, JustifiedLoan["source"]]>].map(([registers, source]) => {
-    const needsProof = source === "dead" || (source === undefined && loan.use !== "scratch");
+  const isJump = loan.site === undefined;
+  const lent = records.filter(({ address }) => isJump || address === loan.site).flatMap(({ borrowed }) => borrowed)
+    .filter(({ use, registers }) =>
+      (use === "jump") === isJump && registersNamed(registers).some((n) => written.includes(n))
+    );
+  const fate = (registers: number[]): PathEnd[] => fateOf(view, registers, loan.until, provenance);
+  const grounds = new Map(lent.map(({ registers, source }) => [registers, source]));
+  const justified = [...grounds].map(([registers, source]): JustifiedLoan => {
     const used = registersNamed(registers).filter((register) => written.includes(register));
-    return { ...loan, registers, source, fate: needsProof ? fateOf(view, used, loan.until, provenance) : [] };
+    return {
+      ...loan,
+      registers,
+      use: isJump ? loan.use : "scratch",
+      source,
+      fate: source === "dead" ? fate(used) : [],
+    };
   });
+  const covered = [...grounds.keys()].flatMap(registersNamed);
+  const others = registerNames(written.filter((register) => !covered.includes(register)))
+    .map((registers) => ({ ...loan, registers, source: undefined, fate: fate(registersNamed(registers)) }));
+  return [...justified, ...others];
 }
 
 /** For a site that found no free register, the search stops at the pair that would have been tried first. */

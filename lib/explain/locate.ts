@@ -90,8 +90,7 @@ function originalText(changes: Changes, source: number, holder: Change | undefin
   if (nearby !== undefined) return nearby;
   const copy = changes.paths.stepAt(newAddressOf(changes, source));
   if (copy !== undefined && isCopy(copy)) return copy.text;
-  for (const change of changes.all()) if (textIn(change) !== undefined) return textIn(change);
-  return undefined;
+  return [...changes.from(changes.paths.startsNear(source))].map(textIn).find((text) => text !== undefined);
 }
 
 /** Where the copy of a source instruction is, if it has one. */

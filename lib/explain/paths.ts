@@ -33,13 +33,24 @@ export interface Path {
 }
 
 export class Paths {
-  constructor(readonly view: CodeView, readonly provenance: Provenance) {}
+  /** Of every trampoline and every site, in the source's order. */
+  readonly starts: readonly PathStart[];
 
-  /** Every trampoline and every site outside one, with their paths, in the source's order. */
-  *all(isWanted: (address: number) => boolean = () => true): Generator<[PathStart, Path]> {
+  constructor(readonly view: CodeView, readonly provenance: Provenance) {
+    this.starts = this.#findStarts();
+  }
+
+  /** The few starts whose paths may stand for a source instruction, or fall back into it. */
+  startsNear(source: number): PathStart[] {
+    const windows = this.starts.filter((start) => start.isTrampoline && start.source <= source).slice(-2);
+    return [...windows, ...this.starts.filter((start) => !start.isTrampoline && start.source === source)];
+  }
+
+  /** A site inside one of the trampolines gets no path of its own. */
+  *from(starts: readonly PathStart[]): Generator<[PathStart, Path]> {
     const inTrampolines = new Set<number>();
-    for (const start of this.#starts()) {
-      if (!isWanted(start.address) || (!start.isTrampoline && inTrampolines.has(start.source))) continue;
+    for (const start of starts) {
+      if (!start.isTrampoline && inTrampolines.has(start.source)) continue;
       const path = start.isTrampoline ? this.#trampoline(start.address) : this.#site(start);
       if (start.isTrampoline) {
         for (const { origin } of path.body) if (origin.kind === "added") inTrampolines.add(origin.source);
@@ -48,7 +59,7 @@ export class Paths {
     }
   }
 
-  #starts(): PathStart[] {
+  #findStarts(): PathStart[] {
     const { map } = this.provenance;
     const starts: PathStart[] = [];
     const sites = new Set<number>();

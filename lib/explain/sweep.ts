@@ -48,6 +48,7 @@ export function sweepObject(object: CodeObject): DecodedObject {
     relativePrefetches: [],
     dataWords: [],
     computedJumps: [],
+    tableTargets: [],
   };
   return { program: new Program({ isa, object, space, graph }, arrays), stops: reach.stops, ...unknown };
 }

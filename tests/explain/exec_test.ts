@@ -74,7 +74,7 @@ Deno.test("exec --stepping a0 stops at an erratum and writes nothing; the rewrit
   assert.match(before.stderr, /^hotswap: k: erratum [\w-]+ at 0x/);
   const { bytes } = await withFiles({ k: HANG.bytes }, "rewrite", "@k", "-o", "-");
   assert.deepEqual((await run(bytes, "--arg=out:128:-")).bytes, bytesOf(HANG_RESULT));
-  assert.match((await run(bytes, "--arg=out:4:@out")).stderr, /stray-access[^]*: from 0x/);
+  assert.match((await run(bytes, "--arg=out:4:@out")).stderr, /stray-access[^]*rewritten code \(from 0x/);
 });
 
 Deno.test("exec --trace shows each instruction with the scalar registers that it reads", async () => {

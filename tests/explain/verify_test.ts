@@ -45,7 +45,13 @@ Deno.test("verify allows what the recipe skips and declares, and only with that 
   const recipe = "version: 1\nextends: gfx1250-b0-to-a0\nskip: [clause]\npasses: [count]\ndefine:\n" +
     "  count: { match: s_sleep $n, after: 'v_mov_b32 v1, 0', changes: [v1] }\n";
   const files = await pair(SMALL, { "r.yaml": recipe }, "--recipe=@r.yaml");
-  assert.equal((await withFiles(files, "verify", "@old", "@new", "--recipe=@r.yaml", "--execute")).code, 0);
+  const declared = await withFiles(files, "verify", "@old", "@new", "--recipe=@r.yaml", "--execute");
+  assert.equal(declared.code, 0);
+  assert.match((await withFiles(files, "diff", "@old", "@new")).stdout, /v_mov_b32_e32 v1, 0\n {2}writes v1\n/);
+  assert.match(
+    (await withFiles(files, "explain", "@old", "--recipe=@r.yaml")).stdout,
+    /writes v1\n +v1 is READ at .*ds_load_b32/,
+  );
   const { code, stdout } = await withFiles(files, "verify", "@old", "@new");
   assert.equal(code, 1);
   assert.match(stdout, /clobber.*v1[^]*erratum.*clause[^]*made with other settings/);
@@ -74,4 +80,24 @@ Deno.test("verify --execute does not pass a site that it could not run", async (
   const { code, stdout } = await withFiles(files, "verify", "@old", "@new", "--recipe=@r.yaml", "--execute");
   assert.equal(code, 1);
   assert.match(stdout, /^new: incomplete\n[^]*0 of 1 site[^]*not run: site in k/);
+});
+
+Deno.test("verify --execute owns up to a kernel that did not end", async () => {
+  const files = await pair(buildProgram("s_clause 0\nloop:\ns_branch loop"), {});
+  const { code, stdout } = await withFiles(files, "verify", "@old", "@new", "--execute", "--step-budget=100");
+  assert.equal(code, 0);
+  assert.match(stdout, /^new: passed, but 1 of 1 kernel could not be compared\n[^]*not run: kernel k/);
+});
+
+Deno.test("verify checks the source instructions that explain would quote", async () => {
+  const { bytes } = await rewriteObject(SMALL);
+  const { offset, size } = readCodeObject(bytes).sections.find(({ name }) => name === ".hotswap.provenance");
+  const { code, stdout } = await withFiles(
+    { old: SMALL, new: bytes.with(offset + size - 1, 9) },
+    "verify",
+    "@old",
+    "@new",
+  );
+  assert.equal(code, 1);
+  assert.match(stdout, /misquotes the source's instruction at 0x1408/);
 });
