@@ -36,7 +36,6 @@ first:
   ${SPACER}
   ds_store_2addr_b32 v1, v0, v0 offset1:1
   ${SPACER}
-bound:
   s_mov_b32 s6, 4
   ${SPACER}
 culprit:
