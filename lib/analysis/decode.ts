@@ -12,8 +12,10 @@ import type { CodeObject, Kernel } from "../object/types.ts";
 import { release } from "../release.ts";
 import { printable } from "../text.ts";
 import { CodeSpace } from "./code_space.ts";
-import { Graph, listInstructions, NEVER_RUNS } from "./graph.ts";
-import { lookAhead, type PcFlow, tracePcValues } from "./pc_flow.ts";
+import { BlockFlag, Graph, listInstructions, NEVER_RUNS } from "./graph.ts";
+import { findLinkOffsets } from "./links.ts";
+import { offsetTableTargets } from "./offset_tables.ts";
+import { lookAhead, type PcFlow, pcResult, tracePcValues } from "./pc_flow.ts";
 import { Program } from "./program.ts";
 import { LENGTH_MASK, Reach, type Stop } from "./reach.ts";
 import { classifyReferences, type Reference } from "./references.ts";
@@ -32,6 +34,8 @@ export interface DecodedObject {
   readonly dataWords: readonly number[];
   /** The jumps whose target is computed from the PC, so that they may go anywhere. */
   readonly computedJumps: readonly number[];
+  /** Functions that a table names by an offset, which nothing would correct if they moved. */
+  readonly tableTargets: readonly number[];
 }
 
 export function decodeObject(object: CodeObject): DecodedObject {
@@ -45,6 +49,9 @@ export function decodeObject(object: CodeObject): DecodedObject {
   }
   return new Decoder(object, isa).decode();
 }
+
+/** Zero, `s_nop 0` and `s_code_end`. */
+const PADDING = [0, 0xbf800000, 0xbf9f0000];
 
 class Decoder {
   readonly #space: CodeSpace;
@@ -73,7 +80,12 @@ class Decoder {
     while (true) {
       this.#followNewPcReaders();
       const arrays = listInstructions(this.#reach);
-      const facts = { kernels: this.#kernels, callable: this.#callable, jumps: this.#jumps };
+      const facts = {
+        kernels: this.#kernels,
+        callable: this.#callable,
+        named: this.#functionStarts,
+        jumps: this.#jumps,
+      };
       const program = new Program({ isa, object, space, graph: new Graph(this.#reach, arrays, facts) }, arrays);
       const flow = tracePcValues(program, this.#sources);
       const jumpsChanged = this.#adoptJumps(flow.jumps);
@@ -91,24 +103,40 @@ class Decoder {
         .map((use) => use.word);
       const callableBefore = this.#callable.size;
       for (const word of [...entries, ...relocated.filter(isCode)]) this.#enter(word);
-      for (const word of computedJumps) this.#enterEverywhereAround(word);
+      for (const word of new Set(computedJumps)) this.#enterEverywhereAround(word);
+      const tableTargets = this.#findTableTargets(program, references);
+      for (const word of tableTargets) this.#enter(word);
+      const isSettled = !jumpsChanged && this.#callable.size === callableBefore;
+      if (isSettled && computedJumps.length > 0) {
+        this.#enterUnreachedCode(new Set([...this.#dataSymbols, ...dataWords]));
+      }
       if (jumpsChanged || this.#callable.size > callableBefore) continue;
+      const inner = object.relocations.map(({ target = -1 }) => this.#wordInside(target)).filter((word) => word >= 0);
+      const misaimed = inner.filter((word) => this.#reach.isCode(word))
+        .map((word): Stop => ({ word: program.at[program.indexAtOrBefore(word)], cause: "pointed-into" }));
       const decoded = {
         program,
-        stops: this.#reach.stops,
+        stops: [...this.#reach.stops, ...misaimed, ...findLinkOffsets(program)],
         references,
         additions: flow.additions,
         relativePrefetches: this.#relativePrefetches,
         dataWords: [
           ...dataWords,
           ...this.#dataSymbols,
-          ...relocated.filter((word) => !this.#reach.isCode(word)),
+          ...inner,
         ],
         computedJumps,
+        tableTargets,
       };
       release(this.#reach.marks, this.#reach.ids);
       return decoded;
     }
+  }
+
+  /** The word that holds an address in a code section, unless an instruction starts at that address; else -1. */
+  #wordInside(address: number): number {
+    const word = this.#space.wordAt(address - (address & 3));
+    return word >= 0 && address % 4 === 0 && this.#reach.startsInstruction(word) ? -1 : word;
   }
 
   #enterAtSymbols(): void {
@@ -170,6 +198,37 @@ class Decoder {
       changed = true;
     }
     return changed;
+  }
+
+  #findTableTargets(program: Program, references: readonly Reference[]): number[] {
+    const { graph, object } = program;
+    if (!graph.flags.some((flags) => flags & (BlockFlag.Calls | BlockFlag.Returns))) return [];
+    const addresses = new Set(object.relocations.flatMap(({ target }) => target ?? []));
+    for (const { source, kind, uses } of references) {
+      if (kind !== "code") { for (const { delta } of uses) addresses.add(pcResult(program, source) + delta); }
+    }
+    return offsetTableTargets(
+      program,
+      addresses,
+      (word) => this.#reach.isCode(word) ? this.#callable.has(word) : this.#startsLostFunction(word),
+    );
+  }
+
+  /** Whether code that nothing is seen to reach may start a function here. */
+  #startsLostFunction(word: number): boolean {
+    const reach = this.#reach;
+    const isPadding = (at: number): boolean => PADDING.includes(this.#space.words[at]);
+    const followsGap = word === 0 || reach.isCode(word - 1) || isPadding(word - 1);
+    return followsGap && !isPadding(word) && !this.#dataSymbols.has(word) && reach.looksLikeCode(word);
+  }
+
+  /** A computed jump may also leave for a function that has no symbol. Data lasts until the next known code. */
+  #enterUnreachedCode(data: ReadonlySet<number>): void {
+    for (let word = 0, isData = false; word < this.#space.sourceWords; word++) {
+      const isCode = this.#reach.isCode(word);
+      isData = !isCode && (isData || data.has(word));
+      if (!isCode && !isData && this.#startsLostFunction(word)) this.#enter(word);
+    }
   }
 
   /** A computed jump may land on any instruction between the function symbols on either side of it. */

@@ -26,12 +26,16 @@ export const BlockFlag = {
   Calls: 8,
   /** It ends in a return, or in another jump that we cannot resolve. */
   Returns: 16,
+  /** A function symbol or a kernel names its start. */
+  Named: 32,
 } as const;
 
 /** What decoding alone cannot tell about control flow. All positions are source words. */
 export interface ControlFacts {
   readonly kernels: ReadonlyMap<number, readonly Kernel[]>;
   readonly callable: ReadonlySet<number>;
+  /** Where kernels and function symbols start. */
+  readonly named?: readonly number[];
   /** The target of each `s_set_pc_i64` that is a long branch. */
   readonly jumps: ReadonlyMap<number, number>;
 }
@@ -109,6 +113,7 @@ export class Graph {
     }
     for (const word of facts.kernels.keys()) this.#flag(this.blockStartingAt(word), BlockFlag.KernelEntry);
     for (const word of facts.callable) this.#flag(this.blockStartingAt(word), BlockFlag.CallableEntry);
+    for (const word of facts.named ?? []) this.#flag(this.blockStartingAt(word), BlockFlag.Named);
 
     this.#predecessorStarts = new Uint32Array(count + 2);
     this.#forEachEdge((_, to) => this.#predecessorStarts[to + 2]++);

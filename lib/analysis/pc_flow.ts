@@ -82,6 +82,7 @@ export function tracePcValues(program: Program, sources: readonly number[]): PcF
     program.isa,
     program.space.words,
     (word) => bankModes(program)[program.indexOfOrigin(word)],
+    ({ source, delta }) => program.space.wordAt(pcResult(program, source) + delta) >= 0,
   );
   const sourcesByBlock = Map.groupBy(
     sources.map((word) => program.indexOfOrigin(word)).sort((a, b) => a - b),
@@ -135,7 +136,12 @@ function traceFunction(
           tracer.step(held, ids[index], at[index], n < sources.length && index >= sources[n] - CONSTANTS_BEFORE);
         }
       }
-      if (graph.flags[block] & (BlockFlag.Calls | BlockFlag.Returns)) tracer.passAll(held, at[last]);
+      const isOpaqueExit = graph.flags[block] & (BlockFlag.Calls | BlockFlag.Returns);
+      if (isOpaqueExit || isa.flow[ids[last]] === Flow.IndirectJump) tracer.passAll(held, at[last]);
+      if (graph.flags[block] & BlockFlag.Calls && endsItsFunction(program, block)) {
+        arrive(graph.next[block], new Holdings());
+        continue;
+      }
 
       const outcome = sources.length > 0 ? constantOutcome(isa.name(ids[last]), held) : undefined;
       const [live, dead] = outcome ? [graph.taken[block], graph.next[block]] : [graph.next[block], graph.taken[block]];
@@ -151,6 +157,19 @@ function traceFunction(
       arrive(dead, held);
     }
   }
+}
+
+/**
+ * Whether only padding lies between a call and the next named function. Such a call is not meant to return, so what
+ * that function reads is its own input.
+ */
+function endsItsFunction({ graph, isa, ids, blockStarts }: Program, block: number): boolean {
+  const next = graph.next[block];
+  if (next === NO_BLOCK || graph.flags[next] & BlockFlag.Named) return true;
+  for (let index = blockStarts[next]; index < blockStarts[next + 1]; index++) {
+    if (isa.name(ids[index]) !== "s_nop") return false;
+  }
+  return graph.next[next] !== NO_BLOCK && (graph.flags[graph.next[next]] & BlockFlag.Named) !== 0;
 }
 
 function mayUse(program: Program, block: number, held: Holdings): boolean {

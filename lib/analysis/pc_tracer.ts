@@ -19,7 +19,7 @@ import {
   ScalarEffect,
   Trait,
 } from "../isa/types.ts";
-import { BANK_SIZE, physicalVgpr } from "./banks.ts";
+import { BANK_SIZE, physicalVgpr, VGPR_LIMIT } from "./banks.ts";
 import {
   addInput,
   type Half,
@@ -34,7 +34,7 @@ import {
 import { hasRegister, intersects, registersOf } from "./scalar_set.ts";
 
 /**
- * `escape`: copied somewhere that we do not follow. `passed`: still in a register at a call or return. `load`: the
+ * `escape`: copied somewhere that we do not follow. `passed`: still in a register at a call or indirect jump. `load`: the
  * address of a memory access. `arithmetic`: changed by an amount that we do not know.
  */
 export type UseKind = "jump" | "call" | "load" | "prefetch" | "escape" | "passed" | "arithmetic";
@@ -50,6 +50,8 @@ export interface Use {
 
 const USES_PC_VALUE_UNCHANGED = /^(s_(cselect|cmov|movrel)|[sv]_(bit)?cmp|v_(dual_)?(mov|cndmask)|v_writelane)/;
 const VECTOR_TRAITS = Trait.Valu | Trait.Vmem | Trait.Lds;
+/** Holds what vector arithmetic may have made of an address in the code. `v_readfirstlane_b32` may bring it back. */
+const ANY_VGPR = lanePlace(VGPR_LIMIT, 0);
 const SIGNED_COMPARISONS: Readonly<Record<string, (a: number, b: number) => boolean>> = {
   s_cmp_ge_i32: (a, b) => a >= b,
   s_cmp_gt_i32: (a, b) => a > b,
@@ -68,15 +70,22 @@ export class PcTracer {
   readonly #getPc: number;
   readonly #readLane: number;
   readonly #writeLane: number;
+  readonly #readFirstLane: number;
   #held!: Holdings;
   #id = 0;
   #at = 0;
 
   /** `modeAt` gives the bank mode at a word; it is asked only once a value is in a lane. */
-  constructor(readonly isa: Isa, readonly words: Uint32Array, readonly modeAt: (word: number) => number) {
+  constructor(
+    readonly isa: Isa,
+    readonly words: Uint32Array,
+    readonly modeAt: (word: number) => number,
+    readonly pointsAtCode: (half: Half) => boolean = () => false,
+  ) {
     this.#getPc = isa.id("s_get_pc_i64");
     this.#readLane = isa.id("v_readlane_b32");
     this.#writeLane = isa.id("v_writelane_b32");
+    this.#readFirstLane = isa.id("v_readfirstlane_b32");
   }
 
   step(held: Holdings, id: number, at: number, notesConstants: boolean): void {
@@ -88,7 +97,7 @@ export class PcTracer {
     this.#id = id;
     this.#at = at;
     const isPlain = !readsHeld && !notesConstants && id !== this.#getPc && id !== this.#readLane &&
-      id !== this.#writeLane && this.isa.flow[id] === Flow.Next;
+      id !== this.#writeLane && id !== this.#readFirstLane && this.isa.flow[id] === Flow.Next;
     if (!isPlain) {
       this.uses.delete(at);
       if (this.#follow()) return;
@@ -128,6 +137,8 @@ export class PcTracer {
         return this.#toLane();
       case "v_readlane_b32":
         return this.#fromLane();
+      case "v_readfirstlane_b32":
+        return this.#fromAnyVgpr();
       case "s_set_pc_i64":
         return this.#transfer("jump");
       case "s_swap_pc_i64":
@@ -147,7 +158,7 @@ export class PcTracer {
 
   #operand(name: string): Value | undefined {
     const code = this.#code(name);
-    if (code < 128) return code === NULL_OPERAND ? undefined : this.#held.values.get(code);
+    if (code < 128) return code === NULL_OPERAND ? { kind: "constant", value: 0 } : this.#held.values.get(code);
     const value = integerOperand(code, this.words, this.#at);
     return value === undefined ? undefined : { kind: "constant", value: value >>> 0 };
   }
@@ -161,6 +172,7 @@ export class PcTracer {
   #wideConstant(name: string): number | undefined {
     const code = this.#code(name);
     if (code >= 128) return integerOperand(code, this.words, this.#at);
+    if (code === NULL_OPERAND) return 0;
     const low = this.#held.values.get(code);
     const high = this.#held.values.get(code + 1);
     return low?.kind === "constant" && high?.kind === "constant" ? (high.value | 0) * 2 ** 32 + low.value : undefined;
@@ -277,6 +289,14 @@ export class PcTracer {
     return true;
   }
 
+  #fromAnyVgpr(): boolean {
+    const value = this.#held.values.get(ANY_VGPR);
+    if (value === undefined) return false;
+    this.#noteVectorAccess();
+    this.#held.set(this.#code("vdst"), value);
+    return true;
+  }
+
   #transfer(kind: "jump" | "call" | undefined): boolean {
     if (kind !== undefined) this.#usePair(kind, this.#code("src0"));
     if (kind !== "jump") {
@@ -286,7 +306,7 @@ export class PcTracer {
     return true;
   }
 
-  /** Records that everything held goes along with a call or an unresolved jump. */
+  /** Records that everything held goes along with a call or an indirect jump. */
   passAll(held: Holdings, word: number): void {
     this.#at = word;
     for (const value of held.values.values()) this.#use("passed", value);
@@ -297,8 +317,12 @@ export class PcTracer {
     if (address !== undefined) {
       this.#use(kind, address, true);
     } else if (register < 128) {
-      this.#use(kind, this.#held.values.get(register));
-      this.#use(kind, this.#held.values.get(register + 1));
+      const halves = [this.#held.values.get(register), this.#held.values.get(register + 1)];
+      // With one half from somewhere that we did not follow, a jump may go anywhere.
+      const isComputed = (kind === "jump" || kind === "call") && isTraced(halves[0]) !== isTraced(halves[1]);
+      for (const half of halves) {
+        this.#use(kind, isComputed && isTraced(half) ? { kind: "mixed", isComputed, inputs: [half] } : half);
+      }
     }
     return true;
   }
@@ -329,10 +353,17 @@ export class PcTracer {
     const values = registers.map((register) => this.#held.values.get(register)!);
     const isCopy = USES_PC_VALUE_UNCHANGED.test(opcode.name);
     for (const value of values) this.#use(isCopy ? "escape" : "arithmetic", value);
-    return opcode.traits & Trait.Salu ? this.#mixedResult(!isCopy, values) : undefined;
+    if (opcode.traits & Trait.Salu) return this.#mixedResult(!isCopy, values);
+    const bases = values.filter((value) =>
+      value.kind === "low" && (isCopy ? value.delta === 0 : this.pointsAtCode(value))
+    );
+    if (bases.length > 0) {
+      this.#held.set(ANY_VGPR, this.#mixedResult(true, [...bases, this.#held.values.get(ANY_VGPR)]));
+    }
+    return undefined;
   }
 
-  #mixedResult(isComputed: boolean, inputs: readonly Value[]): Mixed {
+  #mixedResult(isComputed: boolean, inputs: readonly (Value | undefined)[]): Mixed {
     let mixed = this.#computed.get(this.#at);
     if (mixed === undefined) this.#computed.set(this.#at, mixed = { kind: "mixed", isComputed, inputs: [] });
     for (const input of inputs) addInput(mixed, input);

@@ -13,7 +13,13 @@ import type { CodeSpace } from "./code_space.ts";
 export interface Stop {
   /** The word that does not decode, or the instruction whose successor is impossible. */
   readonly word: number;
-  readonly cause: "undecodable" | "runs-off-section" | "target-outside-code" | "overlaps-instruction";
+  readonly cause:
+    | "undecodable"
+    | "runs-off-section"
+    | "target-outside-code"
+    | "overlaps-instruction"
+    | "pointed-into"
+    | "offsets-return-address";
 }
 
 /** In `Reach.marks`: the length of the instruction that starts at the word. */

@@ -37,14 +37,17 @@ export function classifyReferences(reach: Reach, flow: PcFlow, isCode: IsCode): 
   const references: Reference[] = [];
   const entries: number[] = [];
   const dataWords: number[] = [];
+  const isLongBranch = ({ kind, word }: AddressUse): boolean => kind === "jump" && flow.jumps.has(word);
   for (const [source, uses] of flow.uses) {
     const pc = pcResult(reach, source);
     const targets = new Set<number>();
-    const longBranches = new Set(uses.filter((use) => flow.jumps.has(use.word)).map((use) => use.delta));
+    const longBranches = new Set(uses.filter(isLongBranch).map((use) => use.delta));
     let reachesData = false;
     let isOpaque = false;
     for (const use of uses) {
       if (use.kind === "prefetch") continue;
+      // The verifier loses sight of a finished address at another's long branch, so that one must stay right.
+      if (use.kind === "passed" && use.delta === 0 && flow.jumps.has(use.word)) continue;
       const address = pc + use.delta + loadOffset(reach, use);
       const word = reach.space.wordAt(address - (address & 3));
       const isTransfer = use.kind === "jump" || use.kind === "call";
@@ -56,7 +59,7 @@ export function classifyReferences(reach: Reach, flow: PcFlow, isCode: IsCode): 
         // The bare PC is no pointer to anything: whoever gets it will add an offset that we cannot see.
         const isBare = use.delta === 0 && !isTransfer && !longBranches.has(0);
         if (isRead || isBare || (isInsideInstruction && !isTransfer)) isOpaque = true;
-        else if (!flow.jumps.has(use.word) && (use.kind !== "passed" || !longBranches.has(use.delta))) {
+        else if (!isLongBranch(use) && (use.kind !== "passed" || !longBranches.has(use.delta))) {
           entries.push(word);
         }
       } else {

@@ -5,7 +5,7 @@
  */
 
 import type { DecodedObject } from "../analysis/decode.ts";
-import { BlockFlag } from "../analysis/graph.ts";
+import { BlockFlag, NO_BLOCK } from "../analysis/graph.ts";
 import type { Program } from "../analysis/program.ts";
 import { DisjointSets } from "../disjoint_sets.ts";
 import { Flow } from "../isa/types.ts";
@@ -45,6 +45,12 @@ export class Mobility {
       if (jumpsBlindly) this.#objectPin ??= `${reason}, and may lead to any code`;
       for (const word of [source, ...targets]) this.pin(functionAt(word), reason);
     }
+    for (const word of decoded.tableTargets) {
+      this.pin(functionAt(word), `a table without relocations holds the distance to ${where(word)}`);
+    }
+    for (const word of doubtfulTargets(decoded)) {
+      this.pin(functionAt(word), `an address that points at ${where(word)} may be meant for data further on`);
+    }
     for (const { address } of object.relocations) {
       for (const word of [address, address + 7].map((byte) => space.wordAt(byte - (byte & 3)))) {
         const origin = word < 0 ? undefined : originCovering(decoded.program, word);
@@ -79,6 +85,22 @@ export class Mobility {
   pinOf(functionIndex: number): string | undefined {
     return this.#pins.get(this.groupOf(functionIndex)) ?? this.#objectPin;
   }
+}
+
+/**
+ * Instructions that an address points at, though it is not seen to be jumped to and no function starts there. Compilers
+ * fold offsets into the addresses of data, so `table - 9000` can land in the code by chance, and must keep its value.
+ */
+function doubtfulTargets({ program, references }: DecodedObject): number[] {
+  const { graph, space, object, isa, ids, blockStarts } = program;
+  const stored = references
+    .filter(({ kind, uses }) => kind === "code" && !uses.some(({ kind }) => kind === "jump" || kind === "call"))
+    .map(({ targets }) => targets[0]);
+  return [...stored, ...object.relocations.map(({ target }) => space.wordAt(target ?? -1))].filter((word) => {
+    const block = graph.blockStartingAt(word);
+    if (block === NO_BLOCK || graph.flags[block] & BlockFlag.Named) return false;
+    return graph.predecessorCount(block) > 0 || isa.name(ids[blockStarts[block]]) === "s_nop";
+  });
 }
 
 function originCovering(source: Program, word: number): number | undefined {

@@ -21,13 +21,16 @@ import { Block, reversePostorder, type Value } from "./ir/graph.ts";
 import { Operation } from "./operands.ts";
 
 /** Callees are copied for each call until the copies have this many instructions; then calls share a copy. */
-const COPY_BUDGET = 20_000;
+const COPY_BUDGET = 10_000;
+/** What a copy costs beyond its instructions: its blocks and phis. */
+const COPY_OVERHEAD = 50;
 
 const STOPS: Readonly<Record<Stop["cause"], readonly [RaiseReason, string]>> = {
   "undecodable": ["undecodable-instruction", "execution reaches a word that is no instruction"],
   "runs-off-section": ["unterminated-kernel-extent", "execution runs off the end of the code"],
   "target-outside-code": ["kernel-boundary-violation", "it goes outside the code, or where a register says"],
   "overlaps-instruction": ["kernel-boundary-violation", "execution reaches the middle of an instruction"],
+  "offsets-return-address": ["kernel-boundary-violation", "it adds an offset to a return address"],
   "pointed-into": ["kernel-boundary-violation", "a relocation points into the middle of an instruction"],
 };
 
@@ -110,7 +113,7 @@ class Lifter {
     const { context } = this, { b } = context, { blockStarts, graph, isa, ids, at } = this.#program;
     b.block = frame.blocks.get(source)!;
     const last = blockStarts[source + 1] - 1;
-    if (frame.parent) this.#copied += last + 1 - blockStarts[source];
+
     for (let index = blockStarts[source]; index <= last; index++) {
       b.site = index;
       if (context.source.stops.has(at[index])) this.#refuseStop(at[index]);
@@ -204,10 +207,16 @@ class Lifter {
         if (frame.start === start && frame.link === link) return frame;
       }
     }
+    if (shared) this.#copied += COPY_OVERHEAD + this.#sizeOf(start);
     const frame = new Frame(start, link, caller);
     this.#functions.push(frame);
     this.#shared.set(key, frame);
     return frame;
+  }
+
+  #sizeOf(start: number): number {
+    const { blockStarts } = this.#program, { blocks } = this.#program.functionOf(start);
+    return blocks.reduce((size, block) => size + blockStarts[block + 1] - blockStarts[block], 0);
   }
 
   #continuationOf({ caller, continuation, site }: Call): Block {

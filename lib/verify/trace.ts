@@ -51,6 +51,7 @@ const STEPS_AFTER_USE = 48;
 /** The steps that all traces together may take, per word of code. Real code takes less than 5. */
 const STEPS_PER_WORD = 200;
 const MAX_TERMS = 8;
+const NOP = 0xbf80;
 const BRANCH_IF_NOT_SCC = 0xbfa1;
 const BRANCH_IF_SCC = 0xbfa2;
 const PASSES_ON = /^[sv]_(cselect|cmov|cmp|mov|dual_mov|cndmask|writelane)/;
@@ -154,7 +155,10 @@ export class Tracer {
     }
     // A callee or a caller may be handed whatever has not been put to use here.
     if (target === undefined) this.#useAll(path, "escape", (pointer) => !pointer.isUsed && !pointer.isRaw);
-    if (flow === Flow.Call || flow === Flow.IndirectCall) path.setPair(scalarResult(words[at]), undefined);
+    if (flow === Flow.Call || flow === Flow.IndirectCall) {
+      if (this.#leadsToFunction(at + length)) return false;
+      path.setPair(scalarResult(words[at]), undefined);
+    }
 
     let falls = flow === Flow.ConditionalBranch || flow === Flow.Call || flow === Flow.IndirectCall ||
       flow === Flow.Trap;
@@ -179,6 +183,15 @@ export class Tracer {
     return falls;
   }
 
+  /** Whether only `s_nop`s come before the next named function, as after a call that never returns. */
+  #leadsToFunction(at: number): boolean {
+    const old = this.#old;
+    const next = old.functionAfter(old.address(at - 1));
+    const end = next === undefined ? 0 : old.position(next.address);
+    while (at < end && old.words[at] >>> 16 === NOP) at++;
+    return at === end;
+  }
+
   /** Works out an instruction of address arithmetic. False if its operands are not of that kind. */
   #compute(path: Path, op: number, id: number): boolean {
     const { words } = this.#old;
@@ -189,7 +202,7 @@ export class Tracer {
     if (op === Op.MoveShort) return path.set(result, constant(words[at] << 16 >> 16, at));
     if (op === Op.Move64) {
       const source = scalarSource(words[at], 0);
-      const value = integerSource(words, at, 0);
+      const value = integerOrNull(words, at, 0);
       const low = value === undefined ? path.get(source) : constant(value % 2 ** 32, at);
       const high = value === undefined ? path.get(source + 1) : constant(Math.floor(value / 2 ** 32), at);
       return path.set(result, low) && path.set(result + 1, high);
@@ -236,7 +249,7 @@ export class Tracer {
     const index = sign > 0 && path.pair(scalarSource(word, 0)) === undefined ? 0 : 1;
     const pointer = path.pair(scalarSource(word, 1 - index));
     if (pointer === undefined || hasPassed(pointer, path.at)) return false;
-    let amount = integerSource(words, path.at, index);
+    let amount = integerOrNull(words, path.at, index);
     if (amount === undefined) {
       const low = path.get(scalarSource(word, index));
       const high = path.get(scalarSource(word, index) + 1);
@@ -338,7 +351,7 @@ export class Tracer {
 
   #source(path: Path, index: number): Value | undefined {
     const { words } = this.#old;
-    const value = integerSource(words, path.at, index);
+    const value = integerOrNull(words, path.at, index);
     return value === undefined ? path.get(scalarSource(words[path.at], index)) : constant(value, path.at);
   }
 
@@ -369,6 +382,11 @@ function hasPassed(pointer: Pointer, at: number): boolean {
   let term = pointer.terms;
   for (let depth = 0; term !== undefined; term = term.next) if (term.at === at || ++depth > MAX_TERMS) return true;
   return false;
+}
+
+/** `null` reads as 0. Its code is the place that holds SCC. */
+function integerOrNull(words: Uint32Array, at: number, index: number): number | undefined {
+  return scalarSource(words[at], index) === SCC ? 0 : integerSource(words, at, index);
 }
 
 function constant(value: number, since: number): Value {

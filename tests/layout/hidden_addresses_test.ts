@@ -1,0 +1,88 @@
+import assert from "node:assert/strict";
+import { readCodeObject, sectionAt } from "../../lib/object/read.ts";
+import { DEFAULT_PASSES } from "../../lib/passes/list.ts";
+import { uniformPlan } from "../../lib/rewrite/plan.ts";
+import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
+import { epilogue, hash, KERNEL_DEFAULTS, PROLOGUE, resultOf } from "../support/crowded.ts";
+import { assembleProgram, buildProgram } from "../support/program.ts";
+
+const SITE = "ds_load_2addr_b32 v[2:3], v1 offset0:1\ns_wait_dscnt 0\nv_add3_u32 v4, v4, v2, v3";
+const CALLEE = `.function f\n${SITE}\ns_set_pc_i64 s[30:31]`;
+const END = epilogue(["s8", "s9", "s10", "s11", "s30", "s31"]);
+
+function addressOf(target, pair = "s[8:9]", pc = "pc") {
+  return `s_get_pc_i64 ${pair}\n${pc}:\ns_add_nc_u64 ${pair}, ${pair}, lit64({${target} - ${pc}})`;
+}
+
+/** Takes the address in s[8:9] out of the tracer's sight, and brings it back. */
+const THROUGH_VGPRS = "v_mov_b64 v[8:9], s[8:9]\nv_readfirstlane_b32 s8, v8\nv_readfirstlane_b32 s9, v9";
+const LOAD = `s_load_b32 s10, s[8:9], 0\ns_wait_kmcnt 0\n${hash("s10")}`;
+const CALL_BY_OFFSET = `s_load_b32 s10, s[8:9], 0\ns_wait_kmcnt 0\ns_ashr_i32 s11, s10, 31
+  s_add_nc_u64 s[8:9], s[8:9], s[10:11]`;
+
+/** `word` gives the first word of `.rodata`. Each has one site, which is relocated only if it `moves`. */
+const PROGRAMS = {
+  "the address of data, with an offset folded in that lands in the code": {
+    text: `${PROLOGUE}\n${SITE}\nmiddle:\ns_nop 1\n${addressOf("middle")}\n${THROUGH_VGPRS}
+      s_add_nc_u64 s[8:9], s[8:9], lit64({rodata - middle})\n${LOAD}\n${END}`,
+  },
+  "the same, from a relocation": {
+    text: `.data 8\n.pointer 0, middle\n${PROLOGUE}\n${SITE}\nmiddle:\nv_nop\n${addressOf("data")}
+      s_load_b64 s[8:9], s[8:9], 0\ns_wait_kmcnt 0\ns_add_nc_u64 s[8:9], s[8:9], lit64({rodata - middle})
+      ${LOAD}\n${END}`,
+  },
+  ...Object.fromEntries(["", ".stripped"].map((stripped) => [`a relative vtable ${stripped}`, {
+    text: `${stripped}\n.kernel k\n${PROLOGUE}\n${addressOf("rodata")}\n${THROUGH_VGPRS}\n${CALL_BY_OFFSET}
+      s_swap_pc_i64 s[30:31], s[8:9]\n${END}\n${CALLEE}`,
+    word: ({ f, rodata }) => f - rodata,
+  }])),
+  "a computed call to a stripped function before the kernel": {
+    text: `.stripped\n${CALLEE}\n.kernel k\n${PROLOGUE}\n${addressOf("rodata")}\n${CALL_BY_OFFSET}
+      s_add_nc_u64 s[8:9], s[8:9], 2\ns_swap_pc_i64 s[30:31], s[8:9]\n${END}`,
+    word: ({ f, rodata }) => f - rodata - 2,
+  },
+  "a jump whose target is computed in VGPRs": {
+    text: `${PROLOGUE}\ns_get_pc_i64 s[8:9]\npc:\nv_mov_b64 v[8:9], s[8:9]\nv_add_nc_u32 v8, lit({lo on - pc}), v8
+      v_readfirstlane_b32 s10, v8\nv_readfirstlane_b32 s11, v9\ns_set_pc_i64 s[10:11]\non:\n${SITE}\n${END}`,
+  },
+  "a jump of which one half is computed out of sight": {
+    text: `${PROLOGUE}\ns_get_pc_i64 s[8:9]\npc:\nv_writelane_b32 v8, s8, 0\nv_add_nc_u32 v8, lit({lo on - pc}), v8
+      v_readfirstlane_b32 s8, v8\ns_set_pc_i64 s[8:9]\non:\n${SITE}\n${END}`,
+  },
+  "an unused address that a long branch carries along": {
+    text: `${PROLOGUE}\n${addressOf("rodata", "s[10:11]", "unused")}\n${addressOf("on")}\ns_set_pc_i64 s[8:9]
+      on:\n${SITE}\n${END}`,
+    moves: true,
+  },
+  "null in an address sequence, while SCC and M0 are constants": {
+    text: `${PROLOGUE}\ns_mov_b32 m0, 0\ns_cmp_ge_i32 1, 0\n${addressOf("on")}\ns_add_nc_u64 s[8:9], s[8:9], null
+      s_set_pc_i64 s[8:9]\non:\n${SITE}\n${END}`,
+    moves: true,
+  },
+};
+
+function build({ text, word = () => 0x1234567 }) {
+  const { bytes, labels } = assembleProgram(`.rodata 16\n${text}`, KERNEL_DEFAULTS);
+  const { address, offset } = sectionAt(readCodeObject(bytes), labels.rodata);
+  new DataView(bytes.buffer, bytes.byteOffset).setInt32(offset + labels.rodata - address, word(labels), true);
+  return bytes;
+}
+
+for (const [name, program] of Object.entries(PROGRAMS)) {
+  Deno.test(`a rewrite keeps ${name}`, async () => {
+    const source = build(program);
+    const { bytes, sites } = await rewriteObject(source);
+    assert.deepEqual(resultOf(bytes, "a0"), resultOf(source, "b0"));
+    assert.deepEqual(sites.map(({ placement }) => placement === "relocated"), [program.moves ?? false]);
+    assert.ok((await rewriteObject(bytes)).bytes === bytes, "a second rewrite changes nothing");
+  });
+}
+
+Deno.test("what the kernel after a call that never returns reads is not the callee's address", async () => {
+  for (const stripped of ["", ".stripped"]) {
+    const source = buildProgram(`${stripped}\n.kernel k\n${addressOf("f", "s[0:1]")}\ns_swap_pc_i64 s[30:31], s[0:1]
+      .repeat 59, s_nop 0\n.kernel next\ns_load_b64 s[2:3], s[0:1], 0\ns_endpgm\n.function f\n${SITE}\ns_endpgm`);
+    const { sites } = await rewriteObject(source, uniformPlan(DEFAULT_PASSES, { placement: "relocate" }));
+    assert.deepEqual(sites.map(({ placement }) => placement), ["relocated"]);
+  }
+});
