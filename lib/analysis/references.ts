@@ -38,16 +38,18 @@ export function classifyReferences(reach: Reach, flow: PcFlow, isCode: IsCode): 
   const entries: number[] = [];
   const dataWords: number[] = [];
   const isLongBranch = ({ kind, word }: AddressUse): boolean => kind === "jump" && flow.jumps.has(word);
+  const isCarried = ({ kind, word }: AddressUse): boolean => kind === "passed" && flow.jumps.has(word);
   for (const [source, uses] of flow.uses) {
     const pc = pcResult(reach, source);
     const targets = new Set<number>();
     const longBranches = new Set(uses.filter(isLongBranch).map((use) => use.delta));
+    const isUsed = uses.some((use) => use.kind !== "prefetch" && !isCarried(use));
     let reachesData = false;
     let isOpaque = false;
     for (const use of uses) {
       if (use.kind === "prefetch") continue;
-      // The verifier loses sight of a finished address at another's long branch, so that one must stay right.
-      if (use.kind === "passed" && use.delta === 0 && flow.jumps.has(use.word)) continue;
+      // The verifier may lose sight of an address at another's long branch, so even an unused one must stay right.
+      if (isCarried(use) && (use.delta === 0 || isUsed)) continue;
       const address = pc + use.delta + loadOffset(reach, use);
       const word = reach.space.wordAt(address - (address & 3));
       const isTransfer = use.kind === "jump" || use.kind === "call";

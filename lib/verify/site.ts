@@ -168,7 +168,7 @@ function checkControl(run: SiteRun, op: number): void {
   const at = run.at;
   if (run.rules.replaces === undefined || op === Op.SetBanks) return;
   if (isa.flow[ids[at]] === Flow.Branch) return;
-  const isSameBarrier = op === Op.BarrierSignal && run.replacer?.name === "barrier-isfirst" &&
+  const isSameBarrier = op === Op.BarrierSignal && run.rules.name === "barrier-isfirst" &&
     scalarSource(code.words[at], 0) === scalarSource(old.words[run.source], 0);
   if (isSameBarrier) run.effects++;
   else run.fail(`${run.rules.name} has no reason to add ${isa.name(ids[at])}`);

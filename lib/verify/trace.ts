@@ -148,7 +148,7 @@ export class Tracer {
       const part = path.get(source) ?? path.get(source + 1);
       if (pointer !== undefined) this.#use(path, flow === Flow.IndirectJump ? "jump" : "call", pointer);
       else if (part !== undefined && part.kind !== "constant") this.#use(path, "computed-jump", part.pointer);
-      if (flow === Flow.IndirectJump) target = pointer?.address;
+      if (flow === Flow.IndirectJump) target = pointer?.address ?? this.#plainJumpTarget(path, source);
     } else if (flow === Flow.RelativeJump) {
       const bytes = relativeJumpBytes(words, at, length);
       if (bytes !== undefined) target = this.#old.address(at) + bytes;
@@ -181,6 +181,22 @@ export class Tracer {
     if (to !== 0) this.#waiting.push(path.fork(to));
     path.at += length;
     return falls;
+  }
+
+  /** Where a jump goes if the path has just made its pair by another get-pc and one add, as a far route does. */
+  #plainJumpTarget(path: Path, pair: number): number | undefined {
+    const { words } = this.#old;
+    const is = (op: number, at: number, end: number): boolean => {
+      const decoded = this.#isa.decode(words, at, end);
+      return this.#ops[decodedId(decoded)] === op && at + decodedWords(decoded) === end &&
+        scalarResult(words[at]) === pair;
+    };
+    for (let add = path.at - 1; add >= path.at - 3 && add > path.route().from; add--) {
+      if (!is(Op.Add64, add, path.at) || scalarSource(words[add], 0) !== pair || !is(Op.GetPc, add - 1, add)) continue;
+      const amount = integerSource(words, add, 1);
+      return amount === undefined ? undefined : this.#old.address(add) + amount;
+    }
+    return undefined;
   }
 
   /** Whether only `s_nop`s come before the next named function, as after a call that never returns. */

@@ -3,7 +3,7 @@ import { readCodeObject, sectionAt } from "../../lib/object/read.ts";
 import { DEFAULT_PASSES } from "../../lib/passes/list.ts";
 import { uniformPlan } from "../../lib/rewrite/plan.ts";
 import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
-import { epilogue, hash, KERNEL_DEFAULTS, PROLOGUE, resultOf } from "../support/crowded.ts";
+import { epilogue, filler, hash, KERNEL_DEFAULTS, PROLOGUE, resultOf } from "../support/crowded.ts";
 import { assembleProgram, buildProgram } from "../support/program.ts";
 
 const SITE = "ds_load_2addr_b32 v[2:3], v1 offset0:1\ns_wait_dscnt 0\nv_add3_u32 v4, v4, v2, v3";
@@ -85,4 +85,32 @@ Deno.test("what the kernel after a call that never returns reads is not the call
     const { sites } = await rewriteObject(source, uniformPlan(DEFAULT_PASSES, { placement: "relocate" }));
     assert.deepEqual(sites.map(({ placement }) => placement), ["relocated"]);
   }
+});
+
+function adding(side, opcode) {
+  return {
+    name: "mark",
+    matches: ({ name }) => name === opcode,
+    plan: (sites) => sites.map((site) => ({ kind: "edit", site, [side]: "s_nop 1" })),
+  };
+}
+
+Deno.test("a long branch whose get-pc went into a far trampoline is still an edge in a second rewrite", async () => {
+  const source = buildProgram(`v_nop\ntop:\nv_wmma_i32_16x16x64_iu8 v[64:71], v[40:47], v[0:7], 0
+    .repeat 6, s_nop 2\n${addressOf("top")}\ns_set_pc_i64 s[8:9]\n${filler()}`);
+  const choices = { placement: "trampoline", farJump: "set-pc" };
+  const { bytes } = await rewriteObject(
+    source,
+    uniformPlan([adding("before", "s_get_pc_i64"), ...DEFAULT_PASSES], choices),
+  );
+  assert.equal((await rewriteObject(bytes)).status, "unchanged");
+});
+
+Deno.test("a user's pass may add code beside a barrier that a built-in pass replaces", async () => {
+  const source = buildProgram("s_barrier_signal_isfirst -3\ns_endpgm");
+  const { refusals, siteCounts } = await rewriteObject(
+    source,
+    uniformPlan([adding("after", "s_barrier_signal_isfirst"), ...DEFAULT_PASSES]),
+  );
+  assert.deepEqual([refusals, siteCounts], [[], { "mark": 1, "barrier-isfirst": 1 }]);
 });
