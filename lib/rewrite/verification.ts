@@ -7,7 +7,7 @@
 import { InternalError } from "../errors.ts";
 import { gfx1250 } from "../isa/gfx1250.ts";
 import { printInstruction } from "../isa/print.ts";
-import { decodeProvenance, PROVENANCE_SECTION } from "../object/provenance.ts";
+import { decodeProvenance, type Provenance, PROVENANCE_SECTION } from "../object/provenance.ts";
 import { findSection, readCodeObject, sectionAt, sectionBytes, sectionWords } from "../object/read.ts";
 import { SpanKind } from "../object/address_map.ts";
 import type { CodeObject } from "../object/types.ts";
@@ -15,7 +15,7 @@ import { hints } from "../passes/hints.ts";
 import { BUILT_IN_PASSES } from "../passes/list.ts";
 import type { Refusal } from "../refusal.ts";
 import { counted } from "../text.ts";
-import { describeViolation, type VerifyOptions, verifyRewrite } from "../verify/verify.ts";
+import { describeViolation, type VerifyOptions, verifyRewrite, type Violation } from "../verify/verify.ts";
 import type { Plan } from "./plan.ts";
 
 const SHOWN_VIOLATIONS = 3;
@@ -31,12 +31,17 @@ export function checkRewrite(
   mayRemain: VerifyOptions["mayRemain"],
 ): Refusal[] {
   const declaredChanges = new Map(plan.passes.map(({ name, changes = [] }) => [name, changes]));
-  const { violations } = verifyRewrite(source.bytes, output, { mayRemain, declaredChanges });
+  let violations: readonly Violation[];
+  try {
+    ({ violations } = verifyRewrite(source.bytes, output, { mayRemain, declaredChanges }));
+  } catch (error) {
+    // Bad input here is a pass's declaration, unless our own output is what cannot be read.
+    ownProvenance(source, output);
+    throw error;
+  }
   if (violations.length === 0) return [];
 
-  const object = readCodeObject(output);
-  const section = output === source.bytes ? undefined : findSection(object, PROVENANCE_SECTION);
-  const provenance = section && decodeProvenance(sectionBytes(object, section));
+  const provenance = ownProvenance(source, output);
   const usersPasses = provenance?.passes.filter((name) =>
     ![...BUILT_IN_PASSES, hints].some((pass) => pass.name === name)
   );
@@ -63,6 +68,16 @@ export function checkRewrite(
       }: borrow scratch registers, and declare other state under changes.`,
     };
   });
+}
+
+function ownProvenance(source: CodeObject, output: Uint8Array): Provenance | undefined {
+  if (output === source.bytes) return undefined;
+  try {
+    const object = readCodeObject(output);
+    return decodeProvenance(sectionBytes(object, findSection(object, PROVENANCE_SECTION)!));
+  } catch (cause) {
+    throw new InternalError(`The rewritten object cannot be read back: ${(cause as Error).message}`, { cause });
+  }
 }
 
 function instructionAt(object: CodeObject, address: number): string {

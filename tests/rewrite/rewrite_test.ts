@@ -8,6 +8,7 @@ import { DEFAULT_PASSES } from "../../lib/passes/list.ts";
 import { eachSite } from "../../lib/passes/pass.ts";
 import { uniformPlan } from "../../lib/rewrite/plan.ts";
 import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
+import { checkRewrite } from "../../lib/rewrite/verification.ts";
 import { buildObject } from "../support/build_object.ts";
 import { assembleProgram, buildProgram } from "../support/program.ts";
 
@@ -118,6 +119,11 @@ Deno.test("rewriteObject() blames a user's pass for its own clobber, and itself 
     plan: (...args) => [...ds2addr.plan(...args)].map((edit) => ({ ...edit, after: "s_mov_b32 s4, 0" })),
   };
   await assert.rejects(rewriteObject(source, uniformPlan([broken])), InternalError);
+});
+
+Deno.test("checkRewrite() takes an output that cannot be read for a bug, not for bad input", () => {
+  const source = buildProgram("s_endpgm");
+  assert.throws(() => checkRewrite(readCodeObject(source), source.slice(0, 100), uniformPlan()), InternalError);
 });
 
 /** The object with one field of a section header changed. */
