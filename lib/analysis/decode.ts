@@ -63,7 +63,8 @@ class Decoder {
   readonly #disproved = new Set<number>();
   readonly #sources: number[] = [];
   readonly #relativePrefetches: number[] = [];
-  readonly #dataSymbols = new Set<number>();
+  /** By its first word, each one's size in words. */
+  readonly #dataSymbols = new Map<number, number>();
   readonly #functionStarts: number[] = [];
   #seenPcReaders = 0;
 
@@ -103,12 +104,14 @@ class Decoder {
         .map((use) => use.word);
       const callableBefore = this.#callable.size;
       for (const word of [...entries, ...relocated.filter(isCode)]) this.#enter(word);
-      for (const word of new Set(computedJumps)) this.#enterEverywhereAround(word);
+      for (const word of new Set([...computedJumps, ...this.#computedBases(references)])) {
+        this.#enterEverywhereAround(word);
+      }
       const tableTargets = this.#findTableTargets(program, references);
       for (const word of tableTargets) this.#enter(word);
       const isSettled = !jumpsChanged && this.#callable.size === callableBefore;
       if (isSettled && computedJumps.length > 0) {
-        this.#enterUnreachedCode(new Set([...this.#dataSymbols, ...dataWords]));
+        this.#enterUnreachedCode(new Set([...this.#dataSymbols.keys(), ...dataWords]));
       }
       if (jumpsChanged || this.#callable.size > callableBefore) continue;
       const inner = object.relocations.map(({ target = -1 }) => this.#wordInside(target)).filter((word) => word >= 0);
@@ -122,7 +125,7 @@ class Decoder {
         relativePrefetches: this.#relativePrefetches,
         dataWords: [
           ...dataWords,
-          ...this.#dataSymbols,
+          ...this.#dataSymbols.keys(),
           ...inner,
         ],
         computedJumps,
@@ -148,7 +151,7 @@ class Decoder {
     }
     for (const symbol of this.object.symbols) {
       const word = symbol.section === 0 ? -1 : this.#space.wordAt(symbol.address);
-      if (word >= 0 && symbol.kind === "object") this.#dataSymbols.add(word);
+      if (word >= 0 && symbol.kind === "object") this.#dataSymbols.set(word, Math.ceil(symbol.size / 4));
       if (word < 0 || symbol.kind !== "function" || this.#kernels.has(word)) continue;
       this.#functionStarts.push(word);
       this.#enter(word);
@@ -200,6 +203,17 @@ class Decoder {
     return changed;
   }
 
+  /** The code that computed jumps measure from, which may be another function. What is loaded from is a table. */
+  #computedBases(references: readonly Reference[]): number[] {
+    const space = this.#space;
+    return references.flatMap(({ source, uses }) =>
+      uses.filter(({ kind, delta }) => kind === "computed" && delta !== 0)
+        .map(({ delta }) => space.wordAt(pcResult({ space }, source) + delta))
+        .filter((word) => word >= 0 && !this.#dataSymbols.has(word))
+        .filter((word) => this.#reach.isCode(word) || uses.every(({ kind }) => kind !== "load"))
+    );
+  }
+
   #findTableTargets(program: Program, references: readonly Reference[]): number[] {
     const { graph, object } = program;
     if (!graph.flags.some((flags) => flags & (BlockFlag.Calls | BlockFlag.Returns))) return [];
@@ -231,7 +245,7 @@ class Decoder {
     }
   }
 
-  /** A computed jump may land on any instruction between the function symbols on either side of it. */
+  /** A computed jump may land on any instruction between the function symbols on either side of it or its base. */
   #enterEverywhereAround(jump: number): void {
     const space = this.#space;
     const { marks } = this.#reach;
@@ -239,11 +253,13 @@ class Decoder {
       (best, word) => word <= jump && word > best ? word : best,
       space.sectionStarts[space.sectionOf(jump)],
     );
-    const end = [...this.#functionStarts, ...this.#dataSymbols].reduce(
+    const unsized = [...this.#dataSymbols].filter(([, size]) => size === 0).map(([word]) => word);
+    const end = [...this.#functionStarts, ...unsized].reduce(
       (best, word) => word > jump && word < best ? word : best,
       space.sectionEnd(jump),
     );
-    for (let word = start; word < end; word += marks[word] & LENGTH_MASK || 1) {
+    for (let word = start; word < end; word += this.#dataSymbols.get(word) || marks[word] & LENGTH_MASK || 1) {
+      if (this.#dataSymbols.has(word)) continue;
       const isPadding = this.isa.flow[decodedId(this.isa.decode(space.words, word, end))] === Flow.Fault;
       if (!isPadding && (this.#reach.startsInstruction(word) || !this.#reach.isCode(word))) this.#enter(word);
     }

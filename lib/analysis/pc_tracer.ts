@@ -52,6 +52,8 @@ const USES_PC_VALUE_UNCHANGED = /^(s_(cselect|cmov|movrel)|[sv]_(bit)?cmp|v_(dua
 const VECTOR_TRAITS = Trait.Valu | Trait.Vmem | Trait.Lds;
 /** Holds what vector arithmetic may have made of an address in the code. `v_readfirstlane_b32` may bring it back. */
 const ANY_VGPR = lanePlace(VGPR_LIMIT, 0);
+/** No image is this large, and sums of less stay exact. */
+const MAX_ADDEND = 2 ** 44;
 const SIGNED_COMPARISONS: Readonly<Record<string, (a: number, b: number) => boolean>> = {
   s_cmp_ge_i32: (a, b) => a >= b,
   s_cmp_gt_i32: (a, b) => a > b,
@@ -219,7 +221,7 @@ export class PcTracer {
   #addWide(base: string, addend: string, sign: number): boolean {
     const address = this.#address(this.#code(base));
     const amount = this.#wideConstant(addend);
-    if (address === undefined || amount === undefined) return false;
+    if (address === undefined || amount === undefined || Math.abs(amount) >= MAX_ADDEND) return false;
     this.additions.add(this.#at);
     return this.#writePair({ ...address, delta: address.delta + sign * amount });
   }
@@ -237,7 +239,7 @@ export class PcTracer {
     const high = this.#operand(base);
     const amount = this.#signed(addend);
     const carry = this.#held.values.get(SCC);
-    if (high?.kind !== "high" || Number.isNaN(amount) || carry?.kind !== "carry") return false;
+    if (high?.kind !== "high" || !(Math.abs(amount) * 2 ** 32 < MAX_ADDEND) || carry?.kind !== "carry") return false;
     const { from, subtracts } = carry;
     if (from.source !== high.source || from.delta !== (high.delta | 0) || subtracts !== sign < 0) return false;
     this.additions.add(this.#at);

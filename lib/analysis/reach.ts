@@ -69,11 +69,11 @@ export class Reach {
     return distance === undefined ? -1 : this.space.wordAt(this.space.addressOf(word) + distance);
   }
 
-  /** Whether the words from `word` decode as far as a jump or an end, as a function would and data would not. */
+  /** Whether the words from `word` decode as far as a jump, an end or known code, as a function would and data would not. */
   looksLikeCode(word: number): boolean {
-    if (this.isCode(word)) return this.startsInstruction(word);
     const end = this.space.sectionEnd(word);
-    for (let at = word; at < end && !this.isCode(at);) {
+    for (let at = word; at < end;) {
+      if (this.isCode(at)) return this.startsInstruction(at);
       const decoded = this.isa.decode(this.space.words, at, end);
       const flow = decoded === UNDECODABLE ? Flow.Fault : this.isa.flow[decodedId(decoded)];
       if (flow === Flow.Fault) return false;

@@ -8,6 +8,8 @@ import type { DecodedObject } from "../analysis/decode.ts";
 import { BlockFlag, NO_BLOCK } from "../analysis/graph.ts";
 import type { Program } from "../analysis/program.ts";
 import { DisjointSets } from "../disjoint_sets.ts";
+import { fieldOf } from "../isa/fields.ts";
+import { readSignedField } from "../isa/scalar_operands.ts";
 import { Flow } from "../isa/types.ts";
 import { hex } from "../text.ts";
 import { foldsOf } from "./folding.ts";
@@ -60,8 +62,11 @@ export class Mobility {
       }
     }
     for (const word of decoded.relativePrefetches) {
-      const name = isa.name(decoded.program.ids[decoded.program.indexOfOrigin(word)]);
-      if (name !== "s_prefetch_data_pc_rel" || object.imageEnd * WORST_GROWTH < PREFETCH_REACH) continue;
+      const opcode = isa.opcode(decoded.program.ids[decoded.program.indexOfOrigin(word)]);
+      const distance = Math.abs(readSignedField(fieldOf(opcode, "offset"), space.words, word));
+      if (opcode.name !== "s_prefetch_data_pc_rel" || distance + object.imageEnd * WORST_GROWTH < PREFETCH_REACH) {
+        continue;
+      }
       this.pin(functionAt(word), `the prefetch at ${where(word)} might no longer reach its data`);
     }
     for (let block = 0; block < graph.blockCount; block++) {
@@ -99,7 +104,9 @@ function doubtfulTargets({ program, references }: DecodedObject): number[] {
   return [...stored, ...object.relocations.map(({ target }) => space.wordAt(target ?? -1))].filter((word) => {
     const block = graph.blockStartingAt(word);
     if (block === NO_BLOCK || graph.flags[block] & BlockFlag.Named) return false;
-    return graph.predecessorCount(block) > 0 || isa.name(ids[blockStarts[block]]) === "s_nop";
+    const next = graph.next[block];
+    const leadsToFunction = next !== NO_BLOCK && (graph.flags[next] & BlockFlag.Named) !== 0;
+    return graph.predecessorCount(block) > 0 || leadsToFunction || isa.name(ids[blockStarts[block]]) === "s_nop";
   });
 }
 

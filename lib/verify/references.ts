@@ -25,6 +25,11 @@ interface Reference {
   readonly trace: Trace;
 }
 
+/** An address that leaves our sight unchanged. It may point at code or, by a folded offset, only seem to. */
+interface Undecided extends Pick<Reference, "at" | "oldAt"> {
+  readonly target: number;
+}
+
 /** How many instructions before a get-pc are searched for constants. */
 const LEAD = 8;
 const PREFETCH_LINE = 128;
@@ -49,6 +54,7 @@ export class References {
   readonly #decided = new Map<number, boolean>();
   #skipped: { readonly route: Stretch; readonly start: number; readonly follow: () => void }[] = [];
   readonly #decidedRoutes = new Map<number, { readonly route: Stretch; readonly start: number }>();
+  readonly #undecided: Undecided[] = [];
   readonly #opened = new Set<number>();
   /** Addresses among the code that are read as data. */
   readonly data: number[] = [];
@@ -127,6 +133,12 @@ export class References {
 
   /** Call when the walk has nothing left to do. False if this gave it nothing more. */
   reconsider(): boolean {
+    // One at a time, as each may show where the instructions around the next one start.
+    const undecided = this.#undecided.pop();
+    if (undecided !== undefined) {
+      this.#decide(undecided);
+      return true;
+    }
     const skipped = this.#skipped;
     this.#skipped = [];
     for (const edge of skipped) {
@@ -230,19 +242,46 @@ export class References {
       const at = code.position(value);
       if (value === pointer.address || (at !== 0 && pieces.originOf(at) === target)) return;
     } else if (target !== 0) {
-      const at = code.position(value);
-      if (at === 0 || (pieces.originOf(at) !== target && !this.#isRelativeJump(target))) {
-        const message = `this get-pc makes ${hex(value)}, which is not the code that was at ${hex(pointer.address)}`;
-        return this.#fail(reference.at, reference.oldAt, message);
-      }
-      this.#arrive(value, target, reference.at);
-      if (kind !== "jump") this.#enter(reference.at, value);
+      const mayBeData = kind === "escape" && value === pointer.address && old.functionAt(value)?.address !== value;
+      if (mayBeData) this.#undecided.push({ at: reference.at, oldAt: reference.oldAt, target });
+      else this.#expectCode(reference, value, target, kind !== "jump");
       return;
     }
     if (value !== pointer.address) {
       this.#fail(reference.at, reference.oldAt, `this get-pc makes ${hex(value)}, and it made ${hex(pointer.address)}`);
     } else if (kind === "computed-jump") this.openFunction(this.#copies.get(route.to) ?? reference.at, route.to);
     else if (!pointer.isRaw && kind !== "arithmetic" && old.holds(value)) this.data.push(value);
+  }
+
+  #expectCode(getPc: Pick<Reference, "at" | "oldAt">, value: number, target: number, isEntry: boolean): void {
+    const { old, pieces, code } = this.#listing;
+    const at = code.position(value);
+    if (at === 0 || (pieces.originOf(at) !== target && !this.#isRelativeJump(target))) {
+      const message = `this get-pc makes ${hex(value)}, which is not the code that was at ${hex(old.address(target))}`;
+      return this.#fail(getPc.at, getPc.oldAt, message);
+    }
+    this.#arrive(value, target, getPc.at);
+    if (isEntry) this.#enter(getPc.at, value);
+  }
+
+  /** An address that kept its value is code, unless it points inside an instruction or at words that cannot run. */
+  #decide(undecided: Undecided): void {
+    const listing = this.#listing;
+    const { target } = undecided;
+    const isWalked = (at: number): boolean =>
+      (listing.sourceMarks[at] & (SourceMark.Target | SourceMark.FallenInto)) !== 0;
+    for (let back = 1; back < Mark.Length && back < target && !isWalked(target); back++) {
+      if (isWalked(target - back) && decodedWords(listing.decodeSource(target - back)) > back) return;
+    }
+    const value = listing.old.address(target);
+    const { end } = listing.old.extentOf(target);
+    for (let at = target, flow: number = Flow.Next; flow === Flow.Next && !isWalked(at);) {
+      const decoded = at < end ? listing.decodeSource(at) : UNDECODABLE;
+      flow = decoded === UNDECODABLE ? Flow.Fault : listing.isa.flow[decodedId(decoded)];
+      if (flow === Flow.Fault) return void this.data.push(value);
+      at += decodedWords(decoded);
+    }
+    this.#expectCode(undecided, value, target, true);
   }
 
   #isRelativeJump(oldAt: number): boolean {

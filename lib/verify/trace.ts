@@ -308,6 +308,11 @@ export class Tracer {
     return path.set(place, value);
   }
 
+  /** Whether it points into the code, at neither a function nor a variable. */
+  #isAmongCode(pointer: Pointer): boolean {
+    return this.#old.entryAt(pointer.address) !== 0 && !this.#isFunction(pointer);
+  }
+
   #isFunction({ address }: Pointer): boolean {
     return this.#old.functionAt(address)?.address === address;
   }
@@ -332,7 +337,7 @@ export class Tracer {
       else if (traits & (Trait.Smem | Trait.Vmem)) this.#use(path, "memory", pointer);
       else if (PASSES_ON.test(this.#isa.name(id))) this.#use(path, "escape", pointer);
       else if (traits & Trait.Salu) this.#use(path, "arithmetic", computed = pointer);
-      else this.#use(path, pointer.isRaw ? "arithmetic" : "escape", pointer);
+      else this.#use(path, pointer.isRaw || this.#isAmongCode(pointer) ? "arithmetic" : "escape", pointer);
     }
     for (const [place, value] of path.entries()) {
       const set = value.kind === "constant" ? ScalarEffect.Writes : ScalarEffect.Kills;

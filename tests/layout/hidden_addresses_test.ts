@@ -41,6 +41,42 @@ const PROGRAMS = {
       s_add_nc_u64 s[8:9], s[8:9], 2\ns_swap_pc_i64 s[30:31], s[8:9]\n${END}`,
     word: ({ f, rodata }) => f - rodata - 2,
   },
+  "a computed call into the middle of a function, whose site is far from new code": {
+    text: `${PROLOGUE}\n${
+      addressOf("f")
+    }\ns_load_b64 s[10:11], s[0:1], 0x80\ns_wait_kmcnt 0\ns_add_nc_u64 s[10:11], s[10:11], 24
+      s_add_nc_u64 s[8:9], s[8:9], s[10:11]\ns_swap_pc_i64 s[30:31], s[8:9]\n${END}
+      .function f\n.repeat 7, s_mov_b64 s[8:9], 1\nds_load_2addr_b32 v[2:3], v1 offset0:1\nhere:
+      s_mov_b64 s[10:11], 1\ns_cbranch_execz here\ns_wait_dscnt 0\ns_set_pc_i64 s[30:31]\n${filler()}`,
+  },
+  "an address beyond 2^53": {
+    text: `${PROLOGUE}\n${SITE}\ns_get_pc_i64 s[8:9]\npc:\ns_add_nc_u64 s[8:9], s[8:9], lit64(0x4000000000000004)
+      ${THROUGH_VGPRS}\ns_sub_nc_u64 s[8:9], s[8:9], lit64(0x4000000000000004)
+      s_add_nc_u64 s[8:9], s[8:9], lit64({rodata - pc})\n${LOAD}\n${END}`,
+  },
+  "the address of data that lands inside an instruction": {
+    text: `${PROLOGUE}\nmiddle:\n${SITE}\n${addressOf("middle + 4")}\n${THROUGH_VGPRS}
+      s_add_nc_u64 s[8:9], s[8:9], lit64({rodata - middle - 4})\n${LOAD}\n${END}`,
+  },
+  "the address of data that lands in the padding before a function": {
+    text: `${PROLOGUE}\n${
+      addressOf("padding")
+    }\n${THROUGH_VGPRS}\ns_add_nc_u64 s[8:9], s[8:9], lit64({rodata - padding})
+      ${LOAD}\ns_call_i64 s[30:31], f\n${END}\npadding:\n.repeat 4, s_nop 0\n${CALLEE}`,
+  },
+  "a table in the code, with no symbol, whose address goes to VGPRs": {
+    text: `${PROLOGUE}\n${SITE}\n${
+      addressOf("table")
+    }\n${THROUGH_VGPRS}\n${LOAD}\n${END}\ntable:\n.long 0x7e000000\n.long 0xffffffff`,
+    moves: true,
+  },
+  "the cases that follow a jump table's symbol": {
+    text: `${PROLOGUE}\n${addressOf("table")}\n${CALL_BY_OFFSET}\ns_set_pc_i64 s[8:9]
+      .object table 4\n.long 8\ns_endpgm\n${SITE}\n${END}`,
+  },
+  "a prefetch of data at the end of its reach": {
+    text: `${PROLOGUE}\n${SITE}\ns_prefetch_data_pc_rel -0x7fff00, null, 3\n${END}`,
+  },
   "a jump whose target is computed in VGPRs": {
     text: `${PROLOGUE}\ns_get_pc_i64 s[8:9]\npc:\nv_mov_b64 v[8:9], s[8:9]\nv_add_nc_u32 v8, lit({lo on - pc}), v8
       v_readfirstlane_b32 s10, v8\nv_readfirstlane_b32 s11, v9\ns_set_pc_i64 s[10:11]\non:\n${SITE}\n${END}`,
