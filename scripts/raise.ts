@@ -45,7 +45,6 @@ export function command(): CommandUnknownOpts {
       ),
     )
     .action(async (input, { coverage, ...options }) => {
-      if (options.waveSize && !options.to) throw new InputError("--wave-size needs --to");
       if (coverage === undefined) return await raise(input, options);
       if ([input, options.output, options.kernel, options.member].some((given) => given !== undefined)) {
         throw new InputError("--coverage takes no other input, and none of -o, --kernel and --member");

@@ -52,10 +52,7 @@ export function raiseKernel(source: Source, kernel: Kernel, profile: Profile): K
 
   const { context, blocks, demand, isWholeWave } = prepared;
   markPolls(prepared, new Set([...polls].map(({ site }) => site)));
-  for (const { op, args } of valuesOf(blocks)) {
-    // The target's own ballot has every lane that runs.
-    if (op === "ballot" && (isWholeWave ? args[1].isConstant(-1) : args[1] === context.launched)) args.pop();
-  }
+
   const { projection } = context;
   const body = printBody(blocks, demand, (value, nameOf) => projection.spell(value, nameOf));
   const prologue = projection.prologue(isWholeWave).map((line) => `\n  ${line}`).join("");
@@ -89,17 +86,18 @@ function prepare(context: RaiseContext, meetsAtBarriers: boolean): Prepared {
 
   const masks = new Masks(blocks, launched, dominators);
   const isWholeWave = context.readsIdleLanes || usesIdleLanes(blocks, masks);
-  if (!isWholeWave) {
-    for (const value of valuesOf(blocks)) {
-      if (value.op === "on" && value.args[0] === launched) value.replacement = b.i1(true);
-    }
-    simplify(blocks, b);
+
+  const isEveryLane = (mask: Value): boolean => mask.isConstant(-1) || (!isWholeWave && mask === launched);
+  for (const value of valuesOf(blocks)) {
+    if (value.op === "on" && isEveryLane(value.args[0])) value.replacement = b.i1(true);
   }
+  simplify(blocks, b);
   if (isWholeWave && context.profile.waveSize === 64) keepIdleHalfOut(context);
   sweep(blocks);
   const demand = new Demand(blocks, b.count, masks);
   demand.dropMerges(blocks);
   checkEntryValues(blocks);
+  for (const { op, args } of valuesOf(blocks)) if (op === "ballot" && isEveryLane(args[1])) args.pop();
   return { blocks, exit, context, demand, isWholeWave };
 }
 

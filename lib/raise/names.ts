@@ -18,10 +18,12 @@ export function quoteBytes(bytes: Uint8Array): string {
   return `"${Array.from(bytes, (byte) => ESCAPED[byte]).join("")}"`;
 }
 
-/** `@name`, quoted if it must be. Refuses a name that would mean something else to LLVM, however it is quoted. */
+/** `@name`, quoted if it must be. Refuses a name that would mean something else to LLVM or its linker, however it is quoted. */
 export function globalName(name: string): string {
   if (name === "") throw new Unraisable("BadInput", "the name is empty");
-  if (name.includes("\0") || name[0] === "\x01" || name.startsWith("llvm.") || name.startsWith(".L")) {
+  if (
+    name.includes("\0") || name.includes("@") || name[0] === "\x01" || name.startsWith("llvm.") || name.startsWith(".L")
+  ) {
     throw new Unraisable("BadInput", `LLVM cannot give a symbol the name ${name}`);
   }
   return /^[A-Za-z_][\w.]*$/.test(name) ? `@${name}` : `@${quoteBytes(new TextEncoder().encode(name))}`;

@@ -16,6 +16,7 @@ import { reportFailure } from "../_cli/failure.ts";
 import { readInput } from "../_cli/files.ts";
 import { isGfx1250, objectsIn, openIfContainer } from "../_cli/objects.ts";
 import { print, printJson } from "../_cli/output.ts";
+import { onFile } from "../_cli/system_errors.ts";
 import { table } from "../_cli/table.ts";
 
 /** A folder may hold anything, but a file that the user names must hold code. */
@@ -29,6 +30,7 @@ async function* candidatesIn(path: string, isNamed: boolean): AsyncGenerator<Uin
 }
 
 export async function reportCoverage(folder: string, options: RaiseOptions, asJson: boolean): Promise<void> {
+  onFile("read", folder, () => Deno.statSync(folder));
   const failures: RaiseFailure[] = [];
   let objects = 0, kernels = 0;
   for (const { kind, path, root, error } of (await listInputs([folder])).items) {

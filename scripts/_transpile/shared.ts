@@ -7,7 +7,7 @@
 import { Option } from "@commander-js/extra-typings";
 import { InputError } from "../../lib/errors.ts";
 import { describeFailure, type RaiseFailure } from "../../lib/raise/failure.ts";
-import { TARGET_PROCESSORS, type TargetProcessor } from "../../lib/raise/profile.ts";
+import { profileFor, TARGET_PROCESSORS, type TargetProcessor } from "../../lib/raise/profile.ts";
 import type { RaiseOptions } from "../../lib/raise/raise.ts";
 import { complain } from "../_cli/failure.ts";
 import { PIPE, statIfAny } from "../_cli/files.ts";
@@ -40,7 +40,11 @@ export function kernelOption(): Option<"--kernel <name>", undefined, undefined, 
 }
 
 export function raiseOptions({ to, waveSize, kernel }: SharedOptions): RaiseOptions {
-  return { to, waveSize: waveSize && (waveSize === "32" ? 32 : 64), kernels: kernel };
+  const lanes = waveSize && (waveSize === "32" ? 32 : 64);
+  if (lanes && !profileFor(to ?? "", lanes)) {
+    throw new InputError(to ? `${to} has no wave${lanes}` : "--wave-size needs --to");
+  }
+  return { to, waveSize: lanes, kernels: kernel };
 }
 
 /** The output is no replacement for its input, which it cannot be turned back into. */

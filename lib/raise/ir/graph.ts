@@ -12,7 +12,8 @@
  * | `readlane`  | value, lane      | what that lane holds                                          |
  * | `writelane` | value, lane, old | `old`, except in that lane                                    |
  *
- * A mask is an `i32` with a bit for each lane of the source wave, and is the same in all of them.
+ * A mask is an `i32` with a bit for each lane of the source wave, and is the same in all of them. Just before printing,
+ * a `ballot` loses a mask that has every lane that runs.
  *
  * @module
  */

@@ -76,8 +76,9 @@ export function findPolls(blocks: readonly Block[], dominators: DominatorTree): 
     const loop = new Set([header, ...latches]);
     for (const block of loop) {
       if (block === header) continue;
-      for (const before of block.predecessors) if (isNatural || before.order > header.order) loop.add(before);
-      if (depths[block.order] === NESTING_LIMIT) loop.delete(block);
+      for (const before of block.predecessors) {
+        if ((isNatural || before.order > header.order) && depths[before.order] < NESTING_LIMIT) loop.add(before);
+      }
     }
     for (const block of loop) depths[block.order] = Math.min(depths[block.order] + 1, NESTING_LIMIT);
     for (const poll of pollsOf(loop)) polls.add(poll);

@@ -95,7 +95,7 @@ const RULES: Readonly<Record<string, Rule>> = {
     return value.args[1].op === "merge" || value.args[1].op === "phi" ? undefined : value.args[1];
   },
   merge: ({ args: [on, fresh, old] }) => on.constant === 1n || fresh === old ? fresh : undefined,
-  on: ({ args: [mask] }, b) => mask.isConstant(-1) ? b.i1(true) : undefined,
+
   readlane: spilledScalar,
   // Lane 0 of a wave always holds a work-item.
   cttz: ({ args: [mask] }, b) => mask.op === "launched" ? b.i32(0) : undefined,

@@ -1,0 +1,106 @@
+/** `hotswap raise` and `hotswap transpile`. */
+
+import assert from "node:assert/strict";
+import { hotswap, inTemporaryFolder, repositoryPath } from "../support/cli.ts";
+import { kernelCase, runCase } from "../support/kernels.ts";
+import { llvmTest } from "../support/llvm.ts";
+
+const fixture = (name) => repositoryPath(`fixtures/kernels/${name}`);
+const LAUNCH = fixture("launch.O2.co");
+const namesIn = (folder) => [...Deno.readDirSync(folder)].map(({ name }) => name);
+
+Deno.test("raise writes the kernels that are named, to a file or to standard output", () =>
+  inTemporaryFolder(async (folder) => {
+    const args = ["raise", LAUNCH, "--kernel", "saxpy", "--kernel", "halves"];
+    assert.equal((await hotswap(...args, "-o", `${folder}/k.ll`)).code, 0);
+    const ir = Deno.readTextFileSync(`${folder}/k.ll`);
+    assert.deepEqual(ir.match(/(?<=amdgpu_kernel void @)\w+/g), ["saxpy", "halves"]);
+    assert.equal((await hotswap(...args)).stdout, ir);
+    assert.equal((await hotswap(...args, "--json")).json[0].ir, ir);
+  }));
+
+Deno.test("raise notes a kernel that it ties to gfx1250, and refuses it for another target", () =>
+  inTemporaryFolder(async (folder) => {
+    const args = ["raise", fixture("matrix.O2.co"), "--kernel", "wmma_f16"];
+    assert.match((await hotswap(...args)).stderr, /note: raised for gfx1250 only: .* in kernel 'wmma_f16'/);
+    const { code, json: [{ ok, failures }] } = await hotswap(
+      ...args,
+      "--to",
+      "gfx942",
+      "--json",
+      "-o",
+      `${folder}/k.ll`,
+    );
+    assert.deepEqual([code, ok, failures[0].reason, failures[0].format], [1, false, "unsupported-on-target", "VOP3P"]);
+    assert.deepEqual(namesIn(folder), []);
+  }));
+
+Deno.test("raise --coverage ranks the reasons, and passes over files that are no code", () =>
+  inTemporaryFolder(async (folder) => {
+    for (const name of ["indirect.O2.co", "cluster.co", "tile.co", "tile.cl"]) {
+      Deno.copyFileSync(fixture(name), `${folder}/${name}`);
+    }
+    const [{ kernels, raised, blockers }] =
+      (await hotswap("raise", "--coverage", folder, "--to", "gfx942", "--json")).json;
+    assert.deepEqual([kernels, raised], [6, 3]);
+    assert.deepEqual(blockers.map(({ reason, kernels }) => [reason, kernels]), [["indirect-control-flow", 2], [
+      "unsupported-on-target",
+      1,
+    ]]);
+    assert.match(
+      (await hotswap("raise", "--coverage", folder)).stdout,
+      /^4 of 6 kernels raised.*\n\n.*\n +2 +indirect/,
+    );
+  }));
+
+Deno.test("bad usage is one line and status 2, and writes nothing", () =>
+  inTemporaryFolder(async (folder) => {
+    const copy = `${folder}/in.co`, out = `${folder}/out`;
+    Deno.copyFileSync(LAUNCH, copy);
+    const mistakes = [
+      [["raise"], /Name the file/],
+      [["raise", copy, "-o", copy], /overwrite the input/],
+      [["raise", copy, "--kernel", "absent", "-o", out], /no kernel is named absent/],
+      [["raise", copy, "--wave-size", "64"], /needs --to/],
+      [["raise", copy, "--to", "gfx942", "--wave-size", "32"], /gfx942 has no wave32/],
+      [["raise", "--coverage", folder, "--to", "gfx942", "--wave-size", "32"], /gfx942 has no wave32/],
+      [["raise", fixture("tile.cl"), "-o", out], /tile\.cl|ELF/],
+      [["raise", "--coverage", `${folder}/absent`], /absent/],
+      [["transpile", copy, "--to", "gfx900", "-o", out], /gfx1250, gfx1200, gfx1201, gfx942, gfx950/],
+      [["transpile", copy, "--to", "gfx942", "-o", out, "--llvm", folder], /no opt in .*apt install llvm-22 lld-22/],
+    ];
+    for (const [args, expected] of mistakes) {
+      const { code, stderr } = await hotswap(...args);
+      assert.equal(code, 2, args.join(" "));
+      assert.match(stderr, expected);
+      assert.equal(stderr.trimEnd().split("\n").length, 1, stderr);
+    }
+    assert.deepEqual(namesIn(folder), ["in.co"]);
+    assert.deepEqual(Deno.readFileSync(copy), Deno.readFileSync(LAUNCH));
+  }));
+
+Deno.test("transpile says so when LLVM is too old, or fails", () =>
+  inTemporaryFolder(async (folder) => {
+    const install = (version) => {
+      const script =
+        `#!/bin/sh\n[ "$1" = --version ] && echo "LLVM version ${version}.1" && exit\necho "error: no luck" >&2\nexit 1`;
+      for (const tool of ["opt", "llc", "ld.lld"]) Deno.writeTextFileSync(`${folder}/${tool}`, script, { mode: 0o755 });
+    };
+    const run = () => hotswap("transpile", LAUNCH, "--to", "gfx942", "-o", `${folder}/out.co`, "--llvm", folder);
+    install(19);
+    assert.match((await run()).stderr, /opt is from LLVM 19\. Install LLVM 22/);
+    install(22);
+    const { code, stderr } = await run();
+    assert.equal(code, 1);
+    assert.match(stderr, /lowering-failed: .* error: no luck\n$/);
+    assert.ok(!namesIn(folder).includes("out.co"));
+  }));
+
+llvmTest("transpile writes an object that the same launch runs", () =>
+  inTemporaryFolder(async (folder) => {
+    const output = `${folder}/a b;$(c).co`;
+    const args = [LAUNCH, "--to", "gfx1201", "--wave-size", "64", "--kernel", "halves", "-o", output, "--json"];
+    const { code, json } = await hotswap("transpile", ...args);
+    assert.deepEqual([code, json[0].kernels], [0, ["halves"]]);
+    assert.equal(runCase(Deno.readFileSync(output), kernelCase("halves")).failure, undefined);
+  }));

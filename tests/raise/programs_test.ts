@@ -1,0 +1,301 @@
+/** Small programs for what the compiled fixtures do not reach. Each must compute the same after transpiling. */
+
+import assert from "node:assert/strict";
+import { raiseToIR } from "../../lib/raise/raise.ts";
+import { llvmTest } from "../support/llvm.ts";
+import { assertSameEverywhere, program, PROLOGUE, STORE_V3, WAVE32, WAVE64 } from "./support.ts";
+
+const BARRIER = "s_wait_storecnt_dscnt 0\ns_barrier_signal -1\ns_barrier_wait -1";
+const kernels = (bodies, header = "") =>
+  Object.entries(bodies).map(([name, body]) => `.kernel ${name} ${header}\n${PROLOGUE}\n${body}\n${STORE_V3}`).join(
+    "\n",
+  );
+
+const APART = kernels({
+  // Odd and even waves reach different barrier instructions, and read what the others wrote.
+  two_places: `
+    v_lshlrev_b32 v4, 2, v0
+    v_xor_b32 v5, 128, v4
+    v_readfirstlane_b32 s8, v0
+    s_bitcmp1_b32 s8, 5
+    s_cbranch_scc1 odd
+    ds_store_b32 v4, v2
+    ${BARRIER}
+    ds_load_b32 v3, v5
+    s_wait_dscnt 0
+    s_branch joined
+  odd:
+    v_not_b32 v2, v2
+    ds_store_b32 v4, v2
+    ${BARRIER}
+    ds_load_b32 v3, v5
+    s_wait_dscnt 0
+    v_add_nc_u32 v3, 7, v3
+  joined:`,
+  // Odd waves end without a barrier, which then no longer waits for them.
+  early_end: `
+    v_lshlrev_b32 v4, 2, v0
+    v_readfirstlane_b32 s8, v0
+    s_bitcmp1_b32 s8, 5
+    s_cbranch_scc0 stays
+    ds_store_b32 v4, v2
+    s_wait_dscnt 0
+    s_endpgm
+  stays:
+    ${BARRIER}
+    ds_load_b32 v3, v4 offset:128
+    s_wait_dscnt 0`,
+}, "lds=512");
+
+llvmTest("the halves of a wave64 may reach barriers in different places, or never", async () => {
+  const bytes = program(APART);
+  assert.equal(raiseToIR(bytes, WAVE64).ir.match(/@llvm.amdgcn.s.barrier\(/g).length, 2, "one rendezvous each");
+  await assertSameEverywhere(bytes, { groupSizes: [64, 128] });
+});
+
+llvmTest("lanes without a work-item still hold scalars, and a half without one does nothing", async () => {
+  const bytes = program(kernels({
+    spill: `
+      v_readfirstlane_b32 s8, v2
+      v_writelane_b32 v6, s8, 29
+      s_or_saveexec_b32 s9, -1
+      scratch_store_b32 off, v6, off offset:4
+      s_wait_xcnt 0
+      v_mov_b32 v6, 0
+      scratch_load_b32 v6, off, off offset:4
+      s_wait_loadcnt 0
+      s_mov_b32 exec_lo, s9
+      v_readlane_b32 s10, v6, 29
+      v_add_nc_u32 v3, s10, v2`,
+    counts_waves: `
+      s_mov_b32 s9, exec_lo
+      s_mov_b32 exec_lo, -1
+      v_mov_b32 v4, 0
+      v_mov_b32 v5, 1
+      global_atomic_add_u32 v4, v5, s[4:5] offset:4000
+      s_mov_b32 exec_lo, s9
+      v_mov_b32 v3, v2`,
+    whole_wave_scan: `
+      s_or_saveexec_b32 s9, -1
+      v_cndmask_b32_e64 v4, -1, v2, s9
+      v_and_b32_dpp v4, v4, v4 row_shl:1 bound_ctrl:1
+      v_mov_b32 v5, 48
+      v_mov_b32 v6, 7
+      v_lshl_add_u32 v5, v5, 1, 4
+      ds_bpermute_b32 v6, v5, v6
+      v_permlanex16_b32 v4, v4, 0, 0
+      s_wait_dscnt 0
+      s_mov_b32 exec_lo, s9
+      v_add_nc_u32 v3, v4, v6`,
+    swizzle_from_whole_wave: `
+      s_or_saveexec_b32 s9, -1
+      v_mbcnt_lo_u32_b32 v4, -1, 1
+      ds_swizzle_b32 v4, v4 offset:0x401f
+      s_wait_dscnt 0
+      s_mov_b32 exec_lo, s9
+      v_mov_b32 v3, v4`,
+    wave_number: `
+      s_bfe_u32 s8, ttmp8, 0x50019
+      v_add_nc_u32_e64 v3, s8, 1`,
+    uniform_from_idle_lane: `
+      v_mov_b32 v4, 5
+      v_mov_b32 v5, 120
+      ds_bpermute_b32 v3, v5, v4
+      s_wait_dscnt 0
+      v_add_nc_u32 v3, 1, v3`,
+    swizzles: ["0xe010", "0xc421", "0x80b1"].map((pattern) => `ds_swizzle_b32 v2, v2 offset:${pattern}\ns_wait_dscnt 0`)
+      .join("\n") + "\nv_add_nc_u32 v3, 1, v2",
+  }, "scratch=16"));
+  await assertSameEverywhere(bytes, { groupSizes: [16, 48, 96] });
+});
+
+llvmTest(
+  "LLVM does not move memory accesses past those of other lanes, or take a scalar load for constant",
+  async () => {
+    const bytes = program(kernels({
+      neighbour_overwrites: `
+      v_lshlrev_b32 v4, 2, v0
+      v_xor_b32 v5, 4, v4
+      v_not_b32 v6, v2
+      ds_store_b32 v4, v2
+      ds_store_b32 v5, v6
+      ds_load_b32 v3, v4
+      s_wait_dscnt 0`,
+      load_then_store: `
+      v_readfirstlane_b32 s8, v1
+      s_load_b32 s9, s[6:7], s8 scale_offset
+      s_wait_kmcnt 0
+      v_mov_b32 v4, 0
+      global_store_b32 v1, v4, s[6:7] scale_offset
+      s_cmp_eq_u32 s8, 0x7777
+      s_cbranch_scc0 used
+      s_endpgm
+    used:
+      v_mov_b32 v3, s9`,
+    }, "lds=512"));
+    await assertSameEverywhere(bytes);
+  },
+);
+
+llvmTest("every width and half of load and store, in every address space", async () => {
+  const loads = ["u8", "i8", "u16", "i16", "d16_u8", "d16_hi_i8", "d16_hi_b16"];
+  const mix = "s_wait_loadcnt_dscnt 0\nv_mad_u32 v3, v3, 31, v6";
+  const space = (store, load, names = (name) => name) =>
+    [
+      "v_mov_b32 v3, 0\nv_mov_b32 v6, v2\nv_lshlrev_b32 v4, 4, v1\nv_mov_b32 v8, v2\nv_not_b32 v9, v2\nv_bfrev_b32 v10, v2",
+      store("b96", "v[8:10]", 0),
+      store(names("d16_hi_b8"), "v2", 1),
+      store("b16", "v2", 5),
+      ...loads.map((name, n) => `${load(names(name), "v6", n)}\n${mix}`),
+      `${load("b64", "v[6:7]", 3)}\n${mix}`,
+    ].join("\n");
+  const inMemory = (prefix) =>
+    space(
+      (name, data, at) => `${prefix}_store_${name} v4, ${data}, s[4:5] offset:${2048 + at}\ns_wait_storecnt 0`,
+      (name, data, at) => `${prefix}_load_${name} ${data}, v4, s[4:5] offset:${2048 + at}`,
+    );
+  const descriptor = (records) =>
+    `s_mov_b32 s12, s6\ns_or_b32 s13, s7, ${(records & 127) << 25 >>> 0}\ns_mov_b32 s14, ${
+      records >> 7
+    }\ns_mov_b32 s15, 0`;
+  const bytes = program(kernels({
+    global: inMemory("global"),
+    flat: inMemory("flat"),
+    scratch: space(
+      (name, data, at) => `scratch_store_${name} off, ${data}, off offset:${at}`,
+      (name, data, at) => `scratch_load_${name} ${data}, off, off offset:${at}`,
+    ),
+    lds: space(
+      (name, data, at) => `ds_store_${name} v4, ${data} offset:${at}`,
+      (name, data, at) => `ds_load_${name} ${data}, v4 offset:${at}`,
+      (name) => name.replace(/^(d16(?:_hi)?)_(\w+)$/, "$2_$1").replace(/^b16_/, "u16_"),
+    ),
+    buffer: `
+      ${descriptor(203)}
+      s_mov_b32 s8, 8
+      v_lshlrev_b32 v4, 2, v1
+      buffer_load_b96 v[8:10], v4, s[12:15], s8 offen offset:4
+      buffer_load_i8 v11, v4, s[12:15], s8 offen offset:2
+      s_buffer_load_b128 s[16:19], s[12:15], 192
+      s_wait_loadcnt 0
+      s_wait_kmcnt 0
+      v_add3_u32 v3, v8, v9, v10
+      v_add3_u32 v3, v3, v11, s17
+      v_add3_u32 v3, v3, s18, s19`,
+    indexed_buffer: `
+      ${descriptor(1000)}
+      s_mov_b32 s15, 0x24003000
+      v_mov_b32 v4, v1
+      v_and_b32 v5, 12, v2
+      buffer_load_b32 v3, v[4:5], s[12:15], null idxen offen
+      s_wait_loadcnt 0`,
+    by_lane: `
+      v_readfirstlane_b32 s8, v0
+      s_lshl_b32 m0, s8, 2
+      ds_store_addtid_b32 v2 offset:8
+      global_load_addtid_b32 v6, s[6:7] offset:16
+      ds_load_addtid_b32 v3 offset:8
+      ${mix}`,
+  }, "lds=4096 scratch=16"));
+  await assertSameEverywhere(bytes);
+});
+
+llvmTest("atomics give the old value and leave the new", async () => {
+  const names = ["add_u32", "sub_u32", "min_i32", "max_u32", "and_b32", "or_b32", "xor_b32", "inc_u32", "dec_u32"];
+  const each = (line) =>
+    [...names, "cond_sub_u32", "sub_clamp_u32"].map((name, n) =>
+      `v_alignbit_b32 v6, v2, v2, ${3 * n}\n${line(name)}\ns_wait_loadcnt_dscnt 0\nv_mad_u32 v3, v3, 31, v7`
+    ).join("\n");
+  const bytes = program(kernels({
+    global: `v_mov_b32 v3, 0\n` +
+      each((name) => `global_atomic_${name} v7, v1, v6, s[4:5] offset:2048 scale_offset th:TH_ATOMIC_RETURN`),
+    lds: `v_mov_b32 v3, 0\nv_lshlrev_b32 v4, 2, v0\nds_store_b32 v4, v2\n` +
+      each((name) => `ds_${name.replace(/_(?=.32)/, "_rtn_")} v7, v4, v6`) + `
+      ds_storexchg_rtn_b32 v7, v4, v2
+      ds_cmpstore_rtn_b32 v6, v4, v3, v2
+      ds_load_b32 v3, v4
+      s_wait_dscnt 0
+      v_add3_u32 v3, v3, v6, v7`,
+  }, "lds=512"));
+  await assertSameEverywhere(bytes);
+});
+
+llvmTest("M0 indexes registers of both kinds, with or without a known bound", async () => {
+  const fill = Array.from(
+    { length: 40 },
+    (_, n) => `v_add_nc_u32 v${8 + n}, ${n}, v2\ns_movk_i32 s${20 + n}, ${7 * n}`,
+  );
+  const body = (index) => `
+    ${fill.join("\n")}
+    v_readfirstlane_b32 s8, v2
+    ${index}
+    v_movreld_b32 v8, v1
+    s_movreld_b32 s20, s8
+    v_movrels_b32 v4, v9
+    s_movrels_b32 s9, s21
+    v_add3_u32 v3, v4, s9, v12
+    v_add3_u32 v3, v3, s24, v41`;
+  const bytes = program(kernels({
+    masked: body("s_and_b32 m0, s8, 7"),
+    unbounded: body("s_mul_hi_u32 m0, s8, 38"),
+  }, "vgprs=48"));
+  await assertSameEverywhere(bytes, { groups: 8, groupSizes: [128] });
+});
+
+llvmTest("output modifiers and flushed denormals carry over", async () => {
+  const bytes = program(
+    kernels({
+      scaled: `
+        v_and_b32 v4, 0x81ffffff, v2
+        v_cvt_f32_i32 v5, v2
+        v_add_f32_e64 v6, v5, 1.0 div:2
+        v_mul_f32 v4, 0.5, v4
+        v_xor_b32 v3, v4, v6`,
+    }),
+    { descriptor: { rsrc1: 0xc0001 } },
+  );
+  await assertSameEverywhere(bytes);
+});
+
+llvmTest("a wave may wait for another in a loop, where each has its own target wave", async () => {
+  const bytes = program(kernels({
+    waits: `
+      v_mov_b32 v4, 0
+      ds_store_b32 v4, v4
+      ${BARRIER}
+      v_readfirstlane_b32 s8, v0
+      s_cmp_eq_u32 s8, 0
+      s_cbranch_scc1 poll
+      s_movk_i32 s9, 2000
+    delay:
+      s_sleep 1
+      s_sub_co_u32 s9, s9, 1
+      s_cbranch_scc0 delay
+      v_mov_b32 v5, 9
+      ds_store_b32 v4, v5
+    poll:
+      ds_load_b32 v3, v4
+      s_wait_dscnt 0
+      v_cmp_eq_u32 vcc_lo, 0, v3
+      s_cbranch_vccnz poll`,
+  }, "lds=4"));
+  await assertSameEverywhere(bytes, { targets: [WAVE32] });
+  assert.deepEqual(raiseToIR(bytes, WAVE64).failures.map(({ reason, kernel }) => [reason, kernel]), [[
+    "cross-wave-spin",
+    "waits",
+  ]]);
+});
+
+llvmTest("a tree of calls too large to copy shares its functions", async () => {
+  const DEPTH = 7, link = (n) => `s[${10 + 2 * n}:${11 + 2 * n}]`;
+  const level = (n) => `
+    .function f${n}
+    .repeat 1000, s_nop 0
+    v_mad_u32 v3, v3, 3, ${n}
+    ${`s_call_i64 ${link(n + 1)}, f${n + 1}\n`.repeat(n < DEPTH ? 2 : 0)}
+    s_set_pc_i64 ${link(n)}`;
+  const levels = Array.from({ length: DEPTH + 1 }, (_, n) => level(n));
+  const bytes = program([kernels({ k: `v_mov_b32 v3, v2\ns_call_i64 ${link(0)}, f0` }), ...levels].join("\n"));
+  assert.ok(raiseToIR(bytes, WAVE32).ir.match(/ = mul /g).length < 2 ** DEPTH / 4);
+  await assertSameEverywhere(bytes, { targets: [WAVE32], groups: 1, groupSizes: [32] });
+});
