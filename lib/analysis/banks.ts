@@ -58,6 +58,10 @@ class ModeWriters {
     this.#setFromSgpr = program.isa.id("s_setreg_b32");
   }
 
+  mayWrite(id: number): boolean {
+    return id === this.#setBanks || id === this.#setImmediate || id === this.#setFromSgpr;
+  }
+
   /** The mode that an instruction leaves, or `NONE`. */
   modeAfter(index: number): number {
     const { ids, at, space: { words } } = this.program;
@@ -125,7 +129,7 @@ export const bankModes: (program: Program) => Uint16Array = cached((program: Pro
     let mode = entering[block] === NONE ? UNKNOWN : entering[block];
     for (let index = program.blockStarts[block], end = program.blockStarts[block + 1]; index < end; index++) {
       modes[index] = mode;
-      const after = writers.modeAfter(index);
+      const after = writers.mayWrite(program.ids[index]) ? writers.modeAfter(index) : NONE;
       if (after !== NONE) mode = after;
     }
   }

@@ -61,6 +61,8 @@ export interface InstructionArrays {
   readonly lengths: Uint8Array;
   /** Each block's first instruction, then the number of instructions. */
   readonly blockStarts: Uint32Array;
+  /** Every id that occurs, and perhaps some that edits have removed. */
+  readonly opcodes: readonly number[];
 }
 
 export function listInstructions(reach: Reach): InstructionArrays {
@@ -69,6 +71,8 @@ export function listInstructions(reach: Reach): InstructionArrays {
   const ids = new Uint16Array(instructionCount);
   const lengths = new Uint8Array(instructionCount);
   const starts: number[] = [];
+  const opcodes: number[] = [];
+  const isListed = new Uint8Array(reach.isa.opcodeCount);
   for (let word = 0, index = 0; index < instructionCount;) {
     const length = marks[word] & LENGTH_MASK;
     if (length === 0) {
@@ -77,12 +81,14 @@ export function listInstructions(reach: Reach): InstructionArrays {
     }
     if (marks[word] & LEADER) starts.push(index);
     at[index] = word;
-    ids[index] = reach.ids[word];
+    const id = ids[index] = reach.ids[word];
+    if (isListed[id] === 0) opcodes.push(id);
+    isListed[id] = 1;
     lengths[index++] = length;
     word += length;
   }
   starts.push(instructionCount);
-  return { at, ids, lengths, blockStarts: new Uint32Array(starts) };
+  return { at, ids, lengths, blockStarts: new Uint32Array(starts), opcodes };
 }
 
 export class Graph {

@@ -87,7 +87,10 @@ function clear(state: Int32Array, waits: number): void {
 export class Outstanding {
   readonly #program: Program;
   readonly #uses: OutstandingUses;
+  /** By block: the state on entry, the uses that it starts and does not wait for, and the waits that it performs. */
   readonly #entering: Int32Array;
+  readonly #started: Int32Array;
+  readonly #waits: Uint8Array;
   readonly #isSolved: Uint8Array;
   /** Queries come in address order, so each goes on from the last. */
   readonly #cursorState = new Int32Array(OUTSTANDING_WORDS);
@@ -98,6 +101,8 @@ export class Outstanding {
     this.#program = program;
     this.#uses = new OutstandingUses(program.isa);
     this.#entering = new Int32Array(program.graph.blockCount * OUTSTANDING_WORDS);
+    this.#started = new Int32Array(this.#entering.length);
+    this.#waits = new Uint8Array(program.graph.blockCount);
     this.#isSolved = new Uint8Array(program.graph.functions.length);
   }
 
@@ -140,23 +145,22 @@ export class Outstanding {
     if (this.#isSolved[owner.index]) return;
     this.#isSolved[owner.index] = 1;
     const { graph, blockStarts } = this.#program;
-    const summaries = new Map<number, { started: Int32Array; waits: number }>();
+    const state = this.#cursorState;
     for (const block of owner.blocks) {
-      const started = new Int32Array(OUTSTANDING_WORDS);
-      summaries.set(block, { started, waits: this.#run(blockStarts[block], blockStarts[block + 1], started) });
-      if (graph.flags[block] & BlockFlag.Open) started.fill(-1);
+      this.#waits[block] = this.#run(blockStarts[block], blockStarts[block + 1], state.fill(0));
+      this.#started.set(graph.flags[block] & BlockFlag.Open ? EVERYTHING : state, block * OUTSTANDING_WORDS);
       if (graph.flags[block] & BlockFlag.CallableEntry) this.#arrive(block, EVERYTHING);
     }
-    const state = new Int32Array(OUTSTANDING_WORDS);
     const pending = owner.blocks.toReversed();
     while (pending.length > 0) {
       const block = pending.pop()!;
-      const { started, waits } = summaries.get(block)!;
       for (let word = 0; word < OUTSTANDING_WORDS; word++) {
         state[word] = this.#entering[block * OUTSTANDING_WORDS + word];
       }
-      clear(state, waits);
-      for (let word = 0; word < OUTSTANDING_WORDS; word++) state[word] |= started[word];
+      clear(state, this.#waits[block]);
+      for (let word = 0; word < OUTSTANDING_WORDS; word++) {
+        state[word] |= this.#started[block * OUTSTANDING_WORDS + word];
+      }
       if (this.#arrive(graph.next[block], state)) pending.push(graph.next[block]);
       clear(state, Wait.Replay);
       if (this.#arrive(graph.taken[block], state)) pending.push(graph.taken[block]);

@@ -13,7 +13,6 @@ import { PcTracer, type Use, type UseKind } from "./pc_tracer.ts";
 import { type Half, Holdings, type Mixed, type Traced } from "./pc_values.ts";
 import type { Program } from "./program.ts";
 import { isCall, LENGTH_MASK, type Reach } from "./reach.ts";
-import { intersects } from "./scalar_set.ts";
 
 /** Constants are noted only this close to a get-pc, where its delta is built. */
 const CONSTANTS_BEFORE = 8;
@@ -174,7 +173,7 @@ function endsItsFunction({ graph, isa, ids, blockStarts }: Program, block: numbe
 
 function mayUse(program: Program, block: number, held: Holdings): boolean {
   return held.values.size > 0 &&
-    (held.holdsLanes() || intersects(blockEffects(program, block), BlockEffect.Named, held.scalars, 0));
+    (held.holdsLanes() || held.meets(blockEffects(program, block), BlockEffect.Named));
 }
 
 /** Whether a block is one arm of a signed long branch: only `from` reaches it, and it ends in `s_set_pc_i64`. */

@@ -31,7 +31,7 @@ import {
   type Value,
   vgprOfPlace,
 } from "./pc_values.ts";
-import { hasRegister, intersects, registersOf } from "./scalar_set.ts";
+import { hasRegister, registersOf } from "./scalar_set.ts";
 
 /**
  * `escape`: copied somewhere that we do not follow. `passed`: still in a register at a call or indirect jump. `load`: the
@@ -94,7 +94,7 @@ export class PcTracer {
     if (held.values.size === 0 && id !== this.#getPc && !notesConstants) return;
     const effects = this.#effects;
     this.isa.scalarEffects(id, this.words, at, effects);
-    const readsHeld = intersects(effects, ScalarEffect.Reads, held.scalars, 0);
+    const readsHeld = held.meets(effects, ScalarEffect.Reads);
     this.#held = held;
     this.#id = id;
     this.#at = at;
@@ -106,7 +106,7 @@ export class PcTracer {
     }
     if (held.exposedLanes.length > 0 && this.isa.traits[id] & VECTOR_TRAITS) this.#noteVectorAccess();
     const result = readsHeld ? this.#noteOpaqueReads() : undefined;
-    if (result !== undefined || intersects(effects, ScalarEffect.Writes, held.scalars, 0)) this.#overwrite(result);
+    if (result !== undefined || held.meets(effects, ScalarEffect.Writes)) this.#overwrite(result);
   }
 
   /** Handles the instructions whose meaning we know. False leaves the instruction to the general rules. */

@@ -4,8 +4,6 @@
  * @module
  */
 
-import { emptySet } from "./scalar_set.ts";
-
 /** One half of `pc + delta`, where `pc` is the result of the get-pc at word `source`. */
 export interface Half {
   readonly kind: "low" | "high";
@@ -73,7 +71,7 @@ export function vgprOfPlace(place: number): number {
 export class Holdings {
   readonly values = new Map<number, Value>();
   /** The scalar registers that hold one, so that most instructions are dismissed by a mask. */
-  readonly scalars: Int32Array = emptySet();
+  readonly #scalars = [0, 0, 0, 0];
   /** Lanes whose VGPR has not been written since: a read of the whole VGPR takes their value along. */
   exposedLanes: readonly number[] = [];
   /** The join of each place at this point, made once so that loops settle. */
@@ -85,9 +83,9 @@ export class Holdings {
     if (place >= FIRST_LANE) {
       if (value === undefined) this.cover(place);
     } else if (value === undefined) {
-      this.scalars[place >> 5] &= ~(1 << (place & 31));
+      this.#scalars[place >> 5] &= ~(1 << (place & 31));
     } else {
-      this.scalars[place >> 5] |= 1 << (place & 31);
+      this.#scalars[place >> 5] |= 1 << (place & 31);
     }
   }
 
@@ -100,6 +98,13 @@ export class Holdings {
 
   cover(place: number): void {
     this.exposedLanes = this.exposedLanes.filter((other) => other !== place);
+  }
+
+  /** Whether a register set, at `base` in `sets`, has one that holds a value. */
+  meets(sets: Int32Array, base: number): boolean {
+    const held = this.#scalars;
+    return (sets[base] & held[0] | sets[base + 1] & held[1] | sets[base + 2] & held[2] | sets[base + 3] & held[3]) !==
+      0;
   }
 
   holdsLanes(): boolean {

@@ -29,6 +29,7 @@ export class Program implements ProgramBase, InstructionArrays {
   readonly ids: Uint16Array;
   readonly lengths: Uint8Array;
   readonly blockStarts: Uint32Array;
+  readonly opcodes: readonly number[];
   readonly length: number;
   /** The large arrays of analyses, to be released with the program. */
   readonly attachments: ArrayBufferView[] = [];
@@ -42,6 +43,7 @@ export class Program implements ProgramBase, InstructionArrays {
     this.ids = arrays.ids;
     this.lengths = arrays.lengths;
     this.blockStarts = arrays.blockStarts;
+    this.opcodes = arrays.opcodes;
     this.length = arrays.at.length;
   }
 

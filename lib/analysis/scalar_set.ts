@@ -15,6 +15,7 @@ export function hasRegister(sets: Int32Array, register: number, base: number = 0
 }
 
 export function hasAnyOf(sets: Int32Array, first: number, count: number, base: number = 0): boolean {
+  if ((first & 31) + count < 32) return (sets[base + (first >> 5)] >>> first & (1 << count) - 1) !== 0;
   for (let register = first; register < first + count; register++) {
     if (hasRegister(sets, register, base)) return true;
   }
@@ -33,11 +34,6 @@ export function addSet(into: Int32Array, intoBase: number, from: Int32Array, fro
     into[intoBase + word] |= from[fromBase + word];
   }
   return added !== 0;
-}
-
-export function intersects(a: Int32Array, aBase: number, b: Int32Array, bBase: number): boolean {
-  return (a[aBase] & b[bBase] | a[aBase + 1] & b[bBase + 1] | a[aBase + 2] & b[bBase + 2] |
-    a[aBase + 3] & b[bBase + 3]) !== 0;
 }
 
 /** The members in ascending order. */

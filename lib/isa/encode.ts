@@ -7,10 +7,13 @@
 import { fieldOf, writeField } from "./fields.ts";
 import type { Isa } from "./types.ts";
 
+/** Making a typed array costs more than the rest of encoding. */
+const words = new Uint32Array(4);
+
 /** One instruction without its literal. Fields that are left out are zero. */
-export function encode(isa: Isa, mnemonic: string, fields: Readonly<Record<string, number>> = {}): Uint32Array {
+export function encode(isa: Isa, mnemonic: string, fields: Readonly<Record<string, number>> = {}): number[] {
   const opcode = isa.opcode(isa.id(mnemonic));
-  const words = new Uint32Array(opcode.template);
+  words.set(opcode.template);
   for (const name in fields) writeField(fieldOf(opcode, name), words, 0, fields[name]);
-  return words;
+  return opcode.template.map((_, n) => words[n]);
 }

@@ -15,8 +15,8 @@ import { BlockEffect, blockEffects } from "../analysis/block_effects.ts";
 import { BlockFlag, type CodeFunction } from "../analysis/graph.ts";
 import { waitsFor } from "../analysis/outstanding.ts";
 import type { Program } from "../analysis/program.ts";
-import { addRegisters, addSet, emptySet, hasAnyOf } from "../analysis/scalar_set.ts";
-import { SGPR_LIMIT, VCC_LO } from "../isa/registers.ts";
+import { addRegisters, addSet, emptySet, hasAnyOf, registersOf } from "../analysis/scalar_set.ts";
+import { SGPR_LIMIT, TTMP0, VCC_LO } from "../isa/registers.ts";
 import type { SgprPolicy } from "./choices.ts";
 
 const SOURCES = {
@@ -53,6 +53,7 @@ export interface LentSgprs {
 /** What the code that shares a function's wave does with SGPRs. */
 interface Usage {
   readonly named: Int32Array;
+  readonly namesAll: boolean;
   readonly watermark: number;
   /** Whether code that we cannot see, such as a trap handler or another object's caller, may own unnamed registers. */
   readonly hasStrangers: boolean;
@@ -74,7 +75,7 @@ export class SgprLender {
 
   lend(request: SgprRequest): LentSgprs | undefined {
     const { count, held } = request;
-    const { named, watermark, hasStrangers } = this.#usageFor(request.owner);
+    const { named, namesAll, watermark, hasStrangers } = this.#usageFor(request.owner);
     const step = count > 2 ? 4 : count;
     const isEligible = (first: number): boolean =>
       (first + count <= FLAT_SCRATCH_ALIAS || first >= FLAT_SCRATCH_ALIAS + 2) &&
@@ -92,7 +93,7 @@ export class SgprLender {
       }
       return request.acceptsVcc && accepts(VCC_LO) && isEligible(VCC_LO) ? VCC_LO : undefined;
     };
-    const unnamed = hasStrangers ? undefined : fromTop((first) => !hasAnyOf(named, first, count));
+    const unnamed = hasStrangers || namesAll ? undefined : fromTop((first) => !hasAnyOf(named, first, count));
     if (unnamed !== undefined) return { first: unnamed, count, source: "unnamed", waits: 0 };
 
     const live = request.live();
@@ -135,7 +136,8 @@ export class SgprLender {
     const watermark = kernels.length === 0
       ? SGPR_LIMIT
       : Math.max(highestNamed(named) + 1, Math.min(declared, SGPR_LIMIT));
-    return { named, watermark, hasStrangers };
+    const namesAll = registersOf(named).filter((register) => register < TTMP0).length === TTMP0;
+    return { named, namesAll, watermark, hasStrangers };
   }
 }
 

@@ -90,6 +90,8 @@ export class SlotCounter {
   readonly #consumer = new Operands();
   readonly #scalarEffects = new Int32Array(ScalarEffect.Length);
   readonly #nop: number;
+  /** By opcode id, whether it has a scalar result of any kind. */
+  readonly #mayWriteExec: Uint8Array;
   /** By instruction, the `v_nop`s that the pass has decided to put after it. */
   readonly padding: Uint8Array;
   readonly #recent = new Int32Array(RECENT * Recent.Length).fill(-1);
@@ -104,6 +106,12 @@ export class SlotCounter {
     this.#modes = bankModes(program);
     this.#nop = program.isa.idsNamed("v_nop")[0];
     this.padding = new Uint8Array(program.length);
+    this.#mayWriteExec = new Uint8Array(program.isa.opcodeCount);
+    for (const id of program.opcodes) {
+      const { traits, operands } = program.isa.opcode(id);
+      const hasResult = operands.some(({ kind, access }) => kind !== "vector" && access & Access.Write);
+      this.#mayWriteExec[id] = Number(hasResult || (traits & Trait.WritesExec) !== 0);
+    }
   }
 
   /** The slots missing after the WMMA at `index`, which needs `needed` before a VALU and one more before a WMMA. */
@@ -150,7 +158,7 @@ export class SlotCounter {
     for (let index = start; index < end; index++) {
       const id = ids[index];
       const traits = isa.traits[id];
-      if ((traits & (Trait.Valu | Trait.Salu)) === 0) continue;
+      if ((traits & Trait.Valu) === 0 && !this.#mayWriteExec[id]) continue;
       const row = this.#recall(index, traits);
       if (id === this.#nop) {
         slots++;
@@ -203,7 +211,7 @@ export class SlotCounter {
   #writesExec(index: number, traits: number): boolean {
     if (traits & Trait.WritesExec) return true;
     const { isa, ids, at, space } = this.#program;
-    if (traits & Trait.Matrix || isa.opcode(ids[index]).format === "SOPP") return false;
+    if (!this.#mayWriteExec[ids[index]]) return false;
     isa.scalarEffects(ids[index], space.words, at[index], this.#scalarEffects);
     return hasAnyOf(this.#scalarEffects, EXEC_LO, 1, ScalarEffect.Writes);
   }

@@ -56,7 +56,7 @@ function split(site: Instruction): Outcome {
     );
   }
 
-  const single = ({ offset, result, data }: Half): Uint32Array =>
+  const single = ({ offset, result, data }: Half): Code =>
     encode(site.program.isa, `ds_${operation}${returning}_b${bits}`, {
       addr: address.first % BANK_SIZE,
       offset,

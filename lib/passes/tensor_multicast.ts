@@ -48,10 +48,11 @@ function guardOf(load: Instruction): "none" | "clear" | "clear-and-wait" {
 }
 
 function sharesMaskRegister(load: Instruction, register: number): boolean {
-  const words = load.words();
+  const { space: { words }, at } = load.program;
   return load.opcode.operands.some((operand, n) => {
-    const first = operandCode(operand, words, 0);
-    return n !== 1 && first !== NULL_OPERAND && register >= first && register < first + operandWords(operand, words, 0);
+    const first = operandCode(operand, words, at[load.index]);
+    return n !== 1 && first !== NULL_OPERAND && register >= first &&
+      register < first + operandWords(operand, words, at[load.index]);
   });
 }
 

@@ -5,6 +5,7 @@
  * @module
  */
 
+import type { InstructionArrays } from "../analysis/graph.ts";
 import type { Instruction } from "../analysis/instruction.ts";
 import { OUTSTANDING_WORDS, OutstandingUses, waitsFor } from "../analysis/outstanding.ts";
 import { Program } from "../analysis/program.ts";
@@ -21,6 +22,29 @@ const ROW = 4;
 
 const outstandingUsesFor = cached((isa: Isa) => new OutstandingUses(isa));
 
+/** From this many instructions on, a block copy is worth the views that it needs. */
+const LONG_RUN = 128;
+
+function copyInstructions(
+  from: InstructionArrays,
+  first: number,
+  end: number,
+  to: InstructionArrays,
+  start: number,
+): void {
+  if (end - first >= LONG_RUN) {
+    to.at.set(from.at.subarray(first, end), start);
+    to.ids.set(from.ids.subarray(first, end), start);
+    to.lengths.set(from.lengths.subarray(first, end), start);
+    return;
+  }
+  for (let index = first; index < end; index++, start++) {
+    to.at[start] = from.at[index];
+    to.ids[start] = from.ids[index];
+    to.lengths[start] = from.lengths[index];
+  }
+}
+
 export class Editor {
   readonly #program: Program;
   readonly #additions: ReadonlySet<number>;
@@ -29,6 +53,7 @@ export class Editor {
   /** Per edit: the site's index, its code's start and end, and where in that code the site's own words stand. */
   readonly #rows: number[] = [];
   readonly #outstanding = new Int32Array(OUTSTANDING_WORDS);
+  readonly #opcodes = new Set<number>();
   #instructionCount = 0;
 
   /** `additions` are the instructions that form addresses. Layout corrects those, so they must stay. */
@@ -80,7 +105,8 @@ export class Editor {
     const ids = new Uint16Array(length);
     const lengths = new Uint8Array(length);
     const blockStarts = new Uint32Array(program.blockStarts.length);
-    const { at: oldAt, ids: oldIds, lengths: oldLengths, blockStarts: oldStarts } = program;
+    const arrays = { at, ids, lengths, blockStarts, opcodes: [...new Set([...program.opcodes, ...this.#opcodes])] };
+    const { at: oldAt, blockStarts: oldStarts } = program;
     space.reserve(this.#code.length);
 
     let from = 0;
@@ -91,11 +117,9 @@ export class Editor {
       for (; block < oldStarts.length && oldStarts[block] <= site; block++) {
         blockStarts[block] = oldStarts[block] + to - from;
       }
-      for (; from < site; from++, to++) {
-        at[to] = oldAt[from];
-        ids[to] = oldIds[from];
-        lengths[to] = oldLengths[from];
-      }
+      copyInstructions(program, from, site, arrays, to);
+      to += site - from;
+      from = site;
       if (row === rows.length) break;
       const origin = space.originOf(oldAt[from]);
       const inherits = rows[row + 3] === REPLACED && program.isAdded(from) && isUsers(space.passOf(oldAt[from]));
@@ -108,7 +132,7 @@ export class Editor {
       }
       from++;
     }
-    return new Program(program, { at, ids, lengths, blockStarts });
+    return new Program(program, arrays);
   }
 
   #sortedRows(): readonly number[] {
@@ -166,6 +190,7 @@ export class Editor {
       if (decoded === UNDECODABLE) return "the new code has a word that is no instruction";
       const id = decodedId(decoded);
       const isKept = word === kept;
+      if (!isKept) this.#opcodes.add(id);
       word += decodedWords(decoded);
       if (isa.flow[id] === Flow.Next && (isKept || (isa.traits[id] & Trait.ReadsPc) === 0)) continue;
       isJumpReplaced = siteFlow === Flow.RelativeJump && isa.flow[id] === Flow.Branch;

@@ -8,20 +8,14 @@ import type { CodeFunction } from "../analysis/graph.ts";
 import { Instruction } from "../analysis/instruction.ts";
 import type { Program } from "../analysis/program.ts";
 import { cached } from "../cached.ts";
+import type { Isa } from "../isa/types.ts";
 import type { Pass } from "../passes/pass.ts";
 
-/** The opcodes that occur, so that a pass is asked about those alone, and is skipped if it wants none. */
-const presentOpcodes = cached(({ ids, isa }: Program): number[] => {
-  const isPresent = new Uint8Array(isa.opcodeCount);
-  for (let index = 0; index < ids.length; index++) isPresent[ids[index]] = 1;
-  const present: number[] = [];
-  for (let id = isPresent.indexOf(1); id >= 0; id = isPresent.indexOf(1, id + 1)) present.push(id);
-  return present;
-});
-
 const Answer = { NotAsked: 0, No: 1, Yes: 2 } as const;
+/** For so few opcodes the runtime's own search beats a loop, above all before that loop has been compiled. */
+const FEW_OPCODES = 4;
 
-const answersByIsa = cached((_pass: Pass) => cached(({ opcodeCount }: Program["isa"]) => new Uint8Array(opcodeCount)));
+const answersByIsa = cached((_pass: Pass) => cached(({ opcodeCount }: Isa) => new Uint8Array(opcodeCount)));
 
 /** Each function that the pass should see, with its sites. */
 export function* sitesByFunction(program: Program, pass: Pass): Generator<[CodeFunction, Instruction[]]> {
@@ -31,26 +25,46 @@ export function* sitesByFunction(program: Program, pass: Pass): Generator<[CodeF
     return;
   }
   const answers = answersByIsa(pass)(isa);
-  let wantsAny = false;
-  for (const id of presentOpcodes(program)) {
-    if (answers[id] === Answer.NotAsked) answers[id] = pass.matches(isa.opcode(id)) ? Answer.Yes : Answer.No;
-    wantsAny ||= answers[id] === Answer.Yes;
-  }
-  if (!wantsAny) return;
-  for (const code of graph.functions) {
-    const sites = sitesIn(program, code, answers, pass);
-    if (sites.length > 0) yield [code, sites];
+  const wanted = program.opcodes.filter((id) =>
+    (answers[id] ||= pass.matches!(isa.opcode(id)) ? Answer.Yes : Answer.No) === Answer.Yes
+  );
+  if (wanted.length === 0) return;
+  const indexes = wanted.length <= FEW_OPCODES ? search(program, wanted, pass) : sweep(program, answers, pass);
+  for (const [owner, places] of groupByFunction(program, indexes)) {
+    const sites: Instruction[] = [];
+    for (let n = 0; n < places.length; n += 2) sites.push(new Instruction(program, places[n], places[n + 1]));
+    yield [graph.functions[owner], sites];
   }
 }
 
-function sitesIn(program: Program, { blocks }: CodeFunction, answers: Uint8Array, pass: Pass): Instruction[] {
-  const { ids, at, blockStarts, space: { words } } = program;
-  const sites: Instruction[] = [];
-  for (const block of blocks) {
-    for (let index = blockStarts[block], end = blockStarts[block + 1]; index < end; index++) {
-      if (answers[ids[index]] !== Answer.Yes || pass.mayApply?.(words, at[index]) === false) continue;
-      sites.push(new Instruction(program, index, block));
+function search({ ids, at, space: { words } }: Program, wanted: readonly number[], pass: Pass): ArrayLike<number> {
+  const indexes: number[] = [];
+  for (const id of wanted) {
+    for (let index = ids.indexOf(id); index >= 0; index = ids.indexOf(id, index + 1)) {
+      if (pass.mayApply?.(words, at[index]) !== false) indexes.push(index);
     }
   }
-  return sites;
+  return wanted.length === 1 ? indexes : new Uint32Array(indexes).sort();
+}
+
+function sweep({ ids, at, space: { words } }: Program, answers: Uint8Array, pass: Pass): ArrayLike<number> {
+  const indexes: number[] = [];
+  for (let index = 0; index < ids.length; index++) {
+    if (answers[ids[index]] === Answer.Yes && pass.mayApply?.(words, at[index]) !== false) indexes.push(index);
+  }
+  return indexes;
+}
+
+/** By function, each site's index and block in turn. */
+function groupByFunction({ blockStarts, graph }: Program, indexes: ArrayLike<number>): Map<number, number[]> {
+  const groups = new Map<number, number[]>();
+  let places: number[] = [];
+  for (let n = 0, block = -1; n < indexes.length; n++) {
+    if (blockStarts[block + 1] <= indexes[n]) {
+      while (blockStarts[block + 1] <= indexes[n]) block++;
+      groups.set(graph.functionOf[block], places = groups.get(graph.functionOf[block]) ?? []);
+    }
+    places.push(indexes[n], block);
+  }
+  return groups;
 }
