@@ -158,7 +158,7 @@ class Placer {
       patched.add(owner);
       if (patch.choices.placement === "trampoline") mobility.pin(owner, stays);
       if (mobility.fixedOrigins.has(patch.origin)) {
-        this.#obstacles.push(pinnedObstacle(patch, "the loader writes to this instruction", false));
+        this.#obstacles.push(pinnedObstacle(patch, "the loader writes to this instruction, or code reads it", false));
       }
     }
     const wanted = new Set(growing.map(({ block }) => mobility.groupOf(graph.functionOf[block])));

@@ -6,11 +6,14 @@
 
 import type { DecodedObject } from "../analysis/decode.ts";
 import { BlockFlag, NO_BLOCK } from "../analysis/graph.ts";
+import { Instruction } from "../analysis/instruction.ts";
+import { pcResult } from "../analysis/pc_flow.ts";
 import type { Program } from "../analysis/program.ts";
 import { DisjointSets } from "../disjoint_sets.ts";
 import { fieldOf } from "../isa/fields.ts";
 import { readSignedField } from "../isa/scalar_operands.ts";
-import { Flow } from "../isa/types.ts";
+import { NULL_OPERAND } from "../isa/registers.ts";
+import { Flow, Trait } from "../isa/types.ts";
 import { hex } from "../text.ts";
 import { foldsOf } from "./folding.ts";
 
@@ -20,7 +23,7 @@ export const PREFETCH_REACH = 2 ** 23;
 const WORST_GROWTH = 8;
 
 export class Mobility {
-  /** Source instructions that the loader patches, which therefore must keep their address. */
+  /** Source instructions that the loader patches or that code reads, which therefore must stay as they are. */
   readonly fixedOrigins = new Set<number>();
   readonly #groups: DisjointSets;
   readonly #pins = new Map<number, string>();
@@ -60,6 +63,10 @@ export class Mobility {
         this.fixedOrigins.add(origin);
         this.pin(functionAt(origin), `the loader writes to its code at ${hex(address)}`);
       }
+    }
+    for (const word of wordsReadAsData(decoded)) {
+      const origin = originCovering(decoded.program, word);
+      if (origin !== undefined) this.fixedOrigins.add(origin);
     }
     for (const word of decoded.relativePrefetches) {
       const opcode = isa.opcode(decoded.program.ids[decoded.program.indexOfOrigin(word)]);
@@ -108,6 +115,20 @@ function doubtfulTargets({ program, references }: DecodedObject): number[] {
     const leadsToFunction = next !== NO_BLOCK && (graph.flags[next] & BlockFlag.Named) !== 0;
     return graph.predecessorCount(block) > 0 || leadsToFunction || isa.name(ids[blockStarts[block]]) === "s_nop";
   });
+}
+
+/** The words of code sections that scalar loads with a constant offset read, and their bases. Those are pinned already. */
+function wordsReadAsData({ program, references }: DecodedObject): number[] {
+  const { space } = program;
+  return references.filter(({ kind }) => kind === "opaque").flatMap(({ source, uses }) =>
+    uses.filter(({ kind }) => kind === "load").flatMap(({ word, delta }) => {
+      const load = new Instruction(program, program.indexOfOrigin(word));
+      if (!(load.opcode.traits & Trait.Smem) || load.operand("soffset") !== NULL_OPERAND) return [];
+      const offset = readSignedField(fieldOf(load.opcode, "offset"), space.words, word);
+      return (delta === 0 ? [offset] : [delta, delta + offset])
+        .map((distance) => space.wordAt(pcResult(program, source) + distance - (distance & 3)));
+    })
+  ).filter((word) => word >= 0);
 }
 
 function originCovering(source: Program, word: number): number | undefined {

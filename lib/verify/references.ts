@@ -5,7 +5,7 @@
  * @module
  */
 
-import { decodedId, decodedWords, Flow, UNDECODABLE } from "../isa/types.ts";
+import { decodedId, decodedWords, Flow, Trait, UNDECODABLE } from "../isa/types.ts";
 import { hex } from "../text.ts";
 import { EntryKind, type Listing, Mark, SourceMark } from "./listing.ts";
 import { integerSource, Op, scalarMemoryOffset, scalarSource } from "./opcodes.ts";
@@ -58,6 +58,8 @@ export class References {
   readonly #opened = new Set<number>();
   /** Addresses among the code that are read as data. */
   readonly data: number[] = [];
+  /** The same, but with an unknown offset. One that lies in an instruction is only the base of data elsewhere. */
+  readonly #bases: number[] = [];
 
   constructor(listing: Listing, arrive: Arrive) {
     this.#listing = listing;
@@ -150,6 +152,9 @@ export class References {
 
   /** Call once every way into the old code is known. */
   finish(): void {
+    for (const base of this.#bases) {
+      if (!this.#isInInstruction(this.#listing.old.position(base - base % 4))) this.data.push(base);
+    }
     const explained = new Set<number>();
     for (let row = 0; row < this.#adders.count; row++) {
       const adder = this.#adders.get(row, 1);
@@ -250,7 +255,16 @@ export class References {
     if (value !== pointer.address) {
       this.#fail(reference.at, reference.oldAt, `this get-pc makes ${hex(value)}, and it made ${hex(pointer.address)}`);
     } else if (kind === "computed-jump") this.openFunction(this.#copies.get(route.to) ?? reference.at, route.to);
-    else if (!pointer.isRaw && kind !== "arithmetic" && old.holds(value)) this.data.push(value);
+    else if (!pointer.isRaw && kind !== "arithmetic" && old.holds(value)) {
+      (kind === "memory" && this.#addsRegister(route.to) ? this.#bases : this.data).push(value);
+    }
+  }
+
+  /** Whether the old memory instruction adds a register to its base, as every vector one may. */
+  #addsRegister(oldAt: number): boolean {
+    const { isa, old } = this.#listing;
+    const isScalar = isa.traits[decodedId(this.#listing.decodeSource(oldAt))] & Trait.Smem;
+    return !isScalar || old.words[oldAt + 1] >>> 25 !== NO_REGISTER;
   }
 
   #expectCode(getPc: Pick<Reference, "at" | "oldAt">, value: number, target: number, isEntry: boolean): void {
@@ -268,20 +282,28 @@ export class References {
   #decide(undecided: Undecided): void {
     const listing = this.#listing;
     const { target } = undecided;
-    const isWalked = (at: number): boolean =>
-      (listing.sourceMarks[at] & (SourceMark.Target | SourceMark.FallenInto)) !== 0;
-    for (let back = 1; back < Mark.Length && back < target && !isWalked(target); back++) {
-      if (isWalked(target - back) && decodedWords(listing.decodeSource(target - back)) > back) return;
-    }
+    if (!this.#isWalked(target) && this.#isInInstruction(target)) return;
     const value = listing.old.address(target);
     const { end } = listing.old.extentOf(target);
-    for (let at = target, flow: number = Flow.Next; flow === Flow.Next && !isWalked(at);) {
+    for (let at = target, flow: number = Flow.Next; flow === Flow.Next && !this.#isWalked(at);) {
       const decoded = at < end ? listing.decodeSource(at) : UNDECODABLE;
       flow = decoded === UNDECODABLE ? Flow.Fault : listing.isa.flow[decodedId(decoded)];
       if (flow === Flow.Fault) return void this.data.push(value);
       at += decodedWords(decoded);
     }
     this.#expectCode(undecided, value, target, true);
+  }
+
+  #isWalked(oldAt: number): boolean {
+    return (this.#listing.sourceMarks[oldAt] & (SourceMark.Target | SourceMark.FallenInto)) !== 0;
+  }
+
+  /** Whether an old word is part of an instruction that the walk has passed. */
+  #isInInstruction(oldAt: number): boolean {
+    for (let back = 0; back < Mark.Length && back < oldAt; back++) {
+      if (this.#isWalked(oldAt - back)) return decodedWords(this.#listing.decodeSource(oldAt - back)) > back;
+    }
+    return false;
   }
 
   #isRelativeJump(oldAt: number): boolean {

@@ -54,6 +54,10 @@ const PROGRAMS = {
       ${THROUGH_VGPRS}\ns_sub_nc_u64 s[8:9], s[8:9], lit64(0x4000000000000004)
       s_add_nc_u64 s[8:9], s[8:9], lit64({rodata - pc})\n${LOAD}\n${END}`,
   },
+  "the base of a load that lands on a site": {
+    text: `${PROLOGUE}\nmiddle:\n${SITE}\n${addressOf("middle", "s[8:9]", "base")}
+      v_mov_b32 v8, lit({lo data - middle})\nglobal_load_b32 v4, v8, s[8:9]\ns_wait_loadcnt 0\n${END}\n.data 8`,
+  },
   "the address of data that lands inside an instruction": {
     text: `${PROLOGUE}\nmiddle:\n${SITE}\n${addressOf("middle + 4")}\n${THROUGH_VGPRS}
       s_add_nc_u64 s[8:9], s[8:9], lit64({rodata - middle - 4})\n${LOAD}\n${END}`,
