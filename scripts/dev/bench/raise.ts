@@ -5,9 +5,11 @@
  */
 
 import { fileURLToPath } from "node:url";
+import { assemble } from "../../../lib/isa/assemble.ts";
+import { gfx1250 } from "../../../lib/isa/gfx1250.ts";
 import { describeRaiseFailure, type RaiseOptions, raiseToIR } from "../../../lib/raise/raise.ts";
+import { buildObject } from "../../../tests/support/build_object.ts";
 import { casesIn, KERNEL_OBJECTS, runCase } from "../../../tests/support/kernels.ts";
-import { buildProgram } from "../../../tests/support/program.ts";
 import { findLlvm } from "../../_transpile/llvm.ts";
 import { transpile } from "../../_transpile/transpile.ts";
 
@@ -64,38 +66,36 @@ export interface RaisingGrowth {
 const USUAL_INSTRUCTIONS = 5000;
 const ROUNDS = 4;
 
-/** A divergent `if`, a divergent loop and a barrier, on registers that change from one part to the next. */
+/** A divergent `if`, a barrier and a divergent loop, on registers that change from one part to the next. */
 function part(n: number): string[] {
   const [x, y, z] = [0, 7, 19].map((offset) => `v${8 + (n + offset) % 48}`);
-  return `s_mov_b32 s8, exec_lo
-    v_cmpx_lt_u32 ${x}, ${y}
-    s_cbranch_execz skip${n}
-    global_load_b32 ${z}, v0, s[4:5] offset:${4 * n} scale_offset
-    v_fma_f32 ${x}, ${z}, ${y}, ${x}
-    v_mad_u32 ${y}, ${x}, s10, ${z}
-    ds_store_b32 v1, ${y}
-    skip${n}:
-    s_or_b32 exec_lo, exec_lo, s8
-    s_barrier_signal -1
-    s_barrier_wait -1
-    s_mov_b32 s9, 0
-    loop${n}:
-    v_lshrrev_b32 ${z}, 1, ${z}
-    v_add_nc_u32 ${x}, ${z}, ${x}
-    v_cmp_eq_u32 vcc_lo, 0, ${z}
-    s_or_b32 s9, vcc_lo, s9
-    s_and_not1_b32 exec_lo, exec_lo, s9
-    s_cbranch_execnz loop${n}
-    s_mov_b32 exec_lo, s8
-    s_add_co_i32 s10, s10, s11
-    global_store_b32 v0, ${x}, s[6:7] offset:${4 * n} scale_offset`.split("\n");
+  const wordsOf = (lines: string[]): number => assemble(gfx1250(), lines.join("\n")).length;
+  const guarded = [
+    `global_load_b32 ${z}, v0, s[4:5] offset:${4 * n} scale_offset`,
+    `v_fma_f32 ${x}, ${z}, ${y}, ${x}`,
+    `v_mad_u32 ${y}, ${x}, s10, ${z}`,
+    `ds_store_b32 v1, ${y}`,
+  ];
+  const loop = [
+    `v_lshrrev_b32 ${z}, 1, ${z}`,
+    `v_add_nc_u32 ${x}, ${z}, ${x}`,
+    `v_cmp_eq_u32 vcc_lo, 0, ${z}`,
+    "s_or_b32 s9, vcc_lo, s9",
+    "s_and_not1_b32 exec_lo, exec_lo, s9",
+  ];
+  return [
+    ["s_mov_b32 s8, exec_lo", `v_cmpx_lt_u32 ${x}, ${y}`, `s_cbranch_execz ${wordsOf(guarded)}`, ...guarded],
+    ["s_or_b32 exec_lo, exec_lo, s8", "s_barrier_signal -1", "s_barrier_wait -1"],
+    ["s_mov_b32 s9, 0", ...loop, `s_cbranch_execnz ${-1 - wordsOf(loop)}`, "s_mov_b32 exec_lo, s8"],
+    ["s_add_co_i32 s10, s10, s11", `global_store_b32 v0, ${x}, s[6:7] offset:${4 * n} scale_offset`],
+  ].flat();
 }
 
 function generateKernel(instructions: number): Uint8Array {
-  const count = Math.round(instructions / part(0).filter((line) => !line.endsWith(":")).length);
-  const body = Array.from({ length: count }, (_, n) => part(n).join("\n"));
-  const start = ".kernel k vgprs=64 lds=1024\ns_load_b256 s[4:11], s[0:1], 0\nv_lshlrev_b32 v1, 2, v0";
-  return buildProgram([start, ...body, "s_endpgm"].join("\n"), { kernargBytes: 32 });
+  const body = Array.from({ length: Math.round(instructions / part(0).length) }, (_, n) => part(n)).flat();
+  const lines = ["s_load_b256 s[4:11], s[0:1], 0", "v_lshlrev_b32 v1, 2, v0", ...body, "s_endpgm"];
+  const kernel = { name: "k", vgprCount: 64, ldsBytes: 1024, kernargBytes: 32 };
+  return buildObject({ code: assemble(gfx1250(), lines.join("\n")), kernels: [kernel] });
 }
 
 function raise(bytes: Uint8Array): number {
