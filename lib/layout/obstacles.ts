@@ -41,6 +41,8 @@ export function explainFailure({ patch, cause, hasDeadPairs }: Failure, canChain
       const gap = canChain ? "there is no room for islands on the way" : "islands cannot cross the data before it";
       return { patch, code: "no-route", reason: `${tooFar}, and ${gap}`, advice };
     }
+    case "fixed-neighbour":
+      return pinnedObstacle(patch, "the loader writes to an instruction that would have to move with it", false);
     case "relative-jump":
       return { patch, code: "unsupported-edit", reason: "an s_add_pc_i64 cannot move", advice: "Run the add-pc pass." };
   }

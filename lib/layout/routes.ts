@@ -52,7 +52,7 @@ export interface Trampoline {
 /** Why a site has no route. */
 export interface Failure {
   readonly patch: Patch;
-  readonly cause: "no-pair" | "no-gateway" | "no-islands" | "relative-jump";
+  readonly cause: "no-pair" | "no-gateway" | "no-islands" | "relative-jump" | "fixed-neighbour";
   /** Whether the `dead-pair` policy would find pairs. */
   readonly hasDeadPairs?: boolean;
 }
@@ -122,6 +122,7 @@ export class Router {
     if (this.program.isa.flow[this.program.ids[window.end - 1]] === Flow.RelativeJump) {
       return this.#fail(window, { patch, cause: "relative-jump" });
     }
+    if (this.windows.holdsFixed(window)) return this.#fail(window, { patch, cause: "fixed-neighbour" });
     if (this.#placeNear(window)) return;
     const found = farJump === "islands" ? undefined : this.#far.find(window, sgprPolicy);
     if (found !== undefined && this.#placeFar(found, patch.choices)) return;
@@ -185,7 +186,8 @@ export class Router {
   }
 
   #openForGateway(site: number, choices: Choices): boolean {
-    const window = this.windows.longestBetween(site - REACH / 2, site + REACH / 2);
+    const span = REACH - MAX_MERGED_BYTES;
+    const window = this.windows.longestBetween(site - span, site + span, BRANCH_BYTES + farJumpBytes(0, true));
     return window !== undefined && (this.#placeNear(window) || this.#placeFarIfItFits(window, choices));
   }
 
@@ -242,8 +244,8 @@ export class Router {
   }
 
   #openForSlots(low: number, high: number, patch: Patch): boolean {
-    const window = this.windows.longestBetween(low, high - MIN_OPENED_BYTES);
-    if (window === undefined || this.windows.bytes(window) < MIN_OPENED_BYTES) return false;
+    const window = this.windows.longestBetween(low, high - MIN_OPENED_BYTES, MIN_OPENED_BYTES);
+    if (window === undefined) return false;
     const isWide = patch.choices.farJump === "auto" && this.windows.bytes(window) > 4 * MIN_OPENED_BYTES;
     if (!isWide || !this.#placeFarIfItFits(window, patch.choices)) this.#queueChain(window, patch);
     return true;

@@ -34,6 +34,8 @@ export class Windows {
   readonly #fixed: ReadonlySet<number>;
   /** By instruction, whether a window has it. */
   readonly #isTaken: Uint8Array;
+  /** By the size that was wanted, the last addresses at which no window of it starts. */
+  readonly #barren = new Map<number, readonly [number, number]>();
 
   constructor(decoded: DecodedObject, program: Program, moved: MovedCode, mobility: Mobility) {
     this.#program = program;
@@ -108,7 +110,25 @@ export class Windows {
   }
 
   /** The longest window without a purpose of its own that starts from `low` to `high`, for the room it would leave. */
-  longestBetween(low: number, high: number): Stretch | undefined {
+  longestBetween(low: number, high: number, leastBytes: number): Stretch | undefined {
+    // Windows are only ever taken, so a range that had none has none. Searches overlap, in address order.
+    const [barrenLow, barrenHigh] = this.#barren.get(leastBytes) ?? [Infinity, Infinity];
+    const continues = low >= barrenLow && low <= barrenHigh;
+    const found = this.#search(continues ? Math.max(low, barrenHigh - leastBytes) : low, high);
+    if (found !== undefined && this.bytes(found) >= leastBytes) return found;
+    this.#barren.set(leastBytes, continues ? [barrenLow, Math.max(high, barrenHigh)] : [low, high]);
+    return undefined;
+  }
+
+  /** Whether the loader writes to one of its instructions, which therefore cannot move. */
+  holdsFixed({ first, end }: Stretch): boolean {
+    for (let index = first; this.#fixed.size > 0 && index < end; index++) {
+      if (this.#fixed.has(this.#program.at[index])) return true;
+    }
+    return false;
+  }
+
+  #search(low: number, high: number): Stretch | undefined {
     const program = this.#program;
     let best: Stretch | undefined;
     let bestBytes = 0;

@@ -1,9 +1,12 @@
 import assert from "node:assert/strict";
+import { assemble } from "../../lib/isa/assemble.ts";
+import { gfx1250 } from "../../lib/isa/gfx1250.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
 import { DEFAULT_PASSES } from "../../lib/passes/list.ts";
 import { uniformPlan } from "../../lib/rewrite/plan.ts";
 import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
 import { scanObject } from "../../lib/rewrite/scan.ts";
+import { buildObject } from "../support/build_object.ts";
 import { epilogue, filler, hash, KERNEL_DEFAULTS, PROLOGUE, resultOf } from "../support/crowded.ts";
 import { buildProgram } from "../support/program.ts";
 
@@ -122,5 +125,15 @@ Deno.test("code goes before branches, calls, get-pc and the end, under every pla
       assert.deepEqual(refusals, []);
       assert.deepEqual(resultOf(bytes, "a0"), resultOf(source, "b0"));
     }
+  }
+});
+
+Deno.test("refuses to move an instruction that the loader writes to, or one that must stay beside it", async () => {
+  const wmma = (d) => `v_wmma_f32_16x16x64_fp8_fp8 v[${d}:${d + 7}], v[16:23], v[32:39], 0`;
+  const code = assemble(gfx1250(), `${wmma(0)}\n${wmma(8)}\ns_endpgm`);
+  for (const offset of [0, 8]) {
+    const relocations = [{ at: { section: ".text", offset }, target: { section: ".data", offset: 0 } }];
+    const { refusals } = await rewriteObject(buildObject({ code, data: 8, relocations, kernels: [{ name: "k" }] }));
+    assert.deepEqual([...new Set(refusals.map(({ code }) => code))], ["function-pinned"]);
   }
 });
