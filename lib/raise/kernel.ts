@@ -51,7 +51,7 @@ export function raiseKernel(source: Source, kernel: Kernel, profile: Profile): K
   }
 
   const { context, blocks, demand, isWholeWave } = prepared;
-  markPolls(prepared, new Set([...polls].map(({ site }) => site)));
+  if (polls.size > 0) markPolls(prepared, new Set([...polls].map(({ site }) => site)));
 
   const { projection } = context;
   const body = printBody(blocks, demand, (value, nameOf) => projection.spell(value, nameOf));

@@ -103,6 +103,11 @@ llvmTest("lanes without a work-item still hold scalars, and a half without one d
       ds_bpermute_b32 v3, v5, v4
       s_wait_dscnt 0
       v_add_nc_u32 v3, 1, v3`,
+    rows_swapped_in_place: `
+      s_or_saveexec_b32 s9, -1
+      v_cndmask_b32_e64 v3, 5, v2, s9
+      v_permlane16_swap_b32 v3, v3
+      s_mov_b32 exec_lo, s9`,
     swizzles: ["0xe010", "0xc421", "0x80b1"].map((pattern) => `ds_swizzle_b32 v2, v2 offset:${pattern}\ns_wait_dscnt 0`)
       .join("\n") + "\nv_add_nc_u32 v3, 1, v2",
   }, "scratch=16"));

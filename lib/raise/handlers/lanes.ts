@@ -94,10 +94,11 @@ export function addLaneOperations(handlers: Handlers): void {
   handlers.set("v_permlane16_swap_b32", (operation) => {
     const { b, context } = operation, { projection } = context, [first, second] = operation.operands;
     const [x, y] = [first, second].map((operand) => operation.allLanes(operand)[0]);
-    if (operation.vgpr(first) === operation.vgpr(second)) operation.unsupported("it swaps a register with itself");
+
     const isUpper = b.compare("uge", projection.lane, ROW);
     const received = projection.permute(b.select(isUpper, x, y), b.xor(projection.lane, ROW));
     context.readsIdleLanes = true;
+    if (operation.vgpr(first) === operation.vgpr(second)) return operation.write(received);
     operation.write(b.select(isUpper, received, x), first);
     operation.write(b.select(isUpper, y, received), second);
   });

@@ -76,6 +76,8 @@ export class Value {
   replacement: Value | undefined;
   /** It has been the value of EXEC. */
   isExec = false;
+  /** The mark of `sweep`, which a set of values would make several times slower. */
+  isLive = false;
 
   /**
    * @param form Its text, where `$1` is argument 1 with its type, and `#1` without. Empty if the projection writes it.
@@ -160,18 +162,29 @@ export function* valuesOf(blocks: readonly Block[]): Generator<Value> {
 
 /** Points every use at what has replaced its value, and drops the values that no effect or branch needs. */
 export function sweep(blocks: readonly Block[]): void {
-  const live = new Set<Value>();
+  const pending: Value[] = [];
+  const keep = (value: Value): Value => {
+    const current = resolved(value);
+    if (!current.isLive && current.block !== undefined) pending.push(current);
+    current.isLive = true;
+    return current;
+  };
   for (const block of blocks) {
-    if (block.selector) live.add(block.selector = resolved(block.selector));
-    for (const value of block.values) if (value.kind === "effect" && !value.replacement) live.add(value);
+    block.selector &&= keep(block.selector);
+    for (const value of block.values) if (value.kind === "effect") keep(value);
   }
-  for (const value of live) {
-    const { args } = value;
-    for (let n = 0; n < args.length; n++) live.add(args[n] = resolved(args[n]));
-    if (value.guard) live.add(value.guard = resolved(value.guard));
+  while (pending.length > 0) {
+    const value = pending.pop()!, { args } = value;
+    for (let n = 0; n < args.length; n++) args[n] = keep(args[n]);
+    value.guard &&= keep(value.guard);
   }
+  const survives = (value: Value): boolean => {
+    const { isLive } = value;
+    value.isLive = false;
+    return isLive;
+  };
   for (const block of blocks) {
-    block.phis = block.phis.filter((value) => live.has(value));
-    block.values = block.values.filter((value) => live.has(value));
+    block.phis = block.phis.filter(survives);
+    block.values = block.values.filter(survives);
   }
 }
