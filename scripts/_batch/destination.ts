@@ -15,9 +15,9 @@ import {
   writeAtomically,
   writeOutput,
 } from "../_cli/files.ts";
-import { folderOf, isInside, realPath, relative, resolve } from "../_cli/paths.ts";
+import { folderOf, isInside, join, realPath, relative, resolve } from "../_cli/paths.ts";
 import { onFile } from "../_cli/system_errors.ts";
-import type { Item, Listing } from "./walk.ts";
+import { type Item, linkOutOf, type Listing } from "./walk.ts";
 
 export interface Destination {
   /** Where a journal can be kept; undefined if there would be nothing to resume. */
@@ -32,7 +32,7 @@ export interface Destination {
   close?(): void;
 }
 
-export const NOWHERE: Destination = { pathFor: () => undefined, write() {}, keep() {} };
+export const NOWHERE: Destination = { pathFor: () => undefined, write() {}, keep: linkOutOf };
 
 export function toFile(path: string, { roots, items }: Listing): Destination {
   if (roots.length > 0 || items.length > 1) {
@@ -67,7 +67,7 @@ export function inPlace({ roots, items }: Listing): Destination {
     journalFolder: roots[0] ?? (seen.size > 1 ? folderOf([...seen.keys()][0]) : undefined),
     pathFor: ({ path }) => path,
     write: ({ path, mode, owner }, bytes) => writeOutput(path, bytes, { mode, owner, durable: true }),
-    keep: (item) => item.kind === "link" ? linkOutOf(item) : undefined,
+    keep: linkOutOf,
   };
 }
 
@@ -146,15 +146,10 @@ function copyLink(item: Item, output: string): string | undefined {
   const root = realPath(item.root!);
   const from = folderOf(resolve(root, item.name));
   const target = realPath(resolve(from, written));
-  const leavesRoot = written.startsWith("/") || resolve("/a", folderOf(item.name), written).split("/")[1] !== "a";
+  const leavesRoot = written.startsWith("/") || join(folderOf(item.name), written).split("/")[0] === "..";
   const text = leavesRoot && isInside(target, root) ? relative(from, target) || "." : written;
   replaceAtomically(output, (temporary) => Deno.symlinkSync(text, temporary));
   return text === written ? linkOutOf(item) : `The link now leads to ${text}, so that it stays inside the new folder`;
-}
-
-function linkOutOf({ path, root }: Item): string | undefined {
-  if (statIfAny(path) === undefined || isInside(realPath(path), realPath(root!))) return undefined;
-  return `The link leads out of the folder, to ${realPath(path)}, which is not rewritten with it`;
 }
 
 function isLink(path: string): boolean {

@@ -12,6 +12,7 @@ import type { Entry, ObjectRecord } from "../../lib/report/format.ts";
 import { describeFailure } from "../_cli/failure.ts";
 import { readInput, statIfAny } from "../_cli/files.ts";
 import { isGfx1250 } from "../_cli/objects.ts";
+import { realPath } from "../_cli/paths.ts";
 import { Exit, type ExitStatus } from "../_cli/status.ts";
 import { buildId } from "./build_id.ts";
 import type { Destination } from "./destination.ts";
@@ -35,8 +36,8 @@ export class FileJob {
   status: ExitStatus = Exit.done;
   /** Whether nothing was written for it, or would have been. */
   isLeftOut = false;
-  /** Whether the trouble was with the output, so that the same run may yet succeed. */
-  isWriteFailed = false;
+  /** Whether the next run must know what this one did, as when a write failed. */
+  needsJournal = false;
 
   constructor(readonly item: Item, private readonly batch: Batch) {}
 
@@ -84,7 +85,8 @@ export class FileJob {
         buildId(),
         this.#keys(entries),
       ]);
-      this.#writing(() => journal!.add({ path: item.path, sourceHash, outputHash, build, keys, entries }));
+      const [path, { detail }] = [realPath(item.path), rewriter.settings];
+      this.#writing(() => journal!.add({ path, sourceHash, outputHash, build, keys, detail, entries }));
     }
     this.#writing(() => output === undefined ? destination.keep(item, bytes) : destination.write(item, output));
   }
@@ -123,15 +125,24 @@ export class FileJob {
   /** Takes over what an interrupted run made of this file, if that is still there and would come out the same. */
   async #resume(hash: string): Promise<boolean> {
     const { item, batch: { destination, journal, rewriter } } = this;
-    const finished = journal!.find(item.path);
+    const finished = journal!.find(realPath(item.path));
     const output = destination.pathFor(item)!;
-    if (finished === undefined || finished.keys !== await this.#keys(finished.entries)) return false;
-    // In place the original is gone, and a user's pass must not run on its own output, so any build's result stands.
-    const isThere = output === item.path ? hash === finished.outputHash : hash === finished.sourceHash &&
-      finished.build === await buildId() && statIfAny(output)?.isFile &&
-      await sha256(readInput(output)) === finished.outputHash;
+    if (finished === undefined) return false;
+    const isSamePlan = finished.keys === await this.#keys(finished.entries);
+    // A user's pass must not run on its own output, so once the original is gone, any build's result stands.
+    const isOriginalGone = output === item.path && hash === finished.outputHash && hash !== finished.sourceHash;
+    if (isOriginalGone && !isSamePlan) {
+      this.needsJournal = true;
+      throw new InputError(
+        "An interrupted run replaced it under other settings. Restore the original, or delete " +
+          `${journal!.path} to rewrite it once more`,
+      );
+    }
+    const isThere = isOriginalGone || isSamePlan && hash === finished.sourceHash &&
+        finished.detail === rewriter.settings.detail && finished.build === await buildId() &&
+        statIfAny(output)?.isFile && await sha256(readInput(output)) === finished.outputHash;
     if (!isThere) return false;
-    for (const entry of finished.entries) this.#add(entry, entry.member);
+    for (const { path: _path, name: _name, member, ...record } of finished.entries) this.#add(record, member);
     rewriter.reused.resumed += finished.entries.filter(({ sourceHash }) => sourceHash !== undefined).length;
     return true;
   }
@@ -163,7 +174,7 @@ export class FileJob {
     try {
       return write();
     } catch (error) {
-      this.isWriteFailed = true;
+      this.needsJournal = true;
       throw error;
     }
   }

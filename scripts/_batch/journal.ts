@@ -13,12 +13,15 @@ import { onFile } from "../_cli/system_errors.ts";
 import { JOURNAL_PREFIX } from "./walk.ts";
 
 export interface FinishedFile {
+  /** The real one, since the next run may spell its inputs otherwise. */
   readonly path: string;
   readonly sourceHash: string;
   readonly outputHash: string;
   readonly build: string;
   /** Of the plan for each of its objects. */
   readonly keys: string;
+  /** How much its entries say. */
+  readonly detail: string;
   readonly entries: readonly Entry[];
 }
 
@@ -28,7 +31,7 @@ export class Journal {
   readonly #tokens: string[] = [];
   #file: Deno.FsFile | undefined;
 
-  private constructor(private readonly path: string) {}
+  private constructor(readonly path: string) {}
 
   /** `run` tells this run from others that use the same folder. */
   static async open(folder: string, run: unknown): Promise<Journal> {

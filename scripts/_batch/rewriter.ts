@@ -50,18 +50,16 @@ export class Rewriter {
     const remembers = mayRepeat && this.settings.deduplicates;
     const run = (): Promise<ObjectResult> => this.#pool.run(bytes, place, plan, !mayRepeat);
     if (!remembers && cache === undefined) return run();
-    const key = (await Promise.all([hash ?? sha256(bytes), this.planKey(place)])).join();
+    const key = (await Promise.all([hash ?? sha256(bytes), this.planKey(place), this.settings.detail])).join();
     const make = cache === undefined ? run : () => this.#throughCache(cache, key, bytes.length, run);
     return remembers ? this.#once(key, make) : make();
   }
 
-  /** A hash of all but the bytes and the build that decides the result for an object at this place. */
+  /** A hash of all but the bytes and the build that decides the output for an object at this place. */
   planKey(place: Place): Promise<string> {
     const plan = this.plans.planFor(place);
     let key = this.#planKeys.get(plan);
-    if (key === undefined) {
-      this.#planKeys.set(plan, key = sha256(JSON.stringify([plan.description, this.settings.detail])));
-    }
+    if (key === undefined) this.#planKeys.set(plan, key = sha256(JSON.stringify(plan.description)));
     return key;
   }
 

@@ -62,6 +62,7 @@ export async function runBatch(
   const files = listing.items.filter(({ kind, name }) => kind !== "folder" && (!shard || isInShard(name, shard)));
   const destination = chooseDestination(options, listing);
   checkReportPath(options.report, files, destination);
+  checkRecipeIsKept(planOptions.recipe, [options.output, options.report]);
   const jobs = options.jobs ?? defaultJobs(files);
   const rewriter = await Rewriter.start({
     planOptions,
@@ -96,7 +97,7 @@ export async function runBatch(
     const work = (item: Item): Promise<FileJob> => new FileJob(item, batch).run().finally(() => progress.advance(item));
     await inOrder(files, bounds, work, (job) => {
       raiseStatus(job.status);
-      isResumable ||= job.isWriteFailed;
+      isResumable ||= job.needsJournal;
       narrator.tell(job, destination.pathFor(job.item));
       for (const entry of job.entries) {
         report?.add(entry);
@@ -133,6 +134,12 @@ function checkReportPath(report: string | undefined, files: readonly Item[], des
     (item.root === undefined || !item.name.endsWith(".json")) &&
     [item.path, destination.pathFor(item)].some((path) => path !== undefined && realPath(path) === real);
   if (files.some(isTaken)) throw new InputError(`The report would overwrite ${printable(report)}: choose another name`);
+}
+
+function checkRecipeIsKept(recipe: string | undefined, outputs: readonly (string | undefined)[]): void {
+  if (recipe !== undefined && outputs.some((path) => path !== undefined && realPath(path) === realPath(recipe))) {
+    throw new InputError(`An output would overwrite the recipe ${printable(recipe)}: choose another name`);
+  }
 }
 
 /** By a hash of the name alone, so that shards agree even if the folder changes between their starts. */

@@ -10,7 +10,7 @@ import { complain, reportFailure } from "../_cli/failure.ts";
 import { type Place, placeName } from "../_cli/objects.ts";
 import { flush } from "../_cli/output.ts";
 import { survey, surveyMember } from "./survey.ts";
-import type { Listing } from "./walk.ts";
+import { linkOutOf, type Listing } from "./walk.ts";
 
 export interface Visitor {
   /** An object that the user named is visited whatever this says. */
@@ -38,8 +38,11 @@ export async function visitObjects({ items }: Listing, visitor: Visitor): Promis
     }
     flush();
   };
-  for (const item of items.filter(({ kind }) => kind === "file" || kind === "unreadable")) {
-    const { path } = item;
+  for (const item of items) {
+    const { path, kind } = item;
+    const notice = item.isExcluded ? undefined : linkOutOf(item);
+    if (notice !== undefined) complain(`note: ${printable(notice)}`, path);
+    if (kind !== "file" && kind !== "unreadable") continue;
     await attempt({ path }, async () => {
       const { bytes, container, record } = await survey(item, visitor.wants);
       if (bytes !== undefined && container === undefined) visitor.visit({ path }, bytes);

@@ -5,8 +5,8 @@
  */
 
 import { InputError } from "../../lib/errors.ts";
-import { isTemporaryName, permissionsOf, PIPE } from "../_cli/files.ts";
-import { baseName } from "../_cli/paths.ts";
+import { isTemporaryName, permissionsOf, PIPE, statIfAny } from "../_cli/files.ts";
+import { baseName, isInside, realPath } from "../_cli/paths.ts";
 import { onFile } from "../_cli/system_errors.ts";
 
 export const JOURNAL_PREFIX = ".hotswap-journal-";
@@ -68,6 +68,12 @@ export async function listInputs(inputs: readonly string[], excludes: readonly s
     else visit(path, baseName(path), undefined, false);
   }
   return { roots, items };
+}
+
+/** A notice, if the item is a link to something that a walk of its folder does not reach. */
+export function linkOutOf({ kind, path, root }: Item): string | undefined {
+  if (kind !== "link" || statIfAny(path) === undefined || isInside(realPath(path), realPath(root!))) return undefined;
+  return `The link leads out of the folder, to ${realPath(path)}, and is not followed`;
 }
 
 /** As in `.gitignore`, a pattern without a slash matches a name at any depth. */

@@ -193,6 +193,62 @@ testIn("resuming trusts no output whose input, contents or plan has changed", MA
   assert.deepEqual(names(`${at}/out`), ["d0", "d1", "d2"]);
 });
 
+const RESUMED = { "in/a.co": withErrata(1), "in/b.co": withErrata(2), "r.yaml": SETTLE_RECIPE };
+
+/** Leaves `a.co` rewritten and `b.co` not. Gives the options, and the bytes of `a.co`. */
+async function interruptInPlace(at) {
+  const options = ["--in-place", "--recipe", `${at}/r.yaml`];
+  assertExit(await withFault("full", "b.co", ["rewrite", `${at}/in`, ...options]), 2);
+  const once = read(`${at}/in/a.co`);
+  assert.notDeepEqual(once, withErrata(1));
+  return [options, once];
+}
+
+for (const [change, folder, more] of [["--json", "in", ["--json"]], ["the folder spelled otherwise", "./in/", []]]) {
+  testIn(`resuming in place with ${change} runs no pass twice`, RESUMED, async (at) => {
+    const [options, once] = await interruptInPlace(at);
+    assertExit(await hotswap("rewrite", `${at}/${folder}`, ...options, ...more), 0);
+    assert.deepEqual([read(`${at}/in/a.co`), names(`${at}/in`)], [once, ["a.co", "b.co"]]);
+  });
+}
+
+testIn("resuming in place with other settings names each file whose original is gone", RESUMED, async (at) => {
+  const [options, once] = await interruptInPlace(at);
+  const args = ["rewrite", `${at}/in`, ...options, "--placement", "trampoline"];
+  for (let run = 0; run < 2; run++) {
+    assertExit(await hotswap(...args), 2, /a\.co: An interrupted run replaced it under other settings/);
+    assert.deepEqual(read(`${at}/in/a.co`), once);
+  }
+  putFiles(at, { "in/a.co": withErrata(1) });
+  assertExit(await hotswap(...args), 0);
+  assert.deepEqual(names(`${at}/in`), ["a.co", "b.co"]);
+});
+
+for (const folder of ["a", "in"]) {
+  const files = { [`${folder}/k.co`]: SOURCE, [`${folder}/link`]: { link: `../${folder}/k.co` } };
+  testIn(`a link that goes out of the folder ${folder} and back leads to the new code`, files, async (at) => {
+    assertExit(await hotswap("rewrite", `${at}/${folder}`, "--out-dir", `${at}/out`), 0);
+    assert.deepEqual(read(`${at}/out/link`), await rewritten(SOURCE));
+  });
+}
+
+testIn("scan and a dry run name a link that leads out of the folder", {
+  "k.co": SOURCE,
+  "in/outside": { link: "../k.co" },
+}, async (at) => {
+  for (const args of [["scan"], ["rewrite", "--dry-run"]]) {
+    assertExit(await hotswap(...args, `${at}/in`), 0, /outside: note: The link leads out of the folder/);
+  }
+});
+
+testIn("no output replaces the recipe", RESUMED, async (at) => {
+  const args = ["rewrite", `${at}/in/a.co`, "--recipe", `${at}/r.yaml`];
+  for (const output of [["-o"], ["--dry-run", "--report"]]) {
+    assertExit(await hotswap(...args, ...output, `${at}/r.yaml`), 2, /would overwrite the recipe/);
+    assert.equal(Deno.readTextFileSync(`${at}/r.yaml`), SETTLE_RECIPE);
+  }
+});
+
 const quoted = (words) => words.map((word) => `'${word.replaceAll("'", "'\\''")}'`).join(" ");
 
 toolTest(
