@@ -147,6 +147,27 @@ Deno.test("comgrRewrite() gives ERROR wherever it cannot patch, also where comgr
   }
 });
 
+// An indexed read keeps every SGPR live, so a mask has nowhere to be saved.
+const CROWDED = "s_movrels_b32 s0, s0";
+const UNPATCHABLE = [
+  ["a DS two-address load", "ds_load_2addr_stride64_b64 v[4:7], v1 offset1:128", /offset/],
+  ["a tensor mask", `tensor_load_to_lds s[12:15], s[24:31]\n${CROWDED}`, /SGPR/],
+  ["a B0 tensor mask", `tensor_load_to_lds s[12:15], s[24:31]\n${CROWDED}`, /SGPR/, [B0, B0, "--strict-mode"]],
+  ["a cluster mask", `cluster_load_b32 v4, v0, s[2:3]\n${CROWDED}`, /SGPR/],
+];
+
+for (const [what, code, cause, options = [B0, A0]] of UNPATCHABLE) {
+  Deno.test(`comgr-rewrite gives ERROR and no output for ${what} that it cannot patch`, async () => {
+    const input = buildProgram(`${code}\ns_endpgm`);
+    const { status, output, log } = await call(input, options[0], options[1], options[2] ? STRICT : 0);
+    assert.deepEqual([status, output], ["ERROR", undefined]);
+    assert.ok(log[0].includes(code.split("\n")[0]), log[0]);
+    assert.match(log[0].replace(code.split("\n")[0], ""), cause);
+    assert.deepEqual(await drive(input, ...options, "--expect-status", "ERROR"), [0, "RESULT: ERROR\n", {}]);
+    assert.deepEqual(await drive(input, ...options, "--output", "@o"), [1, "", {}]);
+  });
+}
+
 Deno.test("comgrRewrite() fixes what comgr may leave: addtid, and a second code section", async () => {
   const { output } = await call(buildProgram(`
   ds_store_addtid_b32 v1
