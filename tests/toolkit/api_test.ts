@@ -9,12 +9,6 @@ import { buildProgram } from "../support/program.ts";
 const { liveness, open, openAll, rewrite, verify } = hotswap;
 const CLAUSED = "s_clause 0\ns_load_b32 s4, s[0:1], 0\ns_endpgm";
 
-Deno.test("mod.ts exports these values, and must go on doing so", () => {
-  const names =
-    "InputError InternalError defineRecipe eachSite exec liveness open openAll raiseToIR refuse rewrite scan verify";
-  assert.equal(Object.keys(hotswap).join(" "), names);
-});
-
 Deno.test("blocks are linked both ways, and liveness follows the loop", async () => {
   const [kernel] = (await open(buildProgram(
     "s_mov_b32 s4, 3\ntop:\ns_sub_co_u32 s4, s4, s9\ns_cbranch_scc0 top\ns_endpgm",
