@@ -12,8 +12,7 @@ import { describeChange, describeForecast, describeLocated } from "../lib/explai
 import { addressFilter } from "../lib/explain/diff.ts";
 import { forecast } from "../lib/explain/forecast.ts";
 import { addressInObject, locate } from "../lib/explain/locate.ts";
-import { provenanceOf } from "../lib/explain/origins.ts";
-import type { Provenance } from "../lib/object/provenance.ts";
+import { type Provenance, provenanceOf } from "../lib/object/provenance.ts";
 import { readCodeObject } from "../lib/object/read.ts";
 import type { CodeObject } from "../lib/object/types.ts";
 import { printable } from "../lib/text.ts";

@@ -5,8 +5,8 @@
  */
 
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
-import { decodeProvenance, type Provenance, PROVENANCE_SECTION } from "../lib/object/provenance.ts";
-import { findSection, readCodeObject, sectionAt, sectionBytes } from "../lib/object/read.ts";
+import { type Provenance, provenanceOf } from "../lib/object/provenance.ts";
+import { readCodeObject, sectionAt } from "../lib/object/read.ts";
 import type { CodeObject } from "../lib/object/types.ts";
 import { lastAtOrBelow } from "../lib/search.ts";
 import { counted, hex, printable } from "../lib/text.ts";
@@ -48,7 +48,7 @@ function describe(place: Place, object: CodeObject) {
     version: object.version,
     size: object.bytes.length,
     codeSize: object.codeSections.reduce((sum, { size }) => sum + size, 0),
-    provenance: provenanceOf(object),
+    provenance: withoutMap(provenanceOf(object)),
     kernels: object.kernels.map(({ name, entry, descriptor, ...metadata }) => ({
       name,
       address: entry,
@@ -64,11 +64,10 @@ function describe(place: Place, object: CodeObject) {
   };
 }
 
-function provenanceOf(object: CodeObject): Omit<Provenance, "map"> | undefined {
-  const section = findSection(object, PROVENANCE_SECTION);
-  if (section === undefined) return undefined;
-  const { map: _, ...provenance } = decodeProvenance(sectionBytes(object, section));
-  return provenance;
+function withoutMap(provenance: Provenance | undefined): Omit<Provenance, "map"> | undefined {
+  if (provenance === undefined) return undefined;
+  const { map: _, ...description } = provenance;
+  return description;
 }
 
 /** Hand-written kernels often have symbols of size zero; those reach to the next function, or their section's end. */

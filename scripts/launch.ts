@@ -12,13 +12,13 @@ import { builtInRecipe } from "../lib/recipe/built_in.ts";
 import { printable } from "../lib/text.ts";
 import { environment } from "./_cli/failure.ts";
 import { readHead } from "./_cli/files.ts";
-import { hookLibrary } from "./_cli/hook_library.ts";
 import { parsePositive } from "./_cli/number_options.ts";
 import { flush, print } from "./_cli/output.ts";
 import { resolve } from "./_cli/paths.ts";
 import { addPlanOptions, loadPlans, pickPlanOptions, type PlanOptions } from "./_cli/plan_options.ts";
 import { examples, runAlone } from "./_cli/run.ts";
 import { spawn } from "./_cli/spawn.ts";
+import { hookLibrary } from "./_launch/hook_library.ts";
 
 interface Options {
   readonly hook?: string;

@@ -4,7 +4,7 @@
  * @module
  */
 
-import { Command, type CommandUnknownOpts, InvalidArgumentError } from "@commander-js/extra-typings";
+import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
 import { InputError } from "../lib/errors.ts";
 import { CHANGES, compareReports, type Difference, type Outcome } from "../lib/report/compare.ts";
 import { type Report, reportText } from "../lib/report/format.ts";
@@ -14,6 +14,7 @@ import { parseReport } from "../lib/report/parse.ts";
 import { counted, printable } from "../lib/text.ts";
 import { complain } from "./_cli/failure.ts";
 import { PIPE, readInput, writeOutput } from "./_cli/files.ts";
+import { parseCount } from "./_cli/number_options.ts";
 import { print, printJson } from "./_cli/output.ts";
 import { realPath } from "./_cli/paths.ts";
 import { examples, runAlone } from "./_cli/run.ts";
@@ -54,7 +55,7 @@ export function command(): CommandUnknownOpts {
     .argument("<report>")
     .option("-o, --output <out>", "where to write the page", PIPE)
     .option("--kernel <glob>", "draw only the kernels that match")
-    .option("--max-kernels <n>", "draw at most this many", parseCount, DEFAULT_MOST_KERNELS)
+    .option("--max-kernels <n>", "draw at most this many", (text) => parseCount(text), DEFAULT_MOST_KERNELS)
     .action(async (path, { output, kernel, maxKernels }) => {
       if (path !== PIPE && realPath(path) === realPath(output)) {
         throw new InputError("The page would replace its report");
@@ -110,11 +111,6 @@ function describe({ change, old, new: now }: Difference): string {
   };
   const isInputNew = old?.sourceHash && now?.sourceHash && old.sourceHash !== now.sourceHash;
   return `${state(old)} -> ${state(now)}${isInputNew ? "; the input differs too" : ""}`;
-}
-
-function parseCount(text: string): number {
-  if (/^\d+$/.test(text)) return Number(text);
-  throw new InvalidArgumentError("It must be a whole number.");
 }
 
 if (import.meta.main) await runAlone(command);

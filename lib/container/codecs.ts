@@ -10,11 +10,11 @@ import { printable } from "../text.ts";
 export type Method = "zlib" | "zstd";
 
 /** The most that one compressed bundle or kpack member may expand to. */
-export const LARGEST_EXPANSION = 8 * 2 ** 30;
+const LARGEST_EXPANSION = 8 * 2 ** 30;
 
 /** All compressed parts of a file together may expand to `FREE_EXPANSION` and `EXPANSION_RATIO` times its size. */
-export const FREE_EXPANSION = 256 * 2 ** 20;
-export const EXPANSION_RATIO = 1000;
+const FREE_EXPANSION = 256 * 2 ** 20;
+const EXPANSION_RATIO = 1000;
 
 /** Parameter numbers of the zstd library. */
 const ZSTD_LEVEL = 100;

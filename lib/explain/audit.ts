@@ -7,6 +7,7 @@
 import { decodeObject } from "../analysis/decode.ts";
 import { sha256 } from "../hash.ts";
 import { gfx1250 } from "../isa/gfx1250.ts";
+import { provenanceOf } from "../object/provenance.ts";
 import type { CodeObject } from "../object/types.ts";
 import { functionPlans, type Plan } from "../rewrite/plan.ts";
 import { isBuiltForA0, permittedErrata } from "../rewrite/scan.ts";
@@ -14,7 +15,7 @@ import { hex } from "../text.ts";
 import type { ExecutionOptions, ExecutionVerdict } from "../verify/execute/types.ts";
 import { type Verdict, type VerifyOptions, verifyRewrite } from "../verify/verify.ts";
 import { isSameBytes, lineageProblem } from "./diff.ts";
-import { Originals, provenanceOf } from "./origins.ts";
+import { Originals } from "./origins.ts";
 
 export interface Audit {
   /** `incomplete`: nothing failed, but execution could not run every site. That is no pass. */

@@ -6,12 +6,11 @@
 
 import { InputError } from "../errors.ts";
 import { sha256 } from "../hash.ts";
-import type { Provenance } from "../object/provenance.ts";
+import { type Provenance, provenanceOf } from "../object/provenance.ts";
 import type { CodeObject, Kernel } from "../object/types.ts";
 import { type Change, Changes } from "./changes.ts";
 import { CodeView } from "./code_view.ts";
 import { functionsNamed } from "./listing.ts";
-import { provenanceOf } from "./origins.ts";
 
 /** A fact about the object, a kernel or a function that is no longer the same. */
 export interface ChangedValue {

@@ -7,6 +7,7 @@
 import { InputError } from "../errors.ts";
 import { SCC } from "../isa/registers.ts";
 import type { Choices } from "../layout/choices.ts";
+import { provenanceOf } from "../object/provenance.ts";
 import { readCodeObject } from "../object/read.ts";
 import type { CodeObject } from "../object/types.ts";
 import { hints } from "../passes/hints.ts";
@@ -23,7 +24,6 @@ import { type Borrowing, type Change, Changes } from "./changes.ts";
 import { CodeView, type Line } from "./code_view.ts";
 import { addressFilter } from "./diff.ts";
 import { fateOf, type PathEnd } from "./fate.ts";
-import { provenanceOf } from "./origins.ts";
 import { registerNames, registersNamed } from "./registers.ts";
 
 /** Why a pass runs at a site, or does not. */

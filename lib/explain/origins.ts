@@ -8,8 +8,7 @@ import { CodeSpace } from "../analysis/code_space.ts";
 import { printInstruction } from "../isa/print.ts";
 import { decodedWords, type Isa, UNDECODABLE } from "../isa/types.ts";
 import { SpanKind } from "../object/address_map.ts";
-import { decodeProvenance, type Provenance, PROVENANCE_SECTION } from "../object/provenance.ts";
-import { findSection, sectionBytes } from "../object/read.ts";
+import { type Provenance } from "../object/provenance.ts";
 import type { CodeObject } from "../object/types.ts";
 import { hex } from "../text.ts";
 
@@ -23,12 +22,6 @@ export type Origin =
   | { readonly kind: "route"; readonly source: number }
   /** Padding that nothing should ever run. */
   | { readonly kind: "fill" };
-
-/** Undefined if hotswap did not write the object. */
-export function provenanceOf(object: CodeObject): Provenance | undefined {
-  const section = findSection(object, PROVENANCE_SECTION);
-  return section && decodeProvenance(sectionBytes(object, section));
-}
 
 export function originAt({ map, passes }: Provenance, address: number): Origin {
   const span = map.find(address);

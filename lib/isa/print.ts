@@ -129,7 +129,7 @@ export function printOperands(isa: Isa, words: Uint32Array, at: number, options:
 }
 
 /** Joins the pieces into one line. */
-export function joinText({ mnemonic, operands, modifiers, second }: InstructionText): string {
+function joinText({ mnemonic, operands, modifiers, second }: InstructionText): string {
   const text = [mnemonic, operands.join(", "), ...modifiers].filter((piece) => piece !== "").join(" ");
   return second === undefined ? text : `${text} :: ${joinText(second)}`;
 }

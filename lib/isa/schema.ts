@@ -43,8 +43,7 @@ export const ENCODINGS: readonly Encoding[] = [
   encoding("VOP3PX2", 1, 0, 80, 8),
 ];
 
-/** The opcodes of the two scale prefixes. */
-export const SCALE_PREFIX = 0x35;
+/** The opcode that tells the block-16 scale prefix from the plain one. */
 export const SCALE16_PREFIX = 0x3a;
 
 /** Tells apart rows that share a format and an opcode. */

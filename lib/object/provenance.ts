@@ -6,6 +6,8 @@
 
 import { InputError } from "../errors.ts";
 import { AddressMap, SpanKind } from "./address_map.ts";
+import { findSection, sectionBytes } from "./read.ts";
+import type { CodeObject } from "./types.ts";
 
 export const PROVENANCE_SECTION = ".hotswap.provenance";
 const MAGIC = 0x50575348; // "HSWP"
@@ -118,4 +120,10 @@ function decodeMap(bytes: Uint8Array, spans: number, passCount: number): Pick<Pr
 
 function damaged(cause: string): InputError {
   return new InputError(`Cannot read the provenance section: ${cause}`);
+}
+
+/** Undefined if hotswap did not write the object. */
+export function provenanceOf(object: CodeObject): Provenance | undefined {
+  const section = findSection(object, PROVENANCE_SECTION);
+  return section && decodeProvenance(sectionBytes(object, section));
 }

@@ -17,7 +17,7 @@ import { rewriteNotes } from "./write_metadata.ts";
 import { NewCode, rewriteSymbols } from "./write_symbols.ts";
 
 /** The section of appended code. Later rewrites of the same object add `.2`, `.3` and so on. */
-export const APPENDED_SECTION = ".text.hotswap";
+const APPENDED_SECTION = ".text.hotswap";
 
 /** Sections that record code addresses for debuggers, unwinders and profilers. */
 const DEBUG_SECTION =

@@ -4,7 +4,7 @@
  * @module
  */
 
-import { printable } from "../text.ts";
+import { editDistance, printable } from "../text.ts";
 
 /** `DS_2addr` and `sgprPolicy` are `ds-2addr` and `sgpr-policy`. `known` settles where the hyphens go. */
 export function canonicalName(name: string, known: Iterable<string> = []): string {
@@ -12,16 +12,6 @@ export function canonicalName(name: string, known: Iterable<string> = []): strin
   const letters = plain.replaceAll("-", "");
   const candidates = [...known].filter((candidate) => candidate.replaceAll("-", "") === letters);
   return candidates.includes(plain) ? plain : candidates[0] ?? plain;
-}
-
-function editDistance(a: string, b: string): number {
-  let row = Array.from({ length: b.length + 1 }, (_, n) => n);
-  for (let i = 0; i < a.length; i++) {
-    const next = [i + 1];
-    for (let j = 0; j < b.length; j++) next.push(Math.min(next[j] + 1, row[j + 1] + 1, row[j] + Number(a[i] !== b[j])));
-    row = next;
-  }
-  return row[b.length];
 }
 
 /** The known name that `name` is most likely a slip for. */

@@ -36,7 +36,7 @@ export function sameText(a: string, b: string): boolean {
   return value === undefined ? a.replaceAll(" ", "") === b.replaceAll(" ", "") : value === evaluate(b);
 }
 
-export function tokensOf(line: string): Token[] {
+function tokensOf(line: string): Token[] {
   try {
     return tokenize(line);
   } catch (error) {

@@ -7,7 +7,7 @@
 import { InputError } from "../errors.ts";
 import { printable } from "../text.ts";
 
-export const STRICT_PROCESSOR = "gfx1250-strict";
+const STRICT_PROCESSOR = "gfx1250-strict";
 export const DEFAULT_SOURCE = "gfx1250-b0";
 export const DEFAULT_TARGET = "gfx1250-a0";
 

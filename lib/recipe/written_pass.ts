@@ -53,7 +53,7 @@ function isGuarded(pass: PassText, site: Neighbourhood, { captures }: Match): bo
   return isAny(pass.unlessPrecededBy, site.previous) || isAny(pass.unlessFollowedBy, site.next);
 }
 
-export function matchAt(pass: PassText, site: Neighbourhood): Match | undefined {
+function matchAt(pass: PassText, site: Neighbourhood): Match | undefined {
   const words = site.words();
   for (const pattern of pass.patterns) {
     const match = pattern.match(words, 0);

@@ -5,15 +5,14 @@
  */
 
 import { InputError } from "../errors.ts";
-import { printable } from "../text.ts";
+import { printable, systemReason } from "../text.ts";
 
 /** Runs a call on a file that is to be read, and words its failure. */
 export function reading<T>(path: string, call: () => T): T {
   try {
     return call();
   } catch (error) {
-    const reason = (error as Error).message.replace(/ \(os error \d+\).*/s, "");
-    throw new InputError(printable(`Cannot read ${path}: ${reason.charAt(0).toLowerCase()}${reason.slice(1)}`));
+    throw new InputError(`Cannot read ${printable(path)}: ${systemReason(error)}`);
   }
 }
 

@@ -7,8 +7,8 @@
 import { decodeObject } from "../analysis/decode.ts";
 import { InputError } from "../errors.ts";
 import { sha256 } from "../hash.ts";
-import { decodeProvenance, PROVENANCE_SECTION } from "../object/provenance.ts";
-import { findSection, readCodeObject, sectionBytes } from "../object/read.ts";
+import { provenanceOf } from "../object/provenance.ts";
+import { readCodeObject } from "../object/read.ts";
 import { unknownName } from "../recipe/names.ts";
 import { type Overrides, withOverrides } from "../recipe/overrides.ts";
 import { Plans } from "../recipe/plans.ts";
@@ -130,9 +130,9 @@ export async function verify(
   const [source, { bytes }] = [sourceOf(old), sourceOf(rewritten)];
   const plan = (await plansFor(options)).planFor(source);
   const object = readCodeObject(bytes);
-  const section = findSection(object, PROVENANCE_SECTION);
   const [oldHash, newHash] = await Promise.all([sha256(source.bytes), sha256(bytes)]);
-  if (section && oldHash !== newHash && decodeProvenance(sectionBytes(object, section)).sourceHash !== oldHash) {
+  const provenance = oldHash === newHash ? undefined : provenanceOf(object);
+  if (provenance !== undefined && provenance.sourceHash !== oldHash) {
     throw new InputError("Cannot verify the rewrite: it was made from another object");
   }
   const decoded = decodeObject(readCodeObject(source.bytes));

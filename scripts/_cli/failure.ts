@@ -5,10 +5,10 @@
  */
 
 import { InputError } from "../../lib/errors.ts";
-import { printable } from "../../lib/text.ts";
+import { printable, systemReason } from "../../lib/text.ts";
 import { message } from "./output.ts";
 import { Exit, type ExitStatus, raiseStatus } from "./status.ts";
-import { isSystemError, systemReason } from "./system_errors.ts";
+import { isSystemError } from "./system_errors.ts";
 
 export interface Failure {
   readonly status: ExitStatus;

@@ -18,7 +18,7 @@ export function outputName(path: string): string {
   return path === "/dev/stdout" || path === "/dev/fd/1" ? PIPE : path;
 }
 
-export const LARGEST_INPUT = 8 * 2 ** 30;
+const LARGEST_INPUT = 8 * 2 ** 30;
 
 /** In the name of each temporary file that this process makes. A process ID alone may repeat on another machine. */
 export const PROCESS_TOKEN = `${Deno.pid}-${Math.random().toString(36).slice(2)}`;

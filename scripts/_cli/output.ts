@@ -6,8 +6,7 @@
  */
 
 import { InputError } from "../../lib/errors.ts";
-import { printableJson } from "../../lib/text.ts";
-import { systemReason } from "./system_errors.ts";
+import { printableJson, systemReason } from "../../lib/text.ts";
 
 export interface Stream {
   writeSync(bytes: Uint8Array): number;

@@ -5,8 +5,8 @@
  */
 
 import { InputError } from "../../lib/errors.ts";
-import { printable } from "../../lib/text.ts";
-import { isSystemError, systemReason } from "./system_errors.ts";
+import { printable, systemReason } from "../../lib/text.ts";
+import { isSystemError } from "./system_errors.ts";
 
 /** @throws {InputError} If it cannot be started. */
 export function spawn([program, ...args]: readonly string[], options: Deno.CommandOptions): Deno.ChildProcess {

@@ -5,18 +5,12 @@
  */
 
 import { InputError } from "../../lib/errors.ts";
-import { printable } from "../../lib/text.ts";
+import { printable, systemReason } from "../../lib/text.ts";
 
 /** Whether the system or the runtime's sandbox turned a call down, which is no bug of ours. */
 export function isSystemError(error: unknown): error is Error {
   return error instanceof Error &&
     (/\(os error \d+\)/.test(error.message) || Object.hasOwn(Deno.errors, error.name));
-}
-
-/** `no such file or directory`, without the runtime's number, call and path. */
-export function systemReason(error: unknown): string {
-  const reason = (error instanceof Error ? error.message : String(error)).replace(/ \(os error \d+\).*/s, "");
-  return printable(reason.charAt(0).toLowerCase() + reason.slice(1));
 }
 
 /** Runs a call on a file. If the system turns it down, throws `InputError`: `Cannot ACTION PATH: reason`. */

@@ -3,7 +3,7 @@ import { Changes, stepsOf } from "../../lib/explain/changes.ts";
 import { CodeView } from "../../lib/explain/code_view.ts";
 import { diffObjects } from "../../lib/explain/diff.ts";
 import { listCode } from "../../lib/explain/listing.ts";
-import { provenanceOf } from "../../lib/explain/origins.ts";
+import { provenanceOf } from "../../lib/object/provenance.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
 import { uniformPlan } from "../../lib/rewrite/plan.ts";
 import { rewriteObject } from "../../lib/rewrite/rewrite.ts";

@@ -6,7 +6,7 @@ import { CodeView } from "../../lib/explain/code_view.ts";
 import { fateOf } from "../../lib/explain/fate.ts";
 import { listCode } from "../../lib/explain/listing.ts";
 import { locate } from "../../lib/explain/locate.ts";
-import { provenanceOf } from "../../lib/explain/origins.ts";
+import { provenanceOf } from "../../lib/object/provenance.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
 import { uniformPlan } from "../../lib/rewrite/plan.ts";
 import { rewriteObject } from "../../lib/rewrite/rewrite.ts";

@@ -4,6 +4,7 @@
  * @module
  */
 
+import { editDistance } from "../../text.ts";
 import type { Isa } from "../types.ts";
 
 /** Older spellings that LLVM still takes, and that much hand-written code uses. */
@@ -24,21 +25,6 @@ const ALIASES: readonly (readonly [RegExp, string])[] = [
 export function currentName(name: string): string {
   const alias = ALIASES.find(([pattern]) => pattern.test(name));
   return alias === undefined ? name : name.replace(alias[0], alias[1]);
-}
-
-/** Counts insertions, deletions, substitutions and swaps of neighbours. */
-function editDistance(a: string, b: string): number {
-  const rows = [Array.from({ length: b.length + 1 }, (_, j) => j)];
-  for (let i = 1; i <= a.length; i++) {
-    const row = rows[i] = [i];
-    for (let j = 1; j <= b.length; j++) {
-      row[j] = Math.min(rows[i - 1][j] + 1, row[j - 1] + 1, rows[i - 1][j - 1] + Number(a[i - 1] !== b[j - 1]));
-      if (i > 1 && j > 1 && a[i - 1] === b[j - 2] && a[i - 2] === b[j - 1]) {
-        row[j] = Math.min(row[j], rows[i - 2][j - 2] + 1);
-      }
-    }
-  }
-  return rows[a.length][b.length];
 }
 
 /** The operation, or half of a VOPD, whose name is at most three edits away and nearest. */

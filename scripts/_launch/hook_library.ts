@@ -9,10 +9,10 @@ import { sha256 } from "../../lib/hash.ts";
 import { HOOK_COMPILER_ARGUMENTS, HOOK_SOURCES } from "../../lib/hook/sources.ts";
 import { printable } from "../../lib/text.ts";
 import { Cache } from "../_batch/cache.ts";
-import { environment } from "./failure.ts";
-import { makeFolder, statIfAny, writeAtomically } from "./files.ts";
-import { spawn } from "./spawn.ts";
-import { onFile } from "./system_errors.ts";
+import { environment } from "../_cli/failure.ts";
+import { makeFolder, statIfAny, writeAtomically } from "../_cli/files.ts";
+import { spawn } from "../_cli/spawn.ts";
+import { onFile } from "../_cli/system_errors.ts";
 
 const ADVICE = "Install a C compiler and the HSA headers (on Debian: gcc and libhsa-runtime-dev; with ROCm elsewhere " +
   "than /opt/rocm, set ROCM_PATH), or give a library that was built on another machine with --hook.";
