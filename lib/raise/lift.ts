@@ -85,7 +85,7 @@ class Lifter {
     const word = space.wordAt(context.kernel.entry), start = graph.blockStartingAt(word);
     if (start === NO_BLOCK) this.#refuseStop(word);
 
-    // The way straight out is for half of a wave64 that holds no source wave. Its condition comes later, if it needs one.
+    // The way straight out is for half of a wave64 that holds no source wave. It gets a condition later, if need be.
     const body = new Block();
     context.entry.leave([this.#exit, body], b.i1(false));
     b.block = body;

@@ -42,7 +42,7 @@ export function defineKernel(signature: Signature, profile: Profile, body: strin
   const attributes = {
     "amdgpu-flat-work-group-size": `1,${Math.min(maxWorkgroupSize || LARGEST_WORKGROUP, LARGEST_WORKGROUP)}`,
     "amdgpu-lds-size": ldsBytes > 0 ? `${ldsBytes},${ldsBytes}` : undefined,
-    "amdgpu-cluster-dims": profile.isGfx1250 || profile.processor === undefined ? clusterDims?.join(",") : undefined,
+    "amdgpu-cluster-dims": profile.isGfx1250 ? clusterDims?.join(",") : undefined,
     "denormal-fp-math-f32": DENORMAL_MODES[mode >> 4 & 3],
     "denormal-fp-math": DENORMAL_MODES[mode >> 6 & 3],
     "target-cpu": profile.processor,

@@ -18,7 +18,7 @@ export function quoteBytes(bytes: Uint8Array): string {
   return `"${Array.from(bytes, (byte) => ESCAPED[byte]).join("")}"`;
 }
 
-/** `@name`, quoted if it must be. Refuses a name that would mean something else to LLVM or its linker, however it is quoted. */
+/** `@name`, quoted if it must be. Refuses a name that means something else to LLVM or its linker even in quotes. */
 export function globalName(name: string): string {
   if (name === "") throw new Unraisable("BadInput", "the name is empty");
   if (

@@ -1,9 +1,9 @@
 /**
  * The wave projection: how a source wave of 32 lanes lives in a wave of the target.
  *
- * In a wave32 a mask is the target's own kind of mask. A wave64 holds two source waves side by side, and each lane keeps
- * the mask of its own half, so "scalars" may differ between the halves. No instruction that takes a scalar operand
- * sees one: lanes are read through `ds_bpermute`. The wave64 form is also right on a target that runs it as wave32.
+ * In a wave32 a mask is the target's own kind of mask. A wave64 holds two source waves side by side, and each lane
+ * keeps the mask of its own half, so "scalars" may differ between the halves. No instruction that takes a scalar
+ * operand sees one: lanes are read through `ds_bpermute`. The wave64 form is also right when it runs as wave32.
  *
  * @module
  */
@@ -35,7 +35,7 @@ export function project(b: Builder, profile: Profile): Projection {
   return profile.waveSize === LANES ? new SameWave(b) : new TwoWaves(b);
 }
 
-/** `%live` says whether the lane holds a work-item. A whole wave runs its other lanes too, for the data that they hold. */
+/** `%live` says whether the lane holds a work-item. A whole wave runs its other lanes too, for the data in them. */
 function liveLanes(isWholeWave: boolean): string {
   return `%live = ${isWholeWave ? "call i1 @llvm.amdgcn.init.whole.wave()" : "or i1 true, true"}`;
 }

@@ -92,7 +92,7 @@ llvmTest("IR raised for no target in particular is right on each, in either wave
   };
   const paths = IS_THOROUGH
     ? OBJECTS.filter((path) => fileOf(path) !== "long_branch.co")
-    : ["halves", "shuffle_sum"].map((kernel) => kernelCase(kernel).objects[0]);
+    : ["halves", "shuffle_sum", "cluster_load"].map((kernel) => kernelCase(kernel).objects[0]);
   const targets = IS_THOROUGH ? TARGETS : [GFX1250, WAVE32, WAVE64, { to: "gfx942" }];
   const jobs = paths.flatMap((path) =>
     targets.map((target) => ({ path, target, cases: direct(path).filter((each) => !needsGfx1250(each)) }))

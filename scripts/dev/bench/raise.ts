@@ -23,7 +23,7 @@ export interface RoundTrip {
 }
 
 /**
- * Runs each fixture kernel's main build, which is at `-O2`, and its transpiled form in the emulator. Kernels with matrix,
+ * Runs each fixture kernel's `-O2` build, and its transpiled form, in the emulator. Kernels with matrix,
  * tensor or indirect-call instructions are left out, as are the two that exist to be large.
  */
 export async function measureRoundTrip(target: RaiseOptions & { to: string } = { to: "gfx1250" }): Promise<RoundTrip> {
