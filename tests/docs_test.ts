@@ -1,7 +1,10 @@
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { repositoryPath } from "./support/cli.ts";
+import { hotswap, inTemporaryFolder, repositoryPath } from "./support/cli.ts";
+
+const DOCS = Array.from(Deno.readDirSync(repositoryPath("docs")), ({ name }) => `docs/${name}`);
+const PAGES = ["README.md", ...DOCS.filter((name) => name.endsWith(".md"))];
 
 const prose = (path) => Deno.readTextFileSync(path).replace(/^```[^]*?^```/gm, "");
 
@@ -20,12 +23,27 @@ function brokenLinks(page, text = prose(page)) {
 }
 
 Deno.test("every relative link in the README and the docs resolves", () => {
-  const docs = Array.from(Deno.readDirSync(repositoryPath("docs")), ({ name }) => `docs/${name}`);
-  const pages = ["README.md", ...docs.filter((name) => name.endsWith(".md"))];
-  assert.deepEqual(pages.flatMap((page) => brokenLinks(repositoryPath(page)).map((link) => `${page}: ${link}`)), []);
+  assert.deepEqual(PAGES.flatMap((page) => brokenLinks(repositoryPath(page)).map((link) => `${page}: ${link}`)), []);
 });
 
 Deno.test("a link to a missing page or heading counts as broken", () => {
   const text = "[a](#hotswap) [b](#nowhere) [c](docs/nothing.md) [d](mod.ts)";
   assert.deepEqual(brokenLinks(repositoryPath("README.md"), text), ["#nowhere", "docs/nothing.md"]);
 });
+
+Deno.test("every YAML example is a valid recipe, and passes its own tests", () =>
+  inTemporaryFolder(async (folder) => {
+    const examples = PAGES.flatMap((page) => [
+      ...Deno.readTextFileSync(repositoryPath(page)).matchAll(/^```yaml\n([^]*?)^```/gm),
+    ]);
+    assert.ok(examples.length > 0);
+    for (const [n, [, text]] of examples.entries()) {
+      Deno.writeTextFileSync(`${folder}/${n}.yaml`, text);
+      const { code, stdout, stderr } = await hotswap(
+        "recipe",
+        /^tests:/m.test(text) ? "test" : "check",
+        `${folder}/${n}.yaml`,
+      );
+      assert.equal(code, 0, text + stdout + stderr);
+    }
+  }));

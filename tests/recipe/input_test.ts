@@ -212,7 +212,7 @@ Deno.test("a damaged recipe is read or rejected, and never crashes the reader", 
         assert.match(error.message, /^r\.yaml:\d+:\d+: /);
       });
     }),
-    { seed: 4, numRuns: Number(Deno.env.get("RUNS") ?? 200) },
+    { seed: 4, numRuns: Number(Deno.env.get("HOTSWAP_FUZZ_RUNS") ?? 200) },
   );
 });
 
