@@ -84,7 +84,7 @@ function clear(state: Int32Array, waits: number): void {
   for (let word = 0; word < OUTSTANDING_WORDS; word++) if (waits >> (word >> 2) & 1) state[word] = 0;
 }
 
-export class Outstanding {
+class Outstanding {
   readonly #program: Program;
   readonly #uses: OutstandingUses;
   /** By block: the state on entry, the uses that it starts and does not wait for, and the waits that it performs. */

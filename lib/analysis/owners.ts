@@ -9,7 +9,7 @@ import type { Kernel } from "../object/types.ts";
 import type { DecodedObject } from "./decode.ts";
 import { BlockFlag, type CodeFunction } from "./graph.ts";
 
-export class Owners {
+class Owners {
   readonly #functions: readonly CodeFunction[];
   /** By function, those that call it or make its address. */
   readonly #referrers = new Map<number, Set<number>>();

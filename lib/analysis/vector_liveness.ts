@@ -10,7 +10,7 @@
 
 import { cached } from "../cached.ts";
 import { EXEC_LO } from "../isa/registers.ts";
-import { inlineInteger } from "../isa/scalar_operands.ts";
+import { inlineCode } from "../isa/scalar_operands.ts";
 import {
   Access,
   effectAccess,
@@ -56,7 +56,7 @@ export function writesExec({ isa, ids, at, space }: Program, index: number): boo
   return hasRegister(scalarEffects, EXEC_LO, ScalarEffect.Writes);
 }
 
-export class VectorLiveness {
+class VectorLiveness {
   readonly #program: Program;
   readonly #modes: Uint16Array;
   /** By block, for the functions that have been asked about. */
@@ -123,7 +123,7 @@ export class VectorLiveness {
     const traits = isa.traits[ids[index]];
     if (traits & Trait.IndexedVgpr) return void state.fill(-1);
     if (writesExec(program, index)) {
-      const setsAll = isa.name(ids[index]) === "s_mov_b32" && (words[at[index]] & 0xff) === inlineInteger(-1);
+      const setsAll = isa.name(ids[index]) === "s_mov_b32" && (words[at[index]] & 0xff) === inlineCode(-1);
       if (setsAll) state.fill(0, VGPR_SET_WORDS);
       mixLanes(state);
     }

@@ -4,6 +4,7 @@
  * @module
  */
 
+import { inlineInteger } from "./constants.ts";
 import { fieldWidth, readField } from "./fields.ts";
 import { INLINE_ZERO, LITERAL32, LITERAL64 } from "./registers.ts";
 import type { Field } from "./types.ts";
@@ -12,7 +13,6 @@ import type { Field } from "./types.ts";
 export const BRANCH_REACH = 0x20000;
 
 const LAST_INLINE_POSITIVE = INLINE_ZERO + 64;
-const LAST_INLINE_NEGATIVE = LAST_INLINE_POSITIVE + 16;
 
 /** How many bytes a branch or `s_call_i64` goes from its own address. */
 export function branchDistance(word: number): number {
@@ -30,7 +30,7 @@ export function withBranchTarget(word: number, from: number, to: number): number
 }
 
 /** The operand code of an integer from -16 to 64. */
-export function inlineInteger(value: number): number {
+export function inlineCode(value: number): number {
   return value >= 0 ? INLINE_ZERO + value : LAST_INLINE_POSITIVE - value;
 }
 
@@ -41,8 +41,7 @@ export function inlineInteger(value: number): number {
 export function integerOperand(code: number, words: Uint32Array, at: number): number | undefined {
   if (code === LITERAL32) return words[at + 1];
   if (code === LITERAL64) return readInteger64(words, at + 1);
-  if (code < INLINE_ZERO || code > LAST_INLINE_NEGATIVE) return undefined;
-  return code <= LAST_INLINE_POSITIVE ? code - INLINE_ZERO : LAST_INLINE_POSITIVE - code;
+  return inlineInteger(code);
 }
 
 export function readInteger64(words: Uint32Array, at: number): number {

@@ -11,7 +11,7 @@ import { hasAnyOf } from "../analysis/scalar_set.ts";
 import { cached } from "../cached.ts";
 import { fieldOf, readField, writeField } from "../isa/fields.ts";
 import { LITERAL32, LITERAL64 } from "../isa/registers.ts";
-import { inlineInteger, integerOperand, readInteger64, writeInteger64 } from "../isa/scalar_operands.ts";
+import { inlineCode, integerOperand, readInteger64, writeInteger64 } from "../isa/scalar_operands.ts";
 import { type Isa, ScalarEffect } from "../isa/types.ts";
 
 /** The source words of the adds that hold a delta. */
@@ -83,5 +83,5 @@ export function applyFold(isa: Isa, fold: Fold, amount: number, wordsOf: (origin
   const newHigh = Math.floor(delta / 2 ** 32);
   add[1] = delta;
   if (high.length > 1) high[1] = newHigh;
-  else writeField(field, high, 0, inlineInteger(newHigh));
+  else writeField(field, high, 0, inlineCode(newHigh));
 }

@@ -15,6 +15,7 @@ import type { Program } from "../analysis/program.ts";
 import { fallsThrough, hasDirectTarget } from "../analysis/reach.ts";
 import { BRANCH_REACH, branchReaches } from "../isa/scalar_operands.ts";
 import { Flow } from "../isa/types.ts";
+import { alignUp } from "../object/elf.ts";
 import { mustFollow } from "../passes/adjacency.ts";
 import { lastAtOrBelow } from "../search.ts";
 import type { Image } from "./image.ts";
@@ -37,10 +38,6 @@ interface Island {
   readonly slots: Map<number, number>;
   /** Of the first slot. */
   address: number;
-}
-
-export function alignUp(address: number, alignment: number): number {
-  return Math.ceil(address / alignment) * alignment;
 }
 
 export class Relocation {

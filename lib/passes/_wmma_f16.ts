@@ -9,9 +9,7 @@
 
 import { BANK_SIZE } from "../analysis/banks.ts";
 import type { Instruction } from "../analysis/instruction.ts";
-import { Wait } from "../analysis/outstanding.ts";
 import { BankSlot, FIRST_VGPR_OPERAND, INLINE_ZERO, scalarName } from "../isa/registers.ts";
-import { jumpsFor } from "../layout/jumps.ts";
 import { hex } from "../text.ts";
 import { vgprRange } from "./_banks.ts";
 import { READ_FP16_OVERFLOW, VALU_WAIT, VectorCode, vgprName } from "./_vector_code.ts";
@@ -30,7 +28,7 @@ const TWO_TO_THE_24 = 151 << 23;
 /** Frees a live SGPR by keeping its value in a lane of a scratch VGPR. */
 function parked(site: Instruction, sgpr: number, vgpr: number): Loan {
   const name = scalarName(sgpr);
-  const waits = new Uint32Array(jumpsFor(site.program.isa).waits(Wait.All));
+  const waits = ["s_wait_kmcnt 0", "s_wait_xcnt 0", "s_wait_alu depctr_va_sdst(0) depctr_va_ssrc(0) depctr_va_vcc(0)"];
   const setup = [waits, new VectorCode(site.bankMode).valu("v_writelane_b32", vgpr, name, `${sgpr}`).finish()];
   const cleanup = new VectorCode(site.bankMode).select(undefined, vgpr)
     .add(`v_readlane_b32 ${name}, ${vgprName(vgpr)}, ${sgpr}`).finish();

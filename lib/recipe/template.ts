@@ -13,7 +13,7 @@ import { gfx1250 } from "../isa/gfx1250.ts";
 import { BankSlot, scalarName, tupleName } from "../isa/registers.ts";
 import { parseRegister, withoutComments } from "../isa/syntax/tokens.ts";
 import { decodedId } from "../isa/types.ts";
-import { namesModeRegister } from "../isa/wave_control.ts";
+import { setsBanks } from "../isa/wave_control.ts";
 import { switchBanks } from "../passes/_banks.ts";
 import type { Code, Loan } from "../passes/pass.ts";
 import { TextMistake } from "./document.ts";
@@ -105,9 +105,8 @@ export class TemplateLine {
   }
 }
 
-function setsBanks(words: Uint32Array): boolean {
-  const name = gfx1250().name(decodedId(gfx1250().decode(words, 0, words.length)));
-  return name === "s_set_vgpr_msb" || (name.startsWith("s_setreg") && namesModeRegister(words[0]));
+function changesBanks(words: Uint32Array): boolean {
+  return setsBanks(gfx1250().name(decodedId(gfx1250().decode(words, 0, words.length))), words[0]);
 }
 
 /** Why a line's VGPRs cannot be reached. */
@@ -135,7 +134,7 @@ export class BankedCode {
       const wanted = this.#modeFor(line);
       code.push(switchBanks(current, wanted), line.words);
       current = wanted;
-      if (!setsBanks(line.words)) continue;
+      if (!changesBanks(line.words)) continue;
       current = this.#mode = UNKNOWN_MODE;
       this.#isSiteMode = false;
     }

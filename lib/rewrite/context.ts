@@ -15,7 +15,7 @@ import { addNamedVgprs, vectorLiveness, VGPR_SET_WORDS, writesExec } from "../an
 import { InputError } from "../errors.ts";
 import { BankSlot } from "../isa/registers.ts";
 import { type Isa, ScalarEffect } from "../isa/types.ts";
-import { namesModeRegister } from "../isa/wave_control.ts";
+import { setsBanks } from "../isa/wave_control.ts";
 import type { SgprPolicy } from "../layout/choices.ts";
 import { jumpsFor } from "../layout/jumps.ts";
 import type { Kernel } from "../object/types.ts";
@@ -31,10 +31,6 @@ const BANKS = Array.from({ length: VGPR_LIMIT / BANK_SIZE }, (_, bank) => bank);
 const spokenForSgprs = emptySet();
 const liveSgprs = emptySet();
 const effects = new Int32Array(ScalarEffect.Length);
-
-function setsBanks(site: Instruction): boolean {
-  return site.name === "s_set_vgpr_msb" || (site.name.startsWith("s_setreg") && namesModeRegister(site.word(0)));
-}
 
 export class FunctionContext implements PassContext {
   readonly isa: Isa;
@@ -120,7 +116,7 @@ export class FunctionContext implements PassContext {
       banks: bank === undefined ? [nearest, ...BANKS.filter((other) => other !== nearest)] : [bank],
       held: spokenFor,
       spilledBytes: Math.max(start, enclosing, ...held.map(({ spillEnd }) => spillEnd ?? 0)) - start,
-      spillObstacle: setsBanks(site) ? "nothing can be spilled across a change of banks" : undefined,
+      spillObstacle: setsBanks(site.name, site.word(0)) ? "nothing can be spilled across a change of banks" : undefined,
       live: () => vectorLiveness(program).before(site.index, allLanes),
     });
     if (lent.source !== "none") return vgprLoan(site, lent, count, allLanes);

@@ -149,7 +149,7 @@ function clearsLowHalf(listing: Listing, at: number, register: number): boolean 
 }
 
 /** The SGPR whose low half is a tensor load's multicast mask. */
-export function multicastRegister(words: Uint32Array, at: number): number {
+function multicastRegister(words: Uint32Array, at: number): number {
   return words[at + 2] >>> 8 & 0xff;
 }
 

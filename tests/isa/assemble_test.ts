@@ -3,6 +3,7 @@ import { assemble, AssemblyError } from "../../lib/isa/assemble.ts";
 import { gfx1250 } from "../../lib/isa/gfx1250.ts";
 import { printInstruction } from "../../lib/isa/print.ts";
 import { llvmTest } from "../support/llvm.ts";
+import { FUZZ_SEED } from "../support/seed.ts";
 import { llvmAssemble, wordsText } from "./llvm_mc.ts";
 import { Random, sample } from "./samples.ts";
 
@@ -184,7 +185,7 @@ Deno.test("assemble() rejects what it cannot encode, and says where and why", ()
 });
 
 Deno.test("assemble() gives words or an AssemblyError for damaged text, never another error", () => {
-  const random = new Random(11);
+  const random = new Random(FUZZ_SEED);
   const pieces = [
     ..."-|,:[]()*. 019xvs",
     "::",

@@ -8,6 +8,7 @@ import { gfx1250 } from "../../lib/isa/gfx1250.ts";
 import { printInstruction, printOperands } from "../../lib/isa/print.ts";
 import { isaFor } from "../../lib/isa/processors.ts";
 import { decodedId, decodedWords, Flow, MAX_VECTOR_EFFECTS, Trait, UNDECODABLE } from "../../lib/isa/types.ts";
+import { FUZZ_SEED } from "../support/seed.ts";
 import { Random } from "./samples.ts";
 
 const isa = gfx1250();
@@ -68,7 +69,7 @@ Deno.test("decode() counts literals, and refuses those that the encoding cannot 
 });
 
 Deno.test("decode(), the effects and the printer cope with random words", () => {
-  const random = new Random(3);
+  const random = new Random(FUZZ_SEED);
   const out = new Int32Array(MAX_VECTOR_EFFECTS);
   for (const each of [isa, gfx1201(32), gfx1201(64)]) {
     let decodable = 0;

@@ -1,10 +1,10 @@
 import { InputError } from "../../lib/errors.ts";
+import { FUZZ_SEED } from "../support/seed.ts";
 
 const EDGES = [0, 1, 0x7f, 0xff, 0xffff, 0x7fffffff, 0xffffffff];
 
 /** Seconds to fuzz for, in place of the short fixed run. */
 const SECONDS = Number(Deno.env.get("HOTSWAP_FUZZ_SECONDS") ?? 0);
-const SEED = Number(Deno.env.get("HOTSWAP_FUZZ_SEED") ?? 1);
 
 function mutate(seed, random) {
   const bytes = seed.slice(0, random(10) === 0 ? random(seed.length) : seed.length);
@@ -26,7 +26,7 @@ function mutate(seed, random) {
 
 /** Runs `check` on damaged copies of `seeds`. It may throw only a one-line `InputError`. Returns how often it did. */
 export async function fuzz(seeds, runs, check) {
-  let state = SEED;
+  let state = FUZZ_SEED;
   const random = (limit) => {
     state ^= state << 13, state ^= state >>> 17, state ^= state << 5;
     return (state >>> 0) % limit;

@@ -3,6 +3,7 @@ import fc from "fast-check";
 import { InputError } from "../../lib/errors.ts";
 import { recipeJsonSchema } from "../../lib/recipe/schema.ts";
 import { repositoryPath } from "../support/cli.ts";
+import { FUZZ_SEED } from "../support/seed.ts";
 import { mistakeIn, plansOf } from "./support.ts";
 
 const define = (body) => `version: 1\ndefine:\n  p:\n    ${body.split("\n").join("\n    ")}\n`;
@@ -212,7 +213,7 @@ Deno.test("a damaged recipe is read or rejected, and never crashes the reader", 
         assert.match(error.message, /^r\.yaml:\d+:\d+: /);
       });
     }),
-    { seed: 4, numRuns: Number(Deno.env.get("HOTSWAP_FUZZ_RUNS") ?? 200) },
+    { seed: FUZZ_SEED, numRuns: 500 },
   );
 });
 
