@@ -76,7 +76,9 @@ export async function lower(ir: string, { processor, waveSize }: Profile, llvm: 
     const target = [`-mcpu=${processor}`, `-mattr=+wavefrontsize${waveSize}`, "-disable-promote-alloca-to-lds"];
     await Deno.writeTextFile(raised, ir);
     await run(llvm.opt, ["-O2", ...target, raised, "-o", optimised]);
-    await run(llvm.llc, ["-O2", ...target, "-filetype=obj", optimised, "-o", compiled]);
+    // LLVM 22 folds DPP into `v_mad_co_u64_u32`, which has no such form on these processors.
+    const workarounds = processor === "gfx1200" || processor === "gfx1201" ? ["-amdgpu-dpp-combine=false"] : [];
+    await run(llvm.llc, ["-O2", ...target, ...workarounds, "-filetype=obj", optimised, "-o", compiled]);
     await run(llvm.lld, ["-shared", compiled, "-o", linked]);
     return await Deno.readFile(linked);
   } finally {

@@ -247,6 +247,20 @@ llvmTest("M0 indexes registers of both kinds, with or without a known bound", as
   await assertSameEverywhere(bytes, { groups: 8, groupSizes: [128] });
 });
 
+llvmTest("forms that LLVM or a plain reading of the fields gets wrong", async () => {
+  await assertSameEverywhere(program(kernels({
+    bf16_constant: "v_cvt_f32_ubyte0 v4, v2\nv_fma_mix_f32_bf16 v3, v4, 2.0, 1.0 op_sel:[0,0,1] op_sel_hi:[0,1,1]",
+    ordered_not_equal: `
+      v_or_b32 v4, 0x7f000000, v2
+      v_cmp_lg_f32 vcc_lo, 1.0, v4
+      v_mov_b32 v3, vcc_lo`,
+    dpp_before_wide_product: `
+      v_readfirstlane_b32 s8, v2
+      v_mov_b32_dpp v4, v2 row_share:3 bound_ctrl:1
+      v_mad_u32 v3, v4, v1, s8`,
+  })));
+});
+
 llvmTest("output modifiers and flushed denormals carry over", async () => {
   const bytes = program(
     kernels({

@@ -79,6 +79,7 @@ const REFUSALS = [
   ["unsupported-instruction-form", "s_sleep 0x8000\ns_endpgm"],
   ["unsupported-instruction-form", "s_mov_b32 ttmp9, 0\ns_endpgm"],
   ["unsupported-instruction-form", "v_pk_mad_u16 v0, v1, v2, v3 clamp\ns_endpgm"],
+  ["unsupported-instruction-form", "v_fma_mix_f32 v0, v1, v2, 1.0 op_sel:[0,0,1] op_sel_hi:[0,0,1]\ns_endpgm"],
   ["unsupported-floating-point-mode", "s_round_mode 1\ns_endpgm"],
   ["unsupported-floating-point-mode", "s_denorm_mode 0\ns_endpgm"],
   ["unsupported-floating-point-mode", "s_setreg_b32 hwreg(HW_REG_WAVE_MODE, 0, 4), s0\ns_endpgm"],

@@ -4,7 +4,7 @@
  * @module
  */
 
-import { VCC_LO } from "../../isa/registers.ts";
+import { INLINE_FLOATS, LITERAL64, VCC_LO } from "../../isa/registers.ts";
 import type { Builder } from "../ir/builder.ts";
 import { lengthOf, type Type, type Value, vectorOf } from "../ir/graph.ts";
 import type { Handler, Handlers, Operation } from "../operands.ts";
@@ -109,10 +109,14 @@ function mixedFma(operation: Operation, narrow: Type): Value {
   const [x, y, z] = operation.sources.map((operand) => {
     const [word] = operation.registers(operand, 1), isNarrow = operation.bit(operand.opSelHigh);
     const isConstant = operation.constant(operand) !== undefined;
-    // A constant has the width in which it is read.
+    const isInlineFloat = isConstant && operation.code(operand) >= INLINE_FLOATS && operation.code(operand) < LITERAL64;
+    if (isInlineFloat && isNarrow && narrow === "half" && operation.bit(operand.opSel)) {
+      operation.unsupported("the high half of an inline f16 may be 0 or the constant");
+    }
+    // A constant has the width in which it is read. Either half gives an inline bf16, as sources differ on which does.
     const bits = isConstant && !isNarrow ? operation.allLanes({ ...operand, type: "f32" }, 1)[0] : word;
     const value = isNarrow
-      ? widenFloat(b, operation.half(bits, operation.bit(operand.opSel), narrow))
+      ? widenFloat(b, operation.half(bits, isInlineFloat ? 0 : operation.bit(operand.opSel), narrow))
       : b.bitcast(bits, "float");
     return operation.signed(value, operation.bit(operand.abs), operation.bit(operand.neg));
   });

@@ -14,6 +14,8 @@ import { type Block, FLAT_POINTER, inputsOf, PRIVATE_POINTER, type Value, values
 
 /** How many enclosing loops a block is examined for, which keeps deep nests linear. */
 const NESTING_LIMIT = 8;
+/** Operations that move bits without changing them. */
+const COPIES: ReadonlySet<string> = new Set(["phi", "merge", "bitcast", "pair", "low", "high", "extractvalue"]);
 
 /** The values in `loop` that the roots depend on. */
 function sliceOf(roots: readonly Value[], loop: ReadonlySet<Block>): Set<Value> {
@@ -40,16 +42,17 @@ function makesProgress(slice: ReadonlySet<Value>, values: readonly Value[]): boo
   return [...changing].some(({ op, type }) => type === "i1" && op !== "on");
 }
 
+/** Whether a compare-and-swap expects just what it last found. Any other choice may be a wait, as in taking a lock. */
 function isRetry(exchange: Value, loop: ReadonlySet<Block>): boolean {
   if (exchange.op !== "cmpxchg") return false;
   const expected = new Set([exchange.args[1]]);
   for (const value of expected) {
-    if (value === exchange) return true;
-    // Only copies are followed: a constant that is chosen by the last result makes a lock.
-    const copied = value.op === "merge" ? value.args.slice(1) : value.kind === "pure" ? value.args : [];
-    if (value.op !== "select") { for (const input of copied) if (loop.has(input.block!)) expected.add(input); }
+    if (value === exchange || !loop.has(value.block!)) continue;
+    const { op, args } = value;
+    if (!COPIES.has(op) || (op === "merge" && !loop.has(args[1].block!))) return false;
+    for (const input of op === "merge" ? args.slice(1) : args) expected.add(input);
   }
-  return false;
+  return expected.has(exchange);
 }
 
 function pollsOf(loop: ReadonlySet<Block>): Value[] {
@@ -60,8 +63,8 @@ function pollsOf(loop: ReadonlySet<Block>): Value[] {
   const progresses = makesProgress(exit, values);
   // Without progress any branch counts, as one inside the loop may set the flag that ends it.
   const reads = [...progresses ? exit : decidedBy(blocks)].filter(({ access }) => access);
-  if (reads.some((read) => isRetry(read, loop))) return [];
-  return progresses ? reads.filter(({ access }) => access!.isCoherent) : reads;
+  const others = reads.filter((read) => !isRetry(read, loop));
+  return progresses || others.length < reads.length ? others.filter(({ access }) => access!.isCoherent) : others;
 }
 
 /** The reads by which loops may wait. */

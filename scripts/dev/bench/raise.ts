@@ -4,6 +4,7 @@
  * @module
  */
 
+import { cpuUsage } from "node:process";
 import { fileURLToPath } from "node:url";
 import { assemble } from "../../../lib/isa/assemble.ts";
 import { gfx1250 } from "../../../lib/isa/gfx1250.ts";
@@ -50,7 +51,7 @@ export async function measureRoundTrip(target: RaiseOptions & { to: string } = {
 
 export interface RaisingCost {
   readonly instructions: number;
-  /** The best of several runs, decoding included. */
+  /** Of processor time, which other work disturbs less: the best of several runs, decoding included. */
   readonly milliseconds: number;
   /** How far the first run raised the process's peak resident memory. */
   readonly peakBytes: number;
@@ -115,9 +116,10 @@ function measureHere(bytes: Uint8Array): Omit<RaisingCost, "instructions"> {
   const before = peakResidentBytes(), irBytes = raise(bytes), peakBytes = peakResidentBytes() - before;
   let milliseconds = Infinity;
   for (let round = 0; round < ROUNDS; round++) {
-    const start = performance.now();
+    const start = cpuUsage();
     raise(bytes);
-    milliseconds = Math.min(milliseconds, performance.now() - start);
+    const { user, system } = cpuUsage(start);
+    milliseconds = Math.min(milliseconds, (user + system) / 1000);
   }
   return { milliseconds, peakBytes, irBytes };
 }
