@@ -121,6 +121,34 @@ Deno.test("what cannot be proved is refused, by name", () => {
   }
 });
 
+Deno.test("in wave64 a compare-and-swap may be retried only with just what it found", () => {
+  const retrying = (expect) =>
+    program(
+      `${PROLOGUE}
+      v_mov_b32 v3, v2
+    again:
+      ${expect}
+      v_or_b32 v3, 1, v5
+      ds_cmpstore_rtn_b32 v3, v1, v3, v5
+      s_wait_dscnt 0
+      v_cmpx_ne_u32 v3, v5
+      s_cbranch_execnz again
+      s_mov_b32 exec_lo, -1
+      ${STORE_V3}`,
+      { ldsBytes: 512 },
+    );
+  const COPY = "v_mov_b32 v5, v3", IS_ODD = "v_and_b32 v6, 1, v3\nv_cmp_eq_u32 vcc_lo, 1, v6";
+  const ifOdd = (text) => `${COPY}\n${IS_ODD}\ns_and_saveexec_b32 s8, vcc_lo\n${text}\ns_mov_b32 exec_lo, s8`;
+  for (const retry of [COPY, `v_not_b32 v5, v3\n${COPY}`]) assert.ok(raiseToIR(retrying(retry), WAVE64).ok, retry);
+  const waits = [
+    "v_and_b32 v5, -2, v3",
+    `${IS_ODD}\nv_cndmask_b32_e64 v5, v3, 0, vcc_lo`,
+    ifOdd("v_mov_b32 v5, 0"),
+    ifOdd("ds_load_b32 v5, v1\ns_wait_dscnt 0"),
+  ];
+  for (const wait of waits) assert.equal(failureOf(retrying(wait), WAVE64).reason, "cross-wave-spin", wait);
+});
+
 Deno.test("an entry value that cannot be reproduced is no obstacle unless it is used", () => {
   assert.ok(raiseToIR(program("s_mov_b32 s8, ttmp8\ns_getreg_b32 s9, hwreg(HW_REG_WAVE_MODE)\ns_endpgm")).ok);
 });

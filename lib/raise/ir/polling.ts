@@ -15,7 +15,7 @@ import { type Block, FLAT_POINTER, inputsOf, PRIVATE_POINTER, type Value, values
 /** How many enclosing loops a block is examined for, which keeps deep nests linear. */
 const NESTING_LIMIT = 8;
 /** Operations that move bits without changing them. */
-const COPIES: ReadonlySet<string> = new Set(["phi", "merge", "bitcast", "pair", "low", "high", "extractvalue"]);
+const COPIES: ReadonlySet<string> = new Set(["phi", "bitcast", "pair", "low", "high", "extractvalue"]);
 
 /** The values in `loop` that the roots depend on. */
 function sliceOf(roots: readonly Value[], loop: ReadonlySet<Block>): Set<Value> {
@@ -42,15 +42,24 @@ function makesProgress(slice: ReadonlySet<Value>, values: readonly Value[]): boo
   return [...changing].some(({ op, type }) => type === "i1" && op !== "on");
 }
 
+/** What a merge keeps in the lanes that are off. Earlier writes under the same mask never show. */
+function keptBy({ args: [on, , old] }: Value): Value {
+  while (old.op === "merge" && old.args[0].args[0] === on.args[0]) old = old.args[2];
+  return old;
+}
+
 /** Whether a compare-and-swap expects just what it last found. Any other choice may be a wait, as in taking a lock. */
 function isRetry(exchange: Value, loop: ReadonlySet<Block>): boolean {
   if (exchange.op !== "cmpxchg") return false;
+  const inLoop = (value: Value): boolean => loop.has(value.block!);
   const expected = new Set([exchange.args[1]]);
   for (const value of expected) {
-    if (value === exchange || !loop.has(value.block!)) continue;
+    if (value === exchange || !inLoop(value)) continue;
     const { op, args } = value;
-    if (!COPIES.has(op) || (op === "merge" && !loop.has(args[1].block!))) return false;
-    for (const input of op === "merge" ? args.slice(1) : args) expected.add(input);
+    if (op === "merge" && inLoop(args[1])) expected.add(args[1]).add(keptBy(value));
+    else if (op === "select" && args.slice(1).every(inLoop)) expected.add(args[1]).add(args[2]);
+    else if (COPIES.has(op)) args.forEach((input) => expected.add(input));
+    else return false;
   }
   return expected.has(exchange);
 }
