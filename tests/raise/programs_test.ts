@@ -318,3 +318,14 @@ llvmTest("a tree of calls too large to copy shares its functions", async () => {
   assert.ok(raiseToIR(bytes, WAVE32).ir.match(/ = mul /g).length < 2 ** DEPTH / 4);
   await assertSameEverywhere(bytes, { targets: [WAVE32], groups: 1, groupSizes: [32] });
 });
+
+llvmTest("a two-address store with equal offsets keeps its second value", async () => {
+  const bytes = program(kernels({
+    equal_offsets: `
+      v_lshlrev_b32 v4, 2, v0
+      ds_store_2addr_b32 v4, v1, v2 offset0:5 offset1:5
+      ds_load_b32 v3, v4 offset:20
+      s_wait_dscnt 0`,
+  }, "lds=512"));
+  await assertSameEverywhere(bytes, { targets: [WAVE32] });
+});

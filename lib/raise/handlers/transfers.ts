@@ -109,8 +109,8 @@ function addLdsPairs(handlers: Handlers): void {
         );
       });
       handlers.set(`ds_store_2addr_${infix}b${8 * bytes}`, (operation) => {
-        // With equal offsets only the first is stored, so it goes last.
-        for (const [n, place] of [...places(operation).entries()].reverse()) {
+        // With equal offsets the second value is stored last, as in the ISA guide's pseudocode.
+        for (const [n, place] of places(operation).entries()) {
           store(operation, place, dataToStore(operation, { bytes, isSigned: false }, `data${n}`));
         }
       });
