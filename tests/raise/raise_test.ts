@@ -110,6 +110,13 @@ const REFUSALS = [
   ["indirect-control-flow", "s_swap_pc_i64 s[30:31], s[0:1]\ns_endpgm"],
   ["indirect-control-flow", "s_call_i64 s[30:31], f\ns_endpgm\n.function f\ns_set_pc_i64 s[0:1]"],
   ["cross-wave-spin", SPIN("global_load_b32 v3, v1, s[6:7] scope:SCOPE_DEV"), {}, WAVE64],
+  [
+    "cross-wave-spin",
+    SPIN(`s_bitcmp1_b32 s6, 0\ns_cbranch_scc1 skip\ns_barrier_signal -1\ns_barrier_wait -1\nskip:
+      global_load_b32 v3, v1, s[6:7] scope:SCOPE_DEV`),
+    {},
+    WAVE64,
+  ],
   ["cross-wave-spin", SPIN("global_atomic_cmpswap_b32 v3, v1, v[4:5], s[6:7] th:TH_ATOMIC_RETURN"), {}, WAVE64],
 ];
 

@@ -66,7 +66,7 @@ function isRetry(exchange: Value, loop: ReadonlySet<Block>): boolean {
 
 function pollsOf(loop: ReadonlySet<Block>): Value[] {
   const blocks = [...loop].sort((a, b) => a.order - b.order), values = [...valuesOf(blocks)];
-  if (!values.some(({ access }) => access) || values.some(({ op }) => op.startsWith("amdgcn.s.barrier"))) return [];
+  if (!values.some(({ access }) => access)) return [];
   const decidedBy = (branches: Block[]): Set<Value> => sliceOf(branches.flatMap((block) => block.selector ?? []), loop);
   const exit = decidedBy(blocks.filter((block) => block.successors.some((successor) => !loop.has(successor))));
   const progresses = makesProgress(exit, values);
@@ -93,7 +93,12 @@ export function findPolls(blocks: readonly Block[], dominators: DominatorTree): 
       }
     }
     for (const block of loop) depths[block.order] = Math.min(depths[block.order] + 1, NESTING_LIMIT);
-    for (const poll of pollsOf(loop)) polls.add(poll);
+    // Waves that meet at a barrier on every trip cannot keep one another from running.
+    const alwaysMeets = [...loop].some((block) =>
+      block.values.some(({ op }) => op.startsWith("amdgcn.s.barrier")) &&
+      latches.every((latch) => dominators.dominates(block, latch))
+    );
+    if (!alwaysMeets) { for (const poll of pollsOf(loop)) polls.add(poll); }
   }
   return polls;
 }
