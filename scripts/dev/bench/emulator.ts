@@ -40,16 +40,9 @@ const WORKLOADS: Readonly<Record<string, Workload>> = {
   "vector, long loop": { object: "long_branch.co", kernel: "long_branch", args: () => [words(32), words(32), u32(50)] },
 };
 
-export interface EmulatorSpeed {
-  /** All instructions over all the time. */
-  readonly instructionsPerSecond: number;
-  readonly byWorkload: Readonly<Record<string, number>>;
-}
-
-/** Wave instructions a second, loading and decoding included, from the best of `rounds` runs of each workload. */
-export function measureEmulator(rounds: number = 3): EmulatorSpeed {
+/** Wave instructions a second by workload, loading and decoding included, from the best of `rounds` runs. */
+export function measureEmulator(rounds: number = 3): Record<string, number> {
   const byWorkload: Record<string, number> = {};
-  let allInstructions = 0, allSeconds = 0;
   for (const [name, { object, kernel, args }] of Object.entries(WORKLOADS)) {
     const parsed = readCodeObject(Deno.readFileSync(KERNEL_FOLDER + object));
     let executed = 0, seconds = Infinity;
@@ -61,15 +54,6 @@ export function measureEmulator(rounds: number = 3): EmulatorSpeed {
       executed = instructions;
     }
     byWorkload[name] = executed / seconds;
-    allInstructions += executed;
-    allSeconds += seconds;
   }
-  return { instructionsPerSecond: allInstructions / allSeconds, byWorkload };
-}
-
-if (import.meta.main) {
-  const { instructionsPerSecond, byWorkload } = measureEmulator();
-  for (const [name, speed] of Object.entries({ ...byWorkload, all: instructionsPerSecond })) {
-    console.log(`${name.padEnd(20)}${(speed / 1e6).toFixed(1).padStart(5)} million wave instructions a second`);
-  }
+  return byWorkload;
 }

@@ -14,7 +14,7 @@ import { huge, large, scaling, startup } from "./generated.ts";
 import { type Bench, printTable } from "./measure.ts";
 
 function emulator(): void {
-  const { byWorkload } = measureEmulator();
+  const byWorkload = measureEmulator();
   const rows = Object.entries(byWorkload).map(([name, rate]) => [name, (rate / 1e6).toFixed(1)]);
   printTable("Emulator", ["Workload", "Million wave instructions a second"], rows);
 }
