@@ -5,9 +5,9 @@
  */
 
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
+import { isSameBytes } from "../lib/bytes.ts";
 import { ComgrFlag, type ComgrRequest, type ComgrResult, comgrRewrite, OPTIONS_SIZE } from "../lib/comgr/comgr.ts";
 import { InputError } from "../lib/errors.ts";
-import { isSameBytes } from "../lib/explain/diff.ts";
 import { printable } from "../lib/text.ts";
 import { complain, environment } from "./_cli/failure.ts";
 import { readInput, writeOutput } from "./_cli/files.ts";

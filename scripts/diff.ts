@@ -5,9 +5,10 @@
  */
 
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
+import { isSameBytes } from "../lib/bytes.ts";
 import { InputError } from "../lib/errors.ts";
 import { describeChange, describeValue } from "../lib/explain/describe.ts";
-import { type Difference, diffObjects, isSameBytes } from "../lib/explain/diff.ts";
+import { type Difference, diffObjects } from "../lib/explain/diff.ts";
 import { readCodeObject } from "../lib/object/read.ts";
 import { counted, printable } from "../lib/text.ts";
 import { forEachPair, readSource } from "./_cli/object_pairs.ts";

@@ -5,9 +5,9 @@
  */
 
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
+import { isSameBytes } from "../lib/bytes.ts";
 import { InputError } from "../lib/errors.ts";
 import { type Audit, audit } from "../lib/explain/audit.ts";
-import { isSameBytes } from "../lib/explain/diff.ts";
 import { readCodeObject } from "../lib/object/read.ts";
 import { counted, printable } from "../lib/text.ts";
 import { describeNote, type ExecutionVerdict } from "../lib/verify/execute/types.ts";

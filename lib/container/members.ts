@@ -4,6 +4,7 @@
  * @module
  */
 
+import { isSameBytes } from "../bytes.ts";
 import { InputError } from "../errors.ts";
 import { quoted } from "../object/elf.ts";
 import { processorInTarget, withProcessor } from "../object/processor.ts";
@@ -31,9 +32,7 @@ export class Paths {
 export function replacementOf(member: Member, replacements: Replacements): Uint8Array | undefined {
   const bytes = replacements.get(member.path);
   if (bytes === undefined || bytes.length !== member.size) return bytes;
-  const old = member.read();
-  for (let i = 0; i < bytes.length; i++) if (bytes[i] !== old[i]) return bytes;
-  return undefined;
+  return isSameBytes(bytes, member.read()) ? undefined : bytes;
 }
 
 /** The target under which a runtime looks for `contents`: `gfx1250` becomes `gfx1250-strict` if they did. */

@@ -5,6 +5,7 @@
  */
 
 import { decodeObject } from "../analysis/decode.ts";
+import { isSameBytes } from "../bytes.ts";
 import { sha256 } from "../hash.ts";
 import { gfx1250 } from "../isa/gfx1250.ts";
 import { provenanceOf } from "../object/provenance.ts";
@@ -14,7 +15,7 @@ import { isBuiltForA0, permittedErrata } from "../rewrite/scan.ts";
 import { hex } from "../text.ts";
 import type { ExecutionOptions, ExecutionVerdict } from "../verify/execute/types.ts";
 import { type Verdict, type VerifyOptions, verifyRewrite } from "../verify/verify.ts";
-import { isSameBytes, lineageProblem } from "./diff.ts";
+import { lineageProblem } from "./diff.ts";
 import { Originals } from "./origins.ts";
 
 export interface Audit {

@@ -4,6 +4,7 @@
  * @module
  */
 
+import { RECIPE_KEYS } from "../recipe/model.ts";
 import { counted, hex, printable } from "../text.ts";
 import { type Change, stepsOf } from "./changes.ts";
 import type { ChangedValue } from "./diff.ts";
@@ -35,7 +36,6 @@ const GROUNDS: Readonly<Record<NonNullable<JustifiedLoan["source"]>, string>> = 
   growth: "above the kernel's old register count, which is raised",
   spill: "saved before and restored after",
 };
-const SETTING_NAMES = { placement: "placement", farJump: "far-jump", sgprPolicy: "sgpr-policy" } as const;
 const ENDS_SHOWN = 6;
 const TEXT_WIDTH = 56;
 
@@ -101,7 +101,7 @@ function fateRows(ends: readonly PathEnd[]): string[] {
 }
 
 function rulingRows({ pass, summary, by, settings }: Ruling): string[] {
-  const choices = settings.map(({ key, value, by }) => `${SETTING_NAMES[key]} ${value}${by ? ` (${by})` : ""}`);
+  const choices = settings.map(({ key, value, by }) => `${RECIPE_KEYS[key]} ${value}${by ? ` (${by})` : ""}`);
   return [
     `  ${pass}: ${summary}`,
     ...by === undefined ? [] : [`    turned on by ${by}; ${choices.join(", ")}`],

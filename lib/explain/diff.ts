@@ -4,6 +4,7 @@
  * @module
  */
 
+import { isSameBytes } from "../bytes.ts";
 import { InputError } from "../errors.ts";
 import { sha256 } from "../hash.ts";
 import { type Provenance, provenanceOf } from "../object/provenance.ts";
@@ -24,12 +25,6 @@ export interface ChangedValue {
 export interface Difference {
   readonly values: readonly ChangedValue[];
   readonly changes: Iterable<Change>;
-}
-
-export function isSameBytes(a: Uint8Array, b: Uint8Array): boolean {
-  if (a.length !== b.length) return false;
-  for (let n = 0; n < a.length; n++) if (a[n] !== b[n]) return false;
-  return true;
 }
 
 /** Why `rewritten` is not a rewrite of `source` by its own account; undefined if it is, or is a copy. */

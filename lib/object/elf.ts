@@ -115,7 +115,10 @@ export function describeSection(section: Section): string {
   return section.name === "" ? `section ${section.index}` : `section ${quoted(section.name)}`;
 }
 
-/** The last of `items`, which ascend by address, that starts at or below `address`. */
+/**
+ * The last of `items`, which ascend by address, that starts at or below `address`. The verifier uses this, so it must
+ * not import the engine's `search.ts`.
+ */
 export function lastAtOrBelow<T extends { readonly address: number }>(
   items: readonly T[],
   address: number,

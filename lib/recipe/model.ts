@@ -19,6 +19,14 @@ export interface Settings extends Partial<Choices> {
   readonly maxGrowth?: GrowthLimit;
 }
 
+/** Each setting as a recipe spells it. */
+export const RECIPE_KEYS = {
+  placement: "placement",
+  farJump: "far-jump",
+  sgprPolicy: "sgpr-policy",
+  maxGrowth: "max-growth",
+} as const;
+
 /** Where an object came from. */
 export interface ObjectOrigin {
   readonly path: string;

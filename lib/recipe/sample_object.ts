@@ -5,6 +5,7 @@
  */
 
 import { encode } from "@msgpack/msgpack";
+import { alignUp } from "../object/elf.ts";
 
 export interface SampleKernel {
   readonly name: string;
@@ -29,7 +30,6 @@ function pack(...fields: (readonly [Size, ...number[]])[]): number[] {
 }
 
 const utf8 = (text: string): number[] => [...new TextEncoder().encode(text)];
-const roundUp = (value: number, unit: number): number => Math.ceil(value / unit) * unit;
 
 function noteOf({ name, sgprCount, vgprCount }: SampleKernel): number[] {
   const metadata = encode({
@@ -47,7 +47,7 @@ function noteOf({ name, sgprCount, vgprCount }: SampleKernel): number[] {
     "amdhsa.target": "amdgcn-amd-amdhsa--gfx1250",
     "amdhsa.version": [1, 2],
   });
-  const padding = Array(roundUp(metadata.length, 4) - metadata.length).fill(0);
+  const padding = Array(alignUp(metadata.length, 4) - metadata.length).fill(0);
   return [...pack([4, 7, metadata.length, 32]), ...utf8("AMDGPU\0\0"), ...metadata, ...padding];
 }
 
@@ -55,7 +55,7 @@ function noteOf({ name, sgprCount, vgprCount }: SampleKernel): number[] {
 export function sampleObject(kernel: SampleKernel): Uint8Array {
   const { name, vgprCount, code } = kernel;
   const note = noteOf(kernel);
-  const step = roundUp(2 * note.length, PAGE);
+  const step = alignUp(2 * note.length, PAGE);
   const [noteAt, symbolsAt, namesAt, descriptorAt, codeAt] = [1, 2, 3, 4, 5].map((n) => n * step);
   const text = pack([4, ...code, ...Array(96 + -code.length % 32 + 32).fill(CODE_END)]);
   const granules = Math.max(1, Math.ceil(vgprCount / 16));
@@ -80,7 +80,7 @@ export function sampleObject(kernel: SampleKernel): Uint8Array {
     { name: ".text", type: PROGBITS, flags: EXECUTABLE, at: codeAt, bytes: text },
     { name: ".shstrtab", type: STRTAB, flags: 0, at: codeAt + text.length, bytes: utf8(sectionNames) },
   ];
-  const tableAt = roundUp(codeAt + text.length + sectionNames.length, 8);
+  const tableAt = alignUp(codeAt + text.length + sectionNames.length, 8);
   const segment = (type: number, flags: number, at: number, size: number, alignment: number): number[] =>
     pack([4, type, flags], [8, at, at, at, size, size, alignment]);
 

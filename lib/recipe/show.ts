@@ -8,19 +8,12 @@ import type { DecodedObject } from "../analysis/decode.ts";
 import type { CodeFunction } from "../analysis/graph.ts";
 import { DEFAULT_CHOICES } from "../layout/choices.ts";
 import type { GrowthLimit } from "../rewrite/plan.ts";
-import { definedOnly, type Layer, type ObjectOrigin, type Settings } from "./model.ts";
+import { definedOnly, type Layer, type ObjectOrigin, RECIPE_KEYS, type Settings } from "./model.ts";
 import type { Plans } from "./plans.ts";
 import { CHOICE_KEYS, type Resolution } from "./resolution.ts";
 import { combine } from "./resolver.ts";
 import { RECIPE_VERSION } from "./schema.ts";
 import { nameOf } from "./selector.ts";
-
-const RECIPE_KEYS = {
-  placement: "placement",
-  farJump: "far-jump",
-  sgprPolicy: "sgpr-policy",
-  maxGrowth: "max-growth",
-} as const;
 
 function inRecipeKeys(settings: Settings): Record<string, unknown> {
   return Object.fromEntries(
