@@ -7,10 +7,25 @@
 
 import type { RaiseContext } from "./context.ts";
 import type { Builder } from "./ir/builder.ts";
-import { Block } from "./ir/graph.ts";
+import { Block, type Value } from "./ir/graph.ts";
 import { RESUME_POINT } from "./registers.ts";
 
-export const BARRIER = "amdgcn.s.barrier";
+const BARRIER = "amdgcn.s.barrier";
+
+export function hasBarrier({ values }: Block): boolean {
+  return values.some(({ op }) => op === BARRIER);
+}
+
+/** The blocks that run wholly between a signal and its wait, where the target's barrier has not been told yet. */
+export function blocksAfterSignal({ signallingBlocks }: RaiseContext): Set<Block> {
+  const between = new Set<Block>();
+  const enter = ({ successors }: Block): void => {
+    for (const block of successors) if (!hasBarrier(block)) between.add(block);
+  };
+  signallingBlocks.forEach(enter);
+  between.forEach(enter);
+  return between;
+}
 
 /** Each method but the last continues from the builder's block. */
 export interface Barriers {
@@ -48,12 +63,15 @@ export class DirectBarriers implements Barriers {
   finish(): void {}
 }
 
+/** A half's resume point is the number of a block, with this bit while it waits at the barrier. */
+const WAITING = 1 << 30;
+/** Any negative resume point. */
 const ENDED = -1;
 
 /**
- * For a wave64 whose halves may reach barriers at different places, or end early. The kernel becomes a loop round one
- * barrier: each half runs until it waits or ends, and notes where to go on; the halves meet; the wave waits. A barrier
- * counts waves and not places, so this is exactly what the source does.
+ * For a wave64 whose halves may reach barriers at different places, end early, or wait for each other in a loop. The
+ * kernel becomes a loop round one barrier: each half runs until it pauses, and notes where to go on; the halves meet;
+ * and once neither can go on, the wave waits. A barrier counts waves and not places, so this is what the source does.
  */
 export class Rendezvous implements Barriers {
   readonly #dispatch = new Block();
@@ -68,8 +86,12 @@ export class Rendezvous implements Barriers {
   }
 
   wait(): void {
-    this.#pause(this.#resumptions.length);
-    this.#resumptions.push(this.context.b.block = new Block());
+    this.#pauseAndResume(WAITING);
+  }
+
+  /** Lets the other half run. The builder is in another block afterwards. */
+  giveTurn(): void {
+    this.#pauseAndResume(0);
   }
 
   end(): void {
@@ -81,13 +103,24 @@ export class Rendezvous implements Barriers {
     const points = this.#resumptions.map((_, point) => b.i32(point));
     this.#dispatch.leave([...this.#resumptions, this.#meeting], registers.read(RESUME_POINT, this.#dispatch), points);
 
+    const stalled = new Block(), together = new Block(), again = new Block();
     b.block = this.#meeting;
-    const waiting = b.call("amdgcn.ballot", "i64", [b.compare("ne", registers.read(RESUME_POINT), ENDED)], "lanes");
-    const together = new Block();
-    b.block.leave([this.exit, together], b.compare("eq", waiting, 0));
+    const point = registers.read(RESUME_POINT);
+    const inNeitherHalf = (condition: Value): Value =>
+      b.compare("eq", b.call("amdgcn.ballot", "i64", [condition], "lanes"), 0);
+    b.block.leave([stalled, again], inNeitherHalf(b.compare("ult", point, WAITING)));
+    b.block = stalled;
+    stalled.leave([this.exit, together], inNeitherHalf(b.compare("sge", point, 0)));
     b.block = together;
     barrier(b);
-    together.leave([this.#dispatch]);
+    registers.write(RESUME_POINT, b.and(point, ~WAITING));
+    together.leave([again]);
+    again.leave([this.#dispatch]);
+  }
+
+  #pauseAndResume(state: number): void {
+    this.#pause(this.#resumptions.length | state);
+    this.#resumptions.push(this.context.b.block = new Block());
   }
 
   #pause(point: number): void {

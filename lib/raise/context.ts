@@ -27,6 +27,8 @@ export class RaiseContext {
   readsIdleLanes = false;
   /** Set by a handler to have the lifter put the workgroup's barrier after its instruction. */
   waitsForWorkgroup = false;
+  /** The blocks that end after a signal and before its wait. */
+  readonly signallingBlocks: Set<Block> = new Set();
   /** Flags that must turn out to be the same constant on every path, each with the refusal if it does not. */
   readonly obligations: [flag: Value, expected: boolean, otherwise: Unraisable][] = [];
   /** The spans of data that the kernel refers to, by index. */

@@ -5,7 +5,7 @@
  */
 
 import type { Kernel } from "../object/types.ts";
-import { BARRIER } from "./barriers.ts";
+import { blocksAfterSignal, hasBarrier } from "./barriers.ts";
 import { RaiseContext } from "./context.ts";
 import { NO_SITE, Unraisable } from "./failure.ts";
 import { Demand } from "./ir/demand.ts";
@@ -13,7 +13,7 @@ import { DominatorTree } from "./ir/dominators.ts";
 import { type Block, inputsOf, sweep, type Value, valuesOf } from "./ir/graph.ts";
 import { blocksRunApart } from "./ir/halves.ts";
 import { Masks } from "./ir/masks.ts";
-import { findPolls } from "./ir/polling.ts";
+import { findLoopReads } from "./ir/polling.ts";
 import { printBody } from "./ir/print.ts";
 import { simplify } from "./ir/simplify.ts";
 import { lift, type Lifted } from "./lift.ts";
@@ -36,27 +36,38 @@ interface Prepared extends Lifted {
 
 /** @throws {Unraisable} */
 export function raiseKernel(source: Source, kernel: Kernel, profile: Profile): KernelBody {
-  let prepared = prepare(new RaiseContext(source, kernel, profile), false);
-  const polls = findPolls(prepared.blocks, prepared.demand.masks.dominators);
+  let prepared = prepare(new RaiseContext(source, kernel, profile));
+  const { decisive, polls } = findLoopReads(prepared.blocks, prepared.demand.masks.dominators);
+  checkWaitsAfterSignal(prepared.context, decisive);
   if (profile.waveSize === 64) {
     const apart = blocksRunApart(prepared.blocks, prepared.exit);
-    for (const { block, site } of polls) {
-      if (!apart.has(block!)) continue;
-      const detail = "a loop may wait here for another wave, which could be the other half of the same wave64";
-      throw new Unraisable("cross-wave-spin", detail, site);
-    }
-    if ([...apart].some(({ values }) => values.some(({ op }) => op === BARRIER))) {
-      prepared = prepare(new RaiseContext(source, kernel, profile), true);
+    // Once the halves take turns they drift apart everywhere, so every such read must give one.
+    if ([...apart].some(hasBarrier) || [...decisive].some(({ block }) => apart.has(block!))) {
+      prepared = prepare(new RaiseContext(source, kernel, profile), sitesOf(decisive));
     }
   }
 
   const { context, blocks, demand, isWholeWave } = prepared;
-  if (polls.size > 0) markPolls(prepared, new Set([...polls].map(({ site }) => site)));
+  if (polls.size > 0) markPolls(prepared, sitesOf(polls));
 
   const { projection } = context;
   const body = printBody(blocks, demand, (value, nameOf) => projection.spell(value, nameOf));
   const prologue = projection.prologue(isWholeWave).map((line) => `\n  ${line}`).join("");
   return { text: body.replace(/^.*/, (label) => label + prologue), data: context.data };
+}
+
+function sitesOf(values: ReadonlySet<Value>): Set<number> {
+  return new Set([...values].map(({ site }) => site));
+}
+
+/** The target's barrier stands where the source waits, so a loop before it may wait for a wave that it holds up. */
+function checkWaitsAfterSignal(context: RaiseContext, decisive: ReadonlySet<Value>): void {
+  const between = blocksAfterSignal(context);
+  for (const { block, site } of decisive) {
+    if (!between.has(block!)) continue;
+    const detail = "a loop may wait here for another wave, between the barrier's signal and its wait";
+    throw new Unraisable("cross-wave-spin", detail, site);
+  }
 }
 
 /** Has each load by which a loop may wait read memory every time, and acquire what the other wave wrote before. */
@@ -73,11 +84,11 @@ function markPolls({ blocks, context: { b } }: Prepared, sites: ReadonlySet<numb
   }
 }
 
-function prepare(context: RaiseContext, meetsAtBarriers: boolean): Prepared {
+function prepare(context: RaiseContext, turns?: ReadonlySet<number>): Prepared {
   const { b, launched, entry } = context;
-  const { blocks, exit } = lift(context, meetsAtBarriers);
+  const { blocks, exit } = lift(context, turns);
   // Paths merge at a rendezvous, but the claims were proved before it was asked for.
-  if (!meetsAtBarriers) checkObligations(context);
+  if (!turns) checkObligations(context);
   const dominators = DominatorTree.from(entry);
   simplify(blocks, b);
   simplify(blocks, b, new Masks(blocks, launched, dominators));

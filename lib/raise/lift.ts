@@ -59,9 +59,12 @@ export interface Lifted {
   readonly exit: Block;
 }
 
-/** With `meetsAtBarriers`, the halves of a wave64 may reach barriers by different paths. */
-export function lift(context: RaiseContext, meetsAtBarriers: boolean): Lifted {
-  return new Lifter(context, meetsAtBarriers).lift();
+/**
+ * With `turns`, the halves of a wave64 may reach barriers by different paths, and each lets the other run at the end of
+ * a block that holds one of those instructions.
+ */
+export function lift(context: RaiseContext, turns: ReadonlySet<number> | undefined): Lifted {
+  return new Lifter(context, turns).lift();
 }
 
 class Lifter {
@@ -74,9 +77,9 @@ class Lifter {
   #copied = 0;
   #callCount = 0;
 
-  constructor(readonly context: RaiseContext, meetsAtBarriers: boolean) {
+  constructor(readonly context: RaiseContext, readonly turns: ReadonlySet<number> | undefined) {
     this.#program = context.source.program;
-    this.#barriers = new (meetsAtBarriers ? Rendezvous : DirectBarriers)(context, this.#exit);
+    this.#barriers = new (turns ? Rendezvous : DirectBarriers)(context, this.#exit);
   }
 
   lift(): Lifted {
@@ -114,12 +117,15 @@ class Lifter {
     b.block = frame.blocks.get(source)!;
     const last = blockStarts[source + 1] - 1;
 
+    let givesTurn = false;
     for (let index = blockStarts[source]; index <= last; index++) {
       b.site = index;
+      givesTurn ||= this.turns?.has(index) ?? false;
       if (context.source.stops.has(at[index])) this.#refuseStop(at[index]);
       const flow = isa.flow[ids[index]];
       if (flow === Flow.Next || flow === Flow.Trap || flow === Flow.Leave) this.#liftInstruction(index);
     }
+    if (givesTurn && this.#barriers instanceof Rendezvous) this.#barriers.giveTurn();
 
     const next = (): Block => this.#following(frame, graph.next[source], last);
     const taken = (): Block => this.#following(frame, graph.taken[source], last);

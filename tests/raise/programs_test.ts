@@ -276,35 +276,6 @@ llvmTest("output modifiers and flushed denormals carry over", async () => {
   await assertSameEverywhere(bytes);
 });
 
-llvmTest("a wave may wait for another in a loop, where each has its own target wave", async () => {
-  const bytes = program(kernels({
-    waits: `
-      v_mov_b32 v4, 0
-      ds_store_b32 v4, v4
-      ${BARRIER}
-      v_readfirstlane_b32 s8, v0
-      s_cmp_eq_u32 s8, 0
-      s_cbranch_scc1 poll
-      s_movk_i32 s9, 2000
-    delay:
-      s_sleep 1
-      s_sub_co_u32 s9, s9, 1
-      s_cbranch_scc0 delay
-      v_mov_b32 v5, 9
-      ds_store_b32 v4, v5
-    poll:
-      ds_load_b32 v3, v4
-      s_wait_dscnt 0
-      v_cmp_eq_u32 vcc_lo, 0, v3
-      s_cbranch_vccnz poll`,
-  }, "lds=4"));
-  await assertSameEverywhere(bytes, { targets: [WAVE32] });
-  assert.deepEqual(raiseToIR(bytes, WAVE64).failures.map(({ reason, kernel }) => [reason, kernel]), [[
-    "cross-wave-spin",
-    "waits",
-  ]]);
-});
-
 llvmTest("a tree of calls too large to copy shares its functions", async () => {
   const DEPTH = 7, link = (n) => `s[${10 + 2 * n}:${11 + 2 * n}]`;
   const level = (n) => `

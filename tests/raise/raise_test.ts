@@ -62,14 +62,14 @@ Deno.test("a failure names its reason, kernel, offset, instruction and format", 
   );
 });
 
-const SPIN = (read) =>
-  `${PROLOGUE}
-  v_mov_b64 v[4:5], 1
+const SPIN_AFTER_SIGNAL = `${PROLOGUE}
+  s_barrier_signal -1
 again:
-  ${read}
+  global_load_b32 v3, v1, s[6:7] scope:SCOPE_DEV
   s_wait_loadcnt 0
   v_cmp_ne_u32 vcc_lo, 0, v3
   s_cbranch_vccnz again
+  s_barrier_wait -1
   ${STORE_V3}`;
 const KEEP_S8 = `${PROLOGUE}\nv_mov_b32 v3, s8\n${STORE_V3}`;
 
@@ -109,15 +109,8 @@ const REFUSALS = [
   ["indirect-control-flow", "s_set_pc_i64 s[0:1]"],
   ["indirect-control-flow", "s_swap_pc_i64 s[30:31], s[0:1]\ns_endpgm"],
   ["indirect-control-flow", "s_call_i64 s[30:31], f\ns_endpgm\n.function f\ns_set_pc_i64 s[0:1]"],
-  ["cross-wave-spin", SPIN("global_load_b32 v3, v1, s[6:7] scope:SCOPE_DEV"), {}, WAVE64],
-  [
-    "cross-wave-spin",
-    SPIN(`s_bitcmp1_b32 s6, 0\ns_cbranch_scc1 skip\ns_barrier_signal -1\ns_barrier_wait -1\nskip:
-      global_load_b32 v3, v1, s[6:7] scope:SCOPE_DEV`),
-    {},
-    WAVE64,
-  ],
-  ["cross-wave-spin", SPIN("global_atomic_cmpswap_b32 v3, v1, v[4:5], s[6:7] th:TH_ATOMIC_RETURN"), {}, WAVE64],
+  ["cross-wave-spin", SPIN_AFTER_SIGNAL, {}, WAVE32],
+  ["cross-wave-spin", SPIN_AFTER_SIGNAL, {}, WAVE64],
 ];
 
 Deno.test("what cannot be proved is refused, by name", () => {
@@ -126,34 +119,6 @@ Deno.test("what cannot be proved is refused, by name", () => {
     assert.deepEqual([failure.reason, failure.kernel], [reason, "k"], text);
     if (target) assert.ok(raiseToIR(bytes, GFX1250).ok, `only the target is at fault in ${text}`);
   }
-});
-
-Deno.test("in wave64 a compare-and-swap may be retried only with just what it found", () => {
-  const retrying = (expect) =>
-    program(
-      `${PROLOGUE}
-      v_mov_b32 v3, v2
-    again:
-      ${expect}
-      v_or_b32 v3, 1, v5
-      ds_cmpstore_rtn_b32 v3, v1, v3, v5
-      s_wait_dscnt 0
-      v_cmpx_ne_u32 v3, v5
-      s_cbranch_execnz again
-      s_mov_b32 exec_lo, -1
-      ${STORE_V3}`,
-      { ldsBytes: 512 },
-    );
-  const COPY = "v_mov_b32 v5, v3", IS_ODD = "v_and_b32 v6, 1, v3\nv_cmp_eq_u32 vcc_lo, 1, v6";
-  const ifOdd = (text) => `${COPY}\n${IS_ODD}\ns_and_saveexec_b32 s8, vcc_lo\n${text}\ns_mov_b32 exec_lo, s8`;
-  for (const retry of [COPY, `v_not_b32 v5, v3\n${COPY}`]) assert.ok(raiseToIR(retrying(retry), WAVE64).ok, retry);
-  const waits = [
-    "v_and_b32 v5, -2, v3",
-    `${IS_ODD}\nv_cndmask_b32_e64 v5, v3, 0, vcc_lo`,
-    ifOdd("v_mov_b32 v5, 0"),
-    ifOdd("ds_load_b32 v5, v1\ns_wait_dscnt 0"),
-  ];
-  for (const wait of waits) assert.equal(failureOf(retrying(wait), WAVE64).reason, "cross-wave-spin", wait);
 });
 
 Deno.test("an entry value that cannot be reproduced is no obstacle unless it is used", () => {

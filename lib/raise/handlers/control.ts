@@ -86,6 +86,8 @@ function alternate({ b, context }: Operation, hasSignalled: boolean): void {
   const state = context.registers.read(HAS_SIGNALLED);
   context.obligations.push([state, hasSignalled, new Unraisable("unsupported-barrier", detail, b.site)]);
   context.write(HAS_SIGNALLED, b.i1(!hasSignalled));
+  if (hasSignalled) context.signallingBlocks.delete(b.block);
+  else context.signallingBlocks.add(b.block);
 }
 
 function signal(operation: Operation, reportsFirst: boolean): void {

@@ -1,27 +1,54 @@
 /**
- * Finds loops that may be waiting for another wave. LLVM must not hoist their loads, and two waves that share a wave64
- * must not run them apart: the one that waits could keep the other from ever running.
- *
- * A loop polls if its exit depends on a read of shared memory that is atomic or coherent, or on any such read when it
- * depends on nothing that the loop itself changes. Retrying a compare-and-swap with what the last try found is no
- * wait, since it fails only when another wave has got ahead.
+ * Finds the reads of shared memory that may decide whether a loop ends. Only through one of those can a wave wait for
+ * another, barriers aside. Where the analysis is in doubt it counts a read, since a missed one is a hang.
  *
  * @module
  */
 
 import type { DominatorTree } from "./dominators.ts";
 import { type Block, FLAT_POINTER, inputsOf, PRIVATE_POINTER, type Value, valuesOf } from "./graph.ts";
+import { type Loop, loopsOf } from "./loops.ts";
 
-/** How many enclosing loops a block is examined for, which keeps deep nests linear. */
-const NESTING_LIMIT = 8;
-/** Operations that move bits without changing them. */
-const COPIES: ReadonlySet<string> = new Set(["phi", "bitcast", "pair", "low", "high", "extractvalue"]);
+export interface LoopReads {
+  readonly decisive: ReadonlySet<Value>;
+  /** Those of them that seem meant to see another wave's store, unlike the loads of a search. */
+  readonly polls: ReadonlySet<Value>;
+}
 
-/** The values in `loop` that the roots depend on. */
-function sliceOf(roots: readonly Value[], loop: ReadonlySet<Block>): Set<Value> {
-  const inLoop = (value: Value): boolean => loop.has(value.block!);
-  const slice = new Set(roots.filter(inLoop));
-  for (const value of slice) for (const input of inputsOf(value)) if (inLoop(input)) slice.add(input);
+function isSharedRead({ access, type }: Value): boolean {
+  return access !== undefined && type !== "void";
+}
+
+function mayUseOwnMemory({ args }: Value): boolean {
+  return args[0].type === FLAT_POINTER || args[0].type === PRIVATE_POINTER;
+}
+
+/** The values in the loop on which it depends whether the loop ends. */
+function exitSlice(loop: Loop, values: readonly Value[], isOnEveryTrip: (block: Block) => boolean): Set<Value> {
+  const slice = new Set<Value>();
+  const add = (value: Value | undefined): void => {
+    if (value !== undefined && loop.blocks.has(value.block!)) slice.add(value);
+  };
+  let hasAllBranches = false, hasStores = false;
+  const addAllBranches = (): void => {
+    if (!hasAllBranches) { for (const { selector } of loop.blocks) add(selector); }
+    hasAllBranches = true;
+  };
+  for (const block of loop.blocks) {
+    if (block.successors.every((successor) => loop.blocks.has(successor))) continue;
+    if (loop.isNatural && isOnEveryTrip(block)) add(block.selector);
+    else addAllBranches();
+  }
+  for (const value of slice) {
+    inputsOf(value).forEach(add);
+    // A branch inside the loop chooses between the inputs of such a phi, and whether a store happens.
+    if (value.op === "phi" && (value.block !== loop.header || loop.latches.length > 1)) addAllBranches();
+    if (value.op !== "load" || hasStores || !mayUseOwnMemory(value)) continue;
+    hasStores = true;
+    const stores = values.filter((each) => each.op === "store" && mayUseOwnMemory(each));
+    stores.forEach(add);
+    if (stores.length > 0) addAllBranches();
+  }
   return slice;
 }
 
@@ -29,76 +56,37 @@ function isMask({ op, isExec, args }: Value): boolean {
   return isExec || op === "ballot" || (op !== "phi" && args.some((input) => input.isExec || input.op === "ballot"));
 }
 
-/** Whether the slice tests something that the loop itself changes, in a register or in the lane's own memory. */
-function makesProgress(slice: ReadonlySet<Value>, values: readonly Value[]): boolean {
+/** What the loop itself changes from trip to trip, in a register or in the lane's own memory. */
+function changingValues(values: readonly Value[]): Set<Value> {
   const stores = values.some(({ op }) => op === "store");
   const changing = new Set<Value>();
   for (const value of values) {
-    if (!slice.has(value) || isMask(value)) continue;
+    if (isMask(value)) continue;
     const operands = value.op === "merge" ? [value.args[1]] : value.args;
-    const isVariable = value.op === "load" && stores && [FLAT_POINTER, PRIVATE_POINTER].includes(value.args[0].type);
+    const isVariable = value.op === "load" && stores && mayUseOwnMemory(value);
     if (value.op === "phi" || isVariable || operands.some((input) => changing.has(input))) changing.add(value);
   }
-  return [...changing].some(({ op, type }) => type === "i1" && op !== "on");
+  return changing;
 }
 
-/** What a merge keeps in the lanes that are off. Earlier writes under the same mask never show. */
-function keptBy({ args: [on, , old] }: Value): Value {
-  while (old.op === "merge" && old.args[0].args[0] === on.args[0]) old = old.args[2];
-  return old;
-}
-
-/** Whether a compare-and-swap expects just what it last found. Any other choice may be a wait, as in taking a lock. */
-function isRetry(exchange: Value, loop: ReadonlySet<Block>): boolean {
-  if (exchange.op !== "cmpxchg") return false;
-  const inLoop = (value: Value): boolean => loop.has(value.block!);
-  const expected = new Set([exchange.args[1]]);
-  for (const value of expected) {
-    if (value === exchange || !inLoop(value)) continue;
-    const { op, args } = value;
-    if (op === "merge" && inLoop(args[1])) expected.add(args[1]).add(keptBy(value));
-    else if (op === "select" && args.slice(1).every(inLoop)) expected.add(args[1]).add(args[2]);
-    else if (COPIES.has(op)) args.forEach((input) => expected.add(input));
-    else return false;
-  }
-  return expected.has(exchange);
-}
-
-function pollsOf(loop: ReadonlySet<Block>): Value[] {
-  const blocks = [...loop].sort((a, b) => a.order - b.order), values = [...valuesOf(blocks)];
-  if (!values.some(({ access }) => access)) return [];
-  const decidedBy = (branches: Block[]): Set<Value> => sliceOf(branches.flatMap((block) => block.selector ?? []), loop);
-  const exit = decidedBy(blocks.filter((block) => block.successors.some((successor) => !loop.has(successor))));
-  const progresses = makesProgress(exit, values);
-  // Without progress any branch counts, as one inside the loop may set the flag that ends it.
-  const reads = [...progresses ? exit : decidedBy(blocks)].filter(({ access }) => access);
-  const others = reads.filter((read) => !isRetry(read, loop));
-  return progresses || others.length < reads.length ? others.filter(({ access }) => access!.isCoherent) : others;
-}
-
-/** The reads by which loops may wait. */
-export function findPolls(blocks: readonly Block[], dominators: DominatorTree): Set<Value> {
-  const polls = new Set<Value>();
-  const depths = new Uint8Array(blocks.length);
-  for (const header of blocks.toReversed()) {
-    const latches = header.predecessors.filter((latch) => latch.order >= header.order);
-    if (latches.length === 0) continue;
-    // A loop with several entries has no header that bounds it, but it lies beyond the first of them.
-    const isNatural = latches.every((latch) => dominators.dominates(header, latch));
-    const loop = new Set([header, ...latches]);
-    for (const block of loop) {
-      if (block === header) continue;
-      for (const before of block.predecessors) {
-        if ((isNatural || before.order > header.order) && depths[before.order] < NESTING_LIMIT) loop.add(before);
-      }
-    }
-    for (const block of loop) depths[block.order] = Math.min(depths[block.order] + 1, NESTING_LIMIT);
+export function findLoopReads(blocks: readonly Block[], dominators: DominatorTree): LoopReads {
+  const decisive = new Set<Value>(), polls = new Set<Value>();
+  let doubtfulFrom = blocks.length;
+  for (const loop of loopsOf(blocks, dominators)) {
+    if (!loop.isComplete) doubtfulFrom = loop.header.order;
+    const values = [...valuesOf([...loop.blocks].sort((a, b) => a.order - b.order))];
+    const isOnEveryTrip = (block: Block): boolean => loop.latches.every((latch) => dominators.dominates(block, latch));
     // Waves that meet at a barrier on every trip cannot keep one another from running.
-    const alwaysMeets = [...loop].some((block) =>
-      block.values.some(({ op }) => op.startsWith("amdgcn.s.barrier")) &&
-      latches.every((latch) => dominators.dominates(block, latch))
-    );
-    if (!alwaysMeets) { for (const poll of pollsOf(loop)) polls.add(poll); }
+    const alwaysMeets = loop.isNatural &&
+      values.some(({ op, block }) => op.startsWith("amdgcn.s.barrier") && isOnEveryTrip(block!));
+    if (alwaysMeets || !values.some(isSharedRead)) continue;
+    const changing = changingValues(values);
+    for (const read of exitSlice(loop, values, isOnEveryTrip)) {
+      if (!isSharedRead(read)) continue;
+      decisive.add(read);
+      if (read.access!.isCoherent || !changing.has(read.args[0])) polls.add(read);
+    }
   }
-  return polls;
+  for (const value of valuesOf(blocks.slice(doubtfulFrom))) if (isSharedRead(value)) decisive.add(value);
+  return { decisive, polls };
 }

@@ -1,0 +1,133 @@
+/** Waves that wait for each other in loops. In a wave64 two of them share one program counter, and must take turns. */
+
+import assert from "node:assert/strict";
+import { raiseToIR } from "../../lib/raise/raise.ts";
+import { llvmTest } from "../support/llvm.ts";
+import { assertSameEverywhere, program, PROLOGUE, STORE_V3, WAVE32, WAVE64 } from "./support.ts";
+
+const BARRIER = "s_wait_storecnt_dscnt 0\ns_barrier_signal -1\ns_barrier_wait -1";
+const READ = "ds_load_b32 v3, v4\ns_wait_dscnt 0";
+const IS_EARLY = "v_cmp_ne_u32 vcc_lo, s10, v3";
+
+/** Each ends once the word at v4 is s10, and leaves that in v3. Labels end in `@`, to be made unique. */
+const WAITS = {
+  plain: `again@:\n${READ}\n${IS_EARLY}\ns_cbranch_vccnz again@`,
+  counted: `
+    s_mov_b32 s11, 0
+  again@:
+    ${READ}
+    s_add_co_u32 s11, s11, 1
+    s_cbranch_scc1 done@
+    ${IS_EARLY}
+    s_cbranch_vccnz again@
+  done@:`,
+  atomic: `
+    v_mov_b32 v6, s10
+  again@:
+    ds_cmpstore_rtn_b32 v3, v4, v6, v6
+    s_wait_dscnt 0
+    ${IS_EARLY}
+    s_cbranch_vccnz again@`,
+  retrying: `
+    v_mov_b32 v3, 0
+  again@:
+    ds_cmpstore_rtn_b32 v3, v4, v3, v3
+    s_wait_dscnt 0
+    ${IS_EARLY}
+    s_cbranch_vccnz again@`,
+  by_a_branch: `
+    s_mov_b32 s11, 0
+  again@:
+    ${READ}
+    ${IS_EARLY}
+    s_cbranch_vccnz test@
+    s_mov_b32 s11, 1
+  test@:
+    s_cmp_eq_u32 s11, 0
+    s_cbranch_scc1 again@`,
+  through_scratch: `
+  again@:
+    ${READ}
+    scratch_store_b32 off, v3, off
+    s_wait_storecnt 0
+    scratch_load_b32 v3, off, off
+    s_wait_loadcnt 0
+    ${IS_EARLY}
+    s_cbranch_vccnz again@`,
+  with_two_entries: `
+    v_mov_b32 v3, -1
+    s_bitcmp1_b32 s10, 1
+    s_cbranch_scc1 test@
+  again@:
+    ${READ}
+  test@:
+    ${IS_EARLY}
+    s_cbranch_vccnz again@`,
+  past_a_barrier: `
+  again@:
+    s_cmp_eq_u32 s10, 99
+    s_cbranch_scc0 skip@
+    ${BARRIER}
+  skip@:
+    ${READ}
+    ${IS_EARLY}
+    s_cbranch_vccnz again@`,
+};
+
+/** The waves pass a count round twice, so whichever half of a wave64 runs first has to wait for the other. */
+const relay = (name, wait) => {
+  const turn = (label) => `
+    ${wait.replaceAll("@", `_${name}_${label}`)}
+    v_mad_u32 v7, v7, 17, v3
+    v_add_nc_u32 v3, 1, v3
+    ds_store_b32 v4, v3
+    s_wait_dscnt 0
+    s_add_co_u32 s10, s10, 4`;
+  return `.kernel ${name} lds=4
+    ${PROLOGUE}
+    v_mov_b32 v4, 0
+    v_mov_b32 v7, v2
+    ds_store_b32 v4, v4
+    ${BARRIER}
+    v_readfirstlane_b32 s10, v0
+    s_lshr_b32 s10, s10, 5
+    ${turn("first")}
+    ${turn("second")}
+    ${BARRIER}
+    ${READ}
+    v_add_nc_u32 v3, v3, v7
+    ${STORE_V3}`;
+};
+
+llvmTest("waves that wait for each other in loops all get their turn", async () => {
+  const text = Object.entries(WAITS).map(([name, wait]) => relay(name, wait)).join("\n");
+  await assertSameEverywhere(program(text, { scratchBytes: 16 }), { groupSizes: [128] });
+});
+
+const loop = (body) =>
+  program(
+    `${PROLOGUE}
+    v_readfirstlane_b32 s9, v0
+    v_mov_b32 v4, 0
+  again:
+    ${body}
+    s_sub_co_u32 s9, s9, 1
+    s_cbranch_scc0 again
+  done:
+    ${STORE_V3}`,
+    { ldsBytes: 512 },
+  );
+
+Deno.test("the halves take turns only in a loop that a read can end", () => {
+  const takesTurns = (body) => /^ {2}switch /m.test(raiseToIR(loop(body), WAVE64).ir);
+  const adds = `${READ}\nv_add_nc_u32 v4, v3, v4`;
+  assert.equal(takesTurns(adds), false);
+  assert.equal(takesTurns(`${adds}\n${IS_EARLY}\ns_cbranch_vccz done`), true);
+});
+
+Deno.test("a load that looks at one place again and again is volatile, and one that searches is not", () => {
+  const isVolatile = (body) =>
+    raiseToIR(loop(`${body}\n${IS_EARLY}\ns_cbranch_vccz done`), WAVE32).ir.includes("volatile");
+  assert.equal(isVolatile(READ), true);
+  assert.equal(isVolatile(`${READ}\nv_add_nc_u32 v4, 4, v4`), false);
+});
