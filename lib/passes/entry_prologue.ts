@@ -4,7 +4,8 @@
  * Trigger: a kernel that does not start with one of AMD's three prologues. On both steppings a wave's first vector
  * memory instruction must be outside a clause, and its first VALU must be a harmless one.
  * Rewrite: a `v_nop` and a prefetch from address 0, after any leading `s_version`. Where code can come back to the entry,
- * the form that writes no SGPR.
+ * the form that writes no SGPR. A scalar prefetch needs XCNT at zero (ISA guide 8.5.1) and may count on a new wave's, so
+ * in an object that has one the prologue ends with a wait.
  * Source: AMD's libraries. comgr prefetches through s[0:1], which may hold anything.
  *
  * @module
@@ -17,6 +18,8 @@ import { Flow, Trait } from "../isa/types.ts";
 import type { Outcome, Pass } from "./pass.ts";
 
 const V_NOP = 0x7e000000;
+const DRAIN_XCNT = 0xbfc50000;
+const SCALAR_PREFETCH = /^s_(buffer_)?prefetch_/;
 /** Each prologue's instructions, as words. */
 const FORMS = {
   /** `global_wb`, `v_nop` */
@@ -55,9 +58,10 @@ function hasPrologue({ program, block }: Instruction): boolean {
 }
 
 function insert(entry: Instruction): Outcome {
-  const { graph } = entry.program;
+  const { graph, opcodes, isa } = entry.program;
   const runsAgain = graph.predecessorCount(entry.block) > 0 || graph.flags[entry.block] & BlockFlag.CallableEntry;
-  const prologue = new Uint32Array((runsAgain ? FORMS.writeBack : FORMS.prefetchZero).flat());
+  const drain = opcodes.some((id) => SCALAR_PREFETCH.test(isa.name(id))) ? [DRAIN_XCNT] : [];
+  const prologue = new Uint32Array([...(runsAgain ? FORMS.writeBack : FORMS.prefetchZero).flat(), ...drain]);
   if (entry.name !== "s_version") return { kind: "edit", site: entry, before: prologue };
   const { next } = entry;
   return next === undefined
