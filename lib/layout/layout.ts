@@ -37,6 +37,7 @@ const END_ALIGNMENT = 128;
 const END_PADDING = 384;
 /** Deltas are held in 32 signed bits in several places. */
 const ADDRESS_LIMIT = 2 ** 31;
+const STRANDED = "a branch in it would be out of reach, with no room for islands on the way";
 
 export interface LayoutRequest {
   readonly decoded: DecodedObject;
@@ -58,7 +59,11 @@ export interface Layout {
 }
 
 export function layOut(request: LayoutRequest): Layout | { obstacles: Obstacle[] } {
-  return new Placer(request).place();
+  const stranded = new Set<number>();
+  for (;;) {
+    const result = new Placer(request, stranded).place();
+    if (result !== undefined) return result;
+  }
 }
 
 class Placer {
@@ -69,25 +74,36 @@ class Placer {
   readonly #obstacles: Obstacle[] = [];
   readonly #poolStart: number;
 
-  constructor(request: LayoutRequest) {
+  /** `stranded` has the functions that cannot be relocated because a branch would have no route; it may gain some. */
+  constructor(request: LayoutRequest, readonly stranded: Set<number>) {
     this.#request = request;
     this.#program = request.edited;
-    this.#mobility = new Mobility(request.decoded, request.edited);
+    this.#mobility = this.#newMobility();
     this.#moved = new MovedCode(request.decoded, request.edited);
     this.#poolStart = nextCodeAddress(request.edited.object);
   }
 
-  place(): Layout | { obstacles: Obstacle[] } {
+  /** Without the pins that choices put in. */
+  #newMobility(): Mobility {
+    const mobility = new Mobility(this.#request.decoded, this.#program);
+    for (const index of this.stranded) mobility.pin(index, STRANDED);
+    return mobility;
+  }
+
+  /** Undefined if more functions turn out to be stranded, so that placing must start again. */
+  place(): Layout | { obstacles: Obstacle[] } | undefined {
     const { patches } = this.#request;
     const growing = patches.filter((patch) => !this.#fitsInPlace(patch));
     const relocations = this.#chooseRelocations(growing);
     const { router, windows } = this.#planTrampolines(growing.filter(({ block }) => !this.#moved.isRelocated(block)));
     let end = router.poolEnd;
+    const known = this.stranded.size;
     for (const relocation of relocations) {
-      const stranded = relocation.plan(end);
-      if (stranded !== NO_BLOCK) this.#refuseStranded(stranded, growing);
+      const block = relocation.plan(end);
+      if (block !== NO_BLOCK) this.stranded.add(this.#program.graph.functionOf[block]);
       end = relocation.end;
     }
+    if (this.stranded.size > known) return undefined;
     if (end >= ADDRESS_LIMIT && growing.length > 0) {
       const reason = "the new code would lie more than 2 GiB into the object";
       this.#obstacles.push({ patch: growing[0], code: "growth-limit", reason, advice: "Split the object." });
@@ -194,8 +210,7 @@ class Placer {
 
       const last = this.#program.space.sections.at(-1)!;
       const canChain = this.#poolStart - (last.address + last.size) < BRANCH_REACH;
-      // Without the pins that choices put in.
-      const mobility = router.failures.length > 0 ? new Mobility(decoded, this.#program) : this.#mobility;
+      const mobility = router.failures.length > 0 ? this.#newMobility() : this.#mobility;
       for (const failure of router.failures) {
         const canMove = mobility.pinOf(this.#program.graph.functionOf[failure.patch.block]) === undefined;
         this.#obstacles.push(explainFailure(failure, canChain, canMove));
@@ -217,17 +232,6 @@ class Placer {
       else rooms.push({ start, end, isStale: true });
     }
     return rooms;
-  }
-
-  #refuseStranded(block: number, growing: readonly Patch[]): void {
-    const { graph } = this.#program;
-    const group = this.#mobility.groupOf(graph.functionOf[block]);
-    this.#obstacles.push({
-      patch: growing.find((patch) => this.#mobility.groupOf(graph.functionOf[patch.block]) === group)!,
-      code: "no-route",
-      reason: "its function has grown so that a branch is out of reach, and there is no room for islands on the way",
-      advice: "Use --placement trampoline.",
-    });
   }
 
   /** Tells the patches in a window how they were placed. */

@@ -137,3 +137,20 @@ Deno.test("refuses to move an instruction that the loader writes to, or one that
     assert.deepEqual([...new Set(refusals.map(({ code }) => code))], ["function-pinned"]);
   }
 });
+
+Deno.test("a function whose branch no island could carry gets trampolines, unless it has to be relocated", async () => {
+  const huge = {
+    name: "huge",
+    matches: ({ name }) => name === "s_sleep",
+    plan: (sites) => sites.map((site) => ({ kind: "edit", site, after: Array(33000).fill("s_nop 0") })),
+  };
+  const code = `s_mov_b32 s3, 2\ntop:\n${SITE}\ns_sleep 1\ns_sub_co_u32 s3, s3, 1\ns_cbranch_scc0 top`;
+  const source = buildProgram(`${PROLOGUE}\n${code}\n${epilogue(UNREAD)}`, KERNEL_DEFAULTS);
+  const under = (placement) => rewriteObject(source, uniformPlan([huge, ...DEFAULT_PASSES], { placement }));
+  const { bytes, refusals } = await under("auto");
+  assert.deepEqual(refusals, []);
+  assert.deepEqual(resultOf(bytes, "a0"), resultOf(source, "b0"));
+  const [{ code: refusal, reason }] = (await under("relocate")).refusals;
+  assert.equal(refusal, "function-pinned");
+  assert.match(reason, /no room for islands/);
+});
