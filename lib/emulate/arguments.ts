@@ -5,6 +5,7 @@
  */
 
 import { InputError } from "../errors.ts";
+import { alignUp } from "../object/elf.ts";
 import type { Kernel, KernelArgument } from "../object/types.ts";
 import { counted, printable } from "../text.ts";
 
@@ -68,7 +69,7 @@ function naturalLayout(values: readonly Uint8Array[]): KernelArgument[] {
   let end = 0;
   return values.map(({ length: size }) => {
     const alignment = Math.min(size & -size, 8) || 1;
-    const offset = Math.ceil(end / alignment) * alignment;
+    const offset = alignUp(end, alignment);
     end = offset + size;
     return { name: undefined, offset, size, kind: "by_value" };
   });
@@ -89,7 +90,7 @@ export function buildArguments(
     }
     const bytes = scalarBytes(argument, name);
     if (argument.type !== "lds") return bytes;
-    const start = Math.ceil(ldsBytes / 128) * 128;
+    const start = alignUp(ldsBytes, 128);
     ldsBytes = start + argument.value;
     return integerBytes(start, 4);
   });

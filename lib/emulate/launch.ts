@@ -6,6 +6,7 @@
 
 import { InputError } from "../errors.ts";
 import { EXEC_HI, EXEC_LO, TTMP0 } from "../isa/registers.ts";
+import { alignUp } from "../object/elf.ts";
 import type { Kernel } from "../object/types.ts";
 import { printable } from "../text.ts";
 import { type Argument, buildArguments, type Dimensions } from "./arguments.ts";
@@ -101,9 +102,9 @@ export class Launch {
     if (ldsBytes > limit) {
       this.#refuse(`it needs ${ldsBytes} bytes of LDS, over the ${limit} that a workgroup can have`);
     }
-    this.#ldsBytes = Math.ceil(ldsBytes / granule) * granule;
+    this.#ldsBytes = alignUp(ldsBytes, granule);
     const stack = descriptor.usesDynamicStack ? this.#size(options.stackBytes ?? 4096, "the stack") : 0;
-    this.#scratchBytes = Math.ceil((descriptor.scratchBytes + stack) / 4) * 4;
+    this.#scratchBytes = alignUp(descriptor.scratchBytes + stack, 4);
     if (this.#scratchBytes > LARGEST_SCRATCH) this.#refuse(`it needs ${this.#scratchBytes} scratch bytes per lane`);
 
     const kernarg = place(segment, false);

@@ -7,7 +7,7 @@
 import { InputError } from "../errors.ts";
 import { isaFor } from "../isa/processors.ts";
 import { decodedId, decodedWords, Flow, type Isa, UNDECODABLE } from "../isa/types.ts";
-import { PT_LOAD } from "../object/elf.ts";
+import { alignUp, PT_LOAD } from "../object/elf.ts";
 import { sectionWords } from "../object/read.ts";
 import { R_AMDGPU_ABS64, R_AMDGPU_RELATIVE64 } from "../object/symbols.ts";
 import type { CodeObject } from "../object/types.ts";
@@ -61,7 +61,7 @@ export class Program {
     if (!first) throw new InputError("Cannot emulate an object that has no code");
     this.isa = isa;
     this.isGfx1250 = object.processor.startsWith("gfx1250");
-    this.base = options.base ?? CARRY_BOUNDARY - Math.ceil((first.address + first.size / 2) / 256) * 256;
+    this.base = options.base ?? CARRY_BOUNDARY - alignUp(first.address + first.size / 2, 256);
     this.#sections = object.codeSections.map((section) => {
       const words = sectionWords(object, section);
       return {

@@ -17,6 +17,7 @@ import { waitsFor } from "../analysis/outstanding.ts";
 import type { Program } from "../analysis/program.ts";
 import { addRegisters, addSet, emptySet, hasAnyOf, registersOf } from "../analysis/scalar_set.ts";
 import { SGPR_LIMIT, TTMP0, VCC_LO } from "../isa/registers.ts";
+import { alignUp } from "../object/elf.ts";
 import type { SgprPolicy } from "./choices.ts";
 
 const SOURCES = {
@@ -81,7 +82,7 @@ export class SgprLender {
       (first + count <= FLAT_SCRATCH_ALIAS || first >= FLAT_SCRATCH_ALIAS + 2) &&
       !hasAnyOf(this.#claimed, first, count) && !(held !== undefined && hasAnyOf(held, first, count));
 
-    for (let first = Math.ceil(watermark / step) * step; first + count <= SGPR_LIMIT; first += step) {
+    for (let first = alignUp(watermark, step); first + count <= SGPR_LIMIT; first += step) {
       if (isEligible(first)) return { first, count, source: "watermark", waits: 0 };
     }
     const sources: readonly string[] = SOURCES[request.policy];

@@ -19,6 +19,7 @@ import type { Program } from "../analysis/program.ts";
 import { addRegisters, hasAnyOf } from "../analysis/scalar_set.ts";
 import { addNamedVgprs, VGPR_SET_WORDS } from "../analysis/vector_liveness.ts";
 import { Trait } from "../isa/types.ts";
+import { alignUp } from "../object/elf.ts";
 import type { Kernel } from "../object/types.ts";
 
 const GRANULE = 16;
@@ -91,7 +92,7 @@ export class VgprLender {
   /** Where a function's spill area starts: above the private memory, stack frames included, of all who run it. */
   spillStart(code: CodeFunction): number {
     const most = this.ownersOf(code).reduce((bytes, { descriptor }) => Math.max(bytes, descriptor.scratchBytes), 0);
-    return Math.ceil(most / 16) * 16;
+    return alignUp(most, 16);
   }
 
   lend(request: VgprRequest): LentVgprs {
