@@ -48,7 +48,7 @@ export function raiseKernel(source: Source, kernel: Kernel, profile: Profile): K
   }
 
   const { context, blocks, demand, isWholeWave } = prepared;
-  if (polls.size > 0) markPolls(prepared, sitesOf(polls));
+  if (decisive.size > 0) keepLoadsInLoops(prepared, sitesOf(decisive), sitesOf(polls));
 
   const { projection } = context;
   const body = printBody(blocks, demand, (value, nameOf) => projection.spell(value, nameOf));
@@ -70,16 +70,23 @@ function checkWaitsAfterSignal(context: RaiseContext, decisive: ReadonlySet<Valu
   }
 }
 
-/** Has each load by which a loop may wait read memory every time, and acquire what the other wave wrote before. */
-function markPolls({ blocks, context: { b } }: Prepared, sites: ReadonlySet<number>): void {
+/**
+ * Has each poll read memory every time, and acquire what the other wave wrote before. What looks like a search may turn
+ * into a poll as LLVM unrolls and forwards, so a fence that costs no instruction keeps its load in the loop.
+ */
+function keepLoadsInLoops(
+  { blocks, context: { b } }: Prepared,
+  sites: ReadonlySet<number>,
+  polls: ReadonlySet<number>,
+): void {
   for (const block of blocks) {
     const { values } = b.block = block;
     block.values = [];
     for (const value of values) {
       block.values.push(value);
       if (value.op !== "load" || !sites.has(value.site)) continue;
-      value.form = value.form.replace(/^load (?!volatile)/, "$&volatile ");
-      b.fence("acquire", "workgroup");
+      if (polls.has(value.site)) value.form = value.form.replace(/^load (?!volatile)/, "$&volatile ");
+      b.fence("acquire", polls.has(value.site) ? "workgroup" : "wavefront");
     }
   }
 }

@@ -9,6 +9,15 @@ const BARRIER = "s_wait_storecnt_dscnt 0\ns_barrier_signal -1\ns_barrier_wait -1
 const READ = "ds_load_b32 v3, v4\ns_wait_dscnt 0";
 const IS_EARLY = "v_cmp_ne_u32 vcc_lo, s10, v3";
 
+/** Loops of one trip each, round the body. */
+const nested = (depth, body) =>
+  depth === 0 ? body : `
+    s_mov_b32 s${20 + depth}, 0
+  level${depth}@:
+    ${nested(depth - 1, body)}
+    s_sub_co_u32 s${20 + depth}, s${20 + depth}, 1
+    s_cbranch_scc0 level${depth}@`;
+
 /** Each ends once the word at v4 is s10, and leaves that in v3. Labels end in `@`, to be made unique. */
 const WAITS = {
   plain: `again@:\n${READ}\n${IS_EARLY}\ns_cbranch_vccnz again@`,
@@ -54,6 +63,28 @@ const WAITS = {
     s_wait_loadcnt 0
     ${IS_EARLY}
     s_cbranch_vccnz again@`,
+  at_a_spilled_address: `
+    scratch_store_b32 off, v4, off
+  again@:
+    scratch_load_b32 v6, off, off
+    s_wait_loadcnt 0
+    ds_load_b32 v3, v6
+    s_wait_dscnt 0
+    scratch_store_b32 off, v3, off offset:4
+    ${IS_EARLY}
+    s_cbranch_vccnz again@`,
+  sweeping: `
+  again@:
+    s_mov_b32 s11, 0
+  next@:
+    v_mov_b32 v6, s11
+    ds_load_b32 v3, v6
+    s_wait_dscnt 0
+    s_sub_co_u32 s11, s11, 4
+    s_cbranch_scc0 next@
+    ${IS_EARLY}
+    s_cbranch_vccnz again@`,
+  deeply_nested: `again@:\n${nested(10, READ)}\n${IS_EARLY}\ns_cbranch_vccnz again@`,
   with_two_entries: `
     v_mov_b32 v3, -1
     s_bitcmp1_b32 s10, 1
