@@ -38,7 +38,7 @@ interface Prepared extends Lifted {
 export function raiseKernel(source: Source, kernel: Kernel, profile: Profile): KernelBody {
   let prepared = prepare(new RaiseContext(source, kernel, profile));
   const { decisive, polls } = findLoopReads(prepared.blocks, prepared.demand.masks.dominators);
-  checkWaitsAfterSignal(prepared.context, decisive);
+  checkWaitsAfterSignal(prepared);
   if (profile.waveSize === 64) {
     const apart = blocksRunApart(prepared.blocks, prepared.exit);
     // Once the halves take turns they drift apart everywhere, so every such read must give one.
@@ -61,10 +61,11 @@ function sitesOf(values: ReadonlySet<Value>): Set<number> {
 }
 
 /** The target's barrier stands where the source waits, so a loop before it may wait for a wave that it holds up. */
-function checkWaitsAfterSignal(context: RaiseContext, decisive: ReadonlySet<Value>): void {
+function checkWaitsAfterSignal({ context, blocks, demand }: Prepared): void {
   const between = blocksAfterSignal(context);
-  for (const { block, site } of decisive) {
-    if (!between.has(block!)) continue;
+  for (
+    const { site } of findLoopReads(blocks.filter((block) => between.has(block)), demand.masks.dominators).decisive
+  ) {
     const detail = "a loop may wait here for another wave, between the barrier's signal and its wait";
     throw new Unraisable("cross-wave-spin", detail, site);
   }
@@ -94,8 +95,9 @@ function keepLoadsInLoops(
 function prepare(context: RaiseContext, turns?: ReadonlySet<number>): Prepared {
   const { b, launched, entry } = context;
   const { blocks, exit } = lift(context, turns);
-  // Paths merge at a rendezvous, but the claims were proved before it was asked for.
-  if (!turns) checkObligations(context);
+  // Paths merge at a rendezvous, but the claims and the entry values were checked before it was asked for.
+  if (turns) zeroUnknownBits(context, blocks);
+  else checkObligations(context);
   const dominators = DominatorTree.from(entry);
   simplify(blocks, b);
   simplify(blocks, b, new Masks(blocks, launched, dominators));
@@ -147,6 +149,13 @@ function checkObligations({ obligations }: RaiseContext): void {
       proved.set(value, expected);
       for (const input of value.args) pending.push(input);
     }
+  }
+}
+
+function zeroUnknownBits({ b }: RaiseContext, blocks: readonly Block[]): void {
+  for (const value of valuesOf(blocks)) {
+    if (value.op === "unknown") value.replacement = b.i32(0);
+    if (value.op === "partly_known") value.replacement = value.args[0];
   }
 }
 

@@ -162,3 +162,49 @@ Deno.test("a load that looks at one place again and again is volatile, and one t
   assert.equal(isVolatile(READ), true);
   assert.equal(isVolatile(`${READ}\nv_add_nc_u32 v4, 4, v4`), false);
 });
+
+llvmTest("a read after a signal is no wait if every way back to it passes the barrier", async () => {
+  const bytes = loop(`
+    ds_store_b32 v4, v4
+    s_bitcmp1_b32 s6, 0
+    s_cbranch_scc1 skip
+    s_barrier_signal -1
+    s_bitcmp1_b32 s6, 1
+    s_cbranch_scc1 late
+    ${READ}
+  late:
+    s_barrier_wait -1
+  skip:
+    v_add_nc_u32 v3, 7, v3
+    v_cmp_eq_u32 vcc_lo, 7, v3
+    s_cbranch_vccnz done`);
+  await assertSameEverywhere(bytes, { targets: [WAVE32, WAVE64] });
+});
+
+Deno.test("a loop that rereads an argument waits for nothing", () => {
+  const bytes = program(`
+    s_barrier_signal -1
+  again:
+    s_load_b32 s8, s[0:1], 0
+    s_wait_kmcnt 0
+    s_add_co_u32 s9, s9, 1
+    s_cmp_lt_u32 s9, s8
+    s_cbranch_scc1 again
+    s_barrier_wait -1
+    s_endpgm`);
+  assert.ok(raiseToIR(bytes, WAVE64).ok);
+});
+
+llvmTest("taking turns does not make a kernel use the entry values that it ignores", async () => {
+  const bytes = loop(`
+    ds_store_b32 v4, v4
+    s_bitcmp1_b32 s9, 0
+    s_cbranch_scc1 skip
+    ${READ}
+    v_cmp_ne_u32 vcc_lo, 0, v3
+    s_cbranch_vccnz done
+  skip:
+    s_bfe_u32 s11, ttmp8, 0x50019
+    v_add_nc_u32 v3, s11, v2`);
+  await assertSameEverywhere(bytes, { targets: [WAVE64] });
+});

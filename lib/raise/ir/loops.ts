@@ -20,23 +20,26 @@ export interface Loop {
   readonly isComplete: boolean;
 }
 
-/** Inner loops come first. Every cycle lies in the loop of its earliest block. */
-export function* loopsOf(all: readonly Block[], dominators: DominatorTree): Generator<Loop> {
-  const depths = new Uint8Array(all.length);
-  for (const header of all.toReversed()) {
-    const latches = header.predecessors.filter((latch) => latch.order >= header.order);
+/**
+ * The loops that stay within `part`, which is in reverse postorder. Inner loops come first. Every cycle lies in the loop
+ * of its earliest block.
+ */
+export function* loopsOf(part: readonly Block[], dominators: DominatorTree): Generator<Loop> {
+  const depths = new Map(part.map((block) => [block, 0]));
+  for (const header of part.toReversed()) {
+    const latches = header.predecessors.filter((latch) => latch.order >= header.order && depths.has(latch));
     if (latches.length === 0) continue;
     const blocks = new Set([header, ...latches]);
     let isComplete = true;
     for (const block of blocks) {
       if (block === header) continue;
       for (const before of block.predecessors) {
-        if (before.order <= header.order) continue;
-        if (depths[before.order] < NESTING_LIMIT) blocks.add(before);
+        if (before.order <= header.order || !depths.has(before)) continue;
+        if (depths.get(before)! < NESTING_LIMIT) blocks.add(before);
         else isComplete = false;
       }
     }
-    for (const block of blocks) depths[block.order] = Math.min(depths[block.order] + 1, NESTING_LIMIT);
+    for (const block of blocks) depths.set(block, depths.get(block)! + 1);
     const isNatural = latches.every((latch) => dominators.dominates(header, latch));
     yield { header, latches, blocks, isNatural, isComplete };
   }

@@ -6,7 +6,15 @@
  */
 
 import type { DominatorTree } from "./dominators.ts";
-import { type Block, FLAT_POINTER, inputsOf, PRIVATE_POINTER, type Value, valuesOf } from "./graph.ts";
+import {
+  type Block,
+  CONSTANT_POINTER,
+  FLAT_POINTER,
+  inputsOf,
+  PRIVATE_POINTER,
+  type Value,
+  valuesOf,
+} from "./graph.ts";
 import { type Loop, loopsOf } from "./loops.ts";
 
 export interface LoopReads {
@@ -15,8 +23,8 @@ export interface LoopReads {
   readonly polls: ReadonlySet<Value>;
 }
 
-function isSharedRead({ access, type }: Value): boolean {
-  return access !== undefined && type !== "void";
+function isSharedRead({ access, type, args }: Value): boolean {
+  return access !== undefined && type !== "void" && args[0].type !== CONSTANT_POINTER;
 }
 
 function mayUseOwnMemory({ args }: Value): boolean {
@@ -69,9 +77,10 @@ function changingValues(values: readonly Value[]): Set<Value> {
   return changing;
 }
 
+/** Only the loops that stay within `blocks` count. */
 export function findLoopReads(blocks: readonly Block[], dominators: DominatorTree): LoopReads {
   const decisive = new Set<Value>(), polls = new Set<Value>();
-  let doubtfulFrom = blocks.length;
+  let doubtfulFrom = Infinity;
   for (const loop of loopsOf(blocks, dominators)) {
     if (!loop.isComplete) doubtfulFrom = loop.header.order;
     const values = [...valuesOf([...loop.blocks].sort((a, b) => a.order - b.order))];
@@ -87,6 +96,7 @@ export function findLoopReads(blocks: readonly Block[], dominators: DominatorTre
       if (read.access!.isCoherent || !changing.has(read.args[0])) polls.add(read);
     }
   }
-  for (const value of valuesOf(blocks.slice(doubtfulFrom))) if (isSharedRead(value)) decisive.add(value);
+  const doubtful = [...valuesOf(blocks.filter(({ order }) => order >= doubtfulFrom))];
+  for (const value of doubtful) if (isSharedRead(value)) decisive.add(value);
   return { decisive, polls };
 }
