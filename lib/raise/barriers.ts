@@ -8,7 +8,8 @@
 import type { RaiseContext } from "./context.ts";
 import type { Builder } from "./ir/builder.ts";
 import { Block, type Value } from "./ir/graph.ts";
-import { RESUME_POINT } from "./registers.ts";
+import { LANES } from "./projection.ts";
+import { RESUME_POINT, ROUND } from "./registers.ts";
 
 const BARRIER = "amdgcn.s.barrier";
 
@@ -68,6 +69,23 @@ const WAITING = 1 << 30;
 /** Any negative resume point. */
 const ENDED = -1;
 
+/** One half sits out the end of each period of rounds, from the first rest or up to 15 rounds later. */
+const PERIOD_BITS = 6;
+const FIRST_REST = 40;
+const GOLDEN_RATIO = 0x9e3779b1;
+
+/**
+ * Whether this half sits out a round. In strict step, one half could hold a lock whenever the other tries it, or both
+ * could back off for ever. The rests vary in length, so that no loop stays in step with them.
+ */
+function isResting(b: Builder, round: Value): Value {
+  const period = b.shift("lshr", round, PERIOD_BITS);
+  const start = b.add(b.shift("lshr", b.mul(period, GOLDEN_RATIO), 28), FIRST_REST);
+  const lane = b.math("amdgcn.mbcnt.hi", b.i32(-1), b.math("amdgcn.mbcnt.lo", b.i32(-1), 0));
+  const isChosen = b.compare("eq", b.and(lane, LANES), b.mul(b.and(period, 1), LANES));
+  return b.and(isChosen, b.compare("uge", b.field(round, 0, PERIOD_BITS), start));
+}
+
 /**
  * For a wave64 whose halves may reach barriers at different places, end early, or wait for each other in a loop. The
  * kernel becomes a loop round one barrier: each half runs until it pauses, and notes where to go on; the halves meet;
@@ -78,7 +96,8 @@ export class Rendezvous implements Barriers {
   readonly #meeting = new Block();
   readonly #resumptions: Block[] = [];
 
-  constructor(readonly context: RaiseContext, readonly exit: Block) {}
+  /** @param hasRests The halves may compete, and so must not stay in step. */
+  constructor(readonly context: RaiseContext, readonly exit: Block, readonly hasRests: boolean) {}
 
   start(first: Block): void {
     this.#resumptions.push(first);
@@ -101,7 +120,10 @@ export class Rendezvous implements Barriers {
   finish(): void {
     const { b, registers } = this.context;
     const points = this.#resumptions.map((_, point) => b.i32(point));
-    this.#dispatch.leave([...this.#resumptions, this.#meeting], registers.read(RESUME_POINT, this.#dispatch), points);
+    b.block = this.#dispatch;
+    const round = registers.read(ROUND), wanted = registers.read(RESUME_POINT);
+    const chosen = this.hasRests ? b.select(isResting(b, round), WAITING, wanted) : wanted;
+    this.#dispatch.leave([...this.#resumptions, this.#meeting], chosen, points);
 
     const stalled = new Block(), together = new Block(), again = new Block();
     b.block = this.#meeting;
@@ -115,6 +137,8 @@ export class Rendezvous implements Barriers {
     barrier(b);
     registers.write(RESUME_POINT, b.and(point, ~WAITING));
     together.leave([again]);
+    b.block = again;
+    registers.write(ROUND, b.add(round, 1));
     again.leave([this.#dispatch]);
   }
 

@@ -16,7 +16,7 @@ import { Masks } from "./ir/masks.ts";
 import { findLoopReads } from "./ir/polling.ts";
 import { printBody } from "./ir/print.ts";
 import { simplify } from "./ir/simplify.ts";
-import { lift, type Lifted } from "./lift.ts";
+import { lift, type Lifted, type Turns } from "./lift.ts";
 import type { Profile } from "./profile.ts";
 import type { Source } from "./source.ts";
 
@@ -37,13 +37,16 @@ interface Prepared extends Lifted {
 /** @throws {Unraisable} */
 export function raiseKernel(source: Source, kernel: Kernel, profile: Profile): KernelBody {
   let prepared = prepare(new RaiseContext(source, kernel, profile));
-  const { decisive, polls } = findLoopReads(prepared.blocks, prepared.demand.masks.dominators);
+  const { decisive, polls, fleeting } = findLoopReads(prepared.blocks, prepared.demand.masks.dominators);
   checkWaitsAfterSignal(prepared);
   if (profile.waveSize === 64) {
     const apart = blocksRunApart(prepared.blocks, prepared.exit);
+    // LLVM may move the place where the halves rejoin to beyond a poll that both should reach together.
+    const mayWaitApart = [...decisive].some(({ block }) => apart.has(block!)) || (polls.size > 0 && apart.size > 0);
     // Once the halves take turns they drift apart everywhere, so every such read must give one.
-    if ([...apart].some(hasBarrier) || [...decisive].some(({ block }) => apart.has(block!))) {
-      prepared = prepare(new RaiseContext(source, kernel, profile), sitesOf(decisive));
+    if ([...apart].some(hasBarrier) || mayWaitApart) {
+      const turns = { reads: sitesOf(decisive), writes: sitesOf(fleeting) };
+      prepared = prepare(new RaiseContext(source, kernel, profile), turns);
     }
   }
 
@@ -92,7 +95,7 @@ function keepLoadsInLoops(
   }
 }
 
-function prepare(context: RaiseContext, turns?: ReadonlySet<number>): Prepared {
+function prepare(context: RaiseContext, turns?: Turns): Prepared {
   const { b, launched, entry } = context;
   const { blocks, exit } = lift(context, turns);
   // Paths merge at a rendezvous, but the claims and the entry values were checked before it was asked for.

@@ -60,10 +60,16 @@ export interface Lifted {
 }
 
 /**
- * With `turns`, the halves of a wave64 may reach barriers by different paths, and each lets the other run at the end of
- * a block that holds one of those instructions.
+ * The instructions for which a half of a wave64 lets the other run: at the end of their block, and between two writes,
+ * as the second may undo the first.
  */
-export function lift(context: RaiseContext, turns: ReadonlySet<number> | undefined): Lifted {
+export interface Turns {
+  readonly reads: ReadonlySet<number>;
+  readonly writes: ReadonlySet<number>;
+}
+
+/** With `turns`, the halves of a wave64 may also reach barriers by different paths. */
+export function lift(context: RaiseContext, turns: Turns | undefined): Lifted {
   return new Lifter(context, turns).lift();
 }
 
@@ -77,9 +83,11 @@ class Lifter {
   #copied = 0;
   #callCount = 0;
 
-  constructor(readonly context: RaiseContext, readonly turns: ReadonlySet<number> | undefined) {
+  constructor(readonly context: RaiseContext, readonly turns: Turns | undefined) {
     this.#program = context.source.program;
-    this.#barriers = new (turns ? Rendezvous : DirectBarriers)(context, this.#exit);
+    this.#barriers = turns
+      ? new Rendezvous(context, this.#exit, turns.writes.size > 0)
+      : new DirectBarriers(context, this.#exit);
   }
 
   lift(): Lifted {
@@ -117,15 +125,19 @@ class Lifter {
     b.block = frame.blocks.get(source)!;
     const last = blockStarts[source + 1] - 1;
 
-    let givesTurn = false;
+    let hasRead = false, hasWritten = false;
     for (let index = blockStarts[source]; index <= last; index++) {
       b.site = index;
-      givesTurn ||= this.turns?.has(index) ?? false;
+      if (this.turns?.reads.has(index)) hasRead = true;
+      if (this.turns?.writes.has(index)) {
+        if (hasWritten) this.#giveTurn();
+        hasWritten = true;
+      }
       if (context.source.stops.has(at[index])) this.#refuseStop(at[index]);
       const flow = isa.flow[ids[index]];
       if (flow === Flow.Next || flow === Flow.Trap || flow === Flow.Leave) this.#liftInstruction(index);
     }
-    if (givesTurn && this.#barriers instanceof Rendezvous) this.#barriers.giveTurn();
+    if (hasRead || hasWritten) this.#giveTurn();
 
     const next = (): Block => this.#following(frame, graph.next[source], last);
     const taken = (): Block => this.#following(frame, graph.taken[source], last);
@@ -150,6 +162,10 @@ class Lifter {
       default:
         return b.block.leave([next()]);
     }
+  }
+
+  #giveTurn(): void {
+    if (this.#barriers instanceof Rendezvous) this.#barriers.giveTurn();
   }
 
   #operation(index: number, component?: "X" | "Y"): Operation {

@@ -135,6 +135,107 @@ llvmTest("waves that wait for each other in loops all get their turn", async () 
   await assertSameEverywhere(program(text, { scratchBytes: 16 }), { groupSizes: [128] });
 });
 
+const store = (offset, value) => `v_mov_b32 v6, ${value}\nds_store_b32 v4, v6 offset:${offset}\ns_wait_dscnt 0`;
+const IS_SET = "s_wait_dscnt 0\nv_cmp_ne_u32 vcc_lo, 0, v3";
+
+/**
+ * One lane of each of two waves runs these. s10 is 0 in one wave and 1 in the other. No loop's length may divide the
+ * emulator's turn, or the source starves too.
+ */
+const CONTESTS = {
+  looking_under_a_lock: `
+    s_cmp_eq_u32 s10, 0
+    s_cbranch_scc1 lock@
+  late@:
+    ds_load_b32 v3, v4 offset:8
+    ${IS_SET}
+    s_cbranch_vccz late@
+  lock@:
+    v_mov_b32 v6, 1
+    ds_storexchg_rtn_b32 v3, v4, v6
+    ${IS_SET}
+    s_cbranch_vccnz lock@
+    ${store(8, 1)}
+    v_mov_b32 v6, s10
+    ds_add_u32 v4, v6 offset:4
+    ds_load_b32 v3, v4 offset:4
+    ${IS_SET}
+    s_cbranch_vccnz done@
+    ${store(0, 0)}
+    s_branch lock@
+  done@:
+    ${store(0, 0)}`,
+  retaking_at_once: `
+    s_cmp_eq_u32 s10, 0
+    s_cbranch_scc1 hold@
+  late@:
+    ${READ}
+    ${IS_SET}
+    s_cbranch_vccz late@
+  watch@:
+    ${READ}
+    ${IS_SET}
+    s_cbranch_vccnz watch@
+    ${store(4, 1)}
+    s_branch done@
+  hold@:
+    ${store(0, 0)}
+    s_nop 0
+    ${store(0, 1)}
+    ds_load_b32 v3, v4 offset:4
+    ${IS_SET}
+    s_cbranch_vccz hold@
+  done@:`,
+  backing_off: `
+    v_lshlrev_b32 v4, 2, s10
+    v_xor_b32 v5, 4, v4
+  again@:
+    ${store(0, 1)}
+    ds_load_b32 v3, v5
+    ${IS_SET}
+    s_cbranch_vccz done@
+    ${store(0, 0)}
+    s_branch again@
+  done@:
+    ${store(0, 0)}`,
+  with_a_scalar_poll: `
+    s_mov_b32 s12, 0
+  again@:
+    s_load_b32 s11, s[4:5], 0x1000 scope:SCOPE_DEV
+    s_wait_kmcnt 0
+    s_cmp_eq_u32 s11, 0
+    s_cbranch_scc0 done@
+    s_cmp_eq_u32 s10, 0
+    s_cbranch_scc1 again@
+    s_add_co_u32 s12, s12, 1
+    s_cmp_eq_u32 s12, 5
+    s_cbranch_scc0 again@
+    v_mov_b32 v6, 1
+    global_store_b32 v4, v6, s[4:5] offset:0x1000 scope:SCOPE_DEV
+    s_wait_storecnt 0
+    s_branch again@
+  done@:`,
+};
+
+const contest = (name, body, flip) =>
+  `.kernel ${name}${flip} lds=12
+  ${PROLOGUE}
+  v_mov_b32 v4, 0
+  ${[0, 4, 8].map((offset) => store(offset, 0)).join("\n")}
+  ${BARRIER}
+  v_readfirstlane_b32 s10, v0
+  s_lshr_b32 s10, s10, 5
+  s_xor_b32 s10, s10, ${flip}
+  s_mov_b32 exec_lo, 1
+  ${body.replaceAll("@", `_${name}${flip}`)}
+  v_mov_b32 v3, v2
+  ${STORE_V3}`;
+
+llvmTest("neither half of a wave64 can starve the other", async () => {
+  const text = Object.entries(CONTESTS).flatMap(([name, body]) => [0, 1].map((flip) => contest(name, body, flip)));
+  await assertSameEverywhere(program(text.join("\n")), { targets: [WAVE64], groups: 1 });
+});
+
 const loop = (body) =>
   program(
     `${PROLOGUE}

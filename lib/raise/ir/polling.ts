@@ -21,6 +21,8 @@ export interface LoopReads {
   readonly decisive: ReadonlySet<Value>;
   /** Those of them that seem meant to see another wave's store, unlike the loads of a search. */
   readonly polls: ReadonlySet<Value>;
+  /** The writes in loops with such a read. The next trip may undo one, as when a lock is released and taken again. */
+  readonly fleeting: ReadonlySet<Value>;
 }
 
 function isSharedRead({ access, type, args }: Value): boolean {
@@ -79,7 +81,10 @@ function changingValues(values: readonly Value[]): Set<Value> {
 
 /** Only the loops that stay within `blocks` count. */
 export function findLoopReads(blocks: readonly Block[], dominators: DominatorTree): LoopReads {
-  const decisive = new Set<Value>(), polls = new Set<Value>();
+  const decisive = new Set<Value>(), polls = new Set<Value>(), fleeting = new Set<Value>();
+  const addWrites = (values: readonly Value[]): void => {
+    for (const value of values) if (value.access?.writes) fleeting.add(value);
+  };
   let doubtfulFrom = Infinity;
   for (const loop of loopsOf(blocks, dominators)) {
     if (!loop.isComplete) doubtfulFrom = loop.header.order;
@@ -90,13 +95,15 @@ export function findLoopReads(blocks: readonly Block[], dominators: DominatorTre
       values.some(({ op, block }) => op.startsWith("amdgcn.s.barrier") && isOnEveryTrip(block!));
     if (alwaysMeets || !values.some(isSharedRead)) continue;
     const changing = changingValues(values);
-    for (const read of exitSlice(loop, values, isOnEveryTrip)) {
-      if (!isSharedRead(read)) continue;
+    const reads = [...exitSlice(loop, values, isOnEveryTrip)].filter(isSharedRead);
+    if (reads.length > 0) addWrites(values);
+    for (const read of reads) {
       decisive.add(read);
       if (read.access!.isCoherent || !changing.has(read.args[0])) polls.add(read);
     }
   }
   const doubtful = [...valuesOf(blocks.filter(({ order }) => order >= doubtfulFrom))];
   for (const value of doubtful) if (isSharedRead(value)) decisive.add(value);
-  return { decisive, polls };
+  addWrites(doubtful);
+  return { decisive, polls, fleeting };
 }
