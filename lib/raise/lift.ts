@@ -250,6 +250,9 @@ class Lifter {
     const { context } = this, { graph, at } = this.#program;
     // The arm of a long branch that constants rule out.
     if (!(graph.flags[source] & BlockFlag.Returns)) return this.#barriers.end();
+    // A tail call's function returns to this frame's caller, so it joins the frame.
+    const tailCallee = context.source.calleeOf(source);
+    if (tailCallee !== undefined) return context.b.block.leave([this.#blockOf(frame, tailCallee)]);
     const operation = this.#operation(site);
     if (operation.code(operation.sources[0]) !== frame.link || context.source.addressedJumps.has(at[site])) {
       context.refuse("indirect-control-flow", "it is no return, and its target is not known");

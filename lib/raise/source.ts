@@ -9,7 +9,6 @@ import { pcResult } from "../analysis/pc_flow.ts";
 import type { Program } from "../analysis/program.ts";
 import type { Stop } from "../analysis/reach.ts";
 import { operandCode } from "../isa/fields.ts";
-import { Flow } from "../isa/types.ts";
 import type { CodeObject, Kernel } from "../object/types.ts";
 import { DataImage } from "./data.ts";
 
@@ -19,7 +18,7 @@ export class Source {
   readonly data: DataImage;
   /** By word. */
   readonly stops: ReadonlyMap<number, Stop>;
-  /** By the word of an `s_swap_pc_i64` that always calls one function: that function's first block. */
+  /** By the word of an `s_swap_pc_i64`, or of a tail call, that always goes to one function: its first block. */
   readonly callees: Map<number, number> = new Map();
   /** The words of the jumps through an address that was made from the PC, and so is no return address. */
   readonly addressedJumps: Set<number> = new Set();
@@ -33,14 +32,14 @@ export class Source {
     for (const { source, uses } of this.decoded.references) {
       for (const { kind, word, delta, isExact } of uses) {
         if (kind === "jump" || kind === "computed") this.addressedJumps.add(word);
-        if (kind !== "call" || !isExact) continue;
+        if ((kind !== "call" && kind !== "jump") || !isExact) continue;
         const block = program.graph.blockStartingAt(program.space.wordAt(pcResult(program, source) + delta));
         if (block >= 0) this.callees.set(word, block);
       }
     }
   }
 
-  /** The block that the call at the end of `block` goes to; undefined if that is not known. */
+  /** The block that the call or tail call at the end of `block` goes to; undefined if that is not known. */
   calleeOf(block: number): number | undefined {
     const { graph, at, blockStarts } = this.program;
     return graph.callees.get(block) ?? this.callees.get(at[blockStarts[block + 1] - 1]);
@@ -63,9 +62,7 @@ export class Source {
           }
         }
       }
-      const flow = isa.flow[ids[blockStarts[block + 1] - 1]];
-      if (flow === Flow.Call || flow === Flow.IndirectCall) blocks.add(this.calleeOf(block) ?? -1);
-      blocks.add(graph.next[block]).add(graph.taken[block]);
+      blocks.add(this.calleeOf(block) ?? -1).add(graph.next[block]).add(graph.taken[block]);
     }
     this.#names.set(kernel, codes);
     return codes;

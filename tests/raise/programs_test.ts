@@ -276,6 +276,30 @@ llvmTest("output modifiers and flushed denormals carry over", async () => {
   await assertSameEverywhere(bytes);
 });
 
+llvmTest("a tail call returns to its caller's caller, even when its address was made long before", async () => {
+  const bytes = program(`${kernels({ k: "v_mov_b32 v3, v2\ns_call_i64 s[30:31], f\ns_call_i64 s[30:31], g" })}
+    .function f
+      s_get_pc_i64 s[24:25]
+    pc:
+      s_add_nc_u64 s[24:25], s[24:25], lit64({g - pc})
+      s_mov_b32 s8, 2
+    again:
+      v_mad_u32 v3, v3, 5, 1
+      s_sub_co_u32 s8, s8, 1
+      s_cbranch_scc0 again
+      s_set_pc_i64 s[24:25]
+    .function g
+      v_mad_u32 v3, v3, 3, 7
+      s_set_pc_i64 s[30:31]`);
+  await assertSameEverywhere(bytes);
+});
+
+llvmTest("halves can be swapped within a register, and between two", async () => {
+  await assertSameEverywhere(program(kernels({
+    k: "v_mov_b32 v3, v2\nv_swap_b16 v3.l, v3.h\nv_not_b32 v4, v2\nv_swap_b16 v3.l, v4.l\nv_mad_u32 v3, v3, 3, v4",
+  })));
+});
+
 llvmTest("a tree of calls too large to copy shares its functions", async () => {
   const DEPTH = 7, link = (n) => `s[${10 + 2 * n}:${11 + 2 * n}]`;
   const level = (n) => `

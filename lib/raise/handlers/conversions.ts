@@ -34,6 +34,18 @@ export function addConversions(handlers: Handlers): void {
     }
   }
   set("floor_i32_f32", toInteger("float", (b, x) => b.call("fptosi.sat", "i32", [b.math("floor", x)])));
+  set(
+    "nearest_i32_f32",
+    toInteger("float", (b, x) => {
+      // In f32 the sum would round, and carry the number just below one half up to 1.
+      const sum = b.binary("fadd", b.cast("fpext", x, "double"), 0.5);
+      return b.call("fptosi.sat", "i32", [b.math("floor", sum)]);
+    }),
+  );
+  set(
+    "off_f32_i4",
+    arithmetic("i32", (b, x) => b.binary("fmul", b.cast("sitofp", b.resize(x, "i4"), "float"), 1 / 16)),
+  );
   for (const byte of [0, 1, 2, 3]) {
     set(`f32_ubyte${byte}`, arithmetic("i32", (b, x) => b.cast("uitofp", b.field(x, 8 * byte, 8), "float")));
   }

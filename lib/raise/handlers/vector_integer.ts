@@ -125,6 +125,8 @@ function addBySign(set: (name: string, handler: Handler) => void, sign: string, 
     define("minmax", chained(min, max));
     define("maxmin", chained(max, min));
     define("med3", median);
+    define("add_min", chained(addSaturated, min));
+    define("add_max", chained(addSaturated, max));
   }
   set(`pk_mad_${sign}16`, arithmetic(PAIR, chained(mul, add)));
   set(`mad_${sign}16`, multiplyAdd(["i16"], isSigned));
@@ -145,6 +147,16 @@ function addBySign(set: (name: string, handler: Handler) => void, sign: string, 
       "i32",
       (b, ...words) => b.vector(words.map((x) => saturate(b, b.resize(x, "i64", isSigned), "i16", isSigned))),
     ),
+  );
+  const packBytes = (b: Builder, values: readonly Value[]): Value =>
+    b.bitcast(b.vector(values.map((x) => saturate(b, b.resize(x, "i64", true), "i8", isSigned))), "i16");
+  set(
+    `ashr_pk_${sign}8_i32`,
+    arithmetic("i32", (b, x, y, count) => packBytes(b, [x, y].map((word) => b.shift("ashr", word, count)))),
+  );
+  set(
+    `sat_pk_${sign}8_i16`,
+    arithmetic("i32", (b, x) => packBytes(b, [0, 16].map((at) => b.resize(b.shift("lshr", x, at), "i16")))),
   );
 
   const product: Compute = (b, x, y) => wideProduct(b, x, y, isSigned);
@@ -187,6 +199,14 @@ export function addVectorIntegers(handlers: Handlers): void {
     const [first, second] = operation.operands;
     operation.write(operation.read(second), first);
     operation.write(operation.read(first), second);
+  });
+  set("swap_b16", (operation) => {
+    const { context } = operation, [first, second] = operation.operands;
+    const [forFirst, forSecond] = [second, first].map((operand) => operation.read(operand, "i16"));
+    operation.write(forFirst, first);
+    // Both may be halves of one register.
+    context.commit();
+    operation.write(forSecond, second);
   });
 
   for (const suffix of ["co_u32", "co_ci_u32"]) {
