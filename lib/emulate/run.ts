@@ -36,8 +36,13 @@ export interface RunResult {
 
 export const DEFAULT_STEP_BUDGET = 100_000_000;
 
-/** Instructions that a wave runs before the next has its turn. */
-const TURN = 500;
+/**
+ * Instructions that a wave runs before the next has its turn: 384 to 639. A fixed number can fall in step with a loop,
+ * so that one wave holds a lock whenever the others run.
+ */
+function turnLength(turn: number): number {
+  return 384 + (Math.imul(turn, 0x9e3779b1) >>> 24);
+}
 
 function findKernel({ kernels }: CodeObject, name: string | undefined): Kernel {
   const found = name === undefined && kernels.length === 1 ? kernels[0] : kernels.find((each) => each.name === name);
@@ -50,6 +55,7 @@ function findKernel({ kernels }: CodeObject, name: string | undefined): Kernel {
 /** Gives the waves turns until all have ended. */
 function runTogether(waves: readonly Wave[], spent: number, budget: number): RunResult {
   let instructions = spent;
+  let turn = 0;
   for (let live = waves; live.length > 0; live = live.filter((wave) => wave.state !== "ended")) {
     const ready = live.filter((wave) => wave.state === "running" || wave.completedBarriers.has(wave.awaitedBarrier));
     if (ready.length === 0) {
@@ -62,7 +68,7 @@ function runTogether(waves: readonly Wave[], spent: number, budget: number): Run
         return { instructions, fault: wave.fault("step-budget", reason, wave.previous) };
       }
       const before = wave.executed;
-      const fault = wave.run(Math.min(TURN, budget - instructions));
+      const fault = wave.run(Math.min(turnLength(turn++), budget - instructions));
       instructions += wave.executed - before;
       if (fault) return { instructions, fault };
     }

@@ -118,3 +118,37 @@ Deno.test("runKernel() places an lds argument after the kernel's own LDS", () =>
   runKernel({ ...rest, kernels: [{ ...kernel, descriptor }] }, { groups: 1, groupSize: 1, args, trace });
   assert.deepEqual(seen, [128, 384, 6144]);
 });
+
+Deno.test("a wave that keeps taking a lock does not starve another, whatever the length of its loop", () => {
+  const take = (label) =>
+    `${label}:\nds_storexchg_rtn_b32 v3, v1, v2\ns_wait_dscnt 0
+    v_cmp_ne_u32 vcc_lo, 0, v3\ns_cbranch_vccnz ${label}`;
+  for (let padding = 0; padding < 16; padding++) {
+    const text = `
+      v_readfirstlane_b32 s4, v0
+      s_mov_b32 exec_lo, 1
+      v_mov_b32 v1, 0
+      v_mov_b32 v2, 1
+      v_mov_b64 v[4:5], 0
+      ds_store_b64 v1, v[4:5]
+      s_wait_dscnt 0
+      s_barrier_signal -1
+      s_barrier_wait -1
+      s_cmp_eq_u32 s4, 0
+      s_cbranch_scc0 greedy
+      ${take("once")}
+      ds_store_b32 v1, v2 offset:4
+      ds_store_b32 v1, v1
+      s_endpgm
+      ${take("greedy")}
+      .repeat ${padding}, s_nop 0
+      ds_load_b32 v3, v1 offset:4
+      s_wait_dscnt 0
+      v_cmp_eq_u32 vcc_lo, 0, v3
+      ds_store_b32 v1, v1
+      s_cbranch_vccnz greedy
+      s_endpgm`;
+    const object = readCodeObject(buildProgram(text, { ldsBytes: 8 }));
+    assert.equal(runKernel(object, { groups: 1, groupSize: 64, stepBudget: 200_000 }).fault, undefined, `${padding}`);
+  }
+});
