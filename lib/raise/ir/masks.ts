@@ -57,10 +57,13 @@ export class Masks {
     const holds = (part: Value): boolean => part.constant === 0n || this.#withinLaunch.has(part);
     const users = new Map<Value, Value[]>(candidates.map((value) => [value, []]));
     for (const value of candidates) for (const part of partsOf(value)!) users.get(part)?.push(value);
-    for (const pending = candidates.reverse(); pending.length > 0;) {
-      const value = pending.pop()!, parts = partsOf(value)!;
-      if (value.op === "and" ? parts.some(holds) : parts.every(holds)) continue;
-      if (this.#withinLaunch.delete(value)) { for (const user of users.get(value)!) pending.push(user); }
+    const isBeyond = (value: Value): boolean =>
+      value.op === "and" ? !partsOf(value)!.some(holds) : !partsOf(value)!.every(holds);
+    for (const pending = candidates.filter(isBeyond); pending.length > 0;) {
+      const value = pending.pop()!;
+      if (!this.#withinLaunch.delete(value)) continue;
+      // One part settles all but an `and`. A phi may have thousands, too many to look at again for each.
+      for (const user of users.get(value)!) if (user.op !== "and" || isBeyond(user)) pending.push(user);
     }
   }
 
