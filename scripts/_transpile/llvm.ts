@@ -76,8 +76,10 @@ export async function lower(ir: string, { processor, waveSize }: Profile, llvm: 
     const target = [`-mcpu=${processor}`, `-mattr=+wavefrontsize${waveSize}`, "-disable-promote-alloca-to-lds"];
     await Deno.writeTextFile(raised, ir);
     await run(llvm.opt, ["-O2", ...target, raised, "-o", optimised]);
-    // LLVM 22 folds DPP into `v_mad_co_u64_u32`, which has no such form on these processors.
-    const workarounds = processor === "gfx1200" || processor === "gfx1201" ? ["-amdgpu-dpp-combine=false"] : [];
+    // LLVM 22 drops the masks of 24-bit factors, and then may multiply all 32 bits in a `v_mad_co_u64_u32`.
+    const workarounds = ["-amdgpu-codegenprepare-mul24=false"];
+    // It also folds DPP into that instruction, which has no such form on these processors.
+    if (processor === "gfx1200" || processor === "gfx1201") workarounds.push("-amdgpu-dpp-combine=false");
     await run(llvm.llc, ["-O2", ...target, ...workarounds, "-filetype=obj", optimised, "-o", compiled]);
     await run(llvm.lld, ["-shared", compiled, "-o", linked]);
     return await Deno.readFile(linked);

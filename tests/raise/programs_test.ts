@@ -294,6 +294,18 @@ llvmTest("a tail call returns to its caller's caller, even when its address was 
   await assertSameEverywhere(bytes);
 });
 
+llvmTest("the factors of a wide multiply-add keep their 24-bit masks", async () => {
+  await assertSameEverywhere(program(kernels({
+    masked: `
+      v_mul_lo_u32 v5, v2, v2
+      v_and_b32 v4, 0xffffff, v2
+      v_and_b32 v5, 0xffffff, v5
+      v_mad_co_u64_u32 v[6:7], null, v4, v5, s[4:5]
+      v_xor_b32 v3, v6, v7`,
+    clamped: "v_or_b32 v4, 0x55000000, v1\nv_mad_u32_u24 v3, v4, v2, v2 clamp",
+  })));
+});
+
 llvmTest("halves can be swapped within a register, and between two", async () => {
   await assertSameEverywhere(program(kernels({
     k: "v_mov_b32 v3, v2\nv_swap_b16 v3.l, v3.h\nv_not_b32 v4, v2\nv_swap_b16 v3.l, v4.l\nv_mad_u32 v3, v3, 3, v4",
