@@ -22,6 +22,7 @@ export const FLAT_SCRATCH_BASE = 230;
 export const FLAT_SCRATCH_BASE_HIGH = 231;
 const SHARED_BASE = 235;
 const SHARED_LIMIT = 236;
+const LAST_INLINE_FLOAT = 248;
 
 /**
  * The high word of the source's flat pointers to scratch, less the lane number that they carry. Targets lay scratch out
@@ -157,7 +158,10 @@ export class Operation {
     if (this.bit(operand.sext)) this.unsupported("its sext modifier is not supported");
     if (lengthOf(type) === 2) return this.#readPacked(operand, type);
     const words = this.registers(operand, Math.ceil(bitsOf(type) / 32));
-    const half = operandHalf(operand, this.words, this.at);
+    const half = this.#isBf16Inline(operand) ? 0 : operandHalf(operand, this.words, this.at);
+    if (half && bitsOf(type) === 16 && this.constant(operand) !== undefined) {
+      this.unsupported("it selects the high half of a 16-bit constant");
+    }
     // A few counts are halves of registers, though their handlers work in 32 bits.
     if (half && bitsOf(type) === 32) return b.shift("lshr", words[0], 16);
     const value = bitsOf(type) === 16 ? this.half(words[0], half, type) : b.join(words, type);
@@ -243,7 +247,21 @@ export class Operation {
       return this.signed(value, 0, isNegated);
     };
     const high = operand.opSelHigh === undefined ? 1 : this.bit(operand.opSelHigh);
-    return b.vector([pick(this.bit(operand.opSel), this.bit(operand.neg)), pick(high, this.bit(operand.negHigh))]);
+    const low = this.bit(operand.opSel),
+      isLowNegated = this.bit(operand.neg),
+      isHighNegated = this.bit(operand.negHigh);
+    if (element === "half" && low < high && isLowNegated === isHighNegated) {
+      return this.signed(b.bitcast(words[0], type), 0, isLowNegated);
+    }
+    const halves = low && high && this.#isBf16Inline(operand) ? [0, 0] : [low, high];
+    const pair = [pick(halves[0], isLowNegated), pick(halves[1], isHighNegated)];
+    return element === "half" && low !== high ? b.halfPair(pair[0], pair[1]) : b.vector(pair);
+  }
+
+  /** LLVM has such a constant in the low half, and the guide in the high one. Code that picks just one half means it. */
+  #isBf16Inline(operand: Operand): boolean {
+    const code = operand.kind === "source" ? this.code(operand) : 0;
+    return operand.type.endsWith("bf16") && code >= Register.INLINE_FLOATS && code <= LAST_INLINE_FLOAT;
   }
 
   #checkScalarTuple(code: number, last: number): void {

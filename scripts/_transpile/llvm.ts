@@ -8,6 +8,14 @@ import { InputError } from "../../lib/errors.ts";
 import type { Profile } from "../../lib/raise/profile.ts";
 import { printable } from "../../lib/text.ts";
 
+/** For faults of LLVM 22. */
+const WORKAROUNDS = [
+  // It drops the masks of 24-bit factors, and then may multiply all 32 bits in a `v_mad_co_u64_u32`.
+  "-amdgpu-codegenprepare-mul24=false",
+  // It folds DPP into 64-bit instructions that have no such form.
+  "-amdgpu-dpp-combine=false",
+];
+
 /** The IR uses this release's intrinsics, and gfx1250 is unknown to those before it. */
 const LLVM_VERSION = 22;
 const INSTALL = `Install LLVM ${LLVM_VERSION} and its linker (Debian and Ubuntu: apt install llvm-${LLVM_VERSION} ` +
@@ -76,11 +84,7 @@ export async function lower(ir: string, { processor, waveSize }: Profile, llvm: 
     const target = [`-mcpu=${processor}`, `-mattr=+wavefrontsize${waveSize}`, "-disable-promote-alloca-to-lds"];
     await Deno.writeTextFile(raised, ir);
     await run(llvm.opt, ["-O2", ...target, raised, "-o", optimised]);
-    // LLVM 22 drops the masks of 24-bit factors, and then may multiply all 32 bits in a `v_mad_co_u64_u32`.
-    const workarounds = ["-amdgpu-codegenprepare-mul24=false"];
-    // It also folds DPP into that instruction, which has no such form on these processors.
-    if (processor === "gfx1200" || processor === "gfx1201") workarounds.push("-amdgpu-dpp-combine=false");
-    await run(llvm.llc, ["-O2", ...target, ...workarounds, "-filetype=obj", optimised, "-o", compiled]);
+    await run(llvm.llc, ["-O2", ...target, ...WORKAROUNDS, "-filetype=obj", optimised, "-o", compiled]);
     await run(llvm.lld, ["-shared", compiled, "-o", linked]);
     return await Deno.readFile(linked);
   } finally {

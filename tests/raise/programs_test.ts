@@ -306,6 +306,20 @@ llvmTest("the factors of a wide multiply-add keep their 24-bit masks", async () 
   })));
 });
 
+llvmTest("constants, tiny values and DPP sources at the edges of their formats carry over", async () => {
+  const bytes = program(kernels({
+    negative_zero: "v_and_b32 v4, 0x3fff, v2\nv_pack_b32_f16 v3, v4.l, 0x8000",
+    packed_negative_zero: "v_and_b32 v4, 0x3fff, v2\nv_or_b32 v4, 0x80000000, v4\nv_pk_mul_f16 v3, v4, 0x3c004000",
+    swapped_negative_zero: "v_lshl_or_b32 v4, v1, 16, 0x8000\nv_pk_mul_f16 v3, v4, 1.0 op_sel:[1,0] op_sel_hi:[0,0]",
+    high_bf16: "v_and_b32 v4, 0x3fff3fff, v2\nv_pk_add_bf16 v3, v4, 1.0 op_sel:[0,1] op_sel_hi:[1,1]",
+    mixed_bf16: "v_and_b32 v4, 0x3fff3fff, v2\nv_pk_add_bf16 v3, v4, 1.0 op_sel:[0,1] op_sel_hi:[1,0]",
+    tiny: "v_mov_b32 v3, v1\nv_mov_b32 v4, 0x3a600000\nv_cvt_sr_fp8_f32 v3, v4, v2 byte_sel:1",
+    widened:
+      "v_cvt_f32_i32 v5, v2\nv_mov_b32_dpp v4, v5 row_shl:1 bound_ctrl:1\nv_cvt_f64_f32 v[6:7], v4\nv_xor_b32 v3, v6, v7",
+  }));
+  await assertSameEverywhere(bytes);
+});
+
 llvmTest("halves can be swapped within a register, and between two", async () => {
   await assertSameEverywhere(program(kernels({
     k: "v_mov_b32 v3, v2\nv_swap_b16 v3.l, v3.h\nv_not_b32 v4, v2\nv_swap_b16 v3.l, v4.l\nv_mad_u32 v3, v3, 3, v4",

@@ -148,7 +148,7 @@ function addPacked(handlers: Handlers): void {
   handlers.set("v_pk_fma_bf16", (operation) => {
     arithmetic("<2 x bfloat>", operation.context.profile.isGfx1250 ? fma : fmaOfBfloats)(operation);
   });
-  handlers.set("v_pack_b32_f16", packing("half", (b, low, high) => b.vector([low, high])));
+  handlers.set("v_pack_b32_f16", packing("half", (b, low, high) => b.halfPair(low, high)));
   for (const [suffix, narrow] of Object.entries({ f16: "half", bf16: "bfloat" })) {
     handlers.set(
       suffix === "f16" ? "v_fma_mix_f32" : "v_fma_mix_f32_bf16",

@@ -51,8 +51,10 @@ function encode(b: Builder, value: Value, format: Format, random?: Value): Value
   const normal = b.sub(b.shift("lshr", b.add(size, nudge), dropped), F32_BIAS - bias << mantissaBits);
   const steps = b.binary("fmul", b.bitcast(size, "float"), 2 ** (bias - 1 + mantissaBits));
   const whole = (number: Value): Value => b.call("fptoui.sat", "i32", [number]);
+  // No random bits lift less than half the smallest value.
+  const lift = b.select(b.compare("olt", steps, 0.5), 0, nudge);
   const denormal = random
-    ? b.shift("lshr", b.add(whole(b.binary("fmul", steps, 2 ** dropped)), nudge), dropped)
+    ? b.shift("lshr", b.add(whole(b.binary("fmul", steps, 2 ** dropped)), lift), dropped)
     : whole(b.math("roundeven", steps));
   const finite = b.select(b.compare("ult", size, F32_BIAS + 1 - bias << F32_MANTISSA), denormal, normal);
   const code = b.select(b.compare("ugt", size, F32_INFINITY), format.magnitude, b.math("umin", finite, largest + 1));

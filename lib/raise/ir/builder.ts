@@ -179,6 +179,11 @@ export class Builder {
     return elements.reduce((vector, element, index) => this.withElement(vector, element, index), empty);
   }
 
+  /** A `<2 x half>`. Without the fence, LLVM 22 takes a constant -0 in the high half for +0. */
+  halfPair(low: Value, high: Value): Value {
+    return this.vector([low, this.math("arithmetic.fence", high)]);
+  }
+
   /** An `i64` from two `i32`s. */
   pair(low: Value, high: Value): Value {
     if (low.constant !== undefined && high.constant !== undefined) {
