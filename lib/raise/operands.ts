@@ -246,7 +246,10 @@ export class Operation {
       if (isNegated && !isFloat(element)) this.unsupported("it negates an integer");
       return this.signed(value, 0, isNegated);
     };
-    const high = operand.opSelHigh === undefined ? 1 : this.bit(operand.opSelHigh);
+    // Without `op_sel`, an inline constant fills both halves.
+    const isInline = operand.kind === "source" && this.code(operand) <= LAST_INLINE_FLOAT &&
+      this.constant(operand) !== undefined;
+    const high = operand.opSelHigh === undefined ? Number(!isInline) : this.bit(operand.opSelHigh);
     const low = this.bit(operand.opSel),
       isLowNegated = this.bit(operand.neg),
       isHighNegated = this.bit(operand.negHigh);

@@ -311,6 +311,7 @@ llvmTest("constants, tiny values and DPP sources at the edges of their formats c
     negative_zero: "v_and_b32 v4, 0x3fff, v2\nv_pack_b32_f16 v3, v4.l, 0x8000",
     packed_negative_zero: "v_and_b32 v4, 0x3fff, v2\nv_or_b32 v4, 0x80000000, v4\nv_pk_mul_f16 v3, v4, 0x3c004000",
     swapped_negative_zero: "v_lshl_or_b32 v4, v1, 16, 0x8000\nv_pk_mul_f16 v3, v4, 1.0 op_sel:[1,0] op_sel_hi:[0,0]",
+    inline_pair: "v_mov_b32 v3, 0\nv_mov_b32 v4, 0x50004c00\nv_pk_fmac_f16 v3, 25, v4",
     high_bf16: "v_and_b32 v4, 0x3fff3fff, v2\nv_pk_add_bf16 v3, v4, 1.0 op_sel:[0,1] op_sel_hi:[1,1]",
     mixed_bf16: "v_and_b32 v4, 0x3fff3fff, v2\nv_pk_add_bf16 v3, v4, 1.0 op_sel:[0,1] op_sel_hi:[1,0]",
     tiny: "v_mov_b32 v3, v1\nv_mov_b32 v4, 0x3a600000\nv_cvt_sr_fp8_f32 v3, v4, v2 byte_sel:1",
