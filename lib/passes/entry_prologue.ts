@@ -14,12 +14,11 @@
 import { BlockFlag, NO_BLOCK } from "../analysis/graph.ts";
 import { Instruction } from "../analysis/instruction.ts";
 import type { Program } from "../analysis/program.ts";
+import { cached } from "../cached.ts";
 import { Flow, Trait } from "../isa/types.ts";
 import type { Outcome, Pass } from "./pass.ts";
 
 const V_NOP = 0x7e000000;
-const DRAIN_XCNT = 0xbfc50000;
-const SCALAR_PREFETCH = /^s_(buffer_)?prefetch_/;
 /** Each prologue's instructions, as words. */
 const FORMS = {
   /** `global_wb`, `v_nop` */
@@ -57,11 +56,15 @@ function hasPrologue({ program, block }: Instruction): boolean {
   return false;
 }
 
+const hasScalarPrefetch = cached(({ opcodes, isa }: Program) =>
+  opcodes.some((id) => /^s_(buffer_)?prefetch_/.test(isa.name(id)))
+);
+
 function insert(entry: Instruction): Outcome {
-  const { graph, opcodes, isa } = entry.program;
+  const { graph } = entry.program;
   const runsAgain = graph.predecessorCount(entry.block) > 0 || graph.flags[entry.block] & BlockFlag.CallableEntry;
-  const drain = opcodes.some((id) => SCALAR_PREFETCH.test(isa.name(id))) ? [DRAIN_XCNT] : [];
-  const prologue = new Uint32Array([...(runsAgain ? FORMS.writeBack : FORMS.prefetchZero).flat(), ...drain]);
+  const form = (runsAgain ? FORMS.writeBack : FORMS.prefetchZero).flat();
+  const prologue = [form, hasScalarPrefetch(entry.program) ? "s_wait_xcnt 0" : []];
   if (entry.name !== "s_version") return { kind: "edit", site: entry, before: prologue };
   const { next } = entry;
   return next === undefined

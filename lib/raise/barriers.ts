@@ -34,6 +34,8 @@ export interface Barriers {
   start(first: Block): void;
   /** Waits for the workgroup. The builder may be in another block afterwards. */
   wait(): void;
+  /** Lets a source wave that shares the target's run. The builder may be in another block afterwards. */
+  giveTurn(): void;
   /** Ends the source wave. */
   end(): void;
   finish(): void;
@@ -57,6 +59,8 @@ export class DirectBarriers implements Barriers {
     barrier(this.context.b);
   }
 
+  giveTurn(): void {}
+
   end(): void {
     this.context.b.block.leave([this.exit]);
   }
@@ -78,11 +82,10 @@ const GOLDEN_RATIO = 0x9e3779b1;
  * Whether this half sits out a round. In strict step, one half could hold a lock whenever the other tries it, or both
  * could back off for ever. The rests vary in length, so that no loop stays in step with them.
  */
-function isResting(b: Builder, round: Value): Value {
+function isResting({ b, projection }: RaiseContext, round: Value): Value {
   const period = b.shift("lshr", round, PERIOD_BITS);
   const start = b.add(b.shift("lshr", b.mul(period, GOLDEN_RATIO), 28), FIRST_REST);
-  const lane = b.math("amdgcn.mbcnt.hi", b.i32(-1), b.math("amdgcn.mbcnt.lo", b.i32(-1), 0));
-  const isChosen = b.compare("eq", b.and(lane, LANES), b.mul(b.and(period, 1), LANES));
+  const isChosen = b.compare("eq", projection.firstLane, b.mul(b.and(period, 1), LANES));
   return b.and(isChosen, b.compare("uge", b.field(round, 0, PERIOD_BITS), start));
 }
 
@@ -108,7 +111,6 @@ export class Rendezvous implements Barriers {
     this.#pauseAndResume(WAITING);
   }
 
-  /** Lets the other half run. The builder is in another block afterwards. */
   giveTurn(): void {
     this.#pauseAndResume(0);
   }
@@ -122,7 +124,7 @@ export class Rendezvous implements Barriers {
     const points = this.#resumptions.map((_, point) => b.i32(point));
     b.block = this.#dispatch;
     const round = registers.read(ROUND), wanted = registers.read(RESUME_POINT);
-    const chosen = this.hasRests ? b.select(isResting(b, round), WAITING, wanted) : wanted;
+    const chosen = this.hasRests ? b.select(isResting(this.context, round), WAITING, wanted) : wanted;
     this.#dispatch.leave([...this.#resumptions, this.#meeting], chosen, points);
 
     const stalled = new Block(), together = new Block(), again = new Block();

@@ -66,12 +66,10 @@ function sitesOf(values: ReadonlySet<Value>): Set<number> {
 /** The target's barrier stands where the source waits, so a loop before it may wait for a wave that it holds up. */
 function checkWaitsAfterSignal({ context, blocks, demand }: Prepared): void {
   const between = blocksAfterSignal(context);
-  for (
-    const { site } of findLoopReads(blocks.filter((block) => between.has(block)), demand.masks.dominators).decisive
-  ) {
-    const detail = "a loop may wait here for another wave, between the barrier's signal and its wait";
-    throw new Unraisable("cross-wave-spin", detail, site);
-  }
+  const [read] = findLoopReads(blocks.filter((block) => between.has(block)), demand.masks.dominators).decisive;
+  if (read === undefined) return;
+  const detail = "a loop may wait here for another wave, between the barrier's signal and its wait";
+  throw new Unraisable("cross-wave-spin", detail, read.site);
 }
 
 /**

@@ -130,14 +130,14 @@ class Lifter {
       b.site = index;
       if (this.turns?.reads.has(index)) hasRead = true;
       if (this.turns?.writes.has(index)) {
-        if (hasWritten) this.#giveTurn();
+        if (hasWritten) this.#barriers.giveTurn();
         hasWritten = true;
       }
       if (context.source.stops.has(at[index])) this.#refuseStop(at[index]);
       const flow = isa.flow[ids[index]];
       if (flow === Flow.Next || flow === Flow.Trap || flow === Flow.Leave) this.#liftInstruction(index);
     }
-    if (hasRead || hasWritten) this.#giveTurn();
+    if (hasRead || hasWritten) this.#barriers.giveTurn();
 
     const next = (): Block => this.#following(frame, graph.next[source], last);
     const taken = (): Block => this.#following(frame, graph.taken[source], last);
@@ -162,10 +162,6 @@ class Lifter {
       default:
         return b.block.leave([next()]);
     }
-  }
-
-  #giveTurn(): void {
-    if (this.#barriers instanceof Rendezvous) this.#barriers.giveTurn();
   }
 
   #operation(index: number, component?: "X" | "Y"): Operation {

@@ -6,7 +6,7 @@
  */
 
 import { physicalVgpr } from "../analysis/banks.ts";
-import { constantOf } from "../isa/constants.ts";
+import { constantOf, inlineConstant } from "../isa/constants.ts";
 import { findField, operandCode, operandHalf, operandWords, readBit, readField } from "../isa/fields.ts";
 import * as Register from "../isa/registers.ts";
 import { readSignedField } from "../isa/scalar_operands.ts";
@@ -22,7 +22,6 @@ export const FLAT_SCRATCH_BASE = 230;
 export const FLAT_SCRATCH_BASE_HIGH = 231;
 const SHARED_BASE = 235;
 const SHARED_LIMIT = 236;
-const LAST_INLINE_FLOAT = 248;
 
 /**
  * The high word of the source's flat pointers to scratch, less the lane number that they carry. Targets lay scratch out
@@ -117,6 +116,14 @@ export class Operation {
 
   constant(operand: Operand): bigint | undefined {
     return constantOf(this.opcode, operand, this.words, this.at);
+  }
+
+  isInline(operand: Operand): boolean {
+    return operand.kind === "source" && inlineConstant(this.code(operand), operand.type) !== undefined;
+  }
+
+  isInlineFloat(operand: Operand): boolean {
+    return this.isInline(operand) && this.code(operand) >= Register.INLINE_FLOATS;
   }
 
   /** The register file's number for the operand's first VGPR; undefined if it is no VGPR. */
@@ -247,9 +254,7 @@ export class Operation {
       return this.signed(value, 0, isNegated);
     };
     // Without `op_sel`, an inline constant fills both halves.
-    const isInline = operand.kind === "source" && this.code(operand) <= LAST_INLINE_FLOAT &&
-      this.constant(operand) !== undefined;
-    const high = operand.opSelHigh === undefined ? Number(!isInline) : this.bit(operand.opSelHigh);
+    const high = operand.opSelHigh === undefined ? Number(!this.isInline(operand)) : this.bit(operand.opSelHigh);
     const low = this.bit(operand.opSel),
       isLowNegated = this.bit(operand.neg),
       isHighNegated = this.bit(operand.negHigh);
@@ -263,8 +268,7 @@ export class Operation {
 
   /** LLVM has such a constant in the low half, and the guide in the high one. Code that picks just one half means it. */
   #isBf16Inline(operand: Operand): boolean {
-    const code = operand.kind === "source" ? this.code(operand) : 0;
-    return operand.type.endsWith("bf16") && code >= Register.INLINE_FLOATS && code <= LAST_INLINE_FLOAT;
+    return operand.type.endsWith("bf16") && this.isInlineFloat(operand);
   }
 
   #checkScalarTuple(code: number, last: number): void {

@@ -20,6 +20,8 @@ const BIT_DEPTH = 3;
 export interface Projection {
   /** This lane's number in its source wave. */
   readonly lane: Value;
+  /** Where its source wave starts in the target's: 0 or 32. */
+  readonly firstLane: Value;
   /** What the source lane `lane`, which may differ from lane to lane, holds. It is taken modulo 32. */
   permute(value: Value, lane: Value): Value;
   /** How many lanes of the mask are below this one, plus `addend`. */
@@ -42,9 +44,11 @@ function liveLanes(isWholeWave: boolean): string {
 
 class SameWave implements Projection {
   readonly lane: Value;
+  readonly firstLane: Value;
 
   constructor(readonly b: Builder) {
     this.lane = this.countBelow(b.i32(-1), b.i32(0));
+    this.firstLane = b.i32(0);
   }
 
   permute(value: Value, lane: Value): Value {
@@ -80,18 +84,17 @@ class SameWave implements Projection {
 
 class TwoWaves implements Projection {
   readonly lane: Value;
-  /** 0 or 32. */
-  readonly #base: Value;
+  readonly firstLane: Value;
 
   constructor(readonly b: Builder) {
     const inTarget = b.math("amdgcn.mbcnt.hi", b.i32(-1), b.math("amdgcn.mbcnt.lo", b.i32(-1), 0));
     this.lane = b.and(inTarget, LANES - 1);
-    this.#base = b.and(inTarget, LANES);
+    this.firstLane = b.and(inTarget, LANES);
   }
 
   permute(value: Value, lane: Value): Value {
     const { b } = this;
-    const address = b.shift("shl", b.or(b.and(lane, LANES - 1), this.#base), 2);
+    const address = b.shift("shl", b.or(b.and(lane, LANES - 1), this.firstLane), 2);
     return b.call("amdgcn.ds.bpermute", "i32", [address, value], "lanes");
   }
 

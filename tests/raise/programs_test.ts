@@ -3,9 +3,8 @@
 import assert from "node:assert/strict";
 import { raiseToIR } from "../../lib/raise/raise.ts";
 import { llvmTest } from "../support/llvm.ts";
-import { assertSameEverywhere, program, PROLOGUE, STORE_V3, WAVE32, WAVE64 } from "./support.ts";
+import { assertSameEverywhere, BARRIER, program, PROLOGUE, STORE_V3, WAVE32, WAVE64 } from "./support.ts";
 
-const BARRIER = "s_wait_storecnt_dscnt 0\ns_barrier_signal -1\ns_barrier_wait -1";
 const kernels = (bodies, header = "") =>
   Object.entries(bodies).map(([name, body]) => `.kernel ${name} ${header}\n${PROLOGUE}\n${body}\n${STORE_V3}`).join(
     "\n",

@@ -52,6 +52,8 @@ export const PROLOGUE = `
   global_load_b32 v2, v1, s[6:7] scale_offset
   s_wait_loadcnt 0`;
 
+export const BARRIER = "s_wait_storecnt_dscnt 0\ns_barrier_signal -1\ns_barrier_wait -1";
+
 export const STORE_V3 = `
   global_store_b32 v1, v3, s[4:5] scale_offset
   s_endpgm`;

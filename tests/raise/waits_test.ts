@@ -3,9 +3,8 @@
 import assert from "node:assert/strict";
 import { raiseToIR } from "../../lib/raise/raise.ts";
 import { llvmTest } from "../support/llvm.ts";
-import { assertSameEverywhere, program, PROLOGUE, STORE_V3, WAVE32, WAVE64 } from "./support.ts";
+import { assertSameEverywhere, BARRIER, program, PROLOGUE, STORE_V3, WAVE32, WAVE64 } from "./support.ts";
 
-const BARRIER = "s_wait_storecnt_dscnt 0\ns_barrier_signal -1\ns_barrier_wait -1";
 const READ = "ds_load_b32 v3, v4\ns_wait_dscnt 0";
 const IS_EARLY = "v_cmp_ne_u32 vcc_lo, s10, v3";
 
@@ -138,10 +137,7 @@ llvmTest("waves that wait for each other in loops all get their turn", async () 
 const store = (offset, value) => `v_mov_b32 v6, ${value}\nds_store_b32 v4, v6 offset:${offset}\ns_wait_dscnt 0`;
 const IS_SET = "s_wait_dscnt 0\nv_cmp_ne_u32 vcc_lo, 0, v3";
 
-/**
- * One lane of each of two waves runs these. s10 is 0 in one wave and 1 in the other. No loop's length may divide the
- * emulator's turn, or the source starves too.
- */
+/** One lane of each of two waves runs these. s10 is 0 in one wave and 1 in the other. */
 const CONTESTS = {
   looking_under_a_lock: `
     s_cmp_eq_u32 s10, 0

@@ -4,7 +4,7 @@
  * @module
  */
 
-import { INLINE_FLOATS, LITERAL64, VCC_LO } from "../../isa/registers.ts";
+import { VCC_LO } from "../../isa/registers.ts";
 import type { Builder } from "../ir/builder.ts";
 import { lengthOf, type Type, type Value, vectorOf } from "../ir/graph.ts";
 import type { Handler, Handlers, Operation } from "../operands.ts";
@@ -109,7 +109,7 @@ function mixedFma(operation: Operation, narrow: Type): Value {
   const [x, y, z] = operation.sources.map((operand) => {
     const [word] = operation.registers(operand, 1), isNarrow = operation.bit(operand.opSelHigh);
     const isConstant = operation.constant(operand) !== undefined;
-    const isInlineFloat = isConstant && operation.code(operand) >= INLINE_FLOATS && operation.code(operand) < LITERAL64;
+    const isInlineFloat = operation.isInlineFloat(operand);
     if (isInlineFloat && isNarrow && narrow === "half" && operation.bit(operand.opSel)) {
       operation.unsupported("the high half of an inline f16 may be 0 or the constant");
     }

@@ -70,6 +70,17 @@ function conditionalMove(type: Type): Handler {
   };
 }
 
+function swap(type: Type): Handler {
+  return (operation) => {
+    const [first, second] = operation.operands;
+    const [forFirst, forSecond] = [second, first].map((operand) => operation.read(operand, type));
+    operation.write(forFirst, first);
+    // Both may be halves of one register.
+    operation.context.commit();
+    operation.write(forSecond, second);
+  };
+}
+
 function withCarry(op: "uadd" | "usub", isReversed: boolean): Handler {
   return (operation) => {
     const { b } = operation, [left, right] = (isReversed ? [1, 0] : [0, 1]).map((n) => operation.source(n));
@@ -192,22 +203,10 @@ export function addVectorIntegers(handlers: Handlers): void {
     set(`mov_b${size}`, arithmetic(type, (_, x) => x));
     set(`cndmask_b${size}`, conditionalMove(type));
     set(`bitop3_b${size}`, bitOperation(type));
+    set(`swap_b${size}`, swap(type));
   }
   set("bitop2_b32", bitOperation("i32"));
   set("mov_b64", (operation) => operation.writeRegisters(operation.registers(operation.sources[0])));
-  set("swap_b32", (operation) => {
-    const [first, second] = operation.operands;
-    operation.write(operation.read(second), first);
-    operation.write(operation.read(first), second);
-  });
-  set("swap_b16", (operation) => {
-    const { context } = operation, [first, second] = operation.operands;
-    const [forFirst, forSecond] = [second, first].map((operand) => operation.read(operand, "i16"));
-    operation.write(forFirst, first);
-    // Both may be halves of one register.
-    context.commit();
-    operation.write(forSecond, second);
-  });
 
   for (const suffix of ["co_u32", "co_ci_u32"]) {
     set(`add_${suffix}`, withCarry("uadd", false));

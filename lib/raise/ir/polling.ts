@@ -94,9 +94,10 @@ export function findLoopReads(blocks: readonly Block[], dominators: DominatorTre
     const alwaysMeets = loop.isNatural &&
       values.some(({ op, block }) => op.startsWith("amdgcn.s.barrier") && isOnEveryTrip(block!));
     if (alwaysMeets || !values.some(isSharedRead)) continue;
-    const changing = changingValues(values);
     const reads = [...exitSlice(loop, values, isOnEveryTrip)].filter(isSharedRead);
-    if (reads.length > 0) addWrites(values);
+    if (reads.length === 0) continue;
+    addWrites(values);
+    const changing = changingValues(values);
     for (const read of reads) {
       decisive.add(read);
       if (read.access!.isCoherent || !changing.has(read.args[0])) polls.add(read);
