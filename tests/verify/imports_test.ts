@@ -31,3 +31,14 @@ Deno.test("verifyByExecution() adds only the emulator to that", () => {
   const modules = closure("verify/execute/execute.ts");
   assert.deepEqual(modules.filter((path) => !SHARED.test(path) && !/^(verify|emulate)\//.test(path)), []);
 });
+
+const CONTAINER_READERS =
+  /^(container\/(bundle|codecs|compressed_bundle|identify|members|types)\.ts|bytes\.ts|node:\w+|@msgpack\/msgpack)$/;
+
+Deno.test("the comparison of containers adds only their readers to that", () => {
+  const entries = [...Deno.readDirSync(new URL("verify/", LIB))].filter(({ name }) => name.startsWith("container"));
+  const modules = entries.flatMap(({ name }) => closure(`verify/${name}`));
+  const isAllowed = (path) => SHARED.test(path) || CONTAINER_READERS.test(path) || /^verify\/\w+\.ts$/.test(path);
+  assert.deepEqual(modules.filter((path) => !isAllowed(path)), []);
+  assert.ok(!closure("container/container.ts").every(isAllowed));
+});
