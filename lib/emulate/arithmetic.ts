@@ -7,6 +7,9 @@
  * @module
  */
 
+/** The values of MODE's fields. */
+export const Rounding = { NearestEven: 0, Up: 1, Down: 2, TowardZero: 3 } as const;
+
 const double = new Float64Array(1);
 const doubleWords = new Int32Array(double.buffer);
 const doubleBits = new BigUint64Array(double.buffer);
@@ -88,18 +91,36 @@ function decompose(x: number): [bigint, number] {
   return [x < 0 ? -whole : whole, Math.max(field, 1) - 1075];
 }
 
+/**
+ * `fmaNarrow` for a result that is then rounded in a direction. Only a zero differs: terms that cancel give -0 when
+ * rounding down, and otherwise +0.
+ */
+export function fmaNarrowDirected(a: number, b: number, c: number, rounding: number): number {
+  return rounding === Rounding.Down ? -fmaNarrow(-a, b, -c) : fmaNarrow(a, b, c);
+}
+
 /** `(a * b + c) * 2^scale` in big integers, rounded once. */
-export function fmaScaled(a: number, b: number, c: number, scale: number): number {
-  if (!Number.isFinite(a) || !Number.isFinite(b) || a === 0 || b === 0) return ldexp(a * b + c, scale);
+export function fmaScaled(
+  a: number,
+  b: number,
+  c: number,
+  scale: number,
+  rounding: number = Rounding.NearestEven,
+): number {
+  if (!Number.isFinite(a) || !Number.isFinite(b)) return a * b + c;
   if (!Number.isFinite(c)) return c;
   const [wholeA, exponentA] = decompose(a), [wholeB, exponentB] = decompose(b), [wholeC, exponentC] = decompose(c);
   const low = Math.min(exponentA + exponentB, exponentC);
   const sum = (wholeA * wholeB << BigInt(exponentA + exponentB - low)) + (wholeC << BigInt(exponentC - low));
-  const size = sum < 0n ? -sum : sum;
+  if (sum === 0n) return fmaNarrowDirected(a, b, c, rounding);
+  const size = sum < 0n ? -sum : sum, sign = sum < 0n ? -1 : 1;
   const dropped = Math.max(size.toString(2).length - 53, -1074 - low - scale, 0);
-  const shift = BigInt(dropped);
-  const kept = dropped === 0 ? size : size + (1n << shift - 1n) - 1n + (size >> shift & 1n) >> shift;
-  return ldexp(sum < 0n ? -Number(kept) : Number(kept), low + scale + dropped);
+  const shift = BigInt(dropped), unit = 1n << shift, kept = size >> shift, twiceRest = 2n * (size - kept * unit);
+  const isNearest = rounding === Rounding.NearestEven,
+    isOutwards = rounding === (sum < 0n ? Rounding.Down : Rounding.Up);
+  const grows = isNearest ? twiceRest + (kept & 1n) > unit && twiceRest > 0n : isOutwards && twiceRest > 0n;
+  const result = ldexp(Number(kept) + Number(grows), low + scale + dropped);
+  return sign * (isNearest || isOutwards ? result : Math.min(result, Number.MAX_VALUE));
 }
 
 function isModerate(x: number): boolean {

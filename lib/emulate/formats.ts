@@ -4,10 +4,7 @@
  * @module
  */
 
-import { exponentOf, f32FromBits, isNegative, power, roundEven } from "./arithmetic.ts";
-
-/** The first four are the values of MODE's fields. */
-export const Rounding = { NearestEven: 0, Up: 1, Down: 2, TowardZero: 3 } as const;
+import { exponentOf, f32FromBits, isNegative, power, roundEven, Rounding } from "./arithmetic.ts";
 
 export class FloatFormat {
   readonly bits: number;

@@ -16,7 +16,7 @@ import type { Program } from "./program.ts";
 import { Wave, type WaveOptions } from "./wave.ts";
 import { Cluster, Workgroup } from "./workgroup.ts";
 
-export interface LaunchOptions extends Pick<WaveOptions, "stepping" | "trace" | "onTensor" | "allowLdsOverrun"> {
+export interface LaunchOptions extends Pick<WaveOptions, "stepping" | "trace" | "onTensor"> {
   /** Workgroups in one to three dimensions, whether or not they form clusters. */
   readonly groups: number | readonly number[];
   readonly groupSize: number | readonly number[];
@@ -32,6 +32,8 @@ export interface LaunchOptions extends Pick<WaveOptions, "stepping" | "trace" | 
   readonly stackBytes?: number;
   /** Serves every global address that is not the object's, an argument's or the launch's own. */
   readonly otherMemory?: Memory;
+  /** Has no effect: past the end of LDS, loads always give 0 and stores are dropped. */
+  readonly allowLdsOverrun?: true;
 }
 
 const FIRST_BUFFER = 0x7000 * 2 ** 32;

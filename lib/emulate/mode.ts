@@ -4,8 +4,8 @@
  * @module
  */
 
-import { f32ToBits } from "./arithmetic.ts";
-import { BF16, F32, type FloatFormat, Rounding } from "./formats.ts";
+import { f32ToBits, Rounding } from "./arithmetic.ts";
+import { BF16, F32, type FloatFormat } from "./formats.ts";
 
 /** Round to nearest even, and keep denormals. */
 export const DEFAULT_MODE = 0xf0;

@@ -41,8 +41,6 @@ export interface WaveOptions {
   /** By default it has none of this, or of the next. */
   readonly lds?: Memory;
   readonly scratch?: Memory;
-  /** Hardware reads 0 past the end of LDS, and drops stores there. Default: false, which makes either a fault. */
-  readonly allowLdsOverrun?: boolean;
   /** Default: a workgroup of its own, in no cluster, where barriers do nothing. */
   readonly workgroup?: Workgroup;
   /** Is given each tensor copy, which is then not carried out. */
@@ -52,7 +50,8 @@ export interface WaveOptions {
 }
 
 const UNSET_WORD = UNSET_BYTE * 0x01010101 | 0;
-const FIRST_SCRATCH_BASE = 0x3ef * 2 ** 32 - 8;
+/** Compilers take the base to be as aligned as any local, and no local is larger than 2^23 bytes. */
+const FIRST_SCRATCH_BASE = 0x3ef * 2 ** 32 - 2 ** 23;
 /** No wave has more scratch memory per lane than this. */
 const SCRATCH_SPACING = 2 ** 24;
 

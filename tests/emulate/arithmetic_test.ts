@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
-import { fma64, fmaNarrow, ldexp, multiplyHigh, sumToOdd } from "../../lib/emulate/arithmetic.ts";
-import { BF16, E5M3, F16, F32, FORMATS, FP8, Rounding } from "../../lib/emulate/formats.ts";
+import { fma64, fmaNarrow, ldexp, multiplyHigh, Rounding, sumToOdd } from "../../lib/emulate/arithmetic.ts";
+import { BF16, E5M3, F16, F32, FORMATS, FP8 } from "../../lib/emulate/formats.ts";
 import { exactFma, fromBf16, nearestCode, SMALL_FLOATS } from "../support/kernel_cases/exact.ts";
 
 const RUNS = { seed: 1250, numRuns: 3000 };

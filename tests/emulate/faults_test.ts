@@ -57,13 +57,6 @@ const FAULTS = [
     "4093",
     "4092",
   ],
-  [
-    "stray-access",
-    /writes 1 bytes? at LDS address 0x20000/,
-    "v_mov_b32 v1, 0x20000\nds_store_b8 v1, v1",
-    "20000",
-    "1ffff",
-  ],
   ["stray-access", /scratch address 0x100/, "scratch_store_b32 off, v1, off offset:256", "256", "252"],
   ["stray-access", /misaligned/, "ds_add_u64 v1, v[2:3] offset:4", "offset:4", "offset:8"],
   ["bad-jump", /inside an instruction/, "s_cbranch_scc0 1\ns_mov_b32 s0, 0xbf800001", "scc0 1", "scc0 2"],
@@ -71,7 +64,7 @@ const FAULTS = [
   ["illegal-instruction", /padding/, "s_code_end", "s_code_end", "s_nop 0"],
   ["trap", /trap 2/, "s_trap 2", "trap", "nop"],
   ["unmodelled", /does not model s_alloc_vgpr/, "s_alloc_vgpr 32", "s_alloc_vgpr", "s_nop"],
-  ["unmodelled", /only rounds to nearest/, "s_round_mode 4\nv_add_f64 v[2:3], 1.0, v[2:3]", "mode 4", "mode 1"],
+  ["unmodelled", /nothing receives message 0x9/, "s_sendmsg 9", "9", "sendmsg(MSG_INTERRUPT)"],
   ["hazard", /bank switch/, "s_setreg_b32 hwreg(1, 0, 2), s0\ns_set_vgpr_msb 1", "\n", "\ns_nop 0\n"],
 ];
 
@@ -84,9 +77,8 @@ Deno.test("Wave reports each kind of fault, and runs the repaired code", () => {
   }
 });
 
-Deno.test("Wave lets one LDS load follow another into a register, and overruns LDS if told to", () => {
+Deno.test("Wave lets one LDS load follow another into a register", () => {
   assert.equal(faultOf(LDS_LOAD + LDS_LOAD), undefined);
-  assert.equal(faultOf("v_mov_b32 v1, 0x20000\nds_load_b32 v1, v1", { allowLdsOverrun: true }), undefined);
 });
 
 Deno.test("Wave jumps over data that would swallow the next instruction", () => {

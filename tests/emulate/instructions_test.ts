@@ -41,6 +41,7 @@ const SCALAR = [
     [],
     0x20000f0,
   ],
+  ["s_set_vgpr_msb 0xff\ns_setreg_b32 hwreg(1, 0, 4), s2\ns_getreg_b32 s0, hwreg(1)", [0x21003], 0x210f3],
 ];
 
 Deno.test("Wave runs scalar instructions as their pseudocode says", () => {

@@ -102,6 +102,55 @@ Deno.test("Wave adds an asynchronous copy's offset on both sides, and drops what
   assert.deepEqual(wordsAt(wave.lds, 12, 4), [UNSET, 1004, UNSET, 1006]);
 });
 
+const LDS_END = 0x20000;
+
+Deno.test("Wave fetches nothing for an asynchronous load that misses LDS", () => {
+  const masks = [0x7fffffff, -1, LDS_END];
+  const registers = { v1: (lane) => lane === 0 ? 64 : masks[lane % 3], v2: (lane) => lane === 0 ? 0 : 1 << 30 };
+  const { lds } = withData("global_load_async_to_lds_b128 v1, v2, s[0:1]", registers);
+  assert.deepEqual(wordsAt(lds, 0, 21), [...Array(16).fill(UNSET), 1000, 1001, 1002, 1003, UNSET]);
+});
+
+Deno.test("Wave masks a lane whose LDS address is out of range, in stores, loads and atomics", () => {
+  const wave = ran(
+    "ds_store_b32 v1, v0\nds_add_rtn_u32 v2, v1, v0\nds_load_b32 v3, v1\ns_wait_dscnt 0",
+    { v1: (lane) => lane < 20 ? 4 * lane : 0x7fffffff, v2: 9, v3: 9 },
+  );
+  assert.deepEqual(row(wave, 2), lanes((lane) => lane < 20 ? lane : 0));
+  assert.deepEqual(row(wave, 3), lanes((lane) => lane < 20 ? 2 * lane : 0));
+  assert.deepEqual(wordsAt(wave.lds, 76, 2), [38, UNSET]);
+});
+
+Deno.test("Wave checks the end of LDS for each byte of a store, and each word of a load", () => {
+  const text = "ds_store_b64 v1, v[2:3]\nds_load_b64 v[4:5], v1\ns_wait_dscnt 0";
+  const wave = ran(text, { v1: LDS_END - 6, v2: 0x44332211, v3: 0x88776655, v5: 9 });
+  assert.deepEqual(wordsAt(wave.lds, LDS_END - 4, 1), [0x66554433]);
+  assert.deepEqual([row(wave, 4)[0], row(wave, 5)[0]], [0x44332211, 0]);
+});
+
+Deno.test("Wave flushes denormals in a DS float atomic as MODE says, and in no other", () => {
+  const cell = (text, denormals, old, data) => {
+    const stores = "ds_store_b32 v1, v2\nglobal_store_b32 v1, v2, s[0:1]";
+    const wave = ran(`s_mov_b32 exec_lo, 1\ns_denorm_mode ${denormals}\n${stores}\n${text}`, { v2: old, v3: data });
+    return (text.startsWith("ds") ? wave.lds : wave.global).load(0, 0, 4);
+  };
+  const byMode = (text, old, data) => [0, 5, 10, 15].map((denormals) => cell(text, denormals, old, data));
+  assert.deepEqual(byMode("ds_add_f32 v1, v3", 1, 2), [0, 0, 0, 3]);
+  assert.deepEqual(byMode("ds_add_f32 v1, v3", 0x800000, 2), [0x800000, 0x800002, 0x800000, 0x800002]);
+  assert.deepEqual(byMode("ds_max_num_f32 v1, v3", 1, 2), [0, 2, 0, 2]);
+  assert.deepEqual(byMode("ds_pk_add_f16 v1, v3", 0x3c000001, 0x3c000002), [0, 0, 0, 3].map((low) => 0x40000000 + low));
+  assert.deepEqual(byMode("global_atomic_add_f32 v1, v3, s[0:1]", 1, 2), [3, 3, 3, 3]);
+
+  assert.equal(cell("ds_add_f32 v1, v3", 15, 0xff800005, 0x7fc00007), 0xffc00005);
+  assert.equal(cell("ds_add_f32 v1, v3", 15, bitsOf(1), 0x7f800007), 0x7fc00007);
+  assert.equal(cell("ds_add_f32 v1, v3", 15, bitsOf(Infinity), bitsOf(-Infinity)), 0xffc00000);
+});
+
+Deno.test("Wave's flat pointers to scratch memory are as aligned as their offsets", () => {
+  const [low] = ran("s_mov_b32 s0, src_flat_scratch_base_lo").sgprs;
+  assert.equal(low & 0x7fffff, 0);
+});
+
 /** A tensor load of words from address 0 to LDS address 0. `fields` are the words of groups 1 to 3. */
 function tensorLoad(first, fields) {
   const registers = {

@@ -20,6 +20,17 @@ function memoryOf(wave: Wave, space: Space): Memory {
   return space === Space.Global ? wave.global : space === Space.Lds ? wave.lds : wave.scratch;
 }
 
+/** Past the end of LDS, loads give 0 and stores are dropped. Kernels rely on that to mask a lane. */
+export function isInLds(wave: Wave, address: number): boolean {
+  return wave.lds.load(0, address, 1) !== undefined;
+}
+
+/** Keeps the bytes that lie before the end of LDS. */
+export function storeToLds({ lds }: Wave, address: number, size: AccessSize, value: number): void {
+  if (lds.store(0, address, size, value)) return;
+  for (let byte = 0; byte < size - 1; byte++) if (!lds.store(0, address + byte, 1, value >>> 8 * byte)) return;
+}
+
 /** An address for each lane. One is made for each use, and reused by every instruction. */
 export class Addresses {
   readonly #space = new Uint8Array(MOST_LANES);
@@ -42,8 +53,10 @@ export class Addresses {
     return this.#low[lane];
   }
 
-  hasRoom(lane: number, bytes: number): boolean {
-    return bytes <= this.#room[lane];
+  /** False where an atomic is dropped: past the end of a buffer, or of LDS. */
+  hasCell(wave: Wave, lane: number, offset: number, bytes: number): boolean {
+    if (this.#space[lane] === Space.Lds) return isInLds(wave, this.#low[lane] + offset >>> 0);
+    return offset + bytes <= this.#room[lane];
   }
 
   /** The counters under which the results for these lanes arrive. */
@@ -57,13 +70,15 @@ export class Addresses {
   load(wave: Wave, lane: number, offset: number, size: AccessSize): number {
     if (offset + size > this.#room[lane]) return 0;
     const space = this.#space[lane] as Space, low = this.#low[lane] + offset, high = this.#highOf(lane, low);
-    return memoryOf(wave, space).load(high, low >>> 0, size) ?? this.#stray(wave, lane, low, "reads", size);
+    const value = memoryOf(wave, space).load(high, low >>> 0, size);
+    return value ?? (space === Space.Lds ? 0 : this.#stray(lane, low, "reads", size));
   }
 
   store(wave: Wave, lane: number, offset: number, size: AccessSize, value: number): void {
     if (offset + size > this.#room[lane]) return;
     const space = this.#space[lane] as Space, low = this.#low[lane] + offset, high = this.#highOf(lane, low);
-    if (!memoryOf(wave, space).store(high, low >>> 0, size, value)) this.#stray(wave, lane, low, "writes", size);
+    if (space === Space.Lds) storeToLds(wave, low >>> 0, size, value);
+    else if (!memoryOf(wave, space).store(high, low >>> 0, size, value)) this.#stray(lane, low, "writes", size);
   }
 
   requireAlignment(lane: number, size: number): void {
@@ -83,8 +98,7 @@ export class Addresses {
     return `${SPACE_NAMES[this.#space[lane]]} address ${hex(BigInt(high) << 32n | BigInt(low >>> 0))}`;
   }
 
-  #stray(wave: Wave, lane: number, low: number, verb: "reads" | "writes", size: number): number {
-    if (this.#space[lane] === Space.Lds && wave.options.allowLdsOverrun) return 0;
+  #stray(lane: number, low: number, verb: "reads" | "writes", size: number): never {
     const limit = verb === "reads" ? "has no memory" : "has no memory that it may write";
     throw new Stop(
       "stray-access",

@@ -4,11 +4,12 @@
  * @module
  */
 
-import { f32FromBits, f32ToBits, maxNumber, minNumber, packHalves, sumToOdd } from "../arithmetic.ts";
-import { BF16, F16 } from "../formats.ts";
+import { maxNumber, minNumber, sumToOdd } from "../arithmetic.ts";
+import { BF16, F16, F32, type FloatFormat } from "../formats.ts";
+import { type FloatType, flush, flushesInputs, flushesResults } from "../mode.ts";
 
 /** From the unsigned bits of the cell and of the data, to the cell's new bits. `second` is a comparand or a mask. */
-export type Update = (old: bigint, data: bigint, second: bigint) => bigint;
+export type Update = (old: bigint, data: bigint, second: bigint, mode: number) => bigint;
 
 export interface Atomic {
   readonly words: 1 | 2;
@@ -55,36 +56,79 @@ const INTEGER_UPDATES: Readonly<Record<string, Update>> = {
     ),
 };
 
-const doubles = new Float64Array(2);
-const doubleBits = new BigUint64Array(doubles.buffer);
+const double = new Float64Array(1);
+const doubleBits = new BigUint64Array(double.buffer);
 
-/** Float atomics round to nearest even and keep denormals, whatever MODE says. */
-function floatUpdate(operation: string, type: string): Update | undefined {
+/** A float type, as the bits in a cell. */
+interface Codec {
+  readonly smallestNormal: number;
+  readonly quietBit: bigint;
+  /** What adding opposite infinities gives. */
+  readonly negativeNan: bigint;
+  decode(bits: bigint): number;
+  encode(value: number): bigint;
+}
+
+function narrowCodec(format: FloatFormat): Codec {
+  const encode = (value: number) => BigInt(format.encode(value));
+  return {
+    smallestNormal: format.smallestNormal,
+    quietBit: encode(NaN) ^ encode(Infinity),
+    negativeNan: encode(NaN) | encode(-Infinity),
+    decode: (bits) => format.decode(Number(bits)),
+    encode,
+  };
+}
+
+const CODECS: Readonly<Record<FloatType, Codec>> = {
+  f16: narrowCodec(F16),
+  bf16: narrowCodec(BF16),
+  f32: narrowCodec(F32),
+  f64: {
+    smallestNormal: 2 ** -1022,
+    quietBit: 1n << 51n,
+    negativeNan: 0xfff8n << 48n,
+    decode(bits) {
+      doubleBits[0] = bits;
+      return double[0];
+    },
+    encode(value) {
+      double[0] = value;
+      return doubleBits[0];
+    },
+  },
+};
+
+/**
+ * Float atomics round to nearest even, and pass on the first NaN. Only DS instructions flush denormals as MODE says,
+ * and of those not the f64 sum.
+ */
+function floatUpdate(operation: string, type: FloatType, isDs: boolean): Update | undefined {
   const sum = type === "f64" ? (a: number, b: number) => a + b : sumToOdd;
   const combine = { add: sum, pk_add: sum, min_num: minNumber, max_num: maxNumber }[operation];
   if (!combine) return undefined;
-  if (type === "f32") {
-    return (old, data) => BigInt(f32ToBits(combine(f32FromBits(Number(old)), f32FromBits(Number(data)))));
-  }
-  if (type === "f64") {
-    return (old, data) => {
-      doubleBits.set([old, data]);
-      doubles[0] = combine(doubles[0], doubles[1]);
-      return Number.isNaN(doubles[0]) ? 0x7ff8n << 48n : doubleBits[0];
-    };
-  }
-  const format = type === "f16" ? F16 : BF16;
-  const half = (old: bigint, data: bigint) =>
-    format.encode(combine(format.decode(Number(old)), format.decode(Number(data))));
-  return (old, data) => BigInt(packHalves(half(old, data), half(old >> 16n, data >> 16n)));
+  const { smallestNormal, quietBit, negativeNan, decode, encode } = CODECS[type];
+  const isSum = combine === sum, obeysMode = isDs && !(isSum && type === "f64");
+  const modeType = type === "bf16" ? "f16" : type;
+  const update: Update = (old, data, _, mode) => {
+    const smallestInput = obeysMode && flushesInputs(mode, modeType) ? smallestNormal : 0;
+    const smallestResult = obeysMode && isSum && flushesResults(mode, modeType) ? smallestNormal : 0;
+    const [a, b] = [old, data].map((bits) => flush(decode(bits), smallestInput)), result = combine(a, b);
+    if (!Number.isNaN(result)) return encode(flush(result, smallestResult));
+    return quietBit | (Number.isNaN(a) ? old : Number.isNaN(b) ? data : negativeNan);
+  };
+  if (operation !== "pk_add") return update;
+  return (old, data, _, mode) =>
+    update(old & 0xffffn, data & 0xffffn, 0n, mode) | update(old >> 16n, data >> 16n, 0n, mode) << 16n;
 }
 
 /** `name` is the end of a mnemonic, such as `min_i32` or `pk_add_f16`. */
-export function atomicNamed(name: string): Atomic | undefined {
+export function atomicNamed(name: string, isDs: boolean = false): Atomic | undefined {
   const [, operation, type] = /^(.*)_([a-z]+\d\d)$/.exec(name) ?? [];
   if (!operation) return undefined;
   const words = type.endsWith("64") ? 2 : 1;
-  const update = type.includes("f") ? floatUpdate(operation, type) : INTEGER_UPDATES[operation];
+  const update = type.includes("f") ? floatUpdate(operation, type as FloatType, isDs) : INTEGER_UPDATES[operation];
   if (!update || !type.startsWith("i")) return update && { words, update };
-  return { words, update: (old, data) => update(BigInt.asIntN(32 * words, old), BigInt.asIntN(32 * words, data), 0n) };
+  const signed = (bits: bigint) => BigInt.asIntN(32 * words, bits);
+  return { words, update: (old, data, second, mode) => update(signed(old), signed(data), second, mode) };
 }

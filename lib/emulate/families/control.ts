@@ -28,6 +28,7 @@ const Register = {
   CyclesHigh: 30,
 } as const;
 
+const INTERRUPT = 1;
 const DEALLOCATE_VGPRS = 3;
 const GET_REAL_TIME = 0x83;
 
@@ -163,8 +164,8 @@ const setRegister: Compile = (instruction) => {
     else if (id === Register.ExceptionFlags) wave.exceptionFlags = merged;
     else if (id !== Register.Mode) throw new Stop("unmodelled", `the emulator cannot write hardware register ${id}`);
     else if (!isGfx1250) wave.mode = merged & ~BANK_BITS;
-    // The immediate form loads the banks from its own bits 19:12, whichever field it names.
-    else wave.mode = isImmediate ? merged & ~BANK_BITS | value & BANK_BITS : merged;
+    // Any write loads the banks from bits 19:12 of its source, whichever field it names.
+    else wave.mode = merged & ~BANK_BITS | value & BANK_BITS;
   };
 };
 
@@ -198,9 +199,12 @@ function readClock(isLate: boolean): Compile {
   };
 }
 
+/** An interrupt tells the host something, and the wave goes on without an answer. */
 const sendMessage: Compile = (instruction) => {
   const message = immediate(instruction) & 0xff;
-  if (message !== DEALLOCATE_VGPRS) throw new Stop("unmodelled", `nothing receives message ${hex(message)}`);
+  if (message !== INTERRUPT && message !== DEALLOCATE_VGPRS) {
+    throw new Stop("unmodelled", `nothing receives message ${hex(message)}`);
+  }
   return (wave) => wave.counters.issue(Counter.Scalar);
 };
 

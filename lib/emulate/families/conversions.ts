@@ -9,12 +9,13 @@ import {
   f32ToBits,
   packHalves,
   roundEven,
+  Rounding,
   saturate,
   signExtend,
   toInt32,
   toUint32,
 } from "../arithmetic.ts";
-import { BF16, BF8, E5M3, F16, type FloatFormat, FP8, Rounding } from "../formats.ts";
+import { BF16, BF8, E5M3, F16, type FloatFormat, FP8 } from "../formats.ts";
 import { Control, Operations } from "./operation.ts";
 
 const ops = new Operations();

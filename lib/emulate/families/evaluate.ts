@@ -7,9 +7,8 @@
 import { operandHalf } from "../../isa/fields.ts";
 import { INLINE_FLOATS, LITERAL64, VCC_LO } from "../../isa/registers.ts";
 import type { Operand } from "../../isa/types.ts";
-import { Stop } from "../fault.ts";
 import type { Execute, Instruction } from "../instruction.ts";
-import { FP16_OVERFLOW, roundingOf } from "../mode.ts";
+import { type FloatType, FP16_OVERFLOW, roundingOf } from "../mode.ts";
 import { MOST_LANES } from "../operands.ts";
 import { loopsOf } from "./loops.ts";
 import { type Compute, Control, type Operation } from "./operation.ts";
@@ -77,17 +76,11 @@ export function evaluator(
     else loads.push(loader(instruction, waiting.shift()!, type, into));
     return into.view(type);
   });
-  if (operation.result === "f64" && /v_(dual_)?(add|mul|fma|div_fmas|ldexp)\w*_f64/.test(instruction.opcode.name)) {
-    loads.push((wave) => {
-      if (roundingOf(wave.mode, "f64") !== 0) {
-        throw new Stop("unmodelled", "f64 arithmetic only rounds to nearest here");
-      }
-    });
-  }
   const { staged, carry } = loopsOf(operation), out = RESULT_STAGES[stage].view(operation.result);
   return (wave, lanes) => {
     for (let i = 0; i < loads.length; i++) loads[i](wave);
-    staged(lanes, out, a, b, c, d);
+    const directed = operation.directed?.[roundingOf(wave.mode, operation.result as FloatType)];
+    (directed ? loopsOf(directed).staged : staged)(lanes, out, a, b, c, d);
     carry?.(lanes, RESULT_STAGES[1].numbers, a, b, c, d);
   };
 }

@@ -144,7 +144,7 @@ export const lds: Family = ({ name, format }) => {
   if (shape && name.startsWith("ds_store_")) {
     return (instruction) => store(instruction, dataOperands(instruction), shape, routeOf(instruction));
   }
-  const operation = atomicNamed(name.replace(/^ds_(atomic_)?|_rtn/g, ""));
+  const operation = atomicNamed(name.replace(/^ds_(atomic_)?|_rtn/g, ""), true);
   return operation && ((instruction) => {
     const target = findOperand(instruction.opcode, "vdst");
     return atomic(instruction, dataOperands(instruction), target, operation, routeOf(instruction));

@@ -10,9 +10,9 @@
 import { findOperand } from "../../isa/fields.ts";
 import { INLINE_ZERO } from "../../isa/registers.ts";
 import type { Operand } from "../../isa/types.ts";
-import { getElement, saturate, signExtend } from "../arithmetic.ts";
+import { getElement, Rounding, saturate, signExtend } from "../arithmetic.ts";
 import { Stop } from "../fault.ts";
-import { BF6, BF8, decodeE8M0, E5M3, F32, type FloatFormat, FORMATS, FP4, FP6, FP8, Rounding } from "../formats.ts";
+import { BF6, BF8, decodeE8M0, E5M3, F32, type FloatFormat, FORMATS, FP4, FP6, FP8 } from "../formats.ts";
 import type { Compile, Family, Instruction } from "../instruction.ts";
 import { FP16_OVERFLOW } from "../mode.ts";
 import { isVgpr, readRows, rowReader, scalarReader, vgprNumber } from "../operands.ts";

@@ -5,6 +5,7 @@
  * @module
  */
 
+import { Rounding } from "../arithmetic.ts";
 import type { FloatType } from "../mode.ts";
 
 /**
@@ -36,6 +37,8 @@ export interface Operation {
   readonly compute: Compute;
   /** The lane's bit of a second, scalar result. */
   readonly carry?: Compute;
+  /** By `Rounding`: what takes its place where MODE rounds its result in a direction. */
+  readonly directed?: Readonly<Record<number, Operation>>;
 }
 
 export class Operations {
@@ -50,6 +53,19 @@ export class Operations {
     carry?: (...values: Values<Sources>) => boolean,
   ): void {
     const operation = { result, sources, compute, carry } as unknown as Operation;
+    for (const name of names.split(" ")) this.byName.set(name, operation);
+  }
+
+  /** For operations, already defined, where rounding `compute`'s result in a direction would not be right. */
+  defineDirected(names: string, computeFor: (rounding: number) => (...values: number[]) => number): void {
+    const first = this.byName.get(names.split(" ")[0])!;
+    const directed = Object.fromEntries(
+      [Rounding.Up, Rounding.Down, Rounding.TowardZero].map((rounding) => [
+        rounding,
+        { ...first, compute: computeFor(rounding) as Compute },
+      ]),
+    );
+    const operation = { ...first, directed };
     for (const name of names.split(" ")) this.byName.set(name, operation);
   }
 }

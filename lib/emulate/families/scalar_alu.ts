@@ -7,7 +7,7 @@
 import { EXEC_HI, EXEC_LO, M0, SGPR_LIMIT } from "../../isa/registers.ts";
 import {
   countOnes,
-  fmaNarrow,
+  fmaNarrowDirected,
   leadingSigns,
   leadingZeros,
   lowBits,
@@ -17,22 +17,25 @@ import {
   packHalves,
   reverseBits,
   roundEven,
+  Rounding,
   signExtend,
-  sumToOdd,
   toInt32,
   toUint32,
   trailingZeros,
 } from "../arithmetic.ts";
 import { Stop } from "../fault.ts";
-import { F16, FORMATS, Rounding } from "../formats.ts";
+import { F16, FORMATS } from "../formats.ts";
 import { type Compile, type Family, familyOf, type Instruction } from "../instruction.ts";
-import { floatInput, floatResult } from "../mode.ts";
+import { floatInput, floatResult, roundingOf } from "../mode.ts";
 import { type ScalarReader, scalarReader, scalarWriter } from "../operands.ts";
 import type { Wave } from "../wave.ts";
 import { FLOAT_COMPARISONS, INTEGER_COMPARISONS } from "./comparisons.ts";
 
-/** `scc` is no operand, but SCC itself. A source beyond the instruction's own operands is its destination. */
-type Type = "i32" | "u32" | "i64" | "u64" | "f32" | "f16" | "scc";
+/**
+ * `scc` is no operand, but SCC itself, and `mode` is MODE. A source beyond the instruction's own operands is its
+ * destination.
+ */
+type Type = "i32" | "u32" | "i64" | "u64" | "f32" | "f16" | "scc" | "mode";
 type Value<T> = T extends "i64" | "u64" ? bigint : number;
 type Values<Types extends readonly Type[]> = { [K in keyof Types]: Value<Types[K]> };
 type Any = number | bigint;
@@ -57,9 +60,11 @@ function readers(instruction: Instruction, types: readonly Type[]): ((wave: Wave
   const { operands } = instruction.opcode;
   const isResult = (name: string) => name === "sdst";
   const sources = [...operands.filter(({ name }) => !isResult(name)), ...operands.filter(({ name }) => isResult(name))];
-  return types.map((type) =>
-    type === "scc" ? (wave) => wave.readScc() : typedReader(type, scalarReader(instruction, sources.shift()!))
-  );
+  return types.map((type) => {
+    if (type === "scc") return (wave) => wave.readScc();
+    if (type === "mode") return (wave) => wave.mode;
+    return typedReader(type, scalarReader(instruction, sources.shift()!));
+  });
 }
 
 /** The function that it gives says whether the bits written are other than 0. */
@@ -93,15 +98,15 @@ function define<Result extends Type, const Sources extends readonly Type[]>(
   compute: (...values: Values<Sources>) => Value<Result>,
   scc?: typeof NONZERO | ((result: Value<Result>, ...values: Values<Sources>) => boolean),
 ): void {
-  const apply = compute as unknown as (a: Any, b: Any, c: Any) => Any;
+  const apply = compute as unknown as (a: Any, b: Any, c: Any, d: Any) => Any;
   const test = scc as unknown as typeof NONZERO | ((result: Any, a: Any, b: Any) => boolean) | undefined;
   const none = () => 0;
   for (const name of names.split(" ")) {
     table[name] = (instruction) => {
-      const [readA, readB = none, readC = none] = readers(instruction, sources);
+      const [readA, readB = none, readC = none, readD = none] = readers(instruction, sources);
       const write = typedWriter(instruction, result);
       return (wave) => {
-        const a = readA(wave), b = readB(wave), value = apply(a, b, readC(wave));
+        const a = readA(wave), b = readB(wave), value = apply(a, b, readC(wave), readD(wave));
         const isNonzero = write(wave, value);
         if (test) wave.writeScc(test === NONZERO ? isNonzero : test(value, a, b));
       };
@@ -206,10 +211,11 @@ define("s_wqm_b32", "u32", ["u32"], (a) => low(regroup(BigInt(a), 4, 4)), NONZER
 define("s_wqm_b64", "u64", ["u64"], (a) => regroup(a, 4, 4), NONZERO);
 
 for (const type of ["f32", "f16"] as const) {
-  define(`s_add_${type}`, type, [type, type], sumToOdd);
-  define(`s_sub_${type}`, type, [type, type], (a, b) => sumToOdd(a, -b));
+  const fma = (a: number, b: number, c: number, mode: number) => fmaNarrowDirected(a, b, c, roundingOf(mode, type));
+  define(`s_add_${type}`, type, [type, type, "mode"], (a, b, mode) => fma(a, 1, b, mode));
+  define(`s_sub_${type}`, type, [type, type, "mode"], (a, b, mode) => fma(a, 1, -b, mode));
   define(`s_mul_${type}`, type, [type, type], (a, b) => a * b);
-  define(`s_fmac_${type} s_fmaak_${type} s_fmamk_${type}`, type, [type, type, type], fmaNarrow);
+  define(`s_fmac_${type} s_fmaak_${type} s_fmamk_${type}`, type, [type, type, type, "mode"], fma);
   define(`s_min_num_${type}`, type, [type, type], minNumber);
   define(`s_max_num_${type}`, type, [type, type], maxNumber);
   define(`s_minimum_${type}`, type, [type, type], (a, b) => Math.min(a, b));

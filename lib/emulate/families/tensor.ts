@@ -11,7 +11,7 @@ import { type Compile, type Family, familyOf } from "../instruction.ts";
 import type { AccessSize } from "../memory.ts";
 import { scalarReader } from "../operands.ts";
 import type { Wave } from "../wave.ts";
-import { Addresses, Space } from "./access.ts";
+import { Addresses, Space, storeToLds } from "./access.ts";
 import { ARRIVE_ONCE } from "./atomics.ts";
 import { updateCell } from "./transfers.ts";
 
@@ -95,7 +95,7 @@ function copy(wave: Wave, field: Fields, isStore: boolean): void {
     for (let at = 0; at < length * elementBytes; at += size) {
       const packed = row.lds * elementBytes + at,
         inLds = ldsBase + packed + padding * Math.floor(packed / interval) >>> 0;
-      if (!isStore) wave.lds.store(0, inLds, size, address.load(wave, 0, at, size));
+      if (!isStore) storeToLds(wave, inLds, size, address.load(wave, 0, at, size));
       else {
         const value = wave.lds.load(0, inLds, size);
         if (value !== undefined) address.store(wave, 0, at, size, value);

@@ -173,10 +173,10 @@ export function updateCell(
   data: bigint,
   second: bigint = 0n,
 ): number[] {
-  if (!cells.hasRoom(lane, offset + 4 * words)) return [0, 0];
+  if (!cells.hasCell(wave, lane, offset, 4 * words)) return [0, 0];
   cells.requireAlignment(lane, 4 * words);
   const old = [cells.load(wave, lane, offset, 4), words === 2 ? cells.load(wave, lane, offset + 4, 4) : 0];
-  const value = update(joined(old[0], old[1]), data, second);
+  const value = update(joined(old[0], old[1]), data, second, wave.mode);
   for (let word = 0; word < words; word++) {
     cells.store(wave, lane, offset + 4 * word, 4, Number(BigInt.asUintN(32, value >> BigInt(32 * word))));
   }

@@ -7,7 +7,7 @@
 import { findOperand } from "../../isa/fields.ts";
 import { EXEC_LO, INLINE_ZERO, LITERAL32 } from "../../isa/registers.ts";
 import { Access, type Operand } from "../../isa/types.ts";
-import { fmaNarrow } from "../arithmetic.ts";
+import { fmaNarrow, fmaNarrowDirected } from "../arithmetic.ts";
 import { FORMATS } from "../formats.ts";
 import type { Compile, Execute, Family, Instruction } from "../instruction.ts";
 import { floatResult, isPlainF32 } from "../mode.ts";
@@ -129,6 +129,7 @@ function mixed(narrow: "f16" | "bf16", resultHalf: number | undefined): Compile 
     const name = [result, ...types].join();
     if (!MIXED.byName.has(name)) {
       MIXED.define(name, result, types, result === "f32" ? fmaNarrow : (a, b, c) => Math.fround(fmaNarrow(a, b, c)));
+      MIXED.defineDirected(name, (rounding) => (a, b, c) => fmaNarrowDirected(a, b, c, rounding));
     }
     // An inline constant has the type in which it is read.
     const typed = types.map((type, index) => ({ ...sources[index], operand: { ...sources[index].operand, type } }));

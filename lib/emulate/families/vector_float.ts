@@ -9,12 +9,14 @@ import {
   exponentOf,
   fma64,
   fmaNarrow,
+  fmaNarrowDirected,
   fmaScaled,
   ldexp,
   maxNumber,
   minNumber,
   power,
   roundEven,
+  Rounding,
   saturate,
   sumToOdd,
 } from "../arithmetic.ts";
@@ -29,6 +31,10 @@ export const FLOAT_OPERATIONS: Operations = ops;
 const { abs, min, max } = Math;
 
 const BELOW_ONE = { f16: 1 - 2 ** -11, bf16: 1 - 2 ** -8, f32: 1 - 2 ** -24, f64: 1 - 2 ** -53 } as const;
+
+function fma64Directed(a: number, b: number, c: number, rounding: number): number {
+  return fmaScaled(a, b, c, 0, rounding);
+}
 
 function frexpExponent(x: number): number {
   return x === 0 || !Number.isFinite(x) ? 0 : exponentOf(x) + 1;
@@ -68,12 +74,12 @@ const APPROXIMATIONS: Readonly<Record<string, (x: number) => number>> = {
 
 for (const type of ["f16", "bf16", "f32", "f64"] as const) {
   const one = [type] as const, two = [type, type] as const, three = [type, type, type] as const;
-  const isWide = type === "f64";
+  const isWide = type === "f64", fused = `fma_${type} fmac_${type} fmaak_${type} fmamk_${type}`;
   ops.define(`add_${type}`, type, two, isWide ? (a, b) => a + b : sumToOdd);
   ops.define(`sub_${type}`, type, two, (a, b) => sumToOdd(a, -b));
   ops.define(`subrev_${type}`, type, two, (a, b) => sumToOdd(b, -a));
   ops.define(`mul_${type}`, type, two, (a, b) => a * b);
-  ops.define(`fma_${type} fmac_${type} fmaak_${type} fmamk_${type}`, type, three, isWide ? fma64 : fmaNarrow);
+  ops.define(fused, type, three, isWide ? fma64 : fmaNarrow);
   ops.define(`div_fixup_${type}`, type, three, fixQuotient);
 
   ops.define(`min_num_${type}`, type, two, minNumber);
@@ -101,6 +107,13 @@ for (const type of ["f16", "bf16", "f32", "f64"] as const) {
   // A narrow result must stay within a double's range, to be rounded in the right direction.
   ops.define(`ldexp_${type}`, type, [type, integer], isWide ? ldexp : (a, b) => a * power(saturate(b, -400, 400)));
 
+  const fma = isWide ? fma64Directed : fmaNarrowDirected;
+  ops.defineDirected(`add_${type}`, (rounding) => (a, b) => fma(a, 1, b, rounding));
+  ops.defineDirected(`sub_${type}`, (rounding) => (a, b) => fma(a, 1, -b, rounding));
+  ops.defineDirected(`subrev_${type}`, (rounding) => (a, b) => fma(b, 1, -a, rounding));
+  ops.defineDirected(fused, (rounding) => (a, b, c) => fma(a, b, c, rounding));
+  ops.defineDirected(`fract_${type}`, (rounding) => (a) => min(fma(a, 1, -Math.floor(a), rounding), BELOW_ONE[type]));
+
   for (const [name, exact] of Object.entries(APPROXIMATIONS)) {
     // In f32 these flush denormals, whatever MODE says.
     const flushing = (x: number) => flush(exact(flush(x, F32.smallestNormal)), F32.smallestNormal);
@@ -114,6 +127,12 @@ for (const type of ["f16", "bf16", "f32", "f64"] as const) {
     ops.define(`cmp_${name}_${type} cmpx_${name}_${type}`, "mask", two, holds);
   }
 }
+
+// A zero is exact, and adding 0 to it could change its sign.
+ops.defineDirected("mul_f64", (rounding) => (a, b) => a === 0 || b === 0 ? a * b : fmaScaled(a, b, 0, 0, rounding));
+ops.defineDirected("ldexp_f64", (rounding) => (a, b) => {
+  return a === 0 ? a : fmaScaled(a, 1, 0, saturate(b, -4000, 4000), rounding);
+});
 
 /** Whether `classes` has the bit for a value whose highest word, from its sign down, is `high`. */
 function isInClass(high: number, hasLowBits: boolean, exponentBits: number, classes: number): boolean {
@@ -162,11 +181,14 @@ for (const type of ["f32", "f64"] as const) {
     },
   );
   // The quotient's size tells which way it was scaled.
-  ops.define(`div_fmas_${type}`, type, [type, type, type, "vcc"], (a, b, quotient, isScaled) => {
+  const lastStep = (rounding: number) => (a: number, b: number, quotient: number, isScaled: number) => {
     const scale = isScaled ? abs(quotient) >= 1 ? step : -step : 0;
-    if (type === "f32") return fmaNarrow(a, b, quotient) * power(scale);
-    return isScaled ? fmaScaled(a, b, quotient, scale) : fma64(a, b, quotient);
-  });
+    if (type === "f32") return fmaNarrowDirected(a, b, quotient, rounding) * power(scale);
+    const isPlain = !isScaled && rounding === Rounding.NearestEven;
+    return isPlain ? fma64(a, b, quotient) : fmaScaled(a, b, quotient, scale, rounding);
+  };
+  ops.define(`div_fmas_${type}`, type, [type, type, type, "vcc"], lastStep(Rounding.NearestEven));
+  ops.defineDirected(`div_fmas_${type}`, lastStep);
 }
 
 const TWO_OVER_PI_BITS = 1201n;
@@ -194,6 +216,9 @@ const LOWEST_F32 = -F32.decode(0x7f7fffff);
 
 ops.define("mul_dx9_zero_f32", "f32", ["f32", "f32"], (a, b) => a === 0 || b === 0 ? 0 : a * b);
 ops.define("fma_dx9_zero_f32", "f32", SINGLES, (a, b, c) => a === 0 || b === 0 ? c : fmaNarrow(a, b, c));
+ops.defineDirected("fma_dx9_zero_f32", (rounding) => (a, b, c) => {
+  return a === 0 || b === 0 ? c : fmaNarrowDirected(a, b, c, rounding);
+});
 ops.define("mullit_f32", "f32", SINGLES, (a, b, c) => b > LOWEST_F32 && c > 0 ? a * b : LOWEST_F32);
 
 /** For a direction: the cube map's face, the two coordinates on it, and twice the major axis. */

@@ -13,7 +13,7 @@ import { type Compile, doNothing, type Family, type Instruction } from "../instr
 import { type AccessSize, LDS_APERTURE, SCRATCH_APERTURE } from "../memory.ts";
 import { MOST_LANES, type RowReader, rowReader, scalarReader } from "../operands.ts";
 import type { Wave } from "../wave.ts";
-import { Addresses, type Locate, signedOffset, Space } from "./access.ts";
+import { Addresses, isInLds, type Locate, signedOffset, Space, storeToLds } from "./access.ts";
 import { atomicNamed } from "./atomics.ts";
 import { descriptorReader } from "./buffer_descriptor.ts";
 import { atomic, block, load, type Route, shapeOf, store, transposingLoad } from "./transfers.ts";
@@ -126,11 +126,12 @@ function asyncCopy(bytes: number, isStore: boolean): Compile {
       locate(wave, lanes, globalSide);
       wave.counters.issue(Counter.Async);
       for (const lane of lanes) {
+        const start = row[lane] + offset >>> 0;
+        // Such a load fetches nothing, so a masked lane's global address may be anything.
+        if (!isStore && !isInLds(wave, start)) continue;
         for (let at = 0; at < bytes; at += size) {
-          // Kernels disable a lane by giving it an LDS address out of range.
-          const address = row[lane] + offset + at >>> 0;
-          if (isStore) globalSide.store(wave, lane, at, size, wave.lds.load(0, address, size) ?? 0);
-          else wave.lds.store(0, address, size, globalSide.load(wave, lane, at, size));
+          if (isStore) globalSide.store(wave, lane, at, size, wave.lds.load(0, start + at, size) ?? 0);
+          else storeToLds(wave, start + at, size, globalSide.load(wave, lane, at, size));
         }
       }
     };

@@ -4,9 +4,9 @@
  * @module
  */
 
-import { getElement, putElement } from "../arithmetic.ts";
+import { getElement, putElement, Rounding } from "../arithmetic.ts";
 import { Stop } from "../fault.ts";
-import { BF8, decodeE8M0, type FloatFormat, FORMATS, FP8, Rounding } from "../formats.ts";
+import { BF8, decodeE8M0, type FloatFormat, FORMATS, FP8 } from "../formats.ts";
 import type { Compile, Family, Instruction } from "../instruction.ts";
 import { FP16_OVERFLOW } from "../mode.ts";
 import { readRows, rowReader, vgprNumber } from "../operands.ts";
