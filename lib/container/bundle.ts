@@ -57,12 +57,26 @@ export function readBundle(bytes: Uint8Array): Bundle {
   return { entries, tableEnd: at, size: Math.max(at, end) };
 }
 
+/** The ranges, of `size` bytes in all, that belong neither to the table nor to an entry. */
+export function gapsOf({ entries, tableEnd }: Bundle, size: number): Range[] {
+  const sorted = entries.filter((entry) => entry.size > 0).sort((a, b) => a.offset - b.offset);
+  const starts = [tableEnd, ...sorted.map((entry) => entry.offset + entry.size)];
+  return starts.map((offset, n) => ({ offset, size: (sorted[n]?.offset ?? size) - offset }));
+}
+
 /** Keeps the entries' order and alignment. */
 export function writeBundle(
   bytes: Uint8Array,
   bundle: Bundle,
   replaced: ReadonlyMap<BundleEntry, Uint8Array>,
 ): Uint8Array {
+  for (const { offset, size } of gapsOf(bundle, bytes.length)) {
+    const at = bytes.subarray(offset, offset + size).findIndex((byte) => byte !== 0);
+    if (at < 0) continue;
+    throw new InputError(
+      `Cannot rebuild the bundle: the data at ${hex(offset + at)} is in no entry, and would be lost`,
+    );
+  }
   const ids = new Set(bundle.entries.map((entry) => entry.id));
   const entries = bundle.entries.map((entry) => {
     const contents = replaced.get(entry);

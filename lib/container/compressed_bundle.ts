@@ -4,6 +4,7 @@
  * @module
  */
 
+import { isSameBytes } from "../bytes.ts";
 import { InputError } from "../errors.ts";
 import { getU64, set64, viewOf } from "../object/elf.ts";
 import { hex } from "../text.ts";
@@ -30,12 +31,14 @@ const HASH_SIZE = 8;
 const LARGEST_TO_SQUEEZE = 4 * 2 ** 20;
 
 export class CompressedBundle {
+  readonly version: number;
+  readonly method: Method;
   readonly expandedSize: number;
   readonly #fields: Fields;
-  readonly #method: Method;
   readonly #header: Uint8Array;
   readonly #stream: Uint8Array;
   readonly #codecs: Codecs;
+  #isChecked = false;
 
   /** Reads the header alone. `bytes` may go on after the bundle. */
   constructor(bytes: Uint8Array, codecs: Codecs) {
@@ -56,32 +59,55 @@ export class CompressedBundle {
     if (end > bytes.length) throw truncated(end);
     if (end < headerSize) throw new InputError(`Broken compressed bundle: its size, ${end}, leaves out its header`);
     this.expandedSize = size(fields.expandedSize);
+    this.version = version;
     this.#fields = fields;
-    this.#method = METHODS[method];
+    this.method = METHODS[method];
     this.#header = bytes.subarray(0, headerSize);
     this.#stream = bytes.subarray(headerSize, end);
     this.#codecs = codecs;
   }
 
-  /** Also gives the size in the file, which in version 1 only the end of the stream tells. */
-  expand(): { bundle: Uint8Array; storedSize: number } {
-    const { bytes, consumed } = this.#codecs.decompress(this.#method, this.#stream, this.expandedSize, "a bundle");
-    const streamSize = this.#fields.totalSize === undefined ? consumed : this.#stream.length;
-    return { bundle: bytes, storedSize: this.#header.length + streamSize };
+  /** The size in the file that a header declares. Version 1 has none. */
+  static storedSizeIn(header: Uint8Array): number | undefined {
+    const view = viewOf(header);
+    const fields: Fields | undefined = FIELDS[header[4]];
+    if (fields?.totalSize === undefined || header.length < fields.hash) return undefined;
+    return fields.width === 8 ? getU64(view, fields.totalSize) : view.getUint32(fields.totalSize, true);
   }
 
-  matchesHash(bundle: Uint8Array): boolean {
-    const hash = this.#codecs.md5(bundle);
-    return this.#header.subarray(this.#fields.hash).every((byte, index) => byte === hash[index]);
+  /**
+   * Also gives the size in the file, which in version 1 only the end of the stream tells.
+   *
+   * @throws {InputError} If the stream is broken, or what it holds does not match the hash.
+   */
+  expand(): { bundle: Uint8Array; storedSize: number } {
+    const { bytes, consumed } = this.#codecs.decompress(this.method, this.#stream, this.expandedSize, "a bundle");
+    if (!this.#isChecked) {
+      const hash = this.#codecs.md5(bytes).subarray(0, HASH_SIZE);
+      if (!isSameBytes(hash, this.#header.subarray(this.#fields.hash))) {
+        throw new InputError("Damaged compressed bundle: its contents do not match its hash; restore the file");
+      }
+      this.#isChecked = true;
+    }
+    const streamSize = this.#fields.totalSize === undefined ? consumed : this.#stream.length;
+    if (streamSize === undefined) {
+      throw new InputError(
+        "This runtime cannot read version 1 of compressed bundles: run hotswap with Deno 2.9 or later",
+      );
+    }
+    if (this.#stream.subarray(consumed ?? streamSize, streamSize).some((byte) => byte !== 0)) {
+      throw new InputError("Broken compressed bundle: other data follows its stream");
+    }
+    return { bundle: bytes, storedSize: this.#header.length + streamSize };
   }
 
   /** Compresses `bundle` with this version and method, and tries harder if that may make it fit in `room` bytes. */
   withContents(bundle: Uint8Array, room: number): Uint8Array {
     const { width, totalSize, expandedSize, hash } = this.#fields;
     const headerSize = this.#header.length;
-    let stream = this.#codecs.compress(this.#method, bundle);
+    let stream = this.#codecs.compress(this.method, bundle);
     if (headerSize + stream.length > room && bundle.length <= LARGEST_TO_SQUEEZE) {
-      const squeezed = this.#codecs.compress(this.#method, bundle, "most");
+      const squeezed = this.#codecs.compress(this.method, bundle, "most");
       if (squeezed.length < stream.length) stream = squeezed;
     }
     const output = new Uint8Array(headerSize + stream.length);

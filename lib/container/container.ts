@@ -16,10 +16,20 @@ import { openBundleFile } from "./fat_binary.ts";
 import { openHost } from "./host.ts";
 import { identify } from "./identify.ts";
 import { Kpack } from "./kpack.ts";
-import type { Container, ContainerKind, Identity } from "./types.ts";
+import { sourceOf, StraySearch } from "./strays.ts";
+import type { ByteSource, Container, ContainerKind, Identity, StrayCode } from "./types.ts";
 
 export { HEAD_SIZE, identify } from "./identify.ts";
-export type { Container, ContainerKind, Identity, Member, RebuiltContainer, Replacements, StrayCode } from "./types.ts";
+export type {
+  ByteSource,
+  Container,
+  ContainerKind,
+  Identity,
+  Member,
+  RebuiltContainer,
+  Replacements,
+  StrayCode,
+} from "./types.ts";
 
 /** Whether `openContainer()` takes a file of this kind. */
 export function isContainer(kind: Identity["kind"]): kind is ContainerKind {
@@ -37,4 +47,15 @@ export async function openContainer(bytes: Uint8Array): Promise<Container> {
   const codecs = await Codecs.load();
   if (kind === "host-elf") return openHost(bytes, codecs);
   return kind === "kpack" ? new Kpack(bytes, codecs) : openBundleFile(bytes, kind, codecs);
+}
+
+/**
+ * The GPU code at any offset of a file, or of a member, that is neither a code object nor a container. A container
+ * lists its own as `strays`.
+ */
+export async function findStrays(file: Uint8Array | ByteSource): Promise<readonly StrayCode[]> {
+  const source = file instanceof Uint8Array ? sourceOf(file) : file;
+  const search = new StraySearch(await Codecs.load(), source.size);
+  search.search(source);
+  return search.strays;
 }

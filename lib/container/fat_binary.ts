@@ -7,12 +7,14 @@
 import { InputError } from "../errors.ts";
 import { alignUp } from "../object/elf.ts";
 import { processorInTarget } from "../object/processor.ts";
+import { sniffProcessor } from "../object/read.ts";
 import { hex } from "../text.ts";
-import { type Bundle, type BundleEntry, readBundle, writeBundle } from "./bundle.ts";
+import { type Bundle, type BundleEntry, gapsOf, readBundle, writeBundle } from "./bundle.ts";
 import { type Codecs, expansionBudget } from "./codecs.ts";
 import { CompressedBundle } from "./compressed_bundle.ts";
 import { BUNDLE_MAGIC, COMPRESSED_BUNDLE_MAGIC, hasMagic } from "./identify.ts";
 import { alignmentOf, MOST_MEMBERS, Paths, type Range, replacementOf } from "./members.ts";
+import { sourceOf, StraySearch } from "./strays.ts";
 import type { Container, Member, Replacements } from "./types.ts";
 
 interface Stored extends Range {
@@ -42,7 +44,7 @@ export class FatBinary {
   #latest: { readonly of: CompressedBundle; readonly bytes: Uint8Array } | undefined;
 
   /** In a section, paths always start with the bundle's number; in a file, only if there are several. */
-  constructor(bytes: Uint8Array, codecs: Codecs, readonly home: "section" | "file") {
+  constructor(bytes: Uint8Array, codecs: Codecs, readonly home: "section" | "file", search: StraySearch) {
     this.#bytes = bytes;
     const spend = expansionBudget(bytes.length);
     let entries = 0;
@@ -51,6 +53,7 @@ export class FatBinary {
       const stored = this.#readAt(offset, codecs, spend);
       entries += stored.bundle.entries.length || 1;
       if (entries > MOST_MEMBERS) throw new InputError(`The file has more than ${MOST_MEMBERS} bundle entries`);
+      searchBundle(this.#expand(stored), stored.bundle, this.#stored.length, search);
       this.#stored.push(stored);
       offset = skipZeros(bytes, offset + stored.size);
     }
@@ -72,7 +75,7 @@ export class FatBinary {
   }
 
   /** Every bundle, in order. One with no changed member keeps its bytes. */
-  rebuild(replacements: Replacements, notices: string[]): Piece[] {
+  rebuild(replacements: Replacements): Piece[] {
     return this.#stored.map((stored, index) => {
       const room = (this.#stored[index + 1]?.offset ?? this.#bytes.length) - stored.offset;
       const replaced = new Map<BundleEntry, Uint8Array>();
@@ -81,13 +84,7 @@ export class FatBinary {
         if (contents !== undefined) replaced.set(entry, contents);
       }
       if (replaced.size === 0) return { old: stored, room, bytes: this.#storedBytes(stored), isChanged: false };
-      const old = this.#expand(stored);
-      if (stored.compressed?.matchesHash(old) === false) {
-        notices.push(
-          `Compressed bundle ${index} did not match its hash, so it may have been damaged before the rewrite`,
-        );
-      }
-      const bundle = writeBundle(old, stored.bundle, replaced);
+      const bundle = writeBundle(this.#expand(stored), stored.bundle, replaced);
       const bytes = stored.compressed?.withContents(bundle, this.home === "section" ? room : Infinity) ?? bundle;
       return { old: stored, room, bytes, isChanged: true };
     });
@@ -125,6 +122,17 @@ export class FatBinary {
   }
 }
 
+/** Searches what no rewrite looks into: the gaps, and entries that are neither code objects nor filed under gfx1250. */
+function searchBundle(bytes: Uint8Array, bundle: Bundle, index: number, search: StraySearch): void {
+  const bytesOf = ({ offset, size }: Range): Uint8Array => bytes.subarray(offset, offset + size);
+  const others = bundle.entries.filter((entry) =>
+    !processorInTarget(entry.id)?.startsWith("gfx1250") && sniffProcessor(bytesOf(entry)) === undefined
+  );
+  for (const range of [...others, ...gapsOf(bundle, bytes.length)]) {
+    search.search(sourceOf(bytesOf(range)), range.offset, ` in bundle ${index}`);
+  }
+}
+
 function skipZeros(bytes: Uint8Array, offset: number): number {
   while (bytes[offset] === 0) offset++;
   return offset;
@@ -143,21 +151,21 @@ export function arrange(pieces: readonly Piece[]): { placed: PlacedPiece[]; size
 }
 
 export function openBundleFile(bytes: Uint8Array, kind: "bundle" | "compressed-bundle", codecs: Codecs): Container {
-  const fatBinary = new FatBinary(bytes, codecs, "file");
+  const search = new StraySearch(codecs, bytes.length);
+  const fatBinary = new FatBinary(bytes, codecs, "file", search);
   return {
     kind,
     members: fatBinary.members,
-    strays: [],
+    strays: search.strays,
     notices: [],
     rebuild(replacements) {
-      const notices: string[] = [];
-      const pieces = fatBinary.rebuild(replacements, notices);
-      if (!pieces.some((piece) => piece.isChanged)) return { bytes, notices };
-      if (pieces.length === 1) return { bytes: pieces[0].bytes, notices };
+      const pieces = fatBinary.rebuild(replacements);
+      if (!pieces.some((piece) => piece.isChanged)) return { bytes, notices: [] };
+      if (pieces.length === 1) return { bytes: pieces[0].bytes, notices: [] };
       const { placed, size } = arrange(pieces);
       const output = new Uint8Array(size);
       for (const piece of placed) output.set(piece.bytes, piece.offset);
-      return { bytes: output, notices };
+      return { bytes: output, notices: [] };
     },
   };
 }

@@ -6,18 +6,14 @@
 
 import { InputError } from "../errors.ts";
 import * as elf from "../object/elf.ts";
-import { sniffProcessor } from "../object/read.ts";
 import type { Section } from "../object/types.ts";
-import { hex } from "../text.ts";
 import type { Codecs } from "./codecs.ts";
 import { FatBinary, type Piece } from "./fat_binary.ts";
 import { growHost } from "./host_growth.ts";
 import { readWrappers } from "./host_references.ts";
-import { BUNDLE_MAGIC, COMPRESSED_BUNDLE_MAGIC, hasMagic, ZSTD_MAGIC } from "./identify.ts";
-import type { Container, StrayCode } from "./types.ts";
-
-/** Enough to show what kind of file it is. */
-const MOST_STRAYS = 4096;
+import { BUNDLE_MAGIC, holdsMagic } from "./identify.ts";
+import { sourceOf, StraySearch } from "./strays.ts";
+import type { Container } from "./types.ts";
 
 export function openHost(bytes: Uint8Array, codecs: Codecs): Container {
   const tables = elf.readElfTables(bytes);
@@ -29,7 +25,9 @@ export function openHost(bytes: Uint8Array, codecs: Codecs): Container {
   const isSplit = wrappers.length > 0 && wrappers.every((wrapper) => wrapper.isKpack);
   // The splitter may leave scraps of the old bundles, which nothing uses.
   const section = isSplit ? undefined : stored;
-  const fatBinary = section && new FatBinary(elf.contentsOf(bytes, section), codecs, "section");
+  const search = new StraySearch(codecs, bytes.length);
+  searchAround(bytes, stored, search);
+  const fatBinary = section && new FatBinary(elf.contentsOf(bytes, section), codecs, "section", search);
 
   const notices: string[] = [];
   if (wrappers.some((wrapper) => wrapper.isKpack)) {
@@ -41,11 +39,11 @@ export function openHost(bytes: Uint8Array, codecs: Codecs): Container {
   return {
     kind: "host-elf",
     members: fatBinary?.members ?? [],
-    strays: findStrays(bytes, stored),
+    strays: search.strays,
     notices,
     rebuild(replacements) {
       const notices: string[] = [];
-      const pieces = fatBinary?.rebuild(replacements, notices) ?? [];
+      const pieces = fatBinary?.rebuild(replacements) ?? [];
       if (section === undefined || !pieces.some((piece) => piece.isChanged)) return { bytes, notices };
       const fits = pieces.every((piece) => piece.bytes.length <= piece.room);
       const output = fits
@@ -69,35 +67,13 @@ function overwrite(bytes: Uint8Array, section: Section, pieces: readonly Piece[]
 function holdsBitcode(bytes: Uint8Array, section: Section): boolean {
   const isDeviceSection = section.name.startsWith(`${BUNDLE_MAGIC}hip`) || section.name === ".llvm.offloading";
   return isDeviceSection && !elf.isLoaded(section) &&
-    find(elf.contentsOf(bytes, section), "BC\xc0\xde", 2).next().done === false;
-}
-
-/** Each offset of `magic`. The search is for its byte at `rare`, since the runtime finds one byte quickly. */
-function* find(bytes: Uint8Array, magic: string, rare: number): Generator<number> {
-  const byte = magic.charCodeAt(rare);
-  for (let at = bytes.indexOf(byte, rare); at >= 0; at = bytes.indexOf(byte, at + 1)) {
-    if (hasMagic(bytes, magic, at - rare)) yield at - rare;
-  }
+    holdsMagic(elf.contentsOf(bytes, section), "BC\xc0\xde");
 }
 
 /** Libraries also embed code objects as plain data, and OpenMP has a section of its own. */
-function findStrays(bytes: Uint8Array, fatBinary: Section | undefined): StrayCode[] {
-  const strays: StrayCode[] = [];
-  const add = (offset: number, processor: string | undefined, what: string): void => {
-    if (strays.length === MOST_STRAYS) return;
-    strays.push({ offset, processor, description: `${what} at offset ${hex(offset)}, outside .hip_fatbin` });
-  };
+function searchAround(bytes: Uint8Array, fatBinary: Section | undefined, search: StraySearch): void {
   const { offset = 0, size = 0 } = fatBinary ?? {};
   for (const [start, end] of [[0, offset], [offset + size, bytes.length]]) {
-    const part = bytes.subarray(start, end);
-    for (const at of find(part, "\x7fELF\x02\x01\x01\x40", 0)) {
-      const processor = sniffProcessor(part.subarray(at));
-      if (processor !== undefined) add(start + at, processor, `a code object for ${processor}`);
-    }
-    for (const stream of find(part, ZSTD_MAGIC, 1)) {
-      const header = [20, 24, 32].find((size) => hasMagic(part, COMPRESSED_BUNDLE_MAGIC, stream - size));
-      if (header !== undefined) add(start + stream - header, undefined, "a compressed bundle");
-    }
+    search.search(sourceOf(bytes.subarray(start, end)), start, ", outside .hip_fatbin");
   }
-  return strays.sort((a, b) => a.offset - b.offset);
 }

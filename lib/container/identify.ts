@@ -52,6 +52,10 @@ export function hasMagic(bytes: Uint8Array, magic: string, offset: number = 0): 
   return true;
 }
 
+export function holdsMagic(bytes: Uint8Array, magic: string): boolean {
+  return bytes.some((_, at) => hasMagic(bytes, magic, at));
+}
+
 /** Says what a file is, given all of it or its first `HEAD_SIZE` bytes. Never throws. */
 export function identify(head: Uint8Array): Identity {
   const processor = sniffProcessor(head);

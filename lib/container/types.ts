@@ -31,12 +31,19 @@ export interface Member {
   read(): Uint8Array;
 }
 
-/** GPU code that a host file holds outside its fat binary, where hotswap cannot replace it. */
+/** GPU code in a file that is no member of it, so that hotswap cannot replace it. */
 export interface StrayCode {
   readonly offset: number;
-  /** Undefined if the code is compressed. */
+  /** Undefined if the code cannot be read, and so may be for any. */
   readonly processor: string | undefined;
   readonly description: string;
+}
+
+/** A file that may be too large to hold in memory. */
+export interface ByteSource {
+  readonly size: number;
+  /** Fewer than `length` bytes only at the end. The result must stay valid after the next call. */
+  read(offset: number, length: number): Uint8Array;
 }
 
 /**

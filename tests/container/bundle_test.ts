@@ -6,9 +6,10 @@ import { openBundleFile } from "../../lib/container/fat_binary.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
 import { llvmTest } from "../support/llvm.ts";
 import { assertSameBytes, compressBundle, fixture, GFX1250, GFX942, HOST, inFolder } from "./support.ts";
-import { integer, join, makeBundle, mustRun, noisyObject, unbundle } from "./support.ts";
+import { integer, join, makeBundle, mustRun, noisyObject, oldCodecs, unbundle } from "./support.ts";
 
 const [small, large, other] = [noisyObject(10), noisyObject(3000), noisyObject(20, "gfx942")];
+const huge = noisyObject(60000);
 const strict = noisyObject(10, "gfx1250-strict");
 const bundleOf = (object, alignment) => makeBundle([[HOST, []], [GFX1250, object], [GFX942, other]], alignment);
 const FORMS = [1, 2, 3].flatMap((version) => ["zlib", "zstd"].map((method) => [version, method]));
@@ -62,11 +63,19 @@ llvmTest("clang-offload-bundler finds the replaced object in every form of bundl
   inFolder(async (folder) => {
     const made = FORMS.map(([version, method]) => compressBundle(bundleOf(small), version, method));
     for (const input of [fixture("first.hipfb"), fixture("first.ccob"), bundleOf(small, 1), ...made]) {
-      const { bytes } = (await openContainer(input)).rebuild(new Map([[GFX1250, large]]));
-      assertSameBytes(unbundle(folder, bytes, GFX1250), large);
+      const { bytes } = (await openContainer(input)).rebuild(new Map([[GFX1250, huge]]));
+      assertSameBytes(unbundle(folder, bytes, GFX1250), huge);
       assertSameBytes(unbundle(folder, bytes, GFX942), unbundle(folder, input, GFX942));
     }
   }));
+
+Deno.test("a compressed bundle of many blocks is read back whole", async () => {
+  for (const [version, method] of FORMS) {
+    const container = await openContainer(compressBundle(bundleOf(small), version, method));
+    const { members } = await openContainer(container.rebuild(new Map([[GFX1250, huge]])).bytes);
+    assertSameBytes(members[0].read(), huge);
+  }
+});
 
 Deno.test("openContainer() steps over bundles by size, whatever their payloads hold", async () => {
   for (const [version, method] of FORMS) {
@@ -111,10 +120,33 @@ Deno.test("rebuild() refuses a rename that collides, or that pushes the table ou
   assert.throws(() => full.rebuild(replacements), { name: "InputError", message: /outgrow the 4096 bytes/ });
 });
 
-Deno.test("rebuild() reports a hash that was already wrong", async () => {
-  const bytes = fixture("first.ccob");
-  bytes[24] ^= 1;
-  assert.match((await openContainer(bytes)).rebuild(new Map([[GFX1250, large]])).notices[0], /did not match its hash/);
+Deno.test("openContainer() rejects a compressed bundle that fails its hash", async () => {
+  for (const [version, method] of FORMS) {
+    const bytes = compressBundle(bundleOf(small), version, method);
+    bytes[[12, 16, 24][version - 1] + 7] ^= 1;
+    await rejects(bytes, /do not match its hash/);
+    await rejects(join(fixture("first.ccob"), bytes), /do not match its hash/);
+  }
+});
+
+Deno.test("rebuild() refuses to drop data that is in no entry", async () => {
+  const padded = bundleOf(small);
+  padded[2000] = 1;
+  for (const bytes of [padded, compressBundle(join(bundleOf(small), "more"), 3, "zlib")]) {
+    const container = await openContainer(bytes);
+    assert.throws(() => container.rebuild(new Map([[GFX1250, large]])), { name: "InputError", message: /be lost/ });
+  }
+  const followed = join(compressBundle(bundleOf(small), 3, "zlib"), "more");
+  followed.set(integer(8, followed.length), 8);
+  await rejects(followed, /other data follows its stream/);
+});
+
+Deno.test("compress() refuses 4 GiB, of which the runtime would drop a part", async () => {
+  const codecs = await Codecs.load();
+  const input = new Uint8Array(2 ** 32);
+  for (const method of ["zlib", "zstd"]) {
+    assert.throws(() => codecs.compress(method, input), { name: "InputError", message: /the limit is 4 GiB/ });
+  }
 });
 
 Deno.test("openContainer() gives every member its own safe path", async () => {
@@ -152,9 +184,11 @@ Deno.test("openContainer() stops decompression bombs", async () => {
   }
 });
 
-Deno.test("openBundleFile() says so when the runtime has no zstd, and still reads zlib", () => {
-  const codecs = new Codecs({ deflateSync: zlib.deflateSync, inflateSync: zlib.inflateSync }, (bytes) => bytes);
+Deno.test("openBundleFile() says so when the runtime has no zstd, and still reads zlib", async () => {
+  const codecs = await oldCodecs();
   const open = (method) => openBundleFile(compressBundle(bundleOf(small), 3, method), "compressed-bundle", codecs);
   assert.throws(() => open("zstd"), { name: "InputError", message: /zstd, which this runtime lacks/ });
   assertSameBytes(open("zlib").members[0].read(), small);
+  const first = compressBundle(bundleOf(small), 1, "zlib");
+  assert.throws(() => openBundleFile(first, "compressed-bundle", codecs), { name: "InputError", message: /version 1/ });
 });

@@ -70,7 +70,10 @@ Deno.test("openContainer() reports GPU code outside .hip_fatbin", async () => {
   const { strays } = await openContainer(join(library, object, fixture("first.ccob")));
   assert.deepEqual(
     strays.map(({ offset, processor }) => [offset, processor]),
-    [[library.length, "gfx1250"], [library.length + object.length, undefined]],
+    [[library.length, "gfx1250"], [library.length + object.length, "gfx1250"], [
+      library.length + object.length,
+      "gfx942",
+    ]],
   );
 });
 

@@ -74,6 +74,28 @@ testIn("one member that is refused or broken keeps the whole container from bein
   }
 });
 
+testIn(
+  "a bundle that fails its hash is bad input to every command",
+  { good: CONTAINERS["zlib bundle"] },
+  async (at) => {
+    const bytes = CONTAINERS["zlib bundle"];
+    putFiles(at, { in: bytes.with(16, bytes[16] ^ 1) });
+    for (
+      const args of [
+        ["rewrite", "-o", `${at}/out`],
+        ["extract", "--out-dir", `${at}/out`],
+        ["scan"],
+        ["inspect"],
+        ["disasm"],
+        ["explain"],
+        ["verify", `${at}/good`],
+        ["diff", `${at}/good`],
+      ]
+    ) assertExit(await hotswap(args[0], `${at}/in`, ...args.slice(1)), 2, /do not match its hash/);
+    assert.deepEqual(names(at), ["good", "in"]);
+  },
+);
+
 testIn("identical members are rewritten once", { in: kpackOf(SOURCE, SOURCE, SOURCE) }, async (at) => {
   assert.match((await hotswap("rewrite", `${at}/in`, "--dry-run")).stdout, /2 from identical objects/);
 });

@@ -1,0 +1,242 @@
+/**
+ * Finds GPU code that lies somewhere in a file, outside the containers that hotswap opens.
+ *
+ * Code objects, compressed bundles and kpack archives are found by their headers at any offset; a plain bundle shows
+ * through its members. A zstd, gzip or zlib stream is expanded only if it starts like something that holds GPU code,
+ * since files are full of compressed pictures and debug data. Code that cannot be read has no processor, and the caller
+ * must take it for any.
+ *
+ * @module
+ */
+
+import { InputError } from "../errors.ts";
+import { Header, viewOf } from "../object/elf.ts";
+import { sniffProcessor } from "../object/read.ts";
+import { hex } from "../text.ts";
+import { type Codecs, type Expanded, expansionBudget, type Format } from "./codecs.ts";
+import { CompressedBundle } from "./compressed_bundle.ts";
+import {
+  BUNDLE_MAGIC,
+  COMPRESSED_BUNDLE_MAGIC,
+  hasMagic,
+  HEAD_SIZE,
+  holdsMagic,
+  identify,
+  ZSTD_MAGIC,
+} from "./identify.ts";
+import type { ByteSource, StrayCode } from "./types.ts";
+
+/** For each processor, enough to show what kind of file it is. */
+const MOST_STRAYS = 4096;
+const CHUNK_SIZE = 16 * 2 ** 20;
+const DEEPEST = 3;
+
+/** Compressed data is read, and expanded, only up to this size. */
+const LARGEST_STREAM = 256 * 2 ** 20;
+
+/** How much is read to see how a stream starts. zstd gives nothing before its first block, of up to 128 KiB, ends. */
+const PEEK_SIZES = [1024, 129 * 1024];
+
+const OBJECT_MAGIC = "\x7fELF\x02\x01\x01";
+const LONGEST_GZIP_HEADER = 4096;
+const EM_X86_64 = 62;
+const EM_AARCH64 = 183;
+
+interface Signature {
+  readonly kind: "object" | "bundle" | "kpack" | "zstd" | "gzip" | "zlib";
+  readonly magic: string;
+  /** Looks further, where the magic is too short to mean much. */
+  readonly fits?: (bytes: Uint8Array, at: number) => boolean;
+}
+
+const SIGNATURES: readonly Signature[] = [
+  { kind: "object", magic: OBJECT_MAGIC },
+  { kind: "bundle", magic: COMPRESSED_BUNDLE_MAGIC, fits: isBundleHeader },
+  { kind: "kpack", magic: "KPAK\x01\0\0\0", fits: isKpackHeader },
+  { kind: "zstd", magic: ZSTD_MAGIC },
+  { kind: "gzip", magic: "\x1f\x8b\x08" },
+  ...["\x78\x01", "\x78\x5e", "\x78\x9c", "\x78\xda"].map((magic) => ({ kind: "zlib" as const, magic, fits: isCoded })),
+];
+
+/** By its first two bytes, each signature's index plus one. */
+const BY_START = new Uint8Array(2 ** 16);
+SIGNATURES.forEach(({ magic }, index) => BY_START[magic.charCodeAt(0) << 8 | magic.charCodeAt(1)] = index + 1);
+
+/** How many bytes a signature may look at. */
+const SIGNATURE_SIZE = 64;
+
+/** The stream follows a header of one of these sizes, whatever the version is called. */
+function isBundleHeader(bytes: Uint8Array, at: number): boolean {
+  const isStream = (start: number): boolean => hasMagic(bytes, ZSTD_MAGIC, start) || isZlibHeader(bytes, start);
+  return bytes[at + 5] === 0 && bytes[at + 7] === 0 && [20, 24, 32].some((size) => isStream(at + size));
+}
+
+/** The offset of the table of contents, and the start of the padding. Code that only checks the magic has neither. */
+function isKpackHeader(bytes: Uint8Array, at: number): boolean {
+  return bytes.subarray(at + 8, at + 14).some((byte) => byte !== 0) && hasMagic(bytes, "\0".repeat(18), at + 14);
+}
+
+/** RFC 1950: deflate, with any window, and a right check value. */
+function isZlibHeader(bytes: Uint8Array, at: number): boolean {
+  return (bytes[at] & 0x8f) === 8 && (bytes[at] << 8 | bytes[at + 1]) % 31 === 0;
+}
+
+/** Whether a zlib stream's first block has Huffman codes. A stored block hides nothing, and x86 code often mimics one. */
+function isCoded(bytes: Uint8Array, at: number): boolean {
+  const type = bytes[at + 2] >> 1 & 3;
+  return type === 1 || type === 2;
+}
+
+/** RFC 1952: ten bytes, then the extra field, name, comment and checksum that the flags announce. */
+function gzipHeaderSize(header: Uint8Array): number {
+  const flags = header[3];
+  let size = 10;
+  if (flags & 4) size += 2 + (header[size] | header[size + 1] << 8);
+  if (flags & 8) size = header.indexOf(0, size) + 1;
+  if (flags & 16) size = header.indexOf(0, size) + 1;
+  return flags & 2 ? size + 2 : size;
+}
+
+/** The first offset from `start` where two bytes begin a signature, or else the end. */
+function nextStart(bytes: Uint8Array, start: number): number {
+  let pair = bytes[start];
+  for (let at = start + 1; at < bytes.length; at++) {
+    pair = (pair << 8 | bytes[at]) & 0xffff;
+    if (BY_START[pair] !== 0) return at - 1;
+  }
+  return bytes.length;
+}
+
+/** Each place where a signature fits, in order. */
+function* candidatesIn(source: ByteSource): Generator<{ offset: number; kind: Signature["kind"] }> {
+  for (let start = 0; start < source.size; start += CHUNK_SIZE) {
+    const chunk = source.read(start, CHUNK_SIZE + SIGNATURE_SIZE);
+    for (let at = nextStart(chunk, 0); at < Math.min(chunk.length, CHUNK_SIZE); at = nextStart(chunk, at + 1)) {
+      const { kind, magic, fits } = SIGNATURES[BY_START[chunk[at] << 8 | chunk[at + 1]] - 1];
+      if (hasMagic(chunk, magic, at) && (fits?.(chunk, at) ?? true)) yield { offset: start + at, kind };
+    }
+  }
+}
+
+export function sourceOf(bytes: Uint8Array): ByteSource {
+  return { size: bytes.length, read: (offset, length) => bytes.subarray(offset, offset + length) };
+}
+
+/** Whether expanded data that starts with `head` is worth a search. */
+function mayHoldCode(head: Uint8Array): boolean {
+  const { kind } = identify(head);
+  if (kind === "host-elf") return [EM_X86_64, EM_AARCH64].includes(viewOf(head).getUint16(Header.machine, true));
+  if (kind !== "other") return kind !== "bitcode";
+  return [OBJECT_MAGIC, BUNDLE_MAGIC, COMPRESSED_BUNDLE_MAGIC].some((magic) => holdsMagic(head, magic));
+}
+
+interface Finding {
+  readonly what: string;
+  readonly processors: readonly (string | undefined)[];
+  /** How many bytes need no more searching. */
+  readonly size?: number;
+}
+
+/** Searches the parts of one file. They share a limit on what is expanded. */
+export class StraySearch {
+  readonly strays: StrayCode[] = [];
+  readonly #counts = new Map<string | undefined, number>();
+  readonly #spend: (size: number, what: string) => void;
+
+  constructor(private readonly codecs: Codecs, fileSize: number) {
+    this.#spend = expansionBudget(fileSize);
+  }
+
+  /** `source` lies at `base`. `place` ends each description. */
+  search(source: ByteSource, base: number = 0, place: string = ""): void {
+    for (const { offset, what, processors } of this.#findingsIn(source, 0)) {
+      for (const processor of processors) {
+        const count = this.#counts.get(processor) ?? 0;
+        if (count === MOST_STRAYS) continue;
+        this.#counts.set(processor, count + 1);
+        const subject = processor === undefined ? what : `${what} for ${processor}`;
+        const description = `${subject} at offset ${hex(base + offset)}${place}`;
+        this.strays.push({ offset: base + offset, processor, description });
+      }
+    }
+  }
+
+  *#findingsIn(source: ByteSource, depth: number): Generator<Finding & { offset: number }> {
+    let searched = 0;
+    for (const { offset, kind } of candidatesIn(source)) {
+      if (offset < searched) continue;
+      const finding = this.#examine(kind, source, offset, depth);
+      if (finding === undefined) continue;
+      searched = offset + (finding.size ?? 0);
+      yield { ...finding, offset };
+    }
+  }
+
+  #examine(kind: Signature["kind"], source: ByteSource, offset: number, depth: number): Finding | undefined {
+    if (kind === "object") {
+      const processor = sniffProcessor(source.read(offset, HEAD_SIZE));
+      return processor === undefined ? undefined : { what: "a code object", processors: [processor] };
+    }
+    if (kind === "kpack") {
+      // Its members are found one by one, if this runtime can read them.
+      return this.codecs.hasZstd ? undefined : { what: "a kpack archive", processors: [undefined] };
+    }
+    if (kind === "bundle") {
+      return this.#open("a compressed bundle", depth, () => {
+        const size = CompressedBundle.storedSizeIn(source.read(offset, SIGNATURE_SIZE)) ?? LARGEST_STREAM;
+        const compressed = new CompressedBundle(source.read(offset, Math.min(size, LARGEST_STREAM)), this.codecs);
+        this.#spend(compressed.expandedSize, "a bundle");
+        const { bundle, storedSize } = compressed.expand();
+        return { bytes: bundle, consumed: storedSize };
+      });
+    }
+    const format = kind === "gzip" ? "deflate" : kind;
+    const start = kind === "gzip" ? offset + gzipHeaderSize(source.read(offset, LONGEST_GZIP_HEADER)) : offset;
+    if (!mayHoldCode(this.#peek(format, source, start))) return undefined;
+    return this.#open(`${kind}-compressed data`, depth, () => this.#expandStream(format, source, start));
+  }
+
+  /** Empty if the bytes only looked like the start of a stream. */
+  #peek(format: Format, source: ByteSource, offset: number): Uint8Array {
+    try {
+      for (const size of PEEK_SIZES) {
+        const { bytes } = this.codecs.decompressPart(format, source.read(offset, size), LARGEST_STREAM);
+        if (bytes.length > 0) return bytes.subarray(0, HEAD_SIZE);
+      }
+    } catch (error) {
+      if (!(error instanceof InputError)) throw error;
+    }
+    return new Uint8Array();
+  }
+
+  /** Nothing tells a stream's length, so more of the source is read until the stream ends inside what was read. */
+  #expandStream(format: Format, source: ByteSource, offset: number): Expanded {
+    for (let length = 2 ** 16; length <= LARGEST_STREAM; length *= 16) {
+      this.#spend(0, "a stream");
+      const input = source.read(offset, length);
+      const stream = this.codecs.decompressPart(format, input, LARGEST_STREAM);
+      this.#spend(stream.bytes.length, "a stream");
+      if (input.length < length || (stream.consumed ?? length) < length) return stream;
+    }
+    throw new InputError("The stream is too long to search");
+  }
+
+  #open(what: string, depth: number, expand: () => Expanded): Finding {
+    const unknown = { what, processors: [undefined] };
+    if (depth === DEEPEST) return unknown;
+    let expanded: Expanded;
+    try {
+      expanded = expand();
+    } catch (error) {
+      if (error instanceof InputError) return unknown;
+      throw error;
+    }
+    const { bytes, consumed } = expanded;
+    if (identify(bytes).kind === "closed-archive") return unknown;
+    const processors = new Set<string | undefined>();
+    for (const inner of this.#findingsIn(sourceOf(bytes), depth + 1)) {
+      for (const processor of inner.processors) processors.add(processor);
+    }
+    return { what, processors: [...processors], size: consumed };
+  }
+}
