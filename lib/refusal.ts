@@ -20,6 +20,8 @@ export type RefusalCode =
   | "no-route"
   | "growth-limit"
   | "pass-refused"
+  | "erratum-left"
+  | "already-applied"
   | "failed-verification";
 
 /** A place in the input. */

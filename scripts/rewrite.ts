@@ -40,6 +40,7 @@ export function command(): CommandUnknownOpts {
     .option("--no-dedup", "rewrite identical objects again")
     .option("--shard <i/n>", "do only part i of n, counted from 1", parseShard)
     .option("--cache", "reuse the results of earlier runs, and keep these")
+    .option("--require-a0", "refuse an object that would keep an erratum, even one that the recipe skips")
     .option("-q, --quiet", "print only trouble")
     .option("-v, --verbose", "print a line for each object in a folder too")
     .addHelpText("after", EXAMPLES);

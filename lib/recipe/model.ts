@@ -71,8 +71,8 @@ export interface Layer {
 
 export interface DefinedPass {
   readonly pass: Pass;
-  /** Its definition as plain data; for a pass in TypeScript, the hash of its modules. */
-  readonly definition: unknown;
+  /** Its definition as plain data; for a pass in TypeScript, `code` is the hash of its modules. */
+  readonly definition: object;
   /** The top level of its file. */
   readonly definedIn: Layer;
 }

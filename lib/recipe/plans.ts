@@ -9,7 +9,7 @@ import { cached } from "../cached.ts";
 import { BUILT_IN_PASSES } from "../passes/list.ts";
 import type { Pass } from "../passes/pass.ts";
 import { DEFAULT_RECIPE_NAME, type Plan } from "../rewrite/plan.ts";
-import type { Layer, ObjectOrigin, Recipe } from "./model.ts";
+import { ALL_PASSES, type Layer, type ObjectOrigin, type Recipe } from "./model.ts";
 import { Resolution } from "./resolution.ts";
 import { combine, ObjectResolver, Resolutions } from "./resolver.ts";
 import { type Conversion, conversionBetween, DEFAULT_SOURCE, DEFAULT_TARGET, parseIsaName } from "./steppings.ts";
@@ -36,6 +36,8 @@ export class Plans {
   readonly layers: readonly Layer[];
   /** Every pass that may run somewhere, in order. */
   readonly passes: readonly Pass[];
+  /** Whether one of them is a user's script. */
+  readonly runsScripts: boolean;
   readonly #resolutions: Resolutions;
   /** Defined if every kernel of every object gets the same. */
   readonly #uniform: Plan | undefined;
@@ -59,6 +61,9 @@ export class Plans {
       ...recipe.defined.map(({ pass }) => pass),
       ...BUILT_IN_PASSES.filter(({ role = "opt-in" }) => this.conversion.fixesErrata || role === "opt-in"),
     ].filter(({ name }) => widest.isOn(name));
+    this.runsScripts = recipe.defined.some(({ pass, definition }) =>
+      this.passes.includes(pass) && "code" in definition
+    );
     if (layers.every(({ selector }) => selector === undefined)) {
       const everywhere = combine([widest]);
       this.#uniform = this.#plan({ path: "" }, () => everywhere);
@@ -120,8 +125,21 @@ export class Plans {
   }
 
   #plan(origin: ObjectOrigin, forFunction: Plan["forFunction"]): Plan {
-    const { recipe: { name }, passes, conversion: { targetsA0, processor } } = this;
-    return { name, description: this.#describe(origin), passes, targetsA0, processor, forFunction };
+    const { recipe: { name }, layers, passes, conversion: { targetsA0, fixesErrata, processor } } = this;
+    return {
+      name,
+      description: this.#describe(origin),
+      passes,
+      skipped: BUILT_IN_PASSES.map(({ name }) => name).filter((name) => {
+        const lastEverywhere = layers.findLastIndex(({ selector, passes }) => !selector && passes.includes(name));
+        return layers.slice(lastEverywhere + 1).some(({ skip }) => skip.includes(name) || skip.includes(ALL_PASSES));
+      }),
+      runsScripts: this.runsScripts,
+      assumesA0: targetsA0 && !fixesErrata,
+      targetsA0,
+      processor,
+      forFunction,
+    };
   }
 
   /** A key that has its default is left out, so that the built-in recipe reads as the engine's own default plan does. */

@@ -62,6 +62,11 @@ export class Resolution {
     return this.runs.get(pass)?.value ?? false;
   }
 
+  /** Whether a layer selects or skips the pass. To skip `all` is to name every pass. */
+  mentions(pass: string): boolean {
+    return this.runs.has(pass) || this.layers.some(({ skip }) => skip.includes(ALL_PASSES));
+  }
+
   choices(pass?: string): Choices {
     const decisions = { ...this.general, ...this.particular.get(pass ?? "") };
     return shared({

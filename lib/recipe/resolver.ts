@@ -41,6 +41,7 @@ export function combine(resolutions: readonly Resolution[]): FunctionPlan {
   return {
     choices: strictest(resolutions.map((resolution) => resolution.choices())),
     choicesAt: (pass) => choicesOf(pass).choices,
+    overlooks: (pass) => resolutions.some((resolution) => !resolution.mentions(pass)),
     growthLimit: (pass) => tightest(resolutions.flatMap((resolution) => resolution.growthLimit(pass?.name) ?? [])),
   };
 }
@@ -93,7 +94,11 @@ export class ObjectResolver {
     const whole = combine(this.resolve(code));
     const sites = new Map(this.addressesIn(code).map((address) => [address, combine(this.resolve(code, address))]));
     if (sites.size === 0) return whole;
-    return { ...whole, choicesAt: (pass, address) => (sites.get(address) ?? whole).choicesAt(pass, address) };
+    return {
+      ...whole,
+      choicesAt: (pass, address) => (sites.get(address) ?? whole).choicesAt(pass, address),
+      overlooks: (pass, address) => (sites.get(address) ?? whole).overlooks!(pass, address),
+    };
   }
 
   /** Every outcome anywhere in the object. */

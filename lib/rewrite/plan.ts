@@ -27,16 +27,24 @@ export interface FunctionPlan {
    * object, as only then do neighbouring sites share a trampoline.
    */
   choicesAt(pass: Pass, address: number): Choices | undefined;
+  /** Whether the user neither selected nor skipped the pass at a source address. Without this, no pass is overlooked. */
+  overlooks?(pass: string, address: number): boolean;
   /** For one pass, or for all of them together. */
   growthLimit?(pass: Pass | undefined): GrowthLimit | undefined;
 }
 
 export interface Plan {
   readonly name: string;
-  /** Canonical text that differs whenever the output might. The output records its hash. */
+  /** Canonical text that differs whenever the output might, unless it `runsScripts`. The output records its hash. */
   readonly description: string;
   /** Every pass that runs anywhere, in order. */
   readonly passes: readonly Pass[];
+  /** The names of the built-in passes that the user skips, anywhere. */
+  readonly skipped?: readonly string[];
+  /** Whether a pass is a user's script, which may read what the description does not cover. */
+  readonly runsScripts?: boolean;
+  /** Whether the input is said to be A0 code already, so that no erratum pass runs. */
+  readonly assumesA0?: boolean;
   /** Whether the output is for A0, so that errata left in it are reported, and it is retagged if there are none. */
   readonly targetsA0: boolean;
   /** Another name for the processor of an object that is fit for A0: `gfx1250-strict`. */

@@ -35,7 +35,7 @@ export interface SiteRecord {
 }
 
 export interface RewriteResult {
-  /** `partial`: the plan left errata, which `remaining` lists, so the output is not fit for A0 and has no A0 tag. */
+  /** `partial`: the user skipped a pass and so left errata, which `remaining` lists, so the output is not fit for A0 and has no A0 tag. */
   readonly status: "rewritten" | "unchanged" | "partial" | "refused";
   /** Undefined if refused. The input itself if nothing changed. */
   readonly bytes: Uint8Array | undefined;

@@ -6,33 +6,63 @@
 
 import { cached } from "../cached.ts";
 import { sha256 } from "../hash.ts";
-import { encodeProvenance, PROVENANCE_SECTION } from "../object/provenance.ts";
+import { encodeProvenance, type Provenance, PROVENANCE_SECTION, provenanceOf } from "../object/provenance.ts";
 import { readCodeObject } from "../object/read.ts";
 import type { CodeObject } from "../object/types.ts";
 import { writeCodeObject } from "../object/write.ts";
 import { release } from "../release.ts";
 import { type Draft, draftRewrite } from "./draft.ts";
+import { type Leftovers, refuseLeftovers } from "./leftovers.ts";
 import { type Plan, uniformPlan } from "./plan.ts";
+import { appliedPasses, planForOwnOutput, refuseRepeats } from "./repeats.ts";
 import type { RewriteResult } from "./result.ts";
 import { checkRewrite } from "./verification.ts";
 
 export interface RewriteOptions {
   /** Whether the result lists every site, which costs time and memory in a large object. The default is true. */
   readonly listsSites?: boolean;
+  /** Which errata the output may keep; others refuse it. `none` holds even for a plan whose target is B0. */
+  readonly leftovers?: Leftovers;
 }
 
 const hashOfPlan = cached((plan: Plan) => sha256(plan.description));
 
-const NO_OUTPUT = { status: "refused", bytes: undefined, siteCounts: {}, sites: [], notices: [] } as const;
+const NO_OUTPUT = {
+  status: "refused",
+  bytes: undefined,
+  siteCounts: {},
+  sites: [],
+  remaining: [],
+  notices: [],
+} as const;
+const ALREADY_APPLIED = "This recipe has rewritten it before, so the recipe's own passes do not run again";
 
 /** Throws `InputError` if `source` is no gfx1250 code object, and `InternalError` if the output fails verification. */
 export async function rewriteObject(
   source: Uint8Array,
   plan: Plan = uniformPlan(),
-  { listsSites = true }: RewriteOptions = {},
+  { listsSites = true, leftovers = "skipped" }: RewriteOptions = {},
 ): Promise<RewriteResult> {
   const object = readCodeObject(source);
-  const { result, mayRemain } = await rewriteUnchecked(object, plan, listsSites);
+  const earlier = provenanceOf(object);
+  const isOwnOutput = earlier !== undefined && earlier.recipeHash === await hashOfPlan(plan);
+  const repeats = earlier === undefined ? [] : refuseRepeats(object, plan, earlier, isOwnOutput);
+  if (repeats.length > 0) return { sourceHash: await sha256(source), ...NO_OUTPUT, refusals: repeats, warnings: [] };
+
+  if (leftovers === "none") plan = { ...plan, targetsA0: true };
+  const options = { listsSites, leftovers };
+  if (!isOwnOutput) return await rewriteChecked(object, plan, earlier, options);
+  const result = await rewriteChecked(object, planForOwnOutput(plan), earlier, options);
+  return appliedPasses(earlier).length === 0 ? result : { ...result, notices: [...result.notices, ALREADY_APPLIED] };
+}
+
+async function rewriteChecked(
+  object: CodeObject,
+  plan: Plan,
+  earlier: Provenance | undefined,
+  options: Required<RewriteOptions>,
+): Promise<RewriteResult> {
+  const { result, mayRemain } = await rewriteUnchecked(object, plan, earlier, options);
   // A plan with nothing to do for this object does not even decode it.
   if (result.bytes === undefined || mayRemain === "unread") return result;
   const refusals = checkRewrite(object, result.bytes, plan, mayRemain);
@@ -43,19 +73,28 @@ export async function rewriteObject(
 async function rewriteUnchecked(
   object: CodeObject,
   plan: Plan,
-  listsSites: boolean,
+  earlier: Provenance | undefined,
+  { listsSites, leftovers }: Required<RewriteOptions>,
 ): Promise<{ result: RewriteResult; mayRemain: Draft["mayRemain"] }> {
   const hashes = Promise.all([sha256(object.bytes), hashOfPlan(plan)]);
   const { output, mayRemain, ...findings } = draftRewrite(object, plan, listsSites);
   const [sourceHash, recipeHash] = await hashes;
-  if (findings.refusals.length > 0) return { result: { sourceHash, ...findings, ...NO_OUTPUT }, mayRemain };
+  const refusals = [...findings.refusals, ...refuseLeftovers(object, plan, findings.remaining, leftovers)];
+  if (refusals.length > 0) return { result: { sourceHash, ...findings, ...NO_OUTPUT, refusals }, mayRemain };
 
   const status = findings.remaining.length > 0 ? "partial" : output === undefined ? "unchanged" : "rewritten";
   const written = output === undefined ? { bytes: object.bytes, notices: [] } : writeCodeObject(object, {
     ...output.changes,
     attachments: new Map([[
       PROVENANCE_SECTION,
-      encodeProvenance({ sourceHash, recipe: plan.name, recipeHash, ...output }),
+      encodeProvenance({
+        sourceHash,
+        recipe: plan.name,
+        recipeHash,
+        ...output,
+        // The address map refers only to the first ones.
+        passes: [...output.passes, ...appliedPasses(earlier).filter((name) => !output.passes.includes(name))],
+      }),
     ]]),
   });
   const { sections, appended } = output?.changes ?? {};

@@ -85,7 +85,7 @@ export class FileJob {
         buildId(),
         this.#keys(entries),
       ]);
-      const [path, { detail }] = [realPath(item.path), rewriter.settings];
+      const [path, { detail }] = [realPath(item.path), rewriter.settings.job];
       this.#writing(() => journal!.add({ path, sourceHash, outputHash, build, keys, detail, entries }));
     }
     this.#writing(() => output === undefined ? destination.keep(item, bytes) : destination.write(item, output));
@@ -127,7 +127,7 @@ export class FileJob {
     const { item, batch: { destination, journal, rewriter } } = this;
     const finished = journal!.find(realPath(item.path));
     const output = destination.pathFor(item)!;
-    if (finished === undefined) return false;
+    if (finished === undefined || rewriter.runsScripts) return false;
     const isSamePlan = finished.keys === await this.#keys(finished.entries);
     // A user's pass must not run on its own output, so once the original is gone, any build's result stands.
     const isOriginalGone = output === item.path && hash === finished.outputHash && hash !== finished.sourceHash;
@@ -139,7 +139,7 @@ export class FileJob {
       );
     }
     const isThere = isOriginalGone || isSamePlan && hash === finished.sourceHash &&
-        finished.detail === rewriter.settings.detail && finished.build === await buildId() &&
+        finished.detail === rewriter.settings.job.detail && finished.build === await buildId() &&
         statIfAny(output)?.isFile && await sha256(readInput(output)) === finished.outputHash;
     if (!isThere) return false;
     for (const { path: _path, name: _name, member, ...record } of finished.entries) this.#add(record, member);

@@ -7,11 +7,18 @@
 import { sha256 } from "../../lib/hash.ts";
 import { readCodeObject, sniffProcessor } from "../../lib/object/read.ts";
 import type { ObjectRecord } from "../../lib/report/format.ts";
+import type { Leftovers } from "../../lib/rewrite/leftovers.ts";
 import type { Plan } from "../../lib/rewrite/plan.ts";
 import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
 
 /** How much a record says: site counts only; also hashes, sites and kernels; also their SGPR pressure. */
 export type Detail = "counts" | "sites" | "pressure";
+
+/** All but the plan that decides an object's result. */
+export interface JobSettings {
+  readonly detail: Detail;
+  readonly leftovers: Leftovers;
+}
 
 export interface ObjectResult {
   readonly record: ObjectRecord;
@@ -19,9 +26,10 @@ export interface ObjectResult {
   readonly bytes: Uint8Array | undefined;
 }
 
-export async function runObjectJob(source: Uint8Array, plan: Plan, detail: Detail): Promise<ObjectResult> {
+export async function runObjectJob(source: Uint8Array, plan: Plan, settings: JobSettings): Promise<ObjectResult> {
+  const { detail, leftovers } = settings;
   const listsSites = detail !== "counts";
-  const { bytes, status, sourceHash, ...findings } = await rewriteObject(source, plan, { listsSites });
+  const { bytes, status, sourceHash, ...findings } = await rewriteObject(source, plan, { listsSites, leftovers });
   const isChanged = bytes !== undefined && bytes !== source;
   const record: ObjectRecord = {
     status,

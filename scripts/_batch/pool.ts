@@ -10,7 +10,7 @@ import { DescribedFailure } from "../_cli/failure.ts";
 import type { Place } from "../_cli/objects.ts";
 import type { PlanOptions, RuleUsage } from "../_cli/plan_options.ts";
 import { WORKER_NAME } from "../_cli/version.ts";
-import type { Detail, ObjectResult } from "./object_job.ts";
+import type { JobSettings, ObjectResult } from "./object_job.ts";
 import type { Reply, Request } from "./worker.ts";
 
 /** With more jobs than this, reading and writing for the workers is enough for the main thread. */
@@ -23,7 +23,7 @@ const ADVANCE_BYTES = 2 ** 20;
 
 export interface PoolSettings {
   readonly planOptions: PlanOptions;
-  readonly detail: Detail;
+  readonly job: JobSettings;
   readonly jobs: number;
   /** In bytes. */
   readonly largestInput: number;
@@ -99,7 +99,7 @@ export class Pool {
     try {
       // Loaded here, so that a run that the cache serves never loads the engine.
       const { runObjectJob } = await import("./object_job.ts");
-      resolve(await runObjectJob(bytes, plan, this.settings.detail));
+      resolve(await runObjectJob(bytes, plan, this.settings.job));
     } catch (error) {
       reject(error);
     }
@@ -111,8 +111,8 @@ export class Pool {
     lane.jobs.push(job);
     // A member is a view, and sending a view would copy its whole container.
     const bytes = job.bytes.slice();
-    const { planOptions: options, detail } = this.settings;
-    const request: Request = { options, detail, place: job.place, description: job.plan.description, bytes };
+    const { planOptions: options, job: settings } = this.settings;
+    const request: Request = { options, settings, place: job.place, description: job.plan.description, bytes };
     lane.worker.postMessage(request, [bytes.buffer]);
   }
 

@@ -45,21 +45,29 @@ export class Rewriter {
 
   /** `mayRepeat` is false for a run's only object. `hash` is that of `bytes`, if the caller has it. */
   async rewrite(bytes: Uint8Array, place: Place, mayRepeat: boolean, hash?: string): Promise<ObjectResult> {
-    const { cache } = this.settings;
     const plan = this.plans.planFor(place);
+    const cache = this.runsScripts ? undefined : this.settings.cache;
     const remembers = mayRepeat && this.settings.deduplicates;
     const run = (): Promise<ObjectResult> => this.#pool.run(bytes, place, plan, !mayRepeat);
     if (!remembers && cache === undefined) return run();
-    const key = (await Promise.all([hash ?? sha256(bytes), this.planKey(place), this.settings.detail])).join();
+    const key = (await Promise.all([hash ?? sha256(bytes), this.planKey(place), this.settings.job.detail])).join();
     const make = cache === undefined ? run : () => this.#throughCache(cache, key, bytes.length, run);
     return remembers ? this.#once(key, make) : make();
   }
 
-  /** A hash of all but the bytes and the build that decides the output for an object at this place. */
+  /** Whether a pass is a script, whose inputs no key covers, so that no other run's result can stand for this one's. */
+  get runsScripts(): boolean {
+    return this.plans.runsScripts;
+  }
+
+  /** A hash of all but the bytes and the build that decides the result for an object at this place. */
   planKey(place: Place): Promise<string> {
     const plan = this.plans.planFor(place);
     let key = this.#planKeys.get(plan);
-    if (key === undefined) this.#planKeys.set(plan, key = sha256(JSON.stringify(plan.description)));
+    if (key === undefined) {
+      key = sha256(JSON.stringify([plan.description, plan.skipped, plan.assumesA0, this.settings.job.leftovers]));
+      this.#planKeys.set(plan, key);
+    }
     return key;
   }
 

@@ -48,6 +48,7 @@ export interface BatchOptions {
   readonly dedup: boolean;
   readonly shard?: Shard;
   readonly cache?: boolean;
+  readonly requireA0?: boolean;
   readonly quiet?: boolean;
   readonly verbose?: boolean;
 }
@@ -66,12 +67,18 @@ export async function runBatch(
   const jobs = options.jobs ?? defaultJobs(files);
   const rewriter = await Rewriter.start({
     planOptions,
-    detail: options.report !== undefined ? "pressure" : json ? "sites" : "counts",
+    job: {
+      detail: options.report !== undefined ? "pressure" : json ? "sites" : "counts",
+      leftovers: options.requireA0 ? "none" : "skipped",
+    },
     jobs,
     largestInput: files.reduce((largest, { size }) => Math.max(largest, size), 0),
     deduplicates: options.dedup,
     cache: options.cache ? new (await import("./cache.ts")).Cache() : undefined,
   });
+  if (options.cache && rewriter.runsScripts && !options.quiet) {
+    complain("note: the cache is not used, as it cannot know what the recipe's scripts read");
+  }
   const isOutputTaken = json || options.output === PIPE || options.report === PIPE;
   const hasSummary = listing.roots.length > 0 || inputs.length > 1;
   const narrator = new Narrator({

@@ -8,11 +8,11 @@ import { InputError } from "../../lib/errors.ts";
 import { describeFailure, type Failure } from "../_cli/failure.ts";
 import type { Place } from "../_cli/objects.ts";
 import { loadPlans, type PlanOptions, type Plans, type RuleUsage } from "../_cli/plan_options.ts";
-import { type Detail, type ObjectResult, runObjectJob } from "./object_job.ts";
+import { type JobSettings, type ObjectResult, runObjectJob } from "./object_job.ts";
 
 export interface Request {
   readonly options: PlanOptions;
-  readonly detail: Detail;
+  readonly settings: JobSettings;
   readonly place: Place;
   /** Of the plan that the main thread has for this place. */
   readonly description: string;
@@ -26,12 +26,12 @@ const scope = globalThis as unknown as Pick<Worker, "onmessage" | "postMessage">
 let plans: Plans | undefined;
 let previous = Promise.resolve();
 
-async function serve({ options, detail, place, description, bytes }: Request): Promise<void> {
+async function serve({ options, settings, place, description, bytes }: Request): Promise<void> {
   try {
     plans ??= await loadPlans(options);
     const plan = plans.planFor(place);
     if (plan.description !== description) throw new InputError("The recipe changed during the run");
-    const result = await runObjectJob(bytes, plan, detail);
+    const result = await runObjectJob(bytes, plan, settings);
     const reply: Reply = { result };
     scope.postMessage(reply, result.bytes === undefined ? [] : [result.bytes.buffer as ArrayBuffer]);
   } catch (error) {

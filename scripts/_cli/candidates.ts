@@ -18,6 +18,9 @@ import { readInput } from "./files.ts";
 import { isGfx1250, notCode, openIfContainer } from "./objects.ts";
 import type { Plans } from "./plan_options.ts";
 
+/** A candidate is only tested, and leaving an erratum may be the very fault that is sought. */
+const OPTIONS = { listsSites: false, leftovers: "any" } as const;
+
 export class Candidates {
   /** Most of a container's members are wholly good or wholly bad in any candidate. */
   readonly #ends = new Map<Subject, Map<Plan, RewriteResult>>();
@@ -44,7 +47,7 @@ export class Candidates {
 
   async rewrite(subject: Subject, plan: Plan): Promise<RewriteResult> {
     const ends = this.#ends.get(subject)!;
-    const result = ends.get(plan) ?? await rewriteObject(subject.object.bytes, plan, { listsSites: false });
+    const result = ends.get(plan) ?? await rewriteObject(subject.object.bytes, plan, OPTIONS);
     if (plan === subject.good || plan === subject.bad) ends.set(plan, result);
     return result;
   }
