@@ -42,14 +42,11 @@ export function openHost(bytes: Uint8Array, codecs: Codecs): Container {
     strays: search.strays,
     notices,
     rebuild(replacements) {
-      const notices: string[] = [];
       const pieces = fatBinary?.rebuild(replacements) ?? [];
-      if (section === undefined || !pieces.some((piece) => piece.isChanged)) return { bytes, notices };
+      if (section === undefined || !pieces.some((piece) => piece.isChanged)) return { bytes, notices: [] };
       const fits = pieces.every((piece) => piece.bytes.length <= piece.room);
-      const output = fits
-        ? overwrite(bytes, section, pieces)
-        : growHost({ bytes, ...tables, section }, pieces, notices);
-      return { bytes: output, notices };
+      const output = fits ? overwrite(bytes, section, pieces) : growHost({ bytes, ...tables, section }, pieces);
+      return { bytes: output, notices: [] };
     },
   };
 }

@@ -7,40 +7,31 @@
  * @module
  */
 
-import { InputError } from "../errors.ts";
+import type { InputError } from "../errors.ts";
 import * as elf from "../object/elf.ts";
 import { isSymbolTable, STT_SECTION } from "../object/symbols.ts";
 import type { Section } from "../object/types.ts";
 import { hex } from "../text.ts";
 import type { PlacedPiece } from "./fat_binary.ts";
+import {
+  cannotGrow,
+  directReferences,
+  entriesOf,
+  type Host,
+  packedReferences,
+  type Patch,
+  R_X86_64_RELATIVE,
+} from "./host_file.ts";
 import { anyOverlap } from "./members.ts";
 
 const WRAPPER_SIZE = 24;
 const WRAPPER_MAGIC = 0x48495046;
 const KPACK_WRAPPER_MAGIC = 0x4b504948;
-const R_X86_64_RELATIVE = 8;
-
-export interface Host extends elf.ElfTables {
-  readonly bytes: Uint8Array;
-  /** `.hip_fatbin`. */
-  readonly section: Section;
-}
-
 /** `address` and `offset` are those of the field that points at the bundle. */
 export interface Wrapper {
   readonly address: number;
   readonly offset: number;
   readonly isKpack: boolean;
-}
-
-/** A 64-bit value for an offset in the file. */
-export interface Patch {
-  readonly offset: number;
-  readonly value: number;
-}
-
-export function cannotGrow(reason: string): InputError {
-  return new InputError(`Cannot make room for the larger GPU code: ${reason}`);
 }
 
 export function readWrappers(bytes: Uint8Array, sections: readonly Section[]): Wrapper[] {
@@ -111,11 +102,9 @@ export function redirectReferences(host: Host, pieces: readonly PlacedPiece[], a
       }
     }
   }
-  const loads = host.segments.filter((segment) => segment.type === elf.PT_LOAD);
   for (const table of sections.filter((table) => table.type === elf.SHT_RELR)) {
-    for (const place of packedPlaces(view, table)) {
-      const offset = elf.fileOffsetOf(loads, place, 8);
-      if (offset !== undefined && isInside(elf.getU64(view, offset)) && !fields.has(place)) throw strangerAt(place);
+    for (const { place, target } of packedReferences(host, table)) {
+      if (isInside(target) && !fields.has(place)) throw strangerAt(place);
     }
   }
   for (const wrapper of wrappers) {
@@ -124,12 +113,12 @@ export function redirectReferences(host: Host, pieces: readonly PlacedPiece[], a
       throw cannotGrow(`the wrapper field at ${hex(wrapper.address)} does not point into .hip_fatbin`);
     }
   }
+  for (const { place, target } of directReferences(host)) {
+    if (pieceAt.has(target) && !fields.has(place)) {
+      throw cannotGrow(`the code or data at ${hex(place)} refers to a bundle without a wrapper`);
+    }
+  }
   return patches;
-}
-
-/** The file offset of each entry of a table. */
-function* entriesOf(table: Section, size: number): Generator<number> {
-  for (let at = 0; at + size <= table.size; at += size) yield table.offset + at;
 }
 
 /** The index of the section that defines a relocation's symbol. */
@@ -137,18 +126,4 @@ function symbolHome(host: Host, view: DataView, relocations: Section, symbol: nu
   const table = host.sections.at(relocations.link);
   if (table === undefined || !isSymbolTable(table) || (symbol + 1) * elf.SYMBOL_SIZE > table.size) return undefined;
   return view.getUint16(table.offset + symbol * elf.SYMBOL_SIZE + 6, true);
-}
-
-/** The addresses in a RELR table: an even word is one, and an odd word is a bitmap of the next 63. */
-function* packedPlaces(view: DataView, table: Section): Generator<number> {
-  let next = 0;
-  for (const at of entriesOf(table, 8)) {
-    if ((view.getUint8(at) & 1) === 0) {
-      next = elf.getU64(view, at);
-      yield next;
-      next += 8;
-    } else {
-      for (let bit = 1; bit < 64; bit++, next += 8) if (view.getUint8(at + (bit >> 3)) >> (bit & 7) & 1) yield next;
-    }
-  }
 }

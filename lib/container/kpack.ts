@@ -40,7 +40,7 @@ interface Toc {
   blobs: { readonly offset: Located<number>; readonly size: Located<number> }[];
   zstdOffset?: number;
   zstdSize?: Located<number>;
-  architectures?: Located<string[]>;
+  architectures?: Located<Located<string>[]>;
 }
 
 function locate<T>(cursor: Cursor, read: () => T): Located<T> {
@@ -73,7 +73,7 @@ function readToc(cursor: Cursor): Toc {
     else if (key === "zstd_offset") toc.zstdOffset = cursor.count(key);
     else if (key === "zstd_size") toc.zstdSize = locate(cursor, () => cursor.count(key));
     else if (key === "gfx_arches") {
-      toc.architectures = locate(cursor, () => list(cursor, key, () => cursor.string(key)));
+      toc.architectures = locate(cursor, () => list(cursor, key, () => locate(cursor, () => cursor.string(key))));
     } else if (key === "toc") toc.entries = readEntries(cursor);
     else if (key === "blobs") {
       toc.blobs = list(cursor, key, () => {
@@ -266,11 +266,13 @@ export class Kpack implements Container {
     if (architectures === undefined) return;
     // The runtime picks an archive by this list, before it looks at any entry.
     const inUse = new Set(entries.filter((entry) => !renamed.has(entry)).map((entry) => entry.architecture.value));
-    const names = new Set(architectures.value.flatMap((name) => {
+    const names = new Map<string, Uint8Array>();
+    for (const { value: name, start, end } of architectures.value) {
       const newName = newNames.get(name);
-      return newName === undefined ? [name] : inUse.has(name) ? [name, newName] : [newName];
-    }));
-    const bytes = concatenate([encodeArrayHeader(names.size), ...Array.from(names, encodeString)]);
+      if (newName === undefined || inUse.has(name)) names.set(name, this.#bytes.subarray(start, end));
+      if (newName !== undefined) names.set(newName, encodeString(newName));
+    }
+    const bytes = concatenate([encodeArrayHeader(names.size), ...names.values()]);
     splices.push({ ...architectures, bytes });
   }
 }
