@@ -1,5 +1,7 @@
 import assert from "node:assert/strict";
 import { openContainer } from "../../lib/container/container.ts";
+import { sniffProcessor } from "../../lib/object/read.ts";
+import { compareContainers } from "../../lib/verify/container.ts";
 import { fuzz } from "../object/mutate.ts";
 import { assertSameBytes, compressBundle, fixture, GFX1250, GFX942, makeBundle, makeKpack } from "./support.ts";
 import { noisyObject } from "./support.ts";
@@ -20,6 +22,8 @@ Deno.test("openContainer() and rebuild() turn damaged input into a sound contain
     const { members } = await openContainer(rebuilt).catch((error) => assert.fail(error.message));
     assert.equal(members.length, expected.length);
     members.forEach((member, index) => assertSameBytes(member.read(), expected[index]));
+    const isRewrite = members.length > 0 && sniffProcessor(container.members[0].read()) === "gfx1250";
+    if (isRewrite) assert.deepEqual(await compareContainers(bytes, rebuilt), []);
   });
   assert.ok(accepted > 300 && rejected > 300, `${accepted} accepted, ${rejected} rejected`);
 });

@@ -4,6 +4,7 @@ import { spawnSync } from "node:child_process";
 import { openContainer } from "../../lib/container/container.ts";
 import { readElfTables } from "../../lib/object/elf.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
+import { compareContainers } from "../../lib/verify/container.ts";
 import { llvm, llvmTest } from "../support/llvm.ts";
 import { assertSameBytes, fixture, fixturePath, GFX1250, GFX942, inFolder, join, mustRun } from "./support.ts";
 import { noisyObject, unbundle } from "./support.ts";
@@ -15,7 +16,9 @@ async function replaceAll(bytes, words) {
   const container = await openContainer(bytes);
   const members = container.members.filter((member) => member.processor === "gfx1250");
   const objects = members.map((_, index) => noisyObject(words + index));
-  return { objects, ...container.rebuild(new Map(members.map((member, index) => [member.path, objects[index]]))) };
+  const rebuilt = container.rebuild(new Map(members.map((member, index) => [member.path, objects[index]])));
+  assert.deepEqual(await compareContainers(bytes, rebuilt.bytes), []);
+  return { objects, ...rebuilt };
 }
 
 Deno.test("openContainer() lists the members of a host library", async () => {
@@ -41,6 +44,19 @@ Deno.test("rebuild() reuses the segment that an earlier rebuild added", async ()
   const once = await replaceAll(fixture("libboth.so"), 9000);
   const twice = await replaceAll((await replaceAll(fixture("libboth.so"), 5000)).bytes, 9000);
   assertSameBytes(twice.bytes, once.bytes);
+});
+
+Deno.test("rebuild() keeps an appended payload at its offset, and last, behind the section table", async () => {
+  let bytes = join(fixture("libboth.so"), "PAYLOAD");
+  const offset = bytes.length - 7;
+  for (const words of [4, 5000, 9000, 20000]) {
+    ({ bytes } = await replaceAll(bytes, words));
+    const view = new DataView(bytes.buffer);
+    const tableEnd = Number(view.getBigUint64(40, true)) + 64 * view.getUint16(60, true);
+    for (const part of [bytes.subarray(offset, offset + 7), bytes.subarray(-7), bytes.subarray(tableEnd)]) {
+      assertSameBytes(part, join("PAYLOAD"));
+    }
+  }
 });
 
 Deno.test("rebuild() refuses to move bundles that something else points at", async () => {
@@ -79,11 +95,11 @@ Deno.test("openContainer() reports GPU code outside .hip_fatbin", async () => {
 
 const HIP = ["-x", "hip", "-nogpuinc", "-nogpulib", "--offload-arch=gfx1250", "-O2", "-fPIC", "-c"];
 const RDC_LINK = ["--hip-link", "-fgpu-rdc", "-no-hip-rt", "--offload-arch=gfx1250"];
-const [GNU, LLD] = ["-fuse-ld=bfd", "-fuse-ld=lld"];
+const [GNU, LLD, GOLD] = ["-fuse-ld=bfd", "-fuse-ld=lld", "-fuse-ld=gold"];
 
-/** Each: how to compile, how to link, and what the rebuild must tell the user. */
+/** Each: how to compile, how to link. */
 const LINKS = {
-  "a GNU ld library": { link: [GNU, "-shared", "-Wl,--build-id"], notice: /note's program header was reused/ },
+  "a GNU ld library": { link: [GNU, "-shared", "-Wl,--build-id"] },
   "an lld library": { link: [LLD, "-shared"] },
   "a library of compressed bundles": { compile: ["--offload-compress"], link: [LLD, "-shared"] },
   "a GNU ld library with RELR": { link: [GNU, "-shared", "-Wl,-z,pack-relative-relocs"] },
@@ -92,16 +108,12 @@ const LINKS = {
   "an lld PIE": { link: [LLD, "-pie"] },
   "a GNU ld executable": { link: [GNU, "-no-pie"] },
   "an lld executable": { link: [LLD, "-no-pie"] },
-  "a library with no spare program header": {
-    link: [GNU, "-shared", "-Wl,--build-id=none"],
-    notice: /do not run GNU strip/,
+  "a library with no note": { link: [GNU, "-shared", "-Wl,--build-id=none"] },
+  "a library with old hash tables, and code in its first segment": {
+    link: [GNU, "-shared", "-Wl,--hash-style=both,-z,noseparate-code"],
   },
-  "a PIE with no spare program header": { link: [GNU, "-pie"], hideNotes: true, notice: /do not run GNU strip/ },
-  "an executable with no spare program header": {
-    link: [LLD, "-no-pie"],
-    hideNotes: true,
-    notice: /do not run GNU strip/,
-  },
+  "a library with 2 MiB pages": { link: [GNU, "-shared", "-Wl,-z,max-page-size=0x200000"] },
+  "a gold PIE": { link: [GOLD, "-pie"] },
   "an rdc library": { compile: ["-fgpu-rdc"], link: [...RDC_LINK, "-shared"] },
   "an rdc library from the new driver": {
     compile: ["-fgpu-rdc", "--offload-new-driver"],
@@ -145,12 +157,19 @@ function workshop(folder) {
   return { compile, link, registered };
 }
 
-/** A program always has a note from the C library, so its header is given a type that nothing knows. */
-function hideNotes(bytes) {
-  readElfTables(bytes).segments.forEach(({ type }, index) => {
-    if (type === 4) new DataView(bytes.buffer).setUint32(64 + 56 * index, 0x60000001, true);
-  });
+/** The notes as a core dump shows them: through the program headers, in the first page. */
+function notesOf(bytes) {
+  return readElfTables(bytes).segments.filter(({ type }) => type === 4)
+    .map(({ offset, fileSize }) => bytes.subarray(0, 4096).slice(offset, offset + fileSize));
 }
+
+const PACKAGING_TOOLS = [
+  ["strip", "-o"],
+  ["strip", "--strip-debug", "-o"],
+  ["llvm-strip-22", "-o"],
+  ["objcopy", "--add-gnu-debuglink=/dev/null"],
+  ["llvm-objcopy-22"],
+];
 
 function assertSameObjects(actual, expected) {
   assert.equal(actual.length, expected.length);
@@ -164,22 +183,28 @@ llvmTest("a rebuilt host file hands the new bundles to the runtime", (t) =>
     for (const [name, variant] of Object.entries(LINKS)) {
       await t.step(name, async () => {
         const input = link(compile(variant.compile ?? []), variant.link);
-        if (variant.hideNotes) hideNotes(input);
         const isLibrary = variant.link.includes("-shared");
         const inPlace = await replaceAll(input, 4);
         assert.equal(inPlace.bytes.length, input.length);
         const grown = await replaceAll(input, 5000);
-        if (variant.notice) assert.match(grown.notices.join(), variant.notice);
+        assert.deepEqual(notesOf(grown.bytes), notesOf(input));
         const grownAgain = await replaceAll(grown.bytes, 9000);
         for (const { bytes, objects } of [inPlace, grownAgain, grown]) {
           Deno.writeFileSync(path, bytes, { mode: 0o755 });
           assertSameObjects(registered(path, isLibrary), objects);
           assert.equal(llvm("llvm-readelf", ["--all", path]).stderr, "");
         }
-        for (const strip of /GNU strip/.test(grown.notices.join()) ? ["llvm-strip-22"] : ["llvm-strip-22", "strip"]) {
-          assert.equal(spawnSync(strip, [path, "-o", `${path}.stripped`]).status, 0);
-          assertSameObjects(registered(`${path}.stripped`, isLibrary), grown.objects);
+        const copy = `${folder}/copy`;
+        for (const [tool, ...flags] of PACKAGING_TOOLS) {
+          const { status, stderr } = spawnSync(tool, [path, ...flags, copy], { encoding: "utf8" });
+          assert.deepEqual([status, stderr], [0, ""]);
+          assertSameObjects(registered(copy, isLibrary), grown.objects);
         }
+        spawnSync("strip", [path]);
+        const last = await replaceAll(join(Deno.readFileSync(path), "PAYLOAD"), 9000);
+        Deno.writeFileSync(path, last.bytes);
+        assert.equal(spawnSync("strip", [path], { encoding: "utf8" }).stderr, "");
+        assertSameObjects(registered(path, isLibrary), last.objects);
       });
     }
 
@@ -191,6 +216,26 @@ llvmTest("a rebuilt host file hands the new bundles to the runtime", (t) =>
       assert.equal(spawnSync("llvm-objdump-22", ["--offloading", "lib.so"], { cwd }).status, 0);
       const names = [...Deno.readDirSync(cwd)].map((entry) => entry.name).filter((name) => name.includes("gfx1250"));
       assertSameObjects(names.sort().map((name) => Deno.readFileSync(`${cwd}/${name}`)), objects);
+    });
+
+    await t.step("a file is refused if what must move has a reference that cannot follow", async () => {
+      const read = `extern char thing[] __attribute__((visibility("hidden"))); char *get(void) { return thing; }`;
+      const define = (section, data) =>
+        `__asm__(".pushsection ${section}\\n.p2align 2\\nthing: ${data}\\n.popsection");`;
+      const note = (owner) => define(`.note.own,\\"a\\",@note`, `.long 4, 0, 99; .asciz \\"${owner}\\"`);
+      const bundle = define(`.hip_fatbin,\\"a\\"`, `.incbin \\"${fixturePath("first.hipfb")}\\"`);
+      for (
+        const [text, flags, message] of [
+          [note("own"), ["-fPIC", "-shared"], /"\.note\.own" cannot move/],
+          [note("GNU") + read, ["-fPIC", "-shared"], /"\.note\.own" must move aside/],
+          [bundle + read, ["-fPIC", "-shared"], /refers to a bundle without a wrapper/],
+          [bundle + read, ["-fno-pic", "-no-pie", "-O2"], /refers to a bundle without a wrapper/],
+          [`${bundle} extern char thing[]; char *held = thing;`, ["-no-pie"], /refers to a bundle without a wrapper/],
+        ]
+      ) {
+        Deno.writeTextFileSync(`${folder}/extra.c`, text);
+        await assert.rejects(replaceAll(link([...compile([]), `${folder}/extra.c`], flags), 5000), { message });
+      }
     });
 
     await t.step("an unlinked object, once linked", async () => {

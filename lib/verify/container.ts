@@ -1,0 +1,51 @@
+/**
+ * Compares a rebuilt container with its source, in everything but the bytes of the rewritten code objects, which
+ * `verifyRewrite()` checks. It shares the readers of bundle tables and of compressed data with the writer, and no more.
+ *
+ * @module
+ */
+
+import { isSameBytes } from "../bytes.ts";
+import { Codecs } from "../container/codecs.ts";
+import { identify } from "../container/identify.ts";
+import { InputError } from "../errors.ts";
+import { compareBundles } from "./container_bundles.ts";
+import { compareHosts } from "./container_host.ts";
+import { compareKpacks } from "./container_kpack.ts";
+import { type Comparison, UnreadableOutput } from "./container_members.ts";
+
+export interface ContainerDifference {
+  /** One line, fit for a terminal. */
+  readonly message: string;
+}
+
+/** Enough to show what went wrong. */
+const MOST_DIFFERENCES = 100;
+
+/**
+ * Empty if `rebuilt` differs from `source` only in its gfx1250 code objects, and in what must follow from that: sizes,
+ * offsets, hashes, the addresses that lead to what moved, and the name of a member that became gfx1250-strict. An
+ * output that cannot be read is a difference.
+ *
+ * @throws {InputError} If the files differ, and `source` is not a sound container.
+ */
+export async function compareContainers(source: Uint8Array, rebuilt: Uint8Array): Promise<ContainerDifference[]> {
+  if (isSameBytes(source, rebuilt)) return [];
+  const differences: ContainerDifference[] = [];
+  const differ = (message: string): void => {
+    if (differences.length < MOST_DIFFERENCES) differences.push({ message });
+  };
+  const comparison: Comparison = { codecs: await Codecs.load(), differ };
+  const [was, is] = [identify(source), identify(rebuilt)];
+  try {
+    if (was.kind !== is.kind) differ(`The file was ${was.description}, and is ${is.description}`);
+    else if (was.kind === "host-elf") compareHosts(source, rebuilt, comparison);
+    else if (was.kind === "kpack") compareKpacks(source, rebuilt, comparison);
+    else if (was.kind === "bundle" || was.kind === "compressed-bundle") compareBundles(source, rebuilt, comparison);
+    else throw new InputError(`Cannot compare the file as a container: it is ${was.description}`);
+  } catch (error) {
+    if (!(error instanceof UnreadableOutput)) throw error;
+    differ(`The new file cannot be read. ${error.message}`);
+  }
+  return differences;
+}
