@@ -39,4 +39,5 @@ export type { ScanResult } from "./lib/rewrite/scan.ts";
 export type { ExecOptions, ExecResult } from "./lib/toolkit/execution.ts";
 export type { Block, GpuFunction, GpuObject, Kernel, Liveness, ObjectSource } from "./lib/toolkit/objects.ts";
 export type { KernelOutline, RaiseFailure, RaiseOptions, RaiseResult } from "./lib/toolkit/raising.ts";
-export type { RewriteOptions, RewriteResult, Verdict, Violation } from "./lib/toolkit/rewriting.ts";
+export type { RewriteOptions, RewriteResult } from "./lib/toolkit/rewriting.ts";
+export type { Verdict, VerifyOptions, Violation } from "./lib/toolkit/verifying.ts";

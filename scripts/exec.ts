@@ -15,27 +15,22 @@ import { readCodeObject } from "../lib/object/read.ts";
 import { counted, hex, printable } from "../lib/text.ts";
 import { complain } from "./_cli/failure.ts";
 import { PIPE, writeOutput } from "./_cli/files.ts";
-import { ARGUMENT_FORMS, readKernelArguments } from "./_cli/kernel_arguments.ts";
-import { parseCount, parseDimensions, parsePositive } from "./_cli/number_options.ts";
+import { ARGUMENT_FORMS } from "./_cli/kernel_arguments.ts";
+import { addLaunchOptions, readLaunch } from "./_cli/launch_options.ts";
+import { parsePositive } from "./_cli/number_options.ts";
 import { placeName, readOneObject } from "./_cli/objects.ts";
 import { isOutputClosed, message, print, printJson } from "./_cli/output.ts";
 import { examples, runAlone } from "./_cli/run.ts";
 import { Exit, raiseStatus } from "./_cli/status.ts";
 
 export function command(): CommandUnknownOpts {
-  return new Command("exec")
+  const exec = new Command("exec")
     .description(
       "Run a kernel in the emulator. It stops at an endless loop, a deadlock, a stray access and the like, with exit " +
         "status 1, and then writes no file.",
     )
-    .argument("<in>", "a code object, a container, or -")
-    .option("--kernel <name>", "the kernel; not needed if there is only one")
-    .requiredOption("--groups <x[,y,z]>", "the number of workgroups", parseDimensions)
-    .requiredOption("--group-size <x[,y,z]>", "the work-items of each", parseDimensions)
-    .option("--cluster-size <x[,y,z]>", "workgroups per cluster (default: as the metadata says)", parseDimensions)
-    .option("--arg <arguments...>", "the kernel's arguments; see below")
-    .option("--dynamic-lds <bytes>", "LDS beyond what the kernel declares", (text) => parseCount(text))
-    .option("--stack <bytes>", "scratch per lane for a dynamic stack (default: 4096)", (text) => parseCount(text))
+    .argument("<in>", "a code object, a container, or -");
+  return addLaunchOptions(exec)
     .addOption(new Option("--stepping <stepping>", "on a0, every erratum is a fault").choices(["b0", "a0"] as const))
     .option("--step-budget <n>", `the most instructions of all waves (default: ${DEFAULT_STEP_BUDGET})`, parsePositive)
     .option("--trace", "print each instruction before it runs, with the scalar registers that it reads")
@@ -52,10 +47,11 @@ export function command(): CommandUnknownOpts {
         ],
       ),
     )
-    .action(async (path, { arg = [], member, trace, json, stack, ...launch }) => {
+    .action(async (path, options) => {
+      const { member, trace, json, stepping, stepBudget } = options;
+      const { launch, outputs } = readLaunch(options);
       const found = await readOneObject(path, member);
       const object = readCodeObject(found.bytes);
-      const { values, outputs } = readKernelArguments(arg);
       if ((trace || json) && outputs.some((output) => output.path === PIPE)) {
         throw new InputError("A buffer cannot share standard output with --trace or --json");
       }
@@ -64,7 +60,7 @@ export function command(): CommandUnknownOpts {
         const step = traceStep(wave, instruction);
         print(json ? JSON.stringify(step) : describeStep(step));
       };
-      const result = runKernel(object, { ...launch, args: values, stackBytes: stack, trace: trace && show });
+      const result = runKernel(object, { ...launch, stepping, stepBudget, trace: trace && show });
       const { instructions, fault } = result;
       const provenance = fault && provenanceOf(object);
       const origin = provenance && originAt(provenance, fault!.address);

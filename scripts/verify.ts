@@ -5,80 +5,111 @@
  */
 
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
-import { isSameBytes } from "../lib/bytes.ts";
 import { InputError } from "../lib/errors.ts";
-import { type Audit, audit } from "../lib/explain/audit.ts";
-import { readCodeObject } from "../lib/object/read.ts";
+import { type Audit, auditPair } from "../lib/rewrite/audit.ts";
 import { counted, printable } from "../lib/text.ts";
-import { describeNote, type ExecutionVerdict } from "../lib/verify/execute/types.ts";
+import {
+  describeNote,
+  describeUncompared,
+  type ExecutionVerdict,
+  type GivenLaunch,
+} from "../lib/verify/execute/types.ts";
 import { describeViolation, type Verdict } from "../lib/verify/verify.ts";
+import { ARGUMENT_FORMS } from "./_cli/kernel_arguments.ts";
+import { addLaunchOptions, hasLaunch, readLaunch } from "./_cli/launch_options.ts";
 import { parseCount, parsePositive } from "./_cli/number_options.ts";
 import { forEachPair, readSource } from "./_cli/object_pairs.ts";
-import { isGfx1250, placeName } from "./_cli/objects.ts";
+import { type FoundObject, isGfx1250, placeName } from "./_cli/objects.ts";
 import { flush, print, printJson } from "./_cli/output.ts";
 import { addPlanOptions, loadPlans, pickPlanOptions } from "./_cli/plan_options.ts";
 import { examples, runAlone } from "./_cli/run.ts";
 import { Exit, raiseStatus } from "./_cli/status.ts";
 
-/** A member for another processor, which a rewrite must copy. */
-const UNTOUCHED = { status: "untouched" } as const;
 const NOT_RUN_SHOWN = 10;
 
 export function command(): CommandUnknownOpts {
   const verify = new Command("verify")
     .description(
-      "Check that NEW is a sound rewrite of OLD. Give the recipe and options of the rewrite if it skipped passes or " +
-        "ran your own. The exit status is 1 if a check fails, or if --execute cannot run every site.",
+      "Check that NEW is a sound rewrite of OLD: statically, then by running both in the emulator. Kernels run on " +
+        "invented arguments, unless you give a launch. Give the recipe and options of the rewrite if it skipped " +
+        "passes or ran your own. The exit status is 1 if a check fails or cannot be completed.",
     )
     .argument("<old>", "the source: a code object or a container")
     .argument("<new>", "what hotswap made of it")
-    .option("--execute", "also run every site and kernel of both in the emulator, and compare")
-    .option("--seed <n>", "for --execute, the seed of its random states (default: 1)", (text) => parseCount(text))
-    .option("--states <n>", "for --execute, how many states each site is run from (default: 3)", parsePositive)
-    .option("--step-budget <n>", "for --execute, the instructions of one kernel run (default: 100000)", parsePositive)
-    .option("--member <path>", "only this member of a container")
-    .option("--json", "print one line of JSON for each object")
-    .addHelpText(
-      "after",
-      examples(
-        ["hotswap verify kernel.co kernel.a0.co --execute", "Check a rewrite, and run it"],
-        ["hotswap verify libfoo.so out/libfoo.so --recipe ci.yaml", "Check every object of a library"],
-      ),
-    )
-    .action(async (oldPath, newPath, options) => {
-      const { execute, seed, states, stepBudget, member, json } = options;
-      if (!execute && (seed ?? states ?? stepBudget) !== undefined) {
-        throw new InputError("--seed, --states and --step-budget need --execute");
-      }
-      const plans = await loadPlans(pickPlanOptions(options));
-      await forEachPair(oldPath, newPath, member, async (old, rewritten) => {
-        const plan = plans.planFor({ path: old.path, member: old.member });
-        const result = !isGfx1250(old.processor) && isSameBytes(old.bytes, rewritten.bytes) ? UNTOUCHED : await audit(
-          readSource(old),
-          readCodeObject(rewritten.bytes),
-          plan,
-          execute && { seed, states, stepBudget },
-        );
-        if (result.status === "failed" || result.status === "incomplete") raiseStatus(Exit.failed);
-        if (json) printJson({ path: rewritten.path, member: rewritten.member, ...result });
-        else print([`${printable(placeName(rewritten))}: ${headline(result)}`, ...details(result)].join("\n  "));
-        flush();
-      });
-    });
-  return addPlanOptions(verify);
+    .option("--execute", "run every site and kernel of both in the emulator, and compare (default)")
+    .option("--no-execute", "run only the static check, which compares no values")
+    .option("--seed <n>", "the seed of random states and invented arguments (default: 1)", (text) => parseCount(text))
+    .option("--states <n>", "how many states each site is run from (default: 3)", parsePositive)
+    .option(
+      "--step-budget <n>",
+      "the instructions of one launch (default: 100000, and 100000000 for yours)",
+      parsePositive,
+    );
+  return addPlanOptions(
+    addLaunchOptions(verify)
+      .option("--member <path>", "only this member of a container")
+      .option("--json", "print one line of JSON for each object")
+      .addHelpText("after", `${ARGUMENT_FORMS}\nThese are exec's forms, but verify saves nothing.`)
+      .addHelpText(
+        "after",
+        examples(
+          ["hotswap verify kernel.co kernel.a0.co", "Check a rewrite, and run it"],
+          [
+            "hotswap verify saxpy.co saxpy.a0.co --groups 4 --group-size 64 --arg inout:y.bin in:x.bin f32:2 u32:256",
+            "Compare the two on real arguments",
+          ],
+          ["hotswap verify libfoo.so out/libfoo.so --recipe ci.yaml", "Check every object of a library"],
+        ),
+      )
+      .action(async (oldPath, newPath, options) => {
+        const { execute = true, seed, states, stepBudget, member, json } = options;
+        if (!execute && (hasLaunch(options) || (seed ?? states ?? stepBudget) !== undefined)) {
+          throw new InputError("--no-execute cannot go with a launch, --seed, --states or --step-budget");
+        }
+        const given = hasLaunch(options) ? readLaunch(options).launch : undefined;
+        const plans = await loadPlans(pickPlanOptions(options));
+        let isLaunched = false;
+        await forEachPair(oldPath, newPath, member, async (old, rewritten) => {
+          const plan = plans.planFor({ path: old.path, member: old.member });
+          const launch = launchFor(old, given);
+          isLaunched ||= launch !== undefined;
+          const result = await auditPair(
+            old.bytes,
+            rewritten.bytes,
+            plan,
+            execute && { seed, states, stepBudget, launch },
+          );
+          if (result.status === "failed" || result.status === "incomplete") raiseStatus(Exit.failed);
+          const summary = headline(result);
+          if (json) printJson({ path: rewritten.path, member: rewritten.member, summary, ...result });
+          else print([`${printable(placeName(rewritten))}: ${summary}`, ...details(result)].join("\n  "));
+          flush();
+        });
+        if (given !== undefined && !isLaunched) {
+          const kernel = given.kernel === undefined ? "" : ` named ${printable(given.kernel)}`;
+          throw new InputError(`Nothing was launched: ${printable(oldPath)} has no gfx1250 kernel${kernel}`);
+        }
+      }),
+  );
 }
 
-/** A whole kernel that cannot be compared is common, and no failure, but a pass must not hide it. */
-function headline(result: Audit | typeof UNTOUCHED): string {
-  const { total = 0, executed = 0 } = (result.status === "passed" && result.execution?.kernels) || {};
-  return executed < total
-    ? `passed, but ${total - executed} of ${counted(total, "kernel")} could not be compared`
-    : result.status;
+/** In a container, a launch is for the objects that have its kernel. An unreadable source is named as the culprit. */
+function launchFor(old: FoundObject, launch: GivenLaunch | undefined): GivenLaunch | undefined {
+  if (!isGfx1250(old.processor)) return undefined;
+  const { kernels } = readSource(old);
+  const isElsewhere = old.member !== undefined && !kernels.some(({ name }) => name === (launch?.kernel ?? name));
+  return isElsewhere ? undefined : launch;
 }
 
-function details(result: Audit | typeof UNTOUCHED): string[] {
-  if (result.status === "untouched") return [];
-  const { status, lineage, otherRecipe, static: verdict, execution } = result;
+/** A plain `passed` means that everything was compared. */
+function headline({ status, execution }: Audit): string {
+  if (status !== "passed") return status;
+  if (execution === undefined) return "passed the static check; no values were compared";
+  const uncompared = describeUncompared(execution);
+  return uncompared === undefined ? status : `passed, but ${uncompared}`;
+}
+
+function details({ status, lineage, otherRecipe, static: verdict, execution }: Audit): string[] {
   return [
     ...lineage === undefined ? [] : [printable(lineage)],
     ...verdict === undefined ? [] : staticLines(verdict),
@@ -97,16 +128,19 @@ function staticLines({ violations, instructions, sites, farJumps }: Verdict): st
   return [`static: ${outcome} in ${scope.join(", ")}`, ...violations.map((each) => `  ${describeViolation(each)}`)];
 }
 
-function executionLines({ failures, notRun, sites, routes, kernels, wordsCompared }: ExecutionVerdict): string[] {
+function executionLines(verdict: ExecutionVerdict): string[] {
+  const { failures, notRun, advice, sites, routes, kernels, wordsCompared } = verdict;
   const tallies = ([[sites, "site"], [routes, "route"], [kernels, "kernel"]] as const)
     .map(([{ executed, total }, noun]) => `${executed} of ${counted(total, noun)}`);
   const outcome = failures.length === 0 ? "no difference" : counted(failures.length, "failure");
-  const more = notRun.length - NOT_RUN_SHOWN;
+  const shown = notRun.toSorted((a, b) => Number(b.isRequired) - Number(a.isRequired)).slice(0, NOT_RUN_SHOWN);
+  const more = notRun.length - shown.length;
   return [
     `executed: ${outcome} in ${tallies.join(", ")}; ${counted(wordsCompared, "stored word")} compared`,
     ...failures.map((note) => `  ${describeNote(note)}`),
-    ...notRun.slice(0, NOT_RUN_SHOWN).map((note) => `  not run: ${describeNote(note)}`),
-    ...more > 0 ? [`  not run: ${more} more; --json has them all`] : [],
+    ...shown.map((note) => `  ${note.subject === "kernel" ? "not compared" : "not run"}: ${describeNote(note)}`),
+    ...more > 0 ? [`  and ${more} more; --json has them all`] : [],
+    ...advice === undefined ? [] : [advice],
   ];
 }
 

@@ -6,9 +6,9 @@
 
 import { isSameBytes } from "../bytes.ts";
 import { InputError } from "../errors.ts";
-import { sha256 } from "../hash.ts";
 import { type Provenance, provenanceOf } from "../object/provenance.ts";
 import type { CodeObject, Kernel } from "../object/types.ts";
+import { lineageProblem } from "../verify/lineage.ts";
 import { type Change, Changes } from "./changes.ts";
 import { CodeView } from "./code_view.ts";
 import { functionsNamed } from "./listing.ts";
@@ -25,20 +25,6 @@ export interface ChangedValue {
 export interface Difference {
   readonly values: readonly ChangedValue[];
   readonly changes: Iterable<Change>;
-}
-
-/** Why `rewritten` is not a rewrite of `source` by its own account; undefined if it is, or is a copy. */
-export async function lineageProblem(source: CodeObject, rewritten: CodeObject): Promise<string | undefined> {
-  if (isSameBytes(source.bytes, rewritten.bytes)) return undefined;
-  const claimed = provenanceOf(rewritten)?.sourceHash;
-  const actual = await sha256(source.bytes);
-  if (claimed === actual) return undefined;
-  if (provenanceOf(source)?.sourceHash === await sha256(rewritten.bytes)) {
-    return "the old object was made from the new one: name the source first";
-  }
-  return claimed === undefined
-    ? "the new object differs from the old one and has no provenance, so hotswap did not write it"
-    : `the new object was made from a source with SHA-256 ${claimed}, but the old object's is ${actual}`;
 }
 
 /**

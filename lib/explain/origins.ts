@@ -4,12 +4,10 @@
  * @module
  */
 
-import { CodeSpace } from "../analysis/code_space.ts";
 import { printInstruction } from "../isa/print.ts";
 import { decodedWords, type Isa, UNDECODABLE } from "../isa/types.ts";
 import { SpanKind } from "../object/address_map.ts";
 import { type Provenance } from "../object/provenance.ts";
-import type { CodeObject } from "../object/types.ts";
 import { hex } from "../text.ts";
 
 /** `source` is an address in the source object. */
@@ -65,18 +63,6 @@ export class Originals {
   /** Where in `words` the instruction from a source address is. */
   positionOf(source: number): number | undefined {
     return this.#positions.get(source);
-  }
-
-  /** The first site whose instruction is not what an object has at that address. */
-  firstDifferentFrom(object: CodeObject): number | undefined {
-    const { isa, words } = this;
-    const space = new CodeSpace(object);
-    for (const [address, at] of this.#positions) {
-      const word = space.wordAt(address);
-      const own = words.subarray(at, at + decodedWords(isa.decode(words, at, words.length)));
-      if (word < 0 || own.some((value, n) => value !== space.words[word + n])) return address;
-    }
-    return undefined;
   }
 
   text(source: number, bankMode: number): string | undefined {

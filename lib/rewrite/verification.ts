@@ -1,5 +1,5 @@
 /**
- * Runs the verifier on a rewrite, and decides whose fault a violation is.
+ * Has the engine's own output audited, and decides whose fault a failure is.
  *
  * @module
  */
@@ -15,14 +15,24 @@ import { hints } from "../passes/hints.ts";
 import { BUILT_IN_PASSES } from "../passes/list.ts";
 import type { Refusal } from "../refusal.ts";
 import { counted } from "../text.ts";
-import { describeViolation, type VerifyOptions, verifyRewrite, type Violation } from "../verify/verify.ts";
+import { describeNote, describeUncompared } from "../verify/execute/types.ts";
+import { describeViolation, type VerifyOptions } from "../verify/verify.ts";
+import { type Audit, audit, type ExecuteOptions, type Executor, loadExecutor } from "./audit.ts";
 import type { Plan } from "./plan.ts";
 
 const SHOWN_VIOLATIONS = 3;
 
+/** Where the verifier objects, and why. */
+interface Objection {
+  readonly kernel: string | undefined;
+  readonly address: number | undefined;
+  readonly oldAddress: number | undefined;
+  readonly reason: string;
+}
+
 /**
- * Refusals if code from a user's pass fails the check. If only built-in passes added code, a failure is our bug, and
- * this throws `InternalError`.
+ * Refusals if code from a user's pass fails the static check. If only built-in passes added code, a failure is our bug,
+ * and this throws `InternalError`. With no `mayRemain`, no erratum may.
  */
 export function checkRewrite(
   source: CodeObject,
@@ -30,44 +40,83 @@ export function checkRewrite(
   plan: Plan,
   mayRemain: VerifyOptions["mayRemain"],
 ): Refusal[] {
-  const declaredChanges = new Map(plan.passes.map(({ name, changes = [] }) => [name, changes]));
-  let violations: readonly Violation[];
+  return refusalsFor(source, output, auditOwn(source, output, plan, mayRemain));
+}
+
+/** `checkRewrite`, and execution too. What could not be run is a refusal, and kernels that gave no results a notice. */
+export async function checkAndExecute(
+  source: CodeObject,
+  output: Uint8Array,
+  plan: Plan,
+  mayRemain: VerifyOptions["mayRemain"],
+  options: ExecuteOptions = {},
+): Promise<{ refusals: Refusal[]; notices: string[] }> {
+  const result = auditOwn(source, output, plan, mayRemain, await loadExecutor(options));
+  const uncompared = describeUncompared(result.execution!);
+  return {
+    refusals: refusalsFor(source, output, result),
+    notices: uncompared === undefined ? [] : [`In the emulator, ${uncompared}; hotswap verify says why`],
+  };
+}
+
+function auditOwn(
+  source: CodeObject,
+  output: Uint8Array,
+  plan: Plan,
+  mayRemain: VerifyOptions["mayRemain"] = () => false,
+  executor?: Executor,
+): Audit {
   try {
-    ({ violations } = verifyRewrite(source.bytes, output, { mayRemain, declaredChanges }));
+    return audit(source, output, plan, { mayRemain, executor });
   } catch (error) {
     // Bad input here is a pass's declaration, unless our own output is what cannot be read.
     ownProvenance(source, output);
     throw error;
   }
-  if (violations.length === 0) return [];
+}
 
+function objectionsOf({ status, static: verdict, execution }: Audit): Objection[] {
+  // Execution would only repeat what the static check says better.
+  if (verdict?.violations.length) {
+    return verdict.violations.map((each) => ({ ...each, reason: describeViolation(each) }));
+  }
+  const notes = status === "failed" ? execution?.failures : execution?.notRun.filter(({ isRequired }) => isRequired);
+  return (notes ?? []).map((note) => ({ ...note, reason: describeNote(note) }));
+}
+
+function refusalsFor(source: CodeObject, output: Uint8Array, result: Audit): Refusal[] {
+  if (result.status === "passed") return [];
+  const objections = objectionsOf(result);
   const provenance = ownProvenance(source, output);
-  const usersPasses = provenance?.passes.filter((name) =>
+  const usersPasses = (provenance?.passes ?? []).filter((name) =>
     ![...BUILT_IN_PASSES, hints].some((pass) => pass.name === name)
   );
-  if (provenance === undefined || !usersPasses?.length) {
-    const shown = violations.slice(0, SHOWN_VIOLATIONS).map(describeViolation).join("; ");
+  if (result.status === "failed" && usersPasses.length === 0) {
+    const shown = objections.slice(0, SHOWN_VIOLATIONS).map(({ reason }) => reason).join("; ");
     throw new InternalError(
-      `The rewrite failed verification with ${counted(violations.length, "violation")}: ${shown}`,
+      `The rewrite failed verification with ${counted(objections.length, "violation")}: ${shown}`,
     );
   }
-  const { map, passes } = provenance;
-  return violations.map((violation) => {
-    const span = map.find(violation.address ?? -1);
-    const author = span >= 0 && map.kind(span) === SpanKind.Added ? passes[map.pass(span)] : undefined;
-    const address = violation.oldAddress ?? 0;
+  const advice = result.status === "failed"
+    ? `Check the code of ${usersPasses.join(" and ")}: borrow scratch registers, and declare other state under changes.`
+    : "The emulator cannot judge this. To rely on the static check alone, leave out --execute.";
+  return objections.map(({ kernel = "", address = -1, oldAddress, reason }) => {
+    const place = oldAddress ?? source.kernels.find(({ name }) => name === kernel)?.entry ?? 0;
     return {
       code: "failed-verification",
-      kernel: violation.kernel ?? "",
-      address,
-      instruction: instructionAt(source, address),
-      pass: author ?? (usersPasses.length === 1 ? usersPasses[0] : undefined),
-      reason: describeViolation(violation),
-      advice: `Check the code of ${
-        usersPasses.join(" and ")
-      }: borrow scratch registers, and declare other state under changes.`,
+      kernel,
+      address: place,
+      instruction: instructionAt(source, place),
+      pass: (provenance && authorOf(provenance, address)) ?? (usersPasses.length === 1 ? usersPasses[0] : undefined),
+      reason,
+      advice,
     };
   });
+}
+
+function authorOf({ map, passes }: Provenance, address: number): string | undefined {
+  const span = map.find(address);
+  return span >= 0 && map.kind(span) === SpanKind.Added ? passes[map.pass(span)] : undefined;
 }
 
 function ownProvenance(source: CodeObject, output: Uint8Array): Provenance | undefined {

@@ -10,4 +10,5 @@ export { liveness } from "./objects.ts";
 export { open, openAll } from "./open.ts";
 export { defineRecipe, eachSite, refuse } from "./passes.ts";
 export { raiseToIR } from "./raising.ts";
-export { rewrite, scan, verify } from "./rewriting.ts";
+export { rewrite, scan } from "./rewriting.ts";
+export { verify } from "./verifying.ts";

@@ -1,11 +1,13 @@
 /**
- * The opcodes that the verifier treats by name, and what their immediates mean.
+ * The opcodes that the verifier treats by name, and what their immediates mean. A rule that found no opcode would never
+ * fire, so the verifier stops wherever its lists and the instruction tables do not fit each other.
  *
  * @module
  */
 
+import { InputError, InternalError } from "../errors.ts";
 import { LITERAL32, LITERAL64 } from "../isa/registers.ts";
-import type { Isa } from "../isa/types.ts";
+import { Flow, type Isa, Trait } from "../isa/types.ts";
 
 export const Op = {
   Other: 0,
@@ -108,24 +110,68 @@ const NAMES: Readonly<Record<Exclude<keyof typeof Op, "Other">, readonly string[
   SaveExec: ["and", "or", "xor", "and_not1"].map((operation) => `s_${operation}_saveexec_b32`),
 };
 
-/** A table by opcode id, built once per instruction set from lists of names. */
+const PROCESSORS = ["gfx1250", "gfx1250-strict"];
+/** The ways of reading the PC that the walk follows by their flow. */
+const PC_FLOWS: readonly number[] = [
+  Flow.Branch,
+  Flow.ConditionalBranch,
+  Flow.Call,
+  Flow.IndirectCall,
+  Flow.RelativeJump,
+];
+const PC_OPS: readonly number[] = [Op.GetPc, Op.PrefetchCodeHere, Op.PrefetchDataHere];
+/** The input formats for which the spacing after a matrix instruction is known. */
+const MATRIX_INPUTS = /_(f32|f16|bf16|fp8|bf8|f8f6f4|f4|iu4|iu8)$/;
+
+export function hasRules(processor: string | undefined): boolean {
+  return PROCESSORS.some((known) => known === processor);
+}
+
+export function requireRules(processor: string): void {
+  if (hasRules(processor)) return;
+  throw new InputError(
+    `Cannot verify code for ${processor}: the verifier has rules only for ${PROCESSORS.join(" and ")}`,
+  );
+}
+
+/** A table by opcode id, built once per instruction set. Throws `InternalError` for a name that the set lacks. */
 export function tableByName(entries: () => Iterable<[number, readonly string[]]>): (isa: Isa) => Uint8Array {
   const tables = new WeakMap<Isa, Uint8Array>();
   return (isa) => {
     let table = tables.get(isa);
     if (table !== undefined) return table;
-    tables.set(isa, table = new Uint8Array(isa.opcodeCount));
+    table = new Uint8Array(isa.opcodeCount);
     for (const [value, names] of entries()) {
-      for (const name of names) for (const id of isa.idsNamed(name)) table[id] = value;
+      for (const name of names) {
+        const ids = isa.idsNamed(name);
+        if (ids.length === 0) {
+          throw new InternalError(`The verifier has a rule for ${name}, which ${isa.processor} lacks`);
+        }
+        for (const id of ids) table[id] = value;
+      }
     }
+    tables.set(isa, table);
     return table;
   };
 }
 
-/** `Op` by opcode id. */
-export const opsOf: (isa: Isa) => Uint8Array = tableByName(() =>
-  Object.entries(NAMES).map(([key, names]) => [Op[key as keyof typeof Op], names])
-);
+const namedOps = tableByName(() => Object.entries(NAMES).map(([key, names]) => [Op[key as keyof typeof Op], names]));
+const covered = new WeakSet<Isa>();
+
+/** `Op` by opcode id. Throws `InternalError` if an opcode that needs a rule of its own has none. */
+export function opsOf(isa: Isa): Uint8Array {
+  const ops = namedOps(isa);
+  if (covered.has(isa)) return ops;
+  const { traits, flow } = isa;
+  for (let id = 1; id < isa.opcodeCount; id++) {
+    const lacksRule = traits[id] & Trait.ReadsPc
+      ? !PC_FLOWS.includes(flow[id]) && !PC_OPS.includes(ops[id])
+      : traits[id] & Trait.Matrix && !MATRIX_INPUTS.test(isa.name(id));
+    if (lacksRule) throw new InternalError(`The verifier has no rule for ${isa.name(id)} of ${isa.processor}`);
+  }
+  covered.add(isa);
+  return ops;
+}
 
 export const CODE_END = 0xbf9f0000;
 export const SCALAR_NOP = 0xbf800000;

@@ -13,7 +13,9 @@ import { MatrixHazards } from "./hazards.ts";
 import { claimsA0 } from "./image.ts";
 import { NamedRegisters } from "./named.ts";
 import { Obligations } from "./obligations.ts";
+import { requireRules } from "./opcodes.ts";
 import { passRules } from "./passes.ts";
+import { checkQuotes } from "./quotes.ts";
 import { checkRegisters, noteFarJumps } from "./registers.ts";
 import { checkResources } from "./resources.ts";
 import { checkSites } from "./site.ts";
@@ -50,13 +52,16 @@ export interface Verdict {
 /**
  * Whether `oldBytes` is the source that the provenance names is for the caller to check.
  *
- * @throws {InputError} If a file or its provenance cannot be read, or a declared change names no state.
+ * @throws {InputError} If a file or its provenance cannot be read, if there are no rules for its processor, or if a
+ * declared change names no state.
  */
 export function verifyRewrite(oldBytes: Uint8Array, newBytes: Uint8Array, options: VerifyOptions = {}): Verdict {
   const old = readCodeObject(oldBytes);
+  requireRules(old.processor);
   const object = newBytes === oldBytes ? old : readCodeObject(newBytes);
   const { findings, kernels, listing, isComplete } = correspond(old, object);
   const obligations = new Obligations();
+  if (listing !== undefined && listing.sites.count > 0) checkQuotes(listing);
 
   if (listing !== undefined && isComplete) {
     const graph = new Graph(listing);
@@ -73,10 +78,8 @@ export function verifyRewrite(oldBytes: Uint8Array, newBytes: Uint8Array, option
       if (findings.isFull || mayRemain?.(erratum, listing.old.address(oldAt))) return;
       findings.inCode({ kind: "erratum", erratum }, at, oldAt, `${erratum}: ${message}`);
     };
-    if (listing.isa.processor === "gfx1250") {
-      findErrata(graph, report);
-      new MatrixHazards(graph, report).check();
-    }
+    findErrata(graph, report);
+    new MatrixHazards(graph, report).check();
   }
   return {
     violations: findings.violations,

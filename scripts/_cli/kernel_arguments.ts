@@ -1,5 +1,5 @@
 /**
- * The arguments of `hotswap exec`, from their form on the command line.
+ * A kernel's arguments, from their form on the command line.
  *
  * @module
  */

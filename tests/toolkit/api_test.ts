@@ -1,7 +1,10 @@
 import assert from "node:assert/strict";
+import { Header } from "../../lib/object/elf.ts";
+import { machineNumberOf } from "../../lib/object/processor.ts";
 import * as hotswap from "../../mod.ts";
 import { VERSION } from "../../scripts/_cli/version.ts";
 import { PERMISSIONS } from "../../scripts/dev/bundle.ts";
+import { withFiles } from "../explain/support.ts";
 import { buildObject } from "../support/build_object.ts";
 import { repositoryPath } from "../support/cli.ts";
 import { buildProgram } from "../support/program.ts";
@@ -52,6 +55,51 @@ Deno.test("verify() rejects a damaged rewrite, and one of another object", async
   const words = new Uint32Array(bytes.slice().buffer, 0, bytes.length >> 2);
   words[words.indexOf(0xbfb00000) - 1] += 4;
   assert.equal((await verify(source, new Uint8Array(words.buffer))).violations[0].kind, "changed-code");
+});
+
+const PAIRED_LOAD =
+  ".kernel k lds=1024\nds_load_2addr_b32 v[2:3], v1 offset1:1\ns_wait_dscnt 0\nds_store_b32 v1, v3\ns_endpgm";
+
+Deno.test("verify() executes by default, and names the kernels that it did not compare", async () => {
+  const source = buildProgram(PAIRED_LOAD);
+  const { bytes } = await rewrite(source);
+  const { isSound, notCompared } = await verify(source, bytes);
+  assert.deepEqual([isSound, notCompared], [true, [{
+    kernel: "k",
+    reason: "it ends without a store to global memory",
+  }]]);
+  const wrong = bytes.with(4 * new Uint32Array(bytes.slice().buffer, 0, bytes.length >> 2).indexOf(0xd8d80004), 8);
+  const verdict = await verify(source, wrong);
+  assert.deepEqual([verdict.isSound, verdict.violations[0].kind], [false, "failed-execution"]);
+  assert.equal((await verify(source, wrong, { execute: false })).isSound, true);
+  await assert.rejects(verify(source, bytes, { execute: false, seed: 2 }), /seed cannot go with/);
+  await assert.rejects(verify(source, bytes, { groupsize: 2 }), /did you mean groupSize/);
+});
+
+Deno.test("verify() takes a launch, and writes no buffer", async () => {
+  const object = await open(repositoryPath("fixtures/kernels/launch.O2.co"));
+  const { bytes } = await rewrite(object);
+  const y = Float32Array.of(1, 2);
+  const saxpy = (count) =>
+    verify(object, bytes, {
+      kernel: "saxpy",
+      groups: 1,
+      groupSize: 32,
+      args: [y, y, { type: "f32", value: 3 }, { type: "u32", value: count }],
+    });
+  assert.deepEqual([(await saxpy(2)).violations, ...y], [[], 1, 2]);
+  const { isSound, violations } = await saxpy(3);
+  assert.deepEqual([isSound, violations[0].kind, violations[0].kernel], [false, "incomplete-execution", "saxpy"]);
+});
+
+Deno.test("rewrite, verify() and the command agree on errata in a gfx1250-strict object", async () => {
+  const plain = buildProgram(CLAUSED);
+  const source = plain.with(Header.flags, machineNumberOf("gfx1250-strict"));
+  for (const [bytes, isSound] of [[source, true], [plain, false]]) {
+    assert.equal((await rewrite(bytes)).status === "unchanged", isSound);
+    assert.equal((await verify(bytes, bytes)).isSound, isSound);
+    assert.equal((await withFiles({ k: bytes }, "verify", "@k", "@k")).code, isSound ? 0 : 1);
+  }
 });
 
 Deno.test("the npm package has the command's version, and the binary's permissions", () => {

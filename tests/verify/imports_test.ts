@@ -15,7 +15,7 @@ function closure(entry) {
   return [...found].map((url) => url.replace(LIB, ""));
 }
 
-const SHARED = /^(isa\/|object\/(?!write|draft)|errors\.ts$|text\.ts$)/;
+const SHARED = /^(isa\/|object\/(?!write|draft)|bytes\.ts$|errors\.ts$|text\.ts$)/;
 
 Deno.test("verifyRewrite() imports only the object reader and the instruction tables", () => {
   const modules = closure("verify/verify.ts");

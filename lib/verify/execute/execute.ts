@@ -1,39 +1,50 @@
 /**
- * Checks a rewrite by running it in the emulator, with no launch arguments: each site and each route from random
- * states, then whole kernels. It sees what the static verifier cannot, such as a wrong offset, and it does not repeat
- * what that one shows, so run both.
+ * Checks a rewrite by running it in the emulator, with no need for launch arguments: each site and each route from
+ * random states, then whole kernels. It sees what the static verifier cannot, such as a wrong offset, and it does not
+ * repeat what that one shows, so run both.
  *
  * @module
  */
 
-import { Program } from "../../emulate/program.ts";
 import { InputError } from "../../errors.ts";
 import { readCodeObject } from "../../object/read.ts";
+import type { CodeObject, Kernel } from "../../object/types.ts";
+import { counted, printable } from "../../text.ts";
 import { correspond } from "../correspond.ts";
 import { MAX_VIOLATIONS } from "../findings.ts";
 import { Graph } from "../graph.ts";
 import { Obligations } from "../obligations.ts";
+import { requireRules } from "../opcodes.ts";
 import { passRules } from "../passes.ts";
 import { checkSites } from "../site.ts";
-import { KernelRunner, RewrittenProgram } from "./kernel_runner.ts";
+import { KernelRunner } from "./kernel_runner.ts";
 import { StepRunner } from "./step_runner.ts";
 import { routesOf, sitesOf } from "./steps.ts";
-import type { ExecutionNote, ExecutionOptions, ExecutionVerdict, Outcome } from "./types.ts";
+import type { ExecutionNote, ExecutionOptions, ExecutionVerdict, GivenLaunch, NotRun, Outcome } from "./types.ts";
+import { WatchedProgram } from "./watched_memory.ts";
 
 export { describeNote, type ExecutionNote, type ExecutionOptions, type ExecutionVerdict, type Tally } from "./types.ts";
 
-/** @throws {InputError} If a file or its provenance cannot be read, or an option is out of range. */
+const ADVICE = "To compare a kernel, give verify a launch on which it ends and stores its results: " +
+  "--kernel, --groups, --group-size and --arg, as for exec. A long one may need a larger --step-budget.";
+
+/** @throws {InputError} If a file or its provenance cannot be read, an option is out of range, or `launch` is bad. */
 export function verifyByExecution(
   oldBytes: Uint8Array,
   newBytes: Uint8Array,
-  { seed = 1, states = 3, stepBudget = 100_000, stepping = "b0", declaredChanges }: ExecutionOptions = {},
+  { seed = 1, states = 3, stepBudget, stepping = "b0", declaredChanges, launch }: ExecutionOptions = {},
 ): ExecutionVerdict {
   if (!Number.isInteger(states) || states < 1) throw new InputError(`Cannot run each site from ${states} states`);
-  if (!(stepBudget > 0)) throw new InputError(`The step budget must be positive, not ${stepBudget}`);
+  if (!Number.isInteger(seed)) throw new InputError(`The seed must be an integer, not ${seed}`);
+  if (stepBudget !== undefined && !(stepBudget > 0)) {
+    throw new InputError(`The step budget must be positive, not ${stepBudget}`);
+  }
   const [oldObject, object] = [readCodeObject(oldBytes), readCodeObject(newBytes)];
+  requireRules(oldObject.processor);
+  const launched = launch && launchedKernel(oldObject, launch);
   const { findings, kernels, listing, isComplete } = correspond(oldObject, object);
   const failures: ExecutionNote[] = [];
-  const notRun: ExecutionNote[] = [];
+  const notRun: NotRun[] = [];
   const tallies = {
     site: { total: 0, executed: 0 },
     route: { total: 0, executed: 0 },
@@ -41,8 +52,9 @@ export function verifyByExecution(
   };
   const record = (outcome: Outcome, place: Omit<ExecutionNote, "reason"> & { subject: keyof typeof tallies }): void => {
     tallies[place.subject].total++;
-    if (outcome.kind === "not-run") notRun.push({ ...place, reason: outcome.reason });
-    else tallies[place.subject].executed++;
+    if (outcome.kind === "not-run" || outcome.kind === "not-compared") {
+      notRun.push({ ...place, reason: outcome.reason, isRequired: outcome.kind === "not-run" });
+    } else tallies[place.subject].executed++;
     if (outcome.kind === "different" && failures.length < MAX_VIOLATIONS) {
       failures.push({ ...place, reason: outcome.reason });
     }
@@ -55,8 +67,8 @@ export function verifyByExecution(
   let runner: KernelRunner | undefined;
   if (listing !== undefined && oldObject.codeSections.length > 0) {
     const { old, code } = listing;
-    const oldProgram = new Program(oldObject);
-    const programs = { old: oldProgram, rewritten: new RewrittenProgram(object, oldProgram) };
+    const oldProgram = new WatchedProgram(oldObject);
+    const programs = { old: oldProgram, rewritten: new WatchedProgram(object, oldProgram.base) };
     const passes = listing.pieces.passes.map((name) => passRules(name, declaredChanges));
     if (isComplete) {
       const graph = new Graph(listing);
@@ -72,28 +84,33 @@ export function verifyByExecution(
         }
       }
     }
-    // Seeded memory does not make sums exact, and a split along K rounds once more.
-    const changer = passes.find(({ name, changes, changesMemory, changesMode }) =>
-      changes.size > 0 || changesMemory || changesMode || name === "wmma-k-split"
-    );
-    runner = new KernelRunner(listing, passes, programs, seed, stepBudget, stepping);
+    runner = new KernelRunner({ listing, passes, ...programs, stepping }, seed, stepBudget);
     for (const pair of kernels) {
-      let outcome = runner.run(pair);
-      if (outcome.kind === "different" && changer !== undefined) {
-        outcome = { kind: "not-run", reason: `${changer.name} may change results, which may be why ${outcome.reason}` };
-      }
+      const outcome = pair.old === launched ? runner.runGiven(pair, launch!) : runner.runInvented(pair);
       record(outcome, { subject: "kernel", kernel: pair.kernel.name, address: undefined, oldAddress: undefined });
     }
   }
-  const isPartial = notRun.some(({ subject }) => subject !== "kernel");
+  const isPartial = notRun.some(({ isRequired }) => isRequired);
   return {
     status: failures.length > 0 ? "failed" : isPartial ? "incomplete" : "passed",
     failures,
     notRun,
+    advice: notRun.some(({ subject }) => subject === "kernel") ? ADVICE : undefined,
     sites: tallies.site,
     routes: tallies.route,
     kernels: tallies.kernel,
-    kernelInstructions: runner?.instructions ?? 0,
-    wordsCompared: runner?.wordsCompared ?? 0,
+    kernelInstructions: runner?.comparer.instructions ?? 0,
+    wordsCompared: runner?.comparer.words ?? 0,
+    ldsWordsCompared: runner?.comparer.ldsWords ?? 0,
   };
+}
+
+function launchedKernel({ kernels }: CodeObject, { kernel: name }: GivenLaunch): Kernel {
+  const found = name === undefined && kernels.length === 1 ? kernels[0] : kernels.find((each) => each.name === name);
+  if (found !== undefined) return found;
+  throw new InputError(
+    name === undefined
+      ? `Name the kernel to launch: the object has ${counted(kernels.length, "kernel")}`
+      : `No kernel is named ${printable(name)}`,
+  );
 }

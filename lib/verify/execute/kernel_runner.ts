@@ -1,266 +1,115 @@
 /**
- * Runs a kernel and its rewrite on the same seeded arguments and memory, and compares what they store.
- *
- * A wave's turn ends after a fixed number of conditional branches, which a rewrite neither adds nor removes. So the two
- * runs interleave their waves alike, and a run that the budget cuts short can still be compared where it stopped.
+ * Chooses the launches of a kernel, and makes one outcome of their comparisons.
  *
  * @module
  */
 
-import type { Argument } from "../../emulate/arguments.ts";
-import { describeFault, type Fault } from "../../emulate/fault.ts";
-import { Launch } from "../../emulate/launch.ts";
-import type { Memory, RegionMemory } from "../../emulate/memory.ts";
-import { Program } from "../../emulate/program.ts";
-import type { Stepping, Wave } from "../../emulate/wave.ts";
+import { DEFAULT_STEP_BUDGET } from "../../emulate/run.ts";
 import { InputError } from "../../errors.ts";
-import { Flow } from "../../isa/types.ts";
-import { PT_LOAD } from "../../object/elf.ts";
-import { relocationWidth } from "../../object/symbols.ts";
-import type { CodeObject, Kernel, KernelArgument } from "../../object/types.ts";
-import { counted, hex } from "../../text.ts";
-import type { Listing } from "../listing.ts";
-import type { PassRules } from "../passes.ts";
+import { hex } from "../../text.ts";
 import type { KernelPair } from "../resources.ts";
-import { describeTensor } from "./machine.ts";
-import { differInNanOnly } from "./nan.ts";
-import { type Cell, Random, SeededMemory } from "./random.ts";
-import type { Programs } from "./step_runner.ts";
-import type { Outcome } from "./types.ts";
+import { type Comparison, KernelComparer, type Setting } from "./kernel_comparison.ts";
+import { FIRST_INVENTIONS, FURTHER_INVENTIONS, givenLaunch, inventedLaunch, type Invention } from "./launches.ts";
+import { type GivenLaunch, INVENTED_STEP_BUDGET, type Outcome } from "./types.ts";
 
-const BRANCHES_PER_TURN = 16;
-const LARGEST_GROUP = 128;
-const FIRST_POINTER = 0x6000n << 32n;
-const POINTER_SPACING = 1n << 36n;
-const SEGMENT_WRITABLE = 2;
-/** How much of the object's own writable data is compared, per segment. */
-const MOST_DATA_BYTES = 1 << 22;
-/** How many times the source's instructions a rewrite may take before it counts as hung. */
-const SLOWDOWN_LIMIT = 200;
+/** The most telling first. */
+const PRECEDENCE: readonly Comparison["kind"][] = ["different", "undecided", "excused", "same", "no-result"];
 
-/** Small integers serve as indices and bounds; floats near 1 give arithmetic something to do. */
-const SHAPES: readonly ((word: number) => number)[] = [
-  (word) => word & 63,
-  (word) => word & 0x80ffffff | 0x3f000000,
-];
+export class KernelRunner {
+  readonly comparer: KernelComparer;
 
-interface Run {
-  readonly memory: SeededMemory;
-  /** All that its waves can address. */
-  readonly global: Memory;
-  readonly tensors: readonly string[];
-  readonly turns: number;
-  readonly instructions: number;
-  /** Why it is not over; undefined if every wave ended. `budget` is the one reason that falls inside a turn. */
-  readonly stop: Fault | "turns" | "budget" | "deadlock" | undefined;
+  constructor(
+    private readonly setting: Setting,
+    private readonly seed: number,
+    private readonly stepBudget: number | undefined,
+  ) {
+    this.comparer = new KernelComparer(setting);
+  }
+
+  /**
+   * The user asked for this comparison, so one that cannot be made is no pass.
+   *
+   * @throws {InputError} If the launch does not suit the kernel.
+   */
+  runGiven(pair: KernelPair, launch: GivenLaunch): Outcome {
+    const budget = this.stepBudget ?? DEFAULT_STEP_BUDGET;
+    const { kind, reason } = this.comparer.compare(pair, givenLaunch(launch), { budget });
+    return kind === "same" ? { kind } : { kind: kind === "different" ? kind : "not-run", reason };
+  }
+
+  runInvented(pair: KernelPair): Outcome {
+    const kernel = new InventedLaunches(this.comparer, this.setting, pair, this.seed, this.stepBudget);
+    try {
+      for (const invention of FIRST_INVENTIONS) kernel.run(invention);
+      for (const invention of FURTHER_INVENTIONS) if (kernel.result().kind === "no-result") kernel.run(invention);
+    } catch (error) {
+      if (!(error instanceof InputError)) throw error;
+      return { kind: "not-compared", reason: error.message };
+    }
+    const { kind, reason } = kernel.result();
+    if (kind === "same") return { kind };
+    return { kind: kind === "different" ? kind : kind === "undecided" ? "not-run" : "not-compared", reason };
+  }
 }
 
 /**
- * The new code with the source's data, at the same base. Invented arguments make kernels index past their variables,
- * and what they find there must not depend on where the code lies.
+ * The invented launches of one kernel.
+ *
+ * Where the source reads its own code as data, the rewrite must read its own too. But an invented index can also run
+ * past a variable and into the code. The lowest address that a load reads from the object, over all launches, tells the
+ * two apart: it lies in the code only if the load was meant for the code.
  */
-export class RewrittenProgram extends Program {
-  constructor(object: CodeObject, private readonly source: Program) {
-    super(object, { base: source.base });
-  }
-
-  override load(): RegionMemory {
-    const [memory, own] = [this.source.load(), super.load()];
-    for (const { address, type } of this.object.relocations) {
-      for (let offset = 0; offset < relocationWidth(type); offset += 4) {
-        const { high, low } = cellAt(this.base + address + offset);
-        memory.store(high, low, 4, own.load(high, low, 4) ?? 0);
-      }
-    }
-    return memory;
-  }
-}
-
-export class KernelRunner {
-  instructions = 0;
-  wordsCompared = 0;
+class InventedLaunches {
+  readonly #comparisons: Comparison[] = [];
+  /** The differences that show only when the rewrite reads its own code, and the loads that read the source's. */
+  readonly #codeDifferences: { readonly reason: string; readonly loads: readonly number[] }[] = [];
+  /** By the address of a load. */
+  readonly #lowestRead = new Map<number, number>();
+  /**
+   * How tensor copies are made; the next way is tried if the source stops at one. A multicast copy needs a cluster,
+   * which the metadata need not ask for, and a descriptor that comes from seeded memory is no descriptor.
+   */
+  #copies: "alone" | "in-cluster" | "skipped" = "alone";
 
   constructor(
-    private readonly listing: Listing,
-    private readonly passes: readonly PassRules[],
-    private readonly programs: Programs,
+    private readonly comparer: KernelComparer,
+    private readonly setting: Setting,
+    private readonly pair: KernelPair,
     private readonly seed: number,
-    private readonly stepBudget: number,
-    private readonly stepping: Stepping,
+    private readonly budget: number = INVENTED_STEP_BUDGET,
   ) {}
 
-  /** `same` only if some run reached the kernel's end. */
-  run(pair: KernelPair): Outcome {
-    let outcomes: Outcome[];
-    try {
-      outcomes = SHAPES.map((shape) => this.#compare(pair, shape));
-    } catch (error) {
-      if (!(error instanceof InputError)) throw error;
-      return { kind: "not-run", reason: error.message };
-    }
-    return outcomes.find(({ kind }) => kind === "different") ?? outcomes.find(({ kind }) => kind === "same") ??
-      outcomes[0];
-  }
-
-  #compare(pair: KernelPair, shape: (word: number) => number): Outcome {
-    const { programs, stepBudget } = this;
-    const before = this.#launch(programs.old, pair.old, shape, "b0", (_, spent) => spent < stepBudget, 2 * stepBudget);
-    this.instructions += before.instructions;
-    if (before.stop === "budget") {
-      return { kind: "not-run", reason: "the source runs too long without a conditional branch" };
-    }
-    const budget = SLOWDOWN_LIMIT * before.instructions + 10_000;
-    const after = this.#launch(
-      programs.rewritten,
-      pair.kernel,
-      shape,
-      this.stepping,
-      (turn) => turn < before.turns,
-      budget,
-    );
-
-    const [ending, newEnding] = [before, after].map(describeStop);
-    if (typeof before.stop === "object") {
-      // What a faulting instruction has done so far is undefined, so there is nothing more to compare.
-      const isSameFault = typeof after.stop === "object" && this.#origin(after.stop.address) === before.stop.address;
-      if (isSameFault) return { kind: "not-run", reason: `the source ${ending}, and so does the rewrite` };
-      // The rewrite may have replaced the instruction that stopped the emulator.
-      const hasPassed = after.turns === before.turns &&
-        (typeof after.stop !== "object" || before.stop.kind === "unmodelled");
-      if (hasPassed && after.stop !== "budget") return { kind: "not-run", reason: `the source ${ending}` };
-    }
-    if (typeof after.stop === "object" && after.stop.kind === "unmodelled") {
-      return { kind: "not-run", reason: `the rewrite ${newEnding}` };
-    }
-    if (after.stop !== before.stop) {
-      return { kind: "different", reason: `the source ${ending}; the rewrite ${newEnding}` };
-    }
-    const reason = this.#compareStores(before, after);
-    if (reason !== undefined) return { kind: "different", reason };
-    return before.stop === undefined
-      ? { kind: "same" }
-      : { kind: "not-run", reason: `it ${ending}; stores agree so far` };
-  }
-
-  #launch(
-    program: Program,
-    kernel: Kernel,
-    shape: (word: number) => number,
-    stepping: Stepping,
-    mayGoOn: (turn: number, spent: number) => boolean,
-    budget: number,
-  ): Run {
-    const memory = new SeededMemory(this.seed, shape);
-    const tensors: string[] = [];
-    const random = new Random(this.seed, kernel.descriptor.address);
-    const explicit = kernel.arguments.filter(({ kind }) => !kind.startsWith("hidden_"));
-    const isCluster = kernel.clusterDims?.every((size) => size > 0 && size <= 16);
-    const waves = new Launch(program, kernel, {
-      groups: isCluster ? kernel.clusterDims! : 1,
-      groupSize: Math.min(kernel.maxWorkgroupSize ?? LARGEST_GROUP, LARGEST_GROUP),
-      ...kernel.arguments.length > 0
-        ? { args: explicit.map((argument, index) => inventArgument(argument, index, random)) }
-        : { kernarg: smallIntegers(Math.min(kernel.descriptor.kernargBytes, 1 << 16) + 64, random) },
-      otherMemory: memory,
-      allowLdsOverrun: true,
-      stepping,
-      onTensor: (copy) => tensors.push(describeTensor(copy)),
-    }).waves(0);
-
-    let turns = 0;
-    let instructions = 0;
-    const finish = (stop: Run["stop"]): Run => ({
-      memory,
-      global: waves[0].global,
-      tensors,
-      turns,
-      instructions,
-      stop,
+  run(invention: Invention): void {
+    const { comparer, pair, budget } = this;
+    const launch = inventedLaunch(pair.old, invention, this.seed, this.#copies === "in-cluster");
+    const options = { budget, skipsCopies: this.#copies === "skipped" };
+    const loads = new Set<number>();
+    const onObjectLoad = (pc: number, address: number): void => {
+      this.#lowestRead.set(pc, Math.min(address, this.#lowestRead.get(pc) ?? address));
+      if (this.setting.listing.old.holds(address)) loads.add(pc);
+    };
+    const { source, ...comparison } = comparer.compare(pair, launch, {
+      ...options,
+      readsSourceImage: true,
+      onObjectLoad,
     });
-    for (let live = waves; live.length > 0; live = live.filter(({ state }) => state !== "ended")) {
-      const ready = live.filter((wave) => wave.state === "running" || wave.completedBarriers.has(wave.awaitedBarrier));
-      if (ready.length === 0) return finish("deadlock");
-      for (const wave of ready) {
-        if (!mayGoOn(turns, instructions)) return finish("turns");
-        const start = wave.executed;
-        const fault = takeTurn(wave, budget - instructions);
-        instructions += wave.executed - start;
-        turns++;
-        if (fault !== undefined || instructions >= budget) return finish(fault ?? "budget");
-      }
+    if (source.fault?.instruction?.startsWith("tensor_") && this.#copies !== "skipped") {
+      this.#copies = this.#copies === "alone" ? "in-cluster" : "skipped";
+      return this.run(invention);
     }
-    return finish(undefined);
+    const withOwnCode = loads.size === 0 ? comparison : comparer.compare(pair, launch, options);
+    if (withOwnCode.kind === "different" && comparison.kind !== "different") {
+      this.#codeDifferences.push({ reason: withOwnCode.reason, loads: [...loads] });
+    } else this.#comparisons.push({ kind: withOwnCode.kind, reason: withOwnCode.reason });
   }
 
-  #compareStores(before: Run, after: Run): string | undefined {
-    if (before.tensors.join() !== after.tensors.join()) return "a tensor copy sees another descriptor";
-    this.wordsCompared += before.memory.wordsWritten;
-    for (const cells of [before.memory.differences(after.memory), this.#dataCells()]) {
-      for (const { high, low } of cells) {
-        const [was, is] = [before, after].map(({ global }) => global.load(high, low, 4) ?? 0);
-        if (was === is || differInNanOnly(this.passes, was, is)) continue;
-        if ([0, 4].some((back) => this.#holdsSameCode(before, after, high, low - back))) continue;
-        return `memory at ${hex(BigInt(high) << 32n | BigInt(low))} holds ${hex(is)}, not ${hex(was)}`;
-      }
-    }
-    return undefined;
+  result(): Comparison {
+    const all = this.#comparisons.concat(this.#codeDifferences.map(({ reason, loads }): Comparison => {
+      const meant = loads.find((pc) => this.setting.listing.old.holds(this.#lowestRead.get(pc)!));
+      return meant !== undefined
+        ? { kind: "different", reason: `the load at ${hex(meant)} of the source reads code as data, and ${reason}` }
+        : { kind: "excused", reason: `the load at ${hex(loads[0])} of the source runs past its data into the code` };
+    }));
+    return PRECEDENCE.flatMap((kind) => all.filter((each) => each.kind === kind))[0];
   }
-
-  /** The words of the object's variables. */
-  *#dataCells(): Generator<Cell> {
-    const { object, base } = this.programs.old;
-    for (const { type, flags, address, memorySize } of object.segments) {
-      if (type !== PT_LOAD || !(flags & SEGMENT_WRITABLE)) continue;
-      for (let offset = 0; offset + 4 <= Math.min(memorySize, MOST_DATA_BYTES); offset += 4) {
-        yield cellAt(base + address + offset);
-      }
-    }
-  }
-
-  /** Whether both runs have a pointer here, to a function and to where it moved. */
-  #holdsSameCode(before: Run, after: Run, high: number, low: number): boolean {
-    const [was, is] = [before, after].map(({ global }) =>
-      (global.load(high, low, 4) ?? 0) + (global.load(high, low + 4, 4) ?? 0) * 2 ** 32 - this.programs.old.base
-    );
-    return low >= 0 && this.#origin(is) === was;
-  }
-
-  #origin(address: number): number | undefined {
-    const { code, old, pieces } = this.listing;
-    const at = code.position(address);
-    const origin = at === 0 ? 0 : pieces.originOf(at);
-    return origin === 0 ? undefined : old.address(origin);
-  }
-}
-
-function cellAt(address: number): Cell {
-  return { high: Math.floor(address / 2 ** 32), low: address % 2 ** 32 };
-}
-
-function takeTurn(wave: Wave, limit: number): Fault | undefined {
-  const start = wave.executed;
-  let branches = 0;
-  const isOver = (): boolean =>
-    wave.executed > start && wave.previous!.opcode.flow === Flow.ConditionalBranch && ++branches === BRANCHES_PER_TURN;
-  return wave.run(limit, isOver);
-}
-
-function describeStop({ stop, instructions }: Run): string {
-  if (stop === undefined) return "ends";
-  if (typeof stop === "object") return `stops with ${describeFault(stop)}`;
-  return stop === "deadlock" ? "deadlocks" : `has not ended after ${counted(instructions, "instruction")}`;
-}
-
-function inventArgument({ kind, size }: KernelArgument, index: number, random: Random): Argument {
-  if (kind === "dynamic_shared_pointer" && size === 4) return { type: "lds", value: 4096 };
-  if (kind === "global_buffer" && size === 8) {
-    return { type: "u64", value: FIRST_POINTER + BigInt(index) * POINTER_SPACING };
-  }
-  if (size > 1 << 16) throw new InputError(`argument ${index} has ${size} bytes`);
-  return { type: "bytes", value: smallIntegers(size, random) };
-}
-
-/** Each whole word is from 1 to 128. */
-function smallIntegers(size: number, random: Random): Uint8Array {
-  return new Uint8Array(size).map((_, index) => index % 4 === 0 ? 1 + random.word() % 128 : 0);
 }

@@ -40,8 +40,11 @@ export class SeededMemory implements Memory {
   /** By the high half of the address, then by the word's number. */
   readonly #written = new Map<number, Map<number, number>>();
 
-  /** `shape` turns a random word into the kind of data wanted. */
-  constructor(private readonly seed: number, private readonly shape: (word: number) => number = (word) => word) {}
+  /** `shape` turns a random word, and the low half of its address, into the kind of data wanted. */
+  constructor(
+    private readonly seed: number,
+    private readonly shape: (word: number, low: number) => number = (word) => word,
+  ) {}
 
   load(high: number, low: number, size: AccessSize): number {
     if (size === 4 && (low & 3) === 0) return this.#word(high, low >>> 2);
@@ -66,10 +69,6 @@ export class SeededMemory implements Memory {
     return true;
   }
 
-  get wordsWritten(): number {
-    return [...this.#written.values()].reduce((count, words) => count + words.size, 0);
-  }
-
   /** The words that differ from those of `other`, which must have the same seed. */
   *differences(other: SeededMemory): Generator<Cell> {
     for (const memory of [this, other]) {
@@ -82,6 +81,6 @@ export class SeededMemory implements Memory {
   }
 
   #word(high: number, index: number): number {
-    return this.#written.get(high)?.get(index) ?? this.shape(mix(mix(this.seed + high) + index)) >>> 0;
+    return this.#written.get(high)?.get(index) ?? this.shape(mix(mix(this.seed + high) + index), 4 * index) >>> 0;
   }
 }

@@ -86,7 +86,11 @@ export class StepRunner {
     }
     after.wave.pc = code.address(step.start);
     const leavesRoute = (pc: number): boolean => !(listing.marks[code.position(pc)] & Mark.Route);
-    const fault = step.length === undefined ? after.wave.run(LONGEST_ROUTE, leavesRoute) : after.wave.run(step.length);
+    const fault = after.wave.run(step.length ?? LONGEST_ROUTE, (pc) => {
+      // The emulator's clock counts instructions, and added ones must not show in it.
+      after.wave.executed = 0;
+      return step.length === undefined && leavesRoute(pc);
+    });
     if (fault !== undefined) {
       // Code that a user added may need real addresses, or an instruction that the emulator lacks.
       const isUsers = step.passes.some(({ replaces }) => replaces === undefined);

@@ -1,0 +1,105 @@
+/**
+ * The one driver of the verifier. `rewrite`, the `verify` command and the API all come here, so a plan means the same
+ * to each: which errata may remain, what users' passes may change, and which stepping the output is run on.
+ *
+ * @module
+ */
+
+import { decodeObject } from "../analysis/decode.ts";
+import { isSameBytes } from "../bytes.ts";
+import { sha256 } from "../hash.ts";
+import { provenanceOf } from "../object/provenance.ts";
+import { readCodeObject, sniffProcessor } from "../object/read.ts";
+import type { CodeObject } from "../object/types.ts";
+import type { ExecutionOptions, ExecutionVerdict } from "../verify/execute/types.ts";
+import { lineageProblem } from "../verify/lineage.ts";
+import { hasRules, requireRules } from "../verify/opcodes.ts";
+import { type Verdict, type VerifyOptions, verifyRewrite } from "../verify/verify.ts";
+import { functionPlans, type Plan } from "./plan.ts";
+import { isBuiltForA0, permittedErrata } from "./scan.ts";
+
+export interface Audit {
+  /**
+   * `incomplete`: nothing failed, but execution could not do all that it must. That is no pass. `untouched`: the two
+   * objects are the same, and for a processor that hotswap does not rewrite.
+   */
+  readonly status: "passed" | "untouched" | "incomplete" | "failed";
+  /** Why the two objects are not a source and its rewrite. Nothing else is checked then. */
+  readonly lineage?: string;
+  /** The recipe that the new object names, if its hash is not that of the plan. */
+  readonly otherRecipe?: string;
+  readonly static?: Verdict;
+  readonly execution?: ExecutionVerdict;
+}
+
+export type ExecuteOptions = Omit<ExecutionOptions, "declaredChanges" | "stepping">;
+export type Executor = (old: Uint8Array, rewritten: Uint8Array, options: ExecutionOptions) => ExecutionVerdict;
+
+export interface AuditOptions {
+  /** Without it, only the static check runs. */
+  readonly executor?: Executor;
+  /** In place of what the plan permits: the engine is held to the errata that it says it left. */
+  readonly mayRemain?: VerifyOptions["mayRemain"];
+}
+
+/** Loads the emulator, which a plain rewrite does without. */
+export async function loadExecutor(options: ExecuteOptions = {}): Promise<Executor> {
+  const { verifyByExecution } = await import("../verify/execute/execute.ts");
+  return (old, rewritten, fromPlan) => verifyByExecution(old, rewritten, { ...options, ...fromPlan });
+}
+
+/** Checks `output`, which is known to have been made from `source`. */
+export function audit(source: CodeObject, output: Uint8Array, plan: Plan, options: AuditOptions = {}): Audit {
+  const { executor, mayRemain: isPermitted = errataPermittedBy(plan, source) } = options;
+  const declaredChanges = new Map(plan.passes.map(({ name, changes = [] }) => [name, changes]));
+  let leavesErrata = !plan.targetsA0;
+  const mayRemain: VerifyOptions["mayRemain"] = (erratum, address) => {
+    leavesErrata = true;
+    return isPermitted(erratum, address);
+  };
+  const verdict = verifyRewrite(source.bytes, output, { mayRemain, declaredChanges });
+  // On A0 an erratum that the recipe leaves on purpose would stop every run.
+  const execution = executor?.(source.bytes, output, { declaredChanges, stepping: leavesErrata ? "b0" : "a0" });
+  return {
+    status: verdict.violations.length > 0 ? "failed" : execution?.status ?? "passed",
+    static: verdict,
+    execution,
+  };
+}
+
+/**
+ * Checks two objects from outside, of which the second must first prove to be the other's rewrite.
+ *
+ * @throws {InputError} If one cannot be read, or if they differ and the verifier has no rules for their processor.
+ */
+export async function auditPair(
+  oldBytes: Uint8Array,
+  newBytes: Uint8Array,
+  plan: Plan,
+  execute: ExecuteOptions | false,
+): Promise<Audit> {
+  const isCopy = isSameBytes(oldBytes, newBytes);
+  const processor = sniffProcessor(oldBytes);
+  if (isCopy && processor !== undefined && !hasRules(processor)) return { status: "untouched" };
+  const [source, rewritten] = [readCodeObject(oldBytes), readCodeObject(newBytes)];
+  requireRules(source.processor);
+  const lineage = await lineageProblem(source, rewritten);
+  if (lineage !== undefined) return { status: "failed", lineage };
+  const provenance = isCopy ? undefined : provenanceOf(rewritten);
+  const otherRecipe = provenance?.recipeHash === await sha256(plan.description) ? undefined : provenance?.recipe;
+  const executor = execute === false ? undefined : await loadExecutor(execute);
+  return { ...audit(source, newBytes, plan, { executor }), otherRecipe };
+}
+
+/** Decodes the source only if the verifier finds an erratum. */
+function errataPermittedBy(plan: Plan, source: CodeObject): NonNullable<VerifyOptions["mayRemain"]> {
+  if (!plan.targetsA0 || isBuiltForA0(source)) return () => true;
+  let isPermitted: VerifyOptions["mayRemain"];
+  return (erratum, address) => {
+    if (isPermitted === undefined) {
+      const decoded = decodeObject(source);
+      isPermitted = permittedErrata(decoded, functionPlans(plan, decoded));
+    }
+    return isPermitted(erratum, address);
+  };
+}

@@ -1,0 +1,224 @@
+/**
+ * Runs one launch of a kernel and of its rewrite, and compares how they end and what they store.
+ *
+ * @module
+ */
+
+import { Launch } from "../../emulate/launch.ts";
+import { type Memory, UNSET_BYTE } from "../../emulate/memory.ts";
+import type { Stepping, TensorCopy } from "../../emulate/wave.ts";
+import { SpanKind } from "../../object/address_map.ts";
+import { hex } from "../../text.ts";
+import { type Listing, Site } from "../listing.ts";
+import type { PassRules } from "../passes.ts";
+import type { KernelPair } from "../resources.ts";
+import { GroupRun } from "./group_run.ts";
+import type { MakeLaunch } from "./launches.ts";
+import { describeTensor } from "./machine.ts";
+import { differInNanOnly } from "./nan.ts";
+import type { WatchedProgram } from "./watched_memory.ts";
+
+const UNSET_WORD = UNSET_BYTE * 0x01010101;
+/** A tensor copy is one instruction, and moves thousands of words. This many count as one step of the budget. */
+const ACCESSES_PER_STEP = 128;
+/** The most instructions that the routes to and from a site are taken to run. */
+const ROUTE_INSTRUCTIONS = 200;
+/** How long a run that its budget ended is watched for a hang. */
+const HANG_SEARCH = 10_000;
+
+export interface Comparison {
+  /**
+   * - `same`: both ended, and stored the same results.
+   * - `no-result`: nothing differed, but the source did not end, or stored nothing.
+   * - `excused`: results differ, after a pass that may change them.
+   * - `undecided`: the source ended, and the emulator could not take the rewrite as far.
+   */
+  readonly kind: "same" | "no-result" | "excused" | "undecided" | "different";
+  readonly reason: string;
+}
+
+export interface Setting {
+  readonly listing: Listing;
+  readonly passes: readonly PassRules[];
+  readonly old: WatchedProgram;
+  readonly rewritten: WatchedProgram;
+  readonly stepping: Stepping;
+}
+
+export interface CompareOptions {
+  /** The instructions that the source may take. */
+  readonly budget: number;
+  /** Whether the rewrite's loads find the source's image in place of its own. */
+  readonly readsSourceImage?: boolean;
+  /** Whether tensor copies are compared by their descriptors, and not carried out. */
+  readonly skipsCopies?: boolean;
+  /** Is told of each load that the source makes from its own object. */
+  readonly onObjectLoad?: (pc: number, address: number) => void;
+}
+
+export class KernelComparer {
+  /** Over all launches: the instructions of the source, and the words that it stored to global memory and to LDS. */
+  instructions = 0;
+  words = 0;
+  ldsWords = 0;
+  /** Where the added code of each pass that may change results starts, and that pass. */
+  readonly #changers = new Map<number, string>();
+  /** The most instructions that one of the source's can become. */
+  readonly #slowdown: number;
+
+  constructor(private readonly setting: Setting) {
+    const { listing: { pieces, code, sites }, passes } = setting;
+    for (let piece = 0; piece < pieces.count; piece++) {
+      if (pieces.kind(piece) !== SpanKind.Added) continue;
+      const { name, changes, changesMemory, changesMode } = passes[pieces.pass(piece)];
+      // Seeded memory does not make sums exact, and a split along K rounds once more.
+      if (changes.size > 0 || changesMemory || changesMode || name === "wmma-k-split") {
+        this.#changers.set(code.address(pieces.start(piece)), name);
+      }
+    }
+    let longest = 0;
+    for (let site = 0; site < sites.count; site++) {
+      longest = Math.max(longest, sites.get(site, Site.End) - sites.get(site, Site.Start));
+    }
+    this.#slowdown = longest + ROUTE_INSTRUCTIONS;
+  }
+
+  /**
+   * Also gives the source's last run.
+   *
+   * @throws {InputError} If the launch does not suit the kernel.
+   */
+  compare(
+    pair: KernelPair,
+    makeLaunch: MakeLaunch,
+    options: CompareOptions,
+  ): Comparison & { readonly source: GroupRun } {
+    const { old, rewritten, stepping } = this.setting;
+    const { budget, readsSourceImage, skipsCopies, onObjectLoad } = options;
+    rewritten.imageFrom = readsSourceImage ? old : undefined;
+    const copies: [string[], string[]] = [[], []];
+    const [onOldTensor, onTensor] = copies.map((list) =>
+      skipsCopies ? (copy: TensorCopy) => list.push(describeTensor(copy)) : undefined
+    );
+    const oldLaunch = new Launch(old, pair.old, { ...makeLaunch(), stepping: "b0", onTensor: onOldTensor });
+    const launch = new Launch(rewritten, pair.kernel, { ...makeLaunch(), stepping, onTensor });
+    let changer: string | undefined;
+    let spent = 0;
+    let ldsDifference: string | undefined;
+    for (let index = 0;; index++) {
+      const before = new GroupRun(oldLaunch.waves(index), old.memory);
+      const after = new GroupRun(launch.waves(index), rewritten.memory, (pc) => changer ??= this.#changers.get(pc));
+      old.memory.onObjectLoad = (address) => onObjectLoad?.(before.pc, address);
+      const left = budget - spent;
+      before.runInStep(() => before.instructions + old.memory.accesses / ACCESSES_PER_STEP < left, left + budget);
+      old.memory.onObjectLoad = undefined;
+      spent += before.instructions;
+      this.instructions += before.instructions;
+      const finish = (kind: Comparison["kind"], reason: string) => ({ kind, reason, source: before });
+      if (before.stop === "cut") return finish("no-result", "the source runs too long without a conditional branch");
+
+      after.runInStep(() => after.turns < before.turns, this.#slowdown * (before.instructions + 1));
+      // Such a pass may lengthen a loop, so only a state that repeats shows a hang.
+      if (changer !== undefined && before.stop === "ended" && after.isUnfinished) after.runWatchingForHang(budget);
+      const ending = this.#compareEndings(before, after, changer);
+      if (ending !== undefined) return finish(ending.kind, ending.reason);
+      ldsDifference ??= this.#compareLds(before, after);
+      if (before.stop === "ended" && index + 1 < oldLaunch.length) continue;
+
+      const difference = this.#compareStores(before.waves[0].global, after.waves[0].global) ?? ldsDifference ??
+        (copies[0].join() === copies[1].join() ? undefined : "a tensor copy sees another descriptor");
+      const progress = before.describeStop();
+      if (changer !== undefined && before.isUnfinished && hangsAlone(after, before)) {
+        return finish("different", `the source ${progress}; the rewrite ${after.describeStop()}`);
+      }
+      if (difference !== undefined) {
+        return changer === undefined ? finish("different", difference) : finish("excused", excuse(changer, difference));
+      }
+      if (progress !== "ends") return finish("no-result", `it ${progress}; stores agree so far`);
+      return old.memory.wordsStored > 0
+        ? finish("same", "")
+        : finish("no-result", "it ends without a store to global memory");
+    }
+  }
+
+  /** Undefined if the two runs stopped alike, and their memories can be compared. */
+  #compareEndings(before: GroupRun, after: GroupRun, changer: string | undefined): Comparison | undefined {
+    const source = `the source ${before.describeStop()}`;
+    const both = `${source}; the rewrite ${after.describeStop()}`;
+    if (before.fault !== undefined && after.fault?.kind !== "erratum") {
+      // What a faulting instruction has done so far is undefined, so there is nothing more to compare.
+      if (after.fault !== undefined && this.#origin(after.fault.address) === before.fault.address) {
+        return { kind: "no-result", reason: `${source}, and so does the rewrite` };
+      }
+      // The rewrite may have replaced the instruction that stopped the emulator.
+      const hasPassed = after.fault === undefined ? after.stop !== "cut" : before.fault.kind === "unmodelled";
+      if (hasPassed && after.turns === before.turns) return { kind: "no-result", reason: source };
+    }
+    if (after.fault?.kind === "unmodelled") return { kind: "undecided", reason: both };
+    if (after.stop === before.stop) return undefined;
+    if (changer !== undefined && after.isUnfinished && before.stop === "ended") {
+      return { kind: "undecided", reason: `${both}, which may be a hang; a larger step budget may tell` };
+    }
+    const isHarmless = after.stop === "ended" || after.isUnfinished;
+    return changer !== undefined && isHarmless
+      ? { kind: "excused", reason: excuse(changer, both) }
+      : { kind: "different", reason: both };
+  }
+
+  #compareStores(before: Memory, after: Memory): string | undefined {
+    const { old, rewritten } = this.setting;
+    this.words += old.memory.wordsStored;
+    for (const { memory } of [old, rewritten]) {
+      for (const { high, low } of memory.storedCells()) {
+        const was = (offset: number): number => before.load(high, low + offset, 4) ?? 0;
+        const is = (offset: number): number => after.load(high, low + offset, 4) ?? 0;
+        // The last word of a buffer may be only partly there.
+        const isSame = before.load(high, low, 4) === undefined
+          ? [0, 1, 2].every((byte) => before.load(high, low + byte, 1) === after.load(high, low + byte, 1))
+          : this.#agree(was, is);
+        if (isSame) continue;
+        return `memory at ${hex(BigInt(high) << 32n | BigInt(low))} holds ${hex(is(0))}, not ${hex(was(0))}`;
+      }
+    }
+    return undefined;
+  }
+
+  #compareLds(before: GroupRun, after: GroupRun): string | undefined {
+    const others = after.lds();
+    for (const [group, was] of before.lds().entries()) {
+      const is = others[group];
+      for (let word = 0; word < was.length; word++) {
+        if (was[word] !== UNSET_WORD) this.ldsWords++;
+        if (was[word] === is[word] || this.#agree((at) => was[word + at / 4], (at) => is[word + at / 4])) continue;
+        return `LDS at ${hex(4 * word)} holds ${hex(is[word] ?? 0)}, not ${hex(was[word])}`;
+      }
+    }
+    return undefined;
+  }
+
+  /** Whether a word is the same, or a half of two pointers: to a function, and to where it moved. */
+  #agree(was: (offset: number) => number, is: (offset: number) => number): boolean {
+    const { passes, old: { base } } = this.setting;
+    if (was(0) === is(0) || differInNanOnly(passes, was(0), is(0))) return true;
+    return [0, -4].some((at) =>
+      this.#origin(is(at) + is(at + 4) * 2 ** 32 - base) === was(at) + was(at + 4) * 2 ** 32 - base
+    );
+  }
+
+  #origin(address: number): number | undefined {
+    const { code, old, pieces } = this.setting.listing;
+    const at = code.position(address);
+    const origin = at === 0 ? 0 : pieces.originOf(at);
+    return origin === 0 ? undefined : old.address(origin);
+  }
+}
+
+function excuse(changer: string, difference: string): string {
+  return `${changer} may change results, which may be why ${difference}`;
+}
+
+function hangsAlone(run: GroupRun, other: GroupRun): boolean {
+  run.runWatchingForHang(HANG_SEARCH);
+  if (run.stop === "endless") other.runWatchingForHang(HANG_SEARCH);
+  return run.stop === "endless" && other.stop !== "endless";
+}

@@ -1,0 +1,47 @@
+/**
+ * The options that describe a kernel's launch, shared by `exec` and `verify`.
+ *
+ * @module
+ */
+
+import type { Command, OptionValues } from "@commander-js/extra-typings";
+import { InputError } from "../../lib/errors.ts";
+import type { GivenLaunch } from "../../lib/verify/execute/types.ts";
+import { type KernelArguments, readKernelArguments } from "./kernel_arguments.ts";
+import { parseCount, parseDimensions } from "./number_options.ts";
+
+export type LaunchFlags = {
+  kernel?: string;
+  groups?: number[];
+  groupSize?: number[];
+  clusterSize?: number[];
+  arg?: string[];
+  dynamicLds?: number;
+  stack?: number;
+};
+
+export function addLaunchOptions<Args extends unknown[], Options extends OptionValues>(
+  command: Command<Args, Options>,
+): Command<Args, Options & LaunchFlags> {
+  command
+    .option("--kernel <name>", "the kernel to launch; not needed if there is only one")
+    .option("--groups <x[,y,z]>", "the number of workgroups; every launch needs it", parseDimensions)
+    .option("--group-size <x[,y,z]>", "the work-items of each; every launch needs it", parseDimensions)
+    .option("--cluster-size <x[,y,z]>", "workgroups per cluster (default: as the metadata says)", parseDimensions)
+    .option("--arg <arguments...>", "the kernel's arguments; see below")
+    .option("--dynamic-lds <bytes>", "LDS beyond what the kernel declares", (text) => parseCount(text))
+    .option("--stack <bytes>", "scratch per lane for a dynamic stack (default: 4096)", (text) => parseCount(text));
+  return command as Command<Args, Options & LaunchFlags>;
+}
+
+export function hasLaunch({ kernel, groups, groupSize, clusterSize, arg, dynamicLds, stack }: LaunchFlags): boolean {
+  return (kernel ?? groups ?? groupSize ?? clusterSize ?? arg ?? dynamicLds ?? stack) !== undefined;
+}
+
+/** Reads the files of the arguments, and writes none. */
+export function readLaunch(flags: LaunchFlags): { launch: GivenLaunch; outputs: KernelArguments["outputs"] } {
+  const { kernel, groups, groupSize, clusterSize, arg = [], dynamicLds, stack: stackBytes } = flags;
+  if (groups === undefined || groupSize === undefined) throw new InputError("A launch needs --groups and --group-size");
+  const { values: args, outputs } = readKernelArguments(arg);
+  return { launch: { kernel, groups, groupSize, clusterSize, args, dynamicLds, stackBytes }, outputs };
+}
