@@ -15,7 +15,7 @@ import { Pipeline } from "../rewrite/pipeline.ts";
 import { rewriteObject } from "../rewrite/rewrite.ts";
 import { Mistakes, type Path, TextMistake } from "./document.ts";
 import type { LoadedRecipe } from "./load.ts";
-import { linesOf } from "./pass_reader.ts";
+import { checkComments, linesOf } from "./pass_reader.ts";
 import { type Captures, Pattern } from "./pattern.ts";
 import type { Plans } from "./plans.ts";
 import { sampleObject } from "./sample_object.ts";
@@ -77,6 +77,7 @@ export function readCases({ tests, document }: LoadedRecipe): RecipeCase[] {
     if ((data.after === undefined) === (data.refused === undefined)) {
       mistakes.add(["tests", n], "a test needs either after or refused");
     }
+    for (const key of ["before", "after"] as const) checkComments(data[key] ?? [], ["tests", n, key], mistakes);
     const { name = "test", "sgpr-count": sgprCount = 32, "vgpr-count": vgprCount = 32 } = data.kernel ?? {};
     const lines = [...each(["tests", n, "before"], data.before, assembleLine), assembleLine(END)];
     return {

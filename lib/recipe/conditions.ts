@@ -60,7 +60,7 @@ export function readCondition(given: string | number, names: ReadonlySet<string>
       holds: (value, captures, mode) => sameOperand(value, captures.get(other)!, mode) === wanted,
     };
   }
-  if (!looksLikeRegister(text) && !/^(off$|[A-Z]+_[A-Z_\d]+$|\w+\(|\[)/.test(text)) {
+  if (!looksLikeRegister(text) && !/^(off|[A-Z]+_[A-Z_\d]+|(\w+\(|\[)[^;#\n]*)$/.test(text)) {
     throw new InputError(`${unknownName("condition", text, [...KINDS.keys()])} (or a comparison, or a register)`);
   }
   return { examples: wanted ? [text] : [], holds: (value) => sameText(value.text, text) === wanted };

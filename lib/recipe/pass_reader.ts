@@ -7,8 +7,8 @@
 
 import { InputError } from "../errors.ts";
 import { gfx1250 } from "../isa/gfx1250.ts";
-import { withoutComments } from "../isa/syntax/tokens.ts";
 import { decodedId, Flow, Trait } from "../isa/types.ts";
+import { hiddenCodeIn, withoutComments } from "./comments.ts";
 import { type Condition, readCondition } from "./conditions.ts";
 import { type Mistakes, type Path, TextMistake } from "./document.ts";
 import { canonicalName, unknownName } from "./names.ts";
@@ -25,8 +25,19 @@ const MOST_SCRATCH = { sgpr: 16, vgpr: 32 } as const;
 /** Each line that holds an instruction, with the index of the string that it came from. */
 export function linesOf(texts: readonly string[]): { text: string; index: number }[] {
   return texts.flatMap((block, index) =>
-    withoutComments(block.replace(/#.*/g, "")).split("\n").map((text) => ({ text: text.trim(), index }))
-  ).filter(({ text }) => text !== "");
+    withoutComments(block).split("\n").map((text) => ({ text: text.trim(), index }))
+  )
+    .filter(({ text }) => text !== "");
+}
+
+/** Notes each string of the list at `path` in which a comment hides code. */
+export function checkComments(texts: readonly string[], path: Path, mistakes: Mistakes): void {
+  texts.forEach((text, index) => {
+    const found = hiddenCodeIn(text);
+    if (found !== undefined) {
+      mistakes.add([...path, index], found.mistake.message, { text: found.line, column: found.mistake.column });
+    }
+  });
 }
 
 function readScratch(name: string, text: string): Scratch {
@@ -115,10 +126,13 @@ export class PassReader {
 
   #conditions(): PassText["where"] {
     const known = [...this.#captures];
+    const seen = new Set<string>();
     return new Map(
       Object.entries(this.#isSound && this.data.where || {}).map(([key, conditions]) => {
         const name = withoutDollar(key);
         if (!known.includes(name)) this.#fail(["where", key], unknownName("capture", name, known));
+        if (seen.has(name)) this.#fail(["where", key], `the capture ${name} is given twice`);
+        seen.add(name);
         const read = (text: string | number, n: number) =>
           this.#attempt(["where", key, n], () => readCondition(text, this.#captures));
         return [name, conditions.flatMap(read)];
@@ -159,6 +173,7 @@ export class PassReader {
       }
       return line;
     };
+    checkComments(this.data[key] ?? [], [...this.path, key], this.mistakes);
     return linesOf(this.data[key] ?? [])
       .flatMap(({ text, index }) => this.#attempt([key, index], () => check(new TemplateLine(text)), text));
   }

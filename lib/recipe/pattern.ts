@@ -9,9 +9,10 @@ import { assemble, AssemblyError } from "../isa/assemble.ts";
 import { gfx1250 } from "../isa/gfx1250.ts";
 import { currentName, nearestName } from "../isa/syntax/mnemonics.ts";
 import { isModifier } from "../isa/syntax/modifiers.ts";
-import { evaluate, Rejection, type Token, tokenize, withoutComments } from "../isa/syntax/tokens.ts";
+import { evaluate, Rejection, type Token, tokenize } from "../isa/syntax/tokens.ts";
 import { decodedId } from "../isa/types.ts";
 import { counted } from "../text.ts";
+import { hiddenCodeIn, withoutComments } from "./comments.ts";
 import { TextMistake } from "./document.ts";
 import { unknownName } from "./names.ts";
 import { type Capture, combinations, type Parts, partsOf, samplesOf } from "./operands.ts";
@@ -90,6 +91,8 @@ export class Pattern {
 
   /** @throws {TextMistake} If no instruction could ever match. */
   constructor(readonly text: string) {
+    const hidden = hiddenCodeIn(text);
+    if (hidden !== undefined) throw hidden.mistake;
     const line = withoutComments(text);
     const [mnemonic, ...tokens] = tokensOf(line);
     if (mnemonic === undefined) throw new TextMistake("expected an instruction");

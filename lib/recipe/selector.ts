@@ -23,6 +23,14 @@ type Test<T> = (value: T) => boolean;
 /** A glob, or a `/regular expression/`, which may match anywhere in the text. */
 function textTest(pattern: string, isPath: boolean): Test<string> {
   const [, source, flags] = /^\/(.+)\/([imsu]*)$/s.exec(pattern) ?? [];
+  if (/\p{Cc}/u.test(pattern)) {
+    throw new InputError(
+      "this holds a line break or a control character; write a list, and single quotes around a backslash",
+    );
+  }
+  if (source === undefined && !isPath && /[\s;,]/.test(pattern.replace(/\{\S*\}|\[.*?\]|\\./g, ""))) {
+    throw new InputError("this is more than one name, or a demangled one; write a list of symbols, such as [a_*, b_*]");
+  }
   try {
     if (source !== undefined) {
       const expression = new RegExp(source, flags);

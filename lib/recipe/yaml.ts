@@ -9,6 +9,7 @@ import { InputError } from "../errors.ts";
 import { printable } from "../text.ts";
 import { type Detail, type Path, placeIn, type RecipeDocument } from "./document.ts";
 import { canonicalName } from "./names.ts";
+import { checkScalars } from "./yaml_scalars.ts";
 
 export const LARGEST_RECIPE = 1 << 20;
 const MOST_VALUES = 100_000;
@@ -19,18 +20,28 @@ export function decodeText(bytes: Uint8Array, file: string): string {
   const [first, second] = bytes;
   const isLittle = (first === 0xff && second === 0xfe) || (first !== 0 && second === 0);
   const isBig = (first === 0xfe && second === 0xff) || (first === 0 && second !== 0);
-  const text = new TextDecoder(isLittle ? "utf-16le" : isBig ? "utf-16be" : "utf-8").decode(bytes);
+  const encoding = isLittle ? "utf-16le" : isBig ? "utf-16be" : "utf-8";
+  const decode = (fatal: boolean): string => new TextDecoder(encoding, { fatal }).decode(bytes).replace(/\r\n?/g, "\n");
+  let text: string;
+  try {
+    text = decode(true);
+  } catch {
+    const garbled = decode(false);
+    const place = placeIn(file, garbled, garbled.indexOf("\ufffd"));
+    throw new InputError(`${printable(place)}: this is not ${encoding.toUpperCase()} text; save the file as UTF-8`);
+  }
   if (text.includes("\0")) throw new InputError(`${printable(file)}:1:1: this is a binary file, not text`);
-  return text.replace(/\r\n?/g, "\n");
+  return text;
 }
+
+/** A string in either kind of quotes, or a comment. One that starts inside a word is part of a path or a glob. */
+const STRING_OR_COMMENT =
+  /"(?:[^"\\\n]|\\.)*"?|(?<!\w)'[^'\n]*'|(?=\/[/*])(?<=^|[\s,:[\]{}"/]|:\s*(?:[\d.]+|true|false))(?:\/\/.*|\/\*[^]*?(?:\*\/|$))/g;
 
 /** Keeps every other character in its place. */
 function withoutJsonComments(text: string): string {
   if (!/^\s*(\{\s*["/]|\/[/*])/.test(text)) return text;
-  return text.replace(
-    /"(?:[^"\\\n]|\\.)*"?|\/\/.*|\/\*[^]*?(?:\*\/|$)/g,
-    (part) => part.startsWith('"') ? part : part.replace(/[^\n]/g, " "),
-  );
+  return text.replace(STRING_OR_COMMENT, (part) => part.startsWith("/") ? part.replace(/[^\n]/g, " ") : part);
 }
 
 export function readYaml(bytes: Uint8Array, file: string): RecipeDocument {
@@ -45,11 +56,18 @@ export function readYaml(bytes: Uint8Array, file: string): RecipeDocument {
   if (nesting !== null) failAt(nesting.index, `a recipe may nest at most ${DEEPEST} deep`);
 
   // The schema finds repeated keys; the parser's own search for them is quadratic.
-  const document = parseDocument(text, { merge: true, prettyErrors: false, uniqueKeys: false, logLevel: "error" });
+  const document = parseDocument(text, {
+    merge: true,
+    prettyErrors: false,
+    uniqueKeys: false,
+    keepSourceTokens: true,
+    logLevel: "error",
+  });
   const [error] = [...document.errors, ...document.warnings];
   if (error !== undefined) {
     const line = text.slice(text.lastIndexOf("\n", error.pos[0] - 1) + 1).split("\n", 1)[0];
     const hint = /[:,[-]\s*(>\S|[*!@%&])/.test(line) ? "; put quotes around a value that starts with > * ! or &" : "";
+    if (line.startsWith("```")) failAt(error.pos[0], "this is a Markdown fence; remove the lines that start with ```");
     const cause = error.code === "MULTIPLE_DOCS" ? "a recipe is one YAML document, and here is another" : error.message;
     failAt(error.pos[0], cause + hint);
   }
@@ -62,6 +80,7 @@ export function readYaml(bytes: Uint8Array, file: string): RecipeDocument {
     failAt(0, `cannot read the recipe: ${cause}`);
   }
   if (!isModest(data)) failAt(0, `a recipe may hold at most ${MOST_VALUES} values, ${DEEPEST} deep, aliases included`);
+  checkScalars(document, text, failAt);
   return { data, locate: (path, detail) => placeIn(file, text, offsetOf(document, text, path, detail)) };
 }
 

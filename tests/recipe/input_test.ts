@@ -34,6 +34,7 @@ Deno.test("a mistake gives its file, line, column, cause and a suggestion", asyn
       ["version: 2\nfuture: 1", "1:10: this recipe is version 2, and hotswap reads 1; upgrade hotswap"],
       ["passes: clause", "1:1: the key version is missing"],
       ["", "1:1: a recipe is a mapping"],
+      ["```yaml\nversion: 1\n```", "1:1: this is a Markdown fence"],
       ["version: 1\n---\nversion: 1", "2:1: a recipe is one YAML document"],
       ["version: 1\nextends: gfx1250-b0-a0", /^2:10: Cannot read .*did you mean gfx1250-b0-to-a0\?$/],
       ["version: 1\nname: !!js/function 'f() {}'", "2:7: Unresolved tag"],

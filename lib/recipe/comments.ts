@@ -1,0 +1,62 @@
+/**
+ * Comments in a recipe's assembly. `;` starts one for the assembler, but people also write it between two instructions,
+ * and `#` before a number. A comment that reads like code is a mistake, so that no code is dropped unseen.
+ *
+ * @module
+ */
+
+import { gfx1250 } from "../isa/gfx1250.ts";
+import { isModifier } from "../isa/syntax/modifiers.ts";
+import { TextMistake } from "./document.ts";
+
+const COMMENT = /\/\*[^]*?\*\/|(?:[;#]|\/\/).*/g;
+
+/** `#16`, `#-1` and `#$n`. */
+export const HASH_BEFORE_VALUE = /^#(-?\d|\$)/;
+
+let families: ReadonlySet<string> | undefined;
+
+/** Whether `text` starts like an instruction or a pattern, even a misspelt one. */
+export function startsInstruction(text: string): boolean {
+  const isa = gfx1250();
+  families ??= new Set(Array.from({ length: isa.opcodeCount - 1 }, (_, n) => isa.name(n + 1).split("_")[0]));
+  const word = /^\s*([$.]?[\w*?]+)/.exec(text)?.[1].toLowerCase() ?? "";
+  return /^(\$instruction|\$mnemonic|\.long)$|^\*+\w/.test(word) ||
+    families.has(word.split(/[_*]/)[0]) && /[_*]/.test(word);
+}
+
+/** Whether whatever is put at the end of `line` becomes part of a comment. */
+export function endsInComment(line: string): boolean {
+  return [...line.matchAll(COMMENT)].some(([comment]) => !comment.startsWith("/*"));
+}
+
+/** Blanks out comments, keeping every other character in its line and column. */
+export function withoutComments(text: string): string {
+  return text.replace(COMMENT, (comment) => comment.replace(/[^\n]/g, " "));
+}
+
+function isOnlyModifiers(text: string): boolean {
+  return text.trim().split(/\s+/).every((word) => !word.endsWith(":") && isModifier({ text: word, column: 1 }));
+}
+
+/** The first comment that follows code on its line, and holds what was meant as more code. */
+export function hiddenCodeIn(text: string): { line: string; mistake: TextMistake } | undefined {
+  const code = withoutComments(text);
+  for (const { 0: comment, index } of text.matchAll(COMMENT)) {
+    if (comment.startsWith("/")) continue;
+    const start = text.lastIndexOf("\n", index) + 1;
+    if (code.slice(start, index).trim() === "") continue;
+    const hidden = comment.startsWith(";")
+      ? comment.split(/\/\/|#/)[0].split(";").find((part) => startsInstruction(part) || isOnlyModifiers(part))
+      : undefined;
+    const message = hidden !== undefined
+      ? `";" starts a comment, which would hide "${hidden.trim()}"; give each instruction or pattern a line or a ` +
+        `list item of its own, or start a real comment with //`
+      : HASH_BEFORE_VALUE.test(comment)
+      ? `"#" starts a comment, which would hide "${comment.trim()}"; write a number without it`
+      : undefined;
+    if (message === undefined) continue;
+    return { line: text.slice(start, index + comment.length), mistake: new TextMistake(message, index - start + 1) };
+  }
+  return undefined;
+}
