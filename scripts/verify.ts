@@ -101,12 +101,14 @@ function launchFor(old: FoundObject, launch: GivenLaunch | undefined): GivenLaun
   return isElsewhere ? undefined : launch;
 }
 
-/** A plain `passed` means that everything was compared. */
-function headline({ status, execution }: Audit): string {
+/** A plain `passed` means that everything was compared, and nothing was left. */
+function headline({ status, errataLeft, execution }: Audit): string {
   if (status !== "passed") return status;
-  if (execution === undefined) return "passed the static check; no values were compared";
-  const uncompared = describeUncompared(execution);
-  return uncompared === undefined ? status : `passed, but ${uncompared}`;
+  const caveats = [
+    errataLeft && "it is not fit for A0, as skipped passes leave errata",
+    execution === undefined ? "no values were compared" : describeUncompared(execution),
+  ].filter((caveat) => caveat);
+  return caveats.length === 0 ? status : `passed, but ${caveats.join(", and ")}`;
 }
 
 function details({ status, lineage, otherRecipe, static: verdict, execution }: Audit): string[] {

@@ -28,6 +28,8 @@ export interface Audit {
   readonly lineage?: string;
   /** The recipe that the new object names, if its hash is not that of the plan. */
   readonly otherRecipe?: string;
+  /** How many errata remain because the user skipped their pass, so that the output is not fit for A0. */
+  readonly errataLeft?: number;
   readonly static?: Verdict;
   readonly execution?: ExecutionVerdict;
 }
@@ -52,16 +54,19 @@ export async function loadExecutor(options: ExecuteOptions = {}): Promise<Execut
 export function audit(source: CodeObject, output: Uint8Array, plan: Plan, options: AuditOptions = {}): Audit {
   const { executor, mayRemain: isPermitted = errataPermittedBy(plan, source) } = options;
   const declaredChanges = new Map(plan.passes.map(({ name, changes = [] }) => [name, changes]));
-  let leavesErrata = !plan.targetsA0;
+  let errata = 0;
   const mayRemain: VerifyOptions["mayRemain"] = (erratum, address) => {
-    leavesErrata = true;
+    errata++;
     return isPermitted(erratum, address);
   };
   const verdict = verifyRewrite(source.bytes, output, { mayRemain, declaredChanges });
   // On A0 an erratum that the recipe leaves on purpose would stop every run.
-  const execution = executor?.(source.bytes, output, { declaredChanges, stepping: leavesErrata ? "b0" : "a0" });
+  const stepping = plan.targetsA0 && errata === 0 ? "a0" : "b0";
+  const execution = executor?.(source.bytes, output, { declaredChanges, stepping });
+  const isSound = verdict.violations.length === 0;
   return {
-    status: verdict.violations.length > 0 ? "failed" : execution?.status ?? "passed",
+    status: isSound ? execution?.status ?? "passed" : "failed",
+    errataLeft: isSound && errata > 0 && isMeantForA0(plan, source) ? errata : undefined,
     static: verdict,
     execution,
   };
@@ -91,15 +96,26 @@ export async function auditPair(
   return { ...audit(source, newBytes, plan, { executor }), otherRecipe };
 }
 
-/** Decodes the source only if the verifier finds an erratum. */
+/** Those whose pass the user skipped. Decodes the source only if the verifier finds an erratum. */
 function errataPermittedBy(plan: Plan, source: CodeObject): NonNullable<VerifyOptions["mayRemain"]> {
-  if (!plan.targetsA0 || isBuiltForA0(source)) return () => true;
-  let isPermitted: VerifyOptions["mayRemain"];
-  return (erratum, address) => {
-    if (isPermitted === undefined) {
-      const decoded = decodeObject(source);
-      isPermitted = permittedErrata(decoded, functionPlans(plan, decoded));
-    }
-    return isPermitted(erratum, address);
-  };
+  if (!isMeantForA0(plan, source)) return () => true;
+  if (plan.assumesA0) return () => false;
+  let isSkipped: VerifyOptions["mayRemain"];
+  return (erratum, address) => (isSkipped ??= skippedErrata(plan, source))(erratum, address);
+}
+
+function skippedErrata(plan: Plan, source: CodeObject): NonNullable<VerifyOptions["mayRemain"]> {
+  const decoded = decodeObject(source);
+  const { program } = decoded;
+  const planFor = functionPlans(plan, decoded);
+  const isLeft = permittedErrata(decoded, planFor);
+  return (erratum, address) =>
+    isLeft(erratum, address) &&
+    !planFor(program.functionOf(program.graph.blockAtOrBefore(program.space.wordAt(address))))
+      .overlooks?.(erratum, address);
+}
+
+/** Whether the plan is to make the source fit for A0. Code that was built for A0 is taken as it is. */
+function isMeantForA0(plan: Plan, source: CodeObject): boolean {
+  return plan.targetsA0 && !isBuiltForA0(source);
 }

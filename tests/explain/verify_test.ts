@@ -26,7 +26,7 @@ Deno.test("verify executes by default, and says how much ran", async () => {
   assert.equal((await withFiles(files, "verify", "@old", "@new", "--execute")).stdout, stdout);
   assert.match(
     (await withFiles(files, "verify", "@old", "@new", "--no-execute")).stdout,
-    /^new: passed the static check; no values were compared\n {2}static: no violation in \d+ instr.*\n$/,
+    /^new: passed, but no values were compared\n {2}static: no violation in \d+ instr.*\n$/,
   );
   assert.equal((await withFiles(files, "verify", "@old", "@new", "--no-execute", "--seed=2")).code, 2);
 });
@@ -49,6 +49,7 @@ Deno.test("verify allows what the recipe skips and declares, and only with that 
   const files = await pair(SMALL, { "r.yaml": recipe }, "--recipe=@r.yaml");
   const declared = await withFiles(files, "verify", "@old", "@new", "--recipe=@r.yaml");
   assert.equal(declared.code, 0);
+  assert.match(declared.stdout, /^new: passed, but it is not fit for A0/);
   assert.match((await withFiles(files, "diff", "@old", "@new")).stdout, /v_mov_b32_e32 v1, 0\n {2}writes v1\n/);
   assert.match(
     (await withFiles(files, "explain", "@old", "--recipe=@r.yaml")).stdout,
@@ -57,6 +58,14 @@ Deno.test("verify allows what the recipe skips and declares, and only with that 
   const { code, stdout } = await withFiles(files, "verify", "@old", "@new");
   assert.equal(code, 1);
   assert.match(stdout, /clobber.*v1[^]*erratum.*clause[^]*made with other settings/);
+});
+
+Deno.test("verify fails on an erratum that the recipe overlooks, as rewrite does", async () => {
+  for (const [recipe, code] of [["passes: [ds-2addr]", 1], ["passes: [ds-2addr]\nskip: [clause]", 0]]) {
+    const files = { ...await pair(SMALL, {}, "--skip=clause"), "r.yaml": `version: 1\n${recipe}\n` };
+    assert.equal((await withFiles(files, "rewrite", "@old", "--dry-run", "--recipe=@r.yaml")).code, code);
+    assert.equal((await withFiles(files, "verify", "@old", "@new", "--recipe=@r.yaml")).code, code);
+  }
 });
 
 Deno.test("verify catches a wrong offset", async () => {

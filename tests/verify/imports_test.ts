@@ -3,12 +3,15 @@ import { readFileSync } from "node:fs";
 
 const LIB = new URL("../../lib/", import.meta.url).href;
 
-/** Every module that `entry` leads to, type-only imports included, by its path under lib/. */
-function closure(entry) {
+const ANY_IMPORT = /(?:\bfrom|\bimport)\s*\(?"([^"]+)"/g;
+const LOADED_AT_START = /^(?:import|export) (?!type )[^;]*?\bfrom "([^"]+)"/gm;
+
+/** Every module that `entry` leads to, by its path under lib/. */
+function closure(entry, pattern = ANY_IMPORT) {
   const found = new Set([LIB + entry]);
   for (const url of found) {
     if (!url.endsWith(".ts")) continue;
-    for (const [, specifier] of readFileSync(new URL(url), "utf8").matchAll(/(?:\bfrom|\bimport)\s*\(?"([^"]+)"/g)) {
+    for (const [, specifier] of readFileSync(new URL(url), "utf8").matchAll(pattern)) {
       found.add(specifier.startsWith(".") ? new URL(specifier, url).href : specifier);
     }
   }
@@ -41,4 +44,12 @@ Deno.test("the comparison of containers adds only their readers to that", () => 
   const isAllowed = (path) => SHARED.test(path) || CONTAINER_READERS.test(path) || /^verify\/\w+\.ts$/.test(path);
   assert.deepEqual(modules.filter((path) => !isAllowed(path)), []);
   assert.ok(!closure("container/container.ts").every(isAllowed));
+});
+
+Deno.test("rewrite loads the emulator only when it is asked to execute", () => {
+  const emulator = (pattern) => closure("../scripts/rewrite.ts", pattern).filter((path) => path.startsWith("emulate/"));
+  assert.ok(closure("rewrite/rewrite.ts", LOADED_AT_START).includes("rewrite/audit.ts"));
+  assert.deepEqual(closure("rewrite/rewrite.ts", LOADED_AT_START).filter((path) => path.startsWith("emulate/")), []);
+  assert.deepEqual(emulator(LOADED_AT_START), []);
+  assert.notDeepEqual(emulator(ANY_IMPORT), []);
 });

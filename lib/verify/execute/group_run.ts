@@ -109,7 +109,8 @@ export class GroupRun {
       wave.executed = clock;
       if (isLast(flow) || (isCut = this.instructions >= limit)) return true;
       this.instructions++;
-      this.visit?.(this.pc = pc);
+      this.pc = pc;
+      this.visit?.(pc);
       return false;
     });
     wave.executed = clock;

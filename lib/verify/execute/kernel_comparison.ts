@@ -61,8 +61,10 @@ export class KernelComparer {
   instructions = 0;
   words = 0;
   ldsWords = 0;
-  /** Where the added code of each pass that may change results starts, and that pass. */
-  readonly #changers = new Map<number, string>();
+  /** By the address at which it starts, the pass that added a piece of code. */
+  readonly #authors = new Map<number, PassRules>();
+  /** The passes whose code has run in this launch. No other can be the cause of a difference. */
+  readonly #met = new Set<PassRules>();
   /** The most instructions that one of the source's can become. */
   readonly #slowdown: number;
 
@@ -70,11 +72,7 @@ export class KernelComparer {
     const { listing: { pieces, code, sites }, passes } = setting;
     for (let piece = 0; piece < pieces.count; piece++) {
       if (pieces.kind(piece) !== SpanKind.Added) continue;
-      const { name, changes, changesMemory, changesMode } = passes[pieces.pass(piece)];
-      // Seeded memory does not make sums exact, and a split along K rounds once more.
-      if (changes.size > 0 || changesMemory || changesMode || name === "wmma-k-split") {
-        this.#changers.set(code.address(pieces.start(piece)), name);
-      }
+      this.#authors.set(code.address(pieces.start(piece)), passes[pieces.pass(piece)]);
     }
     let longest = 0;
     for (let site = 0; site < sites.count; site++) {
@@ -102,12 +100,16 @@ export class KernelComparer {
     );
     const oldLaunch = new Launch(old, pair.old, { ...makeLaunch(), stepping: "b0", onTensor: onOldTensor });
     const launch = new Launch(rewritten, pair.kernel, { ...makeLaunch(), stepping, onTensor });
-    let changer: string | undefined;
+    this.#met.clear();
+    const visit = (pc: number): void => {
+      const pass = this.#authors.get(pc);
+      if (pass !== undefined) this.#met.add(pass);
+    };
     let spent = 0;
     let ldsDifference: string | undefined;
     for (let index = 0;; index++) {
       const before = new GroupRun(oldLaunch.waves(index), old.memory);
-      const after = new GroupRun(launch.waves(index), rewritten.memory, (pc) => changer ??= this.#changers.get(pc));
+      const after = new GroupRun(launch.waves(index), rewritten.memory, visit);
       old.memory.onObjectLoad = (address) => onObjectLoad?.(before.pc, address);
       const left = budget - spent;
       before.runInStep(() => before.instructions + old.memory.accesses / ACCESSES_PER_STEP < left, left + budget);
@@ -118,6 +120,7 @@ export class KernelComparer {
       if (before.stop === "cut") return finish("no-result", "the source runs too long without a conditional branch");
 
       after.runInStep(() => after.turns < before.turns, this.#slowdown * (before.instructions + 1));
+      const changer = [...this.#met].find(mayChangeResults)?.name;
       // Such a pass may lengthen a loop, so only a state that repeats shows a hang.
       if (changer !== undefined && before.stop === "ended" && after.isUnfinished) after.runWatchingForHang(budget);
       const ending = this.#compareEndings(before, after, changer);
@@ -170,13 +173,9 @@ export class KernelComparer {
     this.words += old.memory.wordsStored;
     for (const { memory } of [old, rewritten]) {
       for (const { high, low } of memory.storedCells()) {
-        const was = (offset: number): number => before.load(high, low + offset, 4) ?? 0;
-        const is = (offset: number): number => after.load(high, low + offset, 4) ?? 0;
-        // The last word of a buffer may be only partly there.
-        const isSame = before.load(high, low, 4) === undefined
-          ? [0, 1, 2].every((byte) => before.load(high, low + byte, 1) === after.load(high, low + byte, 1))
-          : this.#agree(was, is);
-        if (isSame) continue;
+        const was = (offset: number): number => wordAt(before, high, low + offset);
+        const is = (offset: number): number => wordAt(after, high, low + offset);
+        if (this.#agree(was, is)) continue;
         return `memory at ${hex(BigInt(high) << 32n | BigInt(low))} holds ${hex(is(0))}, not ${hex(was(0))}`;
       }
     }
@@ -198,8 +197,8 @@ export class KernelComparer {
 
   /** Whether a word is the same, or a half of two pointers: to a function, and to where it moved. */
   #agree(was: (offset: number) => number, is: (offset: number) => number): boolean {
-    const { passes, old: { base } } = this.setting;
-    if (was(0) === is(0) || differInNanOnly(passes, was(0), is(0))) return true;
+    const { base } = this.setting.old;
+    if (was(0) === is(0) || differInNanOnly([...this.#met], was(0), is(0))) return true;
     return [0, -4].some((at) =>
       this.#origin(is(at) + is(at + 4) * 2 ** 32 - base) === was(at) + was(at + 4) * 2 ** 32 - base
     );
@@ -211,6 +210,17 @@ export class KernelComparer {
     const origin = at === 0 ? 0 : pieces.originOf(at);
     return origin === 0 ? undefined : old.address(origin);
   }
+}
+
+/** The last word of a buffer may be only partly there. */
+function wordAt(memory: Memory, high: number, low: number): number {
+  return memory.load(high, low, 4) ??
+    [2, 1, 0].reduce((word, byte) => word << 8 | (memory.load(high, low + byte, 1) ?? 0), 0);
+}
+
+/** Seeded memory does not make sums exact, and a split along K rounds once more. */
+function mayChangeResults({ name, changes, changesMemory, changesMode }: PassRules): boolean {
+  return changes.size > 0 || changesMemory || changesMode || name === "wmma-k-split";
 }
 
 function excuse(changer: string, difference: string): string {
