@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { hex } from "../../lib/text.ts";
 import { HOTSWAP, hotswap, inTemporaryFolder, repositoryPath, spawn } from "../support/cli.ts";
 import { assembleProgram } from "../support/program.ts";
+import { testWith } from "../support/tools.ts";
 
 const { bytes, labels } = assembleProgram(
   `
@@ -94,16 +95,19 @@ Deno.test("bisect checks the good end first, and shows the test's output as text
     assert.equal((await bisect("exit 125", "--json")).json[0].status, "untestable");
   }));
 
-Deno.test("bisect --timeout kills a child, an orphan and a process in a session of its own", () =>
-  withFiles(async (bisect, folder) => {
-    const note = `echo $! >> '${folder}/pids'`;
-    const script = `sleep 999 & ${note}; (sleep 999 & ${note}); setsid sleep 999 & ${note}; wait`;
-    assert.match((await bisect(script, "--timeout", "2")).stderr, /good recipe: fails \(timed out\)/);
-    const pids = Deno.readTextFileSync(`${folder}/pids`).trim().split("\n");
-    assert.equal(pids.length, 3);
-    const { stdout } = await spawn(["ps", "-o", "stat=", "-p", pids.join()]);
-    assert.match(stdout, /^(\s*Z\S*)*\s*$/, "only zombies are left");
-  }));
+testWith("procps")(
+  "bisect --timeout kills a child, an orphan and a process in a session of its own",
+  () =>
+    withFiles(async (bisect, folder) => {
+      const note = `echo $! >> '${folder}/pids'`;
+      const script = `sleep 999 & ${note}; (sleep 999 & ${note}); setsid sleep 999 & ${note}; wait`;
+      assert.match((await bisect(script, "--timeout", "2")).stderr, /good recipe: fails \(timed out\)/);
+      const pids = Deno.readTextFileSync(`${folder}/pids`).trim().split("\n");
+      assert.equal(pids.length, 3);
+      const { stdout } = await spawn(["ps", "-o", "stat=", "-p", pids.join()]);
+      assert.match(stdout, /^(\s*Z\S*)*\s*$/, "only zombies are left");
+    }),
+);
 
 Deno.test("an interrupted bisect kills the test and removes the candidate", () =>
   withFiles(async (_, folder) => {

@@ -5,9 +5,9 @@ import { gfx1250 } from "../../lib/isa/gfx1250.ts";
 import { printInstruction } from "../../lib/isa/print.ts";
 import { ENCODINGS } from "../../lib/isa/schema.ts";
 import { decodedId, effectCount, effectFirst, type Isa, type Opcode, Trait, UNDECODABLE } from "../../lib/isa/types.ts";
-import { llvm, llvmTest } from "../support/llvm.ts";
+import { llvm } from "../support/llvm.ts";
 import { ASSEMBLY_DIFFERENCES, TEXT_DIFFERENCES } from "./differences.ts";
-import { llvmAssemble, llvmDisassemble, wordsText } from "./llvm_mc.ts";
+import { llvmAssemble, llvmDisassemble, mcTest, wordsText } from "./llvm_mc.ts";
 import { Random, sample } from "./samples.ts";
 
 const SAMPLES_PER_ROW = 10;
@@ -79,13 +79,13 @@ function compare(isa: Isa, cases: Case[]) {
 for (const isa of [gfx1250(), gfx1201(32), gfx1201(64)]) {
   const target = `${isa.processor} wave${isa.waveSize}`;
 
-  llvmTest(`${target}: every row's size, text and encoding agree with llvm-mc`, () => {
+  mcTest(`${target}: every row's size, text and encoding agree with llvm-mc`, () => {
     const { faults, agreed } = compare(isa, casesOf(isa, SAMPLES_PER_ROW));
     assert.deepEqual(faults.slice(0, 20), []);
     assert.deepEqual(rowsOf(isa).filter((opcode) => !agreed.has(opcode)).map(({ mnemonic }) => mnemonic), []);
   });
 
-  llvmTest(`${target}: llvm-mc knows no opcode that the tables lack, but those left out on purpose`, () => {
+  mcTest(`${target}: llvm-mc knows no opcode that the tables lack, but those left out on purpose`, () => {
     const random = new Random(7);
     const unknown = new Map<string, Uint32Array>();
     for (const { format, opcodeShift, opcodeWidth } of ENCODINGS.filter(({ format }) => format !== "VOP3PX2")) {
@@ -130,7 +130,7 @@ for (const isa of [gfx1250(), gfx1201(32), gfx1201(64)]) {
   });
 }
 
-llvmTest("each listed difference from llvm-mc shows in its example", () => {
+mcTest("each listed difference from llvm-mc shows in its example", () => {
   const isa = gfx1250();
   const differences = [...TEXT_DIFFERENCES, ...ASSEMBLY_DIFFERENCES];
   const cases = differences.map(({ example }) => {
@@ -142,7 +142,7 @@ llvmTest("each listed difference from llvm-mc shows in its example", () => {
   assert.deepEqual(differences.filter(({ reason }) => !usedReasons.has(reason)), []);
 });
 
-llvmTest("the comparison with llvm-mc notices a wrong size, text or encoding", () => {
+mcTest("the comparison with llvm-mc notices a wrong size, text or encoding", () => {
   const isa = gfx1250();
   const good = caseOf(isa, isa.opcode(isa.id("v_add_f32_e32")), Uint32Array.of(0x06000501));
   const faultsOf = (changes: Partial<Case>) =>
@@ -154,7 +154,7 @@ llvmTest("the comparison with llvm-mc notices a wrong size, text or encoding", (
   assert.deepEqual(faultsOf({ assembled: "rejected" }), ["encoding"]);
 });
 
-llvmTest("every row's bank slots agree with llvm-objdump's comments", () => {
+mcTest("every row's bank slots agree with llvm-objdump's comments", () => {
   const isa = gfx1250();
   const all = casesOf(isa, 3).filter(({ assembled }) => typeof assembled !== "string");
   const readable = llvmDisassemble(isa, all.map(({ words }) => words));

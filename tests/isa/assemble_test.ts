@@ -2,9 +2,8 @@ import assert from "node:assert/strict";
 import { assemble, AssemblyError } from "../../lib/isa/assemble.ts";
 import { gfx1250 } from "../../lib/isa/gfx1250.ts";
 import { printInstruction } from "../../lib/isa/print.ts";
-import { llvmTest } from "../support/llvm.ts";
 import { FUZZ_SEED } from "../support/seed.ts";
-import { llvmAssemble, wordsText } from "./llvm_mc.ts";
+import { llvmAssemble, mcTest, wordsText } from "./llvm_mc.ts";
 import { Random, sample } from "./samples.ts";
 
 const isa = gfx1250();
@@ -65,7 +64,7 @@ const SPELLINGS = `
   tensor_load_to_lds s[0:3], s[4:11]
 `.trim().split("\n").map((line) => line.trim());
 
-llvmTest("assemble() encodes informal spellings as llvm-mc does", () => {
+mcTest("assemble() encodes informal spellings as llvm-mc does", () => {
   const theirs = llvmAssemble(isa, SPELLINGS).map((words) => typeof words === "string" ? words : wordsText(words));
   SPELLINGS.forEach((text, index) => assert.equal(wordsText(assemble(isa, text)), theirs[index], text));
 });

@@ -6,6 +6,9 @@
 
 import type { Isa } from "../../lib/isa/types.ts";
 import { llvm } from "../support/llvm.ts";
+import { testWith } from "../support/tools.ts";
+
+export const mcTest = testWith("llvm-22");
 
 const MARKER = "s_sleep 0x7abc";
 const MARKER_BYTES = "[0xbc,0x7a,0x83,0xbf]";

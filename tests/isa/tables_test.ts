@@ -1,27 +1,22 @@
 import assert from "node:assert/strict";
-import { existsSync } from "node:fs";
 import { fileURLToPath } from "node:url";
-import { hasLlvm } from "../support/llvm.ts";
+import { testWith } from "../support/tools.ts";
 
 const path = (relative: string) => fileURLToPath(new URL(relative, import.meta.url));
-const canBuild = hasLlvm() && existsSync("/usr/lib/llvm-22/lib/libLLVMAMDGPUDesc.a");
+const generatorTest = testWith("llvm-22", "llvm-22-dev", "clang-22", "lld-22");
 
-Deno.test({
-  name: `the generator reproduces the checked-in tables${canBuild ? "" : " (skipped: needs llvm-22-dev)"}`,
-  ignore: !canBuild,
-  fn() {
-    const folder = Deno.makeTempDirSync();
-    try {
-      const args = ["run", "--allow-all", path("../../scripts/dev/tables/main.ts"), folder];
-      const { code, stderr } = new Deno.Command(Deno.execPath(), { args }).outputSync();
-      assert.equal(code, 0, new TextDecoder().decode(stderr));
-      for (const name of ["gfx1250.json", "gfx1201-wave32.json", "gfx1201-wave64.json"]) {
-        const isSame =
-          Deno.readTextFileSync(`${folder}/${name}`) === Deno.readTextFileSync(path(`../../lib/isa/tables/${name}`));
-        assert.ok(isSame, `${name} is stale: run deno task tables`);
-      }
-    } finally {
-      Deno.removeSync(folder, { recursive: true });
+generatorTest("the generator reproduces the checked-in tables", () => {
+  const folder = Deno.makeTempDirSync();
+  try {
+    const args = ["run", "--allow-all", path("../../scripts/dev/tables/main.ts"), folder];
+    const { code, stderr } = new Deno.Command(Deno.execPath(), { args }).outputSync();
+    assert.equal(code, 0, new TextDecoder().decode(stderr));
+    for (const name of ["gfx1250.json", "gfx1201-wave32.json", "gfx1201-wave64.json"]) {
+      const isSame =
+        Deno.readTextFileSync(`${folder}/${name}`) === Deno.readTextFileSync(path(`../../lib/isa/tables/${name}`));
+      assert.ok(isSame, `${name} is stale: run deno task tables`);
     }
-  },
+  } finally {
+    Deno.removeSync(folder, { recursive: true });
+  }
 });

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { hotswap, inTemporaryFolder, repositoryPath } from "../support/cli.ts";
 import { kernelCase, runCase } from "../support/kernels.ts";
-import { llvmTest } from "../support/llvm.ts";
+import { transpilerTest } from "./support.ts";
 
 const fixture = (name) => repositoryPath(`fixtures/kernels/${name}`);
 const LAUNCH = fixture("launch.O2.co");
@@ -96,7 +96,7 @@ Deno.test("transpile says so when LLVM is too old, or fails", () =>
     assert.ok(!namesIn(folder).includes("out.co"));
   }));
 
-llvmTest("transpile writes an object that the same launch runs", () =>
+transpilerTest("transpile writes an object that the same launch runs", () =>
   inTemporaryFolder(async (folder) => {
     const output = `${folder}/a b;$(c).co`;
     const args = [LAUNCH, "--to", "gfx1201", "--wave-size", "64", "--kernel", "halves", "-o", output, "--json"];

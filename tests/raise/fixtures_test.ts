@@ -7,7 +7,7 @@ import { profileFor } from "../../lib/raise/profile.ts";
 import { describeRaiseFailure, raiseToIR } from "../../lib/raise/raise.ts";
 import { lower } from "../../scripts/_transpile/llvm.ts";
 import { casesIn, KERNEL_OBJECTS, kernelCase, runCase } from "../support/kernels.ts";
-import { llvm, llvmTest } from "../support/llvm.ts";
+import { llvm } from "../support/llvm.ts";
 import {
   EXECUTED,
   GFX1250,
@@ -17,6 +17,7 @@ import {
   nameOf,
   ONLY_LOWERED,
   transpiled,
+  transpilerTest,
   WAVE32,
   WAVE64,
 } from "./support.ts";
@@ -50,7 +51,7 @@ async function check(path, cases, target, build = transpiled) {
   }
 }
 
-llvmTest("every fixture kernel without an indirect call raises to IR that LLVM verifies", () => {
+transpilerTest("every fixture kernel without an indirect call raises to IR that LLVM verifies", () => {
   for (const path of OBJECTS) {
     const cases = direct(path),
       result = raiseToIR(Deno.readFileSync(path), { kernels: cases.map(({ kernel }) => kernel) });
@@ -73,7 +74,7 @@ function targetsFor(path, turn) {
   return [...EXECUTED, ONLY_LOWERED[turn % ONLY_LOWERED.length]];
 }
 
-llvmTest("transpiled fixtures are drop-ins, and compute what their sources do", async () => {
+transpilerTest("transpiled fixtures are drop-ins, and compute what their sources do", async () => {
   const jobs = OBJECTS.flatMap((path, turn) =>
     targetsFor(path, turn).map((target) => ({
       path,
@@ -85,7 +86,7 @@ llvmTest("transpiled fixtures are drop-ins, and compute what their sources do", 
   await inPairs(jobs, ({ path, cases, target }) => check(path, cases, target));
 });
 
-llvmTest("IR raised for no target in particular is right on each, in either wave size", async () => {
+transpilerTest("IR raised for no target in particular is right on each, in either wave size", async () => {
   const build = async (source, { to, waveSize, kernels }) => {
     const { ir } = raiseToIR(source, { kernels }), profile = profileFor(to, waveSize);
     return finishObject(readCodeObject(source), await lower(ir, profile, await llvmTools()), kernels, profile).bytes;
@@ -100,7 +101,7 @@ llvmTest("IR raised for no target in particular is right on each, in either wave
   await inPairs(jobs, ({ path, cases, target }) => check(path, cases, target, build));
 });
 
-llvmTest("the comparison with the catalogue notices IR that is wrong", async () => {
+transpilerTest("the comparison with the catalogue notices IR that is wrong", async () => {
   const testCase = kernelCase("saxpy");
   const build = async (source, { to, kernels }) => {
     const ir = raiseToIR(source, { to, kernels }).ir.replace(/icmp ugt/, "icmp ult"), profile = profileFor(to);

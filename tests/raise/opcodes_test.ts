@@ -12,7 +12,6 @@ import { Access, Flow, Trait } from "../../lib/isa/types.ts";
 import { handlerFor } from "../../lib/raise/handlers/mod.ts";
 import { raiseToIR } from "../../lib/raise/raise.ts";
 import { Random } from "../support/kernel_cases/define.ts";
-import { llvmTest } from "../support/llvm.ts";
 import {
   GFX1250,
   inPairs,
@@ -22,6 +21,7 @@ import {
   outputOf,
   program,
   transpiled,
+  transpilerTest,
   WAVE32,
   WAVE64,
 } from "./support.ts";
@@ -212,7 +212,7 @@ function differences(batch, wanted, found, input) {
   });
 }
 
-llvmTest("every ALU operation computes the same after transpiling", async () => {
+transpilerTest("every ALU operation computes the same after transpiling", async () => {
   const random = new Random(Number(Deno.env.get("HOTSWAP_SEED") ?? 1)), input = makeInput(random);
   const samples = chooseSamples(random, input);
   const targets = IS_THOROUGH ? [GFX1250, WAVE32, WAVE64, ...ONLY_LOWERED] : [GFX1250, WAVE64];

@@ -2,8 +2,16 @@
 
 import assert from "node:assert/strict";
 import { raiseToIR } from "../../lib/raise/raise.ts";
-import { llvmTest } from "../support/llvm.ts";
-import { assertSameEverywhere, BARRIER, program, PROLOGUE, STORE_V3, WAVE32, WAVE64 } from "./support.ts";
+import {
+  assertSameEverywhere,
+  BARRIER,
+  program,
+  PROLOGUE,
+  STORE_V3,
+  transpilerTest,
+  WAVE32,
+  WAVE64,
+} from "./support.ts";
 
 const kernels = (bodies, header = "") =>
   Object.entries(bodies).map(([name, body]) => `.kernel ${name} ${header}\n${PROLOGUE}\n${body}\n${STORE_V3}`).join(
@@ -46,13 +54,13 @@ const APART = kernels({
     s_wait_dscnt 0`,
 }, "lds=512");
 
-llvmTest("the halves of a wave64 may reach barriers in different places, or never", async () => {
+transpilerTest("the halves of a wave64 may reach barriers in different places, or never", async () => {
   const bytes = program(APART);
   assert.equal(raiseToIR(bytes, WAVE64).ir.match(/@llvm.amdgcn.s.barrier\(/g).length, 2, "one rendezvous each");
   await assertSameEverywhere(bytes, { groupSizes: [64, 128] });
 });
 
-llvmTest("lanes without a work-item still hold scalars, and a half without one does nothing", async () => {
+transpilerTest("lanes without a work-item still hold scalars, and a half without one does nothing", async () => {
   const bytes = program(kernels({
     spill: `
       v_readfirstlane_b32 s8, v2
@@ -113,7 +121,7 @@ llvmTest("lanes without a work-item still hold scalars, and a half without one d
   await assertSameEverywhere(bytes, { groupSizes: [16, 48, 96] });
 });
 
-llvmTest(
+transpilerTest(
   "LLVM does not move memory accesses past those of other lanes, or take a scalar load for constant",
   async () => {
     const bytes = program(kernels({
@@ -141,7 +149,7 @@ llvmTest(
   },
 );
 
-llvmTest("every width and half of load and store, in every address space", async () => {
+transpilerTest("every width and half of load and store, in every address space", async () => {
   const loads = ["u8", "i8", "u16", "i16", "d16_u8", "d16_hi_i8", "d16_hi_b16"];
   const mix = "s_wait_loadcnt_dscnt 0\nv_mad_u32 v3, v3, 31, v6";
   const space = (store, load, names = (name) => name) =>
@@ -204,7 +212,7 @@ llvmTest("every width and half of load and store, in every address space", async
   await assertSameEverywhere(bytes);
 });
 
-llvmTest("atomics give the old value and leave the new", async () => {
+transpilerTest("atomics give the old value and leave the new", async () => {
   const names = ["add_u32", "sub_u32", "min_i32", "max_u32", "and_b32", "or_b32", "xor_b32", "inc_u32", "dec_u32"];
   const each = (line) =>
     [...names, "cond_sub_u32", "sub_clamp_u32"].map((name, n) =>
@@ -224,7 +232,7 @@ llvmTest("atomics give the old value and leave the new", async () => {
   await assertSameEverywhere(bytes);
 });
 
-llvmTest("M0 indexes registers of both kinds, with or without a known bound", async () => {
+transpilerTest("M0 indexes registers of both kinds, with or without a known bound", async () => {
   const fill = Array.from(
     { length: 40 },
     (_, n) => `v_add_nc_u32 v${8 + n}, ${n}, v2\ns_movk_i32 s${20 + n}, ${7 * n}`,
@@ -246,7 +254,7 @@ llvmTest("M0 indexes registers of both kinds, with or without a known bound", as
   await assertSameEverywhere(bytes, { groups: 8, groupSizes: [128] });
 });
 
-llvmTest("forms that LLVM or a plain reading of the fields gets wrong", async () => {
+transpilerTest("forms that LLVM or a plain reading of the fields gets wrong", async () => {
   await assertSameEverywhere(program(kernels({
     bf16_constant: "v_cvt_f32_ubyte0 v4, v2\nv_fma_mix_f32_bf16 v3, v4, 2.0, 1.0 op_sel:[0,0,1] op_sel_hi:[0,1,1]",
     ordered_not_equal: `
@@ -260,7 +268,7 @@ llvmTest("forms that LLVM or a plain reading of the fields gets wrong", async ()
   })));
 });
 
-llvmTest("output modifiers and flushed denormals carry over", async () => {
+transpilerTest("output modifiers and flushed denormals carry over", async () => {
   const bytes = program(
     kernels({
       scaled: `
@@ -275,7 +283,7 @@ llvmTest("output modifiers and flushed denormals carry over", async () => {
   await assertSameEverywhere(bytes);
 });
 
-llvmTest("a tail call returns to its caller's caller, even when its address was made long before", async () => {
+transpilerTest("a tail call returns to its caller's caller, even when its address was made long before", async () => {
   const bytes = program(`${kernels({ k: "v_mov_b32 v3, v2\ns_call_i64 s[30:31], f\ns_call_i64 s[30:31], g" })}
     .function f
       s_get_pc_i64 s[24:25]
@@ -293,7 +301,7 @@ llvmTest("a tail call returns to its caller's caller, even when its address was 
   await assertSameEverywhere(bytes);
 });
 
-llvmTest("the factors of a wide multiply-add keep their 24-bit masks", async () => {
+transpilerTest("the factors of a wide multiply-add keep their 24-bit masks", async () => {
   await assertSameEverywhere(program(kernels({
     masked: `
       v_mul_lo_u32 v5, v2, v2
@@ -305,7 +313,7 @@ llvmTest("the factors of a wide multiply-add keep their 24-bit masks", async () 
   })));
 });
 
-llvmTest("constants, tiny values and DPP sources at the edges of their formats carry over", async () => {
+transpilerTest("constants, tiny values and DPP sources at the edges of their formats carry over", async () => {
   const bytes = program(kernels({
     negative_zero: "v_and_b32 v4, 0x3fff, v2\nv_pack_b32_f16 v3, v4.l, 0x8000",
     packed_negative_zero: "v_and_b32 v4, 0x3fff, v2\nv_or_b32 v4, 0x80000000, v4\nv_pk_mul_f16 v3, v4, 0x3c004000",
@@ -320,13 +328,13 @@ llvmTest("constants, tiny values and DPP sources at the edges of their formats c
   await assertSameEverywhere(bytes);
 });
 
-llvmTest("halves can be swapped within a register, and between two", async () => {
+transpilerTest("halves can be swapped within a register, and between two", async () => {
   await assertSameEverywhere(program(kernels({
     k: "v_mov_b32 v3, v2\nv_swap_b16 v3.l, v3.h\nv_not_b32 v4, v2\nv_swap_b16 v3.l, v4.l\nv_mad_u32 v3, v3, 3, v4",
   })));
 });
 
-llvmTest("a tree of calls too large to copy shares its functions", async () => {
+transpilerTest("a tree of calls too large to copy shares its functions", async () => {
   const DEPTH = 7, link = (n) => `s[${10 + 2 * n}:${11 + 2 * n}]`;
   const level = (n) => `
     .function f${n}
@@ -340,7 +348,7 @@ llvmTest("a tree of calls too large to copy shares its functions", async () => {
   await assertSameEverywhere(bytes, { targets: [WAVE32], groups: 1, groupSizes: [32] });
 });
 
-llvmTest("a two-address store with equal offsets keeps its second value", async () => {
+transpilerTest("a two-address store with equal offsets keeps its second value", async () => {
   const bytes = program(kernels({
     equal_offsets: `
       v_lshlrev_b32 v4, 2, v0

@@ -4,8 +4,7 @@
  */
 
 import { Random } from "../support/kernel_cases/define.ts";
-import { llvmTest } from "../support/llvm.ts";
-import { assertSameEverywhere, GFX1250, IS_THOROUGH, program, PROLOGUE, WAVE64 } from "./support.ts";
+import { assertSameEverywhere, GFX1250, IS_THOROUGH, program, PROLOGUE, transpilerTest, WAVE64 } from "./support.ts";
 
 const VGPRS = [3, 4, 5, 6, 7];
 const MASKS = [10, 11, 12];
@@ -125,7 +124,7 @@ class Generator {
   }
 }
 
-llvmTest("random programs that juggle EXEC compute the same after transpiling", async () => {
+transpilerTest("random programs that juggle EXEC compute the same after transpiling", async () => {
   const first = Number(Deno.env.get("HOTSWAP_SEED") ?? 1), count = IS_THOROUGH ? 400 : 40;
   const kernels = Array.from({ length: count }, (_, n) => {
     const seed = first + n;

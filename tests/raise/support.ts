@@ -9,6 +9,9 @@ import { findLlvm } from "../../scripts/_transpile/llvm.ts";
 import { transpile } from "../../scripts/_transpile/transpile.ts";
 import { Random } from "../support/kernel_cases/define.ts";
 import { buildProgram } from "../support/program.ts";
+import { testWith } from "../support/tools.ts";
+
+export const transpilerTest = testWith("llvm-22", "lld-22");
 
 /** The whole matrix of objects and targets takes minutes, so by default the tests cover a cross-section of it. */
 export const IS_THOROUGH = Deno.env.get("HOTSWAP_THOROUGH") === "1";

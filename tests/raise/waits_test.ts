@@ -2,8 +2,16 @@
 
 import assert from "node:assert/strict";
 import { raiseToIR } from "../../lib/raise/raise.ts";
-import { llvmTest } from "../support/llvm.ts";
-import { assertSameEverywhere, BARRIER, program, PROLOGUE, STORE_V3, WAVE32, WAVE64 } from "./support.ts";
+import {
+  assertSameEverywhere,
+  BARRIER,
+  program,
+  PROLOGUE,
+  STORE_V3,
+  transpilerTest,
+  WAVE32,
+  WAVE64,
+} from "./support.ts";
 
 const READ = "ds_load_b32 v3, v4\ns_wait_dscnt 0";
 const IS_EARLY = "v_cmp_ne_u32 vcc_lo, s10, v3";
@@ -129,7 +137,7 @@ const relay = (name, wait) => {
     ${STORE_V3}`;
 };
 
-llvmTest("waves that wait for each other in loops all get their turn", async () => {
+transpilerTest("waves that wait for each other in loops all get their turn", async () => {
   const text = Object.entries(WAITS).map(([name, wait]) => relay(name, wait)).join("\n");
   await assertSameEverywhere(program(text, { scratchBytes: 16 }), { groupSizes: [128] });
 });
@@ -227,7 +235,7 @@ const contest = (name, body, flip) =>
   v_mov_b32 v3, v2
   ${STORE_V3}`;
 
-llvmTest("neither half of a wave64 can starve the other", async () => {
+transpilerTest("neither half of a wave64 can starve the other", async () => {
   const text = Object.entries(CONTESTS).flatMap(([name, body]) => [0, 1].map((flip) => contest(name, body, flip)));
   await assertSameEverywhere(program(text.join("\n")), { targets: [WAVE64], groups: 1 });
 });
@@ -260,7 +268,7 @@ Deno.test("a load that looks at one place again and again is volatile, and one t
   assert.equal(isVolatile(`${READ}\nv_add_nc_u32 v4, 4, v4`), false);
 });
 
-llvmTest("a read after a signal is no wait if every way back to it passes the barrier", async () => {
+transpilerTest("a read after a signal is no wait if every way back to it passes the barrier", async () => {
   const bytes = loop(`
     ds_store_b32 v4, v4
     s_bitcmp1_b32 s6, 0
@@ -292,7 +300,7 @@ Deno.test("a loop that rereads an argument waits for nothing", () => {
   assert.ok(raiseToIR(bytes, WAVE64).ok);
 });
 
-llvmTest("taking turns does not make a kernel use the entry values that it ignores", async () => {
+transpilerTest("taking turns does not make a kernel use the entry values that it ignores", async () => {
   const bytes = loop(`
     ds_store_b32 v4, v4
     s_bitcmp1_b32 s9, 0

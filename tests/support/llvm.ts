@@ -5,6 +5,7 @@
  */
 
 import { spawnSync } from "node:child_process";
+import { type Package, testWith } from "./tools.ts";
 
 export interface ToolResult {
   readonly code: number;
@@ -20,18 +21,8 @@ export function llvm(tool: string, args: readonly string[], stdin: string | Uint
   return { code: result.status ?? -1, stdout: result.stdout, stderr: result.stderr };
 }
 
-let installed: boolean | undefined;
+/** What it takes to compile, link and inspect code, for the GPU and for the host. */
+export const TOOLCHAIN: readonly Package[] = ["llvm-22", "clang-22", "clang-tools-22", "lld-22", "binutils"];
 
-export function hasLlvm(): boolean {
-  return installed ??= spawnSync("llvm-mc-22", ["--version"]).status === 0;
-}
-
-/** A test that needs LLVM 22. Without it the test is skipped, or fails if `HOTSWAP_REQUIRE_LLVM` is 1. */
-export function llvmTest(name: string, fn: (t: Deno.TestContext) => void | Promise<void>): void {
-  if (hasLlvm()) Deno.test(name, fn);
-  else if (Deno.env.get("HOTSWAP_REQUIRE_LLVM") === "1") {
-    Deno.test(name, () => {
-      throw new Error("HOTSWAP_REQUIRE_LLVM is 1, but llvm-mc-22 is not installed");
-    });
-  } else Deno.test({ name: `${name} (skipped: needs LLVM 22)`, ignore: true, fn });
-}
+/** A test that may run any program of the toolchain. One that needs less, or more, says so with `testWith`. */
+export const llvmTest = testWith(...TOOLCHAIN);
