@@ -7,18 +7,15 @@
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
 import { fileURLToPath } from "node:url";
 import { InputError } from "../lib/errors.ts";
-import { isElf } from "../lib/object/elf.ts";
 import { builtInRecipe } from "../lib/recipe/built_in.ts";
-import { printable } from "../lib/text.ts";
 import { environment } from "./_cli/failure.ts";
-import { readHead } from "./_cli/files.ts";
 import { parsePositive } from "./_cli/number_options.ts";
 import { flush, print } from "./_cli/output.ts";
 import { resolve } from "./_cli/paths.ts";
 import { addPlanOptions, loadPlans, pickPlanOptions, type PlanOptions } from "./_cli/plan_options.ts";
 import { examples, runAlone } from "./_cli/run.ts";
 import { spawn } from "./_cli/spawn.ts";
-import { hookLibrary } from "./_launch/hook_library.ts";
+import { checkHookLoads, hookLibrary } from "./_launch/hook_library.ts";
 
 interface Options {
   readonly hook?: string;
@@ -41,12 +38,12 @@ export function command(): CommandUnknownOpts {
     .usage("[options] -- <program...>")
     .description(
       "Run a ROCm program unchanged, and rewrite each gfx1250 code object that it loads onto an A0 GPU, through the " +
-        "cache. An object that is refused fails to load. The exit status is the program's.",
+        "cache. An object that is refused, or would keep an erratum, fails to load. The exit status is the program's.",
     )
     .argument("[program...]", "the program and its arguments")
     .passThroughOptions()
     .option("--force", "rewrite for every agent, not only A0")
-    .option("--allow-unpatched", "load an object that cannot be rewritten as it is, which may hang the GPU")
+    .option("--allow-unpatched", "load an object onto A0 even if it keeps an erratum, which may hang the GPU")
     .option("--timeout <seconds>", "how long one rewrite may take (default: 600)", parsePositive)
     .option("--hook <file>", "the hook library, in place of building it with cc on first use")
     .option("--print-hook", "build the hook library if need be, print its path, and run nothing")
@@ -68,8 +65,7 @@ async function run(words: readonly string[], options: Options): Promise<void> {
   // A mistake should show now, and not at the first load.
   await loadPlans(planOptions);
   const hook = options.hook === undefined ? await hookLibrary() : resolve(options.hook);
-  // The runtime ignores a tool that it cannot load.
-  if (!isElf(readHead(hook, 4))) throw new InputError(`${printable(hook)} is not a shared library`);
+  await checkHookLoads(hook);
 
   const rewrite = [...ownCommand(), "rewrite", "-", "-o", "-", "--cache", "--quiet", ...asArguments(planOptions)];
   const otherTools = environment("HSA_TOOLS_LIB");

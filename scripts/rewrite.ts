@@ -4,7 +4,7 @@
  * @module
  */
 
-import { Command, type CommandUnknownOpts, InvalidArgumentError } from "@commander-js/extra-typings";
+import { Command, type CommandUnknownOpts, InvalidArgumentError, Option } from "@commander-js/extra-typings";
 import { InputError } from "../lib/errors.ts";
 import { type BatchOptions, runBatch, type Shard } from "./_batch/run_batch.ts";
 import { outputName, PIPE } from "./_cli/files.ts";
@@ -40,7 +40,11 @@ export function command(): CommandUnknownOpts {
     .option("--no-dedup", "rewrite identical objects again")
     .option("--shard <i/n>", "do only part i of n, counted from 1", parseShard)
     .option("--cache", "reuse the results of earlier runs, and keep these")
-    .option("--require-a0", "refuse an object that would keep an erratum, even one that the recipe skips")
+    .addOption(
+      new Option("--require-a0", "refuse an object that would keep an erratum, whatever the recipe says").env(
+        "HOTSWAP_REQUIRE_A0",
+      ),
+    )
     .option("-q, --quiet", "print only trouble")
     .option("-v, --verbose", "print a line for each object in a folder too")
     .addHelpText("after", EXAMPLES);

@@ -31,7 +31,8 @@ struct core_table {
   __typeof__(hsa_code_object_reader_create_from_file) *reader_from_file;
   __typeof__(hsa_code_object_reader_create_from_memory) *reader_from_memory;
   __typeof__(hsa_code_object_reader_destroy) *reader_destroy;
-  other_entry entries_118_to_119[2];
+  other_entry entry_118;
+  __typeof__(hsa_executable_load_program_code_object) *load_program_code_object;
   __typeof__(hsa_executable_load_agent_code_object) *load_agent_code_object;
 };
 

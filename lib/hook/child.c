@@ -26,6 +26,7 @@ static const char *const DEFAULT_COMMAND[] = {"hotswap", "rewrite", "-", "-o", "
 /* The words point into `environment`, or are the defaults. */
 static const char *command[MAX_WORDS];
 static size_t word_count;
+/* The first variable is for A0 alone. Unlike an option, it reaches hotswap through any wrapper script. */
 static char **environment;
 static double timeout_seconds;
 
@@ -42,8 +43,9 @@ bool child_prepare(void) {
   free(environment);
   size_t count = 0;
   while (environ != NULL && environ[count] != NULL) count++;
-  if ((environment = calloc(count + 1, sizeof *environment)) == NULL) return false;
-  for (size_t from = 0, to = 0; from < count; from++) {
+  if ((environment = calloc(count + 2, sizeof *environment)) == NULL) return false;
+  if ((environment[0] = strdup("HOTSWAP_REQUIRE_A0=1")) == NULL) return false;
+  for (size_t from = 0, to = 1; from < count; from++) {
     /* A preloaded profiler is meant for the program, and may print into the object. */
     if (strncmp(environ[from], "LD_PRELOAD=", strlen("LD_PRELOAD=")) == 0) continue;
     if ((environment[to++] = strdup(environ[from])) == NULL) return false;
@@ -53,6 +55,11 @@ bool child_prepare(void) {
     char name[40];
     snprintf(name, sizeof name, "HOTSWAP_HOOK_ARG%zu", word_count);
     if (*(command[word_count] = saved_value(name)) == '\0') break;
+  }
+  /* A command that is cut short might lose its recipe. */
+  if (word_count == MAX_WORDS) {
+    errno = E2BIG;
+    return false;
   }
   if (word_count == 0) {
     memcpy(command, DEFAULT_COMMAND, sizeof DEFAULT_COMMAND);
@@ -111,10 +118,11 @@ static struct bytes read_whole(int file) {
 }
 
 /* Gives an errno, or 0. */
-static int start(pid_t *child, int input, int output, bool strict) {
+static int start(pid_t *child, int input, int output, enum need need) {
   const char *words[MAX_WORDS + 3] = {NULL};
   memcpy(words, command, word_count * sizeof *words);
-  if (strict) {
+  char **variables = need != NEEDS_RECIPE && !allows_unpatched ? environment : environment + 1;
+  if (need == NEEDS_STRICT) {
     words[word_count] = "--to";
     words[word_count + 1] = "gfx1250-strict";
   }
@@ -131,7 +139,7 @@ static int start(pid_t *child, int input, int output, bool strict) {
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
     error = posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
     if (error == 0) error = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-    if (error == 0) error = posix_spawnp(child, words[0], &actions, &attributes, (char *const *)words, environment);
+    if (error == 0) error = posix_spawnp(child, words[0], &actions, &attributes, (char *const *)words, variables);
     posix_spawnattr_destroy(&attributes);
   }
   posix_spawn_file_actions_destroy(&actions);
@@ -165,12 +173,12 @@ static bool succeeds(pid_t child) {
   return status == 0;
 }
 
-struct bytes child_rewrite(struct bytes source, bool strict) {
+struct bytes child_rewrite(struct bytes source, enum need need) {
   struct bytes result = {NULL, 0};
   int input = memory_file();
   int output = input < 0 ? -1 : memory_file();
   pid_t child;
-  int error = output >= 0 && write_whole(input, source) ? start(&child, input, output, strict) : errno;
+  int error = output >= 0 && write_whole(input, source) ? start(&child, input, output, need) : errno;
   if (error != 0) {
     complain("cannot run %s: %s", command[0], strerror(error));
   } else if (succeeds(child)) {

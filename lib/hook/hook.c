@@ -3,8 +3,8 @@
  * A0 agent.
  *
  * A load names only an opaque reader, so the hook notes each reader's bytes when it is made. It rewrites at the load,
- * when the agent is known, and gives the runtime a reader of its own. The runtime keeps pointing into the bytes that it
- * loaded, so those live until their executable is destroyed.
+ * when the agent is known, and gives the runtime a reader of its own. hsa.h asks that a reader and its bytes outlive the
+ * executables loaded from them, so both live until their executable is destroyed.
  */
 #define _GNU_SOURCE
 #include <elf.h>
@@ -23,9 +23,7 @@
 #include <hsa/hsa_ext_amd.h>
 #include <hsa/hsa_ven_amd_loader.h>
 
-enum { MACHINE_AMDGPU = 224, MACH_GFX1250 = 0x49, AGENT_NAME_SIZE = 64 };
-
-enum need { NEEDS_NOTHING, NEEDS_A0, NEEDS_STRICT };
+enum { MACHINE_AMDGPU = 224, MACH_GFX1250 = 0x49, MACH_GFX12_5_GENERIC = 0x5b, AGENT_NAME_SIZE = 64 };
 
 struct reader {
   struct reader *next;
@@ -36,14 +34,23 @@ struct reader {
   size_t mapping_size;
 };
 
+/* A reader that the hook made, of rewritten bytes. */
+struct own_reader {
+  struct own_reader *next;
+  uint64_t executable;
+  hsa_code_object_reader_t handle;
+};
+
 typedef hsa_status_t (*reader_from_range_fn)(hsa_file_t, size_t, size_t, hsa_code_object_reader_t *);
 
 static struct core_table runtime;
 static _Atomic reader_from_range_fn runtime_reader_from_range;
-static bool is_forced, allows_unpatched;
+static bool is_forced;
+bool allows_unpatched;
 
 static pthread_mutex_t readers_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct reader *readers;
+static struct own_reader *own_readers;
 
 void complain(const char *format, ...) {
   char text[1024];
@@ -74,6 +81,40 @@ static struct reader *find_reader(uint64_t handle, bool removes) {
 static void free_reader(struct reader *reader) {
   if (reader != NULL && reader->mapping != NULL) munmap(reader->mapping, reader->mapping_size);
   free(reader);
+}
+
+static void keep_own_readers(struct own_reader *list) {
+  pthread_mutex_lock(&readers_lock);
+  for (struct own_reader *next; list != NULL; list = next) {
+    next = list->next;
+    list->next = own_readers;
+    own_readers = list;
+  }
+  pthread_mutex_unlock(&readers_lock);
+}
+
+static struct own_reader *take_own_readers(uint64_t executable) {
+  struct own_reader *taken = NULL;
+  pthread_mutex_lock(&readers_lock);
+  for (struct own_reader **link = &own_readers; *link != NULL;) {
+    struct own_reader *each = *link;
+    if (each->executable != executable) {
+      link = &each->next;
+      continue;
+    }
+    *link = each->next;
+    each->next = taken;
+    taken = each;
+  }
+  pthread_mutex_unlock(&readers_lock);
+  return taken;
+}
+
+static void free_own_readers(struct own_reader *list) {
+  for (struct own_reader *next; list != NULL; list = next) {
+    next = list->next;
+    free(list);
+  }
 }
 
 /* A reader that cannot be noted still serves other agents. A load onto A0 then fails. */
@@ -148,23 +189,27 @@ static hsa_status_t get_extension_table(uint16_t extension, uint16_t major, uint
   return status;
 }
 
-/* A gfx1250 that hides its revision counts as A0, since rewritten code runs on both steppings. */
+/* An agent that hides its name or its revision counts as A0, since rewritten code runs on both steppings. */
 static enum need need_of(hsa_agent_t agent) {
   char name[AGENT_NAME_SIZE + 1] = "";
   uint32_t revision = 0;
-  runtime.agent_get_info(agent, HSA_AGENT_INFO_NAME, name);
+  if (agent.handle == 0 || runtime.agent_get_info(agent, HSA_AGENT_INFO_NAME, name) != HSA_STATUS_SUCCESS) {
+    return NEEDS_A0;
+  }
   if (strcmp(name, "gfx1250-strict") == 0) return NEEDS_STRICT;
-  if (is_forced) return NEEDS_A0;
-  if (strcmp(name, "gfx1250") != 0) return NEEDS_NOTHING;
-  hsa_status_t status = runtime.agent_get_info(agent, (hsa_agent_info_t)HSA_AMD_AGENT_INFO_ASIC_REVISION, &revision);
-  return status != HSA_STATUS_SUCCESS || revision == 0 ? NEEDS_A0 : NEEDS_NOTHING;
+  if (strcmp(name, "gfx1250") == 0) {
+    hsa_status_t status = runtime.agent_get_info(agent, (hsa_agent_info_t)HSA_AMD_AGENT_INFO_ASIC_REVISION, &revision);
+    if (status != HSA_STATUS_SUCCESS || revision == 0) return NEEDS_A0;
+  }
+  return is_forced ? NEEDS_RECIPE : NEEDS_NOTHING;
 }
 
-static bool is_gfx1250(struct bytes object) {
+/* 0 for what is no code object. */
+static unsigned machine_of(struct bytes object) {
   Elf64_Ehdr header;
-  if (object.size < sizeof header || memcmp(object.data, ELFMAG, SELFMAG) != 0) return false;
+  if (object.size < sizeof header || memcmp(object.data, ELFMAG, SELFMAG) != 0) return 0;
   memcpy(&header, object.data, sizeof header);
-  return header.e_machine == MACHINE_AMDGPU && (header.e_flags & 0xff) == MACH_GFX1250;
+  return header.e_machine == MACHINE_AMDGPU ? header.e_flags & 0xff : 0;
 }
 
 /* Says whether to load an object that could not be rewritten. */
@@ -176,34 +221,54 @@ static bool goes_on_unpatched(void) {
 
 /* The bytes to load, which may be `source` itself. `data` is NULL if the load must fail. */
 static struct bytes bytes_to_load(hsa_executable_t executable, struct bytes source, enum need need) {
-  if (!is_gfx1250(source)) return source;
-  struct bytes rewritten = rewrites_hold(executable.handle, source, need == NEEDS_STRICT);
+  unsigned machine = machine_of(source);
+  if (machine == MACH_GFX12_5_GENERIC && need != NEEDS_RECIPE) {
+    complain("an object is built for gfx12-5-generic, which hotswap cannot rewrite for A0; build it for gfx1250");
+    return goes_on_unpatched() ? source : (struct bytes){NULL, 0};
+  }
+  if (machine != MACH_GFX1250) return source;
+  struct bytes rewritten = rewrites_hold(executable.handle, source, need);
   return rewritten.data == NULL && goes_on_unpatched() ? source : rewritten;
+}
+
+/* Puts a reader of the hook's own in place of the program's, if the object must change. */
+static hsa_status_t choose_reader(hsa_executable_t executable, enum need need, hsa_code_object_reader_t *handle) {
+  if (need == NEEDS_NOTHING) return HSA_STATUS_SUCCESS;
+  struct reader *reader = find_reader(handle->handle, false);
+  if (reader == NULL) {
+    complain("cannot see the bytes of a code object, as its reader was made behind the hook's back");
+    return goes_on_unpatched() ? HSA_STATUS_SUCCESS : HSA_STATUS_ERROR_INVALID_CODE_OBJECT_READER;
+  }
+  struct bytes bytes = bytes_to_load(executable, reader->bytes, need);
+  if (bytes.data == NULL) return HSA_STATUS_ERROR_INVALID_CODE_OBJECT;
+  if (bytes.data == reader->bytes.data) return HSA_STATUS_SUCCESS;
+
+  struct own_reader *own = malloc(sizeof *own);
+  if (own == NULL) return HSA_STATUS_ERROR_OUT_OF_RESOURCES;
+  hsa_status_t status = runtime.reader_from_memory(bytes.data, bytes.size, handle);
+  if (status != HSA_STATUS_SUCCESS) {
+    free(own);
+    return status;
+  }
+  *own = (struct own_reader){NULL, executable.handle, *handle};
+  keep_own_readers(own);
+  return HSA_STATUS_SUCCESS;
 }
 
 static hsa_status_t load_agent_code_object(hsa_executable_t executable, hsa_agent_t agent,
                                            hsa_code_object_reader_t handle, const char *options,
                                            hsa_loaded_code_object_t *loaded) {
-  enum need need = need_of(agent);
-  if (need == NEEDS_NOTHING) return runtime.load_agent_code_object(executable, agent, handle, options, loaded);
-  struct reader *reader = find_reader(handle.handle, false);
-  if (reader == NULL) {
-    complain("cannot see the bytes of a code object, as its reader was made behind the hook's back");
-    if (!goes_on_unpatched()) return HSA_STATUS_ERROR_INVALID_CODE_OBJECT_READER;
-    return runtime.load_agent_code_object(executable, agent, handle, options, loaded);
-  }
-  struct bytes bytes = bytes_to_load(executable, reader->bytes, need);
-  if (bytes.data == NULL) return HSA_STATUS_ERROR_INVALID_CODE_OBJECT;
-  if (bytes.data == reader->bytes.data) {
-    return runtime.load_agent_code_object(executable, agent, handle, options, loaded);
-  }
-
-  hsa_code_object_reader_t ours;
-  hsa_status_t status = runtime.reader_from_memory(bytes.data, bytes.size, &ours);
+  hsa_status_t status = choose_reader(executable, need_of(agent), &handle);
   if (status != HSA_STATUS_SUCCESS) return status;
-  status = runtime.load_agent_code_object(executable, agent, ours, options, loaded);
-  runtime.reader_destroy(ours);
-  return status;
+  return runtime.load_agent_code_object(executable, agent, handle, options, loaded);
+}
+
+/* It names no agent, so its code may run on any. */
+static hsa_status_t load_program_code_object(hsa_executable_t executable, hsa_code_object_reader_t handle,
+                                             const char *options, hsa_loaded_code_object_t *loaded) {
+  hsa_status_t status = choose_reader(executable, NEEDS_A0, &handle);
+  if (status != HSA_STATUS_SUCCESS) return status;
+  return runtime.load_program_code_object(executable, handle, options, loaded);
 }
 
 /* The deprecated way in, where the handle is the address of the ELF file, and no size is given. */
@@ -221,15 +286,28 @@ static hsa_status_t load_code_object(hsa_executable_t executable, hsa_agent_t ag
 
 static hsa_status_t executable_destroy(hsa_executable_t executable) {
   struct hold *holds = rewrites_detach(executable.handle);
+  struct own_reader *own = take_own_readers(executable.handle);
   hsa_status_t status = runtime.executable_destroy(executable);
-  if (status == HSA_STATUS_SUCCESS) rewrites_release(holds);
-  else rewrites_reattach(holds);
+  if (status != HSA_STATUS_SUCCESS) {
+    keep_own_readers(own);
+    rewrites_reattach(holds);
+    return status;
+  }
+  for (struct own_reader *each = own; each != NULL; each = each->next) runtime.reader_destroy(each->handle);
+  free_own_readers(own);
+  rewrites_release(holds);
   return status;
 }
 
 static bool is_set(const char *name) {
   const char *value = getenv(name);
   return value != NULL && *value != '\0' && strcmp(value, "0") != 0;
+}
+
+/* Lets `launch` see that this library loads on this machine. It is no hook for that hotswap unless it answers so. */
+__attribute__((constructor)) static void answer_probe(void) {
+  static const char ANSWER[] = "hotswap hook 2\n";
+  if (is_set("HOTSWAP_HOOK_PROBE")) _exit(write(STDOUT_FILENO, ANSWER, sizeof ANSWER - 1) < 0);
 }
 
 /* The runtime ignores a tool that fails to start, and would then load every object unpatched. */
@@ -255,8 +333,11 @@ __attribute__((visibility("default"))) bool OnLoad(struct api_table *table, uint
     return cannot_start("this runtime's API table has a layout that the hook does not know");
   }
   if (core->load_agent_code_object == load_agent_code_object) return true;
-  if (!child_prepare()) return cannot_start(strerror(ENOMEM));
+  if (!child_prepare()) return cannot_start(strerror(errno));
   rewrites_release_all();
+  /* Their handles ended with the earlier runtime. */
+  free_own_readers(own_readers);
+  own_readers = NULL;
   while (readers != NULL) free_reader(find_reader(readers->handle, true));
 
   runtime = *core;
@@ -267,6 +348,7 @@ __attribute__((visibility("default"))) bool OnLoad(struct api_table *table, uint
   core->reader_destroy = reader_destroy;
   core->load_code_object = load_code_object;
   core->load_agent_code_object = load_agent_code_object;
+  core->load_program_code_object = load_program_code_object;
   core->executable_destroy = executable_destroy;
   return true;
 }

@@ -11,13 +11,25 @@ struct bytes {
   size_t size;
 };
 
+/* What an agent asks of the code that it gets. */
+enum need {
+  NEEDS_NOTHING,
+  /* Whatever the recipe makes: the agent is no A0, and the hook is forced. */
+  NEEDS_RECIPE,
+  NEEDS_A0,
+  NEEDS_STRICT,
+};
+
+/* Whether the user lets code with errata run on A0. Set once, before the first load. */
+extern bool allows_unpatched;
+
 /* One line on standard error. */
 void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* Reads the command and its environment now, since the program may change them later from any thread. */
+/* Reads the command and its environment now, since the program may change them later from any thread. Sets errno. */
 bool child_prepare(void);
 /* What `hotswap rewrite` makes of an object, from malloc. After a complaint, `data` is NULL. */
-struct bytes child_rewrite(struct bytes source, bool strict);
+struct bytes child_rewrite(struct bytes source, enum need need);
 
 /* How far an ELF64 file in memory extends, by its tables. 0 if it is none, or if they lie beyond `limit`. */
 size_t elf_extent(const unsigned char *image, size_t limit);
@@ -26,7 +38,7 @@ size_t elf_extent(const unsigned char *image, size_t limit);
  * The rewrite of `source`, which stays valid until the executable is released. All who ask for the same bytes share
  * one run of hotswap. `data` is NULL after a complaint, and `source.data` if the object needs no change.
  */
-struct bytes rewrites_hold(uint64_t executable, struct bytes source, bool strict);
+struct bytes rewrites_hold(uint64_t executable, struct bytes source, enum need need);
 /* Takes an executable's holds out of the books, before its handle can be given to another. */
 struct hold *rewrites_detach(uint64_t executable);
 void rewrites_reattach(struct hold *holds);

@@ -9,7 +9,7 @@ struct rewrite {
   struct rewrite *next;
   /* A copy, as the program may free or reuse its own. */
   struct bytes source;
-  bool strict;
+  enum need need;
   size_t holders;
   /* Held while hotswap runs, and guards the two below. */
   pthread_mutex_t lock;
@@ -31,13 +31,13 @@ static struct hold *all_holds;
 
 static bool is_same(struct bytes a, struct bytes b) { return a.size == b.size && memcmp(a.data, b.data, a.size) == 0; }
 
-static struct rewrite *find_or_add(struct bytes source, bool strict) {
+static struct rewrite *find_or_add(struct bytes source, enum need need) {
   for (struct rewrite *each = all_rewrites; each != NULL; each = each->next) {
-    if (each->strict == strict && is_same(each->source, source)) return each;
+    if (each->need == need && is_same(each->source, source)) return each;
   }
   struct rewrite *rewrite = malloc(sizeof *rewrite + source.size);
   if (rewrite == NULL) return NULL;
-  *rewrite = (struct rewrite){.next = all_rewrites, .strict = strict};
+  *rewrite = (struct rewrite){.next = all_rewrites, .need = need};
   rewrite->source = (struct bytes){memcpy(rewrite + 1, source.data, source.size), source.size};
   pthread_mutex_init(&rewrite->lock, NULL);
   return all_rewrites = rewrite;
@@ -46,7 +46,7 @@ static struct rewrite *find_or_add(struct bytes source, bool strict) {
 static struct bytes output_of(struct rewrite *rewrite) {
   pthread_mutex_lock(&rewrite->lock);
   if (!rewrite->is_done) {
-    rewrite->output = child_rewrite(rewrite->source, rewrite->strict);
+    rewrite->output = child_rewrite(rewrite->source, rewrite->need);
     if (rewrite->output.data != NULL && is_same(rewrite->output, rewrite->source)) {
       free((void *)rewrite->output.data);
       rewrite->output = rewrite->source;
@@ -59,10 +59,10 @@ static struct bytes output_of(struct rewrite *rewrite) {
   return rewrite->output;
 }
 
-struct bytes rewrites_hold(uint64_t executable, struct bytes source, bool strict) {
+struct bytes rewrites_hold(uint64_t executable, struct bytes source, enum need need) {
   struct hold *hold = malloc(sizeof *hold);
   pthread_mutex_lock(&books_lock);
-  struct rewrite *rewrite = hold == NULL ? NULL : find_or_add(source, strict);
+  struct rewrite *rewrite = hold == NULL ? NULL : find_or_add(source, need);
   if (rewrite != NULL) {
     rewrite->holders++;
     *hold = (struct hold){all_holds, executable, rewrite};

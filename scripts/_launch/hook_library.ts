@@ -1,12 +1,12 @@
 /**
- * Builds the load hook on first use, into the user's cache folder.
+ * Builds the load hook on first use, into the user's cache folder, and checks that a hook loads.
  *
  * @module
  */
 
 import { InputError } from "../../lib/errors.ts";
 import { sha256 } from "../../lib/hash.ts";
-import { HOOK_COMPILER_ARGUMENTS, HOOK_SOURCES } from "../../lib/hook/sources.ts";
+import { HOOK_COMPILER_ARGUMENTS, HOOK_PROBE_ANSWER, HOOK_SOURCES } from "../../lib/hook/sources.ts";
 import { printable } from "../../lib/text.ts";
 import { Cache } from "../_batch/cache.ts";
 import { environment } from "../_cli/failure.ts";
@@ -29,6 +29,32 @@ export async function hookLibrary(): Promise<string> {
   const path = `${folder}/libhotswap-hook-${hash.slice(0, 16)}.so`;
   if (statIfAny(path) === undefined) writeAtomically(path, await compile(), { mode: 0o700, durable: true });
   return path;
+}
+
+/**
+ * The runtime ignores a tool that it cannot open, and the program would then run unpatched. So the system's loader
+ * tries it first, in a process that the hook ends at once.
+ */
+export async function checkHookLoads(path: string): Promise<void> {
+  if (!onFile("read", path, () => Deno.statSync(path)).isFile) throw new InputError(`${printable(path)} is no file`);
+  const cwd = onFile("create", "a temporary folder", () => Deno.makeTempDirSync({ prefix: "hotswap-hook-" }));
+  try {
+    // LD_PRELOAD has no way to quote a space or a colon.
+    Deno.symlinkSync(path, `${cwd}/hook.so`);
+    const env = { LD_PRELOAD: "./hook.so", LD_BIND_NOW: "1", HOTSWAP_HOOK_PROBE: "1" };
+    const probe = spawn([Deno.execPath(), "--version"], { cwd, env, stdin: "null", stdout: "piped", stderr: "piped" });
+    const { stdout, stderr } = await probe.output();
+    if (new TextDecoder().decode(stdout) === HOOK_PROBE_ANSWER) return;
+    const [complaint] = new TextDecoder().decode(stderr).split("\n");
+    throw new InputError(
+      `${printable(path)} is not this hotswap's load hook, or this machine cannot load it, so the program would run ` +
+        `unpatched. Build one with launch --print-hook, in a folder that allows programs.${
+          complaint && `\n  ${complaint}`
+        }`,
+    );
+  } finally {
+    Deno.removeSync(cwd, { recursive: true });
+  }
 }
 
 function checkPrivate(folder: string): void {

@@ -49,7 +49,7 @@ function load({ hook, standIn }, inputs, { agent = "a0", way = "memory", command
 const shell = (script) => ["sh", "-c", script, "sh"];
 const CANNED = shell(`cat '${CALLS}'`);
 
-for (const way of ["memory", "file", "range", "old-range", "address"]) {
+for (const way of ["memory", "file", "range", "old-range", "address", "program"]) {
   hookTest(`the runtime gets the bytes of hotswap rewrite, for an object given by ${way}`, async (tools) => {
     const { lines, seen, stderr } = await load(tools, [LDS], { way });
     assert.deepEqual([lines, stderr], [["replaced"], ""]);
@@ -104,6 +104,32 @@ hookTest("a refusal fails the load with hotswap's message, unless unpatched obje
   const allowed = await load(tools, [REFUSED], { env: { HOTSWAP_HOOK_ALLOW_UNPATCHED: "1" } });
   assert.deepEqual([allowed.lines, allowed.seen], [["loaded"], [REFUSED]]);
   assert.match(allowed.stderr, /UNPATCHED/);
+});
+
+hookTest("no recipe brings an erratum onto A0, unless unpatched objects are allowed", async (tools) => {
+  for (const options of [["--skip", "ds-2addr"], ["--to", "gfx1250-b0"], ["--from", "gfx1250-a0"]]) {
+    const command = [...REWRITE, ...options];
+    const refused = await load(tools, [LDS], { command });
+    assert.deepEqual(refused.lines, [INVALID_CODE_OBJECT]);
+    assert.match(refused.stderr, /erratum-left \(ds-2addr\)[^]*--allow-unpatched/);
+  }
+  const command = [...REWRITE, "--skip", "ds-2addr"];
+  const partial = await rewritten(LDS, "--skip", "ds-2addr");
+  for (const [agent, name] of [["a0", "HOTSWAP_HOOK_ALLOW_UNPATCHED"], ["b0", "HOTSWAP_HOOK_FORCE"]]) {
+    assert.deepEqual((await load(tools, [LDS], { agent, command, env: { [name]: "1" } })).seen, [partial]);
+  }
+  const forced = await load(tools, [LDS], { command, env: { HOTSWAP_HOOK_FORCE: "1" } });
+  assert.deepEqual(forced.lines, [INVALID_CODE_OBJECT]);
+});
+
+hookTest("code for gfx12-5-generic loads onto B0, but onto A0 only if that is allowed", async (tools) => {
+  const generic = [Deno.readFileSync(LDS).with(48, 0x5b)];
+  const refused = await load(tools, generic);
+  assert.deepEqual(refused.lines, [INVALID_CODE_OBJECT]);
+  assert.match(refused.stderr, /gfx12-5-generic/);
+  for (const options of [{ agent: "b0" }, { env: { HOTSWAP_HOOK_ALLOW_UNPATCHED: "1" } }]) {
+    assert.deepEqual((await load(tools, generic, options)).lines, ["loaded"]);
+  }
 });
 
 const BROKEN_HOTSWAPS = {

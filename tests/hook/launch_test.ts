@@ -1,34 +1,43 @@
 import assert from "node:assert/strict";
 import { HOTSWAP, hotswap, inTemporaryFolder, repositoryPath, spawnHotswap } from "../support/cli.ts";
-import { denoFolder } from "./support.ts";
+import { denoFolder, hookTest } from "./support.ts";
 
-/** No runtime loads it here, so any ELF file will do. */
-const HOOK = repositoryPath("fixtures/containers/libboth.so");
-const LAUNCH = ["launch", "--hook", HOOK];
-
-function start(script) {
-  const args = [...HOTSWAP.slice(1), ...LAUNCH, "--", "sh", "-c", script];
+function start(plainHook, script) {
+  const args = [...HOTSWAP.slice(1), "launch", "--hook", plainHook, "--", "sh", "-c", script];
   return new Deno.Command(HOTSWAP[0], { args, stdin: "null", stdout: "piped", stderr: "null" }).spawn();
 }
 
-Deno.test("launch passes on arguments, streams and the exit status, and keeps other tools", async () => {
+hookTest("launch passes on arguments, streams and the exit status, and keeps other tools", async ({ plainHook }) => {
   const script = 'cat; echo "$1|$HSA_TOOLS_LIB|$HSA_HOTSWAP_DISABLE"; echo oops >&2; exit 42';
-  const { code, stdout, stderr } = await spawnHotswap([...LAUNCH, "sh", "-c", script, "sh", "--force $(x)"], {
+  const { code, stdout, stderr } = await spawnHotswap([
+    "launch",
+    "--hook",
+    plainHook,
+    "sh",
+    "-c",
+    script,
+    "sh",
+    "--force $(x)",
+  ], {
     stdin: "in ",
     env: { HSA_TOOLS_LIB: "other.so", HSA_HOTSWAP_DISABLE: "" },
   });
-  assert.deepEqual([code, stdout.replaceAll("\\", ""), stderr], [42, `in --force $(x)|other.so ${HOOK}|1\n`, "oops\n"]);
+  assert.deepEqual([code, stdout.replaceAll("\\", ""), stderr], [
+    42,
+    `in --force $(x)|other.so ${plainHook}|1\n`,
+    "oops\n",
+  ]);
 });
 
-Deno.test("launch dies of the signal that killed the program, but leaves no core of its own", async () => {
-  assert.equal((await start("kill -TERM $$").output()).signal, "SIGTERM");
-  const { code, signal } = await start("ulimit -c 0; kill -SEGV $$").output();
+hookTest("launch dies of the signal that killed the program, but leaves no core of its own", async ({ plainHook }) => {
+  assert.equal((await start(plainHook, "kill -TERM $$").output()).signal, "SIGTERM");
+  const { code, signal } = await start(plainHook, "ulimit -c 0; kill -SEGV $$").output();
   assert.deepEqual([code, signal], [139, null]);
 });
 
-Deno.test("launch forwards signals to the program", async () => {
+hookTest("launch forwards signals to the program", async ({ plainHook }) => {
   for (const signal of ["TERM", "INT"]) {
-    const child = start(`trap 'exit 33' ${signal}; echo ready; while :; do sleep 0.05; done`);
+    const child = start(plainHook, `trap 'exit 33' ${signal}; echo ready; while :; do sleep 0.05; done`);
     const reader = child.stdout.getReader();
     await reader.read();
     child.kill(`SIG${signal}`);
@@ -37,13 +46,18 @@ Deno.test("launch forwards signals to the program", async () => {
   }
 });
 
-Deno.test("launch says what is wrong before it runs anything", async () => {
+hookTest("launch says what is wrong before it runs anything", async ({ plainHook }) => {
   for (
     const [args, message] of [
-      [LAUNCH, /Name the program/],
-      [[...LAUNCH, "--", "/no/such/program"], /Cannot run \/no\/such\/program: no such program/],
-      [[...LAUNCH, "--skip", "nonsense", "--", "/no/such/program"], /nonsense/],
-      [["launch", "--hook", repositoryPath("deno.json"), "--", "/no/such/program"], /not a shared library/],
+      [["launch", "--hook", plainHook], /Name the program/],
+      [["launch", "--hook", plainHook, "--", "/no/such/program"], /Cannot run \/no\/such\/program: no such program/],
+      [["launch", "--hook", plainHook, "--skip", "nonsense", "--", "/no/such/program"], /nonsense/],
+      ...["deno.json", "fixtures/containers/libboth.so", "fixtures/kernels/lds.O2.co"].map((
+        path,
+      ) => [
+        ["launch", "--hook", repositoryPath(path), "--", "/no/such/program"],
+        /not this hotswap's load hook.*unpatched/,
+      ]),
     ]
   ) {
     const { code, stderr } = await hotswap(...args);

@@ -46,7 +46,8 @@ struct load {
   pthread_t thread;
   hsa_status_t status;
   bool is_replaced;
-  /* What the executable loaded. */
+  /* What the executable loaded. hsa.h says that the reader must outlive it. */
+  const struct reader *loaded_from;
   const char *data;
   size_t size;
   /* What the program must keep, if that is its own. */
@@ -109,9 +110,15 @@ static hsa_status_t load_by_reader(hsa_executable_t executable, hsa_agent_t onto
   CHECK(onto.handle == agent.handle && strcmp(options, "options") == 0 && loaded != NULL);
   struct load *load = POINTER(executable);
   struct reader *reader = POINTER(handle);
+  load->loaded_from = reader;
   load->data = reader->data;
   load->size = reader->size;
   return HSA_STATUS_SUCCESS;
+}
+
+static hsa_status_t load_for_program(hsa_executable_t executable, hsa_code_object_reader_t handle, const char *options,
+                                     hsa_loaded_code_object_t *loaded) {
+  return load_by_reader(executable, agent, handle, options, loaded);
 }
 
 static hsa_status_t load_by_address(hsa_executable_t executable, hsa_agent_t onto, hsa_code_object_t object,
@@ -127,6 +134,7 @@ static hsa_status_t load_by_address(hsa_executable_t executable, hsa_agent_t ont
 static hsa_status_t executable_destroy(hsa_executable_t executable) {
   struct load *load = POINTER(executable);
   if (load->data == NULL) return HSA_STATUS_SUCCESS;
+  CHECK(load->loaded_from == NULL || load->loaded_from->data == load->data);
   char *copy = memcpy(malloc(load->size), load->data, load->size);
   FILE *file = fopen(load->output, "wb");
   CHECK(file != NULL && fwrite(copy, 1, load->size, file) == load->size && fclose(file) == 0);
@@ -165,7 +173,10 @@ static void *run_load(void *argument) {
   CHECK(file >= 0 && fstat(file, &info) == 0);
   size_t size = info.st_size;
   CHECK(read(file, load->source = malloc(size), size) == (ssize_t)size);
-  if (strcmp(way, "memory") == 0) api.hsa_code_object_reader_create_from_memory_fn(load->source, size, &load->reader);
+  bool is_for_program = strcmp(way, "program") == 0;
+  if (is_for_program || strcmp(way, "memory") == 0) {
+    api.hsa_code_object_reader_create_from_memory_fn(load->source, size, &load->reader);
+  }
   if (strcmp(way, "file") == 0) api.hsa_code_object_reader_create_from_file_fn(file, &load->reader);
   if (strcmp(way, "unseen") == 0) from_memory(load->source, size, &load->reader);
   if (strstr(way, "range") != NULL) make_range_reader(load, size);
@@ -176,7 +187,9 @@ static void *run_load(void *argument) {
   hsa_loaded_code_object_t loaded;
   bool has_reader = load->reader.handle != 0;
   const char *own = has_reader ? ((struct reader *)POINTER(load->reader))->data : load->source;
-  load->status = has_reader
+  load->status = is_for_program
+                     ? api.hsa_executable_load_program_code_object_fn(executable, load->reader, "options", &loaded)
+                 : has_reader
                      ? api.hsa_executable_load_agent_code_object_fn(executable, agent, load->reader, "options", &loaded)
                      : api.hsa_executable_load_code_object_fn(executable, agent, address, "options");
   load->is_replaced = load->status == HSA_STATUS_SUCCESS && load->data != own;
@@ -195,7 +208,8 @@ static int setting(const char *name) { return getenv(name) == NULL ? 0 : atoi(ge
 /* As hsa_init does, for the one library that HSA_TOOLS_LIB names. */
 static void *start_runtime(void) {
   struct entries own = {get_table,      get_major_table, agent_get_info, from_file,         from_memory,
-                        reader_destroy, load_by_address, load_by_reader, executable_destroy};
+                        reader_destroy, load_by_address, load_by_reader, load_for_program,
+                        executable_destroy};
   void *table = reset_table(&own, setting("STAND_IN_CORE_VERSION"));
   char path[4096], *end = path;
   for (const char *at = getenv("HSA_TOOLS_LIB"); *at != '\0' && *at != ' '; at++) *end++ = *at == '\\' ? *++at : *at;
@@ -237,6 +251,10 @@ int main(int argc, char **argv) {
     void (*on_unload)(void) = dlsym(tool, "OnUnload");
     if (on_unload != NULL) on_unload();
     for (int n = 0; n < count; n++) executable_destroy((hsa_executable_t){(uintptr_t)&loads[n]});
+    /* The runtime's readers end with it. */
+    for (int n = 0; n < count; n++) {
+      if (loads[n].is_replaced) free((void *)loads[n].loaded_from);
+    }
     dlclose(tool);
   }
   in_threads(loads, count, run_destroy);

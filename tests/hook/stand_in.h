@@ -10,6 +10,7 @@
   DO(hsa_code_object_reader_destroy)            \
   DO(hsa_executable_load_code_object)           \
   DO(hsa_executable_load_agent_code_object)     \
+  DO(hsa_executable_load_program_code_object)   \
   DO(hsa_executable_destroy)
 
 #define DECLARE_ENTRY(name) __typeof__(name) *name##_fn;

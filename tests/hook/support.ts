@@ -33,7 +33,10 @@ function build() {
   const [hook, standIn] = [`${folder}/hook.so`, `${folder}/stand_in`];
   compile("lib/hook", [...HOOK_COMPILER_ARGUMENTS, ...CHECKED, "-O0", "-o", hook]);
   compile("tests/hook", ["stand_in.c", "table.cpp", ...CHECKED, "-fno-exceptions", "-pthread", "-ldl", "-o", standIn]);
-  return { hook, standIn };
+  // A program without the sanitizer can load only this one.
+  const plainHook = `${folder}/a hook: plain.so`;
+  compile("lib/hook", [...HOOK_COMPILER_ARGUMENTS, "-O0", "-o", plainHook]);
+  return { hook, plainHook, standIn };
 }
 
 /** Without the tools the test is skipped, or fails if `HOTSWAP_REQUIRE_LLVM` is 1. */
