@@ -10,7 +10,7 @@ import { ComgrFlag, type ComgrRequest, type ComgrResult, comgrRewrite, OPTIONS_S
 import { InputError } from "../lib/errors.ts";
 import { printable } from "../lib/text.ts";
 import { complain, environment } from "./_cli/failure.ts";
-import { readInput, writeOutput } from "./_cli/files.ts";
+import { accessFor, readInput, writeOutput } from "./_cli/files.ts";
 import { print } from "./_cli/output.ts";
 import { examples, runAlone } from "./_cli/run.ts";
 import { Exit, raiseStatus } from "./_cli/status.ts";
@@ -100,7 +100,7 @@ async function drive(
   if (result.status === "INVALID_ARGUMENT") return print("RESULT: INVALID_ARGUMENT");
   if (result.status !== "SUCCESS") return fail(`The rewrite failed with status ${result.status}`);
   if (output !== undefined) {
-    writeOutput(output, result.output);
+    writeOutput(output, result.output, { access: accessFor([path], output) });
     return print("RESULT: SUCCESS");
   }
   if (dump === undefined && !checkIdempotent) {
@@ -109,7 +109,7 @@ async function drive(
   }
 
   print("REWRITE: SUCCESS");
-  if (dump !== undefined) writeOutput(dump, result.output);
+  if (dump !== undefined) writeOutput(dump, result.output, { access: accessFor([path], dump) });
   if (!checkIdempotent) return;
   const again = await call({ ...request, input: result.output });
   if (again.status !== "SUCCESS") return fail(`The second rewrite failed with status ${again.status}`);

@@ -8,8 +8,9 @@ import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
 import { type Container, identify, type Member, openContainer } from "../lib/container/container.ts";
 import { InputError } from "../lib/errors.ts";
 import { printable } from "../lib/text.ts";
+import type { Access } from "./_cli/access.ts";
 import { complain, reportFailure } from "./_cli/failure.ts";
-import { makeFolder, outputName, PIPE, readInput, writeAtomically, writeOutput } from "./_cli/files.ts";
+import { accessFor, makeFolder, outputName, PIPE, readInput, writeAtomically, writeOutput } from "./_cli/files.ts";
 import { notCode, placeName } from "./_cli/objects.ts";
 import { print, printJson } from "./_cli/output.ts";
 import { folderOf, isInside, realPath } from "./_cli/paths.ts";
@@ -54,9 +55,11 @@ async function extract(path: string, options: ExtractOptions): Promise<void> {
   if (output === PIPE && json) throw new InputError("Only one of -o - and --json can have standard output");
   const rows: (string | number)[][] = [];
   try {
-    for (const member of choose(await open(path), options)) {
+    const members = choose(await open(path), options);
+    const access = list ? undefined : accessFor([path], output ?? `${outDir}/member`);
+    for (const member of members) {
       try {
-        const written = list ? undefined : save(member, path, options);
+        const written = list ? undefined : save(member, path, access!, options);
         const { target, processor, size } = member;
         if (json) printJson({ path, member: member.path, target, processor, size, output: written });
         else if (output !== PIPE) rows.push([size, printable(written ?? member.path)]);
@@ -91,18 +94,19 @@ function choose({ members }: Container, { processor, member, output }: ExtractOp
 }
 
 /** Returns where it went. */
-function save(member: Member, input: string, { outDir, output }: ExtractOptions): string {
+function save(member: Member, input: string, access: Access, { outDir, output }: ExtractOptions): string {
   const path = output ?? `${outDir!.replace(/\/+$/, "")}/${member.path}`;
   if (path !== PIPE && realPath(path) === realPath(input)) throw new InputError("It would overwrite the container");
-  if (outDir === undefined) writeOutput(path, member.read());
+  if (outDir === undefined) writeOutput(path, member.read(), { access });
   else {
     // The path is tame, but the folder may already hold a symbolic link of that name.
     if (!isInside(realPath(folderOf(path)), realPath(outDir))) {
       throw new InputError(`Cannot write ${printable(path)}: a link leads out of the folder`);
     }
     const bytes = member.read();
-    makeFolder(folderOf(path));
-    writeAtomically(path, bytes);
+    // The members' names are part of what the container holds.
+    makeFolder(folderOf(path), access.mode & 0o004 ? undefined : 0o700);
+    writeAtomically(path, bytes, { access });
   }
   return path;
 }

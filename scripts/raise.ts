@@ -8,7 +8,7 @@ import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
 import { InputError } from "../lib/errors.ts";
 import { describeRaiseFailure, raiseToIR } from "../lib/raise/raise.ts";
 import { complain } from "./_cli/failure.ts";
-import { PIPE, writeOutput } from "./_cli/files.ts";
+import { accessFor, PIPE, writeOutput } from "./_cli/files.ts";
 import { placeName, readOneObject } from "./_cli/objects.ts";
 import { printJson } from "./_cli/output.ts";
 import { examples, runAlone } from "./_cli/run.ts";
@@ -60,7 +60,9 @@ async function raise(input: string | undefined, options: SharedOptions): Promise
   const found = await readOneObject(input, options.member);
   const result = raiseToIR(found.bytes, raiseOptions(options));
   if (!result.ok) return reportFailures(found, result.failures, options);
-  if (output !== undefined || !json) writeOutput(output ?? PIPE, result.ir);
+  if (output !== undefined || !json) {
+    writeOutput(output ?? PIPE, result.ir, { access: accessFor([input], output ?? PIPE) });
+  }
   if (json) {
     return printJson({ path: found.path, member: found.member, ...result, ir: output ? undefined : result.ir, output });
   }

@@ -13,7 +13,7 @@ import { mergeReports, missingShards } from "../lib/report/merge.ts";
 import { parseReport } from "../lib/report/parse.ts";
 import { counted, printable } from "../lib/text.ts";
 import { complain } from "./_cli/failure.ts";
-import { PIPE, readInput, writeOutput } from "./_cli/files.ts";
+import { accessFor, PIPE, readInput, writeOutput } from "./_cli/files.ts";
 import { parseCount } from "./_cli/number_options.ts";
 import { print, printJson } from "./_cli/output.ts";
 import { realPath } from "./_cli/paths.ts";
@@ -61,7 +61,8 @@ export function command(): CommandUnknownOpts {
         throw new InputError("The page would replace its report");
       }
       const showsKernel = kernel ? (await import("picomatch")).default(kernel, { bash: true, dot: true }) : undefined;
-      writeOutput(output, reportPage(readReport(path), { mostKernels: maxKernels, showsKernel }));
+      const page = reportPage(readReport(path), { mostKernels: maxKernels, showsKernel });
+      writeOutput(output, page, { access: accessFor([path], output) });
     });
   return root;
 }
@@ -80,7 +81,7 @@ function merge(paths: readonly string[], output: string): void {
   const lines = function* (): Generator<string> {
     for (const entry of merged.entries) yield JSON.stringify(entry);
   };
-  writeOutput(output, reportText(merged, lines()));
+  writeOutput(output, reportText(merged, lines()), { access: accessFor(paths, output) });
   const missing = missingShards(merged);
   if (missing.length === 0) return;
   raiseStatus(Exit.failed);

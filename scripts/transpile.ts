@@ -5,7 +5,7 @@
  */
 
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
-import { writeOutput } from "./_cli/files.ts";
+import { accessFor, writeOutput } from "./_cli/files.ts";
 import { readOneObject } from "./_cli/objects.ts";
 import { printJson } from "./_cli/output.ts";
 import { examples, runAlone } from "./_cli/run.ts";
@@ -49,7 +49,7 @@ export function command(): CommandUnknownOpts {
       const found = await readOneObject(input, options.member);
       const result = await transpile(found.bytes, { ...raiseOptions(options), to }, llvm);
       if (!result.ok) return reportFailures(found, result.failures, options);
-      writeOutput(output, result.bytes);
+      writeOutput(output, result.bytes, { access: accessFor([input], output) });
       if (json) printJson({ path: found.path, member: found.member, ok: true, kernels: result.kernels, to, output });
     });
 }

@@ -16,6 +16,8 @@ export const STATUSES = [
   "unchanged",
   "partial",
   "refused",
+  /** It can be rewritten, but another member or a failed write kept its file from being written. */
+  "withheld",
   /** For another processor, or not machine code. */
   "copied",
   "excluded",
@@ -88,7 +90,7 @@ export interface Report extends ReportHeader {
 
 /** Whether the entry holds nothing that is known, or feared, to misbehave on A0. */
 export function isPassing({ status }: ObjectRecord): boolean {
-  return status !== "partial" && status !== "refused" && status !== "unopened" && status !== "error";
+  return ["rewritten", "unchanged", "copied", "excluded"].includes(status);
 }
 
 export function entryName({ name, member }: Pick<Entry, "name" | "member">): string {

@@ -18,7 +18,7 @@ export class Totals {
 
   add(entry: Entry): void {
     this.#statuses.set(entry.status, this.count(entry.status) + 1);
-    addObject(this.#passes, Object.entries(entry.siteCounts ?? {}));
+    if (entry.status !== "withheld") addObject(this.#passes, Object.entries(entry.siteCounts ?? {}));
     addObject(this.#refusals, tally((entry.refusals ?? []).map(causeOf)));
   }
 

@@ -6,12 +6,14 @@
 
 import { InputError } from "../errors.ts";
 import { printable, systemReason } from "../text.ts";
+import { openExisting } from "./pipes.ts";
 
 /** Runs a call on a file that is to be read, and words its failure. */
 export function reading<T>(path: string, call: () => T): T {
   try {
     return call();
   } catch (error) {
+    if (error instanceof InputError) throw error;
     throw new InputError(`Cannot read ${printable(path)}: ${systemReason(error)}`);
   }
 }
@@ -19,7 +21,7 @@ export function reading<T>(path: string, call: () => T): T {
 /** At most `length` bytes, so that a device or a huge file costs nothing. */
 export function readStart(path: string, length: number): Uint8Array {
   return reading(path, () => {
-    const file = Deno.openSync(path);
+    const file = openExisting(path, "read");
     try {
       const bytes = new Uint8Array(length);
       let size = 0;

@@ -58,6 +58,7 @@ export class ModuleLoader {
     const identity = reading(path, () => Deno.realPathSync(path));
     const known = this.#modules.get(identity);
     if (known !== undefined) return known;
+    if (!Deno.statSync(identity).isFile) throw new InputError(`Cannot read ${printable(path)}: it is no regular file`);
     const text = decodeText(reading(path, () => Deno.readFileSync(path)), path);
     const module: UserModule = { text, exports: Object.defineProperty({}, "__esModule", { value: true }) };
     this.#modules.set(identity, module);

@@ -49,8 +49,7 @@ export class Cache {
     const path = `${this.folder}/${key}`;
     const early = await readEntry(path, key);
     if (early !== undefined) return early;
-    // Ten seconds, and one more for each megabyte, is many times what a rewrite takes.
-    const release = await lock(`${path}.lock`, 10_000 + sourceSize / 1000).catch((error) => this.#giveUp(error));
+    const release = await lock(`${path}.lock`, sourceSize).catch((error) => this.#giveUp(error));
     try {
       const late = await readEntry(path, key);
       if (late !== undefined) return late;

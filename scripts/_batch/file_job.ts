@@ -15,18 +15,23 @@ import { isGfx1250 } from "../_cli/objects.ts";
 import { realPath } from "../_cli/paths.ts";
 import { Exit, type ExitStatus } from "../_cli/status.ts";
 import { buildId } from "./build_id.ts";
-import type { Destination } from "./destination.ts";
+import { type Destination, InputChanged, stampOf } from "./destination.ts";
 import { type Bounds, inOrder } from "./in_order.ts";
 import type { Journal } from "./journal.ts";
+import type { LinkSurvey } from "./links.ts";
 import type { ObjectResult } from "./object_job.ts";
 import type { Rewriter } from "./rewriter.ts";
 import { survey, surveyMember } from "./survey.ts";
 import type { Item } from "./walk.ts";
 
+/** At a file that other runs replace meanwhile. Each failed attempt means that one of those has finished. */
+const MOST_ATTEMPTS = 64;
+
 export interface Batch {
   readonly rewriter: Rewriter;
   readonly destination: Destination;
   readonly journal: Journal | undefined;
+  readonly links: LinkSurvey;
   readonly bounds: Bounds;
   readonly hasSeveralFiles: boolean;
 }
@@ -42,26 +47,33 @@ export class FileJob {
   constructor(readonly item: Item, private readonly batch: Batch) {}
 
   /** Never throws: a failure becomes an entry. */
-  async run(): Promise<this> {
+  async run(attempts: number = MOST_ATTEMPTS): Promise<FileJob> {
     try {
       await this.#run();
     } catch (error) {
+      if (error instanceof InputChanged && attempts > 1) return new FileJob(this.item, this.batch).run(attempts - 1);
       this.#add(this.#recordOf(error));
     }
     const output = this.batch.destination.pathFor(this.item);
-    if (!this.isLeftOut && output !== undefined) this.entries = this.entries.map((entry) => ({ ...entry, output }));
+    if (this.isLeftOut) this.entries = this.entries.map(withheld);
+    else if (output !== undefined) this.entries = this.entries.map((entry) => ({ ...entry, output }));
     return this;
   }
 
   async #run(): Promise<void> {
-    const { item, batch: { destination, journal, rewriter } } = this;
+    const { item, batch: { destination, journal, rewriter, links } } = this;
     if (item.kind === "special") {
       return this.#add({ status: "excluded", notices: ["It is a device, socket or named pipe, and is passed over"] });
     }
-    const { bytes, container, record } = item.kind === "link" ? {} : await survey(item);
-    if (bytes === undefined) {
+    const stamp = stampOf(item.source);
+    const { bytes, container, record } = item.kind === "link"
+      ? { record: await links.recordOf(item) }
+      : await survey(item);
+    if (bytes === undefined || container === undefined && record !== undefined) {
       if (record !== undefined) this.#add(record);
-      const notice = this.#writing(() => destination.keep(item));
+      // A file that the user named is wanted for its code, and a copy would pass for a rewrite.
+      this.isLeftOut = item.root === undefined && record?.status === "unopened";
+      const notice = !this.isLeftOut && await this.#writing(() => destination.keep(item, bytes));
       if (notice) this.#add({ status: "copied", reason: "It is a symbolic link", notices: [notice] });
       return;
     }
@@ -86,9 +98,12 @@ export class FileJob {
         this.#keys(entries),
       ]);
       const [path, { detail }] = [realPath(item.path), rewriter.settings.job];
-      this.#writing(() => journal!.add({ path, sourceHash, outputHash, build, keys, detail, entries }));
+      await this.#writing(() => journal!.add({ path, sourceHash, outputHash, build, keys, detail, entries }));
     }
-    this.#writing(() => output === undefined ? destination.keep(item, bytes) : destination.write(item, output));
+    const notice = await this.#writing(() =>
+      output === undefined ? destination.keep(item, bytes) : destination.write(item, output, stamp)
+    );
+    if (notice) this.#addNotices([notice]);
   }
 
   /** Undefined if the file stays as it is. */
@@ -103,7 +118,7 @@ export class FileJob {
     await inOrder(container.members, bounds, async (member): Promise<ObjectResult> => {
       try {
         const contents = member.read();
-        const record = surveyMember(member, contents);
+        const record = await surveyMember(member, contents, container);
         if (record !== undefined) return { record, bytes: undefined };
         return await rewriter.rewrite(contents, { path, member: member.path }, mayRepeat);
       } catch (error) {
@@ -115,10 +130,7 @@ export class FileJob {
     });
     const rebuilt = this.isLeftOut || replacements.size === 0 ? undefined : container.rebuild(replacements);
     if (own !== undefined) this.#add(own);
-    if (rebuilt !== undefined && rebuilt.notices.length > 0) {
-      const last = this.entries.pop()!;
-      this.entries.push({ ...last, notices: [...last.notices ?? [], ...rebuilt.notices] });
-    }
+    if (rebuilt !== undefined && rebuilt.notices.length > 0) this.#addNotices(rebuilt.notices);
     return rebuilt?.bytes === bytes ? undefined : rebuilt?.bytes;
   }
 
@@ -129,7 +141,7 @@ export class FileJob {
     const output = destination.pathFor(item)!;
     if (finished === undefined || rewriter.runsScripts) return false;
     const isSamePlan = finished.keys === await this.#keys(finished.entries);
-    // A user's pass must not run on its own output, so once the original is gone, any build's result stands.
+    // Once the original is gone, any build's result stands.
     const isOriginalGone = output === item.path && hash === finished.outputHash && hash !== finished.sourceHash;
     if (isOriginalGone && !isSamePlan) {
       this.needsJournal = true;
@@ -160,6 +172,12 @@ export class FileJob {
     if (record.status === "refused" || record.status === "error") this.isLeftOut = true;
   }
 
+  /** About the file, so they go with its last entry. */
+  #addNotices(notices: readonly string[]): void {
+    const last = this.entries.pop()!;
+    this.entries.push({ ...last, notices: [...last.notices ?? [], ...notices] });
+  }
+
   #recordOf(error: unknown): ObjectRecord {
     const { status, message } = describeFailure(error);
     this.#raise(status);
@@ -170,12 +188,19 @@ export class FileJob {
     if (status > this.status) this.status = status;
   }
 
-  #writing<T>(write: () => T): T {
+  async #writing<T>(write: () => T | Promise<T>): Promise<T> {
     try {
-      return write();
+      return await write();
     } catch (error) {
       this.needsJournal = true;
       throw error;
     }
   }
+}
+
+/** The entry of an object whose file was not written. */
+function withheld(entry: Entry): Entry {
+  if (entry.status !== "rewritten" && entry.status !== "partial") return entry;
+  const reason = "It can be rewritten, but its file was not written";
+  return { ...entry, status: "withheld", reason, outputHash: undefined, outputSize: undefined, remaining: [] };
 }

@@ -10,6 +10,7 @@ import type { Entry } from "../../lib/report/format.ts";
 import { isTemporaryName, PROCESS_TOKEN, readInput, removeIfAny, statIfAny } from "../_cli/files.ts";
 import { writeAll } from "../_cli/output.ts";
 import { onFile } from "../_cli/system_errors.ts";
+import { tryLock } from "./lock.ts";
 import { JOURNAL_PREFIX } from "./walk.ts";
 
 export interface FinishedFile {
@@ -33,16 +34,19 @@ export class Journal {
 
   private constructor(readonly path: string) {}
 
-  /** `run` tells this run from others that use the same folder. */
-  static async open(folder: string, run: unknown): Promise<Journal> {
+  /** `run` tells this run from others that use the same folder. Undefined if the same run is going on elsewhere. */
+  static async open(folder: string, run: unknown): Promise<Journal | undefined> {
     const journal = new Journal(`${folder}/${JOURNAL_PREFIX}${(await sha256(JSON.stringify(run))).slice(0, 16)}`);
-    if (statIfAny(journal.path) !== undefined) journal.#load();
+    const existing = statIfAny(journal.path);
+    if (existing?.isFile === false) return undefined;
     try {
-      journal.#file = Deno.openSync(journal.path, { append: true, create: true });
+      journal.#file = Deno.openSync(journal.path, { append: true, create: true, mode: 0o600 });
+      if (!tryLock(journal.#file)) return void journal.close(true);
+      if (existing !== undefined) journal.#load();
       journal.#append({ token: PROCESS_TOKEN });
     } catch {
       // The run can do without; if the folder is at fault, the first output will say so.
-      journal.close(journal.#tokens.length > 0);
+      journal.close(existing !== undefined);
     }
     return journal;
   }
@@ -58,7 +62,7 @@ export class Journal {
   /** Removes the files that interrupted processes were writing in these folders. */
   sweep(folders: () => Iterable<string>): void {
     if (this.#tokens.length === 0) return;
-    for (const folder of folders()) {
+    for (const folder of [...folders()].filter(statIfAny)) {
       for (const { name } of onFile("read", folder, () => [...Deno.readDirSync(folder)])) {
         if (isTemporaryName(name) && this.#tokens.some((token) => name.includes(token))) {
           removeIfAny(`${folder}/${name}`);

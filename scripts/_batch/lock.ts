@@ -1,5 +1,6 @@
 /**
- * Keeps processes from doing the same work at once. Nothing's correctness rests on it, so a waiter's patience ends.
+ * Keeps processes from doing the same work at once. A holder may be stuck, so a waiter's patience ends; whatever would
+ * then go wrong needs a check of its own.
  *
  * @module
  */
@@ -7,24 +8,38 @@
 import { removeIfAny, statIfAny } from "../_cli/files.ts";
 
 const POLL_MILLISECONDS = 20;
+const HAS_SYSTEM_LOCKS = "tryLockSync" in Deno.FsFile.prototype;
 
-/** Waits for the lock, for at most `patience` milliseconds, and returns the function that releases it. */
-export function lock(path: string, patience: number): Promise<() => void> {
-  return "tryLockSync" in Deno.FsFile.prototype ? lockBySystem(path, patience) : lockByMarker(path, patience);
+/** Waits for the lock on work with `size` bytes, and returns the function that releases it. */
+export function lock(path: string, size: number): Promise<() => void> {
+  // Ten seconds, and one more for each megabyte, is many times what a rewrite takes.
+  const patience = 10_000 + size / 1000;
+  return HAS_SYSTEM_LOCKS ? lockBySystem(path, patience) : lockByMarker(path, patience);
+}
+
+/** False if another holds the system's lock on the file. Deno 1 and some network file systems have no locks. */
+export function tryLock(file: Deno.FsFile): boolean {
+  try {
+    return !HAS_SYSTEM_LOCKS || file.tryLockSync(true);
+  } catch {
+    return true;
+  }
 }
 
 /** The system releases such a lock when its process dies. A blocking wait would tie up threads that hashing needs. */
 async function lockBySystem(path: string, patience: number): Promise<() => void> {
-  const file = Deno.openSync(path, { write: true, create: true, mode: 0o600 });
-  try {
-    for (const start = Date.now(); !file.tryLockSync(true) && Date.now() - start < patience;) await pause();
-  } catch {
-    // Some network file systems have no locks.
-  }
-  return () => {
-    removeIfAny(path);
+  for (const start = Date.now(); Date.now() - start < patience; await pause()) {
+    const file = Deno.openSync(path, { write: true, create: true, mode: 0o600 });
+    // The last holder may have removed this very file, and a lock on it then keeps nobody out.
+    if (tryLock(file) && file.statSync().ino === statIfAny(path)?.ino) {
+      return () => {
+        removeIfAny(path);
+        file.close();
+      };
+    }
     file.close();
-  };
+  }
+  return () => {};
 }
 
 function pause(): Promise<void> {

@@ -8,7 +8,7 @@
 import { InputError } from "../../lib/errors.ts";
 import { type Entry, type ReportHeader, reportText } from "../../lib/report/format.ts";
 import { printable } from "../../lib/text.ts";
-import { PIPE, statIfAny, writeOutput } from "../_cli/files.ts";
+import { accessFor, PIPE, statIfAny, writeOutput } from "../_cli/files.ts";
 import { writeAll } from "../_cli/output.ts";
 import { folderOf } from "../_cli/paths.ts";
 import { onFile } from "../_cli/system_errors.ts";
@@ -36,8 +36,10 @@ export class ReportFile {
     this.#lengths.push(bytes.length);
   }
 
-  write(header: ReportHeader): void {
-    writeOutput(this.path, reportText(header, this.#entries()));
+  /** `sources` are the files and folders that it tells of. */
+  write(header: ReportHeader, sources: readonly string[]): void {
+    const access = accessFor(sources, this.path);
+    writeOutput(this.path, reportText(header, this.#entries()), { access });
   }
 
   close(): void {

@@ -14,15 +14,18 @@ import { folderOf, realPath } from "../_cli/paths.ts";
 import type { PlanOptions } from "../_cli/plan_options.ts";
 import { raiseStatus } from "../_cli/status.ts";
 import { VERSION } from "../_cli/version.ts";
-import { type Destination, inPlace, NOWHERE, toFile, toFolder } from "./destination.ts";
+import { type Destination, NOWHERE, toFile } from "./destination.ts";
 import { type Batch, FileJob } from "./file_job.ts";
 import { inOrder } from "./in_order.ts";
+import { inPlace } from "./in_place.ts";
 import { Journal } from "./journal.ts";
+import { LinkSurvey } from "./links.ts";
 import { Narrator } from "./narrator.ts";
+import { OutDir } from "./out_dir.ts";
 import { Progress } from "./progress.ts";
 import { ReportFile } from "./report_file.ts";
 import { Rewriter } from "./rewriter.ts";
-import { type Item, type Listing, listInputs } from "./walk.ts";
+import { coveredBy, type Item, type Listing, listInputs } from "./walk.ts";
 
 /** Below this much input, workers take longer to start than they save. */
 const BYTES_FOR_WORKERS = 16 * 2 ** 20;
@@ -92,20 +95,26 @@ export async function runBatch(
   let journal: Journal | undefined;
   let isResumable = false;
   try {
-    destination.open?.();
+    await destination.open?.();
     if (options.report !== undefined) report = new ReportFile(options.report);
     if (destination.journalFolder !== undefined) {
       journal = await Journal.open(destination.journalFolder, [inputs.map(realPath), shard]);
-      journal.sweep(() => new Set(files.map((item) => folderOf(destination.pathFor(item)!))));
+      if (options.outDir !== undefined) {
+        journal?.sweep(() => new Set(files.map((item) => folderOf(destination.pathFor(item)!))));
+      }
     }
     const bounds = { count: 8 * jobs, bytes: BYTES_IN_FLIGHT };
-    const batch: Batch = { rewriter, destination, journal, bounds, hasSeveralFiles: files.length > 1 };
+    // In a new folder, a link to another input would still lead to the old code.
+    const links = new LinkSurvey(options.outDir === undefined ? coveredBy(listing) : []);
+    const batch: Batch = { rewriter, destination, journal, links, bounds, hasSeveralFiles: files.length > 1 };
     const progress = new Progress(files, !options.quiet);
     const work = (item: Item): Promise<FileJob> => new FileJob(item, batch).run().finally(() => progress.advance(item));
+    const reported = new Set<string>();
     await inOrder(files, bounds, work, (job) => {
       raiseStatus(job.status);
       isResumable ||= job.needsJournal;
       narrator.tell(job, destination.pathFor(job.item));
+      if (report !== undefined && job.entries.length > 0) { for (const path of pathsTo(job.item)) reported.add(path); }
       for (const entry of job.entries) {
         report?.add(entry);
         if (json) printJson(entry);
@@ -114,7 +123,7 @@ export async function runBatch(
     });
     progress.end();
     for (const warning of await rewriter.warnings(shard === undefined)) complain(`warning: ${printable(warning)}`);
-    report?.write({ hotswap: VERSION, shards: shard && { count: shard.count, covered: [shard.index] } });
+    report?.write({ hotswap: VERSION, shards: shard && { count: shard.count, covered: [shard.index] } }, [...reported]);
   } catch (error) {
     isResumable = true;
     throw error;
@@ -128,9 +137,23 @@ export async function runBatch(
 }
 
 function chooseDestination(options: BatchOptions, listing: Listing): Destination {
-  if (options.output !== undefined) return toFile(options.output, listing);
-  if (options.outDir !== undefined) return toFolder(options.outDir, listing, (options.shard?.count ?? 1) > 1);
+  const { output, outDir, shard } = options;
+  if (output !== undefined) {
+    const destination = toFile(output, listing);
+    const isInput = output !== PIPE &&
+      listing.items.some(({ path }) => path !== PIPE && realPath(path) === realPath(output));
+    return isInput ? inPlace(listing) : destination;
+  }
+  if (outDir !== undefined) return new OutDir(outDir, listing, (shard?.count ?? 1) > 1);
   return options.inPlace ? inPlace(listing) : NOWHERE;
+}
+
+/** An item, if it could be read, and the input's folders that lead to it. */
+function pathsTo({ kind, source, root, name }: Item): string[] {
+  const folders = root === undefined
+    ? []
+    : name.split("/").map((_, n, parts) => [root, ...parts.slice(0, n)].join("/"));
+  return kind === "file" ? [source, ...folders] : folders;
 }
 
 function checkReportPath(report: string | undefined, files: readonly Item[], destination: Destination): void {

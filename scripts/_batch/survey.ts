@@ -6,17 +6,27 @@
  */
 
 import { HEAD_SIZE, identify } from "../../lib/container/identify.ts";
-import type { Container, Identity, Member } from "../../lib/container/types.ts";
+import type { ByteSource, Container, Identity, Member, StrayCode } from "../../lib/container/types.ts";
+import { InputError } from "../../lib/errors.ts";
+import { isLoaded, readElfTables, SHF_EXECINSTR, SHT_NOBITS, SHT_NOTE } from "../../lib/object/elf.ts";
+import { processorOf } from "../../lib/object/processor.ts";
 import type { ObjectRecord } from "../../lib/report/format.ts";
 import { counted } from "../../lib/text.ts";
 import { readHead, readInput } from "../_cli/files.ts";
 import { isGfx1250, notCode, openIfContainer } from "../_cli/objects.ts";
+import { folderOf } from "../_cli/paths.ts";
+import { onFile } from "../_cli/system_errors.ts";
 import type { Item } from "./walk.ts";
+
+const GENERIC = "gfx12-5-generic";
+const GENERIC_MACHINE = 0x5b;
+/** The most text that a gzip file may hold, and still be searched. */
+const LARGEST_TEXT = 256 * 2 ** 20;
 
 export interface Survey {
   /** Undefined if the file has no code object to look at, and so was not read. */
   readonly bytes?: Uint8Array;
-  /** Undefined, where there are bytes, if they are a bare object. */
+  /** Undefined for a bare object, which is to be looked at unless it has a `record`. */
   readonly container?: Container;
   /** What there is to say about the file as a whole. */
   readonly record?: ObjectRecord;
@@ -31,75 +41,161 @@ export async function survey(item: Item, wanted: (processor: string) => boolean 
   if (item.kind === "unreadable") throw item.error;
   const isNamed = item.root === undefined;
   if (!isNamed || item.isExcluded) {
-    const head = readHead(item.path, HEAD_SIZE);
+    const head = readHead(item.source, HEAD_SIZE);
     const identity = identify(head);
     const reason = `It is ${identity.description}`;
-    if (identity.kind === "other" || identity.kind === "bitcode") return {};
-    if (item.isExcluded) return { record: { status: "excluded", reason } };
+    const isPlain = identity.kind === "other" || identity.kind === "bitcode";
+    if (item.isExcluded) return isPlain ? {} : { record: { status: "excluded", reason } };
+    if (isPlain) return { record: recordOfStrays(await straysInFile(item.source)) };
     if (identity.kind === "closed-archive") {
-      if (await isCompressedText(head)) return {};
+      if (await isCompressedText(head, item.source)) return {};
       return { record: unopened(`${reason}, which hotswap cannot open, and may hold GPU code`) };
     }
     if (identity.kind === "code-object" && (!wanted(identity.processor) || !identity.isLinked)) {
-      return { record: passedOver(identity) };
+      const isDebug = runsOnA0(identity.processor) && isDebugFile(readInput(item.source));
+      return { record: isDebug ? debugFile(identity) : passedOver(identity) };
     }
   }
-  const bytes = readInput(item.path);
+  const bytes = readInput(item.source);
   const identity = identify(bytes);
-  if (identity.kind === "code-object") return { bytes };
+  if (identity.kind === "code-object") {
+    if (isDebugFile(bytes)) return { bytes, record: debugFile(identity) };
+    return isGeneric(identity.processor) && !wanted(identity.processor) ? { record: passedOver(identity) } : { bytes };
+  }
   const container = await openIfContainer(bytes, identity);
-  if (container === undefined) throw await notCode(bytes, identity);
-  const { members, notices } = container;
-  const strays = container.strays.filter(({ processor }) => processor === undefined || processor === "gfx1250");
-  const more = strays.length > 1 ? `, and ${counted(strays.length - 1, "more piece")} of code` : "";
-  const record: ObjectRecord | undefined = strays.length > 0
-    ? { ...unopened(`It holds ${strays[0].description}${more}, which hotswap cannot replace`), notices }
+  const { members = [], notices = [] } = container ?? {};
+  const hidden = recordOfStrays(container?.strays ?? (identity.kind === "other" ? await straysIn(bytes) : []));
+  const record: ObjectRecord | undefined = hidden !== undefined
+    ? { ...hidden, notices }
     : notices.length > 0
     ? { status: "copied", reason: `It is ${identity.description}`, notices }
     : undefined;
   if (members.length > 0) return { bytes, container, record };
-  if (isNamed) throw await notCode(bytes, identity, [...notices, ...strays.length > 0 ? [record!.reason!] : []]);
+  if (isNamed && hidden === undefined) throw await notCode(bytes, identity, notices);
   return { record };
 }
 
 /** The record of a member that is not `wanted`; undefined for one that is, even if it turns out to be broken. */
-export function surveyMember(
+export async function surveyMember(
   member: Member,
   bytes: Uint8Array,
+  { members }: Container,
   wanted: (processor: string) => boolean = isGfx1250,
-): ObjectRecord | undefined {
+): Promise<ObjectRecord | undefined> {
+  const { processor, target, path } = member;
   const identity = identify(bytes);
   if (identity.kind === "code-object") {
+    if (isDebugFile(bytes)) return debugFile(identity);
     return wanted(identity.processor) && identity.isLinked ? undefined : passedOver(identity);
   }
   const reason = `It is ${identity.description}`;
+  const copied: ObjectRecord = { status: "copied", processor, reason };
   if (identity.kind === "bitcode") {
-    const isOurs = member.processor === undefined || isGfx1250(member.processor);
-    const notices = isOurs ? [`${reason}, which becomes machine code only later, so it is not rewritten`] : undefined;
-    return { status: "copied", processor: member.processor, reason, notices };
+    const mayRun = processor === undefined
+      // The runtime compiles SPIR-V only where the same bundle has no machine code for the GPU.
+      ? target.includes("spirv") &&
+        !members.some((other) => isGfx1250(other.processor) && folderOf(other.path) === folderOf(path))
+      : runsOnA0(processor);
+    return mayRun ? unopened(`${reason}, which becomes machine code only later: use hotswap launch`) : copied;
   }
-  if (!isGfx1250(member.processor)) return { status: "copied", processor: member.processor, reason };
+  if (!isGfx1250(processor) && !isGeneric(processor)) return recordOfStrays(await straysIn(bytes)) ?? copied;
   if (identity.kind === "other" || identity.kind === "host-elf") return undefined;
   return unopened(`${reason}, and hotswap opens no container inside another`);
 }
 
-function passedOver({ processor, description }: Identity & { kind: "code-object" }): ObjectRecord {
-  return processor === "gfx1250"
-    ? { ...unopened(`It is ${description}, which can be rewritten only once it is linked`), processor }
-    : { status: "copied", processor, reason: `It is ${description}` };
+/** Whether a file has code that may run on A0 and is not built for it, or may hide some. */
+export async function holdsCodeForA0(item: Item): Promise<boolean> {
+  try {
+    const { bytes, container, record } = await survey({ ...item, root: item.root ?? "" }, runsOnA0);
+    if (record?.status === "unopened") return true;
+    if (container === undefined) return bytes !== undefined && record === undefined;
+    for (const member of container.members) {
+      if ((await surveyMember(member, member.read(), container, runsOnA0))?.status !== "copied") return true;
+    }
+    return false;
+  } catch (error) {
+    if (error instanceof InputError) return true;
+    throw error;
+  }
+}
+
+function isGeneric(processor: string | undefined): boolean {
+  return processor === GENERIC || processor === processorOf(GENERIC_MACHINE);
+}
+
+/** Code for `gfx1250-strict` does too, but needs nothing. */
+function runsOnA0(processor: string): boolean {
+  return processor === "gfx1250" || isGeneric(processor);
+}
+
+/** What `objcopy --only-keep-debug` leaves: the headers of the code, and no bytes of anything that is loaded. */
+function isDebugFile(bytes: Uint8Array): boolean {
+  try {
+    const loaded = readElfTables(bytes).sections.filter(isLoaded);
+    return loaded.some(({ flags }) => flags & SHF_EXECINSTR) &&
+      loaded.every(({ type }) => type === SHT_NOBITS || type === SHT_NOTE);
+  } catch (error) {
+    if (error instanceof InputError) return false;
+    throw error;
+  }
+}
+
+type ObjectIdentity = Identity & { kind: "code-object" };
+
+function debugFile({ processor, description }: ObjectIdentity): ObjectRecord {
+  return { status: "copied", processor, reason: `It is the debug file of ${description}, and holds no code` };
+}
+
+function passedOver({ processor, description }: ObjectIdentity): ObjectRecord {
+  if (!runsOnA0(processor)) return { status: "copied", processor, reason: `It is ${description}` };
+  const reason = isGeneric(processor)
+    ? `It is code for ${GENERIC}, which may run on A0, and which hotswap cannot rewrite: build it for gfx1250`
+    : `It is ${description}, which can be rewritten only once it is linked`;
+  return { ...unopened(reason), processor };
 }
 
 function unopened(reason: string): ObjectRecord {
   return { status: "unopened", reason };
 }
 
-/** Installations are full of manuals and change logs in gzip form. */
-async function isCompressedText(head: Uint8Array): Promise<boolean> {
+/** Undefined if none of them may run on A0. */
+function recordOfStrays(all: readonly StrayCode[]): ObjectRecord | undefined {
+  const [first, ...others] = all.filter(({ processor }) => processor === undefined || runsOnA0(processor));
+  const more = others.length > 0 ? `, and ${counted(others.length, "more piece")} of code` : "";
+  return first && unopened(`It holds ${first.description}${more}, which hotswap cannot replace`);
+}
+
+async function straysIn(file: Uint8Array | ByteSource): Promise<readonly StrayCode[]> {
+  return await (await import("../../lib/container/container.ts")).findStrays(file);
+}
+
+/** In pieces, since a folder may hold a file of any size. */
+async function straysInFile(path: string): Promise<readonly StrayCode[]> {
+  const file = onFile("read", path, () => Deno.openSync(path));
+  try {
+    const { size } = Deno.statSync(path);
+    const read = (offset: number, length: number): Uint8Array => {
+      const bytes = new Uint8Array(Math.max(Math.min(length, size - offset), 0));
+      file.seekSync(offset, Deno.SeekMode.Start);
+      let done = 0;
+      for (let count; done < bytes.length && (count = file.readSync(bytes.subarray(done))) !== null;) done += count;
+      return bytes.subarray(0, done);
+    };
+    return await straysIn({ size, read: (offset, length) => onFile("read", path, () => read(offset, length)) });
+  } finally {
+    file.close();
+  }
+}
+
+/** Installations are full of manuals and change logs in gzip form. Any code object or archive has a zero byte. */
+async function isCompressedText(head: Uint8Array, path: string): Promise<boolean> {
   if (head[0] !== 0x1f) return false;
   const { gunzipSync, constants } = await import("node:zlib");
   try {
     const start = gunzipSync(head, { finishFlush: constants.Z_SYNC_FLUSH });
-    return start.length > 0 && !start.includes(0) && identify(start).kind === "other";
+    if (start.includes(0) || identify(start).kind !== "other") return false;
+    const text = new Uint8Array(gunzipSync(readInput(path), { maxOutputLength: LARGEST_TEXT }));
+    return !text.includes(0) || recordOfStrays(await straysIn(text)) === undefined;
   } catch {
     return false;
   }

@@ -9,8 +9,9 @@ import { printable } from "../../lib/text.ts";
 import { complain, reportFailure } from "../_cli/failure.ts";
 import { type Place, placeName } from "../_cli/objects.ts";
 import { flush } from "../_cli/output.ts";
+import { LinkSurvey } from "./links.ts";
 import { survey, surveyMember } from "./survey.ts";
-import { linkOutOf, type Listing } from "./walk.ts";
+import { coveredBy, type Listing } from "./walk.ts";
 
 export interface Visitor {
   /** An object that the user named is visited whatever this says. */
@@ -23,7 +24,8 @@ export interface Visitor {
 }
 
 /** A failure is reported, and does not stop the others. */
-export async function visitObjects({ items }: Listing, visitor: Visitor): Promise<void> {
+export async function visitObjects(listing: Listing, visitor: Visitor): Promise<void> {
+  const links = new LinkSurvey(coveredBy(listing));
   const passOver = (place: Place, record: ObjectRecord): void => {
     if (record.status === "unopened") complain(`not opened. ${printable(record.reason!)}`, placeName(place));
     for (const notice of record.notices ?? []) complain(`note: ${printable(notice)}`, placeName(place));
@@ -38,19 +40,19 @@ export async function visitObjects({ items }: Listing, visitor: Visitor): Promis
     }
     flush();
   };
-  for (const item of items) {
+  for (const item of listing.items) {
     const { path, kind } = item;
-    const notice = item.isExcluded ? undefined : linkOutOf(item);
-    if (notice !== undefined) complain(`note: ${printable(notice)}`, path);
-    if (kind !== "file" && kind !== "unreadable") continue;
+    if (kind === "folder" || kind === "special") continue;
     await attempt({ path }, async () => {
-      const { bytes, container, record } = await survey(item, visitor.wants);
-      if (bytes !== undefined && container === undefined) visitor.visit({ path }, bytes);
+      const { bytes, container, record } = kind === "link"
+        ? { record: await links.recordOf(item) }
+        : await survey(item, visitor.wants);
+      if (bytes !== undefined && container === undefined && record === undefined) visitor.visit({ path }, bytes);
       for (const member of container?.members ?? []) {
         const place = { path, member: member.path };
-        await attempt(place, () => {
+        await attempt(place, async () => {
           const contents = member.read();
-          const record = surveyMember(member, contents, visitor.wants);
+          const record = await surveyMember(member, contents, container!, visitor.wants);
           if (record === undefined) visitor.visit(place, contents);
           else passOver(place, record);
         });

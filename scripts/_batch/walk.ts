@@ -6,23 +6,30 @@
 
 import { InputError } from "../../lib/errors.ts";
 import { isTemporaryName, permissionsOf, PIPE, statIfAny } from "../_cli/files.ts";
-import { baseName, isInside, realPath } from "../_cli/paths.ts";
+import { baseName, folderOf } from "../_cli/paths.ts";
 import { onFile } from "../_cli/system_errors.ts";
+import { aliasOf, findRawEntries, rawPath, shownName, suggestsRawNames } from "./raw_names.ts";
 
 export const JOURNAL_PREFIX = ".hotswap-journal-";
 
 export interface Item {
-  /** `special` is a device, socket or named pipe inside a folder. `unreadable` has an `error`. */
+  /** `special` is a device, socket or named pipe that is not to be read. `unreadable` has an `error`. */
   readonly kind: "file" | "folder" | "link" | "special" | "unreadable";
   readonly path: string;
+  /** The path to read it by, which is another if `path` only shows a name that is not UTF-8. */
+  readonly source: string;
   /** Its path inside `root`, or else its file name. */
   readonly name: string;
+  /** The bytes of `name`, if they are not UTF-8. */
+  readonly rawName?: Uint8Array;
   /** The folder in which it was found. Undefined if the user named it, so that it must hold code. */
   readonly root: string | undefined;
   readonly isExcluded: boolean;
   readonly size: number;
   readonly mode?: number;
-  readonly owner?: readonly [uid: number | null, gid: number | null];
+  /** Device and number, which hard links share. */
+  readonly inode?: string;
+  readonly linkCount?: number;
   readonly error?: unknown;
 }
 
@@ -39,18 +46,20 @@ export async function listInputs(inputs: readonly string[], excludes: readonly s
   const matches = await matcherFor(excludes);
   const roots: string[] = [];
   const items: Item[] = [];
+  let mayHaveRawNames = false;
   const visit = (path: string, name: string, root: string | undefined, isCovered: boolean): void => {
     const isExcluded = isCovered || (name !== "" && matches(name, path));
-    const item = { path, name, root, isExcluded, size: 0 };
+    const item = { path, source: path, name, root, isExcluded, size: 0 };
     try {
       const info = onFile("read", path, () => root === undefined ? Deno.statSync(path) : Deno.lstatSync(path));
-      const known = { ...item, mode: permissionsOf(info), owner: [info.uid, info.gid] as const };
+      const known = { ...item, mode: permissionsOf(info), inode: `${info.dev}:${info.ino}`, linkCount: info.nlink! };
       if (!info.isDirectory) {
-        const kind = info.isFile || root === undefined ? "file" : info.isSymlink ? "link" : "special";
+        const kind = info.isFile || root === undefined && !isExcluded ? "file" : info.isSymlink ? "link" : "special";
         items.push({ ...known, kind, size: info.size });
         return;
       }
       const children = onFile("read", path, () => Array.from(Deno.readDirSync(path), ({ name }) => name).sort());
+      mayHaveRawNames ||= suggestsRawNames(children.join());
       if (root === undefined) roots.push(path);
       else items.push({ ...known, kind: "folder" });
       for (const child of children.filter((child) => !isTemporaryName(child) && !child.startsWith(JOURNAL_PREFIX))) {
@@ -58,22 +67,39 @@ export async function listInputs(inputs: readonly string[], excludes: readonly s
         if (root === undefined) visit(childPath, child, path, false);
         else visit(childPath, `${name}/${child}`, root, isExcluded);
       }
+      if (root === undefined && mayHaveRawNames) { for (const raw of rawItemsIn(path, matches)) items.push(raw); }
     } catch (error) {
-      const misnamed = path.includes("\ufffd") && new InputError("Cannot read it: its name is not valid UTF-8");
+      const isGarbled = baseName(path).includes("\ufffd") && statIfAny(path) === undefined;
+      // In a folder, it is among the raw items.
+      if (isGarbled && root !== undefined) return;
+      const misnamed = isGarbled && new InputError("Cannot read it: its name is not UTF-8. Name its folder instead");
       items.push({ ...item, kind: "unreadable", error: misnamed || error });
     }
   };
   for (const path of inputs) {
-    if (path === PIPE) items.push({ kind: "file", path, name: path, root: undefined, isExcluded: false, size: 0 });
-    else visit(path, baseName(path), undefined, false);
+    if (path !== PIPE) visit(path, baseName(path), undefined, false);
+    else items.push({ kind: "file", path, source: path, name: path, root: undefined, isExcluded: false, size: 0 });
   }
   return { roots, items };
 }
 
-/** A notice, if the item is a link to something that a walk of its folder does not reach. */
-export function linkOutOf({ kind, path, root }: Item): string | undefined {
-  if (kind !== "link" || statIfAny(path) === undefined || isInside(realPath(path), realPath(root!))) return undefined;
-  return `The link leads out of the folder, to ${realPath(path)}, and is not followed`;
+/** The files and folders that the user named. */
+export function coveredBy({ roots, items }: Listing): string[] {
+  return [...roots, ...items.filter(({ root, path }) => root === undefined && path !== PIPE).map(({ path }) => path)];
+}
+
+const RAW_KINDS: Readonly<Record<string, Item["kind"]>> = { f: "file", d: "folder", l: "link" };
+
+/** The items of a folder whose paths are not UTF-8, each folder before its contents. */
+function rawItemsIn(root: string, matches: (name: string, path: string) => boolean): Item[] {
+  const pathOf = (name: string): string => `${root.replace(/\/+$/, "")}/${name}`;
+  const isExcluded = (name: string): boolean =>
+    name !== "." && (matches(name, pathOf(name)) || isExcluded(folderOf(name)));
+  return findRawEntries(root).map(({ type, name: rawName }): Item => {
+    const [name, source] = [shownName(rawName), aliasOf(rawPath(root, rawName))];
+    const [kind, size] = [RAW_KINDS[type] ?? "special", statIfAny(source)?.size ?? 0];
+    return { kind, path: pathOf(name), source, name, rawName, root, isExcluded: isExcluded(name), size };
+  }).filter(({ name }) => !isTemporaryName(baseName(name))).sort((a, b) => a.name < b.name ? -1 : 1);
 }
 
 /** As in `.gitignore`, a pattern without a slash matches a name at any depth. */

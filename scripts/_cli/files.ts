@@ -6,6 +6,16 @@
 
 import { InputError } from "../../lib/errors.ts";
 import { printable } from "../../lib/text.ts";
+import { openExisting, type OpenFile } from "../../lib/toolkit/pipes.ts";
+import {
+  type Access,
+  accessOfStandardInput,
+  AccessSurvey,
+  accessThrough,
+  grant,
+  sharedAccess,
+  UNLIMITED,
+} from "./access.ts";
 import { wouldBlock, write, writeAll } from "./output.ts";
 import { baseName, folderOf } from "./paths.ts";
 import { onFile } from "./system_errors.ts";
@@ -19,6 +29,8 @@ export function outputName(path: string): string {
 }
 
 const LARGEST_INPUT = 8 * 2 ** 30;
+const PIECE_SIZE = 2 ** 20;
+const PRIVATE_FILE = 0o600;
 
 /** In the name of each temporary file that this process makes. A process ID alone may repeat on another machine. */
 export const PROCESS_TOKEN = `${Deno.pid}-${Math.random().toString(36).slice(2)}`;
@@ -26,7 +38,7 @@ export const PROCESS_TOKEN = `${Deno.pid}-${Math.random().toString(36).slice(2)}
 /** The whole of a file, or of standard input. */
 export function readInput(path: string): Uint8Array {
   if (path === PIPE) return onFile("read", "standard input", () => readToEnd(Deno.stdin, 0, "standard input"));
-  return withFile(path, (file) => readToEnd(file, file.statSync().size, path));
+  return withFile(path, (file) => readToEnd(file, statIfAny(path)?.size ?? 0, path));
 }
 
 /** At most `length` bytes from the start of a regular file. */
@@ -37,9 +49,22 @@ export function readHead(path: string, length: number): Uint8Array {
   });
 }
 
-function withFile<T>(path: string, use: (file: Deno.FsFile) => T): T {
+/** A file of any size. Each piece is valid until the next is asked for. */
+export function* readInPieces(path: string): Generator<Uint8Array> {
+  const file = onFile("read", path, () => openExisting(path, "read"));
+  try {
+    const buffer = new Uint8Array(Math.min(Math.max(statIfAny(path)?.size ?? 0, 4096), PIECE_SIZE));
+    for (let count; (count = onFile("read", path, () => file.readSync(buffer))) !== null;) {
+      yield buffer.subarray(0, count);
+    }
+  } finally {
+    file.close();
+  }
+}
+
+function withFile<T>(path: string, use: (file: OpenFile) => T): T {
   return onFile("read", path, () => {
-    const file = Deno.openSync(path);
+    const file = openExisting(path, "read");
     try {
       return use(file);
     } finally {
@@ -71,16 +96,28 @@ function readToEnd(source: Pick<Deno.FsFile, "readSync">, expected: number, name
   }
 }
 
+/** The most that `output` may allow, if it is made from these files or `-`, or from the contents of these folders. */
+export function accessFor(sources: readonly string[], output: string): Access {
+  if (outputName(output) === PIPE) return UNLIMITED;
+  const survey = new AccessSurvey(sources.filter((path) => path !== PIPE), [], folderOf(output));
+  return sharedAccess(sources.map((path) => {
+    if (path === PIPE) return accessOfStandardInput();
+    return statIfAny(path)?.isDirectory ? accessThrough(survey.accessOf(path)) : survey.accessOf(path);
+  }));
+}
+
 export interface WriteOptions {
-  /** Permission bits. Without them a replaced file keeps its own, and a new one follows the umask. */
+  /** From `accessFor()`. Without it, the file is for its owner alone. */
+  readonly access?: Access;
+  /** Permission bits, within `access`. Without them a replaced file keeps its own, and a new one follows the umask. */
   readonly mode?: number;
-  /** The user and group to give it, where the system allows that. */
-  readonly owner?: readonly [uid: number | null, gid: number | null];
-  /** Waits for the disk first, so that a power cut cannot lose both versions. For a file that replaces an input. */
+  /** Whether a new file is to be executable. */
+  readonly isProgram?: boolean;
+  /** Waits for the disk first, so that a power cut cannot leave it empty. */
   readonly durable?: boolean;
 }
 
-type Content = Uint8Array | string | Iterable<Uint8Array | string>;
+export type Content = Uint8Array | string | Iterable<Uint8Array | string>;
 
 /** Writes where a user pointed: standard output, a device, or atomically a file, also through a symbolic link. */
 export function writeOutput(path: string, content: Content, options: WriteOptions = {}): void {
@@ -92,35 +129,56 @@ export function writeOutput(path: string, content: Content, options: WriteOption
   if (existing === undefined) return writeAtomically(path, content, options);
   if (existing.isFile) {
     const target = onFile("write", path, () => Deno.realPathSync(path));
-    return writeAtomically(target, content, { ...options, mode: options.mode ?? permissionsOf(existing) });
+    return writeAtomically(target, content, { mode: existing.mode! & 0o777, ...options });
   }
-  onFile("write", path, () => fill(Deno.openSync(path, { write: true }), content, false));
+  onFile("write", path, () => {
+    const file = openExisting(path, "write");
+    try {
+      fill(file, content);
+    } finally {
+      file.close();
+    }
+  });
 }
 
 /** Afterwards `path` is either as it was, or has all of `content`. */
 export function writeAtomically(path: string, content: Content, options: WriteOptions = {}): void {
-  const { mode, owner, durable = false } = options;
+  const { access = { mode: 0o700 }, isProgram = false, durable = false } = options;
   replaceAtomically(path, (temporary) => {
-    const file = Deno.openSync(temporary, { write: true, createNew: true, mode: mode === undefined ? 0o666 : 0o600 });
-    fill(file, content, durable);
-    // Set-ID bits would hand out the rights of the wrong user.
-    const isOwnerKept = owner === undefined || tryChown(temporary, owner);
-    if (mode !== undefined) Deno.chmodSync(temporary, isOwnerKept ? mode : mode & 0o1777);
+    const mode = options.mode ?? modeOfNewFile(temporary) & (isProgram ? 0o777 : 0o666);
+    writeNew(temporary, content, durable);
+    grant(temporary, mode & access.mode, access, path);
   });
 }
 
-function tryChown(path: string, [uid, gid]: NonNullable<WriteOptions["owner"]>): boolean {
+/** What the umask, or the folder's default ACL, allows. Deno 1 cannot ask for the umask. */
+function modeOfNewFile(path: string): number {
+  Deno.openSync(path, { write: true, createNew: true, mode: 0o777 }).close();
+  const { mode } = Deno.statSync(path);
+  // Someone may have opened it meanwhile, so it gets no contents.
+  Deno.removeSync(path);
+  return mode!;
+}
+
+/** Makes a file that only its owner can open. */
+export function writeNew(path: string, content: Content, durable: boolean): void {
+  const file = Deno.openSync(path, { write: true, createNew: true, mode: PRIVATE_FILE });
   try {
-    Deno.chownSync(path, uid, gid);
-    return true;
-  } catch {
-    return false;
+    fill(file, content);
+    if (durable) waitForDisk(file);
+  } finally {
+    file.close();
   }
+}
+
+/** A hidden name beside `path`. `token` has no dot. */
+export function temporaryPath(path: string, token: string = PROCESS_TOKEN): string {
+  return `${folderOf(path)}/.${baseName(path).slice(0, 48).toWellFormed()}.${token}.hotswap-tmp`;
 }
 
 /** Has `create` make a file or link under a temporary name beside `path`, then renames it. */
 export function replaceAtomically(path: string, create: (temporary: string) => void): void {
-  const temporary = `${folderOf(path)}/.${baseName(path).slice(0, 48).toWellFormed()}.${PROCESS_TOKEN}.hotswap-tmp`;
+  const temporary = temporaryPath(path);
   onFile("write", path, () => {
     try {
       create(temporary);
@@ -137,15 +195,8 @@ export function isTemporaryName(name: string): boolean {
   return name.startsWith(".") && name.endsWith(".hotswap-tmp");
 }
 
-function fill(file: Deno.FsFile, content: Content, durable: boolean): void {
-  try {
-    for (const part of partsOf(content)) {
-      writeAll(file, typeof part === "string" ? new TextEncoder().encode(part) : part);
-    }
-    if (durable) waitForDisk(file);
-  } finally {
-    file.close();
-  }
+function fill(file: OpenFile, content: Content): void {
+  for (const part of partsOf(content)) writeAll(file, typeof part === "string" ? new TextEncoder().encode(part) : part);
 }
 
 function waitForDisk(file: Deno.FsFile): void {

@@ -85,6 +85,12 @@ export function toolTest(program, name, fn) {
   } else Deno.test({ name: `${name} (skipped: needs ${program})`, ignore: true, fn });
 }
 
+/** A test that gives files away, and drops its own rights with `setpriv`. */
+export function rootTest(name, fn) {
+  if (Deno.uid() === 0 && spawnSync("getcap", ["/"]).status === 0) toolTest("setpriv", name, fn);
+  else Deno.test({ name: `${name} (skipped: needs root and getcap)`, ignore: true, fn });
+}
+
 /** Runs hotswap with a `kill`, or a `full` disk, in the middle of writing the file whose path contains `part`. */
 export function withFault(fault, part, args, options) {
   const script = repositoryPath("tests/scripts/faulty_hotswap.ts");

@@ -3,7 +3,7 @@ import { fingerprint } from "../../scripts/_batch/build_id.ts";
 import { Cache } from "../../scripts/_batch/cache.ts";
 import { lockByMarker } from "../../scripts/_batch/lock.ts";
 import { redirect } from "../../scripts/_cli/output.ts";
-import { spawnHotswap } from "../support/cli.ts";
+import { hotswap, spawnHotswap } from "../support/cli.ts";
 import {
   assertExit,
   names,
@@ -57,6 +57,33 @@ testIn(
     assert.equal(await hits(), false);
   },
 );
+
+testIn("neither the cache nor a journal stands in for a script, which may read anything", {
+  "in/a.co": SOURCE,
+  "in/b.co": withErrata(1),
+  "r.ts": `import { eachSite } from "hotswap";
+    const plan = eachSite((site) => ({ kind: "edit", site, before: Deno.readTextFileSync("code.s") }));
+    const define = { pad: { matches: ({ name }) => name === "s_endpgm", plan } };
+    export default { version: 1, extends: "gfx1250-b0-to-a0", passes: "pad", define };`,
+}, async (at) => {
+  const args = ["rewrite", "in", "--out-dir", "out", "--recipe", "r.ts", "--cache"];
+  putFiles(at, { "code.s": "s_sleep 1" });
+  assertExit(await withFault("full", "b.co", args, inside(at)), 2);
+  putFiles(at, { "code.s": "s_sleep 2" });
+  assertExit(await spawnHotswap(args, inside(at)), 0, /cache is not used/);
+  assert.deepEqual((await hotswap("disasm", `${at}/out/a.co`)).stdout.match(/s_sleep \d/g), ["s_sleep 2"]);
+});
+
+testIn("a result that a skip allowed is served to no run that forbids it", {
+  ...ONE,
+  "r.yaml": "{version: 1, passes: clause}",
+}, async (at) => {
+  const run = (...args) => spawnHotswap([...ARGS, "--recipe", "r.yaml", ...args], inside(at));
+  assertExit(await run("--skip", "ds-2addr"), 0);
+  for (const args of [[], ["--skip", "ds-2addr", "--require-a0"]]) {
+    assert.equal(assertExit(await run(...args), 1, /erratum-left/).bytes.length, 0);
+  }
+});
 
 testIn("another build misses, as a source tree and as a bundle", {
   "lib/passes/a.ts": "1",

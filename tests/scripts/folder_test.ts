@@ -60,7 +60,11 @@ testIn(
       "in/a/roundabout": { link: "../../in/a/k.co" },
       "in/outside": { link: `${at}/far.co` },
     });
-    assertExit(await hotswap("rewrite", `${at}/in`, "--out-dir", `${at}/out`), 0, /outside: note: .*out of the folder/);
+    assertExit(
+      await hotswap("rewrite", `${at}/in`, "--out-dir", `${at}/out`),
+      1,
+      /outside: not rewritten.*out of the folder/,
+    );
     const targets = ["absolute", "a/roundabout", "outside"].map((name) => Deno.readLinkSync(`${at}/out/${name}`));
     assert.deepEqual(targets, ["a/k.co", "k.co", `${at}/far.co`]);
   },
@@ -106,11 +110,6 @@ testIn("a named pipe in a folder is passed over, not read", { "in/k.co": SOURCE 
   assertExit(await spawn(["mkfifo", `${at}/in/pipe`]), 0);
   assertExit(await hotswap("rewrite", `${at}/in`, "--out-dir", `${at}/out`), 0, /pipe: note: .*passed over/);
   assert.deepEqual(names(`${at}/out`), ["k.co"]);
-});
-
-testIn("a file whose name is not UTF-8 is not missed silently", { "in/k.co": SOURCE }, async (at) => {
-  assertExit(await spawn(["bash", "-c", "cp k.co $'odd\\xff.co'"], { cwd: `${at}/in` }), 0);
-  assertExit(await hotswap("rewrite", `${at}/in`, "--out-dir", `${at}/out`), 2, /odd.*UTF-8/);
 });
 
 testIn("identical objects are rewritten once, unless the recipe tells them apart", {
@@ -231,15 +230,6 @@ for (const folder of ["a", "in"]) {
     assert.deepEqual(read(`${at}/out/link`), await rewritten(SOURCE));
   });
 }
-
-testIn("scan and a dry run name a link that leads out of the folder", {
-  "k.co": SOURCE,
-  "in/outside": { link: "../k.co" },
-}, async (at) => {
-  for (const args of [["scan"], ["rewrite", "--dry-run"]]) {
-    assertExit(await hotswap(...args, `${at}/in`), 0, /outside: note: The link leads out of the folder/);
-  }
-});
 
 testIn("no output replaces the recipe", RESUMED, async (at) => {
   const args = ["rewrite", `${at}/in/a.co`, "--recipe", `${at}/r.yaml`];

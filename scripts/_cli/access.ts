@@ -1,0 +1,141 @@
+/**
+ * Keeps an output from being more open than what it was made from.
+ *
+ * Permission bits alone do not say who can read a file. The group's bits are for one group, so an output gets that group
+ * too, or else gives its own group no more than everyone has. And under an ACL they are only a mask, so an output gets
+ * the ACL too, or else is for its owner alone.
+ *
+ * @module
+ */
+
+import { InputError } from "../../lib/errors.ts";
+import { printable } from "../../lib/text.ts";
+import { complain } from "./failure.ts";
+import { runTool, tryTool } from "./system_tool.ts";
+
+/** The most that an output may allow. */
+export interface Access {
+  readonly mode: number;
+  /** The group that the group's bits are for. */
+  readonly gid?: number;
+  /** The file or folder whose ACL, or lack of one, goes with those bits. */
+  readonly aclFrom?: string;
+}
+
+export const UNLIMITED: Access = { mode: 0o777 };
+const OWNER_BITS = 0o700;
+const SET_ID_BITS = 0o6000;
+const OTHERS_READ = 0o004;
+const PATHS_PER_CALL = 256;
+
+/** A line of `ls -in`: the inode, the type and mode, and a plus sign if there is an ACL. */
+const LISTED = /^ *(\d+) ([-a-z][-a-zA-Z]{9})(\+?)/gm;
+/** `cp` cannot copy a folder's attributes without its contents. */
+const COPY_FOLDER_ACL = 'tar --acls --no-recursion -C "$1" -cf - . | tar --acls -pm --no-same-owner -C "$2" -xf -';
+
+/** Finds which of some files have an ACL, and so what may be made from them in the folder `destination`. */
+export class AccessSurvey {
+  /** Inodes. Undefined if there is no telling. */
+  readonly #withAcl: Set<number> | undefined = new Set();
+
+  /** Everything below `trees` is covered too. */
+  constructor(files: readonly string[], trees: readonly string[], destination: string) {
+    const paths = [destination, ...files, ...trees];
+    try {
+      for (let at = 0; at < paths.length; at += PATHS_PER_CALL) this.#list("-dL", paths.slice(at, at + PATHS_PER_CALL));
+      for (const tree of trees) this.#list("-RAH", [tree]);
+    } catch (error) {
+      if (!(error instanceof InputError)) throw error;
+      complain(`warning: outputs are for their owner alone, as the inputs' ACLs are unknown. ${error.message}`);
+      this.#withAcl = undefined;
+    }
+  }
+
+  /** A pipe or device sets no limit. */
+  accessOf(path: string): Access {
+    const info = statOrNothing(path);
+    if (info === undefined || this.#withAcl === undefined) return { mode: (info?.mode ?? OWNER_BITS) & OWNER_BITS };
+    if (!info.isFile && !info.isDirectory) return UNLIMITED;
+    const mode = info.mode! & 0o7777;
+    // Where ACLs are in use, an output may inherit one from its folder, which must not let anyone new read it.
+    const aclMatters = this.#withAcl.has(info.ino!) || this.#withAcl.size > 0 && !(mode & OTHERS_READ);
+    // A copy has another owner, whose rights it must not hand to whoever runs it.
+    const dropped = info.isFile && info.uid !== Deno.uid() ? SET_ID_BITS : 0;
+    return { mode: mode & ~dropped, gid: info.gid!, aclFrom: aclMatters ? path : undefined };
+  }
+
+  #list(options: string, paths: readonly string[]): void {
+    for (const [, inode, , hasAcl] of list(options, paths)) if (hasAcl) this.#withAcl!.add(Number(inode));
+  }
+}
+
+/** A file that is missing or out of reach is left out. */
+function list(options: string, paths: readonly string[]): Iterable<RegExpMatchArray> {
+  return new TextDecoder().decode(tryTool("ls", "-inq", options, "--", ...paths).output).matchAll(LISTED);
+}
+
+function statOrNothing(path: string): Deno.FileInfo | undefined {
+  try {
+    return Deno.statSync(path);
+  } catch {
+    return undefined;
+  }
+}
+
+/** For standard input, which may be a private file. The runtime cannot ask about it. */
+export function accessOfStandardInput(): Access {
+  try {
+    const [[, , mode, hasAcl]] = list("-dL", ["/dev/stdin"]);
+    return !mode.startsWith("-") || /^....r..r/.test(mode) && !hasAcl ? UNLIMITED : { mode: OWNER_BITS };
+  } catch {
+    return { mode: OWNER_BITS };
+  }
+}
+
+/** What all of them allow, for something made from several. Its owner made it, and so keeps all rights. */
+export function sharedAccess(accesses: readonly Access[]): Access {
+  if (accesses.length === 1) return accesses[0];
+  if (accesses.some(({ aclFrom }) => aclFrom !== undefined)) return { mode: OWNER_BITS };
+  const [gid, ...others] = new Set(accesses.flatMap(({ gid }) => gid ?? []));
+  const mode = accesses.reduce((bits, { mode }) => bits & mode, 0o777) | OWNER_BITS;
+  return others.length === 0 ? { mode, gid } : { mode: forAnyGroup(mode) };
+}
+
+/** The limit that a folder puts on what lies in it: whoever cannot enter has no rights. */
+export function accessThrough({ mode, ...rest }: Access): Access {
+  return { ...rest, mode: OWNER_BITS | (mode & 0o010 && 0o070) | (mode & 0o001 && 0o007) };
+}
+
+/** Gives the group and the others only what both have. */
+function forAnyGroup(mode: number): number {
+  const common = mode >> 3 & mode & 0o7;
+  return mode & ~0o2077 | common << 3 | common;
+}
+
+/** Opens a new file or folder as far as `mode` says, which must lie within `access`. `name` is for messages. */
+export function grant(path: string, mode: number, { gid, aclFrom }: Access, name: string): void {
+  const info = Deno.statSync(path);
+  const groupMatters = aclFrom !== undefined || mode !== forAnyGroup(mode);
+  const hasGroup = gid === undefined || !groupMatters || info.gid === gid || tryChown(path, null, gid);
+  if (aclFrom === undefined) return Deno.chmodSync(path, hasGroup ? mode : forAnyGroup(mode));
+  try {
+    if (!hasGroup) throw new InputError("Cannot give it the input's group");
+    if (info.isDirectory) runTool("copy the ACL", "sh", "-c", COPY_FOLDER_ACL, "sh", aclFrom, path);
+    else if (Deno.statSync(aclFrom).mode! & SET_ID_BITS & ~mode) throw new InputError("The input is a set-ID program");
+    else runTool("copy the ACL", "cp", "--attributes-only", "--preserve=mode", "--", aclFrom, path);
+  } catch (error) {
+    if (!(error instanceof InputError)) throw error;
+    complain(`warning: it is for its owner alone, as it lacks the input's ACL. ${printable(error.message)}`, name);
+    mode &= OWNER_BITS;
+  }
+  Deno.chmodSync(path, mode);
+}
+
+export function tryChown(path: string, uid: number | null, gid: number): boolean {
+  try {
+    Deno.chownSync(path, uid, gid);
+    return true;
+  } catch {
+    return false;
+  }
+}
