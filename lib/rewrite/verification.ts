@@ -99,7 +99,7 @@ function refusalsFor(source: CodeObject, output: Uint8Array, result: Audit): Ref
   }
   const advice = result.status === "failed"
     ? `Check the code of ${usersPasses.join(" and ")}: borrow scratch registers, and declare other state under changes.`
-    : "The emulator cannot judge this. To rely on the static check alone, leave out --execute.";
+    : "The emulator cannot judge this. Rewrite without --execute, and give hotswap verify a launch or a step budget.";
   return objections.map(({ kernel = "", address = -1, oldAddress, reason }) => {
     const place = oldAddress ?? source.kernels.find(({ name }) => name === kernel)?.entry ?? 0;
     return {
