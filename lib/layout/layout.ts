@@ -20,6 +20,7 @@ import type { AppendedSymbol, ObjectChanges } from "../object/types.ts";
 import { nextCodeAddress } from "../object/write.ts";
 import { release } from "../release.ts";
 import { lastAtOrBelow } from "../search.ts";
+import { DebugLimits } from "./debug_data.ts";
 import { findPadding, FreeSpace, type Room } from "./free_space.ts";
 import { Image } from "./image.ts";
 import { Mobility } from "./mobility.ts";
@@ -50,7 +51,7 @@ export interface LayoutRequest {
 }
 
 export interface Layout {
-  readonly changes: Pick<ObjectChanges, "appended" | "moves">;
+  readonly changes: Pick<ObjectChanges, "appended" | "moves" | "map">;
   /** The new contents of the source's code sections. Like the rest, it outlives the programs. */
   sections(): ObjectChanges["sections"];
   readonly map: AddressMap;
@@ -69,6 +70,7 @@ export function layOut(request: LayoutRequest): Layout | { obstacles: Obstacle[]
 class Placer {
   readonly #request: LayoutRequest;
   readonly #program: Program;
+  readonly #debugLimits: DebugLimits;
   readonly #mobility: Mobility;
   readonly #moved: MovedCode;
   readonly #obstacles: Obstacle[] = [];
@@ -78,6 +80,7 @@ class Placer {
   constructor(request: LayoutRequest, readonly stranded: Set<number>) {
     this.#request = request;
     this.#program = request.edited;
+    this.#debugLimits = new DebugLimits(request.decoded.program);
     this.#mobility = this.#newMobility();
     this.#moved = new MovedCode(request.decoded, request.edited);
     this.#poolStart = nextCodeAddress(request.edited.object);
@@ -87,6 +90,7 @@ class Placer {
   #newMobility(): Mobility {
     const mobility = new Mobility(this.#request.decoded, this.#program);
     for (const index of this.stranded) mobility.pin(index, STRANDED);
+    this.#debugLimits.apply(mobility);
     return mobility;
   }
 
@@ -108,7 +112,9 @@ class Placer {
       const reason = "the new code would lie more than 2 GiB into the object";
       this.#obstacles.push({ patch: growing[0], code: "growth-limit", reason, advice: "Split the object." });
     }
-    if (this.#obstacles.length > 0) return { obstacles: this.#obstacles };
+    if (this.#obstacles.length > 0) {
+      return { obstacles: this.#obstacles.map((obstacle) => this.#debugLimits.explain(obstacle)) };
+    }
 
     const appendedEnd = end === this.#poolStart ? end : alignUp(end, END_ALIGNMENT) + END_PADDING;
     const image = new Image(this.#program, this.#poolStart, appendedEnd - this.#poolStart);
@@ -127,14 +133,16 @@ class Placer {
     const bytes = new Uint8Array(image.appended.buffer);
     const symbols = this.#labels(router.poolEnd, relocations);
     const moves = relocations.length > 0 ? this.#moved.moves() : undefined;
+    const map = image.map();
     release(this.#moved.positions);
     return {
       changes: {
         appended: bytes.length > 0 ? { address: this.#poolStart, bytes, symbols } : undefined,
         moves,
+        map: growing.length > 0 ? map : undefined,
       },
       sections: () => image.sections(),
-      map: image.map(),
+      map,
       jumpRegisters: router.trampolines.flatMap((trampoline) => this.#record(trampoline)),
     };
   }
@@ -204,7 +212,15 @@ class Placer {
       const free = new FreeSpace();
       for (const { start, end, isStale } of rooms) free.add(start, end, isStale);
       const windows = new Windows(decoded, this.#program, this.#moved, this.#mobility);
-      const router = new Router(this.#program, windows, free, lender, this.#poolStart, reserveBytes);
+      const router = new Router(
+        this.#program,
+        windows,
+        free,
+        lender,
+        this.#poolStart,
+        reserveBytes,
+        this.#debugLimits.pin !== undefined,
+      );
       router.plan(patches);
       if (router.wantsMoreReserve && reserveBytes < 2 * RESERVE_SPACING) continue;
 
@@ -212,6 +228,8 @@ class Placer {
       const canChain = this.#poolStart - (last.address + last.size) < BRANCH_REACH;
       const mobility = router.failures.length > 0 ? this.#newMobility() : this.#mobility;
       for (const failure of router.failures) {
+        // A site that is itself fixed has been refused already.
+        if (mobility.fixedOrigins.has(failure.patch.origin)) continue;
         const canMove = mobility.pinOf(this.#program.graph.functionOf[failure.patch.block]) === undefined;
         this.#obstacles.push(explainFailure(failure, canChain, canMove));
       }

@@ -78,6 +78,8 @@ export class Router {
     lender: SgprLender,
     readonly poolStart: number,
     readonly reserveBytes: number,
+    /** Whether bodies must stay out of the old code, where debug data that cannot change would misname them. */
+    readonly keepsBodiesInPool: boolean,
   ) {
     this.#far = new FarJumps(program, windows, lender);
     this.poolEnd = this.#nextReserve = poolStart;
@@ -146,7 +148,7 @@ export class Router {
       lowest = Math.min(lowest, this.program.addressOf(to));
       highest = Math.max(highest, this.program.addressOf(to));
     }
-    const padding = this.free.take(bytes, highest - REACH, lowest + REACH);
+    const padding = this.keepsBodiesInPool ? undefined : this.free.take(bytes, highest - REACH, lowest + REACH);
     if (padding === undefined) {
       if (this.poolEnd + bytes > lowest + REACH) return false;
       this.#setReserveAside();

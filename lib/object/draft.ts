@@ -3,6 +3,7 @@
  *
  * Whatever a segment loads keeps its place in the file. After it come the new code, the sections that are not loaded,
  * and the tables. A loaded note that outgrows its place joins those that are not loaded: its readers go by file offset.
+ * No section is ever removed, so each keeps its index.
  *
  * @module
  */
@@ -19,7 +20,6 @@ const LARGEST_FILE_ALIGNMENT = 4096;
 export type SectionHeader = Pick<Section, "name" | "type"> & Partial<Omit<Section, "index" | "offset" | "size">>;
 
 interface Entry {
-  /** With links to other sections already in the new numbering. */
   header: Section;
   readonly nameOffset: number;
   readonly original: Section | undefined;
@@ -29,36 +29,18 @@ interface Entry {
 
 export class Draft {
   readonly #object: CodeObject;
-  readonly #dropped: ReadonlySet<Section>;
-  readonly #entries: Entry[] = [];
-  readonly #newIndexes: (number | undefined)[];
+  readonly #entries: Entry[];
   readonly #namesIndex: number;
 
-  constructor(object: CodeObject, dropped: ReadonlySet<Section>) {
+  constructor(object: CodeObject) {
     this.#object = object;
-    this.#dropped = dropped;
-    let next = 0;
-    this.#newIndexes = object.sections.map((section) => dropped.has(section) ? undefined : next++);
     const view = elf.viewOf(object.bytes);
     const table = elf.getU64(view, elf.Header.sectionTable);
-    for (const original of object.sections) {
-      if (dropped.has(original)) continue;
-      const infoIsLink = original.type === elf.SHT_RELA || original.flags & elf.SHF_INFO_LINK;
-      const header = {
-        ...original,
-        index: this.#entries.length,
-        link: this.indexOf(original.link) ?? 0,
-        info: infoIsLink ? this.indexOf(original.info) ?? original.info : original.info,
-      };
+    this.#entries = object.sections.map((original) => {
       const nameOffset = view.getUint32(table + original.index * elf.SECTION_SIZE, true);
-      this.#entries.push({ header, nameOffset, original, parts: undefined });
-    }
-    this.#namesIndex = this.indexOf(view.getUint16(elf.Header.sectionNames, true))!;
-  }
-
-  /** The index that a section of the object will have, if it stays. All other methods take these. */
-  indexOf(oldIndex: number): number | undefined {
-    return this.#newIndexes[oldIndex];
+      return { header: original, nameOffset, original, parts: undefined };
+    });
+    this.#namesIndex = view.getUint16(elf.Header.sectionNames, true);
   }
 
   /** Returns the new section's index. A loaded section must be code, above all others. */
@@ -81,6 +63,18 @@ export class Draft {
     entry.parts = [contents];
   }
 
+  /**
+   * Gives a read-only section a segment of its own, at or after `freeAddress`, which must be above all others. Returns
+   * its address.
+   */
+  move(index: number, freeAddress: number, contentsAt: (address: number) => Uint8Array): number {
+    const address = elf.alignUp(freeAddress, CODE_ALIGNMENT);
+    const entry = this.#entries[index];
+    entry.header = { ...entry.header, address, alignment: CODE_ALIGNMENT };
+    this.replace(index, contentsAt(address));
+    return address;
+  }
+
   /** Appends to a string table, and returns the string's offset. */
   addString(index: number, text: string): number {
     const entry = this.#entries[index];
@@ -93,8 +87,9 @@ export class Draft {
   }
 
   toBytes(): Uint8Array {
-    const keepsShape = this.#dropped.size === 0 &&
-      this.#entries.every(({ header, original }) => header.size === original?.size && header.info === original.info);
+    const keepsShape = this.#entries.every(({ header, original }) =>
+      header.size === original?.size && header.info === original.info && header.address === original.address
+    );
     if (!keepsShape) return this.#layOut();
     const output = new Uint8Array(this.#object.bytes);
     for (const { header, parts } of this.#entries) copyParts(output, header.offset, parts ?? []);
@@ -123,7 +118,6 @@ export class Draft {
     const erase = (offset: number, size: number): unknown => output.fill(0, offset, Math.min(offset + size, keptEnd));
     erase(oldTable, oldTableEnd - oldTable);
     erase(elf.getU64(oldView, elf.Header.sectionTable), oldSections.length * elf.SECTION_SIZE);
-    for (const section of this.#dropped) erase(section.offset, elf.fileSizeOf(section));
 
     const view = elf.viewOf(output);
     this.#entries.forEach(({ original, parts, nameOffset }, index) => {
@@ -161,10 +155,12 @@ export class Draft {
       placed[section.index] = { ...section, offset };
       end = offset + section.size;
     };
-    for (const { header, original } of this.#entries) if (!original && elf.isLoaded(header)) append(header);
+    const newlyLoaded = this.#newlyLoaded();
+    newlyLoaded.forEach(append);
     for (const { header, original } of this.#entries) {
+      if (newlyLoaded.includes(header)) continue;
       if (original === undefined) {
-        if (!elf.isLoaded(header)) append(header);
+        append(header);
       } else if (elf.fileSizeOf(header) === 0) {
         placed[header.index] = { ...header, offset: Math.min(header.offset, keptEnd) };
       } else if (header.size > original.size || header.offset + header.size > keptEnd) {
@@ -176,11 +172,18 @@ export class Draft {
     return placed;
   }
 
+  /** The sections that need a new segment, by address. */
+  #newlyLoaded(): Section[] {
+    return this.#entries.filter(({ header, original }) => elf.isLoaded(header) && header.address !== original?.address)
+      .map(({ header }) => header).sort((a, b) => a.address - b.address);
+  }
+
   #segments(placed: readonly Section[]): Segment[] {
-    const dropsUnwindIndex = [...this.#dropped].some((section) => section.name.startsWith(".eh_frame"));
+    const newlyLoaded = this.#newlyLoaded().map(({ index }) => placed[index]);
+    const searchTable = newlyLoaded.find(({ name }) => name === ".eh_frame_hdr");
     const notes = this.#entries.filter(({ original }) => original?.type === elf.SHT_NOTE && original.size > 0);
     const segments = this.#object.segments.flatMap((segment): Segment[] => {
-      if (segment.type === elf.PT_GNU_EH_FRAME && dropsUnwindIndex) return [];
+      if (segment.type === elf.PT_GNU_EH_FRAME && searchTable) return [segmentOver(searchTable, segment)];
       if (segment.type !== elf.PT_NOTE) return [segment];
       const covered = notes.filter(({ original }) =>
         original!.offset >= segment.offset && original!.offset < segment.offset + segment.fileSize
@@ -191,10 +194,12 @@ export class Draft {
         );
       return stays ? [segment] : covered.map(({ header }) => segmentOver(placed[header.index], segment));
     });
-    const code = this.#entries.filter(({ header, original }) => original === undefined && elf.isLoaded(header));
-    const kind = { type: elf.PT_LOAD, flags: elf.PF_R | elf.PF_X, alignment: CODE_ALIGNMENT };
+    const loads = newlyLoaded.map((section) => {
+      const flags = elf.PF_R | (section.flags & elf.SHF_EXECINSTR ? elf.PF_X : 0);
+      return segmentOver(section, { type: elf.PT_LOAD, flags, alignment: CODE_ALIGNMENT });
+    });
     const afterLoads = segments.findLastIndex((segment) => segment.type === elf.PT_LOAD) + 1;
-    return segments.toSpliced(afterLoads, 0, ...code.map(({ header }) => segmentOver(placed[header.index], kind)));
+    return segments.toSpliced(afterLoads, 0, ...loads);
   }
 }
 

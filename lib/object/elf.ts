@@ -37,9 +37,8 @@ export const SHT_DYNSYM = 11;
 export const SHT_RELR = 19;
 export const SHF_ALLOC = 2;
 export const SHF_EXECINSTR = 4;
-export const SHF_INFO_LINK = 0x40;
+export const SHF_COMPRESSED = 0x800;
 export const SHN_LORESERVE = 0xff00;
-export const SHN_ABS = 0xfff1;
 
 /** Where the fields of the file header are. */
 export const Header = {

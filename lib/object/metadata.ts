@@ -4,24 +4,11 @@
  * @module
  */
 
-import { InputError } from "../errors.ts";
-import { alignUp, contentsOf, describeSection, SHT_NOTE, viewOf } from "./elf.ts";
 import { Cursor } from "./msgpack.ts";
+import { type Note, notesIn } from "./notes.ts";
 import type { KernelArgument, Section } from "./types.ts";
 
 const NT_AMDGPU_METADATA = 32;
-const NOTE_HEADER_SIZE = 12;
-const OWNER = "AMDGPU";
-
-/** Offsets count from the start of the section. */
-export interface MetadataNote {
-  readonly start: number;
-  readonly documentStart: number;
-  /** After the padding. */
-  readonly end: number;
-  readonly alignment: number;
-  readonly document: Uint8Array;
-}
 
 export interface KernelMetadata {
   name: string | undefined;
@@ -38,29 +25,8 @@ export interface KernelMetadata {
   readonly position: number;
 }
 
-export function metadataNotes(bytes: Uint8Array, section: Section): MetadataNote[] {
-  if (section.type !== SHT_NOTE) return [];
-  const contents = contentsOf(bytes, section);
-  const view = viewOf(contents);
-  const alignment = section.alignment === 8 ? 8 : 4;
-  const overrun = (): InputError => new InputError(`Broken note: it runs past the end of ${describeSection(section)}`);
-  const notes: MetadataNote[] = [];
-  for (let start = 0; start < contents.length;) {
-    const ownerStart = start + NOTE_HEADER_SIZE;
-    if (ownerStart > contents.length) throw overrun();
-    const ownerSize = view.getUint32(start, true);
-    const documentStart = alignUp(ownerStart + ownerSize, alignment);
-    const documentEnd = documentStart + view.getUint32(start + 4, true);
-    if (documentEnd > contents.length) throw overrun();
-    const end = Math.min(alignUp(documentEnd, alignment), contents.length);
-    const isMetadata = view.getUint32(start + 8, true) === NT_AMDGPU_METADATA && ownerSize <= OWNER.length + 2 &&
-      String.fromCharCode(...contents.subarray(ownerStart, ownerStart + ownerSize)).replace(/\0+$/, "") === OWNER;
-    if (isMetadata) {
-      notes.push({ start, documentStart, end, alignment, document: contents.subarray(documentStart, documentEnd) });
-    }
-    start = end;
-  }
-  return notes;
+export function metadataNotes(bytes: Uint8Array, section: Section): Note[] {
+  return notesIn(bytes, section, "AMDGPU", NT_AMDGPU_METADATA);
 }
 
 /** The kernels of every metadata note, in order. */

@@ -29,9 +29,19 @@ export interface Provenance {
   readonly originals?: Uint32Array;
 }
 
+export interface StoredProvenance extends Provenance {
+  /**
+   * Whether its writer promises to keep debug data true, and to give changed code a new build ID. This one always does;
+   * release 0.1 did not.
+   */
+  readonly keepsDebugData: boolean;
+}
+
 export function encodeProvenance(provenance: Provenance): Uint8Array {
   const { sourceHash, recipe, recipeHash, passes, map, originals = new Uint32Array() } = provenance;
-  const description = new TextEncoder().encode(JSON.stringify({ sourceHash, recipe, recipeHash, passes }));
+  const description = new TextEncoder().encode(
+    JSON.stringify({ sourceHash, recipe, recipeHash, passes, keepsDebugData: true }),
+  );
   const mapRoom = map.count * NUMBERS_PER_SPAN * MAX_NUMBER_BYTES;
   const bytes = new Uint8Array(HEADER_BYTES + description.length + mapRoom + originals.byteLength);
   new Uint32Array(bytes.buffer, 0, HEADER_BYTES / 4).set([MAGIC, VERSION, description.length, map.count]);
@@ -57,7 +67,7 @@ export function encodeProvenance(provenance: Provenance): Uint8Array {
 }
 
 /** Reads the section's bytes. The result is well formed, but nothing says that it is true. */
-export function decodeProvenance(bytes: Uint8Array): Provenance {
+export function decodeProvenance(bytes: Uint8Array): StoredProvenance {
   const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
   if (bytes.length < HEADER_BYTES || view.getUint32(0, true) !== MAGIC) throw damaged("it has no header");
   const version = view.getUint32(4, true);
@@ -71,19 +81,19 @@ export function decodeProvenance(bytes: Uint8Array): Provenance {
   return { ...description, ...decodeMap(bytes.subarray(mapStart), spans, description.passes.length) };
 }
 
-function decodeDescription(bytes: Uint8Array): Omit<Provenance, "map"> {
-  let parsed: Partial<Record<keyof Provenance, unknown>> | null;
+function decodeDescription(bytes: Uint8Array): Omit<StoredProvenance, "map"> {
+  let parsed: Partial<Record<keyof StoredProvenance, unknown>> | null;
   try {
     parsed = JSON.parse(new TextDecoder().decode(bytes));
   } catch {
     throw damaged("its description is not JSON");
   }
-  const { sourceHash, recipe, recipeHash, passes } = parsed ?? {};
+  const { sourceHash, recipe, recipeHash, passes, keepsDebugData } = parsed ?? {};
   if (
     typeof sourceHash !== "string" || typeof recipe !== "string" || typeof recipeHash !== "string" ||
     !Array.isArray(passes) || !passes.every((name) => typeof name === "string")
   ) throw damaged("its description lacks a key");
-  return { sourceHash, recipe, recipeHash, passes };
+  return { sourceHash, recipe, recipeHash, passes, keepsDebugData: keepsDebugData !== undefined };
 }
 
 function decodeMap(bytes: Uint8Array, spans: number, passCount: number): Pick<Provenance, "map" | "originals"> {
@@ -123,7 +133,7 @@ function damaged(cause: string): InputError {
 }
 
 /** Undefined if hotswap did not write the object. */
-export function provenanceOf(object: CodeObject): Provenance | undefined {
+export function provenanceOf(object: CodeObject): StoredProvenance | undefined {
   const section = findSection(object, PROVENANCE_SECTION);
   return section && decodeProvenance(sectionBytes(object, section));
 }

@@ -5,6 +5,8 @@
  * @module
  */
 
+import type { AddressMap } from "./address_map.ts";
+
 export interface Section {
   readonly index: number;
   readonly name: string;
@@ -153,8 +155,10 @@ export interface ObjectChanges {
   /** New contents, of the same size, by section index. */
   readonly sections?: ReadonlyMap<number, Uint8Array>;
   readonly appended?: AppendedCode;
-  /** Given if any function moved: symbols, descriptors and relocations follow it, and debug data cannot stay. */
+  /** Given if any function moved: symbols, descriptors and relocations follow it. */
   readonly moves?: CodeMoves;
+  /** Given if any instruction left its place: debug data follows it. */
+  readonly map?: AddressMap;
   readonly kernels?: ReadonlyMap<Kernel, KernelChanges>;
   /** The value for every `.gfx1250_revision` key that exists. */
   readonly revision?: string;
@@ -166,6 +170,6 @@ export interface ObjectChanges {
 
 export interface WrittenObject {
   readonly bytes: Uint8Array;
-  /** What the user should know, such as debug data that was dropped. */
+  /** What the user should know, such as new code that has no debug data. */
   readonly notices: readonly string[];
 }

@@ -5,23 +5,21 @@
  */
 
 import { InputError, InternalError } from "../errors.ts";
-import { hex, printable } from "../text.ts";
+import { hex } from "../text.ts";
+import { readDebugData } from "./debug_data.ts";
 import { CODE_ALIGNMENT, Draft } from "./draft.ts";
 import * as elf from "./elf.ts";
 import { generationOf, machineNumberOf, vgprGranule } from "./processor.ts";
 import { DescriptorField, findSection, sectionAt } from "./read.ts";
-import { isLoaderRelocations, isSymbolTable } from "./symbols.ts";
 import type { AppendedCode, CodeObject, Kernel, KernelChanges, ObjectChanges } from "./types.ts";
-import type { Section, WrittenObject } from "./types.ts";
+import type { WrittenObject } from "./types.ts";
+import { renewBuildId } from "./write_build_id.ts";
+import { remapDebugData } from "./write_debug_data.ts";
 import { rewriteNotes } from "./write_metadata.ts";
 import { NewCode, rewriteSymbols } from "./write_symbols.ts";
 
 /** The section of appended code. Later rewrites of the same object add `.2`, `.3` and so on. */
 const APPENDED_SECTION = ".text.hotswap";
-
-/** Sections that record code addresses for debuggers, unwinders and profilers. */
-const DEBUG_SECTION =
-  /^\.(z?debug_|eh_frame(_hdr)?$|sframe$|gdb_index$|gnu_debug(link|data)$|stack_sizes$|llvm_bb_addr_map)/;
 
 const PREFETCH_LINE = 128;
 
@@ -39,8 +37,7 @@ export function nextCodeAddress(object: CodeObject): number {
  * @throws {InternalError} If the changes do not fit the object.
  */
 export function writeCodeObject(object: CodeObject, changes: ObjectChanges): WrittenObject {
-  const stale = staleSections(object, changes);
-  const draft = new Draft(object, new Set(stale));
+  const draft = new Draft(object);
   const code = new NewCode(object, changes);
 
   for (const [index, contents] of changes.sections ?? []) {
@@ -48,13 +45,13 @@ export function writeCodeObject(object: CodeObject, changes: ObjectChanges): Wri
     if (section === undefined || contents.length !== elf.fileSizeOf(section)) {
       throw new InternalError(`The new contents of section ${index} are not the size of the old`);
     }
-    const newIndex = draft.indexOf(index);
-    if (newIndex !== undefined && contents.length > 0) draft.replace(newIndex, contents);
+    if (contents.length > 0) draft.replace(index, contents);
   }
-  for (const [index, contents] of rewriteNotes(object, changes)) draft.replace(draft.indexOf(index)!, contents);
+  for (const [index, contents] of rewriteNotes(object, changes)) draft.replace(index, contents);
   const appendedIndex = changes.appended && appendCode(object, draft, changes.appended);
   const touchesSymbols = changes.moves !== undefined || appendedIndex !== undefined;
   const patches = touchesSymbols ? rewriteSymbols({ object, changes, code, draft, appendedIndex }) : [];
+  const notices = followWithDebugData(object, changes, draft);
   for (const [name, contents] of changes.attachments ?? []) attach(object, draft, name, contents);
 
   const bytes = draft.toBytes();
@@ -69,22 +66,17 @@ export function writeCodeObject(object: CodeObject, changes: ObjectChanges): Wri
     if (machine === undefined) throw new InternalError(`No machine number for ${elf.quoted(changes.processor)}`);
     bytes[elf.Header.flags] = machine;
   }
-  const names = [...new Set(stale.map((section) => printable(section.name)))].join(", ");
-  return { bytes, notices: stale.length > 0 ? [`Dropped what described the code as it was before: ${names}`] : [] };
+  if (changes.sections?.size || appendedIndex !== undefined) renewBuildId(bytes);
+  return { bytes, notices };
 }
 
-/** The sections that the changes would leave out of date. */
-function staleSections(object: CodeObject, { moves, appended }: ObjectChanges): Section[] {
-  if (moves === undefined && !appended?.symbols.length) return [];
-  return object.sections.filter((section) => {
-    const isStructure = section.type === elf.SHT_NULL || section.type === elf.SHT_STRTAB ||
-      section.type === elf.SHT_NOTE || isSymbolTable(section) || isLoaderRelocations(section);
-    if (isStructure || object.codeSections.includes(section)) return false;
-    // Relocations that the linker kept count on the old symbol numbers.
-    if (!elf.isLoaded(section) && object.sections[section.link].type === elf.SHT_SYMTAB) return true;
-    return moves !== undefined && DEBUG_SECTION.test(section.name) &&
-      (!elf.isLoaded(section) || /^\.(eh_|s)frame/.test(section.name));
-  });
+/** Returns notices. */
+function followWithDebugData(object: CodeObject, { map, appended }: ObjectChanges, draft: Draft): string[] {
+  if (map === undefined) return [];
+  const data = readDebugData(object);
+  if ("reason" in data) return [`No function was moved, and trampolines have no debug data: ${data.reason}`];
+  remapDebugData(object, data, map, draft, nextCodeAddress(object) + (appended?.bytes.length ?? 0));
+  return [];
 }
 
 /** Returns the index of the new section, if there is any code. */
@@ -107,9 +99,8 @@ function attach(object: CodeObject, draft: Draft, name: string, contents: Uint8A
   if (existing && (existing.type !== elf.SHT_PROGBITS || elf.isLoaded(existing))) {
     throw new InputError(`Cannot write ${elf.describeSection(existing)}: the object uses that name for something else`);
   }
-  const index = existing && draft.indexOf(existing.index);
-  if (index === undefined) draft.add({ name, type: elf.SHT_PROGBITS, alignment: 4 }, contents);
-  else draft.replace(index, contents);
+  if (existing === undefined) draft.add({ name, type: elf.SHT_PROGBITS, alignment: 4 }, contents);
+  else draft.replace(existing.index, contents);
 }
 
 function writeDescriptors(view: DataView, object: CodeObject, changes: ObjectChanges, code: NewCode): void {

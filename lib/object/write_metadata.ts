@@ -6,8 +6,9 @@
 
 import { InputError, InternalError } from "../errors.ts";
 import * as elf from "./elf.ts";
-import { type KernelMetadata, type MetadataNote, metadataNotes, readDocument, readMetadata } from "./metadata.ts";
+import { type KernelMetadata, metadataNotes, readDocument, readMetadata } from "./metadata.ts";
 import { applySplices, Cursor, encodeCount, encodeMapHeader, encodeString, type Splice } from "./msgpack.ts";
+import type { Note } from "./notes.ts";
 import { withProcessor } from "./processor.ts";
 import type { CodeObject, Kernel, KernelChanges, ObjectChanges } from "./types.ts";
 
@@ -32,7 +33,7 @@ export function rewriteNotes(object: CodeObject, changes: ObjectChanges): Map<nu
   return rewritten;
 }
 
-function noteSplices(note: MetadataNote, document: Uint8Array): Splice[] {
+function noteSplices(note: Note, document: Uint8Array): Splice[] {
   const size = new Uint8Array(4);
   elf.viewOf(size).setUint32(0, document.length, true);
   const padded = new Uint8Array(elf.alignUp(document.length, note.alignment));

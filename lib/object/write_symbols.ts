@@ -8,6 +8,7 @@ import { InternalError } from "../errors.ts";
 import { hex } from "../text.ts";
 import type { Draft } from "./draft.ts";
 import * as elf from "./elf.ts";
+import { linkRecords } from "./link_records.ts";
 import { sectionAt, sectionBytes } from "./read.ts";
 import { isLoaderRelocations, R_AMDGPU_ABS64, R_AMDGPU_RELATIVE64, relocationWidth } from "./symbols.ts";
 import { STT_FUNC, STT_OBJECT, STT_SECTION } from "./symbols.ts";
@@ -66,17 +67,18 @@ export function rewriteSymbols(context: SymbolContext): Patch[] {
   const { object, changes, draft } = context;
   const symtab = object.sections.find((section) => section.type === elf.SHT_SYMTAB);
   const dynsym = object.sections.find((section) => section.type === elf.SHT_DYNSYM);
-  const added = changes.appended?.symbols ?? [];
+  // Link records count on the numbers that symbols have.
+  const added = linkRecords(object).length > 0 ? [] : changes.appended?.symbols ?? [];
 
   // Hash tables index the dynamic symbols, so that table keeps its length and order.
   const dynamic = dynsym && movedSymbols(context, dynsym);
-  if (dynsym && dynamic) draft.replace(draft.indexOf(dynsym.index)!, dynamic);
+  if (dynsym && dynamic) draft.replace(dynsym.index, dynamic);
 
   let renumbering: Renumbering | undefined;
   if (symtab !== undefined) {
-    const locals = localSymbols(context, draft.indexOf(symtab.link)!, added);
-    const table = joinSymbols(movedSymbols(context, symtab), locals, orphans(context, symtab));
-    draft.replace(draft.indexOf(symtab.index)!, table.bytes, { info: table.localCount });
+    const locals = localSymbols(context, symtab.link, added);
+    const table = joinSymbols(movedSymbols(context, symtab), locals);
+    draft.replace(symtab.index, table.bytes, { info: table.localCount });
     renumbering = { table: symtab.index, indexes: table.indexes };
   } else if (added.length > 0) {
     // A loader that finds `.symtab` reads nothing else, so the new table needs every dynamic symbol too.
@@ -85,7 +87,6 @@ export function rewriteSymbols(context: SymbolContext): Patch[] {
     const table = joinSymbols(
       dynamic ?? new Uint8Array(elf.SYMBOL_SIZE),
       localSymbols(context, link, added),
-      new Set(),
     );
     const header = { name: ".symtab", type: elf.SHT_SYMTAB, alignment: 8, entrySize: elf.SYMBOL_SIZE };
     draft.add({ ...header, link, info: table.localCount }, table.bytes);
@@ -99,14 +100,13 @@ interface Renumbering {
 }
 
 /** A copy of a symbol table, with new addresses, sizes and section numbers. */
-function movedSymbols({ object, changes, code, draft, appendedIndex }: SymbolContext, section: Section): Uint8Array {
+function movedSymbols({ object, changes, code, appendedIndex }: SymbolContext, section: Section): Uint8Array {
   const table = new Uint8Array(sectionBytes(object, section));
   const view = elf.viewOf(table);
   const descriptors = new Set(object.kernels.map((kernel) => kernel.descriptor.address));
   for (let at = elf.SYMBOL_SIZE; at < table.length; at += elf.SYMBOL_SIZE) {
     const home = view.getUint16(at + 6, true);
     if (home === 0 || home >= elf.SHN_LORESERVE) continue;
-    let index = draft.indexOf(home) ?? elf.SHN_ABS;
     const address = elf.getU64(view, at + 8);
     const type = table[at + 4] & 0xf;
     // Hand-written code may keep data, even a descriptor, in a code section.
@@ -119,25 +119,11 @@ function movedSymbols({ object, changes, code, draft, appendedIndex }: SymbolCon
       if (size !== undefined) elf.set64(view, at + 16, size);
       if (start !== undefined) {
         elf.set64(view, at + 8, start);
-        const newHome = code.at(start).section;
-        index = (newHome ? draft.indexOf(newHome.index) : appendedIndex)!;
+        view.setUint16(at + 6, code.at(start).section?.index ?? appendedIndex!, true);
       }
     }
-    view.setUint16(at + 6, index, true);
   }
   return table;
-}
-
-/** The local symbols whose section is dropped. */
-function orphans({ object, draft }: SymbolContext, section: Section): Set<number> {
-  const view = elf.viewOf(sectionBytes(object, section));
-  const indexes = new Set<number>();
-  for (let at = elf.SYMBOL_SIZE; at < section.size; at += elf.SYMBOL_SIZE) {
-    const home = view.getUint16(at + 6, true);
-    const isLocal = view.getUint8(at + 4) >> 4 === 0;
-    if (isLocal && home < elf.SHN_LORESERVE && draft.indexOf(home) === undefined) indexes.add(at / elf.SYMBOL_SIZE);
-  }
-  return indexes;
 }
 
 function localSymbols(context: SymbolContext, namesIndex: number, symbols: AppendedCode["symbols"]): Uint8Array {
@@ -149,7 +135,7 @@ function localSymbols(context: SymbolContext, namesIndex: number, symbols: Appen
     const home = code.at(symbol.address).section;
     view.setUint32(at, draft.addString(namesIndex, symbol.name), true);
     view.setUint8(at + 4, symbol.isFunction ? STT_FUNC : 0);
-    view.setUint16(at + 6, (home ? draft.indexOf(home.index) : appendedIndex)!, true);
+    view.setUint16(at + 6, home?.index ?? appendedIndex!, true);
     elf.set64(view, at + 8, symbol.address);
     elf.set64(view, at + 16, symbol.size);
   });
@@ -160,17 +146,15 @@ function localSymbols(context: SymbolContext, namesIndex: number, symbols: Appen
 function joinSymbols(
   table: Uint8Array,
   locals: Uint8Array,
-  omitted: ReadonlySet<number>,
 ): { bytes: Uint8Array; localCount: number; indexes: Uint32Array } {
   const count = table.length / elf.SYMBOL_SIZE;
   let firstGlobal = 1;
   while (firstGlobal < count && table[firstGlobal * elf.SYMBOL_SIZE + 4] >> 4 === 0) firstGlobal++;
-  const bytes = new Uint8Array(table.length + locals.length - omitted.size * elf.SYMBOL_SIZE);
+  const bytes = new Uint8Array(table.length + locals.length);
   const indexes = new Uint32Array(count);
   let next = 0;
   const copy = (from: number, to: number): void => {
     for (let index = from; index < to; index++) {
-      if (omitted.has(index)) continue;
       bytes.set(table.subarray(index * elf.SYMBOL_SIZE, (index + 1) * elf.SYMBOL_SIZE), next * elf.SYMBOL_SIZE);
       indexes[index] = next++;
     }
@@ -207,7 +191,7 @@ function rewriteRelocations(context: SymbolContext, renumbering: Renumbering | u
         patches.push({ address: place, value: newAddend });
       }
     }
-    draft.replace(draft.indexOf(section.index)!, table);
+    draft.replace(section.index, table);
   }
   return patches;
 }

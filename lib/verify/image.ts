@@ -4,16 +4,19 @@
  * @module
  */
 
+import { UNWIND_SECTIONS } from "../object/debug_data.ts";
 import * as elf from "../object/elf.ts";
 import { withProcessor } from "../object/processor.ts";
 import { DescriptorField, sectionAt, sectionBytes } from "../object/read.ts";
 import { isLoaderRelocations, isSymbolTable } from "../object/symbols.ts";
 import type { CodeObject, Section } from "../object/types.ts";
 import { hex } from "../text.ts";
+import { isDroppedBy01 } from "./debug_released.ts";
 import type { Findings } from "./findings.ts";
 import type { KernelPair } from "./resources.ts";
 
-const DEBUG_DATA = /^\.(z?debug_|eh_frame|sframe$)/;
+export { checkDroppedBy01 as checkDebugData } from "./debug_released.ts";
+
 const ENTRY_ALIGNMENT = 256;
 const VGPR_FIELD = 0x3f;
 const PREFETCH_FIELD = 0xff0;
@@ -64,7 +67,8 @@ export function checkSections(old: CodeObject, object: CodeObject, findings: Fin
     if (!elf.isLoaded(section) || section.size === 0 || section.type === elf.SHT_NOTE) continue;
     const now = sectionAt(object, section.address);
     const isCode = (section.flags & elf.SHF_EXECINSTR) !== 0;
-    if (now === undefined && DEBUG_DATA.test(section.name)) continue;
+    // `checkDebugData` answers for these.
+    if (!isCode && (UNWIND_SECTIONS.includes(section.name) || (now === undefined && isDroppedBy01(section)))) continue;
     if (
       now?.address !== section.address || now.size !== section.size || now.type !== section.type ||
       now.flags !== section.flags
@@ -112,15 +116,6 @@ function firstChange(
     if (![0, 1, 2, 3].some((back) => mutable.has(address - back))) return address;
   }
   return undefined;
-}
-
-export function checkDebugData(object: CodeObject, findings: Findings): void {
-  for (const section of object.sections) {
-    if (section.size === 0 || !DEBUG_DATA.test(section.name)) continue;
-    if (elf.isLoaded(section) && section.name.includes("debug_")) continue;
-    const message = `${elf.describeSection(section)} describes code that has moved`;
-    return findings.inKernel({ kind: "stale-debug-data" }, undefined, message);
-  }
 }
 
 export function checkDescriptor({ old, kernel }: KernelPair, object: CodeObject, findings: Findings): void {

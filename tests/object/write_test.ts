@@ -46,7 +46,7 @@ for (const stripped of [false, true]) {
     const changes = moveSection(object);
     const to = changes.appended.address;
     changes.moves.size = (address) => address === layout.text + 256 ? 16 : undefined;
-    const { bytes, notices } = writeCodeObject(object, changes);
+    const { bytes } = writeCodeObject(object, changes);
     const loaded = load(bytes);
     const more = layout.addressOf({ section: ".text.more", offset: 0 });
     assert.deepEqual([loaded.kernels.get("a").entry, loaded.kernels.get("b").entry], [to, to + 256]);
@@ -59,9 +59,8 @@ for (const stripped of [false, true]) {
       locals.map(({ name, address, section }) => [name, address, section.name]),
       [["f", to + 264, ".text.hotswap"], ["pool", to, ".text.hotswap"]].slice(stripped ? 1 : 0),
     );
-    assert.equal(loaded.section(".debug_line"), undefined);
+    assert.equal(loaded.u32(loaded.section(".debug_line").offset), 7);
     assert.equal(loaded.u32(loaded.section(".comment").offset), 0x21);
-    assert.match(notices.join(), /Dropped .*: \.debug_line$/);
     assert.deepEqual(writeCodeObject(object, changes).bytes, bytes);
   });
 }
@@ -234,7 +233,7 @@ const SOURCES = [
 const BUILDS = {
   "debug data": [["-g"], []],
   "unwind tables": [["-g", "-fasynchronous-unwind-tables", "-Xclang", "-funwind-tables=2"], ["--eh-frame-hdr"]],
-  "kept relocations and a build ID": [["-g"], ["--emit-relocs", "--build-id", "--apply-dynamic-relocs"]],
+  "a build ID and applied relocations": [["-g"], ["--build-id", "--apply-dynamic-relocs"]],
   "no symbol table": [[], ["-s"]],
   "code in the first segment": [[], ["--no-rosegment"]],
 };
@@ -251,8 +250,8 @@ for (const [name, [flags, linkFlags]] of Object.entries(BUILDS)) {
         ...changes,
         ...forKernel(object, 1, { vgprCount, scratchBytes: 70000 }),
       });
-      const report = inspectWith("llvm-readelf", ["--all"], bytes);
-      assert.doesNotMatch(report, /\.debug_|\.eh_frame|GNU_EH_FRAME|\.rela\.text/);
+      const report = inspectWith("llvm-readelf", ["--all", "--wide"], bytes);
+      for (const { name } of object.sections) assert.ok(report.includes(` ${name}`), name);
       assert.match(report, new RegExp(`\\.vgpr_count: +${vgprCount}\\b`));
       assert.equal(/Build ID/.test(report), linkFlags.includes("--build-id"));
       const descriptor = inspectWith("llvm-objdump", ["-D", "--disassemble-symbols=two.kd"], bytes);

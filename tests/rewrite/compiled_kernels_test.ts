@@ -60,11 +60,12 @@ llvmTest("LLVM reads every rewritten fixture without a warning, and shows the ne
   }
 });
 
-Deno.test("debug data is dropped with a notice when code moves, and kept when it does not", async () => {
+Deno.test("debug data does not keep code from moving, and is kept", async () => {
   const source = Deno.readFileSync(KERNEL_OBJECTS.find((path) => path.endsWith("data.debug.co")));
-  for (const [placement, isKept] of [["auto", false], ["trampoline", true]]) {
+  const debugSections = (bytes) =>
+    readCodeObject(bytes).sections.map(({ name }) => name).filter((name) => /debug/.test(name));
+  for (const placement of ["relocate", "trampoline"]) {
     const { bytes, notices } = await rewriteObject(source, uniformPlan(DEFAULT_PASSES, { placement }));
-    assert.equal(readCodeObject(bytes).sections.some(({ name }) => name === ".debug_line"), isKept);
-    assert.equal(notices.some((notice) => notice.includes(".debug_line")), !isKept);
+    assert.deepEqual([debugSections(bytes), notices], [debugSections(source), []]);
   }
 });

@@ -1,0 +1,25 @@
+/**
+ * Gives changed code a build ID of its own. Debuggers fetch code and debug data by that ID.
+ *
+ * @module
+ */
+
+import { createHash } from "node:crypto";
+import { isSameBytes } from "../bytes.ts";
+import { readElfTables } from "./elf.ts";
+import { buildIds } from "./notes.ts";
+
+/** Replaces the ID, if `file` has one, by a hash of the same length of the whole file, the old ID included. */
+export function renewBuildId(file: Uint8Array): void {
+  for (const id of buildIds(file, readElfTables(file).sections)) {
+    const old = id.slice();
+    let digest: Uint8Array = file;
+    // A very short ID may come out as it was.
+    while (isSameBytes(id, old)) {
+      for (let at = 0; at < id.length; at += digest.length) {
+        digest = createHash("sha256").update(digest).digest();
+        id.set(digest.subarray(0, id.length - at), at);
+      }
+    }
+  }
+}
