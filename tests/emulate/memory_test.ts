@@ -183,6 +183,15 @@ Deno.test("Wave steps an LDS barrier's phase on the last arrival, and reloads it
   assert.deepEqual(wordsAt(ran(start + arrive + arrive, { v2: 1, v3: 1 }).lds, 0, 2), [0xe0000001, 1]);
 });
 
+Deno.test("Wave ignores a tensor load whose descriptor has a buffer's type", () => {
+  const text = "tensor_load_to_lds s[0:3], s[4:11]", oneWord = { s0: 1, s4: 2 << 16, s5: 1 << 16, s7: 1 << 16 };
+  assert.deepEqual([2, 0].map((type) => withData(text, { ...oneWord, s3: type << 30 }).lds.load(0, 0, 4)), [
+    1000,
+    UNSET,
+  ]);
+  assert.match(faultOf(`s_mov_b32 s0, 1\ns_mov_b32 s3, 0x40000000\n${text}`).reason, /not a tensor's/);
+});
+
 Deno.test("Wave refuses a multicast mask outside a cluster", () => {
   const text = "s_mov_b32 s0, 1\ns_mov_b32 s3, 0x80000000\ns_mov_b32 s4, 3\ntensor_load_to_lds s[0:3], s[4:11]";
   assert.match(faultOf(text).reason, /mask is 0x3, but the wave is in no cluster/);

@@ -18,6 +18,7 @@ import { updateCell } from "./transfers.ts";
 /** The first word of each of the descriptor's groups. */
 const GROUP_STARTS = [0, 4, 12, 16];
 const DESCRIPTOR_WORDS = 20;
+const BUFFER_TYPE = 0;
 const TENSOR_TYPE = 2;
 
 /** Far more than LDS holds, so only a descriptor made of garbage asks for more. */
@@ -118,8 +119,10 @@ function tensorCopy(isStore: boolean): Compile {
       if (wave.options.onTensor) return wave.options.onTensor({ isStore, descriptor });
 
       const field = fieldsOf(descriptor);
-      if (field(0, 1, 0) === 0) return;
-      if (field(0, 127, 126) !== TENSOR_TYPE) throw new Stop("illegal-instruction", "the descriptor is not a tensor's");
+      // Hardware ignores a buffer's descriptor here. Kernels clear the type, or the count, to switch a prefetch off.
+      const count = field(0, 1, 0), type = field(0, 127, 126);
+      if (count === 0 || type === BUFFER_TYPE) return;
+      if (type !== TENSOR_TYPE) throw new Stop("illegal-instruction", "the descriptor is not a tensor's");
       if (mask !== 0 && !wave.workgroup.cluster) {
         throw new Stop("illegal-instruction", `the multicast mask is ${hex(mask)}, but the wave is in no cluster`);
       }
