@@ -7,6 +7,7 @@
 import { maxNumber, minNumber, sumToOdd } from "../arithmetic.ts";
 import { BF16, F16, F32, type FloatFormat } from "../formats.ts";
 import { type FloatType, flush, flushesInputs, flushesResults } from "../mode.ts";
+import { firstNan, nanResult } from "../nans.ts";
 
 /** From the unsigned bits of the cell and of the data, to the cell's new bits. `second` is a comparand or a mask. */
 export type Update = (old: bigint, data: bigint, second: bigint, mode: number) => bigint;
@@ -62,21 +63,15 @@ const doubleBits = new BigUint64Array(double.buffer);
 /** A float type, as the bits in a cell. */
 interface Codec {
   readonly smallestNormal: number;
-  readonly quietBit: bigint;
-  /** What adding opposite infinities gives. */
-  readonly negativeNan: bigint;
   decode(bits: bigint): number;
   encode(value: number): bigint;
 }
 
 function narrowCodec(format: FloatFormat): Codec {
-  const encode = (value: number) => BigInt(format.encode(value));
   return {
     smallestNormal: format.smallestNormal,
-    quietBit: encode(NaN) ^ encode(Infinity),
-    negativeNan: encode(NaN) | encode(-Infinity),
     decode: (bits) => format.decode(Number(bits)),
-    encode,
+    encode: (value) => BigInt(format.encode(value)),
   };
 }
 
@@ -86,8 +81,6 @@ const CODECS: Readonly<Record<FloatType, Codec>> = {
   f32: narrowCodec(F32),
   f64: {
     smallestNormal: 2 ** -1022,
-    quietBit: 1n << 51n,
-    negativeNan: 0xfff8n << 48n,
     decode(bits) {
       doubleBits[0] = bits;
       return double[0];
@@ -107,15 +100,14 @@ function floatUpdate(operation: string, type: FloatType, isDs: boolean): Update 
   const sum = type === "f64" ? (a: number, b: number) => a + b : sumToOdd;
   const combine = { add: sum, pk_add: sum, min_num: minNumber, max_num: maxNumber }[operation];
   if (!combine) return undefined;
-  const { smallestNormal, quietBit, negativeNan, decode, encode } = CODECS[type];
+  const { smallestNormal, decode, encode } = CODECS[type];
   const isSum = combine === sum, obeysMode = isDs && !(isSum && type === "f64");
   const modeType = type === "bf16" ? "f16" : type;
   const update: Update = (old, data, _, mode) => {
     const smallestInput = obeysMode && flushesInputs(mode, modeType) ? smallestNormal : 0;
     const smallestResult = obeysMode && isSum && flushesResults(mode, modeType) ? smallestNormal : 0;
     const [a, b] = [old, data].map((bits) => flush(decode(bits), smallestInput)), result = combine(a, b);
-    if (!Number.isNaN(result)) return encode(flush(result, smallestResult));
-    return quietBit | (Number.isNaN(a) ? old : Number.isNaN(b) ? data : negativeNan);
+    return Number.isNaN(result) ? nanResult(firstNan, type, [old, data]) : encode(flush(result, smallestResult));
   };
   if (operation !== "pk_add") return update;
   return (old, data, _, mode) =>

@@ -9,10 +9,12 @@ import { INLINE_FLOATS, LITERAL64, VCC_LO } from "../../isa/registers.ts";
 import type { Operand } from "../../isa/types.ts";
 import type { Execute, Instruction } from "../instruction.ts";
 import { type FloatType, FP16_OVERFLOW, roundingOf } from "../mode.ts";
+import { nanResult } from "../nans.ts";
 import { MOST_LANES } from "../operands.ts";
+import type { Wave } from "../wave.ts";
 import { loopsOf } from "./loops.ts";
 import { type Compute, Control, type Operation } from "./operation.ts";
-import { type Commit, loader, maskLoader, rangeOf, type Source, Stage } from "./staging.ts";
+import { bitTypeOf, type Commit, loader, maskLoader, rangeOf, type Source, Stage } from "./staging.ts";
 
 type Values = ReturnType<Stage["view"]>;
 
@@ -55,6 +57,26 @@ export function plainSource(instruction: Instruction, operand: Operand): Source 
   return { operand, word: 0, half: selectsHighBf16(instruction, operand) ? 0 : half, neg, abs };
 }
 
+/** Gives the function that finds the bits of each NaN result, for which it loads the sources again. */
+function nanFinder(
+  instruction: Instruction,
+  operation: Operation,
+  sources: readonly Source[],
+  { numbers }: Stage,
+): (wave: Wave, lanes: readonly number[]) => Stage["nans"] {
+  const { nan } = operation, type = operation.result as FloatType;
+  if (!nan) return () => undefined;
+  const stages = SOURCE_STAGES.slice(0, operation.sources.length), bitType = bitTypeOf(type);
+  const loads = stages.map((stage, index) => loader(instruction, sources[index], bitType, stage));
+  return (wave, lanes) => {
+    const found = lanes.filter((lane) => Number.isNaN(numbers[lane]));
+    if (found.length === 0) return undefined;
+    for (const load of loads) load(wave);
+    const bitsIn = (lane: number) => stages.map((stage) => BigInt(stage.view(bitType)[lane]));
+    return new Map(found.map((lane) => [lane, nanResult(nan, type, bitsIn(lane))]));
+  };
+}
+
 /**
  * `sources` are the instruction's, followed by its destination. The result goes to `RESULT_STAGES[stage]`, and a carry
  * to the second stage.
@@ -77,10 +99,12 @@ export function evaluator(
     return into.view(type);
   });
   const { staged, carry } = loopsOf(operation), out = RESULT_STAGES[stage].view(operation.result);
+  const findNans = nanFinder(instruction, operation, sources, RESULT_STAGES[stage]);
   return (wave, lanes) => {
     for (let i = 0; i < loads.length; i++) loads[i](wave);
     const directed = operation.directed?.[roundingOf(wave.mode, operation.result as FloatType)];
     (directed ? loopsOf(directed).staged : staged)(lanes, out, a, b, c, d);
     carry?.(lanes, RESULT_STAGES[1].numbers, a, b, c, d);
+    RESULT_STAGES[stage].nans = findNans(wave, lanes);
   };
 }

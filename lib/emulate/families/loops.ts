@@ -37,10 +37,10 @@ function compileLoop(compute: Compute, expression: string): Loop {
   return new Function("compute", "f32FromBits", "f32ToBits", text)(compute, f32FromBits, f32ToBits);
 }
 
-function compileLoops({ compute, carry, sources, result }: Operation): Loops {
+function compileLoops({ compute, carry, nan, sources, result }: Operation): Loops {
   const values = sources.map((_, index) => `${"abcd"[index]}[lane]`);
   const call = `compute(${values.join()})`, test = `${call} ? 1 : 0`;
-  const isDirect = !carry && [result, ...sources].every((type) => type in FROM_BITS);
+  const isDirect = !carry && !nan && [result, ...sources].every((type) => type in FROM_BITS);
   const onBits = isDirect && `compute(${values.map((bits, index) => FROM_BITS[sources[index]](bits)).join()})`;
   return {
     staged: compileLoop(compute, result === "mask" ? test : call),

@@ -7,6 +7,7 @@
 
 import { Rounding } from "../arithmetic.ts";
 import type { FloatType } from "../mode.ts";
+import type { NanRule } from "../nans.ts";
 
 /**
  * `b` types are raw bits, whose top bit `neg` and `abs` act on. An `i` or `u` result is exact, so that `clamp` can
@@ -39,6 +40,8 @@ export interface Operation {
   readonly carry?: Compute;
   /** By `Rounding`: what takes its place where MODE rounds its result in a direction. */
   readonly directed?: Readonly<Record<number, Operation>>;
+  /** Without it, every NaN result has the same bits. The sources must have the result's type. */
+  readonly nan?: NanRule;
 }
 
 export class Operations {
@@ -54,6 +57,10 @@ export class Operations {
   ): void {
     const operation = { result, sources, compute, carry } as unknown as Operation;
     for (const name of names.split(" ")) this.byName.set(name, operation);
+  }
+
+  defineNan(names: string, nan: NanRule): void {
+    for (const name of names.split(" ")) this.byName.set(name, { ...this.byName.get(name)!, nan });
   }
 
   /** For operations, already defined, where rounding `compute`'s result in a direction would not be right. */

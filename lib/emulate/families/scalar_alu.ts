@@ -27,6 +27,7 @@ import { Stop } from "../fault.ts";
 import { F16, FORMATS } from "../formats.ts";
 import { type Compile, type Family, familyOf, type Instruction } from "../instruction.ts";
 import { floatInput, floatResult, roundingOf } from "../mode.ts";
+import { firstNan, nanResult, type NanRule, signallingNanFirst } from "../nans.ts";
 import { type ScalarReader, scalarReader, scalarWriter } from "../operands.ts";
 import type { Wave } from "../wave.ts";
 import { FLOAT_COMPARISONS, INTEGER_COMPARISONS } from "./comparisons.ts";
@@ -210,16 +211,30 @@ define("s_quadmask_b64", "u64", ["u64"], (a) => regroup(a, 4, 1), NONZERO);
 define("s_wqm_b32", "u32", ["u32"], (a) => low(regroup(BigInt(a), 4, 4)), NONZERO);
 define("s_wqm_b64", "u64", ["u64"], (a) => regroup(a, 4, 4), NONZERO);
 
+/** Works on bits, so that a NaN keeps its payload. */
+function defineSelection(
+  stem: string,
+  type: "f32" | "f16",
+  select: (a: number, b: number) => number,
+  nan: NanRule,
+): void {
+  const format = FORMATS[type];
+  define(`${stem}_${type}`, "u32", ["u32", "u32", "mode"], (a, b, mode) => {
+    const value = select(floatInput(format, a, mode), floatInput(format, b, mode));
+    return Number.isNaN(value) ? Number(nanResult(nan, type, [a, b].map(BigInt))) : floatResult(format, value, mode);
+  });
+}
+
 for (const type of ["f32", "f16"] as const) {
   const fma = (a: number, b: number, c: number, mode: number) => fmaNarrowDirected(a, b, c, roundingOf(mode, type));
   define(`s_add_${type}`, type, [type, type, "mode"], (a, b, mode) => fma(a, 1, b, mode));
   define(`s_sub_${type}`, type, [type, type, "mode"], (a, b, mode) => fma(a, 1, -b, mode));
   define(`s_mul_${type}`, type, [type, type], (a, b) => a * b);
   define(`s_fmac_${type} s_fmaak_${type} s_fmamk_${type}`, type, [type, type, type, "mode"], fma);
-  define(`s_min_num_${type}`, type, [type, type], minNumber);
-  define(`s_max_num_${type}`, type, [type, type], maxNumber);
-  define(`s_minimum_${type}`, type, [type, type], (a, b) => Math.min(a, b));
-  define(`s_maximum_${type}`, type, [type, type], (a, b) => Math.max(a, b));
+  defineSelection("s_min_num", type, minNumber, firstNan);
+  defineSelection("s_max_num", type, maxNumber, firstNan);
+  defineSelection("s_minimum", type, Math.min, signallingNanFirst);
+  defineSelection("s_maximum", type, Math.max, signallingNanFirst);
   define(`s_ceil_${type}`, type, [type], Math.ceil);
   define(`s_floor_${type}`, type, [type], Math.floor);
   define(`s_trunc_${type}`, type, [type], Math.trunc);

@@ -20,6 +20,8 @@ import type { ValueType } from "./operation.ts";
 export class Stage {
   readonly numbers: Float64Array = new Float64Array(MOST_LANES);
   readonly words: Int32Array = new Int32Array(this.numbers.buffer);
+  /** By lane, the bits of those NaNs among `numbers` that have particular ones. */
+  nans: ReadonlyMap<number, bigint> | undefined = undefined;
   readonly #signed = new BigInt64Array(this.numbers.buffer);
   readonly #unsigned = new BigUint64Array(this.numbers.buffer);
 
@@ -49,6 +51,11 @@ export function isFloat(type: string): type is FloatType {
 
 function bitsOf(type: ValueType): number {
   return Number(type.slice(-2));
+}
+
+/** The raw bits of a value of this type. */
+export function bitTypeOf(type: ValueType): ValueType {
+  return `b${bitsOf(type)}` as ValueType;
 }
 
 function smallestNormalOf(type: FloatType): number {
@@ -175,13 +182,27 @@ function rawStorer(instruction: Instruction, place: Place, type: ValueType, { nu
   };
 }
 
+const NAN_STAGE = new Stage();
+
+/** Gives the function that writes a stage's NaNs again, with their own bits. A clamped one has become 0, and stays. */
+function nanStorer(instruction: Instruction, place: Place, type: FloatType, stage: Stage): Execute {
+  const store = rawStorer(instruction, place, bitTypeOf(type), NAN_STAGE), values = NAN_STAGE.view(bitTypeOf(type));
+  return (wave) => {
+    const nans = [...stage.nans!].filter(([lane]) => Number.isNaN(stage.numbers[lane]));
+    for (const [lane, bits] of nans) values[lane] = type === "f64" ? bits : Number(bits);
+    store(wave, nans.map(([lane]) => lane));
+  };
+}
+
 /** Gives the function that writes some lanes of `stage` to a VGPR operand. */
 export function storer(instruction: Instruction, place: Place, type: ValueType, stage: Stage): Commit {
   const store = rawStorer(instruction, place, type, stage), modify = outputModifier(instruction, type);
-  if (!modify) return store;
+  if (!modify && !isFloat(type)) return store;
+  const storeNans = isFloat(type) ? nanStorer(instruction, place, type, stage) : undefined;
   return (wave, lanes) => {
-    for (const lane of lanes) stage.numbers[lane] = modify(stage.numbers[lane]);
+    if (modify) { for (const lane of lanes) stage.numbers[lane] = modify(stage.numbers[lane]); }
     store(wave, lanes);
+    if (stage.nans) storeNans?.(wave);
   };
 }
 

@@ -148,7 +148,8 @@ function pseudoScalar(operation: Operation): Compile {
     const modify = outputModifier(instruction, operation.result) ?? ((x: number) => x);
     return (wave) => {
       evaluate(wave, [0]);
-      write(wave, 0, floatResult(FORMATS[operation.result], modify(RESULT_STAGES[0].numbers[0]), wave.mode));
+      const value = modify(RESULT_STAGES[0].numbers[0]), nan = Number.isNaN(value) && RESULT_STAGES[0].nans?.get(0);
+      write(wave, 0, nan ? Number(nan) : floatResult(FORMATS[operation.result], value, wave.mode));
     };
   };
 }

@@ -22,6 +22,7 @@ import {
 } from "../arithmetic.ts";
 import { F32 } from "../formats.ts";
 import { flush } from "../mode.ts";
+import { firstNan, signallingNanFirst } from "../nans.ts";
 import { FLOAT_COMPARISONS } from "./comparisons.ts";
 import { Operations } from "./operation.ts";
 
@@ -122,6 +123,13 @@ for (const type of ["f16", "bf16", "f32", "f64"] as const) {
   ops.define(`sin_${type}`, type, one, sineOfTurns);
   ops.define(`cos_${type}`, type, one, cosineOfTurns);
   ops.define(`tanh_${type}`, type, one, Math.tanh);
+
+  const named = (stems: string) => stems.split(" ").map((stem) => `${stem}_${type}`).join(" ");
+  ops.defineNan(named("min_num max_num min3_num max3_num minmax_num maxmin_num med3_num"), firstNan);
+  ops.defineNan(named("minimum maximum minimum3 maximum3 minimummaximum maximumminimum"), signallingNanFirst);
+  ops.defineNan(named("sqrt rsq log sin cos"), firstNan);
+  ops.defineNan(named("div_fixup"), ([, denominator, numerator], quiet) => firstNan([numerator, denominator], quiet));
+  ops.defineNan(named("frexp_mant"), ([source]) => source);
 
   for (const [name, holds] of Object.entries(FLOAT_COMPARISONS)) {
     ops.define(`cmp_${name}_${type} cmpx_${name}_${type}`, "mask", two, holds);
