@@ -138,7 +138,7 @@ export class Wave implements Listener {
     return this.run(1);
   }
 
-  /** Runs `limit` instructions, or until it ends, waits at a barrier, faults, or `stopAt` accepts the next address. */
+  /** Runs `limit` instructions, or until it ends, comes to a barrier, faults, or `stopAt` accepts the next address. */
   run(limit: number, stopAt?: (pc: number) => boolean): Fault | undefined {
     if (this.state === "waiting" && this.completedBarriers.delete(this.awaitedBarrier)) this.state = "running";
     const { program, a0, options: { trace } } = this;

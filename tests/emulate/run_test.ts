@@ -10,6 +10,23 @@ import { waveFor } from "./support.ts";
 const objectOf = (kernel) => readCodeObject(Deno.readFileSync(kernelCase(kernel).objects[0]));
 const saxpy = { kernel: "saxpy", groups: 3, groupSize: 64, args: kernelCase("saxpy").args() };
 
+Deno.test("runKernel() lets every wave leave one barrier before any leaves the next", () => {
+  // The last wave completes both barriers itself, and so need wait for neither.
+  const object = readCodeObject(buildProgram(`s_barrier_signal -1
+    s_barrier_wait -1
+    v_nop
+    s_bitcmp0_b32 ttmp8, 25
+    s_cbranch_scc1 wait
+    s_barrier_signal -3
+    wait:
+    s_barrier_wait -3
+    s_endpgm`));
+  const order = [];
+  const trace = (_, { opcode }) => /v_nop|s_endpgm/.test(opcode.name) && order.push(opcode.name);
+  assert.equal(runKernel(object, { groups: 2, clusterSize: 2, groupSize: 64, trace }).fault, undefined);
+  assert.deepEqual(order, [...Array(4).fill("v_nop"), ...Array(4).fill("s_endpgm")]);
+});
+
 Deno.test("runKernel() names what is wrong with a launch", () => {
   const object = objectOf("saxpy"), withLast = (last) => ({ args: saxpy.args.with(3, last) });
   const cases = [
@@ -88,7 +105,7 @@ Deno.test("runKernel() holds only the waves that joined a named barrier", () => 
     const trace = (wave, { opcode }) => opcode.name === "s_endpgm" && ends.push(wave.index);
     return runKernel(object, { groups: 1, groupSize: 96, trace }).fault?.kind ?? ends;
   };
-  assert.deepEqual(orderFor(text), [1, 2, 0]);
+  assert.deepEqual(orderFor(text), [1, 0, 2]);
   assert.equal(orderFor(text.replace("0x20003", "0x30003")), "deadlock");
 });
 

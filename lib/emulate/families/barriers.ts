@@ -38,12 +38,16 @@ function signal(reportsFirst: boolean): Compile {
     });
 }
 
+/**
+ * Ends the wave's turn even if the barrier is complete. Hardware releases waves together, and hand-written kernels rely
+ * on no wave getting a whole barrier ahead of one that is ready to run.
+ */
 const wait: Compile = ({ words }) => {
   const id = Math.min(words[0] << 16 >> 16, 0);
   return (wave) => {
     // A signal has been answered by the time that its barrier completes.
     wave.counters.lateScalars[SCC] = 0;
-    if (!wave.workgroup.barrier(id || wave.namedBarrier) || wave.completedBarriers.delete(id)) return;
+    if (!wave.workgroup.barrier(id || wave.namedBarrier)) return;
     wave.awaitedBarrier = id;
     wave.state = "waiting";
   };
