@@ -8,6 +8,7 @@ import { readdirSync } from "node:fs";
 import { parseArgs } from "node:util";
 import { sniffProcessor } from "../../../lib/object/read.ts";
 import { bundleCommandLine, PERMISSIONS } from "../bundle.ts";
+import { answers } from "./answers.ts";
 import { bulk, choices, speed } from "./corpus.ts";
 import { measureEmulator } from "./emulator.ts";
 import { huge, large, scaling, startup } from "./generated.ts";
@@ -28,6 +29,7 @@ const PARTS: Readonly<Record<string, (bench: Bench) => void | Promise<void>>> = 
   scaling,
   startup,
   emulator,
+  answers,
 };
 
 function fail(message: string): never {
