@@ -1,5 +1,5 @@
 /**
- * Memoisation by object.
+ * Memoisation.
  *
  * @module
  */
@@ -12,4 +12,11 @@ export function cached<Key extends object, Result>(compute: (key: Key) => Result
     if (result === undefined) results.set(key, result = compute(key));
     return result;
   };
+}
+
+/** A map's value for a key, which is made and stored if it is missing. */
+export function entryOf<Key, Value>(map: Map<Key, Value>, key: Key, make: () => Value): Value {
+  let value = map.get(key);
+  if (value === undefined) map.set(key, value = make());
+  return value;
 }

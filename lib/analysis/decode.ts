@@ -7,13 +7,15 @@
 
 import { InputError } from "../errors.ts";
 import { gfx1250 } from "../isa/gfx1250.ts";
-import { decodedId, Flow, type Isa } from "../isa/types.ts";
+import { Flow, type Isa } from "../isa/types.ts";
 import type { CodeObject, Kernel } from "../object/types.ts";
 import { release } from "../release.ts";
 import { printable } from "../text.ts";
+import { traceAddressUses } from "./address_uses.ts";
+import { Calls } from "./calls.ts";
 import { CodeSpace } from "./code_space.ts";
 import { BlockFlag, Graph, listInstructions, NEVER_RUNS } from "./graph.ts";
-import { findLinkOffsets } from "./links.ts";
+import { localTargets, traceJumpTargets } from "./jump_targets.ts";
 import { offsetTableTargets } from "./offset_tables.ts";
 import { lookAhead, type PcFlow, pcResult, tracePcValues } from "./pc_flow.ts";
 import { Program } from "./program.ts";
@@ -32,8 +34,14 @@ export interface DecodedObject {
   readonly relativePrefetches: readonly number[];
   /** Words of code sections that hold data. */
   readonly dataWords: readonly number[];
-  /** The jumps whose target is computed from the PC, so that they may go anywhere. */
-  readonly computedJumps: readonly number[];
+  /** If the target of some jump is computed, an instruction that has a part in that. Every instruction is then an entry. */
+  readonly computedTarget: number | undefined;
+  /** Loads and stores that use an address of code in a way that is right only if all code stays where it is. */
+  readonly anchors: readonly number[];
+  /** Those of them that use a return address. */
+  readonly linkAnchors: readonly number[];
+  /** Words of code sections that loads are known to read, instructions too. */
+  readonly readWords: readonly number[];
   /** Functions that a table names by an offset, which nothing would correct if they moved. */
   readonly tableTargets: readonly number[];
 }
@@ -66,11 +74,17 @@ class Decoder {
   /** By its first word, each one's size in words. */
   readonly #dataSymbols = new Map<number, number>();
   readonly #functionStarts: number[] = [];
+  readonly #anchors = new Set<number>();
+  readonly #linkAnchors = new Set<number>();
+  readonly #readWords = new Set<number>();
+  #computedTarget: number | undefined;
   #seenPcReaders = 0;
 
   constructor(readonly object: CodeObject, readonly isa: Isa) {
     this.#space = new CodeSpace(object);
-    this.#reach = new Reach(isa, this.#space);
+    const ends = object.symbols.filter(({ kind, size }) => kind === "function" && size > 0)
+      .map(({ address, size }) => this.#space.wordAt(address + size - 4) + 1);
+    this.#reach = new Reach(isa, this.#space, new Set(ends));
   }
 
   decode(): DecodedObject {
@@ -100,26 +114,20 @@ class Decoder {
         { ...flow, jumps: this.#jumps },
         isCode,
       );
-      const computedJumps = references.flatMap(({ uses }) => uses).filter((use) => use.kind === "computed")
-        .map((use) => use.word);
       const callableBefore = this.#callable.size;
       for (const word of [...entries, ...relocated.filter(isCode)]) this.#enter(word);
-      for (const word of new Set([...computedJumps, ...this.#computedBases(references)])) {
-        this.#enterEverywhereAround(word);
-      }
       const tableTargets = this.#findTableTargets(program, references);
       for (const word of tableTargets) this.#enter(word);
-      const isSettled = !jumpsChanged && this.#callable.size === callableBefore;
-      if (isSettled && computedJumps.length > 0) {
-        this.#enterUnreachedCode(new Set([...this.#dataSymbols.keys(), ...dataWords]));
-      }
       if (jumpsChanged || this.#callable.size > callableBefore) continue;
+      this.#followAddresses(program, references, flow);
+      if (this.#computedTarget !== undefined) this.#enterEverywhere();
+      if (this.#callable.size > callableBefore) continue;
       const inner = object.relocations.map(({ target = -1 }) => this.#wordInside(target)).filter((word) => word >= 0);
       const misaimed = inner.filter((word) => this.#reach.isCode(word))
         .map((word): Stop => ({ word: program.at[program.indexAtOrBefore(word)], cause: "pointed-into" }));
       const decoded = {
         program,
-        stops: [...this.#reach.stops, ...misaimed, ...findLinkOffsets(program)],
+        stops: [...this.#reach.stops, ...misaimed],
         references,
         additions: flow.additions,
         relativePrefetches: this.#relativePrefetches,
@@ -127,8 +135,12 @@ class Decoder {
           ...dataWords,
           ...this.#dataSymbols.keys(),
           ...inner,
+          ...this.#readWords,
         ],
-        computedJumps,
+        computedTarget: this.#computedTarget,
+        anchors: [...this.#anchors],
+        linkAnchors: [...this.#linkAnchors],
+        readWords: [...this.#readWords],
         tableTargets,
       };
       release(this.#reach.marks, this.#reach.ids);
@@ -203,15 +215,17 @@ class Decoder {
     return changed;
   }
 
-  /** The code that computed jumps measure from, which may be another function. What is loaded from is a table. */
-  #computedBases(references: readonly Reference[]): number[] {
-    const space = this.#space;
-    return references.flatMap(({ source, uses }) =>
-      uses.filter(({ kind, delta }) => kind === "computed" && delta !== 0)
-        .map(({ delta }) => space.wordAt(pcResult({ space }, source) + delta))
-        .filter((word) => word >= 0 && !this.#dataSymbols.has(word))
-        .filter((word) => this.#reach.isCode(word) || uses.every(({ kind }) => kind !== "load"))
-    );
+  /** Looks for addresses of code that are more than copied. What one round finds holds for all that follow. */
+  #followAddresses(program: Program, references: readonly Reference[], { formed }: PcFlow): void {
+    const calls = new Calls(program, references, (block) => localTargets(program, block, formed));
+    const { anchors, linkAnchors, readWords, offsetStoredAt } = traceAddressUses(program, calls, references, formed);
+    for (const word of anchors) this.#anchors.add(word);
+    for (const word of linkAnchors) this.#linkAnchors.add(word);
+    for (const word of readWords) this.#readWords.add(word);
+    this.#computedTarget ??= references.flatMap(({ uses }) => uses).find(({ kind }) => kind === "computed")?.word;
+    if (this.#computedTarget !== undefined) return;
+    const { computedAt, areLoaded } = traceJumpTargets(program, calls, formed);
+    this.#computedTarget = computedAt ?? (areLoaded ? offsetStoredAt : undefined);
   }
 
   #findTableTargets(program: Program, references: readonly Reference[]): number[] {
@@ -236,33 +250,18 @@ class Decoder {
     return followsGap && !isPadding(word) && !this.#dataSymbols.has(word) && reach.looksLikeCode(word);
   }
 
-  /** A computed jump may also leave for a function that has no symbol. Data lasts until the next known code. */
-  #enterUnreachedCode(data: ReadonlySet<number>): void {
-    for (let word = 0, isData = false; word < this.#space.sourceWords; word++) {
-      const isCode = this.#reach.isCode(word);
-      isData = !isCode && (isData || data.has(word));
-      if (!isCode && !isData && this.#startsLostFunction(word)) this.#enter(word);
+  /** A computed jump may land on any instruction, also in code that nothing else reaches. */
+  #enterEverywhere(): void {
+    const reach = this.#reach;
+    for (let word = 0; word < this.#space.sourceWords;) {
+      const dataSize = reach.isCode(word) ? undefined : this.#dataSymbols.get(word);
+      if (!dataSize && reach.looksLikeCode(word) && !this.#isFault(word)) this.#enter(word);
+      word += dataSize || reach.marks[word] & LENGTH_MASK || 1;
     }
   }
 
-  /** A computed jump may land on any instruction between the function symbols on either side of it or its base. */
-  #enterEverywhereAround(jump: number): void {
-    const space = this.#space;
-    const { marks } = this.#reach;
-    const start = this.#functionStarts.reduce(
-      (best, word) => word <= jump && word > best ? word : best,
-      space.sectionStarts[space.sectionOf(jump)],
-    );
-    const unsized = [...this.#dataSymbols].filter(([, size]) => size === 0).map(([word]) => word);
-    const end = [...this.#functionStarts, ...unsized].reduce(
-      (best, word) => word > jump && word < best ? word : best,
-      space.sectionEnd(jump),
-    );
-    for (let word = start; word < end; word += this.#dataSymbols.get(word) || marks[word] & LENGTH_MASK || 1) {
-      if (this.#dataSymbols.has(word)) continue;
-      const isPadding = this.isa.flow[decodedId(this.isa.decode(space.words, word, end))] === Flow.Fault;
-      if (!isPadding && (this.#reach.startsInstruction(word) || !this.#reach.isCode(word))) this.#enter(word);
-    }
+  #isFault(word: number): boolean {
+    return this.#reach.startsInstruction(word) && this.isa.flow[this.#reach.ids[word]] === Flow.Fault;
   }
 }
 

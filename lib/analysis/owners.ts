@@ -18,7 +18,7 @@ class Owners {
   readonly #callingKernels: readonly Kernel[];
   readonly #known = new Map<CodeFunction, readonly Kernel[]>();
 
-  constructor({ program: { graph, space, object }, references, computedJumps, tableTargets }: DecodedObject) {
+  constructor({ program: { graph, space, object }, references, computedTarget, tableTargets }: DecodedObject) {
     this.#functions = graph.functions;
     const functionAt = (word: number): number => graph.functionOf[graph.blockAtOrBefore(word)];
     for (const [caller, callee] of graph.callees) this.#refer(graph.functionOf[caller], graph.functionOf[callee]);
@@ -33,7 +33,7 @@ class Owners {
       if (word >= 0 && graph.blockStartingAt(word) >= 0) this.#escaped.add(functionAt(word));
     }
     for (const word of tableTargets) this.#escaped.add(functionAt(word));
-    if (computedJumps.length > 0) graph.functions.forEach(({ index }) => this.#escaped.add(index));
+    if (computedTarget !== undefined) graph.functions.forEach(({ index }) => this.#escaped.add(index));
     const transfers = BlockFlag.Calls | BlockFlag.Returns;
     this.#callingKernels = graph.functions
       .filter(({ kernels, blocks }) => kernels.length > 0 && blocks.some((block) => graph.flags[block] & transfers))

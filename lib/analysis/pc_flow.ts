@@ -35,6 +35,8 @@ export interface PcFlow {
   /** By the word of an `s_set_pc_i64` that is a long branch: the word it goes to, or `NEVER_RUNS`. */
   readonly jumps: ReadonlyMap<number, number>;
   readonly additions: ReadonlySet<number>;
+  /** The address made by each addition of a get-pc's sequence. One that adds to an address already in use is none. */
+  readonly formed: ReadonlyMap<number, number>;
 }
 
 /** The address that the get-pc at `source` gives. */
@@ -100,7 +102,16 @@ export function tracePcValues(program: Program, sources: readonly number[]): PcF
     const target = program.space.wordAt(pcResult(program, address.source) + address.delta);
     if (target >= 0) jumps.set(word, target);
   }
-  return { uses: usesBySource(tracer, sources), jumps, additions: tracer.additions };
+  const uses = usesBySource(tracer, sources);
+  const formed = new Map<number, number>();
+  for (const [word, { from, delta }] of tracer.sums) {
+    const isInUse = from.delta !== 0 &&
+      uses.get(from.source)!.some((use) =>
+        use.delta === from.delta && use.kind !== "prefetch" && !(use.kind === "passed" && jumps.has(use.word))
+      );
+    if (!isInUse) formed.set(word, pcResult(program, from.source) + delta);
+  }
+  return { uses, jumps, additions: tracer.additions, formed };
 }
 
 function traceFunction(

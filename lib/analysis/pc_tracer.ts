@@ -66,6 +66,8 @@ export class PcTracer {
   readonly uses = new Map<number, Use[]>();
   /** The instructions that add to a PC value. */
   readonly additions = new Set<number>();
+  /** By those of them that change the low half: its value before, and after. */
+  readonly sums = new Map<number, { readonly from: Half; readonly delta: number }>();
   readonly #computed = new Map<number, Mixed>();
   readonly #effects = new Int32Array(ScalarEffect.Length);
   readonly #vectorEffects = new Int32Array(MAX_VECTOR_EFFECTS);
@@ -102,6 +104,7 @@ export class PcTracer {
       id !== this.#writeLane && id !== this.#readFirstLane && this.isa.flow[id] === Flow.Next;
     if (!isPlain) {
       this.uses.delete(at);
+      this.sums.delete(at);
       if (this.#follow()) return;
     }
     if (held.exposedLanes.length > 0 && this.isa.traits[id] & VECTOR_TRAITS) this.#noteVectorAccess();
@@ -223,6 +226,7 @@ export class PcTracer {
     const amount = this.#wideConstant(addend);
     if (address === undefined || amount === undefined || Math.abs(amount) >= MAX_ADDEND) return false;
     this.additions.add(this.#at);
+    this.sums.set(this.#at, { from: address, delta: address.delta + sign * amount });
     return this.#writePair({ ...address, delta: address.delta + sign * amount });
   }
 
@@ -231,6 +235,7 @@ export class PcTracer {
     const amount = this.#operand(addend);
     if (low?.kind !== "low" || amount?.kind !== "constant") return false;
     this.additions.add(this.#at);
+    this.sums.set(this.#at, { from: low, delta: low.delta + sign * amount.value | 0 });
     this.#held.set(SCC, { kind: "carry", from: low, addend: sign * amount.value, subtracts: sign < 0 });
     return this.#write(0, { ...low, delta: low.delta + sign * amount.value | 0 });
   }

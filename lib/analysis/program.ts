@@ -84,6 +84,12 @@ export class Program implements ProgramBase, InstructionArrays {
     return lastAtOrBelow(this.length, (index) => this.originOf(index), word);
   }
 
+  /** In an unedited program, the first word of the instruction that `word` is part of. */
+  instructionCovering(word: number): number | undefined {
+    const index = this.indexAtOrBefore(word);
+    return index >= 0 && word < this.at[index] + this.lengths[index] ? this.at[index] : undefined;
+  }
+
   /** The first instruction that stands for the source instruction at `word`, or -1. */
   indexOfOrigin(word: number): number {
     const index = this.indexAtOrBefore(word - 1) + 1;

@@ -18,8 +18,7 @@ export interface Stop {
     | "runs-off-section"
     | "target-outside-code"
     | "overlaps-instruction"
-    | "pointed-into"
-    | "offsets-return-address";
+    | "pointed-into";
 }
 
 /** In `Reach.marks`: the length of the instruction that starts at the word. */
@@ -38,7 +37,8 @@ export class Reach {
   instructionCount = 0;
   readonly #pending: number[] = [];
 
-  constructor(readonly isa: Isa, readonly space: CodeSpace) {
+  /** `functionEnds` has the word after each function whose symbol gives its size. */
+  constructor(readonly isa: Isa, readonly space: CodeSpace, readonly functionEnds: ReadonlySet<number> = new Set()) {
     this.marks = new Uint8Array(space.sourceWords);
     this.ids = new Uint16Array(space.sourceWords);
   }
@@ -111,8 +111,10 @@ export class Reach {
         if (next < end) marks[next] |= LEADER;
       }
       if (next === end) {
-        // A callee or a trap handler that never comes back leaves nothing after it.
-        if (flow === Flow.Next || flow === Flow.ConditionalBranch) this.#stop(at, "runs-off-section");
+        // A callee or a trap handler that never comes back leaves nothing after it. Nor does a compiler put anything
+        // after code that it knows is never reached: such a function just ends, where its symbol says.
+        const runsOn = flow === Flow.Next || flow === Flow.ConditionalBranch;
+        if (runsOn && !this.functionEnds.has(end)) this.#stop(at, "runs-off-section");
         return;
       }
       previous = at;

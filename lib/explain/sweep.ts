@@ -47,7 +47,10 @@ export function sweepObject(object: CodeObject): DecodedObject {
     additions: new Set<number>(),
     relativePrefetches: [],
     dataWords: [],
-    computedJumps: [],
+    computedTarget: undefined,
+    anchors: [],
+    linkAnchors: [],
+    readWords: [],
     tableTargets: [],
   };
   return { program: new Program({ isa, object, space, graph }, arrays), stops: reach.stops, ...unknown };

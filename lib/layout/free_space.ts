@@ -67,8 +67,8 @@ export class FreeSpace {
  * The gaps between decoded instructions that are provably padding: nothing reaches them, no symbol or address points
  * into them, and they hold only `s_nop 0`, `s_code_end` or zero. A run of nops that executes is never one.
  */
-export function findPadding({ program, references, dataWords }: DecodedObject): Room[] {
-  if (references.some(({ kind }) => kind === "opaque")) return [];
+export function findPadding({ program, references, dataWords, anchors }: DecodedObject): Room[] {
+  if (anchors.length > 0 || references.some(({ kind }) => kind === "opaque")) return [];
   const { space, graph, object, at, lengths, blockStarts } = program;
   const { nop, codeEnd } = jumpsFor(program.isa);
   const marked = [...dataWords, ...object.symbols.map(({ address }) => space.wordAt(address - (address & 3)))];

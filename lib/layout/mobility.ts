@@ -6,14 +6,11 @@
 
 import type { DecodedObject } from "../analysis/decode.ts";
 import { BlockFlag, NO_BLOCK } from "../analysis/graph.ts";
-import { Instruction } from "../analysis/instruction.ts";
-import { pcResult } from "../analysis/pc_flow.ts";
 import type { Program } from "../analysis/program.ts";
 import { DisjointSets } from "../disjoint_sets.ts";
 import { fieldOf } from "../isa/fields.ts";
 import { readSignedField } from "../isa/scalar_operands.ts";
-import { NULL_OPERAND } from "../isa/registers.ts";
-import { Flow, Trait } from "../isa/types.ts";
+import { Flow } from "../isa/types.ts";
 import { hex } from "../text.ts";
 import { foldsOf } from "./folding.ts";
 
@@ -23,7 +20,7 @@ export const PREFETCH_REACH = 2 ** 23;
 const WORST_GROWTH = 8;
 
 export class Mobility {
-  /** Source instructions that the loader patches or that code reads, which therefore must stay as they are. */
+  /** Source instructions that the loader patches, or whose bytes or address code uses, which therefore must stay as they are. */
   readonly fixedOrigins = new Set<number>();
   readonly #groups: DisjointSets;
   readonly #pins = new Map<number, string>();
@@ -43,6 +40,23 @@ export class Mobility {
       }
     }
 
+    const { computedTarget, anchors, linkAnchors } = decoded;
+    if (computedTarget !== undefined) {
+      this.#objectPin = `the target of a jump is computed, from a value made at ${
+        where(computedTarget)
+      }, and may be any code`;
+    } else if (anchors.length > 0) {
+      this.#objectPin = `the access at ${where(anchors[0])} depends on where the code lies`;
+    }
+    if (computedTarget !== undefined || linkAnchors.length > 0) {
+      // In a trampoline, a call would give another return address.
+      graph.flags.forEach((flags, block) => {
+        if (flags & BlockFlag.Calls) {
+          this.fixedOrigins.add(decoded.program.at[decoded.program.blockStarts[block + 1] - 1]);
+        }
+      });
+    }
+
     const jumpsBlindly = graph.flags.some((flags) => flags & (BlockFlag.Calls | BlockFlag.Returns));
     for (const { source, kind, targets } of decoded.references) {
       if (kind !== "opaque") continue;
@@ -58,14 +72,14 @@ export class Mobility {
     }
     for (const { address } of object.relocations) {
       for (const word of [address, address + 7].map((byte) => space.wordAt(byte - (byte & 3)))) {
-        const origin = word < 0 ? undefined : originCovering(decoded.program, word);
+        const origin = decoded.program.instructionCovering(word);
         if (origin === undefined) continue;
         this.fixedOrigins.add(origin);
         this.pin(functionAt(origin), `the loader writes to its code at ${hex(address)}`);
       }
     }
-    for (const word of wordsReadAsData(decoded)) {
-      const origin = originCovering(decoded.program, word);
+    for (const word of decoded.readWords) {
+      const origin = decoded.program.instructionCovering(word);
       if (origin !== undefined) this.fixedOrigins.add(origin);
     }
     for (const word of decoded.relativePrefetches) {
@@ -115,23 +129,4 @@ function doubtfulTargets({ program, references }: DecodedObject): number[] {
     const leadsToFunction = next !== NO_BLOCK && (graph.flags[next] & BlockFlag.Named) !== 0;
     return graph.predecessorCount(block) > 0 || leadsToFunction || isa.name(ids[blockStarts[block]]) === "s_nop";
   });
-}
-
-/** The words of code sections that scalar loads with a constant offset read, and their bases. Those are pinned already. */
-function wordsReadAsData({ program, references }: DecodedObject): number[] {
-  const { space } = program;
-  return references.filter(({ kind }) => kind === "opaque").flatMap(({ source, uses }) =>
-    uses.filter(({ kind }) => kind === "load").flatMap(({ word, delta }) => {
-      const load = new Instruction(program, program.indexOfOrigin(word));
-      if (!(load.opcode.traits & Trait.Smem) || load.operand("soffset") !== NULL_OPERAND) return [];
-      const offset = readSignedField(fieldOf(load.opcode, "offset"), space.words, word);
-      return (delta === 0 ? [offset] : [delta, delta + offset])
-        .map((distance) => space.wordAt(pcResult(program, source) + distance - (distance & 3)));
-    })
-  ).filter((word) => word >= 0);
-}
-
-function originCovering(source: Program, word: number): number | undefined {
-  const index = source.indexAtOrBefore(word);
-  return index >= 0 && word < source.at[index] + source.lengths[index] ? source.at[index] : undefined;
 }

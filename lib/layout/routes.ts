@@ -247,7 +247,11 @@ export class Router {
 
   #openForSlots(low: number, high: number, patch: Patch): boolean {
     const window = this.windows.longestBetween(low, high - MIN_OPENED_BYTES, MIN_OPENED_BYTES);
-    if (window === undefined) return false;
+    if (window === undefined) {
+      // A smaller one will do if its own route takes no slot.
+      const small = this.windows.longestBetween(low, high - MIN_OPENED_BYTES, 2 * BRANCH_BYTES);
+      return small !== undefined && this.#placeNear(small);
+    }
     const isWide = patch.choices.farJump === "auto" && this.windows.bytes(window) > 4 * MIN_OPENED_BYTES;
     if (!isWide || !this.#placeFarIfItFits(window, patch.choices)) this.#queueChain(window, patch);
     return true;

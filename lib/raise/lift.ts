@@ -30,7 +30,6 @@ const STOPS: Readonly<Record<Stop["cause"], readonly [RaiseReason, string]>> = {
   "runs-off-section": ["unterminated-kernel-extent", "execution runs off the end of the code"],
   "target-outside-code": ["kernel-boundary-violation", "it goes outside the code, or where a register says"],
   "overlaps-instruction": ["kernel-boundary-violation", "execution reaches the middle of an instruction"],
-  "offsets-return-address": ["kernel-boundary-violation", "it adds an offset to a return address"],
   "pointed-into": ["kernel-boundary-violation", "a relocation points into the middle of an instruction"],
 };
 
@@ -134,6 +133,9 @@ class Lifter {
         hasWritten = true;
       }
       if (context.source.stops.has(at[index])) this.#refuseStop(at[index]);
+      if (context.source.decoded.linkAnchors.includes(at[index])) {
+        context.refuse("kernel-boundary-violation", "it reaches memory by an offset from a return address");
+      }
       const flow = isa.flow[ids[index]];
       if (flow === Flow.Next || flow === Flow.Trap || flow === Flow.Leave) this.#liftInstruction(index);
     }
@@ -250,7 +252,9 @@ class Lifter {
     const tailCallee = context.source.calleeOf(source);
     if (tailCallee !== undefined) return context.b.block.leave([this.#blockOf(frame, tailCallee)]);
     const operation = this.#operation(site);
-    if (operation.code(operation.sources[0]) !== frame.link || context.source.addressedJumps.has(at[site])) {
+    const mayBeOther = context.source.addressedJumps.has(at[site]) ||
+      context.source.decoded.computedTarget !== undefined;
+    if (operation.code(operation.sources[0]) !== frame.link || mayBeOther) {
       context.refuse("indirect-control-flow", "it is no return, and its target is not known");
     }
     if (frame.exit === undefined) { for (const call of frame.calls) this.#continuationOf(call); }

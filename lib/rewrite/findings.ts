@@ -36,7 +36,6 @@ const BAD_FLOW: Readonly<Record<Exclude<Stop["cause"], "undecodable">, string>> 
   "target-outside-code": "it goes to no known address in the object's code",
   "overlaps-instruction": "it leads into the middle of another instruction",
   "pointed-into": "a relocation points into the middle of it",
-  "offsets-return-address": "it reaches code or data by an offset from a return address, which cannot be followed",
 };
 
 /** Code that cannot be followed might hide an erratum, so it refuses the whole object. */

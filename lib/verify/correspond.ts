@@ -10,15 +10,26 @@ import { AddressMap } from "../object/address_map.ts";
 import { decodeProvenance, type Provenance, PROVENANCE_SECTION } from "../object/provenance.ts";
 import { findSection, sectionBytes } from "../object/read.ts";
 import type { CodeObject } from "../object/types.ts";
+import { hex } from "../text.ts";
+import { findAddressUses } from "./address_uses.ts";
 import { Code } from "./code.ts";
 import { enterKernels, enterRelocations, enterSymbols } from "./entries.ts";
 import { Findings } from "./findings.ts";
+import { Graph } from "./graph.ts";
 import { checkDebugData, checkDescriptor, checkSections, pairKernels } from "./image.ts";
+import { computesJumpTarget } from "./jump_targets.ts";
 import { Listing } from "./listing.ts";
 import { checkMetadata, isSame } from "./metadata.ts";
-import { checkDataInCode, checkEndPadding, checkOverwritten, hasMovedFunctions } from "./overwritten.ts";
+import {
+  checkDataInCode,
+  checkEndPadding,
+  checkNothingMoved,
+  checkOverwritten,
+  hasMovedFunctions,
+} from "./overwritten.ts";
 import { Pieces } from "./pieces.ts";
 import type { KernelPair } from "./resources.ts";
+import { Values } from "./values.ts";
 import { Walk } from "./walk.ts";
 
 export interface Correspondence {
@@ -28,10 +39,17 @@ export interface Correspondence {
   readonly listing: Listing | undefined;
   /** Whether the walk reached its end everywhere, so that the listing is all of the new program. */
   readonly isComplete: boolean;
+  /** Of a complete listing. */
+  readonly graph?: Graph;
 }
 
 /** @throws {InputError} If there are no instruction tables for the objects' processor. */
 export function correspond(oldObject: CodeObject, object: CodeObject): Correspondence {
+  return walkBoth(oldObject, object, false) ?? walkBoth(oldObject, object, true)!;
+}
+
+/** Undefined if some jump may land on any instruction, and `opensEverything` did not allow for that. */
+function walkBoth(oldObject: CodeObject, object: CodeObject, opensEverything: boolean): Correspondence | undefined {
   const isa = isaFor(oldObject.processor, oldObject.kernels[0]?.descriptor.waveSize);
   if (isa === undefined) throw new InputError(`Cannot verify code for ${oldObject.processor}`);
   const old = new Code(oldObject);
@@ -50,15 +68,24 @@ export function correspond(oldObject: CodeObject, object: CodeObject): Correspon
   enterRelocations(listing, walk);
   enterSymbols(listing, walk);
   enterKernels(listing, walk, kernels);
-  walk.run();
+  walk.run(opensEverything);
   const isComplete = findings.violations.length === earlier && !findings.isFull;
+  const { computesTarget, sums, data } = walk.references;
+  const graph = isComplete ? new Graph(listing) : undefined;
+  const values = graph && new Values(graph);
+  if (!opensEverything && (computesTarget || (values && computesJumpTarget(values, sums)))) return undefined;
   if (map.count > 0) {
-    checkOverwritten(listing, walk.skippedJumps);
+    const { read = [], anchor = 0, usesLinks = false } = values ? findAddressUses(values, sums) : {};
+    if (opensEverything) checkNothingMoved(listing, "a jump whose target is computed may lead to it", true);
+    else if (anchor !== 0) {
+      checkNothingMoved(listing, `the access at ${hex(code.address(anchor))} depends on where it was`, usesLinks);
+    }
+    checkOverwritten(listing, walk.skippedJumps, anchor !== 0);
     checkEndPadding(listing);
-    checkDataInCode(listing, walk.references.data);
+    checkDataInCode(listing, [...read, ...Array.from(new Set(data), (address) => ({ address, size: 1 }))]);
     if (hasMovedFunctions(listing)) checkDebugData(object, findings);
   }
-  return { findings, kernels, listing, isComplete };
+  return { findings, kernels, listing, isComplete, graph };
 }
 
 /** An object that inherited its provenance from the old one claims that nothing changed. */

@@ -62,6 +62,10 @@ export class Listing {
   readonly jumps: Rows = new Rows(2);
   /** From, to: calls, and addresses of code that an instruction makes. */
   readonly references: Rows = new Rows(2);
+  /** From, to: the calls whose target is known. */
+  readonly calls: Rows = new Rows(2);
+  /** The get-pcs whose result serves for more than prefetching. */
+  readonly getPcs: Rows = new Rows(1);
   /** Position, `EntryKind`. */
   readonly entries: Rows = new Rows(2);
   /** The get-pc and the set-pc of each route's far jump. */

@@ -4,16 +4,17 @@
  * @module
  */
 
-import { decodedWords } from "../isa/types.ts";
+import { decodedId, decodedWords, Flow } from "../isa/types.ts";
 import { SpanKind } from "../object/address_map.ts";
 import { hex } from "../text.ts";
+import type { AddressUses } from "./address_uses.ts";
 import { type Listing, Mark } from "./listing.ts";
 import { CODE_END, SCALAR_NOP } from "./opcodes.ts";
 
 const END_PADDING = 384;
 
 /** `skipped` has the position of each `s_add_pc_i64` that only a route stands for. */
-export function checkOverwritten(listing: Listing, skipped: Iterable<number>): void {
+export function checkOverwritten(listing: Listing, skipped: Iterable<number>, mayReadPadding: boolean): void {
   const { old, code, pieces, findings } = listing;
   const livesOn = new Uint8Array(old.words.length + Mark.Length);
   const keep = (source: number, length: number = decodedWords(listing.decodeSource(source))): void => {
@@ -31,23 +32,46 @@ export function checkOverwritten(listing: Listing, skipped: Iterable<number>): v
     const shift = code.position(address) - start;
     for (let at = livesOn.indexOf(0, start); at >= 0 && at < end; at = livesOn.indexOf(0, at + 1)) {
       const word = old.words[at];
-      if (word === CODE_END || word === SCALAR_NOP || word === 0 || word === code.words[at + shift]) continue;
+      const isPadding = !mayReadPadding && (word === CODE_END || word === SCALAR_NOP || word === 0);
+      if (isPadding || word === code.words[at + shift]) continue;
       findings.inCode({ kind: "changed-data" }, at + shift, at, "this is neither padding nor moved code, and is gone");
       if ((at = livesOn.indexOf(1, at)) < 0) break;
     }
   }
 }
 
-/** Data among the code: what has a symbol, and the first word at each address in `read`. */
-export function checkDataInCode({ old, code, findings }: Listing, read: readonly number[]): void {
-  for (const { address, size } of [...old.variables, ...[...new Set(read)].map((address) => ({ address, size: 4 }))]) {
-    const first = address - address % 4;
-    const start = old.position(first);
-    const shift = code.position(first) - start;
-    const end = Math.min(start + Math.ceil((address + size - first) / 4), old.extentOf(start).end);
-    const at = start + old.firstDifference(start, code, start + shift, Math.max(end - start, 0));
-    if (at < end) findings.inCode({ kind: "changed-data" }, at + shift, at, `the data at ${hex(address)} changed`);
+/** Data among the code: what has a symbol, and what is read. */
+export function checkDataInCode({ old, code, findings }: Listing, read: AddressUses["read"]): void {
+  for (const { address, size } of [...old.variables, ...read]) {
+    for (let first = address - address % 4; first < address + size;) {
+      const start = old.position(first);
+      const count = start === 0
+        ? 0
+        : Math.min(Math.ceil((address + size - first) / 4), old.extentOf(start).end - start);
+      const same = old.firstDifference(start, code, code.position(first), count);
+      if (same < count) {
+        const message = `the data at ${hex(address)} changed`;
+        findings.inCode({ kind: "changed-data" }, code.position(first) + same, start + same, message);
+      }
+      first += 4 * (count || 1);
+    }
   }
+}
+
+/** `cause` says why every function must be where it was. With `callsToo`, so must every return address. */
+export function checkNothingMoved(listing: Listing, cause: string, callsToo: boolean): void {
+  const { old, code, pieces, entries, isa, ids, findings } = listing;
+  const places = Array.from({ length: entries.count }, (_, row) => entries.get(row, 0));
+  for (let at = 0; callsToo && at < ids.length; at++) {
+    if (isa.flow[ids[at]] === Flow.Call || isa.flow[ids[at]] === Flow.IndirectCall) places.push(at);
+  }
+  const moved = places.find((at) => {
+    const oldAt = old.position(code.address(at));
+    const isJump = oldAt !== 0 && isa.flow[decodedId(listing.decodeSource(oldAt))] === Flow.RelativeJump;
+    return !isJump && pieces.originOf(at) !== oldAt;
+  });
+  if (moved === undefined) return;
+  findings.inCode({ kind: "stale-address" }, moved, pieces.originOf(moved), `this code moved, but ${cause}`);
 }
 
 /** The hardware fetches ahead of the last instruction, so the image must go on. */

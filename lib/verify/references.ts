@@ -34,6 +34,7 @@ interface Undecided extends Pick<Reference, "at" | "oldAt"> {
 const LEAD = 8;
 const PREFETCH_LINE = 128;
 const NO_REGISTER = 124;
+const GOES_ON: readonly number[] = [Flow.Next, Flow.ConditionalBranch, Flow.Call, Flow.IndirectCall, Flow.Trap];
 
 export class References {
   readonly #listing: Listing;
@@ -44,8 +45,8 @@ export class References {
   readonly #kept: Reference[] = [];
   /** The old positions of a get-pc, and of an adder that it falls through to. */
   readonly #adders = new Rows(2);
-  /** The old positions of calls whose target was made by a get-pc. */
-  readonly #calls = new Rows(1);
+  /** The old position of each call whose target was made by a get-pc, and the new position of that target. */
+  readonly #calls = new Rows(2);
   /** By old position, the new place of each get-pc, and of each instruction that may use its result as a target. */
   readonly #copies = new Map<number, number>();
   /** The same, for adders and prefetches whose constant changed. */
@@ -55,7 +56,8 @@ export class References {
   #skipped: { readonly route: Stretch; readonly start: number; readonly follow: () => void }[] = [];
   readonly #decidedRoutes = new Map<number, { readonly route: Stretch; readonly start: number }>();
   readonly #undecided: Undecided[] = [];
-  readonly #opened = new Set<number>();
+  /** Whether some jump goes to an address that cannot be worked out. */
+  computesTarget = false;
   /** Addresses among the code that are read as data. */
   readonly data: number[] = [];
   /** The same, but with an unknown offset. One that lies in an instruction is only the base of data elsewhere. */
@@ -65,6 +67,11 @@ export class References {
     this.#listing = listing;
     this.#arrive = arrive;
     this.#tracer = new Tracer(listing.isa, listing.old);
+  }
+
+  /** The old positions of the additions whose result is checked here. */
+  get sums(): ReadonlySet<number> {
+    return this.#tracer.sums;
   }
 
   /** `result` is the value of the new get-pc, after any correction. */
@@ -84,6 +91,7 @@ export class References {
       this.#decided.set(route.to, isTaken);
       this.#decidedRoutes.set(route.to, { route, start: trace.start });
     }
+    if (trace.uses.some(({ kind }) => kind !== "prefetch")) listing.getPcs.add(at);
     this.#unresolved.push({ at, oldAt, shift: result - (listing.old.address(oldAt) + 4), trace });
   }
 
@@ -162,7 +170,9 @@ export class References {
     }
     for (let row = 0; row < this.#calls.count; row++) {
       const at = this.#copies.get(this.#calls.get(row, 0));
-      if (at !== undefined) this.#listing.marks[at] |= Mark.Resolved;
+      if (at === undefined) continue;
+      this.#listing.marks[at] |= Mark.Resolved;
+      this.#listing.calls.add(at, this.#calls.get(row, 1));
     }
     for (const reference of this.#kept) {
       const { trace, oldAt } = reference;
@@ -205,40 +215,32 @@ export class References {
     return true;
   }
 
-  /** A jump to a computed offset may land on any instruction from `oldAt`'s function on, so none of them may move. */
-  openFunction(at: number, oldAt: number): void {
-    const { old, isa } = this.#listing;
-    const symbol = old.functionAt(old.address(oldAt));
-    const extent = old.extentOf(oldAt);
-    const start = Math.max(extent.start, symbol ? old.position(symbol.address) : 0);
-    if (this.#opened.has(start)) return;
-    if (this.#opened.size === 0) {
-      for (const { address } of old.functions) {
-        if (old.holds(address)) this.#arrive(address, old.position(address), at);
+  /** For a jump that may land on any instruction, also in code that nothing else reaches: each keeps its address. */
+  openEverything(): void {
+    const { old, isa, ops } = this.#listing;
+    const from = this.#listing.entries.get(0, 0);
+    const sizes = new Map(old.variables.map(({ address, size }) => [old.position(address), Math.ceil(size / 4)]));
+    for (const { start, end } of old.extents) {
+      for (let target = start, isFallenInto = false; target < end;) {
+        const decoded = isa.decode(old.words, target, end);
+        const flow = isa.flow[decodedId(decoded)];
+        const isKnown: boolean = isFallenInto || this.#isWalked(target);
+        const dataSize: number = isKnown ? 0 : sizes.get(target) ?? 0;
+        const isCode: boolean = decoded !== UNDECODABLE && flow !== Flow.Fault &&
+          (isKnown || (dataSize === 0 && ops[decodedId(decoded)] !== Op.Nop && this.#canRun(target)));
+        if (isCode) this.#arrive(old.address(target), target, from);
+        if (isCode && !isFallenInto && !isKnown) this.#enter(from, old.address(target));
+        isFallenInto = isCode && (flow === Flow.Next || flow === Flow.ConditionalBranch || flow === Flow.Trap);
+        target += isCode ? decodedWords(decoded) : dataSize || 1;
       }
-    }
-    this.#opened.add(start);
-    const next = old.functionAfter(old.address(oldAt));
-    const limit = symbol?.size ? start + symbol.size / 4 : (next && old.position(next.address)) || extent.end;
-    const end = Math.min(Math.max(limit, oldAt), extent.end);
-    for (let target = start, isFallenInto = true; target < end;) {
-      const decoded = isa.decode(old.words, target, extent.end);
-      const flow = decoded === UNDECODABLE ? Flow.Fault : isa.flow[decodedId(decoded)];
-      const isCode: boolean = flow !== Flow.Fault && (isFallenInto || this.#listing.ops[decodedId(decoded)] !== Op.Nop);
-      if (isCode) {
-        this.#arrive(old.address(target), target, at);
-        if (!isFallenInto) this.#enter(at, old.address(target));
-      }
-      isFallenInto = isCode && (flow === Flow.Next || flow === Flow.ConditionalBranch || flow === Flow.Trap);
-      target += decodedWords(decoded) || 1;
     }
   }
 
   #resolve(reference: Reference, { kind, pointer, route }: Use): void {
     if (kind === "prefetch") return;
-    if (kind === "call") this.#calls.add(route.to);
     const { old, pieces, code } = this.#listing;
     const value = this.#newValue(reference, pointer);
+    if (kind === "call") this.#calls.add(route.to, code.position(value));
     let target = kind === "escape" ? old.entryAt(pointer.address) : 0;
     if (kind === "jump" || kind === "call") target = old.position(pointer.address);
     if (target !== 0 && this.#listing.decodeSource(target) === UNDECODABLE) target = 0;
@@ -254,7 +256,7 @@ export class References {
     }
     if (value !== pointer.address) {
       this.#fail(reference.at, reference.oldAt, `this get-pc makes ${hex(value)}, and it made ${hex(pointer.address)}`);
-    } else if (kind === "computed-jump") this.openFunction(this.#copies.get(route.to) ?? reference.at, route.to);
+    } else if (kind === "computed-jump") this.computesTarget = true;
     else if (!pointer.isRaw && kind !== "arithmetic" && old.holds(value)) {
       (kind === "memory" && this.#addsRegister(route.to) ? this.#bases : this.data).push(value);
     }
@@ -284,14 +286,22 @@ export class References {
     const { target } = undecided;
     if (!this.#isWalked(target) && this.#isInInstruction(target)) return;
     const value = listing.old.address(target);
-    const { end } = listing.old.extentOf(target);
-    for (let at = target, flow: number = Flow.Next; flow === Flow.Next && !this.#isWalked(at);) {
-      const decoded = at < end ? listing.decodeSource(at) : UNDECODABLE;
-      flow = decoded === UNDECODABLE ? Flow.Fault : listing.isa.flow[decodedId(decoded)];
-      if (flow === Flow.Fault) return void this.data.push(value);
+    if (this.#canRun(target)) this.#expectCode(undecided, value, target, true);
+    else this.data.push(value);
+  }
+
+  /** Whether the old words from `oldAt` decode as far as a jump, an end or an instruction that the walk has passed. */
+  #canRun(oldAt: number): boolean {
+    const listing = this.#listing;
+    const { end } = listing.old.extentOf(oldAt);
+    for (let at = oldAt; !this.#isWalked(at);) {
+      const decoded = at < end && !this.#isInInstruction(at) ? listing.decodeSource(at) : UNDECODABLE;
+      const flow = decoded === UNDECODABLE ? Flow.Fault : listing.isa.flow[decodedId(decoded)];
+      if (flow === Flow.Fault) return false;
+      if (!GOES_ON.includes(flow)) break;
       at += decodedWords(decoded);
     }
-    this.#expectCode(undecided, value, target, true);
+    return true;
   }
 
   #isWalked(oldAt: number): boolean {

@@ -57,6 +57,8 @@ const BRANCH_IF_SCC = 0xbfa2;
 const PASSES_ON = /^[sv]_(cselect|cmov|cmp|mov|dual_mov|cndmask|writelane)/;
 
 export class Tracer {
+  /** The old positions of the instructions that add a constant to an address, in all traces. */
+  readonly sums: Set<number> = new Set();
   readonly #isa: Isa;
   readonly #old: Code;
   readonly #ops: Uint8Array;
@@ -280,6 +282,7 @@ export class Tracer {
   #sum(path: Path, base: Pointer, index: number, part: Term["part"], sign: number, amount: number): Pointer {
     const { at } = path;
     if (integerSource(this.#old.words, at, index) !== undefined) this.#trace.adders.push(path.route());
+    this.sums.add(at);
     const key = `${at} ${base.id} ${amount}`;
     let sum = this.#sums.get(key);
     if (sum === undefined) {

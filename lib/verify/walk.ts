@@ -63,12 +63,15 @@ export class Walk {
     return true;
   }
 
-  run(): void {
+  /** `opensEverything`: a jump may land on any instruction. */
+  run(opensEverything: boolean): void {
     const { references } = this;
     // One entry at a time, so that its traces can be let go before the next.
     for (let left = this.#debts.count - 1; left >= 0; left--) {
       do this.#payDownTo(left); while (references.resolve());
     }
+    if (opensEverything) references.openEverything();
+    do this.#payDownTo(0); while (references.resolve());
     while (references.reconsider()) do this.#payDownTo(0); while (references.resolve());
     references.finish();
     this.#checkLandings();
@@ -452,7 +455,7 @@ export class Walk {
     if (flow === Flow.IndirectJump || flow === Flow.IndirectCall) this.references.noteUser(at, oldAt);
     else if (flow === Flow.RelativeJump) {
       const bytes = relativeJumpBytes(code.words, at, length);
-      if (bytes === undefined) this.references.openFunction(at, oldAt);
+      if (bytes === undefined) this.references.computesTarget = true;
       else this.#jump(at, oldAt, bytes, relativeJumpBytes(old.words, oldAt, length)!);
     } else if (flow === Flow.Branch || flow === Flow.ConditionalBranch || flow === Flow.Call) {
       const bytes = branchBytes(code.words[at]);
@@ -479,6 +482,7 @@ export class Walk {
     marks[at] |= Mark.Resolved;
     if (isa.flow[ids[at]] !== Flow.Call) return jumps.add(at, target);
     references.add(at, target);
+    this.#listing.calls.add(at, target);
     entries.add(target, EntryKind.Function);
     sourceMarks[oldTarget] |= SourceMark.SharedTarget;
   }

@@ -154,3 +154,15 @@ Deno.test("a function whose branch no island could carry gets trampolines, unles
   assert.equal(refusal, "function-pinned");
   assert.match(reason, /no room for islands/);
 });
+
+Deno.test("a last kernel may end without s_endpgm, if its symbol says that it ends there", async () => {
+  const code = assemble(gfx1250(), "s_setreg_imm32_b32 hwreg(HW_REG_WAVE_MODE, 25, 1), 1");
+  for (const placement of ["relocate", "trampoline"]) {
+    const rewrite = (size) =>
+      rewriteObject(buildObject({ code, kernels: [{ name: "k", size }] }), uniformPlan(DEFAULT_PASSES, { placement }));
+    assert.deepEqual((await rewrite(8)).siteCounts, { "mode-write": 1 });
+    for (const size of [0, 4]) {
+      assert.deepEqual((await rewrite(size)).refusals.map(({ code }) => code), ["bad-control-flow"]);
+    }
+  }
+});

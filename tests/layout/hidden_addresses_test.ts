@@ -20,6 +20,19 @@ const LOAD = `s_load_b32 s10, s[8:9], 0\ns_wait_kmcnt 0\n${hash("s10")}`;
 const CALL_BY_OFFSET = `s_load_b32 s10, s[8:9], 0\ns_wait_kmcnt 0\ns_ashr_i32 s11, s10, 31
   s_add_nc_u64 s[8:9], s[8:9], s[10:11]`;
 
+/** Calls `f`, which is to skip the 20 bytes after the call. */
+const CALL_AND_SKIP = `${addressOf("f")}\ns_swap_pc_i64 s[30:31], s[8:9]\n${SITE}\n${END}`;
+const SKIP = "s_add_nc_u64 s[30:31], s[30:31], 20";
+const RETURN = "s_set_pc_i64 s[30:31]";
+/** Loads the address of `f`, whose first 8 bytes are to be skipped. */
+const LOAD_POINTER = `.data 32\n.pointer 0, f\n${PROLOGUE}\n${addressOf("data")}\ns_mov_b64 s[10:11], s[8:9]
+  s_load_b64 s[8:9], s[8:9], 0\ns_wait_kmcnt 0`;
+const CALL_POINTER = `s_swap_pc_i64 s[30:31], s[8:9]\n${END}\n.function f\nds_load_2addr_b32 v[2:3], v1 offset0:1
+  v_add_nc_u32 v4, 1, v4\ns_wait_dscnt 0\n${RETURN}`;
+const FROM_VGPRS = "s_wait_idle\nv_readfirstlane_b32 s8, v8\nv_readfirstlane_b32 s9, v9";
+/** `f` starts with a literal, 4 bytes in. */
+const WITH_LITERAL = `.function f\nv_mov_b32 v5, 0x12345678\n.repeat 8, v_nop\n${SITE}\n${RETURN}`;
+
 /** `word` gives the first word of `.rodata`. Each has one site, which is relocated only if it `moves`. */
 const PROGRAMS = {
   "the address of data, with an offset folded in that lands in the code": {
@@ -74,6 +87,65 @@ const PROGRAMS = {
     }\n${THROUGH_VGPRS}\n${LOAD}\n${END}\ntable:\n.long 0x7e000000\n.long 0xffffffff`,
     moves: true,
   },
+  "an offset from a return address": { text: `${PROLOGUE}\n${CALL_AND_SKIP}\n.function f\n${SKIP}\n${RETURN}` },
+  "an offset from a return address that a spill and a call have carried": {
+    text: `${PROLOGUE}\n${CALL_AND_SKIP}\n.function f\nv_writelane_b32 v9, s30, 3\nv_writelane_b32 v9, s31, 4
+      scratch_store_b32 off, v9, off offset:4\ns_wait_idle\nv_mov_b32 v9, 0\ns_call_i64 s[30:31], g
+      scratch_load_b32 v9, off, off offset:4\ns_wait_idle\nv_readlane_b32 s30, v9, 3\nv_readlane_b32 s31, v9, 4
+      ${SKIP}\n${RETURN}\n.function g\n${RETURN}`,
+  },
+  "an offset that another function adds to a return address": {
+    text: `${PROLOGUE}\n${CALL_AND_SKIP}\n.function f\ns_call_i64 s[10:11], g\n${RETURN}
+      .function g\n${SKIP}\ns_set_pc_i64 s[10:11]`,
+  },
+  "data at an offset from a return address": {
+    text: `${PROLOGUE}\n${addressOf("f")}\ns_swap_pc_i64 s[30:31], s[8:9]\nback:\n${SITE}\n${END}
+      .function f\ns_add_nc_u64 s[8:9], s[30:31], lit64({rodata - back})\n${LOAD}\n${RETURN}`,
+  },
+  "an offset from a loaded pointer": { text: `${LOAD_POINTER}\ns_add_nc_u64 s[8:9], s[8:9], 8\n${CALL_POINTER}` },
+  "an offset from a loaded pointer, added in VGPRs": {
+    text: `${LOAD_POINTER}\nv_add_nc_u64 v[8:9], s[8:9], 8\n${FROM_VGPRS}\n${CALL_POINTER}`,
+  },
+  "an offset from a loaded pointer, with the sum kept in LDS": {
+    text: `${LOAD_POINTER}\nv_add_nc_u64 v[8:9], s[8:9], 8\nds_store_b64 v1, v[8:9] offset:512\ns_wait_idle
+      v_add_nc_u32 v7, 512, v1\nds_load_b64 v[8:9], v7\n${FROM_VGPRS}\n${CALL_POINTER}`,
+  },
+  "an offset added to a variable in memory, as unoptimised code does it": {
+    text:
+      `${LOAD_POINTER}\nv_mov_b64 v[6:7], s[10:11]\nv_mov_b64 v[8:9], s[8:9]\nflat_store_b64 v[6:7], v[8:9] offset:16
+      s_wait_idle\nflat_load_b64 v[8:9], v[6:7] offset:16\ns_wait_idle\nv_add_nc_u64 v[8:9], 8, v[8:9]
+      flat_store_b64 v[6:7], v[8:9] offset:16\ns_wait_idle\nflat_load_b64 v[8:9], v[6:7] offset:16
+      ${FROM_VGPRS}\n${CALL_POINTER}`,
+  },
+  "an offset from a pointer that is passed to the function that calls it": {
+    text:
+      `${LOAD_POINTER}\nv_add_nc_u64 v[8:9], s[8:9], 8\ns_call_i64 s[10:11], g\n.function g\n${FROM_VGPRS}\n${CALL_POINTER}`,
+  },
+  "an offset from a function's address, long after its first call": {
+    text: `${PROLOGUE}\n${addressOf("f")}\ns_swap_pc_i64 s[30:31], s[8:9]\n.repeat 60, v_nop
+      s_add_nc_u64 s[8:9], s[8:9], 8\n${CALL_POINTER}`,
+  },
+  "a loaded pointer that is called as it is": { text: `${LOAD_POINTER}\n${CALL_POINTER}`, moves: true },
+  "code that is read through a loaded pointer": {
+    text: `${LOAD_POINTER}\ns_load_b32 s10, s[8:9], 4\ns_wait_kmcnt 0\n${hash("s10")}\ns_swap_pc_i64 s[30:31], s[8:9]
+      ${END}\n${WITH_LITERAL}`,
+  },
+  ...Object.fromEntries(
+    Object.entries({
+      "a constant index": "s_mov_b32 s10, lit({lo f + 4 - pool})\ns_load_b32 s10, s[8:9], s10",
+      "an index that is not known": "s_or_b32 s10, m0, lit({lo f + 4 - pool})\ns_load_b32 s10, s[8:9], s10",
+      "the end of a wide load": "s_load_b128 s[8:11], s[8:9], 4",
+      "an address that is made in VGPRs": `v_mov_b32 v8, 12\nv_mov_b32 v9, 0\nv_add_nc_u64 v[8:9], s[8:9], v[8:9]
+        global_load_b32 v8, v[8:9], off\ns_wait_idle\nv_readfirstlane_b32 s10, v8`,
+    }).map(([name, load]) => [`code that is read from a pool before it, by ${name}`, {
+      text: `${PROLOGUE}\n${addressOf("pool")}\n${load}\ns_wait_kmcnt 0\n${hash("s10")}\ns_call_i64 s[30:31], f\n${END}
+        pool:\n.long 7\n.long 8\n${WITH_LITERAL}`,
+    }]),
+  ),
+  "code that is read from the data before it, by a constant index": {
+    text: `${PROLOGUE}\n${addressOf("rodata")}\ns_mov_b32 s10, lit({lo f + 4 - rodata})\ns_load_b32 s10, s[8:9], s10
+      s_wait_kmcnt 0\n${hash("s10")}\ns_call_i64 s[30:31], f\n${END}\n${WITH_LITERAL}`,
+  },
   "the cases that follow a jump table's symbol": {
     text: `${PROLOGUE}\n${addressOf("table")}\n${CALL_BY_OFFSET}\ns_set_pc_i64 s[8:9]
       .object table 4\n.long 8\ns_endpgm\n${SITE}\n${END}`,
@@ -102,7 +174,7 @@ const PROGRAMS = {
 };
 
 function build({ text, word = () => 0x1234567 }) {
-  const { bytes, labels } = assembleProgram(`.rodata 16\n${text}`, KERNEL_DEFAULTS);
+  const { bytes, labels } = assembleProgram(`.rodata 16\n${text}`, { ...KERNEL_DEFAULTS, scratchBytes: 16 });
   const { address, offset } = sectionAt(readCodeObject(bytes), labels.rodata);
   new DataView(bytes.buffer, bytes.byteOffset).setInt32(offset + labels.rodata - address, word(labels), true);
   return bytes;

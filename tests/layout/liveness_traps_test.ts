@@ -54,6 +54,8 @@ const TRAPS = [
       ${KILL}\njoin:\ns_mov_b64 s[4:5], 0\ns_mov_b32 s3, 0\n${READ}`,
     before: hash("s3"),
     isPinned: true,
+    // It may land on any instruction, so no window is wide enough for the far jump that the dead pair would serve.
+    hasNoRoom: true,
   },
   {
     name: "a callee reads it",
@@ -214,9 +216,11 @@ for (const trap of TRAPS) {
     const setPc = { placement: "trampoline", farJump: "set-pc" };
 
     const roomy = await rewrite(build(trap, true), setPc);
-    assert.deepEqual(roomy.refusals, []);
-    assert.match(roomy.site.placement, /set-pc|gateway/);
-    assert.ok(roomy.site.borrowed.some(({ registers }) => registers === "s[10:11]"));
+    assert.deepEqual(roomy.refusals.map(({ code }) => code), trap.hasNoRoom ? ["no-route"] : []);
+    if (!trap.hasNoRoom) {
+      assert.match(roomy.site.placement, /set-pc|gateway/);
+      assert.ok(roomy.site.borrowed.some(({ registers }) => registers === "s[10:11]"));
+    }
 
     const crowded = build(trap, false);
     const far = await rewrite(crowded, setPc);

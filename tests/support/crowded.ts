@@ -27,8 +27,9 @@ export const PROLOGUE = `
   s_wait_idle
 `;
 
+/** The factor is odd, so a change to any one register changes the result. */
 export function hash(...registers) {
-  return registers.map((register) => `s_lshl3_add_u32 s2, s2, ${register}\ns_mul_i32 s2, s2, 5`).join("\n");
+  return registers.map((register) => `s_add_co_u32 s2, s2, ${register}\ns_mul_i32 s2, s2, 5`).join("\n");
 }
 
 /** Hashes every register but `unread`, stores that and v2 to v4, and ends. */

@@ -170,10 +170,11 @@ Deno.test("verifyRewrite() works out Tensile's signed long branch, and ignores t
   accepts(tensile(8));
   accepts(tensile(8, "s_clause 0"));
   rejects(tensile(12), /^stale-address/);
-  rejects(
-    `s_cbranch_vccz join\n${tensile(8, "s_clause 0").replace("s_cbranch_scc1", "join:\ns_cbranch_scc1")}`,
-    /clause/,
-  );
+  // With a second way to its branch, both arms may run, and nothing says where they lead.
+  const joined = `s_cbranch_vccz join\n${tensile(8, "s_clause 0").replace("s_cbranch_scc1", "join:\ns_cbranch_scc1")}`;
+  rejects(joined, /^(stale-address|wrong-target)/);
+  const { source } = pair(joined);
+  assert.deepEqual(verifyRewrite(source, source).violations.map(({ erratum }) => erratum), ["clause"]);
 });
 
 Deno.test("verifyRewrite() pins code that a computed offset may reach", () => {
