@@ -5,6 +5,9 @@
  * - `unnamed`: lower, but named by no instruction that shares the wave.
  * - `dead`: proven dead at this point of the edited program, after any waits that it needs.
  *
+ * In a function that no kernel reaches, a caller may hold anything in the first two, but for the registers that the
+ * calling convention gives the callee.
+ *
  * Every loan ends within one replacement or one jump, with nothing outstanding on it. So loans do not get in each
  * other's way, and the first two places need no dataflow however many sites have used them.
  *
@@ -19,6 +22,7 @@ import { addRegisters, addSet, emptySet, hasAnyOf, registersOf } from "../analys
 import { SGPR_LIMIT, TTMP0, VCC_LO } from "../isa/registers.ts";
 import { alignUp } from "../object/elf.ts";
 import type { SgprPolicy } from "./choices.ts";
+import { isCallerSavedSgpr, returnsByConvention } from "./stack_frames.ts";
 
 const SOURCES = {
   "dead-pair": ["watermark", "unnamed", "dead"],
@@ -62,12 +66,15 @@ interface Usage {
 
 export class SgprLender {
   readonly #source: Program;
+  readonly #isUncalled: (code: CodeFunction) => boolean;
   readonly #usages = new Map<CodeFunction | undefined, Usage>();
   /** Registers that users' passes keep values in. */
   readonly #claimed = emptySet();
 
-  constructor(source: Program) {
+  /** `isUncalled` says whether no kernel of the object reaches a function. */
+  constructor(source: Program, isUncalled: (code: CodeFunction) => boolean = () => false) {
     this.#source = source;
+    this.#isUncalled = isUncalled;
   }
 
   claim(first: number, count: number): void {
@@ -82,8 +89,13 @@ export class SgprLender {
       (first + count <= FLAT_SCRATCH_ALIAS || first >= FLAT_SCRATCH_ALIAS + 2) &&
       !hasAnyOf(this.#claimed, first, count) && !(held !== undefined && hasAnyOf(held, first, count));
 
+    const isUncalled = this.#isUncalled(request.owner);
+    const hasConvention = isUncalled && returnsByConvention(this.#source, request.owner);
+    const isFreeForCallers = (first: number): boolean =>
+      !isUncalled || (hasConvention && count <= 8 && isCallerSavedSgpr(first) && isCallerSavedSgpr(first + count - 1));
+
     for (let first = alignUp(watermark, step); first + count <= SGPR_LIMIT; first += step) {
-      if (isEligible(first)) return { first, count, source: "watermark", waits: 0 };
+      if (isEligible(first) && isFreeForCallers(first)) return { first, count, source: "watermark", waits: 0 };
     }
     const sources: readonly string[] = SOURCES[request.policy];
     if (!sources.includes("dead")) return undefined;
@@ -94,7 +106,9 @@ export class SgprLender {
       }
       return request.acceptsVcc && accepts(VCC_LO) && isEligible(VCC_LO) ? VCC_LO : undefined;
     };
-    const unnamed = hasStrangers || namesAll ? undefined : fromTop((first) => !hasAnyOf(named, first, count));
+    const unnamed = hasStrangers || namesAll
+      ? undefined
+      : fromTop((first) => !hasAnyOf(named, first, count) && isFreeForCallers(first));
     if (unnamed !== undefined) return { first: unnamed, count, source: "unnamed", waits: 0 };
 
     const live = request.live();

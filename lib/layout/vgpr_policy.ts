@@ -6,7 +6,10 @@
  * - `growth`: above the count, as far as the largest workgroup can still launch.
  * - `spill`: live, and kept in new private memory meanwhile.
  *
- * All but `dead` need to know every kernel that runs the code.
+ * In a function that no kernel reaches, a caller may hold anything in any register and has no room set aside. Only
+ * `dead` is the same there; the rest is what the calling convention gives, above all a spill to the stack.
+ *
+ * With dynamic VGPRs the descriptor does not say what a wave owns, so a loan keeps to the blocks that the site shows.
  *
  * @module
  */
@@ -21,8 +24,11 @@ import { addNamedVgprs, VGPR_SET_WORDS } from "../analysis/vector_liveness.ts";
 import { Trait } from "../isa/types.ts";
 import { alignUp } from "../object/elf.ts";
 import type { Kernel } from "../object/types.ts";
+import { callerSavedVgprs, frameEnd } from "./stack_frames.ts";
 
-const GRANULE = 16;
+/** A wave gets VGPRs in blocks of this many, or of a multiple. */
+export const GRANULE = 16;
+const DYNAMIC_VGPRS_BIT = 1 << 17;
 const MOST_WAVES = 16;
 /** A workgroup's waves are spread over four SIMDs of 32 lanes. */
 const LANES = 4 * 32;
@@ -40,13 +46,17 @@ export interface VgprRequest {
   readonly spilledBytes: number;
   /** Why the site rules out a spill, if it does. */
   readonly spillObstacle: string | undefined;
+  /** Whether the edit may write lanes that are off at the site. */
+  readonly touchesInactiveLanes: boolean;
+  /** How many VGPRs a wave with dynamic VGPRs surely owns at the site. */
+  owned(): number;
   /** Called only if no register is unnamed. */
   live(): Int32Array;
 }
 
 export type LentVgprs =
   | { readonly source: "unnamed" | "dead" | "growth"; readonly first: number }
-  | { readonly source: "spill"; readonly first: number; readonly offset: number }
+  | { readonly source: "spill"; readonly first: number; readonly offset: number; readonly isOnStack: boolean }
   | { readonly source: "none"; readonly reason: string };
 
 interface Usage {
@@ -55,12 +65,29 @@ interface Usage {
   readonly isOpen: boolean;
 }
 
+interface Convention {
+  readonly frameEnd: number | undefined;
+  readonly callerSaved: number;
+}
+
 function wavesPerSimd(vgprs: number): number {
   return Math.min(MOST_WAVES, Math.floor(VGPR_LIMIT / vgprs));
 }
 
+function hasDynamicVgprs({ descriptor }: Kernel): boolean {
+  return (descriptor.rsrc3 & DYNAMIC_VGPRS_BIT) !== 0;
+}
+
+/** The VGPRs that a wave must own to use those in a set. */
+export function blocksCovering(set: Int32Array): number {
+  const word = set.findLastIndex((bits) => bits !== 0);
+  return word < 0 ? 0 : alignUp(32 * word + 32 - Math.clz32(set[word]), GRANULE);
+}
+
 /** The most VGPRs that a kernel can have and still launch every workgroup that it could before. */
-export function vgprCeiling({ descriptor: { allocatedVgprs }, maxWorkgroupSize }: Kernel): number {
+export function vgprCeiling(kernel: Kernel): number {
+  const { descriptor: { allocatedVgprs }, maxWorkgroupSize } = kernel;
+  if (hasDynamicVgprs(kernel)) return GRANULE;
   if (maxWorkgroupSize === undefined) return allocatedVgprs;
   const waves = Math.max(1, Math.min(Math.ceil(maxWorkgroupSize / LANES), wavesPerSimd(allocatedVgprs)));
   return Math.floor(VGPR_LIMIT / waves / GRANULE) * GRANULE;
@@ -73,6 +100,7 @@ function least(kernels: readonly Kernel[], measure: (kernel: Kernel) => number):
 export class VgprLender {
   readonly #decoded: DecodedObject;
   readonly #usages = new Map<CodeFunction, Usage>();
+  readonly #conventions = new Map<CodeFunction, Convention>();
   #namedAnywhere: Int32Array | undefined;
   /** Registers that users' passes keep values in. */
   readonly #claimed = new Int32Array(VGPR_SET_WORDS);
@@ -89,54 +117,86 @@ export class VgprLender {
     return code.isCallable ? owners(this.#decoded).of(code) : code.kernels;
   }
 
-  /** Where a function's spill area starts: above the private memory, stack frames included, of all who run it. */
+  /**
+   * Where a function's spill area starts: above the private memory, stack frames included, of all who run it. If
+   * they are not known, it is counted from the stack pointer.
+   */
   spillStart(code: CodeFunction): number {
-    const most = this.ownersOf(code).reduce((bytes, { descriptor }) => Math.max(bytes, descriptor.scratchBytes), 0);
-    return alignUp(most, 16);
+    const kernels = this.ownersOf(code);
+    if (kernels.length === 0) return alignUp(this.#conventionOf(code).frameEnd ?? 0, 16);
+    return alignUp(kernels.reduce((bytes, { descriptor }) => Math.max(bytes, descriptor.scratchBytes), 0), 16);
   }
 
   lend(request: VgprRequest): LentVgprs {
-    const { owner, count, banks, held } = request;
-    const find = (limit: number, taken: Int32Array, order: readonly number[] = banks): number | undefined => {
-      for (const bank of order) {
-        const end = Math.min(limit, (bank + 1) * BANK_SIZE);
-        for (let first = bank * BANK_SIZE; first + count <= end; first += Math.min(count, 2)) {
-          if (hasAnyOf(taken, first, count)) continue;
-          if (!hasAnyOf(held, first, count) && !hasAnyOf(this.#claimed, first, count)) return first;
-        }
-      }
-      return undefined;
-    };
+    const { owner, banks, held } = request;
     const kernels = this.ownersOf(owner);
-    const usage = this.#usageOf(owner);
-    if (kernels.length === 0) {
-      // Its callers have at least the registers that it names.
-      const live = request.live();
-      const first = find(VGPR_LIMIT, usage.named.map((named, word) => ~named | live[word]));
-      return first !== undefined
-        ? { source: "dead", first }
-        : none("and the kernels that call its function are not known");
-    }
+    if (kernels.length === 0) return this.#lendUncalled(request);
 
-    const allocated = least(kernels, ({ descriptor }) => descriptor.allocatedVgprs);
+    const usage = this.#usageOf(owner);
+    const isDynamic = kernels.some(hasDynamicVgprs);
+    const owned = isDynamic ? request.owned() : VGPR_LIMIT;
+    const allocated = Math.min(owned, least(kernels, ({ descriptor }) => descriptor.allocatedVgprs));
     const declared = Math.min(allocated, least(kernels, ({ vgprCount }) => vgprCount ?? Infinity));
     const named = usage.isOpen ? this.#namedAnywhere ??= this.#nameAll() : usage.named;
-    let first = find(declared, named);
+    let first = this.#find(request, declared, named);
     if (first !== undefined) return { source: "unnamed", first };
-    first = find(declared, request.live());
+    first = this.#find(request, declared, request.live());
     if (first !== undefined) return { source: "dead", first };
-    first = find(least(kernels, vgprCeiling), named, banks.toSorted());
+    first = this.#find(request, Math.min(owned, least(kernels, vgprCeiling)), named, banks.toSorted());
     if (first !== undefined) return { source: "growth", first };
 
-    const full = "the kernel cannot have more";
-    if (request.spillObstacle !== undefined) return none(`${full}, and ${request.spillObstacle}`);
+    const full = isDynamic ? `a wave with dynamic VGPRs may own only ${owned}` : "the kernel cannot have more";
     if (kernels.some(({ descriptor }) => descriptor.usesDynamicStack)) {
       return none(`${full}, and its dynamic stack leaves no place for a spill`);
     }
-    const offset = this.spillStart(owner) + request.spilledBytes;
-    if (offset + 4 * count > SPILL_LIMIT) return none(`${full}, and its private memory is too large for a spill`);
-    first = find(allocated, held);
-    return first !== undefined ? { source: "spill", first, offset } : none(`${full}, and too few can be spilled`);
+    return this.#spill(request, this.#find(request, allocated, held), false, full);
+  }
+
+  #lendUncalled(request: VgprRequest): LentVgprs {
+    const { named } = this.#usageOf(request.owner);
+    // Its callers have at least the registers that it names.
+    const owned = Math.max(GRANULE, blocksCovering(named));
+    const dead = this.#find(request, owned, request.live());
+    if (dead !== undefined) return { source: "dead", first: dead };
+    const { frameEnd, callerSaved } = this.#conventionOf(request.owner);
+    const unknown = "the kernels that call its function are not known";
+    if (frameEnd !== undefined) return this.#spill(request, this.#find(request, owned, request.held), true, unknown);
+    const first = request.touchesInactiveLanes ? undefined : this.#find(request, Math.min(owned, callerSaved), named);
+    return first !== undefined
+      ? { source: "dead", first }
+      : none(`${unknown}, and its code does not show where its stack frame ends`);
+  }
+
+  #spill(request: VgprRequest, first: number | undefined, isOnStack: boolean, need: string): LentVgprs {
+    if (request.spillObstacle !== undefined) return none(`${need}, and ${request.spillObstacle}`);
+    const offset = this.spillStart(request.owner) + request.spilledBytes;
+    if (offset + 4 * request.count > SPILL_LIMIT) {
+      return none(`${need}, and its private memory is too large for a spill`);
+    }
+    return first === undefined
+      ? none(`${need}, and too few can be spilled`)
+      : { source: "spill", first, offset, isOnStack };
+  }
+
+  /** The first of enough registers below `limit` that are not `taken`. */
+  #find(request: VgprRequest, limit: number, taken: Int32Array, banks = request.banks): number | undefined {
+    const { count, held } = request;
+    for (const bank of banks) {
+      const end = Math.min(limit, (bank + 1) * BANK_SIZE);
+      for (let first = bank * BANK_SIZE; first + count <= end; first += Math.min(count, 2)) {
+        if (hasAnyOf(taken, first, count)) continue;
+        if (!hasAnyOf(held, first, count) && !hasAnyOf(this.#claimed, first, count)) return first;
+      }
+    }
+    return undefined;
+  }
+
+  #conventionOf(code: CodeFunction): Convention {
+    const { program } = this.#decoded;
+    if (!this.#conventions.has(code)) {
+      this.#conventions.set(code, { frameEnd: frameEnd(program, code), callerSaved: callerSavedVgprs(program, code) });
+    }
+    return this.#conventions.get(code)!;
   }
 
   #usageOf(code: CodeFunction): Usage {

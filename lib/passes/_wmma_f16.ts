@@ -10,8 +10,10 @@
 import { BANK_SIZE } from "../analysis/banks.ts";
 import type { Instruction } from "../analysis/instruction.ts";
 import { BankSlot, FIRST_VGPR_OPERAND, INLINE_ZERO, scalarName } from "../isa/registers.ts";
+import { integerOperand } from "../isa/scalar_operands.ts";
 import { hex } from "../text.ts";
 import { vgprRange } from "./_banks.ts";
+import { watchesExceptions } from "./_exceptions.ts";
 import { READ_FP16_OVERFLOW, VALU_WAIT, VectorCode, vgprName } from "./_vector_code.ts";
 import { type Body, isVgpr, NEUTRAL_PREFIX, scaledWmma, sourceRange } from "./_wmma.ts";
 import { type Loan, type Objection, type Outcome, type PassContext, REBUILD, refuse } from "./pass.ts";
@@ -22,6 +24,8 @@ const ELEMENTS = 8;
 const VGPRS = ELEMENTS + 1;
 /** What A0 needs between a WMMA with 8-bit inputs and a VALU that reads its result. */
 const SLOTS = 8;
+const FIRST_INLINE_FLOAT = 240;
+const INVERSE_TWO_PI = 248;
 const SMALLEST_NORMAL_F16 = 113 << 23;
 const TWO_TO_THE_24 = 151 << 23;
 
@@ -43,6 +47,20 @@ function borrow(site: Instruction, context: PassContext): Loan[] | Objection {
   const vgprs = context.borrowVgprs(site, hasSgprs ? VGPRS : VGPRS + 1, { allLanes: true });
   if (vgprs.kind === "refusal") return vgprs;
   return hasSgprs ? [vgprs, first, second] : [vgprs, ...[0, 1].map((sgpr) => parked(site, sgpr, vgprs.first + VGPRS))];
+}
+
+/** Whether an inline constant has one value in both formats. */
+function isSameAsF32(constant: number): boolean {
+  return constant === INLINE_ZERO || (constant >= FIRST_INLINE_FLOAT && constant < INVERSE_TWO_PI);
+}
+
+/** The bits of the f32 that another inline constant stands for as an f16. An integer gives the bits of the f16. */
+function widenedConstant(constant: number): string {
+  const bits = constant === INVERSE_TWO_PI ? 0x3118 : integerOperand(constant, new Uint32Array(), 0)!;
+  // The negative ones are NaNs, whose payload the host need not keep.
+  if (bits < 0) return hex((0xff800000 | (bits & 0x3ff) << 13) >>> 0);
+  const [value] = new Float16Array(Uint16Array.of(bits).buffer);
+  return hex(new Uint32Array(Float32Array.of(value).buffer)[0]);
 }
 
 function widen(code: VectorCode, source: number, half: number, result: number, spare: number): void {
@@ -80,8 +98,9 @@ export function throughF32(
   [formatA, formatB]: readonly number[],
   context: PassContext,
 ): Outcome {
-  if (!isVgpr(body.c) && body.c !== INLINE_ZERO) {
-    return refuse(site, "malformed-instruction", "matrix C is a constant other than 0", REBUILD);
+  if (watchesExceptions(site.program)) {
+    const reason = "the object watches floating-point exceptions, which its replacement would raise";
+    return refuse(site, "no-lowering", reason, `Use wmma-k-split. ${REBUILD}`);
   }
   const borrowed = borrow(site, context);
   if (!Array.isArray(borrowed)) return borrowed;
@@ -99,9 +118,12 @@ export function throughF32(
     code.workIn(sums);
     for (let n = 0; n < ELEMENTS; n++) widen(code, physical(BankSlot.Src2, body.c) + (n >> 1), n & 1, sums + n, spare);
     code.add(VALU_WAIT);
+  } else if (!isSameAsF32(body.c)) {
+    for (let n = 0; n < ELEMENTS; n++) code.valu("v_mov_b32", sums + n, widenedConstant(body.c));
+    code.add(VALU_WAIT);
   }
   const d = sums % BANK_SIZE;
-  const wide = { ...body, d, c: isVgpr(body.c) ? FIRST_VGPR_OPERAND + d : body.c };
+  const wide = { ...body, d, c: isSameAsF32(body.c) ? body.c : FIRST_VGPR_OPERAND + d };
   code.select(sums, physical(BankSlot.Src0, body.a), physical(BankSlot.Src1, body.b), sums)
     .add(scaledWmma(NEUTRAL_PREFIX, wide, formatA, formatB), VALU_WAIT, Array(SLOTS).fill("v_nop"))
     .workIn(sums);

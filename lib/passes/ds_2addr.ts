@@ -4,7 +4,8 @@
  * Trigger: every two-address LDS load, store and exchange. A0 silently corrupts data unless both addresses are aligned
  * to the payload, and the base is known only at run time.
  * Rewrite: two single-address instructions, then `s_wait_dscnt 0`. Later waits stay as they are: raising their counts
- * would weaken them.
+ * would weaken them. An offset that one address cannot take, or a source that the other half overwrites, goes through
+ * scratch VGPRs.
  * Source: comgr and rocjitsu.
  * Doubt: with equal offsets the second value is stored last, as in the ISA guide's pseudocode and in both AMD tools.
  * Guides to earlier GPUs say that only the first is stored.
@@ -16,24 +17,71 @@ import { BANK_SIZE, bankOf, withBank } from "../analysis/banks.ts";
 import type { Instruction } from "../analysis/instruction.ts";
 import { encode } from "../isa/encode.ts";
 import { BankSlot } from "../isa/registers.ts";
+import { hex } from "../text.ts";
 import { endsPastLastVgpr, inBanks, mayOverlap, requireKnownBanks, type VgprRange, vgprRange } from "./_banks.ts";
-import { type Code, eachSite, type Outcome, type Pass, REBUILD, refuse } from "./pass.ts";
+import { transcendentalGap, VALU_WAIT, VectorCode } from "./_vector_code.ts";
+import { type Code, eachSite, type Outcome, type Pass, type PassContext, REBUILD, refuse } from "./pass.ts";
 
 const TWO_ADDRESS = /^ds_(load|store|storexchg)_2addr(_stride64)?(_rtn)?_b(32|64)$/;
-const MAX_OFFSET = 0xffff;
+/** One address takes offsets below this, and two take less than twice as much. */
+const FAR = 0x10000;
 
 interface Half {
+  readonly address: VgprRange;
   readonly offset: number;
   readonly result: VgprRange | undefined;
   readonly data: VgprRange | undefined;
 }
 
-function split(site: Instruction): Outcome {
-  const [, operation, strided, returning = "", bits] = TWO_ADDRESS.exec(site.name)!;
+function single(site: Instruction, { address, offset, result, data }: Half): Code {
+  return encode(site.program.isa, site.name.replace(/_2addr(_stride64)?/, ""), {
+    addr: address.first % BANK_SIZE,
+    offset,
+    ...result && { vdst: result.first % BANK_SIZE },
+    ...data && { data0: data.first % BANK_SIZE },
+  });
+}
+
+function overwrites({ result }: Half, source: VgprRange | undefined): boolean {
+  return result !== undefined && source !== undefined && mayOverlap(result, source);
+}
+
+/** The original reads all its sources before it writes, so a half that harms the other cannot go first. */
+function harms(half: Half, other: Half): boolean {
+  return overwrites(half, other.address) || overwrites(half, other.data);
+}
+
+/** Runs the halves in order, with copies in place of the sources that are out of reach or would be overwritten. */
+function throughScratch(site: Instruction, halves: readonly Half[], context: PassContext): Outcome {
+  const [first, second] = halves;
+  const dataWords = overwrites(first, second.data) ? second.data!.count : 0;
+  const addressWords = second.offset < FAR && overwrites(first, second.address) ? 1 : 0;
+  const farWords = halves.some(({ offset }) => offset >= FAR) ? 1 : 0;
+  const loan = context.borrowVgprs(site, dataWords + addressWords + farWords);
+  if (loan.kind === "refusal") return loan;
+  const scratch = (skip: number, count: number): VgprRange => ({ first: loan.first + skip, count, isPhysical: true });
+  const data = scratch(0, dataWords);
+  const address = scratch(dataWords, addressWords);
+  const far = scratch(dataWords + addressWords, farWords);
+
+  const code = new VectorCode(site.bankMode).add(transcendentalGap(site));
+  for (let n = 0; n < dataWords; n++) code.valu("v_mov_b32", data.first + n, second.data!.first + n);
+  if (addressWords > 0) code.valu("v_mov_b32", address.first, second.address.first);
+  if (farWords > 0) code.valu("v_add_nc_u32", far.first, hex(FAR), first.address.first);
+  code.add(VALU_WAIT);
+  for (const near of [first, { ...second, ...dataWords > 0 && { data }, ...addressWords > 0 && { address } }]) {
+    const half = near.offset < FAR ? near : { ...near, address: far, offset: near.offset - FAR };
+    code.select(half.result?.first, half.address.first, half.data?.first).add(single(site, half));
+  }
+  return { kind: "edit", site, replace: [code.finish(), "s_wait_dscnt 0"], borrowed: [loan] };
+}
+
+function split(site: Instruction, context: PassContext): Outcome {
+  const [, operation, strided, , bits] = TWO_ADDRESS.exec(site.name)!;
   const words = Number(bits) / 32;
   const mode = site.bankMode;
-  const address = vgprRange(mode, BankSlot.Src0, site.field("addr"), 1);
   const [first, second] = [0, 1].map((n): Half => ({
+    address: vgprRange(mode, BankSlot.Src0, site.field("addr"), 1),
     offset: site.field(`offset${n}`) * 4 * words * (strided ? 64 : 1),
     result: operation === "store" ? undefined : vgprRange(mode, BankSlot.Dst, site.field("vdst") + n * words, words),
     data: operation === "load"
@@ -41,9 +89,6 @@ function split(site: Instruction): Outcome {
       : vgprRange(mode, n === 0 ? BankSlot.Src1 : BankSlot.Src2, site.field(`data${n}`), words),
   }));
 
-  if (Math.max(first.offset, second.offset) > MAX_OFFSET) {
-    return refuse(site, "operand-out-of-range", "an offset is above 65535, the most that one address takes", REBUILD);
-  }
   if (second.result !== undefined && endsPastLastVgpr(second.result)) {
     return refuse(site, "operand-out-of-range", "its result ends past v1023", REBUILD);
   }
@@ -51,19 +96,13 @@ function split(site: Instruction): Outcome {
     return refuse(
       site,
       "operand-overlap",
-      "it exchanges twice at one address, which two exchanges cannot copy",
+      "it exchanges twice at one address, and what that returns is not known",
       REBUILD,
     );
   }
-
-  const single = ({ offset, result, data }: Half): Code =>
-    encode(site.program.isa, `ds_${operation}${returning}_b${bits}`, {
-      addr: address.first % BANK_SIZE,
-      offset,
-      ...result && { vdst: result.first % BANK_SIZE },
-      ...data && { data0: data.first % BANK_SIZE },
-    });
-  const replaceBy = (...code: Code[]): Outcome => ({ kind: "edit", site, replace: [code, "s_wait_dscnt 0"] });
+  if (Math.max(first.offset, second.offset) >= FAR || (harms(first, second) && harms(second, first))) {
+    return throughScratch(site, [first, second], context);
+  }
 
   // The second half's data moves from the src2 position to src1, and its result may lie in the next bank.
   const crossesBank = second.result !== undefined && site.field("vdst") + words >= BANK_SIZE;
@@ -73,15 +112,8 @@ function split(site: Instruction): Outcome {
   if (unknownBanks !== undefined) return unknownBanks;
   let secondMode = movesData ? withBank(mode, BankSlot.Src1, dataBank!) : mode;
   if (crossesBank) secondMode = withBank(secondMode, BankSlot.Dst, bankOf(mode, BankSlot.Dst)! + 1);
-  const secondCode = inBanks(mode, secondMode, single(second));
-
-  // The original reads all its sources before it writes, so a half that overwrites a source of the other goes last.
-  const harms = ({ result }: Half, other: Half): boolean =>
-    result !== undefined &&
-    (mayOverlap(result, address) || (other.data !== undefined && mayOverlap(result, other.data)));
-  if (!harms(first, second)) return replaceBy(single(first), secondCode);
-  if (!harms(second, first)) return replaceBy(secondCode, single(first));
-  return refuse(site, "operand-overlap", "each half overwrites a source of the other", REBUILD);
+  const code = [single(site, first), inBanks(mode, secondMode, single(site, second))];
+  return { kind: "edit", site, replace: [harms(first, second) ? code.reverse() : code, "s_wait_dscnt 0"] };
 }
 
 export const ds2addr: Pass = {

@@ -3,9 +3,10 @@
  *
  * Trigger: a kernel that does not start with one of AMD's three prologues. On both steppings a wave's first vector
  * memory instruction must be outside a clause, and its first VALU must be a harmless one.
- * Rewrite: a `v_nop` and a prefetch from address 0, after any leading `s_version`. Where code can come back to the entry,
- * the form that writes no SGPR. A scalar prefetch needs XCNT at zero (ISA guide 8.5.1) and may count on a new wave's, so
- * in an object that has one the prologue ends with a wait.
+ * Rewrite: a `v_nop` and a prefetch from address 0. They follow any leading `s_version`, and the write of the replay
+ * mode, which must come before a wave's first vector memory instruction. Where an SGPR may be in use by then, the form
+ * that writes none. A scalar prefetch needs XCNT at zero (ISA guide 8.5.1) and may count on a new wave's, so in an
+ * object that has one the prologue ends with a wait.
  * Source: AMD's libraries. comgr prefetches through s[0:1], which may hold anything.
  *
  * @module
@@ -16,9 +17,12 @@ import { Instruction } from "../analysis/instruction.ts";
 import type { Program } from "../analysis/program.ts";
 import { cached } from "../cached.ts";
 import { Flow, Trait } from "../isa/types.ts";
+import { namesModeRegister } from "../isa/wave_control.ts";
 import type { Outcome, Pass } from "./pass.ts";
 
 const V_NOP = 0x7e000000;
+const REPLAY_MODE_BIT = 25;
+const SETS_NO_REGISTER = /^(s_version|s_setreg_imm32_b32|v_nop)$/;
 /** Each prologue's instructions, as words. */
 const FORMS = {
   /** `global_wb`, `v_nop` */
@@ -38,22 +42,43 @@ function prologueAt({ at, length, space: { words } }: Program, index: number): n
   )?.length ?? 0;
 }
 
-/** Looks past what cannot be a wave's first vector work: scalar code, a trampoline's jumps, and `v_nop`. */
-function hasPrologue({ program, block }: Instruction): boolean {
+/** What every wave runs first, through a trampoline's jumps, up to and with its first vector work other than `v_nop`. */
+function* opening({ program, block }: Instruction): Generator<Instruction> {
   const { isa, ids, graph, blockStarts } = program;
   for (const seen = new Set<number>(); block !== NO_BLOCK && !seen.has(block);) {
     seen.add(block);
     let flow: number = Flow.Next;
     for (let index = blockStarts[block]; index < blockStarts[block + 1]; index++) {
-      if (prologueAt(program, index) > 0) return true;
+      yield new Instruction(program, index, block);
       const name = isa.name(ids[index]);
-      if (name === "s_clause" || (name !== "v_nop" && !(isa.traits[ids[index]] & Trait.Salu))) return false;
+      if (name === "s_clause" || (name !== "v_nop" && !(isa.traits[ids[index]] & (Trait.Salu | Trait.Smem)))) return;
       flow = isa.flow[ids[index]];
     }
     const jumps = flow === Flow.Branch || flow === Flow.IndirectJump;
     block = flow === Flow.Next ? graph.next[block] : jumps ? graph.taken[block] : NO_BLOCK;
   }
-  return false;
+}
+
+function hasPrologue(entry: Instruction): boolean {
+  return opening(entry).some(({ program, index }) => prologueAt(program, index) > 0);
+}
+
+function writesReplayMode(instruction: Instruction): boolean {
+  const word = instruction.word(0);
+  const first = word >> 6 & 31;
+  const last = first + (word >> 11 & 31);
+  return instruction.name.startsWith("s_setreg") && namesModeRegister(word) && first <= REPLAY_MODE_BIT &&
+    REPLAY_MODE_BIT <= last;
+}
+
+/** The instructions that must come before the prologue. */
+function preamble(entry: Instruction): Instruction[] {
+  const start = [...opening(entry)];
+  let length = start.findLastIndex(writesReplayMode) + 1;
+  if (length === 0) return entry.name === "s_version" ? [entry] : [];
+  // A gap would bring a bank switch after the write to life.
+  if (start[length - 1].next?.name === "s_set_vgpr_msb") length++;
+  return start.slice(0, length);
 }
 
 const hasScalarPrefetch = cached(({ opcodes, isa }: Program) =>
@@ -62,13 +87,16 @@ const hasScalarPrefetch = cached(({ opcodes, isa }: Program) =>
 
 function insert(entry: Instruction): Outcome {
   const { graph } = entry.program;
+  const before = preamble(entry);
+  const last = before.at(-1);
+  const next = last === undefined ? entry : last.next;
   const runsAgain = graph.predecessorCount(entry.block) > 0 || graph.flags[entry.block] & BlockFlag.CallableEntry;
-  const form = (runsAgain ? FORMS.writeBack : FORMS.prefetchZero).flat();
+  const isAsLaunched = !runsAgain && (last === undefined || last === entry || next?.bankMode === 0) &&
+    before.every(({ block, name }) => block === entry.block && SETS_NO_REGISTER.test(name));
+  const form = (isAsLaunched ? FORMS.prefetchZero : FORMS.writeBack).flat();
   const prologue = [form, hasScalarPrefetch(entry.program) ? "s_wait_xcnt 0" : []];
-  if (entry.name !== "s_version") return { kind: "edit", site: entry, before: prologue };
-  const { next } = entry;
   return next === undefined
-    ? { kind: "edit", site: entry, after: prologue }
+    ? { kind: "edit", site: last!, after: prologue }
     : { kind: "edit", site: next, before: prologue };
 }
 

@@ -22,7 +22,8 @@ import { type Code, eachSite, type Outcome, type Pass, type PassContext, REBUILD
 
 const BASE_LOW = 230;
 const BASE_HIGH = 231;
-const VECTOR_FORMATS: readonly Format[] = ["VOP1", "VOP2", "VOPC", "VOP3", "VOP3P"];
+/** Other instructions, such as packed ones, may read a pair of VGPRs otherwise than a scalar pair. */
+const PLAIN_FORMATS: readonly Format[] = ["VOP1", "VOP2", "VOPC", "VOP3"];
 /** The base may have been written through s102 and s103. */
 const BASE_WAIT = "s_wait_alu 0";
 
@@ -70,7 +71,7 @@ function throughVgprs(site: Instruction, operands: readonly Operand[], pair: num
 }
 
 function readCopy(site: Instruction, operands: readonly Operand[], context: PassContext): Outcome {
-  if (!VECTOR_FORMATS.includes(site.opcode.format) || operands.some(({ accepts }) => !(accepts & Accepts.Sgpr))) {
+  if (operands.some(({ accepts }) => !(accepts & Accepts.Sgpr))) {
     return refuse(site, "no-lowering", "A0 gives only half of the base here, and no copy can stand in", REBUILD);
   }
   const sgprs = context.borrowSgprs(site, 2);
@@ -79,8 +80,7 @@ function readCopy(site: Instruction, operands: readonly Operand[], context: Pass
     const replace = [BASE_WAIT, copy, withSources(site, operands, sgprs.first)];
     return { kind: "edit", site, replace, borrowed: [sgprs] };
   }
-  // A packed instruction may read a pair of VGPRs otherwise than a scalar pair.
-  if (site.opcode.format === "VOP3P" || requireKnownBanks(site) !== undefined) return sgprs;
+  if (!PLAIN_FORMATS.includes(site.opcode.format) || requireKnownBanks(site) !== undefined) return sgprs;
   const destination = freeDestination(site);
   if (destination !== undefined) return { kind: "edit", site, replace: throughVgprs(site, operands, destination) };
   const vgprs = context.borrowVgprs(site, 2);

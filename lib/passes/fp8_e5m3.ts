@@ -3,7 +3,8 @@
  *
  * Trigger: the three FP8 conversions with the clamp bit, which selects unsigned E5M3 on B0. A0 ignores it.
  * Rewrite: integer code, so that no rounding or denormal mode matters. It has no compare, so it needs no lane mask. It
- * writes the destination last.
+ * writes the destination last. A DPP form fetches its source with a move, and writes its result under the same control,
+ * so that the same lanes are left out.
  * Source: the format is the ISA guide's. Dropping the sign, and the details of stochastic rounding, are rocjitsu's.
  * Doubt: which NaN the hardware gives. This gives the one that both AMD tools do.
  *
@@ -12,13 +13,15 @@
 
 import { BANK_SIZE } from "../analysis/banks.ts";
 import type { Instruction } from "../analysis/instruction.ts";
+import { assemble } from "../isa/assemble.ts";
 import { encode } from "../isa/encode.ts";
 import { operandOf } from "../isa/fields.ts";
-import { BankSlot, FIRST_VGPR_OPERAND, LITERAL32, scalarName } from "../isa/registers.ts";
+import { FIRST_VGPR_OPERAND, LITERAL32, scalarName } from "../isa/registers.ts";
 import { hex } from "../text.ts";
 import { vgprRange } from "./_banks.ts";
+import { watchesExceptions } from "./_exceptions.ts";
 import { READ_FP16_OVERFLOW, VectorCode, vgprName } from "./_vector_code.ts";
-import { eachSite, type Loan, type Outcome, type Pass, type PassContext, REBUILD, refuse } from "./pass.ts";
+import { type Code, eachSite, type Loan, type Outcome, type Pass, type PassContext } from "./pass.ts";
 
 const CLAMP_BIT = 1 << 15;
 const HIGH_HALF_BIT = 1 << 14;
@@ -32,12 +35,44 @@ const WIDE_NAN = 0x7fa3d000;
 /** What code 0xff would be if it were a number. */
 const WIDE_0XFF = 0x47f00000;
 
+/** `v_bitop3` with this table gives its second source. */
+const SECOND_SOURCE = "bitop3:0xcc";
+const SRC0_MASK = 0x1ff;
+
+function vgprOf(site: Instruction, name: string): number {
+  const register = site.operand(name) - FIRST_VGPR_OPERAND;
+  return vgprRange(site.bankMode, operandOf(site.opcode, name).slot, register, 1).first;
+}
+
+/** A VOP3 instruction with the site's DPP control and first source. */
+function withDpp(site: Instruction, text: string): Code {
+  const [first, second] = assemble(site.program.isa, text);
+  return Uint32Array.of(first, second & ~SRC0_MASK | site.word(1) & SRC0_MASK, site.word(2));
+}
+
+/** Copies `value` to the result, or to one half of it, in the lanes that the site's DPP control lets write. */
+function writeWithDpp(code: VectorCode, site: Instruction, result: number, value: number): void {
+  const [to, from] = [vgprName(result), vgprName(value)];
+  const copy = site.name === PACK
+    ? `v_bitop3_b16 ${to}.${resultHalf(site)}, v0.l, ${from}.l, 0`
+    : `v_bitop3_b32 ${to}, v0, ${from}, 0`;
+  code.select(result, vgprOf(site, "src0"), value).add(withDpp(site, `${copy} ${SECOND_SOURCE}`));
+}
+
+function resultHalf(site: Instruction): string {
+  return site.word(0) & HIGH_HALF_BIT ? "h" : "l";
+}
+
 /** The VGPR that holds a source: its own, or `spare` once the value has been moved there. */
 function read(code: VectorCode, site: Instruction, name: string, spare: number): number {
   const source = site.operand(name);
-  if (source >= FIRST_VGPR_OPERAND) {
-    return vgprRange(site.bankMode, operandOf(site.opcode, name).slot, source - FIRST_VGPR_OPERAND, 1).first;
+  if (name === "src0" && site.opcode.dpp !== "none") {
+    // The lanes that the control leaves out keep this.
+    code.valu("v_mov_b32", spare, "0");
+    code.select(spare, vgprOf(site, name)).add(withDpp(site, `v_mov_b32_e64 ${vgprName(spare)}, v0`));
+    return spare;
   }
+  if (source >= FIRST_VGPR_OPERAND) return vgprOf(site, name);
   const move = encode(site.program.isa, "v_mov_b32_e32", { vdst: spare % BANK_SIZE, src0: source });
   code.select(spare).add(move, source === LITERAL32 ? Uint32Array.of(site.word(site.opcode.words)) : []);
   return spare;
@@ -120,7 +155,8 @@ function saturate(
     .valu("v_or_b32", value, value, spare);
 }
 
-function narrow(code: VectorCode, site: Instruction, result: number, scratch: number, sgpr: Loan | undefined): void {
+function narrow(code: VectorCode, site: Instruction, target: number, scratch: number, sgpr: Loan | undefined): void {
+  const result = vgprOf(site, "vdst");
   const [value, other, shift, spare] = [0, 1, 2, 3].map((n) => scratch + n);
   toFixedPoint(code, site, "src0", value, shift);
   if (site.name === PACK) {
@@ -135,32 +171,34 @@ function narrow(code: VectorCode, site: Instruction, result: number, scratch: nu
   saturate(code, site, "src0", value, limit, spare);
   if (site.name === PACK) {
     saturate(code, site, "src1", other, limit, spare);
+    code.valu("v_lshl_or_b32", value, other, "8", value);
+    if (target === value) return;
     // A 16-bit move, because a load may be on its way to the other half.
-    const half = site.word(0) & HIGH_HALF_BIT ? "h" : "l";
-    code.valu("v_lshl_or_b32", value, other, "8", value).select(result, value)
-      .add(`v_mov_b16_e64 ${vgprName(result)}.${half}, ${vgprName(value)}.l`);
+    code.select(result, value).add(`v_mov_b16_e64 ${vgprName(result)}.${resultHalf(site)}, ${vgprName(value)}.l`);
   } else {
     const at = 8 * site.field("byte_sel");
-    code.valu("v_perm_b32", result, value, result, hex(0x03020100 & ~(0xff << at) | 4 << at));
+    code.valu("v_perm_b32", target, value, result, hex(0x03020100 & ~(0xff << at) | 4 << at));
   }
 }
 
 function emulate(site: Instruction, context: PassContext): Outcome {
-  if (site.opcode.dpp !== "none") {
-    return refuse(site, "no-lowering", "A0 has no E5M3, and the DPP form is not emulated", REBUILD);
-  }
   const vgprs = context.borrowVgprs(site, site.name === WIDEN ? 2 : 4);
   if (vgprs.kind === "refusal") return vgprs;
-  const result = vgprRange(site.bankMode, BankSlot.Dst, site.field("vdst"), 1).first;
+  const result = vgprOf(site, "vdst");
+  const hasDpp = site.opcode.dpp !== "none";
+  const target = hasDpp ? vgprs.first : result;
   const code = new VectorCode(site.bankMode).workIn(vgprs.first);
   const borrowed = [vgprs];
   if (site.name === WIDEN) {
-    widen(code, site, result, vgprs.first, vgprs.first + 1);
+    widen(code, site, target, vgprs.first, vgprs.first + 1);
   } else {
     const sgpr = context.borrowSgprs(site, 1);
     if (sgpr.kind === "loan") borrowed.push(sgpr);
-    narrow(code, site, result, vgprs.first, borrowed.at(1));
+    // Without one, the code raises an overflow.
+    else if (watchesExceptions(site.program)) return sgpr;
+    narrow(code, site, target, vgprs.first, borrowed.at(1));
   }
+  if (hasDpp) writeWithDpp(code, site, result, target);
   return { kind: "edit", site, replace: code.finish(), borrowed };
 }
 

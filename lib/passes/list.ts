@@ -15,6 +15,7 @@ import { dsAddtid } from "./ds_addtid.ts";
 import { entryPrologue } from "./entry_prologue.ts";
 import { flatScratchBase } from "./flat_scratch_base.ts";
 import { fp8E5m3 } from "./fp8_e5m3.ts";
+import { memoryFence } from "./memory_fence.ts";
 import { modeWrite } from "./mode_write.ts";
 import type { Pass } from "./pass.ts";
 import { scaleSrc2 } from "./scale_src2.ts";
@@ -48,6 +49,8 @@ export const BUILT_IN_PASSES: readonly Pass[] = [
   cvtScale16,
   // After the lowerings, which write good prefixes, so that only kept WMMAs are its sites.
   scaleSrc2,
+  // After all that may spill, since the wait for a spill looks like a fence.
+  memoryFence,
   modeWrite,
   // Last, because it must see every vector instruction.
   wmmaHazard,

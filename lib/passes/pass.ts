@@ -6,6 +6,7 @@
  * @module
  */
 
+import type { CodeFunction } from "../analysis/graph.ts";
 import type { Instruction } from "../analysis/instruction.ts";
 import type { Isa, Opcode } from "../isa/types.ts";
 import type { Kernel } from "../object/types.ts";
@@ -85,6 +86,8 @@ export interface PassContext {
   borrowVgprs(site: Instruction, count: number, options?: VgprOptions): Loan | Objection;
   /** The kernels that may run the function. Empty if they are not known. */
   owners(): readonly Kernel[];
+  /** The function, and those that call it or that it calls, directly or not. They all get the same array. */
+  companions(): readonly CodeFunction[];
 }
 
 export interface Pass {

@@ -14,7 +14,7 @@ import { outstandingUses, Wait, waitsFor } from "../analysis/outstanding.ts";
 import { scalarName, SCC } from "../isa/registers.ts";
 import type { Kernel } from "../object/types.ts";
 import { eachSite, type Loan, type Outcome, type Pass, type PassContext } from "./pass.ts";
-import { clearsLowHalf, maskRegister, tensorMulticast } from "./tensor_multicast.ts";
+import { clearsLowHalf, maskRegister, tensorMulticast, withOwnMask } from "./tensor_multicast.ts";
 
 const SETTLE = "s_wait_alu depctr_sa_sdst(0)";
 
@@ -57,13 +57,16 @@ function guard(site: Instruction, context: PassContext): Outcome | undefined {
   const alwaysClears = clearsLowHalf(step, register) || (owners.length > 0 && owners.every(isNeverInCluster));
   if (alwaysClears || unconditional?.kind !== "edit") return unconditional;
 
+  const copied = withOwnMask(site, context);
+  if (copied?.kind === "refusal") return copied;
+  const held = copied ? [copied.loan] : [];
   const borrowed: Loan[] = [];
   while (borrowed.length < (site.isLiveAfter(SCC) ? 2 : 1)) {
-    const loan = context.borrowSgprs(site, 1, borrowed);
+    const loan = context.borrowSgprs(site, 1, [...held, ...borrowed]);
     if (loan.kind === "refusal") return loan;
     borrowed.push(loan);
   }
-  const mask = scalarName(register);
+  const mask = scalarName(copied?.loan.first ?? register);
   const [saved, savedScc] = borrowed.map(({ first }) => scalarName(first));
   const select = selectMask(mask, saved);
   const isSccLate = waitsFor(outstandingUses(site.program).before(site.index), SCC, 1) & Wait.ScalarMemory;
@@ -71,12 +74,14 @@ function guard(site: Instruction, context: PassContext): Outcome | undefined {
     kind: "edit",
     site,
     before: [
+      copied?.copy ?? [],
       isSccLate ? "s_wait_kmcnt 0" : [],
       borrowed.length === 1 ? select : [`s_cselect_b32 ${savedScc}, 1, 0`, select, `s_cmp_lg_u32 ${savedScc}, 0`],
       SETTLE,
     ],
-    after: site.isLiveAfter(register) ? [`s_mov_b32 ${mask}, ${saved}`, SETTLE] : [],
-    borrowed,
+    replace: copied?.load,
+    after: !copied && site.isLiveAfter(register) ? [`s_mov_b32 ${mask}, ${saved}`, SETTLE] : [],
+    borrowed: [...held, ...borrowed],
   };
 }
 

@@ -16,10 +16,21 @@ import type { Instruction } from "../analysis/instruction.ts";
 import { operandCode, operandWords } from "../isa/fields.ts";
 import { INLINE_ZERO, NULL_OPERAND, scalarName } from "../isa/registers.ts";
 import { AluWait, drains } from "../isa/wave_control.ts";
-import { eachSite, type Outcome, type Pass, type PassContext, REBUILD, refuse } from "./pass.ts";
+import {
+  type Code,
+  eachSite,
+  type Loan,
+  type Objection,
+  type Outcome,
+  type Pass,
+  type PassContext,
+  REBUILD,
+  refuse,
+} from "./pass.ts";
 
 const LOAD = "tensor_load_to_lds";
 const LAST_GROUP_START = 98;
+const GROUP_WORDS = 8;
 const SETTLE = "s_wait_alu depctr_sa_sdst(0)";
 
 function isWait({ name }: Instruction): boolean {
@@ -56,6 +67,26 @@ function sharesMaskRegister(load: Instruction, register: number): boolean {
   });
 }
 
+/** A load whose second group is a copy, in which the mask can change alone. */
+export interface CopiedLoad {
+  readonly kind: "copy";
+  readonly loan: Loan;
+  readonly copy: Code;
+  readonly load: Code;
+}
+
+/** Undefined unless the mask's register is part of another group too. */
+export function withOwnMask(site: Instruction, context: PassContext): CopiedLoad | Objection | undefined {
+  const group = maskRegister(site);
+  if (!sharesMaskRegister(site, group)) return undefined;
+  const loan = context.borrowSgprs(site, GROUP_WORDS);
+  if (loan.kind === "refusal") return loan;
+  const copy = Array.from({ length: GROUP_WORDS }, (_, n) => `s_mov_b32 s${loan.first + n}, s${group + n}`);
+  const load = site.words();
+  load[2] = load[2] & ~0xff00 | loan.first << 8;
+  return { kind: "copy", loan, copy, load };
+}
+
 function clearMask(site: Instruction, context: PassContext): Outcome | undefined {
   const guard = guardOf(site);
   if (guard !== "none") return guard === "clear" ? { kind: "edit", site, before: SETTLE } : undefined;
@@ -63,11 +94,11 @@ function clearMask(site: Instruction, context: PassContext): Outcome | undefined
   if (register > LAST_GROUP_START) {
     return refuse(site, "operand-out-of-range", "its second descriptor group does not lie in s0 to s105", REBUILD);
   }
-  const mask = scalarName(register);
-  if (sharesMaskRegister(site, register)) {
-    return refuse(site, "operand-overlap", `${mask} holds the mask, and is part of another group too`, REBUILD);
-  }
+  const copied = withOwnMask(site, context);
+  if (copied?.kind === "refusal") return copied;
+  const mask = scalarName(copied?.loan.first ?? register);
   const clear = [`s_pack_hh_b32_b16 ${mask}, 0, ${mask}`, SETTLE];
+  if (copied) return { kind: "edit", site, replace: [copied.copy, clear, copied.load], borrowed: [copied.loan] };
   if (!site.isLiveAfter(register)) return { kind: "edit", site, before: clear };
 
   const loan = context.borrowSgprs(site, 1);

@@ -2,8 +2,8 @@
  * `wmma-k-split`, opt-in and inexact
  *
  * Trigger: that of `wmma-k128`, which it runs before.
- * Rewrite: two K=64 WMMAs, the second adding to the first's result. That needs no scratch register and far less code
- * for f16, but the sum is rounded once more.
+ * Rewrite: two K=64 WMMAs, the second adding to the first's result. That is far less code for f16, but the sum is
+ * rounded once more. If D overlaps the second half of A or B, the first result goes to scratch VGPRs.
  * Source: comgr, which does not check for overlap.
  *
  * @module
@@ -16,7 +16,7 @@ import { BankSlot, FIRST_VGPR_OPERAND } from "../isa/registers.ts";
 import { mayOverlap, requireKnownBanks, type VgprRange, vgprRange } from "./_banks.ts";
 import { VectorCode } from "./_vector_code.ts";
 import { bodyOf, checkWmma, FIRST_K128_F16, REUSE_BITS, sourceRange, withStaleReuseCleared } from "./_wmma.ts";
-import { type Outcome, type Pass, refuse } from "./pass.ts";
+import type { Outcome, Pass, PassContext } from "./pass.ts";
 import { isK128 } from "./wmma_k128.ts";
 
 /** VGPRs in one half of A or B. */
@@ -28,7 +28,7 @@ function sourceCode({ first }: VgprRange): number {
   return FIRST_VGPR_OPERAND + first % BANK_SIZE;
 }
 
-function split(site: Instruction): Outcome {
+function split(site: Instruction, context: PassContext): Outcome {
   const body = bodyOf(site);
   const objection = checkWmma(site, body) ?? requireKnownBanks(site);
   if (objection !== undefined) return objection;
@@ -36,19 +36,21 @@ function split(site: Instruction): Outcome {
   const d = vgprRange(mode, BankSlot.Dst, body.d, site.opcode.code >= FIRST_K128_F16 ? 4 : 8);
   const a = sourceRange(mode, BankSlot.Src0, body.a + HALF, HALF);
   const b = sourceRange(mode, BankSlot.Src1, body.b + HALF, HALF);
-  if (mayOverlap(d, a) || mayOverlap(d, b)) {
-    return refuse(site, "operand-overlap", "D overlaps the second half of A or B", "Leave this site to wmma-k128.");
-  }
+  const loan = mayOverlap(d, a) || mayOverlap(d, b)
+    ? context.borrowVgprs(site, d.count, { allLanes: true })
+    : undefined;
+  if (loan?.kind === "refusal") return loan;
+  const sums = { ...d, first: loan?.first ?? d.first };
   const first = site.words();
-  first[0] = (first[0] & ~REUSE_BITS) - OPCODE_DISTANCE;
+  first[0] = (first[0] & ~(REUSE_BITS | 0xff) | sums.first % BANK_SIZE) - OPCODE_DISTANCE;
   const second = encode(site.program.isa, site.name.replace("x128", "x64"), {
     vdst: body.d,
     src0: sourceCode(a),
     src1: sourceCode(b),
-    src2: sourceCode(d),
+    src2: sourceCode(sums),
   });
-  const replace = new VectorCode(mode).add(first).select(d.first, a.first, b.first, d.first).add(second).finish();
-  return { kind: "edit", site, replace };
+  const code = new VectorCode(mode).select(sums.first).add(first).select(d.first, a.first, b.first, sums.first);
+  return { kind: "edit", site, replace: code.add(second).finish(), borrowed: loan && [loan] };
 }
 
 export const wmmaKSplit: Pass = {
@@ -56,5 +58,5 @@ export const wmmaKSplit: Pass = {
   summary: "splits K=128 FP8 and BF8 WMMAs in two, which is short but rounds once more",
   role: "opt-in",
   matches: isK128,
-  plan: (sites) => withStaleReuseCleared(sites.map(split)),
+  plan: (sites, context) => withStaleReuseCleared(sites.map((site) => split(site, context))),
 };

@@ -10,14 +10,18 @@ import { Instruction } from "../analysis/instruction.ts";
 import { scalarLiveness } from "../analysis/liveness.ts";
 import { outstandingUses } from "../analysis/outstanding.ts";
 import type { Program } from "../analysis/program.ts";
-import { addRegisters, addSet, emptySet } from "../analysis/scalar_set.ts";
+import { addRegisters, addSet, emptySet, hasRegister } from "../analysis/scalar_set.ts";
 import { addNamedVgprs, vectorLiveness, VGPR_SET_WORDS, writesExec } from "../analysis/vector_liveness.ts";
+import { cached } from "../cached.ts";
 import { InputError } from "../errors.ts";
 import { BankSlot } from "../isa/registers.ts";
-import { type Isa, ScalarEffect } from "../isa/types.ts";
+import { integerOperand } from "../isa/scalar_operands.ts";
+import { type Isa, ScalarEffect, Trait } from "../isa/types.ts";
 import { setsBanks } from "../isa/wave_control.ts";
 import type { SgprPolicy } from "../layout/choices.ts";
 import { jumpsFor } from "../layout/jumps.ts";
+import { STACK_POINTER } from "../layout/stack_frames.ts";
+import { blocksCovering, GRANULE } from "../layout/vgpr_policy.ts";
 import type { Kernel } from "../object/types.ts";
 import { requireKnownBanks } from "../passes/_banks.ts";
 import { type Loan, type Objection, type PassContext, refuse, type VgprOptions } from "../passes/pass.ts";
@@ -31,6 +35,32 @@ const BANKS = Array.from({ length: VGPR_LIMIT / BANK_SIZE }, (_, bank) => bank);
 const spokenForSgprs = emptySet();
 const liveSgprs = emptySet();
 const effects = new Int32Array(ScalarEffect.Length);
+
+/** `s_sendmsg sendmsg(MSG_DEALLOC_VGPRS)` */
+const DEALLOCATE = 0xbfb60003;
+
+/** Whether the site is that message, or among the scalar instructions between it and the wave's end. */
+function followsDeallocation(site: Instruction): boolean {
+  for (let at: Instruction | undefined = site; at !== undefined && at.opcode.traits & Trait.Salu; at = at.previous) {
+    if (at.word(0) === DEALLOCATE) return true;
+  }
+  return false;
+}
+
+/** Whether some `s_alloc_vgpr` may ask for none. Only the low nine bits count. */
+const mayFreeAllVgprs = cached(({ ids, isa, at, space: { words } }: Program) =>
+  ids.some((id, index) =>
+    isa.name(id) === "s_alloc_vgpr" && !((integerOperand(words[at[index]] & 0xff, words, at[index]) ?? 0) & 0x1ff)
+  )
+);
+
+function spillObstacle({ name, program, index }: Instruction, isOnStack: boolean): string | undefined {
+  if (setsBanks(name, program.wordOf(index))) return "nothing can be spilled across a change of banks";
+  if (!isOnStack) return undefined;
+  program.isa.scalarEffects(program.ids[index], program.space.words, program.at[index], effects);
+  const movesStack = hasRegister(effects, STACK_POINTER, ScalarEffect.Writes);
+  return movesStack ? "nothing can be spilled across a move of the stack pointer" : undefined;
+}
 
 export class FunctionContext implements PassContext {
   readonly isa: Isa;
@@ -99,11 +129,16 @@ export class FunctionContext implements PassContext {
     }
     const unknownBanks = requireKnownBanks(site);
     if (unknownBanks !== undefined) return unknownBanks;
+    if (followsDeallocation(site)) {
+      const reason = "its replacement needs scratch VGPRs, and the wave has given up all that it had";
+      return refuse(site, "no-scratch-vgpr", reason, "Keep the pass from this instruction.");
+    }
     const program = this.#program;
     const allLanes = options.allLanes === true || writesExec(program, site.index);
     const spokenFor = new Int32Array(VGPR_SET_WORDS);
     const group = this.#groupOf(site);
     for (const index of group) addNamedVgprs(program, index, spokenFor);
+    const namedBySite = blocksCovering(spokenFor);
     for (const loan of held) if (loan.file === "vgpr") addRegisters(spokenFor, loan.first, loan.count);
 
     const { vgprs } = this.#resources;
@@ -116,7 +151,10 @@ export class FunctionContext implements PassContext {
       banks: bank === undefined ? [nearest, ...BANKS.filter((other) => other !== nearest)] : [bank],
       held: spokenFor,
       spilledBytes: Math.max(start, enclosing, ...held.map(({ spillEnd }) => spillEnd ?? 0)) - start,
-      spillObstacle: setsBanks(site.name, site.word(0)) ? "nothing can be spilled across a change of banks" : undefined,
+      spillObstacle: spillObstacle(site, this.owners().length === 0),
+      // A matrix instruction runs with every lane on.
+      touchesInactiveLanes: allLanes && !(site.opcode.traits & Trait.Matrix),
+      owned: () => site.name === "s_alloc_vgpr" ? 0 : namedBySite || (mayFreeAllVgprs(program) ? 0 : GRANULE),
       live: () => vectorLiveness(program).before(site.index, allLanes),
     });
     if (lent.source !== "none") return vgprLoan(site, lent, count, allLanes);
@@ -130,6 +168,10 @@ export class FunctionContext implements PassContext {
 
   owners(): readonly Kernel[] {
     return this.#resources.vgprs.ownersOf(this.#code);
+  }
+
+  companions(): readonly CodeFunction[] {
+    return this.#resources.companionsOf(this.#code);
   }
 
   /** The site, and the rest of any replacement that it is part of, which may have a loan running. */

@@ -8,6 +8,7 @@
 import type { DecodedObject } from "../analysis/decode.ts";
 import type { CodeFunction } from "../analysis/graph.ts";
 import { Instruction } from "../analysis/instruction.ts";
+import { owners } from "../analysis/owners.ts";
 import type { Program } from "../analysis/program.ts";
 import type { Choices, SgprPolicy } from "../layout/choices.ts";
 import { SgprLender } from "../layout/sgpr_policy.ts";
@@ -45,7 +46,7 @@ export class Pipeline {
 
   constructor(readonly decoded: DecodedObject, plan: Plan) {
     this.program = decoded.program;
-    this.lender = new SgprLender(decoded.program);
+    this.lender = new SgprLender(decoded.program, (code) => code.isCallable && owners(decoded).of(code).length === 0);
     this.resources = new Resources(decoded, this.lender);
     this.planFor = functionPlans(plan, decoded);
   }

@@ -5,6 +5,7 @@
  */
 
 import { VGPR_LIMIT } from "../analysis/banks.ts";
+import { companions } from "../analysis/companions.ts";
 import type { DecodedObject } from "../analysis/decode.ts";
 import type { CodeFunction } from "../analysis/graph.ts";
 import type { Instruction } from "../analysis/instruction.ts";
@@ -43,6 +44,10 @@ export class Resources {
     this.vgprs = new VgprLender(decoded);
   }
 
+  companionsOf(code: CodeFunction): readonly CodeFunction[] {
+    return companions(this.#decoded)[code.index];
+  }
+
   /** Keeps the registers in which a pass holds its own state from being lent. */
   declare(pass: Pass): void {
     for (const { first, count } of declared(pass, "s")) this.sgprs.claim(first, count);
@@ -67,7 +72,9 @@ export class Resources {
 
   cover(code: CodeFunction, loan: Loan): void {
     if (loan.file === "sgpr") this.coverSgprs(code, loan);
-    else if (loan.source !== "dead") this.#raise(code, "vgprCount", loan.first + loan.count);
+    else if (loan.source !== "dead" && this.vgprs.ownersOf(code).length > 0) {
+      this.#raise(code, "vgprCount", loan.first + loan.count);
+    }
     if (loan.spillEnd !== undefined) this.#raise(code, "scratchBytes", loan.spillEnd);
   }
 
@@ -91,7 +98,8 @@ export class Resources {
         const { allocatedVgprs, scratchBytes } = kernel.descriptor;
         raise("sgprCount", kernel.sgprCount ?? Infinity);
         raise("vgprCount", Math.min(kernel.vgprCount ?? Infinity, allocatedVgprs));
-        raise("scratchBytes", scratchBytes);
+        // Without a kernel to reach it, a function spills to the stack of whoever calls it.
+        if (this.vgprs.ownersOf(code).length > 0) raise("scratchBytes", scratchBytes);
       }
     }
     return changes;

@@ -1,16 +1,20 @@
 /**
- * Looks for the triggers of A0 errata in the new code. Matrix hazards, which span instructions, have their own file.
+ * Looks for the triggers of A0 errata in the new code. Matrix hazards and fences, which span instructions, have their own
+ * files.
  *
  * @module
  */
 
 import { operandCode } from "../isa/fields.ts";
 import { INLINE_ZERO, M0 } from "../isa/registers.ts";
-import { type Isa, Trait } from "../isa/types.ts";
-import type { Graph } from "./graph.ts";
+import { Flow, type Isa, Trait } from "../isa/types.ts";
+import { SpanKind } from "../object/address_map.ts";
+import { checkFences, scopeOf } from "./fences.ts";
+import { Block, type Graph } from "./graph.ts";
 import { type Listing, Mark } from "./listing.ts";
 import { AluCounter, drainsAlu, integerSource, Op, scalarResult, scalarSource } from "./opcodes.ts";
 import { tableByName, writesMode } from "./opcodes.ts";
+import { ENTRY_PROLOGUE } from "./passes.ts";
 
 /** Reports a trigger at a position of the new code, unless it may remain. */
 export type ReportErratum = (erratum: string, at: number, message: string) => void;
@@ -25,6 +29,7 @@ interface Trigger {
 const FLAT_SCRATCH_LOW = 230;
 const FLAT_SCRATCH_HIGH = 231;
 const CLUSTER_BARRIER = -3;
+const REPLAY_MODE = 1 << 25;
 const CLAMP = 1 << 15;
 
 function product(...parts: readonly (readonly string[])[]): string[] {
@@ -95,11 +100,13 @@ export function findErrata(graph: Graph, report: ReportErratum): void {
   const { listing } = graph;
   const { ids, marks, isa: { traits }, code: { words } } = listing;
   const triggers = triggersOf(listing.isa);
+  const scoped: number[] = [];
   for (let block = 0; block < graph.count; block++) {
     for (let at = graph.first(block), last = graph.last(block), length; at <= last; at += length) {
       const id = ids[at];
       length = marks[at] & Mark.Length;
       if (triggers[id] !== 0) checkTrigger(listing, TRIGGERS[triggers[id] - 1], at, report);
+      if (traits[id] & (Trait.Vmem | Trait.Tensor) && scopeOf(words, at) !== 0) scoped.push(at);
       if (length === 4 && traits[id] & Trait.Matrix && (words[at + 1] >>> 18 & 0x1ff) !== 0x100) {
         report("scale-src2", at, "the unused source of this scale prefix is not v0");
       }
@@ -112,6 +119,33 @@ export function findErrata(graph: Graph, report: ReportErratum): void {
       if (mayNameBase && readsWholeScratchBase(listing.isa, id, words, at)) {
         report("flat-scratch-base", at, `${listing.name(at)} reads src_flat_scratch_base as 64 bits`);
       }
+    }
+  }
+  checkPrologues(graph, report);
+  checkFences(graph, scoped, (at, message) => report("memory-fence", at, message));
+}
+
+/** An added prologue has a vector memory instruction, which must not come before the replay mode is set. */
+function checkPrologues(graph: Graph, report: ReportErratum): void {
+  const { listing } = graph;
+  const { pieces, ids, isa, code: { words } } = listing;
+  const pass = pieces.passes.indexOf(ENTRY_PROLOGUE);
+  for (let piece = 0; pass >= 0 && piece < pieces.count; piece++) {
+    const start = pieces.start(piece);
+    if (pieces.kind(piece) !== SpanKind.Added || pieces.pass(piece) !== pass || ids[start] === 0) continue;
+    const seen = new Set<number>();
+    for (let at = pieces.end(piece); ids[at] !== 0 && !seen.has(at);) {
+      seen.add(at);
+      const isScalar = isa.traits[ids[at]] & (Trait.Salu | Trait.Smem) && listing.op(at) !== Op.Clause;
+      if (!isScalar && listing.op(at) !== Op.VectorNop) break;
+      const field = 2 ** ((words[at] >>> 11 & 31) + 1) - 1 << (words[at] >>> 6 & 31);
+      if (writesMode(listing.op(at), words[at]) && field & REPLAY_MODE) {
+        report(ENTRY_PROLOGUE, start, "this prologue runs before the replay mode is set");
+        break;
+      }
+      const block = graph.blockOf(at);
+      if (isa.flow[ids[at]] === Flow.Next) at = listing.next(at);
+      else at = graph.taken[block] < 0 || graph.facts[block] & Block.Falls ? 0 : graph.first(graph.taken[block]);
     }
   }
 }

@@ -27,6 +27,10 @@ export class Obligations {
   readonly borrows: Rows = new Rows(2);
   /** `Resource`, the instruction that needs it, and how much. */
   readonly needs: Rows = new Rows(3);
+  /** The store of each word that is spilled to the stack, and its offset from the stack pointer. */
+  readonly stackSpills: Rows = new Rows(2);
+  /** The registers that users' passes mean to change. */
+  readonly declared: Set<number> = new Set();
   /** By instruction, the registers that its site only saves and puts back. */
   readonly preserved: Map<number, readonly number[]> = new Map();
   /** Where added code changes EXEC (true), and where the same site gives it that value back (false). */

@@ -10,10 +10,14 @@ import { printable } from "../text.ts";
 import { VGPR_COUNT } from "./banks.ts";
 
 export const ENTRY_PROLOGUE = "entry-prologue";
+export const MEMORY_FENCE = "memory-fence";
 /** The prologue's pair, which holds nothing at launch. */
 export const PROLOGUE_PAIR = 64;
 /** Writing these needs a wait before the flat scratch base is read, so nothing borrows them. */
 export const FLAT_SCRATCH_PAIR = 102;
+
+/** In the calling convention. The stack grows upwards. */
+export const STACK_POINTER = 32;
 
 /** In a list of state, a scalar register is its own number, and physical VGPRs follow from here. */
 export const FIRST_VGPR = 128;
@@ -28,11 +32,12 @@ const BUILT_IN: ReadonlyMap<string, RegExp> = new Map([
   ["barrier-isfirst", /^s_barrier_signal_isfirst$/],
   ["ds-2addr", /^ds_.*_2addr_/],
   ["ds-addtid", /^ds_.*_addtid_/],
-  ["tensor-multicast", NOTHING],
-  ["tensor-mask-b0", NOTHING],
+  ["tensor-multicast", /^tensor_load_to_lds$/],
+  ["tensor-mask-b0", /^tensor_load_to_lds$/],
   ["scale-src2", /^v_wmma_scale/],
   [ENTRY_PROLOGUE, NOTHING],
   ["mode-write", NOTHING],
+  [MEMORY_FENCE, /^global_inv$/],
   ["flat-scratch-base", /^[sv]_/],
   ["add-pc", /^s_add_pc_i64$/],
   // The matrix passes also clear the reuse hints of a neighbour.

@@ -4,12 +4,13 @@
  * @module
  */
 
-import { Flow } from "../isa/types.ts";
 import type { Kernel } from "../object/types.ts";
-import { Block, type Graph } from "./graph.ts";
-import { EntryKind, Mark } from "./listing.ts";
+import { ownedVgprs } from "./dynamic_vgprs.ts";
+import type { Graph } from "./graph.ts";
 import type { NamedRegisters } from "./named.ts";
 import { type Obligations, Resource, SPILL_LIMIT } from "./obligations.ts";
+import { Reach } from "./reach.ts";
+import { checkUncalledCode } from "./uncalled.ts";
 
 export interface KernelPair {
   readonly old: Kernel;
@@ -17,14 +18,17 @@ export interface KernelPair {
 }
 
 const SCRATCH_ENABLED = 1;
+const DYNAMIC_VGPRS = 1 << 17;
 
 export function checkResources(
   graph: Graph,
   named: NamedRegisters,
-  { needs }: Obligations,
+  obligations: Obligations,
   kernels: readonly KernelPair[],
 ): void {
   const { code, ids, findings } = graph.listing;
+  const { needs } = obligations;
+  checkUncalledCode(graph, named, obligations);
   const most = [0, 0, 0, 0];
   for (let row = 0; row < needs.count; row++) {
     most[needs.get(row, 0)] = Math.max(most[needs.get(row, 0)], needs.get(row, 2));
@@ -44,6 +48,15 @@ export function checkResources(
       }
       return values;
     }, kernel);
+  const unownedVgprs = (): Uint32Array => {
+    const values = new Uint32Array(graph.count);
+    const ownedAt = ownedVgprs(graph);
+    for (let row = 0; row < needs.count; row++) {
+      const [resource, at, count] = [0, 1, 2].map((column) => needs.get(row, column));
+      if (resource === Resource.Vgprs && count > ownedAt(at)) values[graph.blockOf(at)] = count;
+    }
+    return values;
+  };
 
   for (const { old, kernel } of kernels) {
     if (ids[code.position(kernel.entry)] === 0) continue;
@@ -66,68 +79,14 @@ export function checkResources(
       exceeds(Resource.Vgprs, reached("source VGPRs", () => named.vgprCounts(), kernel))
     ) fail(`added code uses v${needed(Resource.Vgprs, kernel) - 1}, and .vgpr_count is ${vgprCount}`);
 
+    const unowned = descriptor.rsrc3 & DYNAMIC_VGPRS ? reached("unowned VGPRs", unownedVgprs, kernel) : 0;
+    if (unowned > 0) fail(`added code uses v${unowned - 1}, which a wave with dynamic VGPRs may not own there`);
+
     if (!exceeds(Resource.SpillDepth, 0)) continue;
     if (exceeds(Resource.SpillEnd, descriptor.rsrc2 & SCRATCH_ENABLED ? descriptor.scratchBytes : 0)) {
       fail(`a spill needs ${needed(Resource.SpillEnd, kernel)} bytes of private memory, more than the kernel asks for`);
     } else if (exceeds(Resource.SpillDepth, SPILL_LIMIT - old.descriptor.scratchBytes)) {
       fail(`a spill lies inside the kernel's own ${old.descriptor.scratchBytes} bytes of private memory`);
     } else if (descriptor.usesDynamicStack) fail("a spill lies where the kernel's stack may grow");
-  }
-}
-
-/** Which blocks lead to which, through calls and function pointers too. */
-class Reach {
-  readonly #graph: Graph;
-  #links: { referrers: Map<number, number[]>; inTables: Set<number>; throughTables: number[] } | undefined;
-
-  constructor(graph: Graph) {
-    this.#graph = graph;
-  }
-
-  /** By block, the greatest of `values` over all the blocks that it leads to. */
-  greatest(values: Uint32Array): Uint32Array {
-    const graph = this.#graph;
-    const { referrers, inTables, throughTables } = this.#links ??= this.#findLinks();
-    const greatest = new Uint32Array(graph.count);
-    const sources = new Uint32Array(graph.count).map((_, block) => block).filter((block) => values[block] > 0);
-    let hasUsedTables = false;
-    for (const source of sources.sort((a, b) => values[b] - values[a])) {
-      const work = [source];
-      for (let block; (block = work.pop()) !== undefined;) {
-        if (greatest[block] !== 0) continue;
-        greatest[block] = values[source];
-        if (graph.isFallenInto(block)) work.push(block - 1);
-        for (let jumper = graph.firstJumper(block); jumper >= 0; jumper = graph.nextJumper(jumper)) work.push(jumper);
-        for (const referrer of referrers.get(block) ?? []) work.push(referrer);
-        if (hasUsedTables || !inTables.has(block)) continue;
-        hasUsedTables = true;
-        for (const caller of throughTables) work.push(caller);
-      }
-    }
-    return greatest;
-  }
-
-  #findLinks(): { referrers: Map<number, number[]>; inTables: Set<number>; throughTables: number[] } {
-    const graph = this.#graph;
-    const { references, entries, ids, marks, isa } = graph.listing;
-    const referrers = new Map<number, number[]>();
-    for (let row = 0; row < references.count; row++) {
-      if (ids[references.get(row, 1)] === 0) continue;
-      const target = graph.blockOf(references.get(row, 1));
-      if (graph.facts[target] & Block.StartsKernel) continue;
-      if (!referrers.has(target)) referrers.set(target, []);
-      referrers.get(target)!.push(graph.blockOf(references.get(row, 0)));
-    }
-    const inTables = new Set<number>();
-    for (let row = 0; row < entries.count; row++) {
-      const at = entries.get(row, 0);
-      if (entries.get(row, 1) === EntryKind.Table && ids[at] !== 0) inTables.add(graph.blockOf(at));
-    }
-    const throughTables: number[] = [];
-    for (let block = 0; block < graph.count; block++) {
-      const last = graph.last(block);
-      if (isa.flow[ids[last]] === Flow.IndirectCall && !(marks[last] & Mark.Resolved)) throughTables.push(block);
-    }
-    return { referrers, inTables, throughTables };
   }
 }

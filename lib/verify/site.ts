@@ -5,25 +5,29 @@
  * @module
  */
 
-import { SCC, SGPR_LIMIT, TTMP0, VCC_HI } from "../isa/registers.ts";
+import { operandCode, operandWords } from "../isa/fields.ts";
+import { NULL_OPERAND, SCC, SGPR_LIMIT, TTMP0, VCC_HI } from "../isa/registers.ts";
 import { Flow, Trait } from "../isa/types.ts";
 import { describeMode, modeAfterListed, UNKNOWN_BANK } from "./banks.ts";
 import type { Graph } from "./graph.ts";
 import { Mark, REPLACED, Site } from "./listing.ts";
 import { type Obligations, registerName, Resource } from "./obligations.ts";
 import { AluCounter, drainsAlu, drainsCounter, onlyTakesTime, Op, scalarSource } from "./opcodes.ts";
-import { FIRST_VGPR, FLAT_SCRATCH_PAIR, type PassRules } from "./passes.ts";
+import { ENTRY_PROLOGUE, FIRST_VGPR, FLAT_SCRATCH_PAIR, MEMORY_FENCE, type PassRules } from "./passes.ts";
 import { finishSpills, runCopy } from "./site_copies.ts";
 import { checkReplacement, findRepeat, prepareReplacement } from "./site_replacement.ts";
 import { ACCESS, MEMORY, SiteRun } from "./site_run.ts";
 import { ALL_ONES, AWAITS, MASKED, Usage } from "./site_state.ts";
 
 const SOURCE = Usage.SourceReads | Usage.SourceWrites;
+/** The built-in passes whose memory instructions are no part of another's replacement. */
+const BESIDE_REPLACEMENT: ReadonlySet<string> = new Set([ENTRY_PROLOGUE, MEMORY_FENCE]);
 const ALONG_K = /^wmma-(k128|k-split)$/;
 
 export function checkSites(graph: Graph, passes: readonly PassRules[], obligations: Obligations): void {
   const { sites, findings } = graph.listing;
   if (sites.count === 0) return;
+  for (const { changes } of passes) for (const register of changes) obligations.declared.add(register);
   const run = new SiteRun(graph, passes, obligations);
   for (let site = 0; site < sites.count && !findings.isFull; site++) {
     run.at = run.start = sites.get(site, Site.Start);
@@ -76,7 +80,8 @@ function runKept(run: SiteRun): void {
     const expected = state.expected[register];
     const value = state.values[register];
     state.use(expected, Usage.Used);
-    if (value === expected || (state.usage[register] & Usage.Guard && value === (expected | MASKED))) continue;
+    const isMasked = state.usage[register] & Usage.Guard && value === (expected | MASKED);
+    if (value === expected || (isMasked && operandsHolding(run, register) <= 1)) continue;
     const write = state.firstWrite[register];
     const name = registerName(register);
     const path = [code.address(write), code.address(at)];
@@ -92,13 +97,23 @@ function runKept(run: SiteRun): void {
   run.expectedMode = modeAfterListed(run.listing, run.expectedMode, at);
 }
 
+/** How many scalar operands of the instruction being run include `register`. */
+function operandsHolding({ listing: { isa, ids, code: { words } }, at }: SiteRun, register: number): number {
+  return isa.opcode(ids[at]).operands.filter((operand) => {
+    const first = operandCode(operand, words, at);
+    return first !== NULL_OPERAND && first <= register && register < first + operandWords(operand, words, at);
+  }).length;
+}
+
 function runAdded(run: SiteRun, rules: PassRules): void {
   const { isa, ids, ops, code: { words } } = run.listing;
   const at = run.at;
   const id = ids[at];
   const op = ops[id];
   run.rules = rules;
-  run.reading = run.replacer !== undefined ? Usage.Used | Usage.UsedByReplacement : Usage.Used;
+  run.isReplacing = run.replacer !== undefined && rules.replaces !== undefined &&
+    (rules.name === run.replacer.name || !BESIDE_REPLACEMENT.has(rules.name));
+  run.reading = run.isReplacing ? Usage.Used | Usage.UsedByReplacement : Usage.Used;
   if (onlyTakesTime(op)) return runWait(run, op, words[at]);
   if (op !== Op.Other && op <= Op.SetRegisterImmediate || op === Op.SetFloatMode) checkModeWrite(run, op);
   const traits = isa.traits[id];
@@ -117,18 +132,21 @@ function runAdded(run: SiteRun, rules: PassRules): void {
     state.use(state.values[register], run.reading);
     if (traits & MEMORY && register < FIRST_VGPR && usage & Usage.Scratch) run.share(register);
     // Only a split along K goes on from its own first result.
-    if (usage & Usage.Result && usage & Usage.SourceReads && run.replacer && !ALONG_K.test(run.replacer.name)) {
+    if (usage & Usage.Result && usage & Usage.SourceReads && run.isReplacing && !ALONG_K.test(run.replacer!.name)) {
       return void run.fail(`${isa.name(id)} reads ${registerName(register)} after the first half overwrote it`);
     }
+    if (usage & AWAITS && usage & Usage.Scratch && rules.replaces !== undefined) {
+      return void run.fail(`${isa.name(id)} reads ${registerName(register)} before a load into it has landed`);
+    }
   }
-  let usage = traits & (Trait.Loads | Trait.Matrix) ? Usage.Result : 0;
+  let usage = run.isReplacing && traits & (Trait.Loads | Trait.Matrix) ? Usage.Result : 0;
   if (traits & Trait.LateScalarWrite) usage |= Usage.AwaitsKm;
   else if (traits & Trait.Loads) usage |= traits & Trait.Lds ? Usage.AwaitsDs : Usage.AwaitsLoad;
   const exec = state.exec;
   for (let index = 0; index < operands.writeCount; index++) {
     const register = operands.writes[index];
     const isOwed = (state.usage[register] & (Usage.SourceWrites | Usage.Result)) === Usage.SourceWrites;
-    if (traits & Trait.Loads && run.replacer !== undefined && !isOwed) {
+    if (traits & Trait.Loads && run.isReplacing && !isOwed) {
       return void run.fail(`the replacement loads ${registerName(register)} more often than its source does`);
     }
     run.write(register, state.fresh(), op === Op.WriteLane ? ALL_ONES : exec);
@@ -176,8 +194,9 @@ function checkControl(run: SiteRun, op: number): void {
 
 function noteAccess(run: SiteRun, traits: number): void {
   const rules = run.rules;
-  if (run.replacer !== undefined) {
+  if (run.isReplacing) {
     run.effects++;
+    run.lastAccess = run.at;
     run.effectTraits |= traits & (MEMORY | ACCESS);
     run.ldsIsOutstanding ||= (traits & Trait.Lds) !== 0;
   } else if (traits & Trait.Stores && !run.mayStore(rules)) {

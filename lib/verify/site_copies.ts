@@ -7,7 +7,7 @@
 import { EXEC_LO, NULL_OPERAND, SCC } from "../isa/registers.ts";
 import { Resource, SPILL_LIMIT } from "./obligations.ts";
 import { inlineValue, Op, scalarResult, scalarSource, vectorMemoryOffset } from "./opcodes.ts";
-import { FIRST_VGPR } from "./passes.ts";
+import { FIRST_VGPR, STACK_POINTER } from "./passes.ts";
 import type { SiteRun } from "./site_run.ts";
 import { ALL_ONES, HALF_RELOADED, INVERTED, MASKED, TRUTH_OF, Usage, WRAPPERS } from "./site_state.ts";
 
@@ -65,7 +65,9 @@ export function runCopy(run: SiteRun, op: number): boolean {
   }
   if (!/^(tensor-multicast|tensor-mask-b0|cluster-load)$/.test(run.rules.name)) return false;
   if (op === Op.PackHigh && inlineValue(a) === 0 && isRegister(b)) {
-    state.mark(b, Usage.Guard);
+    // A copy of the descriptor is scratch like any other.
+    if (state.usage[b] & Usage.Scratch) run.descriptorIsFresh = true;
+    else state.mark(b, Usage.Guard);
     run.write(result, wrap(b, MASKED), 0);
     return true;
   }
@@ -107,8 +109,11 @@ function runSpill(run: SiteRun, isLoad: boolean): boolean {
   const { words } = run.listing.code;
   const at = run.at;
   const state = run.state;
-  if ((words[at] & 0x7f) !== NULL_OPERAND || words[at + 1] >>> 17 & 1) return false;
+  const base = words[at] & 0x7f;
+  const isOnStack = base === STACK_POINTER && state.values[base] === base;
+  if ((base !== NULL_OPERAND && !isOnStack) || words[at + 1] >>> 17 & 1) return false;
   const offset = vectorMemoryOffset(words, at);
+  if ([...run.spills.values()].some((spill) => spill.isOnStack !== isOnStack)) return false;
   const { reads, readCount, writes, writeCount } = run.operands;
   const registers = [...(isLoad ? writes.subarray(0, writeCount) : reads.subarray(0, readCount))]
     .filter((register) => register >= FIRST_VGPR);
@@ -123,7 +128,7 @@ function runSpill(run: SiteRun, isLoad: boolean): boolean {
       // Two stores under opposite masks save every lane.
       const earlier = run.spills.get(place);
       const exec = earlier?.value === value && earlier.exec === (state.exec ^ INVERTED) ? ALL_ONES : state.exec;
-      return run.spills.set(place, { at, value, exec, rules: run.rules, isReloaded: false });
+      return run.spills.set(place, { at, isOnStack, value, exec, rules: run.rules, isReloaded: false });
     }
     const spill = run.spills.get(place)!;
     const dirty = state.dirtyLanes[register];
@@ -144,13 +149,17 @@ function runSpill(run: SiteRun, isLoad: boolean): boolean {
 
 export function finishSpills(run: SiteRun): void {
   if (run.spills.size === 0) return;
-  for (const [offset, { at, value, rules, isReloaded }] of run.spills) {
+  for (const [offset, { at, isOnStack, value, rules, isReloaded }] of run.spills) {
     if (!isReloaded) run.state.use(value, Usage.Used);
     if (!isReloaded && !run.mayStore(rules)) {
       run.at = at;
       return void run.fail(`${rules.name} stores to private memory, and does not reload it`);
     }
     if (run.mayStore(rules) && rules.replaces === undefined) continue;
+    if (isOnStack) {
+      run.obligations.stackSpills.add(at, offset);
+      continue;
+    }
     run.obligations.needs.add(Resource.SpillEnd, at, Math.max(offset + 4, 0));
     run.obligations.needs.add(Resource.SpillDepth, at, SPILL_LIMIT - offset);
   }

@@ -9,9 +9,11 @@ import { decodedId } from "../isa/types.ts";
 import { counted } from "../text.ts";
 import { modeAfter } from "./banks.ts";
 import { readsWholeScratchBase } from "./errata.ts";
+import { scopeOf } from "./fences.ts";
 import { REPLACED } from "./listing.ts";
 import { registerName } from "./obligations.ts";
 import { Op } from "./opcodes.ts";
+import { MEMORY_FENCE, type PassRules } from "./passes.ts";
 import { ACCESS, MEMORY, type SiteRun } from "./site_run.ts";
 import { Usage } from "./site_state.ts";
 
@@ -37,22 +39,44 @@ export function findRepeat(run: SiteRun, end: number, piece: number): number {
   return REPLACED;
 }
 
+/** These passes also add code around an instruction that stays, so only such an instruction shows a replacement. */
+const REPLACEMENT_SIGNS: ReadonlyMap<string, RegExp> = new Map([
+  ["cluster-load", /^global_load_/],
+  ["tensor-multicast", /^tensor_/],
+  ["tensor-mask-b0", /^tensor_/],
+  [MEMORY_FENCE, /^global_inv$/],
+  ["wmma-hazard", /^v_s?wmma/],
+]);
+
+function holdsReplacement({ listing }: SiteRun, { name }: PassRules, start: number, end: number): boolean {
+  const sign = REPLACEMENT_SIGNS.get(name);
+  if (sign === undefined) return true;
+  for (let at = start; at < end && listing.ids[at] !== 0; at = listing.next(at)) {
+    if (sign.test(listing.name(at))) return true;
+  }
+  return false;
+}
+
 /** Finds out who replaces the instruction, and notes what it reads and writes. */
 export function prepareReplacement(run: SiteRun, end: number, piece: number): boolean {
   const { isa, pieces, old, ops } = run.listing;
   const id = run.sourceId = decodedId(run.listing.decodeSource(run.source));
   const { name } = isa.opcode(id);
   let hasUser = false;
+  let builtIn: PassRules | undefined;
+  let isBuiltInWork = false;
   for (; piece < pieces.count && pieces.start(piece) < end; piece++) {
     const rules = run.passes[pieces.pass(piece)];
     if (rules.replaces === undefined) hasUser = true;
-    else if (run.replacer !== undefined && rules.name === "wmma-hazard") continue;
     else if (rules.name === "flat-scratch-base" && !readsWholeScratchBase(isa, id, old.words, run.source)) continue;
-    else if (rules.replaces.test(name)) run.replacer = rules;
+    else if (rules.replaces.test(name)) {
+      if (builtIn === undefined || rules.name !== "wmma-hazard") builtIn = rules;
+      isBuiltInWork ||= holdsReplacement(run, rules, Math.max(run.start, pieces.start(piece)), pieces.end(piece));
+    }
   }
-  // With a user's pass in the site, either may have replaced the instruction; a built-in one may have come second.
-  if (hasUser) run.replacer = undefined;
-  run.isReplacedByUser = hasUser;
+  // What a built-in pass makes of a user's instruction is the user's, so its own work stands for the source.
+  run.isReplacedByUser = hasUser && !isBuiltInWork;
+  run.replacer = run.isReplacedByUser ? undefined : builtIn;
   if (!hasUser && run.replacer === undefined) return run.fail(`no pass of this site may replace ${name}`);
   if (run.replacer?.name === "scale-src2") return run.fail("scale-src2 changed more than its field");
   const operands = run.operands;
@@ -63,6 +87,10 @@ export function prepareReplacement(run: SiteRun, end: number, piece: number): bo
   }
   run.expectedMode = modeAfter(run.mode, ops[id], old.words, run.source);
   return true;
+}
+
+function widensInvalidate({ listing: { code, old }, lastAccess, source }: SiteRun): boolean {
+  return code.words[lastAccess] === old.words[source] && scopeOf(code.words, lastAccess) > scopeOf(old.words, source);
 }
 
 /** Call when the site has run. `onward` is the first instruction after it. */
@@ -78,6 +106,7 @@ export function checkReplacement(run: SiteRun, onward: number): void {
     const made = counted(run.effects, "access", "accesses");
     return void run.fail(`the replacement makes ${made}, which do not stand for the ${effects} of ${isa.name(id)}`);
   }
+  if (pass === MEMORY_FENCE && !widensInvalidate(run)) return void run.fail("the replacement is no wider invalidate");
   if (effects > 1 && run.ldsIsOutstanding) return void run.fail("the split does not end with s_wait_dscnt 0");
   for (let index = 0; index < state.listedCount; index++) {
     const register = state.listed[index];

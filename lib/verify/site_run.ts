@@ -17,7 +17,11 @@ import { ALL_ONES, MASKED, Operands, SiteState, Usage } from "./site_state.ts";
 export const MEMORY = Trait.Smem | Trait.Vmem | Trait.Lds | Trait.Tensor;
 export const ACCESS = Trait.Loads | Trait.Stores;
 
+/** After these, the SGPRs are still as the launch left them. */
+const LEADING: readonly number[] = [Op.Version, Op.SetRegisterImmediate, Op.VectorNop];
+
 interface Spill {
+  readonly isOnStack: boolean;
   readonly at: number;
   readonly value: number;
   readonly exec: number;
@@ -46,6 +50,8 @@ export class SiteRun {
   /** The built-in pass that replaces the instruction, if one does. */
   replacer: PassRules | undefined;
   isReplacedByUser = false;
+  /** Whether the instruction being run is part of the built-in replacement. */
+  isReplacing = false;
   mode = 0;
   expectedMode = 0;
   /** No memory instruction can be replayed. */
@@ -55,6 +61,7 @@ export class SiteRun {
   /** The replacement's memory accesses and barriers, their kinds, and whether an LDS one is not yet waited for. */
   effects = 0;
   effectTraits = 0;
+  lastAccess = 0;
   ldsIsOutstanding = false;
   /** The instruction being run, its pass, and the `Usage` of a value that it reads. */
   at = 0;
@@ -82,7 +89,8 @@ export class SiteRun {
   mayStore(rules: PassRules): boolean {
     // A built-in pass may have lowered a store that a user's pass made.
     if (rules.replaces !== undefined) return this.isReplacedByUser;
-    return rules.changesMemory || (this.listing.isa.traits[this.sourceId] & Trait.Stores) !== 0;
+    return rules.changesMemory ||
+      (this.isReplacedByUser && (this.listing.isa.traits[this.sourceId] & Trait.Stores) !== 0);
   }
 
   /** Notes that the instruction being run names `register`. */
@@ -109,12 +117,13 @@ export class SiteRun {
       state.dirtyLanes[register] = dirty === 0 || dirty === lanes ? lanes : ALL_ONES;
       if (state.lanes.size > 0) { for (let lane = 0; lane < 32; lane++) state.lanes.delete(32 * register + lane); }
     }
-    const isResult = this.sourceId !== 0 && (state.usage[register] & Usage.SourceWrites) !== 0;
+    const isResult = (this.isReplacing || this.isReplacedByUser) && (state.usage[register] & Usage.SourceWrites) !== 0;
     if (
       isResult || (this.rules.changes.size > 0 && this.rules.changes.has(register)) || this.#isLaunchPair(register)
     ) {
-      state.expected[register] = value;
       state.use(value, this.reading);
+      if (!isResult && this.replacer !== undefined && register !== EXEC_LO) value = state.redefine(register);
+      state.expected[register] = value;
       if (isResult) state.usage[register] |= Usage.WrittenByReplacement;
       else if (register < FIRST_VGPR) this.share(register);
     } else if (!(state.usage[register] & Usage.Scratch)) {
@@ -135,9 +144,11 @@ export class SiteRun {
     if ((register & ~1) !== PROLOGUE_PAIR || this.rules.name !== ENTRY_PROLOGUE) return false;
     const { old, ops } = this.listing;
     this.#launchPoints ??= new Set(old.object.kernels.flatMap(({ entry }) => {
-      const at = old.position(entry);
-      const decoded = this.listing.decodeSource(at);
-      return ops[decodedId(decoded)] === Op.Version ? [at, at + decodedWords(decoded)] : [at];
+      const points = [old.position(entry)];
+      for (let decoded; LEADING.includes(ops[decodedId(decoded = this.listing.decodeSource(points.at(-1)!))]);) {
+        points.push(points.at(-1)! + decodedWords(decoded));
+      }
+      return points;
     }));
     return this.#launchPoints.has(this.source);
   }

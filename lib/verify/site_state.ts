@@ -64,6 +64,8 @@ export class SiteState {
   listedCount = 0;
   /** Scalars parked by `v_writelane_b32`, by 32 times the register plus the lane. */
   readonly lanes: Map<number, number> = new Map();
+  /** The values that a pass meant to put in a register, which then stand for that register. */
+  readonly #redefined = new Map<number, number>();
   #fresh = 0;
 
   reset(): void {
@@ -79,6 +81,7 @@ export class SiteState {
     this.listedCount = 0;
     this.#fresh = ALL_ONES;
     if (this.lanes.size > 0) this.lanes.clear();
+    if (this.#redefined.size > 0) this.#redefined.clear();
   }
 
   mark(register: number, usage: number): void {
@@ -88,7 +91,15 @@ export class SiteState {
 
   /** Notes that `value` is used, if it is what some register held on entry. */
   use(value: number, usage: number): void {
-    if ((value & ~WRAPPERS) < REGISTERS) this.mark(value & ~WRAPPERS, usage);
+    const plain = value & ~WRAPPERS;
+    const register = plain < REGISTERS ? plain : this.#redefined.get(plain);
+    if (register !== undefined) this.mark(register, usage);
+  }
+
+  /** Gives `register` a new value, which counts as its value on entry does. */
+  redefine(register: number): number {
+    this.#redefined.set(this.values[register] = this.fresh(), register);
+    return this.values[register];
   }
 
   fresh(): number {

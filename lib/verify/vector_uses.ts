@@ -18,6 +18,7 @@ import { includes, type Obligations } from "./obligations.ts";
 import { drainsCounter, inlineValue, Op, scalarResult, scalarSource } from "./opcodes.ts";
 import { FIRST_VGPR } from "./passes.ts";
 import { Frontier, PagedMarks } from "./search.ts";
+import { isFreeOnReturn } from "./uncalled.ts";
 
 /** Every damaged lane is active. */
 const ACTIVE = 0;
@@ -66,7 +67,8 @@ export class VectorUses {
       (block, state, isFirst, visit) => {
         state = this.#scanForward(register, isFirst ? from : graph.first(block), block, state);
         if (state < 0) return state === SEEN;
-        if (graph.facts[block] & SHOWS_EVERYTHING && this.#named.hasVgpr(register)) {
+        const isShown = graph.facts[block] & SHOWS_EVERYTHING && this.#named.hasVgpr(register);
+        if (isShown && !(graph.facts[block] & Block.Leaves && isFreeOnReturn(graph, block, register))) {
           this.#found = graph.last(block);
           return true;
         }

@@ -15,6 +15,7 @@ import { readCodeObject } from "../../lib/object/read.ts";
 import { BUILT_IN_PASSES } from "../../lib/passes/list.ts";
 import { uniformPlan } from "../../lib/rewrite/plan.ts";
 import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
+import { llvm } from "../support/llvm.ts";
 import { buildProgram } from "../support/program.ts";
 
 export const PLACEMENTS = ["relocate", "trampoline"];
@@ -184,4 +185,17 @@ export async function checkSite(site, setting) {
     results.push(result);
   }
   return results;
+}
+
+/** The object that clang makes of `text`. */
+export function compiled(options, text) {
+  const path = Deno.makeTempFileSync();
+  try {
+    const target = ["-target", "amdgcn-amd-amdhsa", "-mcpu=gfx1250"];
+    const { code, stderr } = llvm("clang", [...target, ...options, "-", "-o", path], text);
+    assert.equal(code, 0, stderr);
+    return Deno.readFileSync(path);
+  } finally {
+    Deno.removeSync(path);
+  }
 }

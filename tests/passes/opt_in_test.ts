@@ -4,7 +4,7 @@ import { tensorMaskB0 } from "../../lib/passes/tensor_mask_b0.ts";
 import { uniformPlan } from "../../lib/rewrite/plan.ts";
 import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
 import { buildProgram } from "../support/program.ts";
-import { assertSameState, kernelAround, PLACEMENTS, rewritten, runs, SETTINGS } from "./harness.ts";
+import { assertSameState, kernelAround, PLACEMENTS, planWith, rewritten, runs, SETTINGS } from "./harness.ts";
 
 const forB0 = (pass, choices) => ({ ...uniformPlan([pass], choices), targetsA0: false });
 
@@ -87,3 +87,46 @@ Deno.test("entry-prologue keeps s64 where code loops back to the entry", async (
   assert.equal(out[0] & 12, 12);
   assertSameState(out, runs(source, "b0").out);
 });
+
+Deno.test("tensor-mask-b0 leaves the mask's register alone where another group has it too", async () => {
+  const source = kernelAround({ code: "tensor_load_to_lds s[24:27], s[24:31]" }, SETTINGS["registers to spare"]);
+  const bytes = await rewrittenOnce(source, forB0(tensorMaskB0));
+  const [descriptor] = runs(source, "b0").tensors;
+  assert.deepEqual(runs(bytes, "b0").tensors, [descriptor.with(4, descriptor[4] & ~0xffff)]);
+  assert.deepEqual(runs(bytes, "b0", IN_CLUSTER).tensors, [descriptor, descriptor]);
+});
+
+const REPLAY = "s_setreg_imm32_b32 hwreg(HW_REG_WAVE_MODE, 25, 1), 1";
+const OPENINGS = {
+  "first": REPLAY,
+  "after other settings": `s_version 0x4009\ns_setreg_imm32_b32 hwreg(26, 0, 2), 2\n${REPLAY}`,
+  "after s64 is in use": `s_mov_b32 s64, 5\ns_load_b32 s8, s[0:1], 0\n${REPLAY}`,
+  "before a bank switch": `${REPLAY}\ns_set_vgpr_msb 0\ns_set_vgpr_msb 0`,
+};
+
+for (const [where, opening] of Object.entries(OPENINGS)) {
+  Deno.test(`entry-prologue follows a write of the replay mode that stands ${where}`, async () => {
+    const source = buildProgram(
+      `${opening}
+       s_load_b64 s[2:3], s[0:1], 8
+       v_dual_mov_b32 v0, 0 :: v_dual_mov_b32 v1, ${opening.includes("s64") ? "s64" : 5}
+       s_wait_idle
+       global_store_b32 v0, v1, s[2:3]
+       s_endpgm`,
+      { sgprCount: 66, arguments: [{}, {}] },
+    );
+    for (const placement of PLACEMENTS) {
+      const withoutPrologue = (await rewritten(source, planWith({}, placement))).bytes;
+      for (const input of [source, withoutPrologue]) {
+        const bytes = await rewrittenOnce(input, planWith({ optIn: ["entry-prologue"] }, placement));
+        const names = [];
+        const { out } = runs(bytes, "a0", { launch: { trace: (_, { opcode }) => names.push(opcode.name) } });
+        const write = names.lastIndexOf("s_setreg_imm32_b32");
+        assert.deepEqual(names.slice(write - 2, write), ["v_nop", "v_nop"]);
+        const first = names.findIndex((name) => name.startsWith("global_"));
+        assert.ok(first > write && /prefetch|wb/.test(names[first]), names.join());
+        assert.equal(out[0], 5);
+      }
+    }
+  });
+}

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
 import { checkSite, kernelAround, placeOf, planWith, randomWords, rewritten, runs, SETTINGS } from "./harness.ts";
 
 const WMMA = "v_wmma_f16_16x16x128_bf8_bf8 v[24:27], v[32:47], v[48:63], v[64:67]";
@@ -56,4 +57,36 @@ Deno.test("f16 WMMAs in a row share dead VGPRs, and park SGPRs in them", async (
       .map(({ borrowed }) => borrowed.map(({ registers, source }) => `${source} ${registers}`).join());
     assert.deepEqual(loans, [200, 200, 202].map((v) => `dead v[${v}:${v + 9}],spill s0,spill s1`));
   }
+});
+
+Deno.test("an f16 WMMA takes each kind of inline constant as C", async () => {
+  // With A and B zero, D is C. The bits are those for which LLVM picks each constant.
+  const constants = {
+    "1.0": 0x3c00,
+    "-0.5": 0xb800,
+    "-4.0": 0xc400,
+    "0.15915494": 0x3118,
+    "3": 3,
+    "64": 64,
+    "-1": NaN,
+  };
+  for (const [constant, bits] of Object.entries(constants)) {
+    const { bytes } = await rewritten(kernelAround({ code: WMMA.replace("v[64:67]", constant) }, ROOMY));
+    const word = runs(bytes, "a0", { data: randomWords(0) }).out[placeOf(27, 31)];
+    if (Number.isNaN(bits)) assert.ok((word & 0x7fff) > 0x7c00 && (word >>> 16 & 0x7fff) > 0x7c00);
+    else assert.equal(word, bits * 0x10001, constant);
+  }
+});
+
+Deno.test("a replacement that raises floating-point exceptions is refused where they are watched", async () => {
+  const read = "s_getreg_b32 s20, hwreg(HW_REG_WAVE_EXCP_FLAG_USER)";
+  const codesOf = async (site, setting) =>
+    (await rewriteObject(kernelAround(site, setting))).refusals.map(({ code }) => code);
+  assert.deepEqual(await codesOf({ code: [WMMA, read] }, ROOMY), ["no-lowering"]);
+  assert.deepEqual(await codesOf({ code: WMMA, kernel: { descriptor: { rsrc2: 0x8000085 } } }, ROOMY), ["no-lowering"]);
+  const convert = ["v_cvt_pk_fp8_f32 v20.l, v21, v22 clamp", read];
+  assert.deepEqual(await codesOf({ code: convert }, ROOMY), []);
+  assert.deepEqual(await codesOf({ code: convert.toReversed() }, SETTINGS["every register live"]), [
+    "no-scratch-sgpr",
+  ]);
 });

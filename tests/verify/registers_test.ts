@@ -218,7 +218,7 @@ Deno.test("verifyRewrite() wants the counts to cover what added code uses, in th
   rejects(inCallee("+user v_mov_b32 v16, 0"), /^missing-resource .*a wave gets 16/, { kernel });
   rejects(inCallee("+user v_mov_b32 v9, 0"), /^missing-resource .*\.vgpr_count is 8/, { kernel });
   accepts(inCallee("+user v_mov_b32 v16, 0"), { kernel, changes: { vgprCount: 17 } });
-  accepts("s_endpgm\n.function f\n> far s[32:33]\ns_set_pc_i64 s[30:31]", { kernel });
+  accepts("s_endpgm\n.function f\n> far s[40:41]\ns_set_pc_i64 s[30:31]", { kernel });
   accepts("s_mov_b32 s51, 0\n> far s[40:41]\ns_endpgm", { kernel });
 });
 
@@ -246,4 +246,45 @@ Deno.test("verifyRewrite() keeps the searches for two VGPRs apart, over thousand
   const blocks = "s_cbranch_scc0 0\n".repeat(1100);
   const high = "+user s_set_vgpr_msb 0x80\n+user v_mov_b32 v5, 0\n+user s_set_vgpr_msb 0";
   rejects(`${high}\n${blocks}+user v_mov_b32 v5, 0\n${blocks}v_mov_b32 v0, v5\ns_endpgm`, /changes v5,/);
+});
+
+Deno.test("verifyRewrite() wants a wave with dynamic VGPRs to own what added code uses", () => {
+  const kernel = { vgprCount: 64, descriptor: { rsrc3: 1 << 17 } };
+  const program = (vgpr, site, before = "") => `${before}\n+user v_mov_b32 ${vgpr}, 0\n${site}\ns_endpgm`;
+  accepts(program("v15", "s_nop 0"), { kernel });
+  accepts(program("v31", "v_mov_b32 v16, 0"), { kernel });
+  accepts(program("v16", "s_nop 0"), { kernel: { vgprCount: 64 } });
+  for (
+    const listing of [
+      program("v16", "v_mov_b32 v15, 0"),
+      program("v32", "v_mov_b32 v31, 0"),
+      program("v1", "s_nop 0", "s_alloc_vgpr 0"),
+      program("v1", "s_alloc_vgpr 32"),
+    ]
+  ) rejects(listing, /^missing-resource .*dynamic VGPRs/, { kernel });
+});
+
+Deno.test("verifyRewrite() holds a function that no kernel calls to the calling convention", () => {
+  const uncalled = (body, name = "f") => `s_endpgm\n.function ${name}\n${body}\ns_set_pc_i64 s[30:31]`;
+  const spill = (place, vgpr = "v5") =>
+    `+user scratch_store_b32 off, ${vgpr}, ${place}
+     +user v_mov_b32 ${vgpr}, 0
+     +user scratch_load_b32 ${vgpr}, off, ${place}
+     +user s_wait_loadcnt 0
+     s_nop 0`;
+  const frame = "scratch_store_b64 off, v[0:1], s32 offset:8";
+  accepts(uncalled(`${frame}\n${spill("s32 offset:16")}`));
+  rejects(uncalled(`${frame}\n${spill("s32 offset:12")}`), /inside its function's stack frame/);
+  rejects(uncalled(`${spill("s32 offset:48")}\ns_add_co_i32 s32, s32, 64`), /inside its function's stack frame/);
+  rejects(uncalled(`v_mov_b32 v0, s32\n${spill("s32 offset:4096")}`), /inside its function's stack frame/);
+  rejects(uncalled(spill("off offset:64")), /private memory of a caller/);
+  rejects(uncalled(spill("s32", "v16")), /uses v16, which a caller/);
+  rejects(`${spill("s32")}\ns_endpgm`, /stack of a kernel/);
+
+  const change = (register) => `+user ${register[0]}_mov_b32 ${register}, 0\ns_nop 0`;
+  accepts(uncalled(change("s40")));
+  for (const register of ["s48", "v5"]) rejects(uncalled(change(register)), /a caller that is not known may need/);
+  const copy = "__clang_ocl_kern_imp_k";
+  accepts(`v_mov_b32 v5, 0\n${uncalled(change("v5"), copy)}`);
+  rejects(uncalled(`s_mov_b32 exec_lo, -1\n${change("v5")}`, copy), /may need/);
 });

@@ -148,3 +148,41 @@ Deno.test("verifyRewrite() wants M0 kept masked until a cluster load can no long
   accepts(wrap("s_wait_xcnt 0"));
   rejects(wrap("s_nop 0"), /may be replayed/);
 });
+
+Deno.test("verifyRewrite() checks a built-in replacement beside a user's code", () => {
+  const program = (before, address = "v1") =>
+    `- ds_load_2addr_b32 v[2:3], v1 offset1:1
+     +user ${before}
+     ${added("ds-2addr", ["ds_load_b32 v2, v1", `ds_load_b32 v3, ${address} offset:4`, WAIT])}
+     +user v_mov_b32 v20, v2
+     s_endpgm`;
+  accepts(program("v_mov_b32 v9, v8"));
+  accepts(program("v_add_nc_u32 v1, 8, v1"), { declares: ["v1"] });
+  rejects(program("v_add_nc_u32 v1, 8, v1"), /does not read v1/);
+  rejects(program("s_nop 0", "v9"), /reads v9/);
+  rejects(program("s_nop 0").replace(/.*offset:4/, ""), /makes 1 access/);
+  rejects(program("ds_store_b32 v1, v1"), /writes memory/);
+});
+
+Deno.test("verifyRewrite() wants a replacement to wait for its own loads", () => {
+  const spill = ["scratch_store_b32 off, v5, off", "scratch_load_b32 v5, off, off"];
+  const rest = ["v_mov_b32 v2, v5", "s_wait_loadcnt 0"];
+  const options = { kernel: { scratchBytes: 0 }, changes: { scratchBytes: 4 } };
+  const old = "v_cvt_f32_fp8 v2, v5 clamp";
+  accepts(replace(old, "fp8-e5m3", [...spill, ...rest.toReversed()]), options);
+  rejects(replace(old, "fp8-e5m3", [...spill, ...rest]), /before a load into it has landed|does not/, options);
+});
+
+Deno.test("verifyRewrite() lets a mask be cleared only where no other group holds its register", () => {
+  const clear = added("tensor-multicast", ["s_pack_hh_b32_b16 s24, 0, s24", "s_wait_alu depctr_sa_sdst(0)"]);
+  accepts(`${clear}\ntensor_load_to_lds s[12:15], s[24:31]\ns_endpgm`);
+  rejects(`${clear}\ntensor_load_to_lds s[24:27], s[24:31]\ns_endpgm`, /^clobber .*s24/);
+});
+
+Deno.test("verifyRewrite() wants the entry prologue after the write of the replay mode", () => {
+  const prologue = added("entry-prologue", ["s_mov_b64 s[64:65], 0", "v_nop", "global_prefetch_b8 v0, s[64:65]"]);
+  const write = (bit) => `v_nop\nv_nop\ns_setreg_imm32_b32 hwreg(1, ${bit}, 1), 1`;
+  accepts(`${write(25)}\n${prologue}\ns_endpgm`);
+  accepts(`${prologue}\n${write(24)}\ns_endpgm`);
+  rejects(`${prologue}\n${write(25)}\ns_endpgm`, /before the replay mode is set/);
+});

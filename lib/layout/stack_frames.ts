@@ -1,0 +1,108 @@
+/**
+ * What LLVM's calling convention leaves free in a function whose callers are not known.
+ *
+ * The stack grows upwards from s32. A function that calls nothing may keep its frame above s32 without moving it, so
+ * the free stack starts only after all that the function reaches from there.
+ *
+ * @module
+ */
+
+import { BlockFlag, type CodeFunction } from "../analysis/graph.ts";
+import { Instruction } from "../analysis/instruction.ts";
+import type { Program } from "../analysis/program.ts";
+import { hasRegister } from "../analysis/scalar_set.ts";
+import { EXEC_LO } from "../isa/registers.ts";
+import { inlineCode, integerOperand } from "../isa/scalar_operands.ts";
+import { ScalarEffect } from "../isa/types.ts";
+
+export const STACK_POINTER = 32;
+/** The frame pointer and the base pointer. */
+const FRAME_POINTERS: readonly number[] = [33, 34];
+/** `s_set_pc_i64 s[30:31]` */
+const RETURN = 0xbe80481e;
+/** In a scratch instruction's first and second word. */
+const BASE_MASK = 0x7f;
+const VGPR_ADDRESS_BIT = 1 << 17;
+const OPENCL_COPY = "__clang_ocl_kern_imp_";
+
+/** Whether a callee may change an SGPR that holds no argument or result: s40 to s47, s56 to s63, and so on to s95. */
+export function isCallerSavedSgpr(register: number): boolean {
+  return register >= 40 && register < 96 && register % 16 >= 8;
+}
+
+/** Whether a function leaves only as the convention has it return. A tail call may pass on arguments unread. */
+export function returnsByConvention(program: Program, { blocks }: CodeFunction): boolean {
+  const exits = blocks.filter((block) => program.graph.flags[block] & BlockFlag.Returns);
+  return exits.length > 0 && exits.every((block) => program.wordOf(program.blockStarts[block + 1] - 1) === RETURN);
+}
+
+function* instructionsOf(program: Program, { blocks }: CodeFunction): Generator<Instruction> {
+  for (const block of blocks) {
+    for (let index = program.blockStarts[block]; index < program.blockStarts[block + 1]; index++) {
+      yield new Instruction(program, index, block);
+    }
+  }
+}
+
+const effects = new Int32Array(ScalarEffect.Length);
+
+function names({ program: { isa, ids, space, at }, index }: Instruction, register: number): boolean {
+  isa.scalarEffects(ids[index], space.words, at[index], effects);
+  return hasRegister(effects, register, ScalarEffect.Reads) || hasRegister(effects, register, ScalarEffect.Writes);
+}
+
+/** The constant that an instruction adds to s32, if it does that. */
+function addedToStackPointer(instruction: Instruction): number | undefined {
+  if (instruction.name === "s_addk_co_i32") return instruction.word(0) << 16 >> 16;
+  if (instruction.name !== "s_add_co_i32" || instruction.operand("src0") !== STACK_POINTER) return undefined;
+  const constant = integerOperand(instruction.operand("src1"), instruction.words(), 0);
+  return constant === undefined ? undefined : constant | 0;
+}
+
+function movesFramePointer(instruction: Instruction): boolean {
+  return instruction.name === "s_mov_b32" &&
+    ["sdst", "src0"].some((name) => FRAME_POINTERS.includes(instruction.operand(name)));
+}
+
+/** How far above s32 the free stack starts, wherever the function is; undefined if its code does not show that. */
+export function frameEnd(program: Program, code: CodeFunction): number | undefined {
+  if (!returnsByConvention(program, code)) return undefined;
+  let reserved = 0;
+  let base = 0;
+  let reach = 0;
+  let takesAddress = false;
+  for (const instruction of instructionsOf(program, code)) {
+    const isScratch = instruction.name.startsWith("scratch_");
+    if (isScratch && !FRAME_POINTERS.includes(instruction.word(0) & BASE_MASK)) {
+      const width = instruction.name.endsWith("_block") ? 128 : 16;
+      reach = Math.max(reach, (instruction.word(2) >> 8) + width);
+    }
+    if (!names(instruction, STACK_POINTER)) continue;
+    if (isScratch && !(instruction.word(1) & VGPR_ADDRESS_BIT)) continue;
+    const added = addedToStackPointer(instruction);
+    if (added === undefined && !movesFramePointer(instruction)) return undefined;
+    if (added !== undefined && instruction.operand("sdst") === STACK_POINTER) reserved += Math.max(added, 0);
+    else {
+      takesAddress = true;
+      base = Math.max(base, added ?? 0);
+    }
+  }
+  // An address in a frame that was not reserved may be that of an array of any length.
+  return takesAddress && reserved === 0 ? undefined : reserved + base + reach;
+}
+
+/**
+ * How many VGPRs, from v0, hold nothing for the caller in the lanes that a function runs in. That is known of clang's
+ * copy of an OpenCL kernel, which has no result, as long as it calls nothing and switches no further lanes on.
+ */
+export function callerSavedVgprs(program: Program, code: CodeFunction): number {
+  const { object, graph, blockStarts } = program;
+  const entry = program.addressOf(blockStarts[code.blocks[0]]);
+  const setsAllLanes = (instruction: Instruction): boolean =>
+    /^s_(mov|\w+_saveexec)_b32$/.test(instruction.name) && instruction.operand("src0") === inlineCode(-1) &&
+    names(instruction, EXEC_LO);
+  const isPlainCopy = object.symbols.some(({ name, address }) => address === entry && name.startsWith(OPENCL_COPY)) &&
+    returnsByConvention(program, code) && !code.blocks.some((block) => graph.flags[block] & BlockFlag.Calls) &&
+    !instructionsOf(program, code).some(setsAllLanes);
+  return isPlainCopy ? 40 : 0;
+}
