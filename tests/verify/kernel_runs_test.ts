@@ -63,6 +63,11 @@ Deno.test("a rewrite may run any number of instructions for each of its source's
   assert.equal(kernelOutcome(run(countTo(50, `s_nop 0${"\n+user s_nop 0".repeat(1000)}`))), "passed: ");
 });
 
+Deno.test("a pass may add a barrier", () => {
+  const listing = countTo(4, "s_barrier_signal -1\n+user s_barrier_wait -1");
+  assert.equal(kernelOutcome(run(listing, { kernel: { maxWorkgroupSize: 64 } })), "passed: ");
+});
+
 Deno.test("a declared change excuses no new fault, deadlock or jump to itself", () => {
   const guarded = (code) =>
     `s_mov_b32 s2, 0

@@ -65,14 +65,25 @@ export class KernelComparer {
   readonly #authors = new Map<number, PassRules>();
   /** The passes whose code has run in this launch. No other can be the cause of a difference. */
   readonly #met = new Set<PassRules>();
+  /** The passes that may change results. */
+  readonly #changers: Set<PassRules>;
   /** The most instructions that one of the source's can become. */
   readonly #slowdown: number;
 
   constructor(private readonly setting: Setting) {
-    const { listing: { pieces, code, sites }, passes } = setting;
+    const { listing, passes } = setting;
+    const { pieces, code, sites, ids, isa } = listing;
+    this.#changers = new Set(passes.filter(mayChangeResults));
+    const barrierWait = isa.id("s_barrier_wait");
     for (let piece = 0; piece < pieces.count; piece++) {
       if (pieces.kind(piece) !== SpanKind.Added) continue;
-      this.#authors.set(code.address(pieces.start(piece)), passes[pieces.pass(piece)]);
+      const pass = passes[pieces.pass(piece)];
+      this.#authors.set(code.address(pieces.start(piece)), pass);
+      // One more barrier puts the two runs out of step.
+      const isUsers = pass.replaces === undefined;
+      if (isUsers && ids.subarray(pieces.start(piece), pieces.end(piece)).includes(barrierWait)) {
+        this.#changers.add(pass);
+      }
     }
     let longest = 0;
     for (let site = 0; site < sites.count; site++) {
@@ -120,7 +131,7 @@ export class KernelComparer {
       if (before.stop === "cut") return finish("no-result", "the source runs too long without a conditional branch");
 
       after.runInStep(() => after.turns < before.turns, this.#slowdown * (before.instructions + 1));
-      const changer = [...this.#met].find(mayChangeResults)?.name;
+      const changer = [...this.#met].find((pass) => this.#changers.has(pass))?.name;
       // Such a pass may lengthen a loop, so only a state that repeats shows a hang.
       if (changer !== undefined && before.stop === "ended" && after.isUnfinished) after.runWatchingForHang(budget);
       const ending = this.#compareEndings(before, after, changer);
