@@ -5,6 +5,7 @@
  */
 
 import { InputError } from "../errors.ts";
+import { concatenate } from "../object/elf.ts";
 import { printable, systemReason } from "../text.ts";
 import { openExisting } from "./pipes.ts";
 
@@ -29,6 +30,20 @@ export function readStart(path: string, length: number): Uint8Array {
       return bytes.subarray(0, size);
     } finally {
       file.close();
+    }
+  });
+}
+
+export function readWhole(path: string): Uint8Array {
+  return reading(path, () => {
+    if (!Deno.statSync(path).isFifo) return Deno.readFileSync(path);
+    const pipe = openExisting(path, "read");
+    try {
+      const [buffer, parts] = [new Uint8Array(2 ** 16), [] as Uint8Array[]];
+      for (let count; (count = pipe.readSync(buffer)) !== null;) parts.push(buffer.slice(0, count));
+      return concatenate(parts);
+    } finally {
+      pipe.close();
     }
   });
 }

@@ -15,7 +15,7 @@ import { placeIn } from "../recipe/document.ts";
 import { decodeText } from "../recipe/yaml.ts";
 import { printable } from "../text.ts";
 import { sourceUrlFor } from "./blame.ts";
-import { reading } from "./files.ts";
+import { reading, readWhole } from "./files.ts";
 
 type Exports = Record<string, unknown>;
 
@@ -58,8 +58,7 @@ export class ModuleLoader {
     const identity = reading(path, () => Deno.realPathSync(path));
     const known = this.#modules.get(identity);
     if (known !== undefined) return known;
-    if (!Deno.statSync(identity).isFile) throw new InputError(`Cannot read ${printable(path)}: it is no regular file`);
-    const text = decodeText(reading(path, () => Deno.readFileSync(path)), path);
+    const text = decodeText(readWhole(path), path);
     const module: UserModule = { text, exports: Object.defineProperty({}, "__esModule", { value: true }) };
     this.#modules.set(identity, module);
     if (path.endsWith(".json")) module.exports.default = withLineOfError(path, () => JSON.parse(text));

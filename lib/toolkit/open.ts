@@ -7,7 +7,7 @@
 import { HEAD_SIZE, identify, isContainer, openContainer } from "../container/container.ts";
 import { InputError } from "../errors.ts";
 import { counted, printable } from "../text.ts";
-import { filesUnder, reading, readStart } from "./files.ts";
+import { filesUnder, reading, readStart, readWhole } from "./files.ts";
 import { type GpuObject, ObjectView } from "./objects.ts";
 
 async function* objectsIn(source: string | Uint8Array): AsyncGenerator<GpuObject> {
@@ -15,7 +15,7 @@ async function* objectsIn(source: string | Uint8Array): AsyncGenerator<GpuObject
     throw new InputError(`Cannot open ${String(source)}: give a path, or a file's bytes`);
   }
   const path = typeof source === "string" ? source : "";
-  const bytes = typeof source === "string" ? reading(source, () => Deno.readFileSync(source)) : source;
+  const bytes = typeof source === "string" ? readWhole(source) : source;
   try {
     if (!isContainer(identify(bytes).kind)) return yield new ObjectView(bytes, path);
     for (const member of (await openContainer(bytes)).members) {

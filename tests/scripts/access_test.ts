@@ -24,7 +24,7 @@ const setAcl = (...args) => execFileSync("setfacl", args);
 
 /** Runs a shell script in which `hotswap` is a command, under the usual umask. */
 const shell = (cwd, script) =>
-  spawn(["sh", "-ec", `umask 022; ${script.replaceAll("hotswap", '"$@"')}`, "sh", ...HOTSWAP], { cwd });
+  spawn(["sh", "-ec", `umask 022; ${script.replaceAll("hotswap ", '"$@" ')}`, "sh", ...HOTSWAP], { cwd });
 
 testIn("no command's output is more open than its input", {
   "in.co": read(repositoryPath("fixtures/kernels/lds.O2.co")),
@@ -109,6 +109,9 @@ testIn("a named pipe works if its other end comes, and is an error if not", { "i
   const served = `mkfifo in out idle unread; cat in.co > in & cat out > got & hotswap rewrite in -o out; wait`;
   assertExit(await shell(at, served), 0);
   assert.deepEqual(read(`${at}/got`), (await hotswap("rewrite", `${at}/in.co`, "-o", "-")).bytes);
+  const script = repositoryPath("examples/histogram.ts");
+  assert.match(assertExit(await shell(at, `cat in.co > in & hotswap run '${script}' in`), 0).stdout, /s_clause/);
+  assert.match((await shell(at, `hotswap run '${script}' idle`)).stderr, /it is a pipe/);
   const results = await Promise.all([
     "scan idle",
     "rewrite in.co -o unread",

@@ -179,6 +179,20 @@ testIn("a partial result is written with exit 0, and said plainly even under --q
   });
 });
 
+testIn("a recipe that overlooks an erratum is exit 1 and writes nothing, but can be bisected", {
+  ...ONE,
+  "r.yaml": "{version: 1, passes: clause}",
+}, async (at) => {
+  const [input, recipe] = [`${at}/in.co`, `${at}/r.yaml`];
+  assertExit(await hotswap("rewrite", input, "-o", `${at}/out.co`, "--recipe", recipe), 1, /erratum-left.*extends/s);
+  assert.deepEqual(names(at), ["in.co", "r.yaml"]);
+  const { json } = assertExit(
+    await hotswap("bisect", input, "--bad", recipe, "--json", "--", ...HOTSWAP, "scan", "{}"),
+    0,
+  );
+  assert.deepEqual(json[0].sites.map(({ pass }) => pass), ["ds-2addr"]);
+});
+
 testIn("gfx1250-strict is copied unchanged", {
   "in.co": buildObject({ processor: "gfx1250-strict", code: [0xbf850001, 0xbfb00000], kernels: [{ name: "k" }] }),
 }, async (at) => {
