@@ -54,6 +54,13 @@ export class Destinations {
     return piece && copy < piece.end ? copy : undefined;
   }
 
+  /** The address after the source word at `address`, or after what replaces it. */
+  endOf(address: number): number | undefined {
+    const pieces = this.piecesOf({ start: address, end: address + 4 });
+    return (pieces.find(({ kind }) => kind === SpanKind.Copy) ?? pieces.findLast(({ kind }) => kind === SpanKind.Added))
+      ?.end;
+  }
+
   /** Where execution arrives when the source would arrive at `address`. Other addresses stay as they are. */
   startOf(address: number): number {
     const pieces = this.piecesOf({ start: address, end: address + 1 });

@@ -73,9 +73,9 @@ export function writeUnits(
 }
 
 function follow({ address, meaning }: Point, destinations: Destinations): number {
-  const back = meaning === "return" ? 4 : 0;
-  const copy = meaning === "start" ? undefined : destinations.copyOf(address - back);
-  return copy === undefined ? destinations.startOf(address) : copy + back;
+  if (address % 4 !== 0) return address;
+  if (meaning === "call") return destinations.copyOf(address) ?? destinations.startOf(address);
+  return (meaning === "return" ? destinations.endOf(address - 4) : undefined) ?? destinations.startOf(address);
 }
 
 function remapList({ kind, value, isIndexed, entries }: List, destinations: Destinations): ListUse {
