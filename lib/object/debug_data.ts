@@ -12,6 +12,7 @@ import { ADDRESS_SIZE, isCodeAddress, Reader, UnreadableDebugData } from "./dwar
 import { readUnits, type Units } from "./dwarf/units.ts";
 import * as elf from "./elf.ts";
 import { linkRecords } from "./link_records.ts";
+import { metadataNotes } from "./metadata.ts";
 import { PROVENANCE_SECTION } from "./provenance.ts";
 import { findSection, sectionAt, sectionBytes } from "./read.ts";
 import type { CodeObject, Section } from "./types.ts";
@@ -42,7 +43,7 @@ export const REMAPPED_SECTIONS: readonly string[] = [
 /** They hold no address, and refer only to what keeps its offset. */
 const PLAIN_SECTION = /^\.debug_(str|str_offsets|line_str|macinfo|names|(gnu_)?pub(names|types)|gdb_scripts)$/;
 const OTHER_DEBUG_SECTION = /^\.(z?debug_|eh_frame|sframe$|gdb_index$|gnu_debug|stab$)/;
-const STRUCTURE: readonly number[] = [elf.SHT_NULL, elf.SHT_SYMTAB, elf.SHT_STRTAB, elf.SHT_NOTE, elf.SHT_RELA];
+const STRUCTURE: readonly number[] = [elf.SHT_NULL, elf.SHT_SYMTAB, elf.SHT_STRTAB, elf.SHT_RELA];
 
 const results = new WeakMap<CodeObject, DebugData | FixedAddresses>();
 
@@ -76,19 +77,20 @@ function faultOf(object: CodeObject, section: Section): string | undefined {
     const isOrdinary = section.type === elf.SHT_PROGBITS && findSection(object, name) === section &&
       elf.isLoaded(section) === UNWIND_SECTIONS.includes(name) && !object.codeSections.includes(section);
     if (!isOrdinary) return "is not laid out as a linker does it";
-    return elf.isLoaded(section) && isReferredTo(object, section) ? "is used by the program" : undefined;
+    return isReferredTo(object, section) ? "has a symbol or a relocation in it" : undefined;
   }
   if (elf.fileSizeOf(section) === 0 || PLAIN_SECTION.test(name) || name === PROVENANCE_SECTION) return undefined;
   if (name.startsWith(".gnu_debug")) return "refers to debug data that is kept elsewhere";
   if (OTHER_DEBUG_SECTION.test(name)) return "is a kind of debug data that is not remapped";
   if (elf.isLoaded(section) || STRUCTURE.includes(section.type)) return undefined;
+  if (metadataNotes(object.bytes, section).length > 0) return undefined;
   if (section.flags & elf.SHF_COMPRESSED) return "is compressed";
   const isAboutCode = object.codeSections.includes(object.sections[section.link]) || holdsCodeAddress(object, section);
   return isAboutCode ? "holds addresses of code in an unknown format" : undefined;
 }
 
 function isReferredTo(object: CodeObject, section: Section): boolean {
-  return object.symbols.some((symbol) => symbol.section === section.index) ||
+  return object.symbols.some((symbol) => symbol.section === section.index && symbol.address !== 0) ||
     object.relocations.some(({ address, target }) =>
       sectionAt(object, address) === section || (target !== undefined && sectionAt(object, target) === section)
     );

@@ -2,8 +2,8 @@
  * An ELF file being changed section by section, and how it becomes bytes again.
  *
  * Whatever a segment loads keeps its place in the file. After it come the new code, the sections that are not loaded,
- * and the tables. A loaded note that outgrows its place joins those that are not loaded: its readers go by file offset.
- * No section is ever removed, so each keeps its index.
+ * the tables, and whatever the file held that no table describes, such as an appended payload. A loaded note that
+ * outgrows its place joins those that are not loaded: its readers go by file offset. Each section keeps its index.
  *
  * @module
  */
@@ -113,7 +113,11 @@ export class Draft {
     end = Math.max(end, segmentTable + segments.length * elf.SEGMENT_SIZE);
     const sectionTable = elf.alignUp(end, 8);
 
-    const output = new Uint8Array(sectionTable + placed.length * elf.SECTION_SIZE);
+    const tablesEnd = sectionTable + placed.length * elf.SECTION_SIZE;
+    const payloads = elf.undescribedParts(bytes, this.#object)
+      .map(({ start, end }) => bytes.subarray(Math.max(start, keptEnd), end));
+    const output = new Uint8Array(payloads.reduce((size, { length }) => size + length, tablesEnd));
+    copyParts(output, tablesEnd, payloads);
     output.set(bytes.subarray(0, keptEnd));
     const erase = (offset: number, size: number): unknown => output.fill(0, offset, Math.min(offset + size, keptEnd));
     erase(oldTable, oldTableEnd - oldTable);
@@ -141,7 +145,7 @@ export class Draft {
   /** The end of the part of the file that stays where it is. */
   #keptEnd(): number {
     const end = this.#object.segments
-      .filter((segment) => segment.type !== elf.PT_NOTE && segment.type !== elf.PT_PHDR)
+      .filter((segment) => segment.type !== elf.PT_PHDR && this.#notesIn(segment).length === 0)
       .reduce((end, segment) => Math.max(end, segment.offset + segment.fileSize), elf.HEADER_SIZE);
     return Math.min(end, this.#object.bytes.length);
   }
@@ -172,6 +176,15 @@ export class Draft {
     return placed;
   }
 
+  /** The sections that a note segment covers. It follows them. */
+  #notesIn({ type, offset, fileSize }: Segment): Entry[] {
+    if (type !== elf.PT_NOTE) return [];
+    return this.#entries.filter(({ original }) =>
+      original?.type === elf.SHT_NOTE && original.size > 0 && original.offset >= offset &&
+      original.offset < offset + fileSize
+    );
+  }
+
   /** The sections that need a new segment, by address. */
   #newlyLoaded(): Section[] {
     return this.#entries.filter(({ header, original }) => elf.isLoaded(header) && header.address !== original?.address)
@@ -181,17 +194,12 @@ export class Draft {
   #segments(placed: readonly Section[]): Segment[] {
     const newlyLoaded = this.#newlyLoaded().map(({ index }) => placed[index]);
     const searchTable = newlyLoaded.find(({ name }) => name === ".eh_frame_hdr");
-    const notes = this.#entries.filter(({ original }) => original?.type === elf.SHT_NOTE && original.size > 0);
     const segments = this.#object.segments.flatMap((segment): Segment[] => {
       if (segment.type === elf.PT_GNU_EH_FRAME && searchTable) return [segmentOver(searchTable, segment)];
-      if (segment.type !== elf.PT_NOTE) return [segment];
-      const covered = notes.filter(({ original }) =>
-        original!.offset >= segment.offset && original!.offset < segment.offset + segment.fileSize
+      const covered = this.#notesIn(segment);
+      const stays = covered.every(({ header: { index }, original }) =>
+        placed[index].offset === original!.offset && placed[index].size === original!.size
       );
-      const stays = covered.length > 0 &&
-        covered.every(({ header: { index }, original }) =>
-          placed[index].offset === original!.offset && placed[index].size === original!.size
-        );
       return stays ? [segment] : covered.map(({ header }) => segmentOver(placed[header.index], segment));
     });
     const loads = newlyLoaded.map((section) => {

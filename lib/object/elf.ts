@@ -46,6 +46,7 @@ export const Header = {
   abiVersion: 8,
   type: 16,
   machine: 18,
+  entry: 24,
   segmentTable: 32,
   sectionTable: 40,
   flags: 48,
@@ -166,6 +167,28 @@ export function readElfTables(bytes: Uint8Array): ElfTables {
   checkInFile(bytes, "the ELF header", 0, HEADER_SIZE);
   const view = viewOf(bytes);
   return { segments: readSegments(bytes, view), sections: readSections(bytes, view) };
+}
+
+/** The stretches of the file that no header, section or segment describes, in order, if they hold more than zeros. */
+export function undescribedParts(
+  bytes: Uint8Array,
+  { sections, segments }: { readonly sections: readonly Section[]; readonly segments: readonly Segment[] },
+): { start: number; end: number }[] {
+  const view = viewOf(bytes);
+  const described = [
+    [0, HEADER_SIZE],
+    [getU64(view, Header.segmentTable), segments.length * SEGMENT_SIZE],
+    [getU64(view, Header.sectionTable), sections.length * SECTION_SIZE],
+    ...segments.map(({ offset, fileSize }) => [offset, fileSize]),
+    ...sections.map((section) => [section.offset, fileSizeOf(section)]),
+  ].filter(([, size]) => size > 0).sort(([a], [b]) => a - b);
+  const parts = [];
+  let start = 0;
+  for (const [end, size] of [...described, [bytes.length, 0]]) {
+    if (bytes.subarray(start, end).some(Boolean)) parts.push({ start, end });
+    start = Math.max(start, end + size);
+  }
+  return parts;
 }
 
 function readSegments(bytes: Uint8Array, view: DataView): Segment[] {

@@ -61,6 +61,8 @@ export function writeCodeObject(object: CodeObject, changes: ObjectChanges): Wri
     for (const { address, value } of patches) elf.set64(view, elf.fileOffsetOf(loads, address, 8)!, value);
   }
   writeDescriptors(view, object, changes, code);
+  const entry = elf.getU64(view, elf.Header.entry);
+  if (code.follow(entry) !== entry) elf.set64(view, elf.Header.entry, code.follow(entry));
   if (changes.processor !== undefined) {
     const machine = machineNumberOf(changes.processor);
     if (machine === undefined) throw new InternalError(`No machine number for ${elf.quoted(changes.processor)}`);

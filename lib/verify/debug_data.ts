@@ -12,6 +12,7 @@ import { SpanKind } from "../object/address_map.ts";
 import { readDebugData, REMAPPED_SECTIONS, UNWIND_SECTIONS } from "../object/debug_data.ts";
 import * as elf from "../object/elf.ts";
 import { linkedCode, linkRecords } from "../object/link_records.ts";
+import { metadataNotes } from "../object/metadata.ts";
 import { buildIds } from "../object/notes.ts";
 import { PROVENANCE_SECTION } from "../object/provenance.ts";
 import { sectionBytes } from "../object/read.ts";
@@ -26,7 +27,7 @@ import { hasMovedFunctions } from "./overwritten.ts";
 
 const FAULT = { kind: "stale-debug-data" } as const;
 /** Other checks answer for these. */
-const STRUCTURE: readonly number[] = [elf.SHT_NULL, elf.SHT_SYMTAB, elf.SHT_STRTAB, elf.SHT_NOTE];
+const STRUCTURE: readonly number[] = [elf.SHT_NULL, elf.SHT_SYMTAB, elf.SHT_STRTAB];
 
 export function checkDebugData(listing: Listing, hasNewCode: boolean): void {
   const { old: { object: old }, code: { object }, findings } = listing;
@@ -74,12 +75,18 @@ function changedSections(old: CodeObject, object: CodeObject): Section[] {
   const byName = Map.groupBy(object.sections, ({ name }) => name);
   return old.sections.filter((section) => {
     const now = byName.get(section.name)?.shift();
-    const isOurs = elf.isLoaded(section)
-      ? UNWIND_SECTIONS.includes(section.name) || isDroppedBy01(section)
-      : !STRUCTURE.includes(section.type) && !isLoaderRelocations(section) && section.name !== PROVENANCE_SECTION;
-    return isOurs && (now?.type !== section.type || now.flags !== section.flags || now.address !== section.address ||
-      !isSameBytes(sectionBytes(old, section), sectionBytes(object, now)));
+    return isComparedHere(old, section) &&
+      (now?.type !== section.type || now.flags !== section.flags || now.address !== section.address ||
+        !isSameBytes(sectionBytes(old, section), sectionBytes(object, now)));
   });
+}
+
+function isComparedHere({ bytes }: CodeObject, section: Section): boolean {
+  if (section.type === elf.SHT_NOTE) {
+    return metadataNotes(bytes, section).length + buildIds(bytes, [section]).length === 0;
+  }
+  if (elf.isLoaded(section)) return UNWIND_SECTIONS.includes(section.name) || isDroppedBy01(section);
+  return !STRUCTURE.includes(section.type) && !isLoaderRelocations(section) && section.name !== PROVENANCE_SECTION;
 }
 
 /** The copies that are not at their source's address, and the added code that is not within its site's instruction. */

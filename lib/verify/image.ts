@@ -4,6 +4,7 @@
  * @module
  */
 
+import { isSameBytes } from "../bytes.ts";
 import { UNWIND_SECTIONS } from "../object/debug_data.ts";
 import * as elf from "../object/elf.ts";
 import { withProcessor } from "../object/processor.ts";
@@ -11,7 +12,7 @@ import { DescriptorField, sectionAt, sectionBytes } from "../object/read.ts";
 import { isLoaderRelocations, isSymbolTable } from "../object/symbols.ts";
 import type { CodeObject, Section } from "../object/types.ts";
 import { hex } from "../text.ts";
-import { isDroppedBy01 } from "./debug_released.ts";
+import { isDroppedBy01, isWrittenBy01 } from "./debug_released.ts";
 import type { Findings } from "./findings.ts";
 import type { KernelPair } from "./resources.ts";
 
@@ -60,6 +61,14 @@ export function checkSections(old: CodeObject, object: CodeObject, findings: Fin
     ) return;
     fail(`the segment at ${hex(address)} changed`);
   });
+
+  const payload = elf.undescribedParts(old.bytes, old).find(({ end }) => end === old.bytes.length);
+  if (
+    payload && !isWrittenBy01(object) &&
+    !isSameBytes(old.bytes.subarray(payload.start), object.bytes.subarray(payload.start - payload.end))
+  ) {
+    fail("what was appended to the file is no longer at its end");
+  }
 
   const mutable = mutableWords(old, object);
   let keepsCode = true;

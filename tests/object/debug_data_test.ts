@@ -181,6 +181,10 @@ const FIXED = {
   "a gdb index": [() => compiled(["-g"], ["--gdb-index"]), /gdb_index/],
   "stack sizes": [() => compiled(["-fstack-size-section"]), /stack_sizes/],
   "a table of the user's own": [() => assembled(assembly({ extra: TABLE })), /"\.sites" holds addresses/],
+  "a note of the user's own": [
+    () => assembled(assembly({ extra: '.section .note.probe,"",@note\n.long 0, 8, 1\n.quad between' })),
+    /"\.note\.probe" holds addresses/,
+  ],
   "a damaged line table": [() => objcopy(assembled(assembly()), "--update-section=.debug_line=FILE"), /cut short/],
   "an unknown unwind instruction": [
     () => assembled(assembly().replace(".cfi_undefined 40", ".cfi_escape 0x2d")),

@@ -65,6 +65,26 @@ for (const stripped of [false, true]) {
   });
 }
 
+Deno.test("writeCodeObject() keeps a payload at the end of the file, and makes the entry point follow", () => {
+  const payload = Buffer.from("\0\0signature\0");
+  const source = new Uint8Array(Buffer.concat([buildObject(SAMPLE), payload]));
+  new DataView(source.buffer).setUint32(24, layout.text + 256, true);
+  const object = readCodeObject(source);
+  const { bytes } = writeCodeObject(object, moveSection(object));
+  assert.deepEqual(Buffer.from(bytes.subarray(-payload.length)), payload);
+  assert.equal(load(bytes.subarray(0, -payload.length)).u32(24), nextCodeAddress(object) + 256);
+});
+
+Deno.test("writeCodeObject() keeps a note segment that has no section", () => {
+  const source = buildObject(SAMPLE);
+  const file = parseElf(source);
+  const { offset, at } = file.section(".note");
+  file.view.setUint32(at + 4, 1, true);
+  const object = readCodeObject(source);
+  const { segments } = readCodeObject(writeCodeObject(object, moveSection(object)).bytes);
+  assert.deepEqual(segments.filter(({ type }) => type === 4).map((segment) => segment.offset), [offset]);
+});
+
 Deno.test("writeCodeObject() updates a stored addend only where the linker wrote one", () => {
   for (const applyRelocations of [false, true]) {
     const object = sample({ applyRelocations });

@@ -145,6 +145,13 @@ Deno.test("verifyRewrite() rejects code that moves in spite of debug data that c
   assert.equal(faults(linked(bare), await rewritten(linked(bare), "trampoline")), "");
 });
 
+Deno.test("verifyRewrite() rejects a rewrite that loses an appended payload", async () => {
+  const source = new Uint8Array([...TILE, 1, 2, 3]);
+  const bytes = await rewritten(source, "relocate");
+  assert.equal(faults(source, bytes), "");
+  assert.match(faults(source, bytes.subarray(0, -3)), /^changed-data.*appended/);
+});
+
 llvmTest("verifyRewrite() rejects link records that no longer hold", async () => {
   const source = assembled(assembly(), [], ["--emit-relocs"]);
   const bytes = await rewritten(source, "trampoline");
@@ -158,7 +165,7 @@ llvmTest("verifyRewrite() rejects link records that no longer hold", async () =>
   assert.match(faults(moved, output), /code with a link record changed/);
 });
 
-Deno.test("a rewrite by release 0.1 is held to what that promised, and today's to more", async () => {
+Deno.test("a rewrite by release 0.1 is held to what that promised, and today's to more", () => {
   for (const placement of ["relocated", "trampoline"]) {
     const old = fixture(`released/0.1/debug.${placement}`);
     assert.equal(faults(TILE, old), "");

@@ -107,6 +107,9 @@ export function readAbbreviations(reader: Reader): Map<number, Abbreviation> {
       const attribute = reader.uleb();
       const form = reader.uleb();
       if (attribute === 0 && form === 0) break;
+      if (specifications.some((other) => other.attribute === attribute)) {
+        throw reader.unreadable("a repeated attribute");
+      }
       if (form === Form.ImplicitConstant) reader.sleb();
       specifications.push({ attribute, form, at, size: reader.position - at });
     }

@@ -9,7 +9,7 @@ import type { CodeObject } from "../types.ts";
 import { type Abbreviation, ADDRESS_INDEX_FORMS, Attribute, findCodeAddress, Form } from "./forms.ts";
 import { readAbbreviations, readValue, type Value } from "./forms.ts";
 import { type ListEntry, type ListKind, listSection, readList } from "./lists.ts";
-import { ADDRESS_SIZE, type DescribedRange, OFFSET_SIZE, rangeIn, type Reader } from "./reader.ts";
+import { ADDRESS_SIZE, type DescribedRange, OFFSET_SIZE, type Range, rangeIn, type Reader } from "./reader.ts";
 
 /** One address, in 8 bytes of a section. Several attributes may share an entry of `.debug_addr`. */
 export interface Point {
@@ -90,6 +90,9 @@ export function readUnits(object: CodeObject, open: OpenSection): Units {
   for (const section = open(".debug_info"); !section.isDone;) {
     units.push(new UnitReader(shared, section.record()).read());
   }
+  const tables = [...shared.abbreviations.values()].sort((a, b) => a.start - b.start);
+  const inside = tables.find(({ start }, n) => n > 0 && start < tables[n - 1].end);
+  if (inside) throw open(".debug_abbrev").at(inside.start).unreadable("tables that overlap");
   return { units, points: shared.points };
 }
 
@@ -114,7 +117,7 @@ interface Shared {
   readonly addresses: ReadonlyMap<number, Point>;
   readonly points: Point[];
   /** By offset. */
-  readonly abbreviations: Map<number, { version: number; table: Map<number, Abbreviation> }>;
+  readonly abbreviations: Map<number, Range & { version: number; byCode: Map<number, Abbreviation> }>;
 }
 
 class UnitReader {
@@ -136,10 +139,20 @@ class UnitReader {
     if (version < 5) reader.addressSize();
     if (type === UnitType.Type) reader.skip(TYPE_SIGNATURE_SIZE + OFFSET_SIZE);
 
-    const known = shared.abbreviations.get(offset);
-    if (known && known.version !== version) throw reader.unreadable("two versions that share abbreviations");
-    this.#abbreviations = known?.table ?? readAbbreviations(shared.open(".debug_abbrev").at(offset));
-    shared.abbreviations.set(offset, { version, table: this.#abbreviations });
+    this.#abbreviations = this.#abbreviationsAt(offset);
+  }
+
+  /** The writer changes abbreviations in place, in a way that depends on the version. */
+  #abbreviationsAt(start: number): Map<number, Abbreviation> {
+    const { open, abbreviations } = this.shared;
+    let table = abbreviations.get(start);
+    if (table === undefined) {
+      const reader = open(".debug_abbrev").at(start);
+      table = { start, byCode: readAbbreviations(reader), end: reader.position, version: this.#version };
+      abbreviations.set(start, table);
+    }
+    if (table.version !== this.#version) throw this.reader.unreadable("two versions that share abbreviations");
+    return table.byCode;
   }
 
   read(): Unit {
