@@ -150,7 +150,7 @@ Deno.test("comgrRewrite() gives ERROR wherever it cannot patch, also where comgr
 // An indexed read keeps every SGPR live, so a mask has nowhere to be saved.
 const CROWDED = "s_movrels_b32 s0, s0";
 const UNPATCHABLE = [
-  ["a DS two-address load", "ds_load_2addr_stride64_b64 v[4:7], v1 offset1:128", /offset/],
+  ["a DS two-address exchange", "ds_storexchg_2addr_rtn_b32 v[8:9], v1, v2, v3", /one address/],
   ["a tensor mask", `tensor_load_to_lds s[12:15], s[24:31]\n${CROWDED}`, /SGPR/],
   ["a B0 tensor mask", `tensor_load_to_lds s[12:15], s[24:31]\n${CROWDED}`, /SGPR/, [B0, B0, "--strict-mode"]],
   ["a cluster mask", `cluster_load_b32 v4, v0, s[2:3]\n${CROWDED}`, /SGPR/],

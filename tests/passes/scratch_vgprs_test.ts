@@ -5,6 +5,7 @@ import { readCodeObject, sectionAt, sectionWords } from "../../lib/object/read.t
 import { VectorCode } from "../../lib/passes/_vector_code.ts";
 import { eachSite } from "../../lib/passes/pass.ts";
 import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
+import { hotswap, inTemporaryFolder } from "../support/cli.ts";
 import { llvmTest } from "../support/llvm.ts";
 import { buildProgram } from "../support/program.ts";
 import {
@@ -305,3 +306,12 @@ llvmTest("clang's uncalled copies of OpenCL kernels are rewritten", async () => 
     }
   }
 });
+
+Deno.test("a spill to the stack passes the check by execution", () =>
+  inTemporaryFolder(async (folder) => {
+    const text = "s_endpgm\n.function f\nv_cvt_f32_fp8 v20, v21 clamp\ns_set_pc_i64 s[30:31]";
+    Deno.writeFileSync(`${folder}/old.co`, buildProgram(text));
+    Deno.writeFileSync(`${folder}/new.co`, (await rewritten(buildProgram(text))).bytes);
+    const { json: [{ execution }] } = await hotswap("verify", `${folder}/old.co`, `${folder}/new.co`, "--json");
+    assert.deepEqual([execution.sites.executed, execution.failures], [1, []]);
+  }));

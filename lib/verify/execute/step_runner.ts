@@ -16,7 +16,7 @@ import { Mark } from "../listing.ts";
 import { NamedRegisters } from "../named.ts";
 import { type Obligations, registerName, Resource } from "../obligations.ts";
 import { scalarResult } from "../opcodes.ts";
-import { ENTRY_PROLOGUE, FIRST_VGPR, PROLOGUE_PAIR } from "../passes.ts";
+import { ENTRY_PROLOGUE, FIRST_VGPR, PROLOGUE_PAIR, STACK_POINTER } from "../passes.ts";
 import { ScalarReads } from "../scalar_reads.ts";
 import { VectorUses } from "../vector_uses.ts";
 import { type Fill, Machine, StatePool } from "./machine.ts";
@@ -43,9 +43,11 @@ export class StepRunner {
   readonly #vectors: VectorUses;
   /** The offsets in private memory that spills use. */
   readonly #spills = new Set<number>();
+  /** The same for spills to the stack, from the stack pointer. */
+  readonly #stackSpills = new Set<number>();
 
   constructor(graph: Graph, obligations: Obligations, programs: Programs, seed: number, states: number) {
-    const { preserved, needs } = obligations;
+    const { preserved, needs, stackSpills } = obligations;
     const named = new NamedRegisters(graph);
     this.#graph = graph;
     this.#programs = programs;
@@ -53,6 +55,7 @@ export class StepRunner {
     this.#states = states;
     this.#scalars = new ScalarReads(graph, named, preserved);
     this.#vectors = new VectorUses(graph, named, obligations);
+    for (let row = 0; row < stackSpills.count; row++) this.#stackSpills.add(stackSpills.get(row, 1));
     for (let row = 0; row < needs.count; row++) {
       if (needs.get(row, 0) === Resource.SpillEnd) this.#spills.add(needs.get(row, 2) - 4);
     }
@@ -77,6 +80,7 @@ export class StepRunner {
     const before = new Machine(this.#programs.old, random.word());
     before.randomise(this.#pool, fill, this.#graph.modeAt(step.start), state === 0 || needsAllLanes, random);
     if (isa.traits[id] & Trait.Matrix) fillMatrixInputs(before.wave, isa.opcode(id), old.words, step.source, random);
+    if (this.#stackSpills.size > 0) before.wave.sgprs[STACK_POINTER] &= 0x3ff0;
     const after = before.twin(this.#programs.rewritten);
 
     before.wave.pc = old.address(step.source);
@@ -128,6 +132,7 @@ export class StepRunner {
     for (const space of ["global", "lds", "scratch"] as const) {
       for (const { high, low } of before[space].differences(after[space])) {
         if (space === "scratch" && this.#spills.has(low)) continue;
+        if (space === "scratch" && this.#stackSpills.has(low - before.wave.sgprs[STACK_POINTER] >>> 0)) continue;
         const address = space === "global" ? BigInt(high) << 32n | BigInt(low) : low;
         const [was, is] = [before, after].map((machine) => hex(machine[space].load(high, low, 4)));
         return `${space} memory at ${hex(address)} holds ${is}, not ${was}`;
