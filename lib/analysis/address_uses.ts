@@ -184,11 +184,10 @@ class UseSearch {
   #noteStore(index: number, { stored }: MemoryAccess, value: Address): void {
     // A leftover in a register can reach any arithmetic, on paths that never run. One word of that is no address.
     if (!value.isExact && stored.length < 2) return;
-    if ((value.isExact && value.additions === 0) || !this.#isAmongCode(value.base)) return;
+    if (value.isExact && value.additions === 0) return;
+    if (typeof value.base === "number" && !this.#isInstruction(value.base)) return;
     this.#anchor(index, value);
-    if (typeof value.base !== "number" || this.#isInstruction(value.base)) {
-      this.#offsetStoredAt = this.program.at[index];
-    }
+    this.#offsetStoredAt = this.program.at[index];
   }
 
   /** Gives the addresses that the access loads. */

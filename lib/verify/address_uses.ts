@@ -198,12 +198,13 @@ class Uses {
     const { old } = this.#listing;
     const { base, shift, additions } = address;
     const isAmongCode = this.#isAmongCode(base);
+    const mayHaveMoved = isAmongCode && (shift !== 0 || typeof base !== "number");
     const mayBeAddress = access.stored.length > 1 || !Number.isNaN(address.offset);
-    if (isAmongCode && additions > 0 && mayBeAddress && access.stored.includes(place)) this.#noteAnchor(at, base);
+    if (mayHaveMoved && additions > 0 && mayBeAddress && access.stored.includes(place)) this.#noteAnchor(at, base);
     if (!access.isGlobal || !access.terms.some((term) => term.place === place)) return [];
     let offset = address.offset + (access.offset ?? NaN);
     const isIndexed = Number.isNaN(offset) || access.terms.length > 1;
-    if (isAmongCode && (isIndexed || shift !== 0 || typeof base !== "number")) this.#noteAnchor(at, base);
+    if (mayHaveMoved || (isAmongCode && isIndexed)) this.#noteAnchor(at, base);
     if (!access.reads) return [];
 
     for (const term of access.terms) {
