@@ -32,8 +32,6 @@ export interface LaunchOptions extends Pick<WaveOptions, "stepping" | "trace" | 
   readonly stackBytes?: number;
   /** Serves every global address that is not the object's, an argument's or the launch's own. */
   readonly otherMemory?: Memory;
-  /** Has no effect: past the end of LDS, loads always give 0 and stores are dropped. */
-  readonly allowLdsOverrun?: true;
 }
 
 const FIRST_BUFFER = 0x7000 * 2 ** 32;
