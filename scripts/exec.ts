@@ -14,7 +14,7 @@ import { provenanceOf } from "../lib/object/provenance.ts";
 import { readCodeObject } from "../lib/object/read.ts";
 import { counted, hex, printable } from "../lib/text.ts";
 import { complain } from "./_cli/failure.ts";
-import { PIPE, writeOutput } from "./_cli/files.ts";
+import { accessFor, PIPE, writeOutput } from "./_cli/files.ts";
 import { ARGUMENT_FORMS } from "./_cli/kernel_arguments.ts";
 import { addLaunchOptions, readLaunch } from "./_cli/launch_options.ts";
 import { parsePositive } from "./_cli/number_options.ts";
@@ -65,8 +65,11 @@ export function command(): CommandUnknownOpts {
       const provenance = fault && provenanceOf(object);
       const origin = provenance && originAt(provenance, fault!.address);
 
-      if (fault === undefined) { for (const output of outputs) writeOutput(output.path, output.bytes); }
-      else raiseStatus(Exit.failed);
+      const sources = [path, ...(options.arg ?? []).flatMap((arg) => /^(?:in|inout|bytes):(.+)/s.exec(arg)?.[1] ?? [])];
+      for (const output of fault === undefined ? outputs : []) {
+        writeOutput(output.path, output.bytes, { access: accessFor(sources, output.path) });
+      }
+      if (fault !== undefined) raiseStatus(Exit.failed);
       if (json) return printJson({ path, member: found.member, status: fault ? "fault" : "ended", ...result, origin });
       if (fault === undefined) return message(`The kernel ended after ${counted(instructions, "instruction")}`);
       complain(printable(describeFault(fault)), placeName(found));

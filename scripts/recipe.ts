@@ -20,7 +20,7 @@ import { counted, hex, printable } from "../lib/text.ts";
 import { readRecipe } from "../lib/toolkit/recipe_files.ts";
 import { findRecipe } from "../lib/toolkit/recipes.ts";
 import { complain, reportFailure } from "./_cli/failure.ts";
-import { PIPE, statIfAny, writeOutput } from "./_cli/files.ts";
+import { accessFor, PIPE, statIfAny, writeOutput } from "./_cli/files.ts";
 import { forEachObject, isGfx1250, type Place, placeName } from "./_cli/objects.ts";
 import { message, print, printJson } from "./_cli/output.ts";
 import { examples, runAlone } from "./_cli/run.ts";
@@ -115,7 +115,7 @@ async function show(name: string, objects: readonly string[], { json = false }):
 function init(path: string): void {
   if (path !== PIPE && statIfAny(path) !== undefined) throw new InputError(`Cannot write ${path}: it exists already`);
   if (/\.(json|m?[tj]s)$/i.test(path)) throw new InputError(`Cannot write ${path}: the starter recipe is YAML`);
-  writeOutput(path, STARTER_RECIPE);
+  writeOutput(path, STARTER_RECIPE, { access: accessFor([], path) });
   if (path !== PIPE) message(printable(`Wrote ${path}. Next: hotswap recipe test ${path}`));
 }
 

@@ -97,7 +97,8 @@ export async function runCase({ data, source, object, expectations }: RecipeCase
     ? [`refused ${data.refused}`]
     : withoutEnd(linesOf(data.after).map(({ text }) => text), String);
   const outcome = { name: data.name, source, expected };
-  const { refusals } = await rewriteObject(object, plan);
+  // A case tests the recipe's passes, which need not include the fixes.
+  const { refusals } = await rewriteObject(object, plan, { leftovers: "any" });
   if (refusals.length > 0) {
     const actual = refusals.map(({ code, instruction, reason }) => `refused ${code}: ${instruction}: ${reason}`);
     return { ...outcome, passed: refusals.some(({ code }) => code === data.refused), actual };

@@ -165,3 +165,8 @@ Deno.test("every recipe in the manual is valid, and passes its own tests", async
     });
   }
 });
+
+Deno.test("recipe test takes a case with an erratum, though the recipe selects no fix", () =>
+  withFiles({ "r.yaml": "{version: 1, tests: {name: a, before: s_clause 0x1, after: s_clause 0x1}}" }, async (at) => {
+    assert.match((await hotswap("recipe", "test", `${at}/r.yaml`)).stdout, /^ok /);
+  }));
