@@ -37,6 +37,8 @@ export interface StoredProvenance extends Provenance {
   readonly keepsDebugData: boolean;
 }
 
+type Description = Omit<StoredProvenance, "map" | "originals">;
+
 export function encodeProvenance(provenance: Provenance): Uint8Array {
   const { sourceHash, recipe, recipeHash, passes, map, originals = new Uint32Array() } = provenance;
   const description = new TextEncoder().encode(
@@ -68,6 +70,11 @@ export function encodeProvenance(provenance: Provenance): Uint8Array {
 
 /** Reads the section's bytes. The result is well formed, but nothing says that it is true. */
 export function decodeProvenance(bytes: Uint8Array): StoredProvenance {
+  const { description, mapStart, spans } = decodeHeader(bytes);
+  return { ...description, ...decodeMap(bytes.subarray(mapStart), spans, description.passes.length) };
+}
+
+function decodeHeader(bytes: Uint8Array): { description: Description; mapStart: number; spans: number } {
   const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
   if (bytes.length < HEADER_BYTES || view.getUint32(0, true) !== MAGIC) throw damaged("it has no header");
   const version = view.getUint32(4, true);
@@ -77,11 +84,10 @@ export function decodeProvenance(bytes: Uint8Array): StoredProvenance {
   const mapStart = HEADER_BYTES + view.getUint32(8, true);
   const spans = view.getUint32(12, true);
   if (mapStart + spans * NUMBERS_PER_SPAN > bytes.length) throw damaged("it is cut short");
-  const description = decodeDescription(bytes.subarray(HEADER_BYTES, mapStart));
-  return { ...description, ...decodeMap(bytes.subarray(mapStart), spans, description.passes.length) };
+  return { description: decodeDescription(bytes.subarray(HEADER_BYTES, mapStart)), mapStart, spans };
 }
 
-function decodeDescription(bytes: Uint8Array): Omit<StoredProvenance, "map"> {
+function decodeDescription(bytes: Uint8Array): Description {
   let parsed: Partial<Record<keyof StoredProvenance, unknown>> | null;
   try {
     parsed = JSON.parse(new TextDecoder().decode(bytes));
@@ -130,6 +136,12 @@ function decodeMap(bytes: Uint8Array, spans: number, passCount: number): Pick<Pr
 
 function damaged(cause: string): InputError {
   return new InputError(`Cannot read the provenance section: ${cause}`);
+}
+
+/** All but the map, which takes longer to read. Undefined if hotswap did not write the object. */
+export function descriptionOf(object: CodeObject): Description | undefined {
+  const section = findSection(object, PROVENANCE_SECTION);
+  return section && decodeHeader(sectionBytes(object, section)).description;
 }
 
 /** Undefined if hotswap did not write the object. */

@@ -6,7 +6,7 @@
  */
 
 import * as elf from "../object/elf.ts";
-import { provenanceOf } from "../object/provenance.ts";
+import { descriptionOf } from "../object/provenance.ts";
 import type { CodeObject, Section } from "../object/types.ts";
 import type { Findings } from "./findings.ts";
 
@@ -15,7 +15,7 @@ export function isDroppedBy01(section: Section): boolean {
 }
 
 export function isWrittenBy01(object: CodeObject): boolean {
-  return provenanceOf(object)?.keepsDebugData === false;
+  return descriptionOf(object)?.keepsDebugData === false;
 }
 
 /** For an object in which a function has moved. */
