@@ -39,6 +39,7 @@ export function command(): CommandUnknownOpts {
     .addOption(excludeOption("copy the files or folders that match without looking into them"))
     .option("--no-dedup", "rewrite identical objects again")
     .option("--shard <i/n>", "do only part i of n, counted from 1", parseShard)
+    .option("--execute", "also run each output beside its source in the emulator, and refuse it if they differ")
     .option("--cache", "reuse the results of earlier runs, and keep these")
     .addOption(
       new Option("--require-a0", "refuse an object that would keep an erratum, whatever the recipe says").env(

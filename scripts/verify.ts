@@ -14,6 +14,7 @@ import {
   type ExecutionVerdict,
   type GivenLaunch,
 } from "../lib/verify/execute/types.ts";
+import { compareContainers } from "../lib/verify/container.ts";
 import { describeViolation, type Verdict } from "../lib/verify/verify.ts";
 import { ARGUMENT_FORMS } from "./_cli/kernel_arguments.ts";
 import { addLaunchOptions, hasLaunch, readLaunch } from "./_cli/launch_options.ts";
@@ -84,6 +85,12 @@ export function command(): CommandUnknownOpts {
           if (json) printJson({ path: rewritten.path, member: rewritten.member, summary, ...result });
           else print([`${printable(placeName(rewritten))}: ${summary}`, ...details(result)].join("\n  "));
           flush();
+        }, async (old, rewritten) => {
+          const differences = (await compareContainers(old, rewritten)).map(({ message }) => message);
+          if (differences.length === 0) return;
+          raiseStatus(Exit.failed);
+          if (json) printJson({ path: newPath, summary: "failed", status: "failed", differences });
+          else print([`${printable(newPath)}: failed, outside its code objects`, ...differences].join("\n  "));
         });
         if (given !== undefined && !isLaunched) {
           const kernel = given.kernel === undefined ? "" : ` named ${printable(given.kernel)}`;

@@ -141,7 +141,7 @@ class Loader {
     }
     const reader = new PassReader(given, path, mistakes);
     if (reader.matchesOwnOutput()) {
-      const cause = `the pass ${name} matches its own output, so a second rewrite would apply it again`;
+      const cause = `the pass ${name} matches its own output, so another recipe that runs it will refuse the result`;
       const cure = "unless-preceded-by or unless-followed-by can prevent that";
       warnings.push(printable(`${mistakes.document.locate(path, "key")}: ${cause}; ${cure}`));
     }

@@ -16,13 +16,15 @@ import { type Leftovers, refuseLeftovers } from "./leftovers.ts";
 import { type Plan, uniformPlan } from "./plan.ts";
 import { appliedPasses, planForOwnOutput, refuseRepeats } from "./repeats.ts";
 import type { RewriteResult } from "./result.ts";
-import { checkRewrite } from "./verification.ts";
+import { checkAndExecute, checkRewrite } from "./verification.ts";
 
 export interface RewriteOptions {
   /** Whether the result lists every site, which costs time and memory in a large object. The default is true. */
   readonly listsSites?: boolean;
   /** Which errata the output may keep; others refuse it. `none` holds even for a plan whose target is B0. */
   readonly leftovers?: Leftovers;
+  /** Whether the output is also run beside its source in the emulator. */
+  readonly execute?: boolean;
 }
 
 const hashOfPlan = cached((plan: Plan) => sha256(plan.description));
@@ -41,7 +43,7 @@ const ALREADY_APPLIED = "This recipe has rewritten it before, so the recipe's ow
 export async function rewriteObject(
   source: Uint8Array,
   plan: Plan = uniformPlan(),
-  { listsSites = true, leftovers = "skipped" }: RewriteOptions = {},
+  { listsSites = true, leftovers = "skipped", execute = false }: RewriteOptions = {},
 ): Promise<RewriteResult> {
   const object = readCodeObject(source);
   const earlier = provenanceOf(object);
@@ -50,7 +52,7 @@ export async function rewriteObject(
   if (repeats.length > 0) return { sourceHash: await sha256(source), ...NO_OUTPUT, refusals: repeats, warnings: [] };
 
   if (leftovers === "none") plan = { ...plan, targetsA0: true };
-  const options = { listsSites, leftovers };
+  const options = { listsSites, leftovers, execute };
   if (!isOwnOutput) return await rewriteChecked(object, plan, earlier, options);
   const result = await rewriteChecked(object, planForOwnOutput(plan), earlier, options);
   return appliedPasses(earlier).length === 0 ? result : { ...result, notices: [...result.notices, ALREADY_APPLIED] };
@@ -65,8 +67,12 @@ async function rewriteChecked(
   const { result, mayRemain } = await rewriteUnchecked(object, plan, earlier, options);
   // A plan with nothing to do for this object does not even decode it.
   if (result.bytes === undefined || mayRemain === "unread") return result;
-  const refusals = checkRewrite(object, result.bytes, plan, mayRemain);
-  return refusals.length === 0 ? result : { ...result, ...NO_OUTPUT, refusals };
+  const { refusals, notices } = options.execute
+    ? await checkAndExecute(object, result.bytes, plan, mayRemain)
+    : { refusals: checkRewrite(object, result.bytes, plan, mayRemain), notices: [] };
+  return refusals.length === 0
+    ? { ...result, notices: [...result.notices, ...notices] }
+    : { ...result, ...NO_OUTPUT, refusals };
 }
 
 /** A function of its own, so that the draft can be freed before the verifier starts. */

@@ -52,7 +52,7 @@ export async function plansFor(options: RewriteOptions, others: readonly string[
 }
 
 /**
- * Rewrites an object, and verifies the output. A refusal is a result, not an error.
+ * Rewrites an object, and verifies the output; with `execute`, in the emulator too. A refusal is a result, not an error.
  *
  * ```ts
  * import { open, rewrite, scan } from "hotswap";
@@ -66,10 +66,14 @@ export async function plansFor(options: RewriteOptions, others: readonly string[
  *
  * @throws {InputError} For a mistake in the recipe or the options, or an object that is not for gfx1250.
  */
-export async function rewrite(object: ObjectSource, options: RewriteOptions = {}): Promise<RewriteResult> {
+export async function rewrite(
+  object: ObjectSource,
+  options: RewriteOptions & { readonly execute?: boolean } = {},
+): Promise<RewriteResult> {
   const source = sourceOf(object);
-  const plans = await plansFor(options);
-  return { ...await rewriteObject(source.bytes, plans.planFor(source)), recipeWarnings: plans.warnings() };
+  const plans = await plansFor(options, ["execute"]);
+  const result = await rewriteObject(source.bytes, plans.planFor(source), { execute: options.execute });
+  return { ...result, recipeWarnings: plans.warnings() };
 }
 
 /**

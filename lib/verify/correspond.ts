@@ -37,9 +37,7 @@ export interface Correspondence {
   readonly kernels: readonly KernelPair[];
   /** Undefined if the two objects are too unlike to be walked. */
   readonly listing: Listing | undefined;
-  /** Whether the walk reached its end everywhere, so that the listing is all of the new program. */
-  readonly isComplete: boolean;
-  /** Of a complete listing. */
+  /** Only if the walk reached its end everywhere, so that the listing is all of the new program. */
   readonly graph?: Graph;
 }
 
@@ -57,7 +55,7 @@ function walkBoth(oldObject: CodeObject, object: CodeObject, opensEverything: bo
   const findings = new Findings(old, code);
   const keepsCode = checkSections(oldObject, object, findings);
   const kernels = pairKernels(oldObject, object, findings);
-  if (!keepsCode || kernels === undefined) return { findings, kernels: [], listing: undefined, isComplete: false };
+  if (!keepsCode || kernels === undefined) return { findings, kernels: [], listing: undefined };
   for (const pair of kernels) checkDescriptor(pair, object, findings);
   checkMetadata(oldObject, object, kernels, findings);
 
@@ -85,7 +83,7 @@ function walkBoth(oldObject: CodeObject, object: CodeObject, opensEverything: bo
     checkDataInCode(listing, [...read, ...Array.from(new Set(data), (address) => ({ address, size: 1 }))]);
     if (hasMovedFunctions(listing)) checkDebugData(object, findings);
   }
-  return { findings, kernels, listing, isComplete, graph };
+  return { findings, kernels, listing, graph };
 }
 
 /** An object that inherited its provenance from the old one claims that nothing changed. */

@@ -8,7 +8,6 @@
 import { readCodeObject } from "../object/read.ts";
 import { correspond } from "./correspond.ts";
 import { findErrata, type ReportErratum } from "./errata.ts";
-import { Graph } from "./graph.ts";
 import { MatrixHazards } from "./hazards.ts";
 import { claimsA0 } from "./image.ts";
 import { NamedRegisters } from "./named.ts";
@@ -59,12 +58,11 @@ export function verifyRewrite(oldBytes: Uint8Array, newBytes: Uint8Array, option
   const old = readCodeObject(oldBytes);
   requireRules(old.processor);
   const object = newBytes === oldBytes ? old : readCodeObject(newBytes);
-  const { findings, kernels, listing, isComplete } = correspond(old, object);
+  const { findings, kernels, listing, graph } = correspond(old, object);
   const obligations = new Obligations();
   if (listing !== undefined && listing.sites.count > 0) checkQuotes(listing);
 
-  if (listing !== undefined && isComplete) {
-    const graph = new Graph(listing);
+  if (listing !== undefined && graph !== undefined) {
     const named = new NamedRegisters(graph);
     const passes = listing.pieces.passes.map((name) => passRules(name, options.declaredChanges));
     checkSites(graph, passes, obligations);

@@ -5,7 +5,7 @@
  */
 
 import type { Container } from "../../lib/container/types.ts";
-import { InputError } from "../../lib/errors.ts";
+import { InputError, InternalError } from "../../lib/errors.ts";
 import { sha256 } from "../../lib/hash.ts";
 import { sniffProcessor } from "../../lib/object/read.ts";
 import type { Entry, ObjectRecord } from "../../lib/report/format.ts";
@@ -129,6 +129,7 @@ export class FileJob {
       if (result.bytes !== undefined) replacements.set(member.path, result.bytes);
     });
     const rebuilt = this.isLeftOut || replacements.size === 0 ? undefined : container.rebuild(replacements);
+    if (rebuilt !== undefined) await checkRebuilt(bytes, rebuilt.bytes);
     if (own !== undefined) this.#add(own);
     if (rebuilt !== undefined && rebuilt.notices.length > 0) this.#addNotices(rebuilt.notices);
     return rebuilt?.bytes === bytes ? undefined : rebuilt?.bytes;
@@ -195,6 +196,13 @@ export class FileJob {
       this.needsJournal = true;
       throw error;
     }
+  }
+}
+
+async function checkRebuilt(source: Uint8Array, rebuilt: Uint8Array): Promise<void> {
+  const [difference] = await (await import("../../lib/verify/container.ts")).compareContainers(source, rebuilt);
+  if (difference !== undefined) {
+    throw new InternalError(`The rebuilt container failed verification: ${difference.message}`);
   }
 }
 

@@ -18,6 +18,7 @@ export type Detail = "counts" | "sites" | "pressure";
 export interface JobSettings {
   readonly detail: Detail;
   readonly leftovers: Leftovers;
+  readonly execute: boolean;
 }
 
 export interface ObjectResult {
@@ -27,9 +28,9 @@ export interface ObjectResult {
 }
 
 export async function runObjectJob(source: Uint8Array, plan: Plan, settings: JobSettings): Promise<ObjectResult> {
-  const { detail, leftovers } = settings;
+  const { detail, ...options } = settings;
   const listsSites = detail !== "counts";
-  const { bytes, status, sourceHash, ...findings } = await rewriteObject(source, plan, { listsSites, leftovers });
+  const { bytes, status, sourceHash, ...findings } = await rewriteObject(source, plan, { listsSites, ...options });
   const isChanged = bytes !== undefined && bytes !== source;
   const record: ObjectRecord = {
     status,

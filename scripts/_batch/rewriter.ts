@@ -65,7 +65,8 @@ export class Rewriter {
     const plan = this.plans.planFor(place);
     let key = this.#planKeys.get(plan);
     if (key === undefined) {
-      key = sha256(JSON.stringify([plan.description, plan.skipped, plan.assumesA0, this.settings.job.leftovers]));
+      const { leftovers, execute } = this.settings.job;
+      key = sha256(JSON.stringify([plan.description, plan.skipped, plan.assumesA0, leftovers, execute]));
       this.#planKeys.set(plan, key);
     }
     return key;

@@ -52,6 +52,7 @@ export interface BatchOptions {
   readonly shard?: Shard;
   readonly cache?: boolean;
   readonly requireA0?: boolean;
+  readonly execute?: boolean;
   readonly quiet?: boolean;
   readonly verbose?: boolean;
 }
@@ -73,6 +74,7 @@ export async function runBatch(
     job: {
       detail: options.report !== undefined ? "pressure" : json ? "sites" : "counts",
       leftovers: options.requireA0 ? "none" : "skipped",
+      execute: options.execute ?? false,
     },
     jobs,
     largestInput: files.reduce((largest, { size }) => Math.max(largest, size), 0),

@@ -9,7 +9,6 @@ import { HEAD_SIZE, identify } from "../../lib/container/identify.ts";
 import type { ByteSource, Container, Identity, Member, StrayCode } from "../../lib/container/types.ts";
 import { InputError } from "../../lib/errors.ts";
 import { isLoaded, readElfTables, SHF_EXECINSTR, SHT_NOBITS, SHT_NOTE } from "../../lib/object/elf.ts";
-import { processorOf } from "../../lib/object/processor.ts";
 import type { ObjectRecord } from "../../lib/report/format.ts";
 import { counted } from "../../lib/text.ts";
 import { readHead, readInput } from "../_cli/files.ts";
@@ -19,7 +18,6 @@ import { onFile } from "../_cli/system_errors.ts";
 import type { Item } from "./walk.ts";
 
 const GENERIC = "gfx12-5-generic";
-const GENERIC_MACHINE = 0x5b;
 /** The most text that a gzip file may hold, and still be searched. */
 const LARGEST_TEXT = 256 * 2 ** 20;
 
@@ -98,7 +96,7 @@ export async function surveyMember(
       : runsOnA0(processor);
     return mayRun ? unopened(`${reason}, which becomes machine code only later: use hotswap launch`) : copied;
   }
-  if (!isGfx1250(processor) && !isGeneric(processor)) return recordOfStrays(await straysIn(bytes)) ?? copied;
+  if (!isGfx1250(processor) && !processor === GENERIC) return recordOfStrays(await straysIn(bytes)) ?? copied;
   if (identity.kind === "other" || identity.kind === "host-elf") return undefined;
   return unopened(`${reason}, and hotswap opens no container inside another`);
 }
@@ -119,13 +117,9 @@ export async function holdsCodeForA0(item: Item): Promise<boolean> {
   }
 }
 
-function isGeneric(processor: string | undefined): boolean {
-  return processor === GENERIC || processor === processorOf(GENERIC_MACHINE);
-}
-
 /** Code for `gfx1250-strict` does too, but needs nothing. */
 function runsOnA0(processor: string): boolean {
-  return processor === "gfx1250" || isGeneric(processor);
+  return processor === "gfx1250" || processor === GENERIC;
 }
 
 /** What `objcopy --only-keep-debug` leaves: the headers of the code, and no bytes of anything that is loaded. */
@@ -148,7 +142,7 @@ function debugFile({ processor, description }: ObjectIdentity): ObjectRecord {
 
 function passedOver({ processor, description }: ObjectIdentity): ObjectRecord {
   if (!runsOnA0(processor)) return { status: "copied", processor, reason: `It is ${description}` };
-  const reason = isGeneric(processor)
+  const reason = processor === GENERIC
     ? `It is code for ${GENERIC}, which may run on A0, and which hotswap cannot rewrite: build it for gfx1250`
     : `It is ${description}, which can be rewritten only once it is linked`;
   return { ...unopened(reason), processor };

@@ -10,21 +10,27 @@ import { readCodeObject } from "../../lib/object/read.ts";
 import type { CodeObject } from "../../lib/object/types.ts";
 import { printable } from "../../lib/text.ts";
 import { reportFailure } from "./failure.ts";
-import { PIPE } from "./files.ts";
+import { PIPE, readInput } from "./files.ts";
 import { type FoundObject, objectsIn, placeName } from "./objects.ts";
 
-/** `member` keeps one pair, by either's path. One pair's failure is reported, and does not stop the others. */
+/**
+ * `member` keeps one pair, by either's path. One pair's failure is reported, and does not stop the others. `visitFiles`
+ * is called first, if the source is a container.
+ */
 export async function forEachPair(
   oldPath: string,
   newPath: string,
   member: string | undefined,
   visit: (old: FoundObject, rewritten: FoundObject) => Promise<void>,
+  visitFiles?: (old: Uint8Array, rewritten: Uint8Array) => Promise<void>,
 ): Promise<void> {
   if (oldPath === PIPE && newPath === PIPE) throw new InputError("Only one of the two files can be standard input");
-  const [olds, news] = [naming(oldPath), naming(newPath)];
+  const [oldFile, newFile] = [oldPath, newPath].map(readNamed);
+  const [olds, news] = [naming(oldPath, oldFile), naming(newPath, newFile)];
   let isFound = member === undefined;
-  while (true) {
+  for (let isFirst = true;; isFirst = false) {
     const [old, rewritten] = [await olds.next(), await news.next()];
+    if (isFirst && old.value?.member !== undefined) await visitFiles?.(oldFile, newFile);
     if (old.done && rewritten.done) break;
     if (old.done || rewritten.done) {
       const [fewer, more] = (old.done ? [oldPath, newPath] : [newPath, oldPath]).map(printable);
@@ -49,10 +55,18 @@ export function readSource(old: FoundObject): CodeObject {
   }
 }
 
-/** With two files in play, an error must say which one it is about. */
-async function* naming(path: string): AsyncGenerator<FoundObject, void> {
+function readNamed(path: string): Uint8Array {
   try {
-    yield* objectsIn(path);
+    return readInput(path);
+  } catch (error) {
+    throw about(path, error);
+  }
+}
+
+/** With two files in play, an error must say which one it is about. */
+async function* naming(path: string, bytes: Uint8Array): AsyncGenerator<FoundObject, void> {
+  try {
+    yield* objectsIn(path, bytes);
   } catch (error) {
     throw about(path, error);
   }

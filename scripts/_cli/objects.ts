@@ -63,8 +63,7 @@ export async function notCode(bytes: Uint8Array, identity: Identity, notices: re
  *
  * @throws {InputError} If there is none.
  */
-export async function* objectsIn(path: string): AsyncGenerator<FoundObject> {
-  const bytes = readInput(path);
+export async function* objectsIn(path: string, bytes: Uint8Array = readInput(path)): AsyncGenerator<FoundObject> {
   const identity = identify(bytes);
   if (identity.kind === "code-object") return yield { path, processor: identity.processor, bytes };
   const container = await openIfContainer(bytes, identity);

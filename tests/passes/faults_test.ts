@@ -88,7 +88,7 @@ Deno.test("s_barrier_signal_isfirst -1 still elects one wave", async () => {
                 s_endpgm`;
   const { bytes } = await rewritten(kernelAround({ code }, { ...ROOMY, exec: "1" }));
   const data = new Uint32Array(1 << 16);
-  runs(bytes, "a0", { data, launch: { groupSize: 96, allowLdsOverrun: true } });
+  runs(bytes, "a0", { data, launch: { groupSize: 96 } });
   assert.equal(data[1], 1);
 });
 

@@ -4,6 +4,7 @@ import { Cache } from "../../scripts/_batch/cache.ts";
 import { lockByMarker } from "../../scripts/_batch/lock.ts";
 import { redirect } from "../../scripts/_cli/output.ts";
 import { hotswap, spawnHotswap } from "../support/cli.ts";
+import { buildProgram } from "../support/program.ts";
 import {
   assertExit,
   names,
@@ -198,4 +199,20 @@ testIn("a marker lock admits one holder at a time, and a stale one is taken over
   }));
   assert.equal(events.join(" "), "in out in out in out");
   assert.deepEqual(names(at), []);
+});
+
+const HANGS = {
+  "in.co": buildProgram(
+    "s_mov_b32 s2, 0\ntop:\ns_sleep 1\ns_add_co_u32 s2, s2, 1\ns_cmp_lt_u32 s2, 4\ns_cbranch_scc1 top\ns_endpgm",
+  ),
+  "hang.yaml": `version: 1\nto: gfx1250-b0\npasses: reset
+define: { reset: { match: s_sleep $n, after: "s_mov_b32 s2, 0", changes: [s2] } }`,
+};
+
+testIn("rewrite --execute refuses an output that hangs, even if the cache has it", HANGS, async (at) => {
+  const args = [...ARGS, "--recipe", "hang.yaml"];
+  assertExit(await spawnHotswap(args, inside(at)), 0);
+  const { stderr, bytes } = assertExit(await spawnHotswap([...args, "--execute"], inside(at)), 1);
+  assert.match(stderr, /failed-verification/);
+  assert.equal(bytes.length, 0);
 });

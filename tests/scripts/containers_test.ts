@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { Buffer } from "node:buffer";
 import {
   compressBundle,
   fixture,
@@ -134,3 +135,17 @@ testIn("no name in a container writes outside the output folder", { "a/b/out/lin
   assert.equal(assertExit(result, 2, /link leads out/).json.length, 3);
   assert.deepEqual(outside(), before);
 });
+
+testIn(
+  "verify fails a container that was changed outside its code objects",
+  { "in.hipfb": CONTAINERS.bundle },
+  async (at) => {
+    assertExit(await hotswap("rewrite", `${at}/in.hipfb`, "-o", `${at}/out.hipfb`), 0);
+    assertExit(await hotswap("verify", `${at}/in.hipfb`, `${at}/out.hipfb`), 0);
+    const bytes = Deno.readFileSync(`${at}/out.hipfb`);
+    bytes[Buffer.from(bytes).indexOf("host-")] ^= 1;
+    Deno.writeFileSync(`${at}/out.hipfb`, bytes);
+    const { code, json } = await hotswap("verify", `${at}/in.hipfb`, `${at}/out.hipfb`, "--json");
+    assert.deepEqual([code, json[0].status, json[0].differences.length > 0], [1, "failed", true]);
+  },
+);

@@ -12,7 +12,6 @@ import type { CodeObject, Kernel } from "../../object/types.ts";
 import { counted, printable } from "../../text.ts";
 import { correspond } from "../correspond.ts";
 import { MAX_VIOLATIONS } from "../findings.ts";
-import { Graph } from "../graph.ts";
 import { Obligations } from "../obligations.ts";
 import { requireRules } from "../opcodes.ts";
 import { passRules } from "../passes.ts";
@@ -42,7 +41,7 @@ export function verifyByExecution(
   const [oldObject, object] = [readCodeObject(oldBytes), readCodeObject(newBytes)];
   requireRules(oldObject.processor);
   const launched = launch && launchedKernel(oldObject, launch);
-  const { findings, kernels, listing, isComplete } = correspond(oldObject, object);
+  const { findings, kernels, listing, graph } = correspond(oldObject, object);
   const failures: ExecutionNote[] = [];
   const notRun: NotRun[] = [];
   const tallies = {
@@ -60,7 +59,7 @@ export function verifyByExecution(
     }
   };
 
-  if (!isComplete) {
+  if (graph === undefined) {
     const { kernel, address, oldAddress, message } = findings.violations.at(-1)!;
     failures.push({ subject: "object", kernel, address, oldAddress, reason: `no site was run, because ${message}` });
   }
@@ -70,8 +69,7 @@ export function verifyByExecution(
     const oldProgram = new WatchedProgram(oldObject);
     const programs = { old: oldProgram, rewritten: new WatchedProgram(object, oldProgram.base) };
     const passes = listing.pieces.passes.map((name) => passRules(name, declaredChanges));
-    if (isComplete) {
-      const graph = new Graph(listing);
+    if (graph !== undefined) {
       const obligations = new Obligations();
       // Only for what sites save and spill; its objections are the static verifier's to report.
       checkSites(graph, passes, obligations);
