@@ -58,7 +58,7 @@ export async function survey(item: Item, wanted: (processor: string) => boolean 
   const identity = identify(bytes);
   if (identity.kind === "code-object") {
     if (isDebugFile(bytes)) return { bytes, record: debugFile(identity) };
-    return isGeneric(identity.processor) && !wanted(identity.processor) ? { record: passedOver(identity) } : { bytes };
+    return identity.processor === GENERIC && !wanted(identity.processor) ? { record: passedOver(identity) } : { bytes };
   }
   const container = await openIfContainer(bytes, identity);
   const { members = [], notices = [] } = container ?? {};
@@ -96,7 +96,7 @@ export async function surveyMember(
       : runsOnA0(processor);
     return mayRun ? unopened(`${reason}, which becomes machine code only later: use hotswap launch`) : copied;
   }
-  if (!isGfx1250(processor) && !processor === GENERIC) return recordOfStrays(await straysIn(bytes)) ?? copied;
+  if (!isGfx1250(processor) && processor !== GENERIC) return recordOfStrays(await straysIn(bytes)) ?? copied;
   if (identity.kind === "other" || identity.kind === "host-elf") return undefined;
   return unopened(`${reason}, and hotswap opens no container inside another`);
 }
