@@ -48,6 +48,6 @@ export interface RewriteResult {
   readonly refusals: readonly Refusal[];
   readonly remaining: readonly Finding[];
   readonly warnings: readonly Warning[];
-  /** About the object as a whole, such as debug data that was dropped. */
+  /** About the object as a whole, such as new code that has no debug data. */
   readonly notices: readonly string[];
 }

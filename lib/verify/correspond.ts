@@ -13,10 +13,12 @@ import type { CodeObject } from "../object/types.ts";
 import { hex } from "../text.ts";
 import { findAddressUses } from "./address_uses.ts";
 import { Code } from "./code.ts";
+import { checkDebugData } from "./debug_data.ts";
+import { checkDroppedBy01 } from "./debug_released.ts";
 import { enterKernels, enterRelocations, enterSymbols } from "./entries.ts";
 import { Findings } from "./findings.ts";
 import { Graph } from "./graph.ts";
-import { checkDebugData, checkDescriptor, checkSections, pairKernels } from "./image.ts";
+import { checkDescriptor, checkSections, pairKernels } from "./image.ts";
 import { computesJumpTarget } from "./jump_targets.ts";
 import { Listing } from "./listing.ts";
 import { checkMetadata, isSame } from "./metadata.ts";
@@ -81,8 +83,9 @@ function walkBoth(oldObject: CodeObject, object: CodeObject, opensEverything: bo
     checkOverwritten(listing, walk.skippedJumps, anchor !== 0);
     checkEndPadding(listing);
     checkDataInCode(listing, [...read, ...Array.from(new Set(data), (address) => ({ address, size: 1 }))]);
-    if (hasMovedFunctions(listing)) checkDebugData(object, findings);
+    if (hasMovedFunctions(listing)) checkDroppedBy01(object, findings);
   }
+  checkDebugData(listing, map.count > 0);
   return { findings, kernels, listing, graph };
 }
 

@@ -16,8 +16,6 @@ import { isDroppedBy01, isWrittenBy01 } from "./debug_released.ts";
 import type { Findings } from "./findings.ts";
 import type { KernelPair } from "./resources.ts";
 
-export { checkDroppedBy01 as checkDebugData } from "./debug_released.ts";
-
 const ENTRY_ALIGNMENT = 256;
 const VGPR_FIELD = 0x3f;
 const PREFETCH_FIELD = 0xff0;

@@ -9,7 +9,6 @@ import { Cursor } from "../object/msgpack.ts";
 import { withProcessor } from "../object/processor.ts";
 import type { CodeObject } from "../object/types.ts";
 import { printable } from "../text.ts";
-import { checkDebugDataOf } from "./debug_pair.ts";
 import type { Findings } from "./findings.ts";
 import type { KernelPair } from "./resources.ts";
 
@@ -19,7 +18,6 @@ export function checkMetadata(
   kernels: readonly KernelPair[],
   findings: Findings,
 ): void {
-  checkDebugDataOf(old, object, findings);
   const documents = ({ bytes, sections }: CodeObject): Uint8Array[] =>
     sections.flatMap((section) => metadataNotes(bytes, section)).map((note) => note.document);
   const before = documents(old);
