@@ -3,7 +3,7 @@ import { basename } from "node:path";
 import { buildKernels, KERNEL_FOLDER, objectName, SOURCES } from "../../scripts/dev/build_fixtures.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
 import { casesIn, casesWithout, firstMismatch, KERNEL_OBJECTS, kernelCase, runCase } from "../support/kernels.ts";
-import { llvmTest } from "../support/llvm.ts";
+import { testWith } from "../support/tools.ts";
 
 for (const path of KERNEL_OBJECTS) {
   Deno.test(`runKernel() gives the expected results for every kernel of ${basename(path)}`, () => {
@@ -44,7 +44,7 @@ async function inFolder(use) {
 }
 
 for (const waveSize of [32, 64]) {
-  llvmTest(
+  testWith("clang-22", "lld-22", "libclc-22")(
     `runKernel() runs the catalogue built for gfx1201 in waves of ${waveSize}`,
     () =>
       inFolder(async (folder) => {
@@ -59,7 +59,7 @@ for (const waveSize of [32, 64]) {
   );
 }
 
-llvmTest(
+testWith("clang-22", "lld-22", "libclc-22")(
   "buildKernels() gives the same bytes twice, with no path of this machine in them",
   () =>
     inFolder(async (folder) => {
