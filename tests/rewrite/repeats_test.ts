@@ -64,3 +64,23 @@ Deno.test("a skipped site stays skipped in a second run, though its offset has c
   const twice = await rewrite(once.bytes, { recipe });
   assert.deepEqual([twice.status, twice.remaining.length, twice.bytes], ["partial", 1, once.bytes]);
 });
+
+for (const placement of ["relocate", "trampoline"]) {
+  Deno.test(`a script that now picks other kernels is refused, not skipped (${placement})`, async () => {
+    const source = buildProgram(
+      ["a", "b"].map((name) => `.kernel ${name}\ns_clause 0x1\ns_sleep ${name === "a" ? 1 : 2}\ns_endpgm`).join("\n"),
+    );
+    let wanted;
+    const recipe = recipeWith("pad", {
+      matches: ({ name }) => name === "s_sleep",
+      plan: eachSite((site) => wanted.includes(site.text()) ? { kind: "edit", site, after: "s_nop 5" } : undefined),
+    });
+    for (const first of [[], ["s_sleep 1"]]) {
+      wanted = first;
+      const { bytes } = await rewrite(source, { recipe, placement });
+      assert.equal((await rewrite(bytes, { recipe, placement })).status, "unchanged");
+      wanted = [...first, "s_sleep 2"];
+      assert.deepEqual([...new Set(codesOf(await rewrite(bytes, { recipe, placement })))], ["already-applied pad"]);
+    }
+  });
+}
