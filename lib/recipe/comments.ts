@@ -14,6 +14,9 @@ const COMMENT = /\/\*[^]*?\*\/|(?:[;#]|\/\/).*/g;
 /** `#16`, `#-1` and `#$n`. */
 export const HASH_BEFORE_VALUE = /^#(-?\d|\$)/;
 
+/** `0`, `$n`, `_`, `v1` or `s[0:1]`, as all of a text or the first of a list. */
+const OPERAND = /^\s*(-?\d\w*|\$\w+|_|[sv](\d+|\[.*?\]))\s*(,|$)/;
+
 let families: ReadonlySet<string> | undefined;
 
 /** Whether `text` starts like an instruction or a pattern, even a misspelt one. */
@@ -45,10 +48,12 @@ export function hiddenCodeIn(text: string): { line: string; mistake: TextMistake
   for (const { 0: comment, index } of text.matchAll(COMMENT)) {
     if (comment.startsWith("/")) continue;
     const start = text.lastIndexOf("\n", index) + 1;
-    if (code.slice(start, index).trim() === "") continue;
-    const hidden = comment.startsWith(";")
-      ? comment.split(/\/\/|#/)[0].split(";").find((part) => startsInstruction(part) || isOnlyModifiers(part))
-      : undefined;
+    const before = code.slice(start, index).trim();
+    if (before === "") continue;
+    // A mnemonic alone is a valid pattern, which matches any operands.
+    const isCode = (part: string): boolean =>
+      startsInstruction(part) || isOnlyModifiers(part) || !/\s/.test(before) && OPERAND.test(part);
+    const hidden = comment.startsWith(";") ? comment.split(/\/\/|#/)[0].split(";").find(isCode) : undefined;
     const message = hidden !== undefined
       ? `";" starts a comment, which would hide "${hidden.trim()}"; give each instruction or pattern a line or a ` +
         `list item of its own, or start a real comment with //`

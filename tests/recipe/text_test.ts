@@ -24,6 +24,8 @@ async function added(recipe) {
 Deno.test("code after a semicolon is a mistake wherever a recipe has assembly", async () => {
   await assertMistakes([
     [define(`match: "s_sleep 1; s_nop 5"\nreplace: s_sleep 2`), /^r\.yaml:5:22: ";" starts a comment.*"s_nop 5"/],
+    [define("match: s_sleep; 1\nafter: s_nop 0"), /hide "1"/],
+    [define("match: v_mov_b32; v0, _\nafter: s_nop 0"), /hide "v0, _"/],
     [define("match: ds_load_*; ds_store_*\nafter: s_nop 0"), /hide "ds_store_\*"/],
     [define("match: ds_load_b32 _, _; offset:4\nafter: s_nop 0"), /hide "offset:4"/],
     [define("match: s_sleep\nunless-followed-by: s_nop 0; s_nop 1\nafter: s_nop 0"), /^r\.yaml:6:.*hide "s_nop 1"/],
