@@ -53,7 +53,7 @@ const SIGNATURES: readonly Signature[] = [
   { kind: "object", magic: OBJECT_MAGIC },
   { kind: "bundle", magic: COMPRESSED_BUNDLE_MAGIC, fits: isBundleHeader },
   { kind: "kpack", magic: "KPAK\x01\0\0\0", fits: isKpackHeader },
-  { kind: "zstd", magic: ZSTD_MAGIC },
+  { kind: "zstd", magic: ZSTD_MAGIC, fits: isZstdFrame },
   { kind: "gzip", magic: "\x1f\x8b\x08" },
   ...["\x78\x01", "\x78\x5e", "\x78\x9c", "\x78\xda"].map((magic) => ({ kind: "zlib" as const, magic, fits: isCoded })),
 ];
@@ -74,6 +74,18 @@ function isBundleHeader(bytes: Uint8Array, at: number): boolean {
 /** The offset of the table of contents, and the start of the padding. Code that only checks the magic has neither. */
 function isKpackHeader(bytes: Uint8Array, at: number): boolean {
   return bytes.subarray(at + 8, at + 14).some((byte) => byte !== 0) && hasMagic(bytes, "\0".repeat(18), at + 14);
+}
+
+/** RFC 8878: the frame header's reserved bit is clear, and the first block has a known type and at most 128 KiB. */
+function isZstdFrame(bytes: Uint8Array, at: number): boolean {
+  const flags = bytes[at + 4];
+  const isSingleSegment = (flags & 0x20) !== 0;
+  const [windowSize, dictionarySize] = [isSingleSegment ? 0 : 1, [0, 1, 2, 4][flags & 3]];
+  const lengthSize = [isSingleSegment ? 1 : 0, 2, 4, 8][flags >> 6];
+  const block = at + 5 + windowSize + dictionarySize + lengthSize;
+  const header = bytes[block] | bytes[block + 1] << 8 | bytes[block + 2] << 16;
+  const [type, size] = [header >> 1 & 3, header >> 3];
+  return (flags & 8) === 0 && type !== 3 && size <= 2 ** 17;
 }
 
 /** RFC 1950: deflate, with any window, and a right check value. */
@@ -181,6 +193,7 @@ export class StraySearch {
       // Its members are found one by one, if this runtime can read them.
       return this.codecs.hasZstd ? undefined : { what: "a kpack archive", processors: [undefined] };
     }
+    if (kind === "zstd" && !this.codecs.hasZstd) return { what: "zstd-compressed data", processors: [undefined] };
     if (kind === "bundle") {
       return this.#open("a compressed bundle", depth, () => {
         const size = CompressedBundle.storedSizeIn(source.read(offset, SIGNATURE_SIZE)) ?? LARGEST_STREAM;

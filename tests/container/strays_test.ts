@@ -63,15 +63,16 @@ Deno.test("findStrays() reports what it cannot read as code for any processor", 
   }
 });
 
-Deno.test("a search without zstd still reports zstd bundles and kpack archives, and reads zlib", async () => {
+Deno.test("a search without zstd still reports zstd data and kpack archives, and reads zlib", async () => {
   const found = async (name) => {
     const bytes = join(HEADER, FORMS[name](noisyObject(4)));
     const search = new StraySearch(await oldCodecs(), bytes.length);
     search.search(sourceOf(bytes));
-    return processorsOf(search.strays);
+    return [...new Set(processorsOf(search.strays))];
   };
   assert.deepEqual(await found("a zstd bundle of version 3"), [undefined]);
   assert.deepEqual(await found("a kpack archive"), [undefined]);
+  assert.deepEqual(await found("a zstd frame"), [undefined]);
   assert.deepEqual(await found("a zlib bundle of version 3"), ["gfx1250"]);
   assert.deepEqual(await found("a gzip stream"), ["gfx1250"]);
 });
