@@ -18,8 +18,8 @@ import { onFile } from "../_cli/system_errors.ts";
 import type { Item } from "./walk.ts";
 
 const GENERIC = "gfx12-5-generic";
-/** The most text that a gzip file may hold, and still be searched. */
-const LARGEST_TEXT = 256 * 2 ** 20;
+/** The most that a gzip file may hold, and still be searched. */
+const LARGEST_GZIP = 256 * 2 ** 20;
 
 export interface Survey {
   /** Undefined if the file has no code object to look at, and so was not read. */
@@ -46,7 +46,7 @@ export async function survey(item: Item, wanted: (processor: string) => boolean 
     if (item.isExcluded) return isPlain ? {} : { record: { status: "excluded", reason } };
     if (isPlain) return { record: recordOfStrays(await straysInFile(item.source)) };
     if (identity.kind === "closed-archive") {
-      if (await isCompressedText(head, item.source)) return {};
+      if (await isHarmlessGzip(head, item.source)) return {};
       return { record: unopened(`${reason}, which hotswap cannot open, and may hold GPU code`) };
     }
     if (identity.kind === "code-object" && (!wanted(identity.processor) || !identity.isLinked)) {
@@ -181,15 +181,14 @@ async function straysInFile(path: string): Promise<readonly StrayCode[]> {
   }
 }
 
-/** Installations are full of manuals and change logs in gzip form. Any code object or archive has a zero byte. */
-async function isCompressedText(head: Uint8Array, path: string): Promise<boolean> {
+/** Installations are full of manuals and change logs in gzip form. They are searched as any plain file is. */
+async function isHarmlessGzip(head: Uint8Array, path: string): Promise<boolean> {
   if (head[0] !== 0x1f) return false;
   const { gunzipSync, constants } = await import("node:zlib");
   try {
-    const start = gunzipSync(head, { finishFlush: constants.Z_SYNC_FLUSH });
-    if (start.includes(0) || identify(start).kind !== "other") return false;
-    const text = new Uint8Array(gunzipSync(readInput(path), { maxOutputLength: LARGEST_TEXT }));
-    return !text.includes(0) || recordOfStrays(await straysIn(text)) === undefined;
+    if (identify(gunzipSync(head, { finishFlush: constants.Z_SYNC_FLUSH })).kind !== "other") return false;
+    const contents = new Uint8Array(gunzipSync(readInput(path), { maxOutputLength: LARGEST_GZIP }));
+    return identify(contents).kind === "other" && recordOfStrays(await straysIn(contents)) === undefined;
   } catch {
     return false;
   }

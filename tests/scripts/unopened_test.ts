@@ -49,6 +49,7 @@ for (const [what, bytes] of Object.entries(HIDDEN)) {
 testIn("what cannot run on A0 unpatched is exit 0, but text does not hide what follows it", {
   "in/other": after("KERNELS", GFX942_OBJECT),
   "in/generic.co": SOURCE.with(48, 0x59),
+  "in/manual.pdf.gz": new Uint8Array(gzipSync("%PDF\0\0binary")),
   "in/both": makeBundle([[SPIRV, SPIRV_CODE], [GFX1250, SOURCE]]),
   "text/a.gz": new Uint8Array(gzipSync(after(Array.from({ length: 9999 }, (_, n) => n * n).join(), SOURCE))),
 }, async (at) => {
