@@ -3,7 +3,8 @@
  *
  * Permission bits alone do not say who can read a file. The group's bits are for one group, so an output gets that group
  * too, or else gives its own group no more than everyone has. And under an ACL they are only a mask, so an output gets
- * the ACL too, or else is for its owner alone.
+ * the ACL too, or else is for its owner alone. A folder above the input may keep people out as well, so an output that
+ * leaves it is closed to them.
  *
  * @module
  */
@@ -11,6 +12,7 @@
 import { InputError } from "../../lib/errors.ts";
 import { printable } from "../../lib/text.ts";
 import { complain } from "./failure.ts";
+import { folderOf, realPath } from "./paths.ts";
 import { runTool, tryTool } from "./system_tool.ts";
 
 /** The most that an output may allow. */
@@ -26,6 +28,8 @@ export const UNLIMITED: Access = { mode: 0o777 };
 const OWNER_BITS = 0o700;
 const SET_ID_BITS = 0o6000;
 const OTHERS_READ = 0o004;
+const OTHERS_ENTER = 0o001;
+const GROUP_ENTERS = 0o010;
 const PATHS_PER_CALL = 256;
 
 /** A line of `ls -in`: the inode, the type and mode, and a plus sign if there is an ACL. */
@@ -37,10 +41,13 @@ const COPY_FOLDER_ACL = 'tar --acls --no-recursion -C "$1" -cf - . | tar --acls 
 export class AccessSurvey {
   /** Inodes. Undefined if there is no telling. */
   readonly #withAcl: Set<number> | undefined = new Set();
+  /** For each of the files and trees, the closed folders that it is in and its output is not. */
+  readonly #closedFolders: Map<string, string[]>;
 
   /** Everything below `trees` is covered too. */
   constructor(files: readonly string[], trees: readonly string[], destination: string) {
-    const paths = [destination, ...files, ...trees];
+    this.#closedFolders = closedFoldersAbove([...files, ...trees], destination);
+    const paths = [destination, ...files, ...trees, ...new Set([...this.#closedFolders.values()].flat())];
     try {
       for (let at = 0; at < paths.length; at += PATHS_PER_CALL) this.#list("-dL", paths.slice(at, at + PATHS_PER_CALL));
       for (const tree of trees) this.#list("-RAH", [tree]);
@@ -51,8 +58,16 @@ export class AccessSurvey {
     }
   }
 
-  /** A pipe or device sets no limit. */
   accessOf(path: string): Access {
+    const own = this.#ownAccessOf(path);
+    if (own === UNLIMITED) return own;
+    const limits = (this.#closedFolders.get(path) ?? []).map((folder) => accessThrough(this.#ownAccessOf(folder)));
+    const shared = sharedAccess([own, ...limits]);
+    return { ...shared, mode: shared.mode & own.mode };
+  }
+
+  /** A pipe or device sets no limit. */
+  #ownAccessOf(path: string): Access {
     const info = statOrNothing(path);
     if (info === undefined || this.#withAcl === undefined) return { mode: (info?.mode ?? OWNER_BITS) & OWNER_BITS };
     if (!info.isFile && !info.isDirectory) return UNLIMITED;
@@ -67,6 +82,20 @@ export class AccessSurvey {
   #list(options: string, paths: readonly string[]): void {
     for (const [, inode, , hasAcl] of list(options, paths)) if (hasAcl) this.#withAcl!.add(Number(inode));
   }
+}
+
+function closedFoldersAbove(paths: readonly string[], destination: string): Map<string, string[]> {
+  const lacks = (bits: number, folder: string): boolean => ((statOrNothing(folder)?.mode ?? bits) & bits) === 0;
+  const around = [realPath(destination), ...foldersAbove(destination)];
+  if (around.some((folder) => lacks(OTHERS_ENTER | GROUP_ENTERS, folder))) return new Map();
+  const isClosed = (folder: string): boolean => !around.includes(folder) && lacks(OTHERS_ENTER, folder);
+  return new Map(paths.map((path) => [path, foldersAbove(path).filter(isClosed)]));
+}
+
+function foldersAbove(path: string): string[] {
+  const folders: string[] = [];
+  for (let at = realPath(path); folderOf(at) !== at; at = folderOf(at)) folders.push(folderOf(at));
+  return folders;
 }
 
 /** A file that is missing or out of reach is left out. */

@@ -67,6 +67,16 @@ testIn("a private folder stays private, in a new folder and in one that is more 
   assert.deepEqual(paths.map((path) => modeOf(`${at}/${path}`)), ["700", "644", "600", "755", "600", "700", "644"]);
 });
 
+testIn("what leaves a closed folder is closed too", { "home/lib/k.co": SOURCE, "team/k.co": SOURCE }, async (at) => {
+  const script = `chmod -R u=rwX,go=rX .; chmod 700 home; chmod 750 team; mkdir -m 700 safe
+    hotswap rewrite home/lib/k.co -o one; hotswap rewrite home/lib/k.co --out-dir named
+    hotswap rewrite home/lib --out-dir tree; hotswap rewrite team/k.co -o ours
+    hotswap rewrite team/k.co -o team/beside; hotswap rewrite home/lib/k.co -o safe/k.co`;
+  assertExit(await shell(at, script), 0);
+  const paths = ["one", "named/k.co", "tree", "ours", "team/beside", "safe/k.co"];
+  assert.deepEqual(paths.map((path) => modeOf(`${at}/${path}`)), ["600", "600", "700", "640", "644", "644"]);
+});
+
 testIn("what a killed run leaves is private", { "in/a.co": withErrata(1), "in/b.co": SOURCE }, async (at) => {
   assertExit(await withFault("kill", "b.co", ["rewrite", `${at}/in`, "--out-dir", `${at}/out`]), 137);
   const hidden = names(`${at}/out`).filter((name) => name.startsWith("."));
