@@ -6,10 +6,11 @@
  */
 
 import { ALL_LANES, isStackPlace, lanesAfter, type MemoryAccess, type Move } from "../isa/data_flow.ts";
+import { Flow } from "../isa/types.ts";
 import type { Relocation } from "../object/types.ts";
 import { Block } from "./graph.ts";
 import { type Listing, Mark } from "./listing.ts";
-import { scalarResult } from "./opcodes.ts";
+import { scalarResult, scalarSource } from "./opcodes.ts";
 import { type Lanes, unseenLanes, type Values } from "./values.ts";
 
 interface Address {
@@ -20,6 +21,8 @@ interface Address {
   /** The sum of the constants that were added, or NaN; and how many there were. */
   readonly offset: number;
   readonly additions: number;
+  /** Whether it came from a table. */
+  readonly isLoaded?: boolean;
 }
 
 interface Held extends Lanes {
@@ -40,6 +43,10 @@ export interface AddressUses {
   readonly anchor: number;
   /** Whether such an access uses a return address. */
   readonly usesLinks: boolean;
+  /** Whether a return address is stored outside the stack frame, where anything may be added to it unseen. */
+  readonly storesLinks: boolean;
+  /** Whether a pointer from a table is jumped to with a constant added. */
+  readonly jumpsToSum: boolean;
 }
 
 /** `sums` has the old positions of the additions whose result `References` checks. */
@@ -58,6 +65,8 @@ class Uses {
   readonly #read: { address: number; size: number }[] = [];
   #anchor = 0;
   #usesLinks = false;
+  #storesLinks = false;
+  #jumpsToSum = false;
 
   constructor(readonly values: Values, readonly sums: ReadonlySet<number>) {
     const { old, code } = this.#listing = values.listing;
@@ -94,7 +103,13 @@ class Uses {
       (exit, held) =>
         (returnsTo.get(exit) ?? []).flatMap(({ calls }) => calls.flatMap((call) => this.#after(call, held))),
     );
-    return { read: this.#read, anchor: this.#anchor, usesLinks: this.#usesLinks };
+    return {
+      read: this.#read,
+      anchor: this.#anchor,
+      usesLinks: this.#usesLinks,
+      storesLinks: this.#storesLinks,
+      jumpsToSum: this.#jumpsToSum,
+    };
   }
 
   #calls(): number[] {
@@ -113,6 +128,7 @@ class Uses {
       for (let at = point.at, end = values.end(block); lanes !== 0 && at < end; at = this.#listing.next(at)) {
         const flow = values.flowThrough(at, place);
         if (flow === undefined) continue;
+        this.#jumpsToSum ||= this.#isSumOfPointer(address) && this.#jumpsTo(at, place);
         const made = flow.moves.filter(({ from }) => from === place).flatMap((move) => {
           const sum = this.#moved(at, move, address);
           return sum === undefined ? [] : [{ place: move.to, lanes: lanesAfter(move, lanes), address: sum }];
@@ -131,6 +147,17 @@ class Uses {
         for (const next of atReturn(block, held)) pending.push(next);
       }
     }
+  }
+
+  /** An unknown sum does not count: compiled code makes those of leftovers, on paths that no thread takes. */
+  #isSumOfPointer({ base, offset, isLoaded }: Address): boolean {
+    return isLoaded === true && this.#isAmongCode(base) && offset !== 0 && !Number.isNaN(offset);
+  }
+
+  #jumpsTo(at: number, place: number): boolean {
+    const { isa, ids, code } = this.#listing;
+    const flow = isa.flow[ids[at]];
+    return (flow === Flow.IndirectCall || flow === Flow.IndirectJump) && scalarSource(code.words[at], 0) === place;
   }
 
   #after(block: number, held: Held): Point[] {
@@ -169,8 +196,10 @@ class Uses {
 
   /** Undefined if the result is not worth following. */
   #moved(at: number, { amount }: Move, address: Address): Address | undefined {
-    const { marks, pieces, old, code } = this.#listing;
+    const { isa, ids, marks, pieces, old, code } = this.#listing;
     const { base, shift, offset, additions } = address;
+    // A call's result is the return address, whatever its target was.
+    if (isa.flow[ids[at]] === Flow.IndirectCall) return undefined;
     if (marks[at] & Mark.Route) return amount === undefined ? undefined : { ...address, shift: shift + amount };
     if (typeof base === "number" && additions === 0 && this.sums.has(pieces.originOf(at))) {
       if (amount === undefined) return undefined;
@@ -199,6 +228,7 @@ class Uses {
     const { base, shift, additions } = address;
     const isAmongCode = this.#isAmongCode(base);
     const mayHaveMoved = isAmongCode && (shift !== 0 || typeof base !== "number");
+    this.#storesLinks ||= base === "link" && access.stored.includes(place);
     const mayBeAddress = access.stored.length > 1 || !Number.isNaN(address.offset);
     if (mayHaveMoved && additions > 0 && mayBeAddress && access.stored.includes(place)) this.#noteAnchor(at, base);
     if (!access.isGlobal || !access.terms.some((term) => term.place === place)) return [];
@@ -221,7 +251,11 @@ class Uses {
       if (!isAny && before?.target === undefined) return [];
       const target = isAny ? "table" as const : before!.target!;
       const shift = isAny ? 0 : (after?.target ?? 0) - before!.target!;
-      return [{ place: loaded, lanes: ALL_LANES, address: { base: target, shift, offset: 0, additions: 0 } }];
+      return [{
+        place: loaded,
+        lanes: ALL_LANES,
+        address: { base: target, shift, offset: 0, additions: 0, isLoaded: true },
+      }];
     });
   }
 
@@ -279,6 +313,6 @@ class Uses {
   }
 }
 
-function keyOf({ base, shift, offset, additions }: Address): string {
-  return `${base} ${shift} ${offset} ${additions}`;
+function keyOf({ base, shift, offset, additions, isLoaded }: Address): string {
+  return `${base} ${shift} ${offset} ${additions} ${isLoaded}`;
 }

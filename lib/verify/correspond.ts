@@ -19,7 +19,7 @@ import { enterKernels, enterRelocations, enterSymbols } from "./entries.ts";
 import { Findings } from "./findings.ts";
 import { Graph } from "./graph.ts";
 import { checkDescriptor, checkSections, pairKernels } from "./image.ts";
-import { computesJumpTarget } from "./jump_targets.ts";
+import { findJumpTargets } from "./jump_targets.ts";
 import { Listing } from "./listing.ts";
 import { checkMetadata, isSame } from "./metadata.ts";
 import {
@@ -73,9 +73,13 @@ function walkBoth(oldObject: CodeObject, object: CodeObject, opensEverything: bo
   const { computesTarget, sums, data } = walk.references;
   const graph = isComplete ? new Graph(listing) : undefined;
   const values = graph && new Values(graph);
-  if (!opensEverything && (computesTarget || (values && computesJumpTarget(values, sums)))) return undefined;
+  const targets = values && !opensEverything ? findJumpTargets(values, sums) : undefined;
+  if (!opensEverything && (computesTarget || targets?.areComputed)) return undefined;
   if (map.count > 0) {
-    const { read = [], anchor = 0, usesLinks = false } = values ? findAddressUses(values, sums) : {};
+    const { read = [], anchor = 0, usesLinks = false, storesLinks, jumpsToSum } = values
+      ? findAddressUses(values, sums)
+      : {};
+    if (targets?.areLoaded && (storesLinks || jumpsToSum)) return undefined;
     if (opensEverything) checkNothingMoved(listing, "a jump whose target is computed may lead to it", true);
     else if (anchor !== 0) {
       checkNothingMoved(listing, `the access at ${hex(code.address(anchor))} depends on where it was`, usesLinks);

@@ -23,8 +23,14 @@ interface Point extends Held {
   readonly at: number;
 }
 
+export interface JumpTargets {
+  readonly areComputed: boolean;
+  /** Whether one may come from memory other than a known word of the stack frame. */
+  readonly areLoaded: boolean;
+}
+
 /** `sums` has the old positions of the additions whose result `References` checks. */
-export function computesJumpTarget(values: Values, sums: ReadonlySet<number>): boolean {
+export function findJumpTargets(values: Values, sums: ReadonlySet<number>): JumpTargets {
   const { graph, listing: { isa, ids, code } } = values;
   const targets: Point[] = [];
   for (let block = 0; block < graph.count; block++) {
@@ -35,7 +41,7 @@ export function computesJumpTarget(values: Values, sums: ReadonlySet<number>): b
   }
   const search = new Definitions(values, sums);
   search.follow(targets, (entry, held) => (values.callers.get(entry) ?? []).map((call) => search.endOf(call, held)));
-  return search.foundArithmetic;
+  return { areComputed: search.foundArithmetic, areLoaded: search.foundLoad };
 }
 
 function isPerThread({ place, lanes }: Lanes): boolean {
@@ -44,6 +50,7 @@ function isPerThread({ place, lanes }: Lanes): boolean {
 
 class Definitions {
   foundArithmetic = false;
+  foundLoad = false;
   /** For a place at the returns of a function, the places at its entry that it may be a copy of. */
   readonly #inputs = new Map<string, Held[]>();
   /** By the origin of their address, the words that stores write. */
@@ -61,6 +68,7 @@ class Definitions {
     this.#walkBack(points, (at, { block, place, way }, source) => {
       const { moves, access } = this.values.flowAt(at);
       if (source === "loaded") {
+        this.foundLoad = true;
         if (way !== "computed") return this.#storesRead(at, place);
         this.foundArithmetic ||= access !== undefined && access.loaded.length > 1 &&
           access.loaded.indexOf(place) % 2 === 0;

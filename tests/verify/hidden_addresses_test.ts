@@ -20,6 +20,15 @@ const LISTINGS = {
   "the same, after a trip through a lane and the stack": `${addressOf("f")}\n${CALL}\nv_nop\ns_endpgm
     .function f\nv_writelane_b32 v2, s30, 5\nscratch_store_b32 off, v2, s32\nv_mov_b32 v2, 0
     scratch_load_b32 v3, off, s32\n! v_add_nc_u32 v3, 4, v3\nv_readlane_b32 s30, v3, 5\n${RETURN}`,
+  "the same, after a trip through LDS as one word": `${addressOf("f")}\n${CALL}\nv_nop\ns_endpgm
+    .function f\nv_mov_b32 v2, s30\n! ds_store_b32 v4, v2\nds_load_b32 v3, v4\nv_add_nc_u32 v3, 4, v3
+    v_readfirstlane_b32 s30, v3\n${RETURN}`,
+  "the same, added by an atomic": `${addressOf("f")}\n${CALL}\nv_nop\ns_endpgm
+    .function f\nv_mov_b32 v2, s30\n! ds_store_b32 v4, v2\nds_add_u32 v4, v5\nds_load_b32 v3, v4
+    v_readfirstlane_b32 s30, v3\n${RETURN}`,
+  "an offset from a pointer that is loaded in halves": `${addressOf("data")}\nv_mov_b32 v2, 0
+    global_load_b32 v0, v2, s[0:1]\nglobal_load_b32 v1, v2, s[0:1] offset:4\n! v_add_nc_u32 v0, 4, v0
+    ${FROM_VGPRS}\n${CALL}\n${CALLEE}`,
   "a load from a return address": `${addressOf("f")}\n${CALL}\ns_endpgm
     .function f\n! s_load_b32 s2, s[30:31], 0x2000\n${RETURN}`,
   "an offset from a loaded pointer": `${LOAD_POINTER}\n! s_add_co_u32 s0, s0, 4\n${CALL}\n${CALLEE}`,
