@@ -215,8 +215,6 @@ class Releases {
     if (scope >= this.#scope) {
       if (state & RELEASED) this.flags.add(index);
       state &= ~RELEASED;
-      // A volatile store has a wait after it, which is no fence.
-      if (scope === Scope.System) state &= ~Writes.Inherited;
     } else {
       this.#handOver(state);
       state |= kind === Kind.Copy ? Writes.Copying : returns ? Writes.Complete | Writes.Untold : Writes.Outstanding;

@@ -178,7 +178,7 @@ class WriteSearch {
     const isForeign = this.#hasImports && callsOut(this.#graph, at);
     if (isForeign || (isWrite(name) && scopeOf(words, at) >= this.#scope)) {
       if (isComplete || (isForeign && stage === "issued")) return void this.found.add(at);
-      return isForeign || (stage === "inherited" && scopeOf(words, at) === SYSTEM) ? undefined : stage;
+      return isForeign ? undefined : stage;
     }
     const writesLds = name.startsWith("ds_") && listing.isa.traits[listing.ids[at]] & Trait.Stores;
     if ((stage === "complete" || stage === "signalled") && (writesLds || isWrite(name))) this.#handTo("reads", "known");
