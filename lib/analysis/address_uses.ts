@@ -8,10 +8,13 @@
 
 import { entryOf } from "../cached.ts";
 import { ALL_LANES, isScalarPlace, isStackPlace, lanesAfter, type MemoryAccess } from "../isa/data_flow.ts";
-import { Trait } from "../isa/types.ts";
+import { Flow, Trait } from "../isa/types.ts";
+import { SHF_WRITE, viewOf } from "../object/elf.ts";
+import { sectionAt, sectionBytes } from "../object/read.ts";
 import { ANY_CALLEE, type Calls } from "./calls.ts";
 import { BlockFlag, NO_BLOCK } from "./graph.ts";
 import { Instruction } from "./instruction.ts";
+import { Variables } from "./jump_targets.ts";
 import { pcResult } from "./pc_flow.ts";
 import { PointerTables } from "./pointer_tables.ts";
 import type { Program } from "./program.ts";
@@ -27,6 +30,8 @@ export interface AddressUses {
   readonly linkAnchors: readonly number[];
   /** The word of a store of an address of code plus an offset, if there is one. */
   readonly offsetStoredAt: number | undefined;
+  /** The word of a store of a return address outside the stack frame, or of a jump to code plus a constant. */
+  readonly lostAt: number | undefined;
 }
 
 interface Address {
@@ -61,19 +66,29 @@ class UseSearch {
   readonly #work = new Worklist<Address>();
   readonly #addresses = new Map<string, Address>();
   readonly #tables: PointerTables;
+  readonly #variables: Variables;
+  /** By the word of a load, the address from a get-pc that is its base. */
+  readonly #loadBases = new Map<number, number>();
   readonly #callees = new Set<number>();
   readonly #readWords = new Set<number>();
   readonly #anchors = new Set<number>();
   readonly #linkAnchors = new Set<number>();
   #offsetStoredAt: number | undefined;
+  #lostAt: number | undefined;
 
   constructor(readonly program: Program, readonly calls: Calls, readonly formed: ReadonlyMap<number, number>) {
     this.#tables = new PointerTables(program);
+    this.#variables = new Variables(program);
   }
 
   run(references: readonly Reference[]): AddressUses {
     const { program } = this;
     for (const block of this.calls.calls) this.#start(program.blockStarts[block + 1] - 1, this.#plain("link", true));
+    for (const { source, uses } of references) {
+      for (const { kind, word, delta, isExact } of uses) {
+        if (kind === "load" && isExact) this.#loadBases.set(word, pcResult(program, source) + delta);
+      }
+    }
     for (const reference of references) {
       if (!this.#mayReachCode(reference)) continue;
       const { source, kind, uses, targets } = reference;
@@ -91,6 +106,7 @@ class UseSearch {
       anchors: [...this.#anchors],
       linkAnchors: [...this.#linkAnchors],
       offsetStoredAt: this.#offsetStoredAt,
+      lostAt: this.#lostAt,
     };
   }
 
@@ -117,12 +133,24 @@ class UseSearch {
     for (index = blockMayTouch(program, block, place) ? index : end; index < end; index++) {
       const flow = flowThrough(program, index, place);
       if (flow === undefined) continue;
+      if (value.follows && value.isExact && value.offset !== 0 && this.#jumpsTo(index, place)) {
+        this.#lostAt = program.at[index];
+      }
       for (const move of flow.moves) {
         if (move.from !== place) continue;
         const moved = { place: move.to, lanes: lanesAfter(move, lanes), value: this.#add(value, move.amount, index) };
         this.#work.add(frame, block, index + 1, moved);
       }
-      if (flow.access?.stored.includes(place)) this.#noteStore(index, flow.access, value);
+      if (flow.access?.stored.includes(place)) {
+        this.#noteStore(index, flow.access, value);
+        for (const load of value.follows && value.isExact ? this.#variables.loadsOf(index, place) : []) {
+          this.#work.add(frame, program.blockOf(load.index), load.index + 1, {
+            place: load.place,
+            lanes: ALL_LANES,
+            value,
+          });
+        }
+      }
       if (flow.access?.isGlobal && flow.access.terms.some((term) => term.place === place)) {
         for (const held of this.#noteAccess(index, flow.access, place, value)) {
           this.#work.add(frame, block, index + 1, held);
@@ -132,6 +160,13 @@ class UseSearch {
       if (lanes === 0) return;
     }
     this.#leaveBlock(frame, block, { place, lanes, value });
+  }
+
+  #jumpsTo(index: number, place: number): boolean {
+    const { isa, ids } = this.program;
+    const flow = isa.flow[ids[index]];
+    return (flow === Flow.IndirectCall || flow === Flow.IndirectJump) &&
+      new Instruction(this.program, index).operand("src0") === place;
   }
 
   #add(value: Address, amount: number | undefined, index: number): Address {
@@ -182,6 +217,7 @@ class UseSearch {
   }
 
   #noteStore(index: number, { stored }: MemoryAccess, value: Address): void {
+    if (value.base === "link") this.#lostAt = this.program.at[index];
     // A leftover in a register can reach any arithmetic, on paths that never run. One word of that is no address.
     if (!value.isExact && stored.length < 2) return;
     if (value.isExact && value.additions === 0) return;
@@ -255,12 +291,25 @@ class UseSearch {
       while (index-- > blockStarts[block]) {
         if (!isScalarPlace(place) && isa.traits[ids[index]] & Trait.WritesExec) return NaN;
         const write = flowThrough(program, index, place)?.writes.find((write) => write.place === place);
-        if (write !== undefined) return write.constant ?? NaN;
+        if (write !== undefined) return write.constant ?? this.#constantLoaded(index, place);
       }
       const before = graph.solePredecessor(block);
       if (before === NO_BLOCK || before >= block || graph.flags[before] & BlockFlag.Open) return NaN;
       index = blockStarts[(block = before) + 1];
     }
+  }
+
+  /** NaN unless the instruction loads the place from a known word of read-only data. */
+  #constantLoaded(index: number, place: number): number {
+    const { object, at } = this.program;
+    const base = this.#loadBases.get(at[index]);
+    const access = base === undefined ? undefined : flowAt(this.program, index).access;
+    if (access?.terms.length !== 1) return NaN;
+    const address = base! + access.offset! + 4 * access.loaded.indexOf(place);
+    const section = sectionAt(object, address);
+    if (section === undefined || section.flags & SHF_WRITE) return NaN;
+    const bytes = sectionBytes(object, section).subarray(address - section.address);
+    return bytes.length < 4 ? NaN : viewOf(bytes).getInt32(0, true);
   }
 
   #isAmongCode(base: Address["base"]): boolean {

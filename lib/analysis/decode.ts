@@ -218,14 +218,19 @@ class Decoder {
   /** Looks for addresses of code that are more than copied. What one round finds holds for all that follow. */
   #followAddresses(program: Program, references: readonly Reference[], { formed }: PcFlow): void {
     const calls = new Calls(program, references, (block) => localTargets(program, block, formed));
-    const { anchors, linkAnchors, readWords, offsetStoredAt } = traceAddressUses(program, calls, references, formed);
+    const { anchors, linkAnchors, readWords, offsetStoredAt, lostAt } = traceAddressUses(
+      program,
+      calls,
+      references,
+      formed,
+    );
     for (const word of anchors) this.#anchors.add(word);
     for (const word of linkAnchors) this.#linkAnchors.add(word);
     for (const word of readWords) this.#readWords.add(word);
     this.#computedTarget ??= references.flatMap(({ uses }) => uses).find(({ kind }) => kind === "computed")?.word;
     if (this.#computedTarget !== undefined) return;
-    const { computedAt, areLoaded } = traceJumpTargets(program, calls, formed);
-    this.#computedTarget = computedAt ?? (areLoaded ? offsetStoredAt : undefined);
+    const { computedAt, areLoaded, useMemory } = traceJumpTargets(program, calls, formed);
+    this.#computedTarget = computedAt ?? (areLoaded ? offsetStoredAt : undefined) ?? (useMemory ? lostAt : undefined);
   }
 
   #findTableTargets(program: Program, references: readonly Reference[]): number[] {

@@ -28,6 +28,8 @@ export interface JumpTargets {
   readonly computedAt: number | undefined;
   /** Whether some target is loaded from memory. */
   readonly areLoaded: boolean;
+  /** Whether some target may be made from a word of memory that is no known word of the stack frame. */
+  readonly useMemory: boolean;
 }
 
 /** `formed` has the additions that make an address from the PC, and are corrected when its code moves. */
@@ -40,13 +42,15 @@ export function traceJumpTargets(program: Program, calls: Calls, formed: Readonl
     search.from(index, new Instruction(program, index, block).operand("src0"));
   }
   let areLoaded = false;
+  let useMemory = false;
   for (const { kind, index, place, frame, value } of search.origins()) {
     const isAddress = kind === "other" &&
       (isCall(isa.flow[ids[index]]) || isa.name(ids[index]) === "s_get_pc_i64" || formed.has(at[index]));
     const loaded = kind === "loaded" ? flowAt(program, index).access?.loaded ?? [] : [];
+    useMemory ||= kind === "loaded";
     const isWide = loaded.indexOf(place) % 2 === 0 && loaded.length > 1;
     if (value === "computed" ? isAddress || isWide : value === "scalar" && kind === "other" && !isAddress) {
-      return { computedAt: at[index], areLoaded };
+      return { computedAt: at[index], areLoaded, useMemory };
     }
     if (kind === "other" && !isAddress) {
       for (const { from, to } of flowAt(program, index).moves) {
@@ -58,7 +62,7 @@ export function traceJumpTargets(program: Program, calls: Calls, formed: Readonl
       for (const store of variables.storesRead(index, place)) search.from(store.index, store.place, frame);
     }
   }
-  return { computedAt: undefined, areLoaded };
+  return { computedAt: undefined, areLoaded, useMemory };
 }
 
 /** The addresses that the jump or call at the end of a block may get from its own function; -1 for any other. */
@@ -158,41 +162,55 @@ class OriginSearch {
   }
 }
 
-/** A register just before the instruction that stores it. */
-interface Store {
+type Direction = "stored" | "loaded";
+
+/** The register that an instruction stores or loads. */
+interface Transfer {
   readonly index: number;
   readonly place: number;
 }
 
 /** Words of memory that one function stores and loads through the same address. */
-class Variables {
-  readonly #stores = new Map<CodeFunction, Map<string, Store[]>>();
+export class Variables {
+  readonly #transfers = {
+    stored: new Map<CodeFunction, Map<string, Transfer[]>>(),
+    loaded: new Map<CodeFunction, Map<string, Transfer[]>>(),
+  };
 
   constructor(readonly program: Program) {}
 
   /** The stores that the load at `index` may read into `place`. */
-  storesRead(index: number, place: number): readonly Store[] {
+  storesRead(index: number, place: number): readonly Transfer[] {
+    return this.#partners(index, place, "loaded", "stored");
+  }
+
+  /** The loads that may read what the store at `index` takes from `place`. */
+  loadsOf(index: number, place: number): readonly Transfer[] {
+    return this.#partners(index, place, "stored", "loaded");
+  }
+
+  #partners(index: number, place: number, own: Direction, other: Direction): readonly Transfer[] {
     const { program } = this;
     const { access } = flowAt(program, index);
     if (access === undefined) return [];
     const code = program.functionOf(program.blockOf(index));
-    return entryOf(this.#stores, code, () => this.#listStores(code)).get(
-      this.#name(index, access)(access.loaded.indexOf(place)),
-    ) ?? [];
+    const byName = entryOf(this.#transfers[other], code, () => this.#list(code, other));
+    return byName.get(this.#name(index, access)(access[own].indexOf(place))) ?? [];
   }
 
-  #listStores({ blocks }: CodeFunction): Map<string, Store[]> {
+  #list({ blocks }: CodeFunction, direction: Direction): Map<string, Transfer[]> {
     const { isa, ids, blockStarts } = this.program;
-    const stores = new Map<string, Store[]>();
+    const trait = direction === "stored" ? Trait.Stores : Trait.Loads;
+    const transfers = new Map<string, Transfer[]>();
     for (const block of blocks) {
       for (let index = blockStarts[block]; index < blockStarts[block + 1]; index++) {
-        const access = isa.traits[ids[index]] & Trait.Stores ? flowAt(this.program, index).access : undefined;
+        const access = isa.traits[ids[index]] & trait ? flowAt(this.program, index).access : undefined;
         if (access === undefined) continue;
         const nameOf = this.#name(index, access);
-        access.stored.forEach((place, word) => entryOf(stores, nameOf(word), () => []).push({ index, place }));
+        access[direction].forEach((place, word) => entryOf(transfers, nameOf(word), () => []).push({ index, place }));
       }
     }
-    return stores;
+    return transfers;
   }
 
   /** Names the words of an access by the instructions that made its address. */

@@ -75,6 +75,8 @@ const ADDS = /^(s_addk?_(co_[iu]32|nc_u64)|v_(dual_)?add_(nc_[iu](32|64)|co_u32)
 const SUBTRACTS = /^(s_sub_(co_[iu]32|nc_u64)|v_(dual_)?sub_(nc_[iu](32|64)|co_u32))$/;
 /** Unoptimised code splits an address this way. */
 const TAKES_HIGH_WORD = /^(s_lshr|v_lshrrev)_b64$/;
+/** These use the hardware of LDS, but no memory. */
+const CROSSES_LANES = /^ds_(b?permute|swizzle)/;
 const SELECTOR = /^(src2|vsrc2[XY])$/;
 const ADDRESS = /^(sbase|soffset|saddr|vaddr\d?|addr|srsrc)$/;
 const WHOLE_WORDS = /^scratch_(load|store)_b(32|64|96|128)$/;
@@ -126,7 +128,7 @@ class Reader {
   flow(): DataFlow {
     const { name, operands, components, traits } = this.opcode;
     let access: MemoryAccess | undefined;
-    if (traits & MEMORY) access = this.#memory();
+    if (traits & MEMORY && !CROSSES_LANES.test(name)) access = this.#memory();
     else if (components === undefined) this.#arithmetic(name, operands);
     else components.forEach((half, n) => this.#arithmetic(half, operands.filter((o) => o.component === "XY"[n])));
     return { moves: this.#moves, writes: this.#writes, access };
@@ -151,6 +153,8 @@ class Reader {
     for (const result of results) this.#write(result, "other");
     const [to] = this.#places(results[0]);
     if (to === undefined || results[0].type === "mask" || to === EXEC_LO) return;
+    // The return address owes nothing to the target.
+    if (name === "s_swap_pc_i64") return;
     sources.forEach((source, n) => {
       const from = this.#places(source).at(TAKES_HIGH_WORD.test(name) ? -1 : 0);
       if (from === undefined) return;

@@ -98,6 +98,32 @@ const PROGRAMS = {
     text: `${PROLOGUE}\n${CALL_AND_SKIP}\n.function f\ns_call_i64 s[10:11], g\n${RETURN}
       .function g\n${SKIP}\ns_set_pc_i64 s[10:11]`,
   },
+  ...Object.fromEntries(
+    Object.entries({
+      "that went through LDS":
+        "ds_store_b32 v1, v6 offset:512\ns_wait_idle\nds_load_b32 v6, v1 offset:512\ns_wait_idle\nv_add_nc_u32 v6, 20, v6",
+      "added by an atomic":
+        "v_mov_b32 v7, 20\nds_store_b32 v1, v6 offset:512\nds_add_u32 v1, v7 offset:512\nds_load_b32 v6, v1 offset:512",
+      "that is permuted afterwards": "v_add_nc_u32 v6, 20, v6\nds_bpermute_b32 v6, v1, v6",
+    }).map(([name, code]) => [`an offset from a return address ${name}`, {
+      text: `${PROLOGUE}\n${CALL_AND_SKIP}\n.function f\nv_mov_b32 v6, s30\n${code}\ns_wait_idle
+        v_readfirstlane_b32 s30, v6\n${RETURN}`,
+    }]),
+  ),
+  "an offset from a pointer that is loaded in halves": {
+    text: `${LOAD_POINTER}\nv_mov_b32 v7, 0\nglobal_load_b32 v8, v7, s[10:11]\nglobal_load_b32 v9, v7, s[10:11] offset:4
+      s_wait_idle\nv_add_nc_u32 v8, 8, v8\n${FROM_VGPRS}\n${CALL_POINTER}`,
+  },
+  "code that is read through a pointer kept in LDS": {
+    text:
+      `${LOAD_POINTER}\nv_mov_b64 v[8:9], s[8:9]\nds_store_b64 v1, v[8:9] offset:512\nds_load_b64 v[6:7], v1 offset:512
+      s_wait_idle\nglobal_load_b32 v4, v[6:7], off offset:4\n${END}\n${WITH_LITERAL}`,
+  },
+  "code that is read from the data before it, by an index in that data": {
+    text: `${PROLOGUE}\n${addressOf("rodata")}\ns_load_b32 s10, s[8:9], 0\ns_wait_kmcnt 0\ns_load_b32 s10, s[8:9], s10
+      s_wait_kmcnt 0\n${hash("s10")}\ns_call_i64 s[30:31], f\n${END}\n${WITH_LITERAL}`,
+    word: ({ f, rodata }) => f + 4 - rodata,
+  },
   "data at an offset from a return address": {
     text: `${PROLOGUE}\n${addressOf("f")}\ns_swap_pc_i64 s[30:31], s[8:9]\nback:\n${SITE}\n${END}
       .function f\ns_add_nc_u64 s[8:9], s[30:31], lit64({rodata - back})\n${LOAD}\n${RETURN}`,
