@@ -33,7 +33,7 @@ export type {
   Remark,
 } from "./lib/recipe/pass_types.ts";
 export type { RecipeSpec, SelectorSpec } from "./lib/recipe/schema.ts";
-export type { Refusal, RefusalCode } from "./lib/refusal.ts";
+export type { Refusal, RefusalCode } from "./lib/support/refusal.ts";
 export type { Finding, SiteRecord, Warning } from "./lib/rewrite/result.ts";
 export type { ScanResult } from "./lib/rewrite/scan.ts";
 export type { ExecOptions, ExecResult } from "./lib/toolkit/execution.ts";

@@ -7,14 +7,14 @@
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
 import { avoidingRecipe } from "../lib/bisect/avoidance.ts";
 import { bisect, type Bisection, type Candidate, type Outcome, type Subject } from "../lib/bisect/bisect.ts";
-import { InputError } from "../lib/errors.ts";
 import type { Change } from "../lib/explain/changes.ts";
 import { describeChange } from "../lib/explain/describe.ts";
 import { diffObjects } from "../lib/explain/diff.ts";
 import { readCodeObject } from "../lib/object/read.ts";
 import { builtInRecipe } from "../lib/recipe/built_in.ts";
 import { DEFAULT_RECIPE_NAME } from "../lib/rewrite/plan.ts";
-import { counted, hex, printable } from "../lib/text.ts";
+import { InputError } from "../lib/support/errors.ts";
+import { counted, hex, printable } from "../lib/support/text.ts";
 import { Candidates } from "./_cli/candidates.ts";
 import { complain } from "./_cli/failure.ts";
 import { permissionsOf, PIPE, statIfAny, writeAtomically } from "./_cli/files.ts";

@@ -5,10 +5,10 @@
  */
 
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
-import { isSameBytes } from "../lib/bytes.ts";
 import { ComgrFlag, type ComgrRequest, type ComgrResult, comgrRewrite, OPTIONS_SIZE } from "../lib/comgr/comgr.ts";
-import { InputError } from "../lib/errors.ts";
-import { printable } from "../lib/text.ts";
+import { isSameBytes } from "../lib/support/bytes.ts";
+import { InputError } from "../lib/support/errors.ts";
+import { printable } from "../lib/support/text.ts";
 import { complain, environment } from "./_cli/failure.ts";
 import { accessFor, readInput, writeOutput } from "./_cli/files.ts";
 import { print } from "./_cli/output.ts";

@@ -5,12 +5,12 @@
  */
 
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
-import { isSameBytes } from "../lib/bytes.ts";
-import { InputError } from "../lib/errors.ts";
 import { describeChange, describeValue } from "../lib/explain/describe.ts";
 import { type Difference, diffObjects } from "../lib/explain/diff.ts";
 import { readCodeObject } from "../lib/object/read.ts";
-import { counted, printable } from "../lib/text.ts";
+import { isSameBytes } from "../lib/support/bytes.ts";
+import { InputError } from "../lib/support/errors.ts";
+import { counted, printable } from "../lib/support/text.ts";
 import { forEachPair, readSource } from "./_cli/object_pairs.ts";
 import { type FoundObject, isGfx1250, placeName } from "./_cli/objects.ts";
 import { isOutputClosed, print, printJson } from "./_cli/output.ts";

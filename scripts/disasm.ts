@@ -5,17 +5,17 @@
  */
 
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
-import { InputError } from "../lib/errors.ts";
+import { decodeObject } from "../lib/analysis/decode.ts";
 import { CodeView } from "../lib/explain/code_view.ts";
 import { describeEntry, listCode } from "../lib/explain/listing.ts";
-import { sweepObject } from "../lib/explain/sweep.ts";
-import { isaFor } from "../lib/isa/processors.ts";
 import { provenanceOf } from "../lib/object/provenance.ts";
 import { readCodeObject } from "../lib/object/read.ts";
 import type { CodeObject } from "../lib/object/types.ts";
-import { counted, printable } from "../lib/text.ts";
+import { InputError } from "../lib/support/errors.ts";
+import { counted, printable } from "../lib/support/text.ts";
+import { findTarget, PROCESSORS } from "../lib/target/targets.ts";
 import { complain } from "./_cli/failure.ts";
-import { forEachObject, type FoundObject, isGfx1250, placeName, readOneObject } from "./_cli/objects.ts";
+import { forEachObject, type FoundObject, placeName, readOneObject } from "./_cli/objects.ts";
 import { isOutputClosed, print, write } from "./_cli/output.ts";
 import { examples, runAlone } from "./_cli/run.ts";
 
@@ -54,7 +54,7 @@ async function disassemble(path: string, options: Options): Promise<void> {
   let [passedOver, taken] = [0, 0];
   await forEachObject([path], (found) => {
     const isMember = found.member !== undefined;
-    if (isMember && isaFor(found.processor) === undefined) {
+    if (isMember && !PROCESSORS.includes(found.processor)) {
       passedOver++;
       return complain(`note: skipped, as hotswap cannot decode ${found.processor}`, placeName(found));
     }
@@ -71,7 +71,9 @@ async function disassemble(path: string, options: Options): Promise<void> {
 }
 
 function list(found: FoundObject, object: CodeObject, { kernel, json }: Options): void {
-  const view = new CodeView(object, isGfx1250(object.processor) ? undefined : sweepObject(object));
+  // A listing is worth having even if the kernels differ in wave size.
+  const target = findTarget(object.processor, object.kernels[0]?.descriptor.waveSize ?? 32);
+  const view = new CodeView(object, decodeObject(object, target));
   if (kernel !== undefined) view.addressNamed(kernel);
   const { path, member, processor } = found;
   // The listing of a large object is too long to hold, so its JSON is written in pieces.

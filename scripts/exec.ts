@@ -7,12 +7,12 @@
 import { Command, type CommandUnknownOpts, Option } from "@commander-js/extra-typings";
 import { describeFault } from "../lib/emulate/fault.ts";
 import { DEFAULT_STEP_BUDGET, runKernel, type RunOptions } from "../lib/emulate/run.ts";
-import { InputError } from "../lib/errors.ts";
 import { describeOrigin, originAt } from "../lib/explain/origins.ts";
 import { describeStep, traceStep } from "../lib/explain/trace.ts";
 import { provenanceOf } from "../lib/object/provenance.ts";
 import { readCodeObject } from "../lib/object/read.ts";
-import { counted, hex, printable } from "../lib/text.ts";
+import { InputError } from "../lib/support/errors.ts";
+import { counted, hex, printable } from "../lib/support/text.ts";
 import { complain } from "./_cli/failure.ts";
 import { accessFor, PIPE, writeOutput } from "./_cli/files.ts";
 import { ARGUMENT_FORMS } from "./_cli/kernel_arguments.ts";

@@ -5,7 +5,6 @@
  */
 
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
-import { InputError } from "../lib/errors.ts";
 import { Changes } from "../lib/explain/changes.ts";
 import { CodeView } from "../lib/explain/code_view.ts";
 import { describeChange, describeForecast, describeLocated } from "../lib/explain/describe.ts";
@@ -15,7 +14,8 @@ import { addressInObject, locate } from "../lib/explain/locate.ts";
 import { type Provenance, provenanceOf } from "../lib/object/provenance.ts";
 import { readCodeObject } from "../lib/object/read.ts";
 import type { CodeObject } from "../lib/object/types.ts";
-import { printable } from "../lib/text.ts";
+import { InputError } from "../lib/support/errors.ts";
+import { printable } from "../lib/support/text.ts";
 import { parseAddress } from "./_cli/number_options.ts";
 import { forEachObject, type FoundObject, isGfx1250, placeName, readOneObject } from "./_cli/objects.ts";
 import { isOutputClosed, print, printJson } from "./_cli/output.ts";

@@ -6,8 +6,8 @@
 
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
 import { type Container, identify, type Member, openContainer } from "../lib/container/container.ts";
-import { InputError } from "../lib/errors.ts";
-import { printable } from "../lib/text.ts";
+import { InputError } from "../lib/support/errors.ts";
+import { printable } from "../lib/support/text.ts";
 import type { Access } from "./_cli/access.ts";
 import { complain, reportFailure } from "./_cli/failure.ts";
 import { accessFor, makeFolder, outputName, PIPE, readInput, writeAtomically, writeOutput } from "./_cli/files.ts";

@@ -6,8 +6,8 @@
 
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
 import { fileURLToPath } from "node:url";
-import { InputError } from "../lib/errors.ts";
 import { builtInRecipe } from "../lib/recipe/built_in.ts";
+import { InputError } from "../lib/support/errors.ts";
 import { environment } from "./_cli/failure.ts";
 import { parsePositive } from "./_cli/number_options.ts";
 import { flush, print } from "./_cli/output.ts";

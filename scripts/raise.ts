@@ -5,8 +5,8 @@
  */
 
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
-import { InputError } from "../lib/errors.ts";
 import { describeRaiseFailure, raiseToIR } from "../lib/raise/raise.ts";
+import { InputError } from "../lib/support/errors.ts";
 import { complain } from "./_cli/failure.ts";
 import { accessFor, PIPE, writeOutput } from "./_cli/files.ts";
 import { placeName, readOneObject } from "./_cli/objects.ts";

@@ -5,13 +5,13 @@
  */
 
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
-import { InputError } from "../lib/errors.ts";
 import { CHANGES, compareReports, type Difference, type Outcome } from "../lib/report/compare.ts";
 import { type Report, reportText } from "../lib/report/format.ts";
 import { DEFAULT_MOST_KERNELS, reportPage } from "../lib/report/html/page.ts";
 import { mergeReports, missingShards } from "../lib/report/merge.ts";
 import { parseReport } from "../lib/report/parse.ts";
-import { counted, printable } from "../lib/text.ts";
+import { InputError } from "../lib/support/errors.ts";
+import { counted, printable } from "../lib/support/text.ts";
 import { complain } from "./_cli/failure.ts";
 import { accessFor, PIPE, readInput, writeOutput } from "./_cli/files.ts";
 import { parseCount } from "./_cli/number_options.ts";

@@ -5,7 +5,7 @@
  */
 
 import { Command, type CommandUnknownOpts, InvalidArgumentError, Option } from "@commander-js/extra-typings";
-import { InputError } from "../lib/errors.ts";
+import { InputError } from "../lib/support/errors.ts";
 import { type BatchOptions, runBatch, type Shard } from "./_batch/run_batch.ts";
 import { outputName, PIPE } from "./_cli/files.ts";
 import { excludeOption } from "./_cli/options.ts";

@@ -5,13 +5,13 @@
  */
 
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
-import { InputError } from "../lib/errors.ts";
+import { InputError } from "../lib/support/errors.ts";
 import { describeThrown } from "../lib/toolkit/blame.ts";
 import { ModuleLoader } from "../lib/toolkit/modules.ts";
-import * as toolkit from "../lib/toolkit/toolkit.ts";
 import { complain } from "./_cli/failure.ts";
 import { examples, runAlone } from "./_cli/run.ts";
 import { Exit, raiseStatus } from "./_cli/status.ts";
+import * as toolkit from "../lib/toolkit/toolkit.ts";
 
 async function run(path: string, args: string[]): Promise<void> {
   try {

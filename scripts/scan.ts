@@ -8,7 +8,7 @@ import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
 import { readCodeObject } from "../lib/object/read.ts";
 import { tally } from "../lib/report/totals.ts";
 import { scanObject } from "../lib/rewrite/scan.ts";
-import { printable } from "../lib/text.ts";
+import { printable } from "../lib/support/text.ts";
 import { visitObjects } from "./_batch/visit.ts";
 import { listInputs } from "./_batch/walk.ts";
 import { describeCounts, describeLocation, explainRefusals, explainWarnings } from "./_cli/findings.ts";

@@ -5,16 +5,16 @@
  */
 
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
-import { InputError } from "../lib/errors.ts";
 import { type Audit, auditPair } from "../lib/rewrite/audit.ts";
-import { counted, printable } from "../lib/text.ts";
+import { InputError } from "../lib/support/errors.ts";
+import { counted, printable } from "../lib/support/text.ts";
+import { compareContainers } from "../lib/verify/container.ts";
 import {
   describeNote,
   describeUncompared,
   type ExecutionVerdict,
   type GivenLaunch,
 } from "../lib/verify/execute/types.ts";
-import { compareContainers } from "../lib/verify/container.ts";
 import { describeViolation, type Verdict } from "../lib/verify/verify.ts";
 import { ARGUMENT_FORMS } from "./_cli/kernel_arguments.ts";
 import { addLaunchOptions, hasLaunch, readLaunch } from "./_cli/launch_options.ts";

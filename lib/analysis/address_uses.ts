@@ -6,20 +6,20 @@
  * @module
  */
 
-import { entryOf } from "../cached.ts";
 import { ALL_LANES, isScalarPlace, isStackPlace, lanesAfter, type MemoryAccess } from "../isa/data_flow.ts";
 import { Flow, Trait } from "../isa/types.ts";
 import { SHF_WRITE, viewOf } from "../object/elf.ts";
 import { sectionAt, sectionBytes } from "../object/read.ts";
+import { entryOf } from "../support/cached.ts";
 import { ANY_CALLEE, type Calls } from "./calls.ts";
 import { BlockFlag, NO_BLOCK } from "./graph.ts";
 import { Instruction } from "./instruction.ts";
-import { Variables } from "./jump_targets.ts";
 import { pcResult } from "./pc_flow.ts";
 import { PointerTables } from "./pointer_tables.ts";
 import type { Program } from "./program.ts";
 import type { Reference } from "./references.ts";
 import { blockMayTouch, flowAt, flowThrough, type Frame, type Held, type Step, Worklist } from "./value_search.ts";
+import { Variables } from "./variables.ts";
 
 export interface AddressUses {
   /** The words of code sections that are read. */
@@ -124,7 +124,7 @@ class UseSearch {
 
   #start(index: number, value: Address): void {
     const maker = new Instruction(this.program, index);
-    this.#work.add(undefined, maker.block, index + 1, { place: maker.operand("sdst"), lanes: ALL_LANES, value });
+    this.#work.add(undefined, maker.block, index + 1, { place: maker.scalar("sdst"), lanes: ALL_LANES, value });
   }
 
   #searchBlock({ frame, block, index, place, lanes, value }: Step<Address>): void {
@@ -166,7 +166,7 @@ class UseSearch {
     const { isa, ids } = this.program;
     const flow = isa.flow[ids[index]];
     return (flow === Flow.IndirectCall || flow === Flow.IndirectJump) &&
-      new Instruction(this.program, index).operand("src0") === place;
+      new Instruction(this.program, index).scalar("src0") === place;
   }
 
   #add(value: Address, amount: number | undefined, index: number): Address {

@@ -1,23 +1,22 @@
 /**
  * The VGPR bank mode before each instruction, by forward dataflow.
  *
- * A mode is 16 bits: the low byte as `s_set_vgpr_msb` writes it, and a high byte that has both bits of a bank set where
+ * A mode is 16 bits: a low byte with two bits for each `BankSlot`, and a high byte that has both bits of a bank set where
  * paths disagree about it. So a mode below 256 is fully known.
  *
  * @module
  */
 
-import { cached } from "../cached.ts";
-import { BankSlot } from "../isa/registers.ts";
+import { BANK_SIZE, BankSlot } from "../isa/registers.ts";
+import { Role } from "../isa/roles.ts";
 import { effectFirst, effectSlot } from "../isa/types.ts";
-import { banksOfModeValue, namesModeRegister } from "../isa/wave_control.ts";
+import { cached } from "../support/cached.ts";
+import type { Modes } from "../target/target.ts";
 import { BlockFlag, NO_BLOCK } from "./graph.ts";
 import type { Program } from "./program.ts";
 
-export const BANK_SIZE = 256;
-export const VGPR_LIMIT = 1024;
 const UNKNOWN = 0xff00;
-/** No path has arrived yet; or, of an instruction, that it leaves the mode alone. */
+/** No path has arrived yet; or, of a block, that it leaves the mode alone. */
 const NONE = -1;
 
 export function isKnown(mode: number): boolean {
@@ -28,10 +27,6 @@ export function isKnown(mode: number): boolean {
 export function bankOf(mode: number, slot: BankSlot): number | undefined {
   if (slot === BankSlot.None) return 0;
   return mode >> 8 + 2 * slot & 3 ? undefined : mode >> 2 * slot & 3;
-}
-
-export function withBank(mode: number, slot: BankSlot, bank: number): number {
-  return mode & ~(3 << 2 * slot) | bank << 2 * slot;
 }
 
 /** The first register of a vector effect, out of 1024; undefined if its bank is not known. */
@@ -47,41 +42,27 @@ function join(a: number, b: number): number {
   return a & ~unknown & 0xff | unknown << 8;
 }
 
-class ModeWriters {
-  readonly #setBanks: number;
-  readonly #setImmediate: number;
-  readonly #setFromSgpr: number;
-
-  constructor(readonly program: Program) {
-    this.#setBanks = program.isa.idsNamed("s_set_vgpr_msb")[0] ?? -1;
-    this.#setImmediate = program.isa.id("s_setreg_imm32_b32");
-    this.#setFromSgpr = program.isa.id("s_setreg_b32");
-  }
-
-  mayWrite(id: number): boolean {
-    return id === this.#setBanks || id === this.#setImmediate || id === this.#setFromSgpr;
-  }
-
-  /** The mode that an instruction leaves, or `NONE`. */
-  modeAfter(index: number): number {
-    const { ids, at, space: { words } } = this.program;
-    const id = ids[index];
-    if (id === this.#setBanks) {
-      // The hardware drops a switch that directly follows a write to MODE.
-      return index > 0 && this.#writesMode(index - 1) ? UNKNOWN : words[at[index]] & 0xff;
-    }
-    if (!this.#writesMode(index)) return NONE;
-    // The immediate form loads the banks whichever field it names.
-    return id === this.#setImmediate ? banksOfModeValue(words[at[index] + 1]) : UNKNOWN;
-  }
-
-  #writesMode(index: number): boolean {
-    const id = this.program.ids[index];
-    return (id === this.#setImmediate || id === this.#setFromSgpr) && namesModeRegister(this.program.wordOf(index));
-  }
+/** The instructions that set the banks, in order, and the mode that each leaves. */
+interface Switches {
+  readonly indexes: readonly number[];
+  readonly modes: readonly number[];
 }
 
-function modesAtBlockEntry(program: Program, writers: ModeWriters): Int32Array {
+function findSwitches(program: Program, rules: Modes): Switches {
+  const { ids, at, isa: { roles }, space: { words } } = program;
+  const indexes: number[] = [];
+  const modes: number[] = [];
+  for (let index = 0; index < ids.length; index++) {
+    const role = roles[ids[index]];
+    if (role === Role.None || !rules.areSetBy(role, words[at[index]])) continue;
+    const previousRole = index > 0 ? roles[ids[index - 1]] : Role.None;
+    indexes.push(index);
+    modes.push(rules.after(role, words, at[index], previousRole, index > 0 ? words[at[index - 1]] : 0) ?? UNKNOWN);
+  }
+  return { indexes, modes };
+}
+
+function modesAtBlockEntry(program: Program, switches: Switches): Int32Array {
   const { graph, blockStarts } = program;
   const left = new Int32Array(graph.blockCount).fill(NONE);
   const entering = new Int32Array(graph.blockCount).fill(NONE);
@@ -92,10 +73,11 @@ function modesAtBlockEntry(program: Program, writers: ModeWriters): Int32Array {
     entering[block] = join(entering[block], mode);
     pending.push(block);
   };
+  for (let n = 0, block = 0; n < switches.indexes.length; n++) {
+    while (blockStarts[block + 1] <= switches.indexes[n]) block++;
+    left[block] = switches.modes[n];
+  }
   for (let block = graph.blockCount - 1; block >= 0; block--) {
-    for (let i = blockStarts[block + 1] - 1; i >= blockStarts[block] && left[block] === NONE; i--) {
-      left[block] = writers.modeAfter(i);
-    }
     if (graph.flags[block] & BlockFlag.CallableEntry) afterTransfer.push(block);
     if (graph.flags[block] & BlockFlag.Calls) afterTransfer.push(graph.next[block]);
     if (graph.flags[block] & BlockFlag.KernelEntry) arrive(block, 0);
@@ -121,16 +103,16 @@ function modesAtBlockEntry(program: Program, writers: ModeWriters): Int32Array {
 
 /** The mode before each instruction. */
 export const bankModes: (program: Program) => Uint16Array = cached((program: Program) => {
-  const writers = new ModeWriters(program);
-  const entering = modesAtBlockEntry(program, writers);
   const modes = new Uint16Array(program.length);
   program.attachments.push(modes);
-  for (let block = 0; block < entering.length; block++) {
+  if (program.target.modes === undefined) return modes;
+  const switches = findSwitches(program, program.target.modes);
+  const entering = modesAtBlockEntry(program, switches);
+  for (let block = 0, n = 0; block < entering.length; block++) {
     let mode = entering[block] === NONE ? UNKNOWN : entering[block];
     for (let index = program.blockStarts[block], end = program.blockStarts[block + 1]; index < end; index++) {
       modes[index] = mode;
-      const after = writers.mayWrite(program.ids[index]) ? writers.modeAfter(index) : NONE;
-      if (after !== NONE) mode = after;
+      if (n < switches.indexes.length && switches.indexes[n] === index) mode = switches.modes[n++];
     }
   }
   return modes;

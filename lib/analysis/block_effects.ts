@@ -5,8 +5,8 @@
  * @module
  */
 
-import { cached } from "../cached.ts";
 import { ScalarEffect } from "../isa/types.ts";
+import { cached } from "../support/cached.ts";
 import type { Graph } from "./graph.ts";
 import type { Program } from "./program.ts";
 import { SET_WORDS } from "./scalar_set.ts";
@@ -25,7 +25,6 @@ const sourceSummaries = cached(({ blockCount }: Graph) => ({
   isKnown: new Uint8Array(blockCount),
   sets: new Int32Array(blockCount * BlockEffect.Length),
 }));
-const effects = new Int32Array(ScalarEffect.Length);
 const summary = new Int32Array(BlockEffect.Length);
 
 /** Valid until the next call. */
@@ -47,16 +46,22 @@ export function blockEffects(program: Program, block: number): Int32Array {
   return summary;
 }
 
-function summarise({ isa, ids, at, blockStarts, space: { words } }: Program, block: number): Int32Array {
+function summarise(
+  { encodings, blockStarts, table: { scalarStarts, scalarSets } }: Program,
+  block: number,
+): Int32Array {
   const { Reads, Writes, Kills } = ScalarEffect;
   summary.fill(0);
-  for (let index = blockStarts[block], end = blockStarts[block + 1]; index < end; index++) {
-    isa.scalarEffects(ids[index], words, at[index], effects);
+  for (let index = blockStarts[block], end = blockStarts[block + 1], last = 0; index < end; index++) {
+    // The same effects again change nothing, and most vector instructions only read EXEC.
+    const sets = scalarStarts[encodings[index]];
+    if (sets === last || sets === 0) continue;
+    last = sets;
     for (let word = 0; word < SET_WORDS; word++) {
-      const named = effects[Reads + word] | effects[Writes + word];
+      const named = scalarSets[sets + Reads + word] | scalarSets[sets + Writes + word];
       if (named === 0) continue;
-      summary[BlockEffect.Exposed + word] |= effects[Reads + word] & ~summary[BlockEffect.Kills + word];
-      summary[BlockEffect.Kills + word] |= effects[Kills + word];
+      summary[BlockEffect.Exposed + word] |= scalarSets[sets + Reads + word] & ~summary[BlockEffect.Kills + word];
+      summary[BlockEffect.Kills + word] |= scalarSets[sets + Kills + word];
       summary[BlockEffect.Named + word] |= named;
     }
   }

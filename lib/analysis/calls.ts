@@ -4,7 +4,7 @@
  * @module
  */
 
-import { Flow } from "../isa/types.ts";
+import { Flow, Trait } from "../isa/types.ts";
 import { BlockFlag, type CodeFunction, NO_BLOCK } from "./graph.ts";
 import { Instruction } from "./instruction.ts";
 import { pcResult } from "./pc_flow.ts";
@@ -31,7 +31,7 @@ export class Calls {
     this.#program = program;
     const { graph, space, object, isa, ids, at, blockStarts } = program;
     const blockAt = (address: number): number => graph.blockStartingAt(space.wordAt(address));
-    const isSpill = (word: number): boolean => isa.opcode(ids[program.indexOfOrigin(word)]).format === "VSCRATCH";
+    const isSpill = (word: number): boolean => (isa.traits[ids[program.indexOfOrigin(word)]] & Trait.Private) !== 0;
     const exact = new Map<number, number>();
     for (const { source, uses } of references) {
       for (const { kind, word, delta, isExact } of uses) {
@@ -48,14 +48,14 @@ export class Calls {
     graph.flags.forEach((flags, block) => {
       if (flags & BlockFlag.Calls) this.calls.push(block);
     });
-    const links = new Set(this.calls.map((block) => last(block).operand("sdst")));
+    const links = new Set(this.calls.map((block) => last(block).scalar("sdst")));
     graph.flags.forEach((flags, block) => {
       const index = blockStarts[block + 1] - 1;
       const jumps = flags & BlockFlag.Returns && isa.flow[ids[index]] === Flow.IndirectJump;
       if (!jumps && !(flags & BlockFlag.Calls)) return;
       const known = graph.callees.get(block) ?? exact.get(at[index]) ?? NO_BLOCK;
       if (known === NO_BLOCK && isa.flow[ids[index]] !== Flow.Call) this.unresolved.push(block);
-      if (known === NO_BLOCK && jumps && links.has(last(block).operand("src0"))) return;
+      if (known === NO_BLOCK && jumps && links.has(last(block).scalar("src0"))) return;
       const entries = known !== NO_BLOCK || isa.flow[ids[index]] === Flow.Call
         ? [known]
         : spilledTargets(block).map(blockAt);

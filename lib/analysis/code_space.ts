@@ -7,8 +7,8 @@
 
 import { sectionWords } from "../object/read.ts";
 import type { CodeObject, Section } from "../object/types.ts";
-import { release } from "../release.ts";
-import { lastAtOrBelow } from "../search.ts";
+import { release } from "../support/release.ts";
+import { lastAtOrBelow } from "../support/search.ts";
 
 export class CodeSpace {
   /** Replaced by a longer array when it is full, so hot loops must not keep it across an `append`. */

@@ -4,8 +4,8 @@
  * @module
  */
 
-import { cached } from "../cached.ts";
-import { DisjointSets } from "../disjoint_sets.ts";
+import { cached } from "../support/cached.ts";
+import { DisjointSets } from "../support/disjoint_sets.ts";
 import type { DecodedObject } from "./decode.ts";
 import type { CodeFunction } from "./graph.ts";
 import { owners } from "./owners.ts";

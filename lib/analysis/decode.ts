@@ -5,12 +5,13 @@
  * @module
  */
 
-import { InputError } from "../errors.ts";
-import { gfx1250 } from "../isa/gfx1250.ts";
+import { sharedEncodings } from "../isa/encodings.ts";
+import { Role } from "../isa/roles.ts";
 import { Flow, type Isa } from "../isa/types.ts";
 import type { CodeObject, Kernel } from "../object/types.ts";
-import { release } from "../release.ts";
-import { printable } from "../text.ts";
+import { release } from "../support/release.ts";
+import type { Target } from "../target/target.ts";
+import { targetFor } from "../target/targets.ts";
 import { traceAddressUses } from "./address_uses.ts";
 import { Calls } from "./calls.ts";
 import { CodeSpace } from "./code_space.ts";
@@ -30,7 +31,7 @@ export interface DecodedObject {
   readonly references: readonly Reference[];
   /** The instructions that add to a get-pc's result. */
   readonly additions: ReadonlySet<number>;
-  /** The `s_prefetch_*_pc_rel` instructions. */
+  /** The prefetches at an offset from their own address. */
   readonly relativePrefetches: readonly number[];
   /** Words of code sections that hold data. */
   readonly dataWords: readonly number[];
@@ -46,20 +47,12 @@ export interface DecodedObject {
   readonly tableTargets: readonly number[];
 }
 
-export function decodeObject(object: CodeObject): DecodedObject {
-  const isa = gfx1250();
-  if (object.processor !== "gfx1250" && object.processor !== "gfx1250-strict") {
-    throw new InputError(`Cannot decode code for ${object.processor}: hotswap works on gfx1250 code`);
-  }
-  const wide = object.kernels.find((kernel) => kernel.descriptor.waveSize !== isa.waveSize);
-  if (wide !== undefined) {
-    throw new InputError(`Cannot decode ${printable(wide.name)}: it is wave64, and ${isa.processor} is wave32 only`);
-  }
-  return new Decoder(object, isa).decode();
-}
+const encodingsFor = sharedEncodings();
 
-/** Zero, `s_nop 0` and `s_code_end`. */
-const PADDING = [0, 0xbf800000, 0xbf9f0000];
+/** @throws {InputError} If there is no target for the object. */
+export function decodeObject(object: CodeObject, target: Target = targetFor(object)): DecodedObject {
+  return new Decoder(object, target).decode();
+}
 
 class Decoder {
   readonly #space: CodeSpace;
@@ -80,16 +73,20 @@ class Decoder {
   #computedTarget: number | undefined;
   #seenPcReaders = 0;
 
-  constructor(readonly object: CodeObject, readonly isa: Isa) {
+  readonly isa: Isa;
+
+  constructor(readonly object: CodeObject, readonly target: Target) {
+    this.isa = target.isa;
     this.#space = new CodeSpace(object);
     const ends = object.symbols.filter(({ kind, size }) => kind === "function" && size > 0)
       .map(({ address, size }) => this.#space.wordAt(address + size - 4) + 1);
-    this.#reach = new Reach(isa, this.#space, new Set(ends));
+    this.#reach = new Reach(encodingsFor(target.isa), this.#space, new Set(ends));
   }
 
   decode(): DecodedObject {
     this.#enterAtSymbols();
-    const { object, isa } = this;
+    const { object, target, isa } = this;
+    const { table } = this.#reach;
     const space = this.#space;
     const relocated = object.relocations.map(({ target }) => space.wordAt(target ?? -1)).filter((word) => word >= 0);
     while (true) {
@@ -101,7 +98,10 @@ class Decoder {
         named: this.#functionStarts,
         jumps: this.#jumps,
       };
-      const program = new Program({ isa, object, space, graph: new Graph(this.#reach, arrays, facts) }, arrays);
+      const program = new Program(
+        { target, isa, table, object, space, graph: new Graph(this.#reach, arrays, facts) },
+        arrays,
+      );
       const flow = tracePcValues(program, this.#sources);
       const jumpsChanged = this.#adoptJumps(flow.jumps);
 
@@ -143,7 +143,7 @@ class Decoder {
         readWords: [...this.#readWords],
         tableTargets,
       };
-      release(this.#reach.marks, this.#reach.ids);
+      release(this.#reach.marks, this.#reach.encodings);
       return decoded;
     }
   }
@@ -177,10 +177,10 @@ class Decoder {
   }
 
   #followNewPcReaders(): void {
-    const { pcReaders, ids } = this.#reach;
+    const { pcReaders } = this.#reach;
     while (this.#seenPcReaders < pcReaders.length) {
       const word = pcReaders[this.#seenPcReaders++];
-      if (this.isa.name(ids[word]) !== "s_get_pc_i64") {
+      if (this.isa.roles[this.#reach.idAt(word)] !== Role.GetPc) {
         this.#relativePrefetches.push(word);
         continue;
       }
@@ -250,7 +250,7 @@ class Decoder {
   /** Whether code that nothing is seen to reach may start a function here. */
   #startsLostFunction(word: number): boolean {
     const reach = this.#reach;
-    const isPadding = (at: number): boolean => PADDING.includes(this.#space.words[at]);
+    const isPadding = (at: number): boolean => this.target.emit.padding.includes(this.#space.words[at]);
     const followsGap = word === 0 || reach.isCode(word - 1) || isPadding(word - 1);
     return followsGap && !isPadding(word) && !this.#dataSymbols.has(word) && reach.looksLikeCode(word);
   }
@@ -266,7 +266,7 @@ class Decoder {
   }
 
   #isFault(word: number): boolean {
-    return this.#reach.startsInstruction(word) && this.isa.flow[this.#reach.ids[word]] === Flow.Fault;
+    return this.#reach.startsInstruction(word) && this.isa.flow[this.#reach.idAt(word)] === Flow.Fault;
   }
 }
 

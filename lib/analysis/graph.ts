@@ -5,9 +5,9 @@
  */
 
 import { Flow } from "../isa/types.ts";
-import { DisjointSets } from "../disjoint_sets.ts";
 import type { Kernel } from "../object/types.ts";
-import { lastAtOrBelow } from "../search.ts";
+import { DisjointSets } from "../support/disjoint_sets.ts";
+import { lastAtOrBelow } from "../support/search.ts";
 import { fallsThrough, hasDirectTarget, isCall, LEADER, LENGTH_MASK, type Reach } from "./reach.ts";
 
 export const NO_BLOCK = -1;
@@ -36,7 +36,7 @@ export interface ControlFacts {
   readonly callable: ReadonlySet<number>;
   /** Where kernels and function symbols start. */
   readonly named?: readonly number[];
-  /** The target of each `s_set_pc_i64` that is a long branch. */
+  /** The target of each indirect jump that is a long branch. */
   readonly jumps: ReadonlyMap<number, number>;
 }
 
@@ -56,9 +56,10 @@ export interface CodeFunction {
 export interface InstructionArrays {
   /** Each instruction's first word. */
   readonly at: Uint32Array;
+  /** Each one's number in the table of encodings, which has its facts. */
+  readonly encodings: Uint32Array;
+  /** Each one's opcode, copied from there so that a search for sites runs along one array. */
   readonly ids: Uint16Array;
-  /** In words. */
-  readonly lengths: Uint8Array;
   /** Each block's first instruction, then the number of instructions. */
   readonly blockStarts: Uint32Array;
   /** Every id that occurs, and perhaps some that edits have removed. */
@@ -69,7 +70,7 @@ export function listInstructions(reach: Reach): InstructionArrays {
   const { marks, instructionCount } = reach;
   const at = new Uint32Array(instructionCount);
   const ids = new Uint16Array(instructionCount);
-  const lengths = new Uint8Array(instructionCount);
+  const encodings = new Uint32Array(instructionCount);
   const starts: number[] = [];
   const opcodes: number[] = [];
   const isListed = new Uint8Array(reach.isa.opcodeCount);
@@ -81,14 +82,14 @@ export function listInstructions(reach: Reach): InstructionArrays {
     }
     if (marks[word] & LEADER) starts.push(index);
     at[index] = word;
-    const id = ids[index] = reach.ids[word];
+    const id = ids[index] = reach.idAt(word);
     if (isListed[id] === 0) opcodes.push(id);
     isListed[id] = 1;
-    lengths[index++] = length;
+    encodings[index++] = reach.encodings[word];
     word += length;
   }
   starts.push(instructionCount);
-  return { at, ids, lengths, blockStarts: new Uint32Array(starts), opcodes };
+  return { at, encodings, ids, blockStarts: new Uint32Array(starts), opcodes };
 }
 
 export class Graph {
@@ -99,7 +100,7 @@ export class Graph {
   readonly next: Int32Array;
   /** The block reached by the closing branch, short or long. */
   readonly taken: Int32Array;
-  /** The block that a closing `s_call_i64` calls. */
+  /** The block that a closing direct call goes to. */
   readonly callees = new Map<number, number>();
   readonly flags: Uint8Array;
   readonly functionOf: Int32Array;
@@ -107,7 +108,7 @@ export class Graph {
   readonly #predecessorStarts: Uint32Array;
   readonly #predecessors: Int32Array;
 
-  constructor(reach: Reach, { at, ids, lengths, blockStarts }: InstructionArrays, facts: ControlFacts) {
+  constructor(reach: Reach, { at, encodings, ids, blockStarts }: InstructionArrays, facts: ControlFacts) {
     const count = this.blockCount = blockStarts.length - 1;
     this.firstWords = blockStarts.subarray(0, count).map((index) => at[index]);
     this.next = new Int32Array(count).fill(NO_BLOCK);
@@ -115,7 +116,14 @@ export class Graph {
     this.flags = new Uint8Array(count);
     for (let block = 0; block < count; block++) {
       const last = blockStarts[block + 1] - 1;
-      this.#link(block, reach, at[last], at[last] + lengths[last], reach.isa.flow[ids[last]], facts);
+      this.#link(
+        block,
+        reach,
+        at[last],
+        at[last] + reach.table.lengths[encodings[last]],
+        reach.isa.flow[ids[last]],
+        facts,
+      );
     }
     for (const word of facts.kernels.keys()) this.#flag(this.blockStartingAt(word), BlockFlag.KernelEntry);
     for (const word of facts.callable) this.#flag(this.blockStartingAt(word), BlockFlag.CallableEntry);

@@ -18,9 +18,13 @@ export class Instruction {
     return this.program.isa.opcode(this.program.ids[this.index]);
   }
 
-  /** The operation, whatever its encoding: `v_add_f32`. */
+  /** The operation, whatever its encoding. */
   get name(): string {
     return this.program.isa.name(this.program.ids[this.index]);
+  }
+
+  get role(): number {
+    return this.program.roleOf(this.index);
   }
 
   /** Its address in the source; for added code, that of the instruction it was added for. */
@@ -51,7 +55,7 @@ export class Instruction {
 
   /** A copy of its words, free to change. */
   words(): Uint32Array {
-    const words = new Uint32Array(this.program.lengths[this.index]);
+    const words = new Uint32Array(this.program.wordCount(this.index));
     for (let n = 0; n < words.length; n++) words[n] = this.word(n);
     return words;
   }
@@ -64,6 +68,11 @@ export class Instruction {
   /** An operand as a source code: a scalar register below 128, a constant below 256, then the VGPRs of a bank. */
   operand(name: string): number {
     return operandCode(operandOf(this.opcode, name), this.program.space.words, this.program.at[this.index]);
+  }
+
+  /** The number of the scalar register that an operand names, or `NO_REGISTER`. */
+  scalar(name: string): number {
+    return this.program.isa.registers.scalarOf(this.operand(name));
   }
 
   /** Whether some path reads the scalar register afterwards, before writing it. */

@@ -5,8 +5,8 @@
  * @module
  */
 
-import { cached } from "../cached.ts";
 import { ScalarEffect } from "../isa/types.ts";
+import { cached } from "../support/cached.ts";
 import { BlockEffect, blockEffects } from "./block_effects.ts";
 import { BlockFlag, type CodeFunction, NO_BLOCK } from "./graph.ts";
 import type { Program } from "./program.ts";
@@ -16,7 +16,6 @@ const { Reads, Kills } = ScalarEffect;
 
 export class Liveness {
   readonly #program: Program;
-  readonly #effects = new Int32Array(ScalarEffect.Length);
   /** By block. Starts as the reads that no earlier write of the block hides. */
   readonly #liveIn: Int32Array;
   readonly #liveOut: Int32Array;
@@ -49,18 +48,11 @@ export class Liveness {
   isLiveAfter(index: number, register: number): boolean {
     const block = this.#program.blockOf(index);
     for (let later = index + 1, end = this.#program.blockStarts[block + 1]; later < end; later++) {
-      const effects = this.#effectsOf(later);
-      if (hasRegister(effects, register, Reads)) return true;
-      if (hasRegister(effects, register, Kills)) return false;
+      if (this.#program.hasScalar(later, Reads, register)) return true;
+      if (this.#program.hasScalar(later, Kills, register)) return false;
     }
     this.#solve(this.#program.functionOf(block));
     return hasRegister(this.#liveOut, register, block * SET_WORDS);
-  }
-
-  #effectsOf(index: number): Int32Array {
-    const { isa, ids, at, space } = this.#program;
-    isa.scalarEffects(ids[index], space.words, at[index], this.#effects);
-    return this.#effects;
   }
 
   #copyDetail(block: number, position: number, out: Int32Array): Int32Array {
@@ -76,13 +68,15 @@ export class Liveness {
     const count = this.#program.blockStarts[block + 1] - first;
     if (this.#detail.length < (count + 1) * SET_WORDS) this.#detail = new Int32Array(2 * (count + 1) * SET_WORDS);
     const detail = this.#detail;
+    const { scalarSets } = this.#program.table;
     for (let word = 0; word < SET_WORDS; word++) {
       detail[count * SET_WORDS + word] = this.#liveOut[block * SET_WORDS + word];
     }
     for (let n = count - 1; n >= 0; n--) {
-      const effects = this.#effectsOf(first + n);
+      const sets = this.#program.scalarsOf(first + n);
       for (let word = 0, base = n * SET_WORDS; word < SET_WORDS; word++) {
-        detail[base + word] = detail[base + SET_WORDS + word] & ~effects[Kills + word] | effects[Reads + word];
+        detail[base + word] = detail[base + SET_WORDS + word] & ~scalarSets[sets + Kills + word] |
+          scalarSets[sets + Reads + word];
       }
     }
     this.#detailedBlock = block;

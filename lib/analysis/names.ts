@@ -4,8 +4,8 @@
  * @module
  */
 
-import { lastAtOrBelow } from "../search.ts";
-import { hex } from "../text.ts";
+import { lastAtOrBelow } from "../support/search.ts";
+import { hex } from "../support/text.ts";
 import { NO_BLOCK } from "./graph.ts";
 import type { ProgramBase } from "./program.ts";
 

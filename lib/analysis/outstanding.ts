@@ -5,23 +5,13 @@
  * @module
  */
 
-import { cached } from "../cached.ts";
-import { type Isa, ScalarEffect, Trait } from "../isa/types.ts";
-import { AluWait, drains } from "../isa/wave_control.ts";
+import type { EncodingTable } from "../isa/encodings.ts";
+import { ScalarEffect, Trait } from "../isa/types.ts";
+import { cached } from "../support/cached.ts";
+import { type Target, Wait } from "../target/target.ts";
 import { BlockFlag, type CodeFunction, NO_BLOCK } from "./graph.ts";
 import type { Program } from "./program.ts";
 import { addSet, hasAnyOf, SET_WORDS } from "./scalar_set.ts";
-
-/** The waits that free a register, as bits. */
-export const Wait = {
-  /** `s_wait_kmcnt 0`, for a late scalar write. */
-  ScalarMemory: 1,
-  /** `s_wait_xcnt 0`, for the source of a memory instruction. A taken branch does as well. */
-  Replay: 2,
-  /** `s_wait_alu`, for a VALU's read or write. */
-  VectorAlu: 4,
-  All: 7,
-} as const;
 
 /** A state is one register set per wait, in the order of their bits. */
 const KINDS = 3;
@@ -38,46 +28,30 @@ export function waitsFor(state: Int32Array, first: number, count: number): numbe
   return waits;
 }
 
-/** The effect of single instructions on a state. */
-export class OutstandingUses {
-  readonly #effects = new Int32Array(ScalarEffect.Length);
-  readonly #scalarMemoryWait: number;
-  readonly #replayWait: number;
-  readonly #aluWait: number;
-  readonly #idleWait: number;
-
-  constructor(readonly isa: Isa) {
-    this.#scalarMemoryWait = isa.id("s_wait_kmcnt");
-    this.#replayWait = isa.id("s_wait_xcnt");
-    this.#aluWait = isa.id("s_wait_alu");
-    this.#idleWait = isa.id("s_wait_idle");
-  }
-
-  /** Updates `state`, and gives the waits that the instruction performs. */
-  step(id: number, words: Uint32Array, at: number, state: Int32Array): number {
-    const traits = this.isa.traits[id];
-    if (traits & HOLDS_REGISTERS) {
-      const effects = this.#effects;
-      this.isa.scalarEffects(id, words, at, effects);
-      if (traits & Trait.LateScalarWrite) addSet(state, SCALAR_MEMORY, effects, ScalarEffect.Writes);
-      if (traits & (Trait.Smem | Trait.Vmem | Trait.Tensor)) addSet(state, REPLAY, effects, ScalarEffect.Reads);
-      if (traits & Trait.Valu) {
-        addSet(state, VECTOR_ALU, effects, ScalarEffect.Reads);
-        addSet(state, VECTOR_ALU, effects, ScalarEffect.Writes);
-      }
-      return 0;
+/** Updates `state` for one instruction, and gives the waits that it performs. */
+export function stepOutstanding(
+  target: Target,
+  table: EncodingTable,
+  encoding: number,
+  word: number,
+  state: Int32Array,
+): number {
+  const { isa, ids, scalarSets } = table;
+  const traits = isa.traits[ids[encoding]];
+  if (traits & HOLDS_REGISTERS) {
+    const reads = table.scalarStarts[encoding] + ScalarEffect.Reads;
+    const writes = table.scalarStarts[encoding] + ScalarEffect.Writes;
+    if (traits & Trait.LateScalarWrite) addSet(state, SCALAR_MEMORY, scalarSets, writes);
+    if (traits & (Trait.Smem | Trait.Vmem | Trait.Tensor)) addSet(state, REPLAY, scalarSets, reads);
+    if (traits & Trait.Valu) {
+      addSet(state, VECTOR_ALU, scalarSets, reads);
+      addSet(state, VECTOR_ALU, scalarSets, writes);
     }
-    const waits = this.#waitsOf(id, words[at]);
-    if (waits !== 0) clear(state, waits);
-    return waits;
+    return 0;
   }
-
-  #waitsOf(id: number, word: number): number {
-    if (id === this.#idleWait) return Wait.All;
-    if (id === this.#aluWait) return drains(word, AluWait.VectorUseOfScalars) ? Wait.VectorAlu : 0;
-    if ((word & 0xffff) !== 0) return 0;
-    return id === this.#scalarMemoryWait ? Wait.ScalarMemory : id === this.#replayWait ? Wait.Replay : 0;
-  }
+  const waits = target.waitsOf(isa.roles[ids[encoding]], word);
+  if (waits !== 0) clear(state, waits);
+  return waits;
 }
 
 function clear(state: Int32Array, waits: number): void {
@@ -86,7 +60,6 @@ function clear(state: Int32Array, waits: number): void {
 
 class Outstanding {
   readonly #program: Program;
-  readonly #uses: OutstandingUses;
   /** By block: the state on entry, the uses that it starts and does not wait for, and the waits that it performs. */
   readonly #entering: Int32Array;
   readonly #started: Int32Array;
@@ -99,7 +72,6 @@ class Outstanding {
 
   constructor(program: Program) {
     this.#program = program;
-    this.#uses = new OutstandingUses(program.isa);
     this.#entering = new Int32Array(program.graph.blockCount * OUTSTANDING_WORDS);
     this.#started = new Int32Array(this.#entering.length);
     this.#waits = new Uint8Array(program.graph.blockCount);
@@ -135,9 +107,11 @@ class Outstanding {
   }
 
   #run(from: number, to: number, state: Int32Array): number {
-    const { ids, at, space: { words } } = this.#program;
+    const { target, table, encodings, at, space: { words } } = this.#program;
     let waits = 0;
-    for (let index = from; index < to; index++) waits |= this.#uses.step(ids[index], words, at[index], state);
+    for (let index = from; index < to; index++) {
+      waits |= stepOutstanding(target, table, encodings[index], words[at[index]], state);
+    }
     return waits;
   }
 

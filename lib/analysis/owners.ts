@@ -4,8 +4,8 @@
  * @module
  */
 
-import { cached } from "../cached.ts";
 import type { Kernel } from "../object/types.ts";
+import { cached } from "../support/cached.ts";
 import type { DecodedObject } from "./decode.ts";
 import { BlockFlag, type CodeFunction } from "./graph.ts";
 

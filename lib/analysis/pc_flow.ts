@@ -5,6 +5,7 @@
  */
 
 import { SCC } from "../isa/registers.ts";
+import { Role } from "../isa/roles.ts";
 import { Flow } from "../isa/types.ts";
 import { bankModes } from "./banks.ts";
 import { BlockEffect, blockEffects } from "./block_effects.ts";
@@ -32,7 +33,7 @@ export interface AddressUse {
 export interface PcFlow {
   /** By the word of the get-pc. */
   readonly uses: ReadonlyMap<number, readonly AddressUse[]>;
-  /** By the word of an `s_set_pc_i64` that is a long branch: the word it goes to, or `NEVER_RUNS`. */
+  /** By the word of an indirect jump that is a long branch: the word it goes to, or `NEVER_RUNS`. */
   readonly jumps: ReadonlyMap<number, number>;
   readonly additions: ReadonlySet<number>;
   /** The address made by each addition of a get-pc's sequence. One that adds to an address already in use is none. */
@@ -49,18 +50,18 @@ export function pcResult(program: Pick<Program, "space">, source: number): numbe
  * word; this only saves it a round for each long branch in a chain of them.
  */
 export function lookAhead(reach: Reach, source: number): { word: number; target: number; isCall: boolean } | undefined {
-  const { isa, space, ids, marks } = reach;
-  const tracer = new PcTracer(isa, space.words, () => MODE_NOT_YET_KNOWN);
+  const { isa, table, space, encodings, marks } = reach;
+  const tracer = new PcTracer(table, space.words, () => MODE_NOT_YET_KNOWN);
   const held = new Holdings();
   for (let word = source, n = 0; n < SEQUENCE_LIMIT && reach.startsInstruction(word); n++) {
-    const flow = isa.flow[ids[word]];
-    tracer.step(held, ids[word], word, true);
+    const flow = isa.flow[reach.idAt(word)];
+    tracer.step(held, encodings[word], word, true);
     if (flow === Flow.IndirectJump || flow === Flow.IndirectCall) {
       const address = exactAddress(tracer.uses.get(word));
       const target = address === undefined ? -1 : space.wordAt(pcResult(reach, address.source) + address.delta);
       return target < 0 ? undefined : { word, target, isCall: isCall(flow) };
     }
-    const outcome = flow === Flow.ConditionalBranch ? constantOutcome(isa.name(ids[word]), held) : undefined;
+    const outcome = flow === Flow.ConditionalBranch ? constantOutcome(isa.roles[reach.idAt(word)], held) : undefined;
     if (flow !== Flow.Next && outcome === undefined) return undefined;
     word = outcome ? reach.targetOf(word) : word + (marks[word] & LENGTH_MASK);
   }
@@ -72,15 +73,15 @@ function exactAddress(uses: readonly Use[] | undefined): Half | undefined {
 }
 
 /** Whether a conditional branch is taken, if constants decide it. */
-function constantOutcome(name: string, held: Holdings): boolean | undefined {
+function constantOutcome(role: number, held: Holdings): boolean | undefined {
   const scc = held.values.get(SCC);
   if (scc?.kind !== "constant") return undefined;
-  return name === "s_cbranch_scc1" ? scc.value === 1 : name === "s_cbranch_scc0" ? scc.value === 0 : undefined;
+  return role === Role.BranchIfScc ? scc.value === 1 : role === Role.BranchIfNotScc ? scc.value === 0 : undefined;
 }
 
 export function tracePcValues(program: Program, sources: readonly number[]): PcFlow {
   const tracer = new PcTracer(
-    program.isa,
+    program.table,
     program.space.words,
     (word) => bankModes(program)[program.indexOfOrigin(word)],
     ({ source, delta }) => program.space.wordAt(pcResult(program, source) + delta) >= 0,
@@ -121,7 +122,7 @@ function traceFunction(
   sourcesByBlock: ReadonlyMap<number, readonly number[]>,
   deadArms: Map<number, number>,
 ): void {
-  const { graph, blockStarts, ids, at, isa } = program;
+  const { graph, blockStarts, encodings, ids, at, isa } = program;
   const entering = new Map<number, Holdings>();
   const changed = new Set<number>();
   const arrive = (block: number, held: Holdings): void => {
@@ -143,7 +144,7 @@ function traceFunction(
       if (sources.length > 0 || mayUse(program, block, held)) {
         for (let index = blockStarts[block], n = 0; index <= last; index++) {
           while (n < sources.length && index > sources[n] + CONSTANTS_AFTER) n++;
-          tracer.step(held, ids[index], at[index], n < sources.length && index >= sources[n] - CONSTANTS_BEFORE);
+          tracer.step(held, encodings[index], at[index], n < sources.length && index >= sources[n] - CONSTANTS_BEFORE);
         }
       }
       const isOpaqueExit = graph.flags[block] & (BlockFlag.Calls | BlockFlag.Returns);
@@ -153,7 +154,7 @@ function traceFunction(
         continue;
       }
 
-      const outcome = sources.length > 0 ? constantOutcome(isa.name(ids[last]), held) : undefined;
+      const outcome = sources.length > 0 ? constantOutcome(program.roleOf(last), held) : undefined;
       const [live, dead] = outcome ? [graph.taken[block], graph.next[block]] : [graph.next[block], graph.taken[block]];
       if (outcome !== undefined && isJumpArm(program, dead, block)) {
         deadArms.set(block, dead);
@@ -177,7 +178,7 @@ function endsItsFunction({ graph, isa, ids, blockStarts }: Program, block: numbe
   const next = graph.next[block];
   if (next === NO_BLOCK || graph.flags[next] & BlockFlag.Named) return true;
   for (let index = blockStarts[next]; index < blockStarts[next + 1]; index++) {
-    if (isa.name(ids[index]) !== "s_nop") return false;
+    if (isa.roles[ids[index]] !== Role.Nop) return false;
   }
   return graph.next[next] !== NO_BLOCK && (graph.flags[graph.next[next]] & BlockFlag.Named) !== 0;
 }
@@ -187,7 +188,7 @@ function mayUse(program: Program, block: number, held: Holdings): boolean {
     (held.holdsLanes() || held.meets(blockEffects(program, block), BlockEffect.Named));
 }
 
-/** Whether a block is one arm of a signed long branch: only `from` reaches it, and it ends in `s_set_pc_i64`. */
+/** Whether a block is one arm of a signed long branch: only `from` reaches it, and it ends in an indirect jump. */
 function isJumpArm({ graph, isa, ids, blockStarts }: Program, block: number, from: number): boolean {
   return block !== NO_BLOCK && graph.solePredecessor(block) === from &&
     isa.flow[ids[blockStarts[block + 1] - 1]] === Flow.IndirectJump;

@@ -5,21 +5,13 @@
  * @module
  */
 
+import type { EncodingTable } from "../isa/encodings.ts";
 import { findOperand, operandCode, operandOf } from "../isa/fields.ts";
-import { NULL_OPERAND, SCC } from "../isa/registers.ts";
+import { BANK_SIZE, INLINE_ZERO, NO_REGISTER, SCC, VGPR_LIMIT } from "../isa/registers.ts";
+import { Role } from "../isa/roles.ts";
 import { integerOperand } from "../isa/scalar_operands.ts";
-import {
-  Access,
-  effectAccess,
-  effectCount,
-  effectFirst,
-  Flow,
-  type Isa,
-  MAX_VECTOR_EFFECTS,
-  ScalarEffect,
-  Trait,
-} from "../isa/types.ts";
-import { BANK_SIZE, physicalVgpr, VGPR_LIMIT } from "./banks.ts";
+import { Access, effectAccess, effectCount, effectFirst, Flow, type Isa, ScalarEffect, Trait } from "../isa/types.ts";
+import { physicalVgpr } from "./banks.ts";
 import {
   addInput,
   type Half,
@@ -48,17 +40,16 @@ export interface Use {
   readonly isExact: boolean;
 }
 
-const USES_PC_VALUE_UNCHANGED = /^(s_(cselect|cmov|movrel)|[sv]_(bit)?cmp|v_(dual_)?(mov|cndmask)|v_writelane)/;
 const VECTOR_TRAITS = Trait.Valu | Trait.Vmem | Trait.Lds;
-/** Holds what vector arithmetic may have made of an address in the code. `v_readfirstlane_b32` may bring it back. */
+/** Holds what vector arithmetic may have made of an address in the code. A read of the first lane may bring it back. */
 const ANY_VGPR = lanePlace(VGPR_LIMIT, 0);
 /** No image is this large, and sums of less stay exact. */
 const MAX_ADDEND = 2 ** 44;
-const SIGNED_COMPARISONS: Readonly<Record<string, (a: number, b: number) => boolean>> = {
-  s_cmp_ge_i32: (a, b) => a >= b,
-  s_cmp_gt_i32: (a, b) => a > b,
-  s_cmp_le_i32: (a, b) => a <= b,
-  s_cmp_lt_i32: (a, b) => a < b,
+const SIGNED_COMPARISONS: Readonly<Record<number, (a: number, b: number) => boolean>> = {
+  [Role.CompareGreaterOrEqual]: (a, b) => a >= b,
+  [Role.CompareGreater]: (a, b) => a > b,
+  [Role.CompareLessOrEqual]: (a, b) => a <= b,
+  [Role.CompareLess]: (a, b) => a < b,
 };
 
 export class PcTracer {
@@ -69,91 +60,88 @@ export class PcTracer {
   /** By those of them that change the low half: its value before, and after. */
   readonly sums = new Map<number, { readonly from: Half; readonly delta: number }>();
   readonly #computed = new Map<number, Mixed>();
-  readonly #effects = new Int32Array(ScalarEffect.Length);
-  readonly #vectorEffects = new Int32Array(MAX_VECTOR_EFFECTS);
-  readonly #getPc: number;
-  readonly #readLane: number;
-  readonly #writeLane: number;
-  readonly #readFirstLane: number;
+  readonly isa: Isa;
   #held!: Holdings;
+  #encoding = 0;
   #id = 0;
   #at = 0;
 
   /** `modeAt` gives the bank mode at a word; it is asked only once a value is in a lane. */
   constructor(
-    readonly isa: Isa,
+    readonly table: EncodingTable,
     readonly words: Uint32Array,
     readonly modeAt: (word: number) => number,
     readonly pointsAtCode: (half: Half) => boolean = () => false,
   ) {
-    this.#getPc = isa.id("s_get_pc_i64");
-    this.#readLane = isa.id("v_readlane_b32");
-    this.#writeLane = isa.id("v_writelane_b32");
-    this.#readFirstLane = isa.id("v_readfirstlane_b32");
+    this.isa = table.isa;
   }
 
-  step(held: Holdings, id: number, at: number, notesConstants: boolean): void {
-    if (held.values.size === 0 && id !== this.#getPc && !notesConstants) return;
-    const effects = this.#effects;
-    this.isa.scalarEffects(id, this.words, at, effects);
-    const readsHeld = held.meets(effects, ScalarEffect.Reads);
+  step(held: Holdings, encoding: number, at: number, notesConstants: boolean): void {
+    const { ids, scalarStarts, scalarSets } = this.table;
+    const id = ids[encoding];
+    const role = this.isa.roles[id];
+    if (held.values.size === 0 && role !== Role.GetPc && !notesConstants) return;
+    const readsHeld = held.meets(scalarSets, scalarStarts[encoding] + ScalarEffect.Reads);
     this.#held = held;
+    this.#encoding = encoding;
     this.#id = id;
     this.#at = at;
-    const isPlain = !readsHeld && !notesConstants && id !== this.#getPc && id !== this.#readLane &&
-      id !== this.#writeLane && id !== this.#readFirstLane && this.isa.flow[id] === Flow.Next;
+    const isPlain = !readsHeld && !notesConstants && role !== Role.GetPc && role !== Role.ReadLane &&
+      role !== Role.WriteLane && role !== Role.ReadFirstLane && this.isa.flow[id] === Flow.Next;
     if (!isPlain) {
       this.uses.delete(at);
       this.sums.delete(at);
-      if (this.#follow()) return;
+      if (this.#follow(role)) return;
     }
     if (held.exposedLanes.length > 0 && this.isa.traits[id] & VECTOR_TRAITS) this.#noteVectorAccess();
     const result = readsHeld ? this.#noteOpaqueReads() : undefined;
-    if (result !== undefined || held.meets(effects, ScalarEffect.Writes)) this.#overwrite(result);
+    if (result !== undefined || held.meets(scalarSets, scalarStarts[encoding] + ScalarEffect.Writes)) {
+      this.#overwrite(result);
+    }
   }
 
   /** Handles the instructions whose meaning we know. False leaves the instruction to the general rules. */
-  #follow(): boolean {
-    const name = this.isa.name(this.#id);
-    switch (name) {
-      case "s_get_pc_i64":
+  #follow(role: number): boolean {
+    const flow = this.isa.flow[this.#id];
+    if (flow === Flow.IndirectJump) return this.#transfer("jump");
+    if (flow === Flow.IndirectCall || flow === Flow.Call) {
+      return this.#transfer(flow === Flow.Call ? undefined : "call");
+    }
+    switch (role) {
+      case Role.GetPc:
         return this.#writePair({ kind: "low", source: this.#at, delta: 0 });
-      case "s_mov_b32":
+      case Role.Move32:
         return this.#write(0, this.#operand("src0"));
-      case "s_mov_b64":
+      case Role.Move64:
         return this.#movePair();
-      case "s_add_nc_u64":
+      case Role.Add64:
         return this.#addWide("src0", "src1", 1) || this.#addWide("src1", "src0", 1);
-      case "s_sub_nc_u64":
+      case Role.Subtract64:
         return this.#addWide("src0", "src1", -1);
-      case "s_add_co_u32":
+      case Role.AddLow:
         return this.#addLow("src0", "src1", 1) || this.#addLow("src1", "src0", 1) || this.#addConstants();
-      case "s_sub_co_u32":
+      case Role.SubtractLow:
         return this.#addLow("src0", "src1", -1);
-      case "s_add_co_ci_u32":
+      case Role.AddHigh:
         return this.#addHigh("src0", "src1", 1) || this.#addHigh("src1", "src0", 1);
-      case "s_sub_co_ci_u32":
+      case Role.SubtractHigh:
         return this.#addHigh("src0", "src1", -1);
-      case "s_add_co_i32":
+      case Role.AddSigned:
         return this.#addConstants();
-      case "s_abs_i32":
+      case Role.Absolute:
         return this.#writeConstant(Math.abs(this.#signed("src0")));
-      case "v_writelane_b32":
+      case Role.SignExtend:
+        return this.#operand("src0")?.kind === "high" && this.#write(0, this.#operand("src0"));
+      case Role.WriteLane:
         return this.#toLane();
-      case "v_readlane_b32":
+      case Role.ReadLane:
         return this.#fromLane();
-      case "v_readfirstlane_b32":
+      case Role.ReadFirstLane:
         return this.#fromAnyVgpr();
-      case "s_set_pc_i64":
-        return this.#transfer("jump");
-      case "s_swap_pc_i64":
-        return this.#transfer("call");
-      case "s_call_i64":
-        return this.#transfer(undefined);
-      case "s_prefetch_inst":
-        return this.#usePair("prefetch", this.#code("sbase"));
+      case Role.PrefetchCode:
+        return this.#usePair("prefetch", this.#scalar("sbase"));
       default:
-        return name in SIGNED_COMPARISONS && this.#compare(SIGNED_COMPARISONS[name]);
+        return role in SIGNED_COMPARISONS && this.#compare(SIGNED_COMPARISONS[role]);
     }
   }
 
@@ -161,9 +149,19 @@ export class PcTracer {
     return operandCode(operandOf(this.isa.opcode(this.#id), name), this.words, this.#at);
   }
 
+  #scalar(name: string): number {
+    return this.isa.registers.scalarOf(this.#code(name));
+  }
+
+  /** Where one of the instruction's `ScalarEffect` sets starts in the table. */
+  #set(set: number): number {
+    return this.table.scalarStarts[this.#encoding] + set;
+  }
+
   #operand(name: string): Value | undefined {
     const code = this.#code(name);
-    if (code < 128) return code === NULL_OPERAND ? { kind: "constant", value: 0 } : this.#held.values.get(code);
+    if (this.isa.registers.isNull(code)) return { kind: "constant", value: 0 };
+    if (code < INLINE_ZERO) return this.#held.values.get(this.#scalar(name));
     const value = integerOperand(code, this.words, this.#at);
     return value === undefined ? undefined : { kind: "constant", value: value >>> 0 };
   }
@@ -176,10 +174,12 @@ export class PcTracer {
 
   #wideConstant(name: string): number | undefined {
     const code = this.#code(name);
-    if (code >= 128) return integerOperand(code, this.words, this.#at);
-    if (code === NULL_OPERAND) return 0;
-    const low = this.#held.values.get(code);
-    const high = this.#held.values.get(code + 1);
+    const register = this.#scalar(name);
+    if (register === NO_REGISTER) {
+      return this.isa.registers.isNull(code) ? 0 : integerOperand(code, this.words, this.#at);
+    }
+    const low = this.#held.values.get(register);
+    const high = this.#held.values.get(register + 1);
     return low?.kind === "constant" && high?.kind === "constant" ? (high.value | 0) * 2 ** 32 + low.value : undefined;
   }
 
@@ -187,14 +187,18 @@ export class PcTracer {
   #address(register: number): Half | undefined {
     const low = this.#held.values.get(register);
     const high = this.#held.values.get(register + 1);
-    if (register >= 128 || low?.kind !== "low" || high?.kind !== "high") return undefined;
+    if (register === NO_REGISTER || low?.kind !== "low" || high?.kind !== "high") return undefined;
     return low.source === high.source && (low.delta | 0) === (high.delta | 0) ? high : undefined;
   }
 
   #write(offset: number, value: Value | undefined): boolean {
-    const register = this.#code("sdst");
-    if (register !== NULL_OPERAND) this.#held.set(register + offset, value);
+    const register = this.#scalar("sdst");
+    if (register !== NO_REGISTER) this.#held.set(register + offset, value);
     return true;
+  }
+
+  #writeScalar(name: string, value: Value | undefined): void {
+    if (this.#scalar(name) !== NO_REGISTER) this.#held.set(this.#scalar(name), value);
   }
 
   #writePair({ source, delta }: Half): boolean {
@@ -209,20 +213,20 @@ export class PcTracer {
   }
 
   #movePair(): boolean {
-    const code = this.#code("src0");
+    const register = this.#scalar("src0");
     const constant = this.#wideConstant("src0");
     if (constant !== undefined && Number.isSafeInteger(constant)) {
       this.#write(0, { kind: "constant", value: constant >>> 0 });
       return this.#write(1, { kind: "constant", value: Math.floor(constant / 2 ** 32) >>> 0 });
     }
-    if (code >= 128 || code === NULL_OPERAND) return false;
-    const high = this.#held.values.get(code + 1);
-    this.#write(0, this.#held.values.get(code));
+    if (register === NO_REGISTER) return false;
+    const high = this.#held.values.get(register + 1);
+    this.#write(0, this.#held.values.get(register));
     return this.#write(1, high);
   }
 
   #addWide(base: string, addend: string, sign: number): boolean {
-    const address = this.#address(this.#code(base));
+    const address = this.#address(this.#scalar(base));
     const amount = this.#wideConstant(addend);
     if (address === undefined || amount === undefined || Math.abs(amount) >= MAX_ADDEND) return false;
     this.additions.add(this.#at);
@@ -267,14 +271,15 @@ export class PcTracer {
   /** The lane that a lane instruction names, if its bank and number are known. */
   #lane(): number | undefined {
     const lane = integerOperand(this.#code("src1"), this.words, this.#at + 1);
-    if (lane === undefined || this.isa.vectorEffects(this.#id, this.words, this.#at, this.#vectorEffects) === 0) return;
-    const vgpr = physicalVgpr(this.#vectorEffects[0], this.modeAt(this.#at));
+    const { vectorStarts, vectorEffects } = this.table;
+    const first = vectorStarts[this.#encoding];
+    if (lane === undefined || first === vectorStarts[this.#encoding + 1]) return;
+    const vgpr = physicalVgpr(vectorEffects[first], this.modeAt(this.#at));
     return vgpr === undefined ? undefined : lanePlace(vgpr, lane & this.isa.waveSize - 1);
   }
 
   #toLane(): boolean {
-    const code = this.#code("src0");
-    const value = code === NULL_OPERAND || code >= 128 ? undefined : this.#held.values.get(code);
+    const value = this.#held.values.get(this.#scalar("src0"));
     if (!isTraced(value) && !this.#held.holdsLanes()) return true;
     const place = this.#lane();
     if (place === undefined) return false;
@@ -292,7 +297,7 @@ export class PcTracer {
     }
     const value = this.#held.values.get(place);
     const isCertain = value === undefined || this.#held.exposedLanes.includes(place);
-    this.#held.set(this.#code("vdst"), isCertain ? value : this.#mixedResult(false, [value]));
+    this.#writeScalar("vdst", isCertain ? value : this.#mixedResult(false, [value]));
     return true;
   }
 
@@ -300,12 +305,12 @@ export class PcTracer {
     const value = this.#held.values.get(ANY_VGPR);
     if (value === undefined) return false;
     this.#noteVectorAccess();
-    this.#held.set(this.#code("vdst"), value);
+    this.#writeScalar("vdst", value);
     return true;
   }
 
   #transfer(kind: "jump" | "call" | undefined): boolean {
-    if (kind !== undefined) this.#usePair(kind, this.#code("src0"));
+    if (kind !== undefined) this.#usePair(kind, this.#scalar("src0"));
     if (kind !== "jump") {
       this.#write(0, undefined);
       this.#write(1, undefined);
@@ -323,7 +328,7 @@ export class PcTracer {
     const address = this.#address(register);
     if (address !== undefined) {
       this.#use(kind, address, true);
-    } else if (register < 128) {
+    } else if (register !== NO_REGISTER) {
       const halves = [this.#held.values.get(register), this.#held.values.get(register + 1)];
       // With one half from somewhere that we did not follow, a jump may go anywhere.
       const isComputed = (kind === "jump" || kind === "call") && isTraced(halves[0]) !== isTraced(halves[1]);
@@ -345,11 +350,13 @@ export class PcTracer {
   /** Records the reads of an instruction that we do not follow, and gives what its scalar results may be. */
   #noteOpaqueReads(): Mixed | undefined {
     const opcode = this.isa.opcode(this.#id);
-    let registers = registersOf(this.#effects, ScalarEffect.Reads).filter((r) => isTraced(this.#held.values.get(r)));
+    let registers = registersOf(this.table.scalarSets, this.#set(ScalarEffect.Reads)).filter((r) =>
+      isTraced(this.#held.values.get(r))
+    );
     if (registers.length === 0) return undefined;
     if (opcode.traits & (Trait.Smem | Trait.Vmem | Trait.Tensor)) {
       const address = findOperand(opcode, "sbase") ?? findOperand(opcode, "saddr");
-      const base = address && operandCode(address, this.words, this.#at);
+      const base = address && this.#scalar(address.name);
       if (base !== undefined && registers.includes(base)) {
         this.#usePair("load", base);
         registers = registers.filter((register) => register !== base && register !== base + 1);
@@ -358,7 +365,7 @@ export class PcTracer {
       return undefined;
     }
     const values = registers.map((register) => this.#held.values.get(register)!);
-    const isCopy = USES_PC_VALUE_UNCHANGED.test(opcode.name);
+    const isCopy = (opcode.traits & Trait.NoArithmetic) !== 0;
     for (const value of values) this.#use(isCopy ? "escape" : "arithmetic", value);
     if (opcode.traits & Trait.Salu) return this.#mixedResult(!isCopy, values);
     const bases = values.filter((value) =>
@@ -379,9 +386,9 @@ export class PcTracer {
 
   #overwrite(result: Mixed | undefined): void {
     const held = this.#held;
-    for (const register of registersOf(this.#effects, ScalarEffect.Writes)) {
+    for (const register of registersOf(this.table.scalarSets, this.#set(ScalarEffect.Writes))) {
       const old = held.values.get(register);
-      const maySurvive = isTraced(old) && !hasRegister(this.#effects, register, ScalarEffect.Kills);
+      const maySurvive = isTraced(old) && !hasRegister(this.table.scalarSets, register, this.#set(ScalarEffect.Kills));
       if (register === SCC) held.set(SCC, undefined);
       else held.set(register, maySurvive ? this.#mixedResult(false, [old]) : result);
     }
@@ -389,14 +396,14 @@ export class PcTracer {
 
   #noteVectorAccess(): void {
     const held = this.#held;
-    const count = this.isa.vectorEffects(this.#id, this.words, this.#at, this.#vectorEffects);
+    const { vectorStarts, vectorEffects } = this.table;
     const readsAny = (this.isa.traits[this.#id] & Trait.IndexedVgpr) !== 0;
     for (let lane = 0, lanes = held.exposedLanes; lane < lanes.length; lane++) {
       const place = lanes[lane];
       const vgpr = vgprOfPlace(place);
       let access = readsAny ? Access.Read : 0;
-      for (let n = 0; n < count; n++) {
-        const effect = this.#vectorEffects[n];
+      for (let n = vectorStarts[this.#encoding]; n < vectorStarts[this.#encoding + 1]; n++) {
+        const effect = vectorEffects[n];
         if ((vgpr - effectFirst(effect) & BANK_SIZE - 1) >= effectCount(effect)) continue;
         const first = physicalVgpr(effect, this.modeAt(this.#at));
         if (first === undefined) access |= effectAccess(effect) & Access.Read;

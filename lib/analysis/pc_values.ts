@@ -1,5 +1,5 @@
 /**
- * What is known of values made from `s_get_pc_i64`, and where they are held.
+ * What is known of values made from a get-pc, and where they are held.
  *
  * @module
  */

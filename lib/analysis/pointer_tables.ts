@@ -5,7 +5,7 @@
  */
 
 import type { Relocation } from "../object/types.ts";
-import { lastAtOrBelow } from "../search.ts";
+import { lastAtOrBelow } from "../support/search.ts";
 import type { ProgramBase } from "./program.ts";
 
 /** Without a symbol, a table is taken to end at a gap of this many bytes between its pointers. */

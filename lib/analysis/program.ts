@@ -1,33 +1,40 @@
 /**
- * The decoded program: a few typed arrays with one element per instruction. A program never changes; applying edits
+ * The decoded program: for each instruction, where its words are and the number of its encoding. A program never changes; applying edits
  * gives another that shares its words and its graph.
  *
  * @module
  */
 
-import type { Isa } from "../isa/types.ts";
+import type { EncodingTable } from "../isa/encodings.ts";
+import { type Isa, ScalarEffect } from "../isa/types.ts";
 import type { CodeObject } from "../object/types.ts";
-import { release } from "../release.ts";
-import { lastAtOrBelow } from "../search.ts";
+import { release } from "../support/release.ts";
+import { lastAtOrBelow } from "../support/search.ts";
+import type { Target } from "../target/target.ts";
 import type { CodeSpace } from "./code_space.ts";
 import type { CodeFunction, Graph, InstructionArrays } from "./graph.ts";
+import { hasAnyOf } from "./scalar_set.ts";
 
 /** What all versions of a program have in common. */
 export interface ProgramBase {
+  readonly target: Target;
   readonly isa: Isa;
+  readonly table: EncodingTable;
   readonly object: CodeObject;
   readonly space: CodeSpace;
   readonly graph: Graph;
 }
 
 export class Program implements ProgramBase, InstructionArrays {
+  readonly target: Target;
   readonly isa: Isa;
+  readonly table: EncodingTable;
   readonly object: CodeObject;
   readonly space: CodeSpace;
   readonly graph: Graph;
   readonly at: Uint32Array;
+  readonly encodings: Uint32Array;
   readonly ids: Uint16Array;
-  readonly lengths: Uint8Array;
   readonly blockStarts: Uint32Array;
   readonly opcodes: readonly number[];
   readonly length: number;
@@ -35,13 +42,15 @@ export class Program implements ProgramBase, InstructionArrays {
   readonly attachments: ArrayBufferView[] = [];
 
   constructor(base: ProgramBase, arrays: InstructionArrays) {
+    this.target = base.target;
     this.isa = base.isa;
+    this.table = base.table;
     this.object = base.object;
     this.space = base.space;
     this.graph = base.graph;
     this.at = arrays.at;
     this.ids = arrays.ids;
-    this.lengths = arrays.lengths;
+    this.encodings = arrays.encodings;
     this.blockStarts = arrays.blockStarts;
     this.opcodes = arrays.opcodes;
     this.length = arrays.at.length;
@@ -49,12 +58,36 @@ export class Program implements ProgramBase, InstructionArrays {
 
   /** Frees the arrays of a program that nothing will look at again. */
   release(): void {
-    release(this.at, this.ids, this.lengths, ...this.attachments);
+    release(this.at, this.encodings, this.ids, ...this.attachments);
   }
 
   /** The instruction's first word. */
   wordOf(index: number): number {
     return this.space.words[this.at[index]];
+  }
+
+  wordCount(index: number): number {
+    return this.table.lengths[this.encodings[index]];
+  }
+
+  roleOf(index: number): number {
+    return this.isa.roles[this.ids[index]];
+  }
+
+  /** Where the instruction's `ScalarEffect` sets start in `table.scalarSets`. */
+  scalarsOf(index: number): number {
+    return this.table.scalarStarts[this.encodings[index]];
+  }
+
+  /** Whether one of those sets has any of `count` registers. */
+  hasScalar(index: number, set: number, first: number, count: number = 1): boolean {
+    return hasAnyOf(this.table.scalarSets, first, count, this.scalarsOf(index) + set);
+  }
+
+  /** Whether the instruction reads or writes any of `count` scalar registers. */
+  namesScalar(index: number, first: number, count: number = 1): boolean {
+    return this.hasScalar(index, ScalarEffect.Reads, first, count) ||
+      this.hasScalar(index, ScalarEffect.Writes, first, count);
   }
 
   isAdded(index: number): boolean {
@@ -87,7 +120,7 @@ export class Program implements ProgramBase, InstructionArrays {
   /** In an unedited program, the first word of the instruction that `word` is part of. */
   instructionCovering(word: number): number | undefined {
     const index = this.indexAtOrBefore(word);
-    return index >= 0 && word < this.at[index] + this.lengths[index] ? this.at[index] : undefined;
+    return index >= 0 && word < this.at[index] + this.wordCount(index) ? this.at[index] : undefined;
   }
 
   /** The first instruction that stands for the source instruction at `word`, or -1. */

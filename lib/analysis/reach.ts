@@ -5,8 +5,9 @@
  * @module
  */
 
+import { type EncodingTable, NO_ENCODING } from "../isa/encodings.ts";
 import { branchDistance, relativeJumpDistance } from "../isa/scalar_operands.ts";
-import { decodedId, decodedWords, Flow, type Isa, Trait, UNDECODABLE } from "../isa/types.ts";
+import { Flow, type Isa, Trait } from "../isa/types.ts";
 import type { CodeSpace } from "./code_space.ts";
 
 /** Why decoding could not go on. */
@@ -29,8 +30,9 @@ export const LEADER = 0x10;
 
 export class Reach {
   readonly marks: Uint8Array;
-  /** The opcode id at each word where an instruction starts. */
-  readonly ids: Uint16Array;
+  readonly isa: Isa;
+  /** The encoding at each word where an instruction starts. */
+  readonly encodings: Uint32Array;
   readonly stops: Stop[] = [];
   /** Every instruction that reads the PC without branching, in the order found. */
   readonly pcReaders: number[] = [];
@@ -38,13 +40,23 @@ export class Reach {
   readonly #pending: number[] = [];
 
   /** `functionEnds` has the word after each function whose symbol gives its size. */
-  constructor(readonly isa: Isa, readonly space: CodeSpace, readonly functionEnds: ReadonlySet<number> = new Set()) {
+  constructor(
+    readonly table: EncodingTable,
+    readonly space: CodeSpace,
+    readonly functionEnds: ReadonlySet<number> = new Set(),
+  ) {
     this.marks = new Uint8Array(space.sourceWords);
-    this.ids = new Uint16Array(space.sourceWords);
+    this.isa = table.isa;
+    this.encodings = new Uint32Array(space.sourceWords);
   }
 
   startsInstruction(word: number): boolean {
     return (this.marks[word] & LENGTH_MASK) !== 0;
+  }
+
+  /** The opcode id of the instruction that starts at `word`. */
+  idAt(word: number): number {
+    return this.table.ids[this.encodings[word]];
   }
 
   isCode(word: number): boolean {
@@ -63,7 +75,7 @@ export class Reach {
   /** The word that the direct branch, call or relative jump at `word` goes to; -1 if that is no code. */
   targetOf(word: number): number {
     const { words } = this.space;
-    const distance = this.isa.flow[this.ids[word]] === Flow.RelativeJump
+    const distance = this.isa.flow[this.idAt(word)] === Flow.RelativeJump
       ? relativeJumpDistance(words, word, this.marks[word] & LENGTH_MASK)
       : branchDistance(words[word]);
     return distance === undefined ? -1 : this.space.wordAt(this.space.addressOf(word) + distance);
@@ -74,32 +86,32 @@ export class Reach {
     const end = this.space.sectionEnd(word);
     for (let at = word; at < end;) {
       if (this.isCode(at)) return this.startsInstruction(at);
-      const decoded = this.isa.decode(this.space.words, at, end);
-      const flow = decoded === UNDECODABLE ? Flow.Fault : this.isa.flow[decodedId(decoded)];
+      const encoding = this.table.find(this.space.words, at, end);
+      const flow = encoding === NO_ENCODING ? Flow.Fault : this.isa.flow[this.table.ids[encoding]];
       if (flow === Flow.Fault) return false;
       if (!fallsThrough(flow)) return true;
-      at += decodedWords(decoded);
+      at += this.table.lengths[encoding];
     }
     return false;
   }
 
   #decodeRun(start: number, from: number): void {
-    const { isa, marks, ids } = this;
+    const { isa, table, marks, encodings } = this;
     const { words } = this.space;
     const end = this.space.sectionEnd(start);
     marks[start] |= LEADER;
     for (let at = start, previous = from; (marks[at] & LENGTH_MASK) === 0;) {
       if (marks[at] & INTERIOR) return this.#stop(previous, "overlaps-instruction");
-      const decoded = isa.decode(words, at, end);
-      if (decoded === UNDECODABLE) return this.#stop(at, "undecodable");
-      const id = decodedId(decoded);
-      const next = at + decodedWords(decoded);
+      const encoding = table.find(words, at, end);
+      if (encoding === NO_ENCODING) return this.#stop(at, "undecodable");
+      const id = table.ids[encoding];
+      const next = at + table.lengths[encoding];
       for (let inner = at + 1; inner < next; inner++) {
         if (marks[inner] & (LENGTH_MASK | INTERIOR)) return this.#stop(at, "overlaps-instruction");
       }
       for (let inner = at + 1; inner < next; inner++) marks[inner] = INTERIOR;
       marks[at] |= next - at;
-      ids[at] = id;
+      encodings[at] = encoding;
       this.instructionCount++;
 
       const flow = isa.flow[id];

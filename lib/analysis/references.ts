@@ -1,5 +1,5 @@
 /**
- * Classifies each `s_get_pc_i64` by what becomes of its result. Relocation corrects addresses where they are made, not
+ * Classifies each get-pc by what becomes of its result. Relocation corrects addresses where they are made, not
  * where they are used, so that every indirect jump is right without our knowing where it goes. A get-pc that fits no
  * class pins the code that it may depend on.
  *
@@ -8,7 +8,7 @@
 
 import { findField } from "../isa/fields.ts";
 import { readSignedField } from "../isa/scalar_operands.ts";
-import { lastAtOrBelow } from "../search.ts";
+import { lastAtOrBelow } from "../support/search.ts";
 import { type AddressUse, type PcFlow, pcResult } from "./pc_flow.ts";
 import type { Reach } from "./reach.ts";
 
@@ -76,10 +76,10 @@ export function classifyReferences(reach: Reach, flow: PcFlow, isCode: IsCode): 
   return { references: references.sort((a, b) => a.source - b.source), entries, dataWords };
 }
 
-function loadOffset({ isa, ids, space }: Reach, use: AddressUse): number {
+function loadOffset(reach: Reach, use: AddressUse): number {
   if (use.kind !== "load" || !use.isExact) return 0;
-  const field = findField(isa.opcode(ids[use.word]), "offset");
-  return field === undefined ? 0 : readSignedField(field, space.words, use.word);
+  const field = findField(reach.isa.opcode(reach.idAt(use.word)), "offset");
+  return field === undefined ? 0 : readSignedField(field, reach.space.words, use.word);
 }
 
 /** The reference made by the get-pc at `word`. */

@@ -7,8 +7,8 @@
  * @module
  */
 
-import { entryOf } from "../cached.ts";
 import { type DataFlow, dataFlow, isScalarPlace, mayTouch } from "../isa/data_flow.ts";
+import { entryOf } from "../support/cached.ts";
 import { bankModes, bankOf } from "./banks.ts";
 import { BlockEffect, blockEffects } from "./block_effects.ts";
 import type { Program } from "./program.ts";
@@ -91,14 +91,15 @@ export function blockMayTouch(program: Program, block: number, place: number): b
 
 /** Undefined if the instruction does not name the place. */
 export function flowThrough(program: Program, index: number, place: number): DataFlow | undefined {
-  const { isa, ids, at, space } = program;
-  return mayTouch(isa, ids[index], space.words, at[index], place) ? flowAt(program, index) : undefined;
+  const { table, encodings, at, space } = program;
+  return mayTouch(table, encodings[index], space.words, at[index], place) ? flowAt(program, index) : undefined;
 }
 
 export function flowAt(program: Program, index: number): DataFlow {
   const { isa, ids, at, space } = program;
   return dataFlow(
-    isa.opcode(ids[index]),
+    isa,
+    ids[index],
     space.words,
     at[index],
     (slot) => bankOf(bankModes(program)[index], slot) ?? 0,

@@ -8,22 +8,15 @@
  * @module
  */
 
-import { cached } from "../cached.ts";
-import { EXEC_LO } from "../isa/registers.ts";
+import { BANK_SIZE, EXEC_LO, VGPR_LIMIT } from "../isa/registers.ts";
+import { Role } from "../isa/roles.ts";
 import { inlineCode } from "../isa/scalar_operands.ts";
-import {
-  Access,
-  effectAccess,
-  effectCount,
-  effectFirst,
-  MAX_VECTOR_EFFECTS,
-  ScalarEffect,
-  Trait,
-} from "../isa/types.ts";
-import { BANK_SIZE, bankModes, physicalVgpr, VGPR_LIMIT } from "./banks.ts";
+import { Access, effectAccess, effectCount, effectFirst, ScalarEffect, Trait } from "../isa/types.ts";
+import { cached } from "../support/cached.ts";
+import { bankModes, physicalVgpr } from "./banks.ts";
 import { BlockFlag, type CodeFunction, NO_BLOCK } from "./graph.ts";
 import type { Program } from "./program.ts";
-import { addRegisters, hasRegister } from "./scalar_set.ts";
+import { addRegisters } from "./scalar_set.ts";
 
 /** A set of VGPRs has a bit for each, like a set of scalar registers. */
 export const VGPR_SET_WORDS = VGPR_LIMIT / 32;
@@ -32,9 +25,6 @@ const INACTIVE = VGPR_LIMIT;
 const STATE_WORDS = 2 * VGPR_SET_WORDS;
 /** A block keeps the state at every so many instructions, so that a query replays few of them. */
 const STRIDE = 64;
-
-const vectorEffects = new Int32Array(MAX_VECTOR_EFFECTS);
-const scalarEffects = new Int32Array(ScalarEffect.Length);
 
 /** Adds the registers of one effect, in every bank if its own is not known. */
 function addEffect(set: Int32Array, base: number, effect: number, mode: number): void {
@@ -47,13 +37,21 @@ function addEffect(set: Int32Array, base: number, effect: number, mode: number):
 
 /** Adds the VGPRs that an instruction names to `set`. */
 export function addNamedVgprs(program: Program, index: number, set: Int32Array): void {
-  const count = program.isa.vectorEffects(program.ids[index], program.space.words, program.at[index], vectorEffects);
-  for (let n = 0; n < count; n++) addEffect(set, 0, vectorEffects[n], bankModes(program)[index]);
+  const { vectorStarts, vectorEffects } = program.table;
+  const encoding = program.encodings[index];
+  for (let n = vectorStarts[encoding]; n < vectorStarts[encoding + 1]; n++) {
+    addEffect(set, 0, vectorEffects[n], bankModes(program)[index]);
+  }
 }
 
-export function writesExec({ isa, ids, at, space }: Program, index: number): boolean {
-  isa.scalarEffects(ids[index], space.words, at[index], scalarEffects);
-  return hasRegister(scalarEffects, EXEC_LO, ScalarEffect.Writes);
+export function writesExec(program: Program, index: number): boolean {
+  return program.hasScalar(index, ScalarEffect.Writes, EXEC_LO, program.isa.waveSize / 32);
+}
+
+/** Whether an instruction that writes EXEC moves -1 into the whole of it. */
+function setsAllLanes(program: Program, index: number): boolean {
+  const wholeMove = program.isa.waveSize === 32 ? Role.Move32 : Role.Move64;
+  return program.roleOf(index) === wholeMove && (program.wordOf(index) & 0xff) === inlineCode(-1);
 }
 
 class VectorLiveness {
@@ -119,23 +117,23 @@ class VectorLiveness {
 
   #step(index: number, state: Int32Array): void {
     const program = this.#program;
-    const { isa, ids, at, space: { words } } = program;
+    const { isa, ids, encodings, table: { vectorStarts, vectorEffects } } = program;
     const traits = isa.traits[ids[index]];
     if (traits & Trait.IndexedVgpr) return void state.fill(-1);
     if (writesExec(program, index)) {
-      const setsAll = isa.name(ids[index]) === "s_mov_b32" && (words[at[index]] & 0xff) === inlineCode(-1);
-      if (setsAll) state.fill(0, VGPR_SET_WORDS);
+      if (setsAllLanes(program, index)) state.fill(0, VGPR_SET_WORDS);
       mixLanes(state);
     }
     const mode = this.#modes[index];
-    const count = isa.vectorEffects(ids[index], words, at[index], vectorEffects);
-    for (let n = 0; n < count; n++) {
+    const start = vectorStarts[encodings[index]];
+    const stop = vectorStarts[encodings[index] + 1];
+    for (let n = start; n < stop; n++) {
       const first = effectAccess(vectorEffects[n]) === Access.Write ? physicalVgpr(vectorEffects[n], mode) : undefined;
       if (first === undefined) continue;
       const end = Math.min(first + effectCount(vectorEffects[n]), VGPR_LIMIT);
       for (let register = first; register < end; register++) state[register >> 5] &= ~(1 << register);
     }
-    for (let n = 0; n < count; n++) {
+    for (let n = start; n < stop; n++) {
       // A partial write counts as a read, since a later pass may turn it into one.
       if (!(effectAccess(vectorEffects[n]) & (Access.Read | Access.Partial))) continue;
       addEffect(state, 0, vectorEffects[n], mode);

@@ -4,7 +4,7 @@
  * @module
  */
 
-import { hex, printable } from "../text.ts";
+import { hex, printable } from "../support/text.ts";
 import type { Suspect } from "./mixture.ts";
 
 /** YAML reads a JSON string, and also the escapes that keep it safe for a terminal. */

@@ -6,7 +6,6 @@
 
 import { decodeObject } from "../analysis/decode.ts";
 import type { Program } from "../analysis/program.ts";
-import { InputError } from "../errors.ts";
 import type { Choices } from "../layout/choices.ts";
 import type { CodeObject } from "../object/types.ts";
 import { BUILT_IN_PASSES } from "../passes/list.ts";
@@ -16,7 +15,8 @@ import { draftRewrite } from "../rewrite/draft.ts";
 import { locate } from "../rewrite/findings.ts";
 import { type FunctionPlan, functionPlans, type Plan } from "../rewrite/plan.ts";
 import type { Finding } from "../rewrite/result.ts";
-import { hex, printable } from "../text.ts";
+import { InputError } from "../support/errors.ts";
+import { hex, printable } from "../support/text.ts";
 
 /** One object under both recipes. */
 export interface Subject {

@@ -5,8 +5,6 @@
  * @module
  */
 
-import { InputError } from "../errors.ts";
-import * as elf from "../object/elf.ts";
 import { machineNumberOf } from "../object/processor.ts";
 import { readCodeObject, sniffProcessor } from "../object/read.ts";
 import { isSymbolTable, STT_FUNC } from "../object/symbols.ts";
@@ -14,7 +12,9 @@ import type { Section } from "../object/types.ts";
 import { DEFAULT_RECIPE } from "../recipe/built_in.ts";
 import { Plans } from "../recipe/plans.ts";
 import { rewriteObject } from "../rewrite/rewrite.ts";
-import { counted, hex, printable } from "../text.ts";
+import { InputError } from "../support/errors.ts";
+import { counted, hex, printable } from "../support/text.ts";
+import * as elf from "../object/elf.ts";
 
 export const ComgrFlag = { EntryTrampolines: 0x1, StrictMode: 0x2 } as const;
 /** Of the C structure: a `size_t`, and the flags. */

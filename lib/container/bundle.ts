@@ -4,9 +4,9 @@
  * @module
  */
 
-import { InputError } from "../errors.ts";
 import { alignUp, getU64, set64, viewOf } from "../object/elf.ts";
-import { hex } from "../text.ts";
+import { InputError } from "../support/errors.ts";
+import { hex } from "../support/text.ts";
 import { BUNDLE_MAGIC, hasMagic } from "./identify.ts";
 import { alignmentOf, anyOverlap, MOST_MEMBERS, nameTaken, type Range, targetFor } from "./members.ts";
 

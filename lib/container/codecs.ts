@@ -4,8 +4,8 @@
  * @module
  */
 
-import { InputError } from "../errors.ts";
-import { printable } from "../text.ts";
+import { InputError } from "../support/errors.ts";
+import { printable } from "../support/text.ts";
 import { hasMagic, ZSTD_MAGIC } from "./identify.ts";
 
 export type Method = "zlib" | "zstd";

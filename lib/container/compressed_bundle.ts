@@ -4,10 +4,10 @@
  * @module
  */
 
-import { isSameBytes } from "../bytes.ts";
-import { InputError } from "../errors.ts";
 import { getU64, set64, viewOf } from "../object/elf.ts";
-import { hex } from "../text.ts";
+import { isSameBytes } from "../support/bytes.ts";
+import { InputError } from "../support/errors.ts";
+import { hex } from "../support/text.ts";
 import type { Codecs, Method } from "./codecs.ts";
 
 interface Fields {

@@ -10,7 +10,7 @@
  * @module
  */
 
-import { InputError } from "../errors.ts";
+import { InputError } from "../support/errors.ts";
 import { Codecs } from "./codecs.ts";
 import { openBundleFile } from "./fat_binary.ts";
 import { openHost } from "./host.ts";

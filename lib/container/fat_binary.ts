@@ -4,11 +4,11 @@
  * @module
  */
 
-import { InputError } from "../errors.ts";
 import { alignUp } from "../object/elf.ts";
 import { processorInTarget } from "../object/processor.ts";
 import { sniffProcessor } from "../object/read.ts";
-import { hex } from "../text.ts";
+import { InputError } from "../support/errors.ts";
+import { hex } from "../support/text.ts";
 import { type Bundle, type BundleEntry, gapsOf, readBundle, writeBundle } from "./bundle.ts";
 import { type Codecs, expansionBudget } from "./codecs.ts";
 import { CompressedBundle } from "./compressed_bundle.ts";

@@ -4,9 +4,8 @@
  * @module
  */
 
-import { InputError } from "../errors.ts";
-import * as elf from "../object/elf.ts";
 import type { Section } from "../object/types.ts";
+import { InputError } from "../support/errors.ts";
 import type { Codecs } from "./codecs.ts";
 import { FatBinary, type Piece } from "./fat_binary.ts";
 import { growHost } from "./host_growth.ts";
@@ -14,6 +13,7 @@ import { readWrappers } from "./host_references.ts";
 import { BUNDLE_MAGIC, holdsMagic } from "./identify.ts";
 import { sourceOf, StraySearch } from "./strays.ts";
 import type { Container } from "./types.ts";
+import * as elf from "../object/elf.ts";
 
 export function openHost(bytes: Uint8Array, codecs: Codecs): Container {
   const tables = elf.readElfTables(bytes);

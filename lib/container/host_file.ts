@@ -4,9 +4,9 @@
  * @module
  */
 
-import { InputError } from "../errors.ts";
-import * as elf from "../object/elf.ts";
 import type { Section } from "../object/types.ts";
+import { InputError } from "../support/errors.ts";
+import * as elf from "../object/elf.ts";
 
 export const R_X86_64_RELATIVE = 8;
 const ET_EXEC = 2;

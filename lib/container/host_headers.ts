@@ -13,7 +13,7 @@
 import * as elf from "../object/elf.ts";
 import { isSymbolTable } from "../object/symbols.ts";
 import type { Section, Segment } from "../object/types.ts";
-import { hex } from "../text.ts";
+import { hex } from "../support/text.ts";
 import {
   cannotGrow,
   directReferences,

@@ -7,11 +7,10 @@
  * @module
  */
 
-import type { InputError } from "../errors.ts";
-import * as elf from "../object/elf.ts";
 import { isSymbolTable, STT_SECTION } from "../object/symbols.ts";
 import type { Section } from "../object/types.ts";
-import { hex } from "../text.ts";
+import type { InputError } from "../support/errors.ts";
+import { hex } from "../support/text.ts";
 import type { PlacedPiece } from "./fat_binary.ts";
 import {
   cannotGrow,
@@ -23,6 +22,7 @@ import {
   R_X86_64_RELATIVE,
 } from "./host_file.ts";
 import { anyOverlap } from "./members.ts";
+import * as elf from "../object/elf.ts";
 
 const WRAPPER_SIZE = 24;
 const WRAPPER_MAGIC = 0x48495046;

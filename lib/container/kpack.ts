@@ -4,11 +4,11 @@
  * @module
  */
 
-import { InputError } from "../errors.ts";
 import { concatenate, getU64, set64, viewOf } from "../object/elf.ts";
 import { applySplices, Cursor, encodeArrayHeader, encodeCount, encodeString, type Splice } from "../object/msgpack.ts";
 import { processorInTarget } from "../object/processor.ts";
-import { hex, printable } from "../text.ts";
+import { InputError } from "../support/errors.ts";
+import { hex, printable } from "../support/text.ts";
 import { type Codecs, expansionBudget } from "./codecs.ts";
 import { anyOverlap, MOST_MEMBERS, nameTaken, Paths, type Range, replacementOf, targetFor } from "./members.ts";
 import type { Container, Member, RebuiltContainer, Replacements } from "./types.ts";

@@ -4,11 +4,11 @@
  * @module
  */
 
-import { isSameBytes } from "../bytes.ts";
-import { InputError } from "../errors.ts";
 import { quoted } from "../object/elf.ts";
 import { processorInTarget, withProcessor } from "../object/processor.ts";
 import { sniffProcessor } from "../object/read.ts";
+import { isSameBytes } from "../support/bytes.ts";
+import { InputError } from "../support/errors.ts";
 import type { Member, Replacements } from "./types.ts";
 
 export const MOST_MEMBERS = 2 ** 20;

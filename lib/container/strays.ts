@@ -9,10 +9,10 @@
  * @module
  */
 
-import { InputError } from "../errors.ts";
 import { Header, viewOf } from "../object/elf.ts";
 import { sniffProcessor } from "../object/read.ts";
-import { hex } from "../text.ts";
+import { InputError } from "../support/errors.ts";
+import { hex } from "../support/text.ts";
 import { type Codecs, type Expanded, expansionBudget, type Format } from "./codecs.ts";
 import { CompressedBundle } from "./compressed_bundle.ts";
 import {

@@ -6,7 +6,7 @@
  */
 
 import { M0 } from "../isa/registers.ts";
-import { hex } from "../text.ts";
+import { hex } from "../support/text.ts";
 import { type Erratum, Stop } from "./fault.ts";
 import type { Instruction } from "./instruction.ts";
 import { MatrixPipeline } from "./matrix_pipeline.ts";

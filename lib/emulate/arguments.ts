@@ -4,10 +4,10 @@
  * @module
  */
 
-import { InputError } from "../errors.ts";
 import { alignUp } from "../object/elf.ts";
 import type { Kernel, KernelArgument } from "../object/types.ts";
-import { counted, printable } from "../text.ts";
+import { InputError } from "../support/errors.ts";
+import { counted, printable } from "../support/text.ts";
 
 type IntegerType = "u8" | "i8" | "u16" | "i16" | "u32" | "i32" | "u64" | "i64";
 

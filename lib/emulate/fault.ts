@@ -4,7 +4,7 @@
  * @module
  */
 
-import { hex } from "../text.ts";
+import { hex } from "../support/text.ts";
 
 export type FaultKind =
   | "step-budget"

@@ -4,11 +4,11 @@
  * @module
  */
 
-import { InputError } from "../errors.ts";
 import { EXEC_HI, EXEC_LO, TTMP0 } from "../isa/registers.ts";
 import { alignUp } from "../object/elf.ts";
 import type { Kernel } from "../object/types.ts";
-import { printable } from "../text.ts";
+import { InputError } from "../support/errors.ts";
+import { printable } from "../support/text.ts";
 import { type Argument, buildArguments, type Dimensions } from "./arguments.ts";
 import { BlockMemory, type Memory } from "./memory.ts";
 import { FP16_OVERFLOW } from "./mode.ts";

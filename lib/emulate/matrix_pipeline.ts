@@ -5,7 +5,7 @@
  */
 
 import { Trait } from "../isa/types.ts";
-import { hex } from "../text.ts";
+import { hex } from "../support/text.ts";
 import { Stop } from "./fault.ts";
 import type { Instruction } from "./instruction.ts";
 import type { Wave } from "./wave.ts";

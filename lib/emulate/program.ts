@@ -4,14 +4,14 @@
  * @module
  */
 
-import { InputError } from "../errors.ts";
 import { isaFor } from "../isa/processors.ts";
 import { decodedId, decodedWords, Flow, type Isa, UNDECODABLE } from "../isa/types.ts";
 import { alignUp, PT_LOAD } from "../object/elf.ts";
 import { sectionWords } from "../object/read.ts";
 import { R_AMDGPU_ABS64, R_AMDGPU_RELATIVE64 } from "../object/symbols.ts";
 import type { CodeObject } from "../object/types.ts";
-import { hex, printable } from "../text.ts";
+import { InputError } from "../support/errors.ts";
+import { hex, printable } from "../support/text.ts";
 import { Stop } from "./fault.ts";
 import { Instruction } from "./instruction.ts";
 import { RegionMemory } from "./memory.ts";

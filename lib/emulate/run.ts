@@ -10,9 +10,9 @@
  * @module
  */
 
-import { InputError } from "../errors.ts";
 import type { CodeObject, Kernel } from "../object/types.ts";
-import { counted, printable } from "../text.ts";
+import { InputError } from "../support/errors.ts";
+import { counted, printable } from "../support/text.ts";
 import type { Fault } from "./fault.ts";
 import { Launch, type LaunchOptions } from "./launch.ts";
 import { Program } from "./program.ts";

@@ -10,12 +10,12 @@ import { NO_BLOCK } from "../analysis/graph.ts";
 import { ownerName } from "../analysis/names.ts";
 import type { Program } from "../analysis/program.ts";
 import { hasDirectTarget } from "../analysis/reach.ts";
-import { InputError } from "../errors.ts";
 import { printInstruction } from "../isa/print.ts";
 import { branchDistance, relativeJumpDistance } from "../isa/scalar_operands.ts";
 import { decodedId, decodedWords, effectSlot, Flow, MAX_VECTOR_EFFECTS, UNDECODABLE } from "../isa/types.ts";
 import type { CodeObject } from "../object/types.ts";
-import { printable } from "../text.ts";
+import { InputError } from "../support/errors.ts";
+import { printable } from "../support/text.ts";
 
 /** One instruction, or one word that is none. */
 export interface Line {
@@ -70,7 +70,7 @@ export class CodeView {
     const { program } = this;
     const word = program.space.wordAt(address - address % 4);
     const index = word < 0 ? -1 : program.indexAtOrBefore(word);
-    return index >= 0 && word < program.at[index] + program.lengths[index] ? index : -1;
+    return index >= 0 && word < program.at[index] + program.wordCount(index) ? index : -1;
   }
 
   holdsCode(address: number): boolean {

@@ -5,7 +5,7 @@
  */
 
 import { RECIPE_KEYS } from "../recipe/model.ts";
-import { counted, hex, printable } from "../text.ts";
+import { counted, hex, printable } from "../support/text.ts";
 import { type Change, stepsOf } from "./changes.ts";
 import type { ChangedValue } from "./diff.ts";
 import type { PathEnd } from "./fate.ts";

@@ -4,10 +4,10 @@
  * @module
  */
 
-import { isSameBytes } from "../bytes.ts";
-import { InputError } from "../errors.ts";
 import { type Provenance, provenanceOf } from "../object/provenance.ts";
 import type { CodeObject, Kernel } from "../object/types.ts";
+import { isSameBytes } from "../support/bytes.ts";
+import { InputError } from "../support/errors.ts";
 import { lineageProblem } from "../verify/lineage.ts";
 import { type Change, Changes } from "./changes.ts";
 import { CodeView } from "./code_view.ts";

@@ -4,7 +4,6 @@
  * @module
  */
 
-import { InputError } from "../errors.ts";
 import { SCC } from "../isa/registers.ts";
 import type { Choices } from "../layout/choices.ts";
 import { provenanceOf } from "../object/provenance.ts";
@@ -15,11 +14,12 @@ import type { ObjectOrigin } from "../recipe/model.ts";
 import type { Plans } from "../recipe/plans.ts";
 import { CHOICE_KEYS } from "../recipe/resolution.ts";
 import type { ObjectResolver } from "../recipe/resolver.ts";
-import type { Refusal } from "../refusal.ts";
 import { functionPlans } from "../rewrite/plan.ts";
 import type { BorrowedRegisters, Finding, RewriteResult, SiteRecord, Warning } from "../rewrite/result.ts";
 import { rewriteObject } from "../rewrite/rewrite.ts";
-import { hex } from "../text.ts";
+import { InputError } from "../support/errors.ts";
+import type { Refusal } from "../support/refusal.ts";
+import { hex } from "../support/text.ts";
 import { type Borrowing, type Change, Changes } from "./changes.ts";
 import { CodeView, type Line } from "./code_view.ts";
 import { addressFilter } from "./diff.ts";

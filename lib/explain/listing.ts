@@ -10,7 +10,7 @@ import { owners } from "../analysis/owners.ts";
 import { decodedId, Flow, UNDECODABLE } from "../isa/types.ts";
 import type { Provenance } from "../object/provenance.ts";
 import { stopRefusals } from "../rewrite/findings.ts";
-import { hex, printable } from "../text.ts";
+import { hex, printable } from "../support/text.ts";
 import { type CodeView, type Line, symbolText } from "./code_view.ts";
 import { describeOrigin, type Origin, originAt } from "./origins.ts";
 
@@ -80,7 +80,7 @@ export function* listCode(view: CodeView, { kernel, provenance }: ListingOptions
       const labels = needsLabel ? [view.labelAt(line.address)] : names;
       yield { kind: "instruction", ...line, labels, origin: provenance && originAt(provenance, line.address) };
     }
-    word = program.at[last] + program.lengths[last];
+    word = program.at[last] + program.wordCount(last);
   }
   yield* between(space.sourceWords, chosen === undefined);
 }

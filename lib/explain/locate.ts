@@ -4,10 +4,10 @@
  * @module
  */
 
-import { InputError } from "../errors.ts";
 import { sectionAt } from "../object/read.ts";
 import type { CodeObject } from "../object/types.ts";
-import { hex, printable } from "../text.ts";
+import { InputError } from "../support/errors.ts";
+import { hex, printable } from "../support/text.ts";
 import { type Borrowing, type Change, type Changes, stepsOf } from "./changes.ts";
 import { fateOf, type PathEnd } from "./fate.ts";
 import { type Origin, originAt } from "./origins.ts";
@@ -105,7 +105,7 @@ function newAddressOf({ provenance }: Changes, source: number): number {
 }
 
 function neighbours({ view: { program }, paths }: Changes, index: number): Step[] {
-  const touches = (n: number): boolean => program.at[n] + program.lengths[n] === program.at[n + 1];
+  const touches = (n: number): boolean => program.at[n] + program.wordCount(n) === program.at[n + 1];
   let [first, last] = [index, index];
   while (index - first < CONTEXT_LINES && first > 0 && touches(first - 1)) first--;
   while (last - index < CONTEXT_LINES && touches(last)) last++;

@@ -7,8 +7,8 @@
 import { printInstruction } from "../isa/print.ts";
 import { decodedWords, type Isa, UNDECODABLE } from "../isa/types.ts";
 import { SpanKind } from "../object/address_map.ts";
-import { type Provenance } from "../object/provenance.ts";
-import { hex } from "../text.ts";
+import type { Provenance } from "../object/provenance.ts";
+import { hex } from "../support/text.ts";
 
 /** `source` is an address in the source object. */
 export type Origin =

@@ -10,7 +10,7 @@ import type { Wave } from "../emulate/wave.ts";
 import { printInstruction } from "../isa/print.ts";
 import { scalarName, SCC } from "../isa/registers.ts";
 import { ScalarEffect } from "../isa/types.ts";
-import { hex } from "../text.ts";
+import { hex } from "../support/text.ts";
 
 export interface TraceStep {
   readonly workgroup: readonly number[];

@@ -4,8 +4,8 @@
  * @module
  */
 
-import { InputError } from "../errors.ts";
-import { printable } from "../text.ts";
+import { InputError } from "../support/errors.ts";
+import { printable } from "../support/text.ts";
 import { encode, type Statement } from "./syntax/encode.ts";
 import { currentName, nearestName } from "./syntax/mnemonics.ts";
 import { isModifier, modifierName } from "./syntax/modifiers.ts";

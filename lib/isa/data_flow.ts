@@ -7,18 +7,37 @@
  * @module
  */
 
-import { fieldOf, findField, operandAccess, operandCode, operandOf, operandWords, readField } from "./fields.ts";
-import { type BankSlot, EXEC_LO, FIRST_VGPR_OPERAND, LITERAL32, LITERAL64, NULL_OPERAND } from "./registers.ts";
 import { inlineInteger } from "./constants.ts";
+import type { EncodingTable } from "./encodings.ts";
+import { fieldOf, findField, operandAccess, operandCode, operandOf, operandWords, readField } from "./fields.ts";
+import {
+  BANK_SIZE,
+  type BankSlot,
+  EXEC_LO,
+  FIRST_VGPR_OPERAND,
+  LITERAL32,
+  LITERAL64,
+  NO_REGISTER,
+  VGPR_LIMIT,
+} from "./registers.ts";
+import { Role } from "./roles.ts";
 import { readSignedField } from "./scalar_operands.ts";
-import { Access, effectCount, effectFirst, type Isa, MAX_VECTOR_EFFECTS, type Opcode, type Operand } from "./types.ts";
-import { ScalarEffect, Trait } from "./types.ts";
+import {
+  Access,
+  effectCount,
+  effectFirst,
+  Flow,
+  type Isa,
+  type Opcode,
+  type Operand,
+  ScalarEffect,
+  Trait,
+} from "./types.ts";
 
 const FIRST_VGPR_PLACE = 128;
-const BANK_SIZE = 256;
 const FIRST_STACK_PLACE = 2 ** 24;
 const WIDEST_ACCESS = 16;
-/** A mask of lanes. */
+/** A mask of lanes. In wave64, the upper 32 lanes of a place are a place of their own. */
 export const ALL_LANES = -1;
 
 export function isScalarPlace(place: number): boolean {
@@ -69,39 +88,49 @@ export interface DataFlow {
   readonly access?: MemoryAccess;
 }
 
-const COPIES =
-  /^(s_(mov|cmov|cselect)_b(32|64)|s_c?movk_i32|v_(dual_)?(mov|cndmask)_b(32|64)|v_read(first)?lane_b32|v_writelane_b32)$/;
-const ADDS = /^(s_addk?_(co_[iu]32|nc_u64)|v_(dual_)?add_(nc_[iu](32|64)|co_u32))$/;
-const SUBTRACTS = /^(s_sub_(co_[iu]32|nc_u64)|v_(dual_)?sub_(nc_[iu](32|64)|co_u32))$/;
-/** Unoptimised code splits an address this way. */
-const TAKES_HIGH_WORD = /^(s_lshr|v_lshrrev)_b64$/;
-/** These use the hardware of LDS, but no memory. */
-const CROSSES_LANES = /^ds_(b?permute|swizzle)/;
+const COPIES: readonly number[] = [
+  Role.Move32,
+  Role.Move64,
+  Role.MoveShort,
+  Role.Select,
+  Role.VectorMove,
+  Role.VectorSelect,
+];
+const ADDS: readonly number[] = [Role.Add64, Role.AddLow, Role.AddSigned, Role.AddShort, Role.VectorAdd];
+const SUBTRACTS: readonly number[] = [Role.Subtract64, Role.SubtractLow, Role.SubtractSigned, Role.VectorSubtract];
 const SELECTOR = /^(src2|vsrc2[XY])$/;
 const ADDRESS = /^(sbase|soffset|saddr|vaddr\d?|addr|srsrc)$/;
-const WHOLE_WORDS = /^scratch_(load|store)_b(32|64|96|128)$/;
-const BY_DESCRIPTOR = /^(s_buffer|t?buffer|tensor)_/;
 const MEMORY = Trait.Smem | Trait.Vmem | Trait.Lds | Trait.Tensor;
 
-const scalars = new Int32Array(ScalarEffect.Length);
-const vectors = new Int32Array(MAX_VECTOR_EFFECTS);
-
 /** A quick test, which ignores banks. If it fails, `dataFlow` does not mention the place. */
-export function mayTouch(isa: Isa, id: number, words: Uint32Array, at: number, place: number): boolean {
+export function mayTouch(
+  table: EncodingTable,
+  encoding: number,
+  words: Uint32Array,
+  at: number,
+  place: number,
+): boolean {
   if (isStackPlace(place)) {
-    if (!(isa.traits[id] & Trait.Vmem) || isa.opcode(id).format !== "VSCRATCH") return false;
-    const distance = place - stackPlace(isa.opcode(id), words, at);
+    const id = table.ids[encoding];
+    if (!(table.isa.traits[id] & Trait.Private)) return false;
+    const distance = place - stackPlace(table.isa.opcode(id), words, at);
     return distance >= 0 && distance < WIDEST_ACCESS;
   }
   if (isScalarPlace(place)) {
-    isa.scalarEffects(id, words, at, scalars);
-    const named = scalars[ScalarEffect.Reads + (place >> 5)] | scalars[ScalarEffect.Writes + (place >> 5)];
-    return (named >>> place & 1) === 1;
+    const word = table.scalarStarts[encoding] + (place >> 5);
+    return ((table.scalarSets[word + ScalarEffect.Reads] | table.scalarSets[word + ScalarEffect.Writes]) >>> place &
+      1) === 1;
   }
-  for (let n = isa.vectorEffects(id, words, at, vectors) - 1; n >= 0; n--) {
-    if ((place - FIRST_VGPR_PLACE - effectFirst(vectors[n]) & BANK_SIZE - 1) < effectCount(vectors[n])) return true;
+  for (let n = table.vectorStarts[encoding]; n < table.vectorStarts[encoding + 1]; n++) {
+    const effect = table.vectorEffects[n];
+    if ((place - FIRST_VGPR_PLACE - effectFirst(effect) & BANK_SIZE - 1) < effectCount(effect)) return true;
   }
   return false;
+}
+
+/** The place of lanes 32 to 63 of a VGPR or of a word of the frame. */
+function upperLanes(place: number): number {
+  return place + (isStackPlace(place) ? 2 : VGPR_LIMIT);
 }
 
 /** A word of the frame is known by its base register and its offset. */
@@ -110,8 +139,14 @@ function stackPlace(opcode: Opcode, words: Uint32Array, at: number): number {
   return FIRST_STACK_PLACE * (2 + base) + readSignedField(fieldOf(opcode, "offset"), words, at);
 }
 
-export function dataFlow(opcode: Opcode, words: Uint32Array, at: number, bankOf: (slot: BankSlot) => number): DataFlow {
-  return new Reader(opcode, words, at, bankOf).flow();
+export function dataFlow(
+  isa: Isa,
+  id: number,
+  words: Uint32Array,
+  at: number,
+  bankOf: (slot: BankSlot) => number,
+): DataFlow {
+  return new Reader(isa, isa.opcode(id), words, at, bankOf).flow();
 }
 
 class Reader {
@@ -119,6 +154,7 @@ class Reader {
   readonly #writes: Write[] = [];
 
   constructor(
+    readonly isa: Isa,
     readonly opcode: Opcode,
     readonly words: Uint32Array,
     readonly at: number,
@@ -126,74 +162,107 @@ class Reader {
   ) {}
 
   flow(): DataFlow {
-    const { name, operands, components, traits } = this.opcode;
+    const { role, operands, componentRoles, traits } = this.opcode;
     let access: MemoryAccess | undefined;
-    if (traits & MEMORY && !CROSSES_LANES.test(name)) access = this.#memory();
-    else if (components === undefined) this.#arithmetic(name, operands);
-    else components.forEach((half, n) => this.#arithmetic(half, operands.filter((o) => o.component === "XY"[n])));
+    // A permute uses the hardware of LDS, but no memory.
+    const isPermute = traits & Trait.Lds && traits & Trait.CrossLane && !(traits & Trait.Loads);
+    if (traits & MEMORY && !isPermute) access = this.#memory();
+    else if (componentRoles === undefined) this.#arithmetic(role, operands);
+    else componentRoles.forEach((half, n) => this.#arithmetic(half, operands.filter((o) => o.component === "XY"[n])));
+    if (this.isa.waveSize === 64 && role !== Role.WriteLane) this.#addUpperLanes();
     return { moves: this.#moves, writes: this.#writes, access };
   }
 
-  #arithmetic(name: string, operands: readonly Operand[]): void {
+  #addUpperLanes(): void {
+    for (const move of this.#moves.filter(({ to }) => !isScalarPlace(to))) {
+      this.#moves.push({
+        ...move,
+        from: isScalarPlace(move.from) ? move.from : upperLanes(move.from),
+        to: upperLanes(move.to),
+      });
+    }
+    for (const write of this.#writes.filter(({ place }) => !isScalarPlace(place))) {
+      this.#writes.push({ ...write, place: upperLanes(write.place) });
+    }
+  }
+
+  #arithmetic(role: number, operands: readonly Operand[]): void {
     const results = operands.filter((operand) => this.#is(operand, Access.Write));
     const sources = operands.filter((operand) => this.#is(operand, Access.Read) && operand.type !== "mask");
     if (results.length === 0) return;
     const isPlain = this.opcode.dpp === "none";
-    if (isPlain && name === "v_swap_b32") {
+    if (isPlain && role === Role.VectorSwap) {
       this.#copy(results[0], [results[1]]);
       return this.#copy(results[1], [results[0]]);
     }
-    if (isPlain && COPIES.test(name)) {
-      if (!name.includes("lane")) return this.#copy(results[0], sources.filter(({ name }) => !SELECTOR.test(name)));
-      const lane = sources[1] && this.#constant(sources[1]);
-      const lanes = lane === undefined ? ALL_LANES : 1 << lane;
-      if (name !== "v_writelane_b32") return this.#copy(results[0], [sources[0]], lanes);
-      return this.#copy(results[0], [sources[0]], ALL_LANES, lanes);
+    if (isPlain && COPIES.includes(role)) {
+      return this.#copy(
+        results[0],
+        sources.filter(({ name }) => !SELECTOR.test(name)),
+      );
+    }
+    if (role === Role.ReadLane || role === Role.ReadFirstLane || role === Role.WriteLane) {
+      return this.#copyLane(results[0], sources[0], sources[1] && this.#constant(sources[1]));
     }
     for (const result of results) this.#write(result, "other");
     const [to] = this.#places(results[0]);
     if (to === undefined || results[0].type === "mask" || to === EXEC_LO) return;
     // The return address owes nothing to the target.
-    if (name === "s_swap_pc_i64") return;
+    if (this.opcode.flow === Flow.IndirectCall) return;
     sources.forEach((source, n) => {
-      const from = this.#places(source).at(TAKES_HIGH_WORD.test(name) ? -1 : 0);
+      // Unoptimised code takes the high half of an address by a shift.
+      const from = this.#places(source).at(role === Role.ShiftRight64 ? -1 : 0);
       if (from === undefined) return;
       const addend = isPlain && sources.length === 2 ? this.#constant(sources[1 - n]) : undefined;
-      const sign = ADDS.test(name) ? 1 : SUBTRACTS.test(name) && n === 0 ? -1 : 0;
+      const sign = ADDS.includes(role) ? 1 : SUBTRACTS.includes(role) && n === 0 ? -1 : 0;
       const amount = addend === undefined || sign === 0 ? undefined : sign * addend | 0;
       this.#moves.push({ from, to, amount, fromLanes: ALL_LANES, toLanes: ALL_LANES });
     });
   }
 
-  #copy(result: Operand, sources: readonly Operand[], fromLanes = ALL_LANES, toLanes = ALL_LANES): void {
-    const kills = toLanes !== ALL_LANES ? toLanes : result.access & Access.Partial ? 0 : ALL_LANES;
+  #copy(result: Operand, sources: readonly Operand[]): void {
+    const kills = result.access & Access.Partial ? 0 : ALL_LANES;
     const constant = sources.length === 1 && kills === ALL_LANES ? this.#constant(sources[0]) : undefined;
     this.#places(result).forEach((to, word) => {
       this.#writes.push({ place: to, kills, source: "moved", constant: word === 0 ? constant : undefined });
       for (const source of sources) {
         const from = this.#places(source)[word];
-        if (from !== undefined) this.#moves.push({ from, to, amount: 0, fromLanes, toLanes });
+        if (from !== undefined) this.#moves.push({ from, to, amount: 0, fromLanes: ALL_LANES, toLanes: ALL_LANES });
       }
     });
   }
 
+  /** Between a scalar register and one lane of a VGPR, which may be any lane. */
+  #copyLane(result: Operand, source: Operand, lane: number | undefined): void {
+    const isUpper = lane !== undefined && (lane & this.isa.waveSize - 1) >= 32;
+    const [to, from] = [result, source].map((operand) => this.#places(operand).at(0))
+      .map((place) => isUpper && place !== undefined && !isScalarPlace(place) ? upperLanes(place) : place);
+    if (to === undefined) return;
+    const lanes = lane === undefined ? ALL_LANES : 1 << lane;
+    const [fromLanes, toLanes] = isScalarPlace(to) ? [lanes, ALL_LANES] : [ALL_LANES, lanes];
+    this.#writes.push({ place: to, kills: isScalarPlace(to) || lane !== undefined ? toLanes : 0, source: "moved" });
+    if (from !== undefined) this.#moves.push({ from, to, amount: 0, fromLanes, toLanes });
+  }
+
   #memory(): MemoryAccess | undefined {
     const { opcode, words, at } = this;
-    const { name, operands, traits, format } = opcode;
+    const { name, operands, traits, role } = opcode;
     const data = operands.filter((operand) => !ADDRESS.test(operand.name));
     const results = data.filter((operand) => this.#is(operand, Access.Write));
     const loaded = results.flatMap((operand) => this.#places(operand));
     const stored = data.filter((operand) => this.#is(operand, Access.Read)).flatMap((operand) => this.#places(operand));
     const field = findField(opcode, "offset");
-    const offset = field && (format === "DS" ? readField : readSignedField)(field, words, at);
-    if (WHOLE_WORDS.test(name) && this.#places(operandOf(opcode, "vaddr")).length === 0) {
+    const offset = field && (traits & Trait.Lds ? readField : readSignedField)(field, words, at);
+    if (
+      (role === Role.StackLoad || role === Role.StackStore) && this.#places(operandOf(opcode, "vaddr")).length === 0
+    ) {
       const frame = stackPlace(opcode, words, at);
       loaded.forEach((to, word) => this.#copyWord(frame + 4 * word, to));
       stored.forEach((from, word) => this.#copyWord(from, frame + 4 * word));
       return undefined;
     }
     for (const result of results) this.#write(result, "loaded");
-    if (!(traits & (Trait.Loads | Trait.Stores)) || name.includes("prefetch")) return undefined;
+    if (!(traits & (Trait.Loads | Trait.Stores))) return undefined;
 
     const scaled = findField(opcode, "scale_offset");
     const bytes = Number(/_[biu](\d+)$/.exec(name)?.[1] ?? 32) / 8;
@@ -205,8 +274,8 @@ class Reader {
     });
     return {
       terms,
-      offset: BY_DESCRIPTOR.test(name) || name.includes("addtid") ? undefined : offset,
-      isGlobal: format !== "DS" && format !== "VSCRATCH",
+      offset: traits & Trait.ImplicitAddress ? undefined : offset,
+      isGlobal: !(traits & (Trait.Lds | Trait.Private)),
       reads: (traits & Trait.Loads) !== 0,
       loaded,
       stored,
@@ -231,10 +300,10 @@ class Reader {
   #places(operand: Operand): number[] {
     if (operand.kind === "immediate" || operand.kind === "literal") return [];
     const code = operandCode(operand, this.words, this.at);
-    if (code === NULL_OPERAND || (code >= FIRST_VGPR_PLACE && code < FIRST_VGPR_OPERAND)) return [];
     const first = code < FIRST_VGPR_OPERAND
-      ? code
+      ? this.isa.registers.scalarOf(code)
       : FIRST_VGPR_PLACE + BANK_SIZE * this.bankOf(operand.slot) + code - FIRST_VGPR_OPERAND;
+    if (first === NO_REGISTER) return [];
     const places: number[] = [];
     const count = operandWords(operand, this.words, this.at);
     while (places.length < count) places.push(first + places.length);
@@ -247,7 +316,7 @@ class Reader {
     if (operand.kind === "immediate") return readSignedField(operand.field, words, at);
     const code = operandCode(operand, words, at);
     if (code === LITERAL32 || code === LITERAL64) return words[at + opcode.words] | 0;
-    return code === NULL_OPERAND ? 0 : inlineInteger(code);
+    return this.isa.registers.isNull(code) ? 0 : inlineInteger(code);
   }
 }
 

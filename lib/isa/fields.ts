@@ -4,7 +4,7 @@
  * @module
  */
 
-import { InternalError } from "../errors.ts";
+import { InternalError } from "../support/errors.ts";
 import { FIRST_VGPR_OPERAND, LITERAL32, LITERAL64, NULL_OPERAND, VCC_LO } from "./registers.ts";
 import { Access, type Field, type Opcode, type Operand, Sizing } from "./types.ts";
 

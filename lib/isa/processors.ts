@@ -4,12 +4,12 @@
  * @module
  */
 
-import { gfx1201 } from "./gfx1201.ts";
-import { gfx1250 } from "./gfx1250.ts";
+import { gfx1201 } from "./gfx12/gfx1201.ts";
+import { gfx1250 } from "./gfx12/gfx1250.ts";
 import type { Isa } from "./types.ts";
 
 /** Undefined if there are no tables for that processor in that wave size. */
 export function isaFor(processor: string, waveSize: 32 | 64 = 32): Isa | undefined {
   if (processor === "gfx1250" || processor === "gfx1250-strict") return waveSize === 32 ? gfx1250() : undefined;
-  return processor === "gfx1201" ? gfx1201(waveSize) : undefined;
+  return processor === "gfx1200" || processor === "gfx1201" ? gfx1201(waveSize) : undefined;
 }

@@ -1,21 +1,67 @@
 /**
- * Register numbers. A scalar register's number is its operand code, so a set of them is 128 bits.
+ * Register numbers. A scalar register has the same *number* on every processor, below 128, and sets of registers, loans
+ * and scripts go by that. The *code* by which an instruction names it differs; `Registers` translates.
  *
  * @module
  */
 
-/** s0 to s105 exist in every wave. */
+/** Numbers below this are SGPRs. A processor may have fewer. */
 export const SGPR_LIMIT = 106;
 export const VCC_LO = 106;
 export const VCC_HI = 107;
 export const TTMP0 = 108;
-/** The operand code that reads zero and drops writes. It is never a member of a register set. */
-export const NULL_OPERAND = 124;
-/** SCC has no register code, so in register sets it takes the place that `null` leaves free. */
 export const SCC = 124;
 export const M0 = 125;
 export const EXEC_LO = 126;
 export const EXEC_HI = 127;
+/** What a constant, a VGPR or `null` has in place of a scalar register's number. */
+export const NO_REGISTER = -1;
+
+/** No processor has more VGPRs. An instruction names one of a bank. */
+export const VGPR_LIMIT = 1024;
+export const BANK_SIZE = 256;
+
+/** A processor's registers, as its table stores them. */
+export interface RegisterFiles {
+  readonly sgprCount: number;
+  /** In all banks together. */
+  readonly vgprCount: number;
+  /** By operand code, the number of the scalar register. */
+  readonly scalarsByCode: readonly number[];
+  /** By the id of a hardware register, the scalar registers that reading it tells of. */
+  readonly mirrors: Readonly<Record<number, readonly number[]>>;
+}
+
+export class Registers {
+  readonly sgprCount: number;
+  readonly vgprCount: number;
+  readonly mirrors: RegisterFiles["mirrors"];
+  readonly #scalarsByCode: readonly number[];
+
+  constructor({ sgprCount, vgprCount, scalarsByCode, mirrors }: RegisterFiles) {
+    this.sgprCount = sgprCount;
+    this.vgprCount = vgprCount;
+    this.mirrors = mirrors;
+    this.#scalarsByCode = scalarsByCode;
+  }
+
+  /** The scalar register that a source code names, or `NO_REGISTER`. */
+  scalarOf(code: number): number {
+    return code < INLINE_ZERO ? this.#scalarsByCode[code] : NO_REGISTER;
+  }
+
+  codeOf(scalar: number): number {
+    return this.#scalarsByCode.indexOf(scalar);
+  }
+
+  /** Whether a source code is `null`, which reads zero and drops writes. */
+  isNull(code: number): boolean {
+    return code < INLINE_ZERO && this.#scalarsByCode[code] === NO_REGISTER;
+  }
+}
+
+/** The code of `null` on GFX12 processors. */
+export const NULL_OPERAND = 124;
 
 /** Source operand codes that name no register. */
 export const INLINE_ZERO = 128;
@@ -36,6 +82,10 @@ export const FIRST_VGPR_OPERAND = 256;
 /** Which two bits of the `s_set_vgpr_msb` mode extend a VGPR operand: `(mode >> 2 * slot) & 3`. */
 export const BankSlot = { Src0: 0, Src1: 1, Src2: 2, Dst: 3, None: 4 } as const;
 export type BankSlot = typeof BankSlot[keyof typeof BankSlot];
+
+export function withBank(mode: number, slot: BankSlot, bank: number): number {
+  return mode & ~(3 << 2 * slot) | bank << 2 * slot;
+}
 
 const SPECIAL_NAMES: Readonly<Record<number, string>> = {
   [VCC_LO]: "vcc_lo",

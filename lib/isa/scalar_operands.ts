@@ -11,6 +11,7 @@ import type { Field } from "./types.ts";
 
 /** A short branch reaches this many bytes either way from the instruction that follows it, less 4 forwards. */
 export const BRANCH_REACH = 0x20000;
+export const BRANCH_BYTES = 4;
 
 const LAST_INLINE_POSITIVE = INLINE_ZERO + 64;
 

@@ -1,9 +1,10 @@
 /**
- * The layout of a generated table, and where each format keeps its opcode. The generator shares both.
+ * The layout of a generated table, which the generator shares.
  *
  * @module
  */
 
+import type { RegisterFiles } from "./registers.ts";
 import type { Format, ImplicitUse, Modifier, Operand } from "./types.ts";
 
 /** A format is known by the top nine bits of its first word: `firstTop` to `lastTop`. */
@@ -14,37 +15,6 @@ export interface Encoding {
   readonly opcodeShift: number;
   readonly opcodeWidth: number;
 }
-
-function encoding(format: Format, firstTop: number, lastTop: number, opcodeShift: number, opcodeWidth: number) {
-  return { format, firstTop, lastTop, opcodeShift, opcodeWidth };
-}
-
-export const ENCODINGS: readonly Encoding[] = [
-  encoding("VOP2", 0x000, 0x0f7, 25, 6),
-  encoding("VOPC", 0x0f8, 0x0fb, 17, 8),
-  encoding("VOP1", 0x0fc, 0x0ff, 9, 8),
-  encoding("SOP2", 0x100, 0x15f, 23, 7),
-  encoding("SOPK", 0x160, 0x17c, 23, 5),
-  encoding("SOP1", 0x17d, 0x17d, 8, 8),
-  encoding("SOPC", 0x17e, 0x17e, 16, 7),
-  encoding("SOPP", 0x17f, 0x17f, 16, 7),
-  encoding("VBUFFER", 0x188, 0x18f, 14, 8),
-  encoding("VOPD", 0x190, 0x197, 17, 9),
-  encoding("VOP3P", 0x198, 0x199, 16, 8),
-  encoding("VOPD3", 0x19e, 0x19f, 12, 12),
-  encoding("VIMAGE", 0x1a0, 0x1a7, 14, 8),
-  encoding("VOP3", 0x1a8, 0x1af, 16, 10),
-  encoding("DS", 0x1b0, 0x1b7, 18, 8),
-  encoding("VFLAT", 0x1d8, 0x1d9, 14, 8),
-  encoding("VSCRATCH", 0x1da, 0x1db, 14, 8),
-  encoding("VGLOBAL", 0x1dc, 0x1dd, 14, 8),
-  encoding("SMEM", 0x1e8, 0x1ef, 13, 6),
-  // It starts as a VOP3P, so no top bits lead here; the opcode is in the third word.
-  encoding("VOP3PX2", 1, 0, 80, 8),
-];
-
-/** The opcode that tells the block-16 scale prefix from the plain one. */
-export const SCALE16_PREFIX = 0x3a;
 
 /** Tells apart rows that share a format and an opcode. */
 export const Variant = { Plain: 0, Dpp8: 1, Dpp16: 2, Scale16: 1, Count: 3 } as const;
@@ -84,13 +54,19 @@ export type StoredShape = readonly [
 export interface Table {
   readonly processor: string;
   readonly waveSize: 32 | 64;
+  readonly encodings: readonly Encoding[];
+  /** The opcode that tells a matrix prefix with scales for blocks of 16 from the plain one. */
+  readonly scale16Prefix: number;
+  readonly registers: RegisterFiles;
   /** The operations' names, sorted, with `,` between them. */
   readonly names: string;
   /** By name, and one more: the operation's first row. */
   readonly firstRows: readonly number[];
+  /** By name: its `Role`. */
+  readonly roles: readonly number[];
   /** By row: `shape << 16 | flow << 12 | opcode`. */
   readonly rows: readonly number[];
-  /** By shape: `length << 8 | variant << 5 | index in ENCODINGS`. */
+  /** By shape: `length << 8 | variant << 5 | index in encodings`. */
   readonly heads: readonly number[];
   /** By shape. */
   readonly traits: readonly number[];

@@ -4,29 +4,17 @@
  * @module
  */
 
-import { InternalError } from "../errors.ts";
-import { Effects } from "./effects.ts";
-import { DPP16, DPP8, DPP8_FI, LITERAL32, LITERAL64 } from "./registers.ts";
-import { ENCODINGS, Length, SCALE16_PREFIX, type Table, Variant } from "./schema.ts";
+import { InternalError } from "../support/errors.ts";
+import { scalarEffects, vectorEffects } from "./effects.ts";
+import { DPP16, DPP8, DPP8_FI, LITERAL32, LITERAL64, Registers } from "./registers.ts";
+import type { Role } from "./roles.ts";
+import { Length, type Table, Variant } from "./schema.ts";
 import { type Field, type Flow, type Isa, type Opcode, type Operand, UNDECODABLE } from "./types.ts";
 
 const SVE: Field = { name: "sve", bits: [{ shift: 49, width: 1 }] };
 const DPP_KINDS = ["none", "dpp8", "dpp16"] as const;
 const VOP3P_TOP = 0xcc;
 const SOURCES = Length.Scalar0 | Length.Scalar8 | Length.Vector0 | Length.Vector32 | Length.Vector41 | Length.Vector50;
-
-/** By the top nine bits of a word: `first slot << 10 | opcode width << 5 | opcode shift`. Slot 0 stays empty. */
-const GROUPS = new Int32Array(512);
-/** By index in `ENCODINGS`. */
-const FIRST_SLOTS: number[] = [];
-let slotCount = 1;
-for (const { firstTop, lastTop, opcodeShift, opcodeWidth } of ENCODINGS) {
-  GROUPS.fill(slotCount << 10 | opcodeWidth << 5 | opcodeShift, firstTop, lastTop + 1);
-  FIRST_SLOTS.push(slotCount);
-  slotCount += 1 << opcodeWidth;
-}
-const SLOT_COUNT = slotCount;
-const SCALED_SLOTS = FIRST_SLOTS[ENCODINGS.findIndex(({ format }) => format === "VOP3PX2")];
 
 /** 1 for a 32-bit literal's source code, 2 for a 64-bit one's, and 4 for one that announces DPP. */
 const SOURCE_CLASS = new Uint8Array(512);
@@ -47,16 +35,24 @@ export class TableIsa implements Isa {
   readonly opcodeCount: number;
   readonly flow: Uint8Array;
   readonly traits: Uint32Array;
+  readonly roles: Uint8Array;
+  readonly registers: Registers;
 
   readonly #table: Table;
   readonly #names: readonly string[];
   /** By variant and slot: `Length bits << 16 | id`. */
-  readonly #slots = new Int32Array(Variant.Count * SLOT_COUNT);
+  readonly #slots: Int32Array;
+  /** Each format has a slot for each opcode. Slot 0 stays empty. */
+  readonly #slotCount: number;
+  readonly #scaledSlots: number;
+  /** By the top nine bits of a word: its format's first slot, and where the opcode is. */
+  readonly #firstSlots = new Int32Array(512);
+  readonly #opcodeShifts = new Uint8Array(512);
+  readonly #opcodeMasks = new Int32Array(512);
   /** By id, the rows that have been built. */
   readonly #opcodes: (Opcode | undefined)[];
   readonly #ids = new Map<string, number>();
   readonly #operands = new Map<number, Operand>();
-  readonly #effects: Effects;
 
   constructor(table: Table) {
     const { rows, heads, traits: shapeTraits } = table;
@@ -68,22 +64,36 @@ export class TableIsa implements Isa {
     this.#opcodes = Array(rows.length).fill(undefined);
     const flow = this.flow = new Uint8Array(rows.length);
     const traits = this.traits = new Uint32Array(rows.length);
-    const slots = this.#slots;
+    this.registers = new Registers(table.registers);
+    this.roles = new Uint8Array(rows.length);
+    table.roles.forEach((role, name) =>
+      role !== 0 && this.roles.fill(role, table.firstRows[name], table.firstRows[name + 1])
+    );
+
+    let slotCount = 1;
+    const firstSlots = table.encodings.map(({ firstTop, lastTop, opcodeShift, opcodeWidth }) => {
+      this.#firstSlots.fill(slotCount, firstTop, lastTop + 1);
+      this.#opcodeShifts.fill(opcodeShift, firstTop, lastTop + 1);
+      this.#opcodeMasks.fill((1 << opcodeWidth) - 1, firstTop, lastTop + 1);
+      return (slotCount += 1 << opcodeWidth) - (1 << opcodeWidth);
+    });
+    this.#slotCount = slotCount;
+    this.#scaledSlots = firstSlots[table.encodings.findIndex(({ format }) => format === "VOP3PX2")];
+    const slots = this.#slots = new Int32Array(Variant.Count * slotCount);
     for (let id = 1; id < rows.length; id++) {
       const row = rows[id];
       const head = heads[row >> 16];
       flow[id] = row >> 12 & 15;
       traits[id] = shapeTraits[row >> 16];
-      slots[(head >> 5 & 3) * SLOT_COUNT + FIRST_SLOTS[head & 31] + (row & 0xfff)] = head >> 8 << 16 | id;
+      slots[(head >> 5 & 3) * slotCount + firstSlots[head & 31] + (row & 0xfff)] = head >> 8 << 16 | id;
     }
-    this.#effects = new Effects(rows.length, table.waveSize, (id) => this.opcode(id));
   }
 
   decode(words: Uint32Array, at: number, end: number): number {
     if (at >= end) return UNDECODABLE;
     const word = words[at];
-    const group = GROUPS[word >>> 23];
-    const slot = (group >> 10) + (word >>> group & (1 << (group >> 5 & 31)) - 1);
+    const top = word >>> 23;
+    const slot = this.#firstSlots[top] + (word >>> this.#opcodeShifts[top] & this.#opcodeMasks[top]);
     const entry = this.#slots[slot];
     const length = entry >> 16;
     const size = (length & Length.Words) + ((length & Length.Literal) >> Length.LiteralShift);
@@ -104,10 +114,10 @@ export class TableIsa implements Isa {
     let entry = this.#slots[slot];
     if (classes & 4) {
       const src0 = words[entry >> 16 & Length.Vector0 ? at : at + 1] & 511;
-      entry = this.#slots[(src0 === DPP16 ? Variant.Dpp16 : Variant.Dpp8) * SLOT_COUNT + slot];
+      entry = this.#slots[(src0 === DPP16 ? Variant.Dpp16 : Variant.Dpp8) * this.#slotCount + slot];
     } else if (entry >> 16 & Length.ScalePrefix && at + 2 < end && words[at + 2] >>> 24 === VOP3P_TOP) {
-      const variant = (words[at] >>> 16 & 255) === SCALE16_PREFIX ? Variant.Scale16 : Variant.Plain;
-      const scaled = this.#slots[variant * SLOT_COUNT + SCALED_SLOTS + (words[at + 2] >>> 16 & 255)];
+      const variant = (words[at] >>> 16 & 255) === this.#table.scale16Prefix ? Variant.Scale16 : Variant.Plain;
+      const scaled = this.#slots[variant * this.#slotCount + this.#scaledSlots + (words[at + 2] >>> 16 & 255)];
       if (scaled !== 0) {
         if (at + 4 > end) return UNDECODABLE;
         entry = scaled;
@@ -122,11 +132,11 @@ export class TableIsa implements Isa {
   }
 
   scalarEffects(id: number, words: Uint32Array, at: number, out: Int32Array): void {
-    this.#effects.scalar(id, words, at, out);
+    scalarEffects(this, this.opcode(id), words, at, out);
   }
 
   vectorEffects(id: number, words: Uint32Array, at: number, out: Int32Array): number {
-    return this.#effects.vector(id, words, at, out);
+    return vectorEffects(this.opcode(id), words, at, out);
   }
 
   name(id: number): string {
@@ -182,7 +192,7 @@ export class TableIsa implements Isa {
     const row = table.rows[id];
     const head = table.heads[row >> 16];
     const [suffix, sharedTemplate, operandIndexes, modifierIndexes, implicitIndexes] = table.shapes[row >> 16];
-    const { format, opcodeShift } = ENCODINGS[head & 31];
+    const { format, opcodeShift } = table.encodings[head & 31];
     const code = row & 0xfff;
     const template = sharedTemplate.slice();
     template[opcodeShift >> 5] = (template[opcodeShift >> 5] | code << opcodeShift) >>> 0;
@@ -190,6 +200,7 @@ export class TableIsa implements Isa {
     const modifiers = modifierIndexes.map((index) => table.modifiers[index]);
     const fields = operands.filter(({ kind }) => kind !== "vcc").map(({ field }) => field).concat(modifiers);
     if (format === "VSCRATCH") fields.push(SVE);
+    const components = format === "VOPD" || format === "VOPD3" ? name.split(" :: ") as [string, string] : undefined;
     return {
       id,
       mnemonic: name + suffix,
@@ -198,12 +209,14 @@ export class TableIsa implements Isa {
       code,
       flow: this.flow[id] as Flow,
       traits: this.traits[id],
+      role: this.roles[id] as Role,
       fields,
       operands,
       modifiers,
       implicit: implicitIndexes.map((index) => table.implicit[index]),
       dpp: format === "VOP3PX2" ? "none" : DPP_KINDS[head >> 5 & 3],
-      components: format === "VOPD" || format === "VOPD3" ? name.split(" :: ") as [string, string] : undefined,
+      components,
+      componentRoles: components?.map((half) => this.roles[this.idsNamed(half.replace("_dual", ""))[0] ?? 0] as Role),
       words: template.length,
       template,
     };

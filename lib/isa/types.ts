@@ -5,7 +5,11 @@
  * @module
  */
 
-import type { BankSlot } from "./registers.ts";
+import type { BankSlot, Registers } from "./registers.ts";
+import type { Role } from "./roles.ts";
+
+/** Straight-line instructions: assembly text, one encoded word or several, or a list of these. */
+export type Code = string | number | Uint32Array | readonly Code[];
 
 /** The encodings of AMD's ISA guides. DPP forms keep the format that they extend. */
 export type Format =
@@ -83,6 +87,13 @@ export const Trait = {
   CrossLane: 1 << 13,
   /** May write EXEC without naming it: `v_cmpx*`, `s_*_saveexec_*`, `s_*_wrexec_*`. */
   WritesExec: 1 << 14,
+  Transcendental: 1 << 15,
+  /** It copies, selects or compares its sources, and makes no new value of them. In a VOPD, true of the first half. */
+  NoArithmetic: 1 << 16,
+  /** It reaches private memory alone. */
+  Private: 1 << 17,
+  /** Its address is more than the sum of its operands: a descriptor gives it, or the lane's number goes into it. */
+  ImplicitAddress: 1 << 18,
 } as const;
 
 /** How an operand is used, as bits. */
@@ -264,6 +275,7 @@ export interface Opcode {
   readonly code: number;
   readonly flow: Flow;
   readonly traits: number;
+  readonly role: Role;
   /** The fields of the operands and the modifiers, and `sve` in a scratch instruction. */
   readonly fields: readonly Field[];
   /** In assembly order. */
@@ -275,6 +287,7 @@ export interface Opcode {
   readonly dpp: "none" | "dpp8" | "dpp16";
   /** The X and Y operations of a VOPD or VOPD3: `["v_dual_mul_f32", "v_dual_add_f32"]`. */
   readonly components?: readonly [string, string];
+  readonly componentRoles?: readonly Role[];
   /** Its length without a literal, which starts at `at + words`. */
   readonly words: number;
   /** Its words with every field 0, and the unused bits as LLVM writes them. */
@@ -339,6 +352,9 @@ export interface Isa {
   readonly flow: Uint8Array;
   /** `Opcode.traits` by id, for hot loops. */
   readonly traits: Uint32Array;
+  /** `Opcode.role` by id, for hot loops. */
+  readonly roles: Uint8Array;
+  readonly registers: Registers;
 
   opcode(id: number): Opcode;
   /** The id of the row with this mnemonic. Throws `InternalError` unless there is exactly one. */
@@ -353,7 +369,10 @@ export interface Isa {
    * if no row matches, if it names a literal that its encoding cannot carry, or if it would run past `end`.
    */
   decode(words: Uint32Array, at: number, end: number): number;
-  /** Overwrites `out` with the scalar registers used, implicit ones too. See `ScalarEffect`. */
+  /**
+   * Overwrites `out` with the scalar registers used, implicit ones too. See `ScalarEffect`. Code that asks about many
+   * instructions gets this, and the next, from an `EncodingTable`.
+   */
   scalarEffects(id: number, words: Uint32Array, at: number, out: Int32Array): void;
   /** Writes one `vectorEffect` per VGPR operand to `out`, in assembly order, and gives their number. */
   vectorEffects(id: number, words: Uint32Array, at: number, out: Int32Array): number;

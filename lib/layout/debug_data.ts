@@ -28,7 +28,7 @@ export class DebugLimits {
       const first = source.space.wordAt(start);
       const last = first + (end - start) / 4 - 1;
       for (let index = source.indexAtOrBefore(last); index >= 0; index--) {
-        if (source.at[index] + source.lengths[index] <= first) break;
+        if (source.at[index] + source.wordCount(index) <= first) break;
         this.#linked.add(source.at[index]);
       }
     }

@@ -1,20 +1,21 @@
 /**
- * Chooses a window and register pairs for a trampoline that jumps by `s_set_pc_i64`.
+ * Chooses a window and register pairs for a trampoline that jumps through them.
  *
  * The window comes first, and the pairs are chosen for its final edges. In a crowded kernel a pair is usually dead
  * because it is about to be written; widen the window afterwards, and that write moves into the body, where the return
  * jump destroys it. Widening backwards fails in the mirror way. So the pair for the way in must be dead before the
  * window's first instruction, and the pair for each way out before the instruction that it leads to. They may differ.
+ * Whatever else the target's far jump destroys must be dead at the same points.
  *
  * @module
  */
 
 import { scalarLiveness } from "../analysis/liveness.ts";
-import { outstandingUses, Wait } from "../analysis/outstanding.ts";
+import { outstandingUses } from "../analysis/outstanding.ts";
 import type { Program } from "../analysis/program.ts";
-import { emptySet } from "../analysis/scalar_set.ts";
+import { emptySet, hasRegister } from "../analysis/scalar_set.ts";
+import { Wait } from "../target/target.ts";
 import type { SgprPolicy } from "./choices.ts";
-import { farJumpBytes } from "./jumps.ts";
 import type { Stretch } from "./patches.ts";
 import type { LentSgprs, SgprLender } from "./sgpr_policy.ts";
 import type { Windows } from "./windows.ts";
@@ -54,7 +55,7 @@ export class FarJumps {
         const { end, pairs: exitPairs } = ends[n];
         if (exitPairs === undefined) continue;
         const window = { first: start.first, end, block: site.block };
-        if (windows.bytes(window) >= farJumpBytes(entryPair.waits, true)) {
+        if (windows.bytes(window) >= this.program.target.emit.farJump.bytes(entryPair.waits, true)) {
           return { window, entryPair, exitPairs, fits: true };
         }
         // The branch to a gateway drains replays itself.
@@ -99,6 +100,7 @@ export class FarJumps {
     live: () => Int32Array,
     outstanding: () => Int32Array,
   ): LentSgprs | undefined {
+    if (this.program.target.emit.farJump.clobbers.some((register) => hasRegister(live(), register))) return undefined;
     return this.lender.lend({
       owner: this.program.functionOf(block),
       count: 2,

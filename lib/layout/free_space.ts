@@ -5,8 +5,7 @@
  */
 
 import type { DecodedObject } from "../analysis/decode.ts";
-import { lastAtOrBelow } from "../search.ts";
-import { jumpsFor } from "./jumps.ts";
+import { lastAtOrBelow } from "../support/search.ts";
 
 export interface Room {
   start: number;
@@ -16,8 +15,6 @@ export interface Room {
 }
 
 const PAGE = 8192;
-/** Instruction prefetch runs past the last instruction, so the padding that ends a section stays as it is. */
-const END_PADDING = 512;
 
 /** Rooms by page, so that a search within a branch's reach looks at a few dozen sizes. */
 export class FreeSpace {
@@ -65,12 +62,12 @@ export class FreeSpace {
 
 /**
  * The gaps between decoded instructions that are provably padding: nothing reaches them, no symbol or address points
- * into them, and they hold only `s_nop 0`, `s_code_end` or zero. A run of nops that executes is never one.
+ * into them, and they hold only what compilers pad with. A run of nops that executes is never one.
  */
 export function findPadding({ program, references, dataWords, anchors }: DecodedObject): Room[] {
   if (anchors.length > 0 || references.some(({ kind }) => kind === "opaque")) return [];
-  const { space, graph, object, at, lengths, blockStarts } = program;
-  const { nop, codeEnd } = jumpsFor(program.isa);
+  const { space, graph, object, at, blockStarts } = program;
+  const { padding, end: { alignment, bytes } } = program.target.emit;
   const marked = [...dataWords, ...object.symbols.map(({ address }) => space.wordAt(address - (address & 3)))];
   for (const { address } of object.relocations) marked.push(space.wordAt(address - (address & 3)));
   marked.sort((a, b) => a - b);
@@ -80,7 +77,7 @@ export function findPadding({ program, references, dataWords, anchors }: Decoded
     if (4 * (end - first) <= keptBytes) return;
     const mark = lastAtOrBelow(marked.length, (n) => marked[n], end - 1);
     if (mark >= 0 && marked[mark] >= first) return;
-    if (space.words.subarray(first, end).some((word) => word !== nop && word !== codeEnd && word !== 0)) return;
+    if (space.words.subarray(first, end).some((word) => !padding.includes(word))) return;
     const start = space.addressOf(first);
     rooms.push({ start, end: start + 4 * (end - first) - keptBytes, isStale: false });
   };
@@ -88,7 +85,8 @@ export function findPadding({ program, references, dataWords, anchors }: Decoded
     const last = blockStarts[block + 1] - 1;
     const sectionEnd = space.sectionEnd(at[last]);
     const next = Math.min(graph.firstWords[block + 1] ?? Infinity, sectionEnd);
-    consider(at[last] + lengths[last], next, next === sectionEnd ? END_PADDING : 0);
+    // Instruction prefetch runs past the last instruction, so the padding that ends a section stays as it is.
+    consider(at[last] + program.wordCount(last), next, next === sectionEnd ? alignment + bytes : 0);
   }
   return rooms;
 }

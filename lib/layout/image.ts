@@ -11,7 +11,7 @@ import type { CodeSpace } from "../analysis/code_space.ts";
 import type { Program } from "../analysis/program.ts";
 import { AddressMap, SpanKind } from "../object/address_map.ts";
 import { sectionWords } from "../object/read.ts";
-import { type Jumps, jumpsFor } from "./jumps.ts";
+import type { Emitter } from "../target/target.ts";
 
 export class Image {
   readonly appended: Uint32Array;
@@ -19,7 +19,7 @@ export class Image {
   address = 0;
   readonly #program: Program;
   readonly #space: CodeSpace;
-  readonly #jumps: Jumps;
+  readonly #emit: Emitter;
   readonly #appendedAddress: number;
   readonly #appendedSpans = new AddressMap();
   /** In the order written. The words of all but fills follow one another in the journal. */
@@ -34,7 +34,7 @@ export class Image {
   constructor(program: Program, appendedAddress: number, appendedBytes: number) {
     this.#program = program;
     this.#space = program.space;
-    this.#jumps = jumpsFor(program.isa);
+    this.#emit = program.target.emit;
     this.#appendedAddress = appendedAddress;
     this.appended = new Uint32Array(appendedBytes / 4);
   }
@@ -46,14 +46,14 @@ export class Image {
 
   /** Writes instructions of one block of the edited program. */
   instructions(first: number, end: number): void {
-    const { at, lengths } = this.#program;
+    const { at, encodings, table: { lengths } } = this.#program;
     const space = this.#space;
     const { words: from, sourceWords } = space;
     for (let index = first; index < end;) {
       const start = at[index];
-      let next = start + lengths[index++];
+      let next = start + lengths[encodings[index++]];
       const isCopy = start < sourceWords;
-      while (isCopy && index < end && at[index] === next && next < sourceWords) next += lengths[index++];
+      while (isCopy && index < end && at[index] === next && next < sourceWords) next += lengths[encodings[index++]];
       const to = isCopy
         ? this.#open(next - start, space.addressOf(start), SpanKind.Copy, 0)
         : this.#open(next - start, space.addressOf(space.originOf(start)), SpanKind.Added, space.passOf(start));
@@ -68,20 +68,20 @@ export class Image {
   }
 
   branch(to: number, towards: number): void {
-    this.route([this.#jumps.branch(this.address, to)], towards);
+    this.route([this.#emit.branch(this.address, to)], towards);
   }
 
-  /** Writes `s_nop`s that run on into the source instruction at `towards`. */
+  /** Writes nops that run on into the source instruction at `towards`. */
   nops(bytes: number, towards: number): void {
-    if (bytes > 0) this.route(Array(bytes / 4).fill(this.#jumps.nop), towards);
+    if (bytes > 0) this.route(Array(bytes / 4).fill(this.#emit.nop), towards);
   }
 
-  /** Writes `s_code_end`, so that a stray jump faults. */
+  /** Writes words at which a stray jump stops. */
   fill(bytes: number): void {
     if (bytes === 0) return;
     const isAppended = this.address >= this.#appendedAddress;
     const to = this.#open(bytes / 4, 0, SpanKind.Fill, 0);
-    if (isAppended) to.fill(this.#jumps.codeEnd, this.#position, this.#position + bytes / 4);
+    if (isAppended) to.fill(this.#emit.fill, this.#position, this.#position + bytes / 4);
   }
 
   /** Changes words that have been written. */
@@ -109,7 +109,7 @@ export class Image {
       for (let address = spans.newAddress(span), left = spans.size(span) / 4; left > 0;) {
         const to = copyHolding(address);
         const count = Math.min(left, to.length - this.#position);
-        if (spans.kind(span) === SpanKind.Fill) to.fill(this.#jumps.codeEnd, this.#position, this.#position + count);
+        if (spans.kind(span) === SpanKind.Fill) to.fill(this.#emit.fill, this.#position, this.#position + count);
         else for (let n = 0; n < count; n++) to[this.#position + n] = this.#journal[from++];
         address += 4 * count;
         left -= count;

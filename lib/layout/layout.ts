@@ -18,34 +18,34 @@ import type { AddressMap } from "../object/address_map.ts";
 import { alignUp } from "../object/elf.ts";
 import type { AppendedSymbol, ObjectChanges } from "../object/types.ts";
 import { nextCodeAddress } from "../object/write.ts";
-import { release } from "../release.ts";
-import { lastAtOrBelow } from "../search.ts";
+import { release } from "../support/release.ts";
+import { lastAtOrBelow } from "../support/search.ts";
 import { DebugLimits } from "./debug_data.ts";
 import { findPadding, FreeSpace, type Room } from "./free_space.ts";
 import { Image } from "./image.ts";
 import { Mobility } from "./mobility.ts";
 import { MovedCode } from "./moved_code.ts";
 import { explainFailure, pinnedObstacle } from "./obstacles.ts";
-import { addressAfter, branchTarget, type Obstacle, type Patch } from "./patches.ts";
+import { addressAfter, branchTarget, type MustFollow, type Obstacle, type Patch, type Placed } from "./patches.ts";
 import { Relocation } from "./relocation.ts";
 import { RESERVE_SPACING, Router, type Trampoline } from "./routes.ts";
 import type { LentSgprs, SgprLender } from "./sgpr_policy.ts";
 import { writeTrampoline } from "./trampolines.ts";
 import { Windows } from "./windows.ts";
 
-/** LLVM ends code this way. */
-const END_ALIGNMENT = 128;
-const END_PADDING = 384;
 /** Deltas are held in 32 signed bits in several places. */
 const ADDRESS_LIMIT = 2 ** 31;
 const STRANDED = "a branch in it would be out of reach, with no room for islands on the way";
 
+const IN_PLACE: Placed = { placement: "in-place", jumpRegisters: [] };
+const RELOCATED: Placed = { placement: "relocated", jumpRegisters: [] };
+
 export interface LayoutRequest {
   readonly decoded: DecodedObject;
   readonly edited: Program;
-  /** Layout fills in their placement. */
   readonly patches: readonly Patch[];
   readonly lender: SgprLender;
+  readonly mustFollow: MustFollow;
   /** Whether a function without sites must keep its addresses all the same. */
   mustStay(functionIndex: number): boolean;
 }
@@ -55,6 +55,8 @@ export interface Layout {
   /** The new contents of the source's code sections. Like the rest, it outlives the programs. */
   sections(): ObjectChanges["sections"];
   readonly map: AddressMap;
+  /** By patch. */
+  readonly placed: readonly Placed[];
   /** The pairs that far jumps use, and the block of each jump's window. */
   readonly jumpRegisters: readonly { block: number; pair: LentSgprs }[];
 }
@@ -116,12 +118,13 @@ class Placer {
       return { obstacles: this.#obstacles.map((obstacle) => this.#debugLimits.explain(obstacle)) };
     }
 
-    const appendedEnd = end === this.#poolStart ? end : alignUp(end, END_ALIGNMENT) + END_PADDING;
+    const padding = this.#program.target.emit.end;
+    const appendedEnd = end === this.#poolStart ? end : alignUp(end, padding.alignment) + padding.bytes;
     const image = new Image(this.#program, this.#poolStart, appendedEnd - this.#poolStart);
-    for (const patch of patches) {
-      if (this.#moved.isRelocated(patch.block)) patch.placement = "relocated";
-      else if (!windows.isTaken(patch.first)) this.#writeInPlace(image, patch);
-    }
+    const placed = patches.map(({ block }) => this.#moved.isRelocated(block) ? RELOCATED : IN_PLACE);
+    patches.forEach((patch, n) => {
+      if (placed[n] === IN_PLACE && !windows.isTaken(patch.first)) this.#writeInPlace(image, patch);
+    });
     for (const trampoline of router.trampolines) {
       writeTrampoline(image, this.#program, this.#moved, windows, trampoline);
     }
@@ -143,7 +146,8 @@ class Placer {
       },
       sections: () => image.sections(),
       map,
-      jumpRegisters: router.trampolines.flatMap((trampoline) => this.#record(trampoline)),
+      placed,
+      jumpRegisters: router.trampolines.flatMap((trampoline) => this.#record(trampoline, placed)),
     };
   }
 
@@ -201,7 +205,7 @@ class Placer {
     for (const { index } of movable) this.#moved.relocate(index, mobility.groupOf(index));
     return [...Map.groupBy(movable, ({ index }) => mobility.groupOf(index)).values()].map((group) => {
       const blocks = group.length === 1 ? group[0].blocks : group.flatMap(({ blocks }) => blocks).sort((a, b) => a - b);
-      return new Relocation(decoded, this.#program, this.#moved, blocks);
+      return new Relocation(decoded, this.#program, this.#moved, blocks, this.#request.mustFollow);
     });
   }
 
@@ -211,7 +215,7 @@ class Placer {
     for (let reserveBytes = 0;; reserveBytes = Math.max(64, 4 * reserveBytes)) {
       const free = new FreeSpace();
       for (const { start, end, isStale } of rooms) free.add(start, end, isStale);
-      const windows = new Windows(decoded, this.#program, this.#moved, this.#mobility);
+      const windows = new Windows(decoded, this.#program, this.#moved, this.#mobility, this.#request.mustFollow);
       const router = new Router(
         this.#program,
         windows,
@@ -245,22 +249,19 @@ class Placer {
       if (!this.#moved.isRelocated(block)) continue;
       const last = source.blockStarts[block + 1] - 1;
       const start = source.addressOf(source.blockStarts[block]);
-      const end = source.addressOf(last) + 4 * source.lengths[last];
+      const end = source.addressOf(last) + 4 * source.wordCount(last);
       if (block > 0 && source.graph.next[block - 1] === block) rooms[rooms.length - 1].end = end;
       else rooms.push({ start, end, isStale: true });
     }
     return rooms;
   }
 
-  /** Tells the patches in a window how they were placed. */
-  #record({ window, placement, entry, exits }: Trampoline): { block: number; pair: LentSgprs }[] {
+  /** Notes how the patches in a window were placed. */
+  #record({ window, placement, entry, exits }: Trampoline, placed: Placed[]): { block: number; pair: LentSgprs }[] {
     const { patches } = this.#request;
     const pairs = [entry, ...exits].flatMap(({ pair }) => pair ?? []);
     let n = lastAtOrBelow(patches.length, (n) => patches[n].first, window.end - 1);
-    for (; n >= 0 && patches[n].first >= window.first; n--) {
-      patches[n].placement = placement;
-      patches[n].jumpRegisters = pairs;
-    }
+    for (; n >= 0 && patches[n].first >= window.first; n--) placed[n] = { placement, jumpRegisters: pairs };
     return pairs.map((pair) => ({ block: window.block, pair }));
   }
 

@@ -6,12 +6,14 @@
 
 import type { DecodedObject } from "../analysis/decode.ts";
 import { BlockFlag, NO_BLOCK } from "../analysis/graph.ts";
+import { scalarLiveness } from "../analysis/liveness.ts";
 import type { Program } from "../analysis/program.ts";
-import { DisjointSets } from "../disjoint_sets.ts";
 import { fieldOf } from "../isa/fields.ts";
+import { Role } from "../isa/roles.ts";
 import { readSignedField } from "../isa/scalar_operands.ts";
 import { Flow } from "../isa/types.ts";
-import { hex } from "../text.ts";
+import { DisjointSets } from "../support/disjoint_sets.ts";
+import { hex } from "../support/text.ts";
 import { foldsOf } from "./folding.ts";
 
 /** The offset of a relative prefetch has 24 signed bits. */
@@ -40,6 +42,13 @@ export class Mobility {
       }
     }
 
+    const { clobbers } = edited.target.emit.addToAddress;
+    for (const { source } of clobbers.length > 0 ? decoded.references : []) {
+      const index = decoded.program.indexOfOrigin(source);
+      if (!clobbers.some((register) => scalarLiveness(decoded.program).isLiveAfter(index, register))) continue;
+      this.fixedOrigins.add(source);
+      this.pin(functionAt(source), `correcting the address made at ${where(source)} would destroy a live register`);
+    }
     const { computedTarget, anchors, linkAnchors } = decoded;
     if (computedTarget !== undefined) {
       this.#objectPin = `the target of a jump is computed, from a value made at ${
@@ -85,7 +94,7 @@ export class Mobility {
     for (const word of decoded.relativePrefetches) {
       const opcode = isa.opcode(decoded.program.ids[decoded.program.indexOfOrigin(word)]);
       const distance = Math.abs(readSignedField(fieldOf(opcode, "offset"), space.words, word));
-      if (opcode.name !== "s_prefetch_data_pc_rel" || distance + object.imageEnd * WORST_GROWTH < PREFETCH_REACH) {
+      if (opcode.role !== Role.PrefetchDataHere || distance + object.imageEnd * WORST_GROWTH < PREFETCH_REACH) {
         continue;
       }
       this.pin(functionAt(word), `the prefetch at ${where(word)} might no longer reach its data`);
@@ -93,7 +102,10 @@ export class Mobility {
     for (let block = 0; block < graph.blockCount; block++) {
       const last = edited.blockStarts[block + 1] - 1;
       if (isa.flow[edited.ids[last]] !== Flow.RelativeJump) continue;
-      this.pin(graph.functionOf[block], `it keeps the s_add_pc_i64 at ${where(edited.originOf(last))}`);
+      this.pin(
+        graph.functionOf[block],
+        `it keeps the ${isa.name(edited.ids[last])} at ${where(edited.originOf(last))}`,
+      );
     }
   }
 
@@ -118,7 +130,7 @@ export class Mobility {
  * fold offsets into the addresses of data, so `table - 9000` can land in the code by chance, and must keep its value.
  */
 function doubtfulTargets({ program, references }: DecodedObject): number[] {
-  const { graph, space, object, isa, ids, blockStarts } = program;
+  const { graph, space, object, blockStarts } = program;
   const stored = references
     .filter(({ kind, uses }) => kind === "code" && !uses.some(({ kind }) => kind === "jump" || kind === "call"))
     .map(({ targets }) => targets[0]);
@@ -127,6 +139,6 @@ function doubtfulTargets({ program, references }: DecodedObject): number[] {
     if (block === NO_BLOCK || graph.flags[block] & BlockFlag.Named) return false;
     const next = graph.next[block];
     const leadsToFunction = next !== NO_BLOCK && (graph.flags[next] & BlockFlag.Named) !== 0;
-    return graph.predecessorCount(block) > 0 || leadsToFunction || isa.name(ids[blockStarts[block]]) === "s_nop";
+    return graph.predecessorCount(block) > 0 || leadsToFunction || program.roleOf(blockStarts[block]) === Role.Nop;
   });
 }

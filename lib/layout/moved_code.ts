@@ -14,13 +14,14 @@ import { Instruction } from "../analysis/instruction.ts";
 import { pcResult } from "../analysis/pc_flow.ts";
 import type { Program } from "../analysis/program.ts";
 import { type Reference, referenceAt } from "../analysis/references.ts";
-import { InternalError } from "../errors.ts";
-import { fieldOf, operandCode, operandOf, writeField } from "../isa/fields.ts";
+import { fieldOf, writeField } from "../isa/fields.ts";
+import { Role } from "../isa/roles.ts";
 import { readSignedField, withBranchTarget } from "../isa/scalar_operands.ts";
 import type { CodeMoves } from "../object/types.ts";
+import { InternalError } from "../support/errors.ts";
+import type { AddToAddress } from "../target/target.ts";
 import { applyFold, foldsOf } from "./folding.ts";
 import type { Image } from "./image.ts";
-import { BIAS_BYTES, jumpsFor } from "./jumps.ts";
 import { PREFETCH_REACH } from "./mobility.ts";
 
 /** The most that one instruction prefetches. */
@@ -40,14 +41,14 @@ export class MovedCode {
   readonly positions: Uint32Array;
   readonly #decoded: DecodedObject;
   readonly #program: Program;
-  readonly #getPc: number;
+  readonly #bias: AddToAddress;
   /** By function, the group that it moves with, or `STAYS`. */
   readonly #groups: Int32Array;
 
   constructor(decoded: DecodedObject, program: Program) {
     this.#decoded = decoded;
     this.#program = program;
-    this.#getPc = program.isa.id("s_get_pc_i64");
+    this.#bias = program.target.emit.addToAddress;
     this.positions = new Uint32Array(program.length);
     this.#groups = new Int32Array(program.graph.functions.length).fill(STAYS);
   }
@@ -62,7 +63,7 @@ export class MovedCode {
 
   /** The room that an instruction takes away from its old address. */
   sizeOf(index: number, block: number): number {
-    return 4 * this.#program.lengths[index] + (this.#isBiased(index, block) ? BIAS_BYTES : 0);
+    return 4 * this.#program.wordCount(index) + (this.#isBiased(index, block) ? this.#bias.bytes : 0);
   }
 
   /** Writes instructions of one block at the image's address, leaving room for corrections. */
@@ -72,11 +73,11 @@ export class MovedCode {
     let start = first;
     for (let index = first; index < end; index++) {
       this.positions[index] = address;
-      address += 4 * program.lengths[index];
+      address += 4 * program.wordCount(index);
       if (!this.#isBiased(index, block)) continue;
       image.instructions(start, start = index + 1);
-      image.nops(BIAS_BYTES, program.addressOf(index) + 4);
-      address += BIAS_BYTES;
+      image.nops(this.#bias.bytes, program.addressOf(index) + 4);
+      address += this.#bias.bytes;
     }
     image.instructions(start, end);
   }
@@ -153,7 +154,7 @@ export class MovedCode {
     image: Image,
     wordsOf: (origin: number) => Uint32Array,
   ): number {
-    const { isa, space } = this.#program;
+    const { space } = this.#program;
     const index = this.#copyOf(source);
     const block = this.#program.blockOf(index);
     const pcShift = this.#addressNow(index) - space.addressOf(source);
@@ -163,10 +164,10 @@ export class MovedCode {
       valueShift = (this.start(target) ?? target) - target;
     }
     if (this.positions[index] !== 0 && this.#isBiased(index, block)) {
-      const pair = operandCode(operandOf(isa.opcode(this.#getPc), "sdst"), space.words, source);
-      image.correct(this.positions[index] + 4, jumpsFor(isa).bias(pair, valueShift - pcShift));
+      const pair = new Instruction(this.#program, index, block).scalar("sdst");
+      image.correct(this.positions[index] + 4, this.#bias.words(pair, valueShift - pcShift));
     } else if (valueShift !== pcShift) {
-      applyFold(isa, foldsOf(this.#decoded).get(source)!, valueShift - pcShift, wordsOf);
+      applyFold(foldsOf(this.#decoded).get(source)!, valueShift - pcShift, wordsOf);
     }
     return valueShift;
   }
@@ -179,7 +180,7 @@ export class MovedCode {
     const field = fieldOf(opcode, "offset");
     let target = base + readSignedField(field, words, 0);
     if (oldBase !== undefined) target = oldBase + readSignedField(field, program.space.words, origin);
-    if (opcode.name !== "s_prefetch_data_pc_rel") {
+    if (opcode.role !== Role.PrefetchDataHere) {
       if (oldBase !== undefined) target = this.#codeNear(target, index);
       target = Math.max(0, Math.min(target, imageEnd - PREFETCH_BYTES));
     }
@@ -197,7 +198,7 @@ export class MovedCode {
   }
 
   #isBiased(index: number, block: number): boolean {
-    if (this.#program.ids[index] !== this.#getPc) return false;
+    if (this.#program.roleOf(index) !== Role.GetPc) return false;
     if (!this.isRelocated(block)) return true;
     const source = this.#program.at[index];
     // The new delta may be negative, which a 32-bit literal cannot say.

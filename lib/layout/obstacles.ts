@@ -7,7 +7,7 @@
 import type { Obstacle, Patch } from "./patches.ts";
 import type { Failure } from "./routes.ts";
 
-const REBUILD = "Rebuild the kernel for A0.";
+const REBUILD = "Change the kernel in its source, or rebuild it for the GPU that is to run it.";
 
 export function pinnedObstacle(patch: Patch, pin: string, canUseTrampolines: boolean): Obstacle {
   return {
@@ -44,6 +44,11 @@ export function explainFailure({ patch, cause, hasDeadPairs }: Failure, canChain
     case "fixed-neighbour":
       return pinnedObstacle(patch, "the loader writes to an instruction that would have to move with it", false);
     case "relative-jump":
-      return { patch, code: "unsupported-edit", reason: "an s_add_pc_i64 cannot move", advice: "Run the add-pc pass." };
+      return {
+        patch,
+        code: "unsupported-edit",
+        reason: "a jump that adds to the PC cannot move",
+        advice: "Run the add-pc pass.",
+      };
   }
 }

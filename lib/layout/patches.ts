@@ -5,8 +5,7 @@
  */
 
 import type { Program } from "../analysis/program.ts";
-import { decodedWords } from "../isa/types.ts";
-import type { RefusalCode } from "../refusal.ts";
+import type { RefusalCode } from "../support/refusal.ts";
 import { type Choices, stricter } from "./choices.ts";
 import type { LentSgprs } from "./sgpr_policy.ts";
 
@@ -26,10 +25,16 @@ export interface Patch extends Stretch {
   /** New size less old size, in bytes. */
   readonly growth: number;
   readonly choices: Choices;
-  /** These two are layout's answer. */
-  placement: SitePlacement;
-  jumpRegisters: readonly LentSgprs[];
 }
+
+/** Layout's answer for one patch. */
+export interface Placed {
+  readonly placement: SitePlacement;
+  readonly jumpRegisters: readonly LentSgprs[];
+}
+
+/** Whether the instruction at `index` must directly follow the one before it in `block`. */
+export type MustFollow = (index: number, block: number) => boolean;
 
 /** A site that cannot be placed. */
 export interface Obstacle {
@@ -39,14 +44,12 @@ export interface Obstacle {
   readonly advice: string;
 }
 
-const NO_REGISTERS: readonly LentSgprs[] = [];
-
 /** In address order. `choicesFor` is asked about each pass that added code at a site. */
 export function listPatches(
   program: Program,
   choicesFor: (block: number, pass: number, origin: number) => Choices,
 ): Patch[] {
-  const { at, lengths, blockStarts, space } = program;
+  const { at, blockStarts, space } = program;
   const { sourceWords } = space;
   const patches: Patch[] = [];
   for (let index = 0, block = 0; index < program.length; index++) {
@@ -58,7 +61,7 @@ export function listPatches(
     let choices = choicesFor(block, pass, origin);
     let words = 0;
     for (index = first; index < program.length && space.originOf(at[index]) === origin; index++) {
-      words += lengths[index];
+      words += program.wordCount(index);
       if (at[index] === origin || space.passOf(at[index]) === pass) continue;
       pass = space.passOf(at[index]);
       choices = stricter(choices, choicesFor(block, pass, origin));
@@ -71,16 +74,15 @@ export function listPatches(
       origin,
       growth,
       choices,
-      placement: "in-place",
-      jumpRegisters: NO_REGISTERS,
     });
   }
   return patches;
 }
 
 /** The size of the source instruction at `origin`. */
-export function sourceBytes({ isa, space }: Program, origin: number): number {
-  return 4 * decodedWords(isa.decode(space.words, origin, space.sourceWords));
+export function sourceBytes({ table, space }: Program, origin: number): number {
+  const encoding = table.find(space.words, origin, space.sourceWords);
+  return 4 * table.lengths[encoding];
 }
 
 /** The source address just after the instruction that `index` stands for. */

@@ -2,7 +2,7 @@
  * Lays a group of functions out anew, with every replacement inline.
  *
  * Growth can push a branch out of its reach. Then the code gets *islands*: points about every 32 KiB where a few
- * `s_branch` slots can stand, after a jump or behind a branch that skips them. A branch hops from island to island, and
+ * branch slots can stand, after a jump or behind a branch that skips them. A branch hops from island to island, and
  * branches to one target share slots. Slots are only ever added, so placing and routing in turn comes to an end. An
  * island without slots takes no room.
  *
@@ -13,14 +13,13 @@ import type { DecodedObject } from "../analysis/decode.ts";
 import { BlockFlag, NO_BLOCK } from "../analysis/graph.ts";
 import type { Program } from "../analysis/program.ts";
 import { fallsThrough, hasDirectTarget } from "../analysis/reach.ts";
-import { BRANCH_REACH, branchReaches } from "../isa/scalar_operands.ts";
+import { BRANCH_BYTES, BRANCH_REACH, branchReaches } from "../isa/scalar_operands.ts";
 import { Flow } from "../isa/types.ts";
 import { alignUp } from "../object/elf.ts";
-import { mustFollow } from "../passes/adjacency.ts";
-import { lastAtOrBelow } from "../search.ts";
+import { lastAtOrBelow } from "../support/search.ts";
 import type { Image } from "./image.ts";
-import { BRANCH_BYTES } from "./jumps.ts";
 import type { MovedCode } from "./moved_code.ts";
+import type { MustFollow } from "./patches.ts";
 
 const KERNEL_ALIGNMENT = 256;
 /** A device function keeps its alignment up to this, in case its pointer's low bits are put to use. */
@@ -51,7 +50,13 @@ export class Relocation {
   readonly #hops = new Map<number, number>();
 
   /** `blocks` are in address order, and no short branch or call leaves them. */
-  constructor(decoded: DecodedObject, program: Program, moved: MovedCode, readonly blocks: readonly number[]) {
+  constructor(
+    decoded: DecodedObject,
+    program: Program,
+    moved: MovedCode,
+    readonly blocks: readonly number[],
+    readonly mustFollow: MustFollow,
+  ) {
     this.#program = program;
     this.#moved = moved;
     this.#additions = decoded.additions;
@@ -190,7 +195,7 @@ export class Relocation {
         const isSkipped = index > blockStarts[block] || (block > 0 && graph.next[block - 1] === block);
         if (positions[index] - last < (isSkipped ? ISLAND_SPACING : ISLAND_SPACING / 2)) continue;
         const splitsSequence = this.#additions.has(at[index]) || isa.flow[ids[index]] === Flow.IndirectJump;
-        if (isSkipped && (splitsSequence || mustFollow(program, index, block))) continue;
+        if (isSkipped && (splitsSequence || this.mustFollow(index, block))) continue;
         islands.push({ index, isSkipped, slots: new Map(), address: 0 });
         last = positions[index];
       }

@@ -5,7 +5,7 @@
  * 2. `near-pool`: the body goes into the pool, at the start of the appended code, within reach.
  * 3. `set-pc`: far jumps through register pairs, from a window widened to hold one.
  * 4. `gateway`: the same, but the jump in stands in free space nearby.
- * 5. `islands`: chains of `s_branch`, one private slot for each 128 KiB each way. No register is needed.
+ * 5. `islands`: chains of short branches, one private slot for each 128 KiB each way. No register is needed.
  *
  * Where free space runs out, a window is opened on the way just for the room that it leaves, and is routed in its turn.
  * Chains that go deep into the pool need slots there too, so the caller sets some aside, and asks again with more if they
@@ -15,12 +15,11 @@
  */
 
 import type { Program } from "../analysis/program.ts";
-import { BRANCH_REACH } from "../isa/scalar_operands.ts";
+import { BRANCH_BYTES, BRANCH_REACH } from "../isa/scalar_operands.ts";
 import { Flow } from "../isa/types.ts";
 import type { Choices } from "./choices.ts";
 import { FarJumps, type FarWindow } from "./far_jumps.ts";
 import type { FreeSpace } from "./free_space.ts";
-import { BRANCH_BYTES, farJumpBytes } from "./jumps.ts";
 import type { Patch, SitePlacement, Stretch } from "./patches.ts";
 import type { LentSgprs, SgprLender } from "./sgpr_policy.ts";
 import type { Exit, Windows } from "./windows.ts";
@@ -98,7 +97,7 @@ export class Router {
       const exits = this.windows.exits(window).map((exit, n) => ({ ...exit, hops: DIRECT.hops, pair: exitPairs[n] }));
       this.trampolines.push({ window, placement: fits ? "set-pc" : "gateway", body: this.poolEnd, entry, exits });
       this.poolEnd += exitPairs.reduce(
-        (bytes, { waits }) => bytes + farJumpBytes(waits, false),
+        (bytes, { waits }) => bytes + this.program.target.emit.farJump.bytes(waits, false),
         this.windows.codeBytes(window),
       );
     }
@@ -169,7 +168,7 @@ export class Router {
 
   #placeFar(found: FarWindow, choices: Choices): boolean {
     const { window, entryPair: pair, fits } = found;
-    const bytes = farJumpBytes(pair.waits, true);
+    const bytes = this.program.target.emit.farJump.bytes(pair.waits, true);
     let hops = DIRECT.hops;
     if (!fits) {
       const start = this.windows.start(window);
@@ -189,7 +188,11 @@ export class Router {
 
   #openForGateway(site: number, choices: Choices): boolean {
     const span = REACH - MAX_MERGED_BYTES;
-    const window = this.windows.longestBetween(site - span, site + span, BRANCH_BYTES + farJumpBytes(0, true));
+    const window = this.windows.longestBetween(
+      site - span,
+      site + span,
+      BRANCH_BYTES + this.program.target.emit.farJump.bytes(0, true),
+    );
     return window !== undefined && (this.#placeNear(window) || this.#placeFarIfItFits(window, choices));
   }
 

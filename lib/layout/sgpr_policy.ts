@@ -29,11 +29,6 @@ const SOURCES = {
   "watermark-only": ["watermark"],
 } as const;
 
-/** A write to these needs a wait before any later read of the flat scratch base. */
-const FLAT_SCRATCH_ALIAS = 102;
-/** Compilers count VCC in `.sgpr_count`. */
-const VCC_REGISTERS = 2;
-
 export interface SgprRequest {
   readonly owner: CodeFunction;
   readonly count: number;
@@ -68,12 +63,13 @@ export class SgprLender {
   readonly #source: Program;
   readonly #isUncalled: (code: CodeFunction) => boolean;
   readonly #usages = new Map<CodeFunction | undefined, Usage>();
-  /** Registers that users' passes keep values in. */
+  /** Registers that the target reserves, or that users' passes keep values in. */
   readonly #claimed = emptySet();
 
   /** `isUncalled` says whether no kernel of the object reaches a function. */
   constructor(source: Program, isUncalled: (code: CodeFunction) => boolean = () => false) {
     this.#source = source;
+    for (const register of source.target.reservedSgprs) this.claim(register, 1);
     this.#isUncalled = isUncalled;
   }
 
@@ -84,9 +80,9 @@ export class SgprLender {
   lend(request: SgprRequest): LentSgprs | undefined {
     const { count, held } = request;
     const { named, namesAll, watermark, hasStrangers } = this.#usageFor(request.owner);
+    const { sgprCount } = this.#source.isa.registers;
     const step = count > 2 ? 4 : count;
     const isEligible = (first: number): boolean =>
-      (first + count <= FLAT_SCRATCH_ALIAS || first >= FLAT_SCRATCH_ALIAS + 2) &&
       !hasAnyOf(this.#claimed, first, count) && !(held !== undefined && hasAnyOf(held, first, count));
 
     const isUncalled = this.#isUncalled(request.owner);
@@ -94,14 +90,14 @@ export class SgprLender {
     const isFreeForCallers = (first: number): boolean =>
       !isUncalled || (hasConvention && count <= 8 && isCallerSavedSgpr(first) && isCallerSavedSgpr(first + count - 1));
 
-    for (let first = alignUp(watermark, step); first + count <= SGPR_LIMIT; first += step) {
+    for (let first = alignUp(watermark, step); first + count <= sgprCount; first += step) {
       if (isEligible(first) && isFreeForCallers(first)) return { first, count, source: "watermark", waits: 0 };
     }
     const sources: readonly string[] = SOURCES[request.policy];
     if (!sources.includes("dead")) return undefined;
 
     const fromTop = (accepts: (first: number) => boolean): number | undefined => {
-      for (let first = Math.floor((SGPR_LIMIT - count) / step) * step; first >= 0; first -= step) {
+      for (let first = Math.floor((sgprCount - count) / step) * step; first >= 0; first -= step) {
         if (accepts(first) && isEligible(first)) return first;
       }
       return request.acceptsVcc && accepts(VCC_LO) && isEligible(VCC_LO) ? VCC_LO : undefined;
@@ -123,7 +119,7 @@ export class SgprLender {
   /** The `.sgpr_count` that covers registers used in a function. */
   countCovering(owner: CodeFunction, first: number, count: number): number {
     const end = first < SGPR_LIMIT ? first + count : highestNamed(this.#usageFor(owner).named) + 1;
-    return end + VCC_REGISTERS;
+    return end + this.#source.target.extraSgprs;
   }
 
   #usageFor(owner: CodeFunction): Usage {
@@ -146,8 +142,8 @@ export class SgprLender {
         hasStrangers ||= way === BlockFlag.Open;
       }
     }
-    const vcc = hasAnyOf(named, VCC_LO, VCC_REGISTERS) ? VCC_REGISTERS : 0;
-    const declared = kernels.reduce((most, { sgprCount }) => Math.max(most, (sgprCount ?? Infinity) - vcc), 0);
+    const extra = hasAnyOf(named, VCC_LO, 2) ? this.#source.target.extraSgprs : 0;
+    const declared = kernels.reduce((most, { sgprCount }) => Math.max(most, (sgprCount ?? Infinity) - extra), 0);
     const watermark = kernels.length === 0
       ? SGPR_LIMIT
       : Math.max(highestNamed(named) + 1, Math.min(declared, SGPR_LIMIT));

@@ -10,19 +10,17 @@
 import { BlockFlag, type CodeFunction } from "../analysis/graph.ts";
 import { Instruction } from "../analysis/instruction.ts";
 import type { Program } from "../analysis/program.ts";
-import { hasRegister } from "../analysis/scalar_set.ts";
+import { fieldOf, operandOf, operandWords } from "../isa/fields.ts";
 import { EXEC_LO } from "../isa/registers.ts";
-import { inlineCode, integerOperand } from "../isa/scalar_operands.ts";
-import { ScalarEffect } from "../isa/types.ts";
+import { Role } from "../isa/roles.ts";
+import { inlineCode, integerOperand, readSignedField } from "../isa/scalar_operands.ts";
+import { Flow, Trait } from "../isa/types.ts";
 
 export const STACK_POINTER = 32;
 /** The frame pointer and the base pointer. */
 const FRAME_POINTERS: readonly number[] = [33, 34];
-/** `s_set_pc_i64 s[30:31]` */
-const RETURN = 0xbe80481e;
-/** In a scratch instruction's first and second word. */
-const BASE_MASK = 0x7f;
-const VGPR_ADDRESS_BIT = 1 << 17;
+const RETURN_ADDRESS = 30;
+const SETS_MASK: readonly number[] = [Role.Move32, Role.Move64, Role.SaveExec];
 const OPENCL_COPY = "__clang_ocl_kern_imp_";
 
 /** Whether a callee may change an SGPR that holds no argument or result: s40 to s47, s56 to s63, and so on to s95. */
@@ -33,7 +31,10 @@ export function isCallerSavedSgpr(register: number): boolean {
 /** Whether a function leaves only as the convention has it return. A tail call may pass on arguments unread. */
 export function returnsByConvention(program: Program, { blocks }: CodeFunction): boolean {
   const exits = blocks.filter((block) => program.graph.flags[block] & BlockFlag.Returns);
-  return exits.length > 0 && exits.every((block) => program.wordOf(program.blockStarts[block + 1] - 1) === RETURN);
+  return exits.length > 0 && exits.every((block) => {
+    const exit = new Instruction(program, program.blockStarts[block + 1] - 1, block);
+    return exit.opcode.flow === Flow.IndirectJump && exit.scalar("src0") === RETURN_ADDRESS;
+  });
 }
 
 function* instructionsOf(program: Program, { blocks }: CodeFunction): Generator<Instruction> {
@@ -44,24 +45,17 @@ function* instructionsOf(program: Program, { blocks }: CodeFunction): Generator<
   }
 }
 
-const effects = new Int32Array(ScalarEffect.Length);
-
-function names({ program: { isa, ids, space, at }, index }: Instruction, register: number): boolean {
-  isa.scalarEffects(ids[index], space.words, at[index], effects);
-  return hasRegister(effects, register, ScalarEffect.Reads) || hasRegister(effects, register, ScalarEffect.Writes);
-}
-
 /** The constant that an instruction adds to s32, if it does that. */
 function addedToStackPointer(instruction: Instruction): number | undefined {
-  if (instruction.name === "s_addk_co_i32") return instruction.word(0) << 16 >> 16;
-  if (instruction.name !== "s_add_co_i32" || instruction.operand("src0") !== STACK_POINTER) return undefined;
+  if (instruction.role === Role.AddShort) return instruction.word(0) << 16 >> 16;
+  if (instruction.role !== Role.AddSigned || instruction.scalar("src0") !== STACK_POINTER) return undefined;
   const constant = integerOperand(instruction.operand("src1"), instruction.words(), 0);
   return constant === undefined ? undefined : constant | 0;
 }
 
 function movesFramePointer(instruction: Instruction): boolean {
-  return instruction.name === "s_mov_b32" &&
-    ["sdst", "src0"].some((name) => FRAME_POINTERS.includes(instruction.operand(name)));
+  return instruction.role === Role.Move32 &&
+    ["sdst", "src0"].some((name) => FRAME_POINTERS.includes(instruction.scalar(name)));
 }
 
 /** How far above s32 the free stack starts, wherever the function is; undefined if its code does not show that. */
@@ -72,16 +66,17 @@ export function frameEnd(program: Program, code: CodeFunction): number | undefin
   let reach = 0;
   let takesAddress = false;
   for (const instruction of instructionsOf(program, code)) {
-    const isScratch = instruction.name.startsWith("scratch_");
-    if (isScratch && !FRAME_POINTERS.includes(instruction.word(0) & BASE_MASK)) {
-      const width = instruction.name.endsWith("_block") ? 128 : 16;
-      reach = Math.max(reach, (instruction.word(2) >> 8) + width);
+    const { opcode } = instruction;
+    const isScratch = (opcode.traits & Trait.Private) !== 0;
+    if (isScratch && !FRAME_POINTERS.includes(instruction.scalar("saddr"))) {
+      const width = opcode.traits & Trait.IndexedVgpr ? 128 : 16;
+      reach = Math.max(reach, readSignedField(fieldOf(opcode, "offset"), instruction.words(), 0) + width);
     }
-    if (!names(instruction, STACK_POINTER)) continue;
-    if (isScratch && !(instruction.word(1) & VGPR_ADDRESS_BIT)) continue;
+    if (!program.namesScalar(instruction.index, STACK_POINTER)) continue;
+    if (isScratch && operandWords(operandOf(opcode, "vaddr"), instruction.words(), 0) === 0) continue;
     const added = addedToStackPointer(instruction);
     if (added === undefined && !movesFramePointer(instruction)) return undefined;
-    if (added !== undefined && instruction.operand("sdst") === STACK_POINTER) reserved += Math.max(added, 0);
+    if (added !== undefined && instruction.scalar("sdst") === STACK_POINTER) reserved += Math.max(added, 0);
     else {
       takesAddress = true;
       base = Math.max(base, added ?? 0);
@@ -99,8 +94,8 @@ export function callerSavedVgprs(program: Program, code: CodeFunction): number {
   const { object, graph, blockStarts } = program;
   const entry = program.addressOf(blockStarts[code.blocks[0]]);
   const setsAllLanes = (instruction: Instruction): boolean =>
-    /^s_(mov|\w+_saveexec)_b32$/.test(instruction.name) && instruction.operand("src0") === inlineCode(-1) &&
-    names(instruction, EXEC_LO);
+    SETS_MASK.includes(instruction.role) && instruction.operand("src0") === inlineCode(-1) &&
+    program.namesScalar(instruction.index, EXEC_LO);
   const isPlainCopy = object.symbols.some(({ name, address }) => address === entry && name.startsWith(OPENCL_COPY)) &&
     returnsByConvention(program, code) && !code.blocks.some((block) => graph.flags[block] & BlockFlag.Calls) &&
     !instructionsOf(program, code).some(setsAllLanes);

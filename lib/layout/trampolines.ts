@@ -6,7 +6,6 @@
 
 import type { Program } from "../analysis/program.ts";
 import type { Image } from "./image.ts";
-import { jumpsFor } from "./jumps.ts";
 import type { MovedCode } from "./moved_code.ts";
 import type { Route, Trampoline } from "./routes.ts";
 import type { Windows } from "./windows.ts";
@@ -27,7 +26,7 @@ export function writeTrampoline(
       from = hop;
     }
     if (pair === undefined) image.seek(from).branch(to, towards);
-    else image.seek(from).route(jumpsFor(program.isa).far(from, to, pair), towards);
+    else image.seek(from).route(program.target.emit.farJump.words(from, to, pair.first, pair.waits), towards);
     return after ?? image.address;
   };
 

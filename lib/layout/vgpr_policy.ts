@@ -14,26 +14,18 @@
  * @module
  */
 
-import { BANK_SIZE, VGPR_LIMIT } from "../analysis/banks.ts";
 import type { DecodedObject } from "../analysis/decode.ts";
 import { BlockFlag, type CodeFunction } from "../analysis/graph.ts";
 import { owners } from "../analysis/owners.ts";
 import type { Program } from "../analysis/program.ts";
 import { addRegisters, hasAnyOf } from "../analysis/scalar_set.ts";
 import { addNamedVgprs, VGPR_SET_WORDS } from "../analysis/vector_liveness.ts";
+import { BANK_SIZE, VGPR_LIMIT } from "../isa/registers.ts";
 import { Trait } from "../isa/types.ts";
 import { alignUp } from "../object/elf.ts";
 import type { Kernel } from "../object/types.ts";
+import type { Target } from "../target/target.ts";
 import { callerSavedVgprs, frameEnd } from "./stack_frames.ts";
-
-/** A wave gets VGPRs in blocks of this many, or of a multiple. */
-export const GRANULE = 16;
-const DYNAMIC_VGPRS_BIT = 1 << 17;
-const MOST_WAVES = 16;
-/** A workgroup's waves are spread over four SIMDs of 32 lanes. */
-const LANES = 4 * 32;
-/** A scratch instruction's offset is a signed 24-bit number. */
-const SPILL_LIMIT = 1 << 23;
 
 export interface VgprRequest {
   readonly owner: CodeFunction;
@@ -70,27 +62,10 @@ interface Convention {
   readonly callerSaved: number;
 }
 
-function wavesPerSimd(vgprs: number): number {
-  return Math.min(MOST_WAVES, Math.floor(VGPR_LIMIT / vgprs));
-}
-
-function hasDynamicVgprs({ descriptor }: Kernel): boolean {
-  return (descriptor.rsrc3 & DYNAMIC_VGPRS_BIT) !== 0;
-}
-
 /** The VGPRs that a wave must own to use those in a set. */
-export function blocksCovering(set: Int32Array): number {
+export function blocksCovering(set: Int32Array, { vgprGranule }: Target): number {
   const word = set.findLastIndex((bits) => bits !== 0);
-  return word < 0 ? 0 : alignUp(32 * word + 32 - Math.clz32(set[word]), GRANULE);
-}
-
-/** The most VGPRs that a kernel can have and still launch every workgroup that it could before. */
-export function vgprCeiling(kernel: Kernel): number {
-  const { descriptor: { allocatedVgprs }, maxWorkgroupSize } = kernel;
-  if (hasDynamicVgprs(kernel)) return GRANULE;
-  if (maxWorkgroupSize === undefined) return allocatedVgprs;
-  const waves = Math.max(1, Math.min(Math.ceil(maxWorkgroupSize / LANES), wavesPerSimd(allocatedVgprs)));
-  return Math.floor(VGPR_LIMIT / waves / GRANULE) * GRANULE;
+  return word < 0 ? 0 : alignUp(32 * word + 32 - Math.clz32(set[word]), vgprGranule);
 }
 
 function least(kernels: readonly Kernel[], measure: (kernel: Kernel) => number): number {
@@ -132,8 +107,9 @@ export class VgprLender {
     const kernels = this.ownersOf(owner);
     if (kernels.length === 0) return this.#lendUncalled(request);
 
+    const { target } = this.#decoded.program;
     const usage = this.#usageOf(owner);
-    const isDynamic = kernels.some(hasDynamicVgprs);
+    const isDynamic = kernels.some((kernel) => target.limits(kernel).hasDynamicVgprs);
     const owned = isDynamic ? request.owned() : VGPR_LIMIT;
     const allocated = Math.min(owned, least(kernels, ({ descriptor }) => descriptor.allocatedVgprs));
     const declared = Math.min(allocated, least(kernels, ({ vgprCount }) => vgprCount ?? Infinity));
@@ -142,7 +118,12 @@ export class VgprLender {
     if (first !== undefined) return { source: "unnamed", first };
     first = this.#find(request, declared, request.live());
     if (first !== undefined) return { source: "dead", first };
-    first = this.#find(request, Math.min(owned, least(kernels, vgprCeiling)), named, banks.toSorted());
+    first = this.#find(
+      request,
+      Math.min(owned, least(kernels, (kernel) => target.limits(kernel).vgprCeiling)),
+      named,
+      banks.toSorted(),
+    );
     if (first !== undefined) return { source: "growth", first };
 
     const full = isDynamic ? `a wave with dynamic VGPRs may own only ${owned}` : "the kernel cannot have more";
@@ -155,7 +136,8 @@ export class VgprLender {
   #lendUncalled(request: VgprRequest): LentVgprs {
     const { named } = this.#usageOf(request.owner);
     // Its callers have at least the registers that it names.
-    const owned = Math.max(GRANULE, blocksCovering(named));
+    const { target } = this.#decoded.program;
+    const owned = Math.max(target.vgprGranule, blocksCovering(named, target));
     const dead = this.#find(request, owned, request.live());
     if (dead !== undefined) return { source: "dead", first: dead };
     const { frameEnd, callerSaved } = this.#conventionOf(request.owner);
@@ -170,7 +152,7 @@ export class VgprLender {
   #spill(request: VgprRequest, first: number | undefined, isOnStack: boolean, need: string): LentVgprs {
     if (request.spillObstacle !== undefined) return none(`${need}, and ${request.spillObstacle}`);
     const offset = this.spillStart(request.owner) + request.spilledBytes;
-    if (offset + 4 * request.count > SPILL_LIMIT) {
+    if (offset + 4 * request.count > this.#decoded.program.target.spillLimit) {
       return none(`${need}, and its private memory is too large for a spill`);
     }
     return first === undefined

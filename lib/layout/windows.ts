@@ -10,11 +10,10 @@ import { NO_BLOCK } from "../analysis/graph.ts";
 import type { Program } from "../analysis/program.ts";
 import { fallsThrough, hasDirectTarget } from "../analysis/reach.ts";
 import { Flow, Trait } from "../isa/types.ts";
-import { mustFollow } from "../passes/adjacency.ts";
-import { lastAtOrBelow } from "../search.ts";
+import { lastAtOrBelow } from "../support/search.ts";
 import type { Mobility } from "./mobility.ts";
 import type { MovedCode } from "./moved_code.ts";
-import { addressAfter, type Stretch } from "./patches.ts";
+import { addressAfter, type MustFollow, type Stretch } from "./patches.ts";
 
 /** Opening stops at a run this long, in bytes: it frees room for many routes at the cost of one. */
 const AMPLE_BYTES = 1024;
@@ -30,6 +29,7 @@ export interface Exit {
 export class Windows {
   readonly #program: Program;
   readonly #moved: MovedCode;
+  readonly #mustFollow: MustFollow;
   readonly #additions: ReadonlySet<number>;
   readonly #fixed: ReadonlySet<number>;
   /** By instruction, whether a window has it. */
@@ -37,7 +37,8 @@ export class Windows {
   /** By the size that was wanted, the last addresses at which no window of it starts. */
   readonly #barren = new Map<number, readonly [number, number]>();
 
-  constructor(decoded: DecodedObject, program: Program, moved: MovedCode, mobility: Mobility) {
+  constructor(decoded: DecodedObject, program: Program, moved: MovedCode, mobility: Mobility, mustFollow: MustFollow) {
+    this.#mustFollow = mustFollow;
     this.#program = program;
     this.#moved = moved;
     this.#additions = decoded.additions;
@@ -55,8 +56,8 @@ export class Windows {
 
   /** The smallest window that holds a stretch. */
   around({ first, end, block }: Stretch): Stretch {
-    while (mustFollow(this.#program, first, block)) first--;
-    while (mustFollow(this.#program, end, block)) end++;
+    while (this.#mustFollow(first, block)) first--;
+    while (this.#mustFollow(end, block)) end++;
     return { first, end, block };
   }
 
@@ -65,7 +66,7 @@ export class Windows {
     const { block, end } = window;
     if (end === this.#program.blockStarts[block + 1]) return undefined;
     let next = end + 1;
-    while (mustFollow(this.#program, next, block)) next++;
+    while (this.#mustFollow(next, block)) next++;
     return this.#areMovable(end, next) ? { first: window.first, end: next, block } : undefined;
   }
 
@@ -73,7 +74,7 @@ export class Windows {
     const { block, first } = window;
     if (first === this.#program.blockStarts[block]) return undefined;
     let previous = first - 1;
-    while (mustFollow(this.#program, previous, block)) previous--;
+    while (this.#mustFollow(previous, block)) previous--;
     return this.#areMovable(previous, first) ? { first: previous, end: window.end, block } : undefined;
   }
 

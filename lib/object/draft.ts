@@ -8,9 +8,9 @@
  * @module
  */
 
-import { InputError } from "../errors.ts";
-import * as elf from "./elf.ts";
+import { InputError } from "../support/errors.ts";
 import type { CodeObject, Section, Segment } from "./types.ts";
+import * as elf from "./elf.ts";
 
 export const CODE_ALIGNMENT = 256;
 

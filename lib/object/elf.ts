@@ -4,8 +4,8 @@
  * @module
  */
 
-import { InputError } from "../errors.ts";
-import { hex, printable } from "../text.ts";
+import { InputError } from "../support/errors.ts";
+import { hex, printable } from "../support/text.ts";
 import type { Section, Segment } from "./types.ts";
 
 export const HEADER_SIZE = 64;

@@ -8,7 +8,7 @@
  * @module
  */
 
-import { InputError } from "../errors.ts";
+import { InputError } from "../support/errors.ts";
 import { concatenate, viewOf } from "./elf.ts";
 
 const utf8 = new TextDecoder("utf-8", { ignoreBOM: true });

@@ -4,7 +4,7 @@
  * @module
  */
 
-import { InputError } from "../errors.ts";
+import { InputError } from "../support/errors.ts";
 import { alignUp, contentsOf, describeSection, SHT_NOTE, viewOf } from "./elf.ts";
 import type { Section } from "./types.ts";
 

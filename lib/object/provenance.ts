@@ -4,7 +4,7 @@
  * @module
  */
 
-import { InputError } from "../errors.ts";
+import { InputError } from "../support/errors.ts";
 import { AddressMap, SpanKind } from "./address_map.ts";
 import { findSection, sectionBytes } from "./read.ts";
 import type { CodeObject } from "./types.ts";

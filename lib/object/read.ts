@@ -4,14 +4,14 @@
  * @module
  */
 
-import { InputError } from "../errors.ts";
-import { hex } from "../text.ts";
-import * as elf from "./elf.ts";
+import { InputError } from "../support/errors.ts";
+import { hex } from "../support/text.ts";
 import { type KernelMetadata, readMetadata } from "./metadata.ts";
 import { processorOf, targetOf, vgprGranule } from "./processor.ts";
 import { readRelocations, readSymbols } from "./symbols.ts";
 import type { CodeObject, Descriptor, Kernel, ObjectSymbol, Section } from "./types.ts";
 import { isCode, validateLayout } from "./validate.ts";
+import * as elf from "./elf.ts";
 
 const ELFOSABI_AMDGPU_HSA = 64;
 const DESCRIPTOR_SIZE = 64;

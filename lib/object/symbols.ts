@@ -4,10 +4,10 @@
  * @module
  */
 
-import { InputError } from "../errors.ts";
-import { hex } from "../text.ts";
-import * as elf from "./elf.ts";
+import { InputError } from "../support/errors.ts";
+import { hex } from "../support/text.ts";
 import type { ObjectSymbol, Relocation, Section, Segment } from "./types.ts";
+import * as elf from "./elf.ts";
 
 export const R_AMDGPU_ABS64 = 3;
 export const R_AMDGPU_RELATIVE64 = 13;

@@ -5,10 +5,10 @@
  * @module
  */
 
-import { InputError } from "../errors.ts";
-import { hex } from "../text.ts";
-import * as elf from "./elf.ts";
+import { InputError } from "../support/errors.ts";
+import { hex } from "../support/text.ts";
 import type { Section, Segment } from "./types.ts";
+import * as elf from "./elf.ts";
 
 /** The width of a GPU address; it also keeps every address exact as a number. */
 const ADDRESS_LIMIT = 2 ** 48;

@@ -4,19 +4,18 @@
  * @module
  */
 
-import { InputError, InternalError } from "../errors.ts";
-import { hex } from "../text.ts";
+import { InputError, InternalError } from "../support/errors.ts";
+import { hex } from "../support/text.ts";
 import { readDebugData } from "./debug_data.ts";
 import { CODE_ALIGNMENT, Draft } from "./draft.ts";
-import * as elf from "./elf.ts";
 import { generationOf, machineNumberOf, vgprGranule } from "./processor.ts";
 import { DescriptorField, findSection, sectionAt } from "./read.ts";
-import type { AppendedCode, CodeObject, Kernel, KernelChanges, ObjectChanges } from "./types.ts";
-import type { WrittenObject } from "./types.ts";
+import type { AppendedCode, CodeObject, Kernel, KernelChanges, ObjectChanges, WrittenObject } from "./types.ts";
 import { renewBuildId } from "./write_build_id.ts";
 import { remapDebugData } from "./write_debug_data.ts";
 import { rewriteNotes } from "./write_metadata.ts";
 import { NewCode, rewriteSymbols } from "./write_symbols.ts";
+import * as elf from "./elf.ts";
 
 /** The section of appended code. Later rewrites of the same object add `.2`, `.3` and so on. */
 const APPENDED_SECTION = ".text.hotswap";

@@ -5,7 +5,7 @@
  */
 
 import { createHash } from "node:crypto";
-import { isSameBytes } from "../bytes.ts";
+import { isSameBytes } from "../support/bytes.ts";
 import { readElfTables } from "./elf.ts";
 import { buildIds } from "./notes.ts";
 

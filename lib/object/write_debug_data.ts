@@ -4,11 +4,10 @@
  * @module
  */
 
-import { isSameBytes } from "../bytes.ts";
+import { isSameBytes } from "../support/bytes.ts";
 import type { AddressMap } from "./address_map.ts";
 import type { DebugData } from "./debug_data.ts";
 import type { Draft } from "./draft.ts";
-import * as elf from "./elf.ts";
 import { findSection, sectionBytes } from "./read.ts";
 import type { CodeObject, Section } from "./types.ts";
 import { Destinations } from "./write_dwarf/destinations.ts";
@@ -16,6 +15,7 @@ import { writeDebugFrame, writeEhFrame, writeSearchTable } from "./write_dwarf/f
 import { writeLineTables } from "./write_dwarf/lines.ts";
 import { writeAranges } from "./write_dwarf/lists.ts";
 import { writeUnits } from "./write_dwarf/units.ts";
+import * as elf from "./elf.ts";
 
 /** `freeAddress` is where loaded sections can go that outgrow their place: above the image and the new code. */
 export function remapDebugData(

@@ -4,13 +4,13 @@
  * @module
  */
 
-import { InputError, InternalError } from "../errors.ts";
-import * as elf from "./elf.ts";
+import { InputError, InternalError } from "../support/errors.ts";
 import { type KernelMetadata, metadataNotes, readDocument, readMetadata } from "./metadata.ts";
 import { applySplices, Cursor, encodeCount, encodeMapHeader, encodeString, type Splice } from "./msgpack.ts";
 import type { Note } from "./notes.ts";
 import { withProcessor } from "./processor.ts";
 import type { CodeObject, Kernel, KernelChanges, ObjectChanges } from "./types.ts";
+import * as elf from "./elf.ts";
 
 /** Encoded values by key. */
 type Values = Map<string, Uint8Array>;

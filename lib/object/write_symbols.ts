@@ -4,16 +4,23 @@
  * @module
  */
 
-import { InternalError } from "../errors.ts";
-import { hex } from "../text.ts";
+import { InternalError } from "../support/errors.ts";
+import { hex } from "../support/text.ts";
 import type { Draft } from "./draft.ts";
-import * as elf from "./elf.ts";
 import { linkRecords } from "./link_records.ts";
 import { sectionAt, sectionBytes } from "./read.ts";
-import { isLoaderRelocations, R_AMDGPU_ABS64, R_AMDGPU_RELATIVE64, relocationWidth } from "./symbols.ts";
-import { STT_FUNC, STT_OBJECT, STT_SECTION } from "./symbols.ts";
+import {
+  isLoaderRelocations,
+  R_AMDGPU_ABS64,
+  R_AMDGPU_RELATIVE64,
+  relocationWidth,
+  STT_FUNC,
+  STT_OBJECT,
+  STT_SECTION,
+} from "./symbols.ts";
 import type { AppendedCode, CodeObject, ObjectChanges, Section } from "./types.ts";
 import { isCode } from "./validate.ts";
+import * as elf from "./elf.ts";
 
 /** The farthest that a literal lies from the start of its instruction. */
 const LITERAL_REACH = 12;

@@ -4,10 +4,10 @@
  * @module
  */
 
-import { BANK_SIZE, bankOf, isKnown, VGPR_LIMIT } from "../analysis/banks.ts";
+import { bankOf, isKnown } from "../analysis/banks.ts";
 import type { Instruction } from "../analysis/instruction.ts";
-import type { BankSlot } from "../isa/registers.ts";
-import { type Code, type Objection, REBUILD, refuse } from "./pass.ts";
+import { BANK_SIZE, type BankSlot, VGPR_LIMIT } from "../isa/registers.ts";
+import { type Objection, REBUILD, refuse } from "./pass.ts";
 
 /** Consecutive VGPRs. Where `isPhysical` is false the bank is unknown, and `first` is within it. */
 export interface VgprRange {
@@ -33,19 +33,6 @@ export function rangesOverlap(a: number, aCount: number, b: number, bCount: numb
 
 export function endsPastLastVgpr({ first, count }: VgprRange): boolean {
   return first + count > VGPR_LIMIT;
-}
-
-/**
- * Goes from one known mode to another. The wait keeps a replayed memory instruction from seeing the new banks, and
- * separates the switch from any write to MODE. The high byte is the old mode, which trap recovery needs.
- */
-export function switchBanks(from: number, to: number): Code {
-  return from === to ? [] : ["s_wait_xcnt 0", `s_set_vgpr_msb ${from << 8 | to}`];
-}
-
-/** Runs `code` in another mode, and comes back. */
-export function inBanks(from: number, to: number, code: Code): Code {
-  return from === to ? code : [switchBanks(from, to), code, switchBanks(to, from)];
 }
 
 /** A refusal, unless all four banks are the same on every path to the site. */

@@ -7,11 +7,11 @@
  * @module
  */
 
-import { BANK_SIZE, bankModes } from "../analysis/banks.ts";
+import { bankModes } from "../analysis/banks.ts";
 import { BlockFlag, NO_BLOCK } from "../analysis/graph.ts";
 import type { Program } from "../analysis/program.ts";
 import { hasAnyOf } from "../analysis/scalar_set.ts";
-import { BankSlot, EXEC_LO } from "../isa/registers.ts";
+import { BANK_SIZE, BankSlot, EXEC_LO } from "../isa/registers.ts";
 import {
   Access,
   effectAccess,

@@ -5,7 +5,7 @@
  */
 
 import type { Program } from "../analysis/program.ts";
-import { cached } from "../cached.ts";
+import { cached } from "../support/cached.ts";
 
 /** The hardware registers that hold a wave's exception flags, and that make them trap. */
 const EXCP_FLAG_USER = 18;

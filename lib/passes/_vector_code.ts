@@ -4,11 +4,10 @@
  * @module
  */
 
-import { BANK_SIZE, withBank } from "../analysis/banks.ts";
 import type { Instruction } from "../analysis/instruction.ts";
-import { BankSlot } from "../isa/registers.ts";
-import { Trait } from "../isa/types.ts";
-import { switchBanks } from "./_banks.ts";
+import { mayFollowTranscendental } from "../analysis/transcendentals.ts";
+import { BANK_SIZE, BankSlot, withBank } from "../isa/registers.ts";
+import { switchBanks } from "../target/gfx1250/banks.ts";
 import type { Code } from "./pass.ts";
 
 /** A VGPR out of 1024, or the text of any other operand. */
@@ -30,18 +29,10 @@ export function inAllLanes(code: Code): Code {
 export const READ_FP16_OVERFLOW = "hwreg(HW_REG_WAVE_MODE, 23, 1)";
 
 const SLOTS = [BankSlot.Dst, BankSlot.Src0, BankSlot.Src1, BankSlot.Src2];
-const TRANSCENDENTAL = /^v_(s_)?(sin|cos|sqrt|rcp|rsq|tanh|exp|log)_/;
-const LOOK_BACK = 32;
 
-/** The slot that a transcendental needs before its registers are touched, unless the last VALU is surely none. */
-export function transcendentalGap({ program: { isa, ids, blockStarts, graph }, index, block }: Instruction): Code {
-  const start = blockStarts[block];
-  for (let before = index - 1; before >= start; before--) {
-    if (isa.traits[ids[before]] & Trait.Valu) return TRANSCENDENTAL.test(isa.name(ids[before])) ? "v_nop" : [];
-    if (index - before === LOOK_BACK) return "v_nop";
-  }
-  const { isCallable } = graph.functions[graph.functionOf[block]];
-  return graph.predecessorCount(block) === 0 && !isCallable ? [] : "v_nop";
+/** The slot that a transcendental needs before its registers are touched. */
+export function transcendentalGap(site: Instruction): Code {
+  return mayFollowTranscendental(site) ? "v_nop" : [];
 }
 
 function bankOfVgpr(register: number): number {

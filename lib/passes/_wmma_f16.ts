@@ -7,11 +7,10 @@
  * @module
  */
 
-import { BANK_SIZE } from "../analysis/banks.ts";
 import type { Instruction } from "../analysis/instruction.ts";
-import { BankSlot, FIRST_VGPR_OPERAND, INLINE_ZERO, scalarName } from "../isa/registers.ts";
+import { BANK_SIZE, BankSlot, FIRST_VGPR_OPERAND, INLINE_ZERO, scalarName } from "../isa/registers.ts";
 import { integerOperand } from "../isa/scalar_operands.ts";
-import { hex } from "../text.ts";
+import { hex } from "../support/text.ts";
 import { vgprRange } from "./_banks.ts";
 import { watchesExceptions } from "./_exceptions.ts";
 import { READ_FP16_OVERFLOW, VALU_WAIT, VectorCode, vgprName } from "./_vector_code.ts";

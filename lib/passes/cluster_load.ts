@@ -44,5 +44,6 @@ export const clusterLoad: Pass = {
   summary: "keeps cluster loads from multicasting, which A0 routes wrongly",
   role: "erratum",
   matches: (opcode) => opcode.name.startsWith("cluster_load"),
+  mustTouch: (previous) => clearsLowHalf(previous, M0),
   plan: eachSite(unicast),
 };

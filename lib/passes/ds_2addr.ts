@@ -13,12 +13,13 @@
  * @module
  */
 
-import { BANK_SIZE, bankOf, withBank } from "../analysis/banks.ts";
+import { bankOf } from "../analysis/banks.ts";
 import type { Instruction } from "../analysis/instruction.ts";
 import { encode } from "../isa/encode.ts";
-import { BankSlot } from "../isa/registers.ts";
-import { hex } from "../text.ts";
-import { endsPastLastVgpr, inBanks, mayOverlap, requireKnownBanks, type VgprRange, vgprRange } from "./_banks.ts";
+import { BANK_SIZE, BankSlot, withBank } from "../isa/registers.ts";
+import { hex } from "../support/text.ts";
+import { inBanks } from "../target/gfx1250/banks.ts";
+import { endsPastLastVgpr, mayOverlap, requireKnownBanks, type VgprRange, vgprRange } from "./_banks.ts";
 import { transcendentalGap, VALU_WAIT, VectorCode } from "./_vector_code.ts";
 import { type Code, eachSite, type Outcome, type Pass, type PassContext, REBUILD, refuse } from "./pass.ts";
 

@@ -15,9 +15,9 @@
 import { BlockFlag, NO_BLOCK } from "../analysis/graph.ts";
 import { Instruction } from "../analysis/instruction.ts";
 import type { Program } from "../analysis/program.ts";
-import { cached } from "../cached.ts";
+import { namesModeRegister } from "../isa/gfx12/wave_control.ts";
 import { Flow, Trait } from "../isa/types.ts";
-import { namesModeRegister } from "../isa/wave_control.ts";
+import { cached } from "../support/cached.ts";
 import type { Outcome, Pass } from "./pass.ts";
 
 const V_NOP = 0x7e000000;
@@ -105,6 +105,7 @@ export const entryPrologue: Pass = {
   summary: "starts each kernel with a harmless VALU and an unclaused memory instruction",
   role: "opt-in",
   changes: ["s[64:65]"],
+  mustTouch: (_, instruction) => continuesPrologue(instruction),
   plan: (_sites, context) => {
     // Several kernels may share an entry.
     const entries = new Map(context.kernelEntries().map(({ entry }) => [entry.index, entry]));
@@ -113,7 +114,7 @@ export const entryPrologue: Pass = {
 };
 
 /** A prologue is recognised only while it is whole. */
-export function continuesPrologue({ program, index, block }: Instruction): boolean {
+function continuesPrologue({ program, index, block }: Instruction): boolean {
   // Every form has a `v_nop` on one side of each seam.
   if (program.wordOf(index) !== V_NOP && program.wordOf(index - 1) !== V_NOP) return false;
   return [1, 2].some((back) => index - back >= program.blockStarts[block] && prologueAt(program, index - back) > back);

@@ -11,10 +11,9 @@
  * @module
  */
 
-import { BANK_SIZE } from "../analysis/banks.ts";
 import type { Instruction } from "../analysis/instruction.ts";
 import { findOperand, writeField } from "../isa/fields.ts";
-import { BankSlot, FIRST_VGPR_OPERAND, scalarName } from "../isa/registers.ts";
+import { BANK_SIZE, BankSlot, FIRST_VGPR_OPERAND, scalarName } from "../isa/registers.ts";
 import { Accepts, Access, type Format, type Operand, Trait } from "../isa/types.ts";
 import { mayOverlap, requireKnownBanks, vgprRange } from "./_banks.ts";
 import { VectorCode } from "./_vector_code.ts";

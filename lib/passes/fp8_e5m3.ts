@@ -11,13 +11,12 @@
  * @module
  */
 
-import { BANK_SIZE } from "../analysis/banks.ts";
 import type { Instruction } from "../analysis/instruction.ts";
 import { assemble } from "../isa/assemble.ts";
 import { encode } from "../isa/encode.ts";
 import { operandOf } from "../isa/fields.ts";
-import { FIRST_VGPR_OPERAND, LITERAL32, scalarName } from "../isa/registers.ts";
-import { hex } from "../text.ts";
+import { BANK_SIZE, FIRST_VGPR_OPERAND, LITERAL32, scalarName } from "../isa/registers.ts";
+import { hex } from "../support/text.ts";
 import { vgprRange } from "./_banks.ts";
 import { watchesExceptions } from "./_exceptions.ts";
 import { READ_FP16_OVERFLOW, VectorCode, vgprName } from "./_vector_code.ts";

@@ -33,13 +33,14 @@ export const hints: Pass = {
   name: "hints",
   summary: "drops scheduling hints that count instructions which a pass has changed",
   matches: (opcode) => opcode.name === "s_delay_alu" || opcode.name === "s_clause",
+  mustTouch: (_, instruction) => continuesClause(instruction),
   plan: eachSite((site) =>
     !site.program.isAdded(site.index) && hasChangedSpan(site) ? { kind: "edit", site, replace: "s_nop 0" } : undefined
   ),
 };
 
 /** No jump may enter a clause that a recipe has kept. */
-export function continuesClause({ program, index, block }: Instruction): boolean {
+function continuesClause({ program, index, block }: Instruction): boolean {
   const clause = program.isa.id("s_clause");
   for (let before = index - 1; before >= Math.max(program.blockStarts[block], index - MAX_CLAUSE); before--) {
     if (program.ids[before] === clause) return index - before <= clauseLength(program.wordOf(before));

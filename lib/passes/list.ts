@@ -5,6 +5,7 @@
  * @module
  */
 
+import type { Target } from "../target/target.ts";
 import { addPc } from "./add_pc.ts";
 import { barrierIsfirst } from "./barrier_isfirst.ts";
 import { clause } from "./clause.ts";
@@ -55,6 +56,10 @@ export const BUILT_IN_PASSES: readonly Pass[] = [
   // Last, because it must see every vector instruction.
   wmmaHazard,
 ];
+
+export function passesFor({ family }: Target): readonly Pass[] {
+  return family === "gfx1250" ? BUILT_IN_PASSES : [];
+}
 
 /** What the default recipe runs. */
 export const DEFAULT_PASSES: readonly Pass[] = BUILT_IN_PASSES.filter(({ role }) => role !== "opt-in");

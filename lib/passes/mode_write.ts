@@ -9,7 +9,7 @@
  */
 
 import type { Instruction } from "../analysis/instruction.ts";
-import { namesModeRegister } from "../isa/wave_control.ts";
+import { namesModeRegister } from "../isa/gfx12/wave_control.ts";
 import { eachSite, type Pass } from "./pass.ts";
 
 const NEEDED = 2;
@@ -27,6 +27,7 @@ export const modeWrite: Pass = {
   summary: "puts two v_nop before each write to MODE",
   role: "erratum",
   matches: (opcode) => opcode.name.startsWith("s_setreg"),
+  mustTouch: continuesModeWrite,
   plan: eachSite((site) => {
     if (!isModeWrite(site)) return undefined;
     let present = 0;
@@ -36,7 +37,7 @@ export const modeWrite: Pass = {
 };
 
 /** The padding must touch the write. So must a bank switch after it, which a gap would bring to life. */
-export function continuesModeWrite(previous: Instruction, instruction: Instruction): boolean {
+function continuesModeWrite(previous: Instruction, instruction: Instruction): boolean {
   if (isPadding(previous)) return isModeWrite(instruction) || (isPadding(instruction) && isModeWrite(instruction.next));
   return instruction.name === "s_set_vgpr_msb" && isModeWrite(previous);
 }

@@ -8,12 +8,11 @@
 
 import type { CodeFunction } from "../analysis/graph.ts";
 import type { Instruction } from "../analysis/instruction.ts";
-import type { Isa, Opcode } from "../isa/types.ts";
+import type { Code, Isa, Opcode } from "../isa/types.ts";
 import type { Kernel } from "../object/types.ts";
-import type { RefusalCode } from "../refusal.ts";
+import type { RefusalCode } from "../support/refusal.ts";
 
-/** Straight-line instructions: assembly text, one encoded word or several, or a list of these. */
-export type Code = string | number | Uint32Array | readonly Code[];
+export type { Code };
 
 /** Registers lent to one edit. They hold nothing when it starts, and nobody reads them after it ends. */
 export interface Loan {
@@ -105,6 +104,8 @@ export interface Pass {
   matches?(opcode: Opcode): boolean;
   /** A quick look at the instruction at `words[at]`, to rule out sites where the opcodes are common. */
   mayApply?(words: Uint32Array, at: number): boolean;
+  /** Whether its fix needs these neighbours to touch, so that no jump may be put between them. */
+  mustTouch?(previous: Instruction, instruction: Instruction): boolean;
   /** Called for each function that has sites, with those sites in address order. */
   plan(sites: readonly Instruction[], context: PassContext): Iterable<Outcome>;
 }

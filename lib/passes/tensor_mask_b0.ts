@@ -10,9 +10,10 @@
  */
 
 import type { Instruction } from "../analysis/instruction.ts";
-import { outstandingUses, Wait, waitsFor } from "../analysis/outstanding.ts";
+import { outstandingUses, waitsFor } from "../analysis/outstanding.ts";
 import { scalarName, SCC } from "../isa/registers.ts";
 import type { Kernel } from "../object/types.ts";
+import { Wait } from "../target/target.ts";
 import { eachSite, type Loan, type Outcome, type Pass, type PassContext } from "./pass.ts";
 import { clearsLowHalf, maskRegister, tensorMulticast, withOwnMask } from "./tensor_multicast.ts";
 

@@ -14,8 +14,8 @@
 
 import type { Instruction } from "../analysis/instruction.ts";
 import { operandCode, operandWords } from "../isa/fields.ts";
+import { AluWait, drains } from "../isa/gfx12/wave_control.ts";
 import { INLINE_ZERO, NULL_OPERAND, scalarName } from "../isa/registers.ts";
-import { AluWait, drains } from "../isa/wave_control.ts";
 import {
   type Code,
   eachSite,
@@ -118,11 +118,12 @@ export const tensorMulticast: Pass = {
   summary: "clears the multicast mask of tensor loads, which hangs A0",
   role: "erratum",
   matches: (opcode) => opcode.name === LOAD,
+  mustTouch: continuesTensorGuard,
   plan: eachSite(clearMask),
 };
 
 /** A guard counts only while nothing comes between it and its load. */
-export function continuesTensorGuard(previous: Instruction, instruction: Instruction): boolean {
+function continuesTensorGuard(previous: Instruction, instruction: Instruction): boolean {
   if (!isWait(previous) && previous.name !== "s_pack_hh_b32_b16") return false;
   let load: Instruction | undefined = instruction;
   while (load !== undefined && isWait(load)) load = load.next;

@@ -14,9 +14,9 @@
 import { bankModes } from "../analysis/banks.ts";
 import { Instruction } from "../analysis/instruction.ts";
 import type { Program } from "../analysis/program.ts";
-import { cached } from "../cached.ts";
+import { AluWait, drains } from "../isa/gfx12/wave_control.ts";
 import { type Isa, type Opcode, Trait } from "../isa/types.ts";
-import { AluWait, drains } from "../isa/wave_control.ts";
+import { cached } from "../support/cached.ts";
 import { Operands, SlotCounter } from "./_coexecution.ts";
 import { F4_32X16, F8F6F4, FIRST_K128_F32, formatsOf, isMatrix, MatrixFormat } from "./_wmma.ts";
 import { type Code, type Outcome, type Pass, REBUILD, refuse } from "./pass.ts";
@@ -176,11 +176,12 @@ export const wmmaHazard: Pass = {
   summary: "pads and waits after WMMAs, which take longer on A0",
   role: "erratum",
   matches: isMatrix,
+  mustTouch: (_, instruction) => continuesWmmaRun(instruction),
   plan,
 };
 
 /** A wait covers a WMMA only while no jump comes between them. */
-export function continuesWmmaRun({ program, index, block }: Instruction): boolean {
+function continuesWmmaRun({ program, index, block }: Instruction): boolean {
   const opcodes = opcodesOf(program.isa);
   const { ids } = program;
   if (

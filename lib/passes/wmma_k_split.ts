@@ -9,10 +9,9 @@
  * @module
  */
 
-import { BANK_SIZE } from "../analysis/banks.ts";
 import type { Instruction } from "../analysis/instruction.ts";
 import { encode } from "../isa/encode.ts";
-import { BankSlot, FIRST_VGPR_OPERAND } from "../isa/registers.ts";
+import { BANK_SIZE, BankSlot, FIRST_VGPR_OPERAND } from "../isa/registers.ts";
 import { mayOverlap, requireKnownBanks, type VgprRange, vgprRange } from "./_banks.ts";
 import { VectorCode } from "./_vector_code.ts";
 import { bodyOf, checkWmma, FIRST_K128_F16, REUSE_BITS, sourceRange, withStaleReuseCleared } from "./_wmma.ts";

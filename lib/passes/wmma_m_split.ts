@@ -10,10 +10,11 @@
  * @module
  */
 
-import { BANK_SIZE, bankOf, withBank } from "../analysis/banks.ts";
+import { bankOf } from "../analysis/banks.ts";
 import type { Instruction } from "../analysis/instruction.ts";
-import { BankSlot } from "../isa/registers.ts";
-import { inBanks, mayOverlap, requireKnownBanks, vgprRange } from "./_banks.ts";
+import { BANK_SIZE, BankSlot, withBank } from "../isa/registers.ts";
+import { inBanks } from "../target/gfx1250/banks.ts";
+import { mayOverlap, requireKnownBanks, vgprRange } from "./_banks.ts";
 import { inAllLanes, VALU_WAIT, VectorCode } from "./_vector_code.ts";
 import {
   type Body,

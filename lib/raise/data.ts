@@ -8,7 +8,7 @@
 import { contentsOf, isLoaded, PT_LOAD, SHF_EXECINSTR, SHT_NOBITS, SHT_PROGBITS } from "../object/elf.ts";
 import { R_AMDGPU_ABS64, R_AMDGPU_RELATIVE64 } from "../object/symbols.ts";
 import type { CodeObject, ObjectSymbol, Relocation, Section } from "../object/types.ts";
-import { hex } from "../text.ts";
+import { hex } from "../support/text.ts";
 import { Unraisable } from "./failure.ts";
 import { GLOBAL_POINTER } from "./ir/graph.ts";
 import { globalName, quoteBytes } from "./names.ts";

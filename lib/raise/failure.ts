@@ -4,7 +4,7 @@
  * @module
  */
 
-import { hex, printable } from "../text.ts";
+import { hex, printable } from "../support/text.ts";
 
 export type RaiseReason =
   | "BadInput"

@@ -186,8 +186,10 @@ class Lifter {
   }
 
   #following(frame: Frame, source: number, last: number): Block {
-    const { at, lengths } = this.#program;
-    return source === NO_BLOCK ? this.#refuseStop(at[last] + lengths[last]) : this.#blockOf(frame, source);
+    const { at } = this.#program;
+    return source === NO_BLOCK
+      ? this.#refuseStop(at[last] + this.#program.wordCount(last))
+      : this.#blockOf(frame, source);
   }
 
   #refuseStop(word: number): never {
@@ -207,7 +209,7 @@ class Lifter {
     const start = context.source.calleeOf(source) ??
       context.refuse("indirect-control-flow", "the function that it calls is not known");
     const operation = this.#operation(site), link = operation.code(operation.destination);
-    const address = program.addressOf(site) + 4 * program.lengths[site];
+    const address = program.addressOf(site) + 4 * program.wordCount(site);
     const token = b.number("i64", BigInt(++this.#callCount) << 32n | BigInt(address));
     operation.write(token);
     context.commit();

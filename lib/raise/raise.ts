@@ -10,9 +10,9 @@
  */
 
 import { Instruction } from "../analysis/instruction.ts";
-import { InputError } from "../errors.ts";
 import { readCodeObject } from "../object/read.ts";
 import type { Kernel } from "../object/types.ts";
+import { InputError } from "../support/errors.ts";
 import { clusterShape, initialMode } from "./entry.ts";
 import { NO_SITE, type RaiseFailure, Unraisable } from "./failure.ts";
 import { type KernelBody, raiseKernel } from "./kernel.ts";

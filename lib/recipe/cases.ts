@@ -6,9 +6,9 @@
  */
 
 import { decodeObject } from "../analysis/decode.ts";
-import { assemble, AssemblyError } from "../isa/assemble.ts";
-import { gfx1250 } from "../isa/gfx1250.ts";
 import { Instruction } from "../analysis/instruction.ts";
+import { assemble, AssemblyError } from "../isa/assemble.ts";
+import { gfx1250 } from "../isa/gfx12/gfx1250.ts";
 import { printInstruction } from "../isa/print.ts";
 import { readCodeObject } from "../object/read.ts";
 import { Pipeline } from "../rewrite/pipeline.ts";

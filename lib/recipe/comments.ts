@@ -5,7 +5,7 @@
  * @module
  */
 
-import { gfx1250 } from "../isa/gfx1250.ts";
+import { gfx1250 } from "../isa/gfx12/gfx1250.ts";
 import { isModifier } from "../isa/syntax/modifiers.ts";
 import { TextMistake } from "./document.ts";
 

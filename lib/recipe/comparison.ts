@@ -4,7 +4,7 @@
  * @module
  */
 
-import { InputError } from "../errors.ts";
+import { InputError } from "../support/errors.ts";
 
 export interface Comparison {
   /** The numbers in it. */

@@ -5,8 +5,8 @@
  */
 
 import { bankOf } from "../analysis/banks.ts";
-import { InputError } from "../errors.ts";
 import { evaluate, looksLikeRegister } from "../isa/syntax/tokens.ts";
+import { InputError } from "../support/errors.ts";
 import { readComparison } from "./comparison.ts";
 import { unknownName } from "./names.ts";
 import { type Capture, NAMES_VGPR } from "./operands.ts";

@@ -4,11 +4,11 @@
  * @module
  */
 
-import { InputError } from "../errors.ts";
 import { hints } from "../passes/hints.ts";
 import { BUILT_IN_PASSES } from "../passes/list.ts";
 import type { Pass } from "../passes/pass.ts";
-import { printable } from "../text.ts";
+import { InputError } from "../support/errors.ts";
+import { printable } from "../support/text.ts";
 import { BUILT_IN_RECIPES, builtInRecipe } from "./built_in.ts";
 import { Mistakes, type Path, type RecipeDocument } from "./document.ts";
 import { layersOf } from "./layers.ts";

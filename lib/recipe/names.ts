@@ -4,7 +4,7 @@
  * @module
  */
 
-import { editDistance, printable } from "../text.ts";
+import { editDistance, printable } from "../support/text.ts";
 
 /** `DS_2addr` and `sgprPolicy` are `ds-2addr` and `sgpr-policy`. `known` settles where the hyphens go. */
 export function canonicalName(name: string, known: Iterable<string> = []): string {

@@ -6,7 +6,7 @@
  */
 
 import { findField, writeField } from "../isa/fields.ts";
-import { gfx1250 } from "../isa/gfx1250.ts";
+import { gfx1250 } from "../isa/gfx12/gfx1250.ts";
 import { printOperands } from "../isa/print.ts";
 import { type BankSlot, FIRST_VGPR_OPERAND, INLINE_ZERO, NULL_OPERAND } from "../isa/registers.ts";
 import { Accepts, decodedId, effectSlot, MAX_VECTOR_EFFECTS, type Opcode, type Operand } from "../isa/types.ts";

@@ -4,9 +4,9 @@
  * @module
  */
 
-import { InputError } from "../errors.ts";
 import { type Choices, FAR_JUMPS, PLACEMENTS, SGPR_POLICIES } from "../layout/choices.ts";
 import { BUILT_IN_PASSES } from "../passes/list.ts";
+import { InputError } from "../support/errors.ts";
 import { ALL_PASSES, definedOnly, type Layer, type ObjectSettings, type Recipe } from "./model.ts";
 import { canonicalName, unknownName } from "./names.ts";
 

@@ -5,9 +5,9 @@
  * @module
  */
 
-import { InputError } from "../errors.ts";
-import { gfx1250 } from "../isa/gfx1250.ts";
+import { gfx1250 } from "../isa/gfx12/gfx1250.ts";
 import { decodedId, Flow, Trait } from "../isa/types.ts";
+import { InputError } from "../support/errors.ts";
 import { hiddenCodeIn, withoutComments } from "./comments.ts";
 import { type Condition, readCondition } from "./conditions.ts";
 import { type Mistakes, type Path, TextMistake } from "./document.ts";

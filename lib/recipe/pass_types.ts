@@ -6,7 +6,7 @@
  */
 
 import type { Code, Loan as EngineLoan } from "../passes/pass.ts";
-import type { RefusalCode } from "../refusal.ts";
+import type { RefusalCode } from "../support/refusal.ts";
 
 export type { Code };
 

@@ -6,12 +6,12 @@
  */
 
 import { assemble, AssemblyError } from "../isa/assemble.ts";
-import { gfx1250 } from "../isa/gfx1250.ts";
+import { gfx1250 } from "../isa/gfx12/gfx1250.ts";
 import { currentName, nearestName } from "../isa/syntax/mnemonics.ts";
 import { isModifier } from "../isa/syntax/modifiers.ts";
 import { evaluate, Rejection, type Token, tokenize } from "../isa/syntax/tokens.ts";
 import { decodedId } from "../isa/types.ts";
-import { counted } from "../text.ts";
+import { counted } from "../support/text.ts";
 import { hiddenCodeIn, withoutComments } from "./comments.ts";
 import { TextMistake } from "./document.ts";
 import { unknownName } from "./names.ts";

@@ -5,10 +5,11 @@
  */
 
 import type { DecodedObject } from "../analysis/decode.ts";
-import { cached } from "../cached.ts";
 import { BUILT_IN_PASSES } from "../passes/list.ts";
 import type { Pass } from "../passes/pass.ts";
 import { DEFAULT_RECIPE_NAME, type Plan } from "../rewrite/plan.ts";
+import { cached } from "../support/cached.ts";
+import { DEFAULT_PROCESSOR, PROCESSORS } from "../target/targets.ts";
 import { ALL_PASSES, type Layer, type ObjectOrigin, type Recipe } from "./model.ts";
 import { Resolution } from "./resolution.ts";
 import { combine, ObjectResolver, Resolutions } from "./resolver.ts";
@@ -32,6 +33,8 @@ function switchLayers({ entryTrampolines, strictMode }: Recipe, { targetsB0 }: C
 }
 
 export class Plans {
+  /** Those that the recipe is for. */
+  readonly processors: readonly string[] = PROCESSORS.filter((name) => name.startsWith(DEFAULT_PROCESSOR));
   readonly conversion: Conversion;
   readonly layers: readonly Layer[];
   /** Every pass that may run somewhere, in order. */
@@ -68,6 +71,11 @@ export class Plans {
       const everywhere = combine([widest]);
       this.#uniform = this.#plan({ path: "" }, () => everywhere);
     }
+  }
+
+  /** Whether the recipe rewrites code for a processor. Other code is copied. */
+  isFor(processor: string | undefined): boolean {
+    return this.processors.some((known) => known === processor);
   }
 
   planFor(origin: ObjectOrigin): Plan {

@@ -7,15 +7,15 @@
  * @module
  */
 
-import { BANK_SIZE, bankOf, isKnown, VGPR_LIMIT, withBank } from "../analysis/banks.ts";
+import { bankOf, isKnown } from "../analysis/banks.ts";
 import { assemble, AssemblyError } from "../isa/assemble.ts";
-import { gfx1250 } from "../isa/gfx1250.ts";
-import { BankSlot, scalarName, tupleName } from "../isa/registers.ts";
+import { gfx1250 } from "../isa/gfx12/gfx1250.ts";
+import { setsBanks } from "../isa/gfx12/wave_control.ts";
+import { BANK_SIZE, BankSlot, scalarName, tupleName, VGPR_LIMIT, withBank } from "../isa/registers.ts";
 import { parseRegister, withoutComments } from "../isa/syntax/tokens.ts";
 import { decodedId } from "../isa/types.ts";
-import { setsBanks } from "../isa/wave_control.ts";
-import { switchBanks } from "../passes/_banks.ts";
 import type { Code, Loan } from "../passes/pass.ts";
+import { switchBanks } from "../target/gfx1250/banks.ts";
 import { TextMistake } from "./document.ts";
 import { type Capture, NAMES_VGPR, vgprSlots } from "./operands.ts";
 

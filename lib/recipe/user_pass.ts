@@ -6,10 +6,10 @@
 
 import { BlockFlag } from "../analysis/graph.ts";
 import type { Instruction } from "../analysis/instruction.ts";
-import { InputError } from "../errors.ts";
 import { assemble, AssemblyError } from "../isa/assemble.ts";
 import type { Isa } from "../isa/types.ts";
 import { type Code, type Outcome, type Pass, type PassContext, refuse } from "../passes/pass.ts";
+import { InputError } from "../support/errors.ts";
 import { passRules } from "../verify/passes.ts";
 import { nearest } from "./names.ts";
 

@@ -5,8 +5,8 @@
  */
 
 import { type Document, isAlias, isMap, isNode, isScalar, isSeq, parseDocument, visit } from "yaml";
-import { InputError } from "../errors.ts";
-import { printable } from "../text.ts";
+import { InputError } from "../support/errors.ts";
+import { printable } from "../support/text.ts";
 import { type Detail, type Path, placeIn, type RecipeDocument } from "./document.ts";
 import { canonicalName } from "./names.ts";
 import { checkScalars } from "./yaml_scalars.ts";

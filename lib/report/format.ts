@@ -6,7 +6,7 @@
 
 import type { Choices } from "../layout/choices.ts";
 import type { RewriteResult } from "../rewrite/result.ts";
-import { printableJson } from "../text.ts";
+import { printableJson } from "../support/text.ts";
 
 export const REPORT_FORMAT = "hotswap-report";
 export const REPORT_VERSION = 1;

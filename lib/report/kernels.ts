@@ -36,7 +36,7 @@ export function describeKernels(
   return Array.from(blocksByOwner(program), ([name, blocks]): KernelRecord => {
     const address = program.addressOf(program.blockStarts[blocks[0]]);
     const last = program.blockStarts[blocks.at(-1)! + 1] - 1;
-    const size = program.addressOf(last) + 4 * program.lengths[last] - address;
+    const size = program.addressOf(last) + 4 * program.wordCount(last) - address;
     const functionPlan = planFor(program.functionOf(blocks[0]));
     const choices = plainChoices(functionPlan.choices);
     const passes = plan.passes.flatMap((pass) => {
@@ -85,7 +85,7 @@ function pressureAlong(program: Program, blocks: readonly number[], start: numbe
     for (let index = program.blockStarts[block]; index < program.blockStarts[block + 1]; index++) {
       liveness.before(index, set);
       const count = bitCount(set[0]) + bitCount(set[1]) + bitCount(set[2]) + bitCount(set[3] & LAST_WORD_SGPRS);
-      const end = offset + 4 * program.lengths[index];
+      const end = offset + 4 * program.wordCount(index);
       for (let n = Math.floor(offset / step); n * step < end; n++) live[n] = Math.max(live[n], count);
       offset = end;
     }

@@ -4,8 +4,8 @@
  * @module
  */
 
-import { InputError } from "../errors.ts";
-import { printable } from "../text.ts";
+import { InputError } from "../support/errors.ts";
+import { printable } from "../support/text.ts";
 import type { Entry, Report, Shards } from "./format.ts";
 
 /**

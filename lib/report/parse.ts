@@ -5,8 +5,8 @@
  */
 
 import { z } from "zod";
-import { InputError } from "../errors.ts";
-import { printable } from "../text.ts";
+import { InputError } from "../support/errors.ts";
+import { printable } from "../support/text.ts";
 import { ENTRIES_START, type Report, REPORT_FORMAT, REPORT_VERSION, STATUSES } from "./format.ts";
 
 const NEWLINE = 10;

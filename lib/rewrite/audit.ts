@@ -6,17 +6,18 @@
  */
 
 import { decodeObject } from "../analysis/decode.ts";
-import { isSameBytes } from "../bytes.ts";
-import { sha256 } from "../hash.ts";
 import { provenanceOf } from "../object/provenance.ts";
 import { readCodeObject, sniffProcessor } from "../object/read.ts";
 import type { CodeObject } from "../object/types.ts";
+import { isSameBytes } from "../support/bytes.ts";
+import { sha256 } from "../support/hash.ts";
+import { targetFor } from "../target/targets.ts";
 import type { ExecutionOptions, ExecutionVerdict } from "../verify/execute/types.ts";
 import { lineageProblem } from "../verify/lineage.ts";
 import { hasRules, requireRules } from "../verify/opcodes.ts";
 import { type Verdict, type VerifyOptions, verifyRewrite } from "../verify/verify.ts";
 import { functionPlans, type Plan } from "./plan.ts";
-import { isBuiltForA0, permittedErrata } from "./scan.ts";
+import { permittedErrata } from "./scan.ts";
 
 export interface Audit {
   /**
@@ -117,5 +118,5 @@ function skippedErrata(plan: Plan, source: CodeObject): NonNullable<VerifyOption
 
 /** Whether the plan is to make the source fit for A0. Code that was built for A0 is taken as it is. */
 function isMeantForA0(plan: Plan, source: CodeObject): boolean {
-  return plan.targetsA0 && !isBuiltForA0(source);
+  return plan.targetsA0 && targetFor(source).errata !== undefined;
 }

@@ -4,10 +4,10 @@
  * @module
  */
 
-import { cached } from "../cached.ts";
 import { assemble } from "../isa/assemble.ts";
 import type { Isa } from "../isa/types.ts";
 import type { Code } from "../passes/pass.ts";
+import { cached } from "../support/cached.ts";
 
 /** Passes repeat a few lines with different registers, so each is assembled once. */
 const assembledLines = cached((_isa: Isa) => new Map<string, Uint32Array>());

@@ -4,62 +4,82 @@
  * @module
  */
 
-import { BANK_SIZE, bankOf, VGPR_LIMIT } from "../analysis/banks.ts";
+import { bankOf } from "../analysis/banks.ts";
 import type { CodeFunction } from "../analysis/graph.ts";
 import { Instruction } from "../analysis/instruction.ts";
 import { scalarLiveness } from "../analysis/liveness.ts";
 import { outstandingUses } from "../analysis/outstanding.ts";
 import type { Program } from "../analysis/program.ts";
-import { addRegisters, addSet, emptySet, hasRegister } from "../analysis/scalar_set.ts";
+import { addRegisters, addSet, emptySet } from "../analysis/scalar_set.ts";
+import { mayFollowTranscendental } from "../analysis/transcendentals.ts";
 import { addNamedVgprs, vectorLiveness, VGPR_SET_WORDS, writesExec } from "../analysis/vector_liveness.ts";
-import { cached } from "../cached.ts";
-import { InputError } from "../errors.ts";
-import { BankSlot } from "../isa/registers.ts";
+import { BANK_SIZE, BankSlot } from "../isa/registers.ts";
+import { Role } from "../isa/roles.ts";
 import { integerOperand } from "../isa/scalar_operands.ts";
 import { type Isa, ScalarEffect, Trait } from "../isa/types.ts";
-import { setsBanks } from "../isa/wave_control.ts";
 import type { SgprPolicy } from "../layout/choices.ts";
-import { jumpsFor } from "../layout/jumps.ts";
 import { STACK_POINTER } from "../layout/stack_frames.ts";
-import { blocksCovering, GRANULE } from "../layout/vgpr_policy.ts";
+import { blocksCovering, type LentVgprs } from "../layout/vgpr_policy.ts";
 import type { Kernel } from "../object/types.ts";
 import { requireKnownBanks } from "../passes/_banks.ts";
 import { type Loan, type Objection, type PassContext, refuse, type VgprOptions } from "../passes/pass.ts";
-import { counted } from "../text.ts";
+import { cached } from "../support/cached.ts";
+import { InputError } from "../support/errors.ts";
+import { counted } from "../support/text.ts";
+import type { Target } from "../target/target.ts";
 import type { Resources } from "./resources.ts";
-import { vgprLoan } from "./vgpr_loans.ts";
-
-const BANKS = Array.from({ length: VGPR_LIMIT / BANK_SIZE }, (_, bank) => bank);
 
 /** Making typed arrays costs more than the rest of a loan, so these serve all requests. */
 const spokenForSgprs = emptySet();
 const liveSgprs = emptySet();
-const effects = new Int32Array(ScalarEffect.Length);
 
-/** `s_sendmsg sendmsg(MSG_DEALLOC_VGPRS)` */
-const DEALLOCATE = 0xbfb60003;
-
-/** Whether the site is that message, or among the scalar instructions between it and the wave's end. */
+/** Whether the site gives up the wave's VGPRs, or is among the scalar instructions between that and the wave's end. */
 function followsDeallocation(site: Instruction): boolean {
   for (let at: Instruction | undefined = site; at !== undefined && at.opcode.traits & Trait.Salu; at = at.previous) {
-    if (at.word(0) === DEALLOCATE) return true;
+    if (site.program.target.releasesVgprs(at.role, at.word(0))) return true;
   }
   return false;
 }
 
-/** Whether some `s_alloc_vgpr` may ask for none. Only the low nine bits count. */
+/** Whether some request for VGPRs may ask for none. Only the low nine bits count. */
 const mayFreeAllVgprs = cached(({ ids, isa, at, space: { words } }: Program) =>
   ids.some((id, index) =>
-    isa.name(id) === "s_alloc_vgpr" && !((integerOperand(words[at[index]] & 0xff, words, at[index]) ?? 0) & 0x1ff)
+    isa.roles[id] === Role.AllocateVgprs && !((integerOperand(words[at[index]] & 0xff, words, at[index]) ?? 0) & 0x1ff)
   )
 );
 
-function spillObstacle({ name, program, index }: Instruction, isOnStack: boolean): string | undefined {
-  if (setsBanks(name, program.wordOf(index))) return "nothing can be spilled across a change of banks";
+function spillObstacle({ role, program, index }: Instruction, isOnStack: boolean): string | undefined {
+  if (program.target.modes?.areSetBy(role, program.wordOf(index))) {
+    return "nothing can be spilled across a change of banks";
+  }
   if (!isOnStack) return undefined;
-  program.isa.scalarEffects(program.ids[index], program.space.words, program.at[index], effects);
-  const movesStack = hasRegister(effects, STACK_POINTER, ScalarEffect.Writes);
+  const movesStack = program.hasScalar(index, ScalarEffect.Writes, STACK_POINTER);
   return movesStack ? "nothing can be spilled across a move of the stack pointer" : undefined;
+}
+
+function vgprLoan(
+  site: Instruction,
+  lent: Exclude<LentVgprs, { source: "none" }>,
+  count: number,
+  allLanes: boolean,
+): Loan {
+  const { first, source } = lent;
+  const spill = source === "spill"
+    ? { base: lent.isOnStack ? STACK_POINTER : undefined, offset: lent.offset, allLanes }
+    : undefined;
+  const code = site.program.target.emit.vgprLoan({
+    first,
+    count,
+    isNamed: source === "dead" || source === "spill",
+    mayFollowTranscendental: mayFollowTranscendental(site),
+    spill,
+    mode: site.bankMode,
+  });
+  return { kind: "loan", file: "vgpr", first, count, source, ...code, spillEnd: spill && spill.offset + 4 * count };
+}
+
+function orElse({ errata }: Target): string {
+  return errata === undefined ? "" : `, or for ${errata.stepping}`;
 }
 
 export class FunctionContext implements PassContext {
@@ -101,7 +121,7 @@ export class FunctionContext implements PassContext {
       outstanding: () => outstandingUses(program).before(site.index),
     });
     if (lent !== undefined) {
-      const setup = jumpsFor(this.isa).waits(lent.waits);
+      const setup = program.target.emit.wait(lent.waits);
       return { kind: "loan", file: "sgpr", first: lent.first, count, source: lent.source, setup, cleanup: [] };
     }
     const needs = `its replacement needs ${counted(count, "scratch SGPR")}`;
@@ -116,15 +136,16 @@ export class FunctionContext implements PassContext {
         site,
         "no-scratch-sgpr",
         `${needs}, and too few are dead here`,
-        "Rebuild the kernel with fewer SGPRs, or for A0.",
+        `Rebuild the kernel with fewer SGPRs${orElse(program.target)}.`,
       );
   }
 
   borrowVgprs(site: Instruction, count: number, options: VgprOptions = {}): Loan | Objection {
     const { held = [], bank } = options;
-    if (!Number.isInteger(count) || count < 1 || count > BANK_SIZE || !BANKS.includes(bank ?? 0)) {
+    const banks = Array.from({ length: this.isa.registers.vgprCount / BANK_SIZE }, (_, bank) => bank);
+    if (!Number.isInteger(count) || count < 1 || count > BANK_SIZE || !banks.includes(bank ?? 0)) {
       throw new InputError(
-        `A pass may borrow 1 to ${BANK_SIZE} VGPRs in bank 0 to 3, not ${count} in ${bank ?? "any"}`,
+        `A pass may borrow 1 to ${BANK_SIZE} VGPRs in bank 0 to ${banks.length - 1}, not ${count} in ${bank ?? "any"}`,
       );
     }
     const unknownBanks = requireKnownBanks(site);
@@ -138,7 +159,7 @@ export class FunctionContext implements PassContext {
     const spokenFor = new Int32Array(VGPR_SET_WORDS);
     const group = this.#groupOf(site);
     for (const index of group) addNamedVgprs(program, index, spokenFor);
-    const namedBySite = blocksCovering(spokenFor);
+    const namedBySite = blocksCovering(spokenFor, program.target);
     for (const loan of held) if (loan.file === "vgpr") addRegisters(spokenFor, loan.first, loan.count);
 
     const { vgprs } = this.#resources;
@@ -148,13 +169,16 @@ export class FunctionContext implements PassContext {
     const lent = vgprs.lend({
       owner: this.#code,
       count,
-      banks: bank === undefined ? [nearest, ...BANKS.filter((other) => other !== nearest)] : [bank],
+      banks: bank === undefined ? [nearest, ...banks.filter((other) => other !== nearest)] : [bank],
       held: spokenFor,
       spilledBytes: Math.max(start, enclosing, ...held.map(({ spillEnd }) => spillEnd ?? 0)) - start,
       spillObstacle: spillObstacle(site, this.owners().length === 0),
       // A matrix instruction runs with every lane on.
       touchesInactiveLanes: allLanes && !(site.opcode.traits & Trait.Matrix),
-      owned: () => site.name === "s_alloc_vgpr" ? 0 : namedBySite || (mayFreeAllVgprs(program) ? 0 : GRANULE),
+      owned: () =>
+        site.role === Role.AllocateVgprs
+          ? 0
+          : namedBySite || (mayFreeAllVgprs(program) ? 0 : program.target.vgprGranule),
       live: () => vectorLiveness(program).before(site.index, allLanes),
     });
     if (lent.source !== "none") return vgprLoan(site, lent, count, allLanes);
@@ -162,7 +186,7 @@ export class FunctionContext implements PassContext {
       site,
       "no-scratch-vgpr",
       `its replacement needs ${counted(count, "scratch VGPR")}; too few are dead here, ${lent.reason}`,
-      "Rebuild the kernel with fewer VGPRs, or for A0.",
+      `Rebuild the kernel with fewer VGPRs${orElse(program.target)}.`,
     );
   }
 
@@ -192,9 +216,8 @@ export class FunctionContext implements PassContext {
     const program = this.#program;
     const set = spokenForSgprs.fill(0);
     for (const index of this.#groupOf(site)) {
-      this.isa.scalarEffects(program.ids[index], program.space.words, program.at[index], effects);
-      addSet(set, 0, effects, ScalarEffect.Reads);
-      addSet(set, 0, effects, ScalarEffect.Writes);
+      addSet(set, 0, program.table.scalarSets, program.scalarsOf(index) + ScalarEffect.Reads);
+      addSet(set, 0, program.table.scalarSets, program.scalarsOf(index) + ScalarEffect.Writes);
     }
     for (const { file, first, count } of held) if (file === "sgpr") addRegisters(set, first, count);
     return set;

@@ -9,12 +9,15 @@ import { layOut } from "../layout/layout.ts";
 import { listPatches, type Obstacle } from "../layout/patches.ts";
 import { AddressMap } from "../object/address_map.ts";
 import type { CodeObject, ObjectChanges } from "../object/types.ts";
-import type { Refusal } from "../refusal.ts";
+import type { Refusal } from "../support/refusal.ts";
+import type { Errata } from "../target/target.ts";
+import { targetFor } from "../target/targets.ts";
+import { adjacencyIn } from "./adjacency.ts";
 import { locate, stopRefusals } from "./findings.ts";
 import { Pipeline } from "./pipeline.ts";
 import type { Plan } from "./plan.ts";
 import type { RewriteResult } from "./result.ts";
-import { byAddress, errataLeft, isBuiltForA0, permittedErrata } from "./scan.ts";
+import { byAddress, errataLeft, permittedErrata } from "./scan.ts";
 import { listOriginals, listSites } from "./site_records.ts";
 
 export interface Draft extends Pick<RewriteResult, "siteCounts" | "sites" | "refusals" | "remaining" | "warnings"> {
@@ -34,8 +37,10 @@ const EMPTY = { siteCounts: {}, sites: [], refusals: [], remaining: [], warnings
 const anyErratum = (): boolean => true;
 
 export function draftRewrite(object: CodeObject, plan: Plan, listsSites: boolean): Draft {
-  const fixesErrata = plan.targetsA0 && !isBuiltForA0(object);
-  const passes = plan.passes.filter(({ role = "opt-in" }) => role === "opt-in" || !isBuiltForA0(object));
+  if (!plan.targetsA0 && plan.passes.length === 0) return { ...EMPTY, mayRemain: "unread" };
+  const { errata } = targetFor(object);
+  const fixesErrata = plan.targetsA0 && errata !== undefined;
+  const passes = plan.passes.filter(({ role = "opt-in" }) => role === "opt-in" || errata !== undefined);
   if (!fixesErrata && passes.length === 0) return { ...EMPTY, mayRemain: "unread" };
   const decoded = decodeObject(object);
   if (decoded.stops.length > 0) return { ...EMPTY, refusals: stopRefusals(decoded) };
@@ -51,7 +56,7 @@ export function draftRewrite(object: CodeObject, plan: Plan, listsSites: boolean
     : remaining.length > 0
     ? permittedErrata(decoded, pipeline.planFor)
     : undefined;
-  const tags = fixesErrata && remaining.length === 0 ? tagsForA0(object, plan) : undefined;
+  const tags = fixesErrata && remaining.length === 0 ? tagsFor(errata, object, plan) : undefined;
   const found = { ...EMPTY, warnings, remaining, mayRemain };
   const patches = records.length === 0 ? [] : listPatches(program, (block, pass, origin) => {
     const code = program.functionOf(block);
@@ -65,6 +70,7 @@ export function draftRewrite(object: CodeObject, plan: Plan, listsSites: boolean
     edited: program,
     patches,
     lender: pipeline.lender,
+    mustFollow: adjacencyIn(program),
     mustStay: (index) => pipeline.planFor(program.graph.functions[index]).choices.placement === "trampoline",
   });
   if ("obstacles" in layout) {
@@ -75,7 +81,7 @@ export function draftRewrite(object: CodeObject, plan: Plan, listsSites: boolean
     };
   }
   for (const { block, pair } of layout.jumpRegisters) resources.coverSgprs(program.functionOf(block), pair);
-  const sites = listsSites ? listSites(program, records, patches) : [];
+  const sites = listsSites ? listSites(program, records, patches, layout.placed) : [];
   const originals = listOriginals(program, patches);
   const kernels = resources.kernelChanges();
   // Saying which errata may remain can make a recipe look at the source again.
@@ -94,9 +100,9 @@ export function draftRewrite(object: CodeObject, plan: Plan, listsSites: boolean
 }
 
 /** Undefined if the object already says all that it should. A missing revision key is not added. */
-function tagsForA0(object: CodeObject, { processor }: Plan): ObjectChanges | undefined {
-  const isStale = object.kernels.some(({ revision }) => revision !== undefined && revision !== "A0");
-  return isStale || processor !== undefined ? { revision: "A0", processor } : undefined;
+function tagsFor({ stepping }: Errata, object: CodeObject, { processor }: Plan): ObjectChanges | undefined {
+  const isStale = object.kernels.some(({ revision }) => revision !== undefined && revision !== stepping);
+  return isStale || processor !== undefined ? { revision: stepping, processor } : undefined;
 }
 
 function refusalFor({ patch, code, reason, advice }: Obstacle, { program, records }: Pipeline): Refusal {

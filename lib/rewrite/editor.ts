@@ -7,20 +7,19 @@
 
 import type { InstructionArrays } from "../analysis/graph.ts";
 import type { Instruction } from "../analysis/instruction.ts";
-import { OUTSTANDING_WORDS, OutstandingUses, waitsFor } from "../analysis/outstanding.ts";
+import { OUTSTANDING_WORDS, stepOutstanding, waitsFor } from "../analysis/outstanding.ts";
 import { Program } from "../analysis/program.ts";
-import { cached } from "../cached.ts";
-import { decodedId, decodedWords, Flow, type Isa, Trait, UNDECODABLE } from "../isa/types.ts";
-import { jumpsFor } from "../layout/jumps.ts";
+import { NO_ENCODING } from "../isa/encodings.ts";
+import { Role } from "../isa/roles.ts";
+import { Flow, Trait } from "../isa/types.ts";
 import { type Edit, type Loan, type Objection, refuse } from "../passes/pass.ts";
 import { CodeBuffer } from "./code_buffer.ts";
 
 const NO_LOANS: readonly Loan[] = [];
 /** In `kept`: the site's instruction is not among the new code. */
 const REPLACED = -1;
-const ROW = 4;
-
-const outstandingUsesFor = cached((isa: Isa) => new OutstandingUses(isa));
+/** The columns of an edit: its site's index, its code's start and end, and where in that code the site's own words stand. */
+const Row = { Site: 0, Start: 1, End: 2, Kept: 3, Length: 4 } as const;
 
 /** From this many instructions on, a block copy is worth the views that it needs. */
 const LONG_RUN = 128;
@@ -35,13 +34,13 @@ function copyInstructions(
   if (end - first >= LONG_RUN) {
     to.at.set(from.at.subarray(first, end), start);
     to.ids.set(from.ids.subarray(first, end), start);
-    to.lengths.set(from.lengths.subarray(first, end), start);
+    to.encodings.set(from.encodings.subarray(first, end), start);
     return;
   }
   for (let index = first; index < end; index++, start++) {
     to.at[start] = from.at[index];
     to.ids[start] = from.ids[index];
-    to.lengths[start] = from.lengths[index];
+    to.encodings[start] = from.encodings[index];
   }
 }
 
@@ -49,37 +48,48 @@ export class Editor {
   readonly #program: Program;
   readonly #additions: ReadonlySet<number>;
   readonly #code: CodeBuffer;
-  readonly #setBanks: number;
-  /** Per edit: the site's index, its code's start and end, and where in that code the site's own words stand. */
+  readonly #guard: readonly number[];
   readonly #rows: number[] = [];
   readonly #outstanding = new Int32Array(OUTSTANDING_WORDS);
   readonly #opcodes = new Set<number>();
   #instructionCount = 0;
 
-  /** `additions` are the instructions that form addresses. Layout corrects those, so they must stay. */
-  constructor(program: Program, additions: ReadonlySet<number>) {
+  /**
+   * `additions` are the instructions that form addresses. Layout corrects those, so they must stay. `guard` is put
+   * between new code and old.
+   */
+  constructor(program: Program, additions: ReadonlySet<number>, guard: readonly number[]) {
     this.#program = program;
     this.#additions = additions;
     this.#code = new CodeBuffer(program.isa);
-    this.#setBanks = program.isa.id("s_set_vgpr_msb");
+    this.#guard = guard;
   }
 
   /** Takes an edit, or says why it cannot be made. There may be one for each instruction. */
   add({ site, before, replace, after, borrowed = NO_LOANS }: Edit): Objection | undefined {
     const code = this.#code;
-    const { isa, ids, at, lengths, space } = this.#program;
+    const { isa, ids, at, space } = this.#program;
     const leaves = isa.flow[ids[site.index]] !== Flow.Next;
     const start = code.length;
+    const guard = this.#guard;
+    code.add(guard);
     for (const loan of borrowed) code.add(loan.setup);
     code.add(before);
     if (leaves) this.#endLoans(borrowed, start);
     let kept = code.length;
-    if (replace === undefined) code.copy(space.words, at[site.index], lengths[site.index]);
-    else kept = this.#findCopy(site, start, kept, code.add(replace));
+    if (replace === undefined) {
+      kept = this.#closeGuard(start);
+      code.copy(space.words, at[site.index], this.#program.wordCount(site.index));
+    } else kept = this.#findCopy(site, start, kept, code.add(replace));
+    const rest = replace === undefined ? code.length : start;
+    if (replace === undefined && !leaves) code.add(guard);
     code.add(after);
-    if (!leaves) this.#endLoans(borrowed, start);
+    if (!leaves) {
+      this.#endLoans(borrowed, start);
+      this.#closeGuard(rest);
+    }
     // A block cannot be empty.
-    if (code.length === start) code.add("s_nop 0");
+    if (code.length === start) code.add(this.#program.target.emit.nop);
 
     const problem = this.#check(site.index, start, kept);
     if (problem === undefined) {
@@ -98,21 +108,21 @@ export class Editor {
     const program = this.#program;
     const rows = this.#sortedRows();
     if (rows.length === 0) return program;
-    const { isa, space } = program;
+    const { table, space } = program;
     const { words } = this.#code;
-    const length = program.length + this.#instructionCount - rows.length / ROW;
+    const length = program.length + this.#instructionCount - rows.length / Row.Length;
     const at = new Uint32Array(length);
     const ids = new Uint16Array(length);
-    const lengths = new Uint8Array(length);
+    const encodings = new Uint32Array(length);
     const blockStarts = new Uint32Array(program.blockStarts.length);
-    const arrays = { at, ids, lengths, blockStarts, opcodes: [...new Set([...program.opcodes, ...this.#opcodes])] };
+    const arrays = { at, encodings, ids, blockStarts, opcodes: [...new Set([...program.opcodes, ...this.#opcodes])] };
     const { at: oldAt, blockStarts: oldStarts } = program;
     space.reserve(this.#code.length);
 
     let from = 0;
     let to = 0;
     let block = 0;
-    for (let row = 0; row <= rows.length; row += ROW) {
+    for (let row = 0; row <= rows.length; row += Row.Length) {
       const site = row < rows.length ? rows[row] : program.length;
       for (; block < oldStarts.length && oldStarts[block] <= site; block++) {
         blockStarts[block] = oldStarts[block] + to - from;
@@ -122,41 +132,52 @@ export class Editor {
       from = site;
       if (row === rows.length) break;
       const origin = space.originOf(oldAt[from]);
-      const inherits = rows[row + 3] === REPLACED && program.isAdded(from) && isUsers(space.passOf(oldAt[from]));
+      const inherits = rows[row + Row.Kept] === REPLACED && program.isAdded(from) && isUsers(space.passOf(oldAt[from]));
       const author = inherits ? space.passOf(oldAt[from]) : pass;
-      for (let word = rows[row + 1], end = rows[row + 2]; word < end; word += lengths[to++]) {
-        const decoded = isa.decode(words, word, end);
-        ids[to] = decodedId(decoded);
-        lengths[to] = decodedWords(decoded);
-        at[to] = word === rows[row + 3] ? oldAt[from] : space.append(words, word, lengths[to], origin, author);
+      for (let word = rows[row + Row.Start], end = rows[row + Row.End]; word < end; to++) {
+        const encoding = encodings[to] = table.find(words, word, end);
+        const length = table.lengths[encoding];
+        ids[to] = table.ids[encoding];
+        at[to] = word === rows[row + Row.Kept] ? oldAt[from] : space.append(words, word, length, origin, author);
+        word += length;
       }
       from++;
     }
     return new Program(program, arrays);
   }
 
+  /** Ends new code that began with a guard at `start`, or takes that guard back if no code came. Gives the new length. */
+  #closeGuard(start: number): number {
+    const code = this.#code;
+    return code.length === start + this.#guard.length ? code.length = start : code.add(this.#guard);
+  }
+
   #sortedRows(): readonly number[] {
     const rows = this.#rows;
     let isSorted = true;
-    for (let row = ROW; row < rows.length && isSorted; row += ROW) isSorted = rows[row - ROW] < rows[row];
+    for (let row = Row.Length; row < rows.length && isSorted; row += Row.Length) {
+      isSorted = rows[row - Row.Length] < rows[row];
+    }
     if (isSorted) return rows;
-    return Array.from({ length: rows.length / ROW }, (_, n) => n * ROW).sort((a, b) => rows[a] - rows[b])
-      .flatMap((row) => rows.slice(row, row + ROW));
+    return Array.from({ length: rows.length / Row.Length }, (_, n) => n * Row.Length).sort((a, b) => rows[a] - rows[b])
+      .flatMap((row) => rows.slice(row, row + Row.Length));
   }
 
   /** A replacement that repeats the instruction keeps it. Under other banks, the same words name other registers. */
   #findCopy(site: Instruction, editStart: number, start: number, end: number): number {
-    const { isa, ids, lengths } = this.#program;
+    const { isa, ids, table } = this.#program;
     const { words } = this.#code;
     const namesVgprs = isa.traits[ids[site.index]] & (Trait.Valu | Trait.Vmem | Trait.Lds);
     let mode: number | undefined;
     for (let word = editStart, length = 1; word < end && length > 0; word += length) {
-      const decoded = isa.decode(words, word, end);
-      length = decodedWords(decoded);
+      const encoding = table.find(words, word, end);
+      length = table.lengths[encoding];
       let same = 0;
       while (word >= start && same < length && words[word + same] === site.word(same)) same++;
-      if (same === lengths[site.index] && (!namesVgprs || mode === undefined || mode === site.bankMode)) return word;
-      if (decodedId(decoded) === this.#setBanks) mode = words[word] & 0xff;
+      if (
+        same === this.#program.wordCount(site.index) && (!namesVgprs || mode === undefined || mode === site.bankMode)
+      ) return word;
+      if (isa.roles[table.ids[encoding]] === Role.SetBanks) mode = words[word] & 0xff;
     }
     return REPLACED;
   }
@@ -165,33 +186,33 @@ export class Editor {
   #endLoans(loans: readonly Loan[], start: number): void {
     if (loans.length === 0) return;
     const code = this.#code;
-    const { isa } = this.#program;
+    const { target, table } = this.#program;
     for (const loan of loans.toReversed()) code.add(loan.cleanup);
     const state = this.#outstanding.fill(0);
-    for (let word = start, decoded = 1; word < code.length && decoded !== UNDECODABLE; word += decodedWords(decoded)) {
-      decoded = isa.decode(code.words, word, code.length);
-      outstandingUsesFor(isa).step(decodedId(decoded), code.words, word, state);
+    for (let word = start, encoding; (encoding = table.find(code.words, word, code.length)) !== NO_ENCODING;) {
+      stepOutstanding(target, table, encoding, code.words[word], state);
+      word += table.lengths[encoding];
     }
     const waits = loans.reduce(
       (all, { file, first, count }) => file === "sgpr" ? all | waitsFor(state, first, count) : all,
       0,
     );
-    code.add(jumpsFor(isa).waits(waits));
+    code.add(target.emit.wait(waits));
   }
 
   #check(site: number, start: number, kept: number): string | undefined {
-    const { isa, ids, at } = this.#program;
+    const { isa, table, ids, at } = this.#program;
     const { words, length: end } = this.#code;
     const siteFlow = isa.flow[ids[site]];
     let count = 0;
     let isJumpReplaced = false;
     for (let word = start; word < end; count++) {
-      const decoded = isa.decode(words, word, end);
-      if (decoded === UNDECODABLE) return "the new code has a word that is no instruction";
-      const id = decodedId(decoded);
+      const encoding = table.find(words, word, end);
+      if (encoding === NO_ENCODING) return "the new code has a word that is no instruction";
+      const id = table.ids[encoding];
       const isKept = word === kept;
       if (!isKept) this.#opcodes.add(id);
-      word += decodedWords(decoded);
+      word += table.lengths[encoding];
       if (isa.flow[id] === Flow.Next && (isKept || (isa.traits[id] & Trait.ReadsPc) === 0)) continue;
       isJumpReplaced = siteFlow === Flow.RelativeJump && isa.flow[id] === Flow.Branch;
       if (!isKept && !isJumpReplaced) {

@@ -11,7 +11,7 @@ import type { Program } from "../analysis/program.ts";
 import type { Stop } from "../analysis/reach.ts";
 import { printInstruction } from "../isa/print.ts";
 import type { Objection, Pass } from "../passes/pass.ts";
-import type { Location, Refusal } from "../refusal.ts";
+import type { Location, Refusal } from "../support/refusal.ts";
 
 /** Names the source instruction at a word, which is what the user has, whatever earlier passes made of it. */
 export function locate(program: Program, origin: number): Location {
@@ -58,7 +58,7 @@ export function stopRefusals({ program, stops }: DecodedObject): Refusal[] {
         ...locate(program, word),
         pass: undefined,
         reason: BAD_FLOW[cause],
-        advice: "Check that the object is whole, or rebuild the kernel for A0.",
+        advice: "Check that the object is whole, or rebuild the kernel.",
       }
   );
 }

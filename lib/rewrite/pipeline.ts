@@ -15,7 +15,7 @@ import { SgprLender } from "../layout/sgpr_policy.ts";
 import { hints } from "../passes/hints.ts";
 import { BUILT_IN_PASSES } from "../passes/list.ts";
 import { type Edit, type Loan, type Objection, type Outcome, type Pass, refuse } from "../passes/pass.ts";
-import type { Refusal } from "../refusal.ts";
+import type { Refusal } from "../support/refusal.ts";
 import { FunctionContext } from "./context.ts";
 import { Editor } from "./editor.ts";
 import { locateSite, refusalOf } from "./findings.ts";
@@ -67,11 +67,15 @@ export class Pipeline {
   #runPass(pass: Pass): void {
     const input = this.program;
     const record: PassRecord = { pass, origins: [], loans: new Map() };
+    // Dropping a hint adds nothing that could need a wait.
+    const guard = pass === hints ? [] : input.target.emit.guard;
     let editor: Editor | undefined;
     this.complete.add(pass);
     for (const [code, matched] of sitesByFunction(input, pass)) {
       const edits = this.#editsOf(pass, this.#plan(pass, code, matched));
-      if (edits.length > 0) this.#take(edits, code, editor ??= new Editor(input, this.decoded.additions), record);
+      if (edits.length > 0) {
+        this.#take(edits, code, editor ??= new Editor(input, this.decoded.additions, guard), record);
+      }
     }
     if (editor === undefined || record.origins.length === 0) return;
     const inherited = BUILT_IN_PASSES.includes(pass) ? this.records.map(isUsers) : [];
@@ -179,10 +183,11 @@ function merge(first: Edit, second: Edit): Edit | Objection {
 }
 
 /** In bytes. */
-export function sizeOf({ blockStarts, lengths }: Program, { blocks }: CodeFunction): number {
+export function sizeOf(program: Program, { blocks }: CodeFunction): number {
+  const { blockStarts } = program;
   let words = 0;
   for (const block of blocks) {
-    for (let index = blockStarts[block]; index < blockStarts[block + 1]; index++) words += lengths[index];
+    for (let index = blockStarts[block]; index < blockStarts[block + 1]; index++) words += program.wordCount(index);
   }
   return 4 * words;
 }

@@ -10,8 +10,9 @@ import type { CodeFunction } from "../analysis/graph.ts";
 import { type Choices, DEFAULT_CHOICES } from "../layout/choices.ts";
 import { DEFAULT_PASSES } from "../passes/list.ts";
 import type { Pass } from "../passes/pass.ts";
+import { DEFAULT_PROCESSOR, targetsOf } from "../target/targets.ts";
 
-export const DEFAULT_RECIPE_NAME = "gfx1250-b0-to-a0";
+export const DEFAULT_RECIPE_NAME: string = targetsOf(DEFAULT_PROCESSOR)[0].errata!.recipe;
 
 /** How much a function may grow. If both are given, both hold. */
 export interface GrowthLimit {
@@ -47,7 +48,7 @@ export interface Plan {
   readonly assumesA0?: boolean;
   /** Whether the output is for A0, so that errata left in it are reported, and it is retagged if there are none. */
   readonly targetsA0: boolean;
-  /** Another name for the processor of an object that is fit for A0: `gfx1250-strict`. */
+  /** Another name for the processor of an object that is fit for A0. */
   readonly processor?: string;
   /** Asked at most once for each function, and only for those where it matters. */
   forFunction(decoded: DecodedObject, code: CodeFunction): FunctionPlan;

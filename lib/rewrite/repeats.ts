@@ -18,7 +18,7 @@ import type { Provenance } from "../object/provenance.ts";
 import type { CodeObject } from "../object/types.ts";
 import { hints } from "../passes/hints.ts";
 import { BUILT_IN_PASSES } from "../passes/list.ts";
-import type { Refusal } from "../refusal.ts";
+import type { Refusal } from "../support/refusal.ts";
 import { locate } from "./findings.ts";
 import { Pipeline } from "./pipeline.ts";
 import type { Plan } from "./plan.ts";

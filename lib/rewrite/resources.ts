@@ -4,17 +4,16 @@
  * @module
  */
 
-import { VGPR_LIMIT } from "../analysis/banks.ts";
 import { companions } from "../analysis/companions.ts";
 import type { DecodedObject } from "../analysis/decode.ts";
 import type { CodeFunction } from "../analysis/graph.ts";
 import type { Instruction } from "../analysis/instruction.ts";
-import { VCC_LO } from "../isa/registers.ts";
+import { VCC_LO, VGPR_LIMIT } from "../isa/registers.ts";
 import type { SgprLender } from "../layout/sgpr_policy.ts";
-import { vgprCeiling, VgprLender } from "../layout/vgpr_policy.ts";
+import { VgprLender } from "../layout/vgpr_policy.ts";
 import type { Kernel, KernelChanges } from "../object/types.ts";
 import { type Loan, type Objection, type Pass, refuse } from "../passes/pass.ts";
-import { printable } from "../text.ts";
+import { printable } from "../support/text.ts";
 
 interface RegisterRange {
   readonly first: number;
@@ -61,6 +60,7 @@ export class Resources {
     const needed = Math.max(0, ...declared(pass, "v").map(({ first, count }) => first + count));
     if (needed === 0) return undefined;
     this.#raise(code, "vgprCount", needed);
+    const vgprCeiling = (kernel: Kernel): number => site.program.target.limits(kernel).vgprCeiling;
     const full = this.#kernelsRunning(code).find((kernel) => needed > vgprCeiling(kernel));
     return full && refuse(
       site,

@@ -6,7 +6,7 @@
 
 import type { SitePlacement } from "../layout/patches.ts";
 import type { Loan } from "../passes/pass.ts";
-import type { Location, Refusal } from "../refusal.ts";
+import type { Location, Refusal } from "../support/refusal.ts";
 
 /** A site of a pass. */
 export interface Finding extends Location {

@@ -4,13 +4,13 @@
  * @module
  */
 
-import { cached } from "../cached.ts";
-import { sha256 } from "../hash.ts";
 import { encodeProvenance, type Provenance, PROVENANCE_SECTION, provenanceOf } from "../object/provenance.ts";
 import { readCodeObject } from "../object/read.ts";
 import type { CodeObject } from "../object/types.ts";
 import { writeCodeObject } from "../object/write.ts";
-import { release } from "../release.ts";
+import { cached } from "../support/cached.ts";
+import { sha256 } from "../support/hash.ts";
+import { release } from "../support/release.ts";
 import { type Draft, draftRewrite } from "./draft.ts";
 import { type Leftovers, refuseLeftovers } from "./leftovers.ts";
 import { type Plan, uniformPlan } from "./plan.ts";
@@ -39,7 +39,7 @@ const NO_OUTPUT = {
 } as const;
 const ALREADY_APPLIED = "This recipe has rewritten it before, so the recipe's own passes do not run again";
 
-/** Throws `InputError` if `source` is no gfx1250 code object, and `InternalError` if the output fails verification. */
+/** Throws `InputError` if `source` is no code object for a known target, and `InternalError` if the output fails verification. */
 export async function rewriteObject(
   source: Uint8Array,
   plan: Plan = uniformPlan(),

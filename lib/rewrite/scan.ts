@@ -12,7 +12,7 @@ import { SgprLender } from "../layout/sgpr_policy.ts";
 import type { CodeObject } from "../object/types.ts";
 import { DEFAULT_PASSES, ERRATUM_PASSES } from "../passes/list.ts";
 import type { Outcome, Pass } from "../passes/pass.ts";
-import type { Refusal } from "../refusal.ts";
+import type { Refusal } from "../support/refusal.ts";
 import { FunctionContext } from "./context.ts";
 import { locateSite, stopRefusals } from "./findings.ts";
 import type { FunctionPlan } from "./plan.ts";
@@ -28,17 +28,12 @@ export interface ScanResult {
   readonly refusals: readonly Refusal[];
 }
 
-/** Code built for this name is A0's already. */
-export function isBuiltForA0({ processor }: CodeObject): boolean {
-  return processor === "gfx1250-strict";
-}
-
 export function scanObject(object: CodeObject): ScanResult {
   const decoded = decodeObject(object);
   const sites: Finding[] = [];
   const warnings: Warning[] = [];
   const resources = new Resources(decoded, new SgprLender(decoded.program));
-  for (const pass of isBuiltForA0(object) ? [] : DEFAULT_PASSES) {
+  for (const pass of decoded.program.target.errata === undefined ? [] : DEFAULT_PASSES) {
     for (const outcome of outcomesOf(decoded.program, pass, resources)) {
       const finding = { ...locateSite(outcome.site), pass: pass.name };
       if (outcome.kind === "warning") warnings.push({ ...finding, message: outcome.message });

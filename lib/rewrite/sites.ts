@@ -7,9 +7,9 @@
 import type { CodeFunction } from "../analysis/graph.ts";
 import { Instruction } from "../analysis/instruction.ts";
 import type { Program } from "../analysis/program.ts";
-import { cached } from "../cached.ts";
 import type { Isa } from "../isa/types.ts";
 import type { Pass } from "../passes/pass.ts";
+import { cached } from "../support/cached.ts";
 
 const Answer = { NotAsked: 0, No: 1, Yes: 2 } as const;
 /** For so few opcodes the runtime's own search beats a loop, above all before that loop has been compiled. */

@@ -4,17 +4,17 @@
  * @module
  */
 
-import { InternalError } from "../errors.ts";
-import { gfx1250 } from "../isa/gfx1250.ts";
 import { printInstruction } from "../isa/print.ts";
+import { SpanKind } from "../object/address_map.ts";
 import { decodeProvenance, type Provenance, PROVENANCE_SECTION } from "../object/provenance.ts";
 import { findSection, readCodeObject, sectionAt, sectionBytes, sectionWords } from "../object/read.ts";
-import { SpanKind } from "../object/address_map.ts";
 import type { CodeObject } from "../object/types.ts";
 import { hints } from "../passes/hints.ts";
 import { BUILT_IN_PASSES } from "../passes/list.ts";
-import type { Refusal } from "../refusal.ts";
-import { counted } from "../text.ts";
+import { InternalError } from "../support/errors.ts";
+import type { Refusal } from "../support/refusal.ts";
+import { counted } from "../support/text.ts";
+import { targetFor } from "../target/targets.ts";
 import { describeNote, describeUncompared } from "../verify/execute/types.ts";
 import { describeViolation, type VerifyOptions } from "../verify/verify.ts";
 import { type Audit, audit, type ExecuteOptions, type Executor, loadExecutor } from "./audit.ts";
@@ -132,5 +132,5 @@ function ownProvenance(source: CodeObject, output: Uint8Array): Provenance | und
 function instructionAt(object: CodeObject, address: number): string {
   const section = sectionAt(object, address);
   if (section === undefined || !object.codeSections.includes(section)) return "";
-  return printInstruction(gfx1250(), sectionWords(object, section), (address - section.address) >>> 2);
+  return printInstruction(targetFor(object).isa, sectionWords(object, section), (address - section.address) >>> 2);
 }

@@ -4,8 +4,8 @@
  * @module
  */
 
-import { InputError } from "../errors.ts";
-import { printable } from "../text.ts";
+import { InputError } from "../support/errors.ts";
+import { printable } from "../support/text.ts";
 
 /** By the number in a module's source URL, its path as the user gave it. */
 const paths: string[] = [];

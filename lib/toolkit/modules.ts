@@ -5,15 +5,15 @@
  * @module
  */
 
+import { init as lexerIsReady, parse } from "es-module-lexer";
 import { dirname, isAbsolute, join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
-import { init as lexerIsReady, parse } from "es-module-lexer";
 import { transform } from "sucrase";
-import { InputError } from "../errors.ts";
-import { sha256 } from "../hash.ts";
 import { placeIn } from "../recipe/document.ts";
 import { decodeText } from "../recipe/yaml.ts";
-import { printable } from "../text.ts";
+import { InputError } from "../support/errors.ts";
+import { sha256 } from "../support/hash.ts";
+import { printable } from "../support/text.ts";
 import { sourceUrlFor } from "./blame.ts";
 import { reading, readWhole } from "./files.ts";
 

@@ -10,11 +10,9 @@ import { Instruction as EngineInstruction } from "../analysis/instruction.ts";
 import { scalarLiveness } from "../analysis/liveness.ts";
 import type { Program } from "../analysis/program.ts";
 import { emptySet, registersOf } from "../analysis/scalar_set.ts";
-import { cached } from "../cached.ts";
 import { scalarName, SGPR_LIMIT } from "../isa/registers.ts";
 import { readCodeObject } from "../object/read.ts";
 import type { CodeObject, Kernel as KernelRecord } from "../object/types.ts";
-import { InputError } from "../errors.ts";
 import { documentOfValue, Mistakes } from "../recipe/document.ts";
 import type { Instruction } from "../recipe/pass_types.ts";
 import { selectorSchema, type SelectorSpec } from "../recipe/schema.ts";
@@ -22,7 +20,9 @@ import { parseWith } from "../recipe/schema_parts.ts";
 import { compileSelector, nameOf } from "../recipe/selector.ts";
 import { stopRefusals } from "../rewrite/findings.ts";
 import { sizeOf } from "../rewrite/pipeline.ts";
-import { hex, printable } from "../text.ts";
+import { cached } from "../support/cached.ts";
+import { InputError } from "../support/errors.ts";
+import { hex, printable } from "../support/text.ts";
 
 export interface Block {
   readonly address: number;

@@ -5,8 +5,8 @@
  */
 
 import { HEAD_SIZE, identify, isContainer, openContainer } from "../container/container.ts";
-import { InputError } from "../errors.ts";
-import { counted, printable } from "../text.ts";
+import { InputError } from "../support/errors.ts";
+import { counted, printable } from "../support/text.ts";
 import { filesUnder, reading, readStart, readWhole } from "./files.ts";
 import { type GpuObject, ObjectView } from "./objects.ts";
 

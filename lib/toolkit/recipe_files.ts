@@ -5,11 +5,11 @@
  */
 
 import { basename, dirname, isAbsolute, join } from "node:path";
-import { InputError } from "../errors.ts";
 import { documentOfValue, type RecipeDocument } from "../recipe/document.ts";
 import { type LoadedRecipe, loadRecipe, type RecipeFile, type RecipeFiles, withBuiltInHint } from "../recipe/load.ts";
 import { LARGEST_RECIPE, readYaml } from "../recipe/yaml.ts";
-import { printable } from "../text.ts";
+import { InputError } from "../support/errors.ts";
+import { printable } from "../support/text.ts";
 import { describeThrown } from "./blame.ts";
 import { reading, readStart } from "./files.ts";
 

@@ -4,7 +4,6 @@
  * @module
  */
 
-import { InputError } from "../errors.ts";
 import { readCodeObject } from "../object/read.ts";
 import { unknownName } from "../recipe/names.ts";
 import { type Overrides, withOverrides } from "../recipe/overrides.ts";
@@ -13,6 +12,7 @@ import type { RecipeSpec } from "../recipe/schema.ts";
 import type { RewriteResult as EngineResult } from "../rewrite/result.ts";
 import { rewriteObject } from "../rewrite/rewrite.ts";
 import { scanObject, type ScanResult } from "../rewrite/scan.ts";
+import { InputError } from "../support/errors.ts";
 import { type ObjectSource, sourceOf } from "./objects.ts";
 import { recipeFromValue } from "./recipe_files.ts";
 import { findRecipe } from "./recipes.ts";

@@ -4,7 +4,7 @@
  * @module
  */
 
-export { InputError, InternalError } from "../errors.ts";
+export { InputError, InternalError } from "../support/errors.ts";
 export { exec } from "./execution.ts";
 export { liveness } from "./objects.ts";
 export { open, openAll } from "./open.ts";

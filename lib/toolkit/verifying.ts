@@ -4,10 +4,10 @@
  * @module
  */
 
-import { InputError } from "../errors.ts";
 import { provenanceOf } from "../object/provenance.ts";
 import { readCodeObject } from "../object/read.ts";
 import { auditPair } from "../rewrite/audit.ts";
+import { InputError } from "../support/errors.ts";
 import { describeNote, type ExecutionNote, type ExecutionOptions, type GivenLaunch } from "../verify/execute/types.ts";
 import { describeViolation } from "../verify/verify.ts";
 import { type ObjectSource, sourceOf } from "./objects.ts";

@@ -6,7 +6,7 @@
 
 import { BankSlot } from "../isa/registers.ts";
 import { effectFirst, effectSlot } from "../isa/types.ts";
-import { hex } from "../text.ts";
+import { hex } from "../support/text.ts";
 import type { Listing } from "./listing.ts";
 import { Op, writesMode } from "./opcodes.ts";
 

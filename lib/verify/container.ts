@@ -5,10 +5,10 @@
  * @module
  */
 
-import { isSameBytes } from "../bytes.ts";
 import { Codecs } from "../container/codecs.ts";
 import { identify } from "../container/identify.ts";
-import { InputError } from "../errors.ts";
+import { isSameBytes } from "../support/bytes.ts";
+import { InputError } from "../support/errors.ts";
 import { compareBundles } from "./container_bundles.ts";
 import { compareHosts } from "./container_host.ts";
 import { compareKpacks } from "./container_kpack.ts";

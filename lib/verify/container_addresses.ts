@@ -7,7 +7,7 @@
 
 import * as elf from "../object/elf.ts";
 import type { Section } from "../object/types.ts";
-import { hex } from "../text.ts";
+import { hex } from "../support/text.ts";
 import type { BundlePlaces } from "./container_bundles.ts";
 import { type HostFile, isMoved } from "./container_headers.ts";
 import type { Comparison } from "./container_members.ts";

@@ -4,14 +4,14 @@
  * @module
  */
 
-import { isSameBytes } from "../bytes.ts";
 import { type Bundle, readBundle } from "../container/bundle.ts";
 import { type Codecs, expansionBudget } from "../container/codecs.ts";
 import { CompressedBundle } from "../container/compressed_bundle.ts";
 import { COMPRESSED_BUNDLE_MAGIC, hasMagic } from "../container/identify.ts";
 import type { Range } from "../container/members.ts";
 import { quoted } from "../object/elf.ts";
-import { counted } from "../text.ts";
+import { isSameBytes } from "../support/bytes.ts";
+import { counted } from "../support/text.ts";
 import { compareMember, type Comparison, outside, readingOutput, slice, strictName } from "./container_members.ts";
 
 /** The alignment that clang gives bundles and entries, and as much of a table as HIP reads. */

@@ -4,12 +4,12 @@
  * @module
  */
 
-import { isSameBytes } from "../bytes.ts";
 import type { Range } from "../container/members.ts";
-import * as elf from "../object/elf.ts";
 import type { Section, Segment } from "../object/types.ts";
-import { hex } from "../text.ts";
+import { isSameBytes } from "../support/bytes.ts";
+import { hex } from "../support/text.ts";
 import { type Comparison, outside, slice } from "./container_members.ts";
+import * as elf from "../object/elf.ts";
 
 const PAGE = 4096;
 const PT_NULL = 0;

@@ -6,12 +6,12 @@
  */
 
 import { anyOverlap, type Range } from "../container/members.ts";
-import * as elf from "../object/elf.ts";
-import { hex } from "../text.ts";
+import { hex } from "../support/text.ts";
 import { withAddressesUpdated } from "./container_addresses.ts";
 import { compareBundles } from "./container_bundles.ts";
 import { compareHeaders, type HostFile, isMoved, readHostFile } from "./container_headers.ts";
 import { type Comparison, readingOutput, slice } from "./container_members.ts";
+import * as elf from "../object/elf.ts";
 
 export function compareHosts(source: Uint8Array, rebuilt: Uint8Array, comparison: Comparison): void {
   const { differ } = comparison;

@@ -5,13 +5,13 @@
  */
 
 import { decode } from "@msgpack/msgpack";
-import { isSameBytes } from "../bytes.ts";
 import { type Codecs, expansionBudget } from "../container/codecs.ts";
 import type { Range } from "../container/members.ts";
-import { InputError } from "../errors.ts";
 import { getU64, quoted, viewOf } from "../object/elf.ts";
 import { Cursor } from "../object/msgpack.ts";
-import { printable } from "../text.ts";
+import { isSameBytes } from "../support/bytes.ts";
+import { InputError } from "../support/errors.ts";
+import { printable } from "../support/text.ts";
 import { compareMember, type Comparison, outside, readingOutput, slice, strictName } from "./container_members.ts";
 
 const TOC_OFFSET: Range = { offset: 8, size: 8 };

@@ -4,12 +4,12 @@
  * @module
  */
 
-import { isSameBytes } from "../bytes.ts";
 import type { Codecs } from "../container/codecs.ts";
 import type { Range } from "../container/members.ts";
-import { InputError } from "../errors.ts";
 import { concatenate } from "../object/elf.ts";
 import { sniffProcessor } from "../object/read.ts";
+import { isSameBytes } from "../support/bytes.ts";
+import { InputError } from "../support/errors.ts";
 
 export interface Comparison {
   readonly codecs: Codecs;

@@ -4,13 +4,13 @@
  * @module
  */
 
-import { InputError } from "../errors.ts";
 import { isaFor } from "../isa/processors.ts";
 import { AddressMap } from "../object/address_map.ts";
 import { decodeProvenance, type Provenance, PROVENANCE_SECTION } from "../object/provenance.ts";
 import { findSection, sectionBytes } from "../object/read.ts";
 import type { CodeObject } from "../object/types.ts";
-import { hex } from "../text.ts";
+import { InputError } from "../support/errors.ts";
+import { hex } from "../support/text.ts";
 import { findAddressUses } from "./address_uses.ts";
 import { Code } from "./code.ts";
 import { checkDebugData } from "./debug_data.ts";

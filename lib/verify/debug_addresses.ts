@@ -9,7 +9,7 @@ import type { DebugData } from "../object/debug_data.ts";
 import type { Range } from "../object/dwarf/reader.ts";
 import type { Point } from "../object/dwarf/units.ts";
 import { lastAtOrBelow } from "../object/elf.ts";
-import { hex } from "../text.ts";
+import { hex } from "../support/text.ts";
 import type { Code } from "./code.ts";
 import { type Claims, claimsOf } from "./debug_claims.ts";
 import type { Listing } from "./listing.ts";

@@ -9,7 +9,7 @@ import type { DebugData } from "../object/debug_data.ts";
 import type { FrameTable } from "../object/dwarf/frames.ts";
 import { type Row, RowFlag } from "../object/dwarf/lines.ts";
 import type { DescribedRange, Range } from "../object/dwarf/reader.ts";
-import { hex } from "../text.ts";
+import { hex } from "../support/text.ts";
 
 export interface Claims {
   /** By key. A key starts with the words that a message needs, and `;` ends those. */

@@ -6,11 +6,9 @@
  * @module
  */
 
-import { isSameBytes } from "../bytes.ts";
 import { decodedWords } from "../isa/types.ts";
 import { SpanKind } from "../object/address_map.ts";
 import { readDebugData, REMAPPED_SECTIONS, UNWIND_SECTIONS } from "../object/debug_data.ts";
-import * as elf from "../object/elf.ts";
 import { linkedCode, linkRecords } from "../object/link_records.ts";
 import { metadataNotes } from "../object/metadata.ts";
 import { buildIds } from "../object/notes.ts";
@@ -18,12 +16,13 @@ import { PROVENANCE_SECTION } from "../object/provenance.ts";
 import { sectionBytes } from "../object/read.ts";
 import { isLoaderRelocations } from "../object/symbols.ts";
 import type { CodeObject, Section } from "../object/types.ts";
+import { isSameBytes } from "../support/bytes.ts";
 import { checkDebugAddresses } from "./debug_addresses.ts";
 import { isDroppedBy01, isWrittenBy01 } from "./debug_released.ts";
 import { structuralFault } from "./debug_structure.ts";
 import type { Listing } from "./listing.ts";
-
 import { hasMovedFunctions } from "./overwritten.ts";
+import * as elf from "../object/elf.ts";
 
 const FAULT = { kind: "stale-debug-data" } as const;
 /** Other checks answer for these. */

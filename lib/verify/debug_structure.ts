@@ -4,13 +4,13 @@
  * @module
  */
 
-import { isSameBytes } from "../bytes.ts";
 import type { DebugData } from "../object/debug_data.ts";
 import { Form } from "../object/dwarf/forms.ts";
 import { ADDRESS_SIZE, OFFSET_SIZE } from "../object/dwarf/reader.ts";
 import { PT_GNU_EH_FRAME } from "../object/elf.ts";
 import { findSection, sectionBytes } from "../object/read.ts";
 import type { CodeObject } from "../object/types.ts";
+import { isSameBytes } from "../support/bytes.ts";
 
 export interface Described {
   readonly object: CodeObject;

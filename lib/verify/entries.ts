@@ -8,7 +8,7 @@
 import { isLoaded, quoted } from "../object/elf.ts";
 import { sectionAt } from "../object/read.ts";
 import type { CodeObject, ObjectSymbol, Relocation } from "../object/types.ts";
-import { hex } from "../text.ts";
+import { hex } from "../support/text.ts";
 import { EntryKind, type Listing } from "./listing.ts";
 import type { KernelPair } from "./resources.ts";
 import type { Walk } from "./walk.ts";

@@ -8,9 +8,18 @@
  */
 
 import { EXEC_LO } from "../isa/registers.ts";
-import { Access, effectAccess, effectCount, effectSlot, Flow, type Isa, MAX_VECTOR_EFFECTS } from "../isa/types.ts";
-import { ScalarEffect, Trait } from "../isa/types.ts";
-import { counted, hex } from "../text.ts";
+import {
+  Access,
+  effectAccess,
+  effectCount,
+  effectSlot,
+  Flow,
+  type Isa,
+  MAX_VECTOR_EFFECTS,
+  ScalarEffect,
+  Trait,
+} from "../isa/types.ts";
+import { counted, hex } from "../support/text.ts";
 import { mayOverlap, modeAfterListed, physical } from "./banks.ts";
 import type { ReportErratum } from "./errata.ts";
 import { Block, type Graph } from "./graph.ts";

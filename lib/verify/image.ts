@@ -4,17 +4,17 @@
  * @module
  */
 
-import { isSameBytes } from "../bytes.ts";
 import { UNWIND_SECTIONS } from "../object/debug_data.ts";
-import * as elf from "../object/elf.ts";
 import { withProcessor } from "../object/processor.ts";
 import { DescriptorField, sectionAt, sectionBytes } from "../object/read.ts";
 import { isLoaderRelocations, isSymbolTable } from "../object/symbols.ts";
 import type { CodeObject, Section } from "../object/types.ts";
-import { hex } from "../text.ts";
+import { isSameBytes } from "../support/bytes.ts";
+import { hex } from "../support/text.ts";
 import { isDroppedBy01, isWrittenBy01 } from "./debug_released.ts";
 import type { Findings } from "./findings.ts";
 import type { KernelPair } from "./resources.ts";
+import * as elf from "../object/elf.ts";
 
 const ENTRY_ALIGNMENT = 256;
 const VGPR_FIELD = 0x3f;

@@ -4,10 +4,10 @@
  * @module
  */
 
-import { isSameBytes } from "../bytes.ts";
-import { sha256 } from "../hash.ts";
 import { provenanceOf } from "../object/provenance.ts";
 import type { CodeObject } from "../object/types.ts";
+import { isSameBytes } from "../support/bytes.ts";
+import { sha256 } from "../support/hash.ts";
 
 /** Why `rewritten` is not a rewrite of `source` by its own account; undefined if it is, or is a copy. */
 export async function lineageProblem(source: CodeObject, rewritten: CodeObject): Promise<string | undefined> {

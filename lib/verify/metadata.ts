@@ -8,7 +8,7 @@ import { metadataNotes } from "../object/metadata.ts";
 import { Cursor } from "../object/msgpack.ts";
 import { withProcessor } from "../object/processor.ts";
 import type { CodeObject } from "../object/types.ts";
-import { printable } from "../text.ts";
+import { printable } from "../support/text.ts";
 import type { Findings } from "./findings.ts";
 import type { KernelPair } from "./resources.ts";
 

@@ -5,9 +5,9 @@
  * @module
  */
 
-import { InputError, InternalError } from "../errors.ts";
 import { LITERAL32, LITERAL64 } from "../isa/registers.ts";
 import { Flow, type Isa, Trait } from "../isa/types.ts";
+import { InputError, InternalError } from "../support/errors.ts";
 
 export const Op = {
   Other: 0,

@@ -6,7 +6,7 @@
 
 import { decodedId, decodedWords, Flow } from "../isa/types.ts";
 import { SpanKind } from "../object/address_map.ts";
-import { hex } from "../text.ts";
+import { hex } from "../support/text.ts";
 import type { AddressUses } from "./address_uses.ts";
 import { type Listing, Mark } from "./listing.ts";
 import { CODE_END, SCALAR_NOP } from "./opcodes.ts";

@@ -4,9 +4,9 @@
  * @module
  */
 
-import { InputError } from "../errors.ts";
 import { EXEC_HI, EXEC_LO, M0, SCC, SGPR_LIMIT, VCC_HI, VCC_LO } from "../isa/registers.ts";
-import { printable } from "../text.ts";
+import { InputError } from "../support/errors.ts";
+import { printable } from "../support/text.ts";
 import { VGPR_COUNT } from "./banks.ts";
 
 export const ENTRY_PROLOGUE = "entry-prologue";

@@ -6,7 +6,7 @@
  */
 
 import { type AddressMap, SpanKind } from "../object/address_map.ts";
-import { hex } from "../text.ts";
+import { hex } from "../support/text.ts";
 import type { Code } from "./code.ts";
 import type { Findings } from "./findings.ts";
 import { CODE_END } from "./opcodes.ts";

@@ -6,7 +6,7 @@
 
 import { decodedWords, UNDECODABLE } from "../isa/types.ts";
 import { provenanceOf } from "../object/provenance.ts";
-import { hex } from "../text.ts";
+import { hex } from "../support/text.ts";
 import type { Listing } from "./listing.ts";
 
 export function checkQuotes({ isa, old, code, findings }: Listing): void {

@@ -6,7 +6,7 @@
  */
 
 import { decodedId, decodedWords, Flow, Trait, UNDECODABLE } from "../isa/types.ts";
-import { hex } from "../text.ts";
+import { hex } from "../support/text.ts";
 import { EntryKind, type Listing, Mark, SourceMark } from "./listing.ts";
 import { integerSource, Op, scalarMemoryOffset, scalarSource } from "./opcodes.ts";
 import { Rows } from "./rows.ts";

@@ -6,7 +6,7 @@
 
 import { SGPR_LIMIT } from "../isa/registers.ts";
 import { Flow } from "../isa/types.ts";
-import { hex } from "../text.ts";
+import { hex } from "../support/text.ts";
 import type { Graph } from "./graph.ts";
 import type { NamedRegisters } from "./named.ts";
 import { includes, type Obligations, registerName, Resource } from "./obligations.ts";

@@ -6,7 +6,7 @@
 
 import { EXEC_LO, M0, SCC } from "../isa/registers.ts";
 import { decodedId } from "../isa/types.ts";
-import { counted } from "../text.ts";
+import { counted } from "../support/text.ts";
 import { modeAfter } from "./banks.ts";
 import { readsWholeScratchBase } from "./errata.ts";
 import { scopeOf } from "./fences.ts";

@@ -6,9 +6,12 @@
  */
 
 import { type DataFlow, dataFlow, mayTouch } from "../isa/data_flow.ts";
+import { type EncodingTable, sharedEncodings } from "../isa/encodings.ts";
 import { BankSlot } from "../isa/registers.ts";
 import { Block, type Graph } from "./graph.ts";
 import { EntryKind, type Listing } from "./listing.ts";
+
+const encodingsFor = sharedEncodings();
 
 /** Some lanes of a register or of a word of the stack frame. */
 export interface Lanes {
@@ -24,10 +27,12 @@ export class Values {
   readonly callers: Map<number, number[]> = new Map();
   /** The entries that relocations name. */
   readonly tabled: number[] = [];
+  readonly #table: EncodingTable;
   readonly #bodies = new Map<number, readonly number[]>();
 
   constructor(readonly graph: Graph) {
     const { calls, entries, ids } = this.listing = graph.listing;
+    this.#table = encodingsFor(this.listing.isa);
     const link = (map: Map<number, number[]>, from: number, to: number): void => {
       if (!map.get(from)?.push(to)) map.set(from, [to]);
     };
@@ -45,8 +50,10 @@ export class Values {
 
   /** Undefined if the instruction does not name the place. */
   flowThrough(at: number, place: number): DataFlow | undefined {
-    const { isa, ids, code } = this.listing;
-    return mayTouch(isa, ids[at], code.words, at, place) ? this.flowAt(at) : undefined;
+    const { words } = this.listing.code;
+    return mayTouch(this.#table, this.#table.find(words, at, words.length), words, at, place)
+      ? this.flowAt(at)
+      : undefined;
   }
 
   flowAt(at: number): DataFlow {
@@ -54,7 +61,7 @@ export class Values {
     let mode: number | undefined;
     const bankOf = (slot: BankSlot): number =>
       slot === BankSlot.None ? 0 : (mode ??= this.graph.modeAt(at)) >> 2 * slot & 3;
-    return dataFlow(isa.opcode(ids[at]), code.words, at, bankOf);
+    return dataFlow(isa, ids[at], code.words, at, bankOf);
   }
 
   /** The position after a block's last instruction. */

@@ -12,10 +12,18 @@
 import { SGPR_LIMIT, VCC_LO } from "../isa/registers.ts";
 import { decodedId, decodedWords, Flow, Trait, UNDECODABLE } from "../isa/types.ts";
 import { SpanKind } from "../object/address_map.ts";
-import { hex } from "../text.ts";
+import { hex } from "../support/text.ts";
 import { BESIDE, EntryKind, type Listing, Mark, REPLACED, SourceMark } from "./listing.ts";
-import { branchBytes, CODE_END, integerSource, onlyTakesTime, Op, relativeJumpBytes } from "./opcodes.ts";
-import { scalarResult, scalarSource } from "./opcodes.ts";
+import {
+  branchBytes,
+  CODE_END,
+  integerSource,
+  onlyTakesTime,
+  Op,
+  relativeJumpBytes,
+  scalarResult,
+  scalarSource,
+} from "./opcodes.ts";
 import { ENTRY_PROLOGUE } from "./passes.ts";
 import { References } from "./references.ts";
 import { Rows } from "./rows.ts";

@@ -4,7 +4,7 @@
  * @module
  */
 
-import { sha256 } from "../../lib/hash.ts";
+import { sha256 } from "../../lib/support/hash.ts";
 import { statIfAny } from "../_cli/files.ts";
 import { VERSION } from "../_cli/version.ts";
 

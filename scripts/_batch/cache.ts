@@ -5,9 +5,9 @@
  * @module
  */
 
-import { InputError } from "../../lib/errors.ts";
-import { sha256 } from "../../lib/hash.ts";
-import { printable } from "../../lib/text.ts";
+import { InputError } from "../../lib/support/errors.ts";
+import { sha256 } from "../../lib/support/hash.ts";
+import { printable } from "../../lib/support/text.ts";
 import { complain, describeFailure, environment } from "../_cli/failure.ts";
 import { isTemporaryName, makeFolder, removeIfAny, statIfAny, writeAtomically } from "../_cli/files.ts";
 import { onFile } from "../_cli/system_errors.ts";

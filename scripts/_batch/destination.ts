@@ -4,8 +4,8 @@
  * @module
  */
 
-import { InputError } from "../../lib/errors.ts";
-import { printable } from "../../lib/text.ts";
+import { InputError } from "../../lib/support/errors.ts";
+import { printable } from "../../lib/support/text.ts";
 import { accessFor, PIPE, readInput, statIfAny, writeOutput } from "../_cli/files.ts";
 import type { Item, Listing } from "./walk.ts";
 

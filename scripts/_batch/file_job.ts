@@ -5,10 +5,10 @@
  */
 
 import type { Container } from "../../lib/container/types.ts";
-import { InputError, InternalError } from "../../lib/errors.ts";
-import { sha256 } from "../../lib/hash.ts";
 import { sniffProcessor } from "../../lib/object/read.ts";
 import type { Entry, ObjectRecord } from "../../lib/report/format.ts";
+import { InputError, InternalError } from "../../lib/support/errors.ts";
+import { sha256 } from "../../lib/support/hash.ts";
 import { describeFailure } from "../_cli/failure.ts";
 import { readInput, statIfAny } from "../_cli/files.ts";
 import { isGfx1250 } from "../_cli/objects.ts";

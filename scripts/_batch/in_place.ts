@@ -7,8 +7,8 @@
  * @module
  */
 
-import { InputError } from "../../lib/errors.ts";
-import { counted, printable } from "../../lib/text.ts";
+import { InputError } from "../../lib/support/errors.ts";
+import { counted, printable } from "../../lib/support/text.ts";
 import { tryChown } from "../_cli/access.ts";
 import {
   isTemporaryName,

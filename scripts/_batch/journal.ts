@@ -5,8 +5,8 @@
  * @module
  */
 
-import { sha256 } from "../../lib/hash.ts";
 import type { Entry } from "../../lib/report/format.ts";
+import { sha256 } from "../../lib/support/hash.ts";
 import { isTemporaryName, PROCESS_TOKEN, readInput, removeIfAny, statIfAny } from "../_cli/files.ts";
 import { writeAll } from "../_cli/output.ts";
 import { onFile } from "../_cli/system_errors.ts";

@@ -5,8 +5,8 @@
  * @module
  */
 
-import { InputError } from "../../lib/errors.ts";
 import type { ObjectRecord } from "../../lib/report/format.ts";
+import { InputError } from "../../lib/support/errors.ts";
 import { statIfAny } from "../_cli/files.ts";
 import { folderOf, isInside, join, realPath, relative, resolve } from "../_cli/paths.ts";
 import { runTool, type Word } from "../_cli/system_tool.ts";

@@ -6,7 +6,7 @@
 
 import type { Entry } from "../../lib/report/format.ts";
 import { Totals } from "../../lib/report/totals.ts";
-import { counted, printable } from "../../lib/text.ts";
+import { counted, printable } from "../../lib/support/text.ts";
 import { complain } from "../_cli/failure.ts";
 import { statIfAny } from "../_cli/files.ts";
 import { describeCounts, explainRefusals, explainRemaining, explainWarnings } from "../_cli/findings.ts";

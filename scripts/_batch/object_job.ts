@@ -4,12 +4,12 @@
  * @module
  */
 
-import { sha256 } from "../../lib/hash.ts";
 import { readCodeObject, sniffProcessor } from "../../lib/object/read.ts";
 import type { ObjectRecord } from "../../lib/report/format.ts";
 import type { Leftovers } from "../../lib/rewrite/leftovers.ts";
 import type { Plan } from "../../lib/rewrite/plan.ts";
 import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
+import { sha256 } from "../../lib/support/hash.ts";
 
 /** How much a record says: site counts only; also hashes, sites and kernels; also their SGPR pressure. */
 export type Detail = "counts" | "sites" | "pressure";

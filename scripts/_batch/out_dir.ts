@@ -4,8 +4,8 @@
  * @module
  */
 
-import { InputError } from "../../lib/errors.ts";
-import { printable } from "../../lib/text.ts";
+import { InputError } from "../../lib/support/errors.ts";
+import { printable } from "../../lib/support/text.ts";
 import { type Access, AccessSurvey, accessThrough, grant, sharedAccess } from "../_cli/access.ts";
 import {
   type Content,

@@ -4,8 +4,8 @@
  * @module
  */
 
-import { InternalError } from "../../lib/errors.ts";
 import type { Plan } from "../../lib/rewrite/plan.ts";
+import { InternalError } from "../../lib/support/errors.ts";
 import { DescribedFailure } from "../_cli/failure.ts";
 import type { Place } from "../_cli/objects.ts";
 import type { PlanOptions, RuleUsage } from "../_cli/plan_options.ts";

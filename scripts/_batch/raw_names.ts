@@ -5,9 +5,9 @@
  * @module
  */
 
-import { isSameBytes } from "../../lib/bytes.ts";
-import { InputError } from "../../lib/errors.ts";
-import { printable } from "../../lib/text.ts";
+import { isSameBytes } from "../../lib/support/bytes.ts";
+import { InputError } from "../../lib/support/errors.ts";
+import { printable } from "../../lib/support/text.ts";
 import { resolve } from "../_cli/paths.ts";
 import { onFile } from "../_cli/system_errors.ts";
 import { bytesOf, runTool, tryTool } from "../_cli/system_tool.ts";

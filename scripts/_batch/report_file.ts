@@ -5,9 +5,9 @@
  * @module
  */
 
-import { InputError } from "../../lib/errors.ts";
 import { type Entry, type ReportHeader, reportText } from "../../lib/report/format.ts";
-import { printable } from "../../lib/text.ts";
+import { InputError } from "../../lib/support/errors.ts";
+import { printable } from "../../lib/support/text.ts";
 import { accessFor, PIPE, statIfAny, writeOutput } from "../_cli/files.ts";
 import { writeAll } from "../_cli/output.ts";
 import { folderOf } from "../_cli/paths.ts";

@@ -4,8 +4,8 @@
  * @module
  */
 
-import { sha256 } from "../../lib/hash.ts";
 import type { Plan } from "../../lib/rewrite/plan.ts";
+import { sha256 } from "../../lib/support/hash.ts";
 import type { Place } from "../_cli/objects.ts";
 import { loadPlans, type Plans } from "../_cli/plan_options.ts";
 import { buildId } from "./build_id.ts";

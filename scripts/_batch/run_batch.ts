@@ -5,8 +5,8 @@
  * @module
  */
 
-import { InputError } from "../../lib/errors.ts";
-import { printable } from "../../lib/text.ts";
+import { InputError } from "../../lib/support/errors.ts";
+import { printable } from "../../lib/support/text.ts";
 import { complain } from "../_cli/failure.ts";
 import { PIPE } from "../_cli/files.ts";
 import { flush, message, print, printJson } from "../_cli/output.ts";

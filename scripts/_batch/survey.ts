@@ -7,10 +7,10 @@
 
 import { HEAD_SIZE, identify } from "../../lib/container/identify.ts";
 import type { ByteSource, Container, Identity, Member, StrayCode } from "../../lib/container/types.ts";
-import { InputError } from "../../lib/errors.ts";
 import { isLoaded, readElfTables, SHF_EXECINSTR, SHT_NOBITS, SHT_NOTE } from "../../lib/object/elf.ts";
 import type { ObjectRecord } from "../../lib/report/format.ts";
-import { counted } from "../../lib/text.ts";
+import { InputError } from "../../lib/support/errors.ts";
+import { counted } from "../../lib/support/text.ts";
 import { readHead, readInput } from "../_cli/files.ts";
 import { isGfx1250, notCode, openIfContainer } from "../_cli/objects.ts";
 import { folderOf } from "../_cli/paths.ts";

@@ -5,7 +5,7 @@
  */
 
 import type { ObjectRecord } from "../../lib/report/format.ts";
-import { printable } from "../../lib/text.ts";
+import { printable } from "../../lib/support/text.ts";
 import { complain, reportFailure } from "../_cli/failure.ts";
 import { type Place, placeName } from "../_cli/objects.ts";
 import { flush } from "../_cli/output.ts";

@@ -4,7 +4,7 @@
  * @module
  */
 
-import { InputError } from "../../lib/errors.ts";
+import { InputError } from "../../lib/support/errors.ts";
 import { isTemporaryName, permissionsOf, PIPE, statIfAny } from "../_cli/files.ts";
 import { baseName, folderOf } from "../_cli/paths.ts";
 import { onFile } from "../_cli/system_errors.ts";

@@ -4,7 +4,7 @@
  * @module
  */
 
-import { InputError } from "../../lib/errors.ts";
+import { InputError } from "../../lib/support/errors.ts";
 import { describeFailure, type Failure } from "../_cli/failure.ts";
 import type { Place } from "../_cli/objects.ts";
 import { loadPlans, type PlanOptions, type Plans, type RuleUsage } from "../_cli/plan_options.ts";

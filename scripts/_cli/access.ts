@@ -9,8 +9,8 @@
  * @module
  */
 
-import { InputError } from "../../lib/errors.ts";
-import { printable } from "../../lib/text.ts";
+import { InputError } from "../../lib/support/errors.ts";
+import { printable } from "../../lib/support/text.ts";
 import { complain } from "./failure.ts";
 import { folderOf, realPath } from "./paths.ts";
 import { runTool, tryTool } from "./system_tool.ts";

@@ -7,13 +7,13 @@
 import type { Candidate, Subject } from "../../lib/bisect/bisect.ts";
 import { identify } from "../../lib/container/identify.ts";
 import type { Container } from "../../lib/container/types.ts";
-import { InputError } from "../../lib/errors.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
-import type { Refusal } from "../../lib/refusal.ts";
 import type { Plan } from "../../lib/rewrite/plan.ts";
 import type { RewriteResult } from "../../lib/rewrite/result.ts";
 import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
-import { printable } from "../../lib/text.ts";
+import { InputError } from "../../lib/support/errors.ts";
+import type { Refusal } from "../../lib/support/refusal.ts";
+import { printable } from "../../lib/support/text.ts";
 import { readInput } from "./files.ts";
 import { isGfx1250, notCode, openIfContainer } from "./objects.ts";
 import type { Plans } from "./plan_options.ts";

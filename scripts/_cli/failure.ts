@@ -4,8 +4,8 @@
  * @module
  */
 
-import { InputError } from "../../lib/errors.ts";
-import { printable, systemReason } from "../../lib/text.ts";
+import { InputError } from "../../lib/support/errors.ts";
+import { printable, systemReason } from "../../lib/support/text.ts";
 import { message } from "./output.ts";
 import { Exit, type ExitStatus, raiseStatus } from "./status.ts";
 import { isSystemError } from "./system_errors.ts";

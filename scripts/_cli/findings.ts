@@ -4,10 +4,10 @@
  * @module
  */
 
-import type { Location, Refusal } from "../../lib/refusal.ts";
 import { causeOf, tally } from "../../lib/report/totals.ts";
 import type { Finding, Warning } from "../../lib/rewrite/result.ts";
-import { counted, hex, printable } from "../../lib/text.ts";
+import type { Location, Refusal } from "../../lib/support/refusal.ts";
+import { counted, hex, printable } from "../../lib/support/text.ts";
 import { complain } from "./failure.ts";
 import { message } from "./output.ts";
 

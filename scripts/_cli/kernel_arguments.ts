@@ -5,8 +5,8 @@
  */
 
 import type { Argument } from "../../lib/emulate/arguments.ts";
-import { InputError } from "../../lib/errors.ts";
-import { printable } from "../../lib/text.ts";
+import { InputError } from "../../lib/support/errors.ts";
+import { printable } from "../../lib/support/text.ts";
 import { PIPE, readInput, statIfAny } from "./files.ts";
 import { integerIn } from "./number_options.ts";
 import { folderOf, resolve } from "./paths.ts";

@@ -5,7 +5,7 @@
  */
 
 import type { Command, OptionValues } from "@commander-js/extra-typings";
-import { InputError } from "../../lib/errors.ts";
+import { InputError } from "../../lib/support/errors.ts";
 import type { GivenLaunch } from "../../lib/verify/execute/types.ts";
 import { type KernelArguments, readKernelArguments } from "./kernel_arguments.ts";
 import { parseCount, parseDimensions } from "./number_options.ts";

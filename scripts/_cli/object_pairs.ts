@@ -5,10 +5,10 @@
  * @module
  */
 
-import { InputError } from "../../lib/errors.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
 import type { CodeObject } from "../../lib/object/types.ts";
-import { printable } from "../../lib/text.ts";
+import { InputError } from "../../lib/support/errors.ts";
+import { printable } from "../../lib/support/text.ts";
 import { reportFailure } from "./failure.ts";
 import { PIPE, readInput } from "./files.ts";
 import { type FoundObject, objectsIn, placeName } from "./objects.ts";

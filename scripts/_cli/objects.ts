@@ -6,8 +6,8 @@
 
 import { identify } from "../../lib/container/identify.ts";
 import type { Container, Identity } from "../../lib/container/types.ts";
-import { InputError } from "../../lib/errors.ts";
-import { printable } from "../../lib/text.ts";
+import { InputError } from "../../lib/support/errors.ts";
+import { printable } from "../../lib/support/text.ts";
 import { complain, reportFailure } from "./failure.ts";
 import { readInput } from "./files.ts";
 

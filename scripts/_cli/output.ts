@@ -5,8 +5,8 @@
  * @module
  */
 
-import { InputError } from "../../lib/errors.ts";
-import { printableJson, systemReason } from "../../lib/text.ts";
+import { InputError } from "../../lib/support/errors.ts";
+import { printableJson, systemReason } from "../../lib/support/text.ts";
 
 export interface Stream {
   writeSync(bytes: Uint8Array): number;

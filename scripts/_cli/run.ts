@@ -6,7 +6,7 @@
  */
 
 import { CommanderError, type CommandUnknownOpts } from "@commander-js/extra-typings";
-import { printable } from "../../lib/text.ts";
+import { printable } from "../../lib/support/text.ts";
 import { reportFailure } from "./failure.ts";
 import { flush, message, showStatusLine, write } from "./output.ts";
 import { Exit, type ExitStatus, raiseStatus, takeStatus } from "./status.ts";

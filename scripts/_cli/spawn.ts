@@ -4,8 +4,8 @@
  * @module
  */
 
-import { InputError } from "../../lib/errors.ts";
-import { printable, systemReason } from "../../lib/text.ts";
+import { InputError } from "../../lib/support/errors.ts";
+import { printable, systemReason } from "../../lib/support/text.ts";
 import { isSystemError } from "./system_errors.ts";
 
 /** @throws {InputError} If it cannot be started. */

@@ -5,8 +5,8 @@
  * @module
  */
 
-import { InputError } from "../../lib/errors.ts";
-import { printable } from "../../lib/text.ts";
+import { InputError } from "../../lib/support/errors.ts";
+import { printable } from "../../lib/support/text.ts";
 import { environment } from "./failure.ts";
 import { onFile } from "./system_errors.ts";
 

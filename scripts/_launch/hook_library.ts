@@ -4,10 +4,10 @@
  * @module
  */
 
-import { InputError } from "../../lib/errors.ts";
-import { sha256 } from "../../lib/hash.ts";
 import { HOOK_COMPILER_ARGUMENTS, HOOK_PROBE_ANSWER, HOOK_SOURCES } from "../../lib/hook/sources.ts";
-import { printable } from "../../lib/text.ts";
+import { InputError } from "../../lib/support/errors.ts";
+import { sha256 } from "../../lib/support/hash.ts";
+import { printable } from "../../lib/support/text.ts";
 import { Cache } from "../_batch/cache.ts";
 import { environment } from "../_cli/failure.ts";
 import { makeFolder, statIfAny, writeAtomically } from "../_cli/files.ts";

@@ -5,12 +5,12 @@
  */
 
 import { identify } from "../../lib/container/identify.ts";
-import { InputError } from "../../lib/errors.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
 import { rankBlockers } from "../../lib/raise/coverage.ts";
 import type { RaiseFailure } from "../../lib/raise/failure.ts";
 import { type RaiseOptions, raiseToIR } from "../../lib/raise/raise.ts";
-import { counted, printable } from "../../lib/text.ts";
+import { InputError } from "../../lib/support/errors.ts";
+import { counted, printable } from "../../lib/support/text.ts";
 import { listInputs } from "../_batch/walk.ts";
 import { reportFailure } from "../_cli/failure.ts";
 import { readInput } from "../_cli/files.ts";

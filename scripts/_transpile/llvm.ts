@@ -4,9 +4,9 @@
  * @module
  */
 
-import { InputError } from "../../lib/errors.ts";
 import type { Profile } from "../../lib/raise/profile.ts";
-import { printable } from "../../lib/text.ts";
+import { InputError } from "../../lib/support/errors.ts";
+import { printable } from "../../lib/support/text.ts";
 
 /** For faults of LLVM 22. */
 const WORKAROUNDS = [

@@ -5,10 +5,10 @@
  */
 
 import { Option } from "@commander-js/extra-typings";
-import { InputError } from "../../lib/errors.ts";
 import { describeFailure, type RaiseFailure } from "../../lib/raise/failure.ts";
 import { profileFor, TARGET_PROCESSORS, type TargetProcessor } from "../../lib/raise/profile.ts";
 import type { RaiseOptions } from "../../lib/raise/raise.ts";
+import { InputError } from "../../lib/support/errors.ts";
 import { complain } from "../_cli/failure.ts";
 import { PIPE, statIfAny } from "../_cli/files.ts";
 import { type Place, placeName } from "../_cli/objects.ts";

@@ -5,9 +5,9 @@ import { NO_BLOCK } from "../../lib/analysis/graph.ts";
 import { scalarLiveness } from "../../lib/analysis/liveness.ts";
 import { owners } from "../../lib/analysis/owners.ts";
 import { emptySet, registersOf } from "../../lib/analysis/scalar_set.ts";
-import { InputError } from "../../lib/errors.ts";
 import { BankSlot, EXEC_LO, SCC } from "../../lib/isa/registers.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
+import { InputError } from "../../lib/support/errors.ts";
 import { buildObject } from "../support/build_object.ts";
 import { assembleProgram } from "../support/program.ts";
 
@@ -57,8 +57,8 @@ Deno.test("decodeObject() says where it stopped, and keeps what it had", () => {
 });
 
 Deno.test("decodeObject() rejects another processor's code", () => {
-  const object = readCodeObject(buildObject({ processor: "gfx1201", code: [0xbfb00000], kernels: [{ name: "k" }] }));
-  assert.throws(() => decodeObject(object), (error) => error instanceof InputError && /gfx1201/.test(error.message));
+  const object = readCodeObject(buildObject({ processor: "gfx942", code: [0xbfb00000], kernels: [{ name: "k" }] }));
+  assert.throws(() => decodeObject(object), (error) => error instanceof InputError && /gfx942/.test(error.message));
 });
 
 Deno.test("decodeObject() classifies each get-pc by what becomes of it", () => {

@@ -4,7 +4,7 @@ import { runKernel } from "../../lib/emulate/run.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
 import { uniformPlan } from "../../lib/rewrite/plan.ts";
 import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
-import { hex } from "../../lib/text.ts";
+import { hex } from "../../lib/support/text.ts";
 import { hotswap, inTemporaryFolder } from "../support/cli.ts";
 import { HANG, HANG_LAUNCH, HANG_RESULT, rewriteWithBrokenLender } from "../support/hang.ts";
 

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { hex } from "../../lib/text.ts";
+import { hex } from "../../lib/support/text.ts";
 import { HOTSWAP, hotswap, inTemporaryFolder, repositoryPath, spawn } from "../support/cli.ts";
 import { assembleProgram } from "../support/program.ts";
 import { testWith } from "../support/tools.ts";

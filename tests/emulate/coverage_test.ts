@@ -4,7 +4,7 @@ import { Stop } from "../../lib/emulate/fault.ts";
 import { Instruction } from "../../lib/emulate/instruction.ts";
 import { Wave } from "../../lib/emulate/wave.ts";
 import { writeField } from "../../lib/isa/fields.ts";
-import { gfx1250 } from "../../lib/isa/gfx1250.ts";
+import { gfx1250 } from "../../lib/isa/gfx12/gfx1250.ts";
 import {
   Access,
   effectAccess,

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { runKernel } from "../../lib/emulate/run.ts";
-import { InputError } from "../../lib/errors.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
+import { InputError } from "../../lib/support/errors.ts";
 import { buildObject } from "../support/build_object.ts";
 import { kernelCase } from "../support/kernels.ts";
 import { buildProgram } from "../support/program.ts";

@@ -10,7 +10,7 @@ import { provenanceOf } from "../../lib/object/provenance.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
 import { uniformPlan } from "../../lib/rewrite/plan.ts";
 import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
-import { hex } from "../../lib/text.ts";
+import { hex } from "../../lib/support/text.ts";
 import { repositoryPath } from "../support/cli.ts";
 import { HANG } from "../support/hang.ts";
 import { assembleProgram, buildProgram } from "../support/program.ts";

@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { assemble, AssemblyError } from "../../lib/isa/assemble.ts";
-import { gfx1201 } from "../../lib/isa/gfx1201.ts";
-import { gfx1250 } from "../../lib/isa/gfx1250.ts";
+import { gfx1201 } from "../../lib/isa/gfx12/gfx1201.ts";
+import { gfx1250 } from "../../lib/isa/gfx12/gfx1250.ts";
 import { printInstruction } from "../../lib/isa/print.ts";
-import { ENCODINGS } from "../../lib/isa/schema.ts";
 import { decodedId, effectCount, effectFirst, type Isa, type Opcode, Trait, UNDECODABLE } from "../../lib/isa/types.ts";
+import { ENCODINGS } from "../../scripts/dev/tables/gfx12.ts";
 import { llvm } from "../support/llvm.ts";
 import { ASSEMBLY_DIFFERENCES, TEXT_DIFFERENCES } from "./differences.ts";
 import { llvmAssemble, llvmDisassemble, mcTest, wordsText } from "./llvm_mc.ts";

@@ -1,13 +1,13 @@
 import assert from "node:assert/strict";
-import { InternalError } from "../../lib/errors.ts";
 import { assemble } from "../../lib/isa/assemble.ts";
 import { constantOf } from "../../lib/isa/constants.ts";
 import { fieldOf, findField, literalOf, literalWords, operandOf, readField, writeField } from "../../lib/isa/fields.ts";
-import { gfx1201 } from "../../lib/isa/gfx1201.ts";
-import { gfx1250 } from "../../lib/isa/gfx1250.ts";
+import { gfx1201 } from "../../lib/isa/gfx12/gfx1201.ts";
+import { gfx1250 } from "../../lib/isa/gfx12/gfx1250.ts";
 import { printInstruction, printOperands } from "../../lib/isa/print.ts";
 import { isaFor } from "../../lib/isa/processors.ts";
 import { decodedId, decodedWords, Flow, MAX_VECTOR_EFFECTS, Trait, UNDECODABLE } from "../../lib/isa/types.ts";
+import { InternalError } from "../../lib/support/errors.ts";
 import { FUZZ_SEED } from "../support/seed.ts";
 import { Random } from "./samples.ts";
 
@@ -134,9 +134,9 @@ Deno.test("rows say where execution goes, and what kind of instruction they are"
     s_get_barrier_state: Trait.Salu | Trait.LateScalarWrite,
     ds_bpermute_b32: Trait.Lds | Trait.CrossLane,
     global_atomic_add_u32: Trait.Vmem | Trait.Loads | Trait.Stores,
-    scratch_load_block: Trait.Vmem | Trait.Loads | Trait.IndexedVgpr,
-    tensor_load_to_lds: Trait.Tensor | Trait.Loads | Trait.Stores,
-    v_cmpx_eq_u32_e32: Trait.Valu | Trait.WritesExec,
+    scratch_load_block: Trait.Vmem | Trait.Loads | Trait.IndexedVgpr | Trait.Private,
+    tensor_load_to_lds: Trait.Tensor | Trait.Loads | Trait.Stores | Trait.ImplicitAddress,
+    v_cmpx_eq_u32_e32: Trait.Valu | Trait.WritesExec | Trait.NoArithmetic,
     v_wmma_scale_f32_32x16x128_f4: Trait.Valu | Trait.Matrix | Trait.CrossLane,
   };
   for (const [name, bits] of Object.entries(traits)) assert.equal(isa.traits[isa.id(name)], bits, name);

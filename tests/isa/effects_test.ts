@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { assemble } from "../../lib/isa/assemble.ts";
-import { gfx1201 } from "../../lib/isa/gfx1201.ts";
-import { gfx1250 } from "../../lib/isa/gfx1250.ts";
+import { gfx1201 } from "../../lib/isa/gfx12/gfx1201.ts";
+import { gfx1250 } from "../../lib/isa/gfx12/gfx1250.ts";
 import { scalarName, tupleName } from "../../lib/isa/registers.ts";
 import {
   decodedId,

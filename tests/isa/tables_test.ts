@@ -12,8 +12,8 @@ generatorTest("the generator reproduces the checked-in tables", () => {
     const { code, stderr } = new Deno.Command(Deno.execPath(), { args }).outputSync();
     assert.equal(code, 0, new TextDecoder().decode(stderr));
     for (const name of ["gfx1250.json", "gfx1201-wave32.json", "gfx1201-wave64.json"]) {
-      const isSame =
-        Deno.readTextFileSync(`${folder}/${name}`) === Deno.readTextFileSync(path(`../../lib/isa/tables/${name}`));
+      const isSame = Deno.readTextFileSync(`${folder}/${name}`) ===
+        Deno.readTextFileSync(path(`../../lib/isa/gfx12/tables/${name}`));
       assert.ok(isSame, `${name} is stale: run deno task tables`);
     }
   } finally {

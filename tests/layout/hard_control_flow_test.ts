@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { assemble } from "../../lib/isa/assemble.ts";
-import { gfx1250 } from "../../lib/isa/gfx1250.ts";
+import { gfx1250 } from "../../lib/isa/gfx12/gfx1250.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
 import { DEFAULT_PASSES } from "../../lib/passes/list.ts";
 import { uniformPlan } from "../../lib/rewrite/plan.ts";

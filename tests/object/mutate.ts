@@ -1,4 +1,4 @@
-import { InputError } from "../../lib/errors.ts";
+import { InputError } from "../../lib/support/errors.ts";
 import { FUZZ_SEED } from "../support/seed.ts";
 
 const EDGES = [0, 1, 0x7f, 0xff, 0xffff, 0x7fffffff, 0xffffffff];

@@ -6,7 +6,7 @@
 import assert from "node:assert/strict";
 import { assemble } from "../../lib/isa/assemble.ts";
 import { readBit, readField, writeField } from "../../lib/isa/fields.ts";
-import { gfx1250 } from "../../lib/isa/gfx1250.ts";
+import { gfx1250 } from "../../lib/isa/gfx12/gfx1250.ts";
 import { printInstruction } from "../../lib/isa/print.ts";
 import { Access, Flow, Trait } from "../../lib/isa/types.ts";
 import { handlerFor } from "../../lib/raise/handlers/mod.ts";

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
-import { InputError } from "../../lib/errors.ts";
 import { recipeJsonSchema } from "../../lib/recipe/schema.ts";
+import { InputError } from "../../lib/support/errors.ts";
 import { repositoryPath } from "../support/cli.ts";
 import { FUZZ_SEED } from "../support/seed.ts";
 import { mistakeIn, plansOf } from "./support.ts";

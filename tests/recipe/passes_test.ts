@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { runKernel } from "../../lib/emulate/run.ts";
-import { gfx1250 } from "../../lib/isa/gfx1250.ts";
+import { gfx1250 } from "../../lib/isa/gfx12/gfx1250.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
 import { NAMES_VGPR, samplesOf } from "../../lib/recipe/operands.ts";
 import { buildProgram } from "../support/program.ts";

@@ -1,6 +1,6 @@
 import { dirname } from "node:path";
-import { InputError } from "../../lib/errors.ts";
 import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
+import { InputError } from "../../lib/support/errors.ts";
 import { loadPlans } from "../../scripts/_cli/plan_options.ts";
 import { listing } from "../support/cases.ts";
 import { inTemporaryFolder } from "../support/cli.ts";

@@ -1,6 +1,5 @@
 import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
-import { InternalError } from "../../lib/errors.ts";
 import { decodeProvenance, PROVENANCE_SECTION } from "../../lib/object/provenance.ts";
 import { findSection, readCodeObject, sectionBytes } from "../../lib/object/read.ts";
 import { ds2addr } from "../../lib/passes/ds_2addr.ts";
@@ -9,6 +8,7 @@ import { eachSite } from "../../lib/passes/pass.ts";
 import { uniformPlan } from "../../lib/rewrite/plan.ts";
 import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
 import { checkRewrite } from "../../lib/rewrite/verification.ts";
+import { InternalError } from "../../lib/support/errors.ts";
 import { buildObject } from "../support/build_object.ts";
 import { assembleProgram, buildProgram } from "../support/program.ts";
 

@@ -6,9 +6,9 @@
 
 import { SgprLender } from "../../lib/layout/sgpr_policy.ts";
 import { encodeProvenance, PROVENANCE_SECTION } from "../../lib/object/provenance.ts";
-import { sha256 } from "../../lib/hash.ts";
 import { writeCodeObject } from "../../lib/object/write.ts";
 import { draftRewrite } from "../../lib/rewrite/draft.ts";
+import { sha256 } from "../../lib/support/hash.ts";
 import { assembleProgram } from "./program.ts";
 
 const SPACER = ".repeat 8, v_add_nc_u32 v4, 1, v4";

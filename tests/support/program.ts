@@ -21,7 +21,7 @@
  */
 
 import { assemble } from "../../lib/isa/assemble.ts";
-import { gfx1250 } from "../../lib/isa/gfx1250.ts";
+import { gfx1250 } from "../../lib/isa/gfx12/gfx1250.ts";
 import { buildObject, layoutObject } from "./build_object.ts";
 
 const CODE_END = 0xbf9f0000;

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { InputError } from "../../lib/errors.ts";
+import { InputError } from "../../lib/support/errors.ts";
 import { describeViolation, verifyRewrite } from "../../lib/verify/verify.ts";
 import { buildProgram } from "../support/program.ts";
 import { accepts, pair, rejects, violationsOf } from "./pairs.ts";

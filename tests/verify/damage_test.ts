@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
-import { InputError } from "../../lib/errors.ts";
-import { gfx1250 } from "../../lib/isa/gfx1250.ts";
+import { gfx1250 } from "../../lib/isa/gfx12/gfx1250.ts";
 import { decodedId } from "../../lib/isa/types.ts";
+import { InputError } from "../../lib/support/errors.ts";
 import { verifyByExecution } from "../../lib/verify/execute/execute.ts";
 import { Random } from "../../lib/verify/execute/random.ts";
 import { verifyRewrite } from "../../lib/verify/verify.ts";

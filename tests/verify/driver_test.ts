@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
-import { InternalError } from "../../lib/errors.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
 import { uniformPlan } from "../../lib/rewrite/plan.ts";
 import { checkAndExecute, checkRewrite } from "../../lib/rewrite/verification.ts";
+import { InternalError } from "../../lib/support/errors.ts";
 import { pair } from "./pairs.ts";
 import { Mutant, REWRITES, SOURCE } from "./subject.ts";
 

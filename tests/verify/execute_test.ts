@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
-import { InputError } from "../../lib/errors.ts";
 import { uniformPlan } from "../../lib/rewrite/plan.ts";
 import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
+import { InputError } from "../../lib/support/errors.ts";
 import { describeNote, verifyByExecution } from "../../lib/verify/execute/execute.ts";
 import { verifyRewrite } from "../../lib/verify/verify.ts";
 import { pair } from "./pairs.ts";

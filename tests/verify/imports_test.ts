@@ -18,7 +18,7 @@ function closure(entry, pattern = ANY_IMPORT) {
   return [...found].map((url) => url.replace(LIB, ""));
 }
 
-const SHARED = /^(isa\/|object\/(?!write|draft)|bytes\.ts$|errors\.ts$|text\.ts$)/;
+const SHARED = /^(isa\/|object\/(?!write|draft)|support\/)/;
 
 Deno.test("verifyRewrite() imports only the object reader and the instruction tables", () => {
   const modules = closure("verify/verify.ts");
@@ -36,7 +36,7 @@ Deno.test("verifyByExecution() adds only the emulator to that", () => {
 });
 
 const CONTAINER_READERS =
-  /^(container\/(bundle|codecs|compressed_bundle|identify|members|types)\.ts|bytes\.ts|node:\w+|@msgpack\/msgpack)$/;
+  /^(container\/(bundle|codecs|compressed_bundle|identify|members|types)\.ts|node:\w+|@msgpack\/msgpack)$/;
 
 Deno.test("the comparison of containers adds only their readers to that", () => {
   const entries = [...Deno.readDirSync(new URL("verify/", LIB))].filter(({ name }) => name.startsWith("container"));

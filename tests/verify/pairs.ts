@@ -21,7 +21,7 @@
 
 import assert from "node:assert/strict";
 import { assemble } from "../../lib/isa/assemble.ts";
-import { gfx1250 } from "../../lib/isa/gfx1250.ts";
+import { gfx1250 } from "../../lib/isa/gfx12/gfx1250.ts";
 import { AddressMap, SpanKind } from "../../lib/object/address_map.ts";
 import { encodeProvenance, PROVENANCE_SECTION } from "../../lib/object/provenance.ts";
 import { readCodeObject } from "../../lib/object/read.ts";

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
-import { InputError, InternalError } from "../../lib/errors.ts";
-import { gfx1201 } from "../../lib/isa/gfx1201.ts";
-import { gfx1250 } from "../../lib/isa/gfx1250.ts";
+import { gfx1201 } from "../../lib/isa/gfx12/gfx1201.ts";
+import { gfx1250 } from "../../lib/isa/gfx12/gfx1250.ts";
 import { Trait } from "../../lib/isa/types.ts";
+import { InputError, InternalError } from "../../lib/support/errors.ts";
 import { verifyByExecution } from "../../lib/verify/execute/execute.ts";
 import { opsOf, tableByName } from "../../lib/verify/opcodes.ts";
 import { verifyRewrite } from "../../lib/verify/verify.ts";

@@ -4,7 +4,7 @@
  * @module
  */
 
-import { counted, hex } from "../../text.ts";
+import { counted, hex } from "../../support/text.ts";
 import { Counter, type VectorCounter } from "../counters.ts";
 import { Stop } from "../fault.ts";
 import type { AccessSize, Memory } from "../memory.ts";

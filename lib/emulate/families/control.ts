@@ -5,7 +5,7 @@
  */
 
 import { EXEC_LO, LITERAL32, VCC_LO } from "../../isa/registers.ts";
-import { hex } from "../../text.ts";
+import { hex } from "../../support/text.ts";
 import { lowBits } from "../arithmetic.ts";
 import { Counter } from "../counters.ts";
 import { Stop } from "../fault.ts";

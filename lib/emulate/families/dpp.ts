@@ -4,7 +4,7 @@
  * @module
  */
 
-import { hex } from "../../text.ts";
+import { hex } from "../../support/text.ts";
 import { Stop } from "../fault.ts";
 import type { Instruction } from "../instruction.ts";
 import { MOST_LANES, type RowReader, spareRow } from "../operands.ts";

@@ -4,7 +4,7 @@
  * @module
  */
 
-import { hex } from "../../text.ts";
+import { hex } from "../../support/text.ts";
 import { Counter } from "../counters.ts";
 import { Stop } from "../fault.ts";
 import { type Compile, type Family, familyOf } from "../instruction.ts";

@@ -4,7 +4,7 @@
  * @module
  */
 
-import { counted } from "../../text.ts";
+import { counted } from "../../support/text.ts";
 import { atomicReturns, fieldOf, findField, halfIsInField, operandWords, readBit, writeField } from "../fields.ts";
 import { EXEC_LO, FIRST_VGPR_OPERAND, LITERAL64, M0, NULL_OPERAND, scalarName, VCC_LO } from "../registers.ts";
 import { Accepts, type Isa, type Opcode, type Operand, Sizing } from "../types.ts";

@@ -4,7 +4,7 @@
  * @module
  */
 
-import { hex } from "../../text.ts";
+import { hex } from "../../support/text.ts";
 import type { BitRange, ImmediateSyntax } from "../types.ts";
 import { argumentsOf, evaluate, integerIn, reject, type Token } from "./tokens.ts";
 

@@ -4,7 +4,7 @@
  * @module
  */
 
-import { editDistance } from "../../text.ts";
+import { editDistance } from "../../support/text.ts";
 import type { Isa } from "../types.ts";
 
 /** Older spellings that LLVM still takes, and that much hand-written code uses. */

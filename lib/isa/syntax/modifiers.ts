@@ -4,7 +4,7 @@
  * @module
  */
 
-import { hex } from "../../text.ts";
+import { hex } from "../../support/text.ts";
 import { fieldOf, fieldWidth, readBit, readField, writeField } from "../fields.ts";
 import { DPP8, DPP8_FI } from "../registers.ts";
 import type { Modifier, Opcode } from "../types.ts";

@@ -4,7 +4,7 @@
  * @module
  */
 
-import { hex } from "../../text.ts";
+import { hex } from "../../support/text.ts";
 import { constantBits, inlineCode, inlineInteger, widenLiteral } from "../constants.ts";
 import { INLINE_FLOATS, LITERAL32, LITERAL64 } from "../registers.ts";
 import { Accepts, type DataType, type Operand } from "../types.ts";

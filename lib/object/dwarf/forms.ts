@@ -4,7 +4,7 @@
  * @module
  */
 
-import { hex } from "../../text.ts";
+import { hex } from "../../support/text.ts";
 import { getU64, viewOf } from "../elf.ts";
 import type { CodeObject } from "../types.ts";
 import { ADDRESS_SIZE, isCodeAddress, type Reader } from "./reader.ts";

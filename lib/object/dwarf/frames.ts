@@ -4,7 +4,7 @@
  * @module
  */
 
-import { hex } from "../../text.ts";
+import { hex } from "../../support/text.ts";
 import type { CodeObject } from "../types.ts";
 import { type DescribedRange, OFFSET_SIZE, rangeIn, type Reader } from "./reader.ts";
 

@@ -4,10 +4,18 @@
  * @module
  */
 
-import { hex } from "../../text.ts";
+import { hex } from "../../support/text.ts";
 import type { CodeObject } from "../types.ts";
-import { type Abbreviation, ADDRESS_INDEX_FORMS, Attribute, findCodeAddress, Form } from "./forms.ts";
-import { readAbbreviations, readValue, type Value } from "./forms.ts";
+import {
+  type Abbreviation,
+  ADDRESS_INDEX_FORMS,
+  Attribute,
+  findCodeAddress,
+  Form,
+  readAbbreviations,
+  readValue,
+  type Value,
+} from "./forms.ts";
 import { type ListEntry, type ListKind, listSection, readList } from "./lists.ts";
 import { ADDRESS_SIZE, type DescribedRange, OFFSET_SIZE, type Range, rangeIn, type Reader } from "./reader.ts";
 

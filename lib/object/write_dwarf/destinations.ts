@@ -7,10 +7,9 @@
  * @module
  */
 
-import { lastAtOrBelow } from "../../search.ts";
+import { lastAtOrBelow } from "../../support/search.ts";
 import { type AddressMap, SpanKind } from "../address_map.ts";
-import type { DescribedRange, Range } from "../dwarf/reader.ts";
-import { NEGATIVE_ADDRESSES } from "../dwarf/reader.ts";
+import { type DescribedRange, NEGATIVE_ADDRESSES, type Range } from "../dwarf/reader.ts";
 import type { CodeObject } from "../types.ts";
 
 /** New code, from `start` to `end`. */

@@ -7,9 +7,16 @@
  * @module
  */
 
-import { lastAtOrBelow } from "../../search.ts";
-import { FrameOpcode, INLINE_OPERAND, SEARCH_TABLE_HEADER } from "../dwarf/frames.ts";
-import type { CommonEntry, Frame, FrameTable, RuleChange } from "../dwarf/frames.ts";
+import { lastAtOrBelow } from "../../support/search.ts";
+import {
+  type CommonEntry,
+  type Frame,
+  FrameOpcode,
+  type FrameTable,
+  INLINE_OPERAND,
+  type RuleChange,
+  SEARCH_TABLE_HEADER,
+} from "../dwarf/frames.ts";
 import { ADDRESS_SIZE, type Range } from "../dwarf/reader.ts";
 import { type Destinations, sourceEnd } from "./destinations.ts";
 import { Writer } from "./writer.ts";

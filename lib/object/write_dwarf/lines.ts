@@ -7,9 +7,16 @@
  * @module
  */
 
-import { lastAtOrBelow } from "../../search.ts";
-import { ExtendedLineOpcode, firstRow, LineOpcode, RowFlag } from "../dwarf/lines.ts";
-import type { LineFormat, LineTable, Row } from "../dwarf/lines.ts";
+import { lastAtOrBelow } from "../../support/search.ts";
+import {
+  ExtendedLineOpcode,
+  firstRow,
+  type LineFormat,
+  LineOpcode,
+  type LineTable,
+  type Row,
+  RowFlag,
+} from "../dwarf/lines.ts";
 import { ADDRESS_SIZE } from "../dwarf/reader.ts";
 import { type Destinations, type Piece, sourceEnd } from "./destinations.ts";
 import { Writer } from "./writer.ts";

@@ -4,9 +4,9 @@
  * @module
  */
 
-import type { Refusal } from "../../refusal.ts";
 import type { SiteRecord } from "../../rewrite/result.ts";
-import { counted, hex } from "../../text.ts";
+import type { Refusal } from "../../support/refusal.ts";
+import { counted, hex } from "../../support/text.ts";
 import type { KernelRecord, Pressure } from "../format.ts";
 import { causeOf } from "../totals.ts";
 import { type Markup, markup } from "./markup.ts";

@@ -4,7 +4,7 @@
  * @module
  */
 
-import { printable } from "../../text.ts";
+import { printable } from "../../support/text.ts";
 
 export class Markup {
   constructor(readonly source: string) {}

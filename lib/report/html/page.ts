@@ -4,7 +4,7 @@
  * @module
  */
 
-import { counted, hex } from "../../text.ts";
+import { counted, hex } from "../../support/text.ts";
 import { type Entry, entryName, isPassing, type Report } from "../format.ts";
 import { missingShards } from "../merge.ts";
 import { causeOf, tally, Totals } from "../totals.ts";

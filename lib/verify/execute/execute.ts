@@ -6,10 +6,10 @@
  * @module
  */
 
-import { InputError } from "../../errors.ts";
 import { readCodeObject } from "../../object/read.ts";
 import type { CodeObject, Kernel } from "../../object/types.ts";
-import { counted, printable } from "../../text.ts";
+import { InputError } from "../../support/errors.ts";
+import { counted, printable } from "../../support/text.ts";
 import { correspond } from "../correspond.ts";
 import { MAX_VIOLATIONS } from "../findings.ts";
 import { Obligations } from "../obligations.ts";

@@ -8,12 +8,12 @@
  * @module
  */
 
-import { isSameBytes } from "../../bytes.ts";
 import { describeFault, type Fault } from "../../emulate/fault.ts";
 import type { Memory } from "../../emulate/memory.ts";
 import type { Wave } from "../../emulate/wave.ts";
 import { Flow } from "../../isa/types.ts";
-import { counted } from "../../text.ts";
+import { isSameBytes } from "../../support/bytes.ts";
+import { counted } from "../../support/text.ts";
 import type { WatchedMemory } from "./watched_memory.ts";
 
 const BRANCHES_PER_TURN = 16;

@@ -8,7 +8,7 @@ import { Launch } from "../../emulate/launch.ts";
 import { type Memory, UNSET_BYTE } from "../../emulate/memory.ts";
 import type { Stepping, TensorCopy } from "../../emulate/wave.ts";
 import { SpanKind } from "../../object/address_map.ts";
-import { hex } from "../../text.ts";
+import { hex } from "../../support/text.ts";
 import { type Listing, Site } from "../listing.ts";
 import type { PassRules } from "../passes.ts";
 import type { KernelPair } from "../resources.ts";

@@ -5,8 +5,8 @@
  */
 
 import { DEFAULT_STEP_BUDGET } from "../../emulate/run.ts";
-import { InputError } from "../../errors.ts";
-import { hex } from "../../text.ts";
+import { InputError } from "../../support/errors.ts";
+import { hex } from "../../support/text.ts";
 import type { KernelPair } from "../resources.ts";
 import { type Comparison, KernelComparer, type Setting } from "./kernel_comparison.ts";
 import { FIRST_INVENTIONS, FURTHER_INVENTIONS, givenLaunch, inventedLaunch, type Invention } from "./launches.ts";

@@ -6,8 +6,8 @@
 
 import type { Argument } from "../../emulate/arguments.ts";
 import type { LaunchOptions } from "../../emulate/launch.ts";
-import { InputError } from "../../errors.ts";
 import type { Kernel, KernelArgument } from "../../object/types.ts";
+import { InputError } from "../../support/errors.ts";
 import { Random, SeededMemory } from "./random.ts";
 import type { GivenLaunch } from "./types.ts";
 

@@ -10,7 +10,7 @@ import type { Program } from "../../emulate/program.ts";
 import type { Wave } from "../../emulate/wave.ts";
 import { EXEC_LO, SCC } from "../../isa/registers.ts";
 import { decodedId, Flow, Trait } from "../../isa/types.ts";
-import { hex } from "../../text.ts";
+import { hex } from "../../support/text.ts";
 import type { Graph } from "../graph.ts";
 import { Mark } from "../listing.ts";
 import { NamedRegisters } from "../named.ts";

@@ -6,7 +6,7 @@
 
 import type { RunOptions } from "../../emulate/run.ts";
 import type { Stepping } from "../../emulate/wave.ts";
-import { counted, hex, printable } from "../../text.ts";
+import { counted, hex, printable } from "../../support/text.ts";
 import type { VerifyOptions } from "../verify.ts";
 
 export const INVENTED_STEP_BUDGET = 100_000;

@@ -6,7 +6,7 @@
  */
 
 import { assemble } from "../../../lib/isa/assemble.ts";
-import { gfx1250 } from "../../../lib/isa/gfx1250.ts";
+import { gfx1250 } from "../../../lib/isa/gfx12/gfx1250.ts";
 import { buildObject } from "../../../tests/support/build_object.ts";
 
 export interface Shape {

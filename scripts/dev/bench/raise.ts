@@ -7,7 +7,7 @@
 import { cpuUsage } from "node:process";
 import { fileURLToPath } from "node:url";
 import { assemble } from "../../../lib/isa/assemble.ts";
-import { gfx1250 } from "../../../lib/isa/gfx1250.ts";
+import { gfx1250 } from "../../../lib/isa/gfx12/gfx1250.ts";
 import { describeRaiseFailure, type RaiseOptions, raiseToIR } from "../../../lib/raise/raise.ts";
 import { buildObject } from "../../../tests/support/build_object.ts";
 import { casesIn, KERNEL_OBJECTS, runCase } from "../../../tests/support/kernels.ts";

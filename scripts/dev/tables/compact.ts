@@ -4,9 +4,11 @@
  * @module
  */
 
-import { ENCODINGS, Length, type StoredShape, type Table } from "../../../lib/isa/schema.ts";
+import { Length, type StoredShape, type Table } from "../../../lib/isa/schema.ts";
 import type { BitRange } from "../../../lib/isa/types.ts";
 import type { Draft } from "./draft.ts";
+import { ENCODINGS, registersOf, SCALE16_PREFIX } from "./gfx12.ts";
+import { roleOf } from "./roles.ts";
 import { flowOf, traitsOf, wordsOf } from "./rows.ts";
 
 class Pool<T> {
@@ -91,7 +93,11 @@ export function compact(processor: string, waveSize: 32 | 64, drafts: readonly D
   return {
     processor,
     waveSize,
+    encodings: ENCODINGS,
+    scale16Prefix: SCALE16_PREFIX,
+    registers: registersOf(processor, waveSize),
     names: names.join(","),
+    roles: names.map(roleOf),
     firstRows: [...firstRows, rows.length],
     rows,
     heads: shapes.items.map(({ head }) => head),

@@ -16,7 +16,7 @@ const TARGETS = [
   { file: "gfx1201-wave64.json", processor: "gfx1201", waveSize: 64 },
 ] as const;
 
-const folder = Deno.args[0] ?? fileURLToPath(new URL("../../../lib/isa/tables", import.meta.url));
+const folder = Deno.args[0] ?? fileURLToPath(new URL("../../../lib/isa/gfx12/tables", import.meta.url));
 const scratch = Deno.makeTempDirSync({ prefix: "hotswap-tables-" });
 try {
   const probe = buildProbe(scratch);

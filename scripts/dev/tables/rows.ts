@@ -5,10 +5,11 @@
  */
 
 import { EXEC_LO, M0, SCC, VCC_LO } from "../../../lib/isa/registers.ts";
-import { ENCODINGS, SCALE16_PREFIX, Variant } from "../../../lib/isa/schema.ts";
+import { Variant } from "../../../lib/isa/schema.ts";
 import { Access, Flow, type ImplicitUse, Trait } from "../../../lib/isa/types.ts";
 import { CORRECTIONS } from "./corrections.ts";
 import type { Draft, Identity } from "./draft.ts";
+import { ENCODINGS, SCALE16_PREFIX } from "./gfx12.ts";
 import { modifiersOf } from "./modifiers.ts";
 import { completeTypes, operandsOf } from "./operands.ts";
 import type { Probed } from "./probe.ts";
@@ -127,6 +128,10 @@ const TRAITS_BY_NAME: readonly (readonly [RegExp, number])[] = [
   [/^v_(mov|swap)rel|_block$/, Trait.IndexedVgpr],
   [/^v_(permlane(?!_idx_gen)|read(first)?lane|wmma_ld_scale)|^ds_(b?permute|swizzle)|_load_tr/, Trait.CrossLane],
   [/^v_cmpx_|^s_.*exec_b/, Trait.WritesExec],
+  [/^v_(s_)?(sin|cos|sqrt|rcp|rsq|tanh|exp|log)_/, Trait.Transcendental],
+  [/^(s_(cselect|cmov|movrel)|[sv]_(bit)?cmp|v_(dual_)?(mov|cndmask)|v_writelane)/, Trait.NoArithmetic],
+  [/^scratch_/, Trait.Private],
+  [/^(s_buffer|t?buffer|tensor)_|_addtid_/, Trait.ImplicitAddress],
 ];
 
 /** LLVM marks these as loads or stores only to keep them in order. */

@@ -14,6 +14,7 @@ export const AluWait = {
   MemorySources: 0x001c,
   /** SALU results. */
   ScalarResults: 0x0001,
+  All: 0xffff,
 } as const;
 
 /** Whether an `s_wait_alu` drains all of `counters`. */

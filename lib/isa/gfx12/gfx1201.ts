@@ -4,10 +4,10 @@
  * @module
  */
 
-import { TableIsa } from "./table.ts";
+import { TableIsa } from "../table.ts";
+import type { Isa } from "../types.ts";
 import wave32 from "./tables/gfx1201-wave32.json" with { type: "text" };
 import wave64 from "./tables/gfx1201-wave64.json" with { type: "text" };
-import type { Isa } from "./types.ts";
 
 const built: { 32?: Isa; 64?: Isa } = {};
 

@@ -4,10 +4,10 @@
  * @module
  */
 
-import type { Table } from "./schema.ts";
-import { TableIsa } from "./table.ts";
+import type { Table } from "../schema.ts";
+import { TableIsa } from "../table.ts";
+import type { Isa } from "../types.ts";
 import table from "./tables/gfx1250.json" with { type: "json" };
-import type { Isa } from "./types.ts";
 
 let isa: Isa | undefined;
 

@@ -1,0 +1,160 @@
+/**
+ * The distinct encodings that have been seen, each with its facts worked out once. Nine instructions in ten repeat an
+ * earlier one, so a program is a list of numbers into this table.
+ *
+ * An *encoding* is an instruction's words without its literal, which changes none of these facts. Encodings are found
+ * word by word in a trie, whose edges lie in one hash table; so a known one is never decoded again.
+ *
+ * @module
+ */
+
+import { Role } from "./roles.ts";
+import { decodedId, decodedWords, type Isa, MAX_VECTOR_EFFECTS, ScalarEffect, UNDECODABLE } from "./types.ts";
+
+/** What `EncodingTable.find` gives for words that are no instruction. Its id, length and effects are all zero. */
+export const NO_ENCODING = 0;
+
+const ROOT = 0;
+/** The columns of an edge of the trie. `To` is an encoding, the negative number of an inner node, or 0 in a free row. */
+const Edge = { From: 0, Word: 1, To: 2, Length: 3 } as const;
+/** A matrix prefix is an instruction of its own only if no matrix instruction follows, and none starts with this word. */
+const NO_MATRIX = -1;
+const FIRST_CAPACITY = 1 << 12;
+/** A shared table that has grown past this many encodings, about 20 MB, is not used for the next object. */
+const MOST_SHARED = 1 << 18;
+
+type Column = Uint8Array | Uint16Array | Uint32Array | Int32Array;
+
+function withRoom<T extends Column>(column: T, length: number): T {
+  if (length <= column.length) return column;
+  const larger = new (column.constructor as new (length: number) => T)(2 * length);
+  larger.set(column);
+  return larger;
+}
+
+/** The columns are replaced as the table grows, so a loop that calls `find` must not hold on to them. */
+export class EncodingTable {
+  count = 1;
+  /** By encoding: its opcode id, and its length in words with any literal. */
+  ids: Uint16Array = new Uint16Array(FIRST_CAPACITY);
+  lengths: Uint8Array = new Uint8Array(FIRST_CAPACITY);
+  /** By encoding: where its `ScalarEffect` sets start in `scalarSets`. Equal effects share one place. */
+  scalarStarts: Uint32Array = new Uint32Array(FIRST_CAPACITY);
+  scalarSets: Int32Array = new Int32Array(FIRST_CAPACITY);
+  /** By encoding, and one more: where its VGPR operands start in `vectorEffects`, as `vectorEffect` packs them. */
+  vectorStarts: Uint32Array = new Uint32Array(FIRST_CAPACITY);
+  vectorEffects: Int32Array = new Int32Array(FIRST_CAPACITY);
+
+  #edges = new Int32Array(FIRST_CAPACITY * Edge.Length);
+  #edgeCount = 0;
+  #hashShift = 32 - Math.log2(FIRST_CAPACITY);
+  /** By a hash of the sets, where they are. */
+  readonly #setsByHash = new Map<number, number>();
+  #setsEnd: number = ScalarEffect.Length;
+  readonly #scratch = new Int32Array(Math.max(ScalarEffect.Length, MAX_VECTOR_EFFECTS));
+
+  constructor(readonly isa: Isa) {}
+
+  /** The encoding of the instruction at `words[at]`; `NO_ENCODING` where `Isa.decode` gives `UNDECODABLE`. */
+  find(words: Uint32Array, at: number, end: number): number {
+    for (let node = ROOT, next = at; next < end; next++) {
+      node = this.#edges[this.#rowOf(node, words[next] | 0) + Edge.To];
+      if (node > 0) return at + this.lengths[node] <= end ? node : NO_ENCODING;
+      if (node === 0) break;
+    }
+    return this.#learn(words, at, end);
+  }
+
+  /** The row of an edge, or the free row where it belongs. */
+  #rowOf(from: number, word: number): number {
+    const edges = this.#edges;
+    let row = (Math.imul(word ^ Math.imul(from, 0x85ebca6b), 0x9e3779b1) >>> this.#hashShift) * Edge.Length;
+    while (edges[row + Edge.To] !== 0 && (edges[row + Edge.Word] !== word || edges[row + Edge.From] !== from)) {
+      row = row + Edge.Length === edges.length ? 0 : row + Edge.Length;
+    }
+    return row;
+  }
+
+  #learn(words: Uint32Array, at: number, end: number): number {
+    const decoded = this.isa.decode(words, at, end);
+    if (decoded === UNDECODABLE) return NO_ENCODING;
+    const { words: fixed, role } = this.isa.opcode(decodedId(decoded));
+    const last = role === Role.MatrixPrefix ? fixed : fixed - 1;
+    let node = ROOT;
+    for (let n = 0; n <= last; n++) {
+      const word = n < fixed ? words[at + n] | 0 : NO_MATRIX;
+      node = this.#edges[this.#rowOf(node, word) + Edge.To] ||
+        this.#addEdge(node, word, n === last ? this.#describe(decoded, words, at) : -1 - this.#edgeCount);
+    }
+    return node;
+  }
+
+  #addEdge(from: number, word: number, to: number): number {
+    if (2 * ++this.#edgeCount * Edge.Length > this.#edges.length) {
+      const old = this.#edges;
+      this.#edges = new Int32Array(2 * old.length);
+      this.#hashShift--;
+      for (let row = 0; row < old.length; row += Edge.Length) {
+        if (old[row + Edge.To] !== 0) this.#setEdge(old[row + Edge.From], old[row + Edge.Word], old[row + Edge.To]);
+      }
+    }
+    this.#setEdge(from, word, to);
+    return to;
+  }
+
+  #setEdge(from: number, word: number, to: number): void {
+    const row = this.#rowOf(from, word);
+    this.#edges[row + Edge.From] = from;
+    this.#edges[row + Edge.Word] = word;
+    this.#edges[row + Edge.To] = to;
+  }
+
+  #describe(decoded: number, words: Uint32Array, at: number): number {
+    const encoding = this.count++;
+    const id = decodedId(decoded);
+    if (this.count >= this.ids.length) {
+      this.ids = withRoom(this.ids, this.count + 1);
+      this.lengths = withRoom(this.lengths, this.count + 1);
+      this.scalarStarts = withRoom(this.scalarStarts, this.count + 1);
+      this.vectorStarts = withRoom(this.vectorStarts, this.count + 1);
+    }
+    this.ids[encoding] = id;
+    this.lengths[encoding] = decodedWords(decoded);
+    this.isa.scalarEffects(id, words, at, this.#scratch);
+    this.scalarStarts[encoding] = this.#placeOfSets(this.#scratch);
+
+    const start = this.vectorStarts[encoding];
+    const count = this.isa.vectorEffects(id, words, at, this.#scratch);
+    this.vectorEffects = withRoom(this.vectorEffects, start + count);
+    for (let n = 0; n < count; n++) this.vectorEffects[start + n] = this.#scratch[n];
+    this.vectorStarts[encoding + 1] = start + count;
+    return encoding;
+  }
+
+  #placeOfSets(sets: Int32Array): number {
+    let hash = 0;
+    for (let n = 0; n < ScalarEffect.Length; n++) hash = Math.imul(hash ^ hash >>> 15 ^ sets[n], 0x9e3779b1);
+    const known = this.#setsByHash.get(hash >> 2) ?? 0;
+    let same = 0;
+    while (same < ScalarEffect.Length && this.scalarSets[known + same] === sets[same]) same++;
+    if (same === ScalarEffect.Length) return known;
+
+    const start = this.#setsEnd;
+    this.scalarSets = withRoom(this.scalarSets, this.#setsEnd += ScalarEffect.Length);
+    for (let n = 0; n < ScalarEffect.Length; n++) this.scalarSets[start + n] = sets[n];
+    this.#setsByHash.set(hash >> 2, start);
+    return start;
+  }
+}
+
+/**
+ * Makes a source of tables that the objects of a run share. A table is only ever added to, so whoever holds one may go
+ * on using it after it has been replaced.
+ */
+export function sharedEncodings(limit: number = MOST_SHARED): (isa: Isa) => EncodingTable {
+  const tables = new Map<Isa, EncodingTable>();
+  return (isa) => {
+    if ((tables.get(isa)?.count ?? Infinity) > limit) tables.set(isa, new EncodingTable(isa));
+    return tables.get(isa)!;
+  };
+}

@@ -1,0 +1,78 @@
+/**
+ * gfx1250, and `gfx1250-strict`, the name of code that was built for its A0 stepping.
+ *
+ * @module
+ */
+
+import { encode } from "../../isa/encode.ts";
+import { gfx1250 } from "../../isa/gfx12/gfx1250.ts";
+import { LITERAL32, LITERAL64, withBank } from "../../isa/registers.ts";
+import type { Isa } from "../../isa/types.ts";
+import type { Kernel } from "../../object/types.ts";
+import { commonEmitter, GFX12, vgprsPerWave } from "../gfx12/common.ts";
+import type { Emitter, Errata, Limits, Target } from "../target.ts";
+import { BANK_MODES, inBanks } from "./banks.ts";
+
+export const A0_ERRATA: Errata = { stepping: "A0", recipe: "gfx1250-b0-to-a0", otherStepping: "gfx1250-b0" };
+
+const VGPRS = { size: 1024, granule: 16, mostWaves: 16 };
+/** A workgroup's waves are spread over four SIMDs of 32 lanes. */
+const LANES = 4 * 32;
+const DYNAMIC_VGPRS_BIT = 1 << 17;
+
+export function gfx1250Target(processor: string): Target {
+  const isa = gfx1250();
+  return {
+    ...GFX12,
+    processor,
+    family: "gfx1250",
+    isa,
+    emit: emitter(isa),
+    limits,
+    vgprGranule: VGPRS.granule,
+    // A write to these needs a wait before any later read of the flat scratch base.
+    reservedSgprs: [102, 103],
+    modes: BANK_MODES,
+    errata: processor === "gfx1250" ? A0_ERRATA : undefined,
+  };
+}
+
+function limits({ descriptor: { allocatedVgprs, rsrc3 }, maxWorkgroupSize }: Kernel): Limits {
+  if (rsrc3 & DYNAMIC_VGPRS_BIT) return { hasDynamicVgprs: true, vgprCeiling: VGPRS.granule };
+  const vgprCeiling = maxWorkgroupSize === undefined
+    ? allocatedVgprs
+    : vgprsPerWave(VGPRS, allocatedVgprs, Math.ceil(maxWorkgroupSize / LANES));
+  return { hasDynamicVgprs: false, vgprCeiling };
+}
+
+/** `s_add_pc_i64` would make a shorter far jump, but it is broken on A0. */
+function emitter(isa: Isa): Emitter {
+  const common = commonEmitter(isa, {
+    replayWait: "s_wait_xcnt",
+    inBank: (mode, slot, bank, code) => inBanks(mode, withBank(mode, slot, bank), code),
+  });
+  const add = (pair: number, src1: number): number => encode(isa, "s_add_nc_u64", { sdst: pair, src0: pair, src1 })[0];
+  const addLong = (
+    pair: number,
+    amount: number,
+  ): number[] => [add(pair, LITERAL64), amount, Math.floor(amount / 2 ** 32)];
+  return {
+    ...common,
+    farJump: {
+      clobbers: [],
+      // A 32-bit literal is zero-extended, so only a forward jump can use one.
+      bytes: (waits, isForward) => 4 * common.wait(waits).length + (isForward ? 16 : 20),
+      words(from, to, pair, waits) {
+        const before = common.wait(waits);
+        const delta = to - (from + 4 * before.length + 4);
+        return before.concat(
+          encode(isa, "s_get_pc_i64", { sdst: pair }),
+          to > from ? [add(pair, LITERAL32), delta] : addLong(pair, delta),
+          encode(isa, "s_set_pc_i64", { src0: pair }),
+        );
+      },
+    },
+    addToAddress: { clobbers: [], bytes: 12, words: addLong },
+    guard: [],
+  };
+}

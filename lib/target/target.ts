@@ -1,0 +1,119 @@
+/**
+ * All that the engine knows of a processor beyond its instruction tables. Analysis, layout and rewriting ask a `Target`,
+ * and so name no instruction and no processor.
+ *
+ * @module
+ */
+
+import type { Code, Isa } from "../isa/types.ts";
+import type { Kernel } from "../object/types.ts";
+
+/** The waits that free a scalar register for writing, as bits. A target ignores those that it has no need of. */
+export const Wait = {
+  /** For a scalar result that arrives late. */
+  ScalarMemory: 1,
+  /** For the source of a memory instruction, which may be replayed. A taken branch does as well. */
+  Replay: 2,
+  /** For a VALU's read or write. */
+  VectorAlu: 4,
+  All: 7,
+} as const;
+
+/** Code that works in a pair of SGPRs. */
+interface PairSequence {
+  /** The other scalar registers that it destroys. It can stand only where they are dead. */
+  readonly clobbers: readonly number[];
+}
+
+export interface FarJump extends PairSequence {
+  /** `waits` are performed first. */
+  bytes(waits: number, isForward: boolean): number;
+  words(from: number, to: number, pair: number, waits: number): number[];
+}
+
+export interface AddToAddress extends PairSequence {
+  readonly bytes: number;
+  words(pair: number, amount: number): number[];
+}
+
+export interface VgprLoan {
+  readonly first: number;
+  readonly count: number;
+  /** Whether the source's instructions name the registers, and so may still be using them. */
+  readonly isNamed: boolean;
+  readonly mayFollowTranscendental: boolean;
+  /** If they are live: where they are kept meanwhile. Without `base`, the offset is from the start of private memory. */
+  readonly spill?: { readonly base: number | undefined; readonly offset: number; readonly allLanes: boolean };
+  /** The banks at the site. */
+  readonly mode: number;
+}
+
+/** The code that the engine adds of its own accord. Unless it says so, none of it changes a register or a mode. */
+export interface Emitter {
+  readonly nop: number;
+  /** A word that stops a wave which strays into it. */
+  readonly fill: number;
+  /** What compilers put between functions. */
+  readonly padding: readonly number[];
+  /** Instruction fetch runs ahead, so code ends at this alignment and then has so many bytes of fill. */
+  readonly end: { readonly alignment: number; readonly bytes: number };
+  branch(from: number, to: number): number;
+  wait(waits: number): number[];
+  readonly farJump: FarJump;
+  readonly addToAddress: AddToAddress;
+  /** What must run before and after an edit that borrows VGPRs. */
+  vgprLoan(loan: VgprLoan): { readonly setup: Code; readonly cleanup: Code };
+  /** Stands on both sides of a pass's code, where the processor's hazards are not known one by one. */
+  readonly guard: readonly number[];
+}
+
+/** What a kernel may be given. */
+export interface Limits {
+  /** The most VGPRs with which it can still launch every workgroup that it could before. */
+  readonly vgprCeiling: number;
+  /** Whether its waves ask for VGPRs as they run, so that the descriptor does not say what they own. */
+  readonly hasDynamicVgprs: boolean;
+}
+
+/** An instruction, by its `Role` and its first word. */
+type InstructionTest<Result> = (role: number, word: number) => Result;
+
+/** The VGPR banks, which change what added code means. A mode has two bits for each `BankSlot`. */
+export interface Modes {
+  readonly areSetBy: InstructionTest<boolean>;
+  /** The mode that such an instruction leaves; undefined if that is not known. */
+  after(role: number, words: Uint32Array, at: number, previousRole: number, previousWord: number): number | undefined;
+}
+
+/** That code for the processor runs on some of its steppings only once built-in passes have mended it. */
+export interface Errata {
+  /** The stepping that has them, as metadata names it. */
+  readonly stepping: string;
+  /** The built-in recipe that mends them. */
+  readonly recipe: string;
+  /** What a recipe gives as `to` if the output is not for that stepping. */
+  readonly otherStepping: string;
+}
+
+export interface Target {
+  readonly processor: string;
+  /** The folder of this target, and of its passes. */
+  readonly family: "gfx1250" | "rdna4";
+  readonly isa: Isa;
+  readonly emit: Emitter;
+  limits(kernel: Kernel): Limits;
+  /** A wave owns its VGPRs in blocks of this many, or of a multiple. */
+  readonly vgprGranule: number;
+  /** SGPRs that are never lent. */
+  readonly reservedSgprs: readonly number[];
+  /** How many registers `.sgpr_count` counts besides the SGPRs. */
+  readonly extraSgprs: number;
+  /** A spill reaches this far into private memory. */
+  readonly spillLimit: number;
+  /** The `Wait`s that an instruction performs. */
+  readonly waitsOf: InstructionTest<number>;
+  /** Whether the wave has no VGPRs after an instruction. */
+  readonly releasesVgprs: InstructionTest<boolean>;
+  readonly modes?: Modes;
+  readonly errata?: Errata;
+}
