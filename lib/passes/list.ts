@@ -6,28 +6,28 @@
  */
 
 import type { Target } from "../target/target.ts";
-import { addPc } from "./add_pc.ts";
-import { barrierIsfirst } from "./barrier_isfirst.ts";
-import { clause } from "./clause.ts";
-import { clusterLoad } from "./cluster_load.ts";
-import { cvtScale16 } from "./cvt_scale16.ts";
-import { ds2addr } from "./ds_2addr.ts";
-import { dsAddtid } from "./ds_addtid.ts";
-import { entryPrologue } from "./entry_prologue.ts";
-import { flatScratchBase } from "./flat_scratch_base.ts";
-import { fp8E5m3 } from "./fp8_e5m3.ts";
-import { memoryFence } from "./memory_fence.ts";
-import { modeWrite } from "./mode_write.ts";
+import { addPc } from "./gfx1250/add_pc.ts";
+import { barrierIsfirst } from "./gfx1250/barrier_isfirst.ts";
+import { clause } from "./gfx1250/clause.ts";
+import { clusterLoad } from "./gfx1250/cluster_load.ts";
+import { cvtScale16 } from "./gfx1250/cvt_scale16.ts";
+import { ds2addr } from "./gfx1250/ds_2addr.ts";
+import { dsAddtid } from "./gfx1250/ds_addtid.ts";
+import { entryPrologue } from "./gfx1250/entry_prologue.ts";
+import { flatScratchBase } from "./gfx1250/flat_scratch_base.ts";
+import { fp8E5m3 } from "./gfx1250/fp8_e5m3.ts";
+import { memoryFence } from "./gfx1250/memory_fence.ts";
+import { modeWrite } from "./gfx1250/mode_write.ts";
 import type { Pass } from "./pass.ts";
-import { scaleSrc2 } from "./scale_src2.ts";
-import { tensorMaskB0 } from "./tensor_mask_b0.ts";
-import { tensorMulticast } from "./tensor_multicast.ts";
-import { unconfirmed } from "./unconfirmed.ts";
-import { wmmaHazard } from "./wmma_hazard.ts";
-import { wmmaK128 } from "./wmma_k128.ts";
-import { wmmaKSplit } from "./wmma_k_split.ts";
-import { wmmaMSplit } from "./wmma_m_split.ts";
-import { wmmaPrefix } from "./wmma_prefix.ts";
+import { scaleSrc2 } from "./gfx1250/scale_src2.ts";
+import { tensorMaskB0 } from "./gfx1250/tensor_mask_b0.ts";
+import { tensorMulticast } from "./gfx1250/tensor_multicast.ts";
+import { unconfirmed } from "./gfx1250/unconfirmed.ts";
+import { wmmaHazard } from "./gfx1250/wmma_hazard.ts";
+import { wmmaK128 } from "./gfx1250/wmma_k128.ts";
+import { wmmaKSplit } from "./gfx1250/wmma_k_split.ts";
+import { wmmaMSplit } from "./gfx1250/wmma_m_split.ts";
+import { wmmaPrefix } from "./gfx1250/wmma_prefix.ts";
 
 export const BUILT_IN_PASSES: readonly Pass[] = [
   unconfirmed,

@@ -21,7 +21,7 @@ import type { SgprPolicy } from "../layout/choices.ts";
 import { STACK_POINTER } from "../layout/stack_frames.ts";
 import { blocksCovering, type LentVgprs } from "../layout/vgpr_policy.ts";
 import type { Kernel } from "../object/types.ts";
-import { requireKnownBanks } from "../passes/_banks.ts";
+import { requireKnownBanks } from "../passes/gfx1250/_banks.ts";
 import { type Loan, type Objection, type PassContext, refuse, type VgprOptions } from "../passes/pass.ts";
 import { cached } from "../support/cached.ts";
 import { InputError } from "../support/errors.ts";

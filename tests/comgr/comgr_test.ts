@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { comgrRewrite } from "../../lib/comgr/comgr.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
-import { modeWrite } from "../../lib/passes/mode_write.ts";
+import { modeWrite } from "../../lib/passes/gfx1250/mode_write.ts";
 import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
 import { buildObject } from "../support/build_object.ts";
 import { listing } from "../support/cases.ts";

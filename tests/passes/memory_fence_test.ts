@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import fc from "fast-check";
 import { runKernel } from "../../lib/emulate/run.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
-import { memoryFence } from "../../lib/passes/memory_fence.ts";
+import { memoryFence } from "../../lib/passes/gfx1250/memory_fence.ts";
 import { uniformPlan } from "../../lib/rewrite/plan.ts";
 import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
 import { scanObject } from "../../lib/rewrite/scan.ts";

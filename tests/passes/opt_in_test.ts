@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
-import { entryPrologue } from "../../lib/passes/entry_prologue.ts";
-import { tensorMaskB0 } from "../../lib/passes/tensor_mask_b0.ts";
+import { entryPrologue } from "../../lib/passes/gfx1250/entry_prologue.ts";
+import { tensorMaskB0 } from "../../lib/passes/gfx1250/tensor_mask_b0.ts";
 import { uniformPlan } from "../../lib/rewrite/plan.ts";
 import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
 import { buildProgram } from "../support/program.ts";

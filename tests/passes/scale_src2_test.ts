@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { readCodeObject, sectionWords } from "../../lib/object/read.ts";
-import { scaleSrc2 } from "../../lib/passes/scale_src2.ts";
+import { scaleSrc2 } from "../../lib/passes/gfx1250/scale_src2.ts";
 import { uniformPlan } from "../../lib/rewrite/plan.ts";
 import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
 import { buildProgram } from "../support/program.ts";

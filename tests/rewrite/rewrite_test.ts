@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { decodeProvenance, PROVENANCE_SECTION } from "../../lib/object/provenance.ts";
 import { findSection, readCodeObject, sectionBytes } from "../../lib/object/read.ts";
-import { ds2addr } from "../../lib/passes/ds_2addr.ts";
+import { ds2addr } from "../../lib/passes/gfx1250/ds_2addr.ts";
 import { DEFAULT_PASSES } from "../../lib/passes/list.ts";
 import { eachSite } from "../../lib/passes/pass.ts";
 import { uniformPlan } from "../../lib/rewrite/plan.ts";

@@ -10,7 +10,7 @@
  */
 
 import { isScaled, withSpareSourceFixed } from "./_wmma.ts";
-import { eachSite, type Pass } from "./pass.ts";
+import { eachSite, type Pass } from "../pass.ts";
 
 export const scaleSrc2: Pass = {
   name: "scale-src2",

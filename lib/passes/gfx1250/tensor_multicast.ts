@@ -12,10 +12,10 @@
  * @module
  */
 
-import type { Instruction } from "../analysis/instruction.ts";
-import { operandCode, operandWords } from "../isa/fields.ts";
-import { AluWait, drains } from "../isa/gfx12/wave_control.ts";
-import { INLINE_ZERO, NULL_OPERAND, scalarName } from "../isa/registers.ts";
+import type { Instruction } from "../../analysis/instruction.ts";
+import { operandCode, operandWords } from "../../isa/fields.ts";
+import { AluWait, drains } from "../../isa/gfx12/wave_control.ts";
+import { INLINE_ZERO, NULL_OPERAND, scalarName } from "../../isa/registers.ts";
 import {
   type Code,
   eachSite,
@@ -26,7 +26,7 @@ import {
   type PassContext,
   REBUILD,
   refuse,
-} from "./pass.ts";
+} from "../pass.ts";
 
 const LOAD = "tensor_load_to_lds";
 const LAST_GROUP_START = 98;

@@ -4,8 +4,8 @@
  * @module
  */
 
-import type { Program } from "../analysis/program.ts";
-import { cached } from "../support/cached.ts";
+import type { Program } from "../../analysis/program.ts";
+import { cached } from "../../support/cached.ts";
 
 /** The hardware registers that hold a wave's exception flags, and that make them trap. */
 const EXCP_FLAG_USER = 18;

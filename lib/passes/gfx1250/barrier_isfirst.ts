@@ -8,9 +8,9 @@
  * @module
  */
 
-import { SCC } from "../isa/registers.ts";
-import { integerOperand } from "../isa/scalar_operands.ts";
-import { eachSite, type Pass, refuse } from "./pass.ts";
+import { SCC } from "../../isa/registers.ts";
+import { integerOperand } from "../../isa/scalar_operands.ts";
+import { eachSite, type Pass, refuse } from "../pass.ts";
 
 const CLUSTER_BARRIER = -3;
 const OPCODE_MASK = 0xff << 8;

@@ -9,11 +9,11 @@
  * @module
  */
 
-import { BlockFlag, type CodeFunction, NO_BLOCK } from "../analysis/graph.ts";
-import type { Program } from "../analysis/program.ts";
-import { fieldOf, readField } from "../isa/fields.ts";
-import { type Isa, type Opcode, Trait } from "../isa/types.ts";
-import { cached } from "../support/cached.ts";
+import { BlockFlag, type CodeFunction, NO_BLOCK } from "../../analysis/graph.ts";
+import type { Program } from "../../analysis/program.ts";
+import { fieldOf, readField } from "../../isa/fields.ts";
+import { type Isa, type Opcode, Trait } from "../../isa/types.ts";
+import { cached } from "../../support/cached.ts";
 
 export const Scope = { Workgroup: 0, Cluster: 1, Device: 2, System: 3 } as const;
 

@@ -11,15 +11,15 @@
  * @module
  */
 
-import { bankModes } from "../analysis/banks.ts";
-import { Instruction } from "../analysis/instruction.ts";
-import type { Program } from "../analysis/program.ts";
-import { AluWait, drains } from "../isa/gfx12/wave_control.ts";
-import { type Isa, type Opcode, Trait } from "../isa/types.ts";
-import { cached } from "../support/cached.ts";
+import { bankModes } from "../../analysis/banks.ts";
+import { Instruction } from "../../analysis/instruction.ts";
+import type { Program } from "../../analysis/program.ts";
+import { AluWait, drains } from "../../isa/gfx12/wave_control.ts";
+import { type Isa, type Opcode, Trait } from "../../isa/types.ts";
+import { cached } from "../../support/cached.ts";
 import { Operands, SlotCounter } from "./_coexecution.ts";
 import { F4_32X16, F8F6F4, FIRST_K128_F32, formatsOf, isMatrix, MatrixFormat } from "./_wmma.ts";
-import { type Code, type Outcome, type Pass, REBUILD, refuse } from "./pass.ts";
+import { type Code, type Outcome, type Pass, REBUILD, refuse } from "../pass.ts";
 
 const COMPLETION_WAIT = "s_wait_alu depctr_va_vdst(0)";
 const MOST_SLOTS = 8;

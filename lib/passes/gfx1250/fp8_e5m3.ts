@@ -11,16 +11,16 @@
  * @module
  */
 
-import type { Instruction } from "../analysis/instruction.ts";
-import { assemble } from "../isa/assemble.ts";
-import { encode } from "../isa/encode.ts";
-import { operandOf } from "../isa/fields.ts";
-import { BANK_SIZE, FIRST_VGPR_OPERAND, LITERAL32, scalarName } from "../isa/registers.ts";
-import { hex } from "../support/text.ts";
+import type { Instruction } from "../../analysis/instruction.ts";
+import { assemble } from "../../isa/assemble.ts";
+import { encode } from "../../isa/encode.ts";
+import { operandOf } from "../../isa/fields.ts";
+import { BANK_SIZE, FIRST_VGPR_OPERAND, LITERAL32, scalarName } from "../../isa/registers.ts";
+import { hex } from "../../support/text.ts";
 import { vgprRange } from "./_banks.ts";
 import { watchesExceptions } from "./_exceptions.ts";
 import { READ_FP16_OVERFLOW, VectorCode, vgprName } from "./_vector_code.ts";
-import { type Code, eachSite, type Loan, type Outcome, type Pass, type PassContext } from "./pass.ts";
+import { type Code, eachSite, type Loan, type Outcome, type Pass, type PassContext } from "../pass.ts";
 
 const CLAMP_BIT = 1 << 15;
 const HIGH_HALF_BIT = 1 << 14;

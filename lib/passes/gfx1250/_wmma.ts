@@ -5,12 +5,12 @@
  * @module
  */
 
-import { Instruction } from "../analysis/instruction.ts";
-import { BankSlot, FIRST_VGPR_OPERAND, INLINE_ZERO } from "../isa/registers.ts";
-import { type Opcode, Trait } from "../isa/types.ts";
-import { operandOf, operandWords } from "../isa/fields.ts";
+import { Instruction } from "../../analysis/instruction.ts";
+import { BankSlot, FIRST_VGPR_OPERAND, INLINE_ZERO } from "../../isa/registers.ts";
+import { type Opcode, Trait } from "../../isa/types.ts";
+import { operandOf, operandWords } from "../../isa/fields.ts";
 import { endsPastLastVgpr, type VgprRange, vgprRange } from "./_banks.ts";
-import { type Edit, type Objection, type Outcome, REBUILD, refuse } from "./pass.ts";
+import { type Edit, type Objection, type Outcome, REBUILD, refuse } from "../pass.ts";
 
 /** Body opcodes. A0's opcode field has seven bits, so it lacks those from 0x80. */
 export const F8F6F4 = 0x33;

@@ -9,11 +9,11 @@
  * @module
  */
 
-import type { Instruction } from "../analysis/instruction.ts";
-import { BankSlot } from "../isa/registers.ts";
+import type { Instruction } from "../../analysis/instruction.ts";
+import { BankSlot } from "../../isa/registers.ts";
 import { requireKnownBanks, vgprRange } from "./_banks.ts";
 import { READERS_WAIT, transcendentalGap, VALU_WAIT, VectorCode, vgprName } from "./_vector_code.ts";
-import { eachSite, type Outcome, type Pass, type PassContext, REBUILD, refuse } from "./pass.ts";
+import { eachSite, type Outcome, type Pass, type PassContext, REBUILD, refuse } from "../pass.ts";
 
 const GDS_BIT = 1 << 17;
 

@@ -7,11 +7,11 @@
  * @module
  */
 
-import { bankModes } from "../analysis/banks.ts";
-import { BlockFlag, NO_BLOCK } from "../analysis/graph.ts";
-import type { Program } from "../analysis/program.ts";
-import { hasAnyOf } from "../analysis/scalar_set.ts";
-import { BANK_SIZE, BankSlot, EXEC_LO } from "../isa/registers.ts";
+import { bankModes } from "../../analysis/banks.ts";
+import { BlockFlag, NO_BLOCK } from "../../analysis/graph.ts";
+import type { Program } from "../../analysis/program.ts";
+import { hasAnyOf } from "../../analysis/scalar_set.ts";
+import { BANK_SIZE, BankSlot, EXEC_LO } from "../../isa/registers.ts";
 import {
   Access,
   effectAccess,
@@ -21,7 +21,7 @@ import {
   MAX_VECTOR_EFFECTS,
   ScalarEffect,
   Trait,
-} from "../isa/types.ts";
+} from "../../isa/types.ts";
 import { rangesOverlap } from "./_banks.ts";
 
 const UNKNOWN_BANK = 1 << 24;

@@ -10,10 +10,10 @@
  * @module
  */
 
-import { bankOf } from "../analysis/banks.ts";
-import type { Instruction } from "../analysis/instruction.ts";
-import { BANK_SIZE, BankSlot, withBank } from "../isa/registers.ts";
-import { inBanks } from "../target/gfx1250/banks.ts";
+import { bankOf } from "../../analysis/banks.ts";
+import type { Instruction } from "../../analysis/instruction.ts";
+import { BANK_SIZE, BankSlot, withBank } from "../../isa/registers.ts";
+import { inBanks } from "../../target/gfx1250/banks.ts";
 import { mayOverlap, requireKnownBanks, vgprRange } from "./_banks.ts";
 import { inAllLanes, VALU_WAIT, VectorCode } from "./_vector_code.ts";
 import {
@@ -32,7 +32,7 @@ import {
   withSpareSourceFixed,
   withStaleReuseCleared,
 } from "./_wmma.ts";
-import type { Outcome, Pass, PassContext } from "./pass.ts";
+import type { Outcome, Pass, PassContext } from "../pass.ts";
 
 /** VGPRs in one half of A, C or D, and in all of B. */
 const HALF = 8;

@@ -11,13 +11,13 @@
  * @module
  */
 
-import type { Instruction } from "../analysis/instruction.ts";
-import { findOperand, writeField } from "../isa/fields.ts";
-import { BANK_SIZE, BankSlot, FIRST_VGPR_OPERAND, scalarName } from "../isa/registers.ts";
-import { Accepts, Access, type Format, type Operand, Trait } from "../isa/types.ts";
+import type { Instruction } from "../../analysis/instruction.ts";
+import { findOperand, writeField } from "../../isa/fields.ts";
+import { BANK_SIZE, BankSlot, FIRST_VGPR_OPERAND, scalarName } from "../../isa/registers.ts";
+import { Accepts, Access, type Format, type Operand, Trait } from "../../isa/types.ts";
 import { mayOverlap, requireKnownBanks, vgprRange } from "./_banks.ts";
 import { VectorCode } from "./_vector_code.ts";
-import { type Code, eachSite, type Outcome, type Pass, type PassContext, REBUILD, refuse } from "./pass.ts";
+import { type Code, eachSite, type Outcome, type Pass, type PassContext, REBUILD, refuse } from "../pass.ts";
 
 const BASE_LOW = 230;
 const BASE_HIGH = 231;

@@ -11,11 +11,11 @@
  * @module
  */
 
-import type { Instruction } from "../analysis/instruction.ts";
-import { fieldOf, writeField } from "../isa/fields.ts";
-import { Trait } from "../isa/types.ts";
+import type { Instruction } from "../../analysis/instruction.ts";
+import { fieldOf, writeField } from "../../isa/fields.ts";
+import { Trait } from "../../isa/types.ts";
 import { hasImports, Kind, kindOf, regionOf, Scope, scopeAt } from "./_ordering.ts";
-import { eachSite, type Outcome, type Pass, type PassContext } from "./pass.ts";
+import { eachSite, type Outcome, type Pass, type PassContext } from "../pass.ts";
 
 const SITES: ReadonlySet<Kind> = new Set([Kind.Store, Kind.Atomic, Kind.Copy, Kind.Invalidate, Kind.Call]);
 const SCOPE_BITS = 3 << 18;

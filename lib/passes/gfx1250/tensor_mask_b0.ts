@@ -9,12 +9,12 @@
  * @module
  */
 
-import type { Instruction } from "../analysis/instruction.ts";
-import { outstandingUses, waitsFor } from "../analysis/outstanding.ts";
-import { scalarName, SCC } from "../isa/registers.ts";
-import type { Kernel } from "../object/types.ts";
-import { Wait } from "../target/target.ts";
-import { eachSite, type Loan, type Outcome, type Pass, type PassContext } from "./pass.ts";
+import type { Instruction } from "../../analysis/instruction.ts";
+import { outstandingUses, waitsFor } from "../../analysis/outstanding.ts";
+import { scalarName, SCC } from "../../isa/registers.ts";
+import type { Kernel } from "../../object/types.ts";
+import { Wait } from "../../target/target.ts";
+import { eachSite, type Loan, type Outcome, type Pass, type PassContext } from "../pass.ts";
 import { clearsLowHalf, maskRegister, tensorMulticast, withOwnMask } from "./tensor_multicast.ts";
 
 const SETTLE = "s_wait_alu depctr_sa_sdst(0)";

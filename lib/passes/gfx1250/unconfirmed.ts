@@ -8,7 +8,7 @@
  * @module
  */
 
-import { eachSite, type Pass } from "./pass.ts";
+import { eachSite, type Pass } from "../pass.ts";
 
 const DOUBTS: Readonly<Record<string, string>> = {
   s_monitor_sleep: "its unbounded form may need a guard on A0",

@@ -9,13 +9,13 @@
  * @module
  */
 
-import type { Instruction } from "../analysis/instruction.ts";
-import { encode } from "../isa/encode.ts";
-import { BANK_SIZE, BankSlot, FIRST_VGPR_OPERAND } from "../isa/registers.ts";
+import type { Instruction } from "../../analysis/instruction.ts";
+import { encode } from "../../isa/encode.ts";
+import { BANK_SIZE, BankSlot, FIRST_VGPR_OPERAND } from "../../isa/registers.ts";
 import { mayOverlap, requireKnownBanks, type VgprRange, vgprRange } from "./_banks.ts";
 import { VectorCode } from "./_vector_code.ts";
 import { bodyOf, checkWmma, FIRST_K128_F16, REUSE_BITS, sourceRange, withStaleReuseCleared } from "./_wmma.ts";
-import type { Outcome, Pass, PassContext } from "./pass.ts";
+import type { Outcome, Pass, PassContext } from "../pass.ts";
 import { isK128 } from "./wmma_k128.ts";
 
 /** VGPRs in one half of A or B. */

@@ -8,7 +8,7 @@
  * @module
  */
 
-import { eachSite, type Pass, REBUILD, refuse } from "./pass.ts";
+import { eachSite, type Pass, REBUILD, refuse } from "../pass.ts";
 
 export const cvtScale16: Pass = {
   name: "cvt-scale16",

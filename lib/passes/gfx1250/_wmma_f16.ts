@@ -7,15 +7,15 @@
  * @module
  */
 
-import type { Instruction } from "../analysis/instruction.ts";
-import { BANK_SIZE, BankSlot, FIRST_VGPR_OPERAND, INLINE_ZERO, scalarName } from "../isa/registers.ts";
-import { integerOperand } from "../isa/scalar_operands.ts";
-import { hex } from "../support/text.ts";
+import type { Instruction } from "../../analysis/instruction.ts";
+import { BANK_SIZE, BankSlot, FIRST_VGPR_OPERAND, INLINE_ZERO, scalarName } from "../../isa/registers.ts";
+import { integerOperand } from "../../isa/scalar_operands.ts";
+import { hex } from "../../support/text.ts";
 import { vgprRange } from "./_banks.ts";
 import { watchesExceptions } from "./_exceptions.ts";
 import { READ_FP16_OVERFLOW, VALU_WAIT, VectorCode, vgprName } from "./_vector_code.ts";
 import { type Body, isVgpr, NEUTRAL_PREFIX, scaledWmma, sourceRange } from "./_wmma.ts";
-import { type Loan, type Objection, type Outcome, type PassContext, REBUILD, refuse } from "./pass.ts";
+import { type Loan, type Objection, type Outcome, type PassContext, REBUILD, refuse } from "../pass.ts";
 
 /** In each lane, of C and of D. */
 const ELEMENTS = 8;

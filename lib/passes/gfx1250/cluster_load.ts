@@ -10,9 +10,9 @@
  * @module
  */
 
-import type { Instruction } from "../analysis/instruction.ts";
-import { M0, NULL_OPERAND, scalarName } from "../isa/registers.ts";
-import { eachSite, type Outcome, type Pass, type PassContext } from "./pass.ts";
+import type { Instruction } from "../../analysis/instruction.ts";
+import { M0, NULL_OPERAND, scalarName } from "../../isa/registers.ts";
+import { eachSite, type Outcome, type Pass, type PassContext } from "../pass.ts";
 import { clearsLowHalf } from "./tensor_multicast.ts";
 
 const OPCODE_SHIFT = 14;

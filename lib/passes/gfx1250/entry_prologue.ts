@@ -12,13 +12,13 @@
  * @module
  */
 
-import { BlockFlag, NO_BLOCK } from "../analysis/graph.ts";
-import { Instruction } from "../analysis/instruction.ts";
-import type { Program } from "../analysis/program.ts";
-import { namesModeRegister } from "../isa/gfx12/wave_control.ts";
-import { Flow, Trait } from "../isa/types.ts";
-import { cached } from "../support/cached.ts";
-import type { Outcome, Pass } from "./pass.ts";
+import { BlockFlag, NO_BLOCK } from "../../analysis/graph.ts";
+import { Instruction } from "../../analysis/instruction.ts";
+import type { Program } from "../../analysis/program.ts";
+import { namesModeRegister } from "../../isa/gfx12/wave_control.ts";
+import { Flow, Trait } from "../../isa/types.ts";
+import { cached } from "../../support/cached.ts";
+import type { Outcome, Pass } from "../pass.ts";
 
 const V_NOP = 0x7e000000;
 const REPLAY_MODE_BIT = 25;

@@ -8,9 +8,9 @@
  * @module
  */
 
-import type { Instruction } from "../analysis/instruction.ts";
-import { namesModeRegister } from "../isa/gfx12/wave_control.ts";
-import { eachSite, type Pass } from "./pass.ts";
+import type { Instruction } from "../../analysis/instruction.ts";
+import { namesModeRegister } from "../../isa/gfx12/wave_control.ts";
+import { eachSite, type Pass } from "../pass.ts";
 
 const NEEDED = 2;
 

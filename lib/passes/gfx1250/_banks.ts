@@ -4,10 +4,10 @@
  * @module
  */
 
-import { bankOf, isKnown } from "../analysis/banks.ts";
-import type { Instruction } from "../analysis/instruction.ts";
-import { BANK_SIZE, type BankSlot, VGPR_LIMIT } from "../isa/registers.ts";
-import { type Objection, REBUILD, refuse } from "./pass.ts";
+import { bankOf, isKnown } from "../../analysis/banks.ts";
+import type { Instruction } from "../../analysis/instruction.ts";
+import { BANK_SIZE, type BankSlot, VGPR_LIMIT } from "../../isa/registers.ts";
+import { type Objection, REBUILD, refuse } from "../pass.ts";
 
 /** Consecutive VGPRs. Where `isPhysical` is false the bank is unknown, and `first` is within it. */
 export interface VgprRange {

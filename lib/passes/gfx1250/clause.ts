@@ -9,7 +9,7 @@
  * @module
  */
 
-import { eachSite, type Pass } from "./pass.ts";
+import { eachSite, type Pass } from "../pass.ts";
 
 export const clause: Pass = {
   name: "clause",

@@ -13,15 +13,15 @@
  * @module
  */
 
-import { bankOf } from "../analysis/banks.ts";
-import type { Instruction } from "../analysis/instruction.ts";
-import { encode } from "../isa/encode.ts";
-import { BANK_SIZE, BankSlot, withBank } from "../isa/registers.ts";
-import { hex } from "../support/text.ts";
-import { inBanks } from "../target/gfx1250/banks.ts";
+import { bankOf } from "../../analysis/banks.ts";
+import type { Instruction } from "../../analysis/instruction.ts";
+import { encode } from "../../isa/encode.ts";
+import { BANK_SIZE, BankSlot, withBank } from "../../isa/registers.ts";
+import { hex } from "../../support/text.ts";
+import { inBanks } from "../../target/gfx1250/banks.ts";
 import { endsPastLastVgpr, mayOverlap, requireKnownBanks, type VgprRange, vgprRange } from "./_banks.ts";
 import { transcendentalGap, VALU_WAIT, VectorCode } from "./_vector_code.ts";
-import { type Code, eachSite, type Outcome, type Pass, type PassContext, REBUILD, refuse } from "./pass.ts";
+import { type Code, eachSite, type Outcome, type Pass, type PassContext, REBUILD, refuse } from "../pass.ts";
 
 const TWO_ADDRESS = /^ds_(load|store|storexchg)_2addr(_stride64)?(_rtn)?_b(32|64)$/;
 /** One address takes offsets below this, and two take less than twice as much. */

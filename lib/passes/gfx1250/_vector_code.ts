@@ -4,11 +4,11 @@
  * @module
  */
 
-import type { Instruction } from "../analysis/instruction.ts";
-import { mayFollowTranscendental } from "../analysis/transcendentals.ts";
-import { BANK_SIZE, BankSlot, withBank } from "../isa/registers.ts";
-import { switchBanks } from "../target/gfx1250/banks.ts";
-import type { Code } from "./pass.ts";
+import type { Instruction } from "../../analysis/instruction.ts";
+import { mayFollowTranscendental } from "../../analysis/transcendentals.ts";
+import { BANK_SIZE, BankSlot, withBank } from "../../isa/registers.ts";
+import { switchBanks } from "../../target/gfx1250/banks.ts";
+import type { Code } from "../pass.ts";
 
 /** A VGPR out of 1024, or the text of any other operand. */
 export type VectorOperand = number | string;

@@ -10,7 +10,7 @@
  */
 
 import { bodyOf, checkWmma, F8F6F4, isMatrix, isScaled, NEUTRAL_PREFIX } from "./_wmma.ts";
-import { eachSite, type Pass, REBUILD, refuse } from "./pass.ts";
+import { eachSite, type Pass, REBUILD, refuse } from "../pass.ts";
 
 const LONE_PREFIX = "v_wmma_ld_scale";
 

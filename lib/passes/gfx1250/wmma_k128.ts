@@ -9,8 +9,8 @@
  * @module
  */
 
-import type { Instruction } from "../analysis/instruction.ts";
-import type { Opcode } from "../isa/types.ts";
+import type { Instruction } from "../../analysis/instruction.ts";
+import type { Opcode } from "../../isa/types.ts";
 import {
   bodyOf,
   checkWmma,
@@ -23,7 +23,7 @@ import {
   withStaleReuseCleared,
 } from "./_wmma.ts";
 import { throughF32 } from "./_wmma_f16.ts";
-import type { Outcome, Pass, PassContext } from "./pass.ts";
+import type { Outcome, Pass, PassContext } from "../pass.ts";
 
 export function isK128(opcode: Opcode): boolean {
   return isMatrix(opcode) && opcode.code >= FIRST_K128_F32 && opcode.code < F4_32X16;
