@@ -15,7 +15,7 @@ import { builtInRecipe } from "../lib/recipe/built_in.ts";
 import { DEFAULT_RECIPE_NAME } from "../lib/rewrite/plan.ts";
 import { InputError } from "../lib/support/errors.ts";
 import { counted, hex, printable } from "../lib/support/text.ts";
-import { Candidates } from "./_cli/candidates.ts";
+import { Candidates } from "../lib/bisect/candidates.ts";
 import { complain } from "./_cli/failure.ts";
 import { permissionsOf, PIPE, statIfAny, writeAtomically } from "./_cli/files.ts";
 import { parsePositive, parseSeconds } from "./_cli/number_options.ts";

@@ -12,7 +12,7 @@ import { accessFor, PIPE, writeOutput } from "./_cli/files.ts";
 import { placeName, readOneObject } from "./_cli/objects.ts";
 import { printJson } from "./_cli/output.ts";
 import { examples, runAlone } from "./_cli/run.ts";
-import { reportCoverage } from "./_transpile/coverage.ts";
+import { reportCoverage } from "./_cli/raise_coverage.ts";
 import {
   checkOutput,
   kernelOption,
@@ -21,7 +21,7 @@ import {
   type SharedOptions,
   targetOption,
   waveSizeOption,
-} from "./_transpile/shared.ts";
+} from "./_cli/raise_options.ts";
 
 export function command(): CommandUnknownOpts {
   return new Command("raise")

@@ -9,7 +9,7 @@ import { accessFor, writeOutput } from "./_cli/files.ts";
 import { readOneObject } from "./_cli/objects.ts";
 import { printJson } from "./_cli/output.ts";
 import { examples, runAlone } from "./_cli/run.ts";
-import { findLlvm } from "./_transpile/llvm.ts";
+import { findLlvm } from "../lib/transpile/llvm.ts";
 import {
   checkOutput,
   kernelOption,
@@ -17,8 +17,8 @@ import {
   reportFailures,
   targetOption,
   waveSizeOption,
-} from "./_transpile/shared.ts";
-import { transpile } from "./_transpile/transpile.ts";
+} from "./_cli/raise_options.ts";
+import { transpile } from "../lib/transpile/transpile.ts";
 
 export function command(): CommandUnknownOpts {
   return new Command("transpile")

@@ -5,7 +5,7 @@ import { readCodeObject } from "../../lib/object/read.ts";
 import { finishObject } from "../../lib/raise/finish.ts";
 import { profileFor } from "../../lib/raise/profile.ts";
 import { describeRaiseFailure, raiseToIR } from "../../lib/raise/raise.ts";
-import { lower } from "../../scripts/_transpile/llvm.ts";
+import { lower } from "../../lib/transpile/llvm.ts";
 import { casesIn, KERNEL_OBJECTS, kernelCase, runCase } from "../support/kernels.ts";
 import { llvm } from "../support/llvm.ts";
 import {

@@ -7,7 +7,7 @@ import { finishObject } from "../../lib/raise/finish.ts";
 import { profileFor } from "../../lib/raise/profile.ts";
 import { describeRaiseFailure, raiseToIR } from "../../lib/raise/raise.ts";
 import * as api from "../../mod.ts";
-import { lower } from "../../scripts/_transpile/llvm.ts";
+import { lower } from "../../lib/transpile/llvm.ts";
 import { buildObject } from "../support/build_object.ts";
 import { Random } from "../support/kernel_cases/define.ts";
 import { kernelCase } from "../support/kernels.ts";

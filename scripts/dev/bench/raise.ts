@@ -11,8 +11,8 @@ import { gfx1250 } from "../../../lib/isa/gfx12/gfx1250.ts";
 import { describeRaiseFailure, type RaiseOptions, raiseToIR } from "../../../lib/raise/raise.ts";
 import { buildObject } from "../../../tests/support/build_object.ts";
 import { casesIn, KERNEL_OBJECTS, runCase } from "../../../tests/support/kernels.ts";
-import { findLlvm } from "../../_transpile/llvm.ts";
-import { transpile } from "../../_transpile/transpile.ts";
+import { findLlvm } from "../../../lib/transpile/llvm.ts";
+import { transpile } from "../../../lib/transpile/transpile.ts";
 
 export interface RoundTrip {
   readonly kernels: number;

@@ -12,12 +12,12 @@ import { type RaiseOptions, raiseToIR } from "../../lib/raise/raise.ts";
 import { InputError } from "../../lib/support/errors.ts";
 import { counted, printable } from "../../lib/support/text.ts";
 import { listInputs } from "../_batch/walk.ts";
-import { reportFailure } from "../_cli/failure.ts";
-import { readInput } from "../_cli/files.ts";
-import { isGfx1250, objectsIn, openIfContainer } from "../_cli/objects.ts";
-import { print, printJson } from "../_cli/output.ts";
-import { onFile } from "../_cli/system_errors.ts";
-import { table } from "../_cli/table.ts";
+import { reportFailure } from "./failure.ts";
+import { readInput } from "./files.ts";
+import { isGfx1250, objectsIn, openIfContainer } from "./objects.ts";
+import { print, printJson } from "./output.ts";
+import { onFile } from "./system_errors.ts";
+import { table } from "./table.ts";
 
 /** A folder may hold anything, but a file that the user names must hold code. */
 async function* candidatesIn(path: string, isNamed: boolean): AsyncGenerator<Uint8Array> {

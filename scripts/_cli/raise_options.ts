@@ -9,11 +9,11 @@ import { describeFailure, type RaiseFailure } from "../../lib/raise/failure.ts";
 import { profileFor, TARGET_PROCESSORS, type TargetProcessor } from "../../lib/raise/profile.ts";
 import type { RaiseOptions } from "../../lib/raise/raise.ts";
 import { InputError } from "../../lib/support/errors.ts";
-import { complain } from "../_cli/failure.ts";
-import { PIPE, statIfAny } from "../_cli/files.ts";
-import { type Place, placeName } from "../_cli/objects.ts";
-import { printJson } from "../_cli/output.ts";
-import { Exit, raiseStatus } from "../_cli/status.ts";
+import { complain } from "./failure.ts";
+import { PIPE, statIfAny } from "./files.ts";
+import { type Place, placeName } from "./objects.ts";
+import { printJson } from "./output.ts";
+import { Exit, raiseStatus } from "./status.ts";
 
 export interface SharedOptions {
   readonly output?: string;

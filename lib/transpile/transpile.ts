@@ -4,10 +4,10 @@
  * @module
  */
 
-import { readCodeObject } from "../../lib/object/read.ts";
-import { type Finished, finishObject } from "../../lib/raise/finish.ts";
-import { profileFor } from "../../lib/raise/profile.ts";
-import { type RaiseOptions, raiseToIR } from "../../lib/raise/raise.ts";
+import { readCodeObject } from "../object/read.ts";
+import { type Finished, finishObject } from "../raise/finish.ts";
+import { profileFor } from "../raise/profile.ts";
+import { type RaiseOptions, raiseToIR } from "../raise/raise.ts";
 import { type Llvm, lower, LoweringError } from "./llvm.ts";
 
 export interface TranspileOptions extends RaiseOptions {

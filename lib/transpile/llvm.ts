@@ -4,9 +4,9 @@
  * @module
  */
 
-import type { Profile } from "../../lib/raise/profile.ts";
-import { InputError } from "../../lib/support/errors.ts";
-import { printable } from "../../lib/support/text.ts";
+import type { Profile } from "../raise/profile.ts";
+import { InputError } from "../support/errors.ts";
+import { printable } from "../support/text.ts";
 
 /** For faults of LLVM 22. */
 const WORKAROUNDS = [

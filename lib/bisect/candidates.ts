@@ -4,19 +4,19 @@
  * @module
  */
 
-import type { Candidate, Subject } from "../../lib/bisect/bisect.ts";
-import { identify } from "../../lib/container/identify.ts";
-import type { Container } from "../../lib/container/types.ts";
-import { readCodeObject } from "../../lib/object/read.ts";
-import type { Plan } from "../../lib/rewrite/plan.ts";
-import type { RewriteResult } from "../../lib/rewrite/result.ts";
-import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
-import { InputError } from "../../lib/support/errors.ts";
-import type { Refusal } from "../../lib/support/refusal.ts";
-import { printable } from "../../lib/support/text.ts";
-import { readInput } from "./files.ts";
-import { isGfx1250, notCode, openIfContainer } from "./objects.ts";
-import type { Plans } from "./plan_options.ts";
+import type { Candidate, Subject } from "./bisect.ts";
+import { identify } from "../container/identify.ts";
+import type { Container } from "../container/types.ts";
+import { readCodeObject } from "../object/read.ts";
+import type { Plan } from "../rewrite/plan.ts";
+import type { RewriteResult } from "../rewrite/result.ts";
+import { rewriteObject } from "../rewrite/rewrite.ts";
+import { InputError } from "../support/errors.ts";
+import type { Refusal } from "../support/refusal.ts";
+import { printable } from "../support/text.ts";
+import { readInput } from "../../scripts/_cli/files.ts";
+import { isGfx1250, notCode, openIfContainer } from "../../scripts/_cli/objects.ts";
+import type { Plans } from "../../scripts/_cli/plan_options.ts";
 
 /** A candidate is only tested, and leaving an erratum may be the very fault that is sought. */
 const OPTIONS = { listsSites: false, leftovers: "any" } as const;
