@@ -14,7 +14,7 @@ import { sha256 } from "../support/hash.ts";
 import { targetFor } from "../target/targets.ts";
 import type { ExecutionOptions, ExecutionVerdict } from "../verify/execute/types.ts";
 import { lineageProblem } from "../verify/lineage.ts";
-import { hasRules, requireRules } from "../verify/opcodes.ts";
+import { hasRules, requireRules } from "../verify/program/opcodes.ts";
 import { type Verdict, type VerifyOptions, verifyRewrite } from "../verify/verify.ts";
 import { functionPlans, type Plan } from "./plan.ts";
 import { permittedErrata } from "./scan.ts";

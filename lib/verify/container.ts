@@ -9,10 +9,10 @@ import { Codecs } from "../container/codecs.ts";
 import { identify } from "../container/identify.ts";
 import { isSameBytes } from "../support/bytes.ts";
 import { InputError } from "../support/errors.ts";
-import { compareBundles } from "./container_bundles.ts";
-import { compareHosts } from "./container_host.ts";
-import { compareKpacks } from "./container_kpack.ts";
-import { type Comparison, UnreadableOutput } from "./container_members.ts";
+import { compareBundles } from "./containers/bundles.ts";
+import { compareHosts } from "./containers/host.ts";
+import { compareKpacks } from "./containers/kpack.ts";
+import { type Comparison, UnreadableOutput } from "./containers/members.ts";
 
 export interface ContainerDifference {
   /** One line, fit for a terminal. */

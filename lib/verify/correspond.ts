@@ -11,28 +11,28 @@ import { findSection, sectionBytes } from "../object/read.ts";
 import type { CodeObject } from "../object/types.ts";
 import { InputError } from "../support/errors.ts";
 import { hex } from "../support/text.ts";
-import { findAddressUses } from "./address_uses.ts";
-import { Code } from "./code.ts";
-import { checkDebugData } from "./debug_data.ts";
-import { checkDroppedBy01 } from "./debug_released.ts";
-import { enterKernels, enterRelocations, enterSymbols } from "./entries.ts";
-import { Findings } from "./findings.ts";
-import { Graph } from "./graph.ts";
-import { checkDescriptor, checkSections, pairKernels } from "./image.ts";
-import { findJumpTargets } from "./jump_targets.ts";
-import { Listing } from "./listing.ts";
-import { checkMetadata, isSame } from "./metadata.ts";
+import { findJumpTargets } from "./addresses/jump_targets.ts";
+import { findAddressUses } from "./addresses/uses.ts";
+import { Values } from "./addresses/values.ts";
+import { enterKernels, enterRelocations, enterSymbols } from "./control_flow/entries.ts";
 import {
   checkDataInCode,
   checkEndPadding,
   checkNothingMoved,
   checkOverwritten,
   hasMovedFunctions,
-} from "./overwritten.ts";
-import { Pieces } from "./pieces.ts";
-import type { KernelPair } from "./resources.ts";
-import { Values } from "./values.ts";
-import { Walk } from "./walk.ts";
+} from "./control_flow/overwritten.ts";
+import { Walk } from "./control_flow/walk.ts";
+import { checkDebugData } from "./debug/check.ts";
+import { checkDroppedBy01 } from "./debug/released.ts";
+import { Code } from "./program/code.ts";
+import { Findings } from "./program/findings.ts";
+import { Graph } from "./program/graph.ts";
+import type { KernelPair } from "./program/kernels.ts";
+import { Listing } from "./program/listing.ts";
+import { Pieces } from "./program/pieces.ts";
+import { checkDescriptor, checkSections, pairKernels } from "./resources/image.ts";
+import { checkMetadata, isSame } from "./resources/metadata.ts";
 
 export interface Correspondence {
   readonly findings: Findings;

@@ -7,17 +7,17 @@
 
 import { readCodeObject } from "../object/read.ts";
 import { correspond } from "./correspond.ts";
-import { findErrata, type ReportErratum } from "./errata.ts";
-import { MatrixHazards } from "./hazards.ts";
-import { claimsA0 } from "./image.ts";
-import { NamedRegisters } from "./named.ts";
-import { Obligations } from "./obligations.ts";
-import { requireRules } from "./opcodes.ts";
+import { findErrata, type ReportErratum } from "./gfx1250/errata.ts";
+import { MatrixHazards } from "./gfx1250/hazards.ts";
+import { claimsA0 } from "./resources/image.ts";
+import { NamedRegisters } from "./registers/named.ts";
+import { Obligations } from "./program/obligations.ts";
+import { requireRules } from "./program/opcodes.ts";
 import { passRules } from "./passes.ts";
-import { checkQuotes } from "./quotes.ts";
-import { checkRegisters, noteFarJumps } from "./registers.ts";
-import { checkResources } from "./resources.ts";
-import { checkSites } from "./site.ts";
+import { checkQuotes } from "./control_flow/quotes.ts";
+import { checkRegisters, noteFarJumps } from "./registers/check.ts";
+import { checkResources } from "./resources/check.ts";
+import { checkSites } from "./sites/check.ts";
 import type { Violation } from "./violation.ts";
 
 export { describeViolation, type Violation } from "./violation.ts";

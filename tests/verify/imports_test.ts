@@ -18,12 +18,13 @@ function closure(entry, pattern = ANY_IMPORT) {
   return [...found].map((url) => url.replace(LIB, ""));
 }
 
+const STATIC = /^verify\/(?!execute\/)/;
 const SHARED = /^(isa\/|object\/(?!write|draft)|support\/)/;
 
 Deno.test("verifyRewrite() imports only the object reader and the instruction tables", () => {
   const modules = closure("verify/verify.ts");
-  assert.ok(modules.includes("verify/walk.ts") && modules.includes("object/elf.ts"));
-  assert.deepEqual(modules.filter((path) => !SHARED.test(path) && !/^verify\/\w+\.ts$/.test(path)), []);
+  assert.ok(modules.includes("verify/control_flow/walk.ts") && modules.includes("object/elf.ts"));
+  assert.deepEqual(modules.filter((path) => !SHARED.test(path) && !STATIC.test(path)), []);
 });
 
 Deno.test("the import check sees through the engine's own entry point", () => {
@@ -39,9 +40,9 @@ const CONTAINER_READERS =
   /^(container\/(bundle|codecs|compressed_bundle|identify|members|types)\.ts|node:\w+|@msgpack\/msgpack)$/;
 
 Deno.test("the comparison of containers adds only their readers to that", () => {
-  const entries = [...Deno.readDirSync(new URL("verify/", LIB))].filter(({ name }) => name.startsWith("container"));
-  const modules = entries.flatMap(({ name }) => closure(`verify/${name}`));
-  const isAllowed = (path) => SHARED.test(path) || CONTAINER_READERS.test(path) || /^verify\/\w+\.ts$/.test(path);
+  const modules = closure("verify/container.ts");
+  assert.ok(modules.includes("verify/containers/kpack.ts"));
+  const isAllowed = (path) => SHARED.test(path) || CONTAINER_READERS.test(path) || STATIC.test(path);
   assert.deepEqual(modules.filter((path) => !isAllowed(path)), []);
   assert.ok(!closure("container/container.ts").every(isAllowed));
 });
@@ -52,4 +53,14 @@ Deno.test("rewrite loads the emulator only when it is asked to execute", () => {
   assert.deepEqual(closure("rewrite/rewrite.ts", LOADED_AT_START).filter((path) => path.startsWith("emulate/")), []);
   assert.deepEqual(emulator(LOADED_AT_START), []);
   assert.notDeepEqual(emulator(ANY_IMPORT), []);
+});
+
+Deno.test("no module of the verifier leads back to itself, even by a type", () => {
+  const modules = ["verify/execute/execute.ts", "verify/verify.ts", "verify/container.ts"].flatMap((m) => closure(m));
+  for (const path of new Set(modules.filter((each) => each.startsWith("verify/")))) {
+    for (const [, specifier] of readFileSync(new URL(LIB + path), "utf8").matchAll(ANY_IMPORT)) {
+      const imported = new URL(specifier, LIB + path).href.replace(LIB, "");
+      assert.ok(!imported.startsWith("verify/") || !closure(imported).includes(path), `${path} and ${imported}`);
+    }
+  }
 });

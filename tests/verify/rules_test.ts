@@ -4,7 +4,7 @@ import { gfx1250 } from "../../lib/isa/gfx12/gfx1250.ts";
 import { Trait } from "../../lib/isa/types.ts";
 import { InputError, InternalError } from "../../lib/support/errors.ts";
 import { verifyByExecution } from "../../lib/verify/execute/execute.ts";
-import { opsOf, tableByName } from "../../lib/verify/opcodes.ts";
+import { opsOf, tableByName } from "../../lib/verify/program/opcodes.ts";
 import { verifyRewrite } from "../../lib/verify/verify.ts";
 import { withFiles } from "../explain/support.ts";
 import { buildObject } from "../support/build_object.ts";

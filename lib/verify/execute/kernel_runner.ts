@@ -7,7 +7,7 @@
 import { DEFAULT_STEP_BUDGET } from "../../emulate/run.ts";
 import { InputError } from "../../support/errors.ts";
 import { hex } from "../../support/text.ts";
-import type { KernelPair } from "../resources.ts";
+import type { KernelPair } from "../program/kernels.ts";
 import { type Comparison, KernelComparer, type Setting } from "./kernel_comparison.ts";
 import { FIRST_INVENTIONS, FURTHER_INVENTIONS, givenLaunch, inventedLaunch, type Invention } from "./launches.ts";
 import { type GivenLaunch, INVENTED_STEP_BUDGET, type Outcome } from "./types.ts";

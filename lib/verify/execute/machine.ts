@@ -8,7 +8,7 @@ import { DEFAULT_MODE, FP16_OVERFLOW } from "../../emulate/mode.ts";
 import type { Program } from "../../emulate/program.ts";
 import { type TensorCopy, Wave } from "../../emulate/wave.ts";
 import { EXEC_HI, EXEC_LO, M0, NULL_OPERAND } from "../../isa/registers.ts";
-import { VGPR_COUNT } from "../banks.ts";
+import { VGPR_COUNT } from "../program/banks.ts";
 import { Random, SeededMemory } from "./random.ts";
 
 /** How registers are filled. Few instructions accept any bits as an address, so `small` is the fallback. */

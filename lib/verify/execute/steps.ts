@@ -7,9 +7,9 @@
 
 import { Flow } from "../../isa/types.ts";
 import { SpanKind } from "../../object/address_map.ts";
-import type { Graph } from "../graph.ts";
-import { BESIDE, Mark, REPLACED, Site } from "../listing.ts";
-import { Op } from "../opcodes.ts";
+import type { Graph } from "../program/graph.ts";
+import { BESIDE, Mark, REPLACED, Site } from "../program/listing.ts";
+import { Op } from "../program/opcodes.ts";
 import type { PassRules } from "../passes.ts";
 
 export interface Step {

@@ -1,0 +1,100 @@
+/**
+ * The new code as the searches for addresses see it: the data flow of each instruction, and the calls whose target the
+ * walk found.
+ *
+ * @module
+ */
+
+import { type DataFlow, dataFlow, mayTouch } from "../../isa/data_flow.ts";
+import { type EncodingTable, sharedEncodings } from "../../isa/encodings.ts";
+import { BankSlot } from "../../isa/registers.ts";
+import { Block, type Graph } from "../program/graph.ts";
+import { EntryKind, type Listing } from "../program/listing.ts";
+
+const encodingsFor = sharedEncodings();
+
+/** Some lanes of a register or of a word of the stack frame. */
+export interface Lanes {
+  readonly place: number;
+  readonly lanes: number;
+}
+
+/** Calls, entries and returns are named by their blocks. */
+export class Values {
+  readonly listing: Listing;
+  /** By call, the entries that it is known to go to; by entry, those calls. */
+  readonly callees: Map<number, number[]> = new Map();
+  readonly callers: Map<number, number[]> = new Map();
+  /** The entries that relocations name. */
+  readonly tabled: number[] = [];
+  readonly #table: EncodingTable;
+  readonly #bodies = new Map<number, readonly number[]>();
+
+  constructor(readonly graph: Graph) {
+    const { calls, entries, ids } = this.listing = graph.listing;
+    this.#table = encodingsFor(this.listing.isa);
+    const link = (map: Map<number, number[]>, from: number, to: number): void => {
+      if (!map.get(from)?.push(to)) map.set(from, [to]);
+    };
+    for (let row = 0; row < calls.count; row++) {
+      if (ids[calls.get(row, 1)] === 0) continue;
+      const [call, entry] = [graph.blockOf(calls.get(row, 0)), graph.blockOf(calls.get(row, 1))];
+      link(this.callees, call, entry);
+      link(this.callers, entry, call);
+    }
+    for (let row = 0; row < entries.count; row++) {
+      const at = entries.get(row, 0);
+      if (entries.get(row, 1) === EntryKind.Table && ids[at] !== 0) this.tabled.push(graph.blockOf(at));
+    }
+  }
+
+  /** Undefined if the instruction does not name the place. */
+  flowThrough(at: number, place: number): DataFlow | undefined {
+    const { words } = this.listing.code;
+    return mayTouch(this.#table, this.#table.find(words, at, words.length), words, at, place)
+      ? this.flowAt(at)
+      : undefined;
+  }
+
+  flowAt(at: number): DataFlow {
+    const { isa, ids, code } = this.listing;
+    let mode: number | undefined;
+    const bankOf = (slot: BankSlot): number =>
+      slot === BankSlot.None ? 0 : (mode ??= this.graph.modeAt(at)) >> 2 * slot & 3;
+    return dataFlow(isa, ids[at], code.words, at, bankOf);
+  }
+
+  /** The position after a block's last instruction. */
+  end(block: number): number {
+    return this.listing.next(this.graph.last(block));
+  }
+
+  successors(block: number): number[] {
+    const { facts, taken } = this.graph;
+    return [facts[block] & Block.Falls ? block + 1 : -1, taken[block]].filter((next) => next >= 0);
+  }
+
+  predecessors(block: number): number[] {
+    const { graph } = this;
+    const found = graph.isFallenInto(block) ? [block - 1] : [];
+    for (let jumper = graph.firstJumper(block); jumper >= 0; jumper = graph.nextJumper(jumper)) found.push(jumper);
+    return found;
+  }
+
+  /** The returns that an entry leads to. */
+  exitsOf(entry: number): readonly number[] {
+    let exits = this.#bodies.get(entry);
+    if (exits !== undefined) return exits;
+    const body = new Set([entry]);
+    for (const block of body) for (const next of this.successors(block)) body.add(next);
+    this.#bodies.set(entry, exits = [...body].filter((block) => this.graph.facts[block] & Block.Leaves));
+    return exits;
+  }
+}
+
+/** Records lanes under a key, and gives those that were not there. */
+export function unseenLanes(seen: Map<string, number>, key: string, lanes: number): number {
+  const known = seen.get(key) ?? 0;
+  seen.set(key, known | lanes);
+  return lanes & ~known;
+}

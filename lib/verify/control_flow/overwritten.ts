@@ -1,0 +1,98 @@
+/**
+ * Checks what became of the old code's place: only padding, and instructions that live on elsewhere, may be overwritten.
+ *
+ * @module
+ */
+
+import { decodedId, decodedWords, Flow } from "../../isa/types.ts";
+import { SpanKind } from "../../object/address_map.ts";
+import { hex } from "../../support/text.ts";
+import type { AddressUses } from "../addresses/uses.ts";
+import { type Listing, Mark } from "../program/listing.ts";
+import { CODE_END, SCALAR_NOP } from "../program/opcodes.ts";
+
+const END_PADDING = 384;
+
+/** `skipped` has the position of each `s_add_pc_i64` that only a route stands for. */
+export function checkOverwritten(listing: Listing, skipped: Iterable<number>, mayReadPadding: boolean): void {
+  const { old, code, pieces, findings } = listing;
+  const livesOn = new Uint8Array(old.words.length + Mark.Length);
+  const keep = (source: number, length: number = decodedWords(listing.decodeSource(source))): void => {
+    if (length > 16) livesOn.fill(1, source, source + length);
+    else while (length > 0) livesOn[source + --length] = 1;
+  };
+  for (const source of skipped) keep(source);
+  for (let piece = 0; piece < pieces.count; piece++) {
+    const kind = pieces.kind(piece);
+    const source = pieces.source(piece);
+    if (kind === SpanKind.Copy) keep(source, pieces.end(piece) - pieces.start(piece));
+    else if (kind === SpanKind.Added && livesOn[source] === 0) keep(source);
+  }
+  for (const { address, start, end } of old.extents) {
+    const shift = code.position(address) - start;
+    for (let at = livesOn.indexOf(0, start); at >= 0 && at < end; at = livesOn.indexOf(0, at + 1)) {
+      const word = old.words[at];
+      const isPadding = !mayReadPadding && (word === CODE_END || word === SCALAR_NOP || word === 0);
+      if (isPadding || word === code.words[at + shift]) continue;
+      findings.inCode({ kind: "changed-data" }, at + shift, at, "this is neither padding nor moved code, and is gone");
+      if ((at = livesOn.indexOf(1, at)) < 0) break;
+    }
+  }
+}
+
+/** Data among the code: what has a symbol, and what is read. */
+export function checkDataInCode({ old, code, findings }: Listing, read: AddressUses["read"]): void {
+  for (const { address, size } of [...old.variables, ...read]) {
+    for (let first = address - address % 4; first < address + size;) {
+      const start = old.position(first);
+      const count = start === 0
+        ? 0
+        : Math.min(Math.ceil((address + size - first) / 4), old.extentOf(start).end - start);
+      const same = old.firstDifference(start, code, code.position(first), count);
+      if (same < count) {
+        const message = `the data at ${hex(address)} changed`;
+        findings.inCode({ kind: "changed-data" }, code.position(first) + same, start + same, message);
+      }
+      first += 4 * (count || 1);
+    }
+  }
+}
+
+/** `cause` says why every function must be where it was. With `callsToo`, so must every return address. */
+export function checkNothingMoved(listing: Listing, cause: string, callsToo: boolean): void {
+  const { old, code, pieces, entries, isa, ids, findings } = listing;
+  const places = Array.from({ length: entries.count }, (_, row) => entries.get(row, 0));
+  for (let at = 0; callsToo && at < ids.length; at++) {
+    if (isa.flow[ids[at]] === Flow.Call || isa.flow[ids[at]] === Flow.IndirectCall) places.push(at);
+  }
+  const moved = places.find((at) => {
+    const oldAt = old.position(code.address(at));
+    const isJump = oldAt !== 0 && isa.flow[decodedId(listing.decodeSource(oldAt))] === Flow.RelativeJump;
+    return !isJump && pieces.originOf(at) !== oldAt;
+  });
+  if (moved === undefined) return;
+  findings.inCode({ kind: "stale-address" }, moved, pieces.originOf(moved), `this code moved, but ${cause}`);
+}
+
+/** The hardware fetches ahead of the last instruction, so the image must go on. */
+export function checkEndPadding({ old, code, findings }: Listing): void {
+  const last = code.extents.at(-1);
+  if (last === undefined || old.holds(code.address(last.end - 1))) return;
+  const tail = code.words.subarray(Math.max(last.start, last.end - END_PADDING / 4), last.end);
+  if (tail.length === END_PADDING / 4 && tail.every((word) => word === CODE_END)) return;
+  findings.inCode(
+    { kind: "missing-padding" },
+    last.end - 1,
+    0,
+    `new code does not end in ${END_PADDING} bytes of s_code_end`,
+  );
+}
+
+/** Whether a function has left its address for good. A trampoline leaves a route there. */
+export function hasMovedFunctions({ old, code, pieces }: Listing): boolean {
+  return old.functions.some(({ address }) => {
+    const oldAt = old.position(address);
+    return oldAt !== 0 && old.words[oldAt] !== CODE_END &&
+      pieces.kind(pieces.find(code.position(address))) === SpanKind.Fill;
+  });
+}

@@ -1,0 +1,198 @@
+/**
+ * The new code's control flow, in short blocks, with the bank mode on entry to each.
+ *
+ * @module
+ */
+
+import { Flow, Trait } from "../../isa/types.ts";
+import { SpanKind } from "../../object/address_map.ts";
+import { joinModes, modeAfterListed } from "./banks.ts";
+import { EntryKind, type Listing, Mark } from "./listing.ts";
+import { Op, writesMode } from "./opcodes.ts";
+import { Rows } from "./rows.ts";
+
+/** A block never outlasts a window of 64 words, so that looking into one is cheap. */
+const WINDOW_BITS = 6;
+const NO_MODE = 0x10000;
+
+/** Facts about a block, as bits. */
+export const Block = {
+  /** Control may go on to the next block. */
+  Falls: 1,
+  /** It ends in a call. */
+  Calls: 2,
+  /** It ends in a return, or in a jump whose target is unknown. */
+  Leaves: 4,
+  /** It ends in a trap, whose handler may look at anything. */
+  Traps: 8,
+  StartsKernel: 16,
+  StartsFunction: 32,
+  HasMatrix: 64,
+} as const;
+export const SHOWS_EVERYTHING = Block.Calls | Block.Leaves | Block.Traps;
+
+export class Graph {
+  readonly listing: Listing;
+  readonly count: number;
+  readonly facts: Uint8Array;
+  /** The block that a taken jump leads to, or -1. */
+  readonly taken: Int32Array;
+  /** First instruction, last instruction, the mode that the block sets or `NO_MODE`, and all its traits. */
+  readonly #blocks = new Rows(4, 256);
+  readonly #byWindow: Uint32Array;
+  readonly #modes: Int32Array;
+  #jumpers: { readonly first: Int32Array; readonly next: Int32Array } | undefined;
+
+  constructor(listing: Listing) {
+    this.listing = listing;
+    this.#byWindow = new Uint32Array((listing.ids.length >> WINDOW_BITS) + 1);
+    const { pieces } = listing;
+    for (let piece = 0, at = 0; piece < pieces.count; piece++) {
+      if (at >= pieces.end(piece) || pieces.kind(piece) === SpanKind.Fill) continue;
+      at = this.#cut(Math.max(at, pieces.start(piece)), pieces.end(piece));
+    }
+    this.count = this.#blocks.count;
+    this.facts = new Uint8Array(this.count);
+    this.taken = new Int32Array(this.count).fill(-1);
+    this.#modes = new Int32Array(this.count).fill(NO_MODE);
+    this.#connect();
+    this.#findModes();
+  }
+
+  first(block: number): number {
+    return this.#blocks.get(block, 0);
+  }
+
+  last(block: number): number {
+    return this.#blocks.get(block, 1);
+  }
+
+  /** The block of a reachable instruction. */
+  blockOf(at: number): number {
+    let block = this.#byWindow[at >> WINDOW_BITS];
+    while (block + 1 < this.count && this.first(block + 1) <= at) block++;
+    return block;
+  }
+
+  modeOnEntry(block: number): number {
+    return this.#modes[block] & ~NO_MODE;
+  }
+
+  /** The bank mode in which the instruction at `at` runs. */
+  modeAt(at: number): number {
+    const block = this.blockOf(at);
+    let mode = this.modeOnEntry(block);
+    if (this.#blocks.get(block, 2) === NO_MODE) return mode;
+    for (let earlier = this.first(block); earlier < at; earlier = this.listing.next(earlier)) {
+      mode = modeAfterListed(this.listing, mode, earlier);
+    }
+    return mode;
+  }
+
+  /** Whether the block before may fall into `block`. */
+  isFallenInto(block: number): boolean {
+    return block > 0 && (this.facts[block - 1] & Block.Falls) !== 0;
+  }
+
+  /** The first of the blocks that jump to `block`, or -1. `nextJumper` gives the others. */
+  firstJumper(block: number): number {
+    if (this.#jumpers === undefined) {
+      const { first, next } = this.#jumpers = {
+        first: new Int32Array(this.count).fill(-1),
+        next: new Int32Array(this.count),
+      };
+      this.taken.forEach((target, jumper) => {
+        if (target < 0) return;
+        next[jumper] = first[target];
+        first[target] = jumper;
+      });
+    }
+    return this.#jumpers.first[block];
+  }
+
+  nextJumper(jumper: number): number {
+    return this.#jumpers!.next[jumper];
+  }
+
+  /** Makes the blocks that start before `end`, and gives the position after the last. */
+  #cut(at: number, end: number): number {
+    const { listing } = this;
+    const { ids, marks, ops, isa: { flow, traits } } = listing;
+    const blocks = this.#blocks;
+    while (at < end) {
+      let id = ids[at];
+      if (id === 0) {
+        at++;
+        continue;
+      }
+      const window = at >> WINDOW_BITS;
+      if (blocks.count === 0 || this.first(blocks.count - 1) >> WINDOW_BITS !== window) {
+        this.#byWindow[window] = blocks.count;
+      }
+      const first = at;
+      const limit = window + 1 << WINDOW_BITS;
+      let last: number;
+      let setter = 0;
+      let allTraits = 0;
+      let mark = marks[at];
+      do {
+        last = at;
+        const op = ops[id];
+        if (op === Op.SetBanks || (op !== Op.Other && writesMode(op, listing.code.words[at]))) setter = at;
+        allTraits |= traits[id];
+        at += mark & Mark.Length;
+      } while (flow[id] === Flow.Next && at < limit && (id = ids[at]) !== 0 && !((mark = marks[at]) & Mark.Join));
+      blocks.add(first, last, setter === 0 ? NO_MODE : modeAfterListed(listing, 0, setter), allTraits);
+    }
+    return at;
+  }
+
+  #connect(): void {
+    const { ids, jumps, entries, isa } = this.listing;
+    for (let row = 0; row < jumps.count; row++) {
+      if (ids[jumps.get(row, 1)] !== 0) this.taken[this.blockOf(jumps.get(row, 0))] = this.blockOf(jumps.get(row, 1));
+    }
+    for (let row = 0; row < entries.count; row++) {
+      if (ids[entries.get(row, 0)] === 0) continue;
+      const fact = entries.get(row, 1) === EntryKind.Kernel ? Block.StartsKernel : Block.StartsFunction;
+      this.facts[this.blockOf(entries.get(row, 0))] |= fact;
+    }
+    for (let block = 0; block < this.count; block++) {
+      const last = this.last(block);
+      const flow = isa.flow[ids[last]];
+      const calls = flow === Flow.Call || flow === Flow.IndirectCall;
+      const goesOn = calls || flow === Flow.Next || flow === Flow.ConditionalBranch || flow === Flow.Trap;
+      const jumps = flow === Flow.IndirectJump || flow === Flow.RelativeJump || flow === Flow.Leave;
+      this.facts[block] |= (goesOn && ids[this.listing.next(last)] !== 0 ? Block.Falls : 0) |
+        (calls ? Block.Calls : 0) | (jumps && this.taken[block] < 0 ? Block.Leaves : 0) |
+        (flow === Flow.Trap ? Block.Traps : 0) | (this.#blocks.get(block, 3) & Trait.Matrix ? Block.HasMatrix : 0);
+    }
+  }
+
+  /** Functions are entered, and calls return, in mode 0 or in whatever mode some call or return is made. */
+  #findModes(): void {
+    const modes = this.#modes;
+    const work: number[] = [];
+    const reach = (block: number, mode: number): void => {
+      const joined = modes[block] === NO_MODE ? mode : joinModes(modes[block], mode);
+      if (joined === modes[block]) return;
+      modes[block] = joined;
+      work.push(block);
+    };
+    for (let shared = 0, seeded = -1; shared !== seeded;) {
+      seeded = shared;
+      for (let block = this.count - 1; block >= 0; block--) {
+        if (this.facts[block] & Block.StartsKernel) reach(block, 0);
+        const returnsHere = this.isFallenInto(block) && this.facts[block - 1] & Block.Calls;
+        if (returnsHere || this.facts[block] & Block.StartsFunction) reach(block, seeded);
+      }
+      for (let block; (block = work.pop()) !== undefined;) {
+        const set = this.#blocks.get(block, 2);
+        const mode = set === NO_MODE ? modes[block] : set;
+        if (this.taken[block] >= 0) reach(this.taken[block], mode);
+        if (this.facts[block] & (Block.Calls | Block.Leaves)) shared = joinModes(shared, mode);
+        else if (this.facts[block] & Block.Falls) reach(block + 1, mode);
+      }
+    }
+  }
+}

@@ -1,0 +1,79 @@
+/**
+ * Shows that no register that added code changes is seen afterwards, and that none it borrows is still in use.
+ *
+ * @module
+ */
+
+import { SGPR_LIMIT } from "../../isa/registers.ts";
+import { Flow } from "../../isa/types.ts";
+import { hex } from "../../support/text.ts";
+import type { Graph } from "../program/graph.ts";
+import type { NamedRegisters } from "./named.ts";
+import { includes, type Obligations, registerName, Resource } from "../program/obligations.ts";
+import { scalarResult } from "../program/opcodes.ts";
+import { FIRST_VGPR, FLAT_SCRATCH_PAIR } from "../passes.ts";
+import { ScalarAccesses } from "./scalar_accesses.ts";
+import { ScalarReads } from "./scalar_reads.ts";
+import { VectorUses } from "./vector_uses.ts";
+
+/** A far jump borrows its pair, and leaves an address in it. */
+export function noteFarJumps(graph: Graph, { clobbers, borrows, needs }: Obligations): void {
+  const { farJumps, code, findings, pieces } = graph.listing;
+  for (let row = 0; row < farJumps.count; row++) {
+    const at = farJumps.get(row, 0);
+    const pair = scalarResult(code.words[at]);
+    const target = graph.taken[graph.blockOf(farJumps.get(row, 1))];
+    if (pair === FLAT_SCRATCH_PAIR) {
+      findings.inCode({ kind: "bad-route" }, at, pieces.originOf(at), "a far jump borrows s[102:103]");
+    }
+    if (pair < SGPR_LIMIT) needs.add(Resource.Sgprs, at, pair + 2);
+    for (let register = pair; register < pair + 2; register++) {
+      borrows.add(register, at);
+      if (target >= 0) clobbers.add(register, at, graph.first(target), 0);
+    }
+  }
+}
+
+export function checkRegisters(graph: Graph, named: NamedRegisters, obligations: Obligations): void {
+  const { clobbers, borrows, preserved, shared } = obligations;
+  if (clobbers.count + borrows.count === 0) return;
+  const { listing } = graph;
+  const { findings, code, pieces } = listing;
+  const reads = new ScalarReads(graph, named, preserved);
+  const accesses = new ScalarAccesses(graph, named);
+  const vectors = new VectorUses(graph, named, obligations);
+  // Such a register needs no search: each site that has it writes it first, and is done with it at its end.
+  const isPrivate = (register: number): boolean =>
+    register < SGPR_LIMIT && !includes(shared, 0, register) && !named.hasScalar(register);
+  const addresses = (path: readonly number[]): number[] => path.map((at) => code.address(at));
+
+  for (let row = 0; row < clobbers.count && !findings.isFull; row++) {
+    const register = clobbers.get(row, 0);
+    if (isPrivate(register)) continue;
+    const path = register < FIRST_VGPR
+      ? reads.find(register, clobbers.get(row, 2))
+      : vectors.findRead(register - FIRST_VGPR, clobbers.get(row, 2), clobbers.get(row, 3) === 1);
+    if (path === undefined) continue;
+    const write = clobbers.get(row, 1);
+    const reader = path.at(-1)!;
+    const name = registerName(register);
+    const flow = listing.isa.flow[listing.ids[reader]];
+    const how = flow === Flow.Next || flow === Flow.ConditionalBranch ? "reads it" : "leads to code that may read it";
+    const message = `added code changes ${name}, and ${listing.name(reader)} at ${hex(code.address(reader))} ${how}`;
+    const fault = { kind: "clobber", register: name, path: addresses([write, ...path]) } as const;
+    findings.inCode(fault, write, pieces.originOf(write), message);
+  }
+
+  for (let row = 0; row < borrows.count && !findings.isFull; row++) {
+    const register = borrows.get(row, 0);
+    const at = borrows.get(row, 1);
+    if (isPrivate(register)) continue;
+    const load = register >= FIRST_VGPR ? vectors.findLoad(register - FIRST_VGPR, at) : undefined;
+    const busy = load && { path: load, reason: "a load may still write it" } ||
+      (register < FIRST_VGPR ? accesses.find(register, at) : undefined);
+    if (busy === undefined) continue;
+    const name = registerName(register);
+    const fault = { kind: "busy-register", register: name, path: addresses(busy.path) } as const;
+    findings.inCode(fault, at, pieces.originOf(at), `added code borrows ${name}, but ${busy.reason}`);
+  }
+}

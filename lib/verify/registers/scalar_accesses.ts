@@ -1,0 +1,161 @@
+/**
+ * Searches backward from a point for an access to a scalar register that may still be in flight there. As in the
+ * forward search, a block found quiet for a register is never entered again for it.
+ *
+ * @module
+ */
+
+import { ScalarEffect, Trait } from "../../isa/types.ts";
+import { Block, type Graph } from "../program/graph.ts";
+import { Mark } from "../program/listing.ts";
+import type { NamedRegisters } from "./named.ts";
+import { includes } from "../program/obligations.ts";
+import { AluCounter, drainsAlu, drainsCounter, Op } from "../program/opcodes.ts";
+import { ScalarFilter } from "./scalar_filter.ts";
+import { BlockRecords, Frontier } from "./search.ts";
+
+const LATE_WRITE = 0;
+const SCALAR_SOURCE = 1;
+const VECTOR_SOURCE = 2;
+const VALU_ACCESS = 3;
+const KINDS = 4;
+const DRAINED_BY_JUMP = 1 << SCALAR_SOURCE | 1 << VECTOR_SOURCE;
+const VALU_COUNTERS = AluCounter.VaSdst | AluCounter.VaSsrc | AluCounter.VaVcc;
+
+const DESCRIPTIONS = [
+  "a scalar load may still write it; it needs s_wait_kmcnt 0",
+  "a scalar memory instruction may be replayed and read it; it needs s_wait_xcnt 0",
+  "a vector memory instruction may be replayed and read it; it needs s_wait_xcnt 0",
+  "a VALU instruction may still be using it; it needs s_wait_alu for va_sdst, va_ssrc and va_vcc",
+];
+
+/** A block's record: by kind, the registers busy at its end, and those found quiet there; then the kinds it drains. */
+const BUSY = 0;
+const QUIET = 4 * KINDS;
+const DRAINS = 8 * KINDS;
+const RECORD = DRAINS + 1;
+
+export interface BusyRegister {
+  readonly reason: string;
+  /** Positions, from the block of the access to the point asked about. */
+  readonly path: readonly number[];
+}
+
+export class ScalarAccesses {
+  readonly #graph: Graph;
+  readonly #named: NamedRegisters;
+  readonly #records: BlockRecords;
+  readonly #effects = new Int32Array(ScalarEffect.Length);
+  readonly #frontier = new Frontier();
+  /** The record of the part of a block before `#headEnd`. */
+  readonly #head = new Int32Array(RECORD);
+  #headEnd = 0;
+
+  constructor(graph: Graph, named: NamedRegisters) {
+    this.#graph = graph;
+    this.#named = named;
+    this.#records = new BlockRecords(
+      graph.count,
+      RECORD,
+      (block, record) => this.#summarise(graph.first(block), graph.last(block) + 1, this.#records.words, record),
+    );
+  }
+
+  find(register: number, at: number): BusyRegister | undefined {
+    const start = this.#graph.blockOf(at);
+    if (this.#headEnd !== at) this.#summarise(this.#graph.first(start), this.#headEnd = at, this.#head.fill(0), 0);
+    for (let kind = 0; kind < KINDS; kind++) {
+      const found = this.#search(register, kind, start);
+      if (found >= 0) return { reason: DESCRIPTIONS[kind], path: this.#giveUp(register, kind, found, at) };
+    }
+    return undefined;
+  }
+
+  /** The index in the frontier of a block where the register may be busy, or -1. */
+  #search(register: number, kind: number, start: number): number {
+    const graph = this.#graph;
+    const frontier = this.#frontier;
+    frontier.count = 0;
+    frontier.add(start, -1);
+    for (let index = 0; index < frontier.count; index++) {
+      const block = frontier.items[index];
+      const record = index === 0 ? 0 : this.#records.of(block);
+      const sets = index === 0 ? this.#head : this.#records.words;
+      if (includes(sets, record + BUSY + 4 * kind, register)) return index;
+      if (sets[record + DRAINS] & 1 << kind) continue;
+      const followsCall = graph.isFallenInto(block) && graph.facts[block - 1] & Block.Calls;
+      const followsStranger = followsCall || graph.facts[block] & Block.StartsFunction;
+      if (followsStranger && !(DRAINED_BY_JUMP & 1 << kind) && this.#named.hasScalar(register)) return index;
+      if (graph.isFallenInto(block)) this.#visit(block - 1, register, kind, index);
+      if (DRAINED_BY_JUMP & 1 << kind) continue;
+      for (let jumper = graph.firstJumper(block); jumper >= 0; jumper = graph.nextJumper(jumper)) {
+        this.#visit(jumper, register, kind, index);
+      }
+    }
+    return -1;
+  }
+
+  #visit(block: number, register: number, kind: number, parent: number): void {
+    if (DRAINED_BY_JUMP & 1 << kind && this.#graph.facts[block] & Block.Calls) return;
+    const word = this.#records.of(block) + QUIET + 4 * kind + (register >> 5);
+    if (this.#records.words[word] & 1 << register) return;
+    this.#records.words[word] |= 1 << register;
+    this.#frontier.add(block, parent);
+  }
+
+  #giveUp(register: number, kind: number, found: number, end: number): number[] {
+    const graph = this.#graph;
+    const frontier = this.#frontier;
+    for (let index = 1; index < frontier.count; index++) {
+      const word = this.#records.of(frontier.items[index]) + QUIET + 4 * kind + (register >> 5);
+      this.#records.words[word] &= ~(1 << register);
+    }
+    const path = frontier.pathTo(found).reverse().map((block) => graph.first(block));
+    const limit = found === 0 ? end : graph.last(frontier.items[found]) + 1;
+    const sets = new Int32Array(RECORD);
+    for (let at = path[0]; at < limit; at = graph.listing.next(at)) {
+      this.#summarise(at, at + 1, sets.fill(0), 0);
+      if (includes(sets, BUSY + 4 * kind, register)) path[0] = at;
+    }
+    return path.at(-1) === end ? path : [...path, end];
+  }
+
+  #summarise(from: number, end: number, sets: Int32Array, record: number): void {
+    const { isa, ids, marks, ops, code: { words } } = this.#graph.listing;
+    const effects = this.#effects;
+    const filter = ScalarFilter.of(isa);
+    for (let at = from; at < end; at += marks[at] & Mark.Length) {
+      const id = ids[at];
+      const op = ops[id];
+      const traits = isa.traits[id];
+      if (op >= Op.WaitAlu && op <= Op.WaitX) {
+        const endsReplays = drainsCounter(op, words[at], Op.WaitX);
+        if (drainsCounter(op, words[at], Op.WaitKm)) drain(sets, record, LATE_WRITE);
+        if (endsReplays || drainsCounter(op, words[at], Op.WaitKm)) drain(sets, record, SCALAR_SOURCE);
+        if (endsReplays) drain(sets, record, VECTOR_SOURCE);
+        if (drainsAlu(op, words[at], VALU_COUNTERS)) drain(sets, record, VALU_ACCESS);
+      }
+      // Prefetches and tensor copies are never replayed. Added arithmetic on scratch is ordered like compiled code.
+      if (op >= Op.PrefetchCode && op <= Op.PrefetchData) continue;
+      if (!(traits & (Trait.LateScalarWrite | Trait.Smem | Trait.Vmem | Trait.Valu))) continue;
+      if (marks[at] & Mark.Added && (traits & (Trait.Valu | Trait.Matrix)) === Trait.Valu) continue;
+      if (!filter.mayName(id, words, at)) continue;
+      isa.scalarEffects(id, words, at, effects);
+      if (traits & Trait.LateScalarWrite) addBusy(sets, record, LATE_WRITE, effects, ScalarEffect.Writes);
+      if (traits & Trait.Smem) addBusy(sets, record, SCALAR_SOURCE, effects, ScalarEffect.Reads);
+      if (traits & Trait.Vmem) addBusy(sets, record, VECTOR_SOURCE, effects, ScalarEffect.Reads);
+      if (!(traits & Trait.Valu)) continue;
+      addBusy(sets, record, VALU_ACCESS, effects, ScalarEffect.Reads);
+      addBusy(sets, record, VALU_ACCESS, effects, ScalarEffect.Writes);
+    }
+  }
+}
+
+function addBusy(sets: Int32Array, record: number, kind: number, effects: Int32Array, set: number): void {
+  for (let word = 0; word < 4; word++) sets[record + BUSY + 4 * kind + word] |= effects[set + word];
+}
+
+function drain(sets: Int32Array, record: number, kind: number): void {
+  for (let word = 0; word < 4; word++) sets[record + BUSY + 4 * kind + word] = 0;
+  sets[record + DRAINS] |= 1 << kind;
+}

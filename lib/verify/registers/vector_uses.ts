@@ -1,0 +1,201 @@
+/**
+ * The two searches for a borrowed VGPR: forward for a read of what added code left in it, and backward for a load that
+ * may still land in it.
+ *
+ * A write changes only the active lanes. So it ends the forward search only under the EXEC that the added write had,
+ * or with every lane on. Under another EXEC it merely covers the damage, until EXEC changes again.
+ *
+ * @module
+ */
+
+import { EXEC_LO } from "../../isa/registers.ts";
+import { Access, effectAccess, effectCount, MAX_VECTOR_EFFECTS, ScalarEffect, Trait } from "../../isa/types.ts";
+import { mayOverlap, modeAfterListed, physical, UNKNOWN_BANK, VGPR_SPACE } from "../program/banks.ts";
+import { Block, type Graph, SHOWS_EVERYTHING } from "../program/graph.ts";
+import { Mark } from "../program/listing.ts";
+import type { NamedRegisters } from "./named.ts";
+import { includes, type Obligations } from "../program/obligations.ts";
+import { drainsCounter, inlineValue, Op, scalarResult, scalarSource } from "../program/opcodes.ts";
+import { FIRST_VGPR } from "../passes.ts";
+import { Frontier, PagedMarks } from "./search.ts";
+import { isFreeOnReturn } from "../resources/uncalled.ts";
+
+/** Every damaged lane is active. */
+const ACTIVE = 0;
+/** A damaged lane may be active or not. */
+const EXPOSED = 1;
+/** Only inactive lanes are still damaged. */
+const COVERED = 2;
+const GONE = -1;
+const SEEN = -2;
+/** The states of the backward search are the counters that a wait has drained, as bits. */
+const LOAD_DRAINED = 1;
+const DS_DRAINED = 2;
+/** During a detour of EXEC, the forward state has the one from before it above these bits, plus 1. */
+const INNER_BITS = 2;
+const STATES = 16;
+
+/** Beside `Access` bits: the operand is certainly this register. */
+const CERTAIN = 8;
+
+export class VectorUses {
+  readonly #graph: Graph;
+  readonly #named: NamedRegisters;
+  readonly #obligations: Obligations;
+  readonly #effects = new Int32Array(MAX_VECTOR_EFFECTS);
+  readonly #scalars = new Int32Array(ScalarEffect.Length);
+  readonly #frontier = new Frontier();
+  readonly #safe = new PagedMarks(VGPR_SPACE * STATES);
+  readonly #quiet = new PagedMarks(VGPR_SPACE * STATES);
+  /** Where the last scan of a block found what it looked for. */
+  #found = 0;
+
+  constructor(graph: Graph, named: NamedRegisters, obligations: Obligations) {
+    this.#graph = graph;
+    this.#named = named;
+    this.#obligations = obligations;
+  }
+
+  /** The positions on a path from `from` to a reader, or to a call or return; undefined if there is none. */
+  findRead(register: number, from: number, isExposed: boolean): number[] | undefined {
+    const graph = this.#graph;
+    const path = this.#search(
+      this.#safe,
+      register,
+      from,
+      isExposed ? EXPOSED : ACTIVE,
+      (block, state, isFirst, visit) => {
+        state = this.#scanForward(register, isFirst ? from : graph.first(block), block, state);
+        if (state < 0) return state === SEEN;
+        const isShown = graph.facts[block] & SHOWS_EVERYTHING && this.#named.hasVgpr(register);
+        if (isShown && !(graph.facts[block] & Block.Leaves && isFreeOnReturn(graph, block, register))) {
+          this.#found = graph.last(block);
+          return true;
+        }
+        if (graph.facts[block] & Block.Falls) visit(block + 1, state);
+        if (graph.taken[block] >= 0) visit(graph.taken[block], state);
+        return false;
+      },
+    );
+    return path && (path.at(-1) === this.#found ? path : [...path, this.#found]);
+  }
+
+  /** The positions on a path from a load that may not have landed to `at`; undefined if there is none. */
+  findLoad(register: number, at: number): number[] | undefined {
+    const graph = this.#graph;
+    const path = this.#search(this.#quiet, register, at, 0, (block, state, isFirst, visit) => {
+      state = this.#scanBackward(register, block, isFirst ? at : graph.last(block) + 1, state);
+      if (state < 0) return state === SEEN;
+      if (graph.isFallenInto(block) && !(graph.facts[block - 1] & Block.Calls)) visit(block - 1, state);
+      for (let jumper = graph.firstJumper(block); jumper >= 0; jumper = graph.nextJumper(jumper)) visit(jumper, state);
+      return false;
+    });
+    return path && [this.#found, ...path.slice(0, -1).reverse(), ...(path.length === 1 ? [at] : [])];
+  }
+
+  /** `expand` looks into one block, and gives true to end the search there. */
+  #search(
+    marks: PagedMarks,
+    register: number,
+    from: number,
+    state: number,
+    expand: (block: number, state: number, isFirst: boolean, visit: (block: number, state: number) => void) => boolean,
+  ): number[] | undefined {
+    const frontier = this.#frontier;
+    frontier.count = 0;
+    frontier.add(this.#graph.blockOf(from) * STATES + state, -1);
+    let index = 0;
+    const visit = (block: number, state: number): void => {
+      if (marks.claim(register * STATES + state, block)) frontier.add(block * STATES + state, index);
+    };
+    for (; index < frontier.count; index++) {
+      const item = frontier.items[index];
+      if (!expand(Math.floor(item / STATES), item % STATES, index === 0, visit)) continue;
+      for (const visited of frontier.items.slice(1, frontier.count)) {
+        marks.release(register * STATES + visited % STATES, Math.floor(visited / STATES));
+      }
+      return frontier.pathTo(index).map((step, place) =>
+        place === 0 ? from : this.#graph.first(Math.floor(step / STATES))
+      );
+    }
+    return undefined;
+  }
+
+  #scanForward(register: number, from: number, block: number, state: number): number {
+    const { listing } = this.#graph;
+    const { isa, ids, code: { words } } = listing;
+    const { execDetours, unparks } = this.#obligations;
+    let mode = this.#graph.modeAt(from);
+    let outer = state >> INNER_BITS;
+    state -= outer << INNER_BITS;
+    for (let at = from, last = this.#graph.last(block); at <= last; at = listing.next(at)) {
+      const traits = isa.traits[ids[at]];
+      const access = traits & Trait.CrossLane && unparks.has(at) ? 0 : this.#access(register, at, mode);
+      const readsAny = traits & Trait.IndexedVgpr && this.#named.hasVgpr(register);
+      if (readsAny || (access & Access.Read && (state !== COVERED || traits & Trait.CrossLane))) {
+        this.#found = at;
+        return SEEN;
+      }
+      if ((access & ~Access.Read) === (Access.Write | CERTAIN) && !(traits & Trait.IndexedVgpr)) {
+        if (state === ACTIVE || traits & Trait.Matrix) return GONE;
+        state = COVERED;
+      }
+      mode = modeAfterListed(listing, mode, at);
+      if (!(traits & (Trait.Salu | Trait.WritesExec))) continue;
+      isa.scalarEffects(ids[at], words, at, this.#scalars);
+      if (!includes(this.#scalars, ScalarEffect.Writes, EXEC_LO)) continue;
+      // With EXEC back as it was, no lane is damaged that was not before.
+      if (execDetours.get(at) === true) outer = state + 1;
+      else if (outer !== 0 && execDetours.has(at)) {
+        [state, outer] = [outer - 1, 0];
+        continue;
+      }
+      const op = listing.op(at);
+      const setsAll = (op === Op.Move32 || op === Op.Move64) && inlineValue(scalarSource(words[at], 0)) === -1;
+      const narrows = /^(v_cmpx|s_and_saveexec)/.test(isa.opcode(ids[at]).name) ||
+        (op === Op.And && (scalarSource(words[at], 0) === EXEC_LO || scalarSource(words[at], 1) === EXEC_LO));
+      if (setsAll && scalarResult(words[at]) === EXEC_LO) state = ACTIVE;
+      else if (!narrows || state === ACTIVE) state = EXPOSED;
+    }
+    return outer << INNER_BITS | state;
+  }
+
+  /** Whatever touched the register last has waited for any earlier load, or the source was wrong already. */
+  #scanBackward(register: number, block: number, end: number, state: number): number {
+    const { listing } = this.#graph;
+    const { isa, ids, code: { words } } = listing;
+    let mode = this.#graph.modeOnEntry(block);
+    let drained = 0;
+    let needed = -1;
+    for (let at = this.#graph.first(block); at < end; at = listing.next(at)) {
+      const access = this.#access(register, at, mode);
+      const traits = isa.traits[ids[at]];
+      if (access & CERTAIN) {
+        const isFlat = isa.opcode(ids[at]).format === "VFLAT";
+        const counters = isFlat ? LOAD_DRAINED | DS_DRAINED : traits & Trait.Lds ? DS_DRAINED : LOAD_DRAINED;
+        needed = access & Access.Write && traits & Trait.Loads ? counters : 0;
+        drained = 0;
+        this.#found = at;
+      }
+      if (drainsCounter(listing.op(at), words[at], Op.WaitLoad)) drained |= LOAD_DRAINED;
+      if (drainsCounter(listing.op(at), words[at], Op.WaitDs)) drained |= DS_DRAINED;
+      mode = modeAfterListed(listing, mode, at);
+    }
+    state |= drained;
+    if (needed >= 0) return needed & ~state ? SEEN : GONE;
+    return state === (LOAD_DRAINED | DS_DRAINED) ? GONE : state;
+  }
+
+  #access(register: number, at: number, mode: number): number {
+    const { isa, ids, marks, code } = this.#graph.listing;
+    if (marks[at] & Mark.Preserves && this.#obligations.preserved.get(at)!.includes(FIRST_VGPR + register)) return 0;
+    let access = 0;
+    for (let index = isa.vectorEffects(ids[at], code.words, at, this.#effects) - 1; index >= 0; index--) {
+      const effect = this.#effects[index];
+      const first = physical(effect, mode);
+      if (!mayOverlap(first, effectCount(effect), register, 1)) continue;
+      access |= first < UNKNOWN_BANK ? effectAccess(effect) | CERTAIN : effectAccess(effect) & Access.Read;
+    }
+    return access;
+  }
+}

@@ -1,0 +1,88 @@
+/**
+ * Checks that each kernel declares the registers and the private memory that the added code it can reach uses.
+ *
+ * @module
+ */
+
+import type { Kernel } from "../../object/types.ts";
+import type { Graph } from "../program/graph.ts";
+import type { KernelPair } from "../program/kernels.ts";
+import { type Obligations, Resource, SPILL_LIMIT } from "../program/obligations.ts";
+import { Reach } from "../program/reach.ts";
+import type { NamedRegisters } from "../registers/named.ts";
+import { ownedVgprs } from "./dynamic_vgprs.ts";
+import { checkUncalledCode } from "./uncalled.ts";
+
+const SCRATCH_ENABLED = 1;
+const DYNAMIC_VGPRS = 1 << 17;
+
+export function checkResources(
+  graph: Graph,
+  named: NamedRegisters,
+  obligations: Obligations,
+  kernels: readonly KernelPair[],
+): void {
+  const { code, ids, findings } = graph.listing;
+  const { needs } = obligations;
+  checkUncalledCode(graph, named, obligations);
+  const most = [0, 0, 0, 0];
+  for (let row = 0; row < needs.count; row++) {
+    most[needs.get(row, 0)] = Math.max(most[needs.get(row, 0)], needs.get(row, 2));
+  }
+  const reach = new Reach(graph);
+  const memo = new Map<unknown, Uint32Array>();
+  const reached = (key: unknown, values: () => Uint32Array, { entry }: Kernel): number => {
+    if (!memo.has(key)) memo.set(key, reach.greatest(values()));
+    return memo.get(key)![graph.blockOf(code.position(entry))];
+  };
+  const needed = (resource: number, kernel: Kernel): number =>
+    reached(resource, () => {
+      const values = new Uint32Array(graph.count);
+      for (let row = 0; row < needs.count; row++) {
+        const block = graph.blockOf(needs.get(row, 1));
+        if (needs.get(row, 0) === resource) values[block] = Math.max(values[block], needs.get(row, 2));
+      }
+      return values;
+    }, kernel);
+  const unownedVgprs = (): Uint32Array => {
+    const values = new Uint32Array(graph.count);
+    const ownedAt = ownedVgprs(graph);
+    for (let row = 0; row < needs.count; row++) {
+      const [resource, at, count] = [0, 1, 2].map((column) => needs.get(row, column));
+      if (resource === Resource.Vgprs && count > ownedAt(at)) values[graph.blockOf(at)] = count;
+    }
+    return values;
+  };
+
+  for (const { old, kernel } of kernels) {
+    if (ids[code.position(kernel.entry)] === 0) continue;
+    const { descriptor, sgprCount, vgprCount } = kernel;
+    const exceeds = (resource: number, limit: number | undefined): boolean =>
+      limit !== undefined && most[resource] > limit && needed(resource, kernel) > limit;
+    const fail = (message: string): void => findings.inKernel({ kind: "missing-resource" }, kernel.name, message);
+
+    // Counts written by hand may be too low for the source itself, and the rewrite need not mend that.
+    if (
+      exceeds(Resource.Sgprs, sgprCount) &&
+      exceeds(Resource.Sgprs, reached("source SGPRs", () => named.sgprCounts(), kernel))
+    ) fail(`added code uses s${needed(Resource.Sgprs, kernel) - 1}, and .sgpr_count is ${sgprCount}`);
+    if (exceeds(Resource.Vgprs, descriptor.allocatedVgprs)) {
+      fail(
+        `added code uses v${needed(Resource.Vgprs, kernel) - 1}, and a wave gets ${descriptor.allocatedVgprs} VGPRs`,
+      );
+    } else if (
+      exceeds(Resource.Vgprs, vgprCount) &&
+      exceeds(Resource.Vgprs, reached("source VGPRs", () => named.vgprCounts(), kernel))
+    ) fail(`added code uses v${needed(Resource.Vgprs, kernel) - 1}, and .vgpr_count is ${vgprCount}`);
+
+    const unowned = descriptor.rsrc3 & DYNAMIC_VGPRS ? reached("unowned VGPRs", unownedVgprs, kernel) : 0;
+    if (unowned > 0) fail(`added code uses v${unowned - 1}, which a wave with dynamic VGPRs may not own there`);
+
+    if (!exceeds(Resource.SpillDepth, 0)) continue;
+    if (exceeds(Resource.SpillEnd, descriptor.rsrc2 & SCRATCH_ENABLED ? descriptor.scratchBytes : 0)) {
+      fail(`a spill needs ${needed(Resource.SpillEnd, kernel)} bytes of private memory, more than the kernel asks for`);
+    } else if (exceeds(Resource.SpillDepth, SPILL_LIMIT - old.descriptor.scratchBytes)) {
+      fail(`a spill lies inside the kernel's own ${old.descriptor.scratchBytes} bytes of private memory`);
+    } else if (descriptor.usesDynamicStack) fail("a spill lies where the kernel's stack may grow");
+  }
+}

@@ -1,0 +1,142 @@
+/**
+ * Compares what is not code: the header, the loaded data and the descriptors.
+ *
+ * @module
+ */
+
+import { UNWIND_SECTIONS } from "../../object/debug_data.ts";
+import { withProcessor } from "../../object/processor.ts";
+import { sectionAt, sectionBytes } from "../../object/read.ts";
+import { isLoaderRelocations, isSymbolTable } from "../../object/symbols.ts";
+import type { CodeObject, Section } from "../../object/types.ts";
+import { isSameBytes } from "../../support/bytes.ts";
+import { hex } from "../../support/text.ts";
+import { isDroppedBy01, isWrittenBy01 } from "../debug/released.ts";
+import type { Findings } from "../program/findings.ts";
+import { descriptorWords, type KernelPair } from "../program/kernels.ts";
+import * as elf from "../../object/elf.ts";
+
+const ENTRY_ALIGNMENT = 256;
+const VGPR_FIELD = 0x3f;
+const PREFETCH_FIELD = 0xff0;
+const PREFETCH_LINE = 128;
+const STRICT = "gfx1250-strict";
+
+/** Whether the new object says that it is for A0, and the old one did not. */
+export function claimsA0(old: CodeObject, object: CodeObject, kernels: readonly KernelPair[]): boolean {
+  return object.processor !== old.processor ||
+    kernels.some(({ old, kernel }) => kernel.revision === "A0" && old.revision !== "A0");
+}
+
+/** Undefined if the two objects do not have the same kernels. */
+export function pairKernels(old: CodeObject, object: CodeObject, findings: Findings): KernelPair[] | undefined {
+  const isSame = old.kernels.length === object.kernels.length && old.kernels.every(({ name, descriptor }, index) => {
+    const kernel = object.kernels[index];
+    return kernel.name === name && kernel.descriptor.address === descriptor.address;
+  });
+  if (isSame) return old.kernels.map((before, index) => ({ old: before, kernel: object.kernels[index] }));
+  findings.inKernel({ kind: "bad-descriptor" }, undefined, "the two objects do not have the same kernels");
+  return undefined;
+}
+
+/** False if the old code's addresses are not all code still, so that nothing more can be compared. */
+export function checkSections(old: CodeObject, object: CodeObject, findings: Findings): boolean {
+  const fail = (message: string): void => findings.inKernel({ kind: "changed-data" }, undefined, message);
+  const isRetargeted = object.processor === STRICT && object.target === withProcessor(old.target, STRICT);
+  const flags = (bytes: Uint8Array): number => elf.viewOf(bytes).getUint32(elf.Header.flags, true) >>> 8;
+  if (
+    (object.target !== old.target && !isRetargeted) || object.version !== old.version ||
+    flags(old.bytes) !== flags(object.bytes)
+  ) {
+    fail(`the header changed: it was for ${old.target}, and is for ${object.target}`);
+  }
+  const loads = (from: CodeObject) => from.segments.filter(({ type }) => type === elf.PT_LOAD);
+  const newLoads = loads(object);
+  loads(old).forEach(({ address, memorySize, fileSize, flags }, index) => {
+    const load = newLoads[index];
+    if (
+      load?.address === address && load.memorySize === memorySize && load.fileSize === fileSize && load.flags === flags
+    ) return;
+    fail(`the segment at ${hex(address)} changed`);
+  });
+
+  const payload = elf.undescribedParts(old.bytes, old).find(({ end }) => end === old.bytes.length);
+  if (
+    payload && !isWrittenBy01(object) &&
+    !isSameBytes(old.bytes.subarray(payload.start), object.bytes.subarray(payload.start - payload.end))
+  ) {
+    fail("what was appended to the file is no longer at its end");
+  }
+
+  const mutable = mutableWords(old, object);
+  let keepsCode = true;
+  for (const section of old.sections) {
+    if (!elf.isLoaded(section) || section.size === 0 || section.type === elf.SHT_NOTE) continue;
+    const now = sectionAt(object, section.address);
+    const isCode = (section.flags & elf.SHF_EXECINSTR) !== 0;
+    // `checkDebugData` answers for these.
+    if (!isCode && (UNWIND_SECTIONS.includes(section.name) || (now === undefined && isDroppedBy01(section)))) continue;
+    if (
+      now?.address !== section.address || now.size !== section.size || now.type !== section.type ||
+      now.flags !== section.flags
+    ) {
+      fail(`${elf.describeSection(section)} is no longer at ${hex(section.address)} as it was`);
+      keepsCode &&= !isCode;
+    } else if (!isCode && !isSymbolTable(section) && !isLoaderRelocations(section)) {
+      const address = firstChange(section, sectionBytes(old, section), sectionBytes(object, now), mutable);
+      if (address === undefined) continue;
+      findings.atAddress({ kind: "changed-data" }, address, address, `${elf.describeSection(section)} changed`);
+    }
+  }
+  for (const { address } of object.codeSections) {
+    if (address >= old.imageEnd || old.codeSections.some((section) => section.address === address)) continue;
+    if (sectionAt(old, address) !== undefined) fail(`new code lies over data at ${hex(address)}`);
+  }
+  return keepsCode;
+}
+
+/** The addresses of the words that other checks answer for: descriptors' fields, and what relocations overwrite. */
+function mutableWords(old: CodeObject, object: CodeObject): Set<number> {
+  const words = descriptorWords(old);
+  old.relocations.forEach(({ address, addend }, index) => {
+    if (object.relocations[index]?.addend !== addend) words.add(address).add(address + 4);
+  });
+  return words;
+}
+
+function firstChange(
+  section: Section,
+  before: Uint8Array,
+  after: Uint8Array,
+  mutable: Set<number>,
+): number | undefined {
+  for (let index = 0; index < before.length; index++) {
+    if (before[index] === after[index]) continue;
+    const address = section.address + index;
+    if (![0, 1, 2, 3].some((back) => mutable.has(address - back))) return address;
+  }
+  return undefined;
+}
+
+export function checkDescriptor({ old, kernel }: KernelPair, object: CodeObject, findings: Findings): void {
+  const fail = (message: string): void => findings.inKernel({ kind: "bad-descriptor" }, kernel.name, message);
+  const before = old.descriptor;
+  const after = kernel.descriptor;
+  const othersChanged = (before.rsrc1 ^ after.rsrc1) & ~VGPR_FIELD || (before.rsrc3 ^ after.rsrc3) & ~PREFETCH_FIELD ||
+    (after.rsrc2 !== before.rsrc2 && after.rsrc2 !== (before.rsrc2 | 1) >>> 0);
+  if (othersChanged) fail("a field changed that a rewrite has no reason to change");
+  if (after.scratchBytes < before.scratchBytes) fail("it asks for less private memory than it did");
+  if (after.allocatedVgprs < before.allocatedVgprs) fail("it asks for fewer VGPRs than it did");
+  if (after.allocatedVgprs > before.allocatedVgprs) {
+    const waves = (vgprs: number): number => Math.min(16, Math.floor(1024 / vgprs));
+    const needed = Math.ceil((kernel.maxWorkgroupSize ?? Infinity) / (4 * after.waveSize));
+    if (waves(after.allocatedVgprs) < Math.min(needed, waves(before.allocatedVgprs))) {
+      fail(`with ${after.allocatedVgprs} VGPRs its largest workgroup may not launch`);
+    }
+  }
+  if (kernel.entry !== old.entry && kernel.entry % ENTRY_ALIGNMENT !== 0) fail("its entry is not 256-byte aligned");
+  const prefetchEnd = kernel.entry + ((after.rsrc3 & PREFETCH_FIELD) >> 4) * PREFETCH_LINE;
+  if ((kernel.entry !== old.entry || after.rsrc3 !== before.rsrc3) && prefetchEnd > object.imageEnd) {
+    fail(`its entry prefetch runs to ${hex(prefetchEnd)}, past the end of the image`);
+  }
+}

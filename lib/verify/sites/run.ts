@@ -1,0 +1,173 @@
+/**
+ * One site while it runs on symbolic values: where it is, whose instruction is running, and what a write means.
+ *
+ * @module
+ */
+
+import { EXEC_LO, M0 } from "../../isa/registers.ts";
+import { decodedId, decodedWords, Trait } from "../../isa/types.ts";
+import { describeMode } from "../program/banks.ts";
+import type { Graph } from "../program/graph.ts";
+import type { Listing } from "../program/listing.ts";
+import type { Obligations } from "../program/obligations.ts";
+import { Op } from "../program/opcodes.ts";
+import { ENTRY_PROLOGUE, FIRST_VGPR, type PassRules, PROLOGUE_PAIR } from "../passes.ts";
+import { ALL_ONES, MASKED, Operands, SiteState, Usage } from "./state.ts";
+
+export const MEMORY = Trait.Smem | Trait.Vmem | Trait.Lds | Trait.Tensor;
+export const ACCESS = Trait.Loads | Trait.Stores;
+
+/** After these, the SGPRs are still as the launch left them. */
+const LEADING: readonly number[] = [Op.Version, Op.SetRegisterImmediate, Op.VectorNop];
+
+interface Spill {
+  readonly isOnStack: boolean;
+  readonly at: number;
+  readonly value: number;
+  readonly exec: number;
+  readonly rules: PassRules;
+  isReloaded: boolean;
+  /** The value of EXEC at the last reload. */
+  reloadExec?: number;
+}
+
+/** One instance serves every site in turn. */
+export class SiteRun {
+  readonly listing: Listing;
+  readonly state: SiteState = new SiteState();
+  /** Those of the instruction being run. */
+  readonly operands: Operands = new Operands();
+  /** By private offset. */
+  readonly spills: Map<number, Spill> = new Map();
+  /** Where added code changed EXEC, and the value that it had. */
+  #detour: { at: number; exec: number } | undefined;
+  #launchPoints: Set<number> | undefined;
+
+  start = 0;
+  source = 0;
+  /** The opcode of the source's instruction if the site replaces it, else 0. */
+  sourceId = 0;
+  /** The built-in pass that replaces the instruction, if one does. */
+  replacer: PassRules | undefined;
+  isReplacedByUser = false;
+  /** Whether the instruction being run is part of the built-in replacement. */
+  isReplacing = false;
+  mode = 0;
+  expectedMode = 0;
+  /** No memory instruction can be replayed. */
+  isDrained = false;
+  /** A tensor copy could still read the old value of a descriptor word that added code wrote. */
+  descriptorIsFresh = false;
+  /** The replacement's memory accesses and barriers, their kinds, and whether an LDS one is not yet waited for. */
+  effects = 0;
+  effectTraits = 0;
+  lastAccess = 0;
+  ldsIsOutstanding = false;
+  /** The instruction being run, its pass, and the `Usage` of a value that it reads. */
+  at = 0;
+  rules!: PassRules;
+  reading = 0;
+
+  constructor(readonly graph: Graph, readonly passes: readonly PassRules[], readonly obligations: Obligations) {
+    this.listing = graph.listing;
+  }
+
+  /** Forgets the last site. `start` and `source` must be set. */
+  reset(): void {
+    this.state.reset();
+    if (this.spills.size > 0) this.spills.clear();
+    this.mode = this.expectedMode = this.graph.modeAt(this.start);
+    this.sourceId = this.effects = this.effectTraits = 0;
+    this.replacer = this.#detour = undefined;
+    this.isReplacedByUser =
+      this.isDrained =
+      this.descriptorIsFresh =
+      this.ldsIsOutstanding =
+        false;
+  }
+
+  mayStore(rules: PassRules): boolean {
+    // A built-in pass may have lowered a store that a user's pass made.
+    if (rules.replaces !== undefined) return this.isReplacedByUser;
+    return rules.changesMemory ||
+      (this.isReplacedByUser && (this.listing.isa.traits[this.sourceId] & Trait.Stores) !== 0);
+  }
+
+  /** Notes that the instruction being run names `register`. */
+  name(register: number): void {
+    const state = this.state;
+    if (state.firstUse[register] !== 0) return;
+    state.mark(register, 0);
+    state.firstUse[register] = this.at;
+  }
+
+  /** `lanes` is the value of EXEC under which a VGPR is written. */
+  write(register: number, value: number, lanes: number): void {
+    const state = this.state;
+    this.name(register);
+    state.usage[register] &= ~Usage.Result;
+    if (state.usage[register] & Usage.Guard) {
+      if (register !== M0) this.descriptorIsFresh = true;
+      else if (!(value & MASKED) && !this.isDrained) this.fail("M0 is restored while the load may be replayed");
+    }
+    if (register === EXEC_LO) this.#noteDetour(value);
+    state.values[register] = value;
+    if (register >= FIRST_VGPR) {
+      const dirty = state.dirtyLanes[register];
+      state.dirtyLanes[register] = dirty === 0 || dirty === lanes ? lanes : ALL_ONES;
+      if (state.lanes.size > 0) { for (let lane = 0; lane < 32; lane++) state.lanes.delete(32 * register + lane); }
+    }
+    const isResult = (this.isReplacing || this.isReplacedByUser) && (state.usage[register] & Usage.SourceWrites) !== 0;
+    if (
+      isResult || (this.rules.changes.size > 0 && this.rules.changes.has(register)) || this.#isLaunchPair(register)
+    ) {
+      state.use(value, this.reading);
+      if (!isResult && this.replacer !== undefined && register !== EXEC_LO) value = state.redefine(register);
+      state.expected[register] = value;
+      if (isResult) state.usage[register] |= Usage.WrittenByReplacement;
+      else if (register < FIRST_VGPR) this.share(register);
+    } else if (!(state.usage[register] & Usage.Scratch)) {
+      state.usage[register] |= Usage.Scratch;
+      state.firstWrite[register] = this.at;
+    }
+  }
+
+  #noteDetour(exec: number): void {
+    if (this.#detour === undefined) this.#detour = { at: this.at, exec: this.state.exec };
+    else if (exec === this.#detour.exec) {
+      this.obligations.execDetours.set(this.#detour.at, true).set(this.at, false);
+      this.#detour = undefined;
+    }
+  }
+
+  #isLaunchPair(register: number): boolean {
+    if ((register & ~1) !== PROLOGUE_PAIR || this.rules.name !== ENTRY_PROLOGUE) return false;
+    const { old, ops } = this.listing;
+    this.#launchPoints ??= new Set(old.object.kernels.flatMap(({ entry }) => {
+      const points = [old.position(entry)];
+      for (let decoded; LEADING.includes(ops[decodedId(decoded = this.listing.decodeSource(points.at(-1)!))]);) {
+        points.push(points.at(-1)! + decodedWords(decoded));
+      }
+      return points;
+    }));
+    return this.#launchPoints.has(this.source);
+  }
+
+  /** Notes that a scalar register carries something into or out of added code. */
+  share(register: number): void {
+    this.obligations.shared[register >> 5] |= 1 << register;
+  }
+
+  failMode(what: string): void {
+    this.failBanks(`${what} in bank mode ${describeMode(this.mode)}, not ${describeMode(this.expectedMode)}`);
+  }
+
+  failBanks(message: string): void {
+    this.listing.findings.inCode({ kind: "bank-mode" }, this.at, this.source, message);
+  }
+
+  fail(message: string): false {
+    this.listing.findings.inCode({ kind: "bad-replacement" }, this.at, this.source, message);
+    return false;
+  }
+}

@@ -1,0 +1,163 @@
+/**
+ * Symbolic values for the registers of one site, enough to recognise a save and its restore.
+ *
+ * A value is a register's number (what that register held on entry), a fresh number (something computed), or
+ * `ALL_ONES`. It may be wrapped once, in one of `WRAPPERS`.
+ *
+ * @module
+ */
+
+import { EXEC_LO } from "../../isa/registers.ts";
+import { Access, effectAccess, effectCount, type Isa, MAX_VECTOR_EFFECTS, ScalarEffect } from "../../isa/types.ts";
+import { physical, VGPR_SPACE } from "../program/banks.ts";
+import { FIRST_VGPR } from "../passes.ts";
+
+export const REGISTERS = FIRST_VGPR + VGPR_SPACE;
+export const ALL_ONES = REGISTERS;
+/** Non-zero exactly if the wrapped value of SCC is set. */
+export const TRUTH_OF = 1 << 29;
+/** The wrapped value, with its low half perhaps cleared. */
+export const MASKED = 1 << 30;
+/** The wrapped value with every bit flipped. */
+export const INVERTED = 1 << 28;
+/** The wrapped value in the lanes that one reload has reached, and something else in the others. */
+export const HALF_RELOADED = 1 << 27;
+export const WRAPPERS = TRUTH_OF | MASKED | INVERTED | HALF_RELOADED;
+
+/** What a site does with a register, as bits. */
+export const Usage = {
+  Listed: 1,
+  SourceReads: 2,
+  SourceWrites: 4,
+  /** Its value on entry is used, not just saved. */
+  Used: 8,
+  /** The same, by the built-in pass that replaces the instruction. */
+  UsedByReplacement: 16,
+  WrittenByReplacement: 32,
+  /** Added code wrote it for its own purposes. */
+  Scratch: 64,
+  /** The descriptor word or M0 that a multicast fix masks. */
+  Guard: 128,
+  /** It holds the result of a load or a WMMA of this site. */
+  Result: 256,
+  /** A load into it is outstanding, under this counter. */
+  AwaitsKm: 512,
+  AwaitsLoad: 1024,
+  AwaitsDs: 2048,
+} as const;
+export const AWAITS = Usage.AwaitsKm | Usage.AwaitsLoad | Usage.AwaitsDs;
+
+const ENTRY_VALUES = new Int32Array(REGISTERS).map((_, register) => register);
+
+export class SiteState {
+  readonly values: Int32Array = ENTRY_VALUES.slice();
+  /** What the code after the site is entitled to find. */
+  readonly expected: Int32Array = ENTRY_VALUES.slice();
+  readonly usage: Uint16Array = new Uint16Array(REGISTERS);
+  /** The first added instruction that names the register, and the first that writes it as scratch. */
+  readonly firstUse: Uint32Array = new Uint32Array(REGISTERS);
+  readonly firstWrite: Uint32Array = new Uint32Array(REGISTERS);
+  /** For a VGPR, the value of EXEC under which it was written: `ALL_ONES` for any lane, 0 for none. */
+  readonly dirtyLanes: Int32Array = new Int32Array(REGISTERS);
+  /** The registers whose usage is not 0. */
+  readonly listed: Uint16Array = new Uint16Array(REGISTERS);
+  listedCount = 0;
+  /** Scalars parked by `v_writelane_b32`, by 32 times the register plus the lane. */
+  readonly lanes: Map<number, number> = new Map();
+  /** The values that a pass meant to put in a register, which then stand for that register. */
+  readonly #redefined = new Map<number, number>();
+  #fresh = 0;
+
+  reset(): void {
+    for (let index = 0; index < this.listedCount; index++) {
+      const register = this.listed[index];
+      this.values[register] = this.expected[register] = register;
+      this.usage[register] =
+        this.firstUse[register] =
+        this.firstWrite[register] =
+        this.dirtyLanes[register] =
+          0;
+    }
+    this.listedCount = 0;
+    this.#fresh = ALL_ONES;
+    if (this.lanes.size > 0) this.lanes.clear();
+    if (this.#redefined.size > 0) this.#redefined.clear();
+  }
+
+  mark(register: number, usage: number): void {
+    if (this.usage[register] === 0) this.listed[this.listedCount++] = register;
+    this.usage[register] |= usage | Usage.Listed;
+  }
+
+  /** Notes that `value` is used, if it is what some register held on entry. */
+  use(value: number, usage: number): void {
+    const plain = value & ~WRAPPERS;
+    const register = plain < REGISTERS ? plain : this.#redefined.get(plain);
+    if (register !== undefined) this.mark(register, usage);
+  }
+
+  /** Gives `register` a new value, which counts as its value on entry does. */
+  redefine(register: number): number {
+    this.#redefined.set(this.values[register] = this.fresh(), register);
+    return this.values[register];
+  }
+
+  fresh(): number {
+    return ++this.#fresh;
+  }
+
+  get exec(): number {
+    return this.values[EXEC_LO];
+  }
+
+  /** Ends every outstanding load under one counter. */
+  settle(awaits: number): void {
+    for (let index = 0; index < this.listedCount; index++) this.usage[this.listed[index]] &= ~awaits;
+  }
+}
+
+/** The registers that one instruction reads and writes, one by one. */
+export class Operands {
+  readonly reads: Uint16Array = new Uint16Array(512);
+  readonly writes: Uint16Array = new Uint16Array(512);
+  /** By index in `writes`, 1 where some of the old value may survive. */
+  readonly isPartial: Uint8Array = new Uint8Array(512);
+  readCount = 0;
+  writeCount = 0;
+  /** Whether the bank mode matters to it. */
+  hasVgprs = false;
+  readonly #scalars = new Int32Array(ScalarEffect.Length);
+  readonly #vectors = new Int32Array(MAX_VECTOR_EFFECTS);
+
+  load(isa: Isa, id: number, words: Uint32Array, at: number, mode: number): void {
+    const { reads, writes, isPartial } = this;
+    const scalars = this.#scalars;
+    let readCount = 0;
+    let writeCount = 0;
+    isa.scalarEffects(id, words, at, scalars);
+    for (let word = 0; word < 4; word++) {
+      for (let bits = scalars[ScalarEffect.Reads + word]; bits !== 0; bits &= bits - 1) {
+        reads[readCount++] = 32 * word + 31 - Math.clz32(bits & -bits);
+      }
+      for (let bits = scalars[ScalarEffect.Writes + word]; bits !== 0; bits &= bits - 1) {
+        isPartial[writeCount] = scalars[ScalarEffect.Kills + word] & bits & -bits ? 0 : 1;
+        writes[writeCount++] = 32 * word + 31 - Math.clz32(bits & -bits);
+      }
+    }
+    const count = isa.vectorEffects(id, words, at, this.#vectors);
+    for (let index = 0; index < count; index++) {
+      const effect = this.#vectors[index];
+      const access = effectAccess(effect);
+      const first = FIRST_VGPR + physical(effect, mode);
+      for (let register = first, end = first + effectCount(effect); register < end; register++) {
+        if (access & Access.Read) reads[readCount++] = register;
+        if (!(access & Access.Write)) continue;
+        isPartial[writeCount] = access & Access.Partial ? 1 : 0;
+        writes[writeCount++] = register;
+      }
+    }
+    this.readCount = readCount;
+    this.writeCount = writeCount;
+    this.hasVgprs = count > 0;
+  }
+}
