@@ -6,6 +6,7 @@
 
 import { EXEC_HI, EXEC_LO, M0, SCC, SGPR_LIMIT, VCC_HI, VCC_LO } from "../isa/registers.ts";
 import { InputError } from "../support/errors.ts";
+import { printable } from "../support/text.ts";
 import { VGPR_COUNT } from "./program/banks.ts";
 
 export const ENTRY_PROLOGUE = "entry-prologue";
