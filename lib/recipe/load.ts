@@ -18,7 +18,7 @@ import { passNames } from "./overrides.ts";
 import { PassReader } from "./pass_reader.ts";
 import { type PassData, RECIPE_VERSION, type RecipeData, recipeSchema, type TestData } from "./schema.ts";
 import { isMapping, parseWith } from "./schema_parts.ts";
-import { conversionBetween, DEFAULT_SOURCE, DEFAULT_TARGET, parseIsaName } from "./steppings.ts";
+import { conversionBetween, DEFAULT_SOURCE, DEFAULT_TARGET, parseIsaName } from "../target/gfx1250/steppings.ts";
 import { type Blame, stateName, userPass } from "./user_pass.ts";
 import { planOf } from "./written_pass.ts";
 

@@ -13,7 +13,13 @@ import { DEFAULT_PROCESSOR, PROCESSORS } from "../target/targets.ts";
 import { ALL_PASSES, type Layer, type ObjectOrigin, type Recipe } from "./model.ts";
 import { Resolution } from "./resolution.ts";
 import { combine, ObjectResolver, Resolutions } from "./resolver.ts";
-import { type Conversion, conversionBetween, DEFAULT_SOURCE, DEFAULT_TARGET, parseIsaName } from "./steppings.ts";
+import {
+  type Conversion,
+  conversionBetween,
+  DEFAULT_SOURCE,
+  DEFAULT_TARGET,
+  parseIsaName,
+} from "../target/gfx1250/steppings.ts";
 
 /** What one thread has learnt of the rules, as plain data. Layers are numbered, and objects named by their origin. */
 export interface RuleUsage {

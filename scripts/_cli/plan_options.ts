@@ -9,7 +9,7 @@ import { FAR_JUMPS, PLACEMENTS, SGPR_POLICIES } from "../../lib/layout/choices.t
 import { definedOnly } from "../../lib/recipe/model.ts";
 import { type Overrides, withOverrides } from "../../lib/recipe/overrides.ts";
 import { Plans } from "../../lib/recipe/plans.ts";
-import { DEFAULT_SOURCE, DEFAULT_TARGET } from "../../lib/recipe/steppings.ts";
+import { DEFAULT_SOURCE, DEFAULT_TARGET } from "../../lib/target/gfx1250/steppings.ts";
 import { DEFAULT_RECIPE_NAME } from "../../lib/rewrite/plan.ts";
 import { findRecipe } from "../../lib/toolkit/recipes.ts";
 

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { readCodeObject } from "../../lib/object/read.ts";
-import { conversionBetween, parseIsaName } from "../../lib/recipe/steppings.ts";
+import { conversionBetween, parseIsaName } from "../../lib/target/gfx1250/steppings.ts";
 import { uniformPlan } from "../../lib/rewrite/plan.ts";
 import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
 import { loadPlans } from "../../scripts/_cli/plan_options.ts";

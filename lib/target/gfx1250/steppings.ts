@@ -4,8 +4,8 @@
  * @module
  */
 
-import { InputError } from "../support/errors.ts";
-import { printable } from "../support/text.ts";
+import { InputError } from "../../support/errors.ts";
+import { printable } from "../../support/text.ts";
 
 const STRICT_PROCESSOR = "gfx1250-strict";
 export const DEFAULT_SOURCE = "gfx1250-b0";
