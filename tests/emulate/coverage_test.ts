@@ -14,7 +14,7 @@ import {
   ScalarEffect,
   Trait,
 } from "../../lib/isa/types.ts";
-import { Random } from "../support/kernel_cases/define.ts";
+import { Random } from "../../lib/support/random.ts";
 import { waveFor } from "./support.ts";
 
 const isa = gfx1250();

@@ -3,7 +3,7 @@ import { spawnSync } from "node:child_process";
 import { describeFault } from "../../lib/emulate/fault.ts";
 import { runKernel } from "../../lib/emulate/run.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
-import { Random } from "../support/kernel_cases/define.ts";
+import { Random } from "../../lib/support/random.ts";
 import { llvm, llvmTest } from "../support/llvm.ts";
 import { INPUT_WORDS, randomProgram } from "./random_c.ts";
 

@@ -7,7 +7,7 @@
  * @module
  */
 
-import { Random } from "../support/kernel_cases/define.ts";
+import { Random } from "../../lib/support/random.ts";
 
 const INTEGERS = ["i8", "u8", "i16", "u16", "i32", "u32", "i32", "u32", "i64", "u64"];
 const FLOATS = ["f16", "f32", "f32", "f64", "bf16"];

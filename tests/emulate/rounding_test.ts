@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
-import { Random } from "../support/kernel_cases/define.ts";
+import { Random } from "../../lib/support/random.ts";
 import { llvm, llvmTest } from "../support/llvm.ts";
 import { bitsOf, lanes, ran, row } from "./support.ts";
 

@@ -2,9 +2,10 @@ import assert from "node:assert/strict";
 import { assemble, AssemblyError } from "../../lib/isa/assemble.ts";
 import { gfx1250 } from "../../lib/isa/gfx12/gfx1250.ts";
 import { printInstruction } from "../../lib/isa/print.ts";
+import { Random } from "../../lib/support/random.ts";
 import { FUZZ_SEED } from "../support/seed.ts";
 import { llvmAssemble, mcTest, wordsText } from "./llvm_mc.ts";
-import { Random, sample } from "./samples.ts";
+import { sample } from "./samples.ts";
 
 const isa = gfx1250();
 

@@ -8,8 +8,8 @@ import { printInstruction, printOperands } from "../../lib/isa/print.ts";
 import { isaFor } from "../../lib/isa/processors.ts";
 import { decodedId, decodedWords, Flow, MAX_VECTOR_EFFECTS, Trait, UNDECODABLE } from "../../lib/isa/types.ts";
 import { InternalError } from "../../lib/support/errors.ts";
+import { Random } from "../../lib/support/random.ts";
 import { FUZZ_SEED } from "../support/seed.ts";
-import { Random } from "./samples.ts";
 
 const isa = gfx1250();
 

@@ -6,26 +6,7 @@
 
 import { fieldWidth, findField, halfIsInField, operandWords, writeField } from "../../lib/isa/fields.ts";
 import { Accepts, type Isa, type Modifier, type Opcode, type Operand, Sizing } from "../../lib/isa/types.ts";
-
-/** Mulberry32. */
-export class Random {
-  constructor(private state: number) {}
-
-  word(): number {
-    let t = this.state = this.state + 0x6d2b79f5 | 0;
-    t = Math.imul(t ^ t >>> 15, t | 1);
-    t ^= t + Math.imul(t ^ t >>> 7, t | 61);
-    return (t ^ t >>> 14) >>> 0;
-  }
-
-  below(limit: number): number {
-    return this.word() % limit;
-  }
-
-  pick<T>(items: readonly T[]): T {
-    return items[this.below(items.length)];
-  }
-}
+import type { Random } from "../../lib/support/random.ts";
 
 function setBit(bit: number | undefined, words: Uint32Array, value: number) {
   if (bit !== undefined && bit >= 0) words[bit >> 5] = words[bit >> 5] & ~(1 << bit) | value << bit;

@@ -11,7 +11,7 @@ import { printInstruction } from "../../lib/isa/print.ts";
 import { Access, Flow, Trait } from "../../lib/isa/types.ts";
 import { handlerFor } from "../../lib/raise/handlers/mod.ts";
 import { raiseToIR } from "../../lib/raise/raise.ts";
-import { Random } from "../support/kernel_cases/define.ts";
+import { Random } from "../../lib/support/random.ts";
 import {
   GFX1250,
   inPairs,

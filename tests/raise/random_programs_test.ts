@@ -3,7 +3,7 @@
  * dropped selects and the regions: whatever a lane holds at the end, on or off, must be what it held in the source.
  */
 
-import { Random } from "../support/kernel_cases/define.ts";
+import { Random } from "../../lib/support/random.ts";
 import { assertSameEverywhere, GFX1250, IS_THOROUGH, program, PROLOGUE, transpilerTest, WAVE64 } from "./support.ts";
 
 const VGPRS = [3, 4, 5, 6, 7];

@@ -7,7 +7,7 @@ import { readCodeObject } from "../../lib/object/read.ts";
 import { describeRaiseFailure, raiseToIR } from "../../lib/raise/raise.ts";
 import { findLlvm } from "../../lib/transpile/llvm.ts";
 import { transpile } from "../../lib/transpile/transpile.ts";
-import { Random } from "../support/kernel_cases/define.ts";
+import { Random } from "../../lib/support/random.ts";
 import { buildProgram } from "../support/program.ts";
 import { testWith } from "../support/tools.ts";
 

@@ -5,6 +5,7 @@
  */
 
 import type { ScalarArgument } from "../../../lib/emulate/arguments.ts";
+import { Random } from "../../../lib/support/random.ts";
 import { KERNEL_FOLDER, objectName, SOURCES } from "../../../scripts/dev/build_fixtures.ts";
 
 /**
@@ -96,52 +97,4 @@ export const f32 = (value: number) => ({ type: "f32", value: Math.fround(value) 
 
 export function times(count: number, body: (index: number) => void): void {
   for (let index = 0; index < count; index++) body(index);
-}
-
-export class Random {
-  #state: number;
-
-  constructor(seed: number) {
-    this.#state = seed;
-  }
-
-  word(): number {
-    let x = this.#state = this.#state + 0x9e3779b9 | 0;
-    x = Math.imul(x ^ x >>> 16, 0x21f0aaad);
-    x = Math.imul(x ^ x >>> 15, 0x735a2d97);
-    return (x ^ x >>> 15) >>> 0;
-  }
-
-  below(limit: number): number {
-    return this.word() % limit;
-  }
-
-  /** A number from `low` up to `high`, with all 53 bits in use. */
-  between(low: number, high: number): number {
-    return low + (high - low) * (this.word() + this.word() / 2 ** 32) / 2 ** 32;
-  }
-
-  bytes(length: number) {
-    return Uint8Array.from({ length }, () => this.word());
-  }
-
-  words(length: number) {
-    return Uint32Array.from({ length }, () => this.word());
-  }
-
-  ints(length: number) {
-    return new Int32Array(this.words(length).buffer);
-  }
-
-  longs(length: number) {
-    return new BigUint64Array(this.words(2 * length).buffer);
-  }
-
-  reals(length: number, low = -8, high = 8): number[] {
-    return Array.from({ length }, () => this.between(low, high));
-  }
-
-  floats(length: number, low = -8, high = 8) {
-    return Float32Array.from(this.reals(length, low, high));
-  }
 }

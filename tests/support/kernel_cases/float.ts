@@ -1,6 +1,7 @@
 /** Cases for floating point of every width. */
 
-import { casesOf, f32, ITEMS, type Random, times, u32 } from "./define.ts";
+import type { Random } from "../../../lib/support/random.ts";
+import { casesOf, f32, ITEMS, times, u32 } from "./define.ts";
 import { exactFma, fromBf16, nearestCode, roundEven, SMALL_FLOATS, toBf16 } from "./exact.ts";
 
 const float = casesOf("float.cl");

@@ -1,6 +1,7 @@
 /** Cases for matrix instructions, and for the copies that feed them. All their sums are exact, in any order. */
 
-import { casesOf, ITEMS, type Random, times, u32 } from "./define.ts";
+import type { Random } from "../../../lib/support/random.ts";
+import { casesOf, ITEMS, times, u32 } from "./define.ts";
 import { fromBf16, SMALL_FLOATS, toBf16 } from "./exact.ts";
 
 const matrix = casesOf("matrix.hip", "matrix", "gfx1250-only");
