@@ -98,6 +98,6 @@ export function callerSavedVgprs(program: Program, code: CodeFunction): number {
     program.namesScalar(instruction.index, EXEC_LO);
   const isPlainCopy = object.symbols.some(({ name, address }) => address === entry && name.startsWith(OPENCL_COPY)) &&
     returnsByConvention(program, code) && !code.blocks.some((block) => graph.flags[block] & BlockFlag.Calls) &&
-    !instructionsOf(program, code).some(setsAllLanes);
+    ![...instructionsOf(program, code)].some(setsAllLanes);
   return isPlainCopy ? 40 : 0;
 }

@@ -77,6 +77,8 @@ export interface Place {
 export interface ObjectSpec {
   /** Default: `gfx1250`. */
   readonly processor?: keyof typeof PROCESSORS;
+  /** Default: the processor's. */
+  readonly waveSize?: 32 | 64;
   /** Default: 6. */
   readonly version?: 4 | 5 | 6;
   /** The contents of `.text`. Nothing is added, not even end padding. */
@@ -239,7 +241,7 @@ function metadataOf(spec: ObjectSpec): Uint8Array {
       ".symbol": `${kernel.name}.kd`,
       ".uses_dynamic_stack": kernel.usesDynamicStack ?? false,
       ".vgpr_count": orDefault(kernel.vgprCount, 32),
-      ".wavefront_size": PROCESSORS[processor].waveSize,
+      ".wavefront_size": spec.waveSize ?? PROCESSORS[processor].waveSize,
       ...kernel.metadata,
     };
   });
@@ -251,11 +253,13 @@ function metadataOf(spec: ObjectSpec): Uint8Array {
 }
 
 function writeDescriptor(out: Output, spec: ObjectSpec, kernel: KernelSpec, entryOffset: number): void {
-  const { vgprGranule, waveSize } = PROCESSORS[spec.processor ?? "gfx1250"];
+  const usual = PROCESSORS[spec.processor ?? "gfx1250"];
+  const { waveSize = usual.waveSize } = spec;
+  const vgprGranule = usual.vgprGranule * usual.waveSize / waveSize;
   const { scratchBytes = 0, usesDynamicStack = false } = kernel;
   const granules = Math.max(1, Math.ceil((kernel.vgprCount ?? 32) / vgprGranule));
   const {
-    rsrc1 = (waveSize === 32 ? 0xc00f0000 : 0x00af0000) + granules - 1,
+    rsrc1 = (usual.waveSize === 32 ? 0xc00f0000 : 0x00af0000) + granules - 1,
     rsrc2 = 0x84 | Number(scratchBytes > 0 || usesDynamicStack),
     rsrc3 = 0,
     properties = 1 << 3 | Number(waveSize === 32) << 10 | Number(usesDynamicStack) << 11,

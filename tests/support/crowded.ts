@@ -52,9 +52,11 @@ export const KERNEL_DEFAULTS = { sgprCount: 108, vgprCount: 64, ldsBytes: 1024, 
 
 /** What one wave of kernel `k` stores. */
 export function resultOf(bytes, stepping) {
-  const out = new Uint32Array(64);
-  const launch = { kernel: "k", groups: 1, groupSize: 32, args: [out], stepping, stepBudget: 400_000 };
-  const { fault } = runKernel(readCodeObject(bytes), launch);
+  const object = readCodeObject(bytes);
+  const { waveSize } = object.kernels[0].descriptor;
+  const out = new Uint32Array(2 * waveSize);
+  const launch = { kernel: "k", groups: 1, groupSize: waveSize, args: [out], stepping, stepBudget: 400_000 };
+  const { fault } = runKernel(object, launch);
   assert.equal(fault, undefined);
   assert.ok(out.some((word) => word !== 0), "the kernel stores something");
   return out;

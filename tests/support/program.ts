@@ -21,7 +21,7 @@
  */
 
 import { assemble } from "../../lib/isa/assemble.ts";
-import { gfx1250 } from "../../lib/isa/gfx12/gfx1250.ts";
+import { findTarget } from "../../lib/target/targets.ts";
 import { buildObject, layoutObject } from "./build_object.ts";
 
 const CODE_END = 0xbf9f0000;
@@ -34,28 +34,31 @@ const KERNEL_KEYS = {
   revision: "revision",
   size: "size",
 };
-const BRANCH = /^(s_branch|s_cbranch_\w+|s_call_i64\s+\S+,)\s+([A-Za-z_.][\w.]*)$/;
+const BRANCH = /^(s_branch|s_cbranch_\w+|s_call_[ib]64\s+\S+,)\s+([A-Za-z_.][\w.]*)$/;
+
+export const GFX1250 = { processor: "gfx1250", waveSize: 32 };
 
 /** Gives the object, and the address of each label. `kernelDefaults` are `KernelSpec` keys for every kernel. */
-export function assembleProgram(text, kernelDefaults = {}) {
+export function assembleProgram(text, kernelDefaults = {}, machine = GFX1250) {
   const lines = text.split("\n").map((line) => line.replace(/;.*/, "").trim()).filter((line) => line !== "");
   const firstCode = lines.findIndex((line) => !/^\.(rodata|data|bss|pointer|stripped)\b/.test(line));
   if (firstCode >= 0 && !/^\.(kernel|function)\b/.test(lines[firstCode])) lines.splice(firstCode, 0, ".kernel k");
 
-  const draft = emit(lines, kernelDefaults, undefined);
+  const draft = emit(lines, kernelDefaults, machine, undefined);
   const layout = layoutObject(draft.spec);
   const labels = { rodata: layout.rodata, data: layout.data, bss: layout.bss };
   for (const [name, place] of draft.places) labels[name] = layout.addressOf(place);
-  const { spec } = emit(lines, kernelDefaults, { labels, layout, places: draft.places });
+  const { spec } = emit(lines, kernelDefaults, machine, { labels, layout, places: draft.places });
   return { bytes: buildObject(spec), labels };
 }
 
-export function buildProgram(text, kernelDefaults = {}) {
-  return assembleProgram(text, kernelDefaults).bytes;
+export function buildProgram(text, kernelDefaults = {}, machine = GFX1250) {
+  return assembleProgram(text, kernelDefaults, machine).bytes;
 }
 
-function emit(lines, kernelDefaults, known) {
-  const spec = { kernels: [], functions: [], variables: [], relocations: [] };
+function emit(lines, kernelDefaults, machine, known) {
+  const { isa } = findTarget(machine.processor, machine.waveSize);
+  const spec = { ...machine, kernels: [], functions: [], variables: [], relocations: [] };
   const sections = { ".text": [] };
   const places = new Map();
   let section = ".text";
@@ -75,7 +78,7 @@ function emit(lines, kernelDefaults, known) {
       line = `${branch[1]} ${distance / 4}`;
     }
     return assemble(
-      gfx1250(),
+      isa,
       line.replace(/\{(lo |hi )?([^}]*)\}/g, (_, half, sum) => evaluate(half, sum, addressOf)),
     );
   };

@@ -6,7 +6,7 @@
  */
 
 import { epilogue, filler, hash, KERNEL_DEFAULTS, PROLOGUE } from "./crowded.ts";
-import { buildProgram } from "./program.ts";
+import { buildProgram, GFX1250 } from "./program.ts";
 
 /** s3 to s5 count loops, and s[6:7] and s[30:31] hold return addresses. */
 const LINKS = ["s[30:31]", "s[6:7]"];
@@ -32,7 +32,36 @@ function generator(seed) {
   return { below, pick: (list) => list[below(list.length)] };
 }
 
-export function randomProgramText(seed) {
+/** For RDNA 4, which has no errata. Between them, the passes borrow both kinds of register, and none. */
+export const RDNA4_RECIPE = `
+version: 1
+processor: [gfx1200, gfx1201]
+passes: [copy-address, through-pair, pad]
+define:
+  copy-address:
+    match: ds_load_2addr_b32 $data, $address $rest...
+    scratch: { copy: vgpr }
+    replace: |
+      v_mov_b32 $copy, $address
+      ds_load_2addr_b32 $data, $copy $rest
+  through-pair:
+    match: s_not_b64 $to, $from
+    scratch: { pair: 2 sgprs }
+    replace: |
+      s_not_b64 $pair, $from
+      s_wait_alu depctr_sa_sdst(0)
+      s_mov_b64 $to, $pair
+  pad:
+    match: [ds_store_2addr_b32, s_sleep]
+    after: s_nop 0
+`;
+
+export function randomProgramText(seed, machine = GFX1250) {
+  const isGfx1250 = machine.processor === "gfx1250";
+  const [getPc, setPc, swapPc, callPc] = isGfx1250
+    ? ["s_get_pc_i64", "s_set_pc_i64", "s_swap_pc_i64", "s_call_i64"]
+    : ["s_getpc_b64", "s_setpc_b64", "s_swappc_b64", "s_call_b64"];
+  const vcc = machine.waveSize === 64 ? "vcc" : "vcc_lo";
   const { below, pick } = generator(seed);
   let labels = 0;
   const label = () => `l${labels++}`;
@@ -43,10 +72,16 @@ export function randomProgramText(seed) {
   /** Leaves an address in a pair, in each of the ways that compilers do. */
   const address = ({ both, low, high }, target) => {
     const pc = label();
-    return `s_get_pc_i64 ${both}\n${pc}:\n` + pick([
-      `s_add_nc_u64 ${both}, ${both}, lit64({${target} - ${pc}})`,
-      `s_add_co_u32 ${low}, ${low}, lit({lo ${target} - ${pc}})\ns_add_co_ci_u32 ${high}, ${high}, lit({hi ${target} - ${pc}})`,
-      `s_add_nc_u64 ${both}, ${both}, 8\ns_sub_nc_u64 ${both}, ${both}, lit64({${pc} + 8 - ${target}})`,
+    const byHalves = (operation, sum) =>
+      `s_${operation}_co_u32 ${low}, ${low}, lit({lo ${sum}})\ns_${operation}_co_ci_u32 ${high}, ${high}, lit({hi ${sum}})`;
+    const [distance, back] = [`${target} - ${pc}`, `${pc} + 8 - ${target}`];
+    return `${getPc} ${both}\n${pc}:\n` + pick([
+      isGfx1250
+        ? `s_add_nc_u64 ${both}, ${both}, lit64({${distance}})`
+        : `s_sext_i32_i16 ${high}, ${high}\n${byHalves("add", distance)}`,
+      byHalves("add", distance),
+      `s_add_nc_u64 ${both}, ${both}, 8\n` +
+      (isGfx1250 ? `s_sub_nc_u64 ${both}, ${both}, lit64({${back}})` : byHalves("sub", back)),
     ]);
   };
 
@@ -59,16 +94,20 @@ export function randomProgramText(seed) {
     () => `${condition()}\ns_cmov_b64 ${pair().both}, 9`,
     () => `s_bitset1_b32 ${single()}, ${below(32)}`,
     () => `v_add_nc_u32 v4, ${single()}, v4`,
-    () => `v_cmp_gt_u32_e64 ${pick(["vcc_lo", `s${pick(PAIRS)}`])}, ${below(32)}, v0`,
+    () => `v_cmp_gt_u32_e64 ${pick([vcc, pair()[machine.waveSize === 64 ? "both" : "low"]])}, ${below(32)}, v0`,
     () => `v_writelane_b32 v4, ${single()}, ${below(32)}`,
-    () => "v_cndmask_b32 v4, v2, v4, vcc_lo",
+    () => `v_cndmask_b32 v4, v2, v4, ${vcc}`,
     () => "s_delay_alu instid0(VALU_DEP_1) | instskip(SKIP_1) | instid1(VALU_DEP_2)",
   ];
   const sites = [
     () => `ds_load_2addr_b32 v[2:3], v1 offset0:${below(3)} offset1:${below(3)}\ns_wait_dscnt 0`,
     () => `ds_store_2addr_b32 v1, v4, v2 offset1:1`,
-    () => `s_setreg_imm32_b32 hwreg(HW_REG_WAVE_MODE, 25, 1), 1\ns_nop 0`,
-    () => `s_set_vgpr_msb 0x10\nds_store_2addr_b32 v1, v4, v2 offset1:1\ns_set_vgpr_msb 0x1000`,
+    ...isGfx1250
+      ? [
+        () => `s_setreg_imm32_b32 hwreg(HW_REG_WAVE_MODE, 25, 1), 1\ns_nop 0`,
+        () => `s_set_vgpr_msb 0x10\nds_store_2addr_b32 v1, v4, v2 offset1:1\ns_set_vgpr_msb 0x1000`,
+      ]
+      : [() => "s_sleep 1", () => seed % 2 === 0 ? "s_sleep 2" : `s_not_b64 ${pair().both}, ${pair().both}`],
   ];
   const site = () => pick(sites)();
   const compound = [
@@ -94,9 +133,9 @@ export function randomProgramText(seed) {
     },
     (depth, level) => {
       const [short, end, through] = [label(), label(), pair()];
-      const long = below(3) === 0
+      const long = below(3) === 0 && isGfx1250
         ? `s_add_pc_i64 lit({lo ${end} - ${short}})`
-        : `${address(through, end)}\ns_set_pc_i64 ${through.both}`;
+        : `${address(through, end)}\n${setPc} ${through.both}`;
       return `${condition()}\ns_cbranch_scc1 ${short}\n${long}\n${short}:\n${sequence(depth + 1, level)}
         ${end}:\ns_mov_b64 ${through.both}, 1`;
     },
@@ -104,10 +143,10 @@ export function randomProgramText(seed) {
       if (level === LINKS.length) return site();
       const [link, callee, through] = [LINKS[level], `f${level}`, pair()];
       const call = below(2) === 0
-        ? `s_call_i64 ${link}, ${callee}`
+        ? `${callPc} ${link}, ${callee}`
         : `${
           address({ both: link, low: `s${/\d+/.exec(link)}`, high: `s${/:(\d+)/.exec(link)[1]}` }, callee)
-        }\ns_swap_pc_i64 ${link}, ${link}`;
+        }\n${swapPc} ${link}, ${link}`;
       return `${call}\ns_mov_b64 ${link}, ${through.both}`;
     },
   ];
@@ -120,9 +159,9 @@ export function randomProgramText(seed) {
     }).join("\n");
 
   const unread = PAIRS.filter(() => below(4) === 0).flatMap((first) => [`s${first}`, `s${first + 1}`]);
-  const functions = LINKS.map((link, level) => `.function f${level}\n${sequence(1, level + 1)}\ns_set_pc_i64 ${link}`);
+  const functions = LINKS.map((link, level) => `.function f${level}\n${sequence(1, level + 1)}\n${setPc} ${link}`);
   return [
-    ".rodata 16\n.kernel k vgprs=512",
+    `.rodata 16\n.kernel k vgprs=${isGfx1250 ? 512 : pick([8, 256])}`,
     PROLOGUE,
     sequence(0, 0),
     sequence(0, 0),
@@ -133,6 +172,6 @@ export function randomProgramText(seed) {
   ].join("\n");
 }
 
-export function randomProgram(seed) {
-  return buildProgram(randomProgramText(seed), KERNEL_DEFAULTS);
+export function randomProgram(seed, machine = GFX1250) {
+  return buildProgram(randomProgramText(seed, machine), KERNEL_DEFAULTS, machine);
 }
