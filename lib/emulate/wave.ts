@@ -12,9 +12,9 @@
  */
 
 import { EXEC_HI, EXEC_LO, NULL_OPERAND, scalarName, SCC, SGPR_LIMIT, TTMP0 } from "../isa/registers.ts";
-import { A0 } from "./a0.ts";
+import { A0 } from "./gfx1250/a0.ts";
 import { Counter, Counters, Halves, type VectorCounter } from "./counters.ts";
-import { compile } from "./families/mod.ts";
+import { compile } from "./gfx12/common.ts";
 import { type Fault, type FaultKind, Stop } from "./fault.ts";
 import type { Instruction } from "./instruction.ts";
 import { BlockMemory, type Memory, UNSET_BYTE } from "./memory.ts";

@@ -8,7 +8,7 @@ import { emptySet, registersOf } from "../../lib/analysis/scalar_set.ts";
 import { BankSlot, EXEC_LO, SCC } from "../../lib/isa/registers.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
 import { InputError } from "../../lib/support/errors.ts";
-import { buildObject } from "../support/build_object.ts";
+import { buildObject } from "../../lib/object/build.ts";
 import { assembleProgram } from "../support/program.ts";
 
 function decode(text) {

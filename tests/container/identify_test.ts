@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import zlib from "node:zlib";
 import { HEAD_SIZE, identify, openContainer } from "../../lib/container/container.ts";
-import { buildObject } from "../support/build_object.ts";
+import { buildObject } from "../../lib/object/build.ts";
 import { fixture, integer, join, makeKpack } from "./support.ts";
 
 Deno.test("identify() tells files apart by their first bytes", () => {

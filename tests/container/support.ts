@@ -4,7 +4,7 @@ import { createHash } from "node:crypto";
 import zlib from "node:zlib";
 import { encode } from "@msgpack/msgpack";
 import { Codecs } from "../../lib/container/codecs.ts";
-import { buildObject } from "../support/build_object.ts";
+import { buildObject } from "../../lib/object/build.ts";
 import { llvm } from "../support/llvm.ts";
 
 export const GFX1250 = "hipv4-amdgcn-amd-amdhsa--gfx1250";

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { kernelCase, runCase } from "../support/kernels.ts";
+import { kernelCase, runCase } from "../../scripts/dev/kernel_cases/catalogue.ts";
 import { faultOf } from "./support.ts";
 
 const A0 = { stepping: "a0", onTensor() {} };

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import fc from "fast-check";
 import { fma64, fmaNarrow, ldexp, multiplyHigh, Rounding, sumToOdd } from "../../lib/emulate/arithmetic.ts";
 import { BF16, E5M3, F16, F32, FORMATS, FP8 } from "../../lib/emulate/formats.ts";
-import { exactFma, fromBf16, nearestCode, SMALL_FLOATS } from "../support/kernel_cases/exact.ts";
+import { exactFma, fromBf16, nearestCode, SMALL_FLOATS } from "../../scripts/dev/kernel_cases/exact.ts";
 
 const RUNS = { seed: 1250, numRuns: 3000 };
 const moderate = fc.tuple(fc.integer(), fc.integer(), fc.integer({ min: -90, max: 30 }))

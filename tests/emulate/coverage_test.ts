@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { compile, isModelled } from "../../lib/emulate/families/mod.ts";
+import { compile, isModelled } from "../../lib/emulate/gfx12/common.ts";
 import { Stop } from "../../lib/emulate/fault.ts";
 import { Instruction } from "../../lib/emulate/instruction.ts";
 import { Wave } from "../../lib/emulate/wave.ts";

@@ -2,7 +2,14 @@ import assert from "node:assert/strict";
 import { basename } from "node:path";
 import { buildKernels, KERNEL_FOLDER, objectName, SOURCES } from "../../scripts/dev/build_fixtures.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
-import { casesIn, casesWithout, firstMismatch, KERNEL_OBJECTS, kernelCase, runCase } from "../support/kernels.ts";
+import {
+  casesIn,
+  casesWithout,
+  firstMismatch,
+  KERNEL_OBJECTS,
+  kernelCase,
+  runCase,
+} from "../../scripts/dev/kernel_cases/catalogue.ts";
 import { testWith } from "../support/tools.ts";
 
 for (const path of KERNEL_OBJECTS) {

@@ -2,8 +2,8 @@ import assert from "node:assert/strict";
 import { runKernel } from "../../lib/emulate/run.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
 import { InputError } from "../../lib/support/errors.ts";
-import { buildObject } from "../support/build_object.ts";
-import { kernelCase } from "../support/kernels.ts";
+import { buildObject } from "../../lib/object/build.ts";
+import { kernelCase } from "../../scripts/dev/kernel_cases/catalogue.ts";
 import { buildProgram } from "../support/program.ts";
 import { waveFor } from "./support.ts";
 

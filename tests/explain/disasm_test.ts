@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { contentsOf, readElfTables } from "../../lib/object/elf.ts";
 import { readCodeObject, sectionBytes } from "../../lib/object/read.ts";
 import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
-import { buildObject } from "../support/build_object.ts";
+import { buildObject } from "../../lib/object/build.ts";
 import { hotswap, inTemporaryFolder, repositoryPath } from "../support/cli.ts";
 import { llvm, llvmTest } from "../support/llvm.ts";
 import { buildProgram } from "../support/program.ts";

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { buildObject } from "../support/build_object.ts";
+import { buildObject } from "../../lib/object/build.ts";
 import { HOTSWAP, hotswap, inTemporaryFolder, repositoryPath, spawn, spawnHotswap } from "../support/cli.ts";
 import { buildProgram } from "../support/program.ts";
 import { denoFolder, hookTest } from "./support.ts";

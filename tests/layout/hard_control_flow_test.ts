@@ -6,7 +6,7 @@ import { DEFAULT_PASSES } from "../../lib/passes/list.ts";
 import { uniformPlan } from "../../lib/rewrite/plan.ts";
 import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
 import { scanObject } from "../../lib/rewrite/scan.ts";
-import { buildObject } from "../support/build_object.ts";
+import { buildObject } from "../../lib/object/build.ts";
 import { epilogue, filler, hash, KERNEL_DEFAULTS, PROLOGUE, resultOf } from "../support/crowded.ts";
 import { buildProgram } from "../support/program.ts";
 

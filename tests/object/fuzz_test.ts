@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { readCodeObject } from "../../lib/object/read.ts";
 import { writeCodeObject } from "../../lib/object/write.ts";
-import { buildObject } from "../support/build_object.ts";
+import { buildObject } from "../../lib/object/build.ts";
 import { fuzz } from "./mutate.ts";
 import { moveSection, SAMPLE } from "./support.ts";
 

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { findSection, readCodeObject, sectionAt, sectionWords, sniffProcessor } from "../../lib/object/read.ts";
-import { buildObject, layoutObject } from "../support/build_object.ts";
+import { buildObject, layoutObject } from "../../lib/object/build.ts";
 import { llvm, llvmTest } from "../support/llvm.ts";
 import { parseElf } from "./loader_model.ts";
 import { compile, ENDPGM, inspectWith, NOP, SAMPLE } from "./support.ts";

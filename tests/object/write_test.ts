@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import { findSection, readCodeObject, sectionBytes } from "../../lib/object/read.ts";
 import { nextCodeAddress, writeCodeObject } from "../../lib/object/write.ts";
-import { buildObject, layoutObject } from "../support/build_object.ts";
+import { buildObject, layoutObject } from "../../lib/object/build.ts";
 import { llvmTest } from "../support/llvm.ts";
 import { load, parseElf } from "./loader_model.ts";
 import { compile, ENDPGM, inspectWith, moveSection, SAMPLE } from "./support.ts";

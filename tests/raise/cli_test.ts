@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { hotswap, inTemporaryFolder, repositoryPath } from "../support/cli.ts";
-import { kernelCase, runCase } from "../support/kernels.ts";
+import { kernelCase, runCase } from "../../scripts/dev/kernel_cases/catalogue.ts";
 import { transpilerTest } from "./support.ts";
 
 const fixture = (name) => repositoryPath(`fixtures/kernels/${name}`);

@@ -6,7 +6,7 @@ import { finishObject } from "../../lib/raise/finish.ts";
 import { profileFor } from "../../lib/raise/profile.ts";
 import { describeRaiseFailure, raiseToIR } from "../../lib/raise/raise.ts";
 import { lower } from "../../lib/transpile/llvm.ts";
-import { casesIn, KERNEL_OBJECTS, kernelCase, runCase } from "../support/kernels.ts";
+import { casesIn, KERNEL_OBJECTS, kernelCase, runCase } from "../../scripts/dev/kernel_cases/catalogue.ts";
 import { llvm } from "../support/llvm.ts";
 import {
   EXECUTED,

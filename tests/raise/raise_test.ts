@@ -9,8 +9,8 @@ import { describeRaiseFailure, raiseToIR } from "../../lib/raise/raise.ts";
 import { Random } from "../../lib/support/random.ts";
 import * as api from "../../mod.ts";
 import { lower } from "../../lib/transpile/llvm.ts";
-import { buildObject } from "../support/build_object.ts";
-import { kernelCase } from "../support/kernels.ts";
+import { buildObject } from "../../lib/object/build.ts";
+import { kernelCase } from "../../scripts/dev/kernel_cases/catalogue.ts";
 import { llvm, llvmTest } from "../support/llvm.ts";
 import { failureOf, GFX1250, llvmTools, program, PROLOGUE, STORE_V3, transpiled, WAVE32, WAVE64 } from "./support.ts";
 

@@ -5,7 +5,7 @@ import { DEFAULT_PASSES } from "../../lib/passes/list.ts";
 import { uniformPlan } from "../../lib/rewrite/plan.ts";
 import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
 import { scanObject } from "../../lib/rewrite/scan.ts";
-import { casesIn, KERNEL_OBJECTS, runCase } from "../support/kernels.ts";
+import { casesIn, KERNEL_OBJECTS, runCase } from "../../scripts/dev/kernel_cases/catalogue.ts";
 import { llvm, llvmTest } from "../support/llvm.ts";
 
 const CHOICES = ["auto", "relocate"].map((placement) => ({ placement })).concat(

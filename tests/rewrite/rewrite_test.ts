@@ -9,7 +9,7 @@ import { uniformPlan } from "../../lib/rewrite/plan.ts";
 import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
 import { checkRewrite } from "../../lib/rewrite/verification.ts";
 import { InternalError } from "../../lib/support/errors.ts";
-import { buildObject } from "../support/build_object.ts";
+import { buildObject } from "../../lib/object/build.ts";
 import { assembleProgram, buildProgram } from "../support/program.ts";
 
 const SITE = "ds_load_2addr_b32 v[2:3], v1 offset1:1";

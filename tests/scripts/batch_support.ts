@@ -3,7 +3,7 @@ import { spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { dirname } from "node:path";
 import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
-import { buildObject } from "../support/build_object.ts";
+import { buildObject } from "../../lib/object/build.ts";
 import { HOTSWAP, inTemporaryFolder, repositoryPath, spawn } from "../support/cli.ts";
 import { buildProgram } from "../support/program.ts";
 

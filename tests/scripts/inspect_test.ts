@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { buildObject } from "../support/build_object.ts";
+import { buildObject } from "../../lib/object/build.ts";
 import { hotswap, repositoryPath } from "../support/cli.ts";
 import { llvm, llvmTest } from "../support/llvm.ts";
 import { assembleProgram } from "../support/program.ts";

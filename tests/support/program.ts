@@ -22,7 +22,7 @@
 
 import { assemble } from "../../lib/isa/assemble.ts";
 import { findTarget } from "../../lib/target/targets.ts";
-import { buildObject, layoutObject } from "./build_object.ts";
+import { buildObject, layoutObject } from "../../lib/object/build.ts";
 
 const CODE_END = 0xbf9f0000;
 const KERNEL_KEYS = {

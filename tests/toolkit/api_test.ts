@@ -5,7 +5,7 @@ import * as hotswap from "../../mod.ts";
 import { VERSION } from "../../scripts/_cli/version.ts";
 import { PERMISSIONS } from "../../scripts/dev/bundle.ts";
 import { withFiles } from "../explain/support.ts";
-import { buildObject } from "../support/build_object.ts";
+import { buildObject } from "../../lib/object/build.ts";
 import { repositoryPath } from "../support/cli.ts";
 import { buildProgram } from "../support/program.ts";
 

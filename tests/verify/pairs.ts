@@ -27,7 +27,7 @@ import { encodeProvenance, PROVENANCE_SECTION } from "../../lib/object/provenanc
 import { readCodeObject } from "../../lib/object/read.ts";
 import { nextCodeAddress, writeCodeObject } from "../../lib/object/write.ts";
 import { describeViolation, verifyRewrite } from "../../lib/verify/verify.ts";
-import { buildObject, layoutObject } from "../support/build_object.ts";
+import { buildObject, layoutObject } from "../../lib/object/build.ts";
 
 const CODE_END = 0xbf9f0000;
 

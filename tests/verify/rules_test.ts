@@ -7,7 +7,7 @@ import { verifyByExecution } from "../../lib/verify/execute/execute.ts";
 import { opsOf, tableByName } from "../../lib/verify/program/opcodes.ts";
 import { verifyRewrite } from "../../lib/verify/verify.ts";
 import { withFiles } from "../explain/support.ts";
-import { buildObject } from "../support/build_object.ts";
+import { buildObject } from "../../lib/object/build.ts";
 
 const ENDPGM = 0xbfb00000;
 const objectFor = (processor, ...code) => buildObject({ processor, code: [...code, ENDPGM], kernels: [{ name: "k" }] });

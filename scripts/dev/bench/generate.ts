@@ -7,7 +7,7 @@
 
 import { assemble } from "../../../lib/isa/assemble.ts";
 import { gfx1250 } from "../../../lib/isa/gfx12/gfx1250.ts";
-import { buildObject } from "../../../tests/support/build_object.ts";
+import { buildObject } from "../../../lib/object/build.ts";
 
 export interface Shape {
   /** Of code. */

@@ -9,8 +9,8 @@ import { fileURLToPath } from "node:url";
 import { assemble } from "../../../lib/isa/assemble.ts";
 import { gfx1250 } from "../../../lib/isa/gfx12/gfx1250.ts";
 import { describeRaiseFailure, type RaiseOptions, raiseToIR } from "../../../lib/raise/raise.ts";
-import { buildObject } from "../../../tests/support/build_object.ts";
-import { casesIn, KERNEL_OBJECTS, runCase } from "../../../tests/support/kernels.ts";
+import { buildObject } from "../../../lib/object/build.ts";
+import { casesIn, KERNEL_OBJECTS, runCase } from "../kernel_cases/catalogue.ts";
 import { findLlvm } from "../../../lib/transpile/llvm.ts";
 import { transpile } from "../../../lib/transpile/transpile.ts";
 

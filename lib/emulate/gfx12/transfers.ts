@@ -14,7 +14,7 @@ import type { Execute, Instruction } from "../instruction.ts";
 import type { AccessSize } from "../memory.ts";
 import { readRows, rowReader, vgprNumber } from "../operands.ts";
 import type { Wave } from "../wave.ts";
-import { Addresses, type Locate } from "./access.ts";
+import { Addresses, type Locate } from "../access.ts";
 import type { Atomic } from "./atomics.ts";
 
 /** What the end of a load's or store's mnemonic says. */

@@ -4,12 +4,12 @@
  * @module
  */
 
-import { counted, hex } from "../../support/text.ts";
-import { Counter, type VectorCounter } from "../counters.ts";
-import { Stop } from "../fault.ts";
-import type { AccessSize, Memory } from "../memory.ts";
-import { MOST_LANES } from "../operands.ts";
-import type { Wave } from "../wave.ts";
+import { counted, hex } from "../support/text.ts";
+import { Counter, type VectorCounter } from "./counters.ts";
+import { Stop } from "./fault.ts";
+import type { AccessSize, Memory } from "./memory.ts";
+import { MOST_LANES } from "./operands.ts";
+import type { Wave } from "./wave.ts";
 
 export const Space = { Global: 0, Lds: 1, Scratch: 2 } as const;
 export type Space = typeof Space[keyof typeof Space];

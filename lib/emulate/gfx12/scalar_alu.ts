@@ -30,7 +30,7 @@ import { floatInput, floatResult, roundingOf } from "../mode.ts";
 import { firstNan, nanResult, type NanRule, signallingNanFirst } from "../nans.ts";
 import { type ScalarReader, scalarReader, scalarWriter } from "../operands.ts";
 import type { Wave } from "../wave.ts";
-import { FLOAT_COMPARISONS, INTEGER_COMPARISONS } from "./comparisons.ts";
+import { FLOAT_COMPARISONS, INTEGER_COMPARISONS } from "../comparisons.ts";
 
 /**
  * `scc` is no operand, but SCC itself, and `mode` is MODE. A source beyond the instruction's own operands is its

@@ -5,9 +5,9 @@
  * @module
  */
 
-import { Rounding } from "../arithmetic.ts";
-import type { FloatType } from "../mode.ts";
-import type { NanRule } from "../nans.ts";
+import { Rounding } from "./arithmetic.ts";
+import type { FloatType } from "./mode.ts";
+import type { NanRule } from "./nans.ts";
 
 /**
  * `b` types are raw bits, whose top bit `neg` and `abs` act on. An `i` or `u` result is exact, so that `clamp` can

@@ -6,7 +6,7 @@
 
 import type { ScalarArgument } from "../../../lib/emulate/arguments.ts";
 import { Random } from "../../../lib/support/random.ts";
-import { KERNEL_FOLDER, objectName, SOURCES } from "../../../scripts/dev/build_fixtures.ts";
+import { KERNEL_FOLDER, objectName, SOURCES } from "../build_fixtures.ts";
 
 /**
  * - `gfx1250-only`: its source does not build, or means something else, on gfx1201.

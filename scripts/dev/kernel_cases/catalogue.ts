@@ -4,16 +4,16 @@
  * @module
  */
 
-import type { ScalarArgument } from "../../lib/emulate/arguments.ts";
-import { describeFault } from "../../lib/emulate/fault.ts";
-import { runKernel, type RunOptions, type RunResult } from "../../lib/emulate/run.ts";
-import { readCodeObject } from "../../lib/object/read.ts";
-import type { Elements, KernelCase, Tag } from "./kernel_cases/define.ts";
-import { FLOAT_CASES } from "./kernel_cases/float.ts";
-import { INTEGER_CASES } from "./kernel_cases/integer.ts";
-import { MATRIX_CASES } from "./kernel_cases/matrix.ts";
-import { PROGRAM_CASES } from "./kernel_cases/program.ts";
-import { SHARING_CASES } from "./kernel_cases/sharing.ts";
+import type { ScalarArgument } from "../../../lib/emulate/arguments.ts";
+import { describeFault } from "../../../lib/emulate/fault.ts";
+import { runKernel, type RunOptions, type RunResult } from "../../../lib/emulate/run.ts";
+import { readCodeObject } from "../../../lib/object/read.ts";
+import type { Elements, KernelCase, Tag } from "./define.ts";
+import { FLOAT_CASES } from "./float.ts";
+import { INTEGER_CASES } from "./integer.ts";
+import { MATRIX_CASES } from "./matrix.ts";
+import { PROGRAM_CASES } from "./program.ts";
+import { SHARING_CASES } from "./sharing.ts";
 
 export type { KernelCase, Tag };
 

@@ -5,7 +5,7 @@
  * @module
  */
 
-import { f32FromBits, f32ToBits } from "../arithmetic.ts";
+import { f32FromBits, f32ToBits } from "./arithmetic.ts";
 import type { Compute, Operation } from "./operation.ts";
 
 type Values = Float64Array | BigInt64Array | BigUint64Array | Int32Array;

@@ -10,8 +10,8 @@ import { Counter } from "../counters.ts";
 import { type Compile, doNothing, type Family } from "../instruction.ts";
 import type { AccessSize } from "../memory.ts";
 import { scalarReader } from "../operands.ts";
-import { Addresses, signedOffset, Space } from "./access.ts";
-import { descriptorReader } from "./buffer_descriptor.ts";
+import { Addresses, signedOffset, Space } from "../access.ts";
+import { descriptorReader } from "../gfx1250/buffers.ts";
 import { type Shape, shapeOf } from "./transfers.ts";
 
 const address = new Addresses();

@@ -16,7 +16,7 @@ import {
   toUint32,
 } from "../arithmetic.ts";
 import { BF16, BF8, E5M3, F16, type FloatFormat, FP8 } from "../formats.ts";
-import { Control, Operations } from "./operation.ts";
+import { Control, Operations } from "../operation.ts";
 
 const ops = new Operations();
 export const CONVERSIONS: Operations = ops;

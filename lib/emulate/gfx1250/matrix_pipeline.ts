@@ -4,11 +4,11 @@
  * @module
  */
 
-import { Trait } from "../isa/types.ts";
-import { hex } from "../support/text.ts";
-import { Stop } from "./fault.ts";
-import type { Instruction } from "./instruction.ts";
-import type { Wave } from "./wave.ts";
+import { Trait } from "../../isa/types.ts";
+import { hex } from "../../support/text.ts";
+import { Stop } from "../fault.ts";
+import type { Instruction } from "../instruction.ts";
+import type { Wave } from "../wave.ts";
 
 const EXPERT_SCHEDULING = 2;
 

@@ -11,9 +11,9 @@ import { type Compile, type Family, familyOf } from "../instruction.ts";
 import type { AccessSize } from "../memory.ts";
 import { scalarReader } from "../operands.ts";
 import type { Wave } from "../wave.ts";
-import { Addresses, Space, storeToLds } from "./access.ts";
-import { ARRIVE_ONCE } from "./atomics.ts";
-import { updateCell } from "./transfers.ts";
+import { Addresses, Space, storeToLds } from "../access.ts";
+import { ARRIVE_ONCE } from "../gfx12/atomics.ts";
+import { updateCell } from "../gfx12/transfers.ts";
 
 /** The first word of each of the descriptor's groups. */
 const GROUP_STARTS = [0, 4, 12, 16];

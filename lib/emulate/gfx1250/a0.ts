@@ -5,12 +5,12 @@
  * @module
  */
 
-import { M0 } from "../isa/registers.ts";
-import { hex } from "../support/text.ts";
-import { type Erratum, Stop } from "./fault.ts";
-import type { Instruction } from "./instruction.ts";
+import { M0 } from "../../isa/registers.ts";
+import { hex } from "../../support/text.ts";
+import { type Erratum, Stop } from "../fault.ts";
+import type { Instruction } from "../instruction.ts";
 import { MatrixPipeline } from "./matrix_pipeline.ts";
-import type { Wave } from "./wave.ts";
+import type { Wave } from "../wave.ts";
 
 /** Throws if the instruction is about to meet an erratum. `nops` is how many `v_nop` ran directly before it. */
 type Check = (wave: Wave, nops: number) => void;

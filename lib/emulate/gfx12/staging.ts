@@ -14,7 +14,7 @@ import { floatResult, type FloatType, flush, flushesInputs, flushesResults, isPl
 import { MOST_LANES, rowReader, type ScalarReader, scalarReader, vgprNumber } from "../operands.ts";
 import type { Wave } from "../wave.ts";
 import { throughDpp } from "./dpp.ts";
-import type { ValueType } from "./operation.ts";
+import type { ValueType } from "../operation.ts";
 
 /** A value for each lane: a number, or for 64-bit integers a big integer, in the same bytes. */
 export class Stage {

@@ -13,9 +13,9 @@ import { type Compile, doNothing, type Family, type Instruction } from "../instr
 import { type AccessSize, LDS_APERTURE, SCRATCH_APERTURE } from "../memory.ts";
 import { MOST_LANES, type RowReader, rowReader, scalarReader } from "../operands.ts";
 import type { Wave } from "../wave.ts";
-import { Addresses, isInLds, type Locate, signedOffset, Space, storeToLds } from "./access.ts";
+import { Addresses, isInLds, type Locate, signedOffset, Space, storeToLds } from "../access.ts";
 import { atomicNamed } from "./atomics.ts";
-import { descriptorReader } from "./buffer_descriptor.ts";
+import { descriptorReader } from "../gfx1250/buffers.ts";
 import { atomic, block, load, type Route, shapeOf, store, transposingLoad } from "./transfers.ts";
 
 const ZEROS = new Int32Array(MOST_LANES);

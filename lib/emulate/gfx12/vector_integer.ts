@@ -15,8 +15,8 @@ import {
   signExtend,
   trailingZeros,
 } from "../arithmetic.ts";
-import { INTEGER_COMPARISONS } from "./comparisons.ts";
-import { Operations } from "./operation.ts";
+import { INTEGER_COMPARISONS } from "../comparisons.ts";
+import { Operations } from "../operation.ts";
 
 const ops = new Operations();
 export const INTEGER_OPERATIONS: Operations = ops;

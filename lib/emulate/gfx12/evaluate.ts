@@ -12,8 +12,8 @@ import { type FloatType, FP16_OVERFLOW, roundingOf } from "../mode.ts";
 import { nanResult } from "../nans.ts";
 import { MOST_LANES } from "../operands.ts";
 import type { Wave } from "../wave.ts";
-import { loopsOf } from "./loops.ts";
-import { type Compute, Control, type Operation } from "./operation.ts";
+import { loopsOf } from "../loops.ts";
+import { type Compute, Control, type Operation } from "../operation.ts";
 import { bitTypeOf, type Commit, loader, maskLoader, rangeOf, type Source, Stage } from "./staging.ts";
 
 type Values = ReturnType<Stage["view"]>;

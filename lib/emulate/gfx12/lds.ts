@@ -12,7 +12,7 @@ import { Counter, Halves } from "../counters.ts";
 import type { Compile, Family, Instruction } from "../instruction.ts";
 import { MOST_LANES, rowReader, vgprNumber } from "../operands.ts";
 import type { Wave } from "../wave.ts";
-import { Addresses, Space } from "./access.ts";
+import { Addresses, Space } from "../access.ts";
 import { ARRIVE_ONCE, atomicNamed } from "./atomics.ts";
 import { atomic, load, type Route, shapeOf, store, transposingLoad, updateCell } from "./transfers.ts";
 

@@ -23,8 +23,8 @@ import {
 import { F32 } from "../formats.ts";
 import { flush } from "../mode.ts";
 import { firstNan, signallingNanFirst } from "../nans.ts";
-import { FLOAT_COMPARISONS } from "./comparisons.ts";
-import { Operations } from "./operation.ts";
+import { FLOAT_COMPARISONS } from "../comparisons.ts";
+import { Operations } from "../operation.ts";
 
 const ops = new Operations();
 export const FLOAT_OPERATIONS: Operations = ops;
