@@ -17,14 +17,14 @@ import { InputError } from "../lib/support/errors.ts";
 import { counted, hex, printable } from "../lib/support/text.ts";
 import { Candidates } from "../lib/bisect/candidates.ts";
 import { complain } from "./_cli/failure.ts";
-import { permissionsOf, PIPE, statIfAny, writeAtomically } from "./_cli/files.ts";
+import { permissionsOf, PIPE, statIfAny, writeAtomically } from "../lib/support/system/files.ts";
 import { parsePositive, parseSeconds } from "./_cli/number_options.ts";
 import { message, print, printJson } from "./_cli/output.ts";
-import { baseName, join, resolve } from "./_cli/paths.ts";
+import { baseName, join, resolve } from "../lib/support/system/paths.ts";
 import { loadPlans } from "./_cli/plan_options.ts";
 import { examples, runAlone } from "./_cli/run.ts";
 import { Exit, raiseStatus } from "./_cli/status.ts";
-import { onFile } from "./_cli/system_errors.ts";
+import { onFile } from "../lib/support/system/errors.ts";
 import { type CommandResult, runTestCommand } from "./_cli/test_command.ts";
 
 const PLACEHOLDER = "{}";

@@ -6,7 +6,7 @@
 
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
 import { counted, printable } from "../lib/support/text.ts";
-import { Cache } from "./_batch/cache.ts";
+import { Cache } from "../lib/batch/cache.ts";
 import { print, printJson } from "./_cli/output.ts";
 import { examples, runAlone } from "./_cli/run.ts";
 

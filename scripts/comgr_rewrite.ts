@@ -10,7 +10,7 @@ import { isSameBytes } from "../lib/support/bytes.ts";
 import { InputError } from "../lib/support/errors.ts";
 import { printable } from "../lib/support/text.ts";
 import { complain, environment } from "./_cli/failure.ts";
-import { accessFor, readInput, writeOutput } from "./_cli/files.ts";
+import { accessFor, readInput, writeOutput } from "../lib/support/system/files.ts";
 import { print } from "./_cli/output.ts";
 import { examples, runAlone } from "./_cli/run.ts";
 import { Exit, raiseStatus } from "./_cli/status.ts";

@@ -14,7 +14,7 @@ import { readCodeObject } from "../lib/object/read.ts";
 import { InputError } from "../lib/support/errors.ts";
 import { counted, hex, printable } from "../lib/support/text.ts";
 import { complain } from "./_cli/failure.ts";
-import { accessFor, PIPE, writeOutput } from "./_cli/files.ts";
+import { accessFor, PIPE, writeOutput } from "../lib/support/system/files.ts";
 import { ARGUMENT_FORMS } from "./_cli/kernel_arguments.ts";
 import { addLaunchOptions, readLaunch } from "./_cli/launch_options.ts";
 import { parsePositive } from "./_cli/number_options.ts";

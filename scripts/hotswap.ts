@@ -7,7 +7,7 @@
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
 import { examples, runCommand } from "./_cli/run.ts";
 import type { ExitStatus } from "./_cli/status.ts";
-import { VERSION, WORKER_NAME } from "./_cli/version.ts";
+import { VERSION, WORKER_NAME } from "../lib/support/version.ts";
 
 type Row = readonly [name: string, summary: string, load: () => Promise<{ command(): CommandUnknownOpts }>];
 
@@ -63,5 +63,5 @@ export function main(args: readonly string[]): Promise<ExitStatus> {
 }
 
 // A bundle's workers start here too.
-if (globalThis.name === WORKER_NAME) await import("./_batch/worker.ts");
+if (globalThis.name === WORKER_NAME) await import("../lib/batch/worker.ts");
 else if (import.meta.main) Deno.exit(await main(Deno.args));

@@ -11,11 +11,11 @@ import { InputError } from "../lib/support/errors.ts";
 import { environment } from "./_cli/failure.ts";
 import { parsePositive } from "./_cli/number_options.ts";
 import { flush, print } from "./_cli/output.ts";
-import { resolve } from "./_cli/paths.ts";
+import { resolve } from "../lib/support/system/paths.ts";
 import { addPlanOptions, loadPlans, pickPlanOptions, type PlanOptions } from "./_cli/plan_options.ts";
 import { examples, runAlone } from "./_cli/run.ts";
-import { spawn } from "./_cli/spawn.ts";
-import { checkHookLoads, hookLibrary } from "./_launch/hook_library.ts";
+import { spawn } from "../lib/support/system/spawn.ts";
+import { checkHookLoads, hookLibrary } from "../lib/hook/library.ts";
 
 interface Options {
   readonly hook?: string;

@@ -8,7 +8,7 @@ import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
 import { describeRaiseFailure, raiseToIR } from "../lib/raise/raise.ts";
 import { InputError } from "../lib/support/errors.ts";
 import { complain } from "./_cli/failure.ts";
-import { accessFor, PIPE, writeOutput } from "./_cli/files.ts";
+import { accessFor, PIPE, writeOutput } from "../lib/support/system/files.ts";
 import { placeName, readOneObject } from "./_cli/objects.ts";
 import { printJson } from "./_cli/output.ts";
 import { examples, runAlone } from "./_cli/run.ts";

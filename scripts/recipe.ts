@@ -20,7 +20,7 @@ import { counted, hex, printable } from "../lib/support/text.ts";
 import { readRecipe } from "../lib/toolkit/recipe_files.ts";
 import { findRecipe } from "../lib/toolkit/recipes.ts";
 import { complain, reportFailure } from "./_cli/failure.ts";
-import { accessFor, PIPE, statIfAny, writeOutput } from "./_cli/files.ts";
+import { accessFor, PIPE, statIfAny, writeOutput } from "../lib/support/system/files.ts";
 import { forEachObject, isGfx1250, type Place, placeName } from "./_cli/objects.ts";
 import { message, print, printJson } from "./_cli/output.ts";
 import { examples, runAlone } from "./_cli/run.ts";

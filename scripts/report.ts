@@ -13,10 +13,10 @@ import { parseReport } from "../lib/report/parse.ts";
 import { InputError } from "../lib/support/errors.ts";
 import { counted, printable } from "../lib/support/text.ts";
 import { complain } from "./_cli/failure.ts";
-import { accessFor, PIPE, readInput, writeOutput } from "./_cli/files.ts";
+import { accessFor, PIPE, readInput, writeOutput } from "../lib/support/system/files.ts";
 import { parseCount } from "./_cli/number_options.ts";
 import { print, printJson } from "./_cli/output.ts";
-import { realPath } from "./_cli/paths.ts";
+import { realPath } from "../lib/support/system/paths.ts";
 import { examples, runAlone } from "./_cli/run.ts";
 import { Exit, raiseStatus } from "./_cli/status.ts";
 

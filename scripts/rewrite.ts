@@ -6,8 +6,8 @@
 
 import { Command, type CommandUnknownOpts, InvalidArgumentError, Option } from "@commander-js/extra-typings";
 import { InputError } from "../lib/support/errors.ts";
-import { type BatchOptions, runBatch, type Shard } from "./_batch/run_batch.ts";
-import { outputName, PIPE } from "./_cli/files.ts";
+import { type BatchOptions, runBatch, type Shard } from "../lib/batch/run_batch.ts";
+import { outputName, PIPE } from "../lib/support/system/files.ts";
 import { excludeOption } from "./_cli/options.ts";
 import { addPlanOptions, pickPlanOptions } from "./_cli/plan_options.ts";
 import { examples, runAlone } from "./_cli/run.ts";

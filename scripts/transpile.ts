@@ -5,7 +5,7 @@
  */
 
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
-import { accessFor, writeOutput } from "./_cli/files.ts";
+import { accessFor, writeOutput } from "../lib/support/system/files.ts";
 import { readOneObject } from "./_cli/objects.ts";
 import { printJson } from "./_cli/output.ts";
 import { examples, runAlone } from "./_cli/run.ts";

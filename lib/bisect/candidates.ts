@@ -14,7 +14,7 @@ import { rewriteObject } from "../rewrite/rewrite.ts";
 import { InputError } from "../support/errors.ts";
 import type { Refusal } from "../support/refusal.ts";
 import { printable } from "../support/text.ts";
-import { readInput } from "../../scripts/_cli/files.ts";
+import { readInput } from "../support/system/files.ts";
 import { isGfx1250, notCode, openIfContainer } from "../../scripts/_cli/objects.ts";
 import type { Plans } from "../../scripts/_cli/plan_options.ts";
 

@@ -15,7 +15,7 @@ import { InputError } from "../support/errors.ts";
 import { sha256 } from "../support/hash.ts";
 import { printable } from "../support/text.ts";
 import { sourceUrlFor } from "./blame.ts";
-import { reading, readWhole } from "./files.ts";
+import { reading, readWhole } from "../support/system/read.ts";
 
 type Exports = Record<string, unknown>;
 

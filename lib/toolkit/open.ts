@@ -7,7 +7,7 @@
 import { HEAD_SIZE, identify, isContainer, openContainer } from "../container/container.ts";
 import { InputError } from "../support/errors.ts";
 import { counted, printable } from "../support/text.ts";
-import { filesUnder, reading, readStart, readWhole } from "./files.ts";
+import { filesUnder, reading, readStart, readWhole } from "../support/system/read.ts";
 import { type GpuObject, ObjectView } from "./objects.ts";
 
 async function* objectsIn(source: string | Uint8Array): AsyncGenerator<GpuObject> {

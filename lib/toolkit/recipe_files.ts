@@ -11,7 +11,7 @@ import { LARGEST_RECIPE, readYaml } from "../recipe/yaml.ts";
 import { InputError } from "../support/errors.ts";
 import { printable } from "../support/text.ts";
 import { describeThrown } from "./blame.ts";
-import { reading, readStart } from "./files.ts";
+import { reading, readStart } from "../support/system/read.ts";
 
 const CODE = /\.m?[tj]s$/i;
 

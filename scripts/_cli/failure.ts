@@ -8,7 +8,7 @@ import { InputError } from "../../lib/support/errors.ts";
 import { printable, systemReason } from "../../lib/support/text.ts";
 import { message } from "./output.ts";
 import { Exit, type ExitStatus, raiseStatus } from "./status.ts";
-import { isSystemError } from "./system_errors.ts";
+import { isSystemError } from "../../lib/support/system/errors.ts";
 
 export interface Failure {
   readonly status: ExitStatus;

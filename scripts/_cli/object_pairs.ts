@@ -10,7 +10,7 @@ import type { CodeObject } from "../../lib/object/types.ts";
 import { InputError } from "../../lib/support/errors.ts";
 import { printable } from "../../lib/support/text.ts";
 import { reportFailure } from "./failure.ts";
-import { PIPE, readInput } from "./files.ts";
+import { PIPE, readInput } from "../../lib/support/system/files.ts";
 import { type FoundObject, objectsIn, placeName } from "./objects.ts";
 
 /**

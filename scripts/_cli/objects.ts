@@ -9,7 +9,7 @@ import type { Container, Identity } from "../../lib/container/types.ts";
 import { InputError } from "../../lib/support/errors.ts";
 import { printable } from "../../lib/support/text.ts";
 import { complain, reportFailure } from "./failure.ts";
-import { readInput } from "./files.ts";
+import { readInput } from "../../lib/support/system/files.ts";
 
 /** Where an object is. */
 export interface Place {

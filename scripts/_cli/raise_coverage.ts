@@ -11,12 +11,12 @@ import type { RaiseFailure } from "../../lib/raise/failure.ts";
 import { type RaiseOptions, raiseToIR } from "../../lib/raise/raise.ts";
 import { InputError } from "../../lib/support/errors.ts";
 import { counted, printable } from "../../lib/support/text.ts";
-import { listInputs } from "../_batch/walk.ts";
+import { listInputs } from "../../lib/batch/walk.ts";
 import { reportFailure } from "./failure.ts";
-import { readInput } from "./files.ts";
+import { readInput } from "../../lib/support/system/files.ts";
 import { isGfx1250, objectsIn, openIfContainer } from "./objects.ts";
 import { print, printJson } from "./output.ts";
-import { onFile } from "./system_errors.ts";
+import { onFile } from "../../lib/support/system/errors.ts";
 import { table } from "./table.ts";
 
 /** A folder may hold anything, but a file that the user names must hold code. */

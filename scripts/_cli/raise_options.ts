@@ -10,7 +10,7 @@ import { profileFor, TARGET_PROCESSORS, type TargetProcessor } from "../../lib/r
 import type { RaiseOptions } from "../../lib/raise/raise.ts";
 import { InputError } from "../../lib/support/errors.ts";
 import { complain } from "./failure.ts";
-import { PIPE, statIfAny } from "./files.ts";
+import { PIPE, statIfAny } from "../../lib/support/system/files.ts";
 import { type Place, placeName } from "./objects.ts";
 import { printJson } from "./output.ts";
 import { Exit, raiseStatus } from "./status.ts";

@@ -6,7 +6,7 @@
 
 import { InputError } from "../../lib/support/errors.ts";
 import { printable } from "../../lib/support/text.ts";
-import { spawn } from "./spawn.ts";
+import { spawn } from "../../lib/support/system/spawn.ts";
 
 export interface CommandResult {
   /** Undefined if it was killed at the time limit. 128 and the number if a signal ended it. */

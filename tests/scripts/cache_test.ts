@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
-import { fingerprint } from "../../scripts/_batch/build_id.ts";
-import { Cache } from "../../scripts/_batch/cache.ts";
-import { lockByMarker } from "../../scripts/_batch/lock.ts";
+import { fingerprint } from "../../lib/batch/build_id.ts";
+import { Cache } from "../../lib/batch/cache.ts";
+import { lockByMarker } from "../../lib/batch/lock.ts";
 import { redirect } from "../../scripts/_cli/output.ts";
 import { hotswap, spawnHotswap } from "../support/cli.ts";
 import { buildProgram } from "../support/program.ts";
@@ -92,7 +92,7 @@ testIn("another build misses, as a source tree and as a bundle", {
   "deno.lock": "1",
   "bundle.js": "1",
 }, async (at) => {
-  const tree = `file://${at}/scripts/_batch/build_id.ts`;
+  const tree = `file://${at}/lib/batch/build_id.ts`;
   for (const name of ["lib/passes/a.ts", "scripts/b.ts", "deno.lock", "lib/new.json", "bundle.js"]) {
     const url = name === "bundle.js" ? `file://${at}/bundle.js` : tree;
     const before = await fingerprint(url);

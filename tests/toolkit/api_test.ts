@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { Header } from "../../lib/object/elf.ts";
 import { machineNumberOf } from "../../lib/object/processor.ts";
 import * as hotswap from "../../mod.ts";
-import { VERSION } from "../../scripts/_cli/version.ts";
+import { VERSION } from "../../lib/support/version.ts";
 import { PERMISSIONS } from "../../scripts/dev/bundle.ts";
 import { withFiles } from "../explain/support.ts";
 import { buildObject } from "../../lib/object/build.ts";

@@ -5,11 +5,11 @@
  * @module
  */
 
-import type { ObjectRecord } from "../../lib/report/format.ts";
-import { InputError } from "../../lib/support/errors.ts";
-import { statIfAny } from "../_cli/files.ts";
-import { folderOf, isInside, join, realPath, relative, resolve } from "../_cli/paths.ts";
-import { runTool, type Word } from "../_cli/system_tool.ts";
+import type { ObjectRecord } from "../report/format.ts";
+import { InputError } from "../support/errors.ts";
+import { statIfAny } from "../support/system/files.ts";
+import { folderOf, isInside, join, realPath, relative, resolve } from "../support/system/paths.ts";
+import { runTool, type Word } from "../support/system/tool.ts";
 import { rawPath, shownName } from "./raw_names.ts";
 import { holdsCodeForA0 } from "./survey.ts";
 import { type Item, listInputs } from "./walk.ts";

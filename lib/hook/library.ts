@@ -4,15 +4,15 @@
  * @module
  */
 
-import { HOOK_COMPILER_ARGUMENTS, HOOK_PROBE_ANSWER, HOOK_SOURCES } from "../../lib/hook/sources.ts";
-import { InputError } from "../../lib/support/errors.ts";
-import { sha256 } from "../../lib/support/hash.ts";
-import { printable } from "../../lib/support/text.ts";
-import { Cache } from "../_batch/cache.ts";
-import { environment } from "../_cli/failure.ts";
-import { makeFolder, statIfAny, writeAtomically } from "../_cli/files.ts";
-import { spawn } from "../_cli/spawn.ts";
-import { onFile } from "../_cli/system_errors.ts";
+import { HOOK_COMPILER_ARGUMENTS, HOOK_PROBE_ANSWER, HOOK_SOURCES } from "./sources.ts";
+import { InputError } from "../support/errors.ts";
+import { sha256 } from "../support/hash.ts";
+import { printable } from "../support/text.ts";
+import { Cache } from "../batch/cache.ts";
+import { environment } from "../../scripts/_cli/failure.ts";
+import { makeFolder, statIfAny, writeAtomically } from "../support/system/files.ts";
+import { spawn } from "../support/system/spawn.ts";
+import { onFile } from "../support/system/errors.ts";
 
 const ADVICE = "Install a C compiler and the HSA headers (on Debian: gcc and libhsa-runtime-dev; with ROCm elsewhere " +
   "than /opt/rocm, set ROCM_PATH), or give a library that was built on another machine with --hook.";

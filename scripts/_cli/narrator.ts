@@ -7,13 +7,13 @@
 import type { Entry } from "../../lib/report/format.ts";
 import { Totals } from "../../lib/report/totals.ts";
 import { counted, printable } from "../../lib/support/text.ts";
-import { complain } from "../_cli/failure.ts";
-import { statIfAny } from "../_cli/files.ts";
-import { describeCounts, explainRefusals, explainRemaining, explainWarnings } from "../_cli/findings.ts";
-import { placeName } from "../_cli/objects.ts";
-import { table } from "../_cli/table.ts";
-import type { FileJob } from "./file_job.ts";
-import type { Rewriter } from "./rewriter.ts";
+import { complain } from "./failure.ts";
+import { statIfAny } from "../../lib/support/system/files.ts";
+import { describeCounts, explainRefusals, explainRemaining, explainWarnings } from "./findings.ts";
+import { placeName } from "./objects.ts";
+import { table } from "./table.ts";
+import type { FileJob } from "../../lib/batch/file_job.ts";
+import type { Rewriter } from "../../lib/batch/rewriter.ts";
 
 /** A notice that many objects share is shown for this many, and counted for the rest. */
 const SHOWN_PER_NOTICE = 2;

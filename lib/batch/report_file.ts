@@ -5,13 +5,13 @@
  * @module
  */
 
-import { type Entry, type ReportHeader, reportText } from "../../lib/report/format.ts";
-import { InputError } from "../../lib/support/errors.ts";
-import { printable } from "../../lib/support/text.ts";
-import { accessFor, PIPE, statIfAny, writeOutput } from "../_cli/files.ts";
-import { writeAll } from "../_cli/output.ts";
-import { folderOf } from "../_cli/paths.ts";
-import { onFile } from "../_cli/system_errors.ts";
+import { type Entry, type ReportHeader, reportText } from "../report/format.ts";
+import { InputError } from "../support/errors.ts";
+import { printable } from "../support/text.ts";
+import { accessFor, PIPE, statIfAny, writeOutput } from "../support/system/files.ts";
+import { writeAll } from "../../scripts/_cli/output.ts";
+import { folderOf } from "../support/system/paths.ts";
+import { onFile } from "../support/system/errors.ts";
 
 export class ReportFile {
   readonly #spool: Deno.FsFile;

@@ -4,8 +4,8 @@
  * @module
  */
 
-import { InputError } from "../../lib/support/errors.ts";
-import { printable, systemReason } from "../../lib/support/text.ts";
+import { InputError } from "../errors.ts";
+import { printable, systemReason } from "../text.ts";
 
 /** Whether the system or the runtime's sandbox turned a call down, which is no bug of ours. */
 export function isSystemError(error: unknown): error is Error {

@@ -4,11 +4,11 @@
  * @module
  */
 
-import type { ObjectRecord } from "../../lib/report/format.ts";
-import { printable } from "../../lib/support/text.ts";
-import { complain, reportFailure } from "../_cli/failure.ts";
-import { type Place, placeName } from "../_cli/objects.ts";
-import { flush } from "../_cli/output.ts";
+import type { ObjectRecord } from "../report/format.ts";
+import { printable } from "../support/text.ts";
+import { complain, reportFailure } from "../../scripts/_cli/failure.ts";
+import { type Place, placeName } from "../../scripts/_cli/objects.ts";
+import { flush } from "../../scripts/_cli/output.ts";
 import { LinkSurvey } from "./links.ts";
 import { survey, surveyMember } from "./survey.ts";
 import { coveredBy, type Listing } from "./walk.ts";

@@ -5,12 +5,12 @@
  * @module
  */
 
-import { InputError } from "../../lib/support/errors.ts";
-import { sha256 } from "../../lib/support/hash.ts";
-import { printable } from "../../lib/support/text.ts";
-import { complain, describeFailure, environment } from "../_cli/failure.ts";
-import { isTemporaryName, makeFolder, removeIfAny, statIfAny, writeAtomically } from "../_cli/files.ts";
-import { onFile } from "../_cli/system_errors.ts";
+import { InputError } from "../support/errors.ts";
+import { sha256 } from "../support/hash.ts";
+import { printable } from "../support/text.ts";
+import { complain, describeFailure, environment } from "../../scripts/_cli/failure.ts";
+import { isTemporaryName, makeFolder, removeIfAny, statIfAny, writeAtomically } from "../support/system/files.ts";
+import { onFile } from "../support/system/errors.ts";
 import { lock } from "./lock.ts";
 import type { ObjectResult } from "./object_job.ts";
 

@@ -7,9 +7,9 @@
  * @module
  */
 
-import { InputError } from "../../lib/support/errors.ts";
-import { counted, printable } from "../../lib/support/text.ts";
-import { tryChown } from "../_cli/access.ts";
+import { InputError } from "../support/errors.ts";
+import { counted, printable } from "../support/text.ts";
+import { tryChown } from "../support/system/access.ts";
 import {
   isTemporaryName,
   PIPE,
@@ -18,10 +18,10 @@ import {
   statIfAny,
   temporaryPath,
   writeNew,
-} from "../_cli/files.ts";
-import { baseName, folderOf, realPath } from "../_cli/paths.ts";
-import { onFile } from "../_cli/system_errors.ts";
-import { runTool } from "../_cli/system_tool.ts";
+} from "../support/system/files.ts";
+import { baseName, folderOf, realPath } from "../support/system/paths.ts";
+import { onFile } from "../support/system/errors.ts";
+import { runTool } from "../support/system/tool.ts";
 import { type Destination, InputChanged, stampOf } from "./destination.ts";
 import { lock } from "./lock.ts";
 import type { Item, Listing } from "./walk.ts";

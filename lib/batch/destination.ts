@@ -4,9 +4,9 @@
  * @module
  */
 
-import { InputError } from "../../lib/support/errors.ts";
-import { printable } from "../../lib/support/text.ts";
-import { accessFor, PIPE, readInput, statIfAny, writeOutput } from "../_cli/files.ts";
+import { InputError } from "../support/errors.ts";
+import { printable } from "../support/text.ts";
+import { accessFor, PIPE, readInput, statIfAny, writeOutput } from "../support/system/files.ts";
 import type { Item, Listing } from "./walk.ts";
 
 /** What the user should know about a file that was written, if anything. */

@@ -5,12 +5,12 @@
  * @module
  */
 
-import { isSameBytes } from "../../lib/support/bytes.ts";
-import { InputError } from "../../lib/support/errors.ts";
-import { printable } from "../../lib/support/text.ts";
-import { resolve } from "../_cli/paths.ts";
-import { onFile } from "../_cli/system_errors.ts";
-import { bytesOf, runTool, tryTool } from "../_cli/system_tool.ts";
+import { isSameBytes } from "../support/bytes.ts";
+import { InputError } from "../support/errors.ts";
+import { printable } from "../support/text.ts";
+import { resolve } from "../support/system/paths.ts";
+import { onFile } from "../support/system/errors.ts";
+import { bytesOf, runTool, tryTool } from "../support/system/tool.ts";
 
 export interface RawEntry {
   /** As `find` has it: `f`, `d`, `l`, or another letter for a special file. */

@@ -4,9 +4,9 @@
  * @module
  */
 
-import { InputError } from "../../lib/support/errors.ts";
-import { printable, systemReason } from "../../lib/support/text.ts";
-import { isSystemError } from "./system_errors.ts";
+import { InputError } from "../errors.ts";
+import { printable, systemReason } from "../text.ts";
+import { isSystemError } from "./errors.ts";
 
 /** @throws {InputError} If it cannot be started. */
 export function spawn([program, ...args]: readonly string[], options: Deno.CommandOptions): Deno.ChildProcess {

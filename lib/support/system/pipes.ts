@@ -7,8 +7,8 @@
  * @module
  */
 
-import { InputError } from "../support/errors.ts";
-import { printable } from "../support/text.ts";
+import { InputError } from "../errors.ts";
+import { printable } from "../text.ts";
 
 /** How long the other end may take to appear. Once it has, it may be as slow as it likes. */
 const PATIENCE_SECONDS = 3;

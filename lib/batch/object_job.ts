@@ -4,12 +4,12 @@
  * @module
  */
 
-import { readCodeObject, sniffProcessor } from "../../lib/object/read.ts";
-import type { ObjectRecord } from "../../lib/report/format.ts";
-import type { Leftovers } from "../../lib/rewrite/leftovers.ts";
-import type { Plan } from "../../lib/rewrite/plan.ts";
-import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
-import { sha256 } from "../../lib/support/hash.ts";
+import { readCodeObject, sniffProcessor } from "../object/read.ts";
+import type { ObjectRecord } from "../report/format.ts";
+import type { Leftovers } from "../rewrite/leftovers.ts";
+import type { Plan } from "../rewrite/plan.ts";
+import { rewriteObject } from "../rewrite/rewrite.ts";
+import { sha256 } from "../support/hash.ts";
 
 /** How much a record says: site counts only; also hashes, sites and kernels; also their SGPR pressure. */
 export type Detail = "counts" | "sites" | "pressure";
@@ -42,7 +42,7 @@ export async function runObjectJob(source: Uint8Array, plan: Plan, settings: Job
     outputSize: bytes?.length,
     ...findings,
     kernels: listsSites
-      ? (await import("../../lib/report/kernels.ts"))
+      ? (await import("../report/kernels.ts"))
         .describeKernels(readCodeObject(source), plan, findings.sites, detail === "pressure")
       : undefined,
   };

@@ -9,11 +9,11 @@
  * @module
  */
 
-import { InputError } from "../../lib/support/errors.ts";
-import { printable } from "../../lib/support/text.ts";
-import { complain } from "./failure.ts";
+import { InputError } from "../errors.ts";
+import { printable } from "../text.ts";
+import { complain } from "../../../scripts/_cli/failure.ts";
 import { folderOf, realPath } from "./paths.ts";
-import { runTool, tryTool } from "./system_tool.ts";
+import { runTool, tryTool } from "./tool.ts";
 
 /** The most that an output may allow. */
 export interface Access {

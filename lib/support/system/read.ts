@@ -4,9 +4,9 @@
  * @module
  */
 
-import { concatenate } from "../object/elf.ts";
-import { InputError } from "../support/errors.ts";
-import { printable, systemReason } from "../support/text.ts";
+import { concatenate } from "../../object/elf.ts";
+import { InputError } from "../errors.ts";
+import { printable, systemReason } from "../text.ts";
 import { openExisting } from "./pipes.ts";
 
 /** Runs a call on a file that is to be read, and words its failure. */

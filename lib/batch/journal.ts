@@ -5,11 +5,11 @@
  * @module
  */
 
-import type { Entry } from "../../lib/report/format.ts";
-import { sha256 } from "../../lib/support/hash.ts";
-import { isTemporaryName, PROCESS_TOKEN, readInput, removeIfAny, statIfAny } from "../_cli/files.ts";
-import { writeAll } from "../_cli/output.ts";
-import { onFile } from "../_cli/system_errors.ts";
+import type { Entry } from "../report/format.ts";
+import { sha256 } from "../support/hash.ts";
+import { isTemporaryName, PROCESS_TOKEN, readInput, removeIfAny, statIfAny } from "../support/system/files.ts";
+import { writeAll } from "../../scripts/_cli/output.ts";
+import { onFile } from "../support/system/errors.ts";
 import { tryLock } from "./lock.ts";
 import { JOURNAL_PREFIX } from "./walk.ts";
 

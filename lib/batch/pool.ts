@@ -4,12 +4,12 @@
  * @module
  */
 
-import type { Plan } from "../../lib/rewrite/plan.ts";
-import { InternalError } from "../../lib/support/errors.ts";
-import { DescribedFailure } from "../_cli/failure.ts";
-import type { Place } from "../_cli/objects.ts";
-import type { PlanOptions, RuleUsage } from "../_cli/plan_options.ts";
-import { WORKER_NAME } from "../_cli/version.ts";
+import type { Plan } from "../rewrite/plan.ts";
+import { InternalError } from "../support/errors.ts";
+import { DescribedFailure } from "../../scripts/_cli/failure.ts";
+import type { Place } from "../../scripts/_cli/objects.ts";
+import type { PlanOptions, RuleUsage } from "../../scripts/_cli/plan_options.ts";
+import { WORKER_NAME } from "../support/version.ts";
 import type { JobSettings, ObjectResult } from "./object_job.ts";
 import type { Reply, Request } from "./worker.ts";
 

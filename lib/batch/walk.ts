@@ -4,10 +4,10 @@
  * @module
  */
 
-import { InputError } from "../../lib/support/errors.ts";
-import { isTemporaryName, permissionsOf, PIPE, statIfAny } from "../_cli/files.ts";
-import { baseName, folderOf } from "../_cli/paths.ts";
-import { onFile } from "../_cli/system_errors.ts";
+import { InputError } from "../support/errors.ts";
+import { isTemporaryName, permissionsOf, PIPE, statIfAny } from "../support/system/files.ts";
+import { baseName, folderOf } from "../support/system/paths.ts";
+import { onFile } from "../support/system/errors.ts";
 import { aliasOf, findRawEntries, rawPath, shownName, suggestsRawNames } from "./raw_names.ts";
 
 export const JOURNAL_PREFIX = ".hotswap-journal-";

@@ -5,7 +5,7 @@
  * @module
  */
 
-import { removeIfAny, statIfAny } from "../_cli/files.ts";
+import { removeIfAny, statIfAny } from "../support/system/files.ts";
 
 const POLL_MILLISECONDS = 20;
 const HAS_SYSTEM_LOCKS = "tryLockSync" in Deno.FsFile.prototype;

@@ -4,7 +4,7 @@
  * @module
  */
 
-import { showStatusLine } from "../_cli/output.ts";
+import { showStatusLine } from "./output.ts";
 
 const BAR_WIDTH = 24;
 const REDRAW_MILLISECONDS = 100;

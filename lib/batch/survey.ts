@@ -5,16 +5,16 @@
  * @module
  */
 
-import { HEAD_SIZE, identify } from "../../lib/container/identify.ts";
-import type { ByteSource, Container, Identity, Member, StrayCode } from "../../lib/container/types.ts";
-import { isLoaded, readElfTables, SHF_EXECINSTR, SHT_NOBITS, SHT_NOTE } from "../../lib/object/elf.ts";
-import type { ObjectRecord } from "../../lib/report/format.ts";
-import { InputError } from "../../lib/support/errors.ts";
-import { counted } from "../../lib/support/text.ts";
-import { readHead, readInput } from "../_cli/files.ts";
-import { isGfx1250, notCode, openIfContainer } from "../_cli/objects.ts";
-import { folderOf } from "../_cli/paths.ts";
-import { onFile } from "../_cli/system_errors.ts";
+import { HEAD_SIZE, identify } from "../container/identify.ts";
+import type { ByteSource, Container, Identity, Member, StrayCode } from "../container/types.ts";
+import { isLoaded, readElfTables, SHF_EXECINSTR, SHT_NOBITS, SHT_NOTE } from "../object/elf.ts";
+import type { ObjectRecord } from "../report/format.ts";
+import { InputError } from "../support/errors.ts";
+import { counted } from "../support/text.ts";
+import { readHead, readInput } from "../support/system/files.ts";
+import { isGfx1250, notCode, openIfContainer } from "../../scripts/_cli/objects.ts";
+import { folderOf } from "../support/system/paths.ts";
+import { onFile } from "../support/system/errors.ts";
 import type { Item } from "./walk.ts";
 
 const GENERIC = "gfx12-5-generic";
@@ -160,7 +160,7 @@ function recordOfStrays(all: readonly StrayCode[]): ObjectRecord | undefined {
 }
 
 async function straysIn(file: Uint8Array | ByteSource): Promise<readonly StrayCode[]> {
-  return await (await import("../../lib/container/container.ts")).findStrays(file);
+  return await (await import("../container/container.ts")).findStrays(file);
 }
 
 /** In pieces, since a folder may hold a file of any size. */

@@ -4,10 +4,10 @@
  * @module
  */
 
-import { InputError } from "../../lib/support/errors.ts";
-import { describeFailure, type Failure } from "../_cli/failure.ts";
-import type { Place } from "../_cli/objects.ts";
-import { loadPlans, type PlanOptions, type Plans, type RuleUsage } from "../_cli/plan_options.ts";
+import { InputError } from "../support/errors.ts";
+import { describeFailure, type Failure } from "../../scripts/_cli/failure.ts";
+import type { Place } from "../../scripts/_cli/objects.ts";
+import { loadPlans, type PlanOptions, type Plans, type RuleUsage } from "../../scripts/_cli/plan_options.ts";
 import { type JobSettings, type ObjectResult, runObjectJob } from "./object_job.ts";
 
 export interface Request {

@@ -4,11 +4,11 @@
  * @module
  */
 
-import { sha256 } from "../../lib/support/hash.ts";
-import { statIfAny } from "../_cli/files.ts";
-import { VERSION } from "../_cli/version.ts";
+import { sha256 } from "../support/hash.ts";
+import { statIfAny } from "../support/system/files.ts";
+import { VERSION } from "../support/version.ts";
 
-const OWN_PATH = /scripts\/_batch\/build_id\.ts$/;
+const OWN_PATH = /lib\/batch\/build_id\.ts$/;
 
 let id: Promise<string> | undefined;
 

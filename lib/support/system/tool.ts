@@ -5,10 +5,10 @@
  * @module
  */
 
-import { InputError } from "../../lib/support/errors.ts";
-import { printable } from "../../lib/support/text.ts";
-import { environment } from "./failure.ts";
-import { onFile } from "./system_errors.ts";
+import { InputError } from "../errors.ts";
+import { printable } from "../text.ts";
+import { environment } from "../../../scripts/_cli/failure.ts";
+import { onFile } from "./errors.ts";
 
 /** Text, or the bytes of a name that is not UTF-8. */
 export type Word = string | Uint8Array;

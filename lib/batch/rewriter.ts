@@ -4,10 +4,10 @@
  * @module
  */
 
-import type { Plan } from "../../lib/rewrite/plan.ts";
-import { sha256 } from "../../lib/support/hash.ts";
-import type { Place } from "../_cli/objects.ts";
-import { loadPlans, type Plans } from "../_cli/plan_options.ts";
+import type { Plan } from "../rewrite/plan.ts";
+import { sha256 } from "../support/hash.ts";
+import type { Place } from "../../scripts/_cli/objects.ts";
+import { loadPlans, type Plans } from "../../scripts/_cli/plan_options.ts";
 import { buildId } from "./build_id.ts";
 import type { Cache } from "./cache.ts";
 import type { ObjectResult } from "./object_job.ts";

@@ -4,16 +4,16 @@
  * @module
  */
 
-import type { Container } from "../../lib/container/types.ts";
-import { sniffProcessor } from "../../lib/object/read.ts";
-import type { Entry, ObjectRecord } from "../../lib/report/format.ts";
-import { InputError, InternalError } from "../../lib/support/errors.ts";
-import { sha256 } from "../../lib/support/hash.ts";
-import { describeFailure } from "../_cli/failure.ts";
-import { readInput, statIfAny } from "../_cli/files.ts";
-import { isGfx1250 } from "../_cli/objects.ts";
-import { realPath } from "../_cli/paths.ts";
-import { Exit, type ExitStatus } from "../_cli/status.ts";
+import type { Container } from "../container/types.ts";
+import { sniffProcessor } from "../object/read.ts";
+import type { Entry, ObjectRecord } from "../report/format.ts";
+import { InputError, InternalError } from "../support/errors.ts";
+import { sha256 } from "../support/hash.ts";
+import { describeFailure } from "../../scripts/_cli/failure.ts";
+import { readInput, statIfAny } from "../support/system/files.ts";
+import { isGfx1250 } from "../../scripts/_cli/objects.ts";
+import { realPath } from "../support/system/paths.ts";
+import { Exit, type ExitStatus } from "../../scripts/_cli/status.ts";
 import { buildId } from "./build_id.ts";
 import { type Destination, InputChanged, stampOf } from "./destination.ts";
 import { type Bounds, inOrder } from "./in_order.ts";
@@ -200,7 +200,7 @@ export class FileJob {
 }
 
 async function checkRebuilt(source: Uint8Array, rebuilt: Uint8Array): Promise<void> {
-  const [difference] = await (await import("../../lib/verify/container.ts")).compareContainers(source, rebuilt);
+  const [difference] = await (await import("../verify/container.ts")).compareContainers(source, rebuilt);
   if (difference !== undefined) {
     throw new InternalError(`The rebuilt container failed verification: ${difference.message}`);
   }

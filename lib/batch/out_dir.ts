@@ -4,9 +4,9 @@
  * @module
  */
 
-import { InputError } from "../../lib/support/errors.ts";
-import { printable } from "../../lib/support/text.ts";
-import { type Access, AccessSurvey, accessThrough, grant, sharedAccess } from "../_cli/access.ts";
+import { InputError } from "../support/errors.ts";
+import { printable } from "../support/text.ts";
+import { type Access, AccessSurvey, accessThrough, grant, sharedAccess } from "../support/system/access.ts";
 import {
   type Content,
   makeFolder,
@@ -17,10 +17,10 @@ import {
   statIfAny,
   temporaryPath,
   writeAtomically,
-} from "../_cli/files.ts";
-import { folderOf, isInside, realPath, resolve } from "../_cli/paths.ts";
-import { onFile } from "../_cli/system_errors.ts";
-import { runTool, tryTool } from "../_cli/system_tool.ts";
+} from "../support/system/files.ts";
+import { folderOf, isInside, realPath, resolve } from "../support/system/paths.ts";
+import { onFile } from "../support/system/errors.ts";
+import { runTool, tryTool } from "../support/system/tool.ts";
 import type { Destination } from "./destination.ts";
 import { textInCopy } from "./links.ts";
 import { aliasOf, rawFolderOf, rawPath } from "./raw_names.ts";

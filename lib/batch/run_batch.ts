@@ -5,24 +5,24 @@
  * @module
  */
 
-import { InputError } from "../../lib/support/errors.ts";
-import { printable } from "../../lib/support/text.ts";
-import { complain } from "../_cli/failure.ts";
-import { PIPE } from "../_cli/files.ts";
-import { flush, message, print, printJson } from "../_cli/output.ts";
-import { folderOf, realPath } from "../_cli/paths.ts";
-import type { PlanOptions } from "../_cli/plan_options.ts";
-import { raiseStatus } from "../_cli/status.ts";
-import { VERSION } from "../_cli/version.ts";
+import { InputError } from "../support/errors.ts";
+import { printable } from "../support/text.ts";
+import { complain } from "../../scripts/_cli/failure.ts";
+import { PIPE } from "../support/system/files.ts";
+import { flush, message, print, printJson } from "../../scripts/_cli/output.ts";
+import { folderOf, realPath } from "../support/system/paths.ts";
+import type { PlanOptions } from "../../scripts/_cli/plan_options.ts";
+import { raiseStatus } from "../../scripts/_cli/status.ts";
+import { VERSION } from "../support/version.ts";
 import { type Destination, NOWHERE, toFile } from "./destination.ts";
 import { type Batch, FileJob } from "./file_job.ts";
 import { inOrder } from "./in_order.ts";
 import { inPlace } from "./in_place.ts";
 import { Journal } from "./journal.ts";
 import { LinkSurvey } from "./links.ts";
-import { Narrator } from "./narrator.ts";
+import { Narrator } from "../../scripts/_cli/narrator.ts";
 import { OutDir } from "./out_dir.ts";
-import { Progress } from "./progress.ts";
+import { Progress } from "../../scripts/_cli/progress.ts";
 import { ReportFile } from "./report_file.ts";
 import { Rewriter } from "./rewriter.ts";
 import { coveredBy, type Item, type Listing, listInputs } from "./walk.ts";

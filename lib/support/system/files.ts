@@ -4,9 +4,9 @@
  * @module
  */
 
-import { InputError } from "../../lib/support/errors.ts";
-import { printable } from "../../lib/support/text.ts";
-import { openExisting, type OpenFile } from "../../lib/toolkit/pipes.ts";
+import { InputError } from "../errors.ts";
+import { printable } from "../text.ts";
+import { openExisting, type OpenFile } from "./pipes.ts";
 import {
   type Access,
   accessOfStandardInput,
@@ -16,9 +16,9 @@ import {
   sharedAccess,
   UNLIMITED,
 } from "./access.ts";
-import { wouldBlock, write, writeAll } from "./output.ts";
+import { wouldBlock, write, writeAll } from "../../../scripts/_cli/output.ts";
 import { baseName, folderOf } from "./paths.ts";
-import { onFile } from "./system_errors.ts";
+import { onFile } from "./errors.ts";
 
 /** Stands for standard input or output. */
 export const PIPE = "-";
