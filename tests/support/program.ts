@@ -8,6 +8,7 @@
  * | `.object NAME SIZE`          | a data symbol in the code                                                        |
  * | `NAME:`                      | a label, for branches, calls and expressions                                     |
  * | `.repeat N, INSTRUCTION`     | N copies                                                                         |
+ * | `.words A B...`              | code, as numbers                                                                 |
  * | `.section NAME`              | another code section                                                             |
  * | `.rodata N`, `.data N`, `.bss N` | N bytes, whose address is the label `rodata`, `data` or `bss`                |
  * | `.pointer OFFSET, LABEL`     | a relocated pointer to code, in `.data`                                          |
@@ -98,6 +99,7 @@ function emit(lines, kernelDefaults, machine, known) {
     else if (line.endsWith(":")) places.set(line.slice(0, -1), here());
     else if (directive === ".section") sections[section = first] ??= [];
     else if ([".rodata", ".data", ".bss"].includes(directive)) spec[directive.slice(1)] = Number(first);
+    else if (directive === ".words") sections[section].push(...[first, ...rest].map(Number));
     else if (directive === ".stripped") spec.stripped = true;
     else if (directive === ".pointer") {
       spec.relocations.push({
