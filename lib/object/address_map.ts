@@ -4,6 +4,8 @@
  * @module
  */
 
+import { lastAtOrBelow } from "../support/search.ts";
+
 export const SpanKind = {
   /** Source instructions from `oldAddress` on. Each keeps its length; only PC-relative fields may differ. */
   Copy: 0,
@@ -89,14 +91,7 @@ export class AddressMap {
 
   /** The span that covers a new address, or -1. */
   find(newAddress: number): number {
-    let low = 0;
-    let high = this.count;
-    while (low < high) {
-      const middle = (low + high) >>> 1;
-      if (this.newAddress(middle) <= newAddress) low = middle + 1;
-      else high = middle;
-    }
-    const span = low - 1;
+    const span = lastAtOrBelow(this.count, (n) => this.newAddress(n), newAddress);
     return span >= 0 && newAddress < this.newAddress(span) + this.size(span) ? span : -1;
   }
 }

@@ -4,6 +4,7 @@
  * @module
  */
 
+import { itemAtOrBelow } from "../support/search.ts";
 import { InputError } from "../support/errors.ts";
 import { hex, printable } from "../support/text.ts";
 import type { Section, Segment } from "./types.ts";
@@ -116,27 +117,9 @@ export function describeSection(section: Section): string {
   return section.name === "" ? `section ${section.index}` : `section ${quoted(section.name)}`;
 }
 
-/**
- * The last of `items`, which ascend by address, that starts at or below `address`. The verifier uses this, so it must
- * not import the engine's `search.ts`.
- */
-export function lastAtOrBelow<T extends { readonly address: number }>(
-  items: readonly T[],
-  address: number,
-): T | undefined {
-  let low = 0;
-  let high = items.length;
-  while (low < high) {
-    const middle = (low + high) >>> 1;
-    if (items[middle].address <= address) low = middle + 1;
-    else high = middle;
-  }
-  return low === 0 ? undefined : items[low - 1];
-}
-
 /** Where the file holds `size` bytes that are loaded at `address`. `loads` ascend by address. */
 export function fileOffsetOf(loads: readonly Segment[], address: number, size: number): number | undefined {
-  const load = lastAtOrBelow(loads, address);
+  const load = itemAtOrBelow(loads, address);
   if (load === undefined || address + size > load.address + load.fileSize) return undefined;
   return load.offset + address - load.address;
 }

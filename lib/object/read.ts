@@ -5,6 +5,7 @@
  */
 
 import { InputError } from "../support/errors.ts";
+import { itemAtOrBelow } from "../support/search.ts";
 import { hex } from "../support/text.ts";
 import { type KernelMetadata, readMetadata } from "./metadata.ts";
 import { processorOf, targetOf, vgprGranule } from "./processor.ts";
@@ -96,7 +97,7 @@ export function sectionAt(object: Pick<CodeObject, "sections">, address: number)
     loaded = object.sections.filter((section) => elf.isLoaded(section) && section.size > 0);
     loadedSections.set(object.sections, loaded.sort((a, b) => a.address - b.address));
   }
-  const section = elf.lastAtOrBelow(loaded, address);
+  const section = itemAtOrBelow(loaded, address);
   return section !== undefined && address < section.address + section.size ? section : undefined;
 }
 

@@ -5,6 +5,7 @@
  */
 
 import { InputError } from "../support/errors.ts";
+import { itemAtOrBelow } from "../support/search.ts";
 import { hex } from "../support/text.ts";
 import type { ObjectSymbol, Relocation, Section, Segment } from "./types.ts";
 import * as elf from "./elf.ts";
@@ -129,7 +130,7 @@ export function readRelocations(
       const index = view.getUint32(at + 12, true);
       const addend = elf.getI64(view, at + 16);
       if (index !== 0 && index >= table.length) throw broken(`a relocation names symbol ${index}, which is missing`);
-      const load = elf.lastAtOrBelow(loads, address);
+      const load = itemAtOrBelow(loads, address);
       if (load === undefined || address + relocationWidth(type) > load.address + load.memorySize) {
         throw broken(`a relocation writes to ${hex(address)}, which is not loaded`);
       }

@@ -6,6 +6,7 @@
  */
 
 import { InputError } from "../support/errors.ts";
+import { itemAtOrBelow } from "../support/search.ts";
 import { hex } from "../support/text.ts";
 import type { Section, Segment } from "./types.ts";
 import * as elf from "./elf.ts";
@@ -114,7 +115,7 @@ function checkDisjoint(where: string, extents: readonly Extent[]): void {
 }
 
 function loadOf(section: Section, loads: readonly Segment[]): Segment {
-  const load = elf.lastAtOrBelow(loads, section.address);
+  const load = itemAtOrBelow(loads, section.address);
   if (load === undefined || section.address + section.size > load.address + load.memorySize) {
     throw broken(section, "no segment loads it");
   }

@@ -94,7 +94,7 @@ export class DataImage {
     const spans = new Map<number, string>();
     for (const span of needed) spans.set(span, this.#define(span, exported.has(span), needed, imports));
     const claim = (name: string): string => {
-      if (taken.has(name)) throw new Unraisable("BadInput", `two symbols are named ${name}`);
+      if (taken.has(name)) throw new Unraisable("bad-input", `two symbols are named ${name}`);
       taken.add(name);
       return globalName(name);
     };

@@ -5,9 +5,9 @@
  * @module
  */
 
+import type { Opcode } from "../isa/types.ts";
 import type { RaiseContext } from "./context.ts";
 import type { Value } from "./ir/graph.ts";
-import type { Operation } from "./operands.ts";
 
 export interface Shuffle {
   /** Each lane's source lane; or an instruction that gives what that lane holds, and 0 if there is none. */
@@ -18,6 +18,14 @@ export interface Shuffle {
   readonly readsZero: boolean;
   /** The lanes that may be written. */
   readonly enabled: number;
+}
+
+/** An instruction with a DPP word. */
+interface DppInstruction {
+  readonly context: RaiseContext;
+  readonly opcode: Opcode;
+  field(name: string): number;
+  unsupported(detail: string): never;
 }
 
 const ROW_SHARE = 0x150;
@@ -47,8 +55,8 @@ function isCommonControl(control: number): boolean {
   return control < 0x100 || isRowShift || control === 0x140 || control === 0x141;
 }
 
-export function dppShuffle(operation: Operation): Shuffle {
-  const { b, context: { projection, profile } } = operation, { lane } = projection;
+export function dppShuffle(operation: DppInstruction): Shuffle {
+  const { b, projection, profile } = operation.context, { lane } = projection;
   if (operation.opcode.dpp === "dpp8") {
     const selectors = b.i32(operation.field("dpp8"));
     const from = b.or(b.and(lane, 24), b.and(b.shift("lshr", selectors, b.mul(b.and(lane, 7), 3)), 7));

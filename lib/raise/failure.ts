@@ -7,8 +7,8 @@
 import { hex, printable } from "../support/text.ts";
 
 export type RaiseReason =
-  | "BadInput"
-  | "UnsupportedOpcode"
+  | "bad-input"
+  | "unsupported-opcode"
   | "unsupported-instruction-form"
   | "unsupported-on-target"
   | "unsupported-floating-point-mode"

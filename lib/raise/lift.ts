@@ -155,7 +155,7 @@ class Lifter {
       case Flow.IndirectJump:
         return graph.taken[source] === NO_BLOCK ? this.#return(frame, source, last) : b.block.leave([taken()]);
       case Flow.End:
-        if (isa.name(ids[last]) !== "s_endpgm") context.refuse("UnsupportedOpcode", "it belongs in a trap handler");
+        if (isa.name(ids[last]) !== "s_endpgm") context.refuse("unsupported-opcode", "it belongs in a trap handler");
         return this.#barriers.end();
       case Flow.Trap:
         return this.#barriers.end();
@@ -175,7 +175,7 @@ class Lifter {
   #liftInstruction(index: number): void {
     const { context } = this, { name, components } = this.#program.isa.opcode(this.#program.ids[index]);
     const run = (operation: string, component?: "X" | "Y"): void => {
-      const handler = handlerFor(operation) ?? context.refuse("UnsupportedOpcode", `${operation} cannot be raised`);
+      const handler = handlerFor(operation) ?? context.refuse("unsupported-opcode", `${operation} cannot be raised`);
       this.#operation(index, component).run(handler);
     };
     if (components) components.forEach((half, n) => run(half.replace("_dual", ""), n === 0 ? "X" : "Y"));

@@ -20,11 +20,11 @@ export function quoteBytes(bytes: Uint8Array): string {
 
 /** `@name`, quoted if it must be. Refuses a name that means something else to LLVM or its linker even in quotes. */
 export function globalName(name: string): string {
-  if (name === "") throw new Unraisable("BadInput", "the name is empty");
+  if (name === "") throw new Unraisable("bad-input", "the name is empty");
   if (
     name.includes("\0") || name.includes("@") || name[0] === "\x01" || name.startsWith("llvm.") || name.startsWith(".L")
   ) {
-    throw new Unraisable("BadInput", `LLVM cannot give a symbol the name ${name}`);
+    throw new Unraisable("bad-input", `LLVM cannot give a symbol the name ${name}`);
   }
   return /^[A-Za-z_][\w.]*$/.test(name) ? `@${name}` : `@${quoteBytes(new TextEncoder().encode(name))}`;
 }

@@ -62,7 +62,7 @@ const NEWEST_VERSION = 6;
 
 /**
  * Raises the kernels of a code object, or makes the empty module for an outline. One refused kernel fails the request.
- * Bad input is a failure too, with the reason `BadInput`.
+ * Bad input is a failure too, with the reason `bad-input`.
  */
 export function raiseToIR(input: Uint8Array | KernelOutline, options: RaiseOptions = {}): RaiseResult {
   try {
@@ -70,12 +70,12 @@ export function raiseToIR(input: Uint8Array | KernelOutline, options: RaiseOptio
     return input instanceof Uint8Array ? raiseObject(input, profile, options.kernels) : raiseOutline(input, profile);
   } catch (error) {
     if (!(error instanceof Unraisable || error instanceof InputError)) throw error;
-    return { ok: false, failures: [{ reason: "reason" in error ? error.reason : "BadInput", detail: error.message }] };
+    return { ok: false, failures: [{ reason: "reason" in error ? error.reason : "bad-input", detail: error.message }] };
   }
 }
 
 function badInput(detail: string): never {
-  throw new Unraisable("BadInput", detail);
+  throw new Unraisable("bad-input", detail);
 }
 
 function chooseProfile({ to, waveSize }: RaiseOptions): Profile {

@@ -15,3 +15,12 @@ export function lastAtOrBelow(count: number, keyAt: (index: number) => number, v
   }
   return low - 1;
 }
+
+/** The last of `items`, which ascend by address, that starts at or below `address`. */
+export function itemAtOrBelow<T extends { readonly address: number }>(
+  items: readonly T[],
+  address: number,
+): T | undefined {
+  const index = lastAtOrBelow(items.length, (n) => items[n].address, address);
+  return index < 0 ? undefined : items[index];
+}

@@ -58,7 +58,7 @@ export function checkOutput(input: string, output: string, { json }: SharedOptio
 
 /** Prints why nothing was written, and raises the exit status. */
 export function reportFailures(place: Place, failures: readonly RaiseFailure[], { json }: SharedOptions): void {
-  raiseStatus(failures.some(({ reason }) => reason === "BadInput") ? Exit.badInput : Exit.failed);
+  raiseStatus(failures.some(({ reason }) => reason === "bad-input") ? Exit.badInput : Exit.failed);
   if (json) return printJson({ path: place.path, member: place.member, ok: false, failures });
   for (const failure of failures) complain(describeFailure(failure), placeName(place));
 }

@@ -45,7 +45,7 @@ Deno.test("bad input is a failure, never a success or an exception", () => {
     [bytes, { to: "gfx942", waveSize: 32 }],
     [bytes, { waveSize: 64 }],
   ];
-  for (const [input, options = {}] of requests) assert.equal(failureOf(input, options).reason, "BadInput");
+  for (const [input, options = {}] of requests) assert.equal(failureOf(input, options).reason, "bad-input");
 });
 
 Deno.test("a failure names its reason, kernel, offset, instruction and format", () => {
@@ -58,7 +58,7 @@ Deno.test("a failure names its reason, kernel, offset, instruction and format", 
   assert.equal(failure.instruction, "v_cubeid_f32 v0, v1, v2, v3");
   assert.equal(
     describeRaiseFailure(failure),
-    "UnsupportedOpcode: v_cubeid_f32 [VOP3] @offset=0x4 in kernel 'k' (gfx1250 -> gfx942) :: v_cubeid_f32 cannot be raised",
+    "unsupported-opcode: v_cubeid_f32 [VOP3] @offset=0x4 in kernel 'k' (gfx1250 -> gfx942) :: v_cubeid_f32 cannot be raised",
   );
 });
 
@@ -186,6 +186,6 @@ llvmTest("the output check notices each way in which an object is no drop-in", a
 });
 
 Deno.test("rankBlockers() puts first what stops most kernels", () => {
-  const failures = ["a", "b", "b", "c", "b", "c"].map((mnemonic) => ({ reason: "UnsupportedOpcode", mnemonic }));
+  const failures = ["a", "b", "b", "c", "b", "c"].map((mnemonic) => ({ reason: "unsupported-opcode", mnemonic }));
   assert.deepEqual(rankBlockers(failures).map(({ mnemonic, kernels }) => mnemonic + kernels), ["b3", "c2", "a1"]);
 });

@@ -8,7 +8,7 @@ import { SpanKind } from "../../object/address_map.ts";
 import type { DebugData } from "../../object/debug_data.ts";
 import type { Range } from "../../object/dwarf/reader.ts";
 import type { Point } from "../../object/dwarf/units.ts";
-import { lastAtOrBelow } from "../../object/elf.ts";
+import { itemAtOrBelow } from "../../support/search.ts";
 import { hex } from "../../support/text.ts";
 import type { Code } from "../program/code.ts";
 import { type Claims, claimsOf } from "./claims.ts";
@@ -59,7 +59,7 @@ class AddressChecker {
         if (pieces.kind(piece) === SpanKind.Fill) continue;
         const [first, last] = [Math.max(address, pieces.start(piece)), Math.min(end, pieces.end(piece)) - 1];
         const origin = pieces.origin(piece, first);
-        if (pieces.origin(piece, last) >= (lastAtOrBelow(sources, origin)?.end ?? 0)) {
+        if (pieces.origin(piece, last) >= (itemAtOrBelow(sources, origin)?.end ?? 0)) {
           return findings.inCode(FAULT, first, origin, `${subject} covers code that it did not`);
         }
         missing -= last - first + 1;

@@ -5,9 +5,9 @@
  * @module
  */
 
-import { lastAtOrBelow } from "../../object/elf.ts";
 import { sectionWords } from "../../object/read.ts";
 import type { CodeObject, ObjectSymbol, Section } from "../../object/types.ts";
+import { itemAtOrBelow } from "../../support/search.ts";
 import { descriptorWords } from "./kernels.ts";
 
 /** Code sections with no gap between them. */
@@ -50,7 +50,7 @@ export class Code {
 
   /** 0 unless a word of code starts at `address`. */
   position(address: number): number {
-    const extent = lastAtOrBelow(this.extents, address);
+    const extent = itemAtOrBelow(this.extents, address);
     if (extent === undefined || address % 4 !== 0) return 0;
     const at = extent.start + (address - extent.address) / 4;
     return at < extent.end ? at : 0;
@@ -95,7 +95,7 @@ export class Code {
   }
 
   functionAt(address: number): ObjectSymbol | undefined {
-    return this.holds(address) ? lastAtOrBelow(this.functions, address) : undefined;
+    return this.holds(address) ? itemAtOrBelow(this.functions, address) : undefined;
   }
 
   functionAfter(address: number): ObjectSymbol | undefined {
@@ -118,7 +118,7 @@ export class Code {
 
   /** The position of the instruction that a pointer to `address` names; 0 if it points at data. */
   entryAt(address: number): number {
-    const variable = lastAtOrBelow(this.variables, address);
+    const variable = itemAtOrBelow(this.variables, address);
     return variable && address < variable.address + Math.max(variable.size, 1) ? 0 : this.position(address);
   }
 }
