@@ -38,6 +38,22 @@ export const Length = {
   ScalePrefix: 1 << 13,
 } as const;
 
+/** The columns of a number in `Table.rows`. */
+export const Row = {
+  pack: (shape: number, flow: number, code: number): number => shape << 16 | flow << 12 | code,
+  shape: (row: number): number => row >> 16,
+  flow: (row: number): number => row >> 12 & 15,
+  code: (row: number): number => row & 0xfff,
+} as const;
+
+/** The columns of a number in `Table.heads`: `Length` bits, a `Variant`, and an index in `Table.encodings`. */
+export const Head = {
+  pack: (length: number, variant: number, encoding: number): number => length << 8 | variant << 5 | encoding,
+  length: (head: number): number => head >> 8,
+  variant: (head: number): number => head >> 5 & 3,
+  encoding: (head: number): number => head & 31,
+} as const;
+
 /** An `Operand` with its field as two numbers. */
 export type StoredOperand = Omit<Operand, "field"> & { readonly shift: number; readonly width: number };
 
@@ -64,9 +80,9 @@ export interface Table {
   readonly firstRows: readonly number[];
   /** By name: its `Role`. */
   readonly roles: readonly number[];
-  /** By row: `shape << 16 | flow << 12 | opcode`. */
+  /** By row: see `Row`. */
   readonly rows: readonly number[];
-  /** By shape: `length << 8 | variant << 5 | index in encodings`. */
+  /** By shape: see `Head`. */
   readonly heads: readonly number[];
   /** By shape. */
   readonly traits: readonly number[];

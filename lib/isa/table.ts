@@ -5,10 +5,11 @@
  */
 
 import { InternalError } from "../support/errors.ts";
+import { lastAtOrBelow } from "../support/search.ts";
 import { scalarEffects, vectorEffects } from "./effects.ts";
 import { DPP16, DPP8, DPP8_FI, LITERAL32, LITERAL64, Registers } from "./registers.ts";
 import type { Role } from "./roles.ts";
-import { Length, type Table, Variant } from "./schema.ts";
+import { Head, Length, Row, type Table, Variant } from "./schema.ts";
 import { type Field, type Flow, type Isa, type Opcode, type Operand, UNDECODABLE } from "./types.ts";
 
 const SVE: Field = { name: "sve", bits: [{ shift: 49, width: 1 }] };
@@ -40,6 +41,7 @@ export class TableIsa implements Isa {
 
   readonly #table: Table;
   readonly #names: readonly string[];
+  #nameIndexes: ReadonlyMap<string, number> | undefined;
   /** By variant and slot: `Length bits << 16 | id`. */
   readonly #slots: Int32Array;
   /** Each format has a slot for each opcode. Slot 0 stays empty. */
@@ -82,10 +84,11 @@ export class TableIsa implements Isa {
     const slots = this.#slots = new Int32Array(Variant.Count * slotCount);
     for (let id = 1; id < rows.length; id++) {
       const row = rows[id];
-      const head = heads[row >> 16];
-      flow[id] = row >> 12 & 15;
-      traits[id] = shapeTraits[row >> 16];
-      slots[(head >> 5 & 3) * slotCount + firstSlots[head & 31] + (row & 0xfff)] = head >> 8 << 16 | id;
+      const head = heads[Row.shape(row)];
+      flow[id] = Row.flow(row);
+      traits[id] = shapeTraits[Row.shape(row)];
+      slots[Head.variant(head) * slotCount + firstSlots[Head.encoding(head)] + Row.code(row)] =
+        Head.length(head) << 16 | id;
     }
   }
 
@@ -146,25 +149,14 @@ export class TableIsa implements Isa {
   #findName(id: number): string {
     if (!(id >= 1 && id < this.opcodeCount)) throw new InternalError(`${this.processor} has no opcode with id ${id}`);
     const { firstRows } = this.#table;
-    let low = 0;
-    for (let high = this.#names.length; high - low > 1;) {
-      const middle = low + high >> 1;
-      if (firstRows[middle] <= id) low = middle;
-      else high = middle;
-    }
-    return this.#names[low];
+    return this.#names[lastAtOrBelow(this.#names.length, (index) => firstRows[index], id)];
   }
 
   idsNamed(name: string): readonly number[] {
-    let low = 0;
-    for (let high = this.#names.length; high - low > 1;) {
-      const middle = low + high >> 1;
-      if (this.#names[middle] <= name) low = middle;
-      else high = middle;
-    }
+    const index = (this.#nameIndexes ??= new Map(this.#names.map((name, index) => [name, index]))).get(name);
     const ids: number[] = [];
-    if (this.#names[low] !== name) return ids;
-    for (let id = this.#table.firstRows[low]; id < this.#table.firstRows[low + 1]; id++) ids.push(id);
+    if (index === undefined) return ids;
+    for (let id = this.#table.firstRows[index]; id < this.#table.firstRows[index + 1]; id++) ids.push(id);
     return ids;
   }
 
@@ -177,7 +169,7 @@ export class TableIsa implements Isa {
   #findId(mnemonic: string): number {
     const name = mnemonic.replace(/(_e32|_e64)?(_dpp)?$/, "");
     const { rows, shapes } = this.#table;
-    const ids = this.idsNamed(name).filter((id) => name + shapes[rows[id] >> 16][0] === mnemonic);
+    const ids = this.idsNamed(name).filter((id) => name + shapes[Row.shape(rows[id])][0] === mnemonic);
     if (ids.length !== 1) throw new InternalError(`${this.processor} has ${ids.length} opcodes named ${mnemonic}`);
     return ids[0];
   }
@@ -190,10 +182,10 @@ export class TableIsa implements Isa {
     const table = this.#table;
     const name = this.name(id);
     const row = table.rows[id];
-    const head = table.heads[row >> 16];
-    const [suffix, sharedTemplate, operandIndexes, modifierIndexes, implicitIndexes] = table.shapes[row >> 16];
-    const { format, opcodeShift } = table.encodings[head & 31];
-    const code = row & 0xfff;
+    const head = table.heads[Row.shape(row)];
+    const [suffix, sharedTemplate, operandIndexes, modifierIndexes, implicitIndexes] = table.shapes[Row.shape(row)];
+    const { format, opcodeShift } = table.encodings[Head.encoding(head)];
+    const code = Row.code(row);
     const template = sharedTemplate.slice();
     template[opcodeShift >> 5] = (template[opcodeShift >> 5] | code << opcodeShift) >>> 0;
     const operands = operandIndexes.map((index) => this.#operand(index));
@@ -214,7 +206,7 @@ export class TableIsa implements Isa {
       operands,
       modifiers,
       implicit: implicitIndexes.map((index) => table.implicit[index]),
-      dpp: format === "VOP3PX2" ? "none" : DPP_KINDS[head >> 5 & 3],
+      dpp: format === "VOP3PX2" ? "none" : DPP_KINDS[Head.variant(head)],
       components,
       componentRoles: components?.map((half) => this.roles[this.idsNamed(half.replace("_dual", ""))[0] ?? 0] as Role),
       words: template.length,

@@ -4,7 +4,7 @@
  * @module
  */
 
-import { Length, type StoredShape, type Table } from "../../../lib/isa/schema.ts";
+import { Head, Length, Row, type StoredShape, type Table } from "../../../lib/isa/schema.ts";
 import type { BitRange } from "../../../lib/isa/types.ts";
 import type { Draft } from "./draft.ts";
 import { ENCODINGS, registersOf, SCALE16_PREFIX } from "./gfx12.ts";
@@ -78,7 +78,7 @@ export function compact(processor: string, waveSize: 32 | 64, drafts: readonly D
     }
     const encoding = ENCODINGS.findIndex(({ format }) => format === row.format);
     const shape = shapes.add({
-      head: lengthBits(row, hasLiteral64) << 8 | row.variant << 5 | encoding,
+      head: Head.pack(lengthBits(row, hasLiteral64), row.variant, encoding),
       traits: traitsOf(row),
       shape: [
         row.suffix,
@@ -88,7 +88,7 @@ export function compact(processor: string, waveSize: 32 | 64, drafts: readonly D
         row.implicit.map((use) => implicit.add(use)),
       ],
     });
-    rows.push(shape << 16 | flowOf(row) << 12 | row.code);
+    rows.push(Row.pack(shape, flowOf(row), row.code));
   }
   return {
     processor,
