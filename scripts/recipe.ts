@@ -14,7 +14,7 @@ import { type CaseResult, readCases, runCase } from "../lib/recipe/cases.ts";
 import { Plans } from "../lib/recipe/plans.ts";
 import { recipeJsonSchema } from "../lib/recipe/schema.ts";
 import { type Assignment, assignments, flatten } from "../lib/recipe/show.ts";
-import { STARTER_RECIPE } from "../lib/recipe/starter.ts";
+import { DEFAULT_TARGET } from "../lib/recipe/processors.ts";
 import { InputError } from "../lib/support/errors.ts";
 import { counted, hex, printable } from "../lib/support/text.ts";
 import { readRecipe } from "../lib/toolkit/recipe_files.ts";
@@ -115,7 +115,7 @@ async function show(name: string, objects: readonly string[], { json = false }):
 function init(path: string): void {
   if (path !== PIPE && statIfAny(path) !== undefined) throw new InputError(`Cannot write ${path}: it exists already`);
   if (/\.(json|m?[tj]s)$/i.test(path)) throw new InputError(`Cannot write ${path}: the starter recipe is YAML`);
-  writeOutput(path, STARTER_RECIPE, { access: accessFor([], path) });
+  writeOutput(path, DEFAULT_TARGET.examples!.recipe, { access: accessFor([], path) });
   if (path !== PIPE) message(printable(`Wrote ${path}. Next: hotswap recipe test ${path}`));
 }
 

@@ -6,12 +6,14 @@
 
 import { DEFAULT_PASSES } from "../passes/list.ts";
 import { DEFAULT_RECIPE_NAME } from "../rewrite/plan.ts";
+import { DEFAULT_PROCESSOR } from "../target/targets.ts";
 import type { Recipe, Settings } from "./model.ts";
 import { canonicalName } from "./names.ts";
 
 function withEveryFix(name: string, settings: Settings): Recipe {
   const passes = DEFAULT_PASSES.map((pass) => pass.name);
-  return { name, layers: [{ source: `built-in ${name}`, skip: [], passes, settings }], defined: [], warnings: [] };
+  const layers = [{ source: `built-in ${name}`, skip: [], passes, settings }];
+  return { name, processors: [DEFAULT_PROCESSOR], layers, defined: [], warnings: [] };
 }
 
 export const DEFAULT_RECIPE: Recipe = withEveryFix(DEFAULT_RECIPE_NAME, {});

@@ -5,8 +5,10 @@
  * @module
  */
 
-import { gfx1250 } from "../isa/gfx12/gfx1250.ts";
 import { isModifier } from "../isa/syntax/modifiers.ts";
+import type { Isa } from "../isa/types.ts";
+import { cached } from "../support/cached.ts";
+import { PROCESSORS, targetsOf } from "../target/targets.ts";
 import { TextMistake } from "./document.ts";
 
 const COMMENT = /\/\*[^]*?\*\/|(?:[;#]|\/\/).*/g;
@@ -17,15 +19,17 @@ export const HASH_BEFORE_VALUE = /^#(-?\d|\$)/;
 /** `0`, `$n`, `_`, `v1` or `s[0:1]`, as all of a text or the first of a list. */
 const OPERAND = /^\s*(-?\d\w*|\$\w+|_|[sv](\d+|\[.*?\]))\s*(,|$)/;
 
-let families: ReadonlySet<string> | undefined;
+/** The first words of its mnemonics: `s`, `ds`, `global`. */
+const prefixesOf = cached((isa: Isa) =>
+  new Set(Array.from({ length: isa.opcodeCount - 1 }, (_, n) => isa.name(n + 1).split("_")[0]))
+);
 
-/** Whether `text` starts like an instruction or a pattern, even a misspelt one. */
+/** Whether `text` starts like an instruction or a pattern of any processor, even a misspelt one. */
 export function startsInstruction(text: string): boolean {
-  const isa = gfx1250();
-  families ??= new Set(Array.from({ length: isa.opcodeCount - 1 }, (_, n) => isa.name(n + 1).split("_")[0]));
   const word = /^\s*([$.]?[\w*?]+)/.exec(text)?.[1].toLowerCase() ?? "";
-  return /^(\$instruction|\$mnemonic|\.long)$|^\*+\w/.test(word) ||
-    families.has(word.split(/[_*]/)[0]) && /[_*]/.test(word);
+  if (/^(\$instruction|\$mnemonic|\.long)$|^\*+\w/.test(word)) return true;
+  const [prefix] = word.split(/[_*]/);
+  return prefix !== word && PROCESSORS.some((name) => targetsOf(name).some(({ isa }) => prefixesOf(isa).has(prefix)));
 }
 
 /** Whether whatever is put at the end of `line` becomes part of a comment. */

@@ -10,7 +10,7 @@ import { InputError } from "../support/errors.ts";
 import { readComparison } from "./comparison.ts";
 import { unknownName } from "./names.ts";
 import { type Capture, NAMES_VGPR } from "./operands.ts";
-import { type Captures, sameText } from "./pattern.ts";
+import { type Captures, isSpelt, sameText } from "./pattern.ts";
 
 export interface Condition {
   /** Texts that may satisfy it, for trying the replacement. */
@@ -63,5 +63,5 @@ export function readCondition(given: string | number, names: ReadonlySet<string>
   if (!looksLikeRegister(text) && !/^(off|[A-Z]+_[A-Z_\d]+|(\w+\(|\[)[^;#\n]*)$/.test(text)) {
     throw new InputError(`${unknownName("condition", text, [...KINDS.keys()])} (or a comparison, or a register)`);
   }
-  return { examples: wanted ? [text] : [], holds: (value) => sameText(value.text, text) === wanted };
+  return { examples: wanted ? [text] : [], holds: (value) => isSpelt(value, text) === wanted };
 }

@@ -30,14 +30,24 @@ export class TextMistake extends InputError {
 
 const MOST_LISTED = 20;
 
+export interface Mistake {
+  /** `file:line:column` */
+  readonly place: string;
+  readonly message: string;
+}
+
+export function lineOf({ place, message }: Mistake): string {
+  return printable(`${place}: ${message}`);
+}
+
 /** Gathers the mistakes of one file, so that its author hears of them all at once. */
 export class Mistakes {
-  readonly #lines = new Set<string>();
+  readonly found: Mistake[] = [];
 
   constructor(readonly document: RecipeDocument) {}
 
   add(path: Path, message: string, detail?: Detail): void {
-    this.#lines.add(printable(`${this.document.locate(path, detail)}: ${message}`));
+    this.found.push({ place: this.document.locate(path, detail), message });
   }
 
   /** Gives undefined, and notes the mistake, if `read` throws `InputError`. `text` is the line that it reads. */
@@ -53,8 +63,8 @@ export class Mistakes {
   }
 
   throwIfAny(): void {
-    if (this.#lines.size === 0) return;
-    const lines = [...this.#lines].sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
+    if (this.found.length === 0) return;
+    const lines = [...new Set(this.found.map(lineOf))].sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
     if (lines.length > MOST_LISTED) lines.splice(MOST_LISTED, Infinity, `and ${lines.length - MOST_LISTED} more`);
     throw new InputError(lines.join("\n"));
   }

@@ -4,6 +4,7 @@
  * @module
  */
 
+import type { Target } from "../target/target.ts";
 import type { Mistakes, Path } from "./document.ts";
 import { ALL_PASSES, definedOnly, type Layer, type Settings } from "./model.ts";
 import { oneOf } from "./overrides.ts";
@@ -16,7 +17,12 @@ function settingsOf(data: SettingsData): Settings {
 }
 
 /** The top level comes first. `known` are the names of all the passes. */
-export function layersOf(data: RecipeData, known: readonly string[], mistakes: Mistakes): Layer[] {
+export function layersOf(
+  data: RecipeData,
+  known: readonly string[],
+  targets: readonly Target[],
+  mistakes: Mistakes,
+): Layer[] {
   function layer(given: LayerData, path: Path): Layer {
     const skip = (given.skip ?? []).flatMap((name, n) =>
       mistakes.attempt([...path, "skip", n], () => oneOf("pass", name, [...known, ALL_PASSES])) ?? []
@@ -46,8 +52,8 @@ export function layersOf(data: RecipeData, known: readonly string[], mistakes: M
       mistakes.add([...path, "max-growth"], "max-growth is for a whole function, so it cannot go with at", "key");
     }
     const selectors = [
-      ...kernels === undefined ? [] : [compileSelector(kernels, [...path, "kernels"], mistakes)],
-      ...at === undefined ? [] : [compileSelector({ at }, path, mistakes)],
+      ...kernels === undefined ? [] : [compileSelector(kernels, [...path, "kernels"], targets, mistakes)],
+      ...at === undefined ? [] : [compileSelector({ at }, path, targets, mistakes)],
     ];
     const selector = selectors.length < 2 ? selectors[0] : {
       data: { all: selectors.map(({ data }) => data) },

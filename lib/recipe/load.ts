@@ -7,20 +7,19 @@
 import { hints } from "../passes/hints.ts";
 import { BUILT_IN_PASSES } from "../passes/list.ts";
 import type { Pass } from "../passes/pass.ts";
+import { cached } from "../support/cached.ts";
 import { InputError } from "../support/errors.ts";
-import { printable } from "../support/text.ts";
 import { BUILT_IN_RECIPES, builtInRecipe } from "./built_in.ts";
-import { Mistakes, type Path, type RecipeDocument } from "./document.ts";
+import { definePass } from "./definition.ts";
+import { lineOf, Mistakes, type RecipeDocument } from "./document.ts";
 import { layersOf } from "./layers.ts";
-import { ALL_PASSES, definedOnly, type DefinedPass, type Recipe } from "./model.ts";
+import { ALL_PASSES, definedOnly, type Recipe, type Scope } from "./model.ts";
 import { canonicalName, nearest } from "./names.ts";
 import { passNames } from "./overrides.ts";
-import { PassReader } from "./pass_reader.ts";
+import { conversionOf, normalized, requireSteppings, steppingsOf, targetsFor } from "./processors.ts";
 import { type PassData, RECIPE_VERSION, type RecipeData, recipeSchema, type TestData } from "./schema.ts";
 import { isMapping, parseWith } from "./schema_parts.ts";
-import { conversionBetween, DEFAULT_SOURCE, DEFAULT_TARGET, parseIsaName } from "../target/gfx1250/steppings.ts";
-import { type Blame, stateName, userPass } from "./user_pass.ts";
-import { planOf } from "./written_pass.ts";
+import type { Blame } from "./user_pass.ts";
 
 export interface RecipeFiles {
   /** Where `path` leads from the file `from`. `identity` is the same for every path to one file. Throws `InputError`. */
@@ -47,10 +46,40 @@ export interface LoadedRecipe extends Recipe {
 const RESERVED = [...BUILT_IN_PASSES, hints].map(({ name }) => name).concat(ALL_PASSES);
 const EMPTY: Recipe = { name: "", layers: [], defined: [], warnings: [] };
 
-/** @throws {InputError} With one line, `file:line:column: cause`, for each mistake. */
-export function loadRecipe(file: RecipeFile, files: RecipeFiles): Promise<LoadedRecipe> {
-  return new Loader(files).load(file, []);
+/** A file whose shape is sound, and the recipes that it extends. */
+interface Source {
+  readonly file: RecipeFile;
+  readonly document: RecipeDocument;
+  readonly data: RecipeData;
+  readonly definitions: readonly [string, PassData | Pass][];
+  readonly parents: readonly (Source | Recipe)[];
 }
+
+/**
+ * All the files are read before any is compiled, since each is compiled for the processors of the whole.
+ *
+ * @throws {InputError} With one line, `file:line:column: cause`, for each mistake.
+ */
+export async function loadRecipe(file: RecipeFile, files: RecipeFiles): Promise<LoadedRecipe> {
+  const source = await new Reader(files).read(file, []);
+  const { processors } = scopeOf(source);
+  const compile: (source: Source) => Recipe = cached((each) => {
+    const parents = each.parents.map((parent) => "layers" in parent ? parent : compile(parent));
+    return compileFile(each, { ...parents.reduce(merged, EMPTY), processors }, files.blame, each === source);
+  });
+  return { ...compile(source), tests: source.data.tests ?? [], document: source.document };
+}
+
+/** A file's own `processor`, or else the one on which its parents agree. */
+const scopeOf: (source: Source) => Scope = cached(({ data, document, parents }) => {
+  if (data.processor !== undefined) return { processors: normalized(data.processor) };
+  const lists = parents.map((parent) => ("layers" in parent ? parent : scopeOf(parent)).processors)
+    .filter((list) => list !== undefined);
+  const distinct = [...new Set(lists.map((list) => `[${list.join(", ")}]`))];
+  if (distinct.length <= 1) return { processors: lists[0] };
+  const message = `these recipes are for different processors, ${distinct.join(" and ")}; add "processor" to this one`;
+  throw new InputError(lineOf({ place: document.locate(["extends"]), message }));
+});
 
 /** What two parents have in common counts once, where it first comes. A pass that is defined again keeps its turn. */
 function merged(parent: Recipe, child: Recipe): Recipe {
@@ -65,45 +94,27 @@ function merged(parent: Recipe, child: Recipe): Recipe {
   };
 }
 
-class Loader {
-  readonly #loaded = new Map<string, LoadedRecipe>();
+class Reader {
+  readonly #read = new Map<string, Source>();
 
   constructor(readonly files: RecipeFiles) {}
 
   /** `chain` holds the files that extend this one. */
-  async load(file: RecipeFile, chain: readonly RecipeFile[]): Promise<LoadedRecipe> {
-    const known = this.#loaded.get(file.identity);
+  async read(file: RecipeFile, chain: readonly RecipeFile[]): Promise<Source> {
+    const known = this.#read.get(file.identity);
     if (known !== undefined) return known;
     const document = await file.read();
     const mistakes = new Mistakes(document);
     const { data, definitions } = readShape(document, mistakes);
-    let parent = EMPTY;
+    const parents: (Source | Recipe)[] = [];
     for (const [n, name] of (data.extends ?? []).entries()) {
       const next = builtInRecipe(name) ?? mistakes.attempt(["extends", n], () => this.#find(name, [...chain, file]));
-      if (next !== undefined) {
-        parent = merged(parent, "layers" in next ? next : await this.load(next, [...chain, file]));
-      }
+      if (next !== undefined) parents.push("layers" in next ? next : await this.read(next, [...chain, file]));
     }
     mistakes.throwIfAny();
-
-    const warnings: string[] = [];
-    const names = new Set<string>();
-    const passes = definitions.flatMap(([key, definition]) => {
-      const name = canonicalName(key);
-      const problem = nameProblem(name, names);
-      if (problem !== undefined) mistakes.add(["define", key], problem, "key");
-      names.add(name);
-      return this.#define(name, definition, ["define", key], mistakes, warnings) ?? [];
-    });
-    const layers = layersOf(data, [...names, ...passNames(parent)], mistakes);
-    const defined = passes.map((pass) => ({ ...pass, definedIn: layers[0] }));
-    const { name = file.name, from, to, "entry-trampolines": entryTrampolines, "strict-mode": strictMode } = data;
-    const recipe = merged(parent, { name, from, to, entryTrampolines, strictMode, layers, defined, warnings });
-    checkSteppings(recipe, data, mistakes);
-    mistakes.throwIfAny();
-    const loaded = { ...recipe, tests: data.tests ?? [], document };
-    this.#loaded.set(file.identity, loaded);
-    return loaded;
+    const source = { file, document, data, definitions, parents };
+    this.#read.set(file.identity, source);
+    return source;
   }
 
   #find(name: string, chain: readonly RecipeFile[]): RecipeFile {
@@ -120,33 +131,34 @@ class Loader {
     }
     return file;
   }
+}
 
-  #define(
-    name: string,
-    given: PassData | Pass,
-    path: Path,
-    mistakes: Mistakes,
-    warnings: string[],
-  ): Omit<DefinedPass, "definedIn"> | undefined {
-    const changes = [given.changes ?? []].flat()
-      .flatMap((text, n) => mistakes.attempt([...path, "changes", n], () => stateName(text)) ?? []);
-    if ("plan" in given) {
-      const { summary, plan, matches } = given;
-      if (matches !== undefined && typeof matches !== "function") {
-        return void mistakes.add([...path, "matches"], "matches must be a function of an opcode");
-      }
-      const pass = { summary, changes, plan: plan.bind(given), matches: matches?.bind(given) };
-      const code = mistakes.document.codeHash ?? `${matches}\n${plan}`;
-      return { pass: userPass(name, pass, this.files.blame), definition: { changes, code } };
-    }
-    const reader = new PassReader(given, path, mistakes);
-    if (reader.matchesOwnOutput()) {
-      const cause = `the pass ${name} matches its own output, so another recipe that runs it will refuse the result`;
-      const cure = "unless-preceded-by or unless-followed-by can prevent that";
-      warnings.push(printable(`${mistakes.document.locate(path, "key")}: ${cause}; ${cure}`));
-    }
-    return { pass: userPass(name, { summary: given.summary, changes, ...planOf(reader.pass) }), definition: given };
-  }
+/** `parent` is all that the file extends, and has the processors to compile for. */
+function compileFile(
+  { file, document, data, definitions }: Source,
+  parent: Recipe,
+  blame: Blame,
+  isOutermost: boolean,
+): Recipe {
+  const mistakes = new Mistakes(document);
+  const targets = targetsFor(parent);
+  const warnings: string[] = [];
+  const names = new Set<string>();
+  const passes = definitions.flatMap(([key, definition]) => {
+    const name = canonicalName(key);
+    const problem = nameProblem(name, names);
+    if (problem !== undefined) mistakes.add(["define", key], problem, "key");
+    names.add(name);
+    return definePass(name, definition, ["define", key], { targets, mistakes, warnings, blame }) ?? [];
+  });
+  const layers = layersOf(data, [...names, ...passNames(parent)], targets, mistakes);
+  const defined = passes.map((pass) => ({ ...pass, definedIn: layers[0] }));
+  const { name = file.name, from, to, "entry-trampolines": entryTrampolines, "strict-mode": strictMode } = data;
+  const recipe = merged(parent, { name, from, to, entryTrampolines, strictMode, layers, defined, warnings });
+  // A parent may have been written for other processors, and its steppings then say nothing.
+  if (isOutermost || steppingsOf(recipe) !== undefined) checkSteppings(recipe, data, mistakes);
+  mistakes.throwIfAny();
+  return recipe;
 }
 
 /** A file that cannot be found may be a slip for a built-in recipe. */
@@ -207,7 +219,8 @@ function readShape(
 }
 
 function checkSteppings(recipe: Recipe, data: RecipeData, mistakes: Mistakes): void {
-  const from = mistakes.attempt(["from"], () => parseIsaName(recipe.from ?? DEFAULT_SOURCE));
-  const to = mistakes.attempt(["to"], () => parseIsaName(recipe.to ?? DEFAULT_TARGET));
-  if (from && to) mistakes.attempt([data.to === undefined ? "from" : "to"], () => conversionBetween(from, to));
+  const keys = (["from", "to"] as const).filter((key) => data[key] !== undefined);
+  const earlier = mistakes.found.length;
+  for (const key of keys) mistakes.attempt([key], () => requireSteppings(recipe).check(data[key]!));
+  if (mistakes.found.length === earlier) mistakes.attempt([keys.at(-1) ?? "from"], () => conversionOf(recipe));
 }

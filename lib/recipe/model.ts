@@ -75,6 +75,8 @@ export interface DefinedPass {
   readonly definition: object;
   /** The top level of its file. */
   readonly definedIn: Layer;
+  /** For each wave size in which it can only refuse, the place and the cause. */
+  readonly unsuited?: readonly string[];
 }
 
 /** The keys that hold for a whole object. */
@@ -85,7 +87,13 @@ export interface ObjectSettings {
   readonly strictMode?: boolean;
 }
 
-export interface Recipe extends ObjectSettings {
+/** Which objects a recipe is for, and what it makes of them. */
+export interface Scope extends ObjectSettings {
+  /** Undefined if neither it nor a recipe that it extends says. */
+  readonly processors?: readonly string[];
+}
+
+export interface Recipe extends Scope {
   readonly name: string;
   readonly layers: readonly Layer[];
   /** In the order in which they run. */

@@ -6,10 +6,18 @@
  */
 
 import { findField, writeField } from "../isa/fields.ts";
-import { gfx1250 } from "../isa/gfx12/gfx1250.ts";
 import { printOperands } from "../isa/print.ts";
 import { type BankSlot, FIRST_VGPR_OPERAND, INLINE_ZERO, NULL_OPERAND } from "../isa/registers.ts";
-import { Accepts, decodedId, effectSlot, MAX_VECTOR_EFFECTS, type Opcode, type Operand } from "../isa/types.ts";
+import {
+  Accepts,
+  decodedId,
+  effectSlot,
+  type Isa,
+  MAX_VECTOR_EFFECTS,
+  type Opcode,
+  type Operand,
+  UNDECODABLE,
+} from "../isa/types.ts";
 
 export const NAMES_VGPR = /\bv(\d|\[)/;
 
@@ -19,6 +27,8 @@ export interface Capture {
   readonly slot?: BankSlot;
   /** It is the value of a modifier that the instruction leaves out. */
   readonly isAbsent?: boolean;
+  /** Its text in the other wave size, where that is to count too: `vcc_lo` for `vcc`. */
+  readonly otherText?: string;
 }
 
 export interface Parts {
@@ -30,22 +40,28 @@ export interface Parts {
 const effects = new Int32Array(MAX_VECTOR_EFFECTS);
 
 /** The position of each VGPR operand, in the order of the text. */
-export function vgprSlots(words: Uint32Array, at: number): BankSlot[] {
-  const isa = gfx1250();
+export function vgprSlots(isa: Isa, words: Uint32Array, at: number): BankSlot[] {
   const count = isa.vectorEffects(decodedId(isa.decode(words, at, words.length)), words, at, effects);
   return Array.from(effects.subarray(0, count), effectSlot);
 }
 
-export function partsOf(words: Uint32Array, at: number): Parts {
-  const isa = gfx1250();
+export function partsOf(isa: Isa, words: Uint32Array, at: number): Parts {
   const { operands, modifiers, second } = printOperands(isa, words, at);
-  const slots = vgprSlots(words, at);
+  const slots = vgprSlots(isa, words, at);
   return {
     opcode: isa.opcode(decodedId(isa.decode(words, at, words.length))),
     operands: [...operands, ...second?.operands ?? []]
       .map((text) => NAMES_VGPR.test(text) ? { text, slot: slots.shift() } : { text }),
     modifiers: [...modifiers, ...second?.modifiers ?? []],
   };
+}
+
+/** With each operand's `otherText`, as `other` prints the same words. */
+export function partsInBothSizes(isa: Isa, other: Isa, words: Uint32Array, at: number): Parts {
+  const parts = partsOf(isa, words, at);
+  if (other.decode(words, at, words.length) === UNDECODABLE) return parts;
+  const { operands } = partsOf(other, words, at);
+  return { ...parts, operands: parts.operands.map((operand, n) => ({ ...operand, otherText: operands[n]?.text })) };
 }
 
 /** Operands get registers of their own, far enough apart for any tuple. */
@@ -60,7 +76,7 @@ function sampleValue({ kind, accepts, field }: Operand, position: number, varian
 }
 
 /** The opcode with VGPR sources, with SGPR sources, and with constants and nulls. */
-export function samplesOf(opcode: Opcode): Parts[] {
+export function samplesOf(isa: Isa, opcode: Opcode): Parts[] {
   return [0, 1, 2].map((variant) => {
     const words = Uint32Array.of(...opcode.template, 0, 0);
     opcode.operands.forEach((operand, position) => {
@@ -71,7 +87,7 @@ export function samplesOf(opcode: Opcode): Parts[] {
     const isAtomic = opcode.modifiers.some(({ policy }) => policy === "atomic");
     const optional = findField(opcode, "sve") ?? (isAtomic ? findField(opcode, "th") : undefined);
     if (optional !== undefined && variant !== 1) writeField(optional, words, 0, 1);
-    return partsOf(words, 0);
+    return partsOf(isa, words, 0);
   });
 }
 

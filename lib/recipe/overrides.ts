@@ -9,6 +9,7 @@ import { BUILT_IN_PASSES } from "../passes/list.ts";
 import { InputError } from "../support/errors.ts";
 import { ALL_PASSES, definedOnly, type Layer, type ObjectSettings, type Recipe } from "./model.ts";
 import { canonicalName, unknownName } from "./names.ts";
+import { requireSteppings } from "./processors.ts";
 
 export interface Overrides extends ObjectSettings, Partial<Choices> {
   /** Passes to add. */
@@ -30,6 +31,7 @@ export function passNames({ defined }: Pick<Recipe, "defined">): string[] {
 
 export function withOverrides(recipe: Recipe, overrides: Overrides, source: string): Recipe {
   const { from, to, entryTrampolines, strictMode, placement, farJump, sgprPolicy } = overrides;
+  if (from !== undefined || to !== undefined) requireSteppings(recipe);
   const known = passNames(recipe);
   const passes = (overrides.passes ?? []).map((name) => oneOf("pass", name, known));
   const skip = (overrides.skip ?? []).map((name) => oneOf("pass", name, [...known, ALL_PASSES]));

@@ -5,9 +5,10 @@
  * @module
  */
 
-import { gfx1250 } from "../isa/gfx12/gfx1250.ts";
-import { decodedId, Flow, Trait } from "../isa/types.ts";
+import { Role } from "../isa/roles.ts";
+import { decodedId, Flow, type Isa, Trait } from "../isa/types.ts";
 import { InputError } from "../support/errors.ts";
+import type { Target } from "../target/target.ts";
 import { hiddenCodeIn, withoutComments } from "./comments.ts";
 import { type Condition, readCondition } from "./conditions.ts";
 import { type Mistakes, type Path, TextMistake } from "./document.ts";
@@ -18,7 +19,6 @@ import type { PassData } from "./schema.ts";
 import { INSTRUCTION, MNEMONIC, TemplateLine, type Value, valueOfLoan } from "./template.ts";
 import { type PassText, PLACES, type Scratch } from "./written_pass.ts";
 
-const ALL_LANES = /exec|v_cmpx|v_writelane|v_s?wmma/i;
 const MOST_TRIES = 2000;
 const MOST_SCRATCH = { sgpr: 16, vgpr: 32 } as const;
 
@@ -56,9 +56,10 @@ const withoutDollar = (name: string): string => name.replace(/^\$/, "");
 export class PassReader {
   readonly pass: PassText;
   #isSound = true;
+  #touchesAllLanes = false;
   readonly #captures: ReadonlySet<string>;
 
-  constructor(readonly data: PassData, readonly path: Path, readonly mistakes: Mistakes) {
+  constructor(readonly data: PassData, readonly path: Path, readonly target: Target, readonly mistakes: Mistakes) {
     const places = PLACES.filter((place) => data.match.some((text) => canonicalName(text, PLACES) === place));
     const patterns = places.length > 0 ? [] : this.#patterns("match");
     this.#captures = new Set(
@@ -68,15 +69,19 @@ export class PassReader {
       .flatMap(([name, text]) => this.#attempt(["scratch", name], () => readScratch(withoutDollar(name), text)));
     const base = { places, patterns, scratch, where: this.#conditions(), refuse: data.refuse };
     this.#checkShape(base);
+    this.#checkSize(patterns);
     const canTry = this.#isSound;
     this.pass = {
       ...base,
-      touchesAllLanes: [data.before, data.replace, data.after].flat().some((text) => ALL_LANES.test(text ?? "")),
+      target,
       unlessPrecededBy: this.#patterns("unless-preceded-by"),
       unlessFollowedBy: this.#patterns("unless-followed-by"),
       before: this.#lines("before", base, canTry),
       replace: data.replace && this.#lines("replace", base, canTry),
       after: this.#lines("after", base, canTry),
+      // Reading the lines has worked this out.
+      touchesAllLanes: this.#touchesAllLanes ||
+        [data.before, data.replace, data.after].flat().some((text) => /exec/i.test(text ?? "")),
     };
   }
 
@@ -87,7 +92,7 @@ export class PassReader {
     const lines = [...before, ...replace ?? [undefined], ...after].map((line) =>
       line === undefined || line.isInstruction
         ? undefined
-        : { line, words: this.#tryLine(line, patterns[0], this.pass) }
+        : { line, words: this.#tryLine(line, suited(patterns)[0], this.pass) }
     );
     const isAny = (guards: readonly Pattern[], neighbour: typeof lines[number]): boolean =>
       neighbour !== undefined && guards.some((guard) => guard.match(neighbour.words, 0) !== undefined);
@@ -119,7 +124,7 @@ export class PassReader {
     return (this.data[key] ?? []).flatMap((text, n) =>
       this.#attempt([key, n], () => {
         if (/^[a-z]+(-[a-z]+)+$/i.test(text)) throw new InputError(unknownName("place", text, PLACES));
-        return new Pattern(text);
+        return new Pattern(text, this.target);
       }, text)
     );
   }
@@ -157,6 +162,14 @@ export class PassReader {
     }
   }
 
+  /** Patterns for the other wave size may stand beside those for this one, but not alone. */
+  #checkSize(patterns: readonly Pattern[]): void {
+    if (!this.#isSound || patterns.length === 0 || suited(patterns).length > 0) return;
+    this.#attempt(["match", 0], () => {
+      throw patterns[0].unsuited;
+    }, patterns[0].text);
+  }
+
   #lines(key: "before" | "replace" | "after", pass: Samples, canTry: boolean): TemplateLine[] {
     const known = [...this.#captures, ...pass.scratch.map(({ name }) => name), ...pass.patterns[0] ? [MNEMONIC] : []];
     const check = (line: TemplateLine): TemplateLine => {
@@ -168,14 +181,21 @@ export class PassReader {
           : unknownName("capture", `$${name}`, known.map((each) => `$${each}`));
         throw new TextMistake(cause, column);
       }
-      for (const pattern of pass.patterns.length > 0 ? pass.patterns : [undefined]) {
-        checkFlow(this.#tryLine(line, pattern, pass), pattern);
+      for (const pattern of pass.patterns.length > 0 ? suited(pass.patterns) : [undefined]) {
+        const { isa } = this.target;
+        const words = this.#tryLine(line, pattern, pass);
+        const id = decodedId(isa.decode(words, 0, words.length));
+        checkFlow(isa, id, pattern);
+        const ids = line.references.some(({ name }) => name === MNEMONIC) ? [...pattern!.ids] : [id];
+        this.#touchesAllLanes ||= ids.some((each) => ignoresExec(isa, each));
       }
       return line;
     };
     checkComments(this.data[key] ?? [], [...this.path, key], this.mistakes);
     return linesOf(this.data[key] ?? [])
-      .flatMap(({ text, index }) => this.#attempt([key, index], () => check(new TemplateLine(text)), text));
+      .flatMap(({ text, index }) =>
+        this.#attempt([key, index], () => check(new TemplateLine(text, this.target.isa)), text)
+      );
   }
 
   /** The line's words for the first made-up site at which it assembles. Throws the mistake that got furthest. */
@@ -208,10 +228,17 @@ export class PassReader {
 
 type Samples = Pick<PassText, "patterns" | "scratch" | "where">;
 
+function suited(patterns: readonly Pattern[]): Pattern[] {
+  return patterns.filter(({ unsuited }) => unsuited === undefined);
+}
+
+/** Whether an instruction may write lanes that are off, or turn them on. */
+function ignoresExec(isa: Isa, id: number): boolean {
+  return (isa.traits[id] & (Trait.WritesExec | Trait.Matrix)) !== 0 || isa.roles[id] === Role.WriteLane;
+}
+
 /** A jump may only stand for itself, and whether it does shows at the site. */
-function checkFlow(words: Uint32Array, pattern: Pattern | undefined): void {
-  const isa = gfx1250();
-  const id = decodedId(isa.decode(words, 0, words.length));
+function checkFlow(isa: Isa, id: number, pattern: Pattern | undefined): void {
   if (id === 0) throw new TextMistake("these words are no instruction");
   if (pattern?.ids.has(id) || (isa.flow[id] === Flow.Next && (isa.traits[id] & Trait.ReadsPc) === 0)) return;
   throw new TextMistake(`new code must be straight-line and must not read the PC, so it cannot have ${isa.name(id)}`);

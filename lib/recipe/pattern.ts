@@ -2,20 +2,24 @@
  * Instruction patterns: `ds_load_* $dst, _ offset:$bytes`. They are compared with the instruction's text, operand by
  * operand.
  *
+ * A lane mask is spelt differently in each wave size, so a pattern for one would pass over the other's code unnoticed.
+ * A match can therefore be made in `eitherSize` too. Callers refuse code for which that changes the answer.
+ *
  * @module
  */
 
 import { assemble, AssemblyError } from "../isa/assemble.ts";
-import { gfx1250 } from "../isa/gfx12/gfx1250.ts";
 import { currentName, nearestName } from "../isa/syntax/mnemonics.ts";
 import { isModifier } from "../isa/syntax/modifiers.ts";
 import { evaluate, Rejection, type Token, tokenize } from "../isa/syntax/tokens.ts";
-import { decodedId } from "../isa/types.ts";
+import { decodedId, type Isa } from "../isa/types.ts";
 import { counted } from "../support/text.ts";
+import type { Target } from "../target/target.ts";
+import { targetsOf } from "../target/targets.ts";
 import { hiddenCodeIn, withoutComments } from "./comments.ts";
 import { TextMistake } from "./document.ts";
 import { unknownName } from "./names.ts";
-import { type Capture, combinations, type Parts, partsOf, samplesOf } from "./operands.ts";
+import { type Capture, combinations, type Parts, partsInBothSizes, partsOf, samplesOf } from "./operands.ts";
 
 const WILDCARD = /^[_*]$/;
 const CAPTURE = /^\$([a-z]\w*)$/i;
@@ -35,6 +39,15 @@ export interface Match {
 export function sameText(a: string, b: string): boolean {
   const value = evaluate(a);
   return value === undefined ? a.replaceAll(" ", "") === b.replaceAll(" ", "") : value === evaluate(b);
+}
+
+export function isSpelt({ text, otherText }: Capture, wanted: string): boolean {
+  return sameText(wanted, text) || (otherText !== undefined && sameText(wanted, otherText));
+}
+
+/** The same processor in its other wave size, if it has one. */
+export function otherSize(target: Target): Target | undefined {
+  return targetsOf(target.processor).find((other) => other !== target);
 }
 
 function tokensOf(line: string): Token[] {
@@ -57,19 +70,26 @@ function fitsGlob(glob: string, name: string): boolean {
   return /^\**$/.test(glob.slice(at));
 }
 
-function idsOf({ text, column }: Token): Set<number> {
-  const isa = gfx1250();
+function splitMnemonic(text: string): [stem: string, suffix: string | undefined] {
   const [, stem, suffix] = /^(.*?)(_e32|_e64|_dpp|_e64_dpp)?$/s.exec(text.toLowerCase())!;
+  return [stem, suffix];
+}
+
+function idsOf(isa: Isa, mnemonic: string): Set<number> {
+  const [stem, suffix] = splitMnemonic(mnemonic);
   const idsNamed = (glob: string): number[] =>
     Array.from({ length: isa.opcodeCount - 1 }, (_, n) => n + 1).filter((id) =>
       isa.name(id).split(" :: ").some((name) => fitsGlob(glob, name)) &&
       (suffix === undefined || isa.opcode(id).mnemonic.endsWith(suffix))
     );
   const ids = idsNamed(stem);
-  if (ids.length === 0) ids.push(...idsNamed(currentName(stem)));
-  if (ids.length > 0) return new Set(ids);
-  const guess = nearestName(isa, stem);
-  throw new TextMistake(`no gfx1250 instruction matches ${text}${guess ? `; did you mean ${guess}?` : ""}`, column);
+  return new Set(ids.length > 0 ? ids : idsNamed(currentName(stem)));
+}
+
+function noSuchInstruction(isa: Isa, { text, column }: Token): TextMistake {
+  const guess = nearestName(isa, splitMnemonic(text)[0]);
+  const hint = guess ? `; did you mean ${guess}?` : "";
+  return new TextMistake(`no ${isa.processor} instruction matches ${text}${hint}`, column);
 }
 
 function splitModifier(text: string): [key: string, value: string | undefined] {
@@ -89,8 +109,15 @@ export class Pattern {
   /** Whether operands beyond those listed are passed over. */
   readonly #isOpen: boolean;
 
-  /** @throws {TextMistake} If no instruction could ever match. */
-  constructor(readonly text: string) {
+  /** Why it cannot match as it is written, though it can in the other wave size. */
+  readonly unsuited: TextMistake | undefined;
+  readonly #isa: Isa;
+  readonly #otherIsa: Isa | undefined;
+
+  /** @throws {TextMistake} If no instruction could ever match, in any wave size. */
+  constructor(readonly text: string, target: Target, other: Target | null = otherSize(target) ?? null) {
+    this.#isa = target.isa;
+    this.#otherIsa = other?.isa;
     const hidden = hiddenCodeIn(text);
     if (hidden !== undefined) throw hidden.mistake;
     const line = withoutComments(text);
@@ -98,11 +125,18 @@ export class Pattern {
     if (mnemonic === undefined) throw new TextMistake("expected an instruction");
     if (line.trim().includes("\n")) throw new TextMistake("a pattern is one instruction; put alternatives in a list");
     this.#mnemonic = mnemonic.text;
-    this.ids = idsOf(mnemonic);
+    this.ids = idsOf(target.isa, mnemonic.text);
     for (const token of tokens) this.#take(token, line);
     this.#isOpen = this.#rest === "" || this.#operands.length === 0;
     if (tokens.length === 0) this.#rest = "";
-    else this.#check();
+    try {
+      if (this.ids.size === 0) throw noSuchInstruction(target.isa, mnemonic);
+      if (tokens.length > 0) this.#check();
+    } catch (error) {
+      if (other === null || !(error instanceof TextMistake)) throw error;
+      this.#operands = new Pattern(text, other, null).#operands;
+      this.unsuited = error;
+    }
   }
 
   #take(token: Token, line: string): void {
@@ -128,7 +162,9 @@ export class Pattern {
 
   *#samples(): Generator<Parts[]> {
     for (const id of this.ids) {
-      const fitting = samplesOf(gfx1250().opcode(id)).filter(({ operands }) => this.#fitsCount(operands.length));
+      const fitting = samplesOf(this.#isa, this.#isa.opcode(id)).filter(({ operands }) =>
+        this.#fitsCount(operands.length)
+      );
       if (fitting.length > 0) yield fitting;
     }
   }
@@ -138,9 +174,9 @@ export class Pattern {
   }
 
   #check(): void {
-    const isa = gfx1250();
+    const isa = this.#isa;
     if (this.#samples().next().done) {
-      const [{ opcode, operands }] = samplesOf(isa.opcode([...this.ids][0]));
+      const [{ opcode, operands }] = samplesOf(isa, isa.opcode([...this.ids][0]));
       const cause = `${opcode.name} has ${counted(operands.length, "operand")}, not ${this.#operands.length}`;
       throw new TextMistake(`${cause}; end the pattern with ... to leave some out`, this.#operands.at(-1)?.column);
     }
@@ -170,7 +206,7 @@ export class Pattern {
         if (++tries > MOST_TRIES) return;
         try {
           const line = `${this.#mnemonic} ${operands.join(", ")} ${modifiers.map(({ text }) => text).join(" ")}`;
-          const printed = partsOf(assemble(gfx1250(), line), 0).operands;
+          const printed = partsOf(this.#isa, assemble(this.#isa, line), 0).operands;
           this.#operands = this.#operands.slice(0, printed.length)
             .map((token, n) => isFixed(token.text) ? { ...token, text: printed[n].text } : token);
           return;
@@ -198,12 +234,14 @@ export class Pattern {
   }
 
   /** A name that is in `known`, or that comes twice, must stand for the same text. */
-  match(words: Uint32Array, at: number, known: Captures = new Map()): Match | undefined {
-    if (!this.ids.has(decodedId(gfx1250().decode(words, at, words.length)))) return undefined;
-    const { opcode, operands, modifiers } = partsOf(words, at);
+  match(words: Uint32Array, at: number, known: Captures = new Map(), eitherSize: boolean = false): Match | undefined {
+    if (!this.ids.has(decodedId(this.#isa.decode(words, at, words.length)))) return undefined;
+    const { opcode, operands, modifiers } = eitherSize && this.#otherIsa !== undefined
+      ? partsInBothSizes(this.#isa, this.#otherIsa, words, at)
+      : partsOf(this.#isa, words, at);
     const captures = new Map(known);
     const fits = (wanted: string, found: Capture): boolean => {
-      if (!CAPTURE.test(wanted)) return WILDCARD.test(wanted) || sameText(wanted, found.text);
+      if (!CAPTURE.test(wanted)) return WILDCARD.test(wanted) || isSpelt(found, wanted);
       const earlier = captures.get(wanted.slice(1));
       if (earlier === undefined) captures.set(wanted.slice(1), found);
       return earlier === undefined || sameText(earlier.text, found.text);

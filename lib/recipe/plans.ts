@@ -5,21 +5,15 @@
  */
 
 import type { DecodedObject } from "../analysis/decode.ts";
-import { BUILT_IN_PASSES } from "../passes/list.ts";
+import { BUILT_IN_PASSES, passesFor } from "../passes/list.ts";
 import type { Pass } from "../passes/pass.ts";
-import { DEFAULT_RECIPE_NAME, type Plan } from "../rewrite/plan.ts";
+import { DEFAULT_RECIPE_NAME, type Plan, requireProcessor } from "../rewrite/plan.ts";
 import { cached } from "../support/cached.ts";
-import { DEFAULT_PROCESSOR, PROCESSORS } from "../target/targets.ts";
+import type { Conversion } from "../target/target.ts";
 import { ALL_PASSES, type Layer, type ObjectOrigin, type Recipe } from "./model.ts";
+import { conversionOf, coveredProcessors, isForDefault, targetsFor } from "./processors.ts";
 import { Resolution } from "./resolution.ts";
 import { combine, ObjectResolver, Resolutions } from "./resolver.ts";
-import {
-  type Conversion,
-  conversionBetween,
-  DEFAULT_SOURCE,
-  DEFAULT_TARGET,
-  parseIsaName,
-} from "../target/gfx1250/steppings.ts";
 
 /** What one thread has learnt of the rules, as plain data. Layers are numbered, and objects named by their origin. */
 export interface RuleUsage {
@@ -40,13 +34,16 @@ function switchLayers({ entryTrampolines, strictMode }: Recipe, { targetsB0 }: C
 
 export class Plans {
   /** Those that the recipe is for. */
-  readonly processors: readonly string[] = PROCESSORS.filter((name) => name.startsWith(DEFAULT_PROCESSOR));
+  readonly processors: readonly string[];
+  /** For those of them that have steppings. */
   readonly conversion: Conversion;
   readonly layers: readonly Layer[];
   /** Every pass that may run somewhere, in order. */
   readonly passes: readonly Pass[];
   /** Whether one of them is a user's script. */
   readonly runsScripts: boolean;
+  /** Built-in passes that are selected, but are for none of its processors. */
+  readonly #foreign: readonly Pass[];
   readonly #resolutions: Resolutions;
   /** Defined if every kernel of every object gets the same. */
   readonly #uniform: Plan | undefined;
@@ -59,16 +56,16 @@ export class Plans {
 
   /** Throws `InputError` if `from` and `to` make no sense together. */
   constructor(readonly recipe: Recipe) {
-    this.conversion = conversionBetween(
-      parseIsaName(recipe.from ?? DEFAULT_SOURCE),
-      parseIsaName(recipe.to ?? DEFAULT_TARGET),
-    );
+    this.processors = coveredProcessors(recipe);
+    this.conversion = conversionOf(recipe);
     const layers = this.layers = [...switchLayers(recipe, this.conversion), ...recipe.layers];
     this.#resolutions = new Resolutions(layers);
     const widest = new Resolution(layers.map((layer) => layer.selector === undefined ? layer : { ...layer, skip: [] }));
+    const available = new Set(targetsFor(recipe).flatMap(passesFor));
+    this.#foreign = BUILT_IN_PASSES.filter((pass) => !available.has(pass) && widest.isOn(pass.name));
     this.passes = [
       ...recipe.defined.map(({ pass }) => pass),
-      ...BUILT_IN_PASSES.filter(({ role = "opt-in" }) => this.conversion.fixesErrata || role === "opt-in"),
+      ...[...available].filter(({ role = "opt-in" }) => this.conversion.fixesErrata || role === "opt-in"),
     ].filter(({ name }) => widest.isOn(name));
     this.runsScripts = recipe.defined.some(({ pass, definition }) =>
       this.passes.includes(pass) && "code" in definition
@@ -91,8 +88,9 @@ export class Plans {
     return this.#plan(origin, (decoded, code) => resolverFor(decoded).planFor(code));
   }
 
-  /** Also notes which rules the object uses. */
+  /** Also notes which rules the object uses. Throws `InputError` if the recipe is not for the object. */
   resolverFor(decoded: DecodedObject, origin: ObjectOrigin): ObjectResolver {
+    requireProcessor({ name: this.recipe.name, processors: this.processors }, decoded.program.object.processor);
     const resolver = new ObjectResolver(this.#resolutions, decoded, origin);
     const { seen, matched, decisive } = this.#usage;
     seen.add(keyOf(origin));
@@ -126,7 +124,14 @@ export class Plans {
       const isOverridden = hasSeenAll ? !decisive.has(n) : this.#isAlwaysOverridden(n);
       return isOverridden ? `${layer.source}: this rule has no effect: all that it sets is overridden later` : [];
     });
-    return [...this.recipe.warnings, ...ruleWarnings];
+    return [...this.recipe.warnings, ...this.#foreignWarnings(), ...ruleWarnings];
+  }
+
+  #foreignWarnings(): string[] {
+    const names = this.#foreign.map(({ name }) => name);
+    if (names.length === 0) return [];
+    const which = names.length > 3 ? `${names.length} built-in passes` : names.join(", ");
+    return [`the recipe is only for ${this.processors.join(", ")}, on which ${which} cannot run`];
   }
 
   #isAlwaysOverridden(index: number): boolean {
@@ -142,6 +147,7 @@ export class Plans {
     const { recipe: { name }, layers, passes, conversion: { targetsA0, fixesErrata, processor } } = this;
     return {
       name,
+      processors: this.processors,
       description: this.#describe(origin),
       passes,
       skipped: BUILT_IN_PASSES.map(({ name }) => name).filter((name) => {
@@ -167,6 +173,7 @@ export class Plans {
       passes: passes.map(({ name }) => name),
       ...this.#resolutions.of(undefined).choices(),
       name: recipe.name === DEFAULT_RECIPE_NAME ? undefined : recipe.name,
+      processors: isForDefault(recipe) ? undefined : recipe.processors,
       targetsA0: conversion.targetsA0 ? undefined : false,
       processor: conversion.processor,
       define: defined.length === 0 ? undefined : defined.map(({ pass, definition }) => [pass.name, definition]),

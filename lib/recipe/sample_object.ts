@@ -7,7 +7,6 @@
 import { buildObject } from "../object/build.ts";
 import { alignUp } from "../object/elf.ts";
 import type { Target } from "../target/target.ts";
-import { DEFAULT_PROCESSOR, targetsOf } from "../target/targets.ts";
 
 export interface SampleKernel {
   readonly name: string;
@@ -16,7 +15,7 @@ export interface SampleKernel {
   readonly code: Uint32Array;
 }
 
-export function sampleObject(kernel: SampleKernel, target: Target = targetsOf(DEFAULT_PROCESSOR)[0]): Uint8Array {
+export function sampleObject(kernel: SampleKernel, target: Target): Uint8Array {
   const { name, sgprCount, vgprCount, code } = kernel;
   const { processor, isa: { waveSize }, emit: { end, fill } } = target;
   const text = new Uint32Array((alignUp(code.byteLength, end.alignment) + end.bytes) / 4).fill(fill);

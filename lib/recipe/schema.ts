@@ -6,8 +6,10 @@
 
 import { z } from "zod";
 import { FAR_JUMPS, PLACEMENTS, SGPR_POLICIES } from "../layout/choices.ts";
+import { DEFAULT_PROCESSOR, PROCESSORS } from "../target/targets.ts";
 import { definedOnly } from "./model.ts";
 import type { Pass } from "./pass_types.ts";
+import { DEFAULT_TARGET, unsupportedProcessor } from "./processors.ts";
 import { choice, count, flag, isMapping, list, mapping, ONE_ITEM, SHORT_FORMS } from "./schema_parts.ts";
 
 export const RECIPE_VERSION = 1;
@@ -30,6 +32,14 @@ const assembly = list(instructions);
 const textOrNumber = z.union([z.string(), z.number()], { error: 'expected a number, or text such as ">=104"' });
 const comparisons = list(textOrNumber);
 
+const processors = list(choice("processor", PROCESSORS, unsupportedProcessor))
+  .refine((names) => names.length > 0, "expected at least one processor");
+const waveSize = z.preprocess(
+  (value: 32 | 64) => typeof value === "string" ? Number(value) : value,
+  z.literal([32, 64], { error: "expected 32 or 64" }),
+);
+const { steppings, examples } = DEFAULT_TARGET;
+
 const site = mapping({
   kernel: text.optional().describe("A kernel or device function."),
   offset: count().optional().describe("Bytes from its first instruction."),
@@ -49,6 +59,7 @@ const selectorTests = {
   "member": texts.optional().describe("The object's path inside a container."),
   "sgpr-count": comparisons.optional().describe('The declared SGPRs: 64, ">=104" or "32..64".'),
   "vgpr-count": comparisons.optional().describe("The declared VGPRs."),
+  "wave-size": waveSize.optional().describe("The lanes of a wave."),
   "code-size": comparisons.optional().describe('The bytes of the kernel\'s own instructions: ">64k".'),
   "has": assembly.optional().describe("Patterns, one of which an instruction of the kernel matches."),
   "at": sites,
@@ -112,7 +123,7 @@ const rule = mapping({
 
 const passDefinition = mapping({
   "summary": z.string().optional().describe("One line about the pass."),
-  "match": assembly.describe("Instruction patterns such as `s_sleep $n`, or kernel-entry, or block-start."),
+  "match": assembly.describe(`Instruction patterns such as \`${examples!.pattern}\`, or kernel-entry, or block-start.`),
   "where": z.record(z.string(), comparisons).optional().describe("By capture, conditions of which one must hold."),
   "unless-preceded-by": assembly.optional().describe("Patterns for the instruction before, in the same block."),
   "unless-followed-by": assembly.optional().describe("Patterns for the instruction after, in the same block."),
@@ -129,6 +140,8 @@ const testCase = mapping({
   kernel: mapping({
     "name": text.optional(),
     "file": text.optional(),
+    "processor": processors.optional().describe("Those of the recipe's that the case is for. The default is all."),
+    "wave-size": waveSize.optional().describe("The default is each that the processor has."),
     "sgpr-count": count(108).optional(),
     "vgpr-count": count(1024).optional(),
   }, { schemas: [TEXT], expand: (name: string) => ({ name }) }).optional().describe("What the selectors see."),
@@ -143,8 +156,9 @@ const recipeKeys = {
   "name": text.optional().describe("For reports. The default is the file's name."),
   "description": z.string().optional(),
   "extends": texts.optional().describe("Built-in recipes or paths. Without it, a recipe starts with no passes."),
-  "from": text.optional().describe("What the input was built for. The default is gfx1250-b0."),
-  "to": text.optional().describe("What the output is for. The default is gfx1250-a0."),
+  "processor": processors.optional().describe(`The objects that it is for. The default is ${DEFAULT_PROCESSOR}.`),
+  "from": text.optional().describe(`What the input was built for. The default is ${steppings!.defaultSource}.`),
+  "to": text.optional().describe(`What the output is for. The default is ${steppings!.defaultTarget}.`),
   "entry-trampolines": flag().optional().describe("Gives each kernel the entry prologue."),
   "strict-mode": flag().optional().describe("For a B0 target, adds the B0 tensor mask."),
   ...layer,

@@ -23,12 +23,15 @@ export function list<Out, In>(item: z.ZodType<Out, In>): z.ZodType<Out[], In | r
   return schema as z.ZodType<Out[], In | readonly In[]>;
 }
 
-export function choice<const T extends string>(noun: string, values: readonly T[]): z.ZodType<T, T> {
+export function choice<const T extends string>(
+  noun: string,
+  values: readonly T[],
+  unknown: (name: string) => string = (name) => unknownName(noun, name, values),
+): z.ZodType<T, T> {
   const schema: z.ZodType = z.preprocess(
     (value) => typeof value === "string" && values.find((known) => known === canonicalName(value, values)) || value,
     z.enum(values, {
-      error: ({ input }) =>
-        typeof input === "string" ? unknownName(noun, input, values) : `expected ${values.join(", ")}`,
+      error: ({ input }) => typeof input === "string" ? unknown(input) : `expected ${values.join(", ")}`,
     }),
   );
   return schema as z.ZodType<T, T>;

@@ -12,10 +12,13 @@ import { ownerName } from "../analysis/names.ts";
 import type { Program } from "../analysis/program.ts";
 import { sizeOf } from "../rewrite/pipeline.ts";
 import { InputError } from "../support/errors.ts";
+import { printable } from "../support/text.ts";
+import type { Target } from "../target/target.ts";
 import { readComparison } from "./comparison.ts";
 import type { Mistakes, Path } from "./document.ts";
 import type { ObjectOrigin, Selector, Subject } from "./model.ts";
-import { Pattern } from "./pattern.ts";
+import { otherSize, Pattern } from "./pattern.ts";
+import { readPerTarget } from "./per_target.ts";
 import type { SelectorData, SiteData } from "./schema.ts";
 
 type Test<T> = (value: T) => boolean;
@@ -54,14 +57,36 @@ export function nameOf(program: Program, { blocks }: CodeFunction): string {
   return ownerName(program, program.graph.firstWords[blocks[0]]);
 }
 
-function contains({ decoded: { program }, code }: Subject, pattern: Pattern): boolean {
+function contains({ decoded: { program }, code }: Subject, pattern: Pattern, eitherSize: boolean): boolean {
   const { blockStarts, ids, at, space } = program;
   return code.blocks.some((block) => {
     for (let index = blockStarts[block]; index < blockStarts[block + 1]; index++) {
-      if (pattern.ids.has(ids[index]) && pattern.match(space.words, at[index]) !== undefined) return true;
+      if (pattern.ids.has(ids[index]) && pattern.match(space.words, at[index], undefined, eitherSize) !== undefined) {
+        return true;
+      }
     }
     return false;
   });
+}
+
+/** The test throws `InputError` where its answer hangs on a spelling that is for the other wave size. */
+function hasTest(texts: readonly string[], path: Path, targets: readonly Target[], mistakes: Mistakes): Test<Subject> {
+  const readings = readPerTarget(
+    targets,
+    mistakes,
+    (target, own) => texts.flatMap((text, n) => own.attempt([...path, n], () => new Pattern(text, target)) ?? []),
+  );
+  return (subject) => {
+    const { program } = subject.decoded;
+    const { target, value: patterns } = readings.find(({ target }) => target.isa === program.isa)!;
+    if (patterns.some((pattern) => contains(subject, pattern, false))) return true;
+    const other = otherSize(target);
+    if (other === undefined || !patterns.some((pattern) => contains(subject, pattern, true))) return false;
+    throw new InputError(printable(
+      `${mistakes.document.locate(path)}: this spells an operand as wave${other.isa.waveSize} code has it, and ` +
+        `${nameOf(program, subject.code)} is wave${program.isa.waveSize}; list both spellings, or add wave-size`,
+    ));
+  };
 }
 
 function addressesOf({ kernel, offset = 0, address }: SiteData, { program: { object } }: DecodedObject): number[] {
@@ -73,7 +98,12 @@ function addressesOf({ kernel, offset = 0, address }: SiteData, { program: { obj
   return (starts.length === 0 && unnamed !== undefined ? [Number(unnamed)] : starts).map((start) => start + offset);
 }
 
-export function compileSelector(data: SelectorData, path: Path, mistakes: Mistakes): Selector {
+export function compileSelector(
+  data: SelectorData,
+  path: Path,
+  targets: readonly Target[],
+  mistakes: Mistakes,
+): Selector {
   const originTests: Test<ObjectOrigin>[] = [];
   const sites: SiteData[] = [];
 
@@ -100,9 +130,12 @@ export function compileSelector(data: SelectorData, path: Path, mistakes: Mistak
     const sgprs = anyOf("sgpr-count", data["sgpr-count"], numberTest);
     const vgprs = anyOf("vgpr-count", data["vgpr-count"], numberTest);
     const size = anyOf("code-size", data["code-size"], numberTest);
+    const waveSize = data["wave-size"];
     tests.push(
       (subject) => name(subject.kernel?.name ?? nameOf(subject.decoded.program, subject.code)),
       ({ kernel }) => sgprs(kernel?.sgprCount) && vgprs(kernel?.vgprCount),
+      (subject) =>
+        waveSize === undefined || waveSize === (subject.kernel?.descriptor ?? subject.decoded.program.isa).waveSize,
       (subject) => data["code-size"] === undefined || size(sizeOf(subject.decoded.program, subject.code)),
       anyOf("at", data.at, (site) => {
         if ((site.kernel === undefined) === (site.address === undefined) || (site.address && site.offset)) {
@@ -111,10 +144,7 @@ export function compileSelector(data: SelectorData, path: Path, mistakes: Mistak
         sites.push(site);
         return ({ address, decoded }: Subject) => address !== undefined && addressesOf(site, decoded).includes(address);
       }),
-      anyOf("has", data.has, (text) => {
-        const pattern = new Pattern(text);
-        return (subject: Subject) => contains(subject, pattern);
-      }),
+      ...data.has === undefined ? [] : [hasTest(data.has, [...path, "has"], targets, mistakes)],
       ...(data.all ?? []).map((part, n) => compile(part, [...path, "all", n])),
     );
     const alternatives = data.any?.map((part, n) => compile(part, [...path, "any", n]));

@@ -7,9 +7,11 @@
 import type { DecodedObject } from "../analysis/decode.ts";
 import type { CodeFunction } from "../analysis/graph.ts";
 import { DEFAULT_CHOICES } from "../layout/choices.ts";
-import type { GrowthLimit } from "../rewrite/plan.ts";
+import type { Pass } from "../passes/pass.ts";
+import { type GrowthLimit, planForObject } from "../rewrite/plan.ts";
 import { definedOnly, type Layer, type ObjectOrigin, RECIPE_KEYS, type Settings } from "./model.ts";
 import type { Plans } from "./plans.ts";
+import { isForDefault, steppingsOf } from "./processors.ts";
 import { CHOICE_KEYS, type Resolution } from "./resolution.ts";
 import { combine } from "./resolver.ts";
 import { RECIPE_VERSION } from "./schema.ts";
@@ -23,7 +25,7 @@ function inRecipeKeys(settings: Settings): Record<string, unknown> {
 
 /** A recipe without `extends` that does the same. Each layer is a rule, and `sources` says where it came from. */
 export function flatten({ recipe, layers }: Plans): { recipe: Record<string, unknown>; sources: string[] } {
-  const { name, from, to, defined } = recipe;
+  const { name, processors, from, to, defined } = recipe;
   const rules = layers.map((layer) => ({ source: layer.source, rule: ruleOf(layer) }))
     .filter(({ rule }) => Object.keys(rule).length > 0);
   const define = Object.fromEntries(defined.map(({ pass, definition }) => [pass.name, definition]));
@@ -31,8 +33,8 @@ export function flatten({ recipe, layers }: Plans): { recipe: Record<string, unk
     recipe: definedOnly({
       version: RECIPE_VERSION,
       name,
-      from,
-      to,
+      processor: isForDefault(recipe) ? undefined : processors,
+      ...steppingsOf(recipe) && { from, to },
       define: defined.length === 0 ? undefined : define,
       rules: rules.map(({ rule }) => rule),
     }),
@@ -75,13 +77,14 @@ export interface Assignment {
 
 function assignment(
   plans: Plans,
+  passes: readonly Pass[],
   resolutions: readonly Resolution[],
 ): Pick<Assignment, "passes" | "skipped" | "settings"> {
   const plan = combine(resolutions);
   const decidedTo = (name: string, runs: boolean): { name: string; by: string }[] =>
     resolutions.flatMap((resolution) => resolution.runs.get(name) ?? []).filter(({ value }) => value === runs)
       .slice(0, 1).map(({ by }) => ({ name, by: by.source }));
-  const running = plans.passes.filter((pass) => plan.choicesAt(pass, 0) !== undefined);
+  const running = passes.filter((pass) => plan.choicesAt(pass, 0) !== undefined);
   const settings = [undefined, ...running].flatMap((pass) => {
     const values = {
       ...pass === undefined ? plan.choices : plan.choicesAt(pass, 0)!,
@@ -111,11 +114,12 @@ function assignment(
 
 export function assignments(plans: Plans, decoded: DecodedObject, origin: ObjectOrigin): Assignment[] {
   const resolver = plans.resolverFor(decoded, origin);
+  const { passes } = planForObject(plans.planFor(origin), decoded.program.object);
   const describe = (code: CodeFunction, name: string, address: number | undefined): Assignment => {
     const others = resolver.kernelsRunning(code).map((kernel) => kernel.name).filter((other) => other !== name);
     const kind = code.kernels.length > 0 ? "kernel" : "function";
     const sharedBy = others.length > 0 ? others : undefined;
-    return { name, kind, address, sharedBy, ...assignment(plans, resolver.resolve(code, address)) };
+    return { name, kind, address, sharedBy, ...assignment(plans, passes, resolver.resolve(code, address)) };
   };
   return decoded.program.graph.functions.flatMap((code) => {
     const names = code.kernels.length > 0 ? code.kernels.map(({ name }) => name) : [nameOf(decoded.program, code)];

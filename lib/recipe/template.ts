@@ -9,13 +9,11 @@
 
 import { bankOf, isKnown } from "../analysis/banks.ts";
 import { assemble, AssemblyError } from "../isa/assemble.ts";
-import { gfx1250 } from "../isa/gfx12/gfx1250.ts";
-import { setsBanks } from "../isa/gfx12/wave_control.ts";
-import { BANK_SIZE, BankSlot, scalarName, tupleName, VGPR_LIMIT, withBank } from "../isa/registers.ts";
+import { BANK_SIZE, BankSlot, scalarName, tupleName, withBank } from "../isa/registers.ts";
 import { parseRegister, withoutComments } from "../isa/syntax/tokens.ts";
-import { decodedId } from "../isa/types.ts";
+import { decodedId, type Isa } from "../isa/types.ts";
 import type { Code, Loan } from "../passes/pass.ts";
-import { switchBanks } from "../target/gfx1250/banks.ts";
+import type { Target } from "../target/target.ts";
 import { TextMistake } from "./document.ts";
 import { type Capture, NAMES_VGPR, vgprSlots } from "./operands.ts";
 
@@ -64,7 +62,7 @@ export class TemplateLine {
   readonly isInstruction: boolean;
   readonly #assembled = new Map<string, Uint32Array>();
 
-  constructor(readonly text: string) {
+  constructor(readonly text: string, readonly isa: Isa) {
     this.#line = withoutComments(text);
     this.references = [...this.#line.matchAll(/\$(\w*)/g)].map((found) => ({
       name: found[1],
@@ -82,7 +80,9 @@ export class TemplateLine {
       let value = values.get(name);
       if (value === undefined) {
         const [first, last] = [Number(single ?? from), Number(single ?? to ?? from)];
-        if (!(first <= last && last < VGPR_LIMIT)) throw new TextMistake(`${whole} is no VGPR`, offset + 1);
+        if (!(first <= last && last < this.isa.registers.vgprCount)) {
+          throw new TextMistake(`${whole} is no VGPR`, offset + 1);
+        }
         value = valueOfLoan({ file: "vgpr", first, count: last - first + 1 });
       } else if (low !== undefined) value = subscript(value, Number(low), Number(high ?? low), offset + 1);
       if (NAMES_VGPR.test(value.text)) homes.push({ slot: value.slot ?? BankSlot.None, bank: value.bank ?? 0 });
@@ -93,20 +93,20 @@ export class TemplateLine {
       return text;
     });
     try {
-      if (!this.#assembled.has(filled)) this.#assembled.set(filled, assemble(gfx1250(), filled));
+      if (!this.#assembled.has(filled)) this.#assembled.set(filled, assemble(this.isa, filled));
     } catch (error) {
       if (!(error instanceof AssemblyError)) throw error;
       throw new TextMistake(error.reason, error.column - (shifts.findLast(([end]) => end < error.column)?.[1] ?? 0));
     }
     const words = this.#assembled.get(filled)!;
-    const slots = /^\s*\.long\b/.test(filled) ? [] : vgprSlots(words, 0);
+    const slots = /^\s*\.long\b/.test(filled) ? [] : vgprSlots(this.isa, words, 0);
     if (slots.length !== homes.length) throw new TextMistake("write each VGPR as v7, v[4:7] or a capture");
     return { words, vgprs: slots.map((slot, n) => [slot, homes[n]]) };
   }
 }
 
-function changesBanks(words: Uint32Array): boolean {
-  return setsBanks(gfx1250().name(decodedId(gfx1250().decode(words, 0, words.length))), words[0]);
+function changesBanks({ isa, modes }: Target, words: Uint32Array): boolean {
+  return modes?.areSetBy(isa.roles[decodedId(isa.decode(words, 0, words.length))], words[0]) ?? false;
 }
 
 /** Why a line's VGPRs cannot be reached. */
@@ -122,7 +122,7 @@ export class BankedCode {
   #mode: number;
   #isSiteMode = true;
 
-  constructor(readonly siteMode: number) {
+  constructor(readonly target: Target, readonly siteMode: number) {
     this.#mode = siteMode;
   }
 
@@ -132,13 +132,18 @@ export class BankedCode {
     let current = this.#mode;
     for (const line of lines) {
       const wanted = this.#modeFor(line);
-      code.push(switchBanks(current, wanted), line.words);
+      code.push(this.#switch(current, wanted), line.words);
       current = wanted;
-      if (!changesBanks(line.words)) continue;
+      if (!changesBanks(this.target, line.words)) continue;
       current = this.#mode = UNKNOWN_MODE;
       this.#isSiteMode = false;
     }
-    return [...code, switchBanks(current, this.#mode)];
+    return [...code, this.#switch(current, this.#mode)];
+  }
+
+  /** Without banks, every VGPR is in the first, and the mode never changes. */
+  #switch(from: number, to: number): Code {
+    return this.target.modes?.switch(from, to) ?? [];
   }
 
   #modeFor({ vgprs }: FilledLine): number {
@@ -156,7 +161,8 @@ export class BankedCode {
       const staysPut = this.#isSiteMode && slot === home.slot && home.bank === 0;
       if (base === undefined && !staysPut) throw unknown();
       const bank = base === undefined ? undefined : base + home.bank;
-      const isUnreachable = (slot === BankSlot.None && bank !== 0) || (bank ?? 0) * BANK_SIZE >= VGPR_LIMIT;
+      const isUnreachable = (slot === BankSlot.None && bank !== 0) ||
+        (bank ?? 0) * BANK_SIZE >= this.target.isa.registers.vgprCount;
       if (isUnreachable || (chosen.has(slot) && chosen.get(slot) !== bank)) {
         throw new BankProblem("operand-out-of-range", "no setting of the banks reaches all the VGPRs of one new line");
       }

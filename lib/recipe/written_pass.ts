@@ -6,10 +6,12 @@
 
 import type { Instruction } from "../analysis/instruction.ts";
 import { type Loan, type Outcome, type Pass, type PassContext, refuse } from "../passes/pass.ts";
+import type { Target } from "../target/target.ts";
 import { type Condition, sameOperand } from "./conditions.ts";
 import { TextMistake } from "./document.ts";
+import type { Reading } from "./per_target.ts";
 import { partsOf } from "./operands.ts";
-import type { Match, Pattern } from "./pattern.ts";
+import { type Match, otherSize, type Pattern } from "./pattern.ts";
 import { BankedCode, BankProblem, MNEMONIC, type TemplateLine, type Value, valueOfLoan } from "./template.ts";
 
 export const PLACES = ["kernel-entry", "block-start"] as const;
@@ -22,6 +24,7 @@ export interface Scratch {
 }
 
 export interface PassText {
+  readonly target: Target;
   readonly places: readonly Place[];
   readonly patterns: readonly Pattern[];
   /** By capture. One condition of each list must hold. */
@@ -47,31 +50,43 @@ export interface Neighbourhood {
 
 const NO_MATCH: Match = { mnemonic: "", captures: new Map(), unnamed: [] };
 
-function isGuarded(pass: PassText, site: Neighbourhood, { captures }: Match): boolean {
+function isGuarded(pass: PassText, site: Neighbourhood, { captures }: Match, eitherSize: boolean): boolean {
   const isAny = (patterns: readonly Pattern[], neighbour: Neighbourhood["next"]): boolean =>
-    neighbour !== undefined && patterns.some((pattern) => pattern.match(neighbour.words(), 0, captures) !== undefined);
+    neighbour !== undefined &&
+    patterns.some((pattern) => pattern.match(neighbour.words(), 0, captures, eitherSize) !== undefined);
   return isAny(pass.unlessPrecededBy, site.previous) || isAny(pass.unlessFollowedBy, site.next);
 }
 
-function matchAt(pass: PassText, site: Neighbourhood): Match | undefined {
+function matchAt(pass: PassText, site: Neighbourhood, eitherSize: boolean): Match | undefined {
   const words = site.words();
   for (const pattern of pass.patterns) {
-    const match = pattern.match(words, 0);
+    const match = pattern.match(words, 0, undefined, eitherSize);
     if (match === undefined) continue;
     const { captures } = match;
     const repeatsHold = pattern.repeatedOperands().every(([first, second]) => {
-      const { operands } = partsOf(words, 0);
+      const { operands } = partsOf(pass.target.isa, words, 0);
       return sameOperand(operands[first], operands[second], site.bankMode);
     });
     const conditionsHold = [...pass.where].every(([name, conditions]) =>
       conditions.some((condition) => condition.holds(captures.get(name)!, captures, site.bankMode))
     );
-    if (repeatsHold && conditionsHold && !isGuarded(pass, site, match)) return match;
+    if (repeatsHold && conditionsHold && !isGuarded(pass, site, match, eitherSize)) return match;
   }
   return undefined;
 }
 
-function edit(pass: PassText, site: Instruction, match: Match, context: PassContext): Outcome {
+function refuseSize({ isa: { waveSize } }: Target, site: Instruction, reason: string): Outcome {
+  const advice = `Write the pass for wave${waveSize} too, or keep it from such kernels with the selector wave-size.`;
+  return refuse(site, "unsupported-edit", reason, advice);
+}
+
+function edit(
+  { value: pass, unsuited }: Reading<PassText>,
+  site: Instruction,
+  match: Match,
+  context: PassContext,
+): Outcome {
+  if (unsuited !== undefined) return refuseSize(pass.target, site, unsuited);
   if (pass.refuse !== undefined) return refuse(site, "pass-refused", pass.refuse, "See the pass in the recipe.");
   if (match.unnamed.length > 0 && pass.replace?.length && !pass.replace.some((line) => line.isInstruction)) {
     const reason = `the replacement would lose ${match.unnamed.join(" ")}, which the pattern does not name`;
@@ -87,7 +102,7 @@ function edit(pass: PassText, site: Instruction, match: Match, context: PassCont
     borrowed.push(loan);
     values.set(name, valueOfLoan(loan));
   }
-  const banked = new BankedCode(site.bankMode);
+  const banked = new BankedCode(pass.target, site.bankMode);
   const original = { words: site.words(), vgprs: [] };
   let current: TemplateLine | undefined;
   const join = (lines: readonly TemplateLine[]) =>
@@ -104,25 +119,37 @@ function edit(pass: PassText, site: Instruction, match: Match, context: PassCont
   }
 }
 
-/** `s_version` must stay the first instruction of its kernel. */
+function outcomesAt(reading: Reading<PassText>, site: Instruction, context: PassContext): Outcome[] {
+  const { target, value: pass } = reading;
+  const match = matchAt(pass, site, false);
+  const other = otherSize(target);
+  if (other !== undefined && (match === undefined) !== (matchAt(pass, site, true) === undefined)) {
+    const spelling = `an operand as wave${other.isa.waveSize} code has it`;
+    return [refuseSize(target, site, `the pass spells ${spelling}, and this is wave${target.isa.waveSize} code`)];
+  }
+  return match === undefined ? [] : [edit(reading, site, match, context)];
+}
+
+/** The instruction that gives a kernel's version must stay its first. */
 function startsOf(pass: PassText, context: PassContext): Instruction[] {
   const starts = [
     ...pass.places.includes("kernel-entry") ? context.kernelEntries().map(({ entry }) => entry) : [],
     ...pass.places.includes("block-start") ? context.blockStarts() : [],
-  ].map((start) => start.name === "s_version" && start.next || start);
+  ].map((start) => start.opcode.operands[0]?.syntax === "version" && start.next || start);
   return [...new Map(starts.map((start) => [start.index, start])).values()];
 }
 
-export function planOf(pass: PassText): Pick<Pass, "matches" | "plan"> {
-  if (pass.places.length > 0) {
-    return { plan: (_, context) => startsOf(pass, context).map((site) => edit(pass, site, NO_MATCH, context)) };
-  }
-  return {
-    matches: ({ id }) => pass.patterns.some(({ ids }) => ids.has(id)),
-    plan: (sites, context) =>
-      sites.flatMap((site) => {
-        const match = matchAt(pass, site);
-        return match === undefined ? [] : edit(pass, site, match, context);
-      }),
+/** One pass for all the targets, which gives each function the reading for its own. */
+export function planOf(readings: readonly Reading<PassText>[]): Pick<Pass, "matches" | "plan"> {
+  const plan: Pass["plan"] = (sites, context) => {
+    const reading = readings.find(({ target }) => target.isa === context.isa)!;
+    return reading.value.places.length > 0
+      ? startsOf(reading.value, context).map((site) => edit(reading, site, NO_MATCH, context))
+      : sites.flatMap((site) => outcomesAt(reading, site, context));
   };
+  if (readings[0].value.places.length > 0) return { plan };
+  // An id means something only in its own tables.
+  const matches: Pass["matches"] = ({ id, name }) =>
+    readings.some(({ target, value }) => value.patterns.some(({ ids }) => ids.has(id)) && target.isa.name(id) === name);
+  return { matches, plan };
 }

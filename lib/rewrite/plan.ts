@@ -8,9 +8,12 @@
 import type { DecodedObject } from "../analysis/decode.ts";
 import type { CodeFunction } from "../analysis/graph.ts";
 import { type Choices, DEFAULT_CHOICES } from "../layout/choices.ts";
-import { DEFAULT_PASSES } from "../passes/list.ts";
+import type { CodeObject } from "../object/types.ts";
+import { BUILT_IN_PASSES, DEFAULT_PASSES, passesFor } from "../passes/list.ts";
 import type { Pass } from "../passes/pass.ts";
-import { DEFAULT_PROCESSOR, targetsOf } from "../target/targets.ts";
+import { InputError } from "../support/errors.ts";
+import { printable } from "../support/text.ts";
+import { DEFAULT_PROCESSOR, PROCESSORS, targetsOf } from "../target/targets.ts";
 
 export const DEFAULT_RECIPE_NAME: string = targetsOf(DEFAULT_PROCESSOR)[0].errata!.recipe;
 
@@ -36,9 +39,11 @@ export interface FunctionPlan {
 
 export interface Plan {
   readonly name: string;
+  /** Those whose objects it is for. Without this, any. */
+  readonly processors?: readonly string[];
   /** Canonical text that differs whenever the output might, unless it `runsScripts`. The output records its hash. */
   readonly description: string;
-  /** Every pass that runs anywhere, in order. */
+  /** Every pass that runs anywhere, on any processor, in order. */
   readonly passes: readonly Pass[];
   /** The names of the built-in passes that the user skips, anywhere. */
   readonly skipped?: readonly string[];
@@ -65,6 +70,34 @@ export function uniformPlan(passes: readonly Pass[] = DEFAULT_PASSES, overrides:
     targetsA0: true,
     forFunction: () => everywhere,
   };
+}
+
+/** @throws {InputError} If the plan is not for that processor. */
+export function requireProcessor({ name, processors }: Pick<Plan, "name" | "processors">, processor: string): void {
+  if (processors === undefined || processors.includes(processor)) return;
+  throw new InputError(printable(
+    PROCESSORS.includes(processor)
+      ? `The object is for ${processor}, and the recipe ${name} is for ${processors.join(", ")}; ` +
+        `use a recipe that lists ${processor} under "processor"`
+      : `Cannot decode code for ${processor}: hotswap works on ${PROCESSORS.join(", ")}`,
+  ));
+}
+
+/**
+ * A plan without what is for other processors: their built-in passes, and their steppings. The description stays.
+ *
+ * @throws {InputError} If the plan is not for the object.
+ */
+export function planForObject(plan: Plan, { processor }: Pick<CodeObject, "processor">): Plan {
+  requireProcessor(plan, processor);
+  const [target] = targetsOf(processor);
+  if (target === undefined) return plan;
+  const own = passesFor(target);
+  const passes = plan.passes.filter((pass) => own.includes(pass) || !BUILT_IN_PASSES.includes(pass));
+  if (target.steppings === undefined) {
+    return { ...plan, passes, targetsA0: false, assumesA0: false, processor: undefined };
+  }
+  return passes.length === plan.passes.length ? plan : { ...plan, passes };
 }
 
 /** Asks a plan about the functions of one object, once each. */

@@ -13,7 +13,7 @@ import { sha256 } from "../support/hash.ts";
 import { release } from "../support/release.ts";
 import { type Draft, draftRewrite } from "./draft.ts";
 import { type Leftovers, refuseLeftovers } from "./leftovers.ts";
-import { type Plan, uniformPlan } from "./plan.ts";
+import { type Plan, planForObject, uniformPlan } from "./plan.ts";
 import { appliedPasses, planForOwnOutput, refuseRepeats } from "./repeats.ts";
 import type { RewriteResult } from "./result.ts";
 import { checkAndExecute, checkRewrite } from "./verification.ts";
@@ -39,19 +39,22 @@ const NO_OUTPUT = {
 } as const;
 const ALREADY_APPLIED = "This recipe has rewritten it before, so the recipe's own passes do not run again";
 
-/** Throws `InputError` if `source` is no code object for a known target, and `InternalError` if the output fails verification. */
+/**
+ * @throws {InputError} If `source` is no code object that the plan is for.
+ * @throws {InternalError} If the output fails verification.
+ */
 export async function rewriteObject(
   source: Uint8Array,
   plan: Plan = uniformPlan(),
   { listsSites = true, leftovers = "skipped", execute = false }: RewriteOptions = {},
 ): Promise<RewriteResult> {
   const object = readCodeObject(source);
+  plan = planForObject(leftovers === "none" ? { ...plan, targetsA0: true } : plan, object);
   const earlier = provenanceOf(object);
   const isOwnOutput = earlier !== undefined && earlier.recipeHash === await hashOfPlan(plan);
   const repeats = earlier === undefined ? [] : refuseRepeats(object, plan, earlier, isOwnOutput);
   if (repeats.length > 0) return { sourceHash: await sha256(source), ...NO_OUTPUT, refusals: repeats, warnings: [] };
 
-  if (leftovers === "none") plan = { ...plan, targetsA0: true };
   const options = { listsSites, leftovers, execute };
   if (!isOwnOutput) return await rewriteChecked(object, plan, earlier, options);
   const result = await rewriteChecked(object, planForOwnOutput(plan), earlier, options);

@@ -51,6 +51,7 @@ export interface VgprLoan {
 /** The code that the engine adds of its own accord. Unless it says so, none of it changes a register or a mode. */
 export interface Emitter {
   readonly nop: number;
+  readonly endProgram: number;
   /** A word that stops a wave which strays into it. */
   readonly fill: number;
   /** What compilers put between functions. */
@@ -83,6 +84,8 @@ export interface Modes {
   readonly areSetBy: InstructionTest<boolean>;
   /** The mode that such an instruction leaves; undefined if that is not known. */
   after(role: number, words: Uint32Array, at: number, previousRole: number, previousWord: number): number | undefined;
+  /** Goes from one known mode to another. */
+  switch(from: number, to: number): Code;
 }
 
 /** That code for the processor runs on some of its steppings only once built-in passes have mended it. */
@@ -95,8 +98,37 @@ export interface Errata {
   readonly otherStepping: string;
 }
 
+/** What a recipe's `from` and `to` ask for. */
+export interface Conversion {
+  /** Whether the passes for A0's errata run. */
+  readonly fixesErrata: boolean;
+  /** Whether the output must be free of errata, and is then tagged as A0. */
+  readonly targetsA0: boolean;
+  /** Whether strict mode adds the B0 tensor mask. */
+  readonly targetsB0: boolean;
+  /** The output's processor, if it is renamed. */
+  readonly processor: string | undefined;
+}
+
+/** The names that a recipe gives as `from` and `to`. Both methods throw `InputError`. */
+export interface Steppings {
+  readonly defaultSource: string;
+  readonly defaultTarget: string;
+  check(name: string): void;
+  conversion(from: string, to: string): Conversion;
+}
+
+/** Assembly for people to start from. */
+export interface Examples {
+  /** What `hotswap recipe init` writes. */
+  readonly recipe: string;
+  readonly pattern: string;
+}
+
 export interface Target {
   readonly processor: string;
+  /** Other processor names that a recipe for this one covers. */
+  readonly aliases?: readonly string[];
   /** The folder of this target, and of its passes. */
   readonly family: "gfx1250" | "rdna4";
   readonly isa: Isa;
@@ -116,4 +148,7 @@ export interface Target {
   readonly releasesVgprs: InstructionTest<boolean>;
   readonly modes?: Modes;
   readonly errata?: Errata;
+  readonly steppings?: Steppings;
+  /** The default processor has them. */
+  readonly examples?: Examples;
 }

@@ -23,6 +23,7 @@ import { sizeOf } from "../rewrite/pipeline.ts";
 import { cached } from "../support/cached.ts";
 import { InputError } from "../support/errors.ts";
 import { hex, printable } from "../support/text.ts";
+import { targetsOf } from "../target/targets.ts";
 
 export interface Block {
   readonly address: number;
@@ -164,7 +165,7 @@ export class ObjectView implements GpuObject {
   select(spec: SelectorSpec): Kernel[] {
     const mistakes = new Mistakes(documentOfValue(spec, "selector"));
     const data = parseWith(selectorSchema, spec, mistakes);
-    const selector = data && compileSelector(data, [], mistakes);
+    const selector = data && compileSelector(data, [], targetsOf(this.processor), mistakes);
     mistakes.throwIfAny();
     const decode = this.#decode;
     const locate = (kernel: KernelRecord): Located => this.#locate(kernel);

@@ -196,7 +196,7 @@ Deno.test("every opcode's printed VGPRs line up with their bank positions", () =
   const isa = gfx1250();
   for (let id = 1; id < isa.opcodeCount; id++) {
     const opcode = isa.opcode(id);
-    const [{ operands }] = samplesOf(opcode);
+    const [{ operands }] = samplesOf(isa, opcode);
     const printed = operands.filter(({ text }) => NAMES_VGPR.test(text)).map(({ slot }) => slot);
     assert.ok(!printed.includes(undefined), opcode.mnemonic);
     if (operands.length !== opcode.operands.length) continue;

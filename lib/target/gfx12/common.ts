@@ -53,6 +53,7 @@ export function commonEmitter(isa: Isa, access: VectorAccess): Omit<Emitter, "fa
   ];
   return {
     nop,
+    endProgram: encode(isa, "s_endpgm")[0],
     fill,
     padding: [0, nop, fill],
     end: { alignment: 128, bytes: 384 },

@@ -21,6 +21,7 @@ export const BANK_MODES: Modes = {
     // The immediate form loads the banks whichever field it names.
     return role === Role.SetRegisterImmediate ? banksOfModeValue(words[at + 1]) : undefined;
   },
+  switch: switchBanks,
 };
 
 /**

@@ -6,8 +6,9 @@
 
 import { InputError } from "../../support/errors.ts";
 import { printable } from "../../support/text.ts";
+import type { Conversion, Steppings } from "../target.ts";
 
-const STRICT_PROCESSOR = "gfx1250-strict";
+export const STRICT_PROCESSOR = "gfx1250-strict";
 export const DEFAULT_SOURCE = "gfx1250-b0";
 export const DEFAULT_TARGET = "gfx1250-a0";
 
@@ -23,17 +24,12 @@ export interface IsaName {
   readonly isStrict: boolean;
 }
 
-/** What a pair of ISA names asks for. */
-export interface Conversion {
-  /** Whether the passes for A0's errata run. */
-  readonly fixesErrata: boolean;
-  /** Whether the output must be free of errata, and is then tagged as A0. */
-  readonly targetsA0: boolean;
-  /** Whether strict mode adds the B0 tensor mask. */
-  readonly targetsB0: boolean;
-  /** The output's processor, if it is renamed. */
-  readonly processor: string | undefined;
-}
+export const STEPPINGS: Steppings = {
+  defaultSource: DEFAULT_SOURCE,
+  defaultTarget: DEFAULT_TARGET,
+  check: parseIsaName,
+  conversion: (from, to) => conversionBetween(parseIsaName(from), parseIsaName(to)),
+};
 
 /** Reads `gfx1250-b0`, `gfx1250-a0`, `gfx1250-strict`, or comgr's `amdgcn-amd-amdhsa--gfx1250:gfx1250-b0-specific+`. */
 export function parseIsaName(text: string): IsaName {

@@ -12,6 +12,8 @@ import type { Kernel } from "../../object/types.ts";
 import { commonEmitter, GFX12, vgprsPerWave } from "../gfx12/common.ts";
 import type { Emitter, Errata, Limits, Target } from "../target.ts";
 import { BANK_MODES, inBanks } from "./banks.ts";
+import { EXAMPLES } from "./examples.ts";
+import { STEPPINGS, STRICT_PROCESSOR } from "./steppings.ts";
 
 export const A0_ERRATA: Errata = { stepping: "A0", recipe: "gfx1250-b0-to-a0", otherStepping: "gfx1250-b0" };
 
@@ -25,6 +27,7 @@ export function gfx1250Target(processor: string): Target {
   return {
     ...GFX12,
     processor,
+    aliases: processor === "gfx1250" ? [STRICT_PROCESSOR] : undefined,
     family: "gfx1250",
     isa,
     emit: emitter(isa),
@@ -34,6 +37,8 @@ export function gfx1250Target(processor: string): Target {
     reservedSgprs: [102, 103],
     modes: BANK_MODES,
     errata: processor === "gfx1250" ? A0_ERRATA : undefined,
+    steppings: STEPPINGS,
+    examples: EXAMPLES,
   };
 }
 

@@ -1,10 +1,12 @@
 /**
- * What `hotswap recipe init` writes.
+ * The starter recipe, and the assembly that the schema of recipes shows.
  *
  * @module
  */
 
-export const STARTER_RECIPE = `# Check it with "hotswap recipe check", and use it with "hotswap rewrite --recipe".
+import type { Examples } from "../target.ts";
+
+const STARTER_RECIPE = `# Check it with "hotswap recipe check", and use it with "hotswap rewrite --recipe".
 version: 1
 extends: gfx1250-b0-to-a0 # every fix for A0; without it, a recipe starts with no passes
 
@@ -26,3 +28,5 @@ tests: # for "hotswap recipe test"
     before: s_sleep 2
     after: [s_sleep 2, s_nop 0]
 `;
+
+export const EXAMPLES: Examples = { recipe: STARTER_RECIPE, pattern: "s_sleep $n" };

@@ -1,0 +1,64 @@
+/**
+ * Compiles one entry of `define` to a pass for all of a recipe's targets.
+ *
+ * @module
+ */
+
+import type { Pass } from "../passes/pass.ts";
+import { InputError } from "../support/errors.ts";
+import type { Target } from "../target/target.ts";
+import { lineOf, type Mistakes, type Path } from "./document.ts";
+import type { DefinedPass } from "./model.ts";
+import { PassReader } from "./pass_reader.ts";
+import { readPerTarget } from "./per_target.ts";
+import type { PassData } from "./schema.ts";
+import { type Blame, stateName, userPass } from "./user_pass.ts";
+import { planOf } from "./written_pass.ts";
+
+/** The file that is being compiled. */
+interface Compilation {
+  readonly targets: readonly Target[];
+  readonly mistakes: Mistakes;
+  readonly warnings: string[];
+  readonly blame: Blame;
+}
+
+export function definePass(
+  name: string,
+  given: PassData | Pass,
+  path: Path,
+  { targets, mistakes, warnings, blame }: Compilation,
+): Omit<DefinedPass, "definedIn"> | undefined {
+  const [{ value: changes }] = readPerTarget(targets, mistakes, (target, own) =>
+    [given.changes ?? []].flat()
+      .flatMap((text, n) => own.attempt([...path, "changes", n], () => stateOf(target, text)) ?? []));
+  if ("plan" in given) {
+    const { summary, plan, matches } = given;
+    if (matches !== undefined && typeof matches !== "function") {
+      return void mistakes.add([...path, "matches"], "matches must be a function of an opcode");
+    }
+    const pass = { summary, changes, plan: plan.bind(given), matches: matches?.bind(given) };
+    const code = mistakes.document.codeHash ?? `${matches}\n${plan}`;
+    return { pass: userPass(name, pass, blame), definition: { changes, code } };
+  }
+  const readers = readPerTarget(targets, mistakes, (target, own) => new PassReader(given, path, target, own));
+  if (readers.some(({ value }) => value.matchesOwnOutput())) {
+    const cause = `the pass ${name} matches its own output, so another recipe that runs it will refuse the result`;
+    const cure = "unless-preceded-by or unless-followed-by can prevent that";
+    warnings.push(lineOf({ place: mistakes.document.locate(path, "key"), message: `${cause}; ${cure}` }));
+  }
+  const readings = readers.map((reading) => ({ ...reading, value: reading.value.pass }));
+  return {
+    pass: userPass(name, { summary: given.summary, changes, ...planOf(readings) }),
+    definition: given,
+    unsuited: [...new Set(readings.flatMap(({ unsuited }) => unsuited ?? []))],
+  };
+}
+
+function stateOf({ isa: { registers: { sgprCount, vgprCount } } }: Target, text: string): string {
+  const name = stateName(text);
+  const [, file, last] = /^([sv])(?:\[\d+:)?(\d+)\]?$/.exec(name) ?? [];
+  const count = file === "s" ? sgprCount : vgprCount;
+  if (Number(last) >= count) throw new InputError(`there is no ${file}${last}; the last is ${file}${count - 1}`);
+  return name;
+}
