@@ -15,7 +15,13 @@
  * @module
  */
 
+import * as toolkit from "./lib/toolkit/toolkit.ts";
+
 export * from "./lib/toolkit/toolkit.ts";
+
+// If this module is bundled into another program, a worker that started there would run that program.
+const url = /\/mod\.[tj]s$/.test(import.meta.url) && import.meta.url !== Deno.mainModule ? import.meta.url : undefined;
+toolkit.registerHost({ url, toolkit: () => Promise.resolve(toolkit) });
 
 /** What `hotswap run` gives a script: every function of this module. */
 export type Toolkit = typeof import("./lib/toolkit/toolkit.ts");
@@ -33,11 +39,3 @@ export type {
   Remark,
 } from "./lib/recipe/pass_types.ts";
 export type { RecipeSpec, SelectorSpec } from "./lib/recipe/schema.ts";
-export type { Refusal, RefusalCode } from "./lib/support/refusal.ts";
-export type { Finding, SiteRecord, Warning } from "./lib/rewrite/result.ts";
-export type { ScanResult } from "./lib/rewrite/scan.ts";
-export type { ExecOptions, ExecResult } from "./lib/toolkit/execution.ts";
-export type { Block, GpuFunction, GpuObject, Kernel, Liveness, ObjectSource } from "./lib/toolkit/objects.ts";
-export type { KernelOutline, RaiseFailure, RaiseOptions, RaiseResult } from "./lib/toolkit/raising.ts";
-export type { RewriteOptions, RewriteResult } from "./lib/toolkit/rewriting.ts";
-export type { Verdict, VerifyOptions, Violation } from "./lib/toolkit/verifying.ts";

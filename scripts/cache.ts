@@ -5,8 +5,8 @@
  */
 
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
-import { counted, printable } from "../lib/support/text.ts";
-import { Cache } from "../lib/batch/cache.ts";
+import { cacheStats, clearCache } from "../lib/toolkit/cache.ts";
+import { counted, printable } from "../lib/toolkit/text.ts";
 import { print, printJson } from "./_cli/output.ts";
 import { examples, runAlone } from "./_cli/run.ts";
 
@@ -21,17 +21,14 @@ export function command(): CommandUnknownOpts {
     .addHelpText("after", EXAMPLES);
   root.command("stats").description("Show the cache's folder, entries, size and limit")
     .option("--json", "print them as JSON, with sizes in bytes")
-    .action(({ json }) => {
-      const cache = new Cache();
-      const { entries, bytes } = cache.stats();
-      if (json) printJson({ folder: cache.folder, entries, bytes, limit: cache.limit });
-      else print(`${printable(cache.folder)}: ${describe(entries, bytes)} of at most ${mebibytes(cache.limit)}`);
+    .action(async ({ json }) => {
+      const { folder, entries, bytes, limit } = await cacheStats();
+      if (json) printJson({ folder, entries, bytes, limit });
+      else print(`${printable(folder)}: ${describe(entries, bytes)} of at most ${mebibytes(limit)}`);
     });
   root.command("clear").description("Remove every entry")
-    .action(() => {
-      const cache = new Cache();
-      const { entries, bytes } = cache.stats();
-      cache.clear();
+    .action(async () => {
+      const { entries, bytes } = await clearCache();
       print(`Removed ${describe(entries, bytes)}`);
     });
   return root;

@@ -7,10 +7,12 @@
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
 import { ComgrFlag, type ComgrRequest, type ComgrResult, comgrRewrite, OPTIONS_SIZE } from "../lib/comgr/comgr.ts";
 import { isSameBytes } from "../lib/support/bytes.ts";
-import { InputError } from "../lib/support/errors.ts";
-import { printable } from "../lib/support/text.ts";
-import { complain, environment } from "./_cli/failure.ts";
-import { accessFor, readInput, writeOutput } from "../lib/support/system/files.ts";
+import { environment } from "../lib/support/system/environment.ts";
+import { InputError } from "../lib/toolkit/errors.ts";
+import { readInput } from "../lib/toolkit/files.ts";
+import { printable } from "../lib/toolkit/text.ts";
+import { complain } from "./_cli/failure.ts";
+import { save } from "./_cli/files.ts";
 import { print } from "./_cli/output.ts";
 import { examples, runAlone } from "./_cli/run.ts";
 import { Exit, raiseStatus } from "./_cli/status.ts";
@@ -100,7 +102,7 @@ async function drive(
   if (result.status === "INVALID_ARGUMENT") return print("RESULT: INVALID_ARGUMENT");
   if (result.status !== "SUCCESS") return fail(`The rewrite failed with status ${result.status}`);
   if (output !== undefined) {
-    writeOutput(output, result.output, { access: accessFor([path], output) });
+    save(output, result.output, [path]);
     return print("RESULT: SUCCESS");
   }
   if (dump === undefined && !checkIdempotent) {
@@ -109,7 +111,7 @@ async function drive(
   }
 
   print("REWRITE: SUCCESS");
-  if (dump !== undefined) writeOutput(dump, result.output, { access: accessFor([path], dump) });
+  if (dump !== undefined) save(dump, result.output, [path]);
   if (!checkIdempotent) return;
   const again = await call({ ...request, input: result.output });
   if (again.status !== "SUCCESS") return fail(`The second rewrite failed with status ${again.status}`);

@@ -11,8 +11,8 @@ import { readCodeObject } from "../lib/object/read.ts";
 import { isSameBytes } from "../lib/support/bytes.ts";
 import { InputError } from "../lib/support/errors.ts";
 import { counted, printable } from "../lib/support/text.ts";
-import { forEachPair, readSource } from "./_cli/object_pairs.ts";
-import { type FoundObject, isGfx1250, placeName } from "./_cli/objects.ts";
+import { type FoundObject, placeName } from "../lib/toolkit/finding.ts";
+import { forEachPair, isGfx1250 } from "./_cli/objects.ts";
 import { isOutputClosed, print, printJson } from "./_cli/output.ts";
 import { examples, runAlone } from "./_cli/run.ts";
 
@@ -39,7 +39,7 @@ export function command(): CommandUnknownOpts {
       await forEachPair(oldPath, newPath, member, async (old, rewritten) => {
         const isSame = isSameBytes(old.bytes, rewritten.bytes);
         if (!isGfx1250(old.processor) && isSame) return show(rewritten, { values: [], changes: [] }, json);
-        const source = readSource(old);
+        const source = readCodeObject(old.bytes);
         const lacksKernel = kernel !== undefined &&
           ![...source.kernels, ...source.symbols].some(({ name }) => name === kernel);
         if (old.member !== undefined && lacksKernel) return void passedOver++;

@@ -14,8 +14,9 @@ import type { CodeObject } from "../lib/object/types.ts";
 import { InputError } from "../lib/support/errors.ts";
 import { counted, printable } from "../lib/support/text.ts";
 import { findTarget, PROCESSORS } from "../lib/target/targets.ts";
+import { type FoundObject, placeName } from "../lib/toolkit/finding.ts";
 import { complain } from "./_cli/failure.ts";
-import { forEachObject, type FoundObject, placeName, readOneObject } from "./_cli/objects.ts";
+import { forEachObject, readOneObject } from "./_cli/objects.ts";
 import { isOutputClosed, print, write } from "./_cli/output.ts";
 import { examples, runAlone } from "./_cli/run.ts";
 

@@ -13,12 +13,14 @@ import { provenanceOf } from "../lib/object/provenance.ts";
 import { readCodeObject } from "../lib/object/read.ts";
 import { InputError } from "../lib/support/errors.ts";
 import { counted, hex, printable } from "../lib/support/text.ts";
+import { PIPE } from "../lib/toolkit/files.ts";
+import { placeName } from "../lib/toolkit/finding.ts";
 import { complain } from "./_cli/failure.ts";
-import { accessFor, PIPE, writeOutput } from "../lib/support/system/files.ts";
+import { save } from "./_cli/files.ts";
 import { ARGUMENT_FORMS } from "./_cli/kernel_arguments.ts";
 import { addLaunchOptions, readLaunch } from "./_cli/launch_options.ts";
 import { parsePositive } from "./_cli/number_options.ts";
-import { placeName, readOneObject } from "./_cli/objects.ts";
+import { readOneObject } from "./_cli/objects.ts";
 import { isOutputClosed, message, print, printJson } from "./_cli/output.ts";
 import { examples, runAlone } from "./_cli/run.ts";
 import { Exit, raiseStatus } from "./_cli/status.ts";
@@ -67,7 +69,7 @@ export function command(): CommandUnknownOpts {
 
       const sources = [path, ...(options.arg ?? []).flatMap((arg) => /^(?:in|inout|bytes):(.+)/s.exec(arg)?.[1] ?? [])];
       for (const output of fault === undefined ? outputs : []) {
-        writeOutput(output.path, output.bytes, { access: accessFor(sources, output.path) });
+        save(output.path, output.bytes, sources);
       }
       if (fault !== undefined) raiseStatus(Exit.failed);
       if (json) return printJson({ path, member: found.member, status: fault ? "fault" : "ended", ...result, origin });

@@ -16,10 +16,12 @@ import { readCodeObject } from "../lib/object/read.ts";
 import type { CodeObject } from "../lib/object/types.ts";
 import { InputError } from "../lib/support/errors.ts";
 import { printable } from "../lib/support/text.ts";
+import { type FoundObject, placeName } from "../lib/toolkit/finding.ts";
+import type { Plans } from "../lib/toolkit/plans.ts";
 import { parseAddress } from "./_cli/number_options.ts";
-import { forEachObject, type FoundObject, isGfx1250, placeName, readOneObject } from "./_cli/objects.ts";
+import { forEachObject, isGfx1250, readOneObject } from "./_cli/objects.ts";
 import { isOutputClosed, print, printJson } from "./_cli/output.ts";
-import { addPlanOptions, loadPlans, pickPlanOptions, type Plans } from "./_cli/plan_options.ts";
+import { addPlanOptions, pickPlanOptions, plansFrom } from "./_cli/plan_options.ts";
 import { examples, runAlone } from "./_cli/run.ts";
 
 interface Options {
@@ -58,7 +60,7 @@ async function run(path: string, options: Options): Promise<void> {
   const { kernel, at, loadBase, member } = options;
   if (loadBase !== undefined && at === undefined) throw new InputError("--load-base needs --at");
   if (kernel !== undefined && at !== undefined) throw new InputError("Give either --kernel or --at, not both");
-  const plans = await loadPlans(pickPlanOptions(options));
+  const plans = await plansFrom(options);
   if (at !== undefined || member !== undefined) {
     const found = await readOneObject(path, member);
     return explainObject(found, readCodeObject(found.bytes), plans, options);

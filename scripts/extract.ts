@@ -6,22 +6,17 @@
 
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
 import { type Container, identify, type Member, openContainer } from "../lib/container/container.ts";
-import { InputError } from "../lib/support/errors.ts";
-import { printable } from "../lib/support/text.ts";
+import { notCode } from "../lib/container/open.ts";
 import type { Access } from "../lib/support/system/access.ts";
+import { accessFor, makeFolder, writeAtomically, writeOutput } from "../lib/support/system/files.ts";
+import { folderOf, isInside } from "../lib/support/system/paths.ts";
+import { InputError } from "../lib/toolkit/errors.ts";
+import { PIPE, readInput, realPath } from "../lib/toolkit/files.ts";
+import { placeName } from "../lib/toolkit/finding.ts";
+import { printable } from "../lib/toolkit/text.ts";
 import { complain, reportFailure } from "./_cli/failure.ts";
-import {
-  accessFor,
-  makeFolder,
-  outputName,
-  PIPE,
-  readInput,
-  writeAtomically,
-  writeOutput,
-} from "../lib/support/system/files.ts";
-import { notCode, placeName } from "./_cli/objects.ts";
+import { outputName } from "./_cli/files.ts";
 import { print, printJson } from "./_cli/output.ts";
-import { folderOf, isInside, realPath } from "../lib/support/system/paths.ts";
 import { examples, runAlone } from "./_cli/run.ts";
 import { table } from "./_cli/table.ts";
 

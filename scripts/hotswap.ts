@@ -5,9 +5,9 @@
  */
 
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
+import { VERSION } from "../lib/toolkit/entry.ts";
 import { examples, runCommand } from "./_cli/run.ts";
 import type { ExitStatus } from "./_cli/status.ts";
-import { VERSION, WORKER_NAME } from "../lib/support/version.ts";
 
 type Row = readonly [name: string, summary: string, load: () => Promise<{ command(): CommandUnknownOpts }>];
 
@@ -62,6 +62,4 @@ export function main(args: readonly string[]): Promise<ExitStatus> {
   return runCommand(() => program(args), args);
 }
 
-// A bundle's workers start here too.
-if (globalThis.name === WORKER_NAME) await import("../lib/batch/worker.ts");
-else if (import.meta.main) Deno.exit(await main(Deno.args));
+if (import.meta.main) Deno.exit(await main(Deno.args));

@@ -6,16 +6,17 @@
 
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
 import { fileURLToPath } from "node:url";
+import { checkHookLoads, hookLibrary } from "../lib/hook/library.ts";
 import { builtInRecipe } from "../lib/recipe/built_in.ts";
-import { InputError } from "../lib/support/errors.ts";
-import { environment } from "./_cli/failure.ts";
+import { environment } from "../lib/support/system/environment.ts";
+import { resolve } from "../lib/support/system/paths.ts";
+import { InputError } from "../lib/toolkit/errors.ts";
+import { spawn } from "../lib/toolkit/files.ts";
+import { loadPlans } from "../lib/toolkit/plans.ts";
 import { parsePositive } from "./_cli/number_options.ts";
 import { flush, print } from "./_cli/output.ts";
-import { resolve } from "../lib/support/system/paths.ts";
-import { addPlanOptions, loadPlans, pickPlanOptions, type PlanOptions } from "./_cli/plan_options.ts";
+import { addPlanOptions, pickPlanOptions, type PlanArguments } from "./_cli/plan_options.ts";
 import { examples, runAlone } from "./_cli/run.ts";
-import { spawn } from "../lib/support/system/spawn.ts";
-import { checkHookLoads, hookLibrary } from "../lib/hook/library.ts";
 
 interface Options {
   readonly hook?: string;
@@ -96,7 +97,7 @@ function ownCommand(): string[] {
 }
 
 /** The program may change its folder, so a recipe's path is made absolute. */
-function asArguments({ recipe, ...others }: PlanOptions): string[] {
+function asArguments({ recipe, ...others }: PlanArguments): string[] {
   const located = recipe === undefined || builtInRecipe(recipe) !== undefined ? recipe : resolve(recipe);
   return Object.entries({ recipe: located, ...others }).filter(([, value]) => value).map(([key, value]) => {
     const flag = `--${key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;

@@ -7,11 +7,12 @@
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
 import { describeRaiseFailure, raiseToIR } from "../lib/raise/raise.ts";
 import { InputError } from "../lib/support/errors.ts";
+import { PIPE } from "../lib/toolkit/files.ts";
+import { placeName } from "../lib/toolkit/finding.ts";
 import { complain } from "./_cli/failure.ts";
-import { accessFor, PIPE, writeOutput } from "../lib/support/system/files.ts";
-import { placeName, readOneObject } from "./_cli/objects.ts";
+import { save } from "./_cli/files.ts";
+import { readOneObject } from "./_cli/objects.ts";
 import { printJson } from "./_cli/output.ts";
-import { examples, runAlone } from "./_cli/run.ts";
 import { reportCoverage } from "./_cli/raise_coverage.ts";
 import {
   checkOutput,
@@ -22,6 +23,7 @@ import {
   targetOption,
   waveSizeOption,
 } from "./_cli/raise_options.ts";
+import { examples, runAlone } from "./_cli/run.ts";
 
 export function command(): CommandUnknownOpts {
   return new Command("raise")
@@ -61,7 +63,7 @@ async function raise(input: string | undefined, options: SharedOptions): Promise
   const result = raiseToIR(found.bytes, raiseOptions(options));
   if (!result.ok) return reportFailures(found, result.failures, options);
   if (output !== undefined || !json) {
-    writeOutput(output ?? PIPE, result.ir, { access: accessFor([input], output ?? PIPE) });
+    save(output ?? PIPE, result.ir, [input]);
   }
   if (json) {
     return printJson({ path: found.path, member: found.member, ...result, ir: output ? undefined : result.ir, output });

@@ -16,12 +16,15 @@ import { recipeJsonSchema } from "../lib/recipe/schema.ts";
 import { type Assignment, assignments, flatten } from "../lib/recipe/show.ts";
 import { DEFAULT_TARGET } from "../lib/recipe/processors.ts";
 import { InputError } from "../lib/support/errors.ts";
+import { statIfAny } from "../lib/support/system/read.ts";
 import { counted, hex, printable } from "../lib/support/text.ts";
+import { PIPE } from "../lib/toolkit/files.ts";
+import { type Place, placeName } from "../lib/toolkit/finding.ts";
 import { readRecipe } from "../lib/toolkit/recipe_files.ts";
 import { findRecipe } from "../lib/toolkit/recipes.ts";
 import { complain, reportFailure } from "./_cli/failure.ts";
-import { accessFor, PIPE, statIfAny, writeOutput } from "../lib/support/system/files.ts";
-import { forEachObject, isGfx1250, type Place, placeName } from "./_cli/objects.ts";
+import { save } from "./_cli/files.ts";
+import { forEachObject, isGfx1250 } from "./_cli/objects.ts";
 import { message, print, printJson } from "./_cli/output.ts";
 import { examples, runAlone } from "./_cli/run.ts";
 import { Exit, raiseStatus } from "./_cli/status.ts";
@@ -115,7 +118,7 @@ async function show(name: string, objects: readonly string[], { json = false }):
 function init(path: string): void {
   if (path !== PIPE && statIfAny(path) !== undefined) throw new InputError(`Cannot write ${path}: it exists already`);
   if (/\.(json|m?[tj]s)$/i.test(path)) throw new InputError(`Cannot write ${path}: the starter recipe is YAML`);
-  writeOutput(path, DEFAULT_TARGET.examples!.recipe, { access: accessFor([], path) });
+  save(path, DEFAULT_TARGET.examples!.recipe, []);
   if (path !== PIPE) message(printable(`Wrote ${path}. Next: hotswap recipe test ${path}`));
 }
 

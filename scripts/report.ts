@@ -10,13 +10,13 @@ import { type Report, reportText } from "../lib/report/format.ts";
 import { DEFAULT_MOST_KERNELS, reportPage } from "../lib/report/html/page.ts";
 import { mergeReports, missingShards } from "../lib/report/merge.ts";
 import { parseReport } from "../lib/report/parse.ts";
-import { InputError } from "../lib/support/errors.ts";
-import { counted, printable } from "../lib/support/text.ts";
+import { accessFor, writeOutput } from "../lib/support/system/files.ts";
+import { InputError } from "../lib/toolkit/errors.ts";
+import { PIPE, readInput, realPath } from "../lib/toolkit/files.ts";
+import { counted, printable } from "../lib/toolkit/text.ts";
 import { complain } from "./_cli/failure.ts";
-import { accessFor, PIPE, readInput, writeOutput } from "../lib/support/system/files.ts";
 import { parseCount } from "./_cli/number_options.ts";
 import { print, printJson } from "./_cli/output.ts";
-import { realPath } from "../lib/support/system/paths.ts";
 import { examples, runAlone } from "./_cli/run.ts";
 import { Exit, raiseStatus } from "./_cli/status.ts";
 

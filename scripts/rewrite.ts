@@ -5,12 +5,24 @@
  */
 
 import { Command, type CommandUnknownOpts, InvalidArgumentError, Option } from "@commander-js/extra-typings";
-import { InputError } from "../lib/support/errors.ts";
-import { type BatchOptions, runBatch, type Shard } from "../lib/batch/run_batch.ts";
-import { outputName, PIPE } from "../lib/support/system/files.ts";
+import { InputError } from "../lib/toolkit/errors.ts";
+import { PIPE } from "../lib/toolkit/files.ts";
+import { rewriteFiles, type RewriteFilesOptions, type Shard } from "../lib/toolkit/trees.ts";
+import { note } from "./_cli/failure.ts";
+import { CHANNELS, outputName } from "./_cli/files.ts";
+import { Narrator } from "./_cli/narrator.ts";
 import { excludeOption } from "./_cli/options.ts";
-import { addPlanOptions, pickPlanOptions } from "./_cli/plan_options.ts";
+import { flush, message, print, printJson } from "./_cli/output.ts";
+import { addPlanOptions } from "./_cli/plan_options.ts";
+import { Progress } from "./_cli/progress.ts";
 import { examples, runAlone } from "./_cli/run.ts";
+import { Exit, raiseStatus } from "./_cli/status.ts";
+
+interface Options extends RewriteFilesOptions {
+  readonly json?: boolean;
+  readonly quiet?: boolean;
+  readonly verbose?: boolean;
+}
 
 const MOST_JOBS = 256;
 
@@ -50,20 +62,46 @@ export function command(): CommandUnknownOpts {
     .option("-v, --verbose", "print a line for each object in a folder too")
     .addHelpText("after", EXAMPLES);
   addPlanOptions(rewrite);
-  return rewrite.action(async (inputs, options) => {
-    checkUsage(options);
-    await runBatch(inputs, options, pickPlanOptions(options));
-  });
+  return rewrite.action(run);
 }
 
-function checkUsage({ output, outDir, inPlace, dryRun, json, report, shard }: BatchOptions): void {
+async function run(inputs: readonly string[], given: Options): Promise<void> {
+  checkUsage(given);
+  const { json = false, quiet = false, verbose = false, ...options } = given;
+  const isOutputTaken = json || options.output === PIPE || options.report === PIPE;
+  let narrator!: Narrator;
+  let progress!: Progress;
+  const result = await rewriteFiles(inputs, {
+    ...options,
+    ...CHANNELS,
+    listsSites: json,
+    onStart(start) {
+      if (options.cache && !start.usesCache && !quiet) {
+        note("the cache is not used, as it cannot know what the recipe's scripts read");
+      }
+      const hasSummary = start.hasFolders || inputs.length > 1;
+      const say = quiet || (json && !hasSummary) ? () => {} : isOutputTaken ? message : print;
+      narrator = new Narrator({ say, isVerbose: verbose, isDryRun: options.dryRun ?? false, hasSummary });
+      progress = new Progress(start, !quiet);
+    },
+    onProgress: (size) => progress.advance(size),
+    onFile(file) {
+      raiseStatus(Exit[file.severity]);
+      narrator.tell(file);
+      if (json) file.entries.forEach(printJson);
+      flush();
+    },
+  });
+  progress.end();
+  narrator.summarise(result, options.inPlace ?? false);
+}
+
+function checkUsage({ output, outDir, inPlace, dryRun, json, report }: Options): void {
   const places = [output, outDir, inPlace, dryRun].filter((place) => place !== undefined);
   if (places.length !== 1) throw new InputError("Give exactly one of -o, --out-dir, --in-place and --dry-run");
-  if ([output, outDir, report].includes("")) throw new InputError("The name of an output is empty");
   if ([output === PIPE, report === PIPE, json].filter(Boolean).length > 1) {
     throw new InputError("Only one of -o -, --report - and --json can have standard output");
   }
-  if (shard !== undefined && output !== undefined) throw new InputError("--shard splits many files, and -o takes one");
 }
 
 function parseJobs(text: string): number {

@@ -5,8 +5,8 @@
  */
 
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
-import { InputError } from "../lib/support/errors.ts";
 import { describeThrown } from "../lib/toolkit/blame.ts";
+import { InputError } from "../lib/toolkit/errors.ts";
 import { ModuleLoader } from "../lib/toolkit/modules.ts";
 import { complain } from "./_cli/failure.ts";
 import { examples, runAlone } from "./_cli/run.ts";

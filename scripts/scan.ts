@@ -5,14 +5,11 @@
  */
 
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
-import { readCodeObject } from "../lib/object/read.ts";
-import { tally } from "../lib/report/totals.ts";
-import { scanObject } from "../lib/rewrite/scan.ts";
-import { printable } from "../lib/support/text.ts";
-import { visitObjects } from "../lib/batch/visit.ts";
-import { listInputs } from "../lib/batch/walk.ts";
-import { describeCounts, describeLocation, explainRefusals, explainWarnings } from "./_cli/findings.ts";
-import { isGfx1250, type Place, placeName } from "./_cli/objects.ts";
+import { ERRATA_PROCESSORS, type FoundObject, placeName } from "../lib/toolkit/finding.ts";
+import { scan } from "../lib/toolkit/rewriting.ts";
+import { printable } from "../lib/toolkit/text.ts";
+import { countsByPass, describeCounts, describeLocation, explainRefusals, explainWarnings } from "./_cli/findings.ts";
+import { visitObjects } from "./_cli/objects.ts";
 import { excludeOption } from "./_cli/options.ts";
 import { print, printJson } from "./_cli/output.ts";
 import { examples, runAlone } from "./_cli/run.ts";
@@ -41,15 +38,14 @@ export function command(): CommandUnknownOpts {
     .addOption(excludeOption("pass over the files or folders that match"))
     .addHelpText("after", EXAMPLES)
     .action(async (inputs, options) => {
-      await visitObjects(await listInputs(inputs, options.exclude), {
-        wants: isGfx1250,
-        visit: (place, bytes) => scan(place, bytes, options),
-        passOver(place, { status, processor, reason }) {
-          if (status === "unopened") raiseStatus(Exit.failed);
+      await visitObjects(inputs, { processors: ERRATA_PROCESSORS, exclude: options.exclude }, {
+        visit: (found) => show(found, options),
+        passOver({ kind, path, member, processor, reason }) {
+          if (kind === "unopened") raiseStatus(Exit.failed);
           if (options.json) {
-            printJson({ ...place, status: status === "unopened" ? status : "skipped", processor, reason });
-          } else if (status === "copied" && inputs.includes(place.path)) {
-            print(printable(`${placeName(place)}: skipped. ${reason}`));
+            printJson({ path, member, status: kind === "unopened" ? kind : "skipped", processor, reason });
+          } else if (kind === "skipped" && inputs.includes(path)) {
+            print(printable(`${placeName({ path, member })}: skipped. ${reason}`));
           }
         },
         fail(place, reason) {
@@ -59,20 +55,20 @@ export function command(): CommandUnknownOpts {
     });
 }
 
-function scan(place: Place, bytes: Uint8Array, { json, summary }: ScanOptions): void {
-  const object = readCodeObject(bytes);
-  const { sites, warnings, refusals } = scanObject(object);
+function show(found: FoundObject, { json, summary }: ScanOptions): void {
+  const { path, member, processor } = found;
+  const { sites, warnings, refusals } = scan(found);
   const status = refusals.length > 0 ? "incomplete" : sites.length > 0 ? "errata" : "clean";
   if (status !== "clean") raiseStatus(Exit.failed);
-  const counts = tally(sites.map(({ pass }) => pass));
+  const counts = countsByPass(sites);
   if (json) {
     const siteCounts = Object.fromEntries(counts);
-    return printJson({ ...place, status, processor: object.processor, siteCounts, sites, warnings, refusals });
+    return printJson({ path, member, status, processor, siteCounts, sites, warnings, refusals });
   }
-  const name = placeName(place);
-  const found = status === "clean" ? "clean" : describeCounts(counts);
-  print(`${printable(name)}: ${found}${status === "incomplete" ? " in the code that could be followed" : ""}`);
-  const width = Math.max(0, ...Array.from(counts.keys(), ({ length }) => length));
+  const name = placeName(found);
+  const outcome = status === "clean" ? "clean" : describeCounts(counts);
+  print(`${printable(name)}: ${outcome}${status === "incomplete" ? " in the code that could be followed" : ""}`);
+  const width = Math.max(0, ...counts.map(([pass]) => pass.length));
   if (!summary) { for (const site of sites) print(`  ${site.pass.padEnd(width)}  ${describeLocation(site)}`); }
   explainRefusals(name, "code cannot be followed", refusals);
   explainWarnings(name, warnings);

@@ -5,11 +5,11 @@
  */
 
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
-import { accessFor, writeOutput } from "../lib/support/system/files.ts";
+import { findLlvm } from "../lib/transpile/llvm.ts";
+import { transpile } from "../lib/transpile/transpile.ts";
+import { save } from "./_cli/files.ts";
 import { readOneObject } from "./_cli/objects.ts";
 import { printJson } from "./_cli/output.ts";
-import { examples, runAlone } from "./_cli/run.ts";
-import { findLlvm } from "../lib/transpile/llvm.ts";
 import {
   checkOutput,
   kernelOption,
@@ -18,7 +18,7 @@ import {
   targetOption,
   waveSizeOption,
 } from "./_cli/raise_options.ts";
-import { transpile } from "../lib/transpile/transpile.ts";
+import { examples, runAlone } from "./_cli/run.ts";
 
 export function command(): CommandUnknownOpts {
   return new Command("transpile")
@@ -49,7 +49,7 @@ export function command(): CommandUnknownOpts {
       const found = await readOneObject(input, options.member);
       const result = await transpile(found.bytes, { ...raiseOptions(options), to }, llvm);
       if (!result.ok) return reportFailures(found, result.failures, options);
-      writeOutput(output, result.bytes, { access: accessFor([input], output) });
+      save(output, result.bytes, [input]);
       if (json) printJson({ path: found.path, member: found.member, ok: true, kernels: result.kernels, to, output });
     });
 }

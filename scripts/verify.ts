@@ -5,24 +5,23 @@
  */
 
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
-import { type Audit, auditPair } from "../lib/rewrite/audit.ts";
-import { InputError } from "../lib/support/errors.ts";
-import { counted, printable } from "../lib/support/text.ts";
-import { compareContainers } from "../lib/verify/container.ts";
+import { InputError } from "../lib/toolkit/errors.ts";
+import { placeName } from "../lib/toolkit/finding.ts";
+import { counted, printable } from "../lib/toolkit/text.ts";
 import {
+  type Audit,
+  type Check,
   describeNote,
   describeUncompared,
-  type ExecutionVerdict,
-  type GivenLaunch,
-} from "../lib/verify/execute/types.ts";
-import { describeViolation, type Verdict } from "../lib/verify/verify.ts";
+  describeViolation,
+  verifyEach,
+} from "../lib/toolkit/verifying.ts";
+import { note, reportFailure } from "./_cli/failure.ts";
 import { ARGUMENT_FORMS } from "./_cli/kernel_arguments.ts";
 import { addLaunchOptions, hasLaunch, readLaunch } from "./_cli/launch_options.ts";
 import { parseCount, parsePositive } from "./_cli/number_options.ts";
-import { forEachPair, readSource } from "./_cli/object_pairs.ts";
-import { type FoundObject, isGfx1250, placeName } from "./_cli/objects.ts";
 import { flush, print, printJson } from "./_cli/output.ts";
-import { addPlanOptions, loadPlans, pickPlanOptions } from "./_cli/plan_options.ts";
+import { addPlanOptions, pickPlanOptions } from "./_cli/plan_options.ts";
 import { examples, runAlone } from "./_cli/run.ts";
 import { Exit, raiseStatus } from "./_cli/status.ts";
 
@@ -67,45 +66,30 @@ export function command(): CommandUnknownOpts {
         if (!execute && (hasLaunch(options) || (seed ?? states ?? stepBudget) !== undefined)) {
           throw new InputError("--no-execute cannot go with a launch, --seed, --states or --step-budget");
         }
-        const given = hasLaunch(options) ? readLaunch(options).launch : undefined;
-        const plans = await loadPlans(pickPlanOptions(options));
-        let isLaunched = false;
-        await forEachPair(oldPath, newPath, member, async (old, rewritten) => {
-          const plan = plans.planFor({ path: old.path, member: old.member });
-          const launch = launchFor(old, given);
-          isLaunched ||= launch !== undefined;
-          const result = await auditPair(
-            old.bytes,
-            rewritten.bytes,
-            plan,
-            execute && { seed, states, stepBudget, launch },
-          );
-          if (result.status === "failed" || result.status === "incomplete") raiseStatus(Exit.failed);
-          const summary = headline(result);
-          if (json) printJson({ path: rewritten.path, member: rewritten.member, summary, ...result });
-          else print([`${printable(placeName(rewritten))}: ${summary}`, ...details(result)].join("\n  "));
+        const launch = hasLaunch(options) ? readLaunch(options).launch : undefined;
+        const settings = { ...pickPlanOptions(options), ...launch, execute, seed, states, stepBudget, member };
+        for await (const check of verifyEach(oldPath, newPath, { ...settings, onNotice: note })) {
+          show(check, json);
           flush();
-        }, async (old, rewritten) => {
-          const differences = (await compareContainers(old, rewritten)).map(({ message }) => message);
-          if (differences.length === 0) return;
-          raiseStatus(Exit.failed);
-          if (json) printJson({ path: newPath, summary: "failed", status: "failed", differences });
-          else print([`${printable(newPath)}: failed, outside its code objects`, ...differences].join("\n  "));
-        });
-        if (given !== undefined && !isLaunched) {
-          const kernel = given.kernel === undefined ? "" : ` named ${printable(given.kernel)}`;
-          throw new InputError(`Nothing was launched: ${printable(oldPath)} has no gfx1250 kernel${kernel}`);
         }
       }),
   );
 }
 
-/** In a container, a launch is for the objects that have its kernel. An unreadable source is named as the culprit. */
-function launchFor(old: FoundObject, launch: GivenLaunch | undefined): GivenLaunch | undefined {
-  if (!isGfx1250(old.processor)) return undefined;
-  const { kernels } = readSource(old);
-  const isElsewhere = old.member !== undefined && !kernels.some(({ name }) => name === (launch?.kernel ?? name));
-  return isElsewhere ? undefined : launch;
+function show(check: Check, json: boolean | undefined): void {
+  const { path, member } = check;
+  if (check.kind === "error") return void reportFailure(check.error, placeName(check));
+  if (check.kind === "container") {
+    const { differences } = check;
+    raiseStatus(Exit.failed);
+    if (json) return printJson({ path, summary: "failed", status: "failed", differences });
+    return print([`${printable(path)}: failed, outside its code objects`, ...differences].join("\n  "));
+  }
+  const { audit } = check;
+  if (audit.status === "failed" || audit.status === "incomplete") raiseStatus(Exit.failed);
+  const summary = headline(audit);
+  if (json) printJson({ path, member, summary, ...audit });
+  else print([`${printable(placeName(check))}: ${summary}`, ...details(audit)].join("\n  "));
 }
 
 /** A plain `passed` means that everything was compared, and nothing was left. */
@@ -131,13 +115,13 @@ function details({ status, lineage, otherRecipe, static: verdict, execution }: A
   ];
 }
 
-function staticLines({ violations, instructions, sites, farJumps }: Verdict): string[] {
+function staticLines({ violations, instructions, sites, farJumps }: NonNullable<Audit["static"]>): string[] {
   const scope = [counted(instructions, "instruction"), counted(sites, "site"), counted(farJumps, "far jump")];
   const outcome = violations.length === 0 ? "no violation" : counted(violations.length, "violation");
   return [`static: ${outcome} in ${scope.join(", ")}`, ...violations.map((each) => `  ${describeViolation(each)}`)];
 }
 
-function executionLines(verdict: ExecutionVerdict): string[] {
+function executionLines(verdict: NonNullable<Audit["execution"]>): string[] {
   const { failures, notRun, advice, sites, routes, kernels, wordsCompared } = verdict;
   const tallies = ([[sites, "site"], [routes, "route"], [kernels, "kernel"]] as const)
     .map(([{ executed, total }, noun]) => `${executed} of ${counted(total, noun)}`);

@@ -5,7 +5,7 @@
  */
 
 import { sha256 } from "../support/hash.ts";
-import { statIfAny } from "../support/system/files.ts";
+import { statIfAny } from "../support/system/read.ts";
 import { VERSION } from "../support/version.ts";
 
 const OWN_PATH = /lib\/batch\/build_id\.ts$/;

@@ -7,10 +7,12 @@
 
 import { InputError } from "../support/errors.ts";
 import { sha256 } from "../support/hash.ts";
-import { printable } from "../support/text.ts";
-import { complain, describeFailure, environment } from "../../scripts/_cli/failure.ts";
-import { isTemporaryName, makeFolder, removeIfAny, statIfAny, writeAtomically } from "../support/system/files.ts";
+import { cacheFolder, environment } from "../support/system/environment.ts";
 import { onFile } from "../support/system/errors.ts";
+import { describeError, type Warn } from "../support/system/failure.ts";
+import { isTemporaryName, makeFolder, removeIfAny, writeAtomically } from "../support/system/files.ts";
+import { statIfAny } from "../support/system/read.ts";
+import { printable } from "../support/text.ts";
 import { lock } from "./lock.ts";
 import type { ObjectResult } from "./object_job.ts";
 
@@ -29,15 +31,23 @@ interface StoredFile {
   readonly lastUse: number;
 }
 
+interface CacheSettings {
+  readonly folder?: string;
+  readonly limit?: number;
+  readonly onWarning?: Warn;
+}
+
 export class Cache {
   readonly folder: string;
   /** In bytes. */
   readonly limit: number;
+  readonly #warn: Warn | undefined;
   #isUsable: boolean | undefined;
   #bytesSinceTrim = 0;
 
   /** Touches no file yet. */
-  constructor(folder: string = defaultFolder(), limit: number = limitFromEnvironment()) {
+  constructor({ folder = cacheFolder(), limit = limitFromEnvironment(), onWarning }: CacheSettings = {}) {
+    this.#warn = onWarning;
     this.folder = folder;
     this.limit = limit;
   }
@@ -47,11 +57,11 @@ export class Cache {
     this.#isUsable ??= this.#prepare();
     if (!this.#isUsable) return make();
     const path = `${this.folder}/${key}`;
-    const early = await readEntry(path, key);
+    const early = await readEntry(path, key, this.#warn);
     if (early !== undefined) return early;
     const release = await lock(`${path}.lock`, sourceSize).catch((error) => this.#giveUp(error));
     try {
-      const late = await readEntry(path, key);
+      const late = await readEntry(path, key, this.#warn);
       if (late !== undefined) return late;
       const result = await make();
       await this.#store(path, key, result).catch((error) => this.#giveUp(error));
@@ -92,7 +102,7 @@ export class Cache {
   }
 
   #giveUp(error: unknown): undefined {
-    if (this.#isUsable !== false) complain(`warning: the cache is not used: ${describeFailure(error).message}`);
+    if (this.#isUsable !== false) this.#warn?.(`the cache is not used: ${describeError(error).message}`);
     this.#isUsable = false;
   }
 
@@ -130,7 +140,7 @@ export class Cache {
 }
 
 /** Undefined if the entry is missing or damaged. */
-async function readEntry(path: string, key: string): Promise<ObjectResult | undefined> {
+async function readEntry(path: string, key: string, warn?: Warn): Promise<ObjectResult | undefined> {
   let stored: Uint8Array;
   try {
     stored = Deno.readFileSync(path);
@@ -142,7 +152,7 @@ async function readEntry(path: string, key: string): Promise<ObjectResult | unde
   const bytes = stored.subarray(end + 1);
   const decoder = new TextDecoder();
   if (end < 0 || decoder.decode(stored.subarray(0, CHECKSUM_LENGTH + 1)) !== `${await checksum(key, json, bytes)}\n`) {
-    if (removeIfAny(path)) complain(`warning: the cache entry ${printable(path)} was damaged, and is made again`);
+    if (removeIfAny(path)) warn?.(`the cache entry ${printable(path)} was damaged, and is made again`);
     return undefined;
   }
   try {
@@ -160,14 +170,6 @@ async function checksum(key: string, json: Uint8Array, bytes: Uint8Array): Promi
 
 function totalSize(files: readonly StoredFile[]): number {
   return files.reduce((sum, { size }) => sum + size, 0);
-}
-
-function defaultFolder(): string {
-  // The XDG rules say to ignore a relative path.
-  const [xdg, home] = [environment("XDG_CACHE_HOME"), environment("HOME")];
-  if (xdg?.startsWith("/")) return `${xdg}/hotswap`;
-  if (home !== undefined) return `${home}/.cache/hotswap`;
-  throw new InputError("Cannot find the cache: neither XDG_CACHE_HOME nor HOME is set");
 }
 
 function limitFromEnvironment(): number {

@@ -5,8 +5,9 @@
  */
 
 import { InputError } from "../support/errors.ts";
+import { accessFor, type Channels, writeOutput } from "../support/system/files.ts";
+import { PIPE, readInput, statIfAny } from "../support/system/read.ts";
 import { printable } from "../support/text.ts";
-import { accessFor, PIPE, readInput, statIfAny, writeOutput } from "../support/system/files.ts";
 import type { Item, Listing } from "./walk.ts";
 
 /** What the user should know about a file that was written, if anything. */
@@ -44,7 +45,7 @@ export function stampOf(path: string): string | undefined {
 
 export const NOWHERE: Destination = { pathFor: () => undefined, write() {}, keep() {} };
 
-export function toFile(path: string, { roots, items }: Listing): Destination {
+export function toFile(path: string, { roots, items }: Listing, channels: Channels): Destination {
   if (roots.length > 0 || items.length > 1) {
     throw new InputError(`-o takes a single file: for ${roots.length > 0 ? "a folder" : "several"}, use --out-dir`);
   }
@@ -53,7 +54,7 @@ export function toFile(path: string, { roots, items }: Listing): Destination {
   }
   const write = (item: Item, bytes: Uint8Array): void => {
     const isProgram = item.path !== PIPE && statIfAny(item.path)?.isFile && (item.mode! & 0o100) !== 0;
-    writeOutput(path, bytes, { access: accessFor([item.path], path), isProgram });
+    writeOutput(path, bytes, { ...channels, access: accessFor([item.path], path, channels.onWarning), isProgram });
   };
   return { pathFor: () => path, write, keep: (item, bytes) => write(item, bytes ?? readInput(item.path)) };
 }

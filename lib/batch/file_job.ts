@@ -7,30 +7,39 @@
 import type { Container } from "../container/types.ts";
 import { sniffProcessor } from "../object/read.ts";
 import type { Entry, ObjectRecord } from "../report/format.ts";
-import { InputError, InternalError } from "../support/errors.ts";
+import { InputError } from "../support/errors.ts";
 import { sha256 } from "../support/hash.ts";
-import { describeFailure } from "../../scripts/_cli/failure.ts";
-import { readInput, statIfAny } from "../support/system/files.ts";
-import { isGfx1250 } from "../../scripts/_cli/objects.ts";
+import { describeError } from "../support/system/failure.ts";
 import { realPath } from "../support/system/paths.ts";
-import { Exit, type ExitStatus } from "../../scripts/_cli/status.ts";
+import { readInput, statIfAny } from "../support/system/read.ts";
 import { buildId } from "./build_id.ts";
 import { type Destination, InputChanged, stampOf } from "./destination.ts";
-import { type Bounds, inOrder } from "./in_order.ts";
+import type { Bounds } from "./in_order.ts";
 import type { Journal } from "./journal.ts";
 import type { LinkSurvey } from "./links.ts";
-import type { ObjectResult } from "./object_job.ts";
+import { rewriteMembers } from "./members.ts";
 import type { Rewriter } from "./rewriter.ts";
-import { survey, surveyMember } from "./survey.ts";
+import type { Scope } from "./scope.ts";
+import { survey } from "./survey.ts";
 import type { Item } from "./walk.ts";
 
 /** At a file that other runs replace meanwhile. Each failed attempt means that one of those has finished. */
 const MOST_ATTEMPTS = 64;
 
+const SEVERITIES = ["done", "failed", "badInput", "bug"] as const;
+
+/** `failed`: an object was refused, or code could not be opened. */
+export type Severity = typeof SEVERITIES[number];
+
+export function worseOf(a: Severity, b: Severity): Severity {
+  return SEVERITIES.indexOf(a) < SEVERITIES.indexOf(b) ? b : a;
+}
+
 export interface Batch {
   readonly rewriter: Rewriter;
   readonly destination: Destination;
   readonly journal: Journal | undefined;
+  readonly scope: Scope;
   readonly links: LinkSurvey;
   readonly bounds: Bounds;
   readonly hasSeveralFiles: boolean;
@@ -38,7 +47,7 @@ export interface Batch {
 
 export class FileJob {
   entries: Entry[] = [];
-  status: ExitStatus = Exit.done;
+  severity: Severity = "done";
   /** Whether nothing was written for it, or would have been. */
   isLeftOut = false;
   /** Whether the next run must know what this one did, as when a write failed. */
@@ -61,14 +70,14 @@ export class FileJob {
   }
 
   async #run(): Promise<void> {
-    const { item, batch: { destination, journal, rewriter, links } } = this;
+    const { item, batch: { destination, journal, rewriter, links, scope } } = this;
     if (item.kind === "special") {
       return this.#add({ status: "excluded", notices: ["It is a device, socket or named pipe, and is passed over"] });
     }
     const stamp = stampOf(item.source);
     const { bytes, container, record } = item.kind === "link"
       ? { record: await links.recordOf(item) }
-      : await survey(item);
+      : await survey(item, scope);
     if (bytes === undefined || container === undefined && record !== undefined) {
       if (record !== undefined) this.#add(record);
       // A file that the user named is wanted for its code, and a copy would pass for a rewrite.
@@ -83,8 +92,7 @@ export class FileJob {
     let output: Uint8Array | undefined;
     if (container !== undefined) output = await this.#rewriteMembers(bytes, container, record);
     else {
-      const processor = sniffProcessor(bytes);
-      if (!isGfx1250(processor)) throw new InputError(`It is code for ${processor}, and hotswap rewrites gfx1250 code`);
+      scope.require(sniffProcessor(bytes)!);
       const result = await rewriter.rewrite(bytes, { path: item.path }, this.batch.hasSeveralFiles, sourceHash);
       this.#add(result.record);
       output = result.bytes;
@@ -112,24 +120,16 @@ export class FileJob {
     container: Container,
     own: ObjectRecord | undefined,
   ): Promise<Uint8Array | undefined> {
-    const { item: { path }, batch: { bounds, rewriter, hasSeveralFiles } } = this;
-    const mayRepeat = hasSeveralFiles || container.members.filter(({ processor }) => isGfx1250(processor)).length > 1;
-    const replacements = new Map<string, Uint8Array>();
-    await inOrder(container.members, bounds, async (member): Promise<ObjectResult> => {
-      try {
-        const contents = member.read();
-        const record = await surveyMember(member, contents, container);
-        if (record !== undefined) return { record, bytes: undefined };
-        return await rewriter.rewrite(contents, { path, member: member.path }, mayRepeat);
-      } catch (error) {
-        return { record: this.#recordOf(error), bytes: undefined };
-      }
-    }, (result, member) => {
-      this.#add(result.record, member.path);
-      if (result.bytes !== undefined) replacements.set(member.path, result.bytes);
+    const { item: { path }, batch: { bounds, rewriter, scope, hasSeveralFiles } } = this;
+    const mayRepeat = hasSeveralFiles ||
+      container.members.filter(({ processor }) => processor && scope.wants(processor)).length > 1;
+    const rebuilt = await rewriteMembers(bytes, container, {
+      scope,
+      bounds,
+      rewrite: (contents, member) => rewriter.rewrite(contents, { path, member }, mayRepeat),
+      recordOf: (error) => this.#recordOf(error),
+      onMember: (record, member) => this.#add(record, member),
     });
-    const rebuilt = this.isLeftOut || replacements.size === 0 ? undefined : container.rebuild(replacements);
-    if (rebuilt !== undefined) await checkRebuilt(bytes, rebuilt.bytes);
     if (own !== undefined) this.#add(own);
     if (rebuilt !== undefined && rebuilt.notices.length > 0) this.#addNotices(rebuilt.notices);
     return rebuilt?.bytes === bytes ? undefined : rebuilt?.bytes;
@@ -169,7 +169,7 @@ export class FileJob {
 
   #add(record: ObjectRecord, member?: string): void {
     this.entries.push({ path: this.item.path, name: this.item.name, member, ...record });
-    if (record.status === "refused" || record.status === "unopened") this.#raise(Exit.failed);
+    if (record.status === "refused" || record.status === "unopened") this.#raise("failed");
     if (record.status === "refused" || record.status === "error") this.isLeftOut = true;
   }
 
@@ -180,13 +180,13 @@ export class FileJob {
   }
 
   #recordOf(error: unknown): ObjectRecord {
-    const { status, message } = describeFailure(error);
-    this.#raise(status);
+    const { severity, message } = describeError(error);
+    this.#raise(severity);
     return { status: "error", reason: message };
   }
 
-  #raise(status: ExitStatus): void {
-    if (status > this.status) this.status = status;
+  #raise(severity: Severity): void {
+    this.severity = worseOf(this.severity, severity);
   }
 
   async #writing<T>(write: () => T | Promise<T>): Promise<T> {
@@ -196,13 +196,6 @@ export class FileJob {
       this.needsJournal = true;
       throw error;
     }
-  }
-}
-
-async function checkRebuilt(source: Uint8Array, rebuilt: Uint8Array): Promise<void> {
-  const [difference] = await (await import("../verify/container.ts")).compareContainers(source, rebuilt);
-  if (difference !== undefined) {
-    throw new InternalError(`The rebuilt container failed verification: ${difference.message}`);
   }
 }
 

@@ -8,20 +8,13 @@
  */
 
 import { InputError } from "../support/errors.ts";
-import { counted, printable } from "../support/text.ts";
 import { tryChown } from "../support/system/access.ts";
-import {
-  isTemporaryName,
-  PIPE,
-  removeIfAny,
-  replaceAtomically,
-  statIfAny,
-  temporaryPath,
-  writeNew,
-} from "../support/system/files.ts";
-import { baseName, folderOf, realPath } from "../support/system/paths.ts";
 import { onFile } from "../support/system/errors.ts";
+import { isTemporaryName, removeIfAny, replaceAtomically, temporaryPath, writeNew } from "../support/system/files.ts";
+import { baseName, folderOf, realPath } from "../support/system/paths.ts";
+import { PIPE, statIfAny } from "../support/system/read.ts";
 import { runTool } from "../support/system/tool.ts";
+import { counted, printable } from "../support/text.ts";
 import { type Destination, InputChanged, stampOf } from "./destination.ts";
 import { lock } from "./lock.ts";
 import type { Item, Listing } from "./walk.ts";

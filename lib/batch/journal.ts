@@ -7,9 +7,10 @@
 
 import type { Entry } from "../report/format.ts";
 import { sha256 } from "../support/hash.ts";
-import { isTemporaryName, PROCESS_TOKEN, readInput, removeIfAny, statIfAny } from "../support/system/files.ts";
-import { writeAll } from "../../scripts/_cli/output.ts";
 import { onFile } from "../support/system/errors.ts";
+import { isTemporaryName, PROCESS_TOKEN, removeIfAny } from "../support/system/files.ts";
+import { readInput, statIfAny } from "../support/system/read.ts";
+import { writeAll } from "../support/system/streams.ts";
 import { tryLock } from "./lock.ts";
 import { JOURNAL_PREFIX } from "./walk.ts";
 

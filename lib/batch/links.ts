@@ -7,11 +7,12 @@
 
 import type { ObjectRecord } from "../report/format.ts";
 import { InputError } from "../support/errors.ts";
-import { statIfAny } from "../support/system/files.ts";
 import { folderOf, isInside, join, realPath, relative, resolve } from "../support/system/paths.ts";
+import { statIfAny } from "../support/system/read.ts";
 import { runTool, type Word } from "../support/system/tool.ts";
 import { rawPath, shownName } from "./raw_names.ts";
-import { holdsCodeForA0 } from "./survey.ts";
+import type { Scope } from "./scope.ts";
+import { holdsCode } from "./survey.ts";
 import { type Item, listInputs } from "./walk.ts";
 
 export class LinkSurvey {
@@ -20,25 +21,28 @@ export class LinkSurvey {
   readonly #answers = new Map<string, Promise<boolean>>();
 
   /** `covered` are the paths, besides a link's own folder, that it may lead to because the run deals with them too. */
-  constructor(covered: readonly string[]) {
+  constructor(covered: readonly string[], private readonly scope: Scope) {
     this.#covered = covered.map(realPath);
   }
 
-  /** Undefined unless the link leads out of its folder to something that may be code for A0. */
+  /** Undefined unless the link leads out of its folder to something that may be code that the run is about. */
   async recordOf(link: Item): Promise<ObjectRecord | undefined> {
     const target = link.isExcluded ? undefined : targetOf(link);
     const covered = [realPath(link.root!), ...this.#covered];
     if (target === undefined || covered.some((path) => isInside(target, path))) return undefined;
     if (!this.#answers.has(target)) this.#answers.set(target, this.#hidesCode(link.source, new Set([target])));
     if (!await this.#answers.get(target)) return undefined;
-    return { status: "unopened", reason: `It is a link out of the folder, to ${target}, which may hold gfx1250 code` };
+    return {
+      status: "unopened",
+      reason: `It is a link out of the folder, to ${target}, which may hold ${this.scope.name} code`,
+    };
   }
 
   async #hidesCode(path: string, seen: Set<string>): Promise<boolean> {
     for (const item of (await listInputs([path])).items) {
       if (item.kind === "unreadable") return true;
       // Pipes, devices and the system's made-up files have no size, and reading one may never end.
-      if (item.kind === "file" && item.size > 0 && await holdsCodeForA0(item)) return true;
+      if (item.kind === "file" && item.size > 0 && await holdsCode(item, this.scope)) return true;
       const target = item.kind === "link" ? targetOf(item) : undefined;
       if (target === undefined || [...seen].some((other) => isInside(target, other))) continue;
       if (await this.#hidesCode(item.source, seen.add(target))) return true;

@@ -5,7 +5,8 @@
  * @module
  */
 
-import { removeIfAny, statIfAny } from "../support/system/files.ts";
+import { removeIfAny } from "../support/system/files.ts";
+import { statIfAny } from "../support/system/read.ts";
 
 const POLL_MILLISECONDS = 20;
 const HAS_SYSTEM_LOCKS = "tryLockSync" in Deno.FsFile.prototype;

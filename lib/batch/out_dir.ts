@@ -5,22 +5,21 @@
  */
 
 import { InputError } from "../support/errors.ts";
-import { printable } from "../support/text.ts";
 import { type Access, AccessSurvey, accessThrough, grant, sharedAccess } from "../support/system/access.ts";
+import { onFile } from "../support/system/errors.ts";
+import type { Warn } from "../support/system/failure.ts";
 import {
   type Content,
   makeFolder,
-  PIPE,
-  readInPieces,
   removeIfAny,
   replaceAtomically,
-  statIfAny,
   temporaryPath,
   writeAtomically,
 } from "../support/system/files.ts";
 import { folderOf, isInside, realPath, resolve } from "../support/system/paths.ts";
-import { onFile } from "../support/system/errors.ts";
+import { PIPE, readInPieces, statIfAny } from "../support/system/read.ts";
 import { runTool, tryTool } from "../support/system/tool.ts";
+import { printable } from "../support/text.ts";
 import type { Destination } from "./destination.ts";
 import { textInCopy } from "./links.ts";
 import { aliasOf, rawFolderOf, rawPath } from "./raw_names.ts";
@@ -39,13 +38,18 @@ export class OutDir implements Destination {
   readonly #readOnly = new Map<string, number>();
 
   /** `isShared` says that other processes fill the same folder, so that none may make a part of it read-only. */
-  constructor(private readonly folder: string, private readonly listing: Listing, private readonly isShared: boolean) {
+  constructor(
+    private readonly folder: string,
+    private readonly listing: Listing,
+    private readonly isShared: boolean,
+    private readonly warn?: Warn,
+  ) {
     const { roots, items } = listing;
     checkOutputs(folder, listing);
     this.journalFolder = items.length > 1 ? folder : undefined;
     const existing = statIfAny(folder);
     const named = items.filter(({ root }) => root === undefined).map(({ path }) => path);
-    this.#survey = new AccessSurvey(named, roots, existing ? folder : folderOf(folder));
+    this.#survey = new AccessSurvey(named, roots, existing ? folder : folderOf(folder), warn);
     if (roots.length === 0) return;
     const access = sharedAccess(roots.map((root) => this.#survey.accessOf(root)));
     const through = accessThrough(access);
@@ -80,7 +84,11 @@ export class OutDir implements Destination {
     if (item.root === undefined) makeFolder(this.folder);
     const access = this.#accessOf(item);
     const isRegular = statIfAny(item.source)?.isFile;
-    this.#put(item, (path) => writeAtomically(path, content, { access, mode: isRegular ? access.mode : undefined }));
+    this.#put(
+      item,
+      (path) =>
+        writeAtomically(path, content, { access, mode: isRegular ? access.mode : undefined, onWarning: this.warn }),
+    );
   }
 
   keep(item: Item, bytes?: Uint8Array): string | undefined {
@@ -101,7 +109,7 @@ export class OutDir implements Destination {
   }
 
   #grant(path: string, access: Access): void {
-    onFile("set the mode of", path, () => grant(path, access.mode | PRIVATE_FOLDER, access, path));
+    onFile("set the mode of", path, () => grant(path, access.mode | PRIVATE_FOLDER, access, path, this.warn));
   }
 
   #accessOf({ source, root, name }: Item): Access {

@@ -4,11 +4,11 @@
  * @module
  */
 
+import type { Place } from "../container/place.ts";
+import type { RuleUsage } from "../recipe/plans.ts";
 import type { Plan } from "../rewrite/plan.ts";
 import { InternalError } from "../support/errors.ts";
-import { DescribedFailure } from "../../scripts/_cli/failure.ts";
-import type { Place } from "../../scripts/_cli/objects.ts";
-import type { PlanOptions, RuleUsage } from "../../scripts/_cli/plan_options.ts";
+import { DescribedFailure } from "../support/system/failure.ts";
 import { WORKER_NAME } from "../support/version.ts";
 import type { JobSettings, ObjectResult } from "./object_job.ts";
 import type { Reply, Request } from "./worker.ts";
@@ -22,7 +22,8 @@ const ADVANCE_OBJECTS = 6;
 const ADVANCE_BYTES = 2 ** 20;
 
 export interface PoolSettings {
-  readonly planOptions: PlanOptions;
+  /** The module in which a worker starts, and the options from which it loads its plans. Needed for more than one job. */
+  readonly workers: { readonly url: string; readonly planOptions: object } | undefined;
   readonly job: JobSettings;
   readonly jobs: number;
   /** In bytes. */
@@ -111,15 +112,17 @@ export class Pool {
     lane.jobs.push(job);
     // A member is a view, and sending a view would copy its whole container.
     const bytes = job.bytes.slice();
-    const { planOptions: options, job: settings } = this.settings;
+    const [options, settings] = [this.settings.workers!.planOptions, this.settings.job];
     const request: Request = { options, settings, place: job.place, description: job.plan.description, bytes };
     lane.worker.postMessage(request, [bytes.buffer]);
   }
 
   #startWorker(): void {
-    // A bundle's workers start in its main module, which looks at the worker's name.
-    const url = import.meta.url.endsWith(".ts") ? new URL("./worker.ts", import.meta.url) : Deno.mainModule;
-    const lane: Lane = { worker: new Worker(url, { type: "module", name: WORKER_NAME }), jobs: [], isReady: false };
+    const lane: Lane = {
+      worker: new Worker(this.settings.workers!.url, { type: "module", name: WORKER_NAME }),
+      jobs: [],
+      isReady: false,
+    };
     this.#lanes.push(lane);
     lane.worker.onmessage = ({ data: reply }: MessageEvent<Reply>) => {
       if (reply === "ready") lane.isReady = true;

@@ -7,18 +7,19 @@
 
 import { type Entry, type ReportHeader, reportText } from "../report/format.ts";
 import { InputError } from "../support/errors.ts";
-import { printable } from "../support/text.ts";
-import { accessFor, PIPE, statIfAny, writeOutput } from "../support/system/files.ts";
-import { writeAll } from "../../scripts/_cli/output.ts";
-import { folderOf } from "../support/system/paths.ts";
 import { onFile } from "../support/system/errors.ts";
+import { accessFor, type Channels, writeOutput } from "../support/system/files.ts";
+import { folderOf } from "../support/system/paths.ts";
+import { PIPE, statIfAny } from "../support/system/read.ts";
+import { writeAll } from "../support/system/streams.ts";
+import { printable } from "../support/text.ts";
 
 export class ReportFile {
   readonly #spool: Deno.FsFile;
   readonly #lengths: number[] = [];
 
   /** Fails at once if the report could not be written, not after the work. */
-  constructor(private readonly path: string) {
+  constructor(private readonly path: string, private readonly channels: Channels) {
     const existing = path === PIPE ? undefined : statIfAny(path);
     if (existing?.isDirectory) throw new InputError(`Cannot write ${printable(path)}: it is a folder`);
     const dir = path === PIPE || existing?.isFile === false ? undefined : folderOf(path);
@@ -38,8 +39,8 @@ export class ReportFile {
 
   /** `sources` are the files and folders that it tells of. */
   write(header: ReportHeader, sources: readonly string[]): void {
-    const access = accessFor(sources, this.path);
-    writeOutput(this.path, reportText(header, this.#entries()), { access });
+    const access = accessFor(sources, this.path, this.channels.onWarning);
+    writeOutput(this.path, reportText(header, this.#entries()), { ...this.channels, access });
   }
 
   close(): void {

@@ -4,10 +4,10 @@
  * @module
  */
 
+import type { Place } from "../container/place.ts";
+import type { Plans } from "../recipe/plans.ts";
 import type { Plan } from "../rewrite/plan.ts";
 import { sha256 } from "../support/hash.ts";
-import type { Place } from "../../scripts/_cli/objects.ts";
-import { loadPlans, type Plans } from "../../scripts/_cli/plan_options.ts";
 import { buildId } from "./build_id.ts";
 import type { Cache } from "./cache.ts";
 import type { ObjectResult } from "./object_job.ts";
@@ -31,16 +31,11 @@ export class Rewriter {
   #rememberedBytes = 0;
   readonly #planKeys = new WeakMap<Plan, Promise<string>>();
 
-  private constructor(
+  constructor(
     readonly settings: RewriterSettings,
     private readonly plans: Plans,
   ) {
     this.#pool = new Pool(settings);
-  }
-
-  /** @throws {InputError} If the recipe is wrong. */
-  static async start(settings: RewriterSettings): Promise<Rewriter> {
-    return new Rewriter(settings, await loadPlans(settings.planOptions));
   }
 
   /** `mayRepeat` is false for a run's only object. `hash` is that of `bytes`, if the caller has it. */

@@ -5,26 +5,25 @@
  * @module
  */
 
+import type { Plans } from "../recipe/plans.ts";
+import { Totals } from "../report/totals.ts";
 import { InputError } from "../support/errors.ts";
-import { printable } from "../support/text.ts";
-import { complain } from "../../scripts/_cli/failure.ts";
-import { PIPE } from "../support/system/files.ts";
-import { flush, message, print, printJson } from "../../scripts/_cli/output.ts";
 import { folderOf, realPath } from "../support/system/paths.ts";
-import type { PlanOptions } from "../../scripts/_cli/plan_options.ts";
-import { raiseStatus } from "../../scripts/_cli/status.ts";
+import { PIPE } from "../support/system/read.ts";
+import { printable } from "../support/text.ts";
 import { VERSION } from "../support/version.ts";
 import { type Destination, NOWHERE, toFile } from "./destination.ts";
-import { type Batch, FileJob } from "./file_job.ts";
+import { type Batch, FileJob, type Severity, worseOf } from "./file_job.ts";
 import { inOrder } from "./in_order.ts";
 import { inPlace } from "./in_place.ts";
 import { Journal } from "./journal.ts";
 import { LinkSurvey } from "./links.ts";
-import { Narrator } from "../../scripts/_cli/narrator.ts";
 import { OutDir } from "./out_dir.ts";
-import { Progress } from "../../scripts/_cli/progress.ts";
+import type { PoolSettings } from "./pool.ts";
 import { ReportFile } from "./report_file.ts";
 import { Rewriter } from "./rewriter.ts";
+import { Scope } from "./scope.ts";
+import type { BatchOptions, FileResult, RunResult, Shard } from "./types.ts";
 import { coveredBy, type Item, type Listing, listInputs } from "./walk.ts";
 
 /** Below this much input, workers take longer to start than they save. */
@@ -33,72 +32,50 @@ const MOST_DEFAULT_JOBS = 8;
 /** The inputs in memory at once, unless one alone is larger. */
 const BYTES_IN_FLIGHT = 256 * 2 ** 20;
 
-/** Part `index` of `count`, from 1. */
-export interface Shard {
-  readonly index: number;
-  readonly count: number;
-}
-
-export interface BatchOptions {
-  readonly output?: string;
-  readonly outDir?: string;
-  readonly inPlace?: boolean;
-  readonly dryRun?: boolean;
-  readonly json?: boolean;
-  readonly report?: string;
-  readonly jobs?: number;
-  readonly exclude?: readonly string[];
-  readonly dedup: boolean;
-  readonly shard?: Shard;
-  readonly cache?: boolean;
-  readonly requireA0?: boolean;
-  readonly execute?: boolean;
-  readonly quiet?: boolean;
-  readonly verbose?: boolean;
+export interface LoadedPlans {
+  readonly plans: Plans;
+  /** The path or name of the recipe, if it has one. */
+  readonly recipe: string | undefined;
+  /** Undefined if no other thread can load the same plans. */
+  readonly workers: PoolSettings["workers"];
 }
 
 export async function runBatch(
   inputs: readonly string[],
   options: BatchOptions,
-  planOptions: PlanOptions,
-): Promise<void> {
-  const { shard, json = false } = options;
+  loaded: LoadedPlans,
+): Promise<RunResult> {
+  checkUsage(options);
+  const { shard, onWarning, stdout } = options;
   const listing = await listInputs(inputs, options.exclude);
   const files = listing.items.filter(({ kind, name }) => kind !== "folder" && (!shard || isInShard(name, shard)));
+  const byteCount = files.reduce((sum, { size }) => sum + size, 0);
   const destination = chooseDestination(options, listing);
   checkReportPath(options.report, files, destination);
-  checkRecipeIsKept(planOptions.recipe, [options.output, options.report]);
-  const jobs = options.jobs ?? defaultJobs(files);
-  const rewriter = await Rewriter.start({
-    planOptions,
+  checkRecipeIsKept(loaded.recipe, [options.output, options.report]);
+  const jobs = loaded.workers === undefined ? 1 : options.jobs ?? defaultJobs(byteCount);
+  const rewriter = new Rewriter({
+    workers: loaded.workers,
     job: {
-      detail: options.report !== undefined ? "pressure" : json ? "sites" : "counts",
+      detail: options.report !== undefined ? "pressure" : options.listsSites ? "sites" : "counts",
       leftovers: options.requireA0 ? "none" : "skipped",
       execute: options.execute ?? false,
     },
     jobs,
     largestInput: files.reduce((largest, { size }) => Math.max(largest, size), 0),
-    deduplicates: options.dedup,
-    cache: options.cache ? new (await import("./cache.ts")).Cache() : undefined,
-  });
-  if (options.cache && rewriter.runsScripts && !options.quiet) {
-    complain("note: the cache is not used, as it cannot know what the recipe's scripts read");
-  }
-  const isOutputTaken = json || options.output === PIPE || options.report === PIPE;
-  const hasSummary = listing.roots.length > 0 || inputs.length > 1;
-  const narrator = new Narrator({
-    say: options.quiet || (json && !hasSummary) ? () => {} : isOutputTaken ? message : print,
-    isVerbose: options.verbose ?? false,
-    isDryRun: options.dryRun ?? false,
-    hasSummary,
-  });
+    deduplicates: options.dedup ?? true,
+    cache: options.cache ? new (await import("./cache.ts")).Cache({ onWarning }) : undefined,
+  }, loaded.plans);
 
+  const totals = new Totals();
+  const failures: FileResult[] = [];
+  let recipeWarnings: readonly string[];
   let report: ReportFile | undefined;
   let journal: Journal | undefined;
   let isResumable = false;
   try {
     await destination.open?.();
-    if (options.report !== undefined) report = new ReportFile(options.report);
+    if (options.report !== undefined) report = new ReportFile(options.report, { onWarning, stdout });
     if (destination.journalFolder !== undefined) {
       journal = await Journal.open(destination.journalFolder, [inputs.map(realPath), shard]);
       if (options.outDir !== undefined) {
@@ -106,25 +83,28 @@ export async function runBatch(
       }
     }
     const bounds = { count: 8 * jobs, bytes: BYTES_IN_FLIGHT };
+    const scope = new Scope(loaded.plans.processors);
     // In a new folder, a link to another input would still lead to the old code.
-    const links = new LinkSurvey(options.outDir === undefined ? coveredBy(listing) : []);
-    const batch: Batch = { rewriter, destination, journal, links, bounds, hasSeveralFiles: files.length > 1 };
-    const progress = new Progress(files, !options.quiet);
-    const work = (item: Item): Promise<FileJob> => new FileJob(item, batch).run().finally(() => progress.advance(item));
+    const links = new LinkSurvey(options.outDir === undefined ? coveredBy(listing) : [], scope);
+    const batch: Batch = { rewriter, destination, journal, scope, links, bounds, hasSeveralFiles: files.length > 1 };
+    const usesCache = options.cache === true && !rewriter.runsScripts;
+    options.onStart?.({ fileCount: files.length, byteCount, hasFolders: listing.roots.length > 0, usesCache });
+    const work = (item: Item): Promise<FileJob> =>
+      new FileJob(item, batch).run().finally(() => options.onProgress?.(item.size));
     const reported = new Set<string>();
-    await inOrder(files, bounds, work, (job) => {
-      raiseStatus(job.status);
-      isResumable ||= job.needsJournal;
-      narrator.tell(job, destination.pathFor(job.item));
-      if (report !== undefined && job.entries.length > 0) { for (const path of pathsTo(job.item)) reported.add(path); }
-      for (const entry of job.entries) {
+    await inOrder(files, bounds, work, ({ item, entries, severity, isLeftOut, needsJournal }) => {
+      isResumable ||= needsJournal;
+      if (report !== undefined && entries.length > 0) { for (const path of pathsTo(item)) reported.add(path); }
+      for (const entry of entries) {
+        totals.add(entry);
         report?.add(entry);
-        if (json) printJson(entry);
       }
-      flush();
+      const output = destination.pathFor(item);
+      const file = { path: item.path, isNamed: item.root === undefined, output, isLeftOut, severity, entries };
+      if (severity !== "done") failures.push(file);
+      options.onFile?.(file);
     });
-    progress.end();
-    for (const warning of await rewriter.warnings(shard === undefined)) complain(`warning: ${printable(warning)}`);
+    recipeWarnings = await rewriter.warnings(shard === undefined);
     report?.write({ hotswap: VERSION, shards: shard && { count: shard.count, covered: [shard.index] } }, [...reported]);
   } catch (error) {
     isResumable = true;
@@ -135,18 +115,33 @@ export async function runBatch(
     rewriter.close();
   }
   destination.close?.();
-  narrator.summarise(rewriter.reused, options.inPlace ?? false);
+  const severity = failures.reduce<Severity>((worst, file) => worseOf(worst, file.severity), "done");
+  return { severity, fileCount: files.length, failures, totals, reused: rewriter.reused, recipeWarnings };
+}
+
+function checkUsage({ output, outDir, inPlace, dryRun, report, jobs = 1, shard }: BatchOptions): void {
+  if ([output, outDir, report].includes("")) throw new InputError("The name of an output is empty");
+  if ([output, outDir, inPlace, dryRun].filter(Boolean).length !== 1) {
+    throw new InputError("Give exactly one of output, outDir, inPlace and dryRun");
+  }
+  if (output === PIPE && report === PIPE) throw new InputError("Only one of output and report can be standard output");
+  if (!Number.isInteger(jobs) || jobs < 1) throw new InputError("The option jobs must be a whole number, at least 1");
+  if (shard === undefined) return;
+  if (output !== undefined) throw new InputError("--shard splits many files, and -o takes one");
+  if (![shard.index, shard.count].every(Number.isInteger) || shard.index < 1 || shard.index > shard.count) {
+    throw new InputError("The option shard must be { index, count }, with index from 1 to count");
+  }
 }
 
 function chooseDestination(options: BatchOptions, listing: Listing): Destination {
-  const { output, outDir, shard } = options;
+  const { output, outDir, shard, onWarning, stdout } = options;
   if (output !== undefined) {
-    const destination = toFile(output, listing);
+    const destination = toFile(output, listing, { onWarning, stdout });
     const isInput = output !== PIPE &&
       listing.items.some(({ path }) => path !== PIPE && realPath(path) === realPath(output));
     return isInput ? inPlace(listing) : destination;
   }
-  if (outDir !== undefined) return new OutDir(outDir, listing, (shard?.count ?? 1) > 1);
+  if (outDir !== undefined) return new OutDir(outDir, listing, (shard?.count ?? 1) > 1, onWarning);
   return options.inPlace ? inPlace(listing) : NOWHERE;
 }
 
@@ -181,7 +176,6 @@ function isInShard(name: string, { index, count }: Shard): boolean {
   return ((hash ^ hash >>> 15) >>> 0) % count === index - 1;
 }
 
-function defaultJobs(files: readonly Item[]): number {
-  const bytes = files.reduce((sum, { size }) => sum + size, 0);
+function defaultJobs(bytes: number): number {
   return bytes < BYTES_FOR_WORKERS ? 1 : Math.min(navigator.hardwareConcurrency, MOST_DEFAULT_JOBS);
 }

@@ -1,23 +1,23 @@
 /**
- * Decides what a file holds: code objects, nothing of interest, or something that may hide gfx1250 code. `rewrite` and
+ * Decides what a file holds: code objects, nothing of interest, or something that may hide code. `rewrite` and
  * `scan` share it, so that neither misses what the other sees.
  *
  * @module
  */
 
 import { HEAD_SIZE, identify } from "../container/identify.ts";
+import { notCode, openIfContainer } from "../container/open.ts";
 import type { ByteSource, Container, Identity, Member, StrayCode } from "../container/types.ts";
 import { isLoaded, readElfTables, SHF_EXECINSTR, SHT_NOBITS, SHT_NOTE } from "../object/elf.ts";
 import type { ObjectRecord } from "../report/format.ts";
 import { InputError } from "../support/errors.ts";
-import { counted } from "../support/text.ts";
-import { readHead, readInput } from "../support/system/files.ts";
-import { isGfx1250, notCode, openIfContainer } from "../../scripts/_cli/objects.ts";
-import { folderOf } from "../support/system/paths.ts";
 import { onFile } from "../support/system/errors.ts";
+import { folderOf } from "../support/system/paths.ts";
+import { readInput, readStart } from "../support/system/read.ts";
+import { counted } from "../support/text.ts";
+import { isGeneric, type Scope } from "./scope.ts";
 import type { Item } from "./walk.ts";
 
-const GENERIC = "gfx12-5-generic";
 /** The most that a gzip file may hold, and still be searched. */
 const LARGEST_GZIP = 256 * 2 ** 20;
 
@@ -31,95 +31,106 @@ export interface Survey {
 }
 
 /**
- * In a folder, only objects for a processor that is `wanted` are read.
+ * In a folder, only objects for a processor that the scope wants are read.
  *
  * @throws {InputError} If the file is broken, or the user named it and it holds no code.
  */
-export async function survey(item: Item, wanted: (processor: string) => boolean = isGfx1250): Promise<Survey> {
+export async function survey(item: Item, scope: Scope): Promise<Survey> {
   if (item.kind === "unreadable") throw item.error;
   const isNamed = item.root === undefined;
   if (!isNamed || item.isExcluded) {
-    const head = readHead(item.source, HEAD_SIZE);
+    const head = readStart(item.source, HEAD_SIZE);
     const identity = identify(head);
     const reason = `It is ${identity.description}`;
     const isPlain = identity.kind === "other" || identity.kind === "bitcode";
     if (item.isExcluded) return isPlain ? {} : { record: { status: "excluded", reason } };
-    if (isPlain) return { record: recordOfStrays(await straysInFile(item.source)) };
+    if ((isPlain || identity.kind === "closed-archive") && !scope.seeksHiddenCode) return {};
+    if (isPlain) return { record: recordOfStrays(await straysInFile(item.source), scope) };
     if (identity.kind === "closed-archive") {
-      if (await isHarmlessGzip(head, item.source)) return {};
+      if (await isHarmlessGzip(head, item.source, scope)) return {};
       return { record: unopened(`${reason}, which hotswap cannot open, and may hold GPU code`) };
     }
-    if (identity.kind === "code-object" && (!wanted(identity.processor) || !identity.isLinked)) {
-      const isDebug = runsOnA0(identity.processor) && isDebugFile(readInput(item.source));
-      return { record: isDebug ? debugFile(identity) : passedOver(identity) };
+    if (identity.kind === "code-object" && (!scope.wants(identity.processor) || !identity.isLinked)) {
+      const isDebug = scope.mustNotMiss(identity.processor) && isDebugFile(readInput(item.source));
+      return { record: isDebug ? debugFile(identity) : passedOver(identity, scope) };
     }
   }
   const bytes = readInput(item.source);
+  const found = await surveyBytes(bytes, scope);
+  const isEmpty = found.bytes === undefined && found.record?.status !== "unopened";
+  if (isNamed && isEmpty) throw await notCode(bytes, identify(bytes), found.record?.notices);
+  return found;
+}
+
+export async function surveyBytes(bytes: Uint8Array, scope: Scope): Promise<Survey> {
   const identity = identify(bytes);
   if (identity.kind === "code-object") {
     if (isDebugFile(bytes)) return { bytes, record: debugFile(identity) };
-    return identity.processor === GENERIC && !wanted(identity.processor) ? { record: passedOver(identity) } : { bytes };
+    const { processor } = identity;
+    return scope.mustNotMiss(processor) && !scope.wants(processor)
+      ? { record: passedOver(identity, scope) }
+      : { bytes };
   }
   const container = await openIfContainer(bytes, identity);
   const { members = [], notices = [] } = container ?? {};
-  const hidden = recordOfStrays(container?.strays ?? (identity.kind === "other" ? await straysIn(bytes) : []));
+  const isSearched = identity.kind === "other" && scope.seeksHiddenCode;
+  const hidden = recordOfStrays(container?.strays ?? (isSearched ? await straysIn(bytes) : []), scope);
   const record: ObjectRecord | undefined = hidden !== undefined
     ? { ...hidden, notices }
     : notices.length > 0
     ? { status: "copied", reason: `It is ${identity.description}`, notices }
     : undefined;
-  if (members.length > 0) return { bytes, container, record };
-  if (isNamed && hidden === undefined) throw await notCode(bytes, identity, notices);
-  return { record };
+  return members.length > 0 ? { bytes, container, record } : { record };
 }
 
-/** The record of a member that is not `wanted`; undefined for one that is, even if it turns out to be broken. */
+/** The record of a member that is not wanted; undefined for one that is, even if it turns out to be broken. */
 export async function surveyMember(
   member: Member,
   bytes: Uint8Array,
   { members }: Container,
-  wanted: (processor: string) => boolean = isGfx1250,
+  scope: Scope,
 ): Promise<ObjectRecord | undefined> {
   const { processor, target, path } = member;
   const identity = identify(bytes);
   if (identity.kind === "code-object") {
     if (isDebugFile(bytes)) return debugFile(identity);
-    return wanted(identity.processor) && identity.isLinked ? undefined : passedOver(identity);
+    return scope.wants(identity.processor) && identity.isLinked ? undefined : passedOver(identity, scope);
   }
   const reason = `It is ${identity.description}`;
   const copied: ObjectRecord = { status: "copied", processor, reason };
   if (identity.kind === "bitcode") {
     const mayRun = processor === undefined
       // The runtime compiles SPIR-V only where the same bundle has no machine code for the GPU.
-      ? target.includes("spirv") &&
-        !members.some((other) => isGfx1250(other.processor) && folderOf(other.path) === folderOf(path))
-      : runsOnA0(processor);
+      ? target.includes("spirv") && scope.processors.some((name) =>
+        scope.mustNotMiss(name) &&
+        !members.some((other) => other.processor?.startsWith(name) && folderOf(other.path) === folderOf(path))
+      )
+      : scope.mustNotMiss(processor);
     return mayRun ? unopened(`${reason}, which becomes machine code only later: use hotswap launch`) : copied;
   }
-  if (!isGfx1250(processor) && processor !== GENERIC) return recordOfStrays(await straysIn(bytes)) ?? copied;
+  if (!scope.seeksHiddenCode) return copied;
+  if (processor === undefined || !scope.processors.includes(processor) && !scope.mustNotMiss(processor)) {
+    return recordOfStrays(await straysIn(bytes), scope) ?? copied;
+  }
   if (identity.kind === "other" || identity.kind === "host-elf") return undefined;
   return unopened(`${reason}, and hotswap opens no container inside another`);
 }
 
-/** Whether a file has code that may run on A0 and is not built for it, or may hide some. */
-export async function holdsCodeForA0(item: Item): Promise<boolean> {
+/** Whether a file has code that must not be missed, or may hide some. */
+export async function holdsCode(item: Item, wider: Scope): Promise<boolean> {
+  const scope = wider.narrowed();
   try {
-    const { bytes, container, record } = await survey({ ...item, root: item.root ?? "" }, runsOnA0);
+    const { bytes, container, record } = await survey({ ...item, root: item.root ?? "" }, scope);
     if (record?.status === "unopened") return true;
     if (container === undefined) return bytes !== undefined && record === undefined;
     for (const member of container.members) {
-      if ((await surveyMember(member, member.read(), container, runsOnA0))?.status !== "copied") return true;
+      if ((await surveyMember(member, member.read(), container, scope))?.status !== "copied") return true;
     }
     return false;
   } catch (error) {
     if (error instanceof InputError) return true;
     throw error;
   }
-}
-
-/** Code for `gfx1250-strict` does too, but needs nothing. */
-function runsOnA0(processor: string): boolean {
-  return processor === "gfx1250" || processor === GENERIC;
 }
 
 /** What `objcopy --only-keep-debug` leaves: the headers of the code, and no bytes of anything that is loaded. */
@@ -140,10 +151,10 @@ function debugFile({ processor, description }: ObjectIdentity): ObjectRecord {
   return { status: "copied", processor, reason: `It is the debug file of ${description}, and holds no code` };
 }
 
-function passedOver({ processor, description }: ObjectIdentity): ObjectRecord {
-  if (!runsOnA0(processor)) return { status: "copied", processor, reason: `It is ${description}` };
-  const reason = processor === GENERIC
-    ? `It is code for ${GENERIC}, which may run on A0, and which hotswap cannot rewrite: build it for gfx1250`
+function passedOver({ processor, description }: ObjectIdentity, scope: Scope): ObjectRecord {
+  if (!scope.mustNotMiss(processor)) return { status: "copied", processor, reason: `It is ${description}` };
+  const reason = isGeneric(processor)
+    ? `It is code for ${processor}, which may run on ${scope.name}, and which hotswap cannot rewrite: build it for ${scope.name}`
     : `It is ${description}, which can be rewritten only once it is linked`;
   return { ...unopened(reason), processor };
 }
@@ -152,9 +163,9 @@ function unopened(reason: string): ObjectRecord {
   return { status: "unopened", reason };
 }
 
-/** Undefined if none of them may run on A0. */
-function recordOfStrays(all: readonly StrayCode[]): ObjectRecord | undefined {
-  const [first, ...others] = all.filter(({ processor }) => processor === undefined || runsOnA0(processor));
+/** Undefined if all of them may be missed. */
+function recordOfStrays(all: readonly StrayCode[], scope: Scope): ObjectRecord | undefined {
+  const [first, ...others] = all.filter(({ processor }) => processor === undefined || scope.mustNotMiss(processor));
   const more = others.length > 0 ? `, and ${counted(others.length, "more piece")} of code` : "";
   return first && unopened(`It holds ${first.description}${more}, which hotswap cannot replace`);
 }
@@ -182,13 +193,13 @@ async function straysInFile(path: string): Promise<readonly StrayCode[]> {
 }
 
 /** Installations are full of manuals and change logs in gzip form. They are searched as any plain file is. */
-async function isHarmlessGzip(head: Uint8Array, path: string): Promise<boolean> {
+async function isHarmlessGzip(head: Uint8Array, path: string, scope: Scope): Promise<boolean> {
   if (head[0] !== 0x1f) return false;
   const { gunzipSync, constants } = await import("node:zlib");
   try {
     if (identify(gunzipSync(head, { finishFlush: constants.Z_SYNC_FLUSH })).kind !== "other") return false;
     const contents = new Uint8Array(gunzipSync(readInput(path), { maxOutputLength: LARGEST_GZIP }));
-    return identify(contents).kind === "other" && recordOfStrays(await straysIn(contents)) === undefined;
+    return identify(contents).kind === "other" && recordOfStrays(await straysIn(contents), scope) === undefined;
   } catch {
     return false;
   }

@@ -1,63 +1,86 @@
 /**
- * Visits the code objects in files, containers and folders, for the commands that only read.
+ * The walk over the code objects in files, containers and folders, for all that only reads them.
  *
  * @module
  */
 
+import { identify } from "../container/identify.ts";
+import type { Place } from "../container/place.ts";
 import type { ObjectRecord } from "../report/format.ts";
-import { printable } from "../support/text.ts";
-import { complain, reportFailure } from "../../scripts/_cli/failure.ts";
-import { type Place, placeName } from "../../scripts/_cli/objects.ts";
-import { flush } from "../../scripts/_cli/output.ts";
 import { LinkSurvey } from "./links.ts";
-import { survey, surveyMember } from "./survey.ts";
+import type { Scope } from "./scope.ts";
+import { type Survey, survey, surveyMember } from "./survey.ts";
 import { coveredBy, type Listing } from "./walk.ts";
 
-export interface Visitor {
-  /** An object that the user named is visited whatever this says. */
-  wants(processor: string): boolean;
-  visit(place: Place, bytes: Uint8Array): void;
-  /** For an object that is not wanted, and a file that cannot be opened or has notices. */
-  passOver(place: Place, record: ObjectRecord): void;
-  /** After the failure was reported. */
-  fail?(place: Place, reason: string): void;
+export interface FoundObject extends Place {
+  readonly processor: string;
+  /** Do not write to them. */
+  readonly bytes: Uint8Array;
 }
 
-/** A failure is reported, and does not stop the others. */
-export async function visitObjects(listing: Listing, visitor: Visitor): Promise<void> {
-  const links = new LinkSurvey(coveredBy(listing));
-  const passOver = (place: Place, record: ObjectRecord): void => {
-    if (record.status === "unopened") complain(`not opened. ${printable(record.reason!)}`, placeName(place));
-    for (const notice of record.notices ?? []) complain(`note: ${printable(notice)}`, placeName(place));
-    visitor.passOver(place, record);
-  };
-  const attempt = async (place: Place, action: () => void | Promise<void>): Promise<void> => {
-    try {
-      await action();
-    } catch (error) {
-      const { message } = reportFailure(error, placeName(place));
-      visitor.fail?.(place, message);
-    }
-    flush();
-  };
+/** What is not looked into. It is `unopened` if it may be, or hold, code that is wanted. */
+export interface PassedOver extends Place {
+  readonly kind: "skipped" | "excluded" | "unopened";
+  readonly processor: string | undefined;
+  readonly reason: string | undefined;
+  readonly notices: readonly string[];
+  /** If it was read. */
+  readonly bytes: Uint8Array | undefined;
+}
+
+export type Found =
+  | FoundObject & { readonly kind: "object" }
+  | PassedOver
+  | Place & { readonly kind: "error"; readonly error: unknown };
+
+/** A file or member that cannot be read is yielded too, and does not stop the others. */
+export async function* visitListing(listing: Listing, scope: Scope): AsyncGenerator<Found, void> {
+  const links = scope.seeksHiddenCode ? new LinkSurvey(coveredBy(listing), scope) : undefined;
   for (const item of listing.items) {
     const { path, kind } = item;
     if (kind === "folder" || kind === "special") continue;
-    await attempt({ path }, async () => {
-      const { bytes, container, record } = kind === "link"
-        ? { record: await links.recordOf(item) }
-        : await survey(item, visitor.wants);
-      if (bytes !== undefined && container === undefined && record === undefined) visitor.visit({ path }, bytes);
-      for (const member of container?.members ?? []) {
-        const place = { path, member: member.path };
-        await attempt(place, async () => {
-          const contents = member.read();
-          const record = await surveyMember(member, contents, container!, visitor.wants);
-          if (record === undefined) visitor.visit(place, contents);
-          else passOver(place, record);
-        });
-      }
-      if (record !== undefined) passOver({ path }, record);
-    });
+    try {
+      yield* visitFile(
+        path,
+        kind === "link" ? { record: await links?.recordOf(item) } : await survey(item, scope),
+        scope,
+      );
+    } catch (error) {
+      yield { kind: "error", path, error };
+    }
   }
+}
+
+export async function* visitFile(
+  path: string,
+  { bytes, container, record }: Survey,
+  scope: Scope,
+): AsyncGenerator<Found, void> {
+  for (const member of container?.members ?? []) {
+    const place = { path, member: member.path };
+    try {
+      const contents = member.read();
+      yield found(place, contents, await surveyMember(member, contents, container!, scope), member.processor);
+    } catch (error) {
+      yield { kind: "error", ...place, error };
+    }
+  }
+  const own = container === undefined ? bytes : undefined;
+  if (own !== undefined || record !== undefined) yield found({ path }, own, record);
+}
+
+/** `claimed` is the processor that a container names, which stands for that of a broken member. */
+function found(place: Place, bytes: Uint8Array | undefined, record: ObjectRecord | undefined, claimed?: string): Found {
+  if (record === undefined) {
+    const identity = identify(bytes!);
+    return {
+      kind: "object",
+      ...place,
+      processor: "processor" in identity ? identity.processor : claimed!,
+      bytes: bytes!,
+    };
+  }
+  const { status, processor, reason, notices = [] } = record;
+  const kind = status === "unopened" || status === "excluded" ? status : "skipped";
+  return { kind, ...place, processor, reason, notices, bytes };
 }

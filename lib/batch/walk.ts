@@ -5,9 +5,10 @@
  */
 
 import { InputError } from "../support/errors.ts";
-import { isTemporaryName, permissionsOf, PIPE, statIfAny } from "../support/system/files.ts";
-import { baseName, folderOf } from "../support/system/paths.ts";
 import { onFile } from "../support/system/errors.ts";
+import { isTemporaryName, permissionsOf } from "../support/system/files.ts";
+import { baseName, folderOf } from "../support/system/paths.ts";
+import { PIPE, statIfAny } from "../support/system/read.ts";
 import { aliasOf, findRawEntries, rawPath, shownName, suggestsRawNames } from "./raw_names.ts";
 
 export const JOURNAL_PREFIX = ".hotswap-journal-";

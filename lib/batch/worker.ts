@@ -4,14 +4,15 @@
  * @module
  */
 
+import type { Place } from "../container/place.ts";
+import type { Plans, RuleUsage } from "../recipe/plans.ts";
 import { InputError } from "../support/errors.ts";
-import { describeFailure, type Failure } from "../../scripts/_cli/failure.ts";
-import type { Place } from "../../scripts/_cli/objects.ts";
-import { loadPlans, type PlanOptions, type Plans, type RuleUsage } from "../../scripts/_cli/plan_options.ts";
+import { describeError, type Failure } from "../support/system/failure.ts";
 import { type JobSettings, type ObjectResult, runObjectJob } from "./object_job.ts";
 
 export interface Request {
-  readonly options: PlanOptions;
+  /** From which the main thread loaded its plans. */
+  readonly options: object;
   readonly settings: JobSettings;
   readonly place: Place;
   /** Of the plan that the main thread has for this place. */
@@ -23,24 +24,25 @@ export interface Request {
 export type Reply = "ready" | { result: ObjectResult } | { failure: Failure } | { usage: RuleUsage | undefined };
 
 const scope = globalThis as unknown as Pick<Worker, "onmessage" | "postMessage">;
-let plans: Plans | undefined;
-let previous = Promise.resolve();
 
-async function serve({ options, settings, place, description, bytes }: Request): Promise<void> {
-  try {
-    plans ??= await loadPlans(options);
-    const plan = plans.planFor(place);
-    if (plan.description !== description) throw new InputError("The recipe changed during the run");
-    const result = await runObjectJob(bytes, plan, settings);
-    const reply: Reply = { result };
-    scope.postMessage(reply, result.bytes === undefined ? [] : [result.bytes.buffer as ArrayBuffer]);
-  } catch (error) {
-    scope.postMessage({ failure: describeFailure(error) } satisfies Reply);
-  }
+export function serveJobs(loadPlans: (options: object) => Promise<Plans>): void {
+  let plans: Plans | undefined;
+  let previous = Promise.resolve();
+  const serve = async ({ options, settings, place, description, bytes }: Request): Promise<void> => {
+    try {
+      plans ??= await loadPlans(options);
+      const plan = plans.planFor(place);
+      if (plan.description !== description) throw new InputError("The recipe changed during the run");
+      const result = await runObjectJob(bytes, plan, settings);
+      const reply: Reply = { result };
+      scope.postMessage(reply, result.bytes === undefined ? [] : [result.bytes.buffer as ArrayBuffer]);
+    } catch (error) {
+      scope.postMessage({ failure: describeError(error) } satisfies Reply);
+    }
+  };
+  scope.onmessage = ({ data }: MessageEvent<Request | "usage">) => {
+    if (data === "usage") scope.postMessage({ usage: plans?.usage() } satisfies Reply);
+    else previous = previous.then(() => serve(data));
+  };
+  scope.postMessage("ready" satisfies Reply);
 }
-
-scope.onmessage = ({ data }: MessageEvent<Request | "usage">) => {
-  if (data === "usage") scope.postMessage({ usage: plans?.usage() } satisfies Reply);
-  else previous = previous.then(() => serve(data));
-};
-scope.postMessage("ready" satisfies Reply);

@@ -4,19 +4,20 @@
  * @module
  */
 
-import type { Candidate, Subject } from "./bisect.ts";
+import { isGfx1250 } from "../../scripts/_cli/objects.ts";
 import { identify } from "../container/identify.ts";
+import { notCode, openIfContainer } from "../container/open.ts";
 import type { Container } from "../container/types.ts";
 import { readCodeObject } from "../object/read.ts";
+import type { Plans } from "../recipe/plans.ts";
 import type { Plan } from "../rewrite/plan.ts";
 import type { RewriteResult } from "../rewrite/result.ts";
 import { rewriteObject } from "../rewrite/rewrite.ts";
 import { InputError } from "../support/errors.ts";
 import type { Refusal } from "../support/refusal.ts";
+import { readInput } from "../support/system/read.ts";
 import { printable } from "../support/text.ts";
-import { readInput } from "../support/system/files.ts";
-import { isGfx1250, notCode, openIfContainer } from "../../scripts/_cli/objects.ts";
-import type { Plans } from "../../scripts/_cli/plan_options.ts";
+import type { Candidate, Subject } from "./bisect.ts";
 
 /** A candidate is only tested, and leaving an erratum may be the very fault that is sought. */
 const OPTIONS = { listsSites: false, leftovers: "any" } as const;

@@ -14,12 +14,12 @@ import { InputError } from "../support/errors.ts";
 import { Codecs } from "./codecs.ts";
 import { openBundleFile } from "./fat_binary.ts";
 import { openHost } from "./host.ts";
-import { identify } from "./identify.ts";
+import { identify, isContainer } from "./identify.ts";
 import { Kpack } from "./kpack.ts";
 import { sourceOf, StraySearch } from "./strays.ts";
 import type { ByteSource, Container, ContainerKind, Identity, StrayCode } from "./types.ts";
 
-export { HEAD_SIZE, identify } from "./identify.ts";
+export { HEAD_SIZE, identify, isContainer } from "./identify.ts";
 export type {
   ByteSource,
   Container,
@@ -30,11 +30,6 @@ export type {
   Replacements,
   StrayCode,
 } from "./types.ts";
-
-/** Whether `openContainer()` takes a file of this kind. */
-export function isContainer(kind: Identity["kind"]): kind is ContainerKind {
-  return kind === "bundle" || kind === "compressed-bundle" || kind === "host-elf" || kind === "kpack";
-}
 
 /**
  * The result refers to `bytes`, which must not change afterwards. A host file without GPU code has no members.

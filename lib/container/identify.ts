@@ -6,7 +6,7 @@
 
 import { ET_DYN, Header, HEADER_SIZE, isElf, isElf64LittleEndian, viewOf } from "../object/elf.ts";
 import { sniffProcessor } from "../object/read.ts";
-import type { Identity } from "./types.ts";
+import type { ContainerKind, Identity } from "./types.ts";
 
 /** `identify()` looks at no more than this many bytes. */
 export const HEAD_SIZE = 512;
@@ -79,4 +79,9 @@ export function identify(head: Uint8Array): Identity {
     }
   }
   return { kind: "other", description: head.length === 0 ? "empty" : "not a code object or a container of them" };
+}
+
+/** Whether `openContainer()` takes a file of this kind. */
+export function isContainer(kind: Identity["kind"]): kind is ContainerKind {
+  return kind === "bundle" || kind === "compressed-bundle" || kind === "host-elf" || kind === "kpack";
 }

@@ -4,15 +4,15 @@
  * @module
  */
 
-import { HOOK_COMPILER_ARGUMENTS, HOOK_PROBE_ANSWER, HOOK_SOURCES } from "./sources.ts";
 import { InputError } from "../support/errors.ts";
 import { sha256 } from "../support/hash.ts";
-import { printable } from "../support/text.ts";
-import { Cache } from "../batch/cache.ts";
-import { environment } from "../../scripts/_cli/failure.ts";
-import { makeFolder, statIfAny, writeAtomically } from "../support/system/files.ts";
-import { spawn } from "../support/system/spawn.ts";
+import { cacheFolder, environment } from "../support/system/environment.ts";
 import { onFile } from "../support/system/errors.ts";
+import { makeFolder, writeAtomically } from "../support/system/files.ts";
+import { statIfAny } from "../support/system/read.ts";
+import { spawn } from "../support/system/spawn.ts";
+import { printable } from "../support/text.ts";
+import { HOOK_COMPILER_ARGUMENTS, HOOK_PROBE_ANSWER, HOOK_SOURCES } from "./sources.ts";
 
 const ADVICE = "Install a C compiler and the HSA headers (on Debian: gcc and libhsa-runtime-dev; with ROCm elsewhere " +
   "than /opt/rocm, set ROCM_PATH), or give a library that was built on another machine with --hook.";
@@ -20,7 +20,7 @@ const COMPILER_LINES_SHOWN = 8;
 
 /** The absolute path of the library. Its name covers its source, so a new hotswap builds a new one. */
 export async function hookLibrary(): Promise<string> {
-  const cache = new Cache().folder;
+  const cache = cacheFolder();
   const folder = `${cache}/hook`;
   makeFolder(folder, 0o700);
   for (const each of [cache, folder]) checkPrivate(each);

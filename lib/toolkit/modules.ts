@@ -13,9 +13,10 @@ import { placeIn } from "../recipe/document.ts";
 import { decodeText } from "../recipe/yaml.ts";
 import { InputError } from "../support/errors.ts";
 import { sha256 } from "../support/hash.ts";
+import { reading, readInput } from "../support/system/read.ts";
 import { printable } from "../support/text.ts";
 import { sourceUrlFor } from "./blame.ts";
-import { reading, readWhole } from "../support/system/read.ts";
+import { host } from "./host.ts";
 
 type Exports = Record<string, unknown>;
 
@@ -58,7 +59,7 @@ export class ModuleLoader {
     const identity = reading(path, () => Deno.realPathSync(path));
     const known = this.#modules.get(identity);
     if (known !== undefined) return known;
-    const text = decodeText(readWhole(path), path);
+    const text = decodeText(readInput(path), path);
     const module: UserModule = { text, exports: Object.defineProperty({}, "__esModule", { value: true }) };
     this.#modules.set(identity, module);
     if (path.endsWith(".json")) module.exports.default = withLineOfError(path, () => JSON.parse(text));
@@ -99,7 +100,7 @@ export class ModuleLoader {
     const path = isAbsolute(specifier) ? specifier : join(dirname(from), specifier);
     const isOwn = specifier === OWN_NAME ||
       (isFile && pathToFileURL(resolve(path)).href === new URL("../../mod.ts", import.meta.url).href);
-    if (isOwn) return { ...await import("./toolkit.ts"), __esModule: true };
+    if (isOwn) return { ...await host.current!.toolkit(), __esModule: true };
     try {
       if (isFile) reading(path, () => Deno.statSync(path));
       else if (specifier.startsWith("node:")) return { ...await import(specifier), __esModule: true };

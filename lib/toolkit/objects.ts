@@ -24,6 +24,7 @@ import { cached } from "../support/cached.ts";
 import { InputError } from "../support/errors.ts";
 import { hex, printable } from "../support/text.ts";
 import { targetsOf } from "../target/targets.ts";
+import type { ReadFile } from "./sources.ts";
 
 export interface Block {
   readonly address: number;
@@ -223,10 +224,10 @@ export function liveness(instruction: Instruction): Liveness {
   };
 }
 
-/** An opened object, or the bytes of one. */
-export type ObjectSource = GpuObject | Uint8Array;
+/** An object that was opened or found, or the bytes of one. */
+export type ObjectSource = ReadFile | Uint8Array;
 
-export function sourceOf(given: ObjectSource): Pick<GpuObject, "bytes" | "path" | "member"> {
+export function sourceOf(given: ObjectSource): ReadFile {
   if (given instanceof Uint8Array) return { bytes: given, path: "", member: undefined };
   if (given?.bytes instanceof Uint8Array) return given;
   throw new InputError("Expected a code object's bytes, or what `await open(path)` gives");

@@ -4,28 +4,28 @@
  * @module
  */
 
-import { HEAD_SIZE, identify, isContainer, openContainer } from "../container/container.ts";
+import { EVERY_OBJECT } from "../batch/scope.ts";
+import { surveyBytes } from "../batch/survey.ts";
+import { type Found, visitFile, visitListing } from "../batch/visit.ts";
+import { listInputs } from "../batch/walk.ts";
+import { identify, isContainer } from "../container/identify.ts";
+import { notCode } from "../container/open.ts";
 import { InputError } from "../support/errors.ts";
+import { statIfAny } from "../support/system/read.ts";
 import { counted, printable } from "../support/text.ts";
-import { filesUnder, reading, readStart, readWhole } from "../support/system/read.ts";
+import { ERRATA_PROCESSORS } from "./finding.ts";
 import { type GpuObject, ObjectView } from "./objects.ts";
+import { about, readSource } from "./sources.ts";
 
-async function* objectsIn(source: string | Uint8Array): AsyncGenerator<GpuObject> {
-  if (typeof source !== "string" && !(source instanceof Uint8Array)) {
-    throw new InputError(`Cannot open ${String(source)}: give a path, or a file's bytes`);
-  }
-  const path = typeof source === "string" ? source : "";
-  const bytes = typeof source === "string" ? readWhole(source) : source;
-  try {
-    if (!isContainer(identify(bytes).kind)) return yield new ObjectView(bytes, path);
-    for (const member of (await openContainer(bytes)).members) {
-      const contents = member.read();
-      if (identify(contents).kind === "code-object") yield new ObjectView(contents, path, member.path);
-    }
-  } catch (error) {
-    throw error instanceof InputError && path !== "" ? new InputError(`${printable(path)}: ${error.message}`) : error;
-  }
-}
+export {
+  type Block,
+  type GpuFunction,
+  type GpuObject,
+  type Kernel,
+  type Liveness,
+  liveness,
+  type ObjectSource,
+} from "./objects.ts";
 
 /**
  * Opens one code object. Of a container, it takes the member with that path, or else the only one for gfx1250.
@@ -44,10 +44,10 @@ async function* objectsIn(source: string | Uint8Array): AsyncGenerator<GpuObject
  */
 export async function open(source: string | Uint8Array, { member }: { member?: string } = {}): Promise<GpuObject> {
   const all: GpuObject[] = [];
-  for await (const object of objectsIn(source)) all.push(object);
+  for await (const object of objectsOfFile(source)) all.push(object);
   const chosen = member !== undefined
     ? all.filter((object) => object.member === member)
-    : all.filter(({ processor }) => all.length === 1 || processor.startsWith("gfx1250"));
+    : all.filter(({ processor }) => all.length === 1 || ERRATA_PROCESSORS.includes(processor));
   if (chosen.length === 1) return chosen[0];
   const members = all.slice(0, 8).map((object) => object.member ?? "itself").join(", ");
   const name = typeof source === "string" ? source : "the file";
@@ -69,11 +69,29 @@ export async function open(source: string | Uint8Array, { member }: { member?: s
  * ```
  */
 export async function* openAll(source: string | Uint8Array): AsyncGenerator<GpuObject> {
-  if (typeof source !== "string" || !reading(source, () => Deno.statSync(source)).isDirectory) {
-    return yield* objectsIn(source);
+  if (typeof source !== "string" || !statIfAny(source)?.isDirectory) return yield* objectsOfFile(source);
+  yield* opened(visitListing(await listInputs([source]), EVERY_OBJECT));
+}
+
+async function* objectsOfFile(source: string | Uint8Array): AsyncGenerator<GpuObject> {
+  const { path, bytes } = readSource(source);
+  try {
+    const surveyed = await surveyBytes(bytes, EVERY_OBJECT);
+    const identity = identify(bytes);
+    if (identity.kind !== "code-object" && !isContainer(identity.kind)) throw await notCode(bytes, identity);
+    yield* opened(visitFile(path, surveyed, EVERY_OBJECT));
+  } catch (error) {
+    throw about(path, error);
   }
-  for (const path of filesUnder(source)) {
-    const identity = identify(readStart(path, HEAD_SIZE));
-    if (identity.kind === "code-object" ? identity.isLinked : isContainer(identity.kind)) yield* objectsIn(path);
+}
+
+async function* opened(walk: AsyncIterable<Found>): AsyncGenerator<GpuObject> {
+  for await (const found of walk) {
+    try {
+      if (found.kind === "error") throw found.error;
+      if (found.kind === "object") yield new ObjectView(found.bytes, found.path, found.member);
+    } catch (error) {
+      throw about(found.path, error);
+    }
   }
 }

@@ -1,14 +1,22 @@
 /**
- * Every value of the public API. A script is handed this module.
+ * The public API, which is all that these files export. A script is handed its values.
  *
  * @module
  */
 
-export { InputError, InternalError } from "../support/errors.ts";
-export { exec } from "./execution.ts";
-export { liveness } from "./objects.ts";
-export { open, openAll } from "./open.ts";
-export { defineRecipe, eachSite, refuse } from "./passes.ts";
-export { raiseToIR } from "./raising.ts";
-export { rewrite, scan } from "./rewriting.ts";
-export { verify } from "./verifying.ts";
+export * from "./cache.ts";
+export * from "./entry.ts";
+export * from "./errors.ts";
+export * from "./execution.ts";
+export * from "./files.ts";
+export * from "./finding.ts";
+export * from "./inspecting.ts";
+export * from "./open.ts";
+export * from "./passes.ts";
+export * from "./plans.ts";
+export * from "./raising.ts";
+export * from "./reports.ts";
+export * from "./rewriting.ts";
+export * from "./text.ts";
+export * from "./trees.ts";
+export * from "./verifying.ts";

@@ -4,18 +4,29 @@
  * @module
  */
 
+import { Scope } from "../batch/scope.ts";
+import { identify, isContainer } from "../container/identify.ts";
+import { type Place, placeName } from "../container/place.ts";
 import { provenanceOf } from "../object/provenance.ts";
 import { readCodeObject } from "../object/read.ts";
-import { auditPair } from "../rewrite/audit.ts";
+import type { Audit } from "../rewrite/audit.ts";
+import { isSameBytes } from "../support/bytes.ts";
 import { InputError } from "../support/errors.ts";
+import { printable } from "../support/text.ts";
 import { describeNote, type ExecutionNote, type ExecutionOptions, type GivenLaunch } from "../verify/execute/types.ts";
 import { describeViolation } from "../verify/verify.ts";
-import { type ObjectSource, sourceOf } from "./objects.ts";
-import { plansFor, type RewriteOptions } from "./rewriting.ts";
+import { type FindOptions, findPairs, type FoundObject } from "./finding.ts";
+import { planOptionsOf } from "./options.ts";
+import { loadPlans, type PlanOptions } from "./plans.ts";
+import { about, type FileSource, readPair } from "./sources.ts";
+
+export type { Audit };
+export { describeNote, describeViolation };
+export { describeUncompared } from "../verify/execute/types.ts";
 
 /** The options of `hotswap verify`. Those of a launch are `exec`'s, but no buffer is written. */
 export interface VerifyOptions
-  extends RewriteOptions, Partial<GivenLaunch>, Pick<ExecutionOptions, "seed" | "states" | "stepBudget"> {
+  extends PlanOptions, FindOptions, Partial<GivenLaunch>, Pick<ExecutionOptions, "seed" | "states" | "stepBudget"> {
   /** Whether both objects are also run in the emulator. The default is true. */
   readonly execute?: boolean;
 }
@@ -23,6 +34,8 @@ export interface VerifyOptions
 export interface Violation {
   /** From execution: `failed-execution`, or `incomplete-execution` for what had to be run and could not be. */
   readonly kind: string;
+  /** In a container. Undefined for the kind `changed-container`, which is about what lies around the objects. */
+  readonly member?: string;
   readonly kernel: string | undefined;
   /** In the new object, and in the old. */
   readonly address: number | undefined;
@@ -36,14 +49,23 @@ export interface Verdict {
   readonly isSound: boolean;
   readonly violations: readonly Violation[];
   /** The kernels whose results were not compared, and why. A launch with real arguments gets one compared. */
-  readonly notCompared: readonly { readonly kernel: string; readonly reason: string }[];
+  readonly notCompared: readonly { readonly kernel: string; readonly member?: string; readonly reason: string }[];
 }
+
+/** About the new file. `container` comes first, and only if the two differ outside their code objects. */
+export type Check =
+  & Place
+  & (
+    | { readonly kind: "container"; readonly differences: readonly string[] }
+    | { readonly kind: "object"; readonly audit: Audit; readonly old: FoundObject; readonly rewritten: FoundObject }
+    | { readonly kind: "error"; readonly error: unknown }
+  );
 
 const LAUNCH_OPTIONS = ["kernel", "groups", "groupSize", "clusterSize", "args", "dynamicLds", "stackBytes"] as const;
 const EXECUTION_OPTIONS = ["seed", "states", "stepBudget", ...LAUNCH_OPTIONS] as const;
 
 /**
- * Checks a rewrite from the two objects, statically and in the emulator. Give the options that it was made with, if
+ * Checks a rewrite from the two objects or containers, statically and in the emulator. Give the options that it was made with, if
  * they skip a fix or have a pass that declares changes.
  *
  * ```ts
@@ -60,22 +82,99 @@ const EXECUTION_OPTIONS = ["seed", "states", "stepBudget", ...LAUNCH_OPTIONS] as
  * launch does not suit the kernel.
  */
 export async function verify(
-  old: ObjectSource,
-  rewritten: ObjectSource,
+  old: FileSource,
+  rewritten: FileSource,
   options: VerifyOptions = {},
 ): Promise<Verdict> {
-  const [source, { bytes }] = [sourceOf(old), sourceOf(rewritten)];
-  const plan = (await plansFor(options, ["execute", ...EXECUTION_OPTIONS])).planFor(source);
-  const { execute = true, seed, states, stepBudget } = options;
+  const verdicts: Omit<Verdict, "isSound">[] = [];
+  for await (const check of verifyEach(old, rewritten, options)) {
+    const { member } = check;
+    if (check.kind === "error") throw about(member ?? "", check.error);
+    const { violations, notCompared } = check.kind === "object"
+      ? verdictOf(check.audit, check.rewritten.bytes)
+      : { violations: check.differences.map((text) => violation("changed-container", {}, text)), notCompared: [] };
+    const placed = <T>(each: T): T => member === undefined ? each : { ...each, member };
+    verdicts.push({ violations: violations.map(placed), notCompared: notCompared.map(placed) });
+  }
+  const violations = verdicts.flatMap((each) => each.violations);
+  return { isSound: violations.length === 0, violations, notCompared: verdicts.flatMap((each) => each.notCompared) };
+}
+
+/**
+ * `verify`, one object at a time and with all that was found, as `hotswap verify --json` prints it. An error in one
+ * object does not stop the others.
+ *
+ * @throws {InputError} If the files do not pair up, or no object has the kernel of the launch.
+ */
+export async function* verifyEach(
+  old: FileSource,
+  rewritten: FileSource,
+  options: VerifyOptions = {},
+): AsyncGenerator<Check, void> {
+  const plans = await loadPlans(planOptionsOf(options, ["execute", "member", "onNotice", ...EXECUTION_OPTIONS]));
+  const { execute = true, seed, states, stepBudget, member, onNotice } = options;
   const needless = EXECUTION_OPTIONS.find((name) => !execute && options[name] !== undefined);
   if (needless !== undefined) throw new InputError(`The option ${needless} cannot go with execute: false`);
-  const { lineage, static: verdict, execution } = await auditPair(
-    source.bytes,
-    bytes,
-    plan,
-    execute && { seed, states, stepBudget, launch: launchOf(options) },
-  );
-  if (lineage !== undefined && provenanceOf(readCodeObject(bytes)) !== undefined) {
+  const given = launchOf(options);
+  const [oldFile, newFile] = readPair(old, rewritten);
+  const { auditPair } = await import("../rewrite/audit.ts");
+  if (isContainer(identify(oldFile.bytes).kind)) {
+    const { compareContainers } = await import("../verify/container.ts");
+    const found = await compareContainers(oldFile.bytes, newFile.bytes).catch((error) => {
+      throw about(oldFile.path, error);
+    });
+    if (found.length > 0) {
+      yield {
+        kind: "container",
+        path: newFile.path,
+        differences: found.map(({ message }) => message),
+      };
+    }
+  }
+  let isLaunched = false;
+  for await (const [before, after] of findPairs(oldFile, newFile, { member, onNotice })) {
+    const place = { path: after.path, member: after.member };
+    try {
+      if (!plans.isFor(before.processor) && isSameBytes(before.bytes, after.bytes)) {
+        yield { kind: "object", ...place, audit: { status: "untouched" }, old: before, rewritten: after };
+        continue;
+      }
+      const launch = launchFor(before, given);
+      isLaunched ||= launch !== undefined;
+      const plan = plans.planFor({ path: before.path, member: before.member ?? oldFile.member });
+      const audit = await auditPair(before.bytes, after.bytes, plan, execute && { seed, states, stepBudget, launch });
+      yield { kind: "object", ...place, audit, old: before, rewritten: after };
+    } catch (error) {
+      yield { kind: "error", ...place, error };
+    }
+  }
+  if (given !== undefined && !isLaunched) {
+    const kernel = given.kernel === undefined ? "" : ` named ${given.kernel}`;
+    const processors = new Scope(plans.processors).name;
+    throw new InputError(
+      printable(`Nothing was launched: ${oldFile.path || "the source"} has no ${processors} kernel${kernel}`),
+    );
+  }
+}
+
+/** In a container, a launch is for the objects that have its kernel. An unreadable source is named as the culprit. */
+function launchFor(old: FoundObject, launch: GivenLaunch | undefined): GivenLaunch | undefined {
+  try {
+    const { kernels } = readCodeObject(old.bytes);
+    const isElsewhere = old.member !== undefined && !kernels.some(({ name }) => name === (launch?.kernel ?? name));
+    return isElsewhere ? undefined : launch;
+  } catch (error) {
+    throw about(`its source ${placeName(old)}`.trimEnd(), error);
+  }
+}
+
+function verdictOf(
+  { status, lineage, static: verdict, execution }: Audit,
+  bytes: Uint8Array,
+): Omit<Verdict, "isSound"> {
+  if (status === "untouched") return { violations: [], notCompared: [] };
+  const rewritten = readCodeObject(bytes);
+  if (lineage !== undefined && provenanceOf(rewritten) !== undefined) {
     throw new InputError("Cannot verify the rewrite: it was made from another object");
   }
   const notRun = execution?.notRun ?? [];
@@ -86,10 +185,10 @@ export async function verify(
     ...notRun.filter(({ isRequired }) => isRequired)
       .map((note) => violation("incomplete-execution", note, describeNote(note))),
   ];
-  const notCompared = execute
-    ? notRun.filter(({ subject }) => subject === "kernel").map(({ kernel, reason }) => ({ kernel: kernel!, reason }))
-    : readCodeObject(bytes).kernels.map(({ name }) => ({ kernel: name, reason: "execute is false" }));
-  return { isSound: violations.length === 0, violations, notCompared };
+  const notCompared = execution === undefined && lineage === undefined
+    ? rewritten.kernels.map(({ name }) => ({ kernel: name, reason: "execute is false" }))
+    : notRun.filter(({ subject }) => subject === "kernel").map(({ kernel, reason }) => ({ kernel: kernel!, reason }));
+  return { violations, notCompared };
 }
 
 function launchOf(options: VerifyOptions): GivenLaunch | undefined {

@@ -4,10 +4,9 @@
  * @module
  */
 
-import { causeOf, tally } from "../../lib/report/totals.ts";
-import type { Finding, Warning } from "../../lib/rewrite/result.ts";
-import type { Location, Refusal } from "../../lib/support/refusal.ts";
-import { counted, hex, printable } from "../../lib/support/text.ts";
+import { causeOf } from "../../lib/toolkit/reports.ts";
+import type { Finding, Location, Refusal, Warning } from "../../lib/toolkit/rewriting.ts";
+import { counted, hex, printable } from "../../lib/toolkit/text.ts";
 import { complain } from "./failure.ts";
 import { message } from "./output.ts";
 
@@ -17,6 +16,11 @@ const MOST_SHOWN = 15;
 /** `gemm at 0x1c00: s_clause 0x1`. */
 export function describeLocation({ kernel, address, instruction }: Location): string {
   return printable(`${kernel} at ${hex(address)}: ${instruction}`);
+}
+
+/** In order of first appearance. */
+export function countsByPass(findings: readonly Finding[]): [string, number][] {
+  return Array.from(Map.groupBy(findings, ({ pass }) => pass), ([pass, own]) => [pass, own.length]);
 }
 
 /** `5 sites (clause 3, ds-2addr 2)`. */
@@ -45,7 +49,7 @@ export function explainWarnings(subject: string, warnings: readonly Warning[]): 
 
 export function explainRemaining(subject: string, remaining: readonly Finding[]): void {
   if (remaining.length === 0) return;
-  const sites = describeCounts(tally(remaining.map(({ pass }) => pass)));
+  const sites = describeCounts(countsByPass(remaining));
   complain(`warning: the output is NOT fit for A0: the chosen passes leave errata at ${sites}`, subject);
 }
 

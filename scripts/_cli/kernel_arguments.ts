@@ -6,10 +6,11 @@
 
 import type { Argument } from "../../lib/emulate/arguments.ts";
 import { InputError } from "../../lib/support/errors.ts";
-import { printable } from "../../lib/support/text.ts";
-import { PIPE, readInput, statIfAny } from "../../lib/support/system/files.ts";
-import { integerIn } from "./number_options.ts";
 import { folderOf, resolve } from "../../lib/support/system/paths.ts";
+import { statIfAny } from "../../lib/support/system/read.ts";
+import { printable } from "../../lib/support/text.ts";
+import { PIPE, readInput } from "../../lib/toolkit/files.ts";
+import { integerIn } from "./number_options.ts";
 
 export interface KernelArguments {
   readonly values: readonly Argument[];

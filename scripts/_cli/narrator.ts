@@ -4,16 +4,14 @@
  * @module
  */
 
-import type { Entry } from "../../lib/report/format.ts";
-import { Totals } from "../../lib/report/totals.ts";
-import { counted, printable } from "../../lib/support/text.ts";
-import { complain } from "./failure.ts";
-import { statIfAny } from "../../lib/support/system/files.ts";
+import { exists } from "../../lib/toolkit/files.ts";
+import { placeName } from "../../lib/toolkit/finding.ts";
+import type { Entry } from "../../lib/toolkit/reports.ts";
+import { counted, printable } from "../../lib/toolkit/text.ts";
+import type { FileResult, RunResult } from "../../lib/toolkit/trees.ts";
+import { complain, note, warn } from "./failure.ts";
 import { describeCounts, explainRefusals, explainRemaining, explainWarnings } from "./findings.ts";
-import { placeName } from "./objects.ts";
 import { table } from "./table.ts";
-import type { FileJob } from "../../lib/batch/file_job.ts";
-import type { Rewriter } from "../../lib/batch/rewriter.ts";
 
 /** A notice that many objects share is shown for this many, and counted for the rest. */
 const SHOWN_PER_NOTICE = 2;
@@ -28,31 +26,27 @@ export interface NarratorSettings {
 }
 
 export class Narrator {
-  readonly #totals = new Totals();
   readonly #leftOut: string[] = [];
   readonly #unopened = new Set<string>();
   readonly #notices = new Map<string, number>();
-  #files = 0;
 
   constructor(private readonly settings: NarratorSettings) {}
 
-  /** `output` is where the file belongs, whether or not it got there. */
-  tell({ item, entries, isLeftOut }: FileJob, output: string | undefined): void {
-    this.#files++;
+  tell({ path, isNamed, output, entries, isLeftOut }: FileResult): void {
     for (const entry of entries) {
-      this.#totals.add(entry);
       this.#tellTrouble(entry);
-      const isListed = this.settings.isVerbose || item.root === undefined;
+      const isListed = this.settings.isVerbose || isNamed;
       if (isListed && !isLeftOut) this.settings.say(`${printable(placeName(entry))}: ${this.#outcome(entry)}`);
     }
     if (!isLeftOut) return;
-    const isStale = this.settings.hasSummary && output !== undefined && output !== item.path && statIfAny(output);
-    this.#leftOut.push(printable(isStale ? `${item.path} (an older ${output} is still there)` : item.path));
+    const isStale = this.settings.hasSummary && output !== undefined && output !== path && exists(output);
+    this.#leftOut.push(printable(isStale ? `${path} (an older ${output} is still there)` : path));
   }
 
-  summarise({ duplicates, cached, resumed }: Rewriter["reused"], isInPlace: boolean): void {
+  summarise({ fileCount, totals, reused, recipeWarnings }: RunResult, isInPlace: boolean): void {
     const { say, hasSummary, isDryRun } = this.settings;
-    const { statuses, passes, refusals } = this.#totals;
+    const { statuses, passes, refusals } = totals;
+    const { duplicates, cached, resumed } = reused;
     const list = (heading: string, lines: readonly string[]): void => {
       if (lines.length > 0) { for (const line of ["", heading, ...lines.map((line) => `  ${line}`)]) say(line); }
     };
@@ -63,20 +57,21 @@ export class Narrator {
       ...cached > 0 ? [`${cached} from the cache`] : [],
       ...resumed > 0 ? [`${resumed} from the interrupted run`] : [],
     ];
+    for (const warning of recipeWarnings) warn(warning);
     for (const [notice, count] of this.#notices) {
       const more = count - SHOWN_PER_NOTICE;
       if (more > 0) complain(`note, for ${counted(more, "more object")}: ${printable(notice)}`);
     }
     if (hasSummary) {
       const found = statuses.map(([status, count]) => `${count} ${status === "error" ? "failed" : status}`);
-      say(`${counted(this.#files, "file")}: ${found.join(", ") || "no code objects"}`);
+      say(`${counted(fileCount, "file")}: ${found.join(", ") || "no code objects"}`);
     }
     if (reuse.length > 0) say(`Results reused: ${reuse.join(", ")}`);
     if (!hasSummary) return;
     list("Sites by pass:", counts(passes));
     list("Refusals by cause:", counts(refusals));
     list(isInPlace ? "Left as they were:" : "Left out:", this.#leftOut);
-    list("Not opened, so any gfx1250 code in them is unchanged (--exclude accepts that):", [...this.#unopened]);
+    list("Not opened, so any GPU code in them is unchanged (--exclude accepts that):", [...this.#unopened]);
     if (isDryRun) say("\nThis was a dry run: nothing was written.");
   }
 
@@ -85,7 +80,9 @@ export class Narrator {
     const verb = this.settings.isDryRun ? "would be rewritten" : "rewritten";
     if (status === "rewritten") return `${verb}, ${sites}`;
     if (status === "partial") return `${verb} in part, ${sites}`;
-    if (status === "unchanged") return processor === "gfx1250" ? "unchanged" : `unchanged, built for ${processor}`;
+    if (status === "unchanged") {
+      return processor?.endsWith("-strict") ? `unchanged, built for ${processor}` : "unchanged";
+    }
     return reason === undefined ? status : `${status}. ${printable(reason)}`;
   }
 
@@ -102,7 +99,7 @@ export class Narrator {
     for (const notice of entry.notices ?? []) {
       const count = (this.#notices.get(notice) ?? 0) + 1;
       this.#notices.set(notice, count);
-      if (count <= SHOWN_PER_NOTICE) complain(`note: ${printable(notice)}`, name);
+      if (count <= SHOWN_PER_NOTICE) note(notice, name);
     }
   }
 }

@@ -5,12 +5,9 @@
  * @module
  */
 
-import { InputError } from "../../lib/support/errors.ts";
-import { printableJson, systemReason } from "../../lib/support/text.ts";
-
-export interface Stream {
-  writeSync(bytes: Uint8Array): number;
-}
+import { describeError, InputError } from "../../lib/toolkit/errors.ts";
+import { type Stream, writeAll } from "../../lib/toolkit/files.ts";
+import { printableJson } from "../../lib/toolkit/text.ts";
 
 const BUFFER_LENGTH = 1 << 16;
 const encoder = new TextEncoder();
@@ -80,7 +77,7 @@ function send(bytes: Uint8Array): void {
   } catch (error) {
     isClosed = true;
     if (!(error instanceof Deno.errors.BrokenPipe)) {
-      throw new InputError(`Cannot write to standard output: ${systemReason(error)}`);
+      throw new InputError(`Cannot write to standard output: ${describeError(error).message}`);
     }
   }
   if (statusLine !== "") sendMessage(statusLine);
@@ -92,21 +89,4 @@ function sendMessage(text: string): void {
   } catch {
     // There is nowhere left to say so.
   }
-}
-
-export function writeAll(stream: Stream, bytes: Uint8Array): void {
-  for (let done = 0; done < bytes.length;) {
-    try {
-      done += stream.writeSync(bytes.subarray(done, done + 2 ** 30));
-    } catch (error) {
-      if (!wouldBlock(error)) throw error;
-    }
-  }
-}
-
-/** A parent may hand over a non-blocking pipe. If that is why a call failed, this waits a moment. */
-export function wouldBlock(error: unknown): boolean {
-  if ((error as Error).name !== "WouldBlock" && (error as { code?: string }).code !== "EAGAIN") return false;
-  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1);
-  return true;
 }

@@ -4,6 +4,7 @@
  * @module
  */
 
+import type { RunStart } from "../../lib/toolkit/trees.ts";
 import { showStatusLine } from "./output.ts";
 
 const BAR_WIDTH = 24;
@@ -19,14 +20,14 @@ export class Progress {
   #done = 0;
   #lastDrawn = -Infinity;
 
-  constructor(files: readonly { readonly size: number }[], isWanted: boolean) {
-    this.#isShown = isWanted && files.length > 1 && Deno.stderr.isTerminal();
-    this.#files = files.length;
-    this.#total = files.reduce((sum, { size }) => sum + size + BYTES_PER_FILE, 0);
+  constructor({ fileCount, byteCount }: RunStart, isWanted: boolean) {
+    this.#isShown = isWanted && fileCount > 1 && Deno.stderr.isTerminal();
+    this.#files = fileCount;
+    this.#total = byteCount + fileCount * BYTES_PER_FILE;
     this.#draw();
   }
 
-  advance({ size }: { readonly size: number }): void {
+  advance(size: number): void {
     this.#doneFiles++;
     this.#done += size + BYTES_PER_FILE;
     this.#draw();

@@ -4,25 +4,27 @@
  * @module
  */
 
+import { listInputs } from "../../lib/batch/walk.ts";
 import { identify } from "../../lib/container/identify.ts";
+import { openIfContainer } from "../../lib/container/open.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
 import { rankBlockers } from "../../lib/raise/coverage.ts";
 import type { RaiseFailure } from "../../lib/raise/failure.ts";
 import { type RaiseOptions, raiseToIR } from "../../lib/raise/raise.ts";
 import { InputError } from "../../lib/support/errors.ts";
-import { counted, printable } from "../../lib/support/text.ts";
-import { listInputs } from "../../lib/batch/walk.ts";
-import { reportFailure } from "./failure.ts";
-import { readInput } from "../../lib/support/system/files.ts";
-import { isGfx1250, objectsIn, openIfContainer } from "./objects.ts";
-import { print, printJson } from "./output.ts";
 import { onFile } from "../../lib/support/system/errors.ts";
+import { counted, printable } from "../../lib/support/text.ts";
+import { readInput } from "../../lib/toolkit/files.ts";
+import { findObjects } from "../../lib/toolkit/finding.ts";
+import { reportFailure } from "./failure.ts";
+import { isGfx1250 } from "./objects.ts";
+import { print, printJson } from "./output.ts";
 import { table } from "./table.ts";
 
 /** A folder may hold anything, but a file that the user names must hold code. */
 async function* candidatesIn(path: string, isNamed: boolean): AsyncGenerator<Uint8Array> {
   if (isNamed) {
-    for await (const { bytes } of objectsIn(path)) yield bytes;
+    for await (const { bytes } of findObjects(path)) yield bytes;
     return;
   }
   const bytes = readInput(path), container = await openIfContainer(bytes, identify(bytes));

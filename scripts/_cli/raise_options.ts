@@ -9,9 +9,10 @@ import { describeFailure, type RaiseFailure } from "../../lib/raise/failure.ts";
 import { profileFor, TARGET_PROCESSORS, type TargetProcessor } from "../../lib/raise/profile.ts";
 import type { RaiseOptions } from "../../lib/raise/raise.ts";
 import { InputError } from "../../lib/support/errors.ts";
+import { statIfAny } from "../../lib/support/system/read.ts";
+import { PIPE } from "../../lib/toolkit/files.ts";
+import { type Place, placeName } from "../../lib/toolkit/finding.ts";
 import { complain } from "./failure.ts";
-import { PIPE, statIfAny } from "../../lib/support/system/files.ts";
-import { type Place, placeName } from "./objects.ts";
 import { printJson } from "./output.ts";
 import { Exit, raiseStatus } from "./status.ts";
 

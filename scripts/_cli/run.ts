@@ -6,10 +6,11 @@
  */
 
 import { CommanderError, type CommandUnknownOpts } from "@commander-js/extra-typings";
-import { printable } from "../../lib/support/text.ts";
+import { printable } from "../../lib/toolkit/text.ts";
 import { reportFailure } from "./failure.ts";
 import { flush, message, showStatusLine, write } from "./output.ts";
 import { Exit, type ExitStatus, raiseStatus, takeStatus } from "./status.ts";
+import "./entry.ts";
 
 /** The last line of a command's file: `if (import.meta.main) await runAlone(command);` */
 export async function runAlone(command: () => CommandUnknownOpts): Promise<never> {

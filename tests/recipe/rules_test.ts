@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { decodeObject } from "../../lib/analysis/decode.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
 import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
-import { loadPlans } from "../../scripts/_cli/plan_options.ts";
+import { loadPlans } from "../../lib/toolkit/plans.ts";
 import { assembleProgram, buildProgram } from "../support/program.ts";
 import { mistakeIn, plansOf, rewriteWith } from "./support.ts";
 

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { readCodeObject } from "../../lib/object/read.ts";
-import { conversionBetween, parseIsaName } from "../../lib/target/gfx1250/steppings.ts";
 import { uniformPlan } from "../../lib/rewrite/plan.ts";
 import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
-import { loadPlans } from "../../scripts/_cli/plan_options.ts";
+import { conversionBetween, parseIsaName } from "../../lib/target/gfx1250/steppings.ts";
+import { loadPlans } from "../../lib/toolkit/plans.ts";
 import { repositoryPath } from "../support/cli.ts";
 import { buildProgram } from "../support/program.ts";
 

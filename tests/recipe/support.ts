@@ -1,7 +1,7 @@
 import { dirname } from "node:path";
 import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
 import { InputError } from "../../lib/support/errors.ts";
-import { loadPlans } from "../../scripts/_cli/plan_options.ts";
+import { loadPlans } from "../../lib/toolkit/plans.ts";
 import { listing } from "../support/cases.ts";
 import { inTemporaryFolder } from "../support/cli.ts";
 import { buildProgram } from "../support/program.ts";

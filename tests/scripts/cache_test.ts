@@ -1,8 +1,6 @@
 import assert from "node:assert/strict";
 import { fingerprint } from "../../lib/batch/build_id.ts";
-import { Cache } from "../../lib/batch/cache.ts";
 import { lockByMarker } from "../../lib/batch/lock.ts";
-import { redirect } from "../../scripts/_cli/output.ts";
 import { hotswap, spawnHotswap } from "../support/cli.ts";
 import { buildProgram } from "../support/program.ts";
 import {
@@ -131,23 +129,22 @@ const keyOf = (n) => n.toString(16).padStart(64, "0");
 const RESULT = { record: { status: "rewritten" }, bytes: new Uint8Array(1000).fill(7) };
 
 let messages = "";
+const cacheIn = (folder, limit) => new Cache({ folder, limit, onWarning: (text) => messages += text });
 
 /** Whether the cache had to make the result. Sets `messages`. */
 async function misses(cache, key) {
   let isMade = false;
   messages = "";
-  const writeSync = (bytes) => (messages += new TextDecoder().decode(bytes), bytes.length);
-  redirect({ stdout: Deno.stdout, stderr: { writeSync } });
   const result = await cache.obtain(key, 0, () => {
     isMade = true;
     return Promise.resolve(RESULT);
-  }).finally(() => redirect(Deno));
+  });
   assert.deepEqual(result, RESULT);
   return isMade;
 }
 
 testIn("a damaged entry is noticed and made again", {}, async (at) => {
-  const cache = new Cache(at, 1e6);
+  const cache = cacheIn(at, 1e6);
   await misses(cache, keyOf(1));
   await misses(cache, keyOf(2));
   const whole = read(`${at}/${keyOf(1)}`);
@@ -164,7 +161,7 @@ testIn("the cache keeps to its limit by dropping what was used longest ago, and 
   ".old.hotswap-tmp": "x",
 }, async (at) => {
   Deno.utimeSync(`${at}/.old.hotswap-tmp`, 1, 1);
-  const cache = new Cache(at, 3500);
+  const cache = cacheIn(at, 3500);
   for (const n of [1, 2, 3]) {
     await misses(cache, keyOf(n));
     Deno.utimeSync(`${at}/${keyOf(n)}`, n, n);
@@ -173,17 +170,17 @@ testIn("the cache keeps to its limit by dropping what was used longest ago, and 
   await misses(cache, keyOf(4));
   cache.close();
   assert.deepEqual(names(at), [1, 3, 4].map(keyOf));
-  await misses(new Cache(at, 500), keyOf(5));
+  await misses(cacheIn(at, 500), keyOf(5));
   assert.deepEqual(names(at), [1, 3, 4].map(keyOf));
 });
 
 testIn("a folder that others can write to is not trusted", {}, async (at) => {
-  await misses(new Cache(at, 1e6), keyOf(1));
+  await misses(cacheIn(at, 1e6), keyOf(1));
   Deno.chmodSync(at, 0o755);
-  assert.equal(await misses(new Cache(at, 1e6), keyOf(1)), false);
+  assert.equal(await misses(cacheIn(at, 1e6), keyOf(1)), false);
   assert.equal(Deno.statSync(at).mode & 0o777, 0o700);
   Deno.chmodSync(at, 0o777);
-  assert.equal(await misses(new Cache(at, 1e6), keyOf(1)), true);
+  assert.equal(await misses(cacheIn(at, 1e6), keyOf(1)), true);
   assert.match(messages, /Other users can write/);
 });
 

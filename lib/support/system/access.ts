@@ -11,8 +11,9 @@
 
 import { InputError } from "../errors.ts";
 import { printable } from "../text.ts";
-import { complain } from "../../../scripts/_cli/failure.ts";
+import type { Warn } from "./failure.ts";
 import { folderOf, realPath } from "./paths.ts";
+import { statIfAny } from "./read.ts";
 import { runTool, tryTool } from "./tool.ts";
 
 /** The most that an output may allow. */
@@ -45,7 +46,7 @@ export class AccessSurvey {
   readonly #closedFolders: Map<string, string[]>;
 
   /** Everything below `trees` is covered too. */
-  constructor(files: readonly string[], trees: readonly string[], destination: string) {
+  constructor(files: readonly string[], trees: readonly string[], destination: string, warn?: Warn) {
     this.#closedFolders = closedFoldersAbove([...files, ...trees], destination);
     const paths = [destination, ...files, ...trees, ...new Set([...this.#closedFolders.values()].flat())];
     try {
@@ -53,7 +54,7 @@ export class AccessSurvey {
       for (const tree of trees) this.#list("-RAH", [tree]);
     } catch (error) {
       if (!(error instanceof InputError)) throw error;
-      complain(`warning: outputs are for their owner alone, as the inputs' ACLs are unknown. ${error.message}`);
+      warn?.(`outputs are for their owner alone, as the inputs' ACLs are unknown. ${error.message}`);
       this.#withAcl = undefined;
     }
   }
@@ -68,7 +69,7 @@ export class AccessSurvey {
 
   /** A pipe or device sets no limit. */
   #ownAccessOf(path: string): Access {
-    const info = statOrNothing(path);
+    const info = statIfAny(path);
     if (info === undefined || this.#withAcl === undefined) return { mode: (info?.mode ?? OWNER_BITS) & OWNER_BITS };
     if (!info.isFile && !info.isDirectory) return UNLIMITED;
     const mode = info.mode! & 0o7777;
@@ -85,7 +86,7 @@ export class AccessSurvey {
 }
 
 function closedFoldersAbove(paths: readonly string[], destination: string): Map<string, string[]> {
-  const lacks = (bits: number, folder: string): boolean => ((statOrNothing(folder)?.mode ?? bits) & bits) === 0;
+  const lacks = (bits: number, folder: string): boolean => ((statIfAny(folder)?.mode ?? bits) & bits) === 0;
   const around = [realPath(destination), ...foldersAbove(destination)];
   if (around.some((folder) => lacks(OTHERS_ENTER | GROUP_ENTERS, folder))) return new Map();
   const isClosed = (folder: string): boolean => !around.includes(folder) && lacks(OTHERS_ENTER, folder);
@@ -101,14 +102,6 @@ function foldersAbove(path: string): string[] {
 /** A file that is missing or out of reach is left out. */
 function list(options: string, paths: readonly string[]): Iterable<RegExpMatchArray> {
   return new TextDecoder().decode(tryTool("ls", "-inq", options, "--", ...paths).output).matchAll(LISTED);
-}
-
-function statOrNothing(path: string): Deno.FileInfo | undefined {
-  try {
-    return Deno.statSync(path);
-  } catch {
-    return undefined;
-  }
 }
 
 /** For standard input, which may be a private file. The runtime cannot ask about it. */
@@ -142,7 +135,7 @@ function forAnyGroup(mode: number): number {
 }
 
 /** Opens a new file or folder as far as `mode` says, which must lie within `access`. `name` is for messages. */
-export function grant(path: string, mode: number, { gid, aclFrom }: Access, name: string): void {
+export function grant(path: string, mode: number, { gid, aclFrom }: Access, name: string, warn?: Warn): void {
   const info = Deno.statSync(path);
   const groupMatters = aclFrom !== undefined || mode !== forAnyGroup(mode);
   const hasGroup = gid === undefined || !groupMatters || info.gid === gid || tryChown(path, null, gid);
@@ -154,7 +147,7 @@ export function grant(path: string, mode: number, { gid, aclFrom }: Access, name
     else runTool("copy the ACL", "cp", "--attributes-only", "--preserve=mode", "--", aclFrom, path);
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
-    complain(`warning: it is for its owner alone, as it lacks the input's ACL. ${printable(error.message)}`, name);
+    warn?.(`it is for its owner alone, as it lacks the input's ACL. ${printable(error.message)}`, name);
     mode &= OWNER_BITS;
   }
   Deno.chmodSync(path, mode);

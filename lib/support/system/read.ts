@@ -1,13 +1,20 @@
 /**
- * The toolkit's way to the disk. The engine has none.
+ * Reads inputs. Every failure is an `InputError` that names the file.
  *
  * @module
  */
 
-import { concatenate } from "../../object/elf.ts";
 import { InputError } from "../errors.ts";
 import { printable, systemReason } from "../text.ts";
-import { openExisting } from "./pipes.ts";
+import { onFile } from "./errors.ts";
+import { openExisting, type OpenFile } from "./pipes.ts";
+import { wouldBlock } from "./streams.ts";
+
+/** Stands for standard input or output. */
+export const PIPE = "-";
+
+const LARGEST_INPUT = 8 * 2 ** 30;
+const PIECE_SIZE = 2 ** 20;
 
 /** Runs a call on a file that is to be read, and words its failure. */
 export function reading<T>(path: string, call: () => T): T {
@@ -21,39 +28,72 @@ export function reading<T>(path: string, call: () => T): T {
 
 /** At most `length` bytes, so that a device or a huge file costs nothing. */
 export function readStart(path: string, length: number): Uint8Array {
-  return reading(path, () => {
+  return withFile(path, (file) => {
+    const bytes = new Uint8Array(length);
+    let size = 0;
+    for (let count; size < length && (count = file.readSync(bytes.subarray(size))) !== null;) size += count;
+    return bytes.subarray(0, size);
+  });
+}
+
+/** The whole of a file, or for `-` of standard input. */
+export function readInput(path: string): Uint8Array {
+  if (path === PIPE) return onFile("read", "standard input", () => readToEnd(Deno.stdin, 0, "standard input"));
+  return withFile(path, (file) => readToEnd(file, statIfAny(path)?.size ?? 0, path));
+}
+
+/** A file of any size. Each piece is valid until the next is asked for. */
+export function* readInPieces(path: string): Generator<Uint8Array> {
+  const file = onFile("read", path, () => openExisting(path, "read"));
+  try {
+    const buffer = new Uint8Array(Math.min(Math.max(statIfAny(path)?.size ?? 0, 4096), PIECE_SIZE));
+    for (let count; (count = onFile("read", path, () => file.readSync(buffer))) !== null;) {
+      yield buffer.subarray(0, count);
+    }
+  } finally {
+    file.close();
+  }
+}
+
+function withFile<T>(path: string, use: (file: OpenFile) => T): T {
+  return onFile("read", path, () => {
     const file = openExisting(path, "read");
     try {
-      const bytes = new Uint8Array(length);
-      let size = 0;
-      for (let count; size < length && (count = file.readSync(bytes.subarray(size))) !== null;) size += count;
-      return bytes.subarray(0, size);
+      return use(file);
     } finally {
       file.close();
     }
   });
 }
 
-export function readWhole(path: string): Uint8Array {
-  return reading(path, () => {
-    if (!Deno.statSync(path).isFifo) return Deno.readFileSync(path);
-    const pipe = openExisting(path, "read");
-    try {
-      const [buffer, parts] = [new Uint8Array(2 ** 16), [] as Uint8Array[]];
-      for (let count; (count = pipe.readSync(buffer)) !== null;) parts.push(buffer.slice(0, count));
-      return concatenate(parts);
-    } finally {
-      pipe.close();
+function readToEnd(source: Pick<Deno.FsFile, "readSync">, expected: number, name: string): Uint8Array {
+  const allocate = (size: number): Uint8Array => {
+    if (size <= LARGEST_INPUT + 1) return new Uint8Array(size);
+    throw new InputError(`Cannot read ${printable(name)}: it is larger than the limit of 8 GiB`);
+  };
+  // The spare byte lets the read that finds the end succeed without a larger buffer.
+  let buffer = allocate((expected || 1 << 18) + 1);
+  for (let length = 0;;) {
+    if (length === buffer.length) {
+      const larger = allocate(2 * length - 1);
+      larger.set(buffer);
+      buffer = larger;
     }
-  });
+    try {
+      const count = source.readSync(buffer.subarray(length, length + 2 ** 30));
+      if (count === null) return buffer.subarray(0, length);
+      length += count;
+    } catch (error) {
+      if (!wouldBlock(error)) throw error;
+    }
+  }
 }
 
-/** The regular files under a folder, in the order of their paths. Symbolic links are not followed. */
-export function* filesUnder(folder: string): Generator<string> {
-  const entries = reading(folder, () => [...Deno.readDirSync(folder)]).sort((a, b) => a.name < b.name ? -1 : 1);
-  for (const { name, isDirectory, isFile } of entries) {
-    const path = `${folder.replace(/\/$/, "")}/${name}`;
-    if (isDirectory) yield* filesUnder(path);
-    else if (isFile) yield path;
+/** Follows symbolic links. Undefined if the file is missing or out of reach. */
+export function statIfAny(path: string): Deno.FileInfo | undefined {
+  try {
+    return Deno.statSync(path);
+  } catch {
+    return undefined;
   }
 }

@@ -7,7 +7,7 @@
 
 import { InputError } from "../errors.ts";
 import { printable } from "../text.ts";
-import { environment } from "../../../scripts/_cli/failure.ts";
+import { environment } from "./environment.ts";
 import { onFile } from "./errors.ts";
 
 /** Text, or the bytes of a name that is not UTF-8. */

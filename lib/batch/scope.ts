@@ -1,0 +1,60 @@
+/**
+ * Which code a run is about.
+ *
+ * @module
+ */
+
+import { InputError } from "../support/errors.ts";
+
+/** Code for a generic processor may run on any of its members. */
+const GENERICS: ReadonlyMap<string, readonly string[]> = new Map([
+  ["gfx12-5-generic", ["gfx1250"]],
+  ["gfx12-generic", ["gfx1200", "gfx1201"]],
+]);
+
+export class Scope {
+  /** Code for `gfx1250-strict` is read like any other, but it is no loss if some is missed: it needs nothing. */
+  readonly #needed: readonly string[];
+
+  /** With `readsAll`, objects for other processors are read too, though nobody is told of any that cannot be. */
+  constructor(readonly processors: readonly string[], private readonly readsAll: boolean = false) {
+    const needed = processors.filter((name) => !name.endsWith("-strict"));
+    this.#needed = needed.length > 0 ? needed : processors;
+  }
+
+  /** `gfx1250`, or `gfx1200 or gfx1201`. */
+  get name(): string {
+    return this.#needed.join(" or ");
+  }
+
+  /** Whether any code that cannot be opened is worth looking for. */
+  get seeksHiddenCode(): boolean {
+    return this.processors.length > 0;
+  }
+
+  wants(processor: string): boolean {
+    return this.readsAll || this.processors.includes(processor);
+  }
+
+  /** For an object that the user named, since a copy of it would pass for a rewrite. */
+  require(processor: string): void {
+    if (!this.wants(processor)) throw new InputError(`It is code for ${processor}, and the recipe is for ${this.name}`);
+  }
+
+  /** Whether the user must be told of code for this processor that is left as it is. */
+  mustNotMiss(processor: string): boolean {
+    return (GENERICS.get(processor) ?? [processor]).some((name) => this.#needed.includes(name));
+  }
+
+  /** Wants no code that may be missed. */
+  narrowed(): Scope {
+    return new Scope(this.#needed);
+  }
+}
+
+export function isGeneric(processor: string): boolean {
+  return GENERICS.has(processor);
+}
+
+/** Every code object, and nothing that may hide one. */
+export const EVERY_OBJECT: Scope = new Scope([], true);

@@ -1,0 +1,29 @@
+/**
+ * Reads inputs and writes outputs as the commands do. Every failure is an `InputError` that names the file.
+ *
+ * @module
+ */
+
+import { accessFor, type Channels, type Content, writeOutput as write } from "../support/system/files.ts";
+import { statIfAny } from "../support/system/read.ts";
+
+export type { Channels, Content } from "../support/system/files.ts";
+export { realPath } from "../support/system/paths.ts";
+export { PIPE, readInput } from "../support/system/read.ts";
+export { spawn } from "../support/system/spawn.ts";
+export { type Stream, writeAll } from "../support/system/streams.ts";
+
+/** Follows symbolic links. False for a file that is out of reach. */
+export function exists(path: string): boolean {
+  return statIfAny(path) !== undefined;
+}
+
+export interface OutputOptions extends Channels {
+  /** The files that it is made from. Nobody may read it who may not read them all. Without this, only its owner may. */
+  readonly sources?: readonly string[];
+}
+
+/** Writes a file whole or not at all, also through a symbolic link; or writes to a device, a pipe or `-`. */
+export function writeOutput(path: string, content: Content, { sources, onWarning, stdout }: OutputOptions = {}): void {
+  write(path, content, { access: sources && accessFor(sources, path, onWarning), onWarning, stdout });
+}

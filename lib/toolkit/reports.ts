@@ -1,0 +1,46 @@
+/**
+ * Reads, merges, compares and draws the reports of runs.
+ *
+ * @module
+ */
+
+import { type Report, reportText } from "../report/format.ts";
+import { type OutputOptions, writeOutput } from "./files.ts";
+import { about, type FileSource, readSource } from "./sources.ts";
+
+export { compareReports, type Difference } from "../report/compare.ts";
+export type { Entry, KernelRecord, Report } from "../report/format.ts";
+export { mergeReports, missingShards } from "../report/merge.ts";
+export { causeOf } from "../report/totals.ts";
+
+/** @throws {InputError} If the file is no report. */
+export async function readReport(source: FileSource): Promise<Report> {
+  const { path, bytes } = readSource(source);
+  const { parseReport } = await import("../report/parse.ts");
+  try {
+    return parseReport(bytes);
+  } catch (error) {
+    throw about(path, error);
+  }
+}
+
+export function writeReport(path: string, report: Report, options: OutputOptions = {}): void {
+  const lines = function* (): Generator<string> {
+    for (const entry of report.entries) yield JSON.stringify(entry);
+  };
+  writeOutput(path, reportText(report, lines()), options);
+}
+
+export interface PageOptions {
+  /** A pattern for the names of the kernels to draw. */
+  readonly kernel?: string;
+  /** The default is 500. */
+  readonly maxKernels?: number;
+}
+
+/** One self-contained page of HTML. */
+export async function reportPage(report: Report, { kernel, maxKernels }: PageOptions = {}): Promise<string> {
+  const { reportPage: draw } = await import("../report/html/page.ts");
+  const showsKernel = kernel ? (await import("picomatch")).default(kernel, { bash: true, dot: true }) : undefined;
+  return draw(report, { mostKernels: maxKernels, showsKernel });
+}

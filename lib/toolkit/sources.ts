@@ -1,0 +1,39 @@
+/**
+ * The ways in which a caller may give a file.
+ *
+ * @module
+ */
+
+import { InputError } from "../support/errors.ts";
+import { PIPE, readInput } from "../support/system/read.ts";
+import { printable } from "../support/text.ts";
+
+export interface ReadFile {
+  /** Empty if only bytes were given. */
+  readonly path: string;
+  /** Of an object that came out of a container. */
+  readonly member?: string;
+  readonly bytes: Uint8Array;
+}
+
+/** A path, `-` for standard input, a file's bytes, or an object that was opened or found. */
+export type FileSource = string | Uint8Array | ReadFile;
+
+export function readSource(source: FileSource): ReadFile {
+  if (typeof source === "string") return { path: source, bytes: readInput(source) };
+  if (source instanceof Uint8Array) return { path: "", bytes: source };
+  if (source?.bytes instanceof Uint8Array) return source;
+  throw new InputError(`Cannot open ${String(source)}: give a path, or a file's bytes`);
+}
+
+export function readPair(old: FileSource, rewritten: FileSource): [ReadFile, ReadFile] {
+  if (old === PIPE && rewritten === PIPE) throw new InputError("Only one of the two files can be standard input");
+  return [readSource(old), readSource(rewritten)];
+}
+
+/** Makes an `InputError` say which file it is about. */
+export function about(name: string, error: unknown): unknown {
+  const isNamed = name === "" || !(error instanceof InputError) ||
+    ` ${error.message}`.includes(` ${printable(name)}: `);
+  return isNamed ? error : new InputError(`${printable(name)}: ${error.message}`);
+}

@@ -1,0 +1,7 @@
+/**
+ * Makes text from a file fit to be shown, and words numbers as hotswap's own messages do.
+ *
+ * @module
+ */
+
+export { counted, hex, printable, printableJson } from "../support/text.ts";

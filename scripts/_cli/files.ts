@@ -1,0 +1,21 @@
+/**
+ * A command's outputs.
+ *
+ * @module
+ */
+
+import { type Channels, type Content, PIPE, writeOutput } from "../../lib/toolkit/files.ts";
+import { warn } from "./failure.ts";
+import { write } from "./output.ts";
+
+export const CHANNELS: Channels = { onWarning: warn, stdout: write };
+
+/** For an option that names an output, so that the command knows when standard output is taken. */
+export function outputName(path: string): string {
+  return path === "/dev/stdout" || path === "/dev/fd/1" ? PIPE : path;
+}
+
+/** `sources` are the files that it is made from. */
+export function save(path: string, content: Content, sources: readonly string[]): void {
+  writeOutput(path, content, { ...CHANNELS, sources });
+}
