@@ -37,5 +37,5 @@ export type {
   Pass,
   PassContext,
   Remark,
-} from "./lib/recipe/pass_types.ts";
+} from "./lib/toolkit/passes.ts";
 export type { RecipeSpec, SelectorSpec } from "./lib/recipe/schema.ts";

@@ -5,7 +5,7 @@
  */
 
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
-import { BUILT_IN_PASSES } from "../lib/passes/list.ts";
+import { builtInPasses } from "../lib/toolkit/passes.ts";
 import { print, printJson } from "./_cli/output.ts";
 import { examples, runAlone } from "./_cli/run.ts";
 import { table } from "./_cli/table.ts";
@@ -19,7 +19,7 @@ export function command(): CommandUnknownOpts {
     .option("--json", "print one line of JSON for each pass")
     .addHelpText("after", examples(["hotswap passes --json | jq -r .name", "Names for --passes and --skip"]))
     .action(({ json }) => {
-      const passes = BUILT_IN_PASSES.map(({ name, role = "opt-in", summary }) => ({ name, role, summary }));
+      const passes = builtInPasses();
       if (json) passes.forEach(printJson);
       else for (const line of table(passes.map(({ name, role, summary }) => [name, role, summary]))) print(line);
     });

@@ -1,24 +1,74 @@
 /**
- * A thin view of one instruction, for passes and scripts.
+ * A thin view of one instruction. Passes and scripts get it as the `Instruction` of `passes/instruction.ts`, which
+ * documents what they may use. The other members are the engine's.
  *
  * @module
  */
 
-import { fieldOf, operandCode, operandOf, readField } from "../isa/fields.ts";
+import { fieldOf, operandCode, operandOf, readField, writeField } from "../isa/fields.ts";
 import { printInstruction } from "../isa/print.ts";
-import type { Opcode } from "../isa/types.ts";
-import { bankModes } from "./banks.ts";
+import {
+  Access,
+  effectAccess,
+  effectCount,
+  effectFirst,
+  Flow,
+  type Opcode,
+  ScalarEffect,
+  Trait,
+} from "../isa/types.ts";
+import { bankModes, physicalVgpr } from "./banks.ts";
+import { BlockFlag, NO_BLOCK } from "./graph.ts";
 import { scalarLiveness } from "./liveness.ts";
+import {
+  decodeOperands,
+  type InstructionOperand,
+  rangesMayOverlap,
+  registersNamed,
+  type VgprRange,
+} from "./operands.ts";
 import type { Program } from "./program.ts";
+import { hasAnyOf } from "./scalar_set.ts";
+import { traitBit, type TraitName } from "./traits.ts";
+import { vectorLiveness } from "./vector_liveness.ts";
+
+/**
+ * Where execution goes after an instruction. A `jump` is always taken, and a `branch` on a condition. A `return` is any
+ * jump whose target is not known.
+ */
+export type FlowName = "next" | "jump" | "branch" | "call" | "return" | "trap" | "end";
+/** A kernel's launch, a call or a jump that is not known, or a symbol's name for the place. */
+export type EntryKind = "launch" | "call" | "symbol";
+
+const FLOW_NAMES: Readonly<Record<number, FlowName>> = {
+  [Flow.Next]: "next",
+  [Flow.Branch]: "jump",
+  [Flow.ConditionalBranch]: "branch",
+  [Flow.Call]: "call",
+  [Flow.IndirectCall]: "call",
+  [Flow.IndirectJump]: "jump",
+  [Flow.RelativeJump]: "jump",
+  [Flow.End]: "end",
+  [Flow.Trap]: "trap",
+  [Flow.Leave]: "return",
+  [Flow.Fault]: "end",
+} satisfies Record<Flow, FlowName>;
+
+const ENTRY_FLAGS: readonly (readonly [number, EntryKind])[] = [
+  [BlockFlag.KernelEntry, "launch"],
+  [BlockFlag.CallableEntry, "call"],
+  [BlockFlag.Named, "symbol"],
+];
 
 export class Instruction {
+  #operands: Readonly<Record<string, InstructionOperand>> | undefined;
+
   constructor(readonly program: Program, readonly index: number, readonly block: number = program.blockOf(index)) {}
 
   get opcode(): Opcode {
     return this.program.isa.opcode(this.program.ids[this.index]);
   }
 
-  /** The operation, whatever its encoding. */
   get name(): string {
     return this.program.isa.name(this.program.ids[this.index]);
   }
@@ -27,24 +77,70 @@ export class Instruction {
     return this.program.roleOf(this.index);
   }
 
-  /** Its address in the source; for added code, that of the instruction it was added for. */
   get address(): number {
     return this.program.addressOf(this.index);
   }
 
-  /** The instruction before it in its basic block. */
+  get position(): number {
+    return this.index;
+  }
+
+  get isAdded(): boolean {
+    return this.program.isAdded(this.index);
+  }
+
   get previous(): Instruction | undefined {
     const { program, index, block } = this;
     return index > program.blockStarts[block] ? new Instruction(program, index - 1, block) : undefined;
   }
 
-  /** The instruction after it in its basic block. */
   get next(): Instruction | undefined {
     const { program, index, block } = this;
     return index + 1 < program.blockStarts[block + 1] ? new Instruction(program, index + 1, block) : undefined;
   }
 
-  /** The VGPR bank mode in which it runs, in the form of `banks.ts`. */
+  get following(): Instruction | undefined {
+    return this.next ?? (this.index + 1 < this.program.length ? this.#firstOf(this.block + 1) : undefined);
+  }
+
+  get successors(): Instruction[] {
+    const next = this.next;
+    if (next !== undefined) return [next];
+    const { graph } = this.program;
+    const blocks = new Set([graph.next[this.block], graph.taken[this.block]]);
+    return [...blocks].filter((block) => block !== NO_BLOCK).map((block) => this.#firstOf(block));
+  }
+
+  get predecessors(): Instruction[] {
+    const previous = this.previous;
+    if (previous !== undefined) return [previous];
+    const { program, program: { graph, blockStarts } } = this;
+    const blocks = Array.from(
+      { length: graph.predecessorCount(this.block) },
+      (_, n) => graph.predecessor(this.block, n),
+    );
+    return [...new Set(blocks)].map((block) => new Instruction(program, blockStarts[block + 1] - 1, block));
+  }
+
+  get flow(): FlowName {
+    const { isa, ids, graph } = this.program;
+    const flow = isa.flow[ids[this.index]];
+    return flow === Flow.IndirectJump && graph.flags[this.block] & BlockFlag.Returns ? "return" : FLOW_NAMES[flow];
+  }
+
+  get entries(): EntryKind[] {
+    const { graph, blockStarts } = this.program;
+    const flags = this.index === blockStarts[this.block] ? graph.flags[this.block] : 0;
+    return ENTRY_FLAGS.filter(([flag]) => flags & flag).map(([, kind]) => kind);
+  }
+
+  get operands(): Readonly<Record<string, InstructionOperand>> {
+    const { isa, space, at } = this.program;
+    // Scalar instructions are spared the analysis of banks.
+    const mode = this.#traits & Trait.Salu ? 0 : this.bankMode;
+    return this.#operands ??= decodeOperands(isa, this.opcode, space.words, at[this.index], mode);
+  }
+
   get bankMode(): number {
     return bankModes(this.program)[this.index];
   }
@@ -53,14 +149,18 @@ export class Instruction {
     return this.program.space.words[this.program.at[this.index] + n];
   }
 
-  /** A copy of its words, free to change. */
   words(): Uint32Array {
     const words = new Uint32Array(this.program.wordCount(this.index));
     for (let n = 0; n < words.length; n++) words[n] = this.word(n);
     return words;
   }
 
-  /** The raw bits of an operand or modifier. */
+  with(fields: Readonly<Record<string, number>>): Uint32Array {
+    const words = this.words();
+    for (const name in fields) writeField(fieldOf(this.opcode, name), words, 0, fields[name]);
+    return words;
+  }
+
   field(name: string): number {
     return readField(fieldOf(this.opcode, name), this.program.space.words, this.program.at[this.index]);
   }
@@ -75,13 +175,61 @@ export class Instruction {
     return this.program.isa.registers.scalarOf(this.operand(name));
   }
 
-  /** Whether some path reads the scalar register afterwards, before writing it. */
-  isLiveAfter(register: number): boolean {
-    return scalarLiveness(this.program).isLiveAfter(this.index, register);
+  is(trait: TraitName): boolean {
+    return (this.#traits & traitBit(trait)) !== 0;
   }
 
-  /** In LLVM's syntax. */
+  reads(register: string | number): boolean {
+    return this.#uses(register, ScalarEffect.Reads, Access.Read);
+  }
+
+  writes(register: string | number): boolean {
+    return this.#uses(register, ScalarEffect.Writes, Access.Write);
+  }
+
+  isLiveAfter(register: string | number): boolean {
+    const named = registersNamed(register);
+    if (named.isVector) return this.#areVgprsLiveAfter(named);
+    for (let scalar = named.first; scalar < named.first + named.count; scalar++) {
+      if (scalarLiveness(this.program).isLiveAfter(this.index, scalar)) return true;
+    }
+    return false;
+  }
+
   text(): string {
     return printInstruction(this.program.isa, this.program.space.words, this.program.at[this.index]);
+  }
+
+  get #traits(): number {
+    return this.program.isa.traits[this.program.ids[this.index]];
+  }
+
+  #firstOf(block: number): Instruction {
+    return new Instruction(this.program, this.program.blockStarts[block], block);
+  }
+
+  #uses(register: string | number, scalarSet: number, access: number): boolean {
+    const { program, index } = this;
+    const named = registersNamed(register);
+    if (!named.isVector) return program.hasScalar(index, scalarSet, named.first, named.count);
+    const { vectorStarts, vectorEffects } = program.table;
+    const encoding = program.encodings[index];
+    return vectorEffects.subarray(vectorStarts[encoding], vectorStarts[encoding + 1]).some((effect) => {
+      if (!(effectAccess(effect) & access)) return false;
+      if (this.#traits & Trait.IndexedVgpr) return true;
+      const first = physicalVgpr(effect, this.bankMode);
+      const range = {
+        first: first ?? effectFirst(effect),
+        count: effectCount(effect),
+        isPhysical: first !== undefined,
+      };
+      return rangesMayOverlap(range, named);
+    });
+  }
+
+  #areVgprsLiveAfter({ first, count }: VgprRange): boolean {
+    const { program } = this;
+    if (this.next === undefined && program.graph.flags[this.block] & BlockFlag.Open) return true;
+    return this.successors.some(({ index }) => hasAnyOf(vectorLiveness(program).before(index, true), first, count));
   }
 }

@@ -9,7 +9,7 @@ import type { Program } from "../analysis/program.ts";
 import type { Choices } from "../layout/choices.ts";
 import type { CodeObject } from "../object/types.ts";
 import { BUILT_IN_PASSES } from "../passes/list.ts";
-import type { Pass } from "../passes/pass.ts";
+import type { NamedPass as Pass } from "../passes/pass.ts";
 import { shared } from "../recipe/resolution.ts";
 import { draftRewrite } from "../rewrite/draft.ts";
 import { locate } from "../rewrite/findings.ts";

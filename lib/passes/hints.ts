@@ -7,8 +7,8 @@
  * @module
  */
 
-import type { Instruction } from "../analysis/instruction.ts";
-import { eachSite, type Pass } from "./pass.ts";
+import type { Instruction } from "./instruction.ts";
+import { eachSite, type NamedPass } from "./pass.ts";
 
 const MAX_CLAUSE = 64;
 
@@ -16,34 +16,33 @@ function clauseLength(word: number): number {
   return (word & MAX_CLAUSE - 1) + 1;
 }
 
-function hasChangedSpan({ program, index, name }: Instruction): boolean {
-  const isClause = name === "s_clause";
-  const word = program.wordOf(index);
+function hasChangedSpan(hint: Instruction): boolean {
+  const isClause = hint.name === "s_clause";
+  const word = hint.word(0);
   // A delay names the next instruction, and one that its skip field counts on to.
   let left = isClause ? clauseLength(word) : 1 + (word >> 4 & 7);
-  for (let next = index + 1; left > 0 && next < program.length; next++) {
-    if (program.isAdded(next)) return true;
-    const following = program.isa.name(program.ids[next]);
-    if (isClause || (following !== "s_set_vgpr_msb" && following !== "s_wait_alu")) left--;
+  for (let next = hint.following; left > 0 && next !== undefined; next = next.following) {
+    if (next.isAdded) return true;
+    if (isClause || (next.name !== "s_set_vgpr_msb" && next.name !== "s_wait_alu")) left--;
   }
   return false;
 }
 
-export const hints: Pass = {
+export const hints: NamedPass = {
   name: "hints",
   summary: "drops scheduling hints that count instructions which a pass has changed",
   matches: (opcode) => opcode.name === "s_delay_alu" || opcode.name === "s_clause",
-  mustTouch: (_, instruction) => continuesClause(instruction),
+  mustTouch: isInsideClause,
   plan: eachSite((site) =>
-    !site.program.isAdded(site.index) && hasChangedSpan(site) ? { kind: "edit", site, replace: "s_nop 0" } : undefined
+    !site.isAdded && hasChangedSpan(site) ? { kind: "edit", site, replace: "s_nop 0" } : undefined
   ),
 };
 
-/** No jump may enter a clause that a recipe has kept. */
-function continuesClause({ program, index, block }: Instruction): boolean {
-  const clause = program.isa.id("s_clause");
-  for (let before = index - 1; before >= Math.max(program.blockStarts[block], index - MAX_CLAUSE); before--) {
-    if (program.ids[before] === clause) return index - before <= clauseLength(program.wordOf(before));
+/** Whether a clause goes on after `previous`. No jump may enter one that a recipe has kept. */
+function isInsideClause(previous: Instruction): boolean {
+  let before: Instruction | undefined = previous;
+  for (let distance = 1; before !== undefined && distance <= MAX_CLAUSE; distance++, before = before.previous) {
+    if (before.name === "s_clause") return distance <= clauseLength(before.word(0));
   }
   return false;
 }

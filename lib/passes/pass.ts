@@ -3,24 +3,26 @@
  * no register, so it works under every placement and policy. Passes run one after another, each on the program that
  * the ones before it left.
  *
+ * This file, `instruction.ts` and `vgprs.ts` are public, and all that a built-in pass may use.
+ *
  * @module
  */
 
-import type { CodeFunction } from "../analysis/graph.ts";
-import type { Instruction } from "../analysis/instruction.ts";
-import type { Code, Isa, Opcode } from "../isa/types.ts";
-import type { Kernel } from "../object/types.ts";
+import type { Code } from "../isa/types.ts";
 import type { RefusalCode } from "../support/refusal.ts";
+import type { Instruction, Opcode, Register } from "./instruction.ts";
 
 export type { Code };
 
-/** Registers lent to one edit. They hold nothing when it starts, and nobody reads them after it ends. */
+/** Registers lent to one edit, which lists them in `borrowed`. They hold nothing when it starts, and nobody reads them after it ends. */
 export interface Loan {
   readonly kind: "loan";
   readonly file: "sgpr" | "vgpr";
   /** A scalar register number, or a VGPR out of 1024. */
   readonly first: number;
   readonly count: number;
+  /** As an instruction names them, so without a bank: `s4`, `v[8:15]`. */
+  readonly name: string;
   /** Why they are free. */
   readonly source: "watermark" | "unnamed" | "dead" | "growth" | "spill";
   /** What must run before and after the edit for that to hold. The engine adds it. */
@@ -30,9 +32,9 @@ export interface Loan {
   readonly spillEnd?: number;
 }
 
-export interface Edit {
+export interface Edit<Site = Instruction> {
   readonly kind: "edit";
-  readonly site: Instruction;
+  readonly site: Site;
   /** Runs on every way into the instruction. */
   readonly before?: Code;
   /** Takes its place. Without it, the instruction stays. */
@@ -42,9 +44,9 @@ export interface Edit {
 }
 
 /** The site cannot be fixed, so the object is refused. */
-export interface Objection {
+export interface Objection<Site = Instruction> {
   readonly kind: "refusal";
-  readonly site: Instruction;
+  readonly site: Site;
   readonly code: RefusalCode;
   readonly reason: string;
   /** What the user can try. */
@@ -52,13 +54,13 @@ export interface Objection {
 }
 
 /** Something worth knowing that changes nothing. */
-export interface Remark {
+export interface Remark<Site = Instruction> {
   readonly kind: "warning";
-  readonly site: Instruction;
+  readonly site: Site;
   readonly message: string;
 }
 
-export type Outcome = Edit | Objection | Remark;
+export type Outcome<Site = Instruction> = Edit<Site> | Objection<Site> | Remark<Site>;
 
 export interface VgprOptions {
   /** The edit's other loans, which this one must not overlap. */
@@ -69,13 +71,38 @@ export interface VgprOptions {
   readonly bank?: number;
 }
 
+/** A kernel, as a pass sees it. */
+export interface PassKernel {
+  readonly name: string;
+  /** The size of its clusters, if the metadata says. */
+  readonly clusterDims?: readonly number[];
+  /** The words of its descriptor that set up a wave. */
+  readonly descriptor: { readonly rsrc1: number; readonly rsrc2: number; readonly rsrc3: number };
+}
+
+/** The whole object. It is the same value for all its functions while a pass runs, so it can be a `WeakMap`'s key. */
+export interface PassObject {
+  readonly processor: string;
+  readonly waveSize: 32 | 64;
+  readonly kernels: readonly PassKernel[];
+  /** Whether a call may lead into another object. */
+  readonly hasImports: boolean;
+  /** The instructions with such an opcode, in address order. */
+  find(matches: (opcode: Opcode) => boolean): Instruction[];
+}
+
 /** One function, as a pass sees it. */
 export interface PassContext {
-  readonly isa: Isa;
+  readonly object: PassObject;
   /** The first instruction of each kernel that starts in the function. */
-  kernelEntries(): { kernel: Kernel; entry: Instruction }[];
+  kernelEntries(): { kernel: PassKernel; entry: Instruction }[];
+  /** The kernels that may run the function. Empty if they are not known. */
+  owners(): readonly PassKernel[];
   /** The first instruction of each basic block. */
   blockStarts(): Instruction[];
+  /** The same for the function and those that call it or that it calls, directly or not. They all get one array. */
+  companionBlockStarts(): readonly Instruction[];
+
   /** Asks the SGPR policy for consecutive, aligned registers, other than those in `held`. */
   borrowSgprs(site: Instruction, count: number, held?: readonly Loan[]): Loan | Objection;
   /**
@@ -83,50 +110,61 @@ export interface PassContext {
    * ones that are spilled. The edit selects their bank itself, and waits for any load that it makes into them.
    */
   borrowVgprs(site: Instruction, count: number, options?: VgprOptions): Loan | Objection;
-  /** The kernels that may run the function. Empty if they are not known. */
-  owners(): readonly Kernel[];
-  /** The function, and those that call it or that it calls, directly or not. They all get the same array. */
-  companions(): readonly CodeFunction[];
+
+  /** Whether a result may still be on its way to a scalar register when the site starts, under KMCNT. */
+  mayBeLoading(site: Instruction, register: Register): boolean;
+  /** Whether the last VALU before the site may be a transcendental, which goes on using its registers. */
+  mayFollowTranscendental(site: Instruction): boolean;
+
+  /** The words of assembly text. An edit takes text too, so this is for code that will change their bits. */
+  assemble(text: string): Uint32Array;
+  /** One instruction without its literal, from the raw bits of its fields. Those that are left out are zero. */
+  encode(mnemonic: string, fields?: Readonly<Record<string, number>>): number[];
 }
 
+/** A pass. In a recipe, its key in `define` is its name. It must be pure: equal code in, equal outcomes out. */
 export interface Pass {
+  /** One line that says what it does. */
+  readonly summary?: string;
+  /** State that its edits mean to change, such as `scc` or `s[4:5]`. The verifier allows nothing else. */
+  readonly changes?: readonly string[];
+  /** Picks the sites. It is asked once per opcode. Without it, `plan` gets no sites and runs for every function. */
+  matches?(opcode: Opcode): boolean;
+  /**
+   * Rules out sites where the opcodes are common. It gets an instruction's words without any literal, and is asked once
+   * for each distinct list of them.
+   */
+  mayApply?(words: readonly number[]): boolean;
+  /** Whether its fix needs these neighbours to touch, so that layout may put no jump between them. */
+  mustTouch?(previous: Instruction, instruction: Instruction): boolean;
+  /** Called for each function that has sites, with those sites in address order. */
+  plan(sites: readonly Instruction[], context: PassContext): Iterable<Outcome>;
+}
+
+/** A pass as the engine runs it. */
+export interface NamedPass extends Pass {
   readonly name: string;
-  /** One line, for `hotswap passes`. */
   readonly summary: string;
   /**
    * An `erratum` pass has sites that `scan` lists, and that hold back the A0 tag until they are fixed. An `opt-in` pass
    * runs only when a recipe names it. A `warning` pass only remarks. Users' passes are `opt-in`, which is the default.
    */
   readonly role?: "erratum" | "opt-in" | "warning";
-  /** State that its edits mean to change, such as `scc` or `s[4:5]`. The verifier allows nothing else. */
-  readonly changes?: readonly string[];
-  /** Picks the sites. It is asked once per opcode. Without it, `plan` gets no sites and runs for every function. */
-  matches?(opcode: Opcode): boolean;
-  /** A quick look at the instruction at `words[at]`, to rule out sites where the opcodes are common. */
-  mayApply?(words: Uint32Array, at: number): boolean;
-  /** Whether its fix needs these neighbours to touch, so that no jump may be put between them. */
-  mustTouch?(previous: Instruction, instruction: Instruction): boolean;
-  /** Called for each function that has sites, with those sites in address order. */
-  plan(sites: readonly Instruction[], context: PassContext): Iterable<Outcome>;
 }
 
-/** A `plan` that looks at one site at a time. */
+/** A `plan` that looks at one site at a time, and leaves it alone by giving undefined. */
 export function eachSite(
   planSite: (site: Instruction, context: PassContext) => Outcome | undefined,
 ): Pass["plan"] {
-  return (sites, context) => {
-    const outcomes: Outcome[] = [];
-    for (const site of sites) {
-      const outcome = planSite(site, context);
-      if (outcome !== undefined) outcomes.push(outcome);
-    }
-    return outcomes;
-  };
+  return (sites, context) => sites.flatMap((site) => planSite(site, context) ?? []);
 }
 
-export function refuse(site: Instruction, code: RefusalCode, reason: string, advice: string): Objection {
+/** The outcome for a site that cannot be made right. It refuses the object, with the code `pass-refused`. */
+export function refuse(site: Instruction, reason: string, advice: string = "See the pass in the recipe."): Objection {
+  return refuseAs(site, "pass-refused", reason, advice);
+}
+
+/** Like `refuse`, with any code. */
+export function refuseAs<Site>(site: Site, code: RefusalCode, reason: string, advice: string): Objection<Site> {
   return { kind: "refusal", site, code, reason, advice };
 }
-
-/** Advice for a site that only its author can change. */
-export const REBUILD = "Rebuild the kernel for A0, or change this instruction in its source.";

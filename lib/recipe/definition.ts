@@ -4,7 +4,7 @@
  * @module
  */
 
-import type { Pass } from "../passes/pass.ts";
+import type { NamedPass as Pass } from "../passes/pass.ts";
 import { InputError } from "../support/errors.ts";
 import type { Target } from "../target/target.ts";
 import { lineOf, type Mistakes, type Path } from "./document.ts";
@@ -14,6 +14,8 @@ import { readPerTarget } from "./per_target.ts";
 import type { PassData } from "./schema.ts";
 import { type Blame, stateName, userPass } from "./user_pass.ts";
 import { planOf } from "./written_pass.ts";
+
+const PASS_FUNCTIONS = [["matches", "an opcode"], ["mayApply", "words"], ["mustTouch", "two instructions"]] as const;
 
 /** The file that is being compiled. */
 interface Compilation {
@@ -33,12 +35,21 @@ export function definePass(
     [given.changes ?? []].flat()
       .flatMap((text, n) => own.attempt([...path, "changes", n], () => stateOf(target, text)) ?? []));
   if ("plan" in given) {
-    const { summary, plan, matches } = given;
-    if (matches !== undefined && typeof matches !== "function") {
-      return void mistakes.add([...path, "matches"], "matches must be a function of an opcode");
+    const { summary, plan, matches, mayApply, mustTouch } = given;
+    for (const [key, takes] of PASS_FUNCTIONS) {
+      if (given[key] !== undefined && typeof given[key] !== "function") {
+        return void mistakes.add([...path, key], `${key} must be a function of ${takes}`);
+      }
     }
-    const pass = { summary, changes, plan: plan.bind(given), matches: matches?.bind(given) };
-    const code = mistakes.document.codeHash ?? `${matches}\n${plan}`;
+    const pass = {
+      summary,
+      changes,
+      plan: plan.bind(given),
+      matches: matches?.bind(given),
+      mayApply: mayApply?.bind(given),
+      mustTouch: mustTouch?.bind(given),
+    };
+    const code = mistakes.document.codeHash ?? [`${matches}`, plan, mayApply ?? [], mustTouch ?? []].flat().join("\n");
     return { pass: userPass(name, pass, blame), definition: { changes, code } };
   }
   const readers = readPerTarget(targets, mistakes, (target, own) => new PassReader(given, path, target, own));

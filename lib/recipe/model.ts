@@ -9,7 +9,7 @@ import type { DecodedObject } from "../analysis/decode.ts";
 import type { CodeFunction } from "../analysis/graph.ts";
 import type { Choices } from "../layout/choices.ts";
 import type { Kernel } from "../object/types.ts";
-import type { Pass } from "../passes/pass.ts";
+import type { NamedPass as Pass } from "../passes/pass.ts";
 import type { GrowthLimit } from "../rewrite/plan.ts";
 
 /** In `skip`, every pass. */

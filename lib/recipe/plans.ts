@@ -6,7 +6,7 @@
 
 import type { DecodedObject } from "../analysis/decode.ts";
 import { BUILT_IN_PASSES, passesFor } from "../passes/list.ts";
-import type { Pass } from "../passes/pass.ts";
+import type { NamedPass as Pass } from "../passes/pass.ts";
 import { DEFAULT_RECIPE_NAME, type Plan, requireProcessor } from "../rewrite/plan.ts";
 import { cached } from "../support/cached.ts";
 import type { Conversion } from "../target/target.ts";

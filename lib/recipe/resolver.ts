@@ -9,7 +9,7 @@ import type { CodeFunction } from "../analysis/graph.ts";
 import { owners } from "../analysis/owners.ts";
 import { type Choices, stricter } from "../layout/choices.ts";
 import type { Kernel } from "../object/types.ts";
-import type { Pass } from "../passes/pass.ts";
+import type { NamedPass as Pass } from "../passes/pass.ts";
 import type { FunctionPlan, GrowthLimit } from "../rewrite/plan.ts";
 import { cached } from "../support/cached.ts";
 import type { Layer, ObjectOrigin, Subject } from "./model.ts";

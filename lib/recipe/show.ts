@@ -7,7 +7,7 @@
 import type { DecodedObject } from "../analysis/decode.ts";
 import type { CodeFunction } from "../analysis/graph.ts";
 import { DEFAULT_CHOICES } from "../layout/choices.ts";
-import type { Pass } from "../passes/pass.ts";
+import type { NamedPass as Pass } from "../passes/pass.ts";
 import { type GrowthLimit, planForObject } from "../rewrite/plan.ts";
 import { definedOnly, type Layer, type ObjectOrigin, RECIPE_KEYS, type Settings } from "./model.ts";
 import type { Plans } from "./plans.ts";

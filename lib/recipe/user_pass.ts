@@ -4,11 +4,10 @@
  * @module
  */
 
-import { BlockFlag } from "../analysis/graph.ts";
-import type { Instruction } from "../analysis/instruction.ts";
-import { assemble, AssemblyError } from "../isa/assemble.ts";
-import type { Isa } from "../isa/types.ts";
-import { type Code, type Outcome, type Pass, type PassContext, refuse } from "../passes/pass.ts";
+import { Instruction as EngineInstruction } from "../analysis/instruction.ts";
+import { AssemblyError } from "../isa/assemble.ts";
+import type { Instruction } from "../passes/instruction.ts";
+import { type Code, type NamedPass, type Outcome, type Pass, type PassContext, refuseAs } from "../passes/pass.ts";
 import { InputError } from "../support/errors.ts";
 import { passRules } from "../verify/passes.ts";
 import { nearest } from "./names.ts";
@@ -29,37 +28,37 @@ export function stateName(text: string): string {
 }
 
 /** Whether anything but a launch leads to a kernel's first instruction. */
-function isReentered({ program: { graph }, block }: Instruction): boolean {
-  return graph.predecessorCount(block) > 0 || (graph.flags[block] & BlockFlag.CallableEntry) !== 0;
+function isReentered({ predecessors, entries }: Instruction): boolean {
+  return predecessors.length > 0 || entries.includes("call");
 }
 
-function assembled(isa: Isa, code: Code | undefined): Code | undefined {
-  if (code === undefined || code instanceof Uint32Array) return code;
-  if (typeof code === "string") return assemble(isa, code);
-  if (Array.isArray(code)) return code.map((part) => assembled(isa, part) ?? []);
-  throw new TypeError("code must be text, a Uint32Array, or a list of those");
+function assembled(context: PassContext, code: Code | undefined): Code | undefined {
+  if (code === undefined || code instanceof Uint32Array || Number.isInteger(code)) return code;
+  if (typeof code === "string") return context.assemble(code);
+  if (Array.isArray(code)) return code.map((part) => assembled(context, part) ?? []);
+  throw new TypeError("code must be text, a word, a Uint32Array, or a list of those");
 }
 
-function checked(outcome: Outcome, { isa }: PassContext, entries: readonly Instruction[]): Outcome {
-  if (!["edit", "refusal", "warning"].includes(outcome?.kind) || outcome.site?.program === undefined) {
+function checked(outcome: Outcome, context: PassContext, entries: readonly Instruction[]): Outcome {
+  if (!["edit", "refusal", "warning"].includes(outcome?.kind) || !(outcome.site instanceof EngineInstruction)) {
     throw new TypeError('plan() must give outcomes that have a site and a kind: "edit", "refusal" or "warning"');
   }
   if (outcome.kind !== "edit") return outcome;
   const { site } = outcome;
   const isAt = (entry: Instruction): boolean =>
-    site.index === entry.index || (site.index === entry.index + 1 && entry.name === "s_version");
+    site.position === entry.position || (site.position === entry.position + 1 && entry.name === "s_version");
   if (entries.some((entry) => isAt(entry) && isReentered(entry))) {
     const reason = "code jumps back to the kernel's entry, so what is added there would run more than once";
-    return refuse(site, "unsupported-edit", reason, "Keep the pass from this kernel, or insert at block starts.");
+    return refuseAs(site, "unsupported-edit", reason, "Keep the pass from this kernel, or insert at block starts.");
   }
   try {
     const [before, replace, after] = [outcome.before, outcome.replace, outcome.after].map((code) =>
-      assembled(isa, code)
+      assembled(context, code)
     );
     return { ...outcome, before, replace, after };
   } catch (error) {
     if (!(error instanceof AssemblyError)) throw error;
-    return refuse(site, "unsupported-edit", `the new code does not assemble: ${error.message}`, "Change the pass.");
+    return refuseAs(site, "unsupported-edit", `the new code does not assemble: ${error.message}`, "Change the pass.");
   }
 }
 
@@ -69,9 +68,9 @@ export type Blame = (error: unknown) => string;
 /** Without `blame`, the code is ours, and what it throws is our bug. */
 export function userPass(
   name: string,
-  pass: Omit<Pass, "name" | "role" | "summary"> & Partial<Pass>,
+  pass: Pass,
   blame?: Blame,
-): Pass {
+): NamedPass {
   function guarded<T>(run: () => T): T {
     try {
       return run();
@@ -84,6 +83,8 @@ export function userPass(
     summary: pass.summary ?? "defined by the recipe",
     changes: pass.changes?.map(stateName),
     matches: pass.matches && ((opcode) => guarded(() => pass.matches!(opcode))),
+    mayApply: pass.mayApply && ((words) => guarded(() => pass.mayApply!(words))),
+    mustTouch: pass.mustTouch && ((previous, instruction) => guarded(() => pass.mustTouch!(previous, instruction))),
     plan: (sites, context) =>
       guarded(() => {
         const entries: Instruction[] = [];

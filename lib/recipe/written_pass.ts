@@ -4,9 +4,11 @@
  * @module
  */
 
-import type { Instruction } from "../analysis/instruction.ts";
-import { type Loan, type Outcome, type Pass, type PassContext, refuse } from "../passes/pass.ts";
+import type { Opcode } from "../isa/types.ts";
+import type { Instruction } from "../passes/instruction.ts";
+import { type Loan, type Outcome, type Pass, type PassContext, refuseAs } from "../passes/pass.ts";
 import type { Target } from "../target/target.ts";
+import { findTarget } from "../target/targets.ts";
 import { type Condition, sameOperand } from "./conditions.ts";
 import { TextMistake } from "./document.ts";
 import type { Reading } from "./per_target.ts";
@@ -77,7 +79,7 @@ function matchAt(pass: PassText, site: Neighbourhood, eitherSize: boolean): Matc
 
 function refuseSize({ isa: { waveSize } }: Target, site: Instruction, reason: string): Outcome {
   const advice = `Write the pass for wave${waveSize} too, or keep it from such kernels with the selector wave-size.`;
-  return refuse(site, "unsupported-edit", reason, advice);
+  return refuseAs(site, "unsupported-edit", reason, advice);
 }
 
 function edit(
@@ -87,10 +89,15 @@ function edit(
   context: PassContext,
 ): Outcome {
   if (unsuited !== undefined) return refuseSize(pass.target, site, unsuited);
-  if (pass.refuse !== undefined) return refuse(site, "pass-refused", pass.refuse, "See the pass in the recipe.");
+  if (pass.refuse !== undefined) return refuseAs(site, "pass-refused", pass.refuse, "See the pass in the recipe.");
   if (match.unnamed.length > 0 && pass.replace?.length && !pass.replace.some((line) => line.isInstruction)) {
     const reason = `the replacement would lose ${match.unnamed.join(" ")}, which the pattern does not name`;
-    return refuse(site, "unsupported-edit", reason, "End the pattern with $rest... and use $rest, or with ... alone.");
+    return refuseAs(
+      site,
+      "unsupported-edit",
+      reason,
+      "End the pattern with $rest... and use $rest, or with ... alone.",
+    );
   }
   const values = new Map<string, Value>(match.captures).set(MNEMONIC, { text: match.mnemonic });
   const borrowed: Loan[] = [];
@@ -112,10 +119,10 @@ function edit(
     const replace = pass.replace === undefined ? banked.join([original]) : join(pass.replace);
     return { kind: "edit", site, before, replace: pass.replace && replace, after: join(pass.after), borrowed };
   } catch (error) {
-    if (error instanceof BankProblem) return refuse(site, error.code, error.message, "Keep the pass from this site.");
+    if (error instanceof BankProblem) return refuseAs(site, error.code, error.message, "Keep the pass from this site.");
     if (!(error instanceof TextMistake)) throw error;
     const reason = `"${current!.text.trim()}" does not assemble here: ${error.message}`;
-    return refuse(site, "unsupported-edit", reason, "Narrow the pass with conditions under where.");
+    return refuseAs(site, "unsupported-edit", reason, "Narrow the pass with conditions under where.");
   }
 }
 
@@ -135,21 +142,22 @@ function startsOf(pass: PassText, context: PassContext): Instruction[] {
   const starts = [
     ...pass.places.includes("kernel-entry") ? context.kernelEntries().map(({ entry }) => entry) : [],
     ...pass.places.includes("block-start") ? context.blockStarts() : [],
-  ].map((start) => start.opcode.operands[0]?.syntax === "version" && start.next || start);
-  return [...new Map(starts.map((start) => [start.index, start])).values()];
+  ].map((start) => (start.opcode as Opcode).operands[0]?.syntax === "version" && start.next || start);
+  return [...new Map(starts.map((start) => [start.position, start])).values()];
 }
 
 /** One pass for all the targets, which gives each function the reading for its own. */
 export function planOf(readings: readonly Reading<PassText>[]): Pick<Pass, "matches" | "plan"> {
   const plan: Pass["plan"] = (sites, context) => {
-    const reading = readings.find(({ target }) => target.isa === context.isa)!;
+    const { isa } = findTarget(context.object.processor, context.object.waveSize)!;
+    const reading = readings.find(({ target }) => target.isa === isa)!;
     return reading.value.places.length > 0
       ? startsOf(reading.value, context).map((site) => edit(reading, site, NO_MATCH, context))
       : sites.flatMap((site) => outcomesAt(reading, site, context));
   };
   if (readings[0].value.places.length > 0) return { plan };
   // An id means something only in its own tables.
-  const matches: Pass["matches"] = ({ id, name }) =>
+  const matches = ({ id, name }: Opcode): boolean =>
     readings.some(({ target, value }) => value.patterns.some(({ ids }) => ids.has(id)) && target.isa.name(id) === name);
   return { matches, plan };
 }

@@ -9,10 +9,13 @@ import type { Program } from "../analysis/program.ts";
 import type { MustFollow } from "../layout/patches.ts";
 import { hints } from "../passes/hints.ts";
 import { passesFor } from "../passes/list.ts";
+import type { NamedPass as Pass } from "../passes/pass.ts";
 
-/** Every built-in pass of the target has its say, whether or not it ran: the source may have had its fix already. */
-export function adjacencyIn(program: Program): MustFollow {
-  const passes = [...passesFor(program.target), hints].filter(({ mustTouch }) => mustTouch !== undefined);
+/** Besides those that `ran`, every built-in pass of the target has its say: the source may have had its fix already. */
+export function adjacencyIn(program: Program, ran: readonly Pass[]): MustFollow {
+  const passes = [...new Set([...passesFor(program.target), hints, ...ran])].filter(({ mustTouch }) =>
+    mustTouch !== undefined
+  );
   return (index, block) => {
     if (index <= program.blockStarts[block] || index >= program.blockStarts[block + 1]) return false;
     if (program.originOf(index) === program.originOf(index - 1)) return true;

@@ -8,26 +8,38 @@ import { bankOf } from "../analysis/banks.ts";
 import type { CodeFunction } from "../analysis/graph.ts";
 import { Instruction } from "../analysis/instruction.ts";
 import { scalarLiveness } from "../analysis/liveness.ts";
-import { outstandingUses } from "../analysis/outstanding.ts";
+import { registersNamed } from "../analysis/operands.ts";
+import { outstandingUses, waitsFor } from "../analysis/outstanding.ts";
 import type { Program } from "../analysis/program.ts";
 import { addRegisters, addSet, emptySet } from "../analysis/scalar_set.ts";
 import { mayFollowTranscendental } from "../analysis/transcendentals.ts";
 import { addNamedVgprs, vectorLiveness, VGPR_SET_WORDS, writesExec } from "../analysis/vector_liveness.ts";
-import { BANK_SIZE, BankSlot } from "../isa/registers.ts";
+import { assemble } from "../isa/assemble.ts";
+import { encode } from "../isa/encode.ts";
+import { BANK_SIZE, BankSlot, scalarName } from "../isa/registers.ts";
 import { Role } from "../isa/roles.ts";
 import { integerOperand } from "../isa/scalar_operands.ts";
-import { type Isa, ScalarEffect, Trait } from "../isa/types.ts";
+import { ScalarEffect, Trait } from "../isa/types.ts";
 import type { SgprPolicy } from "../layout/choices.ts";
 import { STACK_POINTER } from "../layout/stack_frames.ts";
 import { blocksCovering, type LentVgprs } from "../layout/vgpr_policy.ts";
 import type { Kernel } from "../object/types.ts";
-import { requireKnownBanks } from "../passes/gfx1250/_banks.ts";
-import { type Loan, type Objection, type PassContext, refuse, type VgprOptions } from "../passes/pass.ts";
+import type { Register } from "../passes/instruction.ts";
+import {
+  type Loan,
+  type Objection,
+  type PassContext,
+  type PassObject,
+  refuseAs,
+  type VgprOptions,
+} from "../passes/pass.ts";
+import { requireKnownBanks, vgprName } from "../passes/vgprs.ts";
 import { cached } from "../support/cached.ts";
 import { InputError } from "../support/errors.ts";
 import { counted } from "../support/text.ts";
-import type { Target } from "../target/target.ts";
+import { type Target, Wait } from "../target/target.ts";
 import type { Resources } from "./resources.ts";
+import { sitesOf } from "./sites.ts";
 
 /** Making typed arrays costs more than the rest of a loan, so these serve all requests. */
 const spokenForSgprs = emptySet();
@@ -75,26 +87,53 @@ function vgprLoan(
     spill,
     mode: site.bankMode,
   });
-  return { kind: "loan", file: "vgpr", first, count, source, ...code, spillEnd: spill && spill.offset + 4 * count };
+  return {
+    kind: "loan",
+    file: "vgpr",
+    first,
+    count,
+    name: vgprName(first, count),
+    source,
+    ...code,
+    spillEnd: spill && spill.offset + 4 * count,
+  };
 }
 
 function orElse({ errata }: Target): string {
   return errata === undefined ? "" : `, or for ${errata.stepping}`;
 }
 
+const objectOf = cached((program: Program): PassObject => ({
+  processor: program.target.processor,
+  waveSize: program.isa.waveSize,
+  kernels: program.object.kernels,
+  hasImports: program.object.relocations.some(({ target }) => target === undefined),
+  find: (matches) => sitesOf(program, { matches }),
+}));
+
+const blockStartsOf = cached((program: Program) =>
+  cached((functions: readonly CodeFunction[]) =>
+    functions.flatMap(({ blocks }) =>
+      blocks.map((block) => new Instruction(program, program.blockStarts[block], block))
+    )
+  )
+);
+
 export class FunctionContext implements PassContext {
-  readonly isa: Isa;
   readonly #program: Program;
   readonly #code: CodeFunction;
   readonly #resources: Resources;
   readonly #policyAt: (site: Instruction) => SgprPolicy;
 
   constructor(program: Program, code: CodeFunction, resources: Resources, policyAt: (site: Instruction) => SgprPolicy) {
-    this.isa = program.isa;
     this.#program = program;
     this.#code = code;
     this.#resources = resources;
     this.#policyAt = policyAt;
+  }
+
+  get object(): PassObject {
+    return objectOf(this.#program);
   }
 
   kernelEntries(): { kernel: Kernel; entry: Instruction }[] {
@@ -122,17 +161,18 @@ export class FunctionContext implements PassContext {
     });
     if (lent !== undefined) {
       const setup = program.target.emit.wait(lent.waits);
-      return { kind: "loan", file: "sgpr", first: lent.first, count, source: lent.source, setup, cleanup: [] };
+      const { first, source } = lent;
+      return { kind: "loan", file: "sgpr", first, count, name: scalarName(first, count), source, setup, cleanup: [] };
     }
     const needs = `its replacement needs ${counted(count, "scratch SGPR")}`;
     return policy === "watermark-only"
-      ? refuse(
+      ? refuseAs(
         site,
         "no-scratch-sgpr",
         `${needs}, and there is no room above the watermark`,
         "Use --sgpr-policy dead-pair.",
       )
-      : refuse(
+      : refuseAs(
         site,
         "no-scratch-sgpr",
         `${needs}, and too few are dead here`,
@@ -142,7 +182,7 @@ export class FunctionContext implements PassContext {
 
   borrowVgprs(site: Instruction, count: number, options: VgprOptions = {}): Loan | Objection {
     const { held = [], bank } = options;
-    const banks = Array.from({ length: this.isa.registers.vgprCount / BANK_SIZE }, (_, bank) => bank);
+    const banks = Array.from({ length: this.#program.isa.registers.vgprCount / BANK_SIZE }, (_, bank) => bank);
     if (!Number.isInteger(count) || count < 1 || count > BANK_SIZE || !banks.includes(bank ?? 0)) {
       throw new InputError(
         `A pass may borrow 1 to ${BANK_SIZE} VGPRs in bank 0 to ${banks.length - 1}, not ${count} in ${bank ?? "any"}`,
@@ -152,7 +192,7 @@ export class FunctionContext implements PassContext {
     if (unknownBanks !== undefined) return unknownBanks;
     if (followsDeallocation(site)) {
       const reason = "its replacement needs scratch VGPRs, and the wave has given up all that it had";
-      return refuse(site, "no-scratch-vgpr", reason, "Keep the pass from this instruction.");
+      return refuseAs(site, "no-scratch-vgpr", reason, "Keep the pass from this instruction.");
     }
     const program = this.#program;
     const allLanes = options.allLanes === true || writesExec(program, site.index);
@@ -182,7 +222,7 @@ export class FunctionContext implements PassContext {
       live: () => vectorLiveness(program).before(site.index, allLanes),
     });
     if (lent.source !== "none") return vgprLoan(site, lent, count, allLanes);
-    return refuse(
+    return refuseAs(
       site,
       "no-scratch-vgpr",
       `its replacement needs ${counted(count, "scratch VGPR")}; too few are dead here, ${lent.reason}`,
@@ -194,8 +234,26 @@ export class FunctionContext implements PassContext {
     return this.#resources.vgprs.ownersOf(this.#code);
   }
 
-  companions(): readonly CodeFunction[] {
-    return this.#resources.companionsOf(this.#code);
+  companionBlockStarts(): readonly Instruction[] {
+    return blockStartsOf(this.#program)(this.#resources.companionsOf(this.#code));
+  }
+
+  mayBeLoading(site: Instruction, register: Register): boolean {
+    const { isVector, first, count } = registersNamed(register);
+    if (isVector) throw new InputError(`mayBeLoading() takes a scalar register, not ${register}`);
+    return (waitsFor(outstandingUses(this.#program).before(site.index), first, count) & Wait.ScalarMemory) !== 0;
+  }
+
+  mayFollowTranscendental(site: Instruction): boolean {
+    return mayFollowTranscendental(site);
+  }
+
+  assemble(text: string): Uint32Array {
+    return assemble(this.#program.isa, text);
+  }
+
+  encode(mnemonic: string, fields?: Readonly<Record<string, number>>): number[] {
+    return encode(this.#program.isa, mnemonic, fields);
   }
 
   /** The site, and the rest of any replacement that it is part of, which may have a loan running. */

@@ -70,7 +70,7 @@ export function draftRewrite(object: CodeObject, plan: Plan, listsSites: boolean
     edited: program,
     patches,
     lender: pipeline.lender,
-    mustFollow: adjacencyIn(program),
+    mustFollow: adjacencyIn(program, passes),
     mustStay: (index) => pipeline.planFor(program.graph.functions[index]).choices.placement === "trampoline",
   });
   if ("obstacles" in layout) {

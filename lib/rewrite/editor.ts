@@ -12,7 +12,8 @@ import { Program } from "../analysis/program.ts";
 import { NO_ENCODING } from "../isa/encodings.ts";
 import { Role } from "../isa/roles.ts";
 import { Flow, Trait } from "../isa/types.ts";
-import { type Edit, type Loan, type Objection, refuse } from "../passes/pass.ts";
+import { type Loan, refuseAs } from "../passes/pass.ts";
+import type { Edit, Objection } from "./outcomes.ts";
 import { CodeBuffer } from "./code_buffer.ts";
 
 const NO_LOANS: readonly Loan[] = [];
@@ -97,7 +98,7 @@ export class Editor {
       return undefined;
     }
     code.length = start;
-    return refuse(site, "unsupported-edit", problem, "Change the pass, or keep it from this instruction.");
+    return refuseAs(site, "unsupported-edit", problem, "Change the pass, or keep it from this instruction.");
   }
 
   /**

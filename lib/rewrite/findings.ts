@@ -10,7 +10,8 @@ import { ownerName } from "../analysis/names.ts";
 import type { Program } from "../analysis/program.ts";
 import type { Stop } from "../analysis/reach.ts";
 import { printInstruction } from "../isa/print.ts";
-import type { Objection, Pass } from "../passes/pass.ts";
+import type { NamedPass as Pass } from "../passes/pass.ts";
+import type { Objection } from "./outcomes.ts";
 import type { Location, Refusal } from "../support/refusal.ts";
 
 /** Names the source instruction at a word, which is what the user has, whatever earlier passes made of it. */

@@ -14,7 +14,8 @@ import type { Choices, SgprPolicy } from "../layout/choices.ts";
 import { SgprLender } from "../layout/sgpr_policy.ts";
 import { hints } from "../passes/hints.ts";
 import { BUILT_IN_PASSES } from "../passes/list.ts";
-import { type Edit, type Loan, type Objection, type Outcome, type Pass, refuse } from "../passes/pass.ts";
+import { type Loan, type NamedPass as Pass, refuseAs } from "../passes/pass.ts";
+import { askPass, type Edit, type Objection, type Outcome } from "./outcomes.ts";
 import type { Refusal } from "../support/refusal.ts";
 import { FunctionContext } from "./context.ts";
 import { Editor } from "./editor.ts";
@@ -92,7 +93,7 @@ export class Pipeline {
     if (sites.length < matched.length) this.complete.delete(pass);
     if (sites.length === 0 && matched.length > 0) return [];
     const policyAt = (site: Instruction): SgprPolicy => (choicesAt(site) ?? this.planFor(code).choices).sgprPolicy;
-    const outcomes = [...pass.plan(sites, new FunctionContext(this.program, code, this.resources, policyAt))];
+    const outcomes = askPass(pass, sites, new FunctionContext(this.program, code, this.resources, policyAt));
     // A pass that picks its own sites is held to the plan here. Any other may edit its sites' neighbours.
     return pass.matches === undefined ? outcomes.filter(({ site }) => choicesAt(site)) : outcomes;
   }
@@ -167,10 +168,10 @@ function isUsers({ pass }: PassRecord): boolean {
 
 function merge(first: Edit, second: Edit): Edit | Objection {
   if (first.replace !== undefined && second.replace !== undefined) {
-    return refuse(first.site, "unsupported-edit", "the pass replaces it twice", "Change the pass.");
+    return refuseAs(first.site, "unsupported-edit", "the pass replaces it twice", "Change the pass.");
   }
   if (first.borrowed?.length && second.borrowed?.length) {
-    return refuse(first.site, "unsupported-edit", "two edits of it borrow registers", "Make them one edit.");
+    return refuseAs(first.site, "unsupported-edit", "two edits of it borrow registers", "Make them one edit.");
   }
   return {
     kind: "edit",

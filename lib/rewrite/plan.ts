@@ -10,7 +10,7 @@ import type { CodeFunction } from "../analysis/graph.ts";
 import { type Choices, DEFAULT_CHOICES } from "../layout/choices.ts";
 import type { CodeObject } from "../object/types.ts";
 import { BUILT_IN_PASSES, DEFAULT_PASSES, passesFor } from "../passes/list.ts";
-import type { Pass } from "../passes/pass.ts";
+import type { NamedPass as Pass } from "../passes/pass.ts";
 import { InputError } from "../support/errors.ts";
 import { printable } from "../support/text.ts";
 import { DEFAULT_PROCESSOR, PROCESSORS, targetsOf } from "../target/targets.ts";

@@ -12,7 +12,8 @@ import { VCC_LO, VGPR_LIMIT } from "../isa/registers.ts";
 import type { SgprLender } from "../layout/sgpr_policy.ts";
 import { VgprLender } from "../layout/vgpr_policy.ts";
 import type { Kernel, KernelChanges } from "../object/types.ts";
-import { type Loan, type Objection, type Pass, refuse } from "../passes/pass.ts";
+import { type Loan, type NamedPass as Pass, refuseAs } from "../passes/pass.ts";
+import type { Objection } from "./outcomes.ts";
 import { printable } from "../support/text.ts";
 
 interface RegisterRange {
@@ -62,7 +63,7 @@ export class Resources {
     this.#raise(code, "vgprCount", needed);
     const vgprCeiling = (kernel: Kernel): number => site.program.target.limits(kernel).vgprCeiling;
     const full = this.#kernelsRunning(code).find((kernel) => needed > vgprCeiling(kernel));
-    return full && refuse(
+    return full && refuseAs(
       site,
       "no-scratch-vgpr",
       `the pass declares v${needed - 1}, and ${printable(full.name)} can have only ${vgprCeiling(full)} VGPRs`,

@@ -11,7 +11,8 @@ import type { Program } from "../analysis/program.ts";
 import { SgprLender } from "../layout/sgpr_policy.ts";
 import type { CodeObject } from "../object/types.ts";
 import { DEFAULT_PASSES, ERRATUM_PASSES } from "../passes/list.ts";
-import type { Outcome, Pass } from "../passes/pass.ts";
+import type { NamedPass as Pass } from "../passes/pass.ts";
+import { askPass, type Outcome } from "./outcomes.ts";
 import type { Refusal } from "../support/refusal.ts";
 import { FunctionContext } from "./context.ts";
 import { locateSite, stopRefusals } from "./findings.ts";
@@ -49,7 +50,7 @@ export function byAddress(a: { address: number }, b: { address: number }): numbe
 
 function* outcomesOf(program: Program, pass: Pass, resources: Resources): Generator<Outcome> {
   for (const [code, sites] of sitesByFunction(program, pass)) {
-    yield* pass.plan(sites, new FunctionContext(program, code, resources, () => "dead-pair"));
+    yield* askPass(pass, sites, new FunctionContext(program, code, resources, () => "dead-pair"));
   }
 }
 

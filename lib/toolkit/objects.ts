@@ -14,7 +14,7 @@ import { scalarName, SGPR_LIMIT } from "../isa/registers.ts";
 import { readCodeObject } from "../object/read.ts";
 import type { CodeObject, Kernel as KernelRecord } from "../object/types.ts";
 import { documentOfValue, Mistakes } from "../recipe/document.ts";
-import type { Instruction } from "../recipe/pass_types.ts";
+import type { Instruction } from "../passes/instruction.ts";
 import { selectorSchema, type SelectorSpec } from "../recipe/schema.ts";
 import { parseWith } from "../recipe/schema_parts.ts";
 import { compileSelector, nameOf } from "../recipe/selector.ts";

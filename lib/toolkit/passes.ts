@@ -1,11 +1,16 @@
 /**
- * Helpers for recipes and passes in TypeScript.
+ * What recipes and passes in TypeScript are written with.
  *
  * @module
  */
 
-import type { Instruction, Objection, Outcome, Pass, PassContext } from "../recipe/pass_types.ts";
+import { BUILT_IN_PASSES } from "../passes/list.ts";
+import type { NamedPass } from "../passes/pass.ts";
 import type { RecipeSpec } from "../recipe/schema.ts";
+
+export * from "../passes/instruction.ts";
+export * from "../passes/pass.ts";
+export * from "../passes/vgprs.ts";
 
 /**
  * Gives a recipe its type. It is checked when it is used.
@@ -33,12 +38,7 @@ export function defineRecipe(recipe: RecipeSpec): RecipeSpec {
   return recipe;
 }
 
-/** A pass's `plan` that looks at one site at a time, and leaves it alone by giving undefined. */
-export function eachSite(planSite: (site: Instruction, context: PassContext) => Outcome | undefined): Pass["plan"] {
-  return (sites, context) => sites.flatMap((site) => planSite(site, context) ?? []);
-}
-
-/** The outcome for a site that cannot be made right. It refuses the object, with the code `pass-refused`. */
-export function refuse(site: Instruction, reason: string, advice: string = "See the pass in the recipe."): Objection {
-  return { kind: "refusal", site, code: "pass-refused", reason, advice };
+/** The built-in passes, in the order in which they run. */
+export function builtInPasses(): Required<Pick<NamedPass, "name" | "role" | "summary">>[] {
+  return BUILT_IN_PASSES.map(({ name, role = "opt-in", summary }) => ({ name, role, summary }));
 }

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import fc from "fast-check";
 import { runKernel } from "../../lib/emulate/run.ts";
 import { readCodeObject, sectionAt, sectionWords } from "../../lib/object/read.ts";
-import { VectorCode } from "../../lib/passes/gfx1250/_vector_code.ts";
+import { VectorCode } from "../../lib/passes/vgprs.ts";
 import { eachSite } from "../../lib/passes/pass.ts";
 import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
 import { hotswap, inTemporaryFolder } from "../support/cli.ts";

@@ -4,8 +4,9 @@
  * @module
  */
 
-import type { Program } from "../../analysis/program.ts";
 import { cached } from "../../support/cached.ts";
+import type { PassObject } from "../pass.ts";
+import { hardwareRegister } from "./_encoding.ts";
 
 /** The hardware registers that hold a wave's exception flags, and that make them trap. */
 const EXCP_FLAG_USER = 18;
@@ -14,13 +15,9 @@ const TRAP_CTRL = 19;
 const TRAP_BITS = 0x3f << 24;
 
 /** Whether any code in the object reads the flags, or may trap on them. */
-export const watchesExceptions: (program: Program) => boolean = cached((program: Program) => {
-  const { object, isa, ids } = program;
-  const watched = new Map([
-    [isa.id("s_getreg_b32"), EXCP_FLAG_USER],
-    [isa.id("s_setreg_b32"), TRAP_CTRL],
-    [isa.id("s_setreg_imm32_b32"), TRAP_CTRL],
-  ]);
-  return object.kernels.some(({ descriptor }) => descriptor.rsrc2 & TRAP_BITS) ||
-    ids.some((id, index) => watched.get(id) === (program.wordOf(index) & 0x3f));
-});
+export const watchesExceptions: (object: PassObject) => boolean = cached((object: PassObject) =>
+  object.kernels.some(({ descriptor }) => descriptor.rsrc2 & TRAP_BITS) ||
+  object.find(({ name }) => /^s_[gs]etreg_/.test(name)).some((access) =>
+    hardwareRegister(access) === (access.name === "s_getreg_b32" ? EXCP_FLAG_USER : TRAP_CTRL)
+  )
+);

@@ -9,11 +9,9 @@
  * @module
  */
 
-import { BlockFlag, type CodeFunction, NO_BLOCK } from "../../analysis/graph.ts";
-import type { Program } from "../../analysis/program.ts";
-import { fieldOf, readField } from "../../isa/fields.ts";
-import { type Isa, type Opcode, Trait } from "../../isa/types.ts";
 import { cached } from "../../support/cached.ts";
+import type { EntryKind, Instruction, Opcode } from "../instruction.ts";
+import type { PassContext, PassObject } from "../pass.ts";
 
 export const Scope = { Workgroup: 0, Cluster: 1, Device: 2, System: 3 } as const;
 
@@ -56,9 +54,9 @@ const KIND_BY_NAME: readonly (readonly [RegExp, Kind])[] = [
   [/^s_(call|swap_pc)_i64$/, Kind.Call],
 ];
 
-export function kindOf({ name }: Opcode): Kind {
-  return KIND_BY_NAME.find(([pattern]) => pattern.test(name))?.[1] ?? Kind.Other;
-}
+export const kindOf: (opcode: Opcode) => Kind = cached(({ name }: Opcode) =>
+  KIND_BY_NAME.find(([pattern]) => pattern.test(name))?.[1] ?? Kind.Other
+);
 
 /** What may be true of writes that have not reached the scope, as bits. */
 const Writes = {
@@ -86,20 +84,24 @@ const CLUSTER_BARRIER = 0xfffd;
 /** `s_set_pc_i64 s[30:31]` */
 const RETURN = 0xbe80481e;
 
-const kindsOf = cached((isa: Isa) => new Int8Array(isa.opcodeCount).fill(-1));
-
-function kindAt({ isa, ids }: Program, index: number, kinds: Int8Array): number {
-  const id = ids[index];
-  return kinds[id] >= 0 ? kinds[id] : kinds[id] = kindOf(isa.opcode(id));
+/** A basic block, with those of its instructions that matter here. */
+interface Block {
+  readonly steps: readonly { readonly instruction: Instruction; readonly kind: Kind }[];
+  readonly entries: readonly EntryKind[];
+  readonly last: Instruction;
+  /** By position. */
+  readonly successors: readonly number[];
 }
 
-export function scopeAt({ isa, ids, space, at }: Program, index: number): number {
-  return readField(fieldOf(isa.opcode(ids[index]), "scope"), space.words, at[index]);
-}
-
-/** Whether a call may lead into another object. */
-export function hasImports({ object }: Program): boolean {
-  return object.relocations.some(({ target }) => target === undefined);
+function blockAt(start: Instruction): Block {
+  const steps = [];
+  let last = start;
+  for (let instruction: Instruction | undefined = start; instruction !== undefined; instruction = instruction.next) {
+    const kind = kindOf(instruction.opcode);
+    if (kind !== Kind.Other) steps.push({ instruction, kind });
+    last = instruction;
+  }
+  return { steps, entries: start.entries, last, successors: last.successors.map(({ position }) => position) };
 }
 
 /** The state after a wait for stores. `isFence` is false for one that may have another purpose. */
@@ -115,73 +117,64 @@ function afterCopies(state: number): number {
 
 /** Finds the flags of one scope that lack a write-back, by forward dataflow. */
 class Releases {
+  /** By position. */
   readonly flags = new Set<number>();
-  readonly #program: Program;
   readonly #scope: number;
   /** Where a narrower write-back will stand, with its waits. */
   readonly #waits: ReadonlySet<number>;
-  readonly #kinds: Int8Array;
   readonly #hasImports: boolean;
-  readonly #states = new Map<number, number>();
+  readonly #states = new Map<Block, number>();
   /** What another wave may hand over, at a barrier or through memory; and the states at calls and at returns. */
   readonly #shared = { barrier: 0, memory: 0, calls: 0, returns: 0 };
 
-  constructor(program: Program, blocks: readonly number[], scope: number, waits: ReadonlySet<number>) {
-    this.#program = program;
+  constructor({ blocks, hasImports }: Region, scope: number, waits: ReadonlySet<number>) {
     this.#scope = scope;
     this.#waits = waits;
-    this.#kinds = kindsOf(program.isa);
-    this.#hasImports = hasImports(program);
+    this.#hasImports = hasImports;
     for (let known = ""; known !== (known = Object.values(this.#shared).join());) this.#solve(blocks);
   }
 
-  #solve(blocks: readonly number[]): void {
-    const { graph, blockStarts } = this.#program;
+  #solve(blocks: Region["blocks"]): void {
     const shared = this.#shared;
-    const pending = new Set(blocks);
+    const pending = new Set(blocks.values());
     for (const block of pending) {
       pending.delete(block);
-      const flags = graph.flags[block];
+      const { steps, entries, last, last: { flow } } = block;
       let state = this.#states.get(block) ?? 0;
-      if (graph.isEntry(block) || flags & BlockFlag.Named) state |= Writes.Inherited;
-      if (flags & BlockFlag.CallableEntry) state |= shared.calls;
-      const end = blockStarts[block + 1];
-      for (let index = blockStarts[block]; index < end; index++) state = this.#step(index, state);
-      if (flags & BlockFlag.Returns) shared.returns |= state;
-      if (flags & BlockFlag.Calls || (flags & BlockFlag.Returns && this.#program.wordOf(end - 1) !== RETURN)) {
-        shared.calls |= state;
-      }
-      if (flags & BlockFlag.Calls) state |= shared.returns;
-      for (const next of [graph.next[block], graph.taken[block]]) {
+      if (entries.length > 0) state |= Writes.Inherited;
+      if (entries.includes("call")) state |= shared.calls;
+      for (const { instruction, kind } of steps) state = this.#step(instruction, kind, state);
+      if (flow === "return") shared.returns |= state;
+      if (flow === "call" || (flow === "return" && last.word(0) !== RETURN)) shared.calls |= state;
+      if (flow === "call") state |= shared.returns;
+      for (const position of block.successors) {
+        const next = blocks.get(position)!;
         const old = this.#states.get(next) ?? 0;
-        if (next === NO_BLOCK || (old | state | REACHED) === old) continue;
+        if ((old | state | REACHED) === old) continue;
         this.#states.set(next, old | state | REACHED);
         pending.add(next);
       }
     }
   }
 
-  #step(index: number, state: number): number {
-    const program = this.#program;
+  #step(instruction: Instruction, kind: Kind, state: number): number {
     const shared = this.#shared;
-    const kind = kindAt(program, index, this.#kinds);
-    if (kind === Kind.Other) return state;
-    const word = program.wordOf(index);
+    const word = instruction.word(0);
     switch (kind) {
       case Kind.Store:
       case Kind.Atomic:
       case Kind.Copy:
-        return this.#write(index, kind, state);
+        return this.#write(instruction, kind, state);
       case Kind.Lds:
-        if (program.isa.traits[program.ids[index]] & Trait.Stores) this.#handOver(state);
-        return program.isa.traits[program.ids[index]] & Trait.Loads ? state | shared.memory : state;
+        if (instruction.is("stores")) this.#handOver(state);
+        return instruction.is("loads") ? state | shared.memory : state;
       case Kind.Load:
         return state | shared.memory;
       case Kind.WriteBack:
-        if (scopeAt(program, index) < this.#scope) return state;
+        if (instruction.field("scope") < this.#scope) return state;
         return state & Writes.Copying | (state & RELEASED ? Writes.Flushing : 0);
       case Kind.Invalidate:
-        return scopeAt(program, index) === Scope.Cluster ? state | Writes.Complete : state;
+        return instruction.field("scope") === Scope.Cluster ? state | Writes.Complete : state;
       case Kind.WaitStores:
         return afterWait(state, (word & 0x3f) === 0, true);
       case Kind.WaitStoresAndLds:
@@ -200,20 +193,19 @@ class Releases {
       case Kind.Call:
         if (!this.#hasImports) return state;
         // The callee may set a flag, and may return after a fence.
-        if (state & (RELEASED | Writes.Outstanding)) this.flags.add(index);
+        if (state & (RELEASED | Writes.Outstanding)) this.flags.add(instruction.position);
         return state | Writes.Outstanding | Writes.Complete | Writes.Untold;
       default:
         return state;
     }
   }
 
-  #write(index: number, kind: number, state: number): number {
-    const program = this.#program;
-    const scope = scopeAt(program, index);
-    const returns = kind === Kind.Atomic && (program.space.words[program.at[index] + 1] & ATOMIC_RETURNS_BIT) !== 0;
-    if (this.#waits.has(index)) state = afterWait(state, true, true);
+  #write(instruction: Instruction, kind: Kind, state: number): number {
+    const scope = instruction.field("scope");
+    const returns = kind === Kind.Atomic && (instruction.word(1) & ATOMIC_RETURNS_BIT) !== 0;
+    if (this.#waits.has(instruction.position)) state = afterWait(state, true, true);
     if (scope >= this.#scope) {
-      if (state & RELEASED) this.flags.add(index);
+      if (state & RELEASED) this.flags.add(instruction.position);
       state &= ~RELEASED;
     } else {
       this.#handOver(state);
@@ -230,23 +222,22 @@ class Releases {
 
 /** Code that the waves of one workgroup may run. */
 class Region {
-  readonly #program: Program;
-  readonly #blocks: readonly number[];
+  /** By position. */
+  readonly blocks: ReadonlyMap<number, Block>;
   #flags: ReadonlySet<number> | undefined;
   #acquireScope: number | undefined;
 
-  constructor(program: Program, functions: readonly CodeFunction[]) {
-    this.#program = program;
-    this.#blocks = functions.flatMap(({ blocks }) => blocks);
+  constructor(starts: readonly Instruction[], readonly hasImports: boolean) {
+    this.blocks = new Map(starts.map((start) => [start.position, blockAt(start)]));
   }
 
   /** Whether a store, an atomic or a call needs a write-back before it. */
-  needsWriteBack(index: number): boolean {
+  needsWriteBack({ position }: Instruction): boolean {
     if (this.#flags === undefined) {
-      const device = new Releases(this.#program, this.#blocks, Scope.Device, new Set()).flags;
-      this.#flags = device.union(new Releases(this.#program, this.#blocks, Scope.System, device).flags);
+      const device = new Releases(this, Scope.Device, new Set()).flags;
+      this.#flags = new Set([...device, ...new Releases(this, Scope.System, device).flags]);
     }
-    return this.#flags.has(index);
+    return this.#flags.has(position);
   }
 
   /** The widest scope that an acquire can have: that of the flags that are read. With no flag in sight, any. */
@@ -255,27 +246,24 @@ class Region {
   }
 
   #widestRead(): number {
-    const program = this.#program;
-    const kinds = kindsOf(program.isa);
     let widest: number = Scope.Workgroup;
-    for (const block of this.#blocks) {
-      for (let index = program.blockStarts[block]; index < program.blockStarts[block + 1]; index++) {
-        const kind = kindAt(program, index, kinds);
+    for (const { steps } of this.blocks.values()) {
+      for (const { instruction, kind } of steps) {
         if (kind === Kind.Load || kind === Kind.Atomic || kind === Kind.ScalarLoad) {
-          widest = Math.max(widest, scopeAt(program, index));
-        } else if (kind === Kind.Barrier && (program.wordOf(index) & 0xffff) === CLUSTER_BARRIER) {
+          widest = Math.max(widest, instruction.field("scope"));
+        } else if (kind === Kind.Barrier && (instruction.word(0) & 0xffff) === CLUSTER_BARRIER) {
           widest = Math.max(widest, Scope.Cluster);
-        } else if (kind === Kind.Call && hasImports(program)) return Scope.System;
+        } else if (kind === Kind.Call && this.hasImports) return Scope.System;
       }
     }
     return widest;
   }
 }
 
-const regionsOf = cached((program: Program) =>
-  cached((functions: readonly CodeFunction[]) => new Region(program, functions))
+const regionsOf = cached(({ hasImports }: PassObject) =>
+  cached((starts: readonly Instruction[]) => new Region(starts, hasImports))
 );
 
-export function regionOf(program: Program, companions: readonly CodeFunction[]): Region {
-  return regionsOf(program)(companions);
+export function regionOf(context: PassContext): Region {
+  return regionsOf(context.object)(context.companionBlockStarts());
 }

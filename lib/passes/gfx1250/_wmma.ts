@@ -5,12 +5,10 @@
  * @module
  */
 
-import { Instruction } from "../../analysis/instruction.ts";
-import { BankSlot, FIRST_VGPR_OPERAND, INLINE_ZERO } from "../../isa/registers.ts";
-import { type Opcode, Trait } from "../../isa/types.ts";
-import { operandOf, operandWords } from "../../isa/fields.ts";
-import { endsPastLastVgpr, type VgprRange, vgprRange } from "./_banks.ts";
-import { type Edit, type Objection, type Outcome, REBUILD, refuse } from "../pass.ts";
+import { hasTrait, type Instruction, memoize, type Opcode } from "../instruction.ts";
+import { type Edit, type Objection, type Outcome, refuseAs } from "../pass.ts";
+import { REBUILD } from "./_advice.ts";
+import { endsPastLastVgpr, FIRST_VGPR_OPERAND, INLINE_ZERO } from "./_encoding.ts";
 
 /** Body opcodes. A0's opcode field has seven bits, so it lacks those from 0x80. */
 export const F8F6F4 = 0x33;
@@ -39,7 +37,7 @@ export function withSpareSourceFixed(secondWord: number): number {
 }
 
 export function isMatrix(opcode: Opcode): boolean {
-  return (opcode.traits & Trait.Matrix) !== 0;
+  return hasTrait(opcode, "matrix");
 }
 
 export function isScaled(opcode: Opcode): boolean {
@@ -90,18 +88,20 @@ export function isVgpr(code: number): boolean {
   return code >= FIRST_VGPR_OPERAND;
 }
 
-/** The registers of a source operand. */
-export function sourceRange(mode: number, slot: BankSlot, code: number, count: number): VgprRange {
-  return vgprRange(mode, slot, code - FIRST_VGPR_OPERAND, count);
-}
-
 function isInlineConstant(code: number): boolean {
   return (code >= INLINE_ZERO && code <= 208) || (code >= 240 && code <= 248);
 }
 
 /** A refusal for an encoding that the ISA does not define, and that a lowering could therefore get wrong. */
-export function checkWmma(site: Instruction, { d, a, b, c }: Body): Objection | undefined {
-  const malformed = (reason: string): Objection => refuse(site, "malformed-instruction", reason, REBUILD);
+export function checkWmma(site: Instruction): Objection | undefined {
+  return isWellFormed(site) ? undefined : flawOf(site);
+}
+
+const isWellFormed = memoize((site): boolean => flawOf(site) === undefined);
+
+function flawOf(site: Instruction): Objection | undefined {
+  const { d, a, b, c } = bodyOf(site);
+  const malformed = (reason: string): Objection => refuseAs(site, "malformed-instruction", reason, REBUILD);
   if ((site.word(0) | (isScaled(site.opcode) ? site.word(2) : 0)) & CLAMP_BIT) {
     return malformed("it has the clamp bit set");
   }
@@ -109,16 +109,10 @@ export function checkWmma(site: Instruction, { d, a, b, c }: Body): Objection | 
   if (!isVgpr(c) && !isInlineConstant(c)) return malformed("matrix C is neither VGPRs nor an inline constant");
   if ((d | a | b | (isVgpr(c) ? c : 0)) & 1) return malformed("a matrix starts at an odd VGPR");
 
-  const mode = site.bankMode;
-  const { opcode, program: { space, at } } = site;
-  const isPastEnd = (name: string, slot: BankSlot, code: number): boolean =>
-    // No matrix is wider than 16 registers, so most need no closer look.
-    code > FIRST_VGPR_OPERAND + 240 &&
-    endsPastLastVgpr(sourceRange(mode, slot, code, operandWords(operandOf(opcode, name), space.words, at[site.index])));
-  if (
-    isPastEnd("vdst", BankSlot.Dst, FIRST_VGPR_OPERAND + d) || isPastEnd("src0", BankSlot.Src0, a) ||
-    isPastEnd("src1", BankSlot.Src1, b) || isPastEnd("src2", BankSlot.Src2, c)
-  ) return refuse(site, "operand-out-of-range", "a matrix ends past v1023", REBUILD);
+  const { vdst, src0, src1, src2 } = site.operands;
+  if ([vdst, src0, src1, src2].some(endsPastLastVgpr)) {
+    return refuseAs(site, "operand-out-of-range", "a matrix ends past v1023", REBUILD);
+  }
   return undefined;
 }
 
@@ -127,14 +121,14 @@ export function checkWmma(site: Instruction, { d, a, b, c }: Body): Objection | 
  * between identical instructions.
  */
 export function withStaleReuseCleared(outcomes: Outcome[]): Outcome[] {
-  const planned = new Set(outcomes.map(({ site }) => site.index));
+  const planned = new Set(outcomes.map(({ site }) => site.position));
   const cleared: Edit[] = [];
   for (const { site } of outcomes) {
     for (const earlier of previousWmmas(site)) {
       const hasReuseBits = isScaled(earlier.opcode) ||
         (earlier.opcode.code !== F8F6F4 && earlier.opcode.code !== F4_32X16);
-      if (planned.has(earlier.index) || !hasReuseBits || (earlier.word(0) & REUSE_BITS) === 0) continue;
-      planned.add(earlier.index);
+      if (planned.has(earlier.position) || !hasReuseBits || (earlier.word(0) & REUSE_BITS) === 0) continue;
+      planned.add(earlier.position);
       const replace = earlier.words();
       replace[0] &= ~REUSE_BITS;
       cleared.push({ kind: "edit", site: earlier, replace });
@@ -144,26 +138,18 @@ export function withStaleReuseCleared(outcomes: Outcome[]): Outcome[] {
 }
 
 /** The last matrix instruction before `site` on each path. */
-function previousWmmas({ program, index, block }: Instruction): Instruction[] {
-  const { graph, blockStarts, ids, isa } = program;
-  const lastBefore = (end: number, within: number): number => {
-    for (let i = end - 1; i >= blockStarts[within]; i--) if (isa.traits[ids[i]] & Trait.Matrix) return i;
-    return -1;
-  };
-  const nearby = lastBefore(index, block);
-  if (nearby >= 0) return [new Instruction(program, nearby, block)];
-
+function previousWmmas(site: Instruction): Instruction[] {
   const found: Instruction[] = [];
-  const seen = new Set<number>();
-  const pending = [block];
-  for (let from = pending.pop(); from !== undefined; from = pending.pop()) {
-    for (let n = 0; n < graph.predecessorCount(from); n++) {
-      const predecessor = graph.predecessor(from, n);
-      if (seen.has(predecessor)) continue;
-      seen.add(predecessor);
-      const last = lastBefore(blockStarts[predecessor + 1], predecessor);
-      if (last < 0) pending.push(predecessor);
-      else found.push(new Instruction(program, last, predecessor));
+  let seen: Set<number> | undefined;
+  const pending = [...site.predecessors];
+  while (pending.length > 0) {
+    let at = pending.pop()!;
+    while (!at.is("matrix") && at.previous !== undefined) at = at.previous;
+    if (at.is("matrix")) {
+      found.push(at);
+    } else if (!(seen ??= new Set()).has(at.position)) {
+      seen.add(at.position);
+      pending.push(...at.predecessors);
     }
   }
   return found;

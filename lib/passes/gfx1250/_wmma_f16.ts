@@ -7,15 +7,15 @@
  * @module
  */
 
-import type { Instruction } from "../../analysis/instruction.ts";
-import { BANK_SIZE, BankSlot, FIRST_VGPR_OPERAND, INLINE_ZERO, scalarName } from "../../isa/registers.ts";
-import { integerOperand } from "../../isa/scalar_operands.ts";
 import { hex } from "../../support/text.ts";
-import { vgprRange } from "./_banks.ts";
+import type { Instruction, Operand } from "../instruction.ts";
+import { type Loan, type Objection, type Outcome, type PassContext, refuseAs } from "../pass.ts";
+import { VectorCode, vgprName } from "../vgprs.ts";
+import { REBUILD } from "./_advice.ts";
+import { BANK_SIZE, INLINE_ZERO, vgprCode } from "./_encoding.ts";
 import { watchesExceptions } from "./_exceptions.ts";
-import { READ_FP16_OVERFLOW, VALU_WAIT, VectorCode, vgprName } from "./_vector_code.ts";
-import { type Body, isVgpr, NEUTRAL_PREFIX, scaledWmma, sourceRange } from "./_wmma.ts";
-import { type Loan, type Objection, type Outcome, type PassContext, REBUILD, refuse } from "../pass.ts";
+import { READ_FP16_OVERFLOW, VALU_WAIT } from "./_sequences.ts";
+import { type Body, isVgpr, NEUTRAL_PREFIX, scaledWmma } from "./_wmma.ts";
 
 /** In each lane, of C and of D. */
 const ELEMENTS = 8;
@@ -30,12 +30,12 @@ const TWO_TO_THE_24 = 151 << 23;
 
 /** Frees a live SGPR by keeping its value in a lane of a scratch VGPR. */
 function parked(site: Instruction, sgpr: number, vgpr: number): Loan {
-  const name = scalarName(sgpr);
+  const name = `s${sgpr}`;
   const waits = ["s_wait_kmcnt 0", "s_wait_xcnt 0", "s_wait_alu depctr_va_sdst(0) depctr_va_ssrc(0) depctr_va_vcc(0)"];
   const setup = [waits, new VectorCode(site.bankMode).valu("v_writelane_b32", vgpr, name, `${sgpr}`).finish()];
   const cleanup = new VectorCode(site.bankMode).select(undefined, vgpr)
     .add(`v_readlane_b32 ${name}, ${vgprName(vgpr)}, ${sgpr}`).finish();
-  return { kind: "loan", file: "sgpr", first: sgpr, count: 1, source: "spill", setup, cleanup };
+  return { kind: "loan", file: "sgpr", first: sgpr, count: 1, name, source: "spill", setup, cleanup };
 }
 
 /** The VGPRs, then two SGPRs. */
@@ -54,8 +54,8 @@ function isSameAsF32(constant: number): boolean {
 }
 
 /** The bits of the f32 that another inline constant stands for as an f16. An integer gives the bits of the f16. */
-function widenedConstant(constant: number): string {
-  const bits = constant === INVERSE_TWO_PI ? 0x3118 : integerOperand(constant, new Uint32Array(), 0)!;
+function widenedConstant({ code, value: pattern }: Operand): string {
+  const bits = code === INVERSE_TWO_PI ? 0x3118 : Number(BigInt.asIntN(16, pattern!));
   // The negative ones are NaNs, whose payload the host need not keep.
   if (bits < 0) return hex((0xff800000 | (bits & 0x3ff) << 13) >>> 0);
   const [value] = new Float16Array(Uint16Array.of(bits).buffer);
@@ -97,36 +97,34 @@ export function throughF32(
   [formatA, formatB]: readonly number[],
   context: PassContext,
 ): Outcome {
-  if (watchesExceptions(site.program)) {
+  if (watchesExceptions(context.object)) {
     const reason = "the object watches floating-point exceptions, which its replacement would raise";
-    return refuse(site, "no-lowering", reason, `Use wmma-k-split. ${REBUILD}`);
+    return refuseAs(site, "no-lowering", reason, `Use wmma-k-split. ${REBUILD}`);
   }
   const borrowed = borrow(site, context);
   if (!Array.isArray(borrowed)) return borrowed;
   const sums = borrowed[0].first;
   const spare = sums + ELEMENTS;
-  const [savedExec, saturates] = borrowed.slice(1).map(({ first }) => scalarName(first));
-  const mode = site.bankMode;
-  const physical = (slot: BankSlot, source: number): number => sourceRange(mode, slot, source, 1).first;
+  const [savedExec, saturates] = borrowed.slice(1).map(({ name }) => name);
+  const { vdst, src0, src1, src2 } = site.operands;
 
   // A WMMA works in every lane, so the conversions must.
-  const code = new VectorCode(mode)
+  const code = new VectorCode(site.bankMode)
     .add(`s_mov_b32 ${savedExec}, exec_lo`, "s_wait_xcnt 0", "s_mov_b32 exec_lo, -1")
     .add(`s_getreg_b32 ${saturates}, ${READ_FP16_OVERFLOW}`);
   if (isVgpr(body.c)) {
     code.workIn(sums);
-    for (let n = 0; n < ELEMENTS; n++) widen(code, physical(BankSlot.Src2, body.c) + (n >> 1), n & 1, sums + n, spare);
+    for (let n = 0; n < ELEMENTS; n++) widen(code, src2.first + (n >> 1), n & 1, sums + n, spare);
     code.add(VALU_WAIT);
   } else if (!isSameAsF32(body.c)) {
-    for (let n = 0; n < ELEMENTS; n++) code.valu("v_mov_b32", sums + n, widenedConstant(body.c));
+    for (let n = 0; n < ELEMENTS; n++) code.valu("v_mov_b32", sums + n, widenedConstant(src2));
     code.add(VALU_WAIT);
   }
   const d = sums % BANK_SIZE;
-  const wide = { ...body, d, c: isSameAsF32(body.c) ? body.c : FIRST_VGPR_OPERAND + d };
-  code.select(sums, physical(BankSlot.Src0, body.a), physical(BankSlot.Src1, body.b), sums)
+  const wide = { ...body, d, c: isSameAsF32(body.c) ? body.c : vgprCode(d) };
+  code.select(sums, src0.first, src1.first, sums)
     .add(scaledWmma(NEUTRAL_PREFIX, wide, formatA, formatB), VALU_WAIT, Array(SLOTS).fill("v_nop"))
     .workIn(sums);
-  const result = vgprRange(mode, BankSlot.Dst, body.d, 1).first;
-  for (let n = 0; n < ELEMENTS; n += 2) narrow(code, sums + n, result + n / 2, spare, saturates);
+  for (let n = 0; n < ELEMENTS; n += 2) narrow(code, sums + n, vdst.first + n / 2, spare, saturates);
   return { kind: "edit", site, replace: [code.finish(), `s_mov_b32 exec_lo, ${savedExec}`], borrowed };
 }

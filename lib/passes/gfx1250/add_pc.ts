@@ -9,9 +9,9 @@
  * @module
  */
 
-import { eachSite, type Pass } from "../pass.ts";
+import { eachSite, type NamedPass } from "../pass.ts";
 
-export const addPc: Pass = {
+export const addPc: NamedPass = {
   name: "add-pc",
   summary: "replaces s_add_pc_i64 by branches",
   role: "erratum",

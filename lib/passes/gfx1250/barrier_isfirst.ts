@@ -8,28 +8,26 @@
  * @module
  */
 
-import { SCC } from "../../isa/registers.ts";
-import { integerOperand } from "../../isa/scalar_operands.ts";
-import { eachSite, type Pass, refuse } from "../pass.ts";
+import { eachSite, type NamedPass, refuseAs } from "../pass.ts";
 
-const CLUSTER_BARRIER = -3;
+const CLUSTER_BARRIER = -3n;
 const OPCODE_MASK = 0xff << 8;
 const SIGNAL_OPCODE = 0x4e << 8;
 
-export const barrierIsfirst: Pass = {
+export const barrierIsfirst: NamedPass = {
   name: "barrier-isfirst",
   summary: "drops the unreliable result of signalling the cluster barrier",
   role: "erratum",
   matches: (opcode) => opcode.name === "s_barrier_signal_isfirst",
   plan: eachSite((site) => {
-    const id = integerOperand(site.word(0) & 0xff, site.words(), 0);
-    if (id === undefined || (id | 0) !== CLUSTER_BARRIER) return undefined;
-    if (!site.isLiveAfter(SCC)) {
+    const id = site.operands.src0.value;
+    if (id === undefined || BigInt.asIntN(32, id) !== CLUSTER_BARRIER) return undefined;
+    if (!site.isLiveAfter("scc")) {
       const replace = site.words();
       replace[0] = replace[0] & ~OPCODE_MASK | SIGNAL_OPCODE;
       return { kind: "edit", site, replace };
     }
-    return refuse(
+    return refuseAs(
       site,
       "scc-live",
       "its result may be read, and A0 gets it wrong for the cluster barrier",

@@ -9,9 +9,9 @@
  * @module
  */
 
-import { eachSite, type Pass } from "../pass.ts";
+import { eachSite, type NamedPass } from "../pass.ts";
 
-export const clause: Pass = {
+export const clause: NamedPass = {
   name: "clause",
   summary: "replaces every s_clause by s_nop",
   role: "erratum",

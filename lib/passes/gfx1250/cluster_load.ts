@@ -10,26 +10,24 @@
  * @module
  */
 
-import type { Instruction } from "../../analysis/instruction.ts";
-import { M0, NULL_OPERAND, scalarName } from "../../isa/registers.ts";
-import { eachSite, type Outcome, type Pass, type PassContext } from "../pass.ts";
+import type { Instruction } from "../instruction.ts";
+import { eachSite, type NamedPass, type Outcome, type PassContext } from "../pass.ts";
+import { M0 } from "./_encoding.ts";
 import { clearsLowHalf } from "./tensor_multicast.ts";
 
-const OPCODE_SHIFT = 14;
-const OPCODE_MASK = 0xff << OPCODE_SHIFT;
+const OPCODE_MASK = 0xff << 14;
 
 function unicast(site: Instruction, context: PassContext): Outcome | undefined {
-  if (site.operand("saddr") === NULL_OPERAND) {
-    const { isa } = context;
+  if (site.operands.saddr.kind !== "scalar") {
+    const [global] = context.encode(site.name.replace("cluster", "global"));
     const replace = site.words();
-    replace[0] = replace[0] & ~OPCODE_MASK |
-      isa.opcode(isa.id(site.name.replace("cluster", "global"))).code << OPCODE_SHIFT;
+    replace[0] = replace[0] & ~OPCODE_MASK | global & OPCODE_MASK;
     return { kind: "edit", site, replace };
   }
   if (clearsLowHalf(site.previous, M0)) return undefined;
   const loan = context.borrowSgprs(site, 1);
   if (loan.kind === "refusal") return loan;
-  const saved = scalarName(loan.first);
+  const saved = loan.name;
   return {
     kind: "edit",
     site,
@@ -39,7 +37,7 @@ function unicast(site: Instruction, context: PassContext): Outcome | undefined {
   };
 }
 
-export const clusterLoad: Pass = {
+export const clusterLoad: NamedPass = {
   name: "cluster-load",
   summary: "keeps cluster loads from multicasting, which A0 routes wrongly",
   role: "erratum",

@@ -8,9 +8,10 @@
  * @module
  */
 
-import { eachSite, type Pass, REBUILD, refuse } from "../pass.ts";
+import { eachSite, type NamedPass, refuseAs } from "../pass.ts";
+import { REBUILD } from "./_advice.ts";
 
-export const cvtScale16: Pass = {
+export const cvtScale16: NamedPass = {
   name: "cvt-scale16",
   summary: "refuses block-16 scaled conversions, which A0 lacks",
   role: "erratum",
@@ -18,6 +19,6 @@ export const cvtScale16: Pass = {
   plan: eachSite((site) =>
     site.field("scale_sel") < (/[fb][pf]8$/.test(site.name) ? 8 : 4)
       ? undefined
-      : refuse(site, "no-lowering", "A0 has no block-16 scales in conversions", REBUILD)
+      : refuseAs(site, "no-lowering", "A0 has no block-16 scales in conversions", REBUILD)
   ),
 };

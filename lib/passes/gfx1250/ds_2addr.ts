@@ -13,15 +13,13 @@
  * @module
  */
 
-import { bankOf } from "../../analysis/banks.ts";
-import type { Instruction } from "../../analysis/instruction.ts";
-import { encode } from "../../isa/encode.ts";
-import { BANK_SIZE, BankSlot, withBank } from "../../isa/registers.ts";
 import { hex } from "../../support/text.ts";
-import { inBanks } from "../../target/gfx1250/banks.ts";
-import { endsPastLastVgpr, mayOverlap, requireKnownBanks, type VgprRange, vgprRange } from "./_banks.ts";
-import { transcendentalGap, VALU_WAIT, VectorCode } from "./_vector_code.ts";
-import { type Code, eachSite, type Outcome, type Pass, type PassContext, REBUILD, refuse } from "../pass.ts";
+import type { Instruction } from "../instruction.ts";
+import { type Code, eachSite, type NamedPass, type Outcome, type PassContext, refuseAs } from "../pass.ts";
+import { mayOverlap, requireKnownBanks, VectorCode, type VgprRange } from "../vgprs.ts";
+import { REBUILD } from "./_advice.ts";
+import { BANK_SIZE, endsPastLastVgpr, partOf } from "./_encoding.ts";
+import { transcendentalGap, VALU_WAIT } from "./_sequences.ts";
 
 const TWO_ADDRESS = /^ds_(load|store|storexchg)_2addr(_stride64)?(_rtn)?_b(32|64)$/;
 /** One address takes offsets below this, and two take less than twice as much. */
@@ -34,13 +32,17 @@ interface Half {
   readonly data: VgprRange | undefined;
 }
 
-function single(site: Instruction, { address, offset, result, data }: Half): Code {
-  return encode(site.program.isa, site.name.replace(/_2addr(_stride64)?/, ""), {
+function single(site: Instruction, { address, offset, result, data }: Half, context: PassContext): Code {
+  return context.encode(site.name.replace(/_2addr(_stride64)?/, ""), {
     addr: address.first % BANK_SIZE,
     offset,
     ...result && { vdst: result.first % BANK_SIZE },
     ...data && { data0: data.first % BANK_SIZE },
   });
+}
+
+function areInOneBank(a: VgprRange, b: VgprRange): boolean {
+  return a.isPhysical && b.isPhysical && Math.floor(a.first / BANK_SIZE) === Math.floor(b.first / BANK_SIZE);
 }
 
 function overwrites({ result }: Half, source: VgprRange | undefined): boolean {
@@ -65,14 +67,14 @@ function throughScratch(site: Instruction, halves: readonly Half[], context: Pas
   const address = scratch(dataWords, addressWords);
   const far = scratch(dataWords + addressWords, farWords);
 
-  const code = new VectorCode(site.bankMode).add(transcendentalGap(site));
+  const code = new VectorCode(site.bankMode).add(transcendentalGap(site, context));
   for (let n = 0; n < dataWords; n++) code.valu("v_mov_b32", data.first + n, second.data!.first + n);
   if (addressWords > 0) code.valu("v_mov_b32", address.first, second.address.first);
   if (farWords > 0) code.valu("v_add_nc_u32", far.first, hex(FAR), first.address.first);
   code.add(VALU_WAIT);
   for (const near of [first, { ...second, ...dataWords > 0 && { data }, ...addressWords > 0 && { address } }]) {
     const half = near.offset < FAR ? near : { ...near, address: far, offset: near.offset - FAR };
-    code.select(half.result?.first, half.address.first, half.data?.first).add(single(site, half));
+    code.select(half.result?.first, half.address.first, half.data?.first).add(single(site, half, context));
   }
   return { kind: "edit", site, replace: [code.finish(), "s_wait_dscnt 0"], borrowed: [loan] };
 }
@@ -80,21 +82,19 @@ function throughScratch(site: Instruction, halves: readonly Half[], context: Pas
 function split(site: Instruction, context: PassContext): Outcome {
   const [, operation, strided, , bits] = TWO_ADDRESS.exec(site.name)!;
   const words = Number(bits) / 32;
-  const mode = site.bankMode;
+  const { addr, vdst, data0, data1 } = site.operands;
   const [first, second] = [0, 1].map((n): Half => ({
-    address: vgprRange(mode, BankSlot.Src0, site.field("addr"), 1),
+    address: addr,
     offset: site.field(`offset${n}`) * 4 * words * (strided ? 64 : 1),
-    result: operation === "store" ? undefined : vgprRange(mode, BankSlot.Dst, site.field("vdst") + n * words, words),
-    data: operation === "load"
-      ? undefined
-      : vgprRange(mode, n === 0 ? BankSlot.Src1 : BankSlot.Src2, site.field(`data${n}`), words),
+    result: operation === "store" ? undefined : partOf(vdst, n * words, words),
+    data: operation === "load" ? undefined : [data0, data1][n],
   }));
 
   if (second.result !== undefined && endsPastLastVgpr(second.result)) {
-    return refuse(site, "operand-out-of-range", "its result ends past v1023", REBUILD);
+    return refuseAs(site, "operand-out-of-range", "its result ends past v1023", REBUILD);
   }
   if (first.offset === second.offset && operation === "storexchg") {
-    return refuse(
+    return refuseAs(
       site,
       "operand-overlap",
       "it exchanges twice at one address, and what that returns is not known",
@@ -107,17 +107,17 @@ function split(site: Instruction, context: PassContext): Outcome {
 
   // The second half's data moves from the src2 position to src1, and its result may lie in the next bank.
   const crossesBank = second.result !== undefined && site.field("vdst") + words >= BANK_SIZE;
-  const dataBank = bankOf(mode, BankSlot.Src2);
-  const movesData = second.data !== undefined && (dataBank === undefined || dataBank !== bankOf(mode, BankSlot.Src1));
+  const movesData = second.data !== undefined && !areInOneBank(data0, data1);
   const unknownBanks = crossesBank || movesData ? requireKnownBanks(site) : undefined;
   if (unknownBanks !== undefined) return unknownBanks;
-  let secondMode = movesData ? withBank(mode, BankSlot.Src1, dataBank!) : mode;
-  if (crossesBank) secondMode = withBank(secondMode, BankSlot.Dst, bankOf(mode, BankSlot.Dst)! + 1);
-  const code = [single(site, first), inBanks(mode, secondMode, single(site, second))];
+  const secondCode = new VectorCode(site.bankMode)
+    .select(crossesBank ? second.result!.first : undefined, undefined, movesData ? data1.first : undefined)
+    .add(single(site, second, context));
+  const code = [single(site, first, context), secondCode.finish()];
   return { kind: "edit", site, replace: [harms(first, second) ? code.reverse() : code, "s_wait_dscnt 0"] };
 }
 
-export const ds2addr: Pass = {
+export const ds2addr: NamedPass = {
   name: "ds-2addr",
   summary: "splits two-address LDS operations, which A0 corrupts when misaligned",
   role: "erratum",

@@ -9,11 +9,11 @@
  * @module
  */
 
-import type { Instruction } from "../../analysis/instruction.ts";
-import { BankSlot } from "../../isa/registers.ts";
-import { requireKnownBanks, vgprRange } from "./_banks.ts";
-import { READERS_WAIT, transcendentalGap, VALU_WAIT, VectorCode, vgprName } from "./_vector_code.ts";
-import { eachSite, type Outcome, type Pass, type PassContext, REBUILD, refuse } from "../pass.ts";
+import type { Instruction } from "../instruction.ts";
+import { eachSite, type NamedPass, type Outcome, type PassContext, refuseAs } from "../pass.ts";
+import { requireKnownBanks, VectorCode, vgprName } from "../vgprs.ts";
+import { REBUILD } from "./_advice.ts";
+import { READERS_WAIT, transcendentalGap, VALU_WAIT } from "./_sequences.ts";
 
 const GDS_BIT = 1 << 17;
 
@@ -28,26 +28,30 @@ function laneAddresses(site: Instruction, address: number): VectorCode {
 }
 
 function lower(site: Instruction, context: PassContext): Outcome {
-  if (site.word(0) & GDS_BIT) return refuse(site, "malformed-instruction", "gfx1250 has no GDS", REBUILD);
+  if (site.word(0) & GDS_BIT) return refuseAs(site, "malformed-instruction", "gfx1250 has no GDS", REBUILD);
   const unknownBanks = requireKnownBanks(site);
   if (unknownBanks !== undefined) return unknownBanks;
   const offset = `offset:${site.field("offset")}`;
 
   if (site.name === "ds_load_addtid_b32") {
-    const result = vgprRange(site.bankMode, BankSlot.Dst, site.field("vdst"), 1).first;
+    const result = site.operands.vdst.first;
     const load = laneAddresses(site, result).add(`ds_load_b32 ${vgprName(result)}, ${vgprName(result)} ${offset}`);
     // The original stayed in order with earlier LDS instructions that use its destination. A VALU does not.
-    return { kind: "edit", site, replace: ["s_wait_dscnt 0", READERS_WAIT, transcendentalGap(site), load.finish()] };
+    return {
+      kind: "edit",
+      site,
+      replace: ["s_wait_dscnt 0", READERS_WAIT, transcendentalGap(site, context), load.finish()],
+    };
   }
   const loan = context.borrowVgprs(site, 1);
   if (loan.kind === "refusal") return loan;
-  const data = vgprRange(site.bankMode, BankSlot.Src1, site.field("data0"), 1).first;
+  const data = site.operands.data0.first;
   const store = laneAddresses(site, loan.first).select(undefined, loan.first, data)
     .add(`ds_store_b32 ${vgprName(loan.first)}, ${vgprName(data)} ${offset}`);
   return { kind: "edit", site, replace: store.finish(), borrowed: [loan] };
 }
 
-export const dsAddtid: Pass = {
+export const dsAddtid: NamedPass = {
   name: "ds-addtid",
   summary: "computes the addresses of LDS addtid operations, whose base A0 cuts to 16 bits",
   role: "erratum",

@@ -12,13 +12,10 @@
  * @module
  */
 
-import { BlockFlag, NO_BLOCK } from "../../analysis/graph.ts";
-import { Instruction } from "../../analysis/instruction.ts";
-import type { Program } from "../../analysis/program.ts";
-import { namesModeRegister } from "../../isa/gfx12/wave_control.ts";
-import { Flow, Trait } from "../../isa/types.ts";
 import { cached } from "../../support/cached.ts";
-import type { Outcome, Pass } from "../pass.ts";
+import type { Instruction } from "../instruction.ts";
+import type { NamedPass, Outcome, PassContext, PassObject } from "../pass.ts";
+import { isModeWrite } from "./_encoding.ts";
 
 const V_NOP = 0x7e000000;
 const REPLAY_MODE_BIT = 25;
@@ -34,46 +31,42 @@ const FORMS = {
 } as const;
 const ALL_FORMS = Object.values(FORMS);
 
-/** The length in instructions of the prologue that starts at `index`, or 0. */
-function prologueAt({ at, length, space: { words } }: Program, index: number): number {
-  return ALL_FORMS.find((form) =>
-    index + form.length <= length &&
-    form.every((instruction, n) => instruction.every((word, w) => words[at[index + n] + w] === word))
-  )?.length ?? 0;
+function startsWith(start: Instruction | undefined, [words, ...rest]: readonly (readonly number[])[]): boolean {
+  if (words === undefined) return true;
+  return start !== undefined && words.every((word, n) => start.word(n) === word) && startsWith(start.following, rest);
+}
+
+/** The length in instructions of the prologue that starts here, or 0. */
+function prologueAt(start: Instruction | undefined): number {
+  return ALL_FORMS.find((form) => startsWith(start, form))?.length ?? 0;
 }
 
 /** What every wave runs first, through a trampoline's jumps, up to and with its first vector work other than `v_nop`. */
-function* opening({ program, block }: Instruction): Generator<Instruction> {
-  const { isa, ids, graph, blockStarts } = program;
-  for (const seen = new Set<number>(); block !== NO_BLOCK && !seen.has(block);) {
-    seen.add(block);
-    let flow: number = Flow.Next;
-    for (let index = blockStarts[block]; index < blockStarts[block + 1]; index++) {
-      yield new Instruction(program, index, block);
-      const name = isa.name(ids[index]);
-      if (name === "s_clause" || (name !== "v_nop" && !(isa.traits[ids[index]] & (Trait.Salu | Trait.Smem)))) return;
-      flow = isa.flow[ids[index]];
-    }
-    const jumps = flow === Flow.Branch || flow === Flow.IndirectJump;
-    block = flow === Flow.Next ? graph.next[block] : jumps ? graph.taken[block] : NO_BLOCK;
+function opening(entry: Instruction): Instruction[] {
+  const run = new Map<number, Instruction>();
+  for (let at: Instruction | undefined = entry; at !== undefined && !run.has(at.position); at = at.successors[0]) {
+    run.set(at.position, at);
+    if (at.name === "s_clause" || (at.name !== "v_nop" && !at.is("salu") && !at.is("smem"))) break;
+    if ((at.flow !== "next" && at.flow !== "jump") || at.name === "s_add_pc_i64") break;
   }
+  return [...run.values()];
 }
 
 function hasPrologue(entry: Instruction): boolean {
-  return opening(entry).some(({ program, index }) => prologueAt(program, index) > 0);
+  return opening(entry).some((start) => prologueAt(start) > 0);
 }
 
 function writesReplayMode(instruction: Instruction): boolean {
   const word = instruction.word(0);
   const first = word >> 6 & 31;
   const last = first + (word >> 11 & 31);
-  return instruction.name.startsWith("s_setreg") && namesModeRegister(word) && first <= REPLAY_MODE_BIT &&
+  return isModeWrite(instruction) && first <= REPLAY_MODE_BIT &&
     REPLAY_MODE_BIT <= last;
 }
 
 /** The instructions that must come before the prologue. */
 function preamble(entry: Instruction): Instruction[] {
-  const start = [...opening(entry)];
+  const start = opening(entry);
   let length = start.findLastIndex(writesReplayMode) + 1;
   if (length === 0) return entry.name === "s_version" ? [entry] : [];
   // A gap would bring a bank switch after the write to life.
@@ -81,41 +74,40 @@ function preamble(entry: Instruction): Instruction[] {
   return start.slice(0, length);
 }
 
-const hasScalarPrefetch = cached(({ opcodes, isa }: Program) =>
-  opcodes.some((id) => /^s_(buffer_)?prefetch_/.test(isa.name(id)))
+const hasScalarPrefetch = cached((object: PassObject) =>
+  object.find(({ name }) => /^s_(buffer_)?prefetch_/.test(name)).length > 0
 );
 
-function insert(entry: Instruction): Outcome {
-  const { graph } = entry.program;
+function insert(entry: Instruction, { object }: PassContext): Outcome {
   const before = preamble(entry);
   const last = before.at(-1);
   const next = last === undefined ? entry : last.next;
-  const runsAgain = graph.predecessorCount(entry.block) > 0 || graph.flags[entry.block] & BlockFlag.CallableEntry;
-  const isAsLaunched = !runsAgain && (last === undefined || last === entry || next?.bankMode === 0) &&
-    before.every(({ block, name }) => block === entry.block && SETS_NO_REGISTER.test(name));
+  const runsAgain = entry.predecessors.length > 0 || entry.entries.includes("call");
+  const isAsLaunched = !runsAgain && (last === undefined || last.position === entry.position || next?.bankMode === 0) &&
+    before.every(({ previous, name }, n) => (n === 0 || previous !== undefined) && SETS_NO_REGISTER.test(name));
   const form = (isAsLaunched ? FORMS.prefetchZero : FORMS.writeBack).flat();
-  const prologue = [form, hasScalarPrefetch(entry.program) ? "s_wait_xcnt 0" : []];
+  const prologue = [form, hasScalarPrefetch(object) ? "s_wait_xcnt 0" : []];
   return next === undefined
     ? { kind: "edit", site: last!, after: prologue }
     : { kind: "edit", site: next, before: prologue };
 }
 
-export const entryPrologue: Pass = {
+export const entryPrologue: NamedPass = {
   name: "entry-prologue",
   summary: "starts each kernel with a harmless VALU and an unclaused memory instruction",
   role: "opt-in",
   changes: ["s[64:65]"],
-  mustTouch: (_, instruction) => continuesPrologue(instruction),
+  mustTouch: continuesPrologue,
   plan: (_sites, context) => {
     // Several kernels may share an entry.
-    const entries = new Map(context.kernelEntries().map(({ entry }) => [entry.index, entry]));
-    return [...entries.values()].filter((entry) => !hasPrologue(entry)).map(insert);
+    const entries = new Map(context.kernelEntries().map(({ entry }) => [entry.position, entry]));
+    return [...entries.values()].filter((entry) => !hasPrologue(entry)).map((entry) => insert(entry, context));
   },
 };
 
 /** A prologue is recognised only while it is whole. */
-function continuesPrologue({ program, index, block }: Instruction): boolean {
+function continuesPrologue(previous: Instruction, instruction: Instruction): boolean {
   // Every form has a `v_nop` on one side of each seam.
-  if (program.wordOf(index) !== V_NOP && program.wordOf(index - 1) !== V_NOP) return false;
-  return [1, 2].some((back) => index - back >= program.blockStarts[block] && prologueAt(program, index - back) > back);
+  if (instruction.word(0) !== V_NOP && previous.word(0) !== V_NOP) return false;
+  return prologueAt(previous) > 1 || prologueAt(previous.previous) > 2;
 }

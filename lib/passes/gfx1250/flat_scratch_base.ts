@@ -11,71 +11,61 @@
  * @module
  */
 
-import type { Instruction } from "../../analysis/instruction.ts";
-import { findOperand, writeField } from "../../isa/fields.ts";
-import { BANK_SIZE, BankSlot, FIRST_VGPR_OPERAND, scalarName } from "../../isa/registers.ts";
-import { Accepts, Access, type Format, type Operand, Trait } from "../../isa/types.ts";
-import { mayOverlap, requireKnownBanks, vgprRange } from "./_banks.ts";
-import { VectorCode } from "./_vector_code.ts";
-import { type Code, eachSite, type Outcome, type Pass, type PassContext, REBUILD, refuse } from "../pass.ts";
+import { hasTrait, type Instruction, type Operand } from "../instruction.ts";
+import { type Code, eachSite, type NamedPass, type Outcome, type PassContext, refuseAs } from "../pass.ts";
+import { mayOverlap, requireKnownBanks, VectorCode } from "../vgprs.ts";
+import { REBUILD } from "./_advice.ts";
+import { BANK_SIZE, vgprCode } from "./_encoding.ts";
 
 const BASE_LOW = 230;
 const BASE_HIGH = 231;
+/** In a bank mode. */
+const RESULT_BANK_SHIFT = 6;
 /** Other instructions, such as packed ones, may read a pair of VGPRs otherwise than a scalar pair. */
-const PLAIN_FORMATS: readonly Format[] = ["VOP1", "VOP2", "VOPC", "VOP3"];
+const PLAIN_FORMATS: readonly string[] = ["VOP1", "VOP2", "VOPC", "VOP3"];
 /** The base may have been written through s102 and s103. */
 const BASE_WAIT = "s_wait_alu 0";
 
-function isWideSource(operand: Operand): boolean {
-  return operand.kind === "source" && operand.words === 2;
-}
-
 /** Whether either selector stands in any place that a source can have. */
-function mayNameBase(words: Uint32Array, at: number): boolean {
-  const first = words[at];
-  const second = at + 1 < words.length ? words[at + 1] : 0;
+function mayNameBase([first, second = 0]: readonly number[]): boolean {
   return (first & 0xfe) === BASE_LOW || (first >>> 8 & 0xfe) === BASE_LOW || (second & 0x1fe) === BASE_LOW ||
     (second >>> 9 & 0x1fe) === BASE_LOW || (second >>> 18 & 0x1fe) === BASE_LOW;
 }
 
 function withSources(site: Instruction, operands: readonly Operand[], code: number): Uint32Array {
-  const words = site.words();
-  for (const { field } of operands) writeField(field, words, 0, code);
-  return words;
+  return site.with(Object.fromEntries(operands.map(({ name }) => [name, code])));
 }
 
 /** The destination pair, if the instruction reads none of it. */
-function freeDestination(site: Instruction): number | undefined {
-  const result = findOperand(site.opcode, "vdst");
-  if (result?.kind !== "vector" || result.words !== 2 || result.access !== Access.Write) return undefined;
-  const rangeOf = ({ name, slot, words }: Operand) =>
-    vgprRange(site.bankMode, slot, site.operand(name) - FIRST_VGPR_OPERAND, words);
-  const isRead = site.opcode.operands.some((operand) =>
-    operand !== result && (operand.kind === "source" || operand.kind === "vector") &&
-    site.operand(operand.name) >= FIRST_VGPR_OPERAND && mayOverlap(rangeOf(operand), rangeOf(result))
+function freeDestination({ operands }: Instruction): number | undefined {
+  const result = operands.vdst;
+  if (result?.kind !== "vgpr" || result.count !== 2 || result.isRead || result.first % 2 !== 0) return undefined;
+  const isRead = Object.values(operands).some((operand) =>
+    operand !== result && operand.kind === "vgpr" && mayOverlap(operand, result)
   );
-  return isRead || rangeOf(result).first % 2 !== 0 ? undefined : rangeOf(result).first;
+  return isRead ? undefined : result.first;
 }
 
 function throughVgprs(site: Instruction, operands: readonly Operand[], pair: number): Code {
-  const resultBank = vgprRange(site.bankMode, BankSlot.Dst, 0, 1).first;
-  const sources = [BankSlot.Src0, BankSlot.Src1, BankSlot.Src2]
-    .map((slot) => operands.some((operand) => operand.slot === slot) ? pair : undefined);
+  const resultBank = (site.bankMode >> RESULT_BANK_SHIFT) * BANK_SIZE;
+  const sources = ["src0", "src1", "src2"].map((source) =>
+    operands.some(({ name }) => name === source) ? pair : undefined
+  );
   return new VectorCode(site.bankMode).add(BASE_WAIT)
     .valu("v_mov_b32", pair, "src_flat_scratch_base_lo")
     .valu("v_mov_b32", pair + 1, "src_flat_scratch_base_hi")
     .select(resultBank, ...sources)
-    .add(withSources(site, operands, FIRST_VGPR_OPERAND + pair % BANK_SIZE))
+    .add(withSources(site, operands, vgprCode(pair)))
     .finish();
 }
 
 function readCopy(site: Instruction, operands: readonly Operand[], context: PassContext): Outcome {
-  if (operands.some(({ accepts }) => !(accepts & Accepts.Sgpr))) {
-    return refuse(site, "no-lowering", "A0 gives only half of the base here, and no copy can stand in", REBUILD);
+  if (operands.some(({ acceptsSgpr }) => !acceptsSgpr)) {
+    return refuseAs(site, "no-lowering", "A0 gives only half of the base here, and no copy can stand in", REBUILD);
   }
   const sgprs = context.borrowSgprs(site, 2);
   if (sgprs.kind === "loan") {
-    const copy = `s_mov_b64 ${scalarName(sgprs.first, 2)}, src_flat_scratch_base_lo`;
+    const copy = `s_mov_b64 ${sgprs.name}, src_flat_scratch_base_lo`;
     const replace = [BASE_WAIT, copy, withSources(site, operands, sgprs.first)];
     return { kind: "edit", site, replace, borrowed: [sgprs] };
   }
@@ -87,18 +77,18 @@ function readCopy(site: Instruction, operands: readonly Operand[], context: Pass
   return { kind: "edit", site, replace: throughVgprs(site, operands, vgprs.first), borrowed: [vgprs] };
 }
 
-export const flatScratchBase: Pass = {
+export const flatScratchBase: NamedPass = {
   name: "flat-scratch-base",
   summary: "mends the 64-bit reads of the flat scratch base that A0 gets wrong",
   role: "erratum",
-  matches: (opcode) => opcode.operands.some(isWideSource),
+  matches: (opcode) =>
+    (hasTrait(opcode, "salu") || hasTrait(opcode, "valu")) && opcode.operands.some(({ words }) => words === 2),
   mayApply: mayNameBase,
   plan: eachSite((site, context) => {
-    const isScalar = (site.opcode.traits & Trait.Salu) !== 0;
-    const operands = site.opcode.operands.filter((operand) => {
-      const code = isWideSource(operand) ? site.field(operand.name) : 0;
-      return code === BASE_HIGH || (code === BASE_LOW && !isScalar);
-    });
+    const isScalar = site.is("salu");
+    const operands = Object.values(site.operands).filter(({ kind, count, code, isRead }) =>
+      kind === "special" && count === 2 && isRead && (code === BASE_HIGH || (code === BASE_LOW && !isScalar))
+    );
     if (operands.length === 0) return undefined;
     if (!isScalar) return readCopy(site, operands, context);
     return { kind: "edit", site, replace: withSources(site, operands, BASE_LOW) };

@@ -8,21 +8,17 @@
  * @module
  */
 
-import type { Instruction } from "../../analysis/instruction.ts";
-import { namesModeRegister } from "../../isa/gfx12/wave_control.ts";
-import { eachSite, type Pass } from "../pass.ts";
+import type { Instruction } from "../instruction.ts";
+import { eachSite, type NamedPass } from "../pass.ts";
+import { isModeWrite } from "./_encoding.ts";
 
 const NEEDED = 2;
-
-function isModeWrite(instruction: Instruction | undefined): boolean {
-  return instruction !== undefined && instruction.name.startsWith("s_setreg") && namesModeRegister(instruction.word(0));
-}
 
 function isPadding(instruction: Instruction | undefined): instruction is Instruction {
   return instruction?.name === "v_nop";
 }
 
-export const modeWrite: Pass = {
+export const modeWrite: NamedPass = {
   name: "mode-write",
   summary: "puts two v_nop before each write to MODE",
   role: "erratum",

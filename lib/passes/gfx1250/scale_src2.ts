@@ -9,15 +9,15 @@
  * @module
  */
 
+import { eachSite, type NamedPass } from "../pass.ts";
 import { isScaled, withSpareSourceFixed } from "./_wmma.ts";
-import { eachSite, type Pass } from "../pass.ts";
 
-export const scaleSrc2: Pass = {
+export const scaleSrc2: NamedPass = {
   name: "scale-src2",
   summary: "points the unused source of WMMA scale prefixes at v0",
   role: "erratum",
   matches: isScaled,
-  mayApply: (words, at) => withSpareSourceFixed(words[at + 1]) !== words[at + 1],
+  mayApply: (words) => withSpareSourceFixed(words[1]) !== words[1],
   plan: eachSite((site) => ({
     kind: "edit",
     site,

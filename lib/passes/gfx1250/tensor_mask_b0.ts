@@ -9,17 +9,13 @@
  * @module
  */
 
-import type { Instruction } from "../../analysis/instruction.ts";
-import { outstandingUses, waitsFor } from "../../analysis/outstanding.ts";
-import { scalarName, SCC } from "../../isa/registers.ts";
-import type { Kernel } from "../../object/types.ts";
-import { Wait } from "../../target/target.ts";
-import { eachSite, type Loan, type Outcome, type Pass, type PassContext } from "../pass.ts";
+import type { Instruction } from "../instruction.ts";
+import { eachSite, type Loan, type NamedPass, type Outcome, type PassContext, type PassKernel } from "../pass.ts";
 import { clearsLowHalf, maskRegister, tensorMulticast, withOwnMask } from "./tensor_multicast.ts";
 
 const SETTLE = "s_wait_alu depctr_sa_sdst(0)";
 
-function isNeverInCluster({ clusterDims }: Kernel): boolean {
+function isNeverInCluster({ clusterDims }: PassKernel): boolean {
   return clusterDims !== undefined && [0, 1].some((size) => clusterDims.every((each) => each === size));
 }
 
@@ -41,8 +37,8 @@ function lastStep(load: Instruction): Instruction | undefined {
 }
 
 function endsSelection(step: Instruction | undefined, register: number): boolean {
-  if (step?.name !== "s_cselect_b32" || step.operand("src1") >= SCC) return false;
-  return selectMask(scalarName(register), scalarName(step.operand("src1"))).toReversed().every((line) => {
+  if (step?.name !== "s_cselect_b32" || step.operands.src1.kind !== "scalar") return false;
+  return selectMask(`s${register}`, step.operands.src1.registers[0]).toReversed().every((line) => {
     const isSame = step?.text() === line;
     step = step?.previous;
     return isSame;
@@ -62,15 +58,15 @@ function guard(site: Instruction, context: PassContext): Outcome | undefined {
   if (copied?.kind === "refusal") return copied;
   const held = copied ? [copied.loan] : [];
   const borrowed: Loan[] = [];
-  while (borrowed.length < (site.isLiveAfter(SCC) ? 2 : 1)) {
+  while (borrowed.length < (site.isLiveAfter("scc") ? 2 : 1)) {
     const loan = context.borrowSgprs(site, 1, [...held, ...borrowed]);
     if (loan.kind === "refusal") return loan;
     borrowed.push(loan);
   }
-  const mask = scalarName(copied?.loan.first ?? register);
-  const [saved, savedScc] = borrowed.map(({ first }) => scalarName(first));
+  const mask = `s${copied?.loan.first ?? register}`;
+  const [saved, savedScc] = borrowed.map(({ name }) => name);
   const select = selectMask(mask, saved);
-  const isSccLate = waitsFor(outstandingUses(site.program).before(site.index), SCC, 1) & Wait.ScalarMemory;
+  const isSccLate = context.mayBeLoading(site, "scc");
   return {
     kind: "edit",
     site,
@@ -86,7 +82,7 @@ function guard(site: Instruction, context: PassContext): Outcome | undefined {
   };
 }
 
-export const tensorMaskB0: Pass = {
+export const tensorMaskB0: NamedPass = {
   name: "tensor-mask-b0",
   summary: "clears the multicast mask of tensor loads in waves that are in no cluster, for B0",
   role: "opt-in",

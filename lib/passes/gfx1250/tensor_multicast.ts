@@ -12,21 +12,19 @@
  * @module
  */
 
-import type { Instruction } from "../../analysis/instruction.ts";
-import { operandCode, operandWords } from "../../isa/fields.ts";
-import { AluWait, drains } from "../../isa/gfx12/wave_control.ts";
-import { INLINE_ZERO, NULL_OPERAND, scalarName } from "../../isa/registers.ts";
+import { type Instruction, memoize } from "../instruction.ts";
 import {
   type Code,
   eachSite,
   type Loan,
+  type NamedPass,
   type Objection,
   type Outcome,
-  type Pass,
   type PassContext,
-  REBUILD,
-  refuse,
+  refuseAs,
 } from "../pass.ts";
+import { REBUILD } from "./_advice.ts";
+import { AluWait, drains, INLINE_ZERO } from "./_encoding.ts";
 
 const LOAD = "tensor_load_to_lds";
 const LAST_GROUP_START = 98;
@@ -39,8 +37,8 @@ function isWait({ name }: Instruction): boolean {
 
 /** Whether an instruction is `s_pack_hh_b32_b16 R, 0, R`. */
 export function clearsLowHalf(instruction: Instruction | undefined, register: number): boolean {
-  return instruction?.name === "s_pack_hh_b32_b16" && instruction.operand("sdst") === register &&
-    instruction.operand("src0") === INLINE_ZERO && instruction.operand("src1") === register;
+  return instruction?.name === "s_pack_hh_b32_b16" && instruction.field("sdst") === register &&
+    instruction.field("src0") === INLINE_ZERO && instruction.field("src1") === register;
 }
 
 /** The whole byte, whose top bit LLVM ignores and the hardware may not. */
@@ -53,19 +51,17 @@ function guardOf(load: Instruction): "none" | "clear" | "clear-and-wait" {
   let isSettled = false;
   let before = load.previous;
   for (; before !== undefined && isWait(before); before = before.previous) {
-    isSettled ||= before.name === "s_wait_idle" || drains(before.word(0), AluWait.ScalarResults);
+    isSettled ||= before.name === "s_wait_idle" || drains(before, AluWait.ScalarResults);
   }
   return !clearsLowHalf(before, maskRegister(load)) ? "none" : isSettled ? "clear-and-wait" : "clear";
 }
 
-function sharesMaskRegister(load: Instruction, register: number): boolean {
-  const { space: { words }, at } = load.program;
-  return load.opcode.operands.some((operand, n) => {
-    const first = operandCode(operand, words, at[load.index]);
-    return n !== 1 && first !== NULL_OPERAND && register >= first &&
-      register < first + operandWords(operand, words, at[load.index]);
-  });
-}
+const sharesMaskRegister = memoize((load): boolean => {
+  const register = maskRegister(load);
+  return Object.values(load.operands).some(({ name, kind, first, count }) =>
+    name !== "vaddr1" && kind === "scalar" && register >= first && register < first + count
+  );
+});
 
 /** A load whose second group is a copy, in which the mask can change alone. */
 export interface CopiedLoad {
@@ -78,7 +74,7 @@ export interface CopiedLoad {
 /** Undefined unless the mask's register is part of another group too. */
 export function withOwnMask(site: Instruction, context: PassContext): CopiedLoad | Objection | undefined {
   const group = maskRegister(site);
-  if (!sharesMaskRegister(site, group)) return undefined;
+  if (!sharesMaskRegister(site)) return undefined;
   const loan = context.borrowSgprs(site, GROUP_WORDS);
   if (loan.kind === "refusal") return loan;
   const copy = Array.from({ length: GROUP_WORDS }, (_, n) => `s_mov_b32 s${loan.first + n}, s${group + n}`);
@@ -92,18 +88,18 @@ function clearMask(site: Instruction, context: PassContext): Outcome | undefined
   if (guard !== "none") return guard === "clear" ? { kind: "edit", site, before: SETTLE } : undefined;
   const register = maskRegister(site);
   if (register > LAST_GROUP_START) {
-    return refuse(site, "operand-out-of-range", "its second descriptor group does not lie in s0 to s105", REBUILD);
+    return refuseAs(site, "operand-out-of-range", "its second descriptor group does not lie in s0 to s105", REBUILD);
   }
   const copied = withOwnMask(site, context);
   if (copied?.kind === "refusal") return copied;
-  const mask = scalarName(copied?.loan.first ?? register);
+  const mask = `s${copied?.loan.first ?? register}`;
   const clear = [`s_pack_hh_b32_b16 ${mask}, 0, ${mask}`, SETTLE];
   if (copied) return { kind: "edit", site, replace: [copied.copy, clear, copied.load], borrowed: [copied.loan] };
   if (!site.isLiveAfter(register)) return { kind: "edit", site, before: clear };
 
   const loan = context.borrowSgprs(site, 1);
   if (loan.kind === "refusal") return loan;
-  const saved = scalarName(loan.first);
+  const saved = loan.name;
   return {
     kind: "edit",
     site,
@@ -113,7 +109,7 @@ function clearMask(site: Instruction, context: PassContext): Outcome | undefined
   };
 }
 
-export const tensorMulticast: Pass = {
+export const tensorMulticast: NamedPass = {
   name: "tensor-multicast",
   summary: "clears the multicast mask of tensor loads, which hangs A0",
   role: "erratum",

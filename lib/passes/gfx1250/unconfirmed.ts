@@ -8,7 +8,7 @@
  * @module
  */
 
-import { eachSite, type Pass } from "../pass.ts";
+import { eachSite, type NamedPass } from "../pass.ts";
 
 const DOUBTS: Readonly<Record<string, string>> = {
   s_monitor_sleep: "its unbounded form may need a guard on A0",
@@ -16,7 +16,7 @@ const DOUBTS: Readonly<Record<string, string>> = {
   s_sethalt: "on A0 a halt may separate a WMMA from its scale prefix",
 };
 
-export const unconfirmed: Pass = {
+export const unconfirmed: NamedPass = {
   name: "unconfirmed",
   summary: "warns of instructions that are suspected, but not known, to misbehave on A0",
   role: "warning",

@@ -11,185 +11,102 @@
  * @module
  */
 
-import { bankModes } from "../../analysis/banks.ts";
-import { Instruction } from "../../analysis/instruction.ts";
-import type { Program } from "../../analysis/program.ts";
-import { AluWait, drains } from "../../isa/gfx12/wave_control.ts";
-import { type Isa, type Opcode, Trait } from "../../isa/types.ts";
-import { cached } from "../../support/cached.ts";
-import { Operands, SlotCounter } from "./_coexecution.ts";
+import { type Instruction, memoize } from "../instruction.ts";
+import { type Code, type NamedPass, type Outcome, refuseAs } from "../pass.ts";
+import type { VgprRange } from "../vgprs.ts";
+import { REBUILD } from "./_advice.ts";
+import { anyOverlap, isSparse, missingSlots, useOf } from "./_coexecution.ts";
+import { AluWait, drains } from "./_encoding.ts";
+import { VALU_WAIT } from "./_sequences.ts";
 import { F4_32X16, F8F6F4, FIRST_K128_F32, formatsOf, isMatrix, MatrixFormat } from "./_wmma.ts";
-import { type Code, type Outcome, type Pass, REBUILD, refuse } from "../pass.ts";
 
-const COMPLETION_WAIT = "s_wait_alu depctr_va_vdst(0)";
 const MOST_SLOTS = 8;
+/** In a longer run, checking each newcomer would be slow, and no island could get past it. */
+const LONGEST_RUN = 256;
 
 /** Every choice of what follows a WMMA: by whether there is a wait, then by the number of `v_nop`s. */
-const FOLLOWERS: readonly (readonly Code[])[] = [[], [COMPLETION_WAIT]].map((wait) =>
+const FOLLOWERS: readonly (readonly Code[])[] = [[], [VALU_WAIT]].map((wait) =>
   Array.from({ length: MOST_SLOTS + 2 }, (_, nops) => [...wait, ...Array(nops).fill("v_nop")].join("\n"))
 );
 
-interface Kind {
-  /** Slots before a dependent VALU on A0. For f8f6f4, with an 8-bit input. */
-  readonly slots: number;
-  readonly needsWait: boolean;
-  readonly isSparse: boolean;
-  /** False for the 4-bit integer forms, which LLVM assembles and the ISA lacks. */
-  readonly exists: boolean;
-}
-
-function kindOf({ name, code }: Opcode): Kind {
-  const isSparse = name.startsWith("v_swmmac");
-  const isK128 = code === F8F6F4 || (code >= FIRST_K128_F32 && code < F4_32X16);
-  const slots = name.includes("_iu") || isK128 ? MOST_SLOTS : isSparse ? 2 : name.endsWith("x4_f32") ? 0 : 4;
-  return {
-    slots,
-    needsWait: !isSparse && /_(fp8|bf8|f8f6f4|f4)$/.test(name),
-    isSparse,
-    exists: !name.endsWith("_iu4"),
-  };
-}
-
-/** What the pass asks about opcodes, by id. */
-class Opcodes {
-  readonly #kinds: (Kind | undefined)[];
-  readonly #setBanks: number;
-  readonly #replayWait: number;
-  readonly #aluWait: number;
-
-  constructor(readonly isa: Isa) {
-    this.#kinds = Array(isa.opcodeCount).fill(undefined);
-    this.#setBanks = isa.id("s_set_vgpr_msb");
-    this.#replayWait = isa.id("s_wait_xcnt");
-    this.#aluWait = isa.id("s_wait_alu");
-  }
-
-  kind(id: number): Kind {
-    return this.#kinds[id] ??= kindOf(this.isa.opcode(id));
-  }
-
-  needsWait(id: number): boolean {
-    return (this.isa.traits[id] & Trait.Matrix) !== 0 && this.kind(id).needsWait;
-  }
-
-  /** Whether the instruction may stand inside a run. */
-  isTransparent(id: number): boolean {
-    return id === this.#setBanks || id === this.#replayWait;
-  }
-
-  isCompletionWait(program: Program, index: number): boolean {
-    return program.ids[index] === this.#aluWait && drains(program.wordOf(index), AluWait.VectorResults);
-  }
-
-  /** The next instruction of the block that is not transparent, or -1. */
-  following({ program: { ids, blockStarts }, index, block }: Instruction): number {
-    for (let next = index + 1; next < blockStarts[block + 1]; next++) if (!this.isTransparent(ids[next])) return next;
-    return -1;
-  }
-}
-
-const opcodesOf = cached((isa: Isa) => new Opcodes(isa));
-const slotCounter = cached((program: Program) => {
-  const opcodes = opcodesOf(program.isa);
-  const counter = new SlotCounter(program, (id) => opcodes.kind(id).isSparse);
-  program.attachments.push(counter.padding);
-  return counter;
+/** The slots before a dependent VALU on A0. */
+const slotsNeeded = memoize((wmma): number => {
+  const { name, code } = wmma.opcode;
+  if (code === F8F6F4) return Math.min(...formatsOf(wmma)) <= MatrixFormat.Bf8 ? MOST_SLOTS : 4;
+  if (name.includes("_iu") || (code >= FIRST_K128_F32 && code < F4_32X16)) return MOST_SLOTS;
+  return isSparse(wmma) ? 2 : name.endsWith("x4_f32") ? 0 : 4;
 });
 
-function slotsNeeded(site: Instruction, kind: Kind): number {
-  if (site.opcode.code !== F8F6F4) return kind.slots;
-  return Math.min(...formatsOf(site)) <= MatrixFormat.Bf8 ? kind.slots : 4;
+const needsWait = memoize((instruction): boolean =>
+  instruction.is("matrix") && !isSparse(instruction) && /_(fp8|bf8|f8f6f4|f4)$/.test(instruction.name)
+);
+
+/** Whether the instruction may stand inside a run. */
+function isTransparent({ name }: Instruction): boolean {
+  return name === "s_set_vgpr_msb" || name === "s_wait_xcnt";
 }
 
-/** The results of the WMMAs that one wait will cover. */
-class Run {
-  readonly #operands = new Operands();
-  readonly #results: number[] = [];
+function isCompletionWait(instruction: Instruction): boolean {
+  return drains(instruction, AluWait.VectorResults);
+}
 
-  add(program: Program, index: number): void {
-    this.#operands.load(program, index, bankModes(program)[index]);
-    this.#results.push(this.#operands.first(0), this.#operands.size(0));
-  }
-
-  isReadBy(program: Program, index: number): boolean {
-    const operands = this.#operands;
-    operands.load(program, index, bankModes(program)[index]);
-    for (let n = 1; n < operands.count; n++) {
-      for (let r = 0; r < this.#results.length; r += 2) {
-        if (operands.mayOverlap(n, this.#results[r], this.#results[r + 1])) return true;
-      }
-    }
-    return false;
-  }
-
-  /** Long enough that checking each newcomer against it would be slow, or that no island could get past it. */
-  get isFull(): boolean {
-    return this.#results.length >= 2 * 256;
-  }
-
-  clear(): void {
-    this.#results.length = 0;
-  }
+/** The next instruction of the block that is not transparent. */
+function nextOpaque(instruction: Instruction): Instruction | undefined {
+  let next = instruction.next;
+  while (next !== undefined && isTransparent(next)) next = next.next;
+  return next;
 }
 
 function plan(sites: readonly Instruction[]): Outcome[] {
-  const { program } = sites[0];
-  const opcodes = opcodesOf(program.isa);
-  const counter = slotCounter(program);
+  const padding = new Map<number, number>();
   // Backwards, so that a WMMA is credited with the padding of those after it.
-  for (let n = sites.length - 1; n >= 0; n--) {
-    const site = sites[n];
-    const needed = slotsNeeded(site, opcodes.kind(program.ids[site.index]));
-    counter.padding[site.index] = counter.deficit(site.index, site.block, needed);
+  for (const site of sites.toReversed()) {
+    const nops = missingSlots(site, slotsNeeded(site), padding);
+    if (nops > 0) padding.set(site.position, nops);
   }
 
   const outcomes: Outcome[] = [];
-  const run = new Run();
+  /** The results of the WMMAs that one wait will cover. */
+  let run: VgprRange[] = [];
   for (const site of sites) {
-    const kind = opcodes.kind(program.ids[site.index]);
-    const nops = counter.padding[site.index];
-    // The counter outlives this call, and must not credit the next one with padding that it may never add.
-    counter.padding[site.index] = 0;
-    if (!kind.exists) {
-      outcomes.push(refuse(site, "no-lowering", "gfx1250 has no 4-bit integer WMMA", REBUILD));
+    // LLVM assembles these, but the ISA lacks them.
+    if (site.name.endsWith("_iu4")) {
+      outcomes.push(refuseAs(site, "no-lowering", "gfx1250 has no 4-bit integer WMMA", REBUILD));
       continue;
     }
+    const nops = padding.get(site.position) ?? 0;
     let anchor = site;
     let lacksWait = false;
-    if (kind.needsWait) {
-      const next = opcodes.following(site);
-      if (nops === 0 && next >= 0 && opcodes.needsWait(program.ids[next])) {
-        run.add(program, site.index);
-        if (!run.isFull && !run.isReadBy(program, next)) continue;
+    if (needsWait(site)) {
+      const next = nextOpaque(site);
+      if (nops === 0 && next !== undefined && needsWait(next)) {
+        run.push(useOf(site).written[0]);
+        if (run.length < LONGEST_RUN && !anyOverlap(useOf(next).inputs, run)) continue;
       }
-      run.clear();
-      lacksWait = next < 0 || !opcodes.isCompletionWait(program, next);
-      if (!lacksWait && nops > 0) anchor = new Instruction(program, next, site.block);
+      if (run.length > 0) run = [];
+      lacksWait = next === undefined || !isCompletionWait(next);
+      if (!lacksWait && nops > 0) anchor = next!;
     }
     if (lacksWait || nops > 0) outcomes.push({ kind: "edit", site: anchor, after: FOLLOWERS[Number(lacksWait)][nops] });
   }
   return outcomes;
 }
 
-export const wmmaHazard: Pass = {
+export const wmmaHazard: NamedPass = {
   name: "wmma-hazard",
   summary: "pads and waits after WMMAs, which take longer on A0",
   role: "erratum",
   matches: isMatrix,
-  mustTouch: (_, instruction) => continuesWmmaRun(instruction),
+  mustTouch: continuesWmmaRun,
   plan,
 };
 
 /** A wait covers a WMMA only while no jump comes between them. */
-function continuesWmmaRun({ program, index, block }: Instruction): boolean {
-  const opcodes = opcodesOf(program.isa);
-  const { ids } = program;
-  if (
-    !opcodes.isTransparent(ids[index]) && !opcodes.needsWait(ids[index]) && !opcodes.isCompletionWait(program, index)
-  ) {
-    return false;
-  }
-  let before = index - 1;
-  while (before > program.blockStarts[block] && opcodes.isTransparent(ids[before])) before--;
-  return opcodes.needsWait(ids[before]);
+function continuesWmmaRun(previous: Instruction, instruction: Instruction): boolean {
+  const mayBeInRun = isTransparent(instruction) || isCompletionWait(instruction) ||
+    (instruction.is("matrix") && needsWait(instruction));
+  if (!mayBeInRun) return false;
+  let before: Instruction | undefined = previous;
+  while (before !== undefined && isTransparent(before)) before = before.previous;
+  return before !== undefined && needsWait(before);
 }

@@ -9,8 +9,8 @@
  * @module
  */
 
-import type { Instruction } from "../../analysis/instruction.ts";
-import type { Opcode } from "../../isa/types.ts";
+import type { Instruction, Opcode } from "../instruction.ts";
+import type { NamedPass, Outcome, PassContext } from "../pass.ts";
 import {
   bodyOf,
   checkWmma,
@@ -23,7 +23,6 @@ import {
   withStaleReuseCleared,
 } from "./_wmma.ts";
 import { throughF32 } from "./_wmma_f16.ts";
-import type { Outcome, Pass, PassContext } from "../pass.ts";
 
 export function isK128(opcode: Opcode): boolean {
   return isMatrix(opcode) && opcode.code >= FIRST_K128_F32 && opcode.code < F4_32X16;
@@ -31,7 +30,7 @@ export function isK128(opcode: Opcode): boolean {
 
 function lower(site: Instruction, context: PassContext): Outcome {
   const body = bodyOf(site);
-  const objection = checkWmma(site, body);
+  const objection = checkWmma(site);
   if (objection !== undefined) return objection;
   const { code } = site.opcode;
   // The opcode's low bits are the formats of A and B.
@@ -41,7 +40,7 @@ function lower(site: Instruction, context: PassContext): Outcome {
   return { kind: "edit", site, replace: scaledWmma(NEUTRAL_PREFIX, body, formatA, formatB) };
 }
 
-export const wmmaK128: Pass = {
+export const wmmaK128: NamedPass = {
   name: "wmma-k128",
   summary: "replaces the K=128 FP8 and BF8 WMMAs that A0 lacks",
   role: "erratum",

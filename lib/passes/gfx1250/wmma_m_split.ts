@@ -10,94 +10,82 @@
  * @module
  */
 
-import { bankOf } from "../../analysis/banks.ts";
-import type { Instruction } from "../../analysis/instruction.ts";
-import { BANK_SIZE, BankSlot, withBank } from "../../isa/registers.ts";
-import { inBanks } from "../../target/gfx1250/banks.ts";
-import { mayOverlap, requireKnownBanks, vgprRange } from "./_banks.ts";
-import { inAllLanes, VALU_WAIT, VectorCode } from "./_vector_code.ts";
+import { type Instruction, memoize } from "../instruction.ts";
+import type { Code, NamedPass, Outcome, PassContext } from "../pass.ts";
+import { mayOverlap, requireKnownBanks, VectorCode } from "../vgprs.ts";
+import { BANK_SIZE, partOf, vgprCode } from "./_encoding.ts";
+import { inAllLanes, VALU_WAIT } from "./_sequences.ts";
 import {
-  type Body,
   bodyOf,
   checkWmma,
   F4_32X16,
   isMatrix,
   isScaled,
-  isVgpr,
   MatrixFormat,
   NEUTRAL_PREFIX,
   REUSE_BITS,
   scaledWmma,
-  sourceRange,
   withSpareSourceFixed,
   withStaleReuseCleared,
 } from "./_wmma.ts";
-import type { Outcome, Pass, PassContext } from "../pass.ts";
 
 /** VGPRs in one half of A, C or D, and in all of B. */
 const HALF = 8;
 const A_SCALE_LANES_BIT = 1 << 11;
-const BLOCK16_PREFIX = 0x3a;
+const { Fp4 } = MatrixFormat;
 
 /** Whether the first half's result would overwrite something before the second half reads it. */
-function harmsSecondHalf(mode: number, { d, a, b, c }: Body, prefix: readonly number[]): boolean {
-  const result = vgprRange(mode, BankSlot.Dst, d, HALF);
-  const hits = (slot: BankSlot, code: number, count: number): boolean =>
-    mayOverlap(result, sourceRange(mode, slot, code, count));
-  if (hits(BankSlot.Src0, a + HALF, HALF) || hits(BankSlot.Src1, b, HALF)) return true;
-  if (isVgpr(c) && hits(BankSlot.Src2, c + HALF, HALF)) return true;
-  const scaleWords = (prefix[0] >> 16 & 0xff) === BLOCK16_PREFIX ? 2 : 1;
-  // Scales are in bank 0 whatever the mode.
-  const hitsScale = (code: number): boolean => isVgpr(code) && hits(BankSlot.None, code, scaleWords);
-  return hitsScale(prefix[1] & 0x1ff) || hitsScale(prefix[1] >> 9 & 0x1ff);
+function harmsSecondHalf(site: Instruction): boolean {
+  const result = partOf(site.operands.vdst, 0, HALF);
+  return Object.values(site.operands).some((input) =>
+    input.kind === "vgpr" && input.name !== "vdst" &&
+    mayOverlap(result, input.name === "src0" || input.name === "src2" ? partOf(input, HALF, HALF) : input)
+  );
 }
 
-function split(site: Instruction, context: PassContext): Outcome {
-  const body = bodyOf(site);
-  const objection = checkWmma(site, body) ?? requireKnownBanks(site);
-  if (objection !== undefined) return objection;
-  const mode = site.bankMode;
-  const prefix = isScaled(site.opcode)
+function prefixOf(site: Instruction): readonly number[] {
+  return isScaled(site.opcode)
     ? [site.word(0) & ~(REUSE_BITS | A_SCALE_LANES_BIT), withSpareSourceFixed(site.word(1))]
     : NEUTRAL_PREFIX;
+}
 
-  let secondMode = mode;
-  const secondHalf = (slot: BankSlot, code: number): number => {
-    if (code % BANK_SIZE + HALF < BANK_SIZE) return code + HALF;
-    secondMode = withBank(secondMode, slot, bankOf(mode, slot)! + 1);
-    return code + HALF - BANK_SIZE;
-  };
-  const second: Body = {
-    d: secondHalf(BankSlot.Dst, body.d),
-    a: secondHalf(BankSlot.Src0, body.a),
-    b: body.b,
-    c: isVgpr(body.c) ? secondHalf(BankSlot.Src2, body.c) : body.c,
-    absC: body.absC,
-    negateC: body.negateC,
-  };
-  const { Fp4 } = MatrixFormat;
-  const secondCode = inBanks(
-    mode,
-    secondMode,
-    scaledWmma([prefix[0] | A_SCALE_LANES_BIT, prefix[1]], second, Fp4, Fp4),
-  );
-  if (!harmsSecondHalf(mode, body, prefix)) {
-    return { kind: "edit", site, replace: [scaledWmma(prefix, body, Fp4, Fp4), secondCode] };
-  }
+/** Rows 0-15, with their result at `result`. */
+function firstHalf(site: Instruction, result: number): Code {
+  const body = { ...bodyOf(site), d: result % BANK_SIZE };
+  return new VectorCode(site.bankMode).select(result).add(scaledWmma(prefixOf(site), body, Fp4, Fp4)).finish();
+}
+
+/** Rows 16-31, whose operands may lie in the next banks. */
+function secondHalf(site: Instruction): Code {
+  const { vdst, src0, src2 } = site.operands;
+  const [d, a, c] = [vdst, src0, src2].map(({ kind, first }) => kind === "vgpr" ? first + HALF : undefined);
+  const body = { ...bodyOf(site), d: d! % BANK_SIZE, a: vgprCode(a!), c: c === undefined ? src2.code : vgprCode(c) };
+  const [first, second] = prefixOf(site);
+  return new VectorCode(site.bankMode).select(d, a, undefined, c)
+    .add(scaledWmma([first | A_SCALE_LANES_BIT, second], body, Fp4, Fp4)).finish();
+}
+
+/** Both halves; undefined if they need scratch VGPRs. */
+const plainSplit = memoize((site): Code | undefined =>
+  harmsSecondHalf(site) ? undefined : [firstHalf(site, site.operands.vdst.first), secondHalf(site)]
+);
+
+function split(site: Instruction, context: PassContext): Outcome {
+  const objection = checkWmma(site) ?? requireKnownBanks(site);
+  if (objection !== undefined) return objection;
+  const plain = plainSplit(site);
+  if (plain !== undefined) return { kind: "edit", site, replace: plain };
 
   const loan = context.borrowVgprs(site, HALF, { allLanes: true });
   if (loan.kind === "refusal") return loan;
-  const firstCode = new VectorCode(mode).select(loan.first)
-    .add(scaledWmma(prefix, { ...body, d: loan.first % BANK_SIZE }, Fp4, Fp4)).finish();
-  const result = vgprRange(mode, BankSlot.Dst, body.d, HALF).first;
-  const moves = new VectorCode(mode);
-  for (let n = 0; n < HALF; n++) moves.valu("v_mov_b32", result + n, loan.first + n);
+  const moves = new VectorCode(site.bankMode);
+  for (let n = 0; n < HALF; n++) moves.valu("v_mov_b32", site.operands.vdst.first + n, loan.first + n);
   // A WMMA writes every lane, so the moves must.
-  const replace = [firstCode, secondCode, VALU_WAIT, inAllLanes(moves.finish())];
+  const replace = [firstHalf(site, loan.first), secondHalf(site), VALU_WAIT, inAllLanes(moves.finish())];
   return { kind: "edit", site, replace, borrowed: [loan] };
 }
 
-export const wmmaMSplit: Pass = {
+export const wmmaMSplit: NamedPass = {
   name: "wmma-m-split",
   summary: "splits the 32x16x128 FP4 WMMA that A0 lacks into two",
   role: "erratum",

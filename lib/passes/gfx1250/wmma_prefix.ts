@@ -9,12 +9,13 @@
  * @module
  */
 
-import { bodyOf, checkWmma, F8F6F4, isMatrix, isScaled, NEUTRAL_PREFIX } from "./_wmma.ts";
-import { eachSite, type Pass, REBUILD, refuse } from "../pass.ts";
+import { eachSite, type NamedPass, refuseAs } from "../pass.ts";
+import { REBUILD } from "./_advice.ts";
+import { checkWmma, F8F6F4, isMatrix, isScaled, NEUTRAL_PREFIX } from "./_wmma.ts";
 
 const LONE_PREFIX = "v_wmma_ld_scale";
 
-export const wmmaPrefix: Pass = {
+export const wmmaPrefix: NamedPass = {
   name: "wmma-prefix",
   summary: "gives f8f6f4 WMMAs the scale prefix that A0 needs to resume them",
   role: "erratum",
@@ -22,9 +23,9 @@ export const wmmaPrefix: Pass = {
     opcode.name.startsWith(LONE_PREFIX) || (isMatrix(opcode) && !isScaled(opcode) && opcode.code === F8F6F4),
   plan: eachSite((site) => {
     if (site.name.startsWith(LONE_PREFIX)) {
-      return refuse(site, "malformed-instruction", "no WMMA that takes scales follows this prefix", REBUILD);
+      return refuseAs(site, "malformed-instruction", "no WMMA that takes scales follows this prefix", REBUILD);
     }
-    return checkWmma(site, bodyOf(site)) ??
+    return checkWmma(site) ??
       { kind: "edit", site, replace: Uint32Array.of(...NEUTRAL_PREFIX, site.word(0), site.word(1)) };
   }),
 };

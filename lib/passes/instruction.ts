@@ -1,0 +1,133 @@
+/**
+ * An instruction, as passes and scripts see it. The engine's own objects have these types, and more members that may
+ * change between releases.
+ *
+ * @module
+ */
+
+import type { EncodingTable } from "../isa/encodings.ts";
+import type { Opcode as TableOpcode } from "../isa/types.ts";
+import type { EntryKind, FlowName, Instruction as EngineInstruction } from "../analysis/instruction.ts";
+import type { InstructionOperand as Operand } from "../analysis/operands.ts";
+import { traitBit, type TraitName } from "../analysis/traits.ts";
+import { cached } from "../support/cached.ts";
+
+export type { EntryKind, FlowName, Operand, TraitName };
+
+/** An operation in one encoding. */
+export interface Opcode {
+  /** `v_add_f32`, whatever the encoding. */
+  readonly name: string;
+  /** As LLVM prints it: `v_add_f32_e64`. */
+  readonly mnemonic: string;
+  /** `SOP1`, `VOP3`, `DS`, `VGLOBAL`... */
+  readonly format: string;
+  /** The value of the opcode field. In a scaled WMMA, that of the body. */
+  readonly code: number;
+  /** Its length in words. Any literal comes after those. */
+  readonly words: number;
+  readonly dpp: "none" | "dpp8" | "dpp16";
+  /** In assembly order, each with its usual or its greatest width in words. */
+  readonly operands: readonly { readonly name: string; readonly words: number }[];
+  /** The operands and modifiers that `Instruction.field()` can read. */
+  readonly fields: readonly { readonly name: string }[];
+}
+
+/**
+ * Registers by name: `s4`, `s[4:5]`, `v300`, `v[8:15]`, `vcc`, `vcc_lo`, `exec`, `scc`, `m0`. VGPRs are numbered through
+ * all banks. A number is a scalar register: 0 to 105 for SGPRs, 106 for VCC, 124 for SCC, 125 for M0.
+ */
+export type Register = string | number;
+
+export interface Instruction {
+  readonly opcode: Opcode;
+  /** The opcode's name. */
+  readonly name: string;
+  /** By LLVM's name, in assembly order: `operands.vdst`. One that is switched off is missing. */
+  readonly operands: Readonly<Record<string, Operand>>;
+  /** The VGPR banks in which it runs, as `s_set_vgpr_msb` sets them; 256 or more where paths disagree. */
+  readonly bankMode: number;
+
+  /** In the input. Code that a pass added has the address of the instruction that it was added for. */
+  readonly address: number;
+  /** Counts the instructions in address order, so it tells them apart. It holds only until the pass has run. */
+  readonly position: number;
+  /** Whether an earlier pass added it. */
+  readonly isAdded: boolean;
+
+  /** Its neighbours in its basic block. */
+  readonly previous: Instruction | undefined;
+  readonly next: Instruction | undefined;
+  /** The next in address order, in whichever block. */
+  readonly following: Instruction | undefined;
+  /** What may run directly before and after it, within its function. A call leads to the instruction after it. */
+  readonly predecessors: readonly Instruction[];
+  readonly successors: readonly Instruction[];
+  readonly flow: FlowName;
+  /** The ways into it from outside its function. */
+  readonly entries: readonly EntryKind[];
+
+  is(trait: TraitName): boolean;
+  /** Whether it may read any of the registers, even without naming them. What a callee does is not counted. */
+  reads(register: Register): boolean;
+  writes(register: Register): boolean;
+  /** Whether some path may read any of the registers afterwards, before writing it. */
+  isLiveAfter(register: Register): boolean;
+
+  /** In LLVM's syntax. */
+  text(): string;
+  /** The raw bits of an operand or modifier, by LLVM's name for it: `vdst`, `src0`, `offset`, `simm16`. */
+  field(name: string): number;
+  /** One word of its encoding. */
+  word(n: number): number;
+  /** A copy of its encoding. */
+  words(): Uint32Array;
+  /** A copy of its encoding, with other raw bits in some fields: `with({ offset: 16 })`. */
+  with(fields: Readonly<Record<string, number>>): Uint32Array;
+}
+
+/** `Instruction.is` for an opcode, as a pass's `matches` needs. */
+export function hasTrait(opcode: Opcode, trait: TraitName): boolean {
+  return ((opcode as TableOpcode).traits & traitBit(trait)) !== 0;
+}
+
+/** One result, and those for the same encoding in other banks or with other literals. */
+interface Memo<Result> {
+  readonly mode: number;
+  /** The instruction's last two words, which hold any literal. */
+  readonly last: number;
+  readonly lastButOne: number;
+  readonly result: Result;
+  older: Memo<Result> | undefined;
+}
+
+const MOST_VARIANTS = 16;
+
+/**
+ * Makes a function remember its result for each distinct instruction, of which large kernels have few. The result may
+ * depend on the instruction's words and its `bankMode`, but not on its place, and it must not hold the instruction.
+ */
+export function memoize<Result>(compute: (instruction: Instruction) => Result): (instruction: Instruction) => Result {
+  const memosOf = cached((_table: EncodingTable): (Memo<Result> | undefined)[] => []);
+  let lastTable: EncodingTable | undefined;
+  let memos: (Memo<Result> | undefined)[] = [];
+  return (instruction) => {
+    const { program, index, bankMode: mode } = instruction as EngineInstruction;
+    const { table, space: { words } } = program;
+    if (table !== lastTable) memos = memosOf(lastTable = table);
+    const encoding = program.encodings[index];
+    const length = table.lengths[encoding];
+    const end = program.at[index] + length;
+    const last = words[end - 1] | 0;
+    const lastButOne = length > 1 ? words[end - 2] | 0 : 0;
+    while (memos.length <= encoding) memos.push(undefined);
+    for (let memo = memos[encoding], count = 1; memo !== undefined; memo = memo.older, count++) {
+      if (memo.mode === mode && memo.last === last && memo.lastButOne === lastButOne) return memo.result;
+      if (count === MOST_VARIANTS) memo.older = undefined;
+    }
+    const ours = memos;
+    const result = compute(instruction);
+    ours[encoding] = { mode, last, lastButOne, result, older: ours[encoding] };
+    return result;
+  };
+}
