@@ -5,36 +5,43 @@
  */
 
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
-import { Document, visit, type YAMLMap, type YAMLSeq } from "yaml";
-import { type DecodedObject, decodeObject } from "../lib/analysis/decode.ts";
-import { readCodeObject } from "../lib/object/read.ts";
-import { ERRATUM_PASSES } from "../lib/passes/list.ts";
-import { builtInRecipe } from "../lib/recipe/built_in.ts";
-import { type CaseResult, readCases, runCase } from "../lib/recipe/cases.ts";
-import { Plans } from "../lib/recipe/plans.ts";
-import { recipeJsonSchema } from "../lib/recipe/schema.ts";
-import { type Assignment, assignments, flatten } from "../lib/recipe/show.ts";
-import { DEFAULT_TARGET } from "../lib/recipe/processors.ts";
-import { InputError } from "../lib/support/errors.ts";
-import { statIfAny } from "../lib/support/system/read.ts";
-import { counted, hex, printable } from "../lib/support/text.ts";
-import { PIPE } from "../lib/toolkit/files.ts";
+import { InputError } from "../lib/toolkit/errors.ts";
+import { exists, PIPE } from "../lib/toolkit/files.ts";
 import { type Place, placeName } from "../lib/toolkit/finding.ts";
-import { readRecipe } from "../lib/toolkit/recipe_files.ts";
-import { findRecipe } from "../lib/toolkit/recipes.ts";
+import type { Plans } from "../lib/toolkit/plans.ts";
+import {
+  applyRules,
+  type Assignment,
+  type CaseResult,
+  checkRecipe,
+  flattenRecipe,
+  recipeSchema,
+  STARTER_RECIPE,
+  testRecipe,
+} from "../lib/toolkit/recipe_tools.ts";
+import { counted, hex, printable } from "../lib/toolkit/text.ts";
 import { complain, reportFailure } from "./_cli/failure.ts";
 import { save } from "./_cli/files.ts";
-import { forEachObject, isGfx1250 } from "./_cli/objects.ts";
+import { forEachObject } from "./_cli/objects.ts";
 import { message, print, printJson } from "./_cli/output.ts";
+import { plansFrom } from "./_cli/plan_options.ts";
 import { examples, runAlone } from "./_cli/run.ts";
 import { Exit, raiseStatus } from "./_cli/status.ts";
 import { table } from "./_cli/table.ts";
 
 const RECIPE = ["<recipe>", "a file, or the name of a built-in recipe"] as const;
 
-function eachDecoded(paths: readonly string[], use: (decoded: DecodedObject, place: Place) => void): Promise<void> {
-  return forEachObject(paths, ({ bytes, processor, path, member }) => {
-    if (isGfx1250(processor) || member === undefined) use(decodeObject(readCodeObject(bytes)), { path, member });
+/** A container's code for other processors is passed over, as a rewrite would copy it. */
+function applyToAll(
+  plans: Plans,
+  paths: readonly string[],
+  use?: (functions: Assignment[], place: Place) => void,
+): Promise<void> {
+  return forEachObject(paths, async (found) => {
+    const { processor, path, member } = found;
+    if (member !== undefined && !plans.isFor(processor)) return;
+    const functions = await applyRules(plans, found);
+    use?.(functions, { path, member });
   });
 }
 
@@ -42,45 +49,18 @@ function warn(warnings: readonly string[]): void {
   for (const warning of warnings) complain(`warning: ${printable(warning)}`);
 }
 
-/** What is legal, but hardly meant. A rewrite says as much only where it matters to the object at hand. */
-function omissions({ recipe, layers, passes, conversion }: Plans): string[] {
-  const unused = recipe.defined.map(({ pass }) => pass.name).filter((name) =>
-    !layers.some((layer) => layer.passes.includes(name))
-  );
-  const absent = conversion.targetsA0 ? ERRATUM_PASSES.filter((pass) => !passes.includes(pass)) : [];
-  const names = absent.length === ERRATUM_PASSES.length ? "any fix" : absent.map(({ name }) => name).join(", ");
-  return [
-    ...unused.map((name) => `the pass ${name} is defined but never runs; list it under passes`),
-    ...absent.length === 0 ? [] : [`the recipe does not run ${names}, so its output may not be fit for A0`],
-  ];
-}
-
-async function check(name: string, objects: readonly string[], { json = false, strict = false }): Promise<void> {
-  const loaded = builtInRecipe(name) === undefined ? await readRecipe(name) : undefined;
-  const tests = loaded === undefined ? 0 : readCases(loaded).length;
-  const plans = new Plans(loaded ?? await findRecipe(name));
-  await eachDecoded(objects, (decoded, place) => plans.resolverFor(decoded, place));
-  const warnings = [...plans.warnings(), ...omissions(plans)];
-  const passes = plans.passes.map((pass) => pass.name);
-  const rules = plans.layers.filter(({ isRule }) => isRule).length;
+async function check(recipe: string, objects: readonly string[], { json = false, strict = false }): Promise<void> {
+  const plans = await plansFrom({ recipe });
+  // Mistakes in the cases come before any object is read.
+  await checkRecipe(plans);
+  await applyToAll(plans, objects);
+  const result = await checkRecipe(plans);
+  const { name, passes, rules, tests, warnings } = result;
   if (strict && warnings.length > 0) raiseStatus(Exit.failed);
-  if (json) return printJson({ name: plans.recipe.name, passes, rules, tests, warnings });
+  if (json) return printJson(result);
   warn(warnings);
   const counts = [counted(passes.length, "pass", "passes"), counted(rules, "rule"), counted(tests, "test")];
-  print(`${printable(plans.recipe.name)}: valid, with ${counts.join(", ")}`);
-}
-
-function printFlattened(plans: Plans): void {
-  const { recipe, sources } = flatten(plans);
-  const document = new Document(recipe, { aliasDuplicateObjects: false });
-  const rules = document.get("rules") as YAMLSeq<YAMLMap>;
-  rules.items.forEach((rule, n) => rule.commentBefore = ` ${printable(sources[n])}`);
-  visit(document, {
-    Pair(_, { key, value }) {
-      if (["kernels", "passes", "skip", "where"].includes(String(key))) Object.assign(value as object, { flow: true });
-    },
-  });
-  for (const line of document.toString({ lineWidth: 0 }).trimEnd().split("\n")) print(printable(line));
+  print(`${printable(name)}: valid, with ${counts.join(", ")}`);
 }
 
 function printAssignment({ name, kind, address, sharedBy, passes, skipped, settings }: Assignment): void {
@@ -102,12 +82,12 @@ function printAssignment({ name, kind, address, sharedBy, passes, skipped, setti
   for (const line of table(rows, "    ")) print(printable(line));
 }
 
-async function show(name: string, objects: readonly string[], { json = false }): Promise<void> {
-  const plans = new Plans(await findRecipe(name));
-  if (!json) printFlattened(plans);
-  else if (objects.length === 0) printJson(flatten(plans).recipe);
-  await eachDecoded(objects, (decoded, place) => {
-    const functions = assignments(plans, decoded, place);
+async function show(recipe: string, objects: readonly string[], { json = false }): Promise<void> {
+  const plans = await plansFrom({ recipe });
+  const flat = await flattenRecipe(plans);
+  if (!json) flat.yaml.trimEnd().split("\n").forEach((line) => print(printable(line)));
+  else if (objects.length === 0) printJson(flat.recipe);
+  await applyToAll(plans, objects, (functions, place) => {
     if (json) return printJson({ ...place, functions });
     print(`\n${printable(placeName(place))}`);
     functions.forEach(printAssignment);
@@ -116,29 +96,30 @@ async function show(name: string, objects: readonly string[], { json = false }):
 }
 
 function init(path: string): void {
-  if (path !== PIPE && statIfAny(path) !== undefined) throw new InputError(`Cannot write ${path}: it exists already`);
+  if (path !== PIPE && exists(path)) throw new InputError(`Cannot write ${path}: it exists already`);
   if (/\.(json|m?[tj]s)$/i.test(path)) throw new InputError(`Cannot write ${path}: the starter recipe is YAML`);
-  save(path, DEFAULT_TARGET.examples!.recipe, []);
+  save(path, STARTER_RECIPE, []);
   if (path !== PIPE) message(printable(`Wrote ${path}. Next: hotswap recipe test ${path}`));
 }
 
-function printCase({ name, source, passed, expected, actual }: CaseResult): void {
+function printCase({ source, passed, skipped, expected, actual }: CaseResult, name: string): void {
+  if (skipped !== undefined) return print(printable(`skipped ${name} (${skipped})`));
   print(printable(passed ? `ok      ${name}` : `FAILED  ${name} (${source})`));
   if (passed) return;
   const indented = (lines: readonly string[]): string[] => lines.map((line) => `    ${printable(line)}`);
   for (const line of ["  expected:", ...indented(expected), "  actual:", ...indented(actual)]) print(line);
 }
 
-async function test(path: string, json: boolean): Promise<void> {
-  const recipe = builtInRecipe(path) === undefined ? await readRecipe(path) : undefined;
-  const cases = recipe === undefined ? [] : readCases(recipe);
-  if (cases.length === 0) throw new InputError(`${path} has no cases under tests`);
-  const plans = new Plans(recipe!);
-  for (const each of cases) {
-    const result = await runCase(each, plans);
+async function test(recipe: string, json: boolean): Promise<void> {
+  const results = await testRecipe(await plansFrom({ recipe }));
+  if (results.length === 0) throw new InputError(`${recipe} has no cases under tests`);
+  const targets = results.map(({ processor, waveSize }) => `[${processor} wave${waveSize}]`);
+  const hasSeveral = new Set(targets).size > 1;
+  results.forEach((result, n) => {
     if (!result.passed) raiseStatus(Exit.failed);
-    (json ? printJson : printCase)(result);
-  }
+    if (json) printJson(result);
+    else printCase(result, hasSeveral ? `${result.name} ${targets[n]}` : result.name);
+  });
 }
 
 export function command(): CommandUnknownOpts {
@@ -166,7 +147,7 @@ export function command(): CommandUnknownOpts {
       for (const path of paths) await test(path, json).catch(reportFailure);
     });
   recipe.command("schema").description("Print the JSON Schema of recipes, for an editor")
-    .action(() => print(JSON.stringify(recipeJsonSchema(), undefined, 2)));
+    .action(async () => print(JSON.stringify(await recipeSchema(), undefined, 2)));
   return recipe;
 }
 

@@ -19,6 +19,7 @@ import type { Target } from "../target/target.ts";
 import { targetsOf } from "../target/targets.ts";
 import { Mistakes, type Path, TextMistake } from "./document.ts";
 import type { LoadedRecipe } from "./load.ts";
+import type { Recipe } from "./model.ts";
 import { checkComments, linesOf } from "./pass_reader.ts";
 import { type Captures, Pattern } from "./pattern.ts";
 import { type Reading, readPerTarget } from "./per_target.ts";
@@ -116,7 +117,8 @@ function targetsOfCase(recipe: LoadedRecipe, { kernel = {} }: TestData, path: Pa
 }
 
 /** @throws {InputError} For mistakes in the cases. */
-export function readCases(recipe: LoadedRecipe): RecipeCase[] {
+export function readCases(recipe: Recipe | LoadedRecipe): RecipeCase[] {
+  if (!("tests" in recipe)) return [];
   const mistakes = new Mistakes(recipe.document);
   const cases = recipe.tests.flatMap((data, n) => {
     const path = ["tests", n];

@@ -43,7 +43,8 @@ export function withOverrides(recipe: Recipe, overrides: Overrides, source: stri
     sgprPolicy: sgprPolicy && oneOf("SGPR policy", sgprPolicy, SGPR_POLICIES),
   });
   const isEmpty = passes.length + skip.length + Object.keys(settings).length === 0;
-  const addsNothing = passes.length > 0 && skip.length === 0 && passes.every((name) => isAlwaysOn(name, recipe.layers));
+  const addsNothing = passes.length > 0 && skip.length === 0 &&
+    passes.every((name) => runsOnEveryKernel(name, recipe.layers));
   return {
     ...recipe,
     ...definedOnly({ from, to, entryTrampolines, strictMode }),
@@ -54,7 +55,7 @@ export function withOverrides(recipe: Recipe, overrides: Overrides, source: stri
   };
 }
 
-function isAlwaysOn(name: string, layers: readonly Layer[]): boolean {
+export function runsOnEveryKernel(name: string, layers: readonly Layer[]): boolean {
   const added = layers.findLastIndex(({ selector, passes }) => selector === undefined && passes.includes(name));
   return added >= 0 && !layers.slice(added + 1).some(({ skip }) => skip.includes(name) || skip.includes(ALL_PASSES));
 }

@@ -7,7 +7,7 @@
 import type { DecodedObject } from "../analysis/decode.ts";
 import { BUILT_IN_PASSES, passesFor } from "../passes/list.ts";
 import type { NamedPass as Pass } from "../passes/pass.ts";
-import { DEFAULT_RECIPE_NAME, type Plan, requireProcessor } from "../rewrite/plan.ts";
+import { DEFAULT_RECIPE_NAME, type Plan } from "../rewrite/plan.ts";
 import { cached } from "../support/cached.ts";
 import type { Conversion } from "../target/target.ts";
 import { ALL_PASSES, type Layer, type ObjectOrigin, type Recipe } from "./model.ts";
@@ -88,9 +88,8 @@ export class Plans {
     return this.#plan(origin, (decoded, code) => resolverFor(decoded).planFor(code));
   }
 
-  /** Also notes which rules the object uses. Throws `InputError` if the recipe is not for the object. */
+  /** Also notes which rules the object uses. */
   resolverFor(decoded: DecodedObject, origin: ObjectOrigin): ObjectResolver {
-    requireProcessor({ name: this.recipe.name, processors: this.processors }, decoded.program.object.processor);
     const resolver = new ObjectResolver(this.#resolutions, decoded, origin);
     const { seen, matched, decisive } = this.#usage;
     seen.add(keyOf(origin));

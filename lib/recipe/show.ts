@@ -1,14 +1,16 @@
 /**
- * A flattened recipe, and what it gives each kernel, as plain data.
+ * A flattened recipe, and what it gives each kernel, as plain data and as YAML.
  *
  * @module
  */
 
+import { Document, visit, type YAMLMap, type YAMLSeq } from "yaml";
 import type { DecodedObject } from "../analysis/decode.ts";
 import type { CodeFunction } from "../analysis/graph.ts";
 import { DEFAULT_CHOICES } from "../layout/choices.ts";
 import type { NamedPass as Pass } from "../passes/pass.ts";
 import { type GrowthLimit, planForObject } from "../rewrite/plan.ts";
+import { printable } from "../support/text.ts";
 import { definedOnly, type Layer, type ObjectOrigin, RECIPE_KEYS, type Settings } from "./model.ts";
 import type { Plans } from "./plans.ts";
 import { isForDefault, steppingsOf } from "./processors.ts";
@@ -17,29 +19,48 @@ import { combine } from "./resolver.ts";
 import { RECIPE_VERSION } from "./schema.ts";
 import { nameOf } from "./selector.ts";
 
+const ON_ONE_LINE = ["processor", "kernels", "passes", "skip", "where"];
+
 function inRecipeKeys(settings: Settings): Record<string, unknown> {
   return Object.fromEntries(
     Object.entries(settings).map(([key, value]) => [RECIPE_KEYS[key as keyof Settings], value]),
   );
 }
 
-/** A recipe without `extends` that does the same. Each layer is a rule, and `sources` says where it came from. */
-export function flatten({ recipe, layers }: Plans): { recipe: Record<string, unknown>; sources: string[] } {
+/** A recipe without `extends` that does the same. Each top level that went into it is one of its rules. */
+export interface FlatRecipe {
+  /** In a recipe's keys. */
+  readonly recipe: Readonly<Record<string, unknown>>;
+  /** The same, with a comment before each rule that says where it came from. */
+  readonly yaml: string;
+}
+
+export function flatten({ recipe, layers }: Plans): FlatRecipe {
   const { name, processors, from, to, defined } = recipe;
   const rules = layers.map((layer) => ({ source: layer.source, rule: ruleOf(layer) }))
     .filter(({ rule }) => Object.keys(rule).length > 0);
   const define = Object.fromEntries(defined.map(({ pass, definition }) => [pass.name, definition]));
-  return {
-    recipe: definedOnly({
-      version: RECIPE_VERSION,
-      name,
-      processor: isForDefault(recipe) ? undefined : processors,
-      ...steppingsOf(recipe) && { from, to },
-      define: defined.length === 0 ? undefined : define,
-      rules: rules.map(({ rule }) => rule),
-    }),
-    sources: rules.map(({ source }) => source),
-  };
+  const flat = definedOnly({
+    version: RECIPE_VERSION,
+    name,
+    processor: isForDefault(recipe) ? undefined : processors,
+    ...steppingsOf(recipe) && { from, to },
+    define: defined.length === 0 ? undefined : define,
+    rules: rules.map(({ rule }) => rule),
+  });
+  return { recipe: flat, yaml: yamlOf(flat, rules.map(({ source }) => source)) };
+}
+
+function yamlOf(recipe: object, sources: readonly string[]): string {
+  const document = new Document(recipe, { aliasDuplicateObjects: false });
+  const rules = document.get("rules") as YAMLSeq<YAMLMap>;
+  rules.items.forEach((rule, n) => rule.commentBefore = ` ${printable(sources[n])}`);
+  visit(document, {
+    Pair(_, { key, value }) {
+      if (ON_ONE_LINE.includes(String(key))) Object.assign(value as object, { flow: true });
+    },
+  });
+  return document.toString({ lineWidth: 0 });
 }
 
 function ruleOf({ selector, skip, passes, settings, passSettings }: Layer): object {
@@ -113,8 +134,8 @@ function assignment(
 }
 
 export function assignments(plans: Plans, decoded: DecodedObject, origin: ObjectOrigin): Assignment[] {
-  const resolver = plans.resolverFor(decoded, origin);
   const { passes } = planForObject(plans.planFor(origin), decoded.program.object);
+  const resolver = plans.resolverFor(decoded, origin);
   const describe = (code: CodeFunction, name: string, address: number | undefined): Assignment => {
     const others = resolver.kernelsRunning(code).map((kernel) => kernel.name).filter((other) => other !== name);
     const kind = code.kernels.length > 0 ? "kernel" : "function";

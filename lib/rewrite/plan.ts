@@ -73,7 +73,7 @@ export function uniformPlan(passes: readonly Pass[] = DEFAULT_PASSES, overrides:
 }
 
 /** @throws {InputError} If the plan is not for that processor. */
-export function requireProcessor({ name, processors }: Pick<Plan, "name" | "processors">, processor: string): void {
+function requireProcessor({ name, processors }: Plan, processor: string): void {
   if (processors === undefined || processors.includes(processor)) return;
   throw new InputError(printable(
     PROCESSORS.includes(processor)

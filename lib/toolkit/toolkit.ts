@@ -15,6 +15,7 @@ export * from "./open.ts";
 export * from "./passes.ts";
 export * from "./plans.ts";
 export * from "./raising.ts";
+export * from "./recipe_tools.ts";
 export * from "./reports.ts";
 export * from "./rewriting.ts";
 export * from "./text.ts";
