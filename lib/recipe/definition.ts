@@ -4,7 +4,7 @@
  * @module
  */
 
-import type { NamedPass as Pass } from "../passes/pass.ts";
+import type { Pass } from "../passes/pass.ts";
 import { InputError } from "../support/errors.ts";
 import type { Target } from "../target/target.ts";
 import { lineOf, type Mistakes, type Path } from "./document.ts";

@@ -6,7 +6,7 @@
 
 import { hints } from "../passes/hints.ts";
 import { BUILT_IN_PASSES } from "../passes/list.ts";
-import type { NamedPass as Pass } from "../passes/pass.ts";
+import type { Pass } from "../passes/pass.ts";
 import { cached } from "../support/cached.ts";
 import { InputError } from "../support/errors.ts";
 import { BUILT_IN_RECIPES, builtInRecipe } from "./built_in.ts";

@@ -9,7 +9,7 @@ import type { DecodedObject } from "../analysis/decode.ts";
 import type { CodeFunction } from "../analysis/graph.ts";
 import type { Choices } from "../layout/choices.ts";
 import type { Kernel } from "../object/types.ts";
-import type { NamedPass as Pass } from "../passes/pass.ts";
+import type { NamedPass } from "../passes/pass.ts";
 import type { GrowthLimit } from "../rewrite/plan.ts";
 
 /** In `skip`, every pass. */
@@ -70,7 +70,7 @@ export interface Layer {
 }
 
 export interface DefinedPass {
-  readonly pass: Pass;
+  readonly pass: NamedPass;
   /** Its definition as plain data; for a pass in TypeScript, `code` is the hash of its modules. */
   readonly definition: object;
   /** The top level of its file. */

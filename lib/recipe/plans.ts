@@ -6,7 +6,7 @@
 
 import type { DecodedObject } from "../analysis/decode.ts";
 import { BUILT_IN_PASSES, passesFor } from "../passes/list.ts";
-import type { NamedPass as Pass } from "../passes/pass.ts";
+import type { NamedPass } from "../passes/pass.ts";
 import { DEFAULT_RECIPE_NAME, type Plan } from "../rewrite/plan.ts";
 import { cached } from "../support/cached.ts";
 import type { Conversion } from "../target/target.ts";
@@ -39,11 +39,11 @@ export class Plans {
   readonly conversion: Conversion;
   readonly layers: readonly Layer[];
   /** Every pass that may run somewhere, in order. */
-  readonly passes: readonly Pass[];
+  readonly passes: readonly NamedPass[];
   /** Whether one of them is a user's script. */
   readonly runsScripts: boolean;
   /** Built-in passes that are selected, but are for none of its processors. */
-  readonly #foreign: readonly Pass[];
+  readonly #foreign: readonly NamedPass[];
   readonly #resolutions: Resolutions;
   /** Defined if every kernel of every object gets the same. */
   readonly #uniform: Plan | undefined;

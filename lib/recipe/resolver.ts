@@ -9,7 +9,7 @@ import type { CodeFunction } from "../analysis/graph.ts";
 import { owners } from "../analysis/owners.ts";
 import { type Choices, stricter } from "../layout/choices.ts";
 import type { Kernel } from "../object/types.ts";
-import type { NamedPass as Pass } from "../passes/pass.ts";
+import type { NamedPass } from "../passes/pass.ts";
 import type { FunctionPlan, GrowthLimit } from "../rewrite/plan.ts";
 import { cached } from "../support/cached.ts";
 import type { Layer, ObjectOrigin, Subject } from "./model.ts";
@@ -34,7 +34,7 @@ export class Resolutions {
 /** What a function gets from the kernels that run it: every pass of any of them, under the stricter choices. */
 export function combine(resolutions: readonly Resolution[]): FunctionPlan {
   const strictest = (choices: Choices[]): Choices => shared(choices.reduce(stricter));
-  const choicesOf = cached(({ name }: Pass) => {
+  const choicesOf = cached(({ name }: NamedPass) => {
     const isOn = resolutions.some((resolution) => resolution.isOn(name));
     return { choices: isOn ? strictest(resolutions.map((resolution) => resolution.choices(name))) : undefined };
   });

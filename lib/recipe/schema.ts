@@ -8,7 +8,7 @@ import { z } from "zod";
 import { FAR_JUMPS, PLACEMENTS, SGPR_POLICIES } from "../layout/choices.ts";
 import { DEFAULT_PROCESSOR, PROCESSORS } from "../target/targets.ts";
 import { definedOnly } from "./model.ts";
-import type { NamedPass as Pass } from "../passes/pass.ts";
+import type { Pass } from "../passes/pass.ts";
 import { DEFAULT_TARGET, unsupportedProcessor } from "./processors.ts";
 import { choice, count, flag, isMapping, list, mapping, ONE_ITEM, SHORT_FORMS } from "./schema_parts.ts";
 

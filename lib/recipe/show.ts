@@ -8,7 +8,7 @@ import { Document, visit, type YAMLMap, type YAMLSeq } from "yaml";
 import type { DecodedObject } from "../analysis/decode.ts";
 import type { CodeFunction } from "../analysis/graph.ts";
 import { DEFAULT_CHOICES } from "../layout/choices.ts";
-import type { NamedPass as Pass } from "../passes/pass.ts";
+import type { NamedPass } from "../passes/pass.ts";
 import { type GrowthLimit, planForObject } from "../rewrite/plan.ts";
 import { printable } from "../support/text.ts";
 import { definedOnly, type Layer, type ObjectOrigin, RECIPE_KEYS, type Settings } from "./model.ts";
@@ -98,7 +98,7 @@ export interface Assignment {
 
 function assignment(
   plans: Plans,
-  passes: readonly Pass[],
+  passes: readonly NamedPass[],
   resolutions: readonly Resolution[],
 ): Pick<Assignment, "passes" | "skipped" | "settings"> {
   const plan = combine(resolutions);

@@ -10,7 +10,7 @@ import type { CodeFunction } from "../analysis/graph.ts";
 import { type Choices, DEFAULT_CHOICES } from "../layout/choices.ts";
 import type { CodeObject } from "../object/types.ts";
 import { BUILT_IN_PASSES, DEFAULT_PASSES, passesFor } from "../passes/list.ts";
-import type { NamedPass as Pass } from "../passes/pass.ts";
+import type { NamedPass } from "../passes/pass.ts";
 import { InputError } from "../support/errors.ts";
 import { printable } from "../support/text.ts";
 import { DEFAULT_PROCESSOR, PROCESSORS, targetsOf } from "../target/targets.ts";
@@ -30,11 +30,11 @@ export interface FunctionPlan {
    * The choices for a pass at a source address; undefined if it does not run there. Equal choices should be the same
    * object, as only then do neighbouring sites share a trampoline.
    */
-  choicesAt(pass: Pass, address: number): Choices | undefined;
+  choicesAt(pass: NamedPass, address: number): Choices | undefined;
   /** Whether the user neither selected nor skipped the pass at a source address. Without this, no pass is overlooked. */
   overlooks?(pass: string, address: number): boolean;
   /** For one pass, or for all of them together. */
-  growthLimit?(pass: Pass | undefined): GrowthLimit | undefined;
+  growthLimit?(pass: NamedPass | undefined): GrowthLimit | undefined;
 }
 
 export interface Plan {
@@ -44,7 +44,7 @@ export interface Plan {
   /** Canonical text that differs whenever the output might, unless it `runsScripts`. The output records its hash. */
   readonly description: string;
   /** Every pass that runs anywhere, on any processor, in order. */
-  readonly passes: readonly Pass[];
+  readonly passes: readonly NamedPass[];
   /** The names of the built-in passes that the user skips, anywhere. */
   readonly skipped?: readonly string[];
   /** Whether a pass is a user's script, which may read what the description does not cover. */
@@ -60,7 +60,7 @@ export interface Plan {
 }
 
 /** The same passes and choices for every function. With no arguments, the main job. */
-export function uniformPlan(passes: readonly Pass[] = DEFAULT_PASSES, overrides: Partial<Choices> = {}): Plan {
+export function uniformPlan(passes: readonly NamedPass[] = DEFAULT_PASSES, overrides: Partial<Choices> = {}): Plan {
   const choices = { ...DEFAULT_CHOICES, ...overrides };
   const everywhere: FunctionPlan = { choices, choicesAt: (pass) => passes.includes(pass) ? choices : undefined };
   return {
