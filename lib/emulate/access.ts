@@ -5,7 +5,6 @@
  */
 
 import { counted, hex } from "../support/text.ts";
-import { Counter, type VectorCounter } from "./counters.ts";
 import { Stop } from "./fault.ts";
 import type { AccessSize, Memory } from "./memory.ts";
 import { MOST_LANES } from "./operands.ts";
@@ -49,22 +48,14 @@ export class Addresses {
     this.#room[lane] = room;
   }
 
-  low(lane: number): number {
-    return this.#low[lane];
+  isLds(lane: number): boolean {
+    return this.#space[lane] === Space.Lds;
   }
 
   /** False where an atomic is dropped: past the end of a buffer, or of LDS. */
   hasCell(wave: Wave, lane: number, offset: number, bytes: number): boolean {
     if (this.#space[lane] === Space.Lds) return isInLds(wave, this.#low[lane] + offset >>> 0);
     return offset + bytes <= this.#room[lane];
-  }
-
-  /** The counters under which the results for these lanes arrive. */
-  countersOf(lanes: readonly number[]): VectorCounter[] {
-    const counters: VectorCounter[] = [];
-    if (lanes.some((lane) => this.#space[lane] === Space.Lds)) counters.push(Counter.Lds);
-    if (lanes.some((lane) => this.#space[lane] !== Space.Lds)) counters.push(Counter.Load);
-    return counters;
   }
 
   load(wave: Wave, lane: number, offset: number, size: AccessSize): number {
@@ -109,7 +100,3 @@ export class Addresses {
 
 /** Sets the address of each of `lanes`. */
 export type Locate = (wave: Wave, lanes: readonly number[], addresses: Addresses) => void;
-
-export function signedOffset(field: number): number {
-  return field << 8 >> 8;
-}

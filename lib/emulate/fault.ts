@@ -19,34 +19,15 @@ export type FaultKind =
   | "stray-access"
   /** A register was used or overwritten before the wait for its load. */
   | "outstanding-load"
-  /** Two instructions are too close for either stepping. */
+  /** Two instructions are too close for any stepping. */
   | "hazard"
   | "trap"
   | "erratum";
 
-/** An A0 erratum, by the name of the pass that answers it. */
-export type Erratum =
-  | "add-pc"
-  | "barrier-isfirst"
-  | "clause"
-  | "cluster-load"
-  | "cvt-scale16"
-  | "ds-2addr"
-  | "ds-addtid"
-  | "flat-scratch-base"
-  | "fp8-e5m3"
-  | "mode-write"
-  | "scale-src2"
-  | "tensor-multicast"
-  | "wmma-hazard"
-  | "wmma-k128"
-  | "wmma-m-split"
-  | "wmma-prefix";
-
 export interface Fault {
   readonly kind: FaultKind;
-  /** Set if the kind is `erratum`. */
-  readonly erratum?: Erratum;
+  /** Set if the kind is `erratum`: the name of the pass that answers it. */
+  readonly erratum?: string;
   readonly reason: string;
   /** The instruction's address in the object; for a `bad-jump`, that of the jump. */
   readonly address: number;
@@ -61,12 +42,12 @@ export interface Fault {
 export class Stop extends Error {
   override readonly name: string = "Stop";
 
-  constructor(readonly kind: FaultKind, reason: string, readonly erratum?: Erratum) {
+  constructor(readonly kind: FaultKind, reason: string, readonly erratum?: string) {
     super(reason);
   }
 }
 
-/** One line: `stray-access at 0x1640 (global_load_b32) in wave 1 of workgroup 2,0,0: ...`. */
+/** One line: `stray-access at 0x1640 (MNEMONIC) in wave 1 of workgroup 2,0,0: ...`. */
 export function describeFault(fault: Fault): string {
   const what = fault.erratum ? `erratum ${fault.erratum}` : fault.kind;
   const where = hex(fault.address) + (fault.instruction ? ` (${fault.instruction})` : "");

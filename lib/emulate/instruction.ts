@@ -1,32 +1,19 @@
 /**
- * A decoded instruction, and the shape in which each family gives it meaning.
+ * A decoded instruction.
  *
  * @module
  */
 
 import { findField, operandCode, operandOf, readBit, readField } from "../isa/fields.ts";
-import type { Opcode, Operand } from "../isa/types.ts";
-import type { Wave } from "./wave.ts";
-
-/** Carries an instruction out. `wave.pc` already names the next one. */
-export type Execute = (wave: Wave) => void;
-
-/** Does all the work that the encoding alone decides, once for each address. */
-export type Compile = (instruction: Instruction) => Execute;
-
-/** Gives undefined for an operation that is not the family's. */
-export type Family = (opcode: Opcode) => Compile | undefined;
+import type { Isa, Opcode, Operand } from "../isa/types.ts";
 
 export class Instruction {
-  /** Set when it first runs. */
-  execute: Execute | undefined = undefined;
-
   /** `address` is in the object, and `words` are this instruction's alone. */
   constructor(
     readonly address: number,
     readonly opcode: Opcode,
     readonly words: Uint32Array,
-    readonly isGfx1250: boolean,
+    readonly isa: Isa,
   ) {}
 
   /** 0 if the encoding has no such field. */
@@ -46,11 +33,13 @@ export class Instruction {
   code(operand: Operand): number {
     return operandCode(operand, this.words, 0);
   }
-}
 
-/** A family that is a plain table of operations by name. */
-export function familyOf(table: Readonly<Record<string, Compile>>): Family {
-  return ({ name }) => table[name];
-}
+  /** The number of the first scalar register that the operand names, or `NO_REGISTER`. */
+  scalar(operand: Operand): number {
+    return this.isa.registers.scalarOf(this.code(operand));
+  }
 
-export const doNothing: Compile = () => () => {};
+  isNull(operand: Operand): boolean {
+    return this.isa.registers.isNull(this.code(operand));
+  }
+}

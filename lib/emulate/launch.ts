@@ -4,14 +4,13 @@
  * @module
  */
 
-import { EXEC_HI, EXEC_LO, TTMP0 } from "../isa/registers.ts";
+import { EXEC_HI, EXEC_LO } from "../isa/registers.ts";
 import { alignUp } from "../object/elf.ts";
 import type { Kernel } from "../object/types.ts";
 import { InputError } from "../support/errors.ts";
 import { printable } from "../support/text.ts";
 import { type Argument, buildArguments, type Dimensions } from "./arguments.ts";
 import { BlockMemory, type Memory } from "./memory.ts";
-import { FP16_OVERFLOW } from "./mode.ts";
 import type { Program } from "./program.ts";
 import { Wave, type WaveOptions } from "./wave.ts";
 import { Cluster, Workgroup } from "./workgroup.ts";
@@ -37,7 +36,8 @@ export interface LaunchOptions extends Pick<WaveOptions, "stepping" | "trace" | 
 const FIRST_BUFFER = 0x7000 * 2 ** 32;
 const BUFFER_SPACING = 2 ** 36;
 const LARGEST_GROUP = 1024;
-const LARGEST_CLUSTER = 16;
+/** The metadata uses 0 for no clusters, and this for a shape that the launch chooses. */
+const ANY_CLUSTER = 1024;
 const LARGEST_SCRATCH = 2 ** 23;
 
 function volume([x, y, z]: Dimensions): number {
@@ -72,7 +72,7 @@ export class Launch {
 
   /** @throws {InputError} If the shape or the arguments do not suit the kernel. */
   constructor(readonly program: Program, readonly kernel: Kernel, readonly options: LaunchOptions) {
-    const { descriptor } = kernel;
+    const { descriptor } = kernel, { ldsGranule, largestLds, largestGrid } = program.family.launch;
     const groups = this.#dimensions(options.groups, "the number of workgroups");
     const groupSize = this.#groupSize = this.#dimensions(options.groupSize, "the workgroup size");
     const largest = Math.min(kernel.maxWorkgroupSize ?? LARGEST_GROUP, LARGEST_GROUP);
@@ -82,7 +82,7 @@ export class Launch {
     this.#clusterSize = this.#clusterShape(groups);
     const [x, y, z] = this.#clusterSize ?? [1, 1, 1];
     this.#grid = [groups[0] / x, groups[1] / y, groups[2] / z];
-    if (this.#grid[1] > 0xffff || this.#grid[2] > 0xffff) this.#refuse("the grid is over 65535 in Y or Z");
+    if (Math.max(this.#grid[1], this.#grid[2]) > largestGrid) this.#refuse(`the grid is over ${largestGrid} in Y or Z`);
     this.length = volume(this.#grid);
 
     const memory = program.load();
@@ -98,11 +98,10 @@ export class Launch {
     const { segment, ldsBytes } = options.kernarg
       ? { segment: options.kernarg, ldsBytes: fixedLds }
       : buildArguments(kernel, options.args ?? [], { groups, groupSize, dimensions, ldsBytes: fixedLds, place });
-    const [granule, limit] = program.isGfx1250 ? [2048, 320 << 10] : [512, 64 << 10];
-    if (ldsBytes > limit) {
-      this.#refuse(`it needs ${ldsBytes} bytes of LDS, over the ${limit} that a workgroup can have`);
+    if (ldsBytes > largestLds) {
+      this.#refuse(`it needs ${ldsBytes} bytes of LDS, over the ${largestLds} that a workgroup can have`);
     }
-    this.#ldsBytes = alignUp(ldsBytes, granule);
+    this.#ldsBytes = alignUp(ldsBytes, ldsGranule);
     const stack = descriptor.usesDynamicStack ? this.#size(options.stackBytes ?? 4096, "the stack") : 0;
     this.#scratchBytes = alignUp(descriptor.scratchBytes + stack, 4);
     if (this.#scratchBytes > LARGEST_SCRATCH) this.#refuse(`it needs ${this.#scratchBytes} scratch bytes per lane`);
@@ -118,7 +117,7 @@ export class Launch {
     const { program, kernel: { descriptor }, options } = this;
     const cluster = this.#clusterSize && new Cluster(), shape = this.#clusterSize ?? [1, 1, 1];
     const inGrid = coordinates(index, this.#grid);
-    const namedBarriers = program.isGfx1250 ? 4 * (descriptor.rsrc3 >> 14 & 7) : 0;
+    const namedBarriers = program.family.launch.namedBarriers?.(descriptor) ?? 0;
     const waves = [];
     for (let position = 0; position < volume(shape); position++) {
       const inCluster = coordinates(position, shape);
@@ -143,19 +142,9 @@ export class Launch {
     return waves;
   }
 
-  #start(wave: Wave, [x, y, z]: Dimensions, inCluster: Dimensions): void {
-    const { rsrc1, rsrc2 } = this.kernel.descriptor, { sgprs } = wave;
+  #start(wave: Wave, inGrid: Dimensions, inCluster: Dimensions): void {
+    const { descriptor } = this.kernel, { rsrc2 } = descriptor, { sgprs } = wave, shape = this.#clusterSize;
     wave.pc = this.kernel.entry;
-    wave.mode = rsrc1 >> 12 & 0xff | (rsrc1 >> 26 & 1 ? FP16_OVERFLOW : 0);
-    sgprs.set(this.#userSgprs);
-
-    const wantsYz = (rsrc2 >> 8 & 3) !== 0, shape = this.#clusterSize;
-    const nibbles = shape ? [...inCluster, ...shape.map((size) => size - 1), volume(shape) - 1] : [];
-    sgprs[TTMP0 + 6] = nibbles.reduce((bits, nibble, at) => bits | nibble << 4 * at, 0);
-    if (wantsYz) sgprs[TTMP0 + 7] = y | z << 16;
-    sgprs[TTMP0 + 8] = wave.index << 25 | (wantsYz ? 1 << 30 : 0);
-    sgprs[TTMP0 + 9] = x;
-
     sgprs[EXEC_LO] = sgprs[EXEC_HI] = 0;
     const lanes = Math.min(wave.size, volume(this.#groupSize) - wave.index * wave.size);
     const idMask = (1 << 10 * Math.min((rsrc2 >> 11 & 3) + 1, 3)) - 1;
@@ -164,20 +153,21 @@ export class Launch {
       wave.vgprs[lane] = (item[0] | item[1] << 10 | item[2] << 20) & idMask;
       sgprs[EXEC_LO + (lane >> 5)] |= 1 << lane;
     }
+    const cluster = shape && { shape, inCluster };
+    this.program.family.launch.start(wave, { descriptor, userWords: this.#userSgprs, inGrid, cluster });
   }
 
   #userWords(packet: number, queue: number, kernarg: number, segment: Uint8Array): number[] {
-    const { properties, kernargPreload, rsrc2 } = this.kernel.descriptor;
+    const { properties, kernargPreload } = this.kernel.descriptor;
     const byProperty = [[0, 0, 0, 0], split(packet), split(queue), split(kernarg), [0, 0], [0, 0], [
       this.#scratchBytes,
     ]];
     const preloaded = new Uint8Array(4 * (kernargPreload & 0x7f)), from = 4 * (kernargPreload >> 7);
     preloaded.set(segment.subarray(from, from + preloaded.length));
-    const words = [
+    return [
       ...byProperty.filter((_, bit) => properties >> bit & 1).flat(),
       ...new Uint32Array(preloaded.buffer),
     ];
-    return words.slice(0, rsrc2 >> 1 & (this.program.isGfx1250 ? 0x3f : 0x1f));
   }
 
   #dispatchPacket(groups: Dimensions, dimensions: number, ldsBytes: number, kernarg: number): Uint8Array {
@@ -190,14 +180,13 @@ export class Launch {
   }
 
   #clusterShape(groups: Dimensions): Dimensions | undefined {
-    const declared = this.kernel.clusterDims;
-    // The metadata uses 0 for no clusters, and 1024 for a shape that the launch chooses.
-    const isFixed = declared?.every((size) => size > 0 && size <= LARGEST_CLUSTER);
+    const declared = this.kernel.clusterDims, { largestCluster } = this.program.family.launch;
+    const isFixed = declared?.every((size) => size > 0 && size < ANY_CLUSTER);
     const wanted = this.options.clusterSize ?? (isFixed ? declared : undefined);
     if (wanted === undefined) return undefined;
     const shape = this.#dimensions(wanted, "the cluster size");
-    if (!this.program.isGfx1250) this.#refuse(`${this.program.object.processor} has no clusters`);
-    if (volume(shape) > LARGEST_CLUSTER) this.#refuse(`a cluster has over ${LARGEST_CLUSTER} workgroups`);
+    if (!largestCluster) this.#refuse(`${this.program.object.processor} has no clusters`);
+    if (volume(shape) > largestCluster) this.#refuse(`a cluster has over ${largestCluster} workgroups`);
     if (groups.some((count, axis) => count % shape[axis] !== 0)) {
       this.#refuse(`${groups.join()} workgroups do not divide into clusters of ${shape.join()}`);
     }

@@ -10,10 +10,6 @@ import { BF16, F32, type FloatFormat } from "./formats.ts";
 /** Round to nearest even, and keep denormals. */
 export const DEFAULT_MODE = 0xf0;
 export const FP16_OVERFLOW = 1 << 23;
-export const BANK_BITS = 0xff000;
-
-/** Where MODE keeps the bank of each `BankSlot`. `BankSlot.None` points outside `BANK_BITS`. */
-export const BANK_SHIFTS: readonly number[] = [14, 16, 18, 12, 0];
 
 export type FloatType = "f16" | "bf16" | "f32" | "f64";
 

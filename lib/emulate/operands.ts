@@ -6,32 +6,22 @@
 
 import { constantBits, constantOf, inlineConstant } from "../isa/constants.ts";
 import { literalOf } from "../isa/fields.ts";
-import { FIRST_VGPR_OPERAND, INLINE_ZERO, LITERAL32, NULL_OPERAND } from "../isa/registers.ts";
+import { FIRST_VGPR_OPERAND, LITERAL32, NO_REGISTER, SRC_SCC } from "../isa/registers.ts";
 import type { Operand } from "../isa/types.ts";
 import { Halves } from "./counters.ts";
 import { Stop } from "./fault.ts";
 import type { Instruction } from "./instruction.ts";
-import { LDS_APERTURE, SCRATCH_APERTURE } from "./memory.ts";
-import { BANK_BITS, BANK_SHIFTS } from "./mode.ts";
-import type { Wave } from "./wave.ts";
+import type { ScalarReader, Wave } from "./wave.ts";
 
 export const MOST_LANES = 64;
-
-const SCRATCH_BASE_LOW = 230;
-const SCRATCH_BASE_HIGH = 231;
-const SHARED_BASE = 235;
-const SHARED_LIMIT = 236;
-const PRIVATE_BASE = 237;
-const PRIVATE_LIMIT = 238;
-const SCC_OPERAND = 253;
-
-/** Gives one 32-bit word of an operand that is the same in every lane, as a signed number. */
-export type ScalarReader = (wave: Wave, word: number) => number;
 
 /** Gives one 32-bit word of an operand, for every lane. The caller must not change it, or keep it. */
 export type RowReader = (wave: Wave, word: number) => Int32Array;
 
-function fixed(low: number, high: number): ScalarReader {
+export type ScalarWriter = (wave: Wave, word: number, value: number) => void;
+
+/** Reads a 64-bit constant. */
+export function fixed(low: number, high: number): ScalarReader {
   return (_, word) => word === 0 ? low | 0 : high | 0;
 }
 
@@ -42,33 +32,26 @@ function constantIn(instruction: Instruction, operand: Operand, code: number): b
   return constantOf(opcode, operand, words, 0) ?? inlineConstant(code, operand.type);
 }
 
-function scratchBaseReader(instruction: Instruction, operand: Operand, code: number): ScalarReader {
-  const isWide = operand.words === 2;
-  const isSafeOnA0 = !isWide || code === SCRATCH_BASE_LOW && instruction.opcode.format.startsWith("SOP");
+/** A source that only the wave's family can read. */
+function specialReader(instruction: Instruction, operand: Operand): ScalarReader {
+  let read: ScalarReader | undefined;
   return (wave, word) => {
-    if (!isSafeOnA0) wave.a0?.readsWideScratchBase();
-    const isHigh = isWide ? word === 1 : code === SCRATCH_BASE_HIGH;
-    return isHigh ? SCRATCH_APERTURE | wave.flatScratchBase / 2 ** 32 : wave.flatScratchBase | 0;
+    read ??= wave.program.family.specialSource(instruction, operand);
+    if (read) return read(wave, word);
+    const reason = `operand code ${instruction.code(operand)} is not allowed in ${operand.name}`;
+    throw new Stop("illegal-instruction", reason);
   };
 }
 
 export function scalarReader(instruction: Instruction, operand: Operand): ScalarReader {
-  const code = operand.kind === "literal" ? LITERAL32 : instruction.code(operand);
+  const code = operand.kind === "literal" ? LITERAL32 : instruction.code(operand), { registers } = instruction.isa;
   if (operand.kind === "immediate") return fixed(code << 16 >> 16, 0);
-  if (code === NULL_OPERAND) return fixed(0, 0);
-  if (code < INLINE_ZERO) return (wave, word) => wave.readScalar(code + word);
-  if (code === SCC_OPERAND) return (wave, word) => word === 0 ? wave.readScc() : 0;
-  if (code === SHARED_BASE || code === SHARED_LIMIT) return fixed(code === SHARED_BASE ? 0 : -1, LDS_APERTURE);
-  if (instruction.isGfx1250 && (code === SCRATCH_BASE_LOW || code === SCRATCH_BASE_HIGH)) {
-    return scratchBaseReader(instruction, operand, code);
-  }
-  if (!instruction.isGfx1250 && (code === PRIVATE_BASE || code === PRIVATE_LIMIT)) {
-    return fixed(code === PRIVATE_BASE ? 0 : -1, SCRATCH_APERTURE);
-  }
+  if (registers.isNull(code)) return fixed(0, 0);
+  const first = registers.scalarOf(code);
+  if (first !== NO_REGISTER) return (wave, word) => wave.readScalar(first + word);
+  if (code === SRC_SCC) return (wave, word) => word === 0 ? wave.readScc() : 0;
   const bits = constantIn(instruction, operand, code);
-  if (bits === undefined) {
-    throw new Stop("illegal-instruction", `operand code ${code} is not allowed in ${operand.name}`);
-  }
+  if (bits === undefined) return specialReader(instruction, operand);
   return fixed(Number(bits & 0xffffffffn), Number(bits >> 32n));
 }
 
@@ -76,16 +59,12 @@ export function isVgpr(instruction: Instruction, operand: Operand): boolean {
   return operand.kind !== "literal" && instruction.code(operand) >= FIRST_VGPR_OPERAND;
 }
 
-function bankStart(wave: Wave, shift: number): number {
-  return (wave.mode & BANK_BITS) >> shift << 8 & 0x300;
-}
-
 /** Gives the number of the operand's first VGPR, with its bank. */
 export function vgprNumber(instruction: Instruction, operand: Operand): (wave: Wave) => number {
   const first = instruction.code(operand) - FIRST_VGPR_OPERAND;
   if (first < 0) throw new Stop("illegal-instruction", `${operand.name} must be a VGPR`);
-  const shift = BANK_SHIFTS[operand.slot];
-  return (wave) => first + bankStart(wave, shift);
+  const { slot } = operand;
+  return (wave) => first + wave.vgprOffsets[slot];
 }
 
 /** Rows that hold a scalar operand for all lanes, reused in turn. No instruction needs so many at once. */
@@ -99,8 +78,8 @@ export function spareRow(): Int32Array {
 /** `halves` are those of the VGPR that the instruction uses. */
 export function rowReader(instruction: Instruction, operand: Operand, halves: number = Halves.Both): RowReader {
   if (isVgpr(instruction, operand)) {
-    const first = instruction.code(operand) - FIRST_VGPR_OPERAND, shift = BANK_SHIFTS[operand.slot];
-    return (wave, word) => wave.readVector(first + bankStart(wave, shift) + word, halves);
+    const first = instruction.code(operand) - FIRST_VGPR_OPERAND, { slot } = operand;
+    return (wave, word) => wave.readVector(first + wave.vgprOffsets[slot] + word, halves);
   }
   const read = scalarReader(instruction, operand);
   return (wave, word) => {
@@ -117,10 +96,13 @@ export function readRows(wave: Wave, read: RowReader, count: number): Int32Array
   return rows;
 }
 
-export function scalarWriter(
-  instruction: Instruction,
-  operand: Operand,
-): (wave: Wave, word: number, value: number) => void {
-  const code = instruction.code(operand);
-  return code === NULL_OPERAND ? () => {} : (wave, word, value) => wave.writeScalar(code + word, value);
+export function scalarWriter(instruction: Instruction, operand: Operand): ScalarWriter {
+  const first = instruction.scalar(operand);
+  return first === NO_REGISTER ? () => {} : (wave, word, value) => wave.writeScalar(first + word, value);
+}
+
+/** For a result that must be waited for. */
+export function lateScalarWriter(instruction: Instruction, operand: Operand): ScalarWriter {
+  const first = instruction.scalar(operand);
+  return first === NO_REGISTER ? () => {} : (wave, word, value) => wave.writeScalarLate(first + word, value);
 }

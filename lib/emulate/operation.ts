@@ -47,7 +47,7 @@ export interface Operation {
 export class Operations {
   readonly byName: Map<string, Operation> = new Map();
 
-  /** `names` are separated by spaces, and leave out the leading `v_`. */
+  /** `names` are separated by spaces, and leave out the prefix that all vector mnemonics have. */
   define<Result extends ValueType, const Sources extends readonly SourceType[]>(
     names: string,
     result: Result,

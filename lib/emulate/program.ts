@@ -12,9 +12,12 @@ import { R_AMDGPU_ABS64, R_AMDGPU_RELATIVE64 } from "../object/symbols.ts";
 import type { CodeObject } from "../object/types.ts";
 import { InputError } from "../support/errors.ts";
 import { hex, printable } from "../support/text.ts";
+import { familyOf } from "./families.ts";
+import type { Family } from "./family.ts";
 import { Stop } from "./fault.ts";
 import { Instruction } from "./instruction.ts";
 import { RegionMemory } from "./memory.ts";
+import type { Execute, FetchedInstruction, WaveProgram } from "./wave.ts";
 
 const R_AMDGPU_ABS32_HI = 2;
 const SEGMENT_WRITABLE = 2;
@@ -26,11 +29,15 @@ const CARRY_BOUNDARY = 0x7f00 * 2 ** 32;
 /** What is known of a word of code. */
 const Word = { Unknown: 0, Start: 1, Interior: 2 } as const;
 
+class StoredInstruction extends Instruction implements FetchedInstruction {
+  execute: Execute | undefined = undefined;
+}
+
 interface Code {
   readonly address: number;
   readonly words: Uint32Array;
   readonly marks: Uint8Array;
-  readonly instructions: (Instruction | undefined)[];
+  readonly instructions: (FetchedInstruction | undefined)[];
 }
 
 export interface ProgramOptions {
@@ -45,22 +52,22 @@ function fallsThrough(flow: number): boolean {
 }
 
 /** Holds no state of a run, so any number of waves and launches may share it, and its decoded instructions. */
-export class Program {
+export class Program implements WaveProgram {
   readonly isa: Isa;
   readonly base: number;
-  readonly isGfx1250: boolean;
+  readonly family: Family;
   readonly #sections: Code[];
   #recent: Code;
 
   /** @throws {InputError} If the object has no code, or is for a processor that cannot be emulated. */
   constructor(readonly object: CodeObject, options: ProgramOptions = {}) {
     const waveSize = options.waveSize ?? object.kernels[0]?.descriptor.waveSize ?? 32;
-    const isa = isaFor(object.processor, waveSize);
-    if (!isa) throw new InputError(`Cannot emulate ${object.processor} with waves of ${waveSize}`);
+    const isa = isaFor(object.processor, waveSize), family = familyOf(object.processor);
+    if (!isa || !family) throw new InputError(`Cannot emulate ${object.processor} with waves of ${waveSize}`);
     const [first] = object.codeSections;
     if (!first) throw new InputError("Cannot emulate an object that has no code");
     this.isa = isa;
-    this.isGfx1250 = object.processor.startsWith("gfx1250");
+    this.family = family;
     this.base = options.base ?? CARRY_BOUNDARY - alignUp(first.address + first.size / 2, 256);
     this.#sections = object.codeSections.map((section) => {
       const words = sectionWords(object, section);
@@ -103,17 +110,24 @@ export class Program {
   }
 
   /** The instruction at an address in the object. Throws `Stop` if there is none. */
-  fetch(address: number): Instruction {
+  fetch(address: number): FetchedInstruction {
     const { address: start, instructions } = this.#recent;
     const index = (address - start) / 4;
     return (index === index >>> 0 ? instructions[index] : undefined) ?? this.#decode(address);
+  }
+
+  /** Throws `Stop` if the instruction is illegal or not modelled. */
+  compile(instruction: Instruction): Execute {
+    const compile = this.family.instructions(instruction.opcode);
+    if (!compile) throw new Stop("unmodelled", `the emulator does not model ${instruction.opcode.name}`);
+    return compile(instruction);
   }
 
   #sectionAt(address: number): Code | undefined {
     return this.#sections.find((code) => address >= code.address && address < code.address + 4 * code.words.length);
   }
 
-  #decode(address: number): Instruction {
+  #decode(address: number): FetchedInstruction {
     const code = this.#sectionAt(address);
     if (!code) throw new Stop("bad-jump", `execution reaches ${hex(address)}, which is outside the code`);
     this.#recent = code;
@@ -125,11 +139,11 @@ export class Program {
     const decoded = this.isa.decode(code.words, at, code.words.length);
     if (decoded === UNDECODABLE) throw new Stop("illegal-instruction", `${hex(code.words[at])} is no instruction`);
     const words = code.words.subarray(at, at + decodedWords(decoded));
-    return code.instructions[at] ??= new Instruction(
+    return code.instructions[at] ??= new StoredInstruction(
       address,
       this.isa.opcode(decodedId(decoded)),
       words,
-      this.isGfx1250,
+      this.isa,
     );
   }
 

@@ -88,7 +88,9 @@ export function runKernel(object: CodeObject, options: RunOptions): RunResult {
   const program = new Program(object, { waveSize: kernel.descriptor.waveSize, base });
   if (!(stepBudget > 0)) throw new InputError(`The step budget must be positive, not ${stepBudget}`);
   if (stepping !== "b0" && stepping !== "a0") throw new InputError(`The stepping must be a0 or b0`);
-  if (stepping === "a0" && !program.isGfx1250) throw new InputError(`${object.processor} has no A0 stepping`);
+  if (stepping === "a0" && !program.family.steppings?.a0) {
+    throw new InputError(`${object.processor} has no A0 stepping`);
+  }
   const launch = new Launch(program, kernel, options);
   let result: RunResult = { instructions: 0, fault: undefined };
   for (let index = 0; index < launch.length && !result.fault; index++) {

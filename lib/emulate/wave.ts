@@ -11,18 +11,56 @@
  * @module
  */
 
-import { EXEC_HI, EXEC_LO, NULL_OPERAND, scalarName, SCC, SGPR_LIMIT, TTMP0 } from "../isa/registers.ts";
-import { A0 } from "./gfx1250/a0.ts";
-import { Counter, Counters, Halves, type VectorCounter } from "./counters.ts";
-import { compile } from "./gfx12/common.ts";
+import { BANK_SIZE, BankSlot, EXEC_HI, EXEC_LO, scalarName, SCC, TTMP0, VGPR_LIMIT } from "../isa/registers.ts";
+import type { Isa, Operand } from "../isa/types.ts";
+import { type CounterRule, Counters, Halves, NO_COUNTER } from "./counters.ts";
 import { type Fault, type FaultKind, Stop } from "./fault.ts";
 import type { Instruction } from "./instruction.ts";
 import { BlockMemory, type Memory, UNSET_BYTE } from "./memory.ts";
-import { BANK_BITS, DEFAULT_MODE } from "./mode.ts";
-import type { Program } from "./program.ts";
+import { DEFAULT_MODE } from "./mode.ts";
 import { type Listener, Workgroup } from "./workgroup.ts";
 
 export type Stepping = "b0" | "a0";
+
+/** Carries an instruction out. `wave.pc` already names the next one. */
+export type Execute = (wave: Wave) => void;
+
+/** Gives one 32-bit word of an operand that is the same in every lane, as a signed number. */
+export type ScalarReader = (wave: Wave, word: number) => number;
+
+/** Watches one wave for the errata of a stepping, and throws `Stop` where it meets one. */
+export interface SteppingChecks {
+  before(wave: Wave, instruction: Instruction): void;
+  after(instruction: Instruction): void;
+  readsVector(number: number): void;
+  writesVector(number: number): void;
+}
+
+/** The part of a `Family` that a wave needs. */
+export interface WaveRules {
+  readonly counters: readonly CounterRule[];
+  /** Where MODE keeps the VGPR banks, if there are any. */
+  readonly banks?: { inMode(mode: number): number; intoMode(mode: number, banks: number): number };
+  /** For each stepping that has errata. */
+  readonly steppings?: Partial<Record<Stepping, () => SteppingChecks>>;
+  /** Reads a source that is neither a register nor a constant. Undefined if its code means nothing. */
+  specialSource(instruction: Instruction, operand: Operand): ScalarReader | undefined;
+}
+
+export interface FetchedInstruction extends Instruction {
+  /** Set when it first runs. */
+  execute: Execute | undefined;
+}
+
+/** What a wave needs of its `Program`. */
+export interface WaveProgram {
+  readonly isa: Isa;
+  readonly family: WaveRules;
+  readonly base: number;
+  load(): Memory;
+  fetch(address: number): FetchedInstruction;
+  compile(instruction: Instruction): Execute;
+}
 
 /** A tensor instruction, as the copy engine sees it. */
 export interface TensorCopy {
@@ -50,10 +88,6 @@ export interface WaveOptions {
 }
 
 const UNSET_WORD = UNSET_BYTE * 0x01010101 | 0;
-/** Compilers take the base to be as aligned as any local, and no local is larger than 2^23 bytes. */
-const FIRST_SCRATCH_BASE = 0x3ef * 2 ** 32 - 2 ** 23;
-/** No wave has more scratch memory per lane than this. */
-const SCRATCH_SPACING = 2 ** 24;
 
 /**
  * The fields are the whole state, and may be read and set between steps. The `read` and `write` methods are for
@@ -65,15 +99,15 @@ export class Wave implements Listener {
   readonly vgprCount: number;
   /** The next instruction's address in the object. Registers hold addresses with `program.base` added. */
   pc: number = 0;
-  /** By operand code: s0 to s105, VCC, the trap temporaries, M0 and EXEC. */
+  /** By register number: the SGPRs, VCC, the trap temporaries, M0 and EXEC. */
   readonly sgprs: Int32Array = new Int32Array(128).fill(UNSET_WORD);
   /** Lane `l` of register `n` is at `n * size + l`. */
   readonly vgprs: Int32Array;
   /** 0 or 1. */
   scc: number = 0;
-  /** The MODE register, VGPR banks included. */
-  mode: number = DEFAULT_MODE;
-  /** The SCHED_MODE register; 2 in its low bits is expert scheduling. */
+  /** By `BankSlot`, what is added to the number of a VGPR operand. It follows the banks in MODE. */
+  readonly vgprOffsets: Int32Array = new Int32Array(BankSlot.None + 1);
+  /** Two hardware registers that only a family's own instructions give a meaning. */
   schedulingMode: number = 0;
   exceptionFlags: number = 0;
   namedBarrier: number = 0;
@@ -92,40 +126,51 @@ export class Wave implements Listener {
   readonly workgroup: Workgroup;
   /** Its number in the workgroup. */
   readonly index: number;
-  /** Bits 51:0 of a flat pointer to its scratch memory. */
-  readonly flatScratchBase: number;
-  readonly a0: A0 | undefined;
+  readonly checks: SteppingChecks | undefined;
 
   readonly #rows: (Int32Array | undefined)[];
+  #mode = DEFAULT_MODE;
   #lanes: number[] = [];
   #lanesLow = 0;
   #lanesHigh = 0;
 
-  constructor(readonly program: Program, readonly options: WaveOptions = {}) {
+  constructor(readonly program: WaveProgram, readonly options: WaveOptions = {}) {
     this.size = program.isa.waveSize;
-    this.vgprCount = options.vgprCount ?? 1024;
+    this.vgprCount = options.vgprCount ?? VGPR_LIMIT;
     this.vgprs = new Int32Array(this.vgprCount * this.size).fill(UNSET_WORD);
     this.#rows = new Array(this.vgprCount);
-    this.counters = new Counters(this.vgprCount);
+    this.counters = new Counters(program.family.counters, this.vgprCount);
     this.global = options.global ?? program.load();
     this.lds = options.lds ?? new BlockMemory(0);
     this.scratch = options.scratch ?? new BlockMemory(0);
     this.workgroup = options.workgroup ?? new Workgroup();
     this.index = this.workgroup.add(this);
-    this.flatScratchBase = FIRST_SCRATCH_BASE + (32 * this.workgroup.position + this.index) * SCRATCH_SPACING;
-    this.a0 = options.stepping === "a0" ? new A0() : undefined;
-    this.sgprs[NULL_OPERAND] = 0;
+    this.checks = program.family.steppings?.[options.stepping ?? "b0"]?.();
+    // SCC is kept apart, but an operand that runs past the trap temporaries reads its place here.
+    this.sgprs[SCC] = 0;
     this.sgprs[EXEC_LO] = -1;
     this.sgprs[EXEC_HI] = this.size === 64 ? -1 : 0;
   }
 
-  /** The VGPR banks, in the order of `s_set_vgpr_msb`: src0, src1, src2, dst. */
+  /** The MODE register, VGPR banks included. */
+  get mode(): number {
+    return this.#mode;
+  }
+
+  set mode(mode: number) {
+    this.#mode = mode;
+    const banks = this.program.family.banks?.inMode(mode);
+    if (banks === undefined) return;
+    for (let slot = 0; slot < BankSlot.None; slot++) this.vgprOffsets[slot] = (banks >> 2 * slot & 3) * BANK_SIZE;
+  }
+
+  /** The VGPR banks, two bits for each `BankSlot`. Always 0 in a family that has none. */
   get banks(): number {
-    return this.mode >> 14 & 0x3f | (this.mode >> 12 & 3) << 6;
+    return this.program.family.banks?.inMode(this.#mode) ?? 0;
   }
 
   set banks(banks: number) {
-    this.mode = this.mode & ~BANK_BITS | (banks & 0x3f) << 14 | (banks >> 6 & 3) << 12;
+    this.mode = this.program.family.banks?.intoMode(this.#mode, banks) ?? this.#mode;
   }
 
   /** The lanes of one VGPR, as a view of `vgprs`. */
@@ -141,18 +186,18 @@ export class Wave implements Listener {
   /** Runs `limit` instructions, or until it ends, comes to a barrier, faults, or `stopAt` accepts the next address. */
   run(limit: number, stopAt?: (pc: number) => boolean): Fault | undefined {
     if (this.state === "waiting" && this.completedBarriers.delete(this.awaitedBarrier)) this.state = "running";
-    const { program, a0, options: { trace } } = this;
-    let instruction: Instruction | undefined;
+    const { program, checks, options: { trace } } = this;
+    let instruction: FetchedInstruction | undefined;
     try {
       for (let count = 0; count < limit && this.state === "running"; count++) {
         if (stopAt?.(this.pc)) break;
         instruction = undefined;
         instruction = program.fetch(this.pc);
         trace?.(this, instruction);
-        a0?.before(this, instruction);
+        checks?.before(this, instruction);
         this.pc += 4 * instruction.words.length;
-        (instruction.execute ??= compile(instruction))(this);
-        a0?.after(instruction);
+        (instruction.execute ??= program.compile(instruction))(this);
+        checks?.after(instruction);
         this.previous = instruction;
         this.executed++;
       }
@@ -186,21 +231,21 @@ export class Wave implements Listener {
     return (this.sgprs[EXEC_LO + (lane >> 5)] >>> lane & 1) === 1;
   }
 
-  readScalar(code: number): number {
-    if (this.counters.lateScalars[code] !== 0) this.#badScalar(code, "read");
-    return this.sgprs[code];
+  readScalar(number: number): number {
+    if (this.counters.lateScalars[number] !== 0) this.#badScalar(number, "read");
+    return this.sgprs[number];
   }
 
-  writeScalar(code: number, value: number): void {
-    if (this.counters.lateScalars[code] !== 0) this.#badScalar(code, "overwritten");
+  writeScalar(number: number, value: number): void {
+    if (this.counters.lateScalars[number] !== 0) this.#badScalar(number, "overwritten");
     // Only a trap handler can write its temporaries.
-    if (code < TTMP0 || code > NULL_OPERAND) this.sgprs[code] = value;
+    if (number < TTMP0 || number > SCC) this.sgprs[number] = value;
   }
 
-  /** For a result that arrives under KMCNT. */
-  writeScalarLate(code: number, value: number): void {
-    this.writeScalar(code, value);
-    if (code < SGPR_LIMIT + 2) this.counters.lateScalars[code] = 1;
+  /** For a result that arrives later, under the scalar counter. */
+  writeScalarLate(number: number, value: number): void {
+    this.writeScalar(number, value);
+    if (number < TTMP0) this.counters.lateScalars[number] = 1;
   }
 
   readScc(): number {
@@ -213,40 +258,38 @@ export class Wave implements Listener {
     this.scc = value ? 1 : 0;
   }
 
-  #badScalar(code: number, verb: string): never {
-    if (code >= this.sgprs.length) throw new Stop("register-range", `there is no scalar register ${code}`);
-    throw new Stop("outstanding-load", `${scalarName(code)} is ${verb} before s_wait_kmcnt 0`);
+  #badScalar(number: number, verb: string): never {
+    if (number >= this.sgprs.length) throw new Stop("register-range", `there is no scalar register ${number}`);
+    const { wait } = this.counters.rules.find((rule) => rule.scalars)!;
+    throw new Stop("outstanding-load", `${scalarName(number)} is ${verb} before ${wait} 0`);
   }
 
   readVector(number: number, halves: number = Halves.Both): Int32Array {
-    if (number >= this.vgprCount || this.counters.hasLateVectors) this.#checkVector(number, halves, "read", true);
-    this.a0?.matrices.reads(number);
+    if (number >= this.vgprCount || this.counters.hasLateVectors) this.#checkVector(number, halves, "read", NO_COUNTER);
+    this.checks?.readsVector(number);
     return this.vgpr(number);
   }
 
   writeVector(number: number, halves: number = Halves.Both): Int32Array {
     if (number >= this.vgprCount || this.counters.hasLateVectors) {
-      this.#checkVector(number, halves, "overwritten", true);
+      this.#checkVector(number, halves, "overwritten", NO_COUNTER);
     }
-    this.a0?.matrices.writes(number);
+    this.checks?.writesVector(number);
     return this.vgpr(number);
   }
 
   /** For the result of the instruction last issued under `counter`. */
-  writeVectorLate(number: number, halves: number, counter: VectorCounter): Int32Array {
-    // LDS results are written in order, so one may follow another. Those of vector memory are not.
-    this.#checkVector(number, halves, "overwritten", counter !== Counter.Lds);
+  writeVectorLate(number: number, halves: number, counter: number): Int32Array {
+    this.#checkVector(number, halves, "overwritten", counter);
     this.counters.expect(number, halves, counter);
     return this.vgpr(number);
   }
 
-  #checkVector(number: number, halves: number, verb: string, mindsLds: boolean): void {
+  #checkVector(number: number, halves: number, verb: string, own: number): void {
     if (number >= this.vgprCount) {
       throw new Stop("register-range", `v${number} is ${verb}, but the wave has ${this.vgprCount} VGPRs`);
     }
-    const wait = this.counters.awaits(number, halves, Counter.Load)
-      ? "s_wait_loadcnt"
-      : mindsLds && this.counters.awaits(number, halves, Counter.Lds) && "s_wait_dscnt";
+    const wait = this.counters.awaited(number, halves, own)?.wait;
     if (wait) throw new Stop("outstanding-load", `v${number} is ${verb} before the ${wait} for its load`);
   }
 }

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { compile, isModelled } from "../../lib/emulate/gfx12/common.ts";
+import { familyOf } from "../../lib/emulate/families.ts";
 import { Stop } from "../../lib/emulate/fault.ts";
 import { Instruction } from "../../lib/emulate/instruction.ts";
 import { Wave } from "../../lib/emulate/wave.ts";
@@ -18,9 +18,10 @@ import { Random } from "../../lib/support/random.ts";
 import { waveFor } from "./support.ts";
 
 const isa = gfx1250();
+const isModelled = (opcode) => familyOf("gfx1250").instructions(opcode) !== undefined;
 const OPCODES = Array.from({ length: isa.opcodeCount - 1 }, (_, index) => isa.opcode(index + 1));
 
-Deno.test("isModelled() holds for all of gfx1250 but privileged instructions and gfx1201's matrix shapes", () => {
+Deno.test("The emulator models all of gfx1250 but privileged instructions and gfx1201's matrix shapes", () => {
   const missing = new Set(OPCODES.filter((opcode) => !isModelled(opcode)).map(({ name }) => name));
   const olderShapes = /^v_(wmma_.*x16_|swmmac_.*x32_|.*iu4$)/;
   assert.deepEqual([...missing].filter((name) => !olderShapes.test(name)).sort(), [
@@ -122,7 +123,7 @@ Deno.test("compile() runs every modelled row from a random state, and touches on
     wave.vgprs.set(vgprs);
     const words = sample(opcode);
     try {
-      compile(new Instruction(0, opcode, words, true))(wave);
+      program.compile(new Instruction(0, opcode, words, isa))(wave);
     } catch (error) {
       if (!(error instanceof Stop)) throw new Error(opcode.mnemonic, { cause: error });
       stopped.add(opcode.name);

@@ -5,11 +5,12 @@
  */
 
 import { M0, SCC } from "../../isa/registers.ts";
-import { Counter } from "../counters.ts";
-import { type Compile, type Family, familyOf, type Instruction } from "../instruction.ts";
-import { scalarReader } from "../operands.ts";
+import type { Instruction } from "../instruction.ts";
+import { lateScalarWriter, scalarReader } from "../operands.ts";
+import { byName, type Compile, type Semantics } from "../semantics.ts";
 import type { Wave } from "../wave.ts";
 import type { Barrier } from "../workgroup.ts";
+import { Counter } from "./counters.ts";
 
 /** Calls `act` with the barrier that the operand names. In M0 it may also carry a new member count. */
 function onBarrier(
@@ -17,7 +18,7 @@ function onBarrier(
   act: (wave: Wave, barrier: Barrier | undefined, id: number, members: number) => void,
 ): (wave: Wave) => void {
   const operand = instruction.operand("src0"), read = scalarReader(instruction, operand);
-  const isM0 = instruction.code(operand) === M0;
+  const isM0 = instruction.scalar(operand) === M0;
   return (wave) => {
     const value = read(wave, 0), id = isM0 ? value & 0x1f : value;
     act(wave, wave.workgroup.barrier(id), id, isM0 ? value >> 16 & 0x7f : 0);
@@ -53,7 +54,7 @@ const wait: Compile = ({ words }) => {
   };
 };
 
-export const barriers: Family = familyOf({
+export const barriers: Semantics = byName({
   s_barrier_signal: signal(false),
   s_barrier_signal_isfirst: signal(true),
   s_barrier_wait: wait,
@@ -76,11 +77,11 @@ export const barriers: Family = familyOf({
     wave.counters.lateScalars[SCC] = 1;
   },
   s_get_barrier_state: (instruction) => {
-    const result = instruction.code(instruction.operand("sdst"));
+    const write = lateScalarWriter(instruction, instruction.operand("sdst"));
     return onBarrier(instruction, (wave, barrier) => {
       const state = barrier ? 1 | barrier.members << 4 | barrier.signals << 16 : 0;
       wave.counters.issue(Counter.Scalar);
-      wave.writeScalarLate(result, state | wave.workgroup.namedBarriers / 4 << 24);
+      write(wave, 0, state | wave.workgroup.namedBarriers / 4 << 24);
     });
   },
 });

@@ -7,13 +7,13 @@
 import { operandHalf } from "../../isa/fields.ts";
 import { INLINE_FLOATS, LITERAL64, VCC_LO } from "../../isa/registers.ts";
 import type { Operand } from "../../isa/types.ts";
-import type { Execute, Instruction } from "../instruction.ts";
+import type { Instruction } from "../instruction.ts";
+import { loopsOf } from "../loops.ts";
 import { type FloatType, FP16_OVERFLOW, roundingOf } from "../mode.ts";
 import { nanResult } from "../nans.ts";
 import { MOST_LANES } from "../operands.ts";
-import type { Wave } from "../wave.ts";
-import { loopsOf } from "../loops.ts";
 import { type Compute, Control, type Operation } from "../operation.ts";
+import type { Execute, Wave } from "../wave.ts";
 import { bitTypeOf, type Commit, loader, maskLoader, rangeOf, type Source, Stage } from "./staging.ts";
 
 type Values = ReturnType<Stage["view"]>;

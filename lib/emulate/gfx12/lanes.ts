@@ -7,8 +7,9 @@
 import { operandHalf } from "../../isa/fields.ts";
 import { M0 } from "../../isa/registers.ts";
 import { Halves } from "../counters.ts";
-import { type Compile, type Family, familyOf, type Instruction } from "../instruction.ts";
+import type { Instruction } from "../instruction.ts";
 import { rowReader, scalarReader, scalarWriter, spareRow, vgprNumber } from "../operands.ts";
+import { byName, type Compile, type Semantics } from "../semantics.ts";
 import type { Wave } from "../wave.ts";
 import { throughDpp, writtenLanes } from "./dpp.ts";
 
@@ -112,7 +113,7 @@ function swap(bits: 16 | 32, from: Offset, to: Offset): Compile {
   };
 }
 
-export const lanes: Family = familyOf({
+export const lanes: Semantics = byName({
   v_readlane_b32: readLane(namedLane),
   v_readfirstlane_b32: readLane(() => (wave) => wave.activeLanes()[0] ?? 0),
   v_writelane_b32: writeLane,

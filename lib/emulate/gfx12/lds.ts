@@ -7,20 +7,23 @@
 import { findOperand } from "../../isa/fields.ts";
 import { M0 } from "../../isa/registers.ts";
 import type { Operand } from "../../isa/types.ts";
-import { countOnes, reverseBits } from "../arithmetic.ts";
-import { Counter, Halves } from "../counters.ts";
-import type { Compile, Family, Instruction } from "../instruction.ts";
-import { MOST_LANES, rowReader, vgprNumber } from "../operands.ts";
-import type { Wave } from "../wave.ts";
 import { Addresses, Space } from "../access.ts";
-import { ARRIVE_ONCE, atomicNamed } from "./atomics.ts";
-import { atomic, load, type Route, shapeOf, store, transposingLoad, updateCell } from "./transfers.ts";
+import { countOnes, reverseBits } from "../arithmetic.ts";
+import { Halves } from "../counters.ts";
+import type { Instruction } from "../instruction.ts";
+import { MOST_LANES, rowReader, vgprNumber } from "../operands.ts";
+import type { Compile, Semantics } from "../semantics.ts";
+import type { Wave } from "../wave.ts";
+import { atomicNamed } from "./atomics.ts";
+import { Counter } from "./counters.ts";
+import { atomic, load, type Route, shapeOf, store, updateCell } from "./transfers.ts";
+import type { Variant } from "./variant.ts";
 
 function dataOperands({ opcode }: Instruction): Operand[] {
   return opcode.operands.filter(({ name }) => name.startsWith("data"));
 }
 
-function addressedRoute(instruction: Instruction, counter: Counter = Counter.Lds): Route {
+export function addressedRoute(instruction: Instruction, counter: number = Counter.Lds): Route {
   const read = rowReader(instruction, instruction.operand("addr")), offset = instruction.field("offset");
   return {
     counters: [counter],
@@ -31,8 +34,8 @@ function addressedRoute(instruction: Instruction, counter: Counter = Counter.Lds
   };
 }
 
-function laneIdRoute(instruction: Instruction): Route {
-  const offset = instruction.field("offset"), mask = instruction.isGfx1250 ? 0xfffff : 0xffff;
+function laneIdRoute(instruction: Instruction, mask: number): Route {
+  const offset = instruction.field("offset");
   return {
     counters: [Counter.Lds],
     locate: (wave, lanes, addresses) => {
@@ -46,14 +49,7 @@ function twoAddresses(verb: string, bytes: number, stride: number): Compile {
   return (instruction) => {
     const offsets = ["offset0", "offset1"].map((name) => instruction.field(name) * bytes * stride);
     const words = bytes / 4, offsetOf = (word: number) => offsets[Math.floor(word / words)] + 4 * (word % words);
-    const { locate, counters } = addressedRoute(instruction);
-    const route: Route = {
-      counters,
-      locate: (wave, lanes, addresses) => {
-        locate(wave, lanes, addresses);
-        if (wave.a0) { for (const lane of lanes) wave.a0.accessesLdsPair(addresses.low(lane), bytes); }
-      },
-    };
+    const route = addressedRoute(instruction);
     const shape = { bytes, isSigned: false, half: undefined }, data = dataOperands(instruction);
     if (verb === "store") {
       return store(instruction, data, shape, route, offsetOf);
@@ -126,18 +122,17 @@ const SPECIAL: Readonly<Record<string, Compile>> = {
   ds_swizzle_b32: swizzle,
   ds_append: countLanes("add_u32"),
   ds_consume: countLanes("sub_u32"),
-  ds_atomic_async_barrier_arrive_b64: (instruction) =>
-    atomic(instruction, [], undefined, ARRIVE_ONCE, addressedRoute(instruction, Counter.Async)),
 };
 
-export const lds: Family = ({ name, format }) => {
+export const lds = ({ addtidMask }: Variant): Semantics => ({ name, format }) => {
   if (format !== "DS" || name in SPECIAL) return SPECIAL[name];
   const [, verb, stride64, bits] = /^ds_(\w+)_2addr(_stride64)?(?:_rtn)?_b(\d+)$/.exec(name) ?? [];
   if (verb) return twoAddresses(verb, +bits / 8, stride64 ? 64 : 1);
-  const width = /^ds_load_tr(\d+)_/.exec(name)?.[1];
-  if (width) return (instruction) => transposingLoad(instruction, +width, addressedRoute(instruction), true);
+  if (name.startsWith("ds_load_tr")) return undefined;
 
-  const shape = shapeOf(name), routeOf = name.includes("_addtid") ? laneIdRoute : addressedRoute;
+  const shape = shapeOf(name);
+  const routeOf = (instruction: Instruction): Route =>
+    name.includes("_addtid") ? laneIdRoute(instruction, addtidMask) : addressedRoute(instruction);
   if (shape && name.startsWith("ds_load_")) {
     return (instruction) => load(instruction, instruction.operand("vdst"), shape, routeOf(instruction));
   }

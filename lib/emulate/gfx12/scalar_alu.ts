@@ -23,14 +23,15 @@ import {
   toUint32,
   trailingZeros,
 } from "../arithmetic.ts";
+import { FLOAT_COMPARISONS, INTEGER_COMPARISONS } from "../comparisons.ts";
 import { Stop } from "../fault.ts";
 import { F16, FORMATS } from "../formats.ts";
-import { type Compile, type Family, familyOf, type Instruction } from "../instruction.ts";
+import type { Instruction } from "../instruction.ts";
 import { floatInput, floatResult, roundingOf } from "../mode.ts";
 import { firstNan, nanResult, type NanRule, signallingNanFirst } from "../nans.ts";
-import { type ScalarReader, scalarReader, scalarWriter } from "../operands.ts";
-import type { Wave } from "../wave.ts";
-import { FLOAT_COMPARISONS, INTEGER_COMPARISONS } from "../comparisons.ts";
+import { scalarReader, scalarWriter } from "../operands.ts";
+import { byName, type Compile, type Semantics } from "../semantics.ts";
+import type { ScalarReader, Wave } from "../wave.ts";
 
 /**
  * `scc` is no operand, but SCC itself, and `mode` is MODE. A source beyond the instruction's own operands is its
@@ -323,4 +324,4 @@ for (const words of [1, 2]) {
 }
 table.s_movrelsd_2_b32 = moveRelative(1, (m0) => m0 & 0x3ff, (m0) => m0 >> 16 & 0x3ff);
 
-export const scalarAlu: Family = familyOf(table);
+export const scalarAlu: Semantics = byName(table);

@@ -1,49 +1,53 @@
 /**
- * Scalar loads, through a pointer or a buffer descriptor.
+ * Scalar loads.
  *
  * @module
  */
 
-import { NULL_OPERAND } from "../../isa/registers.ts";
+import { Addresses, Space } from "../access.ts";
 import { signExtend } from "../arithmetic.ts";
-import { Counter } from "../counters.ts";
-import { type Compile, doNothing, type Family } from "../instruction.ts";
+import type { Instruction } from "../instruction.ts";
 import type { AccessSize } from "../memory.ts";
-import { scalarReader } from "../operands.ts";
-import { Addresses, signedOffset, Space } from "../access.ts";
-import { descriptorReader } from "../gfx1250/buffers.ts";
-import { type Shape, shapeOf } from "./transfers.ts";
+import { lateScalarWriter, scalarReader } from "../operands.ts";
+import { type Compile, doNothing, type Semantics } from "../semantics.ts";
+import type { Wave } from "../wave.ts";
+import { Counter } from "./counters.ts";
+import { type Shape, shapeOf, signedOffset } from "./transfers.ts";
+
+/** The address in a load's `sbase`, and how many bytes from there exist. */
+export type BaseReader = (wave: Wave) => { readonly high: number; readonly low: number; readonly room: number };
 
 const address = new Addresses();
 
-function load({ bytes, isSigned }: Shape, isBuffer: boolean): Compile {
+function pointerReader(instruction: Instruction): BaseReader {
+  const read = scalarReader(instruction, instruction.operand("sbase"));
+  return (wave) => ({ high: read(wave, 1) >>> 0, low: read(wave, 0) >>> 0, room: Infinity });
+}
+
+export function scalarLoad({ bytes, isSigned }: Shape, baseOf: (instruction: Instruction) => BaseReader): Compile {
   const size = Math.min(bytes, 4) as AccessSize;
   const aligned = (term: number) => term - (term & size - 1);
   return (instruction) => {
-    const readBase = scalarReader(instruction, instruction.operand("sbase"));
-    const readDescriptor = descriptorReader(instruction, "sbase");
-    const readOffset = scalarReader(instruction, instruction.operand("soffset"));
-    const fixed = aligned(signedOffset(instruction.field("offset"))),
-      scale = instruction.field("scale_offset") ? bytes : 1;
-    const first = instruction.code(instruction.operand("sdst"));
+    const readBase = baseOf(instruction), readOffset = scalarReader(instruction, instruction.operand("soffset"));
+    const fixed = aligned(signedOffset(instruction.field("offset")));
+    const scale = instruction.field("scale_offset") ? bytes : 1;
+    const result = instruction.operand("sdst"), write = lateScalarWriter(instruction, result);
+    const words = instruction.isNull(result) ? 0 : Math.ceil(bytes / 4);
     return (wave) => {
-      const offset = fixed + aligned((readOffset(wave, 0) >>> 0) * scale);
-      if (isBuffer) {
-        const { high, low, records, stride } = readDescriptor(wave);
-        address.set(0, Space.Global, high, aligned(low) + offset, records * Math.max(stride, 1) - offset);
-      } else address.set(0, Space.Global, readBase(wave, 1) >>> 0, aligned(readBase(wave, 0) >>> 0) + offset);
+      const offset = fixed + aligned((readOffset(wave, 0) >>> 0) * scale), { high, low, room } = readBase(wave);
+      address.set(0, Space.Global, high, aligned(low) + offset, room - offset);
       wave.counters.issue(Counter.Scalar);
-      for (let word = 0; 4 * word < bytes && first !== NULL_OPERAND; word++) {
+      for (let word = 0; word < words; word++) {
         const value = address.load(wave, 0, 4 * word, size);
-        wave.writeScalarLate(first + word, isSigned ? signExtend(value, 8 * size) : value);
+        write(wave, word, isSigned ? signExtend(value, 8 * size) : value);
       }
     };
   };
 }
 
-export const scalarMemory: Family = ({ name, format }) => {
+export const scalarMemory: Semantics = ({ name, format }) => {
   if (format !== "SMEM") return undefined;
   if (/prefetch|dcache_inv|atc_probe/.test(name)) return doNothing;
-  const shape = shapeOf(name);
-  return shape && load(shape, name.startsWith("s_buffer_"));
+  const shape = name.startsWith("s_load_") ? shapeOf(name) : undefined;
+  return shape && scalarLoad(shape, pointerReader);
 };

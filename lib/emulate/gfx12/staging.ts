@@ -9,12 +9,12 @@ import type { Operand } from "../../isa/types.ts";
 import { f32FromBits, f32ToBits, saturate } from "../arithmetic.ts";
 import { Halves } from "../counters.ts";
 import { F32, FORMATS } from "../formats.ts";
-import type { Execute, Instruction } from "../instruction.ts";
+import type { Instruction } from "../instruction.ts";
 import { floatResult, type FloatType, flush, flushesInputs, flushesResults, isPlainF32 } from "../mode.ts";
-import { MOST_LANES, rowReader, type ScalarReader, scalarReader, vgprNumber } from "../operands.ts";
-import type { Wave } from "../wave.ts";
-import { throughDpp } from "./dpp.ts";
+import { MOST_LANES, rowReader, scalarReader, vgprNumber } from "../operands.ts";
 import type { ValueType } from "../operation.ts";
+import type { Execute, ScalarReader, Wave } from "../wave.ts";
+import { throughDpp } from "./dpp.ts";
 
 /** A value for each lane: a number, or for 64-bit integers a big integer, in the same bytes. */
 export class Stage {

@@ -1,5 +1,5 @@
 /**
- * Loads, stores and atomics between VGPRs and memory. They are the same in every family, once the lanes have their
+ * Loads, stores and atomics between VGPRs and memory. They are the same in every encoding, once the lanes have their
  * addresses.
  *
  * @module
@@ -7,15 +7,15 @@
 
 import { M0 } from "../../isa/registers.ts";
 import type { Operand } from "../../isa/types.ts";
-import { getElement, putElement, signExtend } from "../arithmetic.ts";
-import { type Counter, Halves } from "../counters.ts";
-import { Stop } from "../fault.ts";
-import type { Execute, Instruction } from "../instruction.ts";
+import { Addresses, type Locate } from "../access.ts";
+import { signExtend } from "../arithmetic.ts";
+import { Halves } from "../counters.ts";
+import type { Instruction } from "../instruction.ts";
 import type { AccessSize } from "../memory.ts";
 import { readRows, rowReader, vgprNumber } from "../operands.ts";
-import type { Wave } from "../wave.ts";
-import { Addresses, type Locate } from "../access.ts";
+import type { Execute, Wave } from "../wave.ts";
 import type { Atomic } from "./atomics.ts";
+import { Counter } from "./counters.ts";
 
 /** What the end of a load's or store's mnemonic says. */
 export interface Shape {
@@ -31,15 +31,21 @@ export function shapeOf(name: string): Shape | undefined {
   return kind ? { bytes: +bits / 8, isSigned: kind === "i", half } : undefined;
 }
 
+/** The value of a 24-bit offset field. */
+export function signedOffset(field: number): number {
+  return field << 8 >> 8;
+}
+
 /** How an instruction finds its addresses, and the counters that it raises. */
 export interface Route {
   readonly locate: Locate;
-  readonly counters: readonly Counter[];
+  readonly counters: readonly number[];
 }
 
-const addresses = new Addresses();
+/** Those of the instruction that last called `begin`. */
+export const addresses = new Addresses();
 
-function begin(
+export function begin(
   wave: Wave,
   { locate, counters }: Route,
   lanes: readonly number[] = wave.activeLanes(),
@@ -50,22 +56,23 @@ function begin(
 }
 
 /** The VGPRs of a result, marked as still to arrive. */
-function lateRows(
+export function lateRows(
   wave: Wave,
   lanes: readonly number[],
   numbers: readonly number[],
   halves: number = Halves.Both,
 ): Int32Array[] {
-  const [counter, other] = addresses.countersOf(lanes);
-  if (counter === undefined) return [];
+  if (lanes.length === 0) return [];
+  // The lanes of a flat instruction may reach both LDS and other memory.
+  const inLds = lanes.some((lane) => addresses.isLds(lane)), elsewhere = lanes.some((lane) => !addresses.isLds(lane));
   return numbers.map((number) => {
-    const row = wave.writeVectorLate(number, halves, counter);
-    if (other !== undefined) wave.counters.expect(number, halves, other);
+    const row = wave.writeVectorLate(number, halves, inLds ? Counter.Lds : Counter.Load);
+    if (inLds && elsewhere) wave.counters.expect(number, halves, Counter.Load);
     return row;
   });
 }
 
-function run(first: number, count: number): number[] {
+export function run(first: number, count: number): number[] {
   const numbers = [];
   for (let word = 0; word < count; word++) numbers.push(first + word);
   return numbers;
@@ -126,35 +133,6 @@ export function block(instruction: Instruction, data: Operand, isStore: boolean,
         if (isStore) addresses.store(wave, lane, 4 * word, 4, row[lane]);
         else row[lane] = addresses.load(wave, lane, 4 * word, 4);
       }
-    }
-  };
-}
-
-/** For each width: the bytes that a lane reads, and the lane that supplies element `n` of lane `l`. */
-const TRANSPOSITIONS: Readonly<Record<string, [number, (l: number, n: number) => number]>> = {
-  16: [16, (l, n) => (l & 24) + n],
-  8: [8, (l, n) => (l & 16) + (l >> 1 & 4) + (n & 3) + 8 * (n >> 2)],
-  6: [12, (l, n) => (l >> 2 & 4) + (n & 3) + 8 * (n >> 2)],
-  4: [8, (l, n) => (l >> 1 & 8) + (n & 7) + 16 * (n >> 3)],
-};
-
-const ALL_LANES = run(0, 32);
-
-export function transposingLoad(instruction: Instruction, width: number, route: Route, ignoresExec: boolean): Execute {
-  const first = vgprNumber(instruction, instruction.operand("vdst"));
-  const [bytes, supplierOf] = TRANSPOSITIONS[width], count = 8 * bytes / width, words = run(0, bytes / 4);
-  return (wave) => {
-    const lanes = ignoresExec ? ALL_LANES : wave.activeLanes();
-    if (lanes.length % 32 !== 0) throw new Stop("illegal-instruction", "a transposing load needs all lanes enabled");
-    begin(wave, route, lanes);
-    const loaded = lanes.map((lane) => new Int32Array(words.map((word) => addresses.load(wave, lane, 4 * word, 4))));
-    const rows = lateRows(wave, lanes, run(first(wave), words.length)), result = new Int32Array(words.length);
-    for (const lane of lanes) {
-      result.fill(0);
-      for (let n = 0; n < count; n++) {
-        putElement(result, n, width, getElement(loaded[supplierOf(lane, n)], lane % count, width));
-      }
-      for (const word of words) rows[word][lane] = result[word];
     }
   };
 }

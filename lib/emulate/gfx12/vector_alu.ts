@@ -9,15 +9,16 @@ import { EXEC_LO, INLINE_ZERO, LITERAL32 } from "../../isa/registers.ts";
 import { Access, type Operand } from "../../isa/types.ts";
 import { fmaNarrow, fmaNarrowDirected } from "../arithmetic.ts";
 import { FORMATS } from "../formats.ts";
-import type { Compile, Execute, Family, Instruction } from "../instruction.ts";
+import type { Instruction } from "../instruction.ts";
+import { loopsOf } from "../loops.ts";
 import { floatResult, isPlainF32 } from "../mode.ts";
 import { isVgpr, rowReader, scalarWriter, vgprNumber } from "../operands.ts";
-import type { Wave } from "../wave.ts";
+import { type Operation, Operations } from "../operation.ts";
+import type { Compile, Semantics } from "../semantics.ts";
+import type { Execute, Wave } from "../wave.ts";
 import { CONVERSIONS } from "./conversions.ts";
 import { writtenLanes } from "./dpp.ts";
 import { evaluator, plainSource, RESULT_STAGES, selectsHighBf16 } from "./evaluate.ts";
-import { loopsOf } from "../loops.ts";
-import { type Operation, Operations } from "../operation.ts";
 import { type Commit, maskStorer, outputModifier, type Source, storer } from "./staging.ts";
 import { FLOAT_OPERATIONS } from "./vector_float.ts";
 import { INTEGER_OPERATIONS } from "./vector_integer.ts";
@@ -154,7 +155,7 @@ function pseudoScalar(operation: Operation): Compile {
   };
 }
 
-export const vectorAlu: Family = ({ name, components }) => {
+export const vectorAlu: Semantics = ({ name, components }) => {
   if (components) {
     const operations = components.map((component) => OPERATIONS.get(component.slice("v_dual_".length)));
     return operations.every((operation) => operation !== undefined) ? dual(operations) : undefined;

@@ -20,10 +20,10 @@ import {
   saturate,
   sumToOdd,
 } from "../arithmetic.ts";
+import { FLOAT_COMPARISONS } from "../comparisons.ts";
 import { F32 } from "../formats.ts";
 import { flush } from "../mode.ts";
 import { firstNan, signallingNanFirst } from "../nans.ts";
-import { FLOAT_COMPARISONS } from "../comparisons.ts";
 import { Operations } from "../operation.ts";
 
 const ops = new Operations();

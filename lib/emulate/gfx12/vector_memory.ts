@@ -1,62 +1,64 @@
 /**
- * Global, flat, scratch, buffer and cluster instructions, and the asynchronous copies between global memory and LDS.
+ * Global, flat and scratch instructions.
  *
  * @module
  */
 
 import { atomicReturns, findOperand, operandWords } from "../../isa/fields.ts";
-import { NULL_OPERAND } from "../../isa/registers.ts";
 import type { Operand } from "../../isa/types.ts";
-import { Counter } from "../counters.ts";
-import { Stop } from "../fault.ts";
-import { type Compile, doNothing, type Family, type Instruction } from "../instruction.ts";
-import { type AccessSize, LDS_APERTURE, SCRATCH_APERTURE } from "../memory.ts";
+import { type Addresses, type Locate, Space } from "../access.ts";
+import type { Instruction } from "../instruction.ts";
+import { LDS_APERTURE, SCRATCH_APERTURE } from "../memory.ts";
 import { MOST_LANES, type RowReader, rowReader, scalarReader } from "../operands.ts";
+import { type Compile, doNothing, type Semantics } from "../semantics.ts";
 import type { Wave } from "../wave.ts";
-import { Addresses, isInLds, type Locate, signedOffset, Space, storeToLds } from "../access.ts";
 import { atomicNamed } from "./atomics.ts";
-import { descriptorReader } from "../gfx1250/buffers.ts";
-import { atomic, block, load, type Route, shapeOf, store, transposingLoad } from "./transfers.ts";
+import { Counter } from "./counters.ts";
+import { atomic, block, load, type Route, shapeOf, signedOffset, store } from "./transfers.ts";
+import type { Variant } from "./variant.ts";
 
-const ZEROS = new Int32Array(MOST_LANES);
+/** How an instruction that moves `bytes` for each lane under `counter` finds its addresses. */
+export type Router = (instruction: Instruction, bytes: number, counter: number) => Route;
+
+export const ZEROS = new Int32Array(MOST_LANES);
 const LANE_OFFSETS = ZEROS.map((_, lane) => 4 * lane);
 
 /** An address VGPR that the encoding leaves out reads as 0. */
-function addressReader(instruction: Instruction): RowReader {
+export function addressReader(instruction: Instruction): RowReader {
   const operand = findOperand(instruction.opcode, "vaddr");
   if (!operand) return () => LANE_OFFSETS;
   return operandWords(operand, instruction.words, 0) === 0 ? () => ZEROS : rowReader(instruction, operand);
 }
 
+type SetAddress = (wave: Wave, addresses: Addresses, lane: number, high: number, low: number) => void;
+
 /** The aperture is chosen before the instruction's offset is added. */
-function setFlat(wave: Wave, addresses: Addresses, lane: number, high: number, low: number, offset: number): void {
-  if (high === LDS_APERTURE) addresses.set(lane, Space.Lds, 0, low + offset);
-  else if (high >>> 26 !== SCRATCH_APERTURE >>> 26) addresses.set(lane, Space.Global, high, low + offset);
-  else if (!wave.program.isGfx1250) addresses.set(lane, Space.Scratch, lane, low + offset);
-  else {
-    const own = (high & 0xfffff) * 2 ** 32 + low + offset - wave.flatScratchBase;
-    addresses.set(lane, Space.Scratch, high >> 20 & 31, own === own >>> 0 ? own : -1);
-  }
+function flatSetter(variant: Variant, offset: number): SetAddress {
+  return (wave, addresses, lane, high, low) => {
+    if (high === LDS_APERTURE) addresses.set(lane, Space.Lds, 0, low + offset);
+    else if (high >>> 26 !== SCRATCH_APERTURE >>> 26) addresses.set(lane, Space.Global, high, low + offset);
+    else variant.setFlatScratch(wave, addresses, lane, high, low + offset);
+  };
 }
 
-function pointerAddresses(instruction: Instruction, scale: number): Locate {
+function pointerAddresses(instruction: Instruction, scale: number, variant: Variant): Locate {
   const base = findOperand(instruction.opcode, "saddr"), readVector = addressReader(instruction);
   const offset = signedOffset(instruction.field("offset")), isFlat = instruction.opcode.format === "VFLAT";
-  const set: typeof setFlat = isFlat
-    ? setFlat
+  const set: SetAddress = isFlat
+    ? flatSetter(variant, offset)
     : (_, addresses, lane, high, low) => addresses.set(lane, Space.Global, high, low + offset);
-  if (!base || instruction.code(base) === NULL_OPERAND && findOperand(instruction.opcode, "vaddr")) {
+  if (!base || instruction.isNull(base) && findOperand(instruction.opcode, "vaddr")) {
     return (wave, lanes, addresses) => {
       const low = readVector(wave, 0), high = readVector(wave, 1);
-      for (const lane of lanes) set(wave, addresses, lane, high[lane] >>> 0, low[lane] >>> 0, offset);
+      for (const lane of lanes) set(wave, addresses, lane, high[lane] >>> 0, low[lane] >>> 0);
     };
   }
-  const readBase = scalarReader(instruction, base), isSigned = instruction.isGfx1250;
+  const readBase = scalarReader(instruction, base), isSigned = variant.hasSignedOffsets;
   return (wave, lanes, addresses) => {
     const low = readBase(wave, 0) >>> 0, high = readBase(wave, 1) >>> 0, row = readVector(wave, 0);
     for (const lane of lanes) {
       const sum = low + (isSigned ? row[lane] : row[lane] >>> 0) * scale;
-      set(wave, addresses, lane, high + Math.floor(sum / 2 ** 32) >>> 0, sum >>> 0, offset);
+      set(wave, addresses, lane, high + Math.floor(sum / 2 ** 32) >>> 0, sum >>> 0);
     }
   };
 }
@@ -70,79 +72,27 @@ function scratchAddresses(instruction: Instruction, scale: number): Locate {
   };
 }
 
-function bufferAddresses(instruction: Instruction): Locate {
-  if (instruction.field("tfe")) throw new Stop("unmodelled", "the emulator reports no texture faults");
-  const readDescriptor = descriptorReader(instruction, "srsrc"), readVector = addressReader(instruction);
-  const readOffset = scalarReader(instruction, instruction.operand("soffset"));
-  const hasIndex = instruction.field("idxen"),
-    hasOffset = instruction.field("offen"),
-    fixed = instruction.field("offset");
-  return (wave, lanes, addresses) => {
-    const { high, low, records, stride, isSwizzled, checksStride } = readDescriptor(wave);
-    const indices = hasIndex ? readVector(wave, 0) : ZEROS, offsets = hasOffset ? readVector(wave, hasIndex) : ZEROS;
-    const scalar = readOffset(wave, 0) >>> 0;
-    for (const lane of lanes) {
-      const index = indices[lane] >>> 0, offset = scalar + (offsets[lane] >>> 0) + fixed;
-      if (isSwizzled) {
-        const start = 32 * ((index >>> 5) * stride + offset - offset % 16) + 16 * (index & 31) + offset % 16;
-        addresses.set(lane, Space.Global, high, low + start);
-        continue;
-      }
-      const start = index * stride + offset, room = records - start;
-      addresses.set(
-        lane,
-        Space.Global,
-        high,
-        low + start,
-        checksStride && stride ? Math.min(room, stride - offset) : room,
-      );
-    }
+export function pointerRouter(variant: Variant): Router {
+  return (instruction, bytes, counter) => {
+    const { format } = instruction.opcode, scale = instruction.field("scale_offset") ? bytes : 1;
+    const locate = format === "VSCRATCH"
+      ? scratchAddresses(instruction, scale)
+      : pointerAddresses(instruction, scale, variant);
+    return { locate, counters: format === "VFLAT" ? [counter, Counter.Lds] : [counter] };
   };
-}
-
-function routeOf(instruction: Instruction, bytes: number, counter: Counter): Route {
-  const { format } = instruction.opcode, scale = instruction.field("scale_offset") ? bytes : 1;
-  const locate = format === "VBUFFER"
-    ? bufferAddresses(instruction)
-    : (format === "VSCRATCH" ? scratchAddresses : pointerAddresses)(instruction, scale);
-  return { locate, counters: format === "VFLAT" ? [counter, Counter.Lds] : [counter] };
 }
 
 /** A buffer instruction has one operand for its data and its result. */
-function resultOf(instruction: Instruction): Operand {
+export function resultOf(instruction: Instruction): Operand {
   return findOperand(instruction.opcode, "vdst") ?? instruction.operand("vdata");
 }
 
-const globalSide = new Addresses();
-
-/** The instruction's offset counts on both sides. The copy is made at once. */
-function asyncCopy(bytes: number, isStore: boolean): Compile {
-  return (instruction) => {
-    const { locate } = routeOf(instruction, bytes, Counter.Async),
-      readLds = rowReader(instruction, resultOf(instruction));
-    const offset = signedOffset(instruction.field("offset")), size = Math.min(bytes, 4) as AccessSize;
-    return (wave) => {
-      const lanes = wave.activeLanes(), row = readLds(wave, 0);
-      locate(wave, lanes, globalSide);
-      wave.counters.issue(Counter.Async);
-      for (const lane of lanes) {
-        const start = row[lane] + offset >>> 0;
-        // Such a load fetches nothing, so a masked lane's global address may be anything.
-        if (!isStore && !isInLds(wave, start)) continue;
-        for (let at = 0; at < bytes; at += size) {
-          if (isStore) globalSide.store(wave, lane, at, size, wave.lds.load(0, start + at, size) ?? 0);
-          else storeToLds(wave, start + at, size, globalSide.load(wave, lane, at, size));
-        }
-      }
-    };
-  };
-}
-
-function counts(counter: Counter): Compile {
+function counts(counter: number): Compile {
   return () => (wave) => wave.counters.issue(counter);
 }
 
-function accessOf(action: string): Compile | undefined {
+/** `action` is the mnemonic without its first word. */
+export function accessOf(action: string, routeOf: Router): Compile | undefined {
   if (action.startsWith("prefetch")) return doNothing;
   if (action === "inv") return counts(Counter.Load);
   if (action === "wb" || action === "wbinv") return counts(Counter.Store);
@@ -158,27 +108,15 @@ function accessOf(action: string): Compile | undefined {
   if (action.endsWith("_block")) {
     return (instruction) => block(instruction, resultOf(instruction), isStore, routeOf(instruction, 4, counter));
   }
-  const shape = shapeOf(action), width = /^load_tr(\d+)_/.exec(action)?.[1];
-  if (!shape || action.startsWith("load_tr_")) return undefined;
-  if (action.includes("_async_")) return asyncCopy(shape.bytes, isStore);
+  const shape = shapeOf(action);
+  if (!shape) return undefined;
   return (instruction) => {
     const route = routeOf(instruction, shape.bytes, counter), data = resultOf(instruction);
-    if (width) return transposingLoad(instruction, +width, route, false);
     return isStore ? store(instruction, [data], shape, route) : load(instruction, data, shape, route);
   };
 }
 
-/** A descriptor of another type makes a buffer instruction do nothing. */
-function ifBuffer(compile: Compile): Compile {
-  return (instruction) => {
-    const readDescriptor = descriptorReader(instruction, "srsrc"), execute = compile(instruction);
-    return (wave) => readDescriptor(wave).isBuffer && execute(wave);
-  };
-}
-
-/** A cluster load is an ordinary load for the wave that asks: multicast only merges the requests. */
-export const vectorMemory: Family = ({ name }) => {
-  const [, family, action] = /^(global|flat|scratch|buffer|cluster)_(.*)/.exec(name) ?? [];
-  const compile = family ? accessOf(action) : undefined;
-  return compile && family === "buffer" ? ifBuffer(compile) : compile;
+export const vectorMemory = (variant: Variant): Semantics => ({ name }) => {
+  const action = /^(?:global|flat|scratch)_(?!load_tr)(.*)/.exec(name)?.[1];
+  return action ? accessOf(action, pointerRouter(variant)) : undefined;
 };

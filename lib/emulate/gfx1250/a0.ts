@@ -7,10 +7,11 @@
 
 import { M0 } from "../../isa/registers.ts";
 import { hex } from "../../support/text.ts";
-import { type Erratum, Stop } from "../fault.ts";
 import type { Instruction } from "../instruction.ts";
+import { rowReader } from "../operands.ts";
+import type { SteppingChecks, Wave } from "../wave.ts";
+import { type Erratum, fail } from "./errata.ts";
 import { MatrixPipeline } from "./matrix_pipeline.ts";
-import type { Wave } from "../wave.ts";
 
 /** Throws if the instruction is about to meet an erratum. `nops` is how many `v_nop` ran directly before it. */
 type Check = (wave: Wave, nops: number) => void;
@@ -18,10 +19,6 @@ type Check = (wave: Wave, nops: number) => void;
 const MODE_REGISTER = 1;
 const CLUSTER_BARRIER_OPERAND = 0xc3;
 const V0_OPERAND = 0x100;
-
-function fail(erratum: Erratum, reason: string): never {
-  throw new Stop("erratum", reason, erratum);
-}
 
 function always(erratum: Erratum, reason: string): Check {
   return () => fail(erratum, reason);
@@ -37,9 +34,22 @@ function matrixCheck({ opcode, words }: Instruction): Check | undefined {
   }
 }
 
+function pairCheck(instruction: Instruction): Check {
+  const read = rowReader(instruction, instruction.operand("addr"));
+  const size = instruction.opcode.name.endsWith("_b64") ? 8 : 4;
+  return (wave) => {
+    const addresses = read(wave, 0);
+    for (const lane of wave.activeLanes()) {
+      const address = addresses[lane] >>> 0;
+      if (address % size !== 0) fail("ds-2addr", `LDS address ${hex(address)} is not a multiple of ${size}`);
+    }
+  };
+}
+
 function checkOf(instruction: Instruction): Check | undefined {
   const { opcode: { name }, words } = instruction;
   if (name.startsWith("v_wmma")) return matrixCheck(instruction);
+  if (/^ds_.*_2addr/.test(name)) return pairCheck(instruction);
   if (name === "s_clause") return always("clause", "a clause can fault A0");
   if (name === "s_add_pc_i64") return always("add-pc", "this jump can fault A0");
   if (name === "s_barrier_signal_isfirst" && (words[0] & 0xff) === CLUSTER_BARRIER_OPERAND) {
@@ -64,16 +74,16 @@ function checkOf(instruction: Instruction): Check | undefined {
 
 const checks = new WeakMap<Instruction, Check | null>();
 
-/** One wave's view of the stepping. The instruction families report what only they can see. */
-export class A0 {
+/** One wave's view of the stepping. Some instructions report what only they can see. */
+export class A0 implements SteppingChecks {
   readonly matrices: MatrixPipeline = new MatrixPipeline();
   #nops = 0;
 
   before(wave: Wave, instruction: Instruction): void {
     let check = checks.get(instruction);
     if (check === undefined) checks.set(instruction, check = checkOf(instruction) ?? null);
-    check?.(wave, this.#nops);
     this.matrices.begin(wave, instruction);
+    check?.(wave, this.#nops);
   }
 
   after(instruction: Instruction): void {
@@ -81,15 +91,24 @@ export class A0 {
     this.matrices.end();
   }
 
-  readsWideScratchBase(): void {
-    fail("flat-scratch-base", "A0 gives the whole base only to a scalar instruction that names its low half");
+  readsVector(number: number): void {
+    this.matrices.reads(number);
   }
 
-  accessesLdsPair(address: number, size: number): void {
-    if (address % size !== 0) fail("ds-2addr", `LDS address ${hex(address)} is not a multiple of ${size}`);
+  writesVector(number: number): void {
+    this.matrices.writes(number);
+  }
+
+  readsWideScratchBase(): void {
+    fail("flat-scratch-base", "A0 gives the whole base only to a scalar instruction that names its low half");
   }
 
   loadsTensor(mask: number): void {
     if (mask !== 0) fail("tensor-multicast", `the multicast mask ${hex(mask)} hangs A0`);
   }
+}
+
+/** Undefined on B0. */
+export function a0Of({ checks }: Wave): A0 | undefined {
+  return checks instanceof A0 ? checks : undefined;
 }

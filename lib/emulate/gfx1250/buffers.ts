@@ -1,15 +1,20 @@
 /**
- * The four SGPRs that describe a buffer.
+ * Buffer instructions, and the four SGPRs that describe a buffer on gfx1250.
  *
  * @module
  */
 
+import { type Locate, Space } from "../access.ts";
 import { Stop } from "../fault.ts";
+import { type BaseReader, scalarLoad } from "../gfx12/scalar_memory.ts";
+import { shapeOf } from "../gfx12/transfers.ts";
+import { accessOf, addressReader, type Router, ZEROS } from "../gfx12/vector_memory.ts";
 import type { Instruction } from "../instruction.ts";
 import { scalarReader } from "../operands.ts";
+import type { Compile, Semantics } from "../semantics.ts";
 import type { Wave } from "../wave.ts";
 
-export interface BufferDescriptor {
+interface BufferDescriptor {
   readonly high: number;
   readonly low: number;
   /** In bytes for vector instructions; for scalar ones in strides, if there is a stride. */
@@ -24,10 +29,9 @@ export interface BufferDescriptor {
 
 const STRIDE_FACTORS = [1, 4, 8, 32];
 
-export function descriptorReader(instruction: Instruction, operand: string): (wave: Wave) => BufferDescriptor {
+function descriptorReader(instruction: Instruction, operand: string): (wave: Wave) => BufferDescriptor {
   const read = scalarReader(instruction, instruction.operand(operand));
   return (wave) => {
-    if (!instruction.isGfx1250) throw new Stop("unmodelled", "the emulator knows only gfx1250's buffer descriptors");
     const [low, second, third, last] = [0, 1, 2, 3].map((word) => read(wave, word) >>> 0);
     return {
       high: second & 0x1ffffff,
@@ -40,3 +44,57 @@ export function descriptorReader(instruction: Instruction, operand: string): (wa
     };
   };
 }
+
+function bufferAddresses(instruction: Instruction): Locate {
+  if (instruction.field("tfe")) throw new Stop("unmodelled", "the emulator reports no texture faults");
+  const readDescriptor = descriptorReader(instruction, "srsrc"), readVector = addressReader(instruction);
+  const readOffset = scalarReader(instruction, instruction.operand("soffset"));
+  const hasIndex = instruction.field("idxen"),
+    hasOffset = instruction.field("offen"),
+    fixed = instruction.field("offset");
+  return (wave, lanes, addresses) => {
+    const { high, low, records, stride, isSwizzled, checksStride } = readDescriptor(wave);
+    const indices = hasIndex ? readVector(wave, 0) : ZEROS, offsets = hasOffset ? readVector(wave, hasIndex) : ZEROS;
+    const scalar = readOffset(wave, 0) >>> 0;
+    for (const lane of lanes) {
+      const index = indices[lane] >>> 0, offset = scalar + (offsets[lane] >>> 0) + fixed;
+      if (isSwizzled) {
+        const start = 32 * ((index >>> 5) * stride + offset - offset % 16) + 16 * (index & 31) + offset % 16;
+        addresses.set(lane, Space.Global, high, low + start);
+        continue;
+      }
+      const start = index * stride + offset, room = records - start;
+      addresses.set(
+        lane,
+        Space.Global,
+        high,
+        low + start,
+        checksStride && stride ? Math.min(room, stride - offset) : room,
+      );
+    }
+  };
+}
+
+const routeOf: Router = (instruction, _, counter) => ({ locate: bufferAddresses(instruction), counters: [counter] });
+
+/** A descriptor of another type makes a buffer instruction do nothing. */
+function ifBuffer(compile: Compile): Compile {
+  return (instruction) => {
+    const readDescriptor = descriptorReader(instruction, "srsrc"), execute = compile(instruction);
+    return (wave) => readDescriptor(wave).isBuffer && execute(wave);
+  };
+}
+
+function scalarBase(instruction: Instruction): BaseReader {
+  const readDescriptor = descriptorReader(instruction, "sbase");
+  return (wave) => {
+    const { high, low, records, stride } = readDescriptor(wave);
+    return { high, low, room: records * Math.max(stride, 1) };
+  };
+}
+
+export const buffers: Semantics = ({ name }) => {
+  if (name.startsWith("s_buffer_load_")) return scalarLoad(shapeOf(name)!, scalarBase);
+  const compile = name.startsWith("buffer_") ? accessOf(name.slice("buffer_".length), routeOf) : undefined;
+  return compile && ifBuffer(compile);
+};

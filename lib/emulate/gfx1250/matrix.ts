@@ -13,10 +13,12 @@ import type { Operand } from "../../isa/types.ts";
 import { getElement, Rounding, saturate, signExtend } from "../arithmetic.ts";
 import { Stop } from "../fault.ts";
 import { BF6, BF8, decodeE8M0, E5M3, F32, type FloatFormat, FORMATS, FP4, FP6, FP8 } from "../formats.ts";
-import type { Compile, Family, Instruction } from "../instruction.ts";
+import type { Instruction } from "../instruction.ts";
 import { FP16_OVERFLOW } from "../mode.ts";
 import { isVgpr, readRows, rowReader, scalarReader, vgprNumber } from "../operands.ts";
+import type { Compile, Semantics } from "../semantics.ts";
 import type { Wave } from "../wave.ts";
+import { a0Of } from "./a0.ts";
 
 /** What a mnemonic says. */
 interface Product {
@@ -201,7 +203,7 @@ function compileProduct(product: Product): Compile {
       for (const step of steps) step(wave);
       multiply(product);
       const results = Array.from({ length: product.rows / 2 / perWord }, (_, word) => first(wave) + word);
-      wave.a0?.matrices.issue(wave, instruction, results, inputs);
+      a0Of(wave)?.matrices.issue(wave, instruction, results, inputs);
       results.forEach((number, word) => {
         const row = wave.writeVector(number);
         for (let lane = 0; lane < 32; lane++) {
@@ -218,7 +220,7 @@ function shortestDepth(type: string): number {
   return type === "f32" ? 4 : type.endsWith("16") ? 32 : type === "iu4" ? Infinity : 64;
 }
 
-export const matrix: Family = ({ name }) => {
+export const matrix: Semantics = ({ name }) => {
   const [, kind, output, rows, depth, a, b = a] =
     /^v_(wmma|swmmac)(?:_scale|_scale16)?_([a-z0-9]+)_(16|32)x16x(\d+)_([a-z0-9]+)(?:_([a-z0-9]+))?$/.exec(name) ?? [];
   const isSparse = kind === "swmmac";

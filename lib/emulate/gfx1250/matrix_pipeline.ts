@@ -6,9 +6,9 @@
 
 import { Trait } from "../../isa/types.ts";
 import { hex } from "../../support/text.ts";
-import { Stop } from "../fault.ts";
 import type { Instruction } from "../instruction.ts";
 import type { Wave } from "../wave.ts";
+import { fail } from "./errata.ts";
 
 const EXPERT_SCHEDULING = 2;
 
@@ -29,10 +29,6 @@ function slotsOf(instruction: Instruction): number {
     return instruction.field("matrix_a_fmt") < 2 || instruction.field("matrix_b_fmt") < 2 ? 8 : 4;
   }
   return name.endsWith("iu8") ? 8 : name.endsWith("x4_f32") ? 0 : 4;
-}
-
-function hazard(reason: string): never {
-  throw new Stop("erratum", reason, "wmma-hazard");
 }
 
 export class MatrixPipeline {
@@ -60,7 +56,7 @@ export class MatrixPipeline {
 
   reads(vgpr: number): void {
     if (this.#unfinished.size > 0 && this.#unfinished.has(vgpr)) {
-      hazard(`v${vgpr} is read with no s_wait_alu for the WMMA at ${hex(this.#unfinished.get(vgpr)!)}`);
+      fail("wmma-hazard", `v${vgpr} is read with no s_wait_alu for the WMMA at ${hex(this.#unfinished.get(vgpr)!)}`);
     }
     if (!this.#isPlainVector) return;
     for (const matrix of this.#running) if (matrix.result.has(vgpr)) this.#require(matrix, matrix.slots, vgpr, "read");
@@ -89,6 +85,9 @@ export class MatrixPipeline {
 
   #require({ passed, address }: Running, needed: number, vgpr: number, verb: string): void {
     if (passed >= needed) return;
-    hazard(`v${vgpr} is ${verb} after ${passed} of the ${needed} slots that the WMMA at ${hex(address)} needs`);
+    fail(
+      "wmma-hazard",
+      `v${vgpr} is ${verb} after ${passed} of the ${needed} slots that the WMMA at ${hex(address)} needs`,
+    );
   }
 }

@@ -5,15 +5,16 @@
  */
 
 import { hex } from "../../support/text.ts";
-import { Counter } from "../counters.ts";
-import { Stop } from "../fault.ts";
-import { type Compile, type Family, familyOf } from "../instruction.ts";
-import type { AccessSize } from "../memory.ts";
-import { scalarReader } from "../operands.ts";
-import type { Wave } from "../wave.ts";
 import { Addresses, Space, storeToLds } from "../access.ts";
+import { Stop } from "../fault.ts";
 import { ARRIVE_ONCE } from "../gfx12/atomics.ts";
 import { updateCell } from "../gfx12/transfers.ts";
+import type { AccessSize } from "../memory.ts";
+import { scalarReader } from "../operands.ts";
+import { byName, type Compile, type Semantics } from "../semantics.ts";
+import type { Wave } from "../wave.ts";
+import { a0Of } from "./a0.ts";
+import { TENSOR_COUNTER } from "./counters.ts";
 
 /** The first word of each of the descriptor's groups. */
 const GROUP_STARTS = [0, 4, 12, 16];
@@ -114,8 +115,8 @@ function tensorCopy(isStore: boolean): Compile {
         for (let word = 0; word < words; word++) descriptor[GROUP_STARTS[group] + word] = readers[group](wave, word);
       });
       const mask = isStore ? 0 : descriptor[GROUP_STARTS[1]] & 0xffff;
-      wave.a0?.loadsTensor(mask);
-      wave.counters.issue(Counter.Tensor);
+      a0Of(wave)?.loadsTensor(mask);
+      wave.counters.issue(TENSOR_COUNTER);
       if (wave.options.onTensor) return wave.options.onTensor({ isStore, descriptor });
 
       const field = fieldsOf(descriptor);
@@ -134,7 +135,7 @@ function tensorCopy(isStore: boolean): Compile {
   };
 }
 
-export const tensor: Family = familyOf({
+export const tensor: Semantics = byName({
   tensor_load_to_lds: tensorCopy(false),
   tensor_store_from_lds: tensorCopy(true),
 });

@@ -1,0 +1,20 @@
+/**
+ * The processors that can be emulated.
+ *
+ * @module
+ */
+
+import type { Family } from "./family.ts";
+import { GFX1250 } from "./gfx1250/family.ts";
+import { RDNA4 } from "./rdna4/family.ts";
+
+const FAMILIES: ReadonlyMap<string, Family> = new Map([
+  ["gfx1250", GFX1250],
+  ["gfx1250-strict", GFX1250],
+  ["gfx1200", RDNA4],
+  ["gfx1201", RDNA4],
+]);
+
+export function familyOf(processor: string): Family | undefined {
+  return FAMILIES.get(processor);
+}

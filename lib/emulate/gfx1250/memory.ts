@@ -1,0 +1,62 @@
+/**
+ * Cluster loads, transposing loads, and the asynchronous copies between global memory and LDS.
+ *
+ * @module
+ */
+
+import { Addresses, isInLds, storeToLds } from "../access.ts";
+import { ARRIVE_ONCE } from "../gfx12/atomics.ts";
+import { Counter } from "../gfx12/counters.ts";
+import { addressedRoute } from "../gfx12/lds.ts";
+import { atomic, shapeOf, signedOffset } from "../gfx12/transfers.ts";
+import type { Variant } from "../gfx12/variant.ts";
+import { accessOf, pointerRouter, resultOf, type Router } from "../gfx12/vector_memory.ts";
+import type { AccessSize } from "../memory.ts";
+import { rowReader } from "../operands.ts";
+import type { Compile, Semantics } from "../semantics.ts";
+import { ASYNC_COUNTER } from "./counters.ts";
+import { transposingLoad } from "./transposing.ts";
+
+const globalSide = new Addresses();
+
+/** The instruction's offset counts on both sides. The copy is made at once. */
+function asyncCopy(bytes: number, isStore: boolean, routeOf: Router): Compile {
+  return (instruction) => {
+    const { locate } = routeOf(instruction, bytes, ASYNC_COUNTER),
+      readLds = rowReader(instruction, resultOf(instruction));
+    const offset = signedOffset(instruction.field("offset")), size = Math.min(bytes, 4) as AccessSize;
+    return (wave) => {
+      const lanes = wave.activeLanes(), row = readLds(wave, 0);
+      locate(wave, lanes, globalSide);
+      wave.counters.issue(ASYNC_COUNTER);
+      for (const lane of lanes) {
+        const start = row[lane] + offset >>> 0;
+        // Such a load fetches nothing, so a masked lane's global address may be anything.
+        if (!isStore && !isInLds(wave, start)) continue;
+        for (let at = 0; at < bytes; at += size) {
+          if (isStore) globalSide.store(wave, lane, at, size, wave.lds.load(0, start + at, size) ?? 0);
+          else storeToLds(wave, start + at, size, globalSide.load(wave, lane, at, size));
+        }
+      }
+    };
+  };
+}
+
+const arrive: Compile = (instruction) =>
+  atomic(instruction, [], undefined, ARRIVE_ONCE, addressedRoute(instruction, ASYNC_COUNTER));
+
+export const memory = (variant: Variant): Semantics => ({ name }) => {
+  if (name === "ds_atomic_async_barrier_arrive_b64") return arrive;
+  const [, space, action] = /^(ds|global|cluster)_(.*)/.exec(name) ?? [], shape = shapeOf(name);
+  if (!space || !shape) return undefined;
+  const routeOf = pointerRouter(variant), width = Number(/^load_tr(\d+)_/.exec(action)?.[1]);
+  if (width && space === "ds") {
+    return (instruction) => transposingLoad(instruction, width, addressedRoute(instruction), true);
+  }
+  if (width) {
+    return (instruction) => transposingLoad(instruction, width, routeOf(instruction, shape.bytes, Counter.Load), false);
+  }
+  if (action.includes("_async_")) return asyncCopy(shape.bytes, action.startsWith("store"), routeOf);
+  // It is an ordinary load for the wave that asks: multicast only merges the requests.
+  return space === "cluster" ? accessOf(action, routeOf) : undefined;
+};
