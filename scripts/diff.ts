@@ -5,15 +5,12 @@
  */
 
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
-import { describeChange, describeValue } from "../lib/explain/describe.ts";
-import { type Difference, diffObjects } from "../lib/explain/diff.ts";
-import { readCodeObject } from "../lib/object/read.ts";
-import { isSameBytes } from "../lib/support/bytes.ts";
-import { InputError } from "../lib/support/errors.ts";
-import { counted, printable } from "../lib/support/text.ts";
+import { describeChange, describeValue, type Diff, diff, PROCESSORS } from "../lib/toolkit/debugging.ts";
 import { type FoundObject, placeName } from "../lib/toolkit/finding.ts";
-import { forEachPair, isGfx1250 } from "./_cli/objects.ts";
-import { isOutputClosed, print, printJson } from "./_cli/output.ts";
+import { counted, printable } from "../lib/toolkit/text.ts";
+import { MemberFilter } from "./_cli/members.ts";
+import { forEachPair } from "./_cli/objects.ts";
+import { print, printJson } from "./_cli/output.ts";
 import { examples, runAlone } from "./_cli/run.ts";
 
 export function command(): CommandUnknownOpts {
@@ -35,37 +32,22 @@ export function command(): CommandUnknownOpts {
       ),
     )
     .action(async (oldPath, newPath, { kernel, member, json }) => {
-      let [passedOver, taken] = [0, 0];
+      const members = new MemberFilter(kernel);
       await forEachPair(oldPath, newPath, member, async (old, rewritten) => {
-        const isSame = isSameBytes(old.bytes, rewritten.bytes);
-        if (!isGfx1250(old.processor) && isSame) return show(rewritten, { values: [], changes: [] }, json);
-        const source = readCodeObject(old.bytes);
-        const lacksKernel = kernel !== undefined &&
-          ![...source.kernels, ...source.symbols].some(({ name }) => name === kernel);
-        if (old.member !== undefined && lacksKernel) return void passedOver++;
-        taken++;
-        show(rewritten, await diffObjects(source, readCodeObject(rewritten.bytes), kernel), json);
+        if (PROCESSORS.includes(old.processor) && !members.takes(old)) return;
+        show(rewritten, await diff(old, rewritten, { kernel }), json);
       });
-      if (taken === 0 && passedOver > 0) {
-        throw new InputError(`No member of ${printable(oldPath)} has a kernel or function ${printable(kernel!)}`);
-      }
+      members.requireAny(oldPath, `a kernel or function ${kernel}`);
     });
 }
 
-function show(found: FoundObject, { values, changes }: Difference, json: boolean | undefined): void {
-  if (json) return printJson({ path: found.path, member: found.member, values, changes: [...changes] });
-  let sites = 0;
-  for (const change of changes) {
-    if (isOutputClosed()) return;
-    sites += change.sites.length;
-    for (const line of [...describeChange(change), ""]) print(line);
-  }
+function show(found: FoundObject, { values, changes }: Diff, json: boolean | undefined): void {
+  if (json) return printJson({ path: found.path, member: found.member, values, changes });
+  for (const change of changes) for (const line of [...describeChange(change), ""]) print(line);
   for (const value of values) print(describeValue(value));
-  print(
-    `${printable(placeName(found))}: ${
-      sites + values.length === 0 ? "no change" : `${counted(sites, "site")} changed`
-    }`,
-  );
+  const sites = changes.reduce((sum, { sites }) => sum + sites.length, 0);
+  const summary = sites + values.length === 0 ? "no change" : `${counted(sites, "site")} changed`;
+  print(`${printable(placeName(found))}: ${summary}`);
 }
 
 if (import.meta.main) await runAlone(command);

@@ -5,17 +5,19 @@
  */
 
 import { Command, type CommandUnknownOpts, Option } from "@commander-js/extra-typings";
-import { describeFault } from "../lib/emulate/fault.ts";
-import { DEFAULT_STEP_BUDGET, runKernel, type RunOptions } from "../lib/emulate/run.ts";
-import { describeOrigin, originAt } from "../lib/explain/origins.ts";
-import { describeStep, traceStep } from "../lib/explain/trace.ts";
-import { provenanceOf } from "../lib/object/provenance.ts";
-import { readCodeObject } from "../lib/object/read.ts";
-import { InputError } from "../lib/support/errors.ts";
-import { counted, hex, printable } from "../lib/support/text.ts";
+import { InputError } from "../lib/toolkit/errors.ts";
+import {
+  DEFAULT_STEP_BUDGET,
+  describeFault,
+  describeOrigin,
+  describeStep,
+  exec,
+  type TraceStep,
+} from "../lib/toolkit/execution.ts";
 import { PIPE } from "../lib/toolkit/files.ts";
 import { placeName } from "../lib/toolkit/finding.ts";
-import { complain } from "./_cli/failure.ts";
+import { counted, hex, printable } from "../lib/toolkit/text.ts";
+import { complain, note } from "./_cli/failure.ts";
 import { save } from "./_cli/files.ts";
 import { ARGUMENT_FORMS } from "./_cli/kernel_arguments.ts";
 import { addLaunchOptions, readLaunch } from "./_cli/launch_options.ts";
@@ -26,13 +28,13 @@ import { examples, runAlone } from "./_cli/run.ts";
 import { Exit, raiseStatus } from "./_cli/status.ts";
 
 export function command(): CommandUnknownOpts {
-  const exec = new Command("exec")
+  const parser = new Command("exec")
     .description(
       "Run a kernel in the emulator. It stops at an endless loop, a deadlock, a stray access and the like, with exit " +
         "status 1, and then writes no file.",
     )
     .argument("<in>", "a code object, a container, or -");
-  return addLaunchOptions(exec)
+  return addLaunchOptions(parser)
     .addOption(new Option("--stepping <stepping>", "on a0, every erratum is a fault").choices(["b0", "a0"] as const))
     .option("--step-budget <n>", `the most instructions of all waves (default: ${DEFAULT_STEP_BUDGET})`, parsePositive)
     .option("--trace", "print each instruction before it runs, with the scalar registers that it reads")
@@ -53,32 +55,26 @@ export function command(): CommandUnknownOpts {
       const { member, trace, json, stepping, stepBudget } = options;
       const { launch, outputs } = readLaunch(options);
       const found = await readOneObject(path, member);
-      const object = readCodeObject(found.bytes);
       if ((trace || json) && outputs.some((output) => output.path === PIPE)) {
         throw new InputError("A buffer cannot share standard output with --trace or --json");
       }
-      const show: RunOptions["trace"] = (wave, instruction) => {
-        if (isOutputClosed()) return;
-        const step = traceStep(wave, instruction);
+      const show = (step: TraceStep): boolean => {
         print(json ? JSON.stringify(step) : describeStep(step));
+        return !isOutputClosed();
       };
-      const result = runKernel(object, { ...launch, stepping, stepBudget, trace: trace && show });
-      const { instructions, fault } = result;
-      const provenance = fault && provenanceOf(object);
-      const origin = provenance && originAt(provenance, fault!.address);
+      const result = exec(found, { ...launch, stepping, stepBudget, trace: trace && show });
+      const { instructions, fault, origin } = result;
 
       const sources = [path, ...(options.arg ?? []).flatMap((arg) => /^(?:in|inout|bytes):(.+)/s.exec(arg)?.[1] ?? [])];
       for (const output of fault === undefined ? outputs : []) {
         save(output.path, output.bytes, sources);
       }
       if (fault !== undefined) raiseStatus(Exit.failed);
-      if (json) return printJson({ path, member: found.member, status: fault ? "fault" : "ended", ...result, origin });
+      if (json) return printJson({ path, member: found.member, status: fault ? "fault" : "ended", ...result });
       if (fault === undefined) return message(`The kernel ended after ${counted(instructions, "instruction")}`);
       complain(printable(describeFault(fault)), placeName(found));
-      const note = origin && describeOrigin(origin, fault.address);
-      if (note !== undefined) {
-        complain(printable(`note: ${hex(fault.address)} is rewritten code (${note}); see explain --at`));
-      }
+      const source = origin && describeOrigin(origin, fault.address);
+      if (source !== undefined) note(`${hex(fault.address)} is rewritten code (${source}); see explain --at`);
     });
 }
 

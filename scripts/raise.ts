@@ -5,15 +5,15 @@
  */
 
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
-import { describeRaiseFailure, raiseToIR } from "../lib/raise/raise.ts";
-import { InputError } from "../lib/support/errors.ts";
+import { InputError } from "../lib/toolkit/errors.ts";
 import { PIPE } from "../lib/toolkit/files.ts";
 import { placeName } from "../lib/toolkit/finding.ts";
-import { complain } from "./_cli/failure.ts";
+import { describeRaiseFailure, raiseCoverage, raiseToIR } from "../lib/toolkit/raising.ts";
+import { counted, printable } from "../lib/toolkit/text.ts";
+import { complain, reportFailure } from "./_cli/failure.ts";
 import { save } from "./_cli/files.ts";
 import { readOneObject } from "./_cli/objects.ts";
-import { printJson } from "./_cli/output.ts";
-import { reportCoverage } from "./_cli/raise_coverage.ts";
+import { print, printJson } from "./_cli/output.ts";
 import {
   checkOutput,
   kernelOption,
@@ -24,6 +24,7 @@ import {
   waveSizeOption,
 } from "./_cli/raise_options.ts";
 import { examples, runAlone } from "./_cli/run.ts";
+import { table } from "./_cli/table.ts";
 
 export function command(): CommandUnknownOpts {
   return new Command("raise")
@@ -51,7 +52,7 @@ export function command(): CommandUnknownOpts {
       if ([input, options.output, options.kernel, options.member].some((given) => given !== undefined)) {
         throw new InputError("--coverage takes no other input, and none of -o, --kernel and --member");
       }
-      await reportCoverage(coverage, raiseOptions(options), options.json ?? false);
+      await reportCoverage(coverage, options);
     });
 }
 
@@ -60,7 +61,7 @@ async function raise(input: string | undefined, options: SharedOptions): Promise
   const { output, json } = options;
   if (output !== undefined) checkOutput(input, output, options);
   const found = await readOneObject(input, options.member);
-  const result = raiseToIR(found.bytes, raiseOptions(options));
+  const result = raiseToIR(found, raiseOptions(options));
   if (!result.ok) return reportFailures(found, result.failures, options);
   if (output !== undefined || !json) {
     save(output ?? PIPE, result.ir, [input]);
@@ -71,6 +72,23 @@ async function raise(input: string | undefined, options: SharedOptions): Promise
   for (const failure of result.pinned) {
     complain(`note: raised for gfx1250 only: ${describeRaiseFailure(failure)}`, placeName(found));
   }
+}
+
+async function reportCoverage(path: string, options: SharedOptions): Promise<void> {
+  const { to, waveSize } = raiseOptions(options);
+  const coverage = await raiseCoverage(path, {
+    to,
+    waveSize,
+    onError: (error, at) => reportFailure(error, placeName(at)),
+  });
+  if (options.json) return printJson({ path, ...coverage });
+  const { objects, kernels, raised, blockers } = coverage;
+  print(`${raised} of ${counted(kernels, "kernel")} raised, in ${counted(objects, "object")}`);
+  if (blockers.length === 0) return;
+  const rows = blockers.map((
+    each,
+  ) => [each.kernels, each.reason, each.mnemonic ?? "", printable(each.example.kernel!)]);
+  for (const line of ["", ...table([["kernels", "reason", "instruction", "for example"], ...rows])]) print(line);
 }
 
 if (import.meta.main) await runAlone(command);

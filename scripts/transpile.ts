@@ -5,8 +5,7 @@
  */
 
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
-import { findLlvm } from "../lib/transpile/llvm.ts";
-import { transpile } from "../lib/transpile/transpile.ts";
+import { transpile } from "../lib/toolkit/transpiling.ts";
 import { save } from "./_cli/files.ts";
 import { readOneObject } from "./_cli/objects.ts";
 import { printJson } from "./_cli/output.ts";
@@ -43,11 +42,10 @@ export function command(): CommandUnknownOpts {
       ),
     )
     .action(async (input, options) => {
-      const { to, output, json } = options;
+      const { to, output, llvm, json } = options;
       checkOutput(input, output, options);
-      const llvm = await findLlvm(options.llvm);
       const found = await readOneObject(input, options.member);
-      const result = await transpile(found.bytes, { ...raiseOptions(options), to }, llvm);
+      const result = await transpile(found, { ...raiseOptions(options), to, llvm });
       if (!result.ok) return reportFailures(found, result.failures, options);
       save(output, result.bytes, [input]);
       if (json) printJson({ path: found.path, member: found.member, ok: true, kernels: result.kernels, to, output });

@@ -4,6 +4,9 @@
  * @module
  */
 
+import { builtInRecipe } from "../recipe/built_in.ts";
+import { DEFAULT_RECIPE_NAME } from "../rewrite/plan.ts";
+import { resolve } from "../support/system/paths.ts";
 import { hex, printable } from "../support/text.ts";
 import type { Suspect } from "./mixture.ts";
 
@@ -29,13 +32,14 @@ function remedyOf({ good, pass, subject: { member } }: Suspect): string[] {
   ];
 }
 
-/** Lines of YAML. `badRecipe` is what the result extends: a built-in name, or a path. */
-export function avoidingRecipe(sites: readonly Suspect[], badRecipe: string): string[] {
+/** In YAML. `badRecipe` is what the result extends: a built-in name, or a path. */
+export function avoidingRecipe(sites: readonly Suspect[], badRecipe: string = DEFAULT_RECIPE_NAME): string {
   const rules = [...Map.groupBy(sites, (site) => remedyOf(site).join()).values()].flatMap((alike) => [
     ...alike.length === 1
       ? [`  - at: ${placeOf(alike[0])}`]
       : ["  - at:", ...alike.map((site) => `      - ${placeOf(site)}`)],
     ...remedyOf(alike[0]),
   ]);
-  return ["version: 1", `extends: ${quoted(badRecipe)}`, "rules:", ...rules];
+  const base = builtInRecipe(badRecipe) === undefined ? resolve(badRecipe) : badRecipe;
+  return ["version: 1", `extends: ${quoted(base)}`, "rules:", ...rules, ""].join("\n");
 }

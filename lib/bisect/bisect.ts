@@ -40,7 +40,7 @@ export type Bisection =
  *
  * @throws {InputError} If a recipe refuses an object.
  */
-export async function bisect(
+export async function findCulprits(
   subjects: readonly Subject[],
   judge: (candidate: Candidate) => Promise<Outcome>,
 ): Promise<Bisection> {

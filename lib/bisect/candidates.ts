@@ -1,12 +1,12 @@
 /**
- * Builds the files that `hotswap bisect` tests.
+ * Builds the files that a bisection tests.
  *
  * @module
  */
 
-import { isGfx1250 } from "../../scripts/_cli/objects.ts";
 import { identify } from "../container/identify.ts";
 import { notCode, openIfContainer } from "../container/open.ts";
+import type { Place } from "../container/place.ts";
 import type { Container } from "../container/types.ts";
 import { readCodeObject } from "../object/read.ts";
 import type { Plans } from "../recipe/plans.ts";
@@ -15,7 +15,6 @@ import type { RewriteResult } from "../rewrite/result.ts";
 import { rewriteObject } from "../rewrite/rewrite.ts";
 import { InputError } from "../support/errors.ts";
 import type { Refusal } from "../support/refusal.ts";
-import { readInput } from "../support/system/read.ts";
 import { printable } from "../support/text.ts";
 import type { Candidate, Subject } from "./bisect.ts";
 
@@ -30,19 +29,24 @@ export class Candidates {
     for (const subject of subjects) this.#ends.set(subject, new Map());
   }
 
-  static async open(path: string, good: Plans, bad: Plans): Promise<Candidates> {
-    const bytes = readInput(path);
+  /** @throws {InputError} If the recipes do not go together, or the file has no code that they are for. */
+  static async open(bytes: Uint8Array, place: Place, good: Plans, bad: Plans): Promise<Candidates> {
+    const { path } = place;
     const identity = identify(bytes);
     const container = await openIfContainer(bytes, identity);
     if (container === undefined && identity.kind !== "code-object") throw await notCode(bytes, identity);
     const subjects = (container?.members ?? [undefined]).flatMap((each) => {
-      const [member, content] = [each?.path, each?.read() ?? bytes];
+      const [member, content] = [each?.path ?? place.member, each?.read() ?? bytes];
       const found = identify(content);
-      if (found.kind !== "code-object" || !isGfx1250(found.processor)) return [];
+      if (found.kind !== "code-object" || !(good.isFor(found.processor) || bad.isFor(found.processor))) return [];
+      requireAgreement(found.processor, good, bad);
       const origin = { path, member };
       return { member, object: readCodeObject(content), good: good.planFor(origin), bad: bad.planFor(origin) };
     });
-    if (subjects.length === 0) throw new InputError(`${printable(path)} has no gfx1250 code`);
+    if (subjects.length === 0) {
+      const wanted = [...new Set([...good.processors, ...bad.processors])].filter((name) => !name.endsWith("-strict"));
+      throw new InputError(`${printable(path || "The file")} has no ${wanted.join(" or ")} code`);
+    }
     return new Candidates(subjects, container);
   }
 
@@ -58,9 +62,23 @@ export class Candidates {
     const members = new Map<string, Uint8Array>();
     for (const subject of this.subjects) {
       const { bytes, refusals } = await this.rewrite(subject, candidate.planFor(subject));
-      if (bytes === undefined || this.container === undefined) return bytes ?? refusals[0];
+      if (bytes === undefined) return refusals[0];
+      if (this.container === undefined) return bytes;
       members.set(subject.member!, bytes);
     }
     return this.container!.rebuild(members).bytes;
+  }
+}
+
+/** A candidate mixes the two recipes, so both must rewrite the object, and to the same end. */
+function requireAgreement(processor: string, good: Plans, bad: Plans): void {
+  if (!good.isFor(processor) || !bad.isFor(processor)) {
+    const [side, { recipe }] = good.isFor(processor) ? ["bad", bad] : ["good", good];
+    throw new InputError(printable(
+      `The ${side} recipe, ${recipe.name}, is not for ${processor}: give one that lists it under "processor"`,
+    ));
+  }
+  if (JSON.stringify(good.conversion) !== JSON.stringify(bad.conversion)) {
+    throw new InputError("The two recipes must have the same from and to");
   }
 }

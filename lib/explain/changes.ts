@@ -4,13 +4,14 @@
  * @module
  */
 
+import { SCC } from "../isa/registers.ts";
 import { Flow } from "../isa/types.ts";
 import type { Provenance } from "../object/provenance.ts";
 import { BUILT_IN_PASSES } from "../passes/list.ts";
 import type { CodeView } from "./code_view.ts";
 import { Originals, originAt } from "./origins.ts";
-import { type Path, Paths, type PathStart, type Step } from "./paths.ts";
-import { isGeneral, registerNames, type RegisterUses, registerUses } from "./registers.ts";
+import { type Path, Paths, type PathStart, type Step, stepsOf } from "./paths.ts";
+import { isGeneral, registerNames, registerUses } from "./registers.ts";
 
 export interface ChangedSite {
   /** In the source. */
@@ -53,7 +54,7 @@ export class Changes {
   /** `view` is the rewritten object. */
   constructor(readonly view: CodeView, readonly provenance: Provenance) {
     this.paths = new Paths(view, provenance);
-    this.#originals = new Originals(view.program.isa, provenance);
+    this.#originals = new Originals(view.program.table, provenance);
   }
 
   /** In the source's order. `isWanted` is asked about the new address at which each starts. */
@@ -79,7 +80,7 @@ export class Changes {
 
   #describe(start: PathStart, path: Path): Change {
     const sites: ChangedSite[] = [];
-    const borrowed = this.#pairsOf(path.entry, "jump in");
+    const borrowed = this.#borrowedBy(path.entry, "jump in");
     const bySource = Map.groupBy(path.body, ({ origin }) => origin.kind === "fill" ? -1 : origin.source);
     for (const [address, steps] of bySource) {
       const passes = new Set(steps.flatMap(({ origin }) => origin.kind === "added" ? origin.pass : []));
@@ -89,7 +90,7 @@ export class Changes {
       sites.push({ address, instruction, isKept: kept !== undefined, passes: [...passes] });
       borrowed.push(...this.#scratchOf(address, steps));
     }
-    for (const exit of path.exits) borrowed.push(...this.#pairsOf(exit, "jump back"));
+    for (const exit of path.exits) borrowed.push(...this.#borrowedBy(exit, "jump back"));
     const kernel = this.view.ownerAt(start.address);
     return { kernel, address: start.source, placement: this.#placementOf(start, path), sites, ...path, borrowed };
   }
@@ -102,16 +103,16 @@ export class Changes {
     return branches > 1 ? "islands" : "branch";
   }
 
-  #pairsOf(route: readonly Step[], use: Borrowing["use"]): Borrowing[] {
-    const written = route.flatMap((step) => this.#usesAt(step.address)?.writes ?? []).filter(isGeneral);
+  #borrowedBy(route: readonly Step[], use: Borrowing["use"]): Borrowing[] {
+    const written = route.flatMap((step) => this.#writesAt(step.address))
+      .filter((register) => isGeneral(register) || register === SCC);
     return registerNames(written).map((registers) => ({ registers, use, until: route.at(-1)!.address }));
   }
 
   #scratchOf(site: number, steps: readonly Step[]): Borrowing[] {
-    const at = this.#originals.positionOf(site);
-    if (at === undefined) return [];
-    const { isa, words } = this.#originals;
-    const { reads, writes } = registerUses(isa, words, at, this.#bankModeAt(steps[0].address));
+    const encoding = this.#originals.encodingAt(site);
+    if (encoding === undefined) return [];
+    const { reads, writes } = registerUses(this.view.program.table, encoding, this.#bankModeAt(steps[0].address));
     const named = new Set([...reads, ...writes]);
     const byUse = Map.groupBy(
       steps.filter(({ origin }) => origin.kind === "added"),
@@ -119,7 +120,7 @@ export class Changes {
         BUILT_IN_PASSES.some(({ name }) => "pass" in origin && name === origin.pass) ? "scratch" : "written",
     );
     return [...byUse].flatMap(([use, added]) => {
-      const written = added.flatMap((step) => this.#usesAt(step.address)?.writes ?? []);
+      const written = added.flatMap((step) => this.#writesAt(step.address));
       return registerNames(written.filter((register) => isGeneral(register) && !named.has(register)))
         .map((registers) => ({ registers, use, until: steps.at(-1)!.address, site }));
     });
@@ -130,14 +131,7 @@ export class Changes {
     return index < 0 ? 0 : this.view.bankModeOf(index);
   }
 
-  #usesAt(address: number): RegisterUses | undefined {
-    if (this.view.flowAt(address) === Flow.Fault) return undefined;
-    const { isa, space } = this.view.program;
-    return registerUses(isa, space.words, space.wordAt(address), this.#bankModeAt(address));
+  #writesAt(address: number): readonly number[] {
+    return registerUses(this.view.program.table, this.view.encodingAt(address), this.#bankModeAt(address)).writes;
   }
-}
-
-/** In the order in which they run. */
-export function stepsOf({ entry, body, exits }: Path): Step[] {
-  return [...entry, ...body, ...exits.flat()];
 }

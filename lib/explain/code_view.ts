@@ -8,14 +8,19 @@ import { bankModes, bankOf } from "../analysis/banks.ts";
 import { type DecodedObject, decodeObject } from "../analysis/decode.ts";
 import { NO_BLOCK } from "../analysis/graph.ts";
 import { ownerName } from "../analysis/names.ts";
+import { owners } from "../analysis/owners.ts";
 import type { Program } from "../analysis/program.ts";
 import { hasDirectTarget } from "../analysis/reach.ts";
+import { NO_ENCODING } from "../isa/encodings.ts";
 import { printInstruction } from "../isa/print.ts";
 import { branchDistance, relativeJumpDistance } from "../isa/scalar_operands.ts";
-import { decodedId, decodedWords, effectSlot, Flow, MAX_VECTOR_EFFECTS, UNDECODABLE } from "../isa/types.ts";
+import { effectSlot, Flow, type Isa } from "../isa/types.ts";
 import type { CodeObject } from "../object/types.ts";
 import { InputError } from "../support/errors.ts";
 import { printable } from "../support/text.ts";
+import { findTarget } from "../target/targets.ts";
+import { labelAt, type Symbols } from "./labels.ts";
+import { vectorEffectsOf } from "./registers.ts";
 
 /** One instruction, or one word that is none. */
 export interface Line {
@@ -30,22 +35,22 @@ export interface Line {
   readonly hasUnknownBank?: true;
 }
 
-const PLAIN_NAME = /^[A-Za-z_.$][\w.$]*$/;
 const NAMES_SHOWN = 8;
 
 export class CodeView {
+  readonly decoded: DecodedObject;
   readonly program: Program;
-  /** Kernels and function symbols. */
   readonly #names = new Map<number, string[]>();
   /** By word, where jumps and calls through registers go. */
   readonly #indirectTargets = new Map<number, number>();
-  readonly #hasBanks: boolean;
-  readonly #effects = new Int32Array(MAX_VECTOR_EFFECTS);
+  readonly #mixesWaveSizes: boolean;
 
-  /** @throws {InputError} If the object is not for gfx1250, and is not given already decoded. */
-  constructor(readonly object: CodeObject, readonly decoded: DecodedObject = decodeObject(object)) {
+  /** @throws {InputError} If there is no target for the object's processor. */
+  constructor(readonly object: CodeObject) {
+    // Code is worth showing even where no one target fits all of it.
+    this.decoded = decodeObject(object, findTarget(object.processor, object.kernels[0]?.descriptor.waveSize ?? 32));
     const { space, isa } = this.program = this.decoded.program;
-    this.#hasBanks = isa.idsNamed("s_set_vgpr_msb").length > 0;
+    this.#mixesWaveSizes = object.kernels.some(({ descriptor }) => descriptor.waveSize !== isa.waveSize);
     const name = (address: number, text: string): void => {
       const names = this.#names.get(address) ?? [];
       if (!names.includes(text)) this.#names.set(address, [...names, text]);
@@ -82,9 +87,8 @@ export class CodeView {
     return ownerName(this.program, this.program.space.wordAt(address));
   }
 
-  /** The names of the kernels and functions that start at an address. */
-  namesAt(address: number): readonly string[] {
-    return this.#names.get(address) ?? [];
+  get symbols(): Symbols {
+    return this.#names;
   }
 
   /** The address of a kernel or function. */
@@ -95,16 +99,18 @@ export class CodeView {
     throw new InputError(`No kernel or function is named ${printable(name)}: the object has ${list || "no kernel"}`);
   }
 
-  /** A symbol, or a local label that spells the address. */
-  labelAt(address: number): string {
-    const name = this.#names.get(address)?.[0];
-    return name === undefined ? `.L${address.toString(16)}` : symbolText(name);
+  /** Of what starts at an address of the code; `NO_ENCODING` if that is no instruction. */
+  encodingAt(address: number): number {
+    const { table, space } = this.program;
+    const word = space.wordAt(address);
+    return table.find(space.words, word, space.sectionEnd(word));
   }
 
   /** How the instruction at an address of the code hands on control. A word that is none faults. */
   flowAt(address: number): Flow {
-    const decoded = this.#decodeAt(address);
-    return decoded === UNDECODABLE ? Flow.Fault : this.program.isa.flow[decodedId(decoded)] as Flow;
+    const { isa, table } = this.program;
+    const encoding = this.encodingAt(address);
+    return encoding === NO_ENCODING ? Flow.Fault : isa.flow[table.ids[encoding]] as Flow;
   }
 
   /** What starts at an address of the code, whether or not anything reaches it. */
@@ -119,48 +125,44 @@ export class CodeView {
 
   /** The bank mode before a reachable instruction, in the form of `banks.ts`. */
   bankModeOf(index: number): number {
-    return this.#hasBanks ? bankModes(this.program)[index] : 0;
+    return this.program.target.modes === undefined ? 0 : bankModes(this.program)[index];
   }
 
-  #decodeAt(address: number): number {
-    const { isa, space } = this.program;
-    const word = space.wordAt(address);
-    return isa.decode(space.words, word, space.sectionEnd(word));
+  /** The wave size decides how many registers an operand has, so code is printed in that of a kernel which runs it. */
+  #isaOf(index: number): Isa {
+    const { program } = this;
+    if (!this.#mixesWaveSizes || index < 0) return program.isa;
+    const [kernel] = owners(this.decoded).of(program.functionOf(program.blockOf(index)));
+    return (kernel && findTarget(this.object.processor, kernel.descriptor.waveSize))?.isa ?? program.isa;
   }
 
   #line(address: number, index: number): Line {
-    const { isa, space } = this.program;
+    const { table, space } = this.program;
     const word = space.wordAt(address);
-    const decoded = this.#decodeAt(address);
-    if (decoded === UNDECODABLE) {
+    const encoding = this.encodingAt(address);
+    if (encoding === NO_ENCODING) {
       return { address, size: 4, text: `.long 0x${space.words[word].toString(16).padStart(8, "0")}` };
     }
-    const target = this.#targetOf(address, decoded, index);
+    const target = this.#targetOf(address, encoding, index);
     const bankMode = index < 0 ? 0 : this.bankModeOf(index);
-    const label = target !== undefined && this.holdsCode(target) ? this.labelAt(target) : undefined;
-    const text = printInstruction(isa, space.words, word, { label, bankMode: bankMode & 0xff });
+    const label = target !== undefined && this.holdsCode(target) ? labelAt(this.#names, target) : undefined;
+    const text = printInstruction(this.#isaOf(index), space.words, word, { label, bankMode: bankMode & 0xff });
     const hasUnknownBank = bankMode > 0xff &&
-      this.#effects.subarray(0, isa.vectorEffects(decodedId(decoded), space.words, word, this.#effects))
-        .some((effect) => bankOf(bankMode, effectSlot(effect)) === undefined);
-    return { address, size: 4 * decodedWords(decoded), text, target, hasUnknownBank: hasUnknownBank || undefined };
+      vectorEffectsOf(table, encoding).some((effect) => bankOf(bankMode, effectSlot(effect)) === undefined);
+    return { address, size: 4 * table.lengths[encoding], text, target, hasUnknownBank: hasUnknownBank || undefined };
   }
 
-  #targetOf(address: number, decoded: number, index: number): number | undefined {
-    const { isa, space, graph } = this.program;
+  #targetOf(address: number, encoding: number, index: number): number | undefined {
+    const { isa, table, space, graph } = this.program;
     const word = space.wordAt(address);
-    const flow = isa.flow[decodedId(decoded)];
+    const flow = isa.flow[table.ids[encoding]];
     if (flow === Flow.Next) return undefined;
     if (flow === Flow.RelativeJump) {
-      const distance = relativeJumpDistance(space.words, word, decodedWords(decoded));
+      const distance = relativeJumpDistance(space.words, word, table.lengths[encoding]);
       return distance === undefined ? undefined : address + distance;
     }
     if (hasDirectTarget(flow)) return address + branchDistance(space.words[word]);
     const taken = flow === Flow.IndirectJump && index >= 0 ? graph.taken[this.program.blockOf(index)] : NO_BLOCK;
     return taken === NO_BLOCK ? this.#indirectTargets.get(word) : space.addressOf(graph.firstWords[taken]);
   }
-}
-
-/** A name as an assembler takes it. */
-export function symbolText(name: string): string {
-  return PLAIN_NAME.test(name) ? name : `"${printable(name.replace(/["\\]/g, "\\$&"))}"`;
 }

@@ -1,18 +1,21 @@
 /**
- * Changes and explanations as lines for a terminal. Every line is escaped, since names come from the file.
+ * Listings, changes and explanations as lines for a terminal. Every line is escaped, since names come from the file.
  *
  * @module
  */
 
 import { RECIPE_KEYS } from "../recipe/model.ts";
 import { counted, hex, printable } from "../support/text.ts";
-import { type Change, stepsOf } from "./changes.ts";
+import type { Change } from "./changes.ts";
 import type { ChangedValue } from "./diff.ts";
+import type { Explanation } from "./explain.ts";
 import type { PathEnd } from "./fate.ts";
 import type { ExplainedChange, ExplainedRefusal, Forecast, JustifiedLoan, Ruling } from "./forecast.ts";
+import { labelAt, type Symbols } from "./labels.ts";
+import type { ListingEntry } from "./listing.ts";
 import type { Located } from "./locate.ts";
 import { describeOrigin } from "./origins.ts";
-import type { Step } from "./paths.ts";
+import { type Step, stepsOf } from "./paths.ts";
 
 const PLACEMENTS: Readonly<Record<Change["placement"], string>> = {
   "in-place": "in place",
@@ -38,6 +41,30 @@ const GROUNDS: Readonly<Record<NonNullable<JustifiedLoan["source"]>, string>> = 
 };
 const ENDS_SHOWN = 6;
 const TEXT_WIDTH = 56;
+const COMMENT_COLUMN = 72;
+
+/** An entry of a listing, in lines that an assembler accepts. */
+export function describeEntry(entry: ListingEntry, symbols: Symbols): string[] {
+  const place = hex(entry.address);
+  if (entry.kind === "gap") {
+    const content = entry.padding === undefined ? "that nothing reaches" : `of ${entry.padding}`;
+    return [`  ; ${place}: ${entry.size} bytes ${content}`];
+  }
+  if (entry.kind === "stop") return [printable(`  ; ${place}: decoding stopped at "${entry.text}": ${entry.reason}`)];
+  const { text, target, origin, labels } = entry;
+  const label = target === undefined ? undefined : labelAt(symbols, target);
+  const notes = [
+    place,
+    label !== undefined && !text.endsWith(label) ? `to ${label}` : undefined,
+    entry.hasUnknownBank ? "bank unknown" : undefined,
+    origin && describeOrigin(origin, entry.address),
+  ];
+  return [
+    ...labels.length > 0 && symbols.has(entry.address) ? [""] : [],
+    ...labels.map((name) => `${name}:`),
+    printable(`  ${text}`.padEnd(COMMENT_COLUMN - 1) + ` ; ${notes.filter((note) => note !== undefined).join("  ")}`),
+  ];
+}
 
 function row(mark: string, address: number, text: string, note: string = "", isHere: boolean = false): string {
   const code = `${isHere ? "=>" : "  "}${mark} ${hex(address).padStart(7)}  `;
@@ -74,10 +101,12 @@ function changeRows(change: Change, here?: number): string[] {
   });
 }
 
+/** A change as `hotswap diff` shows it. */
 export function describeChange(change: Change): string[] {
   return [heading(change), ...changeRows(change), ...loanRows(change.borrowed.map((loan) => ({ ...loan, fate: [] })))];
 }
 
+/** `gemm: sgpr-count 20 -> 22`. */
 export function describeValue(value: ChangedValue): string {
   const text = (fact: ChangedValue["old"]): string =>
     value.key === "entry" && typeof fact === "number" ? hex(fact) : String(fact ?? "none");
@@ -147,7 +176,7 @@ const OUTCOMES: Readonly<Record<Forecast["status"], string>> = {
   refused: "refuses the object",
 };
 
-export function describeForecast(forecast: Forecast): string[] {
+function describeForecast(forecast: Forecast): string[] {
   const { recipe, status, instruction, changes, refusals, remaining, warnings } = forecast;
   const paragraphs = [
     ...changes.map(explainedRows),
@@ -181,7 +210,7 @@ function originSentence({ origin, original, address, kernel }: Located): string 
     : `It is the source's own instruction, moved from ${hex(origin.source)}.`;
 }
 
-export function describeLocated(located: Located): string[] {
+function describeLocated(located: Located): string[] {
   const { address, offset, instruction, kernel, change, borrowed, context } = located;
   const rows = change === undefined
     ? context.map((step) => stepRow(step, address))
@@ -194,5 +223,16 @@ export function describeLocated(located: Located): string[] {
     printable(originSentence(located)),
     ...rows.length > 0 ? ["", ...rows] : [],
     ...loanRows(borrowed),
+  ];
+}
+
+/** An explanation as `hotswap explain` shows it. */
+export function describeExplanation(explanation: Explanation): string[] {
+  if (explanation.kind === "source") return describeForecast(explanation);
+  if (!("changes" in explanation)) return describeLocated(explanation);
+  const { recipe, sourceHash, changes } = explanation;
+  return [
+    printable(`Rewritten by the recipe ${recipe}, from a source with SHA-256 ${sourceHash}.`),
+    ...changes.flatMap((change) => ["", ...describeChange(change)]),
   ];
 }

@@ -4,10 +4,11 @@
  * @module
  */
 
-import { type Provenance, provenanceOf } from "../object/provenance.ts";
+import { provenanceOf } from "../object/provenance.ts";
 import type { CodeObject, Kernel } from "../object/types.ts";
 import { isSameBytes } from "../support/bytes.ts";
 import { InputError } from "../support/errors.ts";
+import { PROCESSORS } from "../target/targets.ts";
 import { lineageProblem } from "../verify/lineage.ts";
 import { type Change, Changes } from "./changes.ts";
 import { CodeView } from "./code_view.ts";
@@ -22,26 +23,30 @@ export interface ChangedValue {
   readonly new: string | number | undefined;
 }
 
-export interface Difference {
+export interface Diff {
+  /** Entry points, register counts and the like. */
   readonly values: readonly ChangedValue[];
-  readonly changes: Iterable<Change>;
+  readonly changes: readonly Change[];
 }
 
 /**
  * `kernel` keeps only that kernel and what it calls, or that device function.
  *
- * @throws {InputError} If `rewritten` was not made from `source`.
+ * @throws {InputError} If `rewritten` was not made from `source`, or there is no such `kernel`.
  */
-export async function diffObjects(source: CodeObject, rewritten: CodeObject, kernel?: string): Promise<Difference> {
+export async function diffObjects(source: CodeObject, rewritten: CodeObject, kernel?: string): Promise<Diff> {
   const problem = await lineageProblem(source, rewritten);
   if (problem !== undefined) throw new InputError(`Cannot compare the objects: ${problem}`);
+  if (isSameBytes(source.bytes, rewritten.bytes)) {
+    if (kernel !== undefined && PROCESSORS.includes(source.processor)) new CodeView(source).addressNamed(kernel);
+    return { values: [], changes: [] };
+  }
   const view = new CodeView(rewritten);
   const isWanted = addressFilter(view, kernel);
-  if (isSameBytes(source.bytes, rewritten.bytes)) return { values: [], changes: [] };
   const values = changedValues(source, rewritten).filter(({ subject }) =>
     kernel === undefined || subject === undefined || isWanted(view.addressNamed(subject))
   );
-  return { values, changes: new Changes(view, provenanceOf(rewritten) as Provenance).all(isWanted) };
+  return { values, changes: [...new Changes(view, provenanceOf(rewritten)!).all(isWanted)] };
 }
 
 /** Accepts the addresses of a kernel and what it calls; with no kernel, all. */

@@ -53,7 +53,7 @@ export function fateOf(
     let { open } = next;
     for (let index = from; index <= last && open.length > 0; index++) {
       if (provenance !== undefined && originAt(provenance, program.addressOf(index)).kind === "route") continue;
-      const { reads, kills } = registerUses(isa, program.space.words, program.at[index], view.bankModeOf(index));
+      const { reads, kills } = registerUses(program.table, program.encodings[index], view.bankModeOf(index));
       const readsAnyVgpr = (isa.traits[program.ids[index]] & Trait.IndexedVgpr) !== 0;
       const read = open.filter((register) => reads.includes(register) || (readsAnyVgpr && register >= FIRST_VGPR));
       const overwritten = open.filter((register) => kills.includes(register) && !read.includes(register));

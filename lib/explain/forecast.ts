@@ -196,6 +196,7 @@ function justify({ view, provenance }: Changes, loan: Borrowing, records: readon
 
 /** For a site that found no free register, the search stops at the pair that would have been tried first. */
 function obstaclesOf(source: CodeView, { code, address }: Refusal): PathEnd[] {
-  const wanted = code === "scc-live" ? [SCC] : code === "no-scratch-sgpr" ? registersNamed("s[104:105]") : [];
+  const { sgprCount } = source.program.isa.registers;
+  const wanted = code === "scc-live" ? [SCC] : code === "no-scratch-sgpr" ? [sgprCount - 2, sgprCount - 1] : [];
   return fateOf(source, wanted, address).filter(({ kind }) => kind === "read" || kind === "leaves");
 }

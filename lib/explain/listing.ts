@@ -7,12 +7,15 @@
 
 import type { CodeFunction } from "../analysis/graph.ts";
 import { owners } from "../analysis/owners.ts";
-import { decodedId, Flow, UNDECODABLE } from "../isa/types.ts";
-import type { Provenance } from "../object/provenance.ts";
+import { NO_ENCODING } from "../isa/encodings.ts";
+import { Role } from "../isa/roles.ts";
+import { Flow } from "../isa/types.ts";
+import { type Provenance, provenanceOf } from "../object/provenance.ts";
+import type { CodeObject } from "../object/types.ts";
 import { stopRefusals } from "../rewrite/findings.ts";
-import { hex, printable } from "../support/text.ts";
-import { type CodeView, type Line, symbolText } from "./code_view.ts";
-import { describeOrigin, type Origin, originAt } from "./origins.ts";
+import { CodeView, type Line } from "./code_view.ts";
+import { labelAt, type Symbols, symbolText } from "./labels.ts";
+import { type Origin, originAt } from "./origins.ts";
 
 export type ListingEntry =
   /** `origin` is given in a rewritten object. */
@@ -22,14 +25,29 @@ export type ListingEntry =
   /** Where decoding could not go on. */
   | { readonly kind: "stop"; readonly address: number; readonly text: string; readonly reason: string };
 
+export interface Listing {
+  /** The object's ISA name, such as `amdgcn-amd-amdhsa--gfx1250`. */
+  readonly target: string;
+  readonly symbols: Symbols;
+  /** In address order. A large object has millions of entries, so each is made when it is asked for. */
+  readonly code: Iterable<ListingEntry>;
+}
+
 export interface ListingOptions {
   /** Only this kernel and what it calls, or only this device function. */
   readonly kernel?: string;
   readonly provenance?: Provenance;
 }
 
-const COMMENT_COLUMN = 72;
 const NO_LABELS: readonly string[] = [];
+
+/** @throws {InputError} If there is no target for the object, or it has no such `kernel`. */
+export function listObject(object: CodeObject, kernel?: string): Listing {
+  const view = new CodeView(object);
+  if (kernel !== undefined) view.addressNamed(kernel);
+  const options = { kernel, provenance: provenanceOf(object) };
+  return { target: object.target, symbols: view.symbols, code: { [Symbol.iterator]: () => listCode(view, options) } };
+}
 
 /** The functions that a kernel may run, or the one that a device function's name stands for. */
 export function functionsNamed(view: CodeView, name: string): Set<CodeFunction> {
@@ -75,9 +93,9 @@ export function* listCode(view: CodeView, { kernel, provenance }: ListingOptions
     yield* between(program.at[first], chosen === undefined || (block > 0 && isChosen(block - 1)));
     for (let index = first; index <= last; index++) {
       const line = view.lineOf(index);
-      const names = index === first ? view.namesAt(line.address).map(symbolText) : NO_LABELS;
+      const names = index === first ? view.symbols.get(line.address)?.map(symbolText) ?? NO_LABELS : NO_LABELS;
       const needsLabel = index === first && names.length === 0 && (targets.has(block) || graph.isEntry(block));
-      const labels = needsLabel ? [view.labelAt(line.address)] : names;
+      const labels = needsLabel ? [labelAt(view.symbols, line.address)] : names;
       yield { kind: "instruction", ...line, labels, origin: provenance && originAt(provenance, line.address) };
     }
     word = program.at[last] + program.wordCount(last);
@@ -90,38 +108,16 @@ function firstAddress({ program }: CodeView, block: number): number {
 }
 
 function* gaps(view: CodeView, start: number, end: number): Generator<ListingEntry> {
-  const { space, isa } = view.program;
+  const { space, isa, table } = view.program;
   while (start < end) {
     const stop = Math.min(end, space.sectionEnd(start));
     const address = space.addressOf(start);
     const words = space.words.subarray(start, stop);
-    const decoded = isa.decode(words, 0, 1);
-    const isPadding = decoded !== UNDECODABLE && words.every((word) => word === words[0]) &&
-      (isa.flow[decodedId(decoded)] === Flow.Fault || isa.name(decodedId(decoded)) === "s_nop");
+    const encoding = table.find(words, 0, 1);
+    const id = table.ids[encoding];
+    const isPadding = encoding !== NO_ENCODING && words.every((word) => word === words[0]) &&
+      (isa.flow[id] === Flow.Fault || isa.roles[id] === Role.Nop);
     yield { kind: "gap", address, size: 4 * words.length, padding: isPadding ? view.lineAt(address).text : undefined };
     start = stop;
   }
-}
-
-/** Lines that are safe for a terminal, and that an assembler accepts. */
-export function describeEntry(entry: ListingEntry, view: CodeView): string[] {
-  const place = hex(entry.address);
-  if (entry.kind === "gap") {
-    const content = entry.padding === undefined ? "that nothing reaches" : `of ${entry.padding}`;
-    return [`  ; ${place}: ${entry.size} bytes ${content}`];
-  }
-  if (entry.kind === "stop") return [`  ; ${place}: decoding stopped at "${entry.text}": ${entry.reason}`];
-  const { text, target, origin, labels } = entry;
-  const label = target === undefined ? undefined : view.labelAt(target);
-  const notes = [
-    place,
-    label !== undefined && !text.endsWith(label) ? `to ${label}` : undefined,
-    entry.hasUnknownBank ? "bank unknown" : undefined,
-    origin && describeOrigin(origin, entry.address),
-  ];
-  return [
-    ...labels.length > 0 && view.namesAt(entry.address).length > 0 ? [""] : [],
-    ...labels.map((name) => `${name}:`),
-    printable(`  ${text}`.padEnd(COMMENT_COLUMN - 1) + ` ; ${notes.filter((note) => note !== undefined).join("  ")}`),
-  ];
 }

@@ -4,14 +4,12 @@
  * @module
  */
 
-import { sectionAt } from "../object/read.ts";
-import type { CodeObject } from "../object/types.ts";
 import { InputError } from "../support/errors.ts";
-import { hex, printable } from "../support/text.ts";
-import { type Borrowing, type Change, type Changes, stepsOf } from "./changes.ts";
+import { hex } from "../support/text.ts";
+import type { Borrowing, Change, Changes } from "./changes.ts";
 import { fateOf, type PathEnd } from "./fate.ts";
 import { type Origin, originAt } from "./origins.ts";
-import type { Step } from "./paths.ts";
+import { type Step, stepsOf } from "./paths.ts";
 import { registersNamed } from "./registers.ts";
 
 export interface Located {
@@ -34,26 +32,6 @@ export interface Located {
 }
 
 const CONTEXT_LINES = 3;
-
-/**
- * The address in the object of a wave's PC.
- *
- * @throws {InputError} If that is outside the object's code.
- */
-export function addressInObject(object: CodeObject, pc: bigint, loadBase: bigint = 0n): number {
-  const offset = pc - loadBase;
-  if (offset < 0n || offset >= BigInt(object.imageEnd)) {
-    const range = `${hex(loadBase)} to ${hex(loadBase + BigInt(object.imageEnd))}`;
-    const advice = loadBase === 0n ? ". For a wave's PC, give the object's load base too" : "";
-    throw new InputError(`The address ${hex(pc)} is outside the object, which spans ${range}${advice}`);
-  }
-  const section = sectionAt(object, Number(offset));
-  if (section === undefined || !object.codeSections.includes(section)) {
-    const place = section === undefined ? "in no section" : `in ${printable(section.name)}`;
-    throw new InputError(`The address ${hex(pc)} is not code: ${hex(offset)} of the object is ${place}`);
-  }
-  return Number(offset);
-}
 
 /** `address` must be in the code. */
 export function locate(changes: Changes, address: number): Located {

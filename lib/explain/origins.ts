@@ -4,8 +4,8 @@
  * @module
  */
 
+import { type EncodingTable, NO_ENCODING } from "../isa/encodings.ts";
 import { printInstruction } from "../isa/print.ts";
-import { decodedWords, type Isa, UNDECODABLE } from "../isa/types.ts";
 import { SpanKind } from "../object/address_map.ts";
 import type { Provenance } from "../object/provenance.ts";
 import { hex } from "../support/text.ts";
@@ -47,26 +47,29 @@ export function describeOrigin(origin: Origin, address: number): string | undefi
 
 /** The source's instructions at the sites, which the provenance keeps. */
 export class Originals {
-  readonly words: Uint32Array;
+  readonly #words: Uint32Array;
   readonly #positions = new Map<number, number>();
 
-  constructor(readonly isa: Isa, { originals = new Uint32Array() }: Provenance) {
-    const words = this.words = originals;
+  constructor(readonly table: EncodingTable, { originals = new Uint32Array() }: Provenance) {
+    const words = this.#words = originals;
     for (let at = 1; at < words.length;) {
-      const decoded = isa.decode(words, at, words.length);
-      if (decoded === UNDECODABLE) break;
+      const encoding = table.find(words, at, words.length);
+      if (encoding === NO_ENCODING) break;
       this.#positions.set(words[at - 1], at);
-      at += decodedWords(decoded) + 1;
+      at += table.lengths[encoding] + 1;
     }
   }
 
-  /** Where in `words` the instruction from a source address is. */
-  positionOf(source: number): number | undefined {
-    return this.#positions.get(source);
+  /** Of the instruction from a source address. */
+  encodingAt(source: number): number | undefined {
+    const at = this.#positions.get(source);
+    return at === undefined ? undefined : this.table.find(this.#words, at, this.#words.length);
   }
 
   text(source: number, bankMode: number): string | undefined {
-    const at = this.positionOf(source);
-    return at === undefined ? undefined : printInstruction(this.isa, this.words, at, { bankMode: bankMode & 0xff });
+    const at = this.#positions.get(source);
+    return at === undefined
+      ? undefined
+      : printInstruction(this.table.isa, this.#words, at, { bankMode: bankMode & 0xff });
   }
 }

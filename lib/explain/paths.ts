@@ -32,6 +32,11 @@ export interface Path {
   readonly exits: readonly (readonly Step[])[];
 }
 
+/** In the order in which they run. */
+export function stepsOf({ entry, body, exits }: Path): Step[] {
+  return [...entry, ...body, ...exits.flat()];
+}
+
 export class Paths {
   /** Of every trampoline and every site, in the source's order. */
   readonly starts: readonly PathStart[];

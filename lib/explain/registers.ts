@@ -1,21 +1,14 @@
 /**
- * The general registers that instructions use, in one numbering: scalar registers by operand code, then physical VGPRs.
+ * The general registers that instructions use, in one numbering: scalar registers by their number, then physical VGPRs.
  *
  * @module
  */
 
 import { physicalVgpr } from "../analysis/banks.ts";
 import { registersOf } from "../analysis/scalar_set.ts";
+import type { EncodingTable } from "../isa/encodings.ts";
 import { scalarName, SCC, SGPR_LIMIT, tupleName, VCC_HI, VCC_LO } from "../isa/registers.ts";
-import {
-  Access,
-  decodedId,
-  effectAccess,
-  effectCount,
-  type Isa,
-  MAX_VECTOR_EFFECTS,
-  ScalarEffect,
-} from "../isa/types.ts";
+import { Access, effectAccess, effectCount, ScalarEffect } from "../isa/types.ts";
 
 export const FIRST_VGPR = 128;
 
@@ -26,17 +19,11 @@ export interface RegisterUses {
   readonly kills: readonly number[];
 }
 
-const scalarEffects = new Int32Array(ScalarEffect.Length);
-const vectorEffects = new Int32Array(MAX_VECTOR_EFFECTS);
-
-/** Of the valid instruction at `words[at]`. A VGPR whose bank is unknown is left out. */
-export function registerUses(isa: Isa, words: Uint32Array, at: number, bankMode: number): RegisterUses {
-  const id = decodedId(isa.decode(words, at, words.length));
-  isa.scalarEffects(id, words, at, scalarEffects);
-  const reads = registersOf(scalarEffects, ScalarEffect.Reads);
-  const writes = registersOf(scalarEffects, ScalarEffect.Writes);
-  const kills = registersOf(scalarEffects, ScalarEffect.Kills);
-  for (const effect of vectorEffects.subarray(0, isa.vectorEffects(id, words, at, vectorEffects))) {
+/** A VGPR whose bank is unknown is left out. */
+export function registerUses(table: EncodingTable, encoding: number, bankMode: number): RegisterUses {
+  const scalars = (set: number): number[] => registersOf(table.scalarSets, table.scalarStarts[encoding] + set);
+  const [reads, writes, kills] = [ScalarEffect.Reads, ScalarEffect.Writes, ScalarEffect.Kills].map(scalars);
+  for (const effect of vectorEffectsOf(table, encoding)) {
     const first = physicalVgpr(effect, bankMode);
     const access = effectAccess(effect);
     for (let n = 0; first !== undefined && n < effectCount(effect); n++) {
@@ -46,6 +33,10 @@ export function registerUses(isa: Isa, words: Uint32Array, at: number, bankMode:
     }
   }
   return { reads, writes, kills };
+}
+
+export function vectorEffectsOf({ vectorEffects, vectorStarts }: EncodingTable, encoding: number): Int32Array {
+  return vectorEffects.subarray(vectorStarts[encoding], vectorStarts[encoding + 1]);
 }
 
 /** Whether added code could borrow it: an SGPR, a half of VCC or a VGPR. */

@@ -7,6 +7,7 @@
 import { registersOf } from "../analysis/scalar_set.ts";
 import type { Instruction } from "../emulate/instruction.ts";
 import type { Wave } from "../emulate/wave.ts";
+import { sharedEncodings } from "../isa/encodings.ts";
 import { printInstruction } from "../isa/print.ts";
 import { scalarName, SCC } from "../isa/registers.ts";
 import { ScalarEffect } from "../isa/types.ts";
@@ -22,18 +23,20 @@ export interface TraceStep {
 }
 
 const TEXT_WIDTH = 56;
-const effects = new Int32Array(ScalarEffect.Length);
+const encodingsFor = sharedEncodings();
 
 /** For `LaunchOptions.trace`, which is called before the instruction runs. */
-export function traceStep(wave: Wave, { address, opcode, words }: Instruction): TraceStep {
+export function traceStep(wave: Wave, { address, words }: Instruction): TraceStep {
   const { isa } = wave.program;
-  isa.scalarEffects(opcode.id, words, 0, effects);
-  const reads = registersOf(effects, ScalarEffect.Reads)
+  const table = encodingsFor(isa);
+  const encoding = table.find(words, 0, words.length);
+  const reads = registersOf(table.scalarSets, table.scalarStarts[encoding] + ScalarEffect.Reads)
     .map((register) => [scalarName(register), register === SCC ? wave.scc : wave.sgprs[register] >>> 0]);
   const text = printInstruction(isa, words, 0, { bankMode: wave.banks });
   return { workgroup: wave.workgroup.id, wave: wave.index, address, text, reads: Object.fromEntries(reads) };
 }
 
+/** One line of `hotswap exec --trace`. */
 export function describeStep({ workgroup, wave, address, text, reads }: TraceStep): string {
   const values = Object.entries(reads).map(([name, value]) => `${name}=${hex(value)}`).join(" ");
   const line = `${workgroup.join()}/${wave} ${hex(address).padStart(7)}  `;

@@ -5,14 +5,33 @@
  */
 
 import { runKernel, type RunOptions, type RunResult } from "../emulate/run.ts";
+import { type Origin, originAt } from "../explain/origins.ts";
+import { type TraceStep, traceStep } from "../explain/trace.ts";
+import { provenanceOf } from "../object/provenance.ts";
 import { readCodeObject } from "../object/read.ts";
-import { type ObjectSource, sourceOf } from "./objects.ts";
+import { type FileSource, readSource } from "./sources.ts";
 
-export type ExecOptions = Pick<
+export type { Argument } from "../emulate/arguments.ts";
+export { describeFault, type Fault } from "../emulate/fault.ts";
+export { DEFAULT_STEP_BUDGET } from "../emulate/run.ts";
+export { describeOrigin } from "../explain/origins.ts";
+export { describeStep } from "../explain/trace.ts";
+export type { Origin, TraceStep };
+
+export type Launch = Pick<
   RunOptions,
-  "kernel" | "groups" | "groupSize" | "clusterSize" | "args" | "dynamicLds" | "stepping" | "stepBudget"
+  "kernel" | "groups" | "groupSize" | "clusterSize" | "args" | "dynamicLds" | "stackBytes"
 >;
-export type ExecResult = RunResult;
+
+export interface ExecOptions extends Launch, Pick<RunOptions, "stepping" | "stepBudget"> {
+  /** Called before each instruction of each wave, until it returns `false`. */
+  trace?(step: TraceStep): unknown;
+}
+
+export interface ExecResult extends RunResult {
+  /** In a rewritten object, where the instruction that faulted came from. */
+  readonly origin?: Origin;
+}
 
 /**
  * Runs a kernel in the emulator. A typed array among `args` is a buffer, and is updated in place.
@@ -30,6 +49,13 @@ export type ExecResult = RunResult;
  *
  * @throws {InputError} If the kernel cannot be launched with these options.
  */
-export function exec(object: ObjectSource, options: ExecOptions): ExecResult {
-  return runKernel(readCodeObject(sourceOf(object).bytes), options);
+export function exec(object: FileSource, { trace, ...options }: ExecOptions): ExecResult {
+  const code = readCodeObject(readSource(object).bytes);
+  let isTracing = true;
+  const result = runKernel(code, {
+    ...options,
+    trace: trace && ((wave, instruction) => isTracing &&= trace(traceStep(wave, instruction)) !== false),
+  });
+  const provenance = result.fault && provenanceOf(code);
+  return provenance === undefined ? result : { ...result, origin: originAt(provenance, result.fault!.address) };
 }

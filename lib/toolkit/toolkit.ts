@@ -4,7 +4,9 @@
  * @module
  */
 
+export * from "./bisecting.ts";
 export * from "./cache.ts";
+export * from "./debugging.ts";
 export * from "./entry.ts";
 export * from "./errors.ts";
 export * from "./execution.ts";
@@ -19,5 +21,6 @@ export * from "./recipe_tools.ts";
 export * from "./reports.ts";
 export * from "./rewriting.ts";
 export * from "./text.ts";
+export * from "./transpiling.ts";
 export * from "./trees.ts";
 export * from "./verifying.ts";

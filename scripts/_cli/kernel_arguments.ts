@@ -4,12 +4,11 @@
  * @module
  */
 
-import type { Argument } from "../../lib/emulate/arguments.ts";
-import { InputError } from "../../lib/support/errors.ts";
-import { folderOf, resolve } from "../../lib/support/system/paths.ts";
-import { statIfAny } from "../../lib/support/system/read.ts";
-import { printable } from "../../lib/support/text.ts";
-import { PIPE, readInput } from "../../lib/toolkit/files.ts";
+import { dirname, resolve } from "node:path";
+import { InputError } from "../../lib/toolkit/errors.ts";
+import type { Argument } from "../../lib/toolkit/execution.ts";
+import { exists, PIPE, readInput } from "../../lib/toolkit/files.ts";
+import { printable } from "../../lib/toolkit/text.ts";
 import { integerIn } from "./number_options.ts";
 
 export interface KernelArguments {
@@ -44,7 +43,7 @@ export function readKernelArguments(texts: readonly string[]): KernelArguments {
     const saved = (path: string, bytes: Uint8Array): Uint8Array => {
       if (outputs.some((output) => resolve(output.path) === resolve(path))) throw invalid("that file is written twice");
       // Better now than after a long run.
-      if (path !== PIPE && !statIfAny(folderOf(path))?.isDirectory) throw invalid("that folder does not exist");
+      if (path !== PIPE && !exists(`${dirname(path)}/`)) throw invalid("that folder does not exist");
       outputs.push({ path, bytes });
       return bytes;
     };

@@ -5,8 +5,8 @@
  */
 
 import type { Command, OptionValues } from "@commander-js/extra-typings";
-import { InputError } from "../../lib/support/errors.ts";
-import type { GivenLaunch } from "../../lib/verify/execute/types.ts";
+import { InputError } from "../../lib/toolkit/errors.ts";
+import type { Launch } from "../../lib/toolkit/execution.ts";
 import { type KernelArguments, readKernelArguments } from "./kernel_arguments.ts";
 import { parseCount, parseDimensions } from "./number_options.ts";
 
@@ -39,7 +39,7 @@ export function hasLaunch({ kernel, groups, groupSize, clusterSize, arg, dynamic
 }
 
 /** Reads the files of the arguments, and writes none. */
-export function readLaunch(flags: LaunchFlags): { launch: GivenLaunch; outputs: KernelArguments["outputs"] } {
+export function readLaunch(flags: LaunchFlags): { launch: Launch; outputs: KernelArguments["outputs"] } {
   const { kernel, groups, groupSize, clusterSize, arg = [], dynamicLds, stack: stackBytes } = flags;
   if (groups === undefined || groupSize === undefined) throw new InputError("A launch needs --groups and --group-size");
   const { values: args, outputs } = readKernelArguments(arg);

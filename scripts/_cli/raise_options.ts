@@ -5,20 +5,22 @@
  */
 
 import { Option } from "@commander-js/extra-typings";
-import { describeFailure, type RaiseFailure } from "../../lib/raise/failure.ts";
-import { profileFor, TARGET_PROCESSORS, type TargetProcessor } from "../../lib/raise/profile.ts";
-import type { RaiseOptions } from "../../lib/raise/raise.ts";
-import { InputError } from "../../lib/support/errors.ts";
-import { statIfAny } from "../../lib/support/system/read.ts";
-import { PIPE } from "../../lib/toolkit/files.ts";
+import { InputError } from "../../lib/toolkit/errors.ts";
+import { exists, PIPE } from "../../lib/toolkit/files.ts";
 import { type Place, placeName } from "../../lib/toolkit/finding.ts";
+import {
+  describeRaiseFailure,
+  RAISE_TARGETS,
+  type RaiseFailure,
+  type RaiseOptions,
+} from "../../lib/toolkit/raising.ts";
 import { complain } from "./failure.ts";
 import { printJson } from "./output.ts";
 import { Exit, raiseStatus } from "./status.ts";
 
 export interface SharedOptions {
   readonly output?: string;
-  readonly to?: TargetProcessor;
+  readonly to?: string;
   readonly waveSize?: "32" | "64";
   readonly kernel?: string[];
   readonly member?: string;
@@ -27,8 +29,8 @@ export interface SharedOptions {
 
 export function targetOption(
   meaning: string,
-): Option<"--to <processor>", undefined, undefined, undefined, false, TargetProcessor> {
-  return new Option("--to <processor>", meaning).choices(TARGET_PROCESSORS);
+): Option<"--to <processor>", undefined, undefined, undefined, false, string> {
+  return new Option("--to <processor>", meaning).choices([...RAISE_TARGETS.keys()]);
 }
 
 export function waveSizeOption(): Option<"--wave-size <lanes>", undefined, undefined, undefined, false, "32" | "64"> {
@@ -42,7 +44,7 @@ export function kernelOption(): Option<"--kernel <name>", undefined, undefined, 
 
 export function raiseOptions({ to, waveSize, kernel }: SharedOptions): RaiseOptions {
   const lanes = waveSize && (waveSize === "32" ? 32 : 64);
-  if (lanes && !profileFor(to ?? "", lanes)) {
+  if (lanes && !RAISE_TARGETS.get(to ?? "")?.includes(lanes)) {
     throw new InputError(to ? `${to} has no wave${lanes}` : "--wave-size needs --to");
   }
   return { to, waveSize: lanes, kernels: kernel };
@@ -51,7 +53,7 @@ export function raiseOptions({ to, waveSize, kernel }: SharedOptions): RaiseOpti
 /** The output is no replacement for its input, which it cannot be turned back into. */
 export function checkOutput(input: string, output: string, { json }: SharedOptions): void {
   if (json && output === PIPE) throw new InputError("--json and -o - cannot both have standard output");
-  const [from, to] = [input, output].map((path) => path === PIPE ? undefined : statIfAny(path));
+  const [from, to] = [input, output].map((path) => path !== PIPE && exists(path) ? Deno.statSync(path) : undefined);
   if (from?.isFile && from.ino !== null && from.ino === to?.ino && from.dev === to.dev) {
     throw new InputError("The output would overwrite the input");
   }
@@ -61,5 +63,5 @@ export function checkOutput(input: string, output: string, { json }: SharedOptio
 export function reportFailures(place: Place, failures: readonly RaiseFailure[], { json }: SharedOptions): void {
   raiseStatus(failures.some(({ reason }) => reason === "bad-input") ? Exit.badInput : Exit.failed);
   if (json) return printJson({ path: place.path, member: place.member, ok: false, failures });
-  for (const failure of failures) complain(describeFailure(failure), placeName(place));
+  for (const failure of failures) complain(describeRaiseFailure(failure), placeName(place));
 }

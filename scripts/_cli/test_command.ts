@@ -4,9 +4,9 @@
  * @module
  */
 
-import { InputError } from "../../lib/support/errors.ts";
-import { printable } from "../../lib/support/text.ts";
-import { spawn } from "../../lib/support/system/spawn.ts";
+import { InputError } from "../../lib/toolkit/errors.ts";
+import { spawn } from "../../lib/toolkit/files.ts";
+import { printable } from "../../lib/toolkit/text.ts";
 
 export interface CommandResult {
   /** Undefined if it was killed at the time limit. 128 and the number if a signal ended it. */

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { bisect } from "../../lib/bisect/bisect.ts";
+import { findCulprits } from "../../lib/bisect/bisect.ts";
 import { runKernel } from "../../lib/emulate/run.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
 import { uniformPlan } from "../../lib/rewrite/plan.ts";
@@ -51,10 +51,10 @@ Deno.test("with that choice broken, exec shows the hang, verify --execute fails,
   });
 });
 
-Deno.test("with that choice broken, bisect() names the site", async () => {
+Deno.test("with that choice broken, findCulprits() names the site", async () => {
   const subject = { object, good: RELOCATE, bad: SET_PC };
   let suspects;
-  const result = await bisect([subject], async (candidate) => {
+  const result = await findCulprits([subject], async (candidate) => {
     suspects = candidate.suspectCount;
     const bytes = await rewriteWithBrokenLender(object, candidate.planFor(subject));
     return bytes === undefined ? "skip" : run(bytes).fault === undefined ? "pass" : "fail";

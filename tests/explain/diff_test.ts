@@ -1,8 +1,9 @@
 import assert from "node:assert/strict";
-import { Changes, stepsOf } from "../../lib/explain/changes.ts";
+import { Changes } from "../../lib/explain/changes.ts";
 import { CodeView } from "../../lib/explain/code_view.ts";
 import { diffObjects } from "../../lib/explain/diff.ts";
 import { listCode } from "../../lib/explain/listing.ts";
+import { stepsOf } from "../../lib/explain/paths.ts";
 import { provenanceOf } from "../../lib/object/provenance.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
 import { uniformPlan } from "../../lib/rewrite/plan.ts";

@@ -1,0 +1,32 @@
+/**
+ * Passes over the members of a container that a command has nothing to say about.
+ *
+ * @module
+ */
+
+import { hasFunction } from "../../lib/toolkit/debugging.ts";
+import { InputError } from "../../lib/toolkit/errors.ts";
+import type { FoundObject } from "../../lib/toolkit/finding.ts";
+import { printable } from "../../lib/toolkit/text.ts";
+
+export class MemberFilter {
+  #hasTaken = false;
+  #hasPassedOver = false;
+
+  /** With `kernel`, members that lack it are passed over. */
+  constructor(readonly kernel: string | undefined) {}
+
+  /** An object outside a container is always taken, so that the command says what is wrong with it. */
+  takes(found: FoundObject, isWanted: boolean = true): boolean {
+    const { kernel } = this;
+    const isTaken = found.member === undefined || (isWanted && (kernel === undefined || hasFunction(found, kernel)));
+    if (isTaken) this.#hasTaken = true;
+    else this.#hasPassedOver = true;
+    return isTaken;
+  }
+
+  /** @throws {InputError} If every member was passed over. `wanted` completes "No member has". */
+  requireAny(path: string, wanted: string): void {
+    if (this.#hasPassedOver && !this.#hasTaken) throw new InputError(printable(`No member of ${path} has ${wanted}`));
+  }
+}
