@@ -87,5 +87,20 @@ export const Role = {
   AllocateVgprs: 58,
   /** The scales of a matrix instruction, with none after them. */
   MatrixPrefix: 59,
+
+  /** Scalar comparisons of 32 bits. `Above` and `Below` are unsigned. */
+  CompareEqual: 60,
+  CompareNotEqual: 61,
+  CompareAbove: 62,
+  CompareAboveOrEqual: 63,
+  CompareBelow: 64,
+  CompareBelowOrEqual: 65,
+  And: 66,
+  /** Joins the high halves of its two sources. */
+  PackHigh: 67,
+  SetFloatMode: 68,
+  BarrierSignal: 69,
+  BarrierWait: 70,
+  Version: 71,
 } as const;
 export type Role = typeof Role[keyof typeof Role];

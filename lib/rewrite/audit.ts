@@ -13,8 +13,8 @@ import { isSameBytes } from "../support/bytes.ts";
 import { sha256 } from "../support/hash.ts";
 import { targetFor } from "../target/targets.ts";
 import type { ExecutionOptions, ExecutionVerdict } from "../verify/execute/types.ts";
+import { findFamily, rulesFor } from "../verify/families.ts";
 import { lineageProblem } from "../verify/lineage.ts";
-import { hasRules, requireRules } from "../verify/program/opcodes.ts";
 import { type Verdict, type VerifyOptions, verifyRewrite } from "../verify/verify.ts";
 import { functionPlans, type Plan } from "./plan.ts";
 import { permittedErrata } from "./scan.ts";
@@ -22,7 +22,7 @@ import { permittedErrata } from "./scan.ts";
 export interface Audit {
   /**
    * `incomplete`: nothing failed, but execution could not do all that it must. That is no pass. `untouched`: the two
-   * objects are the same, and for a processor that hotswap does not rewrite.
+   * objects are the same, and for a processor with no errata to look for.
    */
   readonly status: "passed" | "untouched" | "incomplete" | "failed";
   /** Why the two objects are not a source and its rewrite. Nothing else is checked then. */
@@ -62,7 +62,7 @@ export function audit(source: CodeObject, output: Uint8Array, plan: Plan, option
   };
   const verdict = verifyRewrite(source.bytes, output, { mayRemain, declaredChanges });
   // On A0 an erratum that the recipe leaves on purpose would stop every run.
-  const stepping = plan.targetsA0 && errata === 0 ? "a0" : "b0";
+  const stepping = plan.targetsA0 && hasErrata(source.processor) && errata === 0 ? "a0" : "b0";
   const execution = executor?.(source.bytes, output, { declaredChanges, stepping });
   const isSound = verdict.violations.length === 0;
   return {
@@ -86,15 +86,19 @@ export async function auditPair(
 ): Promise<Audit> {
   const isCopy = isSameBytes(oldBytes, newBytes);
   const processor = sniffProcessor(oldBytes);
-  if (isCopy && processor !== undefined && !hasRules(processor)) return { status: "untouched" };
+  if (isCopy && processor !== undefined && !hasErrata(processor)) return { status: "untouched" };
   const [source, rewritten] = [readCodeObject(oldBytes), readCodeObject(newBytes)];
-  requireRules(source.processor);
+  rulesFor(source);
   const lineage = await lineageProblem(source, rewritten);
   if (lineage !== undefined) return { status: "failed", lineage };
   const provenance = isCopy ? undefined : provenanceOf(rewritten);
   const otherRecipe = provenance?.recipeHash === await sha256(plan.description) ? undefined : provenance?.recipe;
   const executor = execute === false ? undefined : await loadExecutor(execute);
   return { ...audit(source, newBytes, plan, { executor }), otherRecipe };
+}
+
+function hasErrata(processor: string): boolean {
+  return findFamily(processor)?.findErrata !== undefined;
 }
 
 /** Those whose pass the user skipped. Decodes the source only if the verifier finds an erratum. */

@@ -23,8 +23,8 @@ export interface ContainerDifference {
 const MOST_DIFFERENCES = 100;
 
 /**
- * Empty if `rebuilt` differs from `source` only in its gfx1250 code objects, and in what must follow from that: sizes,
- * offsets, hashes, the addresses that lead to what moved, and the name of a member that became gfx1250-strict. An
+ * Empty if `rebuilt` differs from `source` only in code objects that the verifier has rules for, and in what must follow from that: sizes,
+ * offsets, hashes, the addresses that lead to what moved, and the name of a member that was retagged. An
  * output that cannot be read is a difference.
  *
  * @throws {InputError} If the files differ, and `source` is not a sound container.

@@ -4,12 +4,10 @@
  * @module
  */
 
-import { isaFor } from "../isa/processors.ts";
 import { AddressMap } from "../object/address_map.ts";
 import { decodeProvenance, type Provenance, PROVENANCE_SECTION } from "../object/provenance.ts";
 import { findSection, sectionBytes } from "../object/read.ts";
 import type { CodeObject } from "../object/types.ts";
-import { InputError } from "../support/errors.ts";
 import { hex } from "../support/text.ts";
 import { findJumpTargets } from "./addresses/jump_targets.ts";
 import { findAddressUses } from "./addresses/uses.ts";
@@ -31,6 +29,7 @@ import { Graph } from "./program/graph.ts";
 import type { KernelPair } from "./program/kernels.ts";
 import { Listing } from "./program/listing.ts";
 import { Pieces } from "./program/pieces.ts";
+import type { Rules } from "./program/rules.ts";
 import { checkDescriptor, checkSections, pairKernels } from "./resources/image.ts";
 import { checkMetadata, isSame } from "./resources/metadata.ts";
 
@@ -41,28 +40,32 @@ export interface Correspondence {
   readonly listing: Listing | undefined;
   /** Only if the walk reached its end everywhere, so that the listing is all of the new program. */
   readonly graph?: Graph;
+  /** The source's instructions that the provenance keeps. */
+  readonly quotes?: Uint32Array;
 }
 
-/** @throws {InputError} If there are no instruction tables for the objects' processor. */
-export function correspond(oldObject: CodeObject, object: CodeObject): Correspondence {
-  return walkBoth(oldObject, object, false) ?? walkBoth(oldObject, object, true)!;
+export function correspond(rules: Rules, oldObject: CodeObject, object: CodeObject): Correspondence {
+  return walkBoth(rules, oldObject, object, false) ?? walkBoth(rules, oldObject, object, true)!;
 }
 
 /** Undefined if some jump may land on any instruction, and `opensEverything` did not allow for that. */
-function walkBoth(oldObject: CodeObject, object: CodeObject, opensEverything: boolean): Correspondence | undefined {
-  const isa = isaFor(oldObject.processor, oldObject.kernels[0]?.descriptor.waveSize);
-  if (isa === undefined) throw new InputError(`Cannot verify code for ${oldObject.processor}`);
+function walkBoth(
+  rules: Rules,
+  oldObject: CodeObject,
+  object: CodeObject,
+  opensEverything: boolean,
+): Correspondence | undefined {
   const old = new Code(oldObject);
   const code = new Code(object);
   const findings = new Findings(old, code);
-  const keepsCode = checkSections(oldObject, object, findings);
+  const keepsCode = checkSections(rules, oldObject, object, findings);
   const kernels = pairKernels(oldObject, object, findings);
   if (!keepsCode || kernels === undefined) return { findings, kernels: [], listing: undefined };
-  for (const pair of kernels) checkDescriptor(pair, object, findings);
-  checkMetadata(oldObject, object, kernels, findings);
+  for (const pair of kernels) checkDescriptor(rules, pair, object, findings);
+  checkMetadata(rules, oldObject, object, kernels, findings);
 
-  const { map, passes } = claimsOf(oldObject, object);
-  const listing = new Listing(isa, old, code, new Pieces(old, code, map, passes, findings), findings);
+  const { map, passes, originals } = claimsOf(oldObject, object);
+  const listing = new Listing(rules, old, code, new Pieces(old, code, map, passes, rules.fill, findings), findings);
   const earlier = findings.violations.length;
   const walk = new Walk(listing);
   enterRelocations(listing, walk);
@@ -90,11 +93,11 @@ function walkBoth(oldObject: CodeObject, object: CodeObject, opensEverything: bo
     if (hasMovedFunctions(listing)) checkDroppedBy01(object, findings);
   }
   checkDebugData(listing, map.count > 0);
-  return { findings, kernels, listing, graph };
+  return { findings, kernels, listing, graph, quotes: originals };
 }
 
 /** An object that inherited its provenance from the old one claims that nothing changed. */
-function claimsOf(old: CodeObject, object: CodeObject): Pick<Provenance, "map" | "passes"> {
+function claimsOf(old: CodeObject, object: CodeObject): Pick<Provenance, "map" | "passes" | "originals"> {
   const [before, after] = [old, object].map((from) => {
     const section = findSection(from, PROVENANCE_SECTION);
     return section && sectionBytes(from, section);

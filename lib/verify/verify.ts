@@ -6,19 +6,18 @@
  */
 
 import { readCodeObject } from "../object/read.ts";
-import { correspond } from "./correspond.ts";
-import { findErrata, type ReportErratum } from "./gfx1250/errata.ts";
-import { MatrixHazards } from "./gfx1250/hazards.ts";
-import { claimsA0 } from "./resources/image.ts";
-import { NamedRegisters } from "./registers/named.ts";
-import { Obligations } from "./program/obligations.ts";
-import { requireRules } from "./program/opcodes.ts";
-import { passRules } from "./passes.ts";
+import { checkClause } from "./control_flow/clauses.ts";
 import { checkQuotes } from "./control_flow/quotes.ts";
+import { correspond } from "./correspond.ts";
+import { findFamily, rulesFor } from "./families.ts";
+import { passRules } from "./passes.ts";
+import { Obligations } from "./program/obligations.ts";
 import { checkRegisters, noteFarJumps } from "./registers/check.ts";
+import { NamedRegisters } from "./registers/named.ts";
 import { checkResources } from "./resources/check.ts";
+import { claimsErrataMended } from "./resources/image.ts";
 import { checkSites } from "./sites/check.ts";
-import type { Violation } from "./violation.ts";
+import type { ReportErratum, Violation } from "./violation.ts";
 
 export { describeViolation, type Violation } from "./violation.ts";
 
@@ -56,28 +55,30 @@ export interface Verdict {
  */
 export function verifyRewrite(oldBytes: Uint8Array, newBytes: Uint8Array, options: VerifyOptions = {}): Verdict {
   const old = readCodeObject(oldBytes);
-  requireRules(old.processor);
+  const rules = rulesFor(old);
   const object = newBytes === oldBytes ? old : readCodeObject(newBytes);
-  const { findings, kernels, listing, graph } = correspond(old, object);
+  const { findings, kernels, listing, graph, quotes } = correspond(rules, old, object);
   const obligations = new Obligations();
-  if (listing !== undefined && listing.sites.count > 0) checkQuotes(listing);
+  if (listing !== undefined && listing.sites.count > 0) checkQuotes(listing, quotes);
 
   if (listing !== undefined && graph !== undefined) {
     const named = new NamedRegisters(graph);
-    const passes = listing.pieces.passes.map((name) => passRules(name, options.declaredChanges));
+    const passes = listing.pieces.passes.map((name) =>
+      passRules(name, options.declaredChanges, rules.builtIn.get(name))
+    );
+    for (const clause of graph.clauses) checkClause(listing, clause);
     checkSites(graph, passes, obligations);
     noteFarJumps(graph, obligations);
     checkRegisters(graph, named, obligations);
     checkResources(graph, named, obligations, kernels);
 
-    const mayRemain = claimsA0(old, object, kernels) ? undefined : options.mayRemain;
+    const mayRemain = claimsErrataMended(rules, old, object, kernels) ? undefined : options.mayRemain;
     const report: ReportErratum = (erratum, at, message) => {
       const oldAt = listing.pieces.originOf(at);
       if (findings.isFull || mayRemain?.(erratum, listing.old.address(oldAt))) return;
       findings.inCode({ kind: "erratum", erratum }, at, oldAt, `${erratum}: ${message}`);
     };
-    findErrata(graph, report);
-    new MatrixHazards(graph, report).check();
+    findFamily(old.processor)!.findErrata?.(graph, report);
   }
   return {
     violations: findings.violations,

@@ -20,6 +20,8 @@ export type Fault =
   /** A replacement drops or invents a read, a result, a wait or a memory access. */
   | { readonly kind: "bad-replacement" }
   | { readonly kind: "broken-clause" }
+  /** A pass's code lacks the waits that must stand around it. */
+  | { readonly kind: "missing-guard" }
   /** New code ends without the padding that instruction fetch runs on into. */
   | { readonly kind: "missing-padding" }
   /** `path` leads from the added write to the instruction that can see it. */
@@ -39,6 +41,9 @@ export type Fault =
   | { readonly kind: "changed-data" }
   /** `erratum` is the name of the pass that fixes it. */
   | { readonly kind: "erratum"; readonly erratum: string };
+
+/** Reports a trigger at a position of the new code, unless it may remain. */
+export type ReportErratum = (erratum: string, at: number, message: string) => void;
 
 export type Violation = Fault & {
   /** The kernel or device function; undefined outside code. */

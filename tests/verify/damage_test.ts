@@ -3,7 +3,7 @@ import { gfx1250 } from "../../lib/isa/gfx12/gfx1250.ts";
 import { decodedId } from "../../lib/isa/types.ts";
 import { InputError } from "../../lib/support/errors.ts";
 import { verifyByExecution } from "../../lib/verify/execute/execute.ts";
-import { Random } from "../../lib/verify/execute/random.ts";
+import { Random } from "../../lib/support/random.ts";
 import { verifyRewrite } from "../../lib/verify/verify.ts";
 import { Mutant, REWRITES, SOURCE } from "./subject.ts";
 
@@ -30,7 +30,7 @@ function excuse(before, after, bit) {
 Deno.test("a flipped bit in executed code is caught, or survives for a known reason", () => {
   const tally = new Map();
   for (const [placement, bytes] of Object.entries(REWRITES)) {
-    const random = new Random(bytes.length);
+    const random = Random.of(bytes.length);
     const mutant = new Mutant(bytes);
     const words = mutant.instructions().flatMap((instruction) => Array(instruction.length).fill(instruction));
     for (let flips = 0; flips < 200 * ROUNDS; flips++) {
@@ -57,7 +57,7 @@ Deno.test("a flipped bit in executed code is caught, or survives for a known rea
 });
 
 Deno.test("verifyRewrite() and verifyByExecution() give a verdict or an InputError, whatever is damaged", () => {
-  const random = new Random(1);
+  const random = Random.of(1);
   const seen = new Set();
   for (let round = 0; round < 1000 * ROUNDS; round++) {
     const files = [SOURCE.slice(), random.pick(Object.values(REWRITES)).slice()];

@@ -1,10 +1,15 @@
 import assert from "node:assert/strict";
+import { EncodingTable } from "../../lib/isa/encodings.ts";
 import { gfx1201 } from "../../lib/isa/gfx12/gfx1201.ts";
 import { gfx1250 } from "../../lib/isa/gfx12/gfx1250.ts";
 import { Trait } from "../../lib/isa/types.ts";
-import { InputError, InternalError } from "../../lib/support/errors.ts";
+import { readCodeObject } from "../../lib/object/read.ts";
+import { InputError } from "../../lib/support/errors.ts";
 import { verifyByExecution } from "../../lib/verify/execute/execute.ts";
-import { opsOf, tableByName } from "../../lib/verify/program/opcodes.ts";
+import { rulesFor } from "../../lib/verify/families.ts";
+import { gfx1250Rules } from "../../lib/verify/gfx1250/rules.ts";
+import { Encodings } from "../../lib/verify/program/encodings.ts";
+import { rdna4Rules } from "../../lib/verify/rdna4/rules.ts";
 import { verifyRewrite } from "../../lib/verify/verify.ts";
 import { withFiles } from "../explain/support.ts";
 import { buildObject } from "../../lib/object/build.ts";
@@ -13,7 +18,7 @@ const ENDPGM = 0xbfb00000;
 const objectFor = (processor, ...code) => buildObject({ processor, code: [...code, ENDPGM], kernels: [{ name: "k" }] });
 
 Deno.test("neither check judges a processor that it has no rules for", async () => {
-  for (const processor of ["gfx1201", "gfx1251", "gfx942"]) {
+  for (const processor of ["gfx1100", "gfx1251", "gfx942"]) {
     const [old, other] = [objectFor(processor), objectFor(processor, ENDPGM)];
     for (const check of [verifyRewrite, verifyByExecution]) {
       assert.throws(() => check(old, old), (error) => error instanceof InputError && error.message.includes(processor));
@@ -25,24 +30,35 @@ Deno.test("neither check judges a processor that it has no rules for", async () 
   }
 });
 
-Deno.test("tableByName() stops at a name that the instruction set lacks, every time", () => {
-  const table = tableByName(() => [[1, ["s_nop", "s_getpc_b64"]]]);
-  for (const _ of [1, 2]) assert.throws(() => table(gfx1250()), /rule for s_getpc_b64, which gfx1250 lacks/);
-  assert.throws(() => opsOf(gfx1201(32)), InternalError);
+Deno.test("rulesFor() stops at code that has no one wave size", () => {
+  const rulesIn = (processor, ...sizes) =>
+    rulesFor({
+      ...readCodeObject(objectFor(processor)),
+      kernels: sizes.map((waveSize) => ({ descriptor: { waveSize } })),
+    });
+  assert.equal(rulesIn("gfx1201", 64, 64).isa, gfx1201(64));
+  assert.throws(() => rulesIn("gfx1201", 32, 64), /differ in wave size/);
+  assert.throws(() => rulesIn("gfx1201"), /no kernel tells/);
+  assert.throws(() => rulesIn("gfx1250", 64), /no wave64/);
 });
 
-Deno.test("opsOf() stops at an opcode that reads the PC, or multiplies matrices, in a way that it does not know", () => {
-  const isa = gfx1250();
-  const withTrait = (mnemonic, trait) => ({
-    processor: isa.processor,
-    opcodeCount: isa.opcodeCount,
-    flow: isa.flow,
-    traits: isa.traits.with(isa.id(mnemonic), trait),
-    name: (id) => isa.name(id),
-    idsNamed: (name) => isa.idsNamed(name),
-  });
-  assert.deepEqual(opsOf(withTrait("s_brev_b64", 0)), opsOf(isa));
-  for (const trait of [Trait.ReadsPc, Trait.Matrix]) {
-    assert.throws(() => opsOf(withTrait("s_brev_b64", trait)), /no rule for s_brev_b64/);
+/** The same instruction set, but for the traits of `s_brev_b64`. */
+function withTraits(isa, traits) {
+  const changed = isa.traits.with(isa.id("s_brev_b64"), traits);
+  return new Proxy(isa, { get: (_, key) => key === "traits" ? changed : isa[key].bind?.(isa) ?? isa[key] });
+}
+
+Deno.test("the verifier stops at an opcode that reads the PC in a way that it does not know", () => {
+  for (const [isa, rules] of [[gfx1250(), gfx1250Rules], [gfx1201(32), rdna4Rules], [gfx1201(64), rdna4Rules]]) {
+    const start = (traits) => new Encodings(rules(withTraits(isa, traits)), new EncodingTable(isa));
+    start(0);
+    assert.throws(() => start(Trait.ReadsPc), /no rule for s_brev_b64/);
+  }
+});
+
+Deno.test("gfx1250Rules() stops at an unknown matrix instruction, and at a trigger that the tables lack", () => {
+  assert.throws(() => gfx1250Rules(withTraits(gfx1250(), Trait.Matrix)), /no rule for s_brev_b64/);
+  for (const _ of [1, 2]) {
+    assert.throws(() => gfx1250Rules(gfx1201()), /rule for cluster_load_b32, which gfx1201 lacks/);
   }
 });

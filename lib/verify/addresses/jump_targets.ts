@@ -6,10 +6,11 @@
  */
 
 import { ALL_LANES, isScalarPlace, isStackPlace, lanesBefore, type MemoryAccess } from "../../isa/data_flow.ts";
+import { Role } from "../../isa/roles.ts";
 import { Flow, Trait } from "../../isa/types.ts";
 import { Block } from "../program/graph.ts";
 import { Mark } from "../program/listing.ts";
-import { scalarSource } from "../program/opcodes.ts";
+import { scalarSource } from "../program/operands.ts";
 import { type Lanes, unseenLanes, type Values } from "./values.ts";
 
 interface Held extends Lanes {
@@ -37,7 +38,7 @@ export function findJumpTargets(values: Values, sums: ReadonlySet<number>): Jump
     const at = graph.last(block);
     const flow = isa.flow[ids[at]];
     if (flow !== Flow.IndirectCall && (flow !== Flow.IndirectJump || graph.taken[block] >= 0)) continue;
-    targets.push({ block, at, place: scalarSource(code.words[at], 0), lanes: ALL_LANES, way: "scalar" as const });
+    targets.push({ block, at, place: scalarSource(isa, code.words[at], 0), lanes: ALL_LANES, way: "scalar" as const });
   }
   const search = new Definitions(values, sums);
   search.follow(targets, (entry, held) => (values.callers.get(entry) ?? []).map((call) => search.endOf(call, held)));
@@ -120,7 +121,7 @@ class Definitions {
     const { graph, listing } = this.values;
     const source = (at: number): number => listing.pieces.originOf(at);
     return this.values.predecessors(block).filter((before) =>
-      !isPerThread(held) || listing.name(graph.last(before)) !== "s_cbranch_execnz" ||
+      !isPerThread(held) || listing.role(graph.last(before)) !== Role.BranchIfExec ||
       source(graph.last(before)) < source(graph.first(block))
     );
   }

@@ -5,10 +5,13 @@
  * @module
  */
 
-import { decodedId, decodedWords, Flow, Trait, UNDECODABLE } from "../../isa/types.ts";
+import { NO_REGISTER } from "../../isa/registers.ts";
+import { Role } from "../../isa/roles.ts";
+import { Flow, Trait } from "../../isa/types.ts";
 import { hex } from "../../support/text.ts";
-import { EntryKind, type Listing, Mark, SourceMark } from "../program/listing.ts";
-import { integerSource, Op, scalarMemoryOffset, scalarSource } from "../program/opcodes.ts";
+import { roleSet } from "../program/encodings.ts";
+import { Edge, Entry, EntryKind, type Listing, Mark, SourceMark } from "../program/listing.ts";
+import { integerSource, scalarSource } from "../program/operands.ts";
 import { Rows } from "../program/rows.ts";
 import { type Trace, Tracer, type Use } from "./trace.ts";
 import type { Pointer, Stretch, Term } from "./trace_state.ts";
@@ -32,8 +35,7 @@ interface Undecided extends Pick<Reference, "at" | "oldAt"> {
 
 /** How many instructions before a get-pc are searched for constants. */
 const LEAD = 8;
-const PREFETCH_LINE = 128;
-const NO_REGISTER = 124;
+const ADDERS = roleSet(Role.Add64, Role.Subtract64, Role.AddLow, Role.SubtractLow, Role.AddHigh, Role.SubtractHigh);
 const GOES_ON: readonly number[] = [Flow.Next, Flow.ConditionalBranch, Flow.Call, Flow.IndirectCall, Flow.Trap];
 
 export class References {
@@ -44,9 +46,9 @@ export class References {
   /** Those that `finish` must look at again. Of the common kind, only `#adders` and `#calls` are kept. */
   readonly #kept: Reference[] = [];
   /** The old positions of a get-pc, and of an adder that it falls through to. */
-  readonly #adders = new Rows(2);
+  readonly #adders = new Rows(Edge);
   /** The old position of each call whose target was made by a get-pc, and the new position of that target. */
-  readonly #calls = new Rows(2);
+  readonly #calls = new Rows(Edge);
   /** By old position, the new place of each get-pc, and of each instruction that may use its result as a target. */
   readonly #copies = new Map<number, number>();
   /** The same, for adders and prefetches whose constant changed. */
@@ -66,7 +68,7 @@ export class References {
   constructor(listing: Listing, arrive: Arrive) {
     this.#listing = listing;
     this.#arrive = arrive;
-    this.#tracer = new Tracer(listing.isa, listing.old);
+    this.#tracer = new Tracer(listing);
   }
 
   /** The old positions of the additions whose result is checked here. */
@@ -81,7 +83,7 @@ export class References {
     this.#copies.set(oldAt, at);
     let lead = at;
     for (let count = 0, earlier; count < LEAD && (earlier = listing.previous(lead)) !== 0; count++, lead = earlier) {
-      const isPlain = listing.isa.flow[listing.ids[earlier]] === Flow.Next && listing.op(earlier) !== Op.GetPc;
+      const isPlain = listing.isa.flow[listing.ids[earlier]] === Flow.Next && listing.role(earlier) !== Role.GetPc;
       if (!isPlain || listing.pieces.originOf(earlier) !== oldAt - (at - earlier)) break;
       if (listing.marks[earlier] & (Mark.Added | Mark.Route)) break;
     }
@@ -91,7 +93,7 @@ export class References {
       this.#decided.set(route.to, isTaken);
       this.#decidedRoutes.set(route.to, { route, start: trace.start });
     }
-    if (trace.uses.some(({ kind }) => kind !== "prefetch")) listing.getPcs.add(at);
+    if (trace.uses.some(({ kind }) => kind !== "prefetch")) listing.getPcs.push(at);
     this.#unresolved.push({ at, oldAt, shift: result - (listing.old.address(oldAt) + 4), trace });
   }
 
@@ -102,15 +104,15 @@ export class References {
 
   /** Whether the copy at `at` differs from its source only in a constant that may be part of an address. */
   admitsChange(at: number, oldAt: number, length: number): boolean {
-    const { code: { words }, old: { words: oldWords } } = this.#listing;
-    const op = this.#listing.op(at);
+    const { isa, rules, code: { words }, old: { words: oldWords } } = this.#listing;
+    const role = this.#listing.role(at);
     let admits = false;
-    if (op === Op.PrefetchCode) admits = differsOnlyInRange(words, at, oldWords, oldAt);
-    else if (op >= Op.Add64 && op <= Op.SubtractHigh && decodedWords(this.#listing.decodeSource(oldAt)) === length) {
+    if (role === Role.PrefetchCode) admits = rules.differsOnlyInRange(words, at, oldWords, oldAt);
+    else if (ADDERS[role] && this.#listing.sourceLength(oldAt) === length) {
       admits = [0, 1].some((index) =>
         ((words[at] ^ oldWords[oldAt]) & ~(0xff << 8 * index)) === 0 &&
         integerSource(words, at, index) !== undefined && integerSource(oldWords, oldAt, index) !== undefined &&
-        scalarSource(words[at], 1 - index) < 128
+        scalarSource(isa, words[at], 1 - index) !== NO_REGISTER
       );
     }
     if (admits) this.#changed.set(oldAt, at);
@@ -165,14 +167,14 @@ export class References {
     }
     const explained = new Set<number>();
     for (let row = 0; row < this.#adders.count; row++) {
-      const adder = this.#adders.get(row, 1);
-      if (this.#changed.has(adder) && !this.#hasJoin(this.#adders.get(row, 0), adder)) explained.add(adder);
+      const adder = this.#adders.get(row, Edge.To);
+      if (this.#changed.has(adder) && !this.#hasJoin(this.#adders.get(row, Edge.From), adder)) explained.add(adder);
     }
     for (let row = 0; row < this.#calls.count; row++) {
-      const at = this.#copies.get(this.#calls.get(row, 0));
+      const at = this.#copies.get(this.#calls.get(row, Edge.From));
       if (at === undefined) continue;
       this.#listing.marks[at] |= Mark.Resolved;
-      this.#listing.calls.add(at, this.#calls.get(row, 1));
+      this.#listing.calls.add(at, this.#calls.get(row, Edge.To));
     }
     for (const reference of this.#kept) {
       const { trace, oldAt } = reference;
@@ -201,15 +203,15 @@ export class References {
     }
   }
 
-  /** `s_prefetch_inst_pc_rel` and `s_prefetch_data_pc_rel`. False if the copy is no such prefetch of its source. */
+  /** A prefetch relative to the PC. False if the copy is no such prefetch of its source. */
   checkPrefetchHere(at: number, oldAt: number): boolean {
-    const { code, old } = this.#listing;
-    if (!differsOnlyInRange(code.words, at, old.words, oldAt)) return false;
+    const { rules, code, old } = this.#listing;
+    if (!rules.differsOnlyInRange(code.words, at, old.words, oldAt)) return false;
     const base = code.address(at) + 8;
-    const target = base + scalarMemoryOffset(code.words, at);
-    const oldTarget = old.address(oldAt) + 8 + scalarMemoryOffset(old.words, oldAt);
+    const target = base + rules.scalarOffset(code.words, at);
+    const oldTarget = old.address(oldAt) + 8 + rules.scalarOffset(old.words, oldAt);
     if (target === oldTarget && code.words[at] === old.words[oldAt]) return true;
-    if (this.#listing.op(at) === Op.PrefetchDataHere && target !== oldTarget && !old.holds(oldTarget)) {
+    if (this.#listing.role(at) === Role.PrefetchDataHere && target !== oldTarget && !old.holds(oldTarget)) {
       this.#fail(at, oldAt, `this prefetch reaches ${hex(target)}, and its data is at ${hex(oldTarget)}`);
     } else this.#checkPrefetch(at, oldAt, base);
     return true;
@@ -217,21 +219,21 @@ export class References {
 
   /** For a jump that may land on any instruction, also in code that nothing else reaches: each keeps its address. */
   openEverything(): void {
-    const { old, isa, ops } = this.#listing;
-    const from = this.#listing.entries.get(0, 0);
+    const { old, isa } = this.#listing;
+    const from = this.#listing.entries.get(0, Entry.At);
     const sizes = new Map(old.variables.map(({ address, size }) => [old.position(address), Math.ceil(size / 4)]));
     for (const { start, end } of old.extents) {
       for (let target = start, isFallenInto = false; target < end;) {
-        const decoded = isa.decode(old.words, target, end);
-        const flow = isa.flow[decodedId(decoded)];
+        const id = this.#listing.sourceId(target);
+        const flow = isa.flow[id];
         const isKnown: boolean = isFallenInto || this.#isWalked(target);
         const dataSize: number = isKnown ? 0 : sizes.get(target) ?? 0;
-        const isCode: boolean = decoded !== UNDECODABLE && flow !== Flow.Fault &&
-          (isKnown || (dataSize === 0 && ops[decodedId(decoded)] !== Op.Nop && this.#canRun(target)));
+        const isCode: boolean = id !== 0 && flow !== Flow.Fault &&
+          (isKnown || (dataSize === 0 && isa.roles[id] !== Role.Nop && this.#canRun(target)));
         if (isCode) this.#arrive(old.address(target), target, from);
         if (isCode && !isFallenInto && !isKnown) this.#enter(from, old.address(target));
         isFallenInto = isCode && (flow === Flow.Next || flow === Flow.ConditionalBranch || flow === Flow.Trap);
-        target += isCode ? decodedWords(decoded) : dataSize || 1;
+        target += isCode ? this.#listing.sourceLength(target) : dataSize || 1;
       }
     }
   }
@@ -243,7 +245,7 @@ export class References {
     if (kind === "call") this.#calls.add(route.to, code.position(value));
     let target = kind === "escape" ? old.entryAt(pointer.address) : 0;
     if (kind === "jump" || kind === "call") target = old.position(pointer.address);
-    if (target !== 0 && this.#listing.decodeSource(target) === UNDECODABLE) target = 0;
+    if (target !== 0 && this.#listing.sourceId(target) === 0) target = 0;
     if (target !== 0 && pointer.isRaw && kind === "escape") {
       // Whether anything will jump there is unknown, so it may keep its value or follow its instruction.
       const at = code.position(value);
@@ -265,8 +267,8 @@ export class References {
   /** Whether the old memory instruction adds a register to its base, as every vector one may. */
   #addsRegister(oldAt: number): boolean {
     const { isa, old } = this.#listing;
-    const isScalar = isa.traits[decodedId(this.#listing.decodeSource(oldAt))] & Trait.Smem;
-    return !isScalar || old.words[oldAt + 1] >>> 25 !== NO_REGISTER;
+    const isScalar = isa.traits[this.#listing.sourceId(oldAt)] & Trait.Smem;
+    return !isScalar || this.#listing.rules.hasOffsetRegister(old.words, oldAt);
   }
 
   #expectCode(getPc: Pick<Reference, "at" | "oldAt">, value: number, target: number, isEntry: boolean): void {
@@ -295,11 +297,11 @@ export class References {
     const listing = this.#listing;
     const { end } = listing.old.extentOf(oldAt);
     for (let at = oldAt; !this.#isWalked(at);) {
-      const decoded = at < end && !this.#isInInstruction(at) ? listing.decodeSource(at) : UNDECODABLE;
-      const flow = decoded === UNDECODABLE ? Flow.Fault : listing.isa.flow[decodedId(decoded)];
+      const id = at < end && !this.#isInInstruction(at) ? listing.sourceId(at) : 0;
+      const flow = id === 0 ? Flow.Fault : listing.isa.flow[id];
       if (flow === Flow.Fault) return false;
       if (!GOES_ON.includes(flow)) break;
-      at += decodedWords(decoded);
+      at += listing.sourceLength(at);
     }
     return true;
   }
@@ -311,13 +313,13 @@ export class References {
   /** Whether an old word is part of an instruction that the walk has passed. */
   #isInInstruction(oldAt: number): boolean {
     for (let back = 0; back < Mark.Length && back < oldAt; back++) {
-      if (this.#isWalked(oldAt - back)) return decodedWords(this.#listing.decodeSource(oldAt - back)) > back;
+      if (this.#isWalked(oldAt - back)) return this.#listing.sourceLength(oldAt - back) > back;
     }
     return false;
   }
 
   #isRelativeJump(oldAt: number): boolean {
-    return this.#listing.isa.flow[decodedId(this.#listing.decodeSource(oldAt))] === Flow.RelativeJump;
+    return this.#listing.isa.flow[this.#listing.sourceId(oldAt)] === Flow.RelativeJump;
   }
 
   #enter(from: number, address: number): void {
@@ -365,10 +367,8 @@ export class References {
 
   #checkPrefetch(at: number, oldAt: number, base: number): void {
     const { words, object } = this.#listing.code;
-    const start = Math.floor((base + scalarMemoryOffset(words, at)) / PREFETCH_LINE) * PREFETCH_LINE;
-    // A length in a register is not known, and may be one line.
-    const lines = words[at + 1] >>> 25 === NO_REGISTER ? words[at] >>> 6 & 31 : 0;
-    if (start < 0 || start + lines * PREFETCH_LINE >= object.imageEnd) {
+    const [start, last] = this.#listing.rules.prefetchedLines(words, at, base);
+    if (start < 0 || last >= object.imageEnd) {
       this.#fail(at, oldAt, `this prefetch, from ${hex(start)} on, leaves the image`);
     }
   }
@@ -381,9 +381,4 @@ export class References {
 function termValue({ index, part, sign }: Term, words: Uint32Array, at: number): number {
   const value = integerSource(words, at, index) ?? 0;
   return sign * (part === "whole" ? value : part === "low" ? value >>> 0 : (value | 0) * 2 ** 32);
-}
-
-/** Whether two prefetches differ at most in their immediate offset and length. */
-function differsOnlyInRange(words: Uint32Array, at: number, oldWords: Uint32Array, oldAt: number): boolean {
-  return ((words[at] ^ oldWords[oldAt]) & ~0x7c0) === 0 && (words[at + 1] ^ oldWords[oldAt + 1]) >>> 24 === 0;
 }

@@ -1,5 +1,5 @@
 /**
- * Follows the result of one `s_get_pc_i64` through the old code, path by path, and lists what is done with it.
+ * Follows the result of one get-pc through the old code, path by path, and lists what is done with it.
  *
  * An address is the PC plus constants. It remembers which instructions held those constants, so that the same sum can
  * be worked out for the new code, where the PC and the constants may both differ.
@@ -7,15 +7,35 @@
  * @module
  */
 
-import { SCC } from "../../isa/registers.ts";
-import { Access, decodedId, decodedWords, effectAccess, effectCount, Flow } from "../../isa/types.ts";
-import { type Isa, MAX_VECTOR_EFFECTS, ScalarEffect, Trait, UNDECODABLE } from "../../isa/types.ts";
-import { modeAfter, physical } from "../program/banks.ts";
+import { NO_ENCODING } from "../../isa/encodings.ts";
+import { NO_REGISTER, SCC } from "../../isa/registers.ts";
+import { Role } from "../../isa/roles.ts";
+import { Access, effectAccess, effectCount, Flow, type Isa, ScalarEffect, Trait } from "../../isa/types.ts";
+import { modeAfterSource, physical } from "../program/banks.ts";
 import type { Code } from "../program/code.ts";
-import { branchBytes, inlineValue, integerSource, Op, opsOf, relativeJumpBytes } from "../program/opcodes.ts";
-import { scalarResult, scalarSource } from "../program/opcodes.ts";
-import { ScalarFilter } from "../registers/scalar_filter.ts";
-import { FIRST_LANE, Path, type Pointer, type Stretch, type Term, type Value } from "./trace_state.ts";
+import { roleSet } from "../program/encodings.ts";
+import type { Listing } from "../program/listing.ts";
+import {
+  branchBytes,
+  integerSource,
+  laneMove,
+  relativeJumpBytes,
+  scalarResult,
+  scalarSource,
+  sourceCode,
+  upperHalf,
+} from "../program/operands.ts";
+import { readSum } from "./sums.ts";
+import {
+  FIRST_LANE,
+  lanePlace,
+  Path,
+  type Pointer,
+  type Stretch,
+  type Term,
+  type Value,
+  vgprOfPlace,
+} from "./trace_state.ts";
 
 export type UseKind =
   | "jump"
@@ -51,20 +71,48 @@ const STEPS_AFTER_USE = 48;
 /** The steps that all traces together may take, per word of code. Real code takes less than 5. */
 const STEPS_PER_WORD = 200;
 const MAX_TERMS = 8;
-const NOP = 0xbf80;
-const BRANCH_IF_NOT_SCC = 0xbfa1;
-const BRANCH_IF_SCC = 0xbfa2;
-const PASSES_ON = /^[sv]_(cselect|cmov|cmp|mov|dual_mov|cndmask|writelane)/;
+/** A far jump's get-pc is at most this many words before its set-pc. */
+const FAR_JUMP_WORDS = 7;
+
+/** By role, whether SCC is set if the first source is less than the second, equal to it, and greater. */
+const COMPARISONS: ReadonlyMap<number, { readonly isSigned: boolean; readonly scc: readonly number[] }> = new Map([
+  [Role.CompareEqual, { isSigned: false, scc: [0, 1, 0] }],
+  [Role.CompareNotEqual, { isSigned: false, scc: [1, 0, 1] }],
+  [Role.CompareAbove, { isSigned: false, scc: [0, 0, 1] }],
+  [Role.CompareAboveOrEqual, { isSigned: false, scc: [0, 1, 1] }],
+  [Role.CompareBelow, { isSigned: false, scc: [1, 0, 0] }],
+  [Role.CompareBelowOrEqual, { isSigned: false, scc: [1, 1, 0] }],
+  [Role.CompareGreater, { isSigned: true, scc: [0, 0, 1] }],
+  [Role.CompareGreaterOrEqual, { isSigned: true, scc: [0, 1, 1] }],
+  [Role.CompareLess, { isSigned: true, scc: [1, 0, 0] }],
+  [Role.CompareLessOrEqual, { isSigned: true, scc: [1, 1, 0] }],
+]);
+/** The instructions whose result may be worked out. */
+const COMPUTED = roleSet(
+  ...COMPARISONS.keys() as Iterable<Role>,
+  Role.Add64,
+  Role.Subtract64,
+  Role.AddLow,
+  Role.SubtractLow,
+  Role.AddHigh,
+  Role.SubtractHigh,
+  Role.AddSigned,
+  Role.SubtractSigned,
+  Role.Absolute,
+  Role.Move32,
+  Role.Move64,
+  Role.MoveShort,
+  Role.SignExtend,
+  Role.ReadLane,
+  Role.WriteLane,
+);
 
 export class Tracer {
   /** The old positions of the instructions that add a constant to an address, in all traces. */
   readonly sums: Set<number> = new Set();
   readonly #isa: Isa;
   readonly #old: Code;
-  readonly #ops: Uint8Array;
-  readonly #filter: ScalarFilter;
-  readonly #scalars = new Int32Array(ScalarEffect.Length);
-  readonly #vectors = new Int32Array(MAX_VECTOR_EFFECTS);
+  readonly #listing: Listing;
   #budget: number;
   #trace: Trace = { uses: [], adders: [], decided: [], start: 0 };
   #origin = 0;
@@ -74,11 +122,10 @@ export class Tracer {
   readonly #seen = new Set<string>();
   readonly #sums = new Map<string, Pointer>();
 
-  constructor(isa: Isa, old: Code) {
+  constructor(listing: Listing) {
+    const { isa, old } = this.#listing = listing;
     this.#isa = isa;
     this.#old = old;
-    this.#ops = opsOf(isa);
-    this.#filter = ScalarFilter.of(isa);
     this.#budget = 1e5 + STEPS_PER_WORD * old.words.length;
   }
 
@@ -105,24 +152,25 @@ export class Tracer {
   }
 
   #follow(path: Path): void {
-    const isa = this.#isa;
+    const { isa, encodings, table } = this.#listing;
     const { words } = this.#old;
     for (let end = this.#old.extentOf(path.at).end;;) {
       const { at } = path;
-      const decoded = isa.decode(words, at, end);
-      if (decoded === UNDECODABLE) return;
+      const encoding = encodings.find(words, at, end);
+      if (encoding === NO_ENCODING) return;
       if (--this.#budget < 0) return this.#useAll(path, "arithmetic", () => true);
-      const id = decodedId(decoded);
-      const op = this.#ops[id];
+      const id = table.ids[encoding];
+      const length = table.lengths[encoding];
+      const role = isa.roles[id];
       const flow = isa.flow[id];
-      path.mode = modeAfter(path.mode, op, words, at);
+      path.mode = modeAfterSource(this.#listing, path.mode, at, encoding);
       if (at === this.#origin && !path.hasStarted) this.#start(path);
       else if (flow !== Flow.Next) {
-        if (!this.#transfer(path, id, decodedWords(decoded))) return;
+        if (!this.#transfer(path, id, length)) return;
         end = this.#old.extentOf(path.at).end;
         continue;
-      } else if (op < Op.Add64 || !this.#compute(path, op, id)) this.#apply(path, id);
-      path.at += decodedWords(decoded);
+      } else if (!COMPUTED[role] || !this.#compute(path, role, encoding)) this.#apply(path, encoding);
+      path.at += length;
       if (!path.hasStarted) continue;
       if (path.pointers === 0) return;
       if (path.isSpent && ++path.stepsSinceUse > STEPS_AFTER_USE) return;
@@ -132,7 +180,7 @@ export class Tracer {
   #start(path: Path): void {
     path.hasStarted = true;
     const pointer = { id: 0, address: this.#old.address(path.at) + 4, terms: undefined, isRaw: true, isUsed: false };
-    path.setPair(scalarResult(this.#old.words[path.at]), pointer);
+    path.setPair(scalarResult(this.#isa, this.#old.words[path.at]), pointer);
   }
 
   /** Moves `path` to a successor, and queues the other. False if there is none. */
@@ -145,9 +193,9 @@ export class Tracer {
     if (flow === Flow.Branch || flow === Flow.ConditionalBranch) {
       target = this.#old.address(at) + branchBytes(words[at]);
     } else if (flow === Flow.IndirectJump || flow === Flow.IndirectCall) {
-      const source = scalarSource(words[at], 0);
+      const source = scalarSource(this.#isa, words[at], 0);
       const pointer = path.pair(source);
-      const part = path.get(source) ?? path.get(source + 1);
+      const part = path.get(source) ?? path.get(upperHalf(source));
       if (pointer !== undefined) this.#use(path, flow === Flow.IndirectJump ? "jump" : "call", pointer);
       else if (part !== undefined && part.kind !== "constant") this.#use(path, "computed-jump", part.pointer);
       if (flow === Flow.IndirectJump) target = pointer?.address ?? this.#plainJumpTarget(path, source);
@@ -159,15 +207,15 @@ export class Tracer {
     if (target === undefined) this.#useAll(path, "escape", (pointer) => !pointer.isUsed && !pointer.isRaw);
     if (flow === Flow.Call || flow === Flow.IndirectCall) {
       if (this.#leadsToFunction(at + length)) return false;
-      path.setPair(scalarResult(words[at]), undefined);
+      path.setPair(scalarResult(this.#isa, words[at]), undefined);
     }
 
     let falls = flow === Flow.ConditionalBranch || flow === Flow.Call || flow === Flow.IndirectCall ||
       flow === Flow.Trap;
     const scc = path.get(SCC);
-    const test = words[at] >>> 16;
-    if (scc?.kind === "constant" && (test === BRANCH_IF_SCC || test === BRANCH_IF_NOT_SCC)) {
-      const isTaken = (scc.value === 1) === (test === BRANCH_IF_SCC);
+    const test = this.#isa.roles[id];
+    if (scc?.kind === "constant" && (test === Role.BranchIfScc || test === Role.BranchIfNotScc)) {
+      const isTaken = (scc.value === 1) === (test === Role.BranchIfScc);
       this.#dependOn(scc.since);
       const isBeforeUse = this.#trace.uses.every(({ kind }) => kind === "prefetch");
       if (isBeforeUse) this.#trace.decided.push({ route: path.route(), isTaken });
@@ -187,72 +235,73 @@ export class Tracer {
 
   /** Where a jump goes if the path has just made its pair by another get-pc and one add, as a far route does. */
   #plainJumpTarget(path: Path, pair: number): number | undefined {
+    const listing = this.#listing;
     const { words } = this.#old;
-    const is = (op: number, at: number, end: number): boolean => {
-      const decoded = this.#isa.decode(words, at, end);
-      return this.#ops[decodedId(decoded)] === op && at + decodedWords(decoded) === end &&
-        scalarResult(words[at]) === pair;
-    };
-    for (let add = path.at - 1; add >= path.at - 3 && add > path.route().from; add--) {
-      if (!is(Op.Add64, add, path.at) || scalarSource(words[add], 0) !== pair || !is(Op.GetPc, add - 1, add)) continue;
-      const amount = integerSource(words, add, 1);
-      return amount === undefined ? undefined : this.#old.address(add) + amount;
+    for (let getPc = path.at - 2; getPc >= Math.max(path.at - FAR_JUMP_WORDS, path.route().from); getPc--) {
+      if (scalarResult(this.#isa, words[getPc]) !== pair || this.#roleAt(getPc) !== Role.GetPc) continue;
+      const sum = readSum(listing.encodings, words, getPc + 1, path.at, pair);
+      if (sum?.end === path.at) return this.#old.address(getPc) + 4 + sum.amount;
     }
     return undefined;
   }
 
-  /** Whether only `s_nop`s come before the next named function, as after a call that never returns. */
+  #roleAt(oldAt: number): number {
+    return this.#isa.roles[this.#listing.sourceId(oldAt)];
+  }
+
+  /** Whether only no-ops come before the next named function, as after a call that never returns. */
   #leadsToFunction(at: number): boolean {
     const old = this.#old;
     const next = old.functionAfter(old.address(at - 1));
     const end = next === undefined ? 0 : old.position(next.address);
-    while (at < end && old.words[at] >>> 16 === NOP) at++;
+    while (at < end && this.#roleAt(at) === Role.Nop) at++;
     return at === end;
   }
 
   /** Works out an instruction of address arithmetic. False if its operands are not of that kind. */
-  #compute(path: Path, op: number, id: number): boolean {
+  #compute(path: Path, role: number, encoding: number): boolean {
     const { words } = this.#old;
     const { at } = path;
-    const result = scalarResult(words[at]);
-    if (op === Op.ReadLane || op === Op.WriteLane) return this.#moveLane(path, op, id);
-    if (op > Op.SignExtend || (result >= SCC && op !== Op.Compare)) return false;
-    if (op === Op.MoveShort) return path.set(result, constant(words[at] << 16 >> 16, at));
-    if (op === Op.Move64) {
-      const source = scalarSource(words[at], 0);
-      const value = integerOrNull(words, at, 0);
+    const result = scalarResult(this.#isa, words[at]);
+    if (role === Role.ReadLane || role === Role.WriteLane) return this.#moveLane(path, role, encoding);
+    const compares = COMPARISONS.has(role);
+    if (!compares && (result === NO_REGISTER || result >= SCC)) return false;
+    if (role === Role.MoveShort) return path.set(result, constant(words[at] << 16 >> 16, at));
+    if (role === Role.Move64) {
+      const source = scalarSource(this.#isa, words[at], 0);
+      const value = integerOrNull(this.#isa, words, at, 0);
       const low = value === undefined ? path.get(source) : constant(value % 2 ** 32, at);
-      const high = value === undefined ? path.get(source + 1) : constant(Math.floor(value / 2 ** 32), at);
+      const high = value === undefined ? path.get(upperHalf(source)) : constant(Math.floor(value / 2 ** 32), at);
       return path.set(result, low) && path.set(result + 1, high);
     }
-    if (op === Op.Add64 || op === Op.Subtract64) return this.#add64(path, op === Op.Add64 ? 1 : -1);
+    if (role === Role.Add64 || role === Role.Subtract64) return this.#add64(path, role === Role.Add64 ? 1 : -1);
     const a = this.#source(path, 0);
-    if (op === Op.Move32 || (op === Op.SignExtend && a?.kind === "high")) return path.set(result, a);
-    if (op === Op.SignExtend || a === undefined) return false;
-    if (op === Op.Absolute) {
+    if (role === Role.Move32 || (role === Role.SignExtend && a?.kind === "high")) return path.set(result, a);
+    if (role === Role.SignExtend || a === undefined) return false;
+    if (role === Role.Absolute) {
       return a.kind === "constant" && path.set(SCC, undefined) &&
         path.set(result, constant(Math.abs(a.value | 0), a.since));
     }
     const b = this.#source(path, 1);
     if (b === undefined) return false;
-    const sign = op === Op.AddLow || op === Op.AddHigh || op === Op.AddSigned ? 1 : -1;
+    const sign = role === Role.AddLow || role === Role.AddHigh || role === Role.AddSigned ? 1 : -1;
     if (a.kind === "constant" && b.kind === "constant") {
-      if (op === Op.AddHigh || op === Op.SubtractHigh) return false;
+      if (role === Role.AddHigh || role === Role.SubtractHigh) return false;
       const since = Math.min(a.since, b.since);
-      if (op === Op.Compare) return path.set(SCC, constant(compare(this.#isa.name(id), a.value, b.value), since));
+      if (compares) return path.set(SCC, constant(compare(role, a.value, b.value), since));
       return path.set(SCC, undefined) && path.set(result, constant(a.value + sign * b.value, since));
     }
     const index = b.kind === "constant" ? 1 : 0;
     const [half, amount] = index === 1 ? [a, b] : [b, a];
     if (amount.kind !== "constant" || (sign < 0 && index === 0)) return false;
-    if (half.kind === "low" && !hasPassed(half.pointer, at) && (op === Op.AddLow || op === Op.SubtractLow)) {
+    if (half.kind === "low" && !hasPassed(half.pointer, at) && (role === Role.AddLow || role === Role.SubtractLow)) {
       this.#dependOn(amount.since);
       const sum = this.#sum(path, half.pointer, index, "low", sign, amount.value);
       return path.set(result, { kind: "sum", pointer: sum }) &&
         path.set(SCC, { kind: sign > 0 ? "carry" : "borrow", pointer: sum, from: half.pointer });
     }
     const carry = path.get(SCC);
-    if (half.kind !== "high" || (op !== Op.AddHigh && op !== Op.SubtractHigh)) return false;
+    if (half.kind !== "high" || (role !== Role.AddHigh && role !== Role.SubtractHigh)) return false;
     if ((carry?.kind !== "carry" && carry?.kind !== "borrow") || (carry.kind === "carry") !== sign > 0) return false;
     if (carry.from !== half.pointer) return false;
     this.#dependOn(amount.since);
@@ -264,18 +313,18 @@ export class Tracer {
   #add64(path: Path, sign: number): boolean {
     const { words } = this.#old;
     const word = words[path.at];
-    const index = sign > 0 && path.pair(scalarSource(word, 0)) === undefined ? 0 : 1;
-    const pointer = path.pair(scalarSource(word, 1 - index));
+    const index = sign > 0 && path.pair(scalarSource(this.#isa, word, 0)) === undefined ? 0 : 1;
+    const pointer = path.pair(scalarSource(this.#isa, word, 1 - index));
     if (pointer === undefined || hasPassed(pointer, path.at)) return false;
-    let amount = integerOrNull(words, path.at, index);
+    let amount = integerOrNull(this.#isa, words, path.at, index);
     if (amount === undefined) {
-      const low = path.get(scalarSource(word, index));
-      const high = path.get(scalarSource(word, index) + 1);
+      const low = path.get(scalarSource(this.#isa, word, index));
+      const high = path.get(upperHalf(scalarSource(this.#isa, word, index)));
       if (low?.kind !== "constant" || high?.kind !== "constant") return false;
       this.#dependOn(Math.min(low.since, high.since));
       amount = low.value + (high.value | 0) * 2 ** 32;
     }
-    path.setPair(scalarResult(word), this.#sum(path, pointer, index, "whole", sign, amount));
+    path.setPair(scalarResult(this.#isa, word), this.#sum(path, pointer, index, "whole", sign, amount));
     return true;
   }
 
@@ -294,14 +343,15 @@ export class Tracer {
     return sum;
   }
 
-  #moveLane(path: Path, op: number, id: number): boolean {
+  #moveLane(path: Path, role: number, encoding: number): boolean {
     const { words } = this.#old;
     const { at } = path;
-    const lane = inlineValue(words[at + 1] >>> 9 & 0x1ff);
-    if (lane === undefined || this.#isa.vectorEffects(id, words, at, this.#vectors) !== 1) return false;
-    const place = FIRST_LANE + 32 * physical(this.#vectors[0], path.mode) + (lane & 31);
-    if (op === Op.ReadLane) return (words[at] & 0xff) < SCC && path.set(words[at] & 0xff, path.getLane(place));
-    const value = path.get(words[at + 1] & 0x1ff);
+    const { ids, vectorStarts, vectorEffects } = this.#listing.table;
+    const { scalar, lane } = laneMove(this.#isa, ids[encoding], words, at);
+    if (lane === undefined || vectorStarts[encoding + 1] - vectorStarts[encoding] !== 1) return false;
+    const place = lanePlace(physical(vectorEffects[vectorStarts[encoding]], path.mode), lane);
+    if (role === Role.ReadLane) return scalar !== NO_REGISTER && scalar < SCC && path.set(scalar, path.getLane(place));
+    const value = path.get(scalar);
     if (value === undefined || value.kind === "constant") return path.set(place, undefined);
     // Compilers park finished addresses in lanes for the length of a function, and there may be thousands.
     const { pointer } = value;
@@ -321,50 +371,54 @@ export class Tracer {
   }
 
   /** Any other instruction: it uses what it reads, and ends what it overwrites. */
-  #apply(path: Path, id: number): void {
-    const effects = this.#scalars;
-    if (path.lanes > 0 && this.#watchesVgprs) this.#applyToLanes(path, id);
-    if (!path.holdsScalars || (!path.holdsImplicit && !this.#filter.mayName(id, this.#old.words, path.at))) return;
-    this.#isa.scalarEffects(id, this.#old.words, path.at, effects);
-    if (!path.meets(effects, ScalarEffect.Reads) && !path.meets(effects, ScalarEffect.Writes)) return;
+  #apply(path: Path, encoding: number): void {
+    const { encodings, table, rules } = this.#listing;
+    if (path.lanes > 0 && this.#watchesVgprs) this.#applyToLanes(path, encoding);
+    if (!path.holdsScalars) return;
+    const { scalarSets } = table;
+    const sets = table.scalarStarts[encoding];
+    if (!path.meets(scalarSets, sets + ScalarEffect.Reads) && !path.meets(scalarSets, sets + ScalarEffect.Writes)) {
+      return;
+    }
+    const id = table.ids[encoding];
     const traits = this.#isa.traits[id];
     let computed: Pointer | undefined;
     for (const [place, value] of path.entries()) {
       if (place >= FIRST_LANE || value.kind === "constant") continue;
-      if (!(effects[ScalarEffect.Reads + (place >> 5)] & 1 << place) || place === SCC) continue;
+      if (!encodings.has(encoding, ScalarEffect.Reads, place) || place === SCC) continue;
       const { pointer } = value;
       if (value.kind !== "low" && value.kind !== "high") {
         if (value.kind === "sum") this.#use(path, "arithmetic", pointer);
         if (traits & Trait.Salu) computed = pointer;
-      } else if (this.#ops[id] === Op.PrefetchCode) this.#use(path, "prefetch", pointer);
+      } else if (this.#isa.roles[id] === Role.PrefetchCode) this.#use(path, "prefetch", pointer);
       else if (traits & (Trait.Smem | Trait.Vmem)) this.#use(path, "memory", pointer);
-      else if (PASSES_ON.test(this.#isa.name(id))) this.#use(path, "escape", pointer);
+      else if (rules.passesOn(id)) this.#use(path, "escape", pointer);
       else if (traits & Trait.Salu) this.#use(path, "arithmetic", computed = pointer);
       else this.#use(path, pointer.isRaw || this.#isAmongCode(pointer) ? "arithmetic" : "escape", pointer);
     }
     for (const [place, value] of path.entries()) {
       const set = value.kind === "constant" ? ScalarEffect.Writes : ScalarEffect.Kills;
-      if (place < FIRST_LANE && effects[set + (place >> 5)] & 1 << place) path.set(place, undefined);
+      if (place < FIRST_LANE && encodings.has(encoding, set, place)) path.set(place, undefined);
     }
     if (computed === undefined) return;
     for (let register = 0; register < SCC; register++) {
-      if (effects[ScalarEffect.Writes + (register >> 5)] & 1 << register) {
+      if (encodings.has(encoding, ScalarEffect.Writes, register)) {
         path.set(register, { kind: "computed", pointer: computed });
       }
     }
   }
 
-  #applyToLanes(path: Path, id: number): void {
-    const count = this.#isa.vectorEffects(id, this.#old.words, path.at, this.#vectors);
+  #applyToLanes(path: Path, encoding: number): void {
+    const { vectorStarts, vectorEffects } = this.#listing.table;
     for (let pass = 0; pass < 2; pass++) {
-      for (let index = 0; index < count; index++) {
-        const effect = this.#vectors[index];
+      for (let index = vectorStarts[encoding]; index < vectorStarts[encoding + 1]; index++) {
+        const effect = vectorEffects[index];
         const access = effectAccess(effect);
         if (pass === 0 ? !(access & Access.Read) : (access & ~Access.Read) !== Access.Write) continue;
         const first = physical(effect, path.mode);
         if (first > path.highestVgpr || first + effectCount(effect) <= path.lowestVgpr) continue;
         for (const [place, value] of path.entries()) {
-          const register = (place - FIRST_LANE >> 5) - first;
+          const register = vgprOfPlace(place) - first;
           if (place < FIRST_LANE || register < 0 || register >= effectCount(effect)) continue;
           if (pass === 1) path.set(place, undefined);
           else if (value.kind === "low" || value.kind === "high") this.#use(path, "escape", value.pointer);
@@ -375,8 +429,8 @@ export class Tracer {
 
   #source(path: Path, index: number): Value | undefined {
     const { words } = this.#old;
-    const value = integerOrNull(words, path.at, index);
-    return value === undefined ? path.get(scalarSource(words[path.at], index)) : constant(value, path.at);
+    const value = integerOrNull(this.#isa, words, path.at, index);
+    return value === undefined ? path.get(scalarSource(this.#isa, words[path.at], index)) : constant(value, path.at);
   }
 
   #dependOn(since: number): void {
@@ -408,18 +462,17 @@ function hasPassed(pointer: Pointer, at: number): boolean {
   return false;
 }
 
-/** `null` reads as 0. Its code is the place that holds SCC. */
-function integerOrNull(words: Uint32Array, at: number, index: number): number | undefined {
-  return scalarSource(words[at], index) === SCC ? 0 : integerSource(words, at, index);
+/** `null` reads as 0. */
+function integerOrNull({ registers }: Isa, words: Uint32Array, at: number, index: number): number | undefined {
+  return registers.isNull(sourceCode(words[at], index)) ? 0 : integerSource(words, at, index);
 }
 
 function constant(value: number, since: number): Value {
   return { kind: "constant", value: value >>> 0, since };
 }
 
-/** The SCC that `s_cmp_*` gives. */
-function compare(name: string, a: number, b: number): number {
-  const difference = name.endsWith("i32") ? (a | 0) - (b | 0) : a - b;
-  const holds = difference === 0 ? /_(eq|ge|le)_/ : difference > 0 ? /_(lg|gt|ge)_/ : /_(lg|lt|le)_/;
-  return holds.test(name) ? 1 : 0;
+/** The SCC that a comparison gives. */
+function compare(role: number, a: number, b: number): number {
+  const { isSigned, scc } = COMPARISONS.get(role)!;
+  return scc[1 + Math.sign(isSigned ? (a | 0) - (b | 0) : a - b)];
 }

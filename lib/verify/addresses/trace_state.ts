@@ -1,14 +1,24 @@
 /**
- * What is known on one path from an `s_get_pc_i64`: which registers and VGPR lanes hold part of an address, or a
+ * What is known on one path from a get-pc: which registers and VGPR lanes hold part of an address, or a
  * constant that may be added to one.
  *
  * @module
  */
 
-import { SCC } from "../../isa/registers.ts";
+import { NO_REGISTER, SCC } from "../../isa/registers.ts";
+import { includes, upperHalf } from "../program/operands.ts";
 
-/** Places below this are scalar registers. From here on, 32 lanes for each physical VGPR. */
+/** Places below this are scalar registers. From here on, the lanes of each physical VGPR, with room for any wave size. */
 export const FIRST_LANE = 128;
+const LANE_BITS = 6;
+
+export function lanePlace(vgpr: number, lane: number): number {
+  return FIRST_LANE + (vgpr << LANE_BITS) + lane;
+}
+
+export function vgprOfPlace(place: number): number {
+  return place - FIRST_LANE >> LANE_BITS;
+}
 
 /** A constant operand that went into an address. */
 export interface Term {
@@ -67,10 +77,10 @@ export class Path {
     private readonly before?: Stretch,
   ) {}
 
-  /** The value of a scalar source operand. */
-  get(code: number): Value | undefined {
-    return code < FIRST_LANE && (code === SCC || this.#held[code >> 5] & 1 << code)
-      ? this.#values.get(code)
+  /** The value of a scalar register. */
+  get(register: number): Value | undefined {
+    return register !== NO_REGISTER && register < FIRST_LANE && includes(this.#held, 0, register)
+      ? this.#values.get(register)
       : undefined;
   }
 
@@ -78,10 +88,10 @@ export class Path {
     return this.#values.get(place);
   }
 
-  /** The address in the pair that starts at operand `code`. */
-  pair(code: number): Pointer | undefined {
-    const low = this.get(code);
-    const high = this.get(code + 1);
+  /** The address in the pair that starts at `register`. */
+  pair(register: number): Pointer | undefined {
+    const low = this.get(register);
+    const high = this.get(upperHalf(register));
     return low?.kind === "low" && high?.kind === "high" && low.pointer === high.pointer ? low.pointer : undefined;
   }
 
@@ -96,8 +106,8 @@ export class Path {
     this.pointers += gained - lost;
     if (place >= FIRST_LANE) {
       this.lanes += gained - lost;
-      this.lowestVgpr = Math.min(this.lowestVgpr, place - FIRST_LANE >> 5);
-      this.highestVgpr = Math.max(this.highestVgpr, place - FIRST_LANE >> 5);
+      this.lowestVgpr = Math.min(this.lowestVgpr, vgprOfPlace(place));
+      this.highestVgpr = Math.max(this.highestVgpr, vgprOfPlace(place));
     } else if (value === undefined) this.#held[place >> 5] &= ~(1 << place);
     else this.#held[place >> 5] |= 1 << place;
     if (gained || lost) {
@@ -108,7 +118,7 @@ export class Path {
   }
 
   setPair(register: number, pointer: Pointer | undefined): void {
-    if (register + 1 >= SCC) return;
+    if (register === NO_REGISTER || register + 1 >= SCC) return;
     this.set(register, pointer && { kind: "low", pointer });
     this.set(register + 1, pointer && { kind: "high", pointer });
   }
@@ -129,11 +139,6 @@ export class Path {
 
   get holdsScalars(): boolean {
     return this.#values.size > this.lanes;
-  }
-
-  /** Whether it holds anything in SCC, M0 or EXEC. */
-  get holdsImplicit(): boolean {
-    return this.#held[3] >>> (SCC & 31) !== 0;
   }
 
   entries(): IterableIterator<[number, Value]> {

@@ -10,7 +10,7 @@ import { Flow } from "../../isa/types.ts";
 import type { Relocation } from "../../object/types.ts";
 import { Block } from "../program/graph.ts";
 import { type Listing, Mark } from "../program/listing.ts";
-import { scalarResult, scalarSource } from "../program/opcodes.ts";
+import { scalarResult, scalarSource } from "../program/operands.ts";
 import { type Lanes, unseenLanes, type Values } from "./values.ts";
 
 interface Address {
@@ -83,14 +83,13 @@ class Uses {
       return {
         block: values.graph.blockOf(at),
         at: at + 1,
-        place: scalarResult(code.words[at]),
+        place: scalarResult(this.#listing.isa, code.words[at]),
         lanes: ALL_LANES,
         address,
       };
     };
     const points = this.#calls().map((at) => result(at, "link", 0));
-    for (let row = 0; row < getPcs.count; row++) {
-      const at = getPcs.get(row, 0);
+    for (const at of getPcs) {
       const before = old.address(pieces.originOf(at));
       points.push(result(at, before + 4, code.address(at) - before));
     }
@@ -157,7 +156,7 @@ class Uses {
   #jumpsTo(at: number, place: number): boolean {
     const { isa, ids, code } = this.#listing;
     const flow = isa.flow[ids[at]];
-    return (flow === Flow.IndirectCall || flow === Flow.IndirectJump) && scalarSource(code.words[at], 0) === place;
+    return (flow === Flow.IndirectCall || flow === Flow.IndirectJump) && scalarSource(isa, code.words[at], 0) === place;
   }
 
   #after(block: number, held: Held): Point[] {

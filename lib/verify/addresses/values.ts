@@ -6,12 +6,9 @@
  */
 
 import { type DataFlow, dataFlow, mayTouch } from "../../isa/data_flow.ts";
-import { type EncodingTable, sharedEncodings } from "../../isa/encodings.ts";
 import { BankSlot } from "../../isa/registers.ts";
 import { Block, type Graph } from "../program/graph.ts";
-import { EntryKind, type Listing } from "../program/listing.ts";
-
-const encodingsFor = sharedEncodings();
+import { Edge, Entry, EntryKind, type Listing } from "../program/listing.ts";
 
 /** Some lanes of a register or of a word of the stack frame. */
 export interface Lanes {
@@ -27,33 +24,29 @@ export class Values {
   readonly callers: Map<number, number[]> = new Map();
   /** The entries that relocations name. */
   readonly tabled: number[] = [];
-  readonly #table: EncodingTable;
   readonly #bodies = new Map<number, readonly number[]>();
 
   constructor(readonly graph: Graph) {
     const { calls, entries, ids } = this.listing = graph.listing;
-    this.#table = encodingsFor(this.listing.isa);
     const link = (map: Map<number, number[]>, from: number, to: number): void => {
       if (!map.get(from)?.push(to)) map.set(from, [to]);
     };
     for (let row = 0; row < calls.count; row++) {
-      if (ids[calls.get(row, 1)] === 0) continue;
-      const [call, entry] = [graph.blockOf(calls.get(row, 0)), graph.blockOf(calls.get(row, 1))];
+      if (ids[calls.get(row, Edge.To)] === 0) continue;
+      const [call, entry] = [graph.blockOf(calls.get(row, Edge.From)), graph.blockOf(calls.get(row, Edge.To))];
       link(this.callees, call, entry);
       link(this.callers, entry, call);
     }
     for (let row = 0; row < entries.count; row++) {
-      const at = entries.get(row, 0);
-      if (entries.get(row, 1) === EntryKind.Table && ids[at] !== 0) this.tabled.push(graph.blockOf(at));
+      const at = entries.get(row, Entry.At);
+      if (entries.get(row, Entry.Kind) === EntryKind.Table && ids[at] !== 0) this.tabled.push(graph.blockOf(at));
     }
   }
 
   /** Undefined if the instruction does not name the place. */
   flowThrough(at: number, place: number): DataFlow | undefined {
-    const { words } = this.listing.code;
-    return mayTouch(this.#table, this.#table.find(words, at, words.length), words, at, place)
-      ? this.flowAt(at)
-      : undefined;
+    const { table, encodingAt, code: { words } } = this.listing;
+    return mayTouch(table, encodingAt[at], words, at, place) ? this.flowAt(at) : undefined;
   }
 
   flowAt(at: number): DataFlow {

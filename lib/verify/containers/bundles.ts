@@ -12,7 +12,7 @@ import type { Range } from "../../container/members.ts";
 import { quoted } from "../../object/elf.ts";
 import { isSameBytes } from "../../support/bytes.ts";
 import { counted } from "../../support/text.ts";
-import { compareMember, type Comparison, outside, readingOutput, slice, strictName } from "./members.ts";
+import { compareMember, type Comparison, outside, readingOutput, slice } from "./members.ts";
 
 /** The alignment that clang gives bundles and entries, and as much of a table as HIP reads. */
 const PAGE = 4096;
@@ -83,8 +83,8 @@ function compareBundle(name: string, old: StoredBundle, now: StoredBundle, compa
   }
   was.forEach((entry, n) => {
     const member = `${name}: entry ${quoted(entry.id)}`;
-    const isStrict = compareMember(member, slice(old.bytes, entry), slice(now.bytes, is[n]), comparison);
-    const id = isStrict ? strictName(entry.id) : entry.id;
+    const rename = compareMember(member, slice(old.bytes, entry), slice(now.bytes, is[n]), comparison);
+    const id = rename?.(entry.id) ?? entry.id;
     if (is[n].id !== id) differ(`${member} has the ID ${quoted(is[n].id)}, and should have ${quoted(id)}`);
     else if (id !== entry.id && was.some((other) => other.id === id)) differ(`${member} took another entry's ID`);
   });

@@ -12,7 +12,7 @@ import { Cursor } from "../../object/msgpack.ts";
 import { isSameBytes } from "../../support/bytes.ts";
 import { InputError } from "../../support/errors.ts";
 import { printable } from "../../support/text.ts";
-import { compareMember, type Comparison, outside, readingOutput, slice, strictName } from "./members.ts";
+import { compareMember, type Comparison, outside, readingOutput, slice } from "./members.ts";
 
 const TOC_OFFSET: Range = { offset: 8, size: 8 };
 const LENGTH_SIZE = 4;
@@ -132,7 +132,7 @@ export function compareKpacks(source: Uint8Array, rebuilt: Uint8Array, compariso
   if (!isSameBytes(old.rest, now.rest)) differ("The archive's header, padding or trailing data changed");
 
   const [oldEntries, newEntries] = [old.byOrdinal(), now.byOrdinal()];
-  const changes = new Map<number, { size: number; isStrict: boolean }>();
+  const changes = new Map<number, { size: number; rename?: (target: string) => string }>();
   for (const ordinal of old.stored.keys()) {
     if (isSameBytes(old.storedBytes(ordinal), now.storedBytes(ordinal))) continue;
     const [was, is] = [oldEntries.get(ordinal), newEntries.get(ordinal)];
@@ -142,27 +142,27 @@ export function compareKpacks(source: Uint8Array, rebuilt: Uint8Array, compariso
     }
     const contents = readingOutput(() => now.read(is));
     const name = `Entry ${quoted(`${was.binary}/${was.architecture}`)}`;
-    changes.set(ordinal, { size: contents.length, isStrict: compareMember(name, old.read(was), contents, comparison) });
+    changes.set(ordinal, { size: contents.length, rename: compareMember(name, old.read(was), contents, comparison) });
   }
 
   // The old table of contents is brought up to date with the members, and must then be the new one.
-  const renamed = new Set<string>();
+  const renamed = new Map<string, string>();
   const binaries = mapping(old.toc.toc ?? {}, "toc");
   for (const { binary, architecture, ordinal, fields } of old.entries) {
     const change = changes.get(ordinal);
     if (change !== undefined && "original_size" in fields) fields.original_size = change.size;
-    const key = change?.isStrict ? strictName(architecture) : architecture;
+    const key = change?.rename?.(architecture) ?? architecture;
     if (key === architecture) continue;
     const architectures = mapping(binaries[binary], "a binary's entry");
     if (key in architectures) differ(`Entry ${quoted(`${binary}/${architecture}`)} took another entry's key`);
     delete architectures[architecture];
     architectures[key] = fields;
-    renamed.add(architecture);
+    renamed.set(architecture, key);
   }
   if (renamed.size > 0 && Array.isArray(old.toc.gfx_arches)) {
     const inUse = new Set(now.entries.map((entry) => entry.architecture));
     const names = old.toc.gfx_arches.flatMap((name) =>
-      renamed.has(name) ? [...inUse.has(name) ? [name] : [], strictName(name)] : [name]
+      renamed.has(name) ? [...inUse.has(name) ? [name] : [], renamed.get(name)] : [name]
     );
     old.toc.gfx_arches = [...new Set(names)];
   }

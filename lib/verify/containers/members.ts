@@ -10,6 +10,7 @@ import { concatenate } from "../../object/elf.ts";
 import { sniffProcessor } from "../../object/read.ts";
 import { isSameBytes } from "../../support/bytes.ts";
 import { InputError } from "../../support/errors.ts";
+import { findFamily, retaggedProcessor } from "../families.ts";
 
 export interface Comparison {
   readonly codecs: Codecs;
@@ -27,26 +28,27 @@ export function readingOutput<T>(read: () => T): T {
   }
 }
 
-/** By a code object's processor, those that a rewrite may leave it with. */
-const REWRITES: ReadonlyMap<string | undefined, readonly string[]> = new Map([
-  ["gfx1250", ["gfx1250", "gfx1250-strict"]],
-  ["gfx1250-strict", ["gfx1250-strict"]],
-]);
-
-/** Reports a change that no rewrite makes. Returns whether the member's name must now end in `-strict`. */
-export function compareMember(name: string, old: Uint8Array, now: Uint8Array, { differ }: Comparison): boolean {
-  if (isSameBytes(old, now)) return false;
+/** Reports a change that no rewrite makes. Gives the name that the member must now have, from the one that it had. */
+export function compareMember(
+  name: string,
+  old: Uint8Array,
+  now: Uint8Array,
+  { differ }: Comparison,
+): ((target: string) => string) | undefined {
+  if (isSameBytes(old, now)) return undefined;
   const [was, is] = [sniffProcessor(old), sniffProcessor(now)];
-  const allowed = REWRITES.get(was);
-  if (allowed === undefined) differ(`${name} changed, though it is no gfx1250 code object`);
-  else if (is === undefined) differ(`${name} is no longer a code object`);
-  else if (!allowed.includes(is)) differ(`${name} was code for ${was}, and is code for ${is}`);
-  return is === "gfx1250-strict";
+  if (was === undefined || findFamily(was) === undefined) {
+    differ(`${name} changed, though it is no code object that can be verified`);
+  } else if (is === undefined) differ(`${name} is no longer a code object`);
+  else if (is === retaggedProcessor(was)) return (target) => renamed(target, is);
+  else if (is !== was) differ(`${name} was code for ${was}, and is code for ${is}`);
+  return undefined;
 }
 
-/** A bundle ID or an architecture key, for the same code as gfx1250-strict. */
-export function strictName(target: string): string {
-  return target.replace(/(?<=^|-)gfx1250(?=:|$)/, "gfx1250-strict");
+/** A bundle ID or an architecture key, for the same code as `processor`. */
+function renamed(target: string, processor: string): string {
+  const others = findFamily(processor)!.processors.filter((other) => other !== processor);
+  return target.replace(new RegExp(`(?<=^|-)(${others.join("|")})(?=:|$)`), processor);
 }
 
 export function slice(bytes: Uint8Array, { offset, size }: Range): Uint8Array {

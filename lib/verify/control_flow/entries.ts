@@ -92,7 +92,7 @@ export function enterRelocations(listing: Listing, walk: Walk): void {
       return fail(before, "changed its place, its type or its symbol");
     }
     const target = before.target === undefined ? 0 : old.entryAt(before.target);
-    if (target !== 0 && listing.decodeSource(target) !== 0) {
+    if (target !== 0 && listing.sourceId(target) !== 0) {
       if (!walk.enter(after.target ?? -1, target, EntryKind.Table)) {
         fail(before, `does not lead to the code that was at ${hex(before.target!)}`);
       }

@@ -4,20 +4,17 @@
  * @module
  */
 
-import { decodedId, decodedWords, Flow } from "../../isa/types.ts";
+import { Flow } from "../../isa/types.ts";
 import { SpanKind } from "../../object/address_map.ts";
 import { hex } from "../../support/text.ts";
 import type { AddressUses } from "../addresses/uses.ts";
-import { type Listing, Mark } from "../program/listing.ts";
-import { CODE_END, SCALAR_NOP } from "../program/opcodes.ts";
+import { Entry, type Listing, Mark } from "../program/listing.ts";
 
-const END_PADDING = 384;
-
-/** `skipped` has the position of each `s_add_pc_i64` that only a route stands for. */
+/** `skipped` has the position of each relative jump that only a route stands for. */
 export function checkOverwritten(listing: Listing, skipped: Iterable<number>, mayReadPadding: boolean): void {
   const { old, code, pieces, findings } = listing;
   const livesOn = new Uint8Array(old.words.length + Mark.Length);
-  const keep = (source: number, length: number = decodedWords(listing.decodeSource(source))): void => {
+  const keep = (source: number, length: number = listing.sourceLength(source)): void => {
     if (length > 16) livesOn.fill(1, source, source + length);
     else while (length > 0) livesOn[source + --length] = 1;
   };
@@ -32,7 +29,7 @@ export function checkOverwritten(listing: Listing, skipped: Iterable<number>, ma
     const shift = code.position(address) - start;
     for (let at = livesOn.indexOf(0, start); at >= 0 && at < end; at = livesOn.indexOf(0, at + 1)) {
       const word = old.words[at];
-      const isPadding = !mayReadPadding && (word === CODE_END || word === SCALAR_NOP || word === 0);
+      const isPadding = !mayReadPadding && listing.rules.padding.includes(word);
       if (isPadding || word === code.words[at + shift]) continue;
       findings.inCode({ kind: "changed-data" }, at + shift, at, "this is neither padding nor moved code, and is gone");
       if ((at = livesOn.indexOf(1, at)) < 0) break;
@@ -61,13 +58,13 @@ export function checkDataInCode({ old, code, findings }: Listing, read: AddressU
 /** `cause` says why every function must be where it was. With `callsToo`, so must every return address. */
 export function checkNothingMoved(listing: Listing, cause: string, callsToo: boolean): void {
   const { old, code, pieces, entries, isa, ids, findings } = listing;
-  const places = Array.from({ length: entries.count }, (_, row) => entries.get(row, 0));
+  const places = Array.from({ length: entries.count }, (_, row) => entries.get(row, Entry.At));
   for (let at = 0; callsToo && at < ids.length; at++) {
     if (isa.flow[ids[at]] === Flow.Call || isa.flow[ids[at]] === Flow.IndirectCall) places.push(at);
   }
   const moved = places.find((at) => {
     const oldAt = old.position(code.address(at));
-    const isJump = oldAt !== 0 && isa.flow[decodedId(listing.decodeSource(oldAt))] === Flow.RelativeJump;
+    const isJump = oldAt !== 0 && isa.flow[listing.sourceId(oldAt)] === Flow.RelativeJump;
     return !isJump && pieces.originOf(at) !== oldAt;
   });
   if (moved === undefined) return;
@@ -75,24 +72,24 @@ export function checkNothingMoved(listing: Listing, cause: string, callsToo: boo
 }
 
 /** The hardware fetches ahead of the last instruction, so the image must go on. */
-export function checkEndPadding({ old, code, findings }: Listing): void {
+export function checkEndPadding({ rules: { fill, endPadding }, old, code, findings }: Listing): void {
   const last = code.extents.at(-1);
   if (last === undefined || old.holds(code.address(last.end - 1))) return;
-  const tail = code.words.subarray(Math.max(last.start, last.end - END_PADDING / 4), last.end);
-  if (tail.length === END_PADDING / 4 && tail.every((word) => word === CODE_END)) return;
+  const tail = code.words.subarray(Math.max(last.start, last.end - endPadding / 4), last.end);
+  if (tail.length === endPadding / 4 && tail.every((word) => word === fill)) return;
   findings.inCode(
     { kind: "missing-padding" },
     last.end - 1,
     0,
-    `new code does not end in ${END_PADDING} bytes of s_code_end`,
+    `new code does not end in ${endPadding} bytes of fill`,
   );
 }
 
 /** Whether a function has left its address for good. A trampoline leaves a route there. */
-export function hasMovedFunctions({ old, code, pieces }: Listing): boolean {
+export function hasMovedFunctions({ rules, old, code, pieces }: Listing): boolean {
   return old.functions.some(({ address }) => {
     const oldAt = old.position(address);
-    return oldAt !== 0 && old.words[oldAt] !== CODE_END &&
+    return oldAt !== 0 && old.words[oldAt] !== rules.fill &&
       pieces.kind(pieces.find(code.position(address))) === SpanKind.Fill;
   });
 }

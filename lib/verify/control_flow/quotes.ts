@@ -4,19 +4,20 @@
  * @module
  */
 
-import { decodedWords, UNDECODABLE } from "../../isa/types.ts";
-import { provenanceOf } from "../../object/provenance.ts";
+import { NO_ENCODING } from "../../isa/encodings.ts";
 import { hex } from "../../support/text.ts";
 import type { Listing } from "../program/listing.ts";
 
-export function checkQuotes({ isa, old, code, findings }: Listing): void {
-  const words = provenanceOf(code.object)?.originals ?? new Uint32Array();
+export function checkQuotes(
+  { encodings, table, old, findings }: Listing,
+  words: Uint32Array = new Uint32Array(),
+): void {
   for (let at = 1, length; at < words.length; at += length + 1) {
     const address = words[at - 1];
     const source = old.position(address);
-    const decoded = isa.decode(words, at, words.length);
-    length = decodedWords(decoded);
-    let isSame = source !== 0 && decoded !== UNDECODABLE;
+    const encoding = encodings.find(words, at, words.length);
+    length = table.lengths[encoding];
+    let isSame = source !== 0 && encoding !== NO_ENCODING;
     for (let word = 0; word < length; word++) isSame &&= words[at + word] === old.words[source + word];
     if (isSame) continue;
     const message = `the provenance misquotes the source's instruction at ${hex(address)}`;

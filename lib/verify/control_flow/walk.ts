@@ -2,46 +2,42 @@
  * Walks the old and the new code in step, from every entry, and shows that their control flow corresponds.
  *
  * The walk always knows which old instruction must run next. What it meets in the new code must be one of three things:
- * a route, which it follows; a copy of that instruction; or that instruction's site, entered at its start. Every
- * successor of the old instruction is then owed a matching successor in the new code. The map only tells the three
- * apart: a false claim leaves some debt unpaid.
+ * a route, which it follows; a copy of that instruction; or that instruction's site, entered at its start. Each
+ * successor of the old instruction then goes on a worklist, paired with the successor in the new code. The map only tells
+ * the three apart: after a false claim, some pair fails to match.
  *
  * @module
  */
 
-import { SGPR_LIMIT, VCC_LO } from "../../isa/registers.ts";
-import { decodedId, decodedWords, Flow, Trait, UNDECODABLE } from "../../isa/types.ts";
+import { NO_ENCODING } from "../../isa/encodings.ts";
+import { VCC_LO } from "../../isa/registers.ts";
+import { Role } from "../../isa/roles.ts";
+import { Flow, Trait } from "../../isa/types.ts";
 import { SpanKind } from "../../object/address_map.ts";
 import { hex } from "../../support/text.ts";
-import { BESIDE, EntryKind, type Listing, Mark, REPLACED, SourceMark } from "../program/listing.ts";
-import {
-  branchBytes,
-  CODE_END,
-  integerSource,
-  onlyTakesTime,
-  Op,
-  relativeJumpBytes,
-  scalarResult,
-  scalarSource,
-} from "../program/opcodes.ts";
-import { ENTRY_PROLOGUE } from "../passes.ts";
 import { References } from "../addresses/references.ts";
+import { readSum, type Sum } from "../addresses/sums.ts";
+import { Fact } from "../program/encodings.ts";
+import { BESIDE, EntryKind, type Listing, Mark, REPLACED, SourceMark } from "../program/listing.ts";
+import { branchBytes, relativeJumpBytes, scalarResult, scalarSource } from "../program/operands.ts";
 import { Rows } from "../program/rows.ts";
+import { Drain } from "../program/rules.ts";
 import type { Fault } from "../violation.ts";
 
-const SET_BANKS = 0xbf86;
-/** How many `s_add_pc_i64` in a row one route may stand for. */
+/** How many relative jumps in a row one route may stand for. */
 const MAX_SKIPPED_JUMPS = 64;
+/** A new position that must match an old one, the instruction that leads there, and the bank mode on that path. */
+const Pair = { At: 0, OldAt: 1, From: 2, Mode: 3 } as const;
+const NEEDS_THOUGHT = Fact.Transfers | Fact.UsesCodeAddress;
 
 export class Walk {
   readonly references: References;
-  /** The position of each old `s_add_pc_i64` that only a route stands for. */
+  /** The position of each old relative jump that only a route stands for. */
   readonly skippedJumps: Set<number> = new Set();
   readonly #listing: Listing;
   readonly #prologue: number;
-  /** New position, old position, the instruction that leads there, bank mode. */
-  readonly #debts = new Rows(4);
-  readonly #landings = new Rows(1);
+  readonly #worklist = new Rows(Pair);
+  readonly #landings: number[] = [];
   /** The cursor: the next new word, its piece, the old instruction that is due, and the last instruction run. */
   #at = 0;
   #piece = 0;
@@ -52,8 +48,10 @@ export class Walk {
 
   constructor(listing: Listing) {
     this.#listing = listing;
-    this.#prologue = listing.pieces.passes.indexOf(ENTRY_PROLOGUE);
-    this.references = new References(listing, (address, oldAt, from) => this.#owe(address, oldAt, from));
+    this.#prologue = listing.pieces.passes.findIndex((name) =>
+      listing.rules.builtIn.get(name)?.prologuePair !== undefined
+    );
+    this.references = new References(listing, (address, oldAt, from) => this.#enqueue(address, oldAt, from));
   }
 
   /** Adds a place where execution may start. False if `address` does not even claim to be the code for `oldAt`. */
@@ -67,7 +65,7 @@ export class Walk {
     entries.add(at, kind);
     sourceMarks[oldAt] |= SourceMark.SharedTarget;
     this.#mode = 0;
-    this.#owe(address, oldAt, 0);
+    this.#enqueue(address, oldAt, 0);
     return true;
   }
 
@@ -75,24 +73,25 @@ export class Walk {
   run(opensEverything: boolean): void {
     const { references } = this;
     // One entry at a time, so that its traces can be let go before the next.
-    for (let left = this.#debts.count - 1; left >= 0; left--) {
-      do this.#payDownTo(left); while (references.resolve());
+    for (let left = this.#worklist.count - 1; left >= 0; left--) {
+      do this.#walkPairs(left); while (references.resolve());
     }
     if (opensEverything) references.openEverything();
-    do this.#payDownTo(0); while (references.resolve());
-    while (references.reconsider()) do this.#payDownTo(0); while (references.resolve());
+    do this.#walkPairs(0); while (references.resolve());
+    while (references.reconsider()) do this.#walkPairs(0); while (references.resolve());
     references.finish();
     this.#checkLandings();
   }
 
-  #payDownTo(count: number): void {
-    const debts = this.#debts;
-    while (debts.count > count && !this.#listing.findings.isFull) {
-      const row = --debts.count;
-      this.#at = debts.get(row, 0);
-      this.#oldAt = debts.get(row, 1);
-      this.#from = debts.get(row, 2);
-      this.#mode = debts.get(row, 3);
+  /** Walks from each pair on the worklist, until only the first `count` are left. */
+  #walkPairs(count: number): void {
+    const worklist = this.#worklist;
+    while (worklist.count > count && !this.#listing.findings.isFull) {
+      const row = --worklist.count;
+      this.#at = worklist.get(row, Pair.At);
+      this.#oldAt = worklist.get(row, Pair.OldAt);
+      this.#from = worklist.get(row, Pair.From);
+      this.#mode = worklist.get(row, Pair.Mode);
       this.#piece = this.#listing.pieces.find(this.#at);
       while (this.#step());
     }
@@ -101,8 +100,7 @@ export class Walk {
   /** Two readings of the same words can only begin where a jump lands. */
   #checkLandings(): void {
     const { ids } = this.#listing;
-    for (let row = 0; row < this.#landings.count; row++) {
-      const at = this.#landings.get(row, 0);
+    for (const at of this.#landings) {
       for (let back = 1; back < Mark.Length && back < at && ids[at] !== 0; back++) {
         if (this.#listing.next(at - back) <= at) continue;
         this.#fail({ kind: "wrong-target" }, at, "a jump lands inside an instruction");
@@ -110,8 +108,8 @@ export class Walk {
     }
   }
 
-  /** Gives the new position of the target, or 0. */
-  #owe(address: number, oldAt: number, from: number): number {
+  /** Puts a pair on the worklist. Gives the new position of the target, or 0. */
+  #enqueue(address: number, oldAt: number, from: number): number {
     const { code, sourceMarks } = this.#listing;
     const at = code.position(address);
     if (at === 0) {
@@ -120,13 +118,13 @@ export class Walk {
     }
     sourceMarks[oldAt] |= sourceMarks[oldAt] & SourceMark.Target ? SourceMark.SharedTarget : SourceMark.Target;
     this.#land(at);
-    this.#debts.add(at, oldAt, from, this.#mode);
+    this.#worklist.add(at, oldAt, from, this.#mode);
     return at;
   }
 
   #land(at: number): void {
     const { marks } = this.#listing;
-    if (!(marks[at] & Mark.Join)) this.#landings.add(at);
+    if (!(marks[at] & Mark.Join)) this.#landings.push(at);
     marks[at] |= Mark.Join;
   }
 
@@ -167,10 +165,11 @@ export class Walk {
 
   /** Both programs fault here. */
   #isPadding(at: number, oldAt: number): boolean {
-    return this.#listing.old.words[oldAt] === CODE_END && this.#listing.code.words[at] === CODE_END;
+    const { old, code, rules: { fill } } = this.#listing;
+    return old.words[oldAt] === fill && code.words[at] === fill;
   }
 
-  /** `claimed`, if it is `oldAt` or where `s_add_pc_i64` leads from there; else 0. */
+  /** `claimed`, if it is `oldAt` or where a relative jump leads from there; else 0. */
   #due(claimed: number, oldAt: number): number {
     const { sourceMarks } = this.#listing;
     for (let hops = 0; oldAt !== claimed; hops++) {
@@ -182,12 +181,11 @@ export class Walk {
     return claimed;
   }
 
-  /** Where the old instruction leads if it is an `s_add_pc_i64` of a constant; else 0. */
+  /** Where the old instruction leads if it is a relative jump by a constant; else 0. */
   #relativeTarget(oldAt: number): number {
     const { old, isa } = this.#listing;
-    const decoded = this.#listing.decodeSource(oldAt);
-    if (isa.flow[decodedId(decoded)] !== Flow.RelativeJump) return 0;
-    const bytes = relativeJumpBytes(old.words, oldAt, decodedWords(decoded));
+    if (isa.flow[this.#listing.sourceId(oldAt)] !== Flow.RelativeJump) return 0;
+    const bytes = relativeJumpBytes(old.words, oldAt, this.#listing.sourceLength(oldAt));
     return bytes === undefined ? 0 : old.position(old.address(oldAt) + bytes);
   }
 
@@ -216,7 +214,7 @@ export class Walk {
   }
 
   #followRoute(trail: number[]): boolean {
-    const { pieces, code, ids, marks, ops, isa, jumps } = this.#listing;
+    const { pieces, code, ids, marks, isa, jumps } = this.#listing;
     while (pieces.kind(this.#piece) === SpanKind.Route && !(marks[this.#at] & Mark.Resolved)) {
       const at = this.#at;
       if (ids[at] !== 0) return this.#fail({ kind: "bad-route" }, at, "this route goes round, or into a far jump");
@@ -225,9 +223,9 @@ export class Walk {
       trail.push(at);
       let target: number | undefined;
       if (isa.flow[id] === Flow.Branch) target = code.address(at) + branchBytes(code.words[at]);
-      else if (ops[id] === Op.GetPc) {
+      else if (isa.roles[id] === Role.GetPc) {
         if ((target = this.#farJump(at)) === undefined) return false;
-      } else if (!onlyTakesTime(ops[id])) {
+      } else if (!(this.#listing.facts(at) & Fact.OnlyTakesTime)) {
         return this.#fail({ kind: "bad-route" }, at, `a route holds ${isa.name(id)}`);
       }
       if (target !== undefined) {
@@ -245,76 +243,75 @@ export class Walk {
     return pieces.kind(this.#piece) !== SpanKind.Route;
   }
 
-  /** The target of the get-pc, add and set-pc that start at `start`. */
+  /** The target of the get-pc, sum and set-pc that start at `start`. */
   #farJump(start: number): number | undefined {
-    const { code, isa, farJumps } = this.#listing;
-    const pair = scalarResult(code.words[start]);
-    const amount = this.#routeSum(pair);
-    const jump = this.#at;
-    const isWhole = amount !== undefined && jump < this.#listing.pieces.end(this.#piece) &&
-      this.#listing.ids[jump] === 0 &&
-      isa.flow[this.#list(Mark.Route)] === Flow.IndirectJump && scalarSource(code.words[jump], 0) === pair;
-    if (!isWhole || pair % 2 !== 0 || (pair >= SGPR_LIMIT && pair !== VCC_LO)) {
+    const { code, isa, farJumps, encodings, pieces, ids } = this.#listing;
+    const pair = scalarResult(isa, code.words[start]);
+    const end = pieces.end(this.#piece);
+    const sum = readSum(encodings, code.words, this.#at, end, pair);
+    const isWhole = sum !== undefined && this.#listRoute(sum.end) && sum.end < end && ids[sum.end] === 0 &&
+      isa.flow[this.#list(Mark.Route)] === Flow.IndirectJump && scalarSource(isa, code.words[sum.end], 0) === pair;
+    if (!isWhole || pair % 2 !== 0 || (pair >= isa.registers.sgprCount && pair !== VCC_LO)) {
       this.#fail({ kind: "bad-route" }, start, "a far jump is not a get-pc, an add and a set-pc of one aligned pair");
       return undefined;
     }
-    farJumps.add(start, jump);
-    return code.address(start) + 4 + amount;
+    this.#requireWaits(sum, start);
+    farJumps.add(start, sum.end, sum.carry);
+    return code.address(start) + 4 + sum.amount;
   }
 
-  /** Takes a route's instruction that adds a constant to `pair`, if one is next, and gives the constant. */
-  #routeSum(pair: number): number | undefined {
-    const { code: { words }, isa, ops, pieces, ids } = this.#listing;
-    const at = this.#at;
-    const op = ops[decodedId(isa.decode(words, at, pieces.end(this.#piece)))];
-    if ((op !== Op.Add64 && op !== Op.Subtract64) || ids[at] !== 0) return undefined;
-    const amount = integerSource(words, at, 1);
-    if (amount === undefined || scalarResult(words[at]) !== pair || scalarSource(words[at], 0) !== pair) {
-      return undefined;
-    }
-    this.#list(Mark.Route);
-    return op === Op.Add64 ? amount : -amount;
+  #requireWaits({ hasWaits }: Sum, getPc: number): void {
+    if (hasWaits) return;
+    const wait = this.#listing.rules.waitNames[Drain.ScalarResults];
+    this.#fail({ kind: "bad-route" }, getPc, `the sum after this get-pc needs a ${wait} on each side`);
+  }
+
+  /** Records a route's instructions up to `end`. False if another path has entered them. */
+  #listRoute(end: number): boolean {
+    while (this.#at < end) if (this.#listing.ids[this.#at] !== 0 || this.#list(Mark.Route) === 0) return false;
+    return true;
   }
 
   /** Records the instruction at the cursor and steps over it. Gives its id, or 0 if it is not one. */
   #list(mark: number): number {
     const listing = this.#listing;
     const at = this.#at;
-    const decoded = listing.isa.decode(listing.code.words, at, listing.pieces.end(this.#piece));
-    if (decoded === UNDECODABLE) {
+    const encoding = listing.encodings.find(listing.code.words, at, listing.pieces.end(this.#piece));
+    if (encoding === NO_ENCODING) {
       this.#fail({ kind: "undecodable" }, at, `${hex(listing.code.words[at])} does not start a whole instruction`);
       return 0;
     }
-    listing.marks[at] |= mark | decodedWords(decoded);
+    const length = listing.table.lengths[encoding];
+    listing.marks[at] |= mark | length;
+    listing.encodingAt[at] = encoding;
     listing.instructions++;
     this.#from = at;
-    this.#at += decodedWords(decoded);
-    return listing.ids[at] = decodedId(decoded);
+    this.#at += length;
+    return listing.ids[at] = listing.table.ids[encoding];
   }
 
   /** Steps over plain copies, and then over the first that needs more thought. */
   #copies(): boolean {
     const listing = this.#listing;
-    const { isa, ids, marks, sourceMarks, ops, code: { words }, old: { words: oldWords } } = listing;
-    const { flow, traits } = isa;
+    const { encodings, table, encodingAt, ids, marks, sourceMarks, code: { words }, old: { words: oldWords } } =
+      listing;
     const end = listing.pieces.end(this.#piece);
     let at = this.#at;
     let oldAt = this.#oldAt;
     let from = this.#from;
-    let mode = this.#mode;
     let count = 0;
     for (;;) {
-      const decoded = isa.decode(words, at, end);
-      const id = decodedId(decoded);
-      const length = decodedWords(decoded);
-      if (id === 0 || at + length === end || flow[id] !== Flow.Next || traits[id] & Trait.ReadsPc) break;
-      const word = words[at];
-      let same = word === oldWords[oldAt] ? 1 : 0;
-      while (same !== 0 && same < length) same = words[at + same] === oldWords[oldAt + same] ? same + 1 : 0;
-      if (same === 0 || ops[id] === Op.PrefetchCode) break;
-      if (word >>> 16 === SET_BANKS) mode = word & 0xff;
-      ids[at] = id;
+      const encoding = encodings.find(words, at, end);
+      const facts = encodings.facts[encoding];
+      const length = table.lengths[encoding];
+      if (encoding === NO_ENCODING || at + length === end || facts & NEEDS_THOUGHT) break;
+      let same = 0;
+      while (same < length && words[at + same] === oldWords[oldAt + same]) same++;
+      if (same < length) break;
+      encodingAt[at] = encoding;
+      ids[at] = table.ids[encoding];
       marks[at] |= length;
+      if (facts & Fact.SetsBanks) this.#noteBanks(at);
       count++;
       from = at;
       at += length;
@@ -325,8 +322,14 @@ export class Walk {
     this.#at = at;
     this.#oldAt = oldAt;
     this.#from = from;
-    this.#mode = mode;
     return ids[at] === 0 && this.#keep(at, this.#piece);
+  }
+
+  #noteBanks(at: number): void {
+    const { rules, code } = this.#listing;
+    if (this.#listing.role(at) === Role.SetBanks) {
+      this.#mode = rules.banks!.after(Role.SetBanks, code.words, at, Role.None);
+    }
   }
 
   /** A site that starts with added code. */
@@ -345,14 +348,15 @@ export class Walk {
     }
     sites.add(start, this.#at, oldAt, isPrologue ? BESIDE : REPLACED, first);
     if (isPrologue) return true;
-    const decoded = this.#listing.decodeSource(oldAt);
-    if (decoded === UNDECODABLE) return this.#fail({ kind: "undecodable" }, start, "this replaces no instruction");
-    if (leaves) return this.#replacedTransfer(oldAt, decoded);
-    const id = decodedId(decoded);
-    if ((isa.flow[id] !== Flow.Next && isa.flow[id] !== Flow.Trap) || this.#listing.ops[id] === Op.GetPc) {
+    const encoding = this.#listing.sourceEncoding(oldAt);
+    if (encoding === NO_ENCODING) return this.#fail({ kind: "undecodable" }, start, "this replaces no instruction");
+    const id = this.#listing.table.ids[encoding];
+    const length = this.#listing.table.lengths[encoding];
+    if (leaves) return this.#replacedTransfer(oldAt, length);
+    if ((isa.flow[id] !== Flow.Next && isa.flow[id] !== Flow.Trap) || isa.roles[id] === Role.GetPc) {
       return this.#fail({ kind: "bad-replacement" }, start, `straight-line code replaces ${isa.name(id)}`);
     }
-    this.#listing.sourceMarks[this.#oldAt += decodedWords(decoded)] |= SourceMark.FallenInto;
+    this.#listing.sourceMarks[this.#oldAt += length] |= SourceMark.FallenInto;
     return true;
   }
 
@@ -363,13 +367,13 @@ export class Walk {
 
   /** Steps over added pieces of one site, up to their end or a jump. The cursor's piece is the last of them. */
   #added(isPrologue: boolean): boolean {
-    const { pieces, isa, ops } = this.#listing;
+    const { pieces, isa } = this.#listing;
     for (;; this.#piece++) {
       while (this.#at < pieces.end(this.#piece)) {
         const id = this.#list(Mark.Added);
         if (id === 0) return false;
         if (isa.flow[id] !== Flow.Next && isa.flow[id] !== Flow.Trap) return !isPrologue || this.#strays();
-        if (isa.traits[id] & Trait.ReadsPc && ops[id] !== Op.GetPc) return this.#strays();
+        if (isa.traits[id] & Trait.ReadsPc && isa.roles[id] !== Role.GetPc) return this.#strays();
       }
       if (isPrologue || !this.#continuesSite(this.#piece + 1, SpanKind.Added)) return true;
     }
@@ -380,16 +384,16 @@ export class Walk {
     return this.#fail({ kind: "bad-replacement" }, this.#from, message);
   }
 
-  /** Added code ends in a jump: the branch for an `s_add_pc_i64`, or the old instruction once more. */
-  #replacedTransfer(oldAt: number, decoded: number): false {
+  /** Added code ends in a jump: the branch for a relative jump, or the old instruction once more. */
+  #replacedTransfer(oldAt: number, length: number): false {
     const { isa, ids, code, old, jumps } = this.#listing;
     const at = this.#from;
     const target = this.#relativeTarget(oldAt);
     if (target !== 0 && isa.flow[ids[at]] === Flow.Branch) {
-      jumps.add(at, this.#owe(code.address(at) + branchBytes(code.words[at]), target, at));
+      jumps.add(at, this.#enqueue(code.address(at) + branchBytes(code.words[at]), target, at));
       return false;
     }
-    const isSame = decodedWords(decoded) === 1 && code.words[at] === old.words[oldAt];
+    const isSame = length === 1 && code.words[at] === old.words[oldAt];
     if (!isSame || isa.traits[ids[at]] & Trait.ReadsPc) return this.#strays();
     this.references.noteUser(at, oldAt);
     return false;
@@ -397,18 +401,18 @@ export class Walk {
 
   /** One copy, and whatever was added after it. Its site, if it has one, starts at `start` in piece `first`. */
   #keep(start: number, first: number): boolean {
-    const { isa, sites, sourceMarks, ops, code } = this.#listing;
+    const { isa, sites, sourceMarks } = this.#listing;
     const at = this.#at;
     const oldAt = this.#oldAt;
     const id = this.#list(0);
     if (id === 0 || !this.#matches(at, oldAt)) return false;
     const length = this.#at - at;
-    if (ops[id] === Op.SetBanks) this.#mode = code.words[at] & 0xff;
-    else if (ops[id] === Op.PrefetchCode) this.references.noteUser(at, oldAt);
-    const isStraight = isa.flow[id] === Flow.Next && ops[id] !== Op.GetPc;
+    this.#noteBanks(at);
+    if (isa.roles[id] === Role.PrefetchCode) this.references.noteUser(at, oldAt);
+    const isStraight = isa.flow[id] === Flow.Next && isa.roles[id] !== Role.GetPc;
     if (!isStraight) {
       if (start !== at) sites.add(start, this.#at, oldAt, at, first);
-      if (ops[id] === Op.GetPc) this.#getPc(at, oldAt);
+      if (isa.roles[id] === Role.GetPc) this.#getPc(at, oldAt);
       else if (!this.#transfer(at, oldAt, length)) return false;
       start = this.#at;
       first = this.#piece + 1;
@@ -430,10 +434,10 @@ export class Walk {
   #matches(at: number, oldAt: number): boolean {
     const { isa, ids, code: { words }, old: { words: oldWords } } = this.#listing;
     const length = this.#at - at;
-    const op = this.#listing.op(at);
+    const role = this.#listing.role(at);
     const flow = isa.flow[ids[at]];
     let matches = true;
-    if (op === Op.PrefetchCodeHere || op === Op.PrefetchDataHere) {
+    if (role === Role.PrefetchCodeHere || role === Role.PrefetchDataHere) {
       matches = this.references.checkPrefetchHere(at, oldAt);
     } else if (flow === Flow.Branch || flow === Flow.ConditionalBranch || flow === Flow.Call) {
       matches = words[at] >>> 16 === oldWords[oldAt] >>> 16;
@@ -446,17 +450,24 @@ export class Walk {
   }
 
   #getPc(at: number, oldAt: number): void {
-    const { pieces, code } = this.#listing;
+    const { isa, pieces, code, encodings, corrections } = this.#listing;
+    const next = this.#piece + 1;
+    const sum = pieces.startsAt(next, this.#at) && pieces.kind(next) === SpanKind.Route
+      ? readSum(encodings, code.words, this.#at, pieces.end(next), scalarResult(isa, code.words[at]))
+      : undefined;
     let correction = 0;
-    if (pieces.startsAt(this.#piece + 1, this.#at) && pieces.kind(this.#piece + 1) === SpanKind.Route) {
-      this.#piece++;
-      correction = this.#routeSum(scalarResult(code.words[at])) ?? 0;
-      if (this.#at === at + 1) this.#piece--;
+    // One that writes SCC is left to be followed as a route, which it cannot be.
+    if (sum !== undefined && sum.carry === 0) {
+      this.#piece = next;
+      this.#requireWaits(sum, at);
+      for (let word = this.#at; word < sum.end; word++) corrections.add(word);
+      if (this.#listRoute(sum.end)) correction = sum.amount;
+      else this.#fail({ kind: "bad-route" }, at, "a jump leads into the correction of this get-pc");
     }
     this.references.noteGetPc(at, oldAt, code.address(at) + 4 + correction, this.#mode);
   }
 
-  /** Owes the targets of a copied jump or call. Whether control also goes on to the next instruction. */
+  /** Enqueues the targets of a copied jump or call. Whether control also goes on to the next instruction. */
   #transfer(at: number, oldAt: number, length: number): boolean {
     const { isa, ids, code, old } = this.#listing;
     const flow = isa.flow[ids[at]];
@@ -472,7 +483,7 @@ export class Walk {
       if (isTaken !== false) this.#jump(at, oldAt, bytes, oldBytes);
       if (isTaken === false) this.references.skip(oldAt, () => this.#jump(at, oldAt, bytes, oldBytes));
       if (isTaken === true) {
-        this.references.skip(oldAt, () => this.#owe(code.address(at) + 4, oldAt + 1, at));
+        this.references.skip(oldAt, () => this.#enqueue(code.address(at) + 4, oldAt + 1, at));
         return false;
       }
     }
@@ -486,7 +497,7 @@ export class Walk {
       const message = `in the source this leads to ${hex(old.address(oldAt) + oldBytes)}, where there is no code`;
       return void this.#fail({ kind: "wrong-target" }, at, message);
     }
-    const target = this.#owe(code.address(at) + bytes, oldTarget, at);
+    const target = this.#enqueue(code.address(at) + bytes, oldTarget, at);
     marks[at] |= Mark.Resolved;
     if (isa.flow[ids[at]] !== Flow.Call) return jumps.add(at, target);
     references.add(at, target);

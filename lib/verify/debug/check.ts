@@ -6,7 +6,6 @@
  * @module
  */
 
-import { decodedWords } from "../../isa/types.ts";
 import { SpanKind } from "../../object/address_map.ts";
 import { readDebugData, REMAPPED_SECTIONS, UNWIND_SECTIONS } from "../../object/debug_data.ts";
 import { linkedCode, linkRecords } from "../../object/link_records.ts";
@@ -17,11 +16,11 @@ import { sectionBytes } from "../../object/read.ts";
 import { isLoaderRelocations } from "../../object/symbols.ts";
 import type { CodeObject, Section } from "../../object/types.ts";
 import { isSameBytes } from "../../support/bytes.ts";
+import { hasMovedFunctions } from "../control_flow/overwritten.ts";
+import type { Listing } from "../program/listing.ts";
 import { checkDebugAddresses } from "./addresses.ts";
 import { isDroppedBy01, isWrittenBy01 } from "./released.ts";
 import { structuralFault } from "./structure.ts";
-import type { Listing } from "../program/listing.ts";
-import { hasMovedFunctions } from "../control_flow/overwritten.ts";
 import * as elf from "../../object/elf.ts";
 
 const FAULT = { kind: "stale-debug-data" } as const;
@@ -98,9 +97,7 @@ function displacedPieces(listing: Listing): number[] {
     const source = pieces.source(piece);
     const shift = (code.address(pieces.start(piece)) - old.address(source)) / 4;
     const length = pieces.end(piece) - pieces.start(piece);
-    const stays = kind === SpanKind.Copy
-      ? shift === 0
-      : shift >= 0 && shift + length <= decodedWords(listing.decodeSource(source));
+    const stays = kind === SpanKind.Copy ? shift === 0 : shift >= 0 && shift + length <= listing.sourceLength(source);
     if (!stays) displaced.push(piece);
   }
   return displaced;

@@ -11,10 +11,10 @@ import type { CodeObject, Kernel } from "../../object/types.ts";
 import { InputError } from "../../support/errors.ts";
 import { counted, printable } from "../../support/text.ts";
 import { correspond } from "../correspond.ts";
+import { rulesFor } from "../families.ts";
+import { passRules } from "../passes.ts";
 import { MAX_VIOLATIONS } from "../program/findings.ts";
 import { Obligations } from "../program/obligations.ts";
-import { requireRules } from "../program/opcodes.ts";
-import { passRules } from "../passes.ts";
 import { checkSites } from "../sites/check.ts";
 import { KernelRunner } from "./kernel_runner.ts";
 import { StepRunner } from "./step_runner.ts";
@@ -39,9 +39,9 @@ export function verifyByExecution(
     throw new InputError(`The step budget must be positive, not ${stepBudget}`);
   }
   const [oldObject, object] = [readCodeObject(oldBytes), readCodeObject(newBytes)];
-  requireRules(oldObject.processor);
+  const rules = rulesFor(oldObject);
   const launched = launch && launchedKernel(oldObject, launch);
-  const { findings, kernels, listing, graph } = correspond(oldObject, object);
+  const { findings, kernels, listing, graph } = correspond(rules, oldObject, object);
   const failures: ExecutionNote[] = [];
   const notRun: NotRun[] = [];
   const tallies = {
@@ -68,7 +68,7 @@ export function verifyByExecution(
     const { old, code } = listing;
     const oldProgram = new WatchedProgram(oldObject);
     const programs = { old: oldProgram, rewritten: new WatchedProgram(object, oldProgram.base) };
-    const passes = listing.pieces.passes.map((name) => passRules(name, declaredChanges));
+    const passes = listing.pieces.passes.map((name) => passRules(name, declaredChanges, rules.builtIn.get(name)));
     if (graph !== undefined) {
       const obligations = new Obligations();
       // Only for what sites save and spill; its objections are the static verifier's to report.

@@ -7,15 +7,15 @@
 import { Launch } from "../../emulate/launch.ts";
 import { type Memory, UNSET_BYTE } from "../../emulate/memory.ts";
 import type { Stepping, TensorCopy } from "../../emulate/wave.ts";
+import { Role } from "../../isa/roles.ts";
 import { SpanKind } from "../../object/address_map.ts";
 import { hex } from "../../support/text.ts";
-import type { PassRules } from "../passes.ts";
+import { differInNanOnly, type PassRules } from "../passes.ts";
 import type { KernelPair } from "../program/kernels.ts";
 import { type Listing, Site } from "../program/listing.ts";
 import { GroupRun } from "./group_run.ts";
 import type { MakeLaunch } from "./launches.ts";
 import { describeTensor } from "./machine.ts";
-import { differInNanOnly } from "./nan.ts";
 import type { WatchedProgram } from "./watched_memory.ts";
 
 const UNSET_WORD = UNSET_BYTE * 0x01010101;
@@ -74,14 +74,14 @@ export class KernelComparer {
     const { listing, passes } = setting;
     const { pieces, code, sites, ids, isa } = listing;
     this.#changers = new Set(passes.filter(mayChangeResults));
-    const barrierWait = isa.id("s_barrier_wait");
+    const waitsAtBarrier = (id: number): boolean => isa.roles[id] === Role.BarrierWait;
     for (let piece = 0; piece < pieces.count; piece++) {
       if (pieces.kind(piece) !== SpanKind.Added) continue;
       const pass = passes[pieces.pass(piece)];
       this.#authors.set(code.address(pieces.start(piece)), pass);
       // One more barrier puts the two runs out of step.
-      const isUsers = pass.replaces === undefined;
-      if (isUsers && ids.subarray(pieces.start(piece), pieces.end(piece)).includes(barrierWait)) {
+      const isUsers = pass.builtIn === undefined;
+      if (isUsers && ids.subarray(pieces.start(piece), pieces.end(piece)).some(waitsAtBarrier)) {
         this.#changers.add(pass);
       }
     }
@@ -229,9 +229,9 @@ function wordAt(memory: Memory, high: number, low: number): number {
     [2, 1, 0].reduce((word, byte) => word << 8 | (memory.load(high, low + byte, 1) ?? 0), 0);
 }
 
-/** Seeded memory does not make sums exact, and a split along K rounds once more. */
-function mayChangeResults({ name, changes, changesMemory, changesMode }: PassRules): boolean {
-  return changes.size > 0 || changesMemory || changesMode || name === "wmma-k-split";
+/** Seeded memory does not make sums exact, so one more rounding shows. */
+function mayChangeResults({ builtIn, changes, changesMemory, changesMode }: PassRules): boolean {
+  return changes.size > 0 || changesMemory || changesMode || builtIn?.changesRounding === true;
 }
 
 function excuse(changer: string, difference: string): string {

@@ -5,6 +5,7 @@
  */
 
 import { DEFAULT_STEP_BUDGET } from "../../emulate/run.ts";
+import { Trait } from "../../isa/types.ts";
 import { InputError } from "../../support/errors.ts";
 import { hex } from "../../support/text.ts";
 import type { KernelPair } from "../program/kernels.ts";
@@ -93,7 +94,7 @@ class InventedLaunches {
       readsSourceImage: true,
       onObjectLoad,
     });
-    if (source.fault?.instruction?.startsWith("tensor_") && this.#copies !== "skipped") {
+    if (source.fault !== undefined && this.#isTensorCopy(source.fault.address) && this.#copies !== "skipped") {
       this.#copies = this.#copies === "alone" ? "in-cluster" : "skipped";
       return this.run(invention);
     }
@@ -101,6 +102,12 @@ class InventedLaunches {
     if (withOwnCode.kind === "different" && comparison.kind !== "different") {
       this.#codeDifferences.push({ reason: withOwnCode.reason, loads: [...loads] });
     } else this.#comparisons.push({ kind: withOwnCode.kind, reason: withOwnCode.reason });
+  }
+
+  #isTensorCopy(oldAddress: number): boolean {
+    const { listing } = this.setting;
+    const oldAt = listing.old.position(oldAddress);
+    return oldAt !== 0 && (listing.isa.traits[listing.sourceId(oldAt)] & Trait.Tensor) !== 0;
   }
 
   result(): Comparison {

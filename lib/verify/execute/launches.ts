@@ -8,7 +8,8 @@ import type { Argument } from "../../emulate/arguments.ts";
 import type { LaunchOptions } from "../../emulate/launch.ts";
 import type { Kernel, KernelArgument } from "../../object/types.ts";
 import { InputError } from "../../support/errors.ts";
-import { Random, SeededMemory } from "./random.ts";
+import { Random } from "../../support/random.ts";
+import { SeededMemory } from "./seeded_memory.ts";
 import type { GivenLaunch } from "./types.ts";
 
 /** Each call gives the same launch with memory of its own. */
@@ -48,7 +49,7 @@ export const FURTHER_INVENTIONS: readonly Invention[] = [
 
 /** One workgroup, or one cluster. `inCluster` asks for a cluster even if the metadata fixes none. */
 export function inventedLaunch(kernel: Kernel, invention: Invention, seed: number, inCluster: boolean): MakeLaunch {
-  const random = new Random(seed, kernel.descriptor.address);
+  const random = Random.of(seed, kernel.descriptor.address);
   const integers = (size: number): Uint8Array => {
     const words = Uint32Array.from({ length: Math.ceil(size / 4) }, () => invention.integer(random));
     return new Uint8Array(words.buffer, 0, size);

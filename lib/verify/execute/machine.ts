@@ -7,14 +7,14 @@
 import { DEFAULT_MODE, FP16_OVERFLOW } from "../../emulate/mode.ts";
 import type { Program } from "../../emulate/program.ts";
 import { type TensorCopy, Wave } from "../../emulate/wave.ts";
-import { EXEC_HI, EXEC_LO, M0, NULL_OPERAND } from "../../isa/registers.ts";
-import { VGPR_COUNT } from "../program/banks.ts";
-import { Random, SeededMemory } from "./random.ts";
+import { BANK_SIZE, EXEC_HI, EXEC_LO, M0, VGPR_LIMIT } from "../../isa/registers.ts";
+import { Random } from "../../support/random.ts";
+import { execHalves } from "../program/operands.ts";
+import { SeededMemory } from "./seeded_memory.ts";
 
 /** How registers are filled. Few instructions accept any bits as an address, so `small` is the fallback. */
 export type Fill = "any" | "small";
 
-const LANES = 64;
 /** A state is a window onto one long array of random words, which is much cheaper than drawing each again. */
 const WINDOWS = 4096;
 /** The group-1 word of a tensor descriptor, whose low half is the multicast mask. */
@@ -27,18 +27,18 @@ export class StatePool {
 
   constructor(readonly seed: number) {}
 
-  /** Random values for all VGPRs of a wave with `size` lanes. */
+  /** Random values for all VGPRs of a wave with `size` lanes. One pool serves one size. */
   vgprs(fill: Fill, size: number, random: Random): Int32Array {
     let words = this.#words.get(fill);
     if (words === undefined) {
-      const source = new Random(this.seed);
+      const source = Random.of(this.seed);
       // Small values keep lanes far apart, since the order in which two lanes store to one place is undefined.
       const draw = (index: number): number =>
-        fill === "any" ? source.word() : index % 32 << 19 | source.word() & 0x3ff0;
-      this.#words.set(fill, words = new Int32Array((VGPR_COUNT + WINDOWS) * LANES).map((_, index) => draw(index)));
+        fill === "any" ? source.word() : index % size << 19 | source.word() & 0x3ff0;
+      this.#words.set(fill, words = new Int32Array((VGPR_LIMIT + WINDOWS) * size).map((_, index) => draw(index)));
     }
-    const start = random.word() % WINDOWS * LANES;
-    return words.subarray(start, start + VGPR_COUNT * size);
+    const start = random.word() % WINDOWS * size;
+    return words.subarray(start, start + VGPR_LIMIT * size);
   }
 }
 
@@ -65,17 +65,18 @@ export class Machine {
   /** `mode` is the bank mode as the graph has it; its unknown fields become random too. */
   randomise(pool: StatePool, fill: Fill, mode: number, allLanes: boolean, random: Random): void {
     const { wave } = this;
+    const { isa } = wave.program;
+    const { registers } = isa;
     wave.vgprs.set(pool.vgprs(fill, wave.size, random));
     for (let code = 0; code < wave.sgprs.length; code++) {
-      wave.sgprs[code] = random.word() & (fill === "any" ? -1 : 0x3ff0);
+      wave.sgprs[code] = registers.isNull(code) ? 0 : random.word() & (fill === "any" ? -1 : 0x3ff0);
     }
-    wave.sgprs[NULL_OPERAND] = 0;
-    wave.sgprs[M0] &= ~M0_TOP_LDS_BIT;
-    wave.sgprs[EXEC_LO] = allLanes ? -1 : random.word();
-    wave.sgprs[EXEC_HI] = wave.size === 32 ? 0 : allLanes ? -1 : random.word();
+    wave.sgprs[registers.codeOf(M0)] &= ~M0_TOP_LDS_BIT;
+    wave.sgprs[registers.codeOf(EXEC_LO)] = allLanes ? -1 : random.word();
+    wave.sgprs[registers.codeOf(EXEC_HI)] = execHalves(isa) === 1 ? 0 : allLanes ? -1 : random.word();
     wave.scc = random.word() & 1;
     wave.mode = DEFAULT_MODE | random.word() & FP16_OVERFLOW;
-    wave.banks = mode & 0xff | random.word() & mode >> 8;
+    if (registers.vgprCount > BANK_SIZE) wave.banks = mode & 0xff | random.word() & mode >> 8;
   }
 
   /** The same state, in another program. */

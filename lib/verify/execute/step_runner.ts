@@ -8,21 +8,20 @@
 import { describeFault } from "../../emulate/fault.ts";
 import type { Program } from "../../emulate/program.ts";
 import type { Wave } from "../../emulate/wave.ts";
-import { EXEC_LO, SCC } from "../../isa/registers.ts";
-import { decodedId, Flow, Trait } from "../../isa/types.ts";
+import { EXEC_HI, EXEC_LO, SCC } from "../../isa/registers.ts";
+import { Flow, Trait } from "../../isa/types.ts";
+import { Random } from "../../support/random.ts";
 import { hex } from "../../support/text.ts";
+import { differInNanOnly, FIRST_VGPR, STACK_POINTER } from "../passes.ts";
 import type { Graph } from "../program/graph.ts";
 import { Mark } from "../program/listing.ts";
+import { Need, type Obligations, registerName, Resource, StackSpill } from "../program/obligations.ts";
+import { execHalves, scalarResult, upperHalf } from "../program/operands.ts";
 import { NamedRegisters } from "../registers/named.ts";
-import { type Obligations, registerName, Resource } from "../program/obligations.ts";
-import { scalarResult } from "../program/opcodes.ts";
-import { ENTRY_PROLOGUE, FIRST_VGPR, PROLOGUE_PAIR, STACK_POINTER } from "../passes.ts";
 import { ScalarReads } from "../registers/scalar_reads.ts";
 import { VectorUses } from "../registers/vector_uses.ts";
+import { fillMatrixInputs } from "./gfx12/matrix_inputs.ts";
 import { type Fill, Machine, StatePool } from "./machine.ts";
-import { fillMatrixInputs } from "./matrix_inputs.ts";
-import { differInNanOnly } from "./nan.ts";
-import { Random } from "./random.ts";
 import type { Step } from "./steps.ts";
 import type { Outcome } from "./types.ts";
 
@@ -55,9 +54,9 @@ export class StepRunner {
     this.#states = states;
     this.#scalars = new ScalarReads(graph, named, preserved);
     this.#vectors = new VectorUses(graph, named, obligations);
-    for (let row = 0; row < stackSpills.count; row++) this.#stackSpills.add(stackSpills.get(row, 1));
+    for (let row = 0; row < stackSpills.count; row++) this.#stackSpills.add(stackSpills.get(row, StackSpill.Offset));
     for (let row = 0; row < needs.count; row++) {
-      if (needs.get(row, 0) === Resource.SpillEnd) this.#spills.add(needs.get(row, 2) - 4);
+      if (needs.get(row, Need.Resource) === Resource.SpillEnd) this.#spills.add(needs.get(row, Need.Amount) - 4);
     }
   }
 
@@ -73,10 +72,10 @@ export class StepRunner {
 
   #runFrom(step: Step, state: number, fill: Fill): Outcome {
     const { listing } = this.#graph;
-    const { isa, old, code } = listing;
-    const random = new Random(this.#pool.seed, old.address(step.source), state);
-    const id = step.runsSource ? decodedId(listing.decodeSource(step.source)) : 0;
-    const needsAllLanes = (isa.traits[id] & Trait.Matrix) !== 0 || (id !== 0 && /_load_tr\d/.test(isa.name(id)));
+    const { isa, rules, old, code } = listing;
+    const random = Random.of(this.#pool.seed, old.address(step.source), state);
+    const id = step.runsSource ? listing.sourceId(step.source) : 0;
+    const needsAllLanes = id !== 0 && rules.needsAllLanes(id);
     const before = new Machine(this.#programs.old, random.word());
     before.randomise(this.#pool, fill, this.#graph.modeAt(step.start), state === 0 || needsAllLanes, random);
     if (isa.traits[id] & Trait.Matrix) fillMatrixInputs(before.wave, isa.opcode(id), old.words, step.source, random);
@@ -97,7 +96,7 @@ export class StepRunner {
     });
     if (fault !== undefined) {
       // Code that a user added may need real addresses, or an instruction that the emulator lacks.
-      const isUsers = step.passes.some(({ replaces }) => replaces === undefined);
+      const isUsers = step.passes.some(({ builtIn }) => builtIn === undefined);
       const isBeyondUs = fault.kind === "unmodelled" ||
         (isUsers && (fault.kind === "stray-access" || fault.kind === "trap"));
       return { kind: isBeyondUs ? "not-run" : "different", reason: `the new code stops: ${describeFault(fault)}` };
@@ -113,9 +112,9 @@ export class StepRunner {
     const last = after.previous;
     if (last !== undefined && last.opcode.flow !== Flow.Next) {
       const origin = at === 0 ? 0 : pieces.originOf(at);
-      // A route may stand for an s_add_pc_i64 as well.
+      // A route may stand for a relative jump as well.
       const isAtJump = (): boolean =>
-        isa.flow[decodedId(this.#graph.listing.decodeSource(old.position(before.pc)))] === Flow.RelativeJump;
+        isa.flow[this.#graph.listing.sourceId(old.position(before.pc))] === Flow.RelativeJump;
       for (let hops = 0; origin !== old.position(before.pc) && hops < 64 && isAtJump(); hops++) before.step();
       if (origin !== old.position(before.pc)) {
         return `it arrives at ${hex(after.pc)}, not at the code for ${hex(before.pc)}`;
@@ -142,7 +141,7 @@ export class StepRunner {
   }
 
   #compareRegisters(step: Step, before: Wave, after: Wave): string | undefined {
-    const { code, ids } = this.#graph.listing;
+    const { isa, code, ids } = this.#graph.listing;
     const onward = code.position(after.pc);
     if (ids[onward] === 0) return undefined;
     const describe = (register: number, was: number, is: number, path: readonly number[]): string =>
@@ -150,22 +149,25 @@ export class StepRunner {
       `and ${hex(code.address(path.at(-1)!))} can see it`;
 
     for (let register = 0; register < FIRST_VGPR; register++) {
-      const was = register === SCC ? before.scc : before.sgprs[register];
-      const is = register === SCC ? after.scc : after.sgprs[register];
+      const was = scalarIn(before, register);
+      const is = scalarIn(after, register);
       if (was === is || this.#isIntended(step, register)) continue;
       const path = this.#scalars.find(register, onward);
       if (path !== undefined) return describe(register, was, is, path);
     }
     const { size, vgprs } = before;
     const others = after.vgprs;
-    const widensE5m3 = before.previous?.opcode.name === "v_cvt_f32_fp8";
+    const changesExec = [EXEC_LO, EXEC_HI].slice(0, execHalves(isa)).some((half) =>
+      scalarIn(before, half) !== scalarIn(after, half)
+    );
+    const makesNan = step.passes.some(({ builtIn }) => builtIn?.makesNanFor?.test(before.previous?.opcode.name ?? ""));
     for (let index = 0; index < vgprs.length; index++) {
-      if (vgprs[index] === others[index] || (widensE5m3 && differInNanOnly(step.passes, vgprs[index], others[index]))) {
+      if (vgprs[index] === others[index] || (makesNan && differInNanOnly(step.passes, vgprs[index], others[index]))) {
         continue;
       }
       const register = Math.floor(index / size);
       const first = index;
-      let isExposed = after.sgprs[EXEC_LO] !== before.sgprs[EXEC_LO];
+      let isExposed = changesExec;
       for (; index < (register + 1) * size; index++) {
         isExposed ||= vgprs[index] !== others[index] && !after.isActive(index % size);
       }
@@ -180,10 +182,13 @@ export class StepRunner {
   }
 
   #isIntended({ passes, readdressed }: Step, register: number): boolean {
-    const result = scalarResult(this.#graph.listing.code.words[readdressed]);
-    if (readdressed !== 0 && (register === SCC || register === result || register === result + 1)) return true;
-    return passes.some(({ name, changes }) =>
-      changes.has(register) || (name === ENTRY_PROLOGUE && (register & ~1) === PROLOGUE_PAIR)
-    );
+    const { isa, code } = this.#graph.listing;
+    const result = scalarResult(isa, code.words[readdressed]);
+    if (readdressed !== 0 && (register === SCC || register === result || register === upperHalf(result))) return true;
+    return passes.some(({ builtIn, changes }) => changes.has(register) || (register & ~1) === builtIn?.prologuePair);
   }
+}
+
+function scalarIn(wave: Wave, register: number): number {
+  return register === SCC ? wave.scc : wave.sgprs[wave.program.isa.registers.codeOf(register)];
 }

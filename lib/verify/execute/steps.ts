@@ -5,12 +5,12 @@
  * @module
  */
 
+import { Role } from "../../isa/roles.ts";
 import { Flow } from "../../isa/types.ts";
 import { SpanKind } from "../../object/address_map.ts";
+import type { PassRules } from "../passes.ts";
 import type { Graph } from "../program/graph.ts";
 import { BESIDE, Mark, REPLACED, Site } from "../program/listing.ts";
-import { Op } from "../program/opcodes.ts";
-import type { PassRules } from "../passes.ts";
 
 export interface Step {
   readonly subject: "site" | "route";
@@ -38,7 +38,7 @@ export function* sitesOf({ listing }: Graph, rules: readonly PassRules[]): Gener
       const flow = isa.flow[ids[at]];
       const isCopy = at === kept || (kept === REPLACED && flow !== Flow.Branch && flow !== Flow.Trap);
       // A jump's target and a get-pc's result mean nothing in a random state, so such a site stops short of its copy.
-      if (isCopy && (flow !== Flow.Next || (at === kept && listing.op(at) === Op.GetPc))) {
+      if (isCopy && (flow !== Flow.Next || (at === kept && listing.role(at) === Role.GetPc))) {
         runsSource = false;
         break;
       }
@@ -65,10 +65,7 @@ export function* sitesOf({ listing }: Graph, rules: readonly PassRules[]): Gener
 export function* routesOf(graph: Graph): Generator<Step> {
   const { listing } = graph;
   const isRoute = (at: number): boolean => (listing.marks[at] & Mark.Route) !== 0;
-  const isCorrection = (at: number): boolean =>
-    listing.op(at - 1) === Op.GetPc && !isRoute(at - 1) &&
-    (listing.op(at) === Op.Add64 || listing.op(at) === Op.Subtract64);
-  const continues = (at: number): boolean => isRoute(at) && !isCorrection(at);
+  const continues = (at: number): boolean => isRoute(at) && !listing.corrections.has(at);
   for (let block = 0; block < graph.count; block++) {
     let isTail = graph.isFallenInto(block) && continues(graph.last(block - 1));
     for (let jumper = graph.firstJumper(block); jumper >= 0; jumper = graph.nextJumper(jumper)) {

@@ -8,7 +8,7 @@ import { type AccessSize, RegionMemory } from "../../emulate/memory.ts";
 import { Program } from "../../emulate/program.ts";
 import { relocationWidth } from "../../object/symbols.ts";
 import type { CodeObject } from "../../object/types.ts";
-import type { Cell } from "./random.ts";
+import type { Cell } from "./seeded_memory.ts";
 
 const PAGE_BYTES = 256;
 

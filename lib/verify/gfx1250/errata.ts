@@ -5,19 +5,21 @@
  * @module
  */
 
-import { operandCode } from "../../isa/fields.ts";
-import { INLINE_ZERO, M0 } from "../../isa/registers.ts";
-import { Flow, type Isa, Trait } from "../../isa/types.ts";
+import { FIRST_VGPR_OPERAND, M0, NO_REGISTER } from "../../isa/registers.ts";
+import { Role } from "../../isa/roles.ts";
+import { Flow, type Isa, type Opcode, Trait } from "../../isa/types.ts";
 import { SpanKind } from "../../object/address_map.ts";
-import { checkFences, scopeOf } from "./fences.ts";
+import { cached } from "../../support/cached.ts";
+import { InternalError } from "../../support/errors.ts";
 import { Block, type Graph } from "../program/graph.ts";
 import { type Listing, Mark } from "../program/listing.ts";
-import { AluCounter, drainsAlu, integerSource, Op, scalarResult, scalarSource } from "../program/opcodes.ts";
-import { tableByName, writesMode } from "../program/opcodes.ts";
-import { ENTRY_PROLOGUE } from "../passes.ts";
-
-/** Reports a trigger at a position of the new code, unless it may remain. */
-export type ReportErratum = (erratum: string, at: number, message: string) => void;
+import { inlineSource, integerSource, scalarResult, scalarSource } from "../program/operands.ts";
+import { Drain } from "../program/rules.ts";
+import type { ReportErratum } from "../violation.ts";
+import { checkFences } from "./fences.ts";
+import { readsWholeScratchBase, scopeOf, writesMode } from "./fields.ts";
+import { MatrixHazards } from "./hazards.ts";
+import { ENTRY_PROLOGUE, MEMORY_FENCE } from "./passes.ts";
 
 interface Trigger {
   readonly erratum: string;
@@ -26,8 +28,6 @@ interface Trigger {
   readonly applies?: (listing: Listing, at: number) => boolean;
 }
 
-const FLAT_SCRATCH_LOW = 230;
-const FLAT_SCRATCH_HIGH = 231;
 const CLUSTER_BARRIER = -3;
 const REPLAY_MODE = 1 << 25;
 const CLAMP = 1 << 15;
@@ -68,9 +68,9 @@ const TRIGGERS: readonly Trigger[] = [
     erratum: "mode-write",
     names: ["s_setreg_b32", "s_setreg_imm32_b32"],
     applies: (listing, at) =>
-      writesMode(listing.op(at), listing.code.words[at]) &&
-      !(listing.op(before(listing, at)) === Op.VectorNop &&
-        listing.op(before(listing, before(listing, at))) === Op.VectorNop),
+      writesMode(listing.role(at), listing.code.words[at]) &&
+      !(listing.role(before(listing, at)) === Role.VectorNop &&
+        listing.role(before(listing, before(listing, at))) === Role.VectorNop),
   },
   { erratum: "add-pc", names: ["s_add_pc_i64"] },
   { erratum: "wmma-prefix", names: ["v_wmma_f32_16x16x128_f8f6f4"] },
@@ -94,35 +94,59 @@ const TRIGGERS: readonly Trigger[] = [
   },
 ];
 
-const triggersOf: (isa: Isa) => Uint8Array = tableByName(() => TRIGGERS.map(({ names }, index) => [index + 1, names]));
+/** By opcode id. A trigger that found no opcode would never fire, so this throws `InternalError` for one. */
+const triggersOf: (isa: Isa) => ReadonlyMap<number, Trigger> = cached((isa) => {
+  const triggers = new Map<number, Trigger>();
+  for (const trigger of TRIGGERS) {
+    for (const name of trigger.names) {
+      const ids = isa.idsNamed(name);
+      if (ids.length === 0) {
+        throw new InternalError(`The verifier has a rule for ${name}, which ${isa.processor} lacks`);
+      }
+      for (const id of ids) triggers.set(id, trigger);
+    }
+  }
+  return triggers;
+});
+
+function hasWideScope({ traits }: Opcode, words: Uint32Array, at: number): boolean {
+  return (traits & (Trait.Vmem | Trait.Tensor)) !== 0 && scopeOf(words, at) !== 0;
+}
+
+function hasScaleSource({ format }: Opcode, words: Uint32Array, at: number): boolean {
+  return format === "VOP3PX2" && (words[at + 1] >>> 18 & 0x1ff) !== FIRST_VGPR_OPERAND;
+}
+
+/** Picks the encodings that `findErrata` looks at. */
+export function suspectsOf(isa: Isa): (id: number, words: Uint32Array, at: number) => boolean {
+  const triggers = triggersOf(isa);
+  return (id, words, at) => {
+    const opcode = isa.opcode(id);
+    return triggers.has(id) || hasWideScope(opcode, words, at) || hasScaleSource(opcode, words, at) ||
+      readsWholeScratchBase(opcode, words, at);
+  };
+}
 
 export function findErrata(graph: Graph, report: ReportErratum): void {
   const { listing } = graph;
-  const { ids, marks, isa: { traits }, code: { words } } = listing;
-  const triggers = triggersOf(listing.isa);
+  const { ids, isa, code: { words } } = listing;
+  const triggers = triggersOf(isa);
   const scoped: number[] = [];
-  for (let block = 0; block < graph.count; block++) {
-    for (let at = graph.first(block), last = graph.last(block), length; at <= last; at += length) {
-      const id = ids[at];
-      length = marks[at] & Mark.Length;
-      if (triggers[id] !== 0) checkTrigger(listing, TRIGGERS[triggers[id] - 1], at, report);
-      if (traits[id] & (Trait.Vmem | Trait.Tensor) && scopeOf(words, at) !== 0) scoped.push(at);
-      if (length === 4 && traits[id] & Trait.Matrix && (words[at + 1] >>> 18 & 0x1ff) !== 0x100) {
-        report("scale-src2", at, "the unused source of this scale prefix is not v0");
-      }
-      // Every place that a source field can have, whatever the encoding.
-      const first = words[at];
-      const second = length > 1 ? words[at + 1] : 0;
-      const mayNameBase = (first & 0xfe) === FLAT_SCRATCH_LOW || (first >>> 8 & 0xfe) === FLAT_SCRATCH_LOW ||
-        (second & 0x1fe) === FLAT_SCRATCH_LOW || (second >>> 9 & 0x1fe) === FLAT_SCRATCH_LOW ||
-        (second >>> 18 & 0x1fe) === FLAT_SCRATCH_LOW;
-      if (mayNameBase && readsWholeScratchBase(listing.isa, id, words, at)) {
-        report("flat-scratch-base", at, `${listing.name(at)} reads src_flat_scratch_base as 64 bits`);
-      }
+  for (const at of graph.suspects) {
+    const opcode = isa.opcode(ids[at]);
+    const trigger = triggers.get(opcode.id);
+    if (trigger !== undefined && (trigger.applies?.(listing, at) ?? true)) {
+      report(trigger.erratum, at, `${opcode.name} is reachable, and not fixed`);
+    }
+    if (hasWideScope(opcode, words, at)) scoped.push(at);
+    if (hasScaleSource(opcode, words, at)) report("scale-src2", at, "the unused source of this scale prefix is not v0");
+    if (readsWholeScratchBase(opcode, words, at)) {
+      report("flat-scratch-base", at, `${opcode.name} reads src_flat_scratch_base as 64 bits`);
     }
   }
   checkPrologues(graph, report);
-  checkFences(graph, scoped, (at, message) => report("memory-fence", at, message));
+  checkFences(graph, scoped, (at, message) => report(MEMORY_FENCE, at, message));
+  new MatrixHazards(graph, report).check();
 }
 
 /** An added prologue has a vector memory instruction, which must not come before the replay mode is set. */
@@ -136,10 +160,10 @@ function checkPrologues(graph: Graph, report: ReportErratum): void {
     const seen = new Set<number>();
     for (let at = pieces.end(piece); ids[at] !== 0 && !seen.has(at);) {
       seen.add(at);
-      const isScalar = isa.traits[ids[at]] & (Trait.Salu | Trait.Smem) && listing.op(at) !== Op.Clause;
-      if (!isScalar && listing.op(at) !== Op.VectorNop) break;
+      const isScalar = isa.traits[ids[at]] & (Trait.Salu | Trait.Smem) && listing.role(at) !== Role.Clause;
+      if (!isScalar && listing.role(at) !== Role.VectorNop) break;
       const field = 2 ** ((words[at] >>> 11 & 31) + 1) - 1 << (words[at] >>> 6 & 31);
-      if (writesMode(listing.op(at), words[at]) && field & REPLAY_MODE) {
+      if (writesMode(listing.role(at), words[at]) && field & REPLAY_MODE) {
         report(ENTRY_PROLOGUE, start, "this prologue runs before the replay mode is set");
         break;
       }
@@ -150,27 +174,6 @@ function checkPrologues(graph: Graph, report: ReportErratum): void {
   }
 }
 
-function checkTrigger(listing: Listing, { erratum, applies }: Trigger, at: number, report: ReportErratum): void {
-  if (applies?.(listing, at) ?? true) report(erratum, at, `${listing.name(at)} is reachable, and not fixed`);
-  if (listing.op(at) === Op.Clause) checkClause(listing, at);
-}
-
-/** A clause that stays must still cover memory instructions of one kind, with nothing of ours between them. */
-function checkClause(listing: Listing, clause: number): void {
-  const { ids, marks, isa, findings, pieces } = listing;
-  const kindOf = (id: number): number => isa.traits[id] & (Trait.Valu | Trait.Smem | Trait.Vmem | Trait.Lds);
-  const source = pieces.originOf(clause);
-  let at = listing.next(clause);
-  for (let left = (listing.code.words[clause] & 63) + 1; left > 0 && ids[at] !== 0; left--, at = listing.next(at)) {
-    if (!(marks[at] & (Mark.Added | Mark.Route))) continue;
-    const oldAt = pieces.originOf(at);
-    const isAlone = pieces.originOf(listing.previous(at)) !== oldAt &&
-      (!(marks[listing.next(at)] & Mark.Added) || pieces.originOf(listing.next(at)) !== oldAt);
-    if (marks[at] & Mark.Added && isAlone && kindOf(ids[at]) === kindOf(listing.decodeSource(oldAt) & 0xffff)) continue;
-    return findings.inCode({ kind: "broken-clause" }, clause, source, `this clause now covers ${listing.name(at)}`);
-  }
-}
-
 /** The instruction that always runs just before the one at `at`, or 0. */
 function before(listing: Listing, at: number): number {
   return at === 0 || listing.marks[at] & Mark.Join ? 0 : listing.previous(at);
@@ -178,30 +181,21 @@ function before(listing: Listing, at: number): number {
 
 function clearsLowHalf(listing: Listing, at: number, register: number): boolean {
   const word = listing.code.words[at];
-  return listing.op(at) === Op.PackHigh && scalarResult(word) === register && scalarSource(word, 0) === INLINE_ZERO &&
-    scalarSource(word, 1) === register;
+  return listing.role(at) === Role.PackHigh && register !== NO_REGISTER &&
+    scalarResult(listing.isa, word) === register &&
+    inlineSource(word, 0) === 0 && scalarSource(listing.isa, word, 1) === register;
 }
 
 /** The SGPR whose low half is a tensor load's multicast mask. */
-function multicastRegister(words: Uint32Array, at: number): number {
-  return words[at + 2] >>> 8 & 0xff;
+function multicastRegister({ isa, code: { words } }: Listing, at: number): number {
+  return isa.registers.scalarOf(words[at + 2] >>> 8 & 0xff);
 }
 
 function isMasked(listing: Listing, load: number): boolean {
-  const { words } = listing.code;
   let hasWaited = false;
   let at = before(listing, load);
-  for (; listing.op(at) === Op.WaitAlu || listing.op(at) === Op.WaitIdle; at = before(listing, at)) {
-    hasWaited ||= drainsAlu(listing.op(at), words[at], AluCounter.SaSdst);
+  for (; listing.role(at) === Role.WaitAlu || listing.role(at) === Role.WaitIdle; at = before(listing, at)) {
+    hasWaited ||= (listing.drains(at) & Drain.ScalarResults) !== 0;
   }
-  return hasWaited && clearsLowHalf(listing, at, multicastRegister(words, load));
-}
-
-export function readsWholeScratchBase(isa: Isa, id: number, words: Uint32Array, at: number): boolean {
-  const isScalar = (isa.traits[id] & Trait.Salu) !== 0;
-  return isa.opcode(id).operands.some((operand) => {
-    if (operand.kind !== "source" || operand.words !== 2) return false;
-    const code = operandCode(operand, words, at);
-    return code === FLAT_SCRATCH_HIGH || (code === FLAT_SCRATCH_LOW && !isScalar);
-  });
+  return hasWaited && clearsLowHalf(listing, at, multicastRegister(listing, load));
 }

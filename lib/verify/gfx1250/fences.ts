@@ -8,10 +8,13 @@
  */
 
 import { type Isa, Trait } from "../../isa/types.ts";
+import { cached } from "../../support/cached.ts";
 import { Block, type Graph } from "../program/graph.ts";
 import { type Listing, Mark } from "../program/listing.ts";
-import { integerSource } from "../program/opcodes.ts";
+import { integerSource } from "../program/operands.ts";
 import { instructionsOf, regionsOf } from "../program/regions.ts";
+import { scopeOf } from "./fields.ts";
+import { MEMORY_FENCE } from "./passes.ts";
 
 type Report = (at: number, message: string) => void;
 
@@ -40,11 +43,6 @@ type Receiver = "reads" | "barriers" | "entries" | "returns";
 const isRead = (name: string): boolean => /^(global|flat|buffer|cluster)_(load|atomic)_/.test(name);
 const isWrite = (name: string): boolean => /^(global|flat|buffer|tensor)_(store|atomic)_/.test(name);
 
-/** Of a vector memory or tensor instruction. */
-export function scopeOf(words: Uint32Array, at: number): number {
-  return words[at + 1] >>> 18 & 3;
-}
-
 /** Of a store or an atomic. */
 function returnsValue(listing: Listing, at: number): boolean {
   return !listing.name(at).includes("_store_") && (listing.code.words[at + 1] >>> 20 & 1) === 1;
@@ -59,20 +57,13 @@ function callsOut(graph: Graph, at: number): boolean {
   return graph.last(block) === at && (graph.facts[block] & Block.Calls) !== 0;
 }
 
-const matterTables = new WeakMap<Isa, Uint8Array>();
+const ORDERS_MEMORY =
+  /^(global|flat|buffer|cluster|tensor|ds|s_wait_(storecnt|tensorcnt|asynccnt|idle)|s_barrier|s_call|s_swap_pc)/;
 
 /** By opcode, 1 if it bears on the order of memory. */
-function mattersOf(isa: Isa): Uint8Array {
-  if (!matterTables.has(isa)) {
-    const pattern =
-      /^(global|flat|buffer|cluster|tensor|ds|s_wait_(storecnt|tensorcnt|asynccnt|idle)|s_barrier|s_call|s_swap_pc)/;
-    matterTables.set(
-      isa,
-      Uint8Array.from({ length: isa.opcodeCount }, (_, id) => +(id > 0 && pattern.test(isa.name(id)))),
-    );
-  }
-  return matterTables.get(isa)!;
-}
+const mattersOf: (isa: Isa) => Uint8Array = cached((isa) =>
+  Uint8Array.from({ length: isa.opcodeCount }, (_, id) => +(id > 0 && ORDERS_MEMORY.test(isa.name(id))))
+);
 
 class WriteSearch {
   /** The flags that a complete write can come to. */
@@ -248,7 +239,7 @@ export function checkFences(graph: Graph, scoped: readonly number[], report: Rep
     for (const at of invalidates) {
       const isWidened = listing.marks[at] & Mark.Added && listing.pieces.passes[
             listing.pieces.pass(listing.pieces.find(at))
-          ] === "memory-fence";
+          ] === MEMORY_FENCE;
       if (scopeOf(words, at) >= needed || (scopeOf(words, at) !== CLUSTER && !isWidened)) continue;
       report(at, `global_inv may acquire from the ${SCOPE_NAMES[needed]}, and has a narrower scope`);
     }

@@ -7,7 +7,7 @@
  * @module
  */
 
-import { EXEC_LO } from "../../isa/registers.ts";
+import { Role } from "../../isa/roles.ts";
 import {
   Access,
   effectAccess,
@@ -16,21 +16,35 @@ import {
   Flow,
   type Isa,
   MAX_VECTOR_EFFECTS,
-  ScalarEffect,
   Trait,
 } from "../../isa/types.ts";
+import { cached } from "../../support/cached.ts";
+import { InternalError } from "../../support/errors.ts";
 import { counted, hex } from "../../support/text.ts";
-import { mayOverlap, modeAfterListed, physical } from "../program/banks.ts";
-import type { ReportErratum } from "./errata.ts";
+import { mayOverlap, modeAfter, physical } from "../program/banks.ts";
+import { Fact } from "../program/encodings.ts";
 import { Block, type Graph } from "../program/graph.ts";
 import { type Listing, Mark } from "../program/listing.ts";
-import { includes } from "../program/obligations.ts";
-import { AluCounter, drainsAlu, Op, scalarResult } from "../program/opcodes.ts";
+import { Drain } from "../program/rules.ts";
+import type { ReportErratum } from "../violation.ts";
 
 const ERRATUM = "wmma-hazard";
 
 /** Facts about a matrix opcode: the slots before a VALU, and these bits. */
 const Matrix = { Slots: 15, ByFormat: 16, Sparse: 32, NeedsWait: 64, Known: 128 } as const;
+
+/** The input formats for which the spacing after a matrix instruction is known. */
+const MATRIX_INPUTS = /_(f32|f16|bf16|fp8|bf8|f8f6f4|f4|iu4|iu8)$/;
+
+export function requireMatrixRules(isa: Isa): void {
+  for (let id = 1; id < isa.opcodeCount; id++) {
+    if (!(isa.traits[id] & Trait.Matrix) || MATRIX_INPUTS.test(isa.name(id))) continue;
+    throw new InternalError(`The verifier has no rule for ${isa.name(id)} of ${isa.processor}`);
+  }
+}
+
+/** By opcode id, what `classify` has given. */
+const classesOf: (isa: Isa) => Uint8Array = cached((isa) => new Uint8Array(isa.opcodeCount));
 
 function classify(isa: Isa, id: number): number {
   const name = isa.name(id);
@@ -60,7 +74,6 @@ export class MatrixHazards {
   /** The VGPR operands of the instruction in hand, and the first physical register of each. */
   readonly #effects = new Int32Array(MAX_VECTOR_EFFECTS);
   readonly #registers = new Int32Array(MAX_VECTOR_EFFECTS);
-  readonly #scalars = new Int32Array(ScalarEffect.Length);
   readonly #running = new Int32Array(RING * Running.Width);
   #oldest = 0;
   #newest = 0;
@@ -75,7 +88,7 @@ export class MatrixHazards {
     this.#graph = graph;
     this.#listing = graph.listing;
     this.#report = report;
-    this.#classes = new Uint8Array(graph.listing.isa.opcodeCount);
+    this.#classes = classesOf(graph.listing.isa);
   }
 
   check(): void {
@@ -103,30 +116,22 @@ export class MatrixHazards {
   /** Gives the bank mode at the end of the block. `takesJump` if the sweep will go on where the block jumps to. */
   #sweep(block: number, takesJump: boolean): number {
     const listing = this.#listing;
-    const { ids, marks, ops, isa: { traits, flow } } = listing;
+    const { ids, marks, encodingAt, encodings: { facts }, isa: { traits, roles } } = listing;
     let mode = this.#graph.modeOnEntry(block);
     for (let at = this.#graph.first(block), last = this.#graph.last(block); at <= last; at += marks[at] & Mark.Length) {
       const id = ids[at];
-      const op = ops[id];
+      const fact = facts[encodingAt[at]];
       const trait = traits[id];
-      if (this.#unwaited !== 0 && !(trait & Trait.Matrix)) this.#continueRun(at, op);
-      if (op !== Op.Other && op <= Op.SetRegisterImmediate) mode = modeAfterListed(listing, mode, at);
+      if (this.#unwaited !== 0 && !(trait & Trait.Matrix)) this.#continueRun(at, roles[id]);
+      if (fact & Fact.SetsBanks) mode = modeAfter(listing, mode, at);
       else if (trait & Trait.Matrix) this.#issue(at, id, mode);
       else if (this.#oldest === this.#newest) continue;
       else if (trait & Trait.Valu && !(trait & Trait.WritesExec)) {
-        if (op !== Op.VectorNop) this.#checkAgainstAll(at, id, this.#load(at, id, mode));
+        if (roles[id] !== Role.VectorNop) this.#checkAgainstAll(at, id, this.#load(at, mode));
         this.#passSlot();
-      } else if (flow[id] === Flow.Next ? this.#writesExec(at, id) : !takesJump) this.#followEach(at, mode);
+      } else if (fact & Fact.Transfers ? !takesJump : fact & Fact.WritesExec) this.#followEach(at, mode);
     }
     return mode;
-  }
-
-  #writesExec(at: number, id: number): boolean {
-    const { isa, code: { words } } = this.#listing;
-    if (isa.traits[id] & Trait.WritesExec) return true;
-    if (!(isa.traits[id] & Trait.Salu) || scalarResult(words[at]) !== EXEC_LO) return false;
-    isa.scalarEffects(id, words, at, this.#scalars);
-    return includes(this.#scalars, ScalarEffect.Writes, EXEC_LO);
   }
 
   #passSlot(): void {
@@ -138,9 +143,13 @@ export class MatrixHazards {
     }
   }
 
-  #load(at: number, id: number, mode: number): number {
-    const count = this.#listing.isa.vectorEffects(id, this.#listing.code.words, at, this.#effects);
-    for (let index = 0; index < count; index++) this.#registers[index] = physical(this.#effects[index], mode);
+  #load(at: number, mode: number): number {
+    const { table: { vectorStarts, vectorEffects }, encodingAt } = this.#listing;
+    const start = vectorStarts[encodingAt[at]];
+    const count = vectorStarts[encodingAt[at] + 1] - start;
+    for (let index = 0; index < count; index++) {
+      this.#registers[index] = physical(this.#effects[index] = vectorEffects[start + index], mode);
+    }
     return count;
   }
 
@@ -177,7 +186,7 @@ export class MatrixHazards {
   #issue(at: number, id: number, mode: number): void {
     const running = this.#running;
     const facts = this.#classOf(id);
-    const operands = this.#load(at, id, mode);
+    const operands = this.#load(at, mode);
     this.#checkAgainstAll(at, id, operands);
     this.#passSlot();
     const row = this.#newest * Running.Width;
@@ -228,9 +237,9 @@ export class MatrixHazards {
     results[this.#resultCount++] = count;
   }
 
-  #continueRun(at: number, op: number): void {
-    if (drainsAlu(op, this.#listing.code.words[at], AluCounter.VaVdst)) this.#unwaited = this.#resultCount = 0;
-    else if (op !== Op.SetBanks && op !== Op.WaitX) this.#lacksWait(this.#listing.name(at));
+  #continueRun(at: number, role: number): void {
+    if (this.#listing.drains(at) & Drain.VectorResults) this.#unwaited = this.#resultCount = 0;
+    else if (role !== Role.SetBanks && role !== Role.WaitReplay) this.#lacksWait(this.#listing.name(at));
   }
 
   #lacksWait(next: string): void {
@@ -260,13 +269,13 @@ export class MatrixHazards {
 
   #follow(row: number, { at, slots, mode, wroteExec }: HazardPath, paths: HazardPath[], seen: Set<string>): void {
     const listing = this.#listing;
-    const { ids, marks, ops, isa } = listing;
+    const { ids, marks, isa } = listing;
     for (let id; slots < this.#running[row + Running.Enough] && (id = ids[at]) !== 0; at = listing.next(at)) {
       if (marks[at] & Mark.Join && seen.size === seen.add(`${at} ${slots} ${mode} ${wroteExec}`).size) return;
       const traits = isa.traits[id];
-      if (ops[id] === Op.VectorNop) slots++;
+      if (isa.roles[id] === Role.VectorNop) slots++;
       else if (traits & Trait.Valu) {
-        if (!this.#isClear(row, slots, at, id, this.#load(at, id, mode))) return;
+        if (!this.#isClear(row, slots, at, id, this.#load(at, mode))) return;
         // With no lane left, the hardware may skip any vector instruction but `v_nop`.
         if (!wroteExec) slots++;
         wroteExec ||= (traits & Trait.WritesExec) !== 0;
@@ -280,8 +289,8 @@ export class MatrixHazards {
         if (taken >= 0) paths.push({ at: this.#graph.first(taken), slots, mode, wroteExec });
         if (!(facts & Block.Falls)) return;
       } else if (traits & Trait.Salu) {
-        mode = modeAfterListed(listing, mode, at);
-        wroteExec ||= this.#writesExec(at, id);
+        mode = modeAfter(listing, mode, at);
+        wroteExec ||= (listing.facts(at) & Fact.WritesExec) !== 0;
       }
     }
   }

@@ -1,39 +1,39 @@
 /**
- * The VGPR bank mode. A mode is the low byte of `s_set_vgpr_msb`; above it, a byte masks the fields that are unknown.
+ * The VGPR bank mode. A mode has two bits for each `BankSlot`; above those, a byte masks the fields that are unknown.
+ * On a processor without banks it is always 0.
  *
  * @module
  */
 
-import { BankSlot } from "../../isa/registers.ts";
+import { BANK_SIZE, BankSlot, VGPR_LIMIT } from "../../isa/registers.ts";
+import { Role } from "../../isa/roles.ts";
 import { effectFirst, effectSlot } from "../../isa/types.ts";
 import { hex } from "../../support/text.ts";
+import { Fact } from "./encodings.ts";
 import type { Listing } from "./listing.ts";
-import { Op, writesMode } from "./opcodes.ts";
 
 export const UNKNOWN_MODE = 0xff00;
-export const VGPR_COUNT = 1024;
 /** Above the real VGPRs lies one imaginary bank for each operand slot whose bank is unknown, and room for a tuple. */
-export const UNKNOWN_BANK = VGPR_COUNT + 256;
-export const VGPR_SPACE = UNKNOWN_BANK + 5 * 256;
+export const UNKNOWN_BANK = VGPR_LIMIT + BANK_SIZE;
+export const VGPR_SPACE = UNKNOWN_BANK + 5 * BANK_SIZE;
 
-/** The mode after the instruction at `words[at]`, whose `Op` is `op`. */
-export function modeAfter(mode: number, op: number, words: Uint32Array, at: number): number {
-  if (op === Op.SetBanks) return words[at] & 0xff;
-  if (!writesMode(op, words[at])) return mode;
-  if (op === Op.SetRegister) return UNKNOWN_MODE;
-  // The immediate reloads every bank, whatever field it names. MODE has the destination's bank first.
-  const banks = words[at + 1] >>> 12 & 0xff;
-  return banks >> 2 | (banks & 3) << 6;
+/** The mode after the old instruction at `oldAt`, which has this encoding. */
+export function modeAfterSource(listing: Listing, mode: number, oldAt: number, encoding: number): number {
+  if (!(listing.encodings.facts[encoding] & Fact.SetsBanks)) return mode;
+  return listing.rules.banks!.after(
+    listing.isa.roles[listing.table.ids[encoding]],
+    listing.old.words,
+    oldAt,
+    Role.None,
+  );
 }
 
-/** As `modeAfter`, for a reachable instruction. A switch that directly follows a write to MODE may be dropped. */
-export function modeAfterListed(listing: Listing, mode: number, at: number): number {
-  const { ops, ids, code: { words } } = listing;
-  const op = ops[ids[at]];
-  if (op === Op.Other || op > Op.SetRegisterImmediate) return mode;
-  const followsWrite = writesMode(ops[ids[at - 1]], words[at - 1]) ||
-    (ops[ids[at - 2]] === Op.SetRegisterImmediate && writesMode(Op.SetRegisterImmediate, words[at - 2]));
-  return op === Op.SetBanks && followsWrite ? UNKNOWN_MODE : modeAfter(mode, op, words, at);
+/** The mode after a reachable instruction of the new code. */
+export function modeAfter(listing: Listing, mode: number, at: number): number {
+  if (!(listing.facts(at) & Fact.SetsBanks)) return mode;
+  const previous = listing.previous(at);
+  const previousRole = listing.facts(previous) & Fact.SetsBanks ? listing.role(previous) : Role.None;
+  return listing.rules.banks!.after(listing.role(at), listing.code.words, at, previousRole);
 }
 
 export function joinModes(a: number, b: number): number {
@@ -47,8 +47,8 @@ export function joinModes(a: number, b: number): number {
 export function physical(effect: number, mode: number): number {
   const slot = effectSlot(effect);
   if (slot === BankSlot.None) return effectFirst(effect);
-  if (mode >> 8 + 2 * slot & 1) return UNKNOWN_BANK + 256 * slot + effectFirst(effect);
-  return 256 * (mode >> 2 * slot & 3) + effectFirst(effect);
+  if (mode >> 8 + 2 * slot & 1) return UNKNOWN_BANK + BANK_SIZE * slot + effectFirst(effect);
+  return BANK_SIZE * (mode >> 2 * slot & 3) + effectFirst(effect);
 }
 
 /** Whether two tuples may share a register. Where a bank is unknown, the low eight bits decide. */

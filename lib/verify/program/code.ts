@@ -7,7 +7,7 @@
 
 import { sectionWords } from "../../object/read.ts";
 import type { CodeObject, ObjectSymbol, Section } from "../../object/types.ts";
-import { itemAtOrBelow } from "../../support/search.ts";
+import { itemAtOrBelow, lastAtOrBelow } from "../../support/search.ts";
 import { descriptorWords } from "./kernels.ts";
 
 /** Code sections with no gap between them. */
@@ -73,13 +73,7 @@ export class Code {
 
   extentOf(at: number): Extent {
     const { extents } = this;
-    let low = 0;
-    for (let high = extents.length; high - low > 1;) {
-      const middle = low + high >> 1;
-      if (extents[middle].start <= at) low = middle;
-      else high = middle;
-    }
-    return extents[low];
+    return extents[extents.length === 1 ? 0 : Math.max(lastAtOrBelow(extents.length, (n) => extents[n].start, at), 0)];
   }
 
   /** Function symbols and kernels, by address. */
@@ -100,13 +94,7 @@ export class Code {
 
   functionAfter(address: number): ObjectSymbol | undefined {
     const { functions } = this;
-    let low = 0;
-    for (let high = functions.length; low < high;) {
-      const middle = low + high >> 1;
-      if (functions[middle].address <= address) low = middle + 1;
-      else high = middle;
-    }
-    return functions[low];
+    return functions[lastAtOrBelow(functions.length, (n) => functions[n].address, address) + 1];
   }
 
   /** Data symbols that lie among the code, by address. */

@@ -4,16 +4,20 @@
  * @module
  */
 
-import { Flow, Trait } from "../../isa/types.ts";
+import { Flow } from "../../isa/types.ts";
 import { SpanKind } from "../../object/address_map.ts";
-import { joinModes, modeAfterListed } from "./banks.ts";
-import { EntryKind, type Listing, Mark } from "./listing.ts";
-import { Op, writesMode } from "./opcodes.ts";
+import { joinModes, modeAfter } from "./banks.ts";
+import { Fact } from "./encodings.ts";
+import { Edge, Entry, EntryKind, type Listing, Mark } from "./listing.ts";
 import { Rows } from "./rows.ts";
 
 /** A block never outlasts a window of 64 words, so that looking into one is cheap. */
 const WINDOW_BITS = 6;
 const NO_MODE = 0x10000;
+
+/** A block's first and last instruction, the mode that it sets or `NO_MODE`, and the `Fact`s of all its encodings. */
+const Column = { First: 0, Last: 1, SetMode: 2, Facts: 3 } as const;
+const NOTED = Fact.SetsBanks | Fact.Clause | Fact.MayTriggerErratum;
 
 /** Facts about a block, as bits. */
 export const Block = {
@@ -37,8 +41,10 @@ export class Graph {
   readonly facts: Uint8Array;
   /** The block that a taken jump leads to, or -1. */
   readonly taken: Int32Array;
-  /** First instruction, last instruction, the mode that the block sets or `NO_MODE`, and all its traits. */
-  readonly #blocks = new Rows(4, 256);
+  /** The positions of the clauses, and of the instructions that may trigger an erratum. */
+  readonly clauses: number[] = [];
+  readonly suspects: number[] = [];
+  readonly #blocks = new Rows(Column, 256);
   readonly #byWindow: Uint32Array;
   readonly #modes: Int32Array;
   #jumpers: { readonly first: Int32Array; readonly next: Int32Array } | undefined;
@@ -60,11 +66,11 @@ export class Graph {
   }
 
   first(block: number): number {
-    return this.#blocks.get(block, 0);
+    return this.#blocks.get(block, Column.First);
   }
 
   last(block: number): number {
-    return this.#blocks.get(block, 1);
+    return this.#blocks.get(block, Column.Last);
   }
 
   /** The block of a reachable instruction. */
@@ -82,9 +88,9 @@ export class Graph {
   modeAt(at: number): number {
     const block = this.blockOf(at);
     let mode = this.modeOnEntry(block);
-    if (this.#blocks.get(block, 2) === NO_MODE) return mode;
+    if (this.#blocks.get(block, Column.SetMode) === NO_MODE) return mode;
     for (let earlier = this.first(block); earlier < at; earlier = this.listing.next(earlier)) {
-      mode = modeAfterListed(this.listing, mode, earlier);
+      mode = modeAfter(this.listing, mode, earlier);
     }
     return mode;
   }
@@ -117,11 +123,11 @@ export class Graph {
   /** Makes the blocks that start before `end`, and gives the position after the last. */
   #cut(at: number, end: number): number {
     const { listing } = this;
-    const { ids, marks, ops, isa: { flow, traits } } = listing;
+    const { encodingAt, marks, encodings: { facts } } = listing;
     const blocks = this.#blocks;
     while (at < end) {
-      let id = ids[at];
-      if (id === 0) {
+      let encoding = encodingAt[at];
+      if (encoding === 0) {
         at++;
         continue;
       }
@@ -133,16 +139,23 @@ export class Graph {
       const limit = window + 1 << WINDOW_BITS;
       let last: number;
       let setter = 0;
-      let allTraits = 0;
+      let allFacts = 0;
       let mark = marks[at];
       do {
         last = at;
-        const op = ops[id];
-        if (op === Op.SetBanks || (op !== Op.Other && writesMode(op, listing.code.words[at]))) setter = at;
-        allTraits |= traits[id];
+        const fact = facts[encoding];
+        if (fact & NOTED) {
+          if (fact & Fact.SetsBanks) setter = at;
+          if (fact & Fact.Clause) this.clauses.push(at);
+          if (fact & Fact.MayTriggerErratum) this.suspects.push(at);
+        }
+        allFacts |= fact;
         at += mark & Mark.Length;
-      } while (flow[id] === Flow.Next && at < limit && (id = ids[at]) !== 0 && !((mark = marks[at]) & Mark.Join));
-      blocks.add(first, last, setter === 0 ? NO_MODE : modeAfterListed(listing, 0, setter), allTraits);
+      } while (
+        !(allFacts & Fact.Transfers) && at < limit && (encoding = encodingAt[at]) !== 0 &&
+        !((mark = marks[at]) & Mark.Join)
+      );
+      blocks.add(first, last, setter === 0 ? NO_MODE : modeAfter(listing, 0, setter), allFacts);
     }
     return at;
   }
@@ -150,12 +163,14 @@ export class Graph {
   #connect(): void {
     const { ids, jumps, entries, isa } = this.listing;
     for (let row = 0; row < jumps.count; row++) {
-      if (ids[jumps.get(row, 1)] !== 0) this.taken[this.blockOf(jumps.get(row, 0))] = this.blockOf(jumps.get(row, 1));
+      if (ids[jumps.get(row, Edge.To)] !== 0) {
+        this.taken[this.blockOf(jumps.get(row, Edge.From))] = this.blockOf(jumps.get(row, Edge.To));
+      }
     }
     for (let row = 0; row < entries.count; row++) {
-      if (ids[entries.get(row, 0)] === 0) continue;
-      const fact = entries.get(row, 1) === EntryKind.Kernel ? Block.StartsKernel : Block.StartsFunction;
-      this.facts[this.blockOf(entries.get(row, 0))] |= fact;
+      if (ids[entries.get(row, Entry.At)] === 0) continue;
+      const fact = entries.get(row, Entry.Kind) === EntryKind.Kernel ? Block.StartsKernel : Block.StartsFunction;
+      this.facts[this.blockOf(entries.get(row, Entry.At))] |= fact;
     }
     for (let block = 0; block < this.count; block++) {
       const last = this.last(block);
@@ -165,7 +180,8 @@ export class Graph {
       const jumps = flow === Flow.IndirectJump || flow === Flow.RelativeJump || flow === Flow.Leave;
       this.facts[block] |= (goesOn && ids[this.listing.next(last)] !== 0 ? Block.Falls : 0) |
         (calls ? Block.Calls : 0) | (jumps && this.taken[block] < 0 ? Block.Leaves : 0) |
-        (flow === Flow.Trap ? Block.Traps : 0) | (this.#blocks.get(block, 3) & Trait.Matrix ? Block.HasMatrix : 0);
+        (flow === Flow.Trap ? Block.Traps : 0) |
+        (this.#blocks.get(block, Column.Facts) & Fact.Matrix ? Block.HasMatrix : 0);
     }
   }
 
@@ -187,7 +203,7 @@ export class Graph {
         if (returnsHere || this.facts[block] & Block.StartsFunction) reach(block, seeded);
       }
       for (let block; (block = work.pop()) !== undefined;) {
-        const set = this.#blocks.get(block, 2);
+        const set = this.#blocks.get(block, Column.SetMode);
         const mode = set === NO_MODE ? modes[block] : set;
         if (this.taken[block] >= 0) reach(this.taken[block], mode);
         if (this.facts[block] & (Block.Calls | Block.Leaves)) shared = joinModes(shared, mode);

@@ -4,12 +4,14 @@
  * @module
  */
 
+import type { EncodingTable } from "../../isa/encodings.ts";
 import type { Isa } from "../../isa/types.ts";
 import type { Code } from "./code.ts";
+import { type Encodings, encodingsFor } from "./encodings.ts";
 import type { Findings } from "./findings.ts";
-import { opsOf } from "./opcodes.ts";
 import type { Pieces } from "./pieces.ts";
 import { Rows } from "./rows.ts";
+import type { Rules } from "./rules.ts";
 
 /** Facts about the instruction that starts at a position of the new code. */
 export const Mark = {
@@ -40,45 +42,55 @@ export const EntryKind = {
   Table: 2,
 } as const;
 
-/** The columns of `Listing.sites`. */
 export const Site = { Start: 0, End: 1, Source: 2, Kept: 3, Piece: 4 } as const;
 /** In place of the position of the kept instruction: the site stands for it. */
 export const REPLACED = 0;
 /** In place of the position of the kept instruction: it runs elsewhere. */
 export const BESIDE = 1;
 
+export const Edge = { From: 0, To: 1 } as const;
+export const Entry = { At: 0, Kind: 1 } as const;
+/** `Carry` is the addition that writes SCC, or 0. */
+export const FarJump = { GetPc: 0, SetPc: 1, Carry: 2 } as const;
+
 export class Listing {
-  /** `Op` by opcode id. */
-  readonly ops: Uint8Array;
-  /** By position, the opcode id of the reachable instruction that starts there, else 0. */
+  readonly isa: Isa;
+  readonly encodings: Encodings;
+  readonly table: EncodingTable;
+  /** By position, the encoding and the opcode id of the reachable instruction that starts there, else 0. */
+  readonly encodingAt: Uint32Array;
   readonly ids: Uint16Array;
   readonly marks: Uint8Array;
   readonly sourceMarks: Uint8Array;
   instructions = 0;
 
-  /** Stretches of added code; see `Site`. */
-  readonly sites: Rows = new Rows(5);
-  /** From, to: taken branches and resolved jumps. */
-  readonly jumps: Rows = new Rows(2);
-  /** From, to: calls, and addresses of code that an instruction makes. */
-  readonly references: Rows = new Rows(2);
-  /** From, to: the calls whose target is known. */
-  readonly calls: Rows = new Rows(2);
+  /** Stretches of added code. */
+  readonly sites: Rows = new Rows(Site);
+  /** Taken branches and resolved jumps. */
+  readonly jumps: Rows = new Rows(Edge);
+  /** Calls, and addresses of code that an instruction makes. */
+  readonly references: Rows = new Rows(Edge);
+  /** The calls whose target is known. */
+  readonly calls: Rows = new Rows(Edge);
   /** The get-pcs whose result serves for more than prefetching. */
-  readonly getPcs: Rows = new Rows(1);
-  /** Position, `EntryKind`. */
-  readonly entries: Rows = new Rows(2);
-  /** The get-pc and the set-pc of each route's far jump. */
-  readonly farJumps: Rows = new Rows(2);
+  readonly getPcs: number[] = [];
+  /** The words of routes that correct the result of a get-pc which moved. */
+  readonly corrections: Set<number> = new Set();
+  readonly entries: Rows = new Rows(Entry);
+  /** Those of routes. */
+  readonly farJumps: Rows = new Rows(FarJump);
 
   constructor(
-    readonly isa: Isa,
+    readonly rules: Rules,
     readonly old: Code,
     readonly code: Code,
     readonly pieces: Pieces,
     readonly findings: Findings,
   ) {
-    this.ops = opsOf(isa);
+    this.isa = rules.isa;
+    this.encodings = encodingsFor(rules);
+    this.table = this.encodings.table;
+    this.encodingAt = new Uint32Array(code.words.length + 1);
     this.ids = new Uint16Array(code.words.length + 1);
     this.marks = new Uint8Array(code.words.length + 1);
     this.sourceMarks = new Uint8Array(old.words.length + 1);
@@ -96,16 +108,34 @@ export class Listing {
     return 0;
   }
 
-  op(at: number): number {
-    return this.ops[this.ids[at]];
+  role(at: number): number {
+    return this.isa.roles[this.ids[at]];
+  }
+
+  facts(at: number): number {
+    return this.encodings.facts[this.encodingAt[at]];
+  }
+
+  drains(at: number): number {
+    return this.encodings.drains[this.encodingAt[at]];
   }
 
   name(at: number): string {
     return this.isa.name(this.ids[at]);
   }
 
-  /** `Isa.decode` of the old instruction at `oldAt`. */
-  decodeSource(oldAt: number): number {
-    return this.isa.decode(this.old.words, oldAt, this.old.extentOf(oldAt).end);
+  /** Of the old instruction at `oldAt`. All three are 0 if the words are no instruction. */
+  sourceEncoding(oldAt: number): number {
+    return this.encodings.find(this.old.words, oldAt, this.old.extentOf(oldAt).end);
+  }
+
+  sourceId(oldAt: number): number {
+    const encoding = this.sourceEncoding(oldAt);
+    return this.table.ids[encoding];
+  }
+
+  sourceLength(oldAt: number): number {
+    const encoding = this.sourceEncoding(oldAt);
+    return this.table.lengths[encoding];
   }
 }

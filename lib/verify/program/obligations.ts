@@ -20,22 +20,26 @@ export const Resource = {
 } as const;
 export const SPILL_LIMIT = 1 << 24;
 
+/** `Onward` is the first instruction that must not see the write. `IsExposed` if inactive lanes may have changed. */
+export const Clobber = { Register: 0, Write: 1, Onward: 2, IsExposed: 3 } as const;
+/** Nothing may still be working on the register where added code first uses it. */
+export const Borrow = { Register: 0, At: 1 } as const;
+export const Need = { Resource: 0, At: 1, Amount: 2 } as const;
+/** The store of a word that is spilled to the stack, and its offset from the stack pointer. */
+export const StackSpill = { At: 0, Offset: 1 } as const;
+
 export class Obligations {
-  /** Register, the write, the first instruction that must not see it, and 1 if inactive lanes may have changed. */
-  readonly clobbers: Rows = new Rows(4);
-  /** Register, and its first use by added code: nothing may still be working on it there. */
-  readonly borrows: Rows = new Rows(2);
-  /** `Resource`, the instruction that needs it, and how much. */
-  readonly needs: Rows = new Rows(3);
-  /** The store of each word that is spilled to the stack, and its offset from the stack pointer. */
-  readonly stackSpills: Rows = new Rows(2);
+  readonly clobbers: Rows = new Rows(Clobber);
+  readonly borrows: Rows = new Rows(Borrow);
+  readonly needs: Rows = new Rows(Need);
+  readonly stackSpills: Rows = new Rows(StackSpill);
   /** The registers that users' passes mean to change. */
   readonly declared: Set<number> = new Set();
   /** By instruction, the registers that its site only saves and puts back. */
   readonly preserved: Map<number, readonly number[]> = new Map();
   /** Where added code changes EXEC (true), and where the same site gives it that value back (false). */
   readonly execDetours: Map<number, boolean> = new Map();
-  /** The `v_readlane_b32`s that read only what their own site has parked. */
+  /** The lane reads that read only what their own site has parked. */
   readonly unparks: Set<number> = new Set();
   /** Scalar registers that carry something between added code and the rest, though the source may not name them. */
   readonly shared: Int32Array = new Int32Array(4);
@@ -43,9 +47,4 @@ export class Obligations {
 
 export function registerName(register: number): string {
   return register < FIRST_VGPR ? scalarName(register) : vgprName(register - FIRST_VGPR);
-}
-
-/** Whether the register set that starts at `sets[set]` holds `register`. */
-export function includes(sets: Int32Array, set: number, register: number): boolean {
-  return (sets[set + (register >> 5)] & 1 << register) !== 0;
 }

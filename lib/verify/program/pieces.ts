@@ -6,11 +6,13 @@
  */
 
 import { type AddressMap, SpanKind } from "../../object/address_map.ts";
+import { lastAtOrBelow } from "../../support/search.ts";
 import { hex } from "../../support/text.ts";
 import type { Code } from "./code.ts";
 import type { Findings } from "./findings.ts";
-import { CODE_END } from "./opcodes.ts";
 import { Rows } from "./rows.ts";
+
+const Column = { Start: 0, End: 1, Source: 2, Kind: 3, Pass: 4 } as const;
 
 /** Code that no span covers is a copy of what the source had at that address, or fill if it had nothing. */
 export class Pieces {
@@ -20,10 +22,18 @@ export class Pieces {
   readonly #old: Code;
   readonly #code: Code;
   readonly #findings: Findings;
+  readonly #startOf = (piece: number): number => this.start(piece);
 
-  constructor(old: Code, code: Code, map: AddressMap, passes: readonly string[], findings: Findings) {
+  constructor(
+    old: Code,
+    code: Code,
+    map: AddressMap,
+    passes: readonly string[],
+    private readonly fill: number,
+    findings: Findings,
+  ) {
     this.passes = passes;
-    this.#rows = new Rows(4, map.count + 16);
+    this.#rows = new Rows(Column, map.count + 16);
     this.#old = old;
     this.#code = code;
     this.#findings = findings;
@@ -50,24 +60,24 @@ export class Pieces {
   }
 
   start(piece: number): number {
-    return this.#rows.get(piece, 0);
+    return this.#rows.get(piece, Column.Start);
   }
 
   end(piece: number): number {
-    return this.#rows.get(piece, 1);
+    return this.#rows.get(piece, Column.End);
   }
 
   /** The position in the old code of a copy's first word, of a site's instruction, or of a route's destination. */
   source(piece: number): number {
-    return this.#rows.get(piece, 2);
+    return this.#rows.get(piece, Column.Source);
   }
 
   kind(piece: number): SpanKind {
-    return (this.#rows.get(piece, 3) & 3) as SpanKind;
+    return this.#rows.get(piece, Column.Kind) as SpanKind;
   }
 
   pass(piece: number): number {
-    return this.#rows.get(piece, 3) >>> 2;
+    return this.#rows.get(piece, Column.Pass);
   }
 
   /** The position in the old code that `at`, a word of `piece`, claims to stand for; 0 in fill. */
@@ -81,13 +91,7 @@ export class Pieces {
 
   /** The piece that holds a position of the new code. */
   find(at: number): number {
-    let low = 0;
-    for (let high = this.count; high - low > 1;) {
-      const middle = low + high >>> 1;
-      if (this.start(middle) <= at) low = middle;
-      else high = middle;
-    }
-    return low;
+    return Math.max(lastAtOrBelow(this.count, this.#startOf, at), 0);
   }
 
   /** Whether `piece` exists and starts at `at`. */
@@ -99,14 +103,14 @@ export class Pieces {
     const kind = map.kind(span);
     const source = kind === SpanKind.Fill ? 0 : this.#old.position(map.oldAddress(span));
     if (kind === SpanKind.Fill) {
-      const at = skipFill(this.#code.words, start, end);
-      if (at < end) this.#findings.inCode({ kind: "bad-map" }, at, 0, "what the map calls fill is not s_code_end");
+      const at = skipFill(this.#code.words, start, end, this.fill | 0);
+      if (at < end) this.#findings.inCode({ kind: "bad-map" }, at, 0, "what the map calls fill would not stop a wave");
     } else if (source === 0 || (kind === SpanKind.Copy && source + end - start > this.#old.extentOf(source).end)) {
       const message = `a span claims to come from ${hex(map.oldAddress(span))}, where the source has no such code`;
       this.#findings.inCode({ kind: "bad-map" }, start, 0, message);
       return this.#rows.add(start, end, 0, SpanKind.Fill);
     }
-    this.#rows.add(start, end, source, kind | map.pass(span) << 2);
+    this.#rows.add(start, end, source, kind, map.pass(span));
   }
 
   #addUnchanged(start: number, end: number): void {
@@ -127,7 +131,7 @@ export class Pieces {
   }
 }
 
-function skipFill(words: Uint32Array, at: number, end: number): number {
-  while (at < end && (words[at] | 0) === (CODE_END | 0)) at++;
+function skipFill(words: Uint32Array, at: number, end: number, fill: number): number {
+  while (at < end && (words[at] | 0) === fill) at++;
   return at;
 }

@@ -6,7 +6,7 @@
 
 import { Flow } from "../../isa/types.ts";
 import { Block, type Graph } from "./graph.ts";
-import { EntryKind, Mark } from "./listing.ts";
+import { Edge, Entry, EntryKind, Mark } from "./listing.ts";
 
 export class Reach {
   readonly #graph: Graph;
@@ -78,16 +78,16 @@ export class Reach {
     const { references, entries, ids, marks, isa } = graph.listing;
     const referrers = new Map<number, number[]>();
     for (let row = 0; row < references.count; row++) {
-      if (ids[references.get(row, 1)] === 0) continue;
-      const target = graph.blockOf(references.get(row, 1));
+      if (ids[references.get(row, Edge.To)] === 0) continue;
+      const target = graph.blockOf(references.get(row, Edge.To));
       if (graph.facts[target] & Block.StartsKernel) continue;
       if (!referrers.has(target)) referrers.set(target, []);
-      referrers.get(target)!.push(graph.blockOf(references.get(row, 0)));
+      referrers.get(target)!.push(graph.blockOf(references.get(row, Edge.From)));
     }
     const inTables = new Set<number>();
     for (let row = 0; row < entries.count; row++) {
-      const at = entries.get(row, 0);
-      if (entries.get(row, 1) === EntryKind.Table && ids[at] !== 0) inTables.add(graph.blockOf(at));
+      const at = entries.get(row, Entry.At);
+      if (entries.get(row, Entry.Kind) === EntryKind.Table && ids[at] !== 0) inTables.add(graph.blockOf(at));
     }
     const throughTables: number[] = [];
     for (let block = 0; block < graph.count; block++) {

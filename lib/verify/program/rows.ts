@@ -9,10 +9,10 @@ export class Rows {
   #cells: Uint32Array;
   readonly #width: number;
 
-  /** `width` is at most 5. */
-  constructor(width: number, capacity: number = 16) {
-    this.#width = width;
-    this.#cells = new Uint32Array(width * capacity);
+  /** `columns` numbers at most five names from 0, in the order in which `add` takes them. */
+  constructor(columns: Readonly<Record<string, number>>, capacity: number = 16) {
+    this.#width = Object.keys(columns).length;
+    this.#cells = new Uint32Array(this.#width * capacity);
   }
 
   get(row: number, column: number): number {

@@ -4,33 +4,38 @@
  * @module
  */
 
-import { SGPR_LIMIT } from "../../isa/registers.ts";
+import { scalarName, SCC, SGPR_LIMIT } from "../../isa/registers.ts";
 import { Flow } from "../../isa/types.ts";
 import { hex } from "../../support/text.ts";
+import { FIRST_VGPR } from "../passes.ts";
 import type { Graph } from "../program/graph.ts";
+import { FarJump } from "../program/listing.ts";
+import { Borrow, Clobber, type Obligations, registerName, Resource } from "../program/obligations.ts";
+import { includes, scalarResult } from "../program/operands.ts";
 import type { NamedRegisters } from "./named.ts";
-import { includes, type Obligations, registerName, Resource } from "../program/obligations.ts";
-import { scalarResult } from "../program/opcodes.ts";
-import { FIRST_VGPR, FLAT_SCRATCH_PAIR } from "../passes.ts";
 import { ScalarAccesses } from "./scalar_accesses.ts";
 import { ScalarReads } from "./scalar_reads.ts";
 import { VectorUses } from "./vector_uses.ts";
 
-/** A far jump borrows its pair, and leaves an address in it. */
+/** A far jump borrows its pair, and leaves an address in it. One with a carry chain does the same to SCC. */
 export function noteFarJumps(graph: Graph, { clobbers, borrows, needs }: Obligations): void {
-  const { farJumps, code, findings, pieces } = graph.listing;
+  const { isa, rules, farJumps, code, findings, pieces } = graph.listing;
   for (let row = 0; row < farJumps.count; row++) {
-    const at = farJumps.get(row, 0);
-    const pair = scalarResult(code.words[at]);
-    const target = graph.taken[graph.blockOf(farJumps.get(row, 1))];
-    if (pair === FLAT_SCRATCH_PAIR) {
-      findings.inCode({ kind: "bad-route" }, at, pieces.originOf(at), "a far jump borrows s[102:103]");
+    const at = farJumps.get(row, FarJump.GetPc);
+    const pair = scalarResult(isa, code.words[at]);
+    const target = graph.taken[graph.blockOf(farJumps.get(row, FarJump.SetPc))];
+    if (pair === rules.reservedPair) {
+      findings.inCode({ kind: "bad-route" }, at, pieces.originOf(at), `a far jump borrows ${scalarName(pair, 2)}`);
     }
     if (pair < SGPR_LIMIT) needs.add(Resource.Sgprs, at, pair + 2);
     for (let register = pair; register < pair + 2; register++) {
       borrows.add(register, at);
       if (target >= 0) clobbers.add(register, at, graph.first(target), 0);
     }
+    const carry = farJumps.get(row, FarJump.Carry);
+    if (carry === 0) continue;
+    borrows.add(SCC, carry);
+    if (target >= 0) clobbers.add(SCC, carry, graph.first(target), 0);
   }
 }
 
@@ -48,13 +53,15 @@ export function checkRegisters(graph: Graph, named: NamedRegisters, obligations:
   const addresses = (path: readonly number[]): number[] => path.map((at) => code.address(at));
 
   for (let row = 0; row < clobbers.count && !findings.isFull; row++) {
-    const register = clobbers.get(row, 0);
+    const register = clobbers.get(row, Clobber.Register);
     if (isPrivate(register)) continue;
-    const path = register < FIRST_VGPR
-      ? reads.find(register, clobbers.get(row, 2))
-      : vectors.findRead(register - FIRST_VGPR, clobbers.get(row, 2), clobbers.get(row, 3) === 1);
+    const path = register < FIRST_VGPR ? reads.find(register, clobbers.get(row, Clobber.Onward)) : vectors.findRead(
+      register - FIRST_VGPR,
+      clobbers.get(row, Clobber.Onward),
+      clobbers.get(row, Clobber.IsExposed) === 1,
+    );
     if (path === undefined) continue;
-    const write = clobbers.get(row, 1);
+    const write = clobbers.get(row, Clobber.Write);
     const reader = path.at(-1)!;
     const name = registerName(register);
     const flow = listing.isa.flow[listing.ids[reader]];
@@ -65,8 +72,8 @@ export function checkRegisters(graph: Graph, named: NamedRegisters, obligations:
   }
 
   for (let row = 0; row < borrows.count && !findings.isFull; row++) {
-    const register = borrows.get(row, 0);
-    const at = borrows.get(row, 1);
+    const register = borrows.get(row, Borrow.Register);
+    const at = borrows.get(row, Borrow.At);
     if (isPrivate(register)) continue;
     const load = register >= FIRST_VGPR ? vectors.findLoad(register - FIRST_VGPR, at) : undefined;
     const busy = load && { path: load, reason: "a load may still write it" } ||

@@ -5,20 +5,18 @@
  * @module
  */
 
-import { decodedId, effectCount, MAX_VECTOR_EFFECTS, ScalarEffect, Trait } from "../../isa/types.ts";
-import { SGPR_LIMIT } from "../../isa/registers.ts";
-import { modeAfterListed, physical, UNKNOWN_BANK, VGPR_COUNT } from "../program/banks.ts";
+import type { EncodingTable } from "../../isa/encodings.ts";
+import { BANK_SIZE, SGPR_LIMIT, VGPR_LIMIT } from "../../isa/registers.ts";
+import { effectCount, ScalarEffect, Trait } from "../../isa/types.ts";
+import { modeAfter, physical, UNKNOWN_BANK } from "../program/banks.ts";
 import type { Graph } from "../program/graph.ts";
 import { Mark, REPLACED, Site } from "../program/listing.ts";
-import { includes } from "../program/obligations.ts";
-import { ScalarFilter } from "./scalar_filter.ts";
+import { includes } from "../program/operands.ts";
 
-type Visit = (block: number, id: number, words: Uint32Array, at: number, mode: number) => void;
+type Visit = (block: number, encoding: number, mode: number) => void;
 
 export class NamedRegisters {
   readonly #graph: Graph;
-  readonly #scalars = new Int32Array(ScalarEffect.Length);
-  readonly #vectors = new Int32Array(MAX_VECTOR_EFFECTS);
   #scalarSet: Int32Array | undefined;
   #vectorSet: Uint8Array | undefined;
 
@@ -35,7 +33,10 @@ export class NamedRegisters {
       const set = this.#vectorSet = new Uint8Array(UNKNOWN_BANK);
       const { kernels } = this.#graph.listing.old.object;
       const allocated = kernels.reduce((most, { descriptor }) => Math.max(most, descriptor.allocatedVgprs), 0);
-      this.#eachVgprRange((_, first, end) => set.fill(1, first, end), allocated || VGPR_COUNT);
+      this.#eachVgprRange(
+        (_, first, end) => set.fill(1, first, end),
+        allocated || this.#graph.listing.isa.registers.vgprCount,
+      );
     }
     return this.#vectorSet[register] === 1;
   }
@@ -43,11 +44,10 @@ export class NamedRegisters {
   /** By block, one more than the highest SGPR named. */
   sgprCounts(): Uint32Array {
     const counts = new Uint32Array(this.#graph.count);
-    const sets = this.#scalars;
-    this.#eachInstruction((block, id, words, at) => {
-      this.#graph.listing.isa.scalarEffects(id, words, at, sets);
+    const { table } = this.#graph.listing;
+    this.#eachInstruction((block, encoding) => {
       for (let word = 0; word < 4; word++) {
-        const bits = (sets[word] | sets[ScalarEffect.Writes + word]) & (word === 3 ? (1 << SGPR_LIMIT) - 1 : -1);
+        const bits = namedBy(table, encoding, word) & (word === 3 ? (1 << SGPR_LIMIT) - 1 : -1);
         if (bits !== 0) counts[block] = Math.max(counts[block], 32 * word + 32 - Math.clz32(bits));
       }
     });
@@ -64,41 +64,36 @@ export class NamedRegisters {
   /** As `#eachInstruction` would, but most rewrites need this one, so it takes every short cut. */
   #findScalars(): Int32Array {
     const graph = this.#graph;
-    const { isa, ids, marks, sites, code: { words }, old } = graph.listing;
-    const filter = ScalarFilter.of(isa);
-    const isMet = new Uint8Array(isa.opcodeCount);
+    const { listing } = graph;
+    const { table, encodingAt, marks, sites } = listing;
     const named = new Int32Array(4);
-    const sets = this.#scalars;
-    const add = (id: number, words: Uint32Array, at: number): void => {
-      if (isMet[id] === 1 && !filter.mayName(id, words, at)) return;
-      isMet[id] = 1;
-      isa.scalarEffects(id, words, at, sets);
-      for (let word = 0; word < 4; word++) named[word] |= sets[word] | sets[ScalarEffect.Writes + word];
+    const add = (encoding: number): void => {
+      for (let word = 0; word < 4; word++) named[word] |= namedBy(table, encoding, word);
     };
+    const isMet = new Uint8Array(table.count);
     for (let block = 0; block < graph.count; block++) {
       for (let at = graph.first(block), last = graph.last(block); at <= last; at += marks[at] & Mark.Length) {
-        if (!(marks[at] & (Mark.Added | Mark.Route))) add(ids[at], words, at);
+        if (marks[at] & (Mark.Added | Mark.Route) || isMet[encodingAt[at]] === 1) continue;
+        isMet[encodingAt[at]] = 1;
+        add(encodingAt[at]);
       }
     }
     for (let site = 0; site < sites.count; site++) {
-      const source = sites.get(site, Site.Source);
-      if (sites.get(site, Site.Kept) === REPLACED) {
-        add(decodedId(graph.listing.decodeSource(source)), old.words, source);
-      }
+      if (sites.get(site, Site.Kept) === REPLACED) add(listing.sourceEncoding(sites.get(site, Site.Source)));
     }
     return named;
   }
 
   /** An M0-indexed instruction counts as naming the first `indexed` VGPRs. */
   #eachVgprRange(visit: (block: number, first: number, end: number) => void, indexed: number): void {
-    const { isa } = this.#graph.listing;
-    this.#eachInstruction((block, id, words, at, mode) => {
-      if (isa.traits[id] & Trait.IndexedVgpr) visit(block, 0, indexed);
-      for (let index = isa.vectorEffects(id, words, at, this.#vectors) - 1; index >= 0; index--) {
-        const first = physical(this.#vectors[index], mode);
-        const count = effectCount(this.#vectors[index]);
+    const { isa, table } = this.#graph.listing;
+    this.#eachInstruction((block, encoding, mode) => {
+      if (isa.traits[table.ids[encoding]] & Trait.IndexedVgpr) visit(block, 0, indexed);
+      for (let index = table.vectorStarts[encoding]; index < table.vectorStarts[encoding + 1]; index++) {
+        const first = physical(table.vectorEffects[index], mode);
+        const count = effectCount(table.vectorEffects[index]);
         if (first < UNKNOWN_BANK) visit(block, first, first + count);
-        else for (let bank = first & 0xff; bank < VGPR_COUNT; bank += 256) visit(block, bank, bank + count);
+        else for (let bank = first % BANK_SIZE; bank < VGPR_LIMIT; bank += BANK_SIZE) visit(block, bank, bank + count);
       }
     });
   }
@@ -106,19 +101,25 @@ export class NamedRegisters {
   #eachInstruction(visit: Visit): void {
     const graph = this.#graph;
     const { listing } = graph;
-    const { ids, marks, sites, code, old } = listing;
+    const { encodingAt, marks, sites } = listing;
     for (let block = 0; block < graph.count; block++) {
       let mode = graph.modeOnEntry(block);
       for (let at = graph.first(block), last = graph.last(block); at <= last; at += marks[at] & Mark.Length) {
-        if (!(marks[at] & (Mark.Added | Mark.Route))) visit(block, ids[at], code.words, at, mode);
-        mode = modeAfterListed(listing, mode, at);
+        if (!(marks[at] & (Mark.Added | Mark.Route))) visit(block, encodingAt[at], mode);
+        mode = modeAfter(listing, mode, at);
       }
     }
     for (let site = 0; site < sites.count; site++) {
       if (sites.get(site, Site.Kept) !== REPLACED) continue;
       const start = sites.get(site, Site.Start);
       const source = sites.get(site, Site.Source);
-      visit(graph.blockOf(start), decodedId(listing.decodeSource(source)), old.words, source, graph.modeAt(start));
+      visit(graph.blockOf(start), listing.sourceEncoding(source), graph.modeAt(start));
     }
   }
+}
+
+/** One word of the set of scalar registers that an encoding reads or writes. */
+function namedBy({ scalarSets, scalarStarts }: EncodingTable, encoding: number, word: number): number {
+  const start = scalarStarts[encoding] + word;
+  return scalarSets[start + ScalarEffect.Reads] | scalarSets[start + ScalarEffect.Writes];
 }

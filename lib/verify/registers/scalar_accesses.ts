@@ -5,13 +5,14 @@
  * @module
  */
 
+import { SCC } from "../../isa/registers.ts";
 import { ScalarEffect, Trait } from "../../isa/types.ts";
+import { PREFETCHES } from "../program/encodings.ts";
 import { Block, type Graph } from "../program/graph.ts";
 import { Mark } from "../program/listing.ts";
+import { includes } from "../program/operands.ts";
+import { Drain } from "../program/rules.ts";
 import type { NamedRegisters } from "./named.ts";
-import { includes } from "../program/obligations.ts";
-import { AluCounter, drainsAlu, drainsCounter, Op } from "../program/opcodes.ts";
-import { ScalarFilter } from "./scalar_filter.ts";
 import { BlockRecords, Frontier } from "./search.ts";
 
 const LATE_WRITE = 0;
@@ -20,13 +21,21 @@ const VECTOR_SOURCE = 2;
 const VALU_ACCESS = 3;
 const KINDS = 4;
 const DRAINED_BY_JUMP = 1 << SCALAR_SOURCE | 1 << VECTOR_SOURCE;
-const VALU_COUNTERS = AluCounter.VaSdst | AluCounter.VaSsrc | AluCounter.VaVcc;
 
-const DESCRIPTIONS = [
-  "a scalar load may still write it; it needs s_wait_kmcnt 0",
-  "a scalar memory instruction may be replayed and read it; it needs s_wait_xcnt 0",
-  "a vector memory instruction may be replayed and read it; it needs s_wait_xcnt 0",
-  "a VALU instruction may still be using it; it needs s_wait_alu for va_sdst, va_ssrc and va_vcc",
+/** By kind: what is wrong, the wait that mends it, and every `Drain` that does. */
+const HAZARDS = [
+  { reason: "a scalar load may still write it", wait: Drain.ScalarMemory, drains: Drain.ScalarMemory },
+  {
+    reason: "a scalar memory instruction may be replayed and read it",
+    wait: Drain.Replay,
+    drains: Drain.Replay | Drain.ScalarMemory,
+  },
+  { reason: "a vector memory instruction may be replayed and read it", wait: Drain.Replay, drains: Drain.Replay },
+  {
+    reason: "a VALU instruction may still be using it",
+    wait: Drain.VectorUseOfScalars,
+    drains: Drain.VectorUseOfScalars,
+  },
 ];
 
 /** A block's record: by kind, the registers busy at its end, and those found quiet there; then the kinds it drains. */
@@ -45,7 +54,6 @@ export class ScalarAccesses {
   readonly #graph: Graph;
   readonly #named: NamedRegisters;
   readonly #records: BlockRecords;
-  readonly #effects = new Int32Array(ScalarEffect.Length);
   readonly #frontier = new Frontier();
   /** The record of the part of a block before `#headEnd`. */
   readonly #head = new Int32Array(RECORD);
@@ -64,9 +72,13 @@ export class ScalarAccesses {
   find(register: number, at: number): BusyRegister | undefined {
     const start = this.#graph.blockOf(at);
     if (this.#headEnd !== at) this.#summarise(this.#graph.first(start), this.#headEnd = at, this.#head.fill(0), 0);
+    const { replaysMemory, waitNames } = this.#graph.listing.rules;
     for (let kind = 0; kind < KINDS; kind++) {
-      const found = this.#search(register, kind, start);
-      if (found >= 0) return { reason: DESCRIPTIONS[kind], path: this.#giveUp(register, kind, found, at) };
+      const { reason, wait } = HAZARDS[kind];
+      const found = wait === Drain.Replay && !replaysMemory ? -1 : this.#search(register, kind, start);
+      if (found >= 0) {
+        return { reason: `${reason}; it needs ${waitNames[wait]}`, path: this.#giveUp(register, kind, found, at) };
+      }
     }
     return undefined;
   }
@@ -84,7 +96,8 @@ export class ScalarAccesses {
       if (includes(sets, record + BUSY + 4 * kind, register)) return index;
       if (sets[record + DRAINS] & 1 << kind) continue;
       const followsCall = graph.isFallenInto(block) && graph.facts[block - 1] & Block.Calls;
-      const followsStranger = followsCall || graph.facts[block] & Block.StartsFunction;
+      // Nothing is handed to or from a function in SCC.
+      const followsStranger = register !== SCC && (followsCall || graph.facts[block] & Block.StartsFunction);
       if (followsStranger && !(DRAINED_BY_JUMP & 1 << kind) && this.#named.hasScalar(register)) return index;
       if (graph.isFallenInto(block)) this.#visit(block - 1, register, kind, index);
       if (DRAINED_BY_JUMP & 1 << kind) continue;
@@ -121,32 +134,27 @@ export class ScalarAccesses {
   }
 
   #summarise(from: number, end: number, sets: Int32Array, record: number): void {
-    const { isa, ids, marks, ops, code: { words } } = this.#graph.listing;
-    const effects = this.#effects;
-    const filter = ScalarFilter.of(isa);
+    const { isa, ids, marks, encodingAt, encodings, table } = this.#graph.listing;
+    const effects = table.scalarSets;
     for (let at = from; at < end; at += marks[at] & Mark.Length) {
       const id = ids[at];
-      const op = ops[id];
       const traits = isa.traits[id];
-      if (op >= Op.WaitAlu && op <= Op.WaitX) {
-        const endsReplays = drainsCounter(op, words[at], Op.WaitX);
-        if (drainsCounter(op, words[at], Op.WaitKm)) drain(sets, record, LATE_WRITE);
-        if (endsReplays || drainsCounter(op, words[at], Op.WaitKm)) drain(sets, record, SCALAR_SOURCE);
-        if (endsReplays) drain(sets, record, VECTOR_SOURCE);
-        if (drainsAlu(op, words[at], VALU_COUNTERS)) drain(sets, record, VALU_ACCESS);
+      const drains = encodings.drains[encodingAt[at]];
+      for (let kind = 0; drains !== 0 && kind < KINDS; kind++) {
+        if (drains & HAZARDS[kind].drains) drain(sets, record, kind);
       }
       // Prefetches and tensor copies are never replayed. Added arithmetic on scratch is ordered like compiled code.
-      if (op >= Op.PrefetchCode && op <= Op.PrefetchData) continue;
+      if (PREFETCHES[isa.roles[id]]) continue;
       if (!(traits & (Trait.LateScalarWrite | Trait.Smem | Trait.Vmem | Trait.Valu))) continue;
       if (marks[at] & Mark.Added && (traits & (Trait.Valu | Trait.Matrix)) === Trait.Valu) continue;
-      if (!filter.mayName(id, words, at)) continue;
-      isa.scalarEffects(id, words, at, effects);
-      if (traits & Trait.LateScalarWrite) addBusy(sets, record, LATE_WRITE, effects, ScalarEffect.Writes);
-      if (traits & Trait.Smem) addBusy(sets, record, SCALAR_SOURCE, effects, ScalarEffect.Reads);
-      if (traits & Trait.Vmem) addBusy(sets, record, VECTOR_SOURCE, effects, ScalarEffect.Reads);
+      const reads = table.scalarStarts[encodingAt[at]] + ScalarEffect.Reads;
+      const writes = table.scalarStarts[encodingAt[at]] + ScalarEffect.Writes;
+      if (traits & Trait.LateScalarWrite) addBusy(sets, record, LATE_WRITE, effects, writes);
+      if (traits & Trait.Smem) addBusy(sets, record, SCALAR_SOURCE, effects, reads);
+      if (traits & Trait.Vmem) addBusy(sets, record, VECTOR_SOURCE, effects, reads);
       if (!(traits & Trait.Valu)) continue;
-      addBusy(sets, record, VALU_ACCESS, effects, ScalarEffect.Reads);
-      addBusy(sets, record, VALU_ACCESS, effects, ScalarEffect.Writes);
+      addBusy(sets, record, VALU_ACCESS, effects, reads);
+      addBusy(sets, record, VALU_ACCESS, effects, writes);
     }
   }
 }

@@ -8,11 +8,11 @@
  */
 
 import { ScalarEffect } from "../../isa/types.ts";
+import { FIRST_VGPR } from "../passes.ts";
 import { Block, type Graph, SHOWS_EVERYTHING } from "../program/graph.ts";
 import { Mark } from "../program/listing.ts";
+import { includes } from "../program/operands.ts";
 import type { NamedRegisters } from "./named.ts";
-import { includes } from "../program/obligations.ts";
-import { FIRST_VGPR } from "../passes.ts";
 import { BlockRecords, Frontier } from "./search.ts";
 
 /** A block's record: the registers that it reads before it overwrites them, those it overwrites, those found safe. */
@@ -99,9 +99,10 @@ export class ScalarReads {
   }
 
   #effectsAt(at: number): Int32Array {
-    const { isa, ids, marks, code } = this.#graph.listing;
+    const { table, encodingAt, marks } = this.#graph.listing;
     const effects = this.#effects;
-    isa.scalarEffects(ids[at], code.words, at, effects);
+    const start = table.scalarStarts[encodingAt[at]];
+    for (let word = 0; word < ScalarEffect.Length; word++) effects[word] = table.scalarSets[start + word];
     if (!(marks[at] & Mark.Preserves)) return effects;
     for (const register of this.#preserved.get(at)!) {
       if (register >= FIRST_VGPR) continue;

@@ -9,16 +9,19 @@
  */
 
 import { EXEC_LO } from "../../isa/registers.ts";
-import { Access, effectAccess, effectCount, MAX_VECTOR_EFFECTS, ScalarEffect, Trait } from "../../isa/types.ts";
-import { mayOverlap, modeAfterListed, physical, UNKNOWN_BANK, VGPR_SPACE } from "../program/banks.ts";
-import { Block, type Graph, SHOWS_EVERYTHING } from "../program/graph.ts";
-import { Mark } from "../program/listing.ts";
-import type { NamedRegisters } from "./named.ts";
-import { includes, type Obligations } from "../program/obligations.ts";
-import { drainsCounter, inlineValue, Op, scalarResult, scalarSource } from "../program/opcodes.ts";
+import { Role } from "../../isa/roles.ts";
+import { Access, effectAccess, effectCount, Trait } from "../../isa/types.ts";
 import { FIRST_VGPR } from "../passes.ts";
-import { Frontier, PagedMarks } from "./search.ts";
+import { mayOverlap, modeAfter, physical, UNKNOWN_BANK, VGPR_SPACE } from "../program/banks.ts";
+import { Fact } from "../program/encodings.ts";
+import { Block, type Graph, SHOWS_EVERYTHING } from "../program/graph.ts";
+import { type Listing, Mark } from "../program/listing.ts";
+import type { Obligations } from "../program/obligations.ts";
+import { execHalves, inlineSource, scalarResult, scalarSource } from "../program/operands.ts";
+import { Drain } from "../program/rules.ts";
 import { isFreeOnReturn } from "../resources/uncalled.ts";
+import type { NamedRegisters } from "./named.ts";
+import { Frontier, PagedMarks } from "./search.ts";
 
 /** Every damaged lane is active. */
 const ACTIVE = 0;
@@ -28,9 +31,8 @@ const EXPOSED = 1;
 const COVERED = 2;
 const GONE = -1;
 const SEEN = -2;
-/** The states of the backward search are the counters that a wait has drained, as bits. */
-const LOAD_DRAINED = 1;
-const DS_DRAINED = 2;
+/** The states of the backward search are those of these that a wait has drained. */
+const COUNTERS = Drain.Load | Drain.Lds;
 /** During a detour of EXEC, the forward state has the one from before it above these bits, plus 1. */
 const INNER_BITS = 2;
 const STATES = 16;
@@ -42,8 +44,6 @@ export class VectorUses {
   readonly #graph: Graph;
   readonly #named: NamedRegisters;
   readonly #obligations: Obligations;
-  readonly #effects = new Int32Array(MAX_VECTOR_EFFECTS);
-  readonly #scalars = new Int32Array(ScalarEffect.Length);
   readonly #frontier = new Frontier();
   readonly #safe = new PagedMarks(VGPR_SPACE * STATES);
   readonly #quiet = new PagedMarks(VGPR_SPACE * STATES);
@@ -123,7 +123,7 @@ export class VectorUses {
 
   #scanForward(register: number, from: number, block: number, state: number): number {
     const { listing } = this.#graph;
-    const { isa, ids, code: { words } } = listing;
+    const { isa, ids } = listing;
     const { execDetours, unparks } = this.#obligations;
     let mode = this.#graph.modeAt(from);
     let outer = state >> INNER_BITS;
@@ -140,22 +140,16 @@ export class VectorUses {
         if (state === ACTIVE || traits & Trait.Matrix) return GONE;
         state = COVERED;
       }
-      mode = modeAfterListed(listing, mode, at);
-      if (!(traits & (Trait.Salu | Trait.WritesExec))) continue;
-      isa.scalarEffects(ids[at], words, at, this.#scalars);
-      if (!includes(this.#scalars, ScalarEffect.Writes, EXEC_LO)) continue;
+      mode = modeAfter(listing, mode, at);
+      if (!(listing.facts(at) & Fact.WritesExec)) continue;
       // With EXEC back as it was, no lane is damaged that was not before.
       if (execDetours.get(at) === true) outer = state + 1;
       else if (outer !== 0 && execDetours.has(at)) {
         [state, outer] = [outer - 1, 0];
         continue;
       }
-      const op = listing.op(at);
-      const setsAll = (op === Op.Move32 || op === Op.Move64) && inlineValue(scalarSource(words[at], 0)) === -1;
-      const narrows = /^(v_cmpx|s_and_saveexec)/.test(isa.opcode(ids[at]).name) ||
-        (op === Op.And && (scalarSource(words[at], 0) === EXEC_LO || scalarSource(words[at], 1) === EXEC_LO));
-      if (setsAll && scalarResult(words[at]) === EXEC_LO) state = ACTIVE;
-      else if (!narrows || state === ACTIVE) state = EXPOSED;
+      if (activatesAll(listing, at)) state = ACTIVE;
+      else if (!onlyDeactivates(listing, at) || state === ACTIVE) state = EXPOSED;
     }
     return outer << INNER_BITS | state;
   }
@@ -163,7 +157,7 @@ export class VectorUses {
   /** Whatever touched the register last has waited for any earlier load, or the source was wrong already. */
   #scanBackward(register: number, block: number, end: number, state: number): number {
     const { listing } = this.#graph;
-    const { isa, ids, code: { words } } = listing;
+    const { isa, ids } = listing;
     let mode = this.#graph.modeOnEntry(block);
     let drained = 0;
     let needed = -1;
@@ -171,31 +165,42 @@ export class VectorUses {
       const access = this.#access(register, at, mode);
       const traits = isa.traits[ids[at]];
       if (access & CERTAIN) {
-        const isFlat = isa.opcode(ids[at]).format === "VFLAT";
-        const counters = isFlat ? LOAD_DRAINED | DS_DRAINED : traits & Trait.Lds ? DS_DRAINED : LOAD_DRAINED;
-        needed = access & Access.Write && traits & Trait.Loads ? counters : 0;
+        needed = access & Access.Write && traits & Trait.Loads ? listing.rules.countersOf(ids[at]) : 0;
         drained = 0;
         this.#found = at;
       }
-      if (drainsCounter(listing.op(at), words[at], Op.WaitLoad)) drained |= LOAD_DRAINED;
-      if (drainsCounter(listing.op(at), words[at], Op.WaitDs)) drained |= DS_DRAINED;
-      mode = modeAfterListed(listing, mode, at);
+      drained |= listing.drains(at) & COUNTERS;
+      mode = modeAfter(listing, mode, at);
     }
     state |= drained;
     if (needed >= 0) return needed & ~state ? SEEN : GONE;
-    return state === (LOAD_DRAINED | DS_DRAINED) ? GONE : state;
+    return state === COUNTERS ? GONE : state;
   }
 
   #access(register: number, at: number, mode: number): number {
-    const { isa, ids, marks, code } = this.#graph.listing;
+    const { table: { vectorStarts, vectorEffects }, encodingAt, marks } = this.#graph.listing;
     if (marks[at] & Mark.Preserves && this.#obligations.preserved.get(at)!.includes(FIRST_VGPR + register)) return 0;
     let access = 0;
-    for (let index = isa.vectorEffects(ids[at], code.words, at, this.#effects) - 1; index >= 0; index--) {
-      const effect = this.#effects[index];
+    for (let index = vectorStarts[encodingAt[at]]; index < vectorStarts[encodingAt[at] + 1]; index++) {
+      const effect = vectorEffects[index];
       const first = physical(effect, mode);
       if (!mayOverlap(first, effectCount(effect), register, 1)) continue;
       access |= first < UNKNOWN_BANK ? effectAccess(effect) | CERTAIN : effectAccess(effect) & Access.Read;
     }
     return access;
   }
+}
+
+/** These two are for an instruction that writes EXEC. */
+function activatesAll(listing: Listing, at: number): boolean {
+  const { isa, code: { words } } = listing;
+  const role = listing.role(at);
+  const isWhole = role === Role.Move64 || (role === Role.Move32 && execHalves(isa) === 1);
+  return isWhole && scalarResult(isa, words[at]) === EXEC_LO && inlineSource(words[at], 0) === -1;
+}
+
+function onlyDeactivates(listing: Listing, at: number): boolean {
+  const { isa, rules, ids, code: { words } } = listing;
+  if (listing.role(at) !== Role.And) return rules.narrowsExec(ids[at]);
+  return [0, 1].some((index) => scalarSource(isa, words[at], index) === scalarResult(isa, words[at]));
 }

@@ -7,14 +7,11 @@
 import type { Kernel } from "../../object/types.ts";
 import type { Graph } from "../program/graph.ts";
 import type { KernelPair } from "../program/kernels.ts";
-import { type Obligations, Resource, SPILL_LIMIT } from "../program/obligations.ts";
+import { Need, type Obligations, Resource, SPILL_LIMIT } from "../program/obligations.ts";
 import { Reach } from "../program/reach.ts";
 import type { NamedRegisters } from "../registers/named.ts";
 import { ownedVgprs } from "./dynamic_vgprs.ts";
 import { checkUncalledCode } from "./uncalled.ts";
-
-const SCRATCH_ENABLED = 1;
-const DYNAMIC_VGPRS = 1 << 17;
 
 export function checkResources(
   graph: Graph,
@@ -22,12 +19,12 @@ export function checkResources(
   obligations: Obligations,
   kernels: readonly KernelPair[],
 ): void {
-  const { code, ids, findings } = graph.listing;
+  const { rules, code, ids, findings } = graph.listing;
   const { needs } = obligations;
   checkUncalledCode(graph, named, obligations);
-  const most = [0, 0, 0, 0];
+  const most = Object.values(Resource).map(() => 0);
   for (let row = 0; row < needs.count; row++) {
-    most[needs.get(row, 0)] = Math.max(most[needs.get(row, 0)], needs.get(row, 2));
+    most[needs.get(row, Need.Resource)] = Math.max(most[needs.get(row, Need.Resource)], needs.get(row, Need.Amount));
   }
   const reach = new Reach(graph);
   const memo = new Map<unknown, Uint32Array>();
@@ -39,8 +36,10 @@ export function checkResources(
     reached(resource, () => {
       const values = new Uint32Array(graph.count);
       for (let row = 0; row < needs.count; row++) {
-        const block = graph.blockOf(needs.get(row, 1));
-        if (needs.get(row, 0) === resource) values[block] = Math.max(values[block], needs.get(row, 2));
+        const block = graph.blockOf(needs.get(row, Need.At));
+        if (needs.get(row, Need.Resource) === resource) {
+          values[block] = Math.max(values[block], needs.get(row, Need.Amount));
+        }
       }
       return values;
     }, kernel);
@@ -48,7 +47,7 @@ export function checkResources(
     const values = new Uint32Array(graph.count);
     const ownedAt = ownedVgprs(graph);
     for (let row = 0; row < needs.count; row++) {
-      const [resource, at, count] = [0, 1, 2].map((column) => needs.get(row, column));
+      const [resource, at, count] = [Need.Resource, Need.At, Need.Amount].map((column) => needs.get(row, column));
       if (resource === Resource.Vgprs && count > ownedAt(at)) values[graph.blockOf(at)] = count;
     }
     return values;
@@ -75,11 +74,11 @@ export function checkResources(
       exceeds(Resource.Vgprs, reached("source VGPRs", () => named.vgprCounts(), kernel))
     ) fail(`added code uses v${needed(Resource.Vgprs, kernel) - 1}, and .vgpr_count is ${vgprCount}`);
 
-    const unowned = descriptor.rsrc3 & DYNAMIC_VGPRS ? reached("unowned VGPRs", unownedVgprs, kernel) : 0;
+    const unowned = rules.hasDynamicVgprs(descriptor) ? reached("unowned VGPRs", unownedVgprs, kernel) : 0;
     if (unowned > 0) fail(`added code uses v${unowned - 1}, which a wave with dynamic VGPRs may not own there`);
 
     if (!exceeds(Resource.SpillDepth, 0)) continue;
-    if (exceeds(Resource.SpillEnd, descriptor.rsrc2 & SCRATCH_ENABLED ? descriptor.scratchBytes : 0)) {
+    if (exceeds(Resource.SpillEnd, rules.hasPrivateMemory(descriptor) ? descriptor.scratchBytes : 0)) {
       fail(`a spill needs ${needed(Resource.SpillEnd, kernel)} bytes of private memory, more than the kernel asks for`);
     } else if (exceeds(Resource.SpillDepth, SPILL_LIMIT - old.descriptor.scratchBytes)) {
       fail(`a spill lies inside the kernel's own ${old.descriptor.scratchBytes} bytes of private memory`);

@@ -14,18 +14,20 @@ import { hex } from "../../support/text.ts";
 import { isDroppedBy01, isWrittenBy01 } from "../debug/released.ts";
 import type { Findings } from "../program/findings.ts";
 import { descriptorWords, type KernelPair } from "../program/kernels.ts";
+import type { Rules } from "../program/rules.ts";
 import * as elf from "../../object/elf.ts";
 
 const ENTRY_ALIGNMENT = 256;
-const VGPR_FIELD = 0x3f;
-const PREFETCH_FIELD = 0xff0;
-const PREFETCH_LINE = 128;
-const STRICT = "gfx1250-strict";
 
-/** Whether the new object says that it is for A0, and the old one did not. */
-export function claimsA0(old: CodeObject, object: CodeObject, kernels: readonly KernelPair[]): boolean {
+/** Whether the new object says that it is for the stepping with errata, and the old one did not. */
+export function claimsErrataMended(
+  { tags }: Rules,
+  old: CodeObject,
+  object: CodeObject,
+  kernels: readonly KernelPair[],
+): boolean {
   return object.processor !== old.processor ||
-    kernels.some(({ old, kernel }) => kernel.revision === "A0" && old.revision !== "A0");
+    kernels.some(({ old, kernel }) => kernel.revision === tags?.stepping && old.revision !== tags?.stepping);
 }
 
 /** Undefined if the two objects do not have the same kernels. */
@@ -40,9 +42,10 @@ export function pairKernels(old: CodeObject, object: CodeObject, findings: Findi
 }
 
 /** False if the old code's addresses are not all code still, so that nothing more can be compared. */
-export function checkSections(old: CodeObject, object: CodeObject, findings: Findings): boolean {
+export function checkSections({ tags }: Rules, old: CodeObject, object: CodeObject, findings: Findings): boolean {
   const fail = (message: string): void => findings.inKernel({ kind: "changed-data" }, undefined, message);
-  const isRetargeted = object.processor === STRICT && object.target === withProcessor(old.target, STRICT);
+  const isRetargeted = object.processor === tags?.processor &&
+    object.target === withProcessor(old.target, tags.processor);
   const flags = (bytes: Uint8Array): number => elf.viewOf(bytes).getUint32(elf.Header.flags, true) >>> 8;
   if (
     (object.target !== old.target && !isRetargeted) || object.version !== old.version ||
@@ -118,24 +121,27 @@ function firstChange(
   return undefined;
 }
 
-export function checkDescriptor({ old, kernel }: KernelPair, object: CodeObject, findings: Findings): void {
+export function checkDescriptor(
+  rules: Rules,
+  { old, kernel }: KernelPair,
+  object: CodeObject,
+  findings: Findings,
+): void {
   const fail = (message: string): void => findings.inKernel({ kind: "bad-descriptor" }, kernel.name, message);
   const before = old.descriptor;
   const after = kernel.descriptor;
-  const othersChanged = (before.rsrc1 ^ after.rsrc1) & ~VGPR_FIELD || (before.rsrc3 ^ after.rsrc3) & ~PREFETCH_FIELD ||
-    (after.rsrc2 !== before.rsrc2 && after.rsrc2 !== (before.rsrc2 | 1) >>> 0);
-  if (othersChanged) fail("a field changed that a rewrite has no reason to change");
+  if (rules.changesLaunch(before, after)) fail("a field changed that a rewrite has no reason to change");
   if (after.scratchBytes < before.scratchBytes) fail("it asks for less private memory than it did");
   if (after.allocatedVgprs < before.allocatedVgprs) fail("it asks for fewer VGPRs than it did");
   if (after.allocatedVgprs > before.allocatedVgprs) {
-    const waves = (vgprs: number): number => Math.min(16, Math.floor(1024 / vgprs));
-    const needed = Math.ceil((kernel.maxWorkgroupSize ?? Infinity) / (4 * after.waveSize));
-    if (waves(after.allocatedVgprs) < Math.min(needed, waves(before.allocatedVgprs))) {
+    if (after.allocatedVgprs > rules.isa.registers.vgprCount) fail("it asks for more VGPRs than a wave can have");
+    const needed = Math.ceil((kernel.maxWorkgroupSize ?? Infinity) / (rules.simdsPerWorkgroup(after) * after.waveSize));
+    if (rules.wavesPerSimd(after) < Math.min(needed, rules.wavesPerSimd(before))) {
       fail(`with ${after.allocatedVgprs} VGPRs its largest workgroup may not launch`);
     }
   }
   if (kernel.entry !== old.entry && kernel.entry % ENTRY_ALIGNMENT !== 0) fail("its entry is not 256-byte aligned");
-  const prefetchEnd = kernel.entry + ((after.rsrc3 & PREFETCH_FIELD) >> 4) * PREFETCH_LINE;
+  const prefetchEnd = kernel.entry + rules.entryPrefetch(after);
   if ((kernel.entry !== old.entry || after.rsrc3 !== before.rsrc3) && prefetchEnd > object.imageEnd) {
     fail(`its entry prefetch runs to ${hex(prefetchEnd)}, past the end of the image`);
   }

@@ -11,8 +11,10 @@ import type { CodeObject } from "../../object/types.ts";
 import { printable } from "../../support/text.ts";
 import type { Findings } from "../program/findings.ts";
 import type { KernelPair } from "../program/kernels.ts";
+import type { Rules } from "../program/rules.ts";
 
 export function checkMetadata(
+  { tags }: Rules,
   old: CodeObject,
   object: CodeObject,
   kernels: readonly KernelPair[],
@@ -28,7 +30,13 @@ export function checkMetadata(
   if (before.length !== after.length) return fail(undefined, "the number of metadata notes changed");
   before.forEach((document, index) => {
     if (isSame(document, after[index])) return;
-    const key = changedKey(document, after[index], object, privateSizes);
+    const key = changedKey(
+      document,
+      after[index],
+      object,
+      tags ? [...MUTABLE_KEYS, tags.metadataKey] : MUTABLE_KEYS,
+      privateSizes,
+    );
     if (key !== undefined) fail(undefined, `${printable(key)} changed`);
   });
 
@@ -39,8 +47,11 @@ export function checkMetadata(
     if (vgprCount !== old.vgprCount && (vgprCount ?? 0) > descriptor.allocatedVgprs) {
       fail(kernel.name, `.vgpr_count is ${vgprCount}, and the descriptor gives ${descriptor.allocatedVgprs}`);
     }
-    if (kernel.revision !== old.revision && (old.revision === undefined || kernel.revision !== "A0")) {
-      fail(kernel.name, ".gfx1250_revision changed to something other than A0");
+    if (kernel.revision !== old.revision && (old.revision === undefined || kernel.revision !== tags?.stepping)) {
+      fail(
+        kernel.name,
+        tags ? `${tags.metadataKey} changed to something other than ${tags.stepping}` : "the revision changed",
+      );
     }
     const size = privateSizes.get(descriptor.symbol);
     const hasGrown = descriptor.scratchBytes !== old.descriptor.scratchBytes;
@@ -51,13 +62,14 @@ export function checkMetadata(
 }
 
 const PRIVATE_SIZE = ".private_segment_fixed_size";
-const MUTABLE_KEYS: readonly string[] = [".sgpr_count", ".vgpr_count", ".gfx1250_revision", PRIVATE_SIZE];
+const MUTABLE_KEYS: readonly string[] = [".sgpr_count", ".vgpr_count", PRIVATE_SIZE];
 
 /** The first key that differs and may not. Notes each private size that changed, by descriptor symbol. */
 function changedKey(
   before: Uint8Array,
   after: Uint8Array,
   object: CodeObject,
+  mutableKeys: readonly string[],
   sizes: Map<string, number>,
 ): string | undefined {
   const text = (value: Uint8Array | undefined): string => new Cursor(value ?? NO_VALUE, "metadata").string("a name");
@@ -71,7 +83,7 @@ function changedKey(
   for (const [index, kernel] of kernels.entries()) {
     if (isSame(kernel, oldKernels[index])) continue;
     const [oldValues, values] = [valuesOf(oldKernels[index]), valuesOf(kernel)];
-    const key = firstDifference(oldValues, values, MUTABLE_KEYS);
+    const key = firstDifference(oldValues, values, mutableKeys);
     if (key !== undefined) return key;
     const size = values.get(PRIVATE_SIZE);
     if (isSame(size, oldValues.get(PRIVATE_SIZE))) continue;

@@ -6,24 +6,28 @@
  */
 
 import { EXEC_LO, SGPR_LIMIT } from "../../isa/registers.ts";
-import { decodedId, Flow } from "../../isa/types.ts";
+import { Role } from "../../isa/roles.ts";
+import { Flow, Trait } from "../../isa/types.ts";
+import { FIRST_VGPR, STACK_POINTER } from "../passes.ts";
 import { UNKNOWN_BANK } from "../program/banks.ts";
-import { VGPR_BLOCK } from "./dynamic_vgprs.ts";
+import { roleSet } from "../program/encodings.ts";
 import { Block, type Graph } from "../program/graph.ts";
 import { Mark } from "../program/listing.ts";
-import type { NamedRegisters } from "../registers/named.ts";
-import { type Obligations, registerName, Resource } from "../program/obligations.ts";
-import { integerSource, scalarResult, scalarSource, vectorMemoryOffset } from "../program/opcodes.ts";
-import { FIRST_VGPR, STACK_POINTER } from "../passes.ts";
+import { Clobber, Need, type Obligations, registerName, Resource, StackSpill } from "../program/obligations.ts";
+import { execHalves, integerSource, privateAddress, scalarResult, scalarSource } from "../program/operands.ts";
 import { Reach } from "../program/reach.ts";
 import { functionAround, instructionsOf } from "../program/regions.ts";
-import { Operands } from "../sites/state.ts";
+import type { NamedRegisters } from "../registers/named.ts";
+import { Operands } from "../sites/operands.ts";
 
 const RETURN_ADDRESS = 30;
 /** The first of each run of eight SGPRs that a callee may change, and that carry nothing. */
 const SCRATCH_SGPR_RUNS: readonly number[] = [40, 56, 72, 88];
 /** A callee may change those below this one, in its own lanes. */
 const FIRST_PRESERVED_VGPR = 40;
+/** The most that one block load or store moves. */
+const BLOCK_WORDS = 32;
+const SETS_MASK = roleSet(Role.Move32, Role.Move64, Role.SaveExec);
 
 /** What the source of a function shows. */
 interface Uncalled {
@@ -38,45 +42,49 @@ interface Uncalled {
 
 function examine(graph: Graph, blocks: ReadonlySet<number>): Uncalled {
   const { listing } = graph;
-  const { isa, old, pieces, marks, code } = listing;
+  const { isa, rules: { vgprGranule }, old, pieces, marks, code } = listing;
   const operands = new Operands();
   const seen = new Set<number>();
-  let vgprs = VGPR_BLOCK;
+  let vgprs = vgprGranule;
   let setsAllLanes = false;
   const frame = { reserved: 0, accessed: 0, hasAddress: false, isUnbounded: false };
   for (const at of instructionsOf(graph, blocks)) {
     const source = marks[at] & Mark.Route ? 0 : pieces.originOf(at);
     if (source === 0 || seen.has(source)) continue;
     seen.add(source);
-    const id = decodedId(listing.decodeSource(source));
-    const name = isa.name(id);
+    const id = listing.sourceId(source);
+    const role = isa.roles[id];
     const word = old.words[source];
-    operands.load(isa, id, old.words, source, graph.modeAt(at));
+    operands.load(listing.table, listing.sourceEncoding(source), graph.modeAt(at));
     const writes = [...operands.writes.subarray(0, operands.writeCount)];
     const named = [...operands.reads.subarray(0, operands.readCount), ...writes];
     const highest = Math.max(-1, ...named.map((register) => register - FIRST_VGPR).filter((v) => v < UNKNOWN_BANK));
-    vgprs = Math.max(vgprs, (Math.floor(highest / VGPR_BLOCK) + 1) * VGPR_BLOCK);
-    setsAllLanes ||= writes.includes(EXEC_LO) && /^s_(mov|.*saveexec)_/.test(name) &&
+    vgprs = Math.max(vgprs, (Math.floor(highest / vgprGranule) + 1) * vgprGranule);
+    setsAllLanes ||= writes.some((register) => register >= EXEC_LO && register < EXEC_LO + execHalves(isa)) &&
+      SETS_MASK[role] === 1 &&
       integerSource(old.words, source, 0) === -1;
     if (!named.includes(STACK_POINTER)) continue;
 
-    if (name.startsWith("scratch_")) {
-      const words = name.endsWith("_block") ? 32 : named.filter((register) => register >= FIRST_VGPR).length;
-      frame.accessed = Math.max(frame.accessed, vectorMemoryOffset(old.words, source) + 4 * words);
-      frame.isUnbounded ||= (old.words[source + 1] >>> 17 & 1) === 1;
-    } else if (name === "s_addk_co_i32" || name === "s_add_co_i32") {
-      const step = name === "s_addk_co_i32" ? word << 16 >> 16 : integerSource(old.words, source, 1);
+    if (isa.traits[id] & Trait.Private) {
+      const { offset, isPerLane } = privateAddress(isa, id, old.words, source);
+      const words = isa.traits[id] & Trait.IndexedVgpr
+        ? BLOCK_WORDS
+        : named.filter((register) => register >= FIRST_VGPR).length;
+      frame.accessed = Math.max(frame.accessed, offset + 4 * words);
+      frame.isUnbounded ||= isPerLane;
+    } else if (role === Role.AddShort || role === Role.AddSigned) {
+      const step = role === Role.AddShort ? word << 16 >> 16 : integerSource(old.words, source, 1);
       if (step === undefined) frame.isUnbounded = true;
-      else if (scalarResult(word) === STACK_POINTER) frame.reserved = Math.max(frame.reserved, step | 0);
+      else if (scalarResult(isa, word) === STACK_POINTER) frame.reserved = Math.max(frame.reserved, step | 0);
       else [frame.hasAddress, frame.accessed] = [true, Math.max(frame.accessed, (step | 0) + 4)];
-    } else if (name === "s_mov_b32") frame.hasAddress = true;
+    } else if (role === Role.Move32) frame.hasAddress = true;
     else frame.isUnbounded = true;
   }
 
   const exits = [...blocks].filter((block) => graph.facts[block] & Block.Leaves).map((block) => graph.last(block));
   const followsConvention = exits.length > 0 &&
     exits.every((at) =>
-      isa.flow[listing.ids[at]] === Flow.IndirectJump && scalarSource(code.words[at], 0) === RETURN_ADDRESS
+      isa.flow[listing.ids[at]] === Flow.IndirectJump && scalarSource(isa, code.words[at], 0) === RETURN_ADDRESS
     );
   const isBounded = followsConvention && !frame.isUnbounded && (frame.reserved > 0 || !frame.hasAddress);
   const isCopy = old.object.symbols.some(({ name, address }) =>
@@ -128,10 +136,12 @@ export function checkUncalledCode(graph: Graph, named: NamedRegisters, obligatio
     findings.inCode({ kind: "missing-resource" }, at, pieces.originOf(at), message);
 
   for (let row = 0; row < stackSpills.count && !findings.isFull; row++) {
-    const at = stackSpills.get(row, 0);
+    const at = stackSpills.get(row, StackSpill.At);
     const frameBytes = uncalledAt(graph, graph.blockOf(at))?.frameBytes;
     if (frameBytes === undefined) fail(at, "a spill lies on the stack of a kernel, which has no room for it");
-    else if ((stackSpills.get(row, 1) | 0) < frameBytes) fail(at, "a spill may lie inside its function's stack frame");
+    else if ((stackSpills.get(row, StackSpill.Offset) | 0) < frameBytes) {
+      fail(at, "a spill may lie inside its function's stack frame");
+    }
   }
   if (!graph.facts.some((facts) => facts & Block.StartsFunction)) return;
   // A kernel that calls may reach more than the graph shows, and then its own resources are what counts.
@@ -139,7 +149,7 @@ export function checkUncalledCode(graph: Graph, named: NamedRegisters, obligatio
   if (graph.facts.some((facts, block) => isReached[block] && facts & (Block.Calls | Block.Leaves))) return;
 
   for (let row = 0; row < needs.count && !findings.isFull; row++) {
-    const [resource, at, count] = [0, 1, 2].map((column) => needs.get(row, column));
+    const [resource, at, count] = [Need.Resource, Need.At, Need.Amount].map((column) => needs.get(row, column));
     const uncalled = uncalledAt(graph, graph.blockOf(at));
     if (uncalled === undefined) continue;
     if (resource === Resource.SpillEnd) fail(at, "a spill lies in the private memory of a caller that is not known");
@@ -149,7 +159,7 @@ export function checkUncalledCode(graph: Graph, named: NamedRegisters, obligatio
   }
   // The searches for reads take a register that the object never names for nobody's.
   for (let row = 0; row < clobbers.count && !findings.isFull; row++) {
-    const [register, at] = [clobbers.get(row, 0), clobbers.get(row, 1)];
+    const [register, at] = [clobbers.get(row, Clobber.Register), clobbers.get(row, Clobber.Write)];
     const uncalled = uncalledAt(graph, graph.blockOf(at));
     if (uncalled === undefined || !returnsFrom(graph, at)) continue;
     const isSafe = register >= FIRST_VGPR

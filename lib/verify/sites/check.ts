@@ -6,23 +6,25 @@
  */
 
 import { operandCode, operandWords } from "../../isa/fields.ts";
-import { NULL_OPERAND, SCC, SGPR_LIMIT, TTMP0, VCC_HI } from "../../isa/registers.ts";
+import { NO_REGISTER, SCC, SGPR_LIMIT, TTMP0, VCC_HI } from "../../isa/registers.ts";
+import { Role } from "../../isa/roles.ts";
 import { Flow, Trait } from "../../isa/types.ts";
-import { describeMode, modeAfterListed, UNKNOWN_BANK } from "../program/banks.ts";
+import { FIRST_VGPR, type PassRules } from "../passes.ts";
+import { modeAfter, UNKNOWN_BANK } from "../program/banks.ts";
+import { Fact, roleSet } from "../program/encodings.ts";
 import type { Graph } from "../program/graph.ts";
 import { Mark, REPLACED, Site } from "../program/listing.ts";
 import { type Obligations, registerName, Resource } from "../program/obligations.ts";
-import { AluCounter, drainsAlu, drainsCounter, onlyTakesTime, Op, scalarSource } from "../program/opcodes.ts";
-import { ENTRY_PROLOGUE, FIRST_VGPR, FLAT_SCRATCH_PAIR, MEMORY_FENCE, type PassRules } from "../passes.ts";
-import { finishSpills, runCopy } from "./copies.ts";
+import { sourceCode } from "../program/operands.ts";
+import { Drain } from "../program/rules.ts";
+import { COPIES, finishSpills, runCopy } from "./copies.ts";
+import { checkGuards } from "./guards.ts";
 import { checkReplacement, findRepeat, prepareReplacement } from "./replacement.ts";
 import { ACCESS, MEMORY, SiteRun } from "./run.ts";
 import { ALL_ONES, AWAITS, MASKED, Usage } from "./state.ts";
 
 const SOURCE = Usage.SourceReads | Usage.SourceWrites;
-/** The built-in passes whose memory instructions are no part of another's replacement. */
-const BESIDE_REPLACEMENT: ReadonlySet<string> = new Set([ENTRY_PROLOGUE, MEMORY_FENCE]);
-const ALONG_K = /^wmma-(k128|k-split)$/;
+const MODE_WRITES = roleSet(Role.SetBanks, Role.SetRegister, Role.SetRegisterImmediate, Role.SetFloatMode);
 
 export function checkSites(graph: Graph, passes: readonly PassRules[], obligations: Obligations): void {
   const { sites, findings } = graph.listing;
@@ -41,6 +43,7 @@ function checkSite(run: SiteRun, end: number, kept: number, piece: number): void
   const { pieces, ids, isa } = listing;
   if (kept === REPLACED) kept = findRepeat(run, end, piece);
   if (kept !== REPLACED && addsOnlyTime(run, end, kept)) return;
+  if (listing.rules.guard.length > 0) checkGuards(listing, run.start, end, kept, run.source);
   run.reset();
   if (kept === REPLACED && !prepareReplacement(run, end, piece)) return;
   let last = run.start;
@@ -49,7 +52,8 @@ function checkSite(run: SiteRun, end: number, kept: number, piece: number): void
     run.at = last = at;
     if (at === kept) runKept(run);
     else runAdded(run, run.passes[pieces.pass(piece)]);
-    run.mode = modeAfterListed(listing, run.mode, at);
+    run.noteDetour();
+    run.mode = modeAfter(listing, run.mode, at);
   }
   finishSpills(run);
   const onward = isa.flow[ids[last]] === Flow.Next ? end : last;
@@ -60,18 +64,18 @@ function checkSite(run: SiteRun, end: number, kept: number, piece: number): void
 function addsOnlyTime(run: SiteRun, end: number, kept: number): boolean {
   const listing = run.listing;
   for (let at = run.start; at < end; at = listing.next(at)) {
-    if (at !== kept && !onlyTakesTime(listing.op(at))) return false;
+    if (at !== kept && !(listing.facts(at) & Fact.OnlyTakesTime)) return false;
   }
   return true;
 }
 
 /** The original instruction must find what it would have found. */
 function runKept(run: SiteRun): void {
-  const { isa, ids, code, findings } = run.listing;
+  const { isa, table, encodingAt, ids, code, findings } = run.listing;
   const at = run.at;
   const state = run.state;
   const operands = run.operands;
-  operands.load(isa, ids[at], code.words, at, run.mode);
+  operands.load(table, encodingAt[at], run.mode);
   if (operands.hasVgprs && run.mode !== run.expectedMode) run.failMode(`${isa.name(ids[at])} runs`);
   for (let index = 0; index < operands.readCount + operands.writeCount; index++) {
     const isRead = index < operands.readCount;
@@ -94,35 +98,35 @@ function runKept(run: SiteRun): void {
     state.values[register] = state.expected[register] = state.fresh();
   }
   if (isa.traits[ids[at]] & (Trait.Smem | Trait.Vmem)) run.isDrained = false;
-  run.expectedMode = modeAfterListed(run.listing, run.expectedMode, at);
+  run.expectedMode = modeAfter(run.listing, run.expectedMode, at);
 }
 
 /** How many scalar operands of the instruction being run include `register`. */
 function operandsHolding({ listing: { isa, ids, code: { words } }, at }: SiteRun, register: number): number {
   return isa.opcode(ids[at]).operands.filter((operand) => {
-    const first = operandCode(operand, words, at);
-    return first !== NULL_OPERAND && first <= register && register < first + operandWords(operand, words, at);
+    const first = isa.registers.scalarOf(operandCode(operand, words, at));
+    return first !== NO_REGISTER && first <= register && register < first + operandWords(operand, words, at);
   }).length;
 }
 
 function runAdded(run: SiteRun, rules: PassRules): void {
-  const { isa, ids, ops, code: { words } } = run.listing;
+  const { isa, table, encodingAt, ids } = run.listing;
   const at = run.at;
   const id = ids[at];
-  const op = ops[id];
+  const role = isa.roles[id];
   run.rules = rules;
-  run.isReplacing = run.replacer !== undefined && rules.replaces !== undefined &&
-    (rules.name === run.replacer.name || !BESIDE_REPLACEMENT.has(rules.name));
+  run.isReplacing = run.replacer !== undefined && rules.builtIn !== undefined &&
+    (rules.name === run.replacer.name || !rules.builtIn.standsApart);
   run.reading = run.isReplacing ? Usage.Used | Usage.UsedByReplacement : Usage.Used;
-  if (onlyTakesTime(op)) return runWait(run, op, words[at]);
-  if (op !== Op.Other && op <= Op.SetRegisterImmediate || op === Op.SetFloatMode) checkModeWrite(run, op);
+  if (run.listing.facts(at) & Fact.OnlyTakesTime) return runWait(run, run.listing.drains(at));
+  if (MODE_WRITES[role]) checkModeWrite(run, role);
   const traits = isa.traits[id];
   const operands = run.operands;
-  operands.load(isa, id, words, at, run.mode);
+  operands.load(table, encodingAt[at], run.mode);
   if (traits & (Trait.Smem | Trait.Vmem)) run.isDrained = false;
-  if ((op >= Op.Compare || op === Op.Subtract64) && runCopy(run, op)) return;
+  if (COPIES[role] && runCopy(run, role)) return;
   if (traits & MEMORY) noteAccess(run, traits);
-  else if (traits & Trait.Salu && operands.writeCount === 0 || op === Op.BarrierSignal) checkControl(run, op);
+  else if (traits & Trait.Salu && operands.writeCount === 0 || role === Role.BarrierSignal) checkControl(run, role);
 
   const state = run.state;
   for (let index = 0; index < operands.readCount; index++) {
@@ -131,11 +135,10 @@ function runAdded(run: SiteRun, rules: PassRules): void {
     run.name(register);
     state.use(state.values[register], run.reading);
     if (traits & MEMORY && register < FIRST_VGPR && usage & Usage.Scratch) run.share(register);
-    // Only a split along K goes on from its own first result.
-    if (usage & Usage.Result && usage & Usage.SourceReads && run.isReplacing && !ALONG_K.test(run.replacer!.name)) {
+    if (usage & Usage.Result && usage & Usage.SourceReads && run.isReplacing && !run.replacer!.builtIn!.chainsResults) {
       return void run.fail(`${isa.name(id)} reads ${registerName(register)} after the first half overwrote it`);
     }
-    if (usage & AWAITS && usage & Usage.Scratch && rules.replaces !== undefined) {
+    if (usage & AWAITS && usage & Usage.Scratch && rules.builtIn !== undefined) {
       return void run.fail(`${isa.name(id)} reads ${registerName(register)} before a load into it has landed`);
     }
   }
@@ -145,49 +148,46 @@ function runAdded(run: SiteRun, rules: PassRules): void {
   const exec = state.exec;
   for (let index = 0; index < operands.writeCount; index++) {
     const register = operands.writes[index];
-    const isOwed = (state.usage[register] & (Usage.SourceWrites | Usage.Result)) === Usage.SourceWrites;
-    if (traits & Trait.Loads && run.isReplacing && !isOwed) {
+    const isDue = (state.usage[register] & (Usage.SourceWrites | Usage.Result)) === Usage.SourceWrites;
+    if (traits & Trait.Loads && run.isReplacing && !isDue) {
       return void run.fail(`the replacement loads ${registerName(register)} more often than its source does`);
     }
-    run.write(register, state.fresh(), op === Op.WriteLane ? ALL_ONES : exec);
+    run.write(register, state.fresh(), role === Role.WriteLane ? ALL_ONES : exec);
     state.usage[register] |= usage;
   }
 }
 
-function runWait(run: SiteRun, op: number, word: number): void {
-  if (drainsAlu(op, word, AluCounter.SaSdst)) run.descriptorIsFresh = false;
-  if (op === Op.Nop || op === Op.VectorNop || op === Op.WaitAlu) return;
-  if (drainsCounter(op, word, Op.WaitX)) run.isDrained = true;
-  if (drainsCounter(op, word, Op.WaitKm)) run.state.settle(Usage.AwaitsKm);
-  if (drainsCounter(op, word, Op.WaitLoad)) run.state.settle(Usage.AwaitsLoad);
-  if (!drainsCounter(op, word, Op.WaitDs)) return;
+function runWait(run: SiteRun, drains: number): void {
+  if (drains & Drain.ScalarResults) run.descriptorIsFresh = false;
+  if (drains & Drain.Replay) run.isDrained = true;
+  if (drains & Drain.ScalarMemory) run.state.settle(Usage.AwaitsKm);
+  if (drains & Drain.Load) run.state.settle(Usage.AwaitsLoad);
+  if (!(drains & Drain.Lds)) return;
   run.state.settle(Usage.AwaitsDs);
   run.ldsIsOutstanding = false;
 }
 
-function checkModeWrite(run: SiteRun, op: number): void {
-  const { code: { words }, ops } = run.listing;
-  const sourceOp = ops[run.sourceId];
-  const replacesSetter = (sourceOp !== Op.Other && sourceOp <= Op.SetRegisterImmediate) ||
-    sourceOp === Op.SetFloatMode;
+function checkModeWrite(run: SiteRun, role: number): void {
+  const { code: { words }, isa, rules } = run.listing;
+  const replacesSetter = MODE_WRITES[isa.roles[run.sourceId]] === 1;
   if (run.rules.changesMode || (run.isReplacedByUser && replacesSetter)) {
-    run.expectedMode = modeAfterListed(run.listing, run.mode, run.at);
-  } else if (op !== Op.SetBanks) {
+    run.expectedMode = modeAfter(run.listing, run.mode, run.at);
+  } else if (role !== Role.SetBanks) {
     run.fail(`${run.rules.name} writes a hardware register with ${run.listing.name(run.at)}, undeclared`);
-  } else if (run.rules.replaces === undefined) return;
-  else if ((words[run.at] >>> 8 & 0xff) !== run.mode) {
-    run.failBanks(`this switch misstates the old mode, which is ${describeMode(run.mode)}`);
-  } else if (!run.isDrained) run.failBanks("this switch lacks s_wait_xcnt 0 before it");
+  } else if (run.rules.builtIn !== undefined) {
+    const fault = rules.banks!.switchFault(words[run.at], run.mode, !run.isDrained);
+    if (fault !== undefined) run.failBanks(fault);
+  }
 }
 
 /** A scalar instruction with no result: a barrier, a message, a change of priority. Only users' passes add those. */
-function checkControl(run: SiteRun, op: number): void {
+function checkControl(run: SiteRun, role: number): void {
   const { code, old, isa, ids } = run.listing;
   const at = run.at;
-  if (run.rules.replaces === undefined || op === Op.SetBanks) return;
+  if (run.rules.builtIn === undefined || role === Role.SetBanks) return;
   if (isa.flow[ids[at]] === Flow.Branch) return;
-  const isSameBarrier = op === Op.BarrierSignal && run.rules.name === "barrier-isfirst" &&
-    scalarSource(code.words[at], 0) === scalarSource(old.words[run.source], 0);
+  const isSameBarrier = role === Role.BarrierSignal && run.rules.builtIn.signalsBarrier &&
+    sourceCode(code.words[at], 0) === sourceCode(old.words[run.source], 0);
   if (isSameBarrier) run.effects++;
   else run.fail(`${run.rules.name} has no reason to add ${isa.name(ids[at])}`);
 }
@@ -207,9 +207,12 @@ function noteAccess(run: SiteRun, traits: number): void {
 /** Turns what is left changed into obligations. `onward` is the first instruction that could see it. */
 function finish(run: SiteRun, end: number, onward: number): void {
   const state = run.state;
+  const { rules } = run.listing;
   const { clobbers, borrows, needs, preserved } = run.obligations;
   if (run.mode !== run.expectedMode) run.failMode("this site ends");
-  if (run.descriptorIsFresh) run.fail("a tensor descriptor is written with no wait for sa_sdst after it");
+  if (run.descriptorIsFresh) {
+    run.fail(`a tensor descriptor is written with no ${rules.waitNames[Drain.ScalarResults]} after it`);
+  }
   let saved: number[] | undefined;
   for (let index = 0; index < state.listedCount; index++) {
     const register = state.listed[index];
@@ -234,7 +237,7 @@ function finish(run: SiteRun, end: number, onward: number): void {
       if (run.listing.ids[onward] !== 0) clobbers.add(register, write, onward, isExposed ? 1 : 0);
     } else if (state.values[register] === register && !(usage & Usage.Used)) (saved ??= []).push(register);
     if (usage & Usage.Guard || (register > VCC_HI && register < FIRST_VGPR)) continue;
-    if ((register & ~1) === FLAT_SCRATCH_PAIR) run.fail(`added code borrows ${name()}, which is never scratch`);
+    if ((register & ~1) === rules.reservedPair) run.fail(`added code borrows ${name()}, which is never scratch`);
     borrows.add(register, first);
   }
   for (let at = run.start; saved !== undefined && at < end; at = run.listing.next(at)) {

@@ -4,67 +4,89 @@
  * @module
  */
 
-import { EXEC_LO, NULL_OPERAND, SCC } from "../../isa/registers.ts";
-import { Resource, SPILL_LIMIT } from "../program/obligations.ts";
-import { inlineValue, Op, scalarResult, scalarSource, vectorMemoryOffset } from "../program/opcodes.ts";
+import { EXEC_LO, NO_REGISTER, SCC } from "../../isa/registers.ts";
+import { Role } from "../../isa/roles.ts";
 import { FIRST_VGPR, STACK_POINTER } from "../passes.ts";
+import { roleSet } from "../program/encodings.ts";
+import { Resource, SPILL_LIMIT } from "../program/obligations.ts";
+import { inlineSource, laneMove, privateAddress, scalarResult, scalarSource } from "../program/operands.ts";
 import type { SiteRun } from "./run.ts";
 import { ALL_ONES, HALF_RELOADED, INVERTED, MASKED, TRUTH_OF, Usage, WRAPPERS } from "./state.ts";
 
+/** The instructions that `runCopy` may take. */
+export const COPIES: Uint8Array = roleSet(
+  Role.StackStore,
+  Role.StackLoad,
+  Role.ReadLane,
+  Role.WriteLane,
+  Role.CompareNotEqual,
+  Role.SaveExec,
+  Role.Move32,
+  Role.Move64,
+  Role.Subtract64,
+  Role.Select,
+  Role.PackHigh,
+);
+
+const isRegister = (register: number): boolean => register !== NO_REGISTER;
+
 /** Runs an instruction that saves, restores or masks a value. False if this one does not. */
-export function runCopy(run: SiteRun, op: number): boolean {
-  const { words } = run.listing.code;
+export function runCopy(run: SiteRun, role: number): boolean {
+  const { isa, ids, code: { words } } = run.listing;
   const state = run.state;
   const word = words[run.at];
-  if (op === Op.ScratchStore || op === Op.ScratchLoad) return runSpill(run, op === Op.ScratchLoad);
-  if (op === Op.ReadLane || op === Op.WriteLane) return runLaneMove(run, op === Op.ReadLane);
-  const result = scalarResult(word);
-  const a = scalarSource(word, 0);
-  const b = scalarSource(word, 1);
-  const isRegister = (code: number): boolean => code < FIRST_VGPR && code !== NULL_OPERAND;
-  const wrap = (code: number, wrapper: number): number =>
-    state.values[code] & WRAPPERS & ~wrapper ? state.fresh() : state.values[code] | wrapper;
-  if (op === Op.Compare) {
-    const restores = run.listing.name(run.at).startsWith("s_cmp_lg") && inlineValue(b) === 0 && isRegister(a) &&
-      (state.values[a] & TRUTH_OF) !== 0;
+  if (role === Role.StackStore || role === Role.StackLoad) return runSpill(run, role === Role.StackLoad);
+  if (role === Role.ReadLane || role === Role.WriteLane) return runLaneMove(run, role === Role.ReadLane);
+  const result = scalarResult(isa, word);
+  const a = scalarSource(isa, word, 0);
+  const b = scalarSource(isa, word, 1);
+  const constantA = inlineSource(word, 0);
+  const constantB = inlineSource(word, 1);
+  const wrap = (register: number, wrapper: number): number =>
+    state.values[register] & WRAPPERS & ~wrapper ? state.fresh() : state.values[register] | wrapper;
+  if (role === Role.CompareNotEqual) {
+    const restores = constantB === 0 && isRegister(a) && (state.values[a] & TRUTH_OF) !== 0;
     if (restores) run.write(SCC, state.values[a] & ~TRUTH_OF, 0);
     return restores;
   }
   if (!isRegister(result)) return false;
-  if (op === Op.SaveExec && result < SCC) {
-    const { exec } = state;
-    const setsAll = inlineValue(a) === -1 && run.listing.name(run.at).startsWith("s_or_");
-    if (isRegister(a)) state.use(state.values[a], run.reading);
-    if (!setsAll) state.use(exec, run.reading);
-    run.write(result, exec, 0);
-    run.write(EXEC_LO, setsAll ? ALL_ONES : state.fresh(), 0);
+  const { format, operands: [{ words: count }] } = isa.opcode(ids[run.at]);
+  // A conditional move has the same role, and one source.
+  const selects = role === Role.Select && format === "SOP2" && count === 1;
+  const isAligned = result % count === 0 && (!isRegister(a) || a % count === 0);
+  if (role === Role.SaveExec && result < SCC && isAligned) {
+    const setsAll = constantA === -1 && run.listing.rules.widensExec(ids[run.at]);
+    for (let half = 0; half < count; half++) {
+      const exec = state.values[EXEC_LO + half];
+      if (isRegister(a)) state.use(state.values[a + half], run.reading);
+      if (!setsAll) state.use(exec, run.reading);
+      run.write(result + half, exec, 0);
+      run.write(EXEC_LO + half, setsAll ? ALL_ONES : state.fresh(), 0);
+    }
     run.write(SCC, state.fresh(), 0);
     return true;
   }
-  if (op === Op.Move32 || op === Op.Move64) {
-    const count = op === Op.Move32 ? 1 : 2;
-    if (inlineValue(a) !== -1 && !isRegister(a) || (a < FIRST_VGPR && a % count !== 0) || result % count !== 0) {
-      return false;
-    }
+  if (role === Role.Move32 || role === Role.Move64) {
+    if ((constantA !== -1 && !isRegister(a)) || !isAligned) return false;
     for (let half = 0; half < count; half++) {
       if (isRegister(a)) run.name(a + half);
       run.write(result + half, isRegister(a) ? state.values[a + half] : ALL_ONES, 0);
     }
     return true;
   }
-  if (op === Op.Subtract64 && inlineValue(a) === -1 && b === EXEC_LO && result === EXEC_LO) {
+  if (role === Role.Subtract64 && constantA === -1 && b === EXEC_LO && result === EXEC_LO) {
     for (const half of [EXEC_LO, EXEC_LO + 1]) {
       const value = state.values[half];
       run.write(half, value & WRAPPERS & ~INVERTED ? state.fresh() : value ^ INVERTED, 0);
     }
     return true;
   }
-  if (op === Op.Select && inlineValue(a) && inlineValue(b) === 0) {
+  if (selects && constantA && constantB === 0) {
     run.write(result, wrap(SCC, TRUTH_OF), 0);
     return true;
   }
-  if (!/^(tensor-multicast|tensor-mask-b0|cluster-load)$/.test(run.rules.name)) return false;
-  if (op === Op.PackHigh && inlineValue(a) === 0 && isRegister(b)) {
+  if (!run.rules.builtIn?.masksRegister) return false;
+  if (role === Role.PackHigh && constantA === 0 && isRegister(b)) {
     // A copy of the descriptor is scratch like any other.
     if (state.usage[b] & Usage.Scratch) run.descriptorIsFresh = true;
     else state.mark(b, Usage.Guard);
@@ -72,7 +94,7 @@ export function runCopy(run: SiteRun, op: number): boolean {
     return true;
   }
   // Under strict mode, the mask is cleared only outside a cluster.
-  const choosesMask = op === Op.Select && isRegister(a) && isRegister(b) &&
+  const choosesMask = selects && isRegister(a) && isRegister(b) &&
     (state.values[a] | MASKED) === (state.values[b] | MASKED);
   if (choosesMask) {
     state.use(state.values[SCC], run.reading);
@@ -82,37 +104,35 @@ export function runCopy(run: SiteRun, op: number): boolean {
 }
 
 function runLaneMove(run: SiteRun, isRead: boolean): boolean {
-  const { words } = run.listing.code;
+  const { isa, ids, code: { words } } = run.listing;
   const state = run.state;
   const { reads, readCount, writes, writeCount } = run.operands;
-  const lane = inlineValue(words[run.at + 1] >>> 9 & 0x1ff);
+  const { scalar: source, lane } = laneMove(isa, ids[run.at], words, run.at);
   if (lane === undefined || writeCount !== 1) return false;
   if (isRead) {
-    const parked = state.lanes.get(32 * reads[readCount - 1] + (lane & 31));
+    const parked = state.lanes.get(isa.waveSize * reads[readCount - 1] + lane);
     if (parked === undefined) return false;
     run.write(writes[0], parked, 0);
     run.obligations.unparks.add(run.at);
     return true;
   }
-  const source = words[run.at + 1] & 0x1ff;
-  if (source >= FIRST_VGPR || source === NULL_OPERAND) return false;
+  if (!isRegister(source)) return false;
   const others = [...state.lanes];
   run.name(source);
   run.write(writes[0], state.fresh(), ALL_ONES);
   for (const [place, value] of others) state.lanes.set(place, value);
-  state.lanes.set(32 * writes[0] + (lane & 31), state.values[source]);
+  state.lanes.set(isa.waveSize * writes[0] + lane, state.values[source]);
   if (state.expected[writes[0]] === state.values[writes[0]]) state.use(state.values[source], run.reading);
   return true;
 }
 
 function runSpill(run: SiteRun, isLoad: boolean): boolean {
-  const { words } = run.listing.code;
+  const { isa, ids, code: { words } } = run.listing;
   const at = run.at;
   const state = run.state;
-  const base = words[at] & 0x7f;
+  const { hasBase, base, offset, isPerLane } = privateAddress(isa, ids[at], words, at);
   const isOnStack = base === STACK_POINTER && state.values[base] === base;
-  if ((base !== NULL_OPERAND && !isOnStack) || words[at + 1] >>> 17 & 1) return false;
-  const offset = vectorMemoryOffset(words, at);
+  if ((hasBase && !isOnStack) || isPerLane) return false;
   if ([...run.spills.values()].some((spill) => spill.isOnStack !== isOnStack)) return false;
   const { reads, readCount, writes, writeCount } = run.operands;
   const registers = [...(isLoad ? writes.subarray(0, writeCount) : reads.subarray(0, readCount))]
@@ -155,7 +175,7 @@ export function finishSpills(run: SiteRun): void {
       run.at = at;
       return void run.fail(`${rules.name} stores to private memory, and does not reload it`);
     }
-    if (run.mayStore(rules) && rules.replaces === undefined) continue;
+    if (run.mayStore(rules) && rules.builtIn === undefined) continue;
     if (isOnStack) {
       run.obligations.stackSpills.add(at, offset);
       continue;

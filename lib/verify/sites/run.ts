@@ -4,21 +4,23 @@
  * @module
  */
 
-import { EXEC_LO, M0 } from "../../isa/registers.ts";
-import { decodedId, decodedWords, Trait } from "../../isa/types.ts";
+import { M0 } from "../../isa/registers.ts";
+import { Role } from "../../isa/roles.ts";
+import { Trait } from "../../isa/types.ts";
+import { FIRST_VGPR, type PassRules } from "../passes.ts";
 import { describeMode } from "../program/banks.ts";
 import type { Graph } from "../program/graph.ts";
 import type { Listing } from "../program/listing.ts";
 import type { Obligations } from "../program/obligations.ts";
-import { Op } from "../program/opcodes.ts";
-import { ENTRY_PROLOGUE, FIRST_VGPR, type PassRules, PROLOGUE_PAIR } from "../passes.ts";
-import { ALL_ONES, MASKED, Operands, SiteState, Usage } from "./state.ts";
+import { execHalves } from "../program/operands.ts";
+import { Operands } from "./operands.ts";
+import { ALL_ONES, MASKED, SiteState, Usage } from "./state.ts";
 
 export const MEMORY = Trait.Smem | Trait.Vmem | Trait.Lds | Trait.Tensor;
 export const ACCESS = Trait.Loads | Trait.Stores;
 
 /** After these, the SGPRs are still as the launch left them. */
-const LEADING: readonly number[] = [Op.Version, Op.SetRegisterImmediate, Op.VectorNop];
+const LEADING: readonly number[] = [Role.Version, Role.SetRegisterImmediate, Role.VectorNop];
 
 interface Spill {
   readonly isOnStack: boolean;
@@ -34,13 +36,15 @@ interface Spill {
 /** One instance serves every site in turn. */
 export class SiteRun {
   readonly listing: Listing;
-  readonly state: SiteState = new SiteState();
+  readonly state: SiteState;
   /** Those of the instruction being run. */
   readonly operands: Operands = new Operands();
   /** By private offset. */
   readonly spills: Map<number, Spill> = new Map();
   /** Where added code changed EXEC, and the value that it had. */
   #detour: { at: number; exec: number } | undefined;
+  /** The value that EXEC had, if the instruction being run has written it. */
+  #execBefore: number | undefined;
   #launchPoints: Set<number> | undefined;
 
   start = 0;
@@ -70,6 +74,7 @@ export class SiteRun {
 
   constructor(readonly graph: Graph, readonly passes: readonly PassRules[], readonly obligations: Obligations) {
     this.listing = graph.listing;
+    this.state = new SiteState(execHalves(graph.listing.isa));
   }
 
   /** Forgets the last site. `start` and `source` must be set. */
@@ -88,7 +93,7 @@ export class SiteRun {
 
   mayStore(rules: PassRules): boolean {
     // A built-in pass may have lowered a store that a user's pass made.
-    if (rules.replaces !== undefined) return this.isReplacedByUser;
+    if (rules.builtIn !== undefined) return this.isReplacedByUser;
     return rules.changesMemory ||
       (this.isReplacedByUser && (this.listing.isa.traits[this.sourceId] & Trait.Stores) !== 0);
   }
@@ -110,19 +115,22 @@ export class SiteRun {
       if (register !== M0) this.descriptorIsFresh = true;
       else if (!(value & MASKED) && !this.isDrained) this.fail("M0 is restored while the load may be replayed");
     }
-    if (register === EXEC_LO) this.#noteDetour(value);
+    if (state.isExec(register)) this.#execBefore ??= state.exec;
     state.values[register] = value;
     if (register >= FIRST_VGPR) {
       const dirty = state.dirtyLanes[register];
       state.dirtyLanes[register] = dirty === 0 || dirty === lanes ? lanes : ALL_ONES;
-      if (state.lanes.size > 0) { for (let lane = 0; lane < 32; lane++) state.lanes.delete(32 * register + lane); }
+      const { waveSize } = this.listing.isa;
+      for (let lane = 0; lane < waveSize && state.lanes.size > 0; lane++) {
+        state.lanes.delete(waveSize * register + lane);
+      }
     }
     const isResult = (this.isReplacing || this.isReplacedByUser) && (state.usage[register] & Usage.SourceWrites) !== 0;
     if (
       isResult || (this.rules.changes.size > 0 && this.rules.changes.has(register)) || this.#isLaunchPair(register)
     ) {
       state.use(value, this.reading);
-      if (!isResult && this.replacer !== undefined && register !== EXEC_LO) value = state.redefine(register);
+      if (!isResult && this.replacer !== undefined && !state.isExec(register)) value = state.redefine(register);
       state.expected[register] = value;
       if (isResult) state.usage[register] |= Usage.WrittenByReplacement;
       else if (register < FIRST_VGPR) this.share(register);
@@ -132,21 +140,26 @@ export class SiteRun {
     }
   }
 
-  #noteDetour(exec: number): void {
-    if (this.#detour === undefined) this.#detour = { at: this.at, exec: this.state.exec };
-    else if (exec === this.#detour.exec) {
+  /** Call when an added instruction has run. */
+  noteDetour(): void {
+    const exec = this.#execBefore;
+    if (exec === undefined) return;
+    this.#execBefore = undefined;
+    if (this.#detour === undefined) this.#detour = { at: this.at, exec };
+    else if (this.state.exec === this.#detour.exec) {
       this.obligations.execDetours.set(this.#detour.at, true).set(this.at, false);
       this.#detour = undefined;
     }
   }
 
   #isLaunchPair(register: number): boolean {
-    if ((register & ~1) !== PROLOGUE_PAIR || this.rules.name !== ENTRY_PROLOGUE) return false;
-    const { old, ops } = this.listing;
+    if ((register & ~1) !== this.rules.builtIn?.prologuePair) return false;
+    const { listing } = this;
+    const { old, isa } = listing;
     this.#launchPoints ??= new Set(old.object.kernels.flatMap(({ entry }) => {
       const points = [old.position(entry)];
-      for (let decoded; LEADING.includes(ops[decodedId(decoded = this.listing.decodeSource(points.at(-1)!))]);) {
-        points.push(points.at(-1)! + decodedWords(decoded));
+      for (let at = points[0]; LEADING.includes(isa.roles[listing.sourceId(at)]);) {
+        points.push(at += listing.sourceLength(at));
       }
       return points;
     }));

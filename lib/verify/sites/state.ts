@@ -7,10 +7,10 @@
  * @module
  */
 
-import { EXEC_LO } from "../../isa/registers.ts";
-import { Access, effectAccess, effectCount, type Isa, MAX_VECTOR_EFFECTS, ScalarEffect } from "../../isa/types.ts";
-import { physical, VGPR_SPACE } from "../program/banks.ts";
+import { EXEC_HI, EXEC_LO } from "../../isa/registers.ts";
+import { entryOf } from "../../support/cached.ts";
 import { FIRST_VGPR } from "../passes.ts";
+import { VGPR_SPACE } from "../program/banks.ts";
 
 export const REGISTERS = FIRST_VGPR + VGPR_SPACE;
 export const ALL_ONES = REGISTERS;
@@ -62,11 +62,15 @@ export class SiteState {
   /** The registers whose usage is not 0. */
   readonly listed: Uint16Array = new Uint16Array(REGISTERS);
   listedCount = 0;
-  /** Scalars parked by `v_writelane_b32`, by 32 times the register plus the lane. */
+  /** Scalars parked in lanes, by the wave size times the register plus the lane. */
   readonly lanes: Map<number, number> = new Map();
   /** The values that a pass meant to put in a register, which then stand for that register. */
   readonly #redefined = new Map<number, number>();
+  /** By the values of its two halves, the one value that stands for a mask of 64 lanes. */
+  readonly #masks = new Map<string, number>();
   #fresh = 0;
+
+  constructor(readonly execHalves: number) {}
 
   reset(): void {
     for (let index = 0; index < this.listedCount; index++) {
@@ -81,6 +85,7 @@ export class SiteState {
     this.listedCount = 0;
     this.#fresh = ALL_ONES;
     if (this.lanes.size > 0) this.lanes.clear();
+    if (this.#masks.size > 0) this.#masks.clear();
     if (this.#redefined.size > 0) this.#redefined.clear();
   }
 
@@ -106,58 +111,24 @@ export class SiteState {
     return ++this.#fresh;
   }
 
+  /** One value for the active lanes. */
   get exec(): number {
-    return this.values[EXEC_LO];
+    const low = this.values[EXEC_LO];
+    if (this.execHalves === 1) return low;
+    const high = this.values[EXEC_HI];
+    if (low === ALL_ONES && high === ALL_ONES) return ALL_ONES;
+    // Masks that are each other's inverse get values that are.
+    const inverted = low & INVERTED;
+    return entryOf(this.#masks, `${low ^ inverted} ${high ^ inverted}`, () => this.fresh()) | inverted;
+  }
+
+  /** Whether a register says which lanes are active. */
+  isExec(register: number): boolean {
+    return register >= EXEC_LO && register < EXEC_LO + this.execHalves;
   }
 
   /** Ends every outstanding load under one counter. */
   settle(awaits: number): void {
     for (let index = 0; index < this.listedCount; index++) this.usage[this.listed[index]] &= ~awaits;
-  }
-}
-
-/** The registers that one instruction reads and writes, one by one. */
-export class Operands {
-  readonly reads: Uint16Array = new Uint16Array(512);
-  readonly writes: Uint16Array = new Uint16Array(512);
-  /** By index in `writes`, 1 where some of the old value may survive. */
-  readonly isPartial: Uint8Array = new Uint8Array(512);
-  readCount = 0;
-  writeCount = 0;
-  /** Whether the bank mode matters to it. */
-  hasVgprs = false;
-  readonly #scalars = new Int32Array(ScalarEffect.Length);
-  readonly #vectors = new Int32Array(MAX_VECTOR_EFFECTS);
-
-  load(isa: Isa, id: number, words: Uint32Array, at: number, mode: number): void {
-    const { reads, writes, isPartial } = this;
-    const scalars = this.#scalars;
-    let readCount = 0;
-    let writeCount = 0;
-    isa.scalarEffects(id, words, at, scalars);
-    for (let word = 0; word < 4; word++) {
-      for (let bits = scalars[ScalarEffect.Reads + word]; bits !== 0; bits &= bits - 1) {
-        reads[readCount++] = 32 * word + 31 - Math.clz32(bits & -bits);
-      }
-      for (let bits = scalars[ScalarEffect.Writes + word]; bits !== 0; bits &= bits - 1) {
-        isPartial[writeCount] = scalars[ScalarEffect.Kills + word] & bits & -bits ? 0 : 1;
-        writes[writeCount++] = 32 * word + 31 - Math.clz32(bits & -bits);
-      }
-    }
-    const count = isa.vectorEffects(id, words, at, this.#vectors);
-    for (let index = 0; index < count; index++) {
-      const effect = this.#vectors[index];
-      const access = effectAccess(effect);
-      const first = FIRST_VGPR + physical(effect, mode);
-      for (let register = first, end = first + effectCount(effect); register < end; register++) {
-        if (access & Access.Read) reads[readCount++] = register;
-        if (!(access & Access.Write)) continue;
-        isPartial[writeCount] = access & Access.Partial ? 1 : 0;
-        writes[writeCount++] = register;
-      }
-    }
-    this.readCount = readCount;
-    this.writeCount = writeCount;
-    this.hasVgprs = count > 0;
   }
 }

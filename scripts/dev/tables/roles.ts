@@ -66,6 +66,18 @@ const NAMES: Readonly<Record<Exclude<keyof typeof Role, "None">, RegExp>> = {
   SendMessage: /^s_sendmsg$/,
   AllocateVgprs: /^s_alloc_vgpr$/,
   MatrixPrefix: /^v_wmma_ld_scale/,
+  CompareEqual: /^s_cmp_eq_[iu]32$/,
+  CompareNotEqual: /^s_cmp_lg_[iu]32$/,
+  CompareAbove: /^s_cmp_gt_u32$/,
+  CompareAboveOrEqual: /^s_cmp_ge_u32$/,
+  CompareBelow: /^s_cmp_lt_u32$/,
+  CompareBelowOrEqual: /^s_cmp_le_u32$/,
+  And: /^s_and_b(32|64)$/,
+  PackHigh: /^s_pack_hh_b32_b16$/,
+  SetFloatMode: /^s_(round|denorm)_mode$/,
+  BarrierSignal: /^s_barrier_signal(_isfirst)?$/,
+  BarrierWait: /^s_barrier_wait$/,
+  Version: /^s_version$/,
 };
 
 /** The first that matches. */

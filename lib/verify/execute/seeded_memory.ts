@@ -1,33 +1,11 @@
 /**
- * Seeded numbers, and memory that is full of them.
+ * Memory that is full of seeded numbers.
  *
  * @module
  */
 
 import type { AccessSize, Memory } from "../../emulate/memory.ts";
-
-/** Scrambles 32 bits, so that nearby inputs give unrelated outputs. */
-export function mix(value: number): number {
-  value = Math.imul(value ^ value >>> 16, 0x21f0aaad);
-  value = Math.imul(value ^ value >>> 15, 0x735a2d97);
-  return (value ^ value >>> 15) >>> 0;
-}
-
-export class Random {
-  #state: number;
-
-  constructor(...seeds: number[]) {
-    this.#state = seeds.reduce((state, seed) => mix(state + seed), 0x9e3779b9);
-  }
-
-  word(): number {
-    return mix(this.#state = this.#state + 0x9e3779b9 | 0);
-  }
-
-  pick<T>(choices: readonly T[]): T {
-    return choices[this.word() % choices.length];
-  }
-}
+import { mix } from "../../support/random.ts";
 
 /** A word of memory, by the two halves of its address. */
 export interface Cell {

@@ -5,11 +5,11 @@
  * @module
  */
 
-import type { Wave } from "../../emulate/wave.ts";
-import { findField, operandCode, operandWords, readField } from "../../isa/fields.ts";
-import { BankSlot, FIRST_VGPR_OPERAND, SGPR_LIMIT } from "../../isa/registers.ts";
-import type { Opcode, Operand } from "../../isa/types.ts";
-import type { Random } from "./random.ts";
+import type { Wave } from "../../../emulate/wave.ts";
+import { findField, operandCode, operandWords, readField } from "../../../isa/fields.ts";
+import { BankSlot, FIRST_VGPR_OPERAND, SGPR_LIMIT } from "../../../isa/registers.ts";
+import type { Opcode, Operand } from "../../../isa/types.ts";
+import type { Random } from "../../../support/random.ts";
 
 interface Elements {
   readonly bits: number;

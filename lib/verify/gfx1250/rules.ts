@@ -1,0 +1,60 @@
+/**
+ * gfx1250: VGPR banks, replayed memory instructions, and the errata of its A0 stepping.
+ *
+ * @module
+ */
+
+import { Role } from "../../isa/roles.ts";
+import type { Isa } from "../../isa/types.ts";
+import { commonRules, wavesThatFit } from "../gfx12/common.ts";
+import { describeMode, UNKNOWN_MODE } from "../program/banks.ts";
+import type { BankRules, Rules, Tags } from "../program/rules.ts";
+import { suspectsOf } from "./errata.ts";
+import { writesMode } from "./fields.ts";
+import { requireMatrixRules } from "./hazards.ts";
+import { BUILT_IN } from "./passes.ts";
+
+/** In `rsrc3`. */
+const DYNAMIC_VGPRS = 1 << 17;
+const VGPR_GRANULE = 16;
+
+const BANKS: BankRules = {
+  areSetBy: (role, word) => role === Role.SetBanks || writesMode(role, word),
+  after(role, words, at, previousRole) {
+    // A switch that directly follows a write to MODE may be dropped.
+    if (role === Role.SetBanks) {
+      return previousRole === Role.None || previousRole === role ? words[at] & 0xff : UNKNOWN_MODE;
+    }
+    if (role === Role.SetRegister) return UNKNOWN_MODE;
+    // The immediate reloads every bank, whatever field it names. MODE has the destination's bank first.
+    const banks = words[at + 1] >>> 12 & 0xff;
+    return banks >> 2 | (banks & 3) << 6;
+  },
+  switchFault(word, mode, mayReplay) {
+    if ((word >>> 8 & 0xff) !== mode) return `this switch misstates the old mode, which is ${describeMode(mode)}`;
+    return mayReplay ? "this switch lacks s_wait_xcnt 0 before it" : undefined;
+  },
+};
+
+const TAGS: Tags = { metadataKey: ".gfx1250_revision", stepping: "A0", processor: "gfx1250-strict" };
+
+/** @throws {InternalError} If the rules for errata and the instruction set do not fit each other. */
+export function gfx1250Rules(isa: Isa): Rules {
+  requireMatrixRules(isa);
+  return {
+    ...commonRules(isa),
+    replaysMemory: true,
+    waitsForScalarResults: false,
+    guard: [],
+    // Writing these needs a wait before the flat scratch base is read.
+    reservedPair: 102,
+    banks: BANKS,
+    hasDynamicVgprs: ({ rsrc3 }) => (rsrc3 & DYNAMIC_VGPRS) !== 0,
+    wavesPerSimd: (descriptor) => wavesThatFit(descriptor, isa.registers.vgprCount, VGPR_GRANULE),
+    simdsPerWorkgroup: () => 4,
+    vgprGranule: VGPR_GRANULE,
+    builtIn: BUILT_IN,
+    tags: TAGS,
+    mayTriggerErratum: suspectsOf(isa),
+  };
+}

@@ -1,0 +1,126 @@
+/**
+ * The verifier's own table of distinct encodings, with what the checks ask about each.
+ *
+ * @module
+ */
+
+import { type EncodingTable, sharedEncodings } from "../../isa/encodings.ts";
+import { EXEC_HI, EXEC_LO } from "../../isa/registers.ts";
+import { Role } from "../../isa/roles.ts";
+import { Flow, ScalarEffect, Trait } from "../../isa/types.ts";
+import { InternalError } from "../../support/errors.ts";
+import { execHalves, includes } from "./operands.ts";
+import type { Rules } from "./rules.ts";
+
+/** Facts about an encoding, as bits. */
+export const Fact = {
+  /** Control may not go on to the next instruction. */
+  Transfers: 1,
+  /** It reads the PC, or prefetches code. */
+  UsesCodeAddress: 2,
+  SetsBanks: 4,
+  /** It changes nothing but time. */
+  OnlyTakesTime: 8,
+  Matrix: 16,
+  Clause: 32,
+  MayTriggerErratum: 64,
+  /** It may change which lanes are active. */
+  WritesExec: 128,
+} as const;
+
+/** By `Role`, 1 for each of these. */
+export function roleSet(...roles: readonly Role[]): Uint8Array {
+  const set = new Uint8Array(256);
+  for (const role of roles) set[role] = 1;
+  return set;
+}
+
+export const PREFETCHES = roleSet(Role.PrefetchCode, Role.PrefetchCodeHere, Role.PrefetchDataHere, Role.PrefetchData);
+
+const TIME_ONLY = roleSet(
+  Role.Nop,
+  Role.VectorNop,
+  Role.Delay,
+  Role.WaitAlu,
+  Role.WaitIdle,
+  Role.WaitScalarMemory,
+  Role.WaitReplay,
+  Role.WaitLoad,
+  Role.WaitLds,
+  Role.WaitLoadAndLds,
+  Role.WaitOther,
+);
+/** The ways of reading the PC that the walk follows. */
+const PC_FLOWS: readonly number[] = [
+  Flow.Branch,
+  Flow.ConditionalBranch,
+  Flow.Call,
+  Flow.IndirectCall,
+  Flow.RelativeJump,
+];
+const PC_ROLES = roleSet(Role.GetPc, Role.PrefetchCodeHere, Role.PrefetchDataHere);
+
+/** As in `EncodingTable`, a loop that calls `find` must not hold on to the columns. */
+export class Encodings {
+  /** By encoding, its `Fact`s and its `Drain`s. */
+  facts: Uint8Array = new Uint8Array(1);
+  drains: Uint8Array = new Uint8Array(1);
+  #described = 1;
+
+  /** @throws {InternalError} If an opcode reads the PC in a way that the walk does not know. */
+  constructor(readonly rules: Rules, readonly table: EncodingTable) {
+    const { isa } = rules;
+    const { traits, flow, roles } = isa;
+    for (let id = 1; id < isa.opcodeCount; id++) {
+      if (!(traits[id] & Trait.ReadsPc) || PC_FLOWS.includes(flow[id]) || PC_ROLES[roles[id]]) continue;
+      throw new InternalError(`The verifier has no rule for ${isa.name(id)} of ${isa.processor}`);
+    }
+  }
+
+  find(words: Uint32Array, at: number, end: number): number {
+    const encoding = this.table.find(words, at, end);
+    if (encoding === this.#described) this.#describe(this.#described++, words, at);
+    return encoding;
+  }
+
+  /** Whether one of the `ScalarEffect` sets of an encoding holds `register`. */
+  has(encoding: number, set: number, register: number): boolean {
+    return includes(this.table.scalarSets, this.table.scalarStarts[encoding] + set, register);
+  }
+
+  #describe(encoding: number, words: Uint32Array, at: number): void {
+    const { rules } = this;
+    const { isa } = rules;
+    const id = this.table.ids[encoding];
+    const role = isa.roles[id];
+    const traits = isa.traits[id];
+    if (encoding === this.facts.length) {
+      [this.facts, this.drains] = [this.facts, this.drains].map((column) => {
+        const larger = new Uint8Array(this.table.ids.length);
+        larger.set(column);
+        return larger;
+      });
+    }
+    const writesExec = this.has(encoding, ScalarEffect.Writes, EXEC_LO) ||
+      (execHalves(isa) === 2 && this.has(encoding, ScalarEffect.Writes, EXEC_HI));
+    this.drains[encoding] = rules.drainsOf(role, words[at]);
+    this.facts[encoding] = (isa.flow[id] !== Flow.Next ? Fact.Transfers : 0) |
+      (traits & Trait.ReadsPc || role === Role.PrefetchCode ? Fact.UsesCodeAddress : 0) |
+      (rules.banks?.areSetBy(role, words[at]) ? Fact.SetsBanks : 0) |
+      (TIME_ONLY[role] ? Fact.OnlyTakesTime : 0) |
+      (traits & Trait.Matrix ? Fact.Matrix : 0) |
+      (role === Role.Clause ? Fact.Clause : 0) |
+      (rules.mayTriggerErratum?.(id, words, at) ? Fact.MayTriggerErratum : 0) |
+      (writesExec || traits & Trait.WritesExec ? Fact.WritesExec : 0);
+  }
+}
+
+const tableFor = sharedEncodings();
+const described = new WeakMap<EncodingTable, Encodings>();
+
+/** The objects of a run share these. There must be one `Rules` for each instruction set. */
+export function encodingsFor(rules: Rules): Encodings {
+  const table = tableFor(rules.isa);
+  if (!described.has(table)) described.set(table, new Encodings(rules, table));
+  return described.get(table)!;
+}

@@ -1,0 +1,131 @@
+/**
+ * All that the checks know of a processor beyond its instruction tables. Each family's folder fills this in for itself,
+ * from the ISA guide and LLVM, and takes nothing from the engine's description of the same processor.
+ *
+ * @module
+ */
+
+import type { Isa, Opcode } from "../../isa/types.ts";
+import type { Descriptor } from "../../object/types.ts";
+
+/** What a wait leaves with nothing outstanding, as bits. */
+export const Drain = {
+  ScalarMemory: 1,
+  /** Memory instructions that may be replayed, and read their sources again. */
+  Replay: 2,
+  Load: 4,
+  Lds: 8,
+  VectorResults: 16,
+  VectorUseOfScalars: 32,
+  ScalarResults: 64,
+  All: 127,
+} as const;
+
+/** What a built-in pass may do besides borrowing registers. */
+export interface BuiltIn {
+  /** The names of the instructions that it may replace, and which of those. Without it, none. */
+  readonly replaces?: RegExp;
+  readonly replacesOnly?: (opcode: Opcode, words: Uint32Array, at: number) => boolean;
+  /** It also adds code around an instruction that stays, so only an instruction with such a name shows a replacement. */
+  readonly replacementSign?: RegExp;
+  /** Where another pass of the site may replace the instruction too, that one did. */
+  readonly defersToOthers?: boolean;
+  /** Its memory instructions are no part of another pass's replacement. */
+  readonly standsApart?: boolean;
+  /** It adds a site of its own at a kernel's entry, and may write this pair, which holds nothing at launch. */
+  readonly prologuePair?: number;
+  /** It changes these bits of the second word, in an instruction of this length, and nothing else. */
+  readonly changesField?: { readonly length: number; readonly bits: number };
+  /** How many accesses or barrier signals stand for the source, if not just as many as it makes. */
+  readonly accesses?: number;
+  /** What is wrong with the last access, given the source. */
+  readonly accessFault?: (words: Uint32Array, at: number, oldWords: Uint32Array, oldAt: number) => string | undefined;
+  /** It signals the source's barrier in a way that gives no result in SCC. */
+  readonly signalsBarrier?: boolean;
+  /** It clears the low half of a register for the length of one instruction. */
+  readonly masksRegister?: boolean;
+  readonly mayIgnoreM0?: boolean;
+  /** A later part of its replacement goes on from the result of an earlier one. */
+  readonly chainsResults?: boolean;
+  readonly changesRounding?: boolean;
+  /** Whether two words differ only in a NaN that it may make in its own way, and the sites where that can show. */
+  readonly differInNan?: (a: number, b: number) => boolean;
+  readonly makesNanFor?: RegExp;
+}
+
+/** How instructions select VGPR banks. `banks.ts` says what a mode is. */
+export interface BankRules {
+  areSetBy(role: number, word: number): boolean;
+  /** The mode that such an instruction leaves. `previousRole` is that of one directly before it that set them too. */
+  after(role: number, words: Uint32Array, at: number, previousRole: number): number;
+  /** What is wrong with an added switch, which runs in `mode`. */
+  switchFault(word: number, mode: number, mayReplay: boolean): string | undefined;
+}
+
+/** How an object says that it is fit for the stepping that has errata. */
+export interface Tags {
+  readonly metadataKey: string;
+  readonly stepping: string;
+  readonly processor: string;
+}
+
+export interface Rules {
+  readonly isa: Isa;
+  /** A word that stops a wave, and those that compilers put between functions. */
+  readonly fill: number;
+  readonly padding: readonly number[];
+  /** The bytes of fill that instruction fetch may run on into. */
+  readonly endPadding: number;
+
+  /** The `Drain`s of an instruction, by its `Role` and its first word. */
+  drainsOf(role: number, word: number): number;
+  /** By `Drain`, the instruction to name in a message. */
+  readonly waitNames: Readonly<Record<number, string>>;
+  readonly replaysMemory: boolean;
+  /** Whether a route must wait for its scalar results before it reads them, or lets other code read them. */
+  readonly waitsForScalarResults: boolean;
+  /** The words that must stand on both sides of a pass's code, where hazards are not known one by one. */
+  readonly guard: readonly number[];
+  /** A pair of SGPRs that nothing may borrow. */
+  readonly reservedPair?: number;
+  readonly banks?: BankRules;
+  /** How many instructions after it a clause covers. */
+  clauseLength(word: number): number;
+
+  /** Whether it only copies, selects or compares its sources. */
+  passesOn(id: number): boolean;
+  /** Whether it writes EXEC without naming it: with a subset of the lanes, or with those and its source's. */
+  narrowsExec(id: number): boolean;
+  widensExec(id: number): boolean;
+  /** Whether its result is undefined unless every lane is active. */
+  needsAllLanes(id: number): boolean;
+  /** The `Drain`s after which a vector load has landed. */
+  countersOf(id: number): number;
+
+  /** These two are for scalar memory instructions, prefetches included. */
+  scalarOffset(words: Uint32Array, at: number): number;
+  hasOffsetRegister(words: Uint32Array, at: number): boolean;
+  /** The addresses of the first and the last line that a prefetch from `base` is known to fetch. */
+  prefetchedLines(words: Uint32Array, at: number, base: number): readonly [number, number];
+  differsOnlyInRange(words: Uint32Array, at: number, oldWords: Uint32Array, oldAt: number): boolean;
+
+  /** The bytes that a launch prefetches from the entry. */
+  entryPrefetch(descriptor: Descriptor): number;
+  /** Whether two descriptors differ in more than their resources, entry and prefetch. */
+  changesLaunch(before: Descriptor, after: Descriptor): boolean;
+  hasPrivateMemory(descriptor: Descriptor): boolean;
+  hasDynamicVgprs(descriptor: Descriptor): boolean;
+  /** How many such waves fit in a SIMD, and over how many SIMDs a workgroup is spread. */
+  wavesPerSimd(descriptor: Descriptor): number;
+  simdsPerWorkgroup(descriptor: Descriptor): number;
+  /** A wave owns VGPRs from v0 up, in blocks: of the first size by its descriptor, of the second if it allocates them. */
+  readonly vgprGranule: number;
+  readonly dynamicVgprBlock: number;
+  /** How many VGPRs an allocation with this operand asks for. */
+  allocatedBy(operand: number): number;
+
+  readonly builtIn: ReadonlyMap<string, BuiltIn>;
+  readonly tags?: Tags;
+  /** False if the errata search can pass over every instruction with these words, whatever its literal. */
+  mayTriggerErratum?(id: number, words: Uint32Array, at: number): boolean;
+}
