@@ -21,7 +21,7 @@
 
 import assert from "node:assert/strict";
 import { assemble } from "../../lib/isa/assemble.ts";
-import { gfx1250 } from "../../lib/isa/gfx12/gfx1250.ts";
+import { isaFor } from "../../lib/isa/processors.ts";
 import { AddressMap, SpanKind } from "../../lib/object/address_map.ts";
 import { encodeProvenance, PROVENANCE_SECTION } from "../../lib/object/provenance.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
@@ -52,7 +52,7 @@ function parse(listing) {
 }
 
 /** Gives each line its address and words on one side. */
-function lay(lines, side, start, data) {
+function lay(isa, lines, side, start, data) {
   const labels = { data };
   let placed;
   for (const isFinal of [false, true]) {
@@ -62,7 +62,7 @@ function lay(lines, side, start, data) {
       const valueOf = (term) => term === "." ? address : /^\d/.test(term) ? Number(term) : labels[term] ?? address;
       const text = (line[side] ?? "")
         .replace(
-          /^(s_branch|s_cbranch_\w+|s_call_i64 \S+) ([a-z]\w*)$/,
+          /^(s_branch|s_cbranch_\w+|s_call_[ib]64 \S+) ([a-z]\w*)$/,
           (_, head, label) => `${head} ${isFinal ? (labels[label] - address - 4) / 4 : 0}`,
         )
         .replace(/\{(lo |hi )?([^}]*)\}/g, (_, half, sum) => {
@@ -70,7 +70,7 @@ function lay(lines, side, start, data) {
           const value = BigInt(terms.reduce((total, [, sign, term]) => total + Number(`${sign}1`) * valueOf(term), 0));
           return `0x${BigInt.asUintN(half ? 32 : 64, half === "hi " ? value >> 32n : value).toString(16)}`;
         });
-      const words = [...assemble(gfx1250(), text)];
+      const words = [...assemble(isa, text)];
       return { address: (address += 4 * words.length) - 4 * words.length, words };
     });
   }
@@ -81,11 +81,14 @@ function lay(lines, side, start, data) {
  * `kernel` has `KernelSpec` keys for the source, `changes` has `KernelChanges` for the rewrite, and `table` names a
  * function that a relocation points at.
  */
-export function pair(listing, { kernel = {}, changes, revision, table } = {}) {
+export function pair(listing, { kernel = {}, changes, revision, table, processor = "gfx1250", waveSize = 32 } = {}) {
+  const isa = isaFor(processor, waveSize);
   const lines = parse(listing);
   const specFor = ({ words, labels }, text) => ({
+    processor,
+    waveSize,
     code: [...words, ...Array(8).fill(CODE_END)],
-    kernels: [{ name: "k", sgprCount: 106, vgprCount: 1024, maxWorkgroupSize: 128, ...kernel }],
+    kernels: [{ name: "k", sgprCount: 106, vgprCount: isa.registers.vgprCount, maxWorkgroupSize: 128, ...kernel }],
     functions: lines.filter((line) => line.isFunction).map(({ label }) => ({
       name: label,
       offset: labels[label] - text,
@@ -94,13 +97,13 @@ export function pair(listing, { kernel = {}, changes, revision, table } = {}) {
     relocations: table &&
       [{ at: { section: ".data", offset: 0 }, target: { section: ".text", offset: labels[table] - text } }],
   });
-  const layout = layoutObject(specFor(lay(lines, "old", 0, 0), 0));
-  const old = lay(lines, "old", layout.text, layout.data);
+  const layout = layoutObject(specFor(lay(isa, lines, "old", 0, 0), 0));
+  const old = lay(isa, lines, "old", layout.text, layout.data);
   const source = buildObject(specFor(old, layout.text));
   const object = readCodeObject(source);
   const [text] = object.codeSections;
   const address = nextCodeAddress(object);
-  const now = lay(lines, "new", address, layout.data);
+  const now = lay(isa, lines, "new", address, layout.data);
 
   const map = new AddressMap();
   map.add(text.address, text.size, 0, SpanKind.Fill);
