@@ -5,9 +5,14 @@
  */
 
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
-import { ComgrFlag, type ComgrRequest, type ComgrResult, comgrRewrite, OPTIONS_SIZE } from "../lib/comgr/comgr.ts";
-import { isSameBytes } from "../lib/support/bytes.ts";
-import { environment } from "../lib/support/system/environment.ts";
+import { Buffer } from "node:buffer";
+import {
+  COMGR_OPTIONS_SIZE,
+  ComgrFlag,
+  type ComgrRequest,
+  type ComgrResult,
+  comgrRewrite,
+} from "../lib/toolkit/comgr.ts";
 import { InputError } from "../lib/toolkit/errors.ts";
 import { readInput } from "../lib/toolkit/files.ts";
 import { printable } from "../lib/toolkit/text.ts";
@@ -69,7 +74,7 @@ function fail(reason: string): void {
 /** A failure always says why. */
 async function call(request: ComgrRequest): Promise<ComgrResult> {
   const result = await comgrRewrite(request);
-  const isVerbose = (environment("AMD_COMGR_EMIT_VERBOSE_LOGS") ?? "0") !== "0";
+  const isVerbose = (Deno.env.get("AMD_COMGR_EMIT_VERBOSE_LOGS") || "0") !== "0";
   if (isVerbose || result.status !== "SUCCESS") { for (const line of result.log) complain(line); }
   return result;
 }
@@ -90,7 +95,7 @@ async function drive(
   const input = readInput(path);
   const flags = (options.entryTrampolines ? ComgrFlag.EntryTrampolines : 0) |
     (options.strictMode ? ComgrFlag.StrictMode : 0) | (options.badOptionsFlags ? UNKNOWN_FLAG : 0);
-  const request = { source, target, options: { size: options.badOptionsSize ? 0 : OPTIONS_SIZE, flags } };
+  const request = { source, target, options: { size: options.badOptionsSize ? 0 : COMGR_OPTIONS_SIZE, flags } };
   const result = await call({ ...request, input: options.zeroSize ? new Uint8Array() : input });
 
   const { expectStatus, output, dump, checkIdempotent } = options;
@@ -106,7 +111,7 @@ async function drive(
     return print("RESULT: SUCCESS");
   }
   if (dump === undefined && !checkIdempotent) {
-    if (isSameBytes(input, result.output)) return print("RESULT: SUCCESS");
+    if (Buffer.compare(input, result.output) === 0) return print("RESULT: SUCCESS");
     return fail("The output differs from the input; --output keeps it");
   }
 
@@ -116,7 +121,7 @@ async function drive(
   const again = await call({ ...request, input: result.output });
   if (again.status !== "SUCCESS") return fail(`The second rewrite failed with status ${again.status}`);
   const sizes = `${again.output.length} vs ${result.output.length}`;
-  print(`IDEMPOTENT: ${isSameBytes(again.output, result.output) ? "YES" : `NO (${sizes})`}`);
+  print(`IDEMPOTENT: ${Buffer.compare(again.output, result.output) === 0 ? "YES" : `NO (${sizes})`}`);
 }
 
 if (import.meta.main) await runAlone(command);

@@ -6,23 +6,15 @@
 
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
 import { fileURLToPath } from "node:url";
-import { checkHookLoads, hookLibrary } from "../lib/hook/library.ts";
-import { builtInRecipe } from "../lib/recipe/built_in.ts";
-import { environment } from "../lib/support/system/environment.ts";
-import { resolve } from "../lib/support/system/paths.ts";
 import { InputError } from "../lib/toolkit/errors.ts";
 import { spawn } from "../lib/toolkit/files.ts";
-import { loadPlans } from "../lib/toolkit/plans.ts";
+import { buildHook, hookEnvironment, type HookEnvironmentOptions } from "../lib/toolkit/launching.ts";
 import { parsePositive } from "./_cli/number_options.ts";
 import { flush, print } from "./_cli/output.ts";
-import { addPlanOptions, pickPlanOptions, type PlanArguments } from "./_cli/plan_options.ts";
+import { addPlanOptions } from "./_cli/plan_options.ts";
 import { examples, runAlone } from "./_cli/run.ts";
 
-interface Options {
-  readonly hook?: string;
-  readonly force?: true;
-  readonly allowUnpatched?: true;
-  readonly timeout?: number;
+interface Options extends HookEnvironmentOptions {
   readonly printHook?: true;
 }
 
@@ -59,30 +51,10 @@ export function command(): CommandUnknownOpts {
   return addPlanOptions(launch);
 }
 
-async function run(words: readonly string[], options: Options): Promise<void> {
-  if (options.printHook) return print(await hookLibrary());
+async function run(words: readonly string[], { printHook, ...options }: Options): Promise<void> {
+  if (printHook) return print(await buildHook());
   if (words.length === 0) throw new InputError("Name the program to run: hotswap launch -- PROGRAM...");
-  const planOptions = pickPlanOptions(options);
-  // A mistake should show now, and not at the first load.
-  await loadPlans(planOptions);
-  const hook = options.hook === undefined ? await hookLibrary() : resolve(options.hook);
-  await checkHookLoads(hook);
-
-  const rewrite = [...ownCommand(), "rewrite", "-", "-o", "-", "--cache", "--quiet", ...asArguments(planOptions)];
-  const otherTools = environment("HSA_TOOLS_LIB");
-  await replaceWith(words, {
-    // The empty word ends the list, whatever an outer launch set.
-    ...Object.fromEntries([...rewrite, ""].map((word, n) => [`HOTSWAP_HOOK_ARG${n}`, word])),
-    HOTSWAP_HOOK_FORCE: options.force ? "1" : "0",
-    HOTSWAP_HOOK_ALLOW_UNPATCHED: options.allowUnpatched ? "1" : "0",
-    HOTSWAP_HOOK_TIMEOUT: String(options.timeout ?? ""),
-    // A later tool sees calls sooner, so as the last one the hook hands profilers the code that really runs.
-    HSA_TOOLS_LIB: [otherTools, hook.replace(/[ "\\]/g, "\\$&")].filter(Boolean).join(" "),
-    HSA_TOOLS_REPORT_LOAD_FAILURE: "1",
-    // Without it, the runtime drops HSA_TOOLS_LIB whenever a rocprofiler tool has registered.
-    HSA_TOOLS_ROCPROFILER_V1_TOOLS: "1",
-    HSA_HOTSWAP_DISABLE: environment("HSA_HOTSWAP_DISABLE") ?? "1",
-  });
+  await replaceWith(words, await hookEnvironment({ ...options, command: ownCommand() }));
 }
 
 /** The words that start this hotswap again: as the binary, from a checkout, or from the npm package's bundle. */
@@ -94,15 +66,6 @@ function ownCommand(): string[] {
     ? [`--config=${beside("../deno.json")}`, beside("./hotswap.ts")]
     : ["--no-config", fileURLToPath(Deno.mainModule)];
   return [Deno.execPath(), "run", "--quiet", ...PERMISSIONS, ...program];
-}
-
-/** The program may change its folder, so a recipe's path is made absolute. */
-function asArguments({ recipe, ...others }: PlanArguments): string[] {
-  const located = recipe === undefined || builtInRecipe(recipe) !== undefined ? recipe : resolve(recipe);
-  return Object.entries({ recipe: located, ...others }).filter(([, value]) => value).map(([key, value]) => {
-    const flag = `--${key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
-    return value === true ? flag : `${flag}=${value}`;
-  });
 }
 
 /** As near to `exec` as Deno gets: signals go on to the program, and this process ends as the program did. */

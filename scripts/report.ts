@@ -5,16 +5,21 @@
  */
 
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
-import { CHANGES, compareReports, type Difference, type Outcome } from "../lib/report/compare.ts";
-import { type Report, reportText } from "../lib/report/format.ts";
-import { DEFAULT_MOST_KERNELS, reportPage } from "../lib/report/html/page.ts";
-import { mergeReports, missingShards } from "../lib/report/merge.ts";
-import { parseReport } from "../lib/report/parse.ts";
-import { accessFor, writeOutput } from "../lib/support/system/files.ts";
 import { InputError } from "../lib/toolkit/errors.ts";
-import { PIPE, readInput, realPath } from "../lib/toolkit/files.ts";
+import { PIPE, realPath } from "../lib/toolkit/files.ts";
+import {
+  compareReports,
+  type Difference,
+  mergeReports,
+  missingShards,
+  readReport,
+  type Report,
+  reportPage,
+  writeReport,
+} from "../lib/toolkit/reports.ts";
 import { counted, printable } from "../lib/toolkit/text.ts";
 import { complain } from "./_cli/failure.ts";
+import { CHANNELS, save } from "./_cli/files.ts";
 import { parseCount } from "./_cli/number_options.ts";
 import { print, printJson } from "./_cli/output.ts";
 import { examples, runAlone } from "./_cli/run.ts";
@@ -49,39 +54,27 @@ export function command(): CommandUnknownOpts {
     .argument("<new>")
     .option("--allow-changes", "exit with 1 only if an object newly fails")
     .option("--json", "print one line of JSON for each difference")
-    .action((old, now, options) => compare(readReport(old), readReport(now), options));
+    .action(async (old, now, options) => compare(await readReport(old), await readReport(now), options));
   root.command("html")
     .description("Draw a report as one self-contained page")
     .argument("<report>")
     .option("-o, --output <out>", "where to write the page", PIPE)
     .option("--kernel <glob>", "draw only the kernels that match")
-    .option("--max-kernels <n>", "draw at most this many", (text) => parseCount(text), DEFAULT_MOST_KERNELS)
+    .option("--max-kernels <n>", "draw at most this many (default: 500)", (text) => parseCount(text))
     .action(async (path, { output, kernel, maxKernels }) => {
       if (path !== PIPE && realPath(path) === realPath(output)) {
         throw new InputError("The page would replace its report");
       }
-      const showsKernel = kernel ? (await import("picomatch")).default(kernel, { bash: true, dot: true }) : undefined;
-      const page = reportPage(readReport(path), { mostKernels: maxKernels, showsKernel });
-      writeOutput(output, page, { access: accessFor([path], output) });
+      save(output, await reportPage(await readReport(path), { kernel, maxKernels }), [path]);
     });
   return root;
 }
 
-function readReport(path: string): Report {
-  const bytes = readInput(path);
-  try {
-    return parseReport(bytes);
-  } catch (error) {
-    throw error instanceof InputError ? new InputError(`${printable(path)}: ${error.message}`) : error;
-  }
-}
-
-function merge(paths: readonly string[], output: string): void {
-  const merged = mergeReports(paths.map(readReport));
-  const lines = function* (): Generator<string> {
-    for (const entry of merged.entries) yield JSON.stringify(entry);
-  };
-  writeOutput(output, reportText(merged, lines()), { access: accessFor(paths, output) });
+async function merge(paths: readonly string[], output: string): Promise<void> {
+  const reports: Report[] = [];
+  for (const path of paths) reports.push(await readReport(path));
+  const merged = mergeReports(reports);
+  writeReport(output, merged, { ...CHANNELS, sources: paths });
   const missing = missingShards(merged);
   if (missing.length === 0) return;
   raiseStatus(Exit.failed);
@@ -95,15 +88,15 @@ function compare(old: Report, now: Report, options: { allowChanges?: boolean; js
   if (differences.some(({ change }) => fails.includes(change))) raiseStatus(Exit.failed);
   if (options.json) return differences.forEach(printJson);
   if (differences.length === 0) print(`No differences in ${counted(now.entries.length, "entry", "entries")}`);
-  for (const change of CHANGES) {
+  for (const [change, heading] of Object.entries(HEADINGS)) {
     const own = differences.filter((difference) => difference.change === change);
-    if (own.length > 0) print(`${HEADINGS[change]} (${own.length}):`);
+    if (own.length > 0) print(`${heading} (${own.length}):`);
     for (const difference of own) print(printable(`  ${difference.name}: ${describe(difference)}`));
   }
 }
 
 function describe({ change, old, new: now }: Difference): string {
-  const state = (outcome: Outcome | undefined): string => {
+  const state = (outcome: Difference["old"]): string => {
     if (outcome === undefined) return "absent";
     const detail = change === "changed"
       ? outcome.outputHash?.slice(0, 12)

@@ -14,8 +14,9 @@ let id: Promise<string> | undefined;
 
 /** Covers the runtime's executable, which is all there is of a compiled binary, and the sources or the bundle. */
 export function buildId(): Promise<string> {
-  // A bundle's main module names its other files by their hashes.
-  return id ??= fingerprint(OWN_PATH.test(import.meta.url) ? import.meta.url : Deno.mainModule);
+  // The library's bundle is this one file. The command's main module names its other files by their hashes.
+  const urls = OWN_PATH.test(import.meta.url) ? [import.meta.url] : [import.meta.url, Deno.mainModule];
+  return id ??= Promise.all(urls.map(fingerprint)).then((hashes) => hashes.join());
 }
 
 /** `url` is that of this module, in a source tree or a bundle. */

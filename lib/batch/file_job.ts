@@ -5,7 +5,6 @@
  */
 
 import type { Container } from "../container/types.ts";
-import { sniffProcessor } from "../object/read.ts";
 import type { Entry, ObjectRecord } from "../report/format.ts";
 import { InputError } from "../support/errors.ts";
 import { sha256 } from "../support/hash.ts";
@@ -92,7 +91,6 @@ export class FileJob {
     let output: Uint8Array | undefined;
     if (container !== undefined) output = await this.#rewriteMembers(bytes, container, record);
     else {
-      scope.require(sniffProcessor(bytes)!);
       const result = await rewriter.rewrite(bytes, { path: item.path }, this.batch.hasSeveralFiles, sourceHash);
       this.#add(result.record);
       output = result.bytes;

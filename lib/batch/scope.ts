@@ -4,8 +4,6 @@
  * @module
  */
 
-import { InputError } from "../support/errors.ts";
-
 /** Code for a generic processor may run on any of its members. */
 const GENERICS: ReadonlyMap<string, readonly string[]> = new Map([
   ["gfx12-5-generic", ["gfx1250"]],
@@ -34,11 +32,6 @@ export class Scope {
 
   wants(processor: string): boolean {
     return this.readsAll || this.processors.includes(processor);
-  }
-
-  /** For an object that the user named, since a copy of it would pass for a rewrite. */
-  require(processor: string): void {
-    if (!this.wants(processor)) throw new InputError(`It is code for ${processor}, and the recipe is for ${this.name}`);
   }
 
   /** Whether the user must be told of code for this processor that is left as it is. */

@@ -14,26 +14,8 @@ import { Plans } from "../recipe/plans.ts";
 import { rewriteObject } from "../rewrite/rewrite.ts";
 import { InputError } from "../support/errors.ts";
 import { counted, hex, printable } from "../support/text.ts";
+import { COMGR_OPTIONS_SIZE, ComgrFlag, type ComgrRequest, type ComgrResult } from "./contract.ts";
 import * as elf from "../object/elf.ts";
-
-export const ComgrFlag = { EntryTrampolines: 0x1, StrictMode: 0x2 } as const;
-/** Of the C structure: a `size_t`, and the flags. */
-export const OPTIONS_SIZE = 16;
-
-export interface ComgrRequest {
-  readonly input: Uint8Array | undefined;
-  readonly source: string | undefined;
-  readonly target: string | undefined;
-  readonly options: { readonly size: number; readonly flags: number } | undefined;
-}
-
-export type ComgrResult =
-  /** `log` says what was done, or why not. It is safe for a terminal. */
-  & { readonly log: readonly string[] }
-  & (
-    | { readonly status: "SUCCESS"; readonly output: Uint8Array }
-    | { readonly status: "ERROR" | "INVALID_ARGUMENT" | "OUT_OF_RESOURCES" }
-  );
 
 /** comgr takes none of the short names that `--from` and `--to` do. */
 const FULL_NAME = /^amdgcn-amd-amdhsa--(gfx[0-9a-f]+(?:-strict)?|gfx12-5-generic)((?::[a-z0-9-]+[+-])*)$/;
@@ -66,7 +48,7 @@ export async function comgrRewrite(request: ComgrRequest): Promise<ComgrResult> 
 }
 
 function plansFor({ source, target, options }: ComgrRequest): Plans {
-  if (options === undefined || options.size < OPTIONS_SIZE) {
+  if (options === undefined || options.size < COMGR_OPTIONS_SIZE) {
     throw new InputError("The options are missing or too short");
   }
   const { flags } = options;

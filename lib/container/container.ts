@@ -17,7 +17,7 @@ import { openHost } from "./host.ts";
 import { identify, isContainer } from "./identify.ts";
 import { Kpack } from "./kpack.ts";
 import { sourceOf, StraySearch } from "./strays.ts";
-import type { ByteSource, Container, ContainerKind, Identity, StrayCode } from "./types.ts";
+import type { ByteSource, Container, StrayCode } from "./types.ts";
 
 export { HEAD_SIZE, identify, isContainer } from "./identify.ts";
 export type {

@@ -11,7 +11,7 @@ import type { Program } from "../analysis/program.ts";
 import { emptySet } from "../analysis/scalar_set.ts";
 import type { Choices } from "../layout/choices.ts";
 import type { CodeObject } from "../object/types.ts";
-import { functionPlans, type Plan } from "../rewrite/plan.ts";
+import { functionPlans, type Plan, planForObject } from "../rewrite/plan.ts";
 import type { SiteRecord } from "../rewrite/result.ts";
 import type { KernelRecord, Pressure } from "./format.ts";
 
@@ -30,6 +30,7 @@ export function describeKernels(
   if (decoded.stops.length > 0) return [];
   const { program } = decoded;
   const planFor = functionPlans(plan, decoded);
+  const ownPasses = planForObject(plan, object).passes;
   const kernels = new Map(object.kernels.map((kernel) => [kernel.name, kernel]));
   // A rule for a range of addresses may turn a pass on away from the entry.
   const firstSites = new Map(sites.toReversed().map(({ pass, kernel, address }) => [`${pass} ${kernel}`, address]));
@@ -39,7 +40,7 @@ export function describeKernels(
     const size = program.addressOf(last) + 4 * program.wordCount(last) - address;
     const functionPlan = planFor(program.functionOf(blocks[0]));
     const choices = plainChoices(functionPlan.choices);
-    const passes = plan.passes.flatMap((pass) => {
+    const passes = ownPasses.flatMap((pass) => {
       const chosen = functionPlan.choicesAt(pass, firstSites.get(`${pass.name} ${name}`) ?? address);
       return chosen === undefined ? [] : [[pass.name, plainChoices(chosen)] as const];
     });

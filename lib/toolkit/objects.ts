@@ -13,8 +13,8 @@ import { emptySet, registersOf } from "../analysis/scalar_set.ts";
 import { scalarName, SGPR_LIMIT } from "../isa/registers.ts";
 import { readCodeObject } from "../object/read.ts";
 import type { CodeObject, Kernel as KernelRecord } from "../object/types.ts";
-import { documentOfValue, Mistakes } from "../recipe/document.ts";
 import type { Instruction } from "../passes/instruction.ts";
+import { documentOfValue, Mistakes } from "../recipe/document.ts";
 import { selectorSchema, type SelectorSpec } from "../recipe/schema.ts";
 import { parseWith } from "../recipe/schema_parts.ts";
 import { compileSelector, nameOf } from "../recipe/selector.ts";
@@ -24,7 +24,6 @@ import { cached } from "../support/cached.ts";
 import { InputError } from "../support/errors.ts";
 import { hex, printable } from "../support/text.ts";
 import { targetsOf } from "../target/targets.ts";
-import type { ReadFile } from "./sources.ts";
 
 export interface Block {
   readonly address: number;
@@ -222,13 +221,4 @@ export function liveness(instruction: Instruction): Liveness {
     after: names(after),
     deadPairs: Array.from({ length: SGPR_LIMIT / 2 }, (_, n) => 2 * n).filter((first) => !livePairs.has(first)),
   };
-}
-
-/** An object that was opened or found, or the bytes of one. */
-export type ObjectSource = ReadFile | Uint8Array;
-
-export function sourceOf(given: ObjectSource): ReadFile {
-  if (given instanceof Uint8Array) return { bytes: given, path: "", member: undefined };
-  if (given?.bytes instanceof Uint8Array) return given;
-  throw new InputError("Expected a code object's bytes, or what `await open(path)` gives");
 }

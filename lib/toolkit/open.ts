@@ -17,15 +17,8 @@ import { ERRATA_PROCESSORS } from "./finding.ts";
 import { type GpuObject, ObjectView } from "./objects.ts";
 import { about, readSource } from "./sources.ts";
 
-export {
-  type Block,
-  type GpuFunction,
-  type GpuObject,
-  type Kernel,
-  type Liveness,
-  liveness,
-  type ObjectSource,
-} from "./objects.ts";
+export { type Block, type GpuFunction, type GpuObject, type Kernel, type Liveness, liveness } from "./objects.ts";
+export type { ObjectSource } from "./sources.ts";
 
 /**
  * Opens one code object. Of a container, it takes the member with that path, or else the only one for gfx1250.

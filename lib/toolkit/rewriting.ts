@@ -4,17 +4,18 @@
  * @module
  */
 
+import type { MemberRecord } from "../batch/in_memory.ts";
+import { identify, isContainer } from "../container/identify.ts";
 import { readCodeObject } from "../object/read.ts";
 import type { RewriteResult as EngineResult } from "../rewrite/result.ts";
-import { rewriteObject } from "../rewrite/rewrite.ts";
 import { scanObject, type ScanResult } from "../rewrite/scan.ts";
-import { type ObjectSource, sourceOf } from "./objects.ts";
 import { planOptionsOf } from "./options.ts";
 import { loadPlans, type PlanOptions } from "./plans.ts";
+import { type ObjectSource, sourceOf } from "./sources.ts";
 
 export type { Finding, SiteRecord, Warning } from "../rewrite/result.ts";
 export type { Location, Refusal, RefusalCode } from "../support/refusal.ts";
-export type { ScanResult };
+export type { MemberRecord, ScanResult };
 
 export interface RewriteOptions extends PlanOptions {
   /** Whether the output is also run beside its source in the emulator, and refused if they differ. */
@@ -24,10 +25,15 @@ export interface RewriteOptions extends PlanOptions {
 export interface RewriteResult extends EngineResult {
   /** About the recipe, such as a rule that matches nothing in this object. */
   readonly recipeWarnings: readonly string[];
+  /** Of a container: what became of each member. The other lists join theirs, in this order. */
+  readonly members?: readonly MemberRecord[];
 }
 
 /**
  * Rewrites an object, and verifies the output; with `execute`, in the emulator too. A refusal is a result, not an error.
+ *
+ * Given the bytes of a container, it gives a container back, in which code for other processors is as it was. One refused
+ * member refuses it, and code that cannot be opened makes it `partial`.
  *
  * ```ts
  * import { open, rewrite, scan } from "hotswap";
@@ -39,7 +45,7 @@ export interface RewriteResult extends EngineResult {
  * assert.deepEqual(scan(bytes!).sites, []);
  * ```
  *
- * @throws {InputError} For a mistake in the recipe or the options, or an object that is not for gfx1250.
+ * @throws {InputError} For a mistake in the recipe or the options, or an object that the recipe is not for.
  */
 export async function rewrite(
   object: ObjectSource,
@@ -47,7 +53,10 @@ export async function rewrite(
 ): Promise<RewriteResult> {
   const source = sourceOf(object);
   const plans = await loadPlans(planOptionsOf(options, ["execute"]));
-  const result = await rewriteObject(source.bytes, plans.planFor(source), { execute: options.execute });
+  const { execute } = options;
+  const result = isContainer(identify(source.bytes).kind)
+    ? await (await import("../batch/in_memory.ts")).rewriteContainer(source.bytes, source.path, plans, execute)
+    : await (await import("../rewrite/rewrite.ts")).rewriteObject(source.bytes, plans.planFor(source), { execute });
   return { ...result, recipeWarnings: plans.warnings() };
 }
 

@@ -37,3 +37,12 @@ export function about(name: string, error: unknown): unknown {
     ` ${error.message}`.includes(` ${printable(name)}: `);
   return isNamed ? error : new InputError(`${printable(name)}: ${error.message}`);
 }
+
+/** An object that was opened or found, or the bytes of one. */
+export type ObjectSource = ReadFile | Uint8Array;
+
+export function sourceOf(given: ObjectSource): ReadFile {
+  if (given instanceof Uint8Array) return { bytes: given, path: "", member: undefined };
+  if (given?.bytes instanceof Uint8Array) return given;
+  throw new InputError("Expected a code object's bytes, or what `await open(path)` gives");
+}

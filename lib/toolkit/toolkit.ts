@@ -6,13 +6,16 @@
 
 export * from "./bisecting.ts";
 export * from "./cache.ts";
+export * from "./comgr.ts";
 export * from "./debugging.ts";
 export * from "./entry.ts";
 export * from "./errors.ts";
 export * from "./execution.ts";
+export * from "./extracting.ts";
 export * from "./files.ts";
 export * from "./finding.ts";
 export * from "./inspecting.ts";
+export * from "./launching.ts";
 export * from "./open.ts";
 export * from "./passes.ts";
 export * from "./plans.ts";
@@ -20,6 +23,7 @@ export * from "./raising.ts";
 export * from "./recipe_tools.ts";
 export * from "./reports.ts";
 export * from "./rewriting.ts";
+export * from "./running.ts";
 export * from "./text.ts";
 export * from "./transpiling.ts";
 export * from "./trees.ts";

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
-import { comgrRewrite } from "../../lib/comgr/comgr.ts";
+import { buildObject } from "../../lib/object/build.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
 import { modeWrite } from "../../lib/passes/gfx1250/mode_write.ts";
 import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
-import { buildObject } from "../../lib/object/build.ts";
+import { comgrRewrite } from "../../lib/toolkit/comgr.ts";
 import { listing } from "../support/cases.ts";
 import { hotswap, inTemporaryFolder, spawnHotswap } from "../support/cli.ts";
 import { buildProgram } from "../support/program.ts";

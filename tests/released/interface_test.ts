@@ -7,9 +7,13 @@ const missing = (promised, present) => promised.filter((name) => !present.includ
 
 Deno.test("mod.ts exports every value and type that release 0.1 did", () => {
   assert.deepEqual(missing(released.values, Object.keys(api)), []);
-  // Types leave nothing at run time, so they are read from the text.
-  const exports = Deno.readTextFileSync(repositoryPath("mod.ts")).matchAll(/^export type (\{[^}]*\}|\w+)/gm);
-  const types = [...exports].flatMap(([, names]) => names.match(/\w+(?=\s*(?:[,}]|$))/g));
+  // Types leave nothing at run time, so they are read from the documentation.
+  const { stdout } = new Deno.Command(Deno.execPath(), { args: ["doc", "--json", repositoryPath("mod.ts")] })
+    .outputSync();
+  const [{ symbols }] = Object.values(JSON.parse(new TextDecoder().decode(stdout)).nodes);
+  const types = symbols.filter(({ declarations }) => declarations[0].declarationKind === "export").map(({ name }) =>
+    name
+  );
   assert.deepEqual(missing(released.types, types), []);
 });
 

@@ -1,5 +1,5 @@
-import assert from "node:assert/strict";
 import { fingerprint } from "../../lib/batch/build_id.ts";
+import { Cache } from "../../lib/batch/cache.ts";
 import { lockByMarker } from "../../lib/batch/lock.ts";
 import { hotswap, spawnHotswap } from "../support/cli.ts";
 import { buildProgram } from "../support/program.ts";
@@ -15,6 +15,7 @@ import {
   withErrata,
   withFault,
 } from "./batch_support.ts";
+import assert from "node:assert/strict";
 
 const SOURCE = withErrata();
 const ONE = { "in.co": SOURCE };

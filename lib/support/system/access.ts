@@ -27,6 +27,7 @@ export interface Access {
 
 export const UNLIMITED: Access = { mode: 0o777 };
 const OWNER_BITS = 0o700;
+export const OWNER_ONLY: Access = { mode: OWNER_BITS };
 const SET_ID_BITS = 0o6000;
 const OTHERS_READ = 0o004;
 const OTHERS_ENTER = 0o001;
@@ -108,16 +109,16 @@ function list(options: string, paths: readonly string[]): Iterable<RegExpMatchAr
 export function accessOfStandardInput(): Access {
   try {
     const [[, , mode, hasAcl]] = list("-dL", ["/dev/stdin"]);
-    return !mode.startsWith("-") || /^....r..r/.test(mode) && !hasAcl ? UNLIMITED : { mode: OWNER_BITS };
+    return !mode.startsWith("-") || /^....r..r/.test(mode) && !hasAcl ? UNLIMITED : OWNER_ONLY;
   } catch {
-    return { mode: OWNER_BITS };
+    return OWNER_ONLY;
   }
 }
 
 /** What all of them allow, for something made from several. Its owner made it, and so keeps all rights. */
 export function sharedAccess(accesses: readonly Access[]): Access {
   if (accesses.length === 1) return accesses[0];
-  if (accesses.some(({ aclFrom }) => aclFrom !== undefined)) return { mode: OWNER_BITS };
+  if (accesses.some(({ aclFrom }) => aclFrom !== undefined)) return OWNER_ONLY;
   const [gid, ...others] = new Set(accesses.flatMap(({ gid }) => gid ?? []));
   const mode = accesses.reduce((bits, { mode }) => bits & mode, 0o777) | OWNER_BITS;
   return others.length === 0 ? { mode, gid } : { mode: forAnyGroup(mode) };

@@ -10,6 +10,7 @@ import {
   AccessSurvey,
   accessThrough,
   grant,
+  OWNER_ONLY,
   sharedAccess,
   UNLIMITED,
 } from "./access.ts";
@@ -85,7 +86,7 @@ export function writeOutput(path: string, content: Content, options: WriteOption
 
 /** Afterwards `path` is either as it was, or has all of `content`. */
 export function writeAtomically(path: string, content: Content, options: WriteOptions = {}): void {
-  const { access = { mode: 0o700 }, isProgram = false, durable = false } = options;
+  const { access = OWNER_ONLY, isProgram = false, durable = false } = options;
   replaceAtomically(path, (temporary) => {
     const mode = options.mode ?? modeOfNewFile(temporary) & (isProgram ? 0o777 : 0o666);
     writeNew(temporary, content, durable);

@@ -1,0 +1,104 @@
+/**
+ * Unpacks a container.
+ *
+ * @module
+ */
+
+import { type Container, identify, type Member, openContainer } from "../container/container.ts";
+import { notCode } from "../container/open.ts";
+import { InputError } from "../support/errors.ts";
+import { type Access, OWNER_ONLY } from "../support/system/access.ts";
+import type { Warn } from "../support/system/failure.ts";
+import { accessFor, type Channels, makeFolder, writeAtomically, writeOutput } from "../support/system/files.ts";
+import { folderOf, isInside, realPath } from "../support/system/paths.ts";
+import { PIPE } from "../support/system/read.ts";
+import { printable } from "../support/text.ts";
+
+/** Without `outDir` or `output`, the members are only listed. */
+export interface ExtractOptions extends Channels {
+  /** Each member is written here, under its path. */
+  readonly outDir?: string;
+  /** The file for the single chosen member, or `-`. */
+  readonly output?: string;
+  /** Chooses the members for this processor. */
+  readonly processor?: string;
+  /** Chooses the member of this path. */
+  readonly member?: string;
+  /** Told what there is to know about the container. */
+  readonly onNotice?: Warn;
+}
+
+export interface Extracted extends Pick<Member, "target" | "processor" | "size"> {
+  readonly member: string;
+  /** Where it was written. */
+  readonly output?: string;
+  /** Why it was not. */
+  readonly error?: unknown;
+}
+
+interface Input {
+  /** Empty if it came from no file, and then what is written is for its owner alone. */
+  readonly path: string;
+  readonly bytes: Uint8Array;
+}
+
+export async function extractMembers(input: Input, options: ExtractOptions): Promise<Extracted[]> {
+  const { outDir, output, onNotice, onWarning } = options;
+  if (outDir === "" || output === "") throw new InputError("The name of an output is empty");
+  if (outDir !== undefined && output !== undefined) throw new InputError("Give only one of outDir and output");
+  const members = choose(await open(input, onNotice), options);
+  const isListing = outDir === undefined && output === undefined;
+  const access = isListing
+    ? undefined
+    : input.path === ""
+    ? OWNER_ONLY
+    : accessFor([input.path], output ?? `${outDir}/member`, onWarning);
+  return members.map((member) => {
+    const listed = { member: member.path, target: member.target, processor: member.processor, size: member.size };
+    try {
+      return access === undefined ? listed : { ...listed, output: save(member, input.path, access, options) };
+    } catch (error) {
+      return { ...listed, error };
+    }
+  });
+}
+
+async function open({ path, bytes }: Input, onNotice: Warn | undefined): Promise<Container> {
+  const container = await openContainer(bytes);
+  const notices = [...container.notices, ...container.strays.map(({ description }) => `It holds ${description}`)];
+  if (container.members.length === 0) throw await notCode(bytes, identify(bytes), notices);
+  for (const notice of notices) onNotice?.(notice, path);
+  return container;
+}
+
+function choose({ members }: Container, { processor, member, output }: ExtractOptions): Member[] {
+  const chosen = members.filter((candidate) =>
+    (processor ?? candidate.processor) === candidate.processor && (member ?? candidate.path) === candidate.path
+  );
+  if (chosen.length === 0) throw new InputError("No member fits the choice; --list shows them all");
+  if (output !== undefined && chosen.length > 1) {
+    throw new InputError(`-o takes one member, and ${chosen.length} fit: choose with --member, or use --out-dir`);
+  }
+  return chosen;
+}
+
+/** Returns where it went. */
+function save(member: Member, input: string, access: Access, options: ExtractOptions): string {
+  const { outDir, output, onWarning, stdout } = options;
+  const path = output ?? `${outDir!.replace(/\/+$/, "")}/${member.path}`;
+  if (path !== PIPE && input !== "" && realPath(path) === realPath(input)) {
+    throw new InputError("It would overwrite the container");
+  }
+  if (outDir === undefined) writeOutput(path, member.read(), { access, onWarning, stdout });
+  else {
+    // The path is tame, but the folder may already hold a symbolic link of that name.
+    if (!isInside(realPath(folderOf(path)), realPath(outDir))) {
+      throw new InputError(`Cannot write ${printable(path)}: a link leads out of the folder`);
+    }
+    const bytes = member.read();
+    // The members' names are part of what the container holds.
+    makeFolder(folderOf(path), access.mode & 0o004 ? undefined : 0o700);
+    writeAtomically(path, bytes, { access, onWarning });
+  }
+  return path;
+}

@@ -1,0 +1,64 @@
+/**
+ * The variables that make the ROCm runtime load the hook, and tell the hook how to rewrite.
+ *
+ * @module
+ */
+
+import { builtInRecipe } from "../recipe/built_in.ts";
+import type { Overrides } from "../recipe/overrides.ts";
+import { environment } from "../support/system/environment.ts";
+import { resolve } from "../support/system/paths.ts";
+import { checkHookLoads, hookLibrary } from "./library.ts";
+
+export interface HookOptions {
+  /** The words that start the `hotswap` command. The default is to look for it on the program's `PATH`. */
+  readonly command?: readonly string[];
+  /** The hook library, in place of building it with `cc` on first use. */
+  readonly hook?: string;
+  /** Rewrites for every agent, not only A0. */
+  readonly force?: boolean;
+  /** Loads an object onto A0 even if it keeps an erratum, which may hang the GPU. */
+  readonly allowUnpatched?: boolean;
+  /** How many seconds one rewrite may take. The default is 600. */
+  readonly timeout?: number;
+}
+
+type PlanArguments = Overrides & { readonly recipe?: string };
+
+export async function environmentFor(options: HookOptions, plan: PlanArguments): Promise<Record<string, string>> {
+  const hook = options.hook === undefined ? await hookLibrary() : resolve(options.hook);
+  await checkHookLoads(hook);
+  const rewrite = [
+    ...options.command ?? ["hotswap"],
+    "rewrite",
+    "-",
+    "-o",
+    "-",
+    "--cache",
+    "--quiet",
+    ...asArguments(plan),
+  ];
+  const otherTools = environment("HSA_TOOLS_LIB");
+  return {
+    // The empty word ends the list, whatever an outer launch set.
+    ...Object.fromEntries([...rewrite, ""].map((word, n) => [`HOTSWAP_HOOK_ARG${n}`, word])),
+    HOTSWAP_HOOK_FORCE: options.force ? "1" : "0",
+    HOTSWAP_HOOK_ALLOW_UNPATCHED: options.allowUnpatched ? "1" : "0",
+    HOTSWAP_HOOK_TIMEOUT: String(options.timeout ?? ""),
+    // A later tool sees calls sooner, so as the last one the hook hands profilers the code that really runs.
+    HSA_TOOLS_LIB: [otherTools, hook.replace(/[ "\\]/g, "\\$&")].filter(Boolean).join(" "),
+    HSA_TOOLS_REPORT_LOAD_FAILURE: "1",
+    // Without it, the runtime drops HSA_TOOLS_LIB whenever a rocprofiler tool has registered.
+    HSA_TOOLS_ROCPROFILER_V1_TOOLS: "1",
+    HSA_HOTSWAP_DISABLE: environment("HSA_HOTSWAP_DISABLE") ?? "1",
+  };
+}
+
+/** The program may change its folder, so a recipe's path is made absolute. */
+function asArguments({ recipe, ...others }: PlanArguments): string[] {
+  const located = recipe === undefined || builtInRecipe(recipe) !== undefined ? recipe : resolve(recipe);
+  return Object.entries({ recipe: located, ...others }).filter(([, value]) => value).map(([key, value]) => {
+    const flag = `--${key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
+    return value === true ? flag : `${flag}=${value}`;
+  });
+}
