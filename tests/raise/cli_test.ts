@@ -1,7 +1,7 @@
 /** `hotswap raise` and `hotswap transpile`. */
 
 import assert from "node:assert/strict";
-import { hotswap, inTemporaryFolder, repositoryPath } from "../support/cli.ts";
+import { hotswap, inTemporaryFolder, repositoryPath, spawn } from "../support/cli.ts";
 import { kernelCase, runCase } from "../../scripts/dev/kernel_cases/catalogue.ts";
 import { transpilerTest } from "./support.ts";
 
@@ -104,3 +104,16 @@ transpilerTest("transpile writes an object that the same launch runs", () =>
     assert.deepEqual([code, json[0].kernels], [0, ["halves"]]);
     assert.equal(runCase(Deno.readFileSync(output), kernelCase("halves")).failure, undefined);
   }));
+
+// `deno test --doc` passes over it, since it needs LLVM.
+transpilerTest("the example in the documentation of transpile() runs", async () => {
+  const [, example] = /```ts ignore\n([^]*?)```/.exec(
+    Deno.readTextFileSync(repositoryPath("lib/toolkit/transpiling.ts")),
+  );
+  const stdin = example.replace(/^ \*/gm, "");
+  const { code, stderr } = await spawn([Deno.execPath(), "run", "--allow-all", "-"], {
+    stdin,
+    cwd: repositoryPath(""),
+  });
+  assert.equal(code, 0, stderr);
+});
