@@ -114,7 +114,7 @@ export class Pattern {
   readonly #isa: Isa;
   readonly #otherIsa: Isa | undefined;
 
-  /** @throws {TextMistake} If no instruction could ever match, in any wave size. */
+  /** @throws {TextMistake} If no instruction could ever match, either for `target` or for `other`. */
   constructor(readonly text: string, target: Target, other: Target | null = otherSize(target) ?? null) {
     this.#isa = target.isa;
     this.#otherIsa = other?.isa;
@@ -233,7 +233,10 @@ export class Pattern {
     }
   }
 
-  /** A name that is in `known`, or that comes twice, must stand for the same text. */
+  /**
+   * A name that is in `known`, or that comes twice, must stand for the same text. With `eitherSize`, an operand also
+   * matches as the other wave size spells it.
+   */
   match(words: Uint32Array, at: number, known: Captures = new Map(), eitherSize: boolean = false): Match | undefined {
     if (!this.ids.has(decodedId(this.#isa.decode(words, at, words.length)))) return undefined;
     const { opcode, operands, modifiers } = eitherSize && this.#otherIsa !== undefined

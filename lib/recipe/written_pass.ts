@@ -4,6 +4,7 @@
  * @module
  */
 
+import { Role } from "../isa/roles.ts";
 import type { Opcode } from "../isa/types.ts";
 import type { Instruction } from "../passes/instruction.ts";
 import { type Loan, type Outcome, type Pass, type PassContext, refuseAs } from "../passes/pass.ts";
@@ -11,9 +12,9 @@ import type { Target } from "../target/target.ts";
 import { findTarget } from "../target/targets.ts";
 import { type Condition, sameOperand } from "./conditions.ts";
 import { TextMistake } from "./document.ts";
-import type { Reading } from "./per_target.ts";
 import { partsOf } from "./operands.ts";
 import { type Match, otherSize, type Pattern } from "./pattern.ts";
+import type { Reading } from "./per_target.ts";
 import { BankedCode, BankProblem, MNEMONIC, type TemplateLine, type Value, valueOfLoan } from "./template.ts";
 
 export const PLACES = ["kernel-entry", "block-start"] as const;
@@ -142,7 +143,7 @@ function startsOf(pass: PassText, context: PassContext): Instruction[] {
   const starts = [
     ...pass.places.includes("kernel-entry") ? context.kernelEntries().map(({ entry }) => entry) : [],
     ...pass.places.includes("block-start") ? context.blockStarts() : [],
-  ].map((start) => (start.opcode as Opcode).operands[0]?.syntax === "version" && start.next || start);
+  ].map((start) => (start.opcode as Opcode).role === Role.Version && start.next || start);
   return [...new Map(starts.map((start) => [start.position, start])).values()];
 }
 
