@@ -45,6 +45,8 @@ const PLAIN_SECTION = /^\.debug_(str|str_offsets|line_str|macinfo|names|(gnu_)?p
 const OTHER_DEBUG_SECTION = /^\.(z?debug_|eh_frame|sframe$|gdb_index$|gnu_debug|stab$)/;
 const STRUCTURE: readonly number[] = [elf.SHT_NULL, elf.SHT_SYMTAB, elf.SHT_STRTAB, elf.SHT_RELA];
 
+const NO_BYTES = new Uint8Array();
+
 const results = new WeakMap<CodeObject, DebugData | FixedAddresses>();
 
 /** An object with no debug data has empty tables. Damage is no error: the code runs without them. */
@@ -99,6 +101,8 @@ function isReferredTo(object: CodeObject, section: Section): boolean {
 function holdsCodeAddress(object: CodeObject, section: Section): boolean {
   const view = elf.viewOf(sectionBytes(object, section));
   for (let at = 0; at + ADDRESS_SIZE <= view.byteLength; at++) {
+    // Most of these sections are text, which the top byte alone rules out.
+    if (view.getUint8(at + ADDRESS_SIZE - 1) !== 0) continue;
     const value = elf.getU64(view, at);
     if (value < object.imageEnd && value % 4 === 0 && isCodeAddress(object, value)) return true;
   }
@@ -106,11 +110,9 @@ function holdsCodeAddress(object: CodeObject, section: Section): boolean {
 }
 
 function readTables(object: CodeObject): DebugData {
-  const contents = new Map(REMAPPED_SECTIONS.map((name) => {
-    const section = findSection(object, name);
-    return [name, section && sectionBytes(object, section)];
-  }));
-  const open = (name: string): Reader => new Reader(name, contents.get(name) ?? new Uint8Array());
+  const present = object.sections.filter(({ name }) => REMAPPED_SECTIONS.includes(name));
+  const contents = new Map(present.map((section) => [section.name, sectionBytes(object, section)]));
+  const open = (name: string): Reader => new Reader(name, contents.get(name) ?? NO_BYTES);
   const [ehFrame, header] = UNWIND_SECTIONS.map((name) => findSection(object, name));
   if (header !== undefined && ehFrame === undefined) throw new UnreadableDebugData(".eh_frame_hdr has no .eh_frame");
 

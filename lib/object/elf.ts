@@ -7,6 +7,7 @@
 import { itemAtOrBelow } from "../support/search.ts";
 import { InputError } from "../support/errors.ts";
 import { hex, printable } from "../support/text.ts";
+import { decodeString } from "./strings.ts";
 import type { Section, Segment } from "./types.ts";
 
 export const HEADER_SIZE = 64;
@@ -70,11 +71,14 @@ export function viewOf(bytes: Uint8Array): DataView {
 
 /** Exact below 2^53. Larger values stay large, so a bounds check still rejects them. */
 export function getU64(view: DataView, offset: number): number {
-  return view.getUint32(offset, true) + view.getUint32(offset + 4, true) * 2 ** 32;
+  const low = view.getUint32(offset, true), high = view.getUint32(offset + 4, true);
+  // The sum would be a boxed float even when it is small, and so would every address that is worked out from it.
+  return high === 0 ? low : low + high * 2 ** 32;
 }
 
 export function getI64(view: DataView, offset: number): number {
-  return view.getUint32(offset, true) + view.getInt32(offset + 4, true) * 2 ** 32;
+  const low = view.getInt32(offset, true), high = view.getInt32(offset + 4, true);
+  return high === low >> 31 ? low : (low >>> 0) + high * 2 ** 32;
 }
 
 /** Writes a signed or unsigned integer. */
@@ -124,8 +128,6 @@ export function fileOffsetOf(loads: readonly Segment[], address: number, size: n
   return load.offset + address - load.address;
 }
 
-const utf8 = new TextDecoder("utf-8", { ignoreBOM: true });
-
 /** Returns a function that looks up names in a string table. */
 export function nameReader(table: Uint8Array, what: string): (offset: number) => string {
   // Names may share bytes, so without a budget a small table could spell gigabytes.
@@ -136,7 +138,7 @@ export function nameReader(table: Uint8Array, what: string): (offset: number) =>
     if (end < 0) throw new InputError(`Broken ${what}: the name at ${hex(offset)} runs past the end of its table`);
     budget -= end - offset;
     if (budget < 0 || end - offset > 2 ** 24) throw new InputError(`Broken ${what}: the names are implausibly long`);
-    return utf8.decode(table.subarray(offset, end));
+    return decodeString(table, offset, end - offset);
   };
 }
 
@@ -169,7 +171,9 @@ export function undescribedParts(
   const parts = [];
   let start = 0;
   for (const [end, size] of [...described, [bytes.length, 0]]) {
-    if (bytes.subarray(start, end).some(Boolean)) parts.push({ start, end });
+    let at = start;
+    while (at < end && !bytes[at]) at++;
+    if (at < end) parts.push({ start, end });
     start = Math.max(start, end + size);
   }
   return parts;

@@ -10,26 +10,9 @@
 
 import { InputError } from "../support/errors.ts";
 import { concatenate, viewOf } from "./elf.ts";
+import { decodeString } from "./strings.ts";
 
-const utf8 = new TextDecoder("utf-8", { ignoreBOM: true });
 const LONGEST_STRING = 2 ** 24;
-
-/** The same few keys make up most of a document, and decoding each again would take most of the time. */
-const recentStrings: string[] = new Array(512).fill("");
-
-function decodeString(bytes: Uint8Array, start: number, length: number): string {
-  if (length > 32) return utf8.decode(bytes.subarray(start, start + length));
-  let hash = 0;
-  for (let i = 0; i < length; i++) hash = (hash * 31 + bytes[start + i]) | 0;
-  const slot = hash & (recentStrings.length - 1);
-  const recent = recentStrings[slot];
-  let same = 0;
-  if (recent.length === length) {
-    while (same < length && bytes[start + same] < 0x80 && recent.charCodeAt(same) === bytes[start + same]) same++;
-    if (same === length) return recent;
-  }
-  return recentStrings[slot] = utf8.decode(bytes.subarray(start, start + length));
-}
 
 /** Each method reads one value. `name` says in an error which value had the wrong type. */
 export class Cursor {

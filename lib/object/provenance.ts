@@ -4,6 +4,7 @@
  * @module
  */
 
+import { cached } from "../support/cached.ts";
 import { InputError } from "../support/errors.ts";
 import { AddressMap, SpanKind } from "./address_map.ts";
 import { findSection, sectionBytes } from "./read.ts";
@@ -138,14 +139,18 @@ function damaged(cause: string): InputError {
   return new InputError(`Cannot read the provenance section: ${cause}`);
 }
 
+const storedIn = cached((object: CodeObject) => {
+  const section = findSection(object, PROVENANCE_SECTION);
+  return section && decodeProvenance(sectionBytes(object, section));
+});
+
+/** Undefined if hotswap did not write the object. It is read once, so callers must not change it. */
+export function provenanceOf(object: CodeObject): StoredProvenance | undefined {
+  return storedIn(object);
+}
+
 /** All but the map, which takes longer to read. Undefined if hotswap did not write the object. */
 export function descriptionOf(object: CodeObject): Description | undefined {
   const section = findSection(object, PROVENANCE_SECTION);
   return section && decodeHeader(sectionBytes(object, section)).description;
-}
-
-/** Undefined if hotswap did not write the object. */
-export function provenanceOf(object: CodeObject): StoredProvenance | undefined {
-  const section = findSection(object, PROVENANCE_SECTION);
-  return section && decodeProvenance(sectionBytes(object, section));
 }
