@@ -1,34 +1,29 @@
 import assert from "node:assert/strict";
-import { DEFAULT_PASSES } from "../../lib/passes/list.ts";
-import { uniformPlan } from "../../lib/rewrite/plan.ts";
-import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
+import { rewrite } from "../../mod.ts";
 import { resultOf } from "../support/crowded.ts";
-import { CHOICES, randomProgram } from "../support/random_program.ts";
+import { GFX1250 } from "../support/program.ts";
+import { CHOICES, randomProgram, RDNA4_RECIPE } from "../support/random_program.ts";
 
 const PROGRAMS = Number(Deno.env.get("HOTSWAP_PROGRAMS") ?? 40);
 const FIRST_SEED = Number(Deno.env.get("HOTSWAP_SEED") ?? 0);
 
-Deno.test("random programs store the same on A0 after a rewrite as on B0 before it", async () => {
+/** Rewrites each program in every way, and runs the results. `isExcused` says which refusals may come. */
+async function compareRewrites({ machine, recipe, steppings: [before, after], isExcused, placements }) {
   const seen = {};
   const count = (key) => seen[key] = (seen[key] ?? 0) + 1;
   for (let seed = FIRST_SEED; seed < FIRST_SEED + PROGRAMS; seed++) {
-    const source = randomProgram(seed);
-    const expected = resultOf(source, "b0");
+    const source = randomProgram(seed, machine);
+    const expected = resultOf(source, before);
     for (const choices of CHOICES) {
       try {
-        const plan = uniformPlan(DEFAULT_PASSES, choices);
-        const { bytes, sites, refusals } = await rewriteObject(source, plan);
+        const { bytes, sites, refusals } = await rewrite(source, { recipe, ...choices });
         if (bytes === undefined) {
-          // Only set-pc has no way out when no pair is dead.
-          assert.deepEqual([choices.farJump, ...new Set(refusals.map(({ code }) => code))], [
-            "set-pc",
-            "no-scratch-sgpr",
-          ]);
+          assert.deepEqual(refusals.filter((refusal) => !isExcused(refusal, choices)), []);
           count("refused");
           continue;
         }
-        assert.deepEqual(resultOf(bytes, "a0"), expected);
-        assert.ok((await rewriteObject(bytes, plan)).bytes === bytes, "a second rewrite changes nothing");
+        assert.deepEqual(resultOf(bytes, after), expected);
+        assert.equal((await rewrite(bytes, { recipe, ...choices })).status, "unchanged", "a second rewrite");
         count("rewritten");
         for (const { placement } of sites) count(placement);
       } catch (cause) {
@@ -37,7 +32,25 @@ Deno.test("random programs store the same on A0 after a rewrite as on B0 before 
     }
   }
   if (Deno.env.has("HOTSWAP_PROGRAMS")) console.log(seen);
-  for (const placement of ["relocated", "padding", "near-pool", "set-pc", "gateway", "islands"]) {
-    assert.ok(seen[placement] > 0, `some site is placed by ${placement}`);
-  }
-});
+  for (const placement of placements) assert.ok(seen[placement] > 0, `some site is placed by ${placement}`);
+}
+
+const placements = ["relocated", "padding", "near-pool", "set-pc", "gateway", "islands"];
+
+/** Only set-pc has no way out when no pair is dead. */
+const lacksJumpRegisters = ({ code }, { farJump }) => farJump === "set-pc" && code === "no-scratch-sgpr";
+
+Deno.test("random programs store the same on A0 after a rewrite as on B0 before it", () =>
+  compareRewrites({ machine: GFX1250, steppings: ["b0", "a0"], isExcused: lacksJumpRegisters, placements }));
+
+for (const waveSize of [32, 64]) {
+  Deno.test(`random programs for gfx1201 in waves of ${waveSize} store the same after a rewrite`, () =>
+    compareRewrites({
+      machine: { processor: "gfx1201", waveSize },
+      recipe: RDNA4_RECIPE,
+      steppings: [],
+      isExcused: (refusal, choices) =>
+        lacksJumpRegisters(refusal, choices) || refusal.code === "no-scratch-sgpr" && refusal.pass === "through-pair",
+      placements,
+    }));
+}

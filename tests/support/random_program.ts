@@ -33,28 +33,24 @@ function generator(seed) {
 }
 
 /** For RDNA 4, which has no errata. Between them, the passes borrow both kinds of register, and none. */
-export const RDNA4_RECIPE = `
-version: 1
-processor: [gfx1200, gfx1201]
-passes: [copy-address, through-pair, pad]
-define:
-  copy-address:
-    match: ds_load_2addr_b32 $data, $address $rest...
-    scratch: { copy: vgpr }
-    replace: |
-      v_mov_b32 $copy, $address
-      ds_load_2addr_b32 $data, $copy $rest
-  through-pair:
-    match: s_not_b64 $to, $from
-    scratch: { pair: 2 sgprs }
-    replace: |
-      s_not_b64 $pair, $from
-      s_wait_alu depctr_sa_sdst(0)
-      s_mov_b64 $to, $pair
-  pad:
-    match: [ds_store_2addr_b32, s_sleep]
-    after: s_nop 0
-`;
+export const RDNA4_RECIPE = {
+  version: 1,
+  processor: ["gfx1200", "gfx1201"],
+  passes: ["copy-address", "through-pair", "pad"],
+  define: {
+    "copy-address": {
+      match: "ds_load_2addr_b32 $data, $address $rest...",
+      scratch: { copy: "vgpr" },
+      replace: "v_mov_b32 $copy, $address\nds_load_2addr_b32 $data, $copy $rest",
+    },
+    "through-pair": {
+      match: "s_not_b64 $to, $from",
+      scratch: { pair: "2 sgprs" },
+      replace: "s_not_b64 $pair, $from\ns_wait_alu depctr_sa_sdst(0)\ns_mov_b64 $to, $pair",
+    },
+    pad: { match: ["ds_store_2addr_b32", "s_sleep"], after: "s_nop 0" },
+  },
+};
 
 export function randomProgramText(seed, machine = GFX1250) {
   const isGfx1250 = machine.processor === "gfx1250";
@@ -165,6 +161,8 @@ export function randomProgramText(seed, machine = GFX1250) {
     PROLOGUE,
     sequence(0, 0),
     sequence(0, 0),
+    // A function that nothing calls has no VGPR to lend.
+    ...isGfx1250 ? [] : LINKS.map((link, level) => `${callPc} ${link}, f${level}\ns_mov_b64 ${link}, 1`),
     epilogue(unread),
     ...functions,
     // Some lengths leave only the last sites in reach.
