@@ -107,8 +107,10 @@ export class Instruction {
     const next = this.next;
     if (next !== undefined) return [next];
     const { graph } = this.program;
-    const blocks = new Set([graph.next[this.block], graph.taken[this.block]]);
-    return [...blocks].filter((block) => block !== NO_BLOCK).map((block) => this.#firstOf(block));
+    const [fallen, taken] = [graph.next[this.block], graph.taken[this.block]];
+    const successors = fallen === NO_BLOCK ? [] : [this.#firstOf(fallen)];
+    if (taken !== NO_BLOCK && taken !== fallen) successors.push(this.#firstOf(taken));
+    return successors;
   }
 
   get predecessors(): Instruction[] {
@@ -135,9 +137,10 @@ export class Instruction {
   }
 
   get operands(): Readonly<Record<string, InstructionOperand>> {
-    const { isa, space, at } = this.program;
-    // Scalar instructions are spared the analysis of banks.
-    const mode = this.#traits & Trait.Salu ? 0 : this.bankMode;
+    const { isa, space, at, encodings, table: { vectorStarts } } = this.program;
+    // An instruction without VGPRs is spared the analysis of banks.
+    const encoding = encodings[this.index];
+    const mode = vectorStarts[encoding] === vectorStarts[encoding + 1] ? 0 : this.bankMode;
     return this.#operands ??= decodeOperands(isa, this.opcode, space.words, at[this.index], mode);
   }
 

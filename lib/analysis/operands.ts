@@ -19,7 +19,6 @@ import {
   VGPR_LIMIT,
 } from "../isa/registers.ts";
 import { Accepts, Access, type Isa, type Opcode, type Operand } from "../isa/types.ts";
-import { entryOf } from "../support/cached.ts";
 import { InputError } from "../support/errors.ts";
 import { bankOf } from "./banks.ts";
 
@@ -143,17 +142,18 @@ for (let number = 0; number < SCALAR_LIMIT; number++) {
   named.set(number, scalars(number, 1)).set(scalarName(number), scalars(number, 1));
 }
 
+function parseRegisters(name: string): NamedRegisters {
+  const [, file, first, last = first] = /^(s|v|ttmp)(?=\d+$|\[\d+:\d+\]$)\[?(\d+):?(\d+)?/.exec(name) ?? [];
+  const count = Number(last) - Number(first) + 1;
+  if (file === undefined || count < 1 || Number(last) >= FILES[file].size) {
+    throw new InputError(`Unknown register "${name}"; expected a name such as s4, s[4:5], v300, vcc, exec, scc or m0`);
+  }
+  return { isVector: file === "v", first: FILES[file].start + Number(first), count, isPhysical: true };
+}
+
 /** The registers that a name such as `s4`, `v[300:301]` or `vcc` stands for, or a scalar register's number. */
 export function registersNamed(name: string | number): NamedRegisters {
-  return entryOf(named, name, () => {
-    const [, file, first, last = first] = /^(s|v|ttmp)(?=\d+$|\[\d+:\d+\]$)\[?(\d+):?(\d+)?/.exec(`${name}`) ??
-      [];
-    const count = Number(last) - Number(first) + 1;
-    if (file === undefined || count < 1 || Number(last) >= FILES[file].size) {
-      throw new InputError(
-        `Unknown register "${name}"; expected a name such as s4, s[4:5], v300, vcc, exec, scc or m0`,
-      );
-    }
-    return { isVector: file === "v", first: FILES[file].start + Number(first), count, isPhysical: true };
-  });
+  let registers = named.get(name);
+  if (registers === undefined) named.set(name, registers = parseRegisters(`${name}`));
+  return registers;
 }

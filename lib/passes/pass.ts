@@ -156,7 +156,7 @@ export interface NamedPass extends Pass {
 export function eachSite(
   planSite: (site: Instruction, context: PassContext) => Outcome | undefined,
 ): Pass["plan"] {
-  return (sites, context) => sites.flatMap((site) => planSite(site, context) ?? []);
+  return (sites, context) => sites.map((site) => planSite(site, context)).filter((outcome) => outcome !== undefined);
 }
 
 /** The outcome for a site that cannot be made right. It refuses the object, with the code `pass-refused`. */

@@ -45,7 +45,7 @@ export function requireKnownBanks(site: Instruction): Objection | undefined {
  * import assert from "node:assert/strict";
  *
  * const code = new VectorCode(0).valu("v_mov_b32", 300, 1).finish();
- * assert.match(String(code), /s_set_vgpr_msb 64,+v_mov_b32 v44, v1,/);
+ * assert.match(String(code), /s_set_vgpr_msb 64,v_mov_b32 v44, v1,/);
  * ```
  */
 export class VectorCode {
@@ -60,7 +60,7 @@ export class VectorCode {
 
   /** Code that names no VGPR, or for which `select` has set the banks. */
   add(...code: Code[]): this {
-    this.#code.push(code);
+    this.#code.push(...code);
     return this;
   }
 
@@ -72,7 +72,7 @@ export class VectorCode {
       if (!isKnown(mode)) throw new InternalError(`Cannot reach v${operand}: the banks at the site are not known`);
       mode = withBank(mode, SLOTS[n], Math.floor(operand / BANK_SIZE));
     });
-    this.#code.push(switchBanks(this.#mode, mode));
+    if (mode !== this.#mode) this.#code.push(switchBanks(this.#mode, mode));
     this.#mode = mode;
     return this;
   }
@@ -90,6 +90,6 @@ export class VectorCode {
   }
 
   finish(): Code {
-    return [this.#code, switchBanks(this.#mode, this.#outerMode)];
+    return [...this.#code, switchBanks(this.#mode, this.#outerMode)];
   }
 }

@@ -26,10 +26,14 @@ export class CodeBuffer {
   add(code: Code | undefined): number {
     if (typeof code === "string") code = this.#assemble(code);
     if (code instanceof Uint32Array) return this.copy(code, 0, code.length);
-    if (typeof code === "number") {
-      this.#makeRoom(1);
-      this.words[this.length++] = code;
-    } else if (code !== undefined) { for (let n = 0; n < code.length; n++) this.add(code[n]); }
+    if (typeof code === "number") this.#push(code);
+    else if (code !== undefined) {
+      for (let n = 0; n < code.length; n++) {
+        const part = code[n];
+        if (typeof part === "number") this.#push(part);
+        else if (part?.length !== 0) this.add(part);
+      }
+    }
     return this.length;
   }
 
@@ -37,6 +41,11 @@ export class CodeBuffer {
     this.#makeRoom(count);
     for (let n = 0; n < count; n++) this.words[this.length++] = words[from + n];
     return this.length;
+  }
+
+  #push(word: number): void {
+    this.#makeRoom(1);
+    this.words[this.length++] = word;
   }
 
   #assemble(text: string): Uint32Array {

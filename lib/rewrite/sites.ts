@@ -9,85 +9,119 @@ import type { CodeFunction } from "../analysis/graph.ts";
 import { Instruction } from "../analysis/instruction.ts";
 import type { Program } from "../analysis/program.ts";
 import type { EncodingTable } from "../isa/encodings.ts";
-import type { Isa } from "../isa/types.ts";
+import type { Isa, Opcode } from "../isa/types.ts";
 import { passesFor } from "../passes/list.ts";
 import type { Pass } from "../passes/pass.ts";
-import { cached } from "../support/cached.ts";
+import { cached, entryOf } from "../support/cached.ts";
 
 type Selector = Pick<Pass, "matches" | "mayApply">;
 
-const Answer = { NotAsked: 0, No: 1, Yes: 2 } as const;
+/** In a mask of passes: it has been worked out. The other bits are all that one sweep can serve. */
+const ASKED = 1;
+const MOST_PASSES = 30;
 
-const answersByOpcode = cached((_pass: Selector) => cached(({ opcodeCount }: Isa) => new Uint8Array(opcodeCount)));
-
-function matchesOpcode(pass: Selector, isa: Isa): (id: number) => boolean {
-  const answers = answersByOpcode(pass)(isa);
-  return (id) => (answers[id] ||= pass.matches?.(isa.opcode(id)) ? Answer.Yes : Answer.No) === Answer.Yes;
+/** The instructions that some of a sweep's passes want. */
+interface Found {
+  readonly indexes: readonly number[];
+  /** The passes that want any. */
+  readonly mask: number;
 }
 
-/** Picks the instructions that any of some passes wants. */
-class Filter {
-  readonly #tests: readonly { readonly pass: Selector; readonly matches: (id: number) => boolean }[];
-  /** By encoding. */
-  #answers = new Uint8Array(0);
+/** Finds the sites of several passes at once, in programs that share a table of encodings. */
+class Sweep {
+  readonly #passes: readonly Selector[];
+  /** Masks of the passes that match each opcode, and that want each encoding. */
+  readonly #byOpcode: Int32Array;
+  #byEncoding = new Int32Array(0);
+  readonly #found = cached((program: Program) => this.#run(program));
 
-  constructor(passes: readonly Selector[], isa: Isa) {
-    this.#tests = passes.map((pass) => ({ pass, matches: matchesOpcode(pass, isa) }));
+  constructor(passes: readonly Selector[], { isa }: EncodingTable) {
+    this.#passes = passes;
+    this.#byOpcode = new Int32Array(isa.opcodeCount);
   }
 
-  mayFind({ opcodes }: Program): boolean {
-    return this.#tests.some(({ matches }) => opcodes.some(matches));
+  /** Those of the `n`th pass. */
+  sites(program: Program, n: number): Instruction[] {
+    const bit = bitOf(n);
+    if (!program.opcodes.some((id) => this.#matching(program.isa, id) & bit)) return [];
+    const { indexes, mask } = this.#found(program);
+    if (!(mask & bit)) return [];
+    const { encodings, blockStarts } = program;
+    const masks = this.#byEncoding;
+    const sites: Instruction[] = [];
+    for (let m = 0, block = 0; m < indexes.length; m++) {
+      const index = indexes[m];
+      if (!(masks[encodings[index]] & bit)) continue;
+      while (blockStarts[block + 1] <= index) block++;
+      sites.push(new Instruction(program, index, block));
+    }
+    return sites;
   }
 
-  /** The indexes that it wants, out of `candidates` or out of all. */
-  select(program: Program, candidates?: readonly number[]): number[] {
+  #run(program: Program): Found {
     const { encodings, table } = program;
-    if (this.#answers.length < table.count) {
-      const old = this.#answers;
-      (this.#answers = new Uint8Array(2 * table.count)).set(old);
+    if (this.#byEncoding.length < table.count) {
+      const old = this.#byEncoding;
+      (this.#byEncoding = new Int32Array(2 * table.count)).set(old);
     }
-    const answers = this.#answers;
-    const wants = (index: number): boolean => (answers[encodings[index]] ||= this.#ask(program, index)) === Answer.Yes;
-    if (candidates !== undefined) return candidates.filter(wants);
+    const masks = this.#byEncoding;
     const indexes: number[] = [];
+    let all = 0;
     for (let index = 0; index < encodings.length; index++) {
-      if (answers[encodings[index]] !== Answer.No && wants(index)) indexes.push(index);
+      const mask = masks[encodings[index]] ||= this.#wanting(program, index);
+      if (mask === ASKED) continue;
+      indexes.push(index);
+      all |= mask;
     }
-    return indexes;
+    return { indexes, mask: all };
   }
 
-  #ask({ isa, ids, at, space }: Program, index: number): number {
-    for (const { pass, matches } of this.#tests) {
-      if (!matches(ids[index])) continue;
-      const words = pass.mayApply && isa.opcode(ids[index]).template.map((_, n) => space.words[at[index] + n]);
-      if (words === undefined || pass.mayApply!(words)) return Answer.Yes;
+  #matching(isa: Isa, id: number): number {
+    return this.#byOpcode[id] ||= this.#ask(isa.opcode(id));
+  }
+
+  #ask(opcode: Opcode): number {
+    return this.#passes.reduce((mask, pass, n) => pass.matches?.(opcode) ? mask | bitOf(n) : mask, ASKED);
+  }
+
+  #wanting({ isa, ids, at, space }: Program, index: number): number {
+    let mask = this.#matching(isa, ids[index]);
+    if (mask === ASKED) return mask;
+    const words = isa.opcode(ids[index]).template.map((_, n) => space.words[at[index] + n]);
+    for (let n = 0; n < this.#passes.length; n++) {
+      const pass = this.#passes[n];
+      if (mask & bitOf(n) && pass.mayApply !== undefined && !pass.mayApply(words)) mask &= ~bitOf(n);
     }
-    return Answer.No;
+    return mask;
   }
 }
 
-const filterOfPass = cached((pass: Selector) => cached(({ isa }: EncodingTable) => new Filter([pass], isa)));
-const filterOfAll = cached((passes: readonly Selector[]) =>
-  cached(({ isa }: EncodingTable) => new Filter(passes, isa))
-);
-const builtInSites = cached((program: Program) =>
-  filterOfAll(passesFor(program.target))(program.table).select(program)
+function bitOf(n: number): number {
+  return 2 << n;
+}
+
+const ownSweep = cached((pass: Selector) => cached((table: EncodingTable) => new Sweep([pass], table)));
+const sharedSweep = cached((passes: readonly Selector[]) =>
+  cached((table: EncodingTable) => new Sweep(passes.slice(0, MOST_PASSES), table))
 );
 
 /** A pass's sites in address order. */
 export function sitesOf(program: Program, pass: Selector): Instruction[] {
-  const filter = filterOfPass(pass)(program.table);
-  if (!filter.mayFind(program)) return [];
-  const isBuiltIn = passesFor(program.target).some((builtIn) => builtIn === pass);
-  let block = 0;
-  return filter.select(program, isBuiltIn ? builtInSites(program) : undefined).map((index) => {
-    while (program.blockStarts[block + 1] <= index) block++;
-    return new Instruction(program, index, block);
-  });
+  const builtIn: readonly Selector[] = passesFor(program.target);
+  const n = builtIn.indexOf(pass);
+  return n >= 0 && n < MOST_PASSES
+    ? sharedSweep(builtIn)(program.table).sites(program, n)
+    : ownSweep(pass)(program.table).sites(program, 0);
 }
 
 /** Each function that the pass should see, with its sites. */
 export function sitesByFunction(program: Program, pass: Selector): Iterable<[CodeFunction, Instruction[]]> {
   if (pass.matches === undefined) return program.graph.functions.map((code) => [code, []]);
-  return Map.groupBy(sitesOf(program, pass), ({ block }) => program.functionOf(block));
+  const groups = new Map<CodeFunction, Instruction[]>();
+  let group: Instruction[] = [];
+  for (const site of sitesOf(program, pass)) {
+    if (site.block !== group.at(-1)?.block) group = entryOf(groups, program.functionOf(site.block), () => []);
+    group.push(site);
+  }
+  return groups;
 }

@@ -139,18 +139,24 @@ export function withStaleReuseCleared(outcomes: Outcome[]): Outcome[] {
 
 /** The last matrix instruction before `site` on each path. */
 function previousWmmas(site: Instruction): Instruction[] {
+  const nearby = backToWmma(site.previous ?? site);
+  if (site.previous !== undefined && nearby.is("matrix")) return [nearby];
+
   const found: Instruction[] = [];
-  let seen: Set<number> | undefined;
-  const pending = [...site.predecessors];
+  const seen = new Set<number>();
+  const pending = [...nearby.predecessors];
   while (pending.length > 0) {
-    let at = pending.pop()!;
-    while (!at.is("matrix") && at.previous !== undefined) at = at.previous;
-    if (at.is("matrix")) {
-      found.push(at);
-    } else if (!(seen ??= new Set()).has(at.position)) {
-      seen.add(at.position);
-      pending.push(...at.predecessors);
-    }
+    const at = backToWmma(pending.pop()!);
+    if (seen.has(at.position)) continue;
+    seen.add(at.position);
+    if (at.is("matrix")) found.push(at);
+    else pending.push(...at.predecessors);
   }
   return found;
+}
+
+/** The nearest matrix instruction at or before `at`, or else the first instruction of its block. */
+function backToWmma(at: Instruction): Instruction {
+  for (let previous; !at.is("matrix") && (previous = at.previous) !== undefined;) at = previous;
+  return at;
 }

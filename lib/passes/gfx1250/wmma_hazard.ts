@@ -13,9 +13,8 @@
 
 import { type Instruction, memoize } from "../instruction.ts";
 import { type Code, type NamedPass, type Outcome, refuseAs } from "../pass.ts";
-import type { VgprRange } from "../vgprs.ts";
 import { REBUILD } from "./_advice.ts";
-import { anyOverlap, isSparse, missingSlots, useOf } from "./_coexecution.ts";
+import { isSparse, SlotCounter, VgprSet } from "./_coexecution.ts";
 import { AluWait, drains } from "./_encoding.ts";
 import { VALU_WAIT } from "./_sequences.ts";
 import { F4_32X16, F8F6F4, FIRST_K128_F32, formatsOf, isMatrix, MatrixFormat } from "./_wmma.ts";
@@ -30,16 +29,23 @@ const FOLLOWERS: readonly (readonly Code[])[] = [[], [VALU_WAIT]].map((wait) =>
 );
 
 /** The slots before a dependent VALU on A0. */
-const slotsNeeded = memoize((wmma): number => {
+function slotsNeeded(wmma: Instruction): number {
   const { name, code } = wmma.opcode;
   if (code === F8F6F4) return Math.min(...formatsOf(wmma)) <= MatrixFormat.Bf8 ? MOST_SLOTS : 4;
   if (name.includes("_iu") || (code >= FIRST_K128_F32 && code < F4_32X16)) return MOST_SLOTS;
   return isSparse(wmma) ? 2 : name.endsWith("x4_f32") ? 0 : 4;
-});
+}
 
-const needsWait = memoize((instruction): boolean =>
-  instruction.is("matrix") && !isSparse(instruction) && /_(fp8|bf8|f8f6f4|f4)$/.test(instruction.name)
-);
+const ruleOf = memoize((wmma) => ({
+  slots: slotsNeeded(wmma),
+  needsWait: !isSparse(wmma) && /_(fp8|bf8|f8f6f4|f4)$/.test(wmma.name),
+  // LLVM assembles the 4-bit integer forms, but the ISA lacks them.
+  exists: !wmma.name.endsWith("_iu4"),
+}));
+
+function needsWait(instruction: Instruction): boolean {
+  return instruction.is("matrix") && ruleOf(instruction).needsWait;
+}
 
 /** Whether the instruction may stand inside a run. */
 function isTransparent({ name }: Instruction): boolean {
@@ -58,32 +64,32 @@ function nextOpaque(instruction: Instruction): Instruction | undefined {
 }
 
 function plan(sites: readonly Instruction[]): Outcome[] {
-  const padding = new Map<number, number>();
+  const counter = new SlotCounter(sites);
+  const rules = sites.map(ruleOf);
   // Backwards, so that a WMMA is credited with the padding of those after it.
-  for (const site of sites.toReversed()) {
-    const nops = missingSlots(site, slotsNeeded(site), padding);
-    if (nops > 0) padding.set(site.position, nops);
+  for (let n = sites.length - 1; n >= 0; n--) {
+    counter.wmmas[n].padding = counter.missingAfter(counter.wmmas[n], rules[n].slots);
   }
 
   const outcomes: Outcome[] = [];
   /** The results of the WMMAs that one wait will cover. */
-  let run: VgprRange[] = [];
-  for (const site of sites) {
-    // LLVM assembles these, but the ISA lacks them.
-    if (site.name.endsWith("_iu4")) {
+  let run = new VgprSet();
+  let runLength = 0;
+  for (let n = 0; n < sites.length; n++) {
+    const { instruction: site, padding: nops, use, nextWmma } = counter.wmmas[n];
+    if (!rules[n].exists) {
       outcomes.push(refuseAs(site, "no-lowering", "gfx1250 has no 4-bit integer WMMA", REBUILD));
       continue;
     }
-    const nops = padding.get(site.position) ?? 0;
     let anchor = site;
     let lacksWait = false;
-    if (needsWait(site)) {
+    if (rules[n].needsWait) {
       const next = nextOpaque(site);
-      if (nops === 0 && next !== undefined && needsWait(next)) {
-        run.push(useOf(site).written[0]);
-        if (run.length < LONGEST_RUN && !anyOverlap(useOf(next).inputs, run)) continue;
+      if (nops === 0 && nextWmma && next?.position === nextWmma.instruction.position && rules[n + 1].needsWait) {
+        run.add(use.written);
+        if (++runLength < LONGEST_RUN && !nextWmma.use.inputs.mayOverlap(run)) continue;
       }
-      if (run.length > 0) run = [];
+      if (runLength > 0) [run, runLength] = [new VgprSet(), 0];
       lacksWait = next === undefined || !isCompletionWait(next);
       if (!lacksWait && nops > 0) anchor = next!;
     }
@@ -103,9 +109,7 @@ export const wmmaHazard: NamedPass = {
 
 /** A wait covers a WMMA only while no jump comes between them. */
 function continuesWmmaRun(previous: Instruction, instruction: Instruction): boolean {
-  const mayBeInRun = isTransparent(instruction) || isCompletionWait(instruction) ||
-    (instruction.is("matrix") && needsWait(instruction));
-  if (!mayBeInRun) return false;
+  if (!isTransparent(instruction) && !isCompletionWait(instruction) && !needsWait(instruction)) return false;
   let before: Instruction | undefined = previous;
   while (before !== undefined && isTransparent(before)) before = before.previous;
   return before !== undefined && needsWait(before);
