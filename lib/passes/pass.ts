@@ -156,7 +156,7 @@ export interface NamedPass extends Pass {
 export function eachSite(
   planSite: (site: Instruction, context: PassContext) => Outcome | undefined,
 ): Pass["plan"] {
-  return (sites, context) => sites.map((site) => planSite(site, context)).filter((outcome) => outcome !== undefined);
+  return (sites, context) => sites.flatMap((site) => planSite(site, context) ?? []);
 }
 
 /** The outcome for a site that cannot be made right. It refuses the object, with the code `pass-refused`. */
