@@ -9,7 +9,7 @@ import type { Program } from "../analysis/program.ts";
 import type { Choices } from "../layout/choices.ts";
 import type { CodeObject } from "../object/types.ts";
 import { BUILT_IN_PASSES } from "../passes/list.ts";
-import type { NamedPass as Pass } from "../passes/pass.ts";
+import type { NamedPass } from "../passes/pass.ts";
 import { shared } from "../recipe/resolution.ts";
 import { draftRewrite } from "../rewrite/draft.ts";
 import { locate } from "../rewrite/findings.ts";
@@ -98,7 +98,7 @@ export function mixture({ good, bad }: Subject, chosen: readonly Suspect[]): Pla
     forFunction(decoded, code): FunctionPlan {
       const [inGood, inBad] = [good.forFunction(decoded, code), bad.forFunction(decoded, code)];
       chosenFunctions ??= new Set(chosen.map(({ address }) => functionAt(decoded.program, address)));
-      const choicesAt = (pass: Pass, address: number): Choices | undefined => {
+      const choicesAt = (pass: NamedPass, address: number): Choices | undefined => {
         const ifBad = bad.passes.includes(pass) ? inBad.choicesAt(pass, address) : undefined;
         if (keys.has(`${address} ${pass.name}`)) return ifBad && yielding(ifBad);
         const ifGood = good.passes.includes(pass) ? inGood.choicesAt(pass, address) : undefined;

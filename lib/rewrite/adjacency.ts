@@ -9,10 +9,10 @@ import type { Program } from "../analysis/program.ts";
 import type { MustFollow } from "../layout/patches.ts";
 import { hints } from "../passes/hints.ts";
 import { passesFor } from "../passes/list.ts";
-import type { NamedPass as Pass } from "../passes/pass.ts";
+import type { NamedPass } from "../passes/pass.ts";
 
 /** Besides those that `ran`, every built-in pass of the target has its say: the source may have had its fix already. */
-export function adjacencyIn(program: Program, ran: readonly Pass[]): MustFollow {
+export function adjacencyIn(program: Program, ran: readonly NamedPass[]): MustFollow {
   const passes = [...new Set([...passesFor(program.target), hints, ...ran])].filter(({ mustTouch }) =>
     mustTouch !== undefined
   );

@@ -10,7 +10,7 @@ import { ownerName } from "../analysis/names.ts";
 import type { Program } from "../analysis/program.ts";
 import type { Stop } from "../analysis/reach.ts";
 import { printInstruction } from "../isa/print.ts";
-import type { NamedPass as Pass } from "../passes/pass.ts";
+import type { NamedPass } from "../passes/pass.ts";
 import type { Objection } from "./outcomes.ts";
 import type { Location, Refusal } from "../support/refusal.ts";
 
@@ -28,7 +28,7 @@ export function locateSite({ program, index }: Instruction): Location {
   return locate(program, program.originOf(index));
 }
 
-export function refusalOf({ site, code, reason, advice }: Objection, pass: Pass): Refusal {
+export function refusalOf({ site, code, reason, advice }: Objection, pass: NamedPass): Refusal {
   return { code, ...locateSite(site), pass: pass.name, reason, advice };
 }
 

@@ -14,7 +14,7 @@ import type { Choices, SgprPolicy } from "../layout/choices.ts";
 import { SgprLender } from "../layout/sgpr_policy.ts";
 import { hints } from "../passes/hints.ts";
 import { BUILT_IN_PASSES } from "../passes/list.ts";
-import { type Loan, type NamedPass as Pass, refuseAs } from "../passes/pass.ts";
+import { type Loan, type NamedPass, refuseAs } from "../passes/pass.ts";
 import { askPass, type Edit, type Objection, type Outcome } from "./outcomes.ts";
 import type { Refusal } from "../support/refusal.ts";
 import { FunctionContext } from "./context.ts";
@@ -27,7 +27,7 @@ import { sitesByFunction } from "./sites.ts";
 
 /** What one pass changed. */
 export interface PassRecord {
-  readonly pass: Pass;
+  readonly pass: NamedPass;
   /** The source word of each edit. */
   readonly origins: number[];
   readonly loans: Map<number, readonly Loan[]>;
@@ -40,7 +40,7 @@ export class Pipeline {
   readonly refusals: Refusal[] = [];
   readonly warnings: Warning[] = [];
   /** Passes that saw all their sites, because the plan runs them everywhere. */
-  readonly complete = new Set<Pass>();
+  readonly complete = new Set<NamedPass>();
   readonly lender: SgprLender;
   readonly resources: Resources;
   readonly planFor: (code: CodeFunction) => FunctionPlan;
@@ -52,7 +52,7 @@ export class Pipeline {
     this.planFor = functionPlans(plan, decoded);
   }
 
-  run(passes: readonly Pass[]): void {
+  run(passes: readonly NamedPass[]): void {
     for (const pass of passes) this.resources.declare(pass);
     for (const pass of passes) this.#runPass(pass);
     if (this.records.length === 0) return;
@@ -60,12 +60,12 @@ export class Pipeline {
     this.#checkGrowth(undefined, this.decoded.program, this.records.flatMap(({ origins }) => origins));
   }
 
-  choicesAt(code: CodeFunction, pass: Pass, address: number): Choices | undefined {
+  choicesAt(code: CodeFunction, pass: NamedPass, address: number): Choices | undefined {
     const plan = this.planFor(code);
     return pass === hints ? plan.choices : plan.choicesAt(pass, address);
   }
 
-  #runPass(pass: Pass): void {
+  #runPass(pass: NamedPass): void {
     const input = this.program;
     const record: PassRecord = { pass, origins: [], loans: new Map() };
     // Dropping a hint adds nothing that could need a wait.
@@ -87,7 +87,7 @@ export class Pipeline {
   }
 
   /** Asks a pass about those of its sites in one function at which the plan runs it. */
-  #plan(pass: Pass, code: CodeFunction, matched: readonly Instruction[]): Outcome[] {
+  #plan(pass: NamedPass, code: CodeFunction, matched: readonly Instruction[]): Outcome[] {
     const choicesAt = ({ address }: Instruction): Choices | undefined => this.choicesAt(code, pass, address);
     const sites = matched.filter(choicesAt);
     if (sites.length < matched.length) this.complete.delete(pass);
@@ -116,7 +116,7 @@ export class Pipeline {
   }
 
   /** Notes refusals and warnings, and gives the edits in order, one for each instruction. */
-  #editsOf(pass: Pass, outcomes: Outcome[]): Edit[] {
+  #editsOf(pass: NamedPass, outcomes: Outcome[]): Edit[] {
     if (outcomes.some(({ site }, n) => n > 0 && site.index < outcomes[n - 1].site.index)) {
       outcomes.sort((a, b) => a.site.index - b.site.index);
     }
@@ -132,7 +132,7 @@ export class Pipeline {
     return edits;
   }
 
-  #checkGrowth(pass: Pass | undefined, before: Program, origins: readonly number[]): void {
+  #checkGrowth(pass: NamedPass | undefined, before: Program, origins: readonly number[]): void {
     const { graph } = before;
     const seen = new Set<number>();
     let block = 0;

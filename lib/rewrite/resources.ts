@@ -12,7 +12,7 @@ import { VCC_LO, VGPR_LIMIT } from "../isa/registers.ts";
 import type { SgprLender } from "../layout/sgpr_policy.ts";
 import { VgprLender } from "../layout/vgpr_policy.ts";
 import type { Kernel, KernelChanges } from "../object/types.ts";
-import { type Loan, type NamedPass as Pass, refuseAs } from "../passes/pass.ts";
+import { type Loan, type NamedPass, refuseAs } from "../passes/pass.ts";
 import type { Objection } from "./outcomes.ts";
 import { printable } from "../support/text.ts";
 
@@ -24,7 +24,7 @@ interface RegisterRange {
 type Needs = Record<"sgprCount" | "vgprCount" | "scratchBytes", number>;
 
 /** The registers of one file among the state that a pass means to change. */
-function declared({ changes = [] }: Pass, file: "s" | "v"): RegisterRange[] {
+function declared({ changes = [] }: NamedPass, file: "s" | "v"): RegisterRange[] {
   return changes.flatMap((name): RegisterRange[] => {
     if (name.startsWith("vcc")) return file === "s" ? [{ first: VCC_LO, count: 2 }] : [];
     const [, prefix, first, last = first] = /^([sv])\[?(\d+)(?::(\d+))?\]?$/.exec(name) ?? [];
@@ -49,13 +49,13 @@ export class Resources {
   }
 
   /** Keeps the registers in which a pass holds its own state from being lent. */
-  declare(pass: Pass): void {
+  declare(pass: NamedPass): void {
     for (const { first, count } of declared(pass, "s")) this.sgprs.claim(first, count);
     for (const { first, count } of declared(pass, "v")) this.vgprs.claim(first, count);
   }
 
   /** Covers those registers in the function of a site that the pass has edited, or says why a kernel cannot. */
-  coverDeclared(pass: Pass, site: Instruction): Objection | undefined {
+  coverDeclared(pass: NamedPass, site: Instruction): Objection | undefined {
     const code = site.program.functionOf(site.block);
     for (const range of declared(pass, "s")) this.coverSgprs(code, range);
     const needed = Math.max(0, ...declared(pass, "v").map(({ first, count }) => first + count));

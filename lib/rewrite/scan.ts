@@ -11,7 +11,7 @@ import type { Program } from "../analysis/program.ts";
 import { SgprLender } from "../layout/sgpr_policy.ts";
 import type { CodeObject } from "../object/types.ts";
 import { DEFAULT_PASSES, ERRATUM_PASSES } from "../passes/list.ts";
-import type { NamedPass as Pass } from "../passes/pass.ts";
+import type { NamedPass } from "../passes/pass.ts";
 import { askPass, type Outcome } from "./outcomes.ts";
 import type { Refusal } from "../support/refusal.ts";
 import { FunctionContext } from "./context.ts";
@@ -48,14 +48,14 @@ export function byAddress(a: { address: number }, b: { address: number }): numbe
   return a.address - b.address;
 }
 
-function* outcomesOf(program: Program, pass: Pass, resources: Resources): Generator<Outcome> {
+function* outcomesOf(program: Program, pass: NamedPass, resources: Resources): Generator<Outcome> {
   for (const [code, sites] of sitesByFunction(program, pass)) {
     yield* askPass(pass, sites, new FunctionContext(program, code, resources, () => "dead-pair"));
   }
 }
 
 /** The errata that a plan leaves in a program, apart from those of the `complete` passes. */
-export function errataLeft(decoded: DecodedObject, program: Program, complete: ReadonlySet<Pass>): Finding[] {
+export function errataLeft(decoded: DecodedObject, program: Program, complete: ReadonlySet<NamedPass>): Finding[] {
   const resources = new Resources(decoded, new SgprLender(decoded.program));
   return ERRATUM_PASSES.filter((pass) => !complete.has(pass)).flatMap((pass) =>
     [...outcomesOf(program, pass, resources)].filter(({ kind }) => kind !== "warning")
