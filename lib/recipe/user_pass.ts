@@ -6,6 +6,8 @@
 
 import { Instruction as EngineInstruction } from "../analysis/instruction.ts";
 import { AssemblyError } from "../isa/assemble.ts";
+import { Role } from "../isa/roles.ts";
+import type { Opcode } from "../isa/types.ts";
 import type { Instruction } from "../passes/instruction.ts";
 import { type Code, type NamedPass, type Outcome, type Pass, type PassContext, refuseAs } from "../passes/pass.ts";
 import { InputError } from "../support/errors.ts";
@@ -46,7 +48,8 @@ function checked(outcome: Outcome, context: PassContext, entries: readonly Instr
   if (outcome.kind !== "edit") return outcome;
   const { site } = outcome;
   const isAt = (entry: Instruction): boolean =>
-    site.position === entry.position || (site.position === entry.position + 1 && entry.name === "s_version");
+    site.position === entry.position ||
+    (site.position === entry.position + 1 && (entry.opcode as Opcode).role === Role.Version);
   if (entries.some((entry) => isAt(entry) && isReentered(entry))) {
     const reason = "code jumps back to the kernel's entry, so what is added there would run more than once";
     return refuseAs(site, "unsupported-edit", reason, "Keep the pass from this kernel, or insert at block starts.");

@@ -16,7 +16,7 @@ import type { ExecutionOptions, ExecutionVerdict } from "../verify/execute/types
 import { findFamily, rulesFor } from "../verify/families.ts";
 import { lineageProblem } from "../verify/lineage.ts";
 import { type Verdict, type VerifyOptions, verifyRewrite } from "../verify/verify.ts";
-import { functionPlans, type Plan } from "./plan.ts";
+import { functionPlans, type Plan, planForObject } from "./plan.ts";
 import { permittedErrata } from "./scan.ts";
 
 export interface Audit {
@@ -89,6 +89,8 @@ export async function auditPair(
   if (isCopy && processor !== undefined && !hasErrata(processor)) return { status: "untouched" };
   const [source, rewritten] = [readCodeObject(oldBytes), readCodeObject(newBytes)];
   rulesFor(source);
+  // A recipe for other processors says nothing of these errata, and must not excuse them.
+  if (hasErrata(source.processor)) plan = planForObject(plan, source);
   const lineage = await lineageProblem(source, rewritten);
   if (lineage !== undefined) return { status: "failed", lineage };
   const provenance = isCopy ? undefined : provenanceOf(rewritten);
