@@ -8,7 +8,7 @@
 import { placeName } from "../container/place.ts";
 import type { Diff } from "../explain/diff.ts";
 import type { Explanation } from "../explain/explain.ts";
-import type { Listing } from "../explain/listing.ts";
+import { type Listing, listObject } from "../explain/listing.ts";
 import { provenanceOf } from "../object/provenance.ts";
 import { readCodeObject } from "../object/read.ts";
 import type { CodeObject } from "../object/types.ts";
@@ -65,7 +65,6 @@ export function isRewritten(object: FileSource): boolean {
 export async function disasm(source: FileSource, options: CodeChoice = {}): Promise<Listing> {
   checkOptions(options, ["kernel", "member"]);
   const { bytes } = await objectIn(source, options.member);
-  const { listObject } = await import("../explain/listing.ts");
   return listObject(readCodeObject(bytes), options.kernel);
 }
 

@@ -7,6 +7,7 @@
 import type { Finished } from "../raise/finish.ts";
 import type { RaiseOptions } from "../raise/raise.ts";
 import { InputError } from "../support/errors.ts";
+import { findLlvm } from "../transpile/llvm.ts";
 import { objectIn } from "./members.ts";
 import { checkOptions } from "./options.ts";
 import type { FileSource } from "./sources.ts";
@@ -45,9 +46,6 @@ export async function transpile(source: FileSource, options: TranspileOptions): 
   checkOptions(options, ["to", "waveSize", "kernels", "member", "llvm"]);
   if (options.to === undefined) throw new InputError("Name the processor that the output is for, with the option to");
   const { bytes } = await objectIn(source, options.member);
-  const [{ findLlvm }, { transpile }] = await Promise.all([
-    import("../transpile/llvm.ts"),
-    import("../transpile/transpile.ts"),
-  ]);
+  const { transpile } = await import("../transpile/transpile.ts");
   return transpile(bytes, options, await findLlvm(options.llvm));
 }
