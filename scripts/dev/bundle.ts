@@ -5,7 +5,7 @@
  * @module
  */
 
-import { rmSync } from "node:fs";
+import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 
 const ROOT = fileURLToPath(new URL("../../", import.meta.url));
@@ -25,10 +25,22 @@ function bundle(...args: string[]): void {
 }
 
 /** Gives the path of the main module. The bundle is split, as parsing all of it would double the start-up time. */
-export function bundleCommandLine(folder: string): string {
+export function bundleForCompiling(folder: string): string {
   rmSync(folder, { recursive: true, force: true });
   bundle("--code-splitting", "--outdir", folder, "scripts/hotswap.ts");
   return `${folder}/hotswap.js`;
+}
+
+/**
+ * The same, for `deno run`. That reads every file that it can see an import of before it starts, lazy ones too, so their
+ * names are made expressions. `deno compile` must see them.
+ */
+export function bundleCommandLine(folder: string): string {
+  const main = bundleForCompiling(folder);
+  for (const path of readdirSync(folder).map((name) => `${folder}/${name}`)) {
+    writeFileSync(path, readFileSync(path, "utf8").replace(/\bimport\(("\.\/[\w-]+\.js")\)/g, "import(String($1))"));
+  }
+  return main;
 }
 
 if (import.meta.main) {

@@ -9,7 +9,7 @@
 
 import { dirname, resolve } from "node:path";
 import { parseArgs } from "node:util";
-import { bundleCommandLine, PERMISSIONS, runOrExit } from "./bundle.ts";
+import { bundleForCompiling, PERMISSIONS, runOrExit } from "./bundle.ts";
 
 const { values: { output, runtime } } = parseArgs({
   args: Deno.args,
@@ -32,7 +32,7 @@ if (runtime !== undefined && !versionOf(resolve(runtime)).startsWith("deno 1.41.
 const compiler = runtime === undefined ? Deno.execPath() : resolve(runtime);
 const folder = Deno.makeTempDirSync();
 addEventListener("unload", () => Deno.removeSync(folder, { recursive: true }));
-const source = bundleCommandLine(`${folder}/hotswap`);
+const source = bundleForCompiling(`${folder}/hotswap`);
 Deno.mkdirSync(dirname(output), { recursive: true });
 const flags = ["--quiet", "--no-config", "--no-check", "--no-npm", "--no-prompt", ...PERMISSIONS];
 const environment = { DENO_NO_PACKAGE_JSON: "1", DENO_NO_UPDATE_CHECK: "1", ...runtime && { DENORT_BIN: compiler } };
