@@ -22,7 +22,7 @@ import { OutDir } from "./out_dir.ts";
 import type { PoolSettings } from "./pool.ts";
 import { ReportFile } from "./report_file.ts";
 import { Rewriter } from "./rewriter.ts";
-import { Scope } from "./scope.ts";
+import { ERRATA_PROCESSORS, Scope } from "./scope.ts";
 import type { BatchOptions, FileResult, RunResult, Shard } from "./types.ts";
 import { coveredBy, type Item, type Listing, listInputs } from "./walk.ts";
 
@@ -83,7 +83,10 @@ export async function runBatch(
       }
     }
     const bounds = { count: 8 * jobs, bytes: BYTES_IN_FLIGHT };
-    const scope = new Scope(loaded.plans.processors);
+    // Under `requireA0`, code with errata that the recipe is not for must fail, where it would be copied.
+    const scope = new Scope([
+      ...new Set([...loaded.plans.processors, ...options.requireA0 ? [ERRATA_PROCESSORS[0]] : []]),
+    ]);
     // In a new folder, a link to another input would still lead to the old code.
     const links = new LinkSurvey(options.outDir === undefined ? coveredBy(listing) : [], scope);
     const batch: Batch = { rewriter, destination, journal, scope, links, bounds, hasSeveralFiles: files.length > 1 };

@@ -10,6 +10,9 @@ const GENERICS: ReadonlyMap<string, readonly string[]> = new Map([
   ["gfx12-generic", ["gfx1200", "gfx1201"]],
 ]);
 
+/** The processors that have errata, and so those that `scan` is for. */
+export const ERRATA_PROCESSORS: readonly string[] = ["gfx1250", "gfx1250-strict"];
+
 export class Scope {
   /** Code for `gfx1250-strict` is read like any other, but it is no loss if some is missed: it needs nothing. */
   readonly #needed: readonly string[];

@@ -21,7 +21,7 @@ export const STATUSES = [
   /** For another processor, or not machine code. */
   "copied",
   "excluded",
-  /** It may hold gfx1250 code that hotswap cannot reach. */
+  /** It may hold code that the recipe is for, and that hotswap cannot reach. */
   "unopened",
   "error",
 ] as const;

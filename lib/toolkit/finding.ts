@@ -4,7 +4,7 @@
  * @module
  */
 
-import { EVERY_OBJECT, Scope } from "../batch/scope.ts";
+import { ERRATA_PROCESSORS, EVERY_OBJECT, Scope } from "../batch/scope.ts";
 import { surveyBytes } from "../batch/survey.ts";
 import { type Found, type FoundObject, visitFile, visitListing } from "../batch/visit.ts";
 import { listInputs } from "../batch/walk.ts";
@@ -18,9 +18,7 @@ import { about, type FileSource, readPair, readSource } from "./sources.ts";
 export type { Found, FoundObject, PassedOver } from "../batch/visit.ts";
 export { type Place, placeName } from "../container/place.ts";
 export type { FileSource };
-
-/** The processors that have errata, and so those that `scan` is for. */
-export const ERRATA_PROCESSORS: readonly string[] = ["gfx1250", "gfx1250-strict"];
+export { ERRATA_PROCESSORS };
 
 export interface WalkOptions {
   /** In folders and containers, objects for others are skipped. Without it, none is. */

@@ -54,7 +54,7 @@ export interface Kernel extends GpuFunction {
   readonly scratchBytes: number;
 }
 
-/** An object for any AMDGPU processor lists its kernels. Whatever needs their code throws unless it is for gfx1250. */
+/** An object for any AMDGPU processor lists its kernels. Whatever needs their code throws unless it is for one of `PROCESSORS`. */
 export interface GpuObject {
   /** Empty if it was opened from bytes. */
   readonly path: string;

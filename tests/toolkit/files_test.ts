@@ -19,8 +19,9 @@ import {
 import { HOTSWAP, hotswap, repositoryPath, spawn, spawnHotswap } from "../support/cli.ts";
 import { buildProgram } from "../support/program.ts";
 
-const { extract, InputError, rewrite, rewriteFiles, scan, verify, walk, writeOutput } = api;
+const { extract, findObjects, InputError, rewrite, rewriteFiles, scan, verify, walk, writeOutput } = api;
 const container = (name) => read(repositoryPath(`fixtures/containers/${name}`));
+const membersOf = async (source) => (await Array.fromAsync(findObjects(source))).map(({ bytes }) => bytes);
 const ID = "hipv4-amdgcn-amd-amdhsa--";
 
 const LIBRARIES = {
@@ -98,6 +99,35 @@ passes: idle
 define:
   idle: { match: s_endpgm, before: s_nop 3 }`,
 };
+
+testIn("a recipe's processors say which objects and members are rewritten", MIXED, async (at) => {
+  const recipe = `${at}/recipe.yaml`;
+  const statuses = async (...options) =>
+    assertExit(await hotswap("rewrite", `${at}/in`, "--json", ...options), 0).json
+      .map(({ processor, status }) => `${processor} ${status}`);
+  assert.deepEqual(await statuses("--out-dir", `${at}/out`, "--recipe", recipe), [
+    ...["gfx1201 rewritten", "gfx1250 copied", "gfx942 copied"],
+    ...["gfx1200 copied", "gfx1201 rewritten", "gfx1250 copied"],
+  ]);
+  assert.deepEqual((await statuses("--dry-run")).filter((line) => line.endsWith("rewritten")), [
+    "gfx1250 rewritten",
+    "gfx1250 rewritten",
+  ]);
+  const [changed, ...others] = await membersOf(`${at}/out/bundle`);
+  assert.deepEqual(others, [withErrata(), GFX942_OBJECT]);
+  assert.ok([...(await api.open(changed)).kernels[0].instructions()].some((each) => each.text() === "s_nop 3"));
+  assert.deepEqual((await rewrite(MIXED["in/bundle"], { recipe })).bytes, read(`${at}/out/bundle`));
+  const checked = await hotswap("verify", `${at}/in/bundle`, `${at}/out/bundle`, "--recipe", recipe, "--json");
+  assert.deepEqual(assertExit(checked, 0).json.map(({ status }) => status), ["passed", "untouched", "untouched"]);
+  assertExit(await hotswap("rewrite", `${at}/in/gfx1250.co`, "--dry-run", "--recipe", recipe), 2, /is for gfx1201/);
+});
+
+testIn("a recipe for another processor lets no erratum past --require-a0 or launch", MIXED, async (at) => {
+  const recipe = `${at}/recipe.yaml`;
+  assertExit(await hotswap("rewrite", `${at}/in`, "--out-dir", `${at}/out`, "--recipe", recipe, "--require-a0"), 2);
+  assert.deepEqual(names(`${at}/out`), ["gfx1200.co", "gfx1201.co"]);
+  await assert.rejects(api.hookEnvironment({ recipe }), /only gfx1250 code, and the recipe is for gfx1201/);
+});
 
 testIn("hidden code counts only if it is for the recipe's processors", MIXED, async (at) => {
   const unopened = async (processor, recipe) => {
