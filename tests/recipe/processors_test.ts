@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { verify } from "../../mod.ts";
+import { rewrite, verify } from "../../mod.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
 import { PROCESSORS } from "../../lib/target/targets.ts";
 import { listing } from "../support/cases.ts";
@@ -222,8 +222,9 @@ Deno.test("recipe show keeps the processors, and lists only the passes that are 
 
 Deno.test("a recipe for another processor excuses no erratum in verify", async () => {
   const bytes = Deno.readFileSync(new URL("../../fixtures/kernels/tile.co", import.meta.url));
+  const unfit = (await rewrite(bytes, { skip: ["ds-2addr"] })).bytes;
   await assert.rejects(
-    verify(bytes, bytes, { recipe: { version: 1, processor: "gfx1201" } }),
+    verify(bytes, unfit, { recipe: { version: 1, processor: "gfx1201" } }),
     /The object is for gfx1250, and the recipe .* is for gfx1201/,
   );
 });
