@@ -64,3 +64,13 @@ Deno.test("no module of the verifier leads back to itself, even by a type", () =
     }
   }
 });
+
+Deno.test("outside a family's folder, the verifier names no mnemonic and no processor", () => {
+  const NAME = /\b(gfx\d{3,4}|(s|v|ds|scratch|tensor)_[a-z]|global_(?!buffer))/;
+  const modules = ["verify/execute/execute.ts", "verify/verify.ts", "verify/container.ts"].flatMap((m) => closure(m));
+  const naming = [...new Set(modules)].filter((path) =>
+    path.startsWith("verify/") && NAME.test(readFileSync(new URL(LIB + path), "utf8"))
+  );
+  assert.ok(naming.includes("verify/gfx1250/errata.ts"));
+  assert.deepEqual(naming.filter((path) => !/\/(gfx12|gfx1250|rdna4)\//.test(path)), ["verify/families.ts"]);
+});

@@ -40,8 +40,7 @@ export function checkDebugData(listing: Listing, hasNewCode: boolean): void {
   }
   fail(buildIdFault(old, object, hasNewCode));
 
-  const displaced = displacedPieces(listing);
-  const before = displaced.length > 0 ? readDebugData(old) : undefined;
+  const before = findDisplaced(listing, () => true) !== undefined ? readDebugData(old) : undefined;
   const isRemapped = before !== undefined && !("reason" in before);
   for (const section of changed) {
     const isLost = !isKept(section);
@@ -51,7 +50,7 @@ export function checkDebugData(listing: Listing, hasNewCode: boolean): void {
   }
   checkLinkRecords(listing);
   if (before === undefined) return;
-  if ("reason" in before) return checkCodeStayed(listing, displaced, before.reason);
+  if ("reason" in before) return checkCodeStayed(listing, before.reason);
   const after = readDebugData(object);
   if ("reason" in after) return fail(`the debug data can no longer be read: ${after.reason}`);
   const fault = structuralFault({ object: old, data: before }, { object, data: after });
@@ -87,10 +86,9 @@ function isComparedHere({ bytes }: CodeObject, section: Section): boolean {
   return !STRUCTURE.includes(section.type) && !isLoaderRelocations(section) && section.name !== PROVENANCE_SECTION;
 }
 
-/** The copies that are not at their source's address, and the added code that is not within its site's instruction. */
-function displacedPieces(listing: Listing): number[] {
+/** The first that passes `test`, of the copies that left their source's address and the added code that left its site's. */
+function findDisplaced(listing: Listing, test: (piece: number) => boolean): number | undefined {
   const { old, code, pieces } = listing;
-  const displaced: number[] = [];
   for (let piece = 0; piece < pieces.count; piece++) {
     const kind = pieces.kind(piece);
     if (kind !== SpanKind.Copy && kind !== SpanKind.Added) continue;
@@ -98,15 +96,15 @@ function displacedPieces(listing: Listing): number[] {
     const shift = (code.address(pieces.start(piece)) - old.address(source)) / 4;
     const length = pieces.end(piece) - pieces.start(piece);
     const stays = kind === SpanKind.Copy ? shift === 0 : shift >= 0 && shift + length <= listing.sourceLength(source);
-    if (!stays) displaced.push(piece);
+    if (!stays && test(piece)) return piece;
   }
-  return displaced;
+  return undefined;
 }
 
-function checkCodeStayed(listing: Listing, displaced: readonly number[], reason: string): void {
+function checkCodeStayed(listing: Listing, reason: string): void {
   const { old, code, pieces, findings } = listing;
   if (hasMovedFunctions(listing)) return findings.inKernel(FAULT, undefined, `a function moved, though ${reason}`);
-  const intruder = displaced.find((piece) => old.holds(code.address(pieces.start(piece))));
+  const intruder = findDisplaced(listing, (piece) => old.holds(code.address(pieces.start(piece))));
   if (intruder === undefined) return;
   const message = `this lies where other code was, though ${reason}`;
   findings.inCode(FAULT, pieces.start(intruder), pieces.source(intruder), message);

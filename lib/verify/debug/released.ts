@@ -8,15 +8,16 @@
 import * as elf from "../../object/elf.ts";
 import { descriptionOf } from "../../object/provenance.ts";
 import type { CodeObject, Section } from "../../object/types.ts";
+import { cached } from "../../support/cached.ts";
 import type { Findings } from "../program/findings.ts";
 
 export function isDroppedBy01(section: Section): boolean {
   return (elf.isLoaded(section) ? /^\.(eh_frame|sframe$)/ : /^\.(z?debug_|eh_frame|sframe$)/).test(section.name);
 }
 
-export function isWrittenBy01(object: CodeObject): boolean {
-  return descriptionOf(object)?.keepsDebugData === false;
-}
+export const isWrittenBy01: (object: CodeObject) => boolean = cached((object) =>
+  descriptionOf(object)?.keepsDebugData === false
+);
 
 /** For an object in which a function has moved. */
 export function checkDroppedBy01(object: CodeObject, findings: Findings): void {

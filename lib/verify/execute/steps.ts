@@ -47,7 +47,7 @@ export function* sitesOf({ listing }: Graph, rules: readonly PassRules[]): Gener
     for (let piece = sites.get(site, Site.Piece); piece < pieces.count && pieces.start(piece) < end; piece++) {
       if (pieces.kind(piece) === SpanKind.Added) passes.add(rules[pieces.pass(piece)]);
     }
-    const isChanged = kept > BESIDE &&
+    const isChanged = kept !== REPLACED && kept !== BESIDE &&
       code.words.subarray(kept, listing.next(kept)).some((word, index) => word !== old.words[source + index]);
     yield {
       subject: "site",

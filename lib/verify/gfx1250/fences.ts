@@ -205,8 +205,10 @@ class WriteSearch {
 function widestRead(graph: Graph, blocks: readonly number[], hasImports: boolean): number {
   const { listing } = graph;
   const { words } = listing.code;
+  const matters = mattersOf(listing.isa);
   let widest = 0;
   for (const at of instructionsOf(graph, blocks)) {
+    if (!matters[listing.ids[at]] && !(listing.isa.traits[listing.ids[at]] & Trait.Smem)) continue;
     const name = listing.name(at);
     if (hasImports && callsOut(graph, at)) return SYSTEM;
     if (isRead(name)) widest = Math.max(widest, scopeOf(words, at));

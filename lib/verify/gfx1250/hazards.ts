@@ -1,12 +1,13 @@
 /**
  * Checks what A0 needs after a matrix instruction: independent slots before a dependant, and the completion wait.
  *
- * One sweep carries all the instructions that are still running through straight-line code, so that each operand is
- * decoded once. Where paths part, each of them is followed on its own.
+ * One sweep carries all the instructions that are still running through straight-line code, so that each instruction is
+ * looked at once. Where paths part, each of them is followed on its own.
  *
  * @module
  */
 
+import { BankSlot } from "../../isa/registers.ts";
 import { Role } from "../../isa/roles.ts";
 import {
   Access,
@@ -56,15 +57,28 @@ function classify(isa: Isa, id: number): number {
 }
 
 /** The bank slots of a matrix instruction's operands. `INDEX` is C's, which conflicts only as a sparse index. */
-const A = 0;
-const B = 1;
-const INDEX = 2;
-const D = 3;
+const { Src0: A, Src1: B, Src2: INDEX, Dst: D } = BankSlot;
+/** The slots through which an instruction can depend on a running one, as bits. */
+const DENSE_SLOTS = 1 << A | 1 << B;
+const SPARSE_SLOTS = DENSE_SLOTS | 1 << INDEX;
+const ALL_SLOTS = SPARSE_SLOTS | 1 << D;
+const EVERY_OPERAND: readonly BankSlot[] = [A, B, INDEX, D];
+const RESULT: readonly BankSlot[] = [D];
 
 /** A running instruction is a row: the first register and the count of each operand, by slot, and then these. */
-const Running = { At: 8, Issued: 9, BeforeValu: 10, BeforeMatrix: 11, Enough: 12, Width: 16 } as const;
+const Running = {
+  At: 8,
+  Issued: 9,
+  BeforeValu: 10,
+  BeforeMatrix: 11,
+  Enough: 12,
+  Named: 13,
+  Written: 14,
+  Width: 16,
+} as const;
 /** More than can be running, since each fills a slot of those before it. */
 const RING = 16;
+const MODES = 1 << 16;
 
 export class MatrixHazards {
   readonly #graph: Graph;
@@ -74,7 +88,11 @@ export class MatrixHazards {
   /** The VGPR operands of the instruction in hand, and the first physical register of each. */
   readonly #effects = new Int32Array(MAX_VECTOR_EFFECTS);
   readonly #registers = new Int32Array(MAX_VECTOR_EFFECTS);
+  #loadedAt = 0;
+  #loadedMode = 0;
   readonly #running = new Int32Array(RING * Running.Width);
+  /** The jumps that `#follow` has passed, each with the state of its path. */
+  readonly #seen = new Set<number>();
   #oldest = 0;
   #newest = 0;
   /** The slots that the sweep has passed. */
@@ -83,6 +101,7 @@ export class MatrixHazards {
   #unwaited = 0;
   readonly #results: number[] = [];
   #resultCount = 0;
+  #resultGranules = 0;
 
   constructor(graph: Graph, report: ReportErratum) {
     this.#graph = graph;
@@ -127,7 +146,7 @@ export class MatrixHazards {
       else if (trait & Trait.Matrix) this.#issue(at, id, mode);
       else if (this.#oldest === this.#newest) continue;
       else if (trait & Trait.Valu && !(trait & Trait.WritesExec)) {
-        if (roles[id] !== Role.VectorNop) this.#checkAgainstAll(at, id, this.#load(at, mode));
+        if (roles[id] !== Role.VectorNop) this.#checkAgainstAll(at, mode);
         this.#passSlot();
       } else if (fact & Fact.Transfers ? !takesJump : fact & Fact.WritesExec) this.#followEach(at, mode);
     }
@@ -147,33 +166,47 @@ export class MatrixHazards {
     const { table: { vectorStarts, vectorEffects }, encodingAt } = this.#listing;
     const start = vectorStarts[encodingAt[at]];
     const count = vectorStarts[encodingAt[at] + 1] - start;
+    if (at === this.#loadedAt && mode === this.#loadedMode) return count;
+    this.#loadedAt = at;
+    this.#loadedMode = mode;
     for (let index = 0; index < count; index++) {
       this.#registers[index] = physical(this.#effects[index] = vectorEffects[start + index], mode);
     }
     return count;
   }
 
-  #checkAgainstAll(at: number, id: number, operands: number): void {
+  #checkAgainstAll(at: number, mode: number): void {
     for (let entry = this.#oldest; entry !== this.#newest; entry = entry + 1 & RING - 1) {
       const row = entry * Running.Width;
-      this.#isClear(row, this.#clock - this.#running[row + Running.Issued], at, id, operands);
+      if (this.#mayConflict(row, at)) this.#isClear(row, this.#clock - this.#running[row + Running.Issued], at, mode);
     }
   }
 
-  /** Checks the loaded vector instruction, `slots` after the running one at `row`. */
-  #isClear(row: number, slots: number, at: number, id: number, operands: number): boolean {
+  /** A quick test, which most pairs fail. */
+  #mayConflict(row: number, at: number): boolean {
+    const { encodings, encodingAt, isa, ids } = this.#listing;
+    const encoding = encodingAt[at];
+    return (encodings.namedVgprs[encoding] & this.#running[row + Running.Written] |
+      encodings.writtenVgprs[encoding] & this.#running[row + Running.Named] |
+      isa.traits[ids[at]] & Trait.IndexedVgpr) !== 0;
+  }
+
+  /** Checks the vector instruction at `at`, `slots` after the running one at `row`. */
+  #isClear(row: number, slots: number, at: number, mode: number): boolean {
     const running = this.#running;
+    const id = this.#listing.ids[at];
     const traits = this.#listing.isa.traits[id];
     const isMatrix = (traits & Trait.Matrix) !== 0;
     const needed = running[row + (isMatrix ? Running.BeforeMatrix : Running.BeforeValu)];
     if (slots >= needed) return true;
     if (traits & Trait.IndexedVgpr) return this.#tooClose(row, at, slots, needed);
-    const lastSlot = !isMatrix ? D : this.#classOf(id) & Matrix.Sparse ? INDEX : B;
+    const dependent = !isMatrix ? ALL_SLOTS : this.#classOf(id) & Matrix.Sparse ? SPARSE_SLOTS : DENSE_SLOTS;
+    const operands = this.#load(at, mode);
     for (let index = 0; index < operands; index++) {
       const effect = this.#effects[index];
-      if (effectSlot(effect) > lastSlot) continue;
+      if (!(dependent & 1 << effectSlot(effect))) continue;
       const register = this.#registers[index];
-      for (let slot = effectAccess(effect) & Access.Write ? A : D; slot <= D; slot++) {
+      for (const slot of effectAccess(effect) & Access.Write ? EVERY_OPERAND : RESULT) {
         const count = running[row + 2 * slot + 1];
         if (count !== 0 && mayOverlap(register, effectCount(effect), running[row + 2 * slot], count)) {
           return this.#tooClose(row, at, slots, needed);
@@ -186,15 +219,15 @@ export class MatrixHazards {
   #issue(at: number, id: number, mode: number): void {
     const running = this.#running;
     const facts = this.#classOf(id);
+    this.#checkAgainstAll(at, mode);
     const operands = this.#load(at, mode);
-    this.#checkAgainstAll(at, id, operands);
     this.#passSlot();
     const row = this.#newest * Running.Width;
     this.#newest = this.#newest + 1 & RING - 1;
     running[row + 2 * A + 1] = running[row + 2 * B + 1] = running[row + 2 * INDEX + 1] = 0;
     for (let index = 0; index < operands; index++) {
       const slot = effectSlot(this.#effects[index]);
-      if (slot > D || (slot === INDEX && !(facts & Matrix.Sparse))) continue;
+      if (slot === BankSlot.None || (slot === INDEX && !(facts & Matrix.Sparse))) continue;
       running[row + 2 * slot] = this.#registers[index];
       running[row + 2 * slot + 1] = effectCount(this.#effects[index]);
     }
@@ -203,7 +236,10 @@ export class MatrixHazards {
     const beforeValu = facts & Matrix.ByFormat ? (hasEightBits ? 8 : 4) : facts & Matrix.Slots;
     // The integer SWMMAC needs 4; the margin of 8 is only for a VALU.
     const beforeMatrix = 1 + (facts & Matrix.Sparse ? Math.min(beforeValu, 4) : beforeValu);
+    const { encodings, encodingAt } = this.#listing;
     running[row + Running.At] = at;
+    running[row + Running.Named] = encodings.namedVgprs[encodingAt[at]];
+    running[row + Running.Written] = encodings.writtenVgprs[encodingAt[at]];
     running[row + Running.Issued] = this.#clock;
     running[row + Running.BeforeValu] = beforeValu;
     running[row + Running.BeforeMatrix] = beforeMatrix;
@@ -211,7 +247,9 @@ export class MatrixHazards {
 
     if (this.#unwaited !== 0) {
       if (!(facts & Matrix.NeedsWait)) this.#lacksWait(this.#listing.name(at));
-      else if (this.#readsRun(operands)) this.#lacksWait("a WMMA that reads a result of its run");
+      else if (encodings.namedVgprs[encodingAt[at]] & this.#resultGranules && this.#readsRun(operands)) {
+        this.#lacksWait("a WMMA that reads a result of its run");
+      }
     }
     if (facts & Matrix.NeedsWait) this.#extendRun(at, running[row + 2 * D], running[row + 2 * D + 1]);
   }
@@ -229,7 +267,10 @@ export class MatrixHazards {
 
   #extendRun(at: number, first: number, count: number): void {
     const results = this.#results;
+    const { encodings, encodingAt } = this.#listing;
     this.#unwaited = at;
+    this.#resultGranules = encodings.writtenVgprs[encodingAt[at]] |
+      (this.#resultCount === 0 ? 0 : this.#resultGranules);
     for (let result = 0; result < this.#resultCount; result += 2) {
       if (results[result] === first && results[result + 1] === count) return;
     }
@@ -262,20 +303,19 @@ export class MatrixHazards {
         mode,
         wroteExec: false,
       }];
-      const seen = new Set<string>();
-      for (let path; (path = paths.pop()) !== undefined;) this.#follow(row, path, paths, seen);
+      if (this.#seen.size > 0) this.#seen.clear();
+      for (let path; (path = paths.pop()) !== undefined;) this.#follow(row, path, paths);
     }
   }
 
-  #follow(row: number, { at, slots, mode, wroteExec }: HazardPath, paths: HazardPath[], seen: Set<string>): void {
+  #follow(row: number, { at, slots, mode, wroteExec }: HazardPath, paths: HazardPath[]): void {
     const listing = this.#listing;
-    const { ids, marks, isa } = listing;
+    const { ids, isa } = listing;
     for (let id; slots < this.#running[row + Running.Enough] && (id = ids[at]) !== 0; at = listing.next(at)) {
-      if (marks[at] & Mark.Join && seen.size === seen.add(`${at} ${slots} ${mode} ${wroteExec}`).size) return;
       const traits = isa.traits[id];
       if (isa.roles[id] === Role.VectorNop) slots++;
       else if (traits & Trait.Valu) {
-        if (!this.#isClear(row, slots, at, id, this.#load(at, mode))) return;
+        if (this.#mayConflict(row, at) && !this.#isClear(row, slots, at, mode)) return;
         // With no lane left, the hardware may skip any vector instruction but `v_nop`.
         if (!wroteExec) slots++;
         wroteExec ||= (traits & Trait.WritesExec) !== 0;
@@ -286,6 +326,9 @@ export class MatrixHazards {
           return void this.#tooClose(row, at, slots, this.#running[row + Running.Enough]);
         }
         const taken = this.#graph.taken[block];
+        // Paths multiply, and go round, only at jumps.
+        const seen = this.#seen;
+        if (seen.size === seen.add(((at * RING + slots) * 2 + Number(wroteExec)) * MODES + mode).size) return;
         if (taken >= 0) paths.push({ at: this.#graph.first(taken), slots, mode, wroteExec });
         if (!(facts & Block.Falls)) return;
       } else if (traits & Trait.Salu) {

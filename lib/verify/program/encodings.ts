@@ -7,7 +7,7 @@
 import { type EncodingTable, sharedEncodings } from "../../isa/encodings.ts";
 import { EXEC_HI, EXEC_LO } from "../../isa/registers.ts";
 import { Role } from "../../isa/roles.ts";
-import { Flow, ScalarEffect, Trait } from "../../isa/types.ts";
+import { Access, effectAccess, effectCount, effectFirst, Flow, ScalarEffect, Trait } from "../../isa/types.ts";
 import { InternalError } from "../../support/errors.ts";
 import { execHalves, includes } from "./operands.ts";
 import type { Rules } from "./rules.ts";
@@ -60,11 +60,22 @@ const PC_FLOWS: readonly number[] = [
 ];
 const PC_ROLES = roleSet(Role.GetPc, Role.PrefetchCodeHere, Role.PrefetchDataHere);
 
+const GRANULE_BITS = 3;
+
+function withLength<T extends Uint8Array | Int32Array>(column: T, length: number): T {
+  const larger = new (column.constructor as new (length: number) => T)(length);
+  larger.set(column);
+  return larger;
+}
+
 /** As in `EncodingTable`, a loop that calls `find` must not hold on to the columns. */
 export class Encodings {
   /** By encoding, its `Fact`s and its `Drain`s. */
   facts: Uint8Array = new Uint8Array(1);
   drains: Uint8Array = new Uint8Array(1);
+  /** By encoding, a bit for each eight VGPRs of a bank that it names, and writes. Without a common bit, none overlap. */
+  namedVgprs: Int32Array = new Int32Array(1);
+  writtenVgprs: Int32Array = new Int32Array(1);
   #described = 1;
 
   /** @throws {InternalError} If an opcode reads the PC in a way that the walk does not know. */
@@ -94,13 +105,8 @@ export class Encodings {
     const id = this.table.ids[encoding];
     const role = isa.roles[id];
     const traits = isa.traits[id];
-    if (encoding === this.facts.length) {
-      [this.facts, this.drains] = [this.facts, this.drains].map((column) => {
-        const larger = new Uint8Array(this.table.ids.length);
-        larger.set(column);
-        return larger;
-      });
-    }
+    if (encoding === this.facts.length) this.#grow(this.table.ids.length);
+    this.#noteVgprs(encoding);
     const writesExec = this.has(encoding, ScalarEffect.Writes, EXEC_LO) ||
       (execHalves(isa) === 2 && this.has(encoding, ScalarEffect.Writes, EXEC_HI));
     this.drains[encoding] = rules.drainsOf(role, words[at]);
@@ -112,6 +118,26 @@ export class Encodings {
       (role === Role.Clause ? Fact.Clause : 0) |
       (rules.mayTriggerErratum?.(id, words, at) ? Fact.MayTriggerErratum : 0) |
       (writesExec || traits & Trait.WritesExec ? Fact.WritesExec : 0);
+  }
+
+  #noteVgprs(encoding: number): void {
+    const { vectorStarts, vectorEffects } = this.table;
+    for (let index = vectorStarts[encoding]; index < vectorStarts[encoding + 1]; index++) {
+      const effect = vectorEffects[index];
+      const last = effectFirst(effect) + effectCount(effect) - 1;
+      // A shift counts modulo 32, so a tuple that runs into the next bank wraps round.
+      for (let granule = effectFirst(effect) >> GRANULE_BITS; granule <= last >> GRANULE_BITS; granule++) {
+        this.namedVgprs[encoding] |= 1 << granule;
+        if (effectAccess(effect) & Access.Write) this.writtenVgprs[encoding] |= 1 << granule;
+      }
+    }
+  }
+
+  #grow(capacity: number): void {
+    this.facts = withLength(this.facts, capacity);
+    this.drains = withLength(this.drains, capacity);
+    this.namedVgprs = withLength(this.namedVgprs, capacity);
+    this.writtenVgprs = withLength(this.writtenVgprs, capacity);
   }
 }
 

@@ -44,6 +44,9 @@ export class Graph {
   /** The positions of the clauses, and of the instructions that may trigger an erratum. */
   readonly clauses: number[] = [];
   readonly suspects: number[] = [];
+  /** The distinct encodings of the copied instructions. */
+  readonly copied: number[] = [];
+  readonly #isCopied: Uint8Array;
   readonly #blocks = new Rows(Column, 256);
   readonly #byWindow: Uint32Array;
   readonly #modes: Int32Array;
@@ -52,6 +55,7 @@ export class Graph {
   constructor(listing: Listing) {
     this.listing = listing;
     this.#byWindow = new Uint32Array((listing.ids.length >> WINDOW_BITS) + 1);
+    this.#isCopied = new Uint8Array(listing.table.count);
     const { pieces } = listing;
     for (let piece = 0, at = 0; piece < pieces.count; piece++) {
       if (at >= pieces.end(piece) || pieces.kind(piece) === SpanKind.Fill) continue;
@@ -125,6 +129,7 @@ export class Graph {
     const { listing } = this;
     const { encodingAt, marks, encodings: { facts } } = listing;
     const blocks = this.#blocks;
+    const isCopied = this.#isCopied;
     while (at < end) {
       let encoding = encodingAt[at];
       if (encoding === 0) {
@@ -148,6 +153,10 @@ export class Graph {
           if (fact & Fact.SetsBanks) setter = at;
           if (fact & Fact.Clause) this.clauses.push(at);
           if (fact & Fact.MayTriggerErratum) this.suspects.push(at);
+        }
+        if (isCopied[encoding] === 0 && !(mark & (Mark.Added | Mark.Route))) {
+          isCopied[encoding] = 1;
+          this.copied.push(encoding);
         }
         allFacts |= fact;
         at += mark & Mark.Length;

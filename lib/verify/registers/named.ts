@@ -61,23 +61,15 @@ export class NamedRegisters {
     return counts;
   }
 
-  /** As `#eachInstruction` would, but most rewrites need this one, so it takes every short cut. */
   #findScalars(): Int32Array {
     const graph = this.#graph;
     const { listing } = graph;
-    const { table, encodingAt, marks, sites } = listing;
+    const { table, sites } = listing;
     const named = new Int32Array(4);
     const add = (encoding: number): void => {
       for (let word = 0; word < 4; word++) named[word] |= namedBy(table, encoding, word);
     };
-    const isMet = new Uint8Array(table.count);
-    for (let block = 0; block < graph.count; block++) {
-      for (let at = graph.first(block), last = graph.last(block); at <= last; at += marks[at] & Mark.Length) {
-        if (marks[at] & (Mark.Added | Mark.Route) || isMet[encodingAt[at]] === 1) continue;
-        isMet[encodingAt[at]] = 1;
-        add(encodingAt[at]);
-      }
-    }
+    for (const encoding of graph.copied) add(encoding);
     for (let site = 0; site < sites.count; site++) {
       if (sites.get(site, Site.Kept) === REPLACED) add(listing.sourceEncoding(sites.get(site, Site.Source)));
     }

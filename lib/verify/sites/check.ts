@@ -13,12 +13,13 @@ import { FIRST_VGPR, type PassRules } from "../passes.ts";
 import { modeAfter, UNKNOWN_BANK } from "../program/banks.ts";
 import { Fact, roleSet } from "../program/encodings.ts";
 import type { Graph } from "../program/graph.ts";
-import { Mark, REPLACED, Site } from "../program/listing.ts";
+import { type Listing, Mark, REPLACED, Site } from "../program/listing.ts";
 import { type Obligations, registerName, Resource } from "../program/obligations.ts";
 import { sourceCode } from "../program/operands.ts";
 import { Drain } from "../program/rules.ts";
 import { COPIES, finishSpills, runCopy } from "./copies.ts";
 import { checkGuards } from "./guards.ts";
+import { Repeats } from "./repeats.ts";
 import { checkReplacement, findRepeat, prepareReplacement } from "./replacement.ts";
 import { ACCESS, MEMORY, SiteRun } from "./run.ts";
 import { ALL_ONES, AWAITS, MASKED, Usage } from "./state.ts";
@@ -31,10 +32,17 @@ export function checkSites(graph: Graph, passes: readonly PassRules[], obligatio
   if (sites.count === 0) return;
   for (const { changes } of passes) for (const register of changes) obligations.declared.add(register);
   const run = new SiteRun(graph, passes, obligations);
-  for (let site = 0; site < sites.count && !findings.isFull; site++) {
+  const repeats = new Repeats(graph, passes, obligations);
+  const check = (site: number): void => {
     run.at = run.start = sites.get(site, Site.Start);
     run.source = sites.get(site, Site.Source);
     checkSite(run, sites.get(site, Site.End), sites.get(site, Site.Kept), sites.get(site, Site.Piece));
+  };
+  for (let site = 0; site < sites.count && !findings.isFull; site++) {
+    const kept = sites.get(site, Site.Kept);
+    if (!addsOnlyTime(graph.listing, sites.get(site, Site.Start), sites.get(site, Site.End), kept)) {
+      repeats.prove(site, check);
+    }
   }
 }
 
@@ -42,7 +50,7 @@ function checkSite(run: SiteRun, end: number, kept: number, piece: number): void
   const listing = run.listing;
   const { pieces, ids, isa } = listing;
   if (kept === REPLACED) kept = findRepeat(run, end, piece);
-  if (kept !== REPLACED && addsOnlyTime(run, end, kept)) return;
+  if (addsOnlyTime(listing, run.start, end, kept)) return;
   if (listing.rules.guard.length > 0) checkGuards(listing, run.start, end, kept, run.source);
   run.reset();
   if (kept === REPLACED && !prepareReplacement(run, end, piece)) return;
@@ -61,9 +69,9 @@ function checkSite(run: SiteRun, end: number, kept: number, piece: number): void
   finish(run, end, onward);
 }
 
-function addsOnlyTime(run: SiteRun, end: number, kept: number): boolean {
-  const listing = run.listing;
-  for (let at = run.start; at < end; at = listing.next(at)) {
+function addsOnlyTime(listing: Listing, start: number, end: number, kept: number): boolean {
+  if (kept === REPLACED) return false;
+  for (let at = start; at < end; at = listing.next(at)) {
     if (at !== kept && !(listing.facts(at) & Fact.OnlyTakesTime)) return false;
   }
   return true;
