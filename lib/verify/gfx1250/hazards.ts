@@ -219,18 +219,18 @@ export class MatrixHazards {
   #issue(at: number, id: number, mode: number): void {
     const running = this.#running;
     const facts = this.#classOf(id);
-    this.#checkAgainstAll(at, mode);
     const operands = this.#load(at, mode);
-    this.#passSlot();
     const row = this.#newest * Running.Width;
-    this.#newest = this.#newest + 1 & RING - 1;
     running[row + 2 * A + 1] = running[row + 2 * B + 1] = running[row + 2 * INDEX + 1] = 0;
     for (let index = 0; index < operands; index++) {
       const slot = effectSlot(this.#effects[index]);
       if (slot === BankSlot.None || (slot === INDEX && !(facts & Matrix.Sparse))) continue;
       running[row + 2 * slot] = this.#registers[index];
       running[row + 2 * slot + 1] = effectCount(this.#effects[index]);
+      if (slot !== D) this.#checkInput(at, this.#registers[index], effectCount(this.#effects[index]));
     }
+    this.#passSlot();
+    this.#newest = this.#newest + 1 & RING - 1;
     // An 8-bit operand takes 16 VGPRs.
     const hasEightBits = running[row + 2 * A + 1] === 16 || running[row + 2 * B + 1] === 16;
     const beforeValu = facts & Matrix.ByFormat ? (hasEightBits ? 8 : 4) : facts & Matrix.Slots;
@@ -252,6 +252,19 @@ export class MatrixHazards {
       }
     }
     if (facts & Matrix.NeedsWait) this.#extendRun(at, running[row + 2 * D], running[row + 2 * D + 1]);
+  }
+
+  /** Checks an input of the matrix instruction at `at` against the result of each running one. */
+  #checkInput(at: number, first: number, count: number): void {
+    const running = this.#running;
+    for (let entry = this.#oldest; entry !== this.#newest; entry = entry + 1 & RING - 1) {
+      const row = entry * Running.Width;
+      if (!mayOverlap(first, count, running[row + 2 * D], running[row + 2 * D + 1])) continue;
+      const slots = this.#clock - running[row + Running.Issued];
+      if (slots < running[row + Running.BeforeMatrix]) {
+        this.#tooClose(row, at, slots, running[row + Running.BeforeMatrix]);
+      }
+    }
   }
 
   #readsRun(operands: number): boolean {
