@@ -58,7 +58,9 @@ function widenedConstant({ code, value: pattern }: Operand): string {
   const bits = code === INVERSE_TWO_PI ? 0x3118 : Number(BigInt.asIntN(16, pattern!));
   // The negative ones are NaNs, whose payload the host need not keep.
   if (bits < 0) return hex((0xff800000 | (bits & 0x3ff) << 13) >>> 0);
-  const [value] = new Float16Array(Uint16Array.of(bits).buffer);
+  // The standalone binary's runtime has no `Float16Array`.
+  const exponent = bits >> 10;
+  const value = exponent === 0 ? bits * 2 ** -24 : (1 + (bits & 0x3ff) / 0x400) * 2 ** (exponent - 15);
   return hex(new Uint32Array(Float32Array.of(value).buffer)[0]);
 }
 

@@ -63,7 +63,7 @@ export class GroupRun {
     let isEndless = false;
     const mayGoOn = (): boolean => {
       if (this.#queue.length > 0) return true;
-      isEndless = earlier.length > 0 && this.#state().every((part, index) => isSameBytes(part, earlier[index]));
+      isEndless = earlier.length > 0 && [...this.#state()].every((part, index) => isSameBytes(part, earlier[index]));
       if ((++rounds & rounds - 1) === 0) earlier = Array.from(this.#state(), (part) => part.slice());
       return !isEndless;
     };

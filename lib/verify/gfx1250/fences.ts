@@ -248,7 +248,8 @@ export function checkFences(graph: Graph, scoped: readonly number[], report: Rep
     const flags = new Set<number>();
     for (const scope of [SYSTEM, DEVICE]) {
       if (!hasImports && !own.some((at) => scopeOf(words, at) >= scope && isWrite(listing.name(at)))) continue;
-      for (const at of new WriteSearch(graph, blocks, scope, hasImports).found.difference(flags)) {
+      for (const at of new WriteSearch(graph, blocks, scope, hasImports).found) {
+        if (flags.has(at)) continue;
         flags.add(at);
         report(at, `${listing.name(at)} may release to the ${SCOPE_NAMES[scope]}, with no global_wb before it`);
       }
