@@ -11,7 +11,7 @@ import { BANK_SIZE, BankSlot } from "../isa/registers.ts";
 import { Role } from "../isa/roles.ts";
 import { effectFirst, effectSlot } from "../isa/types.ts";
 import { cached } from "../support/cached.ts";
-import type { Modes } from "../target/target.ts";
+import type { Modes, Target } from "../target/target.ts";
 import { BlockFlag, NO_BLOCK } from "./graph.ts";
 import type { Program } from "./program.ts";
 
@@ -42,29 +42,44 @@ function join(a: number, b: number): number {
   return a & ~unknown & 0xff | unknown << 8;
 }
 
-/** The instructions that set the banks, in order, and the mode that each leaves. */
-interface Switches {
-  readonly indexes: readonly number[];
-  readonly modes: readonly number[];
+/** The mode that an instruction leaves, or `NONE`. */
+function modeAfter({ ids, at, isa: { roles }, space: { words } }: Program, rules: Modes, index: number): number {
+  const role = roles[ids[index]];
+  if (!rules.areSetBy(role, words[at[index]])) return NONE;
+  const previousRole = index > 0 ? roles[ids[index - 1]] : Role.None;
+  return rules.after(role, words, at[index], previousRole, index > 0 ? words[at[index - 1]] : 0) ?? UNKNOWN;
 }
 
-function findSwitches(program: Program, rules: Modes): Switches {
-  const { ids, at, isa: { roles }, space: { words } } = program;
-  const indexes: number[] = [];
-  const modes: number[] = [];
-  for (let index = 0; index < ids.length; index++) {
-    const role = roles[ids[index]];
-    if (role === Role.None || !rules.areSetBy(role, words[at[index]])) continue;
-    const previousRole = index > 0 ? roles[ids[index - 1]] : Role.None;
-    indexes.push(index);
-    modes.push(rules.after(role, words, at[index], previousRole, index > 0 ? words[at[index - 1]] : 0) ?? UNKNOWN);
+/** By opcode id, 1 if it may set the banks. */
+const settersOf = cached(({ isa, modes }: Target) => isa.roles.map((role) => Number(modes!.roles.includes(role))));
+
+/**
+ * Fills in the mode before each instruction that follows a switch of its own block. Gives the mode that each block
+ * leaves, or `NONE`, and how many of its instructions run in the mode that it is entered with.
+ */
+function modesWithinBlocks(program: Program, rules: Modes, modes: Uint16Array): [Int32Array, Uint32Array] {
+  const { ids, blockStarts, graph: { blockCount } } = program;
+  const isSetter = settersOf(program.target);
+  const left = new Int32Array(blockCount);
+  const inherited = new Uint32Array(blockCount);
+  for (let block = 0; block < blockCount; block++) {
+    const [first, end] = [blockStarts[block], blockStarts[block + 1]];
+    let mode = NONE;
+    inherited[block] = end - first;
+    for (let index = first; index < end; index++) {
+      modes[index] = mode;
+      if (isSetter[ids[index]] === 0) continue;
+      const after = modeAfter(program, rules, index);
+      if (after === NONE) continue;
+      if (mode === NONE) inherited[block] = index + 1 - first;
+      mode = after;
+    }
+    left[block] = mode;
   }
-  return { indexes, modes };
+  return [left, inherited];
 }
 
-function modesAtBlockEntry(program: Program, switches: Switches): Int32Array {
-  const { graph, blockStarts } = program;
-  const left = new Int32Array(graph.blockCount).fill(NONE);
+function modesAtBlockEntry({ graph }: Program, left: Int32Array): Int32Array {
   const entering = new Int32Array(graph.blockCount).fill(NONE);
   const afterTransfer: number[] = [];
   const pending: number[] = [];
@@ -73,10 +88,6 @@ function modesAtBlockEntry(program: Program, switches: Switches): Int32Array {
     entering[block] = join(entering[block], mode);
     pending.push(block);
   };
-  for (let n = 0, block = 0; n < switches.indexes.length; n++) {
-    while (blockStarts[block + 1] <= switches.indexes[n]) block++;
-    left[block] = switches.modes[n];
-  }
   for (let block = graph.blockCount - 1; block >= 0; block--) {
     if (graph.flags[block] & BlockFlag.CallableEntry) afterTransfer.push(block);
     if (graph.flags[block] & BlockFlag.Calls) afterTransfer.push(graph.next[block]);
@@ -102,18 +113,21 @@ function modesAtBlockEntry(program: Program, switches: Switches): Int32Array {
 }
 
 /** The mode before each instruction. */
-export const bankModes: (program: Program) => Uint16Array = cached((program: Program) => {
+export function bankModes(program: Program): Uint16Array {
+  return program.bankModes ??= findModes(program);
+}
+
+function findModes(program: Program): Uint16Array {
   const modes = new Uint16Array(program.length);
   program.attachments.push(modes);
   if (program.target.modes === undefined) return modes;
-  const switches = findSwitches(program, program.target.modes);
-  const entering = modesAtBlockEntry(program, switches);
-  for (let block = 0, n = 0; block < entering.length; block++) {
-    let mode = entering[block] === NONE ? UNKNOWN : entering[block];
-    for (let index = program.blockStarts[block], end = program.blockStarts[block + 1]; index < end; index++) {
+  const [left, inherited] = modesWithinBlocks(program, program.target.modes, modes);
+  const entering = modesAtBlockEntry(program, left);
+  for (let block = 0; block < entering.length; block++) {
+    const mode = entering[block] === NONE ? UNKNOWN : entering[block];
+    for (let index = program.blockStarts[block], end = index + inherited[block]; index < end; index++) {
       modes[index] = mode;
-      if (n < switches.indexes.length && switches.indexes[n] === index) mode = switches.modes[n++];
     }
   }
   return modes;
-});
+}

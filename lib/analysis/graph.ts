@@ -67,7 +67,7 @@ export interface InstructionArrays {
 }
 
 export function listInstructions(reach: Reach): InstructionArrays {
-  const { marks, instructionCount } = reach;
+  const { marks, instructionCount, encodings: byWord, table: { ids: byEncoding } } = reach;
   const at = new Uint32Array(instructionCount);
   const ids = new Uint16Array(instructionCount);
   const encodings = new Uint32Array(instructionCount);
@@ -82,10 +82,10 @@ export function listInstructions(reach: Reach): InstructionArrays {
     }
     if (marks[word] & LEADER) starts.push(index);
     at[index] = word;
-    const id = ids[index] = reach.idAt(word);
+    const id = ids[index] = byEncoding[byWord[word]];
     if (isListed[id] === 0) opcodes.push(id);
     isListed[id] = 1;
-    encodings[index++] = reach.encodings[word];
+    encodings[index++] = byWord[word];
     word += length;
   }
   starts.push(instructionCount);

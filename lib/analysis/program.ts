@@ -40,6 +40,8 @@ export class Program implements ProgramBase, InstructionArrays {
   readonly length: number;
   /** The large arrays of analyses, to be released with the program. */
   readonly attachments: ArrayBufferView[] = [];
+  /** Kept here by `bankModes()`, which is asked too often for a lookup. */
+  bankModes: Uint16Array | undefined;
 
   constructor(base: ProgramBase, arrays: InstructionArrays) {
     this.target = base.target;

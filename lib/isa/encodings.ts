@@ -2,21 +2,22 @@
  * The distinct encodings that have been seen, each with its facts worked out once. Nine instructions in ten repeat an
  * earlier one, so a program is a list of numbers into this table.
  *
- * An *encoding* is an instruction's words without its literal, which changes none of these facts. Encodings are found
- * word by word in a trie, whose edges lie in one hash table; so a known one is never decoded again.
+ * An *encoding* is an instruction's words without its literal, which changes none of these facts. Encodings are found in a
+ * trie, whose edges lie in one hash table; so a known one is never decoded again. The first edge takes two words if the
+ * format has two, which settles most instructions, and each later edge takes one.
  *
  * @module
  */
 
 import { Role } from "./roles.ts";
-import { decodedId, decodedWords, type Isa, MAX_VECTOR_EFFECTS, ScalarEffect, UNDECODABLE } from "./types.ts";
+import { decodedId, decodedWords, type Isa, MAX_VECTOR_EFFECTS, ScalarEffect, topOf, UNDECODABLE } from "./types.ts";
 
 /** What `EncodingTable.find` gives for words that are no instruction. Its id, length and effects are all zero. */
 export const NO_ENCODING = 0;
 
 const ROOT = 0;
 /** The columns of an edge of the trie. `To` is an encoding, the negative number of an inner node, or 0 in a free row. */
-const Edge = { From: 0, Word: 1, To: 2, Length: 3 } as const;
+const Edge = { From: 0, Word: 1, Second: 2, To: 3, Length: 4 } as const;
 /** A matrix prefix is an instruction of its own only if no matrix instruction follows, and none starts with this word. */
 const NO_MATRIX = -1;
 const FIRST_CAPACITY = 1 << 12;
@@ -53,25 +54,44 @@ export class EncodingTable {
   #setsEnd: number = ScalarEffect.Length;
   readonly #scratch = new Int32Array(Math.max(ScalarEffect.Length, MAX_VECTOR_EFFECTS));
 
-  constructor(readonly isa: Isa) {}
+  /** By `topOf` a first word: all ones if the first edge takes the second word too. */
+  readonly #secondMasks: Int32Array;
+
+  constructor(readonly isa: Isa) {
+    this.#secondMasks = Int32Array.from(isa.leastWords, (count) => count > 1 ? -1 : 0);
+  }
 
   /** The encoding of the instruction at `words[at]`; `NO_ENCODING` where `Isa.decode` gives `UNDECODABLE`. */
   find(words: Uint32Array, at: number, end: number): number {
-    for (let node = ROOT, next = at; next < end; next++) {
-      node = this.#edges[this.#rowOf(node, words[next] | 0) + Edge.To];
-      if (node > 0) return at + this.lengths[node] <= end ? node : NO_ENCODING;
-      if (node === 0) break;
+    if (at >= end) return NO_ENCODING;
+    const word = words[at] | 0;
+    const second = at + 1 < end ? words[at + 1] & this.#secondMasks[topOf(word)] : 0;
+    const node = this.#edges[this.#rowOf(ROOT, word, second) + Edge.To];
+    const encoding = node > 0 ? node : this.#findBelow(node, words, at, end);
+    return at + this.lengths[encoding] <= end ? encoding : NO_ENCODING;
+  }
+
+  /** Goes on from where the first edge leads. */
+  #findBelow(node: number, words: Uint32Array, at: number, end: number): number {
+    for (let next = at + this.#firstEdgeWords(words[at]); node < 0 && next < end; next++) {
+      node = this.#edges[this.#rowOf(node, words[next] | 0, 0) + Edge.To];
     }
-    return this.#learn(words, at, end);
+    return node > 0 ? node : this.#learn(words, at, end);
+  }
+
+  #firstEdgeWords(word: number): number {
+    return this.#secondMasks[topOf(word)] === 0 ? 1 : 2;
   }
 
   /** The row of an edge, or the free row where it belongs. */
-  #rowOf(from: number, word: number): number {
+  #rowOf(from: number, word: number, second: number): number {
     const edges = this.#edges;
-    let row = (Math.imul(word ^ Math.imul(from, 0x85ebca6b), 0x9e3779b1) >>> this.#hashShift) * Edge.Length;
-    while (edges[row + Edge.To] !== 0 && (edges[row + Edge.Word] !== word || edges[row + Edge.From] !== from)) {
-      row = row + Edge.Length === edges.length ? 0 : row + Edge.Length;
-    }
+    const mixed = word ^ Math.imul(from ^ second ^ word >>> 16, 0x85ebca6b);
+    let row = (Math.imul(mixed ^ mixed >>> 15, 0x9e3779b1) >>> this.#hashShift) * Edge.Length;
+    while (
+      (edges[row + Edge.Word] ^ word | edges[row + Edge.Second] ^ second | edges[row + Edge.From] ^ from) !== 0 &&
+      edges[row + Edge.To] !== 0
+    ) row = row + Edge.Length & edges.length - 1;
     return row;
   }
 
@@ -79,33 +99,41 @@ export class EncodingTable {
     const decoded = this.isa.decode(words, at, end);
     if (decoded === UNDECODABLE) return NO_ENCODING;
     const { words: fixed, role } = this.isa.opcode(decodedId(decoded));
-    const last = role === Role.MatrixPrefix ? fixed : fixed - 1;
+    const keyWords = role === Role.MatrixPrefix ? fixed + 1 : fixed;
     let node = ROOT;
-    for (let n = 0; n <= last; n++) {
+    for (let n = 0, next = this.#firstEdgeWords(words[at]); n < keyWords; n = next++) {
       const word = n < fixed ? words[at + n] | 0 : NO_MATRIX;
-      node = this.#edges[this.#rowOf(node, word) + Edge.To] ||
-        this.#addEdge(node, word, n === last ? this.#describe(decoded, words, at) : -1 - this.#edgeCount);
+      const second = next - n > 1 ? words[at + n + 1] | 0 : 0;
+      node = this.#edges[this.#rowOf(node, word, second) + Edge.To] ||
+        this.#addEdge(
+          node,
+          word,
+          second,
+          next === keyWords ? this.#describe(decoded, words, at) : -1 - this.#edgeCount,
+        );
     }
     return node;
   }
 
-  #addEdge(from: number, word: number, to: number): number {
+  #addEdge(from: number, word: number, second: number, to: number): number {
     if (2 * ++this.#edgeCount * Edge.Length > this.#edges.length) {
       const old = this.#edges;
       this.#edges = new Int32Array(2 * old.length);
       this.#hashShift--;
       for (let row = 0; row < old.length; row += Edge.Length) {
-        if (old[row + Edge.To] !== 0) this.#setEdge(old[row + Edge.From], old[row + Edge.Word], old[row + Edge.To]);
+        if (old[row + Edge.To] === 0) continue;
+        this.#setEdge(old[row + Edge.From], old[row + Edge.Word], old[row + Edge.Second], old[row + Edge.To]);
       }
     }
-    this.#setEdge(from, word, to);
+    this.#setEdge(from, word, second, to);
     return to;
   }
 
-  #setEdge(from: number, word: number, to: number): void {
-    const row = this.#rowOf(from, word);
+  #setEdge(from: number, word: number, second: number, to: number): void {
+    const row = this.#rowOf(from, word, second);
     this.#edges[row + Edge.From] = from;
     this.#edges[row + Edge.Word] = word;
+    this.#edges[row + Edge.Second] = second;
     this.#edges[row + Edge.To] = to;
   }
 

@@ -10,7 +10,7 @@ import { scalarEffects, vectorEffects } from "./effects.ts";
 import { DPP16, DPP8, DPP8_FI, LITERAL32, LITERAL64, Registers } from "./registers.ts";
 import type { Role } from "./roles.ts";
 import { Head, Length, Row, type Table, Variant } from "./schema.ts";
-import { type Field, type Flow, type Isa, type Opcode, type Operand, UNDECODABLE } from "./types.ts";
+import { type Field, type Flow, type Isa, type Opcode, type Operand, topOf, UNDECODABLE } from "./types.ts";
 
 const SVE: Field = { name: "sve", bits: [{ shift: 49, width: 1 }] };
 const DPP_KINDS = ["none", "dpp8", "dpp16"] as const;
@@ -37,6 +37,7 @@ export class TableIsa implements Isa {
   readonly flow: Uint8Array;
   readonly traits: Uint32Array;
   readonly roles: Uint8Array;
+  readonly leastWords = new Uint8Array(512);
   readonly registers: Registers;
 
   readonly #table: Table;
@@ -79,6 +80,11 @@ export class TableIsa implements Isa {
       this.#opcodeMasks.fill((1 << opcodeWidth) - 1, firstTop, lastTop + 1);
       return (slotCount += 1 << opcodeWidth) - (1 << opcodeWidth);
     });
+    const least = table.encodings.map((): number => Length.Words);
+    for (const head of heads) {
+      least[Head.encoding(head)] = Math.min(least[Head.encoding(head)], Head.length(head) & Length.Words);
+    }
+    table.encodings.forEach(({ firstTop, lastTop }, n) => this.leastWords.fill(least[n], firstTop, lastTop + 1));
     this.#slotCount = slotCount;
     this.#scaledSlots = firstSlots[table.encodings.findIndex(({ format }) => format === "VOP3PX2")];
     const slots = this.#slots = new Int32Array(Variant.Count * slotCount);
@@ -95,7 +101,7 @@ export class TableIsa implements Isa {
   decode(words: Uint32Array, at: number, end: number): number {
     if (at >= end) return UNDECODABLE;
     const word = words[at];
-    const top = word >>> 23;
+    const top = topOf(word);
     const slot = this.#firstSlots[top] + (word >>> this.#opcodeShifts[top] & this.#opcodeMasks[top]);
     const entry = this.#slots[slot];
     const length = entry >> 16;

@@ -342,6 +342,11 @@ export function effectAccess(effect: number): number {
   return effect >> 20;
 }
 
+/** The nine bits of an instruction's first word that tell its format. */
+export function topOf(word: number): number {
+  return word >>> 23;
+}
+
 /** One processor's instruction set, in one wave size. */
 export interface Isa {
   readonly processor: string;
@@ -354,6 +359,8 @@ export interface Isa {
   readonly traits: Uint32Array;
   /** `Opcode.role` by id, for hot loops. */
   readonly roles: Uint8Array;
+  /** By `topOf` a first word: the fewest words, without a literal, of an instruction that starts so. */
+  readonly leastWords: Uint8Array;
   readonly registers: Registers;
 
   opcode(id: number): Opcode;

@@ -66,15 +66,28 @@ export class MovedCode {
     return 4 * this.#program.wordCount(index) + (this.#isBiased(index, block) ? this.#bias.bytes : 0);
   }
 
+  /** Gives instructions of one block their positions from `address` on, and gives the address after them. */
+  place(first: number, end: number, block: number, address: number): number {
+    const { encodings, ids, table: { lengths }, isa: { roles } } = this.#program;
+    const { positions } = this;
+    for (let index = first; index < end; index++) {
+      positions[index] = address;
+      address += roles[ids[index]] === Role.GetPc ? this.sizeOf(index, block) : 4 * lengths[encodings[index]];
+    }
+    return address;
+  }
+
   /** Writes instructions of one block at the image's address, leaving room for corrections. */
   write(image: Image, first: number, end: number, block: number): void {
     const program = this.#program;
+    const { encodings, ids, table: { lengths }, isa: { roles } } = program;
+    const { positions } = this;
     let address = image.address;
     let start = first;
     for (let index = first; index < end; index++) {
-      this.positions[index] = address;
-      address += 4 * program.wordCount(index);
-      if (!this.#isBiased(index, block)) continue;
+      positions[index] = address;
+      address += 4 * lengths[encodings[index]];
+      if (roles[ids[index]] !== Role.GetPc || !this.#isBiased(index, block)) continue;
       image.instructions(start, start = index + 1);
       image.nops(this.#bias.bytes, program.addressOf(index) + 4);
       address += this.#bias.bytes;

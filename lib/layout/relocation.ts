@@ -136,7 +136,7 @@ export class Relocation {
     let islandIndex = islands.length > 0 ? islands[0].index : -1;
     for (const block of this.blocks) {
       const first = blockStarts[block];
-      for (let index = first, end = blockStarts[block + 1]; index < end; index++) {
+      for (let index = first, end = blockStarts[block + 1]; index < end;) {
         if (index === islandIndex) {
           const island = islands[next++];
           island.address = address + (island.isSkipped ? BRANCH_BYTES : 0);
@@ -144,8 +144,9 @@ export class Relocation {
           islandIndex = next < islands.length ? islands[next].index : -1;
         }
         if (index === first) address = alignUp(address, this.#alignmentOf(block));
-        moved.positions[index] = address;
-        address += moved.sizeOf(index, block);
+        const stop = islandIndex > index && islandIndex < end ? islandIndex : end;
+        address = moved.place(index, stop, block, address);
+        index = stop;
       }
       if (this.#runsIntoNothing(block)) address += 4;
     }

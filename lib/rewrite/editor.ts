@@ -19,8 +19,11 @@ import { CodeBuffer } from "./code_buffer.ts";
 const NO_LOANS: readonly Loan[] = [];
 /** In `kept`: the site's instruction is not among the new code. */
 const REPLACED = -1;
-/** The columns of an edit: its site's index, its code's start and end, and where in that code the site's own words stand. */
-const Row = { Site: 0, Start: 1, End: 2, Kept: 3, Length: 4 } as const;
+/**
+ * The columns of an edit: its site's index, its code's start and end, where in that code the site's own words stand, and
+ * where its encodings start.
+ */
+const Row = { Site: 0, Start: 1, End: 2, Kept: 3, Encodings: 4, Length: 5 } as const;
 
 /** From this many instructions on, a block copy is worth the views that it needs. */
 const LONG_RUN = 128;
@@ -53,7 +56,8 @@ export class Editor {
   readonly #rows: number[] = [];
   readonly #outstanding = new Int32Array(OUTSTANDING_WORDS);
   readonly #opcodes = new Set<number>();
-  #instructionCount = 0;
+  /** Of each instruction in the code, in the order of the rows. */
+  readonly #encodings: number[] = [];
 
   /**
    * `additions` are the instructions that form addresses. Layout corrects those, so they must stay. `guard` is put
@@ -92,12 +96,14 @@ export class Editor {
     // A block cannot be empty.
     if (code.length === start) code.add(this.#program.target.emit.nop);
 
+    const firstEncoding = this.#encodings.length;
     const problem = this.#check(site.index, start, kept);
     if (problem === undefined) {
-      this.#rows.push(site.index, start, code.length, kept);
+      this.#rows.push(site.index, start, code.length, kept, firstEncoding);
       return undefined;
     }
     code.length = start;
+    this.#encodings.length = firstEncoding;
     return refuseAs(site, "unsupported-edit", problem, "Change the pass, or keep it from this instruction.");
   }
 
@@ -111,7 +117,7 @@ export class Editor {
     if (rows.length === 0) return program;
     const { table, space } = program;
     const { words } = this.#code;
-    const length = program.length + this.#instructionCount - rows.length / Row.Length;
+    const length = program.length + this.#encodings.length - rows.length / Row.Length;
     const at = new Uint32Array(length);
     const ids = new Uint16Array(length);
     const encodings = new Uint32Array(length);
@@ -135,8 +141,8 @@ export class Editor {
       const origin = space.originOf(oldAt[from]);
       const inherits = rows[row + Row.Kept] === REPLACED && program.isAdded(from) && isUsers(space.passOf(oldAt[from]));
       const author = inherits ? space.passOf(oldAt[from]) : pass;
-      for (let word = rows[row + Row.Start], end = rows[row + Row.End]; word < end; to++) {
-        const encoding = encodings[to] = table.find(words, word, end);
+      for (let word = rows[row + Row.Start], n = rows[row + Row.Encodings]; word < rows[row + Row.End]; to++) {
+        const encoding = encodings[to] = this.#encodings[n++];
         const length = table.lengths[encoding];
         ids[to] = table.ids[encoding];
         at[to] = word === rows[row + Row.Kept] ? oldAt[from] : space.append(words, word, length, origin, author);
@@ -168,6 +174,9 @@ export class Editor {
   #findCopy(site: Instruction, editStart: number, start: number, end: number): number {
     const { isa, ids, table } = this.#program;
     const { words } = this.#code;
+    let first = start;
+    while (first < end && words[first] !== site.word(0)) first++;
+    if (first === end) return REPLACED;
     const namesVgprs = isa.traits[ids[site.index]] & (Trait.Valu | Trait.Vmem | Trait.Lds);
     let mode: number | undefined;
     for (let word = editStart, length = 1; word < end && length > 0; word += length) {
@@ -205,12 +214,12 @@ export class Editor {
     const { isa, table, ids, at } = this.#program;
     const { words, length: end } = this.#code;
     const siteFlow = isa.flow[ids[site]];
-    let count = 0;
     let isJumpReplaced = false;
-    for (let word = start; word < end; count++) {
+    for (let word = start; word < end;) {
       const encoding = table.find(words, word, end);
       if (encoding === NO_ENCODING) return "the new code has a word that is no instruction";
       const id = table.ids[encoding];
+      this.#encodings.push(encoding);
       const isKept = word === kept;
       if (!isKept) this.#opcodes.add(id);
       word += table.lengths[encoding];
@@ -225,7 +234,6 @@ export class Editor {
     if (mustStay && kept === REPLACED && !isJumpReplaced) {
       return "it is part of the control flow or of an address, so it cannot be replaced";
     }
-    this.#instructionCount += count;
     return undefined;
   }
 }

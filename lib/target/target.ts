@@ -81,6 +81,8 @@ type InstructionTest<Result> = (role: number, word: number) => Result;
 
 /** The VGPR banks, which change what added code means. A mode has two bits for each `BankSlot`. */
 export interface Modes {
+  /** Of the instructions that may set them. */
+  readonly roles: readonly number[];
   readonly areSetBy: InstructionTest<boolean>;
   /** The mode that such an instruction leaves; undefined if that is not known. */
   after(role: number, words: Uint32Array, at: number, previousRole: number, previousWord: number): number | undefined;

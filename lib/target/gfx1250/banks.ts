@@ -14,6 +14,7 @@ function writesMode(role: number, word: number): boolean {
 }
 
 export const BANK_MODES: Modes = {
+  roles: [Role.SetBanks, Role.SetRegister, Role.SetRegisterImmediate],
   areSetBy: (role, word) => role === Role.SetBanks || writesMode(role, word),
   after(role, words, at, previousRole, previousWord) {
     // The hardware drops a switch that directly follows a write to MODE.
