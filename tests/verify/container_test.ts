@@ -138,3 +138,12 @@ Deno.test("compareContainers() sees a change to any byte of a host file outside 
     assert.deepEqual(missed, []);
   }
 });
+
+Deno.test("compareContainers() lets gfx1201 code change, but not its processor", async () => {
+  const bundle = (size, processor) => bundleOf(noisyObject(size, processor), GFX1250.replace("1250", "1201"));
+  const old = bundle(10, "gfx1201");
+  assert.equal(await messages(old, bundle(3000, "gfx1201")), "");
+  for (const processor of ["gfx1200", "gfx1250-strict"]) {
+    assert.match(await messages(old, bundle(10, processor)), /was code for gfx1201, and is code for/);
+  }
+});
