@@ -4,10 +4,11 @@
  * @module
  */
 
+import { type DecodedObject, decodeObject } from "../analysis/decode.ts";
 import { readCodeObject, sniffProcessor } from "../object/read.ts";
 import type { ObjectRecord } from "../report/format.ts";
 import type { Leftovers } from "../rewrite/leftovers.ts";
-import type { Plan } from "../rewrite/plan.ts";
+import { type Plan, requireProcessor } from "../rewrite/plan.ts";
 import { rewriteObject } from "../rewrite/rewrite.ts";
 import { sha256 } from "../support/hash.ts";
 
@@ -27,10 +28,21 @@ export interface ObjectResult {
   readonly bytes: Uint8Array | undefined;
 }
 
+function decodeFor(plan: Plan, source: Uint8Array): DecodedObject {
+  const object = readCodeObject(source);
+  requireProcessor(plan, object.processor);
+  return decodeObject(object);
+}
+
 export async function runObjectJob(source: Uint8Array, plan: Plan, settings: JobSettings): Promise<ObjectResult> {
   const { detail, ...options } = settings;
   const listsSites = detail !== "counts";
-  const { bytes, status, sourceHash, ...findings } = await rewriteObject(source, plan, { listsSites, ...options });
+  const decoded = listsSites ? decodeFor(plan, source) : undefined;
+  const { bytes, status, sourceHash, ...findings } = await rewriteObject(source, plan, {
+    listsSites,
+    decoded,
+    ...options,
+  });
   const isChanged = bytes !== undefined && bytes !== source;
   const record: ObjectRecord = {
     status,
@@ -41,10 +53,8 @@ export async function runObjectJob(source: Uint8Array, plan: Plan, settings: Job
     outputHash: bytes === undefined || !listsSites ? undefined : isChanged ? await sha256(bytes) : sourceHash,
     outputSize: bytes?.length,
     ...findings,
-    kernels: listsSites
-      ? (await import("../report/kernels.ts"))
-        .describeKernels(readCodeObject(source), plan, findings.sites, detail === "pressure")
-      : undefined,
+    kernels: decoded &&
+      (await import("../report/kernels.ts")).describeKernels(decoded, plan, findings.sites, detail === "pressure"),
   };
   return { record, bytes: isChanged ? bytes : undefined };
 }

@@ -4,7 +4,7 @@
  * @module
  */
 
-import { createHash } from "node:crypto";
+import { createRequire } from "node:module";
 import { isSameBytes } from "../support/bytes.ts";
 import { readElfTables } from "./elf.ts";
 import { buildIds } from "./notes.ts";
@@ -12,6 +12,8 @@ import { buildIds } from "./notes.ts";
 /** Replaces the ID, if `file` has one, by a hash of the same length of the whole file, the old ID included. */
 export function renewBuildId(file: Uint8Array): void {
   for (const id of buildIds(file, readElfTables(file).sections)) {
+    // Loaded only now, as it would add a twentieth to the time of a small rewrite.
+    const { createHash }: typeof import("node:crypto") = createRequire(import.meta.url)("node:crypto");
     const old = id.slice();
     let digest: Uint8Array = file;
     // A very short ID may come out as it was.

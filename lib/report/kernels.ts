@@ -4,13 +4,12 @@
  * @module
  */
 
-import { decodeObject } from "../analysis/decode.ts";
+import type { DecodedObject } from "../analysis/decode.ts";
 import { scalarLiveness } from "../analysis/liveness.ts";
 import { ownerName } from "../analysis/names.ts";
 import type { Program } from "../analysis/program.ts";
 import { emptySet } from "../analysis/scalar_set.ts";
 import type { Choices } from "../layout/choices.ts";
-import type { CodeObject } from "../object/types.ts";
 import { functionPlans, type Plan, planForObject } from "../rewrite/plan.ts";
 import type { SiteRecord } from "../rewrite/result.ts";
 import type { KernelRecord, Pressure } from "./format.ts";
@@ -21,14 +20,14 @@ const LAST_WORD_SGPRS = (1 << 10) - 1;
 
 /** In address order. Empty if some code cannot be followed, since nothing is then known of liveness or functions. */
 export function describeKernels(
-  object: CodeObject,
+  decoded: DecodedObject,
   plan: Plan,
   sites: readonly SiteRecord[],
   withPressure: boolean,
 ): KernelRecord[] {
-  const decoded = decodeObject(object);
   if (decoded.stops.length > 0) return [];
   const { program } = decoded;
+  const { object } = program;
   const planFor = functionPlans(plan, decoded);
   const ownPasses = planForObject(plan, object).passes;
   const kernels = new Map(object.kernels.map((kernel) => [kernel.name, kernel]));

@@ -4,7 +4,7 @@
  * @module
  */
 
-import { decodeObject } from "../analysis/decode.ts";
+import { type DecodedObject, decodeObject } from "../analysis/decode.ts";
 import { layOut } from "../layout/layout.ts";
 import { listPatches, type Obstacle } from "../layout/patches.ts";
 import { AddressMap } from "../object/address_map.ts";
@@ -36,13 +36,14 @@ export interface Draft extends Pick<RewriteResult, "siteCounts" | "sites" | "ref
 const EMPTY = { siteCounts: {}, sites: [], refusals: [], remaining: [], warnings: [] };
 const anyErratum = (): boolean => true;
 
-export function draftRewrite(object: CodeObject, plan: Plan, listsSites: boolean): Draft {
+/** `given` is the decoded object, if the caller has it and goes on using it. */
+export function draftRewrite(object: CodeObject, plan: Plan, listsSites: boolean, given?: DecodedObject): Draft {
   if (!plan.targetsA0 && plan.passes.length === 0) return { ...EMPTY, mayRemain: "unread" };
   const { errata } = targetFor(object);
   const fixesErrata = plan.targetsA0 && errata !== undefined;
   const passes = plan.passes.filter(({ role = "opt-in" }) => role === "opt-in" || errata !== undefined);
   if (!fixesErrata && passes.length === 0) return { ...EMPTY, mayRemain: "unread" };
-  const decoded = decodeObject(object);
+  const decoded = given ?? decodeObject(object);
   if (decoded.stops.length > 0) return { ...EMPTY, refusals: stopRefusals(decoded) };
 
   const pipeline = new Pipeline(decoded, plan);
@@ -85,7 +86,8 @@ export function draftRewrite(object: CodeObject, plan: Plan, listsSites: boolean
   const originals = listOriginals(program, patches);
   const kernels = resources.kernelChanges();
   // Saying which errata may remain can make a recipe look at the source again.
-  if (remaining.length === 0) { for (const part of [program, decoded.program, program.space]) part.release(); }
+  const mayRelease = remaining.length === 0 && given === undefined;
+  for (const part of mayRelease ? [program, decoded.program, program.space] : []) part.release();
   return {
     ...found,
     siteCounts: Object.fromEntries(records.map(({ pass, origins }) => [pass.name, origins.length])),

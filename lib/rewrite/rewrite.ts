@@ -4,6 +4,7 @@
  * @module
  */
 
+import type { DecodedObject } from "../analysis/decode.ts";
 import { encodeProvenance, type Provenance, PROVENANCE_SECTION, provenanceOf } from "../object/provenance.ts";
 import { readCodeObject } from "../object/read.ts";
 import type { CodeObject } from "../object/types.ts";
@@ -25,7 +26,11 @@ export interface RewriteOptions {
   readonly leftovers?: Leftovers;
   /** Whether the output is also run beside its source in the emulator. */
   readonly execute?: boolean;
+  /** The source, if the caller has decoded it for its own use. */
+  readonly decoded?: DecodedObject;
 }
+
+type Settings = RewriteOptions & Required<Omit<RewriteOptions, "decoded">>;
 
 const hashOfPlan = cached((plan: Plan) => sha256(plan.description));
 
@@ -46,16 +51,16 @@ const ALREADY_APPLIED = "This recipe has rewritten it before, so the recipe's ow
 export async function rewriteObject(
   source: Uint8Array,
   plan: Plan = uniformPlan(),
-  { listsSites = true, leftovers = "skipped", execute = false }: RewriteOptions = {},
+  { listsSites = true, leftovers = "skipped", execute = false, decoded }: RewriteOptions = {},
 ): Promise<RewriteResult> {
-  const object = readCodeObject(source);
+  const object = decoded?.program.object ?? readCodeObject(source);
   plan = planForObject(leftovers === "none" ? { ...plan, targetsA0: true } : plan, object);
   const earlier = provenanceOf(object);
   const isOwnOutput = earlier !== undefined && earlier.recipeHash === await hashOfPlan(plan);
   const repeats = earlier === undefined ? [] : refuseRepeats(object, plan, earlier, isOwnOutput);
   if (repeats.length > 0) return { sourceHash: await sha256(source), ...NO_OUTPUT, refusals: repeats, warnings: [] };
 
-  const options = { listsSites, leftovers, execute };
+  const options = { listsSites, leftovers, execute, decoded };
   if (!isOwnOutput) return await rewriteChecked(object, plan, earlier, options);
   const result = await rewriteChecked(object, planForOwnOutput(plan), earlier, options);
   return appliedPasses(earlier).length === 0 ? result : { ...result, notices: [...result.notices, ALREADY_APPLIED] };
@@ -65,7 +70,7 @@ async function rewriteChecked(
   object: CodeObject,
   plan: Plan,
   earlier: Provenance | undefined,
-  options: Required<RewriteOptions>,
+  options: Settings,
 ): Promise<RewriteResult> {
   const { result, mayRemain } = await rewriteUnchecked(object, plan, earlier, options);
   // A plan with nothing to do for this object does not even decode it.
@@ -83,10 +88,10 @@ async function rewriteUnchecked(
   object: CodeObject,
   plan: Plan,
   earlier: Provenance | undefined,
-  { listsSites, leftovers }: Required<RewriteOptions>,
+  { listsSites, leftovers, decoded }: Settings,
 ): Promise<{ result: RewriteResult; mayRemain: Draft["mayRemain"] }> {
   const hashes = Promise.all([sha256(object.bytes), hashOfPlan(plan)]);
-  const { output, mayRemain, ...findings } = draftRewrite(object, plan, listsSites);
+  const { output, mayRemain, ...findings } = draftRewrite(object, plan, listsSites, decoded);
   const [sourceHash, recipeHash] = await hashes;
   const refusals = [...findings.refusals, ...refuseLeftovers(object, plan, findings.remaining, leftovers)];
   if (refusals.length > 0) return { result: { sourceHash, ...findings, ...NO_OUTPUT, refusals }, mayRemain };

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { decodeObject } from "../../lib/analysis/decode.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
 import { compareReports } from "../../lib/report/compare.ts";
 import { reportText } from "../../lib/report/format.ts";
@@ -21,13 +22,18 @@ Deno.test("describeKernels() counts the SGPRs that are live before each word", (
     s_add_co_i32 s40, s4, s105
     v_mov_b32 v0, s40
     s_endpgm`));
-  const [{ name, size, pressure }] = describeKernels(object, uniformPlan(), [], true);
+  const [{ name, size, pressure }] = describeKernels(decodeObject(object), uniformPlan(), [], true);
   assert.deepEqual({ name, size, pressure }, { name: "k", size: 24, pressure: { step: 4, live: [0, 1, 1, 2, 1, 0] } });
 });
 
 Deno.test("describeKernels() keeps a brief peak in a long kernel", () => {
   const text = ".repeat 5001, s_nop 0\ns_mov_b64 s[4:5], 0\nv_mov_b64 v[0:1], s[4:5]\n.repeat 5000, s_nop 0\ns_endpgm";
-  const [{ pressure: { step, live } }] = describeKernels(readCodeObject(buildProgram(text)), uniformPlan(), [], true);
+  const [{ pressure: { step, live } }] = describeKernels(
+    decodeObject(readCodeObject(buildProgram(text))),
+    uniformPlan(),
+    [],
+    true,
+  );
   assert.ok(live.length <= 256);
   assert.deepEqual(live.flatMap((count, n) => count > 0 ? [[n, count]] : []), [[Math.floor(4 * 5002 / step), 2]]);
 });
