@@ -11,7 +11,7 @@
  */
 
 import { scalarLiveness } from "../analysis/liveness.ts";
-import { outstandingUses } from "../analysis/outstanding.ts";
+import { outstandingUses, waitsFor } from "../analysis/outstanding.ts";
 import type { Program } from "../analysis/program.ts";
 import { emptySet, hasRegister } from "../analysis/scalar_set.ts";
 import { Wait } from "../target/target.ts";
@@ -100,14 +100,13 @@ export class FarJumps {
     live: () => Int32Array,
     outstanding: () => Int32Array,
   ): LentSgprs | undefined {
-    if (this.program.target.emit.farJump.clobbers.some((register) => hasRegister(live(), register))) return undefined;
-    return this.lender.lend({
-      owner: this.program.functionOf(block),
-      count: 2,
-      policy,
-      acceptsVcc: true,
-      live,
-      outstanding,
-    });
+    const { clobbers } = this.program.target.emit.farJump;
+    if (clobbers.some((register) => hasRegister(live(), register))) return undefined;
+    const owner = this.program.functionOf(block);
+    const pair = this.lender.lend({ owner, count: 2, policy, acceptsVcc: true, live, outstanding });
+    if (pair === undefined) return undefined;
+    // A dead register may still have a write on its way, which would land in the middle of the jump.
+    const waits = clobbers.reduce((all, register) => all | waitsFor(outstanding(), register, 1), pair.waits);
+    return waits === pair.waits ? pair : { ...pair, waits };
   }
 }

@@ -86,6 +86,7 @@ export class Editor {
       kept = this.#closeGuard(start);
       code.copy(space.words, at[site.index], this.#program.wordCount(site.index));
     } else kept = this.#findCopy(site, start, kept, code.add(replace));
+    if (leaves && replace !== undefined && kept !== REPLACED) kept = this.#closeGuardBefore(kept, start);
     const rest = replace === undefined ? code.length : start;
     if (replace === undefined && !leaves) code.add(guard);
     code.add(after);
@@ -157,6 +158,16 @@ export class Editor {
   #closeGuard(start: number): number {
     const code = this.#code;
     return code.length === start + this.#guard.length ? code.length = start : code.add(this.#guard);
+  }
+
+  /** The same for the code before `last`, which moves up. Gives its new place. */
+  #closeGuardBefore(last: number, start: number): number {
+    const code = this.#code;
+    const tail = code.words.slice(last, code.length);
+    code.length = last;
+    const place = this.#closeGuard(start);
+    code.add(tail);
+    return place;
   }
 
   #sortedRows(): readonly number[] {

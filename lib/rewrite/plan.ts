@@ -73,7 +73,8 @@ export function uniformPlan(passes: readonly NamedPass[] = DEFAULT_PASSES, overr
 }
 
 /** @throws {InputError} If the plan is not for that processor. */
-function requireProcessor({ name, processors }: Plan, processor: string): void {
+/** @throws {InputError} If the plan is not for the processor. */
+export function requireProcessor({ name, processors }: Plan, processor: string): void {
   if (processors === undefined || processors.includes(processor)) return;
   throw new InputError(printable(
     PROCESSORS.includes(processor)

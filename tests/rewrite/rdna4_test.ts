@@ -2,6 +2,8 @@ import assert from "node:assert/strict";
 import { rewrite, verify } from "../../mod.ts";
 import { buildKernels } from "../../scripts/dev/build_fixtures.ts";
 import { casesWithout, runCase } from "../../scripts/dev/kernel_cases/catalogue.ts";
+import { listing } from "../support/cases.ts";
+import { buildProgram } from "../support/program.ts";
 import { testWith } from "../support/tools.ts";
 
 /** It has sites in every kernel, in clauses and in sequences that make addresses, and borrows both kinds of register. */
@@ -64,3 +66,31 @@ for (const [processor, waveSize] of [["gfx1200", 32], ["gfx1200", 64], ["gfx1201
     },
   );
 }
+
+async function listingAfter(text, pass, choices = {}) {
+  const source = buildProgram(text, {}, { processor: "gfx1201", waveSize: 32 });
+  const onePass = { version: 1, processor: "gfx1201", passes: "p", define: { p: pass } };
+  const { bytes, refusals } = await rewrite(source, { recipe: onePass, ...choices });
+  assert.deepEqual(refusals, []);
+  return listing(bytes);
+}
+
+Deno.test("a replacement that ends with the instruction that leaves has its waits before that", async () => {
+  const code = await listingAfter("v_mov_b32 v1, 0\ns_endpgm", {
+    match: "s_endpgm",
+    replace: "s_mov_b32 s20, 1\n$instruction",
+    changes: "s20",
+  });
+  assert.match(code, /s_mov_b32 s20, 1\s+s_wait_idle\s+s_wait_alu .*\s+s_endpgm$/);
+});
+
+Deno.test("a far jump waits for a late write to SCC, which it uses as a carry", async () => {
+  const moves = ".repeat 12, v_mov_b32 v2, 1";
+  const jumpAfter = (first) =>
+    listingAfter(`.bss 1000000\n${first}\n${moves}\ns_sleep 1\n${moves}\ns_endpgm`, {
+      match: "s_sleep",
+      before: "s_nop 0",
+    }, { placement: "trampoline", farJump: "set-pc" });
+  assert.match(await jumpAfter("s_barrier_signal_isfirst -1"), /s_wait_kmcnt 0x0\s+s_getpc_b64/);
+  assert.doesNotMatch(await jumpAfter("s_barrier_signal -1"), /s_wait_kmcnt/);
+});
