@@ -144,7 +144,9 @@ function traceFunction(
       if (sources.length > 0 || mayUse(program, block, held)) {
         for (let index = blockStarts[block], n = 0; index <= last; index++) {
           while (n < sources.length && index > sources[n] + CONSTANTS_AFTER) n++;
-          tracer.step(held, encodings[index], at[index], n < sources.length && index >= sources[n] - CONSTANTS_BEFORE);
+          const notesConstants = n < sources.length && index >= sources[n] - CONSTANTS_BEFORE;
+          if (!notesConstants && tracer.ignores(held, encodings[index])) continue;
+          tracer.step(held, encodings[index], at[index], notesConstants);
         }
       }
       const isOpaqueExit = graph.flags[block] & (BlockFlag.Calls | BlockFlag.Returns);

@@ -11,6 +11,7 @@ import { BANK_SIZE, INLINE_ZERO, NO_REGISTER, SCC, VGPR_LIMIT } from "../isa/reg
 import { Role } from "../isa/roles.ts";
 import { integerOperand } from "../isa/scalar_operands.ts";
 import { Access, effectAccess, effectCount, effectFirst, Flow, type Isa, ScalarEffect, Trait } from "../isa/types.ts";
+import { cached } from "../support/cached.ts";
 import { physicalVgpr } from "./banks.ts";
 import {
   addInput,
@@ -52,6 +53,23 @@ const SIGNED_COMPARISONS: Readonly<Record<number, (a: number, b: number) => bool
   [Role.CompareLess]: (a, b) => a < b,
 };
 
+const ALWAYS_FOLLOWED: readonly number[] = [Role.GetPc, Role.ReadLane, Role.WriteLane, Role.ReadFirstLane];
+
+/** By id, 1 if an instruction matters only through the registers that its effects list. */
+const plainOpcodes = cached(({ roles, flow, traits }: Isa) =>
+  roles.map((role, id) =>
+    Number(
+      flow[id] === Flow.Next && !(traits[id] & Trait.IndexedVgpr) &&
+        (role === Role.None || !ALWAYS_FOLLOWED.includes(role)),
+    )
+  )
+);
+
+/** Whether an operand covers a VGPR, if it is in that one's bank. */
+function mayCover(effect: number, vgpr: number): boolean {
+  return (vgpr - effectFirst(effect) & BANK_SIZE - 1) < effectCount(effect);
+}
+
 export class PcTracer {
   /** The uses by each instruction. A later visit replaces an earlier one, whose values it includes. */
   readonly uses = new Map<number, Use[]>();
@@ -61,6 +79,7 @@ export class PcTracer {
   readonly sums = new Map<number, { readonly from: Half; readonly delta: number }>();
   readonly #computed = new Map<number, Mixed>();
   readonly isa: Isa;
+  readonly #isPlain: Uint8Array;
   #held!: Holdings;
   #encoding = 0;
   #id = 0;
@@ -74,6 +93,24 @@ export class PcTracer {
     readonly pointsAtCode: (half: Half) => boolean = () => false,
   ) {
     this.isa = table.isa;
+    this.#isPlain = plainOpcodes(table.isa);
+  }
+
+  /** Whether `step` would do nothing, as for most instructions. This is much quicker to ask. */
+  ignores(held: Holdings, encoding: number): boolean {
+    const { ids, scalarStarts, scalarSets, vectorStarts, vectorEffects } = this.table;
+    const id = ids[encoding];
+    if (this.#isPlain[id] === 0) return false;
+    const sets = scalarStarts[encoding];
+    if (held.meets(scalarSets, sets + ScalarEffect.Reads) || held.meets(scalarSets, sets + ScalarEffect.Writes)) {
+      return false;
+    }
+    for (let lane = 0, lanes = held.exposedLanes; lane < lanes.length; lane++) {
+      for (let n = vectorStarts[encoding]; n < vectorStarts[encoding + 1]; n++) {
+        if (mayCover(vectorEffects[n], vgprOfPlace(lanes[lane]))) return false;
+      }
+    }
+    return true;
   }
 
   step(held: Holdings, encoding: number, at: number, notesConstants: boolean): void {
@@ -86,9 +123,7 @@ export class PcTracer {
     this.#encoding = encoding;
     this.#id = id;
     this.#at = at;
-    const isPlain = !readsHeld && !notesConstants && role !== Role.GetPc && role !== Role.ReadLane &&
-      role !== Role.WriteLane && role !== Role.ReadFirstLane && this.isa.flow[id] === Flow.Next;
-    if (!isPlain) {
+    if (readsHeld || notesConstants || this.#isPlain[id] === 0) {
       this.uses.delete(at);
       this.sums.delete(at);
       if (this.#follow(role)) return;
@@ -404,7 +439,7 @@ export class PcTracer {
       let access = readsAny ? Access.Read : 0;
       for (let n = vectorStarts[this.#encoding]; n < vectorStarts[this.#encoding + 1]; n++) {
         const effect = vectorEffects[n];
-        if ((vgpr - effectFirst(effect) & BANK_SIZE - 1) >= effectCount(effect)) continue;
+        if (!mayCover(effect, vgpr)) continue;
         const first = physicalVgpr(effect, this.modeAt(this.#at));
         if (first === undefined) access |= effectAccess(effect) & Access.Read;
         else if (vgpr >= first && vgpr < first + effectCount(effect)) access |= effectAccess(effect);

@@ -34,13 +34,19 @@ function decodeFor(plan: Plan, source: Uint8Array): DecodedObject {
   return decodeObject(object);
 }
 
-export async function runObjectJob(source: Uint8Array, plan: Plan, settings: JobSettings): Promise<ObjectResult> {
+export async function runObjectJob(
+  source: Uint8Array,
+  plan: Plan,
+  settings: JobSettings,
+  hash?: string,
+): Promise<ObjectResult> {
   const { detail, ...options } = settings;
   const listsSites = detail !== "counts";
   const decoded = listsSites ? decodeFor(plan, source) : undefined;
   const { bytes, status, sourceHash, ...findings } = await rewriteObject(source, plan, {
     listsSites,
     decoded,
+    hash,
     ...options,
   });
   const isChanged = bytes !== undefined && bytes !== source;

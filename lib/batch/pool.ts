@@ -30,10 +30,15 @@ export interface PoolSettings {
   readonly largestInput: number;
 }
 
-interface Job {
+export interface Task {
   readonly bytes: Uint8Array;
+  /** Of the bytes, if it is known. */
+  readonly hash: string | undefined;
   readonly place: Place;
   readonly plan: Plan;
+}
+
+interface Job extends Task {
   resolve(result: ObjectResult): void;
   reject(error: unknown): void;
 }
@@ -59,10 +64,10 @@ export class Pool {
   }
 
   /** A run's only object is not worth a worker. */
-  run(bytes: Uint8Array, place: Place, plan: Plan, isOnlyObject: boolean): Promise<ObjectResult> {
+  run(task: Task, isOnlyObject: boolean): Promise<ObjectResult> {
     this.#mainWorks ||= isOnlyObject;
     return new Promise((resolve, reject) => {
-      this.#waiting.push({ bytes, place, plan, resolve, reject });
+      this.#waiting.push({ ...task, resolve, reject });
       this.#dispatch();
     });
   }
@@ -95,12 +100,12 @@ export class Pool {
     if (this.#waiting.length > starting && this.#lanes.length < this.#mostWorkers) this.#startWorker();
   }
 
-  async #runHere({ bytes, plan, resolve, reject }: Job): Promise<void> {
+  async #runHere({ bytes, hash, plan, resolve, reject }: Job): Promise<void> {
     this.#isMainBusy = true;
     try {
       // Loaded here, so that a run that the cache serves never loads the engine.
       const { runObjectJob } = await import("./object_job.ts");
-      resolve(await runObjectJob(bytes, plan, this.settings.job));
+      resolve(await runObjectJob(bytes, plan, this.settings.job, hash));
     } catch (error) {
       reject(error);
     }
@@ -113,7 +118,8 @@ export class Pool {
     // A member is a view, and sending a view would copy its whole container.
     const bytes = job.bytes.slice();
     const [options, settings] = [this.settings.workers!.planOptions, this.settings.job];
-    const request: Request = { options, settings, place: job.place, description: job.plan.description, bytes };
+    const { hash, place, plan: { description } } = job;
+    const request: Request = { options, settings, place, description, bytes, hash };
     lane.worker.postMessage(request, [bytes.buffer]);
   }
 

@@ -43,9 +43,10 @@ export class Rewriter {
     const plan = this.plans.planFor(place);
     const cache = this.runsScripts ? undefined : this.settings.cache;
     const remembers = mayRepeat && this.settings.deduplicates;
-    const run = (): Promise<ObjectResult> => this.#pool.run(bytes, place, plan, !mayRepeat);
+    const run = (): Promise<ObjectResult> => this.#pool.run({ bytes, hash, place, plan }, !mayRepeat);
     if (!remembers && cache === undefined) return run();
-    const key = (await Promise.all([hash ?? sha256(bytes), this.planKey(place), this.settings.job.detail])).join();
+    hash ??= await sha256(bytes);
+    const key = [hash, await this.planKey(place), this.settings.job.detail].join();
     const make = cache === undefined ? run : () => this.#throughCache(cache, key, bytes.length, run);
     return remembers ? this.#once(key, make) : make();
   }

@@ -18,6 +18,7 @@ export interface Request {
   /** Of the plan that the main thread has for this place. */
   readonly description: string;
   readonly bytes: Uint8Array;
+  readonly hash: string | undefined;
 }
 
 /** One for each message, in order: `usage` answers the message `"usage"`. Before them all comes `ready`. */
@@ -28,12 +29,12 @@ const scope = globalThis as unknown as Pick<Worker, "onmessage" | "postMessage">
 export function serveJobs(loadPlans: (options: object) => Promise<Plans>): void {
   let plans: Plans | undefined;
   let previous = Promise.resolve();
-  const serve = async ({ options, settings, place, description, bytes }: Request): Promise<void> => {
+  const serve = async ({ options, settings, place, description, bytes, hash }: Request): Promise<void> => {
     try {
       plans ??= await loadPlans(options);
       const plan = plans.planFor(place);
       if (plan.description !== description) throw new InputError("The recipe changed during the run");
-      const result = await runObjectJob(bytes, plan, settings);
+      const result = await runObjectJob(bytes, plan, settings, hash);
       const reply: Reply = { result };
       scope.postMessage(reply, result.bytes === undefined ? [] : [result.bytes.buffer as ArrayBuffer]);
     } catch (error) {

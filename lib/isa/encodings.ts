@@ -16,7 +16,7 @@ import { decodedId, decodedWords, type Isa, MAX_VECTOR_EFFECTS, ScalarEffect, to
 export const NO_ENCODING = 0;
 
 const ROOT = 0;
-/** The columns of an edge of the trie. `To` is an encoding, the negative number of an inner node, or 0 in a free row. */
+/** The columns of an edge of the trie. `To` is an encoding, the negative number of an inner node, or 0 in row 0, which is no edge. */
 const Edge = { From: 0, Word: 1, Second: 2, To: 3, Length: 4 } as const;
 /** A matrix prefix is an instruction of its own only if no matrix instruction follows, and none starts with this word. */
 const NO_MATRIX = -1;
@@ -46,8 +46,11 @@ export class EncodingTable {
   vectorStarts: Uint32Array = new Uint32Array(FIRST_CAPACITY);
   vectorEffects: Int32Array = new Int32Array(FIRST_CAPACITY);
 
+  /** In the order of first sight, so that the edges of one object lie together. */
   #edges = new Int32Array(FIRST_CAPACITY * Edge.Length);
-  #edgeCount = 0;
+  #edgesEnd: number = Edge.Length;
+  /** The hash table: where each edge starts in `#edges`. */
+  #slots = new Int32Array(FIRST_CAPACITY);
   #hashShift = 32 - Math.log2(FIRST_CAPACITY);
   /** By a hash of the sets, where they are. */
   readonly #setsByHash = new Map<number, number>();
@@ -66,7 +69,7 @@ export class EncodingTable {
     if (at >= end) return NO_ENCODING;
     const word = words[at] | 0;
     const second = at + 1 < end ? words[at + 1] & this.#secondMasks[topOf(word)] : 0;
-    const node = this.#edges[this.#rowOf(ROOT, word, second) + Edge.To];
+    const node = this.#follow(ROOT, word, second);
     const encoding = node > 0 ? node : this.#findBelow(node, words, at, end);
     return at + this.lengths[encoding] <= end ? encoding : NO_ENCODING;
   }
@@ -74,7 +77,7 @@ export class EncodingTable {
   /** Goes on from where the first edge leads. */
   #findBelow(node: number, words: Uint32Array, at: number, end: number): number {
     for (let next = at + this.#firstEdgeWords(words[at]); node < 0 && next < end; next++) {
-      node = this.#edges[this.#rowOf(node, words[next] | 0, 0) + Edge.To];
+      node = this.#follow(node, words[next] | 0, 0);
     }
     return node > 0 ? node : this.#learn(words, at, end);
   }
@@ -83,16 +86,21 @@ export class EncodingTable {
     return this.#secondMasks[topOf(word)] === 0 ? 1 : 2;
   }
 
-  /** The row of an edge, or the free row where it belongs. */
-  #rowOf(from: number, word: number, second: number): number {
-    const edges = this.#edges;
+  #firstSlot(from: number, word: number, second: number): number {
     const mixed = word ^ Math.imul(from ^ second ^ word >>> 16, 0x85ebca6b);
-    let row = (Math.imul(mixed ^ mixed >>> 15, 0x9e3779b1) >>> this.#hashShift) * Edge.Length;
-    while (
-      (edges[row + Edge.Word] ^ word | edges[row + Edge.Second] ^ second | edges[row + Edge.From] ^ from) !== 0 &&
-      edges[row + Edge.To] !== 0
-    ) row = row + Edge.Length & edges.length - 1;
-    return row;
+    return Math.imul(mixed ^ mixed >>> 15, 0x9e3779b1) >>> this.#hashShift;
+  }
+
+  /** Where an edge leads; 0 if there is none. */
+  #follow(from: number, word: number, second: number): number {
+    const edges = this.#edges;
+    const slots = this.#slots;
+    for (let slot = this.#firstSlot(from, word, second);; slot = slot + 1 & slots.length - 1) {
+      const row = slots[slot];
+      const difference = edges[row + Edge.Word] ^ word | edges[row + Edge.Second] ^ second |
+        edges[row + Edge.From] ^ from;
+      if (difference === 0 || row === 0) return edges[row + Edge.To];
+    }
   }
 
   #learn(words: Uint32Array, at: number, end: number): number {
@@ -104,37 +112,38 @@ export class EncodingTable {
     for (let n = 0, next = this.#firstEdgeWords(words[at]); n < keyWords; n = next++) {
       const word = n < fixed ? words[at + n] | 0 : NO_MATRIX;
       const second = next - n > 1 ? words[at + n + 1] | 0 : 0;
-      node = this.#edges[this.#rowOf(node, word, second) + Edge.To] ||
+      node = this.#follow(node, word, second) ||
         this.#addEdge(
           node,
           word,
           second,
-          next === keyWords ? this.#describe(decoded, words, at) : -1 - this.#edgeCount,
+          next === keyWords ? this.#describe(decoded, words, at) : -this.#edgesEnd,
         );
     }
     return node;
   }
 
   #addEdge(from: number, word: number, second: number, to: number): number {
-    if (2 * ++this.#edgeCount * Edge.Length > this.#edges.length) {
-      const old = this.#edges;
-      this.#edges = new Int32Array(2 * old.length);
+    const row = this.#edgesEnd;
+    const edges = this.#edges = withRoom(this.#edges, this.#edgesEnd += Edge.Length);
+    edges[row + Edge.From] = from;
+    edges[row + Edge.Word] = word;
+    edges[row + Edge.Second] = second;
+    edges[row + Edge.To] = to;
+    if (2 * row / Edge.Length < this.#slots.length) this.#enter(row);
+    else {
+      this.#slots = new Int32Array(2 * this.#slots.length);
       this.#hashShift--;
-      for (let row = 0; row < old.length; row += Edge.Length) {
-        if (old[row + Edge.To] === 0) continue;
-        this.#setEdge(old[row + Edge.From], old[row + Edge.Word], old[row + Edge.Second], old[row + Edge.To]);
-      }
+      for (let each: number = Edge.Length; each <= row; each += Edge.Length) this.#enter(each);
     }
-    this.#setEdge(from, word, second, to);
     return to;
   }
 
-  #setEdge(from: number, word: number, second: number, to: number): void {
-    const row = this.#rowOf(from, word, second);
-    this.#edges[row + Edge.From] = from;
-    this.#edges[row + Edge.Word] = word;
-    this.#edges[row + Edge.Second] = second;
-    this.#edges[row + Edge.To] = to;
+  #enter(row: number): void {
+    const [edges, slots] = [this.#edges, this.#slots];
+    let slot = this.#firstSlot(edges[row + Edge.From], edges[row + Edge.Word], edges[row + Edge.Second]);
+    while (slots[slot] !== 0) slot = slot + 1 & slots.length - 1;
+    slots[slot] = row;
   }
 
   #describe(decoded: number, words: Uint32Array, at: number): number {

@@ -22,6 +22,8 @@ export interface Stretch {
 /** All that stands for one changed source instruction. */
 export interface Patch extends Stretch {
   readonly origin: number;
+  /** The source instruction's length. */
+  readonly sourceWords: number;
   /** New size less old size, in bytes. */
   readonly growth: number;
   readonly choices: Choices;
@@ -50,10 +52,8 @@ export function listPatches(
   choicesFor: (block: number, pass: number, origin: number) => Choices,
 ): Patch[] {
   const { at, blockStarts, space } = program;
-  const { sourceWords } = space;
   const patches: Patch[] = [];
-  for (let index = 0, block = 0; index < program.length; index++) {
-    if (at[index] < sourceWords) continue;
+  for (let index = nextAdded(program, 0), block = 0; index < program.length; index = nextAdded(program, index)) {
     while (blockStarts[block + 1] <= index) block++;
     const origin = space.originOf(at[index]);
     const first = index > 0 && at[index - 1] === origin ? index - 1 : index;
@@ -66,21 +66,19 @@ export function listPatches(
       pass = space.passOf(at[index]);
       choices = stricter(choices, choicesFor(block, pass, origin));
     }
-    const growth = 4 * words - sourceBytes(program, origin);
-    patches.push({
-      first,
-      end: index--,
-      block,
-      origin,
-      growth,
-      choices,
-    });
+    const sourceWords = sourceBytes(program, origin) / 4;
+    patches.push({ first, end: index, block, origin, sourceWords, growth: 4 * (words - sourceWords), choices });
   }
   return patches;
 }
 
+function nextAdded({ at, space: { sourceWords } }: Program, index: number): number {
+  while (index < at.length && at[index] < sourceWords) index++;
+  return index;
+}
+
 /** The size of the source instruction at `origin`. */
-export function sourceBytes({ table, space }: Program, origin: number): number {
+function sourceBytes({ table, space }: Program, origin: number): number {
   const encoding = table.find(space.words, origin, space.sourceWords);
   return 4 * table.lengths[encoding];
 }

@@ -28,9 +28,11 @@ export interface RewriteOptions {
   readonly execute?: boolean;
   /** The source, if the caller has decoded it for its own use. */
   readonly decoded?: DecodedObject;
+  /** The source's SHA-256, if the caller has it. */
+  readonly hash?: string;
 }
 
-type Settings = RewriteOptions & Required<Omit<RewriteOptions, "decoded">>;
+type Settings = RewriteOptions & Required<Omit<RewriteOptions, "decoded" | "hash">>;
 
 const hashOfPlan = cached((plan: Plan) => sha256(plan.description));
 
@@ -51,7 +53,7 @@ const ALREADY_APPLIED = "This recipe has rewritten it before, so the recipe's ow
 export async function rewriteObject(
   source: Uint8Array,
   plan: Plan = uniformPlan(),
-  { listsSites = true, leftovers = "skipped", execute = false, decoded }: RewriteOptions = {},
+  { listsSites = true, leftovers = "skipped", execute = false, decoded, hash }: RewriteOptions = {},
 ): Promise<RewriteResult> {
   const object = decoded?.program.object ?? readCodeObject(source);
   plan = planForObject(leftovers === "none" ? { ...plan, targetsA0: true } : plan, object);
@@ -60,7 +62,7 @@ export async function rewriteObject(
   const repeats = earlier === undefined ? [] : refuseRepeats(object, plan, earlier, isOwnOutput);
   if (repeats.length > 0) return { sourceHash: await sha256(source), ...NO_OUTPUT, refusals: repeats, warnings: [] };
 
-  const options = { listsSites, leftovers, execute, decoded };
+  const options = { listsSites, leftovers, execute, decoded, hash };
   if (!isOwnOutput) return await rewriteChecked(object, plan, earlier, options);
   const result = await rewriteChecked(object, planForOwnOutput(plan), earlier, options);
   return appliedPasses(earlier).length === 0 ? result : { ...result, notices: [...result.notices, ALREADY_APPLIED] };
@@ -88,9 +90,9 @@ async function rewriteUnchecked(
   object: CodeObject,
   plan: Plan,
   earlier: Provenance | undefined,
-  { listsSites, leftovers, decoded }: Settings,
+  { listsSites, leftovers, decoded, hash }: Settings,
 ): Promise<{ result: RewriteResult; mayRemain: Draft["mayRemain"] }> {
-  const hashes = Promise.all([sha256(object.bytes), hashOfPlan(plan)]);
+  const hashes = Promise.all([hash ?? sha256(object.bytes), hashOfPlan(plan)]);
   const { output, mayRemain, ...findings } = draftRewrite(object, plan, listsSites, decoded);
   const [sourceHash, recipeHash] = await hashes;
   const refusals = [...findings.refusals, ...refuseLeftovers(object, plan, findings.remaining, leftovers)];

@@ -7,7 +7,7 @@
 import { ownerName } from "../analysis/names.ts";
 import type { Program } from "../analysis/program.ts";
 import { scalarName, tupleName } from "../isa/registers.ts";
-import { type Patch, type Placed, sourceBytes } from "../layout/patches.ts";
+import { type Patch, type Placed } from "../layout/patches.ts";
 import { lastAtOrBelow } from "../support/search.ts";
 import type { PassRecord } from "./pipeline.ts";
 import type { BorrowedRegisters, SiteRecord } from "./result.ts";
@@ -46,13 +46,11 @@ export function listSites(
 /** What `Provenance.originals` holds, so that a fault in new code can be explained without the source. */
 export function listOriginals(program: Program, patches: readonly Patch[]): Uint32Array {
   const { space } = program;
-  const originals = new Uint32Array(
-    patches.reduce((words, { origin }) => words + 1 + sourceBytes(program, origin) / 4, 0),
-  );
+  const originals = new Uint32Array(patches.reduce((words, { sourceWords }) => words + 1 + sourceWords, 0));
   let length = 0;
-  for (const { origin } of patches) {
+  for (const { origin, sourceWords } of patches) {
     originals[length++] = space.addressOf(origin);
-    for (let word = origin, end = origin + sourceBytes(program, origin) / 4; word < end; word++) {
+    for (let word = origin, end = origin + sourceWords; word < end; word++) {
       originals[length++] = space.words[word];
     }
   }

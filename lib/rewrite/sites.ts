@@ -64,16 +64,21 @@ class Sweep {
       const old = this.#byEncoding;
       (this.#byEncoding = new Int32Array(2 * table.count)).set(old);
     }
-    const masks = this.#byEncoding;
     const indexes: number[] = [];
-    let all = 0;
-    for (let index = 0; index < encodings.length; index++) {
-      const mask = masks[encodings[index]] ||= this.#wanting(program, index);
-      if (mask === ASKED) continue;
-      indexes.push(index);
-      all |= mask;
+    let mask = 0;
+    for (let index = 0; (index = this.#nextWanted(encodings, index)) < encodings.length; index++) {
+      const wanting = this.#byEncoding[encodings[index]] ||= this.#wanting(program, index);
+      if (wanting !== ASKED) indexes.push(index);
+      mask |= wanting;
     }
-    return { indexes, mask: all };
+    return { indexes, mask };
+  }
+
+  /** The next instruction that some pass wants, or that has not been asked about. */
+  #nextWanted(encodings: Uint32Array, index: number): number {
+    const masks = this.#byEncoding;
+    while (index < encodings.length && masks[encodings[index]] === ASKED) index++;
+    return index;
   }
 
   #matching(isa: Isa, id: number): number {

@@ -5,7 +5,7 @@
  */
 
 import { AddressMap } from "../object/address_map.ts";
-import { decodeProvenance, type Provenance, PROVENANCE_SECTION } from "../object/provenance.ts";
+import { type Provenance, PROVENANCE_SECTION, provenanceOf } from "../object/provenance.ts";
 import { findSection, sectionBytes } from "../object/read.ts";
 import type { CodeObject } from "../object/types.ts";
 import { hex } from "../support/text.ts";
@@ -102,5 +102,5 @@ function claimsOf(old: CodeObject, object: CodeObject): Pick<Provenance, "map" |
     const section = findSection(from, PROVENANCE_SECTION);
     return section && sectionBytes(from, section);
   });
-  return after === undefined || isSame(before, after) ? { map: new AddressMap(), passes: [] } : decodeProvenance(after);
+  return after === undefined || isSame(before, after) ? { map: new AddressMap(), passes: [] } : provenanceOf(object)!;
 }

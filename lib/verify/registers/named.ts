@@ -66,7 +66,10 @@ export class NamedRegisters {
     const { listing } = graph;
     const { table, sites } = listing;
     const named = new Int32Array(4);
+    let last = 0;
     const add = (encoding: number): void => {
+      if (table.scalarStarts[encoding] === last) return;
+      last = table.scalarStarts[encoding];
       for (let word = 0; word < 4; word++) named[word] |= namedBy(table, encoding, word);
     };
     for (const encoding of graph.copied) add(encoding);
