@@ -136,14 +136,15 @@ export function readCases(recipe: Recipe | LoadedRecipe): RecipeCase[] {
 
 /** Without the guards that some targets put around a pass's code, so that one case serves every processor. */
 function codeOf(program: Program): Instruction[] {
-  const { guard } = program.target.emit;
-  const all = Array.from(program.at, (_, index) => new Instruction(program, index));
-  const isGuardAt = (start: number): boolean =>
-    guard.length > 0 && guard.every((word, n) => all[start + n]?.word(0) === word && program.isAdded(start + n));
+  const guards = [program.target.emit.guards?.vector ?? [], program.target.emit.guards?.plain ?? []];
+  const { words } = program.space;
   const code: Instruction[] = [];
-  for (let index = 0; index < all.length;) {
-    if (isGuardAt(index)) index += guard.length;
-    else code.push(all[index++]);
+  for (let index = 0; index < program.length;) {
+    // The words of one edit lie together.
+    const start = program.at[index];
+    const guard = guards.find((guard) => guard.length > 0 && guard.every((word, n) => words[start + n] === word >>> 0));
+    if (guard === undefined || !program.isAdded(index)) code.push(new Instruction(program, index++));
+    else for (let left = guard.length; left > 0;) left -= program.wordCount(index++);
   }
   return code;
 }

@@ -13,9 +13,11 @@ import { NO_ENCODING } from "../isa/encodings.ts";
 import { Role } from "../isa/roles.ts";
 import { Flow, Trait } from "../isa/types.ts";
 import { type Loan, refuseAs } from "../passes/pass.ts";
+import type { Guards } from "../target/target.ts";
 import type { Edit, Objection } from "./outcomes.ts";
 import { CodeBuffer } from "./code_buffer.ts";
 
+const NO_GUARD: readonly number[] = [];
 const NO_LOANS: readonly Loan[] = [];
 /** In `kept`: the site's instruction is not among the new code. */
 const REPLACED = -1;
@@ -52,7 +54,9 @@ export class Editor {
   readonly #program: Program;
   readonly #additions: ReadonlySet<number>;
   readonly #code: CodeBuffer;
-  readonly #guard: readonly number[];
+  readonly #guards: Guards | undefined;
+  /** That of the edit being written. */
+  #guard: readonly number[] = NO_GUARD;
   readonly #rows: number[] = [];
   readonly #outstanding = new Int32Array(OUTSTANDING_WORDS);
   readonly #opcodes = new Set<number>();
@@ -60,42 +64,26 @@ export class Editor {
   readonly #encodings: number[] = [];
 
   /**
-   * `additions` are the instructions that form addresses. Layout corrects those, so they must stay. `guard` is put
+   * `additions` are the instructions that form addresses. Layout corrects those, so they must stay. `guards` are put
    * between new code and old.
    */
-  constructor(program: Program, additions: ReadonlySet<number>, guard: readonly number[]) {
+  constructor(program: Program, additions: ReadonlySet<number>, guards: Guards | undefined) {
     this.#program = program;
     this.#additions = additions;
     this.#code = new CodeBuffer(program.isa);
-    this.#guard = guard;
+    this.#guards = guards;
   }
 
   /** Takes an edit, or says why it cannot be made. There may be one for each instruction. */
-  add({ site, before, replace, after, borrowed = NO_LOANS }: Edit): Objection | undefined {
+  add(edit: Edit): Objection | undefined {
+    const { site } = edit;
     const code = this.#code;
-    const { isa, ids, at, space } = this.#program;
-    const leaves = isa.flow[ids[site.index]] !== Flow.Next;
     const start = code.length;
-    const guard = this.#guard;
-    code.add(guard);
-    for (const loan of borrowed) code.add(loan.setup);
-    code.add(before);
-    if (leaves) this.#endLoans(borrowed, start);
-    let kept = code.length;
-    if (replace === undefined) {
-      kept = this.#closeGuard(start);
-      code.copy(space.words, at[site.index], this.#program.wordCount(site.index));
-    } else kept = this.#findCopy(site, start, kept, code.add(replace));
-    if (leaves && replace !== undefined && kept !== REPLACED) kept = this.#closeGuardBefore(kept, start);
-    const rest = replace === undefined ? code.length : start;
-    if (replace === undefined && !leaves) code.add(guard);
-    code.add(after);
-    if (!leaves) {
-      this.#endLoans(borrowed, start);
-      this.#closeGuard(rest);
+    let kept = this.#write(edit, this.#guards?.plain ?? NO_GUARD);
+    if (this.#guards !== undefined && this.#addsOrRemovesValu(site.index, start, kept)) {
+      code.length = start;
+      kept = this.#write(edit, this.#guards.vector);
     }
-    // A block cannot be empty.
-    if (code.length === start) code.add(this.#program.target.emit.nop);
 
     const firstEncoding = this.#encodings.length;
     const problem = this.#check(site.index, start, kept);
@@ -152,6 +140,44 @@ export class Editor {
       from++;
     }
     return new Program(program, arrays);
+  }
+
+  /** Appends an edit's code, and gives the place of the site's own words in it, or `REPLACED`. */
+  #write({ site, before, replace, after, borrowed = NO_LOANS }: Edit, guard: readonly number[]): number {
+    const code = this.#code;
+    const { isa, ids, at, space } = this.#program;
+    const leaves = isa.flow[ids[site.index]] !== Flow.Next;
+    const start = code.length;
+    code.add(this.#guard = guard);
+    for (const loan of borrowed) code.add(loan.setup);
+    code.add(before);
+    if (leaves) this.#endLoans(borrowed, start);
+    let kept = code.length;
+    if (replace === undefined) {
+      kept = this.#closeGuard(start);
+      code.copy(space.words, at[site.index], this.#program.wordCount(site.index));
+    } else kept = this.#findCopy(site, start, kept, code.add(replace));
+    if (leaves && replace !== undefined && kept !== REPLACED) kept = this.#closeGuardBefore(kept, start);
+    const rest = replace === undefined ? code.length : start;
+    if (replace === undefined && !leaves) code.add(guard);
+    code.add(after);
+    if (!leaves) {
+      this.#endLoans(borrowed, start);
+      this.#closeGuard(rest);
+    }
+    // A block cannot be empty, and later waits may have counted the instruction that is gone.
+    if (code.length === start) code.add(guard.length > 0 ? guard : this.#program.target.emit.nop);
+    return kept;
+  }
+
+  #addsOrRemovesValu(site: number, start: number, kept: number): boolean {
+    const { isa: { traits }, table, ids } = this.#program;
+    const { words, length: end } = this.#code;
+    for (let word = start, encoding; (encoding = table.find(words, word, end)) !== NO_ENCODING;) {
+      if (word !== kept && traits[table.ids[encoding]] & Trait.Valu) return true;
+      word += table.lengths[encoding];
+    }
+    return kept === REPLACED && (traits[ids[site]] & Trait.Valu) !== 0;
   }
 
   /** Ends new code that began with a guard at `start`, or takes that guard back if no code came. Gives the new length. */

@@ -69,13 +69,13 @@ export class Pipeline {
     const input = this.program;
     const record: PassRecord = { pass, origins: [], loans: new Map() };
     // Dropping a hint adds nothing that could need a wait.
-    const guard = pass === hints ? [] : input.target.emit.guard;
+    const guards = pass === hints ? undefined : input.target.emit.guards;
     let editor: Editor | undefined;
     this.complete.add(pass);
     for (const [code, matched] of sitesByFunction(input, pass)) {
       const edits = this.#editsOf(pass, this.#plan(pass, code, matched));
       if (edits.length > 0) {
-        this.#take(edits, code, editor ??= new Editor(input, this.decoded.additions, guard), record);
+        this.#take(edits, code, editor ??= new Editor(input, this.decoded.additions, guards), record);
       }
     }
     if (editor === undefined || record.origins.length === 0) return;

@@ -116,7 +116,12 @@ export function sitesOf(program: Program, pass: Selector): Instruction[] {
   const n = builtIn.indexOf(pass);
   return n >= 0 && n < MOST_PASSES
     ? sharedSweep(builtIn)(program.table).sites(program, n)
-    : ownSweep(pass)(program.table).sites(program, 0);
+    : ownSweep(pass)(program.table).sites(program, 0).filter((site) => !isGuard(site));
+}
+
+/** Whether the engine added it as part of a guard, which no later pass may break up. */
+function isGuard({ program, index }: Instruction): boolean {
+  return program.isAdded(index) && program.target.emit.guards?.vector.includes(program.wordOf(index)) === true;
 }
 
 /** Each function that the pass should see, with its sites. */

@@ -10,7 +10,6 @@ const SETTLE = "s_wait_alu depctr_sa_sdst(0)";
 const GUARD = "s_wait_idle\ns_wait_alu 0";
 
 const marked = (marker, code) => code.replace(/^ *(?=\S)/gm, `${marker} `);
-const guarded = (code) => marked("+user", `${GUARD}\n${code}\n${GUARD}`);
 const farJump = (change = (text) => text) =>
   marked(
     ">",
@@ -23,6 +22,8 @@ const farJump = (change = (text) => text) =>
   ) + "\non:";
 
 for (const waveSize of [32, 64]) {
+  const vectorGuard = (nops = waveSize / 8) => `${GUARD}\nv_mov_b32 v0, v0\n${"ds_nop\n".repeat(nops)}${GUARD}`;
+  const guarded = (code, guard = vectorGuard()) => marked("+user", `${guard}\n${code}\n${guard}`);
   const machine = { processor: "gfx1201", waveSize };
   const test = (name, body) => Deno.test(`gfx1201 wave${waveSize}: ${name}`, body);
   const good = (listing, options) => accepts(`${listing}\ns_endpgm`, { ...machine, ...options });
@@ -89,6 +90,22 @@ for (const waveSize of [32, 64]) {
     bad("- s_delay_alu instid0(VALU_DEP_1)\n+hints s_mov_b32 s20, 1", /^missing-guard/);
   });
 
+  test("an added VALU needs the longer guard, and so does the place of one that is removed", () => {
+    const added = "v_mov_b32 v9, s2";
+    good(`${guarded(added)}\ns_nop 0`);
+    for (const weak of [GUARD, vectorGuard(waveSize / 8 - 1), vectorGuard().replace("v_mov_b32 v0, v0\n", "")]) {
+      bad(`${guarded(added, weak)}\ns_nop 0`, /^missing-guard.*no guard for vector code comes before/);
+    }
+    bad(`${marked("+user", `${vectorGuard()}\n${added}\n${GUARD}`)}\ns_nop 0`, /^missing-guard.*comes after/);
+    good(`- v_nop\n${marked("+user", vectorGuard())}`);
+    bad(`- v_nop\n${marked("+user", GUARD)}`, /^missing-guard.*in place of v_nop/);
+  });
+
+  test("a guard stands in place of an instruction that later waits may have counted", () => {
+    good(`- global_inv\n${marked("+user", GUARD)}`);
+    bad("- global_inv\n+user s_nop 0", /^missing-guard.*in place of global_inv/);
+  });
+
   test("the passes of gfx1250 have no rights, its errata are none, and MODE holds no banks", () => {
     good("ds_load_2addr_b32 v[2:3], v1 offset1:1\ns_clause 0\nglobal_load_b32 v1, v0, s[0:1]");
     bad(`${guarded("s_mov_b64 s[64:65], 0").replaceAll("+user", "+entry-prologue")}\ns_mov_b32 s0, s64`, /^clobber/);
@@ -99,7 +116,7 @@ for (const waveSize of [32, 64]) {
 
   test("a clause that stays covers no added code", () => {
     const load = "global_load_b32 v1, v0, s[0:1]";
-    bad(`s_clause 1\n${load}\n${guarded("s_mov_b32 s20, 1")}\n${load}`, /^broken-clause/);
+    bad(`s_clause 1\n${load}\n${guarded("s_mov_b32 s20, 1", GUARD)}\n${load}`, /^broken-clause/);
   });
 
   test("a mask has as many registers as the wave needs", () => {

@@ -44,7 +44,7 @@ export interface VectorAccess {
   inBank(mode: number, slot: BankSlot, bank: number, code: Code): Code;
 }
 
-export function commonEmitter(isa: Isa, access: VectorAccess): Omit<Emitter, "farJump" | "addToAddress" | "guard"> {
+export function commonEmitter(isa: Isa, access: VectorAccess): Omit<Emitter, "farJump" | "addToAddress"> {
   const [nop, fill, branch] = ["s_nop", "s_code_end", "s_branch"].map((name) => encode(isa, name)[0]);
   const waitWords = [
     [Wait.ScalarMemory, encode(isa, "s_wait_kmcnt")[0]],

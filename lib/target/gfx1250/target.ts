@@ -78,6 +78,5 @@ function emitter(isa: Isa): Emitter {
       },
     },
     addToAddress: { clobbers: [], bytes: 12, words: addLong },
-    guard: [],
   };
 }

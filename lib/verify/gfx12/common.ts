@@ -52,6 +52,7 @@ type FamilyRules =
   | "replaysMemory"
   | "waitsForScalarResults"
   | "guard"
+  | "vectorGuard"
   | "hasDynamicVgprs"
   | "wavesPerSimd"
   | "simdsPerWorkgroup"

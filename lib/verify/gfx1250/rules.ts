@@ -46,6 +46,7 @@ export function gfx1250Rules(isa: Isa): Rules {
     replaysMemory: true,
     waitsForScalarResults: false,
     guard: [],
+    vectorGuard: [],
     // Writing these needs a wait before the flat scratch base is read.
     reservedPair: 102,
     banks: BANKS,

@@ -86,6 +86,8 @@ export interface Rules {
   readonly waitsForScalarResults: boolean;
   /** The words that must stand on both sides of a pass's code, where hazards are not known one by one. */
   readonly guard: readonly number[];
+  /** Those that must stand on both sides of an added VALU, and in place of one that is removed. */
+  readonly vectorGuard: readonly number[];
   /** A pair of SGPRs that nothing may borrow. */
   readonly reservedPair?: number;
   readonly banks?: BankRules;

@@ -18,7 +18,7 @@ import { type Obligations, registerName, Resource } from "../program/obligations
 import { sourceCode } from "../program/operands.ts";
 import { Drain } from "../program/rules.ts";
 import { COPIES, finishSpills, runCopy } from "./copies.ts";
-import { checkGuards } from "./guards.ts";
+import { checkGuards, skipVectorGuard } from "./guards.ts";
 import { Repeats } from "./repeats.ts";
 import { checkReplacement, findRepeat, prepareReplacement } from "./replacement.ts";
 import { ACCESS, MEMORY, SiteRun } from "./run.ts";
@@ -56,7 +56,9 @@ function checkSite(run: SiteRun, end: number, kept: number, piece: number): void
   if (kept === REPLACED && !prepareReplacement(run, end, piece)) return;
   let last = run.start;
   for (let at = run.start; at < end; at = listing.next(at)) {
-    if (at === pieces.end(piece)) piece++;
+    const resumed = skipVectorGuard(listing, at, end);
+    if (kept < at || kept >= resumed) at = resumed;
+    while (at >= pieces.end(piece)) piece++;
     run.at = last = at;
     if (at === kept) runKept(run);
     else runAdded(run, run.passes[pieces.pass(piece)]);
