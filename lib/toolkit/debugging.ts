@@ -14,7 +14,7 @@ import { readCodeObject } from "../object/read.ts";
 import type { CodeObject } from "../object/types.ts";
 import { InputError } from "../support/errors.ts";
 import { printable } from "../support/text.ts";
-import { objectIn } from "./members.ts";
+import { objectIn, pairIn } from "./members.ts";
 import { checkOptions, planOptionsOf } from "./options.ts";
 import type { PlanOptions, Plans } from "./plans.ts";
 import { about, type FileSource, type ReadFile, readSource } from "./sources.ts";
@@ -69,7 +69,8 @@ export async function disasm(source: FileSource, options: CodeChoice = {}): Prom
 }
 
 /**
- * What a rewrite changed, site by site. It checks nothing; `verify` does.
+ * What a rewrite changed, site by site. It checks nothing; `verify` does. Of two containers, it takes the one object
+ * that changed, unless `member` names one.
  *
  * ```ts
  * import { diff, open, rewrite } from "hotswap";
@@ -87,7 +88,7 @@ export async function disasm(source: FileSource, options: CodeChoice = {}): Prom
  */
 export async function diff(old: FileSource, rewritten: FileSource, options: CodeChoice = {}): Promise<Diff> {
   checkOptions(options, ["kernel", "member"]);
-  const [before, after] = [await objectIn(old, options.member), await objectIn(rewritten, options.member)];
+  const [before, after] = await pairIn(old, rewritten, options.member);
   const { diffObjects } = await import("../explain/diff.ts");
   return diffObjects(readOld(before), readCodeObject(after.bytes), options.kernel);
 }
@@ -139,14 +140,15 @@ export async function explain(source: FileSource, options: ExplainOptions = {}):
     throw new InputError("Give either plans or their options, not both");
   }
 
-  const { bytes, path, member } = await objectIn(source, options.member);
+  const loadOwn = async (): Promise<Plans> => await (await import("./plans.ts")).loadPlans(planOptions);
+  const given = options.plans ?? (hasPlanOptions ? await loadOwn() : undefined);
+  const { bytes, path, member } = await objectIn(source, options.member, given?.processors);
   const object = readCodeObject(bytes);
   const { addressInObject, explainRewritten } = await import("../explain/explain.ts");
   const address = at === undefined ? undefined : addressInObject(object, addressOf(at), addressOf(loadBase ?? 0));
-  const provenance = options.plans === undefined && !hasPlanOptions ? provenanceOf(object) : undefined;
+  const provenance = given === undefined ? provenanceOf(object) : undefined;
   if (provenance !== undefined) return explainRewritten(object, provenance, { kernel, address });
-  const [{ forecast }, { loadPlans }] = await Promise.all([import("../explain/forecast.ts"), import("./plans.ts")]);
-  const plans = options.plans ?? await loadPlans(planOptions);
+  const [{ forecast }, plans] = await Promise.all([import("../explain/forecast.ts"), given ?? loadOwn()]);
   return { kind: "source", ...await forecast(object, plans, { path, member }, { kernel, address }) };
 }
 

@@ -9,6 +9,7 @@ import { type Origin, originAt } from "../explain/origins.ts";
 import { type TraceStep, traceStep } from "../explain/trace.ts";
 import { provenanceOf } from "../object/provenance.ts";
 import { readCodeObject } from "../object/read.ts";
+import { checkOptions, LAUNCH_OPTIONS } from "./options.ts";
 import { type FileSource, readSource } from "./sources.ts";
 
 export type { Argument } from "../emulate/arguments.ts";
@@ -49,7 +50,9 @@ export interface ExecResult extends RunResult {
  *
  * @throws {InputError} If the kernel cannot be launched with these options.
  */
-export function exec(object: FileSource, { trace, ...options }: ExecOptions): ExecResult {
+export function exec(object: FileSource, given: ExecOptions): ExecResult {
+  checkOptions(given, [...LAUNCH_OPTIONS, "stepping", "stepBudget", "trace"]);
+  const { trace, ...options } = given;
   const code = readCodeObject(readSource(object).bytes);
   let isTracing = true;
   const result = runKernel(code, {

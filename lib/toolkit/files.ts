@@ -6,6 +6,7 @@
 
 import { accessFor, type Channels, type Content, writeOutput as write } from "../support/system/files.ts";
 import { statIfAny } from "../support/system/read.ts";
+import { checkOptions } from "./options.ts";
 
 export type { Channels, Content } from "../support/system/files.ts";
 export { realPath } from "../support/system/paths.ts";
@@ -24,6 +25,8 @@ export interface OutputOptions extends Channels {
 }
 
 /** Writes a file whole or not at all, also through a symbolic link; or writes to a device, a pipe or `-`. */
-export function writeOutput(path: string, content: Content, { sources, onWarning, stdout }: OutputOptions = {}): void {
+export function writeOutput(path: string, content: Content, options: OutputOptions = {}): void {
+  checkOptions(options, ["sources", "onWarning", "stdout"]);
+  const { sources, onWarning, stdout } = options;
   write(path, content, { access: sources && accessFor(sources, path, onWarning), onWarning, stdout });
 }

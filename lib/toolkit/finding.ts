@@ -13,6 +13,7 @@ import { notCode } from "../container/open.ts";
 import { InputError } from "../support/errors.ts";
 import type { Warn } from "../support/system/failure.ts";
 import { printable } from "../support/text.ts";
+import { checkOptions } from "./options.ts";
 import { about, type FileSource, readPair, readSource } from "./sources.ts";
 
 export type { Found, FoundObject, PassedOver } from "../batch/visit.ts";
@@ -40,11 +41,13 @@ export interface WalkOptions {
  * ```
  */
 export async function* walk(
-  inputs: readonly string[],
-  { processors, exclude }: WalkOptions = {},
+  inputs: string | readonly string[],
+  options: WalkOptions = {},
 ): AsyncGenerator<Found, void> {
+  checkOptions(options, ["processors", "exclude"]);
+  const { processors, exclude = [] } = options;
   yield* visitListing(
-    await listInputs(inputs, exclude),
+    await listInputs([inputs].flat(), [exclude].flat()),
     new Scope(processors ?? ERRATA_PROCESSORS, processors === undefined),
   );
 }
@@ -63,8 +66,10 @@ export interface FindOptions {
  */
 export async function* findObjects(
   source: FileSource,
-  { onNotice }: Pick<FindOptions, "onNotice"> = {},
+  options: Pick<FindOptions, "onNotice"> = {},
 ): AsyncGenerator<FoundObject, void> {
+  checkOptions(options, ["onNotice"]);
+  const { onNotice } = options;
   const { path, bytes } = readSource(source);
   const surveyed = await surveyBytes(bytes, EVERY_OBJECT);
   let count = 0;
@@ -88,8 +93,10 @@ export async function* findObjects(
  */
 export async function findObject(
   source: FileSource,
-  { member, processors = ERRATA_PROCESSORS, onNotice }: FindOptions & Pick<WalkOptions, "processors"> = {},
+  options: FindOptions & Pick<WalkOptions, "processors"> = {},
 ): Promise<FoundObject> {
+  checkOptions(options, ["member", "processors", "onNotice"]);
+  const { member, processors = ERRATA_PROCESSORS, onNotice } = options;
   const file = readSource(source);
   const name = printable(file.path || "The file");
   const all: string[] = [];
@@ -118,8 +125,10 @@ export async function findObject(
 export async function* findPairs(
   old: FileSource,
   rewritten: FileSource,
-  { member, onNotice }: FindOptions = {},
+  options: FindOptions = {},
 ): AsyncGenerator<readonly [old: FoundObject, rewritten: FoundObject], void> {
+  checkOptions(options, ["member", "onNotice"]);
+  const { member, onNotice } = options;
   const files = readPair(old, rewritten);
   const names = files.map(({ path }, n) => path || ["the source", "the rewrite"][n]);
   const [olds, news] = files.map(async function* (file, n) {

@@ -15,6 +15,7 @@ import { statIfAny } from "../support/system/read.ts";
 import { counted, printable } from "../support/text.ts";
 import { ERRATA_PROCESSORS } from "./finding.ts";
 import { type GpuObject, ObjectView } from "./objects.ts";
+import { checkOptions } from "./options.ts";
 import { about, readSource } from "./sources.ts";
 
 export { type Block, type GpuFunction, type GpuObject, type Kernel, type Liveness, liveness } from "./objects.ts";
@@ -35,7 +36,9 @@ export type { ObjectSource } from "./sources.ts";
  *
  * @throws {InputError} If the file cannot be read, or does not hold exactly one such object.
  */
-export async function open(source: string | Uint8Array, { member }: { member?: string } = {}): Promise<GpuObject> {
+export async function open(source: string | Uint8Array, options: { member?: string } = {}): Promise<GpuObject> {
+  checkOptions(options, ["member"]);
+  const { member } = options;
   const all: GpuObject[] = [];
   for await (const object of objectsOfFile(source)) all.push(object);
   const chosen = member !== undefined

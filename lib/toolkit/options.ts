@@ -20,7 +20,20 @@ export const PLAN_OPTIONS = [
   "strictMode",
 ] as const;
 
+export const LAUNCH_OPTIONS = [
+  "kernel",
+  "groups",
+  "groupSize",
+  "clusterSize",
+  "args",
+  "dynamicLds",
+  "stackBytes",
+] as const;
+
 export function checkOptions(options: object, known: readonly string[]): void {
+  if (typeof options !== "object" || options === null) {
+    throw new InputError(`Expected an object with options, such as ${known.slice(0, 3).join(", ")}`);
+  }
   const unknown = Object.keys(options).find((key) => !known.includes(key));
   if (unknown !== undefined) throw new InputError(unknownName("option", unknown, known));
 }

@@ -45,6 +45,7 @@ export const RAISE_TARGETS: ReadonlyMap<string, readonly (32 | 64)[]> = new Map(
  * ```
  */
 export function raiseToIR(object: FileSource | KernelOutline, options: RaiseOptions = {}): RaiseResult {
+  checkOptions(options, ["kernels", "to", "waveSize"]);
   return raiseBytes(isOutline(object) ? object : readSource(object).bytes, options);
 }
 

@@ -6,6 +6,7 @@
 
 import { type Report, reportText } from "../report/format.ts";
 import { type OutputOptions, writeOutput } from "./files.ts";
+import { checkOptions } from "./options.ts";
 import { about, type FileSource, readSource } from "./sources.ts";
 
 export { compareReports, type Difference } from "../report/compare.ts";
@@ -39,7 +40,9 @@ export interface PageOptions {
 }
 
 /** One self-contained page of HTML. */
-export async function reportPage(report: Report, { kernel, maxKernels }: PageOptions = {}): Promise<string> {
+export async function reportPage(report: Report, options: PageOptions = {}): Promise<string> {
+  checkOptions(options, ["kernel", "maxKernels"]);
+  const { kernel, maxKernels } = options;
   const { reportPage: draw } = await import("../report/html/page.ts");
   const showsKernel = kernel ? (await import("picomatch")).default(kernel, { bash: true, dot: true }) : undefined;
   return draw(report, { mostKernels: maxKernels, showsKernel });

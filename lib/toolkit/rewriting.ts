@@ -5,10 +5,12 @@
  */
 
 import type { MemberRecord } from "../batch/in_memory.ts";
+import { ERRATA_PROCESSORS } from "../batch/scope.ts";
 import { identify, isContainer } from "../container/identify.ts";
 import { readCodeObject } from "../object/read.ts";
 import type { RewriteResult as EngineResult } from "../rewrite/result.ts";
 import { scanObject, type ScanResult } from "../rewrite/scan.ts";
+import { InputError } from "../support/errors.ts";
 import { planOptionsOf } from "./options.ts";
 import { loadPlans, type PlanOptions } from "./plans.ts";
 import { type ObjectSource, sourceOf } from "./sources.ts";
@@ -70,7 +72,13 @@ export async function rewrite(
  * const { sites } = scan(await open("fixtures/kernels/lds.O2.co"));
  * assert.ok(sites.some(({ pass }) => pass === "ds-2addr"));
  * ```
+ *
+ * @throws {InputError} If the object is for a processor of which hotswap knows no errata.
  */
 export function scan(object: ObjectSource): ScanResult {
-  return scanObject(readCodeObject(sourceOf(object).bytes));
+  const code = readCodeObject(sourceOf(object).bytes);
+  if (!ERRATA_PROCESSORS.includes(code.processor)) {
+    throw new InputError(`Cannot scan code for ${code.processor}: hotswap knows only the errata of gfx1250`);
+  }
+  return scanObject(code);
 }

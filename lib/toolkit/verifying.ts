@@ -16,7 +16,7 @@ import { printable } from "../support/text.ts";
 import { describeNote, type ExecutionNote, type ExecutionOptions, type GivenLaunch } from "../verify/execute/types.ts";
 import { describeViolation } from "../verify/verify.ts";
 import { type FindOptions, findPairs, type FoundObject } from "./finding.ts";
-import { planOptionsOf } from "./options.ts";
+import { LAUNCH_OPTIONS, planOptionsOf } from "./options.ts";
 import { loadPlans, type PlanOptions } from "./plans.ts";
 import { about, type FileSource, readPair } from "./sources.ts";
 
@@ -61,7 +61,6 @@ export type Check =
     | { readonly kind: "error"; readonly error: unknown }
   );
 
-const LAUNCH_OPTIONS = ["kernel", "groups", "groupSize", "clusterSize", "args", "dynamicLds", "stackBytes"] as const;
 const EXECUTION_OPTIONS = ["seed", "states", "stepBudget", ...LAUNCH_OPTIONS] as const;
 
 /**

@@ -29,11 +29,6 @@ export function namesModeRegister(word: number): boolean {
   return (word & 0x3f) === MODE_REGISTER;
 }
 
-/** Whether an instruction, by its name and first word, may change the VGPR banks. */
-export function setsBanks(name: string, word: number): boolean {
-  return name === "s_set_vgpr_msb" || (name.startsWith("s_setreg") && namesModeRegister(word));
-}
-
 /** The banks in a value of MODE, in the order of `s_set_vgpr_msb`: MODE has dst first, the instruction has it last. */
 export function banksOfModeValue(value: number): number {
   const banks = value >>> 12 & 0xff;
