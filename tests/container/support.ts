@@ -5,6 +5,7 @@ import zlib from "node:zlib";
 import { encode } from "@msgpack/msgpack";
 import { Codecs } from "../../lib/container/codecs.ts";
 import { buildObject } from "../../lib/object/build.ts";
+import { Random } from "../../lib/support/random.ts";
 import { llvm } from "../support/llvm.ts";
 
 export const GFX1250 = "hipv4-amdgcn-amd-amdhsa--gfx1250";
@@ -21,8 +22,7 @@ export function fixture(name) {
 
 /** A code object of `words` words that do not compress. */
 export function noisyObject(words, processor = "gfx1250") {
-  let state = words;
-  const code = Uint32Array.from({ length: words }, () => state = Math.imul(state, 1664525) + 1013904223);
+  const code = new Random(words).words(words);
   return buildObject({ processor, code, kernels: [{ name: "k" }] });
 }
 

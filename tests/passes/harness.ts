@@ -12,6 +12,7 @@ import assert from "node:assert/strict";
 import { describeFault } from "../../lib/emulate/fault.ts";
 import { runKernel } from "../../lib/emulate/run.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
+import { Random } from "../../lib/support/random.ts";
 import { BUILT_IN_PASSES } from "../../lib/passes/list.ts";
 import { uniformPlan } from "../../lib/rewrite/plan.ts";
 import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
@@ -112,13 +113,7 @@ export function kernelAround({ early = "", code, rest = "", kernel = {} }, setti
 
 /** The default mask leaves no NaN or infinity in any format. */
 export function randomWords(mask = 0xb7b7b7b7) {
-  let state = 0x2545f491;
-  return new Uint32Array(256 * ROW / 4).map(() => {
-    state ^= state << 13;
-    state ^= state >>> 17;
-    state ^= state << 5;
-    return state & mask;
-  });
+  return new Random(1).words(256 * ROW / 4).map((word) => word & mask);
 }
 
 const DATA = randomWords();
