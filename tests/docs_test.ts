@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
+import * as api from "../mod.ts";
 import { hotswap, inTemporaryFolder, repositoryPath } from "./support/cli.ts";
 
 const DOCS = Array.from(Deno.readDirSync(repositoryPath("docs")), ({ name }) => `docs/${name}`);
@@ -29,6 +30,12 @@ Deno.test("every relative link in the README and the docs resolves", () => {
 Deno.test("a link to a missing page or heading counts as broken", () => {
   const text = "[a](#hotswap) [b](#nowhere) [c](docs/nothing.md) [d](mod.ts)";
   assert.deepEqual(brokenLinks(repositoryPath("README.md"), text), ["#nowhere", "docs/nothing.md"]);
+});
+
+Deno.test("docs/scripts.md names every function, class and constant that mod.ts exports", () => {
+  const code = prose(repositoryPath("docs/scripts.md")).match(/`[^`]+`/g);
+  const named = new Set(code.flatMap((text) => /^`(?:await )?(\w+)[(`]/.exec(text)?.[1] ?? []));
+  assert.deepEqual([...Object.keys(api), "notAnExport"].filter((name) => !named.has(name)), ["notAnExport"]);
 });
 
 Deno.test("every YAML example is a valid recipe, and passes its own tests", () =>
