@@ -5,8 +5,9 @@
  */
 
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
-import { describeChange, describeValue, type Diff, diff, PROCESSORS } from "../lib/toolkit/debugging.ts";
+import { describeChange, describeValue, type Diff, diff } from "../lib/toolkit/debugging.ts";
 import { type FoundObject, placeName } from "../lib/toolkit/finding.ts";
+import { PROCESSORS } from "../lib/toolkit/plans.ts";
 import { counted, printable } from "../lib/toolkit/text.ts";
 import { MemberFilter } from "./_cli/members.ts";
 import { forEachPair } from "./_cli/objects.ts";

@@ -5,8 +5,9 @@
  */
 
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
-import { describeEntry, disasm, PROCESSORS } from "../lib/toolkit/debugging.ts";
+import { describeEntry, disasm } from "../lib/toolkit/debugging.ts";
 import { type FoundObject, placeName } from "../lib/toolkit/finding.ts";
+import { PROCESSORS } from "../lib/toolkit/plans.ts";
 import { counted, printable, printableJson } from "../lib/toolkit/text.ts";
 import { note, warn } from "./_cli/failure.ts";
 import { MemberFilter } from "./_cli/members.ts";

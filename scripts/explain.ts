@@ -5,9 +5,10 @@
  */
 
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
-import { describeExplanation, explain, isRewritten, PROCESSORS } from "../lib/toolkit/debugging.ts";
+import { describeExplanation, explain, isRewritten } from "../lib/toolkit/debugging.ts";
 import { InputError } from "../lib/toolkit/errors.ts";
 import { type FoundObject, placeName } from "../lib/toolkit/finding.ts";
+import { PROCESSORS } from "../lib/toolkit/plans.ts";
 import { printable } from "../lib/toolkit/text.ts";
 import { MemberFilter } from "./_cli/members.ts";
 import { parseAddress } from "./_cli/number_options.ts";
@@ -68,7 +69,7 @@ async function run(path: string, options: Options): Promise<void> {
       (!hasPlanOptions && PROCESSORS.includes(found.processor) && isRewritten(found));
     if (members.takes(found, isWanted)) await show(found);
   });
-  const code = plans.processors.filter((name) => !name.endsWith("-strict")).join(" or ");
+  const code = plans.namedProcessors.join(" or ");
   members.requireAny(path, kernel === undefined ? `${code} code` : `a ${code} kernel or function ${kernel}`);
 }
 

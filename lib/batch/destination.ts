@@ -47,10 +47,12 @@ export const NOWHERE: Destination = { pathFor: () => undefined, write() {}, keep
 
 export function toFile(path: string, { roots, items }: Listing, channels: Channels): Destination {
   if (roots.length > 0 || items.length > 1) {
-    throw new InputError(`-o takes a single file: for ${roots.length > 0 ? "a folder" : "several"}, use --out-dir`);
+    throw new InputError(
+      `An output file takes a single file: for ${roots.length > 0 ? "a folder" : "several"}, give an output folder`,
+    );
   }
   if (path !== PIPE && (path.endsWith("/") || statIfAny(path)?.isDirectory)) {
-    throw new InputError(`${printable(path)} is a folder: use --out-dir, or give -o a file name`);
+    throw new InputError(`${printable(path)} is a folder: give it as the output folder, or name a file`);
   }
   const write = (item: Item, bytes: Uint8Array): void => {
     const isProgram = item.path !== PIPE && statIfAny(item.path)?.isFile && (item.mode! & 0o100) !== 0;

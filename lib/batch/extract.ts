@@ -75,9 +75,11 @@ function choose({ members }: Container, { processor, member, output }: ExtractOp
   const chosen = members.filter((candidate) =>
     (processor ?? candidate.processor) === candidate.processor && (member ?? candidate.path) === candidate.path
   );
-  if (chosen.length === 0) throw new InputError("No member fits the choice; --list shows them all");
+  if (chosen.length === 0) throw new InputError("No member fits the choice; list the members to see what there is");
   if (output !== undefined && chosen.length > 1) {
-    throw new InputError(`-o takes one member, and ${chosen.length} fit: choose with --member, or use --out-dir`);
+    throw new InputError(
+      `An output file takes one member, and ${chosen.length} fit: choose a member, or give an output folder`,
+    );
   }
   return chosen;
 }

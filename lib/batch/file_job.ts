@@ -42,6 +42,8 @@ export interface Batch {
   readonly links: LinkSurvey;
   readonly bounds: Bounds;
   readonly hasSeveralFiles: boolean;
+  /** May throw, to keep a file in which nothing has failed from being written. */
+  readonly checkFile?: (entries: readonly Entry[]) => void;
 }
 
 export class FileJob {
@@ -96,6 +98,7 @@ export class FileJob {
       output = result.bytes;
     }
     if (this.isLeftOut) return;
+    if (this.severity === "done") this.batch.checkFile?.(this.entries);
     if (sourceHash !== undefined) {
       const { entries } = this;
       const [outputHash, build, keys] = await Promise.all([

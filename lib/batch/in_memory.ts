@@ -13,6 +13,7 @@ import type { RewriteResult } from "../rewrite/result.ts";
 import { rewriteObject } from "../rewrite/rewrite.ts";
 import { InputError } from "../support/errors.ts";
 import { sha256 } from "../support/hash.ts";
+import { Fit } from "./fit.ts";
 import { rewriteMembers } from "./members.ts";
 import { Scope } from "./scope.ts";
 import { surveyBytes } from "./survey.ts";
@@ -52,6 +53,7 @@ export async function rewriteContainer(
   });
   const records = own === undefined ? members : [...members, own];
   const has = (status: ObjectRecord["status"]): boolean => records.some((record) => record.status === status);
+  if (plans.recipe.namesProcessors && !has("unopened")) new Fit(plans).add(members).require();
   const isRefused = has("refused");
   const applied = isRefused ? [] : members;
   const siteCounts: Record<string, number> = {};

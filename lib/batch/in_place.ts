@@ -20,15 +20,15 @@ import { lock } from "./lock.ts";
 import type { Item, Listing } from "./walk.ts";
 
 const LOCK_TOKEN = "lock";
-const ADVICE = "use -o or --out-dir";
+const ADVICE = "give an output file or folder";
 
 export function inPlace({ roots, items }: Listing): Destination {
   const files = new Map<string, Item>();
   for (const item of items.filter(({ kind }) => kind === "file")) {
     const { path } = item;
-    if (path === PIPE) throw new InputError("--in-place cannot replace standard input: use -o");
+    if (path === PIPE) throw new InputError("Cannot replace standard input: give an output file");
     if (item.root === undefined && !statIfAny(path)?.isFile) {
-      throw new InputError(`--in-place cannot replace ${printable(path)}, which is a pipe or device: use -o`);
+      throw new InputError(`Cannot replace ${printable(path)}, which is a pipe or device: give an output file`);
     }
     const real = realPath(path);
     if (files.has(real)) {

@@ -148,7 +148,7 @@ export class OutDir implements Destination {
 function checkOutputs(folder: string, { roots, items }: Listing): void {
   const real = realPath(folder);
   const realRoots = roots.map(realPath);
-  const advice = "choose another --out-dir, or use --in-place";
+  const advice = "choose another output folder, or rewrite in place";
   const outer = roots.find((_, n) => isInside(real, realRoots[n]));
   if (outer !== undefined) {
     throw new InputError(`${printable(folder)} is inside the input ${printable(outer)}: ${advice}`);
@@ -156,7 +156,9 @@ function checkOutputs(folder: string, { roots, items }: Listing): void {
   const named = new Set(items.filter(({ root }) => root === undefined).map(({ path }) => realPath(path)));
   const byName = new Map<string, Item>();
   for (const item of items.filter(({ kind }) => kind !== "unreadable")) {
-    if (item.path === PIPE) throw new InputError("Standard input has no name to keep under --out-dir: use -o");
+    if (item.path === PIPE) {
+      throw new InputError("Standard input has no name to keep in an output folder: give an output file");
+    }
     const output = resolve(real, item.name);
     if (named.has(output) || realRoots.some((root) => isInside(output, root))) {
       throw new InputError(`The output for ${printable(item.path)} would overwrite an input: ${advice}`);

@@ -14,6 +14,7 @@ import { printable } from "../support/text.ts";
 import { VERSION } from "../support/version.ts";
 import { type Destination, NOWHERE, toFile } from "./destination.ts";
 import { type Batch, FileJob, type Severity, worseOf } from "./file_job.ts";
+import { Fit } from "./fit.ts";
 import { inOrder } from "./in_order.ts";
 import { inPlace } from "./in_place.ts";
 import { Journal } from "./journal.ts";
@@ -69,6 +70,9 @@ export async function runBatch(
 
   const totals = new Totals();
   const failures: FileResult[] = [];
+  // The code that a recipe is for may all lie in other shards.
+  const mustFit = loaded.plans.recipe.namesProcessors && (shard?.count ?? 1) === 1;
+  const fit = new Fit(loaded.plans);
   let recipeWarnings: readonly string[];
   let report: ReportFile | undefined;
   let journal: Journal | undefined;
@@ -89,7 +93,11 @@ export async function runBatch(
     ]);
     // In a new folder, a link to another input would still lead to the old code.
     const links = new LinkSurvey(options.outDir === undefined ? coveredBy(listing) : [], scope);
-    const batch: Batch = { rewriter, destination, journal, scope, links, bounds, hasSeveralFiles: files.length > 1 };
+    const hasSeveralFiles = files.length > 1;
+    const checkFile: Batch["checkFile"] = mustFit && !hasSeveralFiles && listing.roots.length === 0
+      ? (entries) => new Fit(loaded.plans).add(entries).require()
+      : undefined;
+    const batch: Batch = { rewriter, destination, journal, scope, links, bounds, hasSeveralFiles, checkFile };
     const usesCache = options.cache === true && !rewriter.runsScripts;
     options.onStart?.({ fileCount: files.length, byteCount, hasFolders: listing.roots.length > 0, usesCache });
     const work = (item: Item): Promise<FileJob> =>
@@ -102,6 +110,7 @@ export async function runBatch(
         totals.add(entry);
         report?.add(entry);
       }
+      fit.add(entries);
       const output = destination.pathFor(item);
       const file = { path: item.path, isNamed: item.root === undefined, output, isLeftOut, severity, entries };
       if (severity !== "done") failures.push(file);
@@ -119,7 +128,16 @@ export async function runBatch(
   }
   destination.close?.();
   const severity = failures.reduce<Severity>((worst, file) => worseOf(worst, file.severity), "done");
-  return { severity, fileCount: files.length, failures, totals, reused: rewriter.reused, recipeWarnings };
+  if (mustFit && severity === "done") fit.require();
+  const { statuses, passes, refusals } = totals;
+  return {
+    severity,
+    fileCount: files.length,
+    failures,
+    totals: { statuses, passes, refusals },
+    reused: rewriter.reused,
+    recipeWarnings,
+  };
 }
 
 function checkUsage({ output, outDir, inPlace, dryRun, report, jobs = 1, shard }: BatchOptions): void {
@@ -130,7 +148,7 @@ function checkUsage({ output, outDir, inPlace, dryRun, report, jobs = 1, shard }
   if (output === PIPE && report === PIPE) throw new InputError("Only one of output and report can be standard output");
   if (!Number.isInteger(jobs) || jobs < 1) throw new InputError("The option jobs must be a whole number, at least 1");
   if (shard === undefined) return;
-  if (output !== undefined) throw new InputError("--shard splits many files, and -o takes one");
+  if (output !== undefined) throw new InputError("Shards split many files, so they cannot go with one output file");
   if (![shard.index, shard.count].every(Number.isInteger) || shard.index < 1 || shard.index > shard.count) {
     throw new InputError("The option shard must be { index, count }, with index from 1 to count");
   }

@@ -44,7 +44,7 @@ export class Candidates {
       return { member, object: readCodeObject(content), good: good.planFor(origin), bad: bad.planFor(origin) };
     });
     if (subjects.length === 0) {
-      const wanted = [...new Set([...good.processors, ...bad.processors])].filter((name) => !name.endsWith("-strict"));
+      const wanted = [...new Set([...good.namedProcessors, ...bad.namedProcessors])];
       throw new InputError(`${printable(path || "The file")} has no ${wanted.join(" or ")} code`);
     }
     return new Candidates(subjects, container);

@@ -16,7 +16,7 @@ import { layersOf } from "./layers.ts";
 import { ALL_PASSES, definedOnly, type Recipe, type Scope } from "./model.ts";
 import { canonicalName, nearest } from "./names.ts";
 import { passNames } from "./overrides.ts";
-import { conversionOf, normalized, requireSteppings, steppingsOf, targetsFor } from "./processors.ts";
+import { conversionOf, coverOf, normalized, requireSteppings, steppingsOf, targetsFor } from "./processors.ts";
 import { type PassData, RECIPE_VERSION, type RecipeData, recipeSchema, type TestData } from "./schema.ts";
 import { isMapping, parseWith } from "./schema_parts.ts";
 import type { Blame } from "./user_pass.ts";
@@ -67,12 +67,28 @@ export async function loadRecipe(file: RecipeFile, files: RecipeFiles): Promise<
     const parents = each.parents.map((parent) => "layers" in parent ? parent : compile(parent));
     return compileFile(each, { ...parents.reduce(merged, EMPTY), processors }, files.blame, each === source);
   });
-  return { ...compile(source), tests: source.data.tests ?? [], document: source.document };
+  const { data: { tests = [] }, document } = source;
+  return { ...compile(source), namesProcessors: namesProcessors(source), tests, document };
+}
+
+const namesProcessors: (source: Source) => boolean = cached(({ data, parents }) =>
+  data.processor !== undefined || parents.some((parent) => !("layers" in parent) && namesProcessors(parent))
+);
+
+/** A name that another covers cannot stand alone: the recipe would pass over the very code that needs it. */
+function ownScope(names: readonly string[], document: RecipeDocument): Scope {
+  const processors = normalized(names);
+  const alone = processors.find((name) => coverOf(name) !== undefined);
+  if (alone === undefined) return { processors };
+  const cover = coverOf(alone);
+  const message = `${alone} would leave out all ${cover} code; write ${cover}, which covers both. ` +
+    `To mark the outputs as ${alone}, add "to: ${alone}"`;
+  throw new InputError(lineOf({ place: document.locate(["processor"]), message }));
 }
 
 /** A file's own `processor`, or else the one on which its parents agree. */
 const scopeOf: (source: Source) => Scope = cached(({ data, document, parents }) => {
-  if (data.processor !== undefined) return { processors: normalized(data.processor) };
+  if (data.processor !== undefined) return ownScope(data.processor, document);
   const lists = parents.map((parent) => ("layers" in parent ? parent : scopeOf(parent)).processors)
     .filter((list) => list !== undefined);
   const distinct = [...new Set(lists.map((list) => `[${list.join(", ")}]`))];

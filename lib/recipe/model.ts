@@ -95,6 +95,8 @@ export interface Scope extends ObjectSettings {
 
 export interface Recipe extends Scope {
   readonly name: string;
+  /** Whether it has the key `processor`, or extends a file that does. A run must then find some code for it. */
+  readonly namesProcessors?: boolean;
   readonly layers: readonly Layer[];
   /** In the order in which they run. */
   readonly defined: readonly DefinedPass[];

@@ -9,9 +9,12 @@ import { BUILT_IN_PASSES, passesFor } from "../passes/list.ts";
 import type { NamedPass } from "../passes/pass.ts";
 import { DEFAULT_RECIPE_NAME, type Plan } from "../rewrite/plan.ts";
 import { cached } from "../support/cached.ts";
+import { InputError } from "../support/errors.ts";
+import { printable } from "../support/text.ts";
 import type { Conversion } from "../target/target.ts";
+import { DEFAULT_PROCESSOR, PROCESSORS, targetsOf } from "../target/targets.ts";
 import { ALL_PASSES, type Layer, type ObjectOrigin, type Recipe } from "./model.ts";
-import { conversionOf, coveredProcessors, isForDefault, targetsFor } from "./processors.ts";
+import { conversionOf, coveredProcessors, isForDefault, normalized, targetsFor } from "./processors.ts";
 import { Resolution } from "./resolution.ts";
 import { combine, ObjectResolver, Resolutions } from "./resolver.ts";
 
@@ -32,9 +35,23 @@ function switchLayers({ entryTrampolines, strictMode }: Recipe, { targetsB0 }: C
   ];
 }
 
+/** Whoever selects a built-in pass wants its processor's code rewritten, and that code would be copied. */
+function foreignPasses(passes: readonly NamedPass[], resolution: Resolution, processors: readonly string[]): Error {
+  const names = passes.map(({ name }) => name);
+  const which = names.length > 3 ? `${names.length} built-in passes` : names.join(", ");
+  const owners = normalized(PROCESSORS.filter((name) => passesFor(targetsOf(name)[0]).includes(passes[0])));
+  return new InputError(printable(
+    `${resolution.runs.get(names[0])!.by.source}: ${which} cannot run, as the recipe is only for ` +
+      `${processors.join(", ")}; add ${owners.join(" or ")} to its "processor", or leave out what selects ` +
+      (names.length > 1 ? "them" : "it"),
+  ));
+}
+
 export class Plans {
   /** Those that the recipe is for. */
   readonly processors: readonly string[];
+  /** The same, as the recipe names them: without those that another's name covers. */
+  readonly namedProcessors: readonly string[];
   /** For those of them that have steppings. */
   readonly conversion: Conversion;
   readonly layers: readonly Layer[];
@@ -42,8 +59,6 @@ export class Plans {
   readonly passes: readonly NamedPass[];
   /** Whether one of them is a user's script. */
   readonly runsScripts: boolean;
-  /** Built-in passes that are selected, but are for none of its processors. */
-  readonly #foreign: readonly NamedPass[];
   readonly #resolutions: Resolutions;
   /** Defined if every kernel of every object gets the same. */
   readonly #uniform: Plan | undefined;
@@ -54,15 +69,17 @@ export class Plans {
     decisive: new Set<number>(),
   };
 
-  /** Throws `InputError` if `from` and `to` make no sense together. */
+  /** Throws `InputError` if `from` and `to` make no sense together, or a pass is for none of the processors. */
   constructor(readonly recipe: Recipe) {
     this.processors = coveredProcessors(recipe);
+    this.namedProcessors = recipe.processors ?? [DEFAULT_PROCESSOR];
     this.conversion = conversionOf(recipe);
     const layers = this.layers = [...switchLayers(recipe, this.conversion), ...recipe.layers];
     this.#resolutions = new Resolutions(layers);
     const widest = new Resolution(layers.map((layer) => layer.selector === undefined ? layer : { ...layer, skip: [] }));
     const available = new Set(targetsFor(recipe).flatMap(passesFor));
-    this.#foreign = BUILT_IN_PASSES.filter((pass) => !available.has(pass) && widest.isOn(pass.name));
+    const foreign = BUILT_IN_PASSES.filter((pass) => !available.has(pass) && widest.isOn(pass.name));
+    if (foreign.length > 0) throw foreignPasses(foreign, widest, this.namedProcessors);
     this.passes = [
       ...recipe.defined.map(({ pass }) => pass),
       ...[...available].filter(({ role = "opt-in" }) => this.conversion.fixesErrata || role === "opt-in"),
@@ -123,14 +140,7 @@ export class Plans {
       const isOverridden = hasSeenAll ? !decisive.has(n) : this.#isAlwaysOverridden(n);
       return isOverridden ? `${layer.source}: this rule has no effect: all that it sets is overridden later` : [];
     });
-    return [...this.recipe.warnings, ...this.#foreignWarnings(), ...ruleWarnings];
-  }
-
-  #foreignWarnings(): string[] {
-    const names = this.#foreign.map(({ name }) => name);
-    if (names.length === 0) return [];
-    const which = names.length > 3 ? `${names.length} built-in passes` : names.join(", ");
-    return [`the recipe is only for ${this.processors.join(", ")}, on which ${which} cannot run`];
+    return [...this.recipe.warnings, ...ruleWarnings];
   }
 
   #isAlwaysOverridden(index: number): boolean {

@@ -24,6 +24,11 @@ export function normalized(names: readonly string[]): string[] {
   return PROCESSORS.filter((name) => names.includes(name) && !covered.includes(name));
 }
 
+/** The processor whose name also stands for this one, if there is one. */
+export function coverOf(name: string): string | undefined {
+  return PROCESSORS.find((other) => targetsOf(other)[0].aliases?.includes(name));
+}
+
 /** Each processor that a recipe names, in each of its wave sizes. */
 export function targetsFor({ processors = [DEFAULT_PROCESSOR] }: Scope): Target[] {
   return processors.flatMap(targetsOf);

@@ -13,7 +13,7 @@ import { type GrowthLimit, planForObject } from "../rewrite/plan.ts";
 import { printable } from "../support/text.ts";
 import { definedOnly, type Layer, type ObjectOrigin, RECIPE_KEYS, type Settings } from "./model.ts";
 import type { Plans } from "./plans.ts";
-import { isForDefault, steppingsOf } from "./processors.ts";
+import { steppingsOf } from "./processors.ts";
 import { CHOICE_KEYS, type Resolution } from "./resolution.ts";
 import { combine } from "./resolver.ts";
 import { RECIPE_VERSION } from "./schema.ts";
@@ -43,7 +43,7 @@ export function flatten({ recipe, layers }: Plans): FlatRecipe {
   const flat = definedOnly({
     version: RECIPE_VERSION,
     name,
-    processor: isForDefault(recipe) ? undefined : processors,
+    processor: recipe.namesProcessors ? processors : undefined,
     ...steppingsOf(recipe) && { from, to },
     define: defined.length === 0 ? undefined : define,
     rules: rules.map(({ rule }) => rule),

@@ -17,15 +17,13 @@ import { printable } from "../support/text.ts";
 import { objectIn, pairIn } from "./members.ts";
 import { checkOptions, planOptionsOf } from "./options.ts";
 import type { PlanOptions, Plans } from "./plans.ts";
-import { about, type FileSource, type ReadFile, readSource } from "./sources.ts";
+import { about, type FileSource, type ReadFile, readOneObject } from "./sources.ts";
 
 export type { Change } from "../explain/changes.ts";
 export { describeChange, describeEntry, describeExplanation, describeValue } from "../explain/describe.ts";
 export type { ChangedValue } from "../explain/diff.ts";
 export type { ListingEntry } from "../explain/listing.ts";
 export type { Diff, Explanation, Listing };
-
-export { PROCESSORS } from "../target/targets.ts";
 
 /** The part of a file that a function is about. */
 export interface CodeChoice {
@@ -37,13 +35,13 @@ export interface CodeChoice {
 
 /** Whether an object has something that the option `kernel` can name. It decodes nothing. */
 export function hasFunction(object: FileSource, name: string): boolean {
-  const { kernels, symbols } = readCodeObject(readSource(object).bytes);
+  const { kernels, symbols } = readCodeObject(readOneObject(object).bytes);
   return [...kernels, ...symbols].some((each) => each.name === name);
 }
 
 /** Whether an object says that hotswap made it. */
 export function isRewritten(object: FileSource): boolean {
-  return provenanceOf(readCodeObject(readSource(object).bytes)) !== undefined;
+  return provenanceOf(readCodeObject(readOneObject(object).bytes)) !== undefined;
 }
 
 /**

@@ -10,7 +10,7 @@ import { type TraceStep, traceStep } from "../explain/trace.ts";
 import { provenanceOf } from "../object/provenance.ts";
 import { readCodeObject } from "../object/read.ts";
 import { checkOptions, LAUNCH_OPTIONS } from "./options.ts";
-import { type FileSource, readSource } from "./sources.ts";
+import { type FileSource, readOneObject } from "./sources.ts";
 
 export type { Argument } from "../emulate/arguments.ts";
 export { describeFault, type Fault } from "../emulate/fault.ts";
@@ -53,7 +53,7 @@ export interface ExecResult extends RunResult {
 export function exec(object: FileSource, given: ExecOptions): ExecResult {
   checkOptions(given, [...LAUNCH_OPTIONS, "stepping", "stepBudget", "trace"]);
   const { trace, ...options } = given;
-  const code = readCodeObject(readSource(object).bytes);
+  const code = readCodeObject(readOneObject(object).bytes);
   let isTracing = true;
   const result = runKernel(code, {
     ...options,

@@ -104,7 +104,7 @@ export async function findObject(
   let choice: FoundObject | undefined;
   for await (const found of findObjects(file, { onNotice })) {
     if (found.member === member) return found;
-    if (found.member === undefined) throw new InputError(`Cannot use --member: ${name} is no container`);
+    if (found.member === undefined) throw new InputError(`Cannot choose a member: ${name} is no container`);
     all.push(found.member);
     if (processors.includes(found.processor)) preferred.push(found.member);
     if (choice === undefined || processors.includes(found.processor)) choice = found;
@@ -113,7 +113,7 @@ export async function findObject(
   if (member === undefined && candidates.length === 1) return choice!;
   const list = candidates.slice(0, 8).join(", ") + (candidates.length > 8 ? ", ..." : "");
   const problem = member === undefined ? `holds ${candidates.length} code objects` : `has no ${printable(member)}`;
-  throw new InputError(`${name} ${problem}. Choose with --member from: ${list}`);
+  throw new InputError(`${name} ${problem}. Choose a member from: ${list}`);
 }
 
 /**

@@ -9,7 +9,7 @@ import { type Provenance, provenanceOf } from "../object/provenance.ts";
 import { readCodeObject, sectionAt } from "../object/read.ts";
 import type { CodeObject, Kernel } from "../object/types.ts";
 import { lastAtOrBelow } from "../support/search.ts";
-import { type FileSource, readSource } from "./sources.ts";
+import { type FileSource, readOneObject } from "./sources.ts";
 
 /** From the kernel's descriptor and its metadata. */
 export interface KernelDescription extends
@@ -32,7 +32,7 @@ export interface ObjectDescription extends Place, Pick<CodeObject, "processor" |
 
 /** What `hotswap inspect --json` prints for one code object. */
 export function inspect(source: FileSource): ObjectDescription {
-  const { path, member, bytes } = readSource(source);
+  const { path, member, bytes } = readOneObject(source);
   const object = readCodeObject(bytes);
   const sizeAt = codeSizes(object);
   return {

@@ -30,12 +30,64 @@ export const LAUNCH_OPTIONS = [
   "stackBytes",
 ] as const;
 
+interface Kind {
+  readonly wanted: string;
+  readonly fits: (value: unknown) => boolean;
+  /** An option's name means the same kind of value in every function. */
+  readonly options: readonly string[];
+}
+
+const isText = (value: unknown): boolean => typeof value === "string";
+const isObject = (value: unknown): boolean => typeof value === "object" && value !== null;
+const isTexts = (value: unknown): boolean => Array.isArray(value) && value.every(isText);
+
+/** Scripts are not type-checked. Numbers and launches are checked where they are used. */
+const KINDS: readonly Kind[] = [
+  {
+    wanted: "a string",
+    fits: isText,
+    options: ["output", "outDir", "report", "member", "kernel", "from", "to", "placement", "farJump", "sgprPolicy"],
+  },
+  {
+    wanted: "true or false",
+    fits: (value) => typeof value === "boolean",
+    options: [
+      "inPlace",
+      "dryRun",
+      "listsSites",
+      "dedup",
+      "cache",
+      "requireA0",
+      "execute",
+      "entryTrampolines",
+      "strictMode",
+      "allowUnpatched",
+      "force",
+    ],
+  },
+  {
+    wanted: "a function",
+    fits: (value) => typeof value === "function",
+    options: ["onStart", "onProgress", "onFile", "onWarning", "onNotice", "onError", "trace"],
+  },
+  { wanted: "a list of strings", fits: (value) => isTexts([value].flat()), options: ["exclude", "passes", "skip"] },
+  { wanted: "a list of strings", fits: isTexts, options: ["processors", "kernels", "sources"] },
+  { wanted: "a path, a name or a recipe", fits: (value) => isText(value) || isObject(value), options: ["recipe"] },
+  { wanted: "{ index, count }", fits: isObject, options: ["shard"] },
+];
+
 export function checkOptions(options: object, known: readonly string[]): void {
   if (typeof options !== "object" || options === null) {
     throw new InputError(`Expected an object with options, such as ${known.slice(0, 3).join(", ")}`);
   }
   const unknown = Object.keys(options).find((key) => !known.includes(key));
   if (unknown !== undefined) throw new InputError(unknownName("option", unknown, known));
+  for (const [name, value] of Object.entries(options)) {
+    const kind = KINDS.find((each) => each.options.includes(name));
+    if (value !== undefined && kind?.fits(value) === false) {
+      throw new InputError(`The option ${name} must be ${kind.wanted}`);
+    }
+  }
 }
 
 /** The options that are for `loadPlans`. `others` are the names of the caller's own. */

@@ -22,7 +22,7 @@ import { InputError } from "../support/errors.ts";
 import { onFile } from "../support/system/errors.ts";
 import { printable } from "../support/text.ts";
 import { checkOptions } from "./options.ts";
-import { type FileSource, readSource } from "./sources.ts";
+import { type FileSource, readOneObject } from "./sources.ts";
 
 export { describeRaiseFailure } from "../raise/raise.ts";
 export type { Blocker, KernelOutline, RaiseFailure, RaiseOptions, RaiseResult };
@@ -46,7 +46,7 @@ export const RAISE_TARGETS: ReadonlyMap<string, readonly (32 | 64)[]> = new Map(
  */
 export function raiseToIR(object: FileSource | KernelOutline, options: RaiseOptions = {}): RaiseResult {
   checkOptions(options, ["kernels", "to", "waveSize"]);
-  return raiseBytes(isOutline(object) ? object : readSource(object).bytes, options);
+  return raiseBytes(isOutline(object) ? object : readOneObject(object).bytes, options);
 }
 
 function isOutline(given: FileSource | KernelOutline): given is KernelOutline {

@@ -13,7 +13,7 @@ import { scanObject, type ScanResult } from "../rewrite/scan.ts";
 import { InputError } from "../support/errors.ts";
 import { planOptionsOf } from "./options.ts";
 import { loadPlans, type PlanOptions } from "./plans.ts";
-import { type ObjectSource, sourceOf } from "./sources.ts";
+import { type ObjectSource, readOneObject, sourceOf } from "./sources.ts";
 
 export type { Finding, SiteRecord, Warning } from "../rewrite/result.ts";
 export type { Location, Refusal, RefusalCode } from "../support/refusal.ts";
@@ -47,7 +47,8 @@ export interface RewriteResult extends EngineResult {
  * assert.deepEqual(scan(bytes!).sites, []);
  * ```
  *
- * @throws {InputError} For a mistake in the recipe or the options, or an object that the recipe is not for.
+ * @throws {InputError} For a mistake in the recipe or the options, an object that the recipe is not for, or a
+ * container in which its `processor` fits nothing.
  */
 export async function rewrite(
   object: ObjectSource,
@@ -76,7 +77,7 @@ export async function rewrite(
  * @throws {InputError} If the object is for a processor of which hotswap knows no errata.
  */
 export function scan(object: ObjectSource): ScanResult {
-  const code = readCodeObject(sourceOf(object).bytes);
+  const code = readCodeObject(readOneObject(sourceOf(object)).bytes);
   if (!ERRATA_PROCESSORS.includes(code.processor)) {
     throw new InputError(`Cannot scan code for ${code.processor}: hotswap knows only the errata of gfx1250`);
   }

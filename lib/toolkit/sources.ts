@@ -4,6 +4,7 @@
  * @module
  */
 
+import { identify, isContainer } from "../container/identify.ts";
 import { InputError } from "../support/errors.ts";
 import { PIPE, readInput } from "../support/system/read.ts";
 import { printable } from "../support/text.ts";
@@ -24,6 +25,17 @@ export function readSource(source: FileSource): ReadFile {
   if (source instanceof Uint8Array) return { path: "", bytes: source };
   if (source?.bytes instanceof Uint8Array) return source;
   throw new InputError(`Cannot open ${String(source)}: give a path, or a file's bytes`);
+}
+
+/** For a function that cannot look into a container, as that takes an `await`. */
+export function readOneObject(source: FileSource): ReadFile {
+  const file = readSource(source);
+  const { kind, description } = identify(file.bytes);
+  if (!isContainer(kind)) return file;
+  throw new InputError(printable(
+    `${file.path || "The file"} is ${description}, not a code object: ` +
+      "take one out with `await open(file, { member })` or `findObjects(file)`",
+  ));
 }
 
 export function readPair(old: FileSource, rewritten: FileSource): [ReadFile, ReadFile] {

@@ -50,7 +50,8 @@ const BATCH_OPTIONS: readonly (keyof BatchOptions)[] = [
  * assert.ok(totals.statuses.some(([status]) => status === "rewritten"));
  * ```
  *
- * @throws {InputError} For a mistake in the recipe or the options, or outputs that would overwrite inputs.
+ * @throws {InputError} For a mistake in the recipe or the options, or outputs that would overwrite inputs; and at
+ * the end, if the recipe's `processor` fitted nothing in several files or a folder.
  */
 export async function rewriteFiles(
   inputs: string | readonly string[],

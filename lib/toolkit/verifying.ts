@@ -4,7 +4,7 @@
  * @module
  */
 
-import { Scope } from "../batch/scope.ts";
+import { Fit } from "../batch/fit.ts";
 import { identify, isContainer } from "../container/identify.ts";
 import { type Place, placeName } from "../container/place.ts";
 import { provenanceOf } from "../object/provenance.ts";
@@ -77,8 +77,8 @@ const EXECUTION_OPTIONS = ["seed", "states", "stepBudget", ...LAUNCH_OPTIONS] as
  * assert.equal((await verify(object, bytes!)).violations[0].kind, "erratum");
  * ```
  *
- * @throws {InputError} If `rewritten` was made from another object, if there are no rules for its processor, or if the
- * launch does not suit the kernel.
+ * @throws {InputError} If `rewritten` was made from another object, if there are no rules for its processor, if a given
+ * recipe is for none of the objects, or if the launch does not suit the kernel.
  */
 export async function verify(
   old: FileSource,
@@ -103,7 +103,8 @@ export async function verify(
  * `verify`, one object at a time and with all that was found, as `hotswap verify --json` prints it. An error in one
  * object does not stop the others.
  *
- * @throws {InputError} If the files do not pair up, or no object has the kernel of the launch.
+ * @throws {InputError} If the files do not pair up, a given recipe is for none of their objects, or no object
+ * has the kernel of the launch.
  */
 export async function* verifyEach(
   old: FileSource,
@@ -131,13 +132,17 @@ export async function* verifyEach(
     }
   }
   let isLaunched = false;
+  let hasChecked = false;
+  const untouched = new Fit(plans);
   for await (const [before, after] of findPairs(oldFile, newFile, { member, onNotice })) {
     const place = { path: after.path, member: after.member };
     try {
       if (!plans.isFor(before.processor) && isSameBytes(before.bytes, after.bytes)) {
+        untouched.add([{ status: "copied", processor: before.processor }]);
         yield { kind: "object", ...place, audit: { status: "untouched" }, old: before, rewritten: after };
         continue;
       }
+      hasChecked = true;
       const launch = launchFor(before, given);
       isLaunched ||= launch !== undefined;
       const plan = plans.planFor({ path: before.path, member: before.member ?? oldFile.member });
@@ -147,9 +152,10 @@ export async function* verifyEach(
       yield { kind: "error", ...place, error };
     }
   }
+  if (options.recipe !== undefined && !hasChecked) untouched.require();
   if (given !== undefined && !isLaunched) {
     const kernel = given.kernel === undefined ? "" : ` named ${given.kernel}`;
-    const processors = new Scope(plans.processors).name;
+    const processors = plans.namedProcessors.join(" or ");
     throw new InputError(
       printable(`Nothing was launched: ${oldFile.path || "the source"} has no ${processors} kernel${kernel}`),
     );

@@ -27,7 +27,7 @@ Deno.test("processor takes a name or a list, in any letter case", async () => {
   assert.deepEqual(await processors(""), ["gfx1250", "gfx1250-strict"]);
   assert.deepEqual(await processors("processor: GFX1201"), ["gfx1201"]);
   assert.deepEqual(await processors("processor: [gfx1201, gfx1200, gfx1201]"), ["gfx1200", "gfx1201"]);
-  assert.deepEqual(await processors("processor: gfx1250_strict"), ["gfx1250-strict"]);
+  assert.deepEqual(await processors("processor: [gfx1250_strict, gfx1250]"), ["gfx1250", "gfx1250-strict"]);
   assert.equal(
     await mistakeIn("version: 1\nprocessor: [gfx1201, gfx1100]"),
     `r.yaml:2:22: unsupported processor "gfx1100"; hotswap works on ${PROCESSORS.join(", ")}`,
@@ -93,9 +93,33 @@ Deno.test("built-in passes and steppings apply only to their own family", async 
   const alone = "version: 1\nprocessor: gfx1201\n";
   assert.match(await mistakeIn(`${alone}to: gfx1250-b0`), /^r.yaml:3:5: .*steppings, and there are none of gfx1201$/);
   assert.match(await mistakeIn(alone, { from: "gfx1250-a0" }), /there are none of gfx1201/);
-  assert.deepEqual((await plansOf(`${alone}passes: clause`)).warnings(), [
-    "the recipe is only for gfx1201, on which clause cannot run",
-  ]);
+});
+
+Deno.test("gfx1250-strict cannot be a processor without gfx1250", async () => {
+  for (const processor of ["gfx1250-strict", "[gfx1201, gfx1250_strict]"]) {
+    assert.match(
+      await mistakeIn(`version: 1\nprocessor: ${processor}\nextends: gfx1250-b0-to-a0`),
+      /^r.yaml:2:12: gfx1250-strict would leave out all gfx1250 code; write gfx1250, .*"to: gfx1250-strict"$/,
+    );
+  }
+});
+
+Deno.test("a built-in pass that is for none of the recipe's processors is a mistake", async () => {
+  const alone = "version: 1\nprocessor: gfx1201\n";
+  for (
+    const [text, options, start] of [
+      ["extends: gfx1250-b0-to-a0", {}, /^built-in gfx1250-b0-to-a0: \d+ built-in passes cannot/],
+      ["passes: clause", {}, /^r.yaml:1:1: clause cannot/],
+      ["rules: { kernels: { name: k }, passes: clause }", {}, /^r.yaml:3:\d+: clause cannot/],
+      ["", { passes: ["ds-2addr"] }, /^options: ds-2addr cannot/],
+      ["", { entryTrampolines: true }, /^entry-trampolines: entry-prologue cannot/],
+    ]
+  ) {
+    const message = await mistakeIn(alone + text, options);
+    assert.match(message, start);
+    assert.match(message, /only for gfx1201; add gfx1250 to its "processor", or leave out/);
+  }
+  assert.deepEqual((await plansOf(`${alone}extends: gfx1250-b0-to-a0\nskip: all`)).passes, []);
 });
 
 Deno.test("a mistake names the processors for which it is one, if not all", async () => {

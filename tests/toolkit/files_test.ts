@@ -132,7 +132,8 @@ testIn("a recipe for another processor lets no erratum past --require-a0 or laun
 testIn("hidden code counts only if it is for the recipe's processors", MIXED, async (at) => {
   const unopened = async (processor, recipe) => {
     const bytes = processor === "gfx1250" ? withErrata() : rdna4(processor, 32);
-    putFiles(at, { "hidden/blob": Uint8Array.from([...new Uint8Array(64), ...bytes]) });
+    const blob = Uint8Array.from([...new Uint8Array(64), ...bytes]);
+    putFiles(at, { "hidden/blob": blob, "hidden/plain.co": rdna4("gfx1201", 32) });
     return (await rewriteFiles(`${at}/hidden`, { dryRun: true, recipe })).severity === "failed";
   };
   const recipe = `${at}/recipe.yaml`;
