@@ -57,7 +57,7 @@ export class TableIsa implements Isa {
   readonly #ids = new Map<string, number>();
   readonly #operands = new Map<number, Operand>();
 
-  constructor(table: Table) {
+  constructor(table: Table, readonly leftOut: Isa["leftOut"] = () => undefined) {
     const { rows, heads, traits: shapeTraits } = table;
     this.#table = table;
     this.#names = table.names.split(",");

@@ -376,6 +376,8 @@ export interface Isa {
    * if no row matches, if it names a literal that its encoding cannot carry, or if it would run past `end`.
    */
   decode(words: Uint32Array, at: number, end: number): number;
+  /** If a first word is of a kind that the processor has and the tables leave out, that kind, in the plural. */
+  leftOut(word: number): string | undefined;
   /**
    * Overwrites `out` with the scalar registers used, implicit ones too. See `ScalarEffect`. Code that asks about many
    * instructions gets this, and the next, from an `EncodingTable`.

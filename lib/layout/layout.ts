@@ -235,7 +235,7 @@ class Placer {
         // A site that is itself fixed has been refused already.
         if (mobility.fixedOrigins.has(failure.patch.origin)) continue;
         const canMove = mobility.pinOf(this.#program.graph.functionOf[failure.patch.block]) === undefined;
-        this.#obstacles.push(explainFailure(failure, canChain, canMove));
+        this.#obstacles.push(explainFailure(failure, canChain, canMove, this.#program.target.emit.farJump.clobbers));
       }
       return { router, windows };
     }

@@ -4,6 +4,7 @@
  * @module
  */
 
+import { scalarName } from "../isa/registers.ts";
 import type { Obstacle, Patch } from "./patches.ts";
 import type { Failure } from "./routes.ts";
 
@@ -18,8 +19,16 @@ export function pinnedObstacle(patch: Patch, pin: string, canUseTrampolines: boo
   };
 }
 
-/** `canChain`: whether short branches can cross from the code to the pool. `canMove`: whether relocation is safe. */
-export function explainFailure({ patch, cause, hasDeadPairs }: Failure, canChain: boolean, canMove: boolean): Obstacle {
+/**
+ * `canChain`: whether short branches can cross from the code to the pool. `canMove`: whether relocation is safe.
+ * `clobbers`: what a far jump destroys besides its pair.
+ */
+export function explainFailure(
+  { patch, cause, hasDeadPairs }: Failure,
+  canChain: boolean,
+  canMove: boolean,
+  clobbers: readonly number[],
+): Obstacle {
   const options = [
     hasDeadPairs && "--sgpr-policy dead-pair",
     canChain && (cause === "no-pair" || cause === "no-gateway") && "--far-jump islands",
@@ -33,7 +42,9 @@ export function explainFailure({ patch, cause, hasDeadPairs }: Failure, canChain
       const where = patch.choices.sgprPolicy === "watermark-only"
         ? "above the watermark"
         : "dead at both ends of a window";
-      return { patch, code: "no-scratch-sgpr", reason: `${tooFar}, and no SGPR pair is ${where}`, advice };
+      const others = clobbers.map((register) => `, or ${scalarName(register)}, which a far jump destroys, is live`);
+      const reason = `${tooFar}, and no SGPR pair is ${where}${others.join("")}`;
+      return { patch, code: "no-scratch-sgpr", reason, advice };
     }
     case "no-gateway":
       return { patch, code: "no-route", reason: `${tooFar}, and there is no room nearby for a far jump`, advice };

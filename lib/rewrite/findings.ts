@@ -39,6 +39,19 @@ const BAD_FLOW: Readonly<Record<Exclude<Stop["cause"], "undecodable">, string>> 
   "pointed-into": "a relocation points into the middle of it",
 };
 
+function whyUndecodable({ isa, target: { processor } }: Program, word: number): Pick<Refusal, "reason" | "advice"> {
+  const kind = isa.leftOut(word);
+  return kind === undefined
+    ? {
+      reason: `execution reaches a word that is no ${isa.processor} instruction`,
+      advice: "Check that the object is whole and was built for this processor. If it was, report the word.",
+    }
+    : {
+      reason: `execution reaches one of ${processor}'s ${kind}, which hotswap cannot decode`,
+      advice: "Build the kernels that use them into an object of their own, and leave that one as it is.",
+    };
+}
+
 /** Code that cannot be followed might hide an erratum, so it refuses the whole object. */
 export function stopRefusals({ program, stops }: DecodedObject): Refusal[] {
   const { space } = program;
@@ -51,8 +64,7 @@ export function stopRefusals({ program, stops }: DecodedObject): Refusal[] {
         address: space.addressOf(word),
         instruction: `.long 0x${space.words[word].toString(16).padStart(8, "0")}`,
         pass: undefined,
-        reason: `execution reaches a word that is no ${program.isa.processor} instruction`,
-        advice: "Check that the object is whole and was built for this processor. If it was, report the word.",
+        ...whyUndecodable(program, space.words[word]),
       }
       : {
         code: "bad-control-flow",

@@ -66,7 +66,9 @@ export function targetFor(object: CodeObject, kernel?: Kernel): Target {
   const other = kernels.find(({ descriptor }) => descriptor.waveSize !== waveSize);
   if (other !== undefined) {
     const rest = family.waveSizes.length > 1
-      ? `${printable(kernels[0].name)} is wave${waveSize}`
+      ? `${
+        printable(kernels[0].name)
+      } is wave${waveSize}. Link the kernels of each wave size into an object of their own`
       : `${processor} is wave${waveSize} only`;
     throw new InputError(`Cannot decode ${printable(other.name)}: it is wave${other.descriptor.waveSize}, and ${rest}`);
   }
