@@ -96,7 +96,8 @@ const UNSET_WORD = UNSET_BYTE * 0x01010101 | 0;
 export class Wave implements Listener {
   /** Its lanes: 32 or 64. */
   readonly size: number;
-  readonly vgprCount: number;
+  /** 0 once it has given them up. */
+  vgprCount: number;
   /** The next instruction's address in the object. Registers hold addresses with `program.base` added. */
   pc: number = 0;
   /** By register number: the SGPRs, VCC, the trap temporaries, M0 and EXEC. */
@@ -287,7 +288,8 @@ export class Wave implements Listener {
 
   #checkVector(number: number, halves: number, verb: string, own: number): void {
     if (number >= this.vgprCount) {
-      throw new Stop("register-range", `v${number} is ${verb}, but the wave has ${this.vgprCount} VGPRs`);
+      const has = this.vgprCount === 0 ? "given up its" : this.vgprCount;
+      throw new Stop("register-range", `v${number} is ${verb}, but the wave has ${has} VGPRs`);
     }
     const wait = this.counters.awaited(number, halves, own)?.wait;
     if (wait) throw new Stop("outstanding-load", `v${number} is ${verb} before the ${wait} for its load`);

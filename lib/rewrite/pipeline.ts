@@ -18,6 +18,7 @@ import { type Loan, type NamedPass, refuseAs } from "../passes/pass.ts";
 import { askPass, type Edit, type Objection, type Outcome } from "./outcomes.ts";
 import type { Refusal } from "../support/refusal.ts";
 import { FunctionContext } from "./context.ts";
+import { usesOfReleasedVgprs } from "./deallocation.ts";
 import { Editor } from "./editor.ts";
 import { locateSite, refusalOf } from "./findings.ts";
 import { type FunctionPlan, functionPlans, type Plan } from "./plan.ts";
@@ -44,6 +45,8 @@ export class Pipeline {
   readonly lender: SgprLender;
   readonly resources: Resources;
   readonly planFor: (code: CodeFunction) => FunctionPlan;
+  /** The addresses of the sites that `#checkReleases` has refused. Later passes are not to blame for them. */
+  readonly #refusedUses = new Set<number>();
 
   constructor(readonly decoded: DecodedObject, plan: Plan) {
     this.program = decoded.program;
@@ -82,6 +85,7 @@ export class Pipeline {
     const inherited = BUILT_IN_PASSES.includes(pass) ? this.records.map(isUsers) : [];
     this.program = editor.finish(this.records.length, (earlier) => inherited[earlier]);
     this.records.push(record);
+    this.#checkReleases(pass);
     this.#checkGrowth(pass, input, record.origins);
     if (input !== this.decoded.program) input.release();
   }
@@ -130,6 +134,13 @@ export class Pipeline {
       else this.warnings.push({ ...locateSite(outcome.site), pass: pass.name, message: outcome.message });
     }
     return edits;
+  }
+
+  #checkReleases(pass: NamedPass): void {
+    for (const objection of usesOfReleasedVgprs(this.program)) {
+      if (!this.#refusedUses.has(objection.site.address)) this.refusals.push(refusalOf(objection, pass));
+      this.#refusedUses.add(objection.site.address);
+    }
   }
 
   #checkGrowth(pass: NamedPass | undefined, before: Program, origins: readonly number[]): void {

@@ -153,7 +153,7 @@ export interface Target {
   readonly spillLimit: number;
   /** The `Wait`s that an instruction performs. */
   readonly waitsOf: InstructionTest<number>;
-  /** Whether the wave has no VGPRs after an instruction. */
+  /** Whether the wave has no VGPRs after an instruction. Only a message can have that effect. */
   readonly releasesVgprs: InstructionTest<boolean>;
   readonly modes?: Modes;
   readonly errata?: Errata;

@@ -14,6 +14,7 @@ import { passRules } from "./passes.ts";
 import { Obligations } from "./program/obligations.ts";
 import { checkRegisters, noteFarJumps } from "./registers/check.ts";
 import { NamedRegisters } from "./registers/named.ts";
+import { checkReleases } from "./registers/released.ts";
 import { checkResources } from "./resources/check.ts";
 import { claimsErrataMended } from "./resources/image.ts";
 import { checkSites } from "./sites/check.ts";
@@ -70,6 +71,7 @@ export function verifyRewrite(oldBytes: Uint8Array, newBytes: Uint8Array, option
     checkSites(graph, passes, obligations);
     noteFarJumps(graph, obligations);
     checkRegisters(graph, named, obligations);
+    checkReleases(graph);
     checkResources(graph, named, obligations, kernels);
 
     const mayRemain = claimsErrataMended(rules, old, object, kernels) ? undefined : options.mayRemain;

@@ -20,7 +20,7 @@ export type Fault =
   /** A replacement drops or invents a read, a result, a wait or a memory access. */
   | { readonly kind: "bad-replacement" }
   | { readonly kind: "broken-clause" }
-  /** A pass's code lacks the waits that must stand around it. */
+  /** A pass's code lacks the waits that must stand around it, or a release of VGPRs its nop. */
   | { readonly kind: "missing-guard" }
   /** New code ends without the padding that instruction fetch runs on into. */
   | { readonly kind: "missing-padding" }
@@ -28,6 +28,8 @@ export type Fault =
   | { readonly kind: "clobber"; readonly register: string; readonly path: readonly number[] }
   /** `path` leads from the access that may be outstanding to the added one. */
   | { readonly kind: "busy-register"; readonly register: string; readonly path: readonly number[] }
+  /** A VGPR is used after the wave gave them up, and a pass added the use or the release. */
+  | { readonly kind: "released-vgprs" }
   | { readonly kind: "bank-mode" }
   /** An address made from the PC, or a prefetch, does not reach what it reached. */
   | { readonly kind: "stale-address" }

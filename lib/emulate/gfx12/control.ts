@@ -111,7 +111,10 @@ const sendMessage: Compile = (instruction) => {
   if (message !== INTERRUPT && message !== DEALLOCATE_VGPRS) {
     throw new Stop("unmodelled", `nothing receives message ${hex(message)}`);
   }
-  return (wave) => wave.counters.issue(Counter.Scalar);
+  return (wave) => {
+    wave.counters.issue(Counter.Scalar);
+    if (message === DEALLOCATE_VGPRS) wave.vgprCount = 0;
+  };
 };
 
 function stop(kind: "trap" | "illegal-instruction", reason: (operand: number) => string): Compile {

@@ -28,7 +28,7 @@ export const GFX12: Pick<Target, "extraSgprs" | "spillLimit" | "waitsOf" | "rele
     if ((word & 0xffff) !== 0) return 0;
     return role === Role.WaitScalarMemory ? Wait.ScalarMemory : role === Role.WaitReplay ? Wait.Replay : 0;
   },
-  releasesVgprs: (role, word) => role === Role.SendMessage && (word & 0xffff) === MSG_DEALLOC_VGPRS,
+  releasesVgprs: (role, word) => role === Role.SendMessage && (word & 0xff) === MSG_DEALLOC_VGPRS,
 };
 
 /** An `s_wait_alu` that drains these counters. */

@@ -33,6 +33,8 @@ const SCRATCH_ENABLED = 1;
 const PREFETCH_FIELD = 0xff0;
 const MOST_WAVES = 16;
 const VGPR_BLOCK = 16;
+/** The low byte of `s_sendmsg` names the message. */
+const MSG_DEALLOC_VGPRS = 3;
 
 export const HINTS: readonly [string, BuiltIn] = ["hints", { replaces: /^s_(clause|delay_alu|prefetch_.*)$/ }];
 
@@ -51,6 +53,7 @@ export function wavesThatFit({ allocatedVgprs }: Descriptor, size: number, granu
 type FamilyRules =
   | "replaysMemory"
   | "waitsForScalarResults"
+  | "needsNopBeforeRelease"
   | "guard"
   | "vectorGuard"
   | "hasDynamicVgprs"
@@ -100,5 +103,6 @@ export function commonRules(isa: Isa): Omit<Rules, FamilyRules> {
     hasPrivateMemory: ({ rsrc2 }) => (rsrc2 & SCRATCH_ENABLED) !== 0,
     dynamicVgprBlock: VGPR_BLOCK,
     allocatedBy: (operand) => operand % 512,
+    releasesVgprs: (role, word) => role === Role.SendMessage && (word & 0xff) === MSG_DEALLOC_VGPRS,
   };
 }

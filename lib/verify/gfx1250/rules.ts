@@ -44,6 +44,7 @@ export function gfx1250Rules(isa: Isa): Rules {
   return {
     ...commonRules(isa),
     replaysMemory: true,
+    needsNopBeforeRelease: false,
     waitsForScalarResults: false,
     guard: [],
     vectorGuard: [],

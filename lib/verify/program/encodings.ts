@@ -26,6 +26,7 @@ export const Fact = {
   MayTriggerErratum: 64,
   /** It may change which lanes are active. */
   WritesExec: 128,
+  ReleasesVgprs: 256,
 } as const;
 
 /** By `Role`, 1 for each of these. */
@@ -62,7 +63,7 @@ const PC_ROLES = roleSet(Role.GetPc, Role.PrefetchCodeHere, Role.PrefetchDataHer
 
 const GRANULE_BITS = 3;
 
-function withLength<T extends Uint8Array | Int32Array>(column: T, length: number): T {
+function withLength<T extends Uint8Array | Uint16Array | Int32Array>(column: T, length: number): T {
   const larger = new (column.constructor as new (length: number) => T)(length);
   larger.set(column);
   return larger;
@@ -71,7 +72,7 @@ function withLength<T extends Uint8Array | Int32Array>(column: T, length: number
 /** As in `EncodingTable`, a loop that calls `find` must not hold on to the columns. */
 export class Encodings {
   /** By encoding, its `Fact`s and its `Drain`s. */
-  facts: Uint8Array = new Uint8Array(1);
+  facts: Uint16Array = new Uint16Array(1);
   drains: Uint8Array = new Uint8Array(1);
   /** By encoding, a bit for each eight VGPRs of a bank that it names, and writes. Without a common bit, none overlap. */
   namedVgprs: Int32Array = new Int32Array(1);
@@ -115,6 +116,7 @@ export class Encodings {
       (rules.banks?.areSetBy(role, words[at]) ? Fact.SetsBanks : 0) |
       (TIME_ONLY[role] ? Fact.OnlyTakesTime : 0) |
       (traits & Trait.Matrix ? Fact.Matrix : 0) |
+      (rules.releasesVgprs(role, words[at]) ? Fact.ReleasesVgprs : 0) |
       (role === Role.Clause ? Fact.Clause : 0) |
       (rules.mayTriggerErratum?.(id, words, at) ? Fact.MayTriggerErratum : 0) |
       (writesExec || traits & Trait.WritesExec ? Fact.WritesExec : 0);

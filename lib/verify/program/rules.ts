@@ -125,6 +125,9 @@ export interface Rules {
   readonly dynamicVgprBlock: number;
   /** How many VGPRs an allocation with this operand asks for. */
   allocatedBy(operand: number): number;
+  /** Whether an instruction leaves the wave without VGPRs, and whether a nop must come directly before such a one. */
+  releasesVgprs(role: number, word: number): boolean;
+  readonly needsNopBeforeRelease: boolean;
 
   readonly builtIn: ReadonlyMap<string, BuiltIn>;
   readonly tags?: Tags;

@@ -35,6 +35,7 @@ export function rdna4Rules(isa: Isa): Rules {
     wavesPerSimd: (descriptor) => wavesThatFit(descriptor, 1536 / width, 24 / width),
     simdsPerWorkgroup: ({ rsrc1 }) => rsrc1 & WORKGROUP_PROCESSOR_MODE ? 4 : 2,
     vgprGranule: 8 / width,
+    needsNopBeforeRelease: true,
     builtIn: new Map([HINTS]),
   };
 }

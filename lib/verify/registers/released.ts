@@ -1,0 +1,72 @@
+/**
+ * Checks the places where a wave gives up its VGPRs: the rewrite may bring about no use of one afterwards, and must keep
+ * the nop that some processors need before the message.
+ *
+ * @module
+ */
+
+import { Role } from "../../isa/roles.ts";
+import { hex } from "../../support/text.ts";
+import { Block, type Graph } from "../program/graph.ts";
+import { Edge, type Listing, Mark } from "../program/listing.ts";
+
+export function checkReleases(graph: Graph): void {
+  const { listing, releases } = graph;
+  if (releases.length === 0) return;
+  const { marks, findings, pieces, code, encodings, encodingAt } = listing;
+  for (const release of listing.rules.needsNopBeforeRelease ? releases : []) checkNop(listing, release);
+  // An added release answers for all code after it, and one of the source's only for added code.
+  for (const added of [Mark.Added, 0]) {
+    const starts = releases.filter((at) => (marks[at] & Mark.Added) === added);
+    for (const [at, release] of reachedFrom(graph, starts)) {
+      if (encodings.namedVgprs[encodingAt[at]] === 0 || !(added || marks[at] & Mark.Added)) continue;
+      const message = `${listing.name(at)} at ${hex(code.address(at))} uses a VGPR ` +
+        `after the wave gave them up at ${hex(code.address(release))}`;
+      const culprit = added ? release : at;
+      findings.inCode({ kind: "released-vgprs" }, culprit, pieces.originOf(culprit), message);
+    }
+  }
+}
+
+/** By the position of each instruction that can run after one of `starts`, such a start. */
+function reachedFrom(graph: Graph, starts: readonly number[]): Map<number, number> {
+  const reached = new Map(starts.map((at) => [at, at]));
+  for (const [at, start] of reached) {
+    const block = graph.blockOf(at);
+    const onward = at === graph.last(block)
+      ? blocksAfter(graph, block).map((next) => graph.first(next))
+      : [graph.listing.next(at)];
+    for (const next of onward) if (!reached.has(next)) reached.set(next, start);
+  }
+  return reached;
+}
+
+function blocksAfter(graph: Graph, block: number): number[] {
+  const { facts, taken, listing: { calls, ids } } = graph;
+  const blocks = taken[block] >= 0 ? [taken[block]] : [];
+  if (facts[block] & Block.Falls) blocks.push(block + 1);
+  if (!(facts[block] & (Block.Calls | Block.Leaves))) return blocks;
+  const callees: number[] = [];
+  for (let row = 0; row < calls.count; row++) {
+    const to = calls.get(row, Edge.To);
+    if (calls.get(row, Edge.From) === graph.last(block) && ids[to] !== 0) callees.push(graph.blockOf(to));
+  }
+  if (callees.length > 0) return [...blocks, ...callees];
+  for (let other = 0; other < graph.count; other++) {
+    const followsCall = graph.isFallenInto(other) && facts[other - 1] & Block.Calls;
+    if (facts[other] & Block.StartsFunction || (facts[block] & Block.Leaves && followsCall)) blocks.push(other);
+  }
+  return blocks;
+}
+
+function checkNop(listing: Listing, release: number): void {
+  const { isa, ids, marks, pieces, findings } = listing;
+  if (findings.isFull || listing.role(listing.previous(release)) === Role.Nop) return;
+  const source = pieces.originOf(release);
+  // The word before may be a literal that looks like a nop, so some instruction must stand for it.
+  const hadNop = (): boolean =>
+    isa.roles[listing.sourceId(source - 1)] === Role.Nop &&
+    ids.some((id, at) => id !== 0 && pieces.originOf(at) === source - 1);
+  if (!(marks[release] & Mark.Added) && !hadNop()) return;
+  findings.inCode({ kind: "missing-guard" }, release, source, "no nop comes directly before this release of VGPRs");
+}
