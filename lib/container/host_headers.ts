@@ -49,6 +49,12 @@ const TAG_OF_TABLE: ReadonlyMap<number, number> = new Map([
   [SHT_GNU_VERNEED, 0x6ffffffe],
 ]);
 
+/**
+ * The dynamic tags that hold an address: those above, and DT_PLTGOT, DT_RELA, DT_INIT, DT_FINI, DT_REL, DT_JMPREL,
+ * DT_INIT_ARRAY, DT_FINI_ARRAY, DT_PREINIT_ARRAY and DT_RELR.
+ */
+const ADDRESS_TAGS: ReadonlySet<number> = new Set([...TAG_OF_TABLE.values(), 3, 7, 12, 13, 17, 23, 25, 26, 32, 36]);
+
 /** Their notes hold no addresses. Others, such as Crashpad's, hold distances from themselves. */
 const PLAIN_NOTE_OWNERS = ["GNU\0", "Go\0", "FDO\0", "Android\0", "SuSE\0", "SUSE\0"];
 
@@ -141,9 +147,11 @@ export function redirectToMoved(host: Host, moves: readonly Move[]): Patch[] {
       }
     } else if (table.type === SHT_DYNAMIC) {
       for (const at of entriesOf(table, DYNAMIC_ENTRY_SIZE)) {
-        const move = moves.find(({ section }) => TAG_OF_TABLE.get(section.type) === elf.getU64(view, at));
-        if (move === undefined || elf.getU64(view, at + 8) !== move.section.address) continue;
-        patches.push({ offset: at + 8, value: move.address });
+        const [tag, target] = [elf.getU64(view, at), elf.getU64(view, at + 8)];
+        if (!ADDRESS_TAGS.has(tag)) continue;
+        const move = moves.find(({ section }) => TAG_OF_TABLE.get(section.type) === tag && section.address === target);
+        refuseIfMoved(table.address + at - table.offset, target, moves.filter((other) => other !== move));
+        if (move !== undefined) patches.push({ offset: at + 8, value: move.address });
       }
     } else if (table.type === elf.SHT_RELA && elf.isLoaded(table)) {
       for (const at of entriesOf(table, elf.RELOCATION_SIZE)) {

@@ -40,6 +40,33 @@ Deno.test("rebuild() changes nothing outside .hip_fatbin when the bundles fit", 
   objects.forEach((object, index) => assertSameBytes(members[index].read(), object));
 });
 
+Deno.test("rebuild() refuses to move a table that a dynamic tag of another kind points into", async () => {
+  const damaged = (damage) => {
+    const bytes = fixture("libboth.so").slice();
+    const view = new DataView(bytes.buffer);
+    const table = sectionOf(bytes, ".dynsym");
+    const point = (tag, address) => {
+      let at = sectionOf(bytes, ".dynamic").offset;
+      while (view.getUint32(at, true) !== tag) at += 16;
+      view.setUint32(at + 8, address, true);
+    };
+    const retype = (type) => view.setUint32(view.getUint32(40, true) + 64 * table.index + 4, type, true);
+    damage({ point, retype, address: table.address });
+    return bytes;
+  };
+  const [SHT_STRTAB, DT_STRTAB, DT_SYMTAB, DT_RELA] = [3, 5, 6, 7];
+  for (
+    const damage of [
+      ({ retype }) => retype(SHT_STRTAB),
+      ({ point, address }) => point(DT_STRTAB, address),
+      ({ point, address }) => point(DT_SYMTAB, address + 24),
+      ({ point, address }) => point(DT_RELA, address),
+    ]
+  ) {
+    await assert.rejects(replaceAll(damaged(damage), 5000), { name: "InputError", message: /"\.dynsym" must move/ });
+  }
+});
+
 Deno.test("rebuild() reuses the segment that an earlier rebuild added", async () => {
   const once = await replaceAll(fixture("libboth.so"), 9000);
   const twice = await replaceAll((await replaceAll(fixture("libboth.so"), 5000)).bytes, 9000);
