@@ -8,6 +8,7 @@
 import { sharedEncodings } from "../isa/encodings.ts";
 import { Role } from "../isa/roles.ts";
 import { Flow, type Isa } from "../isa/types.ts";
+import { provenanceOf } from "../object/provenance.ts";
 import type { CodeObject, Kernel } from "../object/types.ts";
 import { release } from "../support/release.ts";
 import type { Target } from "../target/target.ts";
@@ -22,6 +23,7 @@ import { lookAhead, type PcFlow, pcResult, tracePcValues } from "./pc_flow.ts";
 import { Program } from "./program.ts";
 import { LENGTH_MASK, Reach, type Stop } from "./reach.ts";
 import { classifyReferences, type Reference } from "./references.ts";
+import { isInTrampoline } from "./trampolines.ts";
 
 export interface DecodedObject {
   readonly program: Program;
@@ -35,7 +37,10 @@ export interface DecodedObject {
   readonly relativePrefetches: readonly number[];
   /** Words of code sections that hold data. */
   readonly dataWords: readonly number[];
-  /** If the target of some jump is computed, an instruction that has a part in that. Every instruction is then an entry. */
+  /**
+   * If the target of some jump is computed, an instruction that has a part in that. Every instruction is then an entry,
+   * except in the trampolines of an earlier rewrite.
+   */
   readonly computedTarget: number | undefined;
   /** Loads and stores that use an address of code in a way that is right only if all code stays where it is. */
   readonly anchors: readonly number[];
@@ -258,9 +263,19 @@ class Decoder {
   /** A computed jump may land on any instruction, also in code that nothing else reaches. */
   #enterEverywhere(): void {
     const reach = this.#reach;
+    const map = provenanceOf(this.object)?.map;
+    if (map === undefined) return this.#enterAll(() => true);
+    const callableBefore = this.#callable.size;
+    this.#enterAll((word) => !isInTrampoline(map, reach, word));
+    // The provenance is no proof. Once all jumps are followed, a trampoline that none leads to is like any other code.
+    if (this.#callable.size === callableBefore) this.#enterAll((word) => !reach.isCode(word));
+  }
+
+  #enterAll(isWanted: (word: number) => boolean): void {
+    const reach = this.#reach;
     for (let word = 0; word < this.#space.sourceWords;) {
       const dataSize = reach.isCode(word) ? undefined : this.#dataSymbols.get(word);
-      if (!dataSize && reach.looksLikeCode(word) && !this.#isFault(word)) this.#enter(word);
+      if (!dataSize && isWanted(word) && reach.looksLikeCode(word) && !this.#isFault(word)) this.#enter(word);
       word += dataSize || reach.marks[word] & LENGTH_MASK || 1;
     }
   }

@@ -217,8 +217,12 @@ export class References {
     return true;
   }
 
-  /** For a jump that may land on any instruction, also in code that nothing else reaches: each keeps its address. */
-  openEverything(): void {
+  /**
+   * For a jump that may land on any instruction, also in code that nothing else reaches: each keeps its address. The old
+   * positions in `closed` are left out. Gives those of them that are code and that the walk has not passed.
+   */
+  openEverything(closed: ReadonlySet<number>): number[] {
+    const waiting: number[] = [];
     const { old, isa } = this.#listing;
     const from = this.#listing.entries.get(0, Entry.At);
     const sizes = new Map(old.variables.map(({ address, size }) => [old.position(address), Math.ceil(size / 4)]));
@@ -230,12 +234,24 @@ export class References {
         const dataSize: number = isKnown ? 0 : sizes.get(target) ?? 0;
         const isCode: boolean = id !== 0 && flow !== Flow.Fault &&
           (isKnown || (dataSize === 0 && isa.roles[id] !== Role.Nop && this.#canRun(target)));
-        if (isCode) this.#arrive(old.address(target), target, from);
-        if (isCode && !isFallenInto && !isKnown) this.#enter(from, old.address(target));
+        if (isCode && !closed.has(target)) {
+          this.#arrive(old.address(target), target, from);
+          if (!isKnown) this.#enter(from, old.address(target));
+        } else if (isCode && !this.#isWalked(target)) waiting.push(target);
         isFallenInto = isCode && (flow === Flow.Next || flow === Flow.ConditionalBranch || flow === Flow.Trap);
         target += isCode ? this.#listing.sourceLength(target) : dataSize || 1;
       }
     }
+    return waiting;
+  }
+
+  /** Opens an old position that `openEverything` left out, unless the walk has since passed it. */
+  openIfMissed(target: number): void {
+    if (this.#isWalked(target)) return;
+    const { old, entries } = this.#listing;
+    const from = entries.get(0, Entry.At);
+    this.#arrive(old.address(target), target, from);
+    this.#enter(from, old.address(target));
   }
 
   #resolve(reference: Reference, { kind, pointer, route }: Use): void {

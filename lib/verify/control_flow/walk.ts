@@ -15,6 +15,7 @@ import { Role } from "../../isa/roles.ts";
 import { Flow, Trait } from "../../isa/types.ts";
 import { SpanKind } from "../../object/address_map.ts";
 import { hex } from "../../support/text.ts";
+import { earlierCode } from "../addresses/earlier_code.ts";
 import { References } from "../addresses/references.ts";
 import { readSum, type Sum } from "../addresses/sums.ts";
 import { Fact } from "../program/encodings.ts";
@@ -76,8 +77,12 @@ export class Walk {
     for (let left = this.#worklist.count - 1; left >= 0; left--) {
       do this.#walkPairs(left); while (references.resolve());
     }
-    if (opensEverything) references.openEverything();
+    const waiting = opensEverything ? references.openEverything(earlierCode(this.#listing)) : [];
     do this.#walkPairs(0); while (references.resolve());
+    for (const target of waiting) {
+      references.openIfMissed(target);
+      do this.#walkPairs(0); while (references.resolve());
+    }
     while (references.reconsider()) do this.#walkPairs(0); while (references.resolve());
     references.finish();
     this.#checkLandings();
