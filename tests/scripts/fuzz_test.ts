@@ -41,7 +41,7 @@ testIn("nor does damaged code in a sound file", {}, async (at) => {
   const codeOf = (bytes) => readCodeObject(bytes).codeSections[0];
   const seeds = objects.map((bytes) => bytes.slice(codeOf(bytes).offset, codeOf(bytes).offset + codeOf(bytes).size));
   let run = 0;
-  await fuzz(seeds, 140, (code) => {
+  await fuzz(seeds, 350, (code) => {
     const bytes = objects[run++ % objects.length].slice();
     bytes.set(code, codeOf(bytes).offset);
     return check(at, bytes, statuses);
