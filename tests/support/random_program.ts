@@ -5,6 +5,7 @@
  * @module
  */
 
+import { Random } from "../../lib/support/random.ts";
 import { epilogue, filler, hash, KERNEL_DEFAULTS, PROLOGUE } from "./crowded.ts";
 import { buildProgram, GFX1250 } from "./program.ts";
 
@@ -20,17 +21,6 @@ export const CHOICES = [
   { placement: "trampoline", farJump: "auto", sgprPolicy: "watermark-only" },
   { placement: "trampoline" },
 ];
-
-function generator(seed) {
-  let state = seed * 0x9e3779b1 + 1;
-  const below = (limit) => {
-    state = state + 0x6d2b79f5 | 0;
-    let mixed = Math.imul(state ^ state >>> 15, state | 1);
-    mixed ^= mixed + Math.imul(mixed ^ mixed >>> 7, mixed | 61);
-    return ((mixed ^ mixed >>> 14) >>> 0) % limit;
-  };
-  return { below, pick: (list) => list[below(list.length)] };
-}
 
 /** For RDNA 4, which has no errata. Between them, the passes borrow both kinds of register, and none. */
 export const RDNA4_RECIPE = {
@@ -58,7 +48,8 @@ export function randomProgramText(seed, machine = GFX1250) {
     ? ["s_get_pc_i64", "s_set_pc_i64", "s_swap_pc_i64", "s_call_i64"]
     : ["s_getpc_b64", "s_setpc_b64", "s_swappc_b64", "s_call_b64"];
   const vcc = machine.waveSize === 64 ? "vcc" : "vcc_lo";
-  const { below, pick } = generator(seed);
+  const random = Random.of(seed);
+  const [below, pick] = [(limit) => random.below(limit), (list) => random.pick(list)];
   let labels = 0;
   const label = () => `l${labels++}`;
   const pair = (first = pick(PAIRS)) => ({ both: `s[${first}:${first + 1}]`, low: `s${first}`, high: `s${first + 1}` });
@@ -103,7 +94,7 @@ export function randomProgramText(seed, machine = GFX1250) {
         () => `s_setreg_imm32_b32 hwreg(HW_REG_WAVE_MODE, 25, 1), 1\ns_nop 0`,
         () => `s_set_vgpr_msb 0x10\nds_store_2addr_b32 v1, v4, v2 offset1:1\ns_set_vgpr_msb 0x1000`,
       ]
-      : [() => "s_sleep 1", () => seed % 2 === 0 ? "s_sleep 2" : `s_not_b64 ${pair().both}, ${pair().both}`],
+      : [() => "s_sleep 1", () => seed % 2 === 0 ? "s_sleep 2" : "s_not_b64 s[12:13], s[12:13]"],
   ];
   const site = () => pick(sites)();
   const compound = [
