@@ -39,7 +39,7 @@ export interface DecodedObject {
   readonly dataWords: readonly number[];
   /**
    * If the target of some jump is computed, an instruction that has a part in that. Every instruction is then an entry,
-   * except in the trampolines of an earlier rewrite.
+   * except in the trampolines of earlier rewrites.
    */
   readonly computedTarget: number | undefined;
   /** Loads and stores that use an address of code in a way that is right only if all code stays where it is. */
@@ -263,10 +263,10 @@ class Decoder {
   /** A computed jump may land on any instruction, also in code that nothing else reaches. */
   #enterEverywhere(): void {
     const reach = this.#reach;
-    const map = provenanceOf(this.object)?.map;
-    if (map === undefined) return this.#enterAll(() => true);
+    const provenance = provenanceOf(this.object);
+    if (provenance === undefined) return this.#enterAll(() => true);
     const callableBefore = this.#callable.size;
-    this.#enterAll((word) => !isInTrampoline(map, reach, word));
+    this.#enterAll((word) => !isInTrampoline(provenance, reach, word));
     // The provenance is no proof. Once all jumps are followed, a trampoline that none leads to is like any other code.
     if (this.#callable.size === callableBefore) this.#enterAll((word) => !reach.isCode(word));
   }

@@ -17,6 +17,9 @@ const HEADER_BYTES = 16;
 const MAX_NUMBER_BYTES = 5;
 const NUMBERS_PER_SPAN = 4;
 
+/** The end is not part of it. */
+export type AddressRange = readonly [start: number, end: number];
+
 export interface Provenance {
   /** SHA-256 of the source object, in hexadecimal. */
   readonly sourceHash: string;
@@ -28,6 +31,8 @@ export interface Provenance {
   readonly map: AddressMap;
   /** For each site, its source address and then the words of the source's instruction. They follow the map. */
   readonly originals?: Uint32Array;
+  /** In an object with a computed jump, where the rewrites before this one put code that it cannot aim at. In order. */
+  readonly earlierTrampolines?: readonly AddressRange[];
 }
 
 export interface StoredProvenance extends Provenance {
@@ -41,9 +46,9 @@ export interface StoredProvenance extends Provenance {
 type Description = Omit<StoredProvenance, "map" | "originals">;
 
 export function encodeProvenance(provenance: Provenance): Uint8Array {
-  const { sourceHash, recipe, recipeHash, passes, map, originals = new Uint32Array() } = provenance;
+  const { sourceHash, recipe, recipeHash, passes, earlierTrampolines, map, originals = new Uint32Array() } = provenance;
   const description = new TextEncoder().encode(
-    JSON.stringify({ sourceHash, recipe, recipeHash, passes, keepsDebugData: true }),
+    JSON.stringify({ sourceHash, recipe, recipeHash, passes, keepsDebugData: true, earlierTrampolines }),
   );
   const mapRoom = map.count * NUMBERS_PER_SPAN * MAX_NUMBER_BYTES;
   const bytes = new Uint8Array(HEADER_BYTES + description.length + mapRoom + originals.byteLength);
@@ -95,12 +100,21 @@ function decodeDescription(bytes: Uint8Array): Description {
   } catch {
     throw damaged("its description is not JSON");
   }
-  const { sourceHash, recipe, recipeHash, passes, keepsDebugData } = parsed ?? {};
+  const { sourceHash, recipe, recipeHash, passes, keepsDebugData, earlierTrampolines } = parsed ?? {};
   if (
     typeof sourceHash !== "string" || typeof recipe !== "string" || typeof recipeHash !== "string" ||
     !Array.isArray(passes) || !passes.every((name) => typeof name === "string")
   ) throw damaged("its description lacks a key");
-  return { sourceHash, recipe, recipeHash, passes, keepsDebugData: keepsDebugData !== undefined };
+  const description = { sourceHash, recipe, recipeHash, passes, keepsDebugData: keepsDebugData !== undefined };
+  if (earlierTrampolines === undefined) return description;
+  if (!areRanges(earlierTrampolines)) throw damaged("its earlier trampolines are not ranges of words in order");
+  return { ...description, earlierTrampolines };
+}
+
+function areRanges(value: unknown): value is AddressRange[] {
+  if (!Array.isArray(value) || !value.every((range) => Array.isArray(range) && range.length === 2)) return false;
+  const bounds: number[] = value.flat();
+  return bounds.every((bound, n) => Number.isInteger(bound) && bound % 4 === 0 && bound > (bounds[n - 1] ?? -1));
 }
 
 function decodeMap(bytes: Uint8Array, spans: number, passCount: number): Pick<Provenance, "map" | "originals"> {

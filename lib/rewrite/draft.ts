@@ -5,9 +5,11 @@
  */
 
 import { type DecodedObject, decodeObject } from "../analysis/decode.ts";
+import { listTrampolines } from "../analysis/trampolines.ts";
 import { layOut } from "../layout/layout.ts";
 import { listPatches, type Obstacle } from "../layout/patches.ts";
 import { AddressMap } from "../object/address_map.ts";
+import { type AddressRange, provenanceOf } from "../object/provenance.ts";
 import type { CodeObject, ObjectChanges } from "../object/types.ts";
 import type { Refusal } from "../support/refusal.ts";
 import type { Errata } from "../target/target.ts";
@@ -28,6 +30,7 @@ export interface Draft extends Pick<RewriteResult, "siteCounts" | "sites" | "ref
     /** The names of the passes that the map refers to. */
     readonly passes: readonly string[];
     readonly originals?: Uint32Array;
+    readonly earlierTrampolines?: readonly AddressRange[];
   };
   /** For the verifier: undefined if no erratum may remain, and `unread` if the object is only to be copied. */
   readonly mayRemain?: ((erratum: string, address: number) => boolean) | "unread";
@@ -64,7 +67,11 @@ export function draftRewrite(object: CodeObject, plan: Plan, listsSites: boolean
     return pipeline.choicesAt(code, records[pass].pass, program.space.addressOf(origin)) ??
       pipeline.planFor(code).choices;
   });
-  if (patches.length === 0) return { ...found, output: tags && { changes: tags, map: new AddressMap(), passes: [] } };
+  const earlier = decoded.computedTarget === undefined ? undefined : provenanceOf(object);
+  const earlierTrampolines = earlier && listTrampolines(earlier, program.space);
+  if (patches.length === 0) {
+    return { ...found, output: tags && { changes: tags, map: new AddressMap(), passes: [], earlierTrampolines } };
+  }
 
   const layout = layOut({
     decoded,
@@ -96,6 +103,7 @@ export function draftRewrite(object: CodeObject, plan: Plan, listsSites: boolean
       changes: { ...layout.changes, sections: layout.sections(), ...tags, kernels },
       map: layout.map,
       originals,
+      earlierTrampolines,
       passes: records.map(({ pass }) => pass.name),
     },
   };

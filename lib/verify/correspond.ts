@@ -9,6 +9,7 @@ import { type Provenance, PROVENANCE_SECTION, provenanceOf } from "../object/pro
 import { findSection, sectionBytes } from "../object/read.ts";
 import type { CodeObject } from "../object/types.ts";
 import { hex } from "../support/text.ts";
+import { checkEarlierTrampolines } from "./addresses/earlier_code.ts";
 import { findJumpTargets } from "./addresses/jump_targets.ts";
 import { findAddressUses } from "./addresses/uses.ts";
 import { Values } from "./addresses/values.ts";
@@ -64,8 +65,9 @@ function walkBoth(
   for (const pair of kernels) checkDescriptor(rules, pair, object, findings);
   checkMetadata(rules, oldObject, object, kernels, findings);
 
-  const { map, passes, originals } = claimsOf(oldObject, object);
+  const { map, passes, originals, earlierTrampolines } = claimsOf(oldObject, object);
   const listing = new Listing(rules, old, code, new Pieces(old, code, map, passes, rules.fill, findings), findings);
+  if (earlierTrampolines !== undefined) checkEarlierTrampolines(listing, earlierTrampolines);
   const earlier = findings.violations.length;
   const walk = new Walk(listing);
   enterRelocations(listing, walk);
@@ -97,7 +99,10 @@ function walkBoth(
 }
 
 /** An object that inherited its provenance from the old one claims that nothing changed. */
-function claimsOf(old: CodeObject, object: CodeObject): Pick<Provenance, "map" | "passes" | "originals"> {
+function claimsOf(
+  old: CodeObject,
+  object: CodeObject,
+): Pick<Provenance, "map" | "passes" | "originals" | "earlierTrampolines"> {
   const [before, after] = [old, object].map((from) => {
     const section = findSection(from, PROVENANCE_SECTION);
     return section && sectionBytes(from, section);

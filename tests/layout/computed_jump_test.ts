@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { AddressMap, SpanKind } from "../../lib/object/address_map.ts";
-import { encodeProvenance, PROVENANCE_SECTION } from "../../lib/object/provenance.ts";
+import { encodeProvenance, PROVENANCE_SECTION, provenanceOf } from "../../lib/object/provenance.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
 import { writeCodeObject } from "../../lib/object/write.ts";
 import { DEFAULT_PASSES } from "../../lib/passes/list.ts";
@@ -42,16 +42,43 @@ Deno.test("a second rewrite still mends what a computed jump may reach in the so
   assert.deepEqual((await rewriteObject(first.bytes)).siteCounts, { "mode-write": 1 });
 });
 
-Deno.test("a second rewrite may change the trampolines of an object with a computed jump", async () => {
-  const first = await rewriteObject(buildProgram(LAYOUTS.near("ds_load_2addr_b32 v[2:3], v1 offset1:1")));
-  const mark = {
-    name: "mark",
-    matches: ({ name }) => name === "ds_load_b32",
-    plan: (sites) => sites.map((site) => ({ kind: "edit", site, before: "s_nop 1" })),
+function marking(name, opcode) {
+  const plan = (sites) => sites.map((site) => ({ kind: "edit", site, after: "s_nop 1" }));
+  return uniformPlan([{ name, matches: ({ name }) => name === opcode, plan }, ...DEFAULT_PASSES]);
+}
+
+Deno.test("trampolines stay out of a computed jump's reach through later rewrites", async () => {
+  const sites = [...Object.values(SITES), "ds_load_2addr_b32 v[2:3], v1 offset1:1", "v_mov_b32 v9, 1"].join("\n");
+  for (const layout of Object.values(LAYOUTS)) {
+    let { bytes } = await rewriteObject(buildProgram(layout(sites)));
+    for (
+      const [name, opcode, count] of [["a", "ds_load_b32", 2], ["b", "tensor_load_to_lds", 1], ["c", "ds_load_b32", 2]]
+    ) {
+      const result = await rewriteObject(bytes, marking(name, opcode));
+      assert.deepEqual(result.siteCounts, { [name]: count });
+      bytes = result.bytes;
+      assert.deepEqual(errataIn(bytes), []);
+      assert.ok((await rewriteObject(bytes)).bytes === bytes);
+    }
+  }
+});
+
+Deno.test("a false or damaged list of earlier trampolines is not accepted", async () => {
+  const source = buildProgram(LAYOUTS.near(MODE_WRITE));
+  const object = readCodeObject((await rewriteObject(source)).bytes);
+  const listing = (earlierTrampolines) => {
+    const attachments = new Map([[
+      PROVENANCE_SECTION,
+      encodeProvenance({ ...provenanceOf(object), earlierTrampolines }),
+    ]]);
+    return verifyRewrite(source, writeCodeObject(object, { sections: new Map(), attachments }).bytes).violations;
   };
-  const { bytes, siteCounts } = await rewriteObject(first.bytes, uniformPlan([mark, ...DEFAULT_PASSES]));
-  assert.deepEqual(siteCounts, { mark: 2 });
-  assert.deepEqual(verifyRewrite(first.bytes, bytes).violations, []);
+  const { entry } = object.kernels[0];
+  assert.deepEqual(listing([]), []);
+  assert.deepEqual(listing([[entry, entry + 4]]).map(({ kind }) => kind), ["bad-map"]);
+  for (const damaged of [7, [[4]], [[8, 4]], [[4, 6]], [["4", "8"]], [[8, 12], [0, 4]]]) {
+    assert.throws(() => listing(damaged), { name: "InputError", message: /earlier trampolines/ });
+  }
 });
 
 /** Gives a program a provenance, whose spans are `[label, size, source label, kind]`. */

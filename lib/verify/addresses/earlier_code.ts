@@ -1,5 +1,5 @@
 /**
- * What an earlier rewrite put into the old object behind a source instruction's address. A computed jump aims at that
+ * What earlier rewrites put into the old object behind a source instruction's address. A computed jump aims at that
  * address, and not at the code behind it.
  *
  * @module
@@ -7,14 +7,20 @@
 
 import { Flow } from "../../isa/types.ts";
 import { SpanKind } from "../../object/address_map.ts";
-import { provenanceOf } from "../../object/provenance.ts";
+import { type AddressRange, provenanceOf } from "../../object/provenance.ts";
 import type { Listing } from "../program/listing.ts";
 
 /** Positions in the old code, by the old object's own provenance. */
 export function earlierCode(listing: Listing): ReadonlySet<number> {
   const { old, isa } = listing;
-  const map = provenanceOf(old.object)?.map;
-  if (map === undefined) return new Set();
+  const { map, earlierTrampolines = [] } = provenanceOf(old.object) ?? {};
+  const found = new Set<number>();
+  if (map === undefined) return found;
+  for (const [start, end] of earlierTrampolines) {
+    for (let address = start; address < end && old.position(address) !== 0; address += 4) {
+      found.add(old.position(address));
+    }
+  }
   const claims: { at: number; origin: number }[] = [];
   /** The addresses that no longer lead to what the earlier source had there. */
   const vacated = new Set<number>();
@@ -32,5 +38,19 @@ export function earlierCode(listing: Listing): ReadonlySet<number> {
       if (kind !== SpanKind.Fill && !mayBeJump) claims.push({ at, origin });
     }
   }
-  return new Set(claims.filter(({ origin }) => !vacated.has(origin)).map(({ at }) => at));
+  const behind = claims.filter(({ origin }) => !vacated.has(origin) || found.has(old.position(origin)));
+  for (const { at } of behind) found.add(at);
+  return found;
+}
+
+/** The new object's provenance may pass on only what the old one's says. */
+export function checkEarlierTrampolines(listing: Listing, claimed: readonly AddressRange[]): void {
+  const known = earlierCode(listing);
+  for (const [start, end] of claimed) {
+    let address = start;
+    while (address < end && known.has(listing.old.position(address))) address += 4;
+    if (address === end) continue;
+    const message = "the provenance calls this an earlier trampoline, and the source's does not";
+    listing.findings.atAddress({ kind: "bad-map" }, address, undefined, message);
+  }
 }
