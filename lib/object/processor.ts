@@ -34,7 +34,8 @@ export function targetOf(flags: number): string {
   return `amdgcn-amd-amdhsa--${processorOf(flags)}${feature("sramecc", flags >> 10)}${feature("xnack", flags >> 8)}`;
 }
 
-const PROCESSOR_IN_TARGET = /(?<=^|-)gfx[0-9][^:]*/;
+/** It is the last thing before the features, whatever an earlier part looks like. */
+const PROCESSOR_IN_TARGET = /(?<=^|-)gfx[0-9](?![^:]*?-gfx[0-9])[^:]*/;
 
 /** The processor in a target ID, a bundle entry ID or a bare name with features. */
 export function processorInTarget(target: string): string | undefined {

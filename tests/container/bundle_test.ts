@@ -97,6 +97,7 @@ Deno.test("rebuild() renames the entry of an object that became gfx1250-strict",
       [GFX1250, `${GFX1250}-strict`],
       ["hip-amdgcn-amd-amdhsa-unknown-gfx1250:xnack+", "hip-amdgcn-amd-amdhsa-unknown-gfx1250-strict:xnack+"],
       [`${GFX1250}-strict`, `${GFX1250}-strict`],
+      ["hip-gfx4-amd-amdhsa--gfx1250", "hip-gfx4-amd-amdhsa--gfx1250-strict"],
     ]
   ) {
     const container = await openContainer(makeBundle([[id, small]]));
