@@ -9,6 +9,7 @@
  * @module
  */
 
+import { withRoom } from "../support/arrays.ts";
 import { Role } from "./roles.ts";
 import { decodedId, decodedWords, type Isa, MAX_VECTOR_EFFECTS, ScalarEffect, topOf, UNDECODABLE } from "./types.ts";
 
@@ -23,15 +24,6 @@ const NO_MATRIX = -1;
 const FIRST_CAPACITY = 1 << 12;
 /** A shared table that has grown past this many encodings, about 20 MB, is not used for the next object. */
 const MOST_SHARED = 1 << 18;
-
-type Column = Uint8Array | Uint16Array | Uint32Array | Int32Array;
-
-function withRoom<T extends Column>(column: T, length: number): T {
-  if (length <= column.length) return column;
-  const larger = new (column.constructor as new (length: number) => T)(2 * length);
-  larger.set(column);
-  return larger;
-}
 
 /** The columns are replaced as the table grows, so a loop that calls `find` must not hold on to them. */
 export class EncodingTable {

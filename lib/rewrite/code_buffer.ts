@@ -7,6 +7,7 @@
 import { assemble } from "../isa/assemble.ts";
 import type { Isa } from "../isa/types.ts";
 import type { Code } from "../passes/pass.ts";
+import { withRoom } from "../support/arrays.ts";
 import { cached } from "../support/cached.ts";
 
 /** Passes repeat a few lines with different registers, so each is assembled once. */
@@ -58,9 +59,6 @@ export class CodeBuffer {
   }
 
   #makeRoom(count: number): void {
-    if (this.length + count <= this.words.length) return;
-    const larger = new Uint32Array(2 * (this.length + count));
-    larger.set(this.words);
-    this.words = larger;
+    if (this.length + count > this.words.length) this.words = withRoom(this.words, this.length + count);
   }
 }

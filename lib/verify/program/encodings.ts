@@ -8,6 +8,7 @@ import { type EncodingTable, sharedEncodings } from "../../isa/encodings.ts";
 import { EXEC_HI, EXEC_LO } from "../../isa/registers.ts";
 import { Role } from "../../isa/roles.ts";
 import { Access, effectAccess, effectCount, effectFirst, Flow, ScalarEffect, Trait } from "../../isa/types.ts";
+import { withRoom } from "../../support/arrays.ts";
 import { InternalError } from "../../support/errors.ts";
 import { execHalves, includes } from "./operands.ts";
 import type { Rules } from "./rules.ts";
@@ -63,12 +64,6 @@ const PC_ROLES = roleSet(Role.GetPc, Role.PrefetchCodeHere, Role.PrefetchDataHer
 
 const GRANULE_BITS = 3;
 
-function withLength<T extends Uint8Array | Uint16Array | Int32Array>(column: T, length: number): T {
-  const larger = new (column.constructor as new (length: number) => T)(length);
-  larger.set(column);
-  return larger;
-}
-
 /** As in `EncodingTable`, a loop that calls `find` must not hold on to the columns. */
 export class Encodings {
   /** By encoding, its `Fact`s and its `Drain`s. */
@@ -106,7 +101,7 @@ export class Encodings {
     const id = this.table.ids[encoding];
     const role = isa.roles[id];
     const traits = isa.traits[id];
-    if (encoding === this.facts.length) this.#grow(this.table.ids.length);
+    if (encoding === this.facts.length) this.#grow(encoding + 1);
     this.#noteVgprs(encoding);
     const writesExec = this.has(encoding, ScalarEffect.Writes, EXEC_LO) ||
       (execHalves(isa) === 2 && this.has(encoding, ScalarEffect.Writes, EXEC_HI));
@@ -135,11 +130,11 @@ export class Encodings {
     }
   }
 
-  #grow(capacity: number): void {
-    this.facts = withLength(this.facts, capacity);
-    this.drains = withLength(this.drains, capacity);
-    this.namedVgprs = withLength(this.namedVgprs, capacity);
-    this.writtenVgprs = withLength(this.writtenVgprs, capacity);
+  #grow(length: number): void {
+    this.facts = withRoom(this.facts, length);
+    this.drains = withRoom(this.drains, length);
+    this.namedVgprs = withRoom(this.namedVgprs, length);
+    this.writtenVgprs = withRoom(this.writtenVgprs, length);
   }
 }
 
