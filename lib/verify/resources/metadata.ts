@@ -4,6 +4,7 @@
  * @module
  */
 
+import { isSameBytes } from "../../support/bytes.ts";
 import { metadataNotes } from "../../object/metadata.ts";
 import { Cursor } from "../../object/msgpack.ts";
 import { withProcessor } from "../../object/processor.ts";
@@ -126,7 +127,5 @@ function take(cursor: Cursor, bytes: Uint8Array): Uint8Array {
 }
 
 export function isSame(a: Uint8Array | undefined, b: Uint8Array | undefined): boolean {
-  if (a === undefined || b === undefined || a.length !== b.length) return a === b;
-  for (let index = 0; index < a.length; index++) if (a[index] !== b[index]) return false;
-  return true;
+  return a === undefined || b === undefined ? a === b : isSameBytes(a, b);
 }
