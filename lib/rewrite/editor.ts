@@ -55,8 +55,6 @@ export class Editor {
   readonly #additions: ReadonlySet<number>;
   readonly #code: CodeBuffer;
   readonly #guards: Guards | undefined;
-  /** That of the edit being written. */
-  #guard: readonly number[] = NO_GUARD;
   readonly #rows: number[] = [];
   readonly #outstanding = new Int32Array(OUTSTANDING_WORDS);
   readonly #opcodes = new Set<number>();
@@ -148,22 +146,22 @@ export class Editor {
     const { isa, ids, at, space } = this.#program;
     const leaves = isa.flow[ids[site.index]] !== Flow.Next;
     const start = code.length;
-    code.add(this.#guard = guard);
+    code.add(guard);
     for (const loan of borrowed) code.add(loan.setup);
     code.add(before);
     if (leaves) this.#endLoans(borrowed, start);
     let kept = code.length;
     if (replace === undefined) {
-      kept = this.#closeGuard(start);
+      kept = this.#closeGuard(guard, start);
       code.copy(space.words, at[site.index], this.#program.wordCount(site.index));
     } else kept = this.#findCopy(site, start, kept, code.add(replace));
-    if (leaves && replace !== undefined && kept !== REPLACED) kept = this.#closeGuardBefore(kept, start);
+    if (leaves && replace !== undefined && kept !== REPLACED) kept = this.#closeGuardBefore(guard, kept, start);
     const rest = replace === undefined ? code.length : start;
     if (replace === undefined && !leaves) code.add(guard);
     code.add(after);
     if (!leaves) {
       this.#endLoans(borrowed, start);
-      this.#closeGuard(rest);
+      this.#closeGuard(guard, rest);
     }
     // A block cannot be empty, and later waits may have counted the instruction that is gone.
     if (code.length === start) code.add(guard.length > 0 ? guard : this.#program.target.emit.nop);
@@ -181,17 +179,17 @@ export class Editor {
   }
 
   /** Ends new code that began with a guard at `start`, or takes that guard back if no code came. Gives the new length. */
-  #closeGuard(start: number): number {
+  #closeGuard(guard: readonly number[], start: number): number {
     const code = this.#code;
-    return code.length === start + this.#guard.length ? code.length = start : code.add(this.#guard);
+    return code.length === start + guard.length ? code.length = start : code.add(guard);
   }
 
   /** The same for the code before `last`, which moves up. Gives its new place. */
-  #closeGuardBefore(last: number, start: number): number {
+  #closeGuardBefore(guard: readonly number[], last: number, start: number): number {
     const code = this.#code;
     const tail = code.words.slice(last, code.length);
     code.length = last;
-    const place = this.#closeGuard(start);
+    const place = this.#closeGuard(guard, start);
     code.add(tail);
     return place;
   }
