@@ -60,7 +60,9 @@ export async function rewriteObject(
   const earlier = provenanceOf(object);
   const isOwnOutput = earlier !== undefined && earlier.recipeHash === await hashOfPlan(plan);
   const repeats = earlier === undefined ? [] : refuseRepeats(object, plan, earlier, isOwnOutput);
-  if (repeats.length > 0) return { sourceHash: await sha256(source), ...NO_OUTPUT, refusals: repeats, warnings: [] };
+  if (repeats.length > 0) {
+    return { sourceHash: hash ?? await sha256(source), ...NO_OUTPUT, refusals: repeats, warnings: [] };
+  }
 
   const options = { listsSites, leftovers, execute, decoded, hash };
   if (!isOwnOutput) return await rewriteChecked(object, plan, earlier, options);
