@@ -9,10 +9,19 @@
 
 import { inlineInteger } from "./constants.ts";
 import type { EncodingTable } from "./encodings.ts";
-import { fieldOf, findField, operandAccess, operandCode, operandOf, operandWords, readField } from "./fields.ts";
+import {
+  fieldOf,
+  findField,
+  operandAccess,
+  operandCode,
+  operandOf,
+  operandSlot,
+  operandWords,
+  readField,
+} from "./fields.ts";
 import {
   BANK_SIZE,
-  type BankSlot,
+  BankSlot,
   EXEC_LO,
   FIRST_VGPR_OPERAND,
   LITERAL32,
@@ -26,6 +35,7 @@ import {
   Access,
   effectCount,
   effectFirst,
+  effectSlot,
   Flow,
   type Isa,
   type Opcode,
@@ -102,7 +112,7 @@ const SELECTOR = /^(src2|vsrc2[XY])$/;
 const ADDRESS = /^(sbase|soffset|saddr|vaddr\d?|addr|srsrc)$/;
 const MEMORY = Trait.Smem | Trait.Vmem | Trait.Lds | Trait.Tensor;
 
-/** A quick test, which ignores banks. If it fails, `dataFlow` does not mention the place. */
+/** A quick test, which ignores banks and where AGPRs lie. If it fails, `dataFlow` does not mention the place. */
 export function mayTouch(
   table: EncodingTable,
   encoding: number,
@@ -123,6 +133,7 @@ export function mayTouch(
   }
   for (let n = table.vectorStarts[encoding]; n < table.vectorStarts[encoding + 1]; n++) {
     const effect = table.vectorEffects[n];
+    if (effectSlot(effect) === BankSlot.Accumulator) return true;
     if ((place - FIRST_VGPR_PLACE - effectFirst(effect) & BANK_SIZE - 1) < effectCount(effect)) return true;
   }
   return false;
@@ -139,14 +150,16 @@ function stackPlace(opcode: Opcode, words: Uint32Array, at: number): number {
   return FIRST_STACK_PLACE * (2 + base) + readSignedField(fieldOf(opcode, "offset"), words, at);
 }
 
+/** `accumOffset` is the VGPR that a0 is. By default no AGPR has a v-name too. */
 export function dataFlow(
   isa: Isa,
   id: number,
   words: Uint32Array,
   at: number,
   bankOf: (slot: BankSlot) => number,
+  accumOffset: number = BANK_SIZE,
 ): DataFlow {
-  return new Reader(isa, isa.opcode(id), words, at, bankOf).flow();
+  return new Reader(isa, isa.opcode(id), words, at, bankOf, accumOffset).flow();
 }
 
 class Reader {
@@ -159,6 +172,7 @@ class Reader {
     readonly words: Uint32Array,
     readonly at: number,
     readonly bankOf: (slot: BankSlot) => number,
+    readonly accumOffset: number,
   ) {}
 
   flow(): DataFlow {
@@ -190,7 +204,7 @@ class Reader {
     const results = operands.filter((operand) => this.#is(operand, Access.Write));
     const sources = operands.filter((operand) => this.#is(operand, Access.Read) && operand.type !== "mask");
     if (results.length === 0) return;
-    const isPlain = this.opcode.dpp === "none";
+    const isPlain = this.opcode.dpp === "none" && !(this.opcode.traits & Trait.Sdwa);
     if (isPlain && role === Role.VectorSwap) {
       this.#copy(results[0], [results[1]]);
       return this.#copy(results[1], [results[0]]);
@@ -202,7 +216,8 @@ class Reader {
       );
     }
     if (role === Role.ReadLane || role === Role.ReadFirstLane || role === Role.WriteLane) {
-      return this.#copyLane(results[0], sources[0], sources[1] && this.#constant(sources[1]));
+      const [source, lane] = sources.filter((operand) => operand !== results[0]);
+      return this.#copyLane(results[0], source, lane && this.#constant(lane));
     }
     for (const result of results) this.#write(result, "other");
     const [to] = this.#places(results[0]);
@@ -250,7 +265,10 @@ class Reader {
     const data = operands.filter((operand) => !ADDRESS.test(operand.name));
     const results = data.filter((operand) => this.#is(operand, Access.Write));
     const loaded = results.flatMap((operand) => this.#places(operand));
-    const stored = data.filter((operand) => this.#is(operand, Access.Read)).flatMap((operand) => this.#places(operand));
+    // A load of half a register reads the other half, but does not store it.
+    const stored = data.filter((operand) => this.#is(operand, Access.Read))
+      .filter((operand) => traits & Trait.Stores || !results.includes(operand))
+      .flatMap((operand) => this.#places(operand));
     const field = findField(opcode, "offset");
     const offset = field && (traits & Trait.Lds ? readField : readSignedField)(field, words, at);
     if (
@@ -302,12 +320,17 @@ class Reader {
     const code = operandCode(operand, this.words, this.at);
     const first = code < FIRST_VGPR_OPERAND
       ? this.isa.registers.scalarOf(code)
-      : FIRST_VGPR_PLACE + BANK_SIZE * this.bankOf(operand.slot) + code - FIRST_VGPR_OPERAND;
+      : FIRST_VGPR_PLACE + this.#vectorBase(operand) + code - FIRST_VGPR_OPERAND;
     if (first === NO_REGISTER) return [];
     const places: number[] = [];
     const count = operandWords(operand, this.words, this.at);
     while (places.length < count) places.push(first + places.length);
     return places;
+  }
+
+  #vectorBase(operand: Operand): number {
+    const slot = operandSlot(operand, this.words, this.at);
+    return slot === BankSlot.Accumulator ? this.accumOffset : BANK_SIZE * this.bankOf(slot);
   }
 
   /** Its low word, signed. */

@@ -4,13 +4,14 @@
  * @module
  */
 
-import { operandAccess, operandCode, operandWords } from "./fields.ts";
+import { operandAccess, operandCode, operandSlot, operandWords } from "./fields.ts";
 import {
   EXEC_LO,
   FIRST_VGPR_OPERAND,
   INLINE_ZERO,
   M0,
   NO_REGISTER,
+  type Registers,
   SCC,
   SRC_EXECZ,
   SRC_SCC,
@@ -41,9 +42,10 @@ export function scalarEffects(isa: Isa, opcode: Opcode, words: Uint32Array, at: 
   }
   for (const operand of opcode.operands) {
     if (operand.kind !== "scalar" && operand.kind !== "source") continue;
+    if (operandWords(operand, words, at) === 0) continue;
     const code = operandCode(operand, words, at);
     if (isIndexed(opcode, operand)) addIndexed(isa, operand, code, out);
-    else if (code < INLINE_ZERO) addTuple(isa, operand, code, out);
+    else if (code < INLINE_ZERO) addTuple(isa, operand, code, operandAccess(operand, words, at), out);
     else if (operand.access & Access.Read) addCondition(isa, code, out);
   }
 }
@@ -69,13 +71,26 @@ function addCondition({ waveSize }: Isa, code: number, out: Int32Array): void {
   }
 }
 
+/** The SGPRs run on into VCC, unless other pairs lie between them. */
+function regionEnd({ sgprCount }: Registers, first: number): number {
+  return first < sgprCount && sgprCount < VCC_LO ? sgprCount : TTMP0;
+}
+
 /** A misaligned tuple, or one that leaves its region, is unpredictable: it may touch either reading, and kills nothing. */
-function addTuple({ registers }: Isa, { words: count, access, accepts }: Operand, code: number, out: Int32Array): void {
+function addTuple(
+  { registers }: Isa,
+  { words: count, accepts }: Operand,
+  code: number,
+  access: number,
+  out: Int32Array,
+): void {
   const first = registers.scalarOf(code);
   if (first === NO_REGISTER) return;
   const aligned = code - code % (count > 2 ? 4 : count);
   // The hardware drops some operands' writes to M0 and EXEC.
-  const isInRegion = first >= M0 ? code + count <= INLINE_ZERO && accepts & Accepts.Exec : first + count <= TTMP0;
+  const isInRegion = first >= M0
+    ? first + count <= (first === M0 ? EXEC_LO : INLINE_ZERO) && accepts & Accepts.Exec
+    : first + count <= regionEnd(registers, first);
   const kills = aligned === code && isInRegion && !(access & Access.Partial);
   for (let member = aligned; member < code + count; member++) {
     const register = registers.scalarOf(member);
@@ -95,7 +110,8 @@ export function vectorEffects({ operands }: Opcode, words: Uint32Array, at: numb
     if (operand.kind !== "vector" && operand.kind !== "source") continue;
     const first = operandCode(operand, words, at) - FIRST_VGPR_OPERAND;
     const count = first < 0 ? 0 : operandWords(operand, words, at);
-    if (count > 0) out[found++] = vectorEffect(first, count, operand.slot, operandAccess(operand, words, at));
+    if (count === 0) continue;
+    out[found++] = vectorEffect(first, count, operandSlot(operand, words, at), operandAccess(operand, words, at));
   }
   return found;
 }

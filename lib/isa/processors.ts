@@ -6,10 +6,15 @@
 
 import { gfx1201 } from "./gfx12/gfx1201.ts";
 import { gfx1250 } from "./gfx12/gfx1250.ts";
+import { cdna, CDNA_PROCESSORS } from "./gfx9/cdna.ts";
 import type { Isa } from "./types.ts";
 
-/** Undefined if there are no tables for that processor in that wave size. */
-export function isaFor(processor: string, waveSize: 32 | 64 = 32): Isa | undefined {
-  if (processor === "gfx1250" || processor === "gfx1250-strict") return waveSize === 32 ? gfx1250() : undefined;
-  return processor === "gfx1200" || processor === "gfx1201" ? gfx1201(waveSize) : undefined;
+const GFX1250: readonly string[] = ["gfx1250", "gfx1250-strict", "gfx12-5-generic"];
+const GFX1201: readonly string[] = ["gfx1200", "gfx1201", "gfx12-generic"];
+
+/** Undefined if there are no tables for that processor in that wave size. The default is its smallest. */
+export function isaFor(processor: string, waveSize?: 32 | 64): Isa | undefined {
+  if (GFX1250.includes(processor)) return waveSize === 64 ? undefined : gfx1250();
+  if (GFX1201.includes(processor)) return gfx1201(waveSize);
+  return CDNA_PROCESSORS.includes(processor) && waveSize !== 32 ? cdna(processor) : undefined;
 }

@@ -7,6 +7,9 @@
 
 /** Numbers below this are SGPRs. A processor may have fewer. */
 export const SGPR_LIMIT = 106;
+/** Where a processor has 102 SGPRs, the four numbers above them are these two pairs. */
+export const FLAT_SCRATCH_LO = 102;
+export const XNACK_MASK_LO = 104;
 export const VCC_LO = 106;
 export const VCC_HI = 107;
 export const TTMP0 = 108;
@@ -26,21 +29,34 @@ export interface RegisterFiles {
   readonly sgprCount: number;
   /** In all banks together. */
   readonly vgprCount: number;
+  readonly agprCount: number;
   /** By operand code, the number of the scalar register. */
   readonly scalarsByCode: readonly number[];
+  /** The code of `null`, if the processor has it. */
+  readonly nullCode?: number;
   /** By the id of a hardware register, the scalar registers that reading it tells of. */
   readonly mirrors: Readonly<Record<number, readonly number[]>>;
 }
 
+/** The names of the pairs that take the place of a processor's last SGPRs. */
+export const UPPER_PAIRS: ReadonlyMap<number, string> = new Map([
+  [FLAT_SCRATCH_LO, "flat_scratch"],
+  [XNACK_MASK_LO, "xnack_mask"],
+]);
+
 export class Registers {
   readonly sgprCount: number;
   readonly vgprCount: number;
+  readonly agprCount: number;
+  readonly nullCode: number | undefined;
   readonly mirrors: RegisterFiles["mirrors"];
   readonly #scalarsByCode: readonly number[];
 
-  constructor({ sgprCount, vgprCount, scalarsByCode, mirrors }: RegisterFiles) {
+  constructor({ sgprCount, vgprCount, agprCount, scalarsByCode, nullCode, mirrors }: RegisterFiles) {
     this.sgprCount = sgprCount;
     this.vgprCount = vgprCount;
+    this.agprCount = agprCount;
+    this.nullCode = nullCode;
     this.mirrors = mirrors;
     this.#scalarsByCode = scalarsByCode;
   }
@@ -56,7 +72,14 @@ export class Registers {
 
   /** Whether a source code is `null`, which reads zero and drops writes. */
   isNull(code: number): boolean {
-    return code < INLINE_ZERO && this.#scalarsByCode[code] === NO_REGISTER;
+    return code === this.nullCode;
+  }
+
+  /** As `scalarName`, but it also knows the pairs above this processor's last SGPR. */
+  nameOf(first: number, count: number = 1): string {
+    const pair = first >= this.sgprCount && count + first % 2 <= 2 ? UPPER_PAIRS.get(first & ~1) : undefined;
+    if (pair === undefined) return scalarName(first, count);
+    return count === 2 ? pair : `${pair}_${first % 2 === 0 ? "lo" : "hi"}`;
   }
 }
 
@@ -69,6 +92,8 @@ export const INLINE_ZERO = 128;
 export const DPP8 = 233;
 export const DPP8_FI = 234;
 export const DPP16 = 250;
+/** In `src0`, this announces an SDWA word. */
+export const SDWA = 249;
 /** 0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0 and 1/(2*pi) start here. */
 export const INLINE_FLOATS = 240;
 export const SRC_VCCZ = 251;
@@ -79,8 +104,12 @@ export const LITERAL32 = 255;
 /** In a nine-bit source field, v0. */
 export const FIRST_VGPR_OPERAND = 256;
 
-/** Which two bits of the `s_set_vgpr_msb` mode extend a VGPR operand: `(mode >> 2 * slot) & 3`. */
-export const BankSlot = { Src0: 0, Src1: 1, Src2: 2, Dst: 3, None: 4 } as const;
+/**
+ * Which two bits of the `s_set_vgpr_msb` mode extend a VGPR operand: `(mode >> 2 * slot) & 3`. In a VALU instruction,
+ * also the bit of a GPR indexing mode that applies to it. `Accumulator` marks an AGPR, whose place in the register file
+ * is its number plus the kernel's `accumOffset`.
+ */
+export const BankSlot = { Src0: 0, Src1: 1, Src2: 2, Dst: 3, None: 4, Accumulator: 5 } as const;
 export type BankSlot = typeof BankSlot[keyof typeof BankSlot];
 
 export function withBank(mode: number, slot: BankSlot, bank: number): number {

@@ -100,7 +100,16 @@ export const Role = {
   PackHigh: 67,
   SetFloatMode: 68,
   BarrierSignal: 69,
+  /** Where a processor has no separate signal, this is the whole barrier. */
   BarrierWait: 70,
   Version: 71,
+
+  /** From `On` to `Off`, an index in M0 is added to the VGPR numbers of VALU instructions. */
+  GprIndexOn: 72,
+  GprIndexOff: 73,
+  /** Changes the index, or the operands that it applies to. */
+  GprIndexChange: 74,
+  /** Decides by a bit of its source whether vector instructions are skipped from here on. */
+  SetVectorSkip: 75,
 } as const;
 export type Role = typeof Role[keyof typeof Role];

@@ -14,10 +14,12 @@ export interface Encoding {
   readonly lastTop: number;
   readonly opcodeShift: number;
   readonly opcodeWidth: number;
+  /** Where encodings share their top bits: this one is for the first words that have `value` under `mask`. */
+  readonly select?: { readonly mask: number; readonly value: number };
 }
 
 /** Tells apart rows that share a format and an opcode. */
-export const Variant = { Plain: 0, Dpp8: 1, Dpp16: 2, Scale16: 1, Count: 3 } as const;
+export const Variant = { Plain: 0, Dpp8: 1, Dpp16: 2, Sdwa: 3, Scale16: 1, Count: 4 } as const;
 
 /** What the decoder must know about a row to find its length, as bits. */
 export const Length = {
@@ -36,6 +38,8 @@ export const Length = {
   MayHaveLiteral32: 1 << 11,
   MayHaveLiteral64: 1 << 12,
   ScalePrefix: 1 << 13,
+  /** A buffer instruction's offset, where that is a source field. */
+  Scalar56: 1 << 14,
 } as const;
 
 /** The columns of a number in `Table.rows`. */
@@ -66,13 +70,26 @@ export type StoredShape = readonly [
   implicit: readonly number[],
 ];
 
-/** Rows are sorted by name. Row 0 is a placeholder. */
-export interface Table {
+/** What rows are made of. The processors of a family may share one set. */
+export interface Pools {
+  /** By shape: see `Head`. */
+  readonly heads: readonly number[];
+  /** By shape. */
+  readonly traits: readonly number[];
+  readonly shapes: readonly StoredShape[];
+  readonly operands: readonly StoredOperand[];
+  readonly modifiers: readonly Modifier[];
+  readonly implicit: readonly ImplicitUse[];
+}
+
+/** One processor's rows, sorted by name. Row 0 is a placeholder. */
+export interface Rows {
   readonly processor: string;
+  readonly generation: 9 | 12;
   readonly waveSize: 32 | 64;
   readonly encodings: readonly Encoding[];
   /** The opcode that tells a matrix prefix with scales for blocks of 16 from the plain one. */
-  readonly scale16Prefix: number;
+  readonly scale16Prefix?: number;
   readonly registers: RegisterFiles;
   /** The operations' names, sorted, with `,` between them. */
   readonly names: string;
@@ -82,12 +99,10 @@ export interface Table {
   readonly roles: readonly number[];
   /** By row: see `Row`. */
   readonly rows: readonly number[];
-  /** By shape: see `Head`. */
-  readonly heads: readonly number[];
-  /** By shape. */
-  readonly traits: readonly number[];
-  readonly shapes: readonly StoredShape[];
-  readonly operands: readonly StoredOperand[];
-  readonly modifiers: readonly Modifier[];
-  readonly implicit: readonly ImplicitUse[];
+}
+
+export interface Table extends Rows, Pools {}
+
+export interface SharedTables extends Pools {
+  readonly processors: readonly Rows[];
 }

@@ -7,21 +7,39 @@
 import { InternalError } from "../support/errors.ts";
 import { lastAtOrBelow } from "../support/search.ts";
 import { scalarEffects, vectorEffects } from "./effects.ts";
-import { DPP16, DPP8, DPP8_FI, LITERAL32, LITERAL64, Registers } from "./registers.ts";
-import type { Role } from "./roles.ts";
+import { operandCode } from "./fields.ts";
+import { DPP16, DPP8, DPP8_FI, LITERAL32, LITERAL64, Registers, SDWA } from "./registers.ts";
+import { Role } from "./roles.ts";
 import { Head, Length, Row, type Table, Variant } from "./schema.ts";
-import { type Field, type Flow, type Isa, type Opcode, type Operand, topOf, UNDECODABLE } from "./types.ts";
+import {
+  type Field,
+  type Flow,
+  type Isa,
+  type Opcode,
+  type Operand,
+  Sizing,
+  topOf,
+  Trait,
+  UNDECODABLE,
+  withoutSuffix,
+} from "./types.ts";
 
-const SVE: Field = { name: "sve", bits: [{ shift: 49, width: 1 }] };
-const DPP_KINDS = ["none", "dpp8", "dpp16"] as const;
-const VOP3P_TOP = 0xcc;
-const SOURCES = Length.Scalar0 | Length.Scalar8 | Length.Vector0 | Length.Vector32 | Length.Vector41 | Length.Vector50;
+/** By `Variant`. */
+const DPP_KINDS = ["none", "dpp8", "dpp16", "none"] as const;
+/** In place of a first slot: the word's other bits select among several encodings. */
+const SELECTED = -1;
+const SOURCES = Length.Scalar0 | Length.Scalar8 | Length.Vector0 | Length.Vector32 | Length.Vector41 | Length.Vector50 |
+  Length.Scalar56;
 
-/** 1 for a 32-bit literal's source code, 2 for a 64-bit one's, and 4 for one that announces DPP. */
+/** 1 for a 32-bit literal's source code, 2 for a 64-bit one's, and 4 for one that announces DPP or SDWA. */
 const SOURCE_CLASS = new Uint8Array(512);
 SOURCE_CLASS[LITERAL32] = 1;
 SOURCE_CLASS[LITERAL64] = 2;
-SOURCE_CLASS[DPP8] = SOURCE_CLASS[DPP8_FI] = SOURCE_CLASS[DPP16] = 4;
+SOURCE_CLASS[DPP8] =
+  SOURCE_CLASS[DPP8_FI] =
+  SOURCE_CLASS[DPP16] =
+  SOURCE_CLASS[SDWA] =
+    4;
 
 /** The classes of the three sources in a VOP3's second word. */
 function sourceClasses(word: number, length: number): number {
@@ -32,6 +50,7 @@ function sourceClasses(word: number, length: number): number {
 
 export class TableIsa implements Isa {
   readonly processor: string;
+  readonly generation: 9 | 12;
   readonly waveSize: 32 | 64;
   readonly opcodeCount: number;
   readonly flow: Uint8Array;
@@ -48,6 +67,9 @@ export class TableIsa implements Isa {
   /** Each format has a slot for each opcode. Slot 0 stays empty. */
   readonly #slotCount: number;
   readonly #scaledSlots: number;
+  readonly #hasSdwa: boolean;
+  /** By encoding. */
+  readonly #encodingSlots: readonly number[];
   /** By the top nine bits of a word: its format's first slot, and where the opcode is. */
   readonly #firstSlots = new Int32Array(512);
   readonly #opcodeShifts = new Uint8Array(512);
@@ -62,6 +84,7 @@ export class TableIsa implements Isa {
     this.#table = table;
     this.#names = table.names.split(",");
     this.processor = table.processor;
+    this.generation = table.generation;
     this.waveSize = table.waveSize;
     this.opcodeCount = rows.length;
     this.#opcodes = Array(rows.length).fill(undefined);
@@ -74,35 +97,40 @@ export class TableIsa implements Isa {
     );
 
     let slotCount = 1;
-    const firstSlots = table.encodings.map(({ firstTop, lastTop, opcodeShift, opcodeWidth }) => {
-      this.#firstSlots.fill(slotCount, firstTop, lastTop + 1);
-      this.#opcodeShifts.fill(opcodeShift, firstTop, lastTop + 1);
-      this.#opcodeMasks.fill((1 << opcodeWidth) - 1, firstTop, lastTop + 1);
-      return (slotCount += 1 << opcodeWidth) - (1 << opcodeWidth);
-    });
+    const firstSlots = this.#encodingSlots = table.encodings.map(
+      ({ firstTop, lastTop, opcodeShift, opcodeWidth, select }) => {
+        this.#firstSlots.fill(select === undefined ? slotCount : SELECTED, firstTop, lastTop + 1);
+        this.#opcodeShifts.fill(opcodeShift, firstTop, lastTop + 1);
+        this.#opcodeMasks.fill((1 << opcodeWidth) - 1, firstTop, lastTop + 1);
+        return (slotCount += 1 << opcodeWidth) - (1 << opcodeWidth);
+      },
+    );
     const least = table.encodings.map((): number => Length.Words);
-    for (const head of heads) {
-      least[Head.encoding(head)] = Math.min(least[Head.encoding(head)], Head.length(head) & Length.Words);
-    }
-    table.encodings.forEach(({ firstTop, lastTop }, n) => this.leastWords.fill(least[n], firstTop, lastTop + 1));
     this.#slotCount = slotCount;
     this.#scaledSlots = firstSlots[table.encodings.findIndex(({ format }) => format === "VOP3PX2")];
     const slots = this.#slots = new Int32Array(Variant.Count * slotCount);
+    let allTraits = 0;
     for (let id = 1; id < rows.length; id++) {
       const row = rows[id];
       const head = heads[Row.shape(row)];
       flow[id] = Row.flow(row);
-      traits[id] = shapeTraits[Row.shape(row)];
+      allTraits |= traits[id] = shapeTraits[Row.shape(row)];
+      // It may share its name with a load into registers, but not its role.
+      if (traits[id] & Trait.LdsDma) this.roles[id] = Role.None;
+      least[Head.encoding(head)] = Math.min(least[Head.encoding(head)], Head.length(head) & Length.Words);
       slots[Head.variant(head) * slotCount + firstSlots[Head.encoding(head)] + Row.code(row)] =
         Head.length(head) << 16 | id;
     }
+    this.#hasSdwa = (allTraits & Trait.Sdwa) !== 0;
+    table.encodings.forEach(({ firstTop, lastTop }, n) => this.leastWords.fill(least[n], firstTop, lastTop + 1));
   }
 
   decode(words: Uint32Array, at: number, end: number): number {
     if (at >= end) return UNDECODABLE;
     const word = words[at];
     const top = topOf(word);
-    const slot = this.#firstSlots[top] + (word >>> this.#opcodeShifts[top] & this.#opcodeMasks[top]);
+    const first = this.#firstSlots[top];
+    const slot = first === SELECTED ? this.#selectSlot(word) : first + this.#opcodeOf(word);
     const entry = this.#slots[slot];
     const length = entry >> 16;
     const size = (length & Length.Words) + ((length & Length.Literal) >> Length.LiteralShift);
@@ -113,20 +141,48 @@ export class TableIsa implements Isa {
       if (length & Length.Scalar8) classes |= SOURCE_CLASS[word >>> 8 & 255] & 3;
       if (length & Length.Vector0) classes = SOURCE_CLASS[word & 511];
       if ((length & Length.Words) > 1) classes |= sourceClasses(words[at + 1], length);
+      if (length & Length.Scalar56) classes = SOURCE_CLASS[words[at + 1] >>> 24] & 3;
       if (classes !== 0 || length & Length.ScalePrefix) return this.#decodeLonger(words, at, end, slot, classes);
     }
     return entry & 0xffff | size << 16;
   }
 
-  /** An instruction with a literal, a DPP word, or a scale prefix. */
+  #opcodeOf(word: number): number {
+    return word >>> this.#opcodeShifts[topOf(word)] & this.#opcodeMasks[topOf(word)];
+  }
+
+  #selectSlot(word: number): number {
+    const top = topOf(word);
+    const index = this.#table.encodings.findIndex(({ firstTop, lastTop, select }) =>
+      firstTop <= top && top <= lastTop && (word & select!.mask) === select!.value
+    );
+    return index < 0 ? 0 : this.#encodingSlots[index] + this.#opcodeOf(word);
+  }
+
+  /** An SDWA word leaves no room for a literal. */
+  #decodeSdwa(words: Uint32Array, at: number, end: number, slot: number): number {
+    const id = this.#slots[Variant.Sdwa * this.#slotCount + slot] & 0xffff;
+    if (id === 0 || at + 2 > end) return UNDECODABLE;
+    const namesLiteral = this.opcode(id).operands.some((operand) =>
+      operand.kind === "source" && SOURCE_CLASS[operandCode(operand, words, at)] & 3
+    );
+    return namesLiteral ? UNDECODABLE : id | 2 << 16;
+  }
+
+  /** An instruction with a literal, a DPP or SDWA word, or a scale prefix. */
   #decodeLonger(words: Uint32Array, at: number, end: number, slot: number, classes: number): number {
     let entry = this.#slots[slot];
     if (classes & 4) {
       const src0 = words[entry >> 16 & Length.Vector0 ? at : at + 1] & 511;
-      entry = this.#slots[(src0 === DPP16 ? Variant.Dpp16 : Variant.Dpp8) * this.#slotCount + slot];
-    } else if (entry >> 16 & Length.ScalePrefix && at + 2 < end && words[at + 2] >>> 24 === VOP3P_TOP) {
-      const variant = (words[at] >>> 16 & 255) === this.#table.scale16Prefix ? Variant.Scale16 : Variant.Plain;
-      const scaled = this.#slots[variant * this.#slotCount + this.#scaledSlots + (words[at + 2] >>> 16 & 255)];
+      if (src0 !== SDWA) entry = this.#slots[(src0 === DPP16 ? Variant.Dpp16 : Variant.Dpp8) * this.#slotCount + slot];
+      else if (this.#hasSdwa) return this.#decodeSdwa(words, at, end, slot);
+    }
+    if (
+      entry >> 16 & Length.ScalePrefix && at + 2 < end &&
+      this.#firstSlots[topOf(words[at + 2])] === this.#firstSlots[topOf(words[at])]
+    ) {
+      const variant = this.#opcodeOf(words[at]) === this.#table.scale16Prefix ? Variant.Scale16 : Variant.Plain;
+      const scaled = this.#slots[variant * this.#slotCount + this.#scaledSlots + this.#opcodeOf(words[at + 2])];
       if (scaled !== 0) {
         if (at + 4 > end) return UNDECODABLE;
         entry = scaled;
@@ -173,10 +229,12 @@ export class TableIsa implements Isa {
   }
 
   #findId(mnemonic: string): number {
-    const name = mnemonic.replace(/(_e32|_e64)?(_dpp)?$/, "");
+    const name = withoutSuffix(mnemonic);
     const { rows, shapes } = this.#table;
     const ids = this.idsNamed(name).filter((id) => name + shapes[Row.shape(rows[id])][0] === mnemonic);
-    if (ids.length !== 1) throw new InternalError(`${this.processor} has ${ids.length} opcodes named ${mnemonic}`);
+    if (ids.length === 0 || (ids.length > 1 && this.generation !== 9)) {
+      throw new InternalError(`${this.processor} has ${ids.length} opcodes named ${mnemonic}`);
+    }
     return ids[0];
   }
 
@@ -196,8 +254,9 @@ export class TableIsa implements Isa {
     template[opcodeShift >> 5] = (template[opcodeShift >> 5] | code << opcodeShift) >>> 0;
     const operands = operandIndexes.map((index) => this.#operand(index));
     const modifiers = modifierIndexes.map((index) => table.modifiers[index]);
-    const fields = operands.filter(({ kind }) => kind !== "vcc").map(({ field }) => field).concat(modifiers);
-    if (format === "VSCRATCH") fields.push(SVE);
+    const fields: Field[] = operands.filter(({ kind }) => kind !== "vcc").map(({ field }) => field).concat(modifiers);
+    const sve = operands.find(({ sizing }) => sizing === Sizing.Sve)?.sizedBy;
+    if (sve !== undefined) fields.push({ name: "sve", bits: [{ shift: sve, width: 1 }] });
     const components = format === "VOPD" || format === "VOPD3" ? name.split(" :: ") as [string, string] : undefined;
     return {
       id,
@@ -233,6 +292,7 @@ export class TableIsa implements Isa {
       type: stored.type,
       words: stored.words,
       sizing: stored.sizing,
+      sizedBy: stored.sizedBy,
       access: stored.access,
       slot: stored.slot,
       accepts: stored.accepts,
@@ -240,6 +300,8 @@ export class TableIsa implements Isa {
       syntax: stored.syntax,
       splat: stored.splat,
       half: stored.half,
+      acc: stored.acc,
+      isScalar: stored.isScalar,
       neg: stored.neg,
       abs: stored.abs,
       sext: stored.sext,

@@ -11,7 +11,7 @@ import type { Role } from "./roles.ts";
 /** Straight-line instructions: assembly text, one encoded word or several, or a list of these. */
 export type Code = string | number | Uint32Array | readonly Code[];
 
-/** The encodings of AMD's ISA guides. DPP forms keep the format that they extend. */
+/** The encodings of AMD's ISA guides. DPP and SDWA forms keep the format that they extend. */
 export type Format =
   | "SOP1"
   | "SOP2"
@@ -32,7 +32,12 @@ export type Format =
   | "VGLOBAL"
   | "VSCRATCH"
   | "VBUFFER"
-  | "VIMAGE";
+  | "VIMAGE"
+  | "FLAT"
+  | "GLOBAL"
+  | "SCRATCH"
+  | "MUBUF"
+  | "MTBUF";
 
 /** Where execution goes after an instruction. */
 export const Flow = {
@@ -53,7 +58,7 @@ export const Flow = {
   End: 7,
   /** `s_trap`: a handler may read anything, and may come back. */
   Trap: 8,
-  /** `s_rfe_i64`: leaves for code that we cannot see. */
+  /** `s_rfe_i64`, and GFX9's fork and join: leaves for code that we cannot see. */
   Leave: 9,
   /** `s_code_end` and `v_illegal`: padding that faults when executed. */
   Fault: 10,
@@ -71,13 +76,13 @@ export const Trait = {
   Vmem: 1 << 3,
   Lds: 1 << 4,
   Tensor: 1 << 5,
-  /** WMMA and SWMMAC, with or without a scale prefix. */
+  /** WMMA, SWMMAC, MFMA and SMFMAC, with or without a scale prefix. */
   Matrix: 1 << 6,
   Loads: 1 << 7,
   Stores: 1 << 8,
   /** The result depends on the instruction's own address: branches, calls, get-pc, `*_pc_rel`. */
   ReadsPc: 1 << 9,
-  /** Its SGPR or SCC result arrives later, under KMCNT. */
+  /** Its SGPR or SCC result arrives later, under KMCNT or LGKMCNT. */
   LateScalarWrite: 1 << 10,
   /** `s_movrel*`: M0 selects an SGPR. */
   IndexedSgpr: 1 << 11,
@@ -94,6 +99,10 @@ export const Trait = {
   Private: 1 << 17,
   /** Its address is more than the sum of its operands: a descriptor gives it, or the lane's number goes into it. */
   ImplicitAddress: 1 << 18,
+  /** It moves data between memory and the place in LDS that M0 gives. No register holds the data. */
+  LdsDma: 1 << 19,
+  /** An SDWA form, which selects bytes or halves of its operands. Like a DPP form, it keeps its operation's role. */
+  Sdwa: 1 << 20,
 } as const;
 
 /** How an operand is used, as bits. */
@@ -153,7 +162,10 @@ export type DataType =
   | "mask"
   | "bits";
 
-/** Which other field decides an operand's width. `operandWords` in `fields.ts` applies the rule. */
+/**
+ * How another field, which starts at `Operand.sizedBy`, decides an operand's width or access. `operandWords` and
+ * `operandAccess` in `fields.ts` apply the rule.
+ */
 export const Sizing = {
   Fixed: 0,
   /** A flat or global address: two VGPRs if `saddr` is null, else one. */
@@ -162,9 +174,9 @@ export const Sizing = {
   Sve: 2,
   /** A buffer address: one VGPR for each of `idxen` and `offen`. */
   BufferAddress: 3,
-  /** A flat or global atomic's result: absent unless bit 0 of `th` is set. */
+  /** A flat or global atomic's result: absent unless the return bit is set, which is bit 0 of `th`, `glc` or `sc0`. */
   Returned: 4,
-  /** A buffer atomic's data: always read, and written only if bit 0 of `th` is set. See `operandAccess`. */
+  /** A buffer or scalar atomic's data: always read, and written only if the return bit is set. */
   ReturnedInPlace: 5,
   /** A buffer load's result: one more VGPR if `tfe` is set. */
   Tfe: 6,
@@ -172,6 +184,16 @@ export const Sizing = {
   MatrixA: 7,
   /** By `matrix_b_fmt`. */
   MatrixB: 8,
+  /** A `saddr` that is absent, and written `off`, if its field is all ones. */
+  UnlessOff: 9,
+  /** A global address: two VGPRs if such a `saddr` is off, else one. */
+  WiderIfOff: 10,
+  /** A scratch address: one VGPR if such a `saddr` is off, else absent. */
+  OnlyIfOff: 11,
+  /** An MFMA's input, by the format in `cbsz` or `blgp`. */
+  MfmaFormat: 12,
+  /** An SDWA result: read and partly written if `dst_unused` preserves what `dst_sel` leaves, else only written. */
+  SdwaResult: 13,
 } as const;
 export type Sizing = typeof Sizing[keyof typeof Sizing];
 
@@ -185,8 +207,9 @@ export const Accepts = {
   Exec: 1 << 4,
   Inline: 1 << 5,
   Literal: 1 << 6,
-  /** With `Vgpr`: a tuple may start at an odd register. */
+  /** With `Vgpr` or `Agpr`: a tuple may start at an odd register. */
   OddTuple: 1 << 7,
+  Agpr: 1 << 8,
 } as const;
 
 /** How an immediate operand is written. `small` is decimal up to 64, and hexadecimal above. */
@@ -201,7 +224,8 @@ export type ImmediateSyntax =
   | "delay"
   | "depctr"
   | "waitcnt"
-  | "version";
+  | "version"
+  | "gpr_idx";
 
 /**
  * One comma-separated operand. An accumulator is not listed twice: FMAC's `vdst` is `Read | Write`. The members from
@@ -217,8 +241,10 @@ export interface Operand {
   /** Its width in registers, where 16 bits count as 1. Unless `sizing` is `Fixed`, the usual or the widest width. */
   readonly words: number;
   readonly sizing: Sizing;
-  /** `Access` bits. */
+  readonly sizedBy?: number;
+  /** `Access` bits: the most that any instruction has. See `operandAccess`. */
   readonly access: number;
+  /** `Accumulator` only if it is always an AGPR. See `operandSlot`. */
   readonly slot: BankSlot;
   /** `Accepts` bits. */
   readonly accepts: number;
@@ -229,6 +255,10 @@ export interface Operand {
   readonly splat?: true;
   /** In a true16 operand, selects `.h`: bit 7 of the register number, or an `op_sel` bit. See `operandHalf`. */
   readonly half?: number;
+  /** Makes its vector register an AGPR. Several operands may share the bit. See `isAgpr`. */
+  readonly acc?: number;
+  /** In an SDWA form: its field holds a scalar's code. Otherwise a source is a VGPR, and a comparison's result VCC. */
+  readonly isScalar?: number;
   /** `-x`, or its `neg_lo` element. */
   readonly neg?: number;
   /** `|x|`. */
@@ -243,7 +273,10 @@ export interface Operand {
   readonly opSelHigh?: number;
 }
 
-/** A field that is written after the operands, such as `offset:16`, `clamp` or `op_sel:[0,1]`. */
+/**
+ * A field that is written after the operands, such as `offset:16`, `clamp` or `op_sel:[0,1]`. One without
+ * bits, such as `lds`, belongs to the row and is always written.
+ */
 export interface Modifier extends Field {
   /** In a list such as `op_sel`, the bit of each element, or -1 for one that is always 0. */
   readonly elements?: readonly number[];
@@ -268,7 +301,7 @@ export interface Opcode {
   readonly id: number;
   /** As LLVM prints it: `v_add_f32_e64`; for a VOPD, `v_dual_mul_f32 :: v_dual_add_f32`. */
   readonly mnemonic: string;
-  /** The mnemonic without `_e32`, `_e64` and `_dpp`, shared by all encodings of the operation. */
+  /** The mnemonic without `_e32`, `_e64`, `_dpp` and `_sdwa`, shared by all encodings of the operation. */
   readonly name: string;
   readonly format: Format;
   /** The value of the opcode field. In a scaled WMMA, that of the body; in a VOPD, both fields as one. */
@@ -292,6 +325,11 @@ export interface Opcode {
   readonly words: number;
   /** Its words with every field 0, and the unused bits as LLVM writes them. */
   readonly template: readonly number[];
+}
+
+/** A mnemonic without the suffix that names its encoding. */
+export function withoutSuffix(mnemonic: string): string {
+  return mnemonic.replace(/(_e32|_e64)?(_dpp|_sdwa)?$/, "");
 }
 
 /** `Isa.decode` gives this when the opcode fields match no row. */
@@ -321,7 +359,7 @@ export const ScalarEffect = {
 /** The most entries that `Isa.vectorEffects` writes. */
 export const MAX_VECTOR_EFFECTS = 12;
 
-/** Packs one VGPR operand for `Isa.vectorEffects`. `first` is the register within its bank. */
+/** Packs one VGPR or AGPR operand for `Isa.vectorEffects`. `first` is the register within its bank, or its a-number. */
 export function vectorEffect(first: number, count: number, slot: BankSlot, access: number): number {
   return first | count << 8 | slot << 16 | access << 20;
 }
@@ -350,6 +388,8 @@ export function topOf(word: number): number {
 /** One processor's instruction set, in one wave size. */
 export interface Isa {
   readonly processor: string;
+  /** Processors of one generation share their encodings and their assembly syntax. */
+  readonly generation: 9 | 12;
   readonly waveSize: 32 | 64;
   /** One more than the highest opcode id. */
   readonly opcodeCount: number;
@@ -364,7 +404,10 @@ export interface Isa {
   readonly registers: Registers;
 
   opcode(id: number): Opcode;
-  /** The id of the row with this mnemonic. Throws `InternalError` unless there is exactly one. */
+  /**
+   * The id of the row with this mnemonic. Throws `InternalError` unless there is exactly one, except that on GFX9 it gives
+   * the plainest of several: a load into registers and not into LDS, a scalar access with only an immediate offset.
+   */
   id(mnemonic: string): number;
   /** The ids of all encodings of an operation, the shortest first. Empty if there is none. */
   idsNamed(name: string): readonly number[];
@@ -383,6 +426,6 @@ export interface Isa {
    * instructions gets this, and the next, from an `EncodingTable`.
    */
   scalarEffects(id: number, words: Uint32Array, at: number, out: Int32Array): void;
-  /** Writes one `vectorEffect` per VGPR operand to `out`, in assembly order, and gives their number. */
+  /** Writes one `vectorEffect` per VGPR or AGPR operand to `out`, in assembly order, and gives their number. */
   vectorEffects(id: number, words: Uint32Array, at: number, out: Int32Array): number;
 }

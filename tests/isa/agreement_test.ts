@@ -5,7 +5,7 @@ import { gfx1250 } from "../../lib/isa/gfx12/gfx1250.ts";
 import { printInstruction } from "../../lib/isa/print.ts";
 import { decodedId, effectCount, effectFirst, type Isa, type Opcode, Trait, UNDECODABLE } from "../../lib/isa/types.ts";
 import { Random } from "../../lib/support/random.ts";
-import { ENCODINGS } from "../../scripts/dev/tables/gfx12.ts";
+import { ENCODINGS } from "../../scripts/dev/tables/gfx12/encodings.ts";
 import { llvm } from "../support/llvm.ts";
 import { ASSEMBLY_DIFFERENCES, TEXT_DIFFERENCES } from "./differences.ts";
 import { llvmAssemble, llvmDisassemble, mcTest, wordsText } from "./llvm_mc.ts";

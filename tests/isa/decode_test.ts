@@ -114,7 +114,7 @@ Deno.test("isaFor() knows gfx1250 in wave32, and gfx1201 in both sizes", () => {
   assert.equal(isaFor("gfx1250"), isa);
   assert.equal(isaFor("gfx1250-strict"), isa);
   assert.equal(isaFor("gfx1250", 64), undefined);
-  assert.equal(isaFor("gfx942"), undefined);
+  assert.equal(isaFor("gfx908"), undefined);
   assert.deepEqual([isaFor("gfx1201")?.waveSize, isaFor("gfx1201", 64)?.waveSize], [32, 64]);
 });
 

@@ -13,7 +13,7 @@ import {
   MAX_VECTOR_EFFECTS,
   ScalarEffect,
 } from "../../lib/isa/types.ts";
-import { CORRECTIONS } from "../../scripts/dev/tables/corrections.ts";
+import { CORRECTIONS } from "../../scripts/dev/tables/gfx12/corrections.ts";
 
 /** The members of one set, with runs of numbered registers joined: `s[4:7] vcc_lo scc`. */
 function names(sets: Int32Array, set: number): string {

@@ -11,9 +11,10 @@ generatorTest("the generator reproduces the checked-in tables", () => {
     const args = ["run", "--allow-all", path("../../scripts/dev/tables/main.ts"), folder];
     const { code, stderr } = new Deno.Command(Deno.execPath(), { args }).outputSync();
     assert.equal(code, 0, new TextDecoder().decode(stderr));
-    for (const name of ["gfx1250.json", "gfx1201-wave32.json", "gfx1201-wave64.json"]) {
+    const gfx12 = ["gfx1250", "gfx1201-wave32", "gfx1201-wave64"].map((name) => `gfx12/tables/${name}.json`);
+    for (const name of [...gfx12, "gfx9/tables/cdna.json"]) {
       const isSame = Deno.readTextFileSync(`${folder}/${name}`) ===
-        Deno.readTextFileSync(path(`../../lib/isa/gfx12/tables/${name}`));
+        Deno.readTextFileSync(path(`../../lib/isa/${name}`));
       assert.ok(isSame, `${name} is stale: run deno task tables`);
     }
   } finally {

@@ -1,15 +1,25 @@
 /**
- * Packs rows into a `Table`, storing each distinct operand, modifier and shape once.
+ * Packs rows into tables, storing each distinct operand, modifier and shape once.
  *
  * @module
  */
 
-import { Head, Length, Row, type StoredShape, type Table } from "../../../lib/isa/schema.ts";
-import type { BitRange } from "../../../lib/isa/types.ts";
+import { Role } from "../../../lib/isa/roles.ts";
+import {
+  Head,
+  Length,
+  type Pools,
+  Row,
+  type Rows,
+  type SharedTables,
+  type StoredShape,
+  type Table,
+} from "../../../lib/isa/schema.ts";
+import { type BitRange, Sizing } from "../../../lib/isa/types.ts";
 import type { Draft } from "./draft.ts";
-import { ENCODINGS, registersOf, SCALE16_PREFIX } from "./gfx12.ts";
-import { roleOf } from "./roles.ts";
-import { flowOf, traitsOf, wordsOf } from "./rows.ts";
+import type { Family } from "./family.ts";
+import { wordsOf } from "./probe.ts";
+import { flowOf, roleOf, traitsOf } from "./rows.ts";
 
 class Pool<T> {
   readonly items: T[] = [];
@@ -29,25 +39,28 @@ const SOURCE_FIELDS: Readonly<Record<string, number>> = {
   "32+9": Length.Vector32,
   "41+9": Length.Vector41,
   "50+9": Length.Vector50,
+  "56+8": Length.Scalar56,
 };
 
 function literalWords(row: Draft): number {
   return row.operands.find(({ kind }) => kind === "literal")?.words ?? 0;
 }
 
-function lengthBits(row: Draft, hasLiteral64: boolean): number {
+function lengthBits(family: Family, row: Draft, hasLiteral64: boolean): number {
   let bits = row.probed.bytes / 4 - literalWords(row) | literalWords(row) << Length.LiteralShift;
   for (const { kind, shift, width } of row.operands) if (kind === "source") bits |= SOURCE_FIELDS[`${shift}+${width}`];
-  if (row.name.startsWith("v_wmma_ld_scale")) return bits | Length.ScalePrefix;
-  if (row.isDpp || row.format === "VOPD3" || row.format === "VOP3PX2") return bits;
+  if (roleOf(family, row.name) === Role.MatrixPrefix) return bits | Length.ScalePrefix;
+  if (row.isDpp || row.isSdwa || !family.literalFormats.test(row.format)) return bits;
+  // Even an operation with no source has DPP and SDWA forms there, which its source field announces.
+  if (family.generation === 9 && row.format === "VOP1" && row.operands.length === 0) return bits | Length.Vector0;
   const takes64 = hasLiteral64 && /^[SV]OP[12C]$/.test(row.format) && literalWords(row) !== 1;
   return bits | (literalWords(row) === 2 ? 0 : Length.MayHaveLiteral32) | (takes64 ? Length.MayHaveLiteral64 : 0);
 }
 
 /** The sample's words without its opcode and fields. */
-function template(row: Draft): number[] {
+function template(family: Family, row: Draft): number[] {
   const words = wordsOf(row.probed);
-  const { opcodeShift, opcodeWidth } = ENCODINGS.find(({ format }) => format === row.format)!;
+  const { opcodeShift, opcodeWidth } = family.encodings(row.processor)[row.encoding];
   const cleared: BitRange[] = [
     { shift: opcodeShift, width: opcodeWidth },
     ...row.operands,
@@ -55,62 +68,78 @@ function template(row: Draft): number[] {
       elements?.map((shift) => ({ shift, width: shift < 0 ? 0 : 1 })) ?? bits
     ),
   ];
-  if (row.format === "VSCRATCH") cleared.push({ shift: 49, width: 1 });
+  for (const { sizing, sizedBy, isScalar } of row.operands) {
+    if (sizing === Sizing.Sve) cleared.push({ shift: sizedBy!, width: 1 });
+    if (isScalar !== undefined) cleared.push({ shift: isScalar, width: 1 });
+  }
   for (const { shift, width } of cleared) {
     for (let bit = shift; bit < shift + width; bit++) words[bit >> 5] &= ~(1 << bit);
   }
   return [...words.subarray(0, words.length - literalWords(row))];
 }
 
-export function compact(processor: string, waveSize: 32 | 64, drafts: readonly Draft[]): Table {
-  const hasLiteral64 = drafts.some((row) => literalWords(row) === 2);
-  const operands = new Pool<Table["operands"][number]>();
-  const modifiers = new Pool<Table["modifiers"][number]>();
-  const implicit = new Pool<Table["implicit"][number]>();
-  const shapes = new Pool<{ head: number; traits: number; shape: StoredShape }>();
-  const names: string[] = [];
-  const firstRows: number[] = [];
-  const rows = [0];
-  for (const row of drafts) {
-    if (row.name !== names.at(-1)) {
-      names.push(row.name);
-      firstRows.push(rows.length);
+/** Makes the tables of processors that share their pools. */
+export class Packer {
+  readonly #operands = new Pool<Pools["operands"][number]>();
+  readonly #modifiers = new Pool<Pools["modifiers"][number]>();
+  readonly #implicit = new Pool<Pools["implicit"][number]>();
+  readonly #shapes = new Pool<{ head: number; traits: number; shape: StoredShape }>();
+
+  constructor(readonly family: Family) {}
+
+  add(processor: string, waveSize: 32 | 64, drafts: readonly Draft[]): Rows {
+    const { family } = this;
+    const hasLiteral64 = drafts.some((row) => literalWords(row) === 2);
+    const names: string[] = [];
+    const firstRows: number[] = [];
+    const rows = [0];
+    for (const row of drafts) {
+      if (row.name !== names.at(-1)) {
+        names.push(row.name);
+        firstRows.push(rows.length);
+      }
+      const shape = this.#shapes.add({
+        head: Head.pack(lengthBits(family, row, hasLiteral64), row.variant, row.encoding),
+        traits: traitsOf(family, row),
+        shape: [
+          row.suffix,
+          template(family, row),
+          row.operands.map((operand) => this.#operands.add(operand)),
+          row.modifiers.map((modifier) => this.#modifiers.add(modifier)),
+          row.implicit.map((use) => this.#implicit.add(use)),
+        ],
+      });
+      rows.push(Row.pack(shape, flowOf(family, row), row.code));
     }
-    const encoding = ENCODINGS.findIndex(({ format }) => format === row.format);
-    const shape = shapes.add({
-      head: Head.pack(lengthBits(row, hasLiteral64), row.variant, encoding),
-      traits: traitsOf(row),
-      shape: [
-        row.suffix,
-        template(row),
-        row.operands.map((operand) => operands.add(operand)),
-        row.modifiers.map((modifier) => modifiers.add(modifier)),
-        row.implicit.map((use) => implicit.add(use)),
-      ],
-    });
-    rows.push(Row.pack(shape, flowOf(row), row.code));
+    return {
+      processor,
+      generation: family.generation,
+      waveSize,
+      encodings: family.encodings(processor),
+      scale16Prefix: family.scale16Prefix,
+      registers: family.registers(processor, waveSize),
+      names: names.join(","),
+      roles: names.map((name) => roleOf(family, name)),
+      firstRows: [...firstRows, rows.length],
+      rows,
+    };
   }
-  return {
-    processor,
-    waveSize,
-    encodings: ENCODINGS,
-    scale16Prefix: SCALE16_PREFIX,
-    registers: registersOf(processor, waveSize),
-    names: names.join(","),
-    roles: names.map(roleOf),
-    firstRows: [...firstRows, rows.length],
-    rows,
-    heads: shapes.items.map(({ head }) => head),
-    traits: shapes.items.map(({ traits }) => traits),
-    shapes: shapes.items.map(({ shape }) => shape),
-    operands: operands.items,
-    modifiers: modifiers.items,
-    implicit: implicit.items,
-  };
+
+  pools(): Pools {
+    const shapes = this.#shapes.items;
+    return {
+      heads: shapes.map(({ head }) => head),
+      traits: shapes.map(({ traits }) => traits),
+      shapes: shapes.map(({ shape }) => shape),
+      operands: this.#operands.items,
+      modifiers: this.#modifiers.items,
+      implicit: this.#implicit.items,
+    };
+  }
 }
 
 /** JSON with one pooled item to a line. */
-export function serialize(table: Table): string {
+export function serialize(table: Table | SharedTables): string {
   const members = Object.entries({ generated: "by `deno task tables` from LLVM 22; do not edit", ...table })
     .map(([key, value]) => {
       const isPool = Array.isArray(value) && typeof value[0] === "object";

@@ -4,12 +4,19 @@
  * @module
  */
 
-import { type BitRange, type Modifier, Sizing } from "../../../lib/isa/types.ts";
-import { type DraftOperand, type Identity, tokens } from "./draft.ts";
+import type { Modifier } from "../../../lib/isa/types.ts";
+import { type DraftOperand, type Identity, modifier, tokens } from "./draft.ts";
+import type { Family } from "./family.ts";
 import { operandName, OperandType, type ProbedOperand } from "./probe.ts";
 
-const PLAIN = /^(offset[01]?|clamp|omod|format|dpp.*|.*_mask|bound_ctrl|fi|bitop3|.*_sel|index_key|matrix_.*)$/;
-const MEMORY_ORDER = "format idxen offen offset offset0 offset1 scale_offset th scope nv tfe".split(" ");
+const PLAIN =
+  /^(offset[01]?|clamp|omod|format|dpp.*|.*_mask|bound_ctrl|fi|bitop3|.*_sel|index_key|matrix_.*|dst_unused|cbsz|abid|blgp)$/;
+
+/** The value of a modifier that the text leaves out, unless that is 0. */
+// deno-fmt-ignore
+const PRESETS: Readonly<Record<string, number>> = {
+  row_mask: 15, bank_mask: 15, format: 1, dst_sel: 6, src0_sel: 6, src1_sel: 6, dst_unused: 2,
+};
 
 /** The lists of source modifiers: the operand's member for an element, and the ISA guide's field in a VOP3P. */
 const LISTS = {
@@ -20,37 +27,6 @@ const LISTS = {
 } as const;
 type ListName = keyof typeof LISTS;
 
-function ranges(bits: readonly number[]): BitRange[] {
-  const found: { shift: number; width: number }[] = [];
-  for (const bit of bits) {
-    const last = found.at(-1);
-    if (last !== undefined && last.shift + last.width === bit && bit % 32 !== 0) last.width++;
-    else found.push({ shift: bit, width: 1 });
-  }
-  return found;
-}
-
-function modifier(name: string, bits: readonly number[]): Modifier {
-  return { name, bits: ranges(bits) };
-}
-
-function cachePolicy(row: Identity, bits: readonly (readonly number[])[]): Modifier[] {
-  const isAtomic = row.name.includes("_atomic_");
-  const isStore = row.name.includes("store") || (row.probed.stores && !row.probed.loads);
-  const policy = isAtomic ? "atomic" : isStore ? "store" : "load";
-  const takesScale = /^(s_load|(flat|global|scratch|cluster)_(load|store|atomic|prefetch))/.test(row.name) &&
-    !row.name.includes("addtid");
-  const found: Modifier[] = [
-    // LLVM fixes the lowest bit in an atomic, where it tells two of its opcodes apart.
-    { ...modifier("th", [bits[1][0] - 1, ...bits[1], ...bits[2]]), policy },
-    modifier("scope", [...bits[3], ...bits[4]]),
-    modifier("nv", bits[5]),
-    modifier("scale_offset", takesScale ? bits[11] : []),
-  ];
-  // LLVM encodes the last two on every processor, but its assembler takes them only on gfx1250.
-  return found.slice(0, row.processor === "gfx1250" ? 4 : 2).filter(({ bits }) => bits.length > 0);
-}
-
 function listIn(text: string, name: string): string[] | undefined {
   return text.match(new RegExp(` ${name}:\\[(.*?)\\]`))?.[1].split(",");
 }
@@ -59,7 +35,7 @@ function listIn(text: string, name: string): string[] | undefined {
 function readSourceModifiers(
   row: Identity,
   probed: ProbedOperand,
-  source: DraftOperand,
+  source: DraftOperand | undefined,
   lists: Map<ListName, number[]>,
 ): void {
   const { text } = row.probed;
@@ -77,7 +53,7 @@ function readSourceModifiers(
       return;
     }
     const token = tokens(changed).find((token, index) => token !== tokens(text)[index])!;
-    source[token.startsWith("-") ? "neg" : token.startsWith("|") ? "abs" : "sext"] = bit;
+    if (source !== undefined) source[token.startsWith("-") ? "neg" : token.startsWith("|") ? "abs" : "sext"] = bit;
   });
 }
 
@@ -97,7 +73,7 @@ function listModifier(row: Identity, name: ListName, elements: number[], operand
 }
 
 /** Also records each source's modifier bits in `operands`. */
-export function modifiersOf(row: Identity, operands: DraftOperand[]): Modifier[] {
+export function modifiersOf(family: Family, row: Identity, operands: DraftOperand[]): Modifier[] {
   const { probed } = row;
   const modifiers: Modifier[] = [];
   const lists = new Map<ListName, number[]>();
@@ -105,25 +81,22 @@ export function modifiersOf(row: Identity, operands: DraftOperand[]): Modifier[]
     if (operand.valueBits === undefined) return;
     const name = operandName(operand);
     const bits = operand.valueBits.flat();
-    if (name === "cpol") modifiers.push(...cachePolicy(row, operand.valueBits));
-    else if (operand.type === OperandType.Modifiers) {
+    if (operand.type === OperandType.Modifiers) {
       const source = operands.find(({ name }) => name === operandName(probed.operands[index + 1]));
-      if (source !== undefined) readSourceModifiers(row, operand, source, lists);
+      if (source !== undefined || family.generation === 9) readSourceModifiers(row, operand, source, lists);
     } else if (name === "fi" && probed.llvmName.includes("dpp8")) modifiers.push(modifier(name, [bits[1]]));
     else if (PLAIN.test(name) && bits.length > 0 && !operands.some((other) => other.name === name)) {
-      modifiers.push({
-        ...modifier(name, bits),
-        preset: name.endsWith("_mask") ? 15 : name === "format" ? 1 : undefined,
-      });
+      const shown = name === "blgp" && probed.fullText.includes(" neg:") ? "neg" : name;
+      modifiers.push({ ...modifier(shown, bits), elements: shown === "neg" ? bits : undefined, preset: PRESETS[name] });
     }
   });
   for (const [name, elements] of lists) modifiers.push(listModifier(row, name, elements, operands));
-  if (row.format === "VBUFFER") modifiers.push(modifier("offen", [62]), modifier("idxen", [63]));
-  if (operands.some(({ sizing }) => sizing === Sizing.Tfe)) modifiers.push(modifier("tfe", [22]));
+  modifiers.push(...family.otherModifiers(row, operands));
 
   const rank = ({ name }: Modifier): number => {
-    if (!row.format.startsWith("VOP")) return MEMORY_ORDER.indexOf(name);
+    if (!row.format.startsWith("VOP")) return family.memoryOrder.indexOf(name);
     if (name === "fi") return probed.fullText.length;
+    if (name === "op_sel" && row.format === "VOP3PX2") return 0;
     const shown = name === "omod" ? "mul" : name === "dpp_ctrl" ? "(quad_perm|/\\*)" : name;
     return probed.fullText.search(new RegExp(` ${shown}(:| |$)`));
   };

@@ -1,5 +1,5 @@
 // Asks LLVM's AMDGPU back end about every instruction of a processor, and prints one JSON object per line.
-// Usage: probe PROCESSOR FEATURES
+// Usage: probe PROCESSOR FEATURES PATTERN, where PATTERN matches LLVM's names for the opcodes that are worth trying.
 //
 // An opcode belongs to the processor if a sample of it encodes, and disassembles to the same opcode. Fields are
 // found by changing one operand at a time and watching the encoding.
@@ -17,6 +17,7 @@
 #include "llvm/MC/MCTargetOptions.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/JSON.h"
+#include "llvm/Support/Regex.h"
 
 // The back end's headers are not installed, so its few functions that we need are declared here.
 extern "C" void LLVMInitializeAMDGPUTargetInfo();
@@ -47,11 +48,9 @@ public:
         disassembler(target.createMCDisassembler(*subtarget, context)),
         printer(target.createMCInstPrinter(triple, 0, *asmInfo, *instructions, *registers)) {}
 
-  void run() {
+  void run(const Regex &candidates) {
     for (unsigned opcode = 0; opcode < instructions->getNumOpcodes(); opcode++) {
-      StringRef name = instructions->getName(opcode);
-      if (!name.contains("gfx12") && name != "V_ILLEGAL") continue;
-      if (instructions->get(opcode).isPseudo()) continue;
+      if (instructions->get(opcode).isPseudo() || !candidates.match(instructions->getName(opcode))) continue;
       MCInst inst = sample(opcode);
       if (survivesRoundTrip(inst)) outs() << json::Value(describe(inst)) << "\n";
     }
@@ -74,10 +73,10 @@ private:
     return id < 0 ? nullptr : &registers->getRegClass(id);
   }
 
-  // The class's VGPRs of bank 0 if it has any, or else its numbered SGPRs.
+  // The class's VGPRs of bank 0 if it has any, or else its AGPRs, or else its numbered SGPRs.
   const std::vector<MCRegister> &members(const MCRegisterClass *registerClass) {
     auto &found = ordinaryMembers[registerClass];
-    for (StringRef prefix : {"VGPR", "SGPR"}) {
+    for (StringRef prefix : {"VGPR", "AGPR", "SGPR"}) {
       if (!found.empty()) break;
       for (MCRegister member : *registerClass) {
         StringRef name = registers->getName(member);
@@ -156,15 +155,16 @@ private:
     out["moved"] = setBits(changed);
   }
 
-  // For each bit of the value, the bits of the encoding that follow it; for the lowest, the text too.
+  // For each bit of the value, the bits of the encoding that follow it; for a source's modifiers, the text too.
   void describeImmediate(json::Object &out, const MCInst &inst, unsigned index) {
     Bytes base = encode(inst);
     json::Array valueBits, texts;
+    bool modifiesSource = instructions->get(inst.getOpcode()).operands()[index].OperandType == SourceModifierType;
     for (unsigned bit = 0; bit < 32; bit++) {
       Bytes changed(base.size());
       addDifference(changed, base, inst, index, MCOperand::createImm(inst.getOperand(index).getImm() ^ 1ll << bit));
       valueBits.push_back(setBits(changed));
-      if (bit >= SourceModifierBits) continue;
+      if (!modifiesSource || bit >= SourceModifierBits) continue;
       MCInst flipped = inst;
       flipped.getOperand(index).setImm(1 << bit);
       texts.push_back(print(flipped));
@@ -219,7 +219,7 @@ private:
 };
 
 int main(int argc, char **argv) {
-  if (argc != 3) return errs() << "usage: probe PROCESSOR FEATURES\n", 2;
+  if (argc != 4) return errs() << "usage: probe PROCESSOR FEATURES PATTERN\n", 2;
   LLVMInitializeAMDGPUTargetInfo();
   LLVMInitializeAMDGPUTargetMC();
   LLVMInitializeAMDGPUDisassembler();
@@ -227,5 +227,5 @@ int main(int argc, char **argv) {
   std::string error;
   const Target *target = TargetRegistry::lookupTarget(triple, error);
   if (!target) return errs() << error << "\n", 1;
-  Probe(*target, triple, argv[1], argv[2]).run();
+  Probe(*target, triple, argv[1], argv[2]).run(Regex(argv[3]));
 }

@@ -21,7 +21,7 @@ export interface ProbedOperand {
   readonly size?: number;
   readonly text?: string;
   readonly moved?: readonly number[];
-  /** In any other: by bit of the value, the bits that change with it, and the instruction's text with it set. */
+  /** In any other: by bit of the value, the bits that change with it, and for a source's modifiers the text with it set. */
   readonly valueBits?: readonly (readonly number[])[];
   readonly texts?: readonly string[];
 }
@@ -45,9 +45,10 @@ export interface Probed {
 const OPERAND_NAMES: Readonly<Record<number, string>> = {
   0: "vdst", 1: "src0", 2: "vdata", 3: "vaddr", 4: "srsrc", 5: "soffset", 6: "offset", 7: "cpol", 8: "vdata_in",
   10: "saddr", 11: "addr", 12: "data0", 14: "addr_in", 15: "data1", 20: "offset0", 21: "offset1", 22: "vdst_in",
-  24: "src1", 25: "src2", 31: "clamp", 32: "omod", 48: "sdst", 49: "simm16", 50: "sdata", 51: "sbase", 53: "imm",
+  24: "src1", 25: "src2", 31: "clamp", 32: "omod", 44: "src2", 48: "sdst", 49: "simm16", 50: "sdata", 51: "sbase", 53: "imm",
   54: "format", 55: "vaddr0", 56: "vaddr1", 57: "vaddr2", 58: "vaddr3", 60: "old", 61: "dpp_ctrl", 62: "row_mask",
-  63: "bank_mask", 64: "bound_ctrl", 71: "bitop3", 72: "byte_sel", 73: "scale_sel", 82: "scale_src0",
+  63: "bank_mask", 64: "bound_ctrl", 66: "dst_sel", 67: "dst_unused", 68: "src0_sel", 69: "src1_sel",
+  71: "bitop3", 72: "byte_sel", 73: "scale_sel", 79: "cbsz", 80: "blgp", 81: "abid", 82: "scale_src0",
   83: "scale_src1", 84: "src0", 85: "fi", 86: "src0", 87: "src_c", 88: "index_key", 89: "matrix_a_reuse",
   90: "matrix_b_reuse", 91: "index_key", 92: "index_key", 93: "matrix_a_fmt", 94: "matrix_b_fmt",
   95: "matrix_a_scale", 96: "matrix_b_scale", 97: "matrix_a_scale_fmt", 98: "matrix_b_scale_fmt", 120: "dpp8",
@@ -61,6 +62,16 @@ export function operandName(operand: ProbedOperand): string {
   if (operand.id !== UNNAMED) return OPERAND_NAMES[operand.id] ?? "";
   if (operand.moved?.length === 0) return "";
   return operand.moved !== undefined && operand.moved[0] >= 16 ? "sdst" : "src0";
+}
+
+export function wordsOf(probed: Probed): Uint32Array {
+  const words = new Uint32Array(probed.bytes / 4);
+  for (const bit of probed.setBits) words[bit >> 5] |= 1 << bit;
+  return words;
+}
+
+export function hasOperand(probed: Probed, name: string): boolean {
+  return probed.operands.some((operand) => operandName(operand) === name);
 }
 
 export const OperandType = {
@@ -102,7 +113,7 @@ export function buildProbe(directory: string): string {
   return program;
 }
 
-export function runProbe(program: string, processor: string, waveSize: number): Probed[] {
-  const output = run(program, [processor, `+real-true16,+wavefrontsize${waveSize}`]);
+export function runProbe(program: string, processor: string, features: string, candidates: RegExp): Probed[] {
+  const output = run(program, [processor, features, candidates.source]);
   return output.trimEnd().split("\n").map((line) => JSON.parse(line));
 }

@@ -4,9 +4,9 @@
  * @module
  */
 
-import { Role } from "../../../lib/isa/roles.ts";
+import type { RoleNames } from "../family.ts";
 
-const NAMES: Readonly<Record<Exclude<keyof typeof Role, "None">, RegExp>> = {
+export const ROLES: RoleNames = {
   GetPc: /^s_get_?pc_/,
   PrefetchCode: /^s_prefetch_inst$/,
   PrefetchCodeHere: /^s_prefetch_inst_pc_rel$/,
@@ -79,9 +79,3 @@ const NAMES: Readonly<Record<Exclude<keyof typeof Role, "None">, RegExp>> = {
   BarrierWait: /^s_barrier_wait$/,
   Version: /^s_version$/,
 };
-
-/** The first that matches. */
-export function roleOf(name: string): Role {
-  const found = Object.entries(NAMES).find(([, names]) => names.test(name));
-  return found === undefined ? Role.None : Role[found[0] as keyof typeof Role];
-}

@@ -9,23 +9,14 @@ import {
   EXEC_LO,
   M0,
   NO_REGISTER,
+  NULL_OPERAND,
   type RegisterFiles,
   SCC,
   VCC_HI,
   VCC_LO,
-} from "../../../lib/isa/registers.ts";
-import type { Encoding } from "../../../lib/isa/schema.ts";
-import type { Format } from "../../../lib/isa/types.ts";
-
-function encoding(
-  format: Format,
-  firstTop: number,
-  lastTop: number,
-  opcodeShift: number,
-  opcodeWidth: number,
-): Encoding {
-  return { format, firstTop, lastTop, opcodeShift, opcodeWidth };
-}
+} from "../../../../lib/isa/registers.ts";
+import type { Encoding } from "../../../../lib/isa/schema.ts";
+import { encoding } from "../family.ts";
 
 export const ENCODINGS: readonly Encoding[] = [
   encoding("VOP2", 0x000, 0x0f7, 25, 6),
@@ -62,8 +53,10 @@ export function registersOf(processor: string, waveSize: number): RegisterFiles 
   return {
     sgprCount: 106,
     vgprCount: processor === "gfx1250" ? 1024 : 256,
+    agprCount: 0,
     // Up to the last trap temporary, a register's code is its number.
     scalarsByCode: [...Array(124).keys(), NO_REGISTER, M0, EXEC_LO, EXEC_HI],
+    nullCode: NULL_OPERAND,
     // STATUS holds VCCZ and EXECZ, and STATE_PRIV holds SCC.
     mirrors: { [STATUS]: laneMasks, [STATE_PRIV]: [SCC] },
   };
