@@ -9,8 +9,16 @@ import { printable } from "../support/text.ts";
 import { encode, type Statement } from "./syntax/encode.ts";
 import { currentName, nearestName } from "./syntax/mnemonics.ts";
 import { isModifier, modifierName } from "./syntax/modifiers.ts";
-import { integerIn, reject, Rejection, type Token, tokenize, withoutComments } from "./syntax/tokens.ts";
-import type { Isa, Opcode } from "./types.ts";
+import {
+  integerIn,
+  looksLikeRegister,
+  reject,
+  Rejection,
+  type Token,
+  tokenize,
+  withoutComments,
+} from "./syntax/tokens.ts";
+import { type Isa, type Opcode, Trait } from "./types.ts";
 
 /** Its message is `line L, column C: reason`. */
 export class AssemblyError extends InputError {
@@ -34,28 +42,36 @@ function rejectUnknown(isa: Isa, mnemonics: readonly Token[], names: readonly st
   reject(mnemonics[0], `${names[0]} cannot be paired with ${names[1]} in this order`);
 }
 
-/** The rows that the mnemonic and the DPP modifiers leave open, the shortest first. */
+/** The rows that the mnemonic and the DPP or SDWA modifiers leave open, the shortest first. */
 function candidates(isa: Isa, mnemonics: readonly Token[], modifiers: readonly Token[]): Opcode[] {
-  const [, first, size, dppSuffix] = /^(.*?)(_e32|_e64)?(_dpp)?$/s.exec(mnemonics[0].text.toLowerCase())!;
+  const [, first, size, extension] = /^(.*?)(_e32|_e64)?(_dpp|_sdwa)?$/s.exec(mnemonics[0].text.toLowerCase())!;
   let names = [first, ...mnemonics.slice(1).map(({ text }) => text.toLowerCase())];
-  if (isa.idsNamed(names.join(" :: ")).length === 0) names = names.map(currentName);
+  if (isa.idsNamed(names.join(" :: ")).length === 0) names = names.map((name) => currentName(name, isa.generation));
   const ids = isa.idsNamed(names.join(" :: "));
   if (ids.length === 0) rejectUnknown(isa, mnemonics, names);
 
-  const given = modifiers.map(modifierName);
+  const given = modifiers.map((token) => modifierName(token, isa.generation));
   const dpp = given.includes("dpp8") ? "dpp8" : given.includes("dpp_ctrl") ? "dpp16" : "none";
-  if (dppSuffix !== undefined && dpp === "none") {
+  if (extension === "_dpp" && dpp === "none") {
     reject(mnemonics[0], "a DPP form needs a control, such as row_shr:1 or dpp8:[...]");
   }
-  const opcodes = ids.map((id) => isa.opcode(id))
+  const isSdwa = extension === "_sdwa" || given.some((name) => /^(dst_unused|(dst|src[01])_sel)$/.test(name));
+  const opcodes = ids.filter((id) => (isa.traits[id] & Trait.Sdwa) !== 0 === isSdwa).map((id) => isa.opcode(id))
     .filter((opcode) =>
       opcode.dpp === dpp && (size === undefined || opcode.format.startsWith("VOP3") === (size === "_e64"))
     );
   if (opcodes.length > 0) return opcodes;
-  reject(
-    mnemonics[0],
-    `${names.join(" :: ")} has no ${[size, dpp === "none" ? "" : dpp.toUpperCase()].filter(Boolean).join(" ")} form`,
-  );
+  const form = [size, dpp !== "none" && dpp.toUpperCase(), isSdwa && "SDWA"].filter(Boolean).join(" ");
+  reject(mnemonics[0], `${names.join(" :: ")} has no ${form} form`);
+}
+
+/** `scc` is a source, but also a cache flag where the instruction has one of that name. */
+function isModifierOf(isa: Isa, mnemonic: Token, token: Token): boolean {
+  if (!isModifier(token, isa.generation)) return false;
+  return !looksLikeRegister(token.text) ||
+    isa.idsNamed(mnemonic.text.toLowerCase()).some((id) =>
+      isa.opcode(id).modifiers.some(({ name }) => name === token.text)
+    );
 }
 
 function assembleStatement(isa: Isa, tokens: readonly Token[]): ArrayLike<number> {
@@ -70,7 +86,7 @@ function assembleStatement(isa: Isa, tokens: readonly Token[]): ArrayLike<number
   let firstHalf = 0;
   for (let i = 0; i < rest.length; i++) {
     const token = rest[i];
-    if (isModifier(token)) modifiers.push(token);
+    if (isModifierOf(isa, mnemonic, token)) modifiers.push(token);
     else if (modifiers.length > 0) reject(token, `expected a modifier, not ${token.text}`);
     else if (token.text !== "::") operands.push(token);
     else {

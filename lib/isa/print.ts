@@ -5,7 +5,9 @@
  */
 
 import {
+  fieldWidth,
   findField,
+  isAgpr,
   literalOf,
   literalWords,
   operandCode,
@@ -14,15 +16,7 @@ import {
   readBit,
   readField,
 } from "./fields.ts";
-import {
-  BankSlot,
-  FIRST_VGPR_OPERAND,
-  LITERAL32,
-  LITERAL64,
-  NULL_OPERAND,
-  scalarName,
-  tupleName,
-} from "./registers.ts";
+import { BankSlot, FIRST_VGPR_OPERAND, LITERAL32, LITERAL64, NO_REGISTER, tupleName } from "./registers.ts";
 import { printImmediate } from "./syntax/immediates.ts";
 import { printModifier } from "./syntax/modifiers.ts";
 import { printInline, printLiteral } from "./syntax/numbers.ts";
@@ -54,6 +48,7 @@ interface Site {
 }
 
 function printVgpr({ words, at, options }: Site, operand: Operand, first: number, count: number): string {
+  if (isAgpr(operand, words, at)) return tupleName("a", first, count);
   const half = operand.half === undefined ? "" : operandHalf(operand, words, at) ? ".h" : ".l";
   const bank = operand.slot === BankSlot.None ? 0 : (options.bankMode ?? 0) >> 2 * operand.slot & 3;
   const name = tupleName("v", first, count) + half;
@@ -61,12 +56,15 @@ function printVgpr({ words, at, options }: Site, operand: Operand, first: number
 }
 
 function printValue(site: Site, operand: Operand): string {
-  const { opcode, words, at } = site;
+  const { isa, opcode, words, at } = site;
   const code = operand.kind === "literal" ? LITERAL32 : operandCode(operand, words, at);
   const count = operandWords(operand, words, at);
   if (code >= FIRST_VGPR_OPERAND) return printVgpr(site, operand, code - FIRST_VGPR_OPERAND, count);
-  if (code === NULL_OPERAND) return operand.name === "saddr" && opcode.name !== "tensor_save" ? "off" : "null";
-  if (code < 128) return scalarName(code, count);
+  if (isa.registers.isNull(code) && operand.name === "saddr" && opcode.name !== "tensor_save") return "off";
+  if (code < 128) {
+    const scalar = isa.registers.scalarOf(code);
+    return scalar === NO_REGISTER ? "null" : isa.registers.nameOf(scalar, count);
+  }
   if (operand.kind !== "scalar" && (code === LITERAL32 || code === LITERAL64)) {
     return printLiteral(literalOf(opcode, words, at)!, literalWords(opcode, words, at), operand);
   }
@@ -89,7 +87,7 @@ function printOperand(site: Site, operand: Operand): string | undefined {
     const value = readField(operand.field, words, at);
     if (operand.syntax === "optional" && value === 0) return undefined;
     if (operand.syntax === "branch" && options.label !== undefined) return options.label;
-    return printImmediate(operand.syntax, value, operand.field.bits[0].width, isa.processor);
+    return printImmediate(operand.syntax, value, operand.field.bits[0].width, isa);
   }
   if (operandWords(operand, words, at) === 0) return operand.sizing === Sizing.Returned ? undefined : "off";
   const text = printValue(site, operand);
@@ -111,7 +109,9 @@ export function printOperands(isa: Isa, words: Uint32Array, at: number, options:
   const site = { isa, opcode, words, at, options };
   const isSmem = opcode.format === "SMEM";
   const modifiers = opcode.modifiers
-    .map((modifier) => isSmem && modifier.name === "offset" ? undefined : printModifier(opcode, modifier, words, at))
+    .map((modifier) =>
+      isSmem && modifier.name === "offset" ? undefined : printModifier(isa, opcode, modifier, words, at)
+    )
     .filter((text) => text !== undefined);
   if (opcode.components !== undefined) {
     const second = { mnemonic: opcode.components[1], operands: printAll(site, "Y"), modifiers };
@@ -120,8 +120,13 @@ export function printOperands(isa: Isa, words: Uint32Array, at: number, options:
   const operands = printAll(site);
   if (isSmem && opcode.modifiers[0]?.name === "offset") {
     // Without an offset register, the offset takes its place.
-    const offset = printImmediate("signed-hex", readField(opcode.modifiers[0], words, at), 24, isa.processor);
-    if (operands.at(-1) === "null") operands[operands.length - 1] = offset;
+    const offset = printImmediate(
+      "signed-hex",
+      readField(opcode.modifiers[0], words, at),
+      fieldWidth(opcode.modifiers[0]),
+      isa,
+    );
+    if (operands.at(-1) === "null" && isa.registers.nullCode !== undefined) operands[operands.length - 1] = offset;
     else modifiers.unshift(`offset:${offset}`);
   }
   if (opcode.format === "VIMAGE" && operands[2] === "null" && operands[3] === "null") operands.length = 2;

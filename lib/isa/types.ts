@@ -282,6 +282,8 @@ export interface Modifier extends Field {
   readonly elements?: readonly number[];
   /** Its value, or each element's, when the text leaves it out. 0 if absent. */
   readonly preset?: number;
+  /** In a list: the printer does not leave it out at its preset. */
+  readonly isAlwaysWritten?: true;
   /** For `th`, whose values are named differently in each. */
   readonly policy?: "load" | "store" | "atomic";
 }

@@ -11,12 +11,9 @@
  * @module
  */
 
-import { InputError } from "../support/errors.ts";
-import { printable } from "../support/text.ts";
 import { Output } from "./build/output.ts";
 import { NOBITS, PAGE, type Part, Plan } from "./build/plan.ts";
-import { type ObjectSpec, type Place, processorOfSpec } from "./build/spec.ts";
-import { machineNumberOf } from "./processor.ts";
+import { flagsOfSpec, type ObjectSpec, type Place } from "./build/spec.ts";
 
 export interface ObjectLayout {
   /** The address of `.text`. */
@@ -29,18 +26,6 @@ export interface ObjectLayout {
   readonly descriptors: readonly number[];
   readonly imageEnd: number;
   addressOf(place: Place): number;
-}
-
-/** In the header's flags: that the code runs with XNACK, or with SRAMECC, either on or off. */
-const ANY_XNACK = 0x100;
-const ANY_SRAMECC = 0x400;
-
-function flagsOf(processor: string): number {
-  const machine = machineNumberOf(processor);
-  if (machine === undefined) throw new InputError(`Cannot build an object for ${printable(processor)}: it is unknown`);
-  const hasXnack = /^gfx(801|810|9|101|10-1|125|12-5)/.test(processor);
-  const hasSramecc = /^gfx(90[68a]|9[45]|9-4|125|12-5)/.test(processor);
-  return machine | (hasXnack ? ANY_XNACK : 0) | (hasSramecc ? ANY_SRAMECC : 0);
 }
 
 /** The addresses that `buildObject()` will use. They depend on all of the spec except what the contents hold. */
@@ -65,7 +50,7 @@ export function buildObject(spec: ObjectSpec): Uint8Array {
   const out = new Output(new Uint8Array(sectionTable + 64 * (parts.length + 1)));
   const segmentCount = loads.length + 4;
   out.put(1, 0x7f, 0x45, 0x4c, 0x46, 2, 1, 1, 64, (spec.version ?? 6) - 2).seek(16).put(2, 3, 224).put(4, 1);
-  out.put(8, 0, 64, sectionTable).put(4, flagsOf(processorOfSpec(spec)));
+  out.put(8, 0, 64, sectionTable).put(4, flagsOfSpec(spec));
   out.put(2, 64, 56, segmentCount, 64, parts.length + 1, parts.length);
 
   const segment = (type: number, flags: number, alignment: number, members: readonly Part[]): void => {

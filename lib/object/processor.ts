@@ -28,10 +28,57 @@ export function machineNumberOf(processor: string): number | undefined {
   return entry && Number(entry[0]);
 }
 
+/** By the value of its two bits in the flags. Code for `any` must run with the feature on, and with it off. */
+const SETTINGS = ["unsupported", "any", "off", "on"] as const;
+export type FeatureSetting = typeof SETTINGS[number];
+
+const XNACK_SHIFT = 8;
+const SRAMECC_SHIFT = 10;
+const GENERIC_VERSION_SHIFT = 24;
+
+/** What the flags of a version 4 to 6 header say, beside the processor. */
+export interface Features {
+  readonly xnack: FeatureSetting;
+  readonly sramecc: FeatureSetting;
+  /** From 1 for a generic processor, and else 0. */
+  readonly genericVersion: number;
+}
+
+export function featuresOf(flags: number): Features {
+  return {
+    xnack: SETTINGS[flags >> XNACK_SHIFT & 3],
+    sramecc: SETTINGS[flags >> SRAMECC_SHIFT & 3],
+    genericVersion: flags >>> GENERIC_VERSION_SHIFT,
+  };
+}
+
+export function featureFlags({ xnack, sramecc, genericVersion }: Features): number {
+  return SETTINGS.indexOf(xnack) << XNACK_SHIFT | SETTINGS.indexOf(sramecc) << SRAMECC_SHIFT |
+    genericVersion << GENERIC_VERSION_SHIFT;
+}
+
+/** What a compiler gives code for the processor if it is told no more. */
+export function defaultFeatures(processor: string): Features {
+  return {
+    xnack: /^gfx(801|810|9|101|10-1|125|12-5)/.test(processor) ? "any" : "unsupported",
+    sramecc: /^gfx(90[68a]|9[45]|9-4|125|12-5)/.test(processor) ? "any" : "unsupported",
+    genericVersion: processor.endsWith("-generic") ? 1 : 0,
+  };
+}
+
+/** Whether the code may run with XNACK on, so that memory instructions are replayed. Only `off` rules that out. */
+export function mayUseXnack(
+  { processor, xnack }: { readonly processor: string; readonly xnack: FeatureSetting },
+): boolean {
+  return xnack !== "off" && defaultFeatures(processor).xnack !== "unsupported";
+}
+
 /** The target ID that the flags of a version 4 to 6 header stand for. */
 export function targetOf(flags: number): string {
-  const feature = (name: string, setting: number): string => ["", "", `:${name}-`, `:${name}+`][setting & 3];
-  return `amdgcn-amd-amdhsa--${processorOf(flags)}${feature("sramecc", flags >> 10)}${feature("xnack", flags >> 8)}`;
+  const { xnack, sramecc } = featuresOf(flags);
+  const feature = (name: string, setting: FeatureSetting): string =>
+    setting === "on" ? `:${name}+` : setting === "off" ? `:${name}-` : "";
+  return `amdgcn-amd-amdhsa--${processorOf(flags)}${feature("sramecc", sramecc)}${feature("xnack", xnack)}`;
 }
 
 /** It is the last thing before the features, whatever an earlier part looks like. */
@@ -52,9 +99,32 @@ export function generationOf(processor: string): number {
   return Number(/^gfx(1\d|\d)/.exec(processor)?.[1] ?? 0);
 }
 
+const GFX125X = /^gfx12-?5/;
+
+/** The wave size of a processor that has only one, whatever a descriptor's bit says. */
+export function onlyWaveSize(processor: string): 32 | 64 | undefined {
+  const generation = generationOf(processor);
+  return GFX125X.test(processor) ? 32 : generation > 0 && generation < 10 ? 64 : undefined;
+}
+
+/** Whether VGPRs and AGPRs share one file, which the descriptor divides. */
+export function hasUnifiedVgprs(processor: string): boolean {
+  return /^gfx(90a|94|95|9-4)/.test(processor);
+}
+
 /** The unit in which a descriptor counts VGPRs. */
 export function vgprGranule(processor: string, waveSize: 32 | 64): number {
-  if (/^gfx(90a|94|95|9-4)/.test(processor)) return 8;
-  const wave64Granule = processor.startsWith("gfx125") ? 8 : 4;
+  if (hasUnifiedVgprs(processor)) return 8;
+  const wave64Granule = GFX125X.test(processor) ? 8 : 4;
   return waveSize === 32 ? 2 * wave64Granule : wave64Granule;
+}
+
+/** The units in which a descriptor counts SGPRs, before GFX10, and says where the AGPRs start. */
+export const SGPR_GRANULE = 8;
+export const ACCUM_GRANULE = 4;
+
+/** The unit in which the hardware gives out SGPRs; undefined where every wave has them all. */
+export function sgprAllocationUnit(processor: string): number | undefined {
+  const generation = generationOf(processor);
+  return generation === 0 || generation >= 10 ? undefined : generation >= 8 ? 16 : SGPR_GRANULE;
 }

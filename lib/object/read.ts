@@ -8,7 +8,17 @@ import { InputError } from "../support/errors.ts";
 import { itemAtOrBelow } from "../support/search.ts";
 import { hex } from "../support/text.ts";
 import { type KernelMetadata, readMetadata } from "./metadata.ts";
-import { processorOf, targetOf, vgprGranule } from "./processor.ts";
+import {
+  ACCUM_GRANULE,
+  featuresOf,
+  hasUnifiedVgprs,
+  onlyWaveSize,
+  processorOf,
+  SGPR_GRANULE,
+  sgprAllocationUnit,
+  targetOf,
+  vgprGranule,
+} from "./processor.ts";
 import { readRelocations, readSymbols } from "./symbols.ts";
 import type { CodeObject, Descriptor, Kernel, ObjectSymbol, Section } from "./types.ts";
 import { isCode, validateLayout } from "./validate.ts";
@@ -65,6 +75,7 @@ export function readCodeObject(bytes: Uint8Array): CodeObject {
     bytes,
     processor: processorOf(flags),
     target: targetOf(flags),
+    ...featuresOf(flags),
     version,
     sections,
     segments,
@@ -219,9 +230,10 @@ function readDescriptor(processor: string, view: DataView, offset: number, symbo
   const word = (field: number): number => view.getUint32(offset + field, true);
   const rsrc1 = word(DescriptorField.rsrc1);
   const properties = view.getUint16(offset + DescriptorField.properties, true);
-  // gfx125x has no wave64, whatever the bit says.
-  const isWave32 = processor.startsWith("gfx125") || (properties & 1 << 10) !== 0;
-  const waveSize = isWave32 ? 32 : 64;
+  const rsrc3 = word(DescriptorField.rsrc3);
+  const kernargPreload = view.getUint16(offset + DescriptorField.kernargPreload, true);
+  const waveSize = onlyWaveSize(processor) ?? (properties & 1 << 10 ? 32 : 64);
+  const sgprUnit = sgprAllocationUnit(processor);
   return {
     address: symbol.address,
     symbol: symbol.name,
@@ -230,11 +242,15 @@ function readDescriptor(processor: string, view: DataView, offset: number, symbo
     kernargBytes: word(DescriptorField.kernargBytes),
     rsrc1,
     rsrc2: word(DescriptorField.rsrc2),
-    rsrc3: word(DescriptorField.rsrc3),
+    rsrc3,
     properties,
-    kernargPreload: view.getUint16(offset + DescriptorField.kernargPreload, true),
+    kernargPreload,
     waveSize,
     allocatedVgprs: ((rsrc1 & 0x3f) + 1) * vgprGranule(processor, waveSize),
+    accumOffset: hasUnifiedVgprs(processor) ? ((rsrc3 & 0x3f) + 1) * ACCUM_GRANULE : undefined,
+    allocatedSgprs: sgprUnit && elf.alignUp(((rsrc1 >> 6 & 15) + 1) * SGPR_GRANULE, sgprUnit),
+    preloadCount: kernargPreload & 0x7f,
+    preloadOffset: kernargPreload >> 7,
     usesDynamicStack: (properties & 1 << 11) !== 0,
   };
 }

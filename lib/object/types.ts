@@ -6,6 +6,7 @@
  */
 
 import type { AddressMap } from "./address_map.ts";
+import type { Features } from "./processor.ts";
 
 export interface Section {
   readonly index: number;
@@ -66,8 +67,18 @@ export interface Descriptor {
   readonly properties: number;
   readonly kernargPreload: number;
   readonly waveSize: 32 | 64;
-  /** The VGPRs that a wave is given. */
+  /** The VGPRs that a wave is given, with its AGPRs where the two share a file. */
   readonly allocatedVgprs: number;
+  /** Where they do, the register that a0 is. */
+  readonly accumOffset: number | undefined;
+  /**
+   * The SGPRs that a wave is given, of which VCC, XNACK_MASK and FLAT_SCRATCH may take six. The hardware rounds the
+   * descriptor's count up to this. Undefined where every wave has them all.
+   */
+  readonly allocatedSgprs: number | undefined;
+  /** How many words of the arguments arrive in SGPRs, and how many words into the arguments they start. */
+  readonly preloadCount: number;
+  readonly preloadOffset: number;
   readonly usesDynamicStack: boolean;
 }
 
@@ -93,7 +104,7 @@ export interface Kernel {
   readonly arguments: readonly KernelArgument[];
 }
 
-export interface CodeObject {
+export interface CodeObject extends Features {
   readonly bytes: Uint8Array;
   /** `gfx1250`, `gfx1250-strict`, `gfx942`... */
   readonly processor: string;
@@ -144,6 +155,8 @@ export interface KernelChanges {
   readonly sgprCount?: number;
   /** The descriptor's allocation rises to cover it, and never falls. */
   readonly vgprCount?: number;
+  /** Where the AGPRs start: a multiple of 4, up to 256. `vgprCount` must cover them in their new place. */
+  readonly accumOffset?: number;
   readonly scratchBytes?: number;
   /** Where waves start, 256-aligned, in place of the kernel's own first instruction. Its symbol does not follow. */
   readonly entry?: number;

@@ -8,7 +8,7 @@ import { InputError, InternalError } from "../support/errors.ts";
 import { hex } from "../support/text.ts";
 import { readDebugData } from "./debug_data.ts";
 import { CODE_ALIGNMENT, Draft } from "./draft.ts";
-import { generationOf, machineNumberOf, vgprGranule } from "./processor.ts";
+import { ACCUM_GRANULE, generationOf, machineNumberOf, SGPR_GRANULE, vgprGranule } from "./processor.ts";
 import { DescriptorField, findSection, sectionAt } from "./read.ts";
 import type { AppendedCode, CodeObject, Kernel, KernelChanges, ObjectChanges, WrittenObject } from "./types.ts";
 import { renewBuildId } from "./write_build_id.ts";
@@ -142,14 +142,20 @@ class DescriptorWriter {
     this.#update(DescriptorField.rsrc3, 4, generation === 11 ? 6 : 8, (old) => Math.min(old, lines));
   }
 
-  setResources({ vgprCount, sgprCount, scratchBytes, argumentsFrom }: KernelChanges): void {
+  setResources({ vgprCount, accumOffset, sgprCount, scratchBytes, argumentsFrom }: KernelChanges): void {
     if (vgprCount !== undefined) {
       const granules = Math.ceil(vgprCount / vgprGranule(this.processor, this.kernel.descriptor.waveSize));
       this.#update(DescriptorField.rsrc1, 0, 6, (old) => Math.max(old, granules - 1));
     }
+    if (accumOffset !== undefined) {
+      if (this.kernel.descriptor.accumOffset === undefined || accumOffset <= 0 || accumOffset % ACCUM_GRANULE !== 0) {
+        throw new InternalError(`The AGPRs of kernel ${elf.quoted(this.kernel.name)} cannot start at ${accumOffset}`);
+      }
+      this.#update(DescriptorField.rsrc3, 0, 6, () => accumOffset / ACCUM_GRANULE - 1);
+    }
     // From gfx10 on, every wave has all SGPRs and the field is reserved.
     if (sgprCount !== undefined && generationOf(this.processor) < 10) {
-      this.#update(DescriptorField.rsrc1, 6, 4, (old) => Math.max(old, Math.ceil(sgprCount / 8) - 1));
+      this.#update(DescriptorField.rsrc1, 6, 4, (old) => Math.max(old, Math.ceil(sgprCount / SGPR_GRANULE) - 1));
     }
     if (scratchBytes !== undefined) {
       this.#update(DescriptorField.scratchBytes, 0, 32, () => scratchBytes);

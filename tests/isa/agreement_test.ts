@@ -2,16 +2,32 @@ import assert from "node:assert/strict";
 import { assemble, AssemblyError } from "../../lib/isa/assemble.ts";
 import { gfx1201 } from "../../lib/isa/gfx12/gfx1201.ts";
 import { gfx1250 } from "../../lib/isa/gfx12/gfx1250.ts";
+import { cdna, CDNA_PROCESSORS } from "../../lib/isa/gfx9/cdna.ts";
 import { printInstruction } from "../../lib/isa/print.ts";
-import { decodedId, effectCount, effectFirst, type Isa, type Opcode, Trait, UNDECODABLE } from "../../lib/isa/types.ts";
+import { BankSlot } from "../../lib/isa/registers.ts";
+import {
+  decodedId,
+  effectCount,
+  effectFirst,
+  effectSlot,
+  Flow,
+  type Isa,
+  type Opcode,
+  Trait,
+  UNDECODABLE,
+} from "../../lib/isa/types.ts";
 import { Random } from "../../lib/support/random.ts";
-import { ENCODINGS } from "../../scripts/dev/tables/gfx12/encodings.ts";
+import { GFX12 } from "../../scripts/dev/tables/gfx12/family.ts";
+import { GFX9 } from "../../scripts/dev/tables/gfx9/family.ts";
 import { llvm } from "../support/llvm.ts";
-import { ASSEMBLY_DIFFERENCES, TEXT_DIFFERENCES } from "./differences.ts";
+import * as CDNA_DIFFERENCES from "./cdna_differences.ts";
+import * as GFX12_DIFFERENCES from "./differences.ts";
 import { llvmAssemble, llvmDisassemble, mcTest, wordsText } from "./llvm_mc.ts";
 import { sample } from "./samples.ts";
 
 const SAMPLES_PER_ROW = 10;
+
+const differencesOf = (isa: Isa) => isa.generation === 9 ? CDNA_DIFFERENCES : GFX12_DIFFERENCES;
 
 interface Case {
   opcode: Opcode;
@@ -50,6 +66,7 @@ function casesOf(isa: Isa, perRow: number): Case[] {
 
 /** Gives the disagreements that no listed difference explains, and the rows with a sample that agrees outright. */
 function compare(isa: Isa, cases: Case[]) {
+  const { ASSEMBLY_DIFFERENCES, TEXT_DIFFERENCES } = differencesOf(isa);
   const usedReasons = new Set<string>();
   const texts = llvmDisassemble(isa, cases.map(({ words }) => words));
   const encodings = llvmAssemble(isa, cases.map(({ text }) => text));
@@ -77,7 +94,7 @@ function compare(isa: Isa, cases: Case[]) {
   return { faults, agreed, usedReasons };
 }
 
-for (const isa of [gfx1250(), gfx1201(32), gfx1201(64)]) {
+for (const isa of [gfx1250(), gfx1201(32), gfx1201(64), ...CDNA_PROCESSORS.map(cdna)]) {
   const target = `${isa.processor} wave${isa.waveSize}`;
 
   mcTest(`${target}: every row's size, text and encoding agree with llvm-mc`, () => {
@@ -89,7 +106,9 @@ for (const isa of [gfx1250(), gfx1201(32), gfx1201(64)]) {
   mcTest(`${target}: llvm-mc knows no opcode that the tables lack, but those left out on purpose`, () => {
     const random = new Random(7);
     const unknown = new Map<string, Uint32Array>();
-    for (const { format, opcodeShift, opcodeWidth } of ENCODINGS.filter(({ format }) => format !== "VOP3PX2")) {
+    const encodings = (isa.generation === 9 ? GFX9 : GFX12).encodings(isa.processor);
+    for (const { format, opcodeShift, opcodeWidth } of new Map(encodings.map((each) => [each.format, each])).values()) {
+      if (format === "VOP3PX2") continue;
       // One row of each template, so that the bits LLVM insists on are tried in all their forms.
       const mask = (1 << opcodeWidth) - 1 << opcodeShift;
       const rows = rowsOf(isa).filter((opcode) => opcode.format === format);
@@ -99,7 +118,10 @@ for (const isa of [gfx1250(), gfx1201(32), gfx1201(64)]) {
           for (let code = 0; code < 1 << opcodeWidth; code++) {
             const probe = words.with(0, words[0] & ~mask | code << opcodeShift);
             const padded = Uint32Array.of(...probe, 0, 0, 0);
-            if (isa.decode(padded, 0, padded.length) === UNDECODABLE) unknown.set(wordsText(probe), probe);
+            const isLeftOut = isa.generation === 9 && isa.leftOut(probe[0]) !== undefined;
+            if (isa.decode(padded, 0, padded.length) === UNDECODABLE && !isLeftOut) {
+              unknown.set(wordsText(probe), probe);
+            }
           }
         }
       }
@@ -110,38 +132,45 @@ for (const isa of [gfx1250(), gfx1201(32), gfx1201(64)]) {
     assert.deepEqual(known.filter((text) => !leftOut.test(text)).slice(0, 20), []);
   });
 
-  Deno.test(`${target}: the effects cover exactly the VGPRs, and at least the SGPRs, that the text names`, () => {
+  Deno.test(`${target}: the effects cover exactly the VGPRs and AGPRs, and at least the SGPRs, that the text names`, () => {
     const out = new Int32Array(12);
     for (const { opcode, words, text } of casesOf(isa, 2)) {
       const named = (file: string) =>
         [...text.matchAll(new RegExp(`\\b${file}(?:(\\d+)|\\[(\\d+):(\\d+)\\])`, "g"))]
           .map(([, only, first, last]) => [Number(only ?? first), only ? 1 : +last - +first + 1]);
       const effects = [...out.subarray(0, isa.vectorEffects(opcode.id, words, 0, out))];
-      assert.deepEqual(effects.map((effect) => [effectFirst(effect), effectCount(effect)]), named("v"), text);
+      for (const file of ["v", "a"]) {
+        const inFile = effects.filter((effect) => (effectSlot(effect) === BankSlot.Accumulator) === (file === "a"));
+        assert.deepEqual(inFile.map((effect) => [effectFirst(effect), effectCount(effect)]), named(file), text);
+      }
 
       isa.scalarEffects(opcode.id, words, 0, out);
-      const touched = Array.from({ length: 106 }, (_, n) => n).filter((n) =>
+      const touched = Array.from({ length: isa.registers.sgprCount }, (_, n) => n).filter((n) =>
         (out[n >> 5] | out[4 + (n >> 5)]) >> n & 1
       );
       const expected = new Set(
         named("s").flatMap(([first, count]) => Array.from({ length: count }, (_, n) => first + n)),
       );
-      if (!(opcode.traits & Trait.IndexedSgpr)) assert.deepEqual(new Set(touched), expected, text);
+      const usesAll = opcode.traits & Trait.IndexedSgpr ||
+        (opcode.flow === Flow.Leave && opcode.traits & Trait.ReadsPc);
+      if (!usesAll) assert.deepEqual(new Set(touched), expected, text);
     }
   });
 }
 
-mcTest("each listed difference from llvm-mc shows in its example", () => {
-  const isa = gfx1250();
-  const differences = [...TEXT_DIFFERENCES, ...ASSEMBLY_DIFFERENCES];
-  const cases = differences.map(({ example }) => {
-    const words = Uint32Array.from(example.split(" "), (word) => parseInt(word, 16));
-    return caseOf(isa, isa.opcode(decodedId(isa.decode(words, 0, words.length))), words);
+for (const isa of [gfx1250(), cdna("gfx950")]) {
+  mcTest(`${isa.processor}: each listed difference from llvm-mc shows in its example`, () => {
+    const { ASSEMBLY_DIFFERENCES, TEXT_DIFFERENCES } = differencesOf(isa);
+    const differences = [...TEXT_DIFFERENCES, ...ASSEMBLY_DIFFERENCES];
+    const cases = differences.map(({ example }) => {
+      const words = Uint32Array.from(example.split(" "), (word) => parseInt(word, 16));
+      return caseOf(isa, isa.opcode(decodedId(isa.decode(words, 0, words.length))), words);
+    });
+    const { faults, usedReasons } = compare(isa, cases);
+    assert.deepEqual(faults, []);
+    assert.deepEqual(differences.filter(({ reason }) => !usedReasons.has(reason)), []);
   });
-  const { faults, usedReasons } = compare(isa, cases);
-  assert.deepEqual(faults, []);
-  assert.deepEqual(differences.filter(({ reason }) => !usedReasons.has(reason)), []);
-});
+}
 
 mcTest("the comparison with llvm-mc notices a wrong size, text or encoding", () => {
   const isa = gfx1250();

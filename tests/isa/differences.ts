@@ -1,5 +1,5 @@
 /**
- * Every place where the printer or the assembler departs from LLVM 22 on purpose.
+ * Every place where the printer or the assembler departs from LLVM 22 on purpose, on GFX12.
  *
  * @module
  */
@@ -8,7 +8,7 @@ import type { Opcode } from "../../lib/isa/types.ts";
 
 export interface TextDifference {
   readonly reason: string;
-  /** The words of a gfx1250 instruction that shows it. */
+  /** The words of a gfx1250 or gfx950 instruction that shows it. */
   readonly example: string;
   /** Turns our text into LLVM's. */
   translate(text: string, opcode: Opcode, theirs: string): string;
@@ -25,26 +25,39 @@ const INLINE_TEXTS: Record<number, string> = Object.fromEntries([
   ...Object.keys(HALF_FLOATS).map((text, n) => [240 + n, text]),
 ]);
 
+export const SIGNED_LITERAL: TextDifference = {
+  reason: "LLVM prints a sign-extended literal without its sign, which assembles to another value.",
+  example: "d71a00c2 0001e4ff f26ac52f",
+  translate: (text, { operands }) =>
+    operands.some(({ type }) => type === "i64")
+      ? text.replace(/-(0x\w+)/g, (_, digits) => `0x${(2 ** 32 - Number(digits)).toString(16)}`)
+      : text,
+};
+
+export const INLINE_FLOAT_AS_BITS: TextDifference = {
+  reason: "LLVM prints an inline float in a 16-bit integer operand as bits, which assemble to a literal.",
+  example: "d76448ef 0001eefa 7a0d28bd",
+  translate(text, { name, operands }) {
+    let index = 0;
+    return text.replace(/(?<=^\S+ |, )[^ ,]+/g, (piece) => {
+      const isInteger = operands[index++]?.type === "i16" || /^s_cmp_.*_f16$/.test(name);
+      return isInteger ? piece.replace(/-?\d\.\d+/, (float) => HALF_FLOATS[float]) : piece;
+    });
+  },
+};
+
+export const LOSSY_SWIZZLE: TextDifference = {
+  reason: "LLVM prints a swizzle even where it assembles to other bits.",
+  example: "d8d428f6 630000a8",
+  translate: (text, { name }, theirs) =>
+    name === "ds_swizzle_b32"
+      ? text.replace(/offset:\d+$/, (ours) => /offset:swizzle.*/.exec(theirs)?.[0] ?? ours)
+      : text,
+};
+
 export const TEXT_DIFFERENCES: readonly TextDifference[] = [
-  {
-    reason: "LLVM prints a sign-extended literal without its sign, which assembles to another value.",
-    example: "d71a00c2 0001e4ff f26ac52f",
-    translate: (text, { operands }) =>
-      operands.some(({ type }) => type === "i64")
-        ? text.replace(/-(0x\w+)/g, (_, digits) => `0x${(2 ** 32 - Number(digits)).toString(16)}`)
-        : text,
-  },
-  {
-    reason: "LLVM prints an inline float in a 16-bit integer operand as bits, which assemble to a literal.",
-    example: "d76448ef 0001eefa 7a0d28bd",
-    translate(text, { name, operands }) {
-      let index = 0;
-      return text.replace(/(?<=^\S+ |, )[^ ,]+/g, (piece) => {
-        const isInteger = operands[index++]?.type === "i16" || /^s_cmp_.*_f16$/.test(name);
-        return isInteger ? piece.replace(/-?\d\.\d+/, (float) => HALF_FLOATS[float]) : piece;
-      });
-    },
-  },
+  SIGNED_LITERAL,
+  INLINE_FLOAT_AS_BITS,
   {
     reason: "For an atomic's unnamed `th` values LLVM prints a name that drops the return bit, or that it cannot read.",
     example: "ee12c07c 077000c0 438b00ee",
@@ -53,14 +66,7 @@ export const TEXT_DIFFERENCES: readonly TextDifference[] = [
         ? text.replace(/th:0x[4-7]/, (ours) => /th:TH_ATOMIC_(0x.|CASCADE_.T)/.exec(theirs)?.[0] ?? ours)
         : text,
   },
-  {
-    reason: "LLVM prints a swizzle even where it assembles to other bits.",
-    example: "d8d428f6 630000a8",
-    translate: (text, { name }, theirs) =>
-      name === "ds_swizzle_b32"
-        ? text.replace(/offset:\d+$/, (ours) => /offset:swizzle.*/.exec(theirs)?.[0] ?? ours)
-        : text,
-  },
+  LOSSY_SWIZZLE,
   {
     reason: "LLVM closes the bars of `|src1|` after the VCC operand.",
     example: "02aa76fa ff914013",
@@ -106,7 +112,7 @@ export const TEXT_DIFFERENCES: readonly TextDifference[] = [
 
 export interface AssemblyDifference {
   readonly reason: string;
-  /** The words of a gfx1250 instruction that shows it. */
+  /** The words of a gfx1250 or gfx950 instruction that shows it. */
   readonly example: string;
   /** Each side is the words as text, or its complaint. */
   explains(text: string, ours: string, theirs: string): boolean;

@@ -1,55 +1,8 @@
 import assert from "node:assert/strict";
-import { assemble } from "../../lib/isa/assemble.ts";
 import { gfx1201 } from "../../lib/isa/gfx12/gfx1201.ts";
 import { gfx1250 } from "../../lib/isa/gfx12/gfx1250.ts";
-import { scalarName, tupleName } from "../../lib/isa/registers.ts";
-import {
-  decodedId,
-  effectAccess,
-  effectCount,
-  effectFirst,
-  effectSlot,
-  type Isa,
-  MAX_VECTOR_EFFECTS,
-  ScalarEffect,
-} from "../../lib/isa/types.ts";
 import { CORRECTIONS } from "../../scripts/dev/tables/gfx12/corrections.ts";
-
-/** The members of one set, with runs of numbered registers joined: `s[4:7] vcc_lo scc`. */
-function names(sets: Int32Array, set: number): string {
-  const has = (register: number) => (sets[set + (register >> 5)] >> register & 1) === 1;
-  const found = [];
-  for (let first = 0, count = 1; first < 128; first += count, count = 1) {
-    if (!has(first)) continue;
-    const end = first < 106 ? 106 : first >= 108 && first < 124 ? 124 : 0;
-    while (first + count < end && has(first + count)) count++;
-    found.push(scalarName(first, count));
-  }
-  return found.join(" ");
-}
-
-function decode(isa: Isa, text: string) {
-  const words = assemble(isa, text);
-  return { words, id: decodedId(isa.decode(words, 0, words.length)) };
-}
-
-function scalar(isa: Isa, text: string): string[] {
-  const { words, id } = decode(isa, text);
-  const sets = new Int32Array(ScalarEffect.Length).fill(-1);
-  isa.scalarEffects(id, words, 0, sets);
-  return [names(sets, ScalarEffect.Reads), names(sets, ScalarEffect.Writes), names(sets, ScalarEffect.Kills)];
-}
-
-/** Each VGPR operand as `registers access slot`; in the access, `p` is a partial write. */
-function vector(text: string): string {
-  const { words, id } = decode(gfx1250(), text);
-  const out = new Int32Array(MAX_VECTOR_EFFECTS);
-  return [...out.subarray(0, gfx1250().vectorEffects(id, words, 0, out))].map((effect) => {
-    const access = { 1: "r", 2: "w", 3: "rw", 6: "p", 7: "rp" }[effectAccess(effect)];
-    const slot = ["src0", "src1", "src2", "dst", "none"][effectSlot(effect)];
-    return `${tupleName("v", effectFirst(effect), effectCount(effect))} ${access} ${slot}`;
-  }).join(", ");
-}
+import { decode, scalar, vector } from "./effects_text.ts";
 
 const ALL = "s[0:105] vcc_lo vcc_hi";
 
@@ -189,7 +142,7 @@ Deno.test("scalarEffects() takes lane masks as pairs in wave64", () => {
 });
 
 Deno.test("vectorEffects() gives each VGPR operand's width, access and bank slot", () => {
-  for (const [text, expected] of VECTOR_CASES) assert.equal(vector(text), expected, text);
+  for (const [text, expected] of VECTOR_CASES) assert.equal(vector(gfx1250(), text), expected, text);
 });
 
 Deno.test("every correction to LLVM's tables applies to one of the cases above", () => {

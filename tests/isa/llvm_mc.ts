@@ -10,8 +10,8 @@ import { testWith } from "../support/tools.ts";
 
 export const mcTest = testWith("llvm-22");
 
-const MARKER = "s_sleep 0x7abc";
-const MARKER_BYTES = "[0xbc,0x7a,0x83,0xbf]";
+const MARKER = "s_nop 0x7abc";
+const MARKER_BYTES = "[0xbc,0x7a,0x80,0xbf]";
 
 interface Answer {
   readonly answer: string;
@@ -20,7 +20,7 @@ interface Answer {
 
 /** `lines` alternates between a question and the marker. */
 function run(isa: Isa, args: string[], lines: string[]): Answer[] {
-  const features = `-mattr=+real-true16,+wavefrontsize${isa.waveSize}`;
+  const features = `-mattr=${isa.generation === 12 ? "+real-true16," : ""}+wavefrontsize${isa.waveSize}`;
   const result = llvm(
     "llvm-mc",
     ["-triple=amdgcn-amd-amdhsa", `-mcpu=${isa.processor}`, features, ...args],

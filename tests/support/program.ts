@@ -3,7 +3,7 @@
  *
  * | Line                         | Meaning                                                                          |
  * | ---------------------------- | -------------------------------------------------------------------------------- |
- * | `.kernel NAME KEY=VALUE...`  | a kernel; keys: `sgprs`, `vgprs`, `workgroup`, `lds`, `scratch`, `revision`, `size` |
+ * | `.kernel NAME KEY=VALUE...`  | a kernel; keys: `sgprs`, `vgprs`, `accum`, `preload`, `workgroup`, `lds`, `scratch`, `revision`, `size` |
  * | `.function NAME`             | a device function's symbol                                                       |
  * | `.object NAME SIZE`          | a data symbol in the code                                                        |
  * | `NAME:`                      | a label, for branches, calls and expressions                                     |
@@ -22,13 +22,19 @@
  */
 
 import { assemble } from "../../lib/isa/assemble.ts";
-import { findTarget } from "../../lib/target/targets.ts";
+import { isaFor } from "../../lib/isa/processors.ts";
 import { buildObject, layoutObject } from "../../lib/object/build.ts";
 
-const CODE_END = 0xbf9f0000;
+/** By generation, how LLVM ends a section: with which word, aligned to how many bytes, and how many words more. */
+const PADDING = {
+  9: { word: 0xbf800000, alignment: 64, count: 256 },
+  12: { word: 0xbf9f0000, alignment: 128, count: 96 },
+};
 const KERNEL_KEYS = {
   sgprs: "sgprCount",
   vgprs: "vgprCount",
+  accum: "accumOffset",
+  preload: "preloadCount",
   workgroup: "maxWorkgroupSize",
   lds: "ldsBytes",
   scratch: "scratchBytes",
@@ -39,7 +45,7 @@ const BRANCH = /^(s_branch|s_cbranch_\w+|s_call_[ib]64\s+\S+,)\s+([A-Za-z_.][\w.
 
 export const GFX1250 = { processor: "gfx1250", waveSize: 32 };
 
-/** Gives the object, and the address of each label. `kernelDefaults` are `KernelSpec` keys for every kernel. */
+/** Gives the object, and the address of each label. `kernelDefaults` are `KernelSpec` keys for every kernel, and `machine` has `ObjectSpec` keys. */
 export function assembleProgram(text, kernelDefaults = {}, machine = GFX1250) {
   const lines = text.split("\n").map((line) => line.replace(/;.*/, "").trim()).filter((line) => line !== "");
   const firstCode = lines.findIndex((line) => !/^\.(rodata|data|bss|pointer|stripped)\b/.test(line));
@@ -58,14 +64,15 @@ export function buildProgram(text, kernelDefaults = {}, machine = GFX1250) {
 }
 
 function emit(lines, kernelDefaults, machine, known) {
-  const { isa } = findTarget(machine.processor, machine.waveSize);
+  const isa = isaFor(machine.processor, machine.waveSize);
+  const padding = PADDING[isa.generation];
   const spec = { ...machine, kernels: [], functions: [], variables: [], relocations: [] };
   const sections = { ".text": [] };
   const places = new Map();
   let section = ".text";
   const here = () => ({ section, offset: 4 * sections[section].length });
   const align = (bytes) => {
-    while (here().offset % bytes !== 0) sections[section].push(CODE_END);
+    while (here().offset % bytes !== 0) sections[section].push(padding.word);
   };
   const addressOf = (name) => {
     if (known !== undefined && !(name in known.labels)) throw new Error(`No label ${name}`);
@@ -112,8 +119,8 @@ function emit(lines, kernelDefaults, machine, known) {
     }
   }
   for (section in sections) {
-    align(128);
-    sections[section].push(...Array(96).fill(CODE_END));
+    align(padding.alignment);
+    sections[section].push(...Array(padding.count).fill(padding.word));
   }
   const { ".text": code, ...codeSections } = sections;
   return { spec: { ...spec, code, codeSections }, places };

@@ -5,15 +5,25 @@
  */
 
 import { counted } from "../../support/text.ts";
-import { atomicReturns, fieldOf, findField, halfIsInField, operandWords, readBit, writeField } from "../fields.ts";
+import {
+  droppedBits,
+  fieldOf,
+  findField,
+  halfIsInField,
+  operandWords,
+  readBit,
+  SADDR_OFF,
+  writeField,
+} from "../fields.ts";
 import { EXEC_LO, FIRST_VGPR_OPERAND, LITERAL64, M0, NULL_OPERAND, scalarName, VCC_LO } from "../registers.ts";
 import { Accepts, type Isa, type Opcode, type Operand, Sizing } from "../types.ts";
+import { DIALECTS } from "./dialects.ts";
 import { parseImmediate, takesWholeLine } from "./immediates.ts";
 import { encodeModifier, modifierName, writeBit } from "./modifiers.ts";
 import { type LongLiterals, parseConstant } from "./numbers.ts";
-import { checkRestrictions } from "./restrictions.ts";
 import {
   argumentsOf,
+  codeOn,
   looksLikeRegister,
   parseRegister,
   type Register,
@@ -30,7 +40,7 @@ export interface Statement {
   readonly modifiers: readonly Token[];
 }
 
-const SVE_BIT = 49;
+const SIZED_BY_SADDR: readonly Sizing[] = [Sizing.Saddr, Sizing.WiderIfOff, Sizing.OnlyIfOff];
 const Progress = { Count: 0, Modifiers: 1, Operands: 2, Restrictions: 100 } as const;
 
 interface Decorated {
@@ -60,14 +70,15 @@ function undecorate(text: string): Decorated {
 function describe({ accepts }: Operand): string {
   const kinds = [
     accepts & Accepts.Vgpr && "a VGPR",
+    accepts & Accepts.Agpr && "an AGPR",
     accepts & Accepts.Sgpr ? "an SGPR" : accepts & Accepts.M0 && "m0",
     accepts & Accepts.Literal ? "a constant" : accepts & Accepts.Inline && "an inline constant",
   ];
   return kinds.filter(Boolean).join(" or ") || "a constant";
 }
 
-function isAccepted(operand: Operand, code: number): boolean {
-  if (code >= FIRST_VGPR_OPERAND) return (operand.accepts & Accepts.Vgpr) !== 0;
+function isAccepted(operand: Operand, { code, isAgpr }: Register): boolean {
+  if (code >= FIRST_VGPR_OPERAND) return (operand.accepts & (isAgpr ? Accepts.Agpr : Accepts.Vgpr)) !== 0;
   // Apertures and SCC may stand wherever both an SGPR and a constant may.
   if (code >= 128) return (operand.accepts & Accepts.Sgpr) !== 0 && (operand.accepts & Accepts.Inline) !== 0;
   const needed = code === NULL_OPERAND
@@ -83,6 +94,8 @@ function isAccepted(operand: Operand, code: number): boolean {
 class Encoder {
   readonly #words: Uint32Array;
   readonly #modifiers = new Map<string, Token>();
+  /** By `Operand.acc`, the first register that set that bit. */
+  readonly #files = new Map<number, string>();
   #literal: { readonly value: bigint; readonly length: number } | undefined;
   progress: number = Progress.Count;
 
@@ -95,7 +108,7 @@ class Encoder {
     const { opcode } = this;
     const words = this.#words;
     for (const token of this.statement.modifiers) {
-      const name = modifierName(token);
+      const name = modifierName(token, this.isa.generation);
       if (this.#modifiers.has(name)) reject(token, `${name} is given twice`);
       this.#modifiers.set(name, token);
     }
@@ -105,13 +118,18 @@ class Encoder {
       if (opcode.modifiers.some((modifier) => modifier.name === name)) continue;
       reject(token, `${opcode.mnemonic} takes no ${token.text.split(":", 1)[0]} modifier`);
     }
+    for (const { name, bits } of opcode.modifiers) {
+      if (bits.length === 0 && !this.#modifiers.has(name)) {
+        reject(this.statement.mnemonic, `with these operands, ${opcode.name} needs ${name}`);
+      }
+    }
     // Backwards, so that `scope` comes before `th`.
     for (const modifier of opcode.modifiers.toReversed()) {
-      encodeModifier(opcode, modifier, this.#modifiers.get(modifier.name), words);
+      encodeModifier(this.isa, opcode, modifier, this.#modifiers.get(modifier.name), words);
     }
     this.progress = Progress.Operands;
     // The width of an address depends on `saddr`.
-    const isAddress = (operand: Operand) => Number(operand.sizing === Sizing.Saddr);
+    const isAddress = (operand: Operand) => Number(SIZED_BY_SADDR.includes(operand.sizing));
     for (const operand of opcode.operands.toSorted((a, b) => isAddress(a) - isAddress(b))) {
       this.#encodeOperand(operand, tokens.get(operand));
       this.progress++;
@@ -121,7 +139,8 @@ class Encoder {
       words[opcode.words] = Number(BigInt.asUintN(32, this.#literal.value));
       words[opcode.words + 1] = Number(this.#literal.value >> 32n);
     }
-    checkRestrictions(this.isa, opcode, words, (operand) => operand && tokens.get(operand) || this.statement.mnemonic);
+    const blame = (operand?: Operand): Token => operand && tokens.get(operand) || this.statement.mnemonic;
+    DIALECTS[this.isa.generation].checkRestrictions(this.isa, opcode, words, blame);
     return words.subarray(0, opcode.words + (this.#literal?.length ?? 0));
   }
 
@@ -136,7 +155,9 @@ class Encoder {
     if (takesWholeLine(operands[0]?.syntax) && tokens.length > 1) {
       tokens = [{ text: tokens.map(({ text }) => text).join(""), column: tokens[0].column }];
     }
-    if (opcode.format === "SMEM" && opcode.modifiers[0]?.name === "offset") {
+    if (
+      opcode.format === "SMEM" && opcode.modifiers[0]?.name === "offset" && this.isa.registers.nullCode !== undefined
+    ) {
       const last = tokens[operands.length - 1];
       if (last !== undefined && !looksLikeRegister(last.text) && tokens.length === operands.length) {
         if (this.#modifiers.has("offset")) reject(last, "the offset is given twice");
@@ -145,8 +166,15 @@ class Encoder {
       }
       leaveOut(({ name }) => name === "soffset");
     }
+    if (opcode.format === "SMEM" && this.isa.registers.nullCode === undefined) {
+      // Here an immediate offset has a row of its own, which can say better what is wrong with a number.
+      const offset = tokens[operands.findIndex(({ name }) => name === "soffset")];
+      if (offset !== undefined && !looksLikeRegister(offset.text)) reject(offset, `soffset cannot be ${offset.text}`);
+      leaveOut(({ name }) => name === "offset");
+    }
     // A result is written without `th:TH_ATOMIC_RETURN` often enough to deserve its own message, further on.
-    const mayReturn = /RETURN|:(0x)?[1357]$/.test(this.#modifiers.get("th")?.text ?? "");
+    const mayReturn = /RETURN|:(0x)?[1357]$/.test(this.#modifiers.get("th")?.text ?? "") ||
+      this.#modifiers.has(this.#returnFlag());
     const lacksSaddr = opcode.format === "VFLAT" && /^v[\d[]/.test(tokens.at(-1)?.text ?? "");
     leaveOut(({ name }) => name === "saddr" && lacksSaddr);
     leaveOut(({ sizing }) => sizing === Sizing.Returned && !mayReturn);
@@ -170,26 +198,34 @@ class Encoder {
     return new Map(operands.map((operand, index) => [operand, tokens[index]]));
   }
 
+  /** What the text needs for an atomic to return a value. */
+  #returnFlag(): string {
+    const bit = this.opcode.operands.find(({ sizing }) => sizing === Sizing.Returned)?.sizedBy;
+    const flag = this.opcode.modifiers.find(({ bits }) => bits[0]?.shift === bit && bits[0]?.width === 1);
+    return flag?.name ?? "th:TH_ATOMIC_RETURN";
+  }
+
   #encodeOperand(operand: Operand, token: Token | undefined): void {
     const words = this.#words;
     const { name, field, kind, sizing, syntax } = operand;
     if (token === undefined || (token.text === "off" && name === "saddr")) {
-      if (kind === "scalar") this.#writeCode(operand, NULL_OPERAND);
+      if (kind === "scalar") this.#writeCode(operand, sizing === Sizing.UnlessOff ? SADDR_OFF : NULL_OPERAND);
       return;
     }
     if (syntax !== undefined) {
-      const value = parseImmediate(syntax, token, field.bits[0].width, this.isa.processor);
+      const value = parseImmediate(syntax, token, field.bits[0].width, this.isa);
       if (value < 0 && this.opcode.name.includes("buffer")) {
         reject(token, "an offset into a buffer must not be negative");
       }
       return writeField(field, words, 0, value);
     }
-    if (sizing === Sizing.Sve) writeBit(SVE_BIT, words, token.text === "off" ? 0 : 1);
-    if (sizing === Sizing.Returned && !atomicReturns(words, 0)) {
-      reject(token, "an atomic with a result needs th:TH_ATOMIC_RETURN");
+    if (sizing === Sizing.Sve) writeBit(operand.sizedBy!, words, token.text === "off" ? 0 : 1);
+    if (sizing === Sizing.Returned && operandWords(operand, words, 0) === 0) {
+      reject(token, `an atomic with a result needs ${this.#returnFlag()}`);
     }
     if (operandWords(operand, words, 0) === 0) {
-      if (token.text !== "off") reject(token, `without offen or idxen, ${name} must be off`);
+      const cause = sizing === Sizing.OnlyIfOff ? "with saddr" : "without offen or idxen";
+      if (token.text !== "off") reject(token, `${cause}, ${name} must be off`);
       return;
     }
 
@@ -241,14 +277,16 @@ class Encoder {
     this.#literal = { value, length };
   }
 
-  #encodeRegister(operand: Operand, token: Token, text: string, { code, count, half }: Register): void {
+  #encodeRegister(operand: Operand, token: Token, text: string, register: Register): void {
     const { name } = operand;
+    const { count, half } = register;
+    const code = codeOn(this.isa, token, text, register);
     const expected = operandWords(operand, this.#words, 0);
     if (operand.kind === "vcc") {
       if (code === VCC_LO && count === expected) return;
       reject(token, `${name} of ${this.opcode.mnemonic} must be ${scalarName(VCC_LO, expected)}`);
     }
-    if (!isAccepted(operand, code)) {
+    if (!isAccepted(operand, register)) {
       const isWrongFile = code >= FIRST_VGPR_OPERAND || !(operand.accepts & Accepts.Sgpr);
       reject(token, isWrongFile ? `${name} must be ${describe(operand)}, not ${text}` : `${name} cannot be ${text}`);
     }
@@ -276,6 +314,7 @@ class Encoder {
       reject(token, "one result of the pair must be an even VGPR, and the other an odd one");
     }
     this.#writeCode(operand, code);
+    if (operand.acc !== undefined) this.#setFile(operand.acc, token, text, register);
     if (half === undefined) return;
     if (this.#modifiers.has("op_sel") && readBit(operand.half, this.#words, 0) !== half) {
       reject(token, `op_sel contradicts ${text}`);
@@ -283,10 +322,24 @@ class Encoder {
     writeBit(operand.half!, this.#words, half);
   }
 
+  #setFile(bit: number, token: Token, text: string, { isAgpr = false }: Register): void {
+    const other = this.#files.get(bit);
+    if (other !== undefined && readBit(bit, this.#words, 0) !== Number(isAgpr)) {
+      reject(token, `${other} and ${text} must both be VGPRs or both be AGPRs`);
+    }
+    this.#files.set(bit, text);
+    writeBit(bit, this.#words, Number(isAgpr));
+  }
+
   /** The inverse of `operandCode`. */
-  #writeCode({ kind, field }: Operand, code: number): void {
-    const dropsLowestBit = field.bits[0].width === (kind === "vector" ? 7 : 6);
-    writeField(field, this.#words, 0, (kind === "vector" ? code - FIRST_VGPR_OPERAND : code) >> Number(dropsLowestBit));
+  #writeCode(operand: Operand, code: number): void {
+    const { kind, field, isScalar } = operand;
+    if (isScalar !== undefined) {
+      const isInField = kind === "scalar" ? code !== VCC_LO : code < FIRST_VGPR_OPERAND;
+      writeBit(isScalar, this.#words, Number(isInField));
+      return writeField(field, this.#words, 0, kind === "scalar" && !isInField ? 0 : code % FIRST_VGPR_OPERAND);
+    }
+    writeField(field, this.#words, 0, (kind === "vector" ? code - FIRST_VGPR_OPERAND : code) >> droppedBits(operand));
   }
 }
 

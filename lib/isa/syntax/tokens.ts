@@ -12,9 +12,11 @@ import {
   NULL_OPERAND,
   SGPR_LIMIT,
   TTMP0,
+  UPPER_PAIRS,
   VCC_HI,
   VCC_LO,
 } from "../registers.ts";
+import type { Isa } from "../types.ts";
 
 export interface Token {
   readonly text: string;
@@ -139,6 +141,12 @@ export function integerIn(token: Token, text: string, what: string, min: number,
   return Number(value);
 }
 
+/** Reads `text`, a part of `token`, as one of `names`, which are by value. An empty one stands for no value. */
+export function namedValue(token: Token, text: string, what: string, names: readonly string[]): number {
+  const value = text === "" ? -1 : names.indexOf(text);
+  return value >= 0 ? value : reject(token, `${what} takes ${names.filter(Boolean).join(", ")} here, not ${text}`);
+}
+
 /** The arguments of `name(a,b)`. */
 export function argumentsOf(text: string, name: string): string[] | undefined {
   return text.startsWith(`${name}(`) && text.endsWith(")") ? text.slice(name.length + 1, -1).split(",") : undefined;
@@ -159,11 +167,12 @@ export const SPECIAL_SOURCES: ReadonlyMap<number, string> = new Map([
 ]);
 
 export interface Register {
-  /** Its first register's source code. */
+  /** Its first register's source code on GFX12, which for a scalar register is its number. See `codeOn`. */
   readonly code: number;
   /** 0 if it fits an operand of any width. */
   readonly count: number;
   readonly half?: 0 | 1;
+  readonly isAgpr?: boolean;
 }
 
 const NAMED_REGISTERS = new Map<string, Register>([
@@ -176,11 +185,17 @@ const NAMED_REGISTERS = new Map<string, Register>([
   ["m0", { code: M0, count: 1 }],
   ["null", { code: NULL_OPERAND, count: 0 }],
 ]);
+for (const [code, name] of UPPER_PAIRS) {
+  NAMED_REGISTERS.set(name, { code, count: 2 }).set(`${name}_lo`, { code, count: 1 }).set(`${name}_hi`, {
+    code: code + 1,
+    count: 1,
+  });
+}
 for (const [code, name] of SPECIAL_SOURCES) {
   NAMED_REGISTERS.set(name, { code, count: 0 }).set(name.slice(4), { code, count: 0 });
 }
 
-const REGISTER = /^(v|s|ttmp)(?:(\d+)|\[([^:\]]+)(?::([^\]]+))?\])(?:\.([lh]))?$/;
+const REGISTER = /^(v|a|s|ttmp)(?:(\d+)|\[([^:\]]+)(?::([^\]]+))?\])(?:\.([lh]))?$/;
 
 export function looksLikeRegister(text: string): boolean {
   return NAMED_REGISTERS.has(text) || REGISTER.test(text);
@@ -202,7 +217,31 @@ export function parseRegister(token: Token, text: string): Register | undefined 
     return { code: FIRST_VGPR_OPERAND + first, count, half: half === undefined ? undefined : half === "h" ? 1 : 0 };
   }
   if (half !== undefined) reject(token, `only a VGPR has halves, and ${text} is not one`);
+  if (file === "a") {
+    if (last > 255) reject(token, `${text} does not exist: the last register is a255`);
+    return { code: FIRST_VGPR_OPERAND + first, count, isAgpr: true };
+  }
   const limit = file === "s" ? SGPR_LIMIT : NULL_OPERAND - TTMP0;
   if (last >= limit) reject(token, `${text} does not exist: the last register is ${file}${limit - 1}`);
   return { code: first + (file === "s" ? 0 : TTMP0), count };
+}
+
+/** The source code of a register on one processor, which may lack it. `text` is its name, in `token`. */
+export function codeOn(
+  { registers, processor }: Isa,
+  token: Token,
+  text: string,
+  { code, count, isAgpr }: Register,
+): number {
+  const isUpperPair = NAMED_REGISTERS.has(text) && code < SGPR_LIMIT;
+  const isMissing = isUpperPair
+    ? code < registers.sgprCount
+    : isAgpr
+    ? registers.agprCount === 0
+    : code === NULL_OPERAND && registers.nullCode === undefined;
+  if (isMissing) reject(token, `${processor} has no register named ${text}`);
+  if (!isUpperPair && code < SGPR_LIMIT && code + count > registers.sgprCount) {
+    reject(token, `${text} does not exist: the last register is s${registers.sgprCount - 1}`);
+  }
+  return code === M0 ? registers.codeOf(M0) : code;
 }

@@ -4,6 +4,9 @@
  * @module
  */
 
+import { InputError } from "../../support/errors.ts";
+import { printable } from "../../support/text.ts";
+import { defaultFeatures, featureFlags, type FeatureSetting, machineNumberOf } from "../processor.ts";
 import type { Contents } from "./output.ts";
 
 export interface SymbolSpec {
@@ -31,10 +34,14 @@ export interface ArgumentSpec {
 export interface KernelSpec extends Omit<SymbolSpec, "isGlobal"> {
   /** Default: 32. Here and in the next two, `null` leaves the key out of the metadata. */
   readonly sgprCount?: number | null;
-  /** Default: 32. The descriptor allocates enough for it. */
+  /** Default: 32. It includes any AGPRs. The descriptor allocates enough for it. */
   readonly vgprCount?: number | null;
   /** Default: 256. */
   readonly maxWorkgroupSize?: number | null;
+  /** Where the AGPRs start, on a processor that has them. Default: above the VGPRs, or at 256 if there are more. */
+  readonly accumOffset?: number;
+  /** How many words of the arguments arrive in the SGPRs after the kernarg pointer. Default: 0. */
+  readonly preloadCount?: number;
   readonly ldsBytes?: number;
   readonly scratchBytes?: number;
   /** Default: the end of the last argument. */
@@ -67,6 +74,9 @@ export interface Place {
 export interface ObjectSpec {
   /** Default: `gfx1250`. */
   readonly processor?: string;
+  /** Default, here and in the next: `any` where the processor has the feature. */
+  readonly xnack?: FeatureSetting;
+  readonly sramecc?: FeatureSetting;
   /** Of every kernel. Default: 32 where the processor has it. */
   readonly waveSize?: 32 | 64;
   /** Default: 6. */
@@ -95,4 +105,13 @@ export interface ObjectSpec {
 
 export function processorOfSpec({ processor = "gfx1250" }: ObjectSpec): string {
   return processor;
+}
+
+/** The flags of the ELF header. */
+export function flagsOfSpec(spec: ObjectSpec): number {
+  const processor = processorOfSpec(spec);
+  const machine = machineNumberOf(processor);
+  if (machine === undefined) throw new InputError(`Cannot build an object for ${printable(processor)}: it is unknown`);
+  const usual = defaultFeatures(processor);
+  return machine | featureFlags({ ...usual, xnack: spec.xnack ?? usual.xnack, sramecc: spec.sramecc ?? usual.sramecc });
 }

@@ -48,7 +48,7 @@ export interface Family {
   /** The modifiers that LLVM has no operand of their own for. */
   otherModifiers(row: Identity, operands: DraftOperand[]): Modifier[];
   /** The names of a memory instruction's modifiers, in assembly order. */
-  readonly memoryOrder: readonly string[];
+  memoryOrder(row: Identity): readonly string[];
 
   readonly corrections: readonly Correction[];
   /** The first that matches applies, in this and the next. */

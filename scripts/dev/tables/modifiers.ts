@@ -94,7 +94,7 @@ export function modifiersOf(family: Family, row: Identity, operands: DraftOperan
   modifiers.push(...family.otherModifiers(row, operands));
 
   const rank = ({ name }: Modifier): number => {
-    if (!row.format.startsWith("VOP")) return family.memoryOrder.indexOf(name);
+    if (!row.format.startsWith("VOP")) return family.memoryOrder(row).indexOf(name);
     if (name === "fi") return probed.fullText.length;
     if (name === "op_sel" && row.format === "VOP3PX2") return 0;
     const shown = name === "omod" ? "mul" : name === "dpp_ctrl" ? "(quad_perm|/\\*)" : name;

@@ -81,7 +81,7 @@ export const GFX12: Family = {
   untyped: /wmma|swmmac|_pk(8|16)_/,
   syntaxes: SYNTAXES,
   otherModifiers,
-  memoryOrder: "format idxen offen offset offset0 offset1 scale_offset th scope nv tfe".split(" "),
+  memoryOrder: () => "format idxen offen offset offset0 offset1 scale_offset th scope nv tfe".split(" "),
   corrections: CORRECTIONS,
   roles: ROLES,
   flows: FLOWS,

@@ -18,9 +18,11 @@ import type { Encoding } from "../../../../lib/isa/schema.ts";
 import type { Format } from "../../../../lib/isa/types.ts";
 import { encoding } from "../family.ts";
 
+export const SOE_BIT = 14;
+
 /** Each of these bits changes which operands an instruction has, and so each setting gets rows of its own. */
 const SMEM_IMM = 1 << 17;
-const SMEM_SOE = 1 << 14;
+const SMEM_SOE = 1 << SOE_BIT;
 const DS_GDS = 1 << 16;
 const MUBUF_LDS = 1 << 16;
 /** On gfx90a. Later processors have opcodes for that, and keep `sve` in this bit. */

@@ -5,10 +5,11 @@
  */
 
 import { Flow, type ImmediateSyntax, Trait } from "../../../../lib/isa/types.ts";
+import type { Identity } from "../draft.ts";
 import type { ByName, Family } from "../family.ts";
 import { hasOperand, type Probed } from "../probe.ts";
 import { CORRECTIONS } from "./corrections.ts";
-import { encodingsOf, REGISTERS } from "./encodings.ts";
+import { encodingsOf, REGISTERS, SOE_BIT } from "./encodings.ts";
 import { otherModifiers, place, refineOperands } from "./operands.ts";
 import { ROLES } from "./roles.ts";
 
@@ -58,9 +59,20 @@ function withSingleData(probed: Probed): Probed {
   return { ...probed, operands };
 }
 
+/** LLVM ignores SOE in a scalar memory instruction that has no address, so such an instruction gets a row for each setting. */
+function withUnusedSoe(probed: Probed): Probed[] {
+  const hasNoAddress = /^s_(dcache_(inv|wb)|mem(real)?time)/.test(probed.text);
+  return hasNoAddress ? [probed, { ...probed, setBits: [...probed.setBits, SOE_BIT] }] : [probed];
+}
+
 /** The opcode with the most operands has every field. Of two with as many, the one with a VGPR address is better. */
 function generality(probed: Probed): number {
   return 4 * probed.operands.length + Number(hasOperand(probed, "vaddr")) + Number(probed.llvmName.includes("BOTHEN"));
+}
+
+function memoryOrder({ name }: Identity): string[] {
+  const flags = name === "buffer_store_lds_dword" ? "lds glc slc scc" : "glc slc scc sc0 nt sc1 lds gds";
+  return `format idxen offen offset offset0 offset1 ${flags}`.split(" ");
 }
 
 export const GFX9: Family = {
@@ -69,7 +81,7 @@ export const GFX9: Family = {
   features: () => "+wavefrontsize64",
   select: (all) =>
     all.filter(({ llvmName }) => !LEFT_OUT.test(llvmName))
-      .map((probed) => probed.llvmName.startsWith("DS_GWS") ? withSingleData(probed) : probed),
+      .map((probed) => probed.llvmName.startsWith("DS_GWS") ? withSingleData(probed) : probed).flatMap(withUnusedSoe),
   generality,
   encodings: encodingsOf,
   registers: () => REGISTERS,
@@ -80,7 +92,7 @@ export const GFX9: Family = {
   untyped: /mfma|pk(16|32)_/,
   syntaxes: SYNTAXES,
   otherModifiers,
-  memoryOrder: "format idxen offen offset offset0 offset1 glc slc scc sc0 nt sc1 lds gds".split(" "),
+  memoryOrder,
   corrections: CORRECTIONS,
   roles: ROLES,
   flows: FLOWS,

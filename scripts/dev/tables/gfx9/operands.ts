@@ -10,7 +10,7 @@ import { Accepts, Access, type Format, type Modifier, Sizing } from "../../../..
 import { type DraftOperand, type Identity, modifier } from "../draft.ts";
 import type { Place, Places } from "../family.ts";
 import { hasOperand, operandName } from "../probe.ts";
-import { hasFlatLdsBit } from "./encodings.ts";
+import { hasFlatLdsBit, SOE_BIT } from "./encodings.ts";
 
 const SOP: Places = { sdst: [16, 7], src0: [0, 8], src1: [8, 8] };
 const VOP: Places = { vdst: [17, 8], src0: [0, 9], src1: [9, 8] };
@@ -49,7 +49,7 @@ export function place(row: Identity, name: string): Place | undefined {
   if (row.isSdwa && name === "sdst") return [40, 7];
   if (row.format === "VOP3" && name === "sdst" && row.name.startsWith("v_cmp")) return VOP3.vdst;
   // Without SOE, the offset field names the register.
-  if (row.format === "SMEM" && name === "soffset" && !row.probed.setBits.includes(14)) return [32, 7];
+  if (row.format === "SMEM" && name === "soffset" && !row.probed.setBits.includes(SOE_BIT)) return [32, 7];
   if (row.name.startsWith("ds_gws_")) return PLACES.DS!.addr;
   return PLACES[row.format]?.[name];
 }
@@ -119,7 +119,11 @@ function scaleSelectors(operands: readonly DraftOperand[]): Modifier[] {
   const scales = operands.filter(({ name }) => name.startsWith("scale_src"));
   return ([["op_sel", "opSel", 11], ["op_sel_hi", "opSelHigh", 59]] as const).map(([name, member, first]) => {
     scales.forEach((scale, index) => scale[member] = first + index);
-    return { ...modifier(name, [first, first + 1]), elements: [first, first + 1, -1] };
+    return {
+      ...modifier(name, [first, first + 1]),
+      elements: [first, first + 1, -1],
+      isAlwaysWritten: name === "op_sel_hi" || undefined,
+    };
   });
 }
 
