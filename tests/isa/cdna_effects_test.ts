@@ -89,6 +89,7 @@ const VECTOR_CASES = [
   ["v_pk_fmac_f16 v0, v1, v2", "v0 rw dst, v1 r src0, v2 r src1"],
   ["v_pk_fmac_f16_sdwa v0, v1, v2 dst_unused:UNUSED_PAD", "v0 rw dst, v1 r src0, v2 r src1"],
   ["v_fmamk_f32 v0, v1, 0x1234, v2", "v0 w dst, v1 r src0, v2 r src2"],
+  ["v_madak_f16 v0, v1, v2, 1.5", "v0 rp dst, v1 r src0, v2 r src1"],
   ["v_swap_b32 v0, v1", "v0 rw dst, v1 rw src0"],
   ["v_permlane32_swap_b32 v0, v1", "v0 rp dst, v1 rp src0"],
   // Partial writes.
@@ -119,6 +120,7 @@ const VECTOR_CASES = [
   ["v_mfma_f32_16x16x16_f16 a[0:3], v[0:1], a[8:9], a[4:7]", "a[0:3] w acc, v[0:1] r src0, a[8:9] r acc, a[4:7] r acc"],
   ["v_mfma_f32_16x16x16_f16 v[0:3], a[0:1], v[8:9], v[0:3]", "v[0:3] w dst, a[0:1] r acc, v[8:9] r src1, v[0:3] r src2"],
   ["v_mfma_f32_32x32x1_2b_f32 a[0:31], v0, v1, 0", "a[0:31] w acc, v0 r src0, v1 r src1"],
+  ["v_mfma_i32_16x16x64_i8 v[0:3], v[4:7], v[8:11], 1", "v[0:3] w dst, v[4:7] r src0, v[8:11] r src1"],
   ["v_smfmac_f32_16x16x32_f16 a[0:3], v[0:1], v[4:7], v8", "a[0:3] rw acc, v[0:1] r src0, v[4:7] r src1, v8 r src2"],
   ["v_mfma_scale_f32_16x16x128_f8f6f4 a[0:3], v[0:5], a[8:11], 0, v20, v21 cbsz:2 blgp:4",
     "a[0:3] w acc, v[0:5] r src0, a[8:11] r acc, v20 r none, v21 r none"],
@@ -159,6 +161,23 @@ Deno.test("CDNA: every correction to LLVM's tables applies to one of the cases a
   const tested = [...SCALAR_CASES, ...VECTOR_CASES].map(([text]) => gfx950.name(decode(gfx950, text).id));
   const untested = CORRECTIONS.filter(({ names }) => !tested.some((name) => names.test(name)));
   assert.deepEqual(untested.map(({ names }) => String(names)), []);
+});
+
+Deno.test("CDNA: operands have the types that their operations work on", () => {
+  const cases = {
+    v_add_f16_e32: "f16 f16 f16",
+    v_cvt_u16_f16_sdwa: "i16 f16",
+    v_cvt_f32_f16_e32: "f32 f16",
+    v_mad_u32_u16: "i32 i16 i16 i32",
+    v_pack_b32_f16: "i32 f16 f16",
+    v_madak_f16: "f16 f16 f16 f16",
+    v_addc_co_u32_e64: "i32 mask i32 i32 mask",
+    v_mfma_f32_16x16x16_f16: "bits bits bits f32",
+    v_mfma_i32_16x16x64_i8: "bits bits bits i32",
+  };
+  for (const [mnemonic, expected] of Object.entries(cases)) {
+    assert.equal(gfx950.opcode(gfx950.id(mnemonic)).operands.map(({ type }) => type).join(" "), expected, mnemonic);
+  }
 });
 
 Deno.test("CDNA: every role that is listed finds an operation", () => {

@@ -46,6 +46,19 @@ export const CORRECTIONS: readonly Correction[] = [
     { type: "i32" },
     "The type in its name is the source's.",
   ),
+  change(/^v_cvt_pkaccum/, /^vdst$/, { type: "i32" }, "The type in its name is the source's."),
+  change(/^v_mad[am]k_f16$/, /^src1$/, { type: "f16" }, "It has no wider encoding to take the type from."),
+  change(/^v_mfma_(scale_)?f32_/, /^src2$/, { type: "f32" }, "LLVM types C by the inputs."),
+  change(/^v_mfma_i32_/, /^src2$/, { type: "i32" }, "LLVM types C by the inputs."),
+  {
+    names: /^v_(?!.*(pk|pack|dot|sad|mfma|sr_[fb][pf]8))/,
+    reason: "LLVM gives a 16-bit result a whole register, so only the name tells its type.",
+    apply(row) {
+      const [, kind, bits] = /_(bf|[fiub])(16|32|64)(?=_|$)/.exec(row.name) ?? [];
+      const result = row.operands.find(({ name }) => name === "vdst");
+      if (bits === "16" && result !== undefined) result.type = kind === "f" ? "f16" : kind === "bf" ? "bf16" : "i16";
+    },
+  },
 
   implicit(/^s_set_gpr_idx_(on|idx|mode)$/, M0, Merge, "It replaces only some bits of M0."),
   implicit(/^s_setvskip$/, SCC, 0, "It has a comparison's format, but leaves SCC alone."),
