@@ -17,12 +17,13 @@ const ROWS = [
   ["lib/rewrite"],
   ["lib/layout"],
   ["lib/passes", "lib/verify", "lib/raise"],
+  ["lib/hazard"],
   ["lib/analysis", "lib/emulate"],
   ["lib/target", "lib/container"],
   ["lib/isa", "lib/object"],
   ["lib/support"],
 ];
-const GENERIC = /^lib\/(analysis|layout|rewrite|recipe)\//;
+const GENERIC = /^lib\/(analysis|hazard|layout|rewrite|recipe)\//;
 const FAMILY_FOLDER = /\/(gfx\d+|rdna\d|cdna)\//;
 const PROCESSOR_OR_MNEMONIC = /gfx\d\w*|\b(?:s|v|ds|buffer|global|flat|scratch|tensor|cluster)_[a-z]\w*/g;
 
@@ -97,7 +98,7 @@ const RULES = {
     faults: circlesIn,
     broken: { "lib/isa/types.ts": 'import type {\n  A,\n} from "./print.ts";' },
   },
-  "analysis, layout, rewrite and recipe name no mnemonic or processor": {
+  "analysis, hazard, layout, rewrite and recipe name no mnemonic or processor": {
     faults: (sources) =>
       Object.entries(sources).filter(([path]) => GENERIC.test(path)).flatMap(([path, text]) =>
         (withoutComments(text).match(PROCESSOR_OR_MNEMONIC) ?? []).map((name) => `${path} names ${name}`)

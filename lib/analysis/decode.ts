@@ -50,6 +50,7 @@ export interface DecodedObject {
   readonly readWords: readonly number[];
   /** Functions that a table names by an offset, which nothing would correct if they moved. */
   readonly tableTargets: readonly number[];
+  readonly calls: Calls;
 }
 
 const encodingsFor = sharedEncodings();
@@ -124,7 +125,8 @@ class Decoder {
       const tableTargets = this.#findTableTargets(program, references);
       for (const word of tableTargets) this.#enter(word);
       if (jumpsChanged || this.#callable.size > callableBefore) continue;
-      this.#followAddresses(program, references, flow);
+      const calls = new Calls(program, references, (block) => localTargets(program, block, flow.formed));
+      this.#followAddresses(program, calls, references, flow);
       if (this.#computedTarget !== undefined) this.#enterEverywhere();
       if (this.#callable.size > callableBefore) continue;
       const inner = object.relocations.map(({ target = -1 }) => this.#wordInside(target)).filter((word) => word >= 0);
@@ -147,6 +149,7 @@ class Decoder {
         linkAnchors: [...this.#linkAnchors],
         readWords: [...this.#readWords],
         tableTargets,
+        calls,
       };
       release(this.#reach.marks, this.#reach.encodings);
       return decoded;
@@ -221,8 +224,7 @@ class Decoder {
   }
 
   /** Looks for addresses of code that are more than copied. What one round finds holds for all that follow. */
-  #followAddresses(program: Program, references: readonly Reference[], { formed }: PcFlow): void {
-    const calls = new Calls(program, references, (block) => localTargets(program, block, formed));
+  #followAddresses(program: Program, calls: Calls, references: readonly Reference[], { formed }: PcFlow): void {
     const { anchors, linkAnchors, readWords, offsetStoredAt, lostAt } = traceAddressUses(
       program,
       calls,

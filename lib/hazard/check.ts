@@ -1,0 +1,122 @@
+/**
+ * Finds the rules that a program breaks, and describes each break for people.
+ *
+ * @module
+ */
+
+import type { DecodedObject } from "../analysis/decode.ts";
+import { ownerName } from "../analysis/names.ts";
+import type { Program } from "../analysis/program.ts";
+import { printInstruction } from "../isa/print.ts";
+import { timingsFor } from "../isa/rules/tables.ts";
+import type { Certainty, Rule, Stepping } from "../isa/rules/types.ts";
+import type { Location } from "../support/refusal.ts";
+import { HazardAnalysis, type Shortfall } from "./analysis.ts";
+import { FIRST_VGPR_PLACE, type Hit, NO_PRODUCER, Note, PLACES, WAVE } from "./scoreboard.ts";
+
+/** The second of two instructions that break a rule. */
+export interface HazardFinding extends Location {
+  readonly rule: string;
+  /** It is an error if the rule is certain, and nothing on the way may have settled it. */
+  readonly severity: "error" | "warning";
+  /** The rule's, or `doubtful` if something on the way may have settled it, or if the code does not show its cause. */
+  readonly certainty: Certainty | "doubtful";
+  /** What the instruction does wrong. */
+  readonly message: string;
+  /** The first of the two; undefined if it lies outside the object, or if the second is wrong by itself. */
+  readonly cause: Location | undefined;
+  /** The register that they share, if any. VGPRs are numbered through all banks. */
+  readonly register: string | undefined;
+  /** The addresses of the cause, of each jump that is taken from there and of its target, and of the instruction. */
+  readonly path: readonly number[];
+  /** The least that mends it: code to put before the instruction, or in its place. */
+  readonly mend: { readonly before: string } | { readonly replace: string } | undefined;
+}
+
+export interface RuleChoice {
+  /** Whose rules hold. By default A0's if the object is tagged or built for it, and otherwise B0's. */
+  readonly stepping?: Stepping;
+  /** The names of the only rules to look at. Naming one lists it even if it is routine. */
+  readonly rules?: readonly string[];
+  readonly skip?: readonly string[];
+  /** Whether to list what working code does all the time too: routine rules, and doubtful findings. */
+  readonly all?: boolean;
+}
+
+export function steppingOf({ object, target }: Program): Stepping {
+  const isTagged = object.kernels.some(({ revision }) =>
+    revision !== undefined && revision === target.errata?.stepping
+  );
+  return isTagged || (target.steppings !== undefined && target.errata === undefined) ? "a0" : "b0";
+}
+
+export function chosenRules(rules: readonly Rule[], { rules: names, skip = [], all }: RuleChoice): Rule[] {
+  return rules.filter(({ name, isRoutine }) => !skip.includes(name) && (names?.includes(name) ?? (all || !isRoutine)));
+}
+
+export function isError({ check, notes }: Hit): boolean {
+  return check.rule.certainty === "certain" && !(notes & Note.Doubtful);
+}
+
+/** In address order. `program` may be an edited one, whose instructions are then placed by their sites. */
+export function findHazards(
+  decoded: DecodedObject,
+  choice: RuleChoice = {},
+  program: Program = decoded.program,
+): HazardFinding[] {
+  const timings = timingsFor(program.isa, choice.stepping ?? steppingOf(program));
+  const analysis = new HazardAnalysis(program, {
+    timings,
+    rules: chosenRules(timings.table.rules, choice),
+    calls: decoded.calls,
+    // To take a warning as mended could hide an error.
+    wants: isError,
+    lists: ({ notes }) => choice.all === true || !(notes & Note.Doubtful),
+  });
+  // So a warning would repeat at each later instruction.
+  const warned = new Set<string>();
+  return analysis.shortfalls.filter(({ isWanted, check, producer, index }) => {
+    if (isWanted) return true;
+    const cause = producer !== NO_PRODUCER
+      ? producer
+      : check.track
+      ? `in ${program.functionOf(program.blockOf(index)).index}`
+      : index;
+    return warned.size < warned.add(`${check.rule.name} ${cause}`).size;
+  }).map((shortfall) => describe(analysis, shortfall));
+}
+
+export function locateIndex(program: Program, index: number): Location {
+  return {
+    kernel: ownerName(program, program.originOf(index)),
+    address: program.addressOf(index),
+    instruction: printInstruction(program.isa, program.space.words, program.at[index]),
+  };
+}
+
+function describe(analysis: HazardAnalysis, shortfall: Shortfall): HazardFinding {
+  const { program } = analysis;
+  const { check: { rule, case: { instead } }, index, cell, notes, mend } = shortfall;
+  const { producer, blocks } = analysis.trace(shortfall);
+  const steps = producer === NO_PRODUCER ? [] : [producer];
+  blocks.forEach((block, n) => {
+    if (n === 0 || program.graph.next[blocks[n - 1]] === block) return;
+    steps.push(program.blockStarts[blocks[n - 1] + 1] - 1, program.blockStarts[block]);
+  });
+  const place = cell < 0 ? WAVE : cell % PLACES;
+  return {
+    rule: rule.name,
+    severity: isError(shortfall) ? "error" : "warning",
+    certainty: notes & Note.Doubtful ? "doubtful" : rule.certainty,
+    ...locateIndex(program, index),
+    message: rule.summary,
+    cause: producer === NO_PRODUCER ? undefined : locateIndex(program, producer),
+    register: place === WAVE
+      ? undefined
+      : place < FIRST_VGPR_PLACE
+      ? program.isa.registers.nameOf(place)
+      : `v${place - FIRST_VGPR_PLACE}`,
+    path: [...steps, index].filter((step, n, all) => step !== all[n - 1]).map((step) => program.addressOf(step)),
+    mend: mend !== undefined ? { before: mend } : instead !== undefined ? { replace: instead } : undefined,
+  };
+}

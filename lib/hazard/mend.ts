@@ -1,0 +1,83 @@
+/**
+ * The three reasons to mend a shortfall: its rule is an erratum, the user asks, or a rewrite has brought it about.
+ *
+ * A rewrite's analysis lets a call go to any function, as the verifier's does, and heeds doubtful marks too.
+ *
+ * @module
+ */
+
+import type { DecodedObject } from "../analysis/decode.ts";
+import type { Program } from "../analysis/program.ts";
+import { timingsFor } from "../isa/rules/tables.ts";
+import { HazardAnalysis, type Shortfall } from "./analysis.ts";
+import { chosenRules, type RuleChoice, steppingOf } from "./check.ts";
+import { removalsIn } from "./removals.ts";
+import { CHANGES, Note } from "./scoreboard.ts";
+
+/** Those of these rules. One is wanted if its second instruction `isSelected`. */
+export function erratumShortfalls(
+  program: Program,
+  names: readonly string[],
+  isSelected: (index: number) => boolean,
+): readonly Shortfall[] {
+  const timings = timingsFor(program.isa);
+  const rules = chosenRules(timings.table.rules, { rules: names });
+  return new HazardAnalysis(program, { timings, rules, wants: (_, index) => isSelected(index), lists: () => true })
+    .shortfalls;
+}
+
+/** What `check` lists. A rule that depends on addresses is mended only if it is named: a wait may undo a pipeline. */
+export function requestedShortfalls(
+  { calls }: DecodedObject,
+  program: Program,
+  choice: RuleChoice,
+): readonly Shortfall[] {
+  const timings = timingsFor(program.isa, choice.stepping ?? steppingOf(program));
+  const rules = chosenRules(timings.table.rules, choice)
+    .filter(({ certainty }) => certainty !== "addresses" || choice.rules !== undefined);
+  const wants = ({ notes }: { notes: number }): boolean => choice.all === true || !(notes & Note.Doubtful);
+  return new HazardAnalysis(program, { timings, rules, calls, wants }).shortfalls;
+}
+
+export interface Damage {
+  readonly shortfalls: readonly Shortfall[];
+  /** Those of them for which a pass took out a wait, by the first instruction of that wait's site. */
+  readonly lostWaits: ReadonlyMap<number, Shortfall>;
+  /** The rules that are left broken. If a pass has declared that it changes waits, any may be, unseen. */
+  readonly suspects: { readonly rules: readonly string[]; readonly areSeen: boolean };
+}
+
+/** `sites` has the source word of each instruction that a user's pass edited, and whether that pass changes waits. */
+export function damageIn(program: Program, sites: ReadonlyMap<number, boolean>, isEdited: boolean): Damage {
+  const timings = timingsFor(program.isa);
+  const removals = removalsIn(program, timings, sites);
+  const all = timings.table.rules;
+  const notable = all.filter(({ certainty, isRoutine }) => certainty !== "addresses" && !isRoutine);
+  const areSeen = ![...removals.values()].some(({ isDeclared }) => isDeclared);
+  const suspects = new Set(areSeen ? [] : notable);
+  const analysis = new HazardAnalysis(program, {
+    timings,
+    rules: !isEdited ? notable : removals.size > 0 ? all : all.filter(({ certainty }) => certainty !== "addresses"),
+    removals: removals.size > 0 ? removals : undefined,
+    expectsJumps: isEdited,
+    // What added code reads and writes in memory is its own business.
+    wants: ({ check, notes }, _, isAdded) =>
+      check.rule.certainty === "addresses"
+        ? (notes & (Note.Weakened | Note.Unwaited)) !== 0
+        : isAdded || (notes & CHANGES) !== 0,
+    lists({ check: { rule }, notes }) {
+      if (!(notes & Note.Doubtful) && notable.includes(rule)) suspects.add(rule);
+      return false;
+    },
+  });
+  const lostWaits = new Map<number, Shortfall>();
+  for (const shortfall of analysis.shortfalls) {
+    const site = shortfall.notes & Note.Unwaited ? analysis.removedWaits.get(shortfall.producer) : undefined;
+    if (site !== undefined && !lostWaits.has(site)) lostWaits.set(site, shortfall);
+  }
+  return {
+    shortfalls: analysis.shortfalls,
+    lostWaits,
+    suspects: { rules: [...suspects].map(({ name }) => name), areSeen },
+  };
+}

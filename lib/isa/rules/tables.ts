@@ -1,0 +1,33 @@
+/**
+ * Finds the table of hazards for an instruction set.
+ *
+ * @module
+ */
+
+import { entryOf } from "../../support/cached.ts";
+import { InternalError } from "../../support/errors.ts";
+import { gfx1250Rules } from "../gfx12/rules/gfx1250.ts";
+import { rdna4Rules } from "../gfx12/rules/rdna4.ts";
+import type { Isa } from "../types.ts";
+import { type Timings, timingsOf } from "./timing.ts";
+import type { RuleTable, Stepping } from "./types.ts";
+
+/** By `Isa.processor`. */
+const TABLES: Readonly<Record<string, (stepping: Stepping) => RuleTable>> = {
+  gfx1250: gfx1250Rules,
+  gfx1201: rdna4Rules,
+};
+
+const built = new Map<string, Timings>();
+
+export function timingsFor({ processor }: Isa, stepping: Stepping = "a0"): Timings {
+  if (!(processor in TABLES)) throw new InternalError(`There is no table of hazards for ${processor}`);
+  return entryOf(built, `${processor} ${stepping}`, () => timingsOf(TABLES[processor](stepping)));
+}
+
+/** The tables of all processors and steppings. */
+export function allRuleTables(): { processor: string; stepping: Stepping; table: RuleTable }[] {
+  return Object.entries(TABLES).flatMap(([processor, make]) =>
+    (["b0", "a0"] as const).map((stepping) => ({ processor, stepping, table: make(stepping) }))
+  );
+}
