@@ -9,7 +9,7 @@ import type { Choices } from "../layout/choices.ts";
 import { provenanceOf } from "../object/provenance.ts";
 import { readCodeObject } from "../object/read.ts";
 import type { CodeObject } from "../object/types.ts";
-import { hints } from "../passes/hints.ts";
+import { CLOSING_PASSES } from "../passes/list.ts";
 import type { ObjectOrigin } from "../recipe/model.ts";
 import type { Plans } from "../recipe/plans.ts";
 import { CHOICE_KEYS } from "../recipe/resolution.ts";
@@ -121,10 +121,10 @@ function rulings(source: CodeView, plans: Plans, origin: ObjectOrigin): RulingAt
   const planFor = functionPlans(plans.planFor(origin), decoded);
   let resolver: ObjectResolver | undefined;
   return (name, address) => {
-    const pass = [...plans.passes, hints].find((each) => each.name === name);
+    const pass = [...plans.passes, ...CLOSING_PASSES].find((each) => each.name === name);
     const ruling = { pass: name, summary: pass?.summary ?? "", by: undefined, settings: [] };
     const index = source.indexAt(address);
-    if (index < 0 || pass === hints) return ruling;
+    if (index < 0 || CLOSING_PASSES.includes(pass!)) return ruling;
     const code = program.functionOf(program.blockOf(index));
     resolver ??= plans.resolverFor(decoded, origin);
     const resolutions = resolver.resolve(code, resolver.addressesIn(code).includes(address) ? address : undefined);

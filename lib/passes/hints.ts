@@ -4,14 +4,12 @@
  * Trigger: an `s_delay_alu` or an `s_clause` that counts the instructions after it, when a pass has changed those.
  * Rewrite: `s_nop 0`. Neither has an architectural result.
  *
- * It also keeps the nop before a release of VGPRs: see `rdna4/release_nop.ts`.
- *
  * @module
  */
 
 import type { Instruction } from "./instruction.ts";
 import { eachSite, type NamedPass } from "./pass.ts";
-import { isNopBeforeRelease, needsNopAgain } from "./rdna4/release_nop.ts";
+import { isNopBeforeRelease } from "./rdna4/release_nop.ts";
 
 const MAX_CLAUSE = 64;
 
@@ -34,14 +32,11 @@ function hasChangedSpan(hint: Instruction): boolean {
 export const hints: NamedPass = {
   name: "hints",
   summary: "drops scheduling hints that count instructions which a pass has changed",
-  matches: (opcode) => opcode.name === "s_delay_alu" || opcode.name === "s_clause" || opcode.name === "s_sendmsg",
+  matches: (opcode) => opcode.name === "s_delay_alu" || opcode.name === "s_clause",
   mustTouch: (previous, instruction) => isNopBeforeRelease(previous, instruction) || isInsideClause(previous),
-  plan: eachSite((site, context) => {
-    if (site.name === "s_sendmsg") {
-      return needsNopAgain(site, context.object.processor) ? { kind: "edit", site, before: "s_nop 0" } : undefined;
-    }
-    return !site.isAdded && hasChangedSpan(site) ? { kind: "edit", site, replace: "s_nop 0" } : undefined;
-  }),
+  plan: eachSite((site) =>
+    !site.isAdded && hasChangedSpan(site) ? { kind: "edit", site, replace: "s_nop 0" } : undefined
+  ),
 };
 
 /** Whether a clause goes on after `previous`. No jump may enter one that a recipe has kept. */

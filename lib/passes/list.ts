@@ -6,6 +6,8 @@
 
 import type { Target } from "../target/target.ts";
 import { GFX1250_PASSES } from "./gfx1250/list.ts";
+import { hazards } from "./hazards.ts";
+import { hints } from "./hints.ts";
 import type { NamedPass } from "./pass.ts";
 
 const BY_FAMILY: Readonly<Record<Target["family"], readonly NamedPass[]>> = { gfx1250: GFX1250_PASSES, rdna4: [] };
@@ -16,6 +18,13 @@ export function passesFor({ family }: Target): readonly NamedPass[] {
 }
 
 export const BUILT_IN_PASSES: readonly NamedPass[] = Object.values(BY_FAMILY).flat();
+/** Those that end every rewrite, and that no recipe selects. */
+export const CLOSING_PASSES: readonly NamedPass[] = [hazards, hints];
+
+export function isOurs(name: string): boolean {
+  return [...BUILT_IN_PASSES, ...CLOSING_PASSES].some((pass) => pass.name === name);
+}
+
 /** What the default recipe runs. */
 export const DEFAULT_PASSES: readonly NamedPass[] = BUILT_IN_PASSES.filter(({ role }) => role !== "opt-in");
 export const ERRATUM_PASSES: readonly NamedPass[] = BUILT_IN_PASSES.filter(({ role }) => role === "erratum");

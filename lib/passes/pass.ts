@@ -126,7 +126,7 @@ export interface PassContext {
 export interface Pass {
   /** One line that says what it does. */
   readonly summary?: string;
-  /** State that its edits mean to change, such as `scc` or `s[4:5]`. The verifier allows nothing else. */
+  /** State that its edits mean to change, such as `scc`, `s[4:5]` or `waits`. The verifier allows nothing else. */
   readonly changes?: readonly string[];
   /** Picks the sites. It is asked once per opcode. Without it, `plan` gets no sites and runs for every function. */
   matches?(opcode: Opcode): boolean;
@@ -150,6 +150,8 @@ export interface NamedPass extends Pass {
    * runs only when a recipe names it. A `warning` pass only remarks. Users' passes are `opt-in`, which is the default.
    */
   readonly role?: "erratum" | "opt-in" | "warning";
+  /** Rules of the table of hazards. Before it asks `plan`, the engine mends each instruction that breaks one. */
+  readonly mends?: readonly string[];
 }
 
 /** A `plan` that looks at one site at a time, and leaves it alone by giving undefined. */

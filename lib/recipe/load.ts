@@ -4,8 +4,7 @@
  * @module
  */
 
-import { hints } from "../passes/hints.ts";
-import { BUILT_IN_PASSES } from "../passes/list.ts";
+import { BUILT_IN_PASSES, CLOSING_PASSES } from "../passes/list.ts";
 import type { Pass } from "../passes/pass.ts";
 import { cached } from "../support/cached.ts";
 import { InputError } from "../support/errors.ts";
@@ -43,7 +42,7 @@ export interface LoadedRecipe extends Recipe {
   readonly document: RecipeDocument;
 }
 
-const RESERVED = [...BUILT_IN_PASSES, hints].map(({ name }) => name).concat(ALL_PASSES);
+const RESERVED = [...BUILT_IN_PASSES, ...CLOSING_PASSES].map(({ name }) => name).concat(ALL_PASSES);
 const EMPTY: Recipe = { name: "", layers: [], defined: [], warnings: [] };
 
 /** A file whose shape is sound, and the recipes that it extends. */

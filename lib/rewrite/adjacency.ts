@@ -1,5 +1,5 @@
 /**
- * Tells layout where it may put no jump. Some fixes work, or are recognised, only while their instructions touch.
+ * Says where no jump and no mend may be put. Some fixes work, or are recognised, only while their instructions touch.
  *
  * @module
  */
@@ -10,17 +10,21 @@ import type { MustFollow } from "../layout/patches.ts";
 import { hints } from "../passes/hints.ts";
 import { passesFor } from "../passes/list.ts";
 import type { NamedPass } from "../passes/pass.ts";
+import type { Target } from "../target/target.ts";
+
+export type MustTouch = (previous: Instruction, instruction: Instruction) => boolean;
 
 /** Besides those that `ran`, every built-in pass of the target has its say: the source may have had its fix already. */
+export function touchingFor(target: Target, ran: readonly NamedPass[]): MustTouch {
+  const passes = [...new Set([...passesFor(target), hints, ...ran])].filter(({ mustTouch }) => mustTouch !== undefined);
+  return (previous, instruction) => passes.some((pass) => pass.mustTouch!(previous, instruction));
+}
+
 export function adjacencyIn(program: Program, ran: readonly NamedPass[]): MustFollow {
-  const passes = [...new Set([...passesFor(program.target), hints, ...ran])].filter(({ mustTouch }) =>
-    mustTouch !== undefined
-  );
+  const mustTouch = touchingFor(program.target, ran);
   return (index, block) => {
     if (index <= program.blockStarts[block] || index >= program.blockStarts[block + 1]) return false;
     if (program.originOf(index) === program.originOf(index - 1)) return true;
-    const previous = new Instruction(program, index - 1, block);
-    const instruction = new Instruction(program, index, block);
-    return passes.some((pass) => pass.mustTouch!(previous, instruction));
+    return mustTouch(new Instruction(program, index - 1, block), new Instruction(program, index, block));
   };
 }

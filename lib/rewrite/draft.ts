@@ -6,6 +6,7 @@
 
 import { type DecodedObject, decodeObject } from "../analysis/decode.ts";
 import { listTrampolines } from "../analysis/trampolines.ts";
+import { findHazards } from "../hazard/check.ts";
 import { layOut } from "../layout/layout.ts";
 import { listPatches, type Obstacle } from "../layout/patches.ts";
 import { AddressMap } from "../object/address_map.ts";
@@ -22,7 +23,8 @@ import type { RewriteResult } from "./result.ts";
 import { byAddress, errataLeft, permittedErrata } from "./scan.ts";
 import { listOriginals, listSites } from "./site_records.ts";
 
-export interface Draft extends Pick<RewriteResult, "siteCounts" | "sites" | "refusals" | "remaining" | "warnings"> {
+export interface Draft
+  extends Pick<RewriteResult, "siteCounts" | "sites" | "refusals" | "remaining" | "warnings" | "notices"> {
   /** Undefined if the object is refused, or needs no change. */
   readonly output?: {
     readonly changes: ObjectChanges;
@@ -36,16 +38,16 @@ export interface Draft extends Pick<RewriteResult, "siteCounts" | "sites" | "ref
   readonly mayRemain?: ((erratum: string, address: number) => boolean) | "unread";
 }
 
-const EMPTY = { siteCounts: {}, sites: [], refusals: [], remaining: [], warnings: [] };
+const EMPTY = { siteCounts: {}, sites: [], refusals: [], remaining: [], warnings: [], notices: [] };
 const anyErratum = (): boolean => true;
 
 /** `given` is the decoded object, if the caller has it and goes on using it. */
 export function draftRewrite(object: CodeObject, plan: Plan, listsSites: boolean, given?: DecodedObject): Draft {
-  if (!plan.targetsA0 && plan.passes.length === 0) return { ...EMPTY, mayRemain: "unread" };
+  if (!plan.targetsA0 && plan.passes.length === 0 && !plan.fixes) return { ...EMPTY, mayRemain: "unread" };
   const { errata } = targetFor(object);
   const fixesErrata = plan.targetsA0 && errata !== undefined;
   const passes = plan.passes.filter(({ role = "opt-in" }) => role === "opt-in" || errata !== undefined);
-  if (!fixesErrata && passes.length === 0) return { ...EMPTY, mayRemain: "unread" };
+  if (!fixesErrata && passes.length === 0 && !plan.fixes) return { ...EMPTY, mayRemain: "unread" };
   const decoded = given ?? decodeObject(object);
   if (decoded.stops.length > 0) return { ...EMPTY, refusals: stopRefusals(decoded) };
 
@@ -61,7 +63,8 @@ export function draftRewrite(object: CodeObject, plan: Plan, listsSites: boolean
     ? permittedErrata(decoded, pipeline.planFor)
     : undefined;
   const tags = fixesErrata && remaining.length === 0 ? tagsFor(errata, object, plan) : undefined;
-  const found = { ...EMPTY, warnings, remaining, mayRemain };
+  const notices = inheritedHazards(decoded, pipeline, fixesErrata);
+  const found = { ...EMPTY, warnings, remaining, mayRemain, notices };
   const patches = records.length === 0 ? [] : listPatches(program, (block, pass, origin) => {
     const code = program.functionOf(block);
     return pipeline.choicesAt(code, records[pass].pass, program.space.addressOf(origin)) ??
@@ -107,6 +110,20 @@ export function draftRewrite(object: CodeObject, plan: Plan, listsSites: boolean
       passes: records.map(({ pass }) => pass.name),
     },
   };
+}
+
+/** Names the rules that the output breaks as its source did, or because a pass has declared that it changes waits. */
+function inheritedHazards(decoded: DecodedObject, { program, suspects }: Pipeline, isForA0: boolean): string[] {
+  // The rewrite's own analysis kept to the rules of A0, and let a call go anywhere.
+  const isExact = isForA0 && program.graph.functions.every(({ isSelfContained }) => isSelfContained);
+  const broken = (isExact && suspects.areSeen) || suspects.rules.length === 0
+    ? suspects.rules
+    : findHazards(decoded, { rules: suspects.rules, stepping: isForA0 ? "a0" : undefined }, program).map(({ rule }) =>
+      rule
+    );
+  return [...new Set(broken)].sort().map((rule) =>
+    `It breaks the rule ${rule}, which the rewrite does not mend; hotswap check shows where`
+  );
 }
 
 /** Undefined if the object already says all that it should. A missing revision key is not added. */

@@ -10,17 +10,22 @@ import type { CodeFunction } from "../analysis/graph.ts";
 import { Instruction } from "../analysis/instruction.ts";
 import { owners } from "../analysis/owners.ts";
 import type { Program } from "../analysis/program.ts";
+import { type Damage, damageIn, erratumShortfalls, requestedShortfalls } from "../hazard/mend.ts";
 import type { Choices, SgprPolicy } from "../layout/choices.ts";
 import { SgprLender } from "../layout/sgpr_policy.ts";
+import { hazards } from "../passes/hazards.ts";
 import { hints } from "../passes/hints.ts";
-import { BUILT_IN_PASSES } from "../passes/list.ts";
+import { BUILT_IN_PASSES, CLOSING_PASSES } from "../passes/list.ts";
 import { type Loan, type NamedPass, refuseAs } from "../passes/pass.ts";
 import { askPass, type Edit, type Objection, type Outcome } from "./outcomes.ts";
 import type { Refusal } from "../support/refusal.ts";
+import { type MustTouch, touchingFor } from "./adjacency.ts";
+import { keepingBanks } from "./banks.ts";
 import { FunctionContext } from "./context.ts";
 import { usesOfReleasedVgprs } from "./deallocation.ts";
 import { Editor } from "./editor.ts";
 import { locateSite, refusalOf } from "./findings.ts";
+import { lostWaitObjection, mendsFor } from "./mends.ts";
 import { type FunctionPlan, functionPlans, type Plan } from "./plan.ts";
 import { Resources } from "./resources.ts";
 import type { Warning } from "./result.ts";
@@ -34,8 +39,13 @@ export interface PassRecord {
   readonly loans: Map<number, readonly Loan[]>;
 }
 
+/** Gives the outcomes for one function. Each is asked only when the loans of those before it have been taken. */
+type Batch = () => Outcome[];
+
 export class Pipeline {
   program: Program;
+  /** The rules that the program breaks through no fault of a pass. */
+  suspects: Damage["suspects"] = { rules: [], areSeen: true };
   /** A record's position is the number that its added instructions carry. */
   readonly records: PassRecord[] = [];
   readonly refusals: Refusal[] = [];
@@ -48,7 +58,7 @@ export class Pipeline {
   /** The addresses of the sites that `#checkReleases` has refused. Later passes are not to blame for them. */
   readonly #refusedUses = new Set<number>();
 
-  constructor(readonly decoded: DecodedObject, plan: Plan) {
+  constructor(readonly decoded: DecodedObject, readonly plan: Plan) {
     this.program = decoded.program;
     this.lender = new SgprLender(decoded.program, (code) => code.isCallable && owners(decoded).of(code).length === 0);
     this.resources = new Resources(decoded, this.lender);
@@ -58,6 +68,7 @@ export class Pipeline {
   run(passes: readonly NamedPass[]): void {
     for (const pass of passes) this.resources.declare(pass);
     for (const pass of passes) this.#runPass(pass);
+    this.#closeHazards(touchingFor(this.program.target, passes));
     if (this.records.length === 0) return;
     this.#runPass(hints);
     this.#checkGrowth(undefined, this.decoded.program, this.records.flatMap(({ origins }) => origins));
@@ -65,28 +76,70 @@ export class Pipeline {
 
   choicesAt(code: CodeFunction, pass: NamedPass, address: number): Choices | undefined {
     const plan = this.planFor(code);
-    return pass === hints ? plan.choices : plan.choicesAt(pass, address);
+    return CLOSING_PASSES.includes(pass) ? plan.choices : plan.choicesAt(pass, address);
   }
 
   #runPass(pass: NamedPass): void {
+    this.complete.add(pass);
+    this.#record(pass, [
+      (program) => pass.mends === undefined ? [] : this.#erratumMends(program, pass, pass.mends),
+      (program) => [...sitesByFunction(program, pass)].map(([code, sites]) => () => this.#plan(pass, code, sites)),
+    ]);
+  }
+
+  #erratumMends(program: Program, pass: NamedPass, rules: readonly string[]): Batch[] {
+    const isSelected = (index: number): boolean =>
+      this.choicesAt(program.functionOf(program.blockOf(index)), pass, program.addressOf(index)) !== undefined;
+    const shortfalls = erratumShortfalls(program, rules, isSelected);
+    if (shortfalls.some(({ isWanted }) => !isWanted)) this.complete.delete(pass);
+    return byFunction(mendsFor(program, shortfalls));
+  }
+
+  #closeHazards(mustTouch: MustTouch): void {
+    const { fixes } = this.plan;
+    const usersSites = new Map<number, boolean>();
+    for (const { pass, origins } of this.records.filter(isUsers)) {
+      const isDeclared = pass.changes?.includes("waits") === true;
+      for (const origin of origins) usersSites.set(origin, isDeclared || usersSites.get(origin) === true);
+    }
+    this.#record(hazards, [
+      (program) =>
+        fixes ? byFunction(mendsFor(program, requestedShortfalls(this.decoded, program, fixes), mustTouch)) : [],
+      (program) => {
+        const { shortfalls, lostWaits, suspects } = damageIn(program, usersSites, program !== this.decoded.program);
+        this.suspects = suspects;
+        for (const [site, shortfall] of lostWaits) {
+          const origin = program.originOf(site);
+          const { pass } = this.records.find((record) => isUsers(record) && record.origins.includes(origin))!;
+          this.refusals.push(refusalOf(lostWaitObjection(program, site, shortfall), pass));
+        }
+        return byFunction(mendsFor(program, shortfalls, mustTouch));
+      },
+    ]);
+  }
+
+  /** Runs the rounds of a pass, each on the program that the last one left. */
+  #record(pass: NamedPass, rounds: readonly ((program: Program) => Batch[])[]): void {
     const input = this.program;
     const record: PassRecord = { pass, origins: [], loans: new Map() };
-    // Dropping a hint adds nothing that could need a wait.
-    const guards = pass === hints ? undefined : input.target.emit.guards;
-    let editor: Editor | undefined;
-    this.complete.add(pass);
-    for (const [code, matched] of sitesByFunction(input, pass)) {
-      const edits = this.#editsOf(pass, this.#plan(pass, code, matched));
-      if (edits.length > 0) {
-        this.#take(edits, code, editor ??= new Editor(input, this.decoded.additions, guards), record);
-      }
-    }
-    if (editor === undefined || record.origins.length === 0) return;
+    // Hints and mends add nothing that could need a wait.
+    const guards = CLOSING_PASSES.includes(pass) ? undefined : input.target.emit.guards;
     const inherited = BUILT_IN_PASSES.includes(pass) ? this.records.map(isUsers) : [];
-    this.program = editor.finish(this.records.length, (earlier) => inherited[earlier]);
-    this.records.push(record);
+    for (const round of rounds) {
+      const { program } = this;
+      let editor: Editor | undefined;
+      for (const batch of round(program)) {
+        const edits = this.#editsOf(pass, batch());
+        if (edits.length > 0) this.#take(edits, editor ??= new Editor(program, this.decoded.additions, guards), record);
+      }
+      this.program = editor?.finish(this.records.length, (earlier) => inherited[earlier]) ?? program;
+      if (program !== input && program !== this.program) program.release();
+    }
+    if (this.program === input) return;
+    const origins = [...new Set(record.origins)];
+    this.records.push({ ...record, origins });
     this.#checkReleases(pass);
-    this.#checkGrowth(pass, input, record.origins);
+    this.#checkGrowth(pass, input, origins);
     if (input !== this.decoded.program) input.release();
   }
 
@@ -102,9 +155,13 @@ export class Pipeline {
     return pass.matches === undefined ? outcomes.filter(({ site }) => choicesAt(site)) : outcomes;
   }
 
-  #take(edits: readonly Edit[], code: CodeFunction, editor: Editor, { pass, origins, loans }: PassRecord): void {
+  #take(edits: readonly Edit[], editor: Editor, record: PassRecord): void {
+    const { pass, origins, loans } = record;
+    const code = this.program.functionOf(edits[0].site.block);
+    const keepsBanks = isUsers(record);
     for (const edit of edits) {
-      const objection = editor.add(edit);
+      const kept = keepsBanks ? keepingBanks(edit) : edit;
+      const objection = kept.kind === "edit" ? editor.add(kept) : kept;
       if (objection !== undefined) {
         this.refusals.push(refusalOf(objection, pass));
         continue;
@@ -174,7 +231,12 @@ export class Pipeline {
 }
 
 function isUsers({ pass }: PassRecord): boolean {
-  return !BUILT_IN_PASSES.includes(pass);
+  return !BUILT_IN_PASSES.includes(pass) && !CLOSING_PASSES.includes(pass);
+}
+
+function byFunction(edits: readonly Edit[]): Batch[] {
+  const groups = Map.groupBy(edits, ({ site }) => site.program.functionOf(site.block));
+  return Array.from(groups.values(), (group) => () => group);
 }
 
 function merge(first: Edit, second: Edit): Edit | Objection {

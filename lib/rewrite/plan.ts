@@ -7,6 +7,7 @@
 
 import type { DecodedObject } from "../analysis/decode.ts";
 import type { CodeFunction } from "../analysis/graph.ts";
+import type { RuleChoice } from "../hazard/check.ts";
 import { type Choices, DEFAULT_CHOICES } from "../layout/choices.ts";
 import type { CodeObject } from "../object/types.ts";
 import { BUILT_IN_PASSES, DEFAULT_PASSES, passesFor } from "../passes/list.ts";
@@ -53,6 +54,8 @@ export interface Plan {
   readonly assumesA0?: boolean;
   /** Whether the output is for A0, so that errata left in it are reported, and it is retagged if there are none. */
   readonly targetsA0: boolean;
+  /** The hazards of the input that are to be mended, as by `check --fix`. */
+  readonly fixes?: RuleChoice;
   /** Another name for the processor of an object that is fit for A0. */
   readonly processor?: string;
   /** Asked at most once for each function, and only for those where it matters. */
@@ -72,7 +75,14 @@ export function uniformPlan(passes: readonly NamedPass[] = DEFAULT_PASSES, overr
   };
 }
 
-/** @throws {InputError} If the plan is not for that processor. */
+/** Mends what `check` finds, and does nothing else. */
+export function fixingPlan(fixes: RuleChoice, overrides: Partial<Choices> = {}): Plan {
+  const plan = uniformPlan([], overrides);
+  const { stepping, rules, skip, all } = fixes;
+  const description = JSON.stringify({ stepping, rules, skip, all, of: plan.description });
+  return { ...plan, name: "check --fix", description, targetsA0: false, fixes };
+}
+
 /** @throws {InputError} If the plan is not for the processor. */
 export function requireProcessor({ name, processors }: Plan, processor: string): void {
   if (processors === undefined || processors.includes(processor)) return;

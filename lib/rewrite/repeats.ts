@@ -16,8 +16,7 @@ import type { Program } from "../analysis/program.ts";
 import { SpanKind } from "../object/address_map.ts";
 import type { Provenance } from "../object/provenance.ts";
 import type { CodeObject } from "../object/types.ts";
-import { hints } from "../passes/hints.ts";
-import { BUILT_IN_PASSES } from "../passes/list.ts";
+import { isOurs } from "../passes/list.ts";
 import type { Refusal } from "../support/refusal.ts";
 import { locate } from "./findings.ts";
 import { Pipeline } from "./pipeline.ts";
@@ -33,7 +32,7 @@ const WAS_IDLE = {
 };
 
 function isUsers(name: string): boolean {
-  return name !== hints.name && !BUILT_IN_PASSES.some((pass) => pass.name === name);
+  return !isOurs(name);
 }
 
 /** The names of the user's passes that have changed an object. */

@@ -117,5 +117,6 @@ async function rewriteUnchecked(
   });
   const { sections, appended } = output?.changes ?? {};
   release(...sections?.values() ?? [], ...appended ? [appended.bytes] : []);
-  return { result: { status, sourceHash, ...findings, ...written }, mayRemain };
+  const notices = [...written.notices, ...findings.notices];
+  return { result: { status, sourceHash, ...findings, bytes: written.bytes, notices }, mayRemain };
 }

@@ -8,6 +8,7 @@
 import { type DecodedObject, decodeObject } from "../analysis/decode.ts";
 import type { CodeFunction } from "../analysis/graph.ts";
 import type { Program } from "../analysis/program.ts";
+import { erratumShortfalls } from "../hazard/mend.ts";
 import { SgprLender } from "../layout/sgpr_policy.ts";
 import type { CodeObject } from "../object/types.ts";
 import { DEFAULT_PASSES, ERRATUM_PASSES } from "../passes/list.ts";
@@ -16,6 +17,7 @@ import { askPass, type Outcome } from "./outcomes.ts";
 import type { Refusal } from "../support/refusal.ts";
 import { FunctionContext } from "./context.ts";
 import { locateSite, stopRefusals } from "./findings.ts";
+import { mendsFor } from "./mends.ts";
 import type { FunctionPlan } from "./plan.ts";
 import { Resources } from "./resources.ts";
 import type { Finding, Warning } from "./result.ts";
@@ -35,7 +37,9 @@ export function scanObject(object: CodeObject): ScanResult {
   const warnings: Warning[] = [];
   const resources = new Resources(decoded, new SgprLender(decoded.program));
   for (const pass of decoded.program.target.errata === undefined ? [] : DEFAULT_PASSES) {
+    const seen = new Set<number>();
     for (const outcome of outcomesOf(decoded.program, pass, resources)) {
+      if (seen.size === seen.add(outcome.site.index).size) continue;
       const finding = { ...locateSite(outcome.site), pass: pass.name };
       if (outcome.kind === "warning") warnings.push({ ...finding, message: outcome.message });
       else sites.push(finding);
@@ -49,6 +53,7 @@ export function byAddress(a: { address: number }, b: { address: number }): numbe
 }
 
 function* outcomesOf(program: Program, pass: NamedPass, resources: Resources): Generator<Outcome> {
+  if (pass.mends !== undefined) yield* mendsFor(program, erratumShortfalls(program, pass.mends, () => true));
   for (const [code, sites] of sitesByFunction(program, pass)) {
     yield* askPass(pass, sites, new FunctionContext(program, code, resources, () => "dead-pair"));
   }

@@ -9,8 +9,7 @@ import { SpanKind } from "../object/address_map.ts";
 import { decodeProvenance, type Provenance, PROVENANCE_SECTION } from "../object/provenance.ts";
 import { findSection, readCodeObject, sectionAt, sectionBytes, sectionWords } from "../object/read.ts";
 import type { CodeObject } from "../object/types.ts";
-import { hints } from "../passes/hints.ts";
-import { BUILT_IN_PASSES } from "../passes/list.ts";
+import { isOurs } from "../passes/list.ts";
 import { InternalError } from "../support/errors.ts";
 import type { Refusal } from "../support/refusal.ts";
 import { counted } from "../support/text.ts";
@@ -88,9 +87,7 @@ function refusalsFor(source: CodeObject, output: Uint8Array, result: Audit): Ref
   if (result.status === "passed") return [];
   const objections = objectionsOf(result);
   const provenance = ownProvenance(source, output);
-  const usersPasses = (provenance?.passes ?? []).filter((name) =>
-    ![...BUILT_IN_PASSES, hints].some((pass) => pass.name === name)
-  );
+  const usersPasses = (provenance?.passes ?? []).filter((name) => !isOurs(name));
   if (result.status === "failed" && usersPasses.length === 0) {
     const shown = objections.slice(0, SHOWN_VIOLATIONS).map(({ reason }) => reason).join("; ");
     throw new InternalError(

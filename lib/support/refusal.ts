@@ -16,6 +16,7 @@ export type RefusalCode =
   | "no-scratch-sgpr"
   | "no-scratch-vgpr"
   | "unsupported-edit"
+  | "lost-wait"
   | "function-pinned"
   | "no-route"
   | "growth-limit"

@@ -91,10 +91,12 @@ export interface Modes {
   /** Of the instructions that may set them. */
   readonly roles: readonly number[];
   readonly areSetBy: InstructionTest<boolean>;
+  /** Whether such an instruction is meant to, and does not merely load them along with another field. */
+  readonly areNamedBy: InstructionTest<boolean>;
   /** The mode that such an instruction leaves; undefined if that is not known. */
   after(role: number, words: Uint32Array, at: number, previousRole: number, previousWord: number): number | undefined;
-  /** Goes from one known mode to another. */
-  switch(from: number, to: number): Code;
+  /** Goes from one mode, which may not be known, to another. */
+  switch(from: number | undefined, to: number): Code;
 }
 
 /** That code for the processor runs on some of its steppings only once built-in passes have mended it. */

@@ -23,6 +23,7 @@ export interface PassRules {
   readonly changes: ReadonlySet<number>;
   readonly changesMode: boolean;
   readonly changesMemory: boolean;
+  readonly changesWaits: boolean;
 }
 
 export function passRules(
@@ -37,6 +38,7 @@ export function passRules(
     changes: new Set(state.flatMap((text) => registersNamed(text, name))),
     changesMode: state.includes("mode"),
     changesMemory: state.includes("memory"),
+    changesWaits: state.includes("waits"),
   };
 }
 
@@ -51,6 +53,7 @@ const NAMED_STATE: ReadonlyMap<string, readonly number[]> = new Map([
   ["m0", [M0]],
   ["mode", []],
   ["memory", []],
+  ["waits", []],
 ]);
 
 function registersNamed(text: string, pass: string): readonly number[] {

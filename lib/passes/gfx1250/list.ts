@@ -17,6 +17,7 @@ import { flatScratchBase } from "./flat_scratch_base.ts";
 import { fp8E5m3 } from "./fp8_e5m3.ts";
 import { memoryFence } from "./memory_fence.ts";
 import { modeWrite } from "./mode_write.ts";
+import { bankSwitch, halfWrite, nullPrefetch, permFollower, tensorCount } from "./rule_errata.ts";
 import { scaleSrc2 } from "./scale_src2.ts";
 import { tensorMaskB0 } from "./tensor_mask_b0.ts";
 import { tensorMulticast } from "./tensor_multicast.ts";
@@ -29,7 +30,13 @@ import { wmmaPrefix } from "./wmma_prefix.ts";
 
 export const GFX1250_PASSES: readonly NamedPass[] = [
   unconfirmed,
-  // First of those that edit, so that nothing comes before it.
+  // First, so that the others know the banks, find a prologue, and have their fixes left whole.
+  bankSwitch,
+  nullPrefetch,
+  tensorCount,
+  permFollower,
+  halfWrite,
+  // Before the lowerings, so that none of their code comes before it.
   entryPrologue,
   clause,
   clusterLoad,

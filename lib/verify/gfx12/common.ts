@@ -36,6 +36,7 @@ const VGPR_BLOCK = 16;
 /** The low byte of `s_sendmsg` names the message. */
 const MSG_DEALLOC_VGPRS = 3;
 
+export const HAZARDS: readonly [string, BuiltIn] = ["hazards", { standsApart: true }];
 export const HINTS: readonly [string, BuiltIn] = ["hints", { replaces: /^s_(clause|delay_alu|prefetch_.*)$/ }];
 
 function drainsOf(role: number, word: number): number {

@@ -4,7 +4,7 @@
  * @module
  */
 
-import { HINTS } from "../gfx12/common.ts";
+import { HAZARDS, HINTS } from "../gfx12/common.ts";
 import type { BuiltIn } from "../program/rules.ts";
 import { readsWholeScratchBase, scopeOf } from "./fields.ts";
 
@@ -12,6 +12,7 @@ export const ENTRY_PROLOGUE = "entry-prologue";
 export const MEMORY_FENCE = "memory-fence";
 
 const TENSOR_MASK: BuiltIn = { replaces: /^tensor_load_to_lds$/, replacementSign: /^tensor_/, masksRegister: true };
+const NULL_PREFETCH: BuiltIn = { replaces: /^global_prefetch_b8$/, replacementSign: /^global_wb$/, replacesHint: true };
 /** The matrix passes also clear the reuse hints of a neighbour. */
 const MATRIX = /^v_s?wmma/;
 
@@ -20,7 +21,10 @@ const isSameHalf = (a: number, b: number): boolean =>
   ((a ^ b) & 0xffff) === 0 || Math.min(a & 0x7fff, b & 0x7fff) > 0x7c00;
 
 export const BUILT_IN: ReadonlyMap<string, BuiltIn> = new Map<string, BuiltIn>([
+  [HAZARDS[0], { ...HAZARDS[1], ...NULL_PREFETCH }],
+  ["null-prefetch", NULL_PREFETCH],
   HINTS,
+  ...["bank-switch", "tensor-count", "perm-follower", "half-write"].map((name): [string, BuiltIn] => [name, {}]),
   ["clause", { replaces: /^s_clause$/ }],
   ["cluster-load", {
     replaces: /^cluster_load_/,

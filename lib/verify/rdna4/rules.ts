@@ -12,7 +12,7 @@
 import { encode } from "../../isa/encode.ts";
 import { FIRST_VGPR_OPERAND } from "../../isa/registers.ts";
 import type { Isa } from "../../isa/types.ts";
-import { commonRules, HINTS, wavesThatFit } from "../gfx12/common.ts";
+import { commonRules, HAZARDS, HINTS, wavesThatFit } from "../gfx12/common.ts";
 import type { Rules } from "../program/rules.ts";
 
 /** In `rsrc2`. */
@@ -36,6 +36,6 @@ export function rdna4Rules(isa: Isa): Rules {
     simdsPerWorkgroup: ({ rsrc1 }) => rsrc1 & WORKGROUP_PROCESSOR_MODE ? 4 : 2,
     vgprGranule: 8 / width,
     needsNopBeforeRelease: true,
-    builtIn: new Map([HINTS]),
+    builtIn: new Map([HAZARDS, HINTS]),
   };
 }

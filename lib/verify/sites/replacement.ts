@@ -113,7 +113,7 @@ export function checkReplacement(run: SiteRun, onward: number): void {
       if (pass.signalsBarrier && register === SCC) run.obligations.clobbers.add(SCC, run.start, onward, 0);
       else return void run.fail(`the replacement does not write ${registerName(register)}`);
     }
-    if (state.isExec(register) || (register === M0 && pass.mayIgnoreM0)) continue;
+    if (state.isExec(register) || (register === M0 && pass.mayIgnoreM0) || pass.replacesHint) continue;
     if (usage & Usage.SourceReads && !isUsed) {
       return void run.fail(`the replacement does not read ${registerName(register)}`);
     }

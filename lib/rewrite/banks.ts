@@ -1,0 +1,48 @@
+/**
+ * Keeps the VGPR banks across a write to a mode register that a user's pass adds, which would load them as a side effect.
+ *
+ * @module
+ */
+
+import { isKnown } from "../analysis/banks.ts";
+import { NO_ENCODING } from "../isa/encodings.ts";
+import { Role } from "../isa/roles.ts";
+import type { Code } from "../isa/types.ts";
+import { refuseAs } from "../passes/pass.ts";
+import { CodeBuffer } from "./code_buffer.ts";
+import type { Edit, Objection } from "./outcomes.ts";
+
+export function keepingBanks(edit: Edit): Edit | Objection {
+  const { site } = edit;
+  const { isa, table, target: { modes } } = site.program;
+  if (modes === undefined) return edit;
+  const own = site.words();
+  const setsBanks = modes.areSetBy(site.role, own[0]);
+  const afterSite = setsBanks ? modes.after(site.role, own, 0, Role.None, 0) : undefined;
+  let mode: number | undefined = isKnown(site.bankMode) ? site.bankMode : undefined;
+  let isLost = false;
+  const mended = (code: Code | undefined, isReplacement: boolean): Code | undefined => {
+    const buffer = new CodeBuffer(isa);
+    const end = buffer.add(code);
+    const parts: Code[] = [];
+    let done = 0;
+    for (let at = 0, encoding; (encoding = table.find(buffer.words, at, end)) !== NO_ENCODING;) {
+      const [role, words] = [isa.roles[table.ids[encoding]], buffer.words.subarray(at, at += table.lengths[encoding])];
+      if (!modes.areSetBy(role, words[0])) continue;
+      const after = modes.after(role, words, 0, Role.None, 0);
+      const isSite = isReplacement && words.every((word, n) => word === own[n]);
+      mode = isSite || modes.areNamedBy(role, words[0]) ? after : isReplacement && setsBanks ? afterSite : mode;
+      if (isSite || modes.areNamedBy(role, words[0]) || (mode !== undefined && mode === after)) continue;
+      if (mode === undefined) isLost = true;
+      else parts.push(buffer.words.slice(done, done = at), modes.switch(after, mode));
+    }
+    return parts.length === 0 ? code : [parts, buffer.words.slice(done, end)];
+  };
+  const before = mended(edit.before, false);
+  const replace = mended(edit.replace, true);
+  if (edit.replace === undefined && setsBanks) mode = afterSite;
+  const after = mended(edit.after, false);
+  if (!isLost) return { ...edit, before, replace, after };
+  const reason = "the new code's write to a mode register loads the VGPR banks, and which to put back is not known";
+  return refuseAs(site, "unknown-bank-mode", reason, "Keep the pass from this instruction.");
+}
