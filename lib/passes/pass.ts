@@ -128,6 +128,8 @@ export interface Pass {
   readonly summary?: string;
   /** State that its edits mean to change, such as `scc`, `s[4:5]` or `waits`. The verifier allows nothing else. */
   readonly changes?: readonly string[];
+  /** The names of rules that `check` knows. Before it asks `plan`, the engine mends each instruction that breaks one. */
+  readonly mends?: readonly string[];
   /** Picks the sites. It is asked once per opcode. Without it, `plan` gets no sites and runs for every function. */
   matches?(opcode: Opcode): boolean;
   /**
@@ -150,8 +152,6 @@ export interface NamedPass extends Pass {
    * runs only when a recipe names it. A `warning` pass only remarks. Users' passes are `opt-in`, which is the default.
    */
   readonly role?: "erratum" | "opt-in" | "warning";
-  /** Rules of the table of hazards. Before it asks `plan`, the engine mends each instruction that breaks one. */
-  readonly mends?: readonly string[];
 }
 
 /** A `plan` that looks at one site at a time, and leaves it alone by giving undefined. */

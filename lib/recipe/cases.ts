@@ -12,6 +12,7 @@ import { assemble, AssemblyError } from "../isa/assemble.ts";
 import { printInstruction } from "../isa/print.ts";
 import type { Isa } from "../isa/types.ts";
 import { readCodeObject } from "../object/read.ts";
+import { hazards } from "../passes/hazards.ts";
 import { Pipeline } from "../rewrite/pipeline.ts";
 import { planForObject } from "../rewrite/plan.ts";
 import { rewriteObject } from "../rewrite/rewrite.ts";
@@ -168,7 +169,11 @@ export async function runCase(
   }
   const pipeline = new Pipeline(decodeObject(readCodeObject(object)), plan);
   pipeline.run(plan.passes);
-  const code = withoutEnd(target, codeOf(pipeline.program), ({ name }) => name);
+  const { program, records } = pipeline;
+  // Those waits and gaps differ between processors, and are not the recipe's.
+  const isMend = ({ index, isAdded }: Instruction): boolean =>
+    isAdded && records[program.space.passOf(program.at[index])].pass === hazards;
+  const code = withoutEnd(target, codeOf(program).filter((each) => !isMend(each)), ({ name }) => name);
   let captures: Captures | undefined = data.after && code.length === expectations.length ? new Map() : undefined;
   code.forEach((instruction, n) => captures &&= expectations[n](instruction.words(), captures));
   return { ...outcome, passed: captures !== undefined, actual: code.map((instruction) => instruction.text()) };

@@ -4,6 +4,7 @@
  * @module
  */
 
+import { timingsFor } from "../isa/rules/tables.ts";
 import type { Pass } from "../passes/pass.ts";
 import { InputError } from "../support/errors.ts";
 import type { Target } from "../target/target.ts";
@@ -11,6 +12,7 @@ import { lineOf, type Mistakes, type Path } from "./document.ts";
 import type { DefinedPass } from "./model.ts";
 import { PassReader } from "./pass_reader.ts";
 import { readPerTarget } from "./per_target.ts";
+import { unknownName } from "./names.ts";
 import type { PassData } from "./schema.ts";
 import { type Blame, stateName, userPass } from "./user_pass.ts";
 import { planOf } from "./written_pass.ts";
@@ -41,16 +43,21 @@ export function definePass(
         return void mistakes.add([...path, key], `${key} must be a function of ${takes}`);
       }
     }
+    const mends = given.mends && [given.mends].flat();
+    const rules = targets.flatMap(({ isa }) => timingsFor(isa).table.rules.map((rule) => rule.name));
+    const unknown = mends?.find((rule) => !rules.includes(rule));
+    if (unknown !== undefined) return void mistakes.add([...path, "mends"], unknownName("rule", `${unknown}`, rules));
     const pass = {
       summary,
       changes,
+      mends,
       plan: plan.bind(given),
       matches: matches?.bind(given),
       mayApply: mayApply?.bind(given),
       mustTouch: mustTouch?.bind(given),
     };
     const code = mistakes.document.codeHash ?? [`${matches}`, plan, mayApply ?? [], mustTouch ?? []].flat().join("\n");
-    return { pass: userPass(name, pass, blame), definition: { changes, code } };
+    return { pass: userPass(name, pass, blame), definition: { changes, mends, code } };
   }
   const readers = readPerTarget(targets, mistakes, (target, own) => new PassReader(given, path, target, own));
   if (readers.some(({ value }) => value.matchesOwnOutput())) {

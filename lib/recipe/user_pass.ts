@@ -85,6 +85,7 @@ export function userPass(
     name,
     summary: pass.summary ?? "defined by the recipe",
     changes: pass.changes?.map(stateName),
+    mends: pass.mends,
     matches: pass.matches && ((opcode) => guarded(() => pass.matches!(opcode))),
     mayApply: pass.mayApply && ((words) => guarded(() => pass.mayApply!(words))),
     mustTouch: pass.mustTouch && ((previous, instruction) => guarded(() => pass.mustTouch!(previous, instruction))),

@@ -50,7 +50,10 @@ Deno.test("verify allows what the recipe skips and declares, and only with that 
   const declared = await withFiles(files, "verify", "@old", "@new", "--recipe=@r.yaml");
   assert.equal(declared.code, 0);
   assert.match(declared.stdout, /^new: passed, but it is not fit for A0/);
-  assert.match((await withFiles(files, "diff", "@old", "@new")).stdout, /v_mov_b32_e32 v1, 0\n {2}writes v1\n/);
+  assert.match(
+    (await withFiles(files, "diff", "@old", "@new")).stdout,
+    /v_mov_b32_e32 v1, 0 +; count\n {2}writes v1\n/,
+  );
   assert.match(
     (await withFiles(files, "explain", "@old", "--recipe=@r.yaml")).stdout,
     /writes v1\n +v1 is READ at .*ds_load_b32/,

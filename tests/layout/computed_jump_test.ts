@@ -36,10 +36,11 @@ for (const [pass, site] of Object.entries(SITES)) {
 }
 
 Deno.test("a second rewrite still mends what a computed jump may reach in the source's code", async () => {
-  const source = buildProgram(`${JUMP}\nds_load_2addr_b32 v[2:3], v1 offset1:1\nv_nop\nv_nop\n${MODE_WRITE}\ns_endpgm`);
+  const masked = `s_pack_hh_b32_b16 s12, 0, s12\ns_wait_alu depctr_sa_sdst(0)\n${SITES["tensor-multicast"]}`;
+  const source = buildProgram(`${JUMP}\nds_load_2addr_b32 v[2:3], v1 offset1:1\n${masked}\ns_endpgm`);
   const first = await rewriteObject(source, uniformPlan(DEFAULT_PASSES.filter(({ name }) => name === "ds-2addr")));
-  assert.deepEqual(errataIn(first.bytes), ["mode-write"]);
-  assert.deepEqual((await rewriteObject(first.bytes)).siteCounts, { "mode-write": 1 });
+  assert.deepEqual(errataIn(first.bytes), ["tensor-multicast"]);
+  assert.equal((await rewriteObject(first.bytes)).siteCounts["tensor-multicast"], 1);
 });
 
 function marking(name, opcode) {

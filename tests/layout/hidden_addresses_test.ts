@@ -211,7 +211,8 @@ for (const [name, program] of Object.entries(PROGRAMS)) {
     const source = build(program);
     const { bytes, sites } = await rewriteObject(source);
     assert.deepEqual(resultOf(bytes, "a0"), resultOf(source, "b0"));
-    assert.deepEqual(sites.map(({ placement }) => placement === "relocated"), [program.moves ?? false]);
+    const own = sites.filter(({ pass }) => pass !== "hazards");
+    assert.deepEqual(own.map(({ placement }) => placement === "relocated"), [program.moves ?? false]);
     assert.ok((await rewriteObject(bytes)).bytes === bytes, "a second rewrite changes nothing");
   });
 }
@@ -221,7 +222,7 @@ Deno.test("what the kernel after a call that never returns reads is not the call
     const source = buildProgram(`${stripped}\n.kernel k\n${addressOf("f", "s[0:1]")}\ns_swap_pc_i64 s[30:31], s[0:1]
       .repeat 59, s_nop 0\n.kernel next\ns_load_b64 s[2:3], s[0:1], 0\ns_endpgm\n.function f\n${SITE}\ns_endpgm`);
     const { sites } = await rewriteObject(source, uniformPlan(DEFAULT_PASSES, { placement: "relocate" }));
-    assert.deepEqual(sites.map(({ placement }) => placement), ["relocated"]);
+    assert.deepEqual(new Set(sites.map(({ placement }) => placement)), new Set(["relocated"]));
   }
 });
 

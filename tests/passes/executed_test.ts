@@ -120,13 +120,16 @@ const SITES = {
   "scale-src2": [{ early: LANE_SCALES, code: ".long 0xcc350000, 0x0002f378, 0xcc330018, 0x05026120" }],
   "mode-write": [{ code: "s_setreg_imm32_b32 hwreg(HW_REG_WAVE_MODE, 0, 2), 3\nv_mul_f32 v20, 0x3f9e0652, v21" }],
   "wmma-hazard": [{ code: "v_wmma_f32_16x16x64_fp8_fp8 v[24:31], v[32:39], v[48:55], v[64:71]\nv_mov_b32 v24, 0" }],
+  "perm-follower": [{ code: "v_perm_pk16_b4_u4 v[20:21], v22, v23, v[24:25]\ns_nop 0", erratum: undefined }],
+  "half-write": [{ code: "v_exp_f16 v20.l, 1.0\nv_mov_b16 v20.h, v21.l", erratum: undefined }],
   "entry-prologue": [{ code: "v_mov_b32 v20, v21", erratum: undefined, optIn: ["entry-prologue"] }],
 };
 
 Deno.test("every pass that edits has executed sites", () => {
   const missing = BUILT_IN_PASSES.map(({ name }) => name).filter((name) => !(name in SITES));
-  // One only warns, one only refuses, and the one for B0 has a test of its own.
-  assert.deepEqual(missing.sort(), ["cvt-scale16", "tensor-mask-b0", "unconfirmed"]);
+  // One only warns, one only refuses, and the others are executed in tests of their own.
+  const elsewhere = ["bank-switch", "null-prefetch", "tensor-count", "tensor-mask-b0"];
+  assert.deepEqual(missing.sort(), [...elsewhere, "cvt-scale16", "unconfirmed"].sort());
 });
 
 for (const [pass, sites] of Object.entries(SITES)) {

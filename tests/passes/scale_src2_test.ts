@@ -14,8 +14,9 @@ function codeOf(bytes) {
 }
 
 async function rewritten(words) {
-  const source = buildProgram(`.long ${words.join(", ")}\ns_endpgm`);
-  return { before: codeOf(source), after: codeOf((await rewriteObject(source, uniformPlan([scaleSrc2]))).bytes) };
+  const source = buildProgram(`v_nop\n.long ${words.join(", ")}\ns_endpgm`);
+  const { bytes } = await rewriteObject(source, uniformPlan([scaleSrc2]));
+  return { before: codeOf(source).subarray(1), after: codeOf(bytes).subarray(1) };
 }
 
 Deno.test("scale-src2 changes bits 58:50 of the prefix, and no other bit", async () => {

@@ -49,9 +49,12 @@ for (const machine of MACHINES) {
       for (const [placement, policy] of [["relocate", "dead-pair"], ["trampoline", "watermark-only"]]) {
         const options = [...good, "--placement", placement, "--sgpr-policy", policy];
         const [{ status, siteCounts }] = (await succeeding("rewrite", source, "-o", output, ...options, "--json")).json;
-        assert.deepEqual([status, Object.keys(siteCounts).filter((name) => name !== "hints")], ["rewritten", [
-          "detour",
-        ]]);
+        assert.deepEqual([status, Object.keys(siteCounts).filter((name) => name !== "hints" && name !== "hazards")], [
+          "rewritten",
+          [
+            "detour",
+          ],
+        ]);
         await succeeding("verify", source, output, ...options, "--execute");
         await assertSums(folder, output);
       }

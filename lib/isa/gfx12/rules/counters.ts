@@ -4,6 +4,7 @@
  * @module
  */
 
+import { EXEC_LO } from "../../registers.ts";
 import { Role } from "../../roles.ts";
 import { named, read, scalars, scalarsWritten, vectors, vectorsWritten } from "../../rules/places.ts";
 import type { Case, Clock, Demand, Rule, Subject, Track, Use } from "../../rules/types.ts";
@@ -109,6 +110,8 @@ function touching(it: Subject, places: (use: Use) => boolean): Demand | Demand[]
   ];
 }
 
+/** No load writes EXEC, which every vector instruction reads. */
+const loadableScalars = (use: Use): boolean => scalars(use) && use.register !== EXEC_LO;
 const isOnlyLds = (it: Subject): boolean => it.is(Trait.Lds);
 
 export const RESULT_RULES: readonly Rule[] = [
@@ -131,7 +134,7 @@ export const RESULT_RULES: readonly Rule[] = [
     summary: "uses a scalar register before a load, a message or a barrier has written it",
     source: GUIDES,
     certainty: "certain",
-    cases: SCALAR_TRACKS.map((track) => waitingFor(track, { second: () => scalars })),
+    cases: SCALAR_TRACKS.map((track) => waitingFor(track, { second: () => loadableScalars })),
   },
   {
     name: "lds-overwrite",
