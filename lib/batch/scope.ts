@@ -8,6 +8,7 @@
 const GENERICS: ReadonlyMap<string, readonly string[]> = new Map([
   ["gfx12-5-generic", ["gfx1250"]],
   ["gfx12-generic", ["gfx1200", "gfx1201"]],
+  ["gfx9-4-generic", ["gfx942", "gfx950"]],
 ]);
 
 /** The processors that have errata, and so those that `scan` is for. */

@@ -19,7 +19,7 @@ import { BlockFlag, type CodeFunction } from "../analysis/graph.ts";
 import { waitsFor } from "../analysis/outstanding.ts";
 import type { Program } from "../analysis/program.ts";
 import { addRegisters, addSet, emptySet, hasAnyOf, registersOf } from "../analysis/scalar_set.ts";
-import { SGPR_LIMIT, TTMP0, VCC_LO } from "../isa/registers.ts";
+import { TTMP0, VCC_LO } from "../isa/registers.ts";
 import { alignUp } from "../object/elf.ts";
 import type { SgprPolicy } from "./choices.ts";
 import { isCallerSavedSgpr, returnsByConvention } from "./stack_frames.ts";
@@ -54,6 +54,8 @@ export interface LentSgprs {
 interface Usage {
   readonly named: Int32Array;
   readonly namesAll: boolean;
+  /** One more than the highest SGPR among them. */
+  readonly namedEnd: number;
   readonly watermark: number;
   /** Whether code that we cannot see, such as a trap handler or another object's caller, may own unnamed registers. */
   readonly hasStrangers: boolean;
@@ -118,8 +120,12 @@ export class SgprLender {
 
   /** The `.sgpr_count` that covers registers used in a function. */
   countCovering(owner: CodeFunction, first: number, count: number): number {
-    const end = first < SGPR_LIMIT ? first + count : highestNamed(this.#usageFor(owner).named) + 1;
-    return end + this.#source.target.extraSgprs;
+    const { isa, object, target } = this.#source;
+    const { namedEnd } = this.#usageFor(owner);
+    const end = first < isa.registers.sgprCount ? first + count : namedEnd;
+    // Where the count decides what a wave is given, it must not repeat metadata that understates the source.
+    const isAllocated = object.kernels[0]?.descriptor.allocatedSgprs !== undefined;
+    return Math.max(end, isAllocated && owner.isSelfContained ? namedEnd : 0) + target.extraSgprs.most;
   }
 
   #usageFor(owner: CodeFunction): Usage {
@@ -131,7 +137,7 @@ export class SgprLender {
   }
 
   #measure(only: CodeFunction | undefined): Usage {
-    const { graph, object } = this.#source;
+    const { graph, object, target, isa: { registers: { sgprCount: limit } } } = this.#source;
     const named = emptySet();
     const kernels = only?.kernels ?? object.kernels;
     let hasStrangers = kernels.length === 0;
@@ -142,18 +148,11 @@ export class SgprLender {
         hasStrangers ||= way === BlockFlag.Open;
       }
     }
-    const extra = hasAnyOf(named, VCC_LO, 2) ? this.#source.target.extraSgprs : 0;
+    const extra = target.extraSgprs.least(hasAnyOf(named, VCC_LO, 2));
     const declared = kernels.reduce((most, { sgprCount }) => Math.max(most, (sgprCount ?? Infinity) - extra), 0);
-    const watermark = kernels.length === 0
-      ? SGPR_LIMIT
-      : Math.max(highestNamed(named) + 1, Math.min(declared, SGPR_LIMIT));
+    const namedEnd = (registersOf(named).findLast((register) => register < limit) ?? -1) + 1;
+    const watermark = kernels.length === 0 ? limit : Math.max(namedEnd, Math.min(declared, limit));
     const namesAll = registersOf(named).filter((register) => register < TTMP0).length === TTMP0;
-    return { named, namesAll, watermark, hasStrangers };
+    return { named, namesAll, namedEnd, watermark, hasStrangers };
   }
-}
-
-function highestNamed(named: Int32Array): number {
-  let register = SGPR_LIMIT - 1;
-  while (register >= 0 && !hasAnyOf(named, register, 1)) register--;
-  return register;
 }

@@ -10,7 +10,11 @@ import { hazards } from "./hazards.ts";
 import { hints } from "./hints.ts";
 import type { NamedPass } from "./pass.ts";
 
-const BY_FAMILY: Readonly<Record<Target["family"], readonly NamedPass[]>> = { gfx1250: GFX1250_PASSES, rdna4: [] };
+const BY_FAMILY: Readonly<Record<Target["family"], readonly NamedPass[]>> = {
+  gfx1250: GFX1250_PASSES,
+  rdna4: [],
+  cdna: [],
+};
 
 /** In the order in which they run. */
 export function passesFor({ family }: Target): readonly NamedPass[] {

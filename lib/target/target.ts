@@ -44,6 +44,10 @@ export interface VgprLoan {
   readonly mayFollowTranscendental: boolean;
   /** If they are live: where they are kept meanwhile. Without `base`, the offset is from the start of private memory. */
   readonly spill?: { readonly base: number | undefined; readonly offset: number; readonly allLanes: boolean };
+  /** If they are live and not spilled: the first of the AGPRs that keep them meanwhile. */
+  readonly parking?: { readonly first: number; readonly allLanes: boolean };
+  /** A free pair of SGPRs, if all lanes are kept and the emitter `needsPairForAllLanes`. */
+  readonly pair?: number;
   /** The banks at the site. */
   readonly mode: number;
 }
@@ -69,6 +73,8 @@ export interface Emitter {
   wait(waits: number): number[];
   readonly farJump: FarJump;
   readonly addToAddress: AddToAddress;
+  /** Whether it takes a pair of SGPRs to reach the lanes that EXEC has off. */
+  readonly needsPairForAllLanes?: boolean;
   /** What must run before and after an edit that borrows VGPRs. */
   vgprLoan(loan: VgprLoan): { readonly setup: Code; readonly cleanup: Code };
   /** Absent if the processor's hazards are known one by one. */
@@ -77,7 +83,7 @@ export interface Emitter {
 
 /** What a kernel may be given. */
 export interface Limits {
-  /** The most VGPRs with which it can still launch every workgroup that it could before. */
+  /** The most VGPRs, with any AGPRs, with which it can still launch every workgroup that it could before. */
   readonly vgprCeiling: number;
   /** Whether its waves ask for VGPRs as they run, so that the descriptor does not say what they own. */
   readonly hasDynamicVgprs: boolean;
@@ -97,6 +103,26 @@ export interface Modes {
   after(role: number, words: Uint32Array, at: number, previousRole: number, previousWord: number): number | undefined;
   /** Goes from one mode, which may not be known, to another. */
   switch(from: number | undefined, to: number): Code;
+}
+
+/** States of a wave in which a vector instruction does not do what it says, as bits. */
+export const VectorMode = {
+  /** An index is added to the VGPR numbers of VALU instructions. */
+  Indexed: 1,
+  /** Vector instructions are skipped. */
+  Skipped: 2,
+} as const;
+
+/** How a processor switches its `VectorMode`s. */
+export interface VectorModes {
+  /** Of the instructions that may switch them, or read them. */
+  readonly roles: readonly number[];
+  /** The modes that such an instruction switches or reads. */
+  readonly touchedBy: InstructionTest<number>;
+  /** The modes that may be on after it, given those that may be on before it. */
+  after(role: number, words: Uint32Array, at: number, before: number): number;
+  /** Turns modes off, with their state in an SGPR, and puts them back. */
+  suspend(modes: number, sgpr: number): { readonly setup: Code; readonly cleanup: Code };
 }
 
 /** That code for the processor runs on some of its steppings only once built-in passes have mended it. */
@@ -141,7 +167,7 @@ export interface Target {
   /** Other processor names that a recipe for this one covers. */
   readonly aliases?: readonly string[];
   /** The folder of this target, and of its passes. */
-  readonly family: "gfx1250" | "rdna4";
+  readonly family: "gfx1250" | "rdna4" | "cdna";
   readonly isa: Isa;
   readonly emit: Emitter;
   limits(kernel: Kernel): Limits;
@@ -149,15 +175,20 @@ export interface Target {
   readonly vgprGranule: number;
   /** SGPRs that are never lent. */
   readonly reservedSgprs: readonly number[];
-  /** How many registers `.sgpr_count` counts besides the SGPRs. */
-  readonly extraSgprs: number;
-  /** A spill reaches this far into private memory. */
+  /** Whether a loan may end with this VGPR. By default it may. */
+  mayEndLoan?(vgpr: number): boolean;
+  /** How many registers `.sgpr_count` counts besides the SGPRs: at most, and at least, by whether code names VCC. */
+  readonly extraSgprs: { readonly most: number; least(namesVcc: boolean): number };
+  /** How many bytes after a kernel's entry its waves may start instead, if they may. */
+  secondEntry?(kernel: Kernel): number | undefined;
+  /** A spill reaches this far into private memory; 0 if added code has no way to it. */
   readonly spillLimit: number;
   /** The `Wait`s that an instruction performs. */
   readonly waitsOf: InstructionTest<number>;
   /** Whether the wave has no VGPRs after an instruction. Only a message can have that effect. */
   readonly releasesVgprs: InstructionTest<boolean>;
   readonly modes?: Modes;
+  readonly vectorModes?: VectorModes;
   readonly errata?: Errata;
   readonly steppings?: Steppings;
   /** The default processor has them. */

@@ -8,6 +8,7 @@ import type { CodeObject, Kernel } from "../object/types.ts";
 import { entryOf } from "../support/cached.ts";
 import { InputError } from "../support/errors.ts";
 import { printable } from "../support/text.ts";
+import { cdnaTarget } from "./cdna/target.ts";
 import { gfx1250Target } from "./gfx1250/target.ts";
 import { rdna4Target } from "./rdna4/target.ts";
 import type { Target } from "./target.ts";
@@ -21,12 +22,17 @@ interface Family {
 
 const GFX1250: Family = { waveSizes: [32], make: gfx1250Target };
 const RDNA4: Family = { waveSizes: [32, 64], make: rdna4Target };
+const CDNA: Family = { waveSizes: [64], make: cdnaTarget };
 
 const FAMILIES: ReadonlyMap<string, Family> = new Map([
   ["gfx1250", GFX1250],
   ["gfx1250-strict", GFX1250],
   ["gfx1200", RDNA4],
   ["gfx1201", RDNA4],
+  ["gfx90a", CDNA],
+  ["gfx942", CDNA],
+  ["gfx950", CDNA],
+  ["gfx9-4-generic", CDNA],
 ]);
 
 export const PROCESSORS: readonly string[] = [...FAMILIES.keys()];

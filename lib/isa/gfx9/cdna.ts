@@ -13,6 +13,9 @@ import text from "./tables/cdna.json" with { type: "text" };
 
 export const CDNA_PROCESSORS: readonly string[] = ["gfx90a", "gfx942", "gfx950", "gfx9-4-generic"];
 
+/** It is in no format, so it faults. These processors have no instruction for that. */
+export const ILLEGAL_WORD = 0xffffffff;
+
 const MIMG = 0b111100;
 const DS = 0b110110;
 const GDS_BIT = 1 << 16;

@@ -19,7 +19,7 @@ const WIDEST_ACCESS = 4;
 
 export const GFX12: Pick<Target, "extraSgprs" | "spillLimit" | "waitsOf" | "releasesVgprs"> = {
   // Compilers count VCC.
-  extraSgprs: 2,
+  extraSgprs: { most: 2, least: (namesVcc) => namesVcc ? 2 : 0 },
   // A scratch instruction's offset is a signed 24-bit number.
   spillLimit: 1 << 23,
   waitsOf(role, word) {
@@ -93,17 +93,4 @@ function vgprLoan(loan: VgprLoan, { replayWait, inBank }: VectorAccess): { setup
     setup: [settle, inBank(mode, BankSlot.Src1, bank, inLanes(stores)), readersWait],
     cleanup: [readersWait, "s_wait_storecnt 0", inBank(mode, BankSlot.Dst, bank, inLanes(loads))],
   };
-}
-
-/** A SIMD's vector register file. */
-export interface RegisterFile {
-  readonly size: number;
-  readonly granule: number;
-  readonly mostWaves: number;
-}
-
-/** The most VGPRs for each wave, if a SIMD must hold `waves` of them, or as many as it does now if that is fewer. */
-export function vgprsPerWave({ size, granule, mostWaves }: RegisterFile, allocated: number, waves: number): number {
-  const now = Math.min(mostWaves, Math.floor(size / (Math.ceil(allocated / granule) * granule)));
-  return Math.floor(size / Math.max(1, Math.min(waves, now)) / granule) * granule;
 }

@@ -14,7 +14,8 @@ import { FIRST_VGPR_OPERAND, LITERAL32, SCC } from "../../isa/registers.ts";
 import { inlineCode } from "../../isa/scalar_operands.ts";
 import type { Isa } from "../../isa/types.ts";
 import type { Kernel } from "../../object/types.ts";
-import { aluWait, commonEmitter, GFX12, vgprsPerWave } from "../gfx12/common.ts";
+import { aluWait, commonEmitter, GFX12 } from "../gfx12/common.ts";
+import { vgprsPerWave } from "../occupancy.ts";
 import type { Emitter, Guards, Limits, Target } from "../target.ts";
 
 const DYNAMIC_VGPRS_BIT = 1 << 6;
