@@ -12,7 +12,7 @@ import { timingsFor } from "../isa/rules/tables.ts";
 import type { Certainty, Rule, Stepping } from "../isa/rules/types.ts";
 import type { Location } from "../support/refusal.ts";
 import { HazardAnalysis, type Shortfall } from "./analysis.ts";
-import { FIRST_VGPR_PLACE, type Hit, NO_PRODUCER, Note, PLACES, WAVE } from "./scoreboard.ts";
+import { FIRST_VGPR_PLACE, type Hit, NO_PRODUCER, Note, PLACES, WAVE } from "./marks.ts";
 
 /** The second of two instructions that break a rule. */
 export interface HazardFinding extends Location {
@@ -71,6 +71,7 @@ export function findHazards(
     calls: decoded.calls,
     // To take a warning as mended could hide an error.
     wants: isError,
+    listsOnce: true,
     lists: ({ notes }) => choice.all === true || !(notes & Note.Doubtful),
   });
   // So a warning would repeat at each later instruction.

@@ -12,7 +12,7 @@ import { timingsFor } from "../isa/rules/tables.ts";
 import { HazardAnalysis, type Shortfall } from "./analysis.ts";
 import { chosenRules, type RuleChoice, steppingOf } from "./check.ts";
 import { removalsIn } from "./removals.ts";
-import { CHANGES, Note } from "./scoreboard.ts";
+import { CHANGES, Note } from "./marks.ts";
 
 /** Those of these rules. One is wanted if its second instruction `isSelected`. */
 export function erratumShortfalls(

@@ -4,23 +4,21 @@
  * @module
  */
 
-import { CHANGES, NO_PRODUCER, Note, NOTES, PLACES, Row, type State, TAG_SHIFT, WAVE } from "./scoreboard.ts";
+import { withRoom } from "../support/arrays.ts";
+import { CHANGES, NO_PRODUCER, Note, NOTES, PLACES, rank, Row, type State, TAG_SHIFT, WAVE } from "./marks.ts";
 import type { Steps } from "./steps.ts";
 
 /** These hold only if they do on every path. */
 const UNANIMOUS = Note.Doubtful | Note.Inherited;
 
-/** Which of two marks a finding should name. */
-function priority(note: number, remaining: number): number {
-  return (note & Note.Unwaited ? 1 << 20 : 0) + (note & Note.Doubtful ? 0 : 1 << 16) + remaining;
-}
+/** By cell, one more than its row in the state in hand. All zero between calls. */
+let sharedRows: Int32Array = new Int32Array(0);
 
 export class States {
-  /** By cell, one more than its row in the state in hand. */
   readonly #rows: Int32Array;
 
   constructor(readonly steps: Steps) {
-    this.#rows = new Int32Array(steps.tracks.length * PLACES);
+    this.#rows = sharedRows = withRoom(sharedRows, steps.tracks.length * PLACES);
   }
 
   /** The marks that no instruction of the object made. */
@@ -47,7 +45,7 @@ export class States {
       const [ours, theirs] = [state[row + Row.Note], other[from + Row.Note]];
       const remaining = Math.max(state[row + Row.Remaining], other[from + Row.Remaining]);
       let witness = ours;
-      if (priority(theirs, other[from + Row.Remaining]) > priority(ours, state[row + Row.Remaining])) {
+      if (rank(theirs, other[from + Row.Remaining]) > rank(ours, state[row + Row.Remaining])) {
         state[row + Row.Producer] = other[from + Row.Producer];
         state[row + Row.From] = other[from + Row.From];
         witness = theirs;

@@ -15,7 +15,9 @@ import { InternalError } from "../support/errors.ts";
 export const NO_TRACK = -1;
 const MOST_REGISTER_TRACKS = 32;
 const OPERAND_BITS = 32;
+const MOST_KNOWN = 200;
 
+/** The scoreboard looks at these for each instruction, so each kind of record here has one shape, unlike a table's. */
 export interface LiveTrack {
   readonly track: Track;
   /** Tracks of registers come first, so that a word can hold a set of them. */
@@ -23,13 +25,16 @@ export interface LiveTrack {
   readonly clock: number;
   /** Its bit in such a set; 0 for a track of the wave. */
   readonly bit: number;
-  readonly companions: readonly number[];
+  readonly isCount: boolean;
+  readonly coversPairs: boolean;
+  readonly within: Track["within"];
+  readonly companions: LiveTrack[];
   /** The tracks whose companion it is. */
-  readonly principals: readonly number[];
+  readonly principals: LiveTrack[];
   readonly onlyIf: number;
   /** Whether a new mark stands for older instructions too, and so keeps what was noted of theirs. */
   readonly isCumulative: boolean;
-  /** Whether marking a register takes no more than writing its cell. */
+  /** Whether it marks just the registers that an operand names. */
   readonly isPlain: boolean;
 }
 
@@ -37,28 +42,33 @@ export interface LiveCheck extends Check {
   /** Undefined if the instruction is wrong by itself. */
   readonly track: LiveTrack | undefined;
   readonly also: readonly LiveTrack[];
-  /** Undefined if the case has none, and `NO_TRACK` if nothing marks it. */
-  readonly certainIf: number | undefined;
+  readonly certainIf: LiveTrack | undefined;
 }
 
 export interface LiveMark extends Omit<Mark, "track"> {
   readonly track: LiveTrack;
 }
 
+export interface LiveInterlock {
+  readonly track: LiveTrack;
+  readonly operands: number;
+  /** The clock, and whether all its marks are freed. */
+  readonly frees: number;
+  readonly freesAll: boolean;
+}
+
 /** A `Timing` without what cannot matter. */
 export interface Step {
   readonly isEmpty: boolean;
+  /** Whether it has any of the next three. */
+  readonly begins: boolean;
   /** Pairs of a clock and a count. */
   readonly waits: readonly number[];
   readonly mayDrain: readonly number[];
-  readonly interlocks: readonly {
-    readonly track: LiveTrack;
-    readonly operands: number;
-    readonly frees: number | undefined;
-  }[];
+  readonly interlocks: readonly LiveInterlock[];
   readonly checks: readonly LiveCheck[];
   /** By operand bit, the set of tracks that its registers are checked against; and all of those. */
-  readonly checkedByOperand: Int32Array;
+  readonly checkedByOperand: readonly number[];
   readonly checked: number;
   /** The checks that name no operand. */
   readonly wideChecks: readonly LiveCheck[];
@@ -80,27 +90,69 @@ export const timed: (program: Program) => (timings: Timings) => Timed = cached((
     const { table, encodings, at, space: { words }, length } = program;
     const [idOf, uses] = [timings.idsFor(table), usesOf(table)];
     const ids = new Uint32Array(length);
-    const isPresent: boolean[] = [];
     for (let index = 0; index < length; index++) {
-      isPresent[ids[index] = idOf(encodings[index], words, at[index])] = true;
+      ids[index] = idOf(encodings[index], words, at[index]);
       uses.learn(encodings[index], words, at[index]);
     }
+    const isPresent = new Uint8Array(timings.all.length);
+    for (let index = 0; index < length; index++) isPresent[ids[index]] = 1;
     program.attachments.push(ids);
-    return { ids, present: timings.all.filter(({ id }) => isPresent[id]) };
+    return { ids, present: timings.all.filter((_, id) => isPresent[id]) };
   })
 );
 
 /** The cases that some pair of these timings can break. */
-export function possibleCases(rules: readonly Rule[], present: readonly Timing[], hasCalls: boolean): Set<Case> {
-  const marked = new Set(present.flatMap(({ marks }) => marks.map(({ track }) => track)));
-  const checked = new Set(present.flatMap(({ checks }) => checks.map((check) => check.case)));
+function possibleCases(rules: readonly Rule[], present: readonly Timing[], hasCalls: boolean): Case[] {
+  const marked = new Set<Track>();
+  const checked = new Set<Case>();
+  for (const { marks, checks } of present) {
+    for (const { track } of marks) marked.add(track);
+    for (const check of checks) checked.add(check.case);
+  }
   const mayBePending = (track: Track | undefined): boolean =>
     track === undefined || marked.has(track) ||
-    (track.startsPending ?? []).some((from) => hasCalls || from === "launch");
-  return new Set(
-    rules.flatMap(({ cases }) => cases).filter((each) =>
-      (checked.has(each) || (hasCalls && each.at !== undefined)) && [each.after, ...each.also ?? []].every(mayBePending)
-    ),
+    track.startsPending?.some((from) => hasCalls || from === "launch") === true;
+  return rules.flatMap(({ cases }) => cases).filter((each) =>
+    (checked.has(each) || (hasCalls && each.at !== undefined)) && mayBePending(each.after) &&
+    (each.also?.every(mayBePending) ?? true)
+  );
+}
+
+const knownSteps = cached((timings: Timings) => ({
+  cases: timings.table.rules.flatMap(({ cases }) => cases),
+  byKey: new Map<string, Steps>(),
+}));
+
+/** Undefined if none of the rules can be broken. Programs that need the same get the same. */
+export function stepsFor(
+  timings: Timings,
+  rules: readonly Rule[],
+  present: readonly Timing[],
+  hasCalls: boolean,
+): Steps | undefined {
+  const cases = possibleCases(rules, present, hasCalls);
+  if (cases.length === 0) return undefined;
+  const ticking = new Set<Clock>();
+  for (const { ticks } of present) for (const { clock } of ticks) ticking.add(clock);
+  const needed = new Set<Track>();
+  const need = (track: Track | undefined): void => {
+    if (track === undefined || needed.has(track)) return;
+    needed.add(track);
+    need(track.onlyIf);
+    need(track.clock.pause?.track());
+    // A companion on a clock that never ticks is never retired.
+    for (const companion of track.companions ?? []) if (ticking.has(companion.clock)) need(companion);
+  };
+  for (const { after, also = [], certainIf } of cases) [after, ...also, certainIf].forEach(need);
+  const known = knownSteps(timings);
+  const key = `${cases.map((each) => known.cases.indexOf(each))} ${
+    timings.tracks.map((track) => Number(needed.has(track)))
+  }`;
+  if (known.byKey.size > MOST_KNOWN) known.byKey.clear();
+  return entryOf(
+    known.byKey,
+    key,
+    () => new Steps(timings, new Set(cases), timings.tracks.filter((track) => needed.has(track))),
   );
 }
 
@@ -110,97 +162,100 @@ export class Steps {
   /** By clock, the set of its tracks of registers. */
   readonly tracksOfClock: Int32Array;
   readonly exitChecks: Readonly<Record<"call" | "return", Step>>;
-  readonly #byTrack: ReadonlyMap<Track, LiveTrack>;
+  /** By the id of a timing that `of` has been asked about. */
+  readonly byId: (Step | undefined)[] = [];
+  readonly #byTrack: ReadonlyMap<Track | undefined, LiveTrack>;
   readonly #cases: ReadonlySet<Case>;
-  readonly #steps = new Map<Timing, Step>();
 
-  constructor(readonly timings: Timings, cases: ReadonlySet<Case>, present: readonly Timing[]) {
+  constructor(timings: Timings, cases: ReadonlySet<Case>, tracks: readonly Track[]) {
     this.#cases = cases;
-    const ticking = new Set(present.flatMap(({ ticks }) => ticks.map(({ clock }) => clock)));
-    const needed = new Set<Track>();
-    const need = (track: Track | undefined): void => {
-      if (track === undefined || needed.has(track)) return;
-      needed.add(track);
-      // A companion on a clock that never ticks is never retired.
-      [track.onlyIf, track.clock.pause?.track(), ...track.companions?.filter(({ clock }) => ticking.has(clock)) ?? []]
-        .forEach(need);
-    };
-    for (const { after, also = [], certainIf } of cases) [after, ...also, certainIf].forEach(need);
-    const ordered = timings.tracks.filter((track) => needed.has(track))
-      .sort((a, b) => Number(b.kind === "registers") - Number(a.kind === "registers"));
+    const ordered = tracks.toSorted((a, b) => Number(b.kind === "registers") - Number(a.kind === "registers"));
     if (ordered[MOST_REGISTER_TRACKS]?.kind === "registers") throw new InternalError("Too many tracks of registers");
-
-    const ofMemory = new Set(
-      timings.table.rules.flatMap(({ certainty, cases }) =>
-        certainty === "addresses" ? cases.map(({ after }) => after) : []
-      ),
-    );
-    const numbers = (tracks: readonly Track[]): number[] =>
-      tracks.map((track) => ordered.indexOf(track)).filter((n) => n >= 0);
+    const ofMemory = timings.table.rules.filter(({ certainty }) => certainty === "addresses")
+      .flatMap(({ cases }) => cases.map(({ after }) => after));
     this.clocks = [...new Set(ordered.map(({ clock }) => clock))];
-    this.tracks = ordered.map((track, number) => {
-      const principals = numbers(ordered.filter(({ companions }) => companions?.includes(track)));
-      return {
-        track,
-        number,
-        clock: this.clocks.indexOf(track.clock),
-        bit: track.kind === "registers" ? 1 << number : 0,
-        companions: numbers(track.companions ?? []),
-        principals,
-        onlyIf: track.onlyIf === undefined ? NO_TRACK : ordered.indexOf(track.onlyIf),
-        isCumulative: track.kind === "count" || (track.kind === "wave" && ofMemory.has(track)),
-        isPlain: principals.length === 0 && !(track.tag ?? track.onlyIf ?? track.within ?? track.coversPairs),
-      };
-    });
+    this.tracks = ordered.map((track, number): LiveTrack => ({
+      track,
+      number,
+      clock: this.clocks.indexOf(track.clock),
+      bit: track.kind === "registers" ? 1 << number : 0,
+      isCount: track.kind === "count",
+      coversPairs: track.coversPairs ?? false,
+      within: track.within,
+      companions: [],
+      principals: [],
+      onlyIf: track.onlyIf === undefined ? NO_TRACK : ordered.indexOf(track.onlyIf),
+      isCumulative: track.kind === "count" || (track.kind === "wave" && ofMemory.includes(track)),
+      isPlain: !(track.onlyIf ?? track.within ?? track.coversPairs),
+    }));
     this.#byTrack = new Map(this.tracks.map((live) => [live.track, live]));
     this.tracksOfClock = new Int32Array(this.clocks.length);
-    for (const { clock, bit } of this.tracks) this.tracksOfClock[clock] |= bit;
+    for (const live of this.tracks) {
+      this.tracksOfClock[live.clock] |= live.bit;
+      live.companions.push(...(live.track.companions ?? []).flatMap((track) => this.#byTrack.get(track) ?? []));
+      for (const companion of live.companions) companion.principals.push(live);
+    }
     const exitStep = (exit: "call" | "return"): Step =>
       this.#lower({ ...timings.all[0], checks: timings.exitChecks[exit] });
     this.exitChecks = { call: exitStep("call"), return: exitStep("return") };
   }
 
   of(timing: Timing): Step {
-    return entryOf(this.#steps, timing, () => this.#lower(timing));
+    while (this.byId.length <= timing.id) this.byId.push(undefined);
+    return this.byId[timing.id] ??= this.#lower(timing);
   }
 
   #lower(timing: Timing): Step {
-    const live = (track: Track | undefined): LiveTrack | undefined => track && this.#byTrack.get(track);
+    const live = this.#byTrack;
     const clockOf = (clock: Clock): number => this.clocks.indexOf(clock);
-    const checks = timing.checks.filter((check) => this.#cases.has(check.case)).map((check): LiveCheck => ({
-      ...check,
-      track: live(check.case.after),
-      also: (check.case.also ?? []).map((track) => live(track)!),
-      certainIf: check.case.certainIf && live(check.case.certainIf)!.number,
-    }));
-    const interlocks = timing.interlocks.flatMap(({ interlock: { after, frees }, operands }) => {
-      const track = live(after);
-      return track === undefined || (frees && clockOf(frees) < 0)
-        ? []
-        : { track, operands, frees: frees && clockOf(frees) };
-    });
-    const checkedByOperand = new Int32Array(OPERAND_BITS);
-    for (const { track, operands } of checks) {
-      for (let rest = operands === ALL_PLACES ? 0 : operands; rest !== 0; rest &= rest - 1) {
-        checkedByOperand[31 - Math.clz32(rest & -rest)] |= track!.bit;
+    const [waits, mayDrain, ticks]: number[][] = [[], [], []];
+    const interlocks: LiveInterlock[] = [];
+    const checks: LiveCheck[] = [];
+    const wideChecks: LiveCheck[] = [];
+    const marks: LiveMark[] = [];
+    const checkedByOperand = Array.from({ length: OPERAND_BITS }, () => 0);
+    let checked = 0;
+    for (const { clock, count } of timing.waits) if (clockOf(clock) >= 0) waits.push(clockOf(clock), count);
+    for (const clock of timing.mayDrain) if (clockOf(clock) >= 0) mayDrain.push(clockOf(clock));
+    for (const { interlock: { after, frees }, operands } of timing.interlocks) {
+      const [track, clock] = [live.get(after), clockOf(frees ?? after.clock)];
+      if (track !== undefined && clock >= 0) {
+        interlocks.push({ track, operands, frees: clock, freesAll: frees !== undefined });
       }
     }
-    const parts = {
-      waits: timing.waits.flatMap(({ clock, count }) => clockOf(clock) < 0 ? [] : [clockOf(clock), count]),
-      mayDrain: timing.mayDrain.map(clockOf).filter((clock) => clock >= 0),
+    for (const { rule, case: each, operands, slack, except } of timing.checks) {
+      if (!this.#cases.has(each)) continue;
+      const [track, also] = [live.get(each.after), (each.also ?? []).map((other) => live.get(other)!)];
+      const check = { rule, case: each, operands, slack, except, track, also, certainIf: live.get(each.certainIf) };
+      checks.push(check);
+      if (operands === ALL_PLACES) wideChecks.push(check);
+      else {
+        checked |= track!.bit;
+        for (let rest = operands; rest !== 0; rest &= rest - 1) {
+          checkedByOperand[31 - Math.clz32(rest & -rest)] |= track!.bit;
+        }
+      }
+    }
+    for (const { clock, amount, pausedBy } of timing.ticks) {
+      if (clockOf(clock) >= 0) ticks.push(clockOf(clock), amount, live.get(pausedBy)?.number ?? NO_TRACK);
+    }
+    for (const { track, operands, length, tag } of timing.marks) {
+      if (live.has(track)) marks.push({ track: live.get(track)!, operands, length, tag });
+    }
+    const begins = waits.length + mayDrain.length + interlocks.length > 0;
+    const isEmpty = !begins && checks.length + ticks.length + marks.length === 0;
+    return {
+      isEmpty,
+      begins,
+      waits,
+      mayDrain,
       interlocks,
       checks,
-      ticks: timing.ticks.flatMap(({ clock, amount, pausedBy }) =>
-        clockOf(clock) < 0 ? [] : [clockOf(clock), amount, live(pausedBy)?.number ?? NO_TRACK]
-      ),
-      marks: timing.marks.flatMap((mark) => live(mark.track) ? { ...mark, track: live(mark.track)! } : []),
-    };
-    return {
-      ...parts,
-      isEmpty: Object.values(parts).every(({ length }) => length === 0),
       checkedByOperand,
-      checked: checkedByOperand.reduce((all, tracks) => all | tracks),
-      wideChecks: checks.filter(({ operands }) => operands === ALL_PLACES),
+      checked,
+      wideChecks,
+      ticks,
+      marks,
     };
   }
 }

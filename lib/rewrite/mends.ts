@@ -8,7 +8,7 @@ import { Instruction } from "../analysis/instruction.ts";
 import type { Program } from "../analysis/program.ts";
 import type { Shortfall } from "../hazard/analysis.ts";
 import { locateIndex } from "../hazard/check.ts";
-import { NO_PRODUCER } from "../hazard/scoreboard.ts";
+import { NO_PRODUCER } from "../hazard/marks.ts";
 import { timed } from "../hazard/steps.ts";
 import { timingsFor } from "../isa/rules/tables.ts";
 import { refuseAs } from "../passes/pass.ts";

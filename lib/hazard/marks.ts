@@ -1,0 +1,55 @@
+/**
+ * How the analysis holds a pending mark. A *cell* is a place on a track.
+ *
+ * @module
+ */
+
+import { BANK_SIZE, VGPR_LIMIT } from "../isa/registers.ts";
+import type { LiveCheck } from "./steps.ts";
+
+/** Scalar registers are places by their numbers, and physical VGPRs follow from here. */
+export const FIRST_VGPR_PLACE = 128;
+/** The wave as a whole; on a track of registers, a mark that may be on any. A tuple may run past the last VGPR. */
+export const WAVE = FIRST_VGPR_PLACE + VGPR_LIMIT + BANK_SIZE / 2 - 1;
+export const PLACES = WAVE + 1;
+export const NO_PRODUCER = -1;
+
+/** What is noted of a mark, as bits. Its tag is above them. */
+export const Note = {
+  /** A pass added the instruction that made it, or the one that it depends on. */
+  Added: 1,
+  /** A pass took out an instruction that would have aged it. */
+  Weakened: 2,
+  /** A pass took out a wait that would have retired it. */
+  Unwaited: 4,
+  /** It may have been retired, or never made. */
+  Doubtful: 8,
+  /** It was made before the function was called. */
+  Inherited: 16,
+  /** It was made before the block. */
+  Entered: 32,
+} as const;
+export const CHANGES = Note.Added | Note.Weakened | Note.Unwaited;
+export const TAG_SHIFT = 6;
+export const NOTES = (1 << TAG_SHIFT) - 1;
+
+/** A saved state is a list of rows. `From` is the node of the graph that the mark arrived from. */
+export const Row = { Cell: 0, Remaining: 1, Producer: 2, Note: 3, From: 4, Length: 5 } as const;
+export type State = number[];
+
+/** An instruction meets a pending mark. */
+export interface Hit {
+  readonly check: LiveCheck;
+  /** The track's number times `PLACES`, plus the place; -1 if the instruction is wrong by itself. */
+  readonly cell: number;
+  /** The ticks that the mark has yet to go. */
+  readonly missing: number;
+  readonly producer: number;
+  /** The `Note`s of that mark, and the `CHANGES` of all others that the check meets. */
+  readonly notes: number;
+}
+
+/** Of two marks, a finding names the one that ranks higher. */
+export function rank(note: number, remaining: number): number {
+  return (note & Note.Unwaited ? 1 << 20 : 0) + (note & Note.Doubtful ? 0 : 1 << 16) + remaining;
+}
