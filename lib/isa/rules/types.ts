@@ -167,3 +167,6 @@ export interface RuleTable {
 
 /** `a0` is the stepping that needs the most, on any processor that has steppings. Rewrites keep to its rules. */
 export type Stepping = "a0" | "b0";
+
+/** What an object's header says of XNACK, under which a memory instruction may be replayed. */
+export type Xnack = "unsupported" | "any" | "off" | "on";

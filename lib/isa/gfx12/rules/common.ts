@@ -5,9 +5,10 @@
  */
 
 import { Role } from "../../roles.ts";
+import { gets } from "../../rules/hardware_registers.ts";
 import type { Clock, Rule, Subject, Track } from "../../rules/types.ts";
 import { Trait } from "../../types.ts";
-import { gets, GUIDES, HardwareRegister, isValu } from "./instructions.ts";
+import { GUIDES, HardwareRegister, isValu } from "./instructions.ts";
 
 export const RECOGNISER = "LLVM's GCNHazardRecognizer";
 

@@ -6,8 +6,9 @@
 
 import { EXEC_LO } from "../../registers.ts";
 import { Role } from "../../roles.ts";
+import { type CountedTrack, type Counter, results, waitingFor } from "../../rules/counters.ts";
 import { named, read, scalars, scalarsWritten, vectors, vectorsWritten } from "../../rules/places.ts";
-import type { Case, Clock, Demand, Rule, Subject, Track, Use } from "../../rules/types.ts";
+import type { Demand, Rule, Subject, Track, Use } from "../../rules/types.ts";
 import { Trait } from "../../types.ts";
 import {
   counterWait,
@@ -25,11 +26,6 @@ import {
 } from "./instructions.ts";
 
 export const CAPACITY = 63;
-
-/** A clock with the wait that mends its rules. */
-export interface Counter extends Clock {
-  mend(missing: number): string;
-}
 
 export function inOrder(counter: string, counts: (it: Subject) => boolean): Counter {
   return {
@@ -68,20 +64,6 @@ const BARRIER_ANSWERS: Counter = {
 
   mayDrain: ({ role }) => role === Role.BarrierWait,
 };
-
-export interface CountedTrack extends Track {
-  readonly clock: Counter;
-}
-
-/** A case that the track's own wait mends. */
-export function waitingFor(after: CountedTrack, rest: Omit<Case, "after" | "mend">): Case {
-  return { after, mend: after.clock.mend, ...rest };
-}
-
-/** By LLVM's calling convention, it is the callee that waits for its caller's loads. */
-function results(name: string, clock: Counter, marks: Track["marks"]): CountedTrack {
-  return { name, clock, kind: "registers", marks, startsPending: ["call"] };
-}
 
 const LOAD_RESULTS = { ...results("load results", LOADS, (it) => isVectorLoad(it) && vectorsWritten), tag: dataHalf };
 const LDS_RESULTS = { ...results("LDS results", LDS, (it) => usesLds(it) && vectorsWritten), tag: dataHalf };

@@ -4,15 +4,16 @@
  * @module
  */
 
+import { type CountedTrack, type Counter, waitingFor } from "../../rules/counters.ts";
+import { bitWritten } from "../../rules/hardware_registers.ts";
 import { vectors, vectorsRead, vectorsWritten } from "../../rules/places.ts";
 import type { Rule, Subject, Track } from "../../rules/types.ts";
 import { Trait } from "../../types.ts";
-import { type CountedTrack, type Counter, LDS, UNFINISHED_SOURCES, waitingFor } from "./counters.ts";
+import { LDS, UNFINISHED_SOURCES } from "./counters.ts";
 import {
   type AluCounter,
   aluWait,
   aluWaitText,
-  bitWritten,
   either,
   HardwareRegister,
   isValu,

@@ -7,6 +7,7 @@
 import { findOperand, operandCode } from "../../fields.ts";
 import { FIRST_VGPR_OPERAND } from "../../registers.ts";
 import { Role } from "../../roles.ts";
+import { gets, sets } from "../../rules/hardware_registers.ts";
 import { explicitlyWritten, readsSource, scalarsRead, writesScalars } from "../../rules/places.ts";
 import type { Clock, Question, Rule, RuleTable, Stepping, Subject, Track } from "../../rules/types.ts";
 import { Access, Flow, Trait } from "../../types.ts";
@@ -17,14 +18,12 @@ import { expertRules } from "./expert.ts";
 import {
   aluWait,
   aluWaitText,
-  gets,
   GUIDES,
   HardwareRegister,
   isAsyncArrival,
   isMatrix,
   isValu,
   repeated,
-  sets,
   waitsForIdle,
 } from "./instructions.ts";
 import { LAUNCH_RULES } from "./launch.ts";

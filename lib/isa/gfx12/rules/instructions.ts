@@ -72,25 +72,6 @@ export const HardwareRegister = {
   XnackMask: 34,
 } as const;
 
-export const setsRegister = ({ role }: Subject): boolean =>
-  role === Role.SetRegister || role === Role.SetRegisterImmediate;
-
-export function gets(it: Subject, ...registers: readonly number[]): boolean {
-  return it.role === Role.GetRegister && registers.includes(it.field("simm16") & 0x3f);
-}
-
-export function sets(it: Subject, ...registers: readonly number[]): boolean {
-  return setsRegister(it) && registers.includes(it.field("simm16") & 0x3f);
-}
-
-/** What the instruction makes of one bit of a hardware register, if it writes that. */
-export function bitWritten(it: Subject, register: number, bit: number): 0 | 1 | "unknown" | undefined {
-  if (!sets(it, register)) return undefined;
-  const [offset, size] = [it.field("simm16") >> 6 & 31, (it.field("simm16") >> 11) + 1];
-  if (bit < offset || bit >= offset + size) return undefined;
-  return it.role === Role.SetRegister ? "unknown" : (it.literal() >>> bit - offset & 1) as 0 | 1;
-}
-
 /** These processors take the older `s_waitcnt` for `s_wait_idle`. */
 export const waitsForIdle = ({ role, name }: Subject): boolean => role === Role.WaitIdle || name === "s_waitcnt";
 

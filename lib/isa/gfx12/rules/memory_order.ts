@@ -5,20 +5,10 @@
  */
 
 import { Role } from "../../roles.ts";
+import { accesses, type CountedTrack, waitingFor } from "../../rules/counters.ts";
 import type { Rule, Subject } from "../../rules/types.ts";
 import { Trait } from "../../types.ts";
-import {
-  ASYNC_LOADS,
-  ASYNC_STORES,
-  type CountedTrack,
-  type Counter,
-  LDS,
-  LOADS,
-  SCALAR_LOADS,
-  STORES,
-  TENSORS,
-  waitingFor,
-} from "./counters.ts";
+import { ASYNC_LOADS, ASYNC_STORES, LDS, LOADS, SCALAR_LOADS, STORES, TENSORS } from "./counters.ts";
 import {
   isAsyncLoad,
   isAsyncStore,
@@ -29,10 +19,6 @@ import {
   isVectorLoad,
   usesLds,
 } from "./instructions.ts";
-
-export function accesses(name: string, clock: Counter, marks: (it: Subject) => boolean): CountedTrack {
-  return { name, clock, kind: "wave", marks };
-}
 
 const readsLds = (it: Subject): boolean => usesLds(it) && it.is(Trait.Loads);
 const writesLds = (it: Subject): boolean => usesLds(it) && it.is(Trait.Stores);

@@ -7,11 +7,12 @@
 
 import { VCC_HI, VCC_LO } from "../../registers.ts";
 import { Role } from "../../roles.ts";
+import { type CountedTrack, waitingFor } from "../../rules/counters.ts";
 import { operandsNamed, vectorsWritten } from "../../rules/places.ts";
 import type { Places, Rule, RuleTable, Subject, Track, Use } from "../../rules/types.ts";
 import { Flow, Trait } from "../../types.ts";
 import { GAP_RULES } from "./common.ts";
-import { type CountedTrack, RESULT_RULES, waitingFor } from "./counters.ts";
+import { RESULT_RULES } from "./counters.ts";
 import { expertRules } from "./expert.ts";
 import {
   type AluCounter,

@@ -6,22 +6,21 @@
  */
 
 import { Role } from "../../roles.ts";
+import { accesses, type CountedTrack, type Counter, waitingFor } from "../../rules/counters.ts";
+import { bitWritten, setsRegister } from "../../rules/hardware_registers.ts";
 import { read, written } from "../../rules/places.ts";
 import type { Interlock, Rule, Subject, Track } from "../../rules/types.ts";
 import { Flow, Trait } from "../../types.ts";
-import { type CountedTrack, type Counter, inOrder, LOADS, STORES, UNFINISHED_SOURCES, waitingFor } from "./counters.ts";
+import { inOrder, LOADS, STORES, UNFINISHED_SOURCES } from "./counters.ts";
 import {
-  bitWritten,
   counterWait,
   either,
   HardwareRegister,
   isAtomic,
   isCopy,
   isVectorAccess,
-  setsRegister,
   WAIT_INSERTER,
 } from "./instructions.ts";
-import { accesses } from "./memory_order.ts";
 
 const REPLAY_BIT = 25;
 const FOREVER_BIT = 1 << 15;

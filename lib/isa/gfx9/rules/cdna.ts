@@ -1,0 +1,59 @@
+/**
+ * The hazards of gfx90a, gfx942 and gfx950. Those of image and GDS instructions are missing, as are those instructions
+ * from the tables.
+ *
+ * @module
+ */
+
+import { findOperand, operandCode } from "../../fields.ts";
+import { FIRST_VGPR_OPERAND } from "../../registers.ts";
+import type { Question, Rule, RuleTable, Xnack } from "../../rules/types.ts";
+import { clauseRules } from "./clauses.ts";
+import { CONTROL_RULES } from "./control.ts";
+import { RESULT_RULES } from "./counters.ts";
+import { forwardingRules } from "./forwarding.ts";
+import { type Chips, RECOGNISER } from "./instructions.ts";
+import { matrixRules } from "./matrix.ts";
+import { ORDER_RULES } from "./memory_order.ts";
+
+const FAULTY_OP_SEL = 0b010;
+
+const SHIFTS_BY_EIGHTH_VGPR: Question = (opcode, words, at) => {
+  const code = operandCode(findOperand(opcode, "src0")!, words, at);
+  return Number(code >= FIRST_VGPR_OPERAND && code % 8 === 7);
+};
+
+const SHIFT_RULE: Rule = {
+  name: "shift-last-vgpr",
+  summary: "shifts 64 bits by what may be the wave's last VGPR, which is read wrongly",
+  source: `${RECOGNISER}, fixShift64HighRegBug`,
+  certainty: "addresses",
+  isRoutine: true,
+  cases: [{ second: (it) => /^v_(lshl|lshr|ashr)rev_[bi]64$/.test(it.name) && it.ask(SHIFTS_BY_EIGHTH_VGPR) === 1 }],
+};
+
+const PACKED_FMA_RULE: Rule = {
+  name: "packed-fma",
+  summary: "is v_pk_fma_f32 with op_sel:[0,1,0], whose low half now and then loses its product",
+  source: "ROCm/rocMLIR#2459, which LLVM 22 lacks",
+  certainty: "disputed",
+  cases: [{ second: (it) => it.name === "v_pk_fma_f32" && it.field("op_sel") === FAULTY_OP_SEL }],
+};
+
+export function cdnaRules(processor: string, xnack: Xnack): RuleTable {
+  const runsOn = (name: string): boolean => processor === name || processor === "gfx9-4-generic";
+  const chips: Chips = { gfx90a: processor === "gfx90a", gfx942: runsOn("gfx942"), gfx950: runsOn("gfx950") };
+  return {
+    rules: [
+      ...RESULT_RULES,
+      ...ORDER_RULES,
+      ...CONTROL_RULES,
+      ...matrixRules(chips),
+      ...forwardingRules(chips),
+      ...clauseRules(xnack),
+      ...chips.gfx90a ? [SHIFT_RULE] : [],
+      ...chips.gfx950 ? [PACKED_FMA_RULE] : [],
+    ],
+    interlocks: [],
+  };
+}
