@@ -9,15 +9,17 @@ import { InputError } from "../lib/toolkit/errors.ts";
 import {
   DEFAULT_STEP_BUDGET,
   describeFault,
+  describeHazard,
   describeOrigin,
   describeStep,
   exec,
+  type Hazard,
   type TraceStep,
 } from "../lib/toolkit/execution.ts";
 import { PIPE } from "../lib/toolkit/files.ts";
 import { placeName } from "../lib/toolkit/finding.ts";
 import { counted, hex, printable } from "../lib/toolkit/text.ts";
-import { complain, note } from "./_cli/failure.ts";
+import { complain, note, warn } from "./_cli/failure.ts";
 import { save } from "./_cli/files.ts";
 import { ARGUMENT_FORMS } from "./_cli/kernel_arguments.ts";
 import { addLaunchOptions, readLaunch } from "./_cli/launch_options.ts";
@@ -27,16 +29,30 @@ import { isOutputClosed, message, print, printJson } from "./_cli/output.ts";
 import { examples, runAlone } from "./_cli/run.ts";
 import { Exit, raiseStatus } from "./_cli/status.ts";
 
+const HAZARDS_SHOWN = 3;
+
+function printHazards(hazards: readonly Hazard[], areAllowed: boolean, subject: string): void {
+  for (const [rule, found] of Map.groupBy(hazards, (hazard) => hazard.rule)) {
+    for (const text of found.slice(0, HAZARDS_SHOWN).map(describeHazard)) {
+      if (areAllowed) warn(text, subject);
+      else complain(`error: ${text}`, subject);
+    }
+    const more = found.length - HAZARDS_SHOWN;
+    if (more > 0) note(`${rule} is broken at ${counted(more, "more instruction")}; --json lists all`, subject);
+  }
+}
+
 export function command(): CommandUnknownOpts {
   const parser = new Command("exec")
     .description(
       "Run a kernel in the emulator. It stops at an endless loop, a deadlock, a stray access and the like, with exit " +
-        "status 1, and then writes no file.",
+        "status 1, and then writes no file. After a missing wait or wait state it goes on, but the status is 1 too.",
     )
     .argument("<in>", "a code object, a container, or -");
   return addLaunchOptions(parser)
     .addOption(new Option("--stepping <stepping>", "on a0, every erratum is a fault").choices(["b0", "a0"] as const))
     .option("--step-budget <n>", `the most instructions of all waves (default: ${DEFAULT_STEP_BUDGET})`, parsePositive)
+    .option("--allow-hazards", "only warn of missing waits and wait states")
     .option("--trace", "print each instruction before it runs, with the scalar registers that it reads")
     .option("--member <path>", "the member of a container")
     .option("--json", "print the result, and each step of a trace, as a line of JSON")
@@ -52,7 +68,7 @@ export function command(): CommandUnknownOpts {
       ),
     )
     .action(async (path, options) => {
-      const { member, trace, json, stepping, stepBudget } = options;
+      const { member, trace, json, stepping, stepBudget, allowHazards = false } = options;
       const { launch, outputs } = readLaunch(options);
       const found = await readOneObject(path, member);
       if ((trace || json) && outputs.some((output) => output.path === PIPE)) {
@@ -63,14 +79,15 @@ export function command(): CommandUnknownOpts {
         return !isOutputClosed();
       };
       const result = exec(found, { ...launch, stepping, stepBudget, trace: trace && show });
-      const { instructions, fault, origin } = result;
+      const { instructions, fault, hazards, origin } = result;
 
       const sources = [path, ...(options.arg ?? []).flatMap((arg) => /^(?:in|inout|bytes):(.+)/s.exec(arg)?.[1] ?? [])];
       for (const output of fault === undefined ? outputs : []) {
         save(output.path, output.bytes, sources);
       }
-      if (fault !== undefined) raiseStatus(Exit.failed);
+      if (fault !== undefined || hazards.length > 0 && !allowHazards) raiseStatus(Exit.failed);
       if (json) return printJson({ path, member: found.member, status: fault ? "fault" : "ended", ...result });
+      printHazards(hazards, allowHazards, placeName(found));
       if (fault === undefined) return message(`The kernel ended after ${counted(instructions, "instruction")}`);
       complain(printable(describeFault(fault)), placeName(found));
       const source = origin && describeOrigin(origin, fault.address);

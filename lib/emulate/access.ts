@@ -72,6 +72,11 @@ export class Addresses {
     else if (!memoryOf(wave, space).store(high, low >>> 0, size, value)) this.#stray(lane, low, "writes", size);
   }
 
+  /** Other waves may read what an atomic leaves in LDS as a signal. */
+  announceUpdate({ watcher }: Wave, lane: number, offset: number): void {
+    if (this.isLds(lane)) watcher?.copies.updatesCell(this.#low[lane] + offset >>> 0);
+  }
+
   requireAlignment(lane: number, size: number): void {
     if (this.#low[lane] % size === 0) return;
     throw new Stop(

@@ -45,6 +45,14 @@ export class Counters {
     return this.#issued[counter] - this.#completed[counter];
   }
 
+  issued(counter: number): number {
+    return this.#issued[counter];
+  }
+
+  completed(counter: number): number {
+    return this.#completed[counter];
+  }
+
   issue(counter: number): void {
     this.#issued[counter]++;
     if (this.outstanding(counter) > this.rules[counter].limit) this.#completed[counter]++;

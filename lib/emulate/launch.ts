@@ -10,6 +10,7 @@ import type { Kernel } from "../object/types.ts";
 import { InputError } from "../support/errors.ts";
 import { printable } from "../support/text.ts";
 import { type Argument, buildArguments, type Dimensions } from "./arguments.ts";
+import type { Watchers } from "./hazards/watchers.ts";
 import { BlockMemory, type Memory } from "./memory.ts";
 import type { Program } from "./program.ts";
 import { Wave, type WaveOptions } from "./wave.ts";
@@ -71,7 +72,12 @@ export class Launch {
   readonly #userSgprs: number[];
 
   /** @throws {InputError} If the shape or the arguments do not suit the kernel. */
-  constructor(readonly program: Program, readonly kernel: Kernel, readonly options: LaunchOptions) {
+  constructor(
+    readonly program: Program,
+    readonly kernel: Kernel,
+    readonly options: LaunchOptions,
+    private readonly watchers?: Watchers,
+  ) {
     const { descriptor } = kernel, { ldsGranule, largestLds, largestGrid } = program.family.launch;
     const groups = this.#dimensions(options.groups, "the number of workgroups");
     const groupSize = this.#groupSize = this.#dimensions(options.groupSize, "the workgroup size");
@@ -122,10 +128,13 @@ export class Launch {
     for (let position = 0; position < volume(shape); position++) {
       const inCluster = coordinates(position, shape);
       const id = inGrid.map((at, axis) => at * shape[axis] + inCluster[axis]);
+      const lds = new BlockMemory(this.#ldsBytes);
       const shared = {
         global: this.#global,
-        lds: new BlockMemory(this.#ldsBytes),
+        lds,
         vgprCount: descriptor.allocatedVgprs,
+        accumOffset: descriptor.accumOffset,
+        watch: this.watchers?.forWorkgroup(lds),
       };
       const workgroup = new Workgroup(id, namedBarriers, cluster);
       for (let first = 0; first < volume(this.#groupSize); first += descriptor.waveSize) {

@@ -14,6 +14,8 @@ import type { CodeObject, Kernel } from "../object/types.ts";
 import { InputError } from "../support/errors.ts";
 import { counted, printable } from "../support/text.ts";
 import type { Fault } from "./fault.ts";
+import type { Hazard } from "./hazards/log.ts";
+import { Watchers } from "./hazards/watchers.ts";
 import { Launch, type LaunchOptions } from "./launch.ts";
 import { Program } from "./program.ts";
 import type { Wave } from "./wave.ts";
@@ -25,6 +27,8 @@ export interface RunOptions extends LaunchOptions {
   readonly stepBudget?: number;
   /** Where the object is loaded. See `ProgramOptions`. */
   readonly base?: number;
+  /** Default: true. Without it the run is faster, and its `hazards` are empty. */
+  readonly findHazards?: boolean;
 }
 
 export interface RunResult {
@@ -32,7 +36,11 @@ export interface RunResult {
   readonly instructions: number;
   /** The first fault, which ended the run. Buffers keep what was stored until then. */
   readonly fault: Fault | undefined;
+  /** The rules that were broken on the way, once for each rule and instruction. They do not end a run. */
+  readonly hazards: readonly Hazard[];
 }
+
+type Progress = Omit<RunResult, "hazards">;
 
 export const DEFAULT_STEP_BUDGET = 100_000_000;
 
@@ -53,7 +61,7 @@ function findKernel({ kernels }: CodeObject, name: string | undefined): Kernel {
 }
 
 /** Gives the waves turns until all have ended. */
-function runTogether(waves: readonly Wave[], spent: number, budget: number): RunResult {
+function runTogether(waves: readonly Wave[], spent: number, budget: number): Progress {
   let instructions = spent;
   let turn = 0;
   for (let live = waves; live.length > 0; live = live.filter((wave) => wave.state !== "ended")) {
@@ -83,7 +91,7 @@ function runTogether(waves: readonly Wave[], spent: number, budget: number): Run
  * @throws {InputError} If the kernel cannot be launched with these options.
  */
 export function runKernel(object: CodeObject, options: RunOptions): RunResult {
-  const { stepBudget = DEFAULT_STEP_BUDGET, stepping = "b0", base } = options;
+  const { stepBudget = DEFAULT_STEP_BUDGET, stepping = "b0", base, findHazards = true } = options;
   const kernel = findKernel(object, options.kernel);
   const program = new Program(object, { waveSize: kernel.descriptor.waveSize, base });
   if (!(stepBudget > 0)) throw new InputError(`The step budget must be positive, not ${stepBudget}`);
@@ -91,10 +99,11 @@ export function runKernel(object: CodeObject, options: RunOptions): RunResult {
   if (stepping === "a0" && !program.family.steppings?.a0) {
     throw new InputError(`${object.processor} has no A0 stepping`);
   }
-  const launch = new Launch(program, kernel, options);
-  let result: RunResult = { instructions: 0, fault: undefined };
+  const watchers = findHazards ? new Watchers(program.isa, stepping) : undefined;
+  const launch = new Launch(program, kernel, options, watchers);
+  let result: Progress = { instructions: 0, fault: undefined };
   for (let index = 0; index < launch.length && !result.fault; index++) {
     result = runTogether(launch.waves(index), result.instructions, stepBudget);
   }
-  return result;
+  return { ...result, hazards: watchers?.log.hazards ?? [] };
 }

@@ -18,7 +18,7 @@ import { type Fault, type FaultKind, Stop } from "./fault.ts";
 import type { Instruction } from "./instruction.ts";
 import { BlockMemory, type Memory, UNSET_BYTE } from "./memory.ts";
 import { DEFAULT_MODE } from "./mode.ts";
-import { type Listener, Workgroup } from "./workgroup.ts";
+import { type Listener, type News, Workgroup } from "./workgroup.ts";
 
 export type Stepping = "b0" | "a0";
 
@@ -34,6 +34,23 @@ export interface SteppingChecks {
   after(instruction: Instruction): void;
   readsVector(number: number): void;
   writesVector(number: number): void;
+}
+
+/** Into LDS, or out of it. */
+export type CopyDirection = "in" | "out";
+
+/** Watches one wave for broken rules, which do not stop it. */
+export interface Watcher {
+  readonly rules: { before(instruction: Instruction): void; after(instruction: Instruction): void } | undefined;
+  /** It stands between the wave and its LDS. */
+  readonly copies: Memory & {
+    before(instruction: Instruction): void;
+    startsCopy(counter: number, direction: CopyDirection): void;
+    /** Called before an atomic update of LDS. */
+    updatesCell(address: number): void;
+    news(): News;
+    learn(news: News): void;
+  };
 }
 
 /** The part of a `Family` that a wave needs. */
@@ -74,6 +91,8 @@ export interface WaveOptions {
   readonly stepping?: Stepping;
   /** The VGPRs that it is given. Default: 1024. */
   readonly vgprCount?: number;
+  /** The VGPR that is its first AGPR. Default: 0. */
+  readonly accumOffset?: number;
   /** Default: the program's own segments. */
   readonly global?: Memory;
   /** By default it has none of this, or of the next. */
@@ -83,6 +102,8 @@ export interface WaveOptions {
   readonly workgroup?: Workgroup;
   /** Is given each tensor copy, which is then not carried out. */
   readonly onTensor?: (copy: TensorCopy) => void;
+  /** Only for a wave that starts at its kernel's entry. */
+  readonly watch?: (wave: Wave) => Watcher;
   /** Called before each instruction. */
   readonly trace?: (wave: Wave, instruction: Instruction) => void;
 }
@@ -107,11 +128,12 @@ export class Wave implements Listener {
   /** 0 or 1. */
   scc: number = 0;
   /** By `BankSlot`, what is added to the number of a VGPR operand. It follows the banks in MODE. */
-  readonly vgprOffsets: Int32Array = new Int32Array(BankSlot.None + 1);
+  readonly vgprOffsets: Int32Array = new Int32Array(BankSlot.Accumulator + 1);
   /** Two hardware registers that only a family's own instructions give a meaning. */
   schedulingMode: number = 0;
   exceptionFlags: number = 0;
   namedBarrier: number = 0;
+  /** The barriers that have completed since it last waited for them. */
   readonly completedBarriers: Set<number> = new Set();
   readonly counters: Counters;
   /** While it is `waiting`, steps do nothing until `awaitedBarrier` completes. */
@@ -128,7 +150,10 @@ export class Wave implements Listener {
   /** Its number in the workgroup. */
   readonly index: number;
   readonly checks: SteppingChecks | undefined;
+  readonly watcher: Watcher | undefined;
 
+  /** By completed barrier, what it will learn there. */
+  readonly #news = new Map<number, readonly News[]>();
   readonly #rows: (Int32Array | undefined)[];
   #mode = DEFAULT_MODE;
   #lanes: number[] = [];
@@ -142,7 +167,9 @@ export class Wave implements Listener {
     this.#rows = new Array(this.vgprCount);
     this.counters = new Counters(program.family.counters, this.vgprCount);
     this.global = options.global ?? program.load();
-    this.lds = options.lds ?? new BlockMemory(0);
+    this.vgprOffsets[BankSlot.Accumulator] = options.accumOffset ?? 0;
+    this.watcher = options.watch?.(this);
+    this.lds = this.watcher?.copies ?? options.lds ?? new BlockMemory(0);
     this.scratch = options.scratch ?? new BlockMemory(0);
     this.workgroup = options.workgroup ?? new Workgroup();
     this.index = this.workgroup.add(this);
@@ -186,8 +213,11 @@ export class Wave implements Listener {
 
   /** Runs `limit` instructions, or until it ends, comes to a barrier, faults, or `stopAt` accepts the next address. */
   run(limit: number, stopAt?: (pc: number) => boolean): Fault | undefined {
-    if (this.state === "waiting" && this.completedBarriers.delete(this.awaitedBarrier)) this.state = "running";
-    const { program, checks, options: { trace } } = this;
+    const { program, checks, watcher, options: { trace } } = this;
+    if (this.state === "waiting" && this.completedBarriers.delete(this.awaitedBarrier)) {
+      this.state = "running";
+      for (const news of this.#news.get(this.awaitedBarrier) ?? []) watcher?.copies.learn(news);
+    }
     let instruction: FetchedInstruction | undefined;
     try {
       for (let count = 0; count < limit && this.state === "running"; count++) {
@@ -195,10 +225,13 @@ export class Wave implements Listener {
         instruction = undefined;
         instruction = program.fetch(this.pc);
         trace?.(this, instruction);
+        watcher?.rules?.before(instruction);
+        watcher?.copies.before(instruction);
         checks?.before(this, instruction);
         this.pc += 4 * instruction.words.length;
         (instruction.execute ??= program.compile(instruction))(this);
         checks?.after(instruction);
+        watcher?.rules?.after(instruction);
         this.previous = instruction;
         this.executed++;
       }
@@ -208,6 +241,17 @@ export class Wave implements Listener {
       const culprit = error.kind === "bad-jump" ? this.previous : instruction;
       return { ...this.fault(error.kind, error.message, culprit), ...error.erratum && { erratum: error.erratum } };
     }
+  }
+
+  complete(barrier: number, news: readonly News[]): void {
+    this.completedBarriers.add(barrier);
+    if (this.watcher) this.#news.set(barrier, news);
+  }
+
+  /** Counts a copy to or from LDS. The running instruction's accesses to LDS are then the copy's. */
+  issueCopy(counter: number, direction: CopyDirection): void {
+    this.counters.issue(counter);
+    this.watcher?.copies.startsCopy(counter, direction);
   }
 
   /** A fault of this wave, at an instruction or else at `pc`. */

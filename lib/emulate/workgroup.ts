@@ -8,40 +8,45 @@
 export const WORKGROUP_BARRIER = -1;
 export const CLUSTER_BARRIER = -3;
 
+/** What a wave that is watched for hazards tells those that wait for it: by queue, how many instructions are done. */
+export type News = ReadonlyMap<object, number>;
+
 /** What a barrier needs of a wave. */
 export interface Listener {
   /** The named barrier that it has joined, or 0. */
   namedBarrier: number;
-  /** The barriers that have completed since it last waited for them. 0 stands for its named barrier. */
-  readonly completedBarriers: Set<number>;
+  /** 0 stands for its named barrier. */
+  complete(barrier: number, news: readonly News[]): void;
 }
 
 export class Barrier {
   signals: number = 0;
+  readonly #news: News[] = [];
 
-  constructor(public members: number, readonly release: () => void) {}
+  constructor(public members: number, readonly release: (news: readonly News[]) => void) {}
 
-  signal(): void {
+  signal(news: News | undefined): void {
     this.signals++;
-    this.#check();
+    this.#check(news);
   }
 
-  leave(): void {
+  leave(news: News | undefined): void {
     this.members--;
-    this.#check();
+    this.#check(news);
   }
 
-  #check(): void {
+  #check(news: News | undefined): void {
+    if (news?.size) this.#news.push(news);
     if (this.signals === 0 || this.signals < this.members) return;
     this.signals = 0;
-    this.release();
+    this.release(this.#news.splice(0));
   }
 }
 
 export class Cluster {
   readonly workgroups: Workgroup[] = [];
-  readonly barrier: Barrier = new Barrier(0, () => {
-    for (const { waves } of this.workgroups) for (const wave of waves) wave.completedBarriers.add(CLUSTER_BARRIER);
+  readonly barrier: Barrier = new Barrier(0, (news) => {
+    for (const { waves } of this.workgroups) for (const wave of waves) wave.complete(CLUSTER_BARRIER, news);
   });
 }
 
@@ -49,8 +54,8 @@ export class Workgroup {
   readonly waves: Listener[] = [];
   /** Its flat position in its cluster. */
   readonly position: number;
-  readonly #barrier = new Barrier(0, () => {
-    for (const wave of this.waves) wave.completedBarriers.add(WORKGROUP_BARRIER);
+  readonly #barrier = new Barrier(0, (news) => {
+    for (const wave of this.waves) wave.complete(WORKGROUP_BARRIER, news);
   });
   readonly #named: Barrier[];
 
@@ -62,8 +67,8 @@ export class Workgroup {
     this.position = cluster ? cluster.workgroups.push(this) - 1 : 0;
     if (cluster) cluster.barrier.members++;
     this.#named = Array.from({ length: namedBarriers }, (_, index) =>
-      new Barrier(0, () => {
-        for (const wave of this.waves) if (wave.namedBarrier === index + 1) wave.completedBarriers.add(0);
+      new Barrier(0, (news) => {
+        for (const wave of this.waves) if (wave.namedBarrier === index + 1) wave.complete(0, news);
       }));
   }
 
@@ -73,9 +78,9 @@ export class Workgroup {
     return this.waves.push(wave) - 1;
   }
 
-  waveEnded(): void {
-    this.#barrier.leave();
-    if (this.#barrier.members === 0) this.cluster?.barrier.leave();
+  waveEnded(news: News | undefined): void {
+    this.#barrier.leave(news);
+    if (this.#barrier.members === 0) this.cluster?.barrier.leave(news);
   }
 
   /** Undefined where instructions on that barrier do nothing. */

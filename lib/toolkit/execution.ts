@@ -14,6 +14,7 @@ import { type FileSource, readOneObject } from "./sources.ts";
 
 export type { Argument } from "../emulate/arguments.ts";
 export { describeFault, type Fault } from "../emulate/fault.ts";
+export { describeHazard, type Hazard } from "../emulate/hazards/log.ts";
 export { DEFAULT_STEP_BUDGET } from "../emulate/run.ts";
 export { describeOrigin } from "../explain/origins.ts";
 export { describeStep } from "../explain/trace.ts";
@@ -24,7 +25,7 @@ export type Launch = Pick<
   "kernel" | "groups" | "groupSize" | "clusterSize" | "args" | "dynamicLds" | "stackBytes"
 >;
 
-export interface ExecOptions extends Launch, Pick<RunOptions, "stepping" | "stepBudget"> {
+export interface ExecOptions extends Launch, Pick<RunOptions, "stepping" | "stepBudget" | "findHazards"> {
   /** Called before each instruction of each wave, until it returns `false`. */
   trace?(step: TraceStep): unknown;
 }
@@ -51,7 +52,7 @@ export interface ExecResult extends RunResult {
  * @throws {InputError} If the kernel cannot be launched with these options.
  */
 export function exec(object: FileSource, given: ExecOptions): ExecResult {
-  checkOptions(given, [...LAUNCH_OPTIONS, "stepping", "stepBudget", "trace"]);
+  checkOptions(given, [...LAUNCH_OPTIONS, "stepping", "stepBudget", "findHazards", "trace"]);
   const { trace, ...options } = given;
   const code = readCodeObject(readOneObject(object).bytes);
   let isTracing = true;

@@ -63,6 +63,7 @@ const KINDS: readonly Kind[] = [
       "strictMode",
       "allowUnpatched",
       "force",
+      "findHazards",
     ],
   },
   {

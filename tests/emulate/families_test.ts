@@ -54,7 +54,7 @@ Deno.test("A scalar operand is the register that the processor's table gives for
   const wave = waveFor("s_mov_b32 null, null"), { opcode, words, isa } = wave.program.fetch(wave.pc);
   // As on CDNA, where code 124 is M0.
   const scalarsByCode = Array.from({ length: 128 }, (_, code) => code === 124 ? M0 : code === 125 ? NO_REGISTER : code);
-  const registers = new Registers({ ...isa.registers, scalarsByCode });
+  const registers = new Registers({ ...isa.registers, scalarsByCode, nullCode: undefined });
   const instruction = new Instruction(0, opcode, words, { registers });
   scalarWriter(instruction, instruction.operand("sdst"))(wave, 0, 7);
   assert.deepEqual([wave.sgprs[M0], scalarReader(instruction, instruction.operand("src0"))(wave, 0)], [7, 7]);

@@ -88,7 +88,7 @@ Deno.test("Wave jumps over data that would swallow the next instruction", () => 
 Deno.test("runKernel() stops an endless loop at its budget", () => {
   const { instructions, fault } = launch("again:\ns_branch again", { stepBudget: 1234 });
   assert.deepEqual([instructions, fault.kind], [1234, "step-budget"]);
-  assert.deepEqual(launch("s_nop 0\ns_endpgm", { stepBudget: 4 }), { instructions: 4, fault: undefined });
+  assert.deepEqual(launch("s_nop 0\ns_endpgm", { stepBudget: 4 }), { instructions: 4, fault: undefined, hazards: [] });
 });
 
 const FIRST_WAVE_SKIPS = "s_bitcmp0_b32 ttmp8, 25\ns_cbranch_scc1 skip\n";
@@ -112,7 +112,7 @@ Deno.test("runKernel() drops an ended wave from its barrier", () => {
 Deno.test("runKernel() elects one wave with isfirst, whose answer comes late", () => {
   const text =
     "s_barrier_signal_isfirst -1\ns_wait_kmcnt 0\ns_cbranch_scc0 done\ns_nop 0\ndone:\ns_barrier_wait -1\ns_endpgm";
-  assert.deepEqual(launch(text, { groupSize: 128 }), { instructions: 4 * 5 + 1, fault: undefined });
+  assert.deepEqual(launch(text, { groupSize: 128 }), { instructions: 4 * 5 + 1, fault: undefined, hazards: [] });
   assert.match(launch(text.replace("s_wait_kmcnt", "s_nop")).fault.reason, /scc is read/);
 });
 

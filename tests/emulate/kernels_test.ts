@@ -12,12 +12,18 @@ import {
 } from "../../scripts/dev/kernel_cases/catalogue.ts";
 import { testWith } from "../support/tools.ts";
 
+function assertPasses(bytes, testCase) {
+  const { failure, hazards } = runCase(bytes, testCase);
+  assert.equal(failure, undefined);
+  assert.deepEqual(hazards, [], testCase.kernel);
+}
+
 for (const path of KERNEL_OBJECTS) {
   Deno.test(`runKernel() gives the expected results for every kernel of ${basename(path)}`, () => {
     const bytes = Deno.readFileSync(path), cases = casesIn(path);
     const names = readCodeObject(bytes).kernels.map((kernel) => kernel.name);
     assert.deepEqual(cases.map((testCase) => testCase.kernel).sort(), names.sort());
-    for (const testCase of cases) assert.equal(runCase(bytes, testCase).failure, undefined);
+    for (const testCase of cases) assertPasses(bytes, testCase);
   });
 }
 
@@ -60,7 +66,7 @@ for (const waveSize of [32, 64]) {
           await buildKernels(source, "O2", { processor: "gfx1201", waveSize }, `${folder}/object`);
           const bytes = await Deno.readFile(`${folder}/object`);
           assert.equal(readCodeObject(bytes).kernels[0].descriptor.waveSize, waveSize);
-          for (const testCase of cases) assert.equal(runCase(bytes, testCase).failure, undefined);
+          for (const testCase of cases) assertPasses(bytes, testCase);
         }
       }),
   );

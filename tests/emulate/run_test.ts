@@ -131,7 +131,7 @@ Deno.test("runKernel() places an lds argument after the kernel's own LDS", () =>
   const descriptor = { ...kernel.descriptor, properties: 1 << 3, rsrc2: 2 << 1 };
   const args = [{ type: "lds", value: 200 }, { type: "lds", value: 4000 }];
   const trace = (wave, { opcode }) =>
-    opcode.name === "s_endpgm" && seen.push(wave.sgprs[2], wave.sgprs[3], wave.lds.size);
+    opcode.name === "s_endpgm" && seen.push(wave.sgprs[2], wave.sgprs[3], wave.options.lds.size);
   runKernel({ ...rest, kernels: [{ ...kernel, descriptor }] }, { groups: 1, groupSize: 1, args, trace });
   assert.deepEqual(seen, [128, 384, 6144]);
 });

@@ -116,3 +116,23 @@ Deno.test("exec says what is wrong with its arguments, before it runs", async ()
     assert.match(stderr, message);
   }
 });
+
+Deno.test("exec names broken rules, still writes its outputs, and fails unless they are allowed", async () => {
+  const k = buildProgram(`
+    s_load_b64 s[2:3], s[0:1], 0x0
+    v_mov_b32 v1, 0
+    ${"v_sqrt_f32 v2, 4.0\nv_add_f32 v3, v2, v2\n".repeat(5)}
+    s_wait_kmcnt 0
+    global_store_b32 v1, v3, s[2:3]
+    s_endpgm`);
+  const run = (...more) => withFiles({ k }, "exec", "@k", ...ONE_WAVE, ...more, "--arg", "out:4:@y");
+  const [strict, lenient, json] = [await run(), await run("--allow-hazards"), await run("--json")];
+  for (const { after } of [strict, lenient, json]) assert.deepEqual(after.y, bytesOf(Float32Array.of(4)));
+  assert.deepEqual([strict.code, lenient.code, json.code], [1, 0, 1]);
+  const line = (severity) =>
+    new RegExp(`${severity}: transcendental-gap at 0x\\w+ \\(v_add_f32_e32\\).*v_sqrt_f32`, "g");
+  assert.equal(strict.stderr.match(line("error")).length, 3);
+  assert.equal(lenient.stderr.match(line("warning")).length, 3);
+  assert.match(strict.stderr, /transcendental-gap is broken at 2 more instructions/);
+  assert.equal(JSON.parse(json.stdout).hazards.length, 5);
+});

@@ -35,7 +35,7 @@ function signal(reportsFirst: boolean): Compile {
         wave.writeScc(barrier.signals === 0);
         wave.counters.lateScalars[SCC] = 1;
       }
-      barrier.signal();
+      barrier.signal(wave.watcher?.copies.news());
     });
 }
 
@@ -71,7 +71,7 @@ export const barriers: Semantics = byName({
   s_barrier_leave: () => (wave) => {
     const barrier = wave.workgroup.barrier(wave.namedBarrier);
     wave.namedBarrier = 0;
-    barrier?.leave();
+    barrier?.leave(wave.watcher?.copies.news());
     wave.counters.issue(Counter.Scalar);
     wave.writeScc(barrier?.members === 0);
     wave.counters.lateScalars[SCC] = 1;

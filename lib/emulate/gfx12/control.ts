@@ -74,13 +74,15 @@ const swap: Compile = (instruction) => {
 
 const end: Compile = () => (wave) => {
   wave.state = "ended";
-  wave.workgroup.waveEnded();
+  wave.workgroup.waveEnded(wave.watcher?.copies.news());
 };
 
-export function wait(counter: number): Compile {
+export function wait(...counters: readonly number[]): Compile {
   return (instruction) => {
     const allowed = immediate(instruction);
-    return (wave) => wave.counters.wait(counter, allowed);
+    return (wave) => {
+      for (const counter of counters) wave.counters.wait(counter, allowed);
+    };
   };
 }
 

@@ -23,10 +23,10 @@ function dataOperands({ opcode }: Instruction): Operand[] {
   return opcode.operands.filter(({ name }) => name.startsWith("data"));
 }
 
-export function addressedRoute(instruction: Instruction, counter: number = Counter.Lds): Route {
+export function addressedRoute(instruction: Instruction): Route {
   const read = rowReader(instruction, instruction.operand("addr")), offset = instruction.field("offset");
   return {
-    counters: [counter],
+    counters: [Counter.Lds],
     locate: (wave, lanes, addresses) => {
       const row = read(wave, 0);
       for (const lane of lanes) addresses.set(lane, Space.Lds, 0, row[lane] + offset);

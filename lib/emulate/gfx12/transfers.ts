@@ -151,6 +151,7 @@ export function updateCell(
   data: bigint,
   second: bigint = 0n,
 ): number[] {
+  cells.announceUpdate(wave, lane, offset);
   if (!cells.hasCell(wave, lane, offset, 4 * words)) return [0, 0];
   cells.requireAlignment(lane, 4 * words);
   const old = [cells.load(wave, lane, offset, 4), words === 2 ? cells.load(wave, lane, offset + 4, 4) : 0];

@@ -9,7 +9,7 @@ import { addressReader, wait } from "../gfx12/control.ts";
 import { scalarWriter } from "../operands.ts";
 import { byName, type Compile, type Semantics } from "../semantics.ts";
 import { setBanks } from "./banks.ts";
-import { ASYNC_COUNTER, TENSOR_COUNTER } from "./counters.ts";
+import { ASYNC_LOADS, ASYNC_STORES, TENSOR_COUNTER } from "./counters.ts";
 
 const jumpBy: Compile = (instruction) => {
   const read = addressReader(instruction), { words } = instruction;
@@ -28,7 +28,7 @@ const readCycles: Compile = (instruction) => {
 
 export const control: Semantics = byName({
   s_add_pc_i64: jumpBy,
-  s_wait_asynccnt: wait(ASYNC_COUNTER),
+  s_wait_asynccnt: wait(ASYNC_LOADS, ASYNC_STORES),
   s_wait_tensorcnt: wait(TENSOR_COUNTER),
   s_set_vgpr_msb: setBanks,
   s_get_shader_cycles_u64: readCycles,

@@ -14,21 +14,22 @@ import { accessOf, pointerRouter, resultOf, type Router } from "../gfx12/vector_
 import type { AccessSize } from "../memory.ts";
 import { rowReader } from "../operands.ts";
 import type { Compile, Semantics } from "../semantics.ts";
-import { ASYNC_COUNTER } from "./counters.ts";
+import { ASYNC_LOADS, ASYNC_STORES } from "./counters.ts";
 import { transposingLoad } from "./transposing.ts";
 
 const globalSide = new Addresses();
 
 /** The instruction's offset counts on both sides. The copy is made at once. */
 function asyncCopy(bytes: number, isStore: boolean, routeOf: Router): Compile {
+  const counter = isStore ? ASYNC_STORES : ASYNC_LOADS;
   return (instruction) => {
-    const { locate } = routeOf(instruction, bytes, ASYNC_COUNTER),
+    const { locate } = routeOf(instruction, bytes, counter),
       readLds = rowReader(instruction, resultOf(instruction));
     const offset = signedOffset(instruction.field("offset")), size = Math.min(bytes, 4) as AccessSize;
     return (wave) => {
       const lanes = wave.activeLanes(), row = readLds(wave, 0);
       locate(wave, lanes, globalSide);
-      wave.counters.issue(ASYNC_COUNTER);
+      wave.issueCopy(counter, isStore ? "out" : "in");
       for (const lane of lanes) {
         const start = row[lane] + offset >>> 0;
         // Such a load fetches nothing, so a masked lane's global address may be anything.
@@ -42,8 +43,14 @@ function asyncCopy(bytes: number, isStore: boolean, routeOf: Router): Compile {
   };
 }
 
-const arrive: Compile = (instruction) =>
-  atomic(instruction, [], undefined, ARRIVE_ONCE, addressedRoute(instruction, ASYNC_COUNTER));
+/** It follows the wave's asynchronous loads, as one more of them. */
+const arrive: Compile = (instruction) => {
+  const update = atomic(instruction, [], undefined, ARRIVE_ONCE, { ...addressedRoute(instruction), counters: [] });
+  return (wave) => {
+    wave.issueCopy(ASYNC_LOADS, "in");
+    update(wave);
+  };
+};
 
 export const memory = (variant: Variant): Semantics => ({ name }) => {
   if (name === "ds_atomic_async_barrier_arrive_b64") return arrive;

@@ -116,7 +116,7 @@ function tensorCopy(isStore: boolean): Compile {
       });
       const mask = isStore ? 0 : descriptor[GROUP_STARTS[1]] & 0xffff;
       a0Of(wave)?.loadsTensor(mask);
-      wave.counters.issue(TENSOR_COUNTER);
+      wave.issueCopy(TENSOR_COUNTER, isStore ? "out" : "in");
       if (wave.options.onTensor) return wave.options.onTensor({ isStore, descriptor });
 
       const field = fieldsOf(descriptor);
