@@ -15,6 +15,7 @@ type Row = readonly [name: string, summary: string, load: () => Promise<{ comman
 const COMMANDS: readonly Row[] = [
   ["rewrite", "Rewrite objects, containers or folders from B0 to A0", () => import("./rewrite.ts")],
   ["scan", "List the instructions that A0 gets wrong", () => import("./scan.ts")],
+  ["check", "Find missing waits and wait states, or mend them", () => import("./check.ts")],
   ["inspect", "Show targets, kernels, registers and sizes", () => import("./inspect.ts")],
   ["extract", "Unpack a container", () => import("./extract.ts")],
   ["report", "Merge, compare and draw reports", () => import("./report.ts")],
@@ -37,6 +38,7 @@ const COMMANDS: readonly Row[] = [
 const EXAMPLES = examples(
   ["hotswap rewrite kernel.co -o kernel.a0.co", "Make one object fit for A0"],
   ["hotswap rewrite rocm/lib --out-dir lib-a0 --report report.json", "Rewrite a whole tree"],
+  ["hotswap check kernel.co", "Find missing waits and wait states"],
   ["hotswap rewrite --help", "Read about one command"],
 );
 

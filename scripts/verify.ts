@@ -93,10 +93,10 @@ function show(check: Check, json: boolean | undefined): void {
 }
 
 /** A plain `passed` means that everything was compared, and nothing was left. */
-function headline({ status, errataLeft, execution }: Audit): string {
+function headline({ status, errataLeft, isFix, execution }: Audit): string {
   if (status !== "passed") return status;
   const caveats = [
-    errataLeft && "it is not fit for A0, as skipped passes leave errata",
+    errataLeft && `it is not fit for A0, as ${isFix ? "check --fix leaves" : "skipped passes leave"} errata`,
     execution === undefined ? "no values were compared" : describeUncompared(execution),
   ].filter((caveat) => caveat);
   return caveats.length === 0 ? status : `passed, but ${caveats.join(", and ")}`;

@@ -19,20 +19,12 @@ import type { LinkSurvey } from "./links.ts";
 import { rewriteMembers } from "./members.ts";
 import type { Rewriter } from "./rewriter.ts";
 import type { Scope } from "./scope.ts";
+import { type Severity, worseOf } from "./severity.ts";
 import { survey } from "./survey.ts";
 import type { Item } from "./walk.ts";
 
 /** At a file that other runs replace meanwhile. Each failed attempt means that one of those has finished. */
 const MOST_ATTEMPTS = 64;
-
-const SEVERITIES = ["done", "failed", "badInput", "bug"] as const;
-
-/** `failed`: an object was refused, or code could not be opened. */
-export type Severity = typeof SEVERITIES[number];
-
-export function worseOf(a: Severity, b: Severity): Severity {
-  return SEVERITIES.indexOf(a) < SEVERITIES.indexOf(b) ? b : a;
-}
 
 export interface Batch {
   readonly rewriter: Rewriter;
@@ -171,6 +163,7 @@ export class FileJob {
   #add(record: ObjectRecord, member?: string): void {
     this.entries.push({ path: this.item.path, name: this.item.name, member, ...record });
     if (record.status === "refused" || record.status === "unopened") this.#raise("failed");
+    if (record.findings?.some(({ severity }) => severity === "error")) this.#raise("failed");
     if (record.status === "refused" || record.status === "error") this.isLeftOut = true;
   }
 
@@ -204,5 +197,14 @@ export class FileJob {
 function withheld(entry: Entry): Entry {
   if (entry.status !== "rewritten" && entry.status !== "partial") return entry;
   const reason = "It can be rewritten, but its file was not written";
-  return { ...entry, status: "withheld", reason, outputHash: undefined, outputSize: undefined, remaining: [] };
+  return {
+    ...entry,
+    status: "withheld",
+    reason,
+    outputHash: undefined,
+    outputSize: undefined,
+    remaining: [],
+    mended: undefined,
+    findings: undefined,
+  };
 }

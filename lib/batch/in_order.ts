@@ -45,3 +45,23 @@ export async function inOrder<Item extends { readonly size: number }, Result>(
   while (running > 0) await change();
   if (errors.length > 0) throw errors[0];
 }
+
+/** The same for items that come one by one. Results that wait for their turn count against the bounds. */
+export async function* mapInOrder<Item extends { readonly size: number }, Result>(
+  items: AsyncIterable<Item>,
+  bounds: Bounds,
+  /** Must not reject. */
+  run: (item: Item) => Promise<Result>,
+): AsyncGenerator<Result, void> {
+  const started: { readonly size: number; readonly result: Promise<Result> }[] = [];
+  let bytes = 0;
+  for await (const item of items) {
+    while (started.length > 0 && (started.length >= bounds.count || bytes + item.size > bounds.bytes)) {
+      bytes -= started[0].size;
+      yield await started.shift()!.result;
+    }
+    bytes += item.size;
+    started.push({ size: item.size, result: run(item) });
+  }
+  while (started.length > 0) yield await started.shift()!.result;
+}

@@ -59,6 +59,7 @@ export async function runObjectJob(
     outputHash: bytes === undefined || !listsSites ? undefined : isChanged ? await sha256(bytes) : sourceHash,
     outputSize: bytes?.length,
     ...findings,
+    ...plan.fixes && bytes && (await import("./check_job.ts")).compareHazards(source, bytes, plan.fixes),
     kernels: decoded &&
       (await import("../report/kernels.ts")).describeKernels(decoded, plan, findings.sites, detail === "pressure"),
   };

@@ -4,55 +4,77 @@
  * @module
  */
 
-import type { Place } from "../container/place.ts";
 import type { RuleUsage } from "../recipe/plans.ts";
-import type { Plan } from "../rewrite/plan.ts";
-import { InternalError } from "../support/errors.ts";
+import { InputError, InternalError } from "../support/errors.ts";
 import { DescribedFailure } from "../support/system/failure.ts";
 import { WORKER_NAME } from "../support/version.ts";
-import type { JobSettings, ObjectResult } from "./object_job.ts";
-import type { Reply, Request } from "./worker.ts";
+import type { Bounds } from "./in_order.ts";
+import type { Order, Reply, Request } from "./worker.ts";
 
+/** Below this much input, workers take longer to start than they save. */
+const BYTES_FOR_WORKERS = 16 * 2 ** 20;
+const MOST_DEFAULT_JOBS = 8;
+/** The inputs in memory at once, unless one alone is larger. */
+const BYTES_IN_FLIGHT = 256 * 2 ** 20;
 /** With more jobs than this, reading and writing for the workers is enough for the main thread. */
 const MOST_JOBS_WITH_MAIN = 4;
-/** While the main thread rewrites it cannot feed the workers, so it takes no part if any input is larger than this. */
+/** While the main thread works on an object it cannot feed the workers, so it takes no part if any input is larger than this. */
 const LARGEST_INPUT_WITH_MAIN = 2 ** 20;
 /** A worker gets objects in advance, up to this count and size, since the main thread may be busy when it needs one. */
 const ADVANCE_OBJECTS = 6;
 const ADVANCE_BYTES = 2 ** 20;
 
 export interface PoolSettings {
-  /** The module in which a worker starts, and the options from which it loads its plans. Needed for more than one job. */
-  readonly workers: { readonly url: string; readonly planOptions: object } | undefined;
-  readonly job: JobSettings;
+  /** The module in which a worker starts. Needed for more than one job. */
+  readonly workerUrl: string | undefined;
   readonly jobs: number;
   /** In bytes. */
   readonly largestInput: number;
 }
 
-export interface Task {
+export interface Task<Result> {
   readonly bytes: Uint8Array;
-  /** Of the bytes, if it is known. */
-  readonly hash: string | undefined;
-  readonly place: Place;
-  readonly plan: Plan;
+  /** What a worker is to do with the bytes. */
+  readonly order: Order;
+  /** Does the same on the main thread. */
+  runHere(): Result | Promise<Result>;
 }
 
-interface Job extends Task {
-  resolve(result: ObjectResult): void;
+interface Job<Result> extends Task<Result> {
+  resolve(result: Result): void;
   reject(error: unknown): void;
 }
 
-interface Lane {
+interface Lane<Result> {
   readonly worker: Worker;
-  readonly jobs: Job[];
+  readonly jobs: Job<Result>[];
   isReady: boolean;
   onUsage?(usage: RuleUsage | undefined): void;
 }
 
-export class Pool {
-  readonly #waiting: Job[] = [];
-  readonly #lanes: Lane[] = [];
+/** `jobs` is the user's choice, if there is one. */
+export function poolSettings(
+  files: readonly { readonly size: number }[],
+  workerUrl: string | undefined,
+  jobs: number | undefined,
+): PoolSettings {
+  if (jobs !== undefined && !(Number.isInteger(jobs) && jobs >= 1)) {
+    throw new InputError("The option jobs must be a whole number, at least 1");
+  }
+  const isSmall = files.reduce((sum, { size }) => sum + size, 0) < BYTES_FOR_WORKERS;
+  jobs ??= isSmall ? 1 : Math.min(navigator.hardwareConcurrency, MOST_DEFAULT_JOBS);
+  const largestInput = files.reduce((largest, { size }) => Math.max(largest, size), 0);
+  return { workerUrl, jobs: workerUrl === undefined ? 1 : jobs, largestInput };
+}
+
+/** How much to read ahead, so that no thread waits. */
+export function boundsFor(jobs: number): Bounds {
+  return { count: 8 * jobs, bytes: BYTES_IN_FLIGHT };
+}
+
+export class Pool<Result> {
+  readonly #waiting: Job<Result>[] = [];
+  readonly #lanes: Lane<Result>[] = [];
   #mostWorkers: number;
   #mainWorks: boolean;
   #isMainBusy = false;
@@ -64,7 +86,7 @@ export class Pool {
   }
 
   /** A run's only object is not worth a worker. */
-  run(task: Task, isOnlyObject: boolean): Promise<ObjectResult> {
+  run(task: Task<Result>, isOnlyObject: boolean): Promise<Result> {
     this.#mainWorks ||= isOnlyObject;
     return new Promise((resolve, reject) => {
       this.#waiting.push({ ...task, resolve, reject });
@@ -100,12 +122,12 @@ export class Pool {
     if (this.#waiting.length > starting && this.#lanes.length < this.#mostWorkers) this.#startWorker();
   }
 
-  async #runHere({ bytes, hash, plan, resolve, reject }: Job): Promise<void> {
+  async #runHere({ runHere, resolve, reject }: Job<Result>): Promise<void> {
     this.#isMainBusy = true;
     try {
-      // Loaded here, so that a run that the cache serves never loads the engine.
-      const { runObjectJob } = await import("./object_job.ts");
-      resolve(await runObjectJob(bytes, plan, this.settings.job, hash));
+      // The workers' messages are heard only while this thread is idle.
+      if (this.#mostWorkers > 0) await new Promise((resume) => setTimeout(resume));
+      resolve(await runHere());
     } catch (error) {
       reject(error);
     }
@@ -113,24 +135,21 @@ export class Pool {
     this.#dispatch();
   }
 
-  #send(lane: Lane, job: Job): void {
+  #send(lane: Lane<Result>, job: Job<Result>): void {
     lane.jobs.push(job);
     // A member is a view, and sending a view would copy its whole container.
     const bytes = job.bytes.slice();
-    const [options, settings] = [this.settings.workers!.planOptions, this.settings.job];
-    const { hash, place, plan: { description } } = job;
-    const request: Request = { options, settings, place, description, bytes, hash };
-    lane.worker.postMessage(request, [bytes.buffer]);
+    lane.worker.postMessage({ ...job.order, bytes } satisfies Request, [bytes.buffer]);
   }
 
   #startWorker(): void {
-    const lane: Lane = {
-      worker: new Worker(this.settings.workers!.url, { type: "module", name: WORKER_NAME }),
+    const lane: Lane<Result> = {
+      worker: new Worker(this.settings.workerUrl!, { type: "module", name: WORKER_NAME }),
       jobs: [],
       isReady: false,
     };
     this.#lanes.push(lane);
-    lane.worker.onmessage = ({ data: reply }: MessageEvent<Reply>) => {
+    lane.worker.onmessage = ({ data: reply }: MessageEvent<Reply<Result>>) => {
       if (reply === "ready") lane.isReady = true;
       else if ("failure" in reply) lane.jobs.shift()!.reject(new DescribedFailure(reply.failure));
       else if ("usage" in reply) lane.onUsage?.(reply.usage);

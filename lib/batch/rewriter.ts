@@ -10,7 +10,7 @@ import type { Plan } from "../rewrite/plan.ts";
 import { sha256 } from "../support/hash.ts";
 import { buildId } from "./build_id.ts";
 import type { Cache } from "./cache.ts";
-import type { ObjectResult } from "./object_job.ts";
+import type { JobSettings, ObjectResult } from "./object_job.ts";
 import { Pool, type PoolSettings } from "./pool.ts";
 
 /** How much of the results is kept for duplicates yet to come. */
@@ -18,6 +18,9 @@ const REMEMBERED_BYTES = 256 * 2 ** 20;
 const BYTES_PER_SITE = 200;
 
 export interface RewriterSettings extends PoolSettings {
+  /** From which a worker loads its plans. */
+  readonly planOptions: object;
+  readonly job: JobSettings;
   readonly deduplicates: boolean;
   readonly cache: Cache | undefined;
 }
@@ -25,7 +28,7 @@ export interface RewriterSettings extends PoolSettings {
 export class Rewriter {
   /** Objects that needed no rewrite of their own. */
   readonly reused = { duplicates: 0, cached: 0, resumed: 0 };
-  readonly #pool: Pool;
+  readonly #pool: Pool<ObjectResult>;
   /** The one used longest ago comes first. */
   readonly #remembered = new Map<string, { readonly result: Promise<ObjectResult>; size: number }>();
   #rememberedBytes = 0;
@@ -43,7 +46,14 @@ export class Rewriter {
     const plan = this.plans.planFor(place);
     const cache = this.runsScripts ? undefined : this.settings.cache;
     const remembers = mayRepeat && this.settings.deduplicates;
-    const run = (): Promise<ObjectResult> => this.#pool.run({ bytes, hash, place, plan }, !mayRepeat);
+    const { planOptions: options, job: settings } = this.settings;
+    const run = (): Promise<ObjectResult> =>
+      this.#pool.run({
+        bytes,
+        order: { kind: "rewrite", options, settings, place, description: plan.description, hash },
+        // Loaded here, so that a run that the cache serves never loads the engine.
+        runHere: async () => await (await import("./object_job.ts")).runObjectJob(bytes, plan, settings, hash),
+      }, !mayRepeat);
     if (!remembers && cache === undefined) return run();
     hash ??= await sha256(bytes);
     const key = [hash, await this.planKey(place), this.settings.job.detail].join();
@@ -109,8 +119,9 @@ export class Rewriter {
     const result = await memory.result;
     if (known !== undefined) this.reused.duplicates++;
     else {
-      const { sites = [], refusals = [] } = result.record;
-      memory.size = 1024 + (result.bytes?.length ?? 0) + BYTES_PER_SITE * (sites.length + refusals.length);
+      const { sites = [], refusals = [], findings = [] } = result.record;
+      const places = sites.length + refusals.length + findings.length;
+      memory.size = 1024 + (result.bytes?.length ?? 0) + BYTES_PER_SITE * places;
       this.#rememberedBytes += memory.size;
       this.#forgetOldest();
     }

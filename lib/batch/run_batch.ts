@@ -13,32 +13,27 @@ import { PIPE } from "../support/system/read.ts";
 import { printable } from "../support/text.ts";
 import { VERSION } from "../support/version.ts";
 import { type Destination, NOWHERE, toFile } from "./destination.ts";
-import { type Batch, FileJob, type Severity, worseOf } from "./file_job.ts";
+import { type Batch, FileJob } from "./file_job.ts";
 import { Fit } from "./fit.ts";
 import { inOrder } from "./in_order.ts";
 import { inPlace } from "./in_place.ts";
 import { Journal } from "./journal.ts";
 import { LinkSurvey } from "./links.ts";
 import { OutDir } from "./out_dir.ts";
-import type { PoolSettings } from "./pool.ts";
+import { boundsFor, poolSettings } from "./pool.ts";
 import { ReportFile } from "./report_file.ts";
 import { Rewriter } from "./rewriter.ts";
 import { ERRATA_PROCESSORS, Scope } from "./scope.ts";
+import { type Severity, worseOf } from "./severity.ts";
 import type { BatchOptions, FileResult, RunResult, Shard } from "./types.ts";
-import { coveredBy, type Item, type Listing, listInputs } from "./walk.ts";
-
-/** Below this much input, workers take longer to start than they save. */
-const BYTES_FOR_WORKERS = 16 * 2 ** 20;
-const MOST_DEFAULT_JOBS = 8;
-/** The inputs in memory at once, unless one alone is larger. */
-const BYTES_IN_FLIGHT = 256 * 2 ** 20;
+import { coveredBy, type Item, type Listing, listInputs, pathsTo } from "./walk.ts";
 
 export interface LoadedPlans {
   readonly plans: Plans;
   /** The path or name of the recipe, if it has one. */
   readonly recipe: string | undefined;
-  /** Undefined if no other thread can load the same plans. */
-  readonly workers: PoolSettings["workers"];
+  /** Where a worker starts, and the options from which it loads the same plans. Undefined if none can. */
+  readonly workers: { readonly url: string; readonly planOptions: object } | undefined;
 }
 
 export async function runBatch(
@@ -54,16 +49,15 @@ export async function runBatch(
   const destination = chooseDestination(options, listing);
   checkReportPath(options.report, files, destination);
   checkRecipeIsKept(loaded.recipe, [options.output, options.report]);
-  const jobs = loaded.workers === undefined ? 1 : options.jobs ?? defaultJobs(byteCount);
+  const pool = poolSettings(files, loaded.workers?.url, options.jobs);
   const rewriter = new Rewriter({
-    workers: loaded.workers,
+    ...pool,
+    planOptions: loaded.workers?.planOptions ?? {},
     job: {
       detail: options.report !== undefined ? "pressure" : options.listsSites ? "sites" : "counts",
       leftovers: options.requireA0 ? "none" : "skipped",
       execute: options.execute ?? false,
     },
-    jobs,
-    largestInput: files.reduce((largest, { size }) => Math.max(largest, size), 0),
     deduplicates: options.dedup ?? true,
     cache: options.cache ? new (await import("./cache.ts")).Cache({ onWarning }) : undefined,
   }, loaded.plans);
@@ -86,7 +80,7 @@ export async function runBatch(
         journal?.sweep(() => new Set(files.map((item) => folderOf(destination.pathFor(item)!))));
       }
     }
-    const bounds = { count: 8 * jobs, bytes: BYTES_IN_FLIGHT };
+    const bounds = boundsFor(pool.jobs);
     // Under `requireA0`, code with errata that the recipe is not for must fail, where it would be copied.
     const scope = new Scope([
       ...new Set([...loaded.plans.processors, ...options.requireA0 ? [ERRATA_PROCESSORS[0]] : []]),
@@ -129,24 +123,23 @@ export async function runBatch(
   destination.close?.();
   const severity = failures.reduce<Severity>((worst, file) => worseOf(worst, file.severity), "done");
   if (mustFit && severity === "done") fit.require();
-  const { statuses, passes, refusals } = totals;
+  const { statuses, passes, refusals, mended, findings } = totals;
   return {
     severity,
     fileCount: files.length,
     failures,
-    totals: { statuses, passes, refusals },
+    totals: { statuses, passes, refusals, mended, findings },
     reused: rewriter.reused,
     recipeWarnings,
   };
 }
 
-function checkUsage({ output, outDir, inPlace, dryRun, report, jobs = 1, shard }: BatchOptions): void {
+function checkUsage({ output, outDir, inPlace, dryRun, report, shard }: BatchOptions): void {
   if ([output, outDir, report].includes("")) throw new InputError("The name of an output is empty");
   if ([output, outDir, inPlace, dryRun].filter(Boolean).length !== 1) {
     throw new InputError("Give exactly one of output, outDir, inPlace and dryRun");
   }
   if (output === PIPE && report === PIPE) throw new InputError("Only one of output and report can be standard output");
-  if (!Number.isInteger(jobs) || jobs < 1) throw new InputError("The option jobs must be a whole number, at least 1");
   if (shard === undefined) return;
   if (output !== undefined) throw new InputError("Shards split many files, so they cannot go with one output file");
   if (![shard.index, shard.count].every(Number.isInteger) || shard.index < 1 || shard.index > shard.count) {
@@ -164,14 +157,6 @@ function chooseDestination(options: BatchOptions, listing: Listing): Destination
   }
   if (outDir !== undefined) return new OutDir(outDir, listing, (shard?.count ?? 1) > 1, onWarning);
   return options.inPlace ? inPlace(listing) : NOWHERE;
-}
-
-/** An item, if it could be read, and the input's folders that lead to it. */
-function pathsTo({ kind, source, root, name }: Item): string[] {
-  const folders = root === undefined
-    ? []
-    : name.split("/").map((_, n, parts) => [root, ...parts.slice(0, n)].join("/"));
-  return kind === "file" ? [source, ...folders] : folders;
 }
 
 function checkReportPath(report: string | undefined, files: readonly Item[], destination: Destination): void {
@@ -195,8 +180,4 @@ function isInShard(name: string, { index, count }: Shard): boolean {
   let hash = 0x811c9dc5;
   for (let n = 0; n < name.length; n++) hash = Math.imul(hash ^ name.charCodeAt(n), 0x01000193);
   return ((hash ^ hash >>> 15) >>> 0) % count === index - 1;
-}
-
-function defaultJobs(bytes: number): number {
-  return bytes < BYTES_FOR_WORKERS ? 1 : Math.min(navigator.hardwareConcurrency, MOST_DEFAULT_JOBS);
 }

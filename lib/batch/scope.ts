@@ -29,6 +29,11 @@ export class Scope {
     return this.#needed.join(" or ");
   }
 
+  /** The same, of those on which code for a generic processor may run. */
+  nameFor(generic: string): string {
+    return this.#needed.filter((name) => GENERICS.get(generic)?.includes(name)).join(" or ");
+  }
+
   /** Whether any code that cannot be opened is worth looking for. */
   get seeksHiddenCode(): boolean {
     return this.processors.length > 0;

@@ -153,8 +153,9 @@ function debugFile({ processor, description }: ObjectIdentity): ObjectRecord {
 
 function passedOver({ processor, description }: ObjectIdentity, scope: Scope): ObjectRecord {
   if (!scope.mustNotMiss(processor)) return { status: "copied", processor, reason: `It is ${description}` };
+  const members = scope.nameFor(processor);
   const reason = isGeneric(processor)
-    ? `It is code for ${processor}, which may run on ${scope.name}, and which hotswap cannot rewrite: build it for ${scope.name}`
+    ? `It is code for ${processor}, which may run on ${members}, and which hotswap cannot rewrite: build it for ${members}`
     : `It is ${description}, which can be rewritten only once it is linked`;
   return { ...unopened(reason), processor };
 }

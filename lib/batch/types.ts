@@ -7,7 +7,7 @@
 import type { Entry } from "../report/format.ts";
 import type { Totals } from "../report/totals.ts";
 import type { Channels } from "../support/system/files.ts";
-import type { Severity } from "./file_job.ts";
+import type { Severity } from "./severity.ts";
 
 /** Part `index` of `count`, from 1. */
 export interface Shard {
@@ -75,7 +75,7 @@ export interface RunResult {
   readonly fileCount: number;
   /** The files whose severity is not `done`. */
   readonly failures: readonly FileResult[];
-  readonly totals: Pick<Totals, "statuses" | "passes" | "refusals">;
+  readonly totals: Pick<Totals, "statuses" | "passes" | "refusals" | "mended" | "findings">;
   /** How many objects needed no rewrite of their own. */
   readonly reused: { readonly duplicates: number; readonly cached: number; readonly resumed: number };
   /** About the recipe, such as a rule that matched nothing. */

@@ -10,7 +10,7 @@ import type { ObjectRecord } from "../report/format.ts";
 import { LinkSurvey } from "./links.ts";
 import type { Scope } from "./scope.ts";
 import { type Survey, survey, surveyMember } from "./survey.ts";
-import { coveredBy, type Listing } from "./walk.ts";
+import { coveredBy, type Item, type Listing } from "./walk.ts";
 
 export interface FoundObject extends Place {
   readonly processor: string;
@@ -36,18 +36,20 @@ export type Found =
 /** A file or member that cannot be read is yielded too, and does not stop the others. */
 export async function* visitListing(listing: Listing, scope: Scope): AsyncGenerator<Found, void> {
   const links = scope.seeksHiddenCode ? new LinkSurvey(coveredBy(listing), scope) : undefined;
-  for (const item of listing.items) {
-    const { path, kind } = item;
-    if (kind === "folder" || kind === "special") continue;
-    try {
-      yield* visitFile(
-        path,
-        kind === "link" ? { record: await links?.recordOf(item) } : await survey(item, scope),
-        scope,
-      );
-    } catch (error) {
-      yield { kind: "error", path, error };
-    }
+  for (const item of listing.items) yield* visitItem(item, scope, links);
+}
+
+export async function* visitItem(item: Item, scope: Scope, links: LinkSurvey | undefined): AsyncGenerator<Found, void> {
+  const { path, kind } = item;
+  if (kind === "folder" || kind === "special") return;
+  try {
+    yield* visitFile(
+      path,
+      kind === "link" ? { record: await links?.recordOf(item) } : await survey(item, scope),
+      scope,
+    );
+  } catch (error) {
+    yield { kind: "error", path, error };
   }
 }
 

@@ -116,3 +116,11 @@ async function matcherFor(patterns: readonly string[]): Promise<(name: string, p
   });
   return (name, path) => matchers.some((matches) => matches(name, path));
 }
+
+/** An item, if it could be read, and the input's folders that lead to it. */
+export function pathsTo({ kind, source, root, name }: Item): string[] {
+  const folders = root === undefined
+    ? []
+    : name.split("/").map((_, n, parts) => [root, ...parts.slice(0, n)].join("/"));
+  return kind === "file" ? [source, ...folders] : folders;
+}

@@ -7,6 +7,7 @@
 import type { Choices } from "../layout/choices.ts";
 import type { RewriteResult } from "../rewrite/result.ts";
 import { printableJson } from "../support/text.ts";
+import type { Hazard } from "./hazards.ts";
 
 export const REPORT_FORMAT = "hotswap-report";
 export const REPORT_VERSION = 1;
@@ -58,6 +59,10 @@ export interface ObjectRecord extends Partial<Omit<RewriteResult, "status" | "by
   readonly outputHash?: string;
   readonly outputSize?: number;
   readonly kernels?: readonly KernelRecord[];
+  /** After `check --fix`: by rule, how many findings are gone. */
+  readonly mended?: Readonly<Record<string, number>>;
+  /** After `check --fix`: those that are left, at the output's addresses. */
+  readonly findings?: readonly Hazard[];
   /** Why it is copied, excluded, unopened or an error. */
   readonly reason?: string;
 }

@@ -42,6 +42,8 @@ const entry = z.looseObject({
   remaining: list(location.extend({ pass: text })),
   warnings: list(location.extend({ pass: text, message: text })),
   notices: list(text),
+  mended: z.record(text, whole).optional(),
+  findings: list(location.extend({ rule: text, severity: text })),
   kernels: list(choices.extend({
     name: text,
     kind: text,

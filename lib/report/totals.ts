@@ -5,6 +5,7 @@
  */
 
 import { type Entry, type Status, STATUSES } from "./format.ts";
+import { HazardTotals, type RuleTotal } from "./hazards.ts";
 
 export interface Count {
   sites: number;
@@ -15,11 +16,15 @@ export class Totals {
   readonly #statuses = new Map<Status, number>();
   readonly #passes = new Map<string, Count>();
   readonly #refusals = new Map<string, Count>();
+  readonly #mended = new Map<string, Count>();
+  readonly #findings = new HazardTotals();
 
   add(entry: Entry): void {
     this.#statuses.set(entry.status, this.count(entry.status) + 1);
     if (entry.status !== "withheld") addObject(this.#passes, Object.entries(entry.siteCounts ?? {}));
     addObject(this.#refusals, tally((entry.refusals ?? []).map(causeOf)));
+    addObject(this.#mended, Object.entries(entry.mended ?? {}));
+    this.#findings.add(entry.findings ?? []);
   }
 
   count(status: Status): number {
@@ -38,6 +43,16 @@ export class Totals {
 
   get refusals(): [string, Count][] {
     return ranked(this.#refusals);
+  }
+
+  /** By rule, the findings that `check --fix` mended. */
+  get mended(): [string, Count][] {
+    return ranked(this.#mended);
+  }
+
+  /** Those that it left. */
+  get findings(): RuleTotal[] {
+    return this.#findings.byRule;
   }
 }
 

@@ -29,8 +29,10 @@ export interface Audit {
   readonly lineage?: string;
   /** The recipe that the new object names, if its hash is not that of the plan. */
   readonly otherRecipe?: string;
-  /** How many errata remain because the user skipped their pass, so that the output is not fit for A0. */
+  /** How many errata remain because no pass was to mend them, so that the output is not fit for A0. */
   readonly errataLeft?: number;
+  /** Whether it was checked as an output of `check --fix`, which runs no erratum's pass. */
+  readonly isFix?: boolean;
   readonly static?: Verdict;
   readonly execution?: ExecutionVerdict;
 }
@@ -65,9 +67,12 @@ export function audit(source: CodeObject, output: Uint8Array, plan: Plan, option
   const stepping = plan.targetsA0 && hasErrata(source.processor) && errata === 0 ? "a0" : "b0";
   const execution = executor?.(source.bytes, output, { declaredChanges, stepping });
   const isSound = verdict.violations.length === 0;
+  const isFix = plan.fixes !== undefined;
+  const countsErrata = isFix ? targetFor(source).errata !== undefined : isMeantForA0(plan, source);
   return {
     status: isSound ? execution?.status ?? "passed" : "failed",
-    errataLeft: isSound && errata > 0 && isMeantForA0(plan, source) ? errata : undefined,
+    errataLeft: isSound && errata > 0 && countsErrata ? errata : undefined,
+    isFix: isFix || undefined,
     static: verdict,
     execution,
   };
@@ -94,7 +99,11 @@ export async function auditPair(
   const lineage = await lineageProblem(source, rewritten);
   if (lineage !== undefined) return { status: "failed", lineage };
   const provenance = isCopy ? undefined : provenanceOf(rewritten);
-  const otherRecipe = provenance?.recipeHash === await sha256(plan.description) ? undefined : provenance?.recipe;
+  // The options of a fix make no difference to its check.
+  const isSame = plan.fixes
+    ? provenance?.recipe === plan.name
+    : provenance?.recipeHash === await sha256(plan.description);
+  const otherRecipe = isSame ? undefined : provenance?.recipe;
   const executor = execute === false ? undefined : await loadExecutor(execute);
   return { ...audit(source, newBytes, plan, { executor }), otherRecipe };
 }

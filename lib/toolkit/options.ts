@@ -4,6 +4,7 @@
  * @module
  */
 
+import type { BatchOptions } from "../batch/types.ts";
 import { unknownName } from "../recipe/names.ts";
 import { InputError } from "../support/errors.ts";
 
@@ -30,6 +31,27 @@ export const LAUNCH_OPTIONS = [
   "stackBytes",
 ] as const;
 
+export const BATCH_OPTIONS: readonly (keyof BatchOptions)[] = [
+  "output",
+  "outDir",
+  "inPlace",
+  "dryRun",
+  "report",
+  "listsSites",
+  "jobs",
+  "exclude",
+  "dedup",
+  "shard",
+  "cache",
+  "requireA0",
+  "execute",
+  "onStart",
+  "onProgress",
+  "onFile",
+  "onWarning",
+  "stdout",
+];
+
 interface Kind {
   readonly wanted: string;
   readonly fits: (value: unknown) => boolean;
@@ -46,7 +68,22 @@ const KINDS: readonly Kind[] = [
   {
     wanted: "a string",
     fits: isText,
-    options: ["output", "outDir", "report", "member", "kernel", "from", "to", "placement", "farJump", "sgprPolicy"],
+    options: [
+      "output",
+      "outDir",
+      "report",
+      "member",
+      "kernel",
+      "from",
+      "to",
+      "placement",
+      "farJump",
+      "sgprPolicy",
+      "stepping",
+      "baseline",
+      "writeBaseline",
+      "sarif",
+    ],
   },
   {
     wanted: "true or false",
@@ -64,14 +101,20 @@ const KINDS: readonly Kind[] = [
       "allowUnpatched",
       "force",
       "findHazards",
+      "all",
+      "warningsAsErrors",
     ],
   },
   {
     wanted: "a function",
     fits: (value) => typeof value === "function",
-    options: ["onStart", "onProgress", "onFile", "onWarning", "onNotice", "onError", "trace"],
+    options: ["onStart", "onProgress", "onFile", "onEntry", "onWarning", "onNotice", "onError", "trace"],
   },
-  { wanted: "a list of strings", fits: (value) => isTexts([value].flat()), options: ["exclude", "passes", "skip"] },
+  {
+    wanted: "a list of strings",
+    fits: (value) => isTexts([value].flat()),
+    options: ["exclude", "passes", "rules", "skip"],
+  },
   { wanted: "a list of strings", fits: isTexts, options: ["processors", "kernels", "sources"] },
   { wanted: "a path, a name or a recipe", fits: (value) => isText(value) || isObject(value), options: ["recipe"] },
   { wanted: "{ index, count }", fits: isObject, options: ["shard"] },
@@ -95,4 +138,10 @@ export function checkOptions(options: object, known: readonly string[]): void {
 export function planOptionsOf<Options extends object>(options: Options, others: readonly string[]): Partial<Options> {
   checkOptions(options, [...PLAN_OPTIONS, ...others]);
   return Object.fromEntries(Object.entries(options).filter(([key]) => !others.includes(key))) as Partial<Options>;
+}
+
+export function pathsIn(inputs: string | readonly string[]): string[] {
+  const paths = [inputs].flat();
+  if (!isTexts(paths)) throw new InputError("The inputs must be paths");
+  return paths;
 }

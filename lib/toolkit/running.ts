@@ -4,7 +4,7 @@
  * @module
  */
 
-import type { Severity } from "../batch/file_job.ts";
+import type { Severity } from "../batch/severity.ts";
 import { InputError, InternalError } from "../support/errors.ts";
 import { describeThrown } from "./blame.ts";
 import { host } from "./host.ts";

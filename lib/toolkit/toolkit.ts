@@ -6,6 +6,7 @@
 
 export * from "./bisecting.ts";
 export * from "./cache.ts";
+export * from "./checking.ts";
 export * from "./comgr.ts";
 export * from "./debugging.ts";
 export * from "./entry.ts";

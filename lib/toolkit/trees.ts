@@ -5,37 +5,15 @@
  */
 
 import type { BatchOptions, RunResult } from "../batch/types.ts";
-import { InputError } from "../support/errors.ts";
 import { host } from "./host.ts";
-import { planOptionsOf } from "./options.ts";
+import { BATCH_OPTIONS, pathsIn, planOptionsOf } from "./options.ts";
 import { loadPlans, type PlanOptions } from "./plans.ts";
 
-export type { Severity } from "../batch/file_job.ts";
+export type { Severity } from "../batch/severity.ts";
 export type { FileResult, RunResult, RunStart, Shard } from "../batch/types.ts";
 
 /** The options of `hotswap rewrite`, and callbacks in place of its printing. */
 export interface RewriteFilesOptions extends PlanOptions, BatchOptions {}
-
-const BATCH_OPTIONS: readonly (keyof BatchOptions)[] = [
-  "output",
-  "outDir",
-  "inPlace",
-  "dryRun",
-  "report",
-  "listsSites",
-  "jobs",
-  "exclude",
-  "dedup",
-  "shard",
-  "cache",
-  "requireA0",
-  "execute",
-  "onStart",
-  "onProgress",
-  "onFile",
-  "onWarning",
-  "stdout",
-];
 
 /**
  * Does what `hotswap rewrite` does, to code objects, containers, folders and `-`. A file is written whole or not at
@@ -57,8 +35,7 @@ export async function rewriteFiles(
   inputs: string | readonly string[],
   options: RewriteFilesOptions,
 ): Promise<RunResult> {
-  const paths = [inputs].flat();
-  if (paths.some((path) => typeof path !== "string")) throw new InputError("The inputs must be paths");
+  const paths = pathsIn(inputs);
   const planOptions = planOptionsOf(options ?? {}, BATCH_OPTIONS);
   const [{ runBatch }, plans] = await Promise.all([import("../batch/run_batch.ts"), loadPlans(planOptions)]);
   const [{ recipe }, url] = [planOptions, host.current?.url];

@@ -10,6 +10,7 @@ import { type Place, placeName } from "../container/place.ts";
 import { provenanceOf } from "../object/provenance.ts";
 import { readCodeObject } from "../object/read.ts";
 import type { Audit } from "../rewrite/audit.ts";
+import { fixingPlan, type Plan } from "../rewrite/plan.ts";
 import { isSameBytes } from "../support/bytes.ts";
 import { InputError } from "../support/errors.ts";
 import { printable } from "../support/text.ts";
@@ -18,7 +19,7 @@ import { describeViolation } from "../verify/verify.ts";
 import { type FindOptions, findPairs, type FoundObject } from "./finding.ts";
 import { LAUNCH_OPTIONS, planOptionsOf } from "./options.ts";
 import { loadPlans, type PlanOptions } from "./plans.ts";
-import { about, type FileSource, readPair } from "./sources.ts";
+import { about, type FileSource, type ReadFile, readPair } from "./sources.ts";
 
 export type { Audit };
 export { describeNote, describeViolation };
@@ -61,11 +62,12 @@ export type Check =
     | { readonly kind: "error"; readonly error: unknown }
   );
 
+const FIXING_PLAN: Plan = fixingPlan({});
 const EXECUTION_OPTIONS = ["seed", "states", "stepBudget", ...LAUNCH_OPTIONS] as const;
 
 /**
  * Checks a rewrite from the two objects or containers, statically and in the emulator. Give the options that it was made with, if
- * they skip a fix or have a pass that declares changes.
+ * they skip a fix or have a pass that declares changes. With no such option, an output of `fix` is checked as one.
  *
  * ```ts
  * import { open, rewrite, verify } from "hotswap";
@@ -111,7 +113,11 @@ export async function* verifyEach(
   rewritten: FileSource,
   options: VerifyOptions = {},
 ): AsyncGenerator<Check, void> {
-  const plans = await loadPlans(planOptionsOf(options, ["execute", "member", "onNotice", ...EXECUTION_OPTIONS]));
+  const planOptions = planOptionsOf(options, ["execute", "member", "onNotice", ...EXECUTION_OPTIONS]);
+  const plans = await loadPlans(planOptions);
+  // How code was placed says nothing of what a rewrite was for.
+  const { placement: _placement, farJump: _farJump, sgprPolicy: _sgprPolicy, ...purpose } = planOptions;
+  const mayBeFix = Object.values(purpose).every((value) => value === undefined);
   const { execute = true, seed, states, stepBudget, member, onNotice } = options;
   const needless = EXECUTION_OPTIONS.find((name) => !execute && options[name] !== undefined);
   if (needless !== undefined) throw new InputError(`The option ${needless} cannot go with execute: false`);
@@ -131,6 +137,7 @@ export async function* verifyEach(
       };
     }
   }
+  let isFixedFile: boolean | undefined;
   let isLaunched = false;
   let hasChecked = false;
   const untouched = new Fit(plans);
@@ -145,7 +152,10 @@ export async function* verifyEach(
       hasChecked = true;
       const launch = launchFor(before, given);
       isLaunched ||= launch !== undefined;
-      const plan = plans.planFor({ path: before.path, member: before.member ?? oldFile.member });
+      // A member that needed no fix is a copy, so only the others tell what made the file.
+      const isFix = mayBeFix &&
+        (isSameBytes(before.bytes, after.bytes) ? isFixedFile ??= await isFixOf(oldFile, newFile) : isFixed(after));
+      const plan = isFix ? FIXING_PLAN : plans.planFor({ path: before.path, member: before.member ?? oldFile.member });
       const audit = await auditPair(before.bytes, after.bytes, plan, execute && { seed, states, stepBudget, launch });
       yield { kind: "object", ...place, audit, old: before, rewritten: after };
     } catch (error) {
@@ -160,6 +170,27 @@ export async function* verifyEach(
       printable(`Nothing was launched: ${oldFile.path || "the source"} has no ${processors} kernel${kernel}`),
     );
   }
+}
+
+function isFixed({ bytes }: FoundObject): boolean {
+  return provenanceOf(readCodeObject(bytes))?.recipe === FIXING_PLAN.name;
+}
+
+/** Whether some objects have changed, and all of those by `check --fix`. */
+async function isFixOf(old: ReadFile, rewritten: ReadFile): Promise<boolean> {
+  let hasChanged = false;
+  try {
+    for await (const [before, after] of findPairs(old, rewritten)) {
+      if (isSameBytes(before.bytes, after.bytes)) continue;
+      if (!isFixed(after)) return false;
+      hasChanged = true;
+    }
+  } catch (error) {
+    // It is reported when its object's turn comes.
+    if (error instanceof InputError) return false;
+    throw error;
+  }
+  return hasChanged;
 }
 
 /** In a container, a launch is for the objects that have its kernel. An unreadable source is named as the culprit. */

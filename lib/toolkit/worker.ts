@@ -4,7 +4,8 @@
  * @module
  */
 
+import { FixingPlans, type FixSettings } from "../batch/fixing_plans.ts";
 import { serveJobs } from "../batch/worker.ts";
 import { loadPlans } from "./plans.ts";
 
-serveJobs(loadPlans);
+serveJobs(async (options) => "fixes" in options ? new FixingPlans(options as FixSettings) : await loadPlans(options));

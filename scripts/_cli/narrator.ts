@@ -11,6 +11,8 @@ import { counted, printable } from "../../lib/toolkit/text.ts";
 import type { FileResult, RunResult } from "../../lib/toolkit/trees.ts";
 import { complain, note, warn } from "./failure.ts";
 import { describeCounts, explainRefusals, explainRemaining, explainWarnings } from "./findings.ts";
+import { describeFix, type HazardPrinter, totalsTable } from "./hazards.ts";
+import { message } from "./output.ts";
 import { table } from "./table.ts";
 
 /** A notice that many objects share is shown for this many, and counted for the rest. */
@@ -23,6 +25,8 @@ export interface NarratorSettings {
   readonly isVerbose: boolean;
   readonly isDryRun: boolean;
   readonly hasSummary: boolean;
+  /** For the findings that `check --fix` leaves. */
+  readonly printer?: HazardPrinter;
 }
 
 export class Narrator {
@@ -35,8 +39,13 @@ export class Narrator {
   tell({ path, isNamed, output, entries, isLeftOut }: FileResult): void {
     for (const entry of entries) {
       this.#tellTrouble(entry);
-      const isListed = this.settings.isVerbose || isNamed;
-      if (isListed && !isLeftOut) this.settings.say(`${printable(placeName(entry))}: ${this.#outcome(entry)}`);
+      if (isLeftOut) continue;
+      const { say, printer, isVerbose } = this.settings;
+      const line = `${printable(placeName(entry))}: ${this.#outcome(entry)}`;
+      // What is left has the output's addresses.
+      const left = printer?.linesFor({ path: output ?? path, member: entry.member }, entry.findings ?? []) ?? [];
+      if (left.length > 0) [line, ...left].forEach((each) => message(each));
+      else if (isVerbose || isNamed) say(line);
     }
     if (!isLeftOut) return;
     const isStale = this.settings.hasSummary && output !== undefined && output !== path && exists(output);
@@ -45,7 +54,7 @@ export class Narrator {
 
   summarise({ fileCount, totals, reused, recipeWarnings }: RunResult, isInPlace: boolean): void {
     const { say, hasSummary, isDryRun } = this.settings;
-    const { statuses, passes, refusals } = totals;
+    const { statuses, passes, refusals, mended, findings } = totals;
     const { duplicates, cached, resumed } = reused;
     const list = (heading: string, lines: readonly string[]): void => {
       if (lines.length > 0) { for (const line of ["", heading, ...lines.map((line) => `  ${line}`)]) say(line); }
@@ -68,14 +77,17 @@ export class Narrator {
     }
     if (reuse.length > 0) say(`Results reused: ${reuse.join(", ")}`);
     if (!hasSummary) return;
-    list("Sites by pass:", counts(passes));
+    if (this.settings.printer === undefined) list("Sites by pass:", counts(passes));
+    list(isDryRun ? "Would be mended:" : "Mended:", counts(mended));
+    list("Findings that are left:", totalsTable(findings));
     list("Refusals by cause:", counts(refusals));
     list(isInPlace ? "Left as they were:" : "Left out:", this.#leftOut);
     list("Not opened, so any GPU code in them is unchanged (--exclude accepts that):", [...this.#unopened]);
     if (isDryRun) say("\nThis was a dry run: nothing was written.");
   }
 
-  #outcome({ status, siteCounts = {}, reason, processor }: Entry): string {
+  #outcome({ status, siteCounts = {}, reason, processor, mended, findings = [] }: Entry): string {
+    if (mended !== undefined) return describeFix(mended, findings, this.settings.isDryRun);
     const sites = describeCounts(Object.entries(siteCounts));
     const verb = this.settings.isDryRun ? "would be rewritten" : "rewritten";
     if (status === "rewritten") return `${verb}, ${sites}`;

@@ -6,23 +6,29 @@
 
 import type { CommandUnknownOpts } from "@commander-js/extra-typings";
 import { CHOICES, loadPlans, type PlanOptions, type Plans } from "../../lib/toolkit/plans.ts";
+import { addToList } from "./options.ts";
 import "./entry.ts";
 
 /** On the command line, a recipe is a path or a name. */
 export type PlanArguments = PlanOptions & { readonly recipe?: string };
 
-function addToList(text: string, earlier: string[] = []): string[] {
-  return [...earlier, ...text.split(/[\s,]+/).filter((name) => name !== "")];
+function choices([first, ...others]: readonly string[]): string {
+  return `${first} (default), ${others.join(", ")}`;
+}
+
+export function addPlacementOptions<T extends CommandUnknownOpts>(command: T): T {
+  command
+    .option("--placement <how>", `where new code goes: ${choices(CHOICES.placement)}`)
+    .option("--far-jump <how>", `how to reach a distant trampoline: ${choices(CHOICES.farJump)}`)
+    .option("--sgpr-policy <policy>", `which SGPRs may be borrowed: ${choices(CHOICES.sgprPolicy)}`);
+  return command;
 }
 
 /** No option has a default of its own, since that would override the recipe. */
 export function addPlanOptions<T extends CommandUnknownOpts>(command: T): T {
-  const choices = ([first, ...others]: readonly string[]): string => `${first} (default), ${others.join(", ")}`;
   command
-    .option("--recipe <file>", `a YAML, JSON or TypeScript recipe, or a built-in one (default: ${CHOICES.recipe[0]})`)
-    .option("--placement <how>", `where new code goes: ${choices(CHOICES.placement)}`)
-    .option("--far-jump <how>", `how to reach a distant trampoline: ${choices(CHOICES.farJump)}`)
-    .option("--sgpr-policy <policy>", `which SGPRs may be borrowed: ${choices(CHOICES.sgprPolicy)}`)
+    .option("--recipe <file>", `a YAML, JSON or TypeScript recipe, or a built-in one (default: ${CHOICES.recipe[0]})`);
+  addPlacementOptions(command)
     .option("--passes <names>", "passes to add to the recipe's, separated by commas", addToList)
     .option("--skip <names>", 'passes to leave out; "all" leaves only those of --passes', addToList)
     .option("--from <isa>", `what the input was built for (default: ${CHOICES.from[0]})`)

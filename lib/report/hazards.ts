@@ -1,0 +1,78 @@
+/**
+ * What `check` says of objects, and sums over that.
+ *
+ * @module
+ */
+
+import type { Place } from "../container/place.ts";
+import type { HazardFinding } from "../hazard/check.ts";
+import type { Stepping } from "../isa/rules/types.ts";
+import type { SourceLine } from "../object/dwarf/source_lines.ts";
+import { entryOf } from "../support/cached.ts";
+import type { Location, Refusal } from "../support/refusal.ts";
+
+export interface SourceLocation extends Location {
+  /** If the object has line tables. */
+  readonly source?: SourceLine;
+}
+
+/** A broken rule, at the second of its two instructions. */
+export interface Hazard extends HazardFinding, SourceLocation {
+  readonly cause: SourceLocation | undefined;
+  /** Set if a baseline has findings of this kind, but too few. Any of those that were found may be the new one. */
+  readonly baseline?: { readonly known: number; readonly found: number };
+}
+
+export interface CheckResult {
+  /** `incomplete`: some code cannot be followed, so it may hide more findings. */
+  readonly status: "clean" | "hazards" | "incomplete";
+  readonly processor: string;
+  /** Whose rules were used, if the processor has steppings. */
+  readonly stepping: Stepping | undefined;
+  /** Errors first; then by certainty, rule and address. */
+  readonly findings: readonly Hazard[];
+  /** Where the code cannot be followed. */
+  readonly refusals: readonly Refusal[];
+}
+
+/** One code object, or a file about which there is something to say. */
+export interface CheckEntry extends Place, Partial<Omit<CheckResult, "status">> {
+  /** Its path inside the folder that was given, or else its file name. */
+  readonly name: string;
+  /** `unopened`: it may hold code that is out of reach. `error`: it cannot be read. */
+  readonly status: CheckResult["status"] | "skipped" | "unopened" | "error";
+  /** Without those that a baseline covers. */
+  readonly findings: readonly Hazard[];
+  /** How many a baseline covers. */
+  readonly known?: number;
+  /** Why it is skipped, unopened or an error. */
+  readonly reason?: string;
+  readonly notices?: readonly string[];
+}
+
+export interface RuleTotal extends Pick<Hazard, "rule" | "severity"> {
+  readonly findings: number;
+  readonly objects: number;
+}
+
+export class HazardTotals {
+  readonly #totals = new Map<string, { -readonly [Key in keyof RuleTotal]: RuleTotal[Key] }>();
+
+  /** Adds the findings of one object. */
+  add(findings: readonly Hazard[]): void {
+    for (const [key, own] of Map.groupBy(findings, ({ severity, rule }) => `${severity} ${rule}`)) {
+      const [{ rule, severity }] = own;
+      const total = entryOf(this.#totals, key, () => ({ rule, severity, findings: 0, objects: 0 }));
+      total.findings += own.length;
+      total.objects++;
+    }
+  }
+
+  /** Errors first, and the commonest first. */
+  get byRule(): RuleTotal[] {
+    return [...this.#totals.values()].sort((a, b) =>
+      Number(b.severity === "error") - Number(a.severity === "error") || b.findings - a.findings ||
+      (a.rule < b.rule ? -1 : 1)
+    );
+  }
+}
