@@ -40,7 +40,7 @@ const SHOWN_PER_RULE = 3;
 const FIX_OPTIONS = "With --fix (give one of -o, --out-dir, --in-place and --dry-run):";
 
 const EXAMPLES = examples(
-  ["hotswap check kernel.co", "The first findings of each rule"],
+  ["hotswap check kernel.co", "A few findings of each rule"],
   ["hotswap check lib --rule load-result --verbose", "All of one rule's, in a tree"],
   ["hotswap check lib --write-baseline known.json", "Accept what there is today"],
   ["hotswap check lib --baseline known.json --sarif check.sarif", "In CI: fail only on new errors"],
@@ -135,6 +135,7 @@ async function find(inputs: readonly string[], choice: RuleChoice, options: Opti
   }
   if (quiet) return;
   const isEmpty = Object.values(run.statuses).every((count) => count === 0);
+  if (hasTotals && run.totals.length > 0) say("");
   if (hasTotals || isEmpty) { for (const line of describeTotals(run)) say(line); }
   if (most > 0 && printer.hidden > 0) {
     say(`Not shown: ${counted(printer.hidden, "finding")}. Use --max N or --verbose, and --rule to pick a rule.`);

@@ -15,12 +15,12 @@ const VGPRS_PER_BANK = 256;
 
 const DOUBTS: Readonly<Record<Hazard["certainty"], string | undefined>> = {
   certain: undefined,
-  disputed: "the rule's sources disagree, or there is only one",
+  disputed: "the rule is disputed, or has only one report",
   addresses: "it is a fault only if the two accesses meet in memory",
   doubtful: "something on the way may settle it",
 };
 
-/** Shows the first findings of each rule in a run, and counts the rest. */
+/** Shows a few findings of each rule in a run, and counts the rest. */
 export class HazardPrinter {
   /** How many findings it left out for lack of room. */
   hidden = 0;
@@ -28,12 +28,17 @@ export class HazardPrinter {
 
   constructor(private readonly most: number, private readonly showsWarnings: boolean) {}
 
+  /** Whether it would show the finding, given room. */
+  wants({ severity }: Hazard): boolean {
+    return severity === "error" || this.showsWarnings;
+  }
+
   /** The lines that follow an object's own. */
   linesFor(place: Place, findings: readonly Hazard[]): string[] {
-    const wanted = findings.filter(({ severity }) => severity === "error" || this.showsWarnings);
+    const wanted = findings.filter((finding) => this.wants(finding));
     const lines = [...Map.groupBy(wanted, ({ severity, rule }) => `${severity} ${rule}`)].flatMap(([key, group]) => {
       const before = this.#shown.get(key) ?? 0;
-      const shown = group.slice(0, this.most - before);
+      const shown = examplesOf(group, this.most - before);
       const more = group.length - shown.length;
       this.#shown.set(key, before + shown.length);
       this.hidden += more;
@@ -46,6 +51,15 @@ export class HazardPrinter {
   }
 }
 
+/** Unrolled code repeats a mistake, so each pair of mnemonics is shown once before any is shown twice. */
+function examplesOf(findings: readonly Hazard[], count: number): Hazard[] {
+  const pairOf = ({ cause, instruction }: Hazard): string =>
+    [cause?.instruction, instruction].map((text) => text?.split(" ", 1)).join();
+  const ranked = [...Map.groupBy(findings, pairOf).values()]
+    .flatMap((alike) => alike.map((finding, rank) => ({ finding, rank }))).sort((a, b) => a.rank - b.rank);
+  return ranked.slice(0, count).map(({ finding }) => finding).sort((a, b) => a.address - b.address);
+}
+
 /** It starts as a compiler's message does, so that an editor can go to the line. */
 function describeHazard(place: Place, finding: Hazard): string[] {
   const { severity, rule, message, kernel, address, source, cause, register, path, mend, baseline } = finding;
@@ -53,7 +67,7 @@ function describeHazard(place: Place, finding: Hazard): string[] {
   const rows = {
     in: kernel,
     after: cause && describeInstruction(cause, kernel),
-    here: describeInstruction(finding, kernel),
+    here: describeInstruction({ ...finding, source: undefined }, kernel),
     register: register && describeRegister(register),
     path: path.length > (cause === undefined ? 1 : 2) ? describePath(path) : undefined,
     mend: mend &&

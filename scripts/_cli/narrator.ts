@@ -42,10 +42,11 @@ export class Narrator {
       if (isLeftOut) continue;
       const { say, printer, isVerbose } = this.settings;
       const line = `${printable(placeName(entry))}: ${this.#outcome(entry)}`;
-      // What is left has the output's addresses.
-      const left = printer?.linesFor({ path: output ?? path, member: entry.member }, entry.findings ?? []) ?? [];
-      if (left.length > 0) [line, ...left].forEach((each) => message(each));
-      else if (isVerbose || isNamed) say(line);
+      const { member, findings = [] } = entry;
+      if (printer !== undefined && findings.some((finding) => printer.wants(finding))) {
+        // What is left has the output's addresses.
+        for (const each of [line, ...printer.linesFor({ path: output ?? path, member }, findings)]) message(each);
+      } else if (isVerbose || isNamed) say(line);
     }
     if (!isLeftOut) return;
     const isStale = this.settings.hasSummary && output !== undefined && output !== path && exists(output);

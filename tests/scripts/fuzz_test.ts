@@ -23,7 +23,9 @@ async function check(at, bytes, statuses) {
   assert.deepEqual(names(at), isWritten ? ["in", "out"] : ["in"]);
   if (result.code === 0) assertExit(await hotswap("scan", `${at}/out`), 0);
   if (isWritten) Deno.removeSync(`${at}/out`);
-  for (const args of [["scan"], ["inspect"], ["extract", "--list"]]) assertOrderly(await hotswap(...args, `${at}/in`));
+  for (const args of [["scan"], ["check", "--all"], ["inspect"], ["extract", "--list"]]) {
+    assertOrderly(await hotswap(...args, `${at}/in`));
+  }
 }
 
 testIn("no damaged file gives a stack trace, exit 3 or a partial output", {}, async (at) => {
