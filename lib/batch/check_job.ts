@@ -9,11 +9,11 @@ import { findHazards, type RuleChoice, steppingOf } from "../hazard/check.ts";
 import { sourceLinesOf } from "../object/dwarf/source_lines.ts";
 import { readCodeObject } from "../object/read.ts";
 import type { ObjectRecord } from "../report/format.ts";
-import type { CheckResult, Hazard } from "../report/hazards.ts";
+import type { CheckFinding, CheckResult } from "../report/hazards.ts";
 import { tally } from "../report/totals.ts";
 import { stopRefusals } from "../rewrite/findings.ts";
 
-const CERTAINTIES: readonly Hazard["certainty"][] = ["certain", "disputed", "addresses", "doubtful"];
+const CERTAINTIES: readonly CheckFinding["certainty"][] = ["certain", "disputed", "addresses", "doubtful"];
 
 /** @throws {InputError} If `bytes` are no object for a processor that has a target. */
 export function checkObject(bytes: Uint8Array, choice: RuleChoice): CheckResult {
@@ -44,7 +44,7 @@ export function compareHazards(
   return { mended: Object.fromEntries(gone.filter(([, count]) => count > 0)), findings };
 }
 
-function hazardsIn(decoded: DecodedObject, choice: RuleChoice): Hazard[] {
+function hazardsIn(decoded: DecodedObject, choice: RuleChoice): CheckFinding[] {
   const found = findHazards(decoded, choice);
   if (found.length === 0) return [];
   const lineAt = sourceLinesOf(decoded.program.object);

@@ -9,7 +9,7 @@
 
 import { entryOf } from "../support/cached.ts";
 import { printableJson } from "../support/text.ts";
-import type { CheckEntry, Hazard } from "./hazards.ts";
+import type { CheckEntry, CheckFinding } from "./hazards.ts";
 
 export const BASELINE_FORMAT = "hotswap-baseline";
 export const BASELINE_VERSION = 1;
@@ -39,7 +39,7 @@ function keyOf({ object, processor, kernel, rule, severity, cause, instruction }
   return JSON.stringify({ object, processor, kernel, rule, severity, cause, instruction });
 }
 
-export function kindOf({ name, processor }: CheckEntry, finding: Hazard): string {
+export function kindOf({ name, processor }: CheckEntry, finding: CheckFinding): string {
   return keyOf({
     ...finding,
     object: name,

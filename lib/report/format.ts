@@ -7,7 +7,7 @@
 import type { Choices } from "../layout/choices.ts";
 import type { RewriteResult } from "../rewrite/result.ts";
 import { printableJson } from "../support/text.ts";
-import type { Hazard } from "./hazards.ts";
+import type { CheckFinding } from "./hazards.ts";
 
 export const REPORT_FORMAT = "hotswap-report";
 export const REPORT_VERSION = 1;
@@ -62,7 +62,7 @@ export interface ObjectRecord extends Partial<Omit<RewriteResult, "status" | "by
   /** After `check --fix`: by rule, how many findings are gone. */
   readonly mended?: Readonly<Record<string, number>>;
   /** After `check --fix`: those that are left, at the output's addresses. */
-  readonly findings?: readonly Hazard[];
+  readonly findings?: readonly CheckFinding[];
   /** Why it is copied, excluded, unopened or an error. */
   readonly reason?: string;
 }

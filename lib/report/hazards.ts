@@ -17,7 +17,7 @@ export interface SourceLocation extends Location {
 }
 
 /** A broken rule, at the second of its two instructions. */
-export interface Hazard extends HazardFinding, SourceLocation {
+export interface CheckFinding extends HazardFinding, SourceLocation {
   readonly cause: SourceLocation | undefined;
   /** Set if a baseline has findings of this kind, but too few. Any of those that were found may be the new one. */
   readonly baseline?: { readonly known: number; readonly found: number };
@@ -30,7 +30,7 @@ export interface CheckResult {
   /** Whose rules were used, if the processor has steppings. */
   readonly stepping: Stepping | undefined;
   /** Errors first; then by certainty, rule and address. */
-  readonly findings: readonly Hazard[];
+  readonly findings: readonly CheckFinding[];
   /** Where the code cannot be followed. */
   readonly refusals: readonly Refusal[];
 }
@@ -42,7 +42,7 @@ export interface CheckEntry extends Place, Partial<Omit<CheckResult, "status">> 
   /** `unopened`: it may hold code that is out of reach. `error`: it cannot be read. */
   readonly status: CheckResult["status"] | "skipped" | "unopened" | "error";
   /** Without those that a baseline covers. */
-  readonly findings: readonly Hazard[];
+  readonly findings: readonly CheckFinding[];
   /** How many a baseline covers. */
   readonly known?: number;
   /** Why it is skipped, unopened or an error. */
@@ -50,7 +50,7 @@ export interface CheckEntry extends Place, Partial<Omit<CheckResult, "status">> 
   readonly notices?: readonly string[];
 }
 
-export interface RuleTotal extends Pick<Hazard, "rule" | "severity"> {
+export interface RuleTotal extends Pick<CheckFinding, "rule" | "severity"> {
   readonly findings: number;
   readonly objects: number;
 }
@@ -59,7 +59,7 @@ export class HazardTotals {
   readonly #totals = new Map<string, { -readonly [Key in keyof RuleTotal]: RuleTotal[Key] }>();
 
   /** Adds the findings of one object. */
-  add(findings: readonly Hazard[]): void {
+  add(findings: readonly CheckFinding[]): void {
     for (const [key, own] of Map.groupBy(findings, ({ severity, rule }) => `${severity} ${rule}`)) {
       const [{ rule, severity }] = own;
       const total = entryOf(this.#totals, key, () => ({ rule, severity, findings: 0, objects: 0 }));

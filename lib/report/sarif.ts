@@ -12,7 +12,7 @@ import { isInside, relative, resolve } from "../support/system/paths.ts";
 import { hex, printableJson } from "../support/text.ts";
 import { VERSION } from "../support/version.ts";
 import { kindOf } from "./baseline.ts";
-import type { CheckEntry, Hazard, SourceLocation } from "./hazards.ts";
+import type { CheckEntry, CheckFinding, SourceLocation } from "./hazards.ts";
 
 export type RuleMetadata = Pick<Rule, "name" | "summary" | "source" | "certainty">;
 
@@ -78,7 +78,7 @@ function descriptorOf({ name, summary, source, certainty }: RuleMetadata): objec
   };
 }
 
-function resultOf(entry: CheckEntry, finding: Hazard): object {
+function resultOf(entry: CheckEntry, finding: CheckFinding): object {
   const { kernel, address, cause, register, path, mend, certainty } = finding;
   const quoted = ({ instruction, address }: SourceLocation): string => `"${instruction}" at ${hex(address)}`;
   const oneLine = (code: string): string => code.replaceAll("\n", "; ");

@@ -14,7 +14,7 @@ import type { Certainty, Stepping } from "../isa/rules/types.ts";
 import { type Choices, FAR_JUMPS, PLACEMENTS, SGPR_POLICIES } from "../layout/choices.ts";
 import { definedOnly } from "../recipe/model.ts";
 import { oneOf } from "../recipe/overrides.ts";
-import type { CheckResult, Hazard } from "../report/hazards.ts";
+import type { CheckFinding, CheckResult } from "../report/hazards.ts";
 import { isSameBytes } from "../support/bytes.ts";
 import { InputError } from "../support/errors.ts";
 import { PROCESSORS, targetsOf } from "../target/targets.ts";
@@ -27,7 +27,7 @@ import { type FileSource, readSource } from "./sources.ts";
 
 export type { SourceLine } from "../object/dwarf/source_lines.ts";
 export type { CheckEntry, RuleTotal, SourceLocation } from "../report/hazards.ts";
-export type { CheckResult, CheckRun, Hazard, RuleChoice };
+export type { CheckFinding, CheckResult, CheckRun, RuleChoice };
 
 export interface CheckOptions extends RuleChoice {
   /** Of a container, the object with this path. The default is its only one for the `PROCESSORS`. */
@@ -49,7 +49,7 @@ export interface FixResult extends Omit<RewriteResult, "recipeWarnings"> {
   /** By rule, how many findings are gone. */
   readonly mended: Readonly<Record<string, number>>;
   /** Those that are left, at the output's addresses. Empty if there is no output. */
-  readonly findings: readonly (Hazard & { readonly member?: string })[];
+  readonly findings: readonly (CheckFinding & { readonly member?: string })[];
 }
 
 export interface HazardRule {

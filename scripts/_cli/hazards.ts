@@ -4,7 +4,7 @@
  * @module
  */
 
-import type { Hazard, HazardRule, RuleTotal, SourceLine, SourceLocation } from "../../lib/toolkit/checking.ts";
+import type { CheckFinding, HazardRule, RuleTotal, SourceLine, SourceLocation } from "../../lib/toolkit/checking.ts";
 import { type Place, placeName } from "../../lib/toolkit/finding.ts";
 import { counted, hex, printable } from "../../lib/toolkit/text.ts";
 import { table } from "./table.ts";
@@ -13,7 +13,7 @@ import { table } from "./table.ts";
 const PATH_END = 4;
 const VGPRS_PER_BANK = 256;
 
-const DOUBTS: Readonly<Record<Hazard["certainty"], string | undefined>> = {
+const DOUBTS: Readonly<Record<CheckFinding["certainty"], string | undefined>> = {
   certain: undefined,
   disputed: "the rule is disputed, or has only one report",
   addresses: "it is a fault only if the two accesses meet in memory",
@@ -29,12 +29,12 @@ export class HazardPrinter {
   constructor(private readonly most: number, private readonly showsWarnings: boolean) {}
 
   /** Whether it would show the finding, given room. */
-  wants({ severity }: Hazard): boolean {
+  wants({ severity }: CheckFinding): boolean {
     return severity === "error" || this.showsWarnings;
   }
 
   /** The lines that follow an object's own. */
-  linesFor(place: Place, findings: readonly Hazard[]): string[] {
+  linesFor(place: Place, findings: readonly CheckFinding[]): string[] {
     const wanted = findings.filter((finding) => this.wants(finding));
     const lines = [...Map.groupBy(wanted, ({ severity, rule }) => `${severity} ${rule}`)].flatMap(([key, group]) => {
       const before = this.#shown.get(key) ?? 0;
@@ -52,8 +52,8 @@ export class HazardPrinter {
 }
 
 /** Unrolled code repeats a mistake, so each pair of mnemonics is shown once before any is shown twice. */
-function examplesOf(findings: readonly Hazard[], count: number): Hazard[] {
-  const pairOf = ({ cause, instruction }: Hazard): string =>
+function examplesOf(findings: readonly CheckFinding[], count: number): CheckFinding[] {
+  const pairOf = ({ cause, instruction }: CheckFinding): string =>
     [cause?.instruction, instruction].map((text) => text?.split(" ", 1)).join();
   const ranked = [...Map.groupBy(findings, pairOf).values()]
     .flatMap((alike) => alike.map((finding, rank) => ({ finding, rank }))).sort((a, b) => a.rank - b.rank);
@@ -61,7 +61,7 @@ function examplesOf(findings: readonly Hazard[], count: number): Hazard[] {
 }
 
 /** It starts as a compiler's message does, so that an editor can go to the line. */
-function describeHazard(place: Place, finding: Hazard): string[] {
+function describeHazard(place: Place, finding: CheckFinding): string[] {
   const { severity, rule, message, kernel, address, source, cause, register, path, mend, baseline } = finding;
   const where = source === undefined ? `${placeName(place)}:${hex(address)}` : describeLine(source);
   const rows = {
@@ -116,14 +116,18 @@ function describeCounts(counts: readonly (readonly [string, number])[], noun: st
 }
 
 /** `3 errors (load-result 2, wmma-gap 1), 1 warning (half-write 1)`. */
-export function describeHazards(findings: readonly Hazard[]): string {
+export function describeHazards(findings: readonly CheckFinding[]): string {
   return Array.from(Map.groupBy(findings, ({ severity }) => severity), ([severity, own]) => {
     const byRule = Map.groupBy(own, ({ rule }) => rule);
     return describeCounts(Array.from(byRule, ([rule, { length }]) => [rule, length]), severity);
   }).join(", ");
 }
 
-export function describeFix(mended: Readonly<Record<string, number>>, left: readonly Hazard[], isDry: boolean): string {
+export function describeFix(
+  mended: Readonly<Record<string, number>>,
+  left: readonly CheckFinding[],
+  isDry: boolean,
+): string {
   const counts = Object.entries(mended);
   const done = counts.length === 0
     ? "nothing mended"
