@@ -17,6 +17,7 @@ import { decodedId, decodedWords, Flow, type Isa } from "../isa/types.ts";
 import { cached, entryOf } from "../support/cached.ts";
 import { InternalError } from "../support/errors.ts";
 import { type Hit, Note, type State } from "./marks.ts";
+import { jumpTiming } from "./jumps.ts";
 import type { Removal } from "./removals.ts";
 import { Scoreboard } from "./scoreboard.ts";
 import { type Step, type Steps, timed } from "./steps.ts";
@@ -81,8 +82,7 @@ export class BlockWalk {
     const { ids, present } = timed(program)(request.timings);
     this.#ids = ids;
     for (const timing of present) steps.of(timing);
-    const branch = Uint32Array.of(program.target.emit.branch(0, 4));
-    this.#jump = steps.of(timingsOfWords(program.isa, request.timings, branch)[0]);
+    this.#jump = steps.of(jumpTiming(program));
     this.#drainedByJumps = steps.clocks.flatMap(({ isDrainedByJump }, clock) => isDrainedByJump ? clock : []);
   }
 

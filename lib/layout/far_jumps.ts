@@ -105,8 +105,13 @@ export class FarJumps {
     const owner = this.program.functionOf(block);
     const pair = this.lender.lend({ owner, count: 2, policy, acceptsVcc: true, live, outstanding });
     if (pair === undefined) return undefined;
+    // A caller may have left a load on its way to any register, named here or not.
+    const inherited = owner.isSelfContained ? 0 : waitsFor(outstanding(), pair.first, 2) & Wait.ScalarMemory;
     // A dead register may still have a write on its way, which would land in the middle of the jump.
-    const waits = clobbers.reduce((all, register) => all | waitsFor(outstanding(), register, 1), pair.waits);
+    const waits = clobbers.reduce(
+      (all, register) => all | waitsFor(outstanding(), register, 1),
+      pair.waits | inherited,
+    );
     return waits === pair.waits ? pair : { ...pair, waits };
   }
 }

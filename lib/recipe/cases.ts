@@ -7,7 +7,6 @@
 
 import { decodeObject } from "../analysis/decode.ts";
 import { Instruction } from "../analysis/instruction.ts";
-import type { Program } from "../analysis/program.ts";
 import { assemble, AssemblyError } from "../isa/assemble.ts";
 import { printInstruction } from "../isa/print.ts";
 import type { Isa } from "../isa/types.ts";
@@ -135,21 +134,6 @@ export function readCases(recipe: Recipe | LoadedRecipe): RecipeCase[] {
   return cases;
 }
 
-/** Without the guards that some targets put around a pass's code, so that one case serves every processor. */
-function codeOf(program: Program): Instruction[] {
-  const guards = [program.target.emit.guards?.vector ?? [], program.target.emit.guards?.plain ?? []];
-  const { words } = program.space;
-  const code: Instruction[] = [];
-  for (let index = 0; index < program.length;) {
-    // The words of one edit lie together.
-    const start = program.at[index];
-    const guard = guards.find((guard) => guard.length > 0 && guard.every((word, n) => words[start + n] === word >>> 0));
-    if (guard === undefined || !program.isAdded(index)) code.push(new Instruction(program, index++));
-    else for (let left = guard.length; left > 0;) left -= program.wordCount(index++);
-  }
-  return code;
-}
-
 export async function runCase(
   { data, source, target, value, unsuited }: RecipeCase,
   plans: Plans,
@@ -173,7 +157,8 @@ export async function runCase(
   // Those waits and gaps differ between processors, and are not the recipe's.
   const isMend = ({ index, isAdded }: Instruction): boolean =>
     isAdded && records[program.space.passOf(program.at[index])].pass === hazards;
-  const code = withoutEnd(target, codeOf(program).filter((each) => !isMend(each)), ({ name }) => name);
+  const all = Array.from({ length: program.length }, (_, index) => new Instruction(program, index));
+  const code = withoutEnd(target, all.filter((each) => !isMend(each)), ({ name }) => name);
   let captures: Captures | undefined = data.after && code.length === expectations.length ? new Map() : undefined;
   code.forEach((instruction, n) => captures &&= expectations[n](instruction.words(), captures));
   return { ...outcome, passed: captures !== undefined, actual: code.map((instruction) => instruction.text()) };

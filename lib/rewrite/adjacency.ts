@@ -6,6 +6,7 @@
 
 import { Instruction } from "../analysis/instruction.ts";
 import type { Program } from "../analysis/program.ts";
+import { barredJumps } from "../hazard/jumps.ts";
 import type { MustFollow } from "../layout/patches.ts";
 import { hints } from "../passes/hints.ts";
 import { passesFor } from "../passes/list.ts";
@@ -24,7 +25,7 @@ export function adjacencyIn(program: Program, ran: readonly NamedPass[]): MustFo
   const mustTouch = touchingFor(program.target, ran);
   return (index, block) => {
     if (index <= program.blockStarts[block] || index >= program.blockStarts[block + 1]) return false;
-    if (program.originOf(index) === program.originOf(index - 1)) return true;
+    if (program.originOf(index) === program.originOf(index - 1) || barredJumps(program)[index]) return true;
     return mustTouch(new Instruction(program, index - 1, block), new Instruction(program, index, block));
   };
 }

@@ -13,11 +13,9 @@ import { NO_ENCODING } from "../isa/encodings.ts";
 import { Role } from "../isa/roles.ts";
 import { Flow, Trait } from "../isa/types.ts";
 import { type Loan, refuseAs } from "../passes/pass.ts";
-import type { Guards } from "../target/target.ts";
 import type { Edit, Objection } from "./outcomes.ts";
 import { CodeBuffer } from "./code_buffer.ts";
 
-const NO_GUARD: readonly number[] = [];
 const NO_LOANS: readonly Loan[] = [];
 /** In `kept`: the site's instruction is not among the new code. */
 const REPLACED = -1;
@@ -54,22 +52,17 @@ export class Editor {
   readonly #program: Program;
   readonly #additions: ReadonlySet<number>;
   readonly #code: CodeBuffer;
-  readonly #guards: Guards | undefined;
   readonly #rows: number[] = [];
   readonly #outstanding = new Int32Array(OUTSTANDING_WORDS);
   readonly #opcodes = new Set<number>();
   /** Of each instruction in the code, in the order of the rows. */
   readonly #encodings: number[] = [];
 
-  /**
-   * `additions` are the instructions that form addresses. Layout corrects those, so they must stay. `guards` are put
-   * between new code and old.
-   */
-  constructor(program: Program, additions: ReadonlySet<number>, guards: Guards | undefined) {
+  /** `additions` are the instructions that form addresses. Layout corrects those, so they must stay. */
+  constructor(program: Program, additions: ReadonlySet<number>) {
     this.#program = program;
     this.#additions = additions;
     this.#code = new CodeBuffer(program.isa);
-    this.#guards = guards;
   }
 
   /** Takes an edit, or says why it cannot be made. There may be one for each instruction. */
@@ -77,12 +70,7 @@ export class Editor {
     const { site } = edit;
     const code = this.#code;
     const start = code.length;
-    let kept = this.#write(edit, this.#guards?.plain ?? NO_GUARD);
-    if (this.#guards !== undefined && this.#addsOrRemovesValu(site.index, start, kept)) {
-      code.length = start;
-      kept = this.#write(edit, this.#guards.vector);
-    }
-
+    const kept = this.#write(edit);
     const firstEncoding = this.#encodings.length;
     const problem = this.#check(site.index, start, kept);
     if (problem === undefined) {
@@ -141,57 +129,22 @@ export class Editor {
   }
 
   /** Appends an edit's code, and gives the place of the site's own words in it, or `REPLACED`. */
-  #write({ site, before, replace, after, borrowed = NO_LOANS }: Edit, guard: readonly number[]): number {
+  #write({ site, before, replace, after, borrowed = NO_LOANS }: Edit): number {
     const code = this.#code;
     const { isa, ids, at, space } = this.#program;
     const leaves = isa.flow[ids[site.index]] !== Flow.Next;
     const start = code.length;
-    code.add(guard);
     for (const loan of borrowed) code.add(loan.setup);
     code.add(before);
     if (leaves) this.#endLoans(borrowed, start);
     let kept = code.length;
-    if (replace === undefined) {
-      kept = this.#closeGuard(guard, start);
-      code.copy(space.words, at[site.index], this.#program.wordCount(site.index));
-    } else kept = this.#findCopy(site, start, kept, code.add(replace));
-    if (leaves && replace !== undefined && kept !== REPLACED) kept = this.#closeGuardBefore(guard, kept, start);
-    const rest = replace === undefined ? code.length : start;
-    if (replace === undefined && !leaves) code.add(guard);
+    if (replace === undefined) code.copy(space.words, at[site.index], this.#program.wordCount(site.index));
+    else kept = this.#findCopy(site, start, kept, code.add(replace));
     code.add(after);
-    if (!leaves) {
-      this.#endLoans(borrowed, start);
-      this.#closeGuard(guard, rest);
-    }
-    // A block cannot be empty, and later waits may have counted the instruction that is gone.
-    if (code.length === start) code.add(guard.length > 0 ? guard : this.#program.target.emit.nop);
+    if (!leaves) this.#endLoans(borrowed, start);
+    // A block cannot be empty.
+    if (code.length === start) code.add(this.#program.target.emit.nop);
     return kept;
-  }
-
-  #addsOrRemovesValu(site: number, start: number, kept: number): boolean {
-    const { isa: { traits }, table, ids } = this.#program;
-    const { words, length: end } = this.#code;
-    for (let word = start, encoding; (encoding = table.find(words, word, end)) !== NO_ENCODING;) {
-      if (word !== kept && traits[table.ids[encoding]] & Trait.Valu) return true;
-      word += table.lengths[encoding];
-    }
-    return kept === REPLACED && (traits[ids[site]] & Trait.Valu) !== 0;
-  }
-
-  /** Ends new code that began with a guard at `start`, or takes that guard back if no code came. Gives the new length. */
-  #closeGuard(guard: readonly number[], start: number): number {
-    const code = this.#code;
-    return code.length === start + guard.length ? code.length = start : code.add(guard);
-  }
-
-  /** The same for the code before `last`, which moves up. Gives its new place. */
-  #closeGuardBefore(guard: readonly number[], last: number, start: number): number {
-    const code = this.#code;
-    const tail = code.words.slice(last, code.length);
-    code.length = last;
-    const place = this.#closeGuard(guard, start);
-    code.add(tail);
-    return place;
   }
 
   #sortedRows(): readonly number[] {

@@ -122,15 +122,13 @@ export class Pipeline {
   #record(pass: NamedPass, rounds: readonly ((program: Program) => Batch[])[]): void {
     const input = this.program;
     const record: PassRecord = { pass, origins: [], loans: new Map() };
-    // Hints and mends add nothing that could need a wait.
-    const guards = CLOSING_PASSES.includes(pass) ? undefined : input.target.emit.guards;
     const inherited = BUILT_IN_PASSES.includes(pass) ? this.records.map(isUsers) : [];
     for (const round of rounds) {
       const { program } = this;
       let editor: Editor | undefined;
       for (const batch of round(program)) {
         const edits = this.#editsOf(pass, batch());
-        if (edits.length > 0) this.#take(edits, editor ??= new Editor(program, this.decoded.additions, guards), record);
+        if (edits.length > 0) this.#take(edits, editor ??= new Editor(program, this.decoded.additions), record);
       }
       this.program = editor?.finish(this.records.length, (earlier) => inherited[earlier]) ?? program;
       if (program !== input && program !== this.program) program.release();

@@ -116,12 +116,7 @@ export function sitesOf(program: Program, pass: Selector): Instruction[] {
   const n = builtIn.indexOf(pass);
   return n >= 0 && n < MOST_PASSES
     ? sharedSweep(builtIn)(program.table).sites(program, n)
-    : ownSweep(pass)(program.table).sites(program, 0).filter((site) => !isGuard(site));
-}
-
-/** Whether the engine added it as part of a guard, which no later pass may break up. */
-function isGuard({ program, index }: Instruction): boolean {
-  return program.isAdded(index) && program.target.emit.guards?.vector.includes(program.wordOf(index)) === true;
+    : ownSweep(pass)(program.table).sites(program, 0);
 }
 
 /** Each function that the pass should see, with its sites. */

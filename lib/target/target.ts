@@ -52,13 +52,6 @@ export interface VgprLoan {
   readonly mode: number;
 }
 
-/** What stands on both sides of a pass's code, so that no hazard crosses either seam. */
-export interface Guards {
-  readonly plain: readonly number[];
-  /** For an edit that adds or removes a VALU. It starts and ends with the plain one. */
-  readonly vector: readonly number[];
-}
-
 /** The code that the engine adds of its own accord. Unless it says so, none of it changes a register or a mode. */
 export interface Emitter {
   readonly nop: number;
@@ -77,8 +70,6 @@ export interface Emitter {
   readonly needsPairForAllLanes?: boolean;
   /** What must run before and after an edit that borrows VGPRs. */
   vgprLoan(loan: VgprLoan): { readonly setup: Code; readonly cleanup: Code };
-  /** Absent if the processor's hazards are known one by one. */
-  readonly guards?: Guards;
 }
 
 /** What a kernel may be given. */

@@ -10,6 +10,7 @@ import { checkClause } from "./control_flow/clauses.ts";
 import { checkQuotes } from "./control_flow/quotes.ts";
 import { correspond } from "./correspond.ts";
 import { findFamily, rulesFor } from "./families.ts";
+import { checkHazards } from "./hazards/check.ts";
 import { passRules } from "./passes.ts";
 import { Obligations } from "./program/obligations.ts";
 import { checkRegisters, noteFarJumps } from "./registers/check.ts";
@@ -77,10 +78,13 @@ export function verifyRewrite(oldBytes: Uint8Array, newBytes: Uint8Array, option
     const mayRemain = claimsErrataMended(rules, old, object, kernels) ? undefined : options.mayRemain;
     const report: ReportErratum = (erratum, at, message) => {
       const oldAt = listing.pieces.originOf(at);
-      if (findings.isFull || mayRemain?.(erratum, listing.old.address(oldAt))) return;
+      if (!findings.isFull && mayRemain?.(erratum, listing.old.address(oldAt))) return false;
       findings.inCode({ kind: "erratum", erratum }, at, oldAt, `${erratum}: ${message}`);
+      return true;
     };
-    findFamily(old.processor)!.findErrata?.(graph, report);
+    const { findErrata } = findFamily(old.processor)!;
+    findErrata?.(graph, report);
+    checkHazards(graph, passes, findErrata && report);
   }
   return {
     violations: findings.violations,

@@ -20,8 +20,11 @@ export type Fault =
   /** A replacement drops or invents a read, a result, a wait or a memory access. */
   | { readonly kind: "bad-replacement" }
   | { readonly kind: "broken-clause" }
-  /** A pass's code lacks the waits that must stand around it, or a release of VGPRs its nop. */
-  | { readonly kind: "missing-guard" }
+  /**
+   * A wait or a gap is missing that the source did not miss. The violation's address is that of the second instruction.
+   * The first has none if it is outside the object.
+   */
+  | { readonly kind: "hazard"; readonly rule: string; readonly firstAddress: number | undefined }
   /** New code ends without the padding that instruction fetch runs on into. */
   | { readonly kind: "missing-padding" }
   /** `path` leads from the added write to the instruction that can see it. */
@@ -44,8 +47,8 @@ export type Fault =
   /** `erratum` is the name of the pass that fixes it. */
   | { readonly kind: "erratum"; readonly erratum: string };
 
-/** Reports a trigger at a position of the new code, unless it may remain. */
-export type ReportErratum = (erratum: string, at: number, message: string) => void;
+/** Reports a trigger at a position of the new code, unless it may remain. False if it may. */
+export type ReportErratum = (erratum: string, at: number, message: string) => boolean;
 
 export type Violation = Fault & {
   /** The kernel or device function; undefined outside code. */

@@ -1,12 +1,8 @@
 import assert from "node:assert/strict";
-import { printInstruction } from "../../lib/isa/print.ts";
-import { decodedWords } from "../../lib/isa/types.ts";
-import { findTarget } from "../../lib/target/targets.ts";
 import { rewrite, verify } from "../../mod.ts";
 import { buildKernels } from "../../scripts/dev/build_fixtures.ts";
 import { casesWithout, runCase } from "../../scripts/dev/kernel_cases/catalogue.ts";
 import { listing } from "../support/cases.ts";
-import { llvm } from "../support/llvm.ts";
 import { buildProgram } from "../support/program.ts";
 import { testWith } from "../support/tools.ts";
 
@@ -79,13 +75,15 @@ async function listingAfter(text, pass, choices = {}) {
   return listing(bytes);
 }
 
-Deno.test("a replacement that ends with the instruction that leaves has its waits before that", async () => {
-  const code = await listingAfter("v_mov_b32 v1, 0\ns_endpgm", {
-    match: "s_endpgm",
-    replace: "s_mov_b32 s20, 1\n$instruction",
-    changes: "s20",
-  });
-  assert.match(code, /s_mov_b32 s20, 1\s+s_wait_idle\s+s_wait_alu .*\s+s_endpgm$/);
+Deno.test("added code gets the waits that it needs, and no others", async () => {
+  const after = (first) =>
+    listingAfter(`${first}\ns_sleep 1\ns_endpgm`, {
+      match: "s_sleep",
+      before: "s_mov_b32 s20, 1\ns_mov_b32 s21, s20",
+      changes: "s[20:21]",
+    });
+  assert.match(await after("v_mov_b32 v1, s21"), /s20, 1\s+s_wait_alu depctr_sa_sdst\(0\)\s+s_mov_b32 s21/);
+  assert.doesNotMatch(await after("v_mov_b32 v1, s22"), /s_wait/);
 });
 
 Deno.test("a far jump waits for a late write to SCC, which it uses as a carry", async () => {
@@ -99,48 +97,13 @@ Deno.test("a far jump waits for a late write to SCC, which it uses as a carry", 
   assert.doesNotMatch(await jumpAfter("s_barrier_signal -1"), /s_wait_kmcnt/);
 });
 
-Deno.test("a guard takes the place of a deleted instruction, which a later wait may have counted", async () => {
-  const code = await listingAfter("ds_load_b32 v1, v0\nds_nop\ns_wait_dscnt 1\nv_mov_b32 v2, v1\ns_endpgm", {
-    match: "ds_nop",
-    replace: [],
-  });
-  assert.match(code, /ds_load_b32 v1, v0\s+s_wait_idle/);
+Deno.test("a wait that counted a deleted instruction is followed by a stronger one", async () => {
+  const code = await listingAfter(
+    "ds_load_b32 v1, v0\nds_load_b32 v3, v0\ns_wait_dscnt 1\nv_mov_b32 v2, v1\ns_endpgm",
+    {
+      match: "ds_load_b32 v3, v0",
+      replace: [],
+    },
+  );
+  assert.match(code, /s_wait_dscnt 0x0\s+v_mov_b32_e32 v2, v1/);
 });
-
-const MIR = {
-  "s_wait_idle": "S_WAIT_IDLE",
-  "s_wait_alu": "S_WAITCNT_DEPCTR 0",
-  "v_mov_b32_e32": "$vgpr0 = V_MOV_B32_e32 $vgpr0, implicit $exec",
-  "ds_nop": "DS_NOP implicit $exec, implicit $m0",
-};
-/** By the pass of LLVM that knows the hazard: the code on each side of a seam. */
-const SEAMS = {
-  "amdgpu-wait-sgpr-hazards": [
-    "$vgpr3 = V_MOV_B32_e32 $sgpr2, implicit $exec",
-    "$sgpr2 = S_ADD_I32 $sgpr2, -1, implicit-def $scc\nS_CMP_LG_U32 $sgpr2, 0, implicit-def $scc",
-  ],
-  "post-RA-hazard-rec": [
-    "V_CMPX_LE_F32_nosdst_e32 0, $vgpr0, implicit-def $exec, implicit $mode, implicit $exec",
-    "$vgpr1 = V_PERMLANE16_B32_e64 0, $vgpr1, 0, $sgpr1, 0, $sgpr0, $vgpr1, 0, implicit $exec",
-  ],
-};
-
-for (const waveSize of [32, 64]) {
-  testWith("llvm-22")(`in waves of ${waveSize}, LLVM adds nothing after the guard for vector code`, () => {
-    const { isa, emit: { guards } } = findTarget("gfx1201", waveSize);
-    const linesAdded = (pass, guard) => {
-      const words = Uint32Array.from(guard);
-      const lines = SEAMS[pass].flatMap((side) => side.split("\n"));
-      for (let at = 0, n = 1; at < words.length; at += decodedWords(isa.decode(words, at, words.length))) {
-        lines.splice(n++, 0, MIR[printInstruction(isa, words, at).split(" ")[0]]);
-      }
-      const mir = `---\nname: k\nbody: |\n  bb.0:\n${lines.map((line) => `    ${line}\n`).join("")}...\n`;
-      const machine = ["-mtriple=amdgcn", "-mcpu=gfx1201", `-mattr=+wavefrontsize${waveSize}`];
-      const { stdout } = llvm("llc", [...machine, `-run-pass=${pass}`, "-x", "mir", "-o", "-"], mir);
-      return stdout.split("bb.0:")[1].match(/^ {4}\S/gm).length - lines.length;
-    };
-    for (const pass in SEAMS) {
-      assert.deepEqual([linesAdded(pass, guards.vector), linesAdded(pass, guards.plain)], [0, 1]);
-    }
-  });
-}

@@ -61,7 +61,6 @@ for (const target of TARGETS) {
   llvmTest(`LLVM decodes what the engine adds for ${name}`, () => {
     const words = [
       [emit.nop, emit.fill, emit.branch(0, 64)],
-      emit.guards?.vector ?? [],
       emit.farJump.words(0, 1 << 20, PAIR, Wait.All),
       emit.farJump.words(1 << 20, 0, PAIR, 0),
       emit.addToAddress.words(PAIR, -1 << 20),

@@ -1,4 +1,6 @@
-import { accepts, rejects } from "./pairs.ts";
+import { hazardsAside } from "./pairs.ts";
+
+const { accepts, rejects } = hazardsAside;
 
 const INVERT = "s_sub_nc_u64 exec, -1, exec";
 const STORE = "scratch_store_b32 off, v5, off offset:16";

@@ -21,7 +21,7 @@ Deno.test("checkAndExecute() takes a wrong built-in replacement, which checkRewr
 });
 
 Deno.test("checkAndExecute() refuses a user's wrong replacement, and a site that it cannot run", async () => {
-  const replacing = (code) => `- v_mov_b32 v1, 2\n+user ${code}\nds_store_b32 v1, v1\ns_endpgm`;
+  const replacing = (code) => `v_nop\n- v_mov_b32 v1, 2\n+user ${code}\nds_store_b32 v1, v1\ns_endpgm`;
   const [wrong] = (await check(replacing("v_mov_b32 v1, 3"))).refusals;
   assert.deepEqual([wrong.code, wrong.pass, wrong.instruction], ["failed-verification", "user", "v_mov_b32_e32 v1, 2"]);
 

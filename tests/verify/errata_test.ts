@@ -11,6 +11,8 @@ function errata(text) {
 
 const WAIT = "s_wait_alu 0xf9f";
 const TENSOR = "tensor_load_to_lds s[12:15], s[24:31]";
+const STORE = "tensor_store_from_lds s[12:15], s[24:31]";
+const PERMUTE = "v_perm_pk16_b4_u4 v[0:1], v2, v3, v[4:5]";
 const MASK = "s_pack_hh_b32_b16 s24, 0, s24";
 const CLUSTER = "cluster_load_b32 v0, v1, s[0:1]";
 const MODE = "s_setreg_imm32_b32 hwreg(1, 24, 1), 1";
@@ -45,6 +47,27 @@ const CASES = {
     [".long 0xbe8001e7", "v_mov_b64 v[0:1], src_flat_scratch_base_lo", ".long 0xd6520000, 0x03990102"],
     ["s_mov_b64 s[0:1], src_flat_scratch_base_lo", "v_mov_b32 v0, src_flat_scratch_base_hi", "v_mov_b64 v[0:1], 230"],
   ],
+  "bank-switch": [
+    [`v_nop\nv_nop\n${MODE}\ns_set_vgpr_msb 0`, `v_nop\nv_nop\n${MODE}\ns_delay_alu 0\ns_set_vgpr_msb 0`],
+    [`v_nop\nv_nop\n${MODE}\ns_nop 0\ns_set_vgpr_msb 0`],
+  ],
+  "tensor-count": [
+    [
+      `.repeat 12, ${STORE}`,
+      `top:\n${STORE}\ns_cbranch_scc0 top`,
+      `.repeat 11, ${STORE}\ns_wait_tensorcnt 11\n${STORE}`,
+    ],
+    [`.repeat 11, ${STORE}`, `top:\n${STORE}\ns_wait_tensorcnt 10\ns_cbranch_scc0 top`],
+  ],
+  "half-write": [
+    ["v_rcp_f16 v1.l, v2.l\nv_nop\nv_mov_b16 v1.h, 0"],
+    ["v_rcp_f16 v1.l, v2.l\nv_nop\nv_mov_b16 v1.l, 0", `v_rcp_f16 v1.l, v2.l\n${WAIT}\nv_mov_b16 v1.h, 0`],
+  ],
+  "null-prefetch": [
+    ["global_prefetch_b8 v[0:1], off", bypassed("v_mov_b32 v1, 0", "global_prefetch_b8 v[0:1], off")],
+    ["v_mov_b32 v1, 0\nglobal_prefetch_b8 v[0:1], off"],
+  ],
+  "perm-follower": [[PERMUTE], [`${PERMUTE}\nv_nop`]],
   "add-pc": [["s_add_pc_i64 0"], []],
   "wmma-prefix": [[`v_wmma_f32_16x16x128_f8f6f4 v[0:7], v[16:31], v[32:47], 0\n${WAIT}`], []],
   "wmma-k128": [[`v_wmma_f16_16x16x128_bf8_fp8 v[0:3], v[16:31], v[32:47], 0\n${WAIT}`], []],
@@ -82,6 +105,7 @@ const nops = (count) => `.repeat ${count}, v_nop`;
 const HALF = "v_wmma_f32_16x16x32_f16 v[0:7], v[16:23], v[32:39], v[0:7]";
 const SCALED = "v_wmma_scale_f32_16x16x128_f8f6f4 v[0:7]";
 const FP4 = "matrix_a_fmt:MATRIX_FMT_FP4 matrix_b_fmt:MATRIX_FMT_FP4";
+const OTHER_WMMA = "v_wmma_f32_16x16x32_f16 v[40:47], v[16:23], v[32:39], 0";
 const READ = "v_mov_b32 v60, v3";
 
 Deno.test("verifyRewrite() wants exactly A0's slots between each kind of matrix instruction and a dependant", () => {
@@ -124,6 +148,7 @@ Deno.test("verifyRewrite() follows hazards through banks, branches, EXEC and cal
       [`top:\n${READ}\n${HALF}\ns_cbranch_scc0 top`, true],
       [`${HALF}\n${others}\n${READ}`, false],
       [`${HALF}\ns_mov_b32 exec_lo, s0\n${others}\n${READ}`, true],
+      [`${HALF}\ns_mov_b32 exec_lo, s0\n.repeat 4, ${OTHER_WMMA}\n${READ}`, false],
       [`${HALF}\n${nops(4)}\ns_swap_pc_i64 s[30:31], s[0:1]`, true],
       [`${HALF}\n${nops(5)}\ns_set_pc_i64 s[30:31]`, false],
     ]

@@ -26,7 +26,7 @@ for (const [placement, bytes] of Object.entries(REWRITES)) {
     const { status, notRun, sites, routes, kernels, wordsCompared } = verifyByExecution(SOURCE, bytes, {
       stepping: "a0",
     });
-    assert.deepEqual([status, notRun, sites, kernels], ["passed", [], { total: 8, executed: 8 }, {
+    assert.deepEqual([status, notRun, sites, kernels], ["passed", [], { total: 9, executed: 9 }, {
       total: 1,
       executed: 1,
     }]);

@@ -49,14 +49,14 @@ const MUTATIONS = [
     /^busy-register .*s6.*s_wait_kmcnt 0/,
   ],
   ["a far jump that is a word too long", ["trampoline"], (m) => m.edit(/^route s_add_nc/, plus(4)), /^wrong-target/],
-  ["a route that never arrives", ["trampoline"], (m) => m.edit(/^route s_branch/, () => "s_branch -1"), /^bad-route/],
+  ["a route that never arrives", ["trampoline"], (m) => m.edit(/^route s_wait/, () => "s_branch -1"), /^bad-route/],
   ["a clobbered SCC", BOTH, (m) => m.edit(/^mode-write/, () => "s_cmp_eq_u32 0, 1"), /^clobber .*changes scc/],
   ["a live scratch register", BOTH, (m) => m.edit(/^tensor\S+ s_mov/, swap("s32", "s8"), all), /^clobber .*changes s8/],
   ["a descriptor not restored", BOTH, (m) => m.edit(/^tensor\S+ s_mov/, nop, last), /^clobber .*changes s16/],
   ["a branch off by one", BOTH, (m) => m.edit(/^copy s_cbranch/, plus(1)), /^wrong-target/],
   ["a long branch to the wrong place", BOTH, (m) => m.edit(/^add-pc/, plus(1)), /^wrong-target/],
   ["a lost instruction", BOTH, (m) => m.edit(/^copy s_cselect/, nop), /^changed-code/],
-  ["a changed operand", BOTH, (m) => m.edit(/^copy v_add3_u32 v7/, swap("v9", "v8")), /^changed-code/],
+  ["a changed operand", BOTH, (m) => m.edit(/^copy v_add3_u32 v7, v8/, swap("v9", "v8")), /^changed-code/],
   ["a lost half of a load", BOTH, (m) => m.edit(/^ds-2addr ds_load_b32 v3/, nop), /^bad-replacement .*makes 1 access/],
   [
     "a lost half of a WMMA",
@@ -97,7 +97,7 @@ const MUTATIONS = [
   }, /^changed-data.*\.bss/],
   ["a site left out", BOTH, (m) => m.edit(/^clause/, () => "s_clause 0"), /^erratum .*clause/],
   ["a lost mask", BOTH, (m) => m.edit(/^tensor\S+ s_pack/, nop), /^erratum .*tensor-multicast/],
-  ["a missing hazard slot", BOTH, (m) => m.edit(/^wmma-hazard v_nop/, nop), /^erratum .*3 slots .* needs 4/],
+  ["a missing hazard slot", BOTH, (m) => m.edit(/^wmma-hazard v_nop/, nop), /^erratum .*wmma-gap.*lacks v_nop/],
   ["a missing completion wait", BOTH, (m) => m.edit(/^wmma-hazard s_wait_alu/, nop), /^erratum .*no wait/],
   [
     "a register count not raised",
@@ -159,7 +159,7 @@ for (const placement of BOTH) {
       SOURCE,
       new Mutant(REWRITES[placement]).remap(() => {}).bytes,
     );
-    assert.deepEqual([violations, sites, farJumps > 0], [[], 8, placement === "trampoline"]);
+    assert.deepEqual([violations, sites, farJumps > 0], [[], 9, placement === "trampoline"]);
   });
 }
 

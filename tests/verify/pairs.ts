@@ -148,13 +148,22 @@ export function violationsOf(listing, options = {}) {
   return verifyRewrite(source, rewritten, { declaredChanges, mayRemain: options.mayRemain }).violations;
 }
 
-export function accepts(listing, options) {
-  assert.deepEqual(violationsOf(listing, options).map(describeViolation), [], listing);
+function judges(violationsOf) {
+  return {
+    violationsOf,
+    accepts(listing, options) {
+      assert.deepEqual(violationsOf(listing, options).map(describeViolation), [], listing);
+    },
+    /** Passes only if there is a violation, and the description of every one matches `pattern`. */
+    rejects(listing, pattern, options) {
+      const lines = violationsOf(listing, options).map(describeViolation);
+      assert.notEqual(lines.length, 0, `accepted:${listing}`);
+      for (const line of lines) assert.match(line, pattern, `${line}\nin:${listing}`);
+    },
+  };
 }
 
-/** Passes only if there is a violation, and the description of every one matches `pattern`. */
-export function rejects(listing, pattern, options) {
-  const lines = violationsOf(listing, options).map(describeViolation);
-  assert.notEqual(lines.length, 0, `accepted:${listing}`);
-  for (const line of lines) assert.match(line, pattern, `${line}\nin:${listing}`);
-}
+export const { accepts, rejects } = judges(violationsOf);
+
+/** For the tests of other checks, whose listings leave out waits and padding. Those checks must find the fault alone. */
+export const hazardsAside = judges((...given) => violationsOf(...given).filter(({ kind }) => kind !== "hazard"));

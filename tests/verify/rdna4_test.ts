@@ -4,12 +4,12 @@ import { describeNote, verifyByExecution } from "../../lib/verify/execute/execut
 import { rulesFor } from "../../lib/verify/families.ts";
 import { llvm } from "../support/llvm.ts";
 import { testWith } from "../support/tools.ts";
-import { accepts, pair, rejects } from "./pairs.ts";
+import { accepts, hazardsAside, pair, rejects } from "./pairs.ts";
 
 const SETTLE = "s_wait_alu depctr_sa_sdst(0)";
-const GUARD = "s_wait_idle\ns_wait_alu 0";
 
 const marked = (marker, code) => code.replace(/^ *(?=\S)/gm, `${marker} `);
+const added = (code) => marked("+user", code);
 const farJump = (change = (text) => text) =>
   marked(
     ">",
@@ -22,8 +22,6 @@ const farJump = (change = (text) => text) =>
   ) + "\non:";
 
 for (const waveSize of [32, 64]) {
-  const vectorGuard = (nops = waveSize / 8) => `${GUARD}\nv_mov_b32 v0, v0\n${"ds_nop\n".repeat(nops)}${GUARD}`;
-  const guarded = (code, guard = vectorGuard()) => marked("+user", `${guard}\n${code}\n${guard}`);
   const machine = { processor: "gfx1201", waveSize };
   const test = (name, body) => Deno.test(`gfx1201 wave${waveSize}: ${name}`, body);
   const good = (listing, options) => accepts(`${listing}\ns_endpgm`, { ...machine, ...options });
@@ -37,10 +35,11 @@ for (const waveSize of [32, 64]) {
   });
 
   test("a far jump needs its pair and SCC idle, though nothing is replayed", () => {
+    const busy = (listing, pattern) => hazardsAside.rejects(`${listing}\ns_endpgm`, pattern, machine);
     good(`global_load_b32 v1, v0, s[4:5]\ns_load_b32 s0, s[4:5], 0\n${farJump()}`);
-    bad(`s_load_b64 s[4:5], s[0:1], 0\n${farJump()}`, /^busy-register.*s_wait_kmcnt/);
+    busy(`s_load_b64 s[4:5], s[0:1], 0\n${farJump()}`, /^busy-register.*s_wait_kmcnt/);
     bad(`v_mov_b32 v1, s4\n${farJump()}`, /^busy-register.*s_wait_alu/);
-    bad(`s_barrier_signal_isfirst -1\n${farJump()}`, /^busy-register.*borrows scc/);
+    busy(`s_barrier_signal_isfirst -1\n${farJump()}`, /^busy-register.*borrows scc/);
     good(`s_barrier_signal_isfirst -1\n> s_wait_kmcnt 0\n${farJump()}`);
   });
 
@@ -79,52 +78,25 @@ for (const waveSize of [32, 64]) {
     bad(corrected(SETTLE, back(0)), /^bad-route.*needs a wait/);
   });
 
-  test("a pass's code stands between guards", () => {
-    const site = (before, after) => `${marked("+user", `${before}\ns_mov_b32 s20, 1\n${after}`)}\nv_mov_b32 v1, 0`;
-    good(site(GUARD, GUARD));
-    for (const weak of ["", "s_wait_idle", "s_wait_alu 0", `s_wait_idle\n${SETTLE}`]) {
-      bad(site(weak, GUARD), /^missing-guard.*before this added s_mov_b32/);
-      bad(site(GUARD, weak), /^missing-guard.*after this added s_mov_b32/);
-    }
-    good("- s_delay_alu instid0(VALU_DEP_1)\n+hints s_nop 0");
-    bad("- s_delay_alu instid0(VALU_DEP_1)\n+hints s_mov_b32 s20, 1", /^missing-guard/);
-  });
-
-  test("an added VALU needs the longer guard, and so does the place of one that is removed", () => {
-    const added = "v_mov_b32 v9, s2";
-    good(`${guarded(added)}\ns_nop 0`);
-    for (const weak of [GUARD, vectorGuard(waveSize / 8 - 1), vectorGuard().replace("v_mov_b32 v0, v0\n", "")]) {
-      bad(`${guarded(added, weak)}\ns_nop 0`, /^missing-guard.*no guard for vector code comes before/);
-    }
-    bad(`${marked("+user", `${vectorGuard()}\n${added}\n${GUARD}`)}\ns_nop 0`, /^missing-guard.*comes after/);
-    good(`- v_nop\n${marked("+user", vectorGuard())}`);
-    bad(`- v_nop\n${marked("+user", GUARD)}`, /^missing-guard.*in place of v_nop/);
-  });
-
-  test("a guard stands in place of an instruction that later waits may have counted", () => {
-    good(`- global_inv\n${marked("+user", GUARD)}`);
-    bad("- global_inv\n+user s_nop 0", /^missing-guard.*in place of global_inv/);
-  });
-
   test("the passes of gfx1250 have no rights, its errata are none, and MODE holds no banks", () => {
     good("ds_load_2addr_b32 v[2:3], v1 offset1:1\ns_clause 0\nglobal_load_b32 v1, v0, s[0:1]");
-    bad(`${guarded("s_mov_b64 s[64:65], 0").replaceAll("+user", "+entry-prologue")}\ns_mov_b32 s0, s64`, /^clobber/);
-    const afterModeWrite = (write) => `${write}\n${guarded("v_mov_b32 v9, 0")}\nv_mov_b32 v1, v8`;
+    bad(`${added("s_mov_b64 s[64:65], 0").replaceAll("+user", "+entry-prologue")}\ns_mov_b32 s0, s64`, /^clobber/);
+    const afterModeWrite = (write) => `${write}\n${added("v_mov_b32 v9, 0")}\nv_mov_b32 v1, v8`;
     good(afterModeWrite("s_setreg_b32 hwreg(1, 0, 4), s0"));
     good(afterModeWrite("s_setreg_imm32_b32 hwreg(1, 0, 4), 0xff000"));
   });
 
   test("a clause that stays covers no added code", () => {
     const load = "global_load_b32 v1, v0, s[0:1]";
-    bad(`s_clause 1\n${load}\n${guarded("s_mov_b32 s20, 1", GUARD)}\n${load}`, /^broken-clause/);
+    bad(`s_clause 1\n${load}\n${added("s_mov_b32 s20, 1")}\n${load}`, /^broken-clause/);
   });
 
   test("a mask has as many registers as the wave needs", () => {
     const judge = (listing, pattern) => waveSize === 64 ? bad(listing, pattern) : good(listing);
-    judge(`${guarded("s_mov_b32 vcc_hi, 0")}\nv_cndmask_b32 v1, v2, v3`, /^clobber.*vcc_hi/);
-    judge(`${guarded("s_mov_b32 exec_hi, 0")}\nv_mov_b32 v1, 0`, /^clobber.*exec_hi/);
+    judge(`${added("s_mov_b32 vcc_hi, 0")}\nv_cndmask_b32 v1, v2, v3`, /^clobber.*vcc_hi/);
+    judge(`${added("s_mov_b32 exec_hi, 0")}\nv_mov_b32 v1, 0`, /^clobber.*exec_hi/);
     // The later write misses the lanes that were damaged, which come back afterwards.
-    const damage = guarded("v_mov_b32 v9, 0");
+    const damage = added("v_mov_b32 v9, 0");
     const hides = `s_mov_b32 exec_hi, 0\nv_mov_b32 v9, 1\ns_mov_b32 exec_hi, -1\nv_mov_b32 v1, v9`;
     judge(`${damage}\n${hides}`, /^clobber.*v9/);
     const lowOn = `s_mov_b32 exec_lo, -1\nv_mov_b32 v9, 1\ns_mov_${bits} ${exec}, -1\nv_mov_b32 v1, v9`;
@@ -138,7 +110,7 @@ for (const waveSize of [32, 64]) {
     const invert = "s_sub_nc_u64 exec, -1, exec";
     const everywhere = (code) => `${code}\n${invert}\n${code}\n${invert}`;
     const site = (save, restore) =>
-      guarded(
+      added(
         `${save}\ns_or_saveexec_${bits} ${saved}, -1\nv_mov_b32 v9, 0\ns_mov_${bits} ${exec}, ${saved}\n${restore}`,
       ) +
       "\nv_mov_b32 v1, v9";
@@ -146,7 +118,7 @@ for (const waveSize of [32, 64]) {
     bad(site(store, load), /^clobber.*v9/, options);
     bad(site(everywhere(store), load), /^clobber.*v9/, options);
     bad(site(everywhere(store), everywhere(load)), /^missing-resource/);
-    const lowOnly = guarded(
+    const lowOnly = added(
       `${store}\ns_mov_b32 s12, exec_hi\ns_mov_b32 exec_hi, -1\nv_mov_b32 v9, 0\ns_mov_b32 exec_hi, s12\n${load}`,
     );
     if (waveSize === 64) bad(`${lowOnly}\nv_mov_b32 v1, v9`, /^clobber.*v9/, options);
@@ -154,7 +126,8 @@ for (const waveSize of [32, 64]) {
 
   test("lanes 1 and 33 are one only in wave32", () => {
     const listing = (lane) =>
-      guarded(`v_writelane_b32 v20, s6, 1\ns_mov_b32 s6, 0\nv_readlane_b32 s6, v20, ${lane}`) + "\ns_mov_b32 s0, s6";
+      added(`v_writelane_b32 v20, s6, 1\ns_mov_b32 s6, 0\nv_readlane_b32 s6, v20, ${lane}\n${SETTLE}`) +
+      "\ns_mov_b32 s0, s6";
     good(listing(1));
     waveSize === 32 ? good(listing(33)) : bad(listing(33), /^clobber.*s6/);
   });
@@ -170,8 +143,8 @@ for (const waveSize of [32, 64]) {
       bad("s_nop 0", /^bad-descriptor.*may not launch/, grown(most + 1, mode));
     }
     const dynamic = { kernel: { descriptor: { rsrc2: 1 << 6 } } };
-    good(`${guarded("v_mov_b32 v15, 0")}\ns_nop 0`, dynamic);
-    bad(`${guarded("v_mov_b32 v16, 0")}\ns_nop 0`, /^missing-resource.*dynamic VGPRs/, dynamic);
+    good(`${added("v_mov_b32 v15, 0")}\ns_nop 0`, dynamic);
+    bad(`${added("v_mov_b32 v16, 0")}\ns_nop 0`, /^missing-resource.*dynamic VGPRs/, dynamic);
   });
 
   test("execution runs routes, and sees a wrong value in any lane", () => {
@@ -179,7 +152,7 @@ for (const waveSize of [32, 64]) {
       const { source, rewritten } = pair(`${listing}\nds_store_b32 v0, v1\ns_endpgm`, machine);
       return verifyByExecution(source, rewritten);
     };
-    const replaced = (code) => `- v_mov_b32 v1, 2\n${guarded(code)}`;
+    const replaced = (code) => `- v_mov_b32 v1, 2\n${added(code)}`;
     const right = run(`${replaced("v_add_nc_u32 v1, 1, 1")}\ns_nop 0\n${farJump()}`);
     assert.deepEqual([right.status, right.sites.executed, right.routes.executed], ["passed", 1, 1]);
     assert.match(describeNote(run(replaced("v_mov_b32 v1, 3")).failures[0]), /^site.*v1 is 0x3, not 0x2/);

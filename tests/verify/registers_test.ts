@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
 import { verifyRewrite } from "../../lib/verify/verify.ts";
-import { accepts, pair, rejects } from "./pairs.ts";
+import { hazardsAside, pair } from "./pairs.ts";
+
+const { accepts, rejects } = hazardsAside;
 
 const CLOBBER_S6 = /^clobber in \w+ .*changes s[67],/;
 const far = (before, after) => `${before}\n> far s[6:7]\n${after}\ns_endpgm`;

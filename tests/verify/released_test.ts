@@ -2,9 +2,8 @@ import { accepts, rejects } from "./pairs.ts";
 
 const RELEASE = "s_sendmsg sendmsg(MSG_DEALLOC_VGPRS)";
 const INTERRUPT = "s_sendmsg sendmsg(MSG_INTERRUPT)";
-const GUARD = "s_wait_idle\ns_wait_alu 0";
 
-const added = (code) => `${GUARD}\n${code}\n${GUARD}`.replace(/^/gm, "+user ");
+const added = (code) => code.replace(/^/gm, "+user ");
 const USE = `${added("ds_store_b32 v7, v7")}\ns_sleep 1`;
 
 for (
@@ -21,8 +20,8 @@ for (
         `${RELEASE}\n${USE}\ns_endpgm`,
         `${RELEASE}\ns_branch on\ns_endpgm\non:\n${USE}\ns_endpgm`,
         `again:\n${USE}\n${RELEASE}\ns_cbranch_scc0 again\ns_endpgm`,
-        `${RELEASE}\n${call}\ns_endpgm\n.function f\n${USE}\n${back}`,
-        `${call}\n${USE}\ns_endpgm\n.function f\n${RELEASE}\n${back}`,
+        `${RELEASE}\n${call}\ns_endpgm\n.function f\ns_wait_idle\n${USE}\n${back}`,
+        `${call}\n${USE}\ns_endpgm\n.function f\ns_wait_idle\n${RELEASE}\n${back}`,
         `${added(`s_nop 0\n${RELEASE}`)}\ns_sleep 1\nds_store_b32 v1, v1\ns_endpgm`,
       ]
     ) {
@@ -43,7 +42,7 @@ Deno.test("gfx1201 needs the nop before a release, and gfx1250 does not", () => 
       `${added(RELEASE)}\ns_endpgm`,
     ]
   ) {
-    rejects(listing, /^missing-guard.*no nop comes directly before/, { processor: "gfx1201" });
+    rejects(listing, /^hazard.*release-nop/, { processor: "gfx1201" });
     accepts(listing);
   }
   // The source has no nop, though its literal has the bits of one.

@@ -1,5 +1,7 @@
 import assert from "node:assert/strict";
-import { accepts, rejects, violationsOf } from "./pairs.ts";
+import { hazardsAside } from "./pairs.ts";
+
+const { accepts, rejects, violationsOf } = hazardsAside;
 
 const split = (source = "v[2:3], v1", pass = "ds-2addr") =>
   `- ds_load_2addr_b32 ${source} offset1:1

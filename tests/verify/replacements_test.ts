@@ -1,4 +1,6 @@
-import { accepts, rejects } from "./pairs.ts";
+import { hazardsAside } from "./pairs.ts";
+
+const { accepts, rejects } = hazardsAside;
 
 const added = (pass, lines) => lines.map((line) => `+${pass} ${line}`).join("\n");
 const replace = (old, pass, lines, before = "") => `${before}\n- ${old}\n${added(pass, lines)}\ns_endpgm`;
@@ -55,7 +57,18 @@ Deno.test("verifyRewrite() reads banks from any immediate write to MODE, and dis
     `v_nop\nv_nop\ns_setreg_imm32_b32 hwreg(1, 25, 1), 0x1001\n${between}\n+user s_set_vgpr_msb ${mode}\ns_endpgm`;
   accepts(program("s_nop 0", 0x40));
   rejects(program("s_nop 0", 0), /^bank-mode/);
-  rejects(program("", 0x40), /^bank-mode/);
+  rejects(program("", 0x40), /^bank-mode/, { mayRemain: (erratum) => erratum === "bank-switch" });
+});
+
+Deno.test("verifyRewrite() lets an added write to MODE change the banks only if it names them", () => {
+  const program = (field, after) =>
+    `s_set_vgpr_msb 0x40\n+user v_nop\n+user v_nop\n+user s_setreg_imm32_b32 hwreg(1, ${field}), 0\n${after}\ns_endpgm`;
+  const options = { declares: ["mode"] };
+  for (const field of ["0, 4", "0, 12", "20, 12"]) {
+    rejects(program(field, ""), /^bank-mode.*0x0, not 0x40/, options);
+    accepts(program(field, "+user s_nop 0\n+user s_set_vgpr_msb 0x40"), options);
+  }
+  for (const field of ["0, 13", "19, 1", "0, 32"]) accepts(program(field, ""), options);
 });
 
 Deno.test("verifyRewrite() lets a built-in pass replace only its own trigger, and add no effect", () => {

@@ -10,13 +10,13 @@
 import { encode } from "../../isa/encode.ts";
 import { gfx1201 } from "../../isa/gfx12/gfx1201.ts";
 import { AluWait } from "../../isa/gfx12/wave_control.ts";
-import { FIRST_VGPR_OPERAND, LITERAL32, SCC } from "../../isa/registers.ts";
+import { LITERAL32, SCC } from "../../isa/registers.ts";
 import { inlineCode } from "../../isa/scalar_operands.ts";
 import type { Isa } from "../../isa/types.ts";
 import type { Kernel } from "../../object/types.ts";
 import { aluWait, commonEmitter, GFX12 } from "../gfx12/common.ts";
 import { vgprsPerWave } from "../occupancy.ts";
-import type { Emitter, Guards, Limits, Target } from "../target.ts";
+import type { Emitter, Limits, Target } from "../target.ts";
 
 const DYNAMIC_VGPRS_BIT = 1 << 6;
 /** Spreads a workgroup over four SIMDs in place of two. */
@@ -79,18 +79,5 @@ function emitter(isa: Isa): Emitter {
         amount,
       ) => [settle, inPlace(amount < 0 ? "s_sub_nc_u64" : "s_add_nc_u64", pair, LITERAL32), Math.abs(amount), settle],
     },
-    guards: guards(isa),
   };
-}
-
-/**
- * No wait ends two kinds of hazard. A VALU must separate `v_cmpx` from `v_permlane`, and a WMMA from the next that reads
- * its result. And only a run of `ds_nop` makes the hardware forget that a VALU has read an SGPR, which the source's own
- * scalar code may count on.
- */
-function guards(isa: Isa): Guards {
-  const plain = [encode(isa, "s_wait_idle")[0], aluWait(isa, AluWait.All)];
-  const separator = encode(isa, "v_mov_b32_e32", { src0: FIRST_VGPR_OPERAND });
-  const forgetting = Array.from({ length: isa.waveSize / 8 }, () => encode(isa, "ds_nop")).flat();
-  return { plain, vector: [...plain, ...separator, ...forgetting, ...plain] };
 }

@@ -54,9 +54,6 @@ export function wavesThatFit({ allocatedVgprs }: Descriptor, size: number, granu
 type FamilyRules =
   | "replaysMemory"
   | "waitsForScalarResults"
-  | "needsNopBeforeRelease"
-  | "guard"
-  | "vectorGuard"
   | "hasDynamicVgprs"
   | "wavesPerSimd"
   | "simdsPerWorkgroup"

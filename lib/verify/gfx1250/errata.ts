@@ -1,6 +1,6 @@
 /**
- * Looks for the triggers of A0 errata in the new code. Matrix hazards and fences, which span instructions, have their own
- * files.
+ * Looks for the triggers of A0 errata in the new code. Completion waits and fences, which span instructions, have their
+ * own files, and the errata in the table of hazards are found with its other rules.
  *
  * @module
  */
@@ -16,9 +16,9 @@ import { type Listing, Mark } from "../program/listing.ts";
 import { inlineSource, integerSource, scalarResult, scalarSource } from "../program/operands.ts";
 import { Drain } from "../program/rules.ts";
 import type { ReportErratum } from "../violation.ts";
+import { checkCompletionWaits } from "./completion_wait.ts";
 import { checkFences } from "./fences.ts";
 import { readsWholeScratchBase, scopeOf, writesMode } from "./fields.ts";
-import { MatrixHazards } from "./hazards.ts";
 import { ENTRY_PROLOGUE, MEMORY_FENCE } from "./passes.ts";
 
 interface Trigger {
@@ -146,7 +146,7 @@ export function findErrata(graph: Graph, report: ReportErratum): void {
   }
   checkPrologues(graph, report);
   checkFences(graph, scoped, (at, message) => report(MEMORY_FENCE, at, message));
-  new MatrixHazards(graph, report).check();
+  checkCompletionWaits(graph, report);
 }
 
 /** An added prologue has a vector memory instruction, which must not come before the replay mode is set. */

@@ -9,17 +9,23 @@ import type { Isa } from "../../isa/types.ts";
 import { commonRules, wavesThatFit } from "../gfx12/common.ts";
 import { describeMode, UNKNOWN_MODE } from "../program/banks.ts";
 import type { BankRules, Rules, Tags } from "../program/rules.ts";
+import { requireMatrixRules } from "./completion_wait.ts";
 import { suspectsOf } from "./errata.ts";
 import { writesMode } from "./fields.ts";
-import { requireMatrixRules } from "./hazards.ts";
 import { BUILT_IN } from "./passes.ts";
 
 /** In `rsrc3`. */
 const DYNAMIC_VGPRS = 1 << 17;
 const VGPR_GRANULE = 16;
+/** The bits of MODE that hold the banks. */
+const BANK_FIELD = { first: 12, last: 19 } as const;
 
 const BANKS: BankRules = {
   areSetBy: (role, word) => role === Role.SetBanks || writesMode(role, word),
+  areNamedBy(role, word) {
+    const first = word >>> 6 & 31;
+    return role === Role.SetBanks || (first <= BANK_FIELD.last && first + (word >>> 11 & 31) >= BANK_FIELD.first);
+  },
   after(role, words, at, previousRole) {
     // A switch that directly follows a write to MODE may be dropped.
     if (role === Role.SetBanks) {
@@ -44,10 +50,7 @@ export function gfx1250Rules(isa: Isa): Rules {
   return {
     ...commonRules(isa),
     replaysMemory: true,
-    needsNopBeforeRelease: false,
     waitsForScalarResults: false,
-    guard: [],
-    vectorGuard: [],
     // Writing these needs a wait before the flat scratch base is read.
     reservedPair: 102,
     banks: BANKS,

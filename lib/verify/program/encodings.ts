@@ -7,7 +7,7 @@
 import { type EncodingTable, sharedEncodings } from "../../isa/encodings.ts";
 import { EXEC_HI, EXEC_LO } from "../../isa/registers.ts";
 import { Role } from "../../isa/roles.ts";
-import { Access, effectAccess, effectCount, effectFirst, Flow, ScalarEffect, Trait } from "../../isa/types.ts";
+import { effectCount, effectFirst, Flow, ScalarEffect, Trait } from "../../isa/types.ts";
 import { withRoom } from "../../support/arrays.ts";
 import { InternalError } from "../../support/errors.ts";
 import { execHalves, includes } from "./operands.ts";
@@ -69,9 +69,8 @@ export class Encodings {
   /** By encoding, its `Fact`s and its `Drain`s. */
   facts: Uint16Array = new Uint16Array(1);
   drains: Uint8Array = new Uint8Array(1);
-  /** By encoding, a bit for each eight VGPRs of a bank that it names, and writes. Without a common bit, none overlap. */
+  /** By encoding, a bit for each eight VGPRs of a bank that it names. */
   namedVgprs: Int32Array = new Int32Array(1);
-  writtenVgprs: Int32Array = new Int32Array(1);
   #described = 1;
 
   /** @throws {InternalError} If an opcode reads the PC in a way that the walk does not know. */
@@ -125,7 +124,6 @@ export class Encodings {
       // A shift counts modulo 32, so a tuple that runs into the next bank wraps round.
       for (let granule = effectFirst(effect) >> GRANULE_BITS; granule <= last >> GRANULE_BITS; granule++) {
         this.namedVgprs[encoding] |= 1 << granule;
-        if (effectAccess(effect) & Access.Write) this.writtenVgprs[encoding] |= 1 << granule;
       }
     }
   }
@@ -134,7 +132,6 @@ export class Encodings {
     this.facts = withRoom(this.facts, length);
     this.drains = withRoom(this.drains, length);
     this.namedVgprs = withRoom(this.namedVgprs, length);
-    this.writtenVgprs = withRoom(this.writtenVgprs, length);
   }
 }
 

@@ -58,6 +58,8 @@ export interface BuiltIn {
 /** How instructions select VGPR banks. `banks.ts` says what a mode is. */
 export interface BankRules {
   areSetBy(role: number, word: number): boolean;
+  /** Whether such an instruction means to. Otherwise it loads them as a side effect of setting something else. */
+  areNamedBy(role: number, word: number): boolean;
   /** The mode that such an instruction leaves. `previousRole` is that of one directly before it that set them too. */
   after(role: number, words: Uint32Array, at: number, previousRole: number): number;
   /** What is wrong with an added switch, which runs in `mode`. */
@@ -86,10 +88,6 @@ export interface Rules {
   readonly replaysMemory: boolean;
   /** Whether a route must wait for its scalar results before it reads them, or lets other code read them. */
   readonly waitsForScalarResults: boolean;
-  /** The words that must stand on both sides of a pass's code, where hazards are not known one by one. */
-  readonly guard: readonly number[];
-  /** Those that must stand on both sides of an added VALU, and in place of one that is removed. */
-  readonly vectorGuard: readonly number[];
   /** A pair of SGPRs that nothing may borrow. */
   readonly reservedPair?: number;
   readonly banks?: BankRules;
@@ -127,9 +125,8 @@ export interface Rules {
   readonly dynamicVgprBlock: number;
   /** How many VGPRs an allocation with this operand asks for. */
   allocatedBy(operand: number): number;
-  /** Whether an instruction leaves the wave without VGPRs, and whether a nop must come directly before such a one. */
+  /** Whether an instruction leaves the wave without VGPRs. */
   releasesVgprs(role: number, word: number): boolean;
-  readonly needsNopBeforeRelease: boolean;
 
   readonly builtIn: ReadonlyMap<string, BuiltIn>;
   readonly tags?: Tags;

@@ -2,15 +2,11 @@
  * gfx1200 and gfx1201, in either wave size. They have no VGPR banks, replay no memory instruction, and have no errata.
  *
  * Once a VALU has read an SGPR, a scalar write to it needs a wait before the next read (LLVM's
- * `AMDGPUWaitSGPRHazards`). Any SGPR may be in that state, so routes must wait after each sum. Other hazards are not
- * checked one by one: a pass's code must wait for everything on both sides. No wait ends that state, nor a
- * hazard that needs a VALU in between, so around a VALU there must also be a move and the `ds_nop`s that LLVM uses.
+ * `AMDGPUWaitSGPRHazards`). Any SGPR may be in that state, so routes must wait after each sum.
  *
  * @module
  */
 
-import { encode } from "../../isa/encode.ts";
-import { FIRST_VGPR_OPERAND } from "../../isa/registers.ts";
 import type { Isa } from "../../isa/types.ts";
 import { commonRules, HAZARDS, HINTS, wavesThatFit } from "../gfx12/common.ts";
 import type { Rules } from "../program/rules.ts";
@@ -23,19 +19,14 @@ const WORKGROUP_PROCESSOR_MODE = 1 << 29;
 export function rdna4Rules(isa: Isa): Rules {
   // A VGPR of wave64 takes the room of two.
   const width = isa.waveSize / 32;
-  const guard = [...encode(isa, "s_wait_idle"), ...encode(isa, "s_wait_alu", { simm16: 0 })];
-  const move = encode(isa, "v_mov_b32_e32", { vdst: 0, src0: FIRST_VGPR_OPERAND });
   return {
     ...commonRules(isa),
     replaysMemory: false,
     waitsForScalarResults: true,
-    guard,
-    vectorGuard: [...guard, ...move, ...Array<number[]>(4 * width).fill(encode(isa, "ds_nop")).flat(), ...guard],
     hasDynamicVgprs: ({ rsrc2 }) => (rsrc2 & DYNAMIC_VGPRS) !== 0,
     wavesPerSimd: (descriptor) => wavesThatFit(descriptor, 1536 / width, 24 / width),
     simdsPerWorkgroup: ({ rsrc1 }) => rsrc1 & WORKGROUP_PROCESSOR_MODE ? 4 : 2,
     vgprGranule: 8 / width,
-    needsNopBeforeRelease: true,
     builtIn: new Map([HAZARDS, HINTS]),
   };
 }

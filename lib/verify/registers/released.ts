@@ -1,20 +1,17 @@
 /**
- * Checks the places where a wave gives up its VGPRs: the rewrite may bring about no use of one afterwards, and must keep
- * the nop that some processors need before the message.
+ * Checks the places where a wave gives up its VGPRs: the rewrite may bring about no use of one afterwards.
  *
  * @module
  */
 
-import { Role } from "../../isa/roles.ts";
 import { hex } from "../../support/text.ts";
 import { Block, type Graph } from "../program/graph.ts";
-import { Edge, type Listing, Mark } from "../program/listing.ts";
+import { Edge, Mark } from "../program/listing.ts";
 
 export function checkReleases(graph: Graph): void {
   const { listing, releases } = graph;
   if (releases.length === 0) return;
   const { marks, findings, pieces, code, encodings, encodingAt } = listing;
-  for (const release of listing.rules.needsNopBeforeRelease ? releases : []) checkNop(listing, release);
   // An added release answers for all code after it, and one of the source's only for added code.
   for (const added of [Mark.Added, 0]) {
     const starts = releases.filter((at) => (marks[at] & Mark.Added) === added);
@@ -57,16 +54,4 @@ function blocksAfter(graph: Graph, block: number): number[] {
     if (facts[other] & Block.StartsFunction || (facts[block] & Block.Leaves && followsCall)) blocks.push(other);
   }
   return blocks;
-}
-
-function checkNop(listing: Listing, release: number): void {
-  const { isa, ids, marks, pieces, findings } = listing;
-  if (findings.isFull || listing.role(listing.previous(release)) === Role.Nop) return;
-  const source = pieces.originOf(release);
-  // The word before may be a literal that looks like a nop, so some instruction must stand for it.
-  const hadNop = (): boolean =>
-    isa.roles[listing.sourceId(source - 1)] === Role.Nop &&
-    ids.some((id, at) => id !== 0 && pieces.originOf(at) === source - 1);
-  if (!(marks[release] & Mark.Added) && !hadNop()) return;
-  findings.inCode({ kind: "missing-guard" }, release, source, "no nop comes directly before this release of VGPRs");
 }

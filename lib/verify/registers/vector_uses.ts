@@ -178,9 +178,7 @@ export class VectorUses {
   }
 
   #access(register: number, at: number, mode: number): number {
-    const { table: { vectorStarts, vectorEffects }, encodingAt, marks, rules, code } = this.#graph.listing;
-    // A guard moves a register to itself.
-    if (marks[at] & Mark.Added && rules.vectorGuard.includes(code.words[at])) return 0;
+    const { table: { vectorStarts, vectorEffects }, encodingAt, marks } = this.#graph.listing;
     if (marks[at] & Mark.Preserves && this.#obligations.preserved.get(at)!.includes(FIRST_VGPR + register)) return 0;
     let access = 0;
     for (let index = vectorStarts[encodingAt[at]]; index < vectorStarts[encodingAt[at] + 1]; index++) {

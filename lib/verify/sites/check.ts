@@ -18,7 +18,6 @@ import { type Obligations, registerName, Resource } from "../program/obligations
 import { sourceCode } from "../program/operands.ts";
 import { Drain } from "../program/rules.ts";
 import { COPIES, finishSpills, runCopy } from "./copies.ts";
-import { checkGuards, skipVectorGuard } from "./guards.ts";
 import { Repeats } from "./repeats.ts";
 import { checkReplacement, findRepeat, prepareReplacement } from "./replacement.ts";
 import { ACCESS, MEMORY, SiteRun } from "./run.ts";
@@ -51,13 +50,10 @@ function checkSite(run: SiteRun, end: number, kept: number, piece: number): void
   const { pieces, ids, isa } = listing;
   if (kept === REPLACED) kept = findRepeat(run, end, piece);
   if (addsOnlyTime(listing, run.start, end, kept)) return;
-  if (listing.rules.guard.length > 0) checkGuards(listing, run.start, end, kept, run.source);
   run.reset();
   if (kept === REPLACED && !prepareReplacement(run, end, piece)) return;
   let last = run.start;
   for (let at = run.start; at < end; at = listing.next(at)) {
-    const resumed = skipVectorGuard(listing, at, end);
-    if (kept < at || kept >= resumed) at = resumed;
     while (at >= pieces.end(piece)) piece++;
     run.at = last = at;
     if (at === kept) runKept(run);
@@ -181,7 +177,8 @@ function checkModeWrite(run: SiteRun, role: number): void {
   const { code: { words }, isa, rules } = run.listing;
   const replacesSetter = MODE_WRITES[isa.roles[run.sourceId]] === 1;
   if (run.rules.changesMode || (run.isReplacedByUser && replacesSetter)) {
-    run.expectedMode = modeAfter(run.listing, run.mode, run.at);
+    const namesBanks = run.listing.facts(run.at) & Fact.SetsBanks && rules.banks!.areNamedBy(role, words[run.at]);
+    if (namesBanks) run.expectedMode = modeAfter(run.listing, run.mode, run.at);
   } else if (role !== Role.SetBanks) {
     run.fail(`${run.rules.name} writes a hardware register with ${run.listing.name(run.at)}, undeclared`);
   } else if (run.rules.builtIn !== undefined) {

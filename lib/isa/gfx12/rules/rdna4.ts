@@ -82,6 +82,7 @@ const ALL_BUT_NOPS: Track = {
   kind: "wave",
   marks: ({ role }) => role !== Role.Nop,
   length: 1,
+  startsPending: ["launch"],
 };
 
 const RULES: readonly Rule[] = [

@@ -1,0 +1,105 @@
+/**
+ * Holds a rewrite to its processor's table of hazards. Added code may have no part in a shortfall, and the source's code
+ * may fall short only where it did before, and by no more. A shortfall that is an erratum may not remain at all.
+ *
+ * A rule that depends on addresses says nothing of added code. It is broken only by a mark that has lost a wait or a tick.
+ *
+ * @module
+ */
+
+import { timingsFor } from "../../isa/rules/tables.ts";
+import type { Check, Timings } from "../../isa/rules/timing.ts";
+import type { Case } from "../../isa/rules/types.ts";
+import { cached, entryOf } from "../../support/cached.ts";
+import { hex } from "../../support/text.ts";
+import type { PassRules } from "../passes.ts";
+import type { Graph } from "../program/graph.ts";
+import type { Listing } from "../program/listing.ts";
+import type { ReportErratum } from "../violation.ts";
+import { isAddedMaker, positionOf } from "./in_flight.ts";
+import { Stretches } from "./stretches.ts";
+import { NOT_SOURCES, Survey } from "./survey.ts";
+import { findShortfalls } from "./walk.ts";
+import { type Shortfall, Wave } from "./wave.ts";
+
+/** The objects of a run ask for few different sets of cases. */
+const MOST_WAVES = 64;
+const wavesOf = cached((timings: Timings) => ({
+  numbers: new Map(timings.table.rules.flatMap(({ cases }) => cases).map((each, n) => [each, n])),
+  waves: new Map<string, Wave>(),
+}));
+
+function waveFor(timings: Timings, cases: readonly Case[]): Wave {
+  const { numbers, waves } = wavesOf(timings);
+  if (waves.size > MOST_WAVES) waves.clear();
+  return entryOf(waves, cases.map((each) => numbers.get(each)).sort().join(), () => new Wave(timings, new Set(cases)));
+}
+
+/** Without `reportErratum`, the processor has no errata. */
+export function checkHazards(graph: Graph, passes: readonly PassRules[], reportErratum?: ReportErratum): void {
+  const { listing } = graph;
+  const timings = timingsFor(listing.isa);
+  const survey = new Survey(graph, timings, passes);
+  const stretches = new Stretches(graph);
+  const cases = survey.cases(stretches.hasExits, stretches.functions.length > 0, reportErratum !== undefined);
+  if (cases.length === 0) return;
+  const found = withoutEchoes(listing, findShortfalls(survey, stretches, waveFor(timings, cases), "new"))
+    .sort((a, b) => a.at - b.at);
+
+  // Each instruction is reported once for a rule or an erratum.
+  const reported = new Set<string>();
+  const reportOnce = (name: string, at: number, report: () => boolean): boolean =>
+    reported.has(`${at} ${name}`) || (report() && reported.add(`${at} ${name}`).size > 0);
+  const remaining = found.filter((shortfall) => {
+    const { at, check: { rule: { erratum } } } = shortfall;
+    return erratum === undefined || reportErratum === undefined ||
+      !reportOnce(erratum, at, () => reportErratum(erratum, at, describe(listing, shortfall)));
+  });
+
+  const isSources = ({ at, maker, check }: Shortfall): boolean =>
+    !(listing.marks[at] & NOT_SOURCES) && !isAddedMaker(maker) && check.rule.certainty !== "addresses";
+  const inDoubt = new Set(remaining.filter(isSources).map(({ check }) => check.case));
+  const depths = new Map<Check, Map<number, number>>();
+  if (inDoubt.size > 0 && survey.hasAddedCode) {
+    for (const { check, at, missing } of findShortfalls(survey, stretches, waveFor(timings, [...inDoubt]), "source")) {
+      entryOf(depths, check, () => new Map()).set(at, missing);
+    }
+  }
+  for (const shortfall of survey.hasAddedCode ? remaining : []) {
+    const { at, check, missing, maker } = shortfall;
+    if (listing.findings.isFull) return;
+    if (isSources(shortfall) && missing <= (depths.get(check)?.get(at) ?? 0)) continue;
+    reportOnce(check.rule.name, at, () => {
+      const firstAddress = maker === 0 ? undefined : listing.code.address(positionOf(maker));
+      const fault = { kind: "hazard", rule: check.rule.name, firstAddress } as const;
+      listing.findings.inCode(fault, at, listing.pieces.originOf(at), describe(listing, shortfall));
+      return true;
+    });
+  }
+}
+
+/**
+ * The correction of a get-pc that moved touches only the registers that the get-pc has just written. Where the get-pc
+ * falls short of the same mark, the two are one shortfall, and it is the get-pc's.
+ */
+function withoutEchoes(listing: Listing, shortfalls: Shortfall[]): Shortfall[] {
+  const { corrections } = listing;
+  if (!shortfalls.some(({ at }) => corrections.has(at))) return shortfalls;
+  const byPosition = Map.groupBy(shortfalls, ({ at }) => at);
+  return shortfalls.filter(({ at, check, maker }) => {
+    let getPc = at;
+    while (corrections.has(getPc)) getPc = listing.previous(getPc);
+    return getPc === at || !byPosition.get(getPc)?.some((own) => own.check.case === check.case && own.maker === maker);
+  });
+}
+
+function describe(listing: Listing, { at, check: { rule, case: broken }, missing, maker }: Shortfall): string {
+  const quoted = (at: number): string => `${listing.name(at)} at ${hex(listing.code.address(at))}`;
+  let text = `${quoted(at)} ${rule.summary} (${rule.name})`;
+  if (maker !== 0) text += `, after ${quoted(positionOf(maker))}`;
+  if (broken.instead !== undefined) return `${text}; it should be ${broken.instead}`;
+  const lines = broken.mend?.(missing).trim().split("\n") ?? [];
+  if (lines.length === 0) return text;
+  const isRun = lines.length > 1 && lines.every((line) => line === lines[0]);
+  return `${text}; it lacks ${isRun ? `${lines.length} of ${lines[0]}` : lines.join(", ")}`;
+}

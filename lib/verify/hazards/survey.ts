@@ -1,0 +1,152 @@
+/**
+ * What a table of hazards says of each instruction of a rewrite, and so which of its cases have to be followed.
+ *
+ * @module
+ */
+
+import type { Timing, Timings } from "../../isa/rules/timing.ts";
+import type { Case, Clock, Track } from "../../isa/rules/types.ts";
+import { type Uses, usesOf } from "../../isa/rules/uses.ts";
+import { cached } from "../../support/cached.ts";
+import type { PassRules } from "../passes.ts";
+import type { Graph } from "../program/graph.ts";
+import { Mark, REPLACED, Site } from "../program/listing.ts";
+import { clocksOf, tracksOf } from "./wave.ts";
+
+export const NOT_SOURCES = Mark.Added | Mark.Route;
+const Seen = { InSource: 1, Added: 2 } as const;
+
+/** A source's instruction that a site stands for. */
+export interface Replaced {
+  readonly timing: number;
+  readonly encoding: number;
+  /** Its waits and ticks that the site lacks, if there are any. */
+  readonly lost: Timing | undefined;
+  /** Whether a pass of the site has declared that it changes waits. */
+  readonly isDeclared: boolean;
+}
+
+const dependenciesOf = cached((timings: Timings) =>
+  cached((each: Case) => {
+    const tracks = [...tracksOf(each, timings)];
+    return { tracks, clocks: tracks.flatMap(clocksOf) };
+  })
+);
+
+export class Survey {
+  /** By position, the id of the timing of the instruction that starts there. */
+  readonly timingAt: Uint32Array;
+  readonly uses: Uses;
+  readonly hasAddedCode: boolean;
+  /** By the start of each site that replaces an instruction. */
+  readonly replaced: Map<number, Replaced> = new Map();
+  /** By the id of a timing, where it is `Seen`. */
+  readonly #seen: number[] = [];
+
+  constructor(readonly graph: Graph, readonly timings: Timings, private readonly passes: readonly PassRules[]) {
+    const { table, encodingAt, marks, code: { words } } = graph.listing;
+    const idOf = timings.idsFor(table);
+    const timingAt = this.timingAt = new Uint32Array(encodingAt.length);
+    const uses = this.uses = usesOf(table);
+    const seen = this.#seen;
+    for (let block = 0; block < graph.count; block++) {
+      for (let at = graph.first(block), last = graph.last(block); at <= last; at += marks[at] & Mark.Length) {
+        const id = timingAt[at] = idOf(encodingAt[at], words, at);
+        uses.learn(encodingAt[at], words, at);
+        while (id >= seen.length) seen.push(0);
+        seen[id] |= marks[at] & NOT_SOURCES ? Seen.Added : Seen.InSource;
+      }
+    }
+    this.hasAddedCode = seen.some((where) => where & Seen.Added);
+    this.#findReplaced(idOf);
+  }
+
+  /**
+   * The cases that some pair of instructions may break, if they are errata or the rewrite may have made them worse. It
+   * cannot have if added code neither meets nor makes their marks, and their clocks have lost nothing: other code in
+   * between only retires marks sooner.
+   */
+  cases(hasExits: boolean, hasFunctions: boolean, wantsErrata: boolean): Case[] {
+    const [marked, markedByAdded] = [new Set<Track>(), new Set<Track>()];
+    const [checked, checkedByAdded] = [new Set<Case>(), new Set<Case>()];
+    this.#seen.forEach((seen, id) => {
+      if (seen === 0) return;
+      const { marks, checks } = this.timings.all[id];
+      for (const { track } of marks) marked.add(track), seen & Seen.Added && markedByAdded.add(track);
+      for (const check of checks) checked.add(check.case), seen & Seen.Added && checkedByAdded.add(check.case);
+    });
+    const [weakened, exposed] = [new Set<Clock>(), new Set<Clock>()];
+    for (const { lost, isDeclared } of this.replaced.values()) {
+      for (const { clock } of lost === undefined ? [] : [...lost.waits, ...lost.ticks]) {
+        weakened.add(clock);
+        if (!isDeclared) exposed.add(clock);
+      }
+    }
+    const mayBePending = (track: Track): boolean =>
+      marked.has(track) ||
+      (track.startsPending?.some((kind) => kind === "launch" || hasExits || hasFunctions) ?? false);
+    // In other banks, the source's instructions name other registers.
+    const mayChangeBanks = this.passes.some(({ changesMode }) => changesMode);
+    return this.timings.table.rules.flatMap(({ cases, certainty, erratum }) =>
+      cases.filter((each) => {
+        const { after, also = [], at } = each;
+        if (at === undefined ? !checked.has(each) : !hasExits) return false;
+        if ((after !== undefined && !mayBePending(after)) || !also.every(mayBePending)) return false;
+        if (certainty === "addresses") return after !== undefined && exposed.has(after.clock);
+        if ((wantsErrata && erratum !== undefined) || mayChangeBanks || checkedByAdded.has(each)) return true;
+        const { tracks, clocks } = dependenciesOf(this.timings)(each);
+        return (at !== undefined && this.hasAddedCode) || tracks.some((track) => markedByAdded.has(track)) ||
+          clocks.some((clock) => weakened.has(clock));
+      })
+    );
+  }
+
+  #findReplaced(idOf: ReturnType<Timings["idsFor"]>): void {
+    const { listing } = this.graph;
+    const { sites, pieces, old } = listing;
+    const { all } = this.timings;
+    /** Sites repeat, so this has what is lost by the timings of the source and of the replacement. */
+    const known = new Map<string, Timing | undefined>();
+    for (let site = 0; site < sites.count; site++) {
+      if (sites.get(site, Site.Kept) !== REPLACED) continue;
+      const [start, end, source] = [
+        sites.get(site, Site.Start),
+        sites.get(site, Site.End),
+        sites.get(site, Site.Source),
+      ];
+      const encoding = listing.sourceEncoding(source);
+      const timing = idOf(encoding, old.words, source);
+      this.uses.learn(encoding, old.words, source);
+      const ids: number[] = [];
+      const withoutMends: number[] = [];
+      let isDeclared = false;
+      for (let at = start, piece = sites.get(site, Site.Piece); at < end; at = listing.next(at)) {
+        while (at >= pieces.end(piece)) piece++;
+        const { changesWaits, builtIn } = this.passes[pieces.pass(piece)];
+        isDeclared ||= changesWaits;
+        ids.push(this.timingAt[at]);
+        if (!builtIn?.standsApart) withoutMends.push(this.timingAt[at]);
+      }
+      // A mend comes on top of what is taken as done.
+      const replacement = isDeclared ? withoutMends : ids;
+      const key = `${timing} ${replacement}`;
+      if (!known.has(key)) known.set(key, lostFrom(all[timing], replacement.map((id) => all[id])));
+      this.replaced.set(start, { timing, encoding, lost: known.get(key), isDeclared });
+    }
+  }
+}
+
+function lostFrom(source: Timing, replacement: readonly Timing[]): Timing | undefined {
+  const waits = source.waits.filter((wait) =>
+    replacement.every((added) => added.waits.every(({ clock, count }) => clock !== wait.clock || count > wait.count))
+  );
+  const ticks = source.ticks.flatMap((tick) => {
+    let { amount } = tick;
+    for (const other of replacement.flatMap((added) => added.ticks)) {
+      // One that may be paused cannot stand for one that may not.
+      if (other.clock === tick.clock && (other.pausedBy === undefined || tick.pausedBy)) amount -= other.amount;
+    }
+    return amount > 0 ? { clock: tick.clock, amount, pausedBy: undefined } : [];
+  });
+  return waits.length + ticks.length === 0 ? undefined : { ...source, waits, ticks, checks: [], marks: [] };
+}

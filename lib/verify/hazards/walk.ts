@@ -1,0 +1,137 @@
+/**
+ * Carries what is in flight through the whole program until nothing changes, and lists the shortfalls.
+ *
+ * The marks at a head only grow. There is a row for each range of registers at most, and none outgrows its length, so a
+ * stretch is walked a bounded number of times.
+ *
+ * @module
+ */
+
+import type { Timing } from "../../isa/rules/timing.ts";
+import { cached } from "../../support/cached.ts";
+import { modeAfter } from "../program/banks.ts";
+import { Fact } from "../program/encodings.ts";
+import { Block } from "../program/graph.ts";
+import { Mark } from "../program/listing.ts";
+import { makerOf } from "./in_flight.ts";
+import { accumOffsets } from "./ranges.ts";
+import { NO_BLOCK, type Stretches, Worklist } from "./stretches.ts";
+import { NOT_SOURCES, type Replaced, type Survey } from "./survey.ts";
+import type { Effect, Shortfall, State, Wave } from "./wave.ts";
+
+/** The source's view has the new code's graph. It skips added code and routes, and runs what each site replaces. */
+export type View = "new" | "source";
+
+export function findShortfalls(survey: Survey, stretches: Stretches, wave: Wave, view: View): Shortfall[] {
+  return new HazardWalk(survey, stretches, wave, view === "source").run();
+}
+
+class HazardWalk {
+  readonly #worklist: Worklist;
+  /** By rank: the marks that arrive, and the shortfalls of the last walk from there. */
+  readonly #states: (State | undefined)[];
+  readonly #found: (Shortfall[] | undefined)[];
+  readonly #accumOffsetAt: (oldAt: number) => number;
+  readonly #takenAsDone = cached((lost: Timing): Effect => this.wave.translate(lost));
+
+  constructor(
+    private readonly survey: Survey,
+    private readonly stretches: Stretches,
+    private readonly wave: Wave,
+    private readonly isSource: boolean,
+  ) {
+    const { old, code } = survey.graph.listing;
+    this.#worklist = new Worklist(stretches.order.length);
+    this.#states = Array(stretches.order.length).fill(undefined);
+    this.#found = Array(stretches.order.length).fill(undefined);
+    this.#accumOffsetAt = accumOffsets(old, isSource ? old : code);
+  }
+
+  run(): Shortfall[] {
+    const { wave, stretches: { order, kernels, functions, returnSites, anyEntry, anyReturn } } = this;
+    for (const [kind, heads] of [["launch", kernels], ["call", functions], ["return", returnSites]] as const) {
+      if (heads.length > 0) this.#passToAll(wave.startingState(kind), heads);
+    }
+    for (let rank; (rank = this.#worklist.take()) !== undefined;) {
+      const [node, state] = [order[rank], this.#states[rank]];
+      if (node !== anyEntry && node !== anyReturn) {
+        wave.load(state);
+        this.#found[rank] = wave.shortfalls = [];
+        this.#walkStretch(node);
+      } else if (state !== undefined) this.#passToAll(state, node === anyEntry ? functions : returnSites);
+    }
+    wave.shortfalls = [];
+    return this.#found.flatMap((shortfalls) => shortfalls ?? []);
+  }
+
+  #passToAll(state: Readonly<State>, heads: readonly number[]): void {
+    for (const head of heads) this.#pass(state, head);
+  }
+
+  #pass(state: Readonly<State>, head: number): void {
+    const rank = this.stretches.ranks[head];
+    const known = this.#states[rank];
+    if (known === undefined) this.#states[rank] = state.slice();
+    if (known === undefined || this.wave.join(known, state)) this.#worklist.add(rank);
+  }
+
+  #walkStretch(head: number): void {
+    const { wave, stretches, survey: { graph } } = this;
+    const { pieces, marks } = graph.listing;
+    wave.operands.accumOffset = this.#accumOffsetAt(pieces.originOf(graph.first(head)));
+    for (let block = head, onward; block !== NO_BLOCK; block = onward) {
+      this.#walkBlock(block);
+      onward = stretches.onward[block];
+      const [facts, taken, next] = [graph.facts[block], graph.taken[block], stretches.fallsTo(block)];
+      const exits = facts & (Block.Calls | Block.Leaves);
+      if (taken < 0 && !exits) {
+        if (next !== onward) this.#pass(wave.save(), next);
+        continue;
+      }
+      const beforeJump = next === NO_BLOCK ? undefined : wave.save();
+      if (!this.isSource || !(marks[graph.last(block)] & Mark.Route)) wave.jump();
+      if (next === NO_BLOCK && onward !== NO_BLOCK) continue;
+      const state = wave.save();
+      if (taken >= 0) this.#pass(state, taken);
+      if (exits) this.#pass(state, stretches.anyEntry);
+      if (facts & Block.Leaves) this.#pass(state, stretches.anyReturn);
+      if (beforeJump === undefined) continue;
+      if (next === onward) wave.load(beforeJump);
+      else this.#pass(beforeJump, next);
+    }
+  }
+
+  #walkBlock(block: number): void {
+    const { wave, isSource, survey: { graph, timingAt, replaced, uses: { uses, starts } } } = this;
+    const { listing } = graph;
+    const { marks, encodingAt, encodings: { facts } } = listing;
+    const last = graph.last(block);
+    let mode = graph.modeOnEntry(block);
+    for (let at = graph.first(block); at <= last; at += marks[at] & Mark.Length) {
+      const isAdded = (marks[at] & NOT_SOURCES) !== 0;
+      const site = isAdded ? replaced.get(at) : undefined;
+      if (site !== undefined) this.#enterSite(site, at, mode);
+      if (!isAdded || !isSource) {
+        if (at === last && graph.facts[block] & (Block.Calls | Block.Leaves)) {
+          wave.run(graph.facts[block] & Block.Calls ? wave.exits.call : wave.exits.return, at, 0);
+        }
+        const effect = wave.effectOf(timingAt[at]);
+        if (effect.namesRegisters) wave.operands.load(uses, starts[encodingAt[at]], mode);
+        if (!effect.isNone) wave.run(effect, at, makerOf(at, isAdded));
+      }
+      if (facts[encodingAt[at]] & Fact.SetsBanks) mode = modeAfter(listing, mode, at);
+    }
+  }
+
+  #enterSite({ timing, encoding, lost, isDeclared }: Replaced, at: number, mode: number): void {
+    const { wave, survey: { uses } } = this;
+    if (this.isSource) {
+      wave.operands.load(uses.uses, uses.starts[encoding], mode);
+      wave.run(wave.effectOf(timing), at, makerOf(at, false));
+    } else if (lost !== undefined && isDeclared) wave.run(this.#takenAsDone(lost), at, 0);
+    else if (lost !== undefined) {
+      for (const { clock, count } of lost.waits) wave.expose(clock, count);
+      for (const { clock } of lost.ticks) wave.expose(clock, 0);
+    }
+  }
+}

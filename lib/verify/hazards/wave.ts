@@ -1,0 +1,321 @@
+/**
+ * All that a wave has in flight, for some cases of a table of hazards, and what each instruction does to that.
+ *
+ * Doubtful marks count as pending, so `mayDrain`, `certainIf` and the interlocks play no part.
+ *
+ * @module
+ */
+
+import { ALL_PLACES, type Check, type Timing, type Timings } from "../../isa/rules/timing.ts";
+import { type Case, type Clock, type Track, WHILE_BUSY } from "../../isa/rules/types.ts";
+import { InFlight, isWorse, NO_ROW, NOTHING, type Snapshot, tagged } from "./in_flight.ts";
+import { endOf, firstOf, OperandRanges, rangeOf, WHOLE } from "./ranges.ts";
+
+/** By list. */
+export type State = Snapshot[];
+
+/** An instruction meets a mark that has `missing` more ticks to go than the check allows. */
+export interface Shortfall {
+  readonly at: number;
+  readonly check: Check;
+  readonly missing: number;
+  readonly maker: number;
+}
+
+/** The length on a companion that the instruction does not mark. */
+const FOR_EVER = 1 << 28;
+/** In place of a clock's index: one that never ticks. */
+const STILL = 0;
+
+interface Retirement {
+  readonly list: InFlight;
+  /** Which of the list's clocks, and the most ticks that a retired mark has to go; on a count, what is left. */
+  readonly column: number;
+  readonly most: number;
+  readonly isCount: boolean;
+}
+
+interface Demand {
+  readonly check: Check;
+  /** The other tracks that must be pending: for the wave, and for the same register. */
+  readonly waves: readonly InFlight[];
+  readonly registers: readonly InFlight[] | undefined;
+}
+
+/** The checks of one instruction on one track, and all their operands. */
+interface Probe {
+  readonly list: InFlight;
+  readonly operands: number;
+  readonly demands: readonly Demand[];
+}
+
+interface Marking {
+  readonly list: InFlight;
+  readonly operands: number;
+  readonly length: number;
+  readonly companions: readonly number[];
+  readonly tag: number;
+  readonly onlyIf: InFlight | undefined;
+  /** Whether it takes no more than a row for each operand. */
+  readonly isPlain: boolean;
+}
+
+/** A `Timing` in terms of the lists. */
+export interface Effect {
+  readonly isNone: boolean;
+  readonly namesRegisters: boolean;
+  readonly retirements: readonly Retirement[];
+  readonly probes: readonly Probe[];
+  /** The checks that the instruction fails by itself. */
+  readonly faults: readonly Check[];
+  readonly ticks: readonly { readonly clock: number; readonly amount: number; readonly pause: InFlight | undefined }[];
+  readonly markings: readonly Marking[];
+}
+
+/** The tracks whose marks decide whether a case is broken, without their companions. */
+export function tracksOf({ after, also = [] }: Case, { tracks }: Timings): Set<Track> {
+  const found = new Set(after === undefined ? also : [after, ...also]);
+  for (const { onlyIf, clock } of found) {
+    if (onlyIf !== undefined) found.add(onlyIf);
+    if (clock.pause === undefined) continue;
+    found.add(clock.pause.track());
+    // A pause may last as long as any mark of the clock.
+    for (const other of tracks) if (other.clock === clock) found.add(other);
+  }
+  return found;
+}
+
+export function clocksOf({ clock, companions = [] }: Track): Clock[] {
+  return [clock, ...companions.map((companion) => companion.clock)];
+}
+
+export class Wave {
+  /** Those of the instruction in hand. */
+  readonly operands: OperandRanges = new OperandRanges();
+  /** Where `meet` puts what it finds. */
+  shortfalls: Shortfall[] = [];
+  readonly exits: Readonly<Record<"call" | "return", Effect>>;
+  readonly #lists: readonly InFlight[];
+  readonly #clocks: readonly (Clock | undefined)[];
+  readonly #times: Int32Array;
+  readonly #jump: readonly Retirement[];
+  /** By the id of a timing. */
+  readonly #effects: (Effect | undefined)[] = [];
+
+  constructor(readonly timings: Timings, readonly cases: ReadonlySet<Case>) {
+    const needed = new Set([...cases].flatMap((each) => [...tracksOf(each, timings)]));
+    const clocks = this.#clocks = [undefined, ...new Set([...needed].flatMap(clocksOf))];
+    this.#times = new Int32Array(clocks.length);
+    this.#lists = [...needed].map((track) =>
+      new InFlight(
+        track,
+        this.#times,
+        clocksOf(track).map((clock, n) => n === 0 && track.kind === "count" ? STILL : clocks.indexOf(clock)),
+      )
+    );
+    const [nothing] = timings.all;
+    this.exits = {
+      call: this.translate({ ...nothing, checks: timings.exitChecks.call }),
+      return: this.translate({ ...nothing, checks: timings.exitChecks.return }),
+    };
+    const drained = timings.clocks.filter(({ isDrainedByJump }) => isDrainedByJump);
+    this.#jump = this.translate({ ...nothing, waits: drained.map((clock) => ({ clock, count: 0 })) }).retirements;
+  }
+
+  effectOf(id: number): Effect {
+    while (id >= this.#effects.length) this.#effects.push(undefined);
+    return this.#effects[id] ??= this.translate(this.timings.all[id]);
+  }
+
+  /** The marks that no instruction of the object made. */
+  startingState(kind: "launch" | "call" | "return"): State {
+    for (const list of this.#lists) list.clear();
+    this.#times.fill(0);
+    for (const list of this.#lists) {
+      const { startsPending, length, clock, within, companions = [] } = list.track;
+      if (!startsPending?.includes(kind)) continue;
+      for (const range of within?.map(([first, last]) => rangeOf(first, last + 1)) ?? [WHOLE]) {
+        list.add(range, 0, typeof length === "number" ? length : clock.capacity ?? 1, companions.map(() => FOR_EVER));
+      }
+    }
+    return this.save();
+  }
+
+  save(): State {
+    return this.#lists.map((list) => list.save());
+  }
+
+  load(state: Readonly<State> | undefined): void {
+    for (let n = 0; n < this.#lists.length; n++) this.#lists[n].load(state === undefined ? NOTHING : state[n]);
+  }
+
+  /** Adds the marks of `other` to `state`, and says whether that changed it. */
+  join(state: State, other: Readonly<State>): boolean {
+    let hasGrown = false;
+    for (let n = 0; n < state.length; n++) {
+      const joined = this.#lists[n].join(state[n], other[n]);
+      hasGrown ||= joined !== state[n];
+      state[n] = joined;
+    }
+    return hasGrown;
+  }
+
+  jump(): void {
+    retire(this.#jump);
+  }
+
+  /** Notes that the marks of a clock have lost a wait for `count`, or with 0 any wait or tick. */
+  expose(clock: Clock, count: number): void {
+    for (const list of this.#lists) {
+      if (list.track.clock !== clock) continue;
+      // A mark of the wave also stands for the older instructions, which the wait would have retired.
+      list.expose(list.track.kind === "registers" && count > 0 ? clock.capacity! - count : FOR_EVER);
+    }
+  }
+
+  /** Runs the instruction at `at`. `operands` must be loaded if it `namesRegisters`. */
+  run({ retirements, probes, faults, ticks, markings }: Effect, at: number, maker: number): void {
+    if (retirements.length > 0) retire(retirements);
+    for (let n = 0; n < probes.length; n++) {
+      const probe = probes[n];
+      if (probe.list.longest > 0 && this.#mayMeet(probe)) this.#meet(probe, at);
+    }
+    for (let n = 0; n < faults.length; n++) this.shortfalls.push({ at, check: faults[n], missing: 1, maker: 0 });
+    for (let n = 0; n < ticks.length; n++) {
+      const { clock, amount, pause } = ticks[n];
+      if (pause === undefined || pause.longest <= 0) this.#times[clock] += amount;
+    }
+    for (let n = 0; n < markings.length; n++) this.#mark(markings[n], maker);
+  }
+
+  translate({ waits, checks, ticks, marks }: Timing): Effect {
+    const listOf = (track: Track | undefined): InFlight | undefined => this.#lists.find((list) => list.track === track);
+    const live = checks.filter((check) => this.cases.has(check.case));
+    const retirements = waits.flatMap(({ clock, count }) =>
+      this.#lists.flatMap((list) =>
+        clocksOf(list.track).flatMap((other, column): Retirement | [] => {
+          const isCount = column === 0 && list.track.kind === "count";
+          const most = isCount ? count : clock.capacity === undefined ? FOR_EVER : clock.capacity - count;
+          return other === clock ? { list, column, most, isCount } : [];
+        })
+      )
+    );
+    const probes = this.#lists.flatMap((list): Probe | [] => {
+      const demands = live.filter((check) => check.case.after === list.track).map((check): Demand => {
+        const also = (check.case.also ?? []).map((track) => listOf(track)!);
+        const registers = also.filter(({ track }) => track.kind === "registers");
+        const waves = also.filter((other) => !registers.includes(other));
+        return { check, waves, registers: registers.length > 0 ? registers : undefined };
+      });
+      const operands = demands.reduce((all, { check }) => all | check.operands, 0);
+      return operands === 0 ? [] : { list, operands: list.track.kind === "registers" ? operands : ALL_PLACES, demands };
+    });
+    const markings = marks.flatMap(({ track, operands, length, tag }): Marking | [] => {
+      const list = listOf(track);
+      const { kind, within, coversPairs, onlyIf, companions = [] } = track;
+      return list === undefined ? [] : {
+        list,
+        operands: kind === "registers" ? operands : ALL_PLACES,
+        length,
+        companions: companions.map((other) => marks.find((mark) => mark.track === other)?.length ?? FOR_EVER),
+        tag,
+        onlyIf: listOf(onlyIf),
+        isPlain: kind !== "count" && length !== WHILE_BUSY && !(within ?? coversPairs ?? onlyIf),
+      };
+    });
+    const faults = live.filter((check) => check.case.after === undefined);
+    const liveTicks = ticks.filter(({ clock }) => this.#clocks.includes(clock))
+      .map(({ clock, amount, pausedBy }) => ({ clock: this.#clocks.indexOf(clock), amount, pause: listOf(pausedBy) }));
+    return {
+      isNone: retirements.length + probes.length + faults.length + liveTicks.length + markings.length === 0,
+      namesRegisters: probes.length > 0 || markings.some(({ operands }) => operands !== ALL_PLACES),
+      retirements,
+      probes,
+      faults,
+      ticks: liveTicks,
+      markings,
+    };
+  }
+
+  #mayMeet({ list, operands: wanted }: Probe): boolean {
+    if (wanted === ALL_PLACES) return true;
+    const { count, operands, ranges } = this.operands;
+    for (let n = 0; n < count; n++) if (operands[n] & wanted && list.mayHold(ranges[n])) return true;
+    return false;
+  }
+
+  #meet({ list, demands }: Probe, at: number): void {
+    const { count, operands, ranges } = this.operands;
+    for (const { check, waves, registers } of demands) {
+      if (list.longest <= check.slack || waves.some(isIdle)) continue;
+      const isWhole = check.operands === ALL_PLACES || list.track.kind !== "registers";
+      let remaining = 0;
+      let maker = 0;
+      for (let n = 0; n < (isWhole ? 1 : count); n++) {
+        if (!isWhole && !(operands[n] & check.operands && list.mayHold(ranges[n]))) continue;
+        const row = list.worst(
+          isWhole ? WHOLE : ranges[n],
+          check.except,
+          check.rule.certainty === "addresses",
+          registers,
+        );
+        if (row === NO_ROW || !isWorse(list.remaining(row), list.maker(row), remaining, maker)) continue;
+        remaining = list.remaining(row);
+        maker = list.maker(row);
+      }
+      if (remaining > check.slack) this.shortfalls.push({ at, check, missing: remaining - check.slack, maker });
+    }
+  }
+
+  #mark(marking: Marking, maker: number): void {
+    const { list, operands: wanted, length, companions, tag, isPlain } = marking;
+    if (wanted === ALL_PLACES) {
+      if (isPlain) list.add(tagged(WHOLE, tag), maker, length, companions);
+      else this.#markWithCare(marking, WHOLE, maker);
+      return;
+    }
+    const { count, operands, ranges } = this.operands;
+    for (let n = 0; n < count; n++) {
+      if (!(operands[n] & wanted)) continue;
+      if (isPlain) list.add(tagged(ranges[n], tag), maker, length, companions);
+      else this.#markWithCare(marking, ranges[n], maker);
+    }
+  }
+
+  #markWithCare({ list, length, companions, tag, onlyIf }: Marking, range: number, maker: number): void {
+    const { kind, clock, within, coversPairs } = list.track;
+    if (kind === "count") length = Math.min(list.longest + 1, length);
+    else if (length === WHILE_BUSY) {
+      length = this.#lists.reduce(
+        (most, other) => other.track.clock === clock ? Math.max(most, other.longest) : most,
+        0,
+      );
+    }
+    if (length === 0) return;
+    if (kind !== "registers") {
+      if (onlyIf === undefined || !isIdle(onlyIf)) list.add(tagged(WHOLE, tag), maker, length, companions);
+      return;
+    }
+    const first = coversPairs ? firstOf(range) & ~1 : firstOf(range);
+    const end = coversPairs ? endOf(range) + 1 & ~1 : endOf(range);
+    const isMarked = (place: number): boolean =>
+      (within === undefined || within.some(([low, high]) => low <= place && place <= high)) &&
+      (onlyIf === undefined || onlyIf.holds(rangeOf(place, place + 1)));
+    for (let from = first, to; from < end; from = to + 1) {
+      for (to = from; to < end && isMarked(to);) to++;
+      if (to > from) list.add(tagged(rangeOf(from, to), tag), maker, length, companions);
+    }
+  }
+}
+
+function isIdle(list: InFlight): boolean {
+  return list.longest <= 0;
+}
+
+function retire(retirements: readonly Retirement[]): void {
+  for (let n = 0; n < retirements.length; n++) {
+    const { list, column, most, isCount } = retirements[n];
+    if (isCount) list.lowerTo(most);
+    else list.retire(column, most);
+  }
+}
