@@ -140,7 +140,7 @@ Deno.test("a mistake names the processors for which it is one, if not all", asyn
 
 Deno.test("a line for one wave size works there, and refuses the other", async () => {
   for (const [n, waveSize] of [32, 64].entries()) {
-    const recipe = forRdna({ match: "s_sleep", before: `v_cmp_lt_u32 ${MASK[waveSize]}, v1, v2` });
+    const recipe = forRdna({ match: "s_sleep", before: `v_cmp_lt_u32 ${MASK[waveSize]}, v1, v2`, changes: "vcc" });
     const results = await outcomes(recipe);
     assert.equal(results[n], 1);
     assert.match(results[1 - n], new RegExp(`r.yaml:1:\\d+: in wave${96 - waveSize}, `));
@@ -184,8 +184,8 @@ Deno.test("wave-size gives each size its own pass, and recipe check asks for it"
   const head = `version: 1
 processor: gfx1201
 define:
-  p: { match: s_sleep, replace: "v_cmp_lt_u32 vcc_lo, v1, v2" }
-  q: { match: s_sleep, replace: "v_cmp_gt_u32 vcc, v1, v2" }
+  p: { match: s_sleep, replace: "v_cmp_lt_u32 vcc_lo, v1, v2", changes: vcc }
+  q: { match: s_sleep, replace: "v_cmp_gt_u32 vcc, v1, v2", changes: vcc }
 `;
   const split = `${head}rules: [{ kernels: { wave-size: 32 }, passes: p }, { kernels: { wave-size: 64 }, passes: q }]`;
   assert.match(listing((await rewriteWith(split, comparing(32))).bytes), /v_cmp_lt_u32_e32 vcc_lo,/);
