@@ -24,7 +24,7 @@ Deno.test("blocks are linked both ways, and liveness follows the loop", async ()
 });
 
 Deno.test("another processor's kernels can be listed and selected, but not walked", async () => {
-  const object = await open(buildObject({ processor: "gfx942", code: [0xbf810000], kernels: [{ name: "k" }] }));
+  const object = await open(buildObject({ processor: "gfx906", code: [0xbf810000], kernels: [{ name: "k" }] }));
   assert.deepEqual(object.select({ name: "k", "sgpr-count": 32 }).map(({ waveSize }) => waveSize), [64]);
   assert.throws(() => object.kernels[0].blocks, hotswap.InputError);
 });
