@@ -3,8 +3,9 @@
 import assert from "node:assert/strict";
 import { readCodeObject } from "../../lib/object/read.ts";
 import { runKernel } from "../../lib/emulate/run.ts";
-import { rewrite } from "../../mod.ts";
+import { check, fix, hazardRules, rewrite } from "../../mod.ts";
 import { listing } from "../support/cases.ts";
+import { repositoryPath } from "../support/cli.ts";
 import { buildProgram } from "../support/program.ts";
 
 const LOAD = "global_load_b32 v1, v0, s[0:1]";
@@ -177,4 +178,14 @@ Deno.test("the mends for a null prefetch and for too many tensor copies run", as
     runKernel(readCodeObject(prefetching.bytes), { groups: 1, groupSize: 1, stepping: "a0" }).fault,
     undefined,
   );
+});
+
+Deno.test("every finding that does not depend on addresses can be mended, in compiled code", async () => {
+  const skip = hazardRules().filter(({ certainty }) => certainty === "addresses").map(({ name }) => name);
+  for (const name of ["launch.O2", "calls.O0", "atomics.O2", "copies", "matrix.O2", "float.true16"]) {
+    const source = Deno.readFileSync(repositoryPath(`fixtures/kernels/${name}.co`));
+    const left = async (bytes) => (await check(bytes, { all: true, skip })).findings;
+    assert.notDeepEqual(await left(source), [], name);
+    assert.deepEqual(await left((await fix(source, { all: true })).bytes), [], name);
+  }
 });

@@ -99,7 +99,10 @@ Deno.test("the example in docs/passes.md copies across banks", async () => {
     { "r.ts": recipe },
     ".kernel k vgprs=512\ns_set_vgpr_msb 0x40\nv_exp_f32 v9, v0\ns_endpgm",
   );
-  assert.match(listing(bytes), /v_exp_f32_e32 v9, v0\n[^]*s_set_vgpr_msb 0x4041\n {2}v_nop\n {2}v_mov_b32_e32 v\d+, v9\n/);
+  assert.match(
+    listing(bytes),
+    /v_exp_f32_e32 v9, v0\n[^]*s_set_vgpr_msb 0x4041\n {2}v_nop\n {2}v_mov_b32_e32 v\d+, v9\n/,
+  );
 });
 
 Deno.test("a run of WMMAs ends with its wait where a recipe skips the next one", async () => {

@@ -47,7 +47,7 @@ export const LAUNCH_RULES: readonly Rule[] = [
   },
   {
     name: "first-clause",
-    summary: "is the wave's first vector memory instruction, and opens a clause",
+    summary: "is the wave's first vector memory instruction, and opens a clause, which must go",
     source: "llvm/llvm-project#209517, which LLVM 22 lacks",
     certainty: "disputed",
     isRoutine: true,
@@ -55,7 +55,8 @@ export const LAUNCH_RULES: readonly Rule[] = [
       after: justAfter("clauses", ({ role }) => role === Role.Clause),
       also: [untilFirst("vector memory instructions since launch", isVmem)],
       second: isVmem,
-      mend: () => "global_wb",
+      // No clause covers code that was added in it: `hints` takes it out.
+      mend: () => "s_nop 0",
     }],
   },
 ];
