@@ -58,17 +58,20 @@ export function checkHazards(graph: Graph, passes: readonly PassRules[], reportE
 
   const isSources = ({ at, maker, check }: Shortfall): boolean =>
     !(listing.marks[at] & NOT_SOURCES) && !isAddedMaker(maker) && check.rule.certainty !== "addresses";
-  const inDoubt = new Set(remaining.filter(isSources).map(({ check }) => check.case));
+  const inDoubt = new Set(
+    [...new Set(remaining.filter(isSources).map(({ check }) => check.case))].filter((each) => survey.mayDeepen(each)),
+  );
   const depths = new Map<Check, Map<number, number>>();
-  if (inDoubt.size > 0 && survey.hasAddedCode) {
+  if (inDoubt.size > 0) {
     for (const { check, at, missing } of findShortfalls(survey, stretches, waveFor(timings, [...inDoubt]), "source")) {
       entryOf(depths, check, () => new Map()).set(at, missing);
     }
   }
-  for (const shortfall of survey.hasAddedCode ? remaining : []) {
+  for (const shortfall of remaining) {
     const { at, check, missing, maker } = shortfall;
     if (listing.findings.isFull) return;
-    if (isSources(shortfall) && missing <= (depths.get(check)?.get(at) ?? 0)) continue;
+    const isNoDeeper = !inDoubt.has(check.case) || missing <= (depths.get(check)?.get(at) ?? 0);
+    if (isSources(shortfall) && isNoDeeper) continue;
     reportOnce(check.rule.name, at, () => {
       const firstAddress = maker === 0 ? undefined : listing.code.address(positionOf(maker));
       const fault = { kind: "hazard", rule: check.rule.name, firstAddress } as const;

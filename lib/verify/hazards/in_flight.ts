@@ -34,11 +34,11 @@ export function isWorse(due: number, maker: number, otherDue: number, otherMaker
 
 export class InFlight {
   readonly #width: number;
-  readonly #clock: number;
+  readonly clock: number;
   #rows: Int32Array;
   #end = 0;
   /** When the last row is due on the track's own clock. */
-  #latest = 0;
+  latest = 0;
   /** A bit for each place of the rows before `#summarised`, pending or not. */
   readonly #summary = new Int32Array(PLACES / 32);
   #summarised = 0;
@@ -49,17 +49,17 @@ export class InFlight {
   /** `clocks` are indexes into `times`: the track's own, and then those of its companions. */
   constructor(readonly track: Track, private readonly times: Int32Array, private readonly clocks: readonly number[]) {
     this.#width = Column.Due + clocks.length;
-    this.#clock = clocks[0];
+    this.clock = clocks[0];
     this.#rows = new Int32Array(FIRST_ROWS * this.#width);
   }
 
   /** The ticks that the longest mark has to go; 0 or less if none is pending. */
   get longest(): number {
-    return this.#latest - this.times[this.#clock];
+    return this.latest - this.times[this.clock];
   }
 
   remaining(row: number): number {
-    return this.#rows[row + Column.Due] - this.times[this.#clock];
+    return this.#rows[row + Column.Due] - this.times[this.clock];
   }
 
   maker(row: number): number {
@@ -69,24 +69,22 @@ export class InFlight {
   /** `companions` has the length of the mark on each of them. */
   add(key: number, maker: number, length: number, companions: readonly number[]): void {
     const { times, clocks } = this;
-    const now = times[this.#clock];
+    const now = times[this.clock];
     const due = now + length;
-    this.#saved = undefined;
-    if (this.#latest <= now) this.#empty();
+    if (this.latest <= now) this.#empty();
+    let rows = this.#rows;
     let row = this.#end - this.#width;
-    const isRepeat = row >= 0 && this.#rows[row + Column.Key] === key && this.#rows[row + Column.Due] < due &&
-      companions.length === 0;
-    if (!isRepeat) {
-      if (this.#end === this.#rows.length) this.#makeRoom();
+    if (row < 0 || rows[row + Column.Key] !== key || clocks.length > 1) {
+      if (this.#end === rows.length) rows = this.#makeRoom();
       row = this.#end;
       this.#end += this.#width;
-    }
-    const rows = this.#rows;
+    } else if (isWorse(rows[row + Column.Due], rows[row + Column.Maker], due, maker)) return;
+    this.#saved = undefined;
     rows[row + Column.Key] = key;
     rows[row + Column.Maker] = maker;
     rows[row + Column.Due] = due;
     for (let n = 1; n < clocks.length; n++) rows[row + Column.Due + n] = times[clocks[n]] + companions[n - 1];
-    if (due > this.#latest) this.#latest = due;
+    if (due > this.latest) this.latest = due;
   }
 
   /** Drops the rows that have at most `most` ticks to go on the `n`th clock. */
@@ -103,7 +101,7 @@ export class InFlight {
     for (let row = 0; row < this.#end; row += this.#width) {
       this.#rows[row + Column.Due] = Math.min(this.#rows[row + Column.Due], count);
     }
-    this.#latest = count;
+    this.latest = count;
     this.#saved = undefined;
   }
 
@@ -182,7 +180,7 @@ export class InFlight {
       for (let n = 0; n < clocks.length; n++) {
         rows[row + Column.Due + n] = saved[row + Column.Due + n] + times[clocks[n]];
       }
-      this.#latest = Math.max(this.#latest, rows[row + Column.Due]);
+      this.latest = Math.max(this.latest, rows[row + Column.Due]);
     }
     this.#end = saved.length;
     this.#saved = saved;
@@ -239,7 +237,7 @@ export class InFlight {
 
   #empty(): void {
     this.#forgetSummary();
-    this.#end = this.#latest = 0;
+    this.#end = this.latest = 0;
   }
 
   #summarise(): void {
@@ -279,7 +277,7 @@ export class InFlight {
       end += width;
     }
     this.#end = end;
-    this.#latest = latest;
+    this.latest = latest;
   }
 
   /** Leaves one pending row for each key, in their order. Most rows are in order already. */
@@ -306,7 +304,7 @@ export class InFlight {
     this.#end = end;
   }
 
-  #makeRoom(): void {
+  #makeRoom(): Int32Array {
     this.#sweep(0, 0);
     if (4 * this.#end > 3 * this.#rows.length) this.#tidy();
     if (2 * this.#end > this.#rows.length) {
@@ -314,6 +312,7 @@ export class InFlight {
       rows.set(this.#rows);
       this.#rows = rows;
     }
+    return this.#rows;
   }
 }
 

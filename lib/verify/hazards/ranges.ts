@@ -25,17 +25,34 @@ export const WHOLE = rangeOf(0, PLACES);
 
 /** Sixteen operands, each in any of four banks. */
 const MOST_RANGES = 64;
+const UNREAD = -1;
 
 export class OperandRanges {
-  count = 0;
+  #count = 0;
   readonly ranges: Int32Array = new Int32Array(MOST_RANGES);
   /** For each range, the set that holds only its operand's `operandBit`. */
   readonly operands: Int32Array = new Int32Array(MOST_RANGES);
   /** The physical register that is AGPR 0. */
   accumOffset: number = BANK_SIZE;
 
-  /** Reads a list of uses. An operand whose bank is not known is in all of them. */
-  load(uses: Int32Array, start: number, mode: number): void {
+  #uses: Int32Array = new Int32Array(1);
+  #start = 0;
+  #mode = 0;
+
+  /** Names the list of uses of the next instruction. Most instructions never need it read. */
+  select(uses: Int32Array, start: number, mode: number): void {
+    this.#uses = uses;
+    this.#start = start;
+    this.#mode = mode;
+    this.#count = UNREAD;
+  }
+
+  /** Gives the number of ranges. An operand whose bank is not known is in all of them. */
+  read(): number {
+    return this.#count === UNREAD ? this.#count = this.#place(this.#uses, this.#start, this.#mode) : this.#count;
+  }
+
+  #place(uses: Int32Array, start: number, mode: number): number {
     const { ranges, operands } = this;
     let count = 0;
     for (let use; (use = uses[start++]) !== NO_USE;) {
@@ -55,7 +72,7 @@ export class OperandRanges {
         ranges[count++] = rangeOf(first, first + useCount(use));
       }
     }
-    this.count = count;
+    return count;
   }
 }
 

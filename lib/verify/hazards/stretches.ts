@@ -8,6 +8,8 @@
 import { Block, type Graph } from "../program/graph.ts";
 
 export const NO_BLOCK = -1;
+/** One block in so many is a head anyway. A second walk through a long loop then ends where it brings nothing new. */
+const LONGEST_RUN = 8;
 
 export class Stretches {
   /** Two nodes after the blocks: one that leads to every function's entry, and one to every return site. */
@@ -41,7 +43,7 @@ export class Stretches {
     const isInner = new Uint8Array(count + 2);
     for (let block = 0; block < count; block++) {
       const next = facts[block] & Block.Falls ? this.fallsTo(block) : taken[block];
-      this.onward[block] = next >= 0 && ways[next] === 1 ? next : NO_BLOCK;
+      this.onward[block] = next >= 0 && ways[next] === 1 && (next + 1) % LONGEST_RUN !== 0 ? next : NO_BLOCK;
       if (this.onward[block] !== NO_BLOCK) isInner[next] = 1;
     }
     this.ranks = new Int32Array(count + 2);

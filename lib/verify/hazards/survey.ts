@@ -40,15 +40,70 @@ export class Survey {
   readonly hasAddedCode: boolean;
   /** By the start of each site that replaces an instruction. */
   readonly replaced: Map<number, Replaced> = new Map();
-  /** By the id of a timing, where it is `Seen`. */
-  readonly #seen: number[] = [];
+  readonly #marked = new Set<Track>();
+  readonly #markedByAdded = new Set<Track>();
+  readonly #checked = new Set<Case>();
+  readonly #checkedByAdded = new Set<Case>();
+  /** The clocks that have lost a wait or a tick, and those for which no pass has declared that. */
+  readonly #weakened = new Set<Clock>();
+  readonly #exposed = new Set<Clock>();
 
   constructor(readonly graph: Graph, readonly timings: Timings, private readonly passes: readonly PassRules[]) {
-    const { table, encodingAt, marks, code: { words } } = graph.listing;
+    const { table, encodingAt } = graph.listing;
     const idOf = timings.idsFor(table);
-    const timingAt = this.timingAt = new Uint32Array(encodingAt.length);
-    const uses = this.uses = usesOf(table);
-    const seen = this.#seen;
+    this.timingAt = new Uint32Array(encodingAt.length);
+    this.uses = usesOf(table);
+    const seen = this.#findTimings(idOf);
+    this.hasAddedCode = seen.some((where) => where & Seen.Added);
+    seen.forEach((where, id) => {
+      if (where === 0) return;
+      for (const { track } of timings.all[id].marks) {
+        this.#marked.add(track);
+        if (where & Seen.Added) this.#markedByAdded.add(track);
+      }
+      for (const check of timings.all[id].checks) {
+        this.#checked.add(check.case);
+        if (where & Seen.Added) this.#checkedByAdded.add(check.case);
+      }
+    });
+    this.#findReplaced(idOf);
+  }
+
+  /** The cases that some pair of instructions may break, if they are errata or the rewrite may have a part in that. */
+  cases(hasExits: boolean, hasFunctions: boolean, wantsErrata: boolean): Case[] {
+    const mayBePending = (track: Track): boolean =>
+      this.#marked.has(track) ||
+      (track.startsPending?.some((kind) => kind === "launch" || hasExits || hasFunctions) ?? false);
+    return this.timings.table.rules.flatMap(({ cases, certainty, erratum }) =>
+      cases.filter((each) => {
+        const { after, also = [], at } = each;
+        if (at === undefined ? !this.#checked.has(each) : !hasExits) return false;
+        if ((after !== undefined && !mayBePending(after)) || !also.every(mayBePending)) return false;
+        if (certainty === "addresses") return after !== undefined && this.#exposed.has(after.clock);
+        return (wantsErrata && erratum !== undefined) || this.#checkedByAdded.has(each) ||
+          (at !== undefined && this.hasAddedCode) || this.#markedByAdded.has(after!) || this.mayDeepen(each);
+      })
+    );
+  }
+
+  /**
+   * Whether two of the source's instructions may fall shorter than they did. They cannot if the clocks have lost nothing,
+   * and no mark of added code bears on theirs: other code in between only retires a mark sooner.
+   */
+  mayDeepen(each: Case): boolean {
+    const { tracks, clocks } = dependenciesOf(this.timings)(each);
+    const bearsOnOthers = (track: Track): boolean =>
+      track !== each.after || track.kind === "count" || (track.companions ?? track.clock.pause) !== undefined;
+    // In other banks, the source's instructions name other registers.
+    return this.passes.some(({ changesMode }) => changesMode) || clocks.some((clock) => this.#weakened.has(clock)) ||
+      tracks.some((track) => this.#markedByAdded.has(track) && bearsOnOthers(track));
+  }
+
+  /** Gives, by the id of a timing, where it is `Seen`. */
+  #findTimings(idOf: ReturnType<Timings["idsFor"]>): number[] {
+    const { graph, timingAt, uses } = this;
+    const { encodingAt, marks, code: { words } } = graph.listing;
+    const seen: number[] = [];
     for (let block = 0; block < graph.count; block++) {
       for (let at = graph.first(block), last = graph.last(block); at <= last; at += marks[at] & Mark.Length) {
         const id = timingAt[at] = idOf(encodingAt[at], words, at);
@@ -57,48 +112,7 @@ export class Survey {
         seen[id] |= marks[at] & NOT_SOURCES ? Seen.Added : Seen.InSource;
       }
     }
-    this.hasAddedCode = seen.some((where) => where & Seen.Added);
-    this.#findReplaced(idOf);
-  }
-
-  /**
-   * The cases that some pair of instructions may break, if they are errata or the rewrite may have made them worse. It
-   * cannot have if added code neither meets nor makes their marks, and their clocks have lost nothing: other code in
-   * between only retires marks sooner.
-   */
-  cases(hasExits: boolean, hasFunctions: boolean, wantsErrata: boolean): Case[] {
-    const [marked, markedByAdded] = [new Set<Track>(), new Set<Track>()];
-    const [checked, checkedByAdded] = [new Set<Case>(), new Set<Case>()];
-    this.#seen.forEach((seen, id) => {
-      if (seen === 0) return;
-      const { marks, checks } = this.timings.all[id];
-      for (const { track } of marks) marked.add(track), seen & Seen.Added && markedByAdded.add(track);
-      for (const check of checks) checked.add(check.case), seen & Seen.Added && checkedByAdded.add(check.case);
-    });
-    const [weakened, exposed] = [new Set<Clock>(), new Set<Clock>()];
-    for (const { lost, isDeclared } of this.replaced.values()) {
-      for (const { clock } of lost === undefined ? [] : [...lost.waits, ...lost.ticks]) {
-        weakened.add(clock);
-        if (!isDeclared) exposed.add(clock);
-      }
-    }
-    const mayBePending = (track: Track): boolean =>
-      marked.has(track) ||
-      (track.startsPending?.some((kind) => kind === "launch" || hasExits || hasFunctions) ?? false);
-    // In other banks, the source's instructions name other registers.
-    const mayChangeBanks = this.passes.some(({ changesMode }) => changesMode);
-    return this.timings.table.rules.flatMap(({ cases, certainty, erratum }) =>
-      cases.filter((each) => {
-        const { after, also = [], at } = each;
-        if (at === undefined ? !checked.has(each) : !hasExits) return false;
-        if ((after !== undefined && !mayBePending(after)) || !also.every(mayBePending)) return false;
-        if (certainty === "addresses") return after !== undefined && exposed.has(after.clock);
-        if ((wantsErrata && erratum !== undefined) || mayChangeBanks || checkedByAdded.has(each)) return true;
-        const { tracks, clocks } = dependenciesOf(this.timings)(each);
-        return (at !== undefined && this.hasAddedCode) || tracks.some((track) => markedByAdded.has(track)) ||
-          clocks.some((clock) => weakened.has(clock));
-      })
-    );
+    return seen;
   }
 
   #findReplaced(idOf: ReturnType<Timings["idsFor"]>): void {
@@ -131,7 +145,12 @@ export class Survey {
       const replacement = isDeclared ? withoutMends : ids;
       const key = `${timing} ${replacement}`;
       if (!known.has(key)) known.set(key, lostFrom(all[timing], replacement.map((id) => all[id])));
-      this.replaced.set(start, { timing, encoding, lost: known.get(key), isDeclared });
+      const lost = known.get(key);
+      this.replaced.set(start, { timing, encoding, lost, isDeclared });
+      for (const { clock } of lost === undefined ? [] : [...lost.waits, ...lost.ticks]) {
+        this.#weakened.add(clock);
+        if (!isDeclared) this.#exposed.add(clock);
+      }
     }
   }
 }

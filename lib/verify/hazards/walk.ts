@@ -116,8 +116,10 @@ class HazardWalk {
           wave.run(graph.facts[block] & Block.Calls ? wave.exits.call : wave.exits.return, at, 0);
         }
         const effect = wave.effectOf(timingAt[at]);
-        if (effect.namesRegisters) wave.operands.load(uses, starts[encodingAt[at]], mode);
-        if (!effect.isNone) wave.run(effect, at, makerOf(at, isAdded));
+        if (!effect.isNone) {
+          wave.operands.select(uses, starts[encodingAt[at]], mode);
+          wave.run(effect, at, makerOf(at, isAdded));
+        }
       }
       if (facts[encodingAt[at]] & Fact.SetsBanks) mode = modeAfter(listing, mode, at);
     }
@@ -126,7 +128,7 @@ class HazardWalk {
   #enterSite({ timing, encoding, lost, isDeclared }: Replaced, at: number, mode: number): void {
     const { wave, survey: { uses } } = this;
     if (this.isSource) {
-      wave.operands.load(uses.uses, uses.starts[encoding], mode);
+      wave.operands.select(uses.uses, uses.starts[encoding], mode);
       wave.run(wave.effectOf(timing), at, makerOf(at, false));
     } else if (lost !== undefined && isDeclared) wave.run(this.#takenAsDone(lost), at, 0);
     else if (lost !== undefined) {

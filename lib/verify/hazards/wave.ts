@@ -63,7 +63,6 @@ interface Marking {
 /** A `Timing` in terms of the lists. */
 export interface Effect {
   readonly isNone: boolean;
-  readonly namesRegisters: boolean;
   readonly retirements: readonly Retirement[];
   readonly probes: readonly Probe[];
   /** The checks that the instruction fails by itself. */
@@ -173,17 +172,18 @@ export class Wave {
     }
   }
 
-  /** Runs the instruction at `at`. `operands` must be loaded if it `namesRegisters`. */
+  /** Runs the instruction at `at`. Its `operands` must be selected. */
   run({ retirements, probes, faults, ticks, markings }: Effect, at: number, maker: number): void {
+    const times = this.#times;
     if (retirements.length > 0) retire(retirements);
     for (let n = 0; n < probes.length; n++) {
       const probe = probes[n];
-      if (probe.list.longest > 0 && this.#mayMeet(probe)) this.#meet(probe, at);
+      if (probe.list.latest > times[probe.list.clock] && this.#mayMeet(probe)) this.#meet(probe, at);
     }
     for (let n = 0; n < faults.length; n++) this.shortfalls.push({ at, check: faults[n], missing: 1, maker: 0 });
     for (let n = 0; n < ticks.length; n++) {
       const { clock, amount, pause } = ticks[n];
-      if (pause === undefined || pause.longest <= 0) this.#times[clock] += amount;
+      if (pause === undefined || pause.longest <= 0) times[clock] += amount;
     }
     for (let n = 0; n < markings.length; n++) this.#mark(markings[n], maker);
   }
@@ -228,7 +228,6 @@ export class Wave {
       .map(({ clock, amount, pausedBy }) => ({ clock: this.#clocks.indexOf(clock), amount, pause: listOf(pausedBy) }));
     return {
       isNone: retirements.length + probes.length + faults.length + liveTicks.length + markings.length === 0,
-      namesRegisters: probes.length > 0 || markings.some(({ operands }) => operands !== ALL_PLACES),
       retirements,
       probes,
       faults,
@@ -239,13 +238,15 @@ export class Wave {
 
   #mayMeet({ list, operands: wanted }: Probe): boolean {
     if (wanted === ALL_PLACES) return true;
-    const { count, operands, ranges } = this.operands;
+    const { operands, ranges } = this.operands;
+    const count = this.operands.read();
     for (let n = 0; n < count; n++) if (operands[n] & wanted && list.mayHold(ranges[n])) return true;
     return false;
   }
 
   #meet({ list, demands }: Probe, at: number): void {
-    const { count, operands, ranges } = this.operands;
+    const { operands, ranges } = this.operands;
+    const count = this.operands.read();
     for (const { check, waves, registers } of demands) {
       if (list.longest <= check.slack || waves.some(isIdle)) continue;
       const isWhole = check.operands === ALL_PLACES || list.track.kind !== "registers";
@@ -274,7 +275,8 @@ export class Wave {
       else this.#markWithCare(marking, WHOLE, maker);
       return;
     }
-    const { count, operands, ranges } = this.operands;
+    const { operands, ranges } = this.operands;
+    const count = this.operands.read();
     for (let n = 0; n < count; n++) {
       if (!(operands[n] & wanted)) continue;
       if (isPlain) list.add(tagged(ranges[n], tag), maker, length, companions);
