@@ -25,12 +25,13 @@ export function isKnown(mode: number): boolean {
 
 /** The bank of one operand position; undefined if paths disagree. */
 export function bankOf(mode: number, slot: BankSlot): number | undefined {
-  if (slot === BankSlot.None) return 0;
+  if (slot >= BankSlot.None) return 0;
   return mode >> 8 + 2 * slot & 3 ? undefined : mode >> 2 * slot & 3;
 }
 
-/** The first register of a vector effect, out of 1024; undefined if its bank is not known. */
-export function physicalVgpr(effect: number, mode: number): number | undefined {
+/** The first register of a vector effect, out of 1024; undefined if its bank is not known. a0 is `agprBase`. */
+export function physicalVgpr(effect: number, mode: number, agprBase: number = BANK_SIZE): number | undefined {
+  if (effectSlot(effect) === BankSlot.Accumulator) return agprBase + effectFirst(effect);
   const bank = bankOf(mode, effectSlot(effect));
   return bank === undefined ? undefined : bank * BANK_SIZE + effectFirst(effect);
 }

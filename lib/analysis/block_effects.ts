@@ -10,6 +10,7 @@ import { cached } from "../support/cached.ts";
 import type { Graph } from "./graph.ts";
 import type { Program } from "./program.ts";
 import { SET_WORDS } from "./scalar_set.ts";
+import { hasVectorModes, mayBeSkipped } from "./vector_modes.ts";
 
 /** Where the sets of a summary are. */
 export const BlockEffect = {
@@ -33,7 +34,7 @@ export function blockEffects(program: Program, block: number): Int32Array {
   const end = blockStarts[block + 1];
   let unedited = blockStarts[block];
   while (unedited < end && at[unedited] < sourceWords) unedited++;
-  if (unedited < end) return summarise(program, block);
+  if (unedited < end || hasVectorModes(program)) return summarise(program, block);
 
   const { isKnown, sets } = sourceSummaries(program.graph);
   const base = block * BlockEffect.Length;
@@ -46,22 +47,21 @@ export function blockEffects(program: Program, block: number): Int32Array {
   return summary;
 }
 
-function summarise(
-  { encodings, blockStarts, table: { scalarStarts, scalarSets } }: Program,
-  block: number,
-): Int32Array {
+function summarise(program: Program, block: number): Int32Array {
+  const { encodings, blockStarts, table: { scalarStarts, scalarSets } } = program;
   const { Reads, Writes, Kills } = ScalarEffect;
   summary.fill(0);
   for (let index = blockStarts[block], end = blockStarts[block + 1], last = 0; index < end; index++) {
     // The same effects again change nothing, and most vector instructions only read EXEC.
     const sets = scalarStarts[encodings[index]];
     if (sets === last || sets === 0) continue;
-    last = sets;
+    const kills = mayBeSkipped(program, index) ? 0 : -1;
+    last = sets & kills;
     for (let word = 0; word < SET_WORDS; word++) {
       const named = scalarSets[sets + Reads + word] | scalarSets[sets + Writes + word];
       if (named === 0) continue;
       summary[BlockEffect.Exposed + word] |= scalarSets[sets + Reads + word] & ~summary[BlockEffect.Kills + word];
-      summary[BlockEffect.Kills + word] |= scalarSets[sets + Kills + word];
+      summary[BlockEffect.Kills + word] |= scalarSets[sets + Kills + word] & kills;
       summary[BlockEffect.Named + word] |= named;
     }
   }

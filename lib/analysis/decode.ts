@@ -64,6 +64,7 @@ class Decoder {
   readonly #space: CodeSpace;
   readonly #reach: Reach;
   readonly #kernels = new Map<number, Kernel[]>();
+  readonly #secondEntries = new Map<number, number>();
   readonly #callable = new Set<number>();
   readonly #jumps = new Map<number, number>();
   /** Jumps once taken for long branches and then disproved. Never resolving them again makes the rounds end. */
@@ -86,7 +87,7 @@ class Decoder {
     this.#space = new CodeSpace(object);
     const ends = object.symbols.filter(({ kind, size }) => kind === "function" && size > 0)
       .map(({ address, size }) => this.#space.wordAt(address + size - 4) + 1);
-    this.#reach = new Reach(encodingsFor(target.isa), this.#space, new Set(ends));
+    this.#reach = new Reach(encodingsFor(target.isa), this.#space, new Set(ends), target.emit);
   }
 
   decode(): DecodedObject {
@@ -100,6 +101,7 @@ class Decoder {
       const arrays = listInstructions(this.#reach);
       const facts = {
         kernels: this.#kernels,
+        secondEntries: this.#secondEntries,
         callable: this.#callable,
         named: this.#functionStarts,
         jumps: this.#jumps,
@@ -168,6 +170,14 @@ class Decoder {
       this.#kernels.set(word, [...this.#kernels.get(word) ?? [], kernel]);
       this.#functionStarts.push(word);
       this.#reach.visit(word);
+      const distance = this.target.secondEntry?.(kernel);
+      if (distance === undefined) continue;
+      const second = this.#space.wordAt(kernel.entry + distance);
+      if (second < 0) this.#reach.stops.push({ word, cause: "target-outside-code" });
+      else {
+        this.#secondEntries.set(word, second);
+        this.#reach.visit(second);
+      }
     }
     for (const symbol of this.object.symbols) {
       const word = symbol.section === 0 ? -1 : this.#space.wordAt(symbol.address);

@@ -33,6 +33,8 @@ export const BlockFlag = {
 /** What decoding alone cannot tell about control flow. All positions are source words. */
 export interface ControlFacts {
   readonly kernels: ReadonlyMap<number, readonly Kernel[]>;
+  /** By a kernel's entry, the other place at which its waves may start. */
+  readonly secondEntries?: ReadonlyMap<number, number>;
   readonly callable: ReadonlySet<number>;
   /** Where kernels and function symbols start. */
   readonly named?: readonly number[];
@@ -102,6 +104,8 @@ export class Graph {
   readonly taken: Int32Array;
   /** The block that a closing direct call goes to. */
   readonly callees = new Map<number, number>();
+  /** By the block at a kernel's entry, the one at its second entry. They are in one function. */
+  readonly secondEntries = new Map<number, number>();
   readonly flags: Uint8Array;
   readonly functionOf: Int32Array;
   readonly functions: readonly CodeFunction[];
@@ -126,6 +130,11 @@ export class Graph {
       );
     }
     for (const word of facts.kernels.keys()) this.#flag(this.blockStartingAt(word), BlockFlag.KernelEntry);
+    for (const words of facts.secondEntries ?? []) {
+      const [first, second] = words.map((word) => this.blockStartingAt(word));
+      this.#flag(second, BlockFlag.KernelEntry);
+      if (first !== NO_BLOCK && second !== NO_BLOCK) this.secondEntries.set(first, second);
+    }
     for (const word of facts.callable) this.#flag(this.blockStartingAt(word), BlockFlag.CallableEntry);
     for (const word of facts.named ?? []) this.#flag(this.blockStartingAt(word), BlockFlag.Named);
 
@@ -207,6 +216,7 @@ export class Graph {
   #groupIntoFunctions(facts: ControlFacts): CodeFunction[] {
     const groups = new DisjointSets(this.blockCount);
     this.#forEachEdge((from, to) => groups.join(from, to));
+    for (const [first, second] of this.secondEntries) groups.join(first, second);
     const functions: { blocks: number[]; kernels: Kernel[]; flags: number }[] = [];
     for (let block = 0; block < this.blockCount; block++) {
       const first = groups.lowest(block);
@@ -214,7 +224,9 @@ export class Graph {
       const owner = functions[this.functionOf[block] = this.functionOf[first]];
       owner.blocks.push(block);
       owner.flags |= this.flags[block];
-      if (this.flags[block] & BlockFlag.KernelEntry) owner.kernels.push(...facts.kernels.get(this.firstWords[block])!);
+      if (this.flags[block] & BlockFlag.KernelEntry) {
+        owner.kernels.push(...facts.kernels.get(this.firstWords[block]) ?? []);
+      }
     }
     return functions.map(({ blocks, kernels, flags }, index) => ({
       index,

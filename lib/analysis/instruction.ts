@@ -17,12 +17,14 @@ import {
   ScalarEffect,
   Trait,
 } from "../isa/types.ts";
+import { agprBase } from "./agprs.ts";
 import { bankModes, physicalVgpr } from "./banks.ts";
 import { BlockFlag, NO_BLOCK } from "./graph.ts";
 import { scalarLiveness } from "./liveness.ts";
 import {
   decodeOperands,
   type InstructionOperand,
+  type NamedRegisters,
   rangesMayOverlap,
   registersNamed,
   type VgprRange,
@@ -31,6 +33,7 @@ import type { Program } from "./program.ts";
 import { hasAnyOf } from "./scalar_set.ts";
 import { traitBit, type TraitName } from "./traits.ts";
 import { vectorLiveness } from "./vector_liveness.ts";
+import { mayBeIndexed } from "./vector_modes.ts";
 
 /**
  * Where execution goes after an instruction. A `jump` is always taken, and a `branch` on a condition. A `return` is any
@@ -140,8 +143,9 @@ export class Instruction {
     const { isa, space, at, encodings, table: { vectorStarts } } = this.program;
     // An instruction without VGPRs is spared the analysis of banks.
     const encoding = encodings[this.index];
-    const mode = vectorStarts[encoding] === vectorStarts[encoding + 1] ? 0 : this.bankMode;
-    return this.#operands ??= decodeOperands(isa, this.opcode, space.words, at[this.index], mode);
+    const hasVgprs = vectorStarts[encoding] < vectorStarts[encoding + 1];
+    const [mode, agprs] = hasVgprs ? [this.bankMode, this.#agprBase] : [0, 0];
+    return this.#operands ??= decodeOperands(isa, this.opcode, space.words, at[this.index], mode, agprs);
   }
 
   get bankMode(): number {
@@ -191,7 +195,7 @@ export class Instruction {
   }
 
   isLiveAfter(register: string | number): boolean {
-    const named = registersNamed(register);
+    const named = this.#named(register);
     if (named.isVector) return this.#areVgprsLiveAfter(named);
     for (let scalar = named.first; scalar < named.first + named.count; scalar++) {
       if (scalarLiveness(this.program).isLiveAfter(this.index, scalar)) return true;
@@ -207,20 +211,30 @@ export class Instruction {
     return this.program.isa.traits[this.program.ids[this.index]];
   }
 
+  get #agprBase(): number {
+    return agprBase(this.program, this.block);
+  }
+
+  #named(register: string | number): NamedRegisters {
+    const named = registersNamed(register);
+    return named.isAgpr ? { ...named, first: this.#agprBase + named.first } : named;
+  }
+
   #firstOf(block: number): Instruction {
     return new Instruction(this.program, this.program.blockStarts[block], block);
   }
 
   #uses(register: string | number, scalarSet: number, access: number): boolean {
     const { program, index } = this;
-    const named = registersNamed(register);
+    const named = this.#named(register);
     if (!named.isVector) return program.hasScalar(index, scalarSet, named.first, named.count);
     const { vectorStarts, vectorEffects } = program.table;
     const encoding = program.encodings[index];
     return vectorEffects.subarray(vectorStarts[encoding], vectorStarts[encoding + 1]).some((effect) => {
       if (!(effectAccess(effect) & access)) return false;
       if (this.#traits & Trait.IndexedVgpr) return true;
-      const first = physicalVgpr(effect, this.bankMode);
+      const first = physicalVgpr(effect, this.bankMode, this.#agprBase);
+      if (mayBeIndexed(program, index)) return named.first + named.count > first!;
       const range = {
         first: first ?? effectFirst(effect),
         count: effectCount(effect),

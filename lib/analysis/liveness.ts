@@ -1,6 +1,7 @@
 /**
  * Which scalar registers may still be read, by a backward fixed point over a function. Only the end of the program
- * kills everything: before a call, a return, a trap or an unresolved jump, every register is live.
+ * kills everything: before a call, a return, a trap or an unresolved jump, every register is live. An instruction
+ * that may be skipped kills nothing.
  *
  * @module
  */
@@ -11,6 +12,7 @@ import { BlockEffect, blockEffects } from "./block_effects.ts";
 import { BlockFlag, type CodeFunction, NO_BLOCK } from "./graph.ts";
 import type { Program } from "./program.ts";
 import { addSet, hasRegister, SET_WORDS } from "./scalar_set.ts";
+import { mayBeSkipped } from "./vector_modes.ts";
 
 const { Reads, Kills } = ScalarEffect;
 
@@ -49,7 +51,7 @@ export class Liveness {
     const block = this.#program.blockOf(index);
     for (let later = index + 1, end = this.#program.blockStarts[block + 1]; later < end; later++) {
       if (this.#program.hasScalar(later, Reads, register)) return true;
-      if (this.#program.hasScalar(later, Kills, register)) return false;
+      if (this.#program.hasScalar(later, Kills, register) && !mayBeSkipped(this.#program, later)) return false;
     }
     this.#solve(this.#program.functionOf(block));
     return hasRegister(this.#liveOut, register, block * SET_WORDS);
@@ -74,8 +76,9 @@ export class Liveness {
     }
     for (let n = count - 1; n >= 0; n--) {
       const sets = this.#program.scalarsOf(first + n);
+      const kills = mayBeSkipped(this.#program, first + n) ? 0 : -1;
       for (let word = 0, base = n * SET_WORDS; word < SET_WORDS; word++) {
-        detail[base + word] = detail[base + SET_WORDS + word] & ~scalarSets[sets + Kills + word] |
+        detail[base + word] = detail[base + SET_WORDS + word] & ~(scalarSets[sets + Kills + word] & kills) |
           scalarSets[sets + Reads + word];
       }
     }

@@ -5,7 +5,7 @@
  */
 
 import { constantOf } from "../isa/constants.ts";
-import { operandAccess, operandCode, operandWords, readField } from "../isa/fields.ts";
+import { isAgpr, operandAccess, operandCode, operandWords, readField } from "../isa/fields.ts";
 import {
   BANK_SIZE,
   EXEC_LO,
@@ -15,6 +15,7 @@ import {
   scalarName,
   SGPR_LIMIT,
   TTMP0,
+  UPPER_PAIRS,
   VCC_LO,
   VGPR_LIMIT,
 } from "../isa/registers.ts";
@@ -23,7 +24,7 @@ import { InputError } from "../support/errors.ts";
 import { bankOf } from "./banks.ts";
 
 /** `special` is `null`, or a value that the hardware supplies, such as `src_scc`. */
-export type OperandKind = "vgpr" | "scalar" | "constant" | "special";
+export type OperandKind = "vgpr" | "agpr" | "scalar" | "constant" | "special";
 
 /** Consecutive VGPRs, out of 1024. Where `isPhysical` is false their bank is unknown, and `first` is within it. */
 export interface VgprRange {
@@ -37,11 +38,14 @@ export interface InstructionOperand extends VgprRange {
   /** LLVM's name: `vdst`, `sdst`, `src0`, `addr`, `simm16`. */
   readonly name: string;
   readonly kind: OperandKind;
-  /** The number of its first register, or -1. Scalars have 0 to 105 for SGPRs, 106 for VCC, 125 for M0, 126 for EXEC. */
+  /**
+   * The number of its first register, or -1. Scalars have 0 to 105 for SGPRs, 106 for VCC, 125 for M0, 126 for EXEC. a0
+   * is 256, unless the kernel also reaches it as a lower VGPR.
+   */
   readonly first: number;
   /** Its width in 32-bit words. */
   readonly count: number;
-  /** Each register that it names, or may name if the bank is unknown: `v300`, `s4`, `vcc_lo`. */
+  /** Each register that it names, or may name if the bank is unknown: `v300`, `a7`, `s4`, `vcc_lo`. */
   readonly registers: readonly string[];
   /** The unsigned bits of a constant, before `neg`, `abs` and `op_sel`. */
   readonly value: bigint | undefined;
@@ -64,8 +68,18 @@ class DecodedOperand implements InstructionOperand {
   readonly isRead: boolean;
   readonly isWritten: boolean;
   readonly acceptsSgpr: boolean;
+  readonly #isa: Isa;
 
-  constructor(isa: Isa, opcode: Opcode, operand: Operand, words: Uint32Array, at: number, mode: number) {
+  constructor(
+    isa: Isa,
+    opcode: Opcode,
+    operand: Operand,
+    words: Uint32Array,
+    at: number,
+    mode: number,
+    agprBase: number,
+  ) {
+    this.#isa = isa;
     const access = operandAccess(operand, words, at);
     const code = this.code = operandCode(operand, words, at);
     this.name = operand.name;
@@ -79,6 +93,9 @@ class DecodedOperand implements InstructionOperand {
     } else if (operand.kind === "literal" || (code >= INLINE_ZERO && code < FIRST_VGPR_OPERAND)) {
       this.value = constantOf(opcode, operand, words, at);
       this.kind = this.value === undefined ? "special" : "constant";
+    } else if (code >= FIRST_VGPR_OPERAND && isAgpr(operand, words, at)) {
+      this.kind = "agpr";
+      this.first = agprBase + code - FIRST_VGPR_OPERAND;
     } else if (code >= FIRST_VGPR_OPERAND) {
       const bank = bankOf(mode, operand.slot);
       this.kind = "vgpr";
@@ -93,7 +110,8 @@ class DecodedOperand implements InstructionOperand {
   get registers(): string[] {
     if (this.first === NO_REGISTER) return [];
     const numbers = Array.from({ length: this.count }, (_, n) => this.first + n);
-    if (this.kind === "scalar") return numbers.map((number) => scalarName(number));
+    if (this.kind === "scalar") return numbers.map((number) => this.#isa.registers.nameOf(number));
+    if (this.kind === "agpr") return numbers.map((_, n) => `a${this.code - FIRST_VGPR_OPERAND + n}`);
     const banks = Array.from({ length: this.isPhysical ? 1 : VGPR_LIMIT / BANK_SIZE }, (_, bank) => bank);
     return banks.flatMap((bank) => numbers.map((number) => `v${bank * BANK_SIZE + number}`));
   }
@@ -106,10 +124,11 @@ export function decodeOperands(
   words: Uint32Array,
   at: number,
   mode: number,
+  agprBase: number,
 ): Record<string, InstructionOperand> {
   const operands: Record<string, InstructionOperand> = {};
   for (const operand of opcode.operands) {
-    const decoded = new DecodedOperand(isa, opcode, operand, words, at, mode);
+    const decoded = new DecodedOperand(isa, opcode, operand, words, at, mode, agprBase);
     if (decoded.count > 0) operands[operand.name] = decoded;
   }
   return operands;
@@ -123,6 +142,8 @@ export function rangesMayOverlap(a: VgprRange, b: VgprRange): boolean {
 
 export interface NamedRegisters extends VgprRange {
   readonly isVector: boolean;
+  /** If so, `first` counts from a0. */
+  readonly isAgpr?: boolean;
 }
 
 const SCALAR_LIMIT = 128;
@@ -131,6 +152,7 @@ const FILES: Readonly<Record<string, { readonly start: number; readonly size: nu
   s: { start: 0, size: SGPR_LIMIT },
   ttmp: { start: TTMP0, size: TRAP_TEMPORARIES },
   v: { start: 0, size: VGPR_LIMIT },
+  a: { start: 0, size: BANK_SIZE },
 };
 
 function scalars(first: number, count: number): NamedRegisters {
@@ -141,14 +163,26 @@ const named = new Map<string | number, NamedRegisters>([["vcc", scalars(VCC_LO, 
 for (let number = 0; number < SCALAR_LIMIT; number++) {
   named.set(number, scalars(number, 1)).set(scalarName(number), scalars(number, 1));
 }
+for (const [first, pair] of UPPER_PAIRS) {
+  named.set(pair, scalars(first, 2)).set(`${pair}_lo`, scalars(first, 1)).set(`${pair}_hi`, scalars(first + 1, 1));
+}
 
 function parseRegisters(name: string): NamedRegisters {
-  const [, file, first, last = first] = /^(s|v|ttmp)(?=\d+$|\[\d+:\d+\]$)\[?(\d+):?(\d+)?/.exec(name) ?? [];
+  const [, file, first, last = first] = /^(s|v|a|ttmp)(?=\d+$|\[\d+:\d+\]$)\[?(\d+):?(\d+)?/.exec(name) ?? [];
   const count = Number(last) - Number(first) + 1;
   if (file === undefined || count < 1 || Number(last) >= FILES[file].size) {
-    throw new InputError(`Unknown register "${name}"; expected a name such as s4, s[4:5], v300, vcc, exec, scc or m0`);
+    throw new InputError(
+      `Unknown register "${name}"; expected a name such as s4, s[4:5], v300, a7, vcc, exec, scc or m0`,
+    );
   }
-  return { isVector: file === "v", first: FILES[file].start + Number(first), count, isPhysical: true };
+  const isAgpr = file === "a";
+  return {
+    isVector: file === "v" || isAgpr,
+    isAgpr,
+    first: FILES[file].start + Number(first),
+    count,
+    isPhysical: true,
+  };
 }
 
 /** The registers that a name such as `s4`, `v[300:301]` or `vcc` stands for, or a scalar register's number. */

@@ -7,20 +7,22 @@
 import { SCC } from "../isa/registers.ts";
 import { Role } from "../isa/roles.ts";
 import { Flow } from "../isa/types.ts";
-import { bankModes } from "./banks.ts";
+import { agprBase } from "./agprs.ts";
+import { bankModes, physicalVgpr } from "./banks.ts";
 import { BlockEffect, blockEffects } from "./block_effects.ts";
 import { BlockFlag, type CodeFunction, NEVER_RUNS, NO_BLOCK } from "./graph.ts";
-import { PcTracer, type Use, type UseKind } from "./pc_tracer.ts";
+import { PcTracer, type Use, type UseKind, type VectorContext } from "./pc_tracer.ts";
 import { type Half, Holdings, type Mixed, type Traced } from "./pc_values.ts";
 import type { Program } from "./program.ts";
 import { isCall, LENGTH_MASK, type Reach } from "./reach.ts";
+import { mayBeSkipped, modesOn } from "./vector_modes.ts";
 
 /** Constants are noted only this close to a get-pc, where its delta is built. */
 const CONSTANTS_BEFORE = 8;
 const CONSTANTS_AFTER = 16;
 /** How far `lookAhead` reads, in instructions, and how many blocks a long branch may span. */
 const SEQUENCE_LIMIT = 32;
-const MODE_NOT_YET_KNOWN = 0xff00;
+const NOT_YET_KNOWN: VectorContext = { registerOf: () => undefined, mayBeSkipped: () => false };
 
 /** A use of `pc + delta`. A jump or call through a computed value has the kind `computed`. */
 export interface AddressUse {
@@ -51,7 +53,7 @@ export function pcResult(program: Pick<Program, "space">, source: number): numbe
  */
 export function lookAhead(reach: Reach, source: number): { word: number; target: number; isCall: boolean } | undefined {
   const { isa, table, space, encodings, marks } = reach;
-  const tracer = new PcTracer(table, space.words, () => MODE_NOT_YET_KNOWN);
+  const tracer = new PcTracer(table, space.words, NOT_YET_KNOWN);
   const held = new Holdings();
   for (let word = source, n = 0; n < SEQUENCE_LIMIT && reach.startsInstruction(word); n++) {
     const flow = isa.flow[reach.idAt(word)];
@@ -79,11 +81,22 @@ function constantOutcome(role: number, held: Holdings): boolean | undefined {
   return role === Role.BranchIfScc ? scc.value === 1 : role === Role.BranchIfNotScc ? scc.value === 0 : undefined;
 }
 
+function vectorContext(program: Program): VectorContext {
+  return {
+    registerOf(effect, word) {
+      const index = program.indexOfOrigin(word);
+      if (modesOn(program, index) !== 0) return undefined;
+      return physicalVgpr(effect, bankModes(program)[index], agprBase(program, program.blockOf(index)));
+    },
+    mayBeSkipped: (word) => mayBeSkipped(program, program.indexOfOrigin(word)),
+  };
+}
+
 export function tracePcValues(program: Program, sources: readonly number[]): PcFlow {
   const tracer = new PcTracer(
     program.table,
     program.space.words,
-    (word) => bankModes(program)[program.indexOfOrigin(word)],
+    vectorContext(program),
     ({ source, delta }) => program.space.wordAt(pcResult(program, source) + delta) >= 0,
   );
   const sourcesByBlock = Map.groupBy(

@@ -7,12 +7,21 @@
 
 import type { EncodingTable } from "../isa/encodings.ts";
 import { findOperand, operandCode, operandOf } from "../isa/fields.ts";
-import { BANK_SIZE, INLINE_ZERO, NO_REGISTER, SCC, VGPR_LIMIT } from "../isa/registers.ts";
+import { BANK_SIZE, BankSlot, INLINE_ZERO, NO_REGISTER, SCC, VGPR_LIMIT } from "../isa/registers.ts";
 import { Role } from "../isa/roles.ts";
 import { integerOperand } from "../isa/scalar_operands.ts";
-import { Access, effectAccess, effectCount, effectFirst, Flow, type Isa, ScalarEffect, Trait } from "../isa/types.ts";
+import {
+  Access,
+  effectAccess,
+  effectCount,
+  effectFirst,
+  effectSlot,
+  Flow,
+  type Isa,
+  ScalarEffect,
+  Trait,
+} from "../isa/types.ts";
 import { cached } from "../support/cached.ts";
-import { physicalVgpr } from "./banks.ts";
 import {
   addInput,
   type Half,
@@ -55,19 +64,32 @@ const SIGNED_COMPARISONS: Readonly<Record<number, (a: number, b: number) => bool
 
 const ALWAYS_FOLLOWED: readonly number[] = [Role.GetPc, Role.ReadLane, Role.WriteLane, Role.ReadFirstLane];
 
+/** What the code around an instruction makes of its vector operands. It is asked only once a value is at stake. */
+export interface VectorContext {
+  /** The first register of an effect of the instruction at a word; undefined if that is not certain. */
+  registerOf(effect: number, word: number): number | undefined;
+  mayBeSkipped(word: number): boolean;
+}
+
+/** Whether it may read any VGPR, or lets later instructions do so. */
+function indexesVgprs({ traits, roles }: Isa, id: number): boolean {
+  return (traits[id] & Trait.IndexedVgpr) !== 0 || roles[id] === Role.GprIndexOn;
+}
+
 /** By id, 1 if an instruction matters only through the registers that its effects list. */
-const plainOpcodes = cached(({ roles, flow, traits }: Isa) =>
-  roles.map((role, id) =>
+const plainOpcodes = cached((isa: Isa) =>
+  isa.roles.map((role, id) =>
     Number(
-      flow[id] === Flow.Next && !(traits[id] & Trait.IndexedVgpr) &&
+      isa.flow[id] === Flow.Next && !indexesVgprs(isa, id) &&
         (role === Role.None || !ALWAYS_FOLLOWED.includes(role)),
     )
   )
 );
 
-/** Whether an operand covers a VGPR, if it is in that one's bank. */
+/** Whether an operand covers a VGPR, if it is in that one's bank. An AGPR may be any. */
 function mayCover(effect: number, vgpr: number): boolean {
-  return (vgpr - effectFirst(effect) & BANK_SIZE - 1) < effectCount(effect);
+  return effectSlot(effect) === BankSlot.Accumulator ||
+    (vgpr - effectFirst(effect) & BANK_SIZE - 1) < effectCount(effect);
 }
 
 export class PcTracer {
@@ -85,11 +107,10 @@ export class PcTracer {
   #id = 0;
   #at = 0;
 
-  /** `modeAt` gives the bank mode at a word; it is asked only once a value is in a lane. */
   constructor(
     readonly table: EncodingTable,
     readonly words: Uint32Array,
-    readonly modeAt: (word: number) => number,
+    readonly vectors: VectorContext,
     readonly pointsAtCode: (half: Half) => boolean = () => false,
   ) {
     this.isa = table.isa;
@@ -309,7 +330,7 @@ export class PcTracer {
     const { vectorStarts, vectorEffects } = this.table;
     const first = vectorStarts[this.#encoding];
     if (lane === undefined || first === vectorStarts[this.#encoding + 1]) return;
-    const vgpr = physicalVgpr(vectorEffects[first], this.modeAt(this.#at));
+    const vgpr = this.vectors.registerOf(vectorEffects[first], this.#at);
     return vgpr === undefined ? undefined : lanePlace(vgpr, lane & this.isa.waveSize - 1);
   }
 
@@ -423,7 +444,9 @@ export class PcTracer {
     const held = this.#held;
     for (const register of registersOf(this.table.scalarSets, this.#set(ScalarEffect.Writes))) {
       const old = held.values.get(register);
-      const maySurvive = isTraced(old) && !hasRegister(this.table.scalarSets, register, this.#set(ScalarEffect.Kills));
+      const maySurvive = isTraced(old) &&
+        (!hasRegister(this.table.scalarSets, register, this.#set(ScalarEffect.Kills)) ||
+          this.vectors.mayBeSkipped(this.#at));
       if (register === SCC) held.set(SCC, undefined);
       else held.set(register, maySurvive ? this.#mixedResult(false, [old]) : result);
     }
@@ -432,7 +455,7 @@ export class PcTracer {
   #noteVectorAccess(): void {
     const held = this.#held;
     const { vectorStarts, vectorEffects } = this.table;
-    const readsAny = (this.isa.traits[this.#id] & Trait.IndexedVgpr) !== 0;
+    const readsAny = indexesVgprs(this.isa, this.#id);
     for (let lane = 0, lanes = held.exposedLanes; lane < lanes.length; lane++) {
       const place = lanes[lane];
       const vgpr = vgprOfPlace(place);
@@ -440,7 +463,7 @@ export class PcTracer {
       for (let n = vectorStarts[this.#encoding]; n < vectorStarts[this.#encoding + 1]; n++) {
         const effect = vectorEffects[n];
         if (!mayCover(effect, vgpr)) continue;
-        const first = physicalVgpr(effect, this.modeAt(this.#at));
+        const first = this.vectors.registerOf(effect, this.#at);
         if (first === undefined) access |= effectAccess(effect) & Access.Read;
         else if (vgpr >= first && vgpr < first + effectCount(effect)) access |= effectAccess(effect);
       }

@@ -42,8 +42,13 @@ export class Program implements ProgramBase, InstructionArrays {
   readonly attachments: ArrayBufferView[] = [];
   /** Kept here by `bankModes()`, which is asked too often for a lookup. */
   bankModes: Uint16Array | undefined;
+  /** Likewise, by `vector_modes.ts`. */
+  vectorModes: Uint8Array | undefined;
+  /** The program before any edit. */
+  readonly source: Program;
 
   constructor(base: ProgramBase, arrays: InstructionArrays) {
+    this.source = base instanceof Program ? base.source : this;
     this.target = base.target;
     this.isa = base.isa;
     this.table = base.table;

@@ -8,6 +8,7 @@
 import { type EncodingTable, NO_ENCODING } from "../isa/encodings.ts";
 import { branchDistance, relativeJumpDistance } from "../isa/scalar_operands.ts";
 import { Flow, type Isa, Trait } from "../isa/types.ts";
+import type { Emitter } from "../target/target.ts";
 import type { CodeSpace } from "./code_space.ts";
 
 /** Why decoding could not go on. */
@@ -38,15 +39,21 @@ export class Reach {
   readonly pcReaders: number[] = [];
   instructionCount = 0;
   readonly #pending: number[] = [];
+  readonly #fill: number;
+  /** Empty if the fill is an instruction, which then ends a run by itself. */
+  readonly #padding: readonly number[];
 
   /** `functionEnds` has the word after each function whose symbol gives its size. */
   constructor(
     readonly table: EncodingTable,
     readonly space: CodeSpace,
     readonly functionEnds: ReadonlySet<number> = new Set(),
+    { fill, padding }: Pick<Emitter, "fill" | "padding"> = { fill: 0, padding: [] },
   ) {
     this.marks = new Uint8Array(space.sourceWords);
     this.isa = table.isa;
+    this.#fill = fill;
+    this.#padding = table.find(Uint32Array.of(fill), 0, 1) === NO_ENCODING ? padding : [];
     this.encodings = new Uint32Array(space.sourceWords);
   }
 
@@ -99,6 +106,7 @@ export class Reach {
     const { isa, table, marks, encodings } = this;
     const { words } = this.space;
     const end = this.space.sectionEnd(start);
+    const isPadded = this.#padding.length > 0;
     marks[start] |= LEADER;
     for (let at = start, previous = from; (marks[at] & LENGTH_MASK) === 0;) {
       if (marks[at] & INTERIOR) return this.#stop(previous, "overlaps-instruction");
@@ -129,9 +137,18 @@ export class Reach {
         if (runsOn && !this.functionEnds.has(end)) this.#stop(at, "runs-off-section");
         return;
       }
+      if (isPadded && this.#padding.includes(words[next]) && this.#endsBefore(next, end, flow)) return;
       previous = at;
       at = next;
     }
+  }
+
+  /** Whether code that is never left runs into our fill, or into nothing but padding up to the section's end. */
+  #endsBefore(word: number, end: number, flow: number): boolean {
+    const { words } = this.space;
+    if (words[word] === this.#fill) return true;
+    return (isCall(flow) || flow === Flow.Trap || this.functionEnds.has(word)) &&
+      words.subarray(word, end).every((other) => this.#padding.includes(other));
   }
 
   #follow(branch: number): void {

@@ -9,10 +9,12 @@
 
 import { type DataFlow, dataFlow, isScalarPlace, mayTouch } from "../isa/data_flow.ts";
 import { entryOf } from "../support/cached.ts";
+import { agprBase } from "./agprs.ts";
 import { bankModes, bankOf } from "./banks.ts";
 import { BlockEffect, blockEffects } from "./block_effects.ts";
 import type { Program } from "./program.ts";
 import { hasRegister } from "./scalar_set.ts";
+import { modesOn } from "./vector_modes.ts";
 
 /** The point at which a search leaves a callee. */
 const OUTSIDE = -1;
@@ -97,11 +99,15 @@ export function flowThrough(program: Program, index: number, place: number): Dat
 
 export function flowAt(program: Program, index: number): DataFlow {
   const { isa, ids, at, space } = program;
-  return dataFlow(
+  const flow = dataFlow(
     isa,
     ids[index],
     space.words,
     at[index],
     (slot) => bankOf(bankModes(program)[index], slot) ?? 0,
+    agprBase(program, program.blockOf(index)),
   );
+  if (modesOn(program, index) === 0) return flow;
+  // Its write may not happen, or may go to another register.
+  return { ...flow, writes: flow.writes.map(({ place, source }) => ({ place, source, kills: 0 })) };
 }

@@ -3,7 +3,10 @@
  *
  * A write reaches only the lanes that EXEC has on, so there are two sets: one for the lanes that are on at this point,
  * and one for those that are off. A write kills in the first alone, a cross-lane read needs both, and a change of EXEC
- * mixes them. Before a call, a return, a trap or an M0-indexed instruction, every register is live.
+ * mixes them. Before a call, a return, a trap or an M0-indexed instruction, every register is live. Under GPR
+ * indexing, an operand may be any register from its own upwards; there and under VSKIP, a write kills nothing.
+ *
+ * AGPRs are numbered as `agprs.ts` says.
  *
  * @module
  */
@@ -13,10 +16,13 @@ import { Role } from "../isa/roles.ts";
 import { inlineCode } from "../isa/scalar_operands.ts";
 import { Access, effectAccess, effectCount, effectFirst, ScalarEffect, Trait } from "../isa/types.ts";
 import { cached } from "../support/cached.ts";
+import { VectorMode } from "../target/target.ts";
+import { agprBase } from "./agprs.ts";
 import { bankModes, physicalVgpr } from "./banks.ts";
 import { BlockFlag, type CodeFunction, NO_BLOCK } from "./graph.ts";
 import type { Program } from "./program.ts";
 import { addRegisters } from "./scalar_set.ts";
+import { mayBeIndexed, modesOn } from "./vector_modes.ts";
 
 /** A set of VGPRs has a bit for each, like a set of scalar registers. */
 export const VGPR_SET_WORDS = VGPR_LIMIT / 32;
@@ -26,21 +32,25 @@ const STATE_WORDS = 2 * VGPR_SET_WORDS;
 /** A block keeps the state at every so many instructions, so that a query replays few of them. */
 const STRIDE = 64;
 
-/** Adds the registers of one effect, in every bank if its own is not known. */
-function addEffect(set: Int32Array, base: number, effect: number, mode: number): void {
-  const known = physicalVgpr(effect, mode);
+/** Adds the registers of one effect: in every bank if its own is not known, and all that an index may reach. */
+function addEffect(set: Int32Array, base: number, effect: number, mode: number, agprs: number, reach: number): void {
+  const known = physicalVgpr(effect, mode, agprs);
   for (let first = known ?? effectFirst(effect); first < VGPR_LIMIT; first += BANK_SIZE) {
-    addRegisters(set, base + first, Math.min(effectCount(effect), VGPR_LIMIT - first));
+    addRegisters(set, base + first, Math.min(effectCount(effect) + reach, VGPR_LIMIT - first));
     if (known !== undefined) return;
   }
 }
 
-/** Adds the VGPRs that an instruction names to `set`. */
-export function addNamedVgprs(program: Program, index: number, set: Int32Array): void {
+/** Adds the VGPRs and AGPRs that an instruction names to `set`. An index is taken to stay below `end`. */
+export function addNamedVgprs(program: Program, index: number, block: number, set: Int32Array, end: number): void {
   const { vectorStarts, vectorEffects } = program.table;
   const encoding = program.encodings[index];
+  if (vectorStarts[encoding] === vectorStarts[encoding + 1]) return;
+  const [mode, agprs, isIndexed] = [bankModes(program)[index], agprBase(program, block), mayBeIndexed(program, index)];
   for (let n = vectorStarts[encoding]; n < vectorStarts[encoding + 1]; n++) {
-    addEffect(set, 0, vectorEffects[n], bankModes(program)[index]);
+    const effect = vectorEffects[n];
+    const reach = isIndexed ? Math.max(0, end - physicalVgpr(effect, mode, agprs)! - effectCount(effect)) : 0;
+    addEffect(set, 0, effect, mode, agprs, reach);
   }
 }
 
@@ -111,11 +121,12 @@ class VectorLiveness {
   /** The state before `start`, given the one before `end`. */
   #runBack(after: Int32Array, start: number, end: number): Int32Array {
     const state = after.slice();
-    for (let index = end - 1; index >= start; index--) this.#step(index, state);
+    const agprs = agprBase(this.#program, this.#program.blockOf(start));
+    for (let index = end - 1; index >= start; index--) this.#step(index, agprs, state);
     return state;
   }
 
-  #step(index: number, state: Int32Array): void {
+  #step(index: number, agprs: number, state: Int32Array): void {
     const program = this.#program;
     const { isa, ids, encodings, table: { vectorStarts, vectorEffects } } = program;
     const traits = isa.traits[ids[index]];
@@ -127,8 +138,11 @@ class VectorLiveness {
     const mode = this.#modes[index];
     const start = vectorStarts[encodings[index]];
     const stop = vectorStarts[encodings[index] + 1];
-    for (let n = start; n < stop; n++) {
-      const first = effectAccess(vectorEffects[n]) === Access.Write ? physicalVgpr(vectorEffects[n], mode) : undefined;
+    const vectorModes = modesOn(program, index);
+    const reach = vectorModes & VectorMode.Indexed ? VGPR_LIMIT : 0;
+    for (let n = start; n < stop && vectorModes === 0; n++) {
+      const kills = effectAccess(vectorEffects[n]) === Access.Write;
+      const first = kills ? physicalVgpr(vectorEffects[n], mode, agprs) : undefined;
       if (first === undefined) continue;
       const end = Math.min(first + effectCount(vectorEffects[n]), VGPR_LIMIT);
       for (let register = first; register < end; register++) state[register >> 5] &= ~(1 << register);
@@ -136,8 +150,8 @@ class VectorLiveness {
     for (let n = start; n < stop; n++) {
       // A partial write counts as a read, since a later pass may turn it into one.
       if (!(effectAccess(vectorEffects[n]) & (Access.Read | Access.Partial))) continue;
-      addEffect(state, 0, vectorEffects[n], mode);
-      if (traits & Trait.CrossLane) addEffect(state, INACTIVE, vectorEffects[n], mode);
+      addEffect(state, 0, vectorEffects[n], mode, agprs, reach);
+      if (traits & Trait.CrossLane) addEffect(state, INACTIVE, vectorEffects[n], mode, agprs, reach);
     }
   }
 }

@@ -5,12 +5,15 @@
  * @module
  */
 
+import { agprBase } from "../analysis/agprs.ts";
 import { BlockFlag, NO_BLOCK } from "../analysis/graph.ts";
+import { mayBeIndexed, modesOn } from "../analysis/vector_modes.ts";
+import { BANK_SIZE } from "../isa/registers.ts";
 import { Flow, Trait } from "../isa/types.ts";
 import type { Provenance } from "../object/provenance.ts";
 import type { CodeView } from "./code_view.ts";
 import { originAt } from "./origins.ts";
-import { FIRST_VGPR, registerNames, registerUses } from "./registers.ts";
+import { FIRST_VGPR, namesOf, registerNames, registerUses } from "./registers.ts";
 
 /** Where some paths end, for some of the registers. */
 export interface PathEnd {
@@ -50,13 +53,19 @@ export function fateOf(
   for (let next = pending.pop(); next !== undefined; next = pending.pop()) {
     const { block, from } = next;
     const last = blockStarts[block + 1] - 1;
+    const base = agprBase(program, block);
     let { open } = next;
     for (let index = from; index <= last && open.length > 0; index++) {
       if (provenance !== undefined && originAt(provenance, program.addressOf(index)).kind === "route") continue;
       const { reads, kills } = registerUses(program.table, program.encodings[index], view.bankModeOf(index));
-      const readsAnyVgpr = (isa.traits[program.ids[index]] & Trait.IndexedVgpr) !== 0;
-      const read = open.filter((register) => reads.includes(register) || (readsAnyVgpr && register >= FIRST_VGPR));
-      const overwritten = open.filter((register) => kills.includes(register) && !read.includes(register));
+      const isAmong = (register: number, used: readonly number[]): boolean =>
+        namesOf(register, base < BANK_SIZE ? base : undefined).some((name) => used.includes(name));
+      const lowestIndexed = isa.traits[program.ids[index]] & Trait.IndexedVgpr
+        ? FIRST_VGPR
+        : Math.min(...mayBeIndexed(program, index) ? reads.filter((register) => register >= FIRST_VGPR) : []);
+      const read = open.filter((register) => isAmong(register, reads) || register >= lowestIndexed);
+      const isCertain = modesOn(program, index) === 0;
+      const overwritten = open.filter((register) => isCertain && isAmong(register, kills) && !read.includes(register));
       note("read", index, read);
       note("overwritten", index, overwritten);
       open = open.filter((register) => !read.includes(register) && !overwritten.includes(register));

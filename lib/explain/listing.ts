@@ -108,15 +108,17 @@ function firstAddress({ program }: CodeView, block: number): number {
 }
 
 function* gaps(view: CodeView, start: number, end: number): Generator<ListingEntry> {
-  const { space, isa, table } = view.program;
+  const { space, isa, table, target } = view.program;
   while (start < end) {
     const stop = Math.min(end, space.sectionEnd(start));
     const address = space.addressOf(start);
     const words = space.words.subarray(start, stop);
     const encoding = table.find(words, 0, 1);
     const id = table.ids[encoding];
-    const isPadding = encoding !== NO_ENCODING && words.every((word) => word === words[0]) &&
-      (isa.flow[id] === Flow.Fault || isa.roles[id] === Role.Nop);
+    const isPadding = words.every((word) => word === words[0]) &&
+      (encoding === NO_ENCODING
+        ? words[0] === target.emit.fill
+        : isa.flow[id] === Flow.Fault || isa.roles[id] === Role.Nop);
     yield { kind: "gap", address, size: 4 * words.length, padding: isPadding ? view.lineAt(address).text : undefined };
     start = stop;
   }

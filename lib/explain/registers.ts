@@ -1,5 +1,6 @@
 /**
- * The general registers that instructions use, in one numbering: scalar registers by their number, then physical VGPRs.
+ * The general registers that instructions use, in one numbering: scalar registers by their number, then physical VGPRs,
+ * then AGPRs.
  *
  * @module
  */
@@ -7,10 +8,11 @@
 import { physicalVgpr } from "../analysis/banks.ts";
 import { registersOf } from "../analysis/scalar_set.ts";
 import type { EncodingTable } from "../isa/encodings.ts";
-import { scalarName, SCC, SGPR_LIMIT, tupleName, VCC_HI, VCC_LO } from "../isa/registers.ts";
+import { scalarName, SCC, SGPR_LIMIT, tupleName, VCC_HI, VCC_LO, VGPR_LIMIT } from "../isa/registers.ts";
 import { Access, effectAccess, effectCount, ScalarEffect } from "../isa/types.ts";
 
 export const FIRST_VGPR = 128;
+const FIRST_AGPR = FIRST_VGPR + VGPR_LIMIT;
 
 export interface RegisterUses {
   readonly reads: readonly number[];
@@ -24,7 +26,7 @@ export function registerUses(table: EncodingTable, encoding: number, bankMode: n
   const scalars = (set: number): number[] => registersOf(table.scalarSets, table.scalarStarts[encoding] + set);
   const [reads, writes, kills] = [ScalarEffect.Reads, ScalarEffect.Writes, ScalarEffect.Kills].map(scalars);
   for (const effect of vectorEffectsOf(table, encoding)) {
-    const first = physicalVgpr(effect, bankMode);
+    const first = physicalVgpr(effect, bankMode, VGPR_LIMIT);
     const access = effectAccess(effect);
     for (let n = 0; first !== undefined && n < effectCount(effect); n++) {
       if (access & Access.Read) reads.push(FIRST_VGPR + first + n);
@@ -39,13 +41,21 @@ export function vectorEffectsOf({ vectorEffects, vectorStarts }: EncodingTable, 
   return vectorEffects.subarray(vectorStarts[encoding], vectorStarts[encoding + 1]);
 }
 
-/** Whether added code could borrow it: an SGPR, a half of VCC or a VGPR. */
+/** A register and, in code where a0 is the VGPR `agprBase` too, its other name. */
+export function namesOf(register: number, agprBase: number | undefined): number[] {
+  if (agprBase === undefined || register < FIRST_VGPR + agprBase) return [register];
+  const distance = VGPR_LIMIT - agprBase;
+  return [register, register >= FIRST_AGPR ? register - distance : register + distance];
+}
+
+/** Whether added code could borrow it: an SGPR, a half of VCC or a vector register. */
 export function isGeneral(register: number): boolean {
   return register <= VCC_HI || register >= FIRST_VGPR;
 }
 
 /** `s4`, `s[4:5]`, `vcc`, `v[256:263]`. */
 export function registerName(first: number, count: number = 1): string {
+  if (first >= FIRST_AGPR) return tupleName("a", first - FIRST_AGPR, count);
   return first >= FIRST_VGPR ? tupleName("v", first - FIRST_VGPR, count) : scalarName(first, count);
 }
 
@@ -69,8 +79,8 @@ const SPECIAL: Readonly<Record<string, number[]>> = {
 
 /** The reverse of `registerName`. */
 export function registersNamed(name: string): number[] {
-  const [, file, first, last = first] = /^([sv])\[?(\d+)(?::(\d+)\])?$/.exec(name) ?? [];
+  const [, file, first, last = first] = /^([sva])\[?(\d+)(?::(\d+)\])?$/.exec(name) ?? [];
   if (file === undefined) return SPECIAL[name] ?? [];
-  const base = Number(first) + (file === "v" ? FIRST_VGPR : 0);
+  const base = Number(first) + (file === "a" ? FIRST_AGPR : file === "v" ? FIRST_VGPR : 0);
   return Array.from({ length: Number(last) - Number(first) + 1 }, (_, n) => base + n);
 }

@@ -9,7 +9,7 @@ import type { Instruction } from "../emulate/instruction.ts";
 import type { Wave } from "../emulate/wave.ts";
 import { sharedEncodings } from "../isa/encodings.ts";
 import { printInstruction } from "../isa/print.ts";
-import { scalarName, SCC } from "../isa/registers.ts";
+import { SCC } from "../isa/registers.ts";
 import { ScalarEffect } from "../isa/types.ts";
 import { hex } from "../support/text.ts";
 
@@ -31,7 +31,7 @@ export function traceStep(wave: Wave, { address, words }: Instruction): TraceSte
   const table = encodingsFor(isa);
   const encoding = table.find(words, 0, words.length);
   const reads = registersOf(table.scalarSets, table.scalarStarts[encoding] + ScalarEffect.Reads)
-    .map((register) => [scalarName(register), register === SCC ? wave.scc : wave.sgprs[register] >>> 0]);
+    .map((register) => [isa.registers.nameOf(register), register === SCC ? wave.scc : wave.sgprs[register] >>> 0]);
   const text = printInstruction(isa, words, 0, { bankMode: wave.banks });
   return { workgroup: wave.workgroup.id, wave: wave.index, address, text, reads: Object.fromEntries(reads) };
 }

@@ -5,6 +5,7 @@
  * @module
  */
 
+import { agprBase } from "../analysis/agprs.ts";
 import { bankModes } from "../analysis/banks.ts";
 import type { Calls } from "../analysis/calls.ts";
 import { BlockFlag } from "../analysis/graph.ts";
@@ -16,8 +17,8 @@ import { usesOf } from "../isa/rules/uses.ts";
 import { decodedId, decodedWords, Flow, type Isa } from "../isa/types.ts";
 import { cached, entryOf } from "../support/cached.ts";
 import { InternalError } from "../support/errors.ts";
-import { type Hit, Note, type State } from "./marks.ts";
 import { jumpTiming } from "./jumps.ts";
+import { FIRST_VGPR_PLACE, type Hit, Note, type State } from "./marks.ts";
 import type { Removal } from "./removals.ts";
 import { Scoreboard } from "./scoreboard.ts";
 import { type Step, type Steps, timed } from "./steps.ts";
@@ -92,6 +93,7 @@ export class BlockWalk {
     const ids = this.#ids;
     const useStarts = this.#useStarts;
     const modes = bankModes(program);
+    board.agprPlace = FIRST_VGPR_PLACE + agprBase(program, block);
     const last = blockStarts[block + 1] - 1;
     const exit = graph.flags[block] & BlockFlag.Calls
       ? "call"

@@ -116,7 +116,7 @@ function describe(analysis: HazardAnalysis, shortfall: Shortfall): HazardFinding
       ? undefined
       : place < FIRST_VGPR_PLACE
       ? program.isa.registers.nameOf(place)
-      : `v${place - FIRST_VGPR_PLACE}`,
+      : program.isa.registers.vectorName(place - FIRST_VGPR_PLACE),
     path: [...steps, index].filter((step, n, all) => step !== all[n - 1]).map((step) => program.addressOf(step)),
     mend: mend !== undefined ? { before: mend } : instead !== undefined ? { replace: instead } : undefined,
   };

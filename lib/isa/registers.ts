@@ -75,6 +75,12 @@ export class Registers {
     return code === this.nullCode;
   }
 
+  /** Names vector registers by their place. Where there are AGPRs, those follow the last VGPR. */
+  vectorName(first: number, count: number = 1): string {
+    const isAgpr = this.agprCount > 0 && first >= this.vgprCount;
+    return isAgpr ? tupleName("a", first - this.vgprCount, count) : tupleName("v", first, count);
+  }
+
   /** As `scalarName`, but it also knows the pairs above this processor's last SGPR. */
   nameOf(first: number, count: number = 1): string {
     const pair = first >= this.sgprCount && count + first % 2 <= 2 ? UPPER_PAIRS.get(first & ~1) : undefined;

@@ -9,7 +9,6 @@
  */
 
 import type { DecodedObject } from "../analysis/decode.ts";
-import { NO_BLOCK } from "../analysis/graph.ts";
 import { ownerName } from "../analysis/names.ts";
 import type { Program } from "../analysis/program.ts";
 import { fallsThrough, hasDirectTarget } from "../analysis/reach.ts";
@@ -35,7 +34,6 @@ import { Windows } from "./windows.ts";
 
 /** Deltas are held in 32 signed bits in several places. */
 const ADDRESS_LIMIT = 2 ** 31;
-const STRANDED = "a branch in it would be out of reach, with no room for islands on the way";
 
 const IN_PLACE: Placed = { placement: "in-place", jumpRegisters: [] };
 const RELOCATED: Placed = { placement: "relocated", jumpRegisters: [] };
@@ -62,7 +60,7 @@ export interface Layout {
 }
 
 export function layOut(request: LayoutRequest): Layout | { obstacles: Obstacle[] } {
-  const stranded = new Set<number>();
+  const stranded = new Map<number, string>();
   for (;;) {
     const result = new Placer(request, stranded).place();
     if (result !== undefined) return result;
@@ -78,8 +76,8 @@ class Placer {
   readonly #obstacles: Obstacle[] = [];
   readonly #poolStart: number;
 
-  /** `stranded` has the functions that cannot be relocated because a branch would have no route; it may gain some. */
-  constructor(request: LayoutRequest, readonly stranded: Set<number>) {
+  /** `stranded` has the functions that have turned out not to be relocatable, with the reason; it may gain some. */
+  constructor(request: LayoutRequest, readonly stranded: Map<number, string>) {
     this.#request = request;
     this.#program = request.edited;
     this.#debugLimits = new DebugLimits(request.decoded.program);
@@ -91,7 +89,7 @@ class Placer {
   /** Without the pins that choices put in. */
   #newMobility(): Mobility {
     const mobility = new Mobility(this.#request.decoded, this.#program);
-    for (const index of this.stranded) mobility.pin(index, STRANDED);
+    for (const [index, reason] of this.stranded) mobility.pin(index, reason);
     this.#debugLimits.apply(mobility);
     return mobility;
   }
@@ -105,8 +103,8 @@ class Placer {
     let end = router.poolEnd;
     const known = this.stranded.size;
     for (const relocation of relocations) {
-      const block = relocation.plan(end);
-      if (block !== NO_BLOCK) this.stranded.add(this.#program.graph.functionOf[block]);
+      const failure = relocation.plan(end);
+      if (failure !== undefined) this.stranded.set(this.#program.graph.functionOf[failure.block], failure.reason);
       end = relocation.end;
     }
     if (this.stranded.size > known) return undefined;

@@ -44,8 +44,8 @@ export class Mobility {
 
     const { clobbers } = edited.target.emit.addToAddress;
     for (const { source } of clobbers.length > 0 ? decoded.references : []) {
-      const index = decoded.program.indexOfOrigin(source);
-      if (!clobbers.some((register) => scalarLiveness(decoded.program).isLiveAfter(index, register))) continue;
+      const index = edited.at.indexOf(source, edited.indexOfOrigin(source));
+      if (!clobbers.some((register) => scalarLiveness(edited).isLiveAfter(index, register))) continue;
       this.fixedOrigins.add(source);
       this.pin(functionAt(source), `correcting the address made at ${where(source)} would destroy a live register`);
     }

@@ -21,6 +21,9 @@ import type { Image } from "./image.ts";
 import type { MovedCode } from "./moved_code.ts";
 import type { MustFollow } from "./patches.ts";
 
+const STRANDED = "a branch in it would be out of reach, with no room for islands on the way";
+const ENTRIES_APART = "its kernel preloads arguments, and the code between its two entries would no longer fit there";
+
 const KERNEL_ALIGNMENT = 256;
 /** A device function keeps its alignment up to this, in case its pointer's low bits are put to use. */
 const FUNCTION_ALIGNMENT = 64;
@@ -62,9 +65,26 @@ export class Relocation {
     this.#additions = decoded.additions;
   }
 
-  /** Gives every instruction an address. The result is a block whose branch has no route, or `NO_BLOCK`. */
-  plan(start: number): number {
+  /** Gives every instruction an address, or says which block keeps its function from moving, and why. */
+  plan(start: number): { block: number; reason: string } | undefined {
     this.start = start;
+    const stranded = this.#placeWithRoutes();
+    if (stranded !== NO_BLOCK) return { block: stranded, reason: STRANDED };
+    const block = this.blocks.find((block) => this.#hasLostSecondEntry(block));
+    return block === undefined ? undefined : { block, reason: ENTRIES_APART };
+  }
+
+  #hasLostSecondEntry(block: number): boolean {
+    const { graph, blockStarts } = this.#program;
+    const { positions } = this.#moved;
+    const second = graph.secondEntries.get(block);
+    if (second === undefined) return false;
+    const distance = this.#program.addressOf(blockStarts[second]) - this.#program.addressOf(blockStarts[block]);
+    return positions[blockStarts[second]] - positions[blockStarts[block]] !== distance;
+  }
+
+  /** The result is a block whose branch has no route, or `NO_BLOCK`. */
+  #placeWithRoutes(): number {
     this.#place();
     if (this.blocks.every((block) => this.#reachesDirectly(block))) return NO_BLOCK;
     this.#islands = this.#chooseIslands();

@@ -4,6 +4,7 @@
  * - `unnamed`: within the kernel's count, but named by no instruction that shares the wave.
  * - `dead`: proven dead at this point of the edited program.
  * - `growth`: above the count, as far as the largest workgroup can still launch.
+ * - `parked`: live, and kept meanwhile in AGPRs that are unnamed, dead or new.
  * - `spill`: live, and kept in new private memory meanwhile.
  *
  * In a function that no kernel reaches, a caller may hold anything in any register and has no room set aside. Only
@@ -14,6 +15,7 @@
  * @module
  */
 
+import { agprBase } from "../analysis/agprs.ts";
 import type { DecodedObject } from "../analysis/decode.ts";
 import { BlockFlag, type CodeFunction } from "../analysis/graph.ts";
 import { owners } from "../analysis/owners.ts";
@@ -24,8 +26,12 @@ import { BANK_SIZE, VGPR_LIMIT } from "../isa/registers.ts";
 import { Trait } from "../isa/types.ts";
 import { alignUp } from "../object/elf.ts";
 import type { Kernel } from "../object/types.ts";
+import { entryOf } from "../support/cached.ts";
 import type { Target } from "../target/target.ts";
 import { callerSavedVgprs, frameEnd } from "./stack_frames.ts";
+import { type VectorRoom, vectorRoom } from "./vector_room.ts";
+
+const NO_SPILLS = "added code has no way to private memory on this processor";
 
 export interface VgprRequest {
   readonly owner: CodeFunction;
@@ -48,6 +54,7 @@ export interface VgprRequest {
 
 export type LentVgprs =
   | { readonly source: "unnamed" | "dead" | "growth"; readonly first: number }
+  | { readonly source: "parked"; readonly first: number; readonly agpr: number }
   | { readonly source: "spill"; readonly first: number; readonly offset: number; readonly isOnStack: boolean }
   | { readonly source: "none"; readonly reason: string };
 
@@ -63,13 +70,14 @@ interface Convention {
 }
 
 /** The VGPRs that a wave must own to use those in a set. */
-export function blocksCovering(set: Int32Array, { vgprGranule }: Target): number {
-  const word = set.findLastIndex((bits) => bits !== 0);
+export function blocksCovering(set: Int32Array, { vgprGranule, isa }: Target): number {
+  const word = set.subarray(0, isa.registers.vgprCount / 32).findLastIndex((bits) => bits !== 0);
   return word < 0 ? 0 : alignUp(32 * word + 32 - Math.clz32(set[word]), vgprGranule);
 }
 
-function least(kernels: readonly Kernel[], measure: (kernel: Kernel) => number): number {
-  return kernels.reduce((value, kernel) => Math.min(value, measure(kernel)), Infinity);
+/** How far an index may reach: to the last register that any kernel has. */
+export function indexLimit({ object }: Program): number {
+  return object.kernels.reduce((count, { descriptor }) => Math.max(count, descriptor.allocatedVgprs), 0) || VGPR_LIMIT;
 }
 
 export class VgprLender {
@@ -79,6 +87,8 @@ export class VgprLender {
   #namedAnywhere: Int32Array | undefined;
   /** Registers that users' passes keep values in. */
   readonly #claimed = new Int32Array(VGPR_SET_WORDS);
+  readonly #claimedAgprs = new Set<number>();
+  readonly #rooms = new Map<Kernel, VectorRoom>();
 
   constructor(decoded: DecodedObject) {
     this.#decoded = decoded;
@@ -86,6 +96,19 @@ export class VgprLender {
 
   claim(first: number, count: number): void {
     addRegisters(this.#claimed, first, count);
+  }
+
+  claimAgprs(first: number, count: number): void {
+    for (let n = 0; n < count; n++) this.#claimedAgprs.add(first + n);
+  }
+
+  /** Ask only when all claims have been made. */
+  roomOf(kernel: Kernel): VectorRoom {
+    return entryOf(
+      this.#rooms,
+      kernel,
+      () => vectorRoom(this.#decoded, kernel, Math.max(-1, ...this.#claimedAgprs) + 1),
+    );
   }
 
   ownersOf(code: CodeFunction): readonly Kernel[] {
@@ -111,26 +134,30 @@ export class VgprLender {
     const usage = this.#usageOf(owner);
     const isDynamic = kernels.some((kernel) => target.limits(kernel).hasDynamicVgprs);
     const owned = isDynamic ? request.owned() : VGPR_LIMIT;
-    const allocated = Math.min(owned, least(kernels, ({ descriptor }) => descriptor.allocatedVgprs));
-    const declared = Math.min(allocated, least(kernels, ({ vgprCount }) => vgprCount ?? Infinity));
+    const least = (key: Exclude<keyof VectorRoom, "covering">): number =>
+      kernels.reduce((value, kernel) => Math.min(value, this.roomOf(kernel)[key]), owned);
+    const [allocated, declared] = [least("allocated"), least("declared")];
     const named = usage.isOpen ? this.#namedAnywhere ??= this.#nameAll() : usage.named;
     let first = this.#find(request, declared, named);
     if (first !== undefined) return { source: "unnamed", first };
-    first = this.#find(request, declared, request.live());
+    const live = request.live();
+    first = this.#find(request, declared, live);
     if (first !== undefined) return { source: "dead", first };
-    first = this.#find(
-      request,
-      Math.min(owned, least(kernels, (kernel) => target.limits(kernel).vgprCeiling)),
-      named,
-      banks.toSorted(),
-    );
+    first = this.#find(request, least("ceiling"), named, banks.toSorted());
     if (first !== undefined) return { source: "growth", first };
+    first = this.#find(request, allocated, held);
+    const agprCeiling = least("agprCeiling");
+    if (first !== undefined) {
+      const agpr = this.#findAgprs(request, first, agprCeiling, named) ??
+        this.#findAgprs(request, first, agprCeiling, live);
+      if (agpr !== undefined) return { source: "parked", first, agpr };
+    }
 
     const full = isDynamic ? `a wave with dynamic VGPRs may own only ${owned}` : "the kernel cannot have more";
     if (kernels.some(({ descriptor }) => descriptor.usesDynamicStack)) {
       return none(`${full}, and its dynamic stack leaves no place for a spill`);
     }
-    return this.#spill(request, this.#find(request, allocated, held), false, full);
+    return this.#spill(request, first, false, full);
   }
 
   #lendUncalled(request: VgprRequest): LentVgprs {
@@ -142,17 +169,22 @@ export class VgprLender {
     if (dead !== undefined) return { source: "dead", first: dead };
     const { frameEnd, callerSaved } = this.#conventionOf(request.owner);
     const unknown = "the kernels that call its function are not known";
-    if (frameEnd !== undefined) return this.#spill(request, this.#find(request, owned, request.held), true, unknown);
+    if (frameEnd !== undefined && target.spillLimit > 0) {
+      return this.#spill(request, this.#find(request, owned, request.held), true, unknown);
+    }
     const first = request.touchesInactiveLanes ? undefined : this.#find(request, Math.min(owned, callerSaved), named);
-    return first !== undefined
-      ? { source: "dead", first }
-      : none(`${unknown}, and its code does not show where its stack frame ends`);
+    if (first !== undefined) return { source: "dead", first };
+    return none(
+      `${unknown}, and ${target.spillLimit > 0 ? "its code does not show where its stack frame ends" : NO_SPILLS}`,
+    );
   }
 
   #spill(request: VgprRequest, first: number | undefined, isOnStack: boolean, need: string): LentVgprs {
-    if (request.spillObstacle !== undefined) return none(`${need}, and ${request.spillObstacle}`);
+    const { spillLimit } = this.#decoded.program.target;
+    const obstacle = spillLimit === 0 ? NO_SPILLS : request.spillObstacle;
+    if (obstacle !== undefined) return none(`${need}, and ${obstacle}`);
     const offset = this.spillStart(request.owner) + request.spilledBytes;
-    if (offset + 4 * request.count > this.#decoded.program.target.spillLimit) {
+    if (offset + 4 * request.count > spillLimit) {
       return none(`${need}, and its private memory is too large for a spill`);
     }
     return first === undefined
@@ -162,15 +194,33 @@ export class VgprLender {
 
   /** The first of enough registers below `limit` that are not `taken`. */
   #find(request: VgprRequest, limit: number, taken: Int32Array, banks = request.banks): number | undefined {
-    const { count, held } = request;
+    const { count } = request;
+    const { mayEndLoan } = this.#decoded.program.target;
     for (const bank of banks) {
       const end = Math.min(limit, (bank + 1) * BANK_SIZE);
       for (let first = bank * BANK_SIZE; first + count <= end; first += Math.min(count, 2)) {
-        if (hasAnyOf(taken, first, count)) continue;
-        if (!hasAnyOf(held, first, count) && !hasAnyOf(this.#claimed, first, count)) return first;
+        if (hasAnyOf(taken, first, count) || mayEndLoan?.(first + count - 1) === false) continue;
+        if (!this.#isSpokenFor(request, first)) return first;
       }
     }
     return undefined;
+  }
+
+  /** The same among AGPRs, to keep the VGPRs from `parked` on. It gives an a-number. */
+  #findAgprs(request: VgprRequest, parked: number, limit: number, taken: Int32Array): number | undefined {
+    const { count } = request;
+    const base = agprBase(this.#decoded.program, request.owner.blocks[0]);
+    for (let first = base; first + count <= base + limit; first++) {
+      if (hasAnyOf(taken, first, count) || Math.abs(first - parked) < count) continue;
+      if (!this.#isSpokenFor(request, first)) return first - base;
+    }
+    return undefined;
+  }
+
+  #isSpokenFor({ owner, count, held }: VgprRequest, first: number): boolean {
+    if (hasAnyOf(held, first, count) || hasAnyOf(this.#claimed, first, count)) return true;
+    const agpr = first - agprBase(this.#decoded.program, owner.blocks[0]);
+    return [...this.#claimedAgprs].some((claimed) => claimed >= agpr && claimed < agpr + count);
   }
 
   #conventionOf(code: CodeFunction): Convention {
@@ -200,20 +250,18 @@ function none(reason: string): LentVgprs {
 }
 
 function measure(program: Program, { blocks, isSelfContained }: CodeFunction): Usage {
-  const { isa, ids, blockStarts, graph, object } = program;
+  const { isa, ids, blockStarts, graph } = program;
+  const limit = indexLimit(program);
   const named = new Int32Array(VGPR_SET_WORDS);
   let traits = 0;
   for (const block of blocks) {
     for (let index = blockStarts[block]; index < blockStarts[block + 1]; index++) {
       traits |= isa.traits[ids[index]];
-      addNamedVgprs(program, index, named);
+      addNamedVgprs(program, index, block, named, limit);
     }
   }
   const isIndexed = (traits & Trait.IndexedVgpr) !== 0;
-  if (isIndexed) {
-    const most = object.kernels.reduce((count, { descriptor }) => Math.max(count, descriptor.allocatedVgprs), 0);
-    addRegisters(named, 0, most || VGPR_LIMIT);
-  }
+  if (isIndexed) addRegisters(named, 0, limit);
   const mayLeave = !isSelfContained || blocks.some((block) => graph.flags[block] & BlockFlag.Open);
   return { named, isOpen: isIndexed || mayLeave };
 }

@@ -152,9 +152,10 @@ export interface CodeMoves {
 
 /** New values for one kernel. The writer keeps its descriptor and its metadata in step. */
 export interface KernelChanges {
+  /** Counts of registers only rise, in the descriptor and in the metadata. */
   readonly sgprCount?: number;
-  /** The descriptor's allocation rises to cover it, and never falls. */
   readonly vgprCount?: number;
+  readonly agprCount?: number;
   /** Where the AGPRs start: a multiple of 4, up to 256. `vgprCount` must cover them in their new place. */
   readonly accumOffset?: number;
   readonly scratchBytes?: number;

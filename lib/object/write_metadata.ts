@@ -5,12 +5,12 @@
  */
 
 import { InputError, InternalError } from "../support/errors.ts";
+import * as elf from "./elf.ts";
 import { type KernelMetadata, metadataNotes, readDocument, readMetadata } from "./metadata.ts";
 import { applySplices, Cursor, encodeCount, encodeMapHeader, encodeString, type Splice } from "./msgpack.ts";
 import type { Note } from "./notes.ts";
 import { withProcessor } from "./processor.ts";
 import type { CodeObject, Kernel, KernelChanges, ObjectChanges } from "./types.ts";
-import * as elf from "./elf.ts";
 
 /** Encoded values by key. */
 type Values = Map<string, Uint8Array>;
@@ -77,11 +77,12 @@ function kernelValues(kernels: ReadonlyMap<Kernel, KernelChanges>): Map<string, 
     };
     setCount(".sgpr_count", change.sgprCount);
     setCount(".vgpr_count", change.vgprCount);
+    setCount(".agpr_count", change.agprCount);
     setCount(".private_segment_fixed_size", change.scratchBytes);
     if (change.argumentsFrom !== undefined) {
       const source = metadataOf(change.argumentsFrom.object, change.argumentsFrom.kernel);
       values.set(".args", valueOf(source.document, source.position, ".args") ?? EMPTY_LIST);
-      for (const key of RAISED_KEYS) {
+      for (const key of KERNARG_KEYS) {
         const value = valueOf(source.document, source.position, key);
         if (value !== undefined) values.set(key, value);
       }
@@ -93,8 +94,9 @@ function kernelValues(kernels: ReadonlyMap<Kernel, KernelChanges>): Map<string, 
 
 const EMPTY_LIST = Uint8Array.of(0x90);
 
+const KERNARG_KEYS: readonly string[] = [".kernarg_segment_size", ".kernarg_segment_align"];
 /** Keys whose value is replaced only by a larger one. */
-const RAISED_KEYS: readonly string[] = [".kernarg_segment_size", ".kernarg_segment_align"];
+const RAISED_KEYS: readonly string[] = [...KERNARG_KEYS, ".sgpr_count", ".vgpr_count", ".agpr_count"];
 
 /** Reads each object's metadata once, however many of its kernels are asked for. */
 function metadataFinder(): (object: CodeObject, kernel: Kernel) => KernelMetadata {

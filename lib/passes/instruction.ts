@@ -5,11 +5,12 @@
  * @module
  */
 
-import type { EncodingTable } from "../isa/encodings.ts";
-import type { Opcode as TableOpcode } from "../isa/types.ts";
+import { agprBase } from "../analysis/agprs.ts";
 import type { EntryKind, FlowName, Instruction as EngineInstruction } from "../analysis/instruction.ts";
 import type { InstructionOperand as Operand } from "../analysis/operands.ts";
 import { traitBit, type TraitName } from "../analysis/traits.ts";
+import type { EncodingTable } from "../isa/encodings.ts";
+import type { Opcode as TableOpcode } from "../isa/types.ts";
 import { cached } from "../support/cached.ts";
 
 export type { EntryKind, FlowName, Operand, TraitName };
@@ -34,7 +35,7 @@ export interface Opcode {
 }
 
 /**
- * Registers by name: `s4`, `s[4:5]`, `v300`, `v[8:15]`, `vcc`, `vcc_lo`, `exec`, `scc`, `m0`. VGPRs are numbered through
+ * Registers by name: `s4`, `s[4:5]`, `v300`, `v[8:15]`, `a7`, `vcc`, `vcc_lo`, `exec`, `scc`, `m0`. VGPRs are numbered through
  * all banks. A number is a scalar register: 0 to 105 for SGPRs, 106 for VCC, 124 for SCC, 125 for M0.
  */
 export type Register = string | number;
@@ -112,7 +113,9 @@ export function memoize<Result>(compute: (instruction: Instruction) => Result): 
   let lastTable: EncodingTable | undefined;
   let memos: (Memo<Result> | undefined)[] = [];
   return (instruction) => {
-    const { program, index, bankMode: mode } = instruction as EngineInstruction;
+    const { program, index, block, bankMode } = instruction as EngineInstruction;
+    // The numbers of AGPRs depend on the function.
+    const mode = bankMode + (agprBase(program, block) << 16);
     const { table, space: { words } } = program;
     if (table !== lastTable) memos = memosOf(lastTable = table);
     const encoding = program.encodings[index];

@@ -24,12 +24,16 @@ export interface Loan {
   /** As an instruction names them, so without a bank: `s4`, `v[8:15]`. */
   readonly name: string;
   /** Why they are free. */
-  readonly source: "watermark" | "unnamed" | "dead" | "growth" | "spill";
+  readonly source: "watermark" | "unnamed" | "dead" | "growth" | "parked" | "spill";
   /** What must run before and after the edit for that to hold. The engine adds it. */
   readonly setup: Code;
   readonly cleanup: Code;
   /** Where the private memory that holds spilled VGPRs ends. */
   readonly spillEnd?: number;
+  /** The first of the AGPRs that hold parked VGPRs. */
+  readonly parkedIn?: number;
+  /** SGPRs that `setup` and `cleanup` work in. */
+  readonly helper?: Loan;
 }
 
 export interface Edit<Site = Instruction> {
@@ -94,7 +98,10 @@ export interface PassObject {
 /** One function, as a pass sees it. */
 export interface PassContext {
   readonly object: PassObject;
-  /** The first instruction of each kernel that starts in the function. */
+  /**
+   * The first instruction of each kernel that starts in the function. If it preloads arguments, that is the first after
+   * the code that stands in for preloading.
+   */
   kernelEntries(): { kernel: PassKernel; entry: Instruction }[];
   /** The kernels that may run the function. Empty if they are not known. */
   owners(): readonly PassKernel[];
@@ -107,7 +114,7 @@ export interface PassContext {
   borrowSgprs(site: Instruction, count: number, held?: readonly Loan[]): Loan | Objection;
   /**
    * Asks for consecutive VGPRs within one bank, even-aligned if there are several: dead ones, else new ones, else live
-   * ones that are spilled. The edit selects their bank itself, and waits for any load that it makes into them.
+   * ones that are parked or spilled. The edit selects their bank itself, and waits for any load that it makes into them.
    */
   borrowVgprs(site: Instruction, count: number, options?: VgprOptions): Loan | Objection;
 

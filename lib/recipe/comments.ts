@@ -5,19 +5,21 @@
  * @module
  */
 
+import { DIALECTS } from "../isa/syntax/dialects.ts";
 import { isModifier } from "../isa/syntax/modifiers.ts";
 import type { Isa } from "../isa/types.ts";
 import { cached } from "../support/cached.ts";
 import { PROCESSORS, targetsOf } from "../target/targets.ts";
 import { TextMistake } from "./document.ts";
 
+const GENERATIONS = Object.keys(DIALECTS).map(Number) as Isa["generation"][];
 const COMMENT = /\/\*[^]*?\*\/|(?:[;#]|\/\/).*/g;
 
 /** `#16`, `#-1` and `#$n`. */
 export const HASH_BEFORE_VALUE = /^#(-?\d|\$)/;
 
 /** `0`, `$n`, `_`, `v1` or `s[0:1]`, as all of a text or the first of a list. */
-const OPERAND = /^\s*(-?\d\w*|\$\w+|_|[sv](\d+|\[.*?\]))\s*(,|$)/;
+const OPERAND = /^\s*(-?\d\w*|\$\w+|_|[sva](\d+|\[.*?\]))\s*(,|$)/;
 
 /** The first words of its mnemonics: `s`, `ds`, `global`. */
 const prefixesOf = cached((isa: Isa) =>
@@ -43,7 +45,9 @@ export function withoutComments(text: string): string {
 }
 
 function isOnlyModifiers(text: string): boolean {
-  return text.trim().split(/\s+/).every((word) => !word.endsWith(":") && isModifier({ text: word, column: 1 }));
+  return text.trim().split(/\s+/).every((word) =>
+    !word.endsWith(":") && GENERATIONS.some((generation) => isModifier({ text: word, column: 1 }, generation))
+  );
 }
 
 /** The first comment that follows code on its line, and holds what was meant as more code. */

@@ -9,7 +9,7 @@ import { evaluate, looksLikeRegister } from "../isa/syntax/tokens.ts";
 import { InputError } from "../support/errors.ts";
 import { readComparison } from "./comparison.ts";
 import { unknownName } from "./names.ts";
-import { type Capture, NAMES_VGPR } from "./operands.ts";
+import { type Capture } from "./operands.ts";
 import { type Captures, isSpelt, sameText } from "./pattern.ts";
 
 export interface Condition {
@@ -20,7 +20,8 @@ export interface Condition {
 }
 
 const KINDS: ReadonlyMap<string, RegExp> = new Map([
-  ["vgpr", NAMES_VGPR],
+  ["vgpr", /\bv(\d|\[)/],
+  ["agpr", /\ba(\d|\[)/],
   ["sgpr", /\bs(\d|\[)/],
   ["constant", /^-?\d/],
 ]);

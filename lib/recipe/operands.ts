@@ -5,9 +5,9 @@
  * @module
  */
 
-import { findField, writeField } from "../isa/fields.ts";
+import { droppedBits, findField, writeField } from "../isa/fields.ts";
 import { printOperands } from "../isa/print.ts";
-import { type BankSlot, FIRST_VGPR_OPERAND, INLINE_ZERO, NULL_OPERAND } from "../isa/registers.ts";
+import { type BankSlot, FIRST_VGPR_OPERAND, INLINE_ZERO } from "../isa/registers.ts";
 import {
   Accepts,
   decodedId,
@@ -16,10 +16,12 @@ import {
   MAX_VECTOR_EFFECTS,
   type Opcode,
   type Operand,
+  Sizing,
   UNDECODABLE,
 } from "../isa/types.ts";
 
-export const NAMES_VGPR = /\bv(\d|\[)/;
+/** Of a VGPR or an AGPR. */
+export const NAMES_VECTOR = /\b[va](\d|\[)/;
 
 export interface Capture {
   readonly text: string;
@@ -51,7 +53,7 @@ export function partsOf(isa: Isa, words: Uint32Array, at: number): Parts {
   return {
     opcode: isa.opcode(decodedId(isa.decode(words, at, words.length))),
     operands: [...operands, ...second?.operands ?? []]
-      .map((text) => NAMES_VGPR.test(text) ? { text, slot: slots.shift() } : { text }),
+      .map((text) => NAMES_VECTOR.test(text) ? { text, slot: slots.shift() } : { text }),
     modifiers: [...modifiers, ...second?.modifiers ?? []],
   };
 }
@@ -64,29 +66,46 @@ export function partsInBothSizes(isa: Isa, other: Isa, words: Uint32Array, at: n
   return { ...parts, operands: parts.operands.map((operand, n) => ({ ...operand, otherText: operands[n]?.text })) };
 }
 
+const ALL_ONES = 0x7f;
+/** What the sources of a sample are, where they may be. */
+const Variant = { Vgprs: 0, Sgprs: 1, Constants: 2, Agprs: 3 } as const;
+
 /** Operands get registers of their own, far enough apart for any tuple. */
-function sampleValue({ kind, accepts, field }: Operand, position: number, variant: number): number | undefined {
-  const sgpr = 16 * position % 96;
-  if (kind === "vector") return field.bits[0].width === 8 ? 32 * position % 256 + position % 4 * 2 : undefined;
-  if (kind === "scalar") return field.bits[0].width === 6 ? sgpr / 2 : variant === 2 ? NULL_OPERAND : sgpr;
-  if (kind === "immediate") return variant === 1 ? 0 : 1;
+function sampleValue({ registers }: Isa, operand: Operand, position: number, variant: number): number | undefined {
+  const { kind, accepts, field, sizing } = operand;
+  const [sgpr, vgpr] = [16 * position % 96, 32 * position % 256 + position % 4 * 2];
+  if (kind === "vector") return field.bits[0].width === 8 ? vgpr : undefined;
+  if (kind === "scalar") {
+    const absent = sizing === Sizing.UnlessOff ? ALL_ONES : registers.nullCode;
+    return droppedBits(operand) > 0 ? sgpr >> droppedBits(operand) : variant === Variant.Constants && absent || sgpr;
+  }
+  if (kind === "immediate") return variant === Variant.Sgprs ? 0 : 1;
   if (kind !== "source") return undefined;
-  if (variant === 0 && accepts & Accepts.Vgpr) return FIRST_VGPR_OPERAND + 32 * position % 256 + position % 4 * 2;
-  return variant === 2 && accepts & Accepts.Inline ? INLINE_ZERO + 1 : sgpr;
+  const wantsVector = variant === Variant.Vgprs || variant === Variant.Agprs;
+  if (wantsVector && accepts & (Accepts.Vgpr | Accepts.Agpr)) return FIRST_VGPR_OPERAND + vgpr;
+  return variant === Variant.Constants && accepts & Accepts.Inline ? INLINE_ZERO + 1 : sgpr;
 }
 
-/** The opcode with VGPR sources, with SGPR sources, and with constants and nulls. */
+/** The opcode with VGPR sources, with SGPR sources, with constants and nulls, and with AGPRs if it can have any. */
 export function samplesOf(isa: Isa, opcode: Opcode): Parts[] {
-  return [0, 1, 2].map((variant) => {
+  const hasAgprs = opcode.operands.some(({ acc }) => acc !== undefined);
+  return Object.values(Variant).filter((variant) => hasAgprs || variant !== Variant.Agprs).map((variant) => {
     const words = Uint32Array.of(...opcode.template, 0, 0);
+    const setBit = (bit: number | undefined): void => {
+      if (bit !== undefined) words[bit >> 5] |= 1 << bit;
+    };
     opcode.operands.forEach((operand, position) => {
-      const value = sampleValue(operand, position, variant);
-      if (value !== undefined) writeField(operand.field, words, 0, value % 2 ** operand.field.bits[0].width);
+      const value = sampleValue(isa, operand, position, variant);
+      if (value === undefined) return;
+      writeField(operand.field, words, 0, value % 2 ** operand.field.bits[0].width);
+      if (variant === Variant.Agprs) setBit(operand.acc);
+      if (value < FIRST_VGPR_OPERAND) setBit(operand.isScalar);
+      if (operand.sizing === Sizing.Returned && variant !== Variant.Sgprs) setBit(operand.sizedBy);
     });
     // These two decide whether an operand is there at all: a scratch address, and an atomic's result.
     const isAtomic = opcode.modifiers.some(({ policy }) => policy === "atomic");
     const optional = findField(opcode, "sve") ?? (isAtomic ? findField(opcode, "th") : undefined);
-    if (optional !== undefined && variant !== 1) writeField(optional, words, 0, 1);
+    if (optional !== undefined && variant !== Variant.Sgprs) writeField(optional, words, 0, 1);
     return partsOf(isa, words, 0);
   });
 }

@@ -71,7 +71,7 @@ function fitsGlob(glob: string, name: string): boolean {
 }
 
 function splitMnemonic(text: string): [stem: string, suffix: string | undefined] {
-  const [, stem, suffix] = /^(.*?)(_e32|_e64|_dpp|_e64_dpp)?$/s.exec(text.toLowerCase())!;
+  const [, stem, suffix] = /^(.*?)(_e32|_e64|_dpp|_e64_dpp|_sdwa)?$/s.exec(text.toLowerCase())!;
   return [stem, suffix];
 }
 
@@ -83,7 +83,7 @@ function idsOf(isa: Isa, mnemonic: string): Set<number> {
       (suffix === undefined || isa.opcode(id).mnemonic.endsWith(suffix))
     );
   const ids = idsNamed(stem);
-  return new Set(ids.length > 0 ? ids : idsNamed(currentName(stem)));
+  return new Set(ids.length > 0 ? ids : idsNamed(currentName(stem, isa.generation)));
 }
 
 function noSuchInstruction(isa: Isa, { text, column }: Token): TextMistake {
@@ -142,7 +142,8 @@ export class Pattern {
   #take(token: Token, line: string): void {
     const { text, column } = token;
     const rest = REST.exec(text);
-    const value = isModifier(token) ? splitModifier(text)[1] ?? "" : text;
+    const isKey = isModifier(token, this.#isa.generation);
+    const value = isKey ? splitModifier(text)[1] ?? "" : text;
     const name = rest?.[1] ?? CAPTURE.exec(value)?.[1];
     if (this.#rest !== undefined) throw new TextMistake("nothing can follow ...", column);
     if (text === "::") throw new TextMistake("name one half of a dual instruction, then all its operands", column);
@@ -152,7 +153,7 @@ export class Pattern {
     if (name !== undefined) this.names.add(name);
     const last = this.#operands.at(-1);
     if (rest !== null) this.#rest = name ?? "";
-    else if (isModifier(token)) this.#modifiers.push(token);
+    else if (isKey) this.#modifiers.push(token);
     else if (this.#modifiers.length > 0) throw new TextMistake(`expected a modifier, not ${text}`, column);
     else if (last !== undefined && /[)|]\s*$/.test(line.slice(0, column - 1)) && /^(\||\w+\()/.test(text)) {
       // One operand in several words, as in `s_delay_alu` and `s_wait_alu`.

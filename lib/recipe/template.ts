@@ -15,14 +15,14 @@ import { decodedId, type Isa } from "../isa/types.ts";
 import type { Code, Loan } from "../passes/pass.ts";
 import type { Target } from "../target/target.ts";
 import { TextMistake } from "./document.ts";
-import { type Capture, NAMES_VGPR, vgprSlots } from "./operands.ts";
+import { type Capture, NAMES_VECTOR, vgprSlots } from "./operands.ts";
 
 /** On a line of its own, the matched instruction, bit for bit. */
 export const INSTRUCTION = "instruction";
 export const MNEMONIC = "mnemonic";
 
-/** A capture, with its modifier's key or a subscript; or a VGPR named outright. */
-const REFERENCE = /(\b\w+:)?\$([a-z]\w*)(?:\[(\d+)(?::(\d+))?\]|\.\.\.)?|\bv(?:(\d+)\b|\[(\d+)(?::(\d+))?\])/gi;
+/** A capture, with its modifier's key or a subscript; or a vector register named outright. */
+const REFERENCE = /(\b\w+:)?\$([a-z]\w*)(?:\[(\d+)(?::(\d+))?\]|\.\.\.)?|\b[va](?:(\d+)\b|\[(\d+)(?::(\d+))?\])/gi;
 const UNKNOWN_MODE = 0xff00;
 
 /** Where a VGPR lies: `bank` banks above the one that `slot` had at the site. `BankSlot.None` has bank 0. */
@@ -45,14 +45,16 @@ export function valueOfLoan({ file, first, count }: Pick<Loan, "file" | "first" 
 }
 
 /** `$pair[1]`, `$quad[0:1]`. A tuple may run on into the next bank. */
-function subscript(value: Value, low: number, high: number, column: number): Value {
+function subscript({ registers }: Isa, value: Value, low: number, high: number, column: number): Value {
   const register = parseRegister({ text: value.text, column }, value.text);
   if (register === undefined || low > high || high >= register.count) {
     throw new TextMistake(`${value.text} has no part [${low === high ? low : `${low}:${high}`}]`, column);
   }
-  if (value.slot === undefined) return { text: scalarName(register.code + low, high - low + 1) };
+  const count = high - low + 1;
+  if (value.slot === undefined) return { text: registers.nameOf(register.code + low, count) };
+  if (register.isAgpr) return { text: tupleName("a", register.code % BANK_SIZE + low, count), slot: value.slot };
   const first = (value.bank ?? 0) * BANK_SIZE + register.code % BANK_SIZE + low;
-  return { ...valueOfLoan({ file: "vgpr", first, count: high - low + 1 }), slot: value.slot };
+  return { ...valueOfLoan({ file: "vgpr", first, count }), slot: value.slot };
 }
 
 export class TemplateLine {
@@ -78,14 +80,16 @@ export class TemplateLine {
     const shifts: [end: number, growth: number][] = [];
     const filled = this.#line.replace(REFERENCE, (whole, key = "", name, low, high, single, from, to, offset) => {
       let value = values.get(name);
-      if (value === undefined) {
+      if (value === undefined && /^a/i.test(whole) && name === undefined) {
+        value = { text: whole.toLowerCase(), slot: BankSlot.Accumulator };
+      } else if (value === undefined) {
         const [first, last] = [Number(single ?? from), Number(single ?? to ?? from)];
         if (!(first <= last && last < this.isa.registers.vgprCount)) {
           throw new TextMistake(`${whole} is no VGPR`, offset + 1);
         }
         value = valueOfLoan({ file: "vgpr", first, count: last - first + 1 });
-      } else if (low !== undefined) value = subscript(value, Number(low), Number(high ?? low), offset + 1);
-      if (NAMES_VGPR.test(value.text)) homes.push({ slot: value.slot ?? BankSlot.None, bank: value.bank ?? 0 });
+      } else if (low !== undefined) value = subscript(this.isa, value, Number(low), Number(high ?? low), offset + 1);
+      if (NAMES_VECTOR.test(value.text)) homes.push({ slot: value.slot ?? BankSlot.None, bank: value.bank ?? 0 });
       const isAlone = !/^\s*[-+*/<>|&^%]/.test(this.#line.slice(offset + whole.length));
       const text = key !== "" && value.isAbsent && isAlone ? "" : key + value.text;
       const growth = (shifts.at(-1)?.[1] ?? 0) + text.length - whole.length;
@@ -157,6 +161,7 @@ export class BankedCode {
       );
     const chosen = new Map<BankSlot, number | undefined>();
     for (const [slot, home] of vgprs) {
+      if (slot === BankSlot.Accumulator) continue;
       const base = bankOf(this.siteMode, home.slot);
       const staysPut = this.#isSiteMode && slot === home.slot && home.bank === 0;
       if (base === undefined && !staysPut) throw unknown();

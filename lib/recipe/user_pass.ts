@@ -4,6 +4,7 @@
  * @module
  */
 
+import { endsHeader } from "../analysis/entries.ts";
 import { Instruction as EngineInstruction } from "../analysis/instruction.ts";
 import { AssemblyError } from "../isa/assemble.ts";
 import { Role } from "../isa/roles.ts";
@@ -30,8 +31,9 @@ export function stateName(text: string): string {
 }
 
 /** Whether anything but a launch leads to a kernel's first instruction. */
-function isReentered({ predecessors, entries }: Instruction): boolean {
-  return predecessors.length > 0 || entries.includes("call");
+function isReentered(entry: Instruction): boolean {
+  const { predecessors, entries, program } = entry as EngineInstruction;
+  return predecessors.some(({ block }) => !endsHeader(program.graph, block)) || entries.includes("call");
 }
 
 function assembled(context: PassContext, code: Code | undefined): Code | undefined {

@@ -4,7 +4,9 @@
  * @module
  */
 
+import { agprBase } from "../analysis/agprs.ts";
 import { bankOf } from "../analysis/banks.ts";
+import { prologueBlocks } from "../analysis/entries.ts";
 import type { CodeFunction } from "../analysis/graph.ts";
 import { Instruction } from "../analysis/instruction.ts";
 import { scalarLiveness } from "../analysis/liveness.ts";
@@ -22,7 +24,7 @@ import { integerOperand } from "../isa/scalar_operands.ts";
 import { ScalarEffect, Trait } from "../isa/types.ts";
 import type { SgprPolicy } from "../layout/choices.ts";
 import { STACK_POINTER } from "../layout/stack_frames.ts";
-import { blocksCovering, type LentVgprs } from "../layout/vgpr_policy.ts";
+import { blocksCovering, indexLimit, type LentVgprs } from "../layout/vgpr_policy.ts";
 import type { Kernel } from "../object/types.ts";
 import type { Register } from "../passes/instruction.ts";
 import {
@@ -74,17 +76,21 @@ function vgprLoan(
   lent: Exclude<LentVgprs, { source: "none" }>,
   count: number,
   allLanes: boolean,
+  helper: Loan | undefined,
 ): Loan {
   const { first, source } = lent;
   const spill = source === "spill"
     ? { base: lent.isOnStack ? STACK_POINTER : undefined, offset: lent.offset, allLanes }
     : undefined;
-  const code = site.program.target.emit.vgprLoan({
+  const parkedIn = source === "parked" ? lent.agpr : undefined;
+  const { setup, cleanup } = site.program.target.emit.vgprLoan({
     first,
     count,
-    isNamed: source === "dead" || source === "spill",
+    isNamed: source !== "unnamed" && source !== "growth",
     mayFollowTranscendental: mayFollowTranscendental(site),
     spill,
+    parkedIn,
+    pair: helper?.first,
     mode: site.bankMode,
   });
   return {
@@ -94,8 +100,11 @@ function vgprLoan(
     count,
     name: vgprName(first, count),
     source,
-    ...code,
+    setup: helper === undefined ? setup : [helper.setup, setup],
+    cleanup,
     spillEnd: spill && spill.offset + 4 * count,
+    parkedIn,
+    helper,
   };
 }
 
@@ -137,11 +146,9 @@ export class FunctionContext implements PassContext {
   }
 
   kernelEntries(): { kernel: Kernel; entry: Instruction }[] {
-    const { graph, space } = this.#program;
-    return this.#code.kernels.map((kernel) => ({
-      kernel,
-      entry: this.#firstOf(graph.blockStartingAt(space.wordAt(kernel.entry))),
-    }));
+    return this.#code.kernels.flatMap((kernel) =>
+      prologueBlocks(this.#program, kernel).map((block) => ({ kernel, entry: this.#firstOf(block) }))
+    );
   }
 
   blockStarts(): Instruction[] {
@@ -198,9 +205,12 @@ export class FunctionContext implements PassContext {
     const allLanes = options.allLanes === true || writesExec(program, site.index);
     const spokenFor = new Int32Array(VGPR_SET_WORDS);
     const group = this.#groupOf(site);
-    for (const index of group) addNamedVgprs(program, index, spokenFor);
+    for (const index of group) addNamedVgprs(program, index, site.block, spokenFor, indexLimit(program));
     const namedBySite = blocksCovering(spokenFor, program.target);
-    for (const loan of held) if (loan.file === "vgpr") addRegisters(spokenFor, loan.first, loan.count);
+    for (const { file, first, count, parkedIn } of held) {
+      if (file === "vgpr") addRegisters(spokenFor, first, count);
+      if (parkedIn !== undefined) addRegisters(spokenFor, agprBase(program, site.block) + parkedIn, count);
+    }
 
     const { vgprs } = this.#resources;
     const start = vgprs.spillStart(this.#code);
@@ -221,7 +231,12 @@ export class FunctionContext implements PassContext {
           : namedBySite || (mayFreeAllVgprs(program) ? 0 : program.target.vgprGranule),
       live: () => vectorLiveness(program).before(site.index, allLanes),
     });
-    if (lent.source !== "none") return vgprLoan(site, lent, count, allLanes);
+    if (lent.source !== "none") {
+      const isSaved = lent.source === "parked" || lent.source === "spill";
+      const needsPair = isSaved && allLanes && program.target.emit.needsPairForAllLanes;
+      const helper = needsPair ? this.borrowSgprs(site, 2, held) : undefined;
+      return helper?.kind === "refusal" ? helper : vgprLoan(site, lent, count, allLanes, helper);
+    }
     return refuseAs(
       site,
       "no-scratch-vgpr",
@@ -277,7 +292,10 @@ export class FunctionContext implements PassContext {
       addSet(set, 0, program.table.scalarSets, program.scalarsOf(index) + ScalarEffect.Reads);
       addSet(set, 0, program.table.scalarSets, program.scalarsOf(index) + ScalarEffect.Writes);
     }
-    for (const { file, first, count } of held) if (file === "sgpr") addRegisters(set, first, count);
+    for (const loan of held) {
+      const { file, first, count } = loan.helper ?? loan;
+      if (file === "sgpr") addRegisters(set, first, count);
+    }
     return set;
   }
 }

@@ -17,7 +17,6 @@ import { hazards } from "../passes/hazards.ts";
 import { hints } from "../passes/hints.ts";
 import { BUILT_IN_PASSES, CLOSING_PASSES } from "../passes/list.ts";
 import { type Loan, type NamedPass, refuseAs } from "../passes/pass.ts";
-import { askPass, type Edit, type Objection, type Outcome } from "./outcomes.ts";
 import type { Refusal } from "../support/refusal.ts";
 import { type MustTouch, touchingFor } from "./adjacency.ts";
 import { keepingBanks } from "./banks.ts";
@@ -26,10 +25,12 @@ import { usesOfReleasedVgprs } from "./deallocation.ts";
 import { Editor } from "./editor.ts";
 import { locateSite, refusalOf } from "./findings.ts";
 import { lostWaitObjection, mendsFor } from "./mends.ts";
+import { askPass, type Edit, type Objection, type Outcome } from "./outcomes.ts";
 import { type FunctionPlan, functionPlans, type Plan } from "./plan.ts";
 import { Resources } from "./resources.ts";
 import type { Warning } from "./result.ts";
 import { sitesByFunction } from "./sites.ts";
+import { type Borrow, keepingVectorModes } from "./vector_modes.ts";
 
 /** What one pass changed. */
 export interface PassRecord {
@@ -147,10 +148,15 @@ export class Pipeline {
     const sites = matched.filter(choicesAt);
     if (sites.length < matched.length) this.complete.delete(pass);
     if (sites.length === 0 && matched.length > 0) return [];
-    const policyAt = (site: Instruction): SgprPolicy => (choicesAt(site) ?? this.planFor(code).choices).sgprPolicy;
-    const outcomes = askPass(pass, sites, new FunctionContext(this.program, code, this.resources, policyAt));
+    const outcomes = askPass(pass, sites, this.#contextFor(pass, code));
     // A pass that picks its own sites is held to the plan here. Any other may edit its sites' neighbours.
     return pass.matches === undefined ? outcomes.filter(({ site }) => choicesAt(site)) : outcomes;
+  }
+
+  #contextFor(pass: NamedPass, code: CodeFunction): FunctionContext {
+    const policyAt = ({ address }: Instruction): SgprPolicy =>
+      (this.choicesAt(code, pass, address) ?? this.planFor(code).choices).sgprPolicy;
+    return new FunctionContext(this.program, code, this.resources, policyAt);
   }
 
   #take(edits: readonly Edit[], editor: Editor, record: PassRecord): void {
@@ -158,7 +164,9 @@ export class Pipeline {
     const code = this.program.functionOf(edits[0].site.block);
     const keepsBanks = isUsers(record);
     for (const edit of edits) {
-      const kept = keepsBanks ? keepingBanks(edit) : edit;
+      const banked = keepsBanks ? keepingBanks(edit) : edit;
+      const borrow: Borrow = (held) => this.#contextFor(pass, code).borrowSgprs(edit.site, 1, held);
+      const kept = banked.kind === "edit" ? keepingVectorModes(banked, borrow) : banked;
       const objection = kept.kind === "edit" ? editor.add(kept) : kept;
       if (objection !== undefined) {
         this.refusals.push(refusalOf(objection, pass));
@@ -166,9 +174,10 @@ export class Pipeline {
       }
       const origin = this.program.originOf(edit.site.index);
       if (origins.at(-1) !== origin) origins.push(origin);
-      if (edit.borrowed === undefined || edit.borrowed.length === 0) continue;
-      loans.set(origin, loans.get(origin)?.concat(edit.borrowed) ?? edit.borrowed);
-      for (const loan of edit.borrowed) this.resources.cover(code, loan);
+      const borrowed = kept.kind === "edit" ? kept.borrowed : undefined;
+      if (borrowed === undefined || borrowed.length === 0) continue;
+      loans.set(origin, loans.get(origin)?.concat(borrowed) ?? borrowed);
+      for (const loan of borrowed) this.resources.cover(code, loan);
     }
     const shortage = this.resources.coverDeclared(pass, edits[0].site);
     if (shortage !== undefined) this.refusals.push(refusalOf(shortage, pass));

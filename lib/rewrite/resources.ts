@@ -13,21 +13,27 @@ import type { SgprLender } from "../layout/sgpr_policy.ts";
 import { VgprLender } from "../layout/vgpr_policy.ts";
 import type { Kernel, KernelChanges } from "../object/types.ts";
 import { type Loan, type NamedPass, refuseAs } from "../passes/pass.ts";
-import type { Objection } from "./outcomes.ts";
+import { entryOf } from "../support/cached.ts";
 import { printable } from "../support/text.ts";
+import type { Objection } from "./outcomes.ts";
 
 interface RegisterRange {
   readonly first: number;
   readonly count: number;
 }
 
-type Needs = Record<"sgprCount" | "vgprCount" | "scratchBytes", number>;
+const NEEDS = ["sgprCount", "vgprCount", "agprCount", "scratchBytes"] as const;
+type Needs = Record<typeof NEEDS[number], number>;
+
+function noNeeds(): Needs {
+  return { sgprCount: 0, vgprCount: 0, agprCount: 0, scratchBytes: 0 };
+}
 
 /** The registers of one file among the state that a pass means to change. */
-function declared({ changes = [] }: NamedPass, file: "s" | "v"): RegisterRange[] {
+function declared({ changes = [] }: NamedPass, file: "s" | "v" | "a"): RegisterRange[] {
   return changes.flatMap((name): RegisterRange[] => {
     if (name.startsWith("vcc")) return file === "s" ? [{ first: VCC_LO, count: 2 }] : [];
-    const [, prefix, first, last = first] = /^([sv])\[?(\d+)(?::(\d+))?\]?$/.exec(name) ?? [];
+    const [, prefix, first, last = first] = /^([sva])\[?(\d+)(?::(\d+))?\]?$/.exec(name) ?? [];
     return prefix === file && Number(last) < VGPR_LIMIT
       ? [{ first: Number(first), count: Number(last) - Number(first) + 1 }]
       : [];
@@ -52,31 +58,34 @@ export class Resources {
   declare(pass: NamedPass): void {
     for (const { first, count } of declared(pass, "s")) this.sgprs.claim(first, count);
     for (const { first, count } of declared(pass, "v")) this.vgprs.claim(first, count);
+    for (const { first, count } of declared(pass, "a")) this.vgprs.claimAgprs(first, count);
   }
 
   /** Covers those registers in the function of a site that the pass has edited, or says why a kernel cannot. */
   coverDeclared(pass: NamedPass, site: Instruction): Objection | undefined {
     const code = site.program.functionOf(site.block);
     for (const range of declared(pass, "s")) this.coverSgprs(code, range);
-    const needed = Math.max(0, ...declared(pass, "v").map(({ first, count }) => first + count));
-    if (needed === 0) return undefined;
-    this.#raise(code, "vgprCount", needed);
-    const vgprCeiling = (kernel: Kernel): number => site.program.target.limits(kernel).vgprCeiling;
-    const full = this.#kernelsRunning(code).find((kernel) => needed > vgprCeiling(kernel));
-    return full && refuseAs(
-      site,
-      "no-scratch-vgpr",
-      `the pass declares v${needed - 1}, and ${printable(full.name)} can have only ${vgprCeiling(full)} VGPRs`,
-      "Declare a lower register, or borrow one.",
-    );
+    for (const [file, need, ceiling] of [["v", "vgprCount", "ceiling"], ["a", "agprCount", "agprCeiling"]] as const) {
+      const needed = Math.max(0, ...declared(pass, file).map(({ first, count }) => first + count));
+      if (needed === 0) continue;
+      this.#raise(code, need, needed);
+      const most = (kernel: Kernel): number => this.vgprs.roomOf(kernel)[ceiling];
+      const full = this.#kernelsRunning(code).find((kernel) => needed > most(kernel));
+      if (full === undefined) continue;
+      const has = `${printable(full.name)} can have only ${most(full)} ${file.toUpperCase()}GPRs`;
+      const reason = `the pass declares ${file}${needed - 1}, and ${has}`;
+      return refuseAs(site, "no-scratch-vgpr", reason, "Declare a lower register, or borrow one.");
+    }
+    return undefined;
   }
 
   cover(code: CodeFunction, loan: Loan): void {
-    if (loan.file === "sgpr") this.coverSgprs(code, loan);
-    else if (loan.source !== "dead" && this.vgprs.ownersOf(code).length > 0) {
-      this.#raise(code, "vgprCount", loan.first + loan.count);
-    }
-    if (loan.spillEnd !== undefined) this.#raise(code, "scratchBytes", loan.spillEnd);
+    const { file, first, count, source, parkedIn, spillEnd, helper } = loan;
+    if (file === "sgpr") this.coverSgprs(code, loan);
+    else if (source !== "dead" && this.vgprs.ownersOf(code).length > 0) this.#raise(code, "vgprCount", first + count);
+    if (parkedIn !== undefined) this.#raise(code, "agprCount", parkedIn + count);
+    if (spillEnd !== undefined) this.#raise(code, "scratchBytes", spillEnd);
+    if (helper !== undefined) this.cover(code, helper);
   }
 
   coverSgprs(code: CodeFunction, { first, count }: RegisterRange): void {
@@ -89,26 +98,32 @@ export class Resources {
   }
 
   kernelChanges(): Map<Kernel, KernelChanges> {
-    const changes = new Map<Kernel, KernelChanges>();
-    for (const [code, needs] of this.#needs) {
+    const byKernel = new Map<Kernel, Needs>();
+    for (const [code, own] of this.#needs) {
+      // Without a kernel to reach it, a function spills to the stack of whoever calls it.
+      const needs = this.vgprs.ownersOf(code).length > 0 ? own : { ...own, scratchBytes: 0 };
       for (const kernel of this.#kernelsRunning(code)) {
-        const raise = (key: keyof Needs, old: number): void => {
-          const soFar = changes.get(kernel);
-          if (needs[key] > (soFar?.[key] ?? old)) changes.set(kernel, { ...soFar, [key]: needs[key] });
-        };
-        const { allocatedVgprs, scratchBytes } = kernel.descriptor;
-        raise("sgprCount", kernel.sgprCount ?? Infinity);
-        raise("vgprCount", Math.min(kernel.vgprCount ?? Infinity, allocatedVgprs));
-        // Without a kernel to reach it, a function spills to the stack of whoever calls it.
-        if (this.vgprs.ownersOf(code).length > 0) raise("scratchBytes", scratchBytes);
+        const total = entryOf(byKernel, kernel, noNeeds);
+        for (const key of NEEDS) total[key] = Math.max(total[key], needs[key]);
       }
+    }
+    const changes = new Map<Kernel, KernelChanges>();
+    for (const [kernel, { sgprCount, vgprCount, agprCount, scratchBytes }] of byKernel) {
+      const { descriptor } = kernel;
+      // Where the descriptor counts SGPRs too, it may have fewer than the metadata.
+      const sgprsCovered = descriptor.allocatedSgprs === undefined ? kernel.sgprCount ?? Infinity : 0;
+      const change = {
+        ...sgprCount > sgprsCovered && { sgprCount },
+        ...vgprCount + agprCount > 0 && this.vgprs.roomOf(kernel).covering(vgprCount, agprCount),
+        ...scratchBytes > descriptor.scratchBytes && { scratchBytes },
+      };
+      if (Object.keys(change).length > 0) changes.set(kernel, change);
     }
     return changes;
   }
 
   #raise(code: CodeFunction, key: keyof Needs, value: number): void {
-    let needs = this.#needs.get(code);
-    if (needs === undefined) this.#needs.set(code, needs = { sgprCount: 0, vgprCount: 0, scratchBytes: 0 });
+    const needs = entryOf(this.#needs, code, noNeeds);
     needs[key] = Math.max(needs[key], value);
   }
 

@@ -45,7 +45,7 @@ export interface VgprLoan {
   /** If they are live: where they are kept meanwhile. Without `base`, the offset is from the start of private memory. */
   readonly spill?: { readonly base: number | undefined; readonly offset: number; readonly allLanes: boolean };
   /** If they are live and not spilled: the first of the AGPRs that keep them meanwhile. */
-  readonly parking?: { readonly first: number; readonly allLanes: boolean };
+  readonly parkedIn?: number;
   /** A free pair of SGPRs, if all lanes are kept and the emitter `needsPairForAllLanes`. */
   readonly pair?: number;
   /** The banks at the site. */

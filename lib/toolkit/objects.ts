@@ -10,7 +10,6 @@ import { Instruction as EngineInstruction } from "../analysis/instruction.ts";
 import { scalarLiveness } from "../analysis/liveness.ts";
 import type { Program } from "../analysis/program.ts";
 import { emptySet, registersOf } from "../analysis/scalar_set.ts";
-import { scalarName, SGPR_LIMIT } from "../isa/registers.ts";
 import { readCodeObject } from "../object/read.ts";
 import type { CodeObject, Kernel as KernelRecord } from "../object/types.ts";
 import type { Instruction } from "../passes/instruction.ts";
@@ -215,10 +214,12 @@ export function liveness(instruction: Instruction): Liveness {
   const before = registersOf(scalarLiveness(program).before(index, emptySet()));
   const after = registersOf(scalarLiveness(program).after(index, emptySet()));
   const livePairs = new Set([...before, ...after].map((register) => register & ~1));
-  const names = (registers: number[]): string[] => registers.map((register) => scalarName(register));
+  const names = (registers: number[]): string[] => registers.map((register) => program.isa.registers.nameOf(register));
   return {
     before: names(before),
     after: names(after),
-    deadPairs: Array.from({ length: SGPR_LIMIT / 2 }, (_, n) => 2 * n).filter((first) => !livePairs.has(first)),
+    deadPairs: Array.from({ length: program.isa.registers.sgprCount / 2 }, (_, n) => 2 * n).filter((first) =>
+      !livePairs.has(first)
+    ),
   };
 }

@@ -6,9 +6,9 @@ import { scalarLiveness } from "../../lib/analysis/liveness.ts";
 import { owners } from "../../lib/analysis/owners.ts";
 import { emptySet, registersOf } from "../../lib/analysis/scalar_set.ts";
 import { BankSlot, EXEC_LO, SCC } from "../../lib/isa/registers.ts";
+import { buildObject } from "../../lib/object/build.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
 import { InputError } from "../../lib/support/errors.ts";
-import { buildObject } from "../../lib/object/build.ts";
 import { assembleProgram } from "../support/program.ts";
 
 function decode(text) {
@@ -57,8 +57,8 @@ Deno.test("decodeObject() says where it stopped, and keeps what it had", () => {
 });
 
 Deno.test("decodeObject() rejects another processor's code", () => {
-  const object = readCodeObject(buildObject({ processor: "gfx942", code: [0xbfb00000], kernels: [{ name: "k" }] }));
-  assert.throws(() => decodeObject(object), (error) => error instanceof InputError && /gfx942/.test(error.message));
+  const object = readCodeObject(buildObject({ processor: "gfx1100", code: [0xbfb00000], kernels: [{ name: "k" }] }));
+  assert.throws(() => decodeObject(object), (error) => error instanceof InputError && /gfx1100/.test(error.message));
 });
 
 Deno.test("decodeObject() classifies each get-pc by what becomes of it", () => {

@@ -57,12 +57,12 @@ export function emitter(isa: Isa): Emitter {
   };
 }
 
-function vgprLoan({ first, count, spill, parking, pair }: VgprLoan): { setup: Code; cleanup: Code } {
+function vgprLoan({ first, count, spill, parkedIn, pair }: VgprLoan): { setup: Code; cleanup: Code } {
   const saves: string[] = [];
   const restores: string[] = [];
-  for (let n = 0; parking !== undefined && n < count; n++) {
-    saves.push(`v_accvgpr_write_b32 a${parking.first + n}, v${first + n}`);
-    restores.push(`v_accvgpr_read_b32 v${first + n}, a${parking.first + n}`);
+  for (let n = 0; parkedIn !== undefined && n < count; n++) {
+    saves.push(`v_accvgpr_write_b32 a${parkedIn + n}, v${first + n}`);
+    restores.push(`v_accvgpr_read_b32 v${first + n}, a${parkedIn + n}`);
   }
   for (let done = 0; spill !== undefined && done < count; done += WIDEST_ACCESS) {
     const words = Math.min(count - done, WIDEST_ACCESS);

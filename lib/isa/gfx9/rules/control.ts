@@ -10,6 +10,7 @@ import { bitWritten, gets, sets } from "../../rules/hardware_registers.ts";
 import { writesScalars } from "../../rules/places.ts";
 import type { Rule, Subject } from "../../rules/types.ts";
 import { Trait } from "../../types.ts";
+import { VSKIP_BIT } from "../mode_register.ts";
 import {
   GUIDES,
   HardwareRegister,
@@ -19,7 +20,6 @@ import {
   padded,
   recent,
   RECOGNISER,
-  VSKIP_BIT,
   WAIT_INSERTER,
 } from "./instructions.ts";
 

@@ -11,16 +11,8 @@ import { bitWritten } from "../../rules/hardware_registers.ts";
 import { scalars, scalarsWritten, vectors, vectorsRead, vectorsWritten } from "../../rules/places.ts";
 import type { Question, Rule, Subject, Track, Use } from "../../rules/types.ts";
 import { Trait } from "../../types.ts";
-import {
-  HardwareRegister,
-  isFlat,
-  isGlobalWaveSync,
-  isLds,
-  isValu,
-  isVmem,
-  VSKIP_BIT,
-  WAIT_INSERTER,
-} from "./instructions.ts";
+import { VSKIP_BIT } from "../mode_register.ts";
+import { HardwareRegister, isFlat, isGlobalWaveSync, isLds, isValu, isVmem, WAIT_INSERTER } from "./instructions.ts";
 
 const GUIDES = "the ISA guides, 4.4";
 const LARGEST_INLINE = 64;

@@ -21,7 +21,6 @@ export interface Chips {
 }
 
 export const HardwareRegister = { Mode: 1, TrapStatus: 3, Last: 24 } as const;
-export const VSKIP_BIT = 28;
 
 const RETURNS: Question = ({ operands }, words, at) => {
   const result = operands.find(({ sizing }) => sizing === Sizing.Returned);

@@ -1,0 +1,67 @@
+/**
+ * Where a function's AGPRs stand among its vector registers.
+ *
+ * In the hardware, a0 is the VGPR that the descriptor's `accumOffset` gives. Most code never reaches that far by a
+ * v-name. Its AGPRs are numbered from 256 here, so that the offset can rise to make room for more VGPRs. Code that may
+ * reach one register by both names is numbered as the hardware has it, and its offset must stay.
+ *
+ * @module
+ */
+
+import { BANK_SIZE, BankSlot } from "../isa/registers.ts";
+import { effectCount, effectFirst, effectSlot } from "../isa/types.ts";
+import { cached } from "../support/cached.ts";
+import type { CodeFunction } from "./graph.ts";
+import type { Program } from "./program.ts";
+import { hasVectorModes, mayBeIndexed } from "./vector_modes.ts";
+
+/** One more than the highest register of each kind that some code names, and whether it may add an index to one. */
+export interface VectorExtent {
+  readonly vgprEnd: number;
+  readonly agprEnd: number;
+  readonly isIndexed: boolean;
+}
+
+const extentsOf = cached((source: Program) =>
+  cached(({ blocks }: CodeFunction): VectorExtent => {
+    const { encodings, blockStarts, table: { vectorStarts, vectorEffects } } = source;
+    const hasModes = hasVectorModes(source);
+    const extent = { vgprEnd: 0, agprEnd: 0, isIndexed: false };
+    for (const block of blocks) {
+      for (let index = blockStarts[block]; index < blockStarts[block + 1]; index++) {
+        for (let n = vectorStarts[encodings[index]]; n < vectorStarts[encodings[index] + 1]; n++) {
+          const end = effectFirst(vectorEffects[n]) + effectCount(vectorEffects[n]);
+          if (effectSlot(vectorEffects[n]) === BankSlot.Accumulator) extent.agprEnd = Math.max(extent.agprEnd, end);
+          else extent.vgprEnd = Math.max(extent.vgprEnd, end);
+        }
+        extent.isIndexed ||= hasModes && mayBeIndexed(source, index);
+      }
+    }
+    return extent;
+  })
+);
+
+/** Of the source instructions of these functions. */
+export function vectorExtent({ source }: Program, functions: readonly CodeFunction[]): VectorExtent {
+  return functions.map(extentsOf(source)).reduce((a, b) => ({
+    vgprEnd: Math.max(a.vgprEnd, b.vgprEnd),
+    agprEnd: Math.max(a.agprEnd, b.agprEnd),
+    isIndexed: a.isIndexed || b.isIndexed,
+  }));
+}
+
+export function mayAlias({ vgprEnd, agprEnd, isIndexed }: VectorExtent, accumOffset: number): boolean {
+  return agprEnd > 0 && (isIndexed || vgprEnd > accumOffset);
+}
+
+const basesOf = cached((source: Program) =>
+  cached((code: CodeFunction): number => {
+    const offsets = code.kernels.flatMap(({ descriptor }) => descriptor.accumOffset ?? []);
+    return offsets.some((offset) => mayAlias(vectorExtent(source, [code]), offset)) ? Math.max(...offsets) : BANK_SIZE;
+  })
+);
+
+/** The number that a0 has in a block. */
+export function agprBase(program: Program, block: number): number {
+  return program.isa.registers.agprCount === 0 ? BANK_SIZE : basesOf(program.source)(program.functionOf(block));
+}
