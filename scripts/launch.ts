@@ -31,11 +31,11 @@ export function command(): CommandUnknownOpts {
     .usage("[options] -- <program...>")
     .description(
       "Run a ROCm program unchanged, and rewrite each gfx1250 code object that it loads onto an A0 GPU, through the " +
-        "cache. An object that is refused, or would keep an erratum, fails to load. The exit status is the program's.",
+        "cache. A recipe for other processors is applied on every GPU that it is for. An object that is refused, or would keep an erratum, fails to load. The exit status is the program's.",
     )
     .argument("[program...]", "the program and its arguments")
     .passThroughOptions()
-    .option("--force", "rewrite for every agent, not only A0")
+    .option("--force", "rewrite gfx1250 code for every agent, not only A0")
     .option("--allow-unpatched", "load an object onto A0 even if it keeps an erratum, which may hang the GPU")
     .option("--timeout <seconds>", "how long one rewrite may take (default: 600)", parsePositive)
     .option("--hook <file>", "the hook library, in place of building it with cc on first use")

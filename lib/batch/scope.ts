@@ -4,15 +4,10 @@
  * @module
  */
 
-/** Code for a generic processor may run on any of its members. */
-const GENERICS: ReadonlyMap<string, readonly string[]> = new Map([
-  ["gfx12-5-generic", ["gfx1250"]],
-  ["gfx12-generic", ["gfx1200", "gfx1201"]],
-  ["gfx9-4-generic", ["gfx942", "gfx950"]],
-]);
+import { membersOf } from "../object/processor.ts";
 
 /** The processors that have errata, and so those that `scan` is for. */
-export const ERRATA_PROCESSORS: readonly string[] = ["gfx1250", "gfx1250-strict"];
+export const ERRATA_PROCESSORS: readonly string[] = ["gfx1250", "gfx1250-strict", "gfx12-5-generic"];
 
 export class Scope {
   /** Code for `gfx1250-strict` is read like any other, but it is no loss if some is missed: it needs nothing. */
@@ -26,12 +21,14 @@ export class Scope {
 
   /** `gfx1250`, or `gfx1200 or gfx1201`. */
   get name(): string {
-    return this.#needed.join(" or ");
+    const isImplied = (name: string): boolean =>
+      membersOf(name).every((member) => member !== name && this.#needed.includes(member));
+    return this.#needed.filter((name) => !isImplied(name)).join(" or ");
   }
 
   /** The same, of those on which code for a generic processor may run. */
   nameFor(generic: string): string {
-    return this.#needed.filter((name) => GENERICS.get(generic)?.includes(name)).join(" or ");
+    return this.#needed.filter((name) => membersOf(generic).includes(name)).join(" or ");
   }
 
   /** Whether any code that cannot be opened is worth looking for. */
@@ -45,17 +42,13 @@ export class Scope {
 
   /** Whether the user must be told of code for this processor that is left as it is. */
   mustNotMiss(processor: string): boolean {
-    return (GENERICS.get(processor) ?? [processor]).some((name) => this.#needed.includes(name));
+    return [processor, ...membersOf(processor)].some((name) => this.#needed.includes(name));
   }
 
   /** Wants no code that may be missed. */
   narrowed(): Scope {
     return new Scope(this.#needed);
   }
-}
-
-export function isGeneric(processor: string): boolean {
-  return GENERICS.has(processor);
 }
 
 /** Every code object, and nothing that may hide one. */

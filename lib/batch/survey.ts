@@ -9,13 +9,14 @@ import { HEAD_SIZE, identify } from "../container/identify.ts";
 import { notCode, openIfContainer } from "../container/open.ts";
 import type { ByteSource, Container, Identity, Member, StrayCode } from "../container/types.ts";
 import { isLoaded, readElfTables, SHF_EXECINSTR, SHT_NOBITS, SHT_NOTE } from "../object/elf.ts";
+import { isGeneric } from "../object/processor.ts";
 import type { ObjectRecord } from "../report/format.ts";
 import { InputError } from "../support/errors.ts";
 import { onFile } from "../support/system/errors.ts";
 import { folderOf } from "../support/system/paths.ts";
 import { readInput, readStart } from "../support/system/read.ts";
 import { counted } from "../support/text.ts";
-import { isGeneric, type Scope } from "./scope.ts";
+import type { Scope } from "./scope.ts";
 import type { Item } from "./walk.ts";
 
 /** The most that a gzip file may hold, and still be searched. */
@@ -153,9 +154,9 @@ function debugFile({ processor, description }: ObjectIdentity): ObjectRecord {
 
 function passedOver({ processor, description }: ObjectIdentity, scope: Scope): ObjectRecord {
   if (!scope.mustNotMiss(processor)) return { status: "copied", processor, reason: `It is ${description}` };
-  const members = scope.nameFor(processor);
-  const reason = isGeneric(processor)
-    ? `It is code for ${processor}, which may run on ${members}, and which hotswap cannot rewrite: build it for ${members}`
+  const reason = isGeneric(processor) && !scope.processors.includes(processor)
+    ? `It is code for ${processor}, which may run on ${scope.nameFor(processor)}, and the recipe is not for it: ` +
+      `list it under "processor"`
     : `It is ${description}, which can be rewritten only once it is linked`;
   return { ...unopened(reason), processor };
 }

@@ -11,8 +11,10 @@ import { RDNA4 } from "./rdna4/family.ts";
 const FAMILIES: ReadonlyMap<string, Family> = new Map([
   ["gfx1250", GFX1250],
   ["gfx1250-strict", GFX1250],
+  ["gfx12-5-generic", GFX1250],
   ["gfx1200", RDNA4],
   ["gfx1201", RDNA4],
+  ["gfx12-generic", RDNA4],
 ]);
 
 export function familyOf(processor: string): Family | undefined {

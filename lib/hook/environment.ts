@@ -4,10 +4,12 @@
  * @module
  */
 
+import { machineNumberOf, membersOf } from "../object/processor.ts";
 import { builtInRecipe } from "../recipe/built_in.ts";
 import type { Overrides } from "../recipe/overrides.ts";
 import { environment } from "../support/system/environment.ts";
 import { resolve } from "../support/system/paths.ts";
+import { PROCESSORS, targetsOf } from "../target/targets.ts";
 import { checkHookLoads, hookLibrary } from "./library.ts";
 
 export interface HookOptions {
@@ -15,7 +17,7 @@ export interface HookOptions {
   readonly command?: readonly string[];
   /** The hook library, in place of building it with `cc` on first use. */
   readonly hook?: string;
-  /** Rewrites for every agent, not only A0. */
+  /** Rewrites gfx1250 code for every agent, not only A0. */
   readonly force?: boolean;
   /** Loads an object onto A0 even if it keeps an erratum, which may hang the GPU. */
   readonly allowUnpatched?: boolean;
@@ -25,7 +27,12 @@ export interface HookOptions {
 
 type PlanArguments = Overrides & { readonly recipe?: string };
 
-export async function environmentFor(options: HookOptions, plan: PlanArguments): Promise<Record<string, string>> {
+/** `processors` are those that the recipe is for. */
+export async function environmentFor(
+  options: HookOptions,
+  plan: PlanArguments,
+  processors: readonly string[],
+): Promise<Record<string, string>> {
   const hook = options.hook === undefined ? await hookLibrary() : resolve(options.hook);
   await checkHookLoads(hook);
   const rewrite = [
@@ -42,6 +49,7 @@ export async function environmentFor(options: HookOptions, plan: PlanArguments):
   return {
     // The empty word ends the list, whatever an outer launch set.
     ...Object.fromEntries([...rewrite, ""].map((word, n) => [`HOTSWAP_HOOK_ARG${n}`, word])),
+    ...served(processors),
     HOTSWAP_HOOK_FORCE: options.force ? "1" : "0",
     HOTSWAP_HOOK_ALLOW_UNPATCHED: options.allowUnpatched ? "1" : "0",
     HOTSWAP_HOOK_TIMEOUT: String(options.timeout ?? ""),
@@ -51,6 +59,19 @@ export async function environmentFor(options: HookOptions, plan: PlanArguments):
     // Without it, the runtime drops HSA_TOOLS_LIB whenever a rocprofiler tool has registered.
     HSA_TOOLS_ROCPROFILER_V1_TOOLS: "1",
     HSA_HOTSWAP_DISABLE: environment("HSA_HOTSWAP_DISABLE") ?? "1",
+  };
+}
+
+/**
+ * The hook itself decides for processors with steppings. Generic code that may run on one of the others goes to hotswap
+ * too, which refuses it unless the recipe is for it.
+ */
+function served(processors: readonly string[]): Record<string, string> {
+  const plain = processors.filter((name) => targetsOf(name)[0].steppings === undefined);
+  const generics = PROCESSORS.filter((name) => membersOf(name).some((member) => plain.includes(member)));
+  return {
+    HOTSWAP_HOOK_AGENTS: [...new Set(plain.flatMap(membersOf))].join(),
+    HOTSWAP_HOOK_MACHINES: [...new Set([...plain, ...generics])].map(machineNumberOf).join(),
   };
 }
 

@@ -1,6 +1,6 @@
 /*
  * An HSA tool library, named in HSA_TOOLS_LIB, that has hotswap rewrite each gfx1250 code object that is loaded onto an
- * A0 agent.
+ * A0 agent, and the code of any other processor that the recipe is for.
  *
  * A load names only an opaque reader, so the hook notes each reader's bytes when it is made. It rewrites at the load,
  * when the agent is known, and gives the runtime a reader of its own. hsa.h asks that a reader and its bytes outlive the
@@ -23,7 +23,7 @@
 #include <hsa/hsa_ext_amd.h>
 #include <hsa/hsa_ven_amd_loader.h>
 
-enum { MACHINE_AMDGPU = 224, MACH_GFX1250 = 0x49, MACH_GFX12_5_GENERIC = 0x5b, AGENT_NAME_SIZE = 64 };
+enum { MACHINE_AMDGPU = 224, MACH_GFX1250 = 0x49, MACH_GFX12_5_GENERIC = 0x5b, AGENT_NAME_SIZE = 64, LIST_SIZE = 512 };
 
 struct reader {
   struct reader *next;
@@ -47,6 +47,8 @@ static struct core_table runtime;
 static _Atomic reader_from_range_fn runtime_reader_from_range;
 static bool is_forced;
 bool allows_unpatched;
+/* For processors without steppings that the recipe is for: their agents' names, and their objects' machine numbers. */
+static char served_agents[LIST_SIZE], served_machines[LIST_SIZE];
 
 static pthread_mutex_t readers_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct reader *readers;
@@ -189,6 +191,18 @@ static hsa_status_t get_extension_table(uint16_t extension, uint16_t major, uint
   return status;
 }
 
+/* Each item of a list has a comma on both sides. */
+static void read_list(char list[LIST_SIZE], const char *variable) {
+  const char *value = getenv(variable);
+  snprintf(list, LIST_SIZE, ",%s,", value == NULL ? "" : value);
+}
+
+static bool is_listed(const char *list, const char *item) {
+  char enclosed[AGENT_NAME_SIZE + 3];
+  snprintf(enclosed, sizeof enclosed, ",%s,", item);
+  return *item != '\0' && strstr(list, enclosed) != NULL;
+}
+
 /* An agent that hides its name or its revision counts as A0, since rewritten code runs on both steppings. */
 static enum need need_of(hsa_agent_t agent) {
   char name[AGENT_NAME_SIZE + 1] = "";
@@ -201,7 +215,7 @@ static enum need need_of(hsa_agent_t agent) {
     hsa_status_t status = runtime.agent_get_info(agent, (hsa_agent_info_t)HSA_AMD_AGENT_INFO_ASIC_REVISION, &revision);
     if (status != HSA_STATUS_SUCCESS || revision == 0) return NEEDS_A0;
   }
-  return is_forced ? NEEDS_RECIPE : NEEDS_NOTHING;
+  return is_forced || is_listed(served_agents, name) ? NEEDS_RECIPE : NEEDS_NOTHING;
 }
 
 /* 0 for what is no code object. */
@@ -222,11 +236,12 @@ static bool goes_on_unpatched(void) {
 /* The bytes to load, which may be `source` itself. `data` is NULL if the load must fail. */
 static struct bytes bytes_to_load(hsa_executable_t executable, struct bytes source, enum need need) {
   unsigned machine = machine_of(source);
-  if (machine == MACH_GFX12_5_GENERIC && need != NEEDS_RECIPE) {
-    complain("an object is built for gfx12-5-generic, which hotswap cannot rewrite for A0; build it for gfx1250");
-    return goes_on_unpatched() ? source : (struct bytes){NULL, 0};
+  if (machine != MACH_GFX1250 && machine != MACH_GFX12_5_GENERIC) {
+    char number[4];
+    snprintf(number, sizeof number, "%u", machine);
+    if (!is_listed(served_machines, number)) return source;
+    need = NEEDS_RECIPE;
   }
-  if (machine != MACH_GFX1250) return source;
   struct bytes rewritten = rewrites_hold(executable.handle, source, need);
   return rewritten.data == NULL && goes_on_unpatched() ? source : rewritten;
 }
@@ -306,7 +321,7 @@ static bool is_set(const char *name) {
 
 /* Lets `launch` see that this library loads on this machine. It is no hook for that hotswap unless it answers so. */
 __attribute__((constructor)) static void answer_probe(void) {
-  static const char ANSWER[] = "hotswap hook 2\n";
+  static const char ANSWER[] = "hotswap hook 3\n";
   if (is_set("HOTSWAP_HOOK_PROBE")) _exit(write(STDOUT_FILENO, ANSWER, sizeof ANSWER - 1) < 0);
 }
 
@@ -326,6 +341,8 @@ __attribute__((visibility("default"))) bool OnLoad(struct api_table *table, uint
                                                    const char *const *failed_names) {
   (void)version, (void)failed_count, (void)failed_names;
   is_forced = is_set("HOTSWAP_HOOK_FORCE");
+  read_list(served_agents, "HOTSWAP_HOOK_AGENTS");
+  read_list(served_machines, "HOTSWAP_HOOK_MACHINES");
   allows_unpatched = is_set("HOTSWAP_HOOK_ALLOW_UNPATCHED");
   struct core_table *core = table->core;
   if (core->version.major < FIRST_CORE_VERSION || core->version.major > LAST_CORE_VERSION ||

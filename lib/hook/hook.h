@@ -14,7 +14,7 @@ struct bytes {
 /* What an agent asks of the code that it gets. */
 enum need {
   NEEDS_NOTHING,
-  /* Whatever the recipe makes: the agent is no A0, and the hook is forced. */
+  /* Whatever the recipe makes: the agent is no A0, and the recipe is for it or the hook is forced. */
   NEEDS_RECIPE,
   NEEDS_A0,
   NEEDS_STRICT,

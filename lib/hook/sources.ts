@@ -20,7 +20,7 @@ export const HOOK_SOURCES: Readonly<Record<string, string>> = {
 };
 
 /** What the library prints when it is loaded with `HOTSWAP_HOOK_PROBE=1`. */
-export const HOOK_PROBE_ANSWER = "hotswap hook 2\n";
+export const HOOK_PROBE_ANSWER = "hotswap hook 3\n";
 
 /** For a C compiler in a folder that holds the sources. */
 export const HOOK_COMPILER_ARGUMENTS: readonly string[] = [

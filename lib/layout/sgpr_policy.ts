@@ -125,7 +125,7 @@ export class SgprLender {
     const end = first < isa.registers.sgprCount ? first + count : namedEnd;
     // Where the count decides what a wave is given, it must not repeat metadata that understates the source.
     const isAllocated = object.kernels[0]?.descriptor.allocatedSgprs !== undefined;
-    return Math.max(end, isAllocated && owner.isSelfContained ? namedEnd : 0) + target.extraSgprs.most;
+    return Math.max(end, isAllocated ? namedEnd : 0) + target.extraSgprs.most;
   }
 
   #usageFor(owner: CodeFunction): Usage {

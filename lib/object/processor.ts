@@ -28,6 +28,22 @@ export function machineNumberOf(processor: string): number | undefined {
   return entry && Number(entry[0]);
 }
 
+/** Of those that hotswap works on. */
+const GENERICS: ReadonlyMap<string, readonly string[]> = new Map([
+  ["gfx9-4-generic", ["gfx942", "gfx950"]],
+  ["gfx12-generic", ["gfx1200", "gfx1201"]],
+  ["gfx12-5-generic", ["gfx1250"]],
+]);
+
+export function isGeneric(processor: string): boolean {
+  return processor.endsWith("-generic");
+}
+
+/** The processors on which code for this one may run: a generic one's members, or else itself. */
+export function membersOf(processor: string): readonly string[] {
+  return GENERICS.get(processor) ?? [processor];
+}
+
 /** By the value of its two bits in the flags. Code for `any` must run with the feature on, and with it off. */
 const SETTINGS = ["unsupported", "any", "off", "on"] as const;
 export type FeatureSetting = typeof SETTINGS[number];
@@ -62,7 +78,7 @@ export function defaultFeatures(processor: string): Features {
   return {
     xnack: /^gfx(801|810|9|101|10-1|125|12-5)/.test(processor) ? "any" : "unsupported",
     sramecc: /^gfx(90[68a]|9[45]|9-4|125|12-5)/.test(processor) ? "any" : "unsupported",
-    genericVersion: processor.endsWith("-generic") ? 1 : 0,
+    genericVersion: isGeneric(processor) ? 1 : 0,
   };
 }
 

@@ -13,11 +13,6 @@ export const DEFAULT_TARGET: Target = targetsOf(DEFAULT_PROCESSOR)[0];
 
 const NO_CONVERSION: Conversion = { fixesErrata: false, targetsA0: false, targetsB0: false, processor: undefined };
 
-/** Says why a name is none of `PROCESSORS`. They are too much alike for a guess at the one that was meant. */
-export function unsupportedProcessor(name: string): string {
-  return `unsupported processor "${name.slice(0, 100)}"; hotswap works on ${PROCESSORS.join(", ")}`;
-}
-
 /** Each processor once, in one order, and without those that another covers. */
 export function normalized(names: readonly string[]): string[] {
   const covered = names.flatMap((name) => targetsOf(name)[0].aliases ?? []);

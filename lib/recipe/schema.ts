@@ -6,10 +6,11 @@
 
 import { z } from "zod";
 import { FAR_JUMPS, PLACEMENTS, SGPR_POLICIES } from "../layout/choices.ts";
+import type { Pass } from "../passes/pass.ts";
+import { unsupportedProcessor } from "../support/text.ts";
 import { DEFAULT_PROCESSOR, PROCESSORS } from "../target/targets.ts";
 import { definedOnly } from "./model.ts";
-import type { Pass } from "../passes/pass.ts";
-import { DEFAULT_TARGET, unsupportedProcessor } from "./processors.ts";
+import { DEFAULT_TARGET } from "./processors.ts";
 import { choice, count, flag, isMapping, list, mapping, ONE_ITEM, SHORT_FORMS } from "./schema_parts.ts";
 
 export const RECIPE_VERSION = 1;
@@ -32,7 +33,7 @@ const assembly = list(instructions);
 const textOrNumber = z.union([z.string(), z.number()], { error: 'expected a number, or text such as ">=104"' });
 const comparisons = list(textOrNumber);
 
-const processors = list(choice("processor", PROCESSORS, unsupportedProcessor))
+const processors = list(choice("processor", PROCESSORS, (name) => unsupportedProcessor(name, PROCESSORS)))
   .refine((names) => names.length > 0, "expected at least one processor");
 const waveSize = z.preprocess(
   (value: 32 | 64) => typeof value === "string" ? Number(value) : value,

@@ -10,6 +10,7 @@ import { findHazards } from "../hazard/check.ts";
 import { layOut } from "../layout/layout.ts";
 import { listPatches, type Obstacle } from "../layout/patches.ts";
 import { AddressMap } from "../object/address_map.ts";
+import { isGeneric } from "../object/processor.ts";
 import { type AddressRange, provenanceOf } from "../object/provenance.ts";
 import type { CodeObject, ObjectChanges } from "../object/types.ts";
 import type { Refusal } from "../support/refusal.ts";
@@ -127,7 +128,9 @@ function inheritedHazards(decoded: DecodedObject, { program, suspects }: Pipelin
 }
 
 /** Undefined if the object already says all that it should. A missing revision key is not added. */
-function tagsFor({ stepping }: Errata, object: CodeObject, { processor }: Plan): ObjectChanges | undefined {
+function tagsFor({ stepping }: Errata, object: CodeObject, plan: Plan): ObjectChanges | undefined {
+  // Generic code keeps its name, since it must still load onto the other members.
+  const processor = isGeneric(object.processor) ? undefined : plan.processor;
   const isStale = object.kernels.some(({ revision }) => revision !== undefined && revision !== stepping);
   return isStale || processor !== undefined ? { revision: stepping, processor } : undefined;
 }

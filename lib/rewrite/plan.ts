@@ -13,7 +13,7 @@ import type { CodeObject } from "../object/types.ts";
 import { BUILT_IN_PASSES, DEFAULT_PASSES, passesFor } from "../passes/list.ts";
 import type { NamedPass } from "../passes/pass.ts";
 import { InputError } from "../support/errors.ts";
-import { printable } from "../support/text.ts";
+import { printable, unsupportedProcessor } from "../support/text.ts";
 import { DEFAULT_PROCESSOR, PROCESSORS, targetsOf } from "../target/targets.ts";
 
 export const DEFAULT_RECIPE_NAME: string = targetsOf(DEFAULT_PROCESSOR)[0].errata!.recipe;
@@ -90,7 +90,7 @@ export function requireProcessor({ name, processors }: Plan, processor: string):
     PROCESSORS.includes(processor)
       ? `The object is for ${processor}, and the recipe ${name} is for ${processors.join(", ")}; ` +
         `use a recipe that lists ${processor} under "processor"`
-      : `Cannot decode code for ${processor}: hotswap works on ${PROCESSORS.join(", ")}`,
+      : unsupportedProcessor(processor, PROCESSORS),
   ));
 }
 

@@ -50,3 +50,8 @@ export function systemReason(error: unknown): string {
   const reason = (error instanceof Error ? error.message : String(error)).replace(/ \(os error \d+\).*/s, "");
   return printable(reason.charAt(0).toLowerCase() + reason.slice(1));
 }
+
+/** What every command says of a processor that it does not support. */
+export function unsupportedProcessor(name: string, supported: readonly string[], tool: string = "hotswap"): string {
+  return `unsupported processor "${printable(name.slice(0, 100))}"; ${tool} works on ${supported.join(", ")}`;
+}

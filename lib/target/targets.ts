@@ -7,7 +7,7 @@
 import type { CodeObject, Kernel } from "../object/types.ts";
 import { entryOf } from "../support/cached.ts";
 import { InputError } from "../support/errors.ts";
-import { printable } from "../support/text.ts";
+import { printable, unsupportedProcessor } from "../support/text.ts";
 import { cdnaTarget } from "./cdna/target.ts";
 import { gfx1250Target } from "./gfx1250/target.ts";
 import { rdna4Target } from "./rdna4/target.ts";
@@ -27,8 +27,10 @@ const CDNA: Family = { waveSizes: [64], make: cdnaTarget };
 const FAMILIES: ReadonlyMap<string, Family> = new Map([
   ["gfx1250", GFX1250],
   ["gfx1250-strict", GFX1250],
+  ["gfx12-5-generic", GFX1250],
   ["gfx1200", RDNA4],
   ["gfx1201", RDNA4],
+  ["gfx12-generic", RDNA4],
   ["gfx90a", CDNA],
   ["gfx942", CDNA],
   ["gfx950", CDNA],
@@ -62,7 +64,7 @@ export function targetFor(object: CodeObject, kernel?: Kernel): Target {
   const { processor, codeSections } = object;
   const family = FAMILIES.get(processor);
   if (family === undefined) {
-    throw new InputError(`Cannot decode code for ${processor}: hotswap works on ${PROCESSORS.join(", ")}`);
+    throw new InputError(unsupportedProcessor(processor, PROCESSORS));
   }
   const kernels = kernel === undefined ? object.kernels : [kernel];
   if (kernels.length === 0 && codeSections.length > 0 && family.waveSizes.length > 1) {

@@ -29,8 +29,5 @@ export async function hookEnvironment(options: HookEnvironmentOptions = {}): Pro
   if (typeof planOptions.recipe === "object") throw new InputError("The hook needs its recipe in a file");
   // A mistake should show now, and not at the first load.
   const { processors } = await loadPlans(planOptions);
-  if (!processors.includes("gfx1250")) {
-    throw new InputError(`The hook rewrites only gfx1250 code, and the recipe is for ${processors.join(", ")}`);
-  }
-  return await (await import("../hook/environment.ts")).environmentFor(options, planOptions);
+  return await (await import("../hook/environment.ts")).environmentFor(options, planOptions, processors);
 }

@@ -25,8 +25,13 @@ interface Family {
 }
 
 const FAMILIES: readonly Family[] = [
-  { processors: ["gfx1250", "gfx1250-strict"], waveSizes: [32], rules: cached(gfx1250Rules), findErrata },
-  { processors: ["gfx1200", "gfx1201"], waveSizes: [32, 64], rules: cached(rdna4Rules) },
+  {
+    processors: ["gfx1250", "gfx1250-strict", "gfx12-5-generic"],
+    waveSizes: [32],
+    rules: cached(gfx1250Rules),
+    findErrata,
+  },
+  { processors: ["gfx1200", "gfx1201", "gfx12-generic"], waveSizes: [32, 64], rules: cached(rdna4Rules) },
 ];
 
 export function findFamily(processor: string | undefined): Family | undefined {

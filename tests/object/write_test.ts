@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
+import { buildObject, layoutObject } from "../../lib/object/build.ts";
 import { findSection, readCodeObject, sectionBytes } from "../../lib/object/read.ts";
 import { nextCodeAddress, writeCodeObject } from "../../lib/object/write.ts";
-import { buildObject, layoutObject } from "../../lib/object/build.ts";
 import { llvmTest } from "../support/llvm.ts";
 import { load, parseElf } from "./loader_model.ts";
 import { compile, ENDPGM, inspectWith, moveSection, SAMPLE } from "./support.ts";
@@ -144,11 +144,14 @@ Deno.test("writeCodeObject() keeps descriptor and metadata in step, and lets the
   assert.ok(after.section(".note").size > before.section(".note").size);
 });
 
-Deno.test("writeCodeObject() lets the note shrink, and never lowers the VGPR allocation", () => {
+Deno.test("writeCodeObject() lets the note shrink, and never lowers a count of VGPRs", () => {
   const object = sample({ kernels: [{ name: "k", vgprCount: 1024, scratchBytes: 70000 }] });
   const after = load(writeCodeObject(object, forKernel(object, 0, { vgprCount: 8, scratchBytes: 4 })).bytes);
   assert.ok(after.section(".note").size < findSection(object, ".note").size);
-  assert.deepEqual([after.kernels.get("k").rsrc1 & 63, after.metadata[0]["amdhsa.kernels"][0][".vgpr_count"]], [63, 8]);
+  assert.deepEqual([after.kernels.get("k").rsrc1 & 63, after.metadata[0]["amdhsa.kernels"][0][".vgpr_count"]], [
+    63,
+    1024,
+  ]);
 });
 
 Deno.test("writeCodeObject() adds a count that the metadata lacks", () => {

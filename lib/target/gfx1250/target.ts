@@ -1,5 +1,6 @@
 /**
- * gfx1250, and `gfx1250-strict`, the name of code that was built for its A0 stepping.
+ * gfx1250; `gfx1250-strict`, the name of code that was built for its A0 stepping; and `gfx12-5-generic`, whose code may
+ * be loaded onto A0 like any other.
  *
  * @module
  */
@@ -18,6 +19,7 @@ import { STEPPINGS, STRICT_PROCESSOR } from "./steppings.ts";
 
 export const A0_ERRATA: Errata = { stepping: "A0", recipe: "gfx1250-b0-to-a0", otherStepping: "gfx1250-b0" };
 
+const GENERIC_PROCESSOR = "gfx12-5-generic";
 const VGPRS = { size: 1024, granule: 16, mostWaves: 16 };
 /** A workgroup's waves are spread over four SIMDs of 32 lanes. */
 const LANES = 4 * 32;
@@ -28,7 +30,7 @@ export function gfx1250Target(processor: string): Target {
   return {
     ...GFX12,
     processor,
-    aliases: processor === "gfx1250" ? [STRICT_PROCESSOR] : undefined,
+    aliases: processor === "gfx1250" ? [STRICT_PROCESSOR, GENERIC_PROCESSOR] : undefined,
     family: "gfx1250",
     isa,
     emit: emitter(isa),
@@ -37,7 +39,7 @@ export function gfx1250Target(processor: string): Target {
     // A write to these needs a wait before any later read of the flat scratch base.
     reservedSgprs: [102, 103],
     modes: BANK_MODES,
-    errata: processor === "gfx1250" ? A0_ERRATA : undefined,
+    errata: processor === STRICT_PROCESSOR ? undefined : A0_ERRATA,
     steppings: STEPPINGS,
     examples: EXAMPLES,
   };

@@ -1,5 +1,5 @@
 /**
- * gfx1200 and gfx1201, in either wave size.
+ * gfx1200, gfx1201 and gfx12-generic, in either wave size.
  *
  * Once a VALU has read an SGPR, a later scalar write to it needs a wait before it is read again. Any SGPR may be in that
  * state, so each sequence here waits between its steps.

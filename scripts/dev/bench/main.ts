@@ -1,5 +1,6 @@
 /**
- * The benchmark: `deno task bench FOLDER [--only PART,... | --all] [--binary FILE]`. `docs/benchmark.md` has the method.
+ * The benchmark: `deno task bench FOLDER [--only PART,... | --all] [--binary FILE] [--sample N]`.
+ * `docs/benchmark.md` has the method.
  *
  * @module
  */
@@ -9,10 +10,11 @@ import { parseArgs } from "node:util";
 import { sniffProcessor } from "../../../lib/object/read.ts";
 import { bundleCommandLine, PERMISSIONS } from "../bundle.ts";
 import { answers } from "./answers.ts";
+import { borrowing, BORROWING_PROCESSORS } from "./borrowing.ts";
 import { bulk, choices, speed } from "./corpus.ts";
 import { measureEmulator } from "./emulator.ts";
 import { huge, large, scaling, startup } from "./generated.ts";
-import { type Bench, printTable } from "./measure.ts";
+import { type Bench, printTable, sampleOf } from "./measure.ts";
 
 function emulator(): void {
   const byWorkload = measureEmulator();
@@ -30,6 +32,7 @@ const PARTS: Readonly<Record<string, (bench: Bench) => void | Promise<void>>> = 
   startup,
   emulator,
   answers,
+  borrowing,
 };
 
 function fail(message: string): never {
@@ -37,31 +40,40 @@ function fail(message: string): never {
   Deno.exit(2);
 }
 
-function objectsIn(folder: string): string[] {
+function objectsIn(folder: string, processors: readonly string[]): string[] {
   return readdirSync(folder, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile())
     .map(({ parentPath, name }) => `${parentPath}/${name}`)
-    .filter((path) => sniffProcessor(Deno.readFileSync(path)) === "gfx1250").sort();
+    .filter((path) => processors.includes(sniffProcessor(Deno.readFileSync(path)) ?? "")).sort();
 }
 
 async function run(): Promise<void> {
-  const { values: { only, all, binary }, positionals } = parseArgs({
+  const { values: { only, all, binary, sample }, positionals } = parseArgs({
     args: Deno.args,
     allowPositionals: true,
-    options: { only: { type: "string", default: "speed" }, all: { type: "boolean" }, binary: { type: "string" } },
+    options: {
+      only: { type: "string", default: "speed" },
+      all: { type: "boolean" },
+      binary: { type: "string" },
+      sample: { type: "string" },
+    },
   });
   const names = all ? Object.keys(PARTS) : only.split(",");
-  if (positionals.length !== 1 || !names.every((name) => name in PARTS)) {
-    fail(`usage: deno task bench FOLDER [--only ${Object.keys(PARTS).join(",")} | --all] [--binary FILE]`);
+  if (positionals.length !== 1 || !names.every((name) => name in PARTS) || !/^[1-9]\d*$/.test(sample ?? "1")) {
+    fail(`usage: deno task bench FOLDER [--only ${Object.keys(PARTS).join(",")} | --all] [--binary FILE] [--sample N]`);
   }
-  const files = objectsIn(positionals[0]);
-  if (files.length === 0) fail(`${positionals[0]} holds no gfx1250 code object`);
+  const filesOf = new Map(names.map((name) => {
+    const processors = name === "borrowing" ? BORROWING_PROCESSORS : ["gfx1250"];
+    const files = objectsIn(positionals[0], processors);
+    if (files.length === 0) fail(`${positionals[0]} holds no code object for ${processors.join(" or ")}`);
+    return [name, sample === undefined ? files : sampleOf(files, Number(sample))];
+  }));
 
   const scratch = Deno.makeTempDirSync();
   addEventListener("unload", () => Deno.removeSync(scratch, { recursive: true }));
   const hotswap = binary !== undefined
     ? [binary]
     : [Deno.execPath(), "run", "--no-config", "--no-lock", ...PERMISSIONS, bundleCommandLine(`${scratch}/cli`)];
-  for (const name of names) await PARTS[name]({ hotswap, files, scratch });
+  for (const [name, files] of filesOf) await PARTS[name]({ hotswap, files, scratch });
 }
 
 await run().catch((error: Error) => fail(`${error.message} (it needs GNU time and llvm-objdump-22)`));

@@ -4,6 +4,8 @@
  * @module
  */
 
+import { Random } from "../../../lib/support/random.ts";
+
 export interface Measurement {
   readonly seconds: number;
   /** Peak resident memory. */
@@ -45,6 +47,13 @@ export function measure(
     seconds: runs.map((round) => round[n].seconds).sort((a, b) => a - b)[rounds >> 1],
     megabytes: Math.max(...runs.map((round) => round[n].megabytes)),
   }));
+}
+
+/** The same ones each time. A smaller sample is part of a larger. */
+export function sampleOf(files: readonly string[], count: number): string[] {
+  const random = Random.of(1);
+  return files.map((file) => ({ file, key: random.word() })).sort((a, b) => a.key - b.key).slice(0, count)
+    .map(({ file }) => file);
 }
 
 export function cells({ seconds, megabytes }: Measurement): string[] {
