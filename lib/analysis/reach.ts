@@ -20,7 +20,8 @@ export interface Stop {
     | "runs-off-section"
     | "target-outside-code"
     | "overlaps-instruction"
-    | "pointed-into";
+    | "pointed-into"
+    | "forks";
 }
 
 /** In `Reach.marks`: the length of the instruction that starts at the word. */
@@ -127,6 +128,7 @@ export class Reach {
         if (isa.traits[id] & Trait.ReadsPc) this.pcReaders.push(at);
       } else {
         if (hasDirectTarget(flow)) this.#follow(at);
+        if (flow === Flow.Leave && isa.traits[id] & Trait.ReadsPc) this.#stop(at, "forks");
         if (!fallsThrough(flow)) return;
         if (next < end) marks[next] |= LEADER;
       }

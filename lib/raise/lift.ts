@@ -31,6 +31,7 @@ const STOPS: Readonly<Record<Stop["cause"], readonly [RaiseReason, string]>> = {
   "target-outside-code": ["kernel-boundary-violation", "it goes outside the code, or where a register says"],
   "overlaps-instruction": ["kernel-boundary-violation", "execution reaches the middle of an instruction"],
   "pointed-into": ["kernel-boundary-violation", "a relocation points into the middle of an instruction"],
+  "forks": ["kernel-boundary-violation", "a stack of branches leads to code that is not known"],
 };
 
 interface Call {

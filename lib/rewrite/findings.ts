@@ -37,6 +37,7 @@ const BAD_FLOW: Readonly<Record<Exclude<Stop["cause"], "undecodable">, string>> 
   "target-outside-code": "it goes to no known address in the object's code",
   "overlaps-instruction": "it leads into the middle of another instruction",
   "pointed-into": "a relocation points into the middle of it",
+  "forks": "it keeps addresses of code on a stack of branches, which hotswap does not follow",
 };
 
 function whyUndecodable({ isa, target: { processor } }: Program, word: number): Pick<Refusal, "reason" | "advice"> {

@@ -9,6 +9,8 @@ import type { Isa } from "../isa/types.ts";
 import type { CodeObject } from "../object/types.ts";
 import { cached } from "../support/cached.ts";
 import { InputError } from "../support/errors.ts";
+import { unsupportedProcessor } from "../support/text.ts";
+import { cdnaRules } from "./cdna/rules.ts";
 import { findErrata } from "./gfx1250/errata.ts";
 import { gfx1250Rules } from "./gfx1250/rules.ts";
 import type { Graph } from "./program/graph.ts";
@@ -32,6 +34,7 @@ const FAMILIES: readonly Family[] = [
     findErrata,
   },
   { processors: ["gfx1200", "gfx1201", "gfx12-generic"], waveSizes: [32, 64], rules: cached(rdna4Rules) },
+  { processors: ["gfx90a", "gfx942", "gfx950", "gfx9-4-generic"], waveSizes: [64], rules: cached(cdnaRules) },
 ];
 
 export function findFamily(processor: string | undefined): Family | undefined {
@@ -43,8 +46,11 @@ export function rulesFor({ processor, kernels, codeSections }: CodeObject): Rule
   const refuse = (reason: string): never => {
     throw new InputError(`Cannot verify code for ${processor}: ${reason}`);
   };
-  const { waveSizes, rules } = findFamily(processor) ??
-    refuse(`the verifier has rules only for ${FAMILIES.flatMap(({ processors }) => processors).join(", ")}`);
+  const family = findFamily(processor);
+  if (family === undefined) {
+    throw new InputError(unsupportedProcessor(processor, FAMILIES.flatMap(({ processors }) => processors)));
+  }
+  const { waveSizes, rules } = family;
   if (kernels.length === 0 && codeSections.length > 0 && waveSizes.length > 1) refuse("no kernel tells its wave size");
   const waveSize = kernels[0]?.descriptor.waveSize ?? waveSizes[0];
   if (kernels.some(({ descriptor }) => descriptor.waveSize !== waveSize)) refuse("its kernels differ in wave size");

@@ -4,7 +4,7 @@
  * @module
  */
 
-import { EXEC_HI, EXEC_LO, M0, SCC, SGPR_LIMIT, VCC_HI, VCC_LO, VGPR_LIMIT } from "../isa/registers.ts";
+import { BANK_SIZE, EXEC_HI, EXEC_LO, M0, SCC, SGPR_LIMIT, VCC_HI, VCC_LO, VGPR_LIMIT } from "../isa/registers.ts";
 import { InputError } from "../support/errors.ts";
 import { printable } from "../support/text.ts";
 import type { BuiltIn } from "./program/rules.ts";
@@ -12,7 +12,7 @@ import type { BuiltIn } from "./program/rules.ts";
 /** In the calling convention. The stack grows upwards. */
 export const STACK_POINTER = 32;
 
-/** In a list of state, a scalar register is its own number, and physical VGPRs follow from here. */
+/** In a list of state, a scalar register is its own number, and physical VGPRs follow from here. a0 is as v256. */
 export const FIRST_VGPR = 128;
 
 export interface PassRules {
@@ -56,16 +56,30 @@ const NAMED_STATE: ReadonlyMap<string, readonly number[]> = new Map([
   ["waits", []],
 ]);
 
+/** Where each starts in a list of state, and its size. */
+const FILES: Readonly<Record<string, readonly [number, number]>> = {
+  s: [0, SGPR_LIMIT],
+  v: [FIRST_VGPR, VGPR_LIMIT],
+  a: [FIRST_VGPR + BANK_SIZE, BANK_SIZE],
+};
+
+/** Whether a pass means to change a register, in code where a0 is the VGPR `agprBase`. */
+export function declares({ changes }: PassRules, register: number, agprBase: number): boolean {
+  return changes.size > 0 &&
+    (changes.has(register) || (register >= FIRST_VGPR + agprBase && changes.has(register - agprBase + BANK_SIZE)));
+}
+
 function registersNamed(text: string, pass: string): readonly number[] {
   const named = NAMED_STATE.get(text);
   if (named !== undefined) return named;
-  const [, file, single, from, to] = /^([sv])(?:(\d+)|\[(\d+):(\d+)\])$/.exec(text) ?? [];
+  const [, file, single, from, to] = /^([sva])(?:(\d+)|\[(\d+):(\d+)\])$/.exec(text) ?? [];
   const first = Number(single ?? from);
   const last = Number(single ?? to);
-  if (!(first <= last && last < (file === "s" ? SGPR_LIMIT : VGPR_LIMIT))) {
+  const [start, size] = FILES[file] ?? [];
+  if (!(first <= last && last < size)) {
     throw new InputError(`Pass "${printable(pass)}" declares a change to "${printable(text)}", which is no state`);
   }
-  return Array.from({ length: last - first + 1 }, (_, index) => first + index + (file === "s" ? 0 : FIRST_VGPR));
+  return Array.from({ length: last - first + 1 }, (_, index) => start + first + index);
 }
 
 /** Whether two words differ only in a NaN that one of these passes may have made in its own way. */

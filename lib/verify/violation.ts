@@ -34,6 +34,8 @@ export type Fault =
   /** A VGPR is used after the wave gave them up, and a pass added the use or the release. */
   | { readonly kind: "released-vgprs" }
   | { readonly kind: "bank-mode" }
+  /** Added vector code runs under GPR indexing or VSKIP, or the source's code runs without it. */
+  | { readonly kind: "vector-mode" }
   /** An address made from the PC, or a prefetch, does not reach what it reached. */
   | { readonly kind: "stale-address" }
   | { readonly kind: "stale-symbol" }

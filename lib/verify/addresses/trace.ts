@@ -164,6 +164,8 @@ export class Tracer {
       const role = isa.roles[id];
       const flow = isa.flow[id];
       path.mode = modeAfterSource(this.#listing, path.mode, at, encoding);
+      // From here on, a vector instruction may not move what it names.
+      if (role === Role.GprIndexOn || role === Role.SetVectorSkip) this.#loseLanes(path);
       if (at === this.#origin && !path.hasStarted) this.#start(path);
       else if (flow !== Flow.Next) {
         if (!this.#transfer(path, id, length)) return;
@@ -174,6 +176,12 @@ export class Tracer {
       if (!path.hasStarted) continue;
       if (path.pointers === 0) return;
       if (path.isSpent && ++path.stepsSinceUse > STEPS_AFTER_USE) return;
+    }
+  }
+
+  #loseLanes(path: Path): void {
+    for (const [place, value] of path.entries()) {
+      if (place >= FIRST_LANE && value.kind === "high") this.#use(path, "escape", value.pointer);
     }
   }
 

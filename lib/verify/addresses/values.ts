@@ -9,6 +9,8 @@ import { type DataFlow, dataFlow, mayTouch } from "../../isa/data_flow.ts";
 import { BankSlot } from "../../isa/registers.ts";
 import { Block, type Graph } from "../program/graph.ts";
 import { Edge, Entry, EntryKind, type Listing } from "../program/listing.ts";
+import { agprBaseIn } from "../program/vector_file.ts";
+import { modesActingOn } from "../program/vector_modes.ts";
 
 /** Some lanes of a register or of a word of the stack frame. */
 export interface Lanes {
@@ -54,7 +56,9 @@ export class Values {
     let mode: number | undefined;
     const bankOf = (slot: BankSlot): number =>
       slot === BankSlot.None ? 0 : (mode ??= this.graph.modeAt(at)) >> 2 * slot & 3;
-    return dataFlow(isa, ids[at], code.words, at, bankOf);
+    const flow = dataFlow(isa, ids[at], code.words, at, bankOf, agprBaseIn(this.graph, this.graph.blockOf(at)));
+    if (modesActingOn(this.graph, at, isa.traits[ids[at]]) === 0) return flow;
+    return { ...flow, writes: flow.writes.map((write) => ({ ...write, kills: 0, constant: undefined })) };
   }
 
   /** The position after a block's last instruction. */

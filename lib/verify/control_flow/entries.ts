@@ -15,9 +15,14 @@ import type { Walk } from "./walk.ts";
 
 export function enterKernels(listing: Listing, walk: Walk, kernels: readonly KernelPair[]): void {
   for (const { old, kernel } of kernels) {
-    if (walk.enter(kernel.entry, listing.old.position(old.entry), EntryKind.Kernel)) continue;
-    const message = "the descriptor's entry is not the start of this kernel's code";
-    listing.findings.atAddress({ kind: "bad-descriptor" }, kernel.entry, old.entry, message);
+    for (const offset of new Set([0, listing.rules.secondEntry?.(old.descriptor) ?? 0])) {
+      const [address, oldAddress] = [kernel.entry + offset, old.entry + offset];
+      if (walk.enter(address, listing.old.position(oldAddress), EntryKind.Kernel)) continue;
+      const message = offset === 0
+        ? "the descriptor's entry is not the start of this kernel's code"
+        : `waves with preloaded arguments start ${offset} bytes after the entry, where other code stood before`;
+      listing.findings.atAddress({ kind: "bad-descriptor" }, address, oldAddress, message);
+    }
   }
 }
 

@@ -168,10 +168,12 @@ export class Walk {
     return this.#fail({ kind: "wrong-target" }, this.#from, message);
   }
 
-  /** Both programs fault here. */
+  /** Both programs fault here; or the new one does, and the old one runs through padding and off its code. */
   #isPadding(at: number, oldAt: number): boolean {
-    const { old, code, rules: { fill } } = this.#listing;
-    return old.words[oldAt] === fill && code.words[at] === fill;
+    const { old, code, rules: { fill, padding } } = this.#listing;
+    if (code.words[at] !== fill || oldAt === 0) return false;
+    return old.words[oldAt] === fill ||
+      old.words.subarray(oldAt, old.extentOf(oldAt).end).every((word) => padding.includes(word));
   }
 
   /** `claimed`, if it is `oldAt` or where a relative jump leads from there; else 0. */
@@ -409,6 +411,7 @@ export class Walk {
     const { isa, sites, sourceMarks } = this.#listing;
     const at = this.#at;
     const oldAt = this.#oldAt;
+    if (start === at && this.#listing.sourceId(oldAt) === 0 && this.#isPadding(at, oldAt)) return false;
     const id = this.#list(0);
     if (id === 0 || !this.#matches(at, oldAt)) return false;
     const length = this.#at - at;
@@ -461,8 +464,8 @@ export class Walk {
       ? readSum(encodings, code.words, this.#at, pieces.end(next), scalarResult(isa, code.words[at]))
       : undefined;
     let correction = 0;
-    // One that writes SCC is left to be followed as a route, which it cannot be.
-    if (sum !== undefined && sum.carry === 0) {
+    if (sum !== undefined) {
+      if (sum.carry !== 0) this.#listing.carries.add(sum.carry, sum.end);
       this.#piece = next;
       this.#requireWaits(sum, at);
       for (let word = this.#at; word < sum.end; word++) corrections.add(word);
@@ -476,6 +479,9 @@ export class Walk {
   #transfer(at: number, oldAt: number, length: number): boolean {
     const { isa, ids, code, old } = this.#listing;
     const flow = isa.flow[ids[at]];
+    if (flow === Flow.Leave && isa.traits[ids[at]] & Trait.ReadsPc) {
+      return this.#fail({ kind: "wrong-target" }, at, `where ${isa.name(ids[at])} leads cannot be followed`);
+    }
     if (flow === Flow.IndirectJump || flow === Flow.IndirectCall) this.references.noteUser(at, oldAt);
     else if (flow === Flow.RelativeJump) {
       const bytes = relativeJumpBytes(code.words, at, length);

@@ -145,7 +145,7 @@ export class StepRunner {
     const onward = code.position(after.pc);
     if (ids[onward] === 0) return undefined;
     const describe = (register: number, was: number, is: number, path: readonly number[]): string =>
-      `${registerName(register)} is ${hex(is >>> 0)}, not ${hex(was >>> 0)}, ` +
+      `${registerName(isa, register)} is ${hex(is >>> 0)}, not ${hex(was >>> 0)}, ` +
       `and ${hex(code.address(path.at(-1)!))} can see it`;
 
     for (let register = 0; register < FIRST_VGPR; register++) {

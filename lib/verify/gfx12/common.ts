@@ -36,7 +36,6 @@ const VGPR_BLOCK = 16;
 /** The low byte of `s_sendmsg` names the message. */
 const MSG_DEALLOC_VGPRS = 3;
 
-export const HAZARDS: readonly [string, BuiltIn] = ["hazards", { standsApart: true }];
 export const HINTS: readonly [string, BuiltIn] = ["hints", { replaces: /^s_(clause|delay_alu|prefetch_.*)$/ }];
 
 function drainsOf(role: number, word: number): number {
@@ -52,7 +51,6 @@ export function wavesThatFit({ allocatedVgprs }: Descriptor, size: number, granu
 }
 
 type FamilyRules =
-  | "replaysMemory"
   | "waitsForScalarResults"
   | "hasDynamicVgprs"
   | "wavesPerSimd"
@@ -73,7 +71,6 @@ export function commonRules(isa: Isa): Omit<Rules, FamilyRules> {
     drainsOf,
     waitNames: {
       [Drain.ScalarMemory]: "s_wait_kmcnt 0",
-      [Drain.Replay]: "s_wait_xcnt 0",
       [Drain.Lds]: "s_wait_dscnt 0",
       [Drain.VectorUseOfScalars]: "s_wait_alu for va_sdst, va_ssrc and va_vcc",
       [Drain.ScalarResults]: "wait for sa_sdst",

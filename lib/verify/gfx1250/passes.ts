@@ -4,8 +4,8 @@
  * @module
  */
 
-import { HAZARDS, HINTS } from "../gfx12/common.ts";
-import type { BuiltIn } from "../program/rules.ts";
+import { HINTS } from "../gfx12/common.ts";
+import { type BuiltIn, HAZARDS } from "../program/rules.ts";
 import { readsWholeScratchBase, scopeOf } from "./fields.ts";
 
 export const ENTRY_PROLOGUE = "entry-prologue";

@@ -8,7 +8,7 @@ import { Role } from "../../isa/roles.ts";
 import type { Isa } from "../../isa/types.ts";
 import { commonRules, wavesThatFit } from "../gfx12/common.ts";
 import { describeMode, UNKNOWN_MODE } from "../program/banks.ts";
-import type { BankRules, Rules, Tags } from "../program/rules.ts";
+import { type BankRules, Drain, type Rules, type Tags } from "../program/rules.ts";
 import { requireMatrixRules } from "./completion_wait.ts";
 import { suspectsOf } from "./errata.ts";
 import { writesMode } from "./fields.ts";
@@ -47,9 +47,10 @@ const TAGS: Tags = { metadataKey: ".gfx1250_revision", stepping: "A0", processor
 /** @throws {InternalError} If the rules for errata and the instruction set do not fit each other. */
 export function gfx1250Rules(isa: Isa): Rules {
   requireMatrixRules(isa);
+  const common = commonRules(isa);
   return {
-    ...commonRules(isa),
-    replaysMemory: true,
+    ...common,
+    waitNames: { ...common.waitNames, [Drain.Replay]: "s_wait_xcnt 0" },
     waitsForScalarResults: false,
     // Writing these needs a wait before the flat scratch base is read.
     reservedPair: 102,

@@ -8,7 +8,6 @@
 import { BANK_SIZE, BankSlot, VGPR_LIMIT } from "../../isa/registers.ts";
 import { isVectorUse, NO_USE, useBit, useCount, useFirst, useSlot } from "../../isa/rules/uses.ts";
 import { FIRST_VGPR } from "../passes.ts";
-import type { Code } from "../program/code.ts";
 
 /** A tuple may run past the last bank. */
 export const PLACES = FIRST_VGPR + VGPR_LIMIT + BANK_SIZE;
@@ -32,7 +31,7 @@ export class OperandRanges {
   readonly ranges: Int32Array = new Int32Array(MOST_RANGES);
   /** For each range, the set that holds only its operand's `operandBit`. */
   readonly operands: Int32Array = new Int32Array(MOST_RANGES);
-  /** The physical register that is AGPR 0. */
+  /** The number that a0 has. */
   accumOffset: number = BANK_SIZE;
 
   #uses: Int32Array = new Int32Array(1);
@@ -74,17 +73,4 @@ export class OperandRanges {
     }
     return count;
   }
-}
-
-/**
- * Gives the `accumOffset` at a position of the source's code, by the descriptors of `described`, which is either
- * object. Outside a kernel the AGPRs share no register with a VGPR, unless all kernels agree that they do.
- */
-export function accumOffsets(old: Code, described: Code): (oldAt: number) => number {
-  const byKernel = new Map(
-    described.object.kernels.map(({ name, descriptor }) => [name, descriptor.accumOffset ?? BANK_SIZE]),
-  );
-  const [common = BANK_SIZE, ...others] = new Set(byKernel.values());
-  if (others.length === 0) return () => common;
-  return (oldAt) => byKernel.get(old.functionAt(old.address(oldAt))?.name ?? "") ?? BANK_SIZE;
 }

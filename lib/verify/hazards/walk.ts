@@ -13,8 +13,8 @@ import { modeAfter } from "../program/banks.ts";
 import { Fact } from "../program/encodings.ts";
 import { Block } from "../program/graph.ts";
 import { Mark } from "../program/listing.ts";
+import { agprBaseIn } from "../program/vector_file.ts";
 import { makerOf } from "./in_flight.ts";
-import { accumOffsets } from "./ranges.ts";
 import { NO_BLOCK, type Stretches, Worklist } from "./stretches.ts";
 import { NOT_SOURCES, type Replaced, type Survey } from "./survey.ts";
 import type { Effect, Shortfall, State, Wave } from "./wave.ts";
@@ -31,7 +31,6 @@ class HazardWalk {
   /** By rank: the marks that arrive, and the shortfalls of the last walk from there. */
   readonly #states: (State | undefined)[];
   readonly #found: (Shortfall[] | undefined)[];
-  readonly #accumOffsetAt: (oldAt: number) => number;
   readonly #takenAsDone = cached((lost: Timing): Effect => this.wave.translate(lost));
 
   constructor(
@@ -40,11 +39,9 @@ class HazardWalk {
     private readonly wave: Wave,
     private readonly isSource: boolean,
   ) {
-    const { old, code } = survey.graph.listing;
     this.#worklist = new Worklist(stretches.order.length);
     this.#states = Array(stretches.order.length).fill(undefined);
     this.#found = Array(stretches.order.length).fill(undefined);
-    this.#accumOffsetAt = accumOffsets(old, isSource ? old : code);
   }
 
   run(): Shortfall[] {
@@ -77,8 +74,8 @@ class HazardWalk {
 
   #walkStretch(head: number): void {
     const { wave, stretches, survey: { graph } } = this;
-    const { pieces, marks } = graph.listing;
-    wave.operands.accumOffset = this.#accumOffsetAt(pieces.originOf(graph.first(head)));
+    const { marks } = graph.listing;
+    wave.operands.accumOffset = agprBaseIn(graph, head);
     for (let block = head, onward; block !== NO_BLOCK; block = onward) {
       this.#walkBlock(block);
       onward = stretches.onward[block];

@@ -7,7 +7,7 @@
 
 import { BANK_SIZE, BankSlot, VGPR_LIMIT } from "../../isa/registers.ts";
 import { Role } from "../../isa/roles.ts";
-import { effectFirst, effectSlot } from "../../isa/types.ts";
+import { effectFirst, effectSlot, type Isa } from "../../isa/types.ts";
 import { hex } from "../../support/text.ts";
 import { Fact } from "./encodings.ts";
 import type { Listing } from "./listing.ts";
@@ -43,9 +43,10 @@ export function joinModes(a: number, b: number): number {
   return a & 0xff & ~unknown | unknown << 8;
 }
 
-/** The first physical register of a VGPR operand; `UNKNOWN_BANK` or more if its bank is unknown. */
-export function physical(effect: number, mode: number): number {
+/** The first physical register of a VGPR operand; `UNKNOWN_BANK` or more if its bank is unknown. a0 is `agprBase`. */
+export function physical(effect: number, mode: number, agprBase: number = BANK_SIZE): number {
   const slot = effectSlot(effect);
+  if (slot === BankSlot.Accumulator) return agprBase + effectFirst(effect);
   if (slot === BankSlot.None) return effectFirst(effect);
   if (mode >> 8 + 2 * slot & 1) return UNKNOWN_BANK + BANK_SIZE * slot + effectFirst(effect);
   return BANK_SIZE * (mode >> 2 * slot & 3) + effectFirst(effect);
@@ -57,8 +58,8 @@ export function mayOverlap(a: number, aCount: number, b: number, bCount: number)
   return (b - a & 0xff) < aCount || (a - b & 0xff) < bCount;
 }
 
-export function vgprName(register: number): string {
-  return register < UNKNOWN_BANK ? `v${register}` : `v${register & 0xff} of an unknown bank`;
+export function vgprName({ registers }: Isa, register: number): string {
+  return register < UNKNOWN_BANK ? registers.vectorName(register) : `v${register & 0xff} of an unknown bank`;
 }
 
 export function describeMode(mode: number): string {

@@ -28,6 +28,8 @@ export const Fact = {
   /** It may change which lanes are active. */
   WritesExec: 128,
   ReleasesVgprs: 256,
+  /** With some literal, it reads or writes a `VectorMode`. */
+  MayAccessModes: 512,
 } as const;
 
 /** By `Role`, 1 for each of these. */
@@ -59,6 +61,8 @@ const PC_FLOWS: readonly number[] = [
   Flow.Call,
   Flow.IndirectCall,
   Flow.RelativeJump,
+  // The walk rejects this one.
+  Flow.Leave,
 ];
 const PC_ROLES = roleSet(Role.GetPc, Role.PrefetchCodeHere, Role.PrefetchDataHere);
 
@@ -111,6 +115,7 @@ export class Encodings {
       (TIME_ONLY[role] ? Fact.OnlyTakesTime : 0) |
       (traits & Trait.Matrix ? Fact.Matrix : 0) |
       (rules.releasesVgprs(role, words[at]) ? Fact.ReleasesVgprs : 0) |
+      (rules.modeAccess?.(role, words, at) ? Fact.MayAccessModes : 0) |
       (role === Role.Clause ? Fact.Clause : 0) |
       (rules.mayTriggerErratum?.(id, words, at) ? Fact.MayTriggerErratum : 0) |
       (writesExec || traits & Trait.WritesExec ? Fact.WritesExec : 0);

@@ -17,7 +17,7 @@ const NO_MODE = 0x10000;
 
 /** A block's first and last instruction, the mode that it sets or `NO_MODE`, and the `Fact`s of all its encodings. */
 const Column = { First: 0, Last: 1, SetMode: 2, Facts: 3 } as const;
-const NOTED = Fact.SetsBanks | Fact.Clause | Fact.MayTriggerErratum | Fact.ReleasesVgprs;
+const NOTED = Fact.SetsBanks | Fact.Clause | Fact.MayTriggerErratum | Fact.ReleasesVgprs | Fact.MayAccessModes;
 
 /** Facts about a block, as bits. */
 export const Block = {
@@ -46,6 +46,8 @@ export class Graph {
   readonly suspects: number[] = [];
   /** The positions of the instructions that give up the wave's VGPRs. */
   readonly releases: number[] = [];
+  /** Those of the instructions that read or write a `VectorMode`. */
+  readonly modeAccesses: number[] = [];
   /** The distinct encodings of the copied instructions. */
   readonly copied: number[] = [];
   readonly #isCopied: Uint8Array;
@@ -156,6 +158,7 @@ export class Graph {
           if (fact & Fact.Clause) this.clauses.push(at);
           if (fact & Fact.MayTriggerErratum) this.suspects.push(at);
           if (fact & Fact.ReleasesVgprs) this.releases.push(at);
+          if (fact & Fact.MayAccessModes) this.modeAccesses.push(at);
         }
         if (isCopied[encoding] === 0 && !(mark & (Mark.Added | Mark.Route))) {
           isCopied[encoding] = 1;

@@ -6,6 +6,7 @@
 
 import type { EncodingTable } from "../../isa/encodings.ts";
 import type { Isa } from "../../isa/types.ts";
+import type { Kernel } from "../../object/types.ts";
 import type { Code } from "./code.ts";
 import { type Encodings, encodingsFor } from "./encodings.ts";
 import type { Findings } from "./findings.ts";
@@ -76,6 +77,8 @@ export class Listing {
   readonly getPcs: number[] = [];
   /** The words of routes that correct the result of a get-pc which moved. */
   readonly corrections: Set<number> = new Set();
+  /** Those corrections that write SCC: from the addition that does, to the instruction after them. */
+  readonly carries: Rows = new Rows(Edge);
   readonly entries: Rows = new Rows(Entry);
   /** Those of routes. */
   readonly farJumps: Rows = new Rows(FarJump);
@@ -94,6 +97,12 @@ export class Listing {
     this.ids = new Uint16Array(code.words.length + 1);
     this.marks = new Uint8Array(code.words.length + 1);
     this.sourceMarks = new Uint8Array(old.words.length + 1);
+  }
+
+  /** The reachable positions at which the waves of a kernel of the new object may start. */
+  entriesOf({ entry, descriptor }: Kernel): number[] {
+    const offsets = new Set([0, this.rules.secondEntry?.(descriptor) ?? 0]);
+    return [...offsets].map((offset) => this.code.position(entry + offset)).filter((at) => this.ids[at] !== 0);
   }
 
   next(at: number): number {

@@ -5,9 +5,9 @@
  * @module
  */
 
-import { scalarName } from "../../isa/registers.ts";
-import { vgprName } from "./banks.ts";
+import type { Isa } from "../../isa/types.ts";
 import { FIRST_VGPR } from "../passes.ts";
+import { vgprName } from "./banks.ts";
 import { Rows } from "./rows.ts";
 
 export const Resource = {
@@ -17,6 +17,8 @@ export const Resource = {
   SpillEnd: 2,
   /** How far below `SPILL_LIMIT` it starts, so that here too the largest value matters. */
   SpillDepth: 3,
+  /** 1 if it uses VCC. */
+  Vcc: 4,
 } as const;
 export const SPILL_LIMIT = 1 << 24;
 
@@ -35,7 +37,7 @@ export class Obligations {
   readonly stackSpills: Rows = new Rows(StackSpill);
   /** The registers that users' passes mean to change. */
   readonly declared: Set<number> = new Set();
-  /** By instruction, the registers that its site only saves and puts back. */
+  /** By instruction, the registers whose old value its site neither uses nor surely ends, as when it saves them. */
   readonly preserved: Map<number, readonly number[]> = new Map();
   /** Where added code changes EXEC (true), and where the same site gives it that value back (false). */
   readonly execDetours: Map<number, boolean> = new Map();
@@ -45,6 +47,6 @@ export class Obligations {
   readonly shared: Int32Array = new Int32Array(4);
 }
 
-export function registerName(register: number): string {
-  return register < FIRST_VGPR ? scalarName(register) : vgprName(register - FIRST_VGPR);
+export function registerName(isa: Isa, register: number): string {
+  return register < FIRST_VGPR ? isa.registers.nameOf(register) : vgprName(isa, register - FIRST_VGPR);
 }

@@ -78,10 +78,12 @@ export interface PrivateAddress {
 /** Of an instruction that reaches private memory alone. */
 export function privateAddress(isa: Isa, id: number, words: Uint32Array, at: number): PrivateAddress {
   const opcode = isa.opcode(id);
-  const base = operandCode(operandOf(opcode, "saddr"), words, at);
+  const saddr = operandOf(opcode, "saddr");
+  const base = operandCode(saddr, words, at);
+  const hasBase = operandWords(saddr, words, at) > 0 && !isa.registers.isNull(base);
   return {
-    hasBase: !isa.registers.isNull(base),
-    base: isa.registers.scalarOf(base),
+    hasBase,
+    base: hasBase ? isa.registers.scalarOf(base) : NO_REGISTER,
     offset: readSignedField(fieldOf(opcode, "offset"), words, at),
     isPerLane: operandWords(operandOf(opcode, "vaddr"), words, at) > 0,
   };

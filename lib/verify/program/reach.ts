@@ -51,6 +51,12 @@ export class Reach {
 
   /** By block, 1 if some kernel leads to it. */
   fromKernels(): Uint8Array {
+    const { facts } = this.#graph;
+    return this.from([...facts.keys()].filter((block) => facts[block] & Block.StartsKernel));
+  }
+
+  /** By block, 1 if one of these leads to it. */
+  from(starts: readonly number[]): Uint8Array {
     const graph = this.#graph;
     const { referrers, inTables, throughTables } = this.#links ??= this.#findLinks();
     const referred = Map.groupBy(
@@ -59,7 +65,7 @@ export class Reach {
     );
     const usesTables = new Set(throughTables);
     const isReached = new Uint8Array(graph.count);
-    const work = [...graph.facts.keys()].filter((block) => graph.facts[block] & Block.StartsKernel);
+    const work = [...starts];
     for (let block; (block = work.pop()) !== undefined;) {
       if (isReached[block]) continue;
       isReached[block] = 1;

@@ -55,6 +55,21 @@ export interface BuiltIn {
   readonly makesNanFor?: RegExp;
 }
 
+/** The pass that ends every rewrite. */
+export const HAZARDS: readonly [string, BuiltIn] = ["hazards", { standsApart: true }];
+
+/** States in which a vector instruction has other operands than it names, or does not run, as bits. */
+export const VectorMode = { Indexed: 1, Skipped: 2 } as const;
+
+/** The `VectorMode`s that an instruction reads or writes. */
+export interface ModeAccess {
+  readonly modes: number;
+  /** Those of them that a write may leave on. */
+  readonly mayBeOn: number;
+  /** Whether it touches no other bit of their register. */
+  readonly isWhole: boolean;
+}
+
 /** How instructions select VGPR banks. `banks.ts` says what a mode is. */
 export interface BankRules {
   areSetBy(role: number, word: number): boolean;
@@ -83,14 +98,15 @@ export interface Rules {
 
   /** The `Drain`s of an instruction, by its `Role` and its first word. */
   drainsOf(role: number, word: number): number;
-  /** By `Drain`, the instruction to name in a message. */
+  /** By `Drain`, the instruction to name in a message. A processor has no need of a wait that is missing here. */
   readonly waitNames: Readonly<Record<number, string>>;
-  readonly replaysMemory: boolean;
   /** Whether a route must wait for its scalar results before it reads them, or lets other code read them. */
   readonly waitsForScalarResults: boolean;
   /** A pair of SGPRs that nothing may borrow. */
   readonly reservedPair?: number;
   readonly banks?: BankRules;
+  /** Absent if the processor has no such modes. */
+  modeAccess?(role: number, words: Uint32Array, at: number): ModeAccess | undefined;
   /** How many instructions after it a clause covers. */
   clauseLength(word: number): number;
 
@@ -101,7 +117,7 @@ export interface Rules {
   widensExec(id: number): boolean;
   /** Whether its result is undefined unless every lane is active. */
   needsAllLanes(id: number): boolean;
-  /** The `Drain`s after which a vector load has landed. */
+  /** The `Drain`s after which a vector load has landed; 0 if only the table of hazards can tell. */
   countersOf(id: number): number;
 
   /** These two are for scalar memory instructions, prefetches included. */
@@ -113,6 +129,8 @@ export interface Rules {
 
   /** The bytes that a launch prefetches from the entry. */
   entryPrefetch(descriptor: Descriptor): number;
+  /** How far after its entry a wave may start instead, if it may. */
+  secondEntry?(descriptor: Descriptor): number | undefined;
   /** Whether two descriptors differ in more than their resources, entry and prefetch. */
   changesLaunch(before: Descriptor, after: Descriptor): boolean;
   hasPrivateMemory(descriptor: Descriptor): boolean;
@@ -120,6 +138,8 @@ export interface Rules {
   /** How many such waves fit in a SIMD, and over how many SIMDs a workgroup is spread. */
   wavesPerSimd(descriptor: Descriptor): number;
   simdsPerWorkgroup(descriptor: Descriptor): number;
+  /** Where the descriptor counts SGPRs: how many of them are not numbered ones, and the most that it may ask for. */
+  readonly sgprAllocation?: { readonly special: number; readonly most: number };
   /** A wave owns VGPRs from v0 up, in blocks: of the first size by its descriptor, of the second if it allocates them. */
   readonly vgprGranule: number;
   readonly dynamicVgprBlock: number;

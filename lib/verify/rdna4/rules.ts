@@ -8,8 +8,8 @@
  */
 
 import type { Isa } from "../../isa/types.ts";
-import { commonRules, HAZARDS, HINTS, wavesThatFit } from "../gfx12/common.ts";
-import type { Rules } from "../program/rules.ts";
+import { commonRules, HINTS, wavesThatFit } from "../gfx12/common.ts";
+import { HAZARDS, type Rules } from "../program/rules.ts";
 
 /** In `rsrc2`. */
 const DYNAMIC_VGPRS = 1 << 6;
@@ -21,7 +21,6 @@ export function rdna4Rules(isa: Isa): Rules {
   const width = isa.waveSize / 32;
   return {
     ...commonRules(isa),
-    replaysMemory: false,
     waitsForScalarResults: true,
     hasDynamicVgprs: ({ rsrc2 }) => (rsrc2 & DYNAMIC_VGPRS) !== 0,
     wavesPerSimd: (descriptor) => wavesThatFit(descriptor, 1536 / width, 24 / width),

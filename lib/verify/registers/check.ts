@@ -9,7 +9,7 @@ import { Flow } from "../../isa/types.ts";
 import { hex } from "../../support/text.ts";
 import { FIRST_VGPR } from "../passes.ts";
 import type { Graph } from "../program/graph.ts";
-import { FarJump } from "../program/listing.ts";
+import { Edge, FarJump } from "../program/listing.ts";
 import { Borrow, Clobber, type Obligations, registerName, Resource } from "../program/obligations.ts";
 import { includes, scalarResult } from "../program/operands.ts";
 import type { NamedRegisters } from "./named.ts";
@@ -17,9 +17,17 @@ import { ScalarAccesses } from "./scalar_accesses.ts";
 import { ScalarReads } from "./scalar_reads.ts";
 import { VectorUses } from "./vector_uses.ts";
 
-/** A far jump borrows its pair, and leaves an address in it. One with a carry chain does the same to SCC. */
+/**
+ * A far jump borrows its pair, and leaves an address in it. One with a carry chain does the same to SCC, as does
+ * a correction with one.
+ */
 export function noteFarJumps(graph: Graph, { clobbers, borrows, needs }: Obligations): void {
-  const { isa, rules, farJumps, code, findings, pieces } = graph.listing;
+  const { isa, rules, ids, farJumps, carries, code, findings, pieces } = graph.listing;
+  for (let row = 0; row < carries.count; row++) {
+    const [at, onward] = [carries.get(row, Edge.From), carries.get(row, Edge.To)];
+    borrows.add(SCC, at);
+    if (ids[onward] !== 0) clobbers.add(SCC, at, onward, 0);
+  }
   for (let row = 0; row < farJumps.count; row++) {
     const at = farJumps.get(row, FarJump.GetPc);
     const pair = scalarResult(isa, code.words[at]);
@@ -28,6 +36,7 @@ export function noteFarJumps(graph: Graph, { clobbers, borrows, needs }: Obligat
       findings.inCode({ kind: "bad-route" }, at, pieces.originOf(at), `a far jump borrows ${scalarName(pair, 2)}`);
     }
     if (pair < SGPR_LIMIT) needs.add(Resource.Sgprs, at, pair + 2);
+    else needs.add(Resource.Vcc, at, 1);
     for (let register = pair; register < pair + 2; register++) {
       borrows.add(register, at);
       if (target >= 0) clobbers.add(register, at, graph.first(target), 0);
@@ -49,7 +58,7 @@ export function checkRegisters(graph: Graph, named: NamedRegisters, obligations:
   const vectors = new VectorUses(graph, named, obligations);
   // Such a register needs no search: each site that has it writes it first, and is done with it at its end.
   const isPrivate = (register: number): boolean =>
-    register < SGPR_LIMIT && !includes(shared, 0, register) && !named.hasScalar(register);
+    register < listing.isa.registers.sgprCount && !includes(shared, 0, register) && !named.hasScalar(register);
   const addresses = (path: readonly number[]): number[] => path.map((at) => code.address(at));
 
   for (let row = 0; row < clobbers.count && !findings.isFull; row++) {
@@ -63,7 +72,7 @@ export function checkRegisters(graph: Graph, named: NamedRegisters, obligations:
     if (path === undefined) continue;
     const write = clobbers.get(row, Clobber.Write);
     const reader = path.at(-1)!;
-    const name = registerName(register);
+    const name = registerName(listing.isa, register);
     const flow = listing.isa.flow[listing.ids[reader]];
     const how = flow === Flow.Next || flow === Flow.ConditionalBranch ? "reads it" : "leads to code that may read it";
     const message = `added code changes ${name}, and ${listing.name(reader)} at ${hex(code.address(reader))} ${how}`;
@@ -79,7 +88,7 @@ export function checkRegisters(graph: Graph, named: NamedRegisters, obligations:
     const busy = load && { path: load, reason: "a load may still write it" } ||
       (register < FIRST_VGPR ? accesses.find(register, at) : undefined);
     if (busy === undefined) continue;
-    const name = registerName(register);
+    const name = registerName(listing.isa, register);
     const fault = { kind: "busy-register", register: name, path: addresses(busy.path) } as const;
     findings.inCode(fault, at, pieces.originOf(at), `added code borrows ${name}, but ${busy.reason}`);
   }

@@ -6,14 +6,17 @@
  */
 
 import type { EncodingTable } from "../../isa/encodings.ts";
-import { BANK_SIZE, SGPR_LIMIT, VGPR_LIMIT } from "../../isa/registers.ts";
-import { effectCount, ScalarEffect, Trait } from "../../isa/types.ts";
+import { BANK_SIZE, BankSlot, VCC_LO, VGPR_LIMIT } from "../../isa/registers.ts";
+import { effectCount, effectSlot, ScalarEffect, Trait } from "../../isa/types.ts";
 import { modeAfter, physical, UNKNOWN_BANK } from "../program/banks.ts";
 import type { Graph } from "../program/graph.ts";
 import { Mark, REPLACED, Site } from "../program/listing.ts";
 import { includes } from "../program/operands.ts";
+import { VectorMode } from "../program/rules.ts";
+import { agprBaseIn } from "../program/vector_file.ts";
+import { modesActingOn } from "../program/vector_modes.ts";
 
-type Visit = (block: number, encoding: number, mode: number) => void;
+type Visit = (block: number, encoding: number, mode: number, at: number) => void;
 
 export class NamedRegisters {
   readonly #graph: Graph;
@@ -44,20 +47,30 @@ export class NamedRegisters {
   /** By block, one more than the highest SGPR named. */
   sgprCounts(): Uint32Array {
     const counts = new Uint32Array(this.#graph.count);
-    const { table } = this.#graph.listing;
+    const { table, isa } = this.#graph.listing;
     this.#eachInstruction((block, encoding) => {
       for (let word = 0; word < 4; word++) {
-        const bits = namedBy(table, encoding, word) & (word === 3 ? (1 << SGPR_LIMIT) - 1 : -1);
+        const bits = namedBy(table, encoding, word) & (word === 3 ? (1 << isa.registers.sgprCount) - 1 : -1);
         if (bits !== 0) counts[block] = Math.max(counts[block], 32 * word + 32 - Math.clz32(bits));
       }
     });
     return counts;
   }
 
+  /** By block, 1 if it names VCC. */
+  vccUses(): Uint32Array {
+    const uses = new Uint32Array(this.#graph.count);
+    const { table } = this.#graph.listing;
+    this.#eachInstruction((block, encoding) =>
+      uses[block] |= Number((namedBy(table, encoding, VCC_LO >> 5) & 3 << VCC_LO) !== 0)
+    );
+    return uses;
+  }
+
   /** By block, one more than the highest VGPR named. */
   vgprCounts(): Uint32Array {
     const counts = new Uint32Array(this.#graph.count);
-    this.#eachVgprRange((block, _, end) => counts[block] = Math.max(counts[block], end), 0);
+    this.#eachVgprRange((block, _, end, isAgpr) => counts[block] = Math.max(counts[block], isAgpr ? 0 : end), 0);
     return counts;
   }
 
@@ -79,15 +92,21 @@ export class NamedRegisters {
     return named;
   }
 
-  /** An M0-indexed instruction counts as naming the first `indexed` VGPRs. */
-  #eachVgprRange(visit: (block: number, first: number, end: number) => void, indexed: number): void {
-    const { isa, table } = this.#graph.listing;
-    this.#eachInstruction((block, encoding, mode) => {
+  /** An index may reach the first `indexed` VGPRs. An AGPR is given in both its numberings, for callers that differ. */
+  #eachVgprRange(visit: (block: number, first: number, end: number, isAgpr?: boolean) => void, indexed: number): void {
+    const graph = this.#graph;
+    const { isa, table } = graph.listing;
+    this.#eachInstruction((block, encoding, mode, at) => {
+      const isIndexed = (modesActingOn(graph, at, isa.traits[table.ids[encoding]]) & VectorMode.Indexed) !== 0;
       if (isa.traits[table.ids[encoding]] & Trait.IndexedVgpr) visit(block, 0, indexed);
       for (let index = table.vectorStarts[encoding]; index < table.vectorStarts[encoding + 1]; index++) {
         const first = physical(table.vectorEffects[index], mode);
         const count = effectCount(table.vectorEffects[index]);
-        if (first < UNKNOWN_BANK) visit(block, first, first + count);
+        if (effectSlot(table.vectorEffects[index]) === BankSlot.Accumulator) {
+          const place = first - BANK_SIZE + agprBaseIn(graph, block);
+          visit(block, first, first + count, true);
+          visit(block, place, Math.max(place + count, isIndexed ? indexed : 0), true);
+        } else if (first < UNKNOWN_BANK) visit(block, first, Math.max(first + count, isIndexed ? indexed : 0));
         else for (let bank = first % BANK_SIZE; bank < VGPR_LIMIT; bank += BANK_SIZE) visit(block, bank, bank + count);
       }
     });
@@ -100,7 +119,7 @@ export class NamedRegisters {
     for (let block = 0; block < graph.count; block++) {
       let mode = graph.modeOnEntry(block);
       for (let at = graph.first(block), last = graph.last(block); at <= last; at += marks[at] & Mark.Length) {
-        if (!(marks[at] & (Mark.Added | Mark.Route))) visit(block, encodingAt[at], mode);
+        if (!(marks[at] & (Mark.Added | Mark.Route))) visit(block, encodingAt[at], mode, at);
         mode = modeAfter(listing, mode, at);
       }
     }
@@ -108,7 +127,7 @@ export class NamedRegisters {
       if (sites.get(site, Site.Kept) !== REPLACED) continue;
       const start = sites.get(site, Site.Start);
       const source = sites.get(site, Site.Source);
-      visit(graph.blockOf(start), listing.sourceEncoding(source), graph.modeAt(start));
+      visit(graph.blockOf(start), listing.sourceEncoding(source), graph.modeAt(start), start);
     }
   }
 }

@@ -72,10 +72,10 @@ export class ScalarAccesses {
   find(register: number, at: number): BusyRegister | undefined {
     const start = this.#graph.blockOf(at);
     if (this.#headEnd !== at) this.#summarise(this.#graph.first(start), this.#headEnd = at, this.#head.fill(0), 0);
-    const { replaysMemory, waitNames } = this.#graph.listing.rules;
+    const { waitNames } = this.#graph.listing.rules;
     for (let kind = 0; kind < KINDS; kind++) {
       const { reason, wait } = HAZARDS[kind];
-      const found = wait === Drain.Replay && !replaysMemory ? -1 : this.#search(register, kind, start);
+      const found = wait in waitNames ? this.#search(register, kind, start) : -1;
       if (found >= 0) {
         return { reason: `${reason}; it needs ${waitNames[wait]}`, path: this.#giveUp(register, kind, found, at) };
       }

@@ -12,6 +12,8 @@ import { FIRST_VGPR } from "../passes.ts";
 import { Block, type Graph, SHOWS_EVERYTHING } from "../program/graph.ts";
 import { Mark } from "../program/listing.ts";
 import { includes } from "../program/operands.ts";
+import { VectorMode } from "../program/rules.ts";
+import { modesActingOn } from "../program/vector_modes.ts";
 import type { NamedRegisters } from "./named.ts";
 import { BlockRecords, Frontier } from "./search.ts";
 
@@ -99,10 +101,11 @@ export class ScalarReads {
   }
 
   #effectsAt(at: number): Int32Array {
-    const { table, encodingAt, marks } = this.#graph.listing;
+    const { isa, ids, table, encodingAt, marks } = this.#graph.listing;
     const effects = this.#effects;
     const start = table.scalarStarts[encodingAt[at]];
     for (let word = 0; word < ScalarEffect.Length; word++) effects[word] = table.scalarSets[start + word];
+    if (modesActingOn(this.#graph, at, isa.traits[ids[at]]) & VectorMode.Skipped) effects.fill(0, ScalarEffect.Kills);
     if (!(marks[at] & Mark.Preserves)) return effects;
     for (const register of this.#preserved.get(at)!) {
       if (register >= FIRST_VGPR) continue;

@@ -18,7 +18,9 @@ import { Block, type Graph, SHOWS_EVERYTHING } from "../program/graph.ts";
 import { type Listing, Mark } from "../program/listing.ts";
 import type { Obligations } from "../program/obligations.ts";
 import { execHalves, inlineSource, scalarResult, scalarSource } from "../program/operands.ts";
-import { Drain } from "../program/rules.ts";
+import { Drain, VectorMode } from "../program/rules.ts";
+import { agprBaseIn } from "../program/vector_file.ts";
+import { modesActingOn } from "../program/vector_modes.ts";
 import { isFreeOnReturn } from "../resources/uncalled.ts";
 import type { NamedRegisters } from "./named.ts";
 import { Frontier, PagedMarks } from "./search.ts";
@@ -125,12 +127,13 @@ export class VectorUses {
     const { listing } = this.#graph;
     const { isa, ids } = listing;
     const { execDetours, unparks } = this.#obligations;
+    const agprBase = agprBaseIn(this.#graph, block);
     let mode = this.#graph.modeAt(from);
     let outer = state >> INNER_BITS;
     state -= outer << INNER_BITS;
     for (let at = from, last = this.#graph.last(block); at <= last; at = listing.next(at)) {
       const traits = isa.traits[ids[at]];
-      const access = traits & Trait.CrossLane && unparks.has(at) ? 0 : this.#access(register, at, mode);
+      const access = traits & Trait.CrossLane && unparks.has(at) ? 0 : this.#access(register, at, mode, agprBase);
       const readsAny = traits & Trait.IndexedVgpr && this.#named.hasVgpr(register);
       if (readsAny || (access & Access.Read && (state !== COVERED || traits & Trait.CrossLane))) {
         this.#found = at;
@@ -158,11 +161,12 @@ export class VectorUses {
   #scanBackward(register: number, block: number, end: number, state: number): number {
     const { listing } = this.#graph;
     const { isa, ids } = listing;
+    const agprBase = agprBaseIn(this.#graph, block);
     let mode = this.#graph.modeOnEntry(block);
     let drained = 0;
     let needed = -1;
     for (let at = this.#graph.first(block); at < end; at = listing.next(at)) {
-      const access = this.#access(register, at, mode);
+      const access = this.#access(register, at, mode, agprBase);
       const traits = isa.traits[ids[at]];
       if (access & CERTAIN) {
         needed = access & Access.Write && traits & Trait.Loads ? listing.rules.countersOf(ids[at]) : 0;
@@ -177,15 +181,19 @@ export class VectorUses {
     return state === COUNTERS ? GONE : state;
   }
 
-  #access(register: number, at: number, mode: number): number {
-    const { table: { vectorStarts, vectorEffects }, encodingAt, marks } = this.#graph.listing;
+  #access(register: number, at: number, mode: number, agprBase: number): number {
+    const { isa, ids, table: { vectorStarts, vectorEffects }, encodingAt, marks } = this.#graph.listing;
     if (marks[at] & Mark.Preserves && this.#obligations.preserved.get(at)!.includes(FIRST_VGPR + register)) return 0;
+    const modes = modesActingOn(this.#graph, at, isa.traits[ids[at]]);
     let access = 0;
     for (let index = vectorStarts[encodingAt[at]]; index < vectorStarts[encodingAt[at] + 1]; index++) {
       const effect = vectorEffects[index];
-      const first = physical(effect, mode);
-      if (!mayOverlap(first, effectCount(effect), register, 1)) continue;
-      access |= first < UNKNOWN_BANK ? effectAccess(effect) | CERTAIN : effectAccess(effect) & Access.Read;
+      const first = physical(effect, mode, agprBase);
+      const isInReach = modes & VectorMode.Indexed && register > first && this.#named.hasVgpr(register);
+      if (!isInReach && !mayOverlap(first, effectCount(effect), register, 1)) continue;
+      access |= first < UNKNOWN_BANK && modes === 0
+        ? effectAccess(effect) | CERTAIN
+        : effectAccess(effect) & Access.Read;
     }
     return access;
   }

@@ -10,6 +10,7 @@ import type { KernelPair } from "../program/kernels.ts";
 import { Need, type Obligations, Resource, SPILL_LIMIT } from "../program/obligations.ts";
 import { Reach } from "../program/reach.ts";
 import type { NamedRegisters } from "../registers/named.ts";
+import { checkDivision } from "./agprs.ts";
 import { ownedVgprs } from "./dynamic_vgprs.ts";
 import { checkUncalledCode } from "./uncalled.ts";
 
@@ -19,7 +20,8 @@ export function checkResources(
   obligations: Obligations,
   kernels: readonly KernelPair[],
 ): void {
-  const { rules, code, ids, findings } = graph.listing;
+  const { listing } = graph;
+  const { rules, findings } = listing;
   const { needs } = obligations;
   checkUncalledCode(graph, named, obligations);
   const most = Object.values(Resource).map(() => 0);
@@ -28,9 +30,9 @@ export function checkResources(
   }
   const reach = new Reach(graph);
   const memo = new Map<unknown, Uint32Array>();
-  const reached = (key: unknown, values: () => Uint32Array, { entry }: Kernel): number => {
+  const reached = (key: unknown, values: () => Uint32Array, kernel: Kernel): number => {
     if (!memo.has(key)) memo.set(key, reach.greatest(values()));
-    return memo.get(key)![graph.blockOf(code.position(entry))];
+    return Math.max(...listing.entriesOf(kernel).map((at) => memo.get(key)![graph.blockOf(at)]));
   };
   const needed = (resource: number, kernel: Kernel): number =>
     reached(resource, () => {
@@ -54,17 +56,27 @@ export function checkResources(
   };
 
   for (const { old, kernel } of kernels) {
-    if (ids[code.position(kernel.entry)] === 0) continue;
+    if (listing.entriesOf(kernel).length === 0) continue;
+    checkDivision(graph, { old, kernel });
     const { descriptor, sgprCount, vgprCount } = kernel;
     const exceeds = (resource: number, limit: number | undefined): boolean =>
       limit !== undefined && most[resource] > limit && needed(resource, kernel) > limit;
     const fail = (message: string): void => findings.inKernel({ kind: "missing-resource" }, kernel.name, message);
 
     // Counts written by hand may be too low for the source itself, and the rewrite need not mend that.
+    const sourceSgprs = (): number => reached("source SGPRs", () => named.sgprCounts(), kernel);
+    const usesSgpr = (): string => `added code uses s${needed(Resource.Sgprs, kernel) - 1}`;
+    const numbered = (descriptor.allocatedSgprs ?? Infinity) - (rules.sgprAllocation?.special ?? 0);
+    const allocation = `a wave gets ${descriptor.allocatedSgprs} SGPRs, special ones included`;
+    if (exceeds(Resource.Sgprs, numbered) && exceeds(Resource.Sgprs, sourceSgprs())) {
+      fail(`${usesSgpr()}, and ${allocation}`);
+    } else if (exceeds(Resource.Sgprs, sgprCount) && exceeds(Resource.Sgprs, sourceSgprs())) {
+      fail(`${usesSgpr()}, and .sgpr_count is ${sgprCount}`);
+    }
     if (
-      exceeds(Resource.Sgprs, sgprCount) &&
-      exceeds(Resource.Sgprs, reached("source SGPRs", () => named.sgprCounts(), kernel))
-    ) fail(`added code uses s${needed(Resource.Sgprs, kernel) - 1}, and .sgpr_count is ${sgprCount}`);
+      numbered < Infinity && exceeds(Resource.Vcc, 0) && sourceSgprs() > numbered &&
+      reached("source VCC", () => named.vccUses(), kernel) === 0
+    ) fail(`added code uses vcc, the source uses s${sourceSgprs() - 1}, and ${allocation}`);
     if (exceeds(Resource.Vgprs, descriptor.allocatedVgprs)) {
       fail(
         `added code uses v${needed(Resource.Vgprs, kernel) - 1}, and a wave gets ${descriptor.allocatedVgprs} VGPRs`,

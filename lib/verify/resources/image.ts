@@ -5,6 +5,7 @@
  */
 
 import { UNWIND_SECTIONS } from "../../object/debug_data.ts";
+import * as elf from "../../object/elf.ts";
 import { withProcessor } from "../../object/processor.ts";
 import { sectionAt, sectionBytes } from "../../object/read.ts";
 import { isLoaderRelocations, isSymbolTable } from "../../object/symbols.ts";
@@ -15,7 +16,6 @@ import { isDroppedBy01, isWrittenBy01 } from "../debug/released.ts";
 import type { Findings } from "../program/findings.ts";
 import { descriptorWords, type KernelPair } from "../program/kernels.ts";
 import type { Rules } from "../program/rules.ts";
-import * as elf from "../../object/elf.ts";
 
 const ENTRY_ALIGNMENT = 256;
 
@@ -133,8 +133,14 @@ export function checkDescriptor(
   if (rules.changesLaunch(before, after)) fail("a field changed that a rewrite has no reason to change");
   if (after.scratchBytes < before.scratchBytes) fail("it asks for less private memory than it did");
   if (after.allocatedVgprs < before.allocatedVgprs) fail("it asks for fewer VGPRs than it did");
+  const [sgprsBefore, sgprs] = [before.allocatedSgprs ?? 0, after.allocatedSgprs ?? 0];
+  if (sgprs < sgprsBefore) fail("it asks for fewer SGPRs than it did");
+  if (sgprs > Math.max(sgprsBefore, rules.sgprAllocation?.most ?? 0)) {
+    fail("it asks for more SGPRs than a wave can have");
+  }
   if (after.allocatedVgprs > before.allocatedVgprs) {
-    if (after.allocatedVgprs > rules.isa.registers.vgprCount) fail("it asks for more VGPRs than a wave can have");
+    const { vgprCount, agprCount } = rules.isa.registers;
+    if (after.allocatedVgprs > vgprCount + agprCount) fail("it asks for more VGPRs than a wave can have");
     const needed = Math.ceil((kernel.maxWorkgroupSize ?? Infinity) / (rules.simdsPerWorkgroup(after) * after.waveSize));
     if (rules.wavesPerSimd(after) < Math.min(needed, rules.wavesPerSimd(before))) {
       fail(`with ${after.allocatedVgprs} VGPRs its largest workgroup may not launch`);

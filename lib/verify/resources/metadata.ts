@@ -4,11 +4,11 @@
  * @module
  */
 
-import { isSameBytes } from "../../support/bytes.ts";
 import { metadataNotes } from "../../object/metadata.ts";
 import { Cursor } from "../../object/msgpack.ts";
 import { withProcessor } from "../../object/processor.ts";
 import type { CodeObject } from "../../object/types.ts";
+import { isSameBytes } from "../../support/bytes.ts";
 import { printable } from "../../support/text.ts";
 import type { Findings } from "../program/findings.ts";
 import type { KernelPair } from "../program/kernels.ts";
@@ -63,7 +63,7 @@ export function checkMetadata(
 }
 
 const PRIVATE_SIZE = ".private_segment_fixed_size";
-const MUTABLE_KEYS: readonly string[] = [".sgpr_count", ".vgpr_count", PRIVATE_SIZE];
+const MUTABLE_KEYS: readonly string[] = [".sgpr_count", ".vgpr_count", ".agpr_count", PRIVATE_SIZE];
 
 /** The first key that differs and may not. Notes each private size that changed, by descriptor symbol. */
 function changedKey(

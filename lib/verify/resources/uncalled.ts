@@ -43,6 +43,7 @@ interface Uncalled {
 function examine(graph: Graph, blocks: ReadonlySet<number>): Uncalled {
   const { listing } = graph;
   const { isa, rules: { vgprGranule }, old, pieces, marks, code } = listing;
+  const vgprEnd = isa.registers.agprCount > 0 ? isa.registers.vgprCount : UNKNOWN_BANK;
   const operands = new Operands();
   const seen = new Set<number>();
   let vgprs = vgprGranule;
@@ -58,7 +59,7 @@ function examine(graph: Graph, blocks: ReadonlySet<number>): Uncalled {
     operands.load(listing.table, listing.sourceEncoding(source), graph.modeAt(at));
     const writes = [...operands.writes.subarray(0, operands.writeCount)];
     const named = [...operands.reads.subarray(0, operands.readCount), ...writes];
-    const highest = Math.max(-1, ...named.map((register) => register - FIRST_VGPR).filter((v) => v < UNKNOWN_BANK));
+    const highest = Math.max(-1, ...named.map((register) => register - FIRST_VGPR).filter((v) => v < vgprEnd));
     vgprs = Math.max(vgprs, (Math.floor(highest / vgprGranule) + 1) * vgprGranule);
     setsAllLanes ||= writes.some((register) => register >= EXEC_LO && register < EXEC_LO + execHalves(isa)) &&
       SETS_MASK[role] === 1 &&
@@ -166,7 +167,12 @@ export function checkUncalledCode(graph: Graph, named: NamedRegisters, obligatio
       ? named.hasVgpr(register - FIRST_VGPR) || isFreeOnReturn(graph, graph.blockOf(at), register - FIRST_VGPR)
       : register >= SGPR_LIMIT || named.hasScalar(register) ||
         (uncalled.followsConvention && SCRATCH_SGPR_RUNS.includes(register & ~7));
-    if (!isSafe) fail(at, `added code changes ${registerName(register)}, which a caller that is not known may need`);
+    if (!isSafe) {
+      fail(
+        at,
+        `added code changes ${registerName(graph.listing.isa, register)}, which a caller that is not known may need`,
+      );
+    }
   }
 }
 

@@ -6,25 +6,26 @@
  */
 
 import { operandCode, operandWords } from "../../isa/fields.ts";
-import { NO_REGISTER, SCC, SGPR_LIMIT, TTMP0, VCC_HI } from "../../isa/registers.ts";
+import { NO_REGISTER, SCC, TTMP0, VCC_HI, VCC_LO } from "../../isa/registers.ts";
 import { Role } from "../../isa/roles.ts";
 import { Flow, Trait } from "../../isa/types.ts";
-import { FIRST_VGPR, type PassRules } from "../passes.ts";
+import { declares, FIRST_VGPR, type PassRules } from "../passes.ts";
 import { modeAfter, UNKNOWN_BANK } from "../program/banks.ts";
-import { Fact, roleSet } from "../program/encodings.ts";
+import { Fact } from "../program/encodings.ts";
 import type { Graph } from "../program/graph.ts";
 import { type Listing, Mark, REPLACED, Site } from "../program/listing.ts";
 import { type Obligations, registerName, Resource } from "../program/obligations.ts";
 import { sourceCode } from "../program/operands.ts";
-import { Drain } from "../program/rules.ts";
+import { Drain, VectorMode } from "../program/rules.ts";
+import { modesActingOn } from "../program/vector_modes.ts";
 import { COPIES, finishSpills, runCopy } from "./copies.ts";
 import { Repeats } from "./repeats.ts";
 import { checkReplacement, findRepeat, prepareReplacement } from "./replacement.ts";
-import { ACCESS, MEMORY, SiteRun } from "./run.ts";
+import { ACCESS, MEMORY, MODE_WRITES, SiteRun } from "./run.ts";
 import { ALL_ONES, AWAITS, MASKED, Usage } from "./state.ts";
+import { checkAddedVector, checkModesAreBack, runSuspension } from "./vector_modes.ts";
 
 const SOURCE = Usage.SourceReads | Usage.SourceWrites;
-const MODE_WRITES = roleSet(Role.SetBanks, Role.SetRegister, Role.SetRegisterImmediate, Role.SetFloatMode);
 
 export function checkSites(graph: Graph, passes: readonly PassRules[], obligations: Obligations): void {
   const { sites, findings } = graph.listing;
@@ -81,8 +82,12 @@ function runKept(run: SiteRun): void {
   const at = run.at;
   const state = run.state;
   const operands = run.operands;
-  operands.load(table, encodingAt[at], run.mode);
+  operands.load(table, encodingAt[at], run.mode, run.agprBase);
   if (operands.hasVgprs && run.mode !== run.expectedMode) run.failMode(`${isa.name(ids[at])} runs`);
+  if (isa.traits[ids[at]] & (Trait.Valu | Trait.Vmem | Trait.Lds) || run.listing.facts(at) & Fact.MayAccessModes) {
+    checkModesAreBack(run, `${isa.name(ids[at])} runs`);
+  }
+  if (run.listing.facts(at) & Fact.MayAccessModes) run.savedModes.clear();
   for (let index = 0; index < operands.readCount + operands.writeCount; index++) {
     const isRead = index < operands.readCount;
     const register = isRead ? operands.reads[index] : operands.writes[index - operands.readCount];
@@ -93,7 +98,7 @@ function runKept(run: SiteRun): void {
     const isMasked = state.usage[register] & Usage.Guard && value === (expected | MASKED);
     if (value === expected || (isMasked && operandsHolding(run, register) <= 1)) continue;
     const write = state.firstWrite[register];
-    const name = registerName(register);
+    const name = registerName(run.listing.isa, register);
     const path = [code.address(write), code.address(at)];
     const message = `added code overwrites ${name}, which ${isa.name(ids[at])} then reads`;
     findings.inCode({ kind: "clobber", register: name, path }, write, run.source, message);
@@ -125,11 +130,14 @@ function runAdded(run: SiteRun, rules: PassRules): void {
     (rules.name === run.replacer.name || !rules.builtIn.standsApart);
   run.reading = run.isReplacing ? Usage.Used | Usage.UsedByReplacement : Usage.Used;
   if (run.listing.facts(at) & Fact.OnlyTakesTime) return runWait(run, run.listing.drains(at));
+  if (runSuspension(run, role)) return;
   if (MODE_WRITES[role]) checkModeWrite(run, role);
   const traits = isa.traits[id];
   const operands = run.operands;
-  operands.load(table, encodingAt[at], run.mode);
+  operands.load(table, encodingAt[at], run.mode, run.agprBase);
   if (traits & (Trait.Smem | Trait.Vmem)) run.isDrained = false;
+  checkAddedVector(run, traits);
+  noteWeakWrites(run, traits);
   if (COPIES[role] && runCopy(run, role)) return;
   if (traits & MEMORY) noteAccess(run, traits);
   else if (traits & Trait.Salu && operands.writeCount === 0 || role === Role.BarrierSignal) checkControl(run, role);
@@ -139,27 +147,49 @@ function runAdded(run: SiteRun, rules: PassRules): void {
     const register = operands.reads[index];
     const usage = state.usage[register];
     run.name(register);
-    state.use(state.values[register], run.reading);
+    if (!isMergedScratch(run, register)) state.use(state.values[register], run.reading);
     if (traits & MEMORY && register < FIRST_VGPR && usage & Usage.Scratch) run.share(register);
     if (usage & Usage.Result && usage & Usage.SourceReads && run.isReplacing && !run.replacer!.builtIn!.chainsResults) {
-      return void run.fail(`${isa.name(id)} reads ${registerName(register)} after the first half overwrote it`);
+      return void run.fail(
+        `${isa.name(id)} reads ${registerName(run.listing.isa, register)} after the first half overwrote it`,
+      );
     }
     if (usage & AWAITS && usage & Usage.Scratch && rules.builtIn !== undefined) {
-      return void run.fail(`${isa.name(id)} reads ${registerName(register)} before a load into it has landed`);
+      return void run.fail(
+        `${isa.name(id)} reads ${registerName(run.listing.isa, register)} before a load into it has landed`,
+      );
     }
   }
   let usage = run.isReplacing && traits & (Trait.Loads | Trait.Matrix) ? Usage.Result : 0;
   if (traits & Trait.LateScalarWrite) usage |= Usage.AwaitsKm;
   else if (traits & Trait.Loads) usage |= traits & Trait.Lds ? Usage.AwaitsDs : Usage.AwaitsLoad;
-  const exec = state.exec;
+  const ignoresExec = role === Role.WriteLane || (traits & Trait.Matrix && !run.listing.rules.needsAllLanes(id));
+  const lanes = ignoresExec ? ALL_ONES : state.exec;
   for (let index = 0; index < operands.writeCount; index++) {
     const register = operands.writes[index];
     const isDue = (state.usage[register] & (Usage.SourceWrites | Usage.Result)) === Usage.SourceWrites;
     if (traits & Trait.Loads && run.isReplacing && !isDue) {
-      return void run.fail(`the replacement loads ${registerName(register)} more often than its source does`);
+      return void run.fail(
+        `the replacement loads ${registerName(run.listing.isa, register)} more often than its source does`,
+      );
     }
-    run.write(register, state.fresh(), role === Role.WriteLane ? ALL_ONES : exec);
+    run.write(register, state.fresh(), lanes);
     state.usage[register] |= usage;
+  }
+}
+
+/** Whether a user's instruction writes part of a VGPR that is neither its source's nor declared. */
+function isMergedScratch({ operands, rules, state, agprBase }: SiteRun, register: number): boolean {
+  if (register < FIRST_VGPR || rules.builtIn !== undefined) return false;
+  const index = operands.writes.subarray(0, operands.writeCount).indexOf(register);
+  return operands.isPartial[index] === 1 && !(state.usage[register] & SOURCE) && !declares(rules, register, agprBase);
+}
+
+function noteWeakWrites(run: SiteRun, traits: number): void {
+  const { writes, writeCount } = run.operands;
+  const mayBeSkipped = modesActingOn(run.graph, run.at, traits) & VectorMode.Skipped;
+  for (let index = 0; index < writeCount; index++) {
+    if (mayBeSkipped || isMergedScratch(run, writes[index])) run.state.mark(writes[index], Usage.WeaklyWritten);
   }
 }
 
@@ -174,9 +204,8 @@ function runWait(run: SiteRun, drains: number): void {
 }
 
 function checkModeWrite(run: SiteRun, role: number): void {
-  const { code: { words }, isa, rules } = run.listing;
-  const replacesSetter = MODE_WRITES[isa.roles[run.sourceId]] === 1;
-  if (run.rules.changesMode || (run.isReplacedByUser && replacesSetter)) {
+  const { code: { words }, rules } = run.listing;
+  if (run.maySetModes) {
     const namesBanks = run.listing.facts(run.at) & Fact.SetsBanks && rules.banks!.areNamedBy(role, words[run.at]);
     if (namesBanks) run.expectedMode = modeAfter(run.listing, run.mode, run.at);
   } else if (role !== Role.SetBanks) {
@@ -214,9 +243,11 @@ function noteAccess(run: SiteRun, traits: number): void {
 /** Turns what is left changed into obligations. `onward` is the first instruction that could see it. */
 function finish(run: SiteRun, end: number, onward: number): void {
   const state = run.state;
-  const { rules } = run.listing;
+  const { rules, isa: { registers: { sgprCount, vgprCount, agprCount } } } = run.listing;
+  const vgprEnd = FIRST_VGPR + (agprCount > 0 ? vgprCount : UNKNOWN_BANK);
   const { clobbers, borrows, needs, preserved } = run.obligations;
   if (run.mode !== run.expectedMode) run.failMode("this site ends");
+  checkModesAreBack(run, "the site ends");
   if (run.descriptorIsFresh) {
     run.fail(`a tensor descriptor is written with no ${rules.waitNames[Drain.ScalarResults]} after it`);
   }
@@ -228,20 +259,24 @@ function finish(run: SiteRun, end: number, onward: number): void {
     if (first === 0 || (register >= FIRST_VGPR && usage & SOURCE && !(usage & Usage.Scratch))) continue;
     const isOwn = !(usage & SOURCE);
     if (usage & Usage.Used && register < FIRST_VGPR) run.share(register);
-    if (isOwn && register < SGPR_LIMIT) needs.add(Resource.Sgprs, first, register + 1);
-    if (isOwn && register >= FIRST_VGPR && register < FIRST_VGPR + UNKNOWN_BANK && state.dirtyLanes[register] !== 0) {
+    if (isOwn && register < sgprCount) needs.add(Resource.Sgprs, first, register + 1);
+    if (isOwn && (register & ~1) === VCC_LO) needs.add(Resource.Vcc, first, 1);
+    if (isOwn && register >= FIRST_VGPR && register < vgprEnd && state.dirtyLanes[register] !== 0) {
       needs.add(Resource.Vgprs, first, register - FIRST_VGPR + 1);
     }
     if (!(usage & Usage.Scratch)) continue;
     const write = run.at = state.firstWrite[register];
-    const name = (): string => registerName(register);
+    const name = (): string => registerName(run.listing.isa, register);
     if (usage & AWAITS) run.fail(`a load into ${name()} may still be outstanding where this site ends`);
     if (register >= FIRST_VGPR + UNKNOWN_BANK) run.failBanks(`added code writes ${name()}`);
-    else if (register >= TTMP0 && register < SCC) run.fail(`added code writes ${name()}`);
-    else if (usage & Usage.Guard && state.values[register] === state.expected[register]) continue;
+    else if ((register >= TTMP0 && register < SCC) || (register >= sgprCount && register < VCC_LO)) {
+      run.fail(`added code writes ${name()}`);
+    } else if (usage & Usage.Guard && state.values[register] === state.expected[register]) continue;
     else if (state.values[register] !== state.expected[register]) {
       const isExposed = state.dirtyLanes[register] !== state.exec && state.exec !== ALL_ONES;
       if (run.listing.ids[onward] !== 0) clobbers.add(register, write, onward, isExposed ? 1 : 0);
+      // Scratch holds nothing at the start, so what another site has left in it is not seen here.
+      if ((usage & (Usage.WeaklyWritten | Usage.Used)) === Usage.WeaklyWritten) (saved ??= []).push(register);
     } else if (state.values[register] === register && !(usage & Usage.Used)) (saved ??= []).push(register);
     if (usage & Usage.Guard || (register > VCC_HI && register < FIRST_VGPR)) continue;
     if ((register & ~1) === rules.reservedPair) run.fail(`added code borrows ${name()}, which is never scratch`);

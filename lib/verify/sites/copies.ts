@@ -1,15 +1,17 @@
 /**
- * The added instructions that move a value without using it: saves, restores, spills, parking in lanes, and masks.
+ * The added instructions that move a value without using it: saves, restores, spills, parking in lanes and AGPRs, and masks.
  *
  * @module
  */
 
-import { EXEC_LO, NO_REGISTER, SCC } from "../../isa/registers.ts";
+import { BankSlot, EXEC_LO, NO_REGISTER, SCC } from "../../isa/registers.ts";
 import { Role } from "../../isa/roles.ts";
+import { effectSlot } from "../../isa/types.ts";
 import { FIRST_VGPR, STACK_POINTER } from "../passes.ts";
 import { roleSet } from "../program/encodings.ts";
 import { Resource, SPILL_LIMIT } from "../program/obligations.ts";
 import { inlineSource, laneMove, privateAddress, scalarResult, scalarSource } from "../program/operands.ts";
+import { vectorModesAt } from "../program/vector_modes.ts";
 import type { SiteRun } from "./run.ts";
 import { ALL_ONES, HALF_RELOADED, INVERTED, MASKED, TRUTH_OF, Usage, WRAPPERS } from "./state.ts";
 
@@ -19,6 +21,7 @@ export const COPIES: Uint8Array = roleSet(
   Role.StackLoad,
   Role.ReadLane,
   Role.WriteLane,
+  Role.VectorMove,
   Role.CompareNotEqual,
   Role.SaveExec,
   Role.Move32,
@@ -37,6 +40,7 @@ export function runCopy(run: SiteRun, role: number): boolean {
   const word = words[run.at];
   if (role === Role.StackStore || role === Role.StackLoad) return runSpill(run, role === Role.StackLoad);
   if (role === Role.ReadLane || role === Role.WriteLane) return runLaneMove(run, role === Role.ReadLane);
+  if (role === Role.VectorMove) return runParking(run);
   const result = scalarResult(isa, word);
   const a = scalarSource(isa, word, 0);
   const b = scalarSource(isa, word, 1);
@@ -108,7 +112,7 @@ function runLaneMove(run: SiteRun, isRead: boolean): boolean {
   const state = run.state;
   const { reads, readCount, writes, writeCount } = run.operands;
   const { scalar: source, lane } = laneMove(isa, ids[run.at], words, run.at);
-  if (lane === undefined || writeCount !== 1) return false;
+  if (lane === undefined || writeCount !== 1 || vectorModesAt(run.graph, run.at) !== 0) return false;
   if (isRead) {
     const parked = state.lanes.get(isa.waveSize * reads[readCount - 1] + lane);
     if (parked === undefined) return false;
@@ -123,6 +127,29 @@ function runLaneMove(run: SiteRun, isRead: boolean): boolean {
   for (const [place, value] of others) state.lanes.set(place, value);
   state.lanes.set(isa.waveSize * writes[0] + lane, state.values[source]);
   if (state.expected[writes[0]] === state.values[writes[0]]) state.use(state.values[source], run.reading);
+  return true;
+}
+
+/** A move from a VGPR to an AGPR, or back. */
+function runParking(run: SiteRun): boolean {
+  const { table: { vectorStarts, vectorEffects }, encodingAt } = run.listing;
+  const { state, operands: { reads, readCount, writes } } = run;
+  const effects = vectorEffects.subarray(vectorStarts[encodingAt[run.at]], vectorStarts[encodingAt[run.at] + 1]);
+  const [toAgpr, fromAgpr] = Array.from(effects, (effect) => effectSlot(effect) === BankSlot.Accumulator);
+  const [to, from] = [writes[0], reads[readCount - 1]];
+  if (effects.length !== 2 || toAgpr === fromAgpr || run.isReplacing) return false;
+  if (toAgpr) {
+    const copy = state.copyOf(state.values[from]);
+    run.parked.set(copy, { value: state.values[from], exec: state.exec });
+    run.name(from);
+    run.write(to, copy, state.exec);
+    return true;
+  }
+  const parked = run.parked.get(state.values[from]);
+  const dirty = state.dirtyLanes[to];
+  if (parked?.value !== state.expected[to] || parked.exec !== state.exec) return false;
+  if (dirty !== 0 && dirty !== parked.exec && parked.exec !== ALL_ONES) return false;
+  run.write(to, parked.value, state.exec);
   return true;
 }
 

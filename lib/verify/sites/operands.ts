@@ -19,7 +19,7 @@ export class Operands {
   /** Whether the bank mode matters to it. */
   hasVgprs = false;
 
-  load(table: EncodingTable, encoding: number, mode: number): void {
+  load(table: EncodingTable, encoding: number, mode: number, agprBase?: number): void {
     const { reads, writes, isPartial } = this;
     const { scalarSets: scalars, vectorStarts, vectorEffects } = table;
     const start = table.scalarStarts[encoding];
@@ -37,7 +37,7 @@ export class Operands {
     for (let index = vectorStarts[encoding]; index < vectorStarts[encoding + 1]; index++) {
       const effect = vectorEffects[index];
       const access = effectAccess(effect);
-      const first = FIRST_VGPR + physical(effect, mode);
+      const first = FIRST_VGPR + physical(effect, mode, agprBase);
       for (let register = first, end = first + effectCount(effect); register < end; register++) {
         if (access & Access.Read) reads[readCount++] = register;
         if (!(access & Access.Write)) continue;

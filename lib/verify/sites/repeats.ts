@@ -1,6 +1,6 @@
 /**
  * Finds the sites that repeat one which has passed its check. The same words, from the same passes, for the same source
- * instruction and in the same bank mode, leave the same obligations at another place.
+ * instruction and in the same modes, leave the same obligations at another place.
  *
  * @module
  */
@@ -11,10 +11,13 @@ import { Fact } from "../program/encodings.ts";
 import type { Graph } from "../program/graph.ts";
 import { BESIDE, type Listing, REPLACED, Site } from "../program/listing.ts";
 import { Borrow, Clobber, Need, type Obligations } from "../program/obligations.ts";
+import { agprBaseIn } from "../program/vector_file.ts";
+import { vectorModesAt } from "../program/vector_modes.ts";
 
 /** A site that has passed, and the rows that it added to each list of obligations. */
 interface Proof {
   readonly site: number;
+  /** The banks, the vector modes and the number of a0, as one. */
   readonly mode: number;
   readonly sourceEncoding: number;
   readonly before: Counts;
@@ -46,7 +49,10 @@ export class Repeats {
   prove(site: number, check: (site: number) => void): void {
     if (this.#dependsOnPlace(site)) return check(site);
     const hash = this.#hashOf(site);
-    const mode = this.graph.modeAt(this.#listing.sites.get(site, Site.Start));
+    const { graph } = this;
+    const start = this.#listing.sites.get(site, Site.Start);
+    const mode = graph.modeAt(start) | vectorModesAt(graph, start) << 16 |
+      agprBaseIn(graph, graph.blockOf(start)) << 18;
     const sourceEncoding = this.#listing.sourceEncoding(this.#listing.sites.get(site, Site.Source));
     const proof = this.#proofs.get(hash);
     if (proof?.mode === mode && proof.sourceEncoding === sourceEncoding && this.#isSame(proof, site)) {

@@ -78,7 +78,7 @@ export function prepareReplacement(run: SiteRun, end: number, piece: number): bo
   if (!hasUser && run.replacer === undefined) return run.fail(`no pass of this site may replace ${name}`);
   if (run.replacer?.builtIn?.changesField) return run.fail(`${run.replacer.name} changed more than its field`);
   const operands = run.operands;
-  operands.load(table, encoding, run.mode);
+  operands.load(table, encoding, run.mode, run.agprBase);
   for (let index = 0; index < operands.readCount; index++) run.state.mark(operands.reads[index], Usage.SourceReads);
   for (let index = 0; index < operands.writeCount; index++) {
     run.state.mark(operands.writes[index], Usage.SourceWrites);
@@ -111,14 +111,14 @@ export function checkReplacement(run: SiteRun, onward: number): void {
     const isUsed = (usage & Usage.UsedByReplacement) !== 0;
     if (usage & Usage.SourceWrites && !(usage & Usage.WrittenByReplacement)) {
       if (pass.signalsBarrier && register === SCC) run.obligations.clobbers.add(SCC, run.start, onward, 0);
-      else return void run.fail(`the replacement does not write ${registerName(register)}`);
+      else return void run.fail(`the replacement does not write ${registerName(isa, register)}`);
     }
     if (state.isExec(register) || (register === M0 && pass.mayIgnoreM0) || pass.replacesHint) continue;
     if (usage & Usage.SourceReads && !isUsed) {
-      return void run.fail(`the replacement does not read ${registerName(register)}`);
+      return void run.fail(`the replacement does not read ${registerName(isa, register)}`);
     }
     if (isUsed && !(usage & (Usage.SourceReads | Usage.SourceWrites))) {
-      return void run.fail(`the replacement reads ${registerName(register)}, and ${isa.name(id)} does not`);
+      return void run.fail(`the replacement reads ${registerName(isa, register)}, and ${isa.name(id)} does not`);
     }
   }
 }

@@ -7,17 +7,28 @@
 import { M0 } from "../../isa/registers.ts";
 import { Role } from "../../isa/roles.ts";
 import { Trait } from "../../isa/types.ts";
-import { FIRST_VGPR, type PassRules } from "../passes.ts";
+import { declares, FIRST_VGPR, type PassRules } from "../passes.ts";
 import { describeMode } from "../program/banks.ts";
+import { roleSet } from "../program/encodings.ts";
 import type { Graph } from "../program/graph.ts";
 import type { Listing } from "../program/listing.ts";
 import type { Obligations } from "../program/obligations.ts";
 import { execHalves } from "../program/operands.ts";
+import { agprBaseIn } from "../program/vector_file.ts";
 import { Operands } from "./operands.ts";
 import { ALL_ONES, MASKED, SiteState, Usage } from "./state.ts";
 
 export const MEMORY = Trait.Smem | Trait.Vmem | Trait.Lds | Trait.Tensor;
 export const ACCESS = Trait.Loads | Trait.Stores;
+export const MODE_WRITES: Uint8Array = roleSet(
+  Role.SetBanks,
+  Role.SetRegister,
+  Role.SetRegisterImmediate,
+  Role.SetFloatMode,
+  Role.GprIndexOn,
+  Role.GprIndexOff,
+  Role.SetVectorSkip,
+);
 
 /** After these, the SGPRs are still as the launch left them. */
 const LEADING: readonly number[] = [Role.Version, Role.SetRegisterImmediate, Role.VectorNop];
@@ -41,6 +52,13 @@ export class SiteRun {
   readonly operands: Operands = new Operands();
   /** By private offset. */
   readonly spills: Map<number, Spill> = new Map();
+  /** By the value of an AGPR that holds a copy of a VGPR: the value that it copied, and that of EXEC then. */
+  readonly parked: Map<number, { readonly value: number; readonly exec: number }> = new Map();
+  /** By the value that holds their state, the `VectorMode`s that added code has saved. */
+  readonly savedModes: Map<number, number> = new Map();
+  /** Those that it has turned off, and must restore. */
+  suspended = 0;
+  agprBase = 0;
   /** Where added code changed EXEC, and the value that it had. */
   #detour: { at: number; exec: number } | undefined;
   /** The value that EXEC had, if the instruction being run has written it. */
@@ -81,14 +99,27 @@ export class SiteRun {
   reset(): void {
     this.state.reset();
     if (this.spills.size > 0) this.spills.clear();
+    if (this.parked.size > 0) this.parked.clear();
+    if (this.savedModes.size > 0) this.savedModes.clear();
+    this.agprBase = agprBaseIn(this.graph, this.graph.blockOf(this.start));
     this.mode = this.expectedMode = this.graph.modeAt(this.start);
-    this.sourceId = this.effects = this.effectTraits = 0;
+    this.sourceId =
+      this.suspended =
+      this.effects =
+      this.effectTraits =
+        0;
     this.replacer = this.#detour = undefined;
     this.isReplacedByUser =
       this.isDrained =
       this.descriptorIsFresh =
       this.ldsIsOutstanding =
         false;
+  }
+
+  /** Whether the pass being run may leave the wave in another mode. */
+  get maySetModes(): boolean {
+    return this.rules.changesMode ||
+      (this.isReplacedByUser && MODE_WRITES[this.listing.isa.roles[this.sourceId]] === 1);
   }
 
   mayStore(rules: PassRules): boolean {
@@ -127,7 +158,7 @@ export class SiteRun {
     }
     const isResult = (this.isReplacing || this.isReplacedByUser) && (state.usage[register] & Usage.SourceWrites) !== 0;
     if (
-      isResult || (this.rules.changes.size > 0 && this.rules.changes.has(register)) || this.#isLaunchPair(register)
+      isResult || declares(this.rules, register, this.agprBase) || this.#isLaunchPair(register)
     ) {
       state.use(value, this.reading);
       if (!isResult && this.replacer !== undefined && !state.isExec(register)) value = state.redefine(register);

@@ -44,6 +44,8 @@ export const Usage = {
   AwaitsKm: 512,
   AwaitsLoad: 1024,
   AwaitsDs: 2048,
+  /** An added write to it may leave some of its old value: it is partial, or may be skipped. */
+  WeaklyWritten: 4096,
 } as const;
 export const AWAITS = Usage.AwaitsKm | Usage.AwaitsLoad | Usage.AwaitsDs;
 
@@ -105,6 +107,14 @@ export class SiteState {
   redefine(register: number): number {
     this.#redefined.set(this.values[register] = this.fresh(), register);
     return this.values[register];
+  }
+
+  /** A new value, a use of which is a use of `value`. */
+  copyOf(value: number): number {
+    const plain = value & ~WRAPPERS;
+    const [copy, register] = [this.fresh(), plain < REGISTERS ? plain : this.#redefined.get(plain)];
+    if (register !== undefined) this.#redefined.set(copy, register);
+    return copy;
   }
 
   fresh(): number {

@@ -1,0 +1,46 @@
+/**
+ * Checks how a descriptor divides a file between VGPRs and AGPRs. Every name that the source uses must still reach a
+ * register, and two names must reach the same one just if they did before.
+ *
+ * @module
+ */
+
+import type { Graph } from "../program/graph.ts";
+import type { KernelPair } from "../program/kernels.ts";
+import { type FileUse, fileUses } from "../program/vector_file.ts";
+
+export function checkDivision(graph: Graph, pair: KernelPair): void {
+  const { kernel } = pair;
+  if (kernel.descriptor.accumOffset === undefined) return;
+  const { findings } = graph.listing;
+  const use = fileUses(graph).get(kernel)!;
+  const moved = moveFault(pair, use);
+  if (moved !== undefined) findings.inKernel({ kind: "bad-descriptor" }, kernel.name, moved);
+  const missing = additionFault(pair, use);
+  if (missing !== undefined) findings.inKernel({ kind: "missing-resource" }, kernel.name, missing);
+}
+
+function moveFault({ old, kernel }: KernelPair, use: FileUse): string | undefined {
+  const [was, is] = [old.descriptor.accumOffset!, kernel.descriptor.accumOffset!];
+  if (is === was) return undefined;
+  if (is < was) return "its AGPRs start lower than they did";
+  if (use.agprs > 0 && (use.indexes || use.vgprs > was)) return "its AGPRs moved, and its code may reach them as VGPRs";
+  const end = is + Math.min(use.agprs, old.descriptor.allocatedVgprs - was);
+  const { allocatedVgprs } = kernel.descriptor;
+  if (Math.max(is, end) <= allocatedVgprs) return undefined;
+  return `its AGPRs now end at register ${Math.max(is, end)}, and a wave gets ${allocatedVgprs}`;
+}
+
+function additionFault({ old, kernel }: KernelPair, use: FileUse): string | undefined {
+  const { descriptor: { accumOffset = 0, allocatedVgprs }, vgprCount = Infinity } = kernel;
+  if (use.addedVgprs > accumOffset && use.vgprs <= accumOffset) {
+    return `added code uses v${use.addedVgprs - 1}, and the AGPRs start at v${accumOffset}`;
+  }
+  if (use.addedAgprs <= use.agprs) return undefined;
+  const uses = `added code uses a${use.addedAgprs - 1}`;
+  const end = accumOffset + use.addedAgprs;
+  if (end > allocatedVgprs) return `${uses}, and a wave gets ${Math.max(0, allocatedVgprs - accumOffset)} AGPRs`;
+  if (end > vgprCount) return `${uses}, which is register ${end - 1}, and .vgpr_count is ${vgprCount}`;
+  const vgprs = use.indexes ? old.descriptor.allocatedVgprs : use.vgprs;
+  return use.agprs === 0 && vgprs > accumOffset ? `${uses}, and the AGPRs start among the source's VGPRs` : undefined;
+}
