@@ -9,7 +9,7 @@ import { HEAD_SIZE, identify } from "../container/identify.ts";
 import { notCode, openIfContainer } from "../container/open.ts";
 import type { ByteSource, Container, Identity, Member, StrayCode } from "../container/types.ts";
 import { isLoaded, readElfTables, SHF_EXECINSTR, SHT_NOBITS, SHT_NOTE } from "../object/elf.ts";
-import { isGeneric } from "../object/processor.ts";
+import { isGeneric, membersOf } from "../object/processor.ts";
 import type { ObjectRecord } from "../report/format.ts";
 import { InputError } from "../support/errors.ts";
 import { onFile } from "../support/system/errors.ts";
@@ -102,9 +102,12 @@ export async function surveyMember(
   if (identity.kind === "bitcode") {
     const mayRun = processor === undefined
       // The runtime compiles SPIR-V only where the same bundle has no machine code for the GPU.
-      ? target.includes("spirv") && scope.processors.some((name) =>
+      ? target.includes("spirv") && scope.processors.flatMap(membersOf).some((name) =>
         scope.mustNotMiss(name) &&
-        !members.some((other) => other.processor?.startsWith(name) && folderOf(other.path) === folderOf(path))
+        !members.some((other) =>
+          membersOf(other.processor ?? "").some((runsOn) => runsOn.startsWith(name)) &&
+          folderOf(other.path) === folderOf(path)
+        )
       )
       : scope.mustNotMiss(processor);
     return mayRun ? unopened(`${reason}, which becomes machine code only later: use hotswap launch`) : copied;

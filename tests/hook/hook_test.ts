@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { buildObject } from "../../lib/object/build.ts";
+import { hookEnvironment, rewrite } from "../../mod.ts";
 import { HOTSWAP, hotswap, inTemporaryFolder, repositoryPath, spawn, spawnHotswap } from "../support/cli.ts";
 import { buildProgram } from "../support/program.ts";
 import { denoFolder, hookTest } from "./support.ts";
@@ -122,14 +123,33 @@ hookTest("no recipe brings an erratum onto A0, unless unpatched objects are allo
   assert.deepEqual(forced.lines, [INVALID_CODE_OBJECT]);
 });
 
-hookTest("code for gfx12-5-generic loads onto B0, but onto A0 only if that is allowed", async (tools) => {
+hookTest("code for gfx12-5-generic is rewritten for A0, and loads onto B0 as it is", async (tools) => {
   const generic = [Deno.readFileSync(LDS).with(48, 0x5b)];
-  const refused = await load(tools, generic);
-  assert.deepEqual(refused.lines, [INVALID_CODE_OBJECT]);
-  assert.match(refused.stderr, /gfx12-5-generic/);
-  for (const options of [{ agent: "b0" }, { env: { HOTSWAP_HOOK_ALLOW_UNPATCHED: "1" } }]) {
-    assert.deepEqual((await load(tools, generic, options)).lines, ["loaded"]);
-  }
+  assert.deepEqual((await load(tools, generic)).seen, [(await rewrite(generic[0])).bytes]);
+  assert.deepEqual((await load(tools, generic, { agent: "b0" })).lines, ["loaded"]);
+});
+
+hookTest("a recipe for other processors serves their agents, and lets no erratum onto A0", async (tools) => {
+  await inTemporaryFolder(async (folder) => {
+    const objectFor = (processor) => buildProgram("s_endpgm", {}, { processor, waveSize: 64 });
+    const [own, generic, foreign] = ["gfx942", "gfx9-4-generic", "gfx90a"].map(objectFor);
+    const loadUnder = async (processor, agent, inputs, way) => {
+      const recipe = `${folder}/${processor}.json`;
+      const define = { p: { match: "s_endpgm", before: "s_nop 0" } };
+      Deno.writeTextFileSync(recipe, JSON.stringify({ version: 1, processor, passes: "p", define }));
+      const env = await hookEnvironment({ recipe, command: HOTSWAP, hook: tools.plainHook });
+      return (await load(tools, inputs, { agent, way, env: { ...env, HSA_TOOLS_LIB: tools.hook } })).lines;
+    };
+    assert.deepEqual(await loadUnder("gfx942", "other", [own, generic, foreign]), [
+      "replaced",
+      INVALID_CODE_OBJECT,
+      "loaded",
+    ]);
+    assert.deepEqual(await loadUnder("gfx9-4-generic", "other", [own, generic]), ["loaded", "replaced"]);
+    assert.deepEqual(await loadUnder("gfx90a", "other", [own]), ["loaded"]);
+    assert.deepEqual(await loadUnder("gfx942", "other", [own], "program"), ["replaced"]);
+    assert.deepEqual(await loadUnder("gfx942", "a0", [LDS]), [INVALID_CODE_OBJECT]);
+  });
 });
 
 const BROKEN_HOTSWAPS = {

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { runKernel } from "../../lib/emulate/run.ts";
 import { gfx1250 } from "../../lib/isa/gfx12/gfx1250.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
-import { NAMES_VGPR, samplesOf } from "../../lib/recipe/operands.ts";
+import { NAMES_VECTOR, samplesOf } from "../../lib/recipe/operands.ts";
 import { buildProgram } from "../support/program.ts";
 import { edited, onePass, plansOf, rewriteWith } from "./support.ts";
 
@@ -197,12 +197,12 @@ Deno.test("every opcode's printed VGPRs line up with their bank positions", () =
   for (let id = 1; id < isa.opcodeCount; id++) {
     const opcode = isa.opcode(id);
     const [{ operands }] = samplesOf(isa, opcode);
-    const printed = operands.filter(({ text }) => NAMES_VGPR.test(text)).map(({ slot }) => slot);
+    const printed = operands.filter(({ text }) => NAMES_VECTOR.test(text)).map(({ slot }) => slot);
     assert.ok(!printed.includes(undefined), opcode.mnemonic);
     if (operands.length !== opcode.operands.length) continue;
     assert.deepEqual(
       printed,
-      opcode.operands.filter((_, n) => NAMES_VGPR.test(operands[n].text)).map(({ slot }) => slot),
+      opcode.operands.filter((_, n) => NAMES_VECTOR.test(operands[n].text)).map(({ slot }) => slot),
       opcode.mnemonic,
     );
   }

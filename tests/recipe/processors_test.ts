@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
-import { rewrite, verify } from "../../mod.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
 import { PROCESSORS } from "../../lib/target/targets.ts";
+import { rewrite, verify } from "../../mod.ts";
 import { listing } from "../support/cases.ts";
 import { hotswap } from "../support/cli.ts";
 import { buildProgram } from "../support/program.ts";
@@ -24,10 +24,14 @@ async function outcomes(recipe, build = comparing) {
 
 Deno.test("processor takes a name or a list, in any letter case", async () => {
   const processors = async (text) => (await plansOf(`version: 1\n${text}`)).processors;
-  assert.deepEqual(await processors(""), ["gfx1250", "gfx1250-strict"]);
+  assert.deepEqual(await processors(""), ["gfx1250", "gfx1250-strict", "gfx12-5-generic"]);
   assert.deepEqual(await processors("processor: GFX1201"), ["gfx1201"]);
   assert.deepEqual(await processors("processor: [gfx1201, gfx1200, gfx1201]"), ["gfx1200", "gfx1201"]);
-  assert.deepEqual(await processors("processor: [gfx1250_strict, gfx1250]"), ["gfx1250", "gfx1250-strict"]);
+  assert.deepEqual(await processors("processor: [gfx1250_strict, gfx1250]"), [
+    "gfx1250",
+    "gfx1250-strict",
+    "gfx12-5-generic",
+  ]);
   assert.equal(
     await mistakeIn("version: 1\nprocessor: [gfx1201, gfx1100]"),
     `r.yaml:2:22: unsupported processor "gfx1100"; hotswap works on ${PROCESSORS.join(", ")}`,
@@ -69,7 +73,7 @@ Deno.test("processor is inherited, and a parent's passes are compiled for the ch
 Deno.test("an object that the recipe is not for is an error", async () => {
   await assert.rejects(
     rewriteWith("version: 1\nextends: gfx1250-b0-to-a0", comparing(32)),
-    /The object is for gfx1201, and the recipe r is for gfx1250, gfx1250-strict; .* "processor"/,
+    /The object is for gfx1201, and the recipe r is for gfx1250, gfx1250-strict, gfx12-5-generic; .* "processor"/,
   );
   await assert.rejects(rewriteWith("version: 1\nprocessor: gfx1200", comparing(64)), /gfx1201, .* is for gfx1200;/);
   await assert.rejects(rewriteWith("version: 1\nprocessor: gfx1201", "s_endpgm"), /gfx1250, .* is for gfx1201;/);

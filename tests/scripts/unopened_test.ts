@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { deflateSync, gzipSync } from "node:zlib";
+import { buildObject } from "../../lib/object/build.ts";
 import { GFX1250, makeBundle } from "../container/support.ts";
 import { hotswap, spawn } from "../support/cli.ts";
 import { llvmTest } from "../support/llvm.ts";
@@ -8,7 +9,6 @@ import {
   assertExit,
   GFX942_OBJECT,
   inFolderWith,
-  names,
   putFiles,
   read,
   rewritten,
@@ -25,8 +25,6 @@ const SPIRV_CODE = Uint8Array.of(0x03, 0x02, 0x23, 0x07);
 const after = (text, bytes) => new Uint8Array([...new TextEncoder().encode(text), ...bytes]);
 
 const HIDDEN = {
-  "generic code": GENERIC,
-  "generic code in a bundle": makeBundle([["hipv4-amdgcn-amd-amdhsa--gfx12-5-generic", GENERIC]]),
   "an object after a header": after("KERNELS", SOURCE),
   "generic code after a header": after("KERNELS", GENERIC),
   "a compressed object after a header": after("KERNELS", deflateSync(SOURCE)),
@@ -57,9 +55,29 @@ testIn("what cannot run on A0 unpatched is exit 0, but text does not hide what f
   assertExit(await hotswap("scan", `${at}/text`), 1, /gzip/);
 });
 
-testIn("-o does not copy generic code", { "in.co": GENERIC }, async (at) => {
-  assertExit(await hotswap("rewrite", `${at}/in.co`, "-o", `${at}/out.co`), 1, /gfx12-5-generic/);
-  assert.deepEqual(names(at), ["in.co"]);
+testIn("code for gfx12-5-generic is mended like any that may run on A0, and keeps its name", {
+  "in/k.co": GENERIC,
+  "in/bundle": makeBundle([["hipv4-amdgcn-amd-amdhsa--gfx12-5-generic", GENERIC]]),
+}, async (at) => {
+  assertExit(await hotswap("scan", `${at}/in`), 1);
+  assertExit(await hotswap("rewrite", `${at}/in`, "--out-dir", `${at}/out`, "--to", "gfx1250-strict"), 0);
+  assertExit(await hotswap("scan", `${at}/out`), 0);
+  assert.equal(read(`${at}/out/k.co`)[48], 0x5b);
+  for (const name of ["k.co", "bundle"]) {
+    assertExit(await hotswap("verify", `${at}/in/${name}`, `${at}/out/${name}`), 0);
+  }
+});
+
+testIn("generic code that may run on a recipe's processor is not copied in silence", {
+  "in/k.co": buildObject({ processor: "gfx9-4-generic", code: [0xbf810000], kernels: [{ name: "k" }] }),
+  "one.yaml": "version: 1\nprocessor: gfx942\npasses: p\ndefine: { p: { match: s_endpgm, before: s_nop 0 } }",
+  "both.yaml": "version: 1\nextends: one.yaml\nprocessor: [gfx942, gfx9-4-generic]",
+}, async (at) => {
+  const rewriteBy = (name) =>
+    hotswap("rewrite", `${at}/in`, "--out-dir", `${at}/${name}`, "--recipe", `${at}/${name}.yaml`);
+  assertExit(await rewriteBy("one"), 1, /may run on gfx942, and the recipe is not for it/);
+  assertExit(await rewriteBy("both"), 0);
+  assert.notDeepEqual(read(`${at}/both/k.co`), read(`${at}/in/k.co`));
 });
 
 testIn("a link out of the folder is exit 1 if it leads to code for A0, however far away", {

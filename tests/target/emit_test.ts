@@ -104,5 +104,5 @@ Deno.test("targetFor() follows the wave size, and names the processors that it k
   const wide = objectFor({ processor: "gfx1201", waveSize: 64 });
   assert.equal(targetFor(wide), findTarget("gfx1201", 64));
   assert.throws(() => targetFor({ ...wide, processor: "gfx1250" }), /k: it is wave64, and gfx1250 is wave32 only/);
-  assert.throws(() => targetFor({ ...wide, processor: "gfx1100" }), /gfx1100: hotswap works on gfx1250, .*gfx1201/);
+  assert.throws(() => targetFor({ ...wide, processor: "gfx1100" }), /"gfx1100"; hotswap works on gfx1250, .*gfx1201/);
 });

@@ -122,11 +122,10 @@ testIn("a recipe's processors say which objects and members are rewritten", MIXE
   assertExit(await hotswap("rewrite", `${at}/in/gfx1250.co`, "--dry-run", "--recipe", recipe), 2, /is for gfx1201/);
 });
 
-testIn("a recipe for another processor lets no erratum past --require-a0 or launch", MIXED, async (at) => {
+testIn("a recipe for another processor lets no erratum past --require-a0", MIXED, async (at) => {
   const recipe = `${at}/recipe.yaml`;
   assertExit(await hotswap("rewrite", `${at}/in`, "--out-dir", `${at}/out`, "--recipe", recipe, "--require-a0"), 2);
   assert.deepEqual(names(`${at}/out`), ["gfx1200.co", "gfx1201.co"]);
-  await assert.rejects(api.hookEnvironment({ recipe }), /only gfx1250 code, and the recipe is for gfx1201/);
 });
 
 testIn("hidden code counts only if it is for the recipe's processors", MIXED, async (at) => {

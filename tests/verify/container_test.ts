@@ -3,15 +3,16 @@ import { Buffer } from "node:buffer";
 import { openContainer } from "../../lib/container/container.ts";
 import { readElfTables } from "../../lib/object/elf.ts";
 import { compareContainers } from "../../lib/verify/container.ts";
-import { compressBundle, fixture, GFX1250, GFX942, HOST, integer, join, makeBundle } from "../container/support.ts";
+import { compressBundle, fixture, GFX1250, HOST, integer, join, makeBundle } from "../container/support.ts";
 import { makeKpack, noisyObject } from "../container/support.ts";
 
-const [source, rewritten, other] = [noisyObject(10), noisyObject(3000), noisyObject(20, "gfx942")];
+const GFX906 = "hipv4-amdgcn-amd-amdhsa--gfx906";
+const [source, rewritten, other] = [noisyObject(10), noisyObject(3000), noisyObject(20, "gfx906")];
 const strict = noisyObject(10, "gfx1250-strict");
 const STRICT = `${GFX1250}-strict`;
 
 const messages = async (old, now) => (await compareContainers(old, now)).map(({ message }) => message).join("\n");
-const bundleOf = (object, id = GFX1250, second = other) => makeBundle([[HOST, []], [id, object], [GFX942, second]]);
+const bundleOf = (object, id = GFX1250, second = other) => makeBundle([[HOST, []], [id, object], [GFX906, second]]);
 
 Deno.test("compareContainers() accepts a bundle in which only gfx1250 code changed", async () => {
   for (const wrap of [(bundle) => bundle, (bundle) => compressBundle(bundle, 2, "zlib")]) {
@@ -29,12 +30,12 @@ Deno.test("compareContainers() names each other change to a bundle", async () =>
       [bundleOf(rewritten, STRICT), /should have ".*gfx1250"/],
       [bundleOf(source, STRICT), /should have ".*gfx1250"/],
       [bundleOf(strict), /should have ".*gfx1250-strict"/],
-      [bundleOf(other), /was code for gfx1250, and is code for gfx942/],
+      [bundleOf(other), /was code for gfx1250, and is code for gfx906/],
       [bundleOf([]), /no longer a code object/],
-      [bundleOf(rewritten, GFX1250, noisyObject(21, "gfx942")), /gfx942" changed/],
-      [makeBundle([[HOST, []], [GFX942, other], [GFX1250, rewritten]]), /has the ID/],
-      [makeBundle([[GFX1250, rewritten], [GFX942, other]]), /had 3 entries, and has 2/],
-      [makeBundle([[HOST, []], [GFX1250, rewritten], [GFX942, other]], 8), /less aligned/],
+      [bundleOf(rewritten, GFX1250, noisyObject(21, "gfx906")), /gfx906" changed/],
+      [makeBundle([[HOST, []], [GFX906, other], [GFX1250, rewritten]]), /has the ID/],
+      [makeBundle([[GFX1250, rewritten], [GFX906, other]]), /had 3 entries, and has 2/],
+      [makeBundle([[HOST, []], [GFX1250, rewritten], [GFX906, other]], 8), /less aligned/],
       [good.with(2000, 1), /data outside its entries/],
       [join(good, good), /Bundle 1 is new/],
       [good.subarray(0, -1), /cannot be read\. Truncated bundle/],
@@ -56,7 +57,7 @@ Deno.test("compareContainers() holds a compressed bundle to its version, method 
 
 for (const scheme of ["none", "zstd-per-kernel"]) {
   const kpackOf = (object, { key = "gfx1250", second = other, edit = () => {} } = {}) =>
-    makeKpack([["a#0", key, object], ["a#0", "gfx942", second], ["b#0", "gfx1250", source]], scheme, (toc) => {
+    makeKpack([["a#0", key, object], ["a#0", "gfx906", second], ["b#0", "gfx1250", source]], scheme, (toc) => {
       toc.extra = { tool: ["x", 1.5] };
       edit(toc);
     });
@@ -66,15 +67,15 @@ for (const scheme of ["none", "zstd-per-kernel"]) {
     const listing = (...names) => (toc) => toc.gfx_arches = names;
     const key = "gfx1250-strict";
     assert.equal(await messages(old, kpackOf(rewritten)), "");
-    assert.equal(await messages(old, kpackOf(strict, { key, edit: listing("gfx1250", key, "gfx942") })), "");
+    assert.equal(await messages(old, kpackOf(strict, { key, edit: listing("gfx1250", key, "gfx906") })), "");
     const edited = (edit) => kpackOf(rewritten, { edit });
     for (
       const [archive, message] of [
         [kpackOf(strict), /wrong at "toc\/a#0\/gfx1250-strict"/],
         [kpackOf(rewritten, { key }), /wrong at "toc\/a#0\/gfx1250"/],
-        [kpackOf(strict, { key, edit: listing("gfx1250", "gfx942") }), /wrong at "gfx_arches/],
-        [kpackOf(strict, { key, edit: listing(key, "gfx942") }), /wrong at "gfx_arches/],
-        [kpackOf(rewritten, { second: noisyObject(21, "gfx942") }), /"a#0\/gfx942" changed/],
+        [kpackOf(strict, { key, edit: listing("gfx1250", "gfx906") }), /wrong at "gfx_arches/],
+        [kpackOf(strict, { key, edit: listing(key, "gfx906") }), /wrong at "gfx_arches/],
+        [kpackOf(rewritten, { second: noisyObject(21, "gfx906") }), /"a#0\/gfx906" changed/],
         [edited((toc) => toc.extra.tool[1] = 2), /wrong at "extra\/tool\/1"/],
         [edited((toc) => delete toc.group_name), /wrong at "group_name"/],
         [edited(({ toc }) => toc["b#0"].gfx1250.ordinal = 1), /wrong at "toc\/b#0\/gfx1250\/ordinal"/],

@@ -72,5 +72,5 @@ Deno.test("outside a family's folder, the verifier names no mnemonic and no proc
     path.startsWith("verify/") && NAME.test(readFileSync(new URL(LIB + path), "utf8"))
   );
   assert.ok(naming.includes("verify/gfx1250/errata.ts"));
-  assert.deepEqual(naming.filter((path) => !/\/(gfx12|gfx1250|rdna4)\//.test(path)), ["verify/families.ts"]);
+  assert.deepEqual(naming.filter((path) => !/\/(gfx12|gfx1250|rdna4|cdna)\//.test(path)), ["verify/families.ts"]);
 });

@@ -3,6 +3,7 @@ import { EncodingTable } from "../../lib/isa/encodings.ts";
 import { gfx1201 } from "../../lib/isa/gfx12/gfx1201.ts";
 import { gfx1250 } from "../../lib/isa/gfx12/gfx1250.ts";
 import { Trait } from "../../lib/isa/types.ts";
+import { buildObject } from "../../lib/object/build.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
 import { InputError } from "../../lib/support/errors.ts";
 import { verifyByExecution } from "../../lib/verify/execute/execute.ts";
@@ -12,20 +13,19 @@ import { Encodings } from "../../lib/verify/program/encodings.ts";
 import { rdna4Rules } from "../../lib/verify/rdna4/rules.ts";
 import { verifyRewrite } from "../../lib/verify/verify.ts";
 import { withFiles } from "../explain/support.ts";
-import { buildObject } from "../../lib/object/build.ts";
 
 const ENDPGM = 0xbfb00000;
 const objectFor = (processor, ...code) => buildObject({ processor, code: [...code, ENDPGM], kernels: [{ name: "k" }] });
 
 Deno.test("neither check judges a processor that it has no rules for", async () => {
-  for (const processor of ["gfx1100", "gfx1251", "gfx942"]) {
+  for (const processor of ["gfx1100", "gfx1251", "gfx906"]) {
     const [old, other] = [objectFor(processor), objectFor(processor, ENDPGM)];
     for (const check of [verifyRewrite, verifyByExecution]) {
       assert.throws(() => check(old, old), (error) => error instanceof InputError && error.message.includes(processor));
     }
     const { code, stderr } = await withFiles({ old, other }, "verify", "@old", "@other");
     assert.equal(code, 2);
-    assert.match(stderr, /has rules only for gfx1250/);
+    assert.match(stderr, /unsupported processor "gfx\d+"; hotswap works on gfx1250/);
     assert.equal((await withFiles({ old }, "verify", "@old", "@old")).stdout, "old: untouched\n");
   }
 });

@@ -195,7 +195,8 @@ export class VectorUses {
         ? effectAccess(effect) | CERTAIN
         : effectAccess(effect) & Access.Read;
     }
-    return access;
+    // It keeps the other lanes, so whatever reads those is still found.
+    return marks[at] & Mark.Added && isa.roles[ids[at]] === Role.WriteLane ? access & ~Access.Read : access;
   }
 }
 

@@ -178,9 +178,13 @@ function runAdded(run: SiteRun, rules: PassRules): void {
   }
 }
 
-/** Whether a user's instruction writes part of a VGPR that is neither its source's nor declared. */
+/**
+ * Whether a user's instruction merges its result into a VGPR that is neither its source's nor declared. The tables call
+ * that a read even where nothing of the old value is kept, as in most DPP.
+ */
 function isMergedScratch({ operands, rules, state, agprBase }: SiteRun, register: number): boolean {
   if (register < FIRST_VGPR || rules.builtIn !== undefined) return false;
+  if (!operands.reads.subarray(0, operands.readCount).includes(register)) return false;
   const index = operands.writes.subarray(0, operands.writeCount).indexOf(register);
   return operands.isPartial[index] === 1 && !(state.usage[register] & SOURCE) && !declares(rules, register, agprBase);
 }
@@ -189,7 +193,9 @@ function noteWeakWrites(run: SiteRun, traits: number): void {
   const { writes, writeCount } = run.operands;
   const mayBeSkipped = modesActingOn(run.graph, run.at, traits) & VectorMode.Skipped;
   for (let index = 0; index < writeCount; index++) {
-    if (mayBeSkipped || isMergedScratch(run, writes[index])) run.state.mark(writes[index], Usage.WeaklyWritten);
+    // Single lanes are followed exactly.
+    const isMerged = run.listing.role(run.at) !== Role.WriteLane && isMergedScratch(run, writes[index]);
+    if (mayBeSkipped || isMerged) run.state.mark(writes[index], Usage.WeaklyWritten);
   }
 }
 
