@@ -8,7 +8,7 @@ import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
 import { InputError } from "../lib/toolkit/errors.ts";
 import { PIPE } from "../lib/toolkit/files.ts";
 import { placeName } from "../lib/toolkit/finding.ts";
-import { describeRaiseFailure, raiseCoverage, raiseToIR } from "../lib/toolkit/raising.ts";
+import { type Blocker, describeRaiseFailure, raiseCoverage, raiseToIR } from "../lib/toolkit/raising.ts";
 import { counted, printable } from "../lib/toolkit/text.ts";
 import { complain, reportFailure } from "./_cli/failure.ts";
 import { save } from "./_cli/files.ts";
@@ -82,13 +82,21 @@ async function reportCoverage(path: string, options: SharedOptions): Promise<voi
     onError: (error, at) => reportFailure(error, placeName(at)),
   });
   if (options.json) return printJson({ path, ...coverage });
-  const { objects, kernels, raised, blockers } = coverage;
-  print(`${raised} of ${counted(kernels, "kernel")} raised, in ${counted(objects, "object")}`);
+  const { objects, kernels, raised, blockers, pinned } = coverage;
+  const tied = pinned.reduce((sum, each) => sum + each.kernels, 0);
+  const caveat = tied > 0 ? `, but ${tied} of those for gfx1250 only` : "";
+  print(`${raised} of ${counted(kernels, "kernel")} raised, in ${counted(objects, "object")}${caveat}`);
+  printBlockers("Not raised:", blockers);
+  printBlockers("Raised for gfx1250 only:", pinned);
+}
+
+function printBlockers(heading: string, blockers: readonly Blocker[]): void {
   if (blockers.length === 0) return;
-  const rows = blockers.map((
-    each,
-  ) => [each.kernels, each.reason, each.mnemonic ?? "", printable(each.example.kernel!)]);
-  for (const line of ["", ...table([["kernels", "reason", "instruction", "for example"], ...rows])]) print(line);
+  const rows = blockers.map(({ kernels, reason, mnemonic, detail, example }) => {
+    const cause = mnemonic === undefined || detail.includes(mnemonic) ? detail : `${mnemonic}: ${detail}`;
+    return [kernels, reason, printable(cause), printable(example.kernel!)];
+  });
+  for (const line of ["", heading, ...table([["kernels", "reason", "cause", "for example"], ...rows])]) print(line);
 }
 
 if (import.meta.main) await runAlone(command);

@@ -31,6 +31,8 @@ export interface RaiseFailure {
   readonly reason: RaiseReason;
   readonly detail: string;
   readonly kernel?: string;
+  /** Of the instruction, as `disasm` shows it. */
+  readonly address?: number;
   /** Of the instruction, in bytes from the kernel's entry. It is negative in a function that lies before the kernel. */
   readonly offset?: number;
   readonly mnemonic?: string;
@@ -42,20 +44,34 @@ export interface RaiseFailure {
   readonly target?: string;
 }
 
-/** One line: `reason: mnemonic [format] @offset=0x1c in kernel 'k' (gfx1250 -> gfx942) :: detail`. */
+const REBUILD = "Build the kernel from its source for the target, or leave it out with --kernel.";
+const MALFORMED = "Check that the object is whole; hotswap disasm shows the code.";
+
+/** Where there is more to say than `REBUILD`. */
+const ADVICE: Partial<Record<RaiseReason, string>> = {
+  "bad-input": "Check the input and the options; hotswap inspect lists an object's kernels.",
+  "unsupported-on-target": "Choose a target that has this, or leave the kernel out with --kernel.",
+  "user-sgpr-layout-mismatch": MALFORMED,
+  "undecodable-instruction": MALFORMED,
+  "kernel-boundary-violation": MALFORMED,
+  "unterminated-kernel-extent": MALFORMED,
+  "lowering-failed": "Try a newer LLVM with --llvm; hotswap raise gives the IR that it failed on.",
+};
+
+/** What the user can try. */
+export function adviceFor({ reason }: RaiseFailure): string {
+  return ADVICE[reason] ?? REBUILD;
+}
+
+/** `gemm at 0x1c00: s_clause 0x1`, as much of it as is known. Empty for a failure of the whole object. */
+export function describePlace({ kernel, address, instruction }: RaiseFailure): string {
+  const place = [kernel, address !== undefined && `at ${hex(address)}`].filter(Boolean).join(" ");
+  return printable([place, instruction].filter(Boolean).join(": "));
+}
+
+/** One line: `gemm at 0x1c00: s_clause 0x1: reason: detail`. */
 export function describeFailure(failure: RaiseFailure): string {
-  const { reason, mnemonic, format, offset, kernel, source, target, detail } = failure;
-  return printable(
-    [
-      `${reason}:`,
-      mnemonic,
-      format && `[${format}]`,
-      offset !== undefined && `@offset=${hex(offset)}`,
-      kernel !== undefined && `in kernel '${kernel}'`,
-      source && target && `(${source} -> ${target})`,
-      `:: ${detail}`,
-    ].filter(Boolean).join(" "),
-  );
+  return [describePlace(failure), failure.reason, printable(failure.detail)].filter(Boolean).join(": ");
 }
 
 /** Stands for the instruction in a value or a refusal that no instruction caused. */

@@ -54,6 +54,8 @@ export interface NotRaised {
   readonly ok: false;
   /** The first failure of each kernel that has one, or one failure of the whole request. */
   readonly failures: readonly RaiseFailure[];
+  /** As in `Raised`, of the kernels that did not fail. */
+  readonly pinned?: readonly RaiseFailure[];
 }
 
 export type RaiseResult = Raised | NotRaised;
@@ -126,7 +128,10 @@ function raiseObject(bytes: Uint8Array, profile: Profile, names: readonly string
       for (const span of outcome.data) data.add(span);
     }
   }
-  if (failures.length > 0) return { ok: false, failures };
+  if (failures.length > 0) {
+    const failed = new Set(failures.map(({ kernel }) => kernel));
+    return { ok: false, failures, pinned: pinned.filter(({ kernel }) => !failed.has(kernel)) };
+  }
   const raised = kernels.map(({ name }) => name);
   const globals = source.data.definitions(data, new Set(raised.flatMap((name) => [name, `${name}.kd`])));
   return { ok: true, ir: printModule(object.version, globals, definitions), kernels: raised, pinned };
@@ -156,6 +161,7 @@ function attempt(source: Source, kernel: Kernel, profile: Profile): KernelBody |
     const instruction = new Instruction(source.program, site), { mnemonic, format } = instruction.opcode;
     return {
       ...failure,
+      address: instruction.address,
       offset: instruction.address - kernel.entry,
       mnemonic,
       instruction: instruction.text(),

@@ -24,6 +24,7 @@ import { printable } from "../support/text.ts";
 import { checkOptions } from "./options.ts";
 import { type FileSource, readOneObject } from "./sources.ts";
 
+export { adviceFor as adviceForRaiseFailure, describePlace as describeRaisePlace } from "../raise/failure.ts";
 export { describeRaiseFailure } from "../raise/raise.ts";
 export type { Blocker, KernelOutline, RaiseFailure, RaiseOptions, RaiseResult };
 
@@ -64,6 +65,8 @@ export interface Coverage {
   readonly raised: number;
   /** What stops the other kernels, the most frequent first. */
   readonly blockers: readonly Blocker[];
+  /** Without `to`: what ties some of the raised kernels to gfx1250. */
+  readonly pinned: readonly Blocker[];
 }
 
 /**
@@ -83,7 +86,7 @@ export async function raiseCoverage(path: string, options: CoverageOptions = {})
   checkOptions(options, ["to", "waveSize", "onError"]);
   const { onError, ...target } = options;
   onFile("read", path, () => Deno.statSync(path));
-  const failures: RaiseFailure[] = [];
+  const failures: RaiseFailure[] = [], pinned: RaiseFailure[] = [];
   let objects = 0, kernels = 0;
   for await (const found of visitListing(await listInputs([path]), EVERY_OBJECT)) {
     try {
@@ -93,6 +96,7 @@ export async function raiseCoverage(path: string, options: CoverageOptions = {})
       const result = names.length > 0 ? raiseBytes(found.bytes, target) : undefined;
       objects++;
       kernels += names.length;
+      for (const failure of result?.pinned ?? []) pinned.push(failure);
       for (const failure of result?.ok === false ? result.failures : []) {
         // A failure of the whole object stops each of its kernels.
         for (const kernel of failure.kernel === undefined ? names : [failure.kernel]) {
@@ -105,5 +109,6 @@ export async function raiseCoverage(path: string, options: CoverageOptions = {})
     }
   }
   if (kernels === 0) throw new InputError(`Found no gfx1250 kernel in ${printable(path)}`);
-  return { objects, kernels, raised: kernels - failures.length, blockers: rankBlockers(failures) };
+  const raised = kernels - failures.length;
+  return { objects, kernels, raised, blockers: rankBlockers(failures), pinned: rankBlockers(pinned) };
 }

@@ -53,7 +53,7 @@ export function explainRemaining(subject: string, remaining: readonly Finding[])
   complain(`warning: the output is NOT fit for A0: the chosen passes leave errata at ${sites}`, subject);
 }
 
-function showSome<T>(findings: readonly T[], causeOf: (finding: T) => string, show: (finding: T) => void): void {
+export function showSome<T>(findings: readonly T[], causeOf: (finding: T) => string, show: (finding: T) => void): void {
   const seen = new Map<string, number>();
   let shown = 0;
   for (const finding of findings) {

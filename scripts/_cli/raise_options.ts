@@ -9,13 +9,17 @@ import { InputError } from "../../lib/toolkit/errors.ts";
 import { exists, PIPE } from "../../lib/toolkit/files.ts";
 import { type Place, placeName } from "../../lib/toolkit/finding.ts";
 import {
+  adviceForRaiseFailure,
   describeRaiseFailure,
+  describeRaisePlace,
   RAISE_TARGETS,
   type RaiseFailure,
   type RaiseOptions,
 } from "../../lib/toolkit/raising.ts";
+import { counted, printable } from "../../lib/toolkit/text.ts";
 import { complain } from "./failure.ts";
-import { printJson } from "./output.ts";
+import { showSome } from "./findings.ts";
+import { message, printJson } from "./output.ts";
 import { Exit, raiseStatus } from "./status.ts";
 
 export interface SharedOptions {
@@ -63,5 +67,17 @@ export function checkOutput(input: string, output: string, { json }: SharedOptio
 export function reportFailures(place: Place, failures: readonly RaiseFailure[], { json }: SharedOptions): void {
   raiseStatus(failures.some(({ reason }) => reason === "bad-input") ? Exit.badInput : Exit.failed);
   if (json) return printJson({ path: place.path, member: place.member, ok: false, failures });
-  for (const failure of failures) complain(describeRaiseFailure(failure), placeName(place));
+  explainFailures(placeName(place), failures);
+}
+
+/** In the form of the rewriter's refusals. Bad input is one line, as it is there. */
+export function explainFailures(subject: string, failures: readonly RaiseFailure[]): void {
+  const [{ reason, target, kernel }] = failures;
+  if (reason === "bad-input" && kernel === undefined) return complain(describeRaiseFailure(failures[0]), subject);
+  complain(`refused${target ? ` for ${target}` : ""} at ${counted(failures.length, "place")}`, subject);
+  showSome(failures, ({ reason, mnemonic }) => `${reason} ${mnemonic}`, (failure) => {
+    message(`  ${describeRaisePlace(failure) || "the whole object"}`);
+    message(`    ${failure.reason}: ${printable(failure.detail)}`);
+    message(`    ${adviceForRaiseFailure(failure)}`);
+  });
 }

@@ -22,7 +22,7 @@ Deno.test("raise writes the kernels that are named, to a file or to standard out
 Deno.test("raise notes a kernel that it ties to gfx1250, and refuses it for another target", () =>
   inTemporaryFolder(async (folder) => {
     const args = ["raise", fixture("matrix.O2.co"), "--kernel", "wmma_f16"];
-    assert.match((await hotswap(...args)).stderr, /note: raised for gfx1250 only: .* in kernel 'wmma_f16'/);
+    assert.match((await hotswap(...args)).stderr, /note: raised for gfx1250 only: wmma_f16 at 0x\w+: v_wmma/);
     const { code, json: [{ ok, failures }] } = await hotswap(
       ...args,
       "--to",
@@ -49,7 +49,7 @@ Deno.test("raise --coverage ranks the reasons, and passes over files that are no
     ]]);
     assert.match(
       (await hotswap("raise", "--coverage", folder)).stdout,
-      /^4 of 6 kernels raised.*\n\n.*\n +2 +indirect/,
+      /^4 of 6 kernels raised.*, but 1 of those for gfx1250 only\n\nNot raised:\n.*\n +2 +indirect/,
     );
   }));
 
@@ -92,7 +92,7 @@ Deno.test("transpile says so when LLVM is too old, or fails", () =>
     install(22);
     const { code, stderr } = await run();
     assert.equal(code, 1);
-    assert.match(stderr, /lowering-failed: .* error: no luck\n$/);
+    assert.match(stderr, /lowering-failed: .* error: no luck\n/);
     assert.ok(!namesIn(folder).includes("out.co"));
   }));
 

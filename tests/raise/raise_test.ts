@@ -56,9 +56,10 @@ Deno.test("a failure names its reason, kernel, offset, instruction and format", 
     },
   );
   assert.equal(failure.instruction, "v_cubeid_f32 v0, v1, v2, v3");
+  assert.deepEqual([failure.offset, failure.format, failure.target], [4, "VOP3", "gfx942"]);
   assert.equal(
     describeRaiseFailure(failure),
-    "unsupported-opcode: v_cubeid_f32 [VOP3] @offset=0x4 in kernel 'k' (gfx1250 -> gfx942) :: v_cubeid_f32 cannot be raised",
+    "k at 0x1804: v_cubeid_f32 v0, v1, v2, v3: unsupported-opcode: v_cubeid_f32 cannot be raised",
   );
 });
 
@@ -186,6 +187,10 @@ llvmTest("the output check notices each way in which an object is no drop-in", a
 });
 
 Deno.test("rankBlockers() puts first what stops most kernels", () => {
-  const failures = ["a", "b", "b", "c", "b", "c"].map((mnemonic) => ({ reason: "unsupported-opcode", mnemonic }));
+  const failures = ["a", "b", "b", "c", "b", "c"].map((mnemonic) => ({
+    reason: "unsupported-opcode",
+    mnemonic,
+    detail: "",
+  }));
   assert.deepEqual(rankBlockers(failures).map(({ mnemonic, kernels }) => mnemonic + kernels), ["b3", "c2", "a1"]);
 });
