@@ -4,6 +4,8 @@
  * @module
  */
 
+import type { FeatureSetting } from "../object/processor.ts";
+import { cdnaFamily } from "./cdna/family.ts";
 import type { Family } from "./family.ts";
 import { GFX1250 } from "./gfx1250/family.ts";
 import { RDNA4 } from "./rdna4/family.ts";
@@ -17,6 +19,6 @@ const FAMILIES: ReadonlyMap<string, Family> = new Map([
   ["gfx12-generic", RDNA4],
 ]);
 
-export function familyOf(processor: string): Family | undefined {
-  return FAMILIES.get(processor);
+export function familyOf(processor: string, sramecc: FeatureSetting = "any"): Family | undefined {
+  return FAMILIES.get(processor) ?? cdnaFamily(processor, sramecc !== "off");
 }

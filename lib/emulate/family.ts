@@ -17,6 +17,8 @@ export interface WaveStart {
   readonly userWords: readonly number[];
   /** The place in the grid of its cluster, or else of its workgroup. */
   readonly inGrid: Dimensions;
+  /** The waves of its workgroup. */
+  readonly waveCount: number;
   readonly cluster: { readonly shape: Dimensions; readonly inCluster: Dimensions } | undefined;
 }
 
@@ -29,7 +31,11 @@ export interface LaunchRules {
   /** In workgroups. Absent if the family has no clusters. */
   readonly largestCluster?: number;
   namedBarriers?(descriptor: Descriptor): number;
-  /** Sets MODE and the scalar registers. The PC, EXEC and the work-item ids in v0 are already set. */
+  /** How many SGPRs the kernel may name. Default: all. */
+  usableSgprs?(descriptor: Descriptor): number;
+  /** The user SGPRs that lead to scratch memory: a buffer's descriptor, and an address. Default: zeros. */
+  readonly scratchWords?: { readonly buffer: readonly number[]; readonly address: readonly number[] };
+  /** Sets MODE and the scalar registers, and may move the PC. That, EXEC and the work-item ids in v0 are already set. */
   start(wave: Wave, start: WaveStart): void;
 }
 

@@ -17,16 +17,25 @@ export class FloatFormat {
   readonly #nan: number;
   #values: Float32Array | undefined;
 
-  /** `specials` says what the highest codes are: infinity and NaNs, one NaN, or ordinary numbers. */
-  constructor(exponentBits: number, fractionBits: number, specials: "ieee" | "nan" | "none", signed: boolean = true) {
+  /**
+   * `specials` says what the highest codes are: infinity and NaNs, one NaN, or ordinary numbers. In
+   * `fnuz` they are ordinary numbers too, the code of -0 is the NaN, and the bias is one more.
+   */
+  constructor(
+    exponentBits: number,
+    fractionBits: number,
+    specials: "ieee" | "nan" | "none" | "fnuz",
+    signed: boolean = true,
+  ) {
     const magnitudes = 2 ** (exponentBits + fractionBits);
     this.bits = exponentBits + fractionBits + (signed ? 1 : 0);
     this.#fractionBits = fractionBits;
-    this.#bias = 2 ** (exponentBits - 1) - 1;
+    this.#bias = 2 ** (exponentBits - 1) - (specials === "fnuz" ? 0 : 1);
     this.#sign = signed ? magnitudes : 0;
     this.#infinity = specials === "ieee" ? magnitudes - 2 ** fractionBits : undefined;
     this.#largest = (this.#infinity ?? (specials === "nan" ? magnitudes - 1 : magnitudes)) - 1;
-    this.#nan = this.#infinity === undefined ? magnitudes - 1 : this.#infinity + 2 ** (fractionBits - 1);
+    const highestNan = this.#infinity === undefined ? magnitudes - 1 : this.#infinity + 2 ** (fractionBits - 1);
+    this.#nan = specials === "fnuz" ? this.#sign : highestNan;
     this.smallestNormal = power(1 - this.#bias);
   }
 
@@ -38,6 +47,7 @@ export class FloatFormat {
   }
 
   #valueOf(code: number): number {
+    if (code === this.#sign && code === this.#nan) return NaN;
     if (code & this.#sign) return -this.#valueOf(code - this.#sign);
     if (code > this.#largest) return code === this.#infinity ? Infinity : NaN;
     const field = Math.max(code >> this.#fractionBits, 1);
@@ -59,11 +69,16 @@ export class FloatFormat {
   #encode(x: number, round: (steps: number) => number, saturates: boolean): number {
     if (x !== x) return this.#nan;
     const sign = isNegative(x) ? this.#sign : 0, size = Math.abs(x);
-    const overflow = sign + (saturates ? this.#largest : this.#infinity ?? this.#nan);
+    const overflow = saturates
+      ? sign + this.#largest
+      : this.#infinity === undefined
+      ? sign | this.#nan
+      : sign + this.#infinity;
     if (size === Infinity) return this.bits >= 16 ? sign + this.#infinity! : overflow;
     const exponent = Math.max(exponentOf(size), 1 - this.#bias);
     const steps = round(size * power(this.#fractionBits - exponent));
     const code = (exponent + this.#bias - 1) * power(this.#fractionBits) + steps;
+    if (code === 0 && sign === this.#nan) return 0;
     return code > this.#largest ? overflow : sign + code;
   }
 }
@@ -73,6 +88,8 @@ export const F16: FloatFormat = new FloatFormat(5, 10, "ieee");
 export const BF16: FloatFormat = new FloatFormat(8, 7, "ieee");
 export const FP8: FloatFormat = new FloatFormat(4, 3, "nan");
 export const BF8: FloatFormat = new FloatFormat(5, 2, "ieee");
+export const FP8_FNUZ: FloatFormat = new FloatFormat(4, 3, "fnuz");
+export const BF8_FNUZ: FloatFormat = new FloatFormat(5, 2, "fnuz");
 export const FP6: FloatFormat = new FloatFormat(2, 3, "none");
 export const BF6: FloatFormat = new FloatFormat(3, 2, "none");
 export const FP4: FloatFormat = new FloatFormat(2, 1, "none");

@@ -133,6 +133,7 @@ export class Launch {
         global: this.#global,
         lds,
         vgprCount: descriptor.allocatedVgprs,
+        sgprCount: program.family.launch.usableSgprs?.(descriptor),
         accumOffset: descriptor.accumOffset,
         watch: this.watchers?.forWorkgroup(lds),
       };
@@ -162,16 +163,15 @@ export class Launch {
       wave.vgprs[lane] = (item[0] | item[1] << 10 | item[2] << 20) & idMask;
       sgprs[EXEC_LO + (lane >> 5)] |= 1 << lane;
     }
-    const cluster = shape && { shape, inCluster };
-    this.program.family.launch.start(wave, { descriptor, userWords: this.#userSgprs, inGrid, cluster });
+    const cluster = shape && { shape, inCluster }, waveCount = Math.ceil(volume(this.#groupSize) / wave.size);
+    this.program.family.launch.start(wave, { descriptor, userWords: this.#userSgprs, inGrid, waveCount, cluster });
   }
 
   #userWords(packet: number, queue: number, kernarg: number, segment: Uint8Array): number[] {
-    const { properties, kernargPreload } = this.kernel.descriptor;
-    const byProperty = [[0, 0, 0, 0], split(packet), split(queue), split(kernarg), [0, 0], [0, 0], [
-      this.#scratchBytes,
-    ]];
-    const preloaded = new Uint8Array(4 * (kernargPreload & 0x7f)), from = 4 * (kernargPreload >> 7);
+    const { properties, preloadCount, preloadOffset } = this.kernel.descriptor;
+    const { buffer, address } = this.program.family.launch.scratchWords ?? { buffer: [0, 0, 0, 0], address: [0, 0] };
+    const byProperty = [buffer, split(packet), split(queue), split(kernarg), [0, 0], address, [this.#scratchBytes]];
+    const preloaded = new Uint8Array(4 * preloadCount), from = 4 * preloadOffset;
     preloaded.set(segment.subarray(from, from + preloaded.length));
     return [
       ...byProperty.filter((_, bit) => properties >> bit & 1).flat(),

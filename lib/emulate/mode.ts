@@ -11,6 +11,11 @@ import { BF16, F32, type FloatFormat } from "./formats.ts";
 export const DEFAULT_MODE = 0xf0;
 export const FP16_OVERFLOW = 1 << 23;
 
+/** The rounding, the denormals and the overflow of f16 that a descriptor asks for. */
+export function initialMode(rsrc1: number): number {
+  return rsrc1 >> 12 & 0xff | (rsrc1 >> 26 & 1 ? FP16_OVERFLOW : 0);
+}
+
 export type FloatType = "f16" | "bf16" | "f32" | "f64";
 
 export function roundingOf(mode: number, type: FloatType): number {

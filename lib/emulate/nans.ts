@@ -39,3 +39,8 @@ export function nanResult(rule: NanRule, type: FloatType, sources: readonly bigi
   const nans = sources.map((bits) => (bits & sign - 1n) > infinity ? bits & 2n * sign - 1n : undefined);
   return rule(nans, quiet) ?? sign | infinity | quiet;
 }
+
+export function isSignallingNan(type: FloatType, bits: bigint): boolean {
+  const [exponent, fraction] = WIDTHS[type], sign = 1n << exponent + fraction;
+  return (bits & sign - 1n) > sign - (1n << fraction) && (bits & 1n << fraction - 1n) === 0n;
+}

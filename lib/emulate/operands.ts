@@ -5,7 +5,7 @@
  */
 
 import { constantBits, constantOf, inlineConstant } from "../isa/constants.ts";
-import { literalOf } from "../isa/fields.ts";
+import { literalOf, operandSlot } from "../isa/fields.ts";
 import { FIRST_VGPR_OPERAND, LITERAL32, NO_REGISTER, SRC_SCC } from "../isa/registers.ts";
 import type { Operand } from "../isa/types.ts";
 import { Halves } from "./counters.ts";
@@ -59,11 +59,11 @@ export function isVgpr(instruction: Instruction, operand: Operand): boolean {
   return operand.kind !== "literal" && instruction.code(operand) >= FIRST_VGPR_OPERAND;
 }
 
-/** Gives the number of the operand's first VGPR, with its bank. */
+/** Gives the number of the operand's first VGPR, with its bank, its index or the offset of the AGPRs. */
 export function vgprNumber(instruction: Instruction, operand: Operand): (wave: Wave) => number {
   const first = instruction.code(operand) - FIRST_VGPR_OPERAND;
   if (first < 0) throw new Stop("illegal-instruction", `${operand.name} must be a VGPR`);
-  const { slot } = operand;
+  const slot = operandSlot(operand, instruction.words, 0);
   return (wave) => first + wave.vgprOffsets[slot];
 }
 
@@ -78,7 +78,7 @@ export function spareRow(): Int32Array {
 /** `halves` are those of the VGPR that the instruction uses. */
 export function rowReader(instruction: Instruction, operand: Operand, halves: number = Halves.Both): RowReader {
   if (isVgpr(instruction, operand)) {
-    const first = instruction.code(operand) - FIRST_VGPR_OPERAND, { slot } = operand;
+    const first = instruction.code(operand) - FIRST_VGPR_OPERAND, slot = operandSlot(operand, instruction.words, 0);
     return (wave, word) => wave.readVector(first + wave.vgprOffsets[slot] + word, halves);
   }
   const read = scalarReader(instruction, operand);

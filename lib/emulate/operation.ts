@@ -15,8 +15,11 @@ import type { NanRule } from "./nans.ts";
  */
 export type ValueType = FloatType | `${"b" | "i" | "u"}${16 | 32 | 64}` | "mask";
 
-/** Sources that are no operand: the lane's number, its bit of VCC, the old result, and the `Control` bits. */
-export type ImplicitType = "lane" | "vcc" | "old" | "control";
+/**
+ * Sources that are no operand: the lane's number, its bit of VCC, the old result, the `Control` bits, and a bit for each
+ * earlier source that is a signalling NaN, if MODE heeds those.
+ */
+export type ImplicitType = "lane" | "vcc" | "old" | "control" | "signalling";
 
 export const Control = {
   /** The truth table, the byte selector or the `neg_lo` bits, whichever the instruction has. */

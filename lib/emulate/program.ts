@@ -62,7 +62,7 @@ export class Program implements WaveProgram {
   /** @throws {InputError} If the object has no code, or is for a processor that cannot be emulated. */
   constructor(readonly object: CodeObject, options: ProgramOptions = {}) {
     const waveSize = options.waveSize ?? object.kernels[0]?.descriptor.waveSize ?? 32;
-    const isa = isaFor(object.processor, waveSize), family = familyOf(object.processor);
+    const isa = isaFor(object.processor, waveSize), family = familyOf(object.processor, object.sramecc);
     if (!isa || !family) throw new InputError(`Cannot emulate ${object.processor} with waves of ${waveSize}`);
     const [first] = object.codeSections;
     if (!first) throw new InputError("Cannot emulate an object that has no code");

@@ -99,7 +99,7 @@ export function runKernel(object: CodeObject, options: RunOptions): RunResult {
   if (stepping === "a0" && !program.family.steppings?.a0) {
     throw new InputError(`${object.processor} has no A0 stepping`);
   }
-  const watchers = findHazards ? new Watchers(program.isa, stepping) : undefined;
+  const watchers = findHazards ? new Watchers(program.isa, stepping, object.xnack) : undefined;
   const launch = new Launch(program, kernel, options, watchers);
   let result: Progress = { instructions: 0, fault: undefined };
   for (let index = 0; index < launch.length && !result.fault; index++) {

@@ -41,7 +41,7 @@ export type CopyDirection = "in" | "out";
 
 /** Watches one wave for broken rules, which do not stop it. */
 export interface Watcher {
-  readonly rules: { before(instruction: Instruction): void; after(instruction: Instruction): void } | undefined;
+  readonly rules: Record<"before" | "after" | "skip", (instruction: Instruction) => void>;
   /** It stands between the wave and its LDS. */
   readonly copies: Memory & {
     before(instruction: Instruction): void;
@@ -58,6 +58,11 @@ export interface WaveRules {
   readonly counters: readonly CounterRule[];
   /** Where MODE keeps the VGPR banks, if there are any. */
   readonly banks?: { inMode(mode: number): number; intoMode(mode: number, banks: number): number };
+  /**
+   * While MODE has one of these `bits`, `prepare` is called before each instruction. It sets the wave's `vgprOffsets`,
+   * and gives false if the instruction is to be skipped.
+   */
+  readonly vectorModes?: { readonly bits: number; prepare(wave: Wave, instruction: Instruction): boolean };
   /** For each stepping that has errata. */
   readonly steppings?: Partial<Record<Stepping, () => SteppingChecks>>;
   /** Reads a source that is neither a register nor a constant. Undefined if its code means nothing. */
@@ -91,6 +96,8 @@ export interface WaveOptions {
   readonly stepping?: Stepping;
   /** The VGPRs that it is given. Default: 1024. */
   readonly vgprCount?: number;
+  /** The SGPRs that it may name. Default: all. */
+  readonly sgprCount?: number;
   /** The VGPR that is its first AGPR. Default: 0. */
   readonly accumOffset?: number;
   /** Default: the program's own segments. */
@@ -155,6 +162,8 @@ export class Wave implements Listener {
   /** By completed barrier, what it will learn there. */
   readonly #news = new Map<number, readonly News[]>();
   readonly #rows: (Int32Array | undefined)[];
+  /** 1 for each SGPR beyond its allocation. */
+  readonly #missingScalars = new Uint8Array(128);
   #mode = DEFAULT_MODE;
   #lanes: number[] = [];
   #lanesLow = 0;
@@ -166,6 +175,7 @@ export class Wave implements Listener {
     this.vgprs = new Int32Array(this.vgprCount * this.size).fill(UNSET_WORD);
     this.#rows = new Array(this.vgprCount);
     this.counters = new Counters(program.family.counters, this.vgprCount);
+    this.#missingScalars.fill(1, options.sgprCount ?? Infinity, program.isa.registers.sgprCount);
     this.global = options.global ?? program.load();
     this.vgprOffsets[BankSlot.Accumulator] = options.accumOffset ?? 0;
     this.watcher = options.watch?.(this);
@@ -187,8 +197,7 @@ export class Wave implements Listener {
 
   set mode(mode: number) {
     this.#mode = mode;
-    const banks = this.program.family.banks?.inMode(mode);
-    if (banks === undefined) return;
+    const banks = this.program.family.banks?.inMode(mode) ?? 0;
     for (let slot = 0; slot < BankSlot.None; slot++) this.vgprOffsets[slot] = (banks >> 2 * slot & 3) * BANK_SIZE;
   }
 
@@ -213,7 +222,7 @@ export class Wave implements Listener {
 
   /** Runs `limit` instructions, or until it ends, comes to a barrier, faults, or `stopAt` accepts the next address. */
   run(limit: number, stopAt?: (pc: number) => boolean): Fault | undefined {
-    const { program, checks, watcher, options: { trace } } = this;
+    const { program, watcher, options: { trace } } = this, { vectorModes } = program.family;
     if (this.state === "waiting" && this.completedBarriers.delete(this.awaitedBarrier)) {
       this.state = "running";
       for (const news of this.#news.get(this.awaitedBarrier) ?? []) watcher?.copies.learn(news);
@@ -225,13 +234,10 @@ export class Wave implements Listener {
         instruction = undefined;
         instruction = program.fetch(this.pc);
         trace?.(this, instruction);
-        watcher?.rules?.before(instruction);
-        watcher?.copies.before(instruction);
-        checks?.before(this, instruction);
-        this.pc += 4 * instruction.words.length;
-        (instruction.execute ??= program.compile(instruction))(this);
-        checks?.after(instruction);
-        watcher?.rules?.after(instruction);
+        if (vectorModes && this.#mode & vectorModes.bits && !vectorModes.prepare(this, instruction)) {
+          watcher?.rules.skip(instruction);
+          this.pc += 4 * instruction.words.length;
+        } else this.#execute(instruction);
         this.previous = instruction;
         this.executed++;
       }
@@ -241,6 +247,17 @@ export class Wave implements Listener {
       const culprit = error.kind === "bad-jump" ? this.previous : instruction;
       return { ...this.fault(error.kind, error.message, culprit), ...error.erratum && { erratum: error.erratum } };
     }
+  }
+
+  #execute(instruction: FetchedInstruction): void {
+    const { checks, watcher } = this;
+    watcher?.rules.before(instruction);
+    watcher?.copies.before(instruction);
+    checks?.before(this, instruction);
+    this.pc += 4 * instruction.words.length;
+    (instruction.execute ??= this.program.compile(instruction))(this);
+    checks?.after(instruction);
+    watcher?.rules.after(instruction);
   }
 
   complete(barrier: number, news: readonly News[]): void {
@@ -277,12 +294,12 @@ export class Wave implements Listener {
   }
 
   readScalar(number: number): number {
-    if (this.counters.lateScalars[number] !== 0) this.#badScalar(number, "read");
+    if (this.counters.lateScalars[number] !== 0 || this.#missingScalars[number]) this.#badScalar(number, "read");
     return this.sgprs[number];
   }
 
   writeScalar(number: number, value: number): void {
-    if (this.counters.lateScalars[number] !== 0) this.#badScalar(number, "overwritten");
+    if (this.counters.lateScalars[number] !== 0 || this.#missingScalars[number]) this.#badScalar(number, "overwritten");
     // Only a trap handler can write its temporaries.
     if (number < TTMP0 || number > SCC) this.sgprs[number] = value;
   }
@@ -305,8 +322,11 @@ export class Wave implements Listener {
 
   #badScalar(number: number, verb: string): never {
     if (number >= this.sgprs.length) throw new Stop("register-range", `there is no scalar register ${number}`);
+    if (this.#missingScalars[number]) {
+      throw new Stop("register-range", `s${number} is ${verb}, but the wave has ${this.options.sgprCount} SGPRs`);
+    }
     const { wait } = this.counters.rules.find((rule) => rule.scalars)!;
-    throw new Stop("outstanding-load", `${scalarName(number)} is ${verb} before ${wait} 0`);
+    throw new Stop("outstanding-load", `${scalarName(number)} is ${verb} before ${wait}`);
   }
 
   readVector(number: number, halves: number = Halves.Both): Int32Array {
@@ -330,12 +350,19 @@ export class Wave implements Listener {
     return this.vgpr(number);
   }
 
+  #vectorName(number: number): string {
+    const { accumOffset = Infinity } = this.options;
+    return number < accumOffset ? `v${number}` : `v${number} (a${number - accumOffset})`;
+  }
+
   #checkVector(number: number, halves: number, verb: string, own: number): void {
     if (number >= this.vgprCount) {
       const has = this.vgprCount === 0 ? "given up its" : this.vgprCount;
-      throw new Stop("register-range", `v${number} is ${verb}, but the wave has ${has} VGPRs`);
+      throw new Stop("register-range", `${this.#vectorName(number)} is ${verb}, but the wave has ${has} VGPRs`);
     }
     const wait = this.counters.awaited(number, halves, own)?.wait;
-    if (wait) throw new Stop("outstanding-load", `v${number} is ${verb} before the ${wait} for its load`);
+    if (wait) {
+      throw new Stop("outstanding-load", `${this.#vectorName(number)} is ${verb} before the ${wait} for its load`);
+    }
   }
 }

@@ -10,7 +10,8 @@ import { lateScalarWriter, scalarReader } from "../operands.ts";
 import { byName, type Compile, type Semantics } from "../semantics.ts";
 import type { Wave } from "../wave.ts";
 import type { Barrier } from "../workgroup.ts";
-import { Counter } from "./counters.ts";
+import { awaitBarrier } from "../common/control.ts";
+import { Counter } from "../common/counters.ts";
 
 /** Calls `act` with the barrier that the operand names. In M0 it may also carry a new member count. */
 function onBarrier(
@@ -39,18 +40,12 @@ function signal(reportsFirst: boolean): Compile {
     });
 }
 
-/**
- * Ends the wave's turn even if the barrier is complete. Hardware releases waves together, and hand-written kernels rely
- * on no wave getting a whole barrier ahead of one that is ready to run.
- */
 const wait: Compile = ({ words }) => {
   const id = Math.min(words[0] << 16 >> 16, 0);
   return (wave) => {
     // A signal has been answered by the time that its barrier completes.
     wave.counters.lateScalars[SCC] = 0;
-    if (!wave.workgroup.barrier(id || wave.namedBarrier)) return;
-    wave.awaitedBarrier = id;
-    wave.state = "waiting";
+    awaitBarrier(wave, id);
   };
 };
 

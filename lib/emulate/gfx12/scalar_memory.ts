@@ -11,8 +11,9 @@ import type { AccessSize } from "../memory.ts";
 import { lateScalarWriter, scalarReader } from "../operands.ts";
 import { type Compile, doNothing, type Semantics } from "../semantics.ts";
 import type { Wave } from "../wave.ts";
-import { Counter } from "./counters.ts";
-import { type Shape, shapeOf, signedOffset } from "./transfers.ts";
+import { Counter } from "../common/counters.ts";
+import { type Shape, shapeOf } from "../common/transfers.ts";
+import { signedOffset } from "./vector_memory.ts";
 
 /** The address in a load's `sbase`, and how many bytes from there exist. */
 export type BaseReader = (wave: Wave) => { readonly high: number; readonly low: number; readonly room: number };

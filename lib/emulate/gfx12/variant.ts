@@ -4,16 +4,14 @@
  * @module
  */
 
-import type { Addresses } from "../access.ts";
-import type { Wave } from "../wave.ts";
+import type { LdsVariant } from "../common/lds.ts";
+import type { SetAddress } from "../common/vector_memory.ts";
 
-export interface Variant {
+export interface Variant extends LdsVariant {
   /** Whether the VGPR that is added to a scalar base address is signed. */
   readonly hasSignedOffsets: boolean;
-  /** The bits of M0 that `ds_*_addtid` adds. */
-  readonly addtidMask: number;
   /** Points a lane at the scratch memory that a flat pointer names. */
-  setFlatScratch(wave: Wave, addresses: Addresses, lane: number, high: number, low: number): void;
+  readonly setFlatScratch: SetAddress;
   /** MODE after an `s_setreg`, from the old value with the field replaced, and the whole source. */
   modeAfterWrite(merged: number, source: number): number;
 }

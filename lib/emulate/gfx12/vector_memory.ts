@@ -1,119 +1,86 @@
 /**
- * Global, flat and scratch instructions.
+ * GFX12's global, flat and scratch instructions.
  *
  * @module
  */
 
-import { atomicReturns, findOperand, operandWords } from "../../isa/fields.ts";
+import { findOperand } from "../../isa/fields.ts";
+import { M0 } from "../../isa/registers.ts";
 import type { Operand } from "../../isa/types.ts";
-import { type Addresses, type Locate, Space } from "../access.ts";
+import { atomicNamed } from "../common/atomics.ts";
+import { Counter } from "../common/counters.ts";
+import { addresses, begin, lateRows, type Route, run, shapeOf } from "../common/transfers.ts";
+import {
+  atomicAccess,
+  counts,
+  plainAccess,
+  pointerAddresses,
+  resultOf,
+  type Router,
+  scratchAddresses,
+  setOwnScratch,
+} from "../common/vector_memory.ts";
 import type { Instruction } from "../instruction.ts";
-import { LDS_APERTURE, SCRATCH_APERTURE } from "../memory.ts";
-import { MOST_LANES, type RowReader, rowReader, scalarReader } from "../operands.ts";
+import { vgprNumber } from "../operands.ts";
 import { type Compile, doNothing, type Semantics } from "../semantics.ts";
-import type { Wave } from "../wave.ts";
-import { atomicNamed } from "./atomics.ts";
-import { Counter } from "./counters.ts";
-import { atomic, block, load, type Route, shapeOf, signedOffset, store } from "./transfers.ts";
+import type { Execute } from "../wave.ts";
+import { STORE_COUNTER } from "./counters.ts";
 import type { Variant } from "./variant.ts";
 
-/** How an instruction that moves `bytes` for each lane under `counter` finds its addresses. */
-export type Router = (instruction: Instruction, bytes: number, counter: number) => Route;
-
-export const ZEROS = new Int32Array(MOST_LANES);
-const LANE_OFFSETS = ZEROS.map((_, lane) => 4 * lane);
-
-/** An address VGPR that the encoding leaves out reads as 0. */
-export function addressReader(instruction: Instruction): RowReader {
-  const operand = findOperand(instruction.opcode, "vaddr");
-  if (!operand) return () => LANE_OFFSETS;
-  return operandWords(operand, instruction.words, 0) === 0 ? () => ZEROS : rowReader(instruction, operand);
+/** The value of a 24-bit offset field. */
+export function signedOffset(field: number): number {
+  return field << 8 >> 8;
 }
 
-type SetAddress = (wave: Wave, addresses: Addresses, lane: number, high: number, low: number) => void;
-
-/** The aperture is chosen before the instruction's offset is added. */
-function flatSetter(variant: Variant, offset: number): SetAddress {
-  return (wave, addresses, lane, high, low) => {
-    if (high === LDS_APERTURE) addresses.set(lane, Space.Lds, 0, low + offset);
-    else if (high >>> 26 !== SCRATCH_APERTURE >>> 26) addresses.set(lane, Space.Global, high, low + offset);
-    else variant.setFlatScratch(wave, addresses, lane, high, low + offset);
-  };
-}
-
-function pointerAddresses(instruction: Instruction, scale: number, variant: Variant): Locate {
-  const base = findOperand(instruction.opcode, "saddr"), readVector = addressReader(instruction);
-  const offset = signedOffset(instruction.field("offset")), isFlat = instruction.opcode.format === "VFLAT";
-  const set: SetAddress = isFlat
-    ? flatSetter(variant, offset)
-    : (_, addresses, lane, high, low) => addresses.set(lane, Space.Global, high, low + offset);
-  if (!base || instruction.isNull(base) && findOperand(instruction.opcode, "vaddr")) {
-    return (wave, lanes, addresses) => {
-      const low = readVector(wave, 0), high = readVector(wave, 1);
-      for (const lane of lanes) set(wave, addresses, lane, high[lane] >>> 0, low[lane] >>> 0);
-    };
-  }
-  const readBase = scalarReader(instruction, base), isSigned = variant.hasSignedOffsets;
-  return (wave, lanes, addresses) => {
-    const low = readBase(wave, 0) >>> 0, high = readBase(wave, 1) >>> 0, row = readVector(wave, 0);
-    for (const lane of lanes) {
-      const sum = low + (isSigned ? row[lane] : row[lane] >>> 0) * scale;
-      set(wave, addresses, lane, high + Math.floor(sum / 2 ** 32) >>> 0, sum >>> 0);
-    }
-  };
-}
-
-function scratchAddresses(instruction: Instruction, scale: number): Locate {
-  const readBase = scalarReader(instruction, instruction.operand("saddr")), readVector = addressReader(instruction);
-  const offset = signedOffset(instruction.field("offset"));
-  return (wave, lanes, addresses) => {
-    const base = readBase(wave, 0) + offset, row = readVector(wave, 0);
-    for (const lane of lanes) addresses.set(lane, Space.Scratch, lane, base + row[lane] * scale);
-  };
+export function counterFor(hasResult: boolean): number {
+  return hasResult ? Counter.Load : STORE_COUNTER;
 }
 
 export function pointerRouter(variant: Variant): Router {
-  return (instruction, bytes, counter) => {
-    const { format } = instruction.opcode, scale = instruction.field("scale_offset") ? bytes : 1;
-    const locate = format === "VSCRATCH"
-      ? scratchAddresses(instruction, scale)
-      : pointerAddresses(instruction, scale, variant);
-    return { locate, counters: format === "VFLAT" ? [counter, Counter.Lds] : [counter] };
+  return (instruction, bytes, hasResult) => {
+    const { opcode } = instruction, saddr = findOperand(opcode, "saddr"), isFlat = opcode.format === "VFLAT";
+    const addressing = {
+      base: saddr && instruction.isNull(saddr) && findOperand(opcode, "vaddr") ? undefined : saddr,
+      offset: signedOffset(instruction.field("offset")),
+      scale: instruction.field("scale_offset") ? bytes : 1,
+      isSigned: variant.hasSignedOffsets,
+    };
+    const locate = opcode.format === "VSCRATCH"
+      ? scratchAddresses(instruction, addressing, setOwnScratch)
+      : pointerAddresses(instruction, addressing, isFlat ? variant.setFlatScratch : undefined);
+    return { locate, counters: isFlat ? [counterFor(hasResult), Counter.Lds] : [counterFor(hasResult)] };
   };
 }
 
-/** A buffer instruction has one operand for its data and its result. */
-export function resultOf(instruction: Instruction): Operand {
-  return findOperand(instruction.opcode, "vdst") ?? instruction.operand("vdata");
-}
-
-function counts(counter: number): Compile {
-  return () => (wave) => wave.counters.issue(counter);
+/** Each bit of M0 asks for one VGPR and its word of memory. */
+function block(instruction: Instruction, data: Operand, isStore: boolean, route: Route): Execute {
+  const first = vgprNumber(instruction, data);
+  return (wave) => {
+    const lanes = begin(wave, route);
+    for (const word of run(0, 32).filter((bit) => wave.readScalar(M0) >> bit & 1)) {
+      const [row] = isStore ? [wave.readVector(first(wave) + word)] : lateRows(wave, lanes, [first(wave) + word]);
+      for (const lane of lanes) {
+        if (isStore) addresses.store(wave, lane, 4 * word, 4, row[lane]);
+        else row[lane] = addresses.load(wave, lane, 4 * word, 4);
+      }
+    }
+  };
 }
 
 /** `action` is the mnemonic without its first word. */
 export function accessOf(action: string, routeOf: Router): Compile | undefined {
   if (action.startsWith("prefetch")) return doNothing;
   if (action === "inv") return counts(Counter.Load);
-  if (action === "wb" || action === "wbinv") return counts(Counter.Store);
+  if (action === "wb" || action === "wbinv") return counts(STORE_COUNTER);
   if (action.startsWith("atomic_")) {
     const operation = atomicNamed(action.slice("atomic_".length));
-    return operation && ((instruction) => {
-      const target = atomicReturns(instruction.words, 0) ? resultOf(instruction) : undefined;
-      const route = routeOf(instruction, 4 * operation.words, target ? Counter.Load : Counter.Store);
-      return atomic(instruction, [instruction.operand("vdata")], target, operation, route);
-    });
+    return operation && atomicAccess(operation, routeOf);
   }
-  const isStore = action.startsWith("store"), counter = isStore ? Counter.Store : Counter.Load;
+  const isStore = action.startsWith("store"), shape = shapeOf(action);
   if (action.endsWith("_block")) {
-    return (instruction) => block(instruction, resultOf(instruction), isStore, routeOf(instruction, 4, counter));
+    return (instruction) => block(instruction, resultOf(instruction), isStore, routeOf(instruction, 4, !isStore));
   }
-  const shape = shapeOf(action);
-  if (!shape) return undefined;
-  return (instruction) => {
-    const route = routeOf(instruction, shape.bytes, counter), data = resultOf(instruction);
-    return isStore ? store(instruction, [data], shape, route) : load(instruction, data, shape, route);
-  };
+  return shape && plainAccess(isStore, shape, routeOf);
 }
 
 export const vectorMemory = (variant: Variant): Semantics => ({ name }) => {

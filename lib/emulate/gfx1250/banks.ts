@@ -5,8 +5,9 @@
  */
 
 import { Stop } from "../fault.ts";
-import { immediate } from "../gfx12/control.ts";
-import { Register, registerField } from "../gfx12/hardware_registers.ts";
+import { immediate } from "../common/control.ts";
+import { registerField } from "../common/hardware_registers.ts";
+import { Register } from "../gfx12/hardware_registers.ts";
 import type { Compile } from "../semantics.ts";
 import type { WaveRules } from "../wave.ts";
 

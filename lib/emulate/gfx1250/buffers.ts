@@ -7,8 +7,9 @@
 import { type Locate, Space } from "../access.ts";
 import { Stop } from "../fault.ts";
 import { type BaseReader, scalarLoad } from "../gfx12/scalar_memory.ts";
-import { shapeOf } from "../gfx12/transfers.ts";
-import { accessOf, addressReader, type Router, ZEROS } from "../gfx12/vector_memory.ts";
+import { shapeOf } from "../common/transfers.ts";
+import { addressReader, type Router, ZEROS } from "../common/vector_memory.ts";
+import { accessOf, counterFor } from "../gfx12/vector_memory.ts";
 import type { Instruction } from "../instruction.ts";
 import { scalarReader } from "../operands.ts";
 import type { Compile, Semantics } from "../semantics.ts";
@@ -75,7 +76,10 @@ function bufferAddresses(instruction: Instruction): Locate {
   };
 }
 
-const routeOf: Router = (instruction, _, counter) => ({ locate: bufferAddresses(instruction), counters: [counter] });
+const routeOf: Router = (instruction, _, hasResult) => ({
+  locate: bufferAddresses(instruction),
+  counters: [counterFor(hasResult)],
+});
 
 /** A descriptor of another type makes a buffer instruction do nothing. */
 function ifBuffer(compile: Compile): Compile {

@@ -5,7 +5,8 @@
  */
 
 import { LITERAL32 } from "../../isa/registers.ts";
-import { addressReader, wait } from "../gfx12/control.ts";
+import { addressReader } from "../common/control.ts";
+import { wait } from "../gfx12/control.ts";
 import { scalarWriter } from "../operands.ts";
 import { byName, type Compile, type Semantics } from "../semantics.ts";
 import { setBanks } from "./banks.ts";

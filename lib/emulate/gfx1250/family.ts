@@ -5,8 +5,9 @@
  */
 
 import { TTMP0 } from "../../isa/registers.ts";
+import { ldsApertureSource } from "../common/apertures.ts";
 import type { Family, WaveStart } from "../family.ts";
-import { commonInstructions, commonSource, LARGEST_GRID, startWave } from "../gfx12/common.ts";
+import { commonInstructions, LARGEST_GRID, startWave } from "../gfx12/common.ts";
 import type { Variant } from "../gfx12/variant.ts";
 import { firstOf } from "../semantics.ts";
 import type { Wave } from "../wave.ts";
@@ -50,7 +51,7 @@ export const GFX1250: Family = {
   banks: BANKS,
   steppings: { a0: () => new A0() },
   specialSource: (instruction, operand) =>
-    commonSource(instruction.code(operand)) ?? scratchBaseSource(instruction, operand),
+    ldsApertureSource(instruction.code(operand)) ?? scratchBaseSource(instruction, operand),
   launch: {
     ldsGranule: 2048,
     largestLds: 320 << 10,

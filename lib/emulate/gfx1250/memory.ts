@@ -5,17 +5,25 @@
  */
 
 import { Addresses, isInLds, storeToLds } from "../access.ts";
-import { ARRIVE_ONCE } from "../gfx12/atomics.ts";
-import { Counter } from "../gfx12/counters.ts";
-import { addressedRoute } from "../gfx12/lds.ts";
-import { atomic, shapeOf, signedOffset } from "../gfx12/transfers.ts";
+import { ARRIVE_ONCE } from "../common/atomics.ts";
+import { addressedRoute } from "../common/lds.ts";
+import { transposingLoad, type Transposition } from "../common/transposing.ts";
+import { atomic, shapeOf } from "../common/transfers.ts";
 import type { Variant } from "../gfx12/variant.ts";
-import { accessOf, pointerRouter, resultOf, type Router } from "../gfx12/vector_memory.ts";
+import { resultOf, type Router } from "../common/vector_memory.ts";
+import { accessOf, pointerRouter, signedOffset } from "../gfx12/vector_memory.ts";
 import type { AccessSize } from "../memory.ts";
 import { rowReader } from "../operands.ts";
 import type { Compile, Semantics } from "../semantics.ts";
 import { ASYNC_LOADS, ASYNC_STORES } from "./counters.ts";
-import { transposingLoad } from "./transposing.ts";
+
+/** By the width of an element. */
+const TRANSPOSITIONS: Readonly<Record<number, Transposition>> = {
+  16: { width: 16, bytes: 16, supplierOf: (l, n) => (l & 24) + n },
+  8: { width: 8, bytes: 8, supplierOf: (l, n) => (l & 16) + (l >> 1 & 4) + (n & 3) + 8 * (n >> 2) },
+  6: { width: 6, bytes: 12, supplierOf: (l, n) => (l >> 2 & 4) + (n & 3) + 8 * (n >> 2) },
+  4: { width: 4, bytes: 8, supplierOf: (l, n) => (l >> 1 & 8) + (n & 7) + 16 * (n >> 3) },
+};
 
 const globalSide = new Addresses();
 
@@ -23,7 +31,7 @@ const globalSide = new Addresses();
 function asyncCopy(bytes: number, isStore: boolean, routeOf: Router): Compile {
   const counter = isStore ? ASYNC_STORES : ASYNC_LOADS;
   return (instruction) => {
-    const { locate } = routeOf(instruction, bytes, counter),
+    const { locate } = routeOf(instruction, bytes, false),
       readLds = rowReader(instruction, resultOf(instruction));
     const offset = signedOffset(instruction.field("offset")), size = Math.min(bytes, 4) as AccessSize;
     return (wave) => {
@@ -58,10 +66,11 @@ export const memory = (variant: Variant): Semantics => ({ name }) => {
   if (!space || !shape) return undefined;
   const routeOf = pointerRouter(variant), width = Number(/^load_tr(\d+)_/.exec(action)?.[1]);
   if (width && space === "ds") {
-    return (instruction) => transposingLoad(instruction, width, addressedRoute(instruction), true);
+    return (instruction) => transposingLoad(instruction, TRANSPOSITIONS[width], addressedRoute(instruction), true);
   }
   if (width) {
-    return (instruction) => transposingLoad(instruction, width, routeOf(instruction, shape.bytes, Counter.Load), false);
+    return (instruction) =>
+      transposingLoad(instruction, TRANSPOSITIONS[width], routeOf(instruction, shape.bytes, true), false);
   }
   if (action.includes("_async_")) return asyncCopy(shape.bytes, action.startsWith("store"), routeOf);
   // It is an ordinary load for the wave that asks: multicast only merges the requests.

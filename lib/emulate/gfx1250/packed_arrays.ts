@@ -7,8 +7,8 @@
 import { getElement, putElement, Rounding } from "../arithmetic.ts";
 import { Stop } from "../fault.ts";
 import { BF8, decodeE8M0, type FloatFormat, FORMATS, FP8 } from "../formats.ts";
-import { nextRandom } from "../gfx12/vector_integer.ts";
-import { perLane } from "../gfx12/wide.ts";
+import { nextRandom } from "../common/vector_integer.ts";
+import { perLane } from "../common/wide.ts";
 import { FP16_OVERFLOW } from "../mode.ts";
 import type { Compile, Semantics } from "../semantics.ts";
 

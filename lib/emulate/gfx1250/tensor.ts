@@ -7,8 +7,8 @@
 import { hex } from "../../support/text.ts";
 import { Addresses, Space, storeToLds } from "../access.ts";
 import { Stop } from "../fault.ts";
-import { ARRIVE_ONCE } from "../gfx12/atomics.ts";
-import { updateCell } from "../gfx12/transfers.ts";
+import { ARRIVE_ONCE } from "../common/atomics.ts";
+import { updateCell } from "../common/transfers.ts";
 import type { AccessSize } from "../memory.ts";
 import { scalarReader } from "../operands.ts";
 import { byName, type Compile, type Semantics } from "../semantics.ts";

@@ -51,6 +51,13 @@ export class RuleWatcher {
     for (const mark of marks) this.#mark(mark, instruction);
   }
 
+  /** An instruction that is not issued still fills a gap, but no counter counts it. */
+  skip(instruction: Instruction): void {
+    for (const { clock, amount } of this.steps.of(instruction).ticks) {
+      if (this.steps.clocks[clock].capacity === undefined) this.#clocks[clock].now += amount;
+    }
+  }
+
   after({ address, opcode: { flow }, words }: Instruction): void {
     if (flow === Flow.Next || flow === Flow.ConditionalBranch && this.wave.pc === address + 4 * words.length) return;
     const mayLeaveFunction = flow === Flow.Call || flow === Flow.IndirectCall || flow === Flow.IndirectJump;

@@ -5,6 +5,7 @@
  */
 
 import { timingsFor } from "../../isa/rules/tables.ts";
+import type { Xnack } from "../../isa/rules/types.ts";
 import type { Isa } from "../../isa/types.ts";
 import type { BlockMemory } from "../memory.ts";
 import type { Stepping, Watcher, Wave } from "../wave.ts";
@@ -17,8 +18,8 @@ export class Watchers {
   readonly log: HazardLog = new HazardLog();
   readonly #steps: Steps;
 
-  constructor(isa: Isa, stepping: Stepping) {
-    this.#steps = new Steps(timingsFor(isa, stepping));
+  constructor(isa: Isa, stepping: Stepping, xnack: Xnack) {
+    this.#steps = new Steps(timingsFor(isa, stepping, xnack));
   }
 
   forWorkgroup(lds: BlockMemory): (wave: Wave) => Watcher {

@@ -4,15 +4,14 @@
  * @module
  */
 
-import { Space } from "../access.ts";
+import { setOwnScratch } from "../common/vector_memory.ts";
 import type { Family } from "../family.ts";
-import { apertureSource, commonInstructions, commonSource, LARGEST_GRID, startWave } from "../gfx12/common.ts";
+import { apertureSource } from "../common/apertures.ts";
+import { commonInstructions, LARGEST_GRID, startWave } from "../gfx12/common.ts";
 import { COUNTERS } from "../gfx12/counters.ts";
 import type { Variant } from "../gfx12/variant.ts";
-import { SCRATCH_APERTURE } from "../memory.ts";
 import { firstOf } from "../semantics.ts";
 
-const PRIVATE_BASE = 237;
 const USER_SGPR_COUNT_BITS = 5;
 const UNUSED_MODE_BITS = 0xff000;
 
@@ -20,17 +19,14 @@ const VARIANT: Variant = {
   hasSignedOffsets: false,
   addtidMask: 0xffff,
   // The same pointer names each lane's own memory.
-  setFlatScratch: (_wave, addresses, lane, _high, low) => addresses.set(lane, Space.Scratch, lane, low),
+  setFlatScratch: setOwnScratch,
   modeAfterWrite: (merged) => merged & ~UNUSED_MODE_BITS,
 };
 
 export const RDNA4: Family = {
   instructions: firstOf(...commonInstructions(VARIANT)),
   counters: COUNTERS,
-  specialSource(instruction, operand) {
-    const code = instruction.code(operand);
-    return commonSource(code) ?? apertureSource(code, PRIVATE_BASE, SCRATCH_APERTURE);
-  },
+  specialSource: (instruction, operand) => apertureSource(instruction.code(operand)),
   launch: {
     ldsGranule: 512,
     largestLds: 64 << 10,

@@ -14,10 +14,9 @@ import type { Instruction } from "../instruction.ts";
 import { MOST_LANES, rowReader, vgprNumber } from "../operands.ts";
 import type { Compile, Semantics } from "../semantics.ts";
 import type { Wave } from "../wave.ts";
-import { atomicNamed } from "./atomics.ts";
+import { type Atomic, atomicNamed } from "./atomics.ts";
 import { Counter } from "./counters.ts";
 import { atomic, load, type Route, shapeOf, store, updateCell } from "./transfers.ts";
-import type { Variant } from "./variant.ts";
 
 function dataOperands({ opcode }: Instruction): Operand[] {
   return opcode.operands.filter(({ name }) => name.startsWith("data"));
@@ -124,7 +123,21 @@ const SPECIAL: Readonly<Record<string, Compile>> = {
   ds_consume: countLanes("sub_u32"),
 };
 
-export const lds = ({ addtidMask }: Variant): Semantics => ({ name, format }) => {
+export interface LdsVariant {
+  /** The bits of M0 that `ds_*_addtid` adds. */
+  readonly addtidMask: number;
+  /** Whether a load into one half of a VGPR sets the other to 0. */
+  readonly clearsRest?: boolean;
+}
+
+export function ldsAtomic(operation: Atomic): Compile {
+  return (instruction) => {
+    const target = findOperand(instruction.opcode, "vdst");
+    return atomic(instruction, dataOperands(instruction), target, operation, addressedRoute(instruction));
+  };
+}
+
+export const lds = ({ addtidMask, clearsRest }: LdsVariant): Semantics => ({ name, format }) => {
   if (format !== "DS" || name in SPECIAL) return SPECIAL[name];
   const [, verb, stride64, bits] = /^ds_(\w+)_2addr(_stride64)?(?:_rtn)?_b(\d+)$/.exec(name) ?? [];
   if (verb) return twoAddresses(verb, +bits / 8, stride64 ? 64 : 1);
@@ -134,14 +147,12 @@ export const lds = ({ addtidMask }: Variant): Semantics => ({ name, format }) =>
   const routeOf = (instruction: Instruction): Route =>
     name.includes("_addtid") ? laneIdRoute(instruction, addtidMask) : addressedRoute(instruction);
   if (shape && name.startsWith("ds_load_")) {
-    return (instruction) => load(instruction, instruction.operand("vdst"), shape, routeOf(instruction));
+    return (instruction) =>
+      load(instruction, instruction.operand("vdst"), { ...shape, clearsRest }, routeOf(instruction));
   }
   if (shape && name.startsWith("ds_store_")) {
     return (instruction) => store(instruction, dataOperands(instruction), shape, routeOf(instruction));
   }
   const operation = atomicNamed(name.replace(/^ds_(atomic_)?|_rtn/g, ""), true);
-  return operation && ((instruction) => {
-    const target = findOperand(instruction.opcode, "vdst");
-    return atomic(instruction, dataOperands(instruction), target, operation, routeOf(instruction));
-  });
+  return operation && ldsAtomic(operation);
 };

@@ -15,6 +15,8 @@ import { MOST_LANES, rowReader, scalarReader, vgprNumber } from "../operands.ts"
 import type { ValueType } from "../operation.ts";
 import type { Execute, ScalarReader, Wave } from "../wave.ts";
 import { throughDpp } from "./dpp.ts";
+import { generationOf } from "./generations.ts";
+import { intoSdwaPart, throughSdwa } from "./sdwa.ts";
 
 /** A value for each lane: a number, or for 64-bit integers a big integer, in the same bytes. */
 export class Stage {
@@ -36,6 +38,8 @@ export interface Place {
   /** The first of its words, and for a 16-bit value the half of that word. */
   readonly word: number;
   readonly half: number;
+  /** Whether a 16-bit result sets the other half to 0. */
+  readonly clearsRest?: boolean;
 }
 
 export interface Source extends Place {
@@ -72,7 +76,7 @@ export function maskLoader(read: ScalarReader, { numbers }: Stage): Execute {
 function rawLoader(instruction: Instruction, source: Source, type: ValueType, { numbers, words }: Stage): Execute {
   const { operand, word, half } = source, bits = bitsOf(type);
   const plain = rowReader(instruction, operand, bits === 16 ? Halves.Low << half : Halves.Both);
-  const read = operand.name === "src0" ? throughDpp(instruction, plain) : plain;
+  const read = throughSdwa(instruction, operand, operand.name === "src0" ? throughDpp(instruction, plain) : plain);
   const sign = type[0] === "i" || type[0] === "u" ? 0 : bits === 16 ? 0x8000 : 1 << 31;
   const keep = ~(source.abs * sign), flip = source.neg * sign, shift = 16 * half;
 
@@ -133,11 +137,18 @@ export function rangeOf(type: ValueType): [bigint, bigint] {
 }
 
 /** What `omod` and `clamp` do to a result that is a number; undefined if they do nothing. */
-export function outputModifier(instruction: Instruction, type: ValueType): ((x: number) => number) | undefined {
+export function outputModifier(
+  instruction: Instruction,
+  type: ValueType,
+): ((x: number, mode: number) => number) | undefined {
   const clamps = instruction.field("clamp") === 1, omod = instruction.field("omod");
   if (isFloat(type) && (clamps || omod !== 0)) {
-    const factor = [1, 2, 4, 0.5][omod], smallest = omod === 0 ? 0 : smallestNormalOf(type);
-    return (x) => (clamps ? saturate(flush(x * factor, smallest), 0, 1) : flush(x * factor, smallest)) + 0;
+    const factor = [1, 2, 4, 0.5][omod], smallest = smallestNormalOf(type);
+    const { obeysOmod, clampsNan } = generationOf(instruction);
+    return (x, mode) => {
+      const scaled = omod !== 0 && obeysOmod(mode, type) ? flush(x * factor, smallest) + 0 : x;
+      return clamps && (scaled === scaled || clampsNan(mode)) ? saturate(scaled, 0, 1) + 0 : scaled;
+    };
   }
   if (!clamps || !/^[iu](16|32)$/.test(type)) return undefined;
   const [low, high] = rangeOf(type).map(Number);
@@ -172,9 +183,12 @@ function rawStorer(instruction: Instruction, place: Place, type: ValueType, { nu
       for (let i = 0; i < lanes.length; i++) row[lanes[i]] = numbers[lanes[i]];
     };
   }
-  const format = isFloat(type) ? FORMATS[type] : undefined, shift = 16 * half, kept = ~(0xffff << shift);
+  const format = isFloat(type) ? FORMATS[type] : undefined,
+    shift = 16 * half,
+    kept = place.clearsRest ? 0 : ~(0xffff << shift);
+  const halves = place.clearsRest ? Halves.Both : Halves.Low << half;
   return (wave, lanes) => {
-    const row = wave.writeVector(first(wave) + word, Halves.Low << half);
+    const row = wave.writeVector(first(wave) + word, halves);
     for (const lane of lanes) {
       const code = format ? floatResult(format, numbers[lane], wave.mode) : numbers[lane] & 0xffff;
       row[lane] = row[lane] & kept | code << shift;
@@ -197,13 +211,13 @@ function nanStorer(instruction: Instruction, place: Place, type: FloatType, stag
 /** Gives the function that writes some lanes of `stage` to a VGPR operand. */
 export function storer(instruction: Instruction, place: Place, type: ValueType, stage: Stage): Commit {
   const store = rawStorer(instruction, place, type, stage), modify = outputModifier(instruction, type);
-  if (!modify && !isFloat(type)) return store;
+  if (!modify && !isFloat(type)) return intoSdwaPart(instruction, place.operand, store);
   const storeNans = isFloat(type) ? nanStorer(instruction, place, type, stage) : undefined;
-  return (wave, lanes) => {
-    if (modify) { for (const lane of lanes) stage.numbers[lane] = modify(stage.numbers[lane]); }
+  return intoSdwaPart(instruction, place.operand, (wave, lanes) => {
+    if (modify) { for (const lane of lanes) stage.numbers[lane] = modify(stage.numbers[lane], wave.mode); }
     store(wave, lanes);
     if (stage.nans) storeNans?.(wave);
-  };
+  });
 }
 
 /** Lanes that are left out get a 0. */

@@ -61,15 +61,15 @@ function permute(sourceOf: (lane: number, b: number, c: number, size: number) =>
 
 const nibbleFor = (lane: number, low: number, high: number) => (lane & 8 ? high : low) >> 4 * (lane & 7) & 15;
 
-/** The odd rows of the result trade places with the even rows of the source. */
-const swapRows: Compile = (instruction) => {
+/** The odd groups of `size` lanes in the result trade places with the even groups in the source. */
+const swapGroups = (size: number): Compile => (instruction) => {
   const [first, second] = instruction.opcode.operands.map((operand) => vgprNumber(instruction, operand));
   return (wave) => {
     const odd = copyOf(wave.readVector(first(wave))), even = copyOf(wave.readVector(second(wave)));
     const result = wave.writeVector(first(wave)), source = wave.writeVector(second(wave));
     for (const lane of wave.activeLanes()) {
-      if (lane & 16) result[lane] = even[lane - 16];
-      else source[lane] = odd[lane + 16];
+      if (lane & size) result[lane] = even[lane - size];
+      else source[lane] = odd[lane + size];
     }
   };
 };
@@ -133,7 +133,8 @@ export const lanes: Semantics = byName({
     const exchange = permute((lane) => lane ^ 32, false)(instruction);
     return (wave) => wave.size === 64 && exchange(wave);
   },
-  v_permlane16_swap_b32: swapRows,
+  v_permlane16_swap_b32: swapGroups(16),
+  v_permlane32_swap_b32: swapGroups(32),
 
   v_movrels_b32: moveRelative(wholeM0, none),
   v_movreld_b32: moveRelative(none, wholeM0),

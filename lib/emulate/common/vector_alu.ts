@@ -5,8 +5,8 @@
  */
 
 import { findOperand } from "../../isa/fields.ts";
-import { EXEC_LO, INLINE_ZERO, LITERAL32 } from "../../isa/registers.ts";
-import { Access, type Operand } from "../../isa/types.ts";
+import { EXEC_LO, INLINE_ZERO, LITERAL32, NO_REGISTER } from "../../isa/registers.ts";
+import { Access, type Operand, Trait } from "../../isa/types.ts";
 import { fmaNarrow, fmaNarrowDirected } from "../arithmetic.ts";
 import { FORMATS } from "../formats.ts";
 import type { Instruction } from "../instruction.ts";
@@ -19,11 +19,17 @@ import type { Execute, Wave } from "../wave.ts";
 import { CONVERSIONS } from "./conversions.ts";
 import { writtenLanes } from "./dpp.ts";
 import { evaluator, plainSource, RESULT_STAGES, selectsHighBf16 } from "./evaluate.ts";
+import { generationOf } from "./generations.ts";
 import { type Commit, maskStorer, outputModifier, type Source, storer } from "./staging.ts";
 import { FLOAT_OPERATIONS } from "./vector_float.ts";
 import { INTEGER_OPERATIONS } from "./vector_integer.ts";
 
-const OPERATIONS = new Map([...INTEGER_OPERATIONS.byName, ...FLOAT_OPERATIONS.byName, ...CONVERSIONS.byName]);
+/** By their names on GFX12. */
+export const OPERATIONS: ReadonlyMap<string, Operation> = new Map([
+  ...INTEGER_OPERATIONS.byName,
+  ...FLOAT_OPERATIONS.byName,
+  ...CONVERSIONS.byName,
+]);
 
 /** The operands that are only read, and then the vector result, which may be an accumulator. */
 function inputsOf(operands: readonly Operand[]): Operand[] {
@@ -44,7 +50,7 @@ function staged(instruction: Instruction, operation: Operation, sources: readonl
   const isTest = operation.result === "mask", scalar = findOperand(instruction.opcode, "sdst");
   if (!isTest) steps.push(storer(instruction, sources[sources.length - 1], operation.result, RESULT_STAGES[0]));
   if (scalar) steps.push(maskStorer(scalarWriter(instruction, scalar), RESULT_STAGES[isTest ? 0 : 1]));
-  else if (isTest) steps.push(maskStorer(writeExec, RESULT_STAGES[0]));
+  if (instruction.opcode.traits & Trait.WritesExec) steps.push(maskStorer(writeExec, RESULT_STAGES[0]));
   return inOrder(instruction, steps);
 }
 
@@ -53,12 +59,12 @@ function writeExec(wave: Wave, word: number, bits: number): void {
 }
 
 /** Most instructions have no modifiers and work on single words, and so can go from register to register. */
-function plain(operation: Operation): Compile {
+export function plain(operation: Operation): Compile {
   return (instruction) => {
     const sources = inputsOf(instruction.opcode.operands).map((operand) => plainSource(instruction, operand));
     const { direct } = loopsOf(operation);
     const isModified = instruction.opcode.dpp !== "none" || instruction.field("clamp") || instruction.field("omod") ||
-      sources.some(({ neg, abs }) => neg || abs);
+      instruction.opcode.traits & Trait.Sdwa || sources.some(({ neg, abs }) => neg || abs);
     if (!direct || isModified) return staged(instruction, operation, sources);
 
     const [readA, readB, readC] = operation.sources.map((_, index) => rowReader(instruction, sources[index].operand));
@@ -98,7 +104,13 @@ function dual(operations: readonly Operation[]): Compile {
     });
 }
 
-/** One half of a packed operand. In a pair of 32-bit values a scalar gives its first word to both. */
+/** Whether a packed pair of 32-bit values is two registers. */
+export function hasTwoWords(instruction: Instruction, operand: Operand): boolean {
+  return isVgpr(instruction, operand) ||
+    generationOf(instruction).readsScalarPairs && instruction.scalar(operand) !== NO_REGISTER;
+}
+
+/** One half of a packed operand. In a pair of 32-bit values a constant gives its first word to both. */
 function packedSource(instruction: Instruction, operand: Operand, part: number): Source {
   const selector = part === 0 ? operand.opSel : operand.opSelHigh, code = instruction.code(operand);
   const isInline = code >= INLINE_ZERO && code < LITERAL32;
@@ -107,7 +119,7 @@ function packedSource(instruction: Instruction, operand: Operand, part: number):
   const neg = instruction.bit(part === 0 ? operand.neg : operand.negHigh);
   if (selectsHighBf16(instruction, operand)) return { operand, word: 0, half: 0, neg, abs: 0 };
   if (operand.words === 1) return { operand, word: 0, half: chosen, neg, abs: 0 };
-  return { operand, word: isVgpr(instruction, operand) ? chosen : 0, half: 0, neg, abs: 0 };
+  return { operand, word: hasTwoWords(instruction, operand) ? chosen : 0, half: 0, neg, abs: 0 };
 }
 
 function packed(operation: Operation): Compile {
@@ -136,7 +148,7 @@ function mixed(narrow: "f16" | "bf16", resultHalf: number | undefined): Compile 
     const typed = types.map((type, index) => ({ ...sources[index], operand: { ...sources[index].operand, type } }));
     return inOrder(instruction, [
       evaluator(instruction, MIXED.byName.get(name)!, typed, 0),
-      storer(instruction, { ...sources[3], half: resultHalf ?? 0 }, result, RESULT_STAGES[0]),
+      storer(instruction, { ...sources[3], half: resultHalf ?? 0, clearsRest: false }, result, RESULT_STAGES[0]),
     ]);
   };
 }
@@ -149,20 +161,21 @@ function pseudoScalar(operation: Operation): Compile {
     const modify = outputModifier(instruction, operation.result) ?? ((x: number) => x);
     return (wave) => {
       evaluate(wave, [0]);
-      const value = modify(RESULT_STAGES[0].numbers[0]), nan = Number.isNaN(value) && RESULT_STAGES[0].nans?.get(0);
+      const value = modify(RESULT_STAGES[0].numbers[0], wave.mode),
+        nan = Number.isNaN(value) && RESULT_STAGES[0].nans?.get(0);
       write(wave, 0, nan ? Number(nan) : floatResult(FORMATS[operation.result], value, wave.mode));
     };
   };
 }
 
-export const vectorAlu: Semantics = ({ name, components }) => {
+export const vectorAlu = (known: ReadonlyMap<string, Operation>): Semantics => ({ name, components }) => {
   if (components) {
-    const operations = components.map((component) => OPERATIONS.get(component.slice("v_dual_".length)));
+    const operations = components.map((component) => known.get(component.slice("v_dual_".length)));
     return operations.every((operation) => operation !== undefined) ? dual(operations) : undefined;
   }
   const mix = /^v_fma_mix(lo|hi)?_/.exec(name);
   if (mix) return mixed(name.endsWith("bf16") ? "bf16" : "f16", mix[1] === undefined ? undefined : +(mix[1] === "hi"));
   const [, form, base] = /^v_(pk_|s_)?(.*)/.exec(name) ?? [];
-  const operation = OPERATIONS.get(base);
+  const operation = known.get(base);
   return operation && (form === "pk_" ? packed : form === "s_" ? pseudoScalar : plain)(operation);
 };

@@ -9,6 +9,7 @@ import { Stop } from "../fault.ts";
 import type { Instruction } from "../instruction.ts";
 import { MOST_LANES, type RowReader, spareRow } from "../operands.ts";
 import type { Wave } from "../wave.ts";
+import { generationOf } from "./generations.ts";
 
 /** The lane of its row that a lane reads; outside 0 to 15 if there is none. */
 function sourceInRow(control: number, lane: number): number {
@@ -25,8 +26,6 @@ function sourceInRow(control: number, lane: number): number {
       return lane - amount & 15;
     case 0x15:
       return amount;
-    case 0x16:
-      return lane ^ amount;
     default:
       throw new Stop("illegal-instruction", `${hex(control)} is no DPP control`);
   }
@@ -37,6 +36,8 @@ function sourcesOf(instruction: Instruction): number[] {
   const selectors = instruction.field("dpp8"), control = instruction.field("dpp_ctrl");
   return Array.from({ length: MOST_LANES }, (_, lane) => {
     if (instruction.opcode.dpp === "dpp8") return lane & ~7 | selectors >> 3 * (lane & 7) & 7;
+    const own = generationOf(instruction).dppSource(control, lane);
+    if (own !== undefined) return own;
     const source = sourceInRow(control, lane & 15);
     return source >> 4 === 0 ? lane & ~15 | source : -1;
   });

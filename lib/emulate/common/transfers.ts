@@ -5,7 +5,6 @@
  * @module
  */
 
-import { M0 } from "../../isa/registers.ts";
 import type { Operand } from "../../isa/types.ts";
 import { Addresses, type Locate } from "../access.ts";
 import { signExtend } from "../arithmetic.ts";
@@ -23,17 +22,14 @@ export interface Shape {
   readonly isSigned: boolean;
   /** Set if only this half of the VGPR takes part. */
   readonly half: number | undefined;
+  /** Whether a load of one half sets the other to 0. */
+  readonly clearsRest?: boolean;
 }
 
 export function shapeOf(name: string): Shape | undefined {
   const [, kind, bits] = /_([biu])(8|16|32|64|96|128|256|512)(_d16(_hi)?)?$/.exec(name) ?? [];
   const half = name.includes("_d16") ? +name.includes("_d16_hi") : undefined;
   return kind ? { bytes: +bits / 8, isSigned: kind === "i", half } : undefined;
-}
-
-/** The value of a 24-bit offset field. */
-export function signedOffset(field: number): number {
-  return field << 8 >> 8;
 }
 
 /** How an instruction finds its addresses, and the counters that it raises. */
@@ -82,20 +78,20 @@ export function run(first: number, count: number): number[] {
 export function load(
   instruction: Instruction,
   target: Operand,
-  { bytes, isSigned, half }: Shape,
+  { bytes, isSigned, half, clearsRest }: Shape,
   route: Route,
   offsetOf: (word: number) => number = (word) => 4 * word,
 ): Execute {
   const first = vgprNumber(instruction, target), size = Math.min(bytes, 4) as AccessSize;
-  const halves = half === undefined ? Halves.Both : Halves.Low << half;
-  const shift = 16 * (half ?? 0), mask = half === undefined ? -1 : 0xffff << shift;
+  const halves = half === undefined || clearsRest ? Halves.Both : Halves.Low << half;
+  const shift = 16 * (half ?? 0), mask = half === undefined ? -1 : 0xffff << shift, kept = clearsRest ? 0 : ~mask;
   return (wave) => {
     const lanes = begin(wave, route);
     lateRows(wave, lanes, run(first(wave), Math.ceil(bytes / 4)), halves).forEach((row, word) => {
       const offset = offsetOf(word);
       for (const lane of lanes) {
         const value = addresses.load(wave, lane, offset, size);
-        row[lane] = row[lane] & ~mask | (isSigned ? signExtend(value, 8 * size) : value) << shift & mask;
+        row[lane] = row[lane] & kept | (isSigned ? signExtend(value, 8 * size) : value) << shift & mask;
       }
     });
   };
@@ -122,22 +118,7 @@ export function store(
   };
 }
 
-/** Each bit of M0 asks for one VGPR and its word of memory. */
-export function block(instruction: Instruction, data: Operand, isStore: boolean, route: Route): Execute {
-  const first = vgprNumber(instruction, data);
-  return (wave) => {
-    const lanes = begin(wave, route);
-    for (const word of run(0, 32).filter((bit) => wave.readScalar(M0) >> bit & 1)) {
-      const [row] = isStore ? [wave.readVector(first(wave) + word)] : lateRows(wave, lanes, [first(wave) + word]);
-      for (const lane of lanes) {
-        if (isStore) addresses.store(wave, lane, 4 * word, 4, row[lane]);
-        else row[lane] = addresses.load(wave, lane, 4 * word, 4);
-      }
-    }
-  };
-}
-
-function joined(low: number, high: number): bigint {
+export function joined(low: number, high: number): bigint {
   return BigInt(high >>> 0) << 32n | BigInt(low >>> 0);
 }
 

@@ -106,9 +106,14 @@ function packBytes(format: FloatFormat, low: number, high: number, control: numb
   return encode(low) | encode(high) << 8;
 }
 
-for (const [name, format] of [["fp8", FP8], ["bf8", BF8]] as const) {
-  // Between fp8 and f32, the clamp bit selects E5M3.
-  const chosen = (control: number) => format === FP8 && control & Control.Clamp ? E5M3 : format;
+/** `name` is `fp8` or `bf8`. To and from f32, the clamp bit selects the format `clamped`. */
+export function defineByteConversions(
+  ops: Operations,
+  name: string,
+  format: FloatFormat,
+  clamped: FloatFormat = format,
+): void {
+  const chosen = (control: number) => control & Control.Clamp ? clamped : format;
   const widened = (byte: number) => BigInt(f32ToBits(format.decode(byte)) >>> 0);
   const toHalf = (byte: number) => F16.encode(format.decode(byte));
 
@@ -132,3 +137,6 @@ for (const [name, format] of [["fp8", FP8], ["bf8", BF8]] as const) {
     return withByte(old, control, format.encodeStochastic(a, seed, saturates(control)));
   });
 }
+
+defineByteConversions(ops, "fp8", FP8, E5M3);
+defineByteConversions(ops, "bf8", BF8);

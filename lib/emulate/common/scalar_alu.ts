@@ -4,7 +4,7 @@
  * @module
  */
 
-import { EXEC_HI, EXEC_LO, M0, SGPR_LIMIT } from "../../isa/registers.ts";
+import { EXEC_HI, EXEC_LO, M0, NO_REGISTER, SGPR_LIMIT } from "../../isa/registers.ts";
 import {
   countOnes,
   fmaNarrowDirected,
@@ -307,12 +307,15 @@ function indexed(code: number, index: number): number {
 function moveRelative(words: number, from?: (m0: number) => number, to?: (m0: number) => number): Compile {
   return (instruction) => {
     const source = instruction.operand("src0"), read = scalarReader(instruction, source);
-    const first = instruction.code(source), result = instruction.code(instruction.operand("sdst"));
+    const first = instruction.scalar(source), result = instruction.scalar(instruction.operand("sdst"));
     return (wave) => {
       const m0 = wave.readScalar(M0) >>> 0;
       for (let word = 0; word < words; word++) {
-        pair[word] = from ? wave.readScalar(indexed(first + word, from(m0))) : read(wave, word);
+        pair[word] = from && first !== NO_REGISTER
+          ? wave.readScalar(indexed(first + word, from(m0)))
+          : read(wave, word);
       }
+      if (result === NO_REGISTER) return;
       for (let word = 0; word < words; word++) wave.writeScalar(indexed(result + word, to?.(m0) ?? 0), pair[word]);
     };
   };

@@ -75,7 +75,7 @@ function narrowCodec(format: FloatFormat): Codec {
   };
 }
 
-const CODECS: Readonly<Record<FloatType, Codec>> = {
+export const CODECS: Readonly<Record<FloatType, Codec>> = {
   f16: narrowCodec(F16),
   bf16: narrowCodec(BF16),
   f32: narrowCodec(F32),

@@ -10,10 +10,11 @@ import type { Operand } from "../../isa/types.ts";
 import type { Instruction } from "../instruction.ts";
 import { loopsOf } from "../loops.ts";
 import { type FloatType, FP16_OVERFLOW, roundingOf } from "../mode.ts";
-import { nanResult } from "../nans.ts";
+import { isSignallingNan, nanResult } from "../nans.ts";
 import { MOST_LANES } from "../operands.ts";
 import { type Compute, Control, type Operation } from "../operation.ts";
 import type { Execute, Wave } from "../wave.ts";
+import { generationOf, IEEE_MODE } from "./generations.ts";
 import { bitTypeOf, type Commit, loader, maskLoader, rangeOf, type Source, Stage } from "./staging.ts";
 
 type Values = ReturnType<Stage["view"]>;
@@ -35,9 +36,26 @@ function saturating(operation: Operation): Operation {
 }
 
 function controlLoader(instruction: Instruction, { numbers }: Stage): Execute {
-  const selector = instruction.field("bitop3") | instruction.field("byte_sel") | instruction.field("neg_lo");
+  const selector = generationOf(instruction).selectorOf(instruction);
   const fixed = selector | instruction.field("clamp") * Control.Clamp;
   return (wave) => numbers.fill(fixed | (wave.mode & FP16_OVERFLOW ? Control.Fp16Overflow : 0));
+}
+
+const BITS_STAGE = new Stage();
+
+/** Fills the stage after those of `sources`, which have been loaded. */
+function signallingLoader(instruction: Instruction, sources: readonly Source[], type: FloatType): Execute {
+  const loads = sources.map((source) => loader(instruction, source, bitTypeOf(type), BITS_STAGE));
+  const { numbers } = SOURCE_STAGES[sources.length], bits = BITS_STAGE.view(bitTypeOf(type));
+  return (wave) => {
+    numbers.fill(0);
+    if ((wave.mode & IEEE_MODE) === 0) return;
+    loads.forEach((load, index) => {
+      if (!SOURCE_STAGES[index].numbers.includes(NaN)) return;
+      load(wave);
+      for (let lane = 0; lane < wave.size; lane++) numbers[lane] |= +isSignallingNan(type, BigInt(bits[lane])) << index;
+    });
+  };
 }
 
 /**
@@ -54,7 +72,8 @@ export function selectsHighBf16(instruction: Instruction, operand: Operand): boo
 export function plainSource(instruction: Instruction, operand: Operand): Source {
   const half = operand.half === undefined ? instruction.bit(operand.opSel) : operandHalf(operand, instruction.words, 0);
   const neg = instruction.bit(operand.neg), abs = instruction.bit(operand.abs);
-  return { operand, word: 0, half: selectsHighBf16(instruction, operand) ? 0 : half, neg, abs };
+  const clearsRest = generationOf(instruction).clearsHighHalf && operand.opSel === undefined;
+  return { operand, word: 0, half: selectsHighBf16(instruction, operand) ? 0 : half, neg, abs, clearsRest };
 }
 
 /** Gives the function that finds the bits of each NaN result, for which it loads the sources again. */
@@ -66,7 +85,8 @@ function nanFinder(
 ): (wave: Wave, lanes: readonly number[]) => Stage["nans"] {
   const { nan } = operation, type = operation.result as FloatType;
   if (!nan) return () => undefined;
-  const stages = SOURCE_STAGES.slice(0, operation.sources.length), bitType = bitTypeOf(type);
+  const stages = SOURCE_STAGES.slice(0, operation.sources.filter((each) => each === type).length),
+    bitType = bitTypeOf(type);
   const loads = stages.map((stage, index) => loader(instruction, sources[index], bitType, stage));
   return (wave, lanes) => {
     const found = lanes.filter((lane) => Number.isNaN(numbers[lane]));
@@ -93,7 +113,9 @@ export function evaluator(
     const into = SOURCE_STAGES[index];
     if (type === "lane") return LANE_NUMBERS;
     if (type === "control") loads.push(controlLoader(instruction, into));
-    else if (type === "vcc") loads.push(maskLoader((wave, word) => wave.readScalar(VCC_LO + word), into));
+    else if (type === "signalling") {
+      loads.push(signallingLoader(instruction, sources.slice(0, index), operation.result as FloatType));
+    } else if (type === "vcc") loads.push(maskLoader((wave, word) => wave.readScalar(VCC_LO + word), into));
     else if (type === "old") loads.push(loader(instruction, sources[sources.length - 1], "i32", into));
     else loads.push(loader(instruction, waiting.shift()!, type, into));
     return into.view(type);
