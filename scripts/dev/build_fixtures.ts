@@ -58,6 +58,9 @@ export const SOURCES: Readonly<Record<string, Source>> = {
   "multicast.hip": { variants: ["O2"] },
   "many_registers.hip": { variants: ["O2"] },
   "long_branch.cl": { variants: ["O2"] },
+  // Tests build these for CDNA.
+  "cdna.hip": { variants: [] },
+  "mfma.hip": { variants: [] },
 };
 
 /** `lds.cl` at `O2` is `lds.O2.co`. A source with one variant leaves it out: `tile.co`. */

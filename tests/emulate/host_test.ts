@@ -11,6 +11,13 @@ const RESULTS = 120;
 const ITEMS = 48;
 const TRUE16 = "-Xclang -target-feature -Xclang +real-true16";
 const TARGETS = ["gfx1250 -O2", `gfx1250 -O2 ${TRUE16}`, "gfx1201 -O2 -mwavefrontsize64", "gfx1250 -O0"];
+const CDNA_TARGETS = [
+  "gfx942 -O2",
+  "gfx950 -O2",
+  "gfx90a -O2",
+  "gfx90a -O0",
+  "gfx9-4-generic -O1 -mcode-object-version=6",
+];
 
 /** Set HOTSWAP_PROGRAMS for a longer search. */
 const PROGRAMS = Number(Deno.env.get("HOTSWAP_PROGRAMS") ?? 3);
@@ -34,24 +41,26 @@ llvmTest("runKernel() gives what the same random C gives on the host", () => {
   try {
     for (let seed = 0; seed < PROGRAMS; seed++) {
       const { source, expressions } = randomProgram(seed, RESULTS), input = inputs(seed);
-      const target = TARGETS[seed % TARGETS.length];
       build(source, "-O0 -lm", `${folder}/host`);
-      build(source, `--target=amdgcn-amd-amdhsa -nogpulib -mcpu=${target}`, `${folder}/gpu`);
       const { stdout } = spawnSync(`${folder}/host`, { input: new Uint8Array(input.buffer) });
       const expected = new BigUint64Array(new Uint8Array(stdout).buffer);
       assert.equal(expected.length, RESULTS * ITEMS);
 
-      const object = readCodeObject(Deno.readFileSync(`${folder}/gpu`));
-      for (const [kernel, groups, groupSize] of [["by_lane", 1, ITEMS], ["by_group", ITEMS, 1]]) {
-        const found = new BigUint64Array(expected.length), where = `program ${seed}, ${target}, ${kernel}`;
-        const { fault } = runKernel(object, { kernel, groups, groupSize, args: [input, found] });
-        assert.equal(fault && `${where}: ${describeFault(fault)}`, undefined);
-        const at = found.findIndex((value, index) => value !== expected[index]);
-        assert.equal(
-          found[at],
-          expected[at],
-          `${where}, item ${Math.floor(at / RESULTS)}: ${expressions[at % RESULTS]}`,
-        );
+      for (const target of [TARGETS, CDNA_TARGETS].map((targets) => targets[seed % targets.length])) {
+        build(source, `--target=amdgcn-amd-amdhsa -nogpulib -mcpu=${target}`, `${folder}/gpu`);
+        const object = readCodeObject(Deno.readFileSync(`${folder}/gpu`));
+        for (const [kernel, groups, groupSize] of [["by_lane", 1, ITEMS], ["by_group", ITEMS, 1]]) {
+          const found = new BigUint64Array(expected.length), where = `program ${seed}, ${target}, ${kernel}`;
+          const { fault, hazards } = runKernel(object, { kernel, groups, groupSize, args: [input, found] });
+          assert.equal(fault && `${where}: ${describeFault(fault)}`, undefined);
+          assert.deepEqual(hazards, [], where);
+          const at = found.findIndex((value, index) => value !== expected[index]);
+          assert.equal(
+            found[at],
+            expected[at],
+            `${where}, item ${Math.floor(at / RESULTS)}: ${expressions[at % RESULTS]}`,
+          );
+        }
       }
     }
   } finally {

@@ -5,6 +5,7 @@ import { readCodeObject } from "../../lib/object/read.ts";
 import {
   casesIn,
   casesWithout,
+  cdnaCases,
   firstMismatch,
   KERNEL_OBJECTS,
   kernelCase,
@@ -35,7 +36,7 @@ Deno.test("runKernel() divides and takes roots correctly over the whole range of
 });
 
 Deno.test("firstMismatch() rejects every case whose kernel has not run", () => {
-  for (const testCase of casesWithout()) {
+  for (const testCase of new Set([...casesWithout(), ...cdnaCases("gfx942"), ...cdnaCases("gfx950")])) {
     assert.notEqual(firstMismatch(testCase, testCase.args()), undefined, testCase.kernel);
   }
 });
@@ -67,6 +68,26 @@ for (const waveSize of [32, 64]) {
           const bytes = await Deno.readFile(`${folder}/object`);
           assert.equal(readCodeObject(bytes).kernels[0].descriptor.waveSize, waveSize);
           for (const testCase of cases) assertPasses(bytes, testCase);
+        }
+      }),
+  );
+}
+
+/** Further builds, which reach scratch memory, calls and preloaded arguments in other ways. */
+const CDNA_VARIANTS = { "calls.hip": ["O0"], "private.cl": ["O0"], "launch.cl": ["preload"] };
+
+for (const processor of ["gfx90a", "gfx942", "gfx950"]) {
+  testWith("clang-22", "lld-22", "libclc-22")(
+    `runKernel() runs the catalogue built for ${processor}`,
+    () =>
+      inFolder(async (folder) => {
+        for (const [source, cases] of Map.groupBy(cdnaCases(processor), (testCase) => testCase.source)) {
+          for (const variant of ["O2", ...CDNA_VARIANTS[source] ?? []]) {
+            await buildKernels(source, variant, { processor, waveSize: 64 }, `${folder}/object`);
+            const bytes = await Deno.readFile(`${folder}/object`);
+            assert.equal(readCodeObject(bytes).kernels.length, cases.length, source);
+            for (const testCase of cases) assertPasses(bytes, testCase);
+          }
         }
       }),
   );

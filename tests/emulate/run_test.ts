@@ -52,8 +52,8 @@ Deno.test("runKernel() names what is wrong with a launch", () => {
 });
 
 Deno.test("runKernel() refuses a processor that it has no tables for", () => {
-  const object = readCodeObject(buildObject({ processor: "gfx942", code: [0xbf810000], kernels: [{ name: "k" }] }));
-  assert.throws(() => runKernel(object, { groups: 1, groupSize: 1 }), /^InputError: Cannot emulate gfx942/);
+  const object = readCodeObject(buildObject({ processor: "gfx1100", code: [0xbf810000], kernels: [{ name: "k" }] }));
+  assert.throws(() => runKernel(object, { groups: 1, groupSize: 1 }), /^InputError: Cannot emulate gfx1100/);
 });
 
 Deno.test("runKernel() updates a view in place, and traces every instruction", () => {

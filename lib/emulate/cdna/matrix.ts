@@ -84,9 +84,11 @@ function factorSteps(
   variant: Variant,
 ): Fill[][] {
   const [cbsz, abid, blgp] = ["cbsz", "abid", "blgp"].map((name) => instruction.field(name));
-  const moves = [(lane: number) => broadcastLane(cbsz, abid, lane), (lane: number) => permutedLane(blgp, lane)];
+  const moves = [(lane: number) => broadcastLane(shape, cbsz, abid, lane), (lane: number) => permutedLane(blgp, lane)];
   const movesLanes = !isSparse && type !== "f8f6f4" && type !== "f64";
-  if (movesLanes && cbsz > 4) throw new Stop("illegal-instruction", `cbsz is ${cbsz}`);
+  if (movesLanes && 1 << cbsz > shape.blocks) {
+    throw new Stop("illegal-instruction", `cbsz:${cbsz} names more blocks than there are`);
+  }
   return typesOf(instruction, type).map((own, side) => {
     const operand = instruction.operand(`src${side}`),
       element = elementOf(own, variant),
@@ -131,7 +133,7 @@ export const matrix = (variant: Variant): Semantics => ({ name, operands }) => {
   if (!kind) return undefined;
   const sum = result === "f64" ? F64 : result === "f32" ? SINGLE : I32, isSparse = kind === "smfmac";
   const shape = { size: +size, depth: +depth, blocks: operands[0].words * 32 / sum.bits * LANES / (+size) ** 2 };
-  const places = resultPlaces(shape, sum === F64 ? 1 : 4);
+  const places = resultPlaces(shape, sum === F64);
   const smallest = variant.flushesHalfProducts && type.endsWith("f16") ? F32.smallestNormal : 0;
   return (instruction) => {
     const [left, right] = factorSteps(instruction, shape, type, isSparse, variant);

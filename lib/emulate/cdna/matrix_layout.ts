@@ -1,6 +1,9 @@
 /**
- * Where the elements of an MFMA's matrices lie, by the formulae in chapter 7 of the guides. A lane's *items* are the
- * elements that it holds, from bit 0 of the operand's first register on.
+ * Where the elements of an MFMA's matrices lie, by chapter 7 of the guides. A lane's *items* are the elements that it
+ * holds, from bit 0 of the operand's first register on.
+ *
+ * AMD's matrix instruction calculator disagrees with the guides' formulae on blocks of doubles, and on a broadcast to
+ * only some blocks. This follows the calculator.
  *
  * @module
  */
@@ -34,24 +37,24 @@ function listFactorPlaces(rows: number, depth: number, run: number | undefined):
   });
 }
 
-/** By `LANES * item + lane`, where an element of C or D goes. A lane holds `height` consecutive rows of a column. */
-export function resultPlaces({ size, blocks }: MatrixShape, height: number): Int32Array {
-  const blocksPerItem = Math.ceil(LANES * height / size ** 2), rowsPerItem = LANES / blocksPerItem / size;
-  const groups = size / (height * rowsPerItem), places = new Int32Array(blocks * size * size);
-  places.forEach((_, at) => {
-    const block = Math.floor(at / size ** 2), i = Math.floor(at / size) % size, j = at % size;
-    const item = i % height +
-      height * (Math.floor(i / (height * rowsPerItem)) + groups * Math.floor(block / blocksPerItem));
-    const lane = j + size * (Math.floor(i / height) % rowsPerItem + rowsPerItem * (block % blocksPerItem));
-    places[LANES * item + lane] = at;
+/**
+ * By `LANES * item + lane`, where an element of C or D goes. A lane holds runs of four rows of a column, and the blocks
+ * follow each other. Of doubles it holds single rows, and the blocks lie side by side.
+ */
+export function resultPlaces({ size, blocks }: MatrixShape, areDoubles: boolean): Int32Array {
+  return Int32Array.from({ length: blocks * size * size }, (_, at) => {
+    const item = Math.floor(at / LANES), group = Math.floor(at % LANES / size), groups = LANES / size;
+    const row = areDoubles
+      ? group % blocks * size + item * groups + Math.floor(group / blocks)
+      : 4 * ((item >> 2) * groups + group) + item % 4;
+    return row * size + at % size;
   });
-  return places;
 }
 
-/** The lane from which a lane takes its part of A. */
-export function broadcastLane(cbsz: number, abid: number, lane: number): number {
-  const size = LANES >> cbsz;
-  return lane % size + size * (abid % (1 << cbsz));
+/** The lane from which a lane takes its part of A. Each `2 ** cbsz` blocks share that of their block `abid`. */
+export function broadcastLane({ size }: MatrixShape, cbsz: number, abid: number, lane: number): number {
+  const span = size << cbsz;
+  return lane - lane % span + abid % (1 << cbsz) * size + lane % size;
 }
 
 /** The lane from which a lane takes its part of B. */

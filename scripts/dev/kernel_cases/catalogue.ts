@@ -8,6 +8,7 @@ import type { ScalarArgument } from "../../../lib/emulate/arguments.ts";
 import { describeFault } from "../../../lib/emulate/fault.ts";
 import { runKernel, type RunOptions, type RunResult } from "../../../lib/emulate/run.ts";
 import { readCodeObject } from "../../../lib/object/read.ts";
+import { CDNA_CASES } from "./cdna.ts";
 import type { Elements, KernelCase, Tag } from "./define.ts";
 import { FLOAT_CASES } from "./float.ts";
 import { INTEGER_CASES } from "./integer.ts";
@@ -41,6 +42,14 @@ export function casesIn(objectPath: string): KernelCase[] {
 
 export function casesWithout(...tags: Tag[]): KernelCase[] {
   return KERNEL_CASES.filter((testCase) => !testCase.tags.some((tag) => tags.includes(tag)));
+}
+
+/** The cases of gfx90a, gfx942 or gfx950. No object of theirs is checked in: `buildKernels` makes it from `source`. */
+export function cdnaCases(processor: string): KernelCase[] {
+  return [
+    ...casesWithout("gfx1250-only", ...processor === "gfx950" ? [] : ["ocp-fp8" as const]),
+    ...CDNA_CASES[processor],
+  ];
 }
 
 /** Names the first element of `args` that is not what the case expects. Any NaN passes for any other. */

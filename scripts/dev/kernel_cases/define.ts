@@ -10,6 +10,7 @@ import { KERNEL_FOLDER, objectName, SOURCES } from "../build_fixtures.ts";
 
 /**
  * - `gfx1250-only`: its source does not build, or means something else, on gfx1201.
+ * - `ocp-fp8`: it converts the fp8 formats that gfx90a and gfx942 lack.
  * - `approximate`: compared within a tolerance.
  * - `dynamic-stack`: recursion or `alloca`. `call`: direct calls at every optimisation level.
  */
@@ -25,6 +26,7 @@ export type Tag =
   | "data"
   | "approximate"
   | "large"
+  | "ocp-fp8"
   | "gfx1250-only";
 
 export type Elements =

@@ -61,6 +61,8 @@ const signed = (values: number[]) => [...values, ...values.map((value) => -value
 export const SMALL_FLOATS = {
   fp8: signed(magnitudes(4, 3, 7).with(127, NaN)),
   bf8: signed([...magnitudes(5, 2, 15).slice(0, 124), Infinity, NaN, NaN, NaN]),
+  fp8fnuz: signed(magnitudes(4, 3, 8)).with(128, NaN),
+  bf8fnuz: signed(magnitudes(5, 2, 16)).with(128, NaN),
   fp6: signed(magnitudes(2, 3, 1)),
   bf6: signed(magnitudes(3, 2, 3)),
   fp4: signed(magnitudes(2, 1, 1)),

@@ -152,13 +152,13 @@ export const FLOAT_CASES = [
   small("packed_bf16", {}, (r) => [bf16s(r, 2 * ITEMS), bf16s(r, 2 * ITEMS), bf16s(r, 2 * ITEMS)], (out, a, b) => {
     times(2 * ITEMS, (k) => out[k] = toBf16(fromBf16(a[k]) * fromBf16(b[k ^ 1])));
   }),
-  small("narrow_to_fp8", {}, (r) => [r.bytes(4 * ITEMS), narrowable(r, -400, 400)], (out, input) => {
+  small("narrow_to_fp8", { tags: ["ocp-fp8"] }, (r) => [r.bytes(4 * ITEMS), narrowable(r, -400, 400)], (out, input) => {
     input.forEach((x, k) => {
       out[2 * k - (k & 1)] = nearestCode(SMALL_FLOATS.fp8, x);
       out[2 * k - (k & 1) + 2] = nearestCode(SMALL_FLOATS.bf8, x);
     });
   }),
-  small("widen_fp8", {}, (r) => [r.floats(4 * ITEMS), r.bytes(4 * ITEMS)], (out, input) => {
+  small("widen_fp8", { tags: ["ocp-fp8"] }, (r) => [r.floats(4 * ITEMS), r.bytes(4 * ITEMS)], (out, input) => {
     const { fp8, bf8 } = SMALL_FLOATS;
     times(ITEMS, (i) => {
       out.set([fp8[input[4 * i + 1]], bf8[input[4 * i + 2]], fp8[input[4 * i + 2]], fp8[input[4 * i + 3]]], 4 * i);

@@ -2,45 +2,17 @@
 
 import type { Random } from "../../../lib/support/random.ts";
 import { casesOf, ITEMS, times, u32 } from "./define.ts";
-import { fromBf16, SMALL_FLOATS, toBf16 } from "./exact.ts";
+import { fromBf16, toBf16 } from "./exact.ts";
+import { packed, quarters, scaleBytes, scaled, type Small, sparsePositions, unpacked } from "./matrix_values.ts";
 
 const matrix = casesOf("matrix.hip", "matrix", "gfx1250-only");
 const k128 = casesOf("matrix_k128.hip", "matrix", "gfx1250-only");
 const copies = casesOf("copies.hip", "gfx1250-only");
 const cluster = casesOf("cluster.hip", "cluster", "gfx1250-only");
 
-type Small = "fp8" | "bf8" | "fp6" | "bf6" | "fp4";
 const ONE_WAVE = { groups: [1], groupSize: [32] };
 
-const quarters = (r: Random, length: number) => Array.from({ length }, () => (r.below(33) - 16) / 4);
 const sums = (r: Random, rows = 16) => Float32Array.from(quarters(r, 16 * rows));
-const scaleBytes = (r: Random, length: number) => r.bytes(length).map((byte) => 126 + byte % 3);
-
-/** A matrix of small floats, packed from bit 0. Its values are multiples of `step`, up to `limit`. */
-function packed(r: Random, format: Small, length: number, step = 0.25, limit = 6) {
-  const values = SMALL_FLOATS[format], bits = Math.log2(values.length);
-  const codes = [...values.keys()].filter((code) => values[code] % step === 0 && Math.abs(values[code]) <= limit);
-  const bytes = new Uint8Array(length * bits / 8);
-  times(length, (index) => {
-    const code = codes[r.below(codes.length)];
-    times(bits, (bit) => bytes[index * bits + bit >> 3] |= (code >> bit & 1) << (index * bits + bit & 7));
-  });
-  return bytes;
-}
-
-function unpacked(format: Small, bytes: Uint8Array): number[] {
-  const values = SMALL_FLOATS[format], bits = Math.log2(values.length);
-  return Array.from({ length: bytes.length * 8 / bits }, (_, index) => {
-    const at = index * bits >> 3;
-    return values[(bytes[at] | bytes[at + 1] << 8) >> (index * bits & 7) & values.length - 1];
-  });
-}
-
-/** Multiplies each block of values by its E8M0 byte. */
-function scaled(values: number[], scales: Uint8Array): number[] {
-  return values.map((value, index) => value * 2 ** (scales[Math.floor(index * scales.length / values.length)] - 127));
-}
-
 /** `c = (c + a * b) * factor`, where `b` has 16 columns and is stored by column. */
 function multiply(c: Float32Array | Float16Array | Int32Array, a: ArrayLike<number>, b: ArrayLike<number>, factor = 1) {
   const depth = b.length / 16;
@@ -72,12 +44,6 @@ function scaledProduct(kernel: string, left: Small, right: Small, rows: number, 
   );
 }
 
-/** Each nibble holds two increasing positions. */
-function sparsePositions(r: Random) {
-  const nibble = () => [0x4, 0x8, 0xc, 0x9, 0xd, 0xe][r.below(6)];
-  return Uint8Array.from({ length: 128 }, () => nibble() | nibble() << 4);
-}
-
 const halves = (r: Random, length: number) => Float16Array.from(quarters(r, length));
 const bf16s = (r: Random, length: number) => Uint16Array.from(quarters(r, length), toBf16);
 
@@ -101,7 +67,7 @@ export const MATRIX_CASES = [
   matrix(
     "swmmac_f16",
     ONE_WAVE,
-    (r) => [sums(r), halves(r, 512), halves(r, 1024), sparsePositions(r)],
+    (r) => [sums(r), halves(r, 512), halves(r, 1024), sparsePositions(r, 128)],
     (c, a, b, positions) => {
       const dense = new Array(1024).fill(0);
       a.forEach((value, at) => dense[4 * (at >> 1) + (positions[at >> 2] >> 2 * (at & 3) & 3)] = value);
