@@ -161,8 +161,14 @@ export interface KernelChanges {
   readonly scratchBytes?: number;
   /** Where waves start, 256-aligned, in place of the kernel's own first instruction. Its symbol does not follow. */
   readonly entry?: number;
-  /** Takes over this kernel's `.args` metadata unchanged. The kernarg size and alignment rise to cover its. */
-  readonly argumentsFrom?: { readonly object: CodeObject; readonly kernel: Kernel };
+  /** Takes over this kernel's metadata, `.args` included. The kernarg size and alignment rise to cover its. */
+  readonly metadataFrom?: MetadataSource & { readonly kernel: Kernel };
+}
+
+export interface MetadataSource {
+  readonly object: CodeObject;
+  /** The keys that are not taken. */
+  readonly except: readonly string[];
 }
 
 export interface ObjectChanges {
@@ -174,6 +180,8 @@ export interface ObjectChanges {
   /** Given if any instruction left its place: debug data follows it. */
   readonly map?: AddressMap;
   readonly kernels?: ReadonlyMap<Kernel, KernelChanges>;
+  /** Takes over the keys at the top of this object's metadata, other than its kernels. Lists in several notes are joined. */
+  readonly metadataFrom?: MetadataSource;
   /** The value for every `.gfx1250_revision` key that exists. */
   readonly revision?: string;
   /** Another name for the processor, such as `gfx1250-strict`: it changes the ELF flags and the metadata's target. */

@@ -142,7 +142,7 @@ class DescriptorWriter {
     this.#update(DescriptorField.rsrc3, 4, generation === 11 ? 6 : 8, (old) => Math.min(old, lines));
   }
 
-  setResources({ vgprCount, accumOffset, sgprCount, scratchBytes, argumentsFrom }: KernelChanges): void {
+  setResources({ vgprCount, accumOffset, sgprCount, scratchBytes, metadataFrom }: KernelChanges): void {
     if (vgprCount !== undefined) {
       const granules = Math.ceil(vgprCount / vgprGranule(this.processor, this.kernel.descriptor.waveSize));
       this.#update(DescriptorField.rsrc1, 0, 6, (old) => Math.max(old, granules - 1));
@@ -161,8 +161,8 @@ class DescriptorWriter {
       this.#update(DescriptorField.scratchBytes, 0, 32, () => scratchBytes);
       if (scratchBytes > 0) this.#update(DescriptorField.rsrc2, 0, 1, () => 1);
     }
-    if (argumentsFrom !== undefined) {
-      const { kernargBytes } = argumentsFrom.kernel.descriptor;
+    if (metadataFrom !== undefined) {
+      const { kernargBytes } = metadataFrom.kernel.descriptor;
       this.#update(DescriptorField.kernargBytes, 0, 32, (old) => Math.max(old, kernargBytes));
     }
   }

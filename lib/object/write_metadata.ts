@@ -7,10 +7,18 @@
 import { InputError, InternalError } from "../support/errors.ts";
 import * as elf from "./elf.ts";
 import { type KernelMetadata, metadataNotes, readDocument, readMetadata } from "./metadata.ts";
-import { applySplices, Cursor, encodeCount, encodeMapHeader, encodeString, type Splice } from "./msgpack.ts";
+import {
+  applySplices,
+  Cursor,
+  encodeArrayHeader,
+  encodeCount,
+  encodeMapHeader,
+  encodeString,
+  type Splice,
+} from "./msgpack.ts";
 import type { Note } from "./notes.ts";
 import { withProcessor } from "./processor.ts";
-import type { CodeObject, Kernel, KernelChanges, ObjectChanges } from "./types.ts";
+import type { CodeObject, Kernel, KernelChanges, MetadataSource, ObjectChanges } from "./types.ts";
 
 /** Encoded values by key. */
 type Values = Map<string, Uint8Array>;
@@ -19,7 +27,7 @@ type Values = Map<string, Uint8Array>;
 export function rewriteNotes(object: CodeObject, changes: ObjectChanges): Map<number, Uint8Array> {
   const rewritten = new Map<number, Uint8Array>();
   const retags = changes.revision !== undefined && object.kernels.some((kernel) => kernel.revision !== undefined);
-  if (!retags && changes.processor === undefined && !changes.kernels?.size) return rewritten;
+  if (!retags && changes.processor === undefined && !changes.metadataFrom && !changes.kernels?.size) return rewritten;
 
   const valuesBySymbol = kernelValues(changes.kernels ?? new Map());
   for (const section of object.sections) {
@@ -53,13 +61,15 @@ function documentEdits(document: Uint8Array, changes: ObjectChanges, bySymbol: M
     }
     if (values.size > 0) edits.push(...setValues(document, kernel.position, values));
   }
+  const top: Values = changes.metadataFrom ? topValues(changes.metadataFrom) : new Map();
   if (changes.processor !== undefined) {
-    const target = valueOf(document, 0, "amdhsa.target");
+    const target = valuesOf(document, 0).get("amdhsa.target");
     if (target !== undefined) {
       const renamed = withProcessor(new Cursor(target, "metadata").string("amdhsa.target"), changes.processor);
-      edits.push(...setValues(document, 0, new Map([["amdhsa.target", encodeString(renamed)]])));
+      top.set("amdhsa.target", encodeString(renamed));
     }
   }
+  if (top.size > 0) edits.push(...setValues(document, 0, top));
   return edits;
 }
 
@@ -68,6 +78,11 @@ function kernelValues(kernels: ReadonlyMap<Kernel, KernelChanges>): Map<string, 
   const bySymbol = new Map<string, Values>();
   for (const [kernel, change] of kernels) {
     const values: Values = new Map();
+    if (change.metadataFrom !== undefined) {
+      const { object, kernel, except } = change.metadataFrom, { document, position } = metadataOf(object, kernel);
+      values.set(".args", EMPTY_LIST);
+      for (const [key, value] of valuesOf(document, position)) if (!except.includes(key)) values.set(key, value);
+    }
     const setCount = (key: string, count: number | undefined): void => {
       if (count === undefined) return;
       if (!Number.isInteger(count) || count < 0 || count >= 2 ** 32) {
@@ -79,14 +94,6 @@ function kernelValues(kernels: ReadonlyMap<Kernel, KernelChanges>): Map<string, 
     setCount(".vgpr_count", change.vgprCount);
     setCount(".agpr_count", change.agprCount);
     setCount(".private_segment_fixed_size", change.scratchBytes);
-    if (change.argumentsFrom !== undefined) {
-      const source = metadataOf(change.argumentsFrom.object, change.argumentsFrom.kernel);
-      values.set(".args", valueOf(source.document, source.position, ".args") ?? EMPTY_LIST);
-      for (const key of KERNARG_KEYS) {
-        const value = valueOf(source.document, source.position, key);
-        if (value !== undefined) values.set(key, value);
-      }
-    }
     bySymbol.set(kernel.descriptor.symbol, values);
   }
   return bySymbol;
@@ -113,17 +120,37 @@ function metadataFinder(): (object: CodeObject, kernel: Kernel) => KernelMetadat
   };
 }
 
-/** The encoded value of a key in the map at `position`. */
-function valueOf(document: Uint8Array, position: number, wanted: string): Uint8Array | undefined {
+/** The encoded values of the map at `position`. */
+function valuesOf(document: Uint8Array, position: number): Values {
   const cursor = new Cursor(document, "metadata", position);
-  let found: Uint8Array | undefined;
+  const values: Values = new Map();
   for (let pairs = cursor.map("a value"); pairs > 0; pairs--) {
     const key = cursor.key();
     const start = cursor.position;
     cursor.skip();
-    if (key === wanted) found = document.subarray(start, cursor.position);
+    if (key !== "") values.set(key, document.subarray(start, cursor.position));
   }
-  return found;
+  return values;
+}
+
+function topValues({ object: { bytes, sections }, except }: MetadataSource): Values {
+  const values: Values = new Map();
+  for (const { document } of sections.flatMap((section) => metadataNotes(bytes, section))) {
+    for (const [key, value] of valuesOf(document, 0)) {
+      if (key !== "amdhsa.kernels" && !except.includes(key)) values.set(key, merged(key, values.get(key), value));
+    }
+  }
+  return values;
+}
+
+function merged(key: string, earlier: Uint8Array | undefined, later: Uint8Array): Uint8Array {
+  if (earlier === undefined || (earlier.length === later.length && earlier.every((byte, n) => byte === later[n]))) {
+    return later;
+  }
+  const cursors = [earlier, later].map((value) => new Cursor(value, "metadata"));
+  const [first, second] = cursors.map((cursor) => cursor.array(`${key}, on which its notes differ,`));
+  const items = [earlier, later].map((value, n) => value.subarray(cursors[n].position));
+  return elf.concatenate([encodeArrayHeader(first + second), ...items]);
 }
 
 /** Sets keys of the map at `position`. A key that it lacks is added at the front. */

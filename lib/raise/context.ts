@@ -7,6 +7,7 @@
 import { EXEC_LO } from "../isa/registers.ts";
 import type { Kernel } from "../object/types.ts";
 import { type RaiseReason, Unraisable } from "./failure.ts";
+import { type FlatScratch, withoutScratch } from "./flat_scratch.ts";
 import { Builder } from "./ir/builder.ts";
 import type { Block, Value } from "./ir/graph.ts";
 import type { Profile } from "./profile.ts";
@@ -23,6 +24,7 @@ export class RaiseContext {
   readonly projection: Projection;
   /** The source's private segment, if it has one. */
   scratch: Value | undefined;
+  flatScratch: FlatScratch = withoutScratch(this.b);
   /** An instruction reads lanes whatever EXEC says, so those without a work-item must run too. */
   readsIdleLanes = false;
   /** Set by a handler to have the lifter put the workgroup's barrier after its instruction. */

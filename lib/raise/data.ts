@@ -14,6 +14,9 @@ import { GLOBAL_POINTER } from "./ir/graph.ts";
 import { globalName, quoteBytes } from "./names.ts";
 
 const SHF_WRITE = 1;
+const SHT_INIT_ARRAY = 14;
+const SHT_FINI_ARRAY = 15;
+const DATA_SECTIONS = [SHT_PROGBITS, SHT_NOBITS, SHT_INIT_ARRAY, SHT_FINI_ARRAY];
 /** Zeroed sections larger than this stay apart, so that the output need not store them. */
 const LARGEST_STORED_ZEROS = 1 << 16;
 /** An address may lie this far outside what it is for, when a constant index has been folded into it. */
@@ -37,7 +40,7 @@ function spansOf({ sections, segments }: CodeObject): Span[] {
       each.type === PT_LOAD && address >= each.address && address < each.address + each.memorySize
     );
   const holdsData = (section: Section): boolean =>
-    isLoaded(section) && section.size > 0 && (section.type === SHT_PROGBITS || section.type === SHT_NOBITS);
+    isLoaded(section) && section.size > 0 && DATA_SECTIONS.includes(section.type);
   const groups = new Map<string, Section[]>();
   for (const section of sections.filter(holdsData).sort((a, b) => a.address - b.address)) {
     const isApart = section.type === SHT_NOBITS && section.size > LARGEST_STORED_ZEROS;

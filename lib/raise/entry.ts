@@ -7,6 +7,7 @@
 import { EXEC_LO, TTMP0 } from "../isa/registers.ts";
 import type { Kernel } from "../object/types.ts";
 import type { RaiseContext } from "./context.ts";
+import { FLAT_SCRATCH_BASE, FLAT_SCRATCH_BASE_HIGH, ownScratch, sharedScratch } from "./flat_scratch.ts";
 import { CONSTANT_POINTER, PRIVATE_POINTER, type Value } from "./ir/graph.ts";
 import { FIRST_VGPR } from "./registers.ts";
 
@@ -18,9 +19,12 @@ const TTMP_COUNT = 16;
 const AXES = ["x", "y", "z"] as const;
 const MOST_USER_SGPRS = 32;
 const LARGEST_CLUSTER = 16;
+const LDS_GRANULE = 2048;
+/** A prime that keeps the numbers of neighbouring workgroups apart in a few bits. */
+const GROUP_MIXER = 181;
 
 /** Byte offsets in the dispatch packet. */
-const Packet = { groupSizeX: 4, groupSizeY: 6, privateBytes: 24 } as const;
+const Packet = { groupSizeX: 4, groupSizeY: 6, privateBytes: 24, groupBytes: 28 } as const;
 
 /** The shape of the kernel's clusters, in which 1024 leaves it to the launch; undefined if it declares none. */
 export function clusterShape({ clusterDims }: Kernel): readonly number[] | undefined {
@@ -35,10 +39,29 @@ export function initialMode({ descriptor }: Kernel): number {
 export function seedRegisters(context: RaiseContext): void {
   checkModes(context);
   seedUserSgprs(context);
-  seedIds(context);
+  const wave = seedIds(context);
   context.write(EXEC_LO, context.launched);
   context.scratch = allocateScratch(context);
+  seedFlatScratch(context, wave);
   context.commit();
+}
+
+/** The bytes of LDS that the source's workgroup would have been given, dynamic ones included. */
+export function allocatedLds(context: RaiseContext): Value {
+  const { b } = context;
+  return b.and(b.add(loadConstant(context, "dispatch", Packet.groupBytes, "i32"), LDS_GRANULE - 1), -LDS_GRANULE);
+}
+
+/** Only a kernel that names the base can make a flat pointer to its scratch. */
+function seedFlatScratch(context: RaiseContext, wave: Value): void {
+  const { b, scratch, source, kernel, profile, projection } = context;
+  if (scratch === undefined) return;
+  const named = source.scalarsNamedBy(kernel);
+  if (!named.has(FLAT_SCRATCH_BASE) && !named.has(FLAT_SCRATCH_BASE_HIGH)) return;
+  if (profile.isGfx1250) return void (context.flatScratch = sharedScratch(b, scratch));
+  const group = AXES.map((axis) => b.call(`amdgcn.workgroup.id.${axis}`, "i32"))
+    .reduceRight((outer, id) => b.add(b.mul(outer, GROUP_MIXER), id));
+  context.flatScratch = ownScratch(b, scratch, projection.lane, b.or(b.shift("shl", group, 5), wave));
 }
 
 function checkModes(context: RaiseContext): void {
@@ -109,7 +132,8 @@ function placeElsewhere(context: RaiseContext): GridPlace {
   return { grid: divide("udiv"), nibbles: [...divide("urem"), ...[...shape, volume].map((size) => b.i32(size - 1))] };
 }
 
-function seedIds(context: RaiseContext): void {
+/** Gives the source wave's number in its workgroup. */
+function seedIds(context: RaiseContext): Value {
   const { b, kernel } = context, { rsrc2 } = kernel.descriptor;
   for (let n = 0; n < TTMP_COUNT; n++) context.write(TTMP0 + n, context.unknown(`it uses ttmp${n}`));
 
@@ -128,9 +152,11 @@ function seedIds(context: RaiseContext): void {
   const packed = items.slice(0, (rsrc2 >> 11 & 3) + 1).reduce((all, id, n) => b.or(all, b.shift("shl", id, 10 * n)));
   context.write(FIRST_VGPR, packed);
 
-  const known = b.or(b.shift("shl", waveNumber(context, items), 25), wantsYz ? 1 << 30 : 0);
+  const wave = waveNumber(context, items);
+  const known = b.or(b.shift("shl", wave, 25), wantsYz ? 1 << 30 : 0);
   const detail = "it uses bits 24:0 of ttmp8, the index of its dispatch packet";
   context.write(WAVE_NUMBER, b.emit("partly_known", "i32", [known, b.i32(25)], detail));
+  return wave;
 }
 
 function waveNumber(context: RaiseContext, [x, y, z]: Value[]): Value {

@@ -15,6 +15,14 @@ export type Finished =
   | { readonly ok: true; readonly bytes: Uint8Array; readonly kernels: readonly string[] }
   | { readonly ok: false; readonly failures: readonly RaiseFailure[] };
 
+/** The keys of a kernel's metadata that describe its machine code. All others are the source's. */
+// deno-fmt-ignore
+const KEYS_OF_THE_BUILD = [
+  ".symbol", ".wavefront_size", ".sgpr_count", ".vgpr_count", ".agpr_count", ".sgpr_spill_count", ".vgpr_spill_count",
+  ".group_segment_fixed_size", ".private_segment_fixed_size", ".uses_dynamic_stack", ".workgroup_processor_mode",
+  ".max_flat_workgroup_size", ".gfx1250_revision",
+];
+
 /** A dynamic stack holds the source's fixed frame too, above the output's own. */
 function scratchNeeded(before: Kernel, after: Kernel): number {
   const { usesDynamicStack, scratchBytes } = before.descriptor;
@@ -39,7 +47,7 @@ function mismatchOf(before: Kernel, after: Kernel | undefined, profile: Profile)
   }
 }
 
-/** Checks the kernels named, then gives them their source's argument metadata, so that the same launch works. */
+/** Checks the kernels named, then gives them their source's metadata, so that the same launch works. */
 export function finishObject(
   source: CodeObject,
   linked: Uint8Array,
@@ -58,15 +66,17 @@ export function finishObject(
     if (exported.get(name) !== size) fail(`the output lacks the variable ${name} of ${size} bytes`);
   }
 
+  const except = profile.isGfx1250 ? KEYS_OF_THE_BUILD : [...KEYS_OF_THE_BUILD, ".cluster_dims"];
   const changes = new Map<Kernel, KernelChanges>();
   for (const kernel of source.kernels.filter(({ name }) => wanted.has(name))) {
     const after = built.get(kernel.name), mismatch = mismatchOf(kernel, after, profile);
     if (mismatch !== undefined) fail(mismatch, kernel.name);
     else {changes.set(after!, {
-        argumentsFrom: { object: source, kernel },
+        metadataFrom: { object: source, kernel, except },
         scratchBytes: scratchNeeded(kernel, after!),
       });}
   }
   if (failures.length > 0) return { ok: false, failures };
-  return { ok: true, bytes: writeCodeObject(output, { kernels: changes }).bytes, kernels: names };
+  const metadataFrom = { object: source, except: ["amdhsa.target", "amdhsa.version"] };
+  return { ok: true, bytes: writeCodeObject(output, { kernels: changes, metadataFrom }).bytes, kernels: names };
 }

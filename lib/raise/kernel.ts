@@ -16,6 +16,7 @@ import { Masks } from "./ir/masks.ts";
 import { findLoopReads } from "./ir/polling.ts";
 import { printBody } from "./ir/print.ts";
 import { simplify } from "./ir/simplify.ts";
+import { addWriteBacks } from "./ir/write_backs.ts";
 import { lift, type Lifted, type Turns } from "./lift.ts";
 import type { Profile } from "./profile.ts";
 import type { Source } from "./source.ts";
@@ -37,12 +38,12 @@ interface Prepared extends Lifted {
 /** @throws {Unraisable} */
 export function raiseKernel(source: Source, kernel: Kernel, profile: Profile): KernelBody {
   let prepared = prepare(new RaiseContext(source, kernel, profile));
-  const { decisive, polls, fleeting } = findLoopReads(prepared.blocks, prepared.demand.masks.dominators);
+  const { decisive, fleeting } = findLoopReads(prepared.blocks, prepared.demand.masks.dominators);
   checkWaitsAfterSignal(prepared);
   if (profile.waveSize === 64) {
     const apart = blocksRunApart(prepared.blocks, prepared.exit);
     // LLVM may move the place where the halves rejoin to beyond a poll that both should reach together.
-    const mayWaitApart = [...decisive].some(({ block }) => apart.has(block!)) || (polls.size > 0 && apart.size > 0);
+    const mayWaitApart = decisive.size > 0 && apart.size > 0;
     // Once the halves take turns they drift apart everywhere, so every such read must give one.
     if ([...apart].some(hasBarrier) || mayWaitApart) {
       const turns = { reads: sitesOf(decisive), writes: sitesOf(fleeting) };
@@ -51,7 +52,8 @@ export function raiseKernel(source: Source, kernel: Kernel, profile: Profile): K
   }
 
   const { context, blocks, demand, isWholeWave } = prepared;
-  if (decisive.size > 0) keepLoadsInLoops(prepared, sitesOf(decisive), sitesOf(polls));
+  if (decisive.size > 0) keepLoadsInLoops(prepared, sitesOf(decisive));
+  if (!profile.isGfx12) addWriteBacks(blocks, context.b);
 
   const { projection } = context;
   const body = printBody(blocks, demand, (value, nameOf) => projection.spell(value, nameOf));
@@ -73,22 +75,18 @@ function checkWaitsAfterSignal({ context, blocks, demand }: Prepared): void {
 }
 
 /**
- * Has each poll read memory every time, and acquire what the other wave wrote before. What looks like a search may turn
- * into a poll as LLVM unrolls and forwards, so a fence that costs no instruction keeps its load in the loop.
+ * Has each of these loads read memory every time, and acquire what another wave wrote before. A search cannot be told
+ * from a wait, so it pays for this too.
  */
-function keepLoadsInLoops(
-  { blocks, context: { b } }: Prepared,
-  sites: ReadonlySet<number>,
-  polls: ReadonlySet<number>,
-): void {
+function keepLoadsInLoops({ blocks, context: { b } }: Prepared, sites: ReadonlySet<number>): void {
   for (const block of blocks) {
     const { values } = b.block = block;
     block.values = [];
     for (const value of values) {
       block.values.push(value);
       if (value.op !== "load" || !sites.has(value.site)) continue;
-      if (polls.has(value.site)) value.form = value.form.replace(/^load (?!volatile)/, "$&volatile ");
-      b.fence("acquire", polls.has(value.site) ? "workgroup" : "wavefront");
+      value.form = value.form.replace(/^load (?!volatile)/, "$&volatile ");
+      b.fence("acquire", "workgroup");
     }
   }
 }

@@ -161,10 +161,16 @@ class Lifter {
       case Flow.Trap:
         return this.#barriers.end();
       case Flow.Fault:
-        return context.refuse("unterminated-kernel-extent", "execution runs into padding");
+        // Compilers emit nothing for a place that cannot be reached, not even in a kernel that has no other.
+        return this.#trap();
       default:
         return b.block.leave([next()]);
     }
+  }
+
+  #trap(): void {
+    this.context.b.call("trap", "void", [], "effect");
+    this.#barriers.end();
   }
 
   #operation(index: number, component?: "X" | "Y"): Operation {

@@ -14,20 +14,13 @@ import { Access, type Opcode, type Operand, vectorEffect } from "../isa/types.ts
 import type { RaiseContext } from "./context.ts";
 import { dppShuffle, fetchFromLanes } from "./dpp.ts";
 import { initialMode } from "./entry.ts";
+import { FLAT_SCRATCH_BASE, FLAT_SCRATCH_BASE_HIGH } from "./flat_scratch.ts";
 import type { Builder } from "./ir/builder.ts";
 import { bitsOf, elementOf, FLAT_POINTER, isFloat, LDS_POINTER, lengthOf, type Type, type Value } from "./ir/graph.ts";
 import { FIRST_VGPR } from "./registers.ts";
 
-export const FLAT_SCRATCH_BASE = 230;
-export const FLAT_SCRATCH_BASE_HIGH = 231;
 const SHARED_BASE = 235;
 const SHARED_LIMIT = 236;
-
-/**
- * The high word of the source's flat pointers to scratch, less the lane number that they carry. Targets lay scratch out
- * differently, so this is an address that none of them uses, and each flat access translates it.
- */
-export const SCRATCH_APERTURE = 0x7c000000;
 
 /** Modifiers that change a result, so that a handler must not overlook them. */
 const VITAL_MODIFIERS = ["clamp", "omod", "tfe", "byte_sel"];
@@ -295,7 +288,7 @@ export class Operation {
         return flag(b.compare("eq", context.exec, 0));
       case FLAT_SCRATCH_BASE:
       case FLAT_SCRATCH_BASE_HIGH:
-        return b.i32(n > 0 || code === FLAT_SCRATCH_BASE_HIGH ? SCRATCH_APERTURE : 0);
+        return context.flatScratch.base[n > 0 || code === FLAT_SCRATCH_BASE_HIGH ? 1 : 0];
       case SHARED_BASE:
       case SHARED_LIMIT: {
         if (n === 0) return b.i32(code === SHARED_BASE ? 0 : -1);

@@ -9,6 +9,7 @@ import { type Finished, finishObject } from "../raise/finish.ts";
 import { profileFor } from "../raise/profile.ts";
 import { type RaiseOptions, raiseToIR } from "../raise/raise.ts";
 import { type Llvm, lower, LoweringError } from "./llvm.ts";
+import { mend } from "./mend.ts";
 
 export interface TranspileOptions extends RaiseOptions {
   readonly to: string;
@@ -19,7 +20,8 @@ export async function transpile(bytes: Uint8Array, options: TranspileOptions, ll
   if (!raised.ok) return raised;
   const source = readCodeObject(bytes), profile = profileFor(options.to, options.waveSize)!;
   try {
-    return finishObject(source, await lower(raised.ir, profile, llvm), raised.kernels, profile);
+    const finished = finishObject(source, await lower(raised.ir, profile, llvm), raised.kernels, profile);
+    return finished.ok ? { ...finished, bytes: await mend(finished.bytes, profile) } : finished;
   } catch (error) {
     if (!(error instanceof LoweringError)) throw error;
     const between = { source: source.processor, target: profile.name };

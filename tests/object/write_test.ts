@@ -195,8 +195,8 @@ Deno.test("writeCodeObject() copies another object's arguments", () => {
   const source = sample({ kernels: [{ name: "old", kernargBytes: 40, metadata: { ".args": list } }] });
   for (const kernargBytes of [8, 64]) {
     const object = sample({ processor: "gfx942", kernels: [{ name: "new", kernargBytes }] });
-    const argumentsFrom = { object: source, kernel: source.kernels[0] };
-    const { bytes } = writeCodeObject(object, forKernel(object, 0, { argumentsFrom }));
+    const metadataFrom = { object: source, kernel: source.kernels[0], except: [".name", ".symbol"] };
+    const { bytes } = writeCodeObject(object, forKernel(object, 0, { metadataFrom }));
     const [kernel] = load(bytes).metadata[0]["amdhsa.kernels"];
     const size = Math.max(40, kernargBytes);
     assert.deepEqual([kernel[".args"], kernel[".kernarg_segment_size"]], [list, size]);

@@ -2,21 +2,7 @@
 
 import assert from "node:assert/strict";
 import { raiseToIR } from "../../lib/raise/raise.ts";
-import {
-  assertSameEverywhere,
-  BARRIER,
-  program,
-  PROLOGUE,
-  STORE_V3,
-  transpilerTest,
-  WAVE32,
-  WAVE64,
-} from "./support.ts";
-
-const kernels = (bodies, header = "") =>
-  Object.entries(bodies).map(([name, body]) => `.kernel ${name} ${header}\n${PROLOGUE}\n${body}\n${STORE_V3}`).join(
-    "\n",
-  );
+import { assertSameEverywhere, BARRIER, kernels, program, transpilerTest, WAVE32, WAVE64 } from "./support.ts";
 
 const APART = kernels({
   // Odd and even waves reach different barrier instructions, and read what the others wrote.
@@ -261,6 +247,9 @@ transpilerTest("forms that LLVM or a plain reading of the fields gets wrong", as
       v_or_b32 v4, 0x7f000000, v2
       v_cmp_lg_f32 vcc_lo, 1.0, v4
       v_mov_b32 v3, vcc_lo`,
+    uniform_half: "s_cvt_f32_u32 s8, ttmp9\ns_max_num_f32 s8, s8, 0.5\ns_cvt_f16_f32 s8, s8\nv_mov_b32 v3, s8",
+    uniform_bf16_mix: "s_or_b32 s8, ttmp9, 0x3fc04040\nv_fma_mix_f32_bf16 v3, s8, s8, 1.0 op_sel_hi:[1,1,0]",
+    reciprocal_of_denormal: "v_s_rcp_f32 s8, neg(0x400000)\nv_mov_b32 v3, s8",
     dpp_before_wide_product: `
       v_readfirstlane_b32 s8, v2
       v_mov_b32_dpp v4, v2 row_share:3 bound_ctrl:1

@@ -103,7 +103,6 @@ const REFUSALS = [
   ["unsupported-data-reference", `s_get_pc_i64 s[8:9]\n${KEEP_S8.replace("v3, s8", "v3, s8\nv_mov_b32 v4, s9")}`],
   ["undecodable-instruction", "s_nop 0\n.long 0xffffffff"],
   ["undecodable-instruction", ".long 0xffffffff"],
-  ["unterminated-kernel-extent", "s_nop 0"],
   ["kernel-boundary-violation", "s_branch 30000"],
   ["kernel-boundary-violation", "s_cbranch_scc0 1\ns_mov_b32 s0, 0x12345678\ns_endpgm"],
   ["unknown-bank-mode", "s_cbranch_scc0 on\ns_set_vgpr_msb 0x40\non:\nv_mov_b32 v0, 0\ns_endpgm"],
@@ -120,6 +119,11 @@ Deno.test("what cannot be proved is refused, by name", () => {
     assert.deepEqual([failure.reason, failure.kernel], [reason, "k"], text);
     if (target) assert.ok(raiseToIR(bytes, GFX1250).ok, `only the target is at fault in ${text}`);
   }
+});
+
+Deno.test("code that runs off the end of its section is refused", () => {
+  const bytes = buildObject({ code: [0xbf800000], kernels: [{ name: "k" }] });
+  assert.equal(failureOf(bytes).reason, "unterminated-kernel-extent");
 });
 
 Deno.test("an entry value that cannot be reproduced is no obstacle unless it is used", () => {

@@ -61,6 +61,12 @@ export const STORE_V3 = `
   global_store_b32 v1, v3, s[4:5] scale_offset
   s_endpgm`;
 
+/** A kernel for each body, which finds its input in v2 and leaves its result in v3. */
+export const kernels = (bodies, header = "") =>
+  Object.entries(bodies).map(([name, body]) => `.kernel ${name} ${header}\n${PROLOGUE}\n${body}\n${STORE_V3}`).join(
+    "\n",
+  );
+
 /** The output buffer after a launch. Throws if the kernel faults. */
 export function outputOf(bytes, { kernel, groups = 2, groupSize = 64, words = 2048, input } = {}) {
   const output = new Uint32Array(words), args = [output, input?.slice() ?? new Random(7).words(2048)];

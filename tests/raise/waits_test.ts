@@ -261,11 +261,12 @@ Deno.test("the halves take turns only in a loop that a read can end", () => {
   assert.equal(takesTurns(`${adds}\n${IS_EARLY}\ns_cbranch_vccz done`), true);
 });
 
-Deno.test("a load that looks at one place again and again is volatile, and one that searches is not", () => {
+Deno.test("a load that can end its loop is volatile, wherever it looks", () => {
   const isVolatile = (body) =>
     raiseToIR(loop(`${body}\n${IS_EARLY}\ns_cbranch_vccz done`), WAVE32).ir.includes("volatile");
   assert.equal(isVolatile(READ), true);
-  assert.equal(isVolatile(`${READ}\nv_add_nc_u32 v4, 4, v4`), false);
+  assert.equal(isVolatile(`${READ}\nv_add_nc_u32 v4, 4, v4`), true);
+  assert.equal(raiseToIR(loop(`${READ}\nv_add_nc_u32 v4, v3, v4`), WAVE32).ir.includes("volatile"), false);
 });
 
 transpilerTest("a read after a signal is no wait if every way back to it passes the barrier", async () => {

@@ -5,8 +5,8 @@
  */
 
 import { M0, NULL_OPERAND } from "../../isa/registers.ts";
-import { FLAT_POINTER, GLOBAL_POINTER, LDS_POINTER, type Value } from "../ir/graph.ts";
-import { FLAT_SCRATCH_BASE, FLAT_SCRATCH_BASE_HIGH, type Operation, SCRATCH_APERTURE } from "../operands.ts";
+import { GLOBAL_POINTER, LDS_POINTER, type Value } from "../ir/graph.ts";
+import type { Operation } from "../operands.ts";
 
 /** A pointer, and the `on` of the lanes that may use it. The others load 0 if they are on in EXEC. */
 export interface Place {
@@ -16,9 +16,6 @@ export interface Place {
 
 /** Finds the place of an access of `size` bytes. */
 export type Locate = (operation: Operation, size: number) => Place;
-
-/** The bits of a flat address's high word that say that it is in scratch. */
-const APERTURE_SHIFT = 26;
 
 function inExec(operation: Operation, pointer: Value): Place {
   return { pointer, on: operation.context.on(operation.mask) };
@@ -46,14 +43,8 @@ export const inGlobal: Locate = (operation, size) => {
 };
 
 export const inFlat: Locate = (operation, size) => {
-  const { b, context: { scratch, source, kernel } } = operation, [base, offset = 0] = baseAndOffset(operation, size);
-  const address = b.add(base, offset), named = source.scalarsNamedBy(kernel);
-  let pointer = b.cast("inttoptr", address, FLAT_POINTER);
-  if (scratch && (named.has(FLAT_SCRATCH_BASE) || named.has(FLAT_SCRATCH_BASE_HIGH))) {
-    const [low, high] = b.split(address);
-    const isPrivate = b.compare("eq", b.shift("lshr", high, APERTURE_SHIFT), SCRATCH_APERTURE >>> APERTURE_SHIFT);
-    pointer = b.select(isPrivate, b.cast("addrspacecast", b.offset(scratch, low), FLAT_POINTER), pointer);
-  }
+  const { b, context } = operation, [base, offset = 0] = baseAndOffset(operation, size);
+  const pointer = context.flatScratch.pointerTo(b.add(base, offset));
   return inExec(operation, b.offset(pointer, operation.signedField("offset")));
 };
 

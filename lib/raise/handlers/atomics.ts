@@ -45,7 +45,7 @@ function perform(operation: Operation, op: string, type: Type, { pointer, on }: 
     : b.emit("atomicrmw", type, [pointer, data], "", "effect");
   value.form = op === EXCHANGE ? `${op} $0, $1, $2 ${ordering} monotonic` : `atomicrmw ${op} $0, $1 ${ordering}`;
   value.guard = on;
-  value.access = { writes: true, isCoherent: true };
+  value.access = { writes: true, isCoherent: true, isDeviceWide: operation.field("scope") > 0 };
   return op === EXCHANGE ? b.member(value, 0, type) : value;
 }
 
@@ -56,7 +56,8 @@ function perform(operation: Operation, op: string, type: Type, { pointer, on }: 
 function inMemory(locate: Locate | "buffer", op: string, type: Type): Handler {
   return (operation) => {
     const { b } = operation, size = bitsOf(type) / 8;
-    b.fence("release", "workgroup");
+    // It stands for no wait of the source, so it calls for no write-back.
+    b.fence("release", "workgroup").fence = undefined;
     const place = locate === "buffer" ? bufferPlaces(operation)(size, 0) : locate(operation, size);
     let old = perform(operation, op, type, place, operation.registers(operation.named("vdata")!));
     if (!atomicReturns(operation.words, operation.at)) return;

@@ -15,9 +15,9 @@ export function widenFloat(b: Builder, value: Value): Value {
   return b.bitcast(b.shift("shl", b.resize(b.bitcast(value, "i16"), "i32"), 16), "float");
 }
 
-/** The fence stops LLVM from folding a product into the conversion as `x * y + 0`, which loses the sign of a zero. */
+/** LLVM would fold a product into the conversion as `x * y + 0`, which loses the sign of a zero. */
 export function narrowFloat(b: Builder, value: Value, type: Type): Value {
-  return b.cast("fptrunc", b.math("arithmetic.fence", value), type);
+  return b.cast("fptrunc", b.opaque(value), type);
 }
 
 export function addConversions(handlers: Handlers): void {

@@ -63,6 +63,11 @@ const APPROXIMATE = {
   cos: "cos",
 };
 
+/** LLVM would fold the function of a constant, or of a negation, in its own way. */
+function approximate(name: string): Compute {
+  return (b, x) => b.math(`amdgcn.${name}`, b.opaque(x));
+}
+
 function hasZero(b: Builder, x: Value, y: Value): Value {
   return b.or(b.compare("oeq", x, 0), b.compare("oeq", y, 0));
 }
@@ -169,9 +174,9 @@ export function addFloats(handlers: Handlers): void {
     };
     for (const [name, compute] of Object.entries(EXACT)) set(name, arithmetic(type, compute), ["v", "s"]);
     for (const [name, callee] of Object.entries(APPROXIMATE)) {
-      set(name, arithmetic(type, intrinsic(`amdgcn.${callee}`)), ["v", "v_s"]);
+      set(name, arithmetic(type, approximate(callee)), ["v", "v_s"]);
     }
-    set("tanh", onGfx1250("an instruction for tanh", arithmetic(type, intrinsic("amdgcn.tanh"))));
+    set("tanh", onGfx1250("an instruction for tanh", arithmetic(type, approximate("tanh"))));
     set("fmac", accumulate(type), ["v", "s"]);
     const exponent = type === "half" ? "i16" : "i32";
     set("ldexp", arithmetic([type, exponent], (b, x, power) => b.call("ldexp", type, [x, power])));
@@ -186,7 +191,7 @@ export function addFloats(handlers: Handlers): void {
     });
   }
   for (const [name, callee] of Object.entries({ ...APPROXIMATE, tanh: "tanh" })) {
-    handlers.set(`v_${name}_bf16`, onGfx1250("bf16 functions", arithmetic("bfloat", intrinsic(`amdgcn.${callee}`))));
+    handlers.set(`v_${name}_bf16`, onGfx1250("bf16 functions", arithmetic("bfloat", approximate(callee))));
   }
   addPacked(handlers);
 }

@@ -4,6 +4,7 @@
  * @module
  */
 
+import { allocatedLds } from "../entry.ts";
 import { PRIVATE_POINTER, type Type, type Value, vectorOf } from "../ir/graph.ts";
 import type { Handler, Handlers, Operation } from "../operands.ts";
 import { bufferPlaces, inFlat, inGlobal, inLds, inScratch, ldsPlace, type Locate, type Place } from "./addresses.ts";
@@ -28,7 +29,7 @@ function access(operation: Operation, op: "load" | "store", type: Type, { pointe
     ? operation.b.emit(op, "void", [pointer, data], form, "effect")
     : operation.b.emit(op, type, [pointer], form, "read");
   value.guard = on;
-  if (isShared) value.access = { writes: data !== undefined, isCoherent };
+  if (isShared) value.access = { writes: data !== undefined, isCoherent, isDeviceWide: isCoherent };
   return value;
 }
 
@@ -122,8 +123,13 @@ function addLdsPairs(handlers: Handlers): void {
 function addCopies(handlers: Handlers): void {
   for (const bytes of [1, 4, 8, 16]) {
     const copy = (toLds: boolean): Handler => (operation) => {
+      const { b, context } = operation, offset = operation.signedField("offset");
       const address = operation.read(operation.named(toLds ? "vdst" : "vdata")!);
-      const places = [inGlobal(operation, bytes), ldsPlace(operation, address, operation.signedField("offset"))];
+      // Kernels mask a lane by an address past the end of LDS. It fetches nothing, so its pointer may be wild.
+      if (toLds) {
+        operation.mask = b.ballot(b.compare("ult", b.add(address, offset), allocatedLds(context)), operation.mask);
+      }
+      const places = [inGlobal(operation, bytes), ldsPlace(operation, address, offset)];
       const [from, to] = toLds ? places : places.reverse();
       store(operation, to, load(operation, from, bytes));
     };

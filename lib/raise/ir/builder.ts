@@ -6,7 +6,18 @@
  */
 
 import { NO_SITE } from "../failure.ts";
-import { bitsOf, Block, elementOf, isFloat, type Kind, lengthOf, type Type, Value, vectorOf } from "./graph.ts";
+import {
+  bitsOf,
+  Block,
+  elementOf,
+  type Fence,
+  isFloat,
+  type Kind,
+  lengthOf,
+  type Type,
+  Value,
+  vectorOf,
+} from "./graph.ts";
 
 export type Term = Value | number;
 
@@ -179,9 +190,19 @@ export class Builder {
     return elements.reduce((vector, element, index) => this.withElement(vector, element, index), empty);
   }
 
-  /** A `<2 x half>`. Without the fence, LLVM 22 takes a constant -0 in the high half for +0. */
+  /** The same value in a VGPR, about which LLVM knows nothing. It costs at most a move. */
+  opaque(value: Value): Value {
+    return this.emit(
+      "opaque",
+      value.type,
+      [value],
+      `call ${value.type} asm "", "=v,0"($0) nounwind willreturn memory(none)`,
+    );
+  }
+
+  /** A `<2 x half>`. LLVM 22 would take a constant -0 in the high half for +0. */
   halfPair(low: Value, high: Value): Value {
-    return this.vector([low, this.math("arithmetic.fence", high)]);
+    return this.vector([low, this.opaque(high)]);
   }
 
   /** An `i64` from two `i32`s. */
@@ -222,9 +243,10 @@ export class Builder {
     return this.emit("getelementptr", pointer.type, args, "getelementptr i8, $0, $1");
   }
 
-  /** `scope` is LLVM's name for one; the empty name is the whole system. */
-  fence(ordering: "acquire" | "release" | "acq_rel", scope: string): void {
-    this.emit("fence", "void", [], `fence syncscope("${scope}") ${ordering}`, "effect");
+  fence(ordering: Fence["ordering"], scope: string): Value {
+    const value = this.emit("fence", "void", [], `fence syncscope("${scope}") ${ordering}`, "effect");
+    value.fence = { ordering, scope };
+    return value;
   }
 
   ballot(condition: Value, mask: Value): Value {

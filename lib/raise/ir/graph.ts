@@ -64,6 +64,14 @@ export interface SharedAccess {
   readonly writes: boolean;
   /** It is atomic, or bypasses a cache: a way in which waves talk to each other. */
   readonly isCoherent: boolean;
+  /** Its scope reaches beyond the workgroup. */
+  readonly isDeviceWide?: boolean;
+}
+
+export interface Fence {
+  readonly ordering: "acquire" | "release" | "acq_rel";
+  /** LLVM's name for it; the empty name is the whole system. */
+  readonly scope: string;
 }
 
 export class Value {
@@ -72,6 +80,8 @@ export class Value {
   /** An integer constant's bits, unsigned. */
   constant: bigint | undefined;
   access: SharedAccess | undefined;
+  /** Set on a fence that stands for a wait, a barrier or a cache instruction of the source. */
+  fence: Fence | undefined;
   /** What stands for it since it was simplified away. */
   replacement: Value | undefined;
   /** It has been the value of EXEC. */

@@ -19,8 +19,6 @@ import { type Loop, loopsOf } from "./loops.ts";
 
 export interface LoopReads {
   readonly decisive: ReadonlySet<Value>;
-  /** Those of them that seem meant to see another wave's store, unlike the loads of a search. */
-  readonly polls: ReadonlySet<Value>;
   /** The writes in loops with such a read. The next trip may undo one, as when a lock is released and taken again. */
   readonly fleeting: ReadonlySet<Value>;
 }
@@ -62,26 +60,9 @@ function exitSlice(loop: Loop, values: readonly Value[], isOnEveryTrip: (block: 
   return slice;
 }
 
-function isMask({ op, isExec, args }: Value): boolean {
-  return isExec || op === "ballot" || (op !== "phi" && args.some((input) => input.isExec || input.op === "ballot"));
-}
-
-/** What the loop itself changes from trip to trip, in a register or in the lane's own memory. */
-function changingValues(values: readonly Value[]): Set<Value> {
-  const stores = values.some(({ op }) => op === "store");
-  const changing = new Set<Value>();
-  for (const value of values) {
-    if (isMask(value)) continue;
-    const operands = value.op === "merge" ? [value.args[1]] : value.args;
-    const isVariable = value.op === "load" && stores && mayUseOwnMemory(value);
-    if (value.op === "phi" || isVariable || operands.some((input) => changing.has(input))) changing.add(value);
-  }
-  return changing;
-}
-
 /** Only the loops that stay within `blocks` count. */
 export function findLoopReads(blocks: readonly Block[], dominators: DominatorTree): LoopReads {
-  const decisive = new Set<Value>(), polls = new Set<Value>(), fleeting = new Set<Value>();
+  const decisive = new Set<Value>(), fleeting = new Set<Value>();
   const addWrites = (values: readonly Value[]): void => {
     for (const value of values) if (value.access?.writes) fleeting.add(value);
   };
@@ -97,14 +78,10 @@ export function findLoopReads(blocks: readonly Block[], dominators: DominatorTre
     const reads = [...exitSlice(loop, values, isOnEveryTrip)].filter(isSharedRead);
     if (reads.length === 0) continue;
     addWrites(values);
-    const changing = changingValues(values);
-    for (const read of reads) {
-      decisive.add(read);
-      if (read.access!.isCoherent || !changing.has(read.args[0])) polls.add(read);
-    }
+    for (const read of reads) decisive.add(read);
   }
   const doubtful = [...valuesOf(blocks.filter(({ order }) => order >= doubtfulFrom))];
   for (const value of doubtful) if (isSharedRead(value)) decisive.add(value);
   addWrites(doubtful);
-  return { decisive, polls, fleeting };
+  return { decisive, fleeting };
 }
