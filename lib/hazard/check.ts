@@ -64,7 +64,7 @@ export function findHazards(
   choice: RuleChoice = {},
   program: Program = decoded.program,
 ): HazardFinding[] {
-  const timings = timingsFor(program.isa, choice.stepping ?? steppingOf(program));
+  const timings = timingsFor(program.isa, choice.stepping ?? steppingOf(program), program.object.xnack);
   const analysis = new HazardAnalysis(program, {
     timings,
     rules: chosenRules(timings.table.rules, choice),

@@ -15,9 +15,9 @@ import { cached } from "../support/cached.ts";
 import { timed } from "./steps.ts";
 
 /** A far jump's first instruction does all that a branch does, and has a result besides. */
-export function jumpTiming({ isa, target }: Program): Timing {
+export function jumpTiming({ isa, target, object }: Program): Timing {
   const words = Uint32Array.from(target.emit.farJump.words(0, 0, 0, 0));
-  return timingsFor(isa).of(isa.opcode(decodedId(isa.decode(words, 0, words.length))), words, 0);
+  return timingsFor(isa, "a0", object.xnack).of(isa.opcode(decodedId(isa.decode(words, 0, words.length))), words, 0);
 }
 
 const isOnWave = ({ rule, case: { after } }: Check): boolean =>
@@ -32,7 +32,7 @@ const ticksOn = ({ ticks, waits }: Timing, { clock }: Track): number =>
 
 /** By instruction, 1 if no jump may come between it and the one before. */
 export const barredJumps: (program: Program) => Uint8Array = cached((program: Program) => {
-  const timings = timingsFor(program.isa);
+  const timings = timingsFor(program.isa, "a0", program.object.xnack);
   const { ids, present } = timed(program)(timings);
   const jump = jumpTiming(program);
   const barred = new Uint8Array(program.length + 1);

@@ -20,7 +20,7 @@ export function erratumShortfalls(
   names: readonly string[],
   isSelected: (index: number) => boolean,
 ): readonly Shortfall[] {
-  const timings = timingsFor(program.isa);
+  const timings = timingsFor(program.isa, "a0", program.object.xnack);
   const rules = chosenRules(timings.table.rules, { rules: names });
   return new HazardAnalysis(program, { timings, rules, wants: (_, index) => isSelected(index), lists: () => true })
     .shortfalls;
@@ -32,7 +32,7 @@ export function requestedShortfalls(
   program: Program,
   choice: RuleChoice,
 ): readonly Shortfall[] {
-  const timings = timingsFor(program.isa, choice.stepping ?? steppingOf(program));
+  const timings = timingsFor(program.isa, choice.stepping ?? steppingOf(program), program.object.xnack);
   const rules = chosenRules(timings.table.rules, choice)
     .filter(({ certainty }) => certainty !== "addresses" || choice.rules !== undefined);
   const wants = ({ notes }: { notes: number }): boolean => choice.all === true || !(notes & Note.Doubtful);
@@ -49,7 +49,7 @@ export interface Damage {
 
 /** `sites` has the source word of each instruction that a user's pass edited, and whether that pass changes waits. */
 export function damageIn(program: Program, sites: ReadonlyMap<number, boolean>, isEdited: boolean): Damage {
-  const timings = timingsFor(program.isa);
+  const timings = timingsFor(program.isa, "a0", program.object.xnack);
   const removals = removalsIn(program, timings, sites);
   const all = timings.table.rules;
   const notable = all.filter(({ certainty, isRoutine }) => certainty !== "addresses" && !isRoutine);

@@ -34,7 +34,7 @@ export function mendsFor(program: Program, shortfalls: readonly Shortfall[], mus
 
 function earliestPlace(site: Instruction, { check }: Shortfall, mustTouch: MustTouch): Instruction {
   const { program } = site;
-  const timings = timingsFor(program.isa);
+  const timings = timingsFor(program.isa, "a0", program.object.xnack);
   const { clock } = check.track!.track;
   const { ids } = timed(program)(timings);
   let place = site;

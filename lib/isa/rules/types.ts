@@ -88,7 +88,7 @@ export interface Track {
    * retired with the next instruction that it does. Elsewhere the default is 1.
    */
   readonly length?: number | ((instruction: Subject) => number);
-  /** Not 0 for a mark that some instructions may meet: see `Demand.except`. Marks with different tags merge to 0. */
+  /** From 1 to 255 for a mark that some instructions may meet: see `Demand.except`. Marks with different tags merge to 0. */
   tag?(instruction: Subject): number;
   /** Whether a mark covers the whole of each aligned pair of scalar registers that it touches. */
   readonly coversPairs?: boolean;

@@ -38,7 +38,7 @@ function waveFor(timings: Timings, cases: readonly Case[]): Wave {
 /** Without `reportErratum`, the processor has no errata. */
 export function checkHazards(graph: Graph, passes: readonly PassRules[], reportErratum?: ReportErratum): void {
   const { listing } = graph;
-  const timings = timingsFor(listing.isa);
+  const timings = timingsFor(listing.isa, "a0", listing.code.object.xnack);
   const survey = new Survey(graph, timings, passes);
   const stretches = new Stretches(graph);
   const cases = survey.cases(stretches.hasExits, stretches.functions.length > 0, reportErratum !== undefined);

@@ -101,12 +101,12 @@ function run(command: string, args: readonly string[]): string {
 }
 
 /** Needs `clang-22`, `lld-22` and `llvm-22-dev`. Gives the program's path. */
-export function buildProbe(directory: string): string {
+export function buildProbe(directory: string, source: URL = new URL("probe.cpp", import.meta.url)): string {
   const config = (...args: string[]) => run("llvm-config-22", args).trim().split(/\s+/);
   const program = join(directory, "probe");
   run("clang++-22", [
     ...config("--cxxflags"),
-    fileURLToPath(new URL("probe.cpp", import.meta.url)),
+    fileURLToPath(source),
     ...["-o", program, "-fuse-ld=lld", "-Wl,--gc-sections"],
     ...config("--ldflags", "--link-static", "--libs", "amdgpudesc", "amdgpudisassembler", "amdgpuinfo", "amdgpuutils"),
   ]);

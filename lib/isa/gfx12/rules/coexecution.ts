@@ -68,24 +68,36 @@ const HALF_RESULTS: Track = {
 
 const unlessTranscendental = (places: Places) => (it: Subject): Places => isValu(it) && !isTranscendental(it) && places;
 
+const TRANSCENDENTAL_CASES: readonly Case[] = [
+  { after: transcendentals("results", explicitlyWritten), second: unlessTranscendental(explicitlyRead), mend: nops },
+  {
+    after: transcendentals("sources", explicitlyRead),
+    second: unlessTranscendental((use) => explicitlyWritten(use) && use.name.startsWith("vdst")),
+    mend: nops,
+  },
+];
+
+const BEFORE_SCALAR_NOP: Track = {
+  name: "transcendentals with no s_nop after them",
+  clock: { name: "s_nop", ticks: ({ role }) => role === Role.Nop },
+  kind: "wave",
+  marks: isTranscendental,
+};
+
 export const TRANSCENDENTAL_RULES: readonly Rule[] = [
   {
     name: "transcendental-gap",
     summary: "reads a transcendental's result, or overwrites its source, with no VALU between the two",
     source: `${GUIDES}.2, and ${RECOGNISER}`,
     certainty: "certain",
-    cases: [
-      {
-        after: transcendentals("results", explicitlyWritten),
-        second: unlessTranscendental(explicitlyRead),
-        mend: nops,
-      },
-      {
-        after: transcendentals("sources", explicitlyRead),
-        second: unlessTranscendental((use) => explicitlyWritten(use) && use.name.startsWith("vdst")),
-        mend: nops,
-      },
-    ],
+    cases: TRANSCENDENTAL_CASES.map((each) => ({ ...each, also: [BEFORE_SCALAR_NOP] })),
+  },
+  {
+    name: "transcendental-nop",
+    summary: "reads a transcendental's result, or overwrites its source, with an s_nop but no VALU between the two",
+    source: `${RECOGNISER}; the guide asks for "1 independent op", and shipped kernels use s_nop`,
+    certainty: "disputed",
+    cases: TRANSCENDENTAL_CASES,
   },
   {
     name: "half-write",

@@ -7,7 +7,7 @@
 import { type CountedTrack, type Counter, waitingFor } from "../../rules/counters.ts";
 import { bitWritten } from "../../rules/hardware_registers.ts";
 import { vectors, vectorsRead, vectorsWritten } from "../../rules/places.ts";
-import type { Rule, Subject, Track } from "../../rules/types.ts";
+import type { Case, Places, Rule, Subject, Track } from "../../rules/types.ts";
 import { Trait } from "../../types.ts";
 import { LDS, UNFINISHED_SOURCES } from "./counters.ts";
 import {
@@ -55,6 +55,7 @@ function pipelineOf(it: Subject, hasSidePipelines: boolean): typeof PIPELINES[nu
 }
 
 const touchesMemory = (it: Subject): boolean => it.is(Trait.Vmem | Trait.Lds);
+const isPrefetch = (it: Subject): boolean => it.is(Trait.Vmem) && it.name.includes("_prefetch_");
 
 function sources(name: string, isOfKind: (it: Subject) => boolean): CountedTrack {
   return {
@@ -76,16 +77,27 @@ export function expertRules(hasSidePipelines: boolean): Rule[] {
       kind: "registers",
       marks: (it) => isOn(it) && places,
     });
-    return { results: track("results", vectorsWritten), sources: track("sources", vectorsRead) };
+    return { name, results: track("results", vectorsWritten), sources: track("sources", vectorsRead) };
   });
   const isBuffer = (it: Subject): boolean => it.opcode.format === "VBUFFER";
   const inLds = sources("sources of LDS instructions", (it) => it.is(Trait.Lds) && it.name !== "ds_nop");
   // An LDS instruction that has completed has read its sources.
   const ldsClock = { ...inLds.clock, waits: (it: Subject) => either(aluWait(it, "vm_vsrc"), LDS.waits!(it)) };
-  const inMemory = [
-    sources("sources of buffer instructions", (it) => isVectorAccess(it) && isBuffer(it)),
-    sources("sources of flat, global and scratch instructions", (it) => isVectorAccess(it) && !isBuffer(it)),
-  ];
+  const inBuffers = sources("sources of buffer instructions", (it) => isVectorAccess(it) && isBuffer(it));
+  const isFlatEncoded = (it: Subject): boolean => isVectorAccess(it) && !isBuffer(it);
+  const inPrefetches: CountedTrack = {
+    ...sources("sources of prefetches", isPrefetch),
+    clock: dependencies("vm_vsrc", 7, (it) => isFlatEncoded(it) || isPrefetch(it)),
+  };
+  const inFlat = {
+    ...sources("sources of flat, global and scratch instructions", isFlatEncoded),
+    clock: inPrefetches.clock,
+  };
+  const inMemory = [inBuffers, inFlat].map((track) => ({ ...track, companions: UNFINISHED_SOURCES }));
+  const inExpertMode = (track: CountedTrack, second: Case["second"]): Case =>
+    waitingFor(track, { second, also: [EXPERT_MODE] });
+  const loadsInto = (it: Subject): Places => touchesMemory(it) && vectorsWritten;
+  const [matrix] = pipelines.filter(({ name }) => name === "matrix");
   return [
     {
       name: "expert-valu-result",
@@ -93,7 +105,7 @@ export function expertRules(hasSidePipelines: boolean): Rule[] {
       source: "llvm/llvm-project#170319",
       certainty: "certain",
       cases: pipelines.map(({ results }) =>
-        waitingFor(results, { second: (it) => touchesMemory(it) && vectors, also: [EXPERT_MODE] })
+        inExpertMode(results, (it) => touchesMemory(it) && !isPrefetch(it) && vectors)
       ),
     },
     {
@@ -101,24 +113,32 @@ export function expertRules(hasSidePipelines: boolean): Rule[] {
       summary: "loads into a VGPR that a VALU has yet to read, under expert scheduling",
       source: "llvm/llvm-project#201619, which LLVM 22 lacks",
       certainty: "certain",
-      cases: pipelines.map(({ sources }) =>
-        waitingFor(sources, { second: (it) => touchesMemory(it) && vectorsWritten, also: [EXPERT_MODE] })
-      ),
+      cases: pipelines.filter((each) => each !== matrix).map(({ sources }) => inExpertMode(sources, loadsInto)),
     },
     {
       name: "expert-memory-source",
       summary: "overwrites a VGPR that a memory instruction has yet to read, under expert scheduling",
       source: "llvm/llvm-project#170319, and #203292 for asynchronous copies",
       certainty: "certain",
-      cases: [
-        waitingFor({ ...inLds, clock: ldsClock }, { second: () => vectorsWritten, also: [EXPERT_MODE] }),
-        ...inMemory.map((track) =>
-          waitingFor({ ...track, companions: UNFINISHED_SOURCES }, {
-            second: () => vectorsWritten,
-            also: [EXPERT_MODE],
-          })
-        ),
-      ],
+      cases: [{ ...inLds, clock: ldsClock }, ...inMemory].map((track) => inExpertMode(track, () => vectorsWritten)),
     },
+    ...hasSidePipelines
+      ? [{
+        name: "expert-wmma-source",
+        summary: "loads into a VGPR that a WMMA or a dot product has yet to read, under expert scheduling",
+        source: "llvm/llvm-project#201619, which LLVM 22 lacks; shipped kernels do not wait",
+        certainty: "disputed",
+        cases: [inExpertMode(matrix.sources, loadsInto)],
+      }, {
+        name: "expert-prefetch",
+        summary: "prefetches through a VGPR before it is written, or overwrites one too soon, under expert scheduling",
+        source: "llvm/llvm-project#170319; shipped kernels do not wait",
+        certainty: "disputed",
+        cases: [
+          ...pipelines.map(({ results }) => inExpertMode(results, (it) => isPrefetch(it) && vectors)),
+          inExpertMode(inPrefetches, () => vectorsWritten),
+        ],
+      }] as const
+      : [],
   ];
 }

@@ -9,7 +9,8 @@ import { FIRST_VGPR_OPERAND } from "../../registers.ts";
 import { Role } from "../../roles.ts";
 import { gets, sets } from "../../rules/hardware_registers.ts";
 import { explicitlyWritten, readsSource, scalarsRead, writesScalars } from "../../rules/places.ts";
-import type { Clock, Question, Rule, RuleTable, Stepping, Subject, Track } from "../../rules/types.ts";
+import { softClauseRules } from "../../rules/soft_clauses.ts";
+import type { Clock, Question, Rule, RuleTable, Stepping, Subject, Track, Xnack } from "../../rules/types.ts";
 import { Access, Flow, Trait } from "../../types.ts";
 import { matrixRules, TRANSCENDENTAL_RULES } from "./coexecution.ts";
 import { GAP_RULES, INSTRUCTIONS, justAfter, RECOGNISER } from "./common.ts";
@@ -234,7 +235,7 @@ const CONTROL_RULES: readonly Rule[] = [
   },
 ];
 
-export function gfx1250Rules(stepping: Stepping): RuleTable {
+export function gfx1250Rules(stepping: Stepping, xnack: Xnack): RuleTable {
   return {
     rules: [
       PERMUTE_RULE,
@@ -247,6 +248,7 @@ export function gfx1250Rules(stepping: Stepping): RuleTable {
       ...LAUNCH_RULES,
       ...orderRules(true),
       ...CONTROL_RULES,
+      ...softClauseRules(xnack, Trait.Smem),
     ],
     interlocks: [REPLAY_INTERLOCK],
   };

@@ -61,10 +61,15 @@ function rewritten(counter: AluCounter, isWriter: (it: Subject) => boolean, with
   };
 }
 
+const ALL_BUT_VCC: Track["within"] = [[0, VCC_LO - 1], [VCC_HI + 1, VCC_HI + 16]];
+/** A write to either half counts for both. */
+const WHOLE_VCC: Partial<Pick<Track, "within" | "coversPairs">> = { within: [[VCC_LO, VCC_HI]], coversPairs: true };
+
 /** LLVM lets a callee use its return address at once. */
-const BY_SALU = rewritten("sa_sdst", (it) => isSalu(it) && it.opcode.flow === Flow.Next, undefined);
-const BY_VALU = rewritten("va_sdst", isValu, [[0, VCC_LO - 1], [VCC_HI + 1, VCC_HI + 16]]);
-const VCC_BY_VALU = rewritten("va_vcc", isValu, [[VCC_LO, VCC_HI]]);
+const BY_SALU = rewritten("sa_sdst", (it) => isSalu(it) && it.opcode.flow === Flow.Next, ALL_BUT_VCC);
+const BY_VALU = rewritten("va_sdst", isValu, ALL_BUT_VCC);
+const VCC_BY_SALU: CountedTrack = { ...BY_SALU, ...WHOLE_VCC, name: "VCC under sa_sdst" };
+const VCC_BY_VALU: CountedTrack = { ...rewritten("va_vcc", isValu, undefined), ...WHOLE_VCC };
 const valuReads = (it: Subject): Places => isValu(it) && guardedReads;
 const saluReads = (it: Subject): Places => isSalu(it) && guardedReads;
 
@@ -94,7 +99,9 @@ const RULES: readonly Rule[] = [
     source: "the RDNA4 guide, 5.7, and LLVM's AMDGPUWaitSGPRHazards",
     certainty: "certain",
     cases: [
-      waitingFor(BY_SALU, { second: (it) => valuReads(it) || saluReads(it), also: [READ_BY_VALU] }),
+      ...[BY_SALU, VCC_BY_SALU].map((track) =>
+        waitingFor(track, { second: (it) => valuReads(it) || saluReads(it), also: [READ_BY_VALU] })
+      ),
       ...[BY_VALU, VCC_BY_VALU].map((track) => waitingFor(track, { second: valuReads, also: [READ_BY_VALU] })),
     ],
   },
@@ -104,7 +111,7 @@ const RULES: readonly Rule[] = [
     source: "LLVM's AMDGPUWaitSGPRHazards",
     certainty: "disputed",
     isRoutine: true,
-    cases: [BY_SALU, BY_VALU, VCC_BY_VALU].map((track) => waitingFor(track, { at: ["call", "return"] })),
+    cases: [BY_SALU, BY_VALU, VCC_BY_SALU, VCC_BY_VALU].map((track) => waitingFor(track, { at: ["call", "return"] })),
   },
   {
     name: "wmma-gap",

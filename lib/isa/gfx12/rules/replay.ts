@@ -26,6 +26,8 @@ const REPLAY_BIT = 25;
 const FOREVER_BIT = 1 << 15;
 /** The tag of an asynchronous copy's sources. */
 const COPY = 1;
+/** That of a scalar prefetch's, or a probe's. */
+const PREFETCH = 1;
 
 const replayBit = (it: Subject): ReturnType<typeof bitWritten> => bitWritten(it, HardwareRegister.Mode, REPLAY_BIT);
 
@@ -70,7 +72,10 @@ const VECTOR_SOURCES = {
   companions: UNFINISHED_SOURCES,
   tag: (it: Subject) => isCopy(it) ? COPY : 0,
 };
-const SCALAR_SOURCES = sources("sources of scalar loads", SCALAR_REPLAYS, isScalarLoad);
+const SCALAR_SOURCES = {
+  ...sources("sources of scalar accesses", SCALAR_REPLAYS, (it) => it.is(Trait.Smem)),
+  tag: (it: Subject) => isScalarLoad(it) ? 0 : PREFETCH,
+};
 
 function untranslated(name: string, isOfKind: (it: Subject) => boolean): CountedTrack {
   const companions = [LOADS, STORES].map((clock) => accesses(`${name} under ${clock.name}`, clock, isOfKind));
@@ -95,7 +100,10 @@ export const REPLAY_RULES: readonly Rule[] = [
         second: (it) => !isVectorAccess(it) && { places: written, except: COPY },
         certainIf: MULTI_GROUP_REPLAY,
       }),
-      waitingFor(SCALAR_SOURCES, { second: () => written, certainIf: MULTI_GROUP_REPLAY }),
+      waitingFor(SCALAR_SOURCES, {
+        second: () => ({ places: written, except: PREFETCH }),
+        certainIf: MULTI_GROUP_REPLAY,
+      }),
     ],
   },
   {
@@ -106,6 +114,13 @@ export const REPLAY_RULES: readonly Rule[] = [
     cases: [
       waitingFor(VECTOR_SOURCES, { second: (it) => !isVectorAccess(it) && written, certainIf: MULTI_GROUP_REPLAY }),
     ],
+  },
+  {
+    name: "replay-prefetch",
+    summary: "overwrites a register that a scalar prefetch may read again",
+    source: `${WAIT_INSERTER}; shipped kernels do not wait`,
+    certainty: "disputed",
+    cases: [waitingFor(SCALAR_SOURCES, { second: () => written, certainIf: MULTI_GROUP_REPLAY })],
   },
   {
     name: "replay-atomic",

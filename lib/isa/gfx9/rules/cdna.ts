@@ -7,11 +7,12 @@
 
 import { findOperand, operandCode } from "../../fields.ts";
 import { FIRST_VGPR_OPERAND } from "../../registers.ts";
+import { softClauseRules } from "../../rules/soft_clauses.ts";
 import type { Question, Rule, RuleTable, Xnack } from "../../rules/types.ts";
-import { clauseRules } from "./clauses.ts";
+import { Trait } from "../../types.ts";
 import { CONTROL_RULES } from "./control.ts";
 import { RESULT_RULES } from "./counters.ts";
-import { forwardingRules } from "./forwarding.ts";
+import { forwardingRules, SALU_INTERLOCK } from "./forwarding.ts";
 import { type Chips, RECOGNISER } from "./instructions.ts";
 import { matrixRules } from "./matrix.ts";
 import { ORDER_RULES } from "./memory_order.ts";
@@ -50,10 +51,10 @@ export function cdnaRules(processor: string, xnack: Xnack): RuleTable {
       ...CONTROL_RULES,
       ...matrixRules(chips),
       ...forwardingRules(chips),
-      ...clauseRules(xnack),
+      ...softClauseRules(xnack, Trait.Smem, Trait.Vmem),
       ...chips.gfx90a ? [SHIFT_RULE] : [],
       ...chips.gfx950 ? [PACKED_FMA_RULE] : [],
     ],
-    interlocks: [],
+    interlocks: [SALU_INTERLOCK],
   };
 }

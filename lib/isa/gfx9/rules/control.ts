@@ -4,17 +4,17 @@
  * @module
  */
 
+import { operandCode } from "../../fields.ts";
 import { M0, VCC_HI, VCC_LO } from "../../registers.ts";
 import { Role } from "../../roles.ts";
 import { bitWritten, gets, sets } from "../../rules/hardware_registers.ts";
 import { writesScalars } from "../../rules/places.ts";
-import type { Rule, Subject } from "../../rules/types.ts";
-import { Trait } from "../../types.ts";
+import type { Question, Rule, Subject } from "../../rules/types.ts";
+import { Access, Trait } from "../../types.ts";
 import { VSKIP_BIT } from "../mode_register.ts";
 import {
   GUIDES,
   HardwareRegister,
-  isBuffer,
   isCopyToLds,
   isGlobalWaveSync,
   padded,
@@ -24,12 +24,16 @@ import {
 } from "./instructions.ts";
 
 const { Mode, TrapStatus, Last } = HardwareRegister;
-const WRITES_M0 = writesScalars(M0);
+const M0_CODE = 124;
+const WRITES_M0: Question = ({ operands, implicit }, words, at) =>
+  Number(
+    implicit.some(({ first, access }) => first === M0 && access & Access.Write) ||
+      operands.some((operand) => operand.access & Access.Write && operandCode(operand, words, at) === M0_CODE),
+  );
 const WRITES_VCC_HALF = [writesScalars(VCC_LO), writesScalars(VCC_HI)];
 
 const M0_WRITES = recent("writes to M0", 1, (it) => it.is(Trait.Salu) && it.ask(WRITES_M0) === 1);
 
-const isBufferCopy = (it: Subject): boolean => isCopyToLds(it) && isBuffer(it);
 const readsM0Early = (it: Subject): boolean =>
   it.is(Trait.LdsDma | Trait.IndexedSgpr) || isGlobalWaveSync(it) || /^s_(sendmsg|ttracedata)|_addtid_/.test(it.name);
 const vccHalvesWritten = (it: Subject): number => it.ask(WRITES_VCC_HALF[0]) + it.ask(WRITES_VCC_HALF[1]);
@@ -77,13 +81,13 @@ export const CONTROL_RULES: readonly Rule[] = [
     summary: "reads M0 directly after an SALU wrote it",
     source: GUIDES,
     certainty: "certain",
-    cases: padded({ after: M0_WRITES, second: (it) => readsM0Early(it) && !isBufferCopy(it) }),
+    cases: padded({ after: M0_WRITES, second: (it) => readsM0Early(it) && !isCopyToLds(it) }),
   },
   {
-    name: "m0-buffer-gap",
-    summary: "loads from a buffer to LDS directly after an SALU wrote M0",
-    source: `${RECOGNISER}; the guides do not list buffer loads, and shipped kernels leave no gap`,
+    name: "m0-copy-gap",
+    summary: "loads to LDS directly after an SALU wrote M0",
+    source: `${RECOGNISER}, and the guides but for buffer loads; shipped kernels leave no gap`,
     certainty: "disputed",
-    cases: padded({ after: M0_WRITES, second: isBufferCopy }),
+    cases: padded({ after: M0_WRITES, second: isCopyToLds }),
   },
 ];

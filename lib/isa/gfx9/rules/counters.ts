@@ -4,11 +4,11 @@
  * @module
  */
 
-import { INLINE_ZERO } from "../../registers.ts";
+import { EXEC_LO, INLINE_ZERO } from "../../registers.ts";
 import { Role } from "../../roles.ts";
-import { type Counter, results, waitingFor } from "../../rules/counters.ts";
+import { accesses, type CountedTrack, type Counter, results, waitingFor } from "../../rules/counters.ts";
 import { bitWritten } from "../../rules/hardware_registers.ts";
-import { scalars, scalarsWritten, vectors, vectorsRead, vectorsWritten } from "../../rules/places.ts";
+import { scalars, scalarsWritten, vectors, vectorsRead, vectorsWritten, written } from "../../rules/places.ts";
 import type { Question, Rule, Subject, Track, Use } from "../../rules/types.ts";
 import { Trait } from "../../types.ts";
 import { VSKIP_BIT } from "../mode_register.ts";
@@ -85,6 +85,12 @@ const LDS_RESULTS = results("LDS results", LDS, (it) => isOrderedLds(it) && vect
 const FLAT_FROM_MEMORY = results("flat results from memory", ANY_VM, (it) => isFlat(it) && vectorsWritten);
 const FLAT_FROM_LDS = results("flat results from LDS", ANY_LGKM, (it) => isFlat(it) && vectorsWritten);
 const SCALAR_RESULTS = results("scalar results", ANY_LGKM, (it) => it.is(Trait.LateScalarWrite) && scalarsWritten);
+const SYNC_SOURCES: CountedTrack = {
+  name: "sources of global wave syncs",
+  clock: unordered("expcnt"),
+  kind: "registers",
+  marks: (it) => isGlobalWaveSync(it) && ((use) => use.isVector || use.register === EXEC_LO),
+};
 const VECTOR_RESULTS = [LOAD_RESULTS, FLAT_FROM_MEMORY, LDS_RESULTS, FLAT_FROM_LDS];
 
 /** A load of half a register keeps the other half when it lands, and not when it is issued. */
@@ -120,19 +126,16 @@ export const RESULT_RULES: readonly Rule[] = [
     cases: [waitingFor(SCALAR_RESULTS, { second: () => scalars })],
   },
   {
-    name: "gws-source",
-    summary: "overwrites a VGPR that a global wave sync has yet to read",
+    name: "gws-wait",
+    summary: "comes before a global wave sync has finished, or has read its registers",
     source: WAIT_INSERTER,
     certainty: "certain",
-    cases: [waitingFor(
-      {
-        name: "sources of global wave syncs",
-        clock: unordered("expcnt"),
-        kind: "registers",
-        marks: (it) => isGlobalWaveSync(it) && vectorsRead,
-      },
-      { second: () => vectorsWritten },
-    )],
+    cases: [
+      waitingFor(accesses("global wave syncs", ANY_LGKM, isGlobalWaveSync), {
+        second: ({ name }) => name !== "s_waitcnt",
+      }),
+      waitingFor(SYNC_SOURCES, { second: () => written }),
+    ],
   },
   {
     name: "lds-overwrite",
@@ -141,16 +144,6 @@ export const RESULT_RULES: readonly Rule[] = [
     certainty: "disputed",
     isRoutine: true,
     cases: [waitingFor(LDS_RESULTS, { second: (it) => isOrderedLds(it) && vectorsWritten })],
-  },
-  {
-    name: "half-load",
-    summary: "loads into half of a VGPR that another load has yet to write",
-    source: `${WAIT_INSERTER}; the guides keep loads in order`,
-    certainty: "disputed",
-    isRoutine: true,
-    cases: [LOAD_RESULTS, FLAT_FROM_MEMORY].map((track) =>
-      waitingFor(track, { second: (it) => isOrderedAccess(it) && vectorsRead })
-    ),
   },
   {
     name: "indexed-result",

@@ -15,7 +15,7 @@ import {
   vectorsWritten,
   writesScalars,
 } from "../../rules/places.ts";
-import type { Demand, Places, Question, Rule, Subject, Track, Use } from "../../rules/types.ts";
+import type { Demand, Interlock, Places, Question, Rule, Subject, Track, Use } from "../../rules/types.ts";
 import { Trait } from "../../types.ts";
 import {
   busy,
@@ -30,6 +30,7 @@ import {
   padded,
   recent,
   RECOGNISER,
+  WAIT_STATES,
 } from "./instructions.ts";
 
 const SELECTS_DWORD = 6;
@@ -51,9 +52,21 @@ const isDot = ({ name }: Subject): boolean => name.startsWith("v_dot");
 const selectsLane = ({ role }: Subject): boolean => role === Role.ReadLane || role === Role.WriteLane;
 const readsLane = ({ role }: Subject): boolean => role === Role.ReadLane || role === Role.ReadFirstLane;
 const narrowsTo8Bits = ({ name }: Subject): boolean => /^v_cvt_(pk|sr)_(fp|bf)8_f32$/.test(name);
+const isPermuted = (use: Use): boolean => use.isVector && use.name === "src0";
 const isExplicitScalar = (use: Use): boolean => !use.isVector && use.isRead && use.name !== "";
 
-const SCALAR_RESULTS = busy("scalar results of VALUs", LONGEST_SCALAR_GAP, (it) => isValu(it) && scalarsWritten);
+/** It has a clock of its own, so that its interlock leaves other marks alone. */
+const SCALAR_RESULTS: Track = {
+  ...busy("scalar results of VALUs", LONGEST_SCALAR_GAP, (it) => isValu(it) && scalarsWritten),
+  clock: { ...WAIT_STATES },
+};
+
+/** An SALU that reads a VALU's result waits until it is written. LLVM makes no allowance for that. */
+export const SALU_INTERLOCK: Interlock = {
+  after: SCALAR_RESULTS,
+  second: (it) => it.is(Trait.Salu) && isExplicitScalar,
+};
+
 const EXEC_WRITES = recent(
   "VALUs that write EXEC",
   LONGEST_SCALAR_GAP,
@@ -123,9 +136,13 @@ function storeRules({ gfx90a }: Chips): Rule[] {
   ].filter(({ cases }) => cases.length > 0) as Rule[];
 }
 
+/** Tells the dot products apart, and the encodings of each. */
+const dotTag = ({ opcode: { code, format, dpp } }: Subject): number =>
+  code % 64 + (format === "VOP3" ? 64 : dpp !== "none" ? 128 : 0);
+
 const DOT_RESULTS: Track = {
   ...busy("results of dot products", DOT_GAP, (it) => isDot(it) && vectorsWritten),
-  tag: ({ opcode }) => opcode.id,
+  tag: dotTag,
 };
 
 function afterDot(it: Subject): Places | Demand[] {
@@ -133,7 +150,7 @@ function afterDot(it: Subject): Places | Demand[] {
   const isSum = ({ name }: Use): boolean => name === "src2" || name === "vdst";
   return [
     { places: (use) => use.isVector && !isSum(use) },
-    { places: (use) => use.isVector && isSum(use), except: it.opcode.id },
+    { places: (use) => use.isVector && isSum(use), except: dotTag(it) },
   ];
 }
 
@@ -183,8 +200,15 @@ const COMMON_RULES: readonly Rule[] = [
     certainty: "certain",
     cases: padded(
       { after: EXEC_WRITES, second: (it) => isDpp(it) ? needs(5) : isSwap(it) && needs(4) },
-      { after: VECTOR_RESULTS, second: (it) => (isDpp(it) || isSwap(it)) && vectorsRead },
+      { after: VECTOR_RESULTS, second: (it) => isDpp(it) ? isPermuted : isSwap(it) && vectorsRead },
     ),
+  },
+  {
+    name: "dpp-operand-gap",
+    summary: "is a DPP form whose destination, or whose source from its own lane, a VALU has only just written",
+    source: `${RECOGNISER}; shipped kernels leave no gap`,
+    certainty: "disputed",
+    cases: padded({ after: VECTOR_RESULTS, second: (it) => isDpp(it) && ((use) => use.isVector && !isPermuted(use)) }),
   },
   {
     name: "mfma-source-gap",

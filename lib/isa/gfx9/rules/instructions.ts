@@ -4,10 +4,9 @@
  * @module
  */
 
-import { operandAccess } from "../../fields.ts";
 import { Role } from "../../roles.ts";
-import type { Case, Clock, Places, Question, Subject, Track } from "../../rules/types.ts";
-import { Access, Sizing, Trait } from "../../types.ts";
+import type { Case, Clock, Places, Subject, Track } from "../../rules/types.ts";
+import { Trait } from "../../types.ts";
 
 export const GUIDES = "the ISA guides, 4.5";
 export const RECOGNISER = "LLVM's GCNHazardRecognizer";
@@ -22,12 +21,6 @@ export interface Chips {
 
 export const HardwareRegister = { Mode: 1, TrapStatus: 3, Last: 24 } as const;
 
-const RETURNS: Question = ({ operands }, words, at) => {
-  const result = operands.find(({ sizing }) => sizing === Sizing.Returned);
-  if (result !== undefined) return words[at + (result.sizedBy! >> 5)] >>> (result.sizedBy! & 31) & 1;
-  return Number(operands.some((operand) => operandAccess(operand, words, at) & Access.Write));
-};
-
 export const isValu = (it: Subject): boolean => it.is(Trait.Valu);
 export const isMatrix = (it: Subject): boolean => it.is(Trait.Matrix);
 export const isPlainValu = (it: Subject): boolean => isValu(it) && !isMatrix(it);
@@ -39,9 +32,6 @@ export const isVectorMemory = (it: Subject): boolean => it.is(Trait.Vmem | Trait
 export const isGlobalWaveSync = ({ name }: Subject): boolean => name.startsWith("ds_gws_");
 export const isCopyToLds = (it: Subject): boolean => it.is(Trait.LdsDma) && it.name.includes("_load_");
 export const isCopyFromLds = (it: Subject): boolean => it.is(Trait.LdsDma) && !isCopyToLds(it);
-
-/** Whether a memory instruction writes a register. */
-export const returnsData = (it: Subject): boolean => it.ask(RETURNS) === 1;
 
 const LONGEST_NOP = 16;
 

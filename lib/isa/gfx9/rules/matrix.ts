@@ -36,7 +36,8 @@ const factors = (it: Subject): Places => (use) => vectorsRead(use) && use.name !
 function alignmentOf(name: string): Question {
   return (opcode, words, at) => {
     const operand = findOperand(opcode, name)!;
-    return operand.words + operandCode(operand, words, at) % operand.words;
+    // Each starts at an even register.
+    return (operand.words + operandCode(operand, words, at) % operand.words) >> 1;
   };
 }
 
@@ -113,7 +114,7 @@ function mixedCase(chips: Chips): Case {
   const isCovered = (it: Subject): boolean =>
     kindOf(it) === "XDL" || (kindOf(it) === "SGEMM" && (chips.gfx90a || chips.gfx942));
   const tagOf = (it: Subject, range: number): number =>
-    (chips.gfx950 ? it.opcode.code : passesOf(it, chips)) * 2 * WIDEST_RESULT + range;
+    chips.gfx950 ? it.opcode.code : Math.log2(passesOf(it, chips)) * WIDEST_RESULT + range;
   return {
     after: {
       ...resultsOf("results of MFMAs, as C of another", isCovered, (it) => overlapGap(it, "SGEMM", chips)),

@@ -1,0 +1,100 @@
+/**
+ * XNACK's soft clauses. A run of scalar, or of vector, memory instructions may be replayed as a whole, so no member may
+ * write what any reads. Any other instruction ends the run.
+ *
+ * @module
+ */
+
+import { isAgpr, operandAccess, operandCode, operandWords } from "../fields.ts";
+import { BANK_SIZE } from "../registers.ts";
+import { Access, Trait } from "../types.ts";
+import { read, written } from "./places.ts";
+import type { Case, Clock, Places, Question, Rule, Subject, Track, Xnack } from "./types.ts";
+
+const RECOGNISER = "LLVM's GCNHazardRecognizer, checkSoftClauseHazards";
+
+const RETURNS: Question = ({ operands }, words, at) =>
+  Number(
+    operands.some((operand) =>
+      operandAccess(operand, words, at) & Access.Write && operandWords(operand, words, at) > 0
+    ),
+  );
+
+/** Asks whether a result overlaps an operand whose `Access` bits pass the test. */
+function overwrites(isSource: (access: number) => boolean): Question {
+  return ({ operands }, words, at) => {
+    const ranges = operands.filter(({ kind }) => kind !== "immediate").map((operand) => {
+      // AGPRs are numbered above every code.
+      const first = operandCode(operand, words, at) + (isAgpr(operand, words, at) ? BANK_SIZE : 0);
+      return { first, end: first + operandWords(operand, words, at), access: operandAccess(operand, words, at) };
+    }).filter(({ first, end }) => first < end);
+    const result = ranges.find(({ access }) => access & Access.Write);
+    return Number(
+      result !== undefined &&
+        ranges.some(({ first, end, access }) => isSource(access) && first < result.end && result.first < end),
+    );
+  };
+}
+
+const OVERWRITES_SOURCE = overwrites((access) => (access & Access.Read) !== 0);
+const OVERWRITES_ADDRESS = overwrites((access) => access === Access.Read);
+
+/** It keeps the rest of its result, but a replay would do no harm there. */
+const loadsPackedHalves = ({ name }: Subject): boolean => name.includes("load_format_d16");
+const overwritesSource = (it: Subject): boolean =>
+  it.ask(loadsPackedHalves(it) ? OVERWRITES_ADDRESS : OVERWRITES_SOURCE) === 1;
+const sourcesOf = (it: Subject): Places => loadsPackedHalves(it) ? (use) => !use.isWritten : read;
+
+/** As LLVM sees it. */
+const mayStore = (it: Subject): boolean => it.is(Trait.Stores) || it.name.includes("_prefetch_");
+
+function clausesOf(trait: number): { overwrites: Case[]; store: Case } {
+  const kind = trait === Trait.Smem ? "scalar" : "vector";
+  const isMember = (it: Subject): boolean => it.is(trait);
+  const clock: Clock = { name: `ends of ${kind} clauses`, ticks: (it) => !isMember(it) };
+  const track = (what: string, marks: (it: Subject) => boolean): Track => ({
+    name: `${what} in a ${kind} clause`,
+    clock,
+    kind: "wave",
+    marks: (it) => isMember(it) && marks(it),
+  });
+  const sources: Track = {
+    ...track("sources", isMember),
+    kind: "registers",
+    marks: (it) => isMember(it) && sourcesOf(it),
+  };
+  const loads = track("loads", (it) => it.ask(RETURNS) === 1);
+  const mend = (): string => "s_nop 0";
+  return {
+    overwrites: [
+      { after: sources, also: [loads], second: (it) => isMember(it) && written, mend },
+      { after: loads, second: (it) => isMember(it) && overwritesSource(it), mend },
+      { after: track("loads into their own sources", overwritesSource), second: isMember, mend },
+    ],
+    store: { after: loads, second: (it) => isMember(it) && mayStore(it), mend },
+  };
+}
+
+/** `traits` has that of each kind of memory instruction that forms such runs. */
+export function softClauseRules(xnack: Xnack, ...traits: readonly number[]): Rule[] {
+  if (xnack === "off") return [];
+  const clauses = traits.map(clausesOf);
+  return [
+    {
+      name: "xnack-clause",
+      summary: "joins a run of memory instructions that overwrites its own sources, which XNACK would replay",
+      source: `the CDNA guides, 8.2, and ${RECOGNISER}`,
+      // Code for `any` is harmed only where XNACK is turned on.
+      certainty: xnack === "on" ? "certain" : "disputed",
+      cases: clauses.flatMap(({ overwrites }) => overwrites),
+    },
+    {
+      name: "xnack-store",
+      summary: "stores directly after a load, which XNACK would replay after the store",
+      source: `${RECOGNISER}, which cannot tell whether their addresses meet`,
+      certainty: "disputed",
+      isRoutine: true,
+      cases: clauses.map(({ store }) => store),
+    },
+  ];
+}
