@@ -236,6 +236,13 @@ export const DIFFERENCES = [
     example: ["v_exp_f32 v1, v0", ASYNC_LOAD],
   },
   {
+    reason: "no memory instruction reads SCC, though LLVM waits as if one did while a barrier is writing it",
+    on: gfx1250,
+    less: ["xcnt"],
+    where: ({ first, ours }) => named(/^s_barrier_(leave|signal_isfirst)/)(first) && "kmcnt" in ours,
+    example: ["s_barrier_signal_isfirst -1", "global_store_b32 v[2:3], v0, off", "s_cmp_eq_u32 s0, 0"],
+  },
+  {
     reason: "tensor_stop reads no register",
     on: gfx1250,
     less: ["xcnt"],
