@@ -17,8 +17,12 @@ import { FlowGraph } from "./flow_graph.ts";
 import { Note, Row, type State } from "./marks.ts";
 import { States } from "./states.ts";
 import { stepsFor, timed } from "./steps.ts";
+import { Worklist } from "./worklist.ts";
 
 export type { Shortfall };
+
+/** In nodes. Without a limit, many findings on one long way would take quadratic time. */
+const LONGEST_TRACE = 64;
 
 export class HazardAnalysis {
   /** In address order, and for one instruction in the order in which its mends must stand. */
@@ -35,22 +39,23 @@ export class HazardAnalysis {
     this.shortfalls = steps ? this.#solve(new BlockWalk(program, request, steps, this.removedWaits), request) : [];
   }
 
-  /** The blocks through which a mark came to a shortfall, and the instruction that made it in the first of them. */
+  /**
+   * The blocks through which a mark came to a shortfall, and the instruction that made it. Of a long way, only the end
+   * is traced, so the first block need not be that instruction's.
+   */
   trace({ index, cell, notes, producer }: Shortfall): { producer: number; blocks: number[] } {
     const { blockCount } = this.program.graph;
-    const nodes = new Set([this.program.blockOf(index)]);
-    const blocks = [...nodes];
-    for (let node = blocks[0], note = notes; note & Note.Entered;) {
+    const nodes = [this.program.blockOf(index)];
+    for (let node = nodes[0], note = notes; note & Note.Entered && nodes.length < LONGEST_TRACE;) {
       const state = this.#entering[node];
       let row = 0;
       while (row < state.length && state[row] !== cell) row += Row.Length;
       if (row === state.length || (node = state[row + Row.From]) < 0) break;
       [producer, note] = [state[row + Row.Producer], state[row + Row.Note]];
-      if (nodes.has(node) && note & Note.Entered) break;
-      nodes.add(node);
-      if (node < blockCount) blocks.push(node);
+      if (note & Note.Entered && nodes.includes(node)) break;
+      nodes.push(node);
     }
-    return { producer, blocks: blocks.reverse() };
+    return { producer, blocks: nodes.filter((node) => node < blockCount).reverse() };
   }
 
   #solve(walk: BlockWalk, { calls }: Request): Shortfall[] {
@@ -58,13 +63,14 @@ export class HazardAnalysis {
     const flow = new FlowGraph(graph, calls);
     const states = new States(walk.steps);
     const entering = this.#entering;
-    const isDirty = new Uint8Array(flow.onward.length).fill(1);
-    while (entering.length < isDirty.length) entering.push([]);
+    const work = new Worklist(flow.order());
+    while (entering.length < flow.onward.length) entering.push([]);
     const pass = (state: State, nodes: readonly number[]): void => {
       for (let n = 0; n < nodes.length && state.length > 0; n++) {
         const node = nodes[n];
-        if (entering[node].length === 0) [entering[node], isDirty[node]] = [state.slice(), 1];
-        else if (states.join(entering[node], state)) isDirty[node] = 1;
+        if (entering[node].length === 0) entering[node] = state.slice();
+        else if (!states.join(entering[node], state)) continue;
+        work.add(node);
       }
     };
     const [atLaunch, atCall, atReturn] = (["launch", "call", "return"] as const).map((kind) => states.atStart(kind));
@@ -87,21 +93,16 @@ export class HazardAnalysis {
       if (!(graph.flags[block] & (BlockFlag.Calls | BlockFlag.Returns))) return pass(state, flow.jumps[block]);
       const back = flow.returnOf.get(block);
       pass(states.acrossJump(state, back !== undefined && flow.jumps[block].length === 1), flow.jumps[block]);
-      if (back !== undefined && states.join(entryOf(atCalls, block, () => []), state)) isDirty[back] = 1;
+      if (back !== undefined && states.join(entryOf(atCalls, block, () => []), state)) work.add(back);
     };
     const visitEmptyNode = (node: number): void => {
       const state = states.passedOn(entering[node], node);
       const call = flow.callOf.get(node);
       pass(call === undefined ? state : states.afterCall(state, atCalls.get(call) ?? []), flow.onward[node]);
     };
-    const order = flow.order();
-    while (isDirty.includes(1)) {
-      for (const node of order) {
-        if (isDirty[node] === 0) continue;
-        isDirty[node] = 0;
-        if (node < graph.blockCount) visitBlock(node);
-        else visitEmptyNode(node);
-      }
+    for (let node; (node = work.take()) !== undefined;) {
+      if (node < graph.blockCount) visitBlock(node);
+      else visitEmptyNode(node);
     }
     return [...found].sort(([a], [b]) => a - b).flatMap(([, shortfalls]) => shortfalls);
   }

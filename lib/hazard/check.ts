@@ -27,7 +27,10 @@ export interface HazardFinding extends Location {
   readonly cause: Location | undefined;
   /** The register that they share, if any. VGPRs are numbered through all banks. */
   readonly register: string | undefined;
-  /** The addresses of the cause, of each jump that is taken from there and of its target, and of the instruction. */
+  /**
+   * The addresses of the cause, of each jump that is taken from there and of its target, and of the instruction.
+   * Of a way through more than 64 blocks, the first jumps are left out.
+   */
   readonly path: readonly number[];
   /** The least that mends it: code to put before the instruction, or in its place. */
   readonly mend: { readonly before: string } | { readonly replace: string } | undefined;
