@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { rewrite } from "../../mod.ts";
 import { resultOf } from "../support/crowded.ts";
 import { GFX1250 } from "../support/program.ts";
+import { CDNA_RECIPE, randomCdnaProgram } from "../support/random_cdna_program.ts";
 import { CHOICES, randomProgram, RDNA4_RECIPE } from "../support/random_program.ts";
 
 const PROGRAMS = Number(Deno.env.get("HOTSWAP_PROGRAMS") ?? 40);
@@ -54,3 +55,37 @@ for (const waveSize of [32, 64]) {
       placements,
     }));
 }
+
+Deno.test("random CDNA programs store the same after a rewrite", async () => {
+  const seen = {};
+  const count = (key) => seen[key] = (seen[key] ?? 0) + 1;
+  // Each is rewritten in one way only, so it takes more of them.
+  const programs = Deno.env.has("HOTSWAP_PROGRAMS") ? PROGRAMS : 3 * PROGRAMS;
+  for (let seed = FIRST_SEED; seed < FIRST_SEED + programs; seed++) {
+    const { source, processor, choices } = randomCdnaProgram(seed);
+    try {
+      const { bytes, sites, refusals } = await rewrite(source, { recipe: CDNA_RECIPE, ...choices });
+      if (bytes === undefined) {
+        const isExcused = ({ code, reason }) =>
+          code === "no-scratch-sgpr" || (code === "no-scratch-vgpr" && processor === "gfx90a") ||
+          (code === "no-route" && choices.farJump === "set-pc" && /no room nearby/.test(reason));
+        assert.deepEqual(refusals.filter((refusal) => !isExcused(refusal)), []);
+        count(`refused ${refusals[0].code}`);
+        continue;
+      }
+      assert.deepEqual(resultOf(bytes), resultOf(source));
+      count("rewritten");
+      for (const { placement, borrowed } of sites) {
+        count(placement);
+        for (const { registers, source } of borrowed) {
+          count(`${registers[0] === "v" && !registers.startsWith("vcc") ? "VGPR" : "SGPR"} ${source}`);
+        }
+      }
+    } catch (cause) {
+      throw new Error(`Seed ${seed} for ${processor} under ${JSON.stringify(choices)}`, { cause });
+    }
+  }
+  if (Deno.env.has("HOTSWAP_PROGRAMS")) console.log(seen);
+  const loans = ["SGPR watermark", "SGPR dead", "VGPR dead", "VGPR growth", "VGPR parked", "VGPR spill"];
+  for (const key of ["relocated", "near-pool", "set-pc", "islands", ...loans]) assert.ok(seen[key] > 0, key);
+});

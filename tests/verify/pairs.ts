@@ -29,7 +29,8 @@ import { nextCodeAddress, writeCodeObject } from "../../lib/object/write.ts";
 import { describeViolation, verifyRewrite } from "../../lib/verify/verify.ts";
 import { buildObject, layoutObject } from "../../lib/object/build.ts";
 
-const CODE_END = 0xbf9f0000;
+/** By generation, a word that stops a wave, and how many of them end new code. */
+const FILLS = { 9: [0xffffffff, 256], 12: [0xbf9f0000, 96] };
 
 function parse(listing) {
   return listing.split("\n").map((line) => line.trim()).filter(Boolean).flatMap((line) => {
@@ -83,11 +84,12 @@ function lay(isa, lines, side, start, data) {
  */
 export function pair(listing, { kernel = {}, changes, revision, table, processor = "gfx1250", waveSize = 32 } = {}) {
   const isa = isaFor(processor, waveSize);
+  const [fill, endWords] = FILLS[isa.generation];
   const lines = parse(listing);
   const specFor = ({ words, labels }, text) => ({
     processor,
     waveSize,
-    code: [...words, ...Array(8).fill(CODE_END)],
+    code: [...words, ...Array(8).fill(fill)],
     kernels: [{ name: "k", sgprCount: 106, vgprCount: isa.registers.vgprCount, maxWorkgroupSize: 128, ...kernel }],
     functions: lines.filter((line) => line.isFunction).map(({ label }) => ({
       name: label,
@@ -128,8 +130,8 @@ export function pair(listing, { kernel = {}, changes, revision, table, processor
   });
   const bytesOf = (words) => new Uint8Array(Uint32Array.from(words).buffer);
   const { bytes: rewritten } = writeCodeObject(object, {
-    sections: new Map([[text.index, bytesOf(Array(text.size / 4).fill(CODE_END))]]),
-    appended: { address, bytes: bytesOf([...now.words, ...Array(96).fill(CODE_END)]), symbols: [] },
+    sections: new Map([[text.index, bytesOf(Array(text.size / 4).fill(fill))]]),
+    appended: { address, bytes: bytesOf([...now.words, ...Array(endWords).fill(fill)]), symbols: [] },
     moves: { start: (from) => starts.get(from), size: () => undefined },
     kernels: changes && new Map([[object.kernels[0], changes]]),
     revision,

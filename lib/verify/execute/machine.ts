@@ -7,7 +7,7 @@
 import { DEFAULT_MODE, FP16_OVERFLOW } from "../../emulate/mode.ts";
 import type { Program } from "../../emulate/program.ts";
 import { type TensorCopy, Wave } from "../../emulate/wave.ts";
-import { BANK_SIZE, EXEC_HI, EXEC_LO, M0, VGPR_LIMIT } from "../../isa/registers.ts";
+import { BANK_SIZE, EXEC_HI, EXEC_LO, M0, SCC, VGPR_LIMIT } from "../../isa/registers.ts";
 import { Random } from "../../support/random.ts";
 import { execHalves } from "../program/operands.ts";
 import { SeededMemory } from "./seeded_memory.ts";
@@ -21,6 +21,7 @@ const WINDOWS = 4096;
 const MASK_WORD = 4;
 /** Without it, `M0 + 4 * lane` cannot wrap at 20 bits, far past the end of LDS, where it would not matter. */
 const M0_TOP_LDS_BIT = 1 << 19;
+const M0_LARGE_INDEX = 0xfc;
 
 export class StatePool {
   readonly #words = new Map<Fill, Int32Array>();
@@ -50,7 +51,8 @@ export class Machine {
   /** Each tensor copy as text, without its multicast mask. */
   readonly tensors: string[] = [];
 
-  constructor(program: Program, private readonly seed: number) {
+  /** `accumOffset` is the VGPR that a0 is. */
+  constructor(program: Program, private readonly seed: number, private readonly accumOffset: number) {
     const global = this.global = new SeededMemory(seed);
     const lds = this.lds = new SeededMemory(seed + 1);
     const scratch = this.scratch = new SeededMemory(seed + 2);
@@ -58,6 +60,7 @@ export class Machine {
       global,
       lds,
       scratch,
+      accumOffset,
       onTensor: (copy) => this.tensors.push(describeTensor(copy)),
     });
   }
@@ -68,20 +71,26 @@ export class Machine {
     const { isa } = wave.program;
     const { registers } = isa;
     wave.vgprs.set(pool.vgprs(fill, wave.size, random));
-    for (let code = 0; code < wave.sgprs.length; code++) {
-      wave.sgprs[code] = registers.isNull(code) ? 0 : random.word() & (fill === "any" ? -1 : 0x3ff0);
+    for (let register = 0; register < wave.sgprs.length; register++) {
+      wave.sgprs[register] = register === SCC ? 0 : random.word() & (fill === "any" ? -1 : 0x3ff0);
     }
-    wave.sgprs[registers.codeOf(M0)] &= ~M0_TOP_LDS_BIT;
-    wave.sgprs[registers.codeOf(EXEC_LO)] = allLanes ? -1 : random.word();
-    wave.sgprs[registers.codeOf(EXEC_HI)] = execHalves(isa) === 1 ? 0 : allLanes ? -1 : random.word();
+    wave.sgprs[M0] &= ~M0_TOP_LDS_BIT;
+    wave.sgprs[EXEC_LO] = allLanes ? -1 : random.word();
+    wave.sgprs[EXEC_HI] = execHalves(isa) === 1 ? 0 : allLanes ? -1 : random.word();
     wave.scc = random.word() & 1;
     wave.mode = DEFAULT_MODE | random.word() & FP16_OVERFLOW;
     if (registers.vgprCount > BANK_SIZE) wave.banks = mode & 0xff | random.word() & mode >> 8;
   }
 
+  /** Sets bits of MODE. An index in M0 is kept small, so that it stays among the registers that the code has. */
+  turnOn(modeBits: number): void {
+    this.wave.mode |= modeBits;
+    this.wave.sgprs[M0] &= ~M0_LARGE_INDEX;
+  }
+
   /** The same state, in another program. */
   twin(program: Program): Machine {
-    const twin = new Machine(program, this.seed);
+    const twin = new Machine(program, this.seed, this.accumOffset);
     twin.wave.vgprs.set(this.wave.vgprs);
     twin.wave.sgprs.set(this.wave.sgprs);
     twin.wave.scc = this.wave.scc;

@@ -12,15 +12,17 @@ import { EXEC_HI, EXEC_LO, SCC } from "../../isa/registers.ts";
 import { Flow, Trait } from "../../isa/types.ts";
 import { Random } from "../../support/random.ts";
 import { hex } from "../../support/text.ts";
-import { differInNanOnly, FIRST_VGPR, STACK_POINTER } from "../passes.ts";
+import { declares, differInNanOnly, FIRST_VGPR, STACK_POINTER } from "../passes.ts";
 import type { Graph } from "../program/graph.ts";
 import { Mark } from "../program/listing.ts";
 import { Need, type Obligations, registerName, Resource, StackSpill } from "../program/obligations.ts";
 import { execHalves, scalarResult, upperHalf } from "../program/operands.ts";
+import { agprBaseIn } from "../program/vector_file.ts";
+import { vectorModesAt } from "../program/vector_modes.ts";
 import { NamedRegisters } from "../registers/named.ts";
 import { ScalarReads } from "../registers/scalar_reads.ts";
 import { VectorUses } from "../registers/vector_uses.ts";
-import { fillMatrixInputs } from "./gfx12/matrix_inputs.ts";
+import { fillMatrixInputs } from "./matrix_inputs.ts";
 import { type Fill, Machine, StatePool } from "./machine.ts";
 import type { Step } from "./steps.ts";
 import type { Outcome } from "./types.ts";
@@ -76,8 +78,12 @@ export class StepRunner {
     const random = Random.of(this.#pool.seed, old.address(step.source), state);
     const id = step.runsSource ? listing.sourceId(step.source) : 0;
     const needsAllLanes = id !== 0 && rules.needsAllLanes(id);
-    const before = new Machine(this.#programs.old, random.word());
+    const agprBase = agprBaseIn(this.#graph, this.#graph.blockOf(step.start));
+    const before = new Machine(this.#programs.old, random.word(), agprBase);
     before.randomise(this.#pool, fill, this.#graph.modeAt(step.start), state === 0 || needsAllLanes, random);
+    // The states count through the modes that may be on.
+    const vectorModes = vectorModesAt(this.#graph, step.start) & state;
+    if (vectorModes !== 0) before.turnOn(rules.modeBits!(vectorModes));
     if (isa.traits[id] & Trait.Matrix) fillMatrixInputs(before.wave, isa.opcode(id), old.words, step.source, random);
     if (this.#stackSpills.size > 0) before.wave.sgprs[STACK_POINTER] &= 0x3ff0;
     const after = before.twin(this.#programs.rewritten);
@@ -181,14 +187,15 @@ export class StepRunner {
     return undefined;
   }
 
-  #isIntended({ passes, readdressed }: Step, register: number): boolean {
+  #isIntended({ start, passes, readdressed }: Step, register: number): boolean {
     const { isa, code } = this.#graph.listing;
     const result = scalarResult(isa, code.words[readdressed]);
     if (readdressed !== 0 && (register === SCC || register === result || register === upperHalf(result))) return true;
-    return passes.some(({ builtIn, changes }) => changes.has(register) || (register & ~1) === builtIn?.prologuePair);
+    const agprBase = agprBaseIn(this.#graph, this.#graph.blockOf(start));
+    return passes.some((pass) => declares(pass, register, agprBase) || (register & ~1) === pass.builtIn?.prologuePair);
   }
 }
 
 function scalarIn(wave: Wave, register: number): number {
-  return register === SCC ? wave.scc : wave.sgprs[wave.program.isa.registers.codeOf(register)];
+  return register === SCC ? wave.scc : wave.sgprs[register];
 }

@@ -107,6 +107,8 @@ export interface Rules {
   readonly banks?: BankRules;
   /** Absent if the processor has no such modes. */
   modeAccess?(role: number, words: Uint32Array, at: number): ModeAccess | undefined;
+  /** The bits of MODE that turn these `VectorMode`s on. */
+  modeBits?(modes: number): number;
   /** How many instructions after it a clause covers. */
   clauseLength(word: number): number;
 

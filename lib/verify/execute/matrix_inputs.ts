@@ -5,11 +5,15 @@
  * @module
  */
 
-import type { Wave } from "../../../emulate/wave.ts";
-import { findField, operandCode, operandWords, readField } from "../../../isa/fields.ts";
-import { BankSlot, FIRST_VGPR_OPERAND, SGPR_LIMIT } from "../../../isa/registers.ts";
-import type { Opcode, Operand } from "../../../isa/types.ts";
-import type { Random } from "../../../support/random.ts";
+import type { Wave } from "../../emulate/wave.ts";
+import { findField, operandCode, operandSlot, operandWords, readField } from "../../isa/fields.ts";
+import { FIRST_VGPR_OPERAND, SGPR_LIMIT } from "../../isa/registers.ts";
+import type { Opcode, Operand } from "../../isa/types.ts";
+import type { Random } from "../../support/random.ts";
+import { mfmaFormats } from "./cdna/matrix_formats.ts";
+import { wmmaFormats } from "./gfx12/matrix_formats.ts";
+
+const FORMATS = { 9: mfmaFormats, 12: wmmaFormats };
 
 interface Elements {
   readonly bits: number;
@@ -32,9 +36,14 @@ const FLOATS: Readonly<Record<string, Elements>> = {
   bf6: floats(6, 0x08, 0x0c, 0x0e, 0x10),
   f4: floats(4, 1, 2, 3, 4),
 };
+/** By the value of a field that picks the format. */
 const MIXED_FORMATS = ["fp8", "bf8", "fp6", "bf6", "f4"];
-/** 0.5, 1 and 2, in E8M0, E5M3 and E4M3. */
-const SCALES = [scales(0x7e, 0x7f, 0x80), scales(0x70, 0x78, 0x80), scales(0x30, 0x38, 0x40)];
+/** 0.5, 1 and 2. */
+const SCALES: Readonly<Record<string, Elements>> = {
+  e8m0: scales(0x7e, 0x7f, 0x80),
+  e5m3: scales(0x70, 0x78, 0x80),
+  e4m3: scales(0x30, 0x38, 0x40),
+};
 
 /** Integers are exact whatever they hold, and any sparse index is as good as another; those stay as they are. */
 export function fillMatrixInputs(wave: Wave, opcode: Opcode, words: Uint32Array, at: number, random: Random): void {
@@ -42,21 +51,9 @@ export function fillMatrixInputs(wave: Wave, opcode: Opcode, words: Uint32Array,
     const found = findField(opcode, name);
     return found === undefined ? 0 : readField(found, words, at);
   };
-  const [, result, inputA, inputB = inputA] =
-    /_([a-z0-9]+)_\d+x\d+x\d+_([a-z0-9]+)(?:_([a-z0-9]+))?$/.exec(opcode.name) ?? [];
-  const accumulator = FLOATS[result === "bf16f32" ? "f32" : result];
-  const input = (name: string, format: string): Elements | undefined =>
-    FLOATS[name === "f8f6f4" ? MIXED_FORMATS[field(format)] : name];
-  const isSparse = opcode.name.startsWith("v_swmmac");
-  const contents: readonly [string, Elements | undefined][] = [
-    [isSparse ? "vdst" : "src2", accumulator],
-    ["src0", input(inputA, "matrix_a_fmt")],
-    ["src1", input(inputB, "matrix_b_fmt")],
-    ["scale_src0", SCALES[field("matrix_a_scale_fmt")]],
-    ["scale_src1", SCALES[field("matrix_b_scale_fmt")]],
-  ];
-  for (const [name, elements] of contents) {
+  for (const [name, format] of FORMATS[wave.program.isa.generation](opcode, field)) {
     const operand = opcode.operands.find((candidate) => candidate.name === name);
+    const elements = typeof format === "number" ? FLOATS[MIXED_FORMATS[format]] : FLOATS[format] ?? SCALES[format];
     if (operand !== undefined && elements !== undefined) fillOperand(wave, operand, words, at, elements, random);
   }
 }
@@ -72,8 +69,7 @@ function fillOperand(
   const code = operandCode(operand, words, at);
   if (code < SGPR_LIMIT) wave.sgprs[code] = random.pick(codes);
   if (code < FIRST_VGPR_OPERAND) return;
-  const bank = operand.slot === BankSlot.None ? 0 : wave.banks >> 2 * operand.slot & 3;
-  const first = 256 * bank + code - FIRST_VGPR_OPERAND;
+  const first = wave.vgprOffsets[operandSlot(operand, words, at)] + code - FIRST_VGPR_OPERAND;
   const count = operandWords(operand, words, at);
   const { vgprs, size } = wave;
   vgprs.fill(0, first * size, (first + count) * size);
