@@ -6,6 +6,7 @@
 
 import type { FeatureSetting } from "../object/processor.ts";
 import { cdnaFamily } from "./cdna/family.ts";
+import { VARIANTS } from "./cdna/variant.ts";
 import type { Family } from "./family.ts";
 import { GFX1250 } from "./gfx1250/family.ts";
 import { RDNA4 } from "./rdna4/family.ts";
@@ -18,6 +19,8 @@ const FAMILIES: ReadonlyMap<string, Family> = new Map([
   ["gfx1201", RDNA4],
   ["gfx12-generic", RDNA4],
 ]);
+
+export const EMULATED_PROCESSORS: readonly string[] = [...FAMILIES.keys(), ...VARIANTS.keys()];
 
 export function familyOf(processor: string, sramecc: FeatureSetting = "any"): Family | undefined {
   return FAMILIES.get(processor) ?? cdnaFamily(processor, sramecc !== "off");

@@ -11,8 +11,8 @@ import { sectionWords } from "../object/read.ts";
 import { R_AMDGPU_ABS64, R_AMDGPU_RELATIVE64 } from "../object/symbols.ts";
 import type { CodeObject } from "../object/types.ts";
 import { InputError } from "../support/errors.ts";
-import { hex, printable } from "../support/text.ts";
-import { familyOf } from "./families.ts";
+import { hex, printable, unsupportedProcessor } from "../support/text.ts";
+import { EMULATED_PROCESSORS, familyOf } from "./families.ts";
 import type { Family } from "./family.ts";
 import { Stop } from "./fault.ts";
 import { Instruction } from "./instruction.ts";
@@ -63,7 +63,8 @@ export class Program implements WaveProgram {
   constructor(readonly object: CodeObject, options: ProgramOptions = {}) {
     const waveSize = options.waveSize ?? object.kernels[0]?.descriptor.waveSize ?? 32;
     const isa = isaFor(object.processor, waveSize), family = familyOf(object.processor, object.sramecc);
-    if (!isa || !family) throw new InputError(`Cannot emulate ${object.processor} with waves of ${waveSize}`);
+    if (!family) throw new InputError(unsupportedProcessor(object.processor, EMULATED_PROCESSORS));
+    if (!isa) throw new InputError(`Cannot emulate ${object.processor} with waves of ${waveSize}`);
     const [first] = object.codeSections;
     if (!first) throw new InputError("Cannot emulate an object that has no code");
     this.isa = isa;

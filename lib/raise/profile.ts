@@ -52,9 +52,7 @@ export const PORTABLE: Profile = {
   scratchLimit: GFX9_SCRATCH / 64,
 };
 
-export function isSourceProcessor(processor: string): boolean {
-  return processor === "gfx1250" || processor === "gfx1250-strict";
-}
+export const SOURCE_PROCESSORS: readonly string[] = ["gfx1250", "gfx1250-strict"];
 
 /** Undefined if that is no target, or has no such wave size. */
 export function profileFor(name: string, wantedWaveSize?: number): Profile | undefined {

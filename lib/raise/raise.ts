@@ -13,12 +13,13 @@ import { Instruction } from "../analysis/instruction.ts";
 import { readCodeObject } from "../object/read.ts";
 import type { Kernel } from "../object/types.ts";
 import { InputError } from "../support/errors.ts";
+import { unsupportedProcessor } from "../support/text.ts";
 import { clusterShape, initialMode } from "./entry.ts";
 import { NO_SITE, type RaiseFailure, Unraisable } from "./failure.ts";
 import { type KernelBody, raiseKernel } from "./kernel.ts";
 import { defineKernel, EMPTY_BODY, type KernelMetadata, printModule, type Signature } from "./module.ts";
 import { globalName } from "./names.ts";
-import { isSourceProcessor, PORTABLE, type Profile, profileFor, TARGET_PROCESSORS } from "./profile.ts";
+import { PORTABLE, type Profile, profileFor, SOURCE_PROCESSORS, TARGET_PROCESSORS } from "./profile.ts";
 import { Source } from "./source.ts";
 
 export { describeFailure as describeRaiseFailure, type RaiseFailure, type RaiseReason } from "./failure.ts";
@@ -87,8 +88,8 @@ function chooseProfile({ to, waveSize }: RaiseOptions): Profile {
 }
 
 function checkSource(processor: string): void {
-  if (!isSourceProcessor(processor)) {
-    badInput(`only gfx1250 code can be raised, not ${processor || "an unnamed ISA's"}`);
+  if (!SOURCE_PROCESSORS.includes(processor)) {
+    badInput(unsupportedProcessor(processor, SOURCE_PROCESSORS, "the raiser"));
   }
 }
 

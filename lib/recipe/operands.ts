@@ -101,6 +101,10 @@ export function samplesOf(isa: Isa, opcode: Opcode): Parts[] {
       if (variant === Variant.Agprs) setBit(operand.acc);
       if (value < FIRST_VGPR_OPERAND) setBit(operand.isScalar);
       if (operand.sizing === Sizing.Returned && variant !== Variant.Sgprs) setBit(operand.sizedBy);
+      if (operand.sizing !== Sizing.BufferAddress || variant === Variant.Constants) return;
+      // One VGPR for an offset, and a second for an index.
+      setBit(operand.sizedBy);
+      if (variant === Variant.Sgprs) setBit(operand.sizedBy! + 1);
     });
     // These two decide whether an operand is there at all: a scratch address, and an atomic's result.
     const isAtomic = opcode.modifiers.some(({ policy }) => policy === "atomic");

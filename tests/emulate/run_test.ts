@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { runKernel } from "../../lib/emulate/run.ts";
+import { buildObject } from "../../lib/object/build.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
 import { InputError } from "../../lib/support/errors.ts";
-import { buildObject } from "../../lib/object/build.ts";
 import { kernelCase } from "../../scripts/dev/kernel_cases/catalogue.ts";
 import { buildProgram } from "../support/program.ts";
 import { waveFor } from "./support.ts";
@@ -53,7 +53,7 @@ Deno.test("runKernel() names what is wrong with a launch", () => {
 
 Deno.test("runKernel() refuses a processor that it has no tables for", () => {
   const object = readCodeObject(buildObject({ processor: "gfx1100", code: [0xbf810000], kernels: [{ name: "k" }] }));
-  assert.throws(() => runKernel(object, { groups: 1, groupSize: 1 }), /^InputError: Cannot emulate gfx1100/);
+  assert.throws(() => runKernel(object, { groups: 1, groupSize: 1 }), /^InputError: unsupported processor "gfx1100"/);
 });
 
 Deno.test("runKernel() updates a view in place, and traces every instruction", () => {

@@ -14,7 +14,11 @@ const PARKING = recipeOf({ match: "s_sleep", scratch: { t: "vgpr" }, after: "v_m
 const SOURCE = build(`${prologue(FULL)}\ns_sleep 1\nv_accvgpr_write_b32 a5, 1\n${epilogue(FULL)}`);
 
 Deno.test("explain, diff, disasm, inspect and verify show a VGPR that is parked in an AGPR", async () => {
-  const files = { "old.co": SOURCE, "new.co": (await rewrite(SOURCE, { recipe: PARKING })).bytes, "r.json": JSON.stringify(PARKING) };
+  const files = {
+    "old.co": SOURCE,
+    "new.co": (await rewrite(SOURCE, { recipe: PARKING })).bytes,
+    "r.json": JSON.stringify(PARKING),
+  };
   const output = async (...args) => {
     const { code, stdout, stderr } = await withFiles(files, ...args);
     assert.equal(code, 0, stderr);
@@ -32,16 +36,20 @@ Deno.test("explain, diff, disasm, inspect and verify show a VGPR that is parked 
 });
 
 Deno.test("bisect finds the site that breaks a CDNA kernel", async () => {
-  const source = build(`${prologue(FULL)}\ns_sleep 1\nv_accvgpr_write_b32 a5, 1\ns_sleep 2\nv_mov_b32 v9, 0\n${epilogue(FULL)}`);
+  const source = build(
+    `${prologue(FULL)}\ns_sleep 1\nv_accvgpr_write_b32 a5, 1\ns_sleep 2\nv_mov_b32 v9, 0\n${epilogue(FULL)}`,
+  );
   const bad = recipeOf({ match: "s_sleep", after: "v_accvgpr_write_b32 a5, 0", changes: "a5" });
-  const test = (bytes) => resultOf(bytes).join() === resultOf(source).join();
+  const test = (bytes) => resultOf(bytes).join() === resultOf(source).join() ? "pass" : "fail";
   const { sites } = await bisect(source, { good: { version: 1, processor: "gfx942" }, bad, test });
   assert.deepEqual(sites.map(({ instruction }) => instruction), ["s_sleep 2"]);
 });
 
 Deno.test("scripts see AGPRs, under both their names where the code uses both", async () => {
   const firstOf = async (rest) => {
-    const { kernels: [kernel] } = await open(build(`.kernel k vgprs=16 accum=8\nds_read_b64 a[2:3], v1\n${rest}\ns_endpgm`));
+    const { kernels: [kernel] } = await open(
+      build(`.kernel k vgprs=16 accum=8\nds_read_b64 a[2:3], v1\n${rest}\ns_endpgm`),
+    );
     return [...kernel.instructions()][0];
   };
   const plain = await firstOf("v_accvgpr_read_b32 v0, a3\ns_mov_b32 s0, flat_scratch_lo");
@@ -55,7 +63,8 @@ Deno.test("scripts see AGPRs, under both their names where the code uses both", 
 });
 
 Deno.test("every command says in one way that it does not support a processor, and lists those that it does", async () => {
-  const objectOf = (...code) => buildObject({ processor: "gfx1100", code: [...code, 0xbfb00000], kernels: [{ name: "k" }] });
+  const objectOf = (...code) =>
+    buildObject({ processor: "gfx1100", code: [...code, 0xbfb00000], kernels: [{ name: "k" }] });
   const files = { "a.co": objectOf(), "b.co": objectOf(0xbf800000) };
   const message = `unsupported processor "gfx1100"; hotswap works on ${PROCESSORS.join(", ")}`;
   for (
@@ -64,7 +73,7 @@ Deno.test("every command says in one way that it does not support a processor, a
       ["check", "@a.co"],
       ["disasm", "@a.co"],
       ["explain", "@a.co"],
-      ["exec", "@a.co"],
+      ["exec", "@a.co", "--groups", "1", "--group-size", "1"],
       ["diff", "@a.co", "@b.co"],
       ["verify", "@a.co", "@b.co"],
       ["raise", "@a.co"],

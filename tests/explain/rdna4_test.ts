@@ -99,7 +99,10 @@ for (const machine of MACHINES) {
 
   Deno.test(`the raiser rejects ${name}`, () => {
     const { failures: [{ reason, detail }] } = raiseToIR(bytes);
-    assert.deepEqual([reason, detail], ["bad-input", `only gfx1250 code can be raised, not ${processor}`]);
+    assert.deepEqual([reason, detail], [
+      "bad-input",
+      `unsupported processor "${processor}"; the raiser works on gfx1250, gfx1250-strict`,
+    ]);
   });
 }
 

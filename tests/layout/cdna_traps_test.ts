@@ -10,12 +10,21 @@ import { readCodeObject } from "../../lib/object/read.ts";
 import { rewrite } from "../../mod.ts";
 import { listing } from "../support/cases.ts";
 import { resultOf } from "../support/crowded.ts";
-import { CDNA_PROCESSORS, cdnaMachine, epilogue, FULL, hashScalars, KERNEL_DEFAULTS, prologue } from "../support/crowded_cdna.ts";
+import {
+  CDNA_PROCESSORS,
+  cdnaMachine,
+  epilogue,
+  FULL,
+  hashScalars,
+  KERNEL_DEFAULTS,
+  prologue,
+} from "../support/crowded_cdna.ts";
 import { buildProgram } from "../support/program.ts";
 
 const SCRIBBLES = { sgpr: "s_mov_b32 $t, 0xdead", vgpr: "v_mov_b32 $t, 0xdead" };
 const SITE = "s_sleep 1";
-const build = (body, machine) => buildProgram(`${prologue(FULL)}\n${body}\n${epilogue(FULL)}`, KERNEL_DEFAULTS, machine);
+const build = (body, machine) =>
+  buildProgram(`${prologue(FULL)}\n${body}\n${epilogue(FULL)}`, KERNEL_DEFAULTS, machine);
 
 /** The register that is lent, and why; or the code of the refusal. The kernel must store what it did. */
 async function loanIn(body, file, { machine = cdnaMachine("gfx950"), after = SCRIBBLES[file] } = {}) {
@@ -81,7 +90,10 @@ Deno.test("on CDNA, an MFMA reads the lanes that EXEC has off", async () => {
 Deno.test("on CDNA, a VGPR above accum_offset is live while its AGPR is, and the other way round", async () => {
   const loan = async (code) => (await loanIn(`${SITE}\n${code}`, "vgpr")).loan;
   assert.equal(await loan("v_mov_b32 v121, 1"), "v121 dead");
-  assert.match(await loan("ds_write_b32 v1, a1\nv_mov_b32 v121, 1\nds_read_b32 v121, v1\ns_waitcnt lgkmcnt(0)"), / spill$/);
+  assert.match(
+    await loan("ds_write_b32 v1, a1\nv_mov_b32 v121, 1\nds_read_b32 v121, v1\ns_waitcnt lgkmcnt(0)"),
+    / spill$/,
+  );
   assert.match(await loan("v_add_u32 v4, v121, v4\nv_accvgpr_write_b32 a1, 1"), / spill$/);
 });
 
@@ -125,7 +137,9 @@ Deno.test("on CDNA, added code joins no clause that XNACK would replay with othe
     return listing(bytes);
   };
   assert.match(await codeUnder("off"), /s_load_dword s9, .*\s+s_load_dword s20/);
-  for (const xnack of ["any", "on"]) assert.match(await codeUnder(xnack), /s_load_dword s9, .*\s+s_nop 0\s+s_load_dword s20/);
+  for (const xnack of ["any", "on"]) {
+    assert.match(await codeUnder(xnack), /s_load_dword s9, .*\s+s_nop 0\s+s_load_dword s20/);
+  }
 });
 
 Deno.test("gfx90a never lends the last VGPR of a block by itself, where a shift's amount is misread", async () => {

@@ -48,8 +48,15 @@ Deno.test("patterns match AGPRs, SDWA and the modifiers of GFX9", async () => {
 });
 
 Deno.test("new code takes AGPRs by capture, in parts and outright, and carries SDWA's selectors over", async () => {
-  const split = { match: "ds_read_b64 $d, $a", where: { d: "agpr" }, replace: "ds_read_b32 $d[0], $a\nds_read_b32 $d[1], $a offset:4" };
-  assert.deepEqual(await edited(split, "ds_read_b64 a[2:3], v0"), ["ds_read_b32 a2, v0", "ds_read_b32 a3, v0 offset:4"]);
+  const split = {
+    match: "ds_read_b64 $d, $a",
+    where: { d: "agpr" },
+    replace: "ds_read_b32 $d[0], $a\nds_read_b32 $d[1], $a offset:4",
+  };
+  assert.deepEqual(await edited(split, "ds_read_b64 a[2:3], v0"), [
+    "ds_read_b32 a2, v0",
+    "ds_read_b32 a3, v0 offset:4",
+  ]);
   const copy = { match: "v_mfma_* $d, ...", after: "v_accvgpr_mov_b32 a20, $d[3]", changes: "a20" };
   assert.equal((await edited(copy, MFMA)).at(-1), "v_accvgpr_mov_b32 a20, a3");
   const subtract = { match: "v_add_f32_sdwa $d, $a, $b $rest...", replace: "v_sub_f32_sdwa $d, $a, -$b $rest" };
@@ -58,7 +65,10 @@ Deno.test("new code takes AGPRs by capture, in parts and outright, and carries S
 
 Deno.test("scratch that DPP writes may be the same register at every site", async () => {
   const replace = "v_mov_b32_dpp $t, $a row_shr:1 bound_ctrl:1\nv_add_u32 $d, $t, $b";
-  const code = await edited({ match: "v_sub_u32 $d, $a, $b", scratch: { t: "vgpr" }, replace }, "v_sub_u32 v1, v2, v3\nv_sub_u32 v1, v1, v3");
+  const code = await edited(
+    { match: "v_sub_u32 $d, $a, $b", scratch: { t: "vgpr" }, replace },
+    "v_sub_u32 v1, v2, v3\nv_sub_u32 v1, v1, v3",
+  );
   assert.equal(code.filter((line) => line.startsWith("v_mov_b32_dpp v0")).length, 2);
 });
 
@@ -66,11 +76,18 @@ Deno.test("a mistake in CDNA assembly shows when the recipe is read", async () =
   const mistake = (pass, others = {}) => mistakeIn(onePass(pass, { processor, ...others }));
   assert.match(await mistake({ match: "s_sleep", after: "v_add_u32 a1, v1, v2" }), /AGPR|a1/);
   assert.match(await mistake({ match: "global_load_dword $d, $a, off ; sc0", after: "s_nop 0" }), /would hide "sc0"/);
-  assert.match(await mistake({ match: "s_sleep", after: "v_mov_b64 v[0:1], 0" }, { processor: ["gfx90a", processor] }), /gfx90a/);
+  assert.match(
+    await mistake({ match: "s_sleep", after: "v_mov_b64 v[0:1], 0" }, { processor: ["gfx90a", processor] }),
+    /gfx90a/,
+  );
 });
 
 Deno.test("a recipe's tests get the AGPRs that they name", async () => {
-  const pass = { match: "v_accvgpr_read_b32 $d, $a", scratch: { t: "vgpr" }, replace: "v_accvgpr_read_b32 $t, $a\nv_mov_b32 $d, $t" };
+  const pass = {
+    match: "v_accvgpr_read_b32 $d, $a",
+    scratch: { t: "vgpr" },
+    replace: "v_accvgpr_read_b32 $t, $a\nv_mov_b32 $d, $t",
+  };
   const before = "v_accvgpr_read_b32 v1, a200";
   const tests = [
     { name: "right", before, after: "v_accvgpr_read_b32 $t, a200\nv_mov_b32 v1, $t" },
@@ -87,15 +104,19 @@ Deno.test("every CDNA opcode has a sample that assembles, with a position for ea
     const samples = samplesOf(isa, isa.opcode(id));
     const vectors = samples.flatMap(({ operands }) => operands).filter(({ text }) => NAMES_VECTOR.test(text));
     assert.ok(vectors.every(({ slot }) => slot !== undefined), isa.name(id));
-    // A pattern is tried with each operand from any sample.
-    const assembles = ({ opcode, operands, modifiers }) => {
+    const assembles = ({ opcode, operands }, modifiers) => {
       try {
-        return assemble(isa, `${opcode.mnemonic} ${operands.map(({ text }) => text).join(", ")} ${modifiers.join(" ")}`);
+        return assemble(
+          isa,
+          `${opcode.mnemonic} ${operands.map(({ text }) => text).join(", ")} ${modifiers.join(" ")}`,
+        );
       } catch {
         return false;
       }
     };
-    if (!samples.some(assembles)) failed.push(isa.opcode(id).mnemonic);
+    // Only the operands of a sample are used, so it may need other modifiers.
+    const isSound = (sample) => [sample.modifiers, [], ["row_newbcast:1"]].some((each) => assembles(sample, each));
+    if (!samples.some(isSound)) failed.push(isa.opcode(id).mnemonic);
   }
   assert.deepEqual(failed, []);
 });

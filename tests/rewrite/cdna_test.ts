@@ -6,11 +6,25 @@ import { cdnaCases, runCase } from "../../scripts/dev/kernel_cases/catalogue.ts"
 import { listing } from "../support/cases.ts";
 import { inTemporaryFolder } from "../support/cli.ts";
 import { resultOf } from "../support/crowded.ts";
-import { CDNA_PROCESSORS, cdnaMachine, epilogue, FULL, GAP, KERNEL_DEFAULTS, prologue, ROOMY } from "../support/crowded_cdna.ts";
+import {
+  CDNA_PROCESSORS,
+  cdnaMachine,
+  epilogue,
+  FULL,
+  GAP,
+  KERNEL_DEFAULTS,
+  prologue,
+  ROOMY,
+} from "../support/crowded_cdna.ts";
 import { buildProgram } from "../support/program.ts";
 import { testWith } from "../support/tools.ts";
 
-const recipeOf = (define) => ({ version: 1, processor: [...CDNA_PROCESSORS, "gfx9-4-generic"], passes: Object.keys(define), define });
+const recipeOf = (define) => ({
+  version: 1,
+  processor: [...CDNA_PROCESSORS, "gfx9-4-generic"],
+  passes: Object.keys(define),
+  define,
+});
 
 /** It has sites in every kernel, in soft clauses and in sequences that make addresses, and borrows both kinds of register. */
 const recipe = recipeOf({
@@ -19,7 +33,11 @@ const recipe = recipeOf({
     scratch: { copy: "vgpr" },
     replace: "v_mov_b32 $copy, $value\nv_lshlrev_b32 $to, $shift, $copy",
   },
-  "through-sgpr": { match: "s_mov_b32 $to, 0", scratch: { zero: "sgpr" }, replace: "s_mov_b32 $zero, 0\ns_mov_b32 $to, $zero" },
+  "through-sgpr": {
+    match: "s_mov_b32 $to, 0",
+    scratch: { zero: "sgpr" },
+    replace: "s_mov_b32 $zero, 0\ns_mov_b32 $to, $zero",
+  },
   pad: { match: ["global_*", "s_load_*", "ds_*", "s_addc_u32", "v_mfma_*"], after: "s_nop 0" },
 });
 
@@ -124,7 +142,10 @@ Deno.test("on CDNA, a kernel with 256 live VGPRs parks one in a new AGPR", async
 Deno.test("a pass may keep its state in AGPRs, as far as the kernel can have them", async () => {
   const keep = (agpr) => ({ match: "s_sleep", after: `v_accvgpr_write_b32 ${agpr}, 1`, changes: agpr });
   assert.equal((await rewritten(build(around(ROOMY, "s_sleep 1")), keep("a20"))).kernel.vgprCount, 29);
-  assert.match(await refusal(build(around(FULL, "s_sleep 1")), keep("a20")), /declares a20, and k can have only 8 AGPRs/);
+  assert.match(
+    await refusal(build(around(FULL, "s_sleep 1")), keep("a20")),
+    /declares a20, and k can have only 8 AGPRs/,
+  );
 });
 
 Deno.test("on CDNA, a far jump is not put where SCC is live", async () => {
@@ -159,16 +180,23 @@ for (const [name, under] of Object.entries(MODES)) {
 Deno.test("what cannot be made right under GPR indexing or VSKIP is refused", async () => {
   const under = (name, code) => build(`${MODES[name](code)}\ns_endpgm`);
   const move = { match: "v_mov_b32 $to, $from", replace: "v_or_b32 $to, 0, $from" };
-  assert.match(await refusal(under("GPR indexing", "v_mov_b32 v1, v2"), move), /^unsupported-edit: GPR indexing may be on/);
+  assert.match(
+    await refusal(under("GPR indexing", "v_mov_b32 v1, v2"), move),
+    /^unsupported-edit: GPR indexing may be on/,
+  );
   assert.match((await rewritten(under("VSKIP", "v_mov_b32 v1, v2"), move)).code, /s3, 0\s+v_or_b32/);
   const read = under("VSKIP", "v_readfirstlane_b32 s4, v1");
   const match = "v_readfirstlane_b32 $to, $from";
   assert.match(await refusal(read, { match, replace: "s_mov_b32 $to, 0" }), /would not skip the scalar code/);
   const replace = "v_readfirstlane_b32 $t, $from\ns_mov_b32 $to, $t";
-  assert.match(await refusal(read, { match, scratch: { t: "sgpr" }, replace }), /read the result of an instruction that is skipped/);
+  assert.match(
+    await refusal(read, { match, scratch: { t: "sgpr" }, replace }),
+    /read the result of an instruction that is skipped/,
+  );
 });
 
-const STORE = "v_lshlrev_b32 v1, 3, v0\nv_mov_b32 v2, s20\nv_mov_b32 v3, 5\nglobal_store_dwordx2 v1, v[2:3], s[2:3]\ns_endpgm";
+const STORE =
+  "v_lshlrev_b32 v1, 3, v0\nv_mov_b32 v2, s20\nv_mov_b32 v3, 5\nglobal_store_dwordx2 v1, v[2:3], s[2:3]\ns_endpgm";
 const HEADERS = {
   "loads them": "s_load_dwordx2 s[2:3], s[0:1], 0\ns_waitcnt lgkmcnt(0)\ns_branch second\n.repeat 60, s_nop 0",
   "traps": "s_trap 2\n.repeat 63, s_nop 0",

@@ -1,5 +1,7 @@
 import assert from "node:assert/strict";
-import { rewrite } from "../../mod.ts";
+import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
+import { cached } from "../../lib/support/cached.ts";
+import { loadPlans, rewrite } from "../../mod.ts";
 import { resultOf } from "../support/crowded.ts";
 import { GFX1250 } from "../support/program.ts";
 import { CDNA_RECIPE, randomCdnaProgram } from "../support/random_cdna_program.ts";
@@ -59,12 +61,15 @@ for (const waveSize of [32, 64]) {
 Deno.test("random CDNA programs store the same after a rewrite", async () => {
   const seen = {};
   const count = (key) => seen[key] = (seen[key] ?? 0) + 1;
+  const planFor = cached(async (choices) =>
+    (await loadPlans({ recipe: CDNA_RECIPE, ...choices })).planFor({ path: "" })
+  );
   // Each is rewritten in one way only, so it takes more of them.
   const programs = Deno.env.has("HOTSWAP_PROGRAMS") ? PROGRAMS : 3 * PROGRAMS;
   for (let seed = FIRST_SEED; seed < FIRST_SEED + programs; seed++) {
     const { source, processor, choices } = randomCdnaProgram(seed);
     try {
-      const { bytes, sites, refusals } = await rewrite(source, { recipe: CDNA_RECIPE, ...choices });
+      const { bytes, sites, refusals } = await rewriteObject(source, await planFor(choices));
       if (bytes === undefined) {
         const isExcused = ({ code, reason }) =>
           code === "no-scratch-sgpr" || (code === "no-scratch-vgpr" && processor === "gfx90a") ||

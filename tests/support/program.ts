@@ -24,6 +24,7 @@
 import { assemble } from "../../lib/isa/assemble.ts";
 import { isaFor } from "../../lib/isa/processors.ts";
 import { buildObject, layoutObject } from "../../lib/object/build.ts";
+import { cached, entryOf } from "../../lib/support/cached.ts";
 
 /** By generation, how LLVM ends a section: with which word, aligned to how many bytes, and how many words more. */
 const PADDING = {
@@ -42,6 +43,9 @@ const KERNEL_KEYS = {
   size: "size",
 };
 const BRANCH = /^(s_branch|s_cbranch_\w+|s_call_[ib]64\s+\S+,)\s+([A-Za-z_.][\w.]*)$/;
+
+/** Generated programs repeat most of their lines. */
+const assembled = cached(() => new Map());
 
 export const GFX1250 = { processor: "gfx1250", waveSize: 32 };
 
@@ -85,10 +89,8 @@ function emit(lines, kernelDefaults, machine, known) {
       if (distance < -0x20000 || distance >= 0x20000) throw new Error(`Out of reach: ${line}`);
       line = `${branch[1]} ${distance / 4}`;
     }
-    return assemble(
-      isa,
-      line.replace(/\{(lo |hi )?([^}]*)\}/g, (_, half, sum) => evaluate(half, sum, addressOf)),
-    );
+    const text = line.replace(/\{(lo |hi )?([^}]*)\}/g, (_, half, sum) => evaluate(half, sum, addressOf));
+    return entryOf(assembled(isa), text, () => assemble(isa, text));
   };
 
   for (const line of lines) {

@@ -177,7 +177,7 @@ export function randomCdnaProgram(seed) {
     ...body,
     epilogue(file, [...unread, ...freed]),
     calls ? `.function f\n${sequence(1, true)}\ns_setpc_b64 ${LINK}` : "",
-    choices.farJump === "set-pc" ? GAP : choices.placement === "trampoline" && below(2) === 0 ? filler() : "",
+    choices.farJump === "set-pc" ? GAP : choices.placement === "trampoline" && below(5) === 0 ? filler() : "",
   ].join("\n");
   const source = buildProgram(text, KERNEL_DEFAULTS, cdnaMachine(processor));
   return { source, processor, choices };

@@ -15,7 +15,10 @@ const marked = (marker, code) => code.replace(/^ *(?=\S)/gm, `${marker} `);
 const added = (code) => marked("+user", code);
 const appended = (code) => marked("^user", code);
 const farJump = (both = "s[4:5]", low = "s4", high = "s5") =>
-  marked(">", `s_getpc_b64 ${both}\ns_add_u32 ${low}, ${low}, lit({lo on - .})\ns_addc_u32 ${high}, ${high}, 0\ns_setpc_b64 ${both}`) +
+  marked(
+    ">",
+    `s_getpc_b64 ${both}\ns_add_u32 ${low}, ${low}, lit({lo on - .})\ns_addc_u32 ${high}, ${high}, 0\ns_setpc_b64 ${both}`,
+  ) +
   "\non:";
 
 Deno.test("CDNA: a far jump needs its pair and SCC dead, and no scalar load on its way", () => {
@@ -28,7 +31,8 @@ Deno.test("CDNA: a far jump needs its pair and SCC dead, and no scalar load on i
 });
 
 Deno.test("CDNA: the correction of a get-pc needs SCC dead", () => {
-  const listing = (next) => `s_cmp_eq_u32 s0, 1
+  const listing = (next) =>
+    `s_cmp_eq_u32 s0, 1
     s_getpc_b64 s[2:3]
     pc:
     > s_add_u32 s2, s2, lit({lo data - pc})
@@ -49,7 +53,9 @@ Deno.test("CDNA: the descriptor must cover added SGPRs, and the six special ones
   bad(`s_mov_b32 s30, 0\n${write("vcc_lo")}`, /^missing-resource.*uses vcc, the source uses s30/);
   good(`s_mov_b32 s30, vcc_hi\n${write("vcc_lo")}`);
   bad(write("s25"), /^bad-descriptor.*more SGPRs than a wave can have/, { changes: { sgprCount: 120 } });
-  for (const register of ["flat_scratch_lo", "xnack_mask_hi"]) bad(write(register), /^bad-replacement.*added code writes/);
+  for (const register of ["flat_scratch_lo", "xnack_mask_hi"]) {
+    bad(write(register), /^bad-replacement.*added code writes/);
+  }
 });
 
 Deno.test("CDNA: an AGPR is no VGPR, unless the code reaches it as one", () => {
@@ -96,7 +102,11 @@ Deno.test("CDNA: a parked VGPR must come back from its AGPR, in every lane that 
 
 Deno.test("CDNA: a spill needs private memory, which added code cannot reach on gfx90a", () => {
   const spilled = (address) =>
-    `${added(`scratch_store_dword off, v1, ${address}\nv_mov_b32 v1, 0\nscratch_load_dword v1, off, ${address}\ns_waitcnt vmcnt(0)`)}
+    `${
+      added(
+        `scratch_store_dword off, v1, ${address}\nv_mov_b32 v1, 0\nscratch_load_dword v1, off, ${address}\ns_waitcnt vmcnt(0)`,
+      )
+    }
     s_nop 0\nv_mov_b32 v0, v1`;
   good(spilled("off"), { changes: { scratchBytes: 4 } });
   bad(spilled("off offset:4"), /^missing-resource.*needs 8 bytes/, { changes: { scratchBytes: 4 } });
@@ -110,7 +120,8 @@ const suspended = (bit, code, { save = "s9", restore = save } = {}) =>
   ${code}\ns_setreg_b32 hwreg(HW_REG_MODE, ${bit}, 1), ${restore}\ns_nop 1`;
 
 Deno.test("CDNA: a write that may be skipped or indexed hides no clobber", () => {
-  const after = (mode, write, read) => `s_nop 0\n${mode}\n${write}\ns_setvskip 0, 0\ns_set_gpr_idx_off\ns_nop 1\n${read}`;
+  const after = (mode, write, read) =>
+    `s_nop 0\n${mode}\n${write}\ns_setvskip 0, 0\ns_set_gpr_idx_off\ns_nop 1\n${read}`;
   const vector = (mode) => `+user v_mov_b32 v1, 0\n${after(mode, "v_mov_b32 v1, 1", "v_mov_b32 v0, v1")}`;
   const scalar = (mode) => `+user s_mov_b32 s4, 0\n${after(mode, "v_readfirstlane_b32 s4, v0", "s_mov_b32 s0, s4")}`;
   for (const mode of ["s_setvskip 2, 0", "s_setreg_imm32_b32 hwreg(HW_REG_MODE, 27, 2), 0\ns_nop 1"]) {
@@ -131,7 +142,10 @@ Deno.test("CDNA: added vector code must not run under a mode that changes it", (
     const site = (code, source = "s_sleep 1") => `${mode}\ns_nop 1\n${added(code)}\n${source}`;
     bad(site("v_mov_b32 v1, 0"), new RegExp(`^vector-mode.*where ${name} may be on`));
     good(site(suspended(bit, "v_mov_b32 v1, 0")));
-    bad(site(suspended(bit, "v_mov_b32 v1, 0").replace(/s_setreg_b32.*/, "")), /^vector-mode.*the site ends without it/);
+    bad(
+      site(suspended(bit, "v_mov_b32 v1, 0").replace(/s_setreg_b32.*/, "")),
+      /^vector-mode.*the site ends without it/,
+    );
     bad(site(suspended(bit, "v_mov_b32 v1, 0", { restore: "s8" })), /undeclared|without it/);
     bad(site(suspended(bit, "s_mov_b32 s9, 0")), /undeclared|without it/);
     const [off, back] = suspended(bit, "@").split("@");
@@ -161,10 +175,13 @@ Deno.test("CDNA: code that forks is not taken on trust", () => {
 Deno.test("CDNA: execution finds a replacement that differs only in an AGPR, or only while VSKIP is on", () => {
   const failures = (listing) => {
     const { source, rewritten } = pair(`${listing}\ns_endpgm`, on());
-    return verifyByExecution(source, rewritten, { stepBudget: 100 }).failures.filter(({ subject }) => subject === "site")
+    return verifyByExecution(source, rewritten, { stepBudget: 100 }).failures.filter(({ subject }) =>
+      subject === "site"
+    )
       .map(describeNote).join("\n");
   };
-  const write = (value) => `- v_accvgpr_write_b32 a3, 1\n+user v_accvgpr_write_b32 a3, ${value}\nv_accvgpr_read_b32 v0, a3`;
+  const write = (value) =>
+    `- v_accvgpr_write_b32 a3, 1\n+user v_accvgpr_write_b32 a3, ${value}\nv_accvgpr_read_b32 v0, a3`;
   assert.equal(failures(write(1)), "");
   assert.match(failures(write(2)), /a3 is 0x2, not 0x1/);
   const compare = "- v_cmp_f_u32 vcc, v0, v0\n+user s_mov_b64 vcc, 0\ns_mov_b32 s0, vcc_lo";

@@ -67,7 +67,8 @@ export function cdnaRules(isa: Isa): Rules {
     waitNames: { [Drain.ScalarMemory]: "s_waitcnt lgkmcnt(0)", [Drain.Lds]: "s_waitcnt lgkmcnt(0)" },
     waitsForScalarResults: false,
     modeAccess,
-    modeBits: (modes) => (modes & VectorMode.Indexed ? 1 << GPR_INDEX_BIT : 0) | (modes & VectorMode.Skipped ? 1 << VSKIP_BIT : 0),
+    modeBits: (modes) =>
+      (modes & VectorMode.Indexed ? 1 << GPR_INDEX_BIT : 0) | (modes & VectorMode.Skipped ? 1 << VSKIP_BIT : 0),
     clauseLength: lacking,
     passesOn: named(/^[sv]_(cselect|cmov|cmp|mov|cndmask|writelane|accvgpr)/),
     narrowsExec: named(/^(v_cmpx|s_and_saveexec)/),
