@@ -8,6 +8,7 @@ import { provenanceOf } from "../object/provenance.ts";
 import type { CodeObject, Kernel } from "../object/types.ts";
 import { isSameBytes } from "../support/bytes.ts";
 import { InputError } from "../support/errors.ts";
+import { unsupportedProcessor } from "../support/text.ts";
 import { PROCESSORS } from "../target/targets.ts";
 import { lineageProblem } from "../verify/lineage.ts";
 import { type Change, Changes } from "./changes.ts";
@@ -35,10 +36,13 @@ export interface Diff {
  * @throws {InputError} If `rewritten` was not made from `source`, or there is no such `kernel`.
  */
 export async function diffObjects(source: CodeObject, rewritten: CodeObject, kernel?: string): Promise<Diff> {
+  const isSame = isSameBytes(source.bytes, rewritten.bytes);
+  const isSupported = PROCESSORS.includes(source.processor);
+  if (!isSame && !isSupported) throw new InputError(unsupportedProcessor(source.processor, PROCESSORS));
   const problem = await lineageProblem(source, rewritten);
   if (problem !== undefined) throw new InputError(`Cannot compare the objects: ${problem}`);
-  if (isSameBytes(source.bytes, rewritten.bytes)) {
-    if (kernel !== undefined && PROCESSORS.includes(source.processor)) new CodeView(source).addressNamed(kernel);
+  if (isSame) {
+    if (kernel !== undefined && isSupported) new CodeView(source).addressNamed(kernel);
     return { values: [], changes: [] };
   }
   const view = new CodeView(rewritten);

@@ -10,7 +10,7 @@ import { listInputs } from "../batch/walk.ts";
 import type { Place } from "../container/place.ts";
 import { readCodeObject } from "../object/read.ts";
 import { type Blocker, rankBlockers } from "../raise/coverage.ts";
-import { isSourceProcessor, profileFor, TARGET_PROCESSORS } from "../raise/profile.ts";
+import { profileFor, SOURCE_PROCESSORS, TARGET_PROCESSORS } from "../raise/profile.ts";
 import {
   type KernelOutline,
   type RaiseFailure,
@@ -91,7 +91,7 @@ export async function raiseCoverage(path: string, options: CoverageOptions = {})
   for await (const found of visitListing(await listInputs([path]), EVERY_OBJECT)) {
     try {
       if (found.kind === "error") throw found.error;
-      if (found.kind !== "object" || !isSourceProcessor(found.processor)) continue;
+      if (found.kind !== "object" || !SOURCE_PROCESSORS.includes(found.processor)) continue;
       const names = readCodeObject(found.bytes).kernels.map(({ name }) => name);
       const result = names.length > 0 ? raiseBytes(found.bytes, target) : undefined;
       objects++;

@@ -10,15 +10,7 @@ import { readCodeObject } from "../../lib/object/read.ts";
 import { rewrite } from "../../mod.ts";
 import { listing } from "../support/cases.ts";
 import { resultOf } from "../support/crowded.ts";
-import {
-  CDNA_PROCESSORS,
-  cdnaMachine,
-  epilogue,
-  FULL,
-  hashScalars,
-  KERNEL_DEFAULTS,
-  prologue,
-} from "../support/crowded_cdna.ts";
+import { CDNA_PROCESSORS, cdnaMachine, epilogue, FULL, KERNEL_DEFAULTS, prologue } from "../support/crowded_cdna.ts";
 import { buildProgram } from "../support/program.ts";
 
 const SCRIBBLES = { sgpr: "s_mov_b32 $t, 0xdead", vgpr: "v_mov_b32 $t, 0xdead" };
@@ -127,18 +119,18 @@ Deno.test("on CDNA, a dead register is left alone until a load into it has lande
 });
 
 Deno.test("on CDNA, added code joins no clause that XNACK would replay with other sources", async () => {
-  const define = { p: { match: "s_load_dword", scratch: { t: "sgpr" }, before: "s_load_dword $t, s[20:21], 0" } };
-  const body = `s_mov_b64 s[20:21], s[0:1]\ns_load_dword s20, s[0:1], 0\ns_waitcnt lgkmcnt(0)
-    s_mov_b32 s9, 0\ns_mov_b32 s21, 0\n${hashScalars("s20")}`;
+  const define = { p: { match: "s_load_dword", scratch: { t: "sgpr" }, before: "s_load_dword $t, s[6:7], 0" } };
+  const body = `s_mov_b64 s[6:7], s[0:1]\ns_load_dword s6, s[0:1], 0\ns_waitcnt lgkmcnt(0)
+    s_mov_b32 s9, 0\ns_mov_b32 s7, 0`;
   const codeUnder = async (xnack) => {
     const source = build(body, cdnaMachine("gfx942", { xnack }));
     const { bytes } = await rewrite(source, { recipe: { version: 1, processor: "gfx942", passes: "p", define } });
     assert.deepEqual(resultOf(bytes), resultOf(source));
     return listing(bytes);
   };
-  assert.match(await codeUnder("off"), /s_load_dword s9, .*\s+s_load_dword s20/);
+  assert.match(await codeUnder("off"), /s_load_dword s9, .*\s+s_load_dword s6/);
   for (const xnack of ["any", "on"]) {
-    assert.match(await codeUnder(xnack), /s_load_dword s9, .*\s+s_nop 0\s+s_load_dword s20/);
+    assert.match(await codeUnder(xnack), /s_load_dword s9, .*\s+s_nop 0\s+s_load_dword s6/);
   }
 });
 
