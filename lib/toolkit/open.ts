@@ -10,6 +10,7 @@ import { type Found, visitFile, visitListing } from "../batch/visit.ts";
 import { listInputs } from "../batch/walk.ts";
 import { identify, isContainer } from "../container/identify.ts";
 import { notCode } from "../container/open.ts";
+import { isGeneric } from "../object/processor.ts";
 import { InputError } from "../support/errors.ts";
 import { statIfAny } from "../support/system/read.ts";
 import { counted, printable } from "../support/text.ts";
@@ -43,7 +44,9 @@ export async function open(source: string | Uint8Array, options: { member?: stri
   for await (const object of objectsOfFile(source)) all.push(object);
   const chosen = member !== undefined
     ? all.filter((object) => object.member === member)
-    : all.filter(({ processor }) => all.length === 1 || ERRATA_PROCESSORS.includes(processor));
+    : all.filter(({ processor }) =>
+      all.length === 1 || (ERRATA_PROCESSORS.includes(processor) && !isGeneric(processor))
+    );
   if (chosen.length === 1) return chosen[0];
   const members = all.slice(0, 8).map((object) => object.member ?? "itself").join(", ");
   const name = typeof source === "string" ? source : "the file";
