@@ -24,7 +24,7 @@ interface Options {
 export function command(): CommandUnknownOpts {
   return new Command("disasm")
     .description(
-      "List gfx1250, gfx1200 or gfx1201 code in LLVM's syntax, with labels and addresses. A VGPR outside " +
+      "List GPU code in LLVM's syntax, with labels and addresses. A VGPR outside " +
         "bank 0 is followed by its full number. In a rewritten object, each line says where it came from.",
     )
     .argument("<in>", "a code object, a container, or -")

@@ -199,6 +199,10 @@ export class Scoreboard {
       const pause = ticks[n + 2] === NO_TRACK ? NOT_PENDING : this.#noteOf(this.#tracks[ticks[n + 2]], WAVE);
       if (pause === NOT_PENDING) this.tick(ticks[n], ticks[n + 1]);
       else {
+        // After a wait for zero there is nothing to age, and without a tick the new mark would count as retired.
+        if (this.#floor[ticks[n]] >= this.#now[ticks[n]] + this.#capacities[ticks[n]]) {
+          this.tick(ticks[n], ticks[n + 1]);
+        }
         this.#doubtBefore[ticks[n]] = index;
         if (pause & CHANGES) this.noteAll(ticks[n], Note.Weakened);
       }

@@ -28,7 +28,7 @@ import { alignUp } from "../object/elf.ts";
 import type { Kernel } from "../object/types.ts";
 import { entryOf } from "../support/cached.ts";
 import type { Target } from "../target/target.ts";
-import { callerSavedVgprs, frameEnd } from "./stack_frames.ts";
+import { callerSavedVgprs, frameEnd, returnsByConvention } from "./stack_frames.ts";
 import { type VectorRoom, vectorRoom } from "./vector_room.ts";
 
 const NO_SPILLS = "added code has no way to private memory on this processor";
@@ -163,8 +163,9 @@ export class VgprLender {
   #lendUncalled(request: VgprRequest): LentVgprs {
     const { named } = this.#usageOf(request.owner);
     // Its callers have at least the registers that it names.
-    const { target } = this.#decoded.program;
-    const owned = Math.max(target.vgprGranule, blocksCovering(named, target));
+    const { program, program: { target } } = this.#decoded;
+    const byConvention = target.callerVgprs !== undefined && returnsByConvention(program, request.owner);
+    const owned = Math.max(byConvention ? target.callerVgprs : target.vgprGranule, blocksCovering(named, target));
     const dead = this.#find(request, owned, request.live());
     if (dead !== undefined) return { source: "dead", first: dead };
     const { frameEnd, callerSaved } = this.#conventionOf(request.owner);

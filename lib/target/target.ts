@@ -164,6 +164,8 @@ export interface Target {
   limits(kernel: Kernel): Limits;
   /** A wave owns its VGPRs in blocks of this many, or of a multiple. */
   readonly vgprGranule: number;
+  /** The VGPRs that the calling convention makes any caller of an unknown function own, if that is more. */
+  readonly callerVgprs?: number;
   /** SGPRs that are never lent. */
   readonly reservedSgprs: readonly number[];
   /** Whether a loan may end with this VGPR. By default it may. */

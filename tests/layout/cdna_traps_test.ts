@@ -118,6 +118,14 @@ Deno.test("on CDNA, a dead register is left alone until a load into it has lande
   assert.match(late.code, /s_sleep 1\s+s_nop \d+\s+v_mov_b32_e32 v9, 0xdead/);
 });
 
+Deno.test("on CDNA, so is one whose load may be skipped, and follows a wait for another", async () => {
+  const load = "ds_read_b32 v9, v1";
+  const body =
+    `s_setvskip s2, 0\n${load}\ns_waitcnt lgkmcnt(0)\n${load}\n${SITE}\ns_waitcnt lgkmcnt(0)\ns_setvskip 0, 0`;
+  const { code } = await loanIn(`${body}\n${KILL}\ns_mov_b32 s9, 1`, "vgpr");
+  assert.match(code, /s_waitcnt lgkmcnt\(0\)\s+v_mov_b32_e32 v9, 0xdead/);
+});
+
 Deno.test("on CDNA, added code joins no clause that XNACK would replay with other sources", async () => {
   const define = { p: { match: "s_load_dword", scratch: { t: "sgpr" }, before: "s_load_dword $t, s[6:7], 0" } };
   const body = `s_mov_b64 s[6:7], s[0:1]\ns_load_dword s6, s[0:1], 0\ns_waitcnt lgkmcnt(0)

@@ -248,3 +248,18 @@ Deno.test("generic code, and each setting of XNACK and SRAMECC, is rewritten and
   const recipe = { ...recipeOf({ p: scribble("vgpr") }), processor: "gfx12-generic" };
   assert.ok((await verify(generic, (await rewrite(generic, { recipe })).bytes, { recipe })).isSound);
 });
+
+Deno.test("on CDNA, a function that no kernel calls has the VGPRs that any caller has, and its stack", async () => {
+  const pass = { match: "s_sleep", scratch: { t: "8 vgprs" }, after: "v_mov_b32 $t[7], 1" };
+  const objectWith = (name, processor) =>
+    build(
+      `.kernel k\ns_endpgm\n.function ${name}\nv_mov_b32 v0, 0\ns_sleep 1\ns_setpc_b64 s[30:31]`,
+      cdnaMachine(processor),
+    );
+  assert.match((await rewritten(objectWith("f", "gfx942"), pass)).code, /scratch_store_dwordx4 off, v\[0:3\], s32/);
+  assert.equal(
+    (await rewritten(objectWith("__clang_ocl_kern_imp_k", "gfx90a"), pass)).sites[0].borrowed[0].registers,
+    "v[2:9]",
+  );
+  assert.match(await refusal(objectWith("f", "gfx90a"), pass), /^no-scratch-vgpr.*no way to private memory/);
+});

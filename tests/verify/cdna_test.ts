@@ -113,6 +113,13 @@ Deno.test("CDNA: a spill needs private memory, which added code cannot reach on 
   bad("+user s_nop 0\ns_nop 0", /^bad-descriptor.*no reason/, { processor: "gfx90a", changes: { scratchBytes: 4 } });
 });
 
+Deno.test("CDNA: a function that no kernel calls may count on 32 VGPRs", () => {
+  const listing = (vgpr) =>
+    `s_endpgm\n.function __clang_ocl_kern_imp_k\ns_waitcnt 0\n+user v_mov_b32 ${vgpr}, 0\ns_setpc_b64 s[30:31]`;
+  good(listing("v31"));
+  bad(listing("v32"), /^missing-resource.*a caller that is not known may not have/);
+});
+
 const SKIP = "s_setvskip s0, 0";
 const INDEX = "s_set_gpr_idx_on s0, gpr_idx(SRC0,DST)";
 const suspended = (bit, code, { save = "s9", restore = save } = {}) =>

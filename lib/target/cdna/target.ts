@@ -31,6 +31,8 @@ export function cdnaTarget(processor: string): Target {
     limits,
     // The unit in which VGPRs are divided from AGPRs.
     vgprGranule: 4,
+    // It passes the work-item ids in v31.
+    callerVgprs: 32,
     reservedSgprs: [],
     // A 64-bit shift on gfx90a goes wrong if its amount is in the last register of the last block that a wave owns.
     mayEndLoan: isCdna2 ? (vgpr) => (vgpr + 1) % VECTOR_FILE.granule !== 0 : undefined,

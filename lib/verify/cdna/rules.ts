@@ -92,6 +92,8 @@ export function cdnaRules(isa: Isa): Rules {
     sgprAllocation: { special: 6, most: 112 },
     vgprGranule: 4,
     dynamicVgprBlock: 0,
+    // The caller of a function that it does not know fills v31.
+    callerVgprs: 32,
     allocatedBy: lacking,
     releasesVgprs: () => false,
     builtIn: new Map([HAZARDS]),

@@ -145,6 +145,8 @@ export interface Rules {
   /** A wave owns VGPRs from v0 up, in blocks: of the first size by its descriptor, of the second if it allocates them. */
   readonly vgprGranule: number;
   readonly dynamicVgprBlock: number;
+  /** The VGPRs that a caller which follows the convention owns, whatever it calls. */
+  readonly callerVgprs?: number;
   /** How many VGPRs an allocation with this operand asks for. */
   allocatedBy(operand: number): number;
   /** Whether an instruction leaves the wave without VGPRs. */

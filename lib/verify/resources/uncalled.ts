@@ -42,7 +42,7 @@ interface Uncalled {
 
 function examine(graph: Graph, blocks: ReadonlySet<number>): Uncalled {
   const { listing } = graph;
-  const { isa, rules: { vgprGranule }, old, pieces, marks, code } = listing;
+  const { isa, rules: { vgprGranule, callerVgprs = 0 }, old, pieces, marks, code } = listing;
   const vgprEnd = isa.registers.agprCount > 0 ? isa.registers.vgprCount : UNKNOWN_BANK;
   const operands = new Operands();
   const seen = new Set<number>();
@@ -93,7 +93,7 @@ function examine(graph: Graph, blocks: ReadonlySet<number>): Uncalled {
   );
   return {
     followsConvention,
-    vgprs,
+    vgprs: Math.max(vgprs, followsConvention ? callerVgprs : 0),
     frameBytes: isBounded ? Math.max(frame.reserved, frame.accessed) : Infinity,
     isPlainCopy: isCopy && followsConvention && !setsAllLanes &&
       ![...blocks].some((block) => graph.facts[block] & Block.Calls),
