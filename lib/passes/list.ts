@@ -5,6 +5,7 @@
  */
 
 import type { Target } from "../target/target.ts";
+import { packedFma } from "./cdna/packed_fma.ts";
 import { GFX1250_PASSES } from "./gfx1250/list.ts";
 import { hazards } from "./hazards.ts";
 import { hints } from "./hints.ts";
@@ -13,7 +14,7 @@ import type { NamedPass } from "./pass.ts";
 const BY_FAMILY: Readonly<Record<Target["family"], readonly NamedPass[]>> = {
   gfx1250: GFX1250_PASSES,
   rdna4: [],
-  cdna: [],
+  cdna: [packedFma],
 };
 
 /** In the order in which they run. */
@@ -31,4 +32,6 @@ export function isOurs(name: string): boolean {
 
 /** What the default recipe runs. */
 export const DEFAULT_PASSES: readonly NamedPass[] = BUILT_IN_PASSES.filter(({ role }) => role !== "opt-in");
+/** Each mends the rule of the same name, where no wait or gap can. `check --fix` runs them. */
+export const FIXING_PASSES: readonly NamedPass[] = [packedFma];
 export const ERRATUM_PASSES: readonly NamedPass[] = BUILT_IN_PASSES.filter(({ role }) => role === "erratum");

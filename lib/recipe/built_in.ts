@@ -16,11 +16,20 @@ function withEveryFix(name: string, settings: Settings): Recipe {
   return { name, processors: [DEFAULT_PROCESSOR], layers, defined: [], warnings: [] };
 }
 
+const PACKED_FMA = "gfx950-packed-fma";
+
 export const DEFAULT_RECIPE: Recipe = withEveryFix(DEFAULT_RECIPE_NAME, {});
 
 export const BUILT_IN_RECIPES: readonly Recipe[] = [
   DEFAULT_RECIPE,
   withEveryFix(`${DEFAULT_RECIPE_NAME}-conservative`, { placement: "trampoline", sgprPolicy: "watermark-only" }),
+  {
+    name: PACKED_FMA,
+    processors: ["gfx950", "gfx9-4-generic"],
+    layers: [{ source: `built-in ${PACKED_FMA}`, skip: [], passes: ["packed-fma"], settings: {} }],
+    defined: [],
+    warnings: [],
+  },
 ];
 
 export function builtInRecipe(name: string): Recipe | undefined {

@@ -10,7 +10,7 @@ import type { CodeFunction } from "../analysis/graph.ts";
 import type { RuleChoice } from "../hazard/check.ts";
 import { type Choices, DEFAULT_CHOICES } from "../layout/choices.ts";
 import type { CodeObject } from "../object/types.ts";
-import { BUILT_IN_PASSES, DEFAULT_PASSES, passesFor } from "../passes/list.ts";
+import { BUILT_IN_PASSES, DEFAULT_PASSES, FIXING_PASSES, passesFor } from "../passes/list.ts";
 import type { NamedPass } from "../passes/pass.ts";
 import { InputError } from "../support/errors.ts";
 import { printable, unsupportedProcessor } from "../support/text.ts";
@@ -77,8 +77,9 @@ export function uniformPlan(passes: readonly NamedPass[] = DEFAULT_PASSES, overr
 
 /** Mends what `check` finds, and does nothing else. */
 export function fixingPlan(fixes: RuleChoice, overrides: Partial<Choices> = {}): Plan {
-  const plan = uniformPlan([], overrides);
   const { stepping, rules, skip, all } = fixes;
+  const passes = FIXING_PASSES.filter(({ name }) => rules?.includes(name) !== false && !skip?.includes(name));
+  const plan = uniformPlan(passes, overrides);
   const description = JSON.stringify({ stepping, rules, skip, all, of: plan.description });
   return { ...plan, name: "check --fix", description, targetsA0: false, fixes };
 }

@@ -14,6 +14,7 @@ import type { Descriptor } from "../../object/types.ts";
 import { InternalError } from "../../support/errors.ts";
 import { integerSource } from "../program/operands.ts";
 import { Drain, HAZARDS, type ModeAccess, type Rules, VectorMode } from "../program/rules.ts";
+import { packedFma } from "./passes.ts";
 
 /** Fields of `s_waitcnt`, which waits for those that are zero. */
 const VM_COUNT = 0xc00f;
@@ -96,6 +97,6 @@ export function cdnaRules(isa: Isa): Rules {
     callerVgprs: 32,
     allocatedBy: lacking,
     releasesVgprs: () => false,
-    builtIn: new Map([HAZARDS]),
+    builtIn: new Map([HAZARDS, ["packed-fma", packedFma(isa)]]),
   };
 }

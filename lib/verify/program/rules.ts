@@ -45,6 +45,8 @@ export interface BuiltIn {
   /** It clears the low half of a register for the length of one instruction. */
   readonly masksRegister?: boolean;
   readonly mayIgnoreM0?: boolean;
+  /** Where the source uses only some words of its operands: those, as in a list of state. */
+  readonly selectedSources?: (oldWords: Uint32Array, oldAt: number) => readonly number[];
   /** What it replaces has no result, so the replacement need not read its sources. */
   readonly replacesHint?: boolean;
   /** A later part of its replacement goes on from the result of an earlier one. */

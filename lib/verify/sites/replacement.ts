@@ -105,6 +105,7 @@ export function checkReplacement(run: SiteRun, onward: number): void {
   if (effects > 1 && run.ldsIsOutstanding) {
     return void run.fail(`the split does not end with ${rules.waitNames[Drain.Lds]}`);
   }
+  const selected = pass.selectedSources?.(old.words, run.source);
   for (let index = 0; index < state.listedCount; index++) {
     const register = state.listed[index];
     const usage = state.usage[register];
@@ -114,7 +115,7 @@ export function checkReplacement(run: SiteRun, onward: number): void {
       else return void run.fail(`the replacement does not write ${registerName(isa, register)}`);
     }
     if (state.isExec(register) || (register === M0 && pass.mayIgnoreM0) || pass.replacesHint) continue;
-    if (usage & Usage.SourceReads && !isUsed) {
+    if (usage & Usage.SourceReads && !isUsed && selected?.includes(register) !== false) {
       return void run.fail(`the replacement does not read ${registerName(isa, register)}`);
     }
     if (isUsed && !(usage & (Usage.SourceReads | Usage.SourceWrites))) {
