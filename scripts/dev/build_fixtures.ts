@@ -72,6 +72,8 @@ export function objectName(source: string, variant: Variant): string {
 export interface Target {
   readonly processor: string;
   readonly waveSize: 32 | 64;
+  /** Whether to compile for expert scheduling. */
+  readonly isExpert?: boolean;
 }
 
 /** Compiles and links one source into the file `output`. */
@@ -84,6 +86,7 @@ export async function buildKernels(source: string, variant: Variant, target: Tar
     ...language,
     source.endsWith(".hip") ? `--offload-arch=${target.processor}` : `-mcpu=${target.processor}`,
     ...target.waveSize === 64 ? ["-mwavefrontsize64"] : [],
+    ...target.isExpert ? ["-mllvm", "-amdgpu-expert-scheduling-mode"] : [],
     // Clang leaves an unused, callable copy of each OpenCL kernel. One variant keeps it, as real objects do.
     ...source.endsWith(".cl") && variant !== "O1" ? ["-mllvm", "-amdgpu-internalize-symbols"] : [],
     "-nogpulib",

@@ -144,8 +144,9 @@ const countOf = (instructions, test) => instructions.filter(test).length;
  */
 export const DIFFERENCES = [
   {
-    reason: "LLVM's passes set the rounding mode that a half-precision instruction expects, which is no hazard",
+    reason: "LLVM's passes set the rounding mode that some instructions expect, which is no hazard",
     on: isCdna,
+    alsoOn: () => true,
     less: ["s_setreg_imm32_b32", "s_nop"],
     where: ({ llvm }) => "s_setreg_imm32_b32" in llvm,
     example: ["v_fract_f16 v0, v1", "s_setreg_b32 hwreg(HW_REG_MODE, 0, 4), s0", "v_fract_f16 v0, v1"],
@@ -301,6 +302,15 @@ export const DIFFERENCES = [
     example: ["v_fmac_f64 v[0:1], v[2:3], v[4:5]", "v_mov_b32 v6, 0", "ds_store_b32 v7, v0"],
   },
   {
+    reason: "each pipeline finishes its VALUs in order, so a partial wait holds when pipelines mix",
+    on: expert,
+    less: ["va_vdst"],
+    where: ({ ours, earlier }) =>
+      "va_vdst" in ours &&
+      earlier.some((each) => has(Trait.Transcendental | Trait.Matrix)(each) || named(/_f64|^v_dot/)(each)),
+    example: ["v_exp_f32 v2, v3", "v_mov_b32 v0, 0", "v_mov_b32 v1, 0", "ds_store_b32 v0, v0"],
+  },
+  {
     reason: "issue stalls at a full counter, so the oldest instruction is done",
     on: expert,
     alsoOn: () => true,
@@ -346,8 +356,7 @@ export const DIFFERENCES = [
     reason: "only a VALU's result needs wait states before DPP; LLVM counts a load's, after its wait, too",
     on: isCdna,
     less: ["s_nop"],
-    where: ({ at, earlier }) =>
-      at.opcode.dpp !== "none" && !earlier.slice(-2).some(has(Trait.Valu)) && earlier.some(has(Trait.Vmem | Trait.Lds)),
+    where: ({ at, earlier }) => at.opcode.dpp !== "none" && earlier.slice(-1).some(has(Trait.Vmem | Trait.Lds)),
     example: ["ds_read_b32 v1, v0", "v_mov_b32_dpp v2, v1 row_shl:1"],
   },
   {

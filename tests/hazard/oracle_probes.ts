@@ -61,7 +61,7 @@ function unitsOf(isa) {
 }
 
 /** The registers that an instruction uses, as ranges of operand codes. */
-function rangesOf(isa, { opcode, words }) {
+export function rangesOf(isa, { opcode, words }) {
   const explicit = opcode.operands.filter(({ kind }) => kind !== "immediate" && kind !== "literal").map((operand) => ({
     operand,
     first: operandCode(operand, words, 0),

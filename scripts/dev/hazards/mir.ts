@@ -59,7 +59,8 @@ function registerText(name: string): string {
 
 function operandText(kind: string, value: string): string {
   if (kind === "Reg") return registerText(value);
-  return kind === "Imm" ? value : String(BigInt.asIntN(64, BigInt(/0x[\da-f]+/.exec(value)![0])));
+  // An expression is a literal in `lit()`, or the name of a version.
+  return kind === "Imm" ? value : String(BigInt.asIntN(64, BigInt(/0x[\da-f]+/.exec(value)?.[0] ?? 0)));
 }
 
 function convert(answer: string): MirInstruction | undefined {
