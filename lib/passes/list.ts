@@ -5,7 +5,7 @@
  */
 
 import type { Target } from "../target/target.ts";
-import { packedFma } from "./cdna/packed_fma.ts";
+import { AFFECTED_PROCESSORS, packedFma } from "./cdna/packed_fma.ts";
 import { GFX1250_PASSES } from "./gfx1250/list.ts";
 import { hazards } from "./hazards.ts";
 import { hints } from "./hints.ts";
@@ -35,3 +35,14 @@ export const DEFAULT_PASSES: readonly NamedPass[] = BUILT_IN_PASSES.filter(({ ro
 /** Each mends the rule of the same name, where no wait or gap can. `check --fix` runs them. */
 export const FIXING_PASSES: readonly NamedPass[] = [packedFma];
 export const ERRATUM_PASSES: readonly NamedPass[] = BUILT_IN_PASSES.filter(({ role }) => role === "erratum");
+
+/** A built-in recipe that runs one opt-in pass. */
+export interface SinglePassRecipe {
+  readonly name: string;
+  readonly pass: NamedPass;
+  readonly processors: readonly string[];
+}
+
+export const SINGLE_PASS_RECIPES: readonly SinglePassRecipe[] = [
+  { name: "gfx950-packed-fma", pass: packedFma, processors: AFFECTED_PROCESSORS },
+];

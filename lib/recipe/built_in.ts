@@ -4,7 +4,7 @@
  * @module
  */
 
-import { DEFAULT_PASSES } from "../passes/list.ts";
+import { DEFAULT_PASSES, SINGLE_PASS_RECIPES, type SinglePassRecipe } from "../passes/list.ts";
 import { DEFAULT_RECIPE_NAME } from "../rewrite/plan.ts";
 import { DEFAULT_PROCESSOR } from "../target/targets.ts";
 import type { Recipe, Settings } from "./model.ts";
@@ -16,20 +16,17 @@ function withEveryFix(name: string, settings: Settings): Recipe {
   return { name, processors: [DEFAULT_PROCESSOR], layers, defined: [], warnings: [] };
 }
 
-const PACKED_FMA = "gfx950-packed-fma";
+function withOnePass({ name, pass, processors }: SinglePassRecipe): Recipe {
+  const layers = [{ source: `built-in ${name}`, skip: [], passes: [pass.name], settings: {} }];
+  return { name, processors, layers, defined: [], warnings: [] };
+}
 
 export const DEFAULT_RECIPE: Recipe = withEveryFix(DEFAULT_RECIPE_NAME, {});
 
 export const BUILT_IN_RECIPES: readonly Recipe[] = [
   DEFAULT_RECIPE,
   withEveryFix(`${DEFAULT_RECIPE_NAME}-conservative`, { placement: "trampoline", sgprPolicy: "watermark-only" }),
-  {
-    name: PACKED_FMA,
-    processors: ["gfx950", "gfx9-4-generic"],
-    layers: [{ source: `built-in ${PACKED_FMA}`, skip: [], passes: ["packed-fma"], settings: {} }],
-    defined: [],
-    warnings: [],
-  },
+  ...SINGLE_PASS_RECIPES.map(withOnePass),
 ];
 
 export function builtInRecipe(name: string): Recipe | undefined {

@@ -33,7 +33,7 @@ Deno.test("each half gets its own sources and signs, however the operands overla
         `op_sel:[0,1,0] op_sel_hi:[${bits(highs)}] neg_lo:[${lowSigns}] neg_hi:[${highSigns}]`;
       const expected = (selects, signs) =>
         `fma(${firsts.map((first, n) => `${signs[n] ? "-" : ""}v${first + selects[n]}`)})`;
-      const { bytes, refusals } = await rewrite(build([line]), RECIPE);
+      const { bytes, refusals } = await rewrite(build([line]), { ...RECIPE, execute: true });
       assert.deepEqual(refusals, [], line);
       const registers = evaluate(linesOf(bytes));
       assert.equal(registers.get("v0"), expected([0, 1, 0], lowSigns), line);

@@ -189,7 +189,7 @@ export const DIFFERENCES = [
     example: [WMMA, "v_wmma_scale_f32_16x16x128_f8f6f4 v[40:47], v[48:63], v[64:79], v[40:47], v0, v1"],
   },
   {
-    reason: "LLVM 22 overlooks a VOPD after a WMMA or a transcendental (llvm/llvm-project#183573)",
+    reason: "LLVM 22 overlooks a VOPD after a WMMA (llvm/llvm-project#183573), and after a transcendental",
     on: gfx1250,
     more: ["v_nop"],
     where: ({ at }) => at.opcode.components !== undefined,

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { basename } from "node:path";
 import { Random } from "../../lib/support/random.ts";
-import { isCdna, machineName } from "../../scripts/dev/hazards/machines.ts";
+import { machineName } from "../../scripts/dev/hazards/machines.ts";
 import { Mutator, Verdict } from "../../scripts/dev/hazards/mutation.ts";
 import { casesIn, casesWithout, KERNEL_OBJECTS, runCase } from "../../scripts/dev/kernel_cases/catalogue.ts";
 import { BUILD_MACHINES, compiledFor } from "./oracle_builds.ts";
@@ -39,7 +39,7 @@ oracleTest("what is taken out of the fixtures is found, and the mended kernels g
 for (const machine of BUILD_MACHINES.filter(({ processor, isExpert }) => processor !== "gfx1250" || isExpert)) {
   oracleTest(`what is taken out of the fixtures built for ${machineName(machine)} is found and mended`, async () => {
     const objects = await compiledFor(machine, ["lds.cl", "float.cl", "control.cl"]);
-    const cases = isCdna(machine) ? [] : casesWithout("gfx1250-only", "large");
+    const cases = casesWithout("gfx1250-only", "large");
     await mutate(objects.map(({ source, bytes }) => ({
       name: source,
       bytes,

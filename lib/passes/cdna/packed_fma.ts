@@ -13,7 +13,7 @@
 import type { Instruction, Operand } from "../instruction.ts";
 import { eachSite, type NamedPass, refuse } from "../pass.ts";
 
-const PROCESSORS = ["gfx950", "gfx9-4-generic"];
+export const AFFECTED_PROCESSORS: readonly string[] = ["gfx950", "gfx9-4-generic"];
 const FAULTY_OP_SEL = 0b010;
 
 /** One of the two operations. */
@@ -46,7 +46,9 @@ export const packedFma: NamedPass = {
   role: "opt-in",
   matches: ({ name }) => name === "v_pk_fma_f32",
   plan: eachSite((site, context) => {
-    if (!PROCESSORS.includes(context.object.processor) || site.field("op_sel") !== FAULTY_OP_SEL) return undefined;
+    if (!AFFECTED_PROCESSORS.includes(context.object.processor) || site.field("op_sel") !== FAULTY_OP_SEL) {
+      return undefined;
+    }
     const low = halfOf(site, FAULTY_OP_SEL, site.field("neg_lo"));
     const high = halfOf(site, site.field("op_sel_hi"), site.field("neg_hi"));
     if ([low, high].some(({ sources, scalars }) => sources.includes(undefined) || scalars.size > 1)) {

@@ -38,12 +38,14 @@ function isAddedByLlvm({ finding: { address, mend }, program, indexOf }: Alarm):
   return Object.keys(paddingOf(mend.before.split("\n"))).every((key) => key in added);
 }
 
-/** `tests/hazard/differences.ts` shows each of the first three on two or three instructions. */
+/** `tests/hazard/differences.ts` shows each but the last on two or three instructions. */
 const FAULTS_OF_LLVM: Readonly<Record<string, (alarm: Alarm) => boolean>> = {
-  "LLVM 22 overlooks a VOPD (llvm/llvm-project#183573)": ({ finding: { rule, instruction } }) =>
+  "LLVM 22 overlooks a VOPD, where it pads for either half alone": ({ finding: { rule, instruction } }) =>
     /^(transcendental|wmma)-gap$/.test(rule) && instruction.startsWith("v_dual_"),
   "LLVM 22 does not wait for a VALU's sources (llvm/llvm-project#201619)": ({ finding }) =>
     finding.rule === "expert-valu-source",
+  "LLVM 22 leaves no gap after a wide store with an SGPR offset (llvm/llvm-project#197267)": ({ finding }) =>
+    finding.rule === "store-data-offset",
   "LLVM 22 takes a wait on another counter for vm_vsrc": (alarm) =>
     alarm.finding.rule === "expert-memory-source" &&
     pathText(alarm).some((line) => /^s_wait_(load|store|ds)cnt/.test(line)),

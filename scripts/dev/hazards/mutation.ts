@@ -10,6 +10,7 @@ import type { Program } from "../../../lib/analysis/program.ts";
 import { findHazards, type RuleChoice } from "../../../lib/hazard/check.ts";
 import { assemble } from "../../../lib/isa/assemble.ts";
 import { Role } from "../../../lib/isa/roles.ts";
+import { timingsFor } from "../../../lib/isa/rules/tables.ts";
 import { Flow, Trait } from "../../../lib/isa/types.ts";
 import { readCodeObject } from "../../../lib/object/read.ts";
 import { fixingPlan } from "../../../lib/rewrite/plan.ts";
@@ -91,6 +92,11 @@ export class Mutator {
       const fresh = findingKeys(decoded, choice).filter((key) => !this.#known[level].has(key));
       const rules = [...new Set(fresh.map((key) => key.split(" ")[0]))];
       if (rules.length === 0) continue;
+      // A rule about addresses notices the loss of nearly any wait, and must not hide a miss of another rule.
+      const isVague = timingsFor(program.isa).table.rules
+        .every(({ name, certainty }) => certainty === "addresses" || !rules.includes(name));
+      const judgement = isVague ? this.#askLlvm(decoded, index) : undefined;
+      if (judgement?.verdict === Verdict.Missed) return { ...site, ...judgement };
       const { bytes: fixed } = await rewriteObject(mutant, fixingPlan({ ...choice, rules }));
       const isMended = fixed !== undefined && findHazards(decode(fixed), { ...choice, rules }).length === 0;
       return { ...site, verdict: isMended ? verdict : Verdict.Unmended, detail: rules.join(", "), fixed };

@@ -115,8 +115,8 @@ function storeRules({ gfx90a }: Chips): Rule[] {
     {
       name: "store-data-offset",
       summary: "overwrites the data of a wide buffer store with an SGPR offset, directly after it",
-      source: "llvm/llvm-project#197267; the guides and LLVM 22 ask for no gap",
-      certainty: "disputed",
+      source: "llvm/llvm-project#197267, measured on gfx950; the guides and LLVM 22 lack it",
+      certainty: "certain",
       cases: gfx90a ? [] : padded({
         after: wideStores("data of wide stores with an SGPR offset", 1, true),
         second: (it) => isValu(it) && vectorsWritten,
