@@ -28,6 +28,7 @@ export interface ArgumentContext {
   readonly dimensions: number;
   /** LDS bytes before any `lds` argument. */
   readonly ldsBytes: number;
+  readonly spacing: number | undefined;
   /** Puts a buffer in global memory, and gives its address. */
   place(buffer: Uint8Array): number;
 }
@@ -65,10 +66,10 @@ function hiddenValue(kind: string, context: ArgumentContext, dynamicLds: number)
 }
 
 /** Without metadata, each argument goes at the next multiple of its size, as in C. */
-function naturalLayout(values: readonly Uint8Array[]): KernelArgument[] {
+function naturalLayout(values: readonly Uint8Array[], spacing?: number): KernelArgument[] {
   let end = 0;
   return values.map(({ length: size }) => {
-    const alignment = Math.min(size & -size, 8) || 1;
+    const alignment = spacing ?? (Math.min(size & -size, 8) || 1);
     const offset = alignUp(end, alignment);
     end = offset + size;
     return { name: undefined, offset, size, kind: "by_value" };
@@ -97,9 +98,9 @@ export function buildArguments(
 
   const refuse = (reason: string) => new InputError(`Cannot launch ${printable(kernel.name)}: ${reason}`);
   const isHidden = (slot: KernelArgument) => slot.kind.startsWith("hidden_");
-  const slots = kernel.arguments.length > 0
+  const slots = kernel.arguments.length > 0 && context.spacing === undefined
     ? kernel.arguments.filter((slot) => !isHidden(slot))
-    : naturalLayout(values);
+    : naturalLayout(values, context.spacing);
   if (slots.length !== args.length) throw refuse(`it takes ${counted(slots.length, "argument")}, not ${args.length}`);
 
   const end = [...slots, ...kernel.arguments].reduce((last, slot) => Math.max(last, slot.offset + slot.size), 0);

@@ -24,6 +24,8 @@ export interface LaunchOptions extends Pick<WaveOptions, "stepping" | "trace" | 
   readonly clusterSize?: number | readonly number[];
   /** The explicit arguments, in order. */
   readonly args?: readonly Argument[];
+  /** Puts each of `args` at the next multiple of this, whatever the metadata says, as some hosts do. */
+  readonly argumentSpacing?: number;
   /** The whole argument segment, in place of `args`. */
   readonly kernarg?: Uint8Array;
   /** LDS bytes beyond the descriptor's. */
@@ -103,7 +105,14 @@ export class Launch {
     const fixedLds = descriptor.ldsBytes + this.#size(options.dynamicLds ?? 0, "dynamic LDS");
     const { segment, ldsBytes } = options.kernarg
       ? { segment: options.kernarg, ldsBytes: fixedLds }
-      : buildArguments(kernel, options.args ?? [], { groups, groupSize, dimensions, ldsBytes: fixedLds, place });
+      : buildArguments(kernel, options.args ?? [], {
+        groups,
+        groupSize,
+        dimensions,
+        ldsBytes: fixedLds,
+        spacing: options.argumentSpacing,
+        place,
+      });
     if (ldsBytes > largestLds) {
       this.#refuse(`it needs ${ldsBytes} bytes of LDS, over the ${largestLds} that a workgroup can have`);
     }

@@ -198,6 +198,7 @@ export class Wave implements Listener {
   set mode(mode: number) {
     this.#mode = mode;
     const banks = this.program.family.banks?.inMode(mode) ?? 0;
+    this.vgprOffsets[BankSlot.Accumulator] = this.options.accumOffset ?? 0;
     for (let slot = 0; slot < BankSlot.None; slot++) this.vgprOffsets[slot] = (banks >> 2 * slot & 3) * BANK_SIZE;
   }
 

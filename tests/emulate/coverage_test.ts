@@ -4,12 +4,15 @@ import { Stop } from "../../lib/emulate/fault.ts";
 import { Instruction } from "../../lib/emulate/instruction.ts";
 import { Wave } from "../../lib/emulate/wave.ts";
 import { writeField } from "../../lib/isa/fields.ts";
-import { gfx1250 } from "../../lib/isa/gfx12/gfx1250.ts";
+import { isaFor } from "../../lib/isa/processors.ts";
+import { BankSlot } from "../../lib/isa/registers.ts";
 import {
+  Accepts,
   Access,
   effectAccess,
   effectCount,
   effectFirst,
+  effectSlot,
   MAX_VECTOR_EFFECTS,
   ScalarEffect,
   Trait,
@@ -17,12 +20,29 @@ import {
 import { Random } from "../../lib/support/random.ts";
 import { waveFor } from "./support.ts";
 
-const isa = gfx1250();
-const isModelled = (opcode) => familyOf("gfx1250").instructions(opcode) !== undefined;
-const OPCODES = Array.from({ length: isa.opcodeCount - 1 }, (_, index) => isa.opcode(index + 1));
+const CDNA = ["gfx90a", "gfx942", "gfx950", "gfx9-4-generic"];
+const ACCUM_OFFSET = 160;
+
+/** The rows that the emulator models, or those that it does not. */
+function rowsOf(processor, areModelled) {
+  const isa = isaFor(processor, CDNA.includes(processor) ? 64 : 32);
+  return Array.from({ length: isa.opcodeCount - 1 }, (_, index) => isa.opcode(index + 1))
+    .filter((opcode) => (familyOf(processor).instructions(opcode) !== undefined) === areModelled);
+}
+
+Deno.test("The emulator models all of CDNA but formatted buffers, global wave sync, forks and a few rare instructions", () => {
+  const missing = new Set(CDNA.flatMap((processor) => rowsOf(processor, false)).map(({ name }) => name));
+  assert.deepEqual([...missing].filter((name) => !/_format_|^ds_gws_|_fork$|^s_scratch_|^s_rfe_/.test(name)).sort(), [
+    "ds_read_b96_tr_b6",
+    "s_cbranch_join",
+    "s_setkill",
+    "v_mfma_ld_scale_b32",
+    "v_screen_partition_4se_b32",
+  ]);
+});
 
 Deno.test("The emulator models all of gfx1250 but privileged instructions and gfx1201's matrix shapes", () => {
-  const missing = new Set(OPCODES.filter((opcode) => !isModelled(opcode)).map(({ name }) => name));
+  const missing = new Set(rowsOf("gfx1250", false).map(({ name }) => name));
   const olderShapes = /^v_(wmma_.*x16_|swmmac_.*x32_|.*iu4$)/;
   assert.deepEqual([...missing].filter((name) => !olderShapes.test(name)).sort(), [
     "s_alloc_vgpr",
@@ -34,14 +54,17 @@ Deno.test("The emulator models all of gfx1250 but privileged instructions and gf
   ]);
 });
 
-/** The row's encoding, with different registers in its operands. */
-function sample(opcode) {
+/** The row's encoding, with different registers in its operands. They are AGPRs if `usesAgprs` and they can be. */
+function sample(opcode, usesAgprs) {
   const words = Uint32Array.of(...opcode.template, 0x12345, 0x3f800000);
-  opcode.operands.forEach(({ kind, field, accepts }, index) => {
+  opcode.operands.forEach(({ kind, field, accepts, acc }, index) => {
+    if (acc !== undefined && usesAgprs) words[acc >> 5] |= 1 << acc;
     const width = field.bits[0]?.width, vgpr = 32 * (index % 4) + 2 * (index >> 2) + 8, sgpr = 16 * index % 96;
     if (kind === "vector") writeField(field, words, 0, width === 7 ? vgpr / 2 : vgpr);
-    if (kind === "scalar") writeField(field, words, 0, width === 6 ? sgpr / 2 : sgpr);
-    if (kind === "source") writeField(field, words, 0, width === 9 && accepts & 1 ? 256 + vgpr : sgpr);
+    if (kind === "scalar") writeField(field, words, 0, sgpr >> Math.max(7 - width, 0));
+    if (kind === "source") {
+      writeField(field, words, 0, width === 9 && accepts & (Accepts.Vgpr | Accepts.Agpr) ? 256 + vgpr : sgpr);
+    }
   });
   return words;
 }
@@ -87,7 +110,7 @@ class WatchedWave extends Wave {
 }
 
 /** What the tables let it touch. A partial write may read what it keeps. */
-function declared(opcode, words) {
+function declared(isa, opcode, words) {
   const allowed = new Set(),
     scalars = new Int32Array(ScalarEffect.Length),
     vectors = new Int32Array(MAX_VECTOR_EFFECTS);
@@ -98,7 +121,8 @@ function declared(opcode, words) {
     if (has(ScalarEffect.Writes)) allowed.add(`write s${code}`);
   }
   for (const effect of vectors.subarray(0, isa.vectorEffects(opcode.id, words, 0, vectors))) {
-    for (let number = effectFirst(effect); number < effectFirst(effect) + effectCount(effect); number++) {
+    const first = effectFirst(effect) + (effectSlot(effect) === BankSlot.Accumulator ? ACCUM_OFFSET : 0);
+    for (let number = first; number < first + effectCount(effect); number++) {
       if (effectAccess(effect) & (Access.Read | Access.Partial)) allowed.add(`read v${number}`);
       if (effectAccess(effect) & Access.Write) allowed.add(`write v${number}`);
     }
@@ -106,35 +130,43 @@ function declared(opcode, words) {
   return allowed;
 }
 
-Deno.test("compile() runs every modelled row from a random state, and touches only what the tables declare", () => {
-  const random = new Random(5), { program } = waveFor(""), anything = { load: () => 7, store: () => true };
-  const [sgprs, vgprs] = [random.ints(106), random.ints(160 * 32)].map((words) => words.map((word) => word & ~7));
-  const undeclared = [], stopped = new Set();
-  for (const opcode of OPCODES.filter(isModelled)) {
-    const wave = new WatchedWave(program, {
-      vgprCount: 160,
-      global: anything,
-      lds: anything,
-      scratch: anything,
-      onTensor() {},
-    });
-    wave.sgprs.set(sgprs);
-    wave.sgprs[125] = opcode.traits & (Trait.IndexedSgpr | Trait.IndexedVgpr) ? 0 : 3;
-    wave.vgprs.set(vgprs);
-    const words = sample(opcode);
-    try {
-      program.compile(new Instruction(0, opcode, words, isa))(wave);
-    } catch (error) {
-      if (!(error instanceof Stop)) throw new Error(opcode.mnemonic, { cause: error });
-      stopped.add(opcode.name);
+for (const processor of ["gfx1250", ...CDNA]) {
+  Deno.test(`compile() runs every modelled row of ${processor}, and touches only what the tables declare`, () => {
+    const machine = { processor, waveSize: CDNA.includes(processor) ? 64 : 32 };
+    const random = new Random(5),
+      { program } = waveFor("", { machine }),
+      { isa } = program,
+      anything = { load: () => 7, store: () => true };
+    const [sgprs, vgprs] = [random.ints(106), random.ints(2 * ACCUM_OFFSET * isa.waveSize)].map((words) =>
+      words.map((word) => word & ~7)
+    );
+    const undeclared = [], stopped = new Set();
+    for (const opcode of rowsOf(processor, true)) {
+      const wave = new WatchedWave(program, {
+        vgprCount: 2 * ACCUM_OFFSET,
+        accumOffset: ACCUM_OFFSET,
+        global: anything,
+        lds: anything,
+        scratch: anything,
+        onTensor() {},
+      });
+      wave.sgprs.set(sgprs);
+      wave.sgprs[125] = opcode.traits & (Trait.IndexedSgpr | Trait.IndexedVgpr) ? 0 : 3;
+      wave.vgprs.set(vgprs);
+      const words = sample(opcode, random.below(2));
+      try {
+        program.compile(new Instruction(0, opcode, words, isa))(wave);
+      } catch (error) {
+        if (!(error instanceof Stop)) throw new Error(opcode.mnemonic, { cause: error });
+        stopped.add(opcode.name);
+      }
+      const allowed = declared(isa, opcode, words);
+      for (const use of wave.touched) if (!allowed.has(use)) undeclared.push(`${opcode.mnemonic}: ${use}`);
     }
-    const allowed = declared(opcode, words);
-    for (const use of wave.touched) if (!allowed.has(use)) undeclared.push(`${opcode.mnemonic}: ${use}`);
-  }
-  assert.deepEqual(undeclared, []);
-  assert.deepEqual([...stopped].filter((name) => !/^s_([gs]etreg|sendmsg)/.test(name)).sort(), [
-    "s_code_end",
-    "s_trap",
-    "v_illegal",
-  ]);
-});
+    assert.deepEqual(undeclared, []);
+    assert.deepEqual(
+      [...stopped].filter((name) => !/^s_([gs]etreg|sendmsg)/.test(name)).sort(),
+      CDNA.includes(processor) ? ["s_trap"] : ["s_code_end", "s_trap", "v_illegal"],
+    );
+  });
+}

@@ -1,13 +1,11 @@
 import assert from "node:assert/strict";
 import { familyOf } from "../../lib/emulate/families.ts";
-import { Instruction } from "../../lib/emulate/instruction.ts";
-import { scalarReader, scalarWriter } from "../../lib/emulate/operands.ts";
 import { Program } from "../../lib/emulate/program.ts";
 import { runKernel } from "../../lib/emulate/run.ts";
 import { Wave } from "../../lib/emulate/wave.ts";
 import { assemble } from "../../lib/isa/assemble.ts";
 import { isaFor } from "../../lib/isa/processors.ts";
-import { M0, NO_REGISTER, Registers } from "../../lib/isa/registers.ts";
+import { M0 } from "../../lib/isa/registers.ts";
 import { buildObject } from "../../lib/object/build.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
 import { PROCESSORS } from "../../lib/target/targets.ts";
@@ -51,13 +49,9 @@ Deno.test("The bits of MODE that are banks on gfx1250 select no VGPR elsewhere",
 });
 
 Deno.test("A scalar operand is the register that the processor's table gives for its code", () => {
-  const wave = waveFor("s_mov_b32 null, null"), { opcode, words, isa } = wave.program.fetch(wave.pc);
-  // As on CDNA, where code 124 is M0.
-  const scalarsByCode = Array.from({ length: 128 }, (_, code) => code === 124 ? M0 : code === 125 ? NO_REGISTER : code);
-  const registers = new Registers({ ...isa.registers, scalarsByCode, nullCode: undefined });
-  const instruction = new Instruction(0, opcode, words, { registers });
-  scalarWriter(instruction, instruction.operand("sdst"))(wave, 0, 7);
-  assert.deepEqual([wave.sgprs[M0], scalarReader(instruction, instruction.operand("src0"))(wave, 0)], [7, 7]);
+  const machine = { processor: "gfx942", waveSize: 64 };
+  const { sgprs } = finish(waveFor("s_mov_b32 m0, 7\ns_mov_b32 s0, m0", { machine }));
+  assert.deepEqual([sgprs[M0], sgprs[0]], [7, 7]);
 });
 
 Deno.test("A late 64-bit result that goes to null leaves M0 alone", () => {

@@ -6,9 +6,11 @@ import { assembleProgram } from "../support/program.ts";
 
 const GFX1201 = { processor: "gfx1201", waveSize: 32 };
 
-/** The argument segment, at `s[0:1]`, serves as memory to read. `s[2:3]` points to memory that may be written. */
+/** `s[2:3]` points to a buffer. */
 function run(text, { machine, ...options } = {}) {
-  const start = "s_load_b64 s[2:3], s[0:1], 0\ns_wait_kmcnt 0\n";
+  const start = machine?.waveSize === 64
+    ? "s_load_dwordx2 s[2:3], s[0:1], 0\ns_waitcnt 0\n"
+    : "s_load_b64 s[2:3], s[0:1], 0\ns_wait_kmcnt 0\n";
   const { bytes, labels } = assembleProgram(`${start}${text}\ns_endpgm`, { vgprCount: 512, ldsBytes: 1024 }, machine);
   const launch = { groups: 1, groupSize: 32, args: [new Uint32Array(64)], ...options };
   return { ...runKernel(readCodeObject(bytes), launch), labels };
@@ -58,8 +60,58 @@ const CASES = {
   "sgpr-reread": ["v_mov_b32 v1, s4\n", "s_mov_b32 s5, 0", "s_wait_alu depctr_sa_sdst(0)", "s_mov_b32 s6, s5", GFX1201],
 };
 
-for (const [rule, [before, first, mend, second, machine]] of Object.entries(CASES)) {
-  Deno.test(`runKernel() reports ${rule}, and nothing once it is mended`, () => {
+const GFX942 = { processor: "gfx942", waveSize: 64 };
+const MFMA = "v_mfma_f32_16x16x16_f16 v[8:11], v[2:3], v[2:3], v[12:15]";
+const PAUSE = "s_nop 7\n";
+
+const CDNA_CASES = {
+  "setreg-gap": [
+    "",
+    "s_setreg_imm32_b32 hwreg(HW_REG_MODE, 0, 2), 0",
+    "s_nop 1",
+    "s_getreg_b32 s4, hwreg(HW_REG_MODE)",
+  ],
+  "m0-gap": ["", "s_mov_b32 m0, 0", "s_nop 0", "s_movrels_b32 s4, s5"],
+  "load-result": [ZERO, "global_load_dword v2, v1, s[2:3]", "s_waitcnt vmcnt(0)", "v_mov_b32 v3, v2"],
+  "lds-result": [ZERO, "ds_read_b32 v2, v1", "s_waitcnt lgkmcnt(0)", "v_mov_b32 v3, v2"],
+  "scalar-result": ["", "s_load_dword s4, s[2:3], 0", "s_waitcnt lgkmcnt(0)", "s_mov_b32 s5, s4"],
+  "store-data": [ZERO, "global_store_dwordx4 v1, v[4:7], s[2:3]", "s_nop 1", "v_mov_b32 v5, 0"],
+  "vmem-sgpr-gap": [
+    `${ZERO}v_mov_b32 v2, s2\n${PAUSE}`,
+    "v_readfirstlane_b32 s2, v2",
+    "s_nop 4",
+    "global_store_dword v1, v1, s[2:3]",
+  ],
+  "lane-select-gap": ["", "v_readfirstlane_b32 s4, v0", "s_nop 3\n", "s_nop 1\nsecond:\nv_readlane_b32 s5, v0, s4"],
+  "vcc-gap": ["", "v_cmp_eq_u32 vcc, v0, v0", "s_nop 3", "s_nop 1\nsecond:\nv_div_fmas_f32 v1, v0, v0, v0"],
+  "dpp-gap": ["", ZERO, "s_nop 1", "v_mov_b32_dpp v2, v1 row_shr:1"],
+  "mfma-source-gap": ["", "v_mov_b32 v2, 0", "s_nop 1", MFMA],
+  "dot-gap": ["", "v_dot4_i32_i8 v1, v0, v0, v0", "s_nop 2", "v_mov_b32 v2, v1"],
+  "valu-sgpr-gap": ["", "v_readfirstlane_b32 s4, v0", "s_nop 1", "v_mov_b32 v1, s4"],
+  "lane-read-gap": ["", ZERO, "s_nop 0", "v_readfirstlane_b32 s4, v1"],
+  "transcendental-gap": ["", "v_rcp_f32 v1, v0", "s_nop 0", "v_mov_b32 v2, v1"],
+  "partial-result-gap": [
+    "",
+    "v_mov_b32_sdwa v1, v0 dst_sel:WORD_1 dst_unused:UNUSED_PAD",
+    "s_nop 0",
+    "v_mov_b32 v2, v1",
+  ],
+  "mfma-result": ["", MFMA, PAUSE, "v_mov_b32 v1, v9"],
+  "mfma-accumulator": ["", MFMA, PAUSE, "v_mfma_f32_16x16x16_f16 v[16:19], v[2:3], v[2:3], v[6:9]"],
+  "mfma-addend": ["", MFMA, PAUSE, "v_mov_b32 v13, 0"],
+  "xnack-clause": ["", "s_load_dword s4, s[2:3], 0", "s_nop 0", "s_load_dwordx2 s[2:3], s[0:1], 0", {
+    ...GFX942,
+    xnack: "on",
+  }],
+};
+
+const ALL_CASES = [
+  ...Object.entries(CASES),
+  ...Object.entries(CDNA_CASES).map(([rule, parts]) => [rule, [...parts, GFX942]]),
+];
+
+for (const [rule, [before, first, mend, second, machine]] of ALL_CASES) {
+  Deno.test(`runKernel() reports ${rule} on ${machine?.processor ?? "gfx1250"}, and nothing once it is mended`, () => {
     const { hazards, labels } = run(`${before}first:\n${first ?? ""}\nsecond:\n${second}`, { machine });
     assert.deepEqual(
       hazards.map((each) => [each.rule, each.first?.address, each.address]),

@@ -8,15 +8,18 @@ import { Wave } from "../../lib/emulate/wave.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
 import { buildProgram } from "../support/program.ts";
 
-/** A wave at the start of `text`, to which `s_endpgm` is added. Its registers are 0, and `v0` is the lane's number. */
-export function waveFor(text, options = {}) {
-  const object = readCodeObject(buildProgram(`${text}\ns_endpgm`));
+/**
+ * A wave at the start of `text`, to which `s_endpgm` is added. Its registers are 0, and `v0` is the lane's number.
+ * `machine` is as for `buildProgram`.
+ */
+export function waveFor(text, { machine, ...options } = {}) {
+  const object = readCodeObject(buildProgram(`${text}\ns_endpgm`, {}, machine));
   const memories = { global: new BlockMemory(4096), lds: new BlockMemory(0x20000), scratch: new BlockMemory(256) };
   const wave = new Wave(new Program(object), { ...memories, ...options });
   wave.pc = object.kernels[0].entry;
   wave.sgprs.fill(0, 0, 126);
   wave.vgprs.fill(0);
-  wave.vgpr(0).set(lanes((lane) => lane));
+  wave.vgpr(0).set(lanes((lane) => lane, wave.size));
   return wave;
 }
 
@@ -25,7 +28,7 @@ export function setRegisters(wave, registers) {
   for (const [name, value] of Object.entries(registers)) {
     const number = Number(name.slice(1));
     if (name[0] === "s") wave.sgprs[number] = value;
-    else wave.vgpr(number).set(lanes(typeof value === "function" ? value : () => value));
+    else wave.vgpr(number).set(lanes(typeof value === "function" ? value : () => value, wave.size));
   }
 }
 
@@ -46,7 +49,7 @@ export function faultOf(text, options = {}) {
   return waveFor(text, options).run(10_000);
 }
 
-export const lanes = (valueOf) => Array.from({ length: 32 }, (_, lane) => valueOf(lane));
+export const lanes = (valueOf, length = 32) => Array.from({ length }, (_, lane) => valueOf(lane));
 export const row = (wave, number) => Array.from(wave.vgpr(number), (value) => value >>> 0);
 export const bitsOf = (value) => new Uint32Array(Float32Array.of(value).buffer)[0];
 

@@ -39,7 +39,10 @@ export function descriptorReader(instruction: Instruction, operand: Operand): (w
   };
 }
 
-/** The scalar offset takes no part in the range check, nor in the interleaving. */
+/**
+ * The scalar offset takes no part in the interleaving. It counts in the range check of a buffer without an index. The
+ * guides leave it out there, but AITER's attention kernels step through their keys by it, past the end of the memory.
+ */
 export function bufferAddresses(instruction: Instruction): Locate {
   const readDescriptor = descriptorReader(instruction, instruction.operand("srsrc"));
   const readVector = addressReader(instruction);
@@ -48,14 +51,14 @@ export function bufferAddresses(instruction: Instruction): Locate {
   return (wave, lanes, addresses) => {
     const { high, low, records, stride, interleaved, addsLane } = readDescriptor(wave);
     const indices = hasIndex ? readVector(wave, 0) : ZEROS, offsets = hasOffset ? readVector(wave, hasIndex) : ZEROS;
-    const base = low + (readOffset(wave, 0) >>> 0), isStructured = hasIndex && stride !== 0;
+    const scalar = readOffset(wave, 0) >>> 0, base = low + scalar, isStructured = hasIndex && stride !== 0;
     for (const lane of lanes) {
       const index = (indices[lane] >>> 0) + (addsLane ? lane : 0), offset = offsets[lane] + fixed >>> 0;
       const inGroup = interleaved && index % interleaved;
       const start = interleaved
         ? (index - inGroup) * stride + (offset - offset % 4) * interleaved + 4 * inGroup + offset % 4
         : index * stride + offset;
-      const room = isStructured ? index < records ? Infinity : 0 : records - offset;
+      const room = isStructured ? index < records ? Infinity : 0 : records - scalar - offset;
       if (addsLane) setInterleaved(wave, addresses, lane, high, base + start);
       else addresses.set(lane, Space.Global, high, base + start, room);
     }

@@ -4,9 +4,11 @@
  * @module
  */
 
+import { isAgpr } from "../../isa/fields.ts";
 import { BankSlot, M0 } from "../../isa/registers.ts";
 import { Trait } from "../../isa/types.ts";
 import { immediate } from "../common/control.ts";
+import { Stop } from "../fault.ts";
 import type { Instruction } from "../instruction.ts";
 import { scalarReader } from "../operands.ts";
 import { byName, type Semantics } from "../semantics.ts";
@@ -19,12 +21,29 @@ const SKIPPING = 1 << 28;
 const INDEX_BITS = 0xff;
 const SLOT_SHIFT = 12;
 
+/** By `BankSlot`. */
+const OPERAND_NAMES = ["src0", "src1", "src2", "vdst"];
+
+function indexFor(m0: number, slot: number): number {
+  return m0 >> SLOT_SHIFT + slot & 1 && m0 & INDEX_BITS;
+}
+
+/** AGPRs are indexed like VGPRs, as AITER's kernels expect. A wave keeps one offset for them all. */
+function agprIndex(m0: number, { opcode, words }: Instruction): number {
+  const [first = 0, ...others] = opcode.operands.filter((operand) => isAgpr(operand, words, 0))
+    .map(({ name }) => indexFor(m0, OPERAND_NAMES.indexOf(name)));
+  if (others.every((index) => index === first)) return first;
+  throw new Stop("unmodelled", "GPR indexing applies to only some of the instruction's AGPRs");
+}
+
 export const VECTOR_MODES: WaveRules["vectorModes"] = {
   bits: INDEXING | SKIPPING,
-  prepare({ mode, sgprs, vgprOffsets }, { opcode: { traits } }) {
-    const m0 = mode & INDEXING && traits & Trait.Valu ? sgprs[M0] : 0;
-    for (let slot = 0; slot < BankSlot.None; slot++) vgprOffsets[slot] = m0 >> SLOT_SHIFT + slot & 1 && m0 & INDEX_BITS;
-    return !(mode & SKIPPING && traits & (Trait.Valu | Trait.Vmem | Trait.Lds));
+  prepare({ mode, sgprs, vgprOffsets, options }, instruction) {
+    const { traits } = instruction.opcode, m0 = mode & INDEXING && traits & Trait.Valu ? sgprs[M0] : 0;
+    if (mode & SKIPPING && traits & (Trait.Valu | Trait.Vmem | Trait.Lds)) return false;
+    for (let slot = 0; slot < BankSlot.None; slot++) vgprOffsets[slot] = indexFor(m0, slot);
+    vgprOffsets[BankSlot.Accumulator] = (options.accumOffset ?? 0) + (m0 && agprIndex(m0, instruction));
+    return true;
   },
 };
 

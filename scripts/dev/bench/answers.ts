@@ -4,13 +4,12 @@
  * @module
  */
 
-import { basename } from "node:path";
 import { describeFault } from "../../../lib/emulate/fault.ts";
 import type { Instruction } from "../../../lib/emulate/instruction.ts";
 import type { Stepping } from "../../../lib/emulate/wave.ts";
 import { readCodeObject } from "../../../lib/object/read.ts";
-import { rewrite } from "../../../mod.ts";
-import { PRODUCTION_KERNELS } from "./answers/kernels.ts";
+import { type RecipeSpec, rewrite } from "../../../mod.ts";
+import { CDNA_KERNELS, PRODUCTION_KERNELS } from "./answers/kernels.ts";
 import type { Damage, Problem, ProductionKernel } from "./answers/problem.ts";
 import { type Marks, solve } from "./answers/solve.ts";
 import { type Bench, printTable } from "./measure.ts";
@@ -20,16 +19,27 @@ interface Run extends Marks {
   readonly executed: ReadonlyMap<number, Instruction>;
 }
 
-const HEADS = ["Object", "Shape", "Answers", "Sites run", "B0", "A0, `auto`", "A0, `trampoline`", "Damaged", "Error"];
+type Cells = (string | number)[];
+
+/** CDNA has no errata to mend. This changes no answer, but moves the code and borrows registers all through it. */
+const SCRIBBLE: RecipeSpec = {
+  version: 1,
+  processor: ["gfx942", "gfx950"],
+  passes: ["scribble"],
+  define: { scribble: { match: "s_waitcnt", scratch: { t: "sgpr" }, after: "s_mov_b32 $t, 0x7fc0dead" } },
+};
 
 function failed(text: string): string {
   Deno.exitCode = 1;
   return `FAILED: ${text}`;
 }
 
-function run(problem: Problem, object: Uint8Array, stepping: Stepping): Run {
+function run(problem: Problem, object: Uint8Array, stepping: Stepping, findHazards: boolean = false): Run {
   const executed = new Map<number, Instruction>();
-  return { ...solve(problem, object, { stepping, trace: (_, each) => executed.set(each.address, each) }), executed };
+  return {
+    ...solve(problem, object, { stepping, findHazards, trace: (_, each) => executed.set(each.address, each) }),
+    executed,
+  };
 }
 
 function expectRight({ fault, wrong }: Marks): string {
@@ -41,12 +51,9 @@ function expectWrong({ fault, wrong }: Marks): string {
   return fault ? failed(describeFault(fault)) : wrong > 0 ? `${wrong} wrong` : failed("the damage went unseen");
 }
 
-/** Damages the first suitable instruction that ran after rewriting, and that the shipped object does not run. */
-function damaged(rewritten: Uint8Array, { mnemonic, word, bits }: Damage, before: Run, after: Run): Uint8Array {
-  const shipped = new Set([...before.executed.values()].map(({ words }) => words.join()));
-  const victim = [...after.executed.values()].find(({ opcode, words }) => {
-    return mnemonic.test(opcode.name) && !shipped.has(words.join());
-  });
+/** Damages the first suitable one of `candidates`. */
+function damaged(rewritten: Uint8Array, { mnemonic, word, bits }: Damage, candidates: Instruction[]): Uint8Array {
+  const victim = candidates.find(({ opcode }) => mnemonic.test(opcode.name));
   const copy = rewritten.slice();
   if (victim === undefined) return copy;
   const address = victim.address + 4 * word;
@@ -57,28 +64,65 @@ function damaged(rewritten: Uint8Array, { mnemonic, word, bits }: Damage, before
   return copy;
 }
 
-async function judge(kernel: ProductionKernel, shipped: Uint8Array): Promise<(string | number)[]> {
-  const auto = await rewrite(shipped), trampoline = await rewrite(shipped, { placement: "trampoline" });
+function describeHazards({ hazards }: Marks): string {
+  return [...Map.groupBy(hazards, ({ rule }) => rule)].map(([rule, all]) => `${all.length} ${rule}`).join(", ") ||
+    "none";
+}
+
+/** Without a recipe the errata are mended, the result runs on A0, and it is a replacement that is damaged. */
+async function judge(kernel: ProductionKernel, shipped: Uint8Array, recipe?: RecipeSpec): Promise<Cells> {
+  const auto = await rewrite(shipped, { recipe }),
+    trampoline = await rewrite(shipped, { recipe, placement: "trampoline" });
   if (!auto.bytes || !trampoline.bytes) return [failed("it cannot be rewritten")];
-  const problem = kernel.build();
-  const runs = [run(problem, shipped, "b0"), run(problem, auto.bytes, "a0"), run(problem, trampoline.bytes, "a0")];
+  const problem = kernel.build(), stepping = recipe ? "b0" : "a0";
+  const runs = [
+    run(problem, shipped, "b0", true),
+    ...[auto.bytes, trampoline.bytes].map((bytes) => run(problem, bytes, stepping)),
+  ];
   const [before, after] = runs, worst = Math.max(...runs.map((each) => each.worst));
+  const original = new Set([...before.executed.values()].map(({ words }) => words.join()));
+  const candidates = [...after.executed.values()].filter(({ words }) => recipe || !original.has(words.join()));
   return [
     before.answers,
     `${auto.sites.filter(({ address }) => before.executed.has(address)).length} of ${auto.sites.length}`,
     ...runs.map(expectRight),
-    expectWrong(solve(problem, damaged(auto.bytes, kernel.damage, before, after), { stepping: "a0" })),
+    expectWrong(solve(problem, damaged(auto.bytes, kernel.damage, candidates), { stepping, findHazards: false })),
     worst === 0 ? "none" : worst.toFixed(2),
+    describeHazards(before),
   ];
 }
 
 /** Sets the exit status to 1 if anything fails. */
-export async function answers({ files }: Bench): Promise<void> {
-  const rows: (string | number)[][] = [];
-  for (const kernel of PRODUCTION_KERNELS) {
-    const path = files.find((each) => basename(each) === kernel.file);
-    const cells = path ? await judge(kernel, Deno.readFileSync(path)) : [failed("the folder does not have it")];
+async function judgeAll(
+  kernels: readonly ProductionKernel[],
+  files: readonly string[],
+  recipe?: RecipeSpec,
+): Promise<void> {
+  const rows: Cells[] = [];
+  for (const kernel of kernels) {
+    const path = files.find((each) => `/${each}`.endsWith(`/${kernel.file}`));
+    const cells = path ? await judge(kernel, Deno.readFileSync(path), recipe) : [failed("the folder does not have it")];
     rows.push([`\`${kernel.file}\``, kernel.shape, ...cells]);
   }
-  printTable("Answers", HEADS, rows);
+  const heads = [
+    "Object",
+    "Shape",
+    "Answers",
+    "Sites run",
+    "Shipped",
+    "`auto`",
+    "`trampoline`",
+    "Damaged",
+    "Error",
+    "Hazards",
+  ];
+  printTable("Answers", heads, rows);
+}
+
+export function answers({ files }: Bench): Promise<void> {
+  return judgeAll(PRODUCTION_KERNELS, files);
+}
+
+export function cdnaAnswers({ files }: Bench): Promise<void> {
+  return judgeAll(CDNA_KERNELS, files, SCRIBBLE);
 }

@@ -9,7 +9,7 @@ import { readdirSync } from "node:fs";
 import { parseArgs } from "node:util";
 import { sniffProcessor } from "../../../lib/object/read.ts";
 import { bundleCommandLine, PERMISSIONS } from "../bundle.ts";
-import { answers } from "./answers.ts";
+import { answers, cdnaAnswers } from "./answers.ts";
 import { borrowing, BORROWING_PROCESSORS } from "./borrowing.ts";
 import { bulk, choices, speed } from "./corpus.ts";
 import { measureEmulator } from "./emulator.ts";
@@ -32,6 +32,7 @@ const PARTS: Readonly<Record<string, (bench: Bench) => void | Promise<void>>> = 
   startup,
   emulator,
   answers,
+  "cdna-answers": cdnaAnswers,
   borrowing,
 };
 
@@ -62,7 +63,7 @@ async function run(): Promise<void> {
     fail(`usage: deno task bench FOLDER [--only ${Object.keys(PARTS).join(",")} | --all] [--binary FILE] [--sample N]`);
   }
   const filesOf = new Map(names.map((name) => {
-    const processors = name === "borrowing" ? BORROWING_PROCESSORS : ["gfx1250"];
+    const processors = ["borrowing", "cdna-answers"].includes(name) ? BORROWING_PROCESSORS : ["gfx1250"];
     const files = objectsIn(positionals[0], processors);
     if (files.length === 0) fail(`${positionals[0]} holds no code object for ${processors.join(" or ")}`);
     return [name, sample === undefined ? files : sampleOf(files, Number(sample))];

@@ -75,19 +75,23 @@ export function tiled({ rows, codes }: Matrix, height: number, width: number): U
   return result;
 }
 
-function scaled({ elements, scales }: Factor): Float64Array {
+export function scaled({ elements, scales }: Factor): Float64Array {
   const blockSize = elements.values.length / scales.values.length;
   return elements.values.map((value, at) => value * scales.values[Math.floor(at / blockSize)]);
 }
 
-export function product(a: Factor, b: Factor, overallScale: number = 1): Output {
+export function exactProduct(a: Factor, b: Factor): Float64Array {
   const left = scaled(a), right = scaled(b), columns = b.elements.rows, depth = right.length / columns;
-  const expected = new Float64Array(a.elements.rows * columns).map((_, at) => {
+  return new Float64Array(a.elements.rows * columns).map((_, at) => {
     const row = Math.floor(at / columns) * depth, column = at % columns * depth;
     let sum = 0;
     for (let k = 0; k < depth; k++) sum += left[row + k] * right[column + k];
-    return roundToBf16(sum * overallScale);
+    return sum;
   });
+}
+
+export function product(a: Factor, b: Factor, overallScale: number = 1): Output {
+  const expected = exactProduct(a, b).map((sum) => roundToBf16(sum * overallScale));
   return { buffer: new Uint16Array(expected.length), expected };
 }
 

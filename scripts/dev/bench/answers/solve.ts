@@ -5,6 +5,7 @@
  */
 
 import type { Fault } from "../../../../lib/emulate/fault.ts";
+import type { Hazard } from "../../../../lib/emulate/hazards/log.ts";
 import { runKernel, type RunOptions } from "../../../../lib/emulate/run.ts";
 import { readCodeObject } from "../../../../lib/object/read.ts";
 import { fromBf16 } from "./numbers.ts";
@@ -13,20 +14,21 @@ import type { Problem } from "./problem.ts";
 export interface Marks {
   readonly instructions: number;
   readonly fault: Fault | undefined;
+  readonly hazards: readonly Hazard[];
   readonly answers: number;
   readonly wrong: number;
   /** The largest error among the right answers, as a share of its tolerance. */
   readonly worst: number;
 }
 
-/** The outputs start as NaN, so an answer that is never stored is wrong. */
+/** The outputs start as NaN or -1, so an answer that is never stored is wrong. */
 export function solve(
   { launch, outputs }: Problem,
   object: Uint8Array,
-  options: Pick<RunOptions, "stepping" | "trace"> = {},
+  options: Pick<RunOptions, "stepping" | "trace" | "findHazards"> = {},
 ): Marks {
   for (const { buffer } of outputs) new Uint8Array(buffer.buffer).fill(0xff);
-  const { instructions, fault } = runKernel(readCodeObject(object), { ...launch, ...options });
+  const { instructions, fault, hazards } = runKernel(readCodeObject(object), { ...launch, ...options });
   let answers = 0, wrong = 0, worst = 0;
   for (const { buffer, expected, tolerance } of outputs) {
     const found = buffer instanceof Uint16Array ? fromBf16(buffer) : buffer;
@@ -38,5 +40,5 @@ export function solve(
       else wrong++;
     });
   }
-  return { instructions, fault, answers, wrong, worst };
+  return { instructions, fault, hazards, answers, wrong, worst };
 }
