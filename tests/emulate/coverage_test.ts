@@ -137,8 +137,10 @@ for (const processor of ["gfx1250", ...CDNA]) {
       { program } = waveFor("", { machine }),
       { isa } = program,
       anything = { load: () => 7, store: () => true };
+    // Addresses are aligned. On CDNA none is in the scratch aperture, which needs FLAT_SCRATCH.
+    const allowedBits = CDNA.includes(processor) ? ~7 & ~(1 << 29) : ~7;
     const [sgprs, vgprs] = [random.ints(106), random.ints(2 * ACCUM_OFFSET * isa.waveSize)].map((words) =>
-      words.map((word) => word & ~7)
+      words.map((word) => word & allowedBits)
     );
     const undeclared = [], stopped = new Set();
     for (const opcode of rowsOf(processor, true)) {

@@ -56,7 +56,7 @@ export function resultOf(bytes, stepping) {
   const { waveSize } = object.kernels[0].descriptor;
   const out = new Uint32Array(2 * waveSize);
   const launch = { kernel: "k", groups: 1, groupSize: waveSize, args: [out], stepping, stepBudget: 400_000 };
-  const { fault } = runKernel(object, launch);
+  const { fault } = runKernel(object, { ...launch, findHazards: false });
   assert.equal(fault, undefined);
   assert.ok(out.some((word) => word !== 0), "the kernel stores something");
   return out;

@@ -48,7 +48,8 @@ export function measureEmulator(rounds: number = 3): Record<string, number> {
     let executed = 0, seconds = Infinity;
     for (let round = 0; round < rounds; round++) {
       const start = performance.now();
-      const { instructions, fault } = runKernel(parsed, { kernel, groups: 1, groupSize: 32, args: args() });
+      const launch = { kernel, groups: 1, groupSize: 32, args: args(), findHazards: false };
+      const { instructions, fault } = runKernel(parsed, launch);
       if (fault) throw new Error(`Cannot measure ${kernel}: ${describeFault(fault)}`);
       seconds = Math.min(seconds, (performance.now() - start) / 1000);
       executed = instructions;
