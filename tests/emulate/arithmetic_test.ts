@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import fc from "fast-check";
 import { fma64, fmaNarrow, ldexp, multiplyHigh, Rounding, sumToOdd } from "../../lib/emulate/arithmetic.ts";
-import { BF16, E5M3, F16, F32, FORMATS, FP8 } from "../../lib/emulate/formats.ts";
+import { BF16, BF8_FNUZ, E5M3, F16, F32, FORMATS, FP8, FP8_FNUZ } from "../../lib/emulate/formats.ts";
 import { exactFma, fromBf16, nearestCode, SMALL_FLOATS } from "../../scripts/dev/kernel_cases/exact.ts";
 
 const RUNS = { seed: 1250, numRuns: 3000 };
@@ -79,7 +79,7 @@ Deno.test("FloatFormat.encode() brackets a value in the directed modes", () => {
 
 Deno.test("FloatFormat agrees with a search of each small format, on both sides of every boundary", () => {
   for (const [name, values] of Object.entries(SMALL_FLOATS)) {
-    const format = FORMATS[name] ?? E5M3;
+    const format = { ...FORMATS, e5m3: E5M3, fp8fnuz: FP8_FNUZ, bf8fnuz: BF8_FNUZ }[name];
     assert.deepEqual(values.map((_, code) => format.decode(code)), values);
     values.forEach((value, code) => {
       const middle = (value + values[code + 1]) / 2;
