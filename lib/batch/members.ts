@@ -49,8 +49,13 @@ export async function rewriteMembers(
   return rebuilt;
 }
 
-async function checkRebuilt(source: Uint8Array, rebuilt: Uint8Array): Promise<void> {
-  const [difference] = await (await import("../verify/container.ts")).compareContainers(source, rebuilt);
+/** `added` has the new members, by group. */
+export async function checkRebuilt(
+  source: Uint8Array,
+  rebuilt: Uint8Array,
+  added?: ReadonlyMap<string, Uint8Array>,
+): Promise<void> {
+  const [difference] = await (await import("../verify/container.ts")).compareContainers(source, rebuilt, added);
   if (difference !== undefined) {
     throw new InternalError(`The rebuilt container failed verification: ${difference.message}`);
   }

@@ -12,21 +12,20 @@ import { folderOf, realPath } from "../support/system/paths.ts";
 import { PIPE } from "../support/system/read.ts";
 import { printable } from "../support/text.ts";
 import { VERSION } from "../support/version.ts";
-import { type Destination, NOWHERE, toFile } from "./destination.ts";
+import type { Destination } from "./destination.ts";
 import { type Batch, FileJob } from "./file_job.ts";
 import { Fit } from "./fit.ts";
 import { inOrder } from "./in_order.ts";
-import { inPlace } from "./in_place.ts";
 import { Journal } from "./journal.ts";
 import { LinkSurvey } from "./links.ts";
-import { OutDir } from "./out_dir.ts";
+import { checkOutputs, chooseDestination } from "./outputs.ts";
 import { boundsFor, poolSettings } from "./pool.ts";
 import { ReportFile } from "./report_file.ts";
 import { Rewriter } from "./rewriter.ts";
 import { ERRATA_PROCESSORS, Scope } from "./scope.ts";
 import { type Severity, worseOf } from "./severity.ts";
 import type { BatchOptions, FileResult, RunResult, Shard } from "./types.ts";
-import { coveredBy, type Item, type Listing, listInputs, pathsTo } from "./walk.ts";
+import { coveredBy, type Item, listInputs, pathsTo } from "./walk.ts";
 
 export interface LoadedPlans {
   readonly plans: Plans;
@@ -41,6 +40,7 @@ export async function runBatch(
   options: BatchOptions,
   loaded: LoadedPlans,
 ): Promise<RunResult> {
+  checkOutputs(options);
   checkUsage(options);
   const { shard, onWarning, stdout } = options;
   const listing = await listInputs(inputs, options.exclude);
@@ -134,29 +134,13 @@ export async function runBatch(
   };
 }
 
-function checkUsage({ output, outDir, inPlace, dryRun, report, shard }: BatchOptions): void {
-  if ([output, outDir, report].includes("")) throw new InputError("The name of an output is empty");
-  if ([output, outDir, inPlace, dryRun].filter(Boolean).length !== 1) {
-    throw new InputError("Give exactly one of output, outDir, inPlace and dryRun");
-  }
+function checkUsage({ output, report, shard }: BatchOptions): void {
   if (output === PIPE && report === PIPE) throw new InputError("Only one of output and report can be standard output");
   if (shard === undefined) return;
   if (output !== undefined) throw new InputError("Shards split many files, so they cannot go with one output file");
   if (![shard.index, shard.count].every(Number.isInteger) || shard.index < 1 || shard.index > shard.count) {
     throw new InputError("The option shard must be { index, count }, with index from 1 to count");
   }
-}
-
-function chooseDestination(options: BatchOptions, listing: Listing): Destination {
-  const { output, outDir, shard, onWarning, stdout } = options;
-  if (output !== undefined) {
-    const destination = toFile(output, listing, { onWarning, stdout });
-    const isInput = output !== PIPE &&
-      listing.items.some(({ path }) => path !== PIPE && realPath(path) === realPath(output));
-    return isInput ? inPlace(listing) : destination;
-  }
-  if (outDir !== undefined) return new OutDir(outDir, listing, (shard?.count ?? 1) > 1, onWarning);
-  return options.inPlace ? inPlace(listing) : NOWHERE;
 }
 
 function checkReportPath(report: string | undefined, files: readonly Item[], destination: Destination): void {

@@ -8,7 +8,8 @@ import { alignUp, getU64, set64, viewOf } from "../object/elf.ts";
 import { InputError } from "../support/errors.ts";
 import { hex } from "../support/text.ts";
 import { BUNDLE_MAGIC, hasMagic } from "./identify.ts";
-import { alignmentOf, anyOverlap, MOST_MEMBERS, nameTaken, type Range, targetFor } from "./members.ts";
+import { addedTarget, alignmentOf, anyOverlap, MOST_MEMBERS, nameTaken, type Range, targetFor } from "./members.ts";
+import type { Addition } from "./types.ts";
 
 const TABLE_START = 32;
 const ENTRY_HEADER_SIZE = 24;
@@ -69,6 +70,7 @@ export function writeBundle(
   bytes: Uint8Array,
   bundle: Bundle,
   replaced: ReadonlyMap<BundleEntry, Uint8Array>,
+  addition?: Addition,
 ): Uint8Array {
   for (const { offset, size } of gapsOf(bundle, bytes.length)) {
     const at = bytes.subarray(offset, offset + size).findIndex((byte) => byte !== 0);
@@ -84,10 +86,14 @@ export function writeBundle(
     if (id !== entry.id && ids.has(id)) throw nameTaken(entry.id, id);
     return { id, contents: contents ?? bytes.subarray(entry.offset, entry.offset + entry.size), offset: 0 };
   });
+  if (addition !== undefined) {
+    entries.push({ id: addedTarget(addition, [...ids]), contents: addition.bytes, offset: 0 });
+  }
   let end = entries.reduce((end, { id }) => end + ENTRY_HEADER_SIZE + id.length, TABLE_START);
-  if (end > LOOKUP_WINDOW && bundle.tableEnd <= LOOKUP_WINDOW) {
+  if (end > LOOKUP_WINDOW && (bundle.tableEnd <= LOOKUP_WINDOW || addition !== undefined)) {
+    const change = addition === undefined ? "rename bundle entries" : "add an entry to the bundle";
     throw new InputError(
-      `Cannot rename bundle entries: the table would outgrow the ${LOOKUP_WINDOW} bytes that HIP reads`,
+      `Cannot ${change}: the table would outgrow the ${LOOKUP_WINDOW} bytes that HIP reads`,
     );
   }
   const alignment = alignmentOf(bundle.entries.filter((entry) => entry.size > 0).map((entry) => entry.offset));
@@ -99,6 +105,7 @@ export function writeBundle(
   const output = new Uint8Array(end);
   const view = viewOf(output);
   output.set(bytes.subarray(0, TABLE_START));
+  set64(view, BUNDLE_MAGIC.length, entries.length);
   let at = TABLE_START;
   for (const { id, contents, offset } of entries) {
     set64(view, at, offset);

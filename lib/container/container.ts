@@ -21,6 +21,7 @@ import type { ByteSource, Container, StrayCode } from "./types.ts";
 
 export { HEAD_SIZE, identify, isContainer } from "./identify.ts";
 export type {
+  Additions,
   ByteSource,
   Container,
   ContainerKind,

@@ -15,7 +15,7 @@ import { CompressedBundle } from "./compressed_bundle.ts";
 import { BUNDLE_MAGIC, COMPRESSED_BUNDLE_MAGIC, hasMagic } from "./identify.ts";
 import { alignmentOf, MOST_MEMBERS, Paths, type Range, replacementOf } from "./members.ts";
 import { sourceOf, StraySearch } from "./strays.ts";
-import type { Container, Member, Replacements } from "./types.ts";
+import type { Additions, Container, Member, Replacements } from "./types.ts";
 
 interface Stored extends Range {
   readonly bundle: Bundle;
@@ -65,6 +65,7 @@ export class FatBinary {
           path: paths.claim(prefix + entry.id.replaceAll("/", "_")),
           target: entry.id,
           processor: processorInTarget(entry.id),
+          groups: [String(index)],
           size: entry.size,
           read: () => this.#expand(stored).subarray(entry.offset, entry.offset + entry.size),
         };
@@ -75,7 +76,7 @@ export class FatBinary {
   }
 
   /** Every bundle, in order. One with no changed member keeps its bytes. */
-  rebuild(replacements: Replacements): Piece[] {
+  rebuild(replacements: Replacements, additions?: Additions): Piece[] {
     return this.#stored.map((stored, index) => {
       const room = (this.#stored[index + 1]?.offset ?? this.#bytes.length) - stored.offset;
       const replaced = new Map<BundleEntry, Uint8Array>();
@@ -83,8 +84,11 @@ export class FatBinary {
         const contents = replacementOf(member, replacements);
         if (contents !== undefined) replaced.set(entry, contents);
       }
-      if (replaced.size === 0) return { old: stored, room, bytes: this.#storedBytes(stored), isChanged: false };
-      const bundle = writeBundle(this.#expand(stored), stored.bundle, replaced);
+      const addition = additions?.get(String(index));
+      if (replaced.size === 0 && addition === undefined) {
+        return { old: stored, room, bytes: this.#storedBytes(stored), isChanged: false };
+      }
+      const bundle = writeBundle(this.#expand(stored), stored.bundle, replaced, addition);
       const bytes = stored.compressed?.withContents(bundle, this.home === "section" ? room : Infinity) ?? bundle;
       return { old: stored, room, bytes, isChanged: true };
     });
@@ -158,8 +162,8 @@ export function openBundleFile(bytes: Uint8Array, kind: "bundle" | "compressed-b
     members: fatBinary.members,
     strays: search.strays,
     notices: [],
-    rebuild(replacements) {
-      const pieces = fatBinary.rebuild(replacements);
+    rebuild(replacements, additions) {
+      const pieces = fatBinary.rebuild(replacements, additions);
       if (!pieces.some((piece) => piece.isChanged)) return { bytes, notices: [] };
       if (pieces.length === 1) return { bytes: pieces[0].bytes, notices: [] };
       const { placed, size } = arrange(pieces);

@@ -41,8 +41,8 @@ export function openHost(bytes: Uint8Array, codecs: Codecs): Container {
     members: fatBinary?.members ?? [],
     strays: search.strays,
     notices,
-    rebuild(replacements) {
-      const pieces = fatBinary?.rebuild(replacements) ?? [];
+    rebuild(replacements, additions) {
+      const pieces = fatBinary?.rebuild(replacements, additions) ?? [];
       if (section === undefined || !pieces.some((piece) => piece.isChanged)) return { bytes, notices: [] };
       const fits = pieces.every((piece) => piece.bytes.length <= piece.room);
       const output = fits ? overwrite(bytes, section, pieces) : growHost({ bytes, ...tables, section }, pieces);

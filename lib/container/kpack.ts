@@ -5,13 +5,31 @@
  */
 
 import { concatenate, getU64, set64, viewOf } from "../object/elf.ts";
-import { applySplices, Cursor, encodeArrayHeader, encodeCount, encodeString, type Splice } from "../object/msgpack.ts";
+import {
+  applySplices,
+  Cursor,
+  encodeArrayHeader,
+  encodeCount,
+  encodeMapHeader,
+  encodeString,
+  type Splice,
+} from "../object/msgpack.ts";
 import { processorInTarget } from "../object/processor.ts";
 import { InputError } from "../support/errors.ts";
 import { hex, printable } from "../support/text.ts";
 import { type Codecs, expansionBudget } from "./codecs.ts";
-import { anyOverlap, MOST_MEMBERS, nameTaken, Paths, type Range, replacementOf, targetFor } from "./members.ts";
-import type { Container, Member, RebuiltContainer, Replacements } from "./types.ts";
+import { type Entry, readToc, type Toc } from "./kpack_toc.ts";
+import {
+  addedTarget,
+  anyOverlap,
+  MOST_MEMBERS,
+  nameTaken,
+  Paths,
+  type Range,
+  replacementOf,
+  targetFor,
+} from "./members.ts";
+import type { Additions, Container, Member, RebuiltContainer, Replacements } from "./types.ts";
 
 const HEADER_SIZE = 16;
 const TOC_OFFSET_FIELD = 8;
@@ -20,96 +38,34 @@ const LENGTH_SIZE = 4;
 /** The runtime reads no larger area of compressed members. */
 const LARGEST_ZSTD_AREA = 2 ** 32;
 
-/** A value in the table of contents, and where it lies. */
-interface Located<T> {
-  readonly value: T;
-  readonly start: number;
-  readonly end: number;
-}
-
-interface Entry {
-  readonly binary: string;
-  readonly architecture: Located<string>;
-  readonly ordinal: number;
-  readonly originalSize: Located<number> | undefined;
-}
-
-interface Toc {
-  scheme: string;
-  entries: Entry[];
-  blobs: { readonly offset: Located<number>; readonly size: Located<number> }[];
-  zstdOffset?: number;
-  zstdSize?: Located<number>;
-  architectures?: Located<Located<string>[]>;
-}
-
-function locate<T>(cursor: Cursor, read: () => T): Located<T> {
-  const start = cursor.position;
-  return { value: read(), start, end: cursor.position };
-}
-
-function list<T>(cursor: Cursor, name: string, read: () => T): T[] {
-  const items: T[] = [];
-  for (let left = cursor.array(name); left > 0; left--) items.push(read());
-  return items;
-}
-
-/** The integers under these keys of a map. */
-function counts(cursor: Cursor, name: string, keys: readonly string[]): (Located<number> | undefined)[] {
-  const found: Located<number>[] = [];
-  for (let pairs = cursor.map(name); pairs > 0; pairs--) {
-    const key = cursor.key();
-    if (keys.includes(key)) found[keys.indexOf(key)] = locate(cursor, () => cursor.count(key));
-    else cursor.skip();
-  }
-  return found;
-}
-
-function readToc(cursor: Cursor): Toc {
-  const toc: Toc = { scheme: "none", entries: [], blobs: [] };
-  for (let pairs = cursor.map("its table of contents"); pairs > 0; pairs--) {
-    const key = cursor.key();
-    if (key === "compression_scheme") toc.scheme = cursor.string(key);
-    else if (key === "zstd_offset") toc.zstdOffset = cursor.count(key);
-    else if (key === "zstd_size") toc.zstdSize = locate(cursor, () => cursor.count(key));
-    else if (key === "gfx_arches") {
-      toc.architectures = locate(cursor, () => list(cursor, key, () => locate(cursor, () => cursor.string(key))));
-    } else if (key === "toc") toc.entries = readEntries(cursor);
-    else if (key === "blobs") {
-      toc.blobs = list(cursor, key, () => {
-        const [offset, size] = counts(cursor, "a blob", ["offset", "size"]);
-        return offset && size ? { offset, size } : cursor.fail("a blob lacks its offset or size");
-      });
-    } else cursor.skip();
-  }
-  return toc;
-}
-
-function readEntries(cursor: Cursor): Entry[] {
-  const entries: Entry[] = [];
-  for (let binaries = cursor.map("toc"); binaries > 0; binaries--) {
-    const binary = cursor.string("a binary's name");
-    if (binary.length > 4096) cursor.fail("a binary's name is implausibly long");
-    for (let left = cursor.map("a binary's entry"); left > 0; left--) {
-      const architecture = locate(cursor, () => cursor.string("an architecture"));
-      const [ordinal, originalSize] = counts(cursor, "an entry", ["ordinal", "original_size"]);
-      if (ordinal === undefined) cursor.fail("an entry has no ordinal");
-      if (entries.push({ binary, architecture, ordinal: ordinal.value, originalSize }) > MOST_MEMBERS) {
-        cursor.fail(`it has more than ${MOST_MEMBERS} entries`);
-      }
-    }
-  }
-  return entries;
-}
-
 function broken(reason: string): InputError {
   return new InputError(`Broken kpack archive: ${reason}`);
+}
+
+function lengthField(length: number): Uint8Array {
+  const bytes = new Uint8Array(LENGTH_SIZE);
+  viewOf(bytes).setUint32(0, length, true);
+  return bytes;
+}
+
+function encodeZstdSize(size: number): Uint8Array {
+  if (size <= LARGEST_ZSTD_AREA) return encodeCount(size);
+  throw new InputError("The rewritten kpack archive exceeds 4 GiB, the most that its runtime reads");
+}
+
+/** With the writer's own encoder, since the verifier decodes with the library's. */
+function encode(fields: Readonly<Record<string, string | number>>): Uint8Array {
+  const pairs = Object.entries(fields);
+  const items = pairs.flat().map((item) => typeof item === "string" ? encodeString(item) : encodeCount(item));
+  return concatenate([encodeMapHeader(pairs.length), ...items]);
 }
 
 /** One stored code object. Several entries may share it. */
 interface Item {
   readonly member: Member;
   readonly entries: Entry[];
+  /** Of the entries. */
+  readonly binaries: string[];
 }
 
 export class Kpack implements Container {
@@ -185,6 +141,7 @@ export class Kpack implements Container {
       const shared = this.#items.get(entry.ordinal);
       if (shared !== undefined) {
         shared.entries.push(entry);
+        shared.binaries.push(entry.binary);
         continue;
       }
       const target = entry.architecture.value;
@@ -193,12 +150,71 @@ export class Kpack implements Container {
       const bytes = this.#bytes.subarray(stored.offset, stored.offset + stored.size);
       const read = (): Uint8Array =>
         this.#isCompressed ? this.#codecs.decompress("zstd", bytes, size, path).bytes : bytes;
-      const member = { path, target, processor: processorInTarget(target), size, read };
-      this.#items.set(entry.ordinal, { member, entries: [entry] });
+      const binaries = [entry.binary];
+      const member = { path, target, processor: processorInTarget(target), groups: binaries, size, read };
+      this.#items.set(entry.ordinal, { member, entries: [entry], binaries });
     }
   }
 
-  rebuild(replacements: Replacements): RebuiltContainer {
+  rebuild(replacements: Replacements, additions: Additions = new Map()): RebuiltContainer {
+    const replaced = this.#replace(replacements);
+    if (additions.size === 0) return replaced;
+    const added = (replaced.bytes === this.#bytes ? this : new Kpack(replaced.bytes, this.#codecs)).#add(additions);
+    return { bytes: added.bytes, notices: [...replaced.notices, ...added.notices] };
+  }
+
+  /** New members get the next ordinals. Binaries that are given the same array share one. */
+  #add(additions: Additions): RebuiltContainer {
+    const { entries, binaries, architectures, blobList, zstdOffset, zstdSize } = this.#toc;
+    const splices: Splice[] = [];
+    const append = (end: number, parts: readonly Uint8Array[]): number =>
+      splices.push({ start: end, end, bytes: concatenate(parts) });
+    const contents = [...new Set(Array.from(additions.values(), ({ bytes }) => bytes))];
+    const ordinals = new Map(contents.map((bytes, n) => [bytes, this.#stored.length + n]));
+    const area = this.#isCompressed
+      ? contents.map((bytes) => this.#codecs.compress("zstd", bytes)).flatMap((
+        frame,
+      ) => [lengthField(frame.length), frame])
+      : contents;
+    const growth = area.reduce((sum, { length }) => sum + length, 0), count = this.#stored.length + contents.length;
+    if (this.#isCompressed) {
+      const last = this.#stored.at(-1)!;
+      splices.push({ start: zstdOffset!, end: zstdOffset! + LENGTH_SIZE, bytes: lengthField(count) });
+      append(last.offset + last.size, area);
+      splices.push({ ...zstdSize!, bytes: encodeZstdSize(zstdSize!.value + growth) });
+    } else {
+      let end = this.#tocOffset;
+      append(end, area);
+      splices.push({ ...blobList!.header, bytes: encodeArrayHeader(count) });
+      append(blobList!.end, contents.map(({ length: size }) => encode({ offset: (end += size) - size, size })));
+    }
+
+    const targets = new Set<string>(), byBinary = Map.groupBy(entries, ({ binary }) => binary);
+    for (const [binary, addition] of additions) {
+      const { header, end } = binaries.get(binary)!, { bytes } = addition;
+      const target = addedTarget(addition, byBinary.get(binary)!.map(({ architecture }) => architecture.value));
+      splices.push({ ...header, bytes: encodeMapHeader(header.value + 1) });
+      append(end, [
+        encodeString(target),
+        encode({ type: "hsaco", ordinal: ordinals.get(bytes)!, original_size: bytes.length }),
+      ]);
+      targets.add(target);
+    }
+    for (const { value } of architectures?.value ?? []) targets.delete(value);
+    if (architectures !== undefined) {
+      const names = architectures.value.map(({ start, end }) => this.#bytes.subarray(start, end));
+      const header = encodeArrayHeader(names.length + targets.size);
+      splices.push({ ...architectures, bytes: concatenate([header, ...names, ...[...targets].map(encodeString)]) });
+    }
+    const bytes = applySplices(this.#bytes, splices);
+    set64(viewOf(bytes), TOC_OFFSET_FIELD, this.#tocOffset + growth);
+    const notices = [...targets].map((target) =>
+      `A library that finds this archive by its architecture needs a copy or link with ${printable(target)} in its name`
+    );
+    return { bytes, notices };
+  }
+
+  #replace(replacements: Replacements): RebuiltContainer {
     const splices: Splice[] = [];
     const newStored = new Map<number, Uint8Array>();
     const renamed = new Map<Entry, string>();
@@ -235,9 +251,7 @@ export class Kpack implements Container {
         if (growth !== 0) splices.push({ ...blob.offset, bytes: encodeCount(offset + growth) });
         if (bytes !== undefined) splices.push({ ...blob.size, bytes: encodeCount(bytes.length) });
       } else if (bytes !== undefined) {
-        const length = new Uint8Array(LENGTH_SIZE);
-        viewOf(length).setUint32(0, bytes.length, true);
-        splices.push({ start: offset - LENGTH_SIZE, end: offset, bytes: length });
+        splices.push({ start: offset - LENGTH_SIZE, end: offset, bytes: lengthField(bytes.length) });
       }
       if (bytes === undefined) continue;
       splices.push({ start: offset, end: offset + size, bytes });
@@ -245,10 +259,7 @@ export class Kpack implements Container {
     }
     if (this.#isCompressed) {
       const zstdSize = this.#toc.zstdSize!;
-      if (zstdSize.value + growth > LARGEST_ZSTD_AREA) {
-        throw new InputError("The rewritten kpack archive exceeds 4 GiB, the most that its runtime reads");
-      }
-      splices.push({ ...zstdSize, bytes: encodeCount(zstdSize.value + growth) });
+      splices.push({ ...zstdSize, bytes: encodeZstdSize(zstdSize.value + growth) });
     }
     return growth;
   }

@@ -9,7 +9,7 @@ import { processorInTarget, withProcessor } from "../object/processor.ts";
 import { sniffProcessor } from "../object/read.ts";
 import { isSameBytes } from "../support/bytes.ts";
 import { InputError } from "../support/errors.ts";
-import type { Member, Replacements } from "./types.ts";
+import type { Addition, Member, Replacements } from "./types.ts";
 
 export const MOST_MEMBERS = 2 ** 20;
 
@@ -39,6 +39,18 @@ export function replacementOf(member: Member, replacements: Replacements): Uint8
 export function targetFor(target: string, contents: Uint8Array): string {
   const processor = sniffProcessor(contents);
   return processor?.startsWith(`${processorInTarget(target)}-`) ? withProcessor(target, processor) : target;
+}
+
+/**
+ * The target of an addition to a group that has the targets `taken`. It names no features, so the code must run with any.
+ *
+ * @throws {InputError} If the group has an entry for that processor, even an empty one.
+ */
+export function addedTarget({ beside, bytes }: Addition, taken: readonly string[]): string {
+  const processor = sniffProcessor(bytes)!;
+  const other = taken.find((target) => processorInTarget(target) === processor);
+  if (other !== undefined) throw new InputError(`Cannot add code for ${processor} beside the entry ${quoted(other)}`);
+  return withProcessor(beside.target, processor).replace(/(:\w+[+-])+$/, "");
 }
 
 export function nameTaken(target: string, renamed: string): InputError {

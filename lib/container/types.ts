@@ -26,6 +26,11 @@ export interface Member {
   readonly target: string;
   /** The processor that `target` names; undefined for a host or SPIR-V entry. */
   readonly processor: string | undefined;
+  /**
+   * A runtime picks one member from each group: a bundle, by its number, or a binary of a kpack archive, by its name.
+   * Several binaries may share a member.
+   */
+  readonly groups: readonly string[];
   readonly size: number;
   /** Its bytes, which need not be a code object: ask `identify()`. Do not write to them. Fastest in order. */
   read(): Uint8Array;
@@ -54,6 +59,15 @@ export interface Replacements {
   get(path: string): Uint8Array | undefined;
 }
 
+/** A code object that joins a group. It is filed as the member `beside` is, but under its own processor. */
+export interface Addition {
+  readonly beside: Member;
+  readonly bytes: Uint8Array;
+}
+
+/** By group. */
+export type Additions = ReadonlyMap<string, Addition>;
+
 export interface RebuiltContainer {
   /** The very array that was opened, if no member changed. */
   readonly bytes: Uint8Array;
@@ -69,8 +83,9 @@ export interface Container {
   readonly notices: readonly string[];
   /**
    * The same container with some members replaced. A gfx1250 member whose replacement is for gfx1250-strict is renamed.
+   * An addition comes last in its group.
    *
    * @throws {InputError} If the container cannot take the new members.
    */
-  rebuild(replacements: Replacements): RebuiltContainer;
+  rebuild(replacements: Replacements, additions?: Additions): RebuiltContainer;
 }

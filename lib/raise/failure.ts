@@ -25,7 +25,11 @@ export type RaiseReason =
   | "indirect-control-flow"
   | "cross-wave-spin"
   | "lowering-failed"
-  | "output-mismatch";
+  | "output-mismatch"
+  | "output-hazard"
+  | "different-results"
+  | "launch-not-compared"
+  | "unopened-code";
 
 export interface RaiseFailure {
   readonly reason: RaiseReason;
@@ -45,6 +49,7 @@ export interface RaiseFailure {
 }
 
 const REBUILD = "Build the kernel from its source for the target, or leave it out with --kernel.";
+const OURS = "This is a fault in hotswap or LLVM: report it, and leave the kernel out with --kernel.";
 const MALFORMED = "Check that the object is whole; hotswap disasm shows the code.";
 
 /** Where there is more to say than `REBUILD`. */
@@ -56,6 +61,10 @@ const ADVICE: Partial<Record<RaiseReason, string>> = {
   "kernel-boundary-violation": MALFORMED,
   "unterminated-kernel-extent": MALFORMED,
   "lowering-failed": "Try a newer LLVM with --llvm; hotswap raise gives the IR that it failed on.",
+  "output-hazard": OURS,
+  "different-results": `${OURS} If the kernel is not meant for invented arguments, give its launch.`,
+  "launch-not-compared": "Give a launch on which it ends and stores fixed results, or a larger --step-budget.",
+  "unopened-code": "Transpile that code before it is packed, or take one object out with --member.",
 };
 
 /** What the user can try. */

@@ -32,7 +32,7 @@ export interface KernelOutline extends KernelMetadata {
 }
 
 export interface RaiseOptions {
-  /** The kernels to raise. Default: all. */
+  /** The kernels to raise. Default: all. For an object that has none, an empty list raises its variables. */
   readonly kernels?: readonly string[];
   /**
    * The processor that the IR is for: gfx1250, gfx1200, gfx1201, gfx942 or gfx950. Without it the IR lowers for all of
@@ -107,7 +107,10 @@ function chooseKernels(kernels: readonly Kernel[], names: readonly string[] | un
   const known = new Set(kernels.map(({ name }) => name)), wanted = new Set(names ?? known);
   if (known.size < kernels.length) badInput("two kernels have the same name");
   for (const name of wanted) if (!known.has(name)) badInput(name ? `no kernel is named ${name}` : "the name is empty");
-  return wanted.size > 0 ? kernels.filter(({ name }) => wanted.has(name)) : badInput("there is no kernel to raise");
+  const isOnlyData = kernels.length === 0 && names !== undefined;
+  return wanted.size > 0 || isOnlyData
+    ? kernels.filter(({ name }) => wanted.has(name))
+    : badInput("there is no kernel to raise");
 }
 
 function raiseObject(bytes: Uint8Array, profile: Profile, names: readonly string[] | undefined): RaiseResult {

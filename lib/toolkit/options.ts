@@ -7,6 +7,7 @@
 import type { BatchOptions } from "../batch/types.ts";
 import { unknownName } from "../recipe/names.ts";
 import { InputError } from "../support/errors.ts";
+import type { GivenLaunch } from "../verify/execute/types.ts";
 
 export const PLAN_OPTIONS = [
   "recipe",
@@ -83,6 +84,7 @@ const KINDS: readonly Kind[] = [
       "baseline",
       "writeBaseline",
       "sarif",
+      "llvm",
     ],
   },
   {
@@ -138,6 +140,13 @@ export function checkOptions(options: object, known: readonly string[]): void {
 export function planOptionsOf<Options extends object>(options: Options, others: readonly string[]): Partial<Options> {
   checkOptions(options, [...PLAN_OPTIONS, ...others]);
   return Object.fromEntries(Object.entries(options).filter(([key]) => !others.includes(key))) as Partial<Options>;
+}
+
+export function launchOf(options: Partial<GivenLaunch>): GivenLaunch | undefined {
+  if (LAUNCH_OPTIONS.every((name) => options[name] === undefined)) return undefined;
+  const { kernel, groups, groupSize, clusterSize, args, dynamicLds, stackBytes } = options;
+  if (groups === undefined || groupSize === undefined) throw new InputError("A launch needs groups and groupSize");
+  return { kernel, groups, groupSize, clusterSize, args, dynamicLds, stackBytes };
 }
 
 export function pathsIn(inputs: string | readonly string[]): string[] {

@@ -17,7 +17,7 @@ import { printable } from "../support/text.ts";
 import { describeNote, type ExecutionNote, type ExecutionOptions, type GivenLaunch } from "../verify/execute/types.ts";
 import { describeViolation } from "../verify/verify.ts";
 import { type FindOptions, findPairs, type FoundObject } from "./finding.ts";
-import { LAUNCH_OPTIONS, planOptionsOf } from "./options.ts";
+import { LAUNCH_OPTIONS, launchOf, planOptionsOf } from "./options.ts";
 import { loadPlans, type PlanOptions } from "./plans.ts";
 import { about, type FileSource, type ReadFile, readPair } from "./sources.ts";
 
@@ -225,13 +225,6 @@ function verdictOf(
     ? rewritten.kernels.map(({ name }) => ({ kernel: name, reason: "execute is false" }))
     : notRun.filter(({ subject }) => subject === "kernel").map(({ kernel, reason }) => ({ kernel: kernel!, reason }));
   return { violations, notCompared };
-}
-
-function launchOf(options: VerifyOptions): GivenLaunch | undefined {
-  if (LAUNCH_OPTIONS.every((name) => options[name] === undefined)) return undefined;
-  const { kernel, groups, groupSize, clusterSize, args, dynamicLds, stackBytes } = options;
-  if (groups === undefined || groupSize === undefined) throw new InputError("A launch needs groups and groupSize");
-  return { kernel, groups, groupSize, clusterSize, args, dynamicLds, stackBytes };
 }
 
 function violation(kind: string, { kernel, address, oldAddress }: Partial<ExecutionNote>, message: string): Violation {

@@ -73,21 +73,43 @@ async function run(command: string, args: string[]): Promise<void> {
   throw new LoweringError(`${command} failed: ${cause.trim().slice(0, 400)}`);
 }
 
-/** @throws {LoweringError} */
-export async function lower(ir: string, { processor, waveSize }: Profile, llvm: Llvm): Promise<Uint8Array> {
+async function inFolder(make: (folder: string) => Promise<string>): Promise<Uint8Array> {
   const folder = await Deno.makeTempDir({ prefix: "hotswap-" });
   try {
-    const [raised, optimised, compiled, linked] = ["ll", "bc", "o", "co"].map((suffix) =>
-      `${folder}/kernels.${suffix}`
-    );
+    return await Deno.readFile(await make(folder));
+  } finally {
+    await Deno.remove(folder, { recursive: true });
+  }
+}
+
+/**
+ * Gives an unlinked object.
+ *
+ * @throws {LoweringError}
+ */
+export function compile(ir: string, { processor, waveSize }: Profile, llvm: Llvm): Promise<Uint8Array> {
+  return inFolder(async (folder) => {
+    const [raised, optimised, compiled] = ["ll", "bc", "o"].map((suffix) => `${folder}/kernels.${suffix}`);
     // The source addresses LDS by number, so LLVM must put nothing of its own there.
     const target = [`-mcpu=${processor}`, `-mattr=+wavefrontsize${waveSize}`, "-disable-promote-alloca-to-lds"];
     await Deno.writeTextFile(raised, ir);
     await run(llvm.opt, ["-O2", ...target, raised, "-o", optimised]);
     await run(llvm.llc, ["-O2", ...target, ...WORKAROUNDS, "-filetype=obj", optimised, "-o", compiled]);
-    await run(llvm.lld, ["-shared", compiled, "-o", linked]);
-    return await Deno.readFile(linked);
-  } finally {
-    await Deno.remove(folder, { recursive: true });
-  }
+    return compiled;
+  });
+}
+
+/** @throws {LoweringError} */
+export function link(objects: readonly Uint8Array[], llvm: Llvm): Promise<Uint8Array> {
+  return inFolder(async (folder) => {
+    const inputs = objects.map((_, n) => `${folder}/${n}.o`), linked = `${folder}/kernels.co`;
+    for (const [n, path] of inputs.entries()) await Deno.writeFile(path, objects[n]);
+    await run(llvm.lld, ["-shared", ...inputs, "-o", linked]);
+    return linked;
+  });
+}
+
+/** @throws {LoweringError} */
+export async function lower(ir: string, profile: Profile, llvm: Llvm): Promise<Uint8Array> {
+  return await link([await compile(ir, profile, llvm)], llvm);
 }

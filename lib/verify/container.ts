@@ -7,6 +7,7 @@
 
 import { Codecs } from "../container/codecs.ts";
 import { identify } from "../container/identify.ts";
+import { quoted } from "../object/elf.ts";
 import { isSameBytes } from "../support/bytes.ts";
 import { InputError } from "../support/errors.ts";
 import { compareBundles } from "./containers/bundles.ts";
@@ -27,15 +28,22 @@ const MOST_DIFFERENCES = 100;
  * offsets, hashes, the addresses that lead to what moved, and the name of a member that was retagged. An
  * output that cannot be read is a difference.
  *
+ * With `added`, it must differ in having those code objects too, and in no other member. They are listed by the number
+ * of their bundle, or the name of their binary in a kpack archive.
+ *
  * @throws {InputError} If the files differ, and `source` is not a sound container.
  */
-export async function compareContainers(source: Uint8Array, rebuilt: Uint8Array): Promise<ContainerDifference[]> {
-  if (isSameBytes(source, rebuilt)) return [];
+export async function compareContainers(
+  source: Uint8Array,
+  rebuilt: Uint8Array,
+  added?: ReadonlyMap<string, Uint8Array>,
+): Promise<ContainerDifference[]> {
+  if (!added?.size && isSameBytes(source, rebuilt)) return [];
   const differences: ContainerDifference[] = [];
   const differ = (message: string): void => {
     if (differences.length < MOST_DIFFERENCES) differences.push({ message });
   };
-  const comparison: Comparison = { codecs: await Codecs.load(), differ };
+  const comparison: Comparison = { codecs: await Codecs.load(), additions: added && new Map(added), differ };
   const [was, is] = [identify(source), identify(rebuilt)];
   try {
     if (was.kind !== is.kind) differ(`The file was ${was.description}, and is ${is.description}`);
@@ -47,5 +55,7 @@ export async function compareContainers(source: Uint8Array, rebuilt: Uint8Array)
     if (!(error instanceof UnreadableOutput)) throw error;
     differ(`The new file cannot be read. ${error.message}`);
   }
+  if (differences.length > 0) return differences;
+  for (const group of comparison.additions?.keys() ?? []) differ(`Nothing was added to ${quoted(group)}`);
   return differences;
 }

@@ -74,7 +74,7 @@ export async function runNarrated(
   return result;
 }
 
-function checkUsage({ output, outDir, inPlace, dryRun, json, report }: Outputs & Manner): void {
+export function checkUsage({ output, outDir, inPlace, dryRun, json, report }: Outputs & Manner): void {
   const places = [output, outDir, inPlace, dryRun].filter((place) => place !== undefined);
   if (places.length !== 1) throw new InputError("Give exactly one of -o, --out-dir, --in-place and --dry-run");
   if ([output === PIPE, report === PIPE, json].filter(Boolean).length > 1) {

@@ -1,5 +1,5 @@
 /**
- * The options that describe a kernel's launch, shared by `exec` and `verify`.
+ * The options that describe a kernel's launch, shared by `exec`, `verify` and `transpile`.
  *
  * @module
  */
@@ -23,15 +23,22 @@ export type LaunchFlags = {
 export function addLaunchOptions<Args extends unknown[], Options extends OptionValues>(
   command: Command<Args, Options>,
 ): Command<Args, Options & LaunchFlags> {
+  command.option("--kernel <name>", "the kernel to launch; not needed if there is only one");
+  return addShapeOptions(command) as Command<Args, Options & LaunchFlags>;
+}
+
+/** All but the kernel's name. */
+export function addShapeOptions<Args extends unknown[], Options extends OptionValues>(
+  command: Command<Args, Options>,
+): Command<Args, Options & Omit<LaunchFlags, "kernel">> {
   command
-    .option("--kernel <name>", "the kernel to launch; not needed if there is only one")
     .option("--groups <x[,y,z]>", "the number of workgroups; every launch needs it", parseDimensions)
     .option("--group-size <x[,y,z]>", "the work-items of each; every launch needs it", parseDimensions)
     .option("--cluster-size <x[,y,z]>", "workgroups per cluster (default: as the metadata says)", parseDimensions)
     .option("--arg <arguments...>", "the kernel's arguments; see below")
     .option("--dynamic-lds <bytes>", "LDS beyond what the kernel declares", (text) => parseCount(text))
     .option("--stack <bytes>", "scratch per lane for a dynamic stack (default: 4096)", (text) => parseCount(text));
-  return command as Command<Args, Options & LaunchFlags>;
+  return command as Command<Args, Options & Omit<LaunchFlags, "kernel">>;
 }
 
 export function hasLaunch({ kernel, groups, groupSize, clusterSize, arg, dynamicLds, stack }: LaunchFlags): boolean {

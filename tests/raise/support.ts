@@ -28,7 +28,7 @@ let tools;
 export const llvmTools = () => tools ??= findLlvm();
 
 export async function transpiled(bytes, options) {
-  const result = await transpile(bytes, options, await llvmTools());
+  const result = await transpile(bytes, { execute: false, ...options }, await llvmTools());
   assert.ok(result.ok, result.failures?.map(describeRaiseFailure).join("\n"));
   return result.bytes;
 }

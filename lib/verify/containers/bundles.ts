@@ -10,9 +10,10 @@ import { CompressedBundle } from "../../container/compressed_bundle.ts";
 import { COMPRESSED_BUNDLE_MAGIC, hasMagic } from "../../container/identify.ts";
 import type { Range } from "../../container/members.ts";
 import { quoted } from "../../object/elf.ts";
+import { sniffProcessor } from "../../object/read.ts";
 import { isSameBytes } from "../../support/bytes.ts";
 import { counted } from "../../support/text.ts";
-import { compareMember, type Comparison, outside, readingOutput, slice } from "./members.ts";
+import { compareMember, type Comparison, outside, readingOutput, slice, takeAddition } from "./members.ts";
 
 /** The alignment that clang gives bundles and entries, and as much of a table as HIP reads. */
 const PAGE = 4096;
@@ -64,7 +65,7 @@ export function compareBundles(source: Uint8Array, rebuilt: Uint8Array, comparis
       if (old !== now) comparison.differ(`${name} ${now === undefined ? "is missing" : "is new"}`);
       break;
     }
-    compareBundle(name, old, now, comparison);
+    compareBundle(name, old, now, takeAddition(comparison, String(places.length)), comparison);
     places.push({ old: { offset: old.offset, size: old.size }, now: { offset: now.offset, size: now.size } });
   }
   if (isLessAligned(places.map(({ old }) => old), places.map(({ now }) => now))) {
@@ -73,12 +74,18 @@ export function compareBundles(source: Uint8Array, rebuilt: Uint8Array, comparis
   return places;
 }
 
-function compareBundle(name: string, old: StoredBundle, now: StoredBundle, comparison: Comparison): void {
+function compareBundle(
+  name: string,
+  old: StoredBundle,
+  now: StoredBundle,
+  added: Uint8Array | undefined,
+  comparison: Comparison,
+): void {
   const { differ } = comparison;
   if (old.form !== now.form) differ(`${name} was ${old.form}, and is ${now.form}`);
-  if (isSameBytes(old.bytes, now.bytes)) return;
+  if (added === undefined && isSameBytes(old.bytes, now.bytes)) return;
   const [was, is] = [old.table.entries, now.table.entries];
-  if (was.length !== is.length) {
+  if (is.length !== was.length + (added === undefined ? 0 : 1)) {
     return differ(`${name} had ${counted(was.length, "entry", "entries")}, and has ${is.length}`);
   }
   was.forEach((entry, n) => {
@@ -88,8 +95,18 @@ function compareBundle(name: string, old: StoredBundle, now: StoredBundle, compa
     if (is[n].id !== id) differ(`${member} has the ID ${quoted(is[n].id)}, and should have ${quoted(id)}`);
     else if (id !== entry.id && was.some((other) => other.id === id)) differ(`${member} took another entry's ID`);
   });
+  if (added !== undefined) {
+    const entry = is.at(-1)!, processor = sniffProcessor(added), member = `${name}: the new entry ${quoted(entry.id)}`;
+    // The kind and the triple must be ones that the runtime already looks for.
+    const prefixes = was.map(({ id }) => /^(.*-)?(?=gfx\d)/.exec(id)?.[0]).filter((prefix) => prefix !== undefined);
+    if (!prefixes.some((prefix) => entry.id === prefix + processor)) {
+      differ(`${member} is not filed under ${processor}`);
+    }
+    if (was.some(({ id }) => id.split(":")[0] === entry.id)) differ(`${member} competes with an old one`);
+    if (!isSameBytes(slice(now.bytes, entry), added)) differ(`${member} has the wrong contents`);
+  }
   if (isLessAligned(was, is)) differ(`${name}: its entries are less aligned than they were`);
-  if (old.table.tableEnd <= PAGE && now.table.tableEnd > PAGE) {
+  if ((old.table.tableEnd <= PAGE || added !== undefined) && now.table.tableEnd > PAGE) {
     differ(`${name}: its table has outgrown the ${PAGE} bytes that HIP reads`);
   }
   if (!isSameBytes(looseData(old), looseData(now))) differ(`${name}: the data outside its entries changed`);

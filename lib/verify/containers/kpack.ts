@@ -9,10 +9,11 @@ import { type Codecs, expansionBudget } from "../../container/codecs.ts";
 import type { Range } from "../../container/members.ts";
 import { getU64, quoted, viewOf } from "../../object/elf.ts";
 import { Cursor } from "../../object/msgpack.ts";
+import { sniffProcessor } from "../../object/read.ts";
 import { isSameBytes } from "../../support/bytes.ts";
 import { InputError } from "../../support/errors.ts";
 import { printable } from "../../support/text.ts";
-import { compareMember, type Comparison, outside, readingOutput, slice } from "./members.ts";
+import { compareMember, type Comparison, outside, readingOutput, slice, takeAddition } from "./members.ts";
 
 const TOC_OFFSET: Range = { offset: 8, size: 8 };
 const LENGTH_SIZE = 4;
@@ -87,10 +88,10 @@ class Archive {
     return [];
   }
 
-  /** Returns the places of the frames' lengths. */
+  /** Returns the places of the frames' count and lengths. */
   #readFrames(tocOffset: number): Range[] {
     let at = count(this.toc.zstd_offset, "zstd_offset");
-    const end = at + count(this.toc.zstd_size, "zstd_size");
+    const start = at, end = at + count(this.toc.zstd_size, "zstd_size");
     if (end > tocOffset) broken("its frames lie outside the blob area");
     const next = (): number =>
       (at += LENGTH_SIZE) > end
@@ -101,7 +102,8 @@ class Archive {
       this.stored.push({ offset: at, size });
       at += size;
     }
-    return this.stored.map(({ offset }) => ({ offset: offset - LENGTH_SIZE, size: LENGTH_SIZE }));
+    const places = [start, ...this.stored.map(({ offset }) => offset - LENGTH_SIZE)];
+    return places.map((offset) => ({ offset, size: LENGTH_SIZE }));
   }
 
   storedBytes(ordinal: number): Uint8Array {
@@ -126,7 +128,8 @@ export function compareKpacks(source: Uint8Array, rebuilt: Uint8Array, compariso
   const { codecs, differ } = comparison;
   const [old, now] = [new Archive(source, codecs), readingOutput(() => new Archive(rebuilt, codecs))];
   if (old.isCompressed !== now.isCompressed) return differ("The archive's compression scheme changed");
-  if (old.stored.length !== now.stored.length) {
+  const addedCount = new Set(comparison.additions?.values()).size;
+  if (now.stored.length !== old.stored.length + addedCount) {
     return differ(`The archive stored ${old.stored.length} members, and stores ${now.stored.length}`);
   }
   if (!isSameBytes(old.rest, now.rest)) differ("The archive's header, padding or trailing data changed");
@@ -166,12 +169,35 @@ export function compareKpacks(source: Uint8Array, rebuilt: Uint8Array, compariso
     );
     old.toc.gfx_arches = [...new Set(names)];
   }
+  expectAdditions(old, now, comparison);
   if (old.isCompressed) {
-    const total = ({ stored }: Archive): number => stored.reduce((sum, { size }) => sum + size, 0);
+    const total = ({ stored }: Archive): number => stored.reduce((sum, { size }) => sum + LENGTH_SIZE + size, 0);
     old.toc.zstd_size = count(old.toc.zstd_size, "zstd_size") + total(now) - total(old);
-  } else if (Array.isArray(old.toc.blobs)) old.toc.blobs.forEach((blob, n) => Object.assign(blob, now.stored[n]));
+  } else if (Array.isArray(old.toc.blobs)) {
+    const { blobs } = old.toc;
+    old.toc.blobs = now.stored.map((place, n) => ({ ...blobs[n], ...place }));
+  }
   for (const path of differingPaths(old.toc, now.toc, [])) {
     differ(`The table of contents is wrong at ${quoted(path.join("/"))}`);
+  }
+}
+
+/** Checks the contents of each new entry, and enters it in the old table of contents. */
+function expectAdditions(old: Archive, now: Archive, comparison: Comparison): void {
+  const entries = new Map(now.entries.map((entry) => [`${entry.binary}/${entry.architecture}`, entry]));
+  for (const [binary, value] of Object.entries(mapping(old.toc.toc ?? {}, "toc"))) {
+    const added = takeAddition(comparison, binary);
+    if (added === undefined) continue;
+    const architectures = mapping(value, "a binary's entry"), processor = sniffProcessor(added)!;
+    const entry = entries.get(`${binary}/${processor}`), name = `The new entry ${quoted(`${binary}/${processor}`)}`;
+    if (entry === undefined) comparison.differ(`${name} is missing`);
+    else if (processor in architectures) comparison.differ(`${name} took another entry's key`);
+    else if (!isSameBytes(readingOutput(() => now.read(entry)), added)) {
+      comparison.differ(`${name} has the wrong contents`);
+    }
+    architectures[processor] = { type: "hsaco", ordinal: entry?.ordinal, original_size: added.length };
+    const listed = old.toc.gfx_arches;
+    if (Array.isArray(listed) && !listed.includes(processor)) listed.push(processor);
   }
 }
 

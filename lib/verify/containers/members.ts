@@ -14,6 +14,11 @@ import { findFamily, retaggedProcessor } from "../families.ts";
 
 export interface Comparison {
   readonly codecs: Codecs;
+  /**
+   * If defined, no member may change. These code objects must be new instead, by the number of their bundle or the name
+   * of their binary. Each is taken out when it has been looked for.
+   */
+  readonly additions?: Map<string, Uint8Array>;
   differ(message: string): void;
 }
 
@@ -33,16 +38,24 @@ export function compareMember(
   name: string,
   old: Uint8Array,
   now: Uint8Array,
-  { differ }: Comparison,
+  { additions, differ }: Comparison,
 ): ((target: string) => string) | undefined {
   if (isSameBytes(old, now)) return undefined;
   const [was, is] = [sniffProcessor(old), sniffProcessor(now)];
-  if (was === undefined || findFamily(was) === undefined) {
+  if (additions !== undefined) differ(`${name} changed`);
+  else if (was === undefined || findFamily(was) === undefined) {
     differ(`${name} changed, though it is no code object that can be verified`);
   } else if (is === undefined) differ(`${name} is no longer a code object`);
   else if (is === retaggedProcessor(was)) return (target) => renamed(target, is);
   else if (is !== was) differ(`${name} was code for ${was}, and is code for ${is}`);
   return undefined;
+}
+
+/** The code object that must be new in a group, if one must. */
+export function takeAddition({ additions }: Comparison, group: string): Uint8Array | undefined {
+  const bytes = additions?.get(group);
+  additions?.delete(group);
+  return bytes;
 }
 
 /** A bundle ID or an architecture key, for the same code as `processor`. */
