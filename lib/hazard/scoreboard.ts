@@ -200,9 +200,8 @@ export class Scoreboard {
       if (pause === NOT_PENDING) this.tick(ticks[n], ticks[n + 1]);
       else {
         // After a wait for zero there is nothing to age, and without a tick the new mark would count as retired.
-        if (this.#floor[ticks[n]] >= this.#now[ticks[n]] + this.#capacities[ticks[n]]) {
-          this.tick(ticks[n], ticks[n + 1]);
-        }
+        const capacity = this.#capacities[ticks[n]];
+        if (capacity > 0 && this.#floor[ticks[n]] >= this.#now[ticks[n]] + capacity) this.tick(ticks[n], ticks[n + 1]);
         this.#doubtBefore[ticks[n]] = index;
         if (pause & CHANGES) this.noteAll(ticks[n], Note.Weakened);
       }
