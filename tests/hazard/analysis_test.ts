@@ -100,6 +100,22 @@ Deno.test("expert scheduling holds from the write of its mode until the next", (
   assert.equal(mends(schedule(2), "s_cbranch_scc1 on", schedule(0), "on:", pair).length, 1);
 });
 
+Deno.test("under expert scheduling, a WMMA is done once a plain VALU that could have used its result is", () => {
+  const after = (count, ...wait) =>
+    mends(
+      schedule(2),
+      "v_wmma_f32_16x16x32_f16 v[0:7], v[8:15], v[16:23], 0",
+      `.repeat ${count}, v_mov_b32 v40, 0`,
+      wait,
+      "ds_store_b32 v41, v1",
+    );
+  assert.deepEqual([after(23).length, after(24).length], [1, 0]);
+  assert.deepEqual(
+    [after(10, "s_wait_alu depctr_va_vdst(2)").length, after(11, "s_wait_alu depctr_va_vdst(2)").length],
+    [1, 0],
+  );
+});
+
 Deno.test("a source can be replayed until its access, or a later one, is done, or a jump is taken", () => {
   const [store, overwrite] = ["global_store_b32 v0, v1, s[0:1]", "v_mov_b32 v1, 0"];
   assert.deepEqual(mends(REPLAYS, store, load(2), overwrite), ["error replay-source: s_wait_xcnt 1"]);

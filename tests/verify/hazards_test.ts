@@ -39,7 +39,7 @@ Deno.test("added code may be neither end of a shortfall, though the source's own
   bad(`${LOAD}\n+user ${USE}\n${USE}`, "load-result");
   bad(`${LOAD}\n- ${USE}\n+user v_add_nc_u32 v3, 0, v1`, "load-result");
   bad(`+user ${LOAD}\n${USE}`, "load-result");
-  bad(`+user v_rcp_f32 v1, v0\n${USE}`, "transcendental-gap");
+  bad(`+user v_rcp_f32 v1, v0\n${USE}`, "transcendental-(gap|nop)");
   good(`+user v_rcp_f32 v1, v0\n+user v_nop\n${USE}`);
   bad("s_wait_alu 0\n> far s[8:9]\ns_getreg_b32 s0, hwreg(2)", "status-read");
   good("s_wait_alu 0\n> s_branch 0\ns_getreg_b32 s0, hwreg(2)");
@@ -53,7 +53,7 @@ Deno.test("the source's code may not fall short anew, or by more", () => {
   good(`${LOAD}\n${OTHER_LOAD}\n- s_wait_loadcnt 0\n+user s_wait_loadcnt 1\n${USE}`);
   bad(`${LOAD}\n${deleted(OTHER_LOAD)}\ns_wait_loadcnt 1\n${USE}`, "load-result");
   bad(`${LOAD}\n${deleted(OTHER_LOAD)}\n${USE}`, "load-result");
-  bad(`v_rcp_f32 v1, v0\n${deleted("v_nop")}\n${USE}`, "transcendental-gap");
+  bad(`v_rcp_f32 v1, v0\n${deleted("v_nop")}\n${USE}`, "transcendental-(gap|nop)");
   good(`${LOAD}\n${deleted("s_wait_loadcnt 0")}\ns_wait_loadcnt 0\n${USE}`);
 });
 
@@ -85,7 +85,7 @@ Deno.test("marks go round loops, over joins, into calls and out of them", () => 
     `${before}\ns_call_i64 s[30:31], f\n${after}\ns_endpgm\n.function f\ns_wait_idle\n${body}\n${back}`;
   bad(calling("", `+user ${USE}`, LOAD), "load-result");
   good(calling(LOAD, `+user ${USE}`, ""));
-  bad(calling("v_rcp_f32 v1, v0", "", `+user ${USE}`), "transcendental-gap");
+  bad(calling("v_rcp_f32 v1, v0", "", `+user ${USE}`), "transcendental-(gap|nop)");
   bad(calling("", "", `+user ${LOAD}`), "result-at-return");
   bad(`s_endpgm\n.function f\n+user s_mov_b32 s4, 0\ns_wait_idle\n${back}`, "scalar-result");
 });

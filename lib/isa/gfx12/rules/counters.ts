@@ -4,10 +4,10 @@
  * @module
  */
 
-import { EXEC_LO } from "../../registers.ts";
+import { EXEC_LO, SCC, SRC_SCC } from "../../registers.ts";
 import { Role } from "../../roles.ts";
 import { type CountedTrack, type Counter, results, waitingFor } from "../../rules/counters.ts";
-import { named, read, scalars, scalarsWritten, vectors, vectorsWritten } from "../../rules/places.ts";
+import { named, read, readsSource, scalars, scalarsWritten, vectors, vectorsWritten } from "../../rules/places.ts";
 import type { Demand, Rule, Subject, Track, Use } from "../../rules/types.ts";
 import { Trait } from "../../types.ts";
 import {
@@ -77,8 +77,11 @@ const SCALAR_RESULTS = results(
 const SCALAR_TRACKS: readonly CountedTrack[] = [
   SCALAR_RESULTS,
   { name: "message results", clock: MESSAGES, kind: "registers", marks: (it) => isMessage(it) && scalarsWritten },
-  { name: "barrier results", clock: BARRIER_ANSWERS, kind: "registers", marks: (it) => givesScc(it) && scalarsWritten },
 ];
+const LATE_SCC: CountedTrack = { name: "a barrier's result", clock: BARRIER_ANSWERS, kind: "wave", marks: givesScc };
+const READS_SCC = readsSource(SRC_SCC);
+const usesScc = (it: Subject): boolean =>
+  it.opcode.implicit.some(({ first }) => first === SCC) || it.ask(READS_SCC) === 1;
 
 const isData = ({ name }: Use): boolean => /^(vdst|vdata|data\d)$/.test(name);
 
@@ -116,7 +119,10 @@ export const RESULT_RULES: readonly Rule[] = [
     summary: "uses a scalar register before a load, a message or a barrier has written it",
     source: GUIDES,
     certainty: "certain",
-    cases: SCALAR_TRACKS.map((track) => waitingFor(track, { second: () => loadableScalars })),
+    cases: [
+      ...SCALAR_TRACKS.map((track) => waitingFor(track, { second: () => loadableScalars })),
+      waitingFor(LATE_SCC, { second: usesScc }),
+    ],
   },
   {
     name: "lds-overwrite",
@@ -144,7 +150,9 @@ export const RESULT_RULES: readonly Rule[] = [
     source: "LLVM's calling convention",
     certainty: "disputed",
     isRoutine: true,
-    cases: [LOAD_RESULTS, LDS_RESULTS, ...SCALAR_TRACKS].map((track) => waitingFor(track, { at: ["return"] })),
+    cases: [LOAD_RESULTS, LDS_RESULTS, ...SCALAR_TRACKS, LATE_SCC].map((track) =>
+      waitingFor(track, { at: ["return"] })
+    ),
   },
 ];
 

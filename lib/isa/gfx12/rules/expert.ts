@@ -43,6 +43,9 @@ function dependencies(counter: AluCounter, capacity: number, ticks: (it: Subject
   };
 }
 
+const MOST_VALUS = 15;
+const LONGEST_MATRIX_GAP = 8;
+const SIDE_PIPELINES: readonly string[] = ["transcendental", "matrix"];
 const PIPELINES = ["plain", "transcendental", "matrix", "double"] as const;
 
 /** VALUs finish in order only within a pipeline. */
@@ -67,15 +70,26 @@ function sources(name: string, isOfKind: (it: Subject) => boolean): CountedTrack
 }
 
 export function expertRules(hasSidePipelines: boolean): Rule[] {
-  const pipelines = PIPELINES.map((name) => {
-    const isOn = (it: Subject): boolean => pipelineOf(it, hasSidePipelines) === name;
+  const isOn = (it: Subject, name: string): boolean => pipelineOf(it, hasSidePipelines) === name;
+  const clocks = PIPELINES.map((name) =>
     // The prefix of a scaled WMMA counts too.
-    const clock = dependencies("va_vdst", 15, (it) => isOn(it) && (it.opcode.format === "VOP3PX2" ? 2 : 1));
+    dependencies("va_vdst", MOST_VALUS, (it) => isOn(it, name) && (it.opcode.format === "VOP3PX2" ? 2 : 1))
+  );
+  // A plain VALU that comes late enough may use the registers of a WMMA or a transcendental, so is done after it.
+  const overtaken: Track = {
+    name: "operands in side pipelines, by plain VALUs",
+    clock: clocks[PIPELINES.indexOf("plain")],
+    kind: "registers",
+    marks: (it) => SIDE_PIPELINES.some((name) => isOn(it, name)) && vectors,
+    length: MOST_VALUS + LONGEST_MATRIX_GAP + 1,
+  };
+  const pipelines = PIPELINES.map((name, n) => {
     const track = (what: string, places: typeof vectors): CountedTrack => ({
       name: `${what} of ${name} VALUs`,
-      clock,
+      clock: clocks[n],
       kind: "registers",
-      marks: (it) => isOn(it) && places,
+      marks: (it) => isOn(it, name) && places,
+      companions: SIDE_PIPELINES.includes(name) && hasSidePipelines ? [overtaken] : undefined,
     });
     return { name, results: track("results", vectorsWritten), sources: track("sources", vectorsRead) };
   });
