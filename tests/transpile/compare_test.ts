@@ -82,11 +82,12 @@ Deno.test("a race excuses a difference, but one wave alone must still agree", ()
 Deno.test("a kernel without fixed results is not compared, and says why", () => {
   const sources = [
     ["", /registers or scratch memory that nothing wrote/],
+    ["v_and_b32 v1, 0x180, v1\nv_mov_b32 v3, v0", /which of the lanes that store to one address wins/],
     ["s_endpgm", /without a store/],
     ["again:\ns_branch again", /the source has not ended after 500 instructions/],
   ];
   for (const [source, expected] of sources) {
-    const { status, reason } = compare(source, source || constant(0), { stepBudget: 500 });
+    const { status, reason } = compare(source, /s_/.test(source) ? source : constant(0), { stepBudget: 500 });
     assert.equal(status, "not-compared");
     assert.match(reason, expected);
   }

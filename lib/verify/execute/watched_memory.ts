@@ -18,6 +18,7 @@ export class WatchedMemory extends RegionMemory {
   wordsStored = 0;
   /** Is given the address in the object of each load from it. */
   onObjectLoad: ((address: number) => void) | undefined;
+  onStore: ((high: number, low: number, size: AccessSize, value: number) => void) | undefined;
   /** By the high half of an address and the page in that, a flag for each word. */
   readonly #stored = new Map<number, Map<number, Uint8Array>>();
 
@@ -38,6 +39,7 @@ export class WatchedMemory extends RegionMemory {
 
   override store(high: number, low: number, size: AccessSize, value: number): boolean {
     this.accesses++;
+    this.onStore?.(high, low, size, value);
     this.#note(high, low);
     if (low % 4 + size > 4) this.#note(high, low + 4 >>> 0);
     return this.inner.store(high, low, size, value);

@@ -42,6 +42,7 @@ const VARIATIONS: readonly (readonly [Circumstances & { readonly isMoved?: boole
   [{ isReversed: true }, "the order of its waves"],
   [{ turn: 1 }, "the order of its waves"],
   [{ turn: 7, isReversed: true }, "the order of its waves"],
+  [{ firstLaneWins: true }, "which of the lanes that store to one address wins"],
   [{ isZeroed: true }, "registers or scratch memory that nothing wrote"],
   [{ clock: 0x12345 }, "the clock"],
   [{ isMoved: true }, "the address of its object"],

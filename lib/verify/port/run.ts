@@ -15,6 +15,7 @@ import type { CodeObject, Kernel } from "../../object/types.ts";
 import { Random } from "../../support/random.ts";
 import { counted } from "../../support/text.ts";
 import type { WatchedProgram } from "../execute/watched_memory.ts";
+import { LaneOrder } from "./lane_order.ts";
 
 const UNSET_WORD = UNSET_BYTE * 0x01010101 | 0;
 /** A tensor copy is one instruction, and moves thousands of words. This many count as one step of the budget. */
@@ -29,6 +30,8 @@ export interface Circumstances {
   /** Whether registers and scratch memory start as zeros. */
   readonly isZeroed?: boolean;
   readonly clock?: number;
+  /** Whether the first of the lanes that store to one byte in one instruction wins, where otherwise the last does. */
+  readonly firstLaneWins?: boolean;
 }
 
 export interface Run {
@@ -57,11 +60,19 @@ export function runLaunch(
   kernel: Kernel,
   options: LaunchOptions,
   budget: number,
-  { turn = 384, isReversed = false, isZeroed = false, clock = 0 }: Circumstances = {},
+  { turn = 384, isReversed = false, isZeroed = false, clock = 0, firstLaneWins = false }: Circumstances = {},
 ): Run {
   const opcodes = new Set<Opcode>();
-  const launch = new Launch(program, kernel, { ...options, trace: (_, { opcode }) => opcodes.add(opcode) });
+  const lanes = firstLaneWins ? new LaneOrder() : undefined;
+  const launch = new Launch(program, kernel, {
+    ...options,
+    trace(wave, { opcode }) {
+      opcodes.add(opcode);
+      lanes?.before(wave.global, opcode);
+    },
+  });
   const { memory, object, base } = program;
+  memory.onStore = lanes?.note;
   let hasStrayed = false;
   memory.onObjectLoad = (address) => hasStrayed ||= !isInContents(object, address);
   // Turns of one length can fall in step with a loop, so that one wave holds a lock whenever the others run.
