@@ -10,6 +10,7 @@ import { type RaiseReason, Unraisable } from "./failure.ts";
 import { type FlatScratch, withoutScratch } from "./flat_scratch.ts";
 import { Builder } from "./ir/builder.ts";
 import type { Block, Value } from "./ir/graph.ts";
+import { Modes } from "./modes.ts";
 import type { Profile } from "./profile.ts";
 import { project, type Projection } from "./projection.ts";
 import { RegisterFile } from "./registers.ts";
@@ -27,6 +28,8 @@ export class RaiseContext {
   flatScratch: FlatScratch = withoutScratch(this.b);
   /** An instruction reads lanes whatever EXEC says, so those without a work-item must run too. */
   readsIdleLanes = false;
+  /** The output changes the rounding mode, which LLVM must not set back. */
+  setsRounding = false;
   /** Set by a handler to have the lifter put the workgroup's barrier after its instruction. */
   waitsForWorkgroup = false;
   /** The blocks that end after a signal and before its wait. */
@@ -35,6 +38,9 @@ export class RaiseContext {
   readonly obligations: [flag: Value, expected: boolean, otherwise: Unraisable][] = [];
   /** The spans of data that the kernel refers to, by index. */
   readonly data: Set<number> = new Set();
+  /** The definitions of the globals that are this kernel's alone. */
+  readonly globals: string[] = [];
+  readonly modes: Modes = new Modes();
   #pending: [register: number, value: Value][] = [];
   #on: Value | undefined;
 
@@ -70,6 +76,12 @@ export class RaiseContext {
 
   requireGfx1250(what: string): void {
     if (!this.profile.isGfx1250) this.refuse("unsupported-on-target", `only gfx1250 has ${what}`);
+  }
+
+  /** For what each target spells in its own way. Says whether the target is a gfx12 one. */
+  requireTarget(what: string): boolean {
+    if (this.profile.processor === undefined) this.refuse("unsupported-on-target", `${what} differs between targets`);
+    return this.profile.isGfx12;
   }
 
   /** Stands for what cannot be reproduced. The kernel is refused only if it uses the value. */

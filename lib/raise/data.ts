@@ -30,6 +30,9 @@ interface Span {
   readonly sections: readonly Section[];
 }
 
+/** The number that stands for an address of code. */
+type CodePointer = (address: number) => bigint;
+
 function spanName(span: number): string {
   return `hotswap.data.${span}`;
 }
@@ -89,13 +92,14 @@ export class DataImage {
   }
 
   /** Defines the spans in `used`, every variable, and all that they point to. `taken` has the names in use. */
-  definitions(used: Iterable<number>, taken: Set<string>): string[] {
+  definitions(used: Iterable<number>, taken: Set<string>, codePointer: CodePointer): string[] {
     const variables = this.variables();
     const exported = new Set(variables.map(({ address }) => this.spanAt(address)));
     const needed = new Set([...used, ...exported]);
     const imports = new Set<string>();
     const spans = new Map<number, string>();
-    for (const span of needed) spans.set(span, this.#define(span, exported.has(span), needed, imports));
+    const relocate = (relocation: Relocation): string => this.#relocated(relocation, needed, imports, codePointer);
+    for (const span of needed) spans.set(span, this.#define(span, exported.has(span), relocate));
     const claim = (name: string): string => {
       if (taken.has(name)) throw new Unraisable("bad-input", `two symbols are named ${name}`);
       taken.add(name);
@@ -119,7 +123,7 @@ export class DataImage {
     ];
   }
 
-  #define(index: number, isExported: boolean, needed: Set<number>, imports: Set<string>): string {
+  #define(index: number, isExported: boolean, relocate: (relocation: Relocation) => string): string {
     const { start, end, alignment, sections } = this.#spans[index];
     const fields: [type: string, value: string][] = [];
     let next = start;
@@ -144,7 +148,7 @@ export class DataImage {
         throw new Unraisable("unsupported-data-reference", `the relocation at ${hex(address)} is no whole pointer`);
       }
       fillTo(address);
-      fields.push([GLOBAL_POINTER, this.#relocated(relocation, needed, imports)]);
+      fields.push([GLOBAL_POINTER, relocate(relocation)]);
       next += 8;
     }
     fillTo(end);
@@ -156,7 +160,12 @@ export class DataImage {
     return `${globalName(spanName(index))} = private addrspace(1) ${kind} ${type} ${contents}, align ${alignment}`;
   }
 
-  #relocated({ address, target, symbol, addend }: Relocation, needed: Set<number>, imports: Set<string>): string {
+  #relocated(
+    { address, target, symbol, addend }: Relocation,
+    needed: Set<number>,
+    imports: Set<string>,
+    codePointer: CodePointer,
+  ): string {
     if (target === undefined && symbol !== undefined) {
       imports.add(symbol.name);
       return `getelementptr (i8, ${GLOBAL_POINTER} ${globalName(symbol.name)}, i64 ${addend})`;
@@ -165,9 +174,8 @@ export class DataImage {
     if (span < 0) {
       throw new Unraisable("unsupported-data-reference", `the pointer at ${hex(address)} points to no data`);
     }
-    // No raised kernel calls through a pointer from memory, so a function's address need only tell it from others.
     if (this.#spans[span].sections.some(({ flags }) => flags & SHF_EXECINSTR) && !this.#isTable(target!)) {
-      return `inttoptr (i64 ${target} to ${GLOBAL_POINTER})`;
+      return `inttoptr (i64 ${codePointer(target!)} to ${GLOBAL_POINTER})`;
     }
     needed.add(span);
     return this.pointer(span, target!);

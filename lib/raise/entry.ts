@@ -8,8 +8,9 @@ import { EXEC_LO, TTMP0 } from "../isa/registers.ts";
 import type { Kernel } from "../object/types.ts";
 import type { RaiseContext } from "./context.ts";
 import { FLAT_SCRATCH_BASE, FLAT_SCRATCH_BASE_HIGH, ownScratch, sharedScratch } from "./flat_scratch.ts";
-import { CONSTANT_POINTER, PRIVATE_POINTER, type Value } from "./ir/graph.ts";
-import { FIRST_VGPR } from "./registers.ts";
+import { CONSTANT_POINTER, LDS_POINTER, PRIVATE_POINTER, type Value } from "./ir/graph.ts";
+import { initialMode } from "./modes.ts";
+import { FIRST_VGPR, MODE } from "./registers.ts";
 
 export const CLUSTER_POSITION = TTMP0 + 6;
 const GRID_YZ = TTMP0 + 7;
@@ -31,19 +32,29 @@ export function clusterShape({ clusterDims }: Kernel): readonly number[] | undef
   return clusterDims?.some((size) => size !== 0) ? clusterDims : undefined;
 }
 
-/** Bits 7:0 of MODE at entry: the rounding and denormal modes. */
-export function initialMode({ descriptor }: Kernel): number {
-  return descriptor.rsrc1 >> 12 & 0xff;
+/** The named barriers that a workgroup is given. */
+export function namedBarriers({ descriptor }: Kernel): number {
+  return 4 * (descriptor.rsrc3 >> 14 & 7);
 }
 
 export function seedRegisters(context: RaiseContext): void {
-  checkModes(context);
+  checkLaunch(context);
   seedUserSgprs(context);
   const wave = seedIds(context);
   context.write(EXEC_LO, context.launched);
+  context.write(MODE, context.b.i32(initialMode(context.kernel)));
+  reserveNamedBarriers(context);
   context.scratch = allocateScratch(context);
   seedFlatScratch(context, wave);
   context.commit();
+}
+
+/** Instructions name the barriers by number. LLVM counts those of the globals that a kernel uses. */
+function reserveNamedBarriers({ b, kernel, profile, globals }: RaiseContext): void {
+  const count = namedBarriers(kernel), name = `@hotswap.barriers.${kernel.descriptor.address}`;
+  if (count === 0 || !profile.isGfx1250) return;
+  globals.push(`${name} = internal addrspace(3) global [${count} x target("amdgcn.named.barrier", 0)] poison`);
+  b.assembly("", "s", "void", [b.literal(LDS_POINTER, name)]);
 }
 
 /** The bytes of LDS that the source's workgroup would have been given, dynamic ones included. */
@@ -56,7 +67,7 @@ export function allocatedLds(context: RaiseContext): Value {
 function seedFlatScratch(context: RaiseContext, wave: Value): void {
   const { b, scratch, source, kernel, profile, projection } = context;
   if (scratch === undefined) return;
-  const named = source.scalarsNamedBy(kernel);
+  const named = source.reachOf(kernel).scalars;
   if (!named.has(FLAT_SCRATCH_BASE) && !named.has(FLAT_SCRATCH_BASE_HIGH)) return;
   if (profile.isGfx1250) return void (context.flatScratch = sharedScratch(b, scratch));
   const group = AXES.map((axis) => b.call(`amdgcn.workgroup.id.${axis}`, "i32"))
@@ -64,10 +75,8 @@ function seedFlatScratch(context: RaiseContext, wave: Value): void {
   context.flatScratch = ownScratch(b, scratch, projection.lane, b.or(b.shift("shl", group, 5), wave));
 }
 
-function checkModes(context: RaiseContext): void {
-  const { rsrc1, rsrc3, ldsBytes } = context.kernel.descriptor, mode = initialMode(context.kernel);
-  if (mode & 0xf) context.refuse("unsupported-floating-point-mode", "it does not round to nearest even");
-  if (rsrc1 >> 26 & 1) context.refuse("unsupported-floating-point-mode", "it sets FP16_OVFL");
+function checkLaunch(context: RaiseContext): void {
+  const { rsrc3, ldsBytes } = context.kernel.descriptor;
   if (rsrc3 >> 17 & 1) context.refuse("unsupported-launch", "it allocates VGPRs as it runs");
   const { ldsLimit, name } = context.profile;
   if (ldsBytes > ldsLimit) {

@@ -8,6 +8,7 @@ import { readCodeObject } from "../object/read.ts";
 import type { CodeObject, Kernel, KernelChanges } from "../object/types.ts";
 import { writeCodeObject } from "../object/write.ts";
 import { DataImage } from "./data.ts";
+import { namedBarriers } from "./entry.ts";
 import type { RaiseFailure } from "./failure.ts";
 import type { Profile } from "./profile.ts";
 
@@ -39,6 +40,9 @@ function mismatchOf(before: Kernel, after: Kernel | undefined, profile: Profile)
     return `it takes ${built.kernargBytes} bytes of arguments, not ${old.kernargBytes}`;
   }
   if (built.ldsBytes !== old.ldsBytes) return `it has ${built.ldsBytes} bytes of LDS, not ${old.ldsBytes}`;
+  if (profile.isGfx1250 && namedBarriers(after) !== namedBarriers(before)) {
+    return `it has ${namedBarriers(after)} named barriers, not ${namedBarriers(before)}`;
+  }
   if (built.waveSize !== profile.waveSize) return `it is wave${built.waveSize}`;
   if (built.usesDynamicStack && !old.usesDynamicStack) return "it needs a dynamic stack, which its source does not";
   const scratch = scratchNeeded(before, after);

@@ -8,6 +8,7 @@ import type { Kernel } from "../object/types.ts";
 import { blocksAfterSignal, hasBarrier } from "./barriers.ts";
 import { RaiseContext } from "./context.ts";
 import { NO_SITE, Unraisable } from "./failure.ts";
+import { applyModes } from "./float_modes.ts";
 import { Demand } from "./ir/demand.ts";
 import { DominatorTree } from "./ir/dominators.ts";
 import { type Block, inputsOf, sweep, type Value, valuesOf } from "./ir/graph.ts";
@@ -18,6 +19,7 @@ import { printBody } from "./ir/print.ts";
 import { simplify } from "./ir/simplify.ts";
 import { addWriteBacks } from "./ir/write_backs.ts";
 import { lift, type Lifted, type Turns } from "./lift.ts";
+import type { Modes } from "./modes.ts";
 import type { Profile } from "./profile.ts";
 import type { Source } from "./source.ts";
 
@@ -26,6 +28,9 @@ export interface KernelBody {
   readonly text: string;
   /** The spans of data that it refers to. */
   readonly data: ReadonlySet<number>;
+  /** The definitions of the globals that are its alone. */
+  readonly globals: readonly string[];
+  readonly setsRounding: boolean;
 }
 
 interface Prepared extends Lifted {
@@ -47,7 +52,7 @@ export function raiseKernel(source: Source, kernel: Kernel, profile: Profile): K
     // Once the halves take turns they drift apart everywhere, so every such read must give one.
     if ([...apart].some(hasBarrier) || mayWaitApart) {
       const turns = { reads: sitesOf(decisive), writes: sitesOf(fleeting) };
-      prepared = prepare(new RaiseContext(source, kernel, profile), turns);
+      prepared = prepare(new RaiseContext(source, kernel, profile), { turns, modes: prepared.context.modes });
     }
   }
 
@@ -55,10 +60,10 @@ export function raiseKernel(source: Source, kernel: Kernel, profile: Profile): K
   if (decisive.size > 0) keepLoadsInLoops(prepared, sitesOf(decisive));
   if (!profile.isGfx12) addWriteBacks(blocks, context.b);
 
-  const { projection } = context;
+  const { projection, data, globals, setsRounding } = context;
   const body = printBody(blocks, demand, (value, nameOf) => projection.spell(value, nameOf));
   const prologue = projection.prologue(isWholeWave).map((line) => `\n  ${line}`).join("");
-  return { text: body.replace(/^.*/, (label) => label + prologue), data: context.data };
+  return { text: body.replace(/^.*/, (label) => label + prologue), data, globals, setsRounding };
 }
 
 function sitesOf(values: ReadonlySet<Value>): Set<number> {
@@ -91,12 +96,16 @@ function keepLoadsInLoops({ blocks, context: { b } }: Prepared, sites: ReadonlyS
   }
 }
 
-function prepare(context: RaiseContext, turns?: Turns): Prepared {
+/** `again` has what a first attempt found, for a kernel whose halves must take turns. */
+function prepare(context: RaiseContext, again?: { readonly turns: Turns; readonly modes: Modes }): Prepared {
   const { b, launched, entry } = context;
-  const { blocks, exit } = lift(context, turns);
-  // Paths merge at a rendezvous, but the claims and the entry values were checked before it was asked for.
-  if (turns) zeroUnknownBits(context, blocks);
-  else checkObligations(context);
+  const { blocks, exit } = lift(context, again?.turns);
+  // Paths merge at a rendezvous, but the claims, modes and entry values were settled before it was asked for.
+  if (again) zeroUnknownBits(context, blocks);
+  else {
+    checkObligations(context);
+    context.modes.solve();
+  }
   const dominators = DominatorTree.from(entry);
   simplify(blocks, b);
   simplify(blocks, b, new Masks(blocks, launched, dominators));
@@ -111,6 +120,7 @@ function prepare(context: RaiseContext, turns?: Turns): Prepared {
     if (value.op === "on" && isEveryLane(value.args[0])) value.replacement = b.i1(true);
   }
   simplify(blocks, b);
+  applyModes(context, blocks, again?.modes ?? context.modes);
   if (isWholeWave && context.profile.waveSize === 64) keepIdleHalfOut(context);
   sweep(blocks);
   const demand = new Demand(blocks, b.count, masks);

@@ -1,7 +1,7 @@
 /**
  * Turns a kernel's control flow into one function. A call jumps into a copy of the callee, whose return picks its way
  * back by the return address, so registers and the stack stay just as the source keeps them and recursion needs nothing
- * special.
+ * special. A call through a pointer compares it with each function whose address is taken.
  *
  * @module
  */
@@ -19,6 +19,7 @@ import { type RaiseReason, Unraisable } from "./failure.ts";
 import { handlerFor } from "./handlers/mod.ts";
 import { Block, reversePostorder, type Value } from "./ir/graph.ts";
 import { Operation } from "./operands.ts";
+import { MODE, RETURN_ADDRESS } from "./registers.ts";
 
 /** Callees are copied for each call until the copies have this many instructions; then calls share a copy. */
 const COPY_BUDGET = 10_000;
@@ -185,6 +186,7 @@ class Lifter {
       const handler = handlerFor(operation) ?? context.refuse("unsupported-opcode", `${operation} cannot be raised`);
       this.#operation(index, component).run(handler);
     };
+    context.modes.note(index, context.registers.read(MODE));
     if (components) components.forEach((half, n) => run(half.replace("_dual", ""), n === 0 ? "X" : "Y"));
     else run(name);
     context.commit();
@@ -213,19 +215,38 @@ class Lifter {
 
   #call(caller: Frame, source: number, site: number): void {
     const { context } = this, { b } = context, program = this.#program;
-    const start = context.source.calleeOf(source) ??
-      context.refuse("indirect-control-flow", "the function that it calls is not known");
     const operation = this.#operation(site), link = operation.code(operation.destination);
+    const known = context.source.calleeOf(source);
+    const pointer = known === undefined ? operation.source(0, "i64") : undefined;
     const address = program.addressOf(site) + 4 * program.wordCount(site);
     const token = b.number("i64", BigInt(++this.#callCount) << 32n | BigInt(address));
     operation.write(token);
     context.commit();
 
-    const callee = this.#frameFor(start, link, caller);
     const call = { token, caller, continuation: program.graph.next[source], site };
-    callee.calls.push(call);
-    if (callee.exit) this.#continuationOf(call);
-    b.block.leave([this.#blockOf(callee, start)]);
+    const enter = (start: number): Block => {
+      const callee = (pointer && this.#shared.get(`${start} ${link}`)) ?? this.#frameFor(start, link, caller);
+      callee.calls.push(call);
+      if (callee.exit) this.#continuationOf(call);
+      return this.#blockOf(callee, start);
+    };
+    if (pointer === undefined) return b.block.leave([enter(known!)]);
+    this.#dispatch(pointer, "the function that it calls is not known", enter);
+    this.#trap();
+  }
+
+  /** Goes to the function that a pointer names. The builder is left in the block for any other value. */
+  #dispatch(pointer: Value, refusal: string, enter: (start: number) => Block): void {
+    const { context } = this, { b, source, kernel } = context, program = this.#program;
+    const { pointees } = source.reachOf(kernel), doubt = source.doubtAboutPointers;
+    if (doubt) context.refuse("indirect-control-flow", `${refusal}: ${doubt}`);
+    if (pointees.length === 0) context.refuse("indirect-control-flow", refusal);
+    const cases = pointees.map((start) =>
+      b.number("i64", source.codePointer(program.addressOf(program.blockStarts[start])))
+    );
+    const otherwise = new Block();
+    b.block.leave([...pointees.map(enter), otherwise], pointer, cases);
+    b.block = otherwise;
   }
 
   #frameFor(start: number, link: number, caller: Frame): Frame {
@@ -260,22 +281,24 @@ class Lifter {
     // A tail call's function returns to this frame's caller, so it joins the frame.
     const tailCallee = context.source.calleeOf(source);
     if (tailCallee !== undefined) return context.b.block.leave([this.#blockOf(frame, tailCallee)]);
-    const operation = this.#operation(site);
+    const operation = this.#operation(site), pointer = operation.source(0, "i64");
     const mayBeOther = context.source.addressedJumps.has(at[site]) ||
       context.source.decoded.computedTarget !== undefined;
     if (operation.code(operation.sources[0]) !== frame.link || mayBeOther) {
-      context.refuse("indirect-control-flow", "it is no return, and its target is not known");
+      this.#dispatch(pointer, "it is no return, and its target is not known", (start) => this.#blockOf(frame, start));
+      if (frame.link === undefined) return this.#trap();
     }
+    context.b.split(pointer).forEach((word, n) => context.registers.write(RETURN_ADDRESS + n, word));
     if (frame.exit === undefined) { for (const call of frame.calls) this.#continuationOf(call); }
     context.b.block.leave([frame.exit ??= new Block()]);
   }
 
   /** A return address that went through memory cannot be followed, so one that no call made traps. */
-  #returnFrom({ exit, link, calls }: Frame): void {
+  #returnFrom({ exit, calls }: Frame): void {
     if (exit === undefined) return;
     const { b, registers } = this.context;
     b.block = exit;
-    const address = b.pair(registers.read(link!), registers.read(link! + 1));
+    const address = b.pair(registers.read(RETURN_ADDRESS), registers.read(RETURN_ADDRESS + 1));
     const isStray = calls.map(({ token }) => b.compare("ne", address, token)).reduce((all, each) => b.and(all, each));
     b.call("trap", "void", [], "effect").guard = isStray;
     exit.leave(calls.map((call) => this.#continuationOf(call)), address, calls.map(({ token }) => token));

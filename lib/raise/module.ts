@@ -28,6 +28,7 @@ export interface KernelMetadata {
 export interface Signature extends KernelMetadata {
   /** Bits 7:0 of MODE. Default: denormals are kept. */
   readonly mode?: number;
+  readonly setsRounding?: boolean;
   readonly clusterDims?: readonly number[];
 }
 
@@ -51,7 +52,7 @@ export function defineKernel(signature: Signature, profile: Profile, body: strin
   const listed = Object.entries(attributes).flatMap(([key, value]) => value ? [` "${key}"="${value}"`] : []).join("");
   const parameter = kernargBytes > 0 ? `ptr addrspace(4) byref([${kernargBytes} x i8]) align 16 %arguments` : "";
   return `define protected amdgpu_kernel void ${globalName(name)}(${parameter}) nounwind ` +
-    `"amdgpu-no-implicitarg-ptr"${listed} {\n${body}\n}`;
+    `${signature.setsRounding ? "strictfp " : ""}"amdgpu-no-implicitarg-ptr"${listed} {\n${body}\n}`;
 }
 
 /** `version` is the code object version: 4, 5 or 6. */

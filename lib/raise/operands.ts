@@ -13,7 +13,6 @@ import { readSignedField } from "../isa/scalar_operands.ts";
 import { Access, type Opcode, type Operand, vectorEffect } from "../isa/types.ts";
 import type { RaiseContext } from "./context.ts";
 import { dppShuffle, fetchFromLanes } from "./dpp.ts";
-import { initialMode } from "./entry.ts";
 import { FLAT_SCRATCH_BASE, FLAT_SCRATCH_BASE_HIGH } from "./flat_scratch.ts";
 import type { Builder } from "./ir/builder.ts";
 import { bitsOf, elementOf, FLAT_POINTER, isFloat, LDS_POINTER, lengthOf, type Type, type Value } from "./ir/graph.ts";
@@ -194,9 +193,7 @@ export class Operation {
     const { b } = this, scale = OUTPUT_SCALES[this.field("omod")];
     if (scale !== 1) {
       // Compilers scale only where denormals are flushed anyway. Zeros of either sign become +0.
-      if (initialMode(this.context.kernel) >> (value.type === "float" ? 5 : 7) & 1) {
-        this.context.refuse("unsupported-floating-point-mode", "it has an omod modifier while denormals are kept");
-      }
+      this.context.modes.scalings.set(b.site, value.type);
       const smallest = SMALLEST_NORMAL[value.type] ?? this.unsupported("its omod modifier is not supported");
       value = b.binary("fmul", value, scale);
       value = b.select(b.compare("olt", b.math("fabs", value), smallest), 0, value);

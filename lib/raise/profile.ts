@@ -14,10 +14,12 @@ export interface Profile {
   readonly processor: TargetProcessor | undefined;
   /** The most lanes that a wave may have. With 64, it runs two source waves side by side. */
   readonly waveSize: 32 | 64;
-  /** It has all that the source has: matrix instructions, clusters, split barriers, the same 8-bit floats. */
+  /** It has all that the source has: matrix instructions, clusters, named barriers, the same 8-bit floats. */
   readonly isGfx1250: boolean;
   /** Its DPP has `row_share` and `row_xmask`. */
   readonly isGfx12: boolean;
+  /** A source wave can signal the workgroup's barrier, and wait for it later. */
+  readonly hasSplitBarriers: boolean;
   readonly ldsLimit: number;
   /** Bytes per lane. */
   readonly scratchLimit: number;
@@ -48,6 +50,7 @@ export const PORTABLE: Profile = {
   waveSize: 64,
   isGfx1250: false,
   isGfx12: false,
+  hasSplitBarriers: false,
   ldsLimit: 64 << 10,
   scratchLimit: GFX9_SCRATCH / 64,
 };
@@ -66,6 +69,7 @@ export function profileFor(name: string, wantedWaveSize?: number): Profile | und
     waveSize,
     isGfx1250: processor === "gfx1250",
     isGfx12: processor.startsWith("gfx12"),
+    hasSplitBarriers: waveSize === 32,
     ldsLimit,
     scratchLimit: Math.floor(scratchPerWave / waveSize),
   };

@@ -14,9 +14,10 @@ import { readCodeObject } from "../object/read.ts";
 import type { Kernel } from "../object/types.ts";
 import { InputError } from "../support/errors.ts";
 import { unsupportedProcessor } from "../support/text.ts";
-import { clusterShape, initialMode } from "./entry.ts";
+import { clusterShape } from "./entry.ts";
 import { NO_SITE, type RaiseFailure, Unraisable } from "./failure.ts";
 import { type KernelBody, raiseKernel } from "./kernel.ts";
+import { initialMode } from "./modes.ts";
 import { defineKernel, EMPTY_BODY, type KernelMetadata, printModule, type Signature } from "./module.ts";
 import { globalName } from "./names.ts";
 import { PORTABLE, type Profile, profileFor, SOURCE_PROCESSORS, TARGET_PROCESSORS } from "./profile.ts";
@@ -118,7 +119,7 @@ function raiseObject(bytes: Uint8Array, profile: Profile, names: readonly string
   checkSource(object.processor);
   const kernels = chooseKernels(object.kernels, names);
   const source = new Source(object);
-  const definitions: string[] = [], data = new Set<number>();
+  const definitions: string[] = [], own: string[] = [], data = new Set<number>();
   const failures: RaiseFailure[] = [], pinned: RaiseFailure[] = [];
   for (const kernel of kernels) {
     let used = profile, outcome = attempt(source, kernel, profile);
@@ -128,7 +129,10 @@ function raiseObject(bytes: Uint8Array, profile: Profile, names: readonly string
     }
     if ("reason" in outcome) failures.push(outcome);
     else {
-      definitions.push(defineKernel(signatureOf(kernel), used, outcome.text));
+      definitions.push(
+        defineKernel({ ...signatureOf(kernel), setsRounding: outcome.setsRounding }, used, outcome.text),
+      );
+      own.push(...outcome.globals);
       for (const span of outcome.data) data.add(span);
     }
   }
@@ -137,8 +141,12 @@ function raiseObject(bytes: Uint8Array, profile: Profile, names: readonly string
     return { ok: false, failures, pinned: pinned.filter(({ kernel }) => !failed.has(kernel)) };
   }
   const raised = kernels.map(({ name }) => name);
-  const globals = source.data.definitions(data, new Set(raised.flatMap((name) => [name, `${name}.kd`])));
-  return { ok: true, ir: printModule(object.version, globals, definitions), kernels: raised, pinned };
+  const globals = source.data.definitions(
+    data,
+    new Set(raised.flatMap((name) => [name, `${name}.kd`])),
+    (address) => source.codePointer(address),
+  );
+  return { ok: true, ir: printModule(object.version, [...globals, ...own], definitions), kernels: raised, pinned };
 }
 
 function signatureOf(kernel: Kernel): Signature {

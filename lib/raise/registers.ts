@@ -9,10 +9,14 @@ import { SCC } from "../isa/registers.ts";
 import type { Builder } from "./ir/builder.ts";
 import type { Block, Value } from "./ir/graph.ts";
 
-/** Scalar registers have their operand codes. These three hold state of the raiser's own. */
+/** Scalar registers have their operand codes. These hold state of the raiser's own. */
 export const HAS_SIGNALLED = 128;
 export const RESUME_POINT = 129;
 export const ROUND = 130;
+/** The bits of MODE that change results. */
+export const MODE = 131;
+/** Two words: where the function that is returning goes. */
+export const RETURN_ADDRESS = 132;
 export const FIRST_VGPR = 256;
 
 export class RegisterFile {

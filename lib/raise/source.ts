@@ -4,13 +4,29 @@
  * @module
  */
 
+import { createHash } from "node:crypto";
+import { ANY_CALLEE } from "../analysis/calls.ts";
 import { type DecodedObject, decodeObject } from "../analysis/decode.ts";
-import { pcResult } from "../analysis/pc_flow.ts";
+import { BlockFlag } from "../analysis/graph.ts";
+import { type AddressUse, pcResult } from "../analysis/pc_flow.ts";
 import type { Program } from "../analysis/program.ts";
 import type { Stop } from "../analysis/reach.ts";
+import { referenceAt } from "../analysis/references.ts";
 import { operandCode } from "../isa/fields.ts";
+import { Role } from "../isa/roles.ts";
 import type { CodeObject, Kernel } from "../object/types.ts";
 import { DataImage } from "./data.ts";
+
+/** With 24 more bits, the high word of an address at which no target has memory. */
+const CODE_MARK = 0x7a000000;
+
+/** What is in the code that a kernel can reach. */
+export interface KernelReach {
+  /** The scalar operand codes that appear. */
+  readonly scalars: ReadonlySet<number>;
+  /** The first blocks of the functions that it may call through a pointer. */
+  readonly pointees: readonly number[];
+}
 
 export class Source {
   readonly decoded: DecodedObject;
@@ -22,7 +38,8 @@ export class Source {
   readonly callees: Map<number, number> = new Map();
   /** The words of the jumps through an address that was made from the PC, and so is no return address. */
   readonly addressedJumps: Set<number> = new Set();
-  readonly #names = new Map<Kernel, ReadonlySet<number>>();
+  readonly #reaches = new Map<Kernel, KernelReach>();
+  #mark: bigint | undefined;
 
   constructor(readonly object: CodeObject) {
     this.decoded = decodeObject(object);
@@ -45,26 +62,67 @@ export class Source {
     return graph.callees.get(block) ?? this.callees.get(at[blockStarts[block + 1] - 1]);
   }
 
-  /** The scalar operand codes that appear in the code that a kernel can reach. */
-  scalarsNamedBy(kernel: Kernel): ReadonlySet<number> {
-    const known = this.#names.get(kernel);
-    if (known) return known;
-    const { graph, isa, ids, at, blockStarts, space } = this.program;
-    const codes = new Set<number>();
+  /**
+   * The number that stands for an address of code. Its high word is a mark of this object, so that a pointer to another
+   * object's function is not taken for one of these.
+   */
+  codePointer(address: number): bigint {
+    this.#mark ??= BigInt(CODE_MARK | createHash("sha256").update(this.object.bytes).digest().readUIntLE(0, 3)) << 32n;
+    return this.#mark + BigInt(address);
+  }
+
+  /** Why a call through a pointer may go somewhere other than to the start of one of the object's functions. */
+  get doubtAboutPointers(): string | undefined {
+    if (this.decoded.computedTarget !== undefined || this.decoded.tableTargets.length > 0) {
+      return "the object computes addresses of code";
+    }
+    const imported = this.object.relocations.find(({ target, symbol }) => target === undefined && symbol !== undefined);
+    return imported && `it may go to ${imported.symbol!.name}, which another object defines`;
+  }
+
+  reachOf(kernel: Kernel): KernelReach {
+    let reach = this.#reaches.get(kernel);
+    if (reach === undefined) this.#reaches.set(kernel, reach = this.#walk(kernel));
+    return reach;
+  }
+
+  #walk(kernel: Kernel): KernelReach {
+    const { program, decoded: { calls, references } } = this, { graph, isa, ids, at, blockStarts, space } = program;
+    const scalars = new Set<number>(), pointees = new Set<number>();
     const blocks = new Set([graph.blockStartingAt(space.wordAt(kernel.entry))]);
+    const kernels = new Set(this.object.kernels.map(({ entry }) => graph.blockStartingAt(space.wordAt(entry))));
+    let usesPointers = false;
+    const addPointee = (block: number): void => {
+      if (block < 0 || kernels.has(block)) return;
+      pointees.add(block);
+      if (usesPointers) blocks.add(block);
+    };
     for (const block of blocks) {
       if (block < 0) continue;
       for (let index = blockStarts[block]; index < blockStarts[block + 1]; index++) {
         for (const operand of isa.opcode(ids[index]).operands) {
           if (operand.kind === "source" || operand.kind === "scalar") {
             const code = operandCode(operand, space.words, at[index]);
-            codes.add(code).add(code < 128 && operand.words > 1 ? code + 1 : code);
+            scalars.add(code).add(code < 128 && operand.words > 1 ? code + 1 : code);
           }
         }
+        const reference = isa.roles[ids[index]] === Role.GetPc ? referenceAt(references, at[index]) : undefined;
+        if (reference?.kind !== "code") continue;
+        const target = graph.blockStartingAt(reference.targets[0]);
+        if (graph.flags[target] & BlockFlag.CallableEntry && reference.uses.some(mayBeKept)) addPointee(target);
       }
-      blocks.add(this.calleeOf(block) ?? -1).add(graph.next[block]).add(graph.taken[block]);
+      const callee = this.calleeOf(block);
+      if (!usesPointers && callee === undefined && calls.calleeOf(block) !== undefined) {
+        usesPointers = true;
+        [...pointees, ...calls.entriesOf(ANY_CALLEE)].forEach(addPointee);
+      }
+      blocks.add(callee ?? -1).add(graph.next[block]).add(graph.taken[block]);
     }
-    this.#names.set(kernel, codes);
-    return codes;
+    return { scalars, pointees: [...pointees] };
   }
+}
+
+/** Whether the address may reach a call that is not known to go there. */
+function mayBeKept({ kind, isExact }: AddressUse): boolean {
+  return kind === "call" || kind === "jump" ? !isExact : kind !== "prefetch";
 }

@@ -4,6 +4,7 @@
  * @module
  */
 
+import { packedFma } from "../passes/cdna/packed_fma.ts";
 import { entryPrologue } from "../passes/gfx1250/entry_prologue.ts";
 import type { NamedPass } from "../passes/pass.ts";
 import type { Profile, TargetProcessor } from "../raise/profile.ts";
@@ -11,7 +12,10 @@ import { uniformPlan } from "../rewrite/plan.ts";
 import { rewriteObject } from "../rewrite/rewrite.ts";
 import { LoweringError } from "./llvm.ts";
 
-const PASSES: Partial<Record<TargetProcessor, readonly NamedPass[]>> = { gfx1250: [entryPrologue] };
+const PASSES: Partial<Record<TargetProcessor, readonly NamedPass[]>> = {
+  gfx1250: [entryPrologue],
+  gfx950: [packedFma],
+};
 
 /** @throws {LoweringError} If the rewriter refuses. */
 export async function mend(linked: Uint8Array, { processor }: Profile): Promise<Uint8Array> {

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { hotswap, inTemporaryFolder, repositoryPath, spawn } from "../support/cli.ts";
 import { kernelCase, runCase } from "../../scripts/dev/kernel_cases/catalogue.ts";
-import { transpilerTest } from "./support.ts";
+import { program, transpilerTest } from "./support.ts";
 
 const fixture = (name) => repositoryPath(`fixtures/kernels/${name}`);
 const LAUNCH = fixture("launch.O2.co");
@@ -37,9 +37,11 @@ Deno.test("raise notes a kernel that it ties to gfx1250, and refuses it for anot
 
 Deno.test("raise --coverage ranks the reasons, and passes over files that are no code", () =>
   inTemporaryFolder(async (folder) => {
-    for (const name of ["indirect.O2.co", "cluster.co", "tile.co", "tile.cl"]) {
+    for (const name of ["cluster.co", "tile.co", "tile.cl"]) {
       Deno.copyFileSync(fixture(name), `${folder}/${name}`);
     }
+    const jumps = ["a", "b"].map((name) => `.kernel ${name}\ns_set_pc_i64 s[0:1]`);
+    Deno.writeFileSync(`${folder}/jumps.co`, program([...jumps, ".kernel c\ns_endpgm"].join("\n")));
     const [{ kernels, raised, blockers }] =
       (await hotswap("raise", "--coverage", folder, "--to", "gfx942", "--json")).json;
     assert.deepEqual([kernels, raised], [6, 3]);

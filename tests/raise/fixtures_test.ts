@@ -15,19 +15,18 @@ import {
   IS_THOROUGH,
   llvmTools,
   nameOf,
-  ONLY_LOWERED,
+  SIBLINGS,
   transpiled,
   transpilerTest,
   WAVE32,
   WAVE64,
 } from "./support.ts";
 
-const TARGETS = [...EXECUTED, ...ONLY_LOWERED];
+const TARGETS = [...EXECUTED, ...SIBLINGS];
 const fileOf = (path) => path.split("/").pop();
 const needsGfx1250 = ({ kernel, tags }) =>
   tags.includes("matrix") || (tags.includes("tensor") && kernel !== "async_reverse") || kernel === "cluster_exchange";
-const direct = (path) => casesIn(path).filter(({ tags }) => !tags.includes("indirect-call"));
-const OBJECTS = KERNEL_OBJECTS.filter((path) => direct(path).length > 0);
+const OBJECTS = KERNEL_OBJECTS.filter((path) => casesIn(path).length > 0);
 
 async function check(path, cases, target, build = transpiled) {
   const source = Deno.readFileSync(path), kernels = cases.map(({ kernel }) => kernel);
@@ -43,7 +42,6 @@ async function check(path, cases, target, build = transpiled) {
   };
   for (const testCase of cases) {
     assert.deepEqual(launchOf(after, testCase.kernel), launchOf(before, testCase.kernel), label);
-    if (!EXECUTED.includes(target)) continue;
     const { failure, args } = runCase(bytes, testCase, { stepBudget: 20_000_000 });
     assert.equal(failure, undefined, `${label}: ${failure}`);
     // The catalogue allows approximate functions some error, but they must still be the original's.
@@ -51,9 +49,9 @@ async function check(path, cases, target, build = transpiled) {
   }
 }
 
-transpilerTest("every fixture kernel without an indirect call raises to IR that LLVM verifies", () => {
+transpilerTest("every fixture kernel raises to IR that LLVM verifies", () => {
   for (const path of OBJECTS) {
-    const cases = direct(path),
+    const cases = casesIn(path),
       result = raiseToIR(Deno.readFileSync(path), { kernels: cases.map(({ kernel }) => kernel) });
     assert.ok(result.ok, result.failures?.map(describeRaiseFailure).join("\n"));
     const pinned = cases.filter(needsGfx1250).map(({ kernel }) => kernel);
@@ -63,7 +61,7 @@ transpilerTest("every fixture kernel without an indirect call raises to IR that 
   }
 });
 
-/** Each source's main build goes to the three targets that can be run and one that cannot; other builds take turns. */
+/** Each source's main build goes to four targets and one of their siblings; other builds take turns. */
 function targetsFor(path, turn) {
   if (IS_THOROUGH) return TARGETS;
   const file = fileOf(path), [{ objects, tags }] = casesIn(path);
@@ -71,7 +69,7 @@ function targetsFor(path, turn) {
   if (file === "long_branch.co" || /\.(debug|stripped|O3)\./.test(file)) return [];
   if (file === "lds.O0.co" || file === "launch.O0.co") return [WAVE64];
   if (objects[0] !== path || tags.includes("large")) return [EXECUTED[turn % EXECUTED.length]];
-  return [...EXECUTED, ONLY_LOWERED[turn % ONLY_LOWERED.length]];
+  return [...EXECUTED, SIBLINGS[turn % SIBLINGS.length]];
 }
 
 transpilerTest("transpiled fixtures are drop-ins, and compute what their sources do", async () => {
@@ -79,7 +77,7 @@ transpilerTest("transpiled fixtures are drop-ins, and compute what their sources
     targetsFor(path, turn).map((target) => ({
       path,
       target,
-      cases: direct(path).filter((each) => target === GFX1250 || !needsGfx1250(each)),
+      cases: casesIn(path).filter((each) => target === GFX1250 || !needsGfx1250(each)),
     }))
   ).filter(({ cases }) => cases.length > 0);
   assert.ok(new Set(jobs.flatMap(({ cases }) => cases)).size >= 30);
@@ -96,7 +94,7 @@ transpilerTest("IR raised for no target in particular is right on each, in eithe
     : ["halves", "shuffle_sum", "cluster_load"].map((kernel) => kernelCase(kernel).objects[0]);
   const targets = IS_THOROUGH ? TARGETS : [GFX1250, WAVE32, WAVE64, { to: "gfx942" }];
   const jobs = paths.flatMap((path) =>
-    targets.map((target) => ({ path, target, cases: direct(path).filter((each) => !needsGfx1250(each)) }))
+    targets.map((target) => ({ path, target, cases: casesIn(path).filter((each) => !needsGfx1250(each)) }))
   ).filter(({ cases }) => cases.length > 0);
   await inPairs(jobs, ({ path, cases, target }) => check(path, cases, target, build));
 });

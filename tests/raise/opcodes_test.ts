@@ -13,16 +13,17 @@ import { handlerFor } from "../../lib/raise/handlers/mod.ts";
 import { raiseToIR } from "../../lib/raise/raise.ts";
 import { Random } from "../../lib/support/random.ts";
 import {
+  EXECUTED,
   GFX1250,
+  GFX942,
   inPairs,
   IS_THOROUGH,
   nameOf,
-  ONLY_LOWERED,
   outputOf,
   program,
+  SIBLINGS,
   transpiled,
   transpilerTest,
-  WAVE32,
   WAVE64,
 } from "./support.ts";
 
@@ -30,7 +31,7 @@ const isa = gfx1250();
 const BATCH = 40;
 const [GROUPS, GROUP_SIZE] = [3, 64];
 const ITEMS = GROUPS * GROUP_SIZE;
-const NOT_ARITHMETIC = /barrier|reg_|movrel|_pc_|version|nop|pipeflush/;
+const NOT_ARITHMETIC = /barrier|reg_|movrel|_pc_|version|sendmsg|cycles|sleep|swaprel|permlane_|nop|pipeflush/;
 const DPP_CONTROLS = [0x1b, 0xe4, 0x103, 0x112, 0x125, 0x140, 0x141, 0x153, 0x169];
 
 // deno-fmt-ignore
@@ -215,7 +216,7 @@ function differences(batch, wanted, found, input) {
 transpilerTest("every ALU operation computes the same after transpiling", async () => {
   const random = new Random(Number(Deno.env.get("HOTSWAP_SEED") ?? 1)), input = makeInput(random);
   const samples = chooseSamples(random, input);
-  const targets = IS_THOROUGH ? [GFX1250, WAVE32, WAVE64, ...ONLY_LOWERED] : [GFX1250, WAVE64];
+  const targets = IS_THOROUGH ? [...EXECUTED, ...SIBLINGS] : [GFX1250, WAVE64, GFX942];
   await inPairs(targets, async (target) => {
     const usable = samples.filter(({ isPortable }) => isPortable || target === GFX1250);
     const batches = Array.from(
@@ -224,7 +225,6 @@ transpilerTest("every ALU operation computes the same after transpiling", async 
     );
     const bytes = program(batches.map((batch, n) => kernelOf(`k${n}`, batch)).join("\n"));
     const output = await transpiled(bytes, target);
-    if (![GFX1250, WAVE32, WAVE64].includes(target)) return;
     const wrong = batches.flatMap((batch, n) => {
       const launch = { kernel: `k${n}`, groups: GROUPS, groupSize: GROUP_SIZE, words: 4 * ITEMS * BATCH, input };
       return differences(batch, outputOf(bytes, launch), outputOf(output, launch), input);

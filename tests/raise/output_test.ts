@@ -65,3 +65,20 @@ transpilerTest(
     assert.throws(() => outputOf(output, { kernel: "unreachable" }), /trap/);
   },
 );
+
+transpilerTest("gfx950 is not given the form of v_pk_fma_f32 that it gets wrong", async () => {
+  const source = program(kernels({
+    k: `global_load_b64 v[4:5], v1, s[6:7] scale_offset
+      global_load_b64 v[6:7], v1, s[6:7] offset:2048 scale_offset
+      global_load_b64 v[8:9], v1, s[4:5] offset:4096 scale_offset
+      s_wait_loadcnt 0
+      v_pk_fma_f32 v[4:5], v[4:5], v[6:7], v[8:9] op_sel:[0,1,0]
+      global_store_b64 v1, v[4:5], s[4:5] offset:2048 scale_offset
+      v_mov_b32 v3, v2`,
+  }));
+  const hasForm = async (to) => {
+    const { stdout } = llvm("llvm-objdump", ["-d", "-"], await transpiled(source, { to }));
+    return /v_pk_fma_f32.*op_sel:\[0,1,0\]/.test(stdout);
+  };
+  assert.deepEqual([await hasForm("gfx942"), await hasForm("gfx950")], [true, false]);
+});

@@ -250,6 +250,12 @@ transpilerTest("forms that LLVM or a plain reading of the fields gets wrong", as
     uniform_half: "s_cvt_f32_u32 s8, ttmp9\ns_max_num_f32 s8, s8, 0.5\ns_cvt_f16_f32 s8, s8\nv_mov_b32 v3, s8",
     uniform_bf16_mix: "s_or_b32 s8, ttmp9, 0x3fc04040\nv_fma_mix_f32_bf16 v3, s8, s8, 1.0 op_sel_hi:[1,1,0]",
     reciprocal_of_denormal: "v_s_rcp_f32 s8, neg(0x400000)\nv_mov_b32 v3, s8",
+    signalling_third: `
+      v_cvt_f32_u32 v4, v2
+      v_or_b32 v5, 0x7f800001, v1
+      v_min3_num_f32 v3, v4, 4.0, v5
+      v_cvt_f16_u16 v4.l, v1.l
+      v_max3_num_f16 v3.l, v4.l, v4.h, v5.l`,
     dpp_before_wide_product: `
       v_readfirstlane_b32 s8, v2
       v_mov_b32_dpp v4, v2 row_share:3 bound_ctrl:1

@@ -50,16 +50,16 @@ Deno.test("bad input is a failure, never a success or an exception", () => {
 
 Deno.test("a failure names its reason, kernel, offset, instruction and format", () => {
   const failure = failureOf(
-    program(".kernel fine\ns_endpgm\n.kernel k\ns_nop 0\nv_cubeid_f32 v0, v1, v2, v3\ns_endpgm"),
+    program(".kernel fine\ns_endpgm\n.kernel k\ns_nop 0\ns_alloc_vgpr s0\ns_endpgm"),
     {
       to: "gfx942",
     },
   );
-  assert.equal(failure.instruction, "v_cubeid_f32 v0, v1, v2, v3");
-  assert.deepEqual([failure.offset, failure.format, failure.target], [4, "VOP3", "gfx942"]);
+  assert.equal(failure.instruction, "s_alloc_vgpr s0");
+  assert.deepEqual([failure.offset, failure.format, failure.target], [4, "SOP1", "gfx942"]);
   assert.equal(
     describeRaiseFailure(failure),
-    "k at 0x1804: v_cubeid_f32 v0, v1, v2, v3: unsupported-opcode: v_cubeid_f32 cannot be raised",
+    "k at 0x1804: s_alloc_vgpr s0: unsupported-opcode: s_alloc_vgpr cannot be raised",
   );
 });
 
@@ -72,21 +72,22 @@ again:
   s_cbranch_vccnz again
   s_barrier_wait -1
   ${STORE_V3}`;
+const SQUARE = `${PROLOGUE}\nv_mul_f32 v3, v2, v2\n${STORE_V3}`;
+const SET_OVERFLOW = "s_setreg_imm32_b32 hwreg(HW_REG_WAVE_MODE, 23, 1), 1";
 const KEEP_S8 = `${PROLOGUE}\nv_mov_b32 v3, s8\n${STORE_V3}`;
 
 // deno-fmt-ignore
 const REFUSALS = [
-  ["unsupported-instruction-form", "s_sendmsg sendmsg(MSG_INTERRUPT)\ns_endpgm"],
+  ["unsupported-instruction-form", "s_sendmsg 9\ns_endpgm"],
   ["unsupported-instruction-form", "s_sleep 0x8000\ns_endpgm"],
   ["unsupported-instruction-form", "s_mov_b32 ttmp9, 0\ns_endpgm"],
   ["unsupported-instruction-form", "v_pk_mad_u16 v0, v1, v2, v3 clamp\ns_endpgm"],
   ["unsupported-instruction-form", "v_fma_mix_f32 v0, v1, v2, 1.0 op_sel:[0,0,1] op_sel_hi:[0,0,1]\ns_endpgm"],
-  ["unsupported-floating-point-mode", "s_round_mode 1\ns_endpgm"],
-  ["unsupported-floating-point-mode", "s_denorm_mode 0\ns_endpgm"],
-  ["unsupported-floating-point-mode", "s_setreg_b32 hwreg(HW_REG_WAVE_MODE, 0, 4), s0\ns_endpgm"],
-  ["unsupported-floating-point-mode", "s_setreg_imm32_b32 hwreg(HW_REG_WAVE_MODE, 23, 1), 1\ns_endpgm"],
+  ["unsupported-floating-point-mode", `s_setreg_b32 hwreg(HW_REG_WAVE_MODE, 0, 4), s0\ns_nop 0\ns_set_vgpr_msb 0\n${SQUARE}`],
+  ["unsupported-floating-point-mode", `s_cbranch_scc0 on\ns_denorm_mode 0\non:\n${SQUARE}`],
+  ["unsupported-floating-point-mode", `${SET_OVERFLOW}\nv_wmma_f16_16x16x32_f16 v[0:3], v[8:15], v[8:15], 0\ns_endpgm`],
+  ["unsupported-floating-point-mode", "s_denorm_mode 3\nv_add_f32_e64 v0, v0, v0 mul:2\ns_endpgm", { descriptor: { rsrc1: 1 } }],
   ["unsupported-floating-point-mode", "v_add_f32_e64 v0, v0, v0 mul:2\ns_endpgm"],
-  ["unsupported-floating-point-mode", "s_endpgm", { descriptor: { rsrc1: 0xf1000 } }],
   ["unsupported-entry-sgpr-source", `s_mov_b32 s8, ttmp8\n${KEEP_S8}`],
   ["unsupported-entry-sgpr-source", `s_lshr_b32 s8, ttmp8, 24\n${KEEP_S8}`],
   ["unsupported-entry-sgpr-source", `s_getreg_b32 s8, hwreg(HW_REG_WAVE_HW_ID1)\n${KEEP_S8}`],
@@ -97,9 +98,11 @@ const REFUSALS = [
   ["unsupported-on-target", "s_endpgm", { ldsBytes: 70_000 }, WAVE32],
   ["unsupported-on-target", "s_barrier_signal -3\ns_barrier_wait -3\ns_endpgm", {}, WAVE32],
   ["unsupported-on-target", "v_wmma_f32_16x16x4_f32 v[0:7], v[8:9], v[10:11], 0\ns_endpgm", {}, WAVE32],
-  ["unsupported-barrier", "s_barrier_signal 1\ns_endpgm"],
-  ["unsupported-barrier", "s_cbranch_scc0 on\ns_barrier_signal -1\non:\ns_barrier_wait -1\ns_endpgm", {}, WAVE32],
-  ["unsupported-barrier", "s_barrier_signal -1\ns_barrier_signal -1\ns_barrier_wait -1\ns_endpgm", {}, WAVE32],
+  ["unsupported-on-target", "s_barrier_signal 1\ns_endpgm", {}, WAVE32],
+  ["unsupported-on-target", "s_barrier_signal_isfirst -1\ns_barrier_wait -1\ns_endpgm", {}, WAVE64],
+  ["unsupported-barrier", "s_barrier_signal -2\ns_endpgm"],
+  ["unsupported-barrier", "s_cbranch_scc0 on\ns_barrier_signal -1\non:\ns_barrier_wait -1\ns_endpgm", {}, WAVE64],
+  ["unsupported-barrier", "s_barrier_signal -1\ns_barrier_signal -1\ns_barrier_wait -1\ns_endpgm", {}, WAVE64],
   ["unsupported-data-reference", `s_get_pc_i64 s[8:9]\n${KEEP_S8.replace("v3, s8", "v3, s8\nv_mov_b32 v4, s9")}`],
   ["undecodable-instruction", "s_nop 0\n.long 0xffffffff"],
   ["undecodable-instruction", ".long 0xffffffff"],
@@ -109,7 +112,6 @@ const REFUSALS = [
   ["indirect-control-flow", "s_set_pc_i64 s[0:1]"],
   ["indirect-control-flow", "s_swap_pc_i64 s[30:31], s[0:1]\ns_endpgm"],
   ["indirect-control-flow", "s_call_i64 s[30:31], f\ns_endpgm\n.function f\ns_set_pc_i64 s[0:1]"],
-  ["cross-wave-spin", SPIN_AFTER_SIGNAL, {}, WAVE32],
   ["cross-wave-spin", SPIN_AFTER_SIGNAL, {}, WAVE64],
 ];
 

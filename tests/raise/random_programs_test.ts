@@ -4,7 +4,16 @@
  */
 
 import { Random } from "../../lib/support/random.ts";
-import { assertSameEverywhere, GFX1250, IS_THOROUGH, program, PROLOGUE, transpilerTest, WAVE64 } from "./support.ts";
+import {
+  assertSameEverywhere,
+  GFX1250,
+  GFX942,
+  IS_THOROUGH,
+  program,
+  PROLOGUE,
+  transpilerTest,
+  WAVE64,
+} from "./support.ts";
 
 const VGPRS = [3, 4, 5, 6, 7];
 const MASKS = [10, 11, 12];
@@ -130,6 +139,6 @@ transpilerTest("random programs that juggle EXEC compute the same after transpil
     const seed = first + n;
     return new Generator(new Random(seed), seed % 4 !== 0).kernel(`seed${seed}`).replaceAll("label", `seed${seed}_`);
   });
-  const launch = { targets: [GFX1250, WAVE64], groupSizes: [128, 80], words: 4096 };
+  const launch = { targets: [GFX1250, WAVE64, GFX942], groupSizes: [128, 80], words: 4096 };
   await assertSameEverywhere(program(kernels.join("\n")), launch);
 });

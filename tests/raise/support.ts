@@ -19,8 +19,10 @@ export const IS_THOROUGH = Deno.env.get("HOTSWAP_THOROUGH") === "1";
 export const GFX1250 = { to: "gfx1250" };
 export const WAVE32 = { to: "gfx1201" };
 export const WAVE64 = { to: "gfx1201", waveSize: 64 };
-export const EXECUTED = [GFX1250, WAVE32, WAVE64];
-export const ONLY_LOWERED = [{ to: "gfx1200" }, { to: "gfx942" }, { to: "gfx950" }];
+export const GFX942 = { to: "gfx942" };
+export const EXECUTED = [GFX1250, WAVE32, WAVE64, GFX942];
+/** Each is much like one of those, and so is tried less often. */
+export const SIBLINGS = [{ to: "gfx1200" }, { to: "gfx950" }];
 
 export const nameOf = ({ to, waveSize }) => waveSize ? `${to} wave${waveSize}` : to;
 

@@ -7,7 +7,8 @@
 import { atomicReturns } from "../../isa/fields.ts";
 import { bitsOf, isFloat, type Type, type Value } from "../ir/graph.ts";
 import type { Handler, Handlers, Operation } from "../operands.ts";
-import { bufferPlaces, inFlat, inGlobal, inLds, type Locate, type Place } from "./addresses.ts";
+import { LANES } from "../projection.ts";
+import { bufferPlaces, inFlat, inGlobal, inLds, ldsPlace, type Locate, type Place } from "./addresses.ts";
 
 /** LLVM's names for the values of the `scope` field. It has none for a shader engine. */
 const SCOPES = ["workgroup", "agent", "agent", ""];
@@ -77,7 +78,89 @@ function inWorkgroup(op: string, type: Type, returns: boolean): Handler {
   };
 }
 
+/** An LDS atomic that LLVM has no operation for, as the instruction itself. Gives the old value. */
+function verbatim(operation: Operation, name: string, type: Type, data: readonly Value[]): Value {
+  const { b, context } = operation, { pointer, on } = inLds(operation, bitsOf(type) / 8), args = [pointer, ...data];
+  const wait = context.requireTarget("this atomic") ? "s_wait_dscnt 0" : "s_waitcnt lgkmcnt(0)";
+  const text = `${name} $0, ${args.map((_, n) => `$${n + 1}`).join(", ")}\n${wait}`;
+  const old = b.assembly(text, `=v${",v".repeat(args.length)}`, type, args);
+  old.guard = on;
+  old.access = { writes: true, isCoherent: true };
+  return old;
+}
+
+function rareAtomic(name: string, type: Type, returns: boolean): Handler {
+  return (operation) => {
+    const old = verbatim(
+      operation,
+      name,
+      type,
+      operation.sources.slice(1).map((operand) => operation.read(operand, type)),
+    );
+    if (!returns) return;
+    operation.write(old);
+    operation.b.fence("acquire", "workgroup");
+  };
+}
+
+/** Both old values are read before either new one is written. */
+function exchangeTwo(type: Type, stride: number): Handler {
+  return (operation) => {
+    const address = operation.source(0), offsets = [0, 1].map((n) => stride * operation.field(`offset${n}`));
+    const old = offsets.map((offset, n) =>
+      perform(
+        operation,
+        "xchg",
+        type,
+        ldsPlace(operation, address, offset),
+        operation.registers(operation.sources[n + 1]),
+      )
+    );
+    operation.writeRegisters(
+      [old[0], old[offsets[0] === offsets[1] ? 0 : 1]].flatMap((value) => operation.b.split(value)),
+    );
+    operation.b.fence("acquire", "workgroup");
+  };
+}
+
+/** The first lane that is on changes a counter by the number of them all, and every lane gets its old value. */
+function countLanes(op: "add" | "sub"): Handler {
+  return (operation) => {
+    const { b, context, mask } = operation, { pointer } = ldsPlace(operation, b.i32(0), operation.field("offset"));
+    const on = context.on(b.and(mask, b.sub(b.i32(0), mask)));
+    const old = perform(operation, op, "i32", { pointer, on }, [b.math("ctpop", mask)]);
+    const first = b.and(b.call("cttz", "i32", [mask, b.i1(false)]), LANES - 1);
+    operation.write(b.emit("readlane", "i32", [b.merge(on, old, b.i32(0)), first], "", "lanes"));
+  };
+}
+
+function addRareLdsAtomics(handlers: Handlers): void {
+  for (const size of [32, 64]) {
+    const type = `i${size}`;
+    for (const name of [`ds_rsub_rtn_u${size}`, `ds_mskor_rtn_b${size}`]) {
+      handlers.set(name, rareAtomic(name, type, true)).set(name.replace("_rtn", ""), rareAtomic(name, type, false));
+    }
+    handlers.set(`ds_storexchg_2addr_rtn_b${size}`, exchangeTwo(type, size / 8));
+    handlers.set(`ds_storexchg_2addr_stride64_rtn_b${size}`, exchangeTwo(type, 8 * size));
+  }
+  handlers.set("ds_condxchg32_rtn_b64", rareAtomic("ds_condxchg32_rtn_b64", "i64", true));
+  handlers.set("ds_append", countLanes("add")).set("ds_consume", countLanes("sub"));
+
+  const arrive = "ds_atomic_barrier_arrive_rtn_b64";
+  handlers.set(arrive, (operation) => {
+    operation.context.requireGfx1250("barriers in LDS");
+    rareAtomic(arrive, "i64", true)(operation);
+  });
+  // The copies that it follows have been made plain ones.
+  handlers.set("ds_atomic_async_barrier_arrive_b64", (operation) => {
+    operation.context.requireGfx1250("barriers in LDS");
+    operation.b.fence("release", "workgroup");
+    verbatim(operation, arrive, "i64", [operation.b.number("i64", 1)]);
+  });
+}
+
 export function addAtomics(handlers: Handlers): void {
+  addRareLdsAtomics(handlers);
   for (const [name, suffix, op, type] of atomics()) {
     for (const [space, locate] of Object.entries({ global: inGlobal, flat: inFlat, buffer: "buffer" as const })) {
       handlers.set(`${space}_atomic_${name}_${suffix}`, inMemory(locate, op, type));

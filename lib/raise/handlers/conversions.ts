@@ -9,6 +9,9 @@ import type { Type, Value } from "../ir/graph.ts";
 import type { Handler, Handlers } from "../operands.ts";
 import { arithmetic, type Compute, FLOATS, packing } from "./define.ts";
 
+const F32_INFINITY = 0x7f800000;
+const F32_QUIET = 0x00400000;
+
 /** A bf16 is the top of an f32, whatever the denormal mode. */
 export function widenFloat(b: Builder, value: Value): Value {
   if (value.type !== "bfloat") return b.cast("fpext", value, "float");
@@ -18,6 +21,20 @@ export function widenFloat(b: Builder, value: Value): Value {
 /** LLVM would fold a product into the conversion as `x * y + 0`, which loses the sign of a zero. */
 export function narrowFloat(b: Builder, value: Value, type: Type): Value {
   return b.cast("fptrunc", b.opaque(value), type);
+}
+
+function intoByte(b: Builder, value: Value, byte: Value, word: Value): Value {
+  const at = b.shift("shl", byte, 3), number = b.call("fptoui.sat", "i8", [b.math("roundeven", value)]);
+  return b.or(b.and(word, b.not(b.shift("shl", b.i32(0xff), at))), b.shift("shl", b.resize(number, "i32"), at));
+}
+
+/** The seed is added to the bits of a finite f32. Then an f16 is rounded from it, and a bf16 cut off. */
+function stochastic(b: Builder, value: Value, seed: Value, type: Type): Value {
+  const bits = b.bitcast(value, "i32"), size = b.and(bits, 0x7fffffff);
+  const moved = b.select(b.compare("ult", size, F32_INFINITY), b.add(bits, seed), bits);
+  if (type === "half") return narrowFloat(b, b.bitcast(moved, "float"), type);
+  const quiet = b.select(b.compare("ugt", b.and(moved, 0x7fffffff), F32_INFINITY), b.or(moved, F32_QUIET), moved);
+  return b.bitcast(b.resize(b.shift("lshr", quiet, 16), "i16"), type);
 }
 
 export function addConversions(handlers: Handlers): void {
@@ -67,5 +84,24 @@ export function addConversions(handlers: Handlers): void {
       `pk_norm_${type}_f32`,
       arithmetic("float", (b, x, y) => b.call(`amdgcn.cvt.pknorm.${type}`, "<2 x i16>", [x, y])),
     );
+  }
+  for (const [type, letter] of [["i16", "s"], ["u16", "u"]]) {
+    const norms: Compute = (b, x, y) =>
+      b.call(`amdgcn.cvt.pknorm.${type}`, "<2 x i16>", [x, y].map((each) => widenFloat(b, each)));
+    set(`pk_norm_${type}_f16`, arithmetic("half", norms));
+    set(`norm_${type}_f16`, arithmetic("half", (b, x) => b.element(norms(b, x, x), 0)));
+    set(
+      `pk_${type}_f32`,
+      toInteger("float", (b, ...pair) => b.vector(pair.map((x) => b.call(`fpto${letter}i.sat`, "i16", [x])))),
+    );
+  }
+  set("pk_u8_f32", arithmetic(["float", "i32"], intoByte));
+  for (const [suffix, type] of Object.entries({ f16: "half", bf16: "bfloat" })) {
+    set(`sr_pk_${suffix}_f32`, (operation) => {
+      const { b } = operation, seeds = operation.source(2);
+      operation.write(
+        b.vector([0, 1].map((n) => stochastic(b, operation.source(n, "float"), b.field(seeds, 16 * n, 16), type))),
+      );
+    });
   }
 }

@@ -11,14 +11,36 @@ import type { Handler, Handlers, Operation } from "../operands.ts";
 import { narrowFloat, widenFloat } from "./conversions.ts";
 import { arithmetic, binary, chained, type Compute, FLOATS, intrinsic, packing, reversed } from "./define.ts";
 
-const [minNumber, maxNumber, minimum, maximum, fma] = ["minimumnum", "maximumnum", "minimum", "maximum", "fma"].map(
-  intrinsic,
-);
+const [minimum, maximum, fma] = ["minimum", "maximum", "fma"].map(intrinsic);
 
-const median: Compute = (b, x, y, z) => {
-  const hasNaN = b.or(b.compare("uno", x, y), b.compare("uno", z, z)), least = minNumber(b, x, y);
-  return b.select(hasNaN, minNumber(b, least, z), maxNumber(b, least, minNumber(b, maxNumber(b, x, y), z)));
-};
+/** The operations that prefer a number to a NaN, built on the two given. */
+function selections([minNumber, maxNumber]: readonly Compute[]): Readonly<Record<string, Compute>> {
+  return {
+    min_num: minNumber,
+    max_num: maxNumber,
+    min3_num: chained(minNumber, minNumber),
+    max3_num: chained(maxNumber, maxNumber),
+    minmax_num: chained(minNumber, maxNumber),
+    maxmin_num: chained(maxNumber, minNumber),
+    med3_num: (b, x, y, z) => {
+      const hasNaN = b.or(b.compare("uno", x, y), b.compare("uno", z, z)), least = minNumber(b, x, y);
+      return b.select(hasNaN, minNumber(b, least, z), maxNumber(b, least, minNumber(b, maxNumber(b, x, y), z)));
+    },
+  };
+}
+
+const EXTREMA = ["minimumnum", "maximumnum"];
+const SELECTIONS = selections(EXTREMA.map(intrinsic));
+/**
+ * For gfx9, LLVM 22 joins two of them in a `v_min3` that lets a signalling NaN through, and whose f16 form it takes to
+ * clear the high half.
+ */
+const SEPARATE_SELECTIONS = selections(EXTREMA.map((name) => (b, x, y) => b.opaque(b.math(name, x, y))));
+
+function selection(name: string, type: Type): Handler {
+  return (operation) =>
+    arithmetic(type, (operation.context.profile.isGfx12 ? SELECTIONS : SEPARATE_SELECTIONS)[name])(operation);
+}
 
 const EXACT: Readonly<Record<string, Compute>> = {
   add: binary("fadd"),
@@ -28,19 +50,12 @@ const EXACT: Readonly<Record<string, Compute>> = {
   fma,
   fmaak: fma,
   fmamk: fma,
-  min_num: minNumber,
-  max_num: maxNumber,
   minimum,
   maximum,
-  min3_num: chained(minNumber, minNumber),
-  max3_num: chained(maxNumber, maxNumber),
   minimum3: chained(minimum, minimum),
   maximum3: chained(maximum, maximum),
-  minmax_num: chained(minNumber, maxNumber),
-  maxmin_num: chained(maxNumber, minNumber),
   minimummaximum: chained(minimum, maximum),
   maximumminimum: chained(maximum, minimum),
-  med3_num: median,
   floor: intrinsic("floor"),
   ceil: intrinsic("ceil"),
   trunc: intrinsic("trunc"),
@@ -48,6 +63,7 @@ const EXACT: Readonly<Record<string, Compute>> = {
   fract: intrinsic("amdgcn.fract"),
   frexp_mant: intrinsic("amdgcn.frexp.mant"),
   div_fixup: intrinsic("amdgcn.div.fixup"),
+  fma_dx9_zero: (b, x, y, z) => b.select(hasZero(b, x, y), z, fma(b, x, y, z)),
   mul_dx9_zero: (b, x, y) => b.select(hasZero(b, x, y), 0, b.binary("fmul", x, y)),
 };
 
@@ -148,6 +164,7 @@ function addPacked(handlers: Handlers): void {
     for (const [name, compute] of Object.entries(EXACT)) {
       handlers.set(`v_pk_${name}_${suffix}`, arithmetic(type, compute));
     }
+    for (const name of Object.keys(SELECTIONS)) handlers.set(`v_pk_${name}_${suffix}`, selection(name, type));
     handlers.set(`v_pk_fmac_${suffix}`, accumulate(type));
   }
   handlers.set("v_pk_fma_bf16", (operation) => {
@@ -173,6 +190,7 @@ export function addFloats(handlers: Handlers): void {
       for (const prefix of prefixes) handlers.set(`${prefix}_${name}_${suffix}`, handler);
     };
     for (const [name, compute] of Object.entries(EXACT)) set(name, arithmetic(type, compute), ["v", "s"]);
+    for (const name of Object.keys(SELECTIONS)) set(name, selection(name, type), ["v", "s"]);
     for (const [name, callee] of Object.entries(APPROXIMATE)) {
       set(name, arithmetic(type, approximate(callee)), ["v", "v_s"]);
     }

@@ -5,6 +5,7 @@
  */
 
 import { fetchFromLanes } from "../dpp.ts";
+import type { Builder } from "../ir/builder.ts";
 import type { Value } from "../ir/graph.ts";
 import type { Handler, Handlers, Operation } from "../operands.ts";
 import { LANES } from "../projection.ts";
@@ -62,7 +63,51 @@ function swizzleSource({ b, context: { projection: { lane } } }: Operation, patt
   return b.or(b.and(lane, ~3), b.and(b.shift("lshr", b.i32(pattern), b.shift("shl", b.and(lane, 3), 1)), 3));
 }
 
+/** For each way of permuting within groups of `width` lanes, the lane that `lane` reads. */
+const IN_GROUPS: Readonly<Record<string, (b: Builder, lane: Value, amount: Value, width: Value) => Value>> = {
+  bcast: memberOfGroup,
+  up: (b, lane, amount, width) =>
+    b.select(b.compare("ult", b.and(lane, b.sub(width, 1)), amount), lane, b.sub(lane, amount)),
+  down: (b, lane, amount, width) => {
+    const above = b.and(b.not(lane), b.sub(width, 1));
+    return b.select(b.compare("ule", amount, above), b.add(lane, amount), lane);
+  },
+  xor: (b, lane, amount, width) => {
+    const other = b.xor(lane, amount), last = b.and(b.or(lane, b.sub(width, 1)), LANES - 1);
+    return b.select(b.compare("ule", other, last), other, lane);
+  },
+};
+
+function memberOfGroup(b: Builder, lane: Value, member: Value, width: Value): Value {
+  const within = b.sub(width, 1);
+  return b.add(b.and(lane, b.not(within)), b.and(b.and(member, 63), within));
+}
+
+/** Only the lanes that are on may send, so this one permute runs under EXEC. */
+function scatter(operation: Operation): void {
+  const { b, context } = operation, lane = b.field(b.add(operation.source(0), operation.field("offset")), 2, 5);
+  const address = b.shift("shl", b.or(lane, context.projection.firstLane), 2);
+  const received = b.call("amdgcn.ds.permute", "i32", [address, operation.source(1)], "read");
+  received.guard = context.on(operation.mask);
+  operation.write(received);
+}
+
 export function addLaneOperations(handlers: Handlers): void {
+  for (const [name, choose] of Object.entries(IN_GROUPS)) {
+    handlers.set(`v_permlane_${name}_b32`, (operation) => {
+      const from = choose(operation.b, operation.context.projection.lane, operation.source(1), operation.source(2));
+      gather(operation, operation.allLanes(operation.sources[0])[0], from, true);
+    });
+  }
+  handlers.set("v_permlane_idx_gen_b32", (operation) => {
+    const { b, context } = operation;
+    operation.write(
+      b.shift("shl", memberOfGroup(b, context.projection.lane, operation.source(0), operation.source(1)), 2),
+    );
+  });
+  // A wave32 has no other half to swap with.
+  handlers.set("v_permlane64_b32", () => {});
+  handlers.set("ds_permute_b32", scatter);
   handlers.set("v_readlane_b32", (operation) => readLane(operation, laneNumber(operation)));
   handlers.set("v_readfirstlane_b32", (operation) => {
     const { b, context } = operation;

@@ -7,13 +7,16 @@
 
 import type { Handler, Handlers } from "../operands.ts";
 import { addAtomics } from "./atomics.ts";
+import { addBarriers } from "./barriers.ts";
 import { addComparisons } from "./compare.ts";
 import { addControl } from "./control.ts";
 import { addConversions } from "./conversions.ts";
 import { addFloats } from "./float.ts";
+import { addHardwareRegisters } from "./hardware_registers.ts";
 import { addIndexedMoves } from "./indexed.ts";
 import { addLaneOperations } from "./lanes.ts";
 import { addMatrices } from "./matrix.ts";
+import { addMedia } from "./media.ts";
 import { addScalarAlu } from "./scalar_alu.ts";
 import { addScalarLoads } from "./scalar_memory.ts";
 import { addSmallFloats } from "./small_floats.ts";
@@ -23,10 +26,13 @@ import { addVectorIntegers } from "./vector_integer.ts";
 
 const FAMILIES = [
   addControl,
+  addHardwareRegisters,
+  addBarriers,
   addScalarAlu,
   addScalarLoads,
   addComparisons,
   addVectorIntegers,
+  addMedia,
   addFloats,
   addConversions,
   addSmallFloats,

@@ -4,12 +4,13 @@
  * @module
  */
 
-import { EXEC_LO, M0, SCC, SGPR_LIMIT } from "../../isa/registers.ts";
+import { EXEC_HI, EXEC_LO, M0, SCC, SGPR_LIMIT } from "../../isa/registers.ts";
+import type { Builder } from "../ir/builder.ts";
 import { bitsOf, type Type, type Value } from "../ir/graph.ts";
 import type { Handler, Handlers, Operation } from "../operands.ts";
 import { bitField, firstOne, highProduct, lowOnes, signBits, withOverflow } from "./bits.ts";
 import { arithmetic, binary, type Compute } from "./define.ts";
-import { indexLimit } from "./indexed.ts";
+import { indexLimit, twoOffsets } from "./indexed.ts";
 
 const LOGIC: Readonly<Record<string, Compute>> = {
   and: binary("and"),
@@ -66,6 +67,21 @@ function extract(isSigned: boolean): Compute {
   };
 }
 
+/** The lowest bit of each group of four says whether any of the four is set. */
+function quads(b: Builder, value: Value): Value {
+  const pairs = b.or(value, b.shift("lshr", value, 1));
+  return b.and(b.or(pairs, b.shift("lshr", pairs, 2)), b.number(value.type, 0x1111111111111111n));
+}
+
+function doubleEachBit(b: Builder, value: Value): Value {
+  let spread = b.resize(value, "i64");
+  for (const step of [16, 8, 4, 2, 1]) {
+    const mask = (1n << 64n) / ((1n << BigInt(step)) + 1n);
+    spread = b.and(b.or(spread, b.shift("shl", spread, step)), b.number("i64", mask));
+  }
+  return b.mul(spread, 3);
+}
+
 function addSized(handlers: Handlers, size: 32 | 64): void {
   const type = `i${size}`, set = (name: string, handler: Handler) => handlers.set(`s_${name}`, handler);
   for (const [name, compute] of Object.entries(LOGIC)) set(`${name}_b${size}`, tested([type], compute));
@@ -86,6 +102,18 @@ function addSized(handlers: Handlers, size: 32 | 64): void {
   set(`clz_i32_u${size}`, arithmetic(type, firstOne("ctlz")));
   set(size === 32 ? "cls_i32" : "cls_i32_i64", arithmetic(type, signBits));
 
+  set(`wqm_b${size}`, tested([type], (b, x) => b.mul(quads(b, x), 15)));
+  set(
+    `quadmask_b${size}`,
+    tested([type], (b, x) => {
+      const any = quads(b, x);
+      return Array.from({ length: size / 4 }, (_, n) => b.and(b.shift("lshr", any, 3 * n), 1 << n)).reduce((
+        all,
+        each,
+      ) => b.or(all, each));
+    }),
+  );
+
   const bit = ({ b }: Operation, n: Value): Value => b.shift("shl", b.number(type, 1), n);
   set(`bitset0_b${size}`, flagged(["i32"], (op, n) => [op.b.and(old(op, type), op.b.not(bit(op, n)))]));
   set(`bitset1_b${size}`, flagged(["i32"], (op, n) => [op.b.or(old(op, type), bit(op, n))]));
@@ -94,45 +122,59 @@ function addSized(handlers: Handlers, size: 32 | 64): void {
       op.context.write(SCC, op.b.compare(predicate, op.b.and(op.source(0, type), bit(op, op.source(1))), 0));
     });
   }
-  set(`movrels_b${size}`, (operation) => {
-    const { b, context: { registers } } = operation, first = operation.code(operation.sources[0]);
-    const words = operation.allLanes(operation.sources[0]);
-    forEachIndex(operation, first, (isChosen, index) => {
-      words.forEach((word, n) => words[n] = b.select(isChosen, registers.read(first + index + n), word));
-    });
-    operation.writeRegisters(words);
+  set(`movrels_b${size}`, (each) => each.writeRegisters(readIndexed(each, each.context.registers.read(M0))));
+  set(
+    `movreld_b${size}`,
+    (each) => writeIndexed(each, each.context.registers.read(M0), each.allLanes(each.sources[0])),
+  );
+}
+
+function readIndexed(operation: Operation, offset: Value): Value[] {
+  const { b, context: { registers } } = operation, first = operation.code(operation.sources[0]);
+  const words = operation.allLanes(operation.sources[0]);
+  forEachIndex(operation, first, offset, (isChosen, index) => {
+    words.forEach((word, n) => words[n] = b.select(isChosen, registers.read(first + index + n), word));
   });
-  set(`movreld_b${size}`, (operation) => {
-    const { b, context } = operation, first = operation.code(operation.destination);
-    const words = operation.allLanes(operation.sources[0]);
-    forEachIndex(operation, first, (isChosen, index) => {
-      words.forEach((word, n) => {
-        const register = first + index + n;
-        context.write(register, b.select(isChosen, word, context.registers.read(register)));
-      });
+  return words;
+}
+
+function writeIndexed(operation: Operation, offset: Value, words: readonly Value[]): void {
+  const { b, context } = operation, first = operation.code(operation.destination);
+  forEachIndex(operation, first, offset, (isChosen, index) => {
+    words.forEach((word, n) => {
+      const register = first + index + n;
+      context.write(register, b.select(isChosen, word, context.registers.read(register)));
     });
   });
 }
 
-/** Visits each value of M0 that keeps an operand starting at `first` among the numbered SGPRs. */
-function forEachIndex(operation: Operation, first: number, visit: (isChosen: Value, index: number) => void): void {
-  const m0 = operation.context.registers.read(M0), step = operation.width(operation.destination);
+/** Visits each value of `offset` that keeps an operand starting at `first` among the numbered SGPRs. */
+function forEachIndex(
+  operation: Operation,
+  first: number,
+  offset: Value,
+  visit: (isChosen: Value, index: number) => void,
+): void {
+  const step = operation.width(operation.destination);
   if (first >= SGPR_LIMIT) operation.unsupported("it indexes from a register that is no numbered SGPR");
-  const last = Math.min(indexLimit(m0), SGPR_LIMIT - step - first);
-  for (let index = 0; index <= last; index += step) visit(operation.b.compare("eq", m0, index), index);
+  const last = Math.min(indexLimit(offset), SGPR_LIMIT - step - first);
+  for (let index = 0; index <= last; index += step) visit(operation.b.compare("eq", offset, index), index);
 }
 
 function addExecWriters(handlers: Handlers): void {
   for (const [name, compute] of Object.entries(LOGIC)) {
     for (const savesOld of [true, false]) {
-      handlers.set(`s_${name}_${savesOld ? "save" : "wr"}exec_b32`, (operation) => {
-        const { b, context } = operation, { exec } = context;
-        const result = compute(b, operation.source(0), exec);
-        context.write(EXEC_LO, result);
-        context.write(SCC, b.compare("ne", result, 0));
-        if (operation.code(operation.destination) === EXEC_LO) operation.unsupported("it saves EXEC in EXEC");
-        operation.write(savesOld ? exec : result);
-      });
+      for (const size of [32, 64]) {
+        handlers.set(`s_${name}_${savesOld ? "save" : "wr"}exec_b${size}`, (operation) => {
+          const { b, context } = operation;
+          const exec = size === 32 ? context.exec : b.pair(context.exec, context.registers.read(EXEC_HI));
+          const result = compute(b, operation.source(0, exec.type), exec);
+          b.split(result).forEach((word, n) => context.write(EXEC_LO + n, word));
+          context.write(SCC, b.compare("ne", result, 0));
+          if (operation.code(operation.destination) === EXEC_LO) operation.unsupported("it saves EXEC in EXEC");
+          operation.write(savesOld ? exec : result);
+        });
+      }
     }
   }
 }
@@ -167,6 +209,11 @@ export function addScalarAlu(handlers: Handlers): void {
       }),
     );
   }
+  set("bitreplicate_b64_b32", arithmetic("i32", doubleEachBit));
+  set("movrelsd_2_b32", (operation) => {
+    const [from, to] = twoOffsets(operation);
+    writeIndexed(operation, to, readIndexed(operation, from));
+  });
   set("mul_i32", arithmetic("i32", binary("mul")));
   set("mul_u64", arithmetic("i64", binary("mul")));
   set("mul_hi_u32", arithmetic("i32", highProduct(false)));

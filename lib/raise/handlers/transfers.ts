@@ -4,6 +4,7 @@
  * @module
  */
 
+import { M0 } from "../../isa/registers.ts";
 import { allocatedLds } from "../entry.ts";
 import { PRIVATE_POINTER, type Type, type Value, vectorOf } from "../ir/graph.ts";
 import type { Handler, Handlers, Operation } from "../operands.ts";
@@ -119,6 +120,22 @@ function addLdsPairs(handlers: Handlers): void {
   }
 }
 
+/** Moves those of 32 registers that M0 has a bit for. Each keeps its place in memory. */
+function block(locate: Locate, isStore: boolean): Handler {
+  return (operation) => {
+    const { b, context, mask } = operation, chosen = context.registers.read(M0);
+    if (operation.field("scale_offset")) operation.unsupported("it scales the offset of a block");
+    const { pointer } = locate(operation, 4), first = operation.vgpr(operation.named(isStore ? "vdata" : "vdst")!)!;
+    for (let n = 0; n < 32; n++) {
+      if (chosen.constant === undefined) operation.mask = b.and(mask, b.sub(b.i32(0), b.field(chosen, n, 1)));
+      else if ((chosen.constant >> BigInt(n) & 1n) === 0n) continue;
+      const place = { pointer: b.offset(pointer, 4 * n), on: context.on(operation.mask) };
+      if (isStore) store(operation, place, operation.inOwnLanes(context.registers.read(first + n)));
+      else operation.writeVgpr(first + n, load(operation, place, 4));
+    }
+  };
+}
+
 /** A copy that is over at once is one of the ways in which an asynchronous one may go. */
 function addCopies(handlers: Handlers): void {
   for (const bytes of [1, 4, 8, 16]) {
@@ -181,6 +198,15 @@ export function addTransfers(handlers: Handlers): void {
       `${space}_store_addtid_b32`,
       storing(locate, word),
     );
+  }
+  for (const [space, locate] of Object.entries({ global: inGlobal, scratch: inScratch })) {
+    handlers.set(`${space}_load_block`, block(locate, false)).set(`${space}_store_block`, block(locate, true));
+  }
+  // A monitor only shortens `s_monitor_sleep`, which is dropped.
+  for (
+    const name of ["global", "flat"].flatMap((space) => [32, 64, 128].map((size) => `${space}_load_monitor_b${size}`))
+  ) {
+    handlers.set(name, handlers.get(name.replace("_monitor", ""))!);
   }
   addLdsPairs(handlers);
   addCopies(handlers);

@@ -107,16 +107,6 @@ function dotProduct(width: number, takesSigns: boolean): Handler {
   };
 }
 
-/** The sum of the distances between the `width`-bit parts of two words, plus a third. */
-function sumOfDistances(width: number): Handler {
-  const sum: Compute = (b, x, y) =>
-    Array.from({ length: 32 / width }, (_, n) => {
-      const [left, right] = [x, y].map((word) => b.field(word, n * width, width));
-      return b.sub(b.math("umax", left, right), b.math("umin", left, right));
-    }).reduce((total, distance) => b.add(total, distance));
-  return arithmetic("i32", chained(sum, add), chained(sum, intrinsic("uadd.sat")));
-}
-
 function addBySign(set: (name: string, handler: Handler) => void, sign: string, isSigned: boolean): void {
   const prefix = isSigned ? "s" : "u";
   const [min, max, addSaturated, subSaturated] = ["min", "max", "add.sat", "sub.sat"].map((op) =>
@@ -168,6 +158,17 @@ function addBySign(set: (name: string, handler: Handler) => void, sign: string, 
   set(
     `sat_pk_${sign}8_i16`,
     arithmetic("i32", (b, x) => packBytes(b, [0, 16].map((at) => b.resize(b.shift("lshr", x, at), "i16")))),
+  );
+
+  set(
+    `sat_pk4_${sign}4_${sign}8`,
+    arithmetic("i32", (b, x) => {
+      const nibbles = [0, 1, 2, 3].map((n) => {
+        const byte = b.resize(b.resize(b.shift("lshr", x, 8 * n), "i8"), "i64", isSigned);
+        return b.shift("shl", b.resize(saturate(b, byte, "i4", isSigned), "i16"), 4 * n);
+      });
+      return nibbles.reduce((all, nibble) => b.or(all, nibble));
+    }),
   );
 
   const product: Compute = (b, x, y) => wideProduct(b, x, y, isSigned);
@@ -235,6 +236,7 @@ export function addVectorIntegers(handlers: Handlers): void {
     alignbit_b32: intrinsic("fshr"),
     alignbyte_b32: (b, high, low, bytes) => b.math("fshr", high, low, b.shift("shl", bytes, 3)),
     perm_b32: intrinsic("amdgcn.perm"),
+    prng_b32: (b, x) => b.xor(b.shift("shl", x, 1), b.and(b.shift("ashr", x, 31), 197)),
     lerp_u8: intrinsic("amdgcn.lerp"),
   };
   for (const [name, compute] of Object.entries(words)) set(name, arithmetic("i32", compute));
@@ -246,9 +248,6 @@ export function addVectorIntegers(handlers: Handlers): void {
       return b.add(b.shift("shl", x, b.select(b.compare("ugt", low, 4), 0, low)), y);
     }),
   );
-  set("sad_u8", sumOfDistances(8));
-  set("sad_u16", sumOfDistances(16));
-  set("sad_u32", sumOfDistances(32));
   set("dot4_u32_u8", dotProduct(8, false));
   set("dot4_i32_iu8", dotProduct(8, true));
   set("dot8_u32_u4", dotProduct(4, false));

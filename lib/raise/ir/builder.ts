@@ -200,6 +200,16 @@ export class Builder {
     );
   }
 
+  /**
+   * Instructions that LLVM has no intrinsic for, or must not know of. It neither moves nor merges them, and takes them to
+   * use memory. In `text`, `$0` is the first of the `constraints`.
+   */
+  assembly(text: string, constraints: string, type: Type, args: Value[] = []): Value {
+    const quoted = text.replaceAll("$", "\\24").replaceAll("\n", "\\0A");
+    const call = `call ${type} asm sideeffect "${quoted}", "${constraints}"(${argumentList(args.length)})`;
+    return this.emit("asm", type, args, `${call} nounwind convergent nomerge`, "effect");
+  }
+
   /** A `<2 x half>`. LLVM 22 would take a constant -0 in the high half for +0. */
   halfPair(low: Value, high: Value): Value {
     return this.vector([low, this.opaque(high)]);

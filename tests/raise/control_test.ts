@@ -1,0 +1,144 @@
+/** Calls through pointers, barriers of every kind, clocks and messages. */
+
+import assert from "node:assert/strict";
+import { runKernel } from "../../lib/emulate/run.ts";
+import { readCodeObject } from "../../lib/object/read.ts";
+import {
+  assertSameEverywhere,
+  BARRIER,
+  EXECUTED,
+  GFX1250,
+  inPairs,
+  kernels,
+  outputOf,
+  program,
+  transpiled,
+  transpilerTest,
+  WAVE32,
+} from "./support.ts";
+
+let labels = 0;
+const addressOf = (name, first = 10) => {
+  const pair = `s[${first}:${first + 1}]`, pc = `pc${labels++}`;
+  return `s_get_pc_i64 ${pair}\n${pc}:\ns_add_nc_u64 ${pair}, ${pair}, lit64({${name} - ${pc}})`;
+};
+const IS_ODD_WAVE = "v_readfirstlane_b32 s8, v0\ns_bitcmp1_b32 s8, 5";
+const CALL = "v_mov_b32 v3, v2\ns_swap_pc_i64 s[30:31], s[10:11]";
+const FUNCTIONS = `
+  .function f
+    v_mad_u32 v3, v3, 3, 7
+    s_set_pc_i64 s[30:31]
+  .function g
+    v_mad_u32 v3, v3, 5, 1
+    s_set_pc_i64 s[30:31]`;
+
+transpilerTest("calls go through spilled, selected and tabled addresses", async () => {
+  const select = () =>
+    `${addressOf("f")}\n${addressOf("g", 12)}\n${IS_ODD_WAVE}\ns_cselect_b64 s[10:11], s[10:11], s[12:13]`;
+  const bodies = {
+    spilled: `${addressOf("h")}
+      v_mov_b64 v[4:5], s[10:11]
+      scratch_store_b64 off, v[4:5], off
+      scratch_load_b64 v[6:7], off, off
+      s_wait_loadcnt 0
+      v_readfirstlane_b32 s10, v6
+      v_readfirstlane_b32 s11, v7
+      ${CALL}`,
+    selected: `${select()}\n${CALL}`,
+    tabled: `${addressOf("data")}
+      ${IS_ODD_WAVE}
+      s_cselect_b32 s8, 8, 0
+      s_load_b64 s[10:11], s[10:11], s8
+      s_wait_kmcnt 0
+      ${CALL}`,
+    tail: `${select()}\nv_mov_b32 v3, v2\ns_call_i64 s[30:31], jumps`,
+  };
+  await assertSameEverywhere(program(`.data 16\n.pointer 0, f\n.pointer 8, g
+    ${kernels(bodies, "scratch=16")}
+    ${FUNCTIONS}
+    .function h
+      v_not_b32 v3, v3
+      s_set_pc_i64 s[30:31]
+    .function jumps
+      s_set_pc_i64 s[10:11]`));
+});
+
+transpilerTest("a call through a pointer that is not to one of the object's functions traps", async () => {
+  const body = `s_load_b64 s[10:11], s[6:7], 0\ns_wait_kmcnt 0\n${CALL}`;
+  const source = program(`.data 8\n.pointer 0, f\n${kernels({ k: body })}\n${FUNCTIONS}`);
+  const output = await transpiled(source, WAVE32), input = new Uint32Array(2048);
+  input[0] = readCodeObject(source).symbols.find(({ name }) => name === "f").address;
+  assert.throws(() => outputOf(output, { input }), /trap/);
+});
+
+transpilerTest("named barriers are kept on gfx1250", async () => {
+  const exchange = (signal) => `
+    s_mov_b32 m0, 0x20005
+    s_barrier_init m0
+    ${BARRIER}
+    s_barrier_join 5
+    v_lshlrev_b32 v4, 2, v0
+    ds_store_b32 v4, v2
+    s_wait_dscnt 0
+    ${signal}
+    s_barrier_wait 1
+    v_xor_b32 v4, 128, v4
+    ds_load_b32 v3, v4
+    ${BARRIER}
+    s_get_barrier_state s8, 5
+    s_wait_kmcnt 0
+    ${BARRIER}
+    s_barrier_leave
+    s_wait_kmcnt 0
+    v_add_nc_u32 v3, s8, v3`;
+  const bodies = { constant: exchange("s_barrier_signal 5"), in_m0: exchange("s_barrier_signal m0") };
+  const bytes = program(kernels(bodies, "lds=512"), { descriptor: { rsrc3: 2 << 14 } });
+  await assertSameEverywhere(bytes, { targets: [GFX1250] });
+});
+
+transpilerTest("one wave is told that it came first, on each wave32 target", async () => {
+  const body = `
+    s_cmp_eq_u32 0, 0
+    s_barrier_signal_isfirst -1
+    s_barrier_wait -1
+    s_wait_kmcnt 0
+    s_cselect_b32 s8, 1, 0
+    v_mov_b32 v4, s8
+    v_mov_b32 v5, 4000
+    global_atomic_add_u32 v5, v4, s[4:5]
+    v_mov_b32 v3, v2`;
+  await assertSameEverywhere(program(kernels({ k: body })), { targets: [GFX1250, WAVE32] });
+});
+
+transpilerTest("both clocks advance", async () => {
+  const waitFor = (name, read) => `
+    ${read("s[8:9]")}
+    s_wait_kmcnt 0
+  ${name}:
+    s_sleep_var s8
+    ${read("s[10:11]")}
+    s_wait_kmcnt 0
+    s_sub_co_u32 s10, s10, s8
+    s_cmp_lt_u32 s10, 100
+    s_cbranch_scc1 ${name}
+    v_mov_b32 v3, v2`;
+  await assertSameEverywhere(program(kernels({
+    time: waitFor("time_passes", (pair) => `s_sendmsg_rtn_b64 ${pair}, sendmsg(MSG_RTN_GET_REALTIME)`),
+    cycles: waitFor("cycles_pass", (pair) => `s_get_shader_cycles_u64 ${pair}`),
+  })));
+});
+
+transpilerTest("each source wave sends its own interrupt", async () => {
+  const M0 = 125,
+    source = program(kernels({
+      k: "v_readfirstlane_b32 s8, v0\ns_mov_b32 m0, s8\ns_sendmsg sendmsg(MSG_INTERRUPT)\nv_mov_b32 v3, v2",
+    }));
+  await inPairs(EXECUTED, async (target) => {
+    const sent = [], args = [new Uint32Array(256), new Uint32Array(256)];
+    const trace = (wave, { opcode, words }) => {
+      if (opcode.name === "s_sendmsg" && (words[0] & 15) === 1) sent.push(wave.sgprs[M0]);
+    };
+    runKernel(readCodeObject(await transpiled(source, target)), { groups: 1, groupSize: 96, args, trace });
+    assert.deepEqual(sent.sort((a, b) => a - b), [0, 32, 64]);
+  });
+});

@@ -1,0 +1,69 @@
+/** Arithmetic under each MODE gives the source's bits, on inputs at which the modes differ. */
+
+import assert from "node:assert/strict";
+import { Random } from "../../lib/support/random.ts";
+import { assertSameEverywhere, BARRIER, kernels, outputOf, program, transpilerTest } from "./support.ts";
+
+/** No half of a word is a NaN or an infinity. Many are denormal, and many overflow f16. */
+const input = new Random(5).words(2048).map((word, n) => word & [0xbbffbbff, 0x80ff83ff, 0x47ff7bff][n % 3]);
+
+const WORK = [
+  "v_mul_f32 v4, 0x3f333333, v2",
+  "v_fma_f32 v4, v2, v2, 1.0",
+  "v_add_f32 v4, 0, v2",
+  "v_cvt_f32_u32 v4, v2",
+  "v_cvt_f16_f32 v4.l, v2",
+  "v_mul_f16 v4.l, v2.l, v2.h",
+  "v_rcp_f16 v4.l, v2.l",
+  "v_pk_add_f16 v4, v2, v2 op_sel:[0,1] op_sel_hi:[1,0]",
+  "v_pk_add_bf16 v4, v2, v2",
+  "v_cvt_pk_f16_f32 v4, v2, v2",
+  "v_cvt_pk_fp8_f32 v4.l, v2, v2",
+  "v_cvt_pk_bf8_f32 v4.l, v2, v2",
+  "v_cmp_lt_f32 vcc_lo, 0, v2\nv_cndmask_b32 v4, 0, v1, vcc_lo",
+  "v_cvt_f64_u32 v[4:5], v2\nv_mul_f64 v[4:5], v[4:5], v[4:5]",
+  "v_div_scale_f32 v4, vcc_lo, 1.0, 1.0, v2\nv_and_b32 v4, 1, v4",
+  "s_mov_b32 s8, 0x4b800001\ns_add_f32 s8, s8, 1.0\nv_mov_b32 v4, s8",
+].map((line) => `v_mov_b32 v4, 0\n${line}\nv_nop\nv_mad_u32 v3, v3, 31, v4`).join("\n");
+
+const START = "v_mov_b32 v3, 0";
+const OVERFLOW = "s_setreg_imm32_b32 hwreg(HW_REG_WAVE_MODE, 23, 1), 1";
+const CHANGES = {
+  up: "s_round_mode 5",
+  to_zero: "s_setreg_imm32_b32 hwreg(HW_REG_WAVE_MODE, 0, 4), 15",
+  flushed: "s_denorm_mode 0",
+  saturated: OVERFLOW,
+};
+
+transpilerTest("rounding, denormals and FP16_OVFL can change within a kernel", async () => {
+  const bodies = Object.fromEntries(
+    Object.entries({ plain: "", ...CHANGES }).map(([name, change]) => [
+      name,
+      `${START}\ns_getreg_b32 s12, hwreg(HW_REG_WAVE_MODE, 0, 8)\n${change}\n${WORK}
+    s_setreg_b32 hwreg(HW_REG_WAVE_MODE, 0, 8), s12\ns_nop 0\ns_set_vgpr_msb 0\nv_mul_f32 v4, 0x3f333333, v2\nv_xor_b32 v3, v3, v4`,
+    ]),
+  );
+  const bytes = program(kernels(bodies));
+  const results = Object.keys(bodies).map((kernel) => outputOf(bytes, { kernel, input }).join());
+  assert.equal(new Set(results).size, results.length, "each mode should change a result");
+  await assertSameEverywhere(bytes, { input });
+});
+
+transpilerTest("a descriptor may start a kernel in any mode", async () => {
+  const rsrc1 = 1 << 26 | 0x0a << 12 | 1;
+  await assertSameEverywhere(program(kernels({ k: `${START}\n${WORK}` }), { descriptor: { rsrc1 } }), { input });
+});
+
+transpilerTest("the halves of a wave64 keep their own modes", async () => {
+  const side = (mode) => `s_round_mode ${mode}\nv_mul_f32 v3, 0x3f333333, v2\n${BARRIER}\nv_fma_f32 v3, v3, v3, v2`;
+  const body = `
+    v_readfirstlane_b32 s8, v0
+    s_bitcmp1_b32 s8, 5
+    s_cbranch_scc1 odd
+    ${side(1)}
+    s_branch joined
+  odd:
+    ${side(2)}
+  joined:`;
+  await assertSameEverywhere(program(kernels({ k: body })), { input });
+});
