@@ -170,7 +170,7 @@ export const DIFFERENCES = [
     reason: "s_movreld writes a register, of which LLVM's description says nothing",
     on: gfx1250,
     alsoOn: () => true,
-    more: ["xcnt", "sa_sdst", "s_nop", "expcnt"],
+    more: ["xcnt", "sa_sdst", "va_sdst", "s_nop", "expcnt"],
     where: either(named(/^s_movreld/)),
     example: ["global_load_b32 v1, v0, s[0:1]", "s_movreld_b32 s0, 0"],
   },
@@ -272,10 +272,11 @@ export const DIFFERENCES = [
     example: ["global_load_b32 v1, v0, s[0:1]", "s_load_b32 s0, s[2:3], 0x0"],
   },
   {
-    reason: "a load that has landed has done with its sources, whatever else is in flight",
+    reason: "an access that has completed has done with its sources, whatever else is in flight",
     on: gfx1250,
     less: ["xcnt", "vm_vsrc"],
-    where: ({ ours }) => "loadcnt" in ours || "dscnt" in ours,
+    where: ({ ours, earlier }) =>
+      "loadcnt" in ours || "dscnt" in ours || earlier.some(named(/^s_wait_(load|store|ds)cnt/)),
     example: ["global_load_b32 v2, v[2:3], off", "global_store_b32 v[4:5], v4, off", "v_mov_b32 v2, 0"],
   },
   {
@@ -356,7 +357,9 @@ export const DIFFERENCES = [
     reason: "only a VALU's result needs wait states before DPP; LLVM counts a load's, after its wait, too",
     on: isCdna,
     less: ["s_nop"],
-    where: ({ at, earlier }) => at.opcode.dpp !== "none" && earlier.slice(-1).some(has(Trait.Vmem | Trait.Lds)),
+    where: ({ at, earlier }) =>
+      at.opcode.dpp !== "none" &&
+      earlier.filter((each) => !named(/^s_waitcnt/)(each)).slice(-1).some(has(Trait.Vmem | Trait.Lds)),
     example: ["ds_read_b32 v1, v0", "v_mov_b32_dpp v2, v1 row_shl:1"],
   },
   {

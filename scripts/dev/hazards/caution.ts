@@ -1,5 +1,5 @@
 /**
- * Tells LLVM's caution from a wait that code lacks, by looking back from the place in a straight line. LLVM gives up
+ * Tells LLVM's caution from a wait that code lacks, by looking back from the place along every path. LLVM gives up
  * counting where kinds mix on a counter, and takes no completed access, full counter or taken jump as proof that
  * sources have been read. `tests/hazard/differences.ts` shows these on a few instructions each.
  *
@@ -13,29 +13,34 @@ import { type Addition, textOf } from "./compiled.ts";
 import { isPadding, paddingOf } from "./oracle.ts";
 
 const ACCESSES = Trait.Vmem | Trait.Lds;
-const FINISHES_ACCESS = /^s_wait_(load|store|ds|km)cnt/;
 
 interface Counter {
   /** The traits of the instructions that it counts. */
   readonly counts: number;
   readonly capacity: number;
   /** What else, between the two instructions, may settle it. */
-  readonly settledBy?: readonly RegExp[];
+  readonly settledBy?: RegExp;
+  readonly isSettledByJump?: boolean;
 }
 
 const COUNTERS: Readonly<Record<string, Counter>> = {
   xcnt: {
     counts: Trait.Vmem | Trait.Smem,
     capacity: 63,
-    settledBy: [FINISHES_ACCESS, /^s_(branch|endpgm|set_pc|load)/],
+    settledBy: /^s_(wait_(load|store|km)cnt|load)/,
+    isSettledByJump: true,
   },
-  vm_vsrc: { counts: ACCESSES, capacity: 7, settledBy: [FINISHES_ACCESS] },
+  vm_vsrc: { counts: ACCESSES, capacity: 7, settledBy: /^s_wait_(load|store|ds)cnt/ },
   va_vdst: { counts: Trait.Valu, capacity: 15 },
   vmcnt: { counts: Trait.Vmem, capacity: 63 },
   lgkmcnt: { counts: ACCESSES | Trait.Smem, capacity: 15 },
+  // LLVM takes the return address for still being written when the callee has returned through it.
+  sa_sdst: { counts: Trait.Salu, capacity: Infinity, settledBy: /^s_swappc/ },
 };
 
 function dependsOn(second: Instruction, first: Instruction): boolean {
+  // Before a call, LLVM waits for every scalar result.
+  if (second.name.startsWith("s_swappc")) return Object.values(first.operands).some(({ isWritten }) => isWritten);
   const isMasked = second.writes("exec") && first.reads("exec");
   return isMasked ||
     Object.values(first.operands).some(({ registers, isWritten }) =>
@@ -44,19 +49,25 @@ function dependsOn(second: Instruction, first: Instruction): boolean {
 }
 
 function isSettled(program: Program, index: number, name: string): boolean {
-  const { counts, capacity, settledBy = [] } = COUNTERS[name];
+  const { counts, capacity, settledBy, isSettledByJump } = COUNTERS[name];
   const second = new Instruction(program, index);
   if (name === "xcnt" && second.is("smem")) return true;
-  let younger = 0;
-  for (let before = index - 1; before >= 0; before--) {
-    const text = textOf(program, before);
-    if (settledBy.some((pattern) => pattern.test(text))) return true;
-    if (isPadding(text) && name in paddingOf([text])) return true;
-    if (!(program.isa.traits[program.ids[before]] & counts)) continue;
-    if (dependsOn(second, new Instruction(program, before))) return false;
-    if (++younger === capacity) return true;
+  /** By position, the fewest younger instructions with which it has been reached. */
+  const seen = new Map<number, number>();
+  for (const work = [{ after: second, younger: 0 }]; work.length > 0;) {
+    const { after, younger } = work.pop()!;
+    for (const each of after.predecessors) {
+      if (isSettledByJump && each.position !== after.position - 1) continue;
+      if (younger >= (seen.get(each.position) ?? capacity)) continue;
+      seen.set(each.position, younger);
+      const text = each.text();
+      if (settledBy?.test(text) || (isPadding(text) && name in paddingOf([text]))) continue;
+      const isCounted = (program.isa.traits[program.ids[each.position]] & counts) !== 0;
+      if (isCounted && dependsOn(second, each)) return false;
+      work.push({ after: each, younger: younger + Number(isCounted) });
+    }
   }
-  return false;
+  return true;
 }
 
 /** The parts of an addition that are more than caution. How large a partial wait may be is judged on probes. */

@@ -89,19 +89,26 @@ export class Mutator {
     const mutant = this.#mutant(index);
     const decoded = decode(mutant);
     for (const [level, [verdict, choice]] of LEVELS.entries()) {
-      const fresh = findingKeys(decoded, choice).filter((key) => !this.#known[level].has(key));
-      const rules = [...new Set(fresh.map((key) => key.split(" ")[0]))];
+      const rules = this.#newlyBroken(decoded, level);
       if (rules.length === 0) continue;
       // A rule about addresses notices the loss of nearly any wait, and must not hide a miss of another rule.
-      const isVague = timingsFor(program.isa).table.rules
-        .every(({ name, certainty }) => certainty === "addresses" || !rules.includes(name));
-      const judgement = isVague ? this.#askLlvm(decoded, index) : undefined;
+      const isVague = (names: readonly string[]): boolean =>
+        timingsFor(program.isa).table.rules
+          .every(({ name, certainty }) => certainty === "addresses" || !names.includes(name));
+      const judgement = isVague(rules) && isVague(this.#newlyBroken(decoded, LEVELS.length - 1))
+        ? this.#askLlvm(decoded, index)
+        : undefined;
       if (judgement?.verdict === Verdict.Missed) return { ...site, ...judgement };
       const { bytes: fixed } = await rewriteObject(mutant, fixingPlan({ ...choice, rules }));
       const isMended = fixed !== undefined && findHazards(decode(fixed), { ...choice, rules }).length === 0;
       return { ...site, verdict: isMended ? verdict : Verdict.Unmended, detail: rules.join(", "), fixed };
     }
     return { ...site, ...this.#askLlvm(decoded, index) };
+  }
+
+  #newlyBroken(decoded: DecodedObject, level: number): string[] {
+    const fresh = findingKeys(decoded, LEVELS[level][1]).filter((key) => !this.#known[level].has(key));
+    return [...new Set(fresh.map((key) => key.split(" ")[0]))];
   }
 
   #mutant(index: number): Uint8Array {
