@@ -45,6 +45,13 @@ Deno.test("a soft clause is an error with XNACK on, a warning with either, and n
   assert.deepEqual(Object.keys(mended), ["load-result"]);
 });
 
+Deno.test("a soft clause ends after a load that overwrites a store's data", async () => {
+  const clause = ["global_store_dword v0, v1, s[0:1]", load(1)];
+  assert.deepEqual(findings(clause), []);
+  assert.deepEqual(findings([clause, load(2)]), ["warning xnack-clause: s_nop 0"]);
+  assert.deepEqual(Object.keys((await fix(build([clause, load(2)]))).mended), ["xnack-clause"]);
+});
+
 Deno.test("a load to LDS counts on vmcnt alone, and a read of LDS under it is a warning", () => {
   const copy = ["buffer_load_dword v0, s[4:7], 0 offen lds"];
   assert.deepEqual(findings([copy, "s_waitcnt lgkmcnt(0)", "ds_read_b32 v1, v0"]), [

@@ -48,7 +48,13 @@ const sourcesOf = (it: Subject): Places => loadsPackedHalves(it) ? (use) => !use
 /** As LLVM sees it. */
 const mayStore = (it: Subject): boolean => it.is(Trait.Stores) || it.name.includes("_prefetch_");
 
-function clausesOf(trait: number): { overwrites: Case[]; store: Case } {
+/** A kind of memory instruction that forms such runs. */
+export interface ClauseKind {
+  readonly trait: number;
+  readonly hasStores: boolean;
+}
+
+function clausesOf({ trait, hasStores }: ClauseKind): { overwrites: Case[]; store: Case } {
   const kind = trait === Trait.Smem ? "scalar" : "vector";
   const isMember = (it: Subject): boolean => it.is(trait);
   const clock: Clock = { name: `ends of ${kind} clauses`, ticks: (it) => !isMember(it) };
@@ -64,21 +70,24 @@ function clausesOf(trait: number): { overwrites: Case[]; store: Case } {
     marks: (it) => isMember(it) && sourcesOf(it),
   };
   const loads = track("loads", (it) => it.ask(RETURNS) === 1);
+  // The first load of a run may overwrite what it, or a store before it, has read. The run must then end there.
+  const overwritten: Track = hasStores
+    ? { ...sources, name: `overwritten ${sources.name}`, marks: (it) => isMember(it) && written, onlyIf: sources }
+    : track("loads into their own sources", overwritesSource);
   const mend = (): string => "s_nop 0";
   return {
     overwrites: [
       { after: sources, also: [loads], second: (it) => isMember(it) && written, mend },
       { after: loads, second: (it) => isMember(it) && overwritesSource(it), mend },
-      { after: track("loads into their own sources", overwritesSource), second: isMember, mend },
+      { after: overwritten, second: isMember, mend },
     ],
     store: { after: loads, second: (it) => isMember(it) && mayStore(it), mend },
   };
 }
 
-/** `traits` has that of each kind of memory instruction that forms such runs. */
-export function softClauseRules(xnack: Xnack, ...traits: readonly number[]): Rule[] {
+export function softClauseRules(xnack: Xnack, ...kinds: readonly ClauseKind[]): Rule[] {
   if (xnack === "off") return [];
-  const clauses = traits.map(clausesOf);
+  const clauses = kinds.map(clausesOf);
   return [
     {
       name: "xnack-clause",

@@ -248,7 +248,7 @@ export function gfx1250Rules(stepping: Stepping, xnack: Xnack): RuleTable {
       ...LAUNCH_RULES,
       ...orderRules(true),
       ...CONTROL_RULES,
-      ...softClauseRules(xnack, Trait.Smem),
+      ...softClauseRules(xnack, { trait: Trait.Smem, hasStores: false }),
     ],
     interlocks: [REPLAY_INTERLOCK],
   };

@@ -51,7 +51,7 @@ export function cdnaRules(processor: string, xnack: Xnack): RuleTable {
       ...CONTROL_RULES,
       ...matrixRules(chips),
       ...forwardingRules(chips),
-      ...softClauseRules(xnack, Trait.Smem, Trait.Vmem),
+      ...softClauseRules(xnack, { trait: Trait.Smem, hasStores: true }, { trait: Trait.Vmem, hasStores: true }),
       ...chips.gfx90a ? [SHIFT_RULE] : [],
       ...chips.gfx950 ? [PACKED_FMA_RULE] : [],
     ],
