@@ -128,7 +128,7 @@ const SITES = {
 Deno.test("every pass that edits has executed sites", () => {
   const missing = BUILT_IN_PASSES.map(({ name }) => name).filter((name) => !(name in SITES));
   // One only warns, one only refuses, and the others are executed in tests of their own.
-  const elsewhere = ["bank-switch", "null-prefetch", "tensor-count", "tensor-mask-b0"];
+  const elsewhere = ["bank-switch", "null-prefetch", "packed-fma", "tensor-count", "tensor-mask-b0"];
   assert.deepEqual(missing.sort(), [...elsewhere, "cvt-scale16", "unconfirmed"].sort());
 });
 

@@ -3,7 +3,7 @@ import { readdirSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 import { decodeObject } from "../../lib/analysis/decode.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
-import { BUILT_IN_PASSES } from "../../lib/passes/list.ts";
+import { GFX1250_PASSES } from "../../lib/passes/gfx1250/list.ts";
 import { userPass } from "../../lib/recipe/user_pass.ts";
 import { Pipeline } from "../../lib/rewrite/pipeline.ts";
 import { uniformPlan } from "../../lib/rewrite/plan.ts";
@@ -39,10 +39,10 @@ function effectOf(pass, bytes) {
   return { words, refusals, warnings, isActive: records.length + refusals.length + warnings.length > 0 };
 }
 
-Deno.test("each built-in pass's source, as a user's pass, does what the built-in one does", () =>
+Deno.test("each gfx1250 pass's source, as a user's pass, does what the built-in one does", () =>
   withFiles(copiedSources(), async (folder) => {
     const { GFX1250_PASSES: copies } = await import(pathToFileURL(`${folder}/list.ts`).href);
-    for (const [n, builtIn] of BUILT_IN_PASSES.entries()) {
+    for (const [n, builtIn] of GFX1250_PASSES.entries()) {
       assert.notEqual(copies[n], builtIn);
       const copy = userPass(builtIn.name, copies[n]);
       let active = 0;
