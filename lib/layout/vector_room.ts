@@ -24,6 +24,8 @@ export interface VectorRoom {
   readonly allocated: number;
   readonly ceiling: number;
   readonly agprCeiling: number;
+  /** Where a0 is, if the offset must stay; and how many registers of each kind the code then uses. */
+  readonly overlap?: { readonly accumOffset: number; readonly vgprEnd: number; readonly agprEnd: number };
   /** What gives it so many registers of each kind, and all that it had. */
   covering(vgprs: number, agprs: number): KernelChanges;
 }
@@ -47,8 +49,10 @@ export function vectorRoom(decoded: DecodedObject, kernel: Kernel, claimedAgprs:
     return { declared, allocated, ceiling, agprCeiling: 0, covering };
   }
   const functions = functionsByKernel(decoded).get(kernel)!;
-  const extent = vectorExtent(program, functions);
   const file = { allocated, declared, ceiling, accumOffset };
+  const named = vectorExtent(program, functions);
+  const unseenAgprs = functions.every(({ isSelfContained }) => isSelfContained) ? 0 : agprsSetAside(file);
+  const extent = { ...named, agprEnd: Math.max(named.agprEnd, unseenAgprs) };
   if (!mayAlias(extent, accumOffset)) return movableRoom(file, extent, claimedAgprs);
   const [{ isSelfContained, kernels }] = functions;
   // The analyses know of the overlap only within one function, and for one offset.
@@ -62,6 +66,11 @@ interface SharedFile {
   readonly declared: number;
   readonly ceiling: number;
   readonly accumOffset: number;
+}
+
+/** A callee in another object may use all of these. Up to four registers above the offset may be mere rounding. */
+function agprsSetAside({ allocated, declared, accumOffset }: SharedFile): number {
+  return declared > accumOffset || allocated - accumOffset > ACCUM_GRANULE ? allocated - accumOffset : 0;
 }
 
 function movableRoom(file: SharedFile, extent: VectorExtent, claimedAgprs: number): VectorRoom {
@@ -98,6 +107,7 @@ function fixedRoom(file: SharedFile, extent: VectorExtent, isExact: boolean): Ve
     allocated,
     ceiling: Math.min(most, file.ceiling),
     agprCeiling: isExact ? Math.min(BANK_SIZE, file.ceiling - accumOffset) : 0,
+    overlap: { accumOffset, ...used },
     covering: (vgprs, agprs) => changesFor(file, used, accumOffset, vgprs, agprs),
   };
 }

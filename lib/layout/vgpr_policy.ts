@@ -111,6 +111,19 @@ export class VgprLender {
     );
   }
 
+  /** The number of a VGPR that is an AGPR too, where a pass claims it by one name and the other may be in use. */
+  aliasedClaim(kernel: Kernel): number | undefined {
+    const { overlap } = this.roomOf(kernel);
+    if (overlap === undefined) return undefined;
+    const { accumOffset, vgprEnd, agprEnd } = overlap;
+    for (let vgpr = accumOffset; vgpr < BANK_SIZE; vgpr++) {
+      const isAgprClaimed = this.#claimedAgprs.has(vgpr - accumOffset);
+      const isVgprClaimed = hasAnyOf(this.#claimed, vgpr, 1);
+      if (isVgprClaimed ? isAgprClaimed || vgpr - accumOffset < agprEnd : isAgprClaimed && vgpr < vgprEnd) return vgpr;
+    }
+    return undefined;
+  }
+
   ownersOf(code: CodeFunction): readonly Kernel[] {
     return code.isCallable ? owners(this.#decoded).of(code) : code.kernels;
   }
@@ -134,7 +147,7 @@ export class VgprLender {
     const usage = this.#usageOf(owner);
     const isDynamic = kernels.some((kernel) => target.limits(kernel).hasDynamicVgprs);
     const owned = isDynamic ? request.owned() : VGPR_LIMIT;
-    const least = (key: Exclude<keyof VectorRoom, "covering">): number =>
+    const least = (key: Exclude<keyof VectorRoom, "covering" | "overlap">): number =>
       kernels.reduce((value, kernel) => Math.min(value, this.roomOf(kernel)[key]), owned);
     const [allocated, declared] = [least("allocated"), least("declared")];
     const named = usage.isOpen ? this.#namedAnywhere ??= this.#nameAll() : usage.named;

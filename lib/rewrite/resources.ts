@@ -76,6 +76,17 @@ export class Resources {
       const reason = `the pass declares ${file}${needed - 1}, and ${has}`;
       return refuseAs(site, "no-scratch-vgpr", reason, "Declare a lower register, or borrow one.");
     }
+    return declared(pass, "v").length + declared(pass, "a").length > 0 ? this.#aliasObjection(code, site) : undefined;
+  }
+
+  #aliasObjection(code: CodeFunction, site: Instruction): Objection | undefined {
+    for (const kernel of this.#kernelsRunning(code)) {
+      const vgpr = this.vgprs.aliasedClaim(kernel);
+      if (vgpr === undefined) continue;
+      const names = `v${vgpr} and a${vgpr - kernel.descriptor.accumOffset!}`;
+      const reason = `${names} are one register in ${printable(kernel.name)}, and a pass declares one of them`;
+      return refuseAs(site, "no-scratch-vgpr", reason, "Declare another register, or borrow one.");
+    }
     return undefined;
   }
 

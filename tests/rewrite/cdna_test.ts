@@ -131,6 +131,31 @@ Deno.test("on CDNA, the AGPRs stay where code may reach them as VGPRs", async ()
   }
 });
 
+Deno.test("on CDNA, a kernel that calls keeps the AGPRs that a callee in another object may use", async () => {
+  const live = Array.from({ length: 8 }, (_, n) => `v_mov_b32 v${n}, 1`).join("\n");
+  const call = "s_load_dwordx2 s[4:5], s[0:1], 0\ns_waitcnt lgkmcnt(0)\ns_sleep 1\ns_swappc_b64 s[30:31], s[4:5]";
+  const fileAfter = async (settings) => {
+    const { kernel, sites } = await rewritten(
+      build(`.kernel k ${settings}\n${live}\n${call}\ns_endpgm`),
+      scribble("vgpr"),
+    );
+    return [kernel.descriptor.accumOffset, kernel.descriptor.allocatedVgprs, sites[0].borrowed[0].source];
+  };
+  assert.deepEqual(await fileAfter("vgprs=40 accum=8 workgroup=256"), [12, 48, "growth"]);
+  assert.deepEqual(await fileAfter("vgprs=128 accum=8 workgroup=1024"), [8, 128, "parked"]);
+  assert.deepEqual(await fileAfter("vgprs=8 accum=8 workgroup=256"), [12, 16, "growth"]);
+});
+
+Deno.test("on CDNA, a pass may not declare a register that is in use by its other name", async () => {
+  const source = build(around({ ...ROOMY, agprs: 4 }, "v_add_u32 v4, v9, v4\ns_sleep 1"));
+  const write = (name) => `${name[0] === "v" ? "v_mov_b32" : "v_accvgpr_write_b32"} ${name}, 1`;
+  const keep = (...changes) => ({ match: "s_sleep", after: changes.map(write).join("\n"), changes });
+  assert.match(await refusal(source, keep("v11")), /^no-scratch-vgpr: v11 and a3 are one register/);
+  assert.match(await refusal(source, keep("a1")), /v9 and a1 are one register/);
+  assert.match(await refusal(source, keep("v20", "a12")), /v20 and a12 are one register/);
+  assert.deepEqual(resultOf((await rewritten(source, keep("v20", "a13"))).bytes), resultOf(source));
+});
+
 Deno.test("on CDNA, a kernel with 256 live VGPRs parks one in a new AGPR", async () => {
   const source = build(around({ vgprs: 256, agprs: 0, workgroup: 256 }, "s_sleep 1"), cdnaMachine("gfx90a"));
   const { bytes, kernel, code } = await rewritten(source, scribble("vgpr"));

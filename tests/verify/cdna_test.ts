@@ -81,6 +81,13 @@ Deno.test("CDNA: new VGPRs need the AGPRs moved up, whole, in code that does not
   bad("+user s_nop 0\ns_nop 0", /^bad-descriptor.*may not launch/, full);
 });
 
+Deno.test("CDNA: a kernel that calls must keep the AGPRs that it does not name", () => {
+  const listing = "+user v_mov_b32 v16, 0\ns_swappc_b64 s[30:31], s[4:5]";
+  bad(listing, /^bad-descriptor.*end at register 36, and a wave gets 32/, { changes: { accumOffset: 20 } });
+  good(listing, { changes: { accumOffset: 20, vgprCount: 36 } });
+  good("+user v_mov_b32 v16, 0\ns_nop 0", { changes: { accumOffset: 20 } });
+});
+
 Deno.test("CDNA: added AGPRs must exist, and lie above the source's VGPRs", () => {
   const listing = (agpr, source = "s_nop 0") => `+user v_accvgpr_write_b32 ${agpr}, 0\n${source}`;
   good(listing("a15"));

@@ -11,14 +11,17 @@ import { BANK_SIZE, BankSlot } from "../../isa/registers.ts";
 import { effectCount, effectFirst, effectSlot } from "../../isa/types.ts";
 import type { Kernel } from "../../object/types.ts";
 import { cached } from "../../support/cached.ts";
-import type { Graph } from "./graph.ts";
+import { Block, type Graph } from "./graph.ts";
 import { Mark, REPLACED, Site } from "./listing.ts";
 import { Reach } from "./reach.ts";
 import { VectorMode } from "./rules.ts";
 import { modesActingOn } from "./vector_modes.ts";
 
-const COLUMNS = ["vgprs", "agprs", "indexes", "addedVgprs", "addedAgprs"] as const;
-/** One more than the highest register that the source names, and that added code does; and 1 if the source indexes. */
+const COLUMNS = ["vgprs", "agprs", "indexes", "addedVgprs", "addedAgprs", "calls"] as const;
+/**
+ * One more than the highest register that the source names, and that added code does; 1 if the source indexes; and 1 if
+ * it calls or jumps to what may be another object's code.
+ */
 export type FileUse = Record<typeof COLUMNS[number], number>;
 
 /** By a kernel of the new object. */
@@ -26,7 +29,7 @@ export const fileUses: (graph: Graph) => ReadonlyMap<Kernel, FileUse> = cached((
   const { listing } = graph;
   const { isa, table, encodingAt, marks, sites, code } = listing;
   const columns = COLUMNS.map(() => new Uint32Array(graph.count));
-  const [vgprs, agprs, indexes, addedVgprs, addedAgprs] = columns;
+  const [vgprs, agprs, indexes, addedVgprs, addedAgprs, calls] = columns;
   const note = (block: number, at: number, encoding: number, isAdded: boolean): void => {
     for (let index = table.vectorStarts[encoding]; index < table.vectorStarts[encoding + 1]; index++) {
       const effect = table.vectorEffects[index];
@@ -37,6 +40,7 @@ export const fileUses: (graph: Graph) => ReadonlyMap<Kernel, FileUse> = cached((
     if (!isAdded && modesActingOn(graph, at, isa.traits[table.ids[encoding]]) & VectorMode.Indexed) indexes[block] = 1;
   };
   for (let block = 0; block < graph.count; block++) {
+    if (graph.facts[block] & (Block.Calls | Block.Leaves)) calls[block] = 1;
     for (let at = graph.first(block), last = graph.last(block); at <= last; at += marks[at] & Mark.Length) {
       note(block, at, encodingAt[at], (marks[at] & Mark.Added) !== 0);
     }

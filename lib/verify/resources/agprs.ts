@@ -1,10 +1,12 @@
 /**
  * Checks how a descriptor divides a file between VGPRs and AGPRs. Every name that the source uses must still reach a
- * register, and two names must reach the same one just if they did before.
+ * register, and two names must reach the same one just if they did before. A callee may be in another object, so
+ * a kernel that calls must keep every AGPR that it asked for.
  *
  * @module
  */
 
+import type { Kernel } from "../../object/types.ts";
 import type { Graph } from "../program/graph.ts";
 import type { KernelPair } from "../program/kernels.ts";
 import { type FileUse, fileUses } from "../program/vector_file.ts";
@@ -20,12 +22,19 @@ export function checkDivision(graph: Graph, pair: KernelPair): void {
   if (missing !== undefined) findings.inKernel({ kind: "missing-resource" }, kernel.name, missing);
 }
 
+/** The AGPRs that a kernel asks for. The total is rounded to eight and the offset to four, so four may be no more than that. */
+function agprsOf({ descriptor: { accumOffset = 0, allocatedVgprs }, vgprCount = Infinity }: Kernel): number {
+  const above = allocatedVgprs - accumOffset;
+  return above <= 4 && vgprCount <= accumOffset ? 0 : above;
+}
+
 function moveFault({ old, kernel }: KernelPair, use: FileUse): string | undefined {
   const [was, is] = [old.descriptor.accumOffset!, kernel.descriptor.accumOffset!];
   if (is === was) return undefined;
   if (is < was) return "its AGPRs start lower than they did";
-  if (use.agprs > 0 && (use.indexes || use.vgprs > was)) return "its AGPRs moved, and its code may reach them as VGPRs";
-  const end = is + Math.min(use.agprs, old.descriptor.allocatedVgprs - was);
+  const agprs = Math.max(use.agprs, use.calls ? agprsOf(old) : 0);
+  if (agprs > 0 && (use.indexes || use.vgprs > was)) return "its AGPRs moved, and its code may reach them as VGPRs";
+  const end = is + Math.min(agprs, old.descriptor.allocatedVgprs - was);
   const { allocatedVgprs } = kernel.descriptor;
   if (Math.max(is, end) <= allocatedVgprs) return undefined;
   return `its AGPRs now end at register ${Math.max(is, end)}, and a wave gets ${allocatedVgprs}`;
