@@ -5,7 +5,7 @@
  */
 
 import type { Target } from "../target/target.ts";
-import { AFFECTED_PROCESSORS, packedFma } from "./cdna/packed_fma.ts";
+import { PACKED_FMA_RECIPE, packedFma } from "./cdna/packed_fma.ts";
 import { GFX1250_PASSES } from "./gfx1250/list.ts";
 import { hazards } from "./hazards.ts";
 import { hints } from "./hints.ts";
@@ -43,6 +43,4 @@ export interface SinglePassRecipe {
   readonly processors: readonly string[];
 }
 
-export const SINGLE_PASS_RECIPES: readonly SinglePassRecipe[] = [
-  { name: "gfx950-packed-fma", pass: packedFma, processors: AFFECTED_PROCESSORS },
-];
+export const SINGLE_PASS_RECIPES: readonly SinglePassRecipe[] = [PACKED_FMA_RECIPE];

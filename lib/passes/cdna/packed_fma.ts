@@ -13,7 +13,7 @@
 import type { Instruction, Operand } from "../instruction.ts";
 import { eachSite, type NamedPass, refuse } from "../pass.ts";
 
-export const AFFECTED_PROCESSORS: readonly string[] = ["gfx950", "gfx9-4-generic"];
+const AFFECTED_PROCESSORS: readonly string[] = ["gfx950", "gfx9-4-generic"];
 const FAULTY_OP_SEL = 0b010;
 
 /** One of the two operations. */
@@ -68,3 +68,5 @@ export const packedFma: NamedPass = {
     return { ...edit, replace, borrowed: [loan] };
   }),
 };
+
+export const PACKED_FMA_RECIPE = { name: "gfx950-packed-fma", pass: packedFma, processors: AFFECTED_PROCESSORS };
