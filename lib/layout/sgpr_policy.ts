@@ -91,9 +91,15 @@ export class SgprLender {
     const hasConvention = isUncalled && returnsByConvention(this.#source, request.owner);
     const isFreeForCallers = (first: number): boolean =>
       !isUncalled || (hasConvention && count <= 8 && isCallerSavedSgpr(first) && isCallerSavedSgpr(first + count - 1));
+    // A trap handler counts as reading whatever any code of the object names.
+    const isFreeForHandlers = (first: number): boolean =>
+      !hasStrangers || !hasAnyOf(this.#usageFor(undefined).named, first, count) ||
+      !hasAnyOf(request.live(), first, count);
 
     for (let first = alignUp(watermark, step); first + count <= sgprCount; first += step) {
-      if (isEligible(first) && isFreeForCallers(first)) return { first, count, source: "watermark", waits: 0 };
+      if (isEligible(first) && isFreeForCallers(first) && isFreeForHandlers(first)) {
+        return { first, count, source: "watermark", waits: 0 };
+      }
     }
     const sources: readonly string[] = SOURCES[request.policy];
     if (!sources.includes("dead")) return undefined;
@@ -128,9 +134,9 @@ export class SgprLender {
     return Math.max(end, isAllocated ? namedEnd : 0) + target.extraSgprs.most;
   }
 
-  #usageFor(owner: CodeFunction): Usage {
+  #usageFor(owner: CodeFunction | undefined): Usage {
     // A callee must preserve what it never names, so anything that calls or is called answers to the whole object.
-    const key = owner.isSelfContained ? owner : undefined;
+    const key = owner?.isSelfContained ? owner : undefined;
     let usage = this.#usages.get(key);
     if (usage === undefined) this.#usages.set(key, usage = this.#measure(key));
     return usage;

@@ -15,7 +15,7 @@
  * @module
  */
 
-import { agprBase } from "../analysis/agprs.ts";
+import { agprBase, vectorExtent } from "../analysis/agprs.ts";
 import type { DecodedObject } from "../analysis/decode.ts";
 import { BlockFlag, type CodeFunction } from "../analysis/graph.ts";
 import { owners } from "../analysis/owners.ts";
@@ -254,7 +254,12 @@ export class VgprLender {
   #nameAll(): Int32Array {
     const { program } = this.#decoded;
     const named = new Int32Array(VGPR_SET_WORDS);
-    for (const code of program.graph.functions) this.#usageOf(code).named.forEach((bits, word) => named[word] |= bits);
+    for (const code of program.graph.functions) {
+      this.#usageOf(code).named.forEach((bits, word) => named[word] |= bits);
+      // Its AGPRs stand among its VGPRs, and other functions number them apart.
+      if (agprBase(program, code.blocks[0]) === BANK_SIZE) continue;
+      addRegisters(named, BANK_SIZE, vectorExtent(program, [code]).agprEnd);
+    }
     return named;
   }
 }

@@ -4,7 +4,7 @@
  * @module
  */
 
-import { endsHeader } from "../analysis/entries.ts";
+import { isJumpedTo } from "../analysis/entries.ts";
 import { Instruction as EngineInstruction } from "../analysis/instruction.ts";
 import { AssemblyError } from "../isa/assemble.ts";
 import { Role } from "../isa/roles.ts";
@@ -32,8 +32,8 @@ export function stateName(text: string): string {
 
 /** Whether anything but a launch leads to a kernel's first instruction. */
 function isReentered(entry: Instruction): boolean {
-  const { predecessors, entries, program } = entry as EngineInstruction;
-  return predecessors.some(({ block }) => !endsHeader(program.graph, block)) || entries.includes("call");
+  const { block, entries, program } = entry as EngineInstruction;
+  return isJumpedTo(program, block) || entries.includes("call");
 }
 
 function assembled(context: PassContext, code: Code | undefined): Code | undefined {

@@ -256,6 +256,37 @@ Deno.test("on CDNA, a call that never returns may end the code, and the result c
   }
 });
 
+Deno.test("a function that ends in a trap or a call does not count as jumping to the next kernel", async () => {
+  const pass = { match: "kernel-entry", before: "s_movk_i32 s20, 9", changes: "s20" };
+  const objectWith = (end, size, next = `.kernel k\n${STORE.replace("s[2:3]", "s[0:1]")}`) =>
+    build(`.function f\ns_endpgm\n.kernel first size=${size}\ns_sleep 1\n${end}\n.repeat 62, s_nop 0\n${next}`);
+  for (const end of ["s_trap 2", "s_call_b64 s[30:31], f"]) {
+    for (const next of [undefined, `.kernel k preload=2\n${HEADERS["loads them"]}\nsecond:\n${STORE}`]) {
+      const { bytes, sites } = await rewrite(objectWith(end, 8, next), { recipe: recipeOf({ p: pass }) });
+      assert.ok(bytes !== undefined, end);
+      assert.equal(sites.filter((site) => site.pass === "p").length, 2);
+    }
+    assert.match(await refusal(objectWith(end, 256), pass), /jumps back to the kernel's entry/);
+  }
+  assert.match(await refusal(objectWith("s_sleep 2", 8), pass), /jumps back to the kernel's entry/);
+});
+
+Deno.test("a kernel that may trap borrows nothing that another kernel names", async () => {
+  const other =
+    ".kernel other vgprs=16 accum=8\ns_mov_b32 s26, 0\nv_mov_b32 v9, 0\nv_accvgpr_write_b32 a1, 0\ns_endpgm";
+  const live = Array.from({ length: 8 }, (_, n) => `v_mov_b32 v${n}, 1`).join("\n");
+  const borrowed = async (file, body) => {
+    const source = build(`.kernel k sgprs=32 vgprs=128 accum=8 workgroup=1024\n${live}\n${body}\ns_endpgm\n${other}`);
+    const { sites, refusals } = await rewrite(source, { recipe: recipeOf({ p: scribble(file) }) });
+    assert.deepEqual(refusals, []);
+    return sites[0].borrowed[0];
+  };
+  assert.equal((await borrowed("sgpr", "s_sleep 1\ns_trap 2")).registers, "s27");
+  assert.equal((await borrowed("sgpr", "s_trap 3\ns_sleep 1")).registers, "s26");
+  const accumulators = "v_accvgpr_write_b32 a0, 0\nv_accvgpr_write_b32 a119, 0";
+  assert.equal((await borrowed("vgpr", `${accumulators}\ns_sleep 1\ns_trap 2`)).source, "parked");
+});
+
 Deno.test("code with a stack of branches is refused", async () => {
   const source = build("s_sleep 1\ns_cbranch_g_fork s[0:1], s[2:3]\ns_endpgm");
   assert.match(await refusal(source, scribble("sgpr")), /^bad-control-flow.*stack of branches/);
