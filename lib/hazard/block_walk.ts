@@ -10,6 +10,7 @@ import { bankModes } from "../analysis/banks.ts";
 import type { Calls } from "../analysis/calls.ts";
 import { BlockFlag } from "../analysis/graph.ts";
 import type { Program } from "../analysis/program.ts";
+import { hasDirectTarget } from "../analysis/reach.ts";
 import { assemble } from "../isa/assemble.ts";
 import type { Timing, Timings } from "../isa/rules/timing.ts";
 import type { Rule } from "../isa/rules/types.ts";
@@ -49,7 +50,7 @@ export interface Request {
   readonly removals?: ReadonlyMap<number, Removal>;
   /** Whether a mark on the wave that is not wanted once never is, and need be listed only once in a block. */
   readonly listsOnce?: boolean;
-  /** Whether layout may put a jump between two blocks. */
+  /** Whether layout may put a jump at either end of a block. */
   readonly expectsJumps?: boolean;
 }
 
@@ -83,7 +84,7 @@ export class BlockWalk {
     const { ids, present } = timed(program)(request.timings);
     this.#ids = ids;
     for (const timing of present) steps.of(timing);
-    this.#jump = steps.of(jumpTiming(program));
+    this.#jump = steps.of(jumpTiming(program, request.timings));
     this.#drainedByJumps = steps.clocks.flatMap(({ isDrainedByJump }, clock) => isDrainedByJump ? clock : []);
   }
 
@@ -101,10 +102,17 @@ export class BlockWalk {
       ? "return"
       : undefined;
     if (this.#shortfalls.length > 0) this.#shortfalls = [];
+    const flow = program.isa.flow[program.ids[last]];
     board.load(state);
+    if (expectsJumps) { for (const mark of this.#jump.marks) board.lengthen(mark, blockStarts[block], Note.Added); }
     for (let index = blockStarts[block]; index <= last; index++) {
       if (removals?.has(index)) this.#remove(removals.get(index)!, index);
       if (index === last && exit !== undefined) this.#meet(exitChecks[exit], index, false, false);
+      if (index === last && expectsJumps && (exit !== undefined || hasDirectTarget(flow))) {
+        // No mend can stand between this instruction and a jump on the way to the next block.
+        board.useStart = 0;
+        this.#meet(this.#jump, index, true, false, true);
+      }
       const step = byId[ids[index]]!;
       if (step.isEmpty) continue;
       const isAdded = at[index] >= sourceWords;
@@ -114,7 +122,7 @@ export class BlockWalk {
       if (board.mayHit(step)) this.#meet(step, index, isAdded, false);
       board.finish(step, index, isAdded ? Note.Added : 0);
     }
-    if (expectsJumps && program.isa.flow[program.ids[last]] === Flow.Next) {
+    if (expectsJumps && flow === Flow.Next) {
       // There may be no jump after all, so it gets no credit for its ticks.
       board.useStart = 0;
       this.#meet(this.#jump, last, true, true);

@@ -12,14 +12,14 @@ import { timingsFor } from "../isa/rules/tables.ts";
 import type { Certainty, Rule, Stepping } from "../isa/rules/types.ts";
 import type { Location } from "../support/refusal.ts";
 import { HazardAnalysis, type Shortfall } from "./analysis.ts";
-import { FIRST_VGPR_PLACE, type Hit, NO_PRODUCER, Note, PLACES, WAVE } from "./marks.ts";
+import { DOUBTS, FIRST_VGPR_PLACE, type Hit, NO_PRODUCER, Note, PLACES, WAVE } from "./marks.ts";
 
 /** The second of two instructions that break a rule. */
 export interface HazardFinding extends Location {
   readonly rule: string;
   /** It is an error if the rule is certain, and nothing on the way may have settled it. */
   readonly severity: "error" | "warning";
-  /** The rule's, or `doubtful` if something on the way may have settled it, or if the code does not show its cause. */
+  /** The rule's, or `doubtful` if something on the way may have settled it, or if its cause or a bank is not known. */
   readonly certainty: Certainty | "doubtful";
   /** What the instruction does wrong. */
   readonly message: string;
@@ -58,7 +58,7 @@ export function chosenRules(rules: readonly Rule[], { rules: names, skip = [], a
 }
 
 export function isError({ check, notes }: Hit): boolean {
-  return check.rule.certainty === "certain" && !(notes & Note.Doubtful);
+  return check.rule.certainty === "certain" && !(notes & DOUBTS);
 }
 
 /** In address order. `program` may be an edited one, whose instructions are then placed by their sites. */
@@ -111,7 +111,7 @@ function describe(analysis: HazardAnalysis, shortfall: Shortfall): HazardFinding
   return {
     rule: rule.name,
     severity: isError(shortfall) ? "error" : "warning",
-    certainty: notes & Note.Doubtful ? "doubtful" : rule.certainty,
+    certainty: notes & DOUBTS ? "doubtful" : rule.certainty,
     ...locateIndex(program, index),
     message: rule.summary,
     cause: producer === NO_PRODUCER ? undefined : locateIndex(program, producer),

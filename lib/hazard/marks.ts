@@ -28,9 +28,12 @@ export const Note = {
   Inherited: 16,
   /** It was made before the block. */
   Entered: 32,
+  /** It may be on a VGPR of another bank: that of an operand is not known. */
+  AnyBank: 64,
 } as const;
 export const CHANGES = Note.Added | Note.Weakened | Note.Unwaited;
-export const TAG_SHIFT = 6;
+export const DOUBTS = Note.Doubtful | Note.AnyBank;
+export const TAG_SHIFT = 7;
 export const NOTES = (1 << TAG_SHIFT) - 1;
 
 /** A saved state is a list of rows. `From` is the node of the graph that the mark arrived from. */
@@ -51,5 +54,6 @@ export interface Hit {
 
 /** Of two marks, a finding names the one that ranks higher. */
 export function rank(note: number, remaining: number): number {
-  return (note & Note.Unwaited ? 1 << 20 : 0) + (note & Note.Doubtful ? 0 : 1 << 16) + remaining;
+  const sureness = note & Note.Doubtful ? 0 : note & Note.AnyBank ? 1 : 2;
+  return (note & Note.Unwaited ? 1 << 20 : 0) + (sureness << 16) + remaining;
 }

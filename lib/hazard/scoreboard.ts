@@ -224,7 +224,16 @@ export class Scoreboard {
       if ((operands >> useBit(use) & 1) === 0) continue;
       const first = this.#firstPlace(use);
       if (first >= 0 && track.isPlain) this.#markRange(track, first, first + useCount(use), deadline, index, note);
-      else this.#markEach(track, use, deadline, index, first < 0 ? note | Note.Doubtful : note);
+      else this.#markEach(track, use, deadline, index, first < 0 ? note | Note.AnyBank : note);
+    }
+  }
+
+  /** Makes a mark on the wave, unless one as long is pending. */
+  lengthen(mark: LiveMark, index: number, note: number): void {
+    const { track, length } = mark;
+    if (track.bit !== 0) return;
+    if (!this.#isPending(track, WAVE) || this.#remaining(track, cellAt(track, WAVE)) < length) {
+      this.mark(mark, index, note);
     }
   }
 
@@ -323,11 +332,15 @@ export class Scoreboard {
       ? this.#places
       : this.#placesOf(check.operands);
     const mayBeAnywhere = check.operands !== ALL_PLACES && (this.#marked[WAVE] & track.bit) !== 0;
+    const certain = this.bankMode > 0xff && track.bit !== 0 && check.operands !== ALL_PLACES
+      ? this.#placesOf(check.operands, 0)
+      : undefined;
     let worst: Hit | undefined;
     let changes = 0;
     for (let n = 0; n < places.length; n++) {
       for (let round = mayBeAnywhere ? 0 : 1; round < 2; round++) {
-        const hit = this.#hitAt(check, track, round === 0 ? WAVE : places[n], places[n]);
+        const doubt = round === 0 || certain === undefined || certain.includes(places[n]) ? 0 : Note.AnyBank;
+        const hit = this.#hitAt(check, track, round === 0 ? WAVE : places[n], places[n], doubt);
         if (hit === undefined) continue;
         changes |= hit.notes & CHANGES;
         if (worst === undefined || rank(hit.notes, hit.missing) > rank(worst.notes, worst.missing)) worst = hit;
@@ -336,7 +349,7 @@ export class Scoreboard {
     return worst === undefined || changes === 0 ? worst : { ...worst, notes: worst.notes | changes };
   }
 
-  #hitAt(check: LiveCheck, track: LiveTrack, place: number, operandPlace: number): Hit | undefined {
+  #hitAt(check: LiveCheck, track: LiveTrack, place: number, operandPlace: number, doubt: number): Hit | undefined {
     let notes = this.#noteOf(track, place);
     if (notes === NOT_PENDING || (check.except !== 0 && notes >> TAG_SHIFT === check.except)) return undefined;
     const at = cellAt(track, place);
@@ -347,11 +360,9 @@ export class Scoreboard {
       if (note === NOT_PENDING) return undefined;
       notes |= note & (CHANGES | Note.Doubtful);
     }
-    const isInDoubt = (check.certainIf !== undefined && !this.#isPending(check.certainIf, WAVE)) ||
-      (operandPlace >= FIRST_VGPR_PLACE && place !== WAVE && this.bankMode > 0xff);
-    if (isInDoubt) notes |= Note.Doubtful;
+    if (check.certainIf !== undefined && !this.#isPending(check.certainIf, WAVE)) notes |= Note.Doubtful;
     const cell = track.number * PLACES + place;
-    return { check, cell, missing, producer: this.#cells[at + Cell.Producer], notes: notes & NOTES };
+    return { check, cell, missing, producer: this.#cells[at + Cell.Producer], notes: notes & NOTES | doubt };
   }
 
   /** Clears the expired cells of some tracks at a place, and gives the tracks that are left. */
@@ -372,13 +383,13 @@ export class Scoreboard {
     return mode & 0x300 ? -1 : FIRST_VGPR_PLACE + (mode & 3) * BANK_SIZE + useFirst(use);
   }
 
-  /** In every bank, where that is not known. */
-  #placesOf(operands: number): number[] {
+  /** An operand whose bank is not known is in each bank below `limit`. */
+  #placesOf(operands: number, limit: number = VGPR_LIMIT): number[] {
     const places: number[] = [];
     for (let n = this.useStart, use; (use = this.uses[n]) !== NO_USE; n++) {
       if ((operands >> useBit(use) & 1) === 0) continue;
       const known = this.#firstPlace(use);
-      for (let bank = 0; bank < (known < 0 ? VGPR_LIMIT : 1); bank += BANK_SIZE) {
+      for (let bank = 0; bank < (known < 0 ? limit : 1); bank += BANK_SIZE) {
         const first = known < 0 ? FIRST_VGPR_PLACE + bank + useFirst(use) : known;
         for (let place = first; place < first + useCount(use); place++) places.push(place);
       }

@@ -5,7 +5,7 @@
  */
 
 import { withRoom } from "../support/arrays.ts";
-import { CHANGES, NO_PRODUCER, Note, NOTES, PLACES, rank, Row, type State, TAG_SHIFT, WAVE } from "./marks.ts";
+import { CHANGES, DOUBTS, NO_PRODUCER, Note, NOTES, PLACES, rank, Row, type State, TAG_SHIFT, WAVE } from "./marks.ts";
 import type { Steps } from "./steps.ts";
 
 /** These hold only if they do on every path. */
@@ -51,7 +51,8 @@ export class States {
         witness = theirs;
       }
       const tag = ours >> TAG_SHIFT === theirs >> TAG_SHIFT ? ours & ~NOTES : 0;
-      const note = tag | (ours | theirs) & CHANGES | ours & theirs & UNANIMOUS | witness & Note.Entered;
+      const anyBank = ours & DOUBTS && theirs & DOUBTS ? (ours | theirs) & Note.AnyBank : 0;
+      const note = tag | (ours | theirs) & CHANGES | ours & theirs & UNANIMOUS | anyBank | witness & Note.Entered;
       hasChanged ||= remaining !== state[row + Row.Remaining] || ((note ^ ours) & ~Note.Entered) !== 0;
       state[row + Row.Remaining] = remaining;
       state[row + Row.Note] = note;

@@ -37,6 +37,8 @@ export interface PassRecord {
   readonly pass: NamedPass;
   /** The source word of each edit. */
   readonly origins: number[];
+  /** Those at which it replaced an instruction. */
+  readonly replaced: Set<number>;
   readonly loans: Map<number, readonly Loan[]>;
 }
 
@@ -98,11 +100,16 @@ export class Pipeline {
 
   #closeHazards(mustTouch: MustTouch): void {
     const { fixes } = this.plan;
-    const usersSites = new Map<number, boolean>();
-    for (const { pass, origins } of this.records.filter(isUsers)) {
-      const isDeclared = pass.changes?.includes("waits") === true;
-      for (const origin of origins) usersSites.set(origin, isDeclared || usersSites.get(origin) === true);
-    }
+    const users = this.records.filter(isUsers);
+    const replacersAt = (origin: number): NamedPass[] =>
+      users.filter(({ replaced }) => replaced.has(origin)).map(({ pass }) => pass);
+    // A pass's declaration covers only what it takes out itself.
+    const usersSites = new Map(
+      users.flatMap(({ origins }) => origins).map((origin) => {
+        const replacers = replacersAt(origin);
+        return [origin, replacers.length > 0 && replacers.every(changesWaits)];
+      }),
+    );
     this.#record(hazards, [
       (program) =>
         fixes ? byFunction(mendsFor(program, requestedShortfalls(this.decoded, program, fixes), mustTouch)) : [],
@@ -111,7 +118,8 @@ export class Pipeline {
         this.suspects = suspects;
         for (const [site, shortfall] of lostWaits) {
           const origin = program.originOf(site);
-          const { pass } = this.records.find((record) => isUsers(record) && record.origins.includes(origin))!;
+          const pass = replacersAt(origin).findLast((each) => !changesWaits(each)) ??
+            users.find(({ origins }) => origins.includes(origin))!.pass;
           this.refusals.push(refusalOf(lostWaitObjection(program, site, shortfall), pass));
         }
         return byFunction(mendsFor(program, shortfalls, mustTouch));
@@ -122,7 +130,7 @@ export class Pipeline {
   /** Runs the rounds of a pass, each on the program that the last one left. */
   #record(pass: NamedPass, rounds: readonly ((program: Program) => Batch[])[]): void {
     const input = this.program;
-    const record: PassRecord = { pass, origins: [], loans: new Map() };
+    const record: PassRecord = { pass, origins: [], replaced: new Set(), loans: new Map() };
     const inherited = BUILT_IN_PASSES.includes(pass) ? this.records.map(isUsers) : [];
     for (const round of rounds) {
       const { program } = this;
@@ -174,6 +182,7 @@ export class Pipeline {
       }
       const origin = this.program.originOf(edit.site.index);
       if (origins.at(-1) !== origin) origins.push(origin);
+      if (edit.replace !== undefined) record.replaced.add(origin);
       const borrowed = kept.kind === "edit" ? kept.borrowed : undefined;
       if (borrowed === undefined || borrowed.length === 0) continue;
       loans.set(origin, loans.get(origin)?.concat(borrowed) ?? borrowed);
@@ -239,6 +248,10 @@ export class Pipeline {
 
 function isUsers({ pass }: PassRecord): boolean {
   return !BUILT_IN_PASSES.includes(pass) && !CLOSING_PASSES.includes(pass);
+}
+
+function changesWaits({ changes }: NamedPass): boolean {
+  return changes?.includes("waits") === true;
 }
 
 function byFunction(edits: readonly Edit[]): Batch[] {

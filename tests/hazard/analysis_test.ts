@@ -3,6 +3,9 @@
 import assert from "node:assert/strict";
 import { decodeObject } from "../../lib/analysis/decode.ts";
 import { findHazards } from "../../lib/hazard/check.ts";
+import { jumpTiming } from "../../lib/hazard/jumps.ts";
+import { timingsFor } from "../../lib/isa/rules/tables.ts";
+import { Timings } from "../../lib/isa/rules/timing.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
 import { assembleProgram } from "../support/program.ts";
 
@@ -85,6 +88,14 @@ Deno.test("registers are told apart by their banks", () => {
   assert.deepEqual(findings.map(({ register }) => register), ["v257"]);
 });
 
+Deno.test("a bank that is not known makes a warning, and only of the operands in that position", () => {
+  const either = (mode) => ["s_cbranch_scc1 join", `s_set_vgpr_msb ${mode}`, "join:", load(1), use(1)];
+  assert.deepEqual(mends(...either(0x10)), ["error load-result: s_wait_loadcnt 0"]);
+  for (const mode of [0x01, 0x40, 0x41]) {
+    assert.deepEqual(mends(...either(mode)), ["warning load-result: s_wait_loadcnt 0"]);
+  }
+});
+
 Deno.test("a memory instruction may use the half of a register that a load does not write", () => {
   const low = "global_load_d16_b16 v1, v0, s[0:1]";
   assert.deepEqual(mends(low, "global_load_d16_hi_b16 v1, v0, s[0:1]"), []);
@@ -135,4 +146,11 @@ Deno.test("a WMMA's gap is that of the object's stepping, unless one is asked fo
   const lines = ["v_wmma_f32_16x16x64_fp8_fp8 v[0:7], v[8:15], v[16:23], 0", "v_nop", use(1), "s_endpgm"];
   const count = (head, stepping) => check([head, lines], { stepping }).findings.length;
   assert.deepEqual([count(".kernel k"), count(".kernel k revision=A0"), count(".kernel k", "a0")], [0, 1, 1]);
+});
+
+Deno.test("what the table of one stepping says of an instruction is never taken for another's", () => {
+  const { program } = decodeObject(readCodeObject(assembleProgram("s_endpgm").bytes));
+  const timings = new Timings(timingsFor(program.isa, "b0").table);
+  const jump = jumpTiming(program, timings);
+  assert.equal(timings.all[jump.id], jump);
 });

@@ -189,3 +189,49 @@ Deno.test("every finding that does not depend on addresses can be mended, in com
     assert.deepEqual(await left((await fix(source, { all: true })).bytes), [], name);
   }
 });
+
+const FILLER = ".repeat 8, s_mov_b32 s9, 0";
+const STATUS = "s_getreg_b32 s4, hwreg(HW_REG_WAVE_STATUS)";
+const SOURCES_READ = "s_wait_alu depctr_vm_vsrc(0)";
+
+Deno.test("a far jump at either end of a block parts no wait from the instruction that needs it", async () => {
+  const arrival = "ds_atomic_async_barrier_arrive_b64 v1";
+  const programs = [
+    [FILLER, "s_sleep 1", "s_wait_alu 0", "s_branch on", "s_endpgm", "on:", STATUS, FILLER],
+    [FILLER, "s_wait_alu 0", "s_branch on", "s_endpgm", "on:", STATUS, "s_sleep 1", FILLER],
+    [STATUS, "s_sleep 1", FILLER],
+    ["v_nop", FILLER, arrival, "s_branch on", "s_endpgm", "on:", "s_sleep 1", SOURCES_READ, FILLER],
+  ];
+  for (const lines of programs) {
+    const source = buildProgram([".bss 300000", ...lines, "s_endpgm"].join("\n"));
+    const plan = (sites) =>
+      sites.flatMap((site) => [site.previous ?? site, site, site.next.next])
+        .filter(({ name }) => name !== "s_endpgm").map((site) => ({ kind: "edit", site, before: "s_nop 1" }));
+    const define = { p: { matches: ({ name }) => name === "s_sleep", plan } };
+    const recipe = { version: 1, to: "gfx1250-b0", passes: "p", define };
+    const { bytes, refusals, sites } = await rewrite(source, { recipe, placement: "trampoline", farJump: "set-pc" });
+    assert.deepEqual(refusals, [], lines.join("; "));
+    assert.ok(sites.some(({ placement }) => placement === "set-pc"));
+    assert.deepEqual((await check(bytes)).findings, []);
+  }
+});
+
+Deno.test("one pass's declaration does not excuse another that removes a wait at the same site", async () => {
+  const source = buildProgram(["v_nop", LOAD, "s_wait_loadcnt 0", USE, "s_endpgm"].join("\n"));
+  const outcome = async (define) => {
+    const recipe = { version: 1, to: "gfx1250-b0", passes: Object.keys(define), define };
+    return (await rewrite(source, { recipe })).refusals.map(({ code, pass }) => `${code} ${pass}`);
+  };
+  const pads = { match: "s_wait_loadcnt 0", before: "s_nop 1" };
+  const drops = { match: "s_wait_loadcnt 0", replace: [] };
+  assert.deepEqual(await outcome({ pads: { ...pads, changes: "waits" }, drops }), ["lost-wait drops"]);
+  assert.deepEqual(await outcome({ pads, drops }), ["lost-wait drops"]);
+  assert.deepEqual(await outcome({ pads, drops: { ...drops, changes: "waits" } }), []);
+});
+
+Deno.test("on A0, a VALU after a write to EXEC fills no slot of a WMMA's gap", async () => {
+  const wmma = "v_wmma_f32_16x16x32_f16 v[0:7], v[8:15], v[16:23], v[0:7]";
+  const lines = ["v_nop", wmma, "s_mov_b32 exec_lo, s6", "v_mov_b32 v30, 0", USE, "s_endpgm"];
+  const { bytes } = await rewrite(buildProgram(lines.join("\n"), { vgprCount: 64 }));
+  assert.match(listing(bytes), /v30, 0\s+\.repeat 4, v_nop\s+v_mov_b32_e32 v2, v1/);
+});
