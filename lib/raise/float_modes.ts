@@ -112,6 +112,7 @@ function saturate(blocks: readonly Block[], b: Builder, modes: Modes): void {
 function pin(b: Builder, value: Value): Value {
   const { type } = value;
   if (elementOf(type) === "i1") return b.compare("ne", pin(b, b.resize(value, vectorOf(lengthOf(type), "i32"))), 0);
+  if (!isFloat(type) && bitsOf(type) < 16) return b.resize(pin(b, b.resize(value, "i32")), type);
   const form =
     `call ${type} asm sideeffect "", "=v,0"($0) nounwind willreturn nomerge memory(inaccessiblemem: readwrite)`;
   return b.emit("opaque", type, [value], form, "read");

@@ -112,7 +112,8 @@ export class Source {
         if (graph.flags[target] & BlockFlag.CallableEntry && reference.uses.some(mayBeKept)) addPointee(target);
       }
       const callee = this.calleeOf(block);
-      if (!usesPointers && callee === undefined && calls.calleeOf(block) !== undefined) {
+      const isIndirect = calls.calleeOf(block) !== undefined || this.addressedJumps.has(at[blockStarts[block + 1] - 1]);
+      if (!usesPointers && callee === undefined && isIndirect) {
         usesPointers = true;
         [...pointees, ...calls.entriesOf(ANY_CALLEE)].forEach(addPointee);
       }

@@ -12,6 +12,7 @@ const WORK = [
   "v_fma_f32 v4, v2, v2, 1.0",
   "v_add_f32 v4, 0, v2",
   "v_cvt_f32_u32 v4, v2",
+  "v_cvt_off_f32_i4 v4, v2",
   "v_cvt_f16_f32 v4.l, v2",
   "v_mul_f16 v4.l, v2.l, v2.h",
   "v_rcp_f16 v4.l, v2.l",

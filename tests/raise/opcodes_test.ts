@@ -159,7 +159,7 @@ function sampleOf(opcode, random, input) {
       if (attempt > 8 && /model/.test(error.message)) return undefined;
       continue;
     }
-    if (raiseToIR(bytes, GFX1250).ok) return { ...sample, isPortable: raiseToIR(bytes, WAVE64).ok };
+    if (raiseToIR(bytes, GFX1250).ok) return { ...sample, isPortable: raiseToIR(bytes, GFX942).ok };
   }
 }
 

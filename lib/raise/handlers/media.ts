@@ -4,12 +4,9 @@
  * @module
  */
 
-import type { Builder } from "../ir/builder.ts";
 import type { Value } from "../ir/graph.ts";
-import type { Handler, Handlers } from "../operands.ts";
+import type { Handler, Handlers, Operation } from "../operands.ts";
 import { arithmetic, binary, chained, type Compute, intrinsic } from "./define.ts";
-
-const LARGEST_FLOAT = 2 ** 128 - 2 ** 104;
 
 /** The sum of the distances between the `width`-bit parts of two words. A masked one skips where the second has 0. */
 function distance(width: number, isMasked: boolean = false): Compute {
@@ -40,6 +37,9 @@ function sliding(isMasked: boolean, part: "i16" | "i32"): Handler {
 function lookUp(width: number): Handler {
   return (operation) => {
     const { b, sources } = operation, [high, low, indices] = sources.map((operand) => operation.registers(operand));
+    if (operation.constant(sources[2]) !== undefined) {
+      operation.unsupported("the high word of constant indices may be 0 or the constant");
+    }
     const table = [...low, ...high, b.i32(0)], results: Value[] = table.slice(1).map(() => b.i32(0));
     for (let n = 0; n < 16; n++) {
       const start = b.mul(b.field(indices[n >> 3], 4 * (n & 7), 4), width), word = b.shift("lshr", start, 5);
@@ -54,10 +54,12 @@ function lookUp(width: number): Handler {
   };
 }
 
-function multiplyForLighting(b: Builder, x: Value, y: Value, z: Value): Value {
-  const isDark = b.or(b.compare("ule", y, -LARGEST_FLOAT), b.compare("ule", z, 0));
-  const hasZero = b.or(b.compare("oeq", x, 0), b.compare("oeq", y, 0));
-  return b.select(isDark, -LARGEST_FLOAT, b.select(hasZero, 0, b.binary("fmul", x, y)));
+/** The guide's text and its pseudocode disagree about zeros, so this stays the instruction itself. */
+function multiplyForLighting(operation: Operation): void {
+  const { b, context } = operation, sources = operation.sources.map((operand) => operation.read(operand, "float"));
+  if (!context.profile.isGfx12) context.refuse("unsupported-on-target", "only gfx12 has this multiplication");
+  const form = 'call float asm "v_mullit_f32 \\240, \\241, \\242, \\243", "=v,v,v,v"($0, $1, $2) nounwind memory(none)';
+  operation.write(operation.finish(b.emit("mullit", "float", sources, form)));
 }
 
 export function addMedia(handlers: Handlers): void {
@@ -72,5 +74,5 @@ export function addMedia(handlers: Handlers): void {
   for (const name of ["cubeid", "cubesc", "cubetc", "cubema"]) {
     set(`${name}_f32`, arithmetic("float", intrinsic(`amdgcn.${name}`)));
   }
-  set("mullit_f32", arithmetic("float", multiplyForLighting));
+  set("mullit_f32", multiplyForLighting);
 }

@@ -147,7 +147,9 @@ if (import.meta.main && Deno.args[0] === "--cost") {
   console.log(JSON.stringify(measureHere(Deno.readFileSync(Deno.args[1]))));
 } else if (import.meta.main) {
   console.log(await measureRaisingGrowth());
-  for (const target of [{ to: "gfx1250" }, { to: "gfx1201" }, { to: "gfx1201", waveSize: 64 as const }]) {
+  for (
+    const target of [{ to: "gfx1250" }, { to: "gfx1201" }, { to: "gfx1201", waveSize: 64 as const }, { to: "gfx942" }]
+  ) {
     const { byKernel, ...figures } = await measureRoundTrip(target);
     console.log(target, figures, Object.keys(byKernel).find((kernel) => byKernel[kernel] === figures.highest));
   }
