@@ -28,7 +28,7 @@ const MOVES = new Set([
 /** Instructions that round in their own way, whatever MODE says. */
 const IGNORES_ROUNDING = /(?<!mix_f32)_bf16|fp8|bf8|mma|cvt_(scale|sr_|nearest|norm|pk_f16|pk_norm|pk_u8)/;
 /** Instructions that never flush, with the bits of MODE that keep the operations which they become from doing so. */
-const KEEPS_DENORMALS = [[/^v_pk_.*_bf16$/, DENORMALS], [/8_f16$|_f16_(fp|bf)8$|pk_f16_f32$/, 0xc0]] as const;
+const KEEPS_DENORMALS = [[/^v_pk_.*_bf16$|^v_wmma/, DENORMALS], [/8_f16$|_f16_(fp|bf)8$|pk_f16_f32$/, 0xc0]] as const;
 /** Instructions that FP16_OVFL changes in a way that is not reproduced. */
 const OWN_OVERFLOW = /mmac?_b?f16|cvt_scale|sr_pk_bf16/;
 /** By operation, the argument that makes it infinite by being zero, which is no overflow. */

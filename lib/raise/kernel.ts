@@ -19,6 +19,7 @@ import { printBody } from "./ir/print.ts";
 import { simplify } from "./ir/simplify.ts";
 import { addWriteBacks } from "./ir/write_backs.ts";
 import { lift, type Lifted, type Turns } from "./lift.ts";
+import { keepHalvesTogether, mirroringPrologue } from "./matrix/together.ts";
 import type { Modes } from "./modes.ts";
 import type { Profile } from "./profile.ts";
 import type { Source } from "./source.ts";
@@ -45,6 +46,7 @@ export function raiseKernel(source: Source, kernel: Kernel, profile: Profile): K
   let prepared = prepare(new RaiseContext(source, kernel, profile));
   const { decisive, fleeting } = findLoopReads(prepared.blocks, prepared.demand.masks.dominators);
   checkWaitsAfterSignal(prepared);
+  let isMirrored = false;
   if (profile.waveSize === 64) {
     const apart = blocksRunApart(prepared.blocks, prepared.exit);
     // LLVM may move the place where the halves rejoin to beyond a poll that both should reach together.
@@ -53,6 +55,8 @@ export function raiseKernel(source: Source, kernel: Kernel, profile: Profile): K
     if ([...apart].some(hasBarrier) || mayWaitApart) {
       const turns = { reads: sitesOf(decisive), writes: sitesOf(fleeting) };
       prepared = prepare(new RaiseContext(source, kernel, profile), { turns, modes: prepared.context.modes });
+    } else if (decisive.size === 0) {
+      isMirrored = keepHalvesTogether(prepared.context, prepared.blocks, apart, prepared.demand.masks.dominators);
     }
   }
 
@@ -62,7 +66,8 @@ export function raiseKernel(source: Source, kernel: Kernel, profile: Profile): K
 
   const { projection, data, globals, setsRounding } = context;
   const body = printBody(blocks, demand, (value, nameOf) => projection.spell(value, nameOf));
-  const prologue = projection.prologue(isWholeWave).map((line) => `\n  ${line}`).join("");
+  const usual = projection.prologue(isWholeWave);
+  const prologue = (isMirrored ? mirroringPrologue(usual) : usual).map((line) => `\n  ${line}`).join("");
   return { text: body.replace(/^.*/, (label) => label + prologue), data, globals, setsRounding };
 }
 

@@ -53,6 +53,7 @@ export const SOURCES: Readonly<Record<string, Source>> = {
   "matrix.hip": { variants: ["O2", "O1"] },
   "matrix_k128.hip": { variants: ["O2", "Os"] },
   "matrix_k128_f16.hip": { variants: ["O2"] },
+  "tiled.hip": { variants: ["O2"] },
   "copies.hip": { variants: ["O2"] },
   "cluster.hip": { variants: ["O2"] },
   "multicast.hip": { variants: ["O2"] },
@@ -61,6 +62,8 @@ export const SOURCES: Readonly<Record<string, Source>> = {
   // Tests build these for CDNA.
   "cdna.hip": { variants: [] },
   "mfma.hip": { variants: [] },
+  // And this for gfx1201.
+  "rdna4_matrix.hip": { variants: [] },
 };
 
 /** `lds.cl` at `O2` is `lds.O2.co`. A source with one variant leaves it out: `tile.co`. */

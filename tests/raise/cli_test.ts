@@ -21,8 +21,11 @@ Deno.test("raise writes the kernels that are named, to a file or to standard out
 
 Deno.test("raise notes a kernel that it ties to gfx1250, and refuses it for another target", () =>
   inTemporaryFolder(async (folder) => {
-    const args = ["raise", fixture("matrix.O2.co"), "--kernel", "wmma_f16"];
-    assert.match((await hotswap(...args)).stderr, /note: raised for gfx1250 only: wmma_f16 at 0x\w+: v_wmma/);
+    const args = ["raise", fixture("cluster.co"), "--kernel", "cluster_exchange"];
+    assert.match(
+      (await hotswap(...args)).stderr,
+      /note: raised for gfx1250 only: cluster_exchange at 0x\w+: s_barrier/,
+    );
     const { code, json: [{ ok, failures }] } = await hotswap(
       ...args,
       "--to",
@@ -31,7 +34,7 @@ Deno.test("raise notes a kernel that it ties to gfx1250, and refuses it for anot
       "-o",
       `${folder}/k.ll`,
     );
-    assert.deepEqual([code, ok, failures[0].reason, failures[0].format], [1, false, "unsupported-on-target", "VOP3P"]);
+    assert.deepEqual([code, ok, failures[0].reason, failures[0].format], [1, false, "unsupported-on-target", "SOP1"]);
     assert.deepEqual(namesIn(folder), []);
   }));
 

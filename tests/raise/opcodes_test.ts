@@ -31,7 +31,8 @@ const isa = gfx1250();
 const BATCH = 40;
 const [GROUPS, GROUP_SIZE] = [3, 64];
 const ITEMS = GROUPS * GROUP_SIZE;
-const NOT_ARITHMETIC = /barrier|reg_|movrel|_pc_|version|sendmsg|cycles|sleep|swaprel|permlane_|nop|pipeflush/;
+const NOT_ARITHMETIC =
+  /barrier|reg_|movrel|_pc_|version|sendmsg|cycles|sleep|swaprel|permlane_|nop|pipeflush|cvt_scale/;
 const DPP_CONTROLS = [0x1b, 0xe4, 0x103, 0x112, 0x125, 0x140, 0x141, 0x153, 0x169];
 
 // deno-fmt-ignore

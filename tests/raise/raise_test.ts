@@ -97,7 +97,6 @@ const REFUSALS = [
   ["unsupported-source-cluster-dims", "s_endpgm", { clusterDims: [1024, 1024, 1024] }, WAVE32],
   ["unsupported-on-target", "s_endpgm", { ldsBytes: 70_000 }, WAVE32],
   ["unsupported-on-target", "s_barrier_signal -3\ns_barrier_wait -3\ns_endpgm", {}, WAVE32],
-  ["unsupported-on-target", "v_wmma_f32_16x16x4_f32 v[0:7], v[8:9], v[10:11], 0\ns_endpgm", {}, WAVE32],
   ["unsupported-on-target", "s_barrier_signal 1\ns_endpgm", {}, WAVE32],
   ["unsupported-on-target", "s_barrier_signal_isfirst -1\ns_barrier_wait -1\ns_endpgm", {}, WAVE64],
   ["unsupported-barrier", "s_barrier_signal -2\ns_endpgm"],

@@ -1,5 +1,5 @@
 /**
- * gfx1200 and gfx1201, in both wave sizes. Their matrix, buffer and transposing instructions are not modelled.
+ * gfx1200 and gfx1201, in both wave sizes. Their buffer instructions, and sparse and 4-bit matrices, are not modelled.
  *
  * @module
  */
@@ -11,6 +11,8 @@ import { commonInstructions, LARGEST_GRID, startWave } from "../gfx12/common.ts"
 import { COUNTERS } from "../gfx12/counters.ts";
 import type { Variant } from "../gfx12/variant.ts";
 import { firstOf } from "../semantics.ts";
+import { matrix } from "./matrix.ts";
+import { transposing } from "./transposing.ts";
 
 const USER_SGPR_COUNT_BITS = 5;
 const UNUSED_MODE_BITS = 0xff000;
@@ -24,7 +26,7 @@ const VARIANT: Variant = {
 };
 
 export const RDNA4: Family = {
-  instructions: firstOf(...commonInstructions(VARIANT)),
+  instructions: firstOf(matrix, transposing(VARIANT), ...commonInstructions(VARIANT)),
   counters: COUNTERS,
   specialSource: (instruction, operand) => apertureSource(instruction.code(operand)),
   launch: {

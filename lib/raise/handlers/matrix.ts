@@ -1,11 +1,14 @@
 /**
- * Matrix instructions, which keep their own intrinsics and so need gfx1250. They use every lane, whatever EXEC says.
+ * Matrix instructions. They use every lane, whatever EXEC says. On gfx1250 they keep their own intrinsics.
  *
  * @module
  */
 
+import { INLINE_ZERO } from "../../isa/registers.ts";
 import type { Operand } from "../../isa/types.ts";
 import { bitsOf, type Type, type Value, vectorOf } from "../ir/graph.ts";
+import { scaleWords, shapeOf } from "../matrix/operands.ts";
+import { lowerProduct } from "../matrix/product.ts";
 import type { Handler, Handlers, Operation } from "../operands.ts";
 
 const ELEMENTS: Readonly<Record<string, Type>> = { f32: "float", f16: "half", bf16: "bfloat" };
@@ -34,14 +37,15 @@ function matrixOf(operation: Operation, operand: Operand, element: Type): Value 
 
 /** `name` is the mnemonic after `v_`, such as `wmma_f32_16x16x32_f16`. */
 function multiply(name: string, list: Arguments): Handler {
-  const [, result, input] = /_([a-z\d]+)_\d+x\d+x\d+_([a-z\d]+)/.exec(name)!;
-  // `bf16f32` takes f32 and gives bf16.
-  const [gives, takes = gives] = result.match(/b?f\d\d|i32/g)!.map((kind) => ELEMENTS[kind] ?? "i32");
+  const shape = shapeOf(name), [input] = shape.inputs;
+  const [gives, takes] = [shape.result, shape.addend].map((kind) => ELEMENTS[kind] ?? "i32");
   return (operation) => {
     const { b, context, sources, destination } = operation;
-    context.requireGfx1250("these matrix instructions");
+    // No matrix instruction is common to all targets.
+    if (context.profile.processor === undefined) context.requireGfx1250("these matrix instructions");
     context.readsIdleLanes = true;
-    const accumulator = name.startsWith("swmmac") ? destination : sources[2];
+    if (!context.profile.isGfx1250) return lowerProduct(operation, shape);
+    const accumulator = shape.isSparse ? destination : sources[2];
     const modifiers = operation.bit(accumulator.neg) | operation.bit(accumulator.negHigh) << 1;
     const [left, right] = [0, 1].map((n) => matrixOf(operation, sources[n], ELEMENTS[input] ?? "i32"));
     const args = list({
@@ -69,8 +73,11 @@ function withFormats({ a, b, field }: Parts): Value[] {
 
 function scales({ field }: Parts, operation: Operation): Value[] {
   return ["a", "b"].flatMap((side, n) => {
-    const words = operation.allLanes(operation.named(`scale_src${n}`)!);
-    const scale = operation.b.join(words, `i${32 * words.length}`);
+    const { b } = operation, operand = operation.named(`scale_src${n}`)!, type = `i${32 * operand.words}`;
+    // LLVM would put a uniform scale in an SGPR or a constant, where it means something else.
+    const scale = operation.code(operand) === INLINE_ZERO
+      ? b.number(type, 0)
+      : b.opaque(b.join(scaleWords(operation, operand), type));
     return [field(`matrix_${side}_scale`), field(`matrix_${side}_scale_fmt`), scale];
   });
 }

@@ -19,9 +19,11 @@ import { addMatrices } from "./matrix.ts";
 import { addMedia } from "./media.ts";
 import { addScalarAlu } from "./scalar_alu.ts";
 import { addScalarLoads } from "./scalar_memory.ts";
+import { addScaledConversions } from "./scaled_conversions.ts";
 import { addSmallFloats } from "./small_floats.ts";
 import { addTensorMoves } from "./tensor.ts";
 import { addTransfers } from "./transfers.ts";
+import { addTransposingLoads } from "./transposing.ts";
 import { addVectorIntegers } from "./vector_integer.ts";
 
 const FAMILIES = [
@@ -36,9 +38,11 @@ const FAMILIES = [
   addFloats,
   addConversions,
   addSmallFloats,
+  addScaledConversions,
   addIndexedMoves,
   addLaneOperations,
   addTransfers,
+  addTransposingLoads,
   addAtomics,
   addMatrices,
   addTensorMoves,

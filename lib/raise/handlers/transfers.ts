@@ -155,30 +155,6 @@ function addCopies(handlers: Handlers): void {
   }
 }
 
-/** Loads that hand each lane's data to others. They take every lane to be on. */
-function addTransposingLoads(handlers: Handlers): void {
-  const kinds = { tr16_b128: "<8 x i16>", tr8_b64: "<2 x i32>", tr6_b96: "<3 x i32>", tr4_b64: "<2 x i32>" };
-  for (const [kind, type] of Object.entries(kinds)) {
-    handlers.set(`ds_load_${kind}`, (operation) => {
-      const { b, context } = operation;
-      context.requireGfx1250("transposing loads");
-      context.readsIdleLanes = true;
-      const { pointer } = ldsPlace(operation, operation.allLanes(operation.sources[0])[0], operation.field("offset"));
-      const value = b.call(`amdgcn.ds.load.${kind.replace("_", ".")}`, type, [pointer], "read");
-      value.access = { writes: false, isCoherent: false };
-      b.split(value).forEach((word, n) => context.write(operation.vgpr(operation.destination)! + n, word));
-    });
-    handlers.set(`global_load_${kind}`, (operation) => {
-      const { b, context } = operation, bytes = Number(kind.split("_b")[1]) / 8;
-      context.requireGfx1250("transposing loads");
-      const { pointer, on } = inGlobal(operation, bytes), name = kind.replace(/^tr(8|16)/, "tr").replace("_", ".");
-      const value = b.call(`amdgcn.global.load.${name}`, type, [pointer], "read");
-      value.guard = on;
-      operation.write(value);
-    });
-  }
-}
-
 export function addTransfers(handlers: Handlers): void {
   // A cluster's load only shares the fetch with other workgroups that ask for the same data.
   const spaces = { global: inGlobal, cluster: inGlobal, flat: inFlat, scratch: inScratch };
@@ -210,5 +186,4 @@ export function addTransfers(handlers: Handlers): void {
   }
   addLdsPairs(handlers);
   addCopies(handlers);
-  addTransposingLoads(handlers);
 }

@@ -1,5 +1,5 @@
 /**
- * Measures the transpiler: how many instructions a round trip adds, and how raising grows with a kernel's size.
+ * Measures the transpiler: how many instructions it adds to the source's and to a native build's, and how raising grows with a kernel's size.
  *
  * @module
  */
@@ -13,6 +13,7 @@ import { buildObject } from "../../../lib/object/build.ts";
 import { casesIn, KERNEL_OBJECTS, runCase } from "../kernel_cases/catalogue.ts";
 import { findLlvm } from "../../../lib/transpile/llvm.ts";
 import { transpile } from "../../../lib/transpile/transpile.ts";
+import { NATIVE_CASES, NATIVE_TARGETS, ratiosToNative } from "./native.ts";
 
 export interface RoundTrip {
   readonly kernels: number;
@@ -44,6 +45,10 @@ export async function measureRoundTrip(target: RaiseOptions & { to: string } = {
       byKernel[testCase.kernel] = after.instructions / before.instructions;
     }
   }
+  return summarise(byKernel);
+}
+
+function summarise(byKernel: Readonly<Record<string, number>>): RoundTrip {
   const ratios = Object.values(byKernel).sort((a, b) => a - b), { length } = ratios;
   const median = (ratios[length - 1 >> 1] + ratios[length >> 1]) / 2;
   return { kernels: length, median, lowest: ratios[0], highest: ratios[length - 1], byKernel };
@@ -143,6 +148,10 @@ export async function measureRaisingGrowth(usual: number = USUAL_INSTRUCTIONS): 
   return { usual: await costOf(usual), tenfold: await costOf(10 * usual) };
 }
 
+function print(label: object, { byKernel, ...figures }: RoundTrip): void {
+  console.log(label, figures, Object.keys(byKernel).find((kernel) => byKernel[kernel] === figures.highest));
+}
+
 if (import.meta.main && Deno.args[0] === "--cost") {
   console.log(JSON.stringify(measureHere(Deno.readFileSync(Deno.args[1]))));
 } else if (import.meta.main) {
@@ -150,7 +159,11 @@ if (import.meta.main && Deno.args[0] === "--cost") {
   for (
     const target of [{ to: "gfx1250" }, { to: "gfx1201" }, { to: "gfx1201", waveSize: 64 as const }, { to: "gfx942" }]
   ) {
-    const { byKernel, ...figures } = await measureRoundTrip(target);
-    console.log(target, figures, Object.keys(byKernel).find((kernel) => byKernel[kernel] === figures.highest));
+    print(target, await measureRoundTrip(target));
+  }
+  for (const target of NATIVE_TARGETS) {
+    for (const [kind, cases] of Object.entries(NATIVE_CASES)) {
+      print({ against: `native ${target.processor}`, kind }, summarise(await ratiosToNative(cases, target)));
+    }
   }
 }

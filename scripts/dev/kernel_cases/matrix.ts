@@ -1,12 +1,13 @@
-/** Cases for matrix instructions, and for the copies that feed them. All their sums are exact, in any order. */
+/** Cases for matrix instructions, and for the copies that feed them. All their sums but attention's are exact. */
 
 import type { Random } from "../../../lib/support/random.ts";
-import { casesOf, ITEMS, times, u32 } from "./define.ts";
+import { casesOf, ITEMS, type KernelCase, times, u32 } from "./define.ts";
 import { fromBf16, toBf16 } from "./exact.ts";
 import { packed, quarters, scaleBytes, scaled, type Small, sparsePositions, unpacked } from "./matrix_values.ts";
 
 const matrix = casesOf("matrix.hip", "matrix", "gfx1250-only");
 const k128 = casesOf("matrix_k128.hip", "matrix", "gfx1250-only");
+const tiled = casesOf("tiled.hip", "matrix", "gfx1250-only");
 const copies = casesOf("copies.hip", "gfx1250-only");
 const cluster = casesOf("cluster.hip", "cluster", "gfx1250-only");
 
@@ -47,6 +48,25 @@ function scaledProduct(kernel: string, left: Small, right: Small, rows: number, 
 const halves = (r: Random, length: number) => Float16Array.from(quarters(r, length));
 const bf16s = (r: Random, length: number) => Uint16Array.from(quarters(r, length), toBf16);
 
+const transposed = (matrix: ArrayLike<number>) => Array.from(matrix, (_, at) => matrix[(at & 15) << 4 | at >> 4]);
+
+/** No object of theirs is checked in. */
+export function rdna4MatrixCases(waveSize: number): KernelCase[] {
+  const define = casesOf("rdna4_matrix.hip", "matrix"), launch = { groups: [1], groupSize: [waveSize] };
+  return [
+    define("halves", launch, (r) => [halves(r, 256), halves(r, 256), halves(r, 256)], (c, a, b) => multiply(c, a, b)),
+    define("byte_floats", launch, (r) => [sums(r), packed(r, "fp8", 256), packed(r, "bf8", 256)], (c, a, b) => {
+      multiply(c, unpacked("fp8", a), unpacked("bf8", b));
+    }),
+    define("bf16_by_row", launch, (r) => [sums(r), bf16s(r, 256), bf16s(r, 256)], (c, a, b) => {
+      multiply(c, Array.from(a, fromBf16), transposed(b).map(fromBf16));
+    }),
+    define("bytes_by_row", launch, (r) => [r.ints(256), Int8Array.from(r.ints(256)), r.bytes(256)], (c, a, b) => {
+      multiply(c, a, transposed(b));
+    }),
+  ];
+}
+
 export const MATRIX_CASES = [
   matrix("wmma_f16", ONE_WAVE, (r) => [sums(r), halves(r, 1536), halves(r, 1536), u32(3)], (c, a, b, count) => {
     times(count, (pair) => multiply(c, a.subarray(512 * pair), b.subarray(512 * pair, 512 * pair + 512)));
@@ -86,6 +106,36 @@ export const MATRIX_CASES = [
     ONE_WAVE,
     (r) => [halves(r, 256), packed(r, "fp8", 2048, 0.5, 2), packed(r, "bf8", 2048, 0.5, 2)],
     (c, a, b) => multiply(c, unpacked("fp8", a), unpacked("bf8", b)),
+  ),
+
+  tiled(
+    "tiled_gemm",
+    { groups: [2, 1], groupSize: [128] },
+    (r) => [new Float32Array(64 * 128), halves(r, 64 * 256), halves(r, 128 * 256), u32(128), u32(256)],
+    (c, a, b, columns, depth) => {
+      times(
+        c.length,
+        (at) => times(depth, (k) => c[at] += a[Math.floor(at / columns) * depth + k] * b[at % columns * depth + k]),
+      );
+    },
+  ),
+  tiled(
+    "attention",
+    { groups: [1], groupSize: [128], tolerance: 4e-3 },
+    (r) => [new Float32Array(64 * 64), halves(r, 64 * 64), halves(r, 128 * 64), halves(r, 64 * 128), u32(128)],
+    (out, q, k, v, keys) => {
+      times(64, (query) => {
+        const scoreOf = (key: number) =>
+          q.subarray(64 * query, 64 * query + 64).reduce((sum, x, d) => sum + x * k[64 * key + d], 0);
+        const weights = Array.from({ length: keys }, (_, key) => 2 ** (scoreOf(key) / 8));
+        const total = weights.reduce((sum, weight) => sum + weight);
+        times(
+          64,
+          (d) =>
+            out[64 * query + d] = weights.reduce((sum, weight, key) => sum + weight * v[d * keys + key], 0) / total,
+        );
+      });
+    },
   ),
 
   copies(
