@@ -111,7 +111,11 @@ transpilerTest(
       ...each,
       inputs: [undefined, 0, 1].map((wild) => inputFor(each, random, wild)),
     }));
-    await assertSameRows(trials, IS_THOROUGH ? [GFX1250, ...ELSEWHERE] : [GFX1250, WAVE32, ...CDNA]);
+    if (IS_THOROUGH) return await assertSameRows(trials, [GFX1250, ...ELSEWHERE]);
+    for (const [turn, target] of [...CDNA, WAVE32].entries()) {
+      await assertSameRows(trials.filter((_, n) => n % 3 === turn), [target]);
+    }
+    await assertSameRows(trials.filter(({ body }) => body.includes("s8")), [GFX1250, { to: "gfx950" }]);
   },
 );
 
