@@ -61,8 +61,8 @@ function product(name, types, modifiers = "", { addend, scaleOperands, scales } 
   const a = v(16, rows * depth * BITS[types[0]] / (isSparse ? 2048 : 1024)), b = v(32, depth * BITS[types[1]] / 64);
   const third = isSparse ? depth === 64 ? "v64" : v(64, 2) : addend ?? v(48, rows * BITS[types[2]] / 64);
   const operands = [v(48, rows * BITS[result] / 64), a, b, third, ...scaleOperands ? [scaleOperands] : []];
-  // When a scaled block underflows, the sign of the zero depends on the order of summation, which is unpublished.
-  const ignoresSignOfZero = scaleOperands !== undefined;
+  // When part of a sum underflows, the sign of the zero depends on the order of summation, which is unpublished.
+  const ignoresSignOfZero = scaleOperands !== undefined || types[0] === "f32";
   return { body: `v_${name} ${operands.join(", ")} ${modifiers}`, types, result, scales, isSparse, ignoresSignOfZero };
 }
 
