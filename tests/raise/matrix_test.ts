@@ -62,7 +62,7 @@ function product(name, types, modifiers = "", { addend, scaleOperands, scales } 
   const third = isSparse ? depth === 64 ? "v64" : v(64, 2) : addend ?? v(48, rows * BITS[types[2]] / 64);
   const operands = [v(48, rows * BITS[result] / 64), a, b, third, ...scaleOperands ? [scaleOperands] : []];
   // When part of a sum underflows, the sign of the zero depends on the order of summation, which is unpublished.
-  const ignoresSignOfZero = scaleOperands !== undefined || types[0] === "f32";
+  const ignoresSignOfZero = types[0] === "f32";
   return { body: `v_${name} ${operands.join(", ")} ${modifiers}`, types, result, scales, isSparse, ignoresSignOfZero };
 }
 
@@ -154,4 +154,9 @@ transpilerTest("a GEMM and attention give the host's answers on each target's ma
       assert.equal(products, multiplications / 256 / (target.to === "gfx950" ? 32 : 16), nameOf(target));
     }
   });
+});
+
+transpilerTest("scaled blocks that overflow f32 may still cancel", async () => {
+  const trial = selected("_scale", "fp4", "fp4", "", { scaleOperands: "v64, v65", scales: [0xbe, 0xbf] });
+  await assertSameRows([{ ...trial, inputs: [inputFor(trial, new Random(5))] }], [{ to: "gfx942" }]);
 });

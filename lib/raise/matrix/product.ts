@@ -93,7 +93,7 @@ function widen(operation: Operation, factor: Factor, run: number): readonly Valu
   return shortenRuns(operation, { type: "f16", words, run: narrow.run }, run).words;
 }
 
-/** Two E8M0 scales may cancel where either alone would overflow, so their exponents are added first. */
+/** Gives a double: a scaled block may overflow f32, though another cancels or outweighs it. */
 function scaled({ b }: Operation, sum: Value, scales: readonly (readonly [type: string, byte: Value])[]): Value {
   let power = b.i32(0);
   for (const [type, byte] of scales) {
@@ -102,7 +102,7 @@ function scaled({ b }: Operation, sum: Value, scales: readonly (readonly [type: 
       sum = b.select(b.compare("eq", byte, E8M0_NAN), b.bitcast(b.i32(F32_NAN), "float"), sum);
     } else sum = b.binary("fmul", sum, b.bitcast(decode(b, byte, FORMATS[type]), "float"));
   }
-  return b.call("ldexp", "float", [sum, power]);
+  return b.call("ldexp", "double", [b.cast("fpext", sum, "double"), power]);
 }
 
 function productByBlocks(
@@ -122,14 +122,14 @@ function productByBlocks(
     );
     return [{ type: own.type, fetched }];
   });
-  let sums = addend.map((word) => b.bitcast(word, "float"));
+  let sums = addend.map((word) => b.cast("fpext", b.bitcast(word, "float"), "double"));
   lefts.forEach((left, block) => {
     sums = multiply(context, "f16", [left, rights[block]], zeros(operation)).map((part, n) => {
       const own = ofSums.map(({ type, fetched }) => [type, unpack(b, fetched.map((all) => all[n]), 8, block)] as const);
       return b.binary("fadd", sums[n], scaled(operation, b.bitcast(part, "float"), own));
     });
   });
-  return sums.map((sum) => b.bitcast(sum, "i32"));
+  return sums.map((sum) => b.bitcast(b.cast("fptrunc", sum, "float"), "i32"));
 }
 
 function product(
