@@ -16,7 +16,7 @@ import type { Program } from "./program.ts";
 import { Wave, type WaveOptions } from "./wave.ts";
 import { Cluster, Workgroup } from "./workgroup.ts";
 
-export interface LaunchOptions extends Pick<WaveOptions, "stepping" | "trace" | "onTensor"> {
+export interface LaunchOptions extends Pick<WaveOptions, "stepping" | "trace" | "onTensor" | "roundsEachTerm"> {
   /** Workgroups in one to three dimensions, whether or not they form clusters. */
   readonly groups: number | readonly number[];
   readonly groupSize: number | readonly number[];

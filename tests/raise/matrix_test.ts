@@ -1,6 +1,8 @@
 /** Matrix products on targets other than gfx1250, against the emulator's gfx1250 and against the host. */
 
 import assert from "node:assert/strict";
+import { readCodeObject } from "../../lib/object/read.ts";
+import { PortComparer } from "../../lib/verify/port/compare.ts";
 import { Random } from "../../lib/support/random.ts";
 import { casesIn, kernelCase, runCase } from "../../scripts/dev/kernel_cases/catalogue.ts";
 import { SMALL_FLOATS, toBf16 } from "../../scripts/dev/kernel_cases/exact.ts";
@@ -159,4 +161,15 @@ transpilerTest("a GEMM and attention give the host's answers on each target's ma
 transpilerTest("scaled blocks that overflow f32 may still cancel", async () => {
   const trial = selected("_scale", "fp4", "fp4", "", { scaleOperands: "v64, v65", scales: [0xbe, 0xbf] });
   await assertSameRows([{ ...trial, inputs: [inputFor(trial, new Random(5))] }], [{ to: "gfx942" }]);
+});
+
+transpilerTest("the check of an output excuses a product's rounding, but not a wrong product", async () => {
+  const source = Deno.readFileSync(kernelCase("wmma_f16").objects[0]);
+  const bytes = await transpiled(source, { ...WAVE32, kernels: ["wmma_f16"] });
+  const statusOf = () => new PortComparer(readCodeObject(source), readCodeObject(bytes), {}).compare("wmma_f16").status;
+  assert.equal(statusOf(), "same");
+  const words = new Uint32Array(bytes.buffer, bytes.byteOffset, bytes.length >> 2), WMMA_F32_F16 = 0xcc40;
+  const NEGATE_A = 1 << 29;
+  words[words.findIndex((word) => word >>> 16 === WMMA_F32_F16) + 1] ^= NEGATE_A;
+  assert.equal(statusOf(), "different");
 });

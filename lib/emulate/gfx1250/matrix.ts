@@ -161,9 +161,13 @@ function accumulatorLoader(instruction: Instruction, product: Product): (wave: W
   };
 }
 
-function multiply({ rows, depth }: Product): void {
+function multiply({ rows, depth, result }: Product, roundsEachTerm: boolean = false): void {
   for (let at = 0; at < rows * COLUMNS; at++) {
     const left = (at >> 4) * depth, right = (at & 15) * depth;
+    if (roundsEachTerm && result !== "i32") {
+      for (let k = 0; k < depth; k++) SUMS[at] = Math.fround(SUMS[at] + LEFT[left + k] * RIGHT[right + k]);
+      continue;
+    }
     let sum = -0;
     for (let k = 0; k < depth; k++) sum += LEFT[left + k] * RIGHT[right + k];
     SUMS[at] += sum;
@@ -201,7 +205,7 @@ function compileProduct(product: Product): Compile {
     return (wave) => {
       const inputs = loaders.flatMap((load) => load(wave));
       for (const step of steps) step(wave);
-      multiply(product);
+      multiply(product, wave.options.roundsEachTerm);
       const results = Array.from({ length: product.rows / 2 / perWord }, (_, word) => first(wave) + word);
       a0Of(wave)?.matrices.issue(wave, instruction, results, inputs);
       results.forEach((number, word) => {

@@ -65,7 +65,11 @@ function expand(operation: Operation, words: readonly Value[], bits: number): Va
     const placed = Array.from({ length: 32 * run.length / bits }, (_, n) => {
       return b.shift("shl", b.resize(unpack(b, run, bits, n), wide), b.mul(unpack(b, places, 2, n), bits));
     });
-    return chunksOf(placed, 2).flatMap(([first, second]) => b.split(b.or(first, second)));
+    return chunksOf(placed, 2).flatMap(([first, second], pair) => {
+      // Two elements should not share a place. If they do, the second has it.
+      const [here, next] = [0, 1].map((n) => unpack(b, places, 2, 2 * pair + n));
+      return b.split(b.select(b.compare("eq", here, next), second, b.or(first, second)));
+    });
   });
 }
 

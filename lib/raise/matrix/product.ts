@@ -122,14 +122,18 @@ function productByBlocks(
     );
     return [{ type: own.type, fetched }];
   });
-  let sums = addend.map((word) => b.cast("fpext", b.bitcast(word, "float"), "double"));
+  const sums: Value[] = [];
   lefts.forEach((left, block) => {
-    sums = multiply(context, "f16", [left, rights[block]], zeros(operation)).map((part, n) => {
+    multiply(context, "f16", [left, rights[block]], zeros(operation)).forEach((part, n) => {
       const own = ofSums.map(({ type, fetched }) => [type, unpack(b, fetched.map((all) => all[n]), 8, block)] as const);
-      return b.binary("fadd", sums[n], scaled(operation, b.bitcast(part, "float"), own));
+      const term = scaled(operation, b.bitcast(part, "float"), own);
+      sums[n] = block === 0 ? term : b.binary("fadd", sums[n], term);
     });
   });
-  return sums.map((sum) => b.bitcast(b.cast("fptrunc", sum, "float"), "i32"));
+  return sums.map((sum, n) => {
+    const total = b.binary("fadd", sum, b.cast("fpext", b.bitcast(addend[n], "float"), "double"));
+    return b.bitcast(b.cast("fptrunc", total, "float"), "i32");
+  });
 }
 
 function product(

@@ -45,6 +45,7 @@ const VARIATIONS: readonly (readonly [Circumstances & { readonly isMoved?: boole
   [{ firstLaneWins: true }, "which of the lanes that store to one address wins"],
   [{ isZeroed: true }, "registers or scratch memory that nothing wrote"],
   [{ clock: 0x12345 }, "the clock"],
+  [{ roundsEachTerm: true }, "how a matrix product rounds its sums"],
   [{ isMoved: true }, "the address of its object"],
 ];
 
@@ -139,8 +140,10 @@ export class PortComparer {
     if (source.run.hasStrayed) return { kind: "no-result", reason: "the source reads its object outside its data" };
     for (const [circumstances, cause] of VARIATIONS) {
       const again = run(circumstances.isMoved ? programs.moved : programs.source, 4 * budget, circumstances);
+      // Other rounding changes the last bits of nearly any sum, which must not excuse a port that is further off.
+      const tolerance = circumstances.roundsEachTerm ? new Tolerance(source.run.opcodes) : undefined;
       // Other results do not excuse a fault or a hang.
-      const isUnstable = again.run.stop !== "ended" || results && compareResults(source, again).difference;
+      const isUnstable = again.run.stop !== "ended" || results && compareResults(source, again, tolerance).difference;
       if (isUnstable) return { kind: "unstable", reason: `the source's results depend on ${cause}` };
     }
     return { kind: "different", reason: results?.difference ?? ending };

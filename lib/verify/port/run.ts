@@ -32,6 +32,8 @@ export interface Circumstances {
   readonly clock?: number;
   /** Whether the first of the lanes that store to one byte in one instruction wins, where otherwise the last does. */
   readonly firstLaneWins?: boolean;
+  /** Whether a matrix product rounds after every term, where otherwise it rounds once. */
+  readonly roundsEachTerm?: boolean;
 }
 
 export interface Run {
@@ -60,12 +62,14 @@ export function runLaunch(
   kernel: Kernel,
   options: LaunchOptions,
   budget: number,
-  { turn = 384, isReversed = false, isZeroed = false, clock = 0, firstLaneWins = false }: Circumstances = {},
+  { turn = 384, isReversed = false, isZeroed = false, clock = 0, firstLaneWins = false, roundsEachTerm }:
+    Circumstances = {},
 ): Run {
   const opcodes = new Set<Opcode>();
   const lanes = firstLaneWins ? new LaneOrder() : undefined;
   const launch = new Launch(program, kernel, {
     ...options,
+    roundsEachTerm,
     trace(wave, { opcode }) {
       opcodes.add(opcode);
       lanes?.before(wave.global, opcode);
