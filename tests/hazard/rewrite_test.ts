@@ -235,3 +235,21 @@ Deno.test("on A0, a VALU after a write to EXEC fills no slot of a WMMA's gap", a
   const { bytes } = await rewrite(buildProgram(lines.join("\n"), { vgprCount: 64 }));
   assert.match(listing(bytes), /v30, 0\s+\.repeat 4, v_nop\s+v_mov_b32_e32 v2, v1/);
 });
+
+Deno.test("a pass cannot add an instruction that misreads the wave's last VGPR", async () => {
+  for (
+    const [rule, machine, code] of [
+      ["shift-last-vgpr", { processor: "gfx90a", waveSize: 64 }, (v) => `v_lshlrev_b64 v[2:3], v${v}, v[2:3]`],
+      ["dual-last-vgpr", undefined, (v) => `v_dual_add_f64 v[2:3], v[4:5], v[8:9] :: v_dual_mov_b32 v9, v${v}`],
+    ]
+  ) {
+    const source = buildProgram("v_nop\ns_sleep 1\ns_endpgm", { vgprCount: 16 }, machine);
+    const adding = (vgpr) => {
+      const define = { p: { match: "s_sleep 1", replace: code(vgpr), changes: ["v2", "v3", "v9"] } };
+      const to = machine ? { processor: machine.processor } : { to: "gfx1250-b0" };
+      return rewrite(source, { recipe: { version: 1, passes: "p", define, ...to } });
+    };
+    assert.equal((await adding(11)).status, "rewritten", rule);
+    assert.match((await adding(15)).refusals[0].reason, new RegExp(rule));
+  }
+});

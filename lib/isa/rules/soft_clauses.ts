@@ -39,22 +39,25 @@ function overwrites(isSource: (access: number) => boolean): Question {
 const OVERWRITES_SOURCE = overwrites((access) => (access & Access.Read) !== 0);
 const OVERWRITES_ADDRESS = overwrites((access) => access === Access.Read);
 
-/** It keeps the rest of its result, but a replay would do no harm there. */
-const loadsPackedHalves = ({ name }: Subject): boolean => name.includes("load_format_d16");
-const overwritesSource = (it: Subject): boolean =>
-  it.ask(loadsPackedHalves(it) ? OVERWRITES_ADDRESS : OVERWRITES_SOURCE) === 1;
-const sourcesOf = (it: Subject): Places => loadsPackedHalves(it) ? (use) => !use.isWritten : read;
-
-/** As LLVM sees it. */
-const mayStore = (it: Subject): boolean => it.is(Trait.Stores) || it.name.includes("_prefetch_");
-
 /** A kind of memory instruction that forms such runs. */
 export interface ClauseKind {
   readonly trait: number;
   readonly hasStores: boolean;
+  /** An instruction that ends a run and does nothing else. */
+  readonly end: string;
+  /** Finds the loads that keep the rest of their result, where a replay would do no harm. */
+  readonly keepsResult?: (it: Subject) => boolean;
+  /** Finds what LLVM takes for a store, though it is none. */
+  readonly passesForStore?: (it: Subject) => boolean;
 }
 
-function clausesOf({ trait, hasStores }: ClauseKind): { overwrites: Case[]; store: Case } {
+function clausesOf(
+  { trait, hasStores, end, keepsResult, passesForStore }: ClauseKind,
+): { overwrites: Case[]; store: Case } {
+  const overwritesSource = (it: Subject): boolean =>
+    it.ask(keepsResult?.(it) ? OVERWRITES_ADDRESS : OVERWRITES_SOURCE) === 1;
+  const sourcesOf = (it: Subject): Places => keepsResult?.(it) ? (use) => !use.isWritten : read;
+  const mayStore = (it: Subject): boolean => it.is(Trait.Stores) || passesForStore?.(it) === true;
   const kind = trait === Trait.Smem ? "scalar" : "vector";
   const isMember = (it: Subject): boolean => it.is(trait);
   const clock: Clock = { name: `ends of ${kind} clauses`, ticks: (it) => !isMember(it) };
@@ -74,7 +77,7 @@ function clausesOf({ trait, hasStores }: ClauseKind): { overwrites: Case[]; stor
   const overwritten: Track = hasStores
     ? { ...sources, name: `overwritten ${sources.name}`, marks: (it) => isMember(it) && written, onlyIf: sources }
     : track("loads into their own sources", overwritesSource);
-  const mend = (): string => "s_nop 0";
+  const mend = (): string => end;
   return {
     overwrites: [
       { after: sources, also: [loads], second: (it) => isMember(it) && written, mend },

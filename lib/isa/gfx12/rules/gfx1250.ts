@@ -209,7 +209,7 @@ const CONTROL_RULES: readonly Rule[] = [
     name: "dual-last-vgpr",
     summary: "pairs a 64-bit operation with a read of what may be the wave's last VGPR",
     source: "llvm/llvm-project#224741, which LLVM 22 lacks",
-    certainty: "addresses",
+    certainty: "disputed",
     isRoutine: true,
     cases: [{ second: (it) => it.opcode.components?.[0].endsWith("_f64") === true && it.ask(READS_LAST_VGPR) === 1 }],
   },
@@ -248,7 +248,12 @@ export function gfx1250Rules(stepping: Stepping, xnack: Xnack): RuleTable {
       ...LAUNCH_RULES,
       ...orderRules(true),
       ...CONTROL_RULES,
-      ...softClauseRules(xnack, { trait: Trait.Smem, hasStores: false }),
+      ...softClauseRules(xnack, {
+        trait: Trait.Smem,
+        hasStores: false,
+        end: "s_nop 0",
+        passesForStore: ({ name }) => name.includes("_prefetch_"),
+      }),
     ],
     interlocks: [REPLAY_INTERLOCK],
   };

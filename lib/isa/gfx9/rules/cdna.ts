@@ -7,7 +7,7 @@
 
 import { findOperand, operandCode } from "../../fields.ts";
 import { FIRST_VGPR_OPERAND } from "../../registers.ts";
-import { softClauseRules } from "../../rules/soft_clauses.ts";
+import { type ClauseKind, softClauseRules } from "../../rules/soft_clauses.ts";
 import type { Question, Rule, RuleTable, Xnack } from "../../rules/types.ts";
 import { Trait } from "../../types.ts";
 import { CONTROL_RULES } from "./control.ts";
@@ -28,7 +28,7 @@ const SHIFT_RULE: Rule = {
   name: "shift-last-vgpr",
   summary: "shifts 64 bits by what may be the wave's last VGPR, which is read wrongly",
   source: `${RECOGNISER}, fixShift64HighRegBug`,
-  certainty: "addresses",
+  certainty: "disputed",
   isRoutine: true,
   cases: [{ second: (it) => /^v_(lshl|lshr|ashr)rev_[bi]64$/.test(it.name) && it.ask(SHIFTS_BY_EIGHTH_VGPR) === 1 }],
 };
@@ -41,6 +41,11 @@ const PACKED_FMA_RULE: Rule = {
   cases: [{ second: (it) => it.name === "v_pk_fma_f32" && it.field("op_sel") === FAULTY_OP_SEL }],
 };
 
+const CLAUSES: readonly ClauseKind[] = [
+  { trait: Trait.Smem, hasStores: true, end: "s_nop 0" },
+  { trait: Trait.Vmem, hasStores: true, end: "s_nop 0", keepsResult: ({ name }) => name.includes("load_format_d16") },
+];
+
 export function cdnaRules(processor: string, xnack: Xnack): RuleTable {
   const runsOn = (name: string): boolean => processor === name || processor === "gfx9-4-generic";
   const chips: Chips = { gfx90a: processor === "gfx90a", gfx942: runsOn("gfx942"), gfx950: runsOn("gfx950") };
@@ -51,7 +56,7 @@ export function cdnaRules(processor: string, xnack: Xnack): RuleTable {
       ...CONTROL_RULES,
       ...matrixRules(chips),
       ...forwardingRules(chips),
-      ...softClauseRules(xnack, { trait: Trait.Smem, hasStores: true }, { trait: Trait.Vmem, hasStores: true }),
+      ...softClauseRules(xnack, ...CLAUSES),
       ...chips.gfx90a ? [SHIFT_RULE] : [],
       ...chips.gfx950 ? [PACKED_FMA_RULE] : [],
     ],
