@@ -8,7 +8,7 @@ import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
 import { describeEntry, disasm } from "../lib/toolkit/debugging.ts";
 import { type FoundObject, placeName } from "../lib/toolkit/finding.ts";
 import { PROCESSORS } from "../lib/toolkit/plans.ts";
-import { counted, printable, printableJson } from "../lib/toolkit/text.ts";
+import { counted, printable, printableJson, unsupportedProcessor } from "../lib/toolkit/text.ts";
 import { note, warn } from "./_cli/failure.ts";
 import { MemberFilter } from "./_cli/members.ts";
 import { forEachObject, readOneObject } from "./_cli/objects.ts";
@@ -48,7 +48,7 @@ async function disassemble(path: string, options: Options): Promise<void> {
   await forEachObject([path], async (found) => {
     const canDecode = PROCESSORS.includes(found.processor);
     if (members.takes(found, canDecode)) await list(found, options);
-    else if (!canDecode) note(`skipped, as hotswap cannot decode ${found.processor}`, placeName(found));
+    else if (!canDecode) note(`skipped: ${unsupportedProcessor(found.processor, PROCESSORS)}`, placeName(found));
   });
   members.requireAny(path, kernel === undefined ? "code that hotswap can decode" : `a kernel or function ${kernel}`);
 }

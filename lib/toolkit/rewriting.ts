@@ -11,6 +11,7 @@ import { readCodeObject } from "../object/read.ts";
 import type { RewriteResult as EngineResult } from "../rewrite/result.ts";
 import { scanObject, type ScanResult } from "../rewrite/scan.ts";
 import { InputError } from "../support/errors.ts";
+import { unsupportedProcessor } from "../support/text.ts";
 import { planOptionsOf } from "./options.ts";
 import { loadPlans, type PlanOptions } from "./plans.ts";
 import { type ObjectSource, readOneObject, sourceOf } from "./sources.ts";
@@ -79,7 +80,7 @@ export async function rewrite(
 export function scan(object: ObjectSource): ScanResult {
   const code = readCodeObject(readOneObject(sourceOf(object)).bytes);
   if (!ERRATA_PROCESSORS.includes(code.processor)) {
-    throw new InputError(`Cannot scan code for ${code.processor}: hotswap knows only the errata of gfx1250`);
+    throw new InputError(unsupportedProcessor(code.processor, ERRATA_PROCESSORS, "scan"));
   }
   return scanObject(code);
 }

@@ -4,4 +4,4 @@
  * @module
  */
 
-export { counted, hex, printable, printableJson } from "../support/text.ts";
+export { counted, hex, printable, printableJson, unsupportedProcessor } from "../support/text.ts";

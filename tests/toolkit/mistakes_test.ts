@@ -121,7 +121,7 @@ Deno.test("diff() and explain() take the member that the recipe is for", async (
 });
 
 Deno.test("scan() does not call code clean whose errata it does not know", () => {
-  assert.throws(() => api.scan(RDNA), mistake(/Cannot scan code for gfx1201/));
+  assert.throws(() => api.scan(RDNA), mistake(/unsupported processor "gfx1201"; scan works on gfx1250/));
 });
 
 Deno.test("a function for one object says what to do with a container", () => {
