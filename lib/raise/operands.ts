@@ -206,14 +206,14 @@ export class Operation {
     const { b } = this;
     if (value.type === "i1") return this.writeRegisters([b.ballot(value, this.mask)], operand);
     if (bitsOf(value.type) !== 16) return this.writeRegisters(b.split(value), operand);
-    if (this.vgpr(operand) === undefined) return this.write(b.resize(b.bitcast(value, "i16"), "i32"), operand);
+    if (this.vgpr(operand) === undefined) return this.write(this.#widened(value), operand);
     this.writePart(value, 16 * operandHalf(operand, this.words, this.at), operand);
   }
 
   /** Replaces the bits of a VGPR from `first` on, as many as the value has. */
   writePart(value: Value, first: number, operand: Operand = this.destination): void {
     const { b } = this, width = bitsOf(value.type);
-    const placed = b.shift("shl", b.resize(b.bitcast(value, `i${width}`), "i32"), first);
+    const placed = b.shift("shl", this.#widened(value), first);
     this.writeRegisters([b.or(b.and(this.registers(operand, 1)[0], ~(2 ** width - 1 << first)), placed)], operand);
   }
 
@@ -231,6 +231,12 @@ export class Operation {
   writeVgpr(register: number, word: Value): void {
     const { b, context } = this;
     context.write(register, b.merge(context.on(this.mask), word, context.registers.read(register)));
+  }
+
+  /** A part of a register, with zeros above it. For gfx9, LLVM 22 takes some f16 results to have them that do not. */
+  #widened(value: Value): Value {
+    const { b, context } = this, part = value.type === "half" && !context.profile.isGfx12 ? b.opaque(value) : value;
+    return b.resize(b.bitcast(part, `i${bitsOf(value.type)}`), "i32");
   }
 
   #readPacked(operand: Operand, type: Type): Value {

@@ -256,6 +256,7 @@ transpilerTest("forms that LLVM or a plain reading of the fields gets wrong", as
       v_min3_num_f32 v3, v4, 4.0, v5
       v_cvt_f16_u16 v4.l, v1.l
       v_max3_num_f16 v3.l, v4.l, v4.h, v5.l`,
+    clamped_half: "v_lshlrev_b32 v3, 16, v1\nv_fma_f16 v3.l, v2.l, v2.l, v2.l clamp",
     dpp_before_wide_product: `
       v_readfirstlane_b32 s8, v2
       v_mov_b32_dpp v4, v2 row_share:3 bound_ctrl:1
