@@ -109,7 +109,7 @@ export interface WaveOptions {
   readonly workgroup?: Workgroup;
   /** Is given each tensor copy, which is then not carried out. */
   readonly onTensor?: (copy: TensorCopy) => void;
-  /** Whether gfx1250's float matrix products round to f32 after every term, as the hardware may. */
+  /** Whether float matrix products that support it round to f32 after every term, as the hardware may. */
   readonly roundsEachTerm?: boolean;
   /** Only for a wave that starts at its kernel's entry. */
   readonly watch?: (wave: Wave) => Watcher;
