@@ -1,10 +1,9 @@
 import assert from "node:assert/strict";
 import { readCodeObject } from "../../lib/object/read.ts";
 import { rewrite, verify } from "../../mod.ts";
-import { buildKernels } from "../../scripts/dev/build_fixtures.ts";
-import { cdnaCases, runCase } from "../../scripts/dev/kernel_cases/catalogue.ts";
+import { cdnaCases } from "../../scripts/dev/kernel_cases/catalogue.ts";
 import { listing } from "../support/cases.ts";
-import { inTemporaryFolder } from "../support/cli.ts";
+import { runUnderEveryChoice } from "../support/choices.ts";
 import { resultOf } from "../support/crowded.ts";
 import {
   CDNA_PROCESSORS,
@@ -41,41 +40,16 @@ const recipe = recipeOf({
   pad: { match: ["global_*", "s_load_*", "ds_*", "s_addc_u32", "v_mfma_*"], after: "s_nop 0" },
 });
 
-const CHOICES = ["auto", "relocate"].map((placement) => ({ placement })).concat(
-  ["auto", "islands", "set-pc"].map((farJump) => ({ placement: "trampoline", farJump })),
-).flatMap((choices) => ["dead-pair", "watermark-only"].map((sgprPolicy) => ({ ...choices, sgprPolicy })));
-
-const compile = (source, variant, processor) =>
-  inTemporaryFolder(async (folder) => {
-    await buildKernels(source, variant, cdnaMachine(processor), `${folder}/object`);
-    return await Deno.readFile(`${folder}/object`);
-  });
-
 for (const processor of CDNA_PROCESSORS) {
   testWith("clang-22", "lld-22", "libclc-22")(
     `the catalogue for ${processor} gives its results under every placement and policy`,
-    async () => {
-      const placements = new Set();
-      const small = cdnaCases(processor).filter(({ tags }) => !tags.includes("large"));
-      for (const [name, cases] of Map.groupBy(small, ({ source }) => source)) {
-        const source = await compile(name, "O2", processor);
-        // Most choices give the same code for a small object.
-        const layouts = new Map();
-        for (const choices of CHOICES) {
-          const { status, bytes, sites, refusals } = await rewrite(source, { recipe, ...choices });
-          // Only this policy may lack a register, as some kernels use them all.
-          if (choices.sgprPolicy === "watermark-only" && refusals[0]?.code === "no-scratch-sgpr") continue;
-          assert.deepEqual([status, refusals], ["rewritten", []], `${name} under ${JSON.stringify(choices)}`);
-          layouts.set(JSON.stringify(sites), bytes);
-          for (const { placement } of sites) placements.add(placement);
-        }
-        for (const bytes of layouts.values()) {
-          for (const testCase of cases) assert.equal(runCase(bytes, testCase).failure, undefined);
-        }
-        assert.deepEqual((await verify(source, [...layouts.values()].at(-1), { recipe })).violations, [], name);
-      }
-      assert.ok(["relocated", "near-pool"].every((placement) => placements.has(placement)));
-    },
+    () =>
+      runUnderEveryChoice(
+        cdnaCases(processor).filter(({ tags }) => !tags.includes("large")),
+        cdnaMachine(processor),
+        recipe,
+        async (source, bytes, name) => assert.deepEqual((await verify(source, bytes, { recipe })).violations, [], name),
+      ),
   );
 }
 

@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { rewrite, verify } from "../../mod.ts";
-import { buildKernels } from "../../scripts/dev/build_fixtures.ts";
-import { casesWithout, runCase } from "../../scripts/dev/kernel_cases/catalogue.ts";
+import { casesWithout } from "../../scripts/dev/kernel_cases/catalogue.ts";
 import { listing } from "../support/cases.ts";
+import { runUnderEveryChoice } from "../support/choices.ts";
 import { buildProgram } from "../support/program.ts";
 import { testWith } from "../support/tools.ts";
 
@@ -26,44 +26,16 @@ const recipe = {
   },
 };
 
-const CHOICES = ["auto", "relocate"].map((placement) => ({ placement })).concat(
-  ["auto", "islands", "set-pc"].map((farJump) => ({ placement: "trampoline", farJump })),
-).flatMap((choices) => ["dead-pair", "watermark-only"].map((sgprPolicy) => ({ ...choices, sgprPolicy })));
-
-async function compile(source, machine) {
-  const path = await Deno.makeTempFile();
-  try {
-    await buildKernels(source, "O2", machine, path);
-    return await Deno.readFile(path);
-  } finally {
-    await Deno.remove(path);
-  }
-}
-
 for (const [processor, waveSize] of [["gfx1200", 32], ["gfx1200", 64], ["gfx1201", 32], ["gfx1201", 64]]) {
   testWith("clang-22", "lld-22", "libclc-22")(
     `the catalogue for ${processor} in waves of ${waveSize} gives its results under every placement and policy`,
-    async () => {
-      const placements = new Set();
-      for (const [name, cases] of Map.groupBy(casesWithout("gfx1250-only", "large"), ({ source }) => source)) {
-        const source = await compile(name, { processor, waveSize });
-        // Most choices give the same code for a small object.
-        const layouts = new Map();
-        for (const choices of CHOICES) {
-          const { status, bytes, sites, refusals } = await rewrite(source, { recipe, ...choices });
-          // Only this policy may lack a register, as some kernels use them all.
-          if (choices.sgprPolicy === "watermark-only" && refusals[0]?.code === "no-scratch-sgpr") continue;
-          assert.deepEqual([status, refusals], ["rewritten", []], `${name} under ${JSON.stringify(choices)}`);
-          layouts.set(JSON.stringify(sites), bytes);
-          for (const { placement } of sites) placements.add(placement);
-        }
-        for (const bytes of layouts.values()) {
-          for (const testCase of cases) assert.equal(runCase(bytes, testCase).failure, undefined);
-        }
-        assert.ok((await verify(source, [...layouts.values()].at(-1))).isSound, name);
-      }
-      assert.ok(["relocated", "near-pool"].every((placement) => placements.has(placement)));
-    },
+    () =>
+      runUnderEveryChoice(
+        casesWithout("gfx1250-only", "large"),
+        { processor, waveSize },
+        recipe,
+        async (source, bytes, name) => assert.ok((await verify(source, bytes)).isSound, name),
+      ),
   );
 }
 
