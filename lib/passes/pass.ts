@@ -36,6 +36,13 @@ export interface Loan {
   readonly helper?: Loan;
 }
 
+/**
+ * New code at one instruction. Its assembly text may define labels, each on a line of its own as in `skip:`, and branch
+ * to them. A label is local to the edit, whose three parts share it.
+ *
+ * If its pass lists `flow` under `changes`, an edit may also branch to its `targets`, replace or remove a direct branch,
+ * and add or remove an end of the program.
+ */
 export interface Edit<Site = Instruction> {
   readonly kind: "edit";
   readonly site: Site;
@@ -45,6 +52,8 @@ export interface Edit<Site = Instruction> {
   readonly replace?: Code;
   readonly after?: Code;
   readonly borrowed?: readonly Loan[];
+  /** By label, instructions of the same function. A branch to one arrives at the start of its `before`. */
+  readonly targets?: Readonly<Record<string, Site>>;
 }
 
 /** The site cannot be fixed, so the object is refused. */
@@ -133,7 +142,7 @@ export interface PassContext {
 export interface Pass {
   /** One line that says what it does. */
   readonly summary?: string;
-  /** State that its edits mean to change, such as `scc`, `s[4:5]` or `waits`. The verifier allows nothing else. */
+  /** State that its edits mean to change, such as `scc`, `s[4:5]`, `waits` or `flow`. The verifier allows no other. */
   readonly changes?: readonly string[];
   /** The names of rules that `check` knows. Before it asks `plan`, the engine mends each instruction that breaks one. */
   readonly mends?: readonly string[];

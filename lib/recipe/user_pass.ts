@@ -15,7 +15,20 @@ import { InputError } from "../support/errors.ts";
 import { passRules } from "../verify/passes.ts";
 import { nearest } from "./names.ts";
 
-const NAMED_STATE = ["scc", "vcc", "vcc_lo", "vcc_hi", "exec", "exec_lo", "exec_hi", "m0", "mode", "memory", "waits"];
+const NAMED_STATE = [
+  "scc",
+  "vcc",
+  "vcc_lo",
+  "vcc_hi",
+  "exec",
+  "exec_lo",
+  "exec_hi",
+  "m0",
+  "mode",
+  "memory",
+  "waits",
+  "flow",
+];
 
 /** One entry of `changes`, as the verifier spells it. */
 export function stateName(text: string): string {

@@ -68,6 +68,9 @@ export class Editor {
   /** Takes an edit, or says why it cannot be made. There may be one for each instruction. */
   add(edit: Edit): Objection | undefined {
     const { site } = edit;
+    if (edit.targets !== undefined) {
+      return refuseAs(site, "unsupported-edit", "new code must be straight-line", "Change the pass.");
+    }
     const code = this.#code;
     const start = code.length;
     const kept = this.#write(edit);

@@ -273,6 +273,9 @@ function merge(first: Edit, second: Edit): Edit | Objection {
     replace: first.replace ?? second.replace,
     after: [first.after ?? [], second.after ?? []],
     borrowed: first.borrowed?.length ? first.borrowed : second.borrowed,
+    targets: first.targets && second.targets
+      ? { ...first.targets, ...second.targets }
+      : first.targets ?? second.targets,
   };
 }
 

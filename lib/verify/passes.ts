@@ -24,6 +24,7 @@ export interface PassRules {
   readonly changesMode: boolean;
   readonly changesMemory: boolean;
   readonly changesWaits: boolean;
+  readonly changesFlow: boolean;
 }
 
 export function passRules(
@@ -39,6 +40,7 @@ export function passRules(
     changesMode: state.includes("mode"),
     changesMemory: state.includes("memory"),
     changesWaits: state.includes("waits"),
+    changesFlow: state.includes("flow"),
   };
 }
 
@@ -54,6 +56,7 @@ const NAMED_STATE: ReadonlyMap<string, readonly number[]> = new Map([
   ["mode", []],
   ["memory", []],
   ["waits", []],
+  ["flow", []],
 ]);
 
 /** Where each starts in a list of state, and its size. */
