@@ -1,6 +1,7 @@
 /**
  * A thin view of one instruction. Passes and scripts get it as the `Instruction` of `passes/instruction.ts`, which
- * documents what they may use. The other members are the engine's.
+ * documents what they may use. The other members are the engine's. The view of a loop is here too, as each leads to the
+ * other.
  *
  * @module
  */
@@ -17,10 +18,13 @@ import {
   ScalarEffect,
   Trait,
 } from "../isa/types.ts";
+import { cached, entryOf } from "../support/cached.ts";
 import { agprBase } from "./agprs.ts";
 import { bankModes, physicalVgpr } from "./banks.ts";
-import { BlockFlag, NO_BLOCK } from "./graph.ts";
+import { BlockFlag, type CodeFunction, NO_BLOCK } from "./graph.ts";
 import { scalarLiveness } from "./liveness.ts";
+import { type BlockLoop, type LoopForest, loopForest } from "./loops.ts";
+import { classOf, type InstructionClass } from "./mix.ts";
 import {
   decodeOperands,
   type InstructionOperand,
@@ -74,6 +78,10 @@ export class Instruction {
 
   get name(): string {
     return this.program.isa.name(this.program.ids[this.index]);
+  }
+
+  get class(): InstructionClass {
+    return classOf(this.program.isa, this.program.ids[this.index]);
   }
 
   get role(): number {
@@ -137,6 +145,12 @@ export class Instruction {
     const { graph, blockStarts } = this.program;
     const flags = this.index === blockStarts[this.block] ? graph.flags[this.block] : 0;
     return ENTRY_FLAGS.filter(([flag]) => flags & flag).map(([, kind]) => kind);
+  }
+
+  get loop(): Loop | undefined {
+    const { program, block } = this;
+    const loop = loopForest(program.graph, program.functionOf(block)).innermostAt(block);
+    return loop && viewOf(program, loop);
   }
 
   get operands(): Readonly<Record<string, InstructionOperand>> {
@@ -249,4 +263,61 @@ export class Instruction {
     if (this.next === undefined && program.graph.flags[this.block] & BlockFlag.Open) return true;
     return this.successors.some(({ index }) => hasAnyOf(vectorLiveness(program).before(index, true), first, count));
   }
+}
+
+export class Loop {
+  readonly #program: Program;
+  readonly #forest: LoopForest;
+  readonly #loop: BlockLoop;
+
+  constructor(program: Program, loop: BlockLoop) {
+    this.#program = program;
+    this.#forest = loopForest(program.graph, program.functionOf(loop.header));
+    this.#loop = loop;
+  }
+
+  get header(): Instruction {
+    return this.#firstOf(this.#loop.header);
+  }
+
+  get depth(): number {
+    return this.#loop.depth;
+  }
+
+  get parent(): Loop | undefined {
+    return this.#loop.parent && viewOf(this.#program, this.#loop.parent);
+  }
+
+  get children(): Loop[] {
+    return this.#loop.children.map((child) => viewOf(this.#program, child));
+  }
+
+  get blockStarts(): Instruction[] {
+    return this.#forest.blocksOf(this.#loop).map((block) => this.#firstOf(block));
+  }
+
+  contains({ program, block }: Instruction): boolean {
+    return program.graph === this.#program.graph && this.#forest.contains(this.#loop, block);
+  }
+
+  *instructions(): Generator<Instruction> {
+    for (const start of this.blockStarts) {
+      for (let at: Instruction | undefined = start; at !== undefined; at = at.next) yield at;
+    }
+  }
+
+  #firstOf(block: number): Instruction {
+    return new Instruction(this.#program, this.#program.blockStarts[block], block);
+  }
+}
+
+const loopViews = cached((_: Program) => new Map<BlockLoop, Loop>());
+
+function viewOf(program: Program, loop: BlockLoop): Loop {
+  return entryOf(loopViews(program), loop, () => new Loop(program, loop));
+}
+
+/** Each comes directly before those inside it. */
+export function loopsOf(program: Program, code: CodeFunction): Loop[] {
+  return loopForest(program.graph, code).loops.map((loop) => viewOf(program, loop));
 }

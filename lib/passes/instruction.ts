@@ -7,13 +7,15 @@
 
 import { agprBase } from "../analysis/agprs.ts";
 import type { EntryKind, FlowName, Instruction as EngineInstruction } from "../analysis/instruction.ts";
+import { emptyMix, INSTRUCTION_CLASSES, type InstructionClass, type InstructionMix } from "../analysis/mix.ts";
 import type { InstructionOperand as Operand } from "../analysis/operands.ts";
 import { traitBit, type TraitName } from "../analysis/traits.ts";
 import type { EncodingTable } from "../isa/encodings.ts";
 import type { Opcode as TableOpcode } from "../isa/types.ts";
 import { cached } from "../support/cached.ts";
 
-export type { EntryKind, FlowName, Operand, TraitName };
+export { INSTRUCTION_CLASSES };
+export type { EntryKind, FlowName, InstructionClass, InstructionMix, Operand, TraitName };
 
 /** An operation in one encoding. */
 export interface Opcode {
@@ -44,6 +46,8 @@ export interface Instruction {
   readonly opcode: Opcode;
   /** The opcode's name. */
   readonly name: string;
+  /** The unit that it keeps busy: one of `INSTRUCTION_CLASSES`. */
+  readonly class: InstructionClass;
   /** By LLVM's name, in assembly order: `operands.vdst`. One that is switched off is missing. */
   readonly operands: Readonly<Record<string, Operand>>;
   /** The VGPR banks in which it runs, as `s_set_vgpr_msb` sets them; 256 or more where paths disagree. */
@@ -67,6 +71,8 @@ export interface Instruction {
   readonly flow: FlowName;
   /** The ways into it from outside its function. */
   readonly entries: readonly EntryKind[];
+  /** The innermost loop that it is in. */
+  readonly loop: Loop | undefined;
 
   is(trait: TraitName): boolean;
   /** Whether it may read any of the registers, even without naming them. What a callee does is not counted. */
@@ -85,6 +91,45 @@ export interface Instruction {
   words(): Uint32Array;
   /** A copy of its encoding, with other raw bits in some fields: `with({ offset: 16 })`. */
   with(fields: Readonly<Record<string, number>>): Uint32Array;
+}
+
+/**
+ * Blocks of one function that can all reach each other. Loops that share a header are one loop. Until a pass has run,
+ * the same loop is the same value.
+ */
+export interface Loop {
+  /** Where it is entered. Of a loop with several ways in, one of them. */
+  readonly header: Instruction;
+  /** 1 for an outermost loop. */
+  readonly depth: number;
+  readonly parent: Loop | undefined;
+  /** The loops directly inside it, by the address of their headers. */
+  readonly children: readonly Loop[];
+  /** The first instruction of each of its blocks, in address order. Here and below, the loops inside it count. */
+  readonly blockStarts: readonly Instruction[];
+  contains(instruction: Instruction): boolean;
+  /** In address order. */
+  instructions(): Iterable<Instruction>;
+}
+
+/**
+ * Counts instructions by class. With `weightOf`, each counts so many times, such as how often it ran.
+ *
+ * ```ts
+ * import { instructionMix, open } from "hotswap";
+ * import assert from "node:assert/strict";
+ *
+ * const [kernel] = (await open("fixtures/kernels/lds.O2.co")).select({ name: "tiled_product" });
+ * assert.ok(instructionMix(kernel.loops[0].instructions()).lds > 0);
+ * ```
+ */
+export function instructionMix(
+  instructions: Iterable<Instruction>,
+  weightOf: (instruction: Instruction) => number = () => 1,
+): InstructionMix {
+  const mix = emptyMix();
+  for (const instruction of instructions) mix[instruction.class] += weightOf(instruction);
+  return mix;
 }
 
 /** `Instruction.is` for an opcode, as a pass's `matches` needs. */

@@ -10,7 +10,7 @@
 
 import type { Code } from "../isa/types.ts";
 import type { RefusalCode } from "../support/refusal.ts";
-import type { Instruction, Opcode, Register } from "./instruction.ts";
+import type { Instruction, Loop, Opcode, Register } from "./instruction.ts";
 
 export type { Code };
 
@@ -118,6 +118,8 @@ export interface PassContext {
   blockStarts(): Instruction[];
   /** The same for the function and those that call it or that it calls, directly or not. They all get one array. */
   companionBlockStarts(): readonly Instruction[];
+  /** The function's loops. Each comes directly before those inside it. */
+  loops(): readonly Loop[];
 
   /** Asks the SGPR policy for consecutive, aligned registers, other than those in `held`. */
   borrowSgprs(site: Instruction, count: number, held?: readonly Loan[]): Loan | Objection;

@@ -8,7 +8,7 @@ import { agprBase } from "../analysis/agprs.ts";
 import { bankOf } from "../analysis/banks.ts";
 import { prologueBlocks } from "../analysis/entries.ts";
 import type { CodeFunction } from "../analysis/graph.ts";
-import { Instruction } from "../analysis/instruction.ts";
+import { Instruction, type Loop, loopsOf } from "../analysis/instruction.ts";
 import { scalarLiveness } from "../analysis/liveness.ts";
 import { registersNamed } from "../analysis/operands.ts";
 import { outstandingUses, waitsFor } from "../analysis/outstanding.ts";
@@ -153,6 +153,10 @@ export class FunctionContext implements PassContext {
 
   blockStarts(): Instruction[] {
     return this.#code.blocks.map((block) => this.#firstOf(block));
+  }
+
+  loops(): Loop[] {
+    return loopsOf(this.#program, this.#code);
   }
 
   borrowSgprs(site: Instruction, count: number, held: readonly Loan[] = []): Loan | Objection {

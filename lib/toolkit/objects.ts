@@ -6,13 +6,13 @@
 
 import { type DecodedObject, decodeObject } from "../analysis/decode.ts";
 import { type CodeFunction, NO_BLOCK } from "../analysis/graph.ts";
-import { Instruction as EngineInstruction } from "../analysis/instruction.ts";
+import { Instruction as EngineInstruction, loopsOf } from "../analysis/instruction.ts";
 import { scalarLiveness } from "../analysis/liveness.ts";
 import type { Program } from "../analysis/program.ts";
 import { emptySet, registersOf } from "../analysis/scalar_set.ts";
 import { readCodeObject } from "../object/read.ts";
 import type { CodeObject, Kernel as KernelRecord } from "../object/types.ts";
-import type { Instruction } from "../passes/instruction.ts";
+import type { Instruction, Loop } from "../passes/instruction.ts";
 import { documentOfValue, Mistakes } from "../recipe/document.ts";
 import { selectorSchema, type SelectorSpec } from "../recipe/schema.ts";
 import { parseWith } from "../recipe/schema_parts.ts";
@@ -37,6 +37,8 @@ export interface GpuFunction {
   readonly name: string;
   /** In address order. */
   readonly blocks: readonly Block[];
+  /** Each comes directly before those inside it. */
+  readonly loops: readonly Loop[];
   /** In bytes. */
   readonly codeSize: number;
   instructions(): Iterable<Instruction>;
@@ -126,6 +128,11 @@ class FunctionView implements GpuFunction {
   get blocks(): Block[] {
     const { program, code } = this.#locate();
     return code.blocks.map((block) => blocksOf(program)[block]);
+  }
+
+  get loops(): Loop[] {
+    const { program, code } = this.#locate();
+    return loopsOf(program, code);
   }
 
   get codeSize(): number {
