@@ -14,9 +14,9 @@ import type { Program } from "../analysis/program.ts";
 import { entryOf } from "../support/cached.ts";
 import { BlockWalk, type Request, type Shortfall } from "./block_walk.ts";
 import { FlowGraph } from "./flow_graph.ts";
-import { Note, Row, type State } from "./marks.ts";
+import { Note, PLACES, Row, type State, WAVE } from "./marks.ts";
 import { States } from "./states.ts";
-import { stepsFor, timed } from "./steps.ts";
+import { type Steps, stepsFor, timed } from "./steps.ts";
 import { Worklist } from "./worklist.ts";
 
 export type { Shortfall };
@@ -31,11 +31,14 @@ export class HazardAnalysis {
   readonly removedWaits = new Map<number, number>();
   /** By node of the flow graph, the marks that arrive. */
   readonly #entering: State[] = [];
+  readonly #steps: Steps | undefined;
 
   constructor(readonly program: Program, request: Request) {
     const { timings, rules } = request;
     const hasCalls = program.graph.functions.some(({ isSelfContained }) => !isSelfContained);
     const steps = stepsFor(timings, rules, timed(program)(timings).present, hasCalls);
+    this.#steps = steps;
+    if (steps !== undefined && hasCalls) this.#startFromCounts(steps, request);
     this.shortfalls = steps ? this.#solve(new BlockWalk(program, request, steps, this.removedWaits), request) : [];
   }
 
@@ -56,6 +59,24 @@ export class HazardAnalysis {
       nodes.push(node);
     }
     return { producer, blocks: nodes.filter((node) => node < blockCount).reverse() };
+  }
+
+  /**
+   * A count may grow by one for each way round a cycle, and calls can tie the whole program into one. Alone, counts are
+   * cheap to follow, so they are settled first.
+   */
+  #startFromCounts({ tracks }: Steps, request: Request): void {
+    if (!tracks.some(({ isCount }) => isCount)) return;
+    const rules = request.rules.filter(({ cases }) => cases.every(({ after }) => after?.kind === "count"));
+    if (rules.length === request.rules.length) return;
+    const counts = new HazardAnalysis(this.program, { ...request, rules, lists: undefined });
+    const numbers = counts.#steps?.tracks.map(({ track }) => tracks.findIndex((own) => own.track === track)) ?? [];
+    for (const state of counts.#entering) {
+      for (let row = 0; row < state.length; row += Row.Length) {
+        state[row] = numbers[state[row] / PLACES | 0] * PLACES + WAVE;
+      }
+      this.#entering.push(state);
+    }
   }
 
   #solve(walk: BlockWalk, { calls }: Request): Shortfall[] {

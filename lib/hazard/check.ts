@@ -61,23 +61,29 @@ export function isError({ check, notes }: Hit): boolean {
   return check.rule.certainty === "certain" && !(notes & DOUBTS);
 }
 
-/** In address order. `program` may be an edited one, whose instructions are then placed by their sites. */
-export function findHazards(
-  decoded: DecodedObject,
-  choice: RuleChoice = {},
-  program: Program = decoded.program,
-): HazardFinding[] {
+function analyse({ calls }: DecodedObject, choice: RuleChoice, program: Program): HazardAnalysis {
   const timings = timingsFor(program.isa, choice.stepping ?? steppingOf(program), program.object.xnack);
-  const analysis = new HazardAnalysis(program, {
+  return new HazardAnalysis(program, {
     timings,
     rules: chosenRules(timings.table.rules, choice),
-    calls: decoded.calls,
+    calls,
     // To take a warning as mended could hide an error.
     wants: isError,
     listsOnce: true,
     lists: ({ notes }) => choice.all === true || !(notes & Note.Doubtful),
   });
-  // So a warning would repeat at each later instruction.
+}
+
+/** The names of the rules that `findHazards` would have findings for. */
+export function brokenRules(decoded: DecodedObject, choice: RuleChoice, program: Program): string[] {
+  return [...new Set(analyse(decoded, choice, program).shortfalls.map(({ check }) => check.rule.name))];
+}
+
+/** In address order. */
+export function findHazards(decoded: DecodedObject, choice: RuleChoice = {}): HazardFinding[] {
+  const { program } = decoded;
+  const analysis = analyse(decoded, choice, program);
+  // A warning is not taken as mended, so it would repeat at each later instruction.
   const warned = new Set<string>();
   return analysis.shortfalls.filter(({ isWanted, check, producer, index }) => {
     if (isWanted) return true;

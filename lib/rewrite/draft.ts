@@ -6,7 +6,7 @@
 
 import { type DecodedObject, decodeObject } from "../analysis/decode.ts";
 import { listTrampolines } from "../analysis/trampolines.ts";
-import { findHazards } from "../hazard/check.ts";
+import { brokenRules } from "../hazard/check.ts";
 import { layOut } from "../layout/layout.ts";
 import { listPatches, type Obstacle } from "../layout/patches.ts";
 import { AddressMap } from "../object/address_map.ts";
@@ -119,10 +119,8 @@ function inheritedHazards(decoded: DecodedObject, { program, suspects }: Pipelin
   const isExact = isForA0 && program.graph.functions.every(({ isSelfContained }) => isSelfContained);
   const broken = (isExact && suspects.areSeen) || suspects.rules.length === 0
     ? suspects.rules
-    : findHazards(decoded, { rules: suspects.rules, stepping: isForA0 ? "a0" : undefined }, program).map(({ rule }) =>
-      rule
-    );
-  return [...new Set(broken)].sort().map((rule) =>
+    : brokenRules(decoded, { rules: suspects.rules, stepping: isForA0 ? "a0" : undefined }, program);
+  return broken.toSorted().map((rule) =>
     `It breaks the rule ${rule}, which the rewrite does not mend; hotswap check shows where`
   );
 }

@@ -19,7 +19,7 @@ import type { ReportErratum } from "../violation.ts";
 import { isAddedMaker, positionOf } from "./in_flight.ts";
 import { Stretches } from "./stretches.ts";
 import { NOT_SOURCES, Survey } from "./survey.ts";
-import { findShortfalls } from "./walk.ts";
+import { findShortfalls, type View } from "./walk.ts";
 import { type Shortfall, Wave } from "./wave.ts";
 
 /** The objects of a run ask for few different sets of cases. */
@@ -29,10 +29,11 @@ const wavesOf = cached((timings: Timings) => ({
   waves: new Map<string, Wave>(),
 }));
 
-function waveFor(timings: Timings, cases: readonly Case[]): Wave {
+function waveFor(timings: Timings, cases: readonly Case[], excused: ReadonlySet<Case>): Wave {
   const { numbers, waves } = wavesOf(timings);
   if (waves.size > MOST_WAVES) waves.clear();
-  return entryOf(waves, cases.map((each) => numbers.get(each)).sort().join(), () => new Wave(timings, new Set(cases)));
+  const key = cases.map((each) => `${numbers.get(each)} ${excused.has(each)}`).sort().join();
+  return entryOf(waves, key, () => new Wave(timings, new Set(cases), excused));
 }
 
 /** Without `reportErratum`, the processor has no errata. */
@@ -43,8 +44,12 @@ export function checkHazards(graph: Graph, passes: readonly PassRules[], reportE
   const stretches = new Stretches(graph);
   const cases = survey.cases(stretches.hasExits, stretches.functions.length > 0, reportErratum !== undefined);
   if (cases.length === 0) return;
-  const found = withoutEchoes(listing, findShortfalls(survey, stretches, waveFor(timings, cases), "new"))
-    .sort((a, b) => a.at - b.at);
+  // Round calls, a count may take many walks to settle, which the other cases need not share.
+  const walk = (wanted: readonly Case[], view: View, excused: ReadonlySet<Case> = new Set()): Shortfall[] =>
+    [...Map.groupBy(wanted, ({ after }) => stretches.hasExits && after?.kind === "count").values()]
+      .flatMap((group) => findShortfalls(survey, stretches, waveFor(timings, group, excused), view));
+  const excused = survey.excusedInSource(reportErratum !== undefined);
+  const found = withoutEchoes(listing, walk(cases, "new", excused)).sort((a, b) => a.at - b.at);
 
   // Each instruction is reported once for a rule or an erratum.
   const reported = new Set<string>();
@@ -62,10 +67,8 @@ export function checkHazards(graph: Graph, passes: readonly PassRules[], reportE
     [...new Set(remaining.filter(isSources).map(({ check }) => check.case))].filter((each) => survey.mayDeepen(each)),
   );
   const depths = new Map<Check, Map<number, number>>();
-  if (inDoubt.size > 0) {
-    for (const { check, at, missing } of findShortfalls(survey, stretches, waveFor(timings, [...inDoubt]), "source")) {
-      entryOf(depths, check, () => new Map()).set(at, missing);
-    }
+  for (const { check, at, missing } of walk([...inDoubt], "source")) {
+    entryOf(depths, check, () => new Map()).set(at, missing);
   }
   for (const shortfall of remaining) {
     const { at, check, missing, maker } = shortfall;

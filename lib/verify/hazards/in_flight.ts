@@ -39,6 +39,8 @@ export class InFlight {
   #end = 0;
   /** When the last row is due on the track's own clock. */
   latest = 0;
+  /** No row of added code is due later. */
+  latestAdded = 0;
   /** A bit for each place of the rows before `#summarised`, pending or not. */
   readonly #summary = new Int32Array(PLACES / 32);
   #summarised = 0;
@@ -85,6 +87,7 @@ export class InFlight {
     rows[row + Column.Due] = due;
     for (let n = 1; n < clocks.length; n++) rows[row + Column.Due + n] = times[clocks[n]] + companions[n - 1];
     if (due > this.latest) this.latest = due;
+    if (due > this.latestAdded && isAddedMaker(maker)) this.latestAdded = due;
   }
 
   /** Drops the rows that have at most `most` ticks to go on the `n`th clock. */
@@ -181,6 +184,7 @@ export class InFlight {
         rows[row + Column.Due + n] = saved[row + Column.Due + n] + times[clocks[n]];
       }
       this.latest = Math.max(this.latest, rows[row + Column.Due]);
+      if (isAddedMaker(this.maker(row))) this.latestAdded = Math.max(this.latestAdded, rows[row + Column.Due]);
     }
     this.#end = saved.length;
     this.#saved = saved;
@@ -237,7 +241,7 @@ export class InFlight {
 
   #empty(): void {
     this.#forgetSummary();
-    this.#end = this.latest = 0;
+    this.#end = this.latest = this.latestAdded = 0;
   }
 
   #summarise(): void {
@@ -278,6 +282,7 @@ export class InFlight {
     }
     this.#end = end;
     this.latest = latest;
+    this.latestAdded = Math.min(this.latestAdded, latest);
   }
 
   /** Leaves one pending row for each key, in their order. Most rows are in order already. */

@@ -86,6 +86,15 @@ export class Survey {
     );
   }
 
+  /** The cases that two of the source's instructions may break, since they can only do so as they did before. */
+  excusedInSource(wantsErrata: boolean): Set<Case> {
+    return new Set(
+      this.timings.table.rules
+        .filter(({ certainty, erratum }) => certainty !== "addresses" && !(wantsErrata && erratum !== undefined))
+        .flatMap(({ cases }) => cases.filter((each) => !this.mayDeepen(each))),
+    );
+  }
+
   /**
    * Whether two of the source's instructions may fall shorter than they did. They cannot if the clocks have lost nothing,
    * and no mark of added code bears on theirs: other code in between only retires a mark sooner.

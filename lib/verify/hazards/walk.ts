@@ -103,6 +103,7 @@ class HazardWalk {
     const { listing } = graph;
     const { marks, encodingAt, encodings: { facts } } = listing;
     const last = graph.last(block);
+    const hasCorrections = listing.corrections.size > 0;
     let mode = graph.modeOnEntry(block);
     for (let at = graph.first(block); at <= last; at += marks[at] & Mark.Length) {
       const isAdded = (marks[at] & NOT_SOURCES) !== 0;
@@ -110,12 +111,14 @@ class HazardWalk {
       if (site !== undefined) this.#enterSite(site, at, mode);
       if (!isAdded || !isSource) {
         if (at === last && graph.facts[block] & (Block.Calls | Block.Leaves)) {
-          wave.run(graph.facts[block] & Block.Calls ? wave.exits.call : wave.exits.return, at, 0);
+          wave.run(graph.facts[block] & Block.Calls ? wave.exits.call : wave.exits.return, at, 0, !isAdded);
         }
         const effect = wave.effectOf(timingAt[at]);
         if (!effect.isNone) {
           wave.operands.select(uses, starts[encodingAt[at]], mode);
-          wave.run(effect, at, makerOf(at, isAdded));
+          // The correction of a get-pc is judged by the get-pc's own shortfalls.
+          const isCorrected = hasCorrections && listing.corrections.has(at + (marks[at] & Mark.Length));
+          wave.run(effect, at, makerOf(at, isAdded), !isAdded && !isCorrected);
         }
       }
       if (facts[encodingAt[at]] & Fact.SetsBanks) mode = modeAfter(listing, mode, at);
@@ -126,8 +129,8 @@ class HazardWalk {
     const { wave, survey: { uses } } = this;
     if (this.isSource) {
       wave.operands.select(uses.uses, uses.starts[encoding], mode);
-      wave.run(wave.effectOf(timing), at, makerOf(at, false));
-    } else if (lost !== undefined && isDeclared) wave.run(this.#takenAsDone(lost), at, 0);
+      wave.run(wave.effectOf(timing), at, makerOf(at, false), true);
+    } else if (lost !== undefined && isDeclared) wave.run(this.#takenAsDone(lost), at, 0, false);
     else if (lost !== undefined) {
       for (const { clock, count } of lost.waits) wave.expose(clock, count);
       for (const { clock } of lost.ticks) wave.expose(clock, 0);

@@ -8,7 +8,7 @@
 
 import { ALL_PLACES, type Check, type Timing, type Timings } from "../../isa/rules/timing.ts";
 import { type Case, type Clock, type Track, WHILE_BUSY } from "../../isa/rules/types.ts";
-import { InFlight, isWorse, NO_ROW, NOTHING, type Snapshot, tagged } from "./in_flight.ts";
+import { InFlight, isAddedMaker, isWorse, NO_ROW, NOTHING, type Snapshot, tagged } from "./in_flight.ts";
 import { endOf, firstOf, OperandRanges, rangeOf, WHOLE } from "./ranges.ts";
 
 /** By list. */
@@ -37,6 +37,7 @@ interface Retirement {
 
 interface Demand {
   readonly check: Check;
+  readonly isExcused: boolean;
   /** The other tracks that must be pending: for the wave, and for the same register. */
   readonly waves: readonly InFlight[];
   readonly registers: readonly InFlight[] | undefined;
@@ -47,6 +48,7 @@ interface Probe {
   readonly list: InFlight;
   readonly operands: number;
   readonly demands: readonly Demand[];
+  readonly isExcused: boolean;
 }
 
 interface Marking {
@@ -101,7 +103,8 @@ export class Wave {
   /** By the id of a timing. */
   readonly #effects: (Effect | undefined)[] = [];
 
-  constructor(readonly timings: Timings, readonly cases: ReadonlySet<Case>) {
+  /** Where two of the source's instructions break an `excused` case, that is not listed. */
+  constructor(readonly timings: Timings, readonly cases: ReadonlySet<Case>, readonly excused: ReadonlySet<Case>) {
     const needed = new Set([...cases].flatMap((each) => [...tracksOf(each, timings)]));
     const clocks = this.#clocks = [undefined, ...new Set([...needed].flatMap(clocksOf))];
     this.#times = new Int32Array(clocks.length);
@@ -172,13 +175,14 @@ export class Wave {
     }
   }
 
-  /** Runs the instruction at `at`. Its `operands` must be selected. */
-  run({ retirements, probes, faults, ticks, markings }: Effect, at: number, maker: number): void {
+  /** Runs the instruction at `at`. Its `operands` must be selected. Only one that `isSources` is ever excused. */
+  run({ retirements, probes, faults, ticks, markings }: Effect, at: number, maker: number, isSources: boolean): void {
     const times = this.#times;
     if (retirements.length > 0) retire(retirements);
     for (let n = 0; n < probes.length; n++) {
       const probe = probes[n];
-      if (probe.list.latest > times[probe.list.clock] && this.#mayMeet(probe)) this.#meet(probe, at);
+      const latest = isSources && probe.isExcused ? probe.list.latestAdded : probe.list.latest;
+      if (latest > times[probe.list.clock] && this.#mayMeet(probe)) this.#meet(probe, at, isSources);
     }
     for (let n = 0; n < faults.length; n++) this.shortfalls.push({ at, check: faults[n], missing: 1, maker: 0 });
     for (let n = 0; n < ticks.length; n++) {
@@ -205,10 +209,13 @@ export class Wave {
         const also = (check.case.also ?? []).map((track) => listOf(track)!);
         const registers = also.filter(({ track }) => track.kind === "registers");
         const waves = also.filter((other) => !registers.includes(other));
-        return { check, waves, registers: registers.length > 0 ? registers : undefined };
+        const isExcused = this.excused.has(check.case);
+        return { check, isExcused, waves, registers: registers.length > 0 ? registers : undefined };
       });
       const operands = demands.reduce((all, { check }) => all | check.operands, 0);
-      return operands === 0 ? [] : { list, operands: list.track.kind === "registers" ? operands : ALL_PLACES, demands };
+      if (operands === 0) return [];
+      const isExcused = demands.every((demand) => demand.isExcused);
+      return { list, operands: list.track.kind === "registers" ? operands : ALL_PLACES, demands, isExcused };
     });
     const markings = marks.flatMap(({ track, operands, length, tag }): Marking | [] => {
       const list = listOf(track);
@@ -244,10 +251,10 @@ export class Wave {
     return false;
   }
 
-  #meet({ list, demands }: Probe, at: number): void {
+  #meet({ list, demands }: Probe, at: number, isSources: boolean): void {
     const { operands, ranges } = this.operands;
     const count = this.operands.read();
-    for (const { check, waves, registers } of demands) {
+    for (const { check, isExcused, waves, registers } of demands) {
       if (list.longest <= check.slack || waves.some(isIdle)) continue;
       const isWhole = check.operands === ALL_PLACES || list.track.kind !== "registers";
       let remaining = 0;
@@ -264,7 +271,8 @@ export class Wave {
         remaining = list.remaining(row);
         maker = list.maker(row);
       }
-      if (remaining > check.slack) this.shortfalls.push({ at, check, missing: remaining - check.slack, maker });
+      if (remaining <= check.slack || (isSources && isExcused && !isAddedMaker(maker))) continue;
+      this.shortfalls.push({ at, check, missing: remaining - check.slack, maker });
     }
   }
 
