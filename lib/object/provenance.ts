@@ -20,6 +20,17 @@ const NUMBERS_PER_SPAN = 4;
 /** The end is not part of it. */
 export type AddressRange = readonly [start: number, end: number];
 
+/** Source instructions for which one site stands. */
+export interface SequenceClaim {
+  /** An index into `Provenance.passes`. */
+  readonly pass: number;
+  /** The source addresses of the site's own instruction, and of the others. */
+  readonly site: number;
+  readonly others: readonly number[];
+  /** The registers that nothing is to read afterwards, named as under a pass's `changes`. */
+  readonly dead: readonly string[];
+}
+
 export interface Provenance {
   /** SHA-256 of the source object, in hexadecimal. */
   readonly sourceHash: string;
@@ -33,6 +44,7 @@ export interface Provenance {
   readonly originals?: Uint32Array;
   /** In an object with a computed jump, where the rewrites before this one put code that it cannot aim at. In order. */
   readonly earlierTrampolines?: readonly AddressRange[];
+  readonly sequences?: readonly SequenceClaim[];
 }
 
 export interface StoredProvenance extends Provenance {
@@ -47,8 +59,11 @@ type Description = Omit<StoredProvenance, "map" | "originals">;
 
 export function encodeProvenance(provenance: Provenance): Uint8Array {
   const { sourceHash, recipe, recipeHash, passes, earlierTrampolines, map, originals = new Uint32Array() } = provenance;
+  const sequences = provenance.sequences?.map((
+    { pass, site, others, dead },
+  ) => [pass, site, others.map((other) => other - site), dead]);
   const description = new TextEncoder().encode(
-    JSON.stringify({ sourceHash, recipe, recipeHash, passes, keepsDebugData: true, earlierTrampolines }),
+    JSON.stringify({ sourceHash, recipe, recipeHash, passes, keepsDebugData: true, earlierTrampolines, sequences }),
   );
   const mapRoom = map.count * NUMBERS_PER_SPAN * MAX_NUMBER_BYTES;
   const bytes = new Uint8Array(HEADER_BYTES + description.length + mapRoom + originals.byteLength);
@@ -100,15 +115,29 @@ function decodeDescription(bytes: Uint8Array): Description {
   } catch {
     throw damaged("its description is not JSON");
   }
-  const { sourceHash, recipe, recipeHash, passes, keepsDebugData, earlierTrampolines } = parsed ?? {};
+  const { sourceHash, recipe, recipeHash, passes, keepsDebugData, earlierTrampolines, sequences } = parsed ?? {};
   if (
     typeof sourceHash !== "string" || typeof recipe !== "string" || typeof recipeHash !== "string" ||
     !Array.isArray(passes) || !passes.every((name) => typeof name === "string")
   ) throw damaged("its description lacks a key");
-  const description = { sourceHash, recipe, recipeHash, passes, keepsDebugData: keepsDebugData !== undefined };
+  const description = {
+    ...{ sourceHash, recipe, recipeHash, passes, keepsDebugData: keepsDebugData !== undefined },
+    ...sequences !== undefined && { sequences: decodeSequences(sequences, passes.length) },
+  };
   if (earlierTrampolines === undefined) return description;
   if (!areRanges(earlierTrampolines)) throw damaged("its earlier trampolines are not ranges of words in order");
   return { ...description, earlierTrampolines };
+}
+
+function decodeSequences(rows: unknown, passCount: number): SequenceClaim[] {
+  return [rows].flat().map((row) => {
+    const [pass, site, offsets, dead] = Array.isArray(row) ? row : [];
+    if (
+      !Array.isArray(offsets) || ![pass, site, ...offsets].every(Number.isInteger) || pass < 0 || pass >= passCount ||
+      site < 0 || !Array.isArray(dead) || !dead.every((name) => typeof name === "string")
+    ) throw damaged("a sequence is not a pass, an address, offsets and registers");
+    return { pass, site, others: offsets.map((offset) => site + offset), dead };
+  });
 }
 
 function areRanges(value: unknown): value is AddressRange[] {

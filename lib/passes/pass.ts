@@ -54,6 +54,13 @@ export interface Edit<Site = Instruction> {
   readonly borrowed?: readonly Loan[];
   /** By label, instructions of the same function. A branch to one arrives at the start of its `before`. */
   readonly targets?: Readonly<Record<string, Site>>;
+  /**
+   * Other instructions of the input, in the same block, that `replace` stands for too. They are removed. The verifier
+   * requires that they could all have run at the site, and that nothing reads a result which `replace` leaves out.
+   */
+  readonly absorbs?: readonly Site[];
+  /** Registers in which `replace` may leave anything, such as `s4` or `v[2:3]`. The verifier requires that they are dead. */
+  readonly dead?: readonly string[];
 }
 
 /** The site cannot be fixed, so the object is refused. */

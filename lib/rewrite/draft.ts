@@ -11,7 +11,7 @@ import { layOut } from "../layout/layout.ts";
 import { listPatches, type Obstacle } from "../layout/patches.ts";
 import { AddressMap } from "../object/address_map.ts";
 import { isGeneric } from "../object/processor.ts";
-import { type AddressRange, provenanceOf } from "../object/provenance.ts";
+import { type AddressRange, provenanceOf, type SequenceClaim } from "../object/provenance.ts";
 import type { CodeObject, ObjectChanges } from "../object/types.ts";
 import type { Refusal } from "../support/refusal.ts";
 import type { Errata } from "../target/target.ts";
@@ -34,6 +34,7 @@ export interface Draft
     readonly passes: readonly string[];
     readonly originals?: Uint32Array;
     readonly earlierTrampolines?: readonly AddressRange[];
+    readonly sequences?: readonly SequenceClaim[];
   };
   /** For the verifier: undefined if no erratum may remain, and `unread` if the object is only to be copied. */
   readonly mayRemain?: ((erratum: string, address: number) => boolean) | "unread";
@@ -96,6 +97,7 @@ export function draftRewrite(object: CodeObject, plan: Plan, listsSites: boolean
   const sites = listsSites ? listSites(program, records, patches, layout.placed) : [];
   const originals = listOriginals(program, patches);
   const kernels = resources.kernelChanges();
+  const sequences = records.flatMap(({ sequences }, pass) => sequences.map((sequence) => ({ ...sequence, pass })));
   // Saying which errata may remain can make a recipe look at the source again.
   const mayRelease = remaining.length === 0 && given === undefined;
   for (const part of mayRelease ? [program, decoded.program, program.space] : []) part.release();
@@ -108,6 +110,7 @@ export function draftRewrite(object: CodeObject, plan: Plan, listsSites: boolean
       map: layout.map,
       originals,
       earlierTrampolines,
+      sequences: sequences.length > 0 ? sequences : undefined,
       passes: records.map(({ pass }) => pass.name),
     },
   };

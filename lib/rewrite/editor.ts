@@ -73,7 +73,9 @@ export class Editor {
     }
     const code = this.#code;
     const start = code.length;
-    const kept = this.#write(edit);
+    const copy = this.#write(edit);
+    // Code that stands for several instructions is no copy of one of them, whatever it holds.
+    const kept = edit.absorbs?.length ? REPLACED : copy;
     const firstEncoding = this.#encodings.length;
     const problem = this.#check(site.index, start, kept);
     if (problem === undefined) {

@@ -29,6 +29,7 @@ import { askPass, type Edit, type Objection, type Outcome } from "./outcomes.ts"
 import { type FunctionPlan, functionPlans, type Plan } from "./plan.ts";
 import { Resources } from "./resources.ts";
 import type { Warning } from "./result.ts";
+import { type RecordedSequence, sequenceOf, withRemovals } from "./sequences.ts";
 import { sitesByFunction } from "./sites.ts";
 import { type Borrow, keepingVectorModes } from "./vector_modes.ts";
 
@@ -40,6 +41,7 @@ export interface PassRecord {
   /** Those at which it replaced an instruction. */
   readonly replaced: Set<number>;
   readonly loans: Map<number, readonly Loan[]>;
+  readonly sequences: RecordedSequence[];
 }
 
 /** Gives the outcomes for one function. Each is asked only when the loans of those before it have been taken. */
@@ -130,13 +132,13 @@ export class Pipeline {
   /** Runs the rounds of a pass, each on the program that the last one left. */
   #record(pass: NamedPass, rounds: readonly ((program: Program) => Batch[])[]): void {
     const input = this.program;
-    const record: PassRecord = { pass, origins: [], replaced: new Set(), loans: new Map() };
+    const record: PassRecord = { pass, origins: [], replaced: new Set(), loans: new Map(), sequences: [] };
     const inherited = BUILT_IN_PASSES.includes(pass) ? this.records.map(isUsers) : [];
     for (const round of rounds) {
       const { program } = this;
       let editor: Editor | undefined;
       for (const batch of round(program)) {
-        const edits = this.#editsOf(pass, batch());
+        const edits = this.#editsOf(pass, withRemovals(batch()));
         if (edits.length > 0) this.#take(edits, editor ??= new Editor(program, this.decoded.additions), record);
       }
       this.program = editor?.finish(this.records.length, (earlier) => inherited[earlier]) ?? program;
@@ -183,6 +185,8 @@ export class Pipeline {
       const origin = this.program.originOf(edit.site.index);
       if (origins.at(-1) !== origin) origins.push(origin);
       if (edit.replace !== undefined) record.replaced.add(origin);
+      const sequence = sequenceOf(edit);
+      if (sequence !== undefined) record.sequences.push(sequence);
       const borrowed = kept.kind === "edit" ? kept.borrowed : undefined;
       if (borrowed === undefined || borrowed.length === 0) continue;
       loans.set(origin, loans.get(origin)?.concat(borrowed) ?? borrowed);
@@ -272,6 +276,8 @@ function merge(first: Edit, second: Edit): Edit | Objection {
     before: [first.before ?? [], second.before ?? []],
     replace: first.replace ?? second.replace,
     after: [first.after ?? [], second.after ?? []],
+    absorbs: first.absorbs ?? second.absorbs,
+    dead: first.dead ?? second.dead,
     borrowed: first.borrowed?.length ? first.borrowed : second.borrowed,
     targets: first.targets && second.targets
       ? { ...first.targets, ...second.targets }

@@ -18,6 +18,7 @@ import { NamedRegisters } from "./registers/named.ts";
 import { checkReleases } from "./registers/released.ts";
 import { checkResources } from "./resources/check.ts";
 import { claimsErrataMended } from "./resources/image.ts";
+import { checkSequences } from "./sequences/check.ts";
 import { checkSites } from "./sites/check.ts";
 import type { ReportErratum, Violation } from "./violation.ts";
 
@@ -72,6 +73,7 @@ export function verifyRewrite(oldBytes: Uint8Array, newBytes: Uint8Array, option
     checkSites(graph, passes, obligations);
     noteFarJumps(graph, obligations);
     checkRegisters(graph, named, obligations);
+    checkSequences(graph, passes, named, obligations);
     checkReleases(graph);
     checkResources(graph, named, obligations, kernels);
 

@@ -24,6 +24,7 @@ import { ScalarReads } from "../registers/scalar_reads.ts";
 import { VectorUses } from "../registers/vector_uses.ts";
 import { fillMatrixInputs } from "./matrix_inputs.ts";
 import { type Fill, Machine, StatePool } from "./machine.ts";
+import { inTheirBanks, runMembers } from "./sequences.ts";
 import type { Step } from "./steps.ts";
 import type { Outcome } from "./types.ts";
 
@@ -76,20 +77,27 @@ export class StepRunner {
     const { listing } = this.#graph;
     const { isa, rules, old, code } = listing;
     const random = Random.of(this.#pool.seed, old.address(step.source), state);
-    const id = step.runsSource ? listing.sourceId(step.source) : 0;
-    const needsAllLanes = id !== 0 && rules.needsAllLanes(id);
+    const sources = step.members?.map(({ source }) => source) ?? (step.runsSource ? [step.source] : []);
+    const needsAllLanes = sources.some((source) => rules.needsAllLanes(listing.sourceId(source)));
     const agprBase = agprBaseIn(this.#graph, this.#graph.blockOf(step.start));
     const before = new Machine(this.#programs.old, random.word(), agprBase);
     before.randomise(this.#pool, fill, this.#graph.modeAt(step.start), state === 0 || needsAllLanes, random);
     // The states count through the modes that may be on.
     const vectorModes = vectorModesAt(this.#graph, step.start) & state;
     if (vectorModes !== 0) before.turnOn(rules.modeBits!(vectorModes));
-    if (isa.traits[id] & Trait.Matrix) fillMatrixInputs(before.wave, isa.opcode(id), old.words, step.source, random);
+    const fillInputs = (source: number): void => {
+      const id = listing.sourceId(source);
+      if (isa.traits[id] & Trait.Matrix) fillMatrixInputs(before.wave, isa.opcode(id), old.words, source, random);
+    };
+    if (step.members === undefined) sources.forEach(fillInputs);
+    else inTheirBanks(before.wave, step.members, fillInputs);
     if (this.#stackSpills.size > 0) before.wave.sgprs[STACK_POINTER] &= 0x3ff0;
     const after = before.twin(this.#programs.rewritten);
 
     before.wave.pc = old.address(step.source);
-    const oldFault = step.runsSource ? before.wave.step() : undefined;
+    const oldFault = step.members === undefined
+      ? step.runsSource ? before.wave.step() : undefined
+      : runMembers(before.wave, listing, step.source, step.members);
     if (oldFault !== undefined) {
       return { kind: "not-run", reason: `the source stops: ${oldFault.kind}: ${oldFault.reason}` };
     }

@@ -11,6 +11,7 @@ import { SpanKind } from "../../object/address_map.ts";
 import type { PassRules } from "../passes.ts";
 import type { Graph } from "../program/graph.ts";
 import { BESIDE, Mark, REPLACED, Site } from "../program/listing.ts";
+import { type OldInstruction, sequencesOf } from "../sequences/claims.ts";
 
 export interface Step {
   readonly subject: "site" | "route";
@@ -21,12 +22,15 @@ export interface Step {
   readonly length: number | undefined;
   /** Whether the source instruction runs. */
   readonly runsSource: boolean;
+  /** If the site has a part in a sequence, the instructions that run in place of its source: all of them, or none. */
+  readonly members?: readonly OldInstruction[];
   readonly passes: readonly PassRules[];
   /** The position of a kept instruction whose constant is part of an address, and so changed; else 0. */
   readonly readdressed: number;
 }
 
-export function* sitesOf({ listing }: Graph, rules: readonly PassRules[]): Generator<Step> {
+export function* sitesOf(graph: Graph, rules: readonly PassRules[]): Generator<Step> {
+  const { listing } = graph;
   const { sites, pieces, isa, ids, code, old } = listing;
   for (let site = 0; site < sites.count; site++) {
     const [start, end, source, kept] = [Site.Start, Site.End, Site.Source, Site.Kept].map((key) =>
@@ -49,12 +53,14 @@ export function* sitesOf({ listing }: Graph, rules: readonly PassRules[]): Gener
     }
     const isChanged = kept !== REPLACED && kept !== BESIDE &&
       code.words.subarray(kept, listing.next(kept)).some((word, index) => word !== old.words[source + index]);
+    const sequence = sequencesOf(graph).at(start);
     yield {
       subject: "site",
       start,
       source,
       length,
       runsSource,
+      members: sequence === null ? [] : sequence?.members,
       passes: [...passes],
       readdressed: isChanged ? kept : 0,
     };

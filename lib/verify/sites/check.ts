@@ -18,6 +18,8 @@ import { type Obligations, registerName, Resource } from "../program/obligations
 import { sourceCode } from "../program/operands.ts";
 import { Drain, VectorMode } from "../program/rules.ts";
 import { modesActingOn } from "../program/vector_modes.ts";
+import { prepareSequence } from "../sequences/check.ts";
+import { sequencesOf } from "../sequences/claims.ts";
 import { COPIES, finishSpills, runCopy } from "./copies.ts";
 import { Repeats } from "./repeats.ts";
 import { checkReplacement, findRepeat, prepareReplacement } from "./replacement.ts";
@@ -38,9 +40,11 @@ export function checkSites(graph: Graph, passes: readonly PassRules[], obligatio
     run.source = sites.get(site, Site.Source);
     checkSite(run, sites.get(site, Site.End), sites.get(site, Site.Kept), sites.get(site, Site.Piece));
   };
+  const sequences = sequencesOf(graph);
   for (let site = 0; site < sites.count && !findings.isFull; site++) {
     const kept = sites.get(site, Site.Kept);
-    if (!addsOnlyTime(graph.listing, sites.get(site, Site.Start), sites.get(site, Site.End), kept)) {
+    if (sequences.at(sites.get(site, Site.Start)) !== undefined) check(site);
+    else if (!addsOnlyTime(graph.listing, sites.get(site, Site.Start), sites.get(site, Site.End), kept)) {
       repeats.prove(site, check);
     }
   }
@@ -49,10 +53,12 @@ export function checkSites(graph: Graph, passes: readonly PassRules[], obligatio
 function checkSite(run: SiteRun, end: number, kept: number, piece: number): void {
   const listing = run.listing;
   const { pieces, ids, isa } = listing;
-  if (kept === REPLACED) kept = findRepeat(run, end, piece);
+  const sequence = sequencesOf(run.graph).at(run.start);
+  if (kept === REPLACED && sequence === undefined) kept = findRepeat(run, end, piece);
   if (addsOnlyTime(listing, run.start, end, kept)) return;
   run.reset();
-  if (kept === REPLACED && !prepareReplacement(run, end, piece)) return;
+  if (sequence !== undefined) prepareSequence(run, sequence);
+  else if (kept === REPLACED && !prepareReplacement(run, end, piece)) return;
   let last = run.start;
   for (let at = run.start; at < end; at = listing.next(at)) {
     while (at >= pieces.end(piece)) piece++;

@@ -1,0 +1,130 @@
+/**
+ * Holds the replacement of a sequence to the sequence's registers. Nothing may read a result that it leaves out, or a
+ * register that its pass calls dead. Nor may it count on a value that only the sequence would have made.
+ *
+ * @module
+ */
+
+import { Role } from "../../isa/roles.ts";
+import { Trait } from "../../isa/types.ts";
+import { hex } from "../../support/text.ts";
+import { declares, FIRST_VGPR, type PassRules } from "../passes.ts";
+import { modeAfter, UNKNOWN_BANK } from "../program/banks.ts";
+import { Fact } from "../program/encodings.ts";
+import type { Graph } from "../program/graph.ts";
+import { Site } from "../program/listing.ts";
+import { type Obligations, registerName } from "../program/obligations.ts";
+import type { NamedRegisters } from "../registers/named.ts";
+import { ScalarReads } from "../registers/scalar_reads.ts";
+import { VectorUses } from "../registers/vector_uses.ts";
+import { Operands } from "../sites/operands.ts";
+import type { Sequence } from "./claims.ts";
+
+/** What a stretch of code does with registers. */
+interface Summary {
+  readonly written: Set<number>;
+  /** Those that it overwrites before any read. */
+  readonly killed: Set<number>;
+  /** Those that it reads before any write, and where. */
+  readonly inputs: Map<number, number>;
+  /** Whether it may write lanes that were off at its start, or change which are. */
+  reachesAllLanes: boolean;
+}
+
+export class ResultCheck {
+  readonly #operands = new Operands();
+  readonly #scalars: ScalarReads;
+  readonly #vectors: VectorUses;
+
+  constructor(
+    private readonly graph: Graph,
+    private readonly passes: readonly PassRules[],
+    named: NamedRegisters,
+    obligations: Obligations,
+  ) {
+    this.#scalars = new ScalarReads(graph, named, obligations.preserved);
+    this.#vectors = new VectorUses(graph, named, obligations);
+  }
+
+  check(sequence: Sequence): void {
+    const { listing } = this.graph;
+    const { sites, findings, code, isa, ids } = listing;
+    const { site, pass, members, dead, agprBase } = sequence;
+    const [start, end, source] = [Site.Start, Site.End, Site.Source].map((column) => sites.get(site, column));
+    const old = emptySummary();
+    for (const { encoding, mode } of members) this.#add(old, encoding, mode, agprBase, 0);
+    const replacement = this.#summarise(sequence, start, end);
+    const isDeclared = (register: number): boolean => declares(this.passes[pass], register, agprBase);
+
+    for (const [register, at] of replacement.inputs) {
+      if (at === 0 || !old.killed.has(register) || isDeclared(register)) continue;
+      const message = `${listing.name(at)} reads ${registerName(isa, register)}, which the sequence would have ` +
+        `written, and its replacement has not`;
+      findings.inCode({ kind: "bad-replacement" }, at, source, message);
+    }
+    if (ids[end] === 0) return;
+    const leftOut = [...old.written].filter((register) => !replacement.written.has(register) && !isDeclared(register));
+    for (const register of new Set([...dead, ...leftOut])) {
+      const name = registerName(isa, register);
+      if (register >= FIRST_VGPR + UNKNOWN_BANK) {
+        findings.inCode(
+          { kind: "bank-mode" },
+          start,
+          source,
+          `the sequence writes ${name}, and its replacement does not`,
+        );
+        continue;
+      }
+      const path = register < FIRST_VGPR
+        ? this.#scalars.find(register, end)
+        : this.#vectors.findRead(register - FIRST_VGPR, end, old.reachesAllLanes || replacement.reachesAllLanes);
+      if (path === undefined) continue;
+      const cause = dead.includes(register)
+        ? `the pass calls ${name} dead`
+        : `the sequence writes ${name}, its replacement does not`;
+      const reader = `${listing.name(path.at(-1)!)} at ${hex(code.address(path.at(-1)!))}`;
+      const fault = { kind: "clobber", register: name, path: [start, ...path].map((at) => code.address(at)) } as const;
+      findings.inCode(fault, start, source, `${cause}, and ${reader} can see it`);
+    }
+  }
+
+  /** The inputs of other passes' code at the site have the place 0. */
+  #summarise({ site, pass, agprBase }: Sequence, start: number, end: number): Summary {
+    const { listing } = this.graph;
+    const { pieces, sites, encodingAt } = listing;
+    const summary = emptySummary();
+    let mode = this.graph.modeAt(start);
+    for (let at = start, piece = sites.get(site, Site.Piece); at < end; at = listing.next(at)) {
+      while (at >= pieces.end(piece)) piece++;
+      this.#add(summary, encodingAt[at], mode, agprBase, pieces.pass(piece) === pass ? at : 0);
+      mode = modeAfter(listing, mode, at);
+    }
+    return summary;
+  }
+
+  #add(summary: Summary, encoding: number, mode: number, agprBase: number, at: number): void {
+    const { table, isa, encodings } = this.graph.listing;
+    const { written, killed, inputs } = summary;
+    const operands = this.#operands;
+    operands.load(table, encoding, mode, agprBase);
+    const writes = operands.writes.subarray(0, operands.writeCount);
+    const reads = [...operands.reads.subarray(0, operands.readCount)];
+    // The tables call a merge into part of a VGPR a read of it.
+    writes.forEach((register, index) => {
+      const merge = register >= FIRST_VGPR && operands.isPartial[index] ? reads.indexOf(register) : -1;
+      if (merge >= 0) reads.splice(merge, 1);
+    });
+    for (const register of reads) if (!written.has(register) && !inputs.get(register)) inputs.set(register, at);
+    writes.forEach((register, index) => {
+      if (!operands.isPartial[index] && !inputs.has(register)) killed.add(register);
+      written.add(register);
+    });
+    const id = table.ids[encoding];
+    summary.reachesAllLanes ||= (encodings.facts[encoding] & Fact.WritesExec) !== 0 ||
+      isa.roles[id] === Role.WriteLane || (isa.traits[id] & Trait.Matrix) !== 0;
+  }
+}
+
+function emptySummary(): Summary {
+  return { written: new Set(), killed: new Set(), inputs: new Map(), reachesAllLanes: false };
+}
