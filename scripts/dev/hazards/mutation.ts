@@ -131,10 +131,11 @@ export class Mutator {
     const fresh = after.filter((addition) => !known.includes(describe(mutant)(addition)));
     if (fresh.length === 0) return { verdict: Verdict.Unneeded, detail: "" };
     const missed = fresh.find((addition) => beyondCaution(mutant, addition).length > 0);
-    const isReported = ({ index, padding }: Addition): boolean =>
+    const isReported = (addition: Addition): boolean =>
       findHazards(decoded).some(({ address, mend }) =>
-        address === mutant.addressOf(index) && mend !== undefined && "before" in mend &&
-        Object.keys(excessOf(padding, paddingOf(mend.before.split("\n")))).length === 0
+        address === mutant.addressOf(addition.index) && mend !== undefined && "before" in mend &&
+        !beyondCaution(mutant, addition)
+          .some((name) => name in excessOf(addition.padding, paddingOf(mend.before.split("\n"))))
       );
     if (missed !== undefined && isReported(missed)) return { verdict: Verdict.Covered, detail: "" };
     return { verdict: missed ? Verdict.Missed : Verdict.Needless, detail: describe(mutant)(missed ?? fresh[0]) };
