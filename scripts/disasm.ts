@@ -25,7 +25,8 @@ export function command(): CommandUnknownOpts {
   return new Command("disasm")
     .description(
       "List GPU code in LLVM's syntax, with labels and addresses. A VGPR outside " +
-        "bank 0 is followed by its full number. In a rewritten object, each line says where it came from.",
+        "bank 0 is followed by its full number. In a rewritten object, each line says where it came from. " +
+        "hotswap patch applies edits to the listing.",
     )
     .argument("<in>", "a code object, a container, or -")
     .option("--kernel <name>", "only this kernel and what it calls, or only this device function")
@@ -54,11 +55,11 @@ async function disassemble(path: string, options: Options): Promise<void> {
 }
 
 async function list(found: FoundObject, { kernel, json }: Options): Promise<void> {
-  const { target, symbols, code } = await disasm(found, { kernel });
+  const { target, identity, symbols, code } = await disasm(found, { kernel });
   const { path, member, processor } = found;
   // The listing of a large object is too long to hold, so its JSON is written in pieces.
   if (json) write(`${printableJson(JSON.stringify({ path, member, processor })).slice(0, -1)},"code":[`);
-  else print(printable(`; ${placeName(found)}: ${target}`));
+  else print(`${printable(`; ${placeName(found)}: ${target}`)}\n${identity}`);
   let [entries, stops] = [0, 0];
   for (const entry of code) {
     if (isOutputClosed()) return;

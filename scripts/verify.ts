@@ -93,10 +93,11 @@ function show(check: Check, json: boolean | undefined): void {
 }
 
 /** A plain `passed` means that everything was compared, and nothing was left. */
-function headline({ status, errataLeft, isFix, execution }: Audit): string {
+function headline({ status, errataLeft, isFix, isPatch, execution }: Audit): string {
   if (status !== "passed") return status;
+  const cause = isFix ? "check --fix leaves" : isPatch ? "patch leaves" : "skipped passes leave";
   const caveats = [
-    errataLeft && `it is not fit for A0, as ${isFix ? "check --fix leaves" : "skipped passes leave"} errata`,
+    errataLeft && `it is not fit for A0, as ${cause} errata`,
     execution === undefined ? "no values were compared" : describeUncompared(execution),
   ].filter((caveat) => caveat);
   return caveats.length === 0 ? status : `passed, but ${caveats.join(", and ")}`;

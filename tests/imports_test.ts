@@ -11,7 +11,7 @@ const ROOT = fileURLToPath(new URL("..", import.meta.url));
 const ROWS = [
   ["scripts"],
   ["mod.ts", "lib/toolkit"],
-  ["lib/batch", "lib/bisect", "lib/comgr", "lib/hook"],
+  ["lib/batch", "lib/bisect", "lib/comgr", "lib/hook", "lib/patch"],
   ["lib/explain", "lib/transpile"],
   ["lib/recipe", "lib/report"],
   ["lib/rewrite"],
@@ -23,7 +23,7 @@ const ROWS = [
   ["lib/isa", "lib/object"],
   ["lib/support"],
 ];
-const GENERIC = /^lib\/(analysis|hazard|layout|rewrite|recipe)\//;
+const GENERIC = /^lib\/(analysis|hazard|layout|rewrite|recipe|patch)\//;
 const FAMILY_FOLDER = /\/(gfx\d+|rdna\d|cdna)\//;
 const PROCESSOR_OR_MNEMONIC = /gfx\d\w*|\b(?:s|v|ds|buffer|global|flat|scratch|tensor|cluster)_[a-z]\w*/g;
 
@@ -98,7 +98,7 @@ const RULES = {
     faults: circlesIn,
     broken: { "lib/isa/types.ts": 'import type {\n  A,\n} from "./print.ts";' },
   },
-  "analysis, hazard, layout, rewrite and recipe name no mnemonic or processor": {
+  "analysis, hazard, layout, rewrite, recipe and patch name no mnemonic or processor": {
     faults: (sources) =>
       Object.entries(sources).filter(([path]) => GENERIC.test(path)).flatMap(([path, text]) =>
         (withoutComments(text).match(PROCESSOR_OR_MNEMONIC) ?? []).map((name) => `${path} names ${name}`)

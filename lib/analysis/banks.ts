@@ -15,7 +15,7 @@ import type { Modes, Target } from "../target/target.ts";
 import { BlockFlag, NO_BLOCK } from "./graph.ts";
 import type { Program } from "./program.ts";
 
-const UNKNOWN = 0xff00;
+export const UNKNOWN_MODE = 0xff00;
 /** No path has arrived yet; or, of a block, that it leaves the mode alone. */
 const NONE = -1;
 
@@ -36,7 +36,8 @@ export function physicalVgpr(effect: number, mode: number, agprBase: number = BA
   return bank === undefined ? undefined : bank * BANK_SIZE + effectFirst(effect);
 }
 
-function join(a: number, b: number): number {
+/** The mode where two paths meet. */
+export function joinModes(a: number, b: number): number {
   if (a === NONE) return b;
   const differing = (a ^ b) & 0xff;
   const unknown = ((differing | differing >> 1) & 0x55) * 3 | (a | b) >> 8;
@@ -48,7 +49,7 @@ function modeAfter({ ids, at, isa: { roles }, space: { words } }: Program, rules
   const role = roles[ids[index]];
   if (!rules.areSetBy(role, words[at[index]])) return NONE;
   const previousRole = index > 0 ? roles[ids[index - 1]] : Role.None;
-  return rules.after(role, words, at[index], previousRole, index > 0 ? words[at[index - 1]] : 0) ?? UNKNOWN;
+  return rules.after(role, words, at[index], previousRole, index > 0 ? words[at[index - 1]] : 0) ?? UNKNOWN_MODE;
 }
 
 /** By opcode id, 1 if it may set the banks. */
@@ -85,8 +86,8 @@ function modesAtBlockEntry({ graph }: Program, left: Int32Array): Int32Array {
   const afterTransfer: number[] = [];
   const pending: number[] = [];
   const arrive = (block: number, mode: number): void => {
-    if (block === NO_BLOCK || join(entering[block], mode) === entering[block]) return;
-    entering[block] = join(entering[block], mode);
+    if (block === NO_BLOCK || joinModes(entering[block], mode) === entering[block]) return;
+    entering[block] = joinModes(entering[block], mode);
     pending.push(block);
   };
   for (let block = graph.blockCount - 1; block >= 0; block--) {
@@ -102,8 +103,8 @@ function modesAtBlockEntry({ graph }: Program, left: Int32Array): Int32Array {
     const block = pending.pop()!;
     const mode = left[block] === NONE ? entering[block] : left[block];
     if (graph.flags[block] & (BlockFlag.Calls | BlockFlag.Returns)) {
-      if (join(transferMode, mode) === transferMode) continue;
-      transferMode = join(transferMode, mode);
+      if (joinModes(transferMode, mode) === transferMode) continue;
+      transferMode = joinModes(transferMode, mode);
       for (const successor of afterTransfer) arrive(successor, transferMode);
     } else {
       arrive(graph.taken[block], mode);
@@ -125,7 +126,7 @@ function findModes(program: Program): Uint16Array {
   const [left, inherited] = modesWithinBlocks(program, program.target.modes, modes);
   const entering = modesAtBlockEntry(program, left);
   for (let block = 0; block < entering.length; block++) {
-    const mode = entering[block] === NONE ? UNKNOWN : entering[block];
+    const mode = entering[block] === NONE ? UNKNOWN_MODE : entering[block];
     for (let index = program.blockStarts[block], end = index + inherited[block]; index < end; index++) {
       modes[index] = mode;
     }

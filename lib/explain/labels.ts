@@ -1,5 +1,5 @@
 /**
- * Names for addresses, as an assembler takes them.
+ * Names for addresses and objects, as an assembler takes them.
  *
  * @module
  */
@@ -11,8 +11,17 @@ export type Symbols = ReadonlyMap<number, readonly string[]>;
 
 const PLAIN_NAME = /^[A-Za-z_.$][\w.$]*$/;
 
+export function quoted(text: string): string {
+  return `"${printable(text.replace(/["\\]/g, "\\$&"))}"`;
+}
+
 export function symbolText(name: string): string {
-  return PLAIN_NAME.test(name) ? name : `"${printable(name.replace(/["\\]/g, "\\$&"))}"`;
+  return PLAIN_NAME.test(name) ? name : quoted(name);
+}
+
+/** A directive and not a comment, so that it outlives an editor or a filter that drops those. */
+export function identityLine(hash: string, member?: string): string {
+  return `.ident ${quoted(`sha256:${hash}${member === undefined ? "" : ` ${member}`}`)}`;
 }
 
 /** A symbol, or a local label that spells the address. */

@@ -13,8 +13,9 @@ import { Flow } from "../isa/types.ts";
 import { type Provenance, provenanceOf } from "../object/provenance.ts";
 import type { CodeObject } from "../object/types.ts";
 import { stopRefusals } from "../rewrite/findings.ts";
+import { sha256 } from "../support/hash.ts";
 import { CodeView, type Line } from "./code_view.ts";
-import { labelAt, type Symbols, symbolText } from "./labels.ts";
+import { identityLine, labelAt, type Symbols, symbolText } from "./labels.ts";
 import { type Origin, originAt } from "./origins.ts";
 
 export type ListingEntry =
@@ -28,6 +29,8 @@ export type ListingEntry =
 export interface Listing {
   /** The object's ISA name, such as `amdgcn-amd-amdhsa--gfx1250`. */
   readonly target: string;
+  /** The line that a listing needs before its code, so that `patch` can tell which object it is of. */
+  readonly identity: string;
   readonly symbols: Symbols;
   /** In address order. A large object has millions of entries, so each is made when it is asked for. */
   readonly code: Iterable<ListingEntry>;
@@ -41,12 +44,21 @@ export interface ListingOptions {
 
 const NO_LABELS: readonly string[] = [];
 
-/** @throws {InputError} If there is no target for the object, or it has no such `kernel`. */
-export function listObject(object: CodeObject, kernel?: string): Listing {
+/**
+ * `member` is the object's path in its container.
+ *
+ * @throws {InputError} If there is no target for the object, or it has no such `kernel`.
+ */
+export async function listObject(object: CodeObject, kernel?: string, member?: string): Promise<Listing> {
   const view = new CodeView(object);
   if (kernel !== undefined) view.addressNamed(kernel);
   const options = { kernel, provenance: provenanceOf(object) };
-  return { target: object.target, symbols: view.symbols, code: { [Symbol.iterator]: () => listCode(view, options) } };
+  return {
+    target: object.target,
+    identity: identityLine(await sha256(object.bytes), member),
+    symbols: view.symbols,
+    code: { [Symbol.iterator]: () => listCode(view, options) },
+  };
 }
 
 /** The functions that a kernel may run, or the one that a device function's name stands for. */
@@ -71,7 +83,7 @@ export function* listCode(view: CodeView, { kernel, provenance }: ListingOptions
     ...[...chosen ?? []].map(({ blocks }) => view.ownerAt(firstAddress(view, blocks[0]))),
   ]);
   const stops = stopRefusals(view.decoded).filter((stop) => chosen === undefined || owned.has(stop.kernel)).reverse();
-  const targets = new Set([...graph.taken, ...graph.callees.values()]);
+  const labelsOf = blockLabels(view);
 
   let word = 0;
   /** The stops and gaps from `word` up to `end`. */
@@ -93,14 +105,23 @@ export function* listCode(view: CodeView, { kernel, provenance }: ListingOptions
     yield* between(program.at[first], chosen === undefined || (block > 0 && isChosen(block - 1)));
     for (let index = first; index <= last; index++) {
       const line = view.lineOf(index);
-      const names = index === first ? view.symbols.get(line.address)?.map(symbolText) ?? NO_LABELS : NO_LABELS;
-      const needsLabel = index === first && names.length === 0 && (targets.has(block) || graph.isEntry(block));
-      const labels = needsLabel ? [labelAt(view.symbols, line.address)] : names;
+      const labels = index === first ? labelsOf(block) : NO_LABELS;
       yield { kind: "instruction", ...line, labels, origin: provenance && originAt(provenance, line.address) };
     }
     word = program.at[last] + program.wordCount(last);
   }
   yield* between(space.sourceWords, chosen === undefined);
+}
+
+/** Makes a function that gives the labels at the start of a block, as a listing spells them. */
+export function blockLabels(view: CodeView): (block: number) => readonly string[] {
+  const { graph } = view.program;
+  const targets = new Set([...graph.taken, ...graph.callees.values()]);
+  return (block) => {
+    const address = firstAddress(view, block);
+    const needsLabel = targets.has(block) || graph.isEntry(block);
+    return view.symbols.get(address)?.map(symbolText) ?? (needsLabel ? [labelAt(view.symbols, address)] : NO_LABELS);
+  };
 }
 
 function firstAddress({ program }: CodeView, block: number): number {

@@ -56,6 +56,8 @@ export interface Plan {
   readonly targetsA0: boolean;
   /** The hazards of the input that are to be mended, as by `check --fix`. */
   readonly fixes?: RuleChoice;
+  /** Whether it applies a listing, and so leaves errata on purpose. */
+  readonly isPatch?: boolean;
   /** Another name for the processor of an object that is fit for A0. */
   readonly processor?: string;
   /** Asked at most once for each function, and only for those where it matters. */

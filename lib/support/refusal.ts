@@ -8,6 +8,7 @@ export type RefusalCode =
   | "undecodable-word"
   | "bad-control-flow"
   | "unknown-bank-mode"
+  | "wrong-bank"
   | "malformed-instruction"
   | "no-lowering"
   | "operand-overlap"

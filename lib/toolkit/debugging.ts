@@ -62,8 +62,8 @@ export function isRewritten(object: FileSource): boolean {
  */
 export async function disasm(source: FileSource, options: CodeChoice = {}): Promise<Listing> {
   checkOptions(options, ["kernel", "member"]);
-  const { bytes } = await objectIn(source, options.member);
-  return listObject(readCodeObject(bytes), options.kernel);
+  const { bytes, member } = await objectIn(source, options.member);
+  return await listObject(readCodeObject(bytes), options.kernel, member);
 }
 
 /**

@@ -22,11 +22,13 @@ export function exists(path: string): boolean {
 export interface OutputOptions extends Channels {
   /** The files that it is made from. Nobody may read it who may not read them all. Without this, only its owner may. */
   readonly sources?: readonly string[];
+  /** Whether a new file is to be executable. */
+  readonly isProgram?: boolean;
 }
 
 /** Writes a file whole or not at all, also through a symbolic link; or writes to a device, a pipe or `-`. */
 export function writeOutput(path: string, content: Content, options: OutputOptions = {}): void {
-  checkOptions(options, ["sources", "onWarning", "stdout"]);
-  const { sources, onWarning, stdout } = options;
-  write(path, content, { access: sources && accessFor(sources, path, onWarning), onWarning, stdout });
+  checkOptions(options, ["sources", "isProgram", "onWarning", "stdout"]);
+  const { sources, isProgram, onWarning, stdout } = options;
+  write(path, content, { access: sources && accessFor(sources, path, onWarning), isProgram, onWarning, stdout });
 }

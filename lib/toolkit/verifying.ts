@@ -9,6 +9,7 @@ import { identify, isContainer } from "../container/identify.ts";
 import { type Place, placeName } from "../container/place.ts";
 import { provenanceOf } from "../object/provenance.ts";
 import { readCodeObject } from "../object/read.ts";
+import { planOfPatched } from "../patch/plan.ts";
 import type { Audit } from "../rewrite/audit.ts";
 import { fixingPlan, type Plan } from "../rewrite/plan.ts";
 import { isSameBytes } from "../support/bytes.ts";
@@ -67,7 +68,7 @@ const EXECUTION_OPTIONS = ["seed", "states", "stepBudget", ...LAUNCH_OPTIONS] as
 
 /**
  * Checks a rewrite from the two objects or containers, statically and in the emulator. Give the options that it was made with, if
- * they skip a fix or have a pass that declares changes. With no such option, an output of `fix` is checked as one.
+ * they skip a fix or have a pass that declares changes. With no such option, an output of `fix` or `patch` is checked as one.
  *
  * ```ts
  * import { open, rewrite, verify } from "hotswap";
@@ -117,7 +118,7 @@ export async function* verifyEach(
   const plans = await loadPlans(planOptions);
   // How code was placed says nothing of what a rewrite was for.
   const { placement: _placement, farJump: _farJump, sgprPolicy: _sgprPolicy, ...purpose } = planOptions;
-  const mayBeFix = Object.values(purpose).every((value) => value === undefined);
+  const hasPurpose = Object.values(purpose).some((value) => value !== undefined);
   const { execute = true, seed, states, stepBudget, member, onNotice } = options;
   const needless = EXECUTION_OPTIONS.find((name) => !execute && options[name] !== undefined);
   if (needless !== undefined) throw new InputError(`The option ${needless} cannot go with execute: false`);
@@ -137,7 +138,7 @@ export async function* verifyEach(
       };
     }
   }
-  let isFixedFile: boolean | undefined;
+  let planOfFile: Promise<Plan | undefined> | undefined;
   let isLaunched = false;
   let hasChecked = false;
   const untouched = new Fit(plans);
@@ -153,9 +154,12 @@ export async function* verifyEach(
       const launch = launchFor(before, given);
       isLaunched ||= launch !== undefined;
       // A member that needed no fix is a copy, so only the others tell what made the file.
-      const isFix = mayBeFix &&
-        (isSameBytes(before.bytes, after.bytes) ? isFixedFile ??= await isFixOf(oldFile, newFile) : isFixed(after));
-      const plan = isFix ? FIXING_PLAN : plans.planFor({ path: before.path, member: before.member ?? oldFile.member });
+      const own = hasPurpose
+        ? undefined
+        : isSameBytes(before.bytes, after.bytes)
+        ? await (planOfFile ??= ownPlanOfFile(oldFile, newFile))
+        : ownPlanOf(after);
+      const plan = own ?? plans.planFor({ path: before.path, member: before.member ?? oldFile.member });
       const audit = await auditPair(before.bytes, after.bytes, plan, execute && { seed, states, stepBudget, launch });
       yield { kind: "object", ...place, audit, old: before, rewritten: after };
     } catch (error) {
@@ -172,25 +176,26 @@ export async function* verifyEach(
   }
 }
 
-function isFixed({ bytes }: FoundObject): boolean {
-  return provenanceOf(readCodeObject(bytes))?.recipe === FIXING_PLAN.name;
+/** The plan for an output of `check --fix` or `patch`, which have no recipe. */
+function ownPlanOf({ bytes }: FoundObject): Plan | undefined {
+  const provenance = provenanceOf(readCodeObject(bytes));
+  return provenance?.recipe === FIXING_PLAN.name ? FIXING_PLAN : provenance && planOfPatched(provenance);
 }
 
-/** Whether some objects have changed, and all of those by `check --fix`. */
-async function isFixOf(old: ReadFile, rewritten: ReadFile): Promise<boolean> {
-  let hasChanged = false;
+/** Such a plan, if some objects have changed, and all of those have one. */
+async function ownPlanOfFile(old: ReadFile, rewritten: ReadFile): Promise<Plan | undefined> {
+  let plan: Plan | undefined;
   try {
     for await (const [before, after] of findPairs(old, rewritten)) {
       if (isSameBytes(before.bytes, after.bytes)) continue;
-      if (!isFixed(after)) return false;
-      hasChanged = true;
+      if ((plan = ownPlanOf(after)) === undefined) return undefined;
     }
   } catch (error) {
     // It is reported when its object's turn comes.
-    if (error instanceof InputError) return false;
+    if (error instanceof InputError) return undefined;
     throw error;
   }
-  return hasChanged;
+  return plan;
 }
 
 /** In a container, a launch is for the objects that have its kernel. An unreadable source is named as the culprit. */

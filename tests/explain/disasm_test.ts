@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { createHash } from "node:crypto";
 import { contentsOf, readElfTables } from "../../lib/object/elf.ts";
 import { readCodeObject, sectionBytes } from "../../lib/object/read.ts";
 import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
@@ -29,6 +30,7 @@ far:
   assert.equal(
     squeezed(stdout),
     `; k.co: amdgcn-amd-amdhsa--gfx1250
+.ident "sha256:${createHash("sha256").update(object).digest("hex")}"
 
 k:
   s_cbranch_scc1 .L140c ; 0x1400

@@ -5,6 +5,7 @@
  */
 
 import { M0, SCC } from "../../isa/registers.ts";
+import { Role } from "../../isa/roles.ts";
 import { counted } from "../../support/text.ts";
 import type { PassRules } from "../passes.ts";
 import { modeAfterSource } from "../program/banks.ts";
@@ -55,10 +56,12 @@ export function prepareReplacement(run: SiteRun, end: number, piece: number): bo
   const opcode = isa.opcode(run.sourceId = table.ids[encoding]);
   const { name } = opcode;
   let hasUser = false;
+  let changesMode = false;
   let builtIn: PassRules | undefined;
   let isBuiltInWork = false;
   for (; piece < pieces.count && pieces.start(piece) < end; piece++) {
     const rules = run.passes[pieces.pass(piece)];
+    changesMode ||= rules.changesMode;
     if (rules.builtIn === undefined) hasUser = true;
     else if (
       rules.builtIn.replaces?.test(name) && (rules.builtIn.replacesOnly?.(opcode, old.words, run.source) ?? true)
@@ -83,7 +86,9 @@ export function prepareReplacement(run: SiteRun, end: number, piece: number): bo
   for (let index = 0; index < operands.writeCount; index++) {
     run.state.mark(operands.writes[index], Usage.SourceWrites);
   }
-  run.expectedMode = modeAfterSource(run.listing, run.mode, run.source, encoding);
+  // To take a switch of the banks out is as much a change of mode as to add one.
+  const isSwitchDeclared = changesMode && run.isReplacedByUser && opcode.role === Role.SetBanks;
+  if (!isSwitchDeclared) run.expectedMode = modeAfterSource(run.listing, run.mode, run.source, encoding);
   return true;
 }
 

@@ -1,0 +1,193 @@
+/**
+ * Matches a listing's lines with the object's instructions, by their text alone.
+ *
+ * Any match that keeps the order gives the code that was asked for. A better one leaves more instructions untouched.
+ * What no edit can move is matched first, and must be matched. Then, within the gaps that leaves, come labels and
+ * branches, and last all other lines.
+ *
+ * @module
+ */
+
+import { diffArrays } from "diff";
+import { Flow } from "../isa/types.ts";
+import { hex } from "../support/text.ts";
+import type { Edited } from "./edited.ts";
+import { type Complaint, excerpt, fail } from "./places.ts";
+import type { Source, SourceLabel } from "./source.ts";
+
+export interface Anchor {
+  readonly site: number;
+  readonly line: number;
+  /** Whether the line is the site's instruction. Otherwise it is where the site's code starts, as a label says. */
+  readonly isInstruction: boolean;
+  /** Whether it may not be given up. */
+  readonly isRequired: boolean;
+}
+
+/** A label or an instruction, on one side. */
+interface Item {
+  readonly key: string;
+  readonly position: number;
+  readonly isInstruction: boolean;
+}
+
+/** The positions between two anchors, each from its first to before its end. */
+interface Gap {
+  readonly sites: readonly [number, number];
+  readonly lines: readonly [number, number];
+}
+
+/** A diff takes time in the square of this. Beyond it, all the lines of a gap count as new. */
+const MOST_DIFFERENCES = 3000;
+
+/** The indexes of the pairs in a longest common subsequence. */
+function common(a: readonly string[], b: readonly string[]): [number, number][] {
+  if (a.length === b.length && a.every((key, n) => key === b[n])) return a.map((_, n) => [n, n]);
+  const shared = (own: readonly string[], other: ReadonlySet<string>): number[] =>
+    [...own.keys()].filter((n) => other.has(own[n]));
+  const [inA, inB] = [shared(a, new Set(b)), shared(b, new Set(a))];
+  const runs = diffArrays(inA.map((n) => a[n]), inB.map((n) => b[n]), { maxEditLength: MOST_DIFFERENCES }) ?? [];
+  const pairs: [number, number][] = [];
+  let [m, n] = [0, 0];
+  for (const { added, removed, count } of runs) {
+    if (added) n += count;
+    else if (removed) m += count;
+    else for (let left = count; left > 0; left--) pairs.push([inA[m++], inB[n++]]);
+  }
+  return pairs;
+}
+
+function matched(old: readonly Item[], now: readonly Item[], isRequired: boolean): Anchor[] {
+  return common(old.map(({ key }) => key), now.map(({ key }) => key)).map(([m, n]) => (
+    { site: old[m].position, line: now[n].position, isInstruction: old[m].isInstruction, isRequired }
+  ));
+}
+
+function instructionsIn([first, end]: readonly [number, number], keyAt: (at: number) => string | false): Item[] {
+  const items: Item[] = [];
+  for (let position = first; position < end; position++) {
+    const key = keyAt(position);
+    if (key !== false) items.push({ key, position, isInstruction: true });
+  }
+  return items;
+}
+
+/** Adds anchors within each gap. */
+function refined(anchors: readonly Anchor[], within: (gap: Gap) => Anchor[]): Anchor[] {
+  return anchors.flatMap((to, n) => {
+    if (n === 0) return to;
+    const { site, line, isInstruction } = anchors[n - 1];
+    const skip = Number(isInstruction);
+    return site + skip >= to.site
+      ? to
+      : [...within({ sites: [site + skip, to.site], lines: [line + skip, to.line] }), to];
+  });
+}
+
+/**
+ * The anchors that must be there, from one before all the code to one after it.
+ *
+ * @throws {InputError} If the label of a kernel, a function or a long jump is missing or out of order.
+ */
+export function requiredAnchors(source: Source, edited: Edited): { anchors: Anchor[]; complaints: Complaint[] } {
+  const complaints: Complaint[] = [];
+  const withFixed = refined(pinnedLabels(source, edited), ({ sites, lines }) => {
+    const [old, now] = ([[source, sites], [edited, lines]] as const).map(([{ operations }, range]) =>
+      instructionsIn(range, (at) => source.isFixed(operations[at]) && operations[at].key)
+    );
+    const found = matched(old, now, true);
+    const [keptSites, keptLines] = [new Set(found.map(({ site }) => site)), new Set(found.map(({ line }) => line))];
+    const added = now.find(({ position }) => !keptLines.has(position));
+    const lost = old.find(({ position }) => !keptSites.has(position));
+    if (added !== undefined) complaints.push(addsFixed(added.position, lost?.position ?? sites[0]));
+    else if (lost !== undefined) complaints.push(lacks(source, edited, lost.position, { sites, lines }));
+    return found;
+  });
+  const anchors = refined(withFixed, (gap) => {
+    const found: Anchor[] = [];
+    for (let [site, line] = [gap.sites[0], gap.lines[0]]; site < gap.sites[1] && complaints.length === 0; site++) {
+      if (!source.formsAddress(site)) continue;
+      while (line < gap.lines[1] && edited.operations[line].key !== source.operations[site].key) line++;
+      if (line === gap.lines[1]) complaints.push(lacks(source, edited, site, gap));
+      else found.push({ site, line: line++, isInstruction: true, isRequired: true });
+    }
+    return found;
+  });
+  return { anchors, complaints };
+}
+
+function pinnedLabels(source: Source, edited: Edited): Anchor[] {
+  const anchors: Anchor[] = [{ site: 0, line: 0, isInstruction: false, isRequired: true }];
+  let previous: SourceLabel | undefined;
+  for (const label of source.labels) {
+    const { name, site, isPinned } = label;
+    // Trampolines put pieces of one function among those of others.
+    if (!isPinned && (site === 0 || source.functionOf(site) === source.functionOf(site - 1))) continue;
+    const last = anchors.at(-1)!;
+    const found = edited.labels.get(name) ??
+      fail(edited.place(last.line), `the label ${excerpt(name)} is missing after this line; it cannot be removed`);
+    if (site === last.site ? found.position !== last.line : found.position < last.line) {
+      const after = previous === undefined ? "before all code" : site === last.site ? "beside" : "after";
+      fail(found, `the label ${excerpt(name)} must stay ${after} ${excerpt(previous?.name ?? "")}`.trimEnd());
+    }
+    if (site > last.site) anchors.push({ site, line: found.position, isInstruction: false, isRequired: true });
+    previous = label;
+  }
+  return [...anchors, { site: source.length, line: edited.length, isInstruction: false, isRequired: true }];
+}
+
+const FIXED_ADVICE = "Leave calls, returns, traps and what forms an address from the PC as disasm listed them, and " +
+  "edit around them.";
+
+function addsFixed(line: number, site: number): Complaint {
+  const reason = "an instruction that reads the PC or leaves the function cannot be added, changed or reordered";
+  return { code: "unsupported-edit", line, site, reason, advice: FIXED_ADVICE };
+}
+
+/** It is placed where the two first differ, going back from the instruction that is missing. */
+function lacks(source: Source, edited: Edited, site: number, { sites, lines }: Gap): Complaint {
+  const keys = ({ operations }: Source | Edited, first: number, end: number): string[] =>
+    operations.slice(first, end).map(({ key }) => key);
+  const last = common(keys(source, ...sites), keys(edited, ...lines)).findLast(([m]) => sites[0] + m < site);
+  const quoted = `${source.instruction(site).text()} at ${hex(source.address(site))}`;
+  return {
+    code: "unsupported-edit",
+    line: lines[0] + (last === undefined ? 0 : last[1] + 1),
+    site,
+    reason: `${quoted} is part of an address, a call or a return, so it cannot be changed, moved or removed`,
+    advice: FIXED_ADVICE,
+  };
+}
+
+/** Adds the labels and instructions that are unchanged. Instructions are the same only if their `keys` are. */
+export function withOptionalAnchors(
+  required: readonly Anchor[],
+  source: Source,
+  edited: Edited,
+  keys: { readonly old: readonly string[]; readonly now: readonly string[] },
+): Anchor[] {
+  const labelsBySite = Map.groupBy(source.labels, ({ site }) => site);
+  const anchored = new Set(required.flatMap(({ site, isInstruction }) => isInstruction ? [] : site));
+  const withLabels = refined(required, ({ sites, lines }) => {
+    const [old, now]: Item[][] = [[], []];
+    for (let site = sites[0]; site <= sites[1]; site++) {
+      const name = anchored.has(site) ? undefined : labelsBySite.get(site)?.[0].name;
+      const line = name === undefined ? -1 : edited.labels.get(name)?.position ?? -1;
+      if (line < lines[0] || line > lines[1]) continue;
+      old.push({ key: name!, position: site, isInstruction: false });
+      now.push({ key: name!, position: line, isInstruction: false });
+    }
+    return matched(old, now.sort((a, b) => a.position - b.position), false);
+  });
+  const withBranches = refined(withLabels, ({ sites, lines }) => {
+    const old = instructionsIn(sites, (site) => source.operations[site].flow !== Flow.Next && keys.old[site]);
+    const now = instructionsIn(lines, (line) => edited.operations[line].flow !== Flow.Next && keys.now[line]);
+    // Where one was added or removed, only the lines around them can tell which.
+    return old.length === now.length && old.every(({ key }, n) => key === now[n].key) ? matched(old, now, false) : [];
+  });
+  return refined(
+    withBranches,
+    ({ sites, lines }) =>
+      matched(instructionsIn(sites, (at) => keys.old[at]), instructionsIn(lines, (at) => keys.now[at]), false),
+  );
+}

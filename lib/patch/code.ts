@@ -1,0 +1,36 @@
+/**
+ * The form that an object's code and a listing's share, so that they can be compared.
+ *
+ * @module
+ */
+
+import { Flow } from "../isa/types.ts";
+
+/** An instruction, wherever it stands. */
+export interface Operation {
+  /** Equal for all spellings of it. A branch's leaves out the target. */
+  readonly key: string;
+  readonly words: Uint32Array;
+  /** Its number in the program's table. */
+  readonly encoding: number;
+  readonly role: number;
+  readonly flow: number;
+}
+
+export const NOWHERE = -1;
+
+/** Instructions in order. A position in the object's code is called a site, and one in the listing's a line. */
+export interface Code {
+  readonly operations: readonly Operation[];
+  /** By position, where a branch or a long jump leads, or `NOWHERE`. */
+  readonly targets: Int32Array;
+}
+
+export function isBranch(flow: number): boolean {
+  return flow === Flow.Branch || flow === Flow.ConditionalBranch;
+}
+
+/** Text without what an assembler ignores. */
+export function keyOf(text: string): string {
+  return text.toLowerCase().replace(/\s+/g, " ").replaceAll(" ,", ",");
+}

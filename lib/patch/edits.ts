@@ -1,0 +1,69 @@
+/**
+ * Turns a revision into a pass's edits.
+ *
+ * @module
+ */
+
+import type { Instruction } from "../analysis/instruction.ts";
+import { printInstruction } from "../isa/print.ts";
+import type { Code, Edit } from "../passes/pass.ts";
+import { isBranch } from "./code.ts";
+import { NOT_KEPT } from "./groups.ts";
+import { NamedRegisters } from "./registers.ts";
+import { type Revision, runsOn, siteOf } from "./revision.ts";
+
+export interface FunctionEdits {
+  readonly edits: readonly Edit<Instruction>[];
+  /** All that their code names, as under a pass's `changes`. */
+  readonly registers: readonly string[];
+}
+
+/** By the index of a function. */
+export function editsOf(revision: Revision): Map<number, FunctionEdits> {
+  const { source, edited, banks, starts, kept, changedSites } = revision;
+  const { program } = source;
+  const byFunction = Map.groupBy(changedSites, (site) => source.functionOf(site));
+  return new Map(Array.from(byFunction, ([code, sites]) => {
+    const [before, added] = [new NamedRegisters(program), new NamedRegisters(program)];
+    for (const block of program.graph.functions[code].blocks) {
+      const first = source.siteAt(program.addressOf(program.blockStarts[block]));
+      const end = first + program.blockStarts[block + 1] - program.blockStarts[block];
+      for (let site = first; site < end; site++) before.add(source.operations[site], banks.old.modes[site]);
+    }
+    for (const site of sites) {
+      for (let line = starts[site]; line < starts[site + 1]; line++) {
+        if (line !== kept[site]) added.add(edited.operations[line], banks.now.modes[line]);
+      }
+    }
+    const allocates = added.beyond(before);
+    return [code, { edits: sites.map((site) => ({ ...editAt(revision, site), allocates })), registers: added.names() }];
+  }));
+}
+
+function editAt(revision: Revision, site: number): Edit<Instruction> {
+  const { source, edited, lineage, starts, kept } = revision;
+  const { isa, target: { emit } } = source.program;
+  const [first, end] = [starts[site], starts[site + 1]];
+  const targets: Record<string, Instruction> = {};
+  const local = new Set<number>();
+  const branch = (words: Uint32Array, target: number): string => {
+    const label = `line_${target}`;
+    if (target > first && target < end) local.add(target);
+    else targets[label] = source.instruction(siteOf(revision, target));
+    return printInstruction(isa, words, 0, { label });
+  };
+  const lines: Code[] = [];
+  for (let line = first; line < end; line++) {
+    const { flow, words } = edited.operations[line];
+    lines.push(line === kept[site] ? [] : isBranch(flow) ? branch(words, edited.targets[line]) : lineage.wordsOf(line));
+  }
+  for (const line of local) lines[line - first] = [`line_${line}:`, lines[line - first]];
+  const instruction = source.instruction(site);
+  const isApart = source.address(site) + 4 * instruction.words().length !== source.address(site + 1);
+  if (runsOn(revision, site) && isApart) lines.push(branch(Uint32Array.of(emit.branch(0, 0)), end));
+
+  const edit = { kind: "edit", site: instruction, ...Object.keys(targets).length > 0 && { targets } } as const;
+  if (kept[site] === NOT_KEPT) return { ...edit, replace: lines };
+  const own = kept[site] - first;
+  return { ...edit, before: lines.slice(0, own + 1), after: lines.slice(own + 1) };
+}

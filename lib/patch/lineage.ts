@@ -1,0 +1,72 @@
+/**
+ * Which of the object's instructions each line is: the one that it is anchored to, one with the same text that is gone
+ * from elsewhere in its function, or else one with the same opcode.
+ *
+ * @module
+ */
+
+import type { Anchor } from "./anchors.ts";
+import type { Banks } from "./banks.ts";
+import type { Code } from "./code.ts";
+import type { Edited } from "./edited.ts";
+import type { Source } from "./source.ts";
+
+export const NEW = -1;
+
+/** Counts of instructions. */
+export interface LineCounts {
+  readonly added: number;
+  readonly removed: number;
+  readonly changed: number;
+  readonly moved: number;
+}
+
+export class Lineage {
+  /** By line, its site, or `NEW`. */
+  readonly origins: Int32Array;
+  readonly counts: LineCounts;
+
+  constructor(
+    private readonly source: Source,
+    private readonly edited: Edited,
+    banks: { readonly old: Banks; readonly now: Banks },
+    anchors: readonly Anchor[],
+    siteOf: (line: number) => number,
+  ) {
+    const origins = this.origins = new Int32Array(edited.length).fill(NEW);
+    const isTaken = new Uint8Array(source.length);
+    for (const { site, line, isInstruction } of anchors) if (isInstruction) [origins[line], isTaken[site]] = [site, 1];
+    let sites = [...isTaken.keys()].filter((site) => !isTaken[site]);
+    let lines = [...origins.keys()].filter((line) => origins[line] === NEW);
+
+    /** Pairs what is left in order, and gives the number of pairs. */
+    const pair = (old: (site: number) => unknown, now: (line: number) => unknown, mustBeEven: boolean): number => {
+      const gone = Map.groupBy(sites, (site) => `${source.functionOf(site)} ${old(site)}`);
+      for (const [key, own] of Map.groupBy(lines, (line) => `${source.functionOf(siteOf(line))} ${now(line)}`)) {
+        const candidates = gone.get(key) ?? [];
+        if (mustBeEven && candidates.length !== own.length) continue;
+        candidates.slice(0, own.length).forEach((site, n) => [origins[own[n]], isTaken[site]] = [site, 1]);
+      }
+      const before = lines.length;
+      [sites, lines] = [sites.filter((site) => !isTaken[site]), lines.filter((line) => origins[line] === NEW)];
+      return before - lines.length;
+    };
+    const { isa, table } = source.program;
+    const nameIn = ({ operations }: Code) => (at: number): string => isa.name(table.ids[operations[at].encoding]);
+    const moved = pair((site) => banks.old.keys[site], (line) => banks.now.keys[line], false);
+    const changed = pair((site) => source.operations[site].key, (line) => edited.operations[line].key, false) +
+      pair(nameIn(source), nameIn(edited), true);
+    this.counts = { added: lines.length, removed: sites.length, changed, moved };
+  }
+
+  /**
+   * Bits that an instruction ignores are not in its text. Where two instructions differ only in those, the address in a
+   * line's comment tells them apart.
+   */
+  wordsOf(line: number): Uint32Array {
+    const { source, edited } = this;
+    const { key, words } = edited.operations[line];
+    const candidates = [source.siteAt(edited.part.statements[line].address ?? -1), this.origins[line]];
+    return candidates.map((site) => source.operations[site]).find((old) => old?.key === key)?.words ?? words;
+  }
+}

@@ -1,0 +1,34 @@
+/**
+ * The plan that applies a listing's edits, and the one by which its output is checked without the listing.
+ *
+ * @module
+ */
+
+import { BANK_SIZE, SGPR_LIMIT, VGPR_LIMIT } from "../isa/registers.ts";
+import type { Choices } from "../layout/choices.ts";
+import type { Provenance } from "../object/provenance.ts";
+import type { NamedPass } from "../passes/pass.ts";
+import { type Plan, uniformPlan } from "../rewrite/plan.ts";
+
+const NAME = "patch";
+/** Not `waits`, so that the engine and the verifier hold a listing to those. */
+export const CHANGED_STATE: readonly string[] = ["scc", "exec", "m0", "mode", "memory", "flow"];
+const ALL_REGISTERS = ["vcc", `s[0:${SGPR_LIMIT - 1}]`, `v[0:${VGPR_LIMIT - 1}]`, `a[0:${BANK_SIZE - 1}]`];
+
+/** A pass may not run twice on one object, so a second patch is `patch-2`. */
+export function passName(earlier: Provenance | undefined): string {
+  let name = NAME;
+  for (let count = 2; earlier?.passes.includes(name); count++) name = `${NAME}-${count}`;
+  return name;
+}
+
+export function patchingPlan(pass: NamedPass, description: string, choices: Partial<Choices> = {}): Plan {
+  const plan = uniformPlan([pass], choices);
+  return { ...plan, name: NAME, description: `${plan.description} ${description}`, targetsA0: false, isPatch: true };
+}
+
+/** If the provenance is a patch's, a plan that lets that patch change whatever a listing can. */
+export function planOfPatched({ recipe, passes: [name] }: Provenance): Plan | undefined {
+  if (recipe !== NAME || name === undefined) return undefined;
+  return patchingPlan({ name, summary: "", changes: [...CHANGED_STATE, ...ALL_REGISTERS], plan: () => [] }, "");
+}
