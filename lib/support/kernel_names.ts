@@ -1,0 +1,61 @@
+/**
+ * How kernels and functions are named to people, and by them.
+ *
+ * @module
+ */
+
+// @ts-types="@types/picomatch"
+import picomatch from "picomatch";
+import { demangle, demangledForms } from "./demangle.ts";
+import { InputError } from "./errors.ts";
+import { counted, printable } from "./text.ts";
+
+const NAMES_SHOWN = 8;
+/** The most that the library takes, were every letter escaped. */
+const LONGEST_GLOB = 1 << 15;
+
+/**
+ * The names that a pattern picks, as every `--kernel` does. The pattern is a real name; or else a demangled one, which
+ * may lack its parameters, then its template arguments, then its namespaces; or else a glob for any of those.
+ *
+ * ```ts
+ * import { namesMatching } from "hotswap";
+ * import assert from "node:assert/strict";
+ *
+ * const names = ["_ZN2ck5scaleIfEEvPT_", "_ZN2ck5scaleIdEEvPT_", "copy"];
+ * assert.deepEqual(namesMatching("ck::scale<float>", names), [names[0]]);
+ * assert.deepEqual(namesMatching("sca*", names), [names[0], names[1]]);
+ * ```
+ */
+export function namesMatching(pattern: string, names: Iterable<string>): string[] {
+  const distinct = new Set(names);
+  if (distinct.has(pattern)) return [pattern];
+  const spellings = [...distinct].map((name) => [name, ...demangledForms(name)]);
+  const having = (test: (form: string) => boolean): string[] =>
+    spellings.filter((forms) => forms.some((form) => test(form))).map(([name]) => name);
+  const exact = having((form) => form === pattern);
+  if (exact.length > 0 || pattern === "" || pattern.length > LONGEST_GLOB) return exact;
+  // The library takes these for a regular expression's, and C++ names are full of them.
+  return having(picomatch(pattern.replace(/[()|+]/g, "\\$&"), { bash: true, dot: true, nonegate: true }));
+}
+
+/** The first few, demangled and fit to be shown. */
+export function listNames(names: readonly string[]): string {
+  const shown = names.slice(0, NAMES_SHOWN).map((name) => printable(demangle(name)));
+  return [...shown, ...names.length > NAMES_SHOWN ? ["..."] : []].join(", ");
+}
+
+/**
+ * For a launch, which is of one kernel. Undefined if the pattern picks none.
+ *
+ * @throws {InputError} If it picks several.
+ */
+export function kernelMatching<Kernel extends { readonly name: string }>(
+  pattern: string,
+  kernels: readonly Kernel[],
+): Kernel | undefined {
+  const names = namesMatching(pattern, kernels.map(({ name }) => name));
+  if (names.length <= 1) return kernels.find(({ name }) => name === names[0]);
+  const found = `${printable(pattern)} matches ${counted(names.length, "kernel")}`;
+  throw new InputError(`A launch is of one kernel, but ${found}: ${listNames(names)}`);
+}

@@ -1,0 +1,40 @@
+import assert from "node:assert/strict";
+import { kernelMatching } from "../../lib/support/kernel_names.ts";
+import { InputError, namesMatching } from "../../mod.ts";
+
+const [FLOAT, POINTERS, DOUBLE] = ["_ZN2ck5scaleIfEEvPT_", "_ZN2ck5scaleIfEEvPPT_", "_ZN2ck5scaleIdEEvPT_"];
+const NAMES = [FLOAT, POINTERS, DOUBLE, "copy", "copy_2d", "odd*", "odd/one", "_Z4copyv"];
+
+Deno.test("a pattern is a real name, or else a demangled one, or else a glob", () => {
+  const cases = {
+    "copy": ["copy"],
+    "odd*": ["odd*"],
+    [DOUBLE]: [DOUBLE],
+    "void ck::scale<float>(float*)": [FLOAT],
+    "ck::scale<float>": [FLOAT, POINTERS],
+    "scale": [FLOAT, POINTERS, DOUBLE],
+    "copy()": ["_Z4copyv"],
+    "cop*": ["copy", "copy_2d", "_Z4copyv"],
+    "o*": ["odd*", "odd/one"],
+    "*(double*)": [DOUBLE],
+    "copy_[1-3]?": ["copy_2d"],
+    "{copy_2d,ck::*<d*>}": [DOUBLE, "copy_2d"],
+    "*": NAMES,
+    "cop": [],
+    "!copy": [],
+    "copy|scale": [],
+    "(": [],
+    "[": [],
+    "": [],
+    ["*".repeat(70000)]: [],
+  };
+  for (const [pattern, names] of Object.entries(cases)) assert.deepEqual(namesMatching(pattern, NAMES), names, pattern);
+});
+
+Deno.test("a launch's pattern must pick one kernel", () => {
+  const kernels = NAMES.map((name) => ({ name }));
+  assert.equal(kernelMatching("*double*", kernels), kernels[2]);
+  assert.equal(kernelMatching("none", kernels), undefined);
+  assert.throws(() => kernelMatching("scale", kernels), InputError);
+  assert.throws(() => kernelMatching("scale", kernels), /matches 3 kernels: void ck::scale<float>\(float\*\), /);
+});
