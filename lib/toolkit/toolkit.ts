@@ -17,6 +17,7 @@ export * from "./files.ts";
 export * from "./finding.ts";
 export * from "./inspecting.ts";
 export * from "./launching.ts";
+export * from "./names.ts";
 export * from "./open.ts";
 export * from "./passes.ts";
 export * from "./plans.ts";

@@ -10,7 +10,10 @@ const NESTED = "_ZN2ck6kentryILi256ENS_5TupleIJDF16_DF16bEEEJPKfiEEEvDpT1_";
 
 /** Where LLVM can read a name and says something else. */
 function disagreements(names, read = demangle) {
-  const expected = Array.from({ length: Math.ceil(names.length / BATCH) }, (_, n) => names.slice(n * BATCH, (n + 1) * BATCH))
+  const expected = Array.from(
+    { length: Math.ceil(names.length / BATCH) },
+    (_, n) => names.slice(n * BATCH, (n + 1) * BATCH),
+  )
     .flatMap((batch) => llvm("llvm-cxxfilt", batch).stdout.trimEnd().split("\n"));
   return names.filter((name, n) => expected[n] !== name && read(name) !== expected[n]);
 }
@@ -51,7 +54,11 @@ Deno.test("a name that is too deep or would be too long stays as it is", () => {
 
 Deno.test("damaged names give text", () => {
   const random = new Random(1);
-  const seeds = [NESTED, "_ZZN1a1fEvENKUlT_E_clIiEEDaS0_", "_Z1fIiTnNSt1eIXgtstT_Li2EEE1tELi0EEvPA3_S1_DTplfp_Lf3fc00000EE"];
+  const seeds = [
+    NESTED,
+    "_ZZN1a1fEvENKUlT_E_clIiEEDaS0_",
+    "_Z1fIiTnNSt1eIXgtstT_Li2EEE1tELi0EEvPA3_S1_DTplfp_Lf3fc00000EE",
+  ];
   let read = 0;
   for (let round = 0; round < 20000; round++) {
     const [name, donor] = [seeds[random.below(3)], seeds[random.below(3)]];
