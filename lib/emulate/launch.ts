@@ -127,6 +127,15 @@ export class Launch {
     this.#global = options.otherMemory ? layered(memory, options.otherMemory) : memory;
   }
 
+  /** A copy of whole words of the loaded object, as they now are. */
+  readObject(address: number, size: number): Uint8Array {
+    const words = Uint32Array.from({ length: size / 4 }, (_, word) => {
+      const at = this.program.base + address + 4 * word;
+      return this.#global.load(Math.floor(at / 2 ** 32), at % 2 ** 32, 4) ?? 0;
+    });
+    return new Uint8Array(words.buffer);
+  }
+
   /** The waves that run together as number `index` of the grid, ready to start. */
   waves(index: number): Wave[] {
     const { program, kernel: { descriptor }, options } = this;

@@ -29,6 +29,8 @@ export interface RunOptions extends LaunchOptions {
   readonly base?: number;
   /** Default: true. Without it the run is faster, and its `hazards` are empty. */
   readonly findHazards?: boolean;
+  /** Is given the launch when the run has ended or stopped. */
+  onEnd?(launch: Launch): void;
 }
 
 export interface RunResult {
@@ -105,5 +107,6 @@ export function runKernel(object: CodeObject, options: RunOptions): RunResult {
   for (let index = 0; index < launch.length && !result.fault; index++) {
     result = runTogether(launch.waves(index), result.instructions, stepBudget);
   }
+  options.onEnd?.(launch);
   return { ...result, hazards: watchers?.log.hazards ?? [] };
 }

@@ -211,7 +211,7 @@ export class MovedCode {
   }
 
   #isBiased(index: number, block: number): boolean {
-    if (this.#program.roleOf(index) !== Role.GetPc) return false;
+    if (this.#program.roleOf(index) !== Role.GetPc || this.#program.isAdded(index)) return false;
     if (!this.isRelocated(block)) return true;
     const source = this.#program.at[index];
     // The new delta may be negative, which a 32-bit literal cannot say.

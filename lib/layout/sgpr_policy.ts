@@ -21,6 +21,7 @@ import type { Program } from "../analysis/program.ts";
 import { addRegisters, addSet, emptySet, hasAnyOf, registersOf } from "../analysis/scalar_set.ts";
 import { TTMP0, VCC_LO } from "../isa/registers.ts";
 import { alignUp } from "../object/elf.ts";
+import { entryOf } from "../support/cached.ts";
 import type { SgprPolicy } from "./choices.ts";
 import { isCallerSavedSgpr, returnsByConvention } from "./stack_frames.ts";
 
@@ -67,6 +68,8 @@ export class SgprLender {
   readonly #usages = new Map<CodeFunction | undefined, Usage>();
   /** Registers that the target reserves, or that users' passes keep values in. */
   readonly #claimed = emptySet();
+  /** The same within one wave's code, with the keys of `#usages`. */
+  readonly #claimedIn = new Map<CodeFunction | undefined, Int32Array>();
 
   /** `isUncalled` says whether no kernel of the object reaches a function. */
   constructor(source: Program, isUncalled: (code: CodeFunction) => boolean = () => false) {
@@ -79,13 +82,20 @@ export class SgprLender {
     addRegisters(this.#claimed, first, count);
   }
 
+  /** Claims registers only in the code that shares a function's wave. */
+  claimFor(owner: CodeFunction, first: number, count: number): void {
+    addRegisters(entryOf(this.#claimedIn, owner.isSelfContained ? owner : undefined, emptySet), first, count);
+  }
+
   lend(request: SgprRequest): LentSgprs | undefined {
     const { count, held } = request;
     const { named, namesAll, watermark, hasStrangers } = this.#usageFor(request.owner);
     const { sgprCount } = this.#source.isa.registers;
     const step = count > 2 ? 4 : count;
+    const reserved = this.#claimedIn.get(request.owner.isSelfContained ? request.owner : undefined);
     const isEligible = (first: number): boolean =>
-      !hasAnyOf(this.#claimed, first, count) && !(held !== undefined && hasAnyOf(held, first, count));
+      !hasAnyOf(this.#claimed, first, count) && !(reserved !== undefined && hasAnyOf(reserved, first, count)) &&
+      !(held !== undefined && hasAnyOf(held, first, count));
 
     const isUncalled = this.#isUncalled(request.owner);
     const hasConvention = isUncalled && returnsByConvention(this.#source, request.owner);

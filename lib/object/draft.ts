@@ -43,16 +43,17 @@ export class Draft {
     this.#namesIndex = view.getUint16(elf.Header.sectionNames, true);
   }
 
-  /** Returns the new section's index. A loaded section must be code, above all others. */
-  add(header: SectionHeader, contents: Uint8Array): number {
+  /** Returns the new section's index. A loaded section must lie above all others. `contents` is the size of one without any. */
+  add(header: SectionHeader, contents: Uint8Array | number): number {
+    const [size, parts] = typeof contents === "number" ? [contents, []] : [contents.length, [contents]];
     const index = this.#entries.length;
     if (index + 1 >= elf.SHN_LORESERVE) throw new InputError("The object has too many sections to take another");
     const defaults = { flags: 0, address: 0, link: 0, info: 0, alignment: 1, entrySize: 0 };
     this.#entries.push({
-      header: { ...defaults, ...header, index, offset: 0, size: contents.length },
+      header: { ...defaults, ...header, index, offset: 0, size },
       nameOffset: this.addString(this.#namesIndex, header.name),
       original: undefined,
-      parts: [contents],
+      parts,
     });
     return index;
   }
@@ -157,7 +158,7 @@ export class Draft {
     const append = (section: Section): void => {
       const offset = elf.alignUp(end, Math.min(section.alignment || 1, LARGEST_FILE_ALIGNMENT));
       placed[section.index] = { ...section, offset };
-      end = offset + section.size;
+      end = offset + elf.fileSizeOf(section);
     };
     const newlyLoaded = this.#newlyLoaded();
     newlyLoaded.forEach(append);
@@ -203,7 +204,8 @@ export class Draft {
       return stays ? [segment] : covered.map(({ header }) => segmentOver(placed[header.index], segment));
     });
     const loads = newlyLoaded.map((section) => {
-      const flags = elf.PF_R | (section.flags & elf.SHF_EXECINSTR ? elf.PF_X : 0);
+      const flags = elf.PF_R | (section.flags & elf.SHF_EXECINSTR ? elf.PF_X : 0) |
+        (section.flags & elf.SHF_WRITE ? elf.PF_W : 0);
       return segmentOver(section, { type: elf.PT_LOAD, flags, alignment: CODE_ALIGNMENT });
     });
     const afterLoads = segments.findLastIndex((segment) => segment.type === elf.PT_LOAD) + 1;
@@ -215,7 +217,7 @@ const utf8 = new TextEncoder();
 
 function segmentOver(section: Section, kind: Pick<Segment, "type" | "flags" | "alignment">): Segment {
   const memorySize = elf.isLoaded(section) ? section.size : 0;
-  return { ...kind, offset: section.offset, address: section.address, fileSize: section.size, memorySize };
+  return { ...kind, offset: section.offset, address: section.address, fileSize: elf.fileSizeOf(section), memorySize };
 }
 
 function copyParts(output: Uint8Array, offset: number, parts: readonly Uint8Array[]): void {

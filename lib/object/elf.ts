@@ -25,6 +25,7 @@ export const PT_NOTE = 4;
 export const PT_PHDR = 6;
 export const PT_GNU_EH_FRAME = 0x6474e550;
 export const PF_X = 1;
+export const PF_W = 2;
 export const PF_R = 4;
 
 export const SHT_NULL = 0;

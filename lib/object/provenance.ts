@@ -31,6 +31,14 @@ export interface SequenceClaim {
   readonly dead: readonly string[];
 }
 
+/** Registers that a pass keeps, in all code that shares a wave with the function that starts at a source address. */
+export interface Reservation {
+  readonly pass: string;
+  /** Named as under a pass's `changes`. */
+  readonly registers: string;
+  readonly address: number;
+}
+
 export interface Provenance {
   /** SHA-256 of the source object, in hexadecimal. */
   readonly sourceHash: string;
@@ -45,6 +53,7 @@ export interface Provenance {
   /** In an object with a computed jump, where the rewrites before this one put code that it cannot aim at. In order. */
   readonly earlierTrampolines?: readonly AddressRange[];
   readonly sequences?: readonly SequenceClaim[];
+  readonly reserved?: readonly Reservation[];
 }
 
 export interface StoredProvenance extends Provenance {
@@ -63,7 +72,16 @@ export function encodeProvenance(provenance: Provenance): Uint8Array {
     { pass, site, others, dead },
   ) => [pass, site, others.map((other) => other - site), dead]);
   const description = new TextEncoder().encode(
-    JSON.stringify({ sourceHash, recipe, recipeHash, passes, keepsDebugData: true, earlierTrampolines, sequences }),
+    JSON.stringify({
+      sourceHash,
+      recipe,
+      recipeHash,
+      passes,
+      keepsDebugData: true,
+      earlierTrampolines,
+      sequences,
+      reserved: provenance.reserved,
+    }),
   );
   const mapRoom = map.count * NUMBERS_PER_SPAN * MAX_NUMBER_BYTES;
   const bytes = new Uint8Array(HEADER_BYTES + description.length + mapRoom + originals.byteLength);
@@ -115,7 +133,8 @@ function decodeDescription(bytes: Uint8Array): Description {
   } catch {
     throw damaged("its description is not JSON");
   }
-  const { sourceHash, recipe, recipeHash, passes, keepsDebugData, earlierTrampolines, sequences } = parsed ?? {};
+  const { sourceHash, recipe, recipeHash, passes, keepsDebugData, earlierTrampolines, sequences, reserved } = parsed ??
+    {};
   if (
     typeof sourceHash !== "string" || typeof recipe !== "string" || typeof recipeHash !== "string" ||
     !Array.isArray(passes) || !passes.every((name) => typeof name === "string")
@@ -123,6 +142,7 @@ function decodeDescription(bytes: Uint8Array): Description {
   const description = {
     ...{ sourceHash, recipe, recipeHash, passes, keepsDebugData: keepsDebugData !== undefined },
     ...sequences !== undefined && { sequences: decodeSequences(sequences, passes.length) },
+    ...reserved !== undefined && { reserved: decodeReservations(reserved) },
   };
   if (earlierTrampolines === undefined) return description;
   if (!areRanges(earlierTrampolines)) throw damaged("its earlier trampolines are not ranges of words in order");
@@ -138,6 +158,13 @@ function decodeSequences(rows: unknown, passCount: number): SequenceClaim[] {
     ) throw damaged("a sequence is not a pass, an address, offsets and registers");
     return { pass, site, others: offsets.map((offset) => site + offset), dead };
   });
+}
+
+function decodeReservations(value: unknown): Reservation[] {
+  const isOne = (each: Partial<Reservation> | null): boolean =>
+    typeof each?.pass === "string" && typeof each.registers === "string" && Number.isInteger(each.address);
+  if (Array.isArray(value) && value.every(isOne)) return value;
+  throw damaged("its reserved registers are not a list of passes, registers and addresses");
 }
 
 function areRanges(value: unknown): value is AddressRange[] {

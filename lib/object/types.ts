@@ -142,6 +142,19 @@ export interface AppendedSymbol {
   readonly isFunction?: boolean;
 }
 
+/** A buffer that a pass has added. Its first `bytes` are followed by `bytesPerSite` for each of its sites in turn. */
+export interface BufferRecord {
+  readonly name: string;
+  readonly address: number;
+  readonly size: number;
+  readonly bytes: number;
+  readonly bytesPerSite: number;
+  /** SHA-256 of the object that the pass was run on, whose addresses the sites have. */
+  readonly sourceHash: string;
+  /** In the order of their numbers, in runs of one kernel or function. */
+  readonly sites: readonly { readonly kernel: string; readonly addresses: readonly number[] }[];
+}
+
 /** Where code went. Both methods give undefined for an address that stayed. */
 export interface CodeMoves {
   /** The new address of the instruction that started at `address`. */
@@ -175,6 +188,8 @@ export interface ObjectChanges {
   /** New contents, of the same size, by section index. */
   readonly sections?: ReadonlyMap<number, Uint8Array>;
   readonly appended?: AppendedCode;
+  /** New ones, in the order of their addresses, which are above the appended code. */
+  readonly buffers?: readonly BufferRecord[];
   /** Given if any function moved: symbols, descriptors and relocations follow it. */
   readonly moves?: CodeMoves;
   /** Given if any instruction left its place: debug data follows it. */

@@ -6,11 +6,26 @@
 
 import { InputError, InternalError } from "../support/errors.ts";
 import { hex } from "../support/text.ts";
+import {
+  BUFFER_ALIGNMENT,
+  BUFFER_SECTION_PREFIX,
+  BUFFER_TABLE_SECTION,
+  buffersOf,
+  encodeBufferTable,
+} from "./buffers.ts";
 import { readDebugData } from "./debug_data.ts";
 import { CODE_ALIGNMENT, Draft } from "./draft.ts";
 import { ACCUM_GRANULE, generationOf, machineNumberOf, SGPR_GRANULE, vgprGranule } from "./processor.ts";
 import { DescriptorField, findSection, sectionAt } from "./read.ts";
-import type { AppendedCode, CodeObject, Kernel, KernelChanges, ObjectChanges, WrittenObject } from "./types.ts";
+import type {
+  AppendedCode,
+  BufferRecord,
+  CodeObject,
+  Kernel,
+  KernelChanges,
+  ObjectChanges,
+  WrittenObject,
+} from "./types.ts";
 import { renewBuildId } from "./write_build_id.ts";
 import { remapDebugData } from "./write_debug_data.ts";
 import { rewriteNotes } from "./write_metadata.ts";
@@ -48,8 +63,9 @@ export function writeCodeObject(object: CodeObject, changes: ObjectChanges): Wri
   }
   for (const [index, contents] of rewriteNotes(object, changes)) draft.replace(index, contents);
   const appendedIndex = changes.appended && appendCode(object, draft, changes.appended);
-  const touchesSymbols = changes.moves !== undefined || appendedIndex !== undefined;
-  const patches = touchesSymbols ? rewriteSymbols({ object, changes, code, draft, appendedIndex }) : [];
+  const bufferIndexes = addBuffers(object, draft, changes.buffers ?? []);
+  const touchesSymbols = changes.moves !== undefined || appendedIndex !== undefined || bufferIndexes.length > 0;
+  const patches = touchesSymbols ? rewriteSymbols({ object, changes, code, draft, appendedIndex, bufferIndexes }) : [];
   const notices = followWithDebugData(object, changes, draft);
   for (const [name, contents] of changes.attachments ?? []) attach(object, draft, name, contents);
 
@@ -72,11 +88,13 @@ export function writeCodeObject(object: CodeObject, changes: ObjectChanges): Wri
 }
 
 /** Returns notices. */
-function followWithDebugData(object: CodeObject, { map, appended }: ObjectChanges, draft: Draft): string[] {
+function followWithDebugData(object: CodeObject, { map, appended, buffers }: ObjectChanges, draft: Draft): string[] {
   if (map === undefined) return [];
   const data = readDebugData(object);
   if ("reason" in data) return [`No function was moved, and trampolines have no debug data: ${data.reason}`];
-  remapDebugData(object, data, map, draft, nextCodeAddress(object) + (appended?.bytes.length ?? 0));
+  const last = buffers?.at(-1);
+  const end = last === undefined ? nextCodeAddress(object) + (appended?.bytes.length ?? 0) : last.address + last.size;
+  remapDebugData(object, data, map, draft, end);
   return [];
 }
 
@@ -93,6 +111,16 @@ function appendCode(object: CodeObject, draft: Draft, { address, bytes }: Append
   for (let round = 2; taken.has(name); round++) name = `${APPENDED_SECTION}.${round}`;
   const flags = elf.SHF_ALLOC | elf.SHF_EXECINSTR;
   return draft.add({ name, type: elf.SHT_PROGBITS, flags, address, alignment: CODE_ALIGNMENT }, bytes);
+}
+
+/** Returns the indexes of their sections. */
+function addBuffers(object: CodeObject, draft: Draft, buffers: readonly BufferRecord[]): number[] {
+  if (buffers.length === 0) return [];
+  attach(object, draft, BUFFER_TABLE_SECTION, encodeBufferTable([...buffersOf(object), ...buffers]));
+  const kind = { type: elf.SHT_NOBITS, flags: elf.SHF_ALLOC | elf.SHF_WRITE, alignment: BUFFER_ALIGNMENT };
+  return buffers.map(({ name, address, size }) =>
+    draft.add({ ...kind, name: BUFFER_SECTION_PREFIX + name, address }, size)
+  );
 }
 
 function attach(object: CodeObject, draft: Draft, name: string, contents: Uint8Array): void {

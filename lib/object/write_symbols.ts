@@ -18,7 +18,7 @@ import {
   STT_OBJECT,
   STT_SECTION,
 } from "./symbols.ts";
-import type { AppendedCode, CodeObject, ObjectChanges, Section } from "./types.ts";
+import type { AppendedSymbol, CodeObject, ObjectChanges, Section } from "./types.ts";
 import { isCode } from "./validate.ts";
 import * as elf from "./elf.ts";
 
@@ -67,15 +67,17 @@ export interface SymbolContext {
   readonly draft: Draft;
   /** The index of the appended code's section. */
   readonly appendedIndex: number | undefined;
+  /** Those of the new buffers' sections. */
+  readonly bufferIndexes: readonly number[];
 }
 
 /** Updates every symbol and relocation table in the draft. Returns the words in loaded data that must follow. */
 export function rewriteSymbols(context: SymbolContext): Patch[] {
-  const { object, changes, draft } = context;
+  const { object, draft } = context;
   const symtab = object.sections.find((section) => section.type === elf.SHT_SYMTAB);
   const dynsym = object.sections.find((section) => section.type === elf.SHT_DYNSYM);
   // Link records count on the numbers that symbols have.
-  const added = linkRecords(object).length > 0 ? [] : changes.appended?.symbols ?? [];
+  const added = linkRecords(object).length > 0 ? [] : newSymbols(context);
 
   // Hash tables index the dynamic symbols, so that table keeps its length and order.
   const dynamic = dynsym && movedSymbols(context, dynsym);
@@ -133,16 +135,32 @@ function movedSymbols({ object, changes, code, appendedIndex }: SymbolContext, s
   return table;
 }
 
-function localSymbols(context: SymbolContext, namesIndex: number, symbols: AppendedCode["symbols"]): Uint8Array {
-  const { code, draft, appendedIndex } = context;
+interface NewSymbol extends AppendedSymbol {
+  readonly type: number;
+  readonly section: number;
+}
+
+function newSymbols(
+  { changes: { appended, buffers = [] }, code, appendedIndex, bufferIndexes }: SymbolContext,
+): NewSymbol[] {
+  return [
+    ...(appended?.symbols ?? []).map((symbol) => ({
+      ...symbol,
+      type: symbol.isFunction ? STT_FUNC : 0,
+      section: code.at(symbol.address).section?.index ?? appendedIndex!,
+    })),
+    ...buffers.map((buffer, n) => ({ ...buffer, type: STT_OBJECT, section: bufferIndexes[n] })),
+  ];
+}
+
+function localSymbols({ draft }: SymbolContext, namesIndex: number, symbols: readonly NewSymbol[]): Uint8Array {
   const table = new Uint8Array(symbols.length * elf.SYMBOL_SIZE);
   const view = elf.viewOf(table);
   symbols.forEach((symbol, index) => {
     const at = index * elf.SYMBOL_SIZE;
-    const home = code.at(symbol.address).section;
     view.setUint32(at, draft.addString(namesIndex, symbol.name), true);
-    view.setUint8(at + 4, symbol.isFunction ? STT_FUNC : 0);
-    view.setUint16(at + 6, home?.index ?? appendedIndex!, true);
+    view.setUint8(at + 4, symbol.type);
+    view.setUint16(at + 6, symbol.section, true);
     elf.set64(view, at + 8, symbol.address);
     elf.set64(view, at + 16, symbol.size);
   });

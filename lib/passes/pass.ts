@@ -3,13 +3,14 @@
  * no register, so it works under every placement and policy. Passes run one after another, each on the program that
  * the ones before it left.
  *
- * This file, `instruction.ts` and `vgprs.ts` are public, and all that a built-in pass may use.
+ * This file, `data.ts`, `instruction.ts` and `vgprs.ts` are public, and all that a built-in pass may use.
  *
  * @module
  */
 
 import type { Code } from "../isa/types.ts";
 import type { RefusalCode } from "../support/refusal.ts";
+import type { Additions, BufferShape, PassBuffer, Probe, Reserved } from "./data.ts";
 import type { Instruction, Loop, Opcode, Register } from "./instruction.ts";
 
 export type { Code };
@@ -135,6 +136,21 @@ export interface PassContext {
    * ones that are parked or spilled. The edit selects their bank itself, and waits for any load that it makes into them.
    */
   borrowVgprs(site: Instruction, count: number, options?: VgprOptions): Loan | Objection;
+
+  /** Declares a buffer in the object, with a symbol of this name. The same name gives the same buffer. */
+  buffer(name: string, shape: BufferShape): PassBuffer;
+  /** The edit that runs a probe's code beside an instruction, with all that it needs borrowed, saved and restored. */
+  probe(site: Instruction, probe: Probe): Edit | Objection;
+  /** The edit that adds to counters, atomically and once for each wave, even if no lane is active. */
+  count(site: Instruction, additions: Additions): Edit | Objection;
+  /** Where code for the start of a block goes: there, unless it is a kernel's entry whose first instructions must stay first. */
+  pastOpening(blockStart: Instruction): Instruction;
+  /** Whether the recipe runs the pass at an instruction. A pass without `matches` loses its edits at any other. */
+  runsAt(site: Instruction): boolean;
+  /** SGPRs that the pass keeps for the whole kernel. In all functions that share a wave, a name gives the same ones. */
+  reserveSgprs(site: Instruction, name: string, count: number): Reserved | Objection;
+  /** The same for VGPRs, by default in bank 0. */
+  reserveVgprs(site: Instruction, name: string, count: number, bank?: number): Reserved | Objection;
 
   /** Whether a result may still be on its way to a scalar register when the site starts, under KMCNT. */
   mayBeLoading(site: Instruction, register: Register): boolean;

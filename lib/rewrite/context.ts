@@ -21,13 +21,16 @@ import { encode } from "../isa/encode.ts";
 import { BANK_SIZE, BankSlot, scalarName } from "../isa/registers.ts";
 import { Role } from "../isa/roles.ts";
 import { integerOperand } from "../isa/scalar_operands.ts";
-import { ScalarEffect, Trait } from "../isa/types.ts";
+import { type Code, ScalarEffect, Trait } from "../isa/types.ts";
 import type { SgprPolicy } from "../layout/choices.ts";
+import type { LentSgprs } from "../layout/sgpr_policy.ts";
 import { STACK_POINTER } from "../layout/stack_frames.ts";
 import { blocksCovering, indexLimit, type LentVgprs } from "../layout/vgpr_policy.ts";
 import type { Kernel } from "../object/types.ts";
+import type { Additions, BufferShape, PassBuffer, Probe, Reserved } from "../passes/data.ts";
 import type { Register } from "../passes/instruction.ts";
 import {
+  type Edit,
   type Loan,
   type Objection,
   type PassContext,
@@ -40,6 +43,8 @@ import { cached } from "../support/cached.ts";
 import { InputError } from "../support/errors.ts";
 import { counted } from "../support/text.ts";
 import { type Target, Wait } from "../target/target.ts";
+import { editFor, modeOfBank, pastOpening, probeFor } from "./probes.ts";
+import type { ReservationRequest } from "./reservations.ts";
 import type { Resources } from "./resources.ts";
 import { sitesOf } from "./sites.ts";
 
@@ -77,6 +82,7 @@ function vgprLoan(
   count: number,
   allLanes: boolean,
   helper: Loan | undefined,
+  mode: number,
 ): Loan {
   const { first, source } = lent;
   const spill = source === "spill"
@@ -91,7 +97,7 @@ function vgprLoan(
     spill,
     parkedIn,
     pair: helper?.first,
-    mode: site.bankMode,
+    mode,
   });
   return {
     kind: "loan",
@@ -106,6 +112,10 @@ function vgprLoan(
     parkedIn,
     helper,
   };
+}
+
+function sgprLoan({ first, count, source }: LentSgprs, setup: Code): Loan {
+  return { kind: "loan", file: "sgpr", first, count, name: scalarName(first, count), source, setup, cleanup: [] };
 }
 
 function orElse({ errata }: Target): string {
@@ -128,17 +138,24 @@ const blockStartsOf = cached((program: Program) =>
   )
 );
 
+/** The pass that a context serves, as the plan has it. */
+export interface PassSetting {
+  readonly name: string;
+  policyAt(site: Instruction): SgprPolicy;
+  runsAt(site: Instruction): boolean;
+}
+
 export class FunctionContext implements PassContext {
   readonly #program: Program;
   readonly #code: CodeFunction;
   readonly #resources: Resources;
-  readonly #policyAt: (site: Instruction) => SgprPolicy;
+  readonly #pass: PassSetting;
 
-  constructor(program: Program, code: CodeFunction, resources: Resources, policyAt: (site: Instruction) => SgprPolicy) {
+  constructor(program: Program, code: CodeFunction, resources: Resources, pass: PassSetting) {
     this.#program = program;
     this.#code = code;
     this.#resources = resources;
-    this.#policyAt = policyAt;
+    this.#pass = pass;
   }
 
   get object(): PassObject {
@@ -161,7 +178,7 @@ export class FunctionContext implements PassContext {
 
   borrowSgprs(site: Instruction, count: number, held: readonly Loan[] = []): Loan | Objection {
     const program = this.#program;
-    const policy = this.#policyAt(site);
+    const policy = this.#pass.policyAt(site);
     const lent = this.#resources.sgprs.lend({
       owner: this.#code,
       count,
@@ -172,8 +189,7 @@ export class FunctionContext implements PassContext {
     });
     if (lent !== undefined) {
       const setup = program.target.emit.wait(lent.waits);
-      const { first, source } = lent;
-      return { kind: "loan", file: "sgpr", first, count, name: scalarName(first, count), source, setup, cleanup: [] };
+      return this.#noted(sgprLoan(lent, setup));
     }
     const needs = `its replacement needs ${counted(count, "scratch SGPR")}`;
     return policy === "watermark-only"
@@ -192,16 +208,95 @@ export class FunctionContext implements PassContext {
   }
 
   borrowVgprs(site: Instruction, count: number, options: VgprOptions = {}): Loan | Objection {
-    const { held = [], bank } = options;
-    const banks = Array.from({ length: this.#program.isa.registers.vgprCount / BANK_SIZE }, (_, bank) => bank);
+    this.#checkVgprRequest(count, options.bank);
+    return requireKnownBanks(site) ?? this.#lendVgprs(site, count, options, site, () => site.bankMode);
+  }
+
+  buffer(name: string, shape: BufferShape): PassBuffer {
+    return this.#resources.buffers.declare(name, shape ?? {});
+  }
+
+  probe(site: Instruction, probe: Probe): Edit | Objection {
+    return editFor(site, probe, {
+      borrowSgprs: (site, count, held) => this.borrowSgprs(site, count, held),
+      seizeSgprs: (site, count, held) => this.#seizeSgprs(site, count, held),
+      borrowVgprsInBank: (site, count, options, isBefore) => {
+        this.#checkVgprRequest(count, options.bank);
+        const last = isBefore ? site.previous : site;
+        return this.#lendVgprs(site, count, options, last, (first) => modeOfBank(Math.floor(first / BANK_SIZE)));
+      },
+    }, this.#resources.buffers);
+  }
+
+  count(site: Instruction, additions: Additions): Edit | Objection {
+    return this.probe(site, probeFor(site, additions));
+  }
+
+  pastOpening(blockStart: Instruction): Instruction {
+    return pastOpening(blockStart);
+  }
+
+  runsAt(site: Instruction): boolean {
+    return this.#pass.runsAt(site);
+  }
+
+  reserveSgprs(site: Instruction, name: string, count: number): Reserved | Objection {
+    if (!Number.isInteger(count) || count < 1) throw new InputError(`A pass cannot reserve ${count} SGPRs`);
+    return this.#reserve(site, { pass: this.#pass.name, name, file: "sgpr", count, bank: 0 });
+  }
+
+  reserveVgprs(site: Instruction, name: string, count: number, bank: number = 0): Reserved | Objection {
+    this.#checkVgprRequest(count, bank);
+    return this.#reserve(site, { pass: this.#pass.name, name, file: "vgpr", count, bank });
+  }
+
+  #reserve(site: Instruction, request: ReservationRequest): Reserved | Objection {
+    const reserved = this.#resources.reservations.reserve(this.#code, request);
+    if (typeof reserved === "string") {
+      const reason = `the pass reserves registers, and ${reserved}`;
+      return refuseAs(site, `no-scratch-${request.file}`, reason, "Keep the data in a buffer instead.");
+    }
+    if (request.file === "sgpr") this.#resources.coverSgprs(this.#code, reserved);
+    else this.#resources.coverVgprs(this.#code, reserved);
+    return reserved;
+  }
+
+  #noted(loan: Loan): Loan {
+    this.#resources.reservations.noteLoan(this.#code, loan);
+    return loan;
+  }
+
+  #seizeSgprs(site: Instruction, count: number, held: readonly Loan[]): Loan | undefined {
+    const policy = this.#pass.policyAt(site);
+    const request = { owner: this.#code, count, policy, held: this.#spokenFor(site, held) };
+    const lent = this.#resources.sgprs.lend({ ...request, live: emptySet, outstanding: emptySet });
+    return lent && this.#noted(sgprLoan({ ...lent, source: "dead" }, []));
+  }
+
+  get #banks(): number[] {
+    return Array.from({ length: this.#program.isa.registers.vgprCount / BANK_SIZE }, (_, bank) => bank);
+  }
+
+  #checkVgprRequest(count: number, bank: number | undefined): void {
+    const banks = this.#banks;
     if (!Number.isInteger(count) || count < 1 || count > BANK_SIZE || !banks.includes(bank ?? 0)) {
       throw new InputError(
         `A pass may borrow 1 to ${BANK_SIZE} VGPRs in bank 0 to ${banks.length - 1}, not ${count} in ${bank ?? "any"}`,
       );
     }
-    const unknownBanks = requireKnownBanks(site);
-    if (unknownBanks !== undefined) return unknownBanks;
-    if (followsDeallocation(site)) {
+  }
+
+  /** `last` is the last instruction to run before the loan ends, and `modeFor` gives the banks in which it starts. */
+  #lendVgprs(
+    site: Instruction,
+    count: number,
+    options: VgprOptions,
+    last: Instruction | undefined,
+    modeFor: (first: number) => number,
+  ): Loan | Objection {
+    const { held = [], bank } = options;
+    const banks = this.#banks;
+    if (last !== undefined && followsDeallocation(last)) {
       const reason = "its replacement needs scratch VGPRs, and the wave has given up all that it had";
       return refuseAs(site, "no-scratch-vgpr", reason, "Keep the pass from this instruction.");
     }
@@ -211,6 +306,7 @@ export class FunctionContext implements PassContext {
     const group = this.#groupOf(site);
     for (const index of group) addNamedVgprs(program, index, site.block, spokenFor, indexLimit(program));
     const namedBySite = blocksCovering(spokenFor, program.target);
+    this.#resources.reservations.reservedVgprs(this.#code).forEach((bits, word) => spokenFor[word] |= bits);
     for (const { file, first, count, parkedIn } of held) {
       if (file === "vgpr") addRegisters(spokenFor, first, count);
       if (parkedIn !== undefined) addRegisters(spokenFor, agprBase(program, site.block) + parkedIn, count);
@@ -219,7 +315,7 @@ export class FunctionContext implements PassContext {
     const { vgprs } = this.#resources;
     const start = vgprs.spillStart(this.#code);
     const enclosing = group.length > 1 ? this.#resources.spillEnd(this.#code) : 0;
-    const nearest = bankOf(site.bankMode, BankSlot.Dst)!;
+    const nearest = bankOf(site.bankMode, BankSlot.Dst) ?? 0;
     const lent = vgprs.lend({
       owner: this.#code,
       count,
@@ -239,7 +335,8 @@ export class FunctionContext implements PassContext {
       const isSaved = lent.source === "parked" || lent.source === "spill";
       const needsPair = isSaved && allLanes && program.target.emit.needsPairForAllLanes;
       const helper = needsPair ? this.borrowSgprs(site, 2, held) : undefined;
-      return helper?.kind === "refusal" ? helper : vgprLoan(site, lent, count, allLanes, helper);
+      if (helper?.kind === "refusal") return helper;
+      return this.#noted(vgprLoan(site, lent, count, allLanes, helper, modeFor(lent.first)));
     }
     return refuseAs(
       site,

@@ -11,8 +11,8 @@ import { layOut } from "../layout/layout.ts";
 import { listPatches, type Obstacle } from "../layout/patches.ts";
 import { AddressMap } from "../object/address_map.ts";
 import { isGeneric } from "../object/processor.ts";
-import { type AddressRange, provenanceOf, type SequenceClaim } from "../object/provenance.ts";
-import type { CodeObject, ObjectChanges } from "../object/types.ts";
+import { type AddressRange, provenanceOf, type Reservation, type SequenceClaim } from "../object/provenance.ts";
+import type { BufferRecord, CodeObject, ObjectChanges } from "../object/types.ts";
 import type { Refusal } from "../support/refusal.ts";
 import type { Errata } from "../target/target.ts";
 import { targetFor } from "../target/targets.ts";
@@ -33,6 +33,8 @@ export interface Draft
     /** The names of the passes that the map refers to. */
     readonly passes: readonly string[];
     readonly originals?: Uint32Array;
+    readonly buffers?: readonly Omit<BufferRecord, "sourceHash">[];
+    readonly reserved?: readonly Reservation[];
     readonly earlierTrampolines?: readonly AddressRange[];
     readonly sequences?: readonly SequenceClaim[];
   };
@@ -101,12 +103,16 @@ export function draftRewrite(object: CodeObject, plan: Plan, listsSites: boolean
   // Saying which errata may remain can make a recipe look at the source again.
   const mayRelease = remaining.length === 0 && given === undefined;
   for (const part of mayRelease ? [program, decoded.program, program.space] : []) part.release();
+  const changes = { ...layout.changes, sections: layout.sections(), ...tags, kernels };
+  const { claims } = resources.reservations;
   return {
     ...found,
     siteCounts: Object.fromEntries(records.map(({ pass, origins }) => [pass.name, origins.length])),
     sites,
     output: {
-      changes: { ...layout.changes, sections: layout.sections(), ...tags, kernels },
+      changes,
+      buffers: resources.buffers.place(program, changes, layout.map),
+      reserved: claims.length > 0 ? claims : undefined,
       map: layout.map,
       originals,
       earlierTrampolines,

@@ -14,6 +14,7 @@ import { Role } from "../isa/roles.ts";
 import { Flow, Trait } from "../isa/types.ts";
 import { type Loan, refuseAs } from "../passes/pass.ts";
 import type { Edit, Objection } from "./outcomes.ts";
+import { makesBufferAddress } from "./buffers.ts";
 import { CodeBuffer } from "./code_buffer.ts";
 
 const NO_LOANS: readonly Loan[] = [];
@@ -215,8 +216,9 @@ export class Editor {
       this.#encodings.push(encoding);
       const isKept = word === kept;
       if (!isKept) this.#opcodes.add(id);
+      const mayReadPc = isKept || (isa.roles[id] === Role.GetPc && makesBufferAddress(words, word, end));
       word += table.lengths[encoding];
-      if (isa.flow[id] === Flow.Next && (isKept || (isa.traits[id] & Trait.ReadsPc) === 0)) continue;
+      if (isa.flow[id] === Flow.Next && (mayReadPc || (isa.traits[id] & Trait.ReadsPc) === 0)) continue;
       isJumpReplaced = siteFlow === Flow.RelativeJump && isa.flow[id] === Flow.Branch;
       if (!isKept && !isJumpReplaced) {
         return `new code must be straight-line and must not read the PC, but has ${isa.name(id)}`;

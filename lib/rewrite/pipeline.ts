@@ -166,7 +166,8 @@ export class Pipeline {
   #contextFor(pass: NamedPass, code: CodeFunction): FunctionContext {
     const policyAt = ({ address }: Instruction): SgprPolicy =>
       (this.choicesAt(code, pass, address) ?? this.planFor(code).choices).sgprPolicy;
-    return new FunctionContext(this.program, code, this.resources, policyAt);
+    const runsAt = ({ address }: Instruction): boolean => this.choicesAt(code, pass, address) !== undefined;
+    return new FunctionContext(this.program, code, this.resources, { name: pass.name, policyAt, runsAt });
   }
 
   #take(edits: readonly Edit[], editor: Editor, record: PassRecord): void {

@@ -15,7 +15,9 @@ import type { Kernel, KernelChanges } from "../object/types.ts";
 import { type Loan, type NamedPass, refuseAs } from "../passes/pass.ts";
 import { entryOf } from "../support/cached.ts";
 import { printable } from "../support/text.ts";
+import { Buffers } from "./buffers.ts";
 import type { Objection } from "./outcomes.ts";
+import { Reservations } from "./reservations.ts";
 
 interface RegisterRange {
   readonly first: number;
@@ -42,12 +44,16 @@ function declared({ changes = [] }: NamedPass, file: "s" | "v" | "a"): RegisterR
 
 export class Resources {
   readonly vgprs: VgprLender;
+  readonly buffers: Buffers;
+  readonly reservations: Reservations;
   readonly #decoded: DecodedObject;
   readonly #needs = new Map<CodeFunction, Needs>();
 
   constructor(decoded: DecodedObject, readonly sgprs: SgprLender) {
     this.#decoded = decoded;
     this.vgprs = new VgprLender(decoded);
+    this.buffers = new Buffers(decoded.program.object);
+    this.reservations = new Reservations(decoded.program, sgprs, this.vgprs);
   }
 
   companionsOf(code: CodeFunction): readonly CodeFunction[] {
@@ -93,10 +99,14 @@ export class Resources {
   cover(code: CodeFunction, loan: Loan): void {
     const { file, first, count, source, parkedIn, spillEnd, helper } = loan;
     if (file === "sgpr") this.coverSgprs(code, loan);
-    else if (source !== "dead" && this.vgprs.ownersOf(code).length > 0) this.#raise(code, "vgprCount", first + count);
+    else if (source !== "dead" && this.vgprs.ownersOf(code).length > 0) this.coverVgprs(code, loan);
     if (parkedIn !== undefined) this.#raise(code, "agprCount", parkedIn + count);
     if (spillEnd !== undefined) this.#raise(code, "scratchBytes", spillEnd);
     if (helper !== undefined) this.cover(code, helper);
+  }
+
+  coverVgprs(code: CodeFunction, { first, count }: RegisterRange): void {
+    this.#raise(code, "vgprCount", first + count);
   }
 
   coverSgprs(code: CodeFunction, { first, count }: RegisterRange): void {

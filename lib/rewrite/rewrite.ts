@@ -103,6 +103,7 @@ async function rewriteUnchecked(
   const status = findings.remaining.length > 0 ? "partial" : output === undefined ? "unchanged" : "rewritten";
   const written = output === undefined ? { bytes: object.bytes, notices: [] } : writeCodeObject(object, {
     ...output.changes,
+    buffers: output.buffers?.map((buffer) => ({ ...buffer, sourceHash })),
     attachments: new Map([[
       PROVENANCE_SECTION,
       encodeProvenance({

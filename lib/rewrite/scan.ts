@@ -55,7 +55,15 @@ export function byAddress(a: { address: number }, b: { address: number }): numbe
 function* outcomesOf(program: Program, pass: NamedPass, resources: Resources): Generator<Outcome> {
   if (pass.mends !== undefined) yield* mendsFor(program, erratumShortfalls(program, pass.mends, () => true));
   for (const [code, sites] of sitesByFunction(program, pass)) {
-    yield* askPass(pass, sites, new FunctionContext(program, code, resources, () => "dead-pair"));
+    yield* askPass(
+      pass,
+      sites,
+      new FunctionContext(program, code, resources, {
+        name: pass.name,
+        policyAt: () => "dead-pair",
+        runsAt: () => true,
+      }),
+    );
   }
 }
 

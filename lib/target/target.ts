@@ -7,6 +7,7 @@
 
 import type { Code, Isa } from "../isa/types.ts";
 import type { Kernel } from "../object/types.ts";
+import type { Probing } from "./probing.ts";
 
 /** The waits that free a scalar register for writing, as bits. A target ignores those that it has no need of. */
 export const Wait = {
@@ -161,6 +162,7 @@ export interface Target {
   readonly family: "gfx1250" | "rdna4" | "cdna";
   readonly isa: Isa;
   readonly emit: Emitter;
+  readonly probing: Probing;
   limits(kernel: Kernel): Limits;
   /** A wave owns its VGPRs in blocks of this many, or of a multiple. */
   readonly vgprGranule: number;

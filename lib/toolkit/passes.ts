@@ -8,6 +8,7 @@ import { BUILT_IN_PASSES } from "../passes/list.ts";
 import type { NamedPass } from "../passes/pass.ts";
 import type { RecipeSpec } from "../recipe/schema.ts";
 
+export * from "../passes/data.ts";
 export * from "../passes/instruction.ts";
 export * from "../passes/pass.ts";
 export * from "../passes/vgprs.ts";

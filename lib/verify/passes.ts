@@ -21,6 +21,10 @@ export interface PassRules {
   readonly builtIn: BuiltIn | undefined;
   /** The registers that it means to change. */
   readonly changes: ReadonlySet<number>;
+  /** The positions of the accesses that `checkData` has shown to lie in a new buffer. */
+  readonly bufferAccesses?: ReadonlySet<number>;
+  /** Whether `checkData` has shown a register to be the pass's own at a position. Absent if no pass has any. */
+  readonly reserves?: (register: number, at: number) => boolean;
   readonly changesMode: boolean;
   readonly changesMemory: boolean;
   readonly changesWaits: boolean;

@@ -9,6 +9,7 @@ import { readCodeObject } from "../object/read.ts";
 import { checkClause } from "./control_flow/clauses.ts";
 import { checkQuotes } from "./control_flow/quotes.ts";
 import { correspond } from "./correspond.ts";
+import { checkData } from "./data/check.ts";
 import { findFamily, rulesFor } from "./families.ts";
 import { checkHazards } from "./hazards/check.ts";
 import { passRules } from "./passes.ts";
@@ -66,8 +67,9 @@ export function verifyRewrite(oldBytes: Uint8Array, newBytes: Uint8Array, option
 
   if (listing !== undefined && graph !== undefined) {
     const named = new NamedRegisters(graph);
-    const passes = listing.pieces.passes.map((name) =>
-      passRules(name, options.declaredChanges, rules.builtIn.get(name))
+    const passes = checkData(
+      graph,
+      listing.pieces.passes.map((name) => passRules(name, options.declaredChanges, rules.builtIn.get(name))),
     );
     for (const clause of graph.clauses) checkClause(listing, clause);
     checkSites(graph, passes, obligations);

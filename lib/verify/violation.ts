@@ -46,6 +46,10 @@ export type Fault =
   /** A kernel does not declare the registers or the private memory that added code uses. */
   | { readonly kind: "missing-resource" }
   | { readonly kind: "changed-data" }
+  /** A pass's buffer is not new memory of its own, or an added address or access leads outside it. */
+  | { readonly kind: "bad-buffer" }
+  /** The source uses a register that a pass has reserved. */
+  | { readonly kind: "bad-reservation" }
   /** `erratum` is the name of the pass that fixes it. */
   | { readonly kind: "erratum"; readonly erratum: string };
 

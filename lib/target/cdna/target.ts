@@ -10,6 +10,7 @@ import type { Kernel } from "../../object/types.ts";
 import { vgprsPerWave } from "../occupancy.ts";
 import { type Limits, type Target, Wait } from "../target.ts";
 import { emitter, LGKM_COUNT } from "./emitter.ts";
+import { cdnaProbing } from "./probing.ts";
 import { VECTOR_MODES } from "./vector_modes.ts";
 
 const VECTOR_FILE = { size: 512, granule: 8, mostWaves: 8 };
@@ -22,12 +23,14 @@ const SPECIAL_SGPRS = 6;
 
 export function cdnaTarget(processor: string): Target {
   const isa = cdna(processor);
+  const emit = emitter(isa);
   const isCdna2 = processor === "gfx90a";
   return {
     processor,
     family: "cdna",
     isa,
-    emit: emitter(isa),
+    emit,
+    probing: cdnaProbing(emit.addToAddress),
     limits,
     // The unit in which VGPRs are divided from AGPRs.
     vgprGranule: 4,

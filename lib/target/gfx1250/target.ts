@@ -15,6 +15,7 @@ import { vgprsPerWave } from "../occupancy.ts";
 import type { Emitter, Errata, Limits, Target } from "../target.ts";
 import { BANK_MODES, inBanks } from "./banks.ts";
 import { EXAMPLES } from "./examples.ts";
+import { gfx1250Probing } from "./probing.ts";
 import { STEPPINGS, STRICT_PROCESSOR } from "./steppings.ts";
 
 export const A0_ERRATA: Errata = { stepping: "A0", recipe: "gfx1250-b0-to-a0", otherStepping: "gfx1250-b0" };
@@ -27,13 +28,15 @@ const DYNAMIC_VGPRS_BIT = 1 << 17;
 
 export function gfx1250Target(processor: string): Target {
   const isa = gfx1250();
+  const emit = emitter(isa);
   return {
     ...GFX12,
     processor,
     aliases: processor === "gfx1250" ? [STRICT_PROCESSOR, GENERIC_PROCESSOR] : undefined,
     family: "gfx1250",
     isa,
-    emit: emitter(isa),
+    emit,
+    probing: gfx1250Probing(emit.addToAddress),
     limits,
     vgprGranule: VGPRS.granule,
     // A write to these needs a wait before any later read of the flat scratch base.

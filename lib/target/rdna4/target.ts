@@ -17,6 +17,7 @@ import type { Kernel } from "../../object/types.ts";
 import { aluWait, commonEmitter, GFX12 } from "../gfx12/common.ts";
 import { vgprsPerWave } from "../occupancy.ts";
 import type { Emitter, Limits, Target } from "../target.ts";
+import { rdna4Probing } from "./probing.ts";
 
 const DYNAMIC_VGPRS_BIT = 1 << 6;
 /** Spreads a workgroup over four SIMDs in place of two. */
@@ -25,12 +26,14 @@ const DYNAMIC_BLOCK = 16;
 
 export function rdna4Target(processor: string, waveSize: 32 | 64): Target {
   const isa = gfx1201(waveSize);
+  const emit = emitter(isa);
   return {
     ...GFX12,
     processor,
     family: "rdna4",
     isa,
-    emit: emitter(isa),
+    emit,
+    probing: rdna4Probing(waveSize, emit.addToAddress),
     limits: (kernel) => limits(isa, kernel),
     vgprGranule: waveSize === 32 ? 8 : 4,
     reservedSgprs: [],

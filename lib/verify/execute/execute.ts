@@ -11,6 +11,7 @@ import type { CodeObject, Kernel } from "../../object/types.ts";
 import { InputError } from "../../support/errors.ts";
 import { counted, printable } from "../../support/text.ts";
 import { correspond } from "../correspond.ts";
+import { checkData } from "../data/check.ts";
 import { rulesFor } from "../families.ts";
 import { passRules } from "../passes.ts";
 import { MAX_VIOLATIONS } from "../program/findings.ts";
@@ -68,7 +69,8 @@ export function verifyByExecution(
     const { old, code } = listing;
     const oldProgram = new WatchedProgram(oldObject);
     const programs = { old: oldProgram, rewritten: new WatchedProgram(object, oldProgram.base) };
-    const passes = listing.pieces.passes.map((name) => passRules(name, declaredChanges, rules.builtIn.get(name)));
+    const declared = listing.pieces.passes.map((name) => passRules(name, declaredChanges, rules.builtIn.get(name)));
+    const passes = graph === undefined ? declared : checkData(graph, declared);
     if (graph !== undefined) {
       const obligations = new Obligations();
       // Only for what sites save and spill; its objections are the static verifier's to report.

@@ -10,6 +10,7 @@ import type { Stepping, TensorCopy } from "../../emulate/wave.ts";
 import { Role } from "../../isa/roles.ts";
 import { SpanKind } from "../../object/address_map.ts";
 import { hex } from "../../support/text.ts";
+import { isBufferWord } from "../data/buffers.ts";
 import { differInNanOnly, type PassRules } from "../passes.ts";
 import type { KernelPair } from "../program/kernels.ts";
 import { type Listing, Site } from "../program/listing.ts";
@@ -180,10 +181,11 @@ export class KernelComparer {
   }
 
   #compareStores(before: Memory, after: Memory): string | undefined {
-    const { old, rewritten } = this.setting;
+    const { old, rewritten, listing } = this.setting;
     this.words += old.memory.wordsStored;
     for (const { memory } of [old, rewritten]) {
       for (const { high, low } of memory.storedCells()) {
+        if (isBufferWord(listing, rewritten.base, high, low)) continue;
         const was = (offset: number): number => wordAt(before, high, low + offset);
         const is = (offset: number): number => wordAt(after, high, low + offset);
         if (this.#agree(was, is)) continue;

@@ -12,6 +12,7 @@ import { EXEC_HI, EXEC_LO, SCC } from "../../isa/registers.ts";
 import { Flow, Trait } from "../../isa/types.ts";
 import { Random } from "../../support/random.ts";
 import { hex } from "../../support/text.ts";
+import { isBufferWord } from "../data/buffers.ts";
 import { declares, differInNanOnly, FIRST_VGPR, STACK_POINTER } from "../passes.ts";
 import type { Graph } from "../program/graph.ts";
 import { Mark } from "../program/listing.ts";
@@ -144,6 +145,7 @@ export class StepRunner {
     if (before.tensors.join() !== after.tensors.join()) return "a tensor copy sees another descriptor";
     for (const space of ["global", "lds", "scratch"] as const) {
       for (const { high, low } of before[space].differences(after[space])) {
+        if (space === "global" && isBufferWord(this.#graph.listing, this.#programs.rewritten.base, high, low)) continue;
         if (space === "scratch" && this.#spills.has(low)) continue;
         if (space === "scratch" && this.#stackSpills.has(low - before.wave.sgprs[STACK_POINTER] >>> 0)) continue;
         const address = space === "global" ? BigInt(high) << 32n | BigInt(low) : low;
@@ -200,7 +202,10 @@ export class StepRunner {
     const result = scalarResult(isa, code.words[readdressed]);
     if (readdressed !== 0 && (register === SCC || register === result || register === upperHalf(result))) return true;
     const agprBase = agprBaseIn(this.#graph, this.#graph.blockOf(start));
-    return passes.some((pass) => declares(pass, register, agprBase) || (register & ~1) === pass.builtIn?.prologuePair);
+    return passes.some((pass) =>
+      declares(pass, register, agprBase) || pass.reserves?.(register, start) ||
+      (register & ~1) === pass.builtIn?.prologuePair
+    );
   }
 }
 

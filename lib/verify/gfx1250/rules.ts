@@ -26,6 +26,8 @@ const BANKS: BankRules = {
     const first = word >>> 6 & 31;
     return role === Role.SetBanks || (first <= BANK_FIELD.last && first + (word >>> 11 & 31) >= BANK_FIELD.first);
   },
+  // MODE, from bit 0.
+  areSavedBy: (word) => (word & 0xffff) === (1 | BANK_FIELD.last << 11),
   after(role, words, at, previousRole) {
     // A switch that directly follows a write to MODE may be dropped.
     if (role === Role.SetBanks) {

@@ -77,6 +77,8 @@ export interface BankRules {
   areSetBy(role: number, word: number): boolean;
   /** Whether such an instruction means to. Otherwise it loads them as a side effect of setting something else. */
   areNamedBy(role: number, word: number): boolean;
+  /** Whether a read or a write of a hardware register, by its word, covers the banks and no mode above them. */
+  areSavedBy(word: number): boolean;
   /** The mode that such an instruction leaves. `previousRole` is that of one directly before it that set them too. */
   after(role: number, words: Uint32Array, at: number, previousRole: number): number;
   /** What is wrong with an added switch, which runs in `mode`. */

@@ -24,6 +24,7 @@ import { COPIES, finishSpills, runCopy } from "./copies.ts";
 import { Repeats } from "./repeats.ts";
 import { checkReplacement, findRepeat, prepareReplacement } from "./replacement.ts";
 import { ACCESS, MEMORY, MODE_WRITES, SiteRun } from "./run.ts";
+import { runBankSave } from "./saved_banks.ts";
 import { ALL_ONES, AWAITS, MASKED, Usage } from "./state.ts";
 import { checkAddedVector, checkModesAreBack, runSuspension } from "./vector_modes.ts";
 
@@ -136,7 +137,7 @@ function runAdded(run: SiteRun, rules: PassRules): void {
     (rules.name === run.replacer.name || !rules.builtIn.standsApart);
   run.reading = run.isReplacing ? Usage.Used | Usage.UsedByReplacement : Usage.Used;
   if (run.listing.facts(at) & Fact.OnlyTakesTime) return runWait(run, run.listing.drains(at));
-  if (runSuspension(run, role)) return;
+  if (runSuspension(run, role) || runBankSave(run, role)) return;
   if (MODE_WRITES[role]) checkModeWrite(run, role);
   const traits = isa.traits[id];
   const operands = run.operands;
@@ -188,8 +189,8 @@ function runAdded(run: SiteRun, rules: PassRules): void {
  * Whether a user's instruction merges its result into a VGPR that is neither its source's nor declared. The tables call
  * that a read even where nothing of the old value is kept, as in most DPP.
  */
-function isMergedScratch({ operands, rules, state, agprBase }: SiteRun, register: number): boolean {
-  if (register < FIRST_VGPR || rules.builtIn !== undefined) return false;
+function isMergedScratch({ operands, rules, state, agprBase, at }: SiteRun, register: number): boolean {
+  if (register < FIRST_VGPR || rules.builtIn !== undefined || rules.reserves?.(register, at)) return false;
   if (!operands.reads.subarray(0, operands.readCount).includes(register)) return false;
   const index = operands.writes.subarray(0, operands.writeCount).indexOf(register);
   return operands.isPartial[index] === 1 && !(state.usage[register] & SOURCE) && !declares(rules, register, agprBase);
@@ -247,7 +248,7 @@ function noteAccess(run: SiteRun, traits: number): void {
     run.lastAccess = run.at;
     run.effectTraits |= traits & (MEMORY | ACCESS);
     run.ldsIsOutstanding ||= (traits & Trait.Lds) !== 0;
-  } else if (traits & Trait.Stores && !run.mayStore(rules)) {
+  } else if (traits & Trait.Stores && !run.mayStore(rules) && !rules.bufferAccesses?.has(run.at)) {
     run.fail(`${rules.name} writes memory with ${run.listing.name(run.at)}, undeclared`);
   }
 }

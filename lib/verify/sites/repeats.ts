@@ -64,7 +64,7 @@ export class Repeats {
     if (after.others === before.others) this.#proofs.set(hash, { site, mode, sourceEncoding, before, after });
   }
 
-  /** A prologue's rights depend on where it is, a switch of banks on what is before it, and a clobber on what follows. */
+  /** The rights of a prologue or a reservation depend on where it is, a switch of banks on what is before it, and a clobber on what follows. */
   #dependsOnPlace(site: number): boolean {
     const listing = this.#listing;
     const { sites, pieces, ids } = listing;
@@ -72,7 +72,8 @@ export class Repeats {
     const end = sites.get(site, Site.End);
     for (let piece = sites.get(site, Site.Piece); piece < pieces.count && pieces.start(piece) < end; piece++) {
       if (pieces.kind(piece) !== SpanKind.Added) continue;
-      if (this.passes[pieces.pass(piece)].builtIn?.prologuePair !== undefined) return true;
+      const { builtIn, reserves } = this.passes[pieces.pass(piece)];
+      if (builtIn?.prologuePair !== undefined || reserves !== undefined) return true;
     }
     return ids[end] === 0 || (listing.facts(start) & listing.facts(listing.previous(start)) & Fact.SetsBanks) !== 0;
   }

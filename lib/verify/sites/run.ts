@@ -56,6 +56,8 @@ export class SiteRun {
   readonly parked: Map<number, { readonly value: number; readonly exec: number }> = new Map();
   /** By the value that holds their state, the `VectorMode`s that added code has saved. */
   readonly savedModes: Map<number, number> = new Map();
+  /** By the value that holds the VGPR banks, where added code saved them. */
+  readonly savedBanks: Map<number, number> = new Map();
   /** Those that it has turned off, and must restore. */
   suspended = 0;
   agprBase = 0;
@@ -101,6 +103,7 @@ export class SiteRun {
     if (this.spills.size > 0) this.spills.clear();
     if (this.parked.size > 0) this.parked.clear();
     if (this.savedModes.size > 0) this.savedModes.clear();
+    if (this.savedBanks.size > 0) this.savedBanks.clear();
     this.agprBase = agprBaseIn(this.graph, this.graph.blockOf(this.start));
     this.mode = this.expectedMode = this.graph.modeAt(this.start);
     this.sourceId =
@@ -158,7 +161,8 @@ export class SiteRun {
     }
     const isResult = (this.isReplacing || this.isReplacedByUser) && (state.usage[register] & Usage.SourceWrites) !== 0;
     if (
-      isResult || declares(this.rules, register, this.agprBase) || this.#isLaunchPair(register)
+      isResult || declares(this.rules, register, this.agprBase) || this.#isLaunchPair(register) ||
+      this.rules.reserves?.(register, this.at)
     ) {
       state.use(value, this.reading);
       if (!isResult && this.replacer !== undefined && !state.isExec(register)) value = state.redefine(register);
