@@ -18,9 +18,10 @@ import {
 } from "../lib/toolkit/execution.ts";
 import { PIPE } from "../lib/toolkit/files.ts";
 import { placeName } from "../lib/toolkit/finding.ts";
+import { formatProfile, hasCounters, profileFrom } from "../lib/toolkit/profiling.ts";
 import { counted, hex, printable } from "../lib/toolkit/text.ts";
 import { complain, note, warn } from "./_cli/failure.ts";
-import { save } from "./_cli/files.ts";
+import { outputName, save } from "./_cli/files.ts";
 import { ARGUMENT_FORMS } from "./_cli/kernel_arguments.ts";
 import { addLaunchOptions, readLaunch } from "./_cli/launch_options.ts";
 import { parsePositive } from "./_cli/number_options.ts";
@@ -54,6 +55,7 @@ export function command(): CommandUnknownOpts {
     .option("--step-budget <n>", `the most instructions of all waves (default: ${DEFAULT_STEP_BUDGET})`, parsePositive)
     .option("--allow-hazards", "only warn of missing waits and wait states")
     .option("--trace", "print each instruction before it runs, with the scalar registers that it reads")
+    .option("--profile <file>", "write what the counters of hotswap profile have counted", outputName)
     .option("--member <path>", "the member of a container")
     .option("--json", "print the result, and each step of a trace, as a line of JSON")
     .addHelpText("after", ARGUMENT_FORMS)
@@ -68,23 +70,30 @@ export function command(): CommandUnknownOpts {
       ),
     )
     .action(async (path, options) => {
-      const { member, trace, json, stepping, stepBudget, allowHazards = false } = options;
+      const { member, trace, json, stepping, stepBudget, profile, allowHazards = false } = options;
       const { launch, outputs } = readLaunch(options);
       const found = await readOneObject(path, member);
       if ((trace || json) && outputs.some((output) => output.path === PIPE)) {
         throw new InputError("A buffer cannot share standard output with --trace or --json");
       }
+      if (profile === PIPE && (trace || json || outputs.some((output) => output.path === PIPE))) {
+        throw new InputError("The profile cannot share standard output with a buffer, --trace or --json");
+      }
+      if (profile !== undefined && !hasCounters(found)) {
+        throw new InputError("The object has no counters to read; add them with hotswap profile");
+      }
       const show = (step: TraceStep): boolean => {
         print(json ? JSON.stringify(step) : describeStep(step));
         return !isOutputClosed();
       };
-      const result = exec(found, { ...launch, stepping, stepBudget, trace: trace && show });
+      const { buffers, ...result } = exec(found, { ...launch, stepping, stepBudget, trace: trace && show });
       const { instructions, fault, hazards, origin } = result;
 
       const sources = [path, ...(options.arg ?? []).flatMap((arg) => /^(?:in|inout|bytes):(.+)/s.exec(arg)?.[1] ?? [])];
       for (const output of fault === undefined ? outputs : []) {
         save(output.path, output.bytes, sources);
       }
+      if (profile !== undefined && fault === undefined) save(profile, formatProfile(profileFrom(buffers!)!), sources);
       if (fault !== undefined || hazards.length > 0 && !allowHazards) raiseStatus(Exit.failed);
       if (json) return printJson({ path, member: found.member, status: fault ? "fault" : "ended", ...result });
       printHazards(hazards, allowHazards, placeName(found));

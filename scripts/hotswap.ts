@@ -25,6 +25,7 @@ const COMMANDS: readonly Row[] = [
   ["explain", "Say why a site is rewritten so, or where an address came from", () => import("./explain.ts")],
   ["verify", "Check a rewrite from its two files", () => import("./verify.ts")],
   ["exec", "Run a kernel in the emulator", () => import("./exec.ts")],
+  ["profile", "Add counters to an object, to see where its time goes", () => import("./profile.ts")],
   ["bisect", "Find the site that makes your own test fail", () => import("./bisect.ts")],
   ["raise", "Turn kernels into LLVM IR", () => import("./raise.ts")],
   ["transpile", "Make code for another GPU, through LLVM", () => import("./transpile.ts")],

@@ -93,9 +93,15 @@ function show(check: Check, json: boolean | undefined): void {
 }
 
 /** A plain `passed` means that everything was compared, and nothing was left. */
-function headline({ status, errataLeft, isFix, isPatch, execution }: Audit): string {
+function headline({ status, errataLeft, isFix, isPatch, isProfile, execution }: Audit): string {
   if (status !== "passed") return status;
-  const cause = isFix ? "check --fix leaves" : isPatch ? "patch leaves" : "skipped passes leave";
+  const cause = isFix
+    ? "check --fix leaves"
+    : isPatch
+    ? "patch leaves"
+    : isProfile
+    ? "profile leaves"
+    : "skipped passes leave";
   const caveats = [
     errataLeft && `it is not fit for A0, as ${cause} errata`,
     execution === undefined ? "no values were compared" : describeUncompared(execution),

@@ -15,7 +15,7 @@ const ROWS = [
   ["lib/explain", "lib/transpile"],
   ["lib/recipe", "lib/report"],
   ["lib/rewrite"],
-  ["lib/layout"],
+  ["lib/layout", "lib/profile"],
   ["lib/passes", "lib/verify", "lib/raise"],
   ["lib/hazard"],
   ["lib/analysis", "lib/emulate"],
@@ -121,6 +121,14 @@ const RULES = {
         (from, to) => /^lib\/passes\/\w+\//.test(from) && !/^lib\/(passes|support)\//.test(to),
       ),
     broken: { "lib/passes/gfx1250/clause.ts": 'import { Role } from "../../isa/roles.ts";' },
+  },
+  "the profiler's pass uses only what a user's pass can": {
+    faults: (sources) =>
+      forbidden(
+        sources,
+        (from, to) => /^lib\/profile\/(pass|crossings)\.ts/.test(from) && !/^lib\/(passes|profile|support)\//.test(to),
+      ),
+    broken: { "lib/profile/pass.ts": 'import { targetFor } from "../target/targets.ts";' },
   },
   "the verifier imports no engine or target code": {
     faults: (sources) =>

@@ -33,8 +33,9 @@ export interface Audit {
   readonly errataLeft?: number;
   /** Whether it was checked as an output of `check --fix`, which runs no erratum's pass. */
   readonly isFix?: boolean;
-  /** Likewise, of `patch`. */
+  /** Likewise, of `patch` and of `profile`. */
   readonly isPatch?: boolean;
+  readonly isProfile?: boolean;
   readonly static?: Verdict;
   readonly execution?: ExecutionVerdict;
 }
@@ -70,12 +71,15 @@ export function audit(source: CodeObject, output: Uint8Array, plan: Plan, option
   const execution = executor?.(source.bytes, output, { declaredChanges, stepping });
   const isSound = verdict.violations.length === 0;
   const isFix = plan.fixes !== undefined;
-  const countsErrata = isFix || plan.isPatch ? targetFor(source).errata !== undefined : isMeantForA0(plan, source);
+  const countsErrata = isFix || plan.isPatch || plan.isProfile
+    ? targetFor(source).errata !== undefined
+    : isMeantForA0(plan, source);
   return {
     status: isSound ? execution?.status ?? "passed" : "failed",
     errataLeft: isSound && errata > 0 && countsErrata ? errata : undefined,
     isFix: isFix || undefined,
     isPatch: plan.isPatch,
+    isProfile: plan.isProfile,
     static: verdict,
     execution,
   };
@@ -102,8 +106,8 @@ export async function auditPair(
   const lineage = await lineageProblem(source, rewritten);
   if (lineage !== undefined) return { status: "failed", lineage };
   const provenance = isCopy ? undefined : provenanceOf(rewritten);
-  // The options of a fix or a patch make no difference to its check.
-  const isSame = plan.fixes || plan.isPatch
+  // The options of a fix, a patch or a profile make no difference to its check.
+  const isSame = plan.fixes || plan.isPatch || plan.isProfile
     ? provenance?.recipe === plan.name
     : provenance?.recipeHash === await sha256(plan.description);
   const otherRecipe = isSame ? undefined : provenance?.recipe;

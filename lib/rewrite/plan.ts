@@ -58,6 +58,8 @@ export interface Plan {
   readonly fixes?: RuleChoice;
   /** Whether it applies a listing, and so leaves errata on purpose. */
   readonly isPatch?: boolean;
+  /** Likewise, whether it adds counters. */
+  readonly isProfile?: boolean;
   /** Another name for the processor of an object that is fit for A0. */
   readonly processor?: string;
   /** Asked at most once for each function, and only for those where it matters. */

@@ -97,7 +97,7 @@ export class Resources {
   }
 
   cover(code: CodeFunction, loan: Loan): void {
-    const { file, first, count, source, parkedIn, spillEnd, helper } = loan;
+    const { file, count, source, parkedIn, spillEnd, helper } = loan;
     if (file === "sgpr") this.coverSgprs(code, loan);
     else if (source !== "dead" && this.vgprs.ownersOf(code).length > 0) this.coverVgprs(code, loan);
     if (parkedIn !== undefined) this.#raise(code, "agprCount", parkedIn + count);

@@ -7,8 +7,10 @@
 import { runKernel, type RunOptions, type RunResult } from "../emulate/run.ts";
 import { type Origin, originAt } from "../explain/origins.ts";
 import { type TraceStep, traceStep } from "../explain/trace.ts";
+import { buffersOf } from "../object/buffers.ts";
 import { provenanceOf } from "../object/provenance.ts";
 import { readCodeObject } from "../object/read.ts";
+import { type BufferContents, contentsOf } from "../profile/contents.ts";
 import { checkOptions, LAUNCH_OPTIONS } from "./options.ts";
 import { type FileSource, readOneObject } from "./sources.ts";
 
@@ -33,6 +35,8 @@ export interface ExecOptions extends Launch, Pick<RunOptions, "stepping" | "step
 export interface ExecResult extends RunResult {
   /** In a rewritten object, where the instruction that faulted came from. */
   readonly origin?: Origin;
+  /** If passes have added buffers to the object: what they hold after the run. */
+  readonly buffers?: readonly BufferContents[];
 }
 
 /**
@@ -56,10 +60,14 @@ export function exec(object: FileSource, given: ExecOptions): ExecResult {
   const { trace, ...options } = given;
   const code = readCodeObject(readOneObject(object).bytes);
   let isTracing = true;
-  const result = runKernel(code, {
+  let buffers: BufferContents[] = [];
+  const run = runKernel(code, {
     ...options,
+    onEnd: (launch) =>
+      buffers = buffersOf(code).map((each) => contentsOf(each, launch.readObject(each.address, each.size))),
     trace: trace && ((wave, instruction) => isTracing &&= trace(traceStep(wave, instruction)) !== false),
   });
+  const result = buffers.length === 0 ? run : { ...run, buffers };
   const provenance = result.fault && provenanceOf(code);
   return provenance === undefined ? result : { ...result, origin: originAt(provenance, result.fault!.address) };
 }

@@ -21,6 +21,7 @@ export * from "./names.ts";
 export * from "./open.ts";
 export * from "./passes.ts";
 export * from "./plans.ts";
+export * from "./profiling.ts";
 export * from "./raising.ts";
 export * from "./recipe_tools.ts";
 export * from "./reports.ts";

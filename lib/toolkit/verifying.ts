@@ -10,8 +10,9 @@ import { type Place, placeName } from "../container/place.ts";
 import { provenanceOf } from "../object/provenance.ts";
 import { readCodeObject } from "../object/read.ts";
 import { planOfPatched } from "../patch/plan.ts";
+import { PROFILE_RECIPE_NAME } from "../profile/pass.ts";
 import type { Audit } from "../rewrite/audit.ts";
-import { fixingPlan, type Plan } from "../rewrite/plan.ts";
+import { fixingPlan, type Plan, uniformPlan } from "../rewrite/plan.ts";
 import { isSameBytes } from "../support/bytes.ts";
 import { InputError } from "../support/errors.ts";
 import { printable } from "../support/text.ts";
@@ -64,11 +65,12 @@ export type Check =
   );
 
 const FIXING_PLAN: Plan = fixingPlan({});
+const PROFILING_PLAN: Plan = { ...uniformPlan([]), name: PROFILE_RECIPE_NAME, targetsA0: false, isProfile: true };
 const EXECUTION_OPTIONS = ["seed", "states", "stepBudget", ...LAUNCH_OPTIONS] as const;
 
 /**
  * Checks a rewrite from the two objects or containers, statically and in the emulator. Give the options that it was made with, if
- * they skip a fix or have a pass that declares changes. With no such option, an output of `fix` or `patch` is checked as one.
+ * they skip a fix or have a pass that declares changes. With no such option, an output of `fix`, `patch` or `profile` is checked as one.
  *
  * ```ts
  * import { open, rewrite, verify } from "hotswap";
@@ -176,9 +178,10 @@ export async function* verifyEach(
   }
 }
 
-/** The plan for an output of `check --fix` or `patch`, which have no recipe. */
+/** The plan for an output of `check --fix`, `patch` or `profile`, which have no recipe. */
 function ownPlanOf({ bytes }: FoundObject): Plan | undefined {
   const provenance = provenanceOf(readCodeObject(bytes));
+  if (provenance?.recipe === PROFILING_PLAN.name) return PROFILING_PLAN;
   return provenance?.recipe === FIXING_PLAN.name ? FIXING_PLAN : provenance && planOfPatched(provenance);
 }
 
