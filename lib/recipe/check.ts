@@ -39,6 +39,7 @@ function omissions({ recipe, layers, passes, conversion }: Plans): string[] {
   return [
     ...unused.map((name) => `the pass ${name} is defined but never runs; list it under passes`),
     ...unsuited,
+    ...recipe.defined.flatMap(({ pass, ownOutput }) => passes.includes(pass) && ownOutput?.() || []),
     ...absent.length === 0 ? [] : [`the recipe does not run ${names}, so its output may not be fit for A0`],
   ];
 }

@@ -10,7 +10,7 @@ import { isModifier } from "../isa/syntax/modifiers.ts";
 import type { Isa } from "../isa/types.ts";
 import { cached } from "../support/cached.ts";
 import { PROCESSORS, targetsOf } from "../target/targets.ts";
-import { TextMistake } from "./document.ts";
+import { type Mistakes, type Path, TextMistake } from "./document.ts";
 
 const GENERATIONS = Object.keys(DIALECTS).map(Number) as Isa["generation"][];
 const COMMENT = /\/\*[^]*?\*\/|(?:[;#]|\/\/).*/g;
@@ -72,4 +72,22 @@ export function hiddenCodeIn(text: string): { line: string; mistake: TextMistake
     return { line: text.slice(start, index + comment.length), mistake: new TextMistake(message, index - start + 1) };
   }
   return undefined;
+}
+
+/** Each line that holds an instruction, with the index of the string that it came from. */
+export function linesOf(texts: readonly string[]): { text: string; index: number }[] {
+  return texts.flatMap((block, index) =>
+    withoutComments(block).split("\n").map((text) => ({ text: text.trim(), index }))
+  )
+    .filter(({ text }) => text !== "");
+}
+
+/** Notes each string of the list at `path` in which a comment hides code. */
+export function checkComments(texts: readonly string[], path: Path, mistakes: Mistakes): void {
+  texts.forEach((text, index) => {
+    const found = hiddenCodeIn(text);
+    if (found !== undefined) {
+      mistakes.add([...path, index], found.mistake.message, { text: found.line, column: found.mistake.column });
+    }
+  });
 }

@@ -4,19 +4,23 @@
  * @module
  */
 
-import { bankOf } from "../analysis/banks.ts";
 import { evaluate, looksLikeRegister } from "../isa/syntax/tokens.ts";
 import { InputError } from "../support/errors.ts";
 import { readComparison } from "./comparison.ts";
 import { unknownName } from "./names.ts";
-import { type Capture } from "./operands.ts";
-import { type Captures, isSpelt, sameText } from "./pattern.ts";
+import type { Capture } from "./operands.ts";
+import { type Captures, isSpelt, sameOperand } from "./pattern.ts";
 
 export interface Condition {
   /** Texts that may satisfy it, for trying the replacement. */
   readonly examples: readonly string[];
   readonly isNumeric?: boolean;
-  holds(value: Capture, captures: Captures, bankMode: number): boolean;
+  /** Whether it asks what later code reads. */
+  readonly isLiveness?: boolean;
+  /** The capture that the value must be. */
+  readonly equals?: string;
+  /** `isDead` gives undefined for a value that is no register. */
+  holds(value: Capture, captures: Captures, isDead: () => boolean | undefined): boolean;
 }
 
 const KINDS: ReadonlyMap<string, RegExp> = new Map([
@@ -26,18 +30,31 @@ const KINDS: ReadonlyMap<string, RegExp> = new Map([
   ["constant", /^-?\d/],
 ]);
 
-/** Two VGPRs are the same only if their banks are known to be. */
-export function sameOperand(a: Capture, b: Capture, bankMode: number): boolean {
-  if (!sameText(a.text, b.text)) return false;
-  if (a.slot === undefined || b.slot === undefined || a.slot === b.slot) return true;
-  return bankOf(bankMode, a.slot) !== undefined && bankOf(bankMode, a.slot) === bankOf(bankMode, b.slot);
-}
-
 function numberIn({ text }: Capture): number {
   return /^-?\d+\.\d/.test(text) ? Number(text) : Number(evaluate(text) ?? NaN);
 }
 
-/** A comparison, a kind of operand, another capture or an operand's text; all but the first may follow `!=`. */
+/** `$other`, or for a number `$other+4`. */
+function relationTo(text: string, wanted: boolean, names: ReadonlySet<string>): Condition {
+  const [, other, offset] = /^\$(.*?)\s*([-+]\s*(?:\d+|0x[\da-f]+))?$/is.exec(text)!;
+  if (!names.has(other)) {
+    throw new InputError(unknownName("capture", `$${other}`, [...names].map((name) => `$${name}`)));
+  }
+  if (offset === undefined) {
+    const equals = wanted ? other : undefined;
+    return { examples: [], equals, holds: (value, captures) => sameOperand(value, captures.get(other)!) === wanted };
+  }
+  const step = Number(evaluate(offset));
+  return {
+    examples: [],
+    isNumeric: true,
+    holds: (value, captures) => (numberIn(value) === numberIn(captures.get(other)!) + step) === wanted,
+  };
+}
+
+const LIVENESS = ["dead", "live"];
+
+/** A comparison, a kind of operand, its liveness, another capture or an operand's text; all but the first may follow `!=`. */
 export function readCondition(given: string | number, names: ReadonlySet<string>): Condition {
   const comparison = readComparison(given);
   if (comparison !== undefined) {
@@ -53,16 +70,15 @@ export function readCondition(given: string | number, names: ReadonlySet<string>
   const wanted = operator !== "!=";
   const kind = KINDS.get(text.toLowerCase());
   if (kind !== undefined) return { examples: [], holds: (value) => kind.test(value.text) === wanted };
-  if (text.startsWith("$")) {
-    const other = text.slice(1);
-    if (!names.has(other)) throw new InputError(unknownName("capture", text, [...names].map((name) => `$${name}`)));
-    return {
-      examples: [],
-      holds: (value, captures, mode) => sameOperand(value, captures.get(other)!, mode) === wanted,
-    };
+  if (LIVENESS.includes(text.toLowerCase())) {
+    const isToBeDead = (text.toLowerCase() === "dead") === wanted;
+    return { examples: [], isLiveness: true, holds: (_value, _captures, isDead) => isDead() === isToBeDead };
   }
+  if (text.startsWith("$")) return relationTo(text, wanted, names);
   if (!looksLikeRegister(text) && !/^(off|[A-Z]+_[A-Z_\d]+|(\w+\(|\[)[^;#\n]*)$/.test(text)) {
-    throw new InputError(`${unknownName("condition", text, [...KINDS.keys()])} (or a comparison, or a register)`);
+    throw new InputError(
+      `${unknownName("condition", text, [...KINDS.keys(), ...LIVENESS])} (or a comparison, or a register)`,
+    );
   }
   return { examples: wanted ? [text] : [], holds: (value) => isSpelt(value, text) === wanted };
 }

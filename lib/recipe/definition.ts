@@ -23,7 +23,6 @@ const PASS_FUNCTIONS = [["matches", "an opcode"], ["mayApply", "words"], ["mustT
 interface Compilation {
   readonly targets: readonly Target[];
   readonly mistakes: Mistakes;
-  readonly warnings: string[];
   readonly blame: Blame;
 }
 
@@ -31,7 +30,7 @@ export function definePass(
   name: string,
   given: PassData | Pass,
   path: Path,
-  { targets, mistakes, warnings, blame }: Compilation,
+  { targets, mistakes, blame }: Compilation,
 ): Omit<DefinedPass, "definedIn"> | undefined {
   const [{ value: changes }] = readPerTarget(targets, mistakes, (target, own) =>
     [given.changes ?? []].flat()
@@ -60,15 +59,16 @@ export function definePass(
     return { pass: userPass(name, pass, blame), definition: { changes, mends, code } };
   }
   const readers = readPerTarget(targets, mistakes, (target, own) => new PassReader(given, path, target, own));
-  if (readers.some(({ value }) => value.matchesOwnOutput())) {
-    const cause = `the pass ${name} matches its own output, so another recipe that runs it will refuse the result`;
-    const cure = "unless-preceded-by or unless-followed-by can prevent that";
-    warnings.push(lineOf({ place: mistakes.document.locate(path, "key"), message: `${cause}; ${cure}` }));
-  }
+  const message = `the pass ${name} adds an instruction that it matches, and will not edit that one, as a pass runs ` +
+    "once; if that is meant, say so with where, unless-preceded-by or unless-followed-by";
   const readings = readers.map((reading) => ({ ...reading, value: reading.value.pass }));
   return {
     pass: userPass(name, { summary: given.summary, changes, ...planOf(readings) }),
     definition: given,
+    ownOutput: () =>
+      readers.some(({ value }) => value.matchesOwnLines())
+        ? lineOf({ place: mistakes.document.locate(path, "key"), message })
+        : undefined,
     unsuited: [...new Set(readings.flatMap(({ unsuited }) => unsuited ?? []))],
   };
 }

@@ -157,19 +157,18 @@ function compileFile(
 ): Recipe {
   const mistakes = new Mistakes(document);
   const targets = targetsFor(parent);
-  const warnings: string[] = [];
   const names = new Set<string>();
   const passes = definitions.flatMap(([key, definition]) => {
     const name = canonicalName(key);
     const problem = nameProblem(name, names);
     if (problem !== undefined) mistakes.add(["define", key], problem, "key");
     names.add(name);
-    return definePass(name, definition, ["define", key], { targets, mistakes, warnings, blame }) ?? [];
+    return definePass(name, definition, ["define", key], { targets, mistakes, blame }) ?? [];
   });
   const layers = layersOf(data, [...names, ...passNames(parent)], targets, mistakes);
   const defined = passes.map((pass) => ({ ...pass, definedIn: layers[0] }));
   const { name = file.name, from, to, "entry-trampolines": entryTrampolines, "strict-mode": strictMode } = data;
-  const recipe = merged(parent, { name, from, to, entryTrampolines, strictMode, layers, defined, warnings });
+  const recipe = merged(parent, { name, from, to, entryTrampolines, strictMode, layers, defined, warnings: [] });
   // A parent may have been written for other processors, and its steppings then say nothing.
   if (isOutermost || steppingsOf(recipe) !== undefined) checkSteppings(recipe, data, mistakes);
   mistakes.throwIfAny();

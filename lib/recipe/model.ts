@@ -77,6 +77,8 @@ export interface DefinedPass {
   readonly definedIn: Layer;
   /** For each wave size in which it can only refuse, the place and the cause. */
   readonly unsuited?: readonly string[];
+  /** A warning, if it matches a line that it adds. */
+  readonly ownOutput?: () => string | undefined;
 }
 
 /** The keys that hold for a whole object. */

@@ -5,9 +5,10 @@
  * @module
  */
 
-import { droppedBits, findField, writeField } from "../isa/fields.ts";
+import { bankOf } from "../analysis/banks.ts";
+import { droppedBits, findField, operandAccess, operandWords, writeField } from "../isa/fields.ts";
 import { printOperands } from "../isa/print.ts";
-import { type BankSlot, FIRST_VGPR_OPERAND, INLINE_ZERO } from "../isa/registers.ts";
+import { BankSlot, FIRST_VGPR_OPERAND, INLINE_ZERO } from "../isa/registers.ts";
 import {
   Accepts,
   decodedId,
@@ -27,6 +28,10 @@ export interface Capture {
   readonly text: string;
   /** If it names a VGPR: the operand position whose bank completes the number. */
   readonly slot?: BankSlot;
+  /** How many banks above that position's it lies. `BankSlot.None` has bank 0. */
+  readonly bank?: number;
+  /** Of an operand, its `Access` bits. */
+  readonly access?: number;
   /** It is the value of a modifier that the instruction leaves out. */
   readonly isAbsent?: boolean;
   /** Its text in the other wave size, where that is to count too: `vcc_lo` for `vcc`. */
@@ -50,12 +55,31 @@ export function vgprSlots(isa: Isa, words: Uint32Array, at: number): BankSlot[] 
 export function partsOf(isa: Isa, words: Uint32Array, at: number): Parts {
   const { operands, modifiers, second } = printOperands(isa, words, at);
   const slots = vgprSlots(isa, words, at);
+  const opcode = isa.opcode(decodedId(isa.decode(words, at, words.length)));
+  // Any other operand that the text leaves out comes last.
+  const printed = opcode.operands.filter((each) =>
+    each.sizing !== Sizing.Returned || operandWords(each, words, at) > 0
+  );
   return {
-    opcode: isa.opcode(decodedId(isa.decode(words, at, words.length))),
-    operands: [...operands, ...second?.operands ?? []]
-      .map((text) => NAMES_VECTOR.test(text) ? { text, slot: slots.shift() } : { text }),
+    opcode,
+    operands: [...operands, ...second?.operands ?? []].map((text, n) => ({
+      text,
+      access: printed[n] && operandAccess(printed[n], words, at),
+      ...NAMES_VECTOR.test(text) && { slot: slots.shift() },
+    })),
     modifiers: [...modifiers, ...second?.modifiers ?? []],
   };
+}
+
+/** Gives each VGPR its bank, where `bankMode` knows it. It then means the same in any position and any mode. */
+export function inBanks(parts: Parts, bankMode: number): Parts {
+  const placed = (operand: Capture): Capture => {
+    const bank = operand.slot === undefined || operand.slot >= BankSlot.None
+      ? undefined
+      : bankOf(bankMode, operand.slot);
+    return bank === undefined ? operand : { ...operand, slot: BankSlot.None, bank };
+  };
+  return { ...parts, operands: parts.operands.map(placed) };
 }
 
 /** With each operand's `otherText`, as `other` prints the same words. */

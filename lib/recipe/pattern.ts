@@ -8,18 +8,21 @@
  * @module
  */
 
+import type { Instruction } from "../analysis/instruction.ts";
 import { assemble, AssemblyError } from "../isa/assemble.ts";
 import { currentName, nearestName } from "../isa/syntax/mnemonics.ts";
 import { isModifier } from "../isa/syntax/modifiers.ts";
 import { evaluate, Rejection, type Token, tokenize } from "../isa/syntax/tokens.ts";
 import { decodedId, type Isa } from "../isa/types.ts";
+import { memoize } from "../passes/instruction.ts";
 import { counted } from "../support/text.ts";
 import type { Target } from "../target/target.ts";
 import { targetsOf } from "../target/targets.ts";
+import type { Term } from "./aliases.ts";
 import { hiddenCodeIn, withoutComments } from "./comments.ts";
 import { TextMistake } from "./document.ts";
 import { unknownName } from "./names.ts";
-import { type Capture, combinations, type Parts, partsInBothSizes, partsOf, samplesOf } from "./operands.ts";
+import { type Capture, combinations, inBanks, type Parts, partsInBothSizes, partsOf, samplesOf } from "./operands.ts";
 
 const WILDCARD = /^[_*]$/;
 const CAPTURE = /^\$([a-z]\w*)$/i;
@@ -32,13 +35,22 @@ export type Captures = ReadonlyMap<string, Capture>;
 export interface Match {
   readonly mnemonic: string;
   readonly captures: Captures;
+  /** The parts of this instruction that have a name. */
+  readonly terms: readonly Term[];
   /** The instruction's modifiers that the pattern says nothing about, though it lists the operands. */
   readonly unnamed: readonly string[];
 }
 
 export function sameText(a: string, b: string): boolean {
+  if (a === b) return true;
   const value = evaluate(a);
   return value === undefined ? a.replaceAll(" ", "") === b.replaceAll(" ", "") : value === evaluate(b);
+}
+
+/** Two VGPRs are the same only if their banks are known to be. */
+export function sameOperand(a: Capture, b: Capture): boolean {
+  if (a.slot === undefined && b.slot === undefined) return sameText(a.text, b.text);
+  return a.text === b.text && a.slot === b.slot && (a.bank ?? 0) === (b.bank ?? 0);
 }
 
 export function isSpelt({ text, otherText }: Capture, wanted: string): boolean {
@@ -112,12 +124,10 @@ export class Pattern {
   /** Why it cannot match as it is written, though it can in the other wave size. */
   readonly unsuited: TextMistake | undefined;
   readonly #isa: Isa;
-  readonly #otherIsa: Isa | undefined;
 
   /** @throws {TextMistake} If no instruction could ever match, either for `target` or for `other`. */
   constructor(readonly text: string, target: Target, other: Target | null = otherSize(target) ?? null) {
     this.#isa = target.isa;
-    this.#otherIsa = other?.isa;
     const hidden = hiddenCodeIn(text);
     if (hidden !== undefined) throw hidden.mistake;
     const line = withoutComments(text);
@@ -222,7 +232,7 @@ export class Pattern {
   }
 
   /** For each opcode that can match, values that each capture might have. */
-  *sampleCaptures(): Generator<{ mnemonic: string; values: Map<string, Capture[]> }> {
+  *sampleCaptures(): Generator<{ mnemonic: string; values: Map<string, Capture[]> }, undefined> {
     for (const samples of this.#samples()) {
       const values = new Map<string, Capture[]>([...this.names].map((name) => [name, [{ text: "0", isAbsent: true }]]));
       if (this.#rest) values.set(this.#rest, [{ text: "" }]);
@@ -234,21 +244,29 @@ export class Pattern {
     }
   }
 
-  /**
-   * A name that is in `known`, or that comes twice, must stand for the same text. With `eitherSize`, an operand also
-   * matches as the other wave size spells it.
-   */
-  match(words: Uint32Array, at: number, known: Captures = new Map(), eitherSize: boolean = false): Match | undefined {
+  /** For words that are in no program. A name that is in `known`, or that comes twice, must stand for the same text. */
+  match(words: Uint32Array, at: number, known: Captures = new Map()): Match | undefined {
     if (!this.ids.has(decodedId(this.#isa.decode(words, at, words.length)))) return undefined;
-    const { opcode, operands, modifiers } = eitherSize && this.#otherIsa !== undefined
-      ? partsInBothSizes(this.#isa, this.#otherIsa, words, at)
-      : partsOf(this.#isa, words, at);
-    const captures = new Map(known);
-    const fits = (wanted: string, found: Capture): boolean => {
-      if (!CAPTURE.test(wanted)) return WILDCARD.test(wanted) || isSpelt(found, wanted);
-      const earlier = captures.get(wanted.slice(1));
-      if (earlier === undefined) captures.set(wanted.slice(1), found);
-      return earlier === undefined || sameText(earlier.text, found.text);
+    return this.#fit(inBanks(partsOf(this.#isa, words, at), 0), known);
+  }
+
+  /**
+   * One name stands for the same VGPR only if the banks are known to agree. With `eitherSize`, an operand also matches
+   * as the other wave size spells it.
+   */
+  matchAt(instruction: Instruction, known: Captures = new Map(), eitherSize: boolean = false): Match | undefined {
+    if (!this.ids.has(instruction.program.ids[instruction.index])) return undefined;
+    return this.#fit(eitherSize ? partsInEitherSize(instruction) : partsAt(instruction), known);
+  }
+
+  #fit({ opcode, operands, modifiers }: Parts, known: Captures): Match | undefined {
+    const terms: Term[] = [];
+    const fits = (wanted: string, value: Capture): boolean => {
+      if (wanted[0] !== "$") return WILDCARD.test(wanted) || isSpelt(value, wanted);
+      const name = wanted.slice(1);
+      const earlier = known.get(name) ?? terms.find((term) => term.name === name)?.value;
+      terms.push({ name, value });
+      return earlier === undefined || sameOperand(earlier, value);
     };
     if (!this.#fitsCount(operands.length) || !this.#operands.every(({ text }, n) => fits(text, operands[n]))) {
       return undefined;
@@ -261,15 +279,24 @@ export class Pattern {
       const value = found === undefined ? { text: "0", isAbsent: true } : { text: splitModifier(found)[1] ?? "1" };
       if (wanted === undefined ? found === undefined : !fits(wanted, value)) return undefined;
     }
-    if (this.#rest) captures.set(this.#rest, { text: [...others.values()].join(" ") });
-    return { mnemonic: opcode.mnemonic, captures, unnamed: this.#rest === undefined ? [...others.values()] : [] };
-  }
-
-  /** The pairs of positions that one name captures. Their VGPRs are the same only if their banks are. */
-  repeatedOperands(): [number, number][] {
-    return this.#operands.flatMap(({ text }, n): [number, number][] => {
-      const first = this.#operands.findIndex((other) => other.text === text);
-      return CAPTURE.test(text) && first < n ? [[first, n]] : [];
-    });
+    if (this.#rest && !fits(`$${this.#rest}`, { text: [...others.values()].join(" ") })) return undefined;
+    const captures = new Map(known);
+    for (const { name, value } of terms) if (!captures.has(name)) captures.set(name, value);
+    return {
+      mnemonic: opcode.mnemonic,
+      captures,
+      terms,
+      unnamed: this.#rest === undefined ? [...others.values()] : [],
+    };
   }
 }
+
+export const partsAt: (instruction: Instruction) => Parts = memoize((instruction) => {
+  const { program: { isa }, bankMode } = instruction as Instruction;
+  return inBanks(partsOf(isa, instruction.words(), 0), bankMode);
+});
+
+const partsInEitherSize = memoize((instruction) => {
+  const { program: { isa, target }, bankMode } = instruction as Instruction;
+  return inBanks(partsInBothSizes(isa, otherSize(target)?.isa ?? isa, instruction.words(), 0), bankMode);
+});

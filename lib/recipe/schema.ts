@@ -122,12 +122,25 @@ const rule = mapping({
   ...layer,
 });
 
-const passDefinition = mapping({
-  "summary": z.string().optional().describe("One line about the pass."),
-  "match": assembly.describe(`Instruction patterns such as \`${examples!.pattern}\`, or kernel-entry, or block-start.`),
-  "where": z.record(z.string(), comparisons).optional().describe("By capture, conditions of which one must hold."),
+const queryKeys = {
+  "match": assembly.optional()
+    .describe(`Patterns such as \`${examples!.pattern}\`, of which one must match; or kernel-entry, or block-start.`),
+  "sequence": assembly.optional().describe("In place of match: patterns for instructions of one block, in order."),
+  "max-gap": count(256).optional().describe("The most other instructions within a sequence. The default is 16."),
+  "where": z.record(z.string(), comparisons).optional()
+    .describe("By capture or register, conditions of which one must hold: >=4, vgpr, dead, $other..."),
   "unless-preceded-by": assembly.optional().describe("Patterns for the instruction before, in the same block."),
   "unless-followed-by": assembly.optional().describe("Patterns for the instruction after, in the same block."),
+};
+
+export const querySchema = mapping(queryKeys, {
+  schemas: [TEXT],
+  expand: (sequence: string | readonly string[]) => ({ sequence }),
+});
+
+const passDefinition = mapping({
+  "summary": z.string().optional().describe("One line about the pass."),
+  ...queryKeys,
   "scratch": z.record(z.string(), text).optional().describe("Registers to borrow, by name: sgpr, 2 sgprs, 4 vgprs."),
   "before": assembly.optional().describe("Instructions to run before the matched one."),
   "replace": assembly.optional().describe("Instructions to run in its place."),
@@ -174,8 +187,12 @@ export type RecipeData = z.output<typeof recipeSchema>;
 export type SettingsData = z.output<z.ZodObject<typeof settings>>;
 export type LayerData = z.output<z.ZodObject<typeof layer>>;
 export type PassData = z.output<typeof passDefinition>;
+export type QueryData = z.output<typeof querySchema>;
 export type SiteData = z.output<typeof site>;
 export type TestData = z.output<typeof testCase>;
+
+/** What a recipe's pass says of its matches. Text alone is a pattern, and several lines or items are a sequence. */
+export type PatternSpec = z.input<typeof querySchema>;
 
 /** A recipe in TypeScript. It has the keys of one in YAML, and `define` may also hold passes that are code. */
 export interface RecipeSpec extends Omit<z.input<typeof recipeSchema>, "define"> {

@@ -8,6 +8,7 @@
 import picomatch from "picomatch";
 import type { DecodedObject } from "../analysis/decode.ts";
 import type { CodeFunction } from "../analysis/graph.ts";
+import { Instruction } from "../analysis/instruction.ts";
 import { ownerName } from "../analysis/names.ts";
 import type { Program } from "../analysis/program.ts";
 import { sizeOf } from "../rewrite/pipeline.ts";
@@ -58,10 +59,12 @@ export function nameOf(program: Program, { blocks }: CodeFunction): string {
 }
 
 function contains({ decoded: { program }, code }: Subject, pattern: Pattern, eitherSize: boolean): boolean {
-  const { blockStarts, ids, at, space } = program;
+  const { blockStarts, ids } = program;
   return code.blocks.some((block) => {
     for (let index = blockStarts[block]; index < blockStarts[block + 1]; index++) {
-      if (pattern.ids.has(ids[index]) && pattern.match(space.words, at[index], undefined, eitherSize) !== undefined) {
+      if (
+        pattern.ids.has(ids[index]) && pattern.matchAt(new Instruction(program, index, block), undefined, eitherSize)
+      ) {
         return true;
       }
     }

@@ -14,12 +14,20 @@ import { parseRegister, withoutComments } from "../isa/syntax/tokens.ts";
 import { decodedId, type Isa } from "../isa/types.ts";
 import type { Code, Loan } from "../passes/pass.ts";
 import type { Target } from "../target/target.ts";
+import type { Term } from "./aliases.ts";
 import { TextMistake } from "./document.ts";
-import { type Capture, NAMES_VECTOR, vgprSlots } from "./operands.ts";
+import type { Member } from "./matcher.ts";
+import { type Capture, NAMES_VECTOR, partsOf, vgprSlots } from "./operands.ts";
+import { partsAt } from "./pattern.ts";
 
-/** On a line of its own, the matched instruction, bit for bit. */
+/** On a line of its own, a matched instruction, bit for bit. */
 export const INSTRUCTION = "instruction";
 export const MNEMONIC = "mnemonic";
+
+/** What stands for the mnemonic of the `n`th of `count` matched instructions. */
+export function mnemonicName(count: number, n: number): string {
+  return count === 1 ? MNEMONIC : `${MNEMONIC}[${n}]`;
+}
 
 /** A capture, with its modifier's key or a subscript; or a vector register named outright. */
 const REFERENCE = /(\b\w+:)?\$([a-z]\w*)(?:\[(\d+)(?::(\d+))?\]|\.\.\.)?|\b[va](?:(\d+)\b|\[(\d+)(?::(\d+))?\])/gi;
@@ -31,21 +39,35 @@ interface VgprHome {
   readonly bank: number;
 }
 
-export type Value = Capture & { readonly bank?: number };
-
 export interface FilledLine {
   readonly words: Uint32Array;
   /** By VGPR operand, its position in this line, and its home. */
   readonly vgprs: readonly (readonly [BankSlot, VgprHome])[];
+  /** The operands that a name has filled. */
+  readonly terms: readonly Term[];
 }
 
-export function valueOfLoan({ file, first, count }: Pick<Loan, "file" | "first" | "count">): Value {
+/** One instruction of a match. Of several, it may have run in other banks than the site does. */
+export function copyOf(members: readonly Member[], n: number): FilledLine {
+  const { instruction, match: { terms } } = members[n];
+  const words = instruction.words();
+  const slots = members.length === 1 ? [] : vgprSlots(instruction.program.isa, words, 0);
+  const homes = partsAt(instruction).operands.filter(({ slot }) => slot !== undefined);
+  return { words, terms, vgprs: slots.map((slot, n) => [slot, { slot: homes[n].slot!, bank: homes[n].bank ?? 0 }]) };
+}
+
+/** The number of the operand that follows `text`, the start of a line. */
+function operandAfter(text: string): number {
+  return text.replace(/\[[^\]]*\]?|\([^)]*\)?/g, "").split(/,|::/).length - 1;
+}
+
+export function valueOfLoan({ file, first, count }: Pick<Loan, "file" | "first" | "count">): Capture {
   if (file === "sgpr") return { text: scalarName(first, count) };
   return { text: tupleName("v", first % BANK_SIZE, count), slot: BankSlot.None, bank: Math.floor(first / BANK_SIZE) };
 }
 
 /** `$pair[1]`, `$quad[0:1]`. A tuple may run on into the next bank. */
-function subscript({ registers }: Isa, value: Value, low: number, high: number, column: number): Value {
+function subscript({ registers }: Isa, value: Capture, low: number, high: number, column: number): Capture {
   const register = parseRegister({ text: value.text, column }, value.text);
   if (register === undefined || low > high || high >= register.count) {
     throw new TextMistake(`${value.text} has no part [${low === high ? low : `${low}:${high}`}]`, column);
@@ -61,25 +83,28 @@ export class TemplateLine {
   readonly #line: string;
   /** Each `$name`, and its column. */
   readonly references: readonly { readonly name: string; readonly column: number }[];
-  readonly isInstruction: boolean;
-  readonly #assembled = new Map<string, Uint32Array>();
+  /** If the line is a matched instruction, its number in the match. */
+  readonly member: number | undefined;
+  readonly #assembled = new Map<string, { readonly words: Uint32Array; readonly operands: readonly Capture[] }>();
 
   constructor(readonly text: string, readonly isa: Isa) {
     this.#line = withoutComments(text);
-    this.references = [...this.#line.matchAll(/\$(\w*)/g)].map((found) => ({
+    this.references = [...this.#line.matchAll(/\$(mnemonic\[\d+\]|\w*)/g)].map((found) => ({
       name: found[1],
       column: found.index + 1,
     }));
-    this.isInstruction = this.#line.trim() === `$${INSTRUCTION}`;
+    const [isMember, member = 0] = /^\$instruction(?:\[(\d+)\])?$/.exec(this.#line.trim()) ?? [];
+    this.member = isMember === undefined ? undefined : Number(member);
   }
 
   /** @throws {TextMistake} If the line does not assemble with these values. Its column is one of the template. */
-  fill(values: ReadonlyMap<string, Value>): FilledLine {
+  fill(values: ReadonlyMap<string, Capture>): FilledLine {
     const homes: VgprHome[] = [];
+    const named: [operand: number, Term][] = [];
     /** Where each reference ends in the filled line, and by how much the line has grown up to there. */
     const shifts: [end: number, growth: number][] = [];
     const filled = this.#line.replace(REFERENCE, (whole, key = "", name, low, high, single, from, to, offset) => {
-      let value = values.get(name);
+      let value = values.get(name === MNEMONIC ? whole.slice(1) : name);
       if (value === undefined && /^a/i.test(whole) && name === undefined) {
         value = { text: whole.toLowerCase(), slot: BankSlot.Accumulator };
       } else if (value === undefined) {
@@ -88,7 +113,10 @@ export class TemplateLine {
           throw new TextMistake(`${whole} is no VGPR`, offset + 1);
         }
         value = valueOfLoan({ file: "vgpr", first, count: last - first + 1 });
-      } else if (low !== undefined) value = subscript(this.isa, value, Number(low), Number(high ?? low), offset + 1);
+      } else if (name !== MNEMONIC) {
+        if (low !== undefined) value = subscript(this.isa, value, Number(low), Number(high ?? low), offset + 1);
+        if (key === "") named.push([operandAfter(this.#line.slice(0, offset)), { name, value }]);
+      }
       if (NAMES_VECTOR.test(value.text)) homes.push({ slot: value.slot ?? BankSlot.None, bank: value.bank ?? 0 });
       const isAlone = !/^\s*[-+*/<>|&^%]/.test(this.#line.slice(offset + whole.length));
       const text = key !== "" && value.isAbsent && isAlone ? "" : key + value.text;
@@ -96,16 +124,21 @@ export class TemplateLine {
       shifts.push([offset + whole.length + growth, growth]);
       return text;
     });
+    const isRaw = /^\s*\.long\b/.test(filled);
     try {
-      if (!this.#assembled.has(filled)) this.#assembled.set(filled, assemble(this.isa, filled));
+      if (!this.#assembled.has(filled)) {
+        const words = assemble(this.isa, filled);
+        this.#assembled.set(filled, { words, operands: isRaw ? [] : partsOf(this.isa, words, 0).operands });
+      }
     } catch (error) {
       if (!(error instanceof AssemblyError)) throw error;
       throw new TextMistake(error.reason, error.column - (shifts.findLast(([end]) => end < error.column)?.[1] ?? 0));
     }
-    const words = this.#assembled.get(filled)!;
-    const slots = /^\s*\.long\b/.test(filled) ? [] : vgprSlots(this.isa, words, 0);
+    const { words, operands } = this.#assembled.get(filled)!;
+    const slots = operands.flatMap(({ slot }) => slot ?? []);
     if (slots.length !== homes.length) throw new TextMistake("write each VGPR as v7, v[4:7] or a capture");
-    return { words, vgprs: slots.map((slot, n) => [slot, homes[n]]) };
+    const terms = named.map(([n, { name, value }]) => ({ name, value: { ...value, access: operands[n]?.access } }));
+    return { words, vgprs: slots.map((slot, n) => [slot, homes[n]]), terms };
   }
 }
 

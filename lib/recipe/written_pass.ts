@@ -1,24 +1,34 @@
 /**
- * Runs a pass that is written as a pattern and lines of assembly.
+ * Runs a pass that is written as patterns and lines of assembly.
  *
  * @module
  */
 
+import { agprBase } from "../analysis/agprs.ts";
+import type { Instruction } from "../analysis/instruction.ts";
+import type { NamedRegisters } from "../analysis/operands.ts";
+import { scalarName } from "../isa/registers.ts";
 import { Role } from "../isa/roles.ts";
 import type { Opcode } from "../isa/types.ts";
-import type { Instruction } from "../passes/instruction.ts";
-import { type Loan, type Outcome, type Pass, type PassContext, refuseAs } from "../passes/pass.ts";
+import { type Code, type Loan, type Outcome, type Pass, type PassContext, refuseAs } from "../passes/pass.ts";
 import type { Target } from "../target/target.ts";
 import { findTarget } from "../target/targets.ts";
-import { type Condition, sameOperand } from "./conditions.ts";
+import { aliasingIn, namedUses } from "./aliases.ts";
 import { TextMistake } from "./document.ts";
-import { partsOf } from "./operands.ts";
-import { type Match, otherSize, type Pattern } from "./pattern.ts";
+import { findMatches, type Found, type Member, namesEquatedBy, type Purpose, type Query } from "./matcher.ts";
+import type { Capture } from "./operands.ts";
+import { otherSize } from "./pattern.ts";
 import type { Reading } from "./per_target.ts";
-import { BankedCode, BankProblem, MNEMONIC, type TemplateLine, type Value, valueOfLoan } from "./template.ts";
-
-export const PLACES = ["kernel-entry", "block-start"] as const;
-export type Place = typeof PLACES[number];
+import type { Place } from "./query_reader.ts";
+import {
+  BankedCode,
+  BankProblem,
+  copyOf,
+  type FilledLine,
+  mnemonicName,
+  type TemplateLine,
+  valueOfLoan,
+} from "./template.ts";
 
 export interface Scratch {
   readonly name: string;
@@ -27,13 +37,8 @@ export interface Scratch {
 }
 
 export interface PassText {
-  readonly target: Target;
   readonly places: readonly Place[];
-  readonly patterns: readonly Pattern[];
-  /** By capture. One condition of each list must hold. */
-  readonly where: ReadonlyMap<string, readonly Condition[]>;
-  readonly unlessPrecededBy: readonly Pattern[];
-  readonly unlessFollowedBy: readonly Pattern[];
+  readonly query: Query;
   readonly scratch: readonly Scratch[];
   readonly before: readonly TemplateLine[];
   readonly replace: readonly TemplateLine[] | undefined;
@@ -43,39 +48,16 @@ export interface PassText {
   readonly touchesAllLanes: boolean;
 }
 
-/** An instruction and its neighbours. */
-export interface Neighbourhood {
-  readonly bankMode: number;
-  readonly previous: { words(): Uint32Array } | undefined;
-  readonly next: { words(): Uint32Array } | undefined;
-  words(): Uint32Array;
+type Parts = Pick<PassText, "before" | "replace" | "after">;
+
+/** A match, and the matches whose instructions may move past its anchor, which it is one of. */
+interface Task {
+  readonly found: Found;
+  readonly neighbours: readonly Found[];
 }
 
-const NO_MATCH: Match = { mnemonic: "", captures: new Map(), unnamed: [] };
-
-function isGuarded(pass: PassText, site: Neighbourhood, { captures }: Match, eitherSize: boolean): boolean {
-  const isAny = (patterns: readonly Pattern[], neighbour: Neighbourhood["next"]): boolean =>
-    neighbour !== undefined &&
-    patterns.some((pattern) => pattern.match(neighbour.words(), 0, captures, eitherSize) !== undefined);
-  return isAny(pass.unlessPrecededBy, site.previous) || isAny(pass.unlessFollowedBy, site.next);
-}
-
-function matchAt(pass: PassText, site: Neighbourhood, eitherSize: boolean): Match | undefined {
-  const words = site.words();
-  for (const pattern of pass.patterns) {
-    const match = pattern.match(words, 0, undefined, eitherSize);
-    if (match === undefined) continue;
-    const { captures } = match;
-    const repeatsHold = pattern.repeatedOperands().every(([first, second]) => {
-      const { operands } = partsOf(pass.target.isa, words, 0);
-      return sameOperand(operands[first], operands[second], site.bankMode);
-    });
-    const conditionsHold = [...pass.where].every(([name, conditions]) =>
-      conditions.some((condition) => condition.holds(captures.get(name)!, captures, site.bankMode))
-    );
-    if (repeatsHold && conditionsHold && !isGuarded(pass, site, match, eitherSize)) return match;
-  }
-  return undefined;
+export function purposeOf({ replace, touchesAllLanes }: PassText): Purpose {
+  return { staysPut: replace === undefined, touchesAllLanes };
 }
 
 function refuseSize({ isa: { waveSize } }: Target, site: Instruction, reason: string): Outcome {
@@ -83,42 +65,87 @@ function refuseSize({ isa: { waveSize } }: Target, site: Instruction, reason: st
   return refuseAs(site, "unsupported-edit", reason, advice);
 }
 
-function edit(
-  { value: pass, unsuited }: Reading<PassText>,
-  site: Instruction,
-  match: Match,
-  context: PassContext,
-): Outcome {
-  if (unsuited !== undefined) return refuseSize(pass.target, site, unsuited);
-  if (pass.refuse !== undefined) return refuseAs(site, "pass-refused", pass.refuse, "See the pass in the recipe.");
-  if (match.unnamed.length > 0 && pass.replace?.length && !pass.replace.some((line) => line.isInstruction)) {
-    const reason = `the replacement would lose ${match.unnamed.join(" ")}, which the pattern does not name`;
-    return refuseAs(
-      site,
-      "unsupported-edit",
-      reason,
-      "End the pattern with $rest... and use $rest, or with ... alone.",
-    );
+/** Why one instruction of a match cannot be replaced, if it cannot. */
+function obstacleAt(replace: readonly TemplateLine[], members: readonly Member[], n: number): Outcome | undefined {
+  const { instruction, match: { unnamed } } = members[n];
+  const { modes, vectorModes } = instruction.program.target;
+  if (unnamed.length > 0 && replace.length > 0 && !replace.some(({ member }) => member === n)) {
+    const reason = `the replacement would lose ${unnamed.join(" ")}, which the pattern does not name`;
+    const advice = "End the pattern with $rest... and use $rest, or with ... alone.";
+    return refuseAs(instruction, "unsupported-edit", reason, advice);
   }
-  const values = new Map<string, Value>(match.captures).set(MNEMONIC, { text: match.mnemonic });
+  const { role } = instruction;
+  const setsModes = modes?.areSetBy(role, instruction.word(0)) ||
+    (vectorModes?.roles.includes(role) && vectorModes.touchedBy(role, instruction.word(0)) !== 0);
+  if (members.length === 1 || !setsModes) return undefined;
+  const reason = "it has to do with the VGPR banks, GPR indexing or VSKIP, so it cannot be replaced in a sequence";
+  return refuseAs(instruction, "unsupported-edit", reason, "Replace it in a pass of its own.");
+}
+
+function outcomesFor({ value: pass, unsuited }: Reading<PassText>, task: Task, context: PassContext): Outcome[] {
+  const { members, anchor } = task.found;
+  const [first, last] = [members[0]?.instruction ?? anchor, members.at(-1)?.instruction ?? anchor];
+  const { before, replace, after, refuse } = pass;
+  if (unsuited !== undefined) return [refuseSize(pass.query.target, first, unsuited)];
+  if (refuse !== undefined) return [refuseAs(first, "pass-refused", refuse, "See the pass in the recipe.")];
+  const obstacles = replace === undefined ? [] : members.flatMap((_, n) => obstacleAt(replace, members, n) ?? []);
+  if (obstacles.length > 0) return obstacles;
+  if (replace !== undefined || members.length < 2) return [edit(pass, pass, task, anchor, context)];
+  return [
+    ...before.length > 0 ? [edit(pass, { before, replace, after: [] }, task, first, context)] : [],
+    ...after.length > 0 ? [edit(pass, { before: [], replace, after }, task, last, context)] : [],
+  ];
+}
+
+/** The engine judges what is free by the old order, so the registers of instructions that move are kept out of loans. */
+function spokenFor({ neighbours }: Task): Loan[] {
+  return neighbours.flatMap(({ members }) => members.length < 2 ? [] : members)
+    .flatMap(({ footprint }) => footprint.uses)
+    .map(({ isVector, first, count }) => (
+      { kind: "loan", file: isVector ? "vgpr" : "sgpr", first, count, name: "", source: "dead", setup: [], cleanup: [] }
+    ));
+}
+
+function edit(pass: PassText, parts: Parts, task: Task, site: Instruction, context: PassContext): Outcome {
+  const { members, captures, dead } = task.found;
+  const values = new Map<string, Capture>(captures);
+  members.forEach(({ match }, n) => values.set(mnemonicName(members.length, n), { text: match.mnemonic }));
+  const allLanes = pass.touchesAllLanes ||
+    (members.length > 1 && members.some(({ footprint }) => footprint.ignoresExec));
+  const reserved = pass.scratch.length === 0 ? [] : spokenFor(task);
   const borrowed: Loan[] = [];
   for (const { name, file, count } of pass.scratch) {
+    const held = [...reserved, ...borrowed];
     const loan = file === "sgpr"
-      ? context.borrowSgprs(site, count, borrowed)
-      : context.borrowVgprs(site, count, { held: borrowed, allLanes: pass.touchesAllLanes });
+      ? context.borrowSgprs(site, count, held)
+      : context.borrowVgprs(site, count, { held, allLanes });
     if (loan.kind === "refusal") return loan;
     borrowed.push(loan);
     values.set(name, valueOfLoan(loan));
   }
-  const banked = new BankedCode(pass.target, site.bankMode);
-  const original = { words: site.words(), vgprs: [] };
   let current: TemplateLine | undefined;
-  const join = (lines: readonly TemplateLine[]) =>
-    banked.join(lines.map((line) => line.isInstruction ? original : (current = line).fill(values)));
+  const fill = (lines: readonly TemplateLine[]): FilledLine[] =>
+    lines.map((line) => line.member === undefined ? (current = line).fill(values) : copyOf(members, line.member));
   try {
-    const before = join(pass.before);
-    const replace = pass.replace === undefined ? banked.join([original]) : join(pass.replace);
-    return { kind: "edit", site, before, replace: pass.replace && replace, after: join(pass.after), borrowed };
+    const [before, replace, after] = [fill(parts.before), parts.replace && fill(parts.replace), fill(parts.after)];
+    const aliasing = replace && aliasingOf(pass.query, task.found, replace);
+    if (aliasing !== undefined) {
+      const advice = 'Keep the two apart under where, as in d: "!=$a", or work in a scratch register.';
+      return refuseAs(site, "unsupported-edit", aliasing, advice);
+    }
+    const banked = new BankedCode(pass.query.target, site.bankMode);
+    const code: Code[] = [before, replace ?? [{ words: site.words(), vgprs: [], terms: [] }], after]
+      .map((lines) => banked.join(lines));
+    return {
+      kind: "edit",
+      site,
+      before: code[0],
+      replace: replace && code[1],
+      after: code[2],
+      borrowed,
+      absorbs: replace && members.map(({ instruction }) => instruction).filter(({ index }) => index !== site.index),
+      dead: dead.map((register) => nameOf(register, site)),
+    };
   } catch (error) {
     if (error instanceof BankProblem) return refuseAs(site, error.code, error.message, "Keep the pass from this site.");
     if (!(error instanceof TextMistake)) throw error;
@@ -127,24 +154,49 @@ function edit(
   }
 }
 
-function outcomesAt(reading: Reading<PassText>, site: Instruction, context: PassContext): Outcome[] {
+/** One instruction's operands are the recipe's business, unless it lets the new code overwrite some. */
+function aliasingOf(query: Query, { members, anchor }: Found, lines: readonly FilledLine[]): string | undefined {
+  const asksLiveness = query.where.some(({ conditions }) => conditions.some(({ isLiveness }) => isLiveness));
+  if (members.length < 2 && !asksLiveness) return undefined;
+  const base = agprBase(anchor.program, anchor.block);
+  return aliasingIn(lines.map(({ terms }) => namedUses(terms, base)), members, namesEquatedBy(query));
+}
+
+function nameOf({ isVector, isAgpr, first }: NamedRegisters, { program, block }: Instruction): string {
+  return isAgpr ? `a${first - agprBase(program, block)}` : isVector ? `v${first}` : scalarName(first);
+}
+
+function planMatches(reading: Reading<PassText>, sites: readonly Instruction[], context: PassContext): Outcome[] {
   const { target, value: pass } = reading;
-  const match = matchAt(pass, site, false);
-  const other = otherSize(target);
-  if (other !== undefined && (match === undefined) !== (matchAt(pass, site, true) === undefined)) {
-    const spelling = `an operand as wave${other.isa.waveSize} code has it`;
-    return [refuseSize(target, site, `the pass spells ${spelling}, and this is wave${target.isa.waveSize} code`)];
-  }
-  return match === undefined ? [] : [edit(reading, site, match, context)];
+  const results = findMatches(pass.query, purposeOf(pass), sites);
+  const matches = results.filter((result) => "members" in result);
+  // They are in the order of their first instructions, and none is longer than this.
+  const reach = pass.query.maxGap + pass.query.steps.length;
+  const spans = ({ members }: Found, { index }: Instruction): boolean =>
+    members[0].instruction.index <= index && index <= members.at(-1)!.instruction.index;
+  const neighboursOf = (found: Found, n: number): Found[] =>
+    pass.scratch.length === 0
+      ? []
+      : matches.slice(Math.max(0, n - reach), n + reach).filter((other) => spans(other, found.anchor));
+  return [
+    ...results.filter((result) => "misspeltAt" in result).map(({ misspeltAt }) => {
+      const spelling = `an operand as wave${otherSize(target)!.isa.waveSize} code has it`;
+      return refuseSize(target, misspeltAt, `the pass spells ${spelling}, and this is wave${target.isa.waveSize} code`);
+    }),
+    ...matches.flatMap((found, n) => outcomesFor(reading, { found, neighbours: neighboursOf(found, n) }, context)),
+  ];
 }
 
 /** The instruction that gives a kernel's version must stay its first. */
-function startsOf(pass: PassText, context: PassContext): Instruction[] {
+function planPlaces(reading: Reading<PassText>, context: PassContext): Outcome[] {
+  const { places } = reading.value;
   const starts = [
-    ...pass.places.includes("kernel-entry") ? context.kernelEntries().map(({ entry }) => entry) : [],
-    ...pass.places.includes("block-start") ? context.blockStarts() : [],
-  ].map((start) => (start.opcode as Opcode).role === Role.Version && start.next || start);
-  return [...new Map(starts.map((start) => [start.position, start])).values()];
+    ...places.includes("kernel-entry") ? context.kernelEntries().map(({ entry }) => entry) : [],
+    ...places.includes("block-start") ? context.blockStarts() : [],
+  ].map((start) => ((start.opcode as Opcode).role === Role.Version && start.next || start) as Instruction);
+  return [...new Map(starts.map((start) => [start.position, start])).values()].flatMap((anchor) =>
+    outcomesFor(reading, { found: { members: [], anchor, captures: new Map(), dead: [] }, neighbours: [] }, context)
+  );
 }
 
 /** One pass for all the targets, which gives each function the reading for its own. */
@@ -153,12 +205,14 @@ export function planOf(readings: readonly Reading<PassText>[]): Pick<Pass, "matc
     const { isa } = findTarget(context.object.processor, context.object.waveSize)!;
     const reading = readings.find(({ target }) => target.isa === isa)!;
     return reading.value.places.length > 0
-      ? startsOf(reading.value, context).map((site) => edit(reading, site, NO_MATCH, context))
-      : sites.flatMap((site) => outcomesAt(reading, site, context));
+      ? planPlaces(reading, context)
+      : planMatches(reading, sites as readonly Instruction[], context);
   };
   if (readings[0].value.places.length > 0) return { plan };
   // An id means something only in its own tables.
   const matches = ({ id, name }: Opcode): boolean =>
-    readings.some(({ target, value }) => value.patterns.some(({ ids }) => ids.has(id)) && target.isa.name(id) === name);
+    readings.some(({ target, value: { query } }) =>
+      query.steps.flat().some(({ ids }) => ids.has(id)) && target.isa.name(id) === name
+    );
   return { matches, plan };
 }

@@ -15,7 +15,16 @@ import { canonicalName } from "./names.ts";
 type Content = "prose" | "assembly" | "word";
 
 const PROSE_KEYS = ["description", "summary", "refuse"];
-const ASSEMBLY_KEYS = ["match", "has", "unless-preceded-by", "unless-followed-by", "before", "replace", "after"];
+const ASSEMBLY_KEYS = [
+  "match",
+  "sequence",
+  "has",
+  "unless-preceded-by",
+  "unless-followed-by",
+  "before",
+  "replace",
+  "after",
+];
 
 /** The keys of these mappings are the user's own names. */
 const NAMING_KEYS = ["where", "scratch"];

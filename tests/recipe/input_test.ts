@@ -39,7 +39,7 @@ Deno.test("a mistake gives its file, line, column, cause and a suggestion", asyn
       ["version: 1\nextends: gfx1250-b0-a0", /^2:10: Cannot read .*did you mean gfx1250-b0-to-a0\?$/],
       ["version: 1\nname: !!js/function 'f() {}'", "2:7: Unresolved tag"],
       ["version: 1\ndefine: { clause: { match: s_nop, replace: [] } }", "2:11: clause is the name of a built-in pass"],
-      [define("before: s_nop 0"), "4:5: the key match is missing"],
+      [define("before: s_nop 0"), "3:3: the key match is missing; give it, or sequence"],
       [define("match: s_sleep\nafter: [s_mov_b32 s0, 1]"), "5:27: expected an instruction; in a [list], put quotes"],
       ["version: 1\nrules: { at: k+4, max-growth: 8 }", "2:19: max-growth is for a whole function"],
       [define("match: s_sleep"), "3:3: a pass needs before, replace, after or refuse"],

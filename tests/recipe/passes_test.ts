@@ -4,6 +4,7 @@ import { gfx1250 } from "../../lib/isa/gfx12/gfx1250.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
 import { NAMES_VECTOR, samplesOf } from "../../lib/recipe/operands.ts";
 import { buildProgram } from "../support/program.ts";
+import { checkRecipe } from "../../mod.ts";
 import { edited, onePass, plansOf, rewriteWith } from "./support.ts";
 
 const isMatched = async (match, line, others = {}) =>
@@ -122,12 +123,18 @@ Deno.test("a pass can insert at a kernel's entry and at block starts", async () 
   assert.match(await at("kernel-entry", loop), /^unsupported-edit: code jumps back to the kernel's entry/);
 });
 
-Deno.test("a pass that matches its own output runs once, with a warning", async () => {
-  const warns = async (definition) => (await plansOf(onePass(definition))).warnings().length === 1;
+Deno.test("a pass that matches its own output runs once, and recipe check warns only of a line that it adds", async () => {
+  const warns = async (definition) => {
+    const plans = await plansOf(onePass(definition));
+    assert.deepEqual(plans.warnings(), []);
+    return (await checkRecipe(plans)).warnings.some((text) => text.includes("adds an instruction that it matches"));
+  };
   const settle = { match: "s_sleep $n", replace: ["s_sleep $n", "s_nop 0"] };
   assert.deepEqual(await edited(settle, ["s_sleep 1"]), ["s_sleep 1", "s_nop 0"]);
   assert.equal(await warns(settle), true);
-  assert.equal(await warns({ match: "s_sleep", before: "s_nop 0" }), true);
+  assert.equal(await warns({ match: "s_sleep", before: "s_nop 0" }), false);
+  assert.equal(await warns({ match: "s_sleep", replace: ["s_nop 0", "$instruction"] }), false);
+  assert.equal(await warns({ match: "s_nop", before: "s_nop 0" }), true);
   assert.equal(await warns({ ...settle, "unless-followed-by": "s_nop" }), false);
   assert.equal(await warns({ match: "s_sleep $n", where: { n: ">4" }, replace: "s_sleep 4" }), false);
   assert.equal(await warns({ match: "s_sleep $n", where: { n: ">4" }, replace: "s_sleep $n-1" }), true);
