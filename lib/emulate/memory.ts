@@ -55,8 +55,10 @@ export class BlockMemory implements Memory {
 interface Region {
   readonly start: number;
   readonly end: number;
-  readonly view: DataView;
+  view: DataView;
   readonly writable: boolean;
+  /** Whether its bytes must be copied before the first store. */
+  isShared: boolean;
 }
 
 /** Global memory made of the caller's arrays, with nothing between them. */
@@ -65,7 +67,13 @@ export class RegionMemory implements Memory {
 
   map(start: number, bytes: Uint8Array, writable: boolean): void {
     const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
-    this.#regions.push({ start, end: start + bytes.length, view, writable });
+    this.#regions.push({ start, end: start + bytes.length, view, writable, isShared: false });
+  }
+
+  /** Maps a writable copy, which costs nothing until it is written to. */
+  mapCopy(start: number, bytes: Uint8Array): void {
+    this.map(start, bytes, true);
+    this.#regions.at(-1)!.isShared = true;
   }
 
   #find(address: number, size: number): Region | undefined {
@@ -85,6 +93,12 @@ export class RegionMemory implements Memory {
   store(high: number, low: number, size: AccessSize, value: number): boolean {
     const address = high * 2 ** 32 + low;
     const region = this.#find(address, size);
-    return region !== undefined && region.writable && storeTo(region.view, address - region.start, size, value);
+    if (region === undefined || !region.writable) return false;
+    if (region.isShared) {
+      const { buffer, byteOffset, byteLength } = region.view;
+      region.view = new DataView(buffer.slice(byteOffset, byteOffset + byteLength));
+      region.isShared = false;
+    }
+    return storeTo(region.view, address - region.start, size, value);
   }
 }

@@ -58,6 +58,8 @@ export class Program implements WaveProgram {
   readonly family: Family;
   readonly #sections: Code[];
   #recent: Code;
+  /** No launch writes to it. */
+  #image: Uint8Array | undefined;
 
   /** @throws {InputError} If the object has no code, or is for a processor that cannot be emulated. */
   constructor(readonly object: CodeObject, options: ProgramOptions = {}) {
@@ -90,14 +92,22 @@ export class Program implements WaveProgram {
   /** Global memory that holds a fresh copy of the object's segments, and nothing else. */
   load(): RegionMemory {
     const { object, base } = this;
-    if (object.imageEnd > LARGEST_IMAGE) throw new InputError(`Cannot load an image of ${object.imageEnd} bytes`);
-    const image = new Uint8Array(object.imageEnd), view = new DataView(image.buffer);
+    const image = this.#image ??= this.#relocatedImage();
     const memory = new RegionMemory();
     memory.map(base, image, false);
-    for (const { type, flags, offset, address, fileSize, memorySize } of object.segments) {
-      if (type !== PT_LOAD) continue;
-      image.set(object.bytes.subarray(offset, offset + fileSize), address);
-      if (flags & SEGMENT_WRITABLE) memory.map(base + address, image.subarray(address, address + memorySize), true);
+    for (const { type, flags, address, memorySize } of object.segments) {
+      if (type !== PT_LOAD || !(flags & SEGMENT_WRITABLE)) continue;
+      memory.mapCopy(base + address, image.subarray(address, address + memorySize));
+    }
+    return memory;
+  }
+
+  #relocatedImage(): Uint8Array {
+    const { object, base } = this;
+    if (object.imageEnd > LARGEST_IMAGE) throw new InputError(`Cannot load an image of ${object.imageEnd} bytes`);
+    const image = new Uint8Array(object.imageEnd), view = new DataView(image.buffer);
+    for (const { type, offset, address, fileSize } of object.segments) {
+      if (type === PT_LOAD) image.set(object.bytes.subarray(offset, offset + fileSize), address);
     }
     for (const { address, type, target, symbol } of object.relocations) {
       if (target === undefined) {
@@ -107,7 +117,7 @@ export class Program implements WaveProgram {
       if (type === R_AMDGPU_ABS64 || type === R_AMDGPU_RELATIVE64) view.setBigUint64(address, value, true);
       else view.setUint32(address, Number(BigInt.asUintN(32, type === R_AMDGPU_ABS32_HI ? value >> 32n : value)), true);
     }
-    return memory;
+    return image;
   }
 
   /** The instruction at an address in the object. Throws `Stop` if there is none. */
