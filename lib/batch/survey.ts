@@ -5,16 +5,16 @@
  * @module
  */
 
-import { HEAD_SIZE, identify } from "../container/identify.ts";
+import { HEAD_SIZE, identify, isContainer } from "../container/identify.ts";
 import { notCode, openIfContainer } from "../container/open.ts";
-import type { ByteSource, Container, Identity, Member, StrayCode } from "../container/types.ts";
+import type { Container, Identity, Member, StrayCode } from "../container/types.ts";
 import { isLoaded, readElfTables, SHF_EXECINSTR, SHT_NOBITS, SHT_NOTE } from "../object/elf.ts";
 import { isGeneric, membersOf } from "../object/processor.ts";
 import type { ObjectRecord } from "../report/format.ts";
+import type { ByteSource } from "../support/bytes.ts";
 import { InputError } from "../support/errors.ts";
-import { onFile } from "../support/system/errors.ts";
 import { folderOf } from "../support/system/paths.ts";
-import { readInput, readStart } from "../support/system/read.ts";
+import { PIPE, readByRange, readInput, readStart, statIfAny } from "../support/system/read.ts";
 import { counted } from "../support/text.ts";
 import type { Scope } from "./scope.ts";
 import type { Item } from "./walk.ts";
@@ -22,8 +22,11 @@ import type { Item } from "./walk.ts";
 /** The most that a gzip file may hold, and still be searched. */
 const LARGEST_GZIP = 256 * 2 ** 20;
 
+/** A smaller file is quicker to read whole. */
+const WORTH_RANGES = 16 * 2 ** 20;
+
 export interface Survey {
-  /** Undefined if the file has no code object to look at, and so was not read. */
+  /** Undefined if the file has no code object to look at, and so was not read; or if it is read by range. */
   readonly bytes?: Uint8Array;
   /** Undefined for a bare object, which is to be looked at unless it has a `record`. */
   readonly container?: Container;
@@ -32,11 +35,12 @@ export interface Survey {
 }
 
 /**
- * In a folder, only objects for a processor that the scope wants are read.
+ * In a folder, only objects for a processor that the scope wants are read. With `byRange`, a large container is read
+ * member by member.
  *
  * @throws {InputError} If the file is broken, or the user named it and it holds no code.
  */
-export async function survey(item: Item, scope: Scope): Promise<Survey> {
+export async function survey(item: Item, scope: Scope, byRange: boolean = false): Promise<Survey> {
   if (item.kind === "unreadable") throw item.error;
   const isNamed = item.root === undefined;
   if (!isNamed || item.isExcluded) {
@@ -46,7 +50,7 @@ export async function survey(item: Item, scope: Scope): Promise<Survey> {
     const isPlain = identity.kind === "other" || identity.kind === "bitcode";
     if (item.isExcluded) return isPlain ? {} : { record: { status: "excluded", reason } };
     if ((isPlain || identity.kind === "closed-archive") && !scope.seeksHiddenCode) return {};
-    if (isPlain) return { record: recordOfStrays(await straysInFile(item.source), scope) };
+    if (isPlain) return { record: recordOfStrays(await straysIn(readByRange(item.source)), scope) };
     if (identity.kind === "closed-archive") {
       if (await isHarmlessGzip(head, item.source, scope)) return {};
       return { record: unopened(`${reason}, which hotswap cannot open, and may hold GPU code`) };
@@ -56,11 +60,18 @@ export async function survey(item: Item, scope: Scope): Promise<Survey> {
       return { record: isDebug ? debugFile(identity) : passedOver(identity, scope) };
     }
   }
-  const bytes = readInput(item.source);
-  const found = await surveyBytes(bytes, scope);
-  const isEmpty = found.bytes === undefined && found.record?.status !== "unopened";
+  const large = byRange ? largeContainer(item.source) : undefined;
+  const bytes = large?.subarray(0, HEAD_SIZE) ?? readInput(item.source);
+  const found = await (large ? surveyOther(large, identify(bytes), scope) : surveyBytes(bytes, scope));
+  const isEmpty = (found.bytes ?? found.container) === undefined && found.record?.status !== "unopened";
   if (isNamed && isEmpty) throw await notCode(bytes, identify(bytes), found.record?.notices);
   return found;
+}
+
+function largeContainer(path: string): ByteSource | undefined {
+  const info = path === PIPE ? undefined : statIfAny(path);
+  const isLarge = info !== undefined && info.isFile && info.size >= WORTH_RANGES;
+  return isLarge && isContainer(identify(readStart(path, HEAD_SIZE)).kind) ? readByRange(path) : undefined;
 }
 
 export async function surveyBytes(bytes: Uint8Array, scope: Scope): Promise<Survey> {
@@ -72,6 +83,12 @@ export async function surveyBytes(bytes: Uint8Array, scope: Scope): Promise<Surv
       ? { record: passedOver(identity, scope) }
       : { bytes };
   }
+  const found = await surveyOther(bytes, identity, scope);
+  return found.container === undefined ? found : { bytes, ...found };
+}
+
+/** A file that is no code object. */
+async function surveyOther(bytes: ByteSource, identity: Identity, scope: Scope): Promise<Survey> {
   const container = await openIfContainer(bytes, identity);
   const { members = [], notices = [] } = container ?? {};
   const isSearched = identity.kind === "other" && scope.seeksHiddenCode;
@@ -81,7 +98,7 @@ export async function surveyBytes(bytes: Uint8Array, scope: Scope): Promise<Surv
     : notices.length > 0
     ? { status: "copied", reason: `It is ${identity.description}`, notices }
     : undefined;
-  return members.length > 0 ? { bytes, container, record } : { record };
+  return members.length > 0 ? { container, record } : { record };
 }
 
 /** The record of a member that is not wanted; undefined for one that is, even if it turns out to be broken. */
@@ -124,7 +141,7 @@ export async function surveyMember(
 export async function holdsCode(item: Item, wider: Scope): Promise<boolean> {
   const scope = wider.narrowed();
   try {
-    const { bytes, container, record } = await survey({ ...item, root: item.root ?? "" }, scope);
+    const { bytes, container, record } = await survey({ ...item, root: item.root ?? "" }, scope, true);
     if (record?.status === "unopened") return true;
     if (container === undefined) return bytes !== undefined && record === undefined;
     for (const member of container.members) {
@@ -175,26 +192,8 @@ function recordOfStrays(all: readonly StrayCode[], scope: Scope): ObjectRecord |
   return first && unopened(`It holds ${first.description}${more}, which hotswap cannot replace`);
 }
 
-async function straysIn(file: Uint8Array | ByteSource): Promise<readonly StrayCode[]> {
+async function straysIn(file: ByteSource): Promise<readonly StrayCode[]> {
   return await (await import("../container/container.ts")).findStrays(file);
-}
-
-/** In pieces, since a folder may hold a file of any size. */
-async function straysInFile(path: string): Promise<readonly StrayCode[]> {
-  const file = onFile("read", path, () => Deno.openSync(path));
-  try {
-    const { size } = Deno.statSync(path);
-    const read = (offset: number, length: number): Uint8Array => {
-      const bytes = new Uint8Array(Math.max(Math.min(length, size - offset), 0));
-      file.seekSync(offset, Deno.SeekMode.Start);
-      let done = 0;
-      for (let count; done < bytes.length && (count = file.readSync(bytes.subarray(done))) !== null;) done += count;
-      return bytes.subarray(0, done);
-    };
-    return await straysIn({ size, read: (offset, length) => onFile("read", path, () => read(offset, length)) });
-  } finally {
-    file.close();
-  }
 }
 
 /** Installations are full of manuals and change logs in gzip form. They are searched as any plain file is. */

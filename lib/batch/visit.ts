@@ -45,7 +45,7 @@ export async function* visitItem(item: Item, scope: Scope, links: LinkSurvey | u
   try {
     yield* visitFile(
       path,
-      kind === "link" ? { record: await links?.recordOf(item) } : await survey(item, scope),
+      kind === "link" ? { record: await links?.recordOf(item) } : await survey(item, scope, true),
       scope,
     );
   } catch (error) {

@@ -5,6 +5,7 @@
  */
 
 import { alignUp, getU64, set64, viewOf } from "../object/elf.ts";
+import type { ByteSource } from "../support/bytes.ts";
 import { InputError } from "../support/errors.ts";
 import { hex } from "../support/text.ts";
 import { BUNDLE_MAGIC, hasMagic } from "./identify.ts";
@@ -29,23 +30,24 @@ export interface Bundle {
   readonly size: number;
 }
 
-export function readBundle(bytes: Uint8Array): Bundle {
-  if (!hasMagic(bytes, BUNDLE_MAGIC)) throw new InputError("Broken bundle: it lacks the offload bundle magic");
+export function readBundle(bytes: ByteSource): Bundle {
+  const header = bytes.subarray(0, TABLE_START);
+  if (!hasMagic(header, BUNDLE_MAGIC)) throw new InputError("Broken bundle: it lacks the offload bundle magic");
   const checkEnd = (what: string, end: number): void => {
     if (end > bytes.length) {
       throw new InputError(`Truncated bundle: ${what} ends at ${hex(end)}, the data at ${hex(bytes.length)}`);
     }
   };
   checkEnd("its header", TABLE_START);
-  const view = viewOf(bytes);
-  const count = getU64(view, BUNDLE_MAGIC.length);
+  const count = getU64(viewOf(header), BUNDLE_MAGIC.length);
   if (count > MOST_MEMBERS) throw new InputError(`Broken bundle: ${count} entries, the limit is ${MOST_MEMBERS}`);
   const entries: BundleEntry[] = [];
   let at = TABLE_START;
   let end = 0;
   for (let index = 0; index < count; index++) {
     checkEnd("its table", at + ENTRY_HEADER_SIZE);
-    const [offset, size, idLength] = [getU64(view, at), getU64(view, at + 8), getU64(view, at + 16)];
+    const view = viewOf(bytes.subarray(at, at + ENTRY_HEADER_SIZE));
+    const [offset, size, idLength] = [getU64(view, 0), getU64(view, 8), getU64(view, 16)];
     at += ENTRY_HEADER_SIZE + idLength;
     checkEnd("its table", at);
     checkEnd(`entry ${index}`, offset + size);

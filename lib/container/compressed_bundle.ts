@@ -5,7 +5,7 @@
  */
 
 import { getU64, set64, viewOf } from "../object/elf.ts";
-import { isSameBytes } from "../support/bytes.ts";
+import { type ByteSource, isSameBytes, partOf } from "../support/bytes.ts";
 import { InputError } from "../support/errors.ts";
 import { hex } from "../support/text.ts";
 import type { Codecs, Method } from "./codecs.ts";
@@ -26,6 +26,7 @@ const FIELDS: Readonly<Record<number, Fields>> = {
 const METHODS: readonly Method[] = ["zlib", "zstd"];
 const COMMON_HEADER_SIZE = 8;
 const HASH_SIZE = 8;
+const LONGEST_HEADER_SIZE = 32;
 
 /** Past this size, the slow levels cost more time than fitting in place is worth. */
 const LARGEST_TO_SQUEEZE = 4 * 2 ** 20;
@@ -36,14 +37,15 @@ export class CompressedBundle {
   readonly expandedSize: number;
   readonly #fields: Fields;
   readonly #header: Uint8Array;
-  readonly #stream: Uint8Array;
+  readonly #stream: ByteSource;
   readonly #codecs: Codecs;
   #isChecked = false;
 
-  /** Reads the header alone. `bytes` may go on after the bundle. */
-  constructor(bytes: Uint8Array, codecs: Codecs) {
+  /** Reads the header alone. `source` may go on after the bundle. */
+  constructor(source: ByteSource, codecs: Codecs) {
+    const bytes = source.subarray(0, LONGEST_HEADER_SIZE);
     const truncated = (end: number): InputError =>
-      new InputError(`Truncated compressed bundle: it needs ${hex(end)} bytes, and has ${hex(bytes.length)}`);
+      new InputError(`Truncated compressed bundle: it needs ${hex(end)} bytes, and has ${hex(source.length)}`);
     if (bytes.length < COMMON_HEADER_SIZE) throw truncated(COMMON_HEADER_SIZE);
     const view = viewOf(bytes);
     const [version, method] = [view.getUint16(4, true), view.getUint16(6, true)];
@@ -55,15 +57,15 @@ export class CompressedBundle {
     const headerSize = fields.hash + HASH_SIZE;
     if (bytes.length < headerSize) throw truncated(headerSize);
     const size = (at: number): number => fields.width === 8 ? getU64(view, at) : view.getUint32(at, true);
-    const end = fields.totalSize === undefined ? bytes.length : size(fields.totalSize);
-    if (end > bytes.length) throw truncated(end);
+    const end = fields.totalSize === undefined ? source.length : size(fields.totalSize);
+    if (end > source.length) throw truncated(end);
     if (end < headerSize) throw new InputError(`Broken compressed bundle: its size, ${end}, leaves out its header`);
     this.expandedSize = size(fields.expandedSize);
     this.version = version;
     this.#fields = fields;
     this.method = METHODS[method];
     this.#header = bytes.subarray(0, headerSize);
-    this.#stream = bytes.subarray(headerSize, end);
+    this.#stream = partOf(source, headerSize, end);
     this.#codecs = codecs;
   }
 
@@ -81,7 +83,10 @@ export class CompressedBundle {
    * @throws {InputError} If the stream is broken, or what it holds does not match the hash.
    */
   expand(): { bundle: Uint8Array; storedSize: number } {
-    const { bytes, consumed } = this.#codecs.decompress(this.method, this.#stream, this.expandedSize, "a bundle");
+    // Nothing but its end tells where a stream of version 1 ends, and none is twice the size of its contents.
+    const longest = this.#fields.totalSize === undefined ? 2 * this.expandedSize + 2 ** 16 : Infinity;
+    const stream = this.#stream.subarray(0, Math.min(longest, this.#stream.length));
+    const { bytes, consumed } = this.#codecs.decompress(this.method, stream, this.expandedSize, "a bundle");
     if (!this.#isChecked) {
       const hash = this.#codecs.md5(bytes).subarray(0, HASH_SIZE);
       if (!isSameBytes(hash, this.#header.subarray(this.#fields.hash))) {
@@ -95,7 +100,7 @@ export class CompressedBundle {
         "This runtime cannot read version 1 of compressed bundles: run hotswap with Deno 2.9 or later",
       );
     }
-    if (this.#stream.subarray(consumed ?? streamSize, streamSize).some((byte) => byte !== 0)) {
+    if (stream.subarray(consumed ?? streamSize, streamSize).some((byte) => byte !== 0)) {
       throw new InputError("Broken compressed bundle: other data follows its stream");
     }
     return { bundle: bytes, storedSize: this.#header.length + streamSize };

@@ -10,19 +10,19 @@
  * @module
  */
 
+import type { ByteSource } from "../support/bytes.ts";
 import { InputError } from "../support/errors.ts";
 import { Codecs } from "./codecs.ts";
 import { openBundleFile } from "./fat_binary.ts";
 import { openHost } from "./host.ts";
-import { identify, isContainer } from "./identify.ts";
+import { HEAD_SIZE, identify, isContainer } from "./identify.ts";
 import { Kpack } from "./kpack.ts";
-import { sourceOf, StraySearch } from "./strays.ts";
-import type { ByteSource, Container, StrayCode } from "./types.ts";
+import { StraySearch } from "./strays.ts";
+import type { Container, StrayCode } from "./types.ts";
 
 export { HEAD_SIZE, identify, isContainer } from "./identify.ts";
 export type {
   Additions,
-  ByteSource,
   Container,
   ContainerKind,
   Identity,
@@ -33,12 +33,13 @@ export type {
 } from "./types.ts";
 
 /**
- * The result refers to `bytes`, which must not change afterwards. A host file without GPU code has no members.
+ * The result refers to `bytes`, which must not change afterwards. Only a rebuild reads all of them at once. A host
+ * file without GPU code has no members.
  *
  * @throws {InputError} If `bytes` are not a container, or a broken one.
  */
-export async function openContainer(bytes: Uint8Array): Promise<Container> {
-  const { kind, description } = identify(bytes);
+export async function openContainer(bytes: ByteSource): Promise<Container> {
+  const { kind, description } = identify(bytes.subarray(0, HEAD_SIZE));
   if (!isContainer(kind)) throw new InputError(`Cannot open the file as a container: it is ${description}`);
   const codecs = await Codecs.load();
   if (kind === "host-elf") return openHost(bytes, codecs);
@@ -49,9 +50,8 @@ export async function openContainer(bytes: Uint8Array): Promise<Container> {
  * The GPU code at any offset of a file, or of a member, that is neither a code object nor a container. A container
  * lists its own as `strays`.
  */
-export async function findStrays(file: Uint8Array | ByteSource): Promise<readonly StrayCode[]> {
-  const source = file instanceof Uint8Array ? sourceOf(file) : file;
-  const search = new StraySearch(await Codecs.load(), source.size);
+export async function findStrays(source: ByteSource): Promise<readonly StrayCode[]> {
+  const search = new StraySearch(await Codecs.load(), source.length);
   search.search(source);
   return search.strays;
 }

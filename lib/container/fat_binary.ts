@@ -7,15 +7,18 @@
 import { alignUp } from "../object/elf.ts";
 import { processorInTarget } from "../object/processor.ts";
 import { sniffProcessor } from "../object/read.ts";
+import { type ByteSource, partOf, wholeOf } from "../support/bytes.ts";
 import { InputError } from "../support/errors.ts";
 import { hex } from "../support/text.ts";
 import { type Bundle, type BundleEntry, gapsOf, readBundle, writeBundle } from "./bundle.ts";
 import { type Codecs, expansionBudget } from "./codecs.ts";
 import { CompressedBundle } from "./compressed_bundle.ts";
-import { BUNDLE_MAGIC, COMPRESSED_BUNDLE_MAGIC, hasMagic } from "./identify.ts";
+import { BUNDLE_MAGIC, COMPRESSED_BUNDLE_MAGIC, hasMagic, HEAD_SIZE } from "./identify.ts";
 import { alignmentOf, MOST_MEMBERS, Paths, type Range, replacementOf } from "./members.ts";
-import { sourceOf, StraySearch } from "./strays.ts";
+import { StraySearch } from "./strays.ts";
 import type { Additions, Container, Member, Replacements } from "./types.ts";
+
+const PAGE_SIZE = 4096;
 
 interface Stored extends Range {
   readonly bundle: Bundle;
@@ -38,13 +41,13 @@ export interface PlacedPiece extends Piece {
 
 export class FatBinary {
   readonly members: Member[] = [];
-  readonly #bytes: Uint8Array;
+  readonly #bytes: ByteSource;
   readonly #stored: Stored[] = [];
   /** Only the latest bundle stays expanded. */
   #latest: { readonly of: CompressedBundle; readonly bytes: Uint8Array } | undefined;
 
   /** In a section, paths always start with the bundle's number; in a file, only if there are several. */
-  constructor(bytes: Uint8Array, codecs: Codecs, readonly home: "section" | "file", search: StraySearch) {
+  constructor(bytes: ByteSource, codecs: Codecs, readonly home: "section" | "file", search: StraySearch) {
     this.#bytes = bytes;
     const spend = expansionBudget(bytes.length);
     let entries = 0;
@@ -86,21 +89,22 @@ export class FatBinary {
       }
       const addition = additions?.get(String(index));
       if (replaced.size === 0 && addition === undefined) {
-        return { old: stored, room, bytes: this.#storedBytes(stored), isChanged: false };
+        return { old: stored, room, bytes: wholeOf(this.#storedBytes(stored)), isChanged: false };
       }
-      const bundle = writeBundle(this.#expand(stored), stored.bundle, replaced, addition);
+      const bundle = writeBundle(wholeOf(this.#expand(stored)), stored.bundle, replaced, addition);
       const bytes = stored.compressed?.withContents(bundle, this.home === "section" ? room : Infinity) ?? bundle;
       return { old: stored, room, bytes, isChanged: true };
     });
   }
 
   #readAt(offset: number, codecs: Codecs, spend: (size: number, what: string) => void): Stored {
-    const rest = this.#bytes.subarray(offset);
-    if (hasMagic(rest, BUNDLE_MAGIC)) {
+    const rest = partOf(this.#bytes, offset);
+    const head = rest.subarray(0, BUNDLE_MAGIC.length);
+    if (hasMagic(head, BUNDLE_MAGIC)) {
       const bundle = readBundle(rest);
       return { offset, size: bundle.size, bundle, compressed: undefined, members: new Map() };
     }
-    if (!hasMagic(rest, COMPRESSED_BUNDLE_MAGIC)) {
+    if (!hasMagic(head, COMPRESSED_BUNDLE_MAGIC)) {
       const place = this.home === "section" ? ".hip_fatbin" : "the file";
       throw new InputError(`Broken fat binary: the bytes at ${hex(offset)} in ${place} belong to no bundle`);
     }
@@ -112,11 +116,11 @@ export class FatBinary {
     return { offset, size: storedSize, bundle: readBundle(bundle), compressed, members: new Map() };
   }
 
-  #storedBytes({ offset, size }: Range): Uint8Array {
-    return this.#bytes.subarray(offset, offset + size);
+  #storedBytes({ offset, size }: Range): ByteSource {
+    return partOf(this.#bytes, offset, offset + size);
   }
 
-  #expand(stored: Stored): Uint8Array {
+  #expand(stored: Stored): ByteSource {
     if (stored.compressed === undefined) return this.#storedBytes(stored);
     if (this.#latest?.of !== stored.compressed) {
       this.#latest = undefined;
@@ -127,19 +131,23 @@ export class FatBinary {
 }
 
 /** Searches what no rewrite looks into: the gaps, and entries that are neither code objects nor filed under gfx1250. */
-function searchBundle(bytes: Uint8Array, bundle: Bundle, index: number, search: StraySearch): void {
-  const bytesOf = ({ offset, size }: Range): Uint8Array => bytes.subarray(offset, offset + size);
+function searchBundle(bytes: ByteSource, bundle: Bundle, index: number, search: StraySearch): void {
+  const bytesOf = ({ offset, size }: Range): ByteSource => partOf(bytes, offset, offset + size);
   const others = bundle.entries.filter((entry) =>
-    !processorInTarget(entry.id)?.startsWith("gfx1250") && sniffProcessor(bytesOf(entry)) === undefined
+    !processorInTarget(entry.id)?.startsWith("gfx1250") &&
+    sniffProcessor(bytesOf(entry).subarray(0, HEAD_SIZE)) === undefined
   );
   for (const range of [...others, ...gapsOf(bundle, bytes.length)]) {
-    search.search(sourceOf(bytesOf(range)), range.offset, ` in bundle ${index}`);
+    search.search(bytesOf(range), range.offset, ` in bundle ${index}`);
   }
 }
 
-function skipZeros(bytes: Uint8Array, offset: number): number {
-  while (bytes[offset] === 0) offset++;
-  return offset;
+function skipZeros(bytes: ByteSource, offset: number): number {
+  for (; offset < bytes.length; offset += PAGE_SIZE) {
+    const at = bytes.subarray(offset, offset + PAGE_SIZE).findIndex((byte) => byte !== 0);
+    if (at >= 0) return offset + at;
+  }
+  return bytes.length;
 }
 
 /** Lays the bundles out anew from offset 0, aligned as they were. */
@@ -154,7 +162,7 @@ export function arrange(pieces: readonly Piece[]): { placed: PlacedPiece[]; size
   return { placed, size };
 }
 
-export function openBundleFile(bytes: Uint8Array, kind: "bundle" | "compressed-bundle", codecs: Codecs): Container {
+export function openBundleFile(bytes: ByteSource, kind: "bundle" | "compressed-bundle", codecs: Codecs): Container {
   const search = new StraySearch(codecs, bytes.length);
   const fatBinary = new FatBinary(bytes, codecs, "file", search);
   return {
@@ -164,7 +172,7 @@ export function openBundleFile(bytes: Uint8Array, kind: "bundle" | "compressed-b
     notices: [],
     rebuild(replacements, additions) {
       const pieces = fatBinary.rebuild(replacements, additions);
-      if (!pieces.some((piece) => piece.isChanged)) return { bytes, notices: [] };
+      if (!pieces.some((piece) => piece.isChanged)) return { bytes: wholeOf(bytes), notices: [] };
       if (pieces.length === 1) return { bytes: pieces[0].bytes, notices: [] };
       const { placed, size } = arrange(pieces);
       const output = new Uint8Array(size);

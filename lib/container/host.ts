@@ -5,35 +5,37 @@
  */
 
 import type { Section } from "../object/types.ts";
+import { type ByteSource, partOf, wholeOf } from "../support/bytes.ts";
 import { InputError } from "../support/errors.ts";
 import type { Codecs } from "./codecs.ts";
 import { FatBinary, type Piece } from "./fat_binary.ts";
 import { growHost } from "./host_growth.ts";
 import { readWrappers } from "./host_references.ts";
 import { BUNDLE_MAGIC, holdsMagic } from "./identify.ts";
-import { sourceOf, StraySearch } from "./strays.ts";
+import { StraySearch } from "./strays.ts";
 import type { Container } from "./types.ts";
 import * as elf from "../object/elf.ts";
 
-export function openHost(bytes: Uint8Array, codecs: Codecs): Container {
-  const tables = elf.readElfTables(bytes);
+export function openHost(source: ByteSource, codecs: Codecs): Container {
+  const tables = elf.readElfTables(source);
   const [stored, another] = tables.sections.filter((section) =>
     section.name === ".hip_fatbin" && elf.fileSizeOf(section)
   );
   if (another !== undefined) throw new InputError("The file has several .hip_fatbin sections, which is not supported");
-  const wrappers = readWrappers(bytes, tables.sections);
+  const wrappers = readWrappers(source, tables.sections);
   const isSplit = wrappers.length > 0 && wrappers.every((wrapper) => wrapper.isKpack);
   // The splitter may leave scraps of the old bundles, which nothing uses.
   const section = isSplit ? undefined : stored;
-  const search = new StraySearch(codecs, bytes.length);
-  searchAround(bytes, stored, search);
-  const fatBinary = section && new FatBinary(elf.contentsOf(bytes, section), codecs, "section", search);
+  const search = new StraySearch(codecs, source.length);
+  searchAround(source, stored, search);
+  const fatBinary = section &&
+    new FatBinary(partOf(source, section.offset, section.offset + section.size), codecs, "section", search);
 
   const notices: string[] = [];
   if (wrappers.some((wrapper) => wrapper.isKpack)) {
     notices.push("Its GPU code was split off into .kpack archives: rewrite those, this file needs no change");
   }
-  if (tables.sections.some((section) => holdsBitcode(bytes, section))) {
+  if (tables.sections.some((section) => holdsBitcode(source, section))) {
     notices.push("It holds GPU bitcode, which is not machine code yet: rewrite the file that it is linked into");
   }
   return {
@@ -42,6 +44,7 @@ export function openHost(bytes: Uint8Array, codecs: Codecs): Container {
     strays: search.strays,
     notices,
     rebuild(replacements, additions) {
+      const bytes = wholeOf(source);
       const pieces = fatBinary?.rebuild(replacements, additions) ?? [];
       if (section === undefined || !pieces.some((piece) => piece.isChanged)) return { bytes, notices: [] };
       const fits = pieces.every((piece) => piece.bytes.length <= piece.room);
@@ -61,16 +64,16 @@ function overwrite(bytes: Uint8Array, section: Section, pieces: readonly Piece[]
 }
 
 /** Whether this is where an unlinked `-fgpu-rdc` object keeps its device code. */
-function holdsBitcode(bytes: Uint8Array, section: Section): boolean {
+function holdsBitcode(bytes: ByteSource, section: Section): boolean {
   const isDeviceSection = section.name.startsWith(`${BUNDLE_MAGIC}hip`) || section.name === ".llvm.offloading";
   return isDeviceSection && !elf.isLoaded(section) &&
     holdsMagic(elf.contentsOf(bytes, section), "BC\xc0\xde");
 }
 
 /** Libraries also embed code objects as plain data, and OpenMP has a section of its own. */
-function searchAround(bytes: Uint8Array, fatBinary: Section | undefined, search: StraySearch): void {
+function searchAround(bytes: ByteSource, fatBinary: Section | undefined, search: StraySearch): void {
   const { offset = 0, size = 0 } = fatBinary ?? {};
   for (const [start, end] of [[0, offset], [offset + size, bytes.length]]) {
-    search.search(sourceOf(bytes.subarray(start, end)), start, ", outside .hip_fatbin");
+    search.search(partOf(bytes, start, end), start, ", outside .hip_fatbin");
   }
 }

@@ -9,6 +9,7 @@
 
 import { isSymbolTable, STT_SECTION } from "../object/symbols.ts";
 import type { Section } from "../object/types.ts";
+import type { ByteSource } from "../support/bytes.ts";
 import type { InputError } from "../support/errors.ts";
 import { hex } from "../support/text.ts";
 import type { PlacedPiece } from "./fat_binary.ts";
@@ -34,7 +35,7 @@ export interface Wrapper {
   readonly isKpack: boolean;
 }
 
-export function readWrappers(bytes: Uint8Array, sections: readonly Section[]): Wrapper[] {
+export function readWrappers(bytes: ByteSource, sections: readonly Section[]): Wrapper[] {
   const section = sections.find((section) => section.name === ".hipFatBinSegment");
   if (section === undefined) return [];
   const view = elf.viewOf(elf.contentsOf(bytes, section));

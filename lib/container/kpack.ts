@@ -7,7 +7,6 @@
 import { concatenate, getU64, set64, viewOf } from "../object/elf.ts";
 import {
   applySplices,
-  Cursor,
   encodeArrayHeader,
   encodeCount,
   encodeMapHeader,
@@ -15,6 +14,7 @@ import {
   type Splice,
 } from "../object/msgpack.ts";
 import { processorInTarget } from "../object/processor.ts";
+import { type ByteSource, wholeOf } from "../support/bytes.ts";
 import { InputError } from "../support/errors.ts";
 import { hex, printable } from "../support/text.ts";
 import { type Codecs, expansionBudget } from "./codecs.ts";
@@ -73,7 +73,7 @@ export class Kpack implements Container {
   readonly members: readonly Member[];
   readonly strays = [];
   readonly notices = [];
-  readonly #bytes: Uint8Array;
+  readonly #source: ByteSource;
   readonly #codecs: Codecs;
   readonly #tocOffset: number;
   readonly #toc: Toc;
@@ -82,17 +82,18 @@ export class Kpack implements Container {
   readonly #stored: readonly Range[];
   readonly #items = new Map<number, Item>();
 
-  constructor(bytes: Uint8Array, codecs: Codecs) {
+  constructor(bytes: ByteSource, codecs: Codecs) {
+    const header = viewOf(bytes.subarray(0, HEADER_SIZE));
     if (bytes.length < HEADER_SIZE) throw new InputError("Truncated kpack archive: it ends inside its header");
-    const version = viewOf(bytes).getUint32(4, true);
+    const version = header.getUint32(4, true);
     if (version !== 1) throw new InputError(`kpack version ${version} is not supported, only version 1`);
-    this.#bytes = bytes;
+    this.#source = bytes;
     this.#codecs = codecs;
-    this.#tocOffset = getU64(viewOf(bytes), TOC_OFFSET_FIELD);
+    this.#tocOffset = getU64(header, TOC_OFFSET_FIELD);
     if (this.#tocOffset < HEADER_SIZE || this.#tocOffset >= bytes.length) {
       throw broken(`its table of contents is at ${hex(this.#tocOffset)}, the file ends at ${hex(bytes.length)}`);
     }
-    this.#toc = readToc(new Cursor(bytes, "kpack archive", this.#tocOffset));
+    this.#toc = readToc(bytes, this.#tocOffset);
     const { scheme, blobs } = this.#toc;
     this.#isCompressed = scheme === "zstd-per-kernel";
     if (!this.#isCompressed && scheme !== "none") {
@@ -114,17 +115,17 @@ export class Kpack implements Container {
     if (zstdOffset === undefined || zstdSize === undefined) throw broken("it lacks zstd_offset or zstd_size");
     const end = zstdOffset + zstdSize.value;
     if (zstdOffset < HEADER_SIZE || end > this.#tocOffset) throw broken("its frames lie outside the blob area");
-    const view = viewOf(this.#bytes);
     let at = zstdOffset;
     const take = (size: number): number => {
       if (at + size > end) throw broken("its frames run past zstd_size");
       return (at += size) - size;
     };
-    const count = view.getUint32(take(LENGTH_SIZE), true);
+    const takeLength = (): number => viewOf(this.#source.subarray(take(LENGTH_SIZE), at)).getUint32(0, true);
+    const count = takeLength();
     if (count > MOST_MEMBERS) throw broken(`${count} frames, the limit is ${MOST_MEMBERS}`);
     const frames: Range[] = [];
     while (frames.length < count) {
-      const size = view.getUint32(take(LENGTH_SIZE), true);
+      const size = takeLength();
       frames.push({ offset: take(size), size });
     }
     return frames;
@@ -132,7 +133,7 @@ export class Kpack implements Container {
 
   #collectItems(): void {
     const paths = new Paths();
-    const spend = expansionBudget(this.#bytes.length);
+    const spend = expansionBudget(this.#source.length);
     for (const entry of this.#toc.entries) {
       const stored = this.#stored.at(entry.ordinal);
       if (stored === undefined) throw broken(`an entry names ordinal ${entry.ordinal}, which is missing`);
@@ -147,9 +148,10 @@ export class Kpack implements Container {
       const target = entry.architecture.value;
       const path = paths.claim(`${entry.binary}/${target.replaceAll("/", "_")}`);
       if (this.#isCompressed) spend(size, path);
-      const bytes = this.#bytes.subarray(stored.offset, stored.offset + stored.size);
-      const read = (): Uint8Array =>
-        this.#isCompressed ? this.#codecs.decompress("zstd", bytes, size, path).bytes : bytes;
+      const read = (): Uint8Array => {
+        const bytes = this.#source.subarray(stored.offset, stored.offset + stored.size);
+        return this.#isCompressed ? this.#codecs.decompress("zstd", bytes, size, path).bytes : bytes;
+      };
       const binaries = [entry.binary];
       const member = { path, target, processor: processorInTarget(target), groups: binaries, size, read };
       this.#items.set(entry.ordinal, { member, entries: [entry], binaries });
@@ -159,7 +161,7 @@ export class Kpack implements Container {
   rebuild(replacements: Replacements, additions: Additions = new Map()): RebuiltContainer {
     const replaced = this.#replace(replacements);
     if (additions.size === 0) return replaced;
-    const added = (replaced.bytes === this.#bytes ? this : new Kpack(replaced.bytes, this.#codecs)).#add(additions);
+    const added = (replaced.bytes === this.#source ? this : new Kpack(replaced.bytes, this.#codecs)).#add(additions);
     return { bytes: added.bytes, notices: [...replaced.notices, ...added.notices] };
   }
 
@@ -202,11 +204,11 @@ export class Kpack implements Container {
     }
     for (const { value } of architectures?.value ?? []) targets.delete(value);
     if (architectures !== undefined) {
-      const names = architectures.value.map(({ start, end }) => this.#bytes.subarray(start, end));
+      const names = architectures.value.map(({ start, end }) => this.#source.subarray(start, end));
       const header = encodeArrayHeader(names.length + targets.size);
       splices.push({ ...architectures, bytes: concatenate([header, ...names, ...[...targets].map(encodeString)]) });
     }
-    const bytes = applySplices(this.#bytes, splices);
+    const bytes = applySplices(wholeOf(this.#source), splices);
     set64(viewOf(bytes), TOC_OFFSET_FIELD, this.#tocOffset + growth);
     const notices = [...targets].map((target) =>
       `A library that finds this archive by its architecture needs a copy or link with ${printable(target)} in its name`
@@ -228,11 +230,11 @@ export class Kpack implements Container {
         if (target !== entry.architecture.value) renamed.set(entry, target);
       }
     }
-    if (newStored.size === 0) return { bytes: this.#bytes, notices: [] };
+    if (newStored.size === 0) return { bytes: wholeOf(this.#source), notices: [] };
 
     const growth = this.#replaceStored(newStored, splices);
     this.#rename(renamed, splices);
-    const bytes = applySplices(this.#bytes, splices);
+    const bytes = applySplices(wholeOf(this.#source), splices);
     set64(viewOf(bytes), TOC_OFFSET_FIELD, this.#tocOffset + growth);
     const notices = [...new Set(renamed.values())].map((target) =>
       `A library that finds this archive by its architecture now looks for ${printable(target)} in the file's name`
@@ -280,7 +282,7 @@ export class Kpack implements Container {
     const names = new Map<string, Uint8Array>();
     for (const { value: name, start, end } of architectures.value) {
       const newName = newNames.get(name);
-      if (newName === undefined || inUse.has(name)) names.set(name, this.#bytes.subarray(start, end));
+      if (newName === undefined || inUse.has(name)) names.set(name, this.#source.subarray(start, end));
       if (newName !== undefined) names.set(newName, encodeString(newName));
     }
     const bytes = concatenate([encodeArrayHeader(names.size), ...names.values()]);

@@ -4,7 +4,8 @@
  * @module
  */
 
-import type { Cursor } from "../object/msgpack.ts";
+import { Cursor } from "../object/msgpack.ts";
+import type { ByteSource } from "../support/bytes.ts";
 import { MOST_MEMBERS } from "./members.ts";
 
 /** A value in the table of contents, and where it lies. */
@@ -39,19 +40,30 @@ export interface Toc {
   architectures?: Located<Located<string>[]>;
 }
 
-function locate<T>(cursor: Cursor, read: () => T): Located<T> {
-  const start = cursor.position;
-  return { value: read(), start, end: cursor.position };
+/** Reads the table alone, which is at `origin` in the file. */
+class TocCursor extends Cursor {
+  constructor(bytes: Uint8Array, private readonly origin: number) {
+    super(bytes, "kpack archive");
+  }
+
+  get offset(): number {
+    return this.origin + this.position;
+  }
 }
 
-function list<T>(cursor: Cursor, name: string, read: () => T): T[] {
+function locate<T>(cursor: TocCursor, read: () => T): Located<T> {
+  const start = cursor.offset;
+  return { value: read(), start, end: cursor.offset };
+}
+
+function list<T>(cursor: TocCursor, name: string, read: () => T): T[] {
   const items: T[] = [];
   for (let left = cursor.array(name); left > 0; left--) items.push(read());
   return items;
 }
 
 /** The integers under these keys of a map. */
-function counts(cursor: Cursor, name: string, keys: readonly string[]): (Located<number> | undefined)[] {
+function counts(cursor: TocCursor, name: string, keys: readonly string[]): (Located<number> | undefined)[] {
   const found: Located<number>[] = [];
   for (let pairs = cursor.map(name); pairs > 0; pairs--) {
     const key = cursor.key();
@@ -61,7 +73,8 @@ function counts(cursor: Cursor, name: string, keys: readonly string[]): (Located
   return found;
 }
 
-export function readToc(cursor: Cursor): Toc {
+export function readToc(file: ByteSource, offset: number): Toc {
+  const cursor = new TocCursor(file.subarray(offset, file.length), offset);
   const toc: Toc = { scheme: "none", entries: [], blobs: [], binaries: new Map() };
   for (let pairs = cursor.map("its table of contents"); pairs > 0; pairs--) {
     const key = cursor.key();
@@ -77,13 +90,13 @@ export function readToc(cursor: Cursor): Toc {
         const [offset, size] = counts(cursor, "a blob", ["offset", "size"]);
         return offset && size ? { offset, size } : cursor.fail("a blob lacks its offset or size");
       });
-      toc.blobList = { header, end: cursor.position };
+      toc.blobList = { header, end: cursor.offset };
     } else cursor.skip();
   }
   return toc;
 }
 
-function readEntries(cursor: Cursor, maps: Map<string, Collection>): Entry[] {
+function readEntries(cursor: TocCursor, maps: Map<string, Collection>): Entry[] {
   const entries: Entry[] = [];
   for (let binaries = cursor.map("toc"); binaries > 0; binaries--) {
     const binary = cursor.string("a binary's name");
@@ -97,7 +110,7 @@ function readEntries(cursor: Cursor, maps: Map<string, Collection>): Entry[] {
         cursor.fail(`it has more than ${MOST_MEMBERS} entries`);
       }
     }
-    maps.set(binary, { header, end: cursor.position });
+    maps.set(binary, { header, end: cursor.offset });
   }
   return entries;
 }

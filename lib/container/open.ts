@@ -4,12 +4,13 @@
  * @module
  */
 
+import type { ByteSource } from "../support/bytes.ts";
 import { InputError } from "../support/errors.ts";
 import { isContainer } from "./identify.ts";
 import type { Container, Identity } from "./types.ts";
 
 /** Undefined if the file is no container. */
-export async function openIfContainer(bytes: Uint8Array, { kind }: Identity): Promise<Container | undefined> {
+export async function openIfContainer(bytes: ByteSource, { kind }: Identity): Promise<Container | undefined> {
   if (!isContainer(kind)) return undefined;
   return await (await import("./container.ts")).openContainer(bytes);
 }

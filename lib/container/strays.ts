@@ -11,6 +11,7 @@
 
 import { Header, viewOf } from "../object/elf.ts";
 import { sniffProcessor } from "../object/read.ts";
+import type { ByteSource } from "../support/bytes.ts";
 import { InputError } from "../support/errors.ts";
 import { hex } from "../support/text.ts";
 import { type Codecs, type Expanded, expansionBudget, type Format } from "./codecs.ts";
@@ -24,7 +25,7 @@ import {
   identify,
   ZSTD_MAGIC,
 } from "./identify.ts";
-import type { ByteSource, StrayCode } from "./types.ts";
+import type { StrayCode } from "./types.ts";
 
 /** For each processor, enough to show what kind of file it is. */
 const MOST_STRAYS = 4096;
@@ -119,19 +120,19 @@ function nextStart(bytes: Uint8Array, start: number): number {
   return bytes.length;
 }
 
+function read(source: ByteSource, offset: number, length: number): Uint8Array {
+  return source.subarray(offset, offset + length);
+}
+
 /** Each place where a signature fits, in order. */
 function* candidatesIn(source: ByteSource): Generator<{ offset: number; kind: Signature["kind"] }> {
-  for (let start = 0; start < source.size; start += CHUNK_SIZE) {
-    const chunk = source.read(start, CHUNK_SIZE + SIGNATURE_SIZE);
+  for (let start = 0; start < source.length; start += CHUNK_SIZE) {
+    const chunk = read(source, start, CHUNK_SIZE + SIGNATURE_SIZE);
     for (let at = nextStart(chunk, 0); at < Math.min(chunk.length, CHUNK_SIZE); at = nextStart(chunk, at + 1)) {
       const { kind, magic, fits } = SIGNATURES[BY_START[chunk[at] << 8 | chunk[at + 1]] - 1];
       if (hasMagic(chunk, magic, at) && (fits?.(chunk, at) ?? true)) yield { offset: start + at, kind };
     }
   }
-}
-
-export function sourceOf(bytes: Uint8Array): ByteSource {
-  return { size: bytes.length, read: (offset, length) => bytes.subarray(offset, offset + length) };
 }
 
 /** Whether expanded data that starts with `head` is worth a search. */
@@ -186,7 +187,7 @@ export class StraySearch {
 
   #examine(kind: Signature["kind"], source: ByteSource, offset: number, depth: number): Finding | undefined {
     if (kind === "object") {
-      const processor = sniffProcessor(source.read(offset, HEAD_SIZE));
+      const processor = sniffProcessor(read(source, offset, HEAD_SIZE));
       return processor === undefined ? undefined : { what: "a code object", processors: [processor] };
     }
     if (kind === "kpack") {
@@ -196,15 +197,15 @@ export class StraySearch {
     if (kind === "zstd" && !this.codecs.hasZstd) return { what: "zstd-compressed data", processors: [undefined] };
     if (kind === "bundle") {
       return this.#open("a compressed bundle", depth, () => {
-        const size = CompressedBundle.storedSizeIn(source.read(offset, SIGNATURE_SIZE)) ?? LARGEST_STREAM;
-        const compressed = new CompressedBundle(source.read(offset, Math.min(size, LARGEST_STREAM)), this.codecs);
+        const size = CompressedBundle.storedSizeIn(read(source, offset, SIGNATURE_SIZE)) ?? LARGEST_STREAM;
+        const compressed = new CompressedBundle(read(source, offset, Math.min(size, LARGEST_STREAM)), this.codecs);
         this.#spend(compressed.expandedSize, "a bundle");
         const { bundle, storedSize } = compressed.expand();
         return { bytes: bundle, consumed: storedSize };
       });
     }
     const format = kind === "gzip" ? "deflate" : kind;
-    const start = kind === "gzip" ? offset + gzipHeaderSize(source.read(offset, LONGEST_GZIP_HEADER)) : offset;
+    const start = kind === "gzip" ? offset + gzipHeaderSize(read(source, offset, LONGEST_GZIP_HEADER)) : offset;
     if (!mayHoldCode(this.#peek(format, source, start))) return undefined;
     return this.#open(`${kind}-compressed data`, depth, () => this.#expandStream(format, source, start));
   }
@@ -213,7 +214,7 @@ export class StraySearch {
   #peek(format: Format, source: ByteSource, offset: number): Uint8Array {
     try {
       for (const size of PEEK_SIZES) {
-        const { bytes } = this.codecs.decompressPart(format, source.read(offset, size), LARGEST_STREAM);
+        const { bytes } = this.codecs.decompressPart(format, read(source, offset, size), LARGEST_STREAM);
         if (bytes.length > 0) return bytes.subarray(0, HEAD_SIZE);
       }
     } catch (error) {
@@ -226,7 +227,7 @@ export class StraySearch {
   #expandStream(format: Format, source: ByteSource, offset: number): Expanded {
     for (let length = 2 ** 16; length <= LARGEST_STREAM; length *= 16) {
       this.#spend(0, "a stream");
-      const input = source.read(offset, length);
+      const input = read(source, offset, length);
       const stream = this.codecs.decompressPart(format, input, LARGEST_STREAM);
       this.#spend(stream.bytes.length, "a stream");
       if (input.length < length || (stream.consumed ?? length) < length) return stream;
@@ -247,7 +248,7 @@ export class StraySearch {
     const { bytes, consumed } = expanded;
     if (identify(bytes).kind === "closed-archive") return unknown;
     const processors = new Set<string | undefined>();
-    for (const inner of this.#findingsIn(sourceOf(bytes), depth + 1)) {
+    for (const inner of this.#findingsIn(bytes, depth + 1)) {
       for (const processor of inner.processors) processors.add(processor);
     }
     return { what, processors: [...processors], size: consumed };

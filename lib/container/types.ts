@@ -44,13 +44,6 @@ export interface StrayCode {
   readonly description: string;
 }
 
-/** A file that may be too large to hold in memory. */
-export interface ByteSource {
-  readonly size: number;
-  /** Fewer than `length` bytes only at the end. The result must stay valid after the next call. */
-  read(offset: number, length: number): Uint8Array;
-}
-
 /**
  * New contents by member path. A `Map` will do. `get` is called once for each member, in order, so it may also make
  * the bytes on demand; then only one bundle's members are in memory at a time.

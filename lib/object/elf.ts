@@ -5,6 +5,7 @@
  */
 
 import { itemAtOrBelow } from "../support/search.ts";
+import type { ByteSource } from "../support/bytes.ts";
 import { InputError } from "../support/errors.ts";
 import { hex, printable } from "../support/text.ts";
 import { decodeString } from "./strings.ts";
@@ -109,7 +110,7 @@ export function fileSizeOf(section: Section): number {
   return section.type === SHT_NOBITS || section.type === SHT_NULL ? 0 : section.size;
 }
 
-export function contentsOf(bytes: Uint8Array, section: Section): Uint8Array {
+export function contentsOf(bytes: ByteSource, section: Section): Uint8Array {
   return bytes.subarray(section.offset, section.offset + fileSizeOf(section));
 }
 
@@ -143,17 +144,17 @@ export function nameReader(table: Uint8Array, what: string): (offset: number) =>
   };
 }
 
-function checkInFile(bytes: Uint8Array, what: string, offset: number, size: number): void {
+function checkInFile(bytes: ByteSource, what: string, offset: number, size: number): void {
   if (offset + size > bytes.length) {
     throw new InputError(`Truncated file: ${what} ends at ${hex(offset + size)}, the file at ${hex(bytes.length)}`);
   }
 }
 
 /** Reads both tables, and checks that all they describe lies inside the file. */
-export function readElfTables(bytes: Uint8Array): ElfTables {
+export function readElfTables(bytes: ByteSource): ElfTables {
   checkInFile(bytes, "the ELF header", 0, HEADER_SIZE);
-  const view = viewOf(bytes);
-  return { segments: readSegments(bytes, view), sections: readSections(bytes, view) };
+  const header = viewOf(bytes.subarray(0, HEADER_SIZE));
+  return { segments: readSegments(bytes, header), sections: readSections(bytes, header) };
 }
 
 /** The stretches of the file that no header, section or segment describes, in order, if they hold more than zeros. */
@@ -180,15 +181,20 @@ export function undescribedParts(
   return parts;
 }
 
-function readSegments(bytes: Uint8Array, view: DataView): Segment[] {
-  const table = getU64(view, Header.segmentTable);
-  const count = view.getUint16(Header.segmentCount, true);
+function viewOfPart(bytes: ByteSource, what: string, offset: number, size: number): DataView {
+  checkInFile(bytes, what, offset, size);
+  return viewOf(bytes.subarray(offset, offset + size));
+}
+
+function readSegments(bytes: ByteSource, header: DataView): Segment[] {
+  const table = getU64(header, Header.segmentTable);
+  const count = header.getUint16(Header.segmentCount, true);
   if (count === 0) return [];
-  const entrySize = view.getUint16(Header.segmentEntrySize, true);
+  const entrySize = header.getUint16(Header.segmentEntrySize, true);
   if (entrySize !== SEGMENT_SIZE) throw new InputError(`Broken ELF header: program headers of ${entrySize} bytes`);
-  checkInFile(bytes, "the program header table", table, count * SEGMENT_SIZE);
+  const view = viewOfPart(bytes, "the program header table", table, count * SEGMENT_SIZE);
   const segments: Segment[] = [];
-  for (let index = 0, at = table; index < count; index++, at += SEGMENT_SIZE) {
+  for (let index = 0, at = 0; index < count; index++, at += SEGMENT_SIZE) {
     const segment = {
       type: view.getUint32(at, true),
       flags: view.getUint32(at + 4, true),
@@ -204,20 +210,20 @@ function readSegments(bytes: Uint8Array, view: DataView): Segment[] {
   return segments;
 }
 
-function readSections(bytes: Uint8Array, view: DataView): Section[] {
-  const table = getU64(view, Header.sectionTable);
+function readSections(bytes: ByteSource, header: DataView): Section[] {
+  const table = getU64(header, Header.sectionTable);
   if (table === 0) return [];
-  const entrySize = view.getUint16(Header.sectionEntrySize, true);
+  const entrySize = header.getUint16(Header.sectionEntrySize, true);
   if (entrySize !== SECTION_SIZE) throw new InputError(`Broken ELF header: section headers of ${entrySize} bytes`);
-  checkInFile(bytes, "the section header table", table, SECTION_SIZE);
+  const first = viewOfPart(bytes, "the section header table", table, SECTION_SIZE);
   // Values too large for the file header are kept in the first section header.
-  const count = view.getUint16(Header.sectionCount, true) || getU64(view, table + 32);
-  let namesIndex = view.getUint16(Header.sectionNames, true);
-  if (namesIndex === 0xffff) namesIndex = view.getUint32(table + 40, true);
+  const count = header.getUint16(Header.sectionCount, true) || getU64(first, 32);
+  let namesIndex = header.getUint16(Header.sectionNames, true);
+  if (namesIndex === 0xffff) namesIndex = first.getUint32(40, true);
   if (count === 0) return [];
-  checkInFile(bytes, "the section header table", table, count * SECTION_SIZE);
+  const view = viewOfPart(bytes, "the section header table", table, count * SECTION_SIZE);
 
-  const namesHeader = table + namesIndex * SECTION_SIZE;
+  const namesHeader = namesIndex * SECTION_SIZE;
   if (namesIndex === 0 || namesIndex >= count || view.getUint32(namesHeader + 4, true) !== SHT_STRTAB) {
     throw new InputError(`Broken ELF header: section ${namesIndex} is not a table of section names`);
   }
@@ -227,7 +233,7 @@ function readSections(bytes: Uint8Array, view: DataView): Section[] {
   const nameAt = nameReader(bytes.subarray(namesOffset, namesOffset + namesSize), "section names");
 
   const sections: Section[] = [];
-  for (let index = 0, at = table; index < count; index++, at += SECTION_SIZE) {
+  for (let index = 0, at = 0; index < count; index++, at += SECTION_SIZE) {
     const section = {
       index,
       name: nameAt(view.getUint32(at, true)),

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import zlib from "node:zlib";
 import { findStrays, openContainer } from "../../lib/container/container.ts";
-import { sourceOf, StraySearch } from "../../lib/container/strays.ts";
+import { StraySearch } from "../../lib/container/strays.ts";
 import { compressBundle, fixture, GFX1250, GFX942, HOST, join, makeBundle, makeKpack } from "./support.ts";
 import { noisyObject, oldCodecs } from "./support.ts";
 
@@ -44,11 +44,11 @@ Deno.test("findStrays() gives the offset, and sees a header that straddles two r
   const bytes = new Uint8Array(2 ** 24 + 2 ** 16);
   bytes.set(noisyObject(4), 2 ** 24 - 3);
   let longest = 0;
-  const read = (offset, length) => {
-    longest = Math.max(longest, length);
-    return bytes.slice(offset, offset + length);
+  const subarray = (start, end) => {
+    longest = Math.max(longest, end - start);
+    return bytes.slice(start, end);
   };
-  assert.deepEqual(await findStrays({ size: bytes.length, read }), [
+  assert.deepEqual(await findStrays({ length: bytes.length, subarray }), [
     { offset: 2 ** 24 - 3, processor: "gfx1250", description: "a code object for gfx1250 at offset 0xfffffd" },
   ]);
   assert.ok(longest < bytes.length);
@@ -67,7 +67,7 @@ Deno.test("a search without zstd still reports zstd data and kpack archives, and
   const found = async (name) => {
     const bytes = join(HEADER, FORMS[name](noisyObject(4)));
     const search = new StraySearch(await oldCodecs(), bytes.length);
-    search.search(sourceOf(bytes));
+    search.search(bytes);
     return [...new Set(processorsOf(search.strays))];
   };
   assert.deepEqual(await found("a zstd bundle of version 3"), [undefined]);

@@ -4,6 +4,7 @@
  * @module
  */
 
+import type { ByteSource } from "../bytes.ts";
 import { InputError } from "../errors.ts";
 import { printable, systemReason } from "../text.ts";
 import { onFile } from "./errors.ts";
@@ -40,6 +41,27 @@ export function readStart(path: string, length: number): Uint8Array {
 export function readInput(path: string): Uint8Array {
   if (path === PIPE) return onFile("read", "standard input", () => readToEnd(Deno.stdin, 0, "standard input"));
   return withFile(path, (file) => readToEnd(file, statIfAny(path)?.size ?? 0, path));
+}
+
+/** A regular file, of which only what is asked for is read. It holds nothing open. */
+export function readByRange(path: string): ByteSource {
+  const { size, mtime } = onFile("read", path, () => Deno.statSync(path));
+  const subarray = (start: number, end: number): Uint8Array => {
+    const bytes = new Uint8Array(Math.max(Math.min(end, size) - start, 0));
+    const file = Deno.openSync(path);
+    try {
+      file.seekSync(Math.min(start, size), Deno.SeekMode.Start);
+      let done = 0;
+      for (let count; done < bytes.length && (count = file.readSync(bytes.subarray(done, done + 2 ** 30))) !== null;) {
+        done += count;
+      }
+      if (done === bytes.length && Deno.statSync(path).mtime?.getTime() === mtime?.getTime()) return bytes;
+    } finally {
+      file.close();
+    }
+    throw new InputError(`Cannot read ${printable(path)}: it changed while it was being read`);
+  };
+  return { length: size, subarray: (start, end) => onFile("read", path, () => subarray(start, end)) };
 }
 
 /** A file of any size. Each piece is valid until the next is asked for. */

@@ -5,12 +5,16 @@
  */
 
 import { fileURLToPath } from "node:url";
+import { openContainer } from "../../../lib/container/container.ts";
 import { generateObject, type Shape } from "./generate.ts";
 import { type Bench, cells, measure, printTable } from "./measure.ts";
 
 const LARGE: Shape = { bytes: 17e6, kernels: 45, functions: 0, sites: 80_000 };
 const HUGE: Shape = { bytes: 750e6, kernels: 2000, functions: 0, sites: 400_000 };
 const BASE: Shape = { bytes: 6e6, kernels: 400, functions: 2000, sites: 8000 };
+const MEMBER: Shape = { bytes: 4e6, kernels: 100, functions: 0, sites: 1000 };
+const LIBRARY_BYTES = 1e9;
+const SMALL_BUNDLE = fileURLToPath(new URL("../../../fixtures/containers/first.hipfb", import.meta.url));
 const SMALL_OBJECT = fileURLToPath(new URL("../../../fixtures/kernels/tile.co", import.meta.url));
 
 /** The command that rewrites a new object of this shape. */
@@ -60,6 +64,21 @@ export function scaling(bench: Bench): void {
       ...columns.map((runs) => `${(runs[n + 1].seconds / runs[0].seconds).toFixed(1)} times`),
     ]),
   );
+}
+
+/** A host object file of a gigabyte: the same bundle again and again, with a generated object in it. */
+export async function library({ hotswap, scratch }: Bench): Promise<void> {
+  const container = await openContainer(Deno.readFileSync(SMALL_BUNDLE));
+  const { path: member } = container.members.find(({ processor }) => processor === "gfx1250")!;
+  const { bytes } = container.rebuild(new Map([[member, generateObject(MEMBER)]]));
+  const [section, path] = [`${scratch}/section`, `${scratch}/library.o`];
+  for (let size = 0; size < LIBRARY_BYTES; size += bytes.length) Deno.writeFileSync(section, bytes, { append: true });
+  const format = ["-I", "binary", "-O", "elf64-x86-64", "--rename-section", ".data=.hip_fatbin"];
+  measure([["llvm-objcopy-22", ...format, section, path]], 1);
+  printTable("A library of 1 GB", ["Command", "Time", "Memory"], [[
+    "`inspect`",
+    ...cells(measure([[...hotswap, "inspect", path]], 1)[0]),
+  ]]);
 }
 
 export function startup({ hotswap, scratch }: Bench): void {

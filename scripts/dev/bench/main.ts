@@ -13,7 +13,7 @@ import { answers, cdnaAnswers } from "./answers.ts";
 import { borrowing, BORROWING_PROCESSORS } from "./borrowing.ts";
 import { bulk, choices, speed } from "./corpus.ts";
 import { measureEmulator } from "./emulator.ts";
-import { huge, large, scaling, startup } from "./generated.ts";
+import { huge, large, library, scaling, startup } from "./generated.ts";
 import { type Bench, printTable, sampleOf } from "./measure.ts";
 
 function emulator(): void {
@@ -29,6 +29,7 @@ const PARTS: Readonly<Record<string, (bench: Bench) => void | Promise<void>>> = 
   large,
   huge,
   scaling,
+  library,
   startup,
   emulator,
   answers,
