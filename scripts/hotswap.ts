@@ -21,6 +21,7 @@ const COMMANDS: readonly Row[] = [
   ["report", "Merge, compare and draw reports", () => import("./report.ts")],
   ["cache", "Show or clear the cache of rewritten objects", () => import("./cache.ts")],
   ["disasm", "List code in LLVM's syntax", () => import("./disasm.ts")],
+  ["patch", "Apply the edits made in a listing", () => import("./patch.ts")],
   ["diff", "Show what a rewrite changed, site by site", () => import("./diff.ts")],
   ["explain", "Say why a site is rewritten so, or where an address came from", () => import("./explain.ts")],
   ["verify", "Check a rewrite from its two files", () => import("./verify.ts")],

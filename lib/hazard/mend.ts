@@ -47,8 +47,16 @@ export interface Damage {
   readonly suspects: { readonly rules: readonly string[]; readonly areSeen: boolean };
 }
 
-/** `sites` has the source word of each instruction that a user's pass edited, and whether that pass changes waits. */
-export function damageIn(program: Program, sites: ReadonlyMap<number, boolean>, isEdited: boolean): Damage {
+/**
+ * `sites` has the source word of each instruction that a user's pass edited, and whether that pass changes waits. With
+ * `isOrderDeclared`, the passes answer for which accesses a counted wait covers.
+ */
+export function damageIn(
+  program: Program,
+  sites: ReadonlyMap<number, boolean>,
+  isEdited: boolean,
+  isOrderDeclared: boolean,
+): Damage {
   const timings = timingsFor(program.isa, "a0", program.object.xnack);
   const removals = removalsIn(program, timings, sites);
   const all = timings.table.rules;
@@ -63,7 +71,8 @@ export function damageIn(program: Program, sites: ReadonlyMap<number, boolean>, 
     // What added code reads and writes in memory is its own business.
     wants: ({ check, notes }, _, isAdded) =>
       check.rule.certainty === "addresses"
-        ? (notes & (Note.Weakened | Note.Unwaited)) !== 0
+        ? (notes & Note.Unwaited) !== 0 ||
+          (notes & Note.Weakened) !== 0 && !(isOrderDeclared && check.case.after?.kind === "wave")
         : isAdded || (notes & CHANGES) !== 0,
     lists({ check: { rule }, notes }) {
       if (!(notes & Note.Doubtful) && notable.includes(rule)) suspects.add(rule);

@@ -13,7 +13,8 @@ import { isNopBeforeRelease } from "./rdna4/release_nop.ts";
 
 const MAX_CLAUSE = 64;
 
-function clauseLength(word: number): number {
+/** How many instructions a clause with this word covers. */
+export function clauseLength(word: number): number {
   return (word & MAX_CLAUSE - 1) + 1;
 }
 

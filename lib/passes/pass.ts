@@ -62,6 +62,8 @@ export interface Edit<Site = Instruction> {
   readonly absorbs?: readonly Site[];
   /** Registers in which `replace` may leave anything, such as `s4` or `v[2:3]`. The verifier requires that they are dead. */
   readonly dead?: readonly string[];
+  /** Those of the registers under the pass's `changes` that the kernel's counts must cover for it. By default, all. */
+  readonly allocates?: readonly string[];
 }
 
 /** The site cannot be fixed, so the object is refused. */
@@ -169,6 +171,11 @@ export interface Pass {
   readonly summary?: string;
   /** State that its edits mean to change, such as `scc`, `s[4:5]`, `waits` or `flow`. The verifier allows no other. */
   readonly changes?: readonly string[];
+  /**
+   * Whether its code is meant to run as written, under the modes that hold at its site. The engine then neither turns
+   * GPR indexing and VSKIP off around it, nor puts the VGPR banks back. Such a pass lists `mode` under `changes`.
+   */
+  readonly isVerbatim?: boolean;
   /** The names of rules that `check` knows. Before it asks `plan`, the engine mends each instruction that breaks one. */
   readonly mends?: readonly string[];
   /** Picks the sites. It is asked once per opcode. Without it, `plan` gets no sites and runs for every function. */

@@ -6,6 +6,8 @@
 
 import type { Instruction } from "../analysis/instruction.ts";
 import { printInstruction } from "../isa/print.ts";
+import { Role } from "../isa/roles.ts";
+import { clauseLength } from "../passes/hints.ts";
 import type { Code, Edit } from "../passes/pass.ts";
 import { isBranch } from "./code.ts";
 import { NOT_KEPT } from "./groups.ts";
@@ -30,14 +32,25 @@ export function editsOf(revision: Revision): Map<number, FunctionEdits> {
       const end = first + program.blockStarts[block + 1] - program.blockStarts[block];
       for (let site = first; site < end; site++) before.add(source.operations[site], banks.old.modes[site]);
     }
-    for (const site of sites) {
+    const edits = sites.map((site) => {
+      const own = new NamedRegisters(program);
       for (let line = starts[site]; line < starts[site + 1]; line++) {
-        if (line !== kept[site]) added.add(edited.operations[line], banks.now.modes[line]);
+        if (line === kept[site]) continue;
+        for (const registers of [own, added]) registers.add(edited.operations[line], banks.now.modes[line]);
       }
-    }
-    const allocates = added.beyond(before);
-    return [code, { edits: sites.map((site) => ({ ...editAt(revision, site), allocates })), registers: added.names() }];
+      return { ...editAt(revision, site), allocates: own.beyond(before) };
+    });
+    return [code, { edits, registers: added.names() }];
   }));
+}
+
+/** The verifier lets a clause cover no new code. The engine drops those of the object that would, and this the others. */
+export function isDroppedClause(revision: Revision, line: number): boolean {
+  const { edited: { operations }, kept } = revision;
+  if (operations[line]?.role !== Role.Clause) return false;
+  const isKept = (at: number): boolean => kept[siteOf(revision, at)] === at;
+  const covered = Array.from({ length: clauseLength(operations[line].words[0]) }, (_, n) => line + 1 + n);
+  return !isKept(line) && !covered.every(isKept);
 }
 
 function editAt(revision: Revision, site: number): Edit<Instruction> {
@@ -55,7 +68,9 @@ function editAt(revision: Revision, site: number): Edit<Instruction> {
   const lines: Code[] = [];
   for (let line = first; line < end; line++) {
     const { flow, words } = edited.operations[line];
-    lines.push(line === kept[site] ? [] : isBranch(flow) ? branch(words, edited.targets[line]) : lineage.wordsOf(line));
+    if (line === kept[site]) lines.push([]);
+    else if (isBranch(flow)) lines.push(branch(words, edited.targets[line]));
+    else lines.push(isDroppedClause(revision, line) ? emit.nop : lineage.wordsOf(line));
   }
   for (const line of local) lines[line - first] = [`line_${line}:`, lines[line - first]];
   const instruction = source.instruction(site);

@@ -80,7 +80,8 @@ function startsBetween(
   // A start at any other line would leave a site without code.
   const lines: number[] = [];
   for (let line = from.line + 1; line < high + Number(to.isInstruction); line++) lines.push(line);
-  const endsGroup = from.isInstruction && source.operations[from.site].flow !== Flow.Next;
+  const own = source.operations[from.site];
+  const endsGroup = from.isInstruction && own.flow !== Flow.Next && source.isFixed(own);
   const labels = lines.filter((line) => reaches.has(line) || (endsGroup && line === low));
 
   const cuts = new Set(labels);

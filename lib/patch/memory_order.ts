@@ -9,12 +9,12 @@
  * @module
  */
 
-import { NO_BLOCK } from "../analysis/graph.ts";
+import { BlockFlag, NO_BLOCK } from "../analysis/graph.ts";
 import type { Program } from "../analysis/program.ts";
 import { timed } from "../hazard/steps.ts";
 import { timingsFor } from "../isa/rules/tables.ts";
-import type { Mark, Timing } from "../isa/rules/timing.ts";
-import type { Rule } from "../isa/rules/types.ts";
+import type { Mark, Timing, Timings } from "../isa/rules/timing.ts";
+import type { Rule, Track } from "../isa/rules/types.ts";
 import { Trait } from "../isa/types.ts";
 import { NEW } from "./lineage.ts";
 import type { Output, Traced } from "./output.ts";
@@ -30,24 +30,27 @@ export interface LostWait {
 type Meeting = Pick<LostWait, "rule" | "mend">;
 
 class Accesses {
-  readonly #timings: readonly Timing[];
+  readonly #timings: Timings;
+  readonly #tracks: ReadonlySet<Track>;
   readonly #ids: Uint32Array;
 
   constructor(readonly program: Program) {
     const timings = timingsFor(program.isa, "a0", program.object.xnack);
     this.#ids = timed(program)(timings).ids;
-    this.#timings = timings.all;
+    this.#timings = timings;
+    const cases = timings.table.rules.flatMap(({ certainty, cases }) => certainty === "addresses" ? cases : []);
+    this.#tracks = new Set(cases.flatMap(({ after }) => after?.kind === "wave" ? after : []));
   }
 
   timing(index: number): Timing {
-    return this.#timings[this.#ids[index]];
+    return this.#timings.all[this.#ids[index]];
   }
 
   /** By index, the instructions that may meet the access at `first` while it is on its way. */
   meetings(first: number): Map<number, Meeting> {
     const met = new Map<number, Meeting>();
     for (const mark of this.timing(first).marks) {
-      if (mark.track.kind === "wave" && "mend" in mark.track.clock) this.#follow(first, mark, met);
+      if (this.#tracks.has(mark.track)) this.#follow(first, mark, met);
     }
     return met;
   }
@@ -60,6 +63,13 @@ class Accesses {
       for (; index < blockStarts[block + 1] && remaining > 0; index++) {
         remaining = this.#step(first, index, mark, remaining, met);
       }
+      const exit = graph.flags[block] & BlockFlag.Calls
+        ? "call"
+        : graph.flags[block] & BlockFlag.Returns
+        ? "return"
+        : undefined;
+      const check = exit && this.#timings.exitChecks[exit].find((each) => each.case.after === mark.track);
+      if (check && remaining > 0) met.set(index - 1, { rule: check.rule, mend: check.case.mend?.(remaining) });
       for (const next of [graph.next[block], graph.taken[block]]) {
         if (next === NO_BLOCK || remaining <= (longest.get(next) ?? 0)) continue;
         longest.set(next, remaining);
@@ -77,17 +87,21 @@ class Accesses {
     }
     for (const { rule, case: { after, mend } } of checks) {
       if (after !== track || rule.certainty !== "addresses" || met.has(index)) continue;
-      if (!rule.isRoutine || !this.#areApart(first, index)) met.set(index, { rule, mend: mend?.(remaining) });
+      if (!rule.isRoutine || !this.#needNoWait(first, index)) met.set(index, { rule, mend: mend?.(remaining) });
     }
     return ticks.reduce((left, { clock, amount }) => clock === track.clock ? left - amount : left, remaining);
   }
 
-  /** Whether one reaches only LDS and the other only memory. A flat access, which may reach either, is on LDS's counter. */
-  #areApart(a: number, b: number): boolean {
+  /**
+   * Whether both reach only LDS, which keeps a wave's accesses in order, or one does and the other reaches only memory. A
+   * flat access, which may reach either, is on LDS's counter.
+   */
+  #needNoWait(a: number, b: number): boolean {
     const { isa, ids } = this.program;
     const [lds, other] = isa.traits[ids[a]] & Trait.Lds ? [a, b] : [b, a];
     const traits = isa.traits[ids[other]];
-    if (!(isa.traits[ids[lds]] & Trait.Lds) || traits & (Trait.Lds | Trait.LdsDma | Trait.Tensor)) return false;
+    if (!(isa.traits[ids[lds]] & Trait.Lds) || traits & (Trait.LdsDma | Trait.Tensor)) return false;
+    if (traits & Trait.Lds) return true;
     if (!(traits & (Trait.Loads | Trait.Stores))) return false;
     const counters = this.timing(lds).ticks.filter(({ clock }) => clock.capacity).map(({ clock }) => clock.name);
     return (traits & Trait.Smem) !== 0 ||

@@ -117,6 +117,7 @@ class Patch {
       name: passName(provenanceOf(this.view.object)),
       summary: "makes the edits of a listing",
       changes: [...CHANGED_STATE, ...new Set(functions.flatMap(({ registers }) => registers))],
+      isVerbatim: true,
       plan: (_, context) => this.#editsAt(context.blockStarts()[0].address)?.edits ?? [],
     };
   }

@@ -11,8 +11,11 @@ import type { NamedPass } from "../passes/pass.ts";
 import { type Plan, uniformPlan } from "../rewrite/plan.ts";
 
 const NAME = "patch";
-/** Not `waits`, so that the engine and the verifier hold a listing to those. */
-export const CHANGED_STATE: readonly string[] = ["scc", "exec", "m0", "mode", "memory", "flow"];
+/**
+ * Not `waits`, so that the engine and the verifier hold a listing to those. Without `order`, to move one load would drain
+ * a loop's pipeline; `memory_order.ts` answers for it.
+ */
+export const CHANGED_STATE: readonly string[] = ["scc", "exec", "m0", "mode", "memory", "order", "flow"];
 const ALL_REGISTERS = ["vcc", `s[0:${SGPR_LIMIT - 1}]`, `v[0:${VGPR_LIMIT - 1}]`, `a[0:${BANK_SIZE - 1}]`];
 
 /** A pass may not run twice on one object, so a second patch is `patch-2`. */

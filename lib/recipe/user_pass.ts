@@ -27,6 +27,7 @@ const NAMED_STATE = [
   "mode",
   "memory",
   "waits",
+  "order",
   "flow",
 ];
 
@@ -100,6 +101,7 @@ export function userPass(
     name,
     summary: pass.summary ?? "defined by the recipe",
     changes: pass.changes?.map(stateName),
+    isVerbatim: pass.isVerbatim,
     mends: pass.mends,
     matches: pass.matches && ((opcode) => guarded(() => pass.matches!(opcode))),
     mayApply: pass.mayApply && ((words) => guarded(() => pass.mayApply!(words))),

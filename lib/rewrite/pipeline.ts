@@ -112,11 +112,13 @@ export class Pipeline {
         return [origin, replacers.length > 0 && replacers.every(changesWaits)];
       }),
     );
+    const isOrderDeclared = users.length > 0 && users.every(({ pass }) => pass.changes?.includes("order"));
     this.#record(hazards, [
       (program) =>
         fixes ? byFunction(mendsFor(program, requestedShortfalls(this.decoded, program, fixes), mustTouch)) : [],
       (program) => {
-        const { shortfalls, lostWaits, suspects } = damageIn(program, usersSites, program !== this.decoded.program);
+        const isEdited = program !== this.decoded.program;
+        const { shortfalls, lostWaits, suspects } = damageIn(program, usersSites, isEdited, isOrderDeclared);
         this.suspects = suspects;
         for (const [site, shortfall] of lostWaits) {
           const origin = program.originOf(site);
@@ -173,11 +175,11 @@ export class Pipeline {
   #take(edits: readonly Edit[], editor: Editor, record: PassRecord): void {
     const { pass, origins, loans } = record;
     const code = this.program.functionOf(edits[0].site.block);
-    const keepsBanks = isUsers(record);
+    const keepsBanks = isUsers(record) && !pass.isVerbatim;
     for (const edit of edits) {
       const banked = keepsBanks ? keepingBanks(edit) : edit;
       const borrow: Borrow = (held) => this.#contextFor(pass, code).borrowSgprs(edit.site, 1, held);
-      const kept = banked.kind === "edit" ? keepingVectorModes(banked, borrow) : banked;
+      const kept = banked.kind === "edit" && !pass.isVerbatim ? keepingVectorModes(banked, borrow) : banked;
       const objection = kept.kind === "edit" ? editor.add(kept) : kept;
       if (objection !== undefined) {
         this.refusals.push(refusalOf(objection, pass));
@@ -193,8 +195,11 @@ export class Pipeline {
       loans.set(origin, loans.get(origin)?.concat(borrowed) ?? borrowed);
       for (const loan of borrowed) this.resources.cover(code, loan);
     }
-    const shortage = this.resources.coverDeclared(pass, edits[0].site);
-    if (shortage !== undefined) this.refusals.push(refusalOf(shortage, pass));
+    const needingAll = edits.find(({ allocates }) => allocates === undefined);
+    for (const { site, allocates } of edits.filter((edit) => edit === needingAll || edit.allocates?.length)) {
+      const shortage = this.resources.coverDeclared({ ...pass, changes: allocates ?? pass.changes }, site);
+      if (shortage !== undefined) this.refusals.push(refusalOf(shortage, pass));
+    }
   }
 
   /** Notes refusals and warnings, and gives the edits in order, one for each instruction. */
@@ -278,6 +283,7 @@ function merge(first: Edit, second: Edit): Edit | Objection {
     replace: first.replace ?? second.replace,
     after: [first.after ?? [], second.after ?? []],
     absorbs: first.absorbs ?? second.absorbs,
+    allocates: first.allocates && second.allocates && [...first.allocates, ...second.allocates],
     dead: first.dead ?? second.dead,
     borrowed: first.borrowed?.length ? first.borrowed : second.borrowed,
     targets: first.targets && second.targets

@@ -20,6 +20,7 @@ export * from "./launching.ts";
 export * from "./names.ts";
 export * from "./open.ts";
 export * from "./passes.ts";
+export * from "./patching.ts";
 export * from "./plans.ts";
 export * from "./profiling.ts";
 export * from "./raising.ts";

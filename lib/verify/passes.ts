@@ -28,6 +28,7 @@ export interface PassRules {
   readonly changesMode: boolean;
   readonly changesMemory: boolean;
   readonly changesWaits: boolean;
+  readonly changesOrder: boolean;
   readonly changesFlow: boolean;
 }
 
@@ -44,6 +45,7 @@ export function passRules(
     changesMode: state.includes("mode"),
     changesMemory: state.includes("memory"),
     changesWaits: state.includes("waits"),
+    changesOrder: state.includes("order"),
     changesFlow: state.includes("flow"),
   };
 }
@@ -60,6 +62,7 @@ const NAMED_STATE: ReadonlyMap<string, readonly number[]> = new Map([
   ["mode", []],
   ["memory", []],
   ["waits", []],
+  ["order", []],
   ["flow", []],
 ]);
 

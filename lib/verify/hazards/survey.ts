@@ -24,6 +24,8 @@ export interface Replaced {
   readonly lost: Timing | undefined;
   /** Whether a pass of the site has declared that it changes waits. */
   readonly isDeclared: boolean;
+  /** Whether one has declared that it changes the order of accesses. */
+  readonly isReordered: boolean;
 }
 
 const dependenciesOf = cached((timings: Timings) =>
@@ -142,11 +144,12 @@ export class Survey {
       this.uses.learn(encoding, old.words, source);
       const ids: number[] = [];
       const withoutMends: number[] = [];
-      let isDeclared = false;
+      let [isDeclared, isReordered] = [false, false];
       for (let at = start, piece = sites.get(site, Site.Piece); at < end; at = listing.next(at)) {
         while (at >= pieces.end(piece)) piece++;
-        const { changesWaits, builtIn } = this.passes[pieces.pass(piece)];
+        const { changesWaits, changesOrder, builtIn } = this.passes[pieces.pass(piece)];
         isDeclared ||= changesWaits;
+        isReordered ||= changesOrder;
         ids.push(this.timingAt[at]);
         if (!builtIn?.standsApart) withoutMends.push(this.timingAt[at]);
       }
@@ -155,7 +158,7 @@ export class Survey {
       const key = `${timing} ${replacement}`;
       if (!known.has(key)) known.set(key, lostFrom(all[timing], replacement.map((id) => all[id])));
       const lost = known.get(key);
-      this.replaced.set(start, { timing, encoding, lost, isDeclared });
+      this.replaced.set(start, { timing, encoding, lost, isDeclared, isReordered });
       for (const { clock } of lost === undefined ? [] : [...lost.waits, ...lost.ticks]) {
         this.#weakened.add(clock);
         if (!isDeclared) this.#exposed.add(clock);

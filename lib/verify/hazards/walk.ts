@@ -125,7 +125,7 @@ class HazardWalk {
     }
   }
 
-  #enterSite({ timing, encoding, lost, isDeclared }: Replaced, at: number, mode: number): void {
+  #enterSite({ timing, encoding, lost, isDeclared, isReordered }: Replaced, at: number, mode: number): void {
     const { wave, survey: { uses } } = this;
     if (this.isSource) {
       wave.operands.select(uses.uses, uses.starts[encoding], mode);
@@ -133,7 +133,7 @@ class HazardWalk {
     } else if (lost !== undefined && isDeclared) wave.run(this.#takenAsDone(lost), at, 0, false);
     else if (lost !== undefined) {
       for (const { clock, count } of lost.waits) wave.expose(clock, count);
-      for (const { clock } of lost.ticks) wave.expose(clock, 0);
+      for (const { clock } of lost.ticks) wave.expose(clock, 0, isReordered);
     }
   }
 }

@@ -167,9 +167,9 @@ export class Wave {
   }
 
   /** Notes that the marks of a clock have lost a wait for `count`, or with 0 any wait or tick. */
-  expose(clock: Clock, count: number): void {
+  expose(clock: Clock, count: number, sparesAccesses: boolean = false): void {
     for (const list of this.#lists) {
-      if (list.track.clock !== clock) continue;
+      if (list.track.clock !== clock || (sparesAccesses && list.track.kind === "wave")) continue;
       // A mark of the wave also stands for the older instructions, which the wait would have retired.
       list.expose(list.track.kind === "registers" && count > 0 ? clock.capacity! - count : FOR_EVER);
     }
