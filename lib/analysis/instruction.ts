@@ -31,12 +31,11 @@ import {
   type NamedRegisters,
   rangesMayOverlap,
   registersNamed,
-  type VgprRange,
 } from "./operands.ts";
 import type { Program } from "./program.ts";
-import { hasAnyOf } from "./scalar_set.ts";
+import { emptySet, hasAnyOf, hasRegister } from "./scalar_set.ts";
 import { traitBit, type TraitName } from "./traits.ts";
-import { vectorLiveness } from "./vector_liveness.ts";
+import { vectorLiveness, VGPR_SET_WORDS } from "./vector_liveness.ts";
 import { mayBeIndexed } from "./vector_modes.ts";
 
 /**
@@ -46,6 +45,13 @@ import { mayBeIndexed } from "./vector_modes.ts";
 export type FlowName = "next" | "jump" | "branch" | "call" | "return" | "trap" | "end";
 /** A kernel's launch, a call or a jump that is not known, or a symbol's name for the place. */
 export type EntryKind = "launch" | "call" | "symbol";
+
+/** By number, in ascending order. VGPRs are numbered through all banks. */
+export interface LiveRegisters {
+  readonly sgprs: readonly number[];
+  readonly vgprs: readonly number[];
+  readonly agprs: readonly number[];
+}
 
 const FLOW_NAMES: Readonly<Record<number, FlowName>> = {
   [Flow.Next]: "next",
@@ -208,9 +214,23 @@ export class Instruction {
     return this.#uses(register, ScalarEffect.Writes, Access.Write);
   }
 
+  liveBefore(): LiveRegisters {
+    return this.#listLive(scalarLiveness(this.program).before(this.index, emptySet()), this.#vgprsBefore());
+  }
+
+  liveAfter(): LiveRegisters {
+    return this.#listLive(scalarLiveness(this.program).after(this.index, emptySet()), this.#vgprsAfter());
+  }
+
+  isLiveBefore(register: string | number): boolean {
+    const { isVector, first, count } = this.#named(register);
+    const live = isVector ? this.#vgprsBefore() : scalarLiveness(this.program).before(this.index, emptySet());
+    return hasAnyOf(live, first, count);
+  }
+
   isLiveAfter(register: string | number): boolean {
     const named = this.#named(register);
-    if (named.isVector) return this.#areVgprsLiveAfter(named);
+    if (named.isVector) return hasAnyOf(this.#vgprsAfter(), named.first, named.count);
     for (let scalar = named.first; scalar < named.first + named.count; scalar++) {
       if (scalarLiveness(this.program).isLiveAfter(this.index, scalar)) return true;
     }
@@ -258,10 +278,26 @@ export class Instruction {
     });
   }
 
-  #areVgprsLiveAfter({ first, count }: VgprRange): boolean {
-    const { program } = this;
-    if (this.next === undefined && program.graph.flags[this.block] & BlockFlag.Open) return true;
-    return this.successors.some(({ index }) => hasAnyOf(vectorLiveness(program).before(index, true), first, count));
+  #vgprsBefore(): Int32Array {
+    return vectorLiveness(this.program).before(this.index, true);
+  }
+
+  #vgprsAfter(): Int32Array {
+    const isOpen = this.next === undefined && this.program.graph.flags[this.block] & BlockFlag.Open;
+    const live = new Int32Array(VGPR_SET_WORDS).fill(isOpen ? -1 : 0);
+    for (const successor of this.successors) successor.#vgprsBefore().forEach((bits, word) => live[word] |= bits);
+    return live;
+  }
+
+  #listLive(scalars: Int32Array, vectors: Int32Array): LiveRegisters {
+    const { sgprCount, vgprCount, agprCount } = this.program.isa.registers;
+    const list = (set: Int32Array, first: number, length: number): number[] =>
+      Array.from({ length }, (_, n) => n).filter((n) => hasRegister(set, first + n));
+    return {
+      sgprs: list(scalars, 0, sgprCount),
+      vgprs: list(vectors, 0, vgprCount),
+      agprs: list(vectors, this.#agprBase, agprCount),
+    };
   }
 }
 

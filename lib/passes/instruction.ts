@@ -6,7 +6,7 @@
  */
 
 import { agprBase } from "../analysis/agprs.ts";
-import type { EntryKind, FlowName, Instruction as EngineInstruction } from "../analysis/instruction.ts";
+import type { EntryKind, FlowName, Instruction as EngineInstruction, LiveRegisters } from "../analysis/instruction.ts";
 import { emptyMix, INSTRUCTION_CLASSES, type InstructionClass, type InstructionMix } from "../analysis/mix.ts";
 import type { InstructionOperand as Operand } from "../analysis/operands.ts";
 import { traitBit, type TraitName } from "../analysis/traits.ts";
@@ -15,7 +15,7 @@ import type { Opcode as TableOpcode } from "../isa/types.ts";
 import { cached } from "../support/cached.ts";
 
 export { INSTRUCTION_CLASSES };
-export type { EntryKind, FlowName, InstructionClass, InstructionMix, Operand, TraitName };
+export type { EntryKind, FlowName, InstructionClass, InstructionMix, LiveRegisters, Operand, TraitName };
 
 /** An operation in one encoding. */
 export interface Opcode {
@@ -80,6 +80,11 @@ export interface Instruction {
   writes(register: Register): boolean;
   /** Whether some path may read any of the registers afterwards, before writing it. */
   isLiveAfter(register: Register): boolean;
+  /** The same from just before it. */
+  isLiveBefore(register: Register): boolean;
+  /** All such registers. A vector register is live if any lane of it is, and before a call or a return all are. */
+  liveBefore(): LiveRegisters;
+  liveAfter(): LiveRegisters;
 
   /** In LLVM's syntax. */
   text(): string;
