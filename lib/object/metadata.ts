@@ -16,7 +16,10 @@ export interface KernelMetadata {
   symbol: string;
   sgprCount: number | undefined;
   vgprCount: number | undefined;
+  sgprSpills: number | undefined;
+  vgprSpills: number | undefined;
   maxWorkgroupSize: number | undefined;
+  hasFixedWorkgroupSize: boolean;
   clusterDims: number[] | undefined;
   revision: string | undefined;
   arguments: KernelArgument[];
@@ -53,7 +56,10 @@ function readKernel(cursor: Cursor, document: Uint8Array): KernelMetadata {
     symbol: "",
     sgprCount: undefined,
     vgprCount: undefined,
+    sgprSpills: undefined,
+    vgprSpills: undefined,
     maxWorkgroupSize: undefined,
+    hasFixedWorkgroupSize: false,
     clusterDims: undefined,
     revision: undefined,
     arguments: [],
@@ -74,6 +80,16 @@ function readKernel(cursor: Cursor, document: Uint8Array): KernelMetadata {
         break;
       case ".vgpr_count":
         kernel.vgprCount = cursor.count(key);
+        break;
+      case ".sgpr_spill_count":
+        kernel.sgprSpills = cursor.count(key);
+        break;
+      case ".vgpr_spill_count":
+        kernel.vgprSpills = cursor.count(key);
+        break;
+      case ".reqd_workgroup_size":
+        kernel.hasFixedWorkgroupSize = true;
+        cursor.skip();
         break;
       case ".max_flat_workgroup_size":
         kernel.maxWorkgroupSize = cursor.count(key);

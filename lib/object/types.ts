@@ -98,7 +98,12 @@ export interface Kernel {
   /** From the metadata, as are the keys below; undefined where it does not say. */
   readonly sgprCount: number | undefined;
   readonly vgprCount: number | undefined;
+  /** How many registers the compiler spilled. */
+  readonly sgprSpills: number | undefined;
+  readonly vgprSpills: number | undefined;
   readonly maxWorkgroupSize: number | undefined;
+  /** Whether it requires one size, which is then the largest. */
+  readonly hasFixedWorkgroupSize: boolean;
   readonly clusterDims: readonly number[] | undefined;
   readonly revision: string | undefined;
   readonly arguments: readonly KernelArgument[];

@@ -8,6 +8,7 @@
 import type { Code, Isa } from "../isa/types.ts";
 import type { Kernel } from "../object/types.ts";
 import type { Probing } from "./probing.ts";
+import type { ComputeUnit } from "./occupancy.ts";
 
 /** The waits that free a scalar register for writing, as bits. A target ignores those that it has no need of. */
 export const Wait = {
@@ -166,6 +167,7 @@ export interface Target {
   limits(kernel: Kernel): Limits;
   /** A wave owns its VGPRs in blocks of this many, or of a multiple. */
   readonly vgprGranule: number;
+  computeUnit(kernel: Kernel): ComputeUnit;
   /** The VGPRs that the calling convention makes any caller of an unknown function own, if that is more. */
   readonly callerVgprs?: number;
   /** SGPRs that are never lent. */

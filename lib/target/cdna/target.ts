@@ -14,6 +14,7 @@ import { cdnaProbing } from "./probing.ts";
 import { VECTOR_MODES } from "./vector_modes.ts";
 
 const VECTOR_FILE = { size: 512, granule: 8, mostWaves: 8 };
+const COMPUTE_UNIT = { simds: 4, vgprs: VECTOR_FILE, sgprs: 800, ldsBytes: 64 << 10, ldsGranule: 512, barriers: 16 };
 /** A workgroup's waves are spread over four SIMDs of 64 lanes. */
 const LANES = 4 * 64;
 /** Firmware that preloads arguments skips the code that would load them. */
@@ -34,6 +35,8 @@ export function cdnaTarget(processor: string): Target {
     limits,
     // The unit in which VGPRs are divided from AGPRs.
     vgprGranule: 4,
+    computeUnit: () =>
+      processor === "gfx950" ? { ...COMPUTE_UNIT, ldsBytes: 160 << 10, ldsGranule: 1280 } : COMPUTE_UNIT,
     // It passes the work-item ids in v31.
     callerVgprs: 32,
     reservedSgprs: [],

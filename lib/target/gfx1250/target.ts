@@ -22,6 +22,7 @@ export const A0_ERRATA: Errata = { stepping: "A0", recipe: "gfx1250-b0-to-a0", o
 
 const GENERIC_PROCESSOR = "gfx12-5-generic";
 const VGPRS = { size: 1024, granule: 16, mostWaves: 16 };
+const COMPUTE_UNIT = { simds: 4, vgprs: VGPRS, ldsBytes: 320 << 10, ldsGranule: 2048, barriers: 16 };
 /** A workgroup's waves are spread over four SIMDs of 32 lanes. */
 const LANES = 4 * 32;
 const DYNAMIC_VGPRS_BIT = 1 << 17;
@@ -39,6 +40,7 @@ export function gfx1250Target(processor: string): Target {
     probing: gfx1250Probing(emit.addToAddress),
     limits,
     vgprGranule: VGPRS.granule,
+    computeUnit: () => COMPUTE_UNIT,
     // A write to these needs a wait before any later read of the flat scratch base.
     reservedSgprs: [102, 103],
     modes: BANK_MODES,

@@ -15,7 +15,7 @@ import { inlineCode } from "../../isa/scalar_operands.ts";
 import type { Isa } from "../../isa/types.ts";
 import type { Kernel } from "../../object/types.ts";
 import { aluWait, commonEmitter, GFX12 } from "../gfx12/common.ts";
-import { vgprsPerWave } from "../occupancy.ts";
+import { type ComputeUnit, vgprsPerWave } from "../occupancy.ts";
 import type { Emitter, Limits, Target } from "../target.ts";
 import { rdna4Probing } from "./probing.ts";
 
@@ -37,15 +37,24 @@ export function rdna4Target(processor: string, waveSize: 32 | 64): Target {
     limits: (kernel) => limits(isa, kernel),
     vgprGranule: waveSize === 32 ? 8 : 4,
     reservedSgprs: [],
+    computeUnit,
   };
 }
 
-function limits({ waveSize, registers }: Isa, { descriptor, maxWorkgroupSize }: Kernel): Limits {
-  const { allocatedVgprs, rsrc1, rsrc2 } = descriptor;
+function computeUnit({ descriptor: { waveSize, rsrc1 } }: Kernel): ComputeUnit {
+  const units = rsrc1 & WGP_MODE_BIT ? 2 : 1;
+  const vgprs = waveSize === 32
+    ? { size: 1536, granule: 24, mostWaves: 16 }
+    : { size: 768, granule: 12, mostWaves: 16 };
+  return { simds: 2 * units, vgprs, ldsBytes: units * (64 << 10), ldsGranule: 512, barriers: 16 * units };
+}
+
+function limits({ waveSize, registers }: Isa, kernel: Kernel): Limits {
+  const { descriptor: { allocatedVgprs, rsrc2 }, maxWorkgroupSize } = kernel;
   if (rsrc2 & DYNAMIC_VGPRS_BIT) return { hasDynamicVgprs: true, vgprCeiling: DYNAMIC_BLOCK };
   if (maxWorkgroupSize === undefined) return { hasDynamicVgprs: false, vgprCeiling: allocatedVgprs };
-  const file = waveSize === 32 ? { size: 1536, granule: 24, mostWaves: 16 } : { size: 768, granule: 12, mostWaves: 16 };
-  const waves = Math.ceil(maxWorkgroupSize / waveSize / (rsrc1 & WGP_MODE_BIT ? 4 : 2));
+  const { vgprs: file, simds } = computeUnit(kernel);
+  const waves = Math.ceil(maxWorkgroupSize / waveSize / simds);
   const most = Math.min(registers.vgprCount, vgprsPerWave(file, allocatedVgprs, waves));
   // The descriptor counts in eights or fours, which divide the granule.
   return { hasDynamicVgprs: false, vgprCeiling: most };
