@@ -63,9 +63,10 @@ async function check(recipe: string, objects: readonly string[], { json = false,
   print(`${printable(name)}: valid, with ${counts.join(", ")}`);
 }
 
-function printAssignment({ name, kind, address, sharedBy, passes, skipped, settings }: Assignment): void {
+function printAssignment({ name, kind, address, lastAddress, sharedBy, passes, skipped, settings }: Assignment): void {
   const others = sharedBy && [...sharedBy.slice(0, 4), ...sharedBy.length > 4 ? ["..."] : []].join(", ");
-  print(printable(`  ${kind} ${name}${address ? ` at ${hex(address)}` : ""}${others ? `, run by ${others}` : ""}`));
+  const range = [address, lastAddress].flatMap((each) => each === undefined ? [] : hex(each)).join("..");
+  print(printable(`  ${kind} ${name}${range && ` at ${range}`}${others ? `, run by ${others}` : ""}`));
   const bySource = (label: string, entries: Assignment["passes"]): string[][] =>
     [...Map.groupBy(entries, ({ by }) => by)].map((
       [by, group],

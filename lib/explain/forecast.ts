@@ -127,7 +127,7 @@ function rulings(source: CodeView, plans: Plans, origin: ObjectOrigin): RulingAt
     if (index < 0 || CLOSING_PASSES.includes(pass!)) return ruling;
     const code = program.functionOf(program.blockOf(index));
     resolver ??= plans.resolverFor(decoded, origin);
-    const resolutions = resolver.resolve(code, resolver.addressesIn(code).includes(address) ? address : undefined);
+    const resolutions = resolver.resolve(code, address);
     const choices = pass && planFor(code).choicesAt(pass, address);
     // Several kernels may run the function; the one that counts is the one whose answer won.
     const runs = resolutions.map(({ runs }) => runs.get(name)).find((each) => each?.value === (choices !== undefined));

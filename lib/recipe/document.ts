@@ -5,6 +5,7 @@
  */
 
 import { InputError } from "../support/errors.ts";
+import { lastAtOrBelow } from "../support/search.ts";
 import { printable } from "../support/text.ts";
 
 /** Keys and indices, as the schema spells them. */
@@ -70,13 +71,18 @@ export class Mistakes {
   }
 }
 
-export function placeIn(file: string, text: string, offset: number): string {
-  const before = text.slice(0, offset).split("\n");
-  return `${file}:${before.length}:${before.at(-1)!.length + 1}`;
+/** Gives `file:line:column` for an offset in a text. */
+export function placesIn(file: string, text: string): (offset: number) => string {
+  const starts = [0, ...Array.from(text.matchAll(/\n/g), ({ index }) => index + 1)];
+  return (offset) => {
+    const line = lastAtOrBelow(starts.length, (n) => starts[n], offset);
+    return `${file}:${line + 1}:${offset - starts[line] + 1}`;
+  };
 }
 
 /** A recipe that code built. Its parts are found by searching the code's text, if there is any, for their keys. */
 export function documentOfValue(data: unknown, file: string, text: string = "", codeHash?: string): RecipeDocument {
+  const placeAt = placesIn(file, text);
   const locate = (path: Path, detail?: Detail): string => {
     let offset = -1;
     let value = data;
@@ -90,7 +96,7 @@ export function documentOfValue(data: unknown, file: string, text: string = "", 
       if (typeof value === "object" && value !== null) value = Reflect.get(value, step) ?? value;
     }
     if (detail !== "key") advance(detail?.text ?? value);
-    return offset >= 0 ? placeIn(file, text, offset) : [file, path.join(".")].filter(Boolean).join(" at ");
+    return offset >= 0 ? placeAt(offset) : [file, path.join(".")].filter(Boolean).join(" at ");
   };
   return { data, codeHash, locate };
 }

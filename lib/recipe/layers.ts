@@ -9,7 +9,7 @@ import type { Mistakes, Path } from "./document.ts";
 import { ALL_PASSES, definedOnly, type Layer, type Settings } from "./model.ts";
 import { oneOf } from "./overrides.ts";
 import type { LayerData, RecipeData, SettingsData } from "./schema.ts";
-import { compileSelector } from "./selector.ts";
+import { allOf, compileSelector } from "./selector.ts";
 
 function settingsOf(data: SettingsData): Settings {
   const { placement, "far-jump": farJump, "sgpr-policy": sgprPolicy, "max-growth": maxGrowth } = data;
@@ -45,22 +45,23 @@ export function layersOf(
     };
   }
 
-  const rules = (data.rules ?? []).map(({ kernels, at, ...rule }, n): Layer => {
+  const rules = (data.rules ?? []).map(({ kernels, at, loop, ...rule }, n): Layer => {
     const path = ["rules", n];
+    const place = definedOnly({ at, loop });
+    const [placeKey] = Object.keys(place);
     if (Object.keys(rule).length === 0) mistakes.add(path, "this rule sets nothing; give it passes, skip or a setting");
-    if (at !== undefined && "max-growth" in rule) {
-      mistakes.add([...path, "max-growth"], "max-growth is for a whole function, so it cannot go with at", "key");
+    if (placeKey !== undefined && "max-growth" in rule) {
+      mistakes.add(
+        [...path, "max-growth"],
+        `max-growth is for a whole function, so it cannot go with ${placeKey}`,
+        "key",
+      );
     }
     const selectors = [
       ...kernels === undefined ? [] : [compileSelector(kernels, [...path, "kernels"], targets, mistakes)],
-      ...at === undefined ? [] : [compileSelector({ at }, path, targets, mistakes)],
+      ...placeKey === undefined ? [] : [compileSelector(place, path, targets, mistakes)],
     ];
-    const selector = selectors.length < 2 ? selectors[0] : {
-      data: { all: selectors.map(({ data }) => data) },
-      matches: (subject) => selectors.every((each) => each.matches(subject)),
-      pathAnswers: selectors[0].pathAnswers,
-      addresses: (decoded) => selectors.flatMap((each) => each.addresses(decoded)),
-    } satisfies Layer["selector"];
+    const selector = selectors.length === 0 ? undefined : allOf(selectors);
     return { ...layer(rule, path), isRule: true, selector };
   });
   return [layer(data, []), ...rules];

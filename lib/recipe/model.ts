@@ -7,7 +7,10 @@
 
 import type { DecodedObject } from "../analysis/decode.ts";
 import type { CodeFunction } from "../analysis/graph.ts";
+import { ownerName } from "../analysis/names.ts";
+import type { Program } from "../analysis/program.ts";
 import type { Choices } from "../layout/choices.ts";
+import type { AddressRange } from "../object/provenance.ts";
 import type { Kernel } from "../object/types.ts";
 import type { NamedPass } from "../passes/pass.ts";
 import type { GrowthLimit } from "../rewrite/plan.ts";
@@ -42,8 +45,16 @@ export interface Subject {
   readonly kernel: Kernel | undefined;
   /** The function in which the kernel starts, or that device function. */
   readonly code: CodeFunction;
-  /** One of the addresses that `at` selectors name; undefined for any other. */
+  /** That of an instruction in the ranges of some selector; undefined for any other. */
   readonly address?: number;
+}
+
+export function nameOf(program: Program, { blocks }: CodeFunction): string {
+  return ownerName(program, program.graph.firstWords[blocks[0]]);
+}
+
+export function subjectName(subject: Subject): string {
+  return subject.kernel?.name ?? nameOf(subject.decoded.program, subject.code);
 }
 
 export interface Selector {
@@ -52,8 +63,12 @@ export interface Selector {
   matches(subject: Subject): boolean;
   /** The answers of the tests that depend on the object's path, which is all that a plan may know of that path. */
   pathAnswers(origin: ObjectOrigin): boolean[];
-  /** The addresses that its `at` tests name. */
-  addresses(decoded: DecodedObject): number[];
+  /** What its `at` and `loop` tests pick. Undefined if it has none. */
+  readonly ranges?: (decoded: DecodedObject) => AddressRange[];
+  /** Whether it matches nothing outside those. */
+  readonly keepsToRanges: boolean;
+  /** If given, it matches only names that start with one of these. */
+  readonly namePrefixes?: readonly string[];
 }
 
 export interface Layer {

@@ -71,7 +71,7 @@ function tokensOf(line: string): Token[] {
 }
 
 /** `*` and `?` as in a shell. */
-function fitsGlob(glob: string, name: string): boolean {
+export function fitsGlob(glob: string, name: string): boolean {
   let [at, from, star, resume] = [0, 0, -1, 0];
   while (from < name.length) {
     if (glob[at] === "*") [star, resume] = [++at, from];

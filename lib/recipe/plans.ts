@@ -60,6 +60,7 @@ export class Plans {
   /** Whether one of them is a user's script. */
   readonly runsScripts: boolean;
   readonly #resolutions: Resolutions;
+  readonly #numbers: ReadonlyMap<Layer, number>;
   /** Defined if every kernel of every object gets the same. */
   readonly #uniform: Plan | undefined;
   readonly #usage = {
@@ -76,6 +77,7 @@ export class Plans {
     this.conversion = conversionOf(recipe);
     const layers = this.layers = [...switchLayers(recipe, this.conversion), ...recipe.layers];
     this.#resolutions = new Resolutions(layers);
+    this.#numbers = new Map(layers.map((layer, n) => [layer, n]));
     const widest = new Resolution(layers.map((layer) => layer.selector === undefined ? layer : { ...layer, skip: [] }));
     const available = new Set(targetsFor(recipe).flatMap(passesFor));
     const foreign = BUILT_IN_PASSES.filter((pass) => !available.has(pass) && widest.isOn(pass.name));
@@ -111,8 +113,8 @@ export class Plans {
     const { seen, matched, decisive } = this.#usage;
     seen.add(keyOf(origin));
     for (const resolution of resolver.all()) {
-      for (const layer of resolution.layers) matched.add(this.layers.indexOf(layer));
-      for (const layer of resolution.deciders()) decisive.add(this.layers.indexOf(layer));
+      for (const layer of resolution.layers) matched.add(this.#numbers.get(layer)!);
+      for (const layer of resolution.deciders()) decisive.add(this.#numbers.get(layer)!);
     }
     return resolver;
   }
@@ -134,22 +136,23 @@ export class Plans {
   warnings(): string[] {
     const { asked, seen, matched, decisive } = this.#usage;
     const hasSeenAll = seen.size > 0 && [...asked].every((key) => seen.has(key));
+    const alike = Map.groupBy(hasSeenAll ? [] : this.layers, selectorText);
     const ruleWarnings = this.layers.flatMap((layer, n) => {
       if (!layer.isRule) return [];
       if (hasSeenAll && !matched.has(n)) return `${layer.source}: this rule matches nothing`;
-      const isOverridden = hasSeenAll ? !decisive.has(n) : this.#isAlwaysOverridden(n);
+      const isOverridden = hasSeenAll ? !decisive.has(n) : this.#isAlwaysOverridden(layer, alike);
       return isOverridden ? `${layer.source}: this rule has no effect: all that it sets is overridden later` : [];
     });
     return [...this.recipe.warnings, ...ruleWarnings];
   }
 
-  #isAlwaysOverridden(index: number): boolean {
-    const rule = this.layers[index];
-    const text = JSON.stringify(rule.selector?.data);
-    const alongside = this.layers.filter(({ selector }, n) =>
-      n <= index || selector === undefined || JSON.stringify(selector.data) === text
-    );
-    return !new Resolution(alongside).deciders().has(rule);
+  /** `alike` has the layers by the text of their selectors. */
+  #isAlwaysOverridden(rule: Layer, alike: ReadonlyMap<string, readonly Layer[]>): boolean {
+    // To skip all passes is to skip those that any earlier layer adds.
+    const earlier = rule.skip.includes(ALL_PASSES) ? this.layers.slice(0, this.#numbers.get(rule)) : [];
+    const alongside = new Set([...earlier, ...alike.get("") ?? [], ...alike.get(selectorText(rule))!]);
+    const ordered = [...alongside].sort((a, b) => this.#numbers.get(a)! - this.#numbers.get(b)!);
+    return !new Resolution(ordered).deciders().has(rule);
   }
 
   #plan(origin: ObjectOrigin, forFunction: Plan["forFunction"]): Plan {
@@ -196,6 +199,10 @@ export class Plans {
       })),
     });
   }
+}
+
+function selectorText({ selector }: Layer): string {
+  return JSON.stringify(selector?.data) ?? "";
 }
 
 function keyOf({ path, member = "" }: ObjectOrigin): string {

@@ -11,23 +11,41 @@ import { type Choices, stricter } from "../layout/choices.ts";
 import type { Kernel } from "../object/types.ts";
 import type { NamedPass } from "../passes/pass.ts";
 import type { FunctionPlan, GrowthLimit } from "../rewrite/plan.ts";
-import { cached } from "../support/cached.ts";
-import type { Layer, ObjectOrigin, Subject } from "./model.ts";
+import { cached, entryOf } from "../support/cached.ts";
+import { itemAtOrBelow } from "../support/search.ts";
+import { type Layer, type ObjectOrigin, type Subject, subjectName } from "./model.ts";
+import { type Stretch, stretchesOf } from "./places.ts";
 import { Resolution, shared } from "./resolution.ts";
 
-/** Resolves each combination of matching layers once, as thousands of kernels share a few. */
+const NOWHERE = { address: undefined, owners: [] };
+
+/**
+ * Resolves each combination of matching layers once, as thousands of kernels share a few. A recipe may also have a rule
+ * for each of them, so a layer that keeps to some names or ranges is asked only about those.
+ */
 export class Resolutions {
   readonly #known = new Map<string, Resolution>();
+  /** The numbers of layers, by the start of the names that they are for. */
+  readonly #byPrefix = new Map<string, number[]>();
+  readonly #prefixLengths: ReadonlySet<number>;
 
-  constructor(readonly layers: readonly Layer[]) {}
+  constructor(readonly layers: readonly Layer[]) {
+    layers.forEach(({ selector }, n) => {
+      if (selector?.keepsToRanges) return;
+      for (const prefix of selector?.namePrefixes ?? [""]) entryOf(this.#byPrefix, prefix, () => []).push(n);
+    });
+    this.#prefixLengths = new Set(Array.from(this.#byPrefix.keys(), ({ length }) => length));
+  }
 
-  of(subject: Subject | undefined): Resolution {
-    const applies = this.layers.map(({ selector }) =>
-      selector === undefined || (subject !== undefined && selector.matches(subject))
-    );
-    const key = applies.map(Number).join("");
-    if (!this.#known.has(key)) this.#known.set(key, new Resolution(this.layers.filter((_, n) => applies[n])));
-    return this.#known.get(key)!;
+  /** `covering` are the numbers of the layers in whose ranges the subject is. */
+  of(subject: Subject | undefined, covering: readonly number[] = []): Resolution {
+    const name = subject === undefined ? "" : subjectName(subject);
+    const named = [...this.#prefixLengths].flatMap((length) => this.#byPrefix.get(name.slice(0, length)) ?? []);
+    const applying = [...new Set([...named, ...covering])].sort((a, b) => a - b).filter((n) => {
+      const { selector } = this.layers[n];
+      return selector === undefined || (subject !== undefined && selector.matches(subject));
+    });
+    return entryOf(this.#known, `${applying}`, () => new Resolution(applying.map((n) => this.layers[n])));
   }
 }
 
@@ -55,49 +73,50 @@ function tightest(limits: readonly GrowthLimit[]): GrowthLimit | undefined {
 export class ObjectResolver {
   readonly #starts = new Map<Kernel, CodeFunction>();
   readonly #known = new Map<Kernel, Resolution>();
-  readonly #addresses = new Map<CodeFunction, Set<number>>();
+  readonly #stretches: ReadonlyMap<CodeFunction, readonly Stretch[]>;
 
   constructor(readonly resolutions: Resolutions, readonly decoded: DecodedObject, readonly origin: ObjectOrigin) {
     const { program } = decoded;
     for (const code of program.graph.functions) for (const kernel of code.kernels) this.#starts.set(kernel, code);
-    for (const address of resolutions.layers.flatMap(({ selector }) => selector?.addresses(decoded) ?? [])) {
-      const word = address % 4 === 0 ? program.space.wordAt(address) : -1;
-      const index = word < 0 ? -1 : program.indexOfOrigin(word);
-      if (index < 0) continue;
-      const code = program.functionOf(program.blockOf(index));
-      this.#addresses.set(code, (this.#addresses.get(code) ?? new Set<number>()).add(address));
-    }
+    this.#stretches = stretchesOf(program, resolutions.layers.map(({ selector }) => selector?.ranges?.(decoded) ?? []));
   }
 
-  /** The instructions of a function that `at` selectors name. */
-  addressesIn(code: CodeFunction): number[] {
-    return [...this.#addresses.get(code) ?? []];
+  /** The parts of a function that `at` and `loop` selectors pick, in order. */
+  stretchesIn(code: CodeFunction): readonly Stretch[] {
+    return this.#stretches.get(code) ?? [];
   }
 
   kernelsRunning(code: CodeFunction): readonly Kernel[] {
     return code.isCallable ? owners(this.decoded).of(code) : code.kernels;
   }
 
-  /** One for each distinct outcome among the kernels that run the function. */
-  resolve(code: CodeFunction, address?: number): Resolution[] {
+  /** One for each distinct outcome among the kernels that run the function, or one instruction of it. */
+  resolve(code: CodeFunction, at?: number): Resolution[] {
     const { origin, decoded } = this;
+    const { address, owners: covering } = at === undefined ? NOWHERE : this.#stretchAt(code, at) ?? NOWHERE;
     const kernels = this.kernelsRunning(code);
-    if (kernels.length === 0) return [this.resolutions.of({ origin, decoded, kernel: undefined, code, address })];
-    const resolveKernel = (kernel: Kernel): Resolution =>
-      this.resolutions.of({ origin, decoded, kernel, code: this.#starts.get(kernel) ?? code, address });
+    const resolveKernel = (kernel: Kernel | undefined): Resolution =>
+      this.resolutions.of(
+        { origin, decoded, kernel, code: kernel && this.#starts.get(kernel) || code, address },
+        covering,
+      );
+    if (kernels.length === 0) return [resolveKernel(undefined)];
     if (address !== undefined) return [...new Set(kernels.map(resolveKernel))];
-    for (const kernel of kernels) if (!this.#known.has(kernel)) this.#known.set(kernel, resolveKernel(kernel));
-    return [...new Set(kernels.map((kernel) => this.#known.get(kernel)!))];
+    return [...new Set(kernels.map((kernel) => entryOf(this.#known, kernel, () => resolveKernel(kernel))))];
   }
 
   planFor(code: CodeFunction): FunctionPlan {
     const whole = combine(this.resolve(code));
-    const sites = new Map(this.addressesIn(code).map((address) => [address, combine(this.resolve(code, address))]));
-    if (sites.size === 0) return whole;
+    if (this.stretchesIn(code).length === 0) return whole;
+    const planOf = cached(({ address }: Stretch) => combine(this.resolve(code, address)));
+    const planAt = (address: number): FunctionPlan => {
+      const stretch = this.#stretchAt(code, address);
+      return stretch === undefined ? whole : planOf(stretch);
+    };
     return {
       ...whole,
-      choicesAt: (pass, address) => (sites.get(address) ?? whole).choicesAt(pass, address),
-      overlooks: (pass, address) => (sites.get(address) ?? whole).overlooks!(pass, address),
+      choicesAt: (pass, address) => planAt(address).choicesAt(pass, address),
+      overlooks: (pass, address) => planAt(address).overlooks!(pass, address),
     };
   }
 
@@ -105,8 +124,13 @@ export class ObjectResolver {
   all(): Set<Resolution> {
     return new Set(
       this.decoded.program.graph.functions.flatMap((code) =>
-        [undefined, ...this.addressesIn(code)].flatMap((address) => this.resolve(code, address))
+        [NOWHERE, ...this.stretchesIn(code)].flatMap(({ address }) => this.resolve(code, address))
       ),
     );
+  }
+
+  #stretchAt(code: CodeFunction, address: number): Stretch | undefined {
+    const stretch = itemAtOrBelow(this.stretchesIn(code), address);
+    return stretch !== undefined && address <= stretch.lastAddress ? stretch : undefined;
   }
 }

@@ -45,17 +45,35 @@ const site = mapping({
   kernel: text.optional().describe("A kernel or device function."),
   offset: count().optional().describe("Bytes from its first instruction."),
   address: count().optional().describe("An address in the input, in place of kernel and offset."),
+  last: count().optional().describe("Makes it a range, up to and with this offset or address."),
 }, {
   schemas: [TEXT, NUMBER],
   expand(value: string | number): unknown {
-    const [, kernel, offset] = /^(.+?)\s*\+\s*(\w+)$/.exec(String(value)) ?? [];
-    return kernel === undefined ? { address: value } : { kernel, offset };
+    const [, first = value, last] = /^(.*?\w)\s*\.\.\s*(\w+)$/.exec(String(value)) ?? [];
+    const [, kernel, offset] = /^(.+?)\s*\+\s*(\w+)$/.exec(String(first)) ?? [];
+    return definedOnly(kernel === undefined ? { address: first, last } : { kernel, offset, last });
   },
 });
-const sites = list(site).optional().describe("Single instructions, each as KERNEL+OFFSET or an address.");
+const sites = list(site).optional()
+  .describe("Instructions, each as KERNEL+OFFSET or an address; or ranges, such as gemm+0x40..0x80.");
+
+const LOOP_KINDS = { any: {}, innermost: { innermost: true }, outermost: { depth: 1 } } as const;
+const loopKinds = Object.keys(LOOP_KINDS) as (keyof typeof LOOP_KINDS)[];
+const loop = mapping({
+  innermost: flag().optional().describe("Whether it has no loop inside it."),
+  depth: comparisons.optional().describe('1 for a loop that is in no other: 2, ">=2".'),
+  has: assembly.optional().describe("Patterns, one of which an instruction of the loop matches."),
+}, {
+  schemas: [{ enum: loopKinds }],
+  expand: (kind: keyof typeof LOOP_KINDS) =>
+    LOOP_KINDS[loopKinds.find((each) => each === String(kind).toLowerCase())!] ?? kind,
+  expected: `${loopKinds.join(", ")} or a mapping such as { depth: 2 }`,
+});
+const loops = list(loop).optional().describe(`The instructions of loops: ${loopKinds.join(", ")}, or tests on a loop.`);
 
 const selectorTests = {
   "name": texts.optional().describe("Kernel names: globs, or /regular expressions/."),
+  "demangled": texts.optional().describe("C++ names such as ck::gemm<*>: globs, or /regular expressions/."),
   "file": texts.optional().describe("The input's path, or its last parts."),
   "member": texts.optional().describe("The object's path inside a container."),
   "sgpr-count": comparisons.optional().describe('The declared SGPRs: 64, ">=104" or "32..64".'),
@@ -64,6 +82,7 @@ const selectorTests = {
   "code-size": comparisons.optional().describe('The bytes of the kernel\'s own instructions: ">64k".'),
   "has": assembly.optional().describe("Patterns, one of which an instruction of the kernel matches."),
   "at": sites,
+  "loop": loops,
 };
 type SelectorTests = z.ZodObject<typeof selectorTests>;
 
@@ -119,6 +138,7 @@ const layer = {
 const rule = mapping({
   kernels: selectorSchema.optional().describe("Which kernels the rule is for. Without it, all."),
   at: sites,
+  loop: loops,
   ...layer,
 });
 
@@ -189,6 +209,7 @@ export type LayerData = z.output<z.ZodObject<typeof layer>>;
 export type PassData = z.output<typeof passDefinition>;
 export type QueryData = z.output<typeof querySchema>;
 export type SiteData = z.output<typeof site>;
+export type LoopData = z.output<typeof loop>;
 export type TestData = z.output<typeof testCase>;
 
 /** What a recipe's pass says of its matches. Text alone is a pattern, and several lines or items are a sequence. */

@@ -12,6 +12,8 @@ import { canonicalName, unknownName } from "./names.ts";
 export const SHORT_FORMS = "x-short-forms";
 export const ONE_ITEM = "one item";
 
+const EXPECTED = "expected ";
+
 export function isMapping(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
@@ -54,7 +56,9 @@ export function count(most: number = Number.MAX_SAFE_INTEGER): z.ZodType<number,
 export interface ShortForm<Short> {
   /** For editors. */
   readonly schemas: readonly object[];
+  /** Gives back a value that is no short form, for the message to say what is `expected`. */
   expand(value: Short): unknown;
+  readonly expected?: string;
 }
 
 /** A mapping with fixed keys, in any letter case. Anything else that is given goes through `short`. */
@@ -78,7 +82,7 @@ export function mapping<Shape extends z.ZodRawShape, Short = never>(
   };
   const object = z.strictObject(shape, {
     // `reportIssues` words the message, key by key.
-    error: ({ code }) => code === "unrecognized_keys" ? known.join(" ") : undefined,
+    error: ({ code }) => code === "unrecognized_keys" ? known.join(" ") : short?.expected && EXPECTED + short.expected,
   });
   const schema: z.ZodType = z.preprocess(respell, short ? object.meta({ [SHORT_FORMS]: short.schemas }) : object);
   return schema as z.ZodType<z.output<z.ZodObject<Shape>>, z.input<z.ZodObject<Shape>> | Short>;
@@ -119,7 +123,10 @@ export function parseWith<T>(schema: z.ZodType<T>, data: unknown, mistakes: Mist
     } else if (input === undefined && issue.code !== "custom") {
       mistakes.add(path, `the key ${String(path.at(-1))} is missing`);
     } else if (issue.code === "invalid_type") {
-      mistakes.add(path, `expected ${KINDS[issue.expected] ?? issue.expected}, but found ${describeValue(input)}`);
+      const wanted = issue.message.startsWith(EXPECTED)
+        ? issue.message
+        : EXPECTED + (KINDS[issue.expected] ?? issue.expected);
+      mistakes.add(path, `${wanted}, but found ${describeValue(input)}`);
     } else if (issue.code === "too_small" || issue.code === "too_big") {
       const bound = issue.code === "too_small" ? `at least ${issue.minimum}` : `at most ${issue.maximum}`;
       mistakes.add(path, typeof input === "number" ? `expected ${bound}, but found ${input}` : "this may not be empty");

@@ -11,13 +11,13 @@ import { DEFAULT_CHOICES } from "../layout/choices.ts";
 import type { NamedPass } from "../passes/pass.ts";
 import { type GrowthLimit, planForObject } from "../rewrite/plan.ts";
 import { printable } from "../support/text.ts";
-import { definedOnly, type Layer, type ObjectOrigin, RECIPE_KEYS, type Settings } from "./model.ts";
+import { definedOnly, type Layer, nameOf, type ObjectOrigin, RECIPE_KEYS, type Settings } from "./model.ts";
+import type { Stretch } from "./places.ts";
 import type { Plans } from "./plans.ts";
 import { steppingsOf } from "./processors.ts";
 import { CHOICE_KEYS, type Resolution } from "./resolution.ts";
 import { combine } from "./resolver.ts";
 import { RECIPE_VERSION } from "./schema.ts";
-import { nameOf } from "./selector.ts";
 
 const ON_ONE_LINE = ["processor", "kernels", "passes", "skip", "where"];
 
@@ -84,11 +84,13 @@ export interface Assigned {
   readonly by: string;
 }
 
-/** What a function gets, or one instruction of it that an `at` selector names. */
+/** What a function gets, or a part of it that an `at` or `loop` selector picks. */
 export interface Assignment {
   readonly name: string;
   readonly kind: "kernel" | "function";
+  /** Those of the part's first instruction and, if it has several, of its last. */
   readonly address?: number;
+  readonly lastAddress?: number;
   /** The kernels that run it, if there are others than itself. */
   readonly sharedBy?: readonly string[];
   readonly passes: readonly { readonly name: string; readonly by: string }[];
@@ -136,17 +138,26 @@ function assignment(
 export function assignments(plans: Plans, decoded: DecodedObject, origin: ObjectOrigin): Assignment[] {
   const { passes } = planForObject(plans.planFor(origin), decoded.program.object);
   const resolver = plans.resolverFor(decoded, origin);
-  const describe = (code: CodeFunction, name: string, address: number | undefined): Assignment => {
+  const describe = (code: CodeFunction, name: string, stretch?: Stretch): Assignment => {
+    const { address } = stretch ?? {};
+    const lastAddress = stretch?.lastAddress === address ? undefined : stretch?.lastAddress;
     const others = resolver.kernelsRunning(code).map((kernel) => kernel.name).filter((other) => other !== name);
     const kind = code.kernels.length > 0 ? "kernel" : "function";
     const sharedBy = others.length > 0 ? others : undefined;
-    return { name, kind, address, sharedBy, ...assignment(plans, passes, resolver.resolve(code, address)) };
+    return {
+      name,
+      kind,
+      address,
+      ...definedOnly({ lastAddress }),
+      sharedBy,
+      ...assignment(plans, passes, resolver.resolve(code, address)),
+    };
   };
   return decoded.program.graph.functions.flatMap((code) => {
     const names = code.kernels.length > 0 ? code.kernels.map(({ name }) => name) : [nameOf(decoded.program, code)];
     return [
-      ...names.map((name) => describe(code, name, undefined)),
-      ...resolver.addressesIn(code).map((address) => describe(code, names[0], address)),
+      ...names.map((name) => describe(code, name)),
+      ...resolver.stretchesIn(code).map((stretch) => describe(code, names[0], stretch)),
     ];
   });
 }

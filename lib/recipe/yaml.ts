@@ -7,7 +7,7 @@
 import { type Document, isAlias, isMap, isNode, isScalar, isSeq, parseDocument, visit } from "yaml";
 import { InputError } from "../support/errors.ts";
 import { printable } from "../support/text.ts";
-import { type Detail, type Path, placeIn, type RecipeDocument } from "./document.ts";
+import { type Detail, type Path, placesIn, type RecipeDocument } from "./document.ts";
 import { canonicalName } from "./names.ts";
 import { checkScalars } from "./yaml_scalars.ts";
 
@@ -27,7 +27,7 @@ export function decodeText(bytes: Uint8Array, file: string): string {
     text = decode(true);
   } catch {
     const garbled = decode(false);
-    const place = placeIn(file, garbled, garbled.indexOf("\ufffd"));
+    const place = placesIn(file, garbled)(garbled.indexOf("\ufffd"));
     throw new InputError(`${printable(place)}: this is not ${encoding.toUpperCase()} text; save the file as UTF-8`);
   }
   if (text.includes("\0")) throw new InputError(`${printable(file)}:1:1: this is a binary file, not text`);
@@ -51,7 +51,8 @@ export function readYaml(bytes: Uint8Array, file: string): RecipeDocument {
   if (bytes.length > LARGEST_RECIPE) fail(`${file}:1:1`, "a recipe may be at most 1 MiB long");
   // Text that is pasted from a page may have no-break spaces.
   const text = withoutJsonComments(decodeText(bytes, file).replaceAll("\u00a0", " "));
-  const failAt = (offset: number, cause: string): never => fail(placeIn(file, text, offset), cause);
+  const placeAt = placesIn(file, text);
+  const failAt = (offset: number, cause: string): never => fail(placeAt(offset), cause);
   const nesting = new RegExp(`(?:[[{]\\s*|[-?] +){${DEEPEST}}`).exec(text);
   if (nesting !== null) failAt(nesting.index, `a recipe may nest at most ${DEEPEST} deep`);
 
@@ -81,7 +82,7 @@ export function readYaml(bytes: Uint8Array, file: string): RecipeDocument {
   }
   if (!isModest(data)) failAt(0, `a recipe may hold at most ${MOST_VALUES} values, ${DEEPEST} deep, aliases included`);
   checkScalars(document, text, failAt);
-  return { data, locate: (path, detail) => placeIn(file, text, offsetOf(document, text, path, detail)) };
+  return { data, locate: (path, detail) => placeAt(offsetOf(document, text, path, detail)) };
 }
 
 function checkNodes(document: Document, failAt: (offset: number, cause: string) => never): void {

@@ -9,7 +9,7 @@ import { init as lexerIsReady, parse } from "es-module-lexer";
 import { dirname, isAbsolute, join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { transform } from "sucrase";
-import { placeIn } from "../recipe/document.ts";
+import { placesIn } from "../recipe/document.ts";
 import { decodeText } from "../recipe/yaml.ts";
 import { InputError } from "../support/errors.ts";
 import { sha256 } from "../support/hash.ts";
@@ -73,7 +73,7 @@ export class ModuleLoader {
     let { code } = withLineOfError(path, () => transform(source, { ...options, transforms: ["typescript"] }));
     await lexerIsReady;
     const [imports] = withLineOfError(path, () => parse(code));
-    const placeOf = (offset: number): string => placeIn(path, code, offset).replace(/:\d+$/, "");
+    const placeOf = (offset: number): string => placesIn(path, code)(offset).replace(/:\d+$/, "");
     const imported = new Map<string, Exports>();
     for (const { d: kind, n: specifier, ss: start } of imports) {
       if (kind === STATIC) imported.set(specifier!, await this.#import(specifier!, path, placeOf(start)));

@@ -14,9 +14,10 @@ import { readCodeObject } from "../object/read.ts";
 import type { CodeObject, Kernel as KernelRecord } from "../object/types.ts";
 import type { Instruction, Loop } from "../passes/instruction.ts";
 import { documentOfValue, Mistakes } from "../recipe/document.ts";
+import { nameOf } from "../recipe/model.ts";
 import { selectorSchema, type SelectorSpec } from "../recipe/schema.ts";
 import { parseWith } from "../recipe/schema_parts.ts";
-import { compileSelector, nameOf } from "../recipe/selector.ts";
+import { compileSelector, picksAnyOf } from "../recipe/selector.ts";
 import { stopRefusals } from "../rewrite/findings.ts";
 import { sizeOf } from "../rewrite/pipeline.ts";
 import { cached } from "../support/cached.ts";
@@ -66,7 +67,7 @@ export interface GpuObject {
   readonly kernels: readonly Kernel[];
   /** All its code, each part once: kernels and device functions. */
   readonly functions: readonly GpuFunction[];
-  /** The kernels that a recipe's selector picks. */
+  /** The kernels that a recipe's selector picks, whole or in part. */
   select(selector: SelectorSpec): Kernel[];
 }
 
@@ -177,7 +178,7 @@ export class ObjectView implements GpuObject {
     const locate = (kernel: KernelRecord): Located => this.#locate(kernel);
     // Names and register counts can be selected for any processor, so the code is decoded only on demand.
     return this.kernels.filter((_, n) =>
-      selector!.matches({
+      picksAnyOf(selector!, {
         origin: this,
         kernel: this.#records[n],
         get decoded() {
