@@ -7,9 +7,11 @@
 import type { DecodedObject } from "../analysis/decode.ts";
 import { ownerName } from "../analysis/names.ts";
 import type { Program } from "../analysis/program.ts";
+import type { EncodingTable } from "../isa/encodings.ts";
 import { printInstruction } from "../isa/print.ts";
 import { timingsFor } from "../isa/rules/tables.ts";
 import type { Certainty, Rule, Stepping } from "../isa/rules/types.ts";
+import { cached, entryOf } from "../support/cached.ts";
 import type { Location } from "../support/refusal.ts";
 import { HazardAnalysis, type Shortfall } from "./analysis.ts";
 import { DOUBTS, FIRST_VGPR_PLACE, type Hit, NO_PRODUCER, Note, PLACES, WAVE } from "./marks.ts";
@@ -96,11 +98,17 @@ export function findHazards(decoded: DecodedObject, choice: RuleChoice = {}): Ha
   }).map((shortfall) => describe(analysis, shortfall));
 }
 
+/** By encoding. Unrolled code repeats its mistakes, and printing is slow. */
+const textsIn = cached((_: EncodingTable) => new Map<number, string>());
+
 export function locateIndex(program: Program, index: number): Location {
+  const { isa, ids, table, encodings, at, space } = program;
+  const print = (): string => printInstruction(isa, space.words, at[index]);
+  const hasLiteral = program.wordCount(index) > isa.opcode(ids[index]).words;
   return {
     kernel: ownerName(program, program.originOf(index)),
     address: program.addressOf(index),
-    instruction: printInstruction(program.isa, program.space.words, program.at[index]),
+    instruction: hasLiteral ? print() : entryOf(textsIn(table), encodings[index], print),
   };
 }
 

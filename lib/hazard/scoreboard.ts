@@ -112,14 +112,22 @@ export class Scoreboard {
 
   /** The pending marks, as arriving from `node`. */
   save(node: number): State {
-    const state: State = [];
+    const tracks = this.#tracks;
     const places = this.#places;
+    const state: State = [];
     for (let n = 0; n < places.length; n++) {
-      for (let rest = this.#marked[places[n]] & this.#present; rest !== 0; rest &= rest - 1) {
-        this.#saveCell(state, this.#tracks[31 - Math.clz32(rest & -rest)], places[n], node);
+      const place = places[n];
+      for (let rest = this.#pendingAt(place); rest !== 0; rest &= rest - 1) {
+        this.#saveCell(state, tracks[31 - Math.clz32(rest & -rest)], place, node);
       }
     }
-    for (let n = 0; n < this.#waveTracks.length; n++) this.#saveCell(state, this.#waveTracks[n], WAVE, node);
+    for (const track of this.#waveTracks) {
+      if (this.#noteOf(track, WAVE) === NOT_PENDING) continue;
+      const { principals } = track;
+      if (principals.length === 0 || principals.some((each) => this.#noteOf(each, WAVE) !== NOT_PENDING)) {
+        this.#saveCell(state, track, WAVE, node);
+      }
+    }
     return state;
   }
 
@@ -257,22 +265,28 @@ export class Scoreboard {
     return producers;
   }
 
-  #saveCell(state: State, track: LiveTrack, place: number, node: number): void {
-    const note = this.#noteOf(track, place);
-    if (note === NOT_PENDING) return;
-    const { principals } = track;
-    let isWanted = principals.length === 0;
-    for (let n = 0; n < principals.length; n++) isWanted ||= this.#noteOf(principals[n], place) !== NOT_PENDING;
-    const at = cellAt(track, place);
-    if (isWanted) {
-      state.push(
-        track.number * PLACES + place,
-        this.#remaining(track, at),
-        this.#cells[at + Cell.Producer],
-        note,
-        node,
-      );
+  /** The tracks of registers that have a pending mark at a place, and the companions of those. */
+  #pendingAt(place: number): number {
+    const unexpired = this.#refresh(place, this.#present);
+    const { companionsOfTrack, companions } = this.steps;
+    let pending = 0;
+    for (let rest = unexpired & ~companions; rest !== 0; rest &= rest - 1) {
+      const needed = companionsOfTrack[31 - Math.clz32(rest & -rest)];
+      if ((unexpired & needed) === needed) pending |= rest & -rest | needed;
     }
+    return pending;
+  }
+
+  #saveCell(state: State, track: LiveTrack, place: number, node: number): void {
+    const at = cellAt(track, place);
+    const producer = this.#cells[at + Cell.Producer];
+    state.push(
+      track.number * PLACES + place,
+      this.#remaining(track, at),
+      producer,
+      this.#noteOfPending(track, place),
+      node,
+    );
   }
 
   #interlock({ track, operands, frees, freesAll }: LiveInterlock, index: number): void {
@@ -298,15 +312,19 @@ export class Scoreboard {
   /** The note of a pending mark, with its companions' changes; else `NOT_PENDING`. */
   #noteOf(track: LiveTrack, place: number): number {
     if (!this.#isPending(track, place)) return NOT_PENDING;
-    const at = cellAt(track, place);
-    let note = this.#cells[at + Cell.Note];
-    const before = this.#doubtBefore[track.clock];
-    if (before !== NO_DOUBT && (note & Note.Entered || this.#cells[at + Cell.Producer] < before)) note |= Note.Doubtful;
     const { companions } = track;
-    for (let n = 0; n < companions.length; n++) {
-      if (!this.#isPending(companions[n], place)) return NOT_PENDING;
-      note |= this.#cells[cellAt(companions[n], place) + Cell.Note] & CHANGES;
-    }
+    for (let n = 0; n < companions.length; n++) if (!this.#isPending(companions[n], place)) return NOT_PENDING;
+    return this.#noteOfPending(track, place);
+  }
+
+  #noteOfPending(track: LiveTrack, place: number): number {
+    const cells = this.#cells;
+    const at = cellAt(track, place);
+    let note = cells[at + Cell.Note];
+    const before = this.#doubtBefore[track.clock];
+    if (before !== NO_DOUBT && (note & Note.Entered || cells[at + Cell.Producer] < before)) note |= Note.Doubtful;
+    const { companions } = track;
+    for (let n = 0; n < companions.length; n++) note |= cells[cellAt(companions[n], place) + Cell.Note] & CHANGES;
     return note;
   }
 
@@ -367,11 +385,15 @@ export class Scoreboard {
 
   /** Clears the expired cells of some tracks at a place, and gives the tracks that are left. */
   #refresh(place: number, tracks: number): number {
-    for (let rest = this.#marked[place] & tracks; rest !== 0; rest &= rest - 1) {
-      const track = this.#tracks[31 - Math.clz32(rest & -rest)];
-      if (this.#cells[cellAt(track, place)] <= this.#floor[track.clock]) this.#marked[place] &= ~track.bit;
+    const cells = this.#cells;
+    const floor = this.#floor;
+    const { clockOfTrack } = this.steps;
+    let marked = this.#marked[place];
+    for (let rest = marked & tracks; rest !== 0; rest &= rest - 1) {
+      const number = 31 - Math.clz32(rest & -rest);
+      if (cells[(number * PLACES + place) * Cell.Length] <= floor[clockOfTrack[number]]) marked ^= rest & -rest;
     }
-    return this.#marked[place] & tracks;
+    return (this.#marked[place] = marked) & tracks;
   }
 
   /** -1 if its bank is not known. */
@@ -399,22 +421,19 @@ export class Scoreboard {
 
   /** `#markPlace` for each, with the usual case in line. */
   #markRange(track: LiveTrack, first: number, end: number, deadline: number, index: number, note: number): void {
-    const { bit, clock } = track;
+    const { bit, clock, principalBits } = track;
     const cells = this.#cells;
     const marked = this.#marked;
     const floor = this.#floor[clock];
-    const isCompanion = track.principals.length > 0;
+    const isSimple = track.isSimple && deadline >= this.#latest[clock];
     for (let place = first, at = cellAt(track, first); place < end; place++, at += Cell.Length) {
       const tracks = marked[place];
-      if (tracks & bit && cells[at] > floor) {
-        if (cells[at] > deadline || (cells[at + Cell.Note] ^ note) >> TAG_SHIFT !== 0) {
-          this.#markPlace(track, place, deadline, index, note);
-          continue;
-        }
-      } else {
-        if (isCompanion) this.#retirePrincipals(track, place);
-        if (tracks === 0) this.#list(place);
-        marked[place] = tracks | bit;
+      if (tracks === 0) this.#list(place);
+      if (isSimple) marked[place] = tracks | bit;
+      else if ((tracks & bit) === 0 || cells[at] <= floor) marked[place] = tracks & ~principalBits | bit;
+      else if (cells[at] > deadline || (cells[at + Cell.Note] ^ note) >> TAG_SHIFT !== 0) {
+        this.#markPlace(track, place, deadline, index, note);
+        continue;
       }
       cells[at] = deadline;
       cells[at + Cell.Producer] = index;

@@ -31,6 +31,10 @@ export interface LiveTrack {
   readonly companions: LiveTrack[];
   /** The tracks whose companion it is. */
   readonly principals: LiveTrack[];
+  /** Those of them that are tracks of registers, as a set. */
+  principalBits: number;
+  /** Whether a mark that is no shorter than any other simply takes their place. */
+  isSimple: boolean;
   readonly onlyIf: number;
   /** Whether a new mark stands for older instructions too, and so keeps what was noted of theirs. */
   readonly isCumulative: boolean;
@@ -101,14 +105,19 @@ export const timed: (program: Program) => (timings: Timings) => Timed = cached((
   })
 );
 
+const summaryOf = cached((present: readonly Timing[]) => {
+  const summary = { marked: new Set<Track>(), checked: new Set<Case>(), ticking: new Set<Clock>() };
+  for (const { marks, checks, ticks } of present) {
+    for (const { track } of marks) summary.marked.add(track);
+    for (const check of checks) summary.checked.add(check.case);
+    for (const { clock } of ticks) summary.ticking.add(clock);
+  }
+  return summary;
+});
+
 /** The cases that some pair of these timings can break. */
 function possibleCases(rules: readonly Rule[], present: readonly Timing[], hasCalls: boolean): Case[] {
-  const marked = new Set<Track>();
-  const checked = new Set<Case>();
-  for (const { marks, checks } of present) {
-    for (const { track } of marks) marked.add(track);
-    for (const check of checks) checked.add(check.case);
-  }
+  const { marked, checked } = summaryOf(present);
   const mayBePending = (track: Track | undefined): boolean =>
     track === undefined || marked.has(track) ||
     track.startsPending?.some((from) => hasCalls || from === "launch") === true;
@@ -132,8 +141,7 @@ export function stepsFor(
 ): Steps | undefined {
   const cases = possibleCases(rules, present, hasCalls);
   if (cases.length === 0) return undefined;
-  const ticking = new Set<Clock>();
-  for (const { ticks } of present) for (const { clock } of ticks) ticking.add(clock);
+  const { ticking } = summaryOf(present);
   const needed = new Set<Track>();
   const need = (track: Track | undefined): void => {
     if (track === undefined || needed.has(track)) return;
@@ -156,11 +164,19 @@ export function stepsFor(
   );
 }
 
+function setOf(tracks: readonly LiveTrack[]): number {
+  return tracks.reduce((set, { bit }) => set | bit, 0);
+}
+
 export class Steps {
   readonly tracks: readonly LiveTrack[];
   readonly clocks: readonly Clock[];
   /** By clock, the set of its tracks of registers. */
   readonly tracksOfClock: Int32Array;
+  /** By track, its clock, and the set of its companions; and the set of all companions. */
+  readonly clockOfTrack: Int32Array;
+  readonly companionsOfTrack: Int32Array;
+  readonly companions: number;
   readonly exitChecks: Readonly<Record<"call" | "return", Step>>;
   /** By the id of a timing that `of` has been asked about. */
   readonly byId: (Step | undefined)[] = [];
@@ -184,17 +200,26 @@ export class Steps {
       within: track.within,
       companions: [],
       principals: [],
+      principalBits: 0,
+      isSimple: track.tag === undefined,
       onlyIf: track.onlyIf === undefined ? NO_TRACK : ordered.indexOf(track.onlyIf),
       isCumulative: track.kind === "count" || (track.kind === "wave" && ofMemory.includes(track)),
       isPlain: !(track.onlyIf ?? track.within ?? track.coversPairs),
     }));
     this.#byTrack = new Map(this.tracks.map((live) => [live.track, live]));
+    this.clockOfTrack = Int32Array.from(this.tracks, ({ clock }) => clock);
     this.tracksOfClock = new Int32Array(this.clocks.length);
     for (const live of this.tracks) {
       this.tracksOfClock[live.clock] |= live.bit;
       live.companions.push(...(live.track.companions ?? []).flatMap((track) => this.#byTrack.get(track) ?? []));
-      for (const companion of live.companions) companion.principals.push(live);
+      for (const companion of live.companions) {
+        companion.principals.push(live);
+        companion.principalBits |= live.bit;
+        companion.isSimple = false;
+      }
     }
+    this.companionsOfTrack = Int32Array.from(this.tracks, ({ companions }) => setOf(companions));
+    this.companions = setOf(this.tracks.filter(({ principals }) => principals.length > 0));
     const exitStep = (exit: "call" | "return"): Step =>
       this.#lower({ ...timings.all[0], checks: timings.exitChecks[exit] });
     this.exitChecks = { call: exitStep("call"), return: exitStep("return") };
