@@ -18,6 +18,7 @@ import { usesOf } from "../isa/rules/uses.ts";
 import { decodedId, decodedWords, Flow, type Isa } from "../isa/types.ts";
 import { cached, entryOf } from "../support/cached.ts";
 import { InternalError } from "../support/errors.ts";
+import { HitFinder } from "./hits.ts";
 import { jumpTiming } from "./jumps.ts";
 import { FIRST_VGPR_PLACE, type Hit, Note, type State } from "./marks.ts";
 import type { Removal } from "./removals.ts";
@@ -66,6 +67,7 @@ function timingsOfWords(isa: Isa, timings: Timings, words: Uint32Array): Timing[
 
 export class BlockWalk {
   readonly board: Scoreboard;
+  readonly #finder: HitFinder;
   readonly #ids: Uint32Array;
   readonly #useStarts: Uint32Array;
   readonly #jump: Step;
@@ -79,7 +81,8 @@ export class BlockWalk {
     readonly removedWaits: Map<number, number>,
   ) {
     this.board = new Scoreboard(steps);
-    this.board.uses = usesOf(program.table).uses;
+    this.#finder = new HitFinder(this.board);
+    this.board.operands.uses = usesOf(program.table).uses;
     this.#useStarts = usesOf(program.table).starts;
     const { ids, present } = timed(program)(request.timings);
     this.#ids = ids;
@@ -94,7 +97,7 @@ export class BlockWalk {
     const ids = this.#ids;
     const useStarts = this.#useStarts;
     const modes = bankModes(program);
-    board.agprPlace = FIRST_VGPR_PLACE + agprBase(program, block);
+    board.operands.agprPlace = FIRST_VGPR_PLACE + agprBase(program, block);
     const last = blockStarts[block + 1] - 1;
     const exit = graph.flags[block] & BlockFlag.Calls
       ? "call"
@@ -104,27 +107,28 @@ export class BlockWalk {
     if (this.#shortfalls.length > 0) this.#shortfalls = [];
     const flow = program.isa.flow[program.ids[last]];
     board.load(state);
+    this.#finder.startBlock();
     if (expectsJumps) { for (const mark of this.#jump.marks) board.lengthen(mark, blockStarts[block], Note.Added); }
     for (let index = blockStarts[block]; index <= last; index++) {
       if (removals?.has(index)) this.#remove(removals.get(index)!, index);
       if (index === last && exit !== undefined) this.#meet(exitChecks[exit], index, false, false);
       if (index === last && expectsJumps && (exit !== undefined || hasDirectTarget(flow))) {
         // No mend can stand between this instruction and a jump on the way to the next block.
-        board.useStart = 0;
+        board.operands.start = 0;
         this.#meet(this.#jump, index, true, false, true);
       }
       const step = byId[ids[index]]!;
       if (step.isEmpty) continue;
       const isAdded = at[index] >= sourceWords;
-      board.useStart = useStarts[encodings[index]];
-      board.bankMode = modes[index];
+      board.operands.start = useStarts[encodings[index]];
+      board.operands.bankMode = modes[index];
       if (step.begins) board.begin(step, index);
-      if (board.mayHit(step)) this.#meet(step, index, isAdded, false);
+      if (this.#finder.mayHit(step)) this.#meet(step, index, isAdded, false);
       board.finish(step, index, isAdded ? Note.Added : 0);
     }
     if (expectsJumps && flow === Flow.Next) {
       // There may be no jump after all, so it gets no credit for its ticks.
-      board.useStart = 0;
+      board.operands.start = 0;
       this.#meet(this.#jump, last, true, true);
       for (const mark of this.#jump.marks) board.mark(mark, last, Note.Added);
     }
@@ -139,15 +143,15 @@ export class BlockWalk {
   }
 
   #meet(step: Step, index: number, isAdded: boolean, isAfter: boolean, isMend: boolean = false): void {
-    const { board, request } = this;
+    const { request } = this;
     const settled: Hit["check"][] = [];
-    for (let round = 0; board.mayHit(step); round++) {
-      const hits = board.hits(step).filter(({ check }) => !settled.includes(check));
+    for (let round = 0; this.#finder.mayHit(step); round++) {
+      const hits = this.#finder.hits(step).filter(({ check }) => !settled.includes(check));
       if (round === MOST_MENDS) throw new InternalError(`No mend settles ${hits.map(({ check }) => check.rule.name)}`);
       const wanted = hits.filter((hit) => request.wants(hit, index, isAdded));
       if (wanted.length === 0) {
         for (const hit of isMend || isAfter ? [] : hits) {
-          if (request.listsOnce) board.mute(hit);
+          if (request.listsOnce) this.#finder.mute(hit);
           if (request.lists?.(hit)) {
             this.#shortfalls.push({ ...hit, index, isAfter, isWanted: false, mend: mendFor(hit) });
           }
@@ -170,8 +174,8 @@ export class BlockWalk {
   /** A mend may itself fall short. What mends that comes first. */
   #insert(text: string, index: number, isAfter: boolean): void {
     const { board, program: { isa }, request: { timings } } = this;
-    const { useStart } = board;
-    board.useStart = 0;
+    const { start } = board.operands;
+    board.operands.start = 0;
     const known = timingsOfText(isa)(timings);
     for (const timing of entryOf(known, text, () => timingsOfWords(isa, timings, assemble(isa, text)))) {
       const step = this.steps.of(timing);
@@ -179,7 +183,7 @@ export class BlockWalk {
       this.#meet(step, index, true, isAfter, true);
       board.finish(step, index, Note.Added);
     }
-    board.useStart = useStart;
+    board.operands.start = start;
   }
 
   #remove({ waits, ticks, isDeclared }: Removal, index: number): void {

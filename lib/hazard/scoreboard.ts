@@ -7,60 +7,34 @@
  * @module
  */
 
-import { BANK_SIZE, BankSlot, VGPR_LIMIT } from "../isa/registers.ts";
-import { ALL_PLACES } from "../isa/rules/timing.ts";
 import { WHILE_BUSY } from "../isa/rules/types.ts";
-import { isVectorUse, NO_USE, useBit, useCount, useFirst, useSlot } from "../isa/rules/uses.ts";
+import { NO_USE, useBit, useCount } from "../isa/rules/uses.ts";
 import { withRoom } from "../support/arrays.ts";
-import {
-  CHANGES,
-  FIRST_VGPR_PLACE,
-  type Hit,
-  NO_PRODUCER,
-  Note,
-  NOTES,
-  PLACES,
-  rank,
-  Row,
-  type State,
-  TAG_SHIFT,
-  WAVE,
-} from "./marks.ts";
-import {
-  type LiveCheck,
-  type LiveInterlock,
-  type LiveMark,
-  type LiveTrack,
-  NO_TRACK,
-  type Step,
-  type Steps,
-} from "./steps.ts";
+import { CHANGES, NO_PRODUCER, Note, NOTES, PLACES, Row, type State, TAG_SHIFT, WAVE } from "./marks.ts";
+import { Operands } from "./operands.ts";
+import { type LiveInterlock, type LiveMark, type LiveTrack, NO_TRACK, type Step, type Steps } from "./steps.ts";
 
 const Cell = { Deadline: 0, Producer: 1, Note: 2, Length: 3 } as const;
 const NO_DOUBT = -1;
-const NOT_PENDING = -1;
+export const NOT_PENDING = -1;
 
-/** A cell counts only while `#marked` has its track, or after `load` has cleared it, so all scoreboards share these. */
+/** A cell counts only while `marked` has its track, or after `load` has cleared it, so all scoreboards share these. */
 let sharedCells: Int32Array = new Int32Array(0);
 
 export class Scoreboard {
   /** Those of the instruction in hand. Set them before `begin` and the like. */
-  uses: Int32Array = new Int32Array(1);
-  useStart = 0;
-  bankMode = 0;
-  /** The place of the first AGPR. */
-  agprPlace: number = FIRST_VGPR_PLACE + BANK_SIZE;
+  readonly operands: Operands = new Operands();
 
   readonly #tracks: readonly LiveTrack[];
   readonly #waveTracks: readonly LiveTrack[];
   readonly #counts: readonly LiveTrack[];
   readonly #cells: Int32Array;
   /** By place, the set of the tracks whose cells there are in use. */
-  readonly #marked = new Int32Array(PLACES);
+  readonly marked: Int32Array = new Int32Array(PLACES);
   /** The places that may have some, and the tracks. */
-  readonly #places: number[] = [];
+  readonly places: number[] = [];
   readonly #isListed = new Uint8Array(PLACES);
-  #present = 0;
+  present: number = 0;
   /** By clock: the time, the deadline up to which marks have expired or been retired, and the latest deadline. */
   readonly #now: Int32Array;
   readonly #floor: Int32Array;
@@ -68,10 +42,6 @@ export class Scoreboard {
   /** By clock: the marks of instructions before this one are doubtful. */
   readonly #doubtBefore: Int32Array;
   readonly #capacities: Int32Array;
-  /** The tracks that `mayHit` found a pending mark on. */
-  #met = 0;
-  /** By case, the producer of the mark on the wave that it is to meet no more. */
-  readonly #muted = new Map<LiveCheck["case"], number>();
 
   constructor(readonly steps: Steps) {
     const { tracks, clocks } = steps;
@@ -88,15 +58,14 @@ export class Scoreboard {
 
   /** Starts a block. */
   load(state: Readonly<State>): void {
-    const places = this.#places;
-    for (let n = 0; n < places.length; n++) this.#marked[places[n]] = this.#isListed[places[n]] = 0;
-    places.length = this.#present = 0;
+    const places = this.places;
+    for (let n = 0; n < places.length; n++) this.marked[places[n]] = this.#isListed[places[n]] = 0;
+    places.length = this.present = 0;
     for (let n = 0; n < this.#waveTracks.length; n++) this.#cells[cellAt(this.#waveTracks[n], WAVE)] = 0;
     for (let clock = 0; clock < this.#now.length; clock++) {
       this.#now[clock] = this.#floor[clock] = this.#latest[clock] = 0;
       this.#doubtBefore[clock] = NO_DOUBT;
     }
-    if (this.#muted.size > 0) this.#muted.clear();
     for (let row = 0; row < state.length; row += Row.Length) {
       const number = state[row] / PLACES | 0;
       const note = state[row + Row.Note] | Note.Entered;
@@ -113,7 +82,7 @@ export class Scoreboard {
   /** The pending marks, as arriving from `node`. */
   save(node: number): State {
     const tracks = this.#tracks;
-    const places = this.#places;
+    const places = this.places;
     const state: State = [];
     for (let n = 0; n < places.length; n++) {
       const place = places[n];
@@ -122,9 +91,9 @@ export class Scoreboard {
       }
     }
     for (const track of this.#waveTracks) {
-      if (this.#noteOf(track, WAVE) === NOT_PENDING) continue;
+      if (this.noteOf(track, WAVE) === NOT_PENDING) continue;
       const { principals } = track;
-      if (principals.length === 0 || principals.some((each) => this.#noteOf(each, WAVE) !== NOT_PENDING)) {
+      if (principals.length === 0 || principals.some((each) => this.noteOf(each, WAVE) !== NOT_PENDING)) {
         this.#saveCell(state, track, WAVE, node);
       }
     }
@@ -141,7 +110,7 @@ export class Scoreboard {
     for (let n = 0; n < waits.length; n += 2) this.wait(waits[n], waits[n + 1]);
     for (let n = 0; n < mayDrain.length; n++) this.#doubtBefore[mayDrain[n]] = index;
     for (let n = 0; n < interlocks.length; n++) {
-      if (this.#present & interlocks[n].track.bit && this.isBusy(interlocks[n].frees)) {
+      if (this.present & interlocks[n].track.bit && this.isBusy(interlocks[n].frees)) {
         this.#interlock(interlocks[n], index);
       }
     }
@@ -151,60 +120,17 @@ export class Scoreboard {
     const capacity = this.#capacities[clock];
     if (capacity === 0) this.#now[clock] = Math.max(this.#now[clock], this.#latest[clock]);
     const floor = this.#floor[clock] = Math.max(this.#floor[clock], this.#now[clock] + capacity - count);
-    if (floor >= this.#latest[clock]) this.#present &= ~this.steps.tracksOfClock[clock];
+    if (floor >= this.#latest[clock]) this.present &= ~this.steps.tracksOfClock[clock];
     for (let n = 0; n < this.#counts.length; n++) {
       const at = cellAt(this.#counts[n], WAVE);
       if (this.#counts[n].clock === clock && this.#cells[at] > count) this.#cells[at] = count;
     }
   }
 
-  /** A quick test. If it fails, `hits` would find none, other than what has been muted. */
-  mayHit({ checked, checkedByOperand, wideChecks }: Step): boolean {
-    const present = this.#present;
-    let met = 0;
-    if (checked & present) {
-      const { uses } = this;
-      const marked = this.#marked;
-      if (marked[WAVE] & checked & present) met |= this.#refresh(WAVE, checked);
-      for (let n = this.useStart, use; (use = uses[n]) !== NO_USE; n++) {
-        const tracks = checkedByOperand[useBit(use)] & present;
-        if (tracks === 0) continue;
-        const first = this.#firstPlace(use);
-        if (first < 0) met |= tracks;
-        for (let place = first, end = first < 0 ? first : first + useCount(use); place < end; place++) {
-          if (marked[place] & tracks & ~met) met |= this.#refresh(place, tracks & ~met);
-        }
-      }
-    }
-    this.#met = met;
-    for (let n = 0; n < wideChecks.length; n++) if (this.#mayHitWide(wideChecks[n])) return true;
-    return met !== 0;
-  }
-
-  /** For each check that fails, the mark that matters most. Ask `mayHit` first. */
-  hits({ checks }: Step): Hit[] {
-    const hits: Hit[] = [];
-    for (let n = 0; n < checks.length; n++) {
-      const check = checks[n];
-      const { track } = check;
-      if (check.operands === ALL_PLACES ? !this.#mayHitWide(check) : !(this.#met & track!.bit)) continue;
-      const hit = track === undefined
-        ? { check, cell: -1, missing: 1, producer: NO_PRODUCER, notes: 0 }
-        : this.#worstHit(check, track);
-      if (hit !== undefined) hits.push(hit);
-    }
-    return hits;
-  }
-
-  /** Until the block ends, the case of a hit on the wave meets that mark no more. */
-  mute({ check, producer }: Hit): void {
-    if (check.track?.bit === 0) this.#muted.set(check.case, producer);
-  }
-
   /** What an instruction does after it has met the marks. */
   finish({ ticks, marks }: Step, index: number, note: number): void {
     for (let n = 0; n < ticks.length; n += 3) {
-      const pause = ticks[n + 2] === NO_TRACK ? NOT_PENDING : this.#noteOf(this.#tracks[ticks[n + 2]], WAVE);
+      const pause = ticks[n + 2] === NO_TRACK ? NOT_PENDING : this.noteOf(this.#tracks[ticks[n + 2]], WAVE);
       if (pause === NOT_PENDING) this.tick(ticks[n], ticks[n + 1]);
       else {
         // After a wait for zero there is nothing to age, and without a tick the new mark would count as retired.
@@ -227,10 +153,10 @@ export class Scoreboard {
     note |= tag << TAG_SHIFT;
     if (track.bit === 0) return this.#markWave(track, length, index, note);
     const deadline = this.#now[track.clock] + length;
-    const { uses } = this;
-    for (let n = this.useStart, use; (use = uses[n]) !== NO_USE; n++) {
+    const { uses, start } = this.operands;
+    for (let n = start, use; (use = uses[n]) !== NO_USE; n++) {
       if ((operands >> useBit(use) & 1) === 0) continue;
-      const first = this.#firstPlace(use);
+      const first = this.operands.firstPlace(use);
       if (first >= 0 && track.isPlain) this.#markRange(track, first, first + useCount(use), deadline, index, note);
       else this.#markEach(track, use, deadline, index, first < 0 ? note | Note.AnyBank : note);
     }
@@ -240,7 +166,7 @@ export class Scoreboard {
   lengthen(mark: LiveMark, index: number, note: number): void {
     const { track, length } = mark;
     if (track.bit !== 0) return;
-    if (!this.#isPending(track, WAVE) || this.#remaining(track, cellAt(track, WAVE)) < length) {
+    if (!this.isPending(track, WAVE) || this.remaining(track, WAVE) < length) {
       this.mark(mark, index, note);
     }
   }
@@ -254,9 +180,9 @@ export class Scoreboard {
     for (const track of this.isBusy(clock) || this.#counts.length > 0 ? this.#tracks : []) {
       if (track.clock !== clock) continue;
       const most = this.#capacities[clock] === 0 || track.isCumulative ? Infinity : this.#capacities[clock] - count;
-      for (const place of track.bit === 0 ? [WAVE] : this.#places) {
+      for (const place of track.bit === 0 ? [WAVE] : this.places) {
         const at = cellAt(track, place);
-        if (!this.#isPending(track, place) || this.#remaining(track, at) > most) continue;
+        if (!this.isPending(track, place) || this.remaining(track, place) > most) continue;
         if (track.isCount && this.#cells[at] <= count) continue;
         this.#cells[at + Cell.Note] |= note;
         producers.push(this.#cells[at + Cell.Producer]);
@@ -267,7 +193,7 @@ export class Scoreboard {
 
   /** The tracks of registers that have a pending mark at a place, and the companions of those. */
   #pendingAt(place: number): number {
-    const unexpired = this.#refresh(place, this.#present);
+    const unexpired = this.refresh(place, this.present);
     const { companionsOfTrack, companions } = this.steps;
     let pending = 0;
     for (let rest = unexpired & ~companions; rest !== 0; rest &= rest - 1) {
@@ -278,20 +204,18 @@ export class Scoreboard {
   }
 
   #saveCell(state: State, track: LiveTrack, place: number, node: number): void {
-    const at = cellAt(track, place);
-    const producer = this.#cells[at + Cell.Producer];
     state.push(
       track.number * PLACES + place,
-      this.#remaining(track, at),
-      producer,
+      this.remaining(track, place),
+      this.producer(track, place),
       this.#noteOfPending(track, place),
       node,
     );
   }
 
   #interlock({ track, operands, frees, freesAll }: LiveInterlock, index: number): void {
-    for (const place of this.#placesOf(operands)) {
-      const note = this.#noteOn(track, place);
+    for (const place of this.operands.placesOf(operands)) {
+      const note = this.noteOn(track, place);
       if (note === NOT_PENDING) continue;
       const producer = note & Note.Entered ? NO_PRODUCER : this.#cells[cellAt(track, place) + Cell.Producer];
       this.#doubtBefore[frees] = Math.max(this.#doubtBefore[frees], freesAll ? index : producer + 1);
@@ -299,21 +223,26 @@ export class Scoreboard {
   }
 
   /** The cell of a count holds that. */
-  #remaining({ isCount, clock }: LiveTrack, at: number): number {
-    return isCount ? this.#cells[at] : this.#cells[at] - this.#now[clock];
+  remaining(track: LiveTrack, place: number): number {
+    const deadline = this.#cells[cellAt(track, place)];
+    return track.isCount ? deadline : deadline - this.#now[track.clock];
+  }
+
+  producer(track: LiveTrack, place: number): number {
+    return this.#cells[cellAt(track, place) + Cell.Producer];
   }
 
   /** Whatever its companions say. */
-  #isPending(track: LiveTrack, place: number): boolean {
-    return (track.bit === 0 || (this.#marked[place] & track.bit) !== 0) &&
+  isPending(track: LiveTrack, place: number): boolean {
+    return (track.bit === 0 || (this.marked[place] & track.bit) !== 0) &&
       this.#cells[cellAt(track, place)] > (track.isCount ? 0 : this.#floor[track.clock]);
   }
 
   /** The note of a pending mark, with its companions' changes; else `NOT_PENDING`. */
-  #noteOf(track: LiveTrack, place: number): number {
-    if (!this.#isPending(track, place)) return NOT_PENDING;
+  noteOf(track: LiveTrack, place: number): number {
+    if (!this.isPending(track, place)) return NOT_PENDING;
     const { companions } = track;
-    for (let n = 0; n < companions.length; n++) if (!this.#isPending(companions[n], place)) return NOT_PENDING;
+    for (let n = 0; n < companions.length; n++) if (!this.isPending(companions[n], place)) return NOT_PENDING;
     return this.#noteOfPending(track, place);
   }
 
@@ -329,101 +258,29 @@ export class Scoreboard {
   }
 
   /** The same for a place, or else for a mark that may be on any. */
-  #noteOn(track: LiveTrack, place: number): number {
-    const note = track.bit === 0 ? NOT_PENDING : this.#noteOf(track, place);
-    return note !== NOT_PENDING || (track.bit !== 0 && !mayMark(track, place)) ? note : this.#noteOf(track, WAVE);
-  }
-
-  #mayHitWide(check: LiveCheck): boolean {
-    const { track } = check;
-    if (track === undefined) return true;
-    if (track.bit !== 0) return (this.#present & track.bit) !== 0;
-    const at = cellAt(track, WAVE);
-    return this.#isPending(track, WAVE) && this.#remaining(track, at) > check.slack &&
-      this.#muted.get(check.case) !== this.#cells[at + Cell.Producer];
-  }
-
-  #worstHit(check: LiveCheck, track: LiveTrack): Hit | undefined {
-    const places = track.bit === 0
-      ? [WAVE]
-      : check.operands === ALL_PLACES
-      ? this.#places
-      : this.#placesOf(check.operands);
-    const mayBeAnywhere = check.operands !== ALL_PLACES && (this.#marked[WAVE] & track.bit) !== 0;
-    const certain = this.bankMode > 0xff && track.bit !== 0 && check.operands !== ALL_PLACES
-      ? this.#placesOf(check.operands, 0)
-      : undefined;
-    let worst: Hit | undefined;
-    let changes = 0;
-    for (let n = 0; n < places.length; n++) {
-      for (let round = mayBeAnywhere ? 0 : 1; round < 2; round++) {
-        const doubt = round === 0 || certain === undefined || certain.includes(places[n]) ? 0 : Note.AnyBank;
-        const hit = this.#hitAt(check, track, round === 0 ? WAVE : places[n], places[n], doubt);
-        if (hit === undefined) continue;
-        changes |= hit.notes & CHANGES;
-        if (worst === undefined || rank(hit.notes, hit.missing) > rank(worst.notes, worst.missing)) worst = hit;
-      }
-    }
-    return worst === undefined || changes === 0 ? worst : { ...worst, notes: worst.notes | changes };
-  }
-
-  #hitAt(check: LiveCheck, track: LiveTrack, place: number, operandPlace: number, doubt: number): Hit | undefined {
-    let notes = this.#noteOf(track, place);
-    if (notes === NOT_PENDING || (check.except !== 0 && notes >> TAG_SHIFT === check.except)) return undefined;
-    const at = cellAt(track, place);
-    const missing = this.#remaining(track, at) - check.slack;
-    if (missing <= 0) return undefined;
-    for (let n = 0; n < check.also.length; n++) {
-      const note = this.#noteOn(check.also[n], operandPlace);
-      if (note === NOT_PENDING) return undefined;
-      notes |= note & (CHANGES | Note.Doubtful);
-    }
-    if (check.certainIf !== undefined && !this.#isPending(check.certainIf, WAVE)) notes |= Note.Doubtful;
-    const cell = track.number * PLACES + place;
-    return { check, cell, missing, producer: this.#cells[at + Cell.Producer], notes: notes & NOTES | doubt };
+  noteOn(track: LiveTrack, place: number): number {
+    const note = track.bit === 0 ? NOT_PENDING : this.noteOf(track, place);
+    return note !== NOT_PENDING || (track.bit !== 0 && !mayMark(track, place)) ? note : this.noteOf(track, WAVE);
   }
 
   /** Clears the expired cells of some tracks at a place, and gives the tracks that are left. */
-  #refresh(place: number, tracks: number): number {
+  refresh(place: number, tracks: number): number {
     const cells = this.#cells;
     const floor = this.#floor;
     const { clockOfTrack } = this.steps;
-    let marked = this.#marked[place];
+    let marked = this.marked[place];
     for (let rest = marked & tracks; rest !== 0; rest &= rest - 1) {
       const number = 31 - Math.clz32(rest & -rest);
       if (cells[(number * PLACES + place) * Cell.Length] <= floor[clockOfTrack[number]]) marked ^= rest & -rest;
     }
-    return (this.#marked[place] = marked) & tracks;
-  }
-
-  /** -1 if its bank is not known. */
-  #firstPlace(use: number): number {
-    if (!isVectorUse(use)) return useFirst(use);
-    const slot = useSlot(use);
-    if (slot >= BankSlot.None) return (slot === BankSlot.None ? FIRST_VGPR_PLACE : this.agprPlace) + useFirst(use);
-    const mode = this.bankMode >> 2 * slot;
-    return mode & 0x300 ? -1 : FIRST_VGPR_PLACE + (mode & 3) * BANK_SIZE + useFirst(use);
-  }
-
-  /** An operand whose bank is not known is in each bank below `limit`. */
-  #placesOf(operands: number, limit: number = VGPR_LIMIT): number[] {
-    const places: number[] = [];
-    for (let n = this.useStart, use; (use = this.uses[n]) !== NO_USE; n++) {
-      if ((operands >> useBit(use) & 1) === 0) continue;
-      const known = this.#firstPlace(use);
-      for (let bank = 0; bank < (known < 0 ? limit : 1); bank += BANK_SIZE) {
-        const first = known < 0 ? FIRST_VGPR_PLACE + bank + useFirst(use) : known;
-        for (let place = first; place < first + useCount(use); place++) places.push(place);
-      }
-    }
-    return places;
+    return (this.marked[place] = marked) & tracks;
   }
 
   /** `#markPlace` for each, with the usual case in line. */
   #markRange(track: LiveTrack, first: number, end: number, deadline: number, index: number, note: number): void {
     const { bit, clock, principalBits } = track;
     const cells = this.#cells;
-    const marked = this.#marked;
+    const marked = this.marked;
     const floor = this.#floor[clock];
     const isSimple = track.isSimple && deadline >= this.#latest[clock];
     for (let place = first, at = cellAt(track, first); place < end; place++, at += Cell.Length) {
@@ -439,12 +296,12 @@ export class Scoreboard {
       cells[at + Cell.Producer] = index;
       cells[at + Cell.Note] = note;
     }
-    this.#present |= bit;
+    this.present |= bit;
     if (deadline > this.#latest[clock]) this.#latest[clock] = deadline;
   }
 
   #markEach(track: LiveTrack, use: number, deadline: number, index: number, note: number): void {
-    for (const place of this.#placesOf(1 << useBit(use))) {
+    for (const place of this.operands.placesOf(1 << useBit(use))) {
       this.#markPlace(track, place, deadline, index, note);
       if (track.coversPairs) this.#markPlace(track, place ^ 1, deadline, index, note);
     }
@@ -453,12 +310,12 @@ export class Scoreboard {
   #markPlace(track: LiveTrack, place: number, deadline: number, index: number, note: number): void {
     if (!mayMark(track, place)) return;
     if (track.onlyIf !== NO_TRACK) {
-      const condition = this.#noteOn(this.#tracks[track.onlyIf], place);
+      const condition = this.noteOn(this.#tracks[track.onlyIf], place);
       if (condition === NOT_PENDING) return;
       note |= condition & (CHANGES | Note.Doubtful);
     }
     const at = cellAt(track, place);
-    if (!this.#isPending(track, place)) this.#retirePrincipals(track, place);
+    if (!this.isPending(track, place)) this.#retirePrincipals(track, place);
     else {
       const old = this.#cells[at + Cell.Note];
       if (old >> TAG_SHIFT !== note >> TAG_SHIFT) {
@@ -480,7 +337,7 @@ export class Scoreboard {
       : length === WHILE_BUSY
       ? this.#latest[clock]
       : this.#now[clock] + length;
-    if (track.isCumulative && this.#isPending(track, WAVE)) {
+    if (track.isCumulative && this.isPending(track, WAVE)) {
       const old = cells[at + Cell.Note];
       // A refusal names the instruction that lost its wait.
       if (old & Note.Unwaited) index = cells[at + Cell.Producer];
@@ -501,12 +358,12 @@ export class Scoreboard {
     if (deadline > this.#latest[track.clock] && !track.isCount) this.#latest[track.clock] = deadline;
     if (track.bit === 0) return;
     this.#list(place);
-    this.#marked[place] |= track.bit;
-    this.#present |= track.bit;
+    this.marked[place] |= track.bit;
+    this.present |= track.bit;
   }
 
   #list(place: number): void {
-    if (this.#isListed[place] === 0) this.#places.push(place);
+    if (this.#isListed[place] === 0) this.places.push(place);
     this.#isListed[place] = 1;
   }
 }
