@@ -25,6 +25,13 @@ interface Options extends PatchOptions {
   readonly json?: true;
 }
 
+const SHOWN_PER_KIND = 20;
+const ADDITIONS: Readonly<Record<PatchAddition["kind"], (instruction: string) => string>> = {
+  wait: (instruction) => `added ${instruction} before this line`,
+  filler: (instruction) => `${instruction} fills the room left before this line`,
+  hint: (instruction) => `this hint became ${instruction}, as what it counts has changed`,
+};
+
 export function command(): CommandUnknownOpts {
   const patching = new Command("patch")
     .description(
@@ -91,16 +98,20 @@ function describe(name: string, { status, lines, values, additions }: PatchedObj
   );
   return [
     `${name}: ${status}${counts.length === 0 ? "" : `: ${counts.join(", ")}`}`,
-    ...values.map((value) => `  ${describeValue(value)}`),
-    ...additions.map((addition) => `  ${describeAddition(addition)}`),
+    ...[...values.map(describeValue), ...describeAdditions(additions)].map((line) => `  ${line}`),
   ];
 }
 
-function describeAddition({ file, line, column, kind, instruction }: PatchAddition): string {
-  const what = kind === "wait"
-    ? `added ${instruction} before this line`
-    : `this hint became ${instruction}, as what it counts has changed`;
-  return `${file}:${line}:${column}: ${what}`;
+function describeAdditions(additions: readonly PatchAddition[]): string[] {
+  const shown = new Set(
+    [...Map.groupBy(additions, ({ kind }) => kind).values()].flatMap((own) => own.slice(0, SHOWN_PER_KIND)),
+  );
+  return [
+    ...additions.filter((each) => shown.has(each)).map(({ file, line, column, kind, instruction }) =>
+      `${file}:${line}:${column}: ${ADDITIONS[kind](instruction)}`
+    ),
+    ...shown.size < additions.length ? [`... and ${additions.length - shown.size} more; --json lists them all`] : [],
+  ];
 }
 
 function explainRefusals(name: string, { refusals }: PatchedObject): void {

@@ -11,6 +11,7 @@
 import { diffArrays } from "diff";
 import { Flow } from "../isa/types.ts";
 import { hex } from "../support/text.ts";
+import type { Code } from "./code.ts";
 import type { Edited } from "./edited.ts";
 import { type Complaint, excerpt, fail } from "./places.ts";
 import type { Source, SourceLabel } from "./source.ts";
@@ -96,11 +97,9 @@ export function requiredAnchors(source: Source, edited: Edited): { anchors: Anch
       instructionsIn(range, (at) => source.isFixed(operations[at]) && operations[at].key)
     );
     const found = matched(old, now, true);
-    const [keptSites, keptLines] = [new Set(found.map(({ site }) => site)), new Set(found.map(({ line }) => line))];
-    const added = now.find(({ position }) => !keptLines.has(position));
-    const lost = old.find(({ position }) => !keptSites.has(position));
-    if (added !== undefined) complaints.push(addsFixed(added.position, lost?.position ?? sites[0]));
-    else if (lost !== undefined) complaints.push(lacks(source, edited, lost.position, { sites, lines }));
+    if (found.length < Math.max(old.length, now.length)) {
+      complaints.push(fixedComplaint(source, edited, { sites, lines }));
+    }
     return found;
   });
   const anchors = refined(withFixed, (gap) => {
@@ -108,7 +107,7 @@ export function requiredAnchors(source: Source, edited: Edited): { anchors: Anch
     for (let [site, line] = [gap.sites[0], gap.lines[0]]; site < gap.sites[1] && complaints.length === 0; site++) {
       if (!source.formsAddress(site)) continue;
       while (line < gap.lines[1] && edited.operations[line].key !== source.operations[site].key) line++;
-      if (line === gap.lines[1]) complaints.push(lacks(source, edited, site, gap));
+      if (line === gap.lines[1]) complaints.push(fixedComplaint(source, edited, gap, site));
       else found.push({ site, line: line++, isInstruction: true, isRequired: true });
     }
     return found;
@@ -136,26 +135,33 @@ function pinnedLabels(source: Source, edited: Edited): Anchor[] {
   return [...anchors, { site: source.length, line: edited.length, isInstruction: false, isRequired: true }];
 }
 
-const FIXED_ADVICE = "Leave calls, returns, traps and what forms an address from the PC as disasm listed them, and " +
-  "edit around them.";
-
-function addsFixed(line: number, site: number): Complaint {
-  const reason = "an instruction that reads the PC or leaves the function cannot be added, changed or reordered";
-  return { code: "unsupported-edit", line, site, reason, advice: FIXED_ADVICE };
-}
-
-/** It is placed where the two first differ, going back from the instruction that is missing. */
-function lacks(source: Source, edited: Edited, site: number, { sites, lines }: Gap): Complaint {
-  const keys = ({ operations }: Source | Edited, first: number, end: number): string[] =>
-    operations.slice(first, end).map(({ key }) => key);
-  const last = common(keys(source, ...sites), keys(edited, ...lines)).findLast(([m]) => sites[0] + m < site);
+/** Equal calls cannot be told apart by themselves, so all the lines of the gap say which is new or `missing`. */
+function fixedComplaint(source: Source, edited: Edited, { sites, lines }: Gap, missing?: number): Complaint {
+  const [old, now] = ([[source, sites], [edited, lines]] as const).map(([{ operations }, range]) =>
+    instructionsIn(range, (at) => operations[at].key)
+  );
+  const same = matched(old, now, false);
+  const strayIn = ({ operations }: Code, items: readonly Item[], side: "site" | "line"): number | undefined => {
+    const kept = new Set(same.map((anchor) => anchor[side]));
+    return items.find(({ position }) => !kept.has(position) && source.isFixed(operations[position]))?.position;
+  };
+  const why = {
+    code: "unsupported-edit",
+    advice: "Leave calls, returns, traps and what forms an address from the PC as they were, and edit around them.",
+  } as const;
+  const line = missing === undefined ? strayIn(edited, now, "line") : undefined;
+  if (line !== undefined) {
+    const site = (same.findLast((anchor) => anchor.line < line)?.site ?? sites[0] - 1) + 1;
+    const reason = "an instruction that reads the PC or leaves the function cannot be added, changed or reordered";
+    return { ...why, line, site, reason };
+  }
+  const site = missing ?? strayIn(source, old, "site")!;
   const quoted = `${source.instruction(site).text()} at ${hex(source.address(site))}`;
   return {
-    code: "unsupported-edit",
-    line: lines[0] + (last === undefined ? 0 : last[1] + 1),
+    ...why,
+    line: (same.findLast((anchor) => anchor.site < site)?.line ?? lines[0] - 1) + 1,
     site,
     reason: `${quoted} is part of an address, a call or a return, so it cannot be changed, moved or removed`,
-    advice: FIXED_ADVICE,
   };
 }
 

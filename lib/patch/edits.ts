@@ -74,8 +74,9 @@ function editAt(revision: Revision, site: number): Edit<Instruction> {
   }
   for (const line of local) lines[line - first] = [`line_${line}:`, lines[line - first]];
   const instruction = source.instruction(site);
-  const isApart = source.address(site) + 4 * instruction.words().length !== source.address(site + 1);
-  if (runsOn(revision, site) && isApart) lines.push(branch(Uint32Array.of(emit.branch(0, 0)), end));
+  if (runsOn(revision, site) && source.address(site + 1) !== instruction.address + instruction.words().byteLength) {
+    lines.push(branch(Uint32Array.of(emit.branch(0, 0)), end));
+  }
 
   const edit = { kind: "edit", site: instruction, ...Object.keys(targets).length > 0 && { targets } } as const;
   if (kept[site] === NOT_KEPT) return { ...edit, replace: lines };

@@ -53,9 +53,11 @@ export class Lineage {
     };
     const { isa, table } = source.program;
     const nameIn = ({ operations }: Code) => (at: number): string => isa.name(table.ids[operations[at].encoding]);
+    const [oldName, newName] = [nameIn(source), nameIn(edited)];
     const moved = pair((site) => banks.old.keys[site], (line) => banks.now.keys[line], false);
     const changed = pair((site) => source.operations[site].key, (line) => edited.operations[line].key, false) +
-      pair(nameIn(source), nameIn(edited), true);
+      pair((site) => `${site} ${oldName(site)}`, (line) => `${siteOf(line)} ${newName(line)}`, false) +
+      pair(oldName, newName, true);
     this.counts = { added: lines.length, removed: sites.length, changed, moved };
   }
 

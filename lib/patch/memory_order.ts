@@ -3,19 +3,20 @@
  *
  * To the engine a moved line is new code, whose order in memory is its own business. But a listing that puts a read of
  * LDS before the wait for the copy that fills it has lost that wait. So wherever an instruction of the output meets an
- * access on its way, under a rule that depends on addresses, the same two must have met so in the source. Two that have
- * changed places are exempt: that is what the listing asked for.
+ * access on its way, under a rule that depends on addresses, that access must have been on its way there in the source
+ * too. Two that have changed places are exempt: that is what the listing asked for.
  *
  * @module
  */
 
-import { BlockFlag, NO_BLOCK } from "../analysis/graph.ts";
+import { NO_BLOCK } from "../analysis/graph.ts";
+import { Instruction } from "../analysis/instruction.ts";
 import type { Program } from "../analysis/program.ts";
 import { timed } from "../hazard/steps.ts";
 import { timingsFor } from "../isa/rules/tables.ts";
 import type { Mark, Timing, Timings } from "../isa/rules/timing.ts";
 import type { Rule, Track } from "../isa/rules/types.ts";
-import { Trait } from "../isa/types.ts";
+import { Flow, Trait } from "../isa/types.ts";
 import { NEW } from "./lineage.ts";
 import type { Output, Traced } from "./output.ts";
 
@@ -27,7 +28,7 @@ export interface LostWait {
   readonly mend: string | undefined;
 }
 
-type Meeting = Pick<LostWait, "rule" | "mend">;
+type Objection = Pick<LostWait, "rule" | "mend">;
 
 class Accesses {
   readonly #timings: Timings;
@@ -35,61 +36,56 @@ class Accesses {
   readonly #ids: Uint32Array;
 
   constructor(readonly program: Program) {
-    const timings = timingsFor(program.isa, "a0", program.object.xnack);
+    const timings = this.#timings = timingsFor(program.isa, "a0", program.object.xnack);
     this.#ids = timed(program)(timings).ids;
-    this.#timings = timings;
     const cases = timings.table.rules.flatMap(({ certainty, cases }) => certainty === "addresses" ? cases : []);
     this.#tracks = new Set(cases.flatMap(({ after }) => after?.kind === "wave" ? after : []));
   }
 
-  timing(index: number): Timing {
+  #timing(index: number): Timing {
     return this.#timings.all[this.#ids[index]];
   }
 
-  /** By index, the instructions that may meet the access at `first` while it is on its way. */
-  meetings(first: number): Map<number, Meeting> {
-    const met = new Map<number, Meeting>();
-    for (const mark of this.timing(first).marks) {
-      if (this.#tracks.has(mark.track)) this.#follow(first, mark, met);
-    }
-    return met;
+  /** Those that say that the instruction is an access on its way. */
+  marksOf(index: number): Mark[] {
+    return this.#timing(index).marks.filter(({ track }) => this.#tracks.has(track));
   }
 
-  #follow(first: number, mark: Mark, met: Map<number, Meeting>): void {
-    const { graph, blockStarts } = this.program;
-    const longest = new Map<number, number>();
-    const pending = [{ block: this.program.blockOf(first), index: first + 1, remaining: mark.length }];
+  /** By index, the ticks that a mark of `first` may have left at each instruction that may need it retired. */
+  pendingAt(first: number, { track, length }: Mark): Map<number, number> {
+    const { graph, blockStarts, isa, ids } = this.program;
+    const { capacity } = track.clock;
+    const [found, longest] = [new Map<number, number>(), new Map<number, number>()];
+    const pending = [{ block: this.program.blockOf(first), index: first + 1, remaining: length }];
     for (let { block, index, remaining } of pending) {
       for (; index < blockStarts[block + 1] && remaining > 0; index++) {
-        remaining = this.#step(first, index, mark, remaining, met);
+        const { waits, ticks } = this.#timing(index);
+        for (const { clock, count } of waits) {
+          if (clock === track.clock && (capacity === undefined ? count === 0 : remaining <= capacity - count)) {
+            remaining = 0;
+          }
+        }
+        if (!(isa.traits[ids[index]] & Trait.Valu) && remaining > (found.get(index) ?? 0)) found.set(index, remaining);
+        for (const { clock, amount } of ticks) if (clock === track.clock) remaining -= amount;
       }
-      const exit = graph.flags[block] & BlockFlag.Calls
-        ? "call"
-        : graph.flags[block] & BlockFlag.Returns
-        ? "return"
-        : undefined;
-      const check = exit && this.#timings.exitChecks[exit].find((each) => each.case.after === mark.track);
-      if (check && remaining > 0) met.set(index - 1, { rule: check.rule, mend: check.case.mend?.(remaining) });
       for (const next of [graph.next[block], graph.taken[block]]) {
         if (next === NO_BLOCK || remaining <= (longest.get(next) ?? 0)) continue;
         longest.set(next, remaining);
         pending.push({ block: next, index: blockStarts[next], remaining });
       }
     }
+    return found;
   }
 
-  /** Gives the ticks that the mark has left after the instruction. */
-  #step(first: number, index: number, { track }: Mark, remaining: number, met: Map<number, Meeting>): number {
-    const { waits, checks, ticks } = this.timing(index);
-    const { capacity } = track.clock;
-    for (const { clock, count } of waits) {
-      if (clock === track.clock && (capacity === undefined ? count === 0 : remaining <= capacity - count)) return 0;
-    }
-    for (const { rule, case: { after, mend } } of checks) {
-      if (after !== track || rule.certainty !== "addresses" || met.has(index)) continue;
-      if (!rule.isRoutine || !this.#needNoWait(first, index)) met.set(index, { rule, mend: mend?.(remaining) });
-    }
-    return ticks.reduce((left, { clock, amount }) => clock === track.clock ? left - amount : left, remaining);
+  /** Why `second` may not meet that mark, if it may not. */
+  objection(first: number, second: number, { track }: Mark, remaining: number): Objection | undefined {
+    const { isa, ids } = this.program;
+    const flow = isa.flow[ids[second]] === Flow.Next ? "next" : new Instruction(this.program, second).flow;
+    const checks = flow === "call" || flow === "return" ? this.#timings.exitChecks[flow] : this.#timing(second).checks;
+    const check = checks.find(({ rule, case: { after } }) =>
+      after === track && rule.certainty === "addresses" && !(rule.isRoutine && this.#needNoWait(first, second))
+    );
+    return check && { rule: check.rule, mend: check.case.mend?.(remaining) };
   }
 
   /**
@@ -103,9 +99,9 @@ class Accesses {
     if (!(isa.traits[ids[lds]] & Trait.Lds) || traits & (Trait.LdsDma | Trait.Tensor)) return false;
     if (traits & Trait.Lds) return true;
     if (!(traits & (Trait.Loads | Trait.Stores))) return false;
-    const counters = this.timing(lds).ticks.filter(({ clock }) => clock.capacity).map(({ clock }) => clock.name);
+    const counters = this.#timing(lds).ticks.filter(({ clock }) => clock.capacity).map(({ clock }) => clock.name);
     return (traits & Trait.Smem) !== 0 ||
-      !this.timing(other).marks.some(({ track }) => counters.includes(track.clock.name));
+      !this.#timing(other).marks.some(({ track }) => counters.includes(track.clock.name));
   }
 }
 
@@ -113,9 +109,7 @@ class Accesses {
 export function lostWaits(source: Program, { view, traced }: Output): LostWait[] {
   const [old, now] = [new Accesses(source), new Accesses(view.program)];
   const originOf = (each: Traced | undefined): number | undefined => {
-    if (each === undefined || each.addedBy !== undefined || each.line === each.revision.starts[each.site + 1]) {
-      return undefined;
-    }
+    if (each === undefined || each.addition !== undefined) return undefined;
     const site = each.revision.lineage.origins[each.line];
     return site === NEW ? undefined : each.revision.source.indexes[site];
   };
@@ -123,12 +117,21 @@ export function lostWaits(source: Program, { view, traced }: Output): LostWait[]
   for (const [index, access] of traced) {
     const first = originOf(access);
     if (first === undefined) continue;
-    let known: Map<number, Meeting> | undefined;
-    for (const [at, meeting] of now.meetings(index)) {
-      const second = traced.get(at);
-      const origin = originOf(second);
-      if (origin === undefined || (first < origin) !== (access.line < second!.line)) continue;
-      if (!(known ??= old.meetings(first)).has(origin)) lost.set(at, { access, second: second!, ...meeting });
+    for (const mark of now.marksOf(index)) {
+      const oldMark = old.marksOf(first).find(({ track }) => track === mark.track);
+      if (oldMark === undefined) continue;
+      let before: Map<number, number> | undefined;
+      for (const [at, remaining] of now.pendingAt(index, mark)) {
+        const objection = now.objection(index, at, mark, remaining);
+        const second = objection && traced.get(at);
+        const origin = originOf(second);
+        // A routine rule says less than one of the others.
+        if (objection?.rule.isRoutine && lost.has(at)) continue;
+        if (origin === undefined || (first < origin) !== (access.line < second!.line)) continue;
+        if (!(before ??= old.pendingAt(first, oldMark)).has(origin)) {
+          lost.set(at, { access, second: second!, ...objection! });
+        }
+      }
     }
   }
   return [...lost.values()];

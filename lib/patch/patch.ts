@@ -12,7 +12,6 @@ import type { Choices } from "../layout/choices.ts";
 import { provenanceOf } from "../object/provenance.ts";
 import { readCodeObject } from "../object/read.ts";
 import type { CodeObject, Kernel } from "../object/types.ts";
-import { hints } from "../passes/hints.ts";
 import type { NamedPass } from "../passes/pass.ts";
 import type { SiteRecord } from "../rewrite/result.ts";
 import { rewriteObject } from "../rewrite/rewrite.ts";
@@ -52,7 +51,9 @@ export async function patchObject(
   choices: Partial<Choices>,
 ): Promise<PatchedObject & { readonly bytes?: Uint8Array }> {
   const view = new CodeView(readCodeObject(bytes));
-  const revised = parts.map((part) => revise(view, part));
+  const revised = parts.filter(({ labels, statements }) => labels.length + statements.length > 0).map((part) =>
+    revise(view, part)
+  );
   const rejected = revised.flatMap((each) =>
     "complaints" in each ? each.complaints.map((one) => placed(each, one)) : []
   );
@@ -202,10 +203,9 @@ function raisedCounts(source: CodeObject, output: CodeObject): ChangedValue[] {
 }
 
 function additionsIn({ view, traced }: Output): PatchAddition[] {
-  return [...traced].flatMap(([index, { revision, line, addedBy }]): PatchAddition | [] => {
-    if (addedBy === undefined) return [];
+  return [...traced].flatMap(([index, { revision, line, addition: kind }]): PatchAddition | [] => {
+    if (kind === undefined) return [];
     const { text, address } = view.lineOf(index);
-    const kind = addedBy === hints.name ? "hint" : "wait";
     return { ...revision.edited.place(line), kind, instruction: text, address };
   }).sort((a, b) => a.line - b.line);
 }

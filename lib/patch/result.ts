@@ -14,8 +14,11 @@ export interface PatchRefusal extends Omit<Refusal, "pass">, ListingPlace {}
 
 /** An instruction of the output that the listing does not have. */
 export interface PatchAddition extends ListingPlace {
-  /** A `wait` or wait state stands before the line. A dropped `hint` stands in its place. */
-  readonly kind: "wait" | "hint";
+  /**
+   * A `wait` or wait state stands before the line. So does `filler`, where an instruction was removed or became shorter.
+   * A dropped `hint` stands in the line's place.
+   */
+  readonly kind: "wait" | "filler" | "hint";
   readonly instruction: string;
   /** In the output. */
   readonly address: number;

@@ -36,7 +36,7 @@ export class Source implements Code {
   readonly known = new Map<string, Operation>();
   readonly #additions: ReadonlySet<number>;
 
-  /** @throws {InputError} If the part has code, and names no function. */
+  /** @throws {InputError} If the part, which must not be empty, names no function. */
   constructor(view: CodeView, part: Part) {
     const { graph, blockStarts, isa, ids } = this.program = view.program;
     this.#additions = view.decoded.additions;
@@ -47,7 +47,7 @@ export class Source implements Code {
       for (const name of isEntry(block) ? labelsOf(block) : []) functions.add(name, graph.functionOf[block]);
     }
     const listed = new Set(part.labels.flatMap(({ name }) => functions.get(name) ?? []));
-    if (listed.size === 0 && part.labels.length + part.statements.length > 0) {
+    if (listed.size === 0) {
       const [first] = part.labels;
       const found = first === undefined ? "" : `, and the object has none named ${excerpt(first.name)}`;
       fail(first ?? part.statements[0], `code must follow the label of a kernel or function${found}`);

@@ -12,7 +12,8 @@ const IDLE = /^s_(nop|delay_alu|clause)$/;
 const PLAIN_LOAD = /^(global_load|s_load|ds_load|ds_read)/;
 const HAS_HIDDEN_STATE = /movrel|reg|pc_|_idx|nop|prefetch/;
 
-const isAlu = (it) => it.flow === "next" && it.name.startsWith("v_") || /^s_(mov|add|sub|mul|and|x?or|ls|cmp|csel)/.test(it.name);
+const isAlu = (it) =>
+  it.flow === "next" && it.name.startsWith("v_") || /^s_(mov|add|sub|mul|and|x?or|ls|cmp|csel)/.test(it.name);
 const isLoad = (it) => PLAIN_LOAD.test(it.name) && !/lds|async/.test(it.name) && !/scope|sc[01]|glc/.test(it.text());
 
 function conflict(a, b) {
@@ -47,7 +48,8 @@ const EDITS = {
     return n < 0 ? undefined : lines.toSpliced(n - 1, 2, lines[n], lines[n - 1]);
   },
   "a line moves down": (window) => moved(window.code, window.lines, window.isMovable),
-  "a line moves up": (window) => moved(window.code.toReversed(), window.lines.toReversed(), window.isMovable)?.reverse(),
+  "a line moves up": (window) =>
+    moved(window.code.toReversed(), window.lines.toReversed(), window.isMovable)?.reverse(),
   "a branch skips new code": ({ lines, label }) => [
     `s_cbranch_execz ${label}`,
     `s_cbranch_execnz ${label}`,
@@ -111,7 +113,8 @@ export function editAtRandom(bytes, text, random, { sparseness = 3, names = EDIT
     const last = new Instruction(program, program.blockStarts[blocks.at(-1) + 1] - 1);
     if (!lineAt.has(last.address)) continue;
     const tail = last.flow === "end" && last.previous?.name !== "s_sendmsg" ? [] : undefined;
-    const isFree = (it) => it.bankMode === 0 && !formsAddress(it) && !/pc_|setreg|msb|vskip/.test(it.name) && it.index !== last.index;
+    const isFree = (it) =>
+      it.bankMode === 0 && !formsAddress(it) && !/pc_|setreg|msb|vskip/.test(it.name) && it.index !== last.index;
     for (const code of blocks.flatMap((block) => windowsIn(program, block, isFree))) {
       if (random.below(sparseness) > 0) continue;
       const first = lineAt.get(code[0].address);
