@@ -2,14 +2,18 @@ import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
 import { rewriteObject } from "../lib/rewrite/rewrite.ts";
 import { describeResult, parseCases, planOf, withExpectations } from "./support/cases.ts";
+import { programWithEdits } from "./support/edits.ts";
 import { buildProgram } from "./support/program.ts";
 
 const FOLDER = new URL("../fixtures/cases/", import.meta.url);
 const isUpdating = Deno.env.get("HOTSWAP_UPDATE") === "1";
 
 async function run({ settings, input }) {
-  const source = buildProgram(input);
-  const plan = planOf(settings);
+  const machine = settings.processor && { processor: settings.processor, waveSize: 64 };
+  const { source, pass } = /^\s*[<=>]/m.test(input)
+    ? programWithEdits(input, { changes: settings.changes?.split(/,\s*/) }, {}, machine)
+    : { source: buildProgram(input, {}, machine) };
+  const plan = planOf(settings, pass);
   const result = await rewriteObject(source, plan);
   if (result.bytes !== undefined) {
     const again = await rewriteObject(result.bytes, plan);

@@ -63,5 +63,5 @@ const basesOf = cached((source: Program) =>
 
 /** The number that a0 has in a block. */
 export function agprBase(program: Program, block: number): number {
-  return program.isa.registers.agprCount === 0 ? BANK_SIZE : basesOf(program.source)(program.functionOf(block));
+  return program.isa.registers.agprCount === 0 ? BANK_SIZE : basesOf(program.source)(program.sourceFunctionOf(block));
 }

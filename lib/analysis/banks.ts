@@ -119,6 +119,11 @@ export function bankModes(program: Program): Uint16Array {
   return program.bankModes ??= findModes(program);
 }
 
+/** Code that an edit has cut off is still rewritten, as if it ran where it did. */
+function modeIfUnreached({ source, graph }: Program, block: number): number {
+  return graph === source.graph ? UNKNOWN_MODE : bankModes(source)[source.indexOfOrigin(graph.firstWords[block])];
+}
+
 function findModes(program: Program): Uint16Array {
   const modes = new Uint16Array(program.length);
   program.attachments.push(modes);
@@ -126,7 +131,7 @@ function findModes(program: Program): Uint16Array {
   const [left, inherited] = modesWithinBlocks(program, program.target.modes, modes);
   const entering = modesAtBlockEntry(program, left);
   for (let block = 0; block < entering.length; block++) {
-    const mode = entering[block] === NONE ? UNKNOWN_MODE : entering[block];
+    const mode = entering[block] === NONE ? modeIfUnreached(program, block) : entering[block];
     for (let index = program.blockStarts[block], end = index + inherited[block]; index < end; index++) {
       modes[index] = mode;
     }

@@ -16,7 +16,7 @@ import { targetFor } from "../target/targets.ts";
 import { traceAddressUses } from "./address_uses.ts";
 import { Calls } from "./calls.ts";
 import { CodeSpace } from "./code_space.ts";
-import { BlockFlag, Graph, listInstructions, NEVER_RUNS } from "./graph.ts";
+import { BlockFlag, listInstructions, NEVER_RUNS, sourceGraph } from "./graph.ts";
 import { localTargets, traceJumpTargets } from "./jump_targets.ts";
 import { offsetTableTargets } from "./offset_tables.ts";
 import { lookAhead, type PcFlow, pcResult, tracePcValues } from "./pc_flow.ts";
@@ -107,7 +107,7 @@ class Decoder {
         jumps: this.#jumps,
       };
       const program = new Program(
-        { target, isa, table, object, space, graph: new Graph(this.#reach, arrays, facts) },
+        { target, isa, table, object, space, graph: sourceGraph(this.#reach, arrays, facts) },
         arrays,
       );
       const flow = tracePcValues(program, this.#sources);

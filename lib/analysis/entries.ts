@@ -20,8 +20,11 @@ function isPadding(source: Program, block: number): boolean {
  * Whether a block ends a function with a trap or a call, or is the padding after one that does. A compiler puts nothing
  * after those that never come back, so the block only seems to lead to the next function.
  */
-function neverGoesOn({ source }: Program, block: number): boolean {
+function neverGoesOn(program: Program, from: number): boolean {
+  const { source } = program;
   const { graph, blockStarts, isa, ids, encodings, table, object } = source;
+  if (program.graph.taken[from] !== NO_BLOCK) return false;
+  const block = graph.blockAtOrBefore(program.graph.firstWords[from]);
   const closing = isPadding(source, block) ? graph.solePredecessor(block) : block;
   if (closing === NO_BLOCK) return false;
   const last = blockStarts[closing + 1] - 1;

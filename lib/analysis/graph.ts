@@ -1,5 +1,6 @@
 /**
- * Basic blocks and functions. Replacements are straight-line code, so one graph serves a program through all its edits.
+ * Basic blocks and functions. One graph serves a program through all its straight-line edits; `edited_graph.ts` makes
+ * the next after others.
  *
  * @module
  */
@@ -29,6 +30,8 @@ export const BlockFlag = {
   /** A function symbol or a kernel names its start. */
   Named: 32,
 } as const;
+/** Those that speak of a block's start. */
+export const ENTRY_FLAGS = BlockFlag.KernelEntry | BlockFlag.CallableEntry | BlockFlag.Named;
 
 /** What decoding alone cannot tell about control flow. All positions are source words. */
 export interface ControlFacts {
@@ -42,7 +45,10 @@ export interface ControlFacts {
   readonly jumps: ReadonlyMap<number, number>;
 }
 
-/** Blocks that branches connect. Hand-written code may give one several entries, or gaps. */
+/**
+ * Blocks that branches connect. Hand-written code may give one several entries, or gaps. Each graph has its own, with
+ * the same `index` as the source's.
+ */
 export interface CodeFunction {
   readonly index: number;
   /** In address order. */
@@ -94,60 +100,60 @@ export function listInstructions(reach: Reach): InstructionArrays {
   return { at, encodings, ids, blockStarts: new Uint32Array(starts), opcodes };
 }
 
+/** All that a graph is made of. */
+type GraphParts = Pick<
+  Graph,
+  | "firstWords"
+  | "next"
+  | "taken"
+  | "callees"
+  | "secondEntries"
+  | "flags"
+  | "functionOf"
+  | "functions"
+  | "branchingOrigins"
+>;
+type Edges = Pick<Graph, "next" | "taken">;
+
 export class Graph {
   readonly blockCount: number;
-  /** Each block's first source word. */
+  /** The source word that each block's first instruction stands for. */
   readonly firstWords: Uint32Array;
   /** The block reached by falling through, or by returning from a call. */
   readonly next: Int32Array;
   /** The block reached by the closing branch, short or long. */
   readonly taken: Int32Array;
   /** The block that a closing direct call goes to. */
-  readonly callees = new Map<number, number>();
+  readonly callees: ReadonlyMap<number, number>;
   /** By the block at a kernel's entry, the one at its second entry. They are in one function. */
-  readonly secondEntries = new Map<number, number>();
+  readonly secondEntries: ReadonlyMap<number, number>;
   readonly flags: Uint8Array;
   readonly functionOf: Int32Array;
   readonly functions: readonly CodeFunction[];
+  /** The source words of the sites at which edits have changed the graph. */
+  readonly branchingOrigins: ReadonlySet<number>;
   readonly #predecessorStarts: Uint32Array;
   readonly #predecessors: Int32Array;
 
-  constructor(reach: Reach, { at, encodings, ids, blockStarts }: InstructionArrays, facts: ControlFacts) {
-    const count = this.blockCount = blockStarts.length - 1;
-    this.firstWords = blockStarts.subarray(0, count).map((index) => at[index]);
-    this.next = new Int32Array(count).fill(NO_BLOCK);
-    this.taken = new Int32Array(count).fill(NO_BLOCK);
-    this.flags = new Uint8Array(count);
-    for (let block = 0; block < count; block++) {
-      const last = blockStarts[block + 1] - 1;
-      this.#link(
-        block,
-        reach,
-        at[last],
-        at[last] + reach.table.lengths[encodings[last]],
-        reach.isa.flow[ids[last]],
-        facts,
-      );
-    }
-    for (const word of facts.kernels.keys()) this.#flag(this.blockStartingAt(word), BlockFlag.KernelEntry);
-    for (const words of facts.secondEntries ?? []) {
-      const [first, second] = words.map((word) => this.blockStartingAt(word));
-      this.#flag(second, BlockFlag.KernelEntry);
-      if (first !== NO_BLOCK && second !== NO_BLOCK) this.secondEntries.set(first, second);
-    }
-    for (const word of facts.callable) this.#flag(this.blockStartingAt(word), BlockFlag.CallableEntry);
-    for (const word of facts.named ?? []) this.#flag(this.blockStartingAt(word), BlockFlag.Named);
+  constructor(parts: GraphParts) {
+    const count = this.blockCount = parts.firstWords.length;
+    this.firstWords = parts.firstWords;
+    this.next = parts.next;
+    this.taken = parts.taken;
+    this.callees = parts.callees;
+    this.secondEntries = parts.secondEntries;
+    this.flags = parts.flags;
+    this.functionOf = parts.functionOf;
+    this.functions = parts.functions;
+    this.branchingOrigins = parts.branchingOrigins;
 
     this.#predecessorStarts = new Uint32Array(count + 2);
-    this.#forEachEdge((_, to) => this.#predecessorStarts[to + 2]++);
+    forEachEdge(parts, (_, to) => this.#predecessorStarts[to + 2]++);
     for (let block = 0; block < count; block++) {
       this.#predecessorStarts[block + 2] += this.#predecessorStarts[block + 1];
     }
     this.#predecessors = new Int32Array(this.#predecessorStarts[count + 1]);
-    this.#forEachEdge((from, to) => this.#predecessors[this.#predecessorStarts[to + 1]++] = from);
-
-    this.functionOf = new Int32Array(count);
-    this.functions = this.#groupIntoFunctions(facts);
+    forEachEdge(parts, (from, to) => this.#predecessors[this.#predecessorStarts[to + 1]++] = from);
   }
 
   /** The last block that starts at or before a source word. */
@@ -156,8 +162,7 @@ export class Graph {
   }
 
   blockStartingAt(word: number): number {
-    const block = this.blockAtOrBefore(word);
-    return block >= 0 && this.firstWords[block] === word ? block : NO_BLOCK;
+    return firstBlockAt(this.firstWords, word);
   }
 
   predecessorCount(block: number): number {
@@ -176,64 +181,98 @@ export class Graph {
   solePredecessor(block: number): number {
     return this.predecessorCount(block) === 1 && !this.isEntry(block) ? this.predecessor(block, 0) : NO_BLOCK;
   }
+}
 
-  #link(block: number, reach: Reach, last: number, end: number, flow: number, facts: ControlFacts): void {
+function firstBlockAt(firstWords: Uint32Array, word: number): number {
+  const block = lastAtOrBelow(firstWords.length, (block) => firstWords[block], word - 1) + 1;
+  return firstWords[block] === word ? block : NO_BLOCK;
+}
+
+function forEachEdge({ next, taken }: Edges, visit: (from: number, to: number) => void): void {
+  for (let block = 0; block < next.length; block++) {
+    if (next[block] !== NO_BLOCK) visit(block, next[block]);
+    if (taken[block] !== NO_BLOCK) visit(block, taken[block]);
+  }
+}
+
+export function sourceGraph(reach: Reach, arrays: InstructionArrays, facts: ControlFacts): Graph {
+  const { at, encodings, ids, blockStarts } = arrays;
+  const count = blockStarts.length - 1;
+  const firstWords = blockStarts.subarray(0, count).map((index) => at[index]);
+  const next = new Int32Array(count).fill(NO_BLOCK);
+  const taken = new Int32Array(count).fill(NO_BLOCK);
+  const flags = new Uint8Array(count);
+  const callees = new Map<number, number>();
+  const blockAt = (word: number): number => firstBlockAt(firstWords, word);
+  const flag = (block: number, bit: number): void => {
+    if (block !== NO_BLOCK) flags[block] |= bit;
+  };
+
+  for (let block = 0; block < count; block++) {
+    const index = blockStarts[block + 1] - 1;
+    const [last, flow] = [at[index], reach.isa.flow[ids[index]]];
     if (fallsThrough(flow)) {
-      if (this.firstWords[block + 1] === end && end < reach.space.sectionEnd(last)) this.next[block] = block + 1;
-      else this.flags[block] |= BlockFlag.Open;
+      const end = last + reach.table.lengths[encodings[index]];
+      if (firstWords[block + 1] === end && end < reach.space.sectionEnd(last)) next[block] = block + 1;
+      else flags[block] |= BlockFlag.Open;
     }
     if (hasDirectTarget(flow)) {
-      const target = this.blockStartingAt(reach.targetOf(last));
+      const target = blockAt(reach.targetOf(last));
       if (target === NO_BLOCK) {
-        this.flags[block] |= BlockFlag.Open;
+        flags[block] |= BlockFlag.Open;
       } else if (flow === Flow.Call) {
-        this.callees.set(block, target);
-        this.flags[target] |= BlockFlag.CallableEntry;
+        callees.set(block, target);
+        flags[target] |= BlockFlag.CallableEntry;
       } else {
-        this.taken[block] = target;
+        taken[block] = target;
       }
     }
     if (flow === Flow.IndirectJump && facts.jumps.get(last) !== NEVER_RUNS) {
-      this.taken[block] = this.blockStartingAt(facts.jumps.get(last) ?? -1);
-      if (this.taken[block] === NO_BLOCK) this.flags[block] |= BlockFlag.Open | BlockFlag.Returns;
+      taken[block] = blockAt(facts.jumps.get(last) ?? -1);
+      if (taken[block] === NO_BLOCK) flags[block] |= BlockFlag.Open | BlockFlag.Returns;
     }
-    if (isCall(flow)) this.flags[block] |= BlockFlag.Open | BlockFlag.Calls;
-    if (flow === Flow.Leave) this.flags[block] |= BlockFlag.Open | BlockFlag.Returns;
-    if (flow === Flow.Trap) this.flags[block] |= BlockFlag.Open;
+    if (isCall(flow)) flags[block] |= BlockFlag.Open | BlockFlag.Calls;
+    if (flow === Flow.Leave) flags[block] |= BlockFlag.Open | BlockFlag.Returns;
+    if (flow === Flow.Trap) flags[block] |= BlockFlag.Open;
   }
 
-  #flag(block: number, flag: number): void {
-    if (block !== NO_BLOCK) this.flags[block] |= flag;
+  const secondEntries = new Map<number, number>();
+  for (const word of facts.kernels.keys()) flag(blockAt(word), BlockFlag.KernelEntry);
+  for (const words of facts.secondEntries ?? []) {
+    const [first, second] = words.map(blockAt);
+    flag(second, BlockFlag.KernelEntry);
+    if (first !== NO_BLOCK && second !== NO_BLOCK) secondEntries.set(first, second);
   }
+  for (const word of facts.callable) flag(blockAt(word), BlockFlag.CallableEntry);
+  for (const word of facts.named ?? []) flag(blockAt(word), BlockFlag.Named);
+  const parts = { firstWords, next, taken, callees, secondEntries, flags };
+  return new Graph({ ...parts, ...groupIntoFunctions(parts, facts), branchingOrigins: new Set() });
+}
 
-  #forEachEdge(visit: (from: number, to: number) => void): void {
-    for (let block = 0; block < this.blockCount; block++) {
-      if (this.next[block] !== NO_BLOCK) visit(block, this.next[block]);
-      if (this.taken[block] !== NO_BLOCK) visit(block, this.taken[block]);
-    }
+function groupIntoFunctions(
+  parts: Edges & Pick<Graph, "firstWords" | "secondEntries" | "flags">,
+  facts: ControlFacts,
+): Pick<Graph, "functionOf" | "functions"> {
+  const { firstWords, secondEntries, flags } = parts;
+  const groups = new DisjointSets(firstWords.length);
+  forEachEdge(parts, (from, to) => groups.join(from, to));
+  for (const [first, second] of secondEntries) groups.join(first, second);
+  const functionOf = new Int32Array(firstWords.length);
+  const found: { blocks: number[]; kernels: Kernel[]; flags: number }[] = [];
+  for (let block = 0; block < firstWords.length; block++) {
+    const first = groups.lowest(block);
+    if (first === block) functionOf[block] = found.push({ blocks: [], kernels: [], flags: 0 }) - 1;
+    const owner = found[functionOf[block] = functionOf[first]];
+    owner.blocks.push(block);
+    owner.flags |= flags[block];
+    if (flags[block] & BlockFlag.KernelEntry) owner.kernels.push(...facts.kernels.get(firstWords[block]) ?? []);
   }
-
-  #groupIntoFunctions(facts: ControlFacts): CodeFunction[] {
-    const groups = new DisjointSets(this.blockCount);
-    this.#forEachEdge((from, to) => groups.join(from, to));
-    for (const [first, second] of this.secondEntries) groups.join(first, second);
-    const functions: { blocks: number[]; kernels: Kernel[]; flags: number }[] = [];
-    for (let block = 0; block < this.blockCount; block++) {
-      const first = groups.lowest(block);
-      if (first === block) this.functionOf[block] = functions.push({ blocks: [], kernels: [], flags: 0 }) - 1;
-      const owner = functions[this.functionOf[block] = this.functionOf[first]];
-      owner.blocks.push(block);
-      owner.flags |= this.flags[block];
-      if (this.flags[block] & BlockFlag.KernelEntry) {
-        owner.kernels.push(...facts.kernels.get(this.firstWords[block]) ?? []);
-      }
-    }
-    return functions.map(({ blocks, kernels, flags }, index) => ({
-      index,
-      blocks,
-      kernels,
-      isSelfContained: (flags & (BlockFlag.CallableEntry | BlockFlag.Calls | BlockFlag.Returns)) === 0,
-      isCallable: (flags & BlockFlag.CallableEntry) !== 0,
-    }));
-  }
+  const functions = found.map(({ blocks, kernels, flags }, index) => ({
+    index,
+    blocks,
+    kernels,
+    isSelfContained: (flags & (BlockFlag.CallableEntry | BlockFlag.Calls | BlockFlag.Returns)) === 0,
+    isCallable: (flags & BlockFlag.CallableEntry) !== 0,
+  }));
+  return { functionOf, functions };
 }

@@ -1,6 +1,6 @@
 /**
  * The decoded program: for each instruction, where its words are and the number of its encoding. A program never changes; applying edits
- * gives another that shares its words and its graph.
+ * gives another that shares its words, and its graph too if they are straight-line.
  *
  * @module
  */
@@ -47,14 +47,14 @@ export class Program implements ProgramBase, InstructionArrays {
   /** The program before any edit. */
   readonly source: Program;
 
-  constructor(base: ProgramBase, arrays: InstructionArrays) {
+  constructor(base: ProgramBase, arrays: InstructionArrays, graph: Graph = base.graph) {
     this.source = base instanceof Program ? base.source : this;
     this.target = base.target;
     this.isa = base.isa;
     this.table = base.table;
     this.object = base.object;
     this.space = base.space;
-    this.graph = base.graph;
+    this.graph = graph;
     this.at = arrays.at;
     this.ids = arrays.ids;
     this.encodings = arrays.encodings;
@@ -117,6 +117,17 @@ export class Program implements ProgramBase, InstructionArrays {
 
   functionOf(block: number): CodeFunction {
     return this.graph.functions[this.graph.functionOf[block]];
+  }
+
+  /** The same function as the source has it. What is lent, planned and counted goes by that. */
+  sourceFunctionOf(block: number): CodeFunction {
+    return this.source.graph.functions[this.graph.functionOf[block]];
+  }
+
+  /** The first of the instructions that stand for the same source instruction as this one. */
+  siteStart(index: number): number {
+    while (index > 0 && this.originOf(index - 1) === this.originOf(index)) index--;
+    return index;
   }
 
   /** The last instruction that stands for a source instruction at or before `word`, or -1. */

@@ -105,7 +105,7 @@ export class Paths {
     const entry = this.#route(window);
     const body: Step[] = [];
     const exits: Step[][] = [];
-    for (let step = this.#after(entry.at(-1)); step !== undefined; step = this.#after(body.at(-1), true)) {
+    for (let step = this.#after(entry.at(-1)); step !== undefined; step = this.#nextInBody(step)) {
       if (step.origin.kind === "fill" || this.provenance.map.find(step.address) < 0) break;
       const route = this.#route(step.address);
       if (route.some((each) => this.view.flowAt(each.address) !== Flow.Next)) {
@@ -117,7 +117,16 @@ export class Paths {
       // A branch to another window starts that window's path, not an exit of this one.
       if (taken.length > 0 && !isWindow(taken[0])) exits.push(taken);
     }
-    return { entry, body, exits };
+    // Several branches may share a way out.
+    return { entry, body, exits: [...new Map(exits.map((exit) => [exit[0].address, exit])).values()] };
+  }
+
+  /** A site with labels of its own goes on after a jump. */
+  #nextInBody({ address, size, origin }: Step): Step | undefined {
+    const next = this.stepAt(address + size);
+    const isOwn = origin.kind !== "fill" && (next?.origin.kind === "added" || next?.origin.kind === "original") &&
+      next.origin.source === origin.source;
+    return isOwn || fallsThrough(this.view.flowAt(address)) ? next : undefined;
   }
 
   /** The route's own instructions from an address on, up to other code or another window. */
@@ -130,10 +139,10 @@ export class Paths {
     return [...steps.values()];
   }
 
-  #after(step: Step | undefined, onlyFallingThrough: boolean = false): Step | undefined {
+  #after(step: Step | undefined): Step | undefined {
     if (step === undefined) return undefined;
     if (fallsThrough(this.view.flowAt(step.address))) return this.stepAt(step.address + step.size);
-    return onlyFallingThrough || step.target === undefined ? undefined : this.stepAt(step.target);
+    return step.target === undefined ? undefined : this.stepAt(step.target);
   }
 }
 

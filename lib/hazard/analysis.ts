@@ -110,7 +110,7 @@ export class HazardAnalysis {
       const onward = flow.onward[block].length > 0 ? walk.board.save(block) : undefined;
       if (onward !== undefined) pass(onward, flow.onward[block]);
       if (flow.jumps[block].length === 0) return;
-      const state = walk.jump() || onward === undefined ? walk.board.save(block) : onward;
+      const state = walk.jump(block) || onward === undefined ? walk.board.save(block) : onward;
       if (!(graph.flags[block] & (BlockFlag.Calls | BlockFlag.Returns))) return pass(state, flow.jumps[block]);
       const back = flow.returnOf.get(block);
       pass(states.acrossJump(state, back !== undefined && flow.jumps[block].length === 1), flow.jumps[block]);

@@ -21,6 +21,7 @@ import { InternalError } from "../support/errors.ts";
 import { HitFinder } from "./hits.ts";
 import { jumpTiming } from "./jumps.ts";
 import { FIRST_VGPR_PLACE, type Hit, Note, type State } from "./marks.ts";
+import type { NewWay } from "./new_ways.ts";
 import type { Removal } from "./removals.ts";
 import { Scoreboard } from "./scoreboard.ts";
 import { type Step, type Steps, timed } from "./steps.ts";
@@ -49,6 +50,8 @@ export interface Request {
   lists?(hit: Hit): boolean;
   /** By the first instruction of a site, what the source did there and its replacement does not. */
   readonly removals?: ReadonlyMap<number, Removal>;
+  /** By block, its ways on that the source did not have. */
+  readonly newWays?: ReadonlyMap<number, NewWay>;
   /** Whether a mark on the wave that is not wanted once never is, and need be listed only once in a block. */
   readonly listsOnce?: boolean;
   /** Whether layout may put a jump at either end of a block. */
@@ -132,14 +135,22 @@ export class BlockWalk {
       this.#meet(this.#jump, last, true, true);
       for (const mark of this.#jump.marks) board.mark(mark, last, Note.Added);
     }
+    const way = this.request.newWays?.get(block);
+    if (way?.falls) this.#take(way);
     return this.#shortfalls;
   }
 
-  /** Takes the jump that ends the block, and says whether that may have retired marks. */
-  jump(): boolean {
+  /** Takes the jump that ends the block, and says whether that may have changed marks. */
+  jump(block: number): boolean {
+    const way = this.request.newWays?.get(block);
+    if (way !== undefined) this.#take(way);
     const busy = this.#drainedByJumps.filter((clock) => this.board.isBusy(clock));
     for (const clock of busy) this.board.wait(clock, 0);
-    return busy.length > 0;
+    return busy.length > 0 || way !== undefined;
+  }
+
+  #take({ clocks, note }: NewWay): void {
+    this.steps.clocks.forEach((clock, number) => clocks.includes(clock) && this.board.noteAll(number, note));
   }
 
   #meet(step: Step, index: number, isAdded: boolean, isAfter: boolean, isMend: boolean = false): void {

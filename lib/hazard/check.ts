@@ -4,6 +4,7 @@
  * @module
  */
 
+import type { Calls } from "../analysis/calls.ts";
 import type { DecodedObject } from "../analysis/decode.ts";
 import { ownerName } from "../analysis/names.ts";
 import type { Program } from "../analysis/program.ts";
@@ -63,12 +64,17 @@ export function isError({ check, notes }: Hit): boolean {
   return check.rule.certainty === "certain" && !(notes & DOUBTS);
 }
 
-function analyse({ calls }: DecodedObject, choice: RuleChoice, program: Program): HazardAnalysis {
+/** They are known by the source's blocks. On another graph, a call may go anywhere. */
+export function callsIn({ calls }: DecodedObject, { graph, source }: Program): Calls | undefined {
+  return graph === source.graph ? calls : undefined;
+}
+
+function analyse(decoded: DecodedObject, choice: RuleChoice, program: Program): HazardAnalysis {
   const timings = timingsFor(program.isa, choice.stepping ?? steppingOf(program), program.object.xnack);
   return new HazardAnalysis(program, {
     timings,
     rules: chosenRules(timings.table.rules, choice),
-    calls,
+    calls: callsIn(decoded, program),
     // To take a warning as mended could hide an error.
     wants: isError,
     listsOnce: true,

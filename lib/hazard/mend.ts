@@ -10,7 +10,8 @@ import type { DecodedObject } from "../analysis/decode.ts";
 import type { Program } from "../analysis/program.ts";
 import { timingsFor } from "../isa/rules/tables.ts";
 import { HazardAnalysis, type Shortfall } from "./analysis.ts";
-import { chosenRules, type RuleChoice, steppingOf } from "./check.ts";
+import { callsIn, chosenRules, type RuleChoice, steppingOf } from "./check.ts";
+import { newWaysIn } from "./new_ways.ts";
 import { removalsIn } from "./removals.ts";
 import { CHANGES, Note } from "./marks.ts";
 
@@ -28,7 +29,7 @@ export function erratumShortfalls(
 
 /** What `check` lists. A rule that depends on addresses is mended only if it is named: a wait may undo a pipeline. */
 export function requestedShortfalls(
-  { calls }: DecodedObject,
+  decoded: DecodedObject,
   program: Program,
   choice: RuleChoice,
 ): readonly Shortfall[] {
@@ -36,7 +37,7 @@ export function requestedShortfalls(
   const rules = chosenRules(timings.table.rules, choice)
     .filter(({ certainty }) => certainty !== "addresses" || choice.rules !== undefined);
   const wants = ({ notes }: { notes: number }): boolean => choice.all === true || !(notes & Note.Doubtful);
-  return new HazardAnalysis(program, { timings, rules, calls, wants }).shortfalls;
+  return new HazardAnalysis(program, { timings, rules, calls: callsIn(decoded, program), wants }).shortfalls;
 }
 
 export interface Damage {
@@ -56,17 +57,24 @@ export function damageIn(
   sites: ReadonlyMap<number, boolean>,
   isEdited: boolean,
   isOrderDeclared: boolean,
+  changesWaits: (pass: number) => boolean,
 ): Damage {
   const timings = timingsFor(program.isa, "a0", program.object.xnack);
   const removals = removalsIn(program, timings, sites);
+  const newWays = newWaysIn(program, timings, changesWaits);
   const all = timings.table.rules;
   const notable = all.filter(({ certainty, isRoutine }) => certainty !== "addresses" && !isRoutine);
   const areSeen = ![...removals.values()].some(({ isDeclared }) => isDeclared);
   const suspects = new Set(areSeen ? [] : notable);
   const analysis = new HazardAnalysis(program, {
     timings,
-    rules: !isEdited ? notable : removals.size > 0 ? all : all.filter(({ certainty }) => certainty !== "addresses"),
+    rules: !isEdited
+      ? notable
+      : removals.size + newWays.size > 0
+      ? all
+      : all.filter(({ certainty }) => certainty !== "addresses"),
     removals: removals.size > 0 ? removals : undefined,
+    newWays: newWays.size > 0 ? newWays : undefined,
     expectsJumps: isEdited,
     // What added code reads and writes in memory is its own business.
     wants: ({ check, notes }, _, isAdded) =>

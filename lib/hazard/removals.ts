@@ -5,6 +5,7 @@
  * @module
  */
 
+import { branchingSites, mayBeBypassed } from "../analysis/branching_sites.ts";
 import type { Program } from "../analysis/program.ts";
 import type { Timing, Timings } from "../isa/rules/timing.ts";
 import type { Clock } from "../isa/rules/types.ts";
@@ -33,7 +34,9 @@ export function removalsIn(
     if (at.subarray(first, end).includes(origin)) continue;
     const encoding = table.find(words, origin, sourceWords);
     const source = timings.of(isa.opcode(table.ids[encoding]), words, origin);
-    const replacement = Array.from(ids.subarray(first, end), (id) => timings.all[id]);
+    const site = branchingSites(program).get(origin);
+    const replacement = Array.from(ids.subarray(first, end), (id) => timings.all[id])
+      .filter((_, n) => site === undefined || !mayBeBypassed(site, first + n));
     const [waited, ticked] = [replacement.flatMap(({ waits }) => waits), replacement.flatMap(({ ticks }) => ticks)];
     const waits = source.waits.filter(({ clock, count }) =>
       !waited.some((wait) => wait.clock === clock && wait.count <= count)

@@ -11,7 +11,7 @@
  */
 
 import { scalarLiveness } from "../analysis/liveness.ts";
-import { outstandingUses, waitsFor } from "../analysis/outstanding.ts";
+import { OUTSTANDING_WORDS, outstandingUses, waitsFor } from "../analysis/outstanding.ts";
 import type { Program } from "../analysis/program.ts";
 import { emptySet, hasRegister } from "../analysis/scalar_set.ts";
 import { Wait } from "../target/target.ts";
@@ -81,17 +81,23 @@ export class FarJumps {
 
   #exitPairs(window: Stretch, policy: SgprPolicy): LentSgprs[] | undefined {
     const pairs: LentSgprs[] = [];
-    for (const { to } of this.windows.exits(window)) {
+    for (const { to, branches } of this.windows.exits(window)) {
       const pair = this.#lend(
         window.block,
         policy,
         () => scalarLiveness(this.program).before(to, this.#live),
-        () => outstandingUses(this.program).after(window.end - 1),
+        () => this.#outstandingAfter(to === window.end ? [window.end - 1, ...branches] : branches),
       );
       if (pair === undefined) return undefined;
       pairs.push(pair);
     }
     return pairs;
+  }
+
+  #outstandingAfter(indexes: readonly number[]): Int32Array {
+    const all = new Int32Array(OUTSTANDING_WORDS);
+    for (const index of indexes) outstandingUses(this.program).after(index).forEach((bits, word) => all[word] |= bits);
+    return all;
   }
 
   #lend(
@@ -102,7 +108,7 @@ export class FarJumps {
   ): LentSgprs | undefined {
     const { clobbers } = this.program.target.emit.farJump;
     if (clobbers.some((register) => hasRegister(live(), register))) return undefined;
-    const owner = this.program.functionOf(block);
+    const owner = this.program.sourceFunctionOf(block);
     const pair = this.lender.lend({ owner, count: 2, policy, acceptsVcc: true, live, outstanding });
     if (pair === undefined) return undefined;
     // A caller may have left a load on its way to any register, named here or not.

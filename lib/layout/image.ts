@@ -44,7 +44,7 @@ export class Image {
     return this;
   }
 
-  /** Writes instructions of one block of the edited program. */
+  /** Writes consecutive instructions of the edited program. */
   instructions(first: number, end: number): void {
     const { at, encodings, table: { lengths } } = this.#program;
     const space = this.#space;

@@ -11,7 +11,7 @@
 import type { DecodedObject } from "../analysis/decode.ts";
 import { ownerName } from "../analysis/names.ts";
 import type { Program } from "../analysis/program.ts";
-import { fallsThrough, hasDirectTarget } from "../analysis/reach.ts";
+import { fallsThrough } from "../analysis/reach.ts";
 import { BRANCH_REACH, branchReaches, withBranchTarget } from "../isa/scalar_operands.ts";
 import type { AddressMap } from "../object/address_map.ts";
 import { alignUp } from "../object/elf.ts";
@@ -25,7 +25,7 @@ import { Image } from "./image.ts";
 import { Mobility } from "./mobility.ts";
 import { MovedCode } from "./moved_code.ts";
 import { explainFailure, pinnedObstacle } from "./obstacles.ts";
-import { addressAfter, branchTarget, type MustFollow, type Obstacle, type Patch, type Placed } from "./patches.ts";
+import { branchesIn, isInside, type MustFollow, type Obstacle, type Patch, type Placed } from "./patches.ts";
 import { Relocation } from "./relocation.ts";
 import { RESERVE_SPACING, Router, type Trampoline } from "./routes.ts";
 import type { LentSgprs, SgprLender } from "./sgpr_policy.ts";
@@ -149,17 +149,24 @@ class Placer {
     };
   }
 
-  #closesWithBranch({ end }: Patch): boolean {
-    return hasDirectTarget(this.#program.isa.flow[this.#program.ids[end - 1]]);
+  /** Each branch of a patch, with its address and that of its target if the patch stands in place. */
+  #branchesInPlace(patch: Patch): { index: number; from: number; to: number }[] {
+    const program = this.#program;
+    const branches = branchesIn(program, patch);
+    if (branches.length === 0) return [];
+    const addresses = [program.space.addressOf(patch.origin)];
+    for (let index = patch.first; index < patch.end; index++) {
+      addresses.push(addresses.at(-1)! + 4 * program.wordCount(index));
+    }
+    return branches.map((branch) => ({
+      index: branch.index,
+      from: addresses[branch.index - patch.first],
+      to: isInside(patch, branch) ? addresses[branch.to - patch.first] : program.addressOf(branch.to),
+    }));
   }
 
   #fitsInPlace(patch: Patch): boolean {
-    if (patch.growth > 0) return false;
-    if (!this.#closesWithBranch(patch)) return true;
-    return branchReaches(
-      addressAfter(this.#program, patch.first) + patch.growth - 4,
-      branchTarget(this.#program, patch.block),
-    );
+    return patch.growth <= 0 && this.#branchesInPlace(patch).every(({ from, to }) => branchReaches(from, to));
   }
 
   #writeInPlace(image: Image, patch: Patch): void {
@@ -168,10 +175,9 @@ class Placer {
     const { address } = image;
     if (fallsThrough(program.isa.flow[program.ids[patch.end - 1]])) image.nops(-patch.growth, address - patch.growth);
     else image.fill(-patch.growth);
-    if (!this.#closesWithBranch(patch)) return;
-    image.correct(address - 4, [
-      withBranchTarget(program.wordOf(patch.end - 1), address - 4, branchTarget(program, patch.block)),
-    ]);
+    for (const { index, from, to } of this.#branchesInPlace(patch)) {
+      image.correct(from, [withBranchTarget(program.wordOf(index), from, to)]);
+    }
   }
 
   #chooseRelocations(growing: readonly Patch[]): Relocation[] {
@@ -244,7 +250,7 @@ class Placer {
     const { program: source } = this.#request.decoded;
     const rooms: Room[] = [];
     for (let block = 0; block < source.graph.blockCount; block++) {
-      if (!this.#moved.isRelocated(block)) continue;
+      if (!this.#moved.hasRelocated(source.graph.functionOf[block])) continue;
       const last = source.blockStarts[block + 1] - 1;
       const start = source.addressOf(source.blockStarts[block]);
       const end = source.addressOf(last) + 4 * source.wordCount(last);

@@ -59,7 +59,7 @@ export class Mobility {
     }
     if (computedTarget !== undefined || linkAnchors.length > 0) {
       // In a trampoline, a call would give another return address.
-      graph.flags.forEach((flags, block) => {
+      decoded.program.graph.flags.forEach((flags, block) => {
         if (flags & BlockFlag.Calls) {
           this.fixedOrigins.add(decoded.program.at[decoded.program.blockStarts[block + 1] - 1]);
         }

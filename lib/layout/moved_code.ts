@@ -57,8 +57,12 @@ export class MovedCode {
     this.#groups[functionIndex] = group;
   }
 
+  hasRelocated(functionIndex: number): boolean {
+    return this.#groups[functionIndex] !== STAYS;
+  }
+
   isRelocated(block: number): boolean {
-    return this.#groups[this.#program.graph.functionOf[block]] !== STAYS;
+    return this.hasRelocated(this.#program.graph.functionOf[block]);
   }
 
   /** The room that an instruction takes away from its old address. */
@@ -77,7 +81,7 @@ export class MovedCode {
     return address;
   }
 
-  /** Writes instructions of one block at the image's address, leaving room for corrections. */
+  /** Writes instructions of one function at the image's address, leaving room for corrections. */
   write(image: Image, first: number, end: number, block: number): void {
     const program = this.#program;
     const { encodings, ids, table: { lengths }, isa: { roles } } = program;

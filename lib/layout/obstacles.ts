@@ -54,6 +54,13 @@ export function explainFailure(
     }
     case "fixed-neighbour":
       return pinnedObstacle(patch, "the loader writes to an instruction that would have to move with it", false);
+    case "too-long":
+      return {
+        patch,
+        code: "no-route",
+        reason: "its new code is too long for the branches in it to reach across",
+        advice: "Spread the code over several edits.",
+      };
     case "relative-jump":
       return {
         patch,

@@ -5,6 +5,7 @@
  */
 
 import type { Program } from "../analysis/program.ts";
+import { hasDirectTarget } from "../analysis/reach.ts";
 import type { RefusalCode } from "../support/refusal.ts";
 import { type Choices, stricter } from "./choices.ts";
 import type { LentSgprs } from "./sgpr_policy.ts";
@@ -12,7 +13,7 @@ import type { LentSgprs } from "./sgpr_policy.ts";
 /** How a site's new code is reached. */
 export type SitePlacement = "in-place" | "relocated" | "padding" | "near-pool" | "set-pc" | "gateway" | "islands";
 
-/** Consecutive instructions of one block of the edited program. */
+/** Consecutive instructions of the edited program, entered only at the first, which is in `block`. */
 export interface Stretch {
   readonly first: number;
   readonly end: number;
@@ -35,7 +36,7 @@ export interface Placed {
   readonly jumpRegisters: readonly LentSgprs[];
 }
 
-/** Whether the instruction at `index` must directly follow the one before it in `block`. */
+/** Whether the instruction at `index` must directly follow the one before it. It is in `block`, or near. */
 export type MustFollow = (index: number, block: number) => boolean;
 
 /** A site that cannot be placed. */
@@ -51,12 +52,12 @@ export function listPatches(
   program: Program,
   choicesFor: (block: number, pass: number, origin: number) => Choices,
 ): Patch[] {
-  const { at, blockStarts, space } = program;
+  const { at, space } = program;
   const patches: Patch[] = [];
   for (let index = nextAdded(program, 0), block = 0; index < program.length; index = nextAdded(program, index)) {
-    while (blockStarts[block + 1] <= index) block++;
     const origin = space.originOf(at[index]);
     const first = index > 0 && at[index - 1] === origin ? index - 1 : index;
+    block = blockFrom(program, block, first);
     let pass = space.passOf(at[index]);
     let choices = choicesFor(block, pass, origin);
     let words = 0;
@@ -89,7 +90,33 @@ export function addressAfter(program: Program, index: number): number {
   return program.space.addressOf(origin) + sourceBytes(program, origin);
 }
 
-/** The source address that the branch or call at the end of a block goes to. */
-export function branchTarget({ graph, space }: Program, block: number): number {
-  return space.addressOf(graph.firstWords[graph.callees.get(block) ?? graph.taken[block]]);
+/** The block of an instruction, found from one nearby. */
+export function blockFrom({ blockStarts }: Program, block: number, index: number): number {
+  while (blockStarts[block] > index) block--;
+  while (blockStarts[block + 1] <= index) block++;
+  return block;
+}
+
+/** A direct branch or call, and the instruction that it leads to. */
+export interface Branch {
+  readonly index: number;
+  readonly to: number;
+}
+
+const NO_BRANCHES: readonly Branch[] = [];
+
+export function branchesIn(program: Program, { first, end, block }: Stretch): readonly Branch[] {
+  const { graph, blockStarts, isa, ids } = program;
+  let branches = NO_BRANCHES;
+  for (block = blockFrom(program, block, first); blockStarts[block + 1] <= end; block++) {
+    const index = blockStarts[block + 1] - 1;
+    if (!hasDirectTarget(isa.flow[ids[index]])) continue;
+    branches = [...branches, { index, to: blockStarts[graph.callees.get(block) ?? graph.taken[block]] }];
+  }
+  return branches;
+}
+
+/** Whether a branch of a stretch leads past its start to another of its instructions. */
+export function isInside({ first, end }: Stretch, { to }: Branch): boolean {
+  return to > first && to < end;
 }

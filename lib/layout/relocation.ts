@@ -216,7 +216,7 @@ export class Relocation {
         const isSkipped = index > blockStarts[block] || (block > 0 && graph.next[block - 1] === block);
         if (positions[index] - last < (isSkipped ? ISLAND_SPACING : ISLAND_SPACING / 2)) continue;
         const splitsSequence = this.#additions.has(at[index]) || isa.flow[ids[index]] === Flow.IndirectJump;
-        if (isSkipped && (splitsSequence || this.mustFollow(index, block))) continue;
+        if ((isSkipped && splitsSequence) || this.mustFollow(index, block)) continue;
         islands.push({ index, isSkipped, slots: new Map(), address: 0 });
         last = positions[index];
       }

@@ -17,10 +17,11 @@
 import type { Program } from "../analysis/program.ts";
 import { BRANCH_BYTES, BRANCH_REACH } from "../isa/scalar_operands.ts";
 import { Flow } from "../isa/types.ts";
+import { Wait } from "../target/target.ts";
 import type { Choices } from "./choices.ts";
 import { FarJumps, type FarWindow } from "./far_jumps.ts";
 import type { FreeSpace } from "./free_space.ts";
-import type { Patch, SitePlacement, Stretch } from "./patches.ts";
+import { branchesIn, isInside, type Patch, type SitePlacement, type Stretch } from "./patches.ts";
 import type { LentSgprs, SgprLender } from "./sgpr_policy.ts";
 import type { Exit, Windows } from "./windows.ts";
 
@@ -51,11 +52,12 @@ export interface Trampoline {
 /** Why a site has no route. */
 export interface Failure {
   readonly patch: Patch;
-  readonly cause: "no-pair" | "no-gateway" | "no-islands" | "relative-jump" | "fixed-neighbour";
+  readonly cause: "no-pair" | "no-gateway" | "no-islands" | "relative-jump" | "fixed-neighbour" | "too-long";
   /** Whether the `dead-pair` policy would find pairs. */
   readonly hasDeadPairs?: boolean;
 }
 
+const ALL_WAITS = Object.values(Wait).reduce((all: number, wait) => all | wait, 0);
 const DIRECT: Route = { hops: [] };
 
 export class Router {
@@ -124,6 +126,7 @@ export class Router {
       return this.#fail(window, { patch, cause: "relative-jump" });
     }
     if (this.windows.holdsFixed(window)) return this.#fail(window, { patch, cause: "fixed-neighbour" });
+    if (!this.#branchesReach(window)) return this.#fail(window, { patch, cause: "too-long" });
     if (this.#placeNear(window)) return;
     const found = farJump === "islands" ? undefined : this.#far.find(window, sgprPolicy);
     if (found !== undefined && this.#placeFar(found, patch.choices)) return;
@@ -131,6 +134,15 @@ export class Router {
     if (found !== undefined) return this.#fail(found.window, { patch, cause: "no-gateway" });
     const hasDeadPairs = sgprPolicy !== "dead-pair" && this.#far.find(window, "dead-pair") !== undefined;
     this.#fail(window, { patch, cause: "no-pair", hasDeadPairs });
+  }
+
+  /** Whether the branches of a body surely reach its other instructions, and the jumps that stand after it. */
+  #branchesReach(window: Stretch): boolean {
+    if (!branchesIn(this.program, window).some((branch) => branch.index < window.end - 1 || isInside(window, branch))) {
+      return true;
+    }
+    const jumpBytes = this.program.target.emit.farJump.bytes(ALL_WAITS, false);
+    return this.windows.codeBytes(window) + this.windows.exits(window).length * jumpBytes <= REACH;
   }
 
   #fail(window: Stretch, failure: Failure): void {

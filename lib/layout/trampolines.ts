@@ -7,6 +7,7 @@
 import type { Program } from "../analysis/program.ts";
 import type { Image } from "./image.ts";
 import type { MovedCode } from "./moved_code.ts";
+import { branchesIn, isInside } from "./patches.ts";
 import type { Route, Trampoline } from "./routes.ts";
 import type { Windows } from "./windows.ts";
 
@@ -35,8 +36,11 @@ export function writeTrampoline(
   moved.write(image.seek(body), window.first, window.end, window.block);
   if (windows.runsIntoNothing(window)) image.fill(4);
   let address = image.address;
+  for (const branch of branchesIn(program, window)) {
+    if (isInside(window, branch)) moved.aimBranch(image, branch.index, moved.positions[branch.to]);
+  }
   for (const exit of exits) {
-    if (exit.isTaken) moved.aimBranch(image, window.end - 1, address);
+    for (const branch of exit.branches) moved.aimBranch(image, branch, address);
     const to = program.addressOf(exit.to);
     address = writeRoute(address, to, exit, to);
   }

@@ -1,6 +1,7 @@
 /**
  * A window is the source instructions that a trampoline takes over. Its first word becomes a jump to the *body*, which
- * holds the edited instructions and jumps back. A window lies within one block, so only its start can be a target.
+ * holds the edited instructions and jumps back. A window lies within one block, but for the branches inside a site,
+ * so other code can lead only to its start.
  *
  * @module
  */
@@ -8,12 +9,12 @@
 import type { DecodedObject } from "../analysis/decode.ts";
 import { NO_BLOCK } from "../analysis/graph.ts";
 import type { Program } from "../analysis/program.ts";
-import { fallsThrough, hasDirectTarget } from "../analysis/reach.ts";
+import { fallsThrough } from "../analysis/reach.ts";
 import { Flow, Trait } from "../isa/types.ts";
 import { lastAtOrBelow } from "../support/search.ts";
 import type { Mobility } from "./mobility.ts";
 import type { MovedCode } from "./moved_code.ts";
-import { addressAfter, type MustFollow, type Stretch } from "./patches.ts";
+import { addressAfter, blockFrom, branchesIn, isInside, type MustFollow, type Stretch } from "./patches.ts";
 
 /** Opening stops at a run this long, in bytes: it frees room for many routes at the cost of one. */
 const AMPLE_BYTES = 1024;
@@ -22,8 +23,8 @@ const AMPLE_BYTES = 1024;
 export interface Exit {
   /** The instruction that it leads to. */
   readonly to: number;
-  /** Whether the body's closing branch or call takes it, rather than its falling through. */
-  readonly isTaken: boolean;
+  /** The branches or the call that take it. The first exit may be taken by falling through too. */
+  readonly branches: readonly number[];
 }
 
 export class Windows {
@@ -58,13 +59,13 @@ export class Windows {
   around({ first, end, block }: Stretch): Stretch {
     while (this.#mustFollow(first, block)) first--;
     while (this.#mustFollow(end, block)) end++;
-    return { first, end, block };
+    return { first, end, block: blockFrom(this.#program, block, first) };
   }
 
   /** The window with its next neighbour too, if that may move. */
   widenedForwards(window: Stretch): Stretch | undefined {
     const { block, end } = window;
-    if (end === this.#program.blockStarts[block + 1]) return undefined;
+    if (this.#endsBlock(window)) return undefined;
     let next = end + 1;
     while (this.#mustFollow(next, block)) next++;
     return this.#areMovable(end, next) ? { first: window.first, end: next, block } : undefined;
@@ -75,7 +76,9 @@ export class Windows {
     if (first === this.#program.blockStarts[block]) return undefined;
     let previous = first - 1;
     while (this.#mustFollow(previous, block)) previous--;
-    return this.#areMovable(previous, first) ? { first: previous, end: window.end, block } : undefined;
+    return this.#areMovable(previous, first)
+      ? { first: previous, end: window.end, block: blockFrom(this.#program, block, previous) }
+      : undefined;
   }
 
   start({ first }: Stretch): number {
@@ -94,18 +97,22 @@ export class Windows {
     return bytes;
   }
 
-  runsIntoNothing({ end, block }: Stretch): boolean {
-    const { isa, ids, graph, blockStarts } = this.#program;
-    return end === blockStarts[block + 1] && graph.next[block] === NO_BLOCK && fallsThrough(isa.flow[ids[end - 1]]);
+  runsIntoNothing(window: Stretch): boolean {
+    const { isa, ids, graph } = this.#program;
+    return this.#endsBlock(window) && graph.next[this.#lastBlock(window)] === NO_BLOCK &&
+      fallsThrough(isa.flow[ids[window.end - 1]]);
   }
 
+  /** One for each place that the body leads to. The way on comes first, if the body runs on. */
   exits(window: Stretch): Exit[] {
-    const { isa, ids, graph, blockStarts } = this.#program;
-    const { end, block } = window;
-    const flow = isa.flow[ids[end - 1]];
-    const exits: Exit[] = fallsThrough(flow) && !this.runsIntoNothing(window) ? [{ to: end, isTaken: false }] : [];
-    if (hasDirectTarget(flow)) {
-      exits.push({ to: blockStarts[graph.callees.get(block) ?? graph.taken[block]], isTaken: true });
+    const { isa, ids } = this.#program;
+    const runsOn = fallsThrough(isa.flow[ids[window.end - 1]]) && !this.runsIntoNothing(window);
+    const exits: { to: number; branches: number[] }[] = runsOn ? [{ to: window.end, branches: [] }] : [];
+    for (const branch of branchesIn(this.#program, window)) {
+      if (isInside(window, branch)) continue;
+      const known = exits.find(({ to }) => to === branch.to);
+      if (known === undefined) exits.push({ to: branch.to, branches: [branch.index] });
+      else known.branches.push(branch.index);
     }
     return exits;
   }
@@ -127,6 +134,14 @@ export class Windows {
       if (this.#fixed.has(this.#program.at[index])) return true;
     }
     return false;
+  }
+
+  #lastBlock({ end, block }: Stretch): number {
+    return blockFrom(this.#program, block, end - 1);
+  }
+
+  #endsBlock(window: Stretch): boolean {
+    return window.end === this.#program.blockStarts[this.#lastBlock(window) + 1];
   }
 
   #search(low: number, high: number): Stretch | undefined {

@@ -39,6 +39,15 @@ export interface Reservation {
   readonly address: number;
 }
 
+/** Where an added branch leads: `by` so many words within its site, or `to` the code for a source address. */
+export type BranchClaim = { readonly by: number } | { readonly to: number };
+
+/** A site whose code is not straight-line, by its source address, and its added branches in order. */
+export interface BranchingClaim {
+  readonly site: number;
+  readonly branches: readonly BranchClaim[];
+}
+
 export interface Provenance {
   /** SHA-256 of the source object, in hexadecimal. */
   readonly sourceHash: string;
@@ -54,6 +63,7 @@ export interface Provenance {
   readonly earlierTrampolines?: readonly AddressRange[];
   readonly sequences?: readonly SequenceClaim[];
   readonly reserved?: readonly Reservation[];
+  readonly branching?: readonly BranchingClaim[];
 }
 
 export interface StoredProvenance extends Provenance {
@@ -81,6 +91,7 @@ export function encodeProvenance(provenance: Provenance): Uint8Array {
       earlierTrampolines,
       sequences,
       reserved: provenance.reserved,
+      branching: provenance.branching,
     }),
   );
   const mapRoom = map.count * NUMBERS_PER_SPAN * MAX_NUMBER_BYTES;
@@ -143,6 +154,7 @@ function decodeDescription(bytes: Uint8Array): Description {
     ...{ sourceHash, recipe, recipeHash, passes, keepsDebugData: keepsDebugData !== undefined },
     ...sequences !== undefined && { sequences: decodeSequences(sequences, passes.length) },
     ...reserved !== undefined && { reserved: decodeReservations(reserved) },
+    ...parsed?.branching !== undefined && { branching: decodeBranching(parsed.branching) },
   };
   if (earlierTrampolines === undefined) return description;
   if (!areRanges(earlierTrampolines)) throw damaged("its earlier trampolines are not ranges of words in order");
@@ -165,6 +177,15 @@ function decodeReservations(value: unknown): Reservation[] {
     typeof each?.pass === "string" && typeof each.registers === "string" && Number.isInteger(each.address);
   if (Array.isArray(value) && value.every(isOne)) return value;
   throw damaged("its reserved registers are not a list of passes, registers and addresses");
+}
+
+function decodeBranching(rows: unknown): BranchingClaim[] {
+  const isBranch = (claim: { by?: unknown; to?: unknown } | null): boolean =>
+    Object.keys(claim ?? {}).length === 1 && Number.isInteger(claim!.by ?? claim!.to);
+  const isSite = (row: { site?: unknown; branches?: unknown } | null): boolean =>
+    Number.isInteger(row?.site) && Array.isArray(row!.branches) && row!.branches.every(isBranch);
+  if (Array.isArray(rows) && rows.every(isSite)) return rows;
+  throw damaged("a branching site is not an address and a list of branches");
 }
 
 function areRanges(value: unknown): value is AddressRange[] {

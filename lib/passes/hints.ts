@@ -24,10 +24,14 @@ function hasChangedSpan(hint: Instruction): boolean {
   // A delay names the next instruction, and one that its skip field counts on to.
   let left = isClause ? clauseLength(word) : 1 + (word >> 4 & 7);
   for (let next = hint.following; left > 0 && next !== undefined; next = next.following) {
-    if (next.isAdded) return true;
+    if (next.isAdded || (isClause && isNewTarget(next))) return true;
     if (isClause || (next.name !== "s_set_vgpr_msb" && next.name !== "s_wait_alu")) left--;
   }
   return false;
+}
+
+function isNewTarget({ previous, predecessors }: Instruction): boolean {
+  return previous === undefined && predecessors.some(({ isAdded }) => isAdded);
 }
 
 export const hints: NamedPass = {

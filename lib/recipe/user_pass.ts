@@ -8,9 +8,10 @@ import { isJumpedTo } from "../analysis/entries.ts";
 import { Instruction as EngineInstruction } from "../analysis/instruction.ts";
 import { AssemblyError } from "../isa/assemble.ts";
 import { Role } from "../isa/roles.ts";
-import type { Opcode } from "../isa/types.ts";
+import type { Isa, Opcode } from "../isa/types.ts";
 import type { Instruction } from "../passes/instruction.ts";
 import { type Code, type NamedPass, type Outcome, type Pass, type PassContext, refuseAs } from "../passes/pass.ts";
+import { assembleWithLabels } from "../rewrite/labels.ts";
 import { InputError } from "../support/errors.ts";
 import { passRules } from "../verify/passes.ts";
 import { nearest } from "./names.ts";
@@ -50,14 +51,18 @@ function isReentered(entry: Instruction): boolean {
   return isJumpedTo(program, block) || entries.includes("call");
 }
 
-function assembled(context: PassContext, code: Code | undefined): Code | undefined {
+/** Text with labels stays text, for the editor to resolve. */
+function assembled(isa: Isa, code: Code | undefined): Code | undefined {
   if (code === undefined || code instanceof Uint32Array || Number.isInteger(code)) return code;
-  if (typeof code === "string") return context.assemble(code);
-  if (Array.isArray(code)) return code.map((part) => assembled(context, part) ?? []);
+  if (typeof code === "string") {
+    const { words, labels } = assembleWithLabels(isa, code);
+    return labels.length === 0 ? words : code;
+  }
+  if (Array.isArray(code)) return code.map((part) => assembled(isa, part) ?? []);
   throw new TypeError("code must be text, a word, a Uint32Array, or a list of those");
 }
 
-function checked(outcome: Outcome, context: PassContext, entries: readonly Instruction[]): Outcome {
+function checked(outcome: Outcome, entries: readonly Instruction[]): Outcome {
   if (!["edit", "refusal", "warning"].includes(outcome?.kind) || !(outcome.site instanceof EngineInstruction)) {
     throw new TypeError('plan() must give outcomes that have a site and a kind: "edit", "refusal" or "warning"');
   }
@@ -72,7 +77,7 @@ function checked(outcome: Outcome, context: PassContext, entries: readonly Instr
   }
   try {
     const [before, replace, after] = [outcome.before, outcome.replace, outcome.after].map((code) =>
-      assembled(context, code)
+      assembled((site as EngineInstruction).program.isa, code)
     );
     return { ...outcome, before, replace, after };
   } catch (error) {
@@ -120,7 +125,7 @@ export function userPass(
             return typeof member === "function" ? member.bind(target) : member;
           },
         });
-        return [...pass.plan(sites, watched)].map((outcome) => checked(outcome, context, entries));
+        return [...pass.plan(sites, watched)].map((outcome) => checked(outcome, entries));
       }),
   };
 }

@@ -7,7 +7,7 @@
 import { Instruction } from "../analysis/instruction.ts";
 import type { Program } from "../analysis/program.ts";
 import { barredJumps } from "../hazard/jumps.ts";
-import type { MustFollow } from "../layout/patches.ts";
+import { blockFrom, type MustFollow } from "../layout/patches.ts";
 import { hints } from "../passes/hints.ts";
 import { passesFor } from "../passes/list.ts";
 import type { NamedPass } from "../passes/pass.ts";
@@ -24,8 +24,11 @@ export function touchingFor(target: Target, ran: readonly NamedPass[]): MustTouc
 export function adjacencyIn(program: Program, ran: readonly NamedPass[]): MustFollow {
   const mustTouch = touchingFor(program.target, ran);
   return (index, block) => {
-    if (index <= program.blockStarts[block] || index >= program.blockStarts[block + 1]) return false;
-    if (program.originOf(index) === program.originOf(index - 1) || barredJumps(program)[index]) return true;
+    if (index <= 0 || index >= program.length) return false;
+    if (program.originOf(index) === program.originOf(index - 1)) return true;
+    block = blockFrom(program, block, index);
+    if (index === program.blockStarts[block]) return false;
+    if (barredJumps(program)[index]) return true;
     return mustTouch(new Instruction(program, index - 1, block), new Instruction(program, index, block));
   };
 }

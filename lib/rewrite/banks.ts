@@ -34,9 +34,9 @@ export function keepingBanks(edit: Edit): Edit | Objection {
       mode = isSite || modes.areNamedBy(role, words[0]) ? after : isReplacement && setsBanks ? afterSite : mode;
       if (isSite || modes.areNamedBy(role, words[0]) || (mode !== undefined && mode === after)) continue;
       if (mode === undefined) isLost = true;
-      else parts.push(buffer.words.slice(done, done = at), modes.switch(after, mode));
+      else parts.push(buffer.slice(done, done = at), modes.switch(after, mode));
     }
-    return parts.length === 0 ? code : [parts, buffer.words.slice(done, end)];
+    return parts.length === 0 ? code : [parts, buffer.slice(done)];
   };
   const before = mended(edit.before, false);
   const replace = mended(edit.replace, true);

@@ -1,23 +1,25 @@
 /**
- * Gathers the code that edits hold, as words.
+ * Gathers the code that edits hold, as words and the labels among them.
  *
  * @module
  */
 
-import { assemble } from "../isa/assemble.ts";
 import type { Isa } from "../isa/types.ts";
 import type { Code } from "../passes/pass.ts";
 import { withRoom } from "../support/arrays.ts";
 import { cached } from "../support/cached.ts";
+import { type Assembled, assembleWithLabels, type LabelUse } from "./labels.ts";
 
 /** Passes repeat a few lines with different registers, so each is assembled once. */
-const assembledLines = cached((_isa: Isa) => new Map<string, Uint32Array>());
+const assembledLines = cached((_isa: Isa) => new Map<string, Assembled>());
 const MAX_REMEMBERED = 1 << 16;
 
 export class CodeBuffer {
   words: Uint32Array = new Uint32Array(256);
   length = 0;
-  readonly #assembled: Map<string, Uint32Array>;
+  /** In the order of the text. */
+  readonly labels: LabelUse[] = [];
+  readonly #assembled: Map<string, Assembled>;
 
   constructor(readonly isa: Isa) {
     this.#assembled = assembledLines(isa);
@@ -44,21 +46,50 @@ export class CodeBuffer {
     return this.length;
   }
 
+  /** Whether the instruction at `at` is a branch to a label. */
+  branchesAt(at: number): boolean {
+    return this.labels.some((use) => use.at === at && use.branch !== undefined);
+  }
+
+  /**
+   * Some of the words as code again, with the labels that stand before them. Without `end`, it is all the rest, with
+   * the labels at the end too.
+   */
+  slice(start: number, end: number = Infinity, rename: (use: LabelUse) => string = ({ name }) => name): Code {
+    const parts: Code[] = [];
+    let done = start;
+    for (const use of this.labels.filter(({ at }) => at >= start && at < end)) {
+      const { at, branch } = use;
+      parts.push(this.words.slice(done, at), branch === undefined ? `${rename(use)}:` : `${branch} ${rename(use)}`);
+      done = branch === undefined ? at : at + 1;
+    }
+    return [parts, this.words.slice(done, Math.min(end, this.length))];
+  }
+
   #push(word: number): void {
     this.#makeRoom(1);
     this.words[this.length++] = word;
   }
 
   #assemble(text: string): Uint32Array {
-    let words = this.#assembled.get(text);
-    if (words === undefined) {
+    let assembled = this.#assembled.get(text);
+    if (assembled === undefined) {
       if (this.#assembled.size === MAX_REMEMBERED) this.#assembled.clear();
-      this.#assembled.set(text, words = assemble(this.isa, text));
+      this.#assembled.set(text, assembled = assembleWithLabels(this.isa, text));
     }
+    const { words, labels } = assembled;
+    for (let n = 0; n < labels.length; n++) this.labels.push({ ...labels[n], at: this.length + labels[n].at });
     return words;
   }
 
   #makeRoom(count: number): void {
     if (this.length + count > this.words.length) this.words = withRoom(this.words, this.length + count);
   }
+}
+
+/** The same code with other names for its labels. */
+export function relabelled(isa: Isa, code: Code | undefined, rename: (use: LabelUse) => string): Code | undefined {
+  const buffer = new CodeBuffer(isa);
+  buffer.add(code);
+  return buffer.labels.length === 0 ? code : buffer.slice(0, Infinity, rename);
 }

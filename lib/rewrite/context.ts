@@ -51,6 +51,7 @@ import { sitesOf } from "./sites.ts";
 /** Making typed arrays costs more than the rest of a loan, so these serve all requests. */
 const spokenForSgprs = emptySet();
 const liveSgprs = emptySet();
+const ALL_VGPRS = new Int32Array(VGPR_SET_WORDS).fill(-1);
 
 /** Whether the site gives up the wave's VGPRs, or is among the scalar instructions between that and the wave's end. */
 function followsDeallocation(site: Instruction): boolean {
@@ -132,8 +133,8 @@ const objectOf = cached((program: Program): PassObject => ({
 
 const blockStartsOf = cached((program: Program) =>
   cached((functions: readonly CodeFunction[]) =>
-    functions.flatMap(({ blocks }) =>
-      blocks.map((block) => new Instruction(program, program.blockStarts[block], block))
+    functions.flatMap(({ index }) =>
+      program.graph.functions[index].blocks.map((block) => new Instruction(program, program.blockStarts[block], block))
     )
   )
 );
@@ -147,13 +148,14 @@ export interface PassSetting {
 
 export class FunctionContext implements PassContext {
   readonly #program: Program;
+  /** As the source has it. */
   readonly #code: CodeFunction;
   readonly #resources: Resources;
   readonly #pass: PassSetting;
 
   constructor(program: Program, code: CodeFunction, resources: Resources, pass: PassSetting) {
     this.#program = program;
-    this.#code = code;
+    this.#code = program.source.graph.functions[code.index];
     this.#resources = resources;
     this.#pass = pass;
   }
@@ -169,11 +171,11 @@ export class FunctionContext implements PassContext {
   }
 
   blockStarts(): Instruction[] {
-    return this.#code.blocks.map((block) => this.#firstOf(block));
+    return this.#program.graph.functions[this.#code.index].blocks.map((block) => this.#firstOf(block));
   }
 
   loops(): Loop[] {
-    return loopsOf(this.#program, this.#code);
+    return loopsOf(this.#program, this.#program.graph.functions[this.#code.index]);
   }
 
   borrowSgprs(site: Instruction, count: number, held: readonly Loan[] = []): Loan | Objection {
@@ -184,7 +186,7 @@ export class FunctionContext implements PassContext {
       count,
       policy,
       held: this.#spokenFor(site, held),
-      live: () => scalarLiveness(program).before(site.index, liveSgprs),
+      live: () => this.#lendsDead(site) ? scalarLiveness(program).before(site.index, liveSgprs) : liveSgprs.fill(-1),
       outstanding: () => outstandingUses(program).before(site.index),
     });
     if (lent !== undefined) {
@@ -329,7 +331,7 @@ export class FunctionContext implements PassContext {
         site.role === Role.AllocateVgprs
           ? 0
           : namedBySite || (mayFreeAllVgprs(program) ? 0 : program.target.vgprGranule),
-      live: () => vectorLiveness(program).before(site.index, allLanes),
+      live: () => this.#lendsDead(site) ? vectorLiveness(program).before(site.index, allLanes) : ALL_VGPRS,
     });
     if (lent.source !== "none") {
       const isSaved = lent.source === "parked" || lent.source === "spill";
@@ -370,6 +372,10 @@ export class FunctionContext implements PassContext {
 
   encode(mnemonic: string, fields?: Readonly<Record<string, number>>): number[] {
     return encode(this.#program.isa, mnemonic, fields);
+  }
+
+  #lendsDead({ index }: Instruction): boolean {
+    return !this.#resources.sitesWithoutDead.has(this.#program.originOf(index));
   }
 
   /** The site, and the rest of any replacement that it is part of, which may have a loan running. */

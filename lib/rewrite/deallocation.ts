@@ -27,7 +27,18 @@ export function usesOfReleasedVgprs(program: Program): Objection[] {
       "Give them up only after their last use.",
     ));
   }
+  const { source } = program;
+  const inherited = program.graph === source.graph
+    ? undefined
+    : new Set(Array.from(usesAfter(source, releasesIn(source)), ([{ address }]) => address));
   for (const [use, release] of usesAfter(program, releases.filter(({ isAdded }) => !isAdded))) {
+    if (!use.isAdded && inherited?.has(use.address) === false && !blamed.has(release)) {
+      blamed.add(release);
+      const reason = `it gives up the wave's VGPRs, and a change of flow then leads to ${use.name} at ${
+        hex(use.address)
+      }`;
+      objections.push(refuseAs(release, "unsupported-edit", reason, "Remove this instruction too."));
+    }
     if (!use.isAdded) continue;
     objections.push(refuseAs(
       use,

@@ -11,18 +11,25 @@ import { layOut } from "../layout/layout.ts";
 import { listPatches, type Obstacle } from "../layout/patches.ts";
 import { AddressMap } from "../object/address_map.ts";
 import { isGeneric } from "../object/processor.ts";
-import { type AddressRange, provenanceOf, type Reservation, type SequenceClaim } from "../object/provenance.ts";
+import {
+  type AddressRange,
+  type BranchingClaim,
+  provenanceOf,
+  type Reservation,
+  type SequenceClaim,
+} from "../object/provenance.ts";
 import type { BufferRecord, CodeObject, ObjectChanges } from "../object/types.ts";
 import type { Refusal } from "../support/refusal.ts";
 import type { Errata } from "../target/target.ts";
 import { targetFor } from "../target/targets.ts";
 import { adjacencyIn } from "./adjacency.ts";
 import { locate, stopRefusals } from "./findings.ts";
-import { Pipeline } from "./pipeline.ts";
+import type { Pipeline } from "./pipeline.ts";
 import type { Plan } from "./plan.ts";
 import type { RewriteResult } from "./result.ts";
 import { byAddress, errataLeft, permittedErrata } from "./scan.ts";
-import { listOriginals, listSites } from "./site_records.ts";
+import { listBranching, listOriginals, listSites } from "./site_records.ts";
+import { runPasses } from "./stale_loans.ts";
 
 export interface Draft
   extends Pick<RewriteResult, "siteCounts" | "sites" | "refusals" | "remaining" | "warnings" | "notices"> {
@@ -36,6 +43,7 @@ export interface Draft
     readonly buffers?: readonly Omit<BufferRecord, "sourceHash">[];
     readonly reserved?: readonly Reservation[];
     readonly earlierTrampolines?: readonly AddressRange[];
+    readonly branching?: readonly BranchingClaim[];
     readonly sequences?: readonly SequenceClaim[];
   };
   /** For the verifier: undefined if no erratum may remain, and `unread` if the object is only to be copied. */
@@ -55,8 +63,7 @@ export function draftRewrite(object: CodeObject, plan: Plan, listsSites: boolean
   const decoded = given ?? decodeObject(object);
   if (decoded.stops.length > 0) return { ...EMPTY, refusals: stopRefusals(decoded) };
 
-  const pipeline = new Pipeline(decoded, plan);
-  pipeline.run(passes);
+  const pipeline = runPasses(decoded, plan, passes);
   const { program, records, warnings, resources } = pipeline;
   if (pipeline.refusals.length > 0) return { ...EMPTY, warnings, refusals: pipeline.refusals.sort(byAddress) };
 
@@ -95,9 +102,10 @@ export function draftRewrite(object: CodeObject, plan: Plan, listsSites: boolean
       refusals: layout.obstacles.map((obstacle) => refusalFor(obstacle, pipeline)).sort(byAddress),
     };
   }
-  for (const { block, pair } of layout.jumpRegisters) resources.coverSgprs(program.functionOf(block), pair);
+  for (const { block, pair } of layout.jumpRegisters) resources.coverSgprs(program.sourceFunctionOf(block), pair);
   const sites = listsSites ? listSites(program, records, patches, layout.placed) : [];
   const originals = listOriginals(program, patches);
+  const branching = listBranching(program);
   const kernels = resources.kernelChanges();
   const sequences = records.flatMap(({ sequences }, pass) => sequences.map((sequence) => ({ ...sequence, pass })));
   // Saying which errata may remain can make a recipe look at the source again.
@@ -116,6 +124,7 @@ export function draftRewrite(object: CodeObject, plan: Plan, listsSites: boolean
       map: layout.map,
       originals,
       earlierTrampolines,
+      branching: branching.length > 0 ? branching : undefined,
       sequences: sequences.length > 0 ? sequences : undefined,
       passes: records.map(({ pass }) => pass.name),
     },

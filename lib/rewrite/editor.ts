@@ -1,10 +1,11 @@
 /**
- * Applies one pass's edits to a program, giving the next program. Edits may not change control flow, which is what lets
- * every program share the source's graph.
+ * Applies one pass's edits to a program, giving the next program. If they are all straight-line, it shares the graph.
  *
  * @module
  */
 
+import { insideAddressSequences } from "../analysis/address_sequences.ts";
+import { NO_TARGET, withNewFlow } from "../analysis/edited_graph.ts";
 import type { InstructionArrays } from "../analysis/graph.ts";
 import type { Instruction } from "../analysis/instruction.ts";
 import { OUTSTANDING_WORDS, stepOutstanding, waitsFor } from "../analysis/outstanding.ts";
@@ -13,9 +14,12 @@ import { NO_ENCODING } from "../isa/encodings.ts";
 import { Role } from "../isa/roles.ts";
 import { Flow, Trait } from "../isa/types.ts";
 import { type Loan, refuseAs } from "../passes/pass.ts";
+import { lastAtOrBelow } from "../support/search.ts";
 import type { Edit, Objection } from "./outcomes.ts";
 import { makesBufferAddress } from "./buffers.ts";
 import { CodeBuffer } from "./code_buffer.ts";
+import { type Destination, flowOf, isCrossed, type Line } from "./edit_flow.ts";
+import { isBranch } from "./labels.ts";
 
 const NO_LOANS: readonly Loan[] = [];
 /** In `kept`: the site's instruction is not among the new code. */
@@ -58,9 +62,15 @@ export class Editor {
   readonly #opcodes = new Set<number>();
   /** Of each instruction in the code, in the order of the rows. */
   readonly #encodings: number[] = [];
+  /** By the site of each edit that is not straight-line: where each of its branches leads, by its place in the edit. */
+  readonly #branches = new Map<number, ReadonlyMap<number, Destination>>();
+  #inAddresses: ReadonlySet<number> | undefined;
 
-  /** `additions` are the instructions that form addresses. Layout corrects those, so they must stay. */
-  constructor(program: Program, additions: ReadonlySet<number>) {
+  /**
+   * `additions` are the instructions that form addresses. Layout corrects those, so they must stay. `changes` is what the
+   * pass declares.
+   */
+  constructor(program: Program, additions: ReadonlySet<number>, readonly changes: readonly string[] = []) {
     this.#program = program;
     this.#additions = additions;
     this.#code = new CodeBuffer(program.isa);
@@ -69,22 +79,21 @@ export class Editor {
   /** Takes an edit, or says why it cannot be made. There may be one for each instruction. */
   add(edit: Edit): Objection | undefined {
     const { site } = edit;
-    if (edit.targets !== undefined) {
-      return refuseAs(site, "unsupported-edit", "new code must be straight-line", "Change the pass.");
-    }
     const code = this.#code;
     const start = code.length;
+    if (code.labels.length > 0) code.labels.length = 0;
     const copy = this.#write(edit);
     // Code that stands for several instructions is no copy of one of them, whatever it holds.
     const kept = edit.absorbs?.length ? REPLACED : copy;
     const firstEncoding = this.#encodings.length;
-    const problem = this.#check(site.index, start, kept);
-    if (problem === undefined) {
+    if (code.labels.length === 0 && this.#listStraight(site.index, start, kept)) {
       this.#rows.push(site.index, start, code.length, kept, firstEncoding);
       return undefined;
     }
-    code.length = start;
     this.#encodings.length = firstEncoding;
+    const problem = this.#addBranching(edit, start, kept);
+    if (problem === undefined) return undefined;
+    code.length = start;
     return refuseAs(site, "unsupported-edit", problem, "Change the pass, or keep it from this instruction.");
   }
 
@@ -110,6 +119,8 @@ export class Editor {
     let from = 0;
     let to = 0;
     let block = 0;
+    const starts: number[] = [];
+    const hasBranches = this.#branches.size > 0;
     for (let row = 0; row <= rows.length; row += Row.Length) {
       const site = row < rows.length ? rows[row] : program.length;
       for (; block < oldStarts.length && oldStarts[block] <= site; block++) {
@@ -122,6 +133,7 @@ export class Editor {
       const origin = space.originOf(oldAt[from]);
       const inherits = rows[row + Row.Kept] === REPLACED && program.isAdded(from) && isUsers(space.passOf(oldAt[from]));
       const author = inherits ? space.passOf(oldAt[from]) : pass;
+      if (hasBranches) starts.push(to);
       for (let word = rows[row + Row.Start], n = rows[row + Row.Encodings]; word < rows[row + Row.End]; to++) {
         const encoding = encodings[to] = this.#encodings[n++];
         const length = table.lengths[encoding];
@@ -129,9 +141,35 @@ export class Editor {
         at[to] = word === rows[row + Row.Kept] ? oldAt[from] : space.append(words, word, length, origin, author);
         word += length;
       }
+      if (hasBranches) starts.push(to);
       from++;
     }
-    return new Program(program, arrays);
+    const edited = new Program(program, arrays);
+    return this.#branches.size === 0 ? edited : withNewFlow(edited, this.#rewired(edited, rows, starts));
+  }
+
+  /** What `withNewFlow` asks for. `starts` has the new index of each row's code, and then that of the code after it. */
+  #rewired({ isa, ids }: Program, rows: readonly number[], starts: readonly number[]): Map<number, number> {
+    const siteOf = (edit: number): number => rows[edit * Row.Length];
+    const moved = (index: number): number => {
+      const edit = lastAtOrBelow(starts.length / 2, siteOf, index);
+      return edit < 0
+        ? index
+        : siteOf(edit) === index
+        ? starts[2 * edit]
+        : starts[2 * edit + 1] + index - siteOf(edit) - 1;
+    };
+    const rewired = new Map<number, number>();
+    for (let edit = 0; edit < starts.length / 2; edit++) {
+      const branches = this.#branches.get(siteOf(edit));
+      const [first, end] = [starts[2 * edit], starts[2 * edit + 1]];
+      for (let index = first; branches !== undefined && index < end; index++) {
+        const [flow, to] = [isa.flow[ids[index]], branches.get(index - first)];
+        if (isBranch(flow)) rewired.set(index, "line" in to! ? first + to.line : moved(to!.index));
+        else if (flow === Flow.End || (flow === Flow.Next && index === end - 1)) rewired.set(index, NO_TARGET);
+      }
+    }
+    return rewired;
   }
 
   /** Appends an edit's code, and gives the place of the site's own words in it, or `REPLACED`. */
@@ -179,7 +217,8 @@ export class Editor {
       let same = 0;
       while (word >= start && same < length && words[word + same] === site.word(same)) same++;
       if (
-        same === this.#program.wordCount(site.index) && (!namesVgprs || mode === undefined || mode === site.bankMode)
+        same === this.#program.wordCount(site.index) && (!namesVgprs || mode === undefined || mode === site.bankMode) &&
+        !this.#code.branchesAt(word)
       ) return word;
       if (isa.roles[table.ids[encoding]] === Role.SetBanks) mode = words[word] & 0xff;
     }
@@ -204,14 +243,15 @@ export class Editor {
     code.add(target.emit.wait(waits));
   }
 
-  #check(site: number, start: number, kept: number): string | undefined {
+  /** Lists the encodings of an edit without labels. False if it is not straight-line after all. */
+  #listStraight(site: number, start: number, kept: number): boolean {
     const { isa, table, ids, at } = this.#program;
     const { words, length: end } = this.#code;
     const siteFlow = isa.flow[ids[site]];
     let isJumpReplaced = false;
     for (let word = start; word < end;) {
       const encoding = table.find(words, word, end);
-      if (encoding === NO_ENCODING) return "the new code has a word that is no instruction";
+      if (encoding === NO_ENCODING) return false;
       const id = table.ids[encoding];
       this.#encodings.push(encoding);
       const isKept = word === kept;
@@ -220,15 +260,63 @@ export class Editor {
       word += table.lengths[encoding];
       if (isa.flow[id] === Flow.Next && (mayReadPc || (isa.traits[id] & Trait.ReadsPc) === 0)) continue;
       isJumpReplaced = siteFlow === Flow.RelativeJump && isa.flow[id] === Flow.Branch;
-      if (!isKept && !isJumpReplaced) {
-        return `new code must be straight-line and must not read the PC, but has ${isa.name(id)}`;
-      }
-      if (word < end) return `nothing can come after ${isa.name(id)}`;
+      if ((!isKept && !isJumpReplaced) || word < end) return false;
     }
     const mustStay = siteFlow !== Flow.Next || isa.traits[ids[site]] & Trait.ReadsPc || this.#additions.has(at[site]);
-    if (mustStay && kept === REPLACED && !isJumpReplaced) {
-      return "it is part of the control flow or of an address, so it cannot be replaced";
+    return !mustStay || kept !== REPLACED || isJumpReplaced;
+  }
+
+  /** Takes the edit whose code starts at `start`, without the instructions that cannot run, or says what is wrong. */
+  #addBranching(edit: Edit, start: number, kept: number): string | undefined {
+    const program = this.#program;
+    const { table, isa } = program;
+    const code = this.#code;
+    const lines: (Line & { encoding: number })[] = [];
+    for (let word = start, encoding; word < code.length; word += table.lengths[encoding]) {
+      encoding = table.find(code.words, word, code.length);
+      if (encoding === NO_ENCODING) return "the new code has a word that is no instruction";
+      const id = table.ids[encoding];
+      const isForBuffer = isa.roles[id] === Role.GetPc && makesBufferAddress(code.words, word, code.length);
+      lines.push({ word, encoding, id, isForBuffer });
     }
+    const keptLine = lines.findIndex(({ word }) => word === kept);
+    const flow = flowOf({
+      edit,
+      lines,
+      labels: code.labels,
+      kept: keptLine,
+      changes: this.changes,
+      isAddition: this.#additions.has(program.at[edit.site.index]),
+      isInAddress: (index) => (this.#inAddresses ??= insideAddressSequences(program, this.#additions)).has(index),
+    });
+    if (typeof flow === "string") return flow;
+
+    // The other paths of a replacement may make the instruction's results in their own way.
+    const isOneArm = edit.replace !== undefined && edit.site.opcode.flow === Flow.Next && isCrossed(flow, keptLine);
+    const firstEncoding = this.#encodings.length;
+    code.length = start;
+    kept = REPLACED;
+    for (const line of flow.live) {
+      const { word, encoding, id } = lines[line];
+      if (line === keptLine && !isOneArm) kept = code.length;
+      code.copy(code.words, word, table.lengths[encoding]);
+      this.#encodings.push(encoding);
+      this.#opcodes.add(id);
+    }
+    this.#rows.push(edit.site.index, start, code.length, kept, firstEncoding);
+    const isStraight = edit.site.opcode.flow === Flow.Next &&
+      flow.live.every((line) => isa.flow[lines[line].id] === Flow.Next);
+    if (isStraight) return undefined;
+    const places = new Map([...flow.live, lines.length].map((line, place) => [line, place]));
+    this.#branches.set(
+      edit.site.index,
+      new Map(
+        Array.from(
+          flow.branches,
+          ([line, to]) => [places.get(line)!, "line" in to ? { line: places.get(to.line)! } : to],
+        ),
+      ),
+    );
     return undefined;
   }
 }

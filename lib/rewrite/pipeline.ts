@@ -20,9 +20,11 @@ import { type Loan, type NamedPass, refuseAs } from "../passes/pass.ts";
 import type { Refusal } from "../support/refusal.ts";
 import { type MustTouch, touchingFor } from "./adjacency.ts";
 import { keepingBanks } from "./banks.ts";
+import { relabelled } from "./code_buffer.ts";
 import { FunctionContext } from "./context.ts";
 import { usesOfReleasedVgprs } from "./deallocation.ts";
 import { Editor } from "./editor.ts";
+import { withSafeExits } from "./exits.ts";
 import { locateSite, refusalOf } from "./findings.ts";
 import { lostWaitObjection, mendsFor } from "./mends.ts";
 import { askPass, type Edit, type Objection, type Outcome } from "./outcomes.ts";
@@ -117,8 +119,13 @@ export class Pipeline {
       (program) =>
         fixes ? byFunction(mendsFor(program, requestedShortfalls(this.decoded, program, fixes), mustTouch)) : [],
       (program) => {
-        const isEdited = program !== this.decoded.program;
-        const { shortfalls, lostWaits, suspects } = damageIn(program, usersSites, isEdited, isOrderDeclared);
+        const { shortfalls, lostWaits, suspects } = damageIn(
+          program,
+          usersSites,
+          program !== this.decoded.program,
+          isOrderDeclared,
+          (pass) => changesWaits(this.records[pass]?.pass ?? hazards),
+        );
         this.suspects = suspects;
         for (const [site, shortfall] of lostWaits) {
           const origin = program.originOf(site);
@@ -141,7 +148,9 @@ export class Pipeline {
       let editor: Editor | undefined;
       for (const batch of round(program)) {
         const edits = this.#editsOf(pass, withRemovals(batch()));
-        if (edits.length > 0) this.#take(edits, editor ??= new Editor(program, this.decoded.additions), record);
+        if (edits.length > 0) {
+          this.#take(edits, editor ??= new Editor(program, this.decoded.additions, pass.changes), record);
+        }
       }
       this.program = editor?.finish(this.records.length, (earlier) => inherited[earlier]) ?? program;
       if (program !== input && program !== this.program) program.release();
@@ -174,10 +183,11 @@ export class Pipeline {
 
   #take(edits: readonly Edit[], editor: Editor, record: PassRecord): void {
     const { pass, origins, loans } = record;
-    const code = this.program.functionOf(edits[0].site.block);
+    const code = this.program.sourceFunctionOf(edits[0].site.block);
     const keepsBanks = isUsers(record) && !pass.isVerbatim;
     for (const edit of edits) {
-      const banked = keepsBanks ? keepingBanks(edit) : edit;
+      let banked = keepsBanks ? keepingBanks(edit) : edit;
+      if (isUsers(record) && banked.kind === "edit") banked = withSafeExits(banked, pass.changes ?? []);
       const borrow: Borrow = (held) => this.#contextFor(pass, code).borrowSgprs(edit.site, 1, held);
       const kept = banked.kind === "edit" && !pass.isVerbatim ? keepingVectorModes(banked, borrow) : banked;
       const objection = kept.kind === "edit" ? editor.add(kept) : kept;
@@ -208,9 +218,10 @@ export class Pipeline {
       outcomes.sort((a, b) => a.site.index - b.site.index);
     }
     const edits: Edit[] = [];
-    for (let outcome of outcomes) {
+    for (let n = 0; n < outcomes.length; n++) {
+      let outcome = outcomes[n];
       if (outcome.kind === "edit" && edits.at(-1)?.site.index === outcome.site.index) {
-        outcome = merge(edits.pop()!, outcome);
+        outcome = merge(edits.pop()!, withOwnLabels(outcome, n));
       }
       if (outcome.kind === "edit") edits.push(outcome);
       else if (outcome.kind === "refusal") this.refusals.push(refusalOf(outcome, pass));
@@ -269,6 +280,16 @@ function byFunction(edits: readonly Edit[]): Batch[] {
   return Array.from(groups.values(), (group) => () => group);
 }
 
+/** Keeps the labels of an edit apart from those of another at the same instruction. */
+function withOwnLabels(edit: Edit, number: number): Edit {
+  const own = (name: string): string => `${name}$${number}`;
+  const [before, replace, after] = [edit.before, edit.replace, edit.after].map((code) =>
+    relabelled(edit.site.program.isa, code, ({ name }) => own(name))
+  );
+  const targets = edit.targets && Object.fromEntries(Object.entries(edit.targets).map(([name, to]) => [own(name), to]));
+  return { ...edit, before, replace, after, targets };
+}
+
 function merge(first: Edit, second: Edit): Edit | Objection {
   if (first.replace !== undefined && second.replace !== undefined) {
     return refuseAs(first.site, "unsupported-edit", "the pass replaces it twice", "Change the pass.");
@@ -293,8 +314,9 @@ function merge(first: Edit, second: Edit): Edit | Objection {
 }
 
 /** In bytes. */
-export function sizeOf(program: Program, { blocks }: CodeFunction): number {
+export function sizeOf(program: Program, code: CodeFunction): number {
   const { blockStarts } = program;
+  const { blocks } = program.graph.functions[code.index];
   let words = 0;
   for (const block of blocks) {
     for (let index = blockStarts[block]; index < blockStarts[block + 1]; index++) words += program.wordCount(index);

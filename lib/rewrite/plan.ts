@@ -119,5 +119,5 @@ export function planForObject(plan: Plan, { processor }: Pick<CodeObject, "proce
 /** Asks a plan about the functions of one object, once each. */
 export function functionPlans(plan: Plan, decoded: DecodedObject): (code: CodeFunction) => FunctionPlan {
   const plans: (FunctionPlan | undefined)[] = Array(decoded.program.graph.functions.length).fill(undefined);
-  return (code) => plans[code.index] ??= plan.forFunction(decoded, code);
+  return (code) => plans[code.index] ??= plan.forFunction(decoded, decoded.program.graph.functions[code.index]);
 }

@@ -46,6 +46,8 @@ export class Resources {
   readonly vgprs: VgprLender;
   readonly buffers: Buffers;
   readonly reservations: Reservations;
+  /** The source words of the sites at which a register that seems dead may come to be read, through a new branch. */
+  sitesWithoutDead: ReadonlySet<number> = new Set();
   readonly #decoded: DecodedObject;
   readonly #needs = new Map<CodeFunction, Needs>();
 
@@ -69,7 +71,7 @@ export class Resources {
 
   /** Covers those registers in the function of a site that the pass has edited, or says why a kernel cannot. */
   coverDeclared(pass: NamedPass, site: Instruction): Objection | undefined {
-    const code = site.program.functionOf(site.block);
+    const code = site.program.sourceFunctionOf(site.block);
     for (const range of declared(pass, "s")) this.coverSgprs(code, range);
     for (const [file, need, ceiling] of [["v", "vgprCount", "ceiling"], ["a", "agprCount", "agprCeiling"]] as const) {
       const needed = Math.max(0, ...declared(pass, file).map(({ first, count }) => first + count));

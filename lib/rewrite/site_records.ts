@@ -4,10 +4,12 @@
  * @module
  */
 
+import { branchingSites } from "../analysis/branching_sites.ts";
 import { ownerName } from "../analysis/names.ts";
 import type { Program } from "../analysis/program.ts";
 import { scalarName, tupleName } from "../isa/registers.ts";
 import { type Patch, type Placed } from "../layout/patches.ts";
+import type { BranchingClaim } from "../object/provenance.ts";
 import { lastAtOrBelow } from "../support/search.ts";
 import type { PassRecord } from "./pipeline.ts";
 import type { BorrowedRegisters, SiteRecord } from "./result.ts";
@@ -55,4 +57,18 @@ export function listOriginals(program: Program, patches: readonly Patch[]): Uint
     }
   }
   return originals;
+}
+
+/** What `Provenance.branching` holds. It is taken from the program, and so owes nothing to layout. */
+export function listBranching(program: Program): BranchingClaim[] {
+  const wordsBetween = (from: number, to: number): number =>
+    program.encodings.subarray(from, to).reduce((words, encoding) => words + program.table.lengths[encoding], 0);
+  return Array.from(branchingSites(program).values(), ({ origin, first, end, branches }) => ({
+    site: program.space.addressOf(origin),
+    branches: branches.map(({ index, to }) =>
+      to > first && to < end
+        ? { by: wordsBetween(index + 1, to) - wordsBetween(to, index + 1) }
+        : { to: program.addressOf(to) }
+    ),
+  }));
 }

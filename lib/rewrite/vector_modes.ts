@@ -22,14 +22,26 @@ import type { Edit, Objection } from "./outcomes.ts";
 const { Indexed, Skipped } = VectorMode;
 const ADVICE = "Keep the pass from this instruction.";
 
-/** One instruction of an edit. Words that are no instruction make one line, for the editor to refuse. */
+/** One instruction of an edit, or a label. Words that are no instruction make one line, for the editor to refuse. */
 interface Line {
+  readonly code: Code;
+  /** Whether a wave may arrive at it from elsewhere, or leave by it. */
+  readonly branches: boolean;
   readonly words: Uint32Array;
   readonly encoding: number;
   readonly role: number;
   readonly traits: number;
   readonly isSite: boolean;
 }
+
+const LABEL = {
+  branches: true,
+  words: new Uint32Array(),
+  encoding: NO_ENCODING,
+  role: Role.None,
+  traits: 0,
+  isSite: false,
+};
 
 /** Lends an SGPR for the whole of the edit. */
 export type Borrow = (held: readonly Loan[]) => Loan | PassObjection;
@@ -73,11 +85,20 @@ function linesOf(site: Instruction, code: Code, mayHoldSite: boolean): Line[] {
   const buffer = new CodeBuffer(isa);
   const end = buffer.add(code);
   const lines: Line[] = [];
+  const addLabels = (at: number): void => {
+    for (const { name } of buffer.labels.filter((use) => use.at === at && use.branch === undefined)) {
+      lines.push({ ...LABEL, code: `${name}:` });
+    }
+  };
   for (let at = 0; at < end;) {
+    addLabels(at);
+    const jump = buffer.labels.find((use) => use.at === at && use.branch !== undefined);
     const encoding = table.find(buffer.words, at, end);
     const words = buffer.words.slice(at, at = encoding === NO_ENCODING ? end : at + table.lengths[encoding]);
-    const isSite = mayHoldSite && words.every((word, n) => word === site.word(n));
+    const isSite = mayHoldSite && jump === undefined && words.every((word, n) => word === site.word(n));
     lines.push({
+      code: jump === undefined ? words : `${jump.branch} ${jump.name}`,
+      branches: isa.flow[table.ids[encoding]] !== Flow.Next,
       words,
       encoding,
       role: isa.roles[table.ids[encoding]],
@@ -85,6 +106,7 @@ function linesOf(site: Instruction, code: Code, mayHoldSite: boolean): Line[] {
       isSite,
     });
   }
+  addLabels(end);
   return lines;
 }
 
@@ -154,7 +176,7 @@ function modesToSuspend(site: Instruction, rules: VectorModes, parts: readonly L
   return suspended;
 }
 
-/** A suspension lasts from a line that needs it to the last such line before the site, or a use of the modes. */
+/** A suspension lasts from a line that needs it to the last such line before the site, a branch or a use of the modes. */
 function withSuspensions(
   lines: readonly Line[],
   suspended: ReadonlyMap<Line, number>,
@@ -166,11 +188,11 @@ function withSuspensions(
     const modes = suspended.get(lines[first]);
     let end = first + 1;
     for (let n = end; modes !== undefined && n < lines.length; n++) {
-      if (lines[n].isSite || rules.touchedBy(lines[n].role, lines[n].words[0]) !== 0) break;
+      if (lines[n].isSite || lines[n].branches || rules.touchedBy(lines[n].role, lines[n].words[0]) !== 0) break;
       if (suspended.has(lines[n])) end = n + 1;
     }
     const { setup = [], cleanup = [] } = modes === undefined ? {} : rules.suspend(modes, sgpr);
-    code.push(setup, lines.slice(first, end).map(({ words }) => words), cleanup);
+    code.push(setup, lines.slice(first, end).map(({ code }) => code), cleanup);
     first = end;
   }
   return code;

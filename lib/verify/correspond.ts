@@ -65,11 +65,11 @@ function walkBoth(
   for (const pair of kernels) checkDescriptor(rules, pair, object, findings);
   checkMetadata(rules, oldObject, object, kernels, findings);
 
-  const { map, passes, originals, earlierTrampolines } = claimsOf(oldObject, object);
+  const { map, passes, originals, earlierTrampolines, branching } = claimsOf(oldObject, object);
   const listing = new Listing(rules, old, code, new Pieces(old, code, map, passes, rules.fill, findings), findings);
   if (earlierTrampolines !== undefined) checkEarlierTrampolines(listing, earlierTrampolines);
   const earlier = findings.violations.length;
-  const walk = new Walk(listing);
+  const walk = new Walk(listing, branching);
   enterRelocations(listing, walk);
   enterSymbols(listing, walk);
   enterKernels(listing, walk, kernels);
@@ -102,7 +102,7 @@ function walkBoth(
 function claimsOf(
   old: CodeObject,
   object: CodeObject,
-): Pick<Provenance, "map" | "passes" | "originals" | "earlierTrampolines"> {
+): Pick<Provenance, "map" | "passes" | "originals" | "earlierTrampolines" | "branching"> {
   const [before, after] = [old, object].map((from) => {
     const section = findSection(from, PROVENANCE_SECTION);
     return section && sectionBytes(from, section);

@@ -7,6 +7,7 @@
 
 import { readCodeObject } from "../object/read.ts";
 import { checkClause } from "./control_flow/clauses.ts";
+import { checkNewWays } from "./control_flow/new_ways.ts";
 import { checkQuotes } from "./control_flow/quotes.ts";
 import { correspond } from "./correspond.ts";
 import { checkData } from "./data/check.ts";
@@ -72,6 +73,7 @@ export function verifyRewrite(oldBytes: Uint8Array, newBytes: Uint8Array, option
       listing.pieces.passes.map((name) => passRules(name, options.declaredChanges, rules.builtIn.get(name))),
     );
     for (const clause of graph.clauses) checkClause(listing, clause);
+    checkNewWays(graph, passes, () => correspond(rules, old, old).graph);
     checkSites(graph, passes, obligations);
     noteFarJumps(graph, obligations);
     checkRegisters(graph, named, obligations);

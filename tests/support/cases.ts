@@ -11,6 +11,7 @@ import { readCodeObject } from "../../lib/object/read.ts";
 import { BUILT_IN_PASSES, DEFAULT_PASSES } from "../../lib/passes/list.ts";
 import { uniformPlan } from "../../lib/rewrite/plan.ts";
 
+const OWN_KEYS = ["changes", "processor"];
 const CHOICE_KEYS = { "placement": "placement", "far-jump": "farJump", "sgpr-policy": "sgprPolicy" };
 
 /** Each case has a name, `settings`, the `input` assembly, and the `expected` text. */
@@ -33,23 +34,28 @@ export function withExpectations(text, expectations) {
   }).join("\n");
 }
 
-export function planOf(settings) {
-  const names = settings.passes?.split(/,\s*/);
+/** `own` is the pass that makes the edits in a case's input, if it has any. It runs first. */
+export function planOf(settings, own) {
+  const names = settings.passes === "none" ? [] : settings.passes?.split(/,\s*/);
   const unknown = names?.find((name) => !BUILT_IN_PASSES.some((pass) => pass.name === name));
   if (unknown !== undefined) throw new Error(`No pass ${unknown}`);
-  const choices = Object.entries(settings).filter(([key]) => key !== "passes").map(([key, value]) => {
-    if (!(key in CHOICE_KEYS)) throw new Error(`No setting ${key}`);
-    return [CHOICE_KEYS[key], value];
-  });
+  const choices = Object.entries(settings).filter(([key]) => key !== "passes" && !OWN_KEYS.includes(key)).map(
+    ([key, value]) => {
+      if (!(key in CHOICE_KEYS)) throw new Error(`No setting ${key}`);
+      return [CHOICE_KEYS[key], value];
+    },
+  );
   const passes = names === undefined ? DEFAULT_PASSES : BUILT_IN_PASSES.filter(({ name }) => names.includes(name));
-  return uniformPlan(passes, Object.fromEntries(choices));
+  return uniformPlan(own === undefined ? passes : [own, ...passes], Object.fromEntries(choices));
 }
 
 /** What a result looks like in a case. */
 export function describeResult({ status, bytes, refusals, warnings }, source) {
   const remarks = warnings.map(({ pass, instruction }) => `warning ${pass}: ${instruction}`);
   if (status === "refused") {
-    return refusals.map(({ code, instruction }) => `refused ${code}: ${instruction}`).join("\n");
+    return refusals.map(({ code, instruction, reason, pass }) =>
+      `refused ${code}: ${instruction}${pass === "edit" ? `\n  ${reason}` : ""}`
+    ).join("\n");
   }
   return [...remarks, ...bytes === source ? ["unchanged"] : [listing(bytes), ...raisedCounts(source, bytes)]].join(
     "\n",

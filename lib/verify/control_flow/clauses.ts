@@ -5,7 +5,13 @@
  */
 
 import { Trait } from "../../isa/types.ts";
+import { cached } from "../../support/cached.ts";
 import { type Listing, Mark } from "../program/listing.ts";
+
+/** As positions in the old code. */
+const newTargetsOf = cached(({ branching }: Listing) =>
+  new Set([...branching.values()].flatMap(({ branches }) => Array.from(branches.values(), ({ source }) => source)))
+);
 
 /** A clause that stays must still cover memory instructions of one kind, with nothing of ours between them. */
 export function checkClause(listing: Listing, clause: number): void {
@@ -18,6 +24,9 @@ export function checkClause(listing: Listing, clause: number): void {
     left > 0 && ids[at] !== 0;
     left--, at = listing.next(at)
   ) {
+    if (marks[at] & Mark.Join && newTargetsOf(listing).has(pieces.originOf(at))) {
+      return findings.inCode({ kind: "broken-clause" }, clause, source, "an added branch leads into this clause");
+    }
     if (!(marks[at] & (Mark.Added | Mark.Route))) continue;
     const oldAt = pieces.originOf(at);
     const isAlone = pieces.originOf(listing.previous(at)) !== oldAt &&

@@ -14,16 +14,19 @@ import { VCC_LO } from "../../isa/registers.ts";
 import { Role } from "../../isa/roles.ts";
 import { Flow, Trait } from "../../isa/types.ts";
 import { SpanKind } from "../../object/address_map.ts";
+import type { BranchClaim, BranchingClaim } from "../../object/provenance.ts";
 import { hex } from "../../support/text.ts";
 import { earlierCode } from "../addresses/earlier_code.ts";
 import { References } from "../addresses/references.ts";
 import { readSum, type Sum } from "../addresses/sums.ts";
+import { crossingsOf } from "../program/branching.ts";
 import { Fact } from "../program/encodings.ts";
 import { BESIDE, EntryKind, type Listing, Mark, REPLACED, SourceMark } from "../program/listing.ts";
 import { branchBytes, relativeJumpBytes, scalarResult, scalarSource } from "../program/operands.ts";
 import { Rows } from "../program/rows.ts";
 import { Drain } from "../program/rules.ts";
 import type { Fault } from "../violation.ts";
+import { readBranchingSite } from "./branching_site.ts";
 
 /** How many relative jumps in a row one route may stand for. */
 const MAX_SKIPPED_JUMPS = 64;
@@ -37,6 +40,8 @@ export class Walk {
   readonly skippedJumps: Set<number> = new Set();
   readonly #listing: Listing;
   readonly #prologue: number;
+  /** By the old position of each site that is said not to be straight-line. */
+  readonly #claims: ReadonlyMap<number, readonly BranchClaim[]>;
   readonly #worklist = new Rows(Pair);
   readonly #landings: number[] = [];
   /** The cursor: the next new word, its piece, the old instruction that is due, and the last instruction run. */
@@ -47,8 +52,9 @@ export class Walk {
   /** The bank mode on the path taken, which tells VGPR lanes apart in traces. */
   #mode = 0;
 
-  constructor(listing: Listing) {
+  constructor(listing: Listing, branching: readonly BranchingClaim[] = []) {
     this.#listing = listing;
+    this.#claims = new Map(branching.map(({ site, branches }) => [listing.old.position(site), branches]));
     this.#prologue = listing.pieces.passes.findIndex((name) =>
       listing.rules.builtIn.get(name)?.prologuePair !== undefined
     );
@@ -329,7 +335,7 @@ export class Walk {
     this.#at = at;
     this.#oldAt = oldAt;
     this.#from = from;
-    return ids[at] === 0 && this.#keep(at, this.#piece);
+    return ids[at] === 0 && (this.#claims.has(oldAt) ? this.#branchingSite() : this.#keep(at, this.#piece));
   }
 
   #noteBanks(at: number): void {
@@ -346,6 +352,7 @@ export class Walk {
     const first = this.#piece;
     const oldAt = this.#oldAt;
     const isPrologue = pieces.pass(first) === this.#prologue;
+    if (!isPrologue && this.#claims.has(oldAt)) return this.#branchingSite();
     if (!this.#added(isPrologue)) return false;
     const next = this.#piece + 1;
     const leaves = isa.flow[ids[this.#from]] !== Flow.Next && isa.flow[ids[this.#from]] !== Flow.Trap;
@@ -364,6 +371,44 @@ export class Walk {
       return this.#fail({ kind: "bad-replacement" }, start, `straight-line code replaces ${isa.name(id)}`);
     }
     this.#listing.sourceMarks[this.#oldAt += length] |= SourceMark.FallenInto;
+    return true;
+  }
+
+  /** A site with branches of its own, or that replaces one. */
+  #branchingSite(): boolean {
+    const listing = this.#listing;
+    const { isa, code, marks, sourceMarks, jumps, sites } = listing;
+    const [start, first, oldAt] = [this.#at, this.#piece, this.#oldAt];
+    const place = { start, piece: first, source: oldAt, relativeTarget: this.#relativeTarget(oldAt) };
+    const read = readBranchingSite(listing, place, this.#claims.get(oldAt)!);
+    if ("fault" in read) return this.#fail(read.fault, read.at, read.message);
+    const { site, site: { kept, end }, instructions } = read;
+    listing.branching.set(start, site);
+    // What is known of an address holds only if each of its instructions runs once.
+    if (crossingsOf(site).length > 0) sourceMarks[oldAt] |= SourceMark.Target | SourceMark.SharedTarget;
+    let goesOn = site.fallsOut;
+    for (const { at, piece, id } of instructions) {
+      [this.#at, this.#piece] = [at, piece];
+      if (at === kept && isa.roles[id] === Role.GetPc) return this.#keep(start, first);
+      this.#list(at === kept ? 0 : Mark.Added);
+      const branch = site.branches.get(at);
+      if (branch !== undefined) {
+        marks[at] |= Mark.Resolved;
+        jumps.add(at, branch.to);
+        if (branch.source === 0) this.#land(branch.to);
+        else this.#enqueue(code.address(branch.to), branch.source, at);
+      }
+      if (at !== kept) continue;
+      if (!this.#matches(at, oldAt)) return false;
+      this.#noteBanks(at);
+      if (isa.roles[id] === Role.PrefetchCode) this.references.noteUser(at, oldAt);
+      if (isa.flow[id] !== Flow.Next && !this.#transfer(at, oldAt, this.#at - at) && at === site.last) goesOn = false;
+    }
+    sites.add(start, end, oldAt, kept === 0 ? REPLACED : kept, first);
+    if (!goesOn) return false;
+    // The hazards of a new way are noted at the end of a block.
+    if (!site.successors.includes(site.following)) this.#land(end);
+    sourceMarks[this.#oldAt = site.following] |= SourceMark.FallenInto;
     return true;
   }
 

@@ -24,6 +24,9 @@ const BRANCHES_PER_TURN = 16;
  */
 export type Stop = Fault | "ended" | "paused" | "cut" | "deadlock" | "endless";
 
+/** Whether an instruction is a turn's last. `isCounted` if it is a conditional branch of the source. */
+type IsLast = (flow: Flow, isCounted: boolean) => boolean;
+
 export class GroupRun {
   stop: Stop = "paused";
   turns = 0;
@@ -33,11 +36,12 @@ export class GroupRun {
   /** The waves whose turn in this round is still to come. */
   #queue: Wave[] = [];
 
-  /** `visit` is given the address of each instruction before it runs. */
+  /** `visit` is given the address of each instruction before it runs. The `addedBranches` count as none. */
   constructor(
     readonly waves: readonly Wave[],
     private readonly memory: WatchedMemory,
     private readonly visit?: (pc: number) => void,
+    private readonly addedBranches?: ReadonlySet<number>,
   ) {}
 
   get isUnfinished(): boolean {
@@ -52,7 +56,7 @@ export class GroupRun {
   runInStep(mayGoOn: () => boolean, limit: number): void {
     this.#run(mayGoOn, limit, () => {
       let branches = 0;
-      return (flow) => flow === Flow.ConditionalBranch && ++branches === BRANCHES_PER_TURN;
+      return (_, isCounted) => isCounted && ++branches === BRANCHES_PER_TURN;
     });
   }
 
@@ -84,8 +88,7 @@ export class GroupRun {
     return stop === "ended" ? "ends" : "deadlocks";
   }
 
-  /** `newTurn` gives a test of whether an instruction with that flow is the turn's last. */
-  #run(mayGoOn: () => boolean, limit: number, newTurn: () => (flow: Flow) => boolean): void {
+  #run(mayGoOn: () => boolean, limit: number, newTurn: () => IsLast): void {
     const isReady = (wave: Wave): boolean =>
       wave.state === "running" || (wave.state === "waiting" && wave.completedBarriers.has(wave.awaitedBarrier));
     for (this.stop = "paused"; this.stop === "paused"; this.turns++) {
@@ -99,15 +102,16 @@ export class GroupRun {
     }
   }
 
-  #takeTurn(wave: Wave, limit: number, isLast: (flow: Flow) => boolean): Stop {
+  #takeTurn(wave: Wave, limit: number, isLast: IsLast): Stop {
     const start = this.instructions;
     let clock = wave.executed;
     let isCut = false;
     const fault = wave.run(Infinity, (pc) => {
       const flow = this.instructions > start ? wave.previous!.opcode.flow : Flow.Next;
-      if (flow === Flow.ConditionalBranch) clock++;
+      const isCounted = flow === Flow.ConditionalBranch && !this.addedBranches?.has(this.pc);
+      if (isCounted) clock++;
       wave.executed = clock;
-      if (isLast(flow) || (isCut = this.instructions >= limit)) return true;
+      if (isLast(flow, isCounted) || (isCut = this.instructions >= limit)) return true;
       this.instructions++;
       this.pc = pc;
       this.visit?.(pc);

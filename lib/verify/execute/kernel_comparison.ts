@@ -14,7 +14,7 @@ import { isBufferWord } from "../data/buffers.ts";
 import { differInNanOnly, type PassRules } from "../passes.ts";
 import type { KernelPair } from "../program/kernels.ts";
 import { type Listing, Site } from "../program/listing.ts";
-import { GroupRun } from "./group_run.ts";
+import { GroupRun, type Stop } from "./group_run.ts";
 import type { MakeLaunch } from "./launches.ts";
 import { describeTensor } from "./machine.ts";
 import type { WatchedProgram } from "./watched_memory.ts";
@@ -70,6 +70,9 @@ export class KernelComparer {
   readonly #changers: Set<PassRules>;
   /** The most instructions that one of the source's can become. */
   readonly #slowdown: number;
+  /** The addresses of the branches that passes added, and whether one of them makes a loop inside its site. */
+  readonly #addedBranches = new Set<number>();
+  #hasAddedLoops = false;
 
   constructor(private readonly setting: Setting) {
     const { listing, passes } = setting;
@@ -84,6 +87,12 @@ export class KernelComparer {
       const isUsers = pass.builtIn === undefined;
       if (isUsers && ids.subarray(pieces.start(piece), pieces.end(piece)).some(waitsAtBarrier)) {
         this.#changers.add(pass);
+      }
+    }
+    for (const { branches, source } of listing.branching.values()) {
+      for (const [at, branch] of branches) {
+        this.#addedBranches.add(code.address(at));
+        this.#hasAddedLoops ||= branch.source === 0 ? branch.to <= at : branch.source === source;
       }
     }
     let longest = 0;
@@ -121,7 +130,7 @@ export class KernelComparer {
     let ldsDifference: string | undefined;
     for (let index = 0;; index++) {
       const before = new GroupRun(oldLaunch.waves(index), old.memory);
-      const after = new GroupRun(launch.waves(index), rewritten.memory, visit);
+      const after = new GroupRun(launch.waves(index), rewritten.memory, visit, this.#addedBranches);
       old.memory.onObjectLoad = (address) => onObjectLoad?.(before.pc, address);
       const left = budget - spent;
       before.runInStep(() => before.instructions + old.memory.accesses / ACCESSES_PER_STEP < left, left + budget);
@@ -131,7 +140,16 @@ export class KernelComparer {
       const finish = (kind: Comparison["kind"], reason: string) => ({ kind, reason, source: before });
       if (before.stop === "cut") return finish("no-result", "the source runs too long without a conditional branch");
 
-      after.runInStep(() => after.turns < before.turns, this.#slowdown * (before.instructions + 1));
+      const limit = this.#slowdown * (before.instructions + 1) + (this.#hasAddedLoops ? budget : 0);
+      after.runInStep(() => after.turns < before.turns, limit);
+      if (this.#hasAddedLoops && after.stop === "cut") {
+        after.runWatchingForHang(HANG_SEARCH);
+        const kind = after.isUnfinished || after.stop as Stop === "ended" ? "undecided" : "different";
+        return finish(
+          kind,
+          `the source ${before.describeStop()}; in an added loop, the rewrite ${after.describeStop()}`,
+        );
+      }
       const changer = [...this.#met].find((pass) => this.#changers.has(pass))?.name;
       // Such a pass may lengthen a loop, so only a state that repeats shows a hang.
       if (changer !== undefined && before.stop === "ended" && after.isUnfinished) after.runWatchingForHang(budget);
@@ -232,8 +250,8 @@ function wordAt(memory: Memory, high: number, low: number): number {
 }
 
 /** Seeded memory does not make sums exact, so one more rounding shows. */
-function mayChangeResults({ builtIn, changes, changesMemory, changesMode }: PassRules): boolean {
-  return changes.size > 0 || changesMemory || changesMode || builtIn?.changesRounding === true;
+function mayChangeResults({ builtIn, changes, changesMemory, changesMode, changesFlow }: PassRules): boolean {
+  return changes.size > 0 || changesMemory || changesMode || changesFlow || builtIn?.changesRounding === true;
 }
 
 function excuse(changer: string, difference: string): string {

@@ -5,7 +5,7 @@
  * @module
  */
 
-import { describeFault } from "../../emulate/fault.ts";
+import { describeFault, type Fault } from "../../emulate/fault.ts";
 import type { Program } from "../../emulate/program.ts";
 import type { Wave } from "../../emulate/wave.ts";
 import { EXEC_HI, EXEC_LO, SCC } from "../../isa/registers.ts";
@@ -14,6 +14,7 @@ import { Random } from "../../support/random.ts";
 import { hex } from "../../support/text.ts";
 import { isBufferWord } from "../data/buffers.ts";
 import { declares, differInNanOnly, FIRST_VGPR, STACK_POINTER } from "../passes.ts";
+import { newWaysOf } from "../program/branching.ts";
 import type { Graph } from "../program/graph.ts";
 import { Mark } from "../program/listing.ts";
 import { Need, type Obligations, registerName, Resource, StackSpill } from "../program/obligations.ts";
@@ -23,6 +24,7 @@ import { vectorModesAt } from "../program/vector_modes.ts";
 import { NamedRegisters } from "../registers/named.ts";
 import { ScalarReads } from "../registers/scalar_reads.ts";
 import { VectorUses } from "../registers/vector_uses.ts";
+import { runBranchingSite } from "./branching.ts";
 import { fillMatrixInputs } from "./matrix_inputs.ts";
 import { type Fill, Machine, StatePool } from "./machine.ts";
 import { inTheirBanks, runMembers } from "./sequences.ts";
@@ -30,6 +32,8 @@ import type { Step } from "./steps.ts";
 import type { Outcome } from "./types.ts";
 
 const FILLS: readonly Fill[] = ["any", "small"];
+/** A site that branches gets so many times the states, since each takes only one of its paths. */
+const STATES_FOR_PATHS = 4;
 const LONGEST_ROUTE = 1 << 20;
 
 export interface Programs {
@@ -66,7 +70,8 @@ export class StepRunner {
 
   /** A step counts as run only if the source instruction ran in every state. */
   run(step: Step): Outcome {
-    for (let state = 0; state < this.#states; state++) {
+    const states = this.#states * (step.branching === undefined ? 1 : STATES_FOR_PATHS);
+    for (let state = 0; state < states; state++) {
       let outcome: Outcome = { kind: "same" };
       for (const fill of FILLS) if ((outcome = this.#runFrom(step, state, fill)).kind !== "not-run") break;
       if (outcome.kind !== "same") return outcome;
@@ -95,20 +100,21 @@ export class StepRunner {
     if (this.#stackSpills.size > 0) before.wave.sgprs[STACK_POINTER] &= 0x3ff0;
     const after = before.twin(this.#programs.rewritten);
 
-    before.wave.pc = old.address(step.source);
-    const oldFault = step.members === undefined
-      ? step.runsSource ? before.wave.step() : undefined
-      : runMembers(before.wave, listing, step.source, step.members);
-    if (oldFault !== undefined) {
-      return { kind: "not-run", reason: `the source stops: ${oldFault.kind}: ${oldFault.reason}` };
-    }
     after.wave.pc = code.address(step.start);
-    const leavesRoute = (pc: number): boolean => !(listing.marks[code.position(pc)] & Mark.Route);
-    const fault = after.wave.run(step.length ?? LONGEST_ROUTE, (pc) => {
-      // The emulator's clock counts instructions, and added ones must not show in it.
-      after.wave.executed = 0;
-      return step.length === undefined && leavesRoute(pc);
-    });
+    const run = step.branching === undefined
+      ? { fault: this.#runStraight(step, after.wave), sourceRuns: 1 }
+      : runBranchingSite(after.wave, listing, step.branching, step.passes);
+    if ("kind" in run) return run;
+    for (let count = 0; count < run.sourceRuns; count++) {
+      before.wave.pc = old.address(step.source);
+      const oldFault = step.members === undefined
+        ? step.runsSource ? before.wave.step() : undefined
+        : runMembers(before.wave, listing, step.source, step.members);
+      if (oldFault !== undefined) {
+        return { kind: "not-run", reason: `the source stops: ${oldFault.kind}: ${oldFault.reason}` };
+      }
+    }
+    const { fault } = run;
     if (fault !== undefined) {
       // Code that a user added may need real addresses, or an instruction that the emulator lacks.
       const isUsers = step.passes.some(({ builtIn }) => builtIn === undefined);
@@ -121,11 +127,20 @@ export class StepRunner {
     return reason === undefined ? { kind: "same" } : { kind: "different", reason };
   }
 
+  #runStraight({ length }: Step, wave: Wave): Fault | undefined {
+    const { marks, code } = this.#graph.listing;
+    return wave.run(length ?? LONGEST_ROUTE, (pc) => {
+      // The emulator's clock counts instructions, and added ones must not show in it.
+      wave.executed = 0;
+      return length === undefined && !(marks[code.position(pc)] & Mark.Route);
+    });
+  }
+
   #compareControl(step: Step, before: Wave, after: Wave): string | undefined {
     const { code, old, pieces, isa } = this.#graph.listing;
     const at = code.position(after.pc);
     const last = after.previous;
-    if (last !== undefined && last.opcode.flow !== Flow.Next) {
+    if (step.branching === undefined && last !== undefined && last.opcode.flow !== Flow.Next) {
       const origin = at === 0 ? 0 : pieces.originOf(at);
       // A route may stand for a relative jump as well.
       const isAtJump = (): boolean =>
@@ -135,7 +150,9 @@ export class StepRunner {
         return `it arrives at ${hex(after.pc)}, not at the code for ${hex(before.pc)}`;
       }
     }
-    if (step.passes.some(({ changesMode }) => changesMode)) return undefined;
+    if (after.state === "ended" || step.passes.some(({ changesMode }) => changesMode)) return undefined;
+    // A new way needs the banks of the code that it leads to.
+    if (step.branching !== undefined && newWaysOf(step.branching).length > 0) before.banks = after.banks;
     if (after.mode !== before.mode) return `MODE is ${hex(after.mode >>> 0)}, not ${hex(before.mode >>> 0)}`;
     return after.schedulingMode === before.schedulingMode ? undefined : "the scheduling mode differs";
   }
@@ -159,7 +176,7 @@ export class StepRunner {
   #compareRegisters(step: Step, before: Wave, after: Wave): string | undefined {
     const { isa, code, ids } = this.#graph.listing;
     const onward = code.position(after.pc);
-    if (ids[onward] === 0) return undefined;
+    if (ids[onward] === 0 || after.state === "ended") return undefined;
     const describe = (register: number, was: number, is: number, path: readonly number[]): string =>
       `${registerName(isa, register)} is ${hex(is >>> 0)}, not ${hex(was >>> 0)}, ` +
       `and ${hex(code.address(path.at(-1)!))} can see it`;

@@ -9,6 +9,7 @@ import { Role } from "../../isa/roles.ts";
 import { Flow } from "../../isa/types.ts";
 import { SpanKind } from "../../object/address_map.ts";
 import type { PassRules } from "../passes.ts";
+import type { BranchingSite } from "../program/branching.ts";
 import type { Graph } from "../program/graph.ts";
 import { BESIDE, Mark, REPLACED, Site } from "../program/listing.ts";
 import { type OldInstruction, sequencesOf } from "../sequences/claims.ts";
@@ -24,6 +25,8 @@ export interface Step {
   readonly runsSource: boolean;
   /** If the site has a part in a sequence, the instructions that run in place of its source: all of them, or none. */
   readonly members?: readonly OldInstruction[];
+  /** If the site is not straight-line, its own run says how many instructions it takes, and how often its source runs. */
+  readonly branching?: BranchingSite;
   readonly passes: readonly PassRules[];
   /** The position of a kept instruction whose constant is part of an address, and so changed; else 0. */
   readonly readdressed: number;
@@ -47,6 +50,8 @@ export function* sitesOf(graph: Graph, rules: readonly PassRules[]): Generator<S
         break;
       }
     }
+    const branching = listing.branching.get(start);
+    if (branching !== undefined) runsSource = isa.flow[listing.sourceId(source)] === Flow.Next;
     const passes = new Set<PassRules>();
     for (let piece = sites.get(site, Site.Piece); piece < pieces.count && pieces.start(piece) < end; piece++) {
       if (pieces.kind(piece) === SpanKind.Added) passes.add(rules[pieces.pass(piece)]);
@@ -61,6 +66,7 @@ export function* sitesOf(graph: Graph, rules: readonly PassRules[]): Generator<S
       length,
       runsSource,
       members: sequence === null ? [] : sequence?.members,
+      branching,
       passes: [...passes],
       readdressed: isChanged ? kept : 0,
     };

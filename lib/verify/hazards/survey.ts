@@ -9,8 +9,10 @@ import type { Case, Clock, Track } from "../../isa/rules/types.ts";
 import { type Uses, usesOf } from "../../isa/rules/uses.ts";
 import { cached } from "../../support/cached.ts";
 import type { PassRules } from "../passes.ts";
+import { mayBypass } from "../program/branching.ts";
 import type { Graph } from "../program/graph.ts";
 import { Mark, REPLACED, Site } from "../program/listing.ts";
+import { type NewEdge, newEdgesIn } from "./new_ways.ts";
 import { clocksOf, tracksOf } from "./wave.ts";
 
 export const NOT_SOURCES = Mark.Added | Mark.Route;
@@ -42,6 +44,7 @@ export class Survey {
   readonly hasAddedCode: boolean;
   /** By the start of each site that replaces an instruction. */
   readonly replaced: Map<number, Replaced> = new Map();
+  readonly newEdges: ReadonlyMap<number, NewEdge>;
   readonly #marked = new Set<Track>();
   readonly #markedByAdded = new Set<Track>();
   readonly #checked = new Set<Case>();
@@ -69,6 +72,8 @@ export class Survey {
       }
     });
     this.#findReplaced(idOf);
+    this.newEdges = newEdgesIn(graph.listing, passes, timings, this.timingAt);
+    for (const { lost, isDeclared } of this.newEdges.values()) this.#noteLoss(lost, isDeclared);
   }
 
   /** The cases that some pair of instructions may break, if they are errata or the rewrite may have a part in that. */
@@ -144,12 +149,14 @@ export class Survey {
       this.uses.learn(encoding, old.words, source);
       const ids: number[] = [];
       const withoutMends: number[] = [];
+      const branching = listing.branching.get(start);
       let [isDeclared, isReordered] = [false, false];
       for (let at = start, piece = sites.get(site, Site.Piece); at < end; at = listing.next(at)) {
         while (at >= pieces.end(piece)) piece++;
         const { changesWaits, changesOrder, builtIn } = this.passes[pieces.pass(piece)];
         isDeclared ||= changesWaits;
         isReordered ||= changesOrder;
+        if (branching !== undefined && mayBypass(branching, at)) continue;
         ids.push(this.timingAt[at]);
         if (!builtIn?.standsApart) withoutMends.push(this.timingAt[at]);
       }
@@ -159,10 +166,14 @@ export class Survey {
       if (!known.has(key)) known.set(key, lostFrom(all[timing], replacement.map((id) => all[id])));
       const lost = known.get(key);
       this.replaced.set(start, { timing, encoding, lost, isDeclared, isReordered });
-      for (const { clock } of lost === undefined ? [] : [...lost.waits, ...lost.ticks]) {
-        this.#weakened.add(clock);
-        if (!isDeclared) this.#exposed.add(clock);
-      }
+      if (lost !== undefined) this.#noteLoss(lost, isDeclared);
+    }
+  }
+
+  #noteLoss({ waits, ticks }: Timing, isDeclared: boolean): void {
+    for (const { clock } of [...waits, ...ticks]) {
+      this.#weakened.add(clock);
+      if (!isDeclared) this.#exposed.add(clock);
     }
   }
 }

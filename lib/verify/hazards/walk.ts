@@ -15,6 +15,7 @@ import { Block } from "../program/graph.ts";
 import { Mark } from "../program/listing.ts";
 import { agprBaseIn } from "../program/vector_file.ts";
 import { makerOf } from "./in_flight.ts";
+import type { NewEdge } from "./new_ways.ts";
 import { NO_BLOCK, type Stretches, Worklist } from "./stretches.ts";
 import { NOT_SOURCES, type Replaced, type Survey } from "./survey.ts";
 import type { Effect, Shortfall, State, Wave } from "./wave.ts";
@@ -78,6 +79,8 @@ class HazardWalk {
     wave.operands.accumOffset = agprBaseIn(graph, head);
     for (let block = head, onward; block !== NO_BLOCK; block = onward) {
       this.#walkBlock(block);
+      const edge = this.survey.newEdges.get(graph.last(block));
+      if (edge?.falls) this.#cross(edge);
       onward = stretches.onward[block];
       const [facts, taken, next] = [graph.facts[block], graph.taken[block], stretches.fallsTo(block)];
       const exits = facts & (Block.Calls | Block.Leaves);
@@ -86,6 +89,7 @@ class HazardWalk {
         continue;
       }
       const beforeJump = next === NO_BLOCK ? undefined : wave.save();
+      if (edge !== undefined) this.#cross(edge);
       if (!this.isSource || !(marks[graph.last(block)] & Mark.Route)) wave.jump();
       if (next === NO_BLOCK && onward !== NO_BLOCK) continue;
       const state = wave.save();
@@ -96,6 +100,11 @@ class HazardWalk {
       if (next === onward) wave.load(beforeJump);
       else this.#pass(beforeJump, next);
     }
+  }
+
+  #cross({ lost, isDeclared }: NewEdge): void {
+    if (this.isSource) this.wave.run(this.#takenAsDone(lost), 0, 0, false);
+    else if (!isDeclared) { for (const { clock } of lost.waits) this.wave.expose(clock, 0); }
   }
 
   #walkBlock(block: number): void {

@@ -7,6 +7,7 @@
 import type { EncodingTable } from "../../isa/encodings.ts";
 import type { Isa } from "../../isa/types.ts";
 import type { Kernel } from "../../object/types.ts";
+import type { BranchingSite } from "./branching.ts";
 import type { Code } from "./code.ts";
 import { type Encodings, encodingsFor } from "./encodings.ts";
 import type { Findings } from "./findings.ts";
@@ -67,6 +68,8 @@ export class Listing {
 
   /** Stretches of added code. */
   readonly sites: Rows = new Rows(Site);
+  /** By their starts, those of them that are not straight-line. */
+  readonly branching: Map<number, BranchingSite> = new Map();
   /** Taken branches and resolved jumps. */
   readonly jumps: Rows = new Rows(Edge);
   /** Calls, and addresses of code that an instruction makes. */

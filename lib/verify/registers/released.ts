@@ -5,6 +5,7 @@
  */
 
 import { hex } from "../../support/text.ts";
+import { newWaysOf } from "../program/branching.ts";
 import { Block, type Graph } from "../program/graph.ts";
 import { Edge, Mark } from "../program/listing.ts";
 
@@ -12,11 +13,16 @@ export function checkReleases(graph: Graph): void {
   const { listing, releases } = graph;
   if (releases.length === 0) return;
   const { marks, findings, pieces, code, encodings, encodingAt } = listing;
-  // An added release answers for all code after it, and one of the source's only for added code.
+  const newWays = [...listing.branching.values()].flatMap((site) =>
+    newWaysOf(site).map(({ at, falls }) => ({ from: at, to: falls ? site.end : site.branches.get(at)!.to }))
+  ).filter(({ to }) => listing.ids[to] !== 0);
+  // An added release answers for all code after it, and one of the source's only for added code and new ways.
   for (const added of [Mark.Added, 0]) {
     const starts = releases.filter((at) => (marks[at] & Mark.Added) === added);
-    for (const [at, release] of reachedFrom(graph, starts)) {
-      if (encodings.namedVgprs[encodingAt[at]] === 0 || !(added || marks[at] & Mark.Added)) continue;
+    const reached = reachedFrom(graph, starts);
+    const anew = reachedFrom(graph, newWays.filter(({ from }) => reached.has(from)).map(({ to }) => to));
+    for (const [at, release] of reached) {
+      if (encodings.namedVgprs[encodingAt[at]] === 0 || !(added || marks[at] & Mark.Added || anew.has(at))) continue;
       const message = `${listing.name(at)} at ${hex(code.address(at))} uses a VGPR ` +
         `after the wave gave them up at ${hex(code.address(release))}`;
       const culprit = added ? release : at;

@@ -14,6 +14,7 @@ import { provenanceOf, type SequenceClaim } from "../../object/provenance.ts";
 import { cached } from "../../support/cached.ts";
 import { InputError } from "../../support/errors.ts";
 import { hex } from "../../support/text.ts";
+import { changeOfFlow } from "../control_flow/new_ways.ts";
 import { FIRST_VGPR, passRules } from "../passes.ts";
 import { BANK_SIZE } from "../../isa/registers.ts";
 import { modeAfterSource } from "../program/banks.ts";
@@ -48,6 +49,8 @@ export class Sequences {
   readonly #bySite = new Map<number, Sequence | null>();
   /** By source, the row of the site that replaces it. */
   readonly #replacing = new Map<number, number>();
+  /** The sources of the sites that do not lead on as their source did. */
+  readonly #leaving = new Set<number>();
 
   constructor(private readonly graph: Graph) {
     const { sites, code, old, findings } = graph.listing;
@@ -55,6 +58,9 @@ export class Sequences {
     if (claims === undefined) return;
     for (let site = 0; site < sites.count; site++) {
       if (sites.get(site, Site.Kept) === REPLACED) this.#replacing.set(sites.get(site, Site.Source), site);
+    }
+    for (const site of graph.listing.branching.values()) {
+      if (changeOfFlow(graph.listing, site) !== undefined) this.#leaving.add(site.source);
     }
     for (const claim of claims) {
       const fault = this.#take(claim);
@@ -88,6 +94,7 @@ export class Sequences {
     }
     const span = this.#spanOf(sources, graph.modeAt(starts[0]));
     if (span === undefined) return "is not straight-line code with one way in";
+    if (span.some(({ source }) => this.#leaving.has(source))) return "has a site that changes where a wave goes";
     const members = span.filter(({ source }) => sources.includes(source));
     const setsMode = ({ encoding }: OldInstruction): boolean =>
       (listing.encodings.facts[encoding] & (Fact.SetsBanks | Fact.MayAccessModes)) !== 0;

@@ -21,6 +21,7 @@ import { modesActingOn } from "../program/vector_modes.ts";
 import { prepareSequence } from "../sequences/check.ts";
 import { sequencesOf } from "../sequences/claims.ts";
 import { COPIES, finishSpills, runCopy } from "./copies.ts";
+import { checkPaths } from "./paths.ts";
 import { Repeats } from "./repeats.ts";
 import { checkReplacement, findRepeat, prepareReplacement } from "./replacement.ts";
 import { ACCESS, MEMORY, MODE_WRITES, SiteRun } from "./run.ts";
@@ -44,8 +45,9 @@ export function checkSites(graph: Graph, passes: readonly PassRules[], obligatio
   const sequences = sequencesOf(graph);
   for (let site = 0; site < sites.count && !findings.isFull; site++) {
     const kept = sites.get(site, Site.Kept);
-    if (sequences.at(sites.get(site, Site.Start)) !== undefined) check(site);
-    else if (!addsOnlyTime(graph.listing, sites.get(site, Site.Start), sites.get(site, Site.End), kept)) {
+    const start = sites.get(site, Site.Start);
+    if (sequences.at(start) !== undefined || graph.listing.branching.has(start)) check(site);
+    else if (!addsOnlyTime(graph.listing, start, sites.get(site, Site.End), kept)) {
       repeats.prove(site, check);
     }
   }
@@ -57,22 +59,42 @@ function checkSite(run: SiteRun, end: number, kept: number, piece: number): void
   const sequence = sequencesOf(run.graph).at(run.start);
   if (kept === REPLACED && sequence === undefined) kept = findRepeat(run, end, piece);
   if (addsOnlyTime(listing, run.start, end, kept)) return;
-  run.reset();
-  if (sequence !== undefined) prepareSequence(run, sequence);
-  else if (kept === REPLACED && !prepareReplacement(run, end, piece)) return;
+  const begin = (): boolean => {
+    run.at = run.start;
+    run.reset();
+    if (sequence !== undefined) prepareSequence(run, sequence);
+    return sequence !== undefined || kept !== REPLACED || prepareReplacement(run, end, piece);
+  };
+  const branching = listing.branching.get(run.start);
+  if (branching !== undefined) {
+    const saved = checkPaths(run, branching, {
+      begin,
+      step: (at) => step(run, at, kept, pieces.find(at)),
+      finish(onward) {
+        finishSpills(run);
+        return finish(run, onward);
+      },
+    });
+    return notePreserved(run, end, saved.length > 0 ? saved : undefined);
+  }
+  if (!begin()) return;
   let last = run.start;
   for (let at = run.start; at < end; at = listing.next(at)) {
     while (at >= pieces.end(piece)) piece++;
-    run.at = last = at;
-    if (at === kept) runKept(run);
-    else runAdded(run, run.passes[pieces.pass(piece)]);
-    run.noteDetour();
-    run.mode = modeAfter(listing, run.mode, at);
+    step(run, last = at, kept, piece);
   }
   finishSpills(run);
   const onward = isa.flow[ids[last]] === Flow.Next ? end : last;
   if (run.replacer !== undefined) checkReplacement(run, onward);
-  finish(run, end, onward);
+  notePreserved(run, end, finish(run, onward));
+}
+
+function step(run: SiteRun, at: number, kept: number, piece: number): void {
+  run.at = at;
+  if (at === kept) runKept(run);
+  else runAdded(run, run.passes[run.listing.pieces.pass(piece)]);
+  run.noteDetour();
+  run.mode = modeAfter(run.listing, run.mode, at);
 }
 
 function addsOnlyTime(listing: Listing, start: number, end: number, kept: number): boolean {
@@ -253,12 +275,15 @@ function noteAccess(run: SiteRun, traits: number): void {
   }
 }
 
-/** Turns what is left changed into obligations. `onward` is the first instruction that could see it. */
-function finish(run: SiteRun, end: number, onward: number): void {
+/**
+ * Turns what is left changed into obligations. `onward` is the first instruction that could see it. Gives the registers
+ * whose old value the site neither uses nor surely ends.
+ */
+function finish(run: SiteRun, onward: number): number[] | undefined {
   const state = run.state;
   const { rules, isa: { registers: { sgprCount, vgprCount, agprCount } } } = run.listing;
   const vgprEnd = FIRST_VGPR + (agprCount > 0 ? vgprCount : UNKNOWN_BANK);
-  const { clobbers, borrows, needs, preserved } = run.obligations;
+  const { clobbers, borrows, needs } = run.obligations;
   if (run.mode !== run.expectedMode) run.failMode("this site ends");
   checkModesAreBack(run, "the site ends");
   if (run.descriptorIsFresh) {
@@ -295,8 +320,12 @@ function finish(run: SiteRun, end: number, onward: number): void {
     if ((register & ~1) === rules.reservedPair) run.fail(`added code borrows ${name()}, which is never scratch`);
     borrows.add(register, first);
   }
+  return saved;
+}
+
+function notePreserved(run: SiteRun, end: number, saved: readonly number[] | undefined): void {
   for (let at = run.start; saved !== undefined && at < end; at = run.listing.next(at)) {
     run.listing.marks[at] |= Mark.Preserves;
-    preserved.set(at, saved);
+    run.obligations.preserved.set(at, saved);
   }
 }

@@ -76,6 +76,8 @@ export class SiteRun {
   isReplacedByUser = false;
   /** Whether the instruction being run is part of the built-in replacement. */
   isReplacing = false;
+  /** In a site that branches, whether some of that has run since the last branch. */
+  hasReplaced = false;
   mode = 0;
   expectedMode = 0;
   /** No memory instruction can be replayed. */
@@ -113,10 +115,42 @@ export class SiteRun {
         0;
     this.replacer = this.#detour = undefined;
     this.isReplacedByUser =
+      this.hasReplaced =
       this.isDrained =
       this.descriptorIsFresh =
       this.ldsIsOutstanding =
         false;
+  }
+
+  /** All that the rest of the check depends on. Two runs that give the same text will fare alike. */
+  describe(): string {
+    const [state, nameOf, isNamed] = this.state.describe();
+    const spills = [...this.spills].sort(([a], [b]) => a - b).map(([offset, { value, exec, reloadExec, ...spill }]) => [
+      [offset, spill.at, spill.isReloaded],
+      [value, exec, reloadExec ?? 0].map(nameOf),
+    ]);
+    const detour = this.#detour && [this.#detour.at, nameOf(this.#detour.exec)];
+    // A value that nothing holds any more cannot be asked about.
+    const parked = [...this.parked].filter(([copy]) => isNamed(copy))
+      .map(([copy, { value, exec }]) => [copy, value, exec].map(nameOf).join()).sort();
+    const modes = [...this.savedModes, ...this.savedBanks].filter(([value]) => isNamed(value))
+      .map(([value, modes]) => `${nameOf(value)} ${modes}`).sort();
+    return JSON.stringify([
+      [state, spills, detour, parked, modes, this.suspended, this.mode, this.expectedMode],
+      [
+        this.isDrained,
+        this.descriptorIsFresh,
+        this.ldsIsOutstanding,
+        this.hasReplaced,
+        this.effects,
+        this.effectTraits,
+      ],
+    ]);
+  }
+
+  /** Whether added code has changed EXEC, and has yet to give it that value back. */
+  get isInDetour(): boolean {
+    return this.#detour !== undefined;
   }
 
   /** Whether the pass being run may leave the wave in another mode. */

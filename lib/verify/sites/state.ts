@@ -132,12 +132,34 @@ export class SiteState {
     return entryOf(this.#masks, `${low ^ inverted} ${high ^ inverted}`, () => this.fresh()) | inverted;
   }
 
+  /**
+   * The state with its fresh values numbered in the order in which they occur, so that it does not depend on how many
+   * were made. The two functions name further values, and say whether one has occurred.
+   */
+  describe(): [state: unknown[], nameOf: (value: number) => string, isNamed: (value: number) => boolean] {
+    const names = new Map<number, string>();
+    const halves = new Map(Array.from(this.#masks, ([key, mask]) => [mask, key.split(" ").map(Number)]));
+    const nameOf = (value: number): string => {
+      const plain = value & ~WRAPPERS;
+      if (plain <= ALL_ONES) return `${value}`;
+      const name = halves.get(plain)?.map(nameOf).join(":") ??
+        entryOf(names, plain, () => `#${names.size}=${this.#redefined.get(plain)}`);
+      return `(${name})${value & WRAPPERS}`;
+    };
+    const registers = Array.from(this.listed.slice(0, this.listedCount).sort(), (register) => [
+      [register, this.usage[register], this.firstUse[register], this.firstWrite[register]],
+      [this.values[register], this.expected[register], this.dirtyLanes[register]].map(nameOf),
+    ]);
+    const lanes = [...this.lanes].sort(([a], [b]) => a - b).map(([place, value]) => [place, nameOf(value)]);
+    return [[registers, lanes], nameOf, (value) => names.has(value & ~WRAPPERS)];
+  }
+
   /** Whether a register says which lanes are active. */
   isExec(register: number): boolean {
     return register >= EXEC_LO && register < EXEC_LO + this.execHalves;
   }
 
-  /** Ends every outstanding load under one counter. */
+  /** Takes some `Usage` from every register, such as the outstanding loads under one counter. */
   settle(awaits: number): void {
     for (let index = 0; index < this.listedCount; index++) this.usage[this.listed[index]] &= ~awaits;
   }

@@ -1,0 +1,44 @@
+/**
+ * The edges on which the source's instructions follow one another as they did not in the source. What is in flight there
+ * has no excuse in the source's view, and has lost whatever waits it would have met.
+ *
+ * @module
+ */
+
+import type { Timing, Timings } from "../../isa/rules/timing.ts";
+import type { PassRules } from "../passes.ts";
+import { authorsOf, crossingsOf, newWaysOf } from "../program/branching.ts";
+import type { Listing } from "../program/listing.ts";
+
+export interface NewEdge {
+  /** Waits for all that may fare worse on this edge. */
+  readonly lost: Timing;
+  /** Whether control takes it by falling out of the site. */
+  readonly falls: boolean;
+  /** Whether a pass of the site has declared that it changes waits. */
+  readonly isDeclared: boolean;
+}
+
+/** By the position of the instruction that each starts from. */
+export function newEdgesIn(
+  listing: Listing,
+  passes: readonly PassRules[],
+  timings: Timings,
+  timingAt: Uint32Array,
+): Map<number, NewEdge> {
+  const edges = new Map<number, NewEdge>();
+  const waitingFor = (clocks: Timings["clocks"]): Timing => (
+    { ...timings.all[0], waits: clocks.map((clock) => ({ clock, count: 0 })) }
+  );
+  const everything = waitingFor(timings.clocks);
+  for (const site of listing.branching.values()) {
+    const isDeclared = authorsOf(listing.pieces, site, passes).some(({ changesWaits }) => changesWaits);
+    const { waits, ticks, marks } = timings.all[timingAt[site.kept]];
+    const own = [...waits, ...ticks, ...marks.map(({ track }) => track)].map(({ clock }) => clock);
+    for (const at of crossingsOf(site)) {
+      edges.set(at, { lost: waitingFor([...new Set(own)]), falls: false, isDeclared });
+    }
+    for (const { at, falls } of newWaysOf(site)) edges.set(at, { lost: everything, falls, isDeclared });
+  }
+  return edges;
+}
