@@ -51,6 +51,8 @@ interface Address {
 
 /** A loop that keeps adding to an address makes it unknown. */
 const MAX_ADDITIONS = 4;
+/** A search may cover the whole program, so beyond this many pointers to code, even those without a name share one. */
+const MOST_POINTERS_APART = 64;
 
 /** `formed` gives the address that each addition of a get-pc sequence makes. */
 export function traceAddressUses(
@@ -89,11 +91,12 @@ class UseSearch {
         if (kind === "load" && isExact) this.#loadBases.set(word, pcResult(program, source) + delta);
       }
     }
+    const hasManyPointers = references.filter(({ kind }) => kind === "code").length > MOST_POINTERS_APART;
     for (const reference of references) {
       if (!this.#mayReachCode(reference)) continue;
       const { source, kind, uses, targets } = reference;
       const isNamed = (program.graph.flags[program.graph.blockStartingAt(targets[0] ?? -1)] & BlockFlag.Named) !== 0;
-      const isCallee = kind === "code" && (isNamed || uses.some((use) => use.kind === "call"));
+      const isCallee = kind === "code" && (isNamed || hasManyPointers || uses.some((use) => use.kind === "call"));
       if (isCallee) this.#callees.add(program.space.addressOf(targets[0]));
       this.#start(
         program.indexOfOrigin(source),
@@ -211,8 +214,10 @@ class UseSearch {
         if (next !== NO_BLOCK) this.#work.add(frame, next, blockStarts[next], held);
       }
       if (!(graph.flags[end] & BlockFlag.Returns) || isStackPlace(held.place)) continue;
-      if (frame !== undefined) frame.leave(held);
-      else for (const caller of this.calls.callersOfFunction(program.functionOf(end))) ends.add(caller);
+      frame?.leave(held);
+      for (const callee of frame === undefined ? this.calls.calleesIn(program.functionOf(end)) : []) {
+        if (this.#work.isNewFrom(callee, held)) { for (const caller of this.calls.callersOf(callee)) ends.add(caller); }
+      }
     }
   }
 

@@ -76,10 +76,14 @@ export class Calls {
     return callee === ANY_CALLEE ? this.#addressTaken : [callee];
   }
 
-  /** The calls and tail calls that may go to an entry. */
-  callersOf(entry: number): readonly number[] {
-    const direct = this.#callers.get(entry) ?? [];
-    return this.#addressTaken.has(entry) ? direct.concat(this.#callers.get(ANY_CALLEE) ?? []) : direct;
+  /** The callees that an entry is, or may be. */
+  calleesAt(entry: number): number[] {
+    return this.#addressTaken.has(entry) ? [entry, ANY_CALLEE] : [entry];
+  }
+
+  /** Its calls and tail calls. */
+  callersOf(callee: number): readonly number[] {
+    return this.#callers.get(callee) ?? [];
   }
 
   /** The returns and tail calls of a callee. */
@@ -91,9 +95,9 @@ export class Calls {
     );
   }
 
-  /** The calls and tail calls that a function may return to. */
-  callersOfFunction({ blocks }: CodeFunction): number[] {
+  /** The callees that a function may return from. */
+  calleesIn({ blocks }: CodeFunction): number[] {
     const { flags } = this.#program.graph;
-    return blocks.filter((block) => flags[block] & BlockFlag.CallableEntry).flatMap((entry) => this.callersOf(entry));
+    return blocks.filter((block) => flags[block] & BlockFlag.CallableEntry).flatMap((entry) => this.calleesAt(entry));
   }
 }

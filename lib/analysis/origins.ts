@@ -67,8 +67,10 @@ export class OriginSearch {
     if (!graph.isEntry(block)) return;
     yield { kind: "entry", index: first, place, frame, value };
     if (isStackPlace(place) || !(graph.flags[block] & BlockFlag.CallableEntry)) return;
-    if (frame !== undefined) frame.leave(held);
-    else for (const caller of this.calls?.callersOf(block) ?? []) this.#atEnd(undefined, caller, held);
+    if (frame !== undefined) return frame.leave(held);
+    for (const callee of this.calls?.calleesAt(block).filter((each) => this.#work.isNewFrom(each, held)) ?? []) {
+      for (const caller of this.calls!.callersOf(callee)) this.#atEnd(undefined, caller, held);
+    }
   }
 
   /** Whether an edge closes a waterfall loop, which goes round only for the lanes that it has not run yet. */

@@ -163,7 +163,9 @@ function traceFunction(
         }
       }
       const isOpaqueExit = graph.flags[block] & (BlockFlag.Calls | BlockFlag.Returns);
-      if (isOpaqueExit || isa.flow[ids[last]] === Flow.IndirectJump) tracer.passAll(held, at[last]);
+      if (isOpaqueExit || isa.flow[ids[last]] === Flow.IndirectJump) {
+        tracer.passAll(held, at[last], isCall(isa.flow[ids[last]]));
+      }
       if (graph.flags[block] & BlockFlag.Calls && endsItsFunction(program, block)) {
         arrive(graph.next[block], new Holdings());
         continue;
@@ -199,8 +201,7 @@ function endsItsFunction({ graph, isa, ids, blockStarts }: Program, block: numbe
 }
 
 function mayUse(program: Program, block: number, held: Holdings): boolean {
-  return held.values.size > 0 &&
-    (held.holdsLanes() || held.meets(blockEffects(program, block), BlockEffect.Named));
+  return held.parked.size > 0 || (held.values.size > 0 && held.meets(blockEffects(program, block), BlockEffect.Named));
 }
 
 /** Whether a block is one arm of a signed long branch: only `from` reaches it, and it ends in an indirect jump. */

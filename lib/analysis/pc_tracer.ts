@@ -21,7 +21,7 @@ import {
   ScalarEffect,
   Trait,
 } from "../isa/types.ts";
-import { cached } from "../support/cached.ts";
+import { cached, entryOf } from "../support/cached.ts";
 import {
   addInput,
   type Half,
@@ -29,9 +29,9 @@ import {
   isTraced,
   lanePlace,
   type Mixed,
+  type Parked,
   type Traced,
   type Value,
-  vgprOfPlace,
 } from "./pc_values.ts";
 import { hasRegister, registersOf } from "./scalar_set.ts";
 
@@ -100,6 +100,7 @@ export class PcTracer {
   /** By those of them that change the low half: its value before, and after. */
   readonly sums = new Map<number, { readonly from: Half; readonly delta: number }>();
   readonly #computed = new Map<number, Mixed>();
+  readonly #passedAt = new Map<Parked, number>();
   readonly isa: Isa;
   readonly #isPlain: Uint8Array;
   #held!: Holdings;
@@ -126,10 +127,9 @@ export class PcTracer {
     if (held.meets(scalarSets, sets + ScalarEffect.Reads) || held.meets(scalarSets, sets + ScalarEffect.Writes)) {
       return false;
     }
-    for (let lane = 0, lanes = held.exposedLanes; lane < lanes.length; lane++) {
-      for (let n = vectorStarts[encoding]; n < vectorStarts[encoding + 1]; n++) {
-        if (mayCover(vectorEffects[n], vgprOfPlace(lanes[lane]))) return false;
-      }
+    if (held.parked.size === 0) return true;
+    for (let n = vectorStarts[encoding]; n < vectorStarts[encoding + 1]; n++) {
+      for (const vgpr of held.parked.keys()) if (mayCover(vectorEffects[n], vgpr)) return false;
     }
     return true;
   }
@@ -138,7 +138,7 @@ export class PcTracer {
     const { ids, scalarStarts, scalarSets } = this.table;
     const id = ids[encoding];
     const role = this.isa.roles[id];
-    if (held.values.size === 0 && role !== Role.GetPc && !notesConstants) return;
+    if (held.isEmpty && role !== Role.GetPc && !notesConstants) return;
     const readsHeld = held.meets(scalarSets, scalarStarts[encoding] + ScalarEffect.Reads);
     this.#held = held;
     this.#encoding = encoding;
@@ -149,7 +149,7 @@ export class PcTracer {
       this.sums.delete(at);
       if (this.#follow(role)) return;
     }
-    if (held.exposedLanes.length > 0 && this.isa.traits[id] & VECTOR_TRAITS) this.#noteVectorAccess();
+    if (held.parked.size > 0 && this.isa.traits[id] & VECTOR_TRAITS) this.#noteVectorAccess();
     const result = readsHeld ? this.#noteOpaqueReads() : undefined;
     if (result !== undefined || held.meets(scalarSets, scalarStarts[encoding] + ScalarEffect.Writes)) {
       this.#overwrite(result);
@@ -336,29 +336,30 @@ export class PcTracer {
 
   #toLane(): boolean {
     const value = this.#held.values.get(this.#scalar("src0"));
-    if (!isTraced(value) && !this.#held.holdsLanes()) return true;
+    if (!isTraced(value) && this.#held.parked.size === 0) return true;
     const place = this.#lane();
     if (place === undefined) return false;
-    this.#held.set(place, isTraced(value) ? value : undefined);
-    if (isTraced(value)) this.#held.expose(place);
+    this.#held.setLane(place, isTraced(value) ? value : undefined);
     return true;
   }
 
   #fromLane(): boolean {
-    if (!this.#held.holdsLanes()) return false;
+    if (this.#held.parked.size === 0) return false;
     const place = this.#lane();
     if (place === undefined) {
-      for (const [held, value] of this.#held.values) if (vgprOfPlace(held) >= 0) this.#use("escape", value);
+      for (const { values } of this.#held.parked.values()) {
+        for (const value of values.values()) this.#use("escape", value);
+      }
       return false;
     }
-    const value = this.#held.values.get(place);
-    const isCertain = value === undefined || this.#held.exposedLanes.includes(place);
+    const value = this.#held.inLane(place);
+    const isCertain = value === undefined || this.#held.isExposed(place);
     this.#writeScalar("vdst", isCertain ? value : this.#mixedResult(false, [value]));
     return true;
   }
 
   #fromAnyVgpr(): boolean {
-    const value = this.#held.values.get(ANY_VGPR);
+    const value = this.#held.inLane(ANY_VGPR);
     if (value === undefined) return false;
     this.#noteVectorAccess();
     this.#writeScalar("vdst", value);
@@ -375,9 +376,14 @@ export class PcTracer {
   }
 
   /** Records that everything held goes along with a call or an indirect jump. */
-  passAll(held: Holdings, word: number): void {
+  passAll(held: Holdings, word: number, isCall: boolean): void {
     this.#at = word;
     for (const value of held.values.values()) this.#use("passed", value);
+    for (const lanes of held.parked.values()) {
+      // A function may park thousands of addresses and make thousands of calls. One call speaks for all.
+      if (isCall && entryOf(this.#passedAt, lanes, () => word) !== word) continue;
+      for (const value of lanes.values.values()) this.#use("passed", value);
+    }
   }
 
   #usePair(kind: UseKind, register: number): boolean {
@@ -428,7 +434,7 @@ export class PcTracer {
       value.kind === "low" && (isCopy ? value.delta === 0 : this.pointsAtCode(value))
     );
     if (bases.length > 0) {
-      this.#held.set(ANY_VGPR, this.#mixedResult(true, [...bases, this.#held.values.get(ANY_VGPR)]));
+      this.#held.setLane(ANY_VGPR, this.#mixedResult(true, [...bases, this.#held.inLane(ANY_VGPR)]), false);
     }
     return undefined;
   }
@@ -456,9 +462,8 @@ export class PcTracer {
     const held = this.#held;
     const { vectorStarts, vectorEffects } = this.table;
     const readsAny = indexesVgprs(this.isa, this.#id);
-    for (let lane = 0, lanes = held.exposedLanes; lane < lanes.length; lane++) {
-      const place = lanes[lane];
-      const vgpr = vgprOfPlace(place);
+    for (const [vgpr, { values, exposed }] of held.parked) {
+      if (exposed.length === 0) continue;
       let access = readsAny ? Access.Read : 0;
       for (let n = vectorStarts[this.#encoding]; n < vectorStarts[this.#encoding + 1]; n++) {
         const effect = vectorEffects[n];
@@ -467,9 +472,9 @@ export class PcTracer {
         if (first === undefined) access |= effectAccess(effect) & Access.Read;
         else if (vgpr >= first && vgpr < first + effectCount(effect)) access |= effectAccess(effect);
       }
-      if (access & Access.Read) this.#use("escape", held.values.get(place));
+      for (const place of access & Access.Read ? exposed : []) this.#use("escape", values.get(place));
       // An inactive lane keeps its value, so a lane read may still find it.
-      if ((access & (Access.Write | Access.Partial)) === Access.Write) held.cover(place);
+      if ((access & (Access.Write | Access.Partial)) === Access.Write) held.cover(vgpr);
     }
   }
 }

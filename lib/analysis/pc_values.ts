@@ -4,6 +4,8 @@
  * @module
  */
 
+import { entryOf } from "../support/cached.ts";
+
 /** One half of `pc + delta`, where `pc` is the result of the get-pc at word `source`. */
 export interface Half {
   readonly kind: "low" | "high";
@@ -63,41 +65,66 @@ export function lanePlace(vgpr: number, lane: number): number {
   return FIRST_LANE + (vgpr << LANE_BITS) + lane;
 }
 
-export function vgprOfPlace(place: number): number {
+function vgprOfPlace(place: number): number {
   return place - FIRST_LANE >> LANE_BITS;
 }
 
+/** What is parked in one VGPR. It never changes, so the many points that have the same share it. */
+export interface Parked {
+  /** By place. */
+  readonly values: ReadonlyMap<number, Traced>;
+  /** The places that were filled after the VGPR was last written: a read of the whole VGPR takes their values along. */
+  readonly exposed: readonly number[];
+}
+
+const NOTHING_PARKED: Parked = { values: new Map(), exposed: [] };
+
 /** The values held at one point of the program. */
 export class Holdings {
+  /** By scalar register. */
   readonly values = new Map<number, Value>();
   /** The scalar registers that hold one, so that most instructions are dismissed by a mask. */
   readonly #scalars = [0, 0, 0, 0];
-  /** Lanes whose VGPR has not been written since: a read of the whole VGPR takes their value along. */
-  exposedLanes: readonly number[] = [];
+  /** By VGPR. Copies share it, so a change replaces it. */
+  parked: ReadonlyMap<number, Parked> = new Map();
   /** The join of each place at this point, made once so that loops settle. */
   #joins: Map<number, Mixed> | undefined;
 
-  set(place: number, value: Value | undefined): void {
-    if (value === undefined) this.values.delete(place);
-    else this.values.set(place, value);
-    if (place >= FIRST_LANE) {
-      if (value === undefined) this.cover(place);
-    } else if (value === undefined) {
-      this.#scalars[place >> 5] &= ~(1 << (place & 31));
+  get isEmpty(): boolean {
+    return this.values.size === 0 && this.parked.size === 0;
+  }
+
+  set(register: number, value: Value | undefined): void {
+    if (value === undefined) {
+      this.values.delete(register);
+      this.#scalars[register >> 5] &= ~(1 << (register & 31));
     } else {
-      this.#scalars[place >> 5] |= 1 << (place & 31);
+      this.values.set(register, value);
+      this.#scalars[register >> 5] |= 1 << (register & 31);
     }
   }
 
-  /** Says whether the lane was not exposed before. */
-  expose(place: number): boolean {
-    if (this.exposedLanes.includes(place)) return false;
-    this.exposedLanes = [...this.exposedLanes, place];
-    return true;
+  inLane(place: number): Traced | undefined {
+    return this.#parkedIn(vgprOfPlace(place)).values.get(place);
   }
 
-  cover(place: number): void {
-    this.exposedLanes = this.exposedLanes.filter((other) => other !== place);
+  isExposed(place: number): boolean {
+    return this.#parkedIn(vgprOfPlace(place)).exposed.includes(place);
+  }
+
+  setLane(place: number, value: Traced | undefined, isExposed: boolean = value !== undefined): void {
+    if (value === undefined && this.inLane(place) === undefined) return;
+    const old = this.#parkedIn(vgprOfPlace(place));
+    const values = new Map(old.values);
+    if (value === undefined) values.delete(place);
+    else values.set(place, value);
+    const others = old.exposed.filter((other) => other !== place);
+    this.#park(vgprOfPlace(place), { values, exposed: isExposed ? [...others, place] : others });
+  }
+
+  /** The whole VGPR is written. */
+  cover(vgpr: number): void {
+    this.#park(vgpr, { values: this.#parkedIn(vgpr).values, exposed: [] });
   }
 
   /** Whether a register set, at `base` in `sets`, has one that holds a value. */
@@ -107,48 +134,69 @@ export class Holdings {
       0;
   }
 
-  holdsLanes(): boolean {
-    for (const place of this.values.keys()) if (place >= FIRST_LANE) return true;
-    return false;
-  }
-
   copy(): Holdings {
     const copy = new Holdings();
-    for (const [place, value] of this.values) copy.set(place, value);
-    copy.exposedLanes = this.exposedLanes;
+    for (const [register, value] of this.values) copy.set(register, value);
+    copy.parked = this.parked;
     return copy;
   }
 
   dropConstants(): void {
-    for (const [place, value] of this.values) if (value.kind === "constant") this.set(place, undefined);
+    for (const [register, value] of this.values) if (value.kind === "constant") this.set(register, undefined);
   }
 
   /** Takes in what another path holds, and says whether anything changed. */
   join(other: Holdings): boolean {
     let changed = false;
-    for (const place of this.values.keys()) changed = this.#joinPlace(place, other.values.get(place)) || changed;
-    for (const [place, value] of other.values) {
-      if (!this.values.has(place)) changed = this.#joinPlace(place, value) || changed;
+    for (const register of new Set([...this.values.keys(), ...other.values.keys()])) {
+      const ours = this.values.get(register);
+      const joined = this.#joined(register, ours, other.values.get(register));
+      this.set(register, joined);
+      changed ||= joined !== ours;
     }
-    for (const place of other.exposedLanes) changed = this.expose(place) || changed;
+    if (this.parked === other.parked) return changed;
+    for (const vgpr of new Set([...this.parked.keys(), ...other.parked.keys()])) {
+      changed = this.#joinLanes(vgpr, other.#parkedIn(vgpr)) || changed;
+    }
     return changed;
   }
 
-  #joinPlace(place: number, theirs: Value | undefined): boolean {
-    const ours = this.values.get(place);
-    if (isSame(ours, theirs)) return false;
-    if (!isTraced(ours) && !isTraced(theirs)) {
-      this.set(place, undefined);
-      return ours !== undefined;
+  #joinLanes(vgpr: number, theirs: Parked): boolean {
+    const ours = this.#parkedIn(vgpr);
+    if (ours === theirs) return false;
+    const values = new Map<number, Traced>();
+    for (const place of new Set([...ours.values.keys(), ...theirs.values.keys()])) {
+      values.set(place, this.#joined(place, ours.values.get(place), theirs.values.get(place)) as Traced);
     }
-    this.#joins ??= new Map();
-    const existing = this.#joins.get(place);
-    const mixed = existing ?? { kind: "mixed", isComputed: false, inputs: [] };
-    this.#joins.set(place, mixed);
+    const exposed = [...new Set([...ours.exposed, ...theirs.exposed])];
+    const changed = exposed.length > ours.exposed.length ||
+      [...values].some(([place, value]) => value !== ours.values.get(place));
+    if (changed) this.#park(vgpr, { values, exposed });
+    return changed;
+  }
+
+  /** Uses point at a join itself, so a further input needs no second look at the code that follows. */
+  #joined(place: number, ours: Value | undefined, theirs: Value | undefined): Value | undefined {
+    if (isSame(ours, theirs)) return ours;
+    if (!isTraced(ours) && !isTraced(theirs)) return undefined;
+    const mixed = entryOf(
+      this.#joins ??= new Map(),
+      place,
+      (): Mixed => ({ kind: "mixed", isComputed: false, inputs: [] }),
+    );
     addInput(mixed, ours);
     addInput(mixed, theirs);
-    this.set(place, mixed);
-    // Uses point at the join itself, so a further input needs no second look at the code that follows.
-    return existing === undefined;
+    return mixed;
+  }
+
+  #parkedIn(vgpr: number): Parked {
+    return this.parked.get(vgpr) ?? NOTHING_PARKED;
+  }
+
+  #park(vgpr: number, lanes: Parked): void {
+    const parked = new Map(this.parked);
+    if (lanes.values.size === 0) parked.delete(vgpr);
+    else parked.set(vgpr, lanes);
+    this.parked = parked;
   }
 }

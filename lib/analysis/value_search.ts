@@ -65,6 +65,7 @@ export class Frame<Value> {
 export class Worklist<Value> {
   readonly #pending: Step<Value>[] = [];
   readonly #outermost = new Frame<Value>();
+  readonly #leftCallees = new Frame<Value>();
   readonly #frames = new Map<Value, Map<string, Frame<Value>>>();
 
   add(frame: Frame<Value> | undefined, block: number, index: number, held: Held<Value>): void {
@@ -75,6 +76,11 @@ export class Worklist<Value> {
 
   next(): Step<Value> | undefined {
     return this.#pending.pop();
+  }
+
+  /** Whether the search has yet to go on with this from a callee to all its callers. Thousands may share a callee. */
+  isNewFrom(callee: number, held: Held<Value>): boolean {
+    return this.#leftCallees.unseenLanes(callee, held) !== 0;
   }
 
   /** The frame for all lanes of a place. `start` is called with it if it is new. */
