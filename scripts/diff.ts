@@ -1,54 +1,116 @@
 /**
- * `hotswap diff`: shows what a rewrite changed.
+ * `hotswap diff`: shows what a rewrite changed, or how two builds differ.
  *
  * @module
  */
 
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
+import {
+  type BuildPair,
+  compare,
+  type Comparison,
+  describeComparison,
+  findBuildPairs,
+  isRewriteOf,
+} from "../lib/toolkit/comparing.ts";
 import { describeChange, describeValue, type Diff, diff } from "../lib/toolkit/debugging.ts";
 import { type FoundObject, placeName } from "../lib/toolkit/finding.ts";
+import { inspect } from "../lib/toolkit/inspecting.ts";
 import { PROCESSORS } from "../lib/toolkit/plans.ts";
 import { counted, printable } from "../lib/toolkit/text.ts";
-import { MemberFilter } from "./_cli/members.ts";
-import { forEachPair } from "./_cli/objects.ts";
+import { note, reportFailure } from "./_cli/failure.ts";
+import { KERNEL_HELP, MemberFilter } from "./_cli/members.ts";
 import { print, printJson } from "./_cli/output.ts";
 import { examples, runAlone } from "./_cli/run.ts";
+import { Exit, raiseStatus } from "./_cli/status.ts";
+
+interface Options {
+  readonly kernel?: string;
+  readonly member?: string;
+  readonly builds?: true;
+  readonly json?: true;
+}
 
 export function command(): CommandUnknownOpts {
   return new Command("diff")
     .description(
-      "Show what a rewrite changed, site by site, in the order in which the instructions run: - is removed, + is " +
-        "added by a pass, and > is a route to or from a trampoline. It checks nothing; verify does.",
+      "Compare two builds kernel by kernel: resources, and instructions apart from addresses that moved. If hotswap " +
+        "made one from the other, show what it changed instead, site by site, in the order in which the instructions " +
+        "run: - is removed, + is added by a pass, and > is a route to or from a trampoline. It checks nothing; " +
+        "verify does.",
     )
-    .argument("<old>", "the source: a code object or a container")
-    .argument("<new>", "what hotswap made of it")
-    .option("--kernel <name>", "only this kernel and what it calls, or only this device function")
+    .argument("<old>", "a code object or a container")
+    .argument("<new>", "another build of it, or what hotswap made of it")
+    .option("--kernel <glob>", KERNEL_HELP)
     .option("--member <path>", "only this member of a container")
+    .option("--builds", "compare a source and its rewrite as two builds")
     .option("--json", "print one line of JSON for each object")
     .addHelpText(
       "after",
       examples(
-        ["hotswap diff kernel.co kernel.a0.co --kernel gemm", "See what happened to one kernel"],
+        ["hotswap diff before.co after.co --kernel 'gemm*'", "See what a change to the source did"],
+        ["hotswap diff kernel.co kernel.a0.co --kernel gemm", "See what a rewrite did to one kernel"],
         ["hotswap diff kernel.co kernel.a0.co --json | jq -c '.changes[].borrowed[]'", "List borrowed registers"],
       ),
     )
-    .action(async (oldPath, newPath, { kernel, member, json }) => {
-      const members = new MemberFilter(kernel);
-      await forEachPair(oldPath, newPath, member, async (old, rewritten) => {
-        if (PROCESSORS.includes(old.processor) && !members.takes(old)) return;
-        show(rewritten, await diff(old, rewritten, { kernel }), json);
-      });
-      members.requireAny(oldPath, `a kernel or function ${kernel}`);
+    .action(async (oldPath, newPath, options) => {
+      const members = new MemberFilter(options.kernel);
+      for await (const pair of findBuildPairs(oldPath, newPath, { member: options.member, onNotice: note })) {
+        try {
+          await show(pair, members, options);
+        } catch (error) {
+          reportFailure(error, placeName(pair[1] ?? pair[0]!));
+        }
+      }
+      members.requireAny(oldPath, `a kernel or function ${options.kernel}`);
     });
 }
 
-function show(found: FoundObject, { values, changes }: Diff, json: boolean | undefined): void {
-  if (json) return printJson({ path: found.path, member: found.member, values, changes });
+async function show(pair: BuildPair, members: MemberFilter, { kernel, builds, json }: Options): Promise<void> {
+  const [old, now] = pair;
+  const canDecode = PROCESSORS.includes((old ?? now!).processor);
+  if ((canDecode || !old || !now) && !pair.some((found) => found && members.takes(found))) return;
+  if (old === undefined || now === undefined) return showUnpaired(old ?? now!, old ? "removed" : "added", kernel, json);
+  if ((!builds || !canDecode) && await isRewriteOf(old, now)) {
+    return showSites(now, await diff(old, now, { kernel }), json);
+  }
+  showBuilds(now, await compare(old, now, { kernel }), json);
+}
+
+function showSites(found: FoundObject, { values, changes }: Diff, json: boolean | undefined): void {
+  if (json) return printJson({ path: found.path, member: found.member, kind: "rewrite", values, changes });
   for (const change of changes) for (const line of [...describeChange(change), ""]) print(line);
   for (const value of values) print(describeValue(value));
   const sites = changes.reduce((sum, { sites }) => sum + sites.length, 0);
   const summary = sites + values.length === 0 ? "no change" : `${counted(sites, "site")} changed`;
   print(`${printable(placeName(found))}: ${summary}`);
+}
+
+function showBuilds(found: FoundObject, comparison: Comparison, json: boolean | undefined): void {
+  const { functions } = comparison;
+  if (functions.some(({ status }) => status === "incomplete")) raiseStatus(Exit.failed);
+  if (json) return printJson({ path: found.path, member: found.member, kind: "builds", ...comparison });
+  for (const line of describeComparison(comparison)) print(line);
+  const totals = (["kernel", "function"] as const).flatMap((noun) => {
+    const those = functions.filter(({ isKernel }) => isKernel === (noun === "kernel"));
+    const counts = [...Map.groupBy(those, ({ status }) => status)].map(([status, { length }]) => `${length} ${status}`);
+    return those.length === 0 ? [] : `${counted(those.length, noun)} (${counts.sort(byStatus).join(", ")})`;
+  });
+  print(`${printable(placeName(found))}: ${totals.join(", ") || "no code"}`);
+}
+
+const byStatus = (a: string, b: string): number => a.split(" ")[1].localeCompare(b.split(" ")[1]);
+
+function showUnpaired(found: FoundObject, status: "added" | "removed", kernel?: string, json?: boolean): void {
+  const functions = inspect(found, { kernel, code: false }).kernels
+    .map(({ name }) => ({ name, isKernel: true, status, values: [], loops: [], hunks: [] }));
+  const value = {
+    key: "processor",
+    old: undefined,
+    new: undefined,
+    [status === "added" ? "new" : "old"]: found.processor,
+  };
+  showBuilds(found, { values: [value], functions }, json);
 }
 
 if (import.meta.main) await runAlone(command);

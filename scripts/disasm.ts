@@ -10,7 +10,7 @@ import { type FoundObject, placeName } from "../lib/toolkit/finding.ts";
 import { PROCESSORS } from "../lib/toolkit/plans.ts";
 import { counted, printable, printableJson, unsupportedProcessor } from "../lib/toolkit/text.ts";
 import { note, warn } from "./_cli/failure.ts";
-import { MemberFilter } from "./_cli/members.ts";
+import { KERNEL_HELP, MemberFilter } from "./_cli/members.ts";
 import { forEachObject, readOneObject } from "./_cli/objects.ts";
 import { isOutputClosed, print, write } from "./_cli/output.ts";
 import { examples, runAlone } from "./_cli/run.ts";
@@ -29,7 +29,7 @@ export function command(): CommandUnknownOpts {
         "hotswap patch applies edits to the listing.",
     )
     .argument("<in>", "a code object, a container, or -")
-    .option("--kernel <name>", "only this kernel and what it calls, or only this device function")
+    .option("--kernel <glob>", KERNEL_HELP)
     .option("--member <path>", "only this member of a container")
     .option("--json", "print one line of JSON for each object")
     .addHelpText(

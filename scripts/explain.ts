@@ -10,7 +10,7 @@ import { InputError } from "../lib/toolkit/errors.ts";
 import { type FoundObject, placeName } from "../lib/toolkit/finding.ts";
 import { PROCESSORS } from "../lib/toolkit/plans.ts";
 import { printable } from "../lib/toolkit/text.ts";
-import { MemberFilter } from "./_cli/members.ts";
+import { KERNEL_HELP, MemberFilter } from "./_cli/members.ts";
 import { parseAddress } from "./_cli/number_options.ts";
 import { forEachObject, readOneObject } from "./_cli/objects.ts";
 import { print, printJson } from "./_cli/output.ts";
@@ -33,7 +33,7 @@ export function command(): CommandUnknownOpts {
         "any option of rewrite, such an object counts as a source.",
     )
     .argument("<in>", "a code object, a container, or -")
-    .option("--kernel <name>", "only this kernel and what it calls, or only this device function")
+    .option("--kernel <glob>", KERNEL_HELP)
     .option("--at <address>", "only this address, such as a faulting wave's PC", parseAddress)
     .option("--load-base <address>", "where the runtime loaded the object; it is taken from --at", parseAddress)
     .option("--member <path>", "only this member of a container")

@@ -1,12 +1,14 @@
 /**
- * `hotswap inspect`: what a code object is, for any AMDGPU processor.
+ * `hotswap inspect`: what a code object is, and what its kernels cost.
  *
  * @module
  */
 
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
+import { InputError } from "../lib/toolkit/errors.ts";
 import { placeName } from "../lib/toolkit/finding.ts";
-import { inspect, type ObjectDescription } from "../lib/toolkit/inspecting.ts";
+import { type Cost, inspect, type KernelDescription, type ObjectDescription } from "../lib/toolkit/inspecting.ts";
+import { demangle } from "../lib/toolkit/names.ts";
 import { counted, hex, printable } from "../lib/toolkit/text.ts";
 import { visitObjects } from "./_cli/objects.ts";
 import { print, printJson } from "./_cli/output.ts";
@@ -15,29 +17,47 @@ import { table } from "./_cli/table.ts";
 
 const EXAMPLES = examples(
   ["hotswap inspect libfoo.so", "Every code object in a library"],
+  ["hotswap inspect libfoo.so --kernel 'ck::*gemm*'", "Live registers and loops of some kernels"],
   ["hotswap inspect lib --json | jq -r '.kernels[]? | select(.sgprCount > 100) | .name'", "Kernels short of SGPRs"],
 );
+const LIMITS = { vgprs: "VGPRs", sgprs: "SGPRs", lds: "LDS", workgroups: "workgroups" } as const;
 
 export function command(): CommandUnknownOpts {
   return new Command("inspect")
-    .description("Show the target, kernels, registers and sizes of code objects, for any AMDGPU processor.")
+    .description(
+      "Show the target, kernels, registers, spills and occupancy of code objects. For an object that is named on its " +
+        "own, and for the kernels of --kernel, also read the code: live registers, and the instruction mix of each loop.",
+    )
     .argument("<in...>", "code objects, containers of them, folders, or - for standard input")
+    .option("--kernel <glob>", "only these kernels, by their real or demangled names")
+    .option("--code", "read the code in containers and folders too")
+    .option("--no-code", "read no code")
     .option("--json", "print one line of JSON for each object, with each kernel's arguments too")
     .addHelpText("after", EXAMPLES)
-    .action(async (inputs, { json }) => {
+    .action(async (inputs, { kernel, code, json }) => {
+      let [objects, shown] = [0, 0];
       await visitObjects(inputs, {}, {
-        visit: (found) => (json ? printJson : show)(inspect(found)),
+        visit(found) {
+          const isNamed = found.member === undefined && inputs.includes(found.path);
+          const object = inspect(found, { kernel, code: code ?? (isNamed || kernel !== undefined) });
+          objects++;
+          if (kernel !== undefined && object.kernels.length === 0) return;
+          shown++;
+          (json ? printJson : show)(object);
+        },
         passOver(passed) {
-          if (!json && passed.kind === "skipped") print(printable(`${placeName(passed)}: ${passed.reason}`));
+          if (json || kernel !== undefined || passed.kind !== "skipped") return;
+          print(printable(`${placeName(passed)}: ${passed.reason}`));
         },
       });
+      if (objects > 0 && shown === 0) throw new InputError(printable(`No kernel is named ${kernel}`));
     });
 }
 
 function show(object: ObjectDescription): void {
   const { kernels, provenance } = object;
   print(printable(`${placeName(object)}: ${object.target}, code object version ${object.version}`));
-  print(`  ${object.size} bytes, ${object.codeSize} of them code; ${counted(kernels.length, "kernel")}`);
+  print(`  ${object.size} bytes, ${object.codeSize} of them code; ${counted(object.kernelCount, "kernel")}`);
   if (provenance !== undefined) {
     print(printable(`  Rewritten by the recipe ${provenance.recipe} from SHA-256 ${provenance.sourceHash}`));
   }
@@ -52,10 +72,47 @@ function show(object: ObjectDescription): void {
     kernel.kernargBytes,
     kernel.waveSize,
     printable(kernel.revision ?? "-"),
-    printable(kernel.name),
+    spillsText(kernel),
+    kernel.occupancy === undefined ? "?" : `${kernel.occupancy.waves}/${kernel.occupancy.mostWaves}`,
+    limitsText(kernel) || "-",
+    printable(demangle(kernel.name)),
   ]);
-  const heading = ["address", "bytes", "SGPRs", "VGPRs", "LDS", "scratch", "kernarg", "wave", "revision", "kernel"];
-  for (const line of table([heading, ...rows], "  ")) print(line);
+  const sizes = ["address", "bytes", "SGPRs", "VGPRs", "LDS", "scratch", "kernarg", "wave", "revision"];
+  for (const line of table([[...sizes, "spills", "occupancy", "limit", "kernel"], ...rows], "  ")) print(line);
+  for (const kernel of kernels) showCode(kernel);
+}
+
+function spillsText({ sgprSpills, vgprSpills }: KernelDescription): string {
+  if (sgprSpills === undefined && vgprSpills === undefined) return "?";
+  return [...sgprSpills ? [`${sgprSpills}s`] : [], ...vgprSpills ? [`${vgprSpills}v`] : []].join("+") || "0";
+}
+
+function limitsText({ occupancy }: KernelDescription): string {
+  return occupancy?.limitedBy.map((limit) => LIMITS[limit]).join("+") ?? "";
+}
+
+function showCode({ name, cost, problem, occupancy }: KernelDescription): void {
+  if (cost === undefined && problem === undefined) return;
+  print();
+  if (cost === undefined) return print(printable(`  ${demangle(name)}: its code cannot be followed: ${problem}`));
+  const isOnlyLimit = occupancy?.vgprsForMore !== undefined && occupancy.limitedBy.length === 1;
+  const advice = isOnlyLimit ? `: with ${occupancy.vgprsForMore} VGPRs, a SIMD would hold more waves` : "";
+  print(printable(`  ${demangle(name)}${advice}`));
+  const countsOf = ({ mix, scratchAccesses = 0, calls }: Cost): Record<string, number> => ({
+    ...mix,
+    scratch: scratchAccesses,
+    calls,
+  });
+  const columns = Object.entries(countsOf(cost)).filter(([, count]) => count > 0).map(([column]) => column);
+  const row = (place: string, part: Cost): (string | number)[] => {
+    const counts = countsOf(part);
+    return [place, part.liveSgprs, part.liveVgprs, part.instructions, ...columns.map((column) => counts[column])];
+  };
+  const rows = cost.loops.map((loop) =>
+    row(`${"  ".repeat(Math.min(loop.depth, 10) - 1)}loop ${hex(loop.address)}`, loop)
+  );
+  const heading = ["", "live SGPRs", "live VGPRs", "instructions", ...columns];
+  for (const line of table([heading, row("all", cost), ...rows], "    ")) print(line);
 }
 
 if (import.meta.main) await runAlone(command);

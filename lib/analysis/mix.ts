@@ -6,6 +6,7 @@
 
 import { Role } from "../isa/roles.ts";
 import { Flow, type Isa, Trait } from "../isa/types.ts";
+import { cached } from "../support/cached.ts";
 
 /**
  * The classes, in the order in which they are shown. Each instruction is in exactly one.
@@ -61,9 +62,15 @@ const BY_TRAIT: readonly (readonly [number, InstructionClass])[] = [
   [Trait.Smem, "smem"],
 ];
 
-export function classOf(isa: Isa, id: number): InstructionClass {
+function findClass(isa: Isa, id: number): InstructionClass {
   if (isa.flow[id] !== Flow.Next) return "branch";
   return BY_ROLE.get(isa.roles[id]) ?? BY_TRAIT.find(([traits]) => isa.traits[id] & traits)?.[1] ?? "salu";
+}
+
+const knownClasses = cached((isa: Isa) => new Array<InstructionClass | undefined>(isa.opcodeCount));
+
+export function classOf(isa: Isa, id: number): InstructionClass {
+  return knownClasses(isa)[id] ??= findClass(isa, id);
 }
 
 export function emptyMix(): InstructionMix {

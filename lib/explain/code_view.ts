@@ -6,7 +6,7 @@
 
 import { bankModes, bankOf } from "../analysis/banks.ts";
 import { type DecodedObject, decodeObject } from "../analysis/decode.ts";
-import { NO_BLOCK } from "../analysis/graph.ts";
+import { type CodeFunction, NO_BLOCK } from "../analysis/graph.ts";
 import { ownerName } from "../analysis/names.ts";
 import { owners } from "../analysis/owners.ts";
 import type { Program } from "../analysis/program.ts";
@@ -15,9 +15,9 @@ import { NO_ENCODING } from "../isa/encodings.ts";
 import { printInstruction } from "../isa/print.ts";
 import { branchDistance, relativeJumpDistance } from "../isa/scalar_operands.ts";
 import { effectSlot, Flow, type Isa } from "../isa/types.ts";
-import type { CodeObject } from "../object/types.ts";
+import type { CodeObject, Kernel } from "../object/types.ts";
 import { InputError } from "../support/errors.ts";
-import { printable } from "../support/text.ts";
+import { namesMatching, noSuchName } from "../support/kernel_names.ts";
 import { findTarget } from "../target/targets.ts";
 import { labelAt, type Symbols } from "./labels.ts";
 import { vectorEffectsOf } from "./registers.ts";
@@ -34,8 +34,6 @@ export interface Line {
   /** Set if paths disagree about the bank of one of its VGPRs. */
   readonly hasUnknownBank?: true;
 }
-
-const NAMES_SHOWN = 8;
 
 export class CodeView {
   readonly decoded: DecodedObject;
@@ -91,12 +89,34 @@ export class CodeView {
     return this.#names;
   }
 
-  /** The address of a kernel or function. */
-  addressNamed(name: string): number {
-    for (const [address, names] of this.#names) if (names.includes(name)) return address;
-    const known = this.object.kernels.map((kernel) => printable(kernel.name));
-    const list = known.slice(0, NAMES_SHOWN).join(", ") + (known.length > NAMES_SHOWN ? ", ..." : "");
-    throw new InputError(`No kernel or function is named ${printable(name)}: the object has ${list || "no kernel"}`);
+  /**
+   * The kernels and functions that a pattern of `--kernel` picks, with their addresses.
+   *
+   * @throws {InputError} If there are none.
+   */
+  entriesNamed(pattern: string): { name: string; address: number }[] {
+    const entries = [...this.#names].flatMap(([address, names]) => names.map((name) => ({ name, address })));
+    const picked = new Set(namesMatching(pattern, entries.map(({ name }) => name)));
+    if (picked.size === 0) throw new InputError(noSuchName("kernel or function", pattern, this.object.kernels));
+    return entries.filter(({ name }) => picked.has(name));
+  }
+
+  /** The functions that a pattern picks, and those that its kernels may run. */
+  functionsNamed(pattern: string): Set<CodeFunction> {
+    const { program } = this;
+    const entries = this.entriesNamed(pattern);
+    const names = new Set(entries.map(({ name }) => name));
+    const starts = entries.map(({ address }) => this.indexAt(address)).filter((index) => index >= 0);
+    return new Set([
+      ...starts.map((index) => program.functionOf(program.blockOf(index))),
+      ...this.functionsRunBy(this.object.kernels.filter(({ name }) => names.has(name))),
+    ]);
+  }
+
+  functionsRunBy(kernels: readonly Kernel[]): Set<CodeFunction> {
+    const wanted = new Set(kernels);
+    const isRun = (code: CodeFunction): boolean => owners(this.decoded).of(code).some((kernel) => wanted.has(kernel));
+    return new Set(this.program.graph.functions.filter(isRun));
   }
 
   /** Of what starts at an address of the code; `NO_ENCODING` if that is no instruction. */

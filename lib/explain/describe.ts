@@ -5,8 +5,10 @@
  */
 
 import { RECIPE_KEYS } from "../recipe/model.ts";
+import { demangle } from "../support/demangle.ts";
 import { counted, hex, printable } from "../support/text.ts";
 import type { Change } from "./changes.ts";
+import { differenceText } from "./describe_comparison.ts";
 import type { ChangedValue } from "./diff.ts";
 import type { Explanation } from "./explain.ts";
 import type { PathEnd } from "./fate.ts";
@@ -44,6 +46,11 @@ const ENDS_SHOWN = 6;
 const TEXT_WIDTH = 56;
 const COMMENT_COLUMN = 72;
 
+/** A label must stay the real name, so the demangled one goes in a comment. */
+function demangledRows(names: readonly string[]): string[] {
+  return names.filter((name) => demangle(name) !== name).map((name) => printable(`; ${demangle(name)}`));
+}
+
 /** An entry of a listing, in lines that an assembler accepts. */
 export function describeEntry(entry: ListingEntry, symbols: Symbols): string[] {
   const place = hex(entry.address);
@@ -61,7 +68,7 @@ export function describeEntry(entry: ListingEntry, symbols: Symbols): string[] {
     origin && describeOrigin(origin, entry.address),
   ];
   return [
-    ...labels.length > 0 && symbols.has(entry.address) ? [""] : [],
+    ...labels.length > 0 && symbols.has(entry.address) ? ["", ...demangledRows(symbols.get(entry.address)!)] : [],
     ...labels.map((name) => `${name}:`),
     printable(`  ${text}`.padEnd(COMMENT_COLUMN - 1) + ` ; ${notes.filter((note) => note !== undefined).join("  ")}`),
   ];
@@ -79,7 +86,9 @@ function stepRow(step: Step, here: number | undefined, note = describeOrigin(ste
 function heading({ kernel, address, sites, placement }: Change): string {
   const passes = [...new Set(sites.flatMap(({ passes }) => passes))].join(", ") || "moved to make room for routes";
   const count = sites.length > 1 ? ` (${sites.length} sites)` : "";
-  return printable(`${kernel} ${hex(sites[0]?.address ?? address)}: ${passes}${count}, ${PLACEMENTS[placement]}`);
+  return printable(
+    `${demangle(kernel)} ${hex(sites[0]?.address ?? address)}: ${passes}${count}, ${PLACEMENTS[placement]}`,
+  );
 }
 
 /** The instructions in the order in which they run: `-` removed, `+` added, `>` route. */
@@ -111,8 +120,8 @@ export function describeChange(change: Change): string[] {
 export function describeValue(value: ChangedValue): string {
   const text = (fact: ChangedValue["old"]): string =>
     value.key === "entry" && typeof fact === "number" ? hex(fact) : String(fact ?? "none");
-  const key = value.key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
-  return printable(`${value.subject ?? "object"}: ${key} ${text(value.old)} -> ${text(value.new)}`);
+  const difference = differenceText({ key: value.key, old: text(value.old), new: text(value.new) });
+  return printable(`${demangle(value.subject ?? "object")}: ${difference}`);
 }
 
 function fateRows(ends: readonly PathEnd[]): string[] {
@@ -161,7 +170,7 @@ function explainedRows(change: ExplainedChange): string[] {
 function refusalRows(refusal: ExplainedRefusal): string[] {
   const { kernel, address, code, instruction, reason, advice, ruling, obstacles } = refusal;
   return [
-    printable(`${kernel} ${hex(address)}: refused (${code})`),
+    printable(`${demangle(kernel)} ${hex(address)}: refused (${code})`),
     row(" ", address, instruction),
     ...ruling === undefined ? [] : rulingRows(ruling),
     printable(`  why: ${reason}`),
@@ -183,11 +192,13 @@ function describeForecast(forecast: Forecast): string[] {
     ...changes.map(explainedRows),
     ...refusals.map(refusalRows),
     ...remaining.map(({ kernel, address, instruction, ruling: { pass, by } }) => [
-      printable(`${kernel} ${hex(address)}: ${pass} is not fixed: ${by ? `skipped by ${by}` : "the recipe lacks it"}`),
+      printable(
+        `${demangle(kernel)} ${hex(address)}: ${pass} is not fixed: ${by ? `skipped by ${by}` : "the recipe lacks it"}`,
+      ),
       row(" ", address, instruction),
     ]),
     ...warnings.map(({ kernel, address, instruction, message }) => [
-      printable(`${kernel} ${hex(address)}: warning: ${message}`),
+      printable(`${demangle(kernel)} ${hex(address)}: warning: ${message}`),
       row(" ", address, instruction),
     ]),
   ];
@@ -217,7 +228,7 @@ function describeLocated(located: Located): string[] {
     ? context.map((step) => stepRow(step, address))
     : [heading(change), ...changeRows(change, address)];
   return [
-    printable(`${hex(address)}${kernel === undefined ? "" : ` in ${kernel}`}: ${instruction}`),
+    printable(`${hex(address)}${kernel === undefined ? "" : ` in ${demangle(kernel)}`}: ${instruction}`),
     ...offset === 0
       ? []
       : [`The address is ${counted(offset, "byte")} into it: check the load base, or a jump went astray.`],

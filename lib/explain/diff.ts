@@ -13,7 +13,7 @@ import { PROCESSORS } from "../target/targets.ts";
 import { lineageProblem } from "../verify/lineage.ts";
 import { type Change, Changes } from "./changes.ts";
 import { CodeView } from "./code_view.ts";
-import { functionsNamed } from "./listing.ts";
+import { kernelOccupancy } from "./resources.ts";
 
 /** A fact about the object, a kernel or a function that is no longer the same. */
 export interface ChangedValue {
@@ -42,13 +42,14 @@ export async function diffObjects(source: CodeObject, rewritten: CodeObject, ker
   const problem = await lineageProblem(source, rewritten);
   if (problem !== undefined) throw new InputError(`Cannot compare the objects: ${problem}`);
   if (isSame) {
-    if (kernel !== undefined && isSupported) new CodeView(source).addressNamed(kernel);
+    if (kernel !== undefined && isSupported) new CodeView(source).entriesNamed(kernel);
     return { values: [], changes: [] };
   }
   const view = new CodeView(rewritten);
   const isWanted = addressFilter(view, kernel);
+  const wanted = new Set([...view.symbols].flatMap(([address, names]) => isWanted(address) ? names : []));
   const values = changedValues(source, rewritten).filter(({ subject }) =>
-    kernel === undefined || subject === undefined || isWanted(view.addressNamed(subject))
+    kernel === undefined || subject === undefined || wanted.has(subject)
   );
   return { values, changes: [...new Changes(view, provenanceOf(rewritten)!).all(isWanted)] };
 }
@@ -56,7 +57,7 @@ export async function diffObjects(source: CodeObject, rewritten: CodeObject, ker
 /** Accepts the addresses of a kernel and what it calls; with no kernel, all. */
 export function addressFilter(view: CodeView, kernel: string | undefined): (address: number) => boolean {
   if (kernel === undefined) return () => true;
-  const chosen = functionsNamed(view, kernel);
+  const chosen = view.functionsNamed(kernel);
   return (address) => {
     const index = view.indexAt(address);
     return index >= 0 && chosen.has(view.program.functionOf(view.program.blockOf(index)));
@@ -65,17 +66,19 @@ export function addressFilter(view: CodeView, kernel: string | undefined): (addr
 
 type Facts = Record<string, ChangedValue["old"]>;
 
-function kernelFacts({ entry, sgprCount, vgprCount, revision, descriptor }: Kernel): Facts {
-  const { allocatedVgprs, scratchBytes } = descriptor;
-  return { entry, sgprCount, vgprCount, allocatedVgprs, scratchBytes, revision };
+function kernelFacts(object: CodeObject, kernel: Kernel): Facts {
+  const { entry, sgprCount, vgprCount, revision, descriptor: { allocatedVgprs, scratchBytes } } = kernel;
+  const occupancy = kernelOccupancy(object, kernel)?.waves;
+  return { entry, sgprCount, vgprCount, allocatedVgprs, scratchBytes, occupancy, revision };
 }
 
-function factsBySubject({ processor, kernels, symbols }: CodeObject): Map<string | undefined, Facts> {
+function factsBySubject(object: CodeObject): Map<string | undefined, Facts> {
+  const { processor, kernels, symbols } = object;
   return new Map<string | undefined, Facts>([
     [undefined, { processor }],
     ...symbols.filter(({ kind, section }) => kind === "function" && section !== 0)
       .map(({ name, address }): [string, Facts] => [name, { entry: address }]),
-    ...kernels.map((kernel): [string, Facts] => [kernel.name, kernelFacts(kernel)]),
+    ...kernels.map((kernel): [string, Facts] => [kernel.name, kernelFacts(object, kernel)]),
   ]);
 }
 

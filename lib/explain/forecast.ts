@@ -88,7 +88,8 @@ export async function forecast(
 
   const result = await rewriteObject(object.bytes, plans.planFor(origin));
   const rulingAt = rulings(source, plans, origin);
-  const refusals = result.refusals.filter((refusal) => isWanted(refusal) || refusal.kernel === kernel);
+  const named = new Set(kernel === undefined ? [] : source.entriesNamed(kernel).map(({ name }) => name));
+  const refusals = result.refusals.filter((refusal) => isWanted(refusal) || named.has(refusal.kernel));
   return {
     recipe: plans.recipe.name,
     status: result.status,

@@ -5,8 +5,6 @@
  * @module
  */
 
-import type { CodeFunction } from "../analysis/graph.ts";
-import { owners } from "../analysis/owners.ts";
 import { NO_ENCODING } from "../isa/encodings.ts";
 import { Role } from "../isa/roles.ts";
 import { Flow } from "../isa/types.ts";
@@ -51,7 +49,7 @@ const NO_LABELS: readonly string[] = [];
  */
 export async function listObject(object: CodeObject, kernel?: string, member?: string): Promise<Listing> {
   const view = new CodeView(object);
-  if (kernel !== undefined) view.addressNamed(kernel);
+  if (kernel !== undefined) view.entriesNamed(kernel);
   const options = { kernel, provenance: provenanceOf(object) };
   return {
     target: object.target,
@@ -61,25 +59,14 @@ export async function listObject(object: CodeObject, kernel?: string, member?: s
   };
 }
 
-/** The functions that a kernel may run, or the one that a device function's name stands for. */
-export function functionsNamed(view: CodeView, name: string): Set<CodeFunction> {
-  const { program, decoded } = view;
-  const index = view.indexAt(view.addressNamed(name));
-  const kernel = view.object.kernels.find((each) => each.name === name);
-  return new Set([
-    ...index < 0 ? [] : [program.functionOf(program.blockOf(index))],
-    ...kernel === undefined ? [] : program.graph.functions.filter((code) => owners(decoded).of(code).includes(kernel)),
-  ]);
-}
-
 /** In address order. */
 export function* listCode(view: CodeView, { kernel, provenance }: ListingOptions = {}): Generator<ListingEntry> {
   const { program } = view;
   const { graph, blockStarts, space } = program;
-  const chosen = kernel === undefined ? undefined : functionsNamed(view, kernel);
+  const chosen = kernel === undefined ? undefined : view.functionsNamed(kernel);
   const isChosen = (block: number): boolean => chosen?.has(program.functionOf(block)) ?? true;
   const owned = new Set([
-    kernel,
+    ...kernel === undefined ? [] : view.entriesNamed(kernel).map(({ name }) => name),
     ...[...chosen ?? []].map(({ blocks }) => view.ownerAt(firstAddress(view, blocks[0]))),
   ]);
   const stops = stopRefusals(view.decoded).filter((stop) => chosen === undefined || owned.has(stop.kernel)).reverse();

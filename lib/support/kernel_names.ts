@@ -45,6 +45,12 @@ export function listNames(names: readonly string[]): string {
   return [...shown, ...names.length > NAMES_SHOWN ? ["..."] : []].join(", ");
 }
 
+/** What to say of a pattern that picks nothing. */
+export function noSuchName(noun: string, pattern: string, kernels: readonly { readonly name: string }[]): string {
+  const known = listNames(kernels.map(({ name }) => name)) || "no kernel";
+  return `No ${noun} is named ${printable(pattern)}: the object has ${known}`;
+}
+
 /**
  * For a launch, which is of one kernel. Undefined if the pattern picks none.
  *

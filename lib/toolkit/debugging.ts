@@ -13,6 +13,7 @@ import { provenanceOf } from "../object/provenance.ts";
 import { readCodeObject } from "../object/read.ts";
 import type { CodeObject } from "../object/types.ts";
 import { InputError } from "../support/errors.ts";
+import { namesMatching } from "../support/kernel_names.ts";
 import { printable } from "../support/text.ts";
 import { objectIn, pairIn } from "./members.ts";
 import { checkOptions, planOptionsOf } from "./options.ts";
@@ -27,16 +28,17 @@ export type { Diff, Explanation, Listing };
 
 /** The part of a file that a function is about. */
 export interface CodeChoice {
-  /** Only this kernel and what it calls, or only this device function. */
+  /** Only these kernels and what they call, or these device functions: a name or a glob, as `namesMatching` takes. */
   readonly kernel?: string;
   /** Of a container, the object with this path. The default is the one that `open` takes. */
   readonly member?: string;
 }
 
 /** Whether an object has something that the option `kernel` can name. It decodes nothing. */
-export function hasFunction(object: FileSource, name: string): boolean {
+export function hasFunction(object: FileSource, pattern: string): boolean {
   const { kernels, symbols } = readCodeObject(readOneObject(object).bytes);
-  return [...kernels, ...symbols].some((each) => each.name === name);
+  const functions = symbols.filter(({ kind, section }) => kind === "function" && section !== 0);
+  return namesMatching(pattern, [...kernels, ...functions].map(({ name }) => name)).length > 0;
 }
 
 /** Whether an object says that hotswap made it. */
@@ -82,7 +84,7 @@ export async function disasm(source: FileSource, options: CodeChoice = {}): Prom
  * assert.match(split.body[0].text, /^ds_store_b32/);
  * ```
  *
- * @throws {InputError} If `rewritten` was not made from `old`.
+ * @throws {InputError} If `rewritten` was not made from `old`; `compare` takes any two.
  */
 export async function diff(old: FileSource, rewritten: FileSource, options: CodeChoice = {}): Promise<Diff> {
   checkOptions(options, ["kernel", "member"]);

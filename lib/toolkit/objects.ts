@@ -4,14 +4,16 @@
  * @module
  */
 
+import { costOf, type FunctionCost } from "../analysis/cost.ts";
 import { type DecodedObject, decodeObject } from "../analysis/decode.ts";
 import { type CodeFunction, NO_BLOCK } from "../analysis/graph.ts";
 import { Instruction as EngineInstruction, loopsOf } from "../analysis/instruction.ts";
 import { scalarLiveness } from "../analysis/liveness.ts";
 import type { Program } from "../analysis/program.ts";
 import { emptySet, registersOf } from "../analysis/scalar_set.ts";
+import { kernelOccupancy } from "../explain/resources.ts";
 import { readCodeObject } from "../object/read.ts";
-import type { CodeObject, Kernel as KernelRecord } from "../object/types.ts";
+import type { CodeObject, Kernel as KernelRecord, KernelArgument } from "../object/types.ts";
 import type { Instruction, Loop } from "../passes/instruction.ts";
 import { documentOfValue, Mistakes } from "../recipe/document.ts";
 import { nameOf } from "../recipe/model.ts";
@@ -21,8 +23,10 @@ import { compileSelector, picksAnyOf } from "../recipe/selector.ts";
 import { stopRefusals } from "../rewrite/findings.ts";
 import { sizeOf } from "../rewrite/pipeline.ts";
 import { cached } from "../support/cached.ts";
+import { demangle } from "../support/demangle.ts";
 import { InputError } from "../support/errors.ts";
 import { hex, printable } from "../support/text.ts";
+import type { Occupancy } from "../target/occupancy.ts";
 import { targetsOf } from "../target/targets.ts";
 
 export interface Block {
@@ -43,6 +47,8 @@ export interface GpuFunction {
   /** In bytes. */
   readonly codeSize: number;
   instructions(): Iterable<Instruction>;
+  /** Its live registers and its mix of instructions, as a whole and by loop. */
+  cost(): FunctionCost;
 }
 
 export interface Kernel extends GpuFunction {
@@ -54,6 +60,10 @@ export interface Kernel extends GpuFunction {
   readonly waveSize: number;
   readonly ldsBytes: number;
   readonly scratchBytes: number;
+  /** As the metadata lists them, with the hidden ones. */
+  readonly arguments: readonly KernelArgument[];
+  /** Undefined unless the processor is one of `PROCESSORS`. */
+  readonly occupancy: Occupancy | undefined;
 }
 
 /** An object for any AMDGPU processor lists its kernels. Whatever needs their code throws unless it is for one of `PROCESSORS`. */
@@ -141,6 +151,11 @@ class FunctionView implements GpuFunction {
     return sizeOf(program, code);
   }
 
+  cost(): FunctionCost {
+    const { program, code } = this.#locate();
+    return costOf(program, code);
+  }
+
   *instructions(): Generator<Instruction> {
     for (const block of this.blocks) yield* block.instructions;
   }
@@ -160,7 +175,13 @@ export class ObjectView implements GpuObject {
     this.kernels = object.kernels.map((kernel) => {
       const { name, entry: address, sgprCount, vgprCount, descriptor: { waveSize, ldsBytes, scratchBytes } } = kernel;
       const view = new FunctionView(name, () => this.#locate(kernel));
-      return Object.assign(view, { address, sgprCount, vgprCount, waveSize, ldsBytes, scratchBytes });
+      const sizes = { sgprCount, vgprCount, waveSize, ldsBytes, scratchBytes };
+      return Object.assign(view, {
+        address,
+        ...sizes,
+        arguments: kernel.arguments,
+        occupancy: kernelOccupancy(object, kernel),
+      });
     });
   }
 
@@ -202,7 +223,7 @@ const decodeWhole = cached((object: CodeObject): DecodedObject => {
   const decoded = decodeObject(object);
   const [stop] = stopRefusals(decoded);
   if (stop === undefined) return decoded;
-  throw new InputError(printable(`Cannot decode ${stop.kernel} at ${hex(stop.address)}: ${stop.reason}`));
+  throw new InputError(printable(`Cannot decode ${demangle(stop.kernel)} at ${hex(stop.address)}: ${stop.reason}`));
 });
 
 /**

@@ -104,6 +104,7 @@ const KINDS: readonly Kind[] = [
       "force",
       "findHazards",
       "all",
+      "code",
       "warningsAsErrors",
     ],
   },

@@ -8,6 +8,7 @@ export * from "./bisecting.ts";
 export * from "./cache.ts";
 export * from "./checking.ts";
 export * from "./comgr.ts";
+export * from "./comparing.ts";
 export * from "./debugging.ts";
 export * from "./entry.ts";
 export * from "./errors.ts";

@@ -9,6 +9,8 @@ import { InputError } from "../../lib/toolkit/errors.ts";
 import type { FoundObject } from "../../lib/toolkit/finding.ts";
 import { printable } from "../../lib/toolkit/text.ts";
 
+export const KERNEL_HELP = "only these kernels and what they call, or these functions, by real or demangled name";
+
 export class MemberFilter {
   #hasTaken = false;
   #hasPassedOver = false;

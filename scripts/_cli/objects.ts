@@ -8,7 +8,6 @@ import {
   ERRATA_PROCESSORS,
   findObject,
   findObjects,
-  findPairs,
   type FoundObject,
   type PassedOver,
   type Place,
@@ -40,22 +39,6 @@ export async function forEachObject(
       }
     } catch (error) {
       reportFailure(error, path);
-    }
-  }
-}
-
-/** Every code object of a file, with that of its rewrite. */
-export async function forEachPair(
-  oldPath: string,
-  newPath: string,
-  member: string | undefined,
-  visit: (old: FoundObject, rewritten: FoundObject) => void | Promise<void>,
-): Promise<void> {
-  for await (const [old, rewritten] of findPairs(oldPath, newPath, { member, onNotice: note })) {
-    try {
-      await visit(old, rewritten);
-    } catch (error) {
-      reportFailure(error, placeName(rewritten));
     }
   }
 }

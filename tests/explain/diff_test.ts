@@ -8,6 +8,7 @@ import { provenanceOf } from "../../lib/object/provenance.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
 import { uniformPlan } from "../../lib/rewrite/plan.ts";
 import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
+import { diff } from "../../mod.ts";
 import { hotswap, inTemporaryFolder, repositoryPath } from "../support/cli.ts";
 import { HANG } from "../support/hang.ts";
 import { buildProgram } from "../support/program.ts";
@@ -108,20 +109,14 @@ Deno.test("diff --kernel keeps one kernel", async () => {
   ]]);
 });
 
-Deno.test("diff turns down files that are not a source and its rewrite", async () => {
+Deno.test("diff() turns down objects that are not a source and its rewrite, and diff a file that is no object", async () => {
   const files = { old: FAR, new: (await rewriteObject(FAR)).bytes, other: HANG.bytes, junk: "junk" };
-  for (
-    const [old, rewritten, message] of [
-      ["new", "old", /name the source first/],
-      ["other", "new", /made from a source with SHA-256/],
-      ["old", "other", /hotswap did not write it/],
-      ["junk", "new", /^hotswap: junk: Not an ELF file/],
-    ]
-  ) {
-    const { code, stderr } = await withFiles(files, "diff", `@${old}`, `@${rewritten}`);
-    assert.equal(code, 2);
-    assert.match(stderr, message);
-  }
+  await assert.rejects(diff(files.new, files.old), /name the source first/);
+  await assert.rejects(diff(files.other, files.new), /made from a source with SHA-256/);
+  await assert.rejects(diff(files.old, files.other), /hotswap did not write it/);
+  const { code, stderr } = await withFiles(files, "diff", "@junk", "@new");
+  assert.equal(code, 2);
+  assert.match(stderr, /^hotswap: junk: Not an ELF file/);
   assert.equal((await withFiles(files, "diff", "@new", "@new")).stdout, "new: no change\n");
 });
 
