@@ -38,7 +38,9 @@ Deno.test("diff shows two builds' resources, loops and instructions, under deman
   const now = buildProgram(`.kernel same\ns_endpgm\n.kernel fresh\ns_endpgm${LOOP("v_fmac_f32 v0, v0, v0", 80)}`);
   const { code, stdout } = await withFiles({ old, now }, "diff", "@old", "@now");
   assert.equal(code, 0);
-  assert.equal(stdout, `scale(float*): 2 instructions removed, 1 added
+  assert.equal(
+    stdout,
+    `scale(float*): 2 instructions removed, 1 added
   occupancy 16 -> 12
   limited-by none -> vgprs
   workgroups 8 -> 6
@@ -66,7 +68,8 @@ gone: removed
 fresh: added
 
 now: 4 kernels (1 added, 1 changed, 1 removed, 1 same)
-`);
+`,
+  );
   const [{ kind, functions }] = (await withFiles({ old, now }, "diff", "@old", "@now", "--json", "--kernel=sca*")).json;
   assert.deepEqual([kind, statuses({ functions })], ["builds", { _Z5scalePf: "changed" }]);
 });
@@ -195,10 +198,12 @@ for (const machine of MACHINES) {
 }
 
 Deno.test("lists with thousands of differences are still matched", () => {
-  const [a, b] = ["ppqq", "qqpp"].map((rest) => Array.from({ length: 1000 }, (_, n) => [n, ...rest]).flat());
+  const [a, b] = ["ppqq", "qqpp"].map((rest) => Array.from({ length: 2000 }, (_, n) => [n, ...rest]).flat());
   const matches = commonSubsequence(a, b);
-  assert.equal(matches.length, 3000);
-  assert.ok(matches.every(([m, n], k) => a[m] === b[n] && (k === 0 || (m > matches[k - 1][0] && n > matches[k - 1][1]))));
+  assert.equal(matches.length, 6000);
+  assert.ok(
+    matches.every(([m, n], k) => a[m] === b[n] && (k === 0 || (m > matches[k - 1][0] && n > matches[k - 1][1]))),
+  );
 });
 
 Deno.test("debug data and stripping change nothing, and --kernel takes a kernel's callees", async () => {
@@ -207,10 +212,8 @@ Deno.test("debug data and stripping change nothing, and --kernel takes a kernel'
     assert.deepEqual(new Set(Object.values(statuses(comparison))), new Set(["same"]), name);
   }
   const { functions } = await compare(fixture("calls.O0"), fixture("calls.O2"), { kernel: "struct_*" });
-  assert.deepEqual(functions.filter(({ status }) => status === "changed").map(({ isKernel }) => isKernel), [
-    false,
-    true,
-  ]);
+  assert.deepEqual(functions.filter(({ isKernel }) => isKernel).map(({ name }) => name), ["struct_return"]);
+  assert.equal(statuses({ functions })._ZL6powersj, "changed");
   await assert.rejects(compare(fixture("calls.O0"), fixture("calls.O2"), { kernel: "no*" }), InputError);
 });
 

@@ -40,7 +40,7 @@ testIn("inspect takes any processor, sizes kernels that declare none, and shows 
   assert.deepEqual(unsized.kernels.map(({ size }) => size), [512, 128]);
   assert.equal(done.provenance.sourceHash, sha256(withErrata()));
   assert.match(
-    (await hotswap("inspect", `${at}/a.co`)).stdout,
+    (await hotswap("inspect", `${at}/a.co`, "--no-code")).stdout,
     /--gfx942, code object version 6\n.*1 kernel\n.* other\n$/s,
   );
 });
