@@ -34,8 +34,10 @@ export function mendsFor(program: Program, shortfalls: readonly Shortfall[], mus
 
 function earliestPlace(site: Instruction, { check }: Shortfall, mustTouch: MustTouch): Instruction {
   const { program } = site;
-  const timings = timingsFor(program.isa, "a0", program.object.xnack);
   const { clock } = check.track!.track;
+  // Each stepping's table has some clocks of its own.
+  const timings = (["a0", "b0"] as const).map((stepping) => timingsFor(program.isa, stepping, program.object.xnack))
+    .find(({ clocks }) => clocks.includes(clock))!;
   const { ids } = timed(program)(timings);
   let place = site;
   for (let before; (before = place.previous) !== undefined && mustTouch(before, place); place = before) {

@@ -116,6 +116,17 @@ Deno.test("a mend does not part a fix from its instruction", async () => {
   assert.deepEqual(code.slice(1, 2).concat(code.slice(-1)), ["s_wait_kmcnt 0x0", write]);
 });
 
+Deno.test("a mend never goes before the instruction that it waits for, on either stepping", async () => {
+  const expert = "s_setreg_imm32_b32 hwreg(HW_REG_WAVE_SCHED_MODE, 0, 2), 2";
+  const permute = "v_perm_pk16_b4_u4 v[2:3], v1, v1, v[4:5]";
+  const source = buildProgram([expert, permute, "ds_load_b32 v1, v3", "s_endpgm"].join("\n"));
+  for (const stepping of ["a0", "b0"]) {
+    const { bytes } = await fix(source, { stepping });
+    assert.match(listing(bytes), /v_perm_pk16.*depctr_va_vdst.*ds_load_b32/s, stepping);
+    assert.deepEqual((await check(bytes, { stepping })).findings, [], stepping);
+  }
+});
+
 Deno.test("a user's pass may have a rule mended", async () => {
   const { code } = await rewriteWith({ mends: ["load-result"], plan: () => [] }, [LOAD, USE]);
   assert.deepEqual(code, [LOAD, "s_wait_loadcnt 0x0", USE]);
