@@ -4,7 +4,7 @@
  * @module
  */
 
-import type { Case, Clock, Subject, Track } from "./types.ts";
+import type { Case, Clock, Rule, Subject, Track } from "./types.ts";
 
 /** A clock with the wait that mends its rules. */
 export interface Counter extends Clock {
@@ -27,4 +27,15 @@ export function results(name: string, clock: Counter, marks: Track["marks"]): Co
 
 export function accesses(name: string, clock: Counter, marks: (it: Subject) => boolean): CountedTrack {
   return { name, clock, kind: "wave", marks };
+}
+
+export function resultAtReturn(tracks: readonly CountedTrack[]): Rule {
+  return {
+    name: "result-at-return",
+    summary: "returns while a load is writing a register, for which a compiled caller does not wait",
+    source: "LLVM's calling convention",
+    certainty: "disputed",
+    isRoutine: true,
+    cases: tracks.map((track) => waitingFor(track, { at: ["return"] })),
+  };
 }

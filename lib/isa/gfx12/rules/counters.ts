@@ -6,7 +6,7 @@
 
 import { EXEC_LO, SCC, SRC_SCC } from "../../registers.ts";
 import { Role } from "../../roles.ts";
-import { type CountedTrack, type Counter, results, waitingFor } from "../../rules/counters.ts";
+import { type CountedTrack, type Counter, resultAtReturn, results, waitingFor } from "../../rules/counters.ts";
 import { named, read, readsSource, scalars, scalarsWritten, vectors, vectorsWritten } from "../../rules/places.ts";
 import type { Demand, Rule, Subject, Track, Use } from "../../rules/types.ts";
 import { Trait } from "../../types.ts";
@@ -144,16 +144,7 @@ export const RESULT_RULES: readonly Rule[] = [
       waitingFor(SCALAR_RESULTS, { second: (it) => it.is(Trait.IndexedSgpr) }),
     ],
   },
-  {
-    name: "result-at-return",
-    summary: "returns while a load is writing a register, for which a compiled caller does not wait",
-    source: "LLVM's calling convention",
-    certainty: "disputed",
-    isRoutine: true,
-    cases: [LOAD_RESULTS, LDS_RESULTS, ...SCALAR_TRACKS, LATE_SCC].map((track) =>
-      waitingFor(track, { at: ["return"] })
-    ),
-  },
+  resultAtReturn([LOAD_RESULTS, LDS_RESULTS, ...SCALAR_TRACKS, LATE_SCC]),
 ];
 
 /**

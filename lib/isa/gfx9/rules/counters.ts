@@ -6,7 +6,14 @@
 
 import { EXEC_LO, INLINE_ZERO } from "../../registers.ts";
 import { Role } from "../../roles.ts";
-import { accesses, type CountedTrack, type Counter, results, waitingFor } from "../../rules/counters.ts";
+import {
+  accesses,
+  type CountedTrack,
+  type Counter,
+  resultAtReturn,
+  results,
+  waitingFor,
+} from "../../rules/counters.ts";
 import { bitWritten } from "../../rules/hardware_registers.ts";
 import { scalars, scalarsWritten, vectors, vectorsRead, vectorsWritten, written } from "../../rules/places.ts";
 import type { Question, Rule, Subject, Track, Use } from "../../rules/types.ts";
@@ -156,12 +163,5 @@ export const RESULT_RULES: readonly Rule[] = [
       waitingFor(SCALAR_RESULTS, { second: (it) => it.is(Trait.IndexedSgpr) }),
     ],
   },
-  {
-    name: "result-at-return",
-    summary: "returns while a load is writing a register, for which a compiled caller does not wait",
-    source: "LLVM's calling convention",
-    certainty: "disputed",
-    isRoutine: true,
-    cases: [...VECTOR_RESULTS, SCALAR_RESULTS].map((track) => waitingFor(track, { at: ["return"] })),
-  },
+  resultAtReturn([...VECTOR_RESULTS, SCALAR_RESULTS]),
 ];
