@@ -5,11 +5,19 @@
  * @module
  */
 
+import { Role } from "../isa/roles.ts";
 import { Flow } from "../isa/types.ts";
 import type { Kernel } from "../object/types.ts";
 import { NO_BLOCK } from "./graph.ts";
 import type { Program } from "./program.ts";
 import { isCall } from "./reach.ts";
+
+const IDLE_ROLES: readonly number[] = [
+  Role.Nop,
+  Role.WaitScalarMemory,
+  Role.WaitLoadAndLds,
+  Role.WaitOther,
+];
 
 function isPadding(source: Program, block: number): boolean {
   const { at, blockStarts, space: { words }, target } = source;
@@ -33,10 +41,24 @@ function neverGoesOn(program: Program, from: number): boolean {
   return object.symbols.some(({ kind, address, size }) => kind === "function" && size > 0 && address + size === end);
 }
 
+/** Whether a block has all of a function that only waits. That is what a compiler makes of one that cannot be run. */
+function isEmptyFunction({ source }: Program, block: number): boolean {
+  const { graph, blockStarts, object } = source;
+  const start = source.addressOf(blockStarts[block]);
+  if (graph.predecessorCount(block) > 0) return false;
+  for (let index = blockStarts[block]; index < blockStarts[block + 1]; index++) {
+    if (!IDLE_ROLES.includes(source.roleOf(index))) return false;
+  }
+  const last = source.addressOf(blockStarts[block + 1] - 1);
+  return object.symbols.some(({ kind, address, size }) =>
+    kind === "function" && address === start && size > 0 && address + size <= last + 4
+  );
+}
+
 function waysInto(program: Program, block: number): number[] {
   const { graph } = program;
   return Array.from({ length: graph.predecessorCount(block) }, (_, n) => graph.predecessor(block, n))
-    .filter((from) => !neverGoesOn(program, from));
+    .filter((from) => !neverGoesOn(program, from) && !isEmptyFunction(program, from));
 }
 
 /** The blocks from a kernel's first entry to its second, if a launch is the only way into them and they lead only there. */

@@ -72,7 +72,8 @@ function checked(outcome: Outcome, entries: readonly Instruction[]): Outcome {
     site.position === entry.position ||
     (site.position === entry.position + 1 && (entry.opcode as Opcode).role === Role.Version);
   if (entries.some((entry) => isAt(entry) && isReentered(entry))) {
-    const reason = "code jumps back to the kernel's entry, so what is added there would run more than once";
+    const reason =
+      "code jumps back to the kernel's entry, or runs on into it, so what is added there would run more than once";
     return refuseAs(site, "unsupported-edit", reason, "Keep the pass from this kernel, or insert at block starts.");
   }
   try {

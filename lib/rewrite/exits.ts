@@ -26,7 +26,12 @@ export function withSafeExits(edit: Edit, changes: readonly string[]): Edit | Ob
   if (!goesOn && borrowed.length === 0 && edit.targets === undefined) return edit;
   const whole = new CodeBuffer(program.isa);
   whole.add([edit.before ?? [], edit.replace ?? site.words(), edit.after ?? []]);
-  if (!goesOn && whole.labels.length === 0) return edit;
+  const side = sideOfGetPc(edit);
+  if (!goesOn && whole.labels.length === 0 && side === undefined) return edit;
+  if (side === "both") {
+    const reason = `no VGPR is free, and a live one cannot be put aside across ${site.name}`;
+    return refuseAs(site, "unsupported-edit", reason, "Add code only before it, or only after it.");
+  }
   if (goesOn && edit.replace === undefined && borrowed.length > 0) {
     const reason = `the edit's loans cannot last beyond ${site.name}`;
     return refuseAs(site, "unsupported-edit", reason, "Replace it by a branch to one of the edit's targets.");
@@ -49,15 +54,28 @@ export function withSafeExits(edit: Edit, changes: readonly string[]): Edit | Ob
   };
 
   const [early, late] = [site.bankMode, modeAfter(site)];
-  const endsEarly = transfers && !goesOn;
+  const endsEarly = (transfers && !goesOn) || side === "before";
+  const setup = borrowed.map((loan) => loan.setup);
   const onward = goesOn && !fallsThrough(site.opcode.flow) ? switchFor(late, site.index + 1) : [];
   return {
     ...edit,
-    before: [borrowed.map(({ setup }) => setup), withStubs(edit.before, "before", early), endsEarly ? cleanup : []],
+    before: [side === "after" ? [] : setup, withStubs(edit.before, "before", early), endsEarly ? cleanup : []],
     replace: edit.replace === undefined ? undefined : withStubs(edit.replace, "replace", late),
-    after: [withStubs(edit.after, "after", late), endsEarly ? [] : cleanup, onward],
+    after: [side === "after" ? setup : [], withStubs(edit.after, "after", late), endsEarly ? [] : cleanup, onward],
     borrowed: borrowed.map((loan) => ({ ...loan, setup: [], cleanup: [] })),
   };
+}
+
+/**
+ * Where an edit at a get-pc has its code, if it saves and restores a VGPR. Layout may correct the get-pc's result, and
+ * that parts the site in two.
+ */
+function sideOfGetPc({ site, before, replace, after, borrowed = [] }: Edit): "before" | "after" | "both" | undefined {
+  if (site.role !== Role.GetPc || !borrowed.some(({ source }) => source === "spill" || source === "parked")) {
+    return undefined;
+  }
+  const isEmpty = (code: Code | undefined): boolean => new CodeBuffer(site.program.isa).add(code ?? []) === 0;
+  return replace !== undefined ? "both" : isEmpty(after) ? "before" : isEmpty(before) ? "after" : "both";
 }
 
 function jumpTo({ isa, target }: Program, label: string): string {

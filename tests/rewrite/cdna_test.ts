@@ -245,6 +245,38 @@ Deno.test("a function that ends in a trap or a call does not count as jumping to
   assert.match(await refusal(objectWith("s_sleep 2", 8), pass), /jumps back to the kernel's entry/);
 });
 
+Deno.test("an empty function does not count as running on into the next kernel, but a stub does", async () => {
+  const pass = { match: "kernel-entry", before: "s_movk_i32 s20, 9", changes: "s20" };
+  const objectWith = (code, size) => build(`.kernel first size=${size}\n${code}\n.kernel k\ns_sleep 1\ns_endpgm`);
+  const { sites } = await rewritten(objectWith("s_waitcnt 0", 4), pass);
+  assert.equal(sites.filter((site) => site.pass === "p").length, 2);
+  assert.match(await refusal(objectWith("s_waitcnt 0", 0), pass), /runs on into it/);
+  assert.match(await refusal(objectWith("s_mov_b32 s4, 1", 4), pass), /runs on into it/);
+});
+
+Deno.test("a VGPR is put aside on one side of a get-pc, and not across it", async () => {
+  const load = `
+    s_getpc_b64 s[4:5]
+    here:
+    s_add_u32 s4, s4, lit({lo rodata - here})
+    s_addc_u32 s5, s5, lit({hi rodata - here})
+    s_load_dword s4, s[4:5], 0
+    s_waitcnt 0
+    s_mov_b32 s5, 0`;
+  const write = "v_mov_b32 $t, 7";
+  const pass = { match: "s_getpc_b64", scratch: { t: "vgpr" } };
+  const parking = { vgprs: 256, agprs: 0, workgroup: 256 };
+  for (const [file, saving] of [[FULL, /scratch_store/], [parking, /v_accvgpr_write_b32 a0/]]) {
+    const source = build(`.rodata 64\n${around({ ...file, sgprs: 90 }, load)}`);
+    for (const [side, placement] of [["before", "relocate"], ["after", "trampoline"]]) {
+      const { bytes, code } = await rewritten(source, { ...pass, [side]: write }, { placement });
+      assert.match(code, saving);
+      assert.deepEqual(resultOf(bytes), resultOf(source));
+    }
+    assert.match(await refusal(source, { ...pass, before: write, after: write }), /^unsupported-edit: no VGPR is free/);
+  }
+});
+
 Deno.test("a kernel that may trap borrows nothing that another kernel names", async () => {
   const other =
     ".kernel other vgprs=16 accum=8\ns_mov_b32 s26, 0\nv_mov_b32 v9, 0\nv_accvgpr_write_b32 a1, 0\ns_endpgm";
