@@ -17,6 +17,7 @@ import { Masks } from "./ir/masks.ts";
 import { findLoopReads } from "./ir/polling.ts";
 import { printBody } from "./ir/print.ts";
 import { simplify } from "./ir/simplify.ts";
+import { joinPhis } from "./ir/wide_phis.ts";
 import { addWriteBacks } from "./ir/write_backs.ts";
 import { lift, type Lifted, type Turns } from "./lift.ts";
 import { keepHalvesTogether, mirroringPrologue } from "./matrix/together.ts";
@@ -63,6 +64,7 @@ export function raiseKernel(source: Source, kernel: Kernel, profile: Profile): K
   const { context, blocks, demand, isWholeWave } = prepared;
   if (decisive.size > 0) keepLoadsInLoops(prepared, sitesOf(decisive));
   if (!profile.isGfx12) addWriteBacks(blocks, context.b);
+  joinPhis(blocks, context.b);
 
   const { projection, data, globals, setsRounding } = context;
   const body = printBody(blocks, demand, (value, nameOf) => projection.spell(value, nameOf));

@@ -14,7 +14,15 @@ const WORKAROUNDS = [
   "-amdgpu-codegenprepare-mul24=false",
   // It folds DPP into 64-bit instructions that have no such form.
   "-amdgpu-dpp-combine=false",
+  // It would split the phis that the raiser joined, and then take many minutes over a large GEMM.
+  "-amdgpu-codegenprepare-break-large-phis=false",
 ];
+
+/**
+ * `llc` gives each loop one entry. LLVM 22 then loses a phi's input where one branch leads to two of a loop's entries,
+ * so it is done here first, with a block on every such edge.
+ */
+const PASSES = "default<O2>,function(lower-switch,break-crit-edges,fix-irreducible)";
 
 /** The IR uses this release's intrinsics, and gfx1250 is unknown to those before it. */
 const LLVM_VERSION = 22;
@@ -93,7 +101,7 @@ export function compile(ir: string, { processor, waveSize }: Profile, llvm: Llvm
     // The source addresses LDS by number, so LLVM must put nothing of its own there.
     const target = [`-mcpu=${processor}`, `-mattr=+wavefrontsize${waveSize}`, "-disable-promote-alloca-to-lds"];
     await Deno.writeTextFile(raised, ir);
-    await run(llvm.opt, ["-O2", ...target, raised, "-o", optimised]);
+    await run(llvm.opt, [`-passes=${PASSES}`, ...target, raised, "-o", optimised]);
     await run(llvm.llc, ["-O2", ...target, ...WORKAROUNDS, "-filetype=obj", optimised, "-o", compiled]);
     return compiled;
   });

@@ -11,6 +11,7 @@ import {
   IS_THOROUGH,
   program,
   PROLOGUE,
+  STORE_V3,
   transpilerTest,
   WAVE64,
 } from "./support.ts";
@@ -141,4 +142,33 @@ transpilerTest("random programs that juggle EXEC compute the same after transpil
   });
   const launch = { targets: [GFX1250, WAVE64, GFX942], groupSizes: [128, 80], words: 4096 };
   await assertSameEverywhere(program(kernels.join("\n")), launch);
+});
+
+/** Blocks that branch to each other at random until a counter runs out, and so make loops with several entries. */
+function tangle(seed) {
+  const random = new Random(seed), count = 4 + random.below(5), label = (n) => `seed${seed}_${n}`;
+  const anywhere = () => label(random.below(count));
+  const block = (n) => `${label(n)}:
+    s_mul_i32 s13, s13, 0x9e3779b1
+    s_add_co_i32 s13, s13, s${14 + random.below(2)}
+    s_mov_b32 s${14 + random.below(2)}, ${n + 1}
+    v_mad_u32 v3, v3, 31, s13
+    ${random.below(2) ? `global_store_b32 v1, v3, s[4:5] offset:${PART * (n + 1)} scale_offset` : ""}
+    ${n === 0 || random.below(2) ? `s_sub_co_u32 s9, s9, 1\ns_cbranch_scc1 ${label(count)}` : ""}
+    s_bitcmp1_b32 s13, ${16 + random.below(16)}
+    s_cbranch_scc1 ${anywhere()}
+    s_branch ${label(random.below(n + 1) === 0 ? 0 : (n + 1) % count)}`;
+  return [
+    `.kernel seed${seed}\n${PROLOGUE}\nv_readfirstlane_b32 s13, v2\nv_mov_b32 v3, v2`,
+    "s_mov_b32 s9, 20\ns_mov_b32 s14, 1\ns_mov_b32 s15, 2",
+    ...[0, 1, 2].map((bit) => `s_bitcmp1_b32 s13, ${bit}\ns_cbranch_scc1 ${anywhere()}`),
+    ...Array.from({ length: count }, (_, n) => block(n)),
+    `${label(count)}:${STORE_V3}`,
+  ].join("\n");
+}
+
+transpilerTest("random loops with several entries compute the same after transpiling", async () => {
+  const first = Number(Deno.env.get("HOTSWAP_SEED") ?? 1), count = IS_THOROUGH ? 200 : 20;
+  const bytes = program(Array.from({ length: count }, (_, n) => tangle(first + n)).join("\n"));
+  await assertSameEverywhere(bytes, { targets: [GFX1250, GFX942], groupSizes: [128], words: 4096 });
 });
