@@ -26,6 +26,7 @@ export const Control = {
   Selector: 0xff,
   Clamp: 1 << 8,
   Fp16Overflow: 1 << 9,
+  FlushesF16Results: 1 << 10,
 } as const;
 
 type SourceType = ValueType | ImplicitType;

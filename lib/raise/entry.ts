@@ -21,8 +21,6 @@ const AXES = ["x", "y", "z"] as const;
 const MOST_USER_SGPRS = 32;
 const LARGEST_CLUSTER = 16;
 const LDS_GRANULE = 2048;
-/** A prime that keeps the numbers of neighbouring workgroups apart in a few bits. */
-const GROUP_MIXER = 181;
 
 /** Byte offsets in the dispatch packet. */
 const Packet = { groupSizeX: 4, groupSizeY: 6, privateBytes: 24, groupBytes: 28 } as const;
@@ -70,9 +68,8 @@ function seedFlatScratch(context: RaiseContext, wave: Value): void {
   const named = source.reachOf(kernel).scalars;
   if (!named.has(FLAT_SCRATCH_BASE) && !named.has(FLAT_SCRATCH_BASE_HIGH)) return;
   if (profile.isGfx1250) return void (context.flatScratch = sharedScratch(b, scratch));
-  const group = AXES.map((axis) => b.call(`amdgcn.workgroup.id.${axis}`, "i32"))
-    .reduceRight((outer, id) => b.add(b.mul(outer, GROUP_MIXER), id));
-  context.flatScratch = ownScratch(b, scratch, projection.lane, b.or(b.shift("shl", group, 5), wave));
+  const size = scratch.args[0] ?? b.i32(kernel.descriptor.scratchBytes);
+  context.flatScratch = ownScratch(b, scratch, size, projection.lane, wave);
 }
 
 function checkLaunch(context: RaiseContext): void {

@@ -6,6 +6,9 @@
  * pass through empty assembly, which keeps its order. Each block ends in the descriptor's mode, so that the halves of a
  * wave64 can go separate ways.
  *
+ * LLVM also takes flushing to be optional, and folds `x * 1` or `ceil(c)` as if denormals were kept. So in a kernel
+ * that flushes them, it is shown no operation's inputs.
+ *
  * FP16_OVFL becomes arithmetic, since other targets make some of the same results in several steps.
  *
  * @module
@@ -20,15 +23,28 @@ import { DENORMALS, FP16_OVERFLOW, initialMode, type Modes, RESULT_BITS, ROUNDIN
 /** The operation that marks a float on its way to 8 bits. Its second argument has the bits of the largest that fits. */
 export const MAY_OVERFLOW = "may_overflow";
 
+const MAY_FLUSH = "may_flush";
+
+/** The bits of MODE that keep denormals of f32. */
+export const KeptF32 = { inputs: 0x10, results: 0x20, both: 0x30 } as const;
+
+/** Marks an f32 that is flushed unless MODE has all the bits of `kept`, where no arithmetic of the target's does that. */
+export function mayFlush(b: Builder, value: Value, kept: number): Value {
+  return kept === 0 ? value : b.emit(MAY_FLUSH, "float", [value, b.i32(kept)], "bitcast $0 to float");
+}
+
 // deno-fmt-ignore
 const MOVES = new Set([
   "bitcast", "select", "merge", "phi", "insertelement", "extractelement", "shufflevector", "extractvalue", "fneg",
-  "fabs", "opaque", "amdgcn.class", MAY_OVERFLOW,
+  "fabs", "opaque", "amdgcn.class", MAY_OVERFLOW, MAY_FLUSH,
 ]);
 /** Instructions that round in their own way, whatever MODE says. */
 const IGNORES_ROUNDING = /(?<!mix_f32)_bf16|fp8|bf8|mma|cvt_(scale|sr_|nearest|norm|pk_f16|pk_norm|pk_u8)/;
 /** Instructions that never flush, with the bits of MODE that keep the operations which they become from doing so. */
-const KEEPS_DENORMALS = [[/^v_pk_.*_bf16$|^v_wmma/, DENORMALS], [/8_f16$|_f16_(fp|bf)8$|pk_f16_f32$/, 0xc0]] as const;
+const KEEPS_DENORMALS = [[/^v_(pk_|fma_mix).*_bf16$|^v_wmma/, DENORMALS], [
+  /pk_(fp|bf)8_f16$|_f16_(fp|bf)8$/,
+  0xc0,
+]] as const;
 /** Instructions that FP16_OVFL changes in a way that is not reproduced. */
 const OWN_OVERFLOW = /mmac?_b?f16|cvt_scale|sr_pk_bf16/;
 /** By operation, the argument that makes it infinite by being zero, which is no overflow. */
@@ -109,6 +125,14 @@ function saturate(blocks: readonly Block[], b: Builder, modes: Modes): void {
   });
 }
 
+function flushMarked(blocks: readonly Block[], b: Builder, modes: Modes): void {
+  rebuild(blocks, b, ({ op, args: [input, kept], site }) => {
+    if (op !== MAY_FLUSH || kept.isConstant(modes.at(site, Number(kept.constant)))) return undefined;
+    const { bits, size, infinity } = takeApart(b, input);
+    return b.bitcast(b.select(b.compare("eq", b.and(size, infinity), 0), b.xor(bits, size), bits), input.type);
+  });
+}
+
 function pin(b: Builder, value: Value): Value {
   const { type } = value;
   if (elementOf(type) === "i1") return b.compare("ne", pin(b, b.resize(value, vectorOf(lengthOf(type), "i32"))), 0);
@@ -151,6 +175,13 @@ function pinAll(
   }, () => enter(usual));
 }
 
+function hideInputs(blocks: readonly Block[], b: Builder): void {
+  rebuild(blocks, b, (value) => {
+    if (value.op === "atomicrmw" || !isArithmetic(value)) return undefined;
+    return copy(b, value, value.args.map((input, n) => isFloat(input.type) ? b.opaque(input, n) : input));
+  });
+}
+
 /** @throws {Unraisable} */
 export function applyModes(context: RaiseContext, blocks: readonly Block[], modes: Modes): void {
   const { b, kernel, source: { program: { isa, ids } } } = context;
@@ -160,6 +191,7 @@ export function applyModes(context: RaiseContext, blocks: readonly Block[], mode
     throw new Unraisable("unsupported-floating-point-mode", "it may run with FP16_OVFL set", site);
   }
   if (saturating.length > 0) saturate(blocks, b, modes);
+  flushMarked(blocks, b, modes);
 
   const modeOf = (site: number): number => {
     const name = isa.name(ids[site]);
@@ -170,4 +202,5 @@ export function applyModes(context: RaiseContext, blocks: readonly Block[], mode
   const usual = initialMode(kernel) & DENORMALS;
   const differs = [...valuesOf(blocks)].some((value) => isArithmetic(value) && modeOf(value.site) !== usual);
   if (differs) pinAll(context, blocks, usual, modeOf);
+  else if (usual !== DENORMALS) hideInputs(blocks, b);
 }

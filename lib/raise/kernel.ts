@@ -7,11 +7,12 @@
 import type { Kernel } from "../object/types.ts";
 import { blocksAfterSignal, hasBarrier } from "./barriers.ts";
 import { RaiseContext } from "./context.ts";
+import { clusterShape } from "./entry.ts";
 import { NO_SITE, Unraisable } from "./failure.ts";
 import { applyModes } from "./float_modes.ts";
 import { Demand } from "./ir/demand.ts";
 import { DominatorTree } from "./ir/dominators.ts";
-import { type Block, inputsOf, sweep, type Value, valuesOf } from "./ir/graph.ts";
+import { type Block, inputsOf, LDS_POINTER, sweep, type Value, valuesOf } from "./ir/graph.ts";
 import { blocksRunApart } from "./ir/halves.ts";
 import { Masks } from "./ir/masks.ts";
 import { findLoopReads } from "./ir/polling.ts";
@@ -23,7 +24,9 @@ import { lift, type Lifted, type Turns } from "./lift.ts";
 import { keepHalvesTogether, mirroringPrologue } from "./matrix/together.ts";
 import type { Modes } from "./modes.ts";
 import type { Profile } from "./profile.ts";
+import { checkReturns } from "./returns.ts";
 import type { Source } from "./source.ts";
+import { checkScratchPointers } from "./stray_pointers.ts";
 
 export interface KernelBody {
   /** From the first label to the last terminator. */
@@ -35,7 +38,7 @@ export interface KernelBody {
   readonly setsRounding: boolean;
 }
 
-interface Prepared extends Lifted {
+interface Prepared extends Omit<Lifted, "returns"> {
   readonly context: RaiseContext;
   readonly demand: Demand;
   /** The lanes without a work-item must run too. */
@@ -47,6 +50,7 @@ export function raiseKernel(source: Source, kernel: Kernel, profile: Profile): K
   let prepared = prepare(new RaiseContext(source, kernel, profile));
   const { decisive, fleeting } = findLoopReads(prepared.blocks, prepared.demand.masks.dominators);
   checkWaitsAfterSignal(prepared);
+  checkWaitsInCluster(prepared);
   let isMirrored = false;
   if (profile.waveSize === 64) {
     const apart = blocksRunApart(prepared.blocks, prepared.exit);
@@ -86,6 +90,16 @@ function checkWaitsAfterSignal({ context, blocks, demand }: Prepared): void {
   throw new Unraisable("cross-wave-spin", detail, read.site);
 }
 
+/** The workgroups of a cluster run at the same time, and so may wait for each other. Others need not. */
+function checkWaitsInCluster({ context: { kernel, profile }, blocks, demand }: Prepared): void {
+  if (profile.isGfx1250 || !clusterShape(kernel)?.some((size) => size > 1)) return;
+  const { decisive } = findLoopReads(blocks, demand.masks.dominators, "workgroup");
+  const poll = [...decisive].find(({ access, args }) => access!.isCoherent && args[0].type !== LDS_POINTER);
+  if (poll === undefined) return;
+  const detail = "a loop may wait here for another workgroup of its cluster, and only gfx1250 runs them together";
+  throw new Unraisable("unsupported-on-target", detail, poll.site);
+}
+
 /**
  * Has each of these loads read memory every time, and acquire what another wave wrote before. A search cannot be told
  * from a wait, so it pays for this too.
@@ -106,7 +120,7 @@ function keepLoadsInLoops({ blocks, context: { b } }: Prepared, sites: ReadonlyS
 /** `again` has what a first attempt found, for a kernel whose halves must take turns. */
 function prepare(context: RaiseContext, again?: { readonly turns: Turns; readonly modes: Modes }): Prepared {
   const { b, launched, entry } = context;
-  const { blocks, exit } = lift(context, again?.turns);
+  const { blocks, exit, returns } = lift(context, again?.turns);
   // Paths merge at a rendezvous, but the claims, modes and entry values were settled before it was asked for.
   if (again) zeroUnknownBits(context, blocks);
   else {
@@ -118,6 +132,7 @@ function prepare(context: RaiseContext, again?: { readonly turns: Turns; readonl
   simplify(blocks, b, new Masks(blocks, launched, dominators));
   for (const value of valuesOf(blocks)) if (value.op === "under") value.replacement = value.args[1];
   simplify(blocks, b);
+  if (!again) checkReturns(returns);
 
   const masks = new Masks(blocks, launched, dominators);
   const isWholeWave = context.readsIdleLanes || usesIdleLanes(blocks, masks);
@@ -133,6 +148,7 @@ function prepare(context: RaiseContext, again?: { readonly turns: Turns; readonl
   const demand = new Demand(blocks, b.count, masks);
   demand.dropMerges(blocks);
   checkEntryValues(blocks);
+  if (!again) checkScratchPointers(blocks, context.projection.lane);
   for (const { op, args } of valuesOf(blocks)) if (op === "ballot" && isEveryLane(args[1])) args.pop();
   return { blocks, exit, context, demand, isWholeWave };
 }

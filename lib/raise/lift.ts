@@ -15,11 +15,12 @@ import { Flow } from "../isa/types.ts";
 import { type Barriers, DirectBarriers, Rendezvous } from "./barriers.ts";
 import type { RaiseContext } from "./context.ts";
 import { seedRegisters } from "./entry.ts";
-import { type RaiseReason, Unraisable } from "./failure.ts";
+import { NO_SITE, type RaiseReason, Unraisable } from "./failure.ts";
 import { handlerFor } from "./handlers/mod.ts";
 import { Block, reversePostorder, type Value } from "./ir/graph.ts";
 import { Operation } from "./operands.ts";
 import { MODE, RETURN_ADDRESS } from "./registers.ts";
+import { MAY_BE_TAIL_CALL, type Return, type Returns } from "./returns.ts";
 
 /** Callees are copied for each call until the copies have this many instructions; then calls share a copy. */
 const COPY_BUDGET = 10_000;
@@ -49,6 +50,7 @@ class Frame {
   readonly calls: Call[] = [];
   /** Where its returns meet; undefined until one is found. */
   exit: Block | undefined;
+  returnSite = NO_SITE;
 
   /** @param link The first of the SGPRs that hold the return address. */
   constructor(readonly start: number, readonly link?: number, readonly parent?: Frame) {}
@@ -58,6 +60,7 @@ export interface Lifted {
   /** In reverse postorder. */
   readonly blocks: Block[];
   readonly exit: Block;
+  readonly returns: Returns;
 }
 
 /**
@@ -103,13 +106,17 @@ class Lifter {
     b.block = body;
     this.#barriers.start(this.#blockOf(new Frame(start), start));
     for (let next = 0; next < this.#pending.length; next++) this.#liftBlock(...this.#pending[next]);
-    for (const frame of this.#functions) this.#returnFrom(frame);
+    const shared = this.#functions.filter(({ calls }) => calls.length > 1);
+    const returns = {
+      all: this.#functions.flatMap((frame) => this.#returnFrom(frame) ?? []),
+      sharedEntries: new Set(shared.map(({ blocks, start }) => blocks.get(start)!)),
+    };
     this.#barriers.finish();
     context.registers.seal();
 
     const blocks = reversePostorder(context.entry, (block) => block.successors.toReversed());
     blocks.forEach((block, order) => block.order = order);
-    return { blocks, exit: this.#exit };
+    return { blocks, exit: this.#exit, returns };
   }
 
   #blockOf(frame: Frame, source: number): Block {
@@ -284,23 +291,27 @@ class Lifter {
     const operation = this.#operation(site), pointer = operation.source(0, "i64");
     const mayBeOther = context.source.addressedJumps.has(at[site]) ||
       context.source.decoded.computedTarget !== undefined;
+    const words = context.b.split(pointer);
     if (operation.code(operation.sources[0]) !== frame.link || mayBeOther) {
       this.#dispatch(pointer, "it is no return, and its target is not known", (start) => this.#blockOf(frame, start));
       if (frame.link === undefined) return this.#trap();
+      words[0] = context.b.emit(MAY_BE_TAIL_CALL, "i32", [words[0]], "or $0, 0");
     }
-    context.b.split(pointer).forEach((word, n) => context.registers.write(RETURN_ADDRESS + n, word));
+    words.forEach((word, n) => context.registers.write(RETURN_ADDRESS + n, word));
+    frame.returnSite = site;
     if (frame.exit === undefined) { for (const call of frame.calls) this.#continuationOf(call); }
     context.b.block.leave([frame.exit ??= new Block()]);
   }
 
   /** A return address that went through memory cannot be followed, so one that no call made traps. */
-  #returnFrom({ exit, calls }: Frame): void {
-    if (exit === undefined) return;
+  #returnFrom({ exit, calls, returnSite: site }: Frame): Return | undefined {
+    if (exit === undefined) return undefined;
     const { b, registers } = this.context;
     b.block = exit;
-    const address = b.pair(registers.read(RETURN_ADDRESS), registers.read(RETURN_ADDRESS + 1));
+    const word = registers.read(RETURN_ADDRESS), address = b.pair(word, registers.read(RETURN_ADDRESS + 1));
     const isStray = calls.map(({ token }) => b.compare("ne", address, token)).reduce((all, each) => b.and(all, each));
     b.call("trap", "void", [], "effect").guard = isStray;
     exit.leave(calls.map((call) => this.#continuationOf(call)), address, calls.map(({ token }) => token));
+    return { word, expected: calls.map(({ token }) => b.split(token)[0]), site };
   }
 }

@@ -84,7 +84,7 @@ function badInput(detail: string): never {
 
 function chooseProfile({ to, waveSize }: RaiseOptions): Profile {
   if (to === undefined) return waveSize === undefined ? PORTABLE : badInput("a wave size needs a target");
-  if (!profileFor(to)) badInput(`the target must be one of ${TARGET_PROCESSORS.join(", ")}, not ${to}`);
+  if (!profileFor(to)) badInput(unsupportedProcessor(to, TARGET_PROCESSORS, "the transpiler"));
   return profileFor(to, waveSize) ?? badInput(`${to} has no wave${waveSize}`);
 }
 

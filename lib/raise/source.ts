@@ -17,8 +17,8 @@ import { Role } from "../isa/roles.ts";
 import type { CodeObject, Kernel } from "../object/types.ts";
 import { DataImage } from "./data.ts";
 
-/** With 24 more bits, the high word of an address at which no target has memory. */
-const CODE_MARK = 0x7a000000;
+/** The top byte of addresses at which no target has memory. */
+const CODE_MARK = 0x7an << 56n;
 
 /** What is in the code that a kernel can reach. */
 export interface KernelReach {
@@ -63,11 +63,11 @@ export class Source {
   }
 
   /**
-   * The number that stands for an address of code. Its high word is a mark of this object, so that a pointer to another
-   * object's function is not taken for one of these.
+   * The number that stands for an address of code. The object lies where 48 bits of its hash say, so that a pointer to
+   * another object's function is not taken for one of these.
    */
   codePointer(address: number): bigint {
-    this.#mark ??= BigInt(CODE_MARK | createHash("sha256").update(this.object.bytes).digest().readUIntLE(0, 3)) << 32n;
+    this.#mark ??= CODE_MARK | BigInt(createHash("sha256").update(this.object.bytes).digest().readUIntLE(0, 6)) << 8n;
     return this.#mark + BigInt(address);
   }
 

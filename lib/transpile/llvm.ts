@@ -14,15 +14,19 @@ const WORKAROUNDS = [
   "-amdgpu-codegenprepare-mul24=false",
   // It folds DPP into 64-bit instructions that have no such form.
   "-amdgpu-dpp-combine=false",
+  // It moves a load past a barrier or a fence, into the block that uses the result.
+  "-disable-machine-sink",
   // It would split the phis that the raiser joined, and then take many minutes over a large GEMM.
   "-amdgpu-codegenprepare-break-large-phis=false",
 ];
 
 /**
  * `llc` gives each loop one entry. LLVM 22 then loses a phi's input where one branch leads to two of a loop's entries,
- * so it is done here first, with a block on every such edge.
+ * so that is done first, with a block on every such edge. Those blocks slow other loops down.
  */
-const PASSES = "default<O2>,function(lower-switch,break-crit-edges,fix-irreducible)";
+const SINGLE_ENTRIES = "lower-switch,break-crit-edges,fix-irreducible";
+/** In what `print<cycles>` says of a loop. */
+const SEVERAL_ENTRIES = /entries\([^ )]+ /;
 
 /** The IR uses this release's intrinsics, and gfx1250 is unknown to those before it. */
 const LLVM_VERSION = 22;
@@ -73,9 +77,10 @@ export async function findLlvm(folder?: string): Promise<Llvm> {
   return { opt, llc, lld };
 }
 
-async function run(command: string, args: string[]): Promise<void> {
+/** Gives what the tool wrote to standard error. */
+async function run(command: string, args: string[]): Promise<string> {
   const { success, code, signal, stderr } = await new Deno.Command(command, { args, stdin: "null" }).output();
-  if (success) return;
+  if (success) return decoder.decode(stderr);
   const lines = decoder.decode(stderr).split("\n").filter((line) => line.trim() !== "");
   const cause = lines.find((line) => /error/i.test(line)) ?? lines[0] ?? `it ended with ${signal ?? `status ${code}`}`;
   throw new LoweringError(`${command} failed: ${cause.trim().slice(0, 400)}`);
@@ -101,7 +106,14 @@ export function compile(ir: string, { processor, waveSize }: Profile, llvm: Llvm
     // The source addresses LDS by number, so LLVM must put nothing of its own there.
     const target = [`-mcpu=${processor}`, `-mattr=+wavefrontsize${waveSize}`, "-disable-promote-alloca-to-lds"];
     await Deno.writeTextFile(raised, ir);
-    await run(llvm.opt, [`-passes=${PASSES}`, ...target, raised, "-o", optimised]);
+    const loops = await run(llvm.opt, [
+      "-passes=default<O2>,function(print<cycles>)",
+      ...target,
+      raised,
+      "-o",
+      optimised,
+    ]);
+    if (SEVERAL_ENTRIES.test(loops)) await run(llvm.opt, [`-passes=${SINGLE_ENTRIES}`, optimised, "-o", optimised]);
     await run(llvm.llc, ["-O2", ...target, ...WORKAROUNDS, "-filetype=obj", optimised, "-o", compiled]);
     return compiled;
   });

@@ -16,7 +16,7 @@ import {
   type RaiseFailure,
   type RaiseOptions,
 } from "../../lib/toolkit/raising.ts";
-import { counted, printable } from "../../lib/toolkit/text.ts";
+import { counted, printable, unsupportedProcessor } from "../../lib/toolkit/text.ts";
 import { complain } from "./failure.ts";
 import { showSome } from "./findings.ts";
 import { message, printJson } from "./output.ts";
@@ -33,8 +33,12 @@ export interface SharedOptions {
 
 export function targetOption(
   meaning: string,
-): Option<"--to <processor>", undefined, undefined, undefined, false, string> {
-  return new Option("--to <processor>", meaning).choices([...RAISE_TARGETS.keys()]);
+): Option<"--to <processor>", undefined, undefined, string, false, string> {
+  const targets = [...RAISE_TARGETS.keys()];
+  return new Option("--to <processor>", meaning).choices(targets).argParser((name) => {
+    if (!RAISE_TARGETS.has(name)) throw new InputError(unsupportedProcessor(name, targets, "the transpiler"));
+    return name;
+  });
 }
 
 export function waveSizeOption(): Option<"--wave-size <lanes>", undefined, undefined, undefined, false, "32" | "64"> {

@@ -24,8 +24,8 @@ const ADVICE = "To compare a kernel, give a launch on which it ends and stores i
 export class TranspileNarrator {
   readonly #leftOut: string[] = [];
 
-  /** `say` takes the results, and trouble goes to standard error. */
-  constructor(private readonly say: (line: string) => void, private readonly isExecuted: boolean) {}
+  /** `output` takes the results, if they are wanted. Trouble goes to standard error. */
+  constructor(private readonly output: ((line: string) => void) | undefined, private readonly isExecuted: boolean) {}
 
   tell({ path, isLeftOut, entries, notices }: TranspiledFile): void {
     for (const entry of entries) {
@@ -33,7 +33,7 @@ export class TranspileNarrator {
       if (status === "error") complain(reason!, name);
       else if (status === "unopened") complain(`not transpiled. ${printable(reason!)}`, name);
       else if (status === "refused") explainFailures(name, failures!);
-      else if (!isLeftOut) this.say([`${printable(name)}: ${outcomeOf(entry)}`, ...this.#checks(entry)].join("\n  "));
+      else if (!isLeftOut) this.#tellMade(name, entry);
     }
     for (const notice of notices) note(notice, path);
     if (isLeftOut) this.#leftOut.push(printable(path));
@@ -46,11 +46,17 @@ export class TranspileNarrator {
         Map.groupBy(entries, ({ status }) => status),
         ([status, { length }]) => `${length} ${status === "error" ? "failed" : status}`,
       );
-      this.say(`${counted(fileCount, "file")}: ${counts.join(", ")}; ${describeCompared(comparisons)}`);
-      if (this.#leftOut.length > 0) this.say(["Not written:", ...this.#leftOut].join("\n  "));
+      this.output?.(`${counted(fileCount, "file")}: ${counts.join(", ")}; ${describeCompared(comparisons)}`);
+      if (this.#leftOut.length > 0) this.output?.(["Not written:", ...this.#leftOut].join("\n  "));
     }
-    if (this.isExecuted && comparisons.some(({ status }) => status !== "same")) this.say(ADVICE);
-    if (isDryRun) this.say("This was a dry run: nothing was written.");
+    if (this.isExecuted && comparisons.some(({ status }) => status !== "same")) this.output?.(ADVICE);
+    if (isDryRun) this.output?.("This was a dry run: nothing was written.");
+  }
+
+  #tellMade(name: string, entry: TranspileEntry): void {
+    const uncompared = this.isExecuted && describeUncompared(entry.comparisons ?? []);
+    if (this.output) this.output([`${printable(name)}: ${outcomeOf(entry)}`, ...this.#checks(entry)].join("\n  "));
+    else if (uncompared) note(uncompared, name);
   }
 
   #checks({ mended, comparisons }: TranspileEntry): string[] {
@@ -73,10 +79,17 @@ export class TranspileNarrator {
   }
 }
 
-function outcomeOf({ status, to, member, kernels = [], reason }: TranspileEntry): string {
+function outcomeOf({ status, to, member, kernels = [], reason, comparisons = [] }: TranspileEntry): string {
   if (status === "present") return `nothing added. ${printable(reason!)}`;
   const code = `${counted(kernels.length, "kernel")} for ${to}`;
-  return status === "added" ? `added ${code}` : `made ${code}${member === undefined ? "" : ", as a bare object"}`;
+  const done = status === "added" ? `added ${code}` : `made ${code}${member === undefined ? "" : ", as a bare object"}`;
+  const uncompared = describeUncompared(comparisons);
+  return uncompared ? `${done}, but ${uncompared}` : done;
+}
+
+function describeUncompared(comparisons: readonly KernelComparison[]): string | undefined {
+  const left = comparisons.filter(({ status }) => status !== "same").length;
+  return left > 0 ? `the results of ${left} of ${counted(comparisons.length, "kernel")} were not compared` : undefined;
 }
 
 function describeCompared(comparisons: readonly KernelComparison[]): string {

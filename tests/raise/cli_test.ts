@@ -71,7 +71,10 @@ Deno.test("bad usage is one line and status 2, and writes nothing", () =>
       [["raise", "--coverage", folder, "--to", "gfx942", "--wave-size", "32"], /gfx942 has no wave32/],
       [["raise", fixture("tile.cl"), "-o", out], /tile\.cl|ELF/],
       [["raise", "--coverage", `${folder}/absent`], /absent/],
-      [["transpile", copy, "--to", "gfx900", "-o", out], /gfx1250, gfx1200, gfx1201, gfx942, gfx950/],
+      [
+        ["transpile", copy, "--to", "gfx900", "-o", out],
+        /unsupported processor "gfx900"; the transpiler works on gfx1250, /,
+      ],
       [["transpile", copy, "--to", "gfx942", "-o", out, "--llvm", folder], /no opt in .*apt install llvm-22 lld-22/],
     ];
     for (const [args, expected] of mistakes) {

@@ -3,15 +3,18 @@
 import assert from "node:assert/strict";
 import { runKernel } from "../../lib/emulate/run.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
+import { raiseToIR } from "../../lib/raise/raise.ts";
 import {
   assertSameEverywhere,
   BARRIER,
   EXECUTED,
+  failureOf,
   GFX1250,
   inPairs,
   kernels,
   outputOf,
   program,
+  STORE_V3,
   transpiled,
   transpilerTest,
   WAVE32,
@@ -69,6 +72,69 @@ transpilerTest("a call through a pointer that is not to one of the object's func
   const output = await transpiled(source, WAVE32), input = new Uint32Array(2048);
   input[0] = readCodeObject(source).symbols.find(({ name }) => name === "f").address;
   assert.throws(() => outputOf(output, { input }), /trap/);
+});
+
+const returning = (before) =>
+  program(`${kernels({ k: "v_mov_b32 v3, v2\ns_call_i64 s[30:31], f\nv_not_b32 v3, v3" }, "scratch=16")}
+    .function f
+      ${before}
+      s_set_pc_i64 s[30:31]`);
+
+Deno.test("a return to an address that was computed or read from shared memory is refused", () => {
+  for (
+    const before of [
+      "s_add_nc_u64 s[30:31], s[30:31], 4",
+      "s_load_b64 s[30:31], s[6:7], 0\ns_wait_kmcnt 0",
+      "s_bitcmp1_b32 ttmp9, 0\ns_cselect_b32 s30, s30, s4",
+      "v_add_nc_u32 v4, s30, v2\nv_readfirstlane_b32 s30, v4",
+      "s_mov_b32 s30, 64",
+    ]
+  ) assert.match(failureOf(returning(before)).reason, /indirect-control-flow|kernel-boundary-violation/, before);
+});
+
+transpilerTest("a return address may be spilled, and traps if it comes back changed", async () => {
+  const spill = (change) =>
+    `v_writelane_b32 v4, s30, 0
+    scratch_store_b32 off, v4, off
+    ${change}
+    scratch_load_b32 v5, off, off
+    s_wait_loadcnt 0
+    v_readlane_b32 s30, v5, 0`;
+  await assertSameEverywhere(returning(spill("")), { targets: [WAVE32] });
+  const output = await transpiled(returning(spill("scratch_store_b32 off, v2, off")), WAVE32);
+  assert.throws(() => outputOf(output), /trap/);
+});
+
+transpilerTest("a cluster of a fixed shape keeps its ids and its multicast loads on every target", async () => {
+  const body = `
+    s_getreg_b32 s8, hwreg(28, 21, 4)
+    s_getreg_b32 s9, hwreg(28, 6, 4)
+    s_cmp_lg_u32 s9, 0
+    s_add_co_ci_u32 s8, s8, s8
+    ${["ttmp6", "ttmp7", "ttmp9"].map((id) => `s_mul_i32 s8, s8, 1021\ns_add_co_u32 s8, s8, ${id}`).join("\n")}
+    s_mov_b32 m0, 0xfff
+    cluster_load_b32 v3, v0, s[6:7] scale_offset
+    s_wait_loadcnt 0
+    s_mul_hi_u32 s9, s8, 0x9e3779b1
+    s_and_b32 s9, s9, 0x7ff
+    v_mov_b32 v4, s9
+    v_add_nc_u32 v3, s8, v3
+    global_atomic_add_u32 v4, v3, s[4:5] scale_offset scope:SCOPE_DEV
+    s_endpgm`;
+  const bytes = program(kernels({ k: body }), { clusterDims: [2, 3, 2], descriptor: { rsrc2: 7 << 7 | 2 << 1 } });
+  await assertSameEverywhere(bytes, { groups: [4, 6, 4] });
+});
+
+Deno.test("a kernel that may wait for another workgroup of its cluster is for gfx1250 alone", () => {
+  const body = `again:
+    global_load_b32 v3, v1, s[4:5] scope:SCOPE_DEV
+    s_wait_loadcnt 0
+    ${BARRIER}
+    v_cmp_eq_u32 vcc_lo, 0, v3
+    s_cbranch_vccnz again`;
+  const [alone, clustered] = [{}, { clusterDims: [2, 1, 1] }].map((spec) => program(kernels({ k: body }), spec));
+  assert.deepEqual([raiseToIR(alone, WAVE32).ok, raiseToIR(clustered, GFX1250).ok], [true, true]);
+  assert.match(failureOf(clustered, WAVE32).detail, /another workgroup of its cluster/);
 });
 
 transpilerTest("named barriers are kept on gfx1250", async () => {
@@ -141,4 +207,45 @@ transpilerTest("each source wave sends its own interrupt", async () => {
     runKernel(readCodeObject(await transpiled(source, target)), { groups: 1, groupSize: 96, args, trace });
     assert.deepEqual(sent.sort((a, b) => a - b), [0, 32, 64]);
   });
+});
+
+transpilerTest("an instruction before a barrier keeps its VGPR banks", async () => {
+  const range = (length, line) => Array.from({ length }, (_, n) => line(n)).join("\n");
+  const eachSum = (banks, line) =>
+    range(3, (bank) => `s_set_vgpr_msb ${banks * bank}\n${range(16, (n) => line(32 + 8 * n, 16 * bank + n))}`);
+  const product = (first) =>
+    `v_wmma_i32_16x16x64_iu8 v[${first}:${first + 7}], v[8:15], v[16:23], v[${first}:${first + 7}]`;
+  const body = `
+    ${range(16, (n) => `v_alignbit_b32 v${8 + n}, v2, v2, ${n}`)}
+    ${eachSum(0x40, (first, sum) => range(8, (n) => `v_mov_b32 v${first + n}, ${8 * sum + n}`))}
+    v_readfirstlane_b32 s8, v0
+    s_and_b32 s8, s8, 1
+  again:
+    ${eachSum(0x50, (first) => `${product(first)}\ns_barrier_signal -1\ns_barrier_wait -1`)}
+    s_sub_co_u32 s8, s8, 1
+    s_cbranch_scc0 again
+    .repeat 8, v_nop
+    ${eachSum(0x10, (first) => range(8, (n) => `v_mad_u32 v2, v2, 31, v${first + n}`))}
+    s_set_vgpr_msb 0
+    v_mov_b32 v3, v2`;
+  await assertSameEverywhere(program(kernels({ k: body }, "vgprs=768 workgroup=64")), { targets: [GFX1250] });
+});
+
+transpilerTest("a load stays before the barrier, though only a later block uses it", async () => {
+  const body = `
+    v_lshlrev_b32 v4, 2, v0
+    ds_store_b32 v4, v2
+    ${BARRIER}
+    v_xor_b32 v5, 0x180, v4
+    ds_load_b32 v3, v5
+    ${BARRIER}
+    v_readfirstlane_b32 s8, v0
+    s_bitcmp1_b32 s8, 6
+    s_cbranch_scc1 overwrite
+    ${STORE_V3}
+  overwrite:
+    ds_store_b32 v4, v1
+    s_endpgm`;
+  const reversed = body.replace("s_cbranch_scc1", "s_cbranch_scc0").replaceAll("overwrite", "other");
+  await assertSameEverywhere(program(kernels({ body, reversed }, "lds=512")), { groupSizes: [128] });
 });

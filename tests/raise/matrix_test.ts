@@ -7,7 +7,18 @@ import { Random } from "../../lib/support/random.ts";
 import { casesIn, kernelCase, runCase } from "../../scripts/dev/kernel_cases/catalogue.ts";
 import { SMALL_FLOATS, toBf16 } from "../../scripts/dev/kernel_cases/exact.ts";
 import { assertSameRows, CDNA, ELSEWHERE, ITEMS, pack, ROW_WORDS, times } from "./matrix_support.ts";
-import { GFX1250, inPairs, IS_THOROUGH, nameOf, transpiled, transpilerTest, WAVE32, WAVE64 } from "./support.ts";
+import {
+  failureOf,
+  GFX1250,
+  inPairs,
+  IS_THOROUGH,
+  nameOf,
+  program,
+  transpiled,
+  transpilerTest,
+  WAVE32,
+  WAVE64,
+} from "./support.ts";
 
 const BITS = { f32: 32, i32: 32, f16: 16, bf16: 16, fp8: 8, bf8: 8, iu8: 8, fp6: 6, bf6: 6, fp4: 4 };
 const EDGES = {
@@ -89,7 +100,6 @@ const PRODUCTS = [
   product("wmma_i32_16x16x64_iu8", ["iu8", "iu8", "i32"], "neg_lo:[0,1,0] clamp"),
   product("wmma_i32_16x16x64_iu8", ["iu8", "iu8", "i32"], "neg_lo:[1,1,0]"),
   product("swmmac_f32_16x16x64_bf16", ["bf16", "bf16", "f32"]),
-  product("swmmac_f32_16x16x128_bf8_bf8", ["bf8", "bf8", "f32"]),
   selected("", "bf6", "bf8", ""),
   selected("_scale", "fp8", "fp6", "matrix_a_scale:MATRIX_SCALE_ROW1", { scaleOperands: "v64, v65" }),
   flushing(selected("_scale", "fp4", "bf8", "", { scaleOperands: "s8, 0" })),
@@ -120,6 +130,14 @@ transpilerTest(
     await assertSameRows(trials.filter(({ body }) => body.includes("s8")), [GFX1250, { to: "gfx950" }]);
   },
 );
+
+transpilerTest("an 8-bit sparse product is kept on gfx1250, and refused elsewhere", async () => {
+  const trial = product("swmmac_f32_16x16x128_bf8_bf8", ["bf8", "bf8", "f32"]);
+  await assertSameRows([{ ...trial, inputs: [inputFor(trial, new Random(1))] }], [GFX1250]);
+  for (const target of ELSEWHERE) {
+    assert.match(failureOf(program(`.kernel k vgprs=72\n${trial.body}\ns_endpgm`), target).detail, /8-bit sparse/);
+  }
+});
 
 const ACCUMULATE = "v_wmma_f32_16x16x32_f16 v[48:55], v[16:23], v[32:39], v[48:55]";
 const WAVE_NUMBER = "s_bfe_u32 s9, ttmp8, 0x50019";

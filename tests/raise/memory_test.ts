@@ -5,7 +5,10 @@ import { raiseToIR } from "../../lib/raise/raise.ts";
 import {
   assertSameEverywhere,
   BARRIER,
+  failureOf,
   GFX1250,
+  GFX942,
+  inPairs,
   kernels,
   outputOf,
   program,
@@ -43,22 +46,56 @@ transpilerTest("a flat pointer to a variable is not taken for one to scratch", a
   await assertSameEverywhere(bytes);
 });
 
-transpilerTest("another lane's scratch is reached on gfx1250, and is a fault elsewhere", async () => {
-  const lane = `${OWN_POINTER}\nv_xor_b32 v7, 0x100000, v7\n${LOAD}`;
-  const wave = `${OWN_POINTER}
+const SEEN = {
+  changed: `${OWN_POINTER}\nv_xor_b32 v7, 0x100000, v7\n${LOAD}`,
+  permuted: `${OWN_POINTER}\nv_mov_b32_dpp v7, v7 row_xmask:1\n${LOAD}`,
+  untagged: `${OWN_POINTER.replace("v_lshlrev_b32 v7, 20, v7", "v_mov_b32 v7, 0")}\n${LOAD}`,
+  neighbour: `${OWN_POINTER.replace("v_lshlrev_b32", "v_xor_b32 v7, 1, v7\n$&")}\n${LOAD}`,
+  shared: `${OWN_POINTER}
     v_lshlrev_b32 v4, 3, v0
     ds_store_b64 v4, v[6:7]
     ${BARRIER}
-    v_xor_b32 v4, 256, v4
+    v_xor_b32 v4, 8, v4
     ds_load_b64 v[6:7], v4
     s_wait_dscnt 0
-    ${LOAD}`;
-  await assertSameEverywhere(program(kernels({ lane }, "scratch=16")), { targets: [GFX1250] });
-  for (const target of [WAVE32, WAVE64]) {
-    const output = await transpiled(program(kernels({ lane, wave }, "scratch=16 lds=512")), target);
-    for (const kernel of ["lane", "wave"]) assert.throws(() => outputOf(output, { kernel }), /faults: .*stray-access/);
+    ${LOAD}`,
+};
+
+transpilerTest("another lane's scratch is reached on gfx1250, and refused elsewhere", async () => {
+  await assertSameEverywhere(program(kernels(SEEN, "scratch=16 lds=512")), { targets: [GFX1250] });
+  for (const [name, body] of Object.entries(SEEN)) {
+    for (const target of [WAVE32, GFX942]) {
+      const { reason, detail } = failureOf(program(kernels({ [name]: body }, "scratch=16 lds=512")), target);
+      assert.match(`${reason}: ${detail}`, /^unsupported-on-target: .* another lane's$/, name);
+    }
   }
 });
+
+transpilerTest(
+  "a pointer to scratch that cannot be followed works in its own lane, and faults in any other",
+  async () => {
+    const through = (distance) =>
+      `${OWN_POINTER}
+    v_lshlrev_b32 v4, 3, v0
+    flat_store_b64 v4, v[6:7], s[6:7] offset:4096
+    ${BARRIER}
+    v_xor_b32 v4, ${8 * distance}, v4
+    global_load_b64 v[6:7], v4, s[6:7] offset:4096
+    s_wait_loadcnt 0
+    ${LOAD}`;
+    const source = program(
+      kernels({ own: through(0), lane: through(1), half: through(32), wave: through(64) }, "scratch=16"),
+    );
+    const launch = { groups: 1, groupSize: 128 };
+    await inPairs([WAVE32, WAVE64, GFX942], async (target) => {
+      const output = await transpiled(source, target);
+      assert.deepEqual(outputOf(output, { kernel: "own", ...launch }), outputOf(source, { kernel: "own", ...launch }));
+      for (const kernel of ["lane", "half", "wave"]) {
+        assert.throws(() => outputOf(output, { kernel, ...launch }), /faults: .*stray-access/);
+      }
+    });
+  },
+);
 
 transpilerTest("an asynchronous load fetches nothing for a lane whose address is past the end of LDS", async () => {
   const bytes = program(kernels({

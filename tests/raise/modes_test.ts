@@ -19,6 +19,10 @@ const WORK = [
   "v_pk_add_f16 v4, v2, v2 op_sel:[0,1] op_sel_hi:[1,0]",
   "v_pk_add_bf16 v4, v2, v2",
   "v_cvt_pk_f16_f32 v4, v2, v2",
+  "v_cvt_pk_bf16_f32 v4, v2, -v2",
+  ...["pk_f16_f32 v4, v4, v4", "pk_rtz_f16_f32 v4, v4, v4", "sr_pk_f16_f32 v4, v4, v4, v1"].map((conversion) =>
+    `v_cvt_f32_ubyte0 v4, v2\nv_mul_f32 v4, 0x34800000, v4\nv_cvt_${conversion}`
+  ),
   "v_cvt_pk_fp8_f32 v4.l, v2, v2",
   "v_cvt_pk_bf8_f32 v4.l, v2, v2",
   "v_cmp_lt_f32 vcc_lo, 0, v2\nv_cndmask_b32 v4, 0, v1, vcc_lo",
@@ -53,6 +57,21 @@ transpilerTest("rounding, denormals and FP16_OVFL can change within a kernel", a
 transpilerTest("a descriptor may start a kernel in any mode", async () => {
   const rsrc1 = 1 << 26 | 0x0a << 12 | 1;
   await assertSameEverywhere(program(kernels({ k: `${START}\n${WORK}` }), { descriptor: { rsrc1 } }), { input });
+});
+
+transpilerTest("a kernel that flushes denormals does so where LLVM could fold the operation", async () => {
+  const folded = [
+    "v_ceil_f32 v4, 9",
+    "v_mul_f32 v4, 1.0, v2",
+    "v_min_num_f32 v4, v2, v2",
+    "v_fma_dx9_zero_f32 v4, 0, v1, v2",
+    "v_cvt_f32_bf16 v4, v2.h",
+    "v_cvt_pk_bf16_f32 v4, v2, v2",
+  ];
+  const bodies = { folded: folded.map((line) => `${line}\nv_mad_u32 v3, v3, 31, v4`).join("\n") };
+  bodies.mixed = "v_fma_mixlo_bf16 v3, v2, 1.0, v2 op_sel:[1,0,0] op_sel_hi:[1,0,0]";
+  const text = kernels(bodies).replaceAll("s_wait_loadcnt 0", `$&\n${START}`);
+  await assertSameEverywhere(program(text, { descriptor: { rsrc1: 0xc0 << 12 | 1 } }), { input });
 });
 
 transpilerTest("the halves of a wave64 keep their own modes", async () => {

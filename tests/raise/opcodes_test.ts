@@ -31,6 +31,9 @@ const isa = gfx1250();
 const BATCH = 40;
 const [GROUPS, GROUP_SIZE] = [3, 64];
 const ITEMS = GROUPS * GROUP_SIZE;
+const NO_INPUT = new Uint32Array(1);
+/** Bits 7:4 of MODE, by the seed: most keep denormals, some flush those of f32, and some flush all. */
+const DENORMAL_MODES = [0, 15, 12, 15, 15, 15, 12, 15];
 const NOT_ARITHMETIC =
   /barrier|reg_|movrel|_pc_|version|sendmsg|cycles|sleep|swaprel|permlane_|nop|pipeflush|cvt_scale/;
 const DPP_CONTROLS = [0x1b, 0xe4, 0x103, 0x112, 0x125, 0x140, 0x141, 0x153, 0x169];
@@ -145,7 +148,7 @@ function trial({ text, opcode }, slot) {
 const kernelOf = (name, trials) => `.kernel ${name}\n${PROLOGUE}\n${trials.map(trial).join("\n")}\ns_endpgm`;
 
 /** An encoding that assembles, that the emulator runs and that the raiser takes. */
-function sampleOf(opcode, random, input) {
+function sampleOf(opcode, random, spec) {
   for (let attempt = 0; attempt < 40; attempt++) {
     const sample = { opcode, text: encode(opcode, random) };
     try {
@@ -153,18 +156,19 @@ function sampleOf(opcode, random, input) {
     } catch {
       continue;
     }
-    const bytes = program(kernelOf("k", [sample]));
+    const bytes = program(`${sample.text}\ns_endpgm`, spec);
     try {
-      outputOf(bytes, { groups: 1, groupSize: 32, input });
+      outputOf(bytes, { groups: 1, groupSize: 32, words: 1, input: NO_INPUT });
     } catch (error) {
       if (attempt > 8 && /model/.test(error.message)) return undefined;
       continue;
     }
-    if (raiseToIR(bytes, GFX1250).ok) return { ...sample, isPortable: raiseToIR(bytes, GFX942).ok };
+    const isPortable = raiseToIR(bytes, GFX942).ok;
+    if (isPortable || raiseToIR(bytes, GFX1250).ok) return { ...sample, isPortable };
   }
 }
 
-function chooseSamples(random, input) {
+function chooseSamples(random, spec) {
   const rows = Array.from({ length: isa.opcodeCount - 1 }, (_, n) => isa.opcode(n + 1)).filter((row) =>
     row.traits & (Trait.Salu | Trait.Valu) && !(row.traits & Trait.Matrix) && row.flow === Flow.Next &&
     row.format !== "SOPP" && !NOT_ARITHMETIC.test(row.name) &&
@@ -177,7 +181,7 @@ function chooseSamples(random, input) {
     const plain = group.filter((row) => row.dpp === "none"), pick = (list) => list[random.below(list.length)];
     return IS_THOROUGH ? [...plain, pick(group)] : [pick(random.below(6) === 0 ? group : plain)];
   });
-  const samples = chosen.flatMap((row) => sampleOf(row, random, input) ?? []);
+  const samples = chosen.flatMap((row) => sampleOf(row, random, spec) ?? []);
   assert.ok(samples.length > 0.9 * chosen.length, `only ${samples.length} of ${chosen.length} rows have a sample`);
   return samples;
 }
@@ -214,22 +218,28 @@ function differences(batch, wanted, found, input) {
   });
 }
 
-transpilerTest("every ALU operation computes the same after transpiling", async () => {
-  const random = new Random(Number(Deno.env.get("HOTSWAP_SEED") ?? 1)), input = makeInput(random);
-  const samples = chooseSamples(random, input);
-  const targets = IS_THOROUGH ? [...EXECUTED, ...SIBLINGS] : [GFX1250, WAVE64, GFX942];
-  await inPairs(targets, async (target) => {
-    const usable = samples.filter(({ isPortable }) => isPortable || target === GFX1250);
-    const batches = Array.from(
-      { length: Math.ceil(usable.length / BATCH) },
-      (_, n) => usable.slice(n * BATCH, (n + 1) * BATCH),
-    );
-    const bytes = program(batches.map((batch, n) => kernelOf(`k${n}`, batch)).join("\n"));
-    const output = await transpiled(bytes, target);
-    const wrong = batches.flatMap((batch, n) => {
-      const launch = { kernel: `k${n}`, groups: GROUPS, groupSize: GROUP_SIZE, words: 4 * ITEMS * BATCH, input };
-      return differences(batch, outputOf(bytes, launch), outputOf(output, launch), input);
-    });
-    assert.ok(wrong.length === 0, `On ${nameOf(target)}, of ${usable.length}:\n${wrong.join("\n")}`);
+async function checkSeed(seed) {
+  const random = new Random(seed), input = makeInput(random);
+  const spec = { descriptor: { rsrc1: DENORMAL_MODES[seed % DENORMAL_MODES.length] << 16 | 1 } };
+  const samples = chooseSamples(random, spec);
+  const launch = (n) => ({ kernel: `k${n}`, groups: GROUPS, groupSize: GROUP_SIZE, words: 4 * ITEMS * BATCH, input });
+  // The samples that only gfx1250 can run have the last kernels.
+  const [portable, pinned] = [true, false].map((wanted) => {
+    const list = samples.filter(({ isPortable }) => isPortable === wanted);
+    return Array.from({ length: Math.ceil(list.length / BATCH) }, (_, n) => list.slice(n * BATCH, (n + 1) * BATCH));
   });
-});
+  const all = [...portable, ...pinned],
+    bytes = program(all.map((batch, n) => kernelOf(`k${n}`, batch)).join("\n"), spec);
+  const wanted = all.map((_, n) => outputOf(bytes, launch(n)));
+  await inPairs(IS_THOROUGH ? [...EXECUTED, ...SIBLINGS] : [GFX1250, WAVE64, GFX942], async (target) => {
+    const batches = target === GFX1250 ? all : portable;
+    const output = await transpiled(bytes, { ...target, kernels: batches.map((_, n) => `k${n}`) });
+    const wrong = batches.flatMap((batch, n) => differences(batch, wanted[n], outputOf(output, launch(n)), input));
+    assert.ok(wrong.length === 0, `With seed ${seed}, on ${nameOf(target)}:\n${wrong.join("\n")}`);
+  });
+}
+
+const FIRST_SEED = Number(Deno.env.get("HOTSWAP_SEED") ?? 1);
+for (let seed = FIRST_SEED; seed < FIRST_SEED + Number(Deno.env.get("HOTSWAP_SEEDS") ?? 1); seed++) {
+  transpilerTest(`every ALU operation computes the same after transpiling, with seed ${seed}`, () => checkSeed(seed));
+}

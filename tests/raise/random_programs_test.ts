@@ -148,7 +148,8 @@ transpilerTest("random programs that juggle EXEC compute the same after transpil
 function tangle(seed) {
   const random = new Random(seed), count = 4 + random.below(5), label = (n) => `seed${seed}_${n}`;
   const anywhere = () => label(random.below(count));
-  const block = (n) => `${label(n)}:
+  const block = (n) =>
+    `${label(n)}:
     s_mul_i32 s13, s13, 0x9e3779b1
     s_add_co_i32 s13, s13, s${14 + random.below(2)}
     s_mov_b32 s${14 + random.below(2)}, ${n + 1}

@@ -72,7 +72,14 @@ export const kernels = (bodies, header = "") =>
 /** The output buffer after a launch. Throws if the kernel faults. */
 export function outputOf(bytes, { kernel, groups = 2, groupSize = 64, words = 2048, input } = {}) {
   const output = new Uint32Array(words), args = [output, input?.slice() ?? new Random(7).words(2048)];
-  const { fault } = runKernel(readCodeObject(bytes), { kernel, groups, groupSize, args, stepBudget: 5_000_000 });
+  const { fault } = runKernel(readCodeObject(bytes), {
+    kernel,
+    groups,
+    groupSize,
+    args,
+    stepBudget: 5_000_000,
+    findHazards: false,
+  });
   if (fault) throw new Error(`${kernel ?? "The kernel"} faults: ${describeFault(fault)}`);
   return output;
 }

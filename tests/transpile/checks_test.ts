@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { exists, transpile } from "../../mod.ts";
 import { kernelCase, runCase } from "../../scripts/dev/kernel_cases/catalogue.ts";
-import { transpilerTest } from "../raise/support.ts";
+import { kernels, program, transpilerTest } from "../raise/support.ts";
 import { hotswap, inTemporaryFolder, repositoryPath } from "../support/cli.ts";
 import { llvm } from "../support/llvm.ts";
 
@@ -69,5 +69,18 @@ transpilerTest(
       const { stdout } = llvm("llvm-readelf", ["--notes", `${folder}/out.co`]);
       assert.equal(stdout.match(/NT_AMDGPU_METADATA/g).length, 1);
       assert.deepEqual(stdout.match(/(?<=\.symbol: +)\w+/g), two.kernels);
+    }),
+);
+
+transpilerTest(
+  "the first line says if a kernel was not compared, and so does a quiet run",
+  () =>
+    inTemporaryFolder(async (folder) => {
+      const source = `${folder}/k.co`, lacking = "the results of 1 of 2 kernels were not compared";
+      Deno.writeFileSync(source, program(kernels({ stores: "v_mov_b32 v3, v2", idle: "s_endpgm" })));
+      const run = (...args) => hotswap("transpile", source, "--to", "gfx1201", "--dry-run", ...args);
+      const [loud, quiet, whole] = [await run(), await run("-q"), await run("-q", "--kernel", "stores")];
+      assert.equal(loud.stdout.split("\n")[0], `${source}: made 2 kernels for gfx1201, but ${lacking}`);
+      assert.deepEqual([quiet.code, quiet.stdout, quiet.stderr.includes(lacking), whole.stderr], [0, "", true, ""]);
     }),
 );

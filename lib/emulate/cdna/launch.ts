@@ -4,13 +4,13 @@
  * @module
  */
 
-import { TTMP0 } from "../../isa/registers.ts";
+import { FLAT_SCRATCH_LO, TTMP0 } from "../../isa/registers.ts";
 import type { Descriptor } from "../../object/types.ts";
 import { DX10_CLAMP, IEEE_MODE } from "../common/generations.ts";
 import type { LaunchRules, WaveStart } from "../family.ts";
 import { initialMode } from "../mode.ts";
 import type { Wave } from "../wave.ts";
-import { SCRATCH_WORDS, waveOffset } from "./scratch.ts";
+import { SCRATCH_WORDS, waveAddress, waveOffset } from "./scratch.ts";
 import type { Variant } from "./variant.ts";
 
 /** Firmware that preloads arguments skips the code that loads them for older firmware. */
@@ -31,7 +31,9 @@ function start(
   sgprs.set(userWords.slice(0, userCount));
   const system = [...inGrid, +(index === 0) << 31 | index << 20 | waveCount].filter((_, at) => rsrc2 >> 7 + at & 1);
   sgprs.set(rsrc2 & 1 && !hasArchitectedScratch ? [...system, waveOffset(wave)] : system, userCount);
-  if (hasArchitectedScratch) sgprs.set([...inGrid, index], TTMP0 + 8);
+  if (!hasArchitectedScratch) return;
+  sgprs.set([...inGrid, index], TTMP0 + 8);
+  sgprs.set(waveAddress(wave), FLAT_SCRATCH_LO);
 }
 
 export function launchRules(variant: Variant): LaunchRules {

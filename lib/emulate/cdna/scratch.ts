@@ -33,6 +33,11 @@ export function waveOffset({ index }: Wave): number {
   return (index + 1) * WAVE_BYTES;
 }
 
+/** The base with the wave's offset added, low word first. */
+export function waveAddress({ index }: Wave): number[] {
+  return [index * WAVE_BYTES, HIGH];
+}
+
 /** Points a lane at a global address, which may be in its wave's scratch memory. `low` may be over 32 bits. */
 export function setInterleaved(wave: Wave, addresses: Addresses, lane: number, high: number, low: number): void {
   const at = (high - HIGH) * 2 ** 32 + low - wave.index * WAVE_BYTES;

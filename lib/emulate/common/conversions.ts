@@ -57,6 +57,11 @@ function saturates(control: number): boolean {
   return (control & Control.Fp16Overflow) !== 0;
 }
 
+function flushed(code: number, format: FloatFormat, control: number): number {
+  const flushes = format === F16 && control & Control.FlushesF16Results;
+  return flushes && Math.abs(F16.decode(code)) < F16.smallestNormal ? code & 0x8000 : code;
+}
+
 function definePack(
   name: string,
   source: "f32" | "f16" | "b16" | "i32" | "u32",
@@ -81,18 +86,20 @@ definePack("cvt_pk_i16_f32", "f32", toInt16);
 definePack("cvt_pk_u16_f32", "f32", toUint16);
 definePack("cvt_pk_i16_i32", "i32", toInt16);
 definePack("cvt_pk_u16_u32", "u32", toUint16);
-definePack("cvt_pk_rtz_f16_f32", "f32", (x) => F16.encode(x, Rounding.TowardZero));
+definePack("cvt_pk_rtz_f16_f32", "f32", (x, control) => flushed(F16.encode(x, Rounding.TowardZero), F16, control));
 for (const type of ["f32", "f16"] as const) {
   definePack(`cvt_pk_norm_i16_${type}`, type, toSignedNorm);
   definePack(`cvt_pk_norm_u16_${type}`, type, toUnsignedNorm);
 }
 
 for (const [name, format] of [["f16", F16], ["bf16", BF16]] as const) {
-  definePack(`cvt_pk_${name}_f32`, "f32", (x, control) => format.encode(x, Rounding.NearestEven, saturates(control)));
+  const encode = (x: number, rounding: number, control: number) =>
+    flushed(format.encode(x, rounding, saturates(control)), format, control);
+  definePack(`cvt_pk_${name}_f32`, "f32", (x, control) => encode(x, Rounding.NearestEven, control));
   // The seed is added to the bits of the f32. bf16 then keeps the high half, where f16 rounds.
   const narrow = (bits: number, seed: number, control: number) => {
     const value = f32FromBits(bits), moved = Number.isFinite(value) ? f32FromBits(bits + seed) : value;
-    return format.encode(moved, format === BF16 ? Rounding.TowardZero : Rounding.NearestEven, saturates(control));
+    return encode(moved, format === BF16 ? Rounding.TowardZero : Rounding.NearestEven, control);
   };
   ops.define(`cvt_sr_pk_${name}_f32`, "b32", ["b32", "b32", "i32", "control"], (a, b, seeds, control) => {
     return packHalves(narrow(a, seeds & 0xffff, control), narrow(b, seeds >>> 16, control));
@@ -130,7 +137,7 @@ export function defineByteConversions(
 
   ops.define(`cvt_f16_${name}`, "b16", ["i32", "control"], (a, control) => toHalf(selectedByte(a, control)));
   ops.define(`cvt_pk_f16_${name}`, "b32", ["u16"], (a) => packHalves(toHalf(a), toHalf(a >> 8)));
-  ops.define(`cvt_pk_${name}_f16`, "b16", ["i32", "control"], (a, control) => {
+  ops.define(`cvt_pk_${name}_f16`, "b16", ["b32", "control"], (a, control) => {
     return packBytes(format, F16.decode(a), F16.decode(a >> 16), control);
   });
   ops.define(`cvt_sr_${name}_f16`, "b32", ["f16", "i32", "old", "control"], (a, seed, old, control) => {

@@ -9,7 +9,7 @@ import { INLINE_FLOATS, LITERAL64, VCC_LO } from "../../isa/registers.ts";
 import type { Operand } from "../../isa/types.ts";
 import type { Instruction } from "../instruction.ts";
 import { loopsOf } from "../loops.ts";
-import { type FloatType, FP16_OVERFLOW, roundingOf } from "../mode.ts";
+import { type FloatType, flushesResults, FP16_OVERFLOW, roundingOf } from "../mode.ts";
 import { isSignallingNan, nanResult } from "../nans.ts";
 import { MOST_LANES } from "../operands.ts";
 import { type Compute, Control, type Operation } from "../operation.ts";
@@ -38,7 +38,10 @@ function saturating(operation: Operation): Operation {
 function controlLoader(instruction: Instruction, { numbers }: Stage): Execute {
   const selector = generationOf(instruction).selectorOf(instruction);
   const fixed = selector | instruction.field("clamp") * Control.Clamp;
-  return (wave) => numbers.fill(fixed | (wave.mode & FP16_OVERFLOW ? Control.Fp16Overflow : 0));
+  return ({ mode }) => {
+    const flushing = flushesResults(mode, "f16") ? Control.FlushesF16Results : 0;
+    numbers.fill(fixed | flushing | (mode & FP16_OVERFLOW ? Control.Fp16Overflow : 0));
+  };
 }
 
 const BITS_STAGE = new Stage();

@@ -27,7 +27,7 @@ import { FLOAT_COMPARISONS, INTEGER_COMPARISONS } from "../comparisons.ts";
 import { Stop } from "../fault.ts";
 import { F16, FORMATS } from "../formats.ts";
 import type { Instruction } from "../instruction.ts";
-import { floatInput, floatResult, roundingOf } from "../mode.ts";
+import { floatInput, floatResult, flush, flushesResults, roundingOf } from "../mode.ts";
 import { firstNan, nanResult, type NanRule, signallingNanFirst } from "../nans.ts";
 import { scalarReader, scalarWriter } from "../operands.ts";
 import { byName, type Compile, type Semantics } from "../semantics.ts";
@@ -251,8 +251,10 @@ define("s_cvt_u32_f32", "u32", ["f32"], toUint32);
 define("s_cvt_f16_f32", "f16", ["f32"], (a) => a);
 define("s_cvt_f32_f16", "f32", ["f16"], (a) => a);
 define("s_cvt_hi_f32_f16", "f32", ["u32"], (a) => F16.decode(a >>> 16));
-define("s_cvt_pk_rtz_f16_f32", "i32", ["f32", "f32"], (a, b) => {
-  return packHalves(F16.encode(a, Rounding.TowardZero), F16.encode(b, Rounding.TowardZero));
+define("s_cvt_pk_rtz_f16_f32", "i32", ["f32", "f32", "mode"], (a, b, mode) => {
+  const narrow = (x: number) =>
+    F16.encode(flushesResults(mode, "f16") ? flush(x, F16.smallestNormal) : x, Rounding.TowardZero);
+  return packHalves(narrow(a), narrow(b));
 });
 
 type Logic = (a: number, b: number) => number;

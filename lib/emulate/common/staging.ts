@@ -77,7 +77,8 @@ function rawLoader(instruction: Instruction, source: Source, type: ValueType, { 
   const { operand, word, half } = source, bits = bitsOf(type);
   const plain = rowReader(instruction, operand, bits === 16 ? Halves.Low << half : Halves.Both);
   const read = throughSdwa(instruction, operand, operand.name === "src0" ? throughDpp(instruction, plain) : plain);
-  const sign = type[0] === "i" || type[0] === "u" ? 0 : bits === 16 ? 0x8000 : 1 << 31;
+  const signs = bits === 16 ? 0x8000 : operand.type === "v2f16" && type === "b32" ? 1 << 31 | 0x8000 : 1 << 31;
+  const sign = type[0] === "i" || type[0] === "u" ? 0 : signs;
   const keep = ~(source.abs * sign), flip = source.neg * sign, shift = 16 * half;
 
   if (bits === 64) {

@@ -44,8 +44,7 @@ export const inGlobal: Locate = (operation, size) => {
 
 export const inFlat: Locate = (operation, size) => {
   const { b, context } = operation, [base, offset = 0] = baseAndOffset(operation, size);
-  const pointer = context.flatScratch.pointerTo(b.add(base, offset));
-  return inExec(operation, b.offset(pointer, operation.signedField("offset")));
+  return inExec(operation, context.flatScratch.pointerTo(b.add(base, offset), operation.signedField("offset")));
 };
 
 export const inScratch: Locate = (operation, size) => {

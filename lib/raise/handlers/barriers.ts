@@ -40,6 +40,27 @@ function verbatim(operation: Operation, start: string, result?: { readonly then:
   return b.assembly(`${start} ${id ?? "m0"}${result?.then ?? ""}`, constraints.join(), result ? "i32" : "void", inputs);
 }
 
+/**
+ * The signal or the wait of a barrier that has no name. LLVM 22 moves a change of VGPR banks from after such an
+ * instruction to before the one that precedes it, so on gfx1250 it must not see one.
+ */
+function unnamed({ b, context, opcode: { name } }: Operation, id: number): Value {
+  const intrinsic = `amdgcn.${name.replaceAll("_", ".")}`, reportsFirst = name.endsWith("isfirst");
+  if (!context.profile.isGfx1250) {
+    const barrier = b.number(name.endsWith("wait") ? "i16" : "i32", id);
+    return b.call(intrinsic, reportsFirst ? "i1" : "void", [barrier], "effect");
+  }
+  // A barrier that does nothing leaves SCC as it is.
+  if (reportsFirst) {
+    return b.compare(
+      "ne",
+      b.assembly(`s_cmp_eq_u32 0, 0\n${name} ${id}${READ_SCC}`, "=s,~{scc}", "i32", [], intrinsic),
+      0,
+    );
+  }
+  return b.assembly(`${name} ${id}`, "", "void", [], intrinsic);
+}
+
 /** Claims that the wave has signalled since it last waited, or that it has not, and then makes it the opposite. */
 function alternate({ b, context }: Operation, hasSignalled: boolean): void {
   const detail = "the workgroup's signals and waits do not alternate on every path";
@@ -61,8 +82,8 @@ function signal(operation: Operation, reportsFirst: boolean): void {
   if (id === undefined || id >= 0) {
     const answer = verbatim(operation, operation.opcode.name, reportsFirst ? { then: READ_SCC } : undefined);
     if (reportsFirst) context.write(SCC, b.compare("ne", answer, 0));
-  } else if (reportsFirst) context.write(SCC, b.call("amdgcn.s.barrier.signal.isfirst", "i1", [b.i32(id)], "effect"));
-  else b.call("amdgcn.s.barrier.signal", "void", [b.i32(id)], "effect");
+  } else if (reportsFirst) context.write(SCC, unnamed(operation, id));
+  else unnamed(operation, id);
 }
 
 function wait(operation: Operation): void {
@@ -73,7 +94,7 @@ function wait(operation: Operation): void {
     return alternate(operation, true);
   }
   if (isNamed(id)) b.assembly(`s_barrier_wait ${id}`, "", "void");
-  else b.call("amdgcn.s.barrier.wait", "void", [b.number("i16", id)], "effect");
+  else unnamed(operation, id);
   b.fence("acquire", "workgroup");
 }
 

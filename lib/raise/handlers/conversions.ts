@@ -4,6 +4,7 @@
  * @module
  */
 
+import { KeptF32, mayFlush } from "../float_modes.ts";
 import type { Builder } from "../ir/builder.ts";
 import type { Type, Value } from "../ir/graph.ts";
 import type { Handler, Handlers } from "../operands.ts";
@@ -23,6 +24,10 @@ export function narrowFloat(b: Builder, value: Value, type: Type): Value {
   return b.cast("fptrunc", b.opaque(value), type);
 }
 
+function toBf16(b: Builder, value: Value): Value {
+  return narrowFloat(b, mayFlush(b, value, KeptF32.inputs), "bfloat");
+}
+
 function intoByte(b: Builder, value: Value, byte: Value, word: Value): Value {
   const at = b.shift("shl", byte, 3), number = b.call("fptoui.sat", "i8", [b.math("roundeven", value)]);
   return b.or(b.and(word, b.not(b.shift("shl", b.i32(0xff), at))), b.shift("shl", b.resize(number, "i32"), at));
@@ -34,7 +39,7 @@ function stochastic(b: Builder, value: Value, seed: Value, type: Type): Value {
   const moved = b.select(b.compare("ult", size, F32_INFINITY), b.add(bits, seed), bits);
   if (type === "half") return narrowFloat(b, b.bitcast(moved, "float"), type);
   const quiet = b.select(b.compare("ugt", b.and(moved, 0x7fffffff), F32_INFINITY), b.or(moved, F32_QUIET), moved);
-  return b.bitcast(b.resize(b.shift("lshr", quiet, 16), "i16"), type);
+  return b.resize(b.shift("lshr", quiet, 16), "i16");
 }
 
 export function addConversions(handlers: Handlers): void {
@@ -68,16 +73,15 @@ export function addConversions(handlers: Handlers): void {
   }
 
   set("f32_f16", arithmetic("half", widenFloat));
-  set("f32_bf16", arithmetic("bfloat", widenFloat));
+  set("f32_bf16", arithmetic("bfloat", (b, x) => mayFlush(b, widenFloat(b, x), KeptF32.results)));
   set("hi_f32_f16", (operation) => {
     operation.write(widenFloat(operation.b, operation.half(operation.registers(operation.sources[0])[0], 1, "half")));
   });
   set("f16_f32", arithmetic("float", (b, x) => narrowFloat(b, x, "half")));
   set("f64_f32", arithmetic("float", (b, x) => b.cast("fpext", x, "double")));
   set("f32_f64", arithmetic("double", (b, x) => b.cast("fptrunc", x, "float")));
-  for (const [suffix, type] of Object.entries({ f16: "half", bf16: "bfloat" })) {
-    set(`pk_${suffix}_f32`, packing("float", (b, ...pair) => b.vector(pair.map((x) => narrowFloat(b, x, type)))));
-  }
+  set("pk_f16_f32", packing("float", (b, ...pair) => b.vector(pair.map((x) => narrowFloat(b, x, "half")))));
+  set("pk_bf16_f32", packing("float", (b, ...pair) => b.vector(pair.map((x) => toBf16(b, x)))));
   set("pk_rtz_f16_f32", packing("float", (b, x, y) => b.call("amdgcn.cvt.pkrtz", "<2 x half>", [x, y])));
   for (const type of ["i16", "u16"]) {
     set(

@@ -5,6 +5,7 @@
  */
 
 import { VCC_LO } from "../../isa/registers.ts";
+import { KeptF32, mayFlush } from "../float_modes.ts";
 import type { Builder } from "../ir/builder.ts";
 import { lengthOf, type Type, type Value, vectorOf } from "../ir/graph.ts";
 import type { Handler, Handlers, Operation } from "../operands.ts";
@@ -63,7 +64,7 @@ const EXACT: Readonly<Record<string, Compute>> = {
   fract: intrinsic("amdgcn.fract"),
   frexp_mant: intrinsic("amdgcn.frexp.mant"),
   div_fixup: intrinsic("amdgcn.div.fixup"),
-  fma_dx9_zero: (b, x, y, z) => b.select(hasZero(b, x, y), z, fma(b, x, y, z)),
+  fma_dx9_zero: (b, x, y, z) => b.select(hasZero(b, x, y), mayFlush(b, z, KeptF32.both), fma(b, x, y, z)),
   mul_dx9_zero: (b, x, y) => b.select(hasZero(b, x, y), 0, b.binary("fmul", x, y)),
 };
 
@@ -138,7 +139,7 @@ function mixedFma(operation: Operation, narrow: Type): Value {
     const bits = isConstant && !isNarrow ? operation.allLanes({ ...operand, type: "f32" }, 1)[0] : word;
     const value = isNarrow
       ? widenFloat(b, operation.half(bits, isInlineFloat ? 0 : operation.bit(operand.opSel), narrow))
-      : b.bitcast(bits, "float");
+      : mayFlush(b, b.bitcast(bits, "float"), narrow === "bfloat" ? KeptF32.inputs : 0);
     return operation.signed(value, operation.bit(operand.abs), operation.bit(operand.neg));
   });
   return operation.finish(fma(b, x, y, z));
@@ -174,7 +175,7 @@ function addPacked(handlers: Handlers): void {
   for (const [suffix, narrow] of Object.entries({ f16: "half", bf16: "bfloat" })) {
     handlers.set(
       suffix === "f16" ? "v_fma_mix_f32" : "v_fma_mix_f32_bf16",
-      (each) => each.write(mixedFma(each, narrow)),
+      (each) => each.write(mayFlush(each.b, mixedFma(each, narrow), narrow === "bfloat" ? KeptF32.results : 0)),
     );
     ["lo", "hi"].forEach((half, n) => {
       handlers.set(`v_fma_mix${half}_${suffix}`, (each) => {

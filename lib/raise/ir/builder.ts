@@ -190,24 +190,27 @@ export class Builder {
     return elements.reduce((vector, element, index) => this.withElement(vector, element, index), empty);
   }
 
-  /** The same value in a VGPR, about which LLVM knows nothing. It costs at most a move. */
-  opaque(value: Value): Value {
+  /**
+   * The same value in a VGPR, about which LLVM knows nothing. It costs at most a move. Nor does LLVM know that two
+   * with a different `variant` are equal.
+   */
+  opaque(value: Value, variant: number = 0): Value {
     return this.emit(
       "opaque",
       value.type,
       [value],
-      `call ${value.type} asm "", "=v,0"($0) nounwind willreturn memory(none)`,
+      `call ${value.type} asm "${" ".repeat(variant)}", "=v,0"($0) nounwind willreturn memory(none)`,
     );
   }
 
   /**
    * Instructions that LLVM has no intrinsic for, or must not know of. It neither moves nor merges them, and takes them to
-   * use memory. In `text`, `$0` is the first of the `constraints`.
+   * use memory. In `text`, `$0` is the first of the `constraints`. `op` is what the raiser's own analyses see.
    */
-  assembly(text: string, constraints: string, type: Type, args: Value[] = []): Value {
+  assembly(text: string, constraints: string, type: Type, args: Value[] = [], op: string = "asm"): Value {
     const quoted = text.replaceAll("$", "\\24").replaceAll("\n", "\\0A");
     const call = `call ${type} asm sideeffect "${quoted}", "${constraints}"(${argumentList(args.length)})`;
-    return this.emit("asm", type, args, `${call} nounwind convergent nomerge`, "effect");
+    return this.emit(op, type, args, `${call} nounwind convergent nomerge`, "effect");
   }
 
   /** A `<2 x half>`. LLVM 22 would take a constant -0 in the high half for +0. */

@@ -60,8 +60,12 @@ function exitSlice(loop: Loop, values: readonly Value[], isOnEveryTrip: (block: 
   return slice;
 }
 
-/** Only the loops that stay within `blocks` count. */
-export function findLoopReads(blocks: readonly Block[], dominators: DominatorTree): LoopReads {
+/** Only the loops that stay within `blocks` count. `waitsFor` says whose writes the loop might wait for. */
+export function findLoopReads(
+  blocks: readonly Block[],
+  dominators: DominatorTree,
+  waitsFor: "wave" | "workgroup" = "wave",
+): LoopReads {
   const decisive = new Set<Value>(), fleeting = new Set<Value>();
   const addWrites = (values: readonly Value[]): void => {
     for (const value of values) if (value.access?.writes) fleeting.add(value);
@@ -72,7 +76,7 @@ export function findLoopReads(blocks: readonly Block[], dominators: DominatorTre
     const values = [...valuesOf([...loop.blocks].sort((a, b) => a.order - b.order))];
     const isOnEveryTrip = (block: Block): boolean => loop.latches.every((latch) => dominators.dominates(block, latch));
     // Waves that meet at a barrier on every trip cannot keep one another from running.
-    const alwaysMeets = loop.isNatural &&
+    const alwaysMeets = waitsFor === "wave" && loop.isNatural &&
       values.some(({ op, block }) => op.startsWith("amdgcn.s.barrier") && isOnEveryTrip(block!));
     if (alwaysMeets || !values.some(isSharedRead)) continue;
     const reads = [...exitSlice(loop, values, isOnEveryTrip)].filter(isSharedRead);

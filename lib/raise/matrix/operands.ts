@@ -57,11 +57,17 @@ export function isUpperLane({ b, context }: Operation): Value {
 
 /** Puts each two elements of a sparse A in their places among four. It then has the layout of its B. */
 function expand(operation: Operation, words: readonly Value[], bits: number): Value[] {
-  const { b } = operation, own = operation.allLanes(operation.sources[2]), wide = `i${4 * bits}`;
+  const { b, context } = operation, [own] = operation.allLanes(operation.sources[2]), wide = `i${4 * bits}`;
+  if (bits === 8) {
+    context.refuse(
+      "unsupported-on-target",
+      "AMD's guide and its libraries disagree on the layout of 8-bit sparse matrices",
+    );
+  }
   if (operation.field("index_key") !== 0) operation.unsupported("its index_key modifier is not supported");
   return chunksOf(words, words.length / 2).flatMap((run, half) => {
-    const [low, high = b.shift("lshr", low, 16)] = own.map((word) => fromHalf(operation, word, half));
-    const places = [b.select(isUpperLane(operation), high, low)];
+    const both = fromHalf(operation, own, half);
+    const places = [b.select(isUpperLane(operation), b.shift("lshr", both, 16), both)];
     const placed = Array.from({ length: 32 * run.length / bits }, (_, n) => {
       return b.shift("shl", b.resize(unpack(b, run, bits, n), wide), b.mul(unpack(b, places, 2, n), bits));
     });
