@@ -25,6 +25,8 @@ const ROWS = [
 ];
 const GENERIC = /^lib\/(analysis|hazard|layout|rewrite|recipe|patch)\//;
 const FAMILY_FOLDER = /\/(gfx\d+|rdna\d|cdna)\//;
+/** Semantics of instructions that the emulator's families share. */
+const SHARED_SEMANTICS = /^lib\/emulate\/common\//;
 const PROCESSOR_OR_MNEMONIC = /gfx\d\w*|\b(?:s|v|ds|buffer|global|flat|scratch|tensor|cluster)_[a-z]\w*/g;
 
 function readSources() {
@@ -73,6 +75,14 @@ function publicFiles(sources, path = "mod.ts") {
   return [path, ...handedOn.flatMap((to) => publicFiles(sources, to))];
 }
 
+const isEmulatorCore = (path) =>
+  /^lib\/emulate\/(?!families\.ts)/.test(path) && !FAMILY_FOLDER.test(path) && !SHARED_SEMANTICS.test(path);
+
+const namesIn = (sources, isHeld) =>
+  Object.entries(sources).filter(([path]) => isHeld(path)).flatMap(([path, text]) =>
+    (withoutComments(text).match(PROCESSOR_OR_MNEMONIC) ?? []).map((name) => `${path} names ${name}`)
+  );
+
 const folderOf = (path) => path.startsWith("lib/") ? path.split("/", 2).join("/") : path.split("/")[0];
 const rowOf = (path) => ROWS.findIndex((row) => row.includes(folderOf(path)));
 
@@ -99,15 +109,26 @@ const RULES = {
     broken: { "lib/isa/types.ts": 'import type {\n  A,\n} from "./print.ts";' },
   },
   "analysis, hazard, layout, rewrite, recipe and patch name no mnemonic or processor": {
-    faults: (sources) =>
-      Object.entries(sources).filter(([path]) => GENERIC.test(path)).flatMap(([path, text]) =>
-        (withoutComments(text).match(PROCESSOR_OR_MNEMONIC) ?? []).map((name) => `${path} names ${name}`)
-      ),
+    faults: (sources) => namesIn(sources, (path) => GENERIC.test(path)),
     broken: { "lib/layout/layout.ts": 'const jump = opcode.name === "s_branch"; // one word' },
   },
   "they import from no family's folder": {
     faults: (sources) => forbidden(sources, (from, to) => GENERIC.test(from) && FAMILY_FOLDER.test(to)),
     broken: { "lib/analysis/banks.ts": 'import { modes } from "../target/rdna4/target.ts";' },
+  },
+  "the emulator's core names no mnemonic or processor": {
+    faults: (sources) => namesIn(sources, isEmulatorCore),
+    broken: { "lib/emulate/hazards/steps.ts": 'const ends = opcode.name === "s_endpgm";' },
+  },
+  "only the emulator's families import the semantics that they share": {
+    faults: (sources) =>
+      forbidden(
+        sources,
+        (from, to) =>
+          SHARED_SEMANTICS.test(to) && !SHARED_SEMANTICS.test(from) &&
+          !(from.startsWith("lib/emulate/") && FAMILY_FOLDER.test(from)),
+      ),
+    broken: { "lib/emulate/wave.ts": 'import { Counter } from "./common/counters.ts";' },
   },
   "layout knows no pass": {
     faults: (sources) =>
