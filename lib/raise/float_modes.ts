@@ -133,6 +133,14 @@ function flushMarked(blocks: readonly Block[], b: Builder, modes: Modes): void {
   });
 }
 
+/** For gfx942 and gfx950, LLVM 22 negates two floats with a `v_pk_add_f32`, which flushes them. */
+function negateAsIntegers(blocks: readonly Block[], b: Builder): void {
+  rebuild(blocks, b, ({ op, type, args: [input] }) => {
+    if (op !== "fneg" || elementOf(type) !== "float") return undefined;
+    return b.bitcast(b.xor(b.opaque(takeApart(b, input).bits), 2 ** 31), type);
+  });
+}
+
 function pin(b: Builder, value: Value): Value {
   const { type } = value;
   if (elementOf(type) === "i1") return b.compare("ne", pin(b, b.resize(value, vectorOf(lengthOf(type), "i32"))), 0);
@@ -192,6 +200,7 @@ export function applyModes(context: RaiseContext, blocks: readonly Block[], mode
   }
   if (saturating.length > 0) saturate(blocks, b, modes);
   flushMarked(blocks, b, modes);
+  negateAsIntegers(blocks, b);
 
   const modeOf = (site: number): number => {
     const name = isa.name(ids[site]);

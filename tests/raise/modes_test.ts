@@ -67,6 +67,7 @@ transpilerTest("a kernel that flushes denormals does so where LLVM could fold th
     "v_fma_dx9_zero_f32 v4, 0, v1, v2",
     "v_cvt_f32_bf16 v4, v2.h",
     "v_cvt_pk_bf16_f32 v4, v2, v2",
+    "v_cvt_sr_pk_bf16_f32_e64_dpp v4, |v1|, -v2, v1 dpp8:[1,5,0,4,2,2,1,1]",
   ];
   const bodies = { folded: folded.map((line) => `${line}\nv_mad_u32 v3, v3, 31, v4`).join("\n") };
   bodies.mixed = "v_fma_mixlo_bf16 v3, v2, 1.0, v2 op_sel:[1,0,0] op_sel_hi:[1,0,0]";
