@@ -19,7 +19,7 @@ import { hex } from "../../support/text.ts";
 import { earlierCode } from "../addresses/earlier_code.ts";
 import { References } from "../addresses/references.ts";
 import { readSum, type Sum } from "../addresses/sums.ts";
-import { crossingsOf } from "../program/branching.ts";
+import { type BranchingSite, crossingsOf, type SiteBranch } from "../program/branching.ts";
 import { Fact } from "../program/encodings.ts";
 import { BESIDE, EntryKind, type Listing, Mark, REPLACED, SourceMark } from "../program/listing.ts";
 import { branchBytes, relativeJumpBytes, scalarResult, scalarSource } from "../program/operands.ts";
@@ -377,7 +377,7 @@ export class Walk {
   /** A site with branches of its own, or that replaces one. */
   #branchingSite(): boolean {
     const listing = this.#listing;
-    const { isa, code, marks, sourceMarks, jumps, sites } = listing;
+    const { isa, marks, sourceMarks, jumps, sites } = listing;
     const [start, first, oldAt] = [this.#at, this.#piece, this.#oldAt];
     const place = { start, piece: first, source: oldAt, relativeTarget: this.#relativeTarget(oldAt) };
     const read = readBranchingSite(listing, place, this.#claims.get(oldAt)!);
@@ -396,7 +396,7 @@ export class Walk {
         marks[at] |= Mark.Resolved;
         jumps.add(at, branch.to);
         if (branch.source === 0) this.#land(branch.to);
-        else this.#enqueue(code.address(branch.to), branch.source, at);
+        else this.#leave(site, at, branch);
       }
       if (at !== kept) continue;
       if (!this.#matches(at, oldAt)) return false;
@@ -410,6 +410,15 @@ export class Walk {
     if (!site.successors.includes(site.following)) this.#land(end);
     sourceMarks[this.#oldAt = site.following] |= SourceMark.FallenInto;
     return true;
+  }
+
+  /** A branch to the site's own start, or past its end, is no new way into the old code there. */
+  #leave({ source, following }: BranchingSite, at: number, branch: SiteBranch): void {
+    const { isa, code, sourceMarks } = this.#listing;
+    const goesOn = branch.source === following && isa.flow[this.#listing.sourceId(source)] === Flow.Next;
+    const before = sourceMarks[branch.source];
+    this.#enqueue(code.address(branch.to), branch.source, at);
+    if (goesOn || branch.source === source) sourceMarks[branch.source] = before | (goesOn ? SourceMark.FallenInto : 0);
   }
 
   #continuesSite(piece: number, kind: SpanKind): boolean {
