@@ -12,9 +12,9 @@ import { printInstruction } from "../isa/print.ts";
 import type { Isa } from "../isa/types.ts";
 import { readCodeObject } from "../object/read.ts";
 import { hazards } from "../passes/hazards.ts";
-import { Pipeline } from "../rewrite/pipeline.ts";
 import { planForObject } from "../rewrite/plan.ts";
 import { rewriteObject } from "../rewrite/rewrite.ts";
+import { runPasses } from "../rewrite/stale_loans.ts";
 import type { Target } from "../target/target.ts";
 import { targetsOf } from "../target/targets.ts";
 import { checkComments, linesOf } from "./comments.ts";
@@ -151,9 +151,7 @@ export async function runCase(
     const actual = refusals.map(({ code, instruction, reason }) => `refused ${code}: ${instruction}: ${reason}`);
     return { ...outcome, passed: refusals.some(({ code }) => code === data.refused), actual };
   }
-  const pipeline = new Pipeline(decodeObject(readCodeObject(object)), plan);
-  pipeline.run(plan.passes);
-  const { program, records } = pipeline;
+  const { program, records } = runPasses(decodeObject(readCodeObject(object)), plan, plan.passes);
   // Those waits and gaps differ between processors, and are not the recipe's.
   const isMend = ({ index, isAdded }: Instruction): boolean =>
     isAdded && records[program.space.passOf(program.at[index])].pass === hazards;

@@ -28,7 +28,7 @@ import type { Pipeline } from "./pipeline.ts";
 import type { Plan } from "./plan.ts";
 import type { RewriteResult } from "./result.ts";
 import { byAddress, errataLeft, permittedErrata } from "./scan.ts";
-import { listBranching, listOriginals, listSites } from "./site_records.ts";
+import { countSites, listBranching, listOriginals, listSites } from "./site_records.ts";
 import { runPasses } from "./stale_loans.ts";
 
 export interface Draft
@@ -115,7 +115,7 @@ export function draftRewrite(object: CodeObject, plan: Plan, listsSites: boolean
   const { claims } = resources.reservations;
   return {
     ...found,
-    siteCounts: Object.fromEntries(records.map(({ pass, origins }) => [pass.name, origins.length])),
+    siteCounts: countSites(records),
     sites,
     output: {
       changes,

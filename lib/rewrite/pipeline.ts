@@ -74,8 +74,13 @@ export class Pipeline {
 
   run(passes: readonly NamedPass[]): void {
     for (const pass of passes) this.resources.declare(pass);
-    for (const pass of passes) this.#runPass(pass);
-    this.#closeHazards(touchingFor(this.program.target, passes));
+    const mustTouch = touchingFor(this.program.target, passes);
+    let { graph } = this.program;
+    for (const pass of passes) {
+      if (pass.role === "erratum" && graph !== (graph = this.program.graph)) this.#waitOnNewWays(mustTouch);
+      this.#runPass(pass);
+    }
+    this.#closeHazards(mustTouch);
     if (this.records.length === 0) return;
     this.#runPass(hints);
     this.#checkGrowth(undefined, this.decoded.program, this.records.flatMap(({ origins }) => origins));
@@ -102,6 +107,18 @@ export class Pipeline {
     return byFunction(mendsFor(program, shortfalls));
   }
 
+  /** By the number that its instructions carry. The pass that is running has no record yet. */
+  readonly #changesWaits = (pass: number): boolean => changesWaits(this.records[pass]?.pass ?? hazards);
+
+  /** A wait for memory accesses can be an erratum's trigger, so those that new branches need come before its pass. */
+  #waitOnNewWays(mustTouch: MustTouch): void {
+    this.#record(hazards, [(program) => {
+      const { shortfalls } = damageIn(program, new Map(), true, false, this.#changesWaits);
+      const waits = shortfalls.filter(({ check }) => check.rule.certainty === "addresses");
+      return byFunction(mendsFor(program, waits, mustTouch));
+    }]);
+  }
+
   #closeHazards(mustTouch: MustTouch): void {
     const { fixes } = this.plan;
     const users = this.records.filter(isUsers);
@@ -124,7 +141,7 @@ export class Pipeline {
           usersSites,
           program !== this.decoded.program,
           isOrderDeclared,
-          (pass) => changesWaits(this.records[pass]?.pass ?? hazards),
+          this.#changesWaits,
         );
         this.suspects = suspects;
         for (const [site, shortfall] of lostWaits) {

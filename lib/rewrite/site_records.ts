@@ -72,3 +72,10 @@ export function listBranching(program: Program): BranchingClaim[] {
     ),
   }));
 }
+
+/** By the name of each pass. One that ran twice has two records. */
+export function countSites(records: readonly PassRecord[]): Record<string, number> {
+  const counts = new Map<string, number>();
+  for (const { pass: { name }, origins } of records) counts.set(name, (counts.get(name) ?? 0) + origins.length);
+  return Object.fromEntries(counts);
+}
