@@ -16,6 +16,7 @@ const COMMANDS: readonly Row[] = [
   ["rewrite", "Rewrite objects, containers or folders from B0 to A0", () => import("./rewrite.ts")],
   ["scan", "List the instructions that A0 gets wrong", () => import("./scan.ts")],
   ["check", "Find missing waits and wait states, or mend them", () => import("./check.ts")],
+  ["find", "List what a pattern or a sequence of instructions matches", () => import("./find.ts")],
   ["inspect", "Show targets, kernels, registers and sizes", () => import("./inspect.ts")],
   ["extract", "Unpack a container", () => import("./extract.ts")],
   ["report", "Merge, compare and draw reports", () => import("./report.ts")],

@@ -14,7 +14,8 @@ import { accessFor, type Channels, type Content, writeOutput } from "../support/
 import { folderOf, realPath } from "../support/system/paths.ts";
 import { PIPE, readInput, readStart, statIfAny } from "../support/system/read.ts";
 import { printable } from "../support/text.ts";
-import { checkListing } from "./check_listing.ts";
+import { checkObject } from "./check_job.ts";
+import { examineListing } from "./examine.ts";
 import { poolSettings } from "./pool.ts";
 import { type Severity, worseOf } from "./severity.ts";
 import { listInputs, pathsTo } from "./walk.ts";
@@ -73,8 +74,13 @@ export async function runCheck(
   const sources = new Set<string>();
   let severity: Severity = "done";
   let known = 0;
-  for await (const checked of checkListing(listing, choice, settings)) {
-    const entry = old?.subtractFrom(checked.entry) ?? checked.entry;
+  const entries = examineListing(listing, settings, ({ bytes }) => ({
+    order: { kind: "check", choice },
+    runHere: () => checkObject(bytes, choice),
+  }));
+  for await (const checked of entries) {
+    const whole = { ...checked.entry, findings: "findings" in checked.entry ? checked.entry.findings : [] };
+    const entry: CheckEntry = old?.subtractFrom(whole) ?? whole;
     const fails = entry.findings.some((finding) => finding.severity === "error" || options.warningsAsErrors);
     severity = worseOf(worseOf(severity, checked.severity), fails && fresh === undefined ? "failed" : "done");
     for (const path of pathsTo(checked.item)) sources.add(path);

@@ -1,5 +1,5 @@
 /**
- * A worker thread, which rewrites or checks the objects that the pool sends it.
+ * A worker thread, which rewrites, checks or searches the objects that the pool sends it.
  *
  * @module
  */
@@ -7,6 +7,7 @@
 import type { Place } from "../container/place.ts";
 import type { RuleChoice } from "../hazard/check.ts";
 import type { Plans, RuleUsage } from "../recipe/plans.ts";
+import type { SearchSpec } from "../recipe/search.ts";
 import { InputError } from "../support/errors.ts";
 import { describeError, type Failure } from "../support/system/failure.ts";
 import { checkObject } from "./check_job.ts";
@@ -24,7 +25,10 @@ interface RewriteOrder {
   readonly hash: string | undefined;
 }
 
-export type Order = RewriteOrder | { readonly kind: "check"; readonly choice: RuleChoice };
+export type Order =
+  | RewriteOrder
+  | { readonly kind: "check"; readonly choice: RuleChoice }
+  | { readonly kind: "find"; readonly spec: SearchSpec; readonly place: Place };
 export type Request = Order & { readonly bytes: Uint8Array };
 
 /** One for each message, in order: `usage` answers the message `"usage"`. Before them all comes `ready`. */
@@ -45,7 +49,11 @@ export function serveJobs(loadPlans: (options: object) => Promise<Plans>): void 
   };
   const serve = async ({ bytes, ...order }: Request): Promise<void> => {
     try {
-      const result = order.kind === "check" ? checkObject(bytes, order.choice) : await rewrite(bytes, order);
+      const result = order.kind === "check"
+        ? checkObject(bytes, order.choice)
+        : order.kind === "find"
+        ? (await import("./find_job.ts")).findInObject(bytes, order.place, order.spec)
+        : await rewrite(bytes, order);
       const output = "bytes" in result ? result.bytes : undefined;
       scope.postMessage({ result } satisfies Reply, output === undefined ? [] : [output.buffer as ArrayBuffer]);
     } catch (error) {

@@ -6,7 +6,7 @@
  */
 
 import { type NamedRegisters, registersNamed } from "../analysis/operands.ts";
-import { BANK_SIZE, BankSlot, UPPER_PAIRS } from "../isa/registers.ts";
+import { BANK_SIZE, BankSlot, scalarName, UPPER_PAIRS } from "../isa/registers.ts";
 import { Access } from "../isa/types.ts";
 import { type Footprint, overlap, type Use } from "./footprint.ts";
 import type { Capture } from "./operands.ts";
@@ -39,6 +39,11 @@ export function registersIn({ text, slot, bank = 0 }: Capture, agprBase: number)
     count: last - first + 1,
     isPhysical: isAgpr || slot === BankSlot.None,
   };
+}
+
+/** Of one register, as `changes` spells it. */
+export function nameOfRegister({ isVector, isAgpr, first }: NamedRegisters, agprBase: number): string {
+  return isAgpr ? `a${first - agprBase}` : isVector ? `v${first}` : scalarName(first);
 }
 
 export function namedUses(terms: readonly Term[], agprBase: number): NamedUse[] {

@@ -54,8 +54,20 @@ function relationTo(text: string, wanted: boolean, names: ReadonlySet<string>): 
 
 const LIVENESS = ["dead", "live"];
 
-/** A comparison, a kind of operand, its liveness, another capture or an operand's text; all but the first may follow `!=`. */
+/** One condition, or several with `and` between them. */
 export function readCondition(given: string | number, names: ReadonlySet<string>): Condition {
+  const parts = String(given).split(/\s+and\s+/i).map((part) => readPart(part, names));
+  return {
+    examples: parts.flatMap(({ examples }) => examples),
+    isNumeric: parts.some(({ isNumeric }) => isNumeric),
+    isLiveness: parts.some(({ isLiveness }) => isLiveness),
+    equals: parts.find(({ equals }) => equals !== undefined)?.equals,
+    holds: (value, captures, isDead) => parts.every((part) => part.holds(value, captures, isDead)),
+  };
+}
+
+/** A comparison, a kind of operand, its liveness, another capture or an operand's text; all but the first may follow `!=`. */
+function readPart(given: string, names: ReadonlySet<string>): Condition {
   const comparison = readComparison(given);
   if (comparison !== undefined) {
     return {
@@ -66,7 +78,7 @@ export function readCondition(given: string | number, names: ReadonlySet<string>
       holds: (value) => !Number.isNaN(numberIn(value)) && comparison.holds(numberIn(value)),
     };
   }
-  const [, operator, text] = /^(!=|==|=|)\s*(.*)$/s.exec(String(given).trim())!;
+  const [, operator, text] = /^(!=|==|=|)\s*(.*)$/s.exec(given.trim())!;
   const wanted = operator !== "!=";
   const kind = KINDS.get(text.toLowerCase());
   if (kind !== undefined) return { examples: [], holds: (value) => kind.test(value.text) === wanted };

@@ -6,14 +6,12 @@
 
 import { agprBase } from "../analysis/agprs.ts";
 import type { Instruction } from "../analysis/instruction.ts";
-import type { NamedRegisters } from "../analysis/operands.ts";
-import { scalarName } from "../isa/registers.ts";
 import { Role } from "../isa/roles.ts";
 import type { Opcode } from "../isa/types.ts";
 import { type Code, type Loan, type Outcome, type Pass, type PassContext, refuseAs } from "../passes/pass.ts";
 import type { Target } from "../target/target.ts";
 import { findTarget } from "../target/targets.ts";
-import { aliasingIn, namedUses } from "./aliases.ts";
+import { aliasingIn, namedUses, nameOfRegister } from "./aliases.ts";
 import { TextMistake } from "./document.ts";
 import { findMatches, type Found, type Member, namesEquatedBy, type Purpose, type Query } from "./matcher.ts";
 import type { Capture } from "./operands.ts";
@@ -144,7 +142,7 @@ function edit(pass: PassText, parts: Parts, task: Task, site: Instruction, conte
       after: code[2],
       borrowed,
       absorbs: replace && members.map(({ instruction }) => instruction).filter(({ index }) => index !== site.index),
-      dead: dead.map((register) => nameOf(register, site)),
+      dead: dead.map((register) => nameOfRegister(register, agprBase(site.program, site.block))),
     };
   } catch (error) {
     if (error instanceof BankProblem) return refuseAs(site, error.code, error.message, "Keep the pass from this site.");
@@ -160,10 +158,6 @@ function aliasingOf(query: Query, { members, anchor }: Found, lines: readonly Fi
   if (members.length < 2 && !asksLiveness) return undefined;
   const base = agprBase(anchor.program, anchor.block);
   return aliasingIn(lines.map(({ terms }) => namedUses(terms, base)), members, namesEquatedBy(query));
-}
-
-function nameOf({ isVector, isAgpr, first }: NamedRegisters, { program, block }: Instruction): string {
-  return isAgpr ? `a${first - agprBase(program, block)}` : isVector ? `v${first}` : scalarName(first);
 }
 
 function planMatches(reading: Reading<PassText>, sites: readonly Instruction[], context: PassContext): Outcome[] {

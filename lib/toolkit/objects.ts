@@ -17,8 +17,9 @@ import type { CodeObject, Kernel as KernelRecord, KernelArgument } from "../obje
 import type { Instruction, Loop } from "../passes/instruction.ts";
 import { documentOfValue, Mistakes } from "../recipe/document.ts";
 import { nameOf } from "../recipe/model.ts";
-import { selectorSchema, type SelectorSpec } from "../recipe/schema.ts";
+import { type PatternSpec, selectorSchema, type SelectorSpec } from "../recipe/schema.ts";
 import { parseWith } from "../recipe/schema_parts.ts";
+import { type PatternMatch, readSearch, Search, type SearchScope } from "../recipe/search.ts";
 import { compileSelector, picksAnyOf } from "../recipe/selector.ts";
 import { stopRefusals } from "../rewrite/findings.ts";
 import { sizeOf } from "../rewrite/pipeline.ts";
@@ -28,6 +29,7 @@ import { InputError } from "../support/errors.ts";
 import { hex, printable } from "../support/text.ts";
 import type { Occupancy } from "../target/occupancy.ts";
 import { targetsOf } from "../target/targets.ts";
+import { checkOptions } from "./options.ts";
 
 export interface Block {
   readonly address: number;
@@ -79,6 +81,8 @@ export interface GpuObject {
   readonly functions: readonly GpuFunction[];
   /** The kernels that a recipe's selector picks, whole or in part. */
   select(selector: SelectorSpec): Kernel[];
+  /** What a recipe's pattern or sequence matches, function by function. */
+  find(pattern: PatternSpec, scope?: SearchScope): PatternMatch[];
 }
 
 export interface Liveness {
@@ -210,6 +214,11 @@ export class ObjectView implements GpuObject {
         },
       })
     );
+  }
+
+  find(pattern: PatternSpec, scope: SearchScope = {}): PatternMatch[] {
+    checkOptions(scope, ["kernel", "select"]);
+    return new Search(readSearch(pattern, scope)).in(this.#decode(), this).matches;
   }
 
   #locate({ entry }: KernelRecord): Located {

@@ -29,6 +29,7 @@ export * from "./recipe_tools.ts";
 export * from "./reports.ts";
 export * from "./rewriting.ts";
 export * from "./running.ts";
+export * from "./searching.ts";
 export * from "./text.ts";
 export * from "./transpiling.ts";
 export * from "./trees.ts";

@@ -206,7 +206,11 @@ Deno.test("a replacement that would overwrite a capture which it still needs is 
   assert.equal(await outcomeOf(GFX942, inTwo, [MUL, ADD]), 2);
   const inPlace = [MUL, "v_add_u32 v5, v3, v5"];
   assert.match(await outcomeOf(GFX942, inTwo, inPlace, ["v5"]), /\$d and \$c share .* writes \$d before it reads \$c/);
-  assert.equal(await outcomeOf(GFX942, { ...inTwo, where: { t: "dead", d: "!=$c" } }, inPlace, ["v5"]), 0);
+  assert.equal(
+    await outcomeOf(GFX942, { ...inTwo, where: { t: "vgpr and dead", d: "!=$a and !=$c" } }, inPlace, ["v5"]),
+    0,
+  );
+  assert.equal(await outcomeOf(GFX942, { ...inTwo, where: { t: "vgpr and dead", d: "!=$a and !=$c" } }, [MUL, ADD]), 2);
   const spoils = { ...FUSE, replace: [FUSE.replace, "v_mov_b32 $t, 0"] };
   assert.equal(await outcomeOf(GFX942, spoils, [MUL, ADD]), 2);
   assert.match(
