@@ -5,14 +5,15 @@
  * @module
  */
 
-import { decodedId, Flow, type Isa, Trait } from "../isa/types.ts";
+import { decodedId, Flow, Trait } from "../isa/types.ts";
+import { isBranch } from "../rewrite/labels.ts";
 import { InputError } from "../support/errors.ts";
 import type { Target } from "../target/target.ts";
 import { checkComments, linesOf } from "./comments.ts";
 import type { Condition } from "./conditions.ts";
 import { type Mistakes, type Path, TextMistake } from "./document.ts";
 import { ignoresExec } from "./footprint.ts";
-import { unknownName } from "./names.ts";
+import { nearest, unknownName } from "./names.ts";
 import { type Capture, combinations } from "./operands.ts";
 import type { Pattern } from "./pattern.ts";
 import { QueryReader, suited, withoutDollar } from "./query_reader.ts";
@@ -22,6 +23,7 @@ import type { PassText, Scratch } from "./written_pass.ts";
 
 const MOST_TRIES = 2000;
 const MOST_SCRATCH = { sgpr: 16, vgpr: 32 } as const;
+const AFTER_LABEL = /(?<=^[a-z_.][\w.]*:)\s+/i;
 const PARTS = ["before", "replace", "after"] as const;
 
 /** By name, values that it might have at some site. */
@@ -62,6 +64,7 @@ export class PassReader {
       touchesAllLanes: this.#touchesAllLanes ||
         PARTS.flatMap((key) => data[key] ?? []).some((text) => /exec/i.test(text)),
     };
+    if (reader.isSound) this.#checkLabels();
   }
 
   /** Whether a line that it adds is one that it would edit. The instruction that it keeps does not count. */
@@ -69,7 +72,7 @@ export class PassReader {
     const { query: { steps, unlessPrecededBy, unlessFollowedBy, where }, before, replace, after } = this.pass;
     if (!this.#reader.isSound || steps.length !== 1) return false;
     const lines = [...before, ...replace ?? [undefined], ...after].map((line) =>
-      line === undefined || line.member !== undefined
+      line === undefined || line.member !== undefined || line.label !== undefined
         ? undefined
         : { line, words: this.#tryLine(line, [suited(steps[0])[0]]) }
     );
@@ -122,13 +125,37 @@ export class PassReader {
     });
   }
 
+  /** The three parts share their labels, unless other code may lie between them. */
+  #checkLabels(): void {
+    const { pass } = this;
+    const areApart = pass.query.steps.length > 1 && pass.replace === undefined;
+    for (const keys of areApart ? PARTS.map((key) => [key]) : [PARTS]) {
+      const uses = keys.flatMap((key) => (pass[key] ?? []).flatMap(({ label }) => label ? { key, ...label } : []));
+      const defined = uses.filter(({ branch }) => branch === undefined);
+      const names = defined.map(({ name }) => name);
+      for (const use of uses) {
+        const { key, name, branch } = use;
+        if (branch === undefined && names.indexOf(name) < defined.indexOf(use)) {
+          this.#reader.fail([key], `the label ${name} is defined twice`);
+        } else if (!names.includes(name)) {
+          const guess = nearest(name, names);
+          const scope = areApart ? ` in ${key}` : "";
+          this.#reader.fail(
+            [key],
+            `the label ${name} is not defined${scope}${guess ? `; did you mean ${guess}?` : ""}`,
+          );
+        }
+      }
+    }
+  }
+
   #lines(key: typeof PARTS[number], canTry: boolean): TemplateLine[] {
     const { isa } = this.target;
     const { query: { steps }, captures } = this.#reader;
     const mnemonics = steps.map((_, n) => mnemonicName(steps.length, n));
     const known = [...captures, ...this.#scratch.map(({ name }) => name), ...mnemonics];
     const check = (line: TemplateLine): TemplateLine => {
-      if (!canTry) return line;
+      if (!canTry || line.label !== undefined) return line;
       if (line.member !== undefined && key === "replace") return checkMember(line, steps.length);
       for (const { name, column } of line.references) {
         if (known.includes(name)) continue;
@@ -140,7 +167,7 @@ export class PassReader {
       for (const patterns of combinations(steps.map(suited))) {
         const words = this.#tryLine(line, patterns);
         const id = decodedId(isa.decode(words, 0, words.length));
-        checkFlow(isa, id, patterns[0]);
+        this.#checkFlow(line, id, patterns[0]);
         const copied = patterns.filter((_, n) => line.references.some(({ name }) => name === mnemonics[n]));
         this.#touchesAllLanes ||= [id, ...copied.flatMap(({ ids }) => [...ids])].some((each) => ignoresExec(isa, each));
       }
@@ -148,7 +175,26 @@ export class PassReader {
     };
     checkComments(this.data[key] ?? [], [...this.path, key], this.mistakes);
     return linesOf(this.data[key] ?? [])
+      .flatMap(({ text, index }) => text.split(AFTER_LABEL).map((text) => ({ text, index })))
       .flatMap(({ text, index }) => this.#reader.attempt([key, index], () => check(new TemplateLine(text, isa)), text));
+  }
+
+  /** A jump may stand for itself, and whether it does shows at the site. */
+  #checkFlow({ references }: TemplateLine, id: number, pattern: Pattern | undefined): void {
+    const { isa } = this.target;
+    const flow = isa.flow[id];
+    if (id === 0) throw new TextMistake("these words are no instruction");
+    if (pattern?.ids.has(id) || (flow === Flow.Next && (isa.traits[id] & Trait.ReadsPc) === 0)) return;
+    const copiesTarget = references.length > 0 && [...pattern?.ids ?? []].some((each) => isBranch(isa.flow[each]));
+    if (isBranch(flow) && !copiesTarget) {
+      throw new TextMistake(`a branch in new code must name a label, as in ${isa.name(id)} skip`);
+    }
+    if (!isBranch(flow) && flow !== Flow.End) {
+      throw new TextMistake(`new code cannot call, return, trap or read the PC, so it cannot have ${isa.name(id)}`);
+    }
+    if (!this.data.changes?.some((name) => name.toLowerCase() === "flow")) {
+      throw new TextMistake(`${isa.name(id)} changes where the wave goes, so the pass must list flow under changes`);
+    }
   }
 
   /** The line's words for the first made-up site at which it assembles. Throws the mistake that got furthest. */
@@ -200,11 +246,4 @@ function* samplesOf(patterns: readonly Pattern[]): Generator<Sample> {
 function checkMember(line: TemplateLine, count: number): TemplateLine {
   if (line.member! < count && (count === 1 || line.text.includes("["))) return line;
   throw new TextMistake(`expected $${INSTRUCTION}[0]${count > 1 ? ` to $${INSTRUCTION}[${count - 1}]` : ""}`);
-}
-
-/** A jump may only stand for itself, and whether it does shows at the site. */
-function checkFlow(isa: Isa, id: number, pattern: Pattern | undefined): void {
-  if (id === 0) throw new TextMistake("these words are no instruction");
-  if (pattern?.ids.has(id) || (isa.flow[id] === Flow.Next && (isa.traits[id] & Trait.ReadsPc) === 0)) return;
-  throw new TextMistake(`new code must be straight-line and must not read the PC, so it cannot have ${isa.name(id)}`);
 }

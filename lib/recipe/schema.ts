@@ -30,6 +30,14 @@ const instructions = z.preprocess(
   ),
 );
 const assembly = list(instructions);
+/** YAML reads the list item `skip:` as a mapping. */
+function labelled(item: string): unknown {
+  const [[label, line] = [], ...others] = isMapping(item) ? Object.entries(item) : [];
+  return others.length === 0 && /^[a-z_.][\w.]*$/i.test(label ?? "") && (line === null || typeof line === "string")
+    ? `${label}: ${line ?? ""}`
+    : item;
+}
+const newCode = list(z.preprocess(labelled, instructions));
 const textOrNumber = z.union([z.string(), z.number()], { error: 'expected a number, or text such as ">=104"' });
 const comparisons = list(textOrNumber);
 
@@ -162,9 +170,9 @@ const passDefinition = mapping({
   "summary": z.string().optional().describe("One line about the pass."),
   ...queryKeys,
   "scratch": z.record(z.string(), text).optional().describe("Registers to borrow, by name: sgpr, 2 sgprs, 4 vgprs."),
-  "before": assembly.optional().describe("Instructions to run before the matched one."),
-  "replace": assembly.optional().describe("Instructions to run in its place."),
-  "after": assembly.optional().describe("Instructions to run after it."),
+  "before": newCode.optional().describe("Instructions to run before the matched one."),
+  "replace": newCode.optional().describe("Instructions to run in its place."),
+  "after": newCode.optional().describe("Instructions to run after it."),
   "refuse": text.optional().describe("Refuses the object, for this reason, in place of editing it."),
   "changes": texts.optional().describe("State that the pass means to change: scc, vcc, m0, memory, s[4:5], v7..."),
 });

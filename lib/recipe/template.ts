@@ -13,6 +13,7 @@ import { BANK_SIZE, BankSlot, scalarName, tupleName, withBank } from "../isa/reg
 import { parseRegister, withoutComments } from "../isa/syntax/tokens.ts";
 import { decodedId, type Isa } from "../isa/types.ts";
 import type { Code, Loan } from "../passes/pass.ts";
+import { assembleWithLabels, type LabelUse } from "../rewrite/labels.ts";
 import type { Target } from "../target/target.ts";
 import type { Term } from "./aliases.ts";
 import { TextMistake } from "./document.ts";
@@ -45,6 +46,8 @@ export interface FilledLine {
   readonly vgprs: readonly (readonly [BankSlot, VgprHome])[];
   /** The operands that a name has filled. */
   readonly terms: readonly Term[];
+  /** In place of the words, for a label or a branch to one. */
+  readonly text?: string;
 }
 
 /** One instruction of a match. Of several, it may have run in other banks than the site does. */
@@ -54,6 +57,16 @@ export function copyOf(members: readonly Member[], n: number): FilledLine {
   const slots = members.length === 1 ? [] : vgprSlots(instruction.program.isa, words, 0);
   const homes = partsAt(instruction).operands.filter(({ slot }) => slot !== undefined);
   return { words, terms, vgprs: slots.map((slot, n) => [slot, { slot: homes[n].slot!, bank: homes[n].bank ?? 0 }]) };
+}
+
+function labelOn(isa: Isa, line: string): LabelUse | undefined {
+  try {
+    return assembleWithLabels(isa, line).labels[0];
+  } catch (error) {
+    // The line is tried again later, where a mistake gets its column.
+    if (error instanceof AssemblyError) return undefined;
+    throw error;
+  }
 }
 
 /** The number of the operand that follows `text`, the start of a line. */
@@ -85,6 +98,8 @@ export class TemplateLine {
   readonly references: readonly { readonly name: string; readonly column: number }[];
   /** If the line is a matched instruction, its number in the match. */
   readonly member: number | undefined;
+  /** If the line defines a label, or branches to one. */
+  readonly label: LabelUse | undefined;
   readonly #assembled = new Map<string, { readonly words: Uint32Array; readonly operands: readonly Capture[] }>();
 
   constructor(readonly text: string, readonly isa: Isa) {
@@ -95,10 +110,14 @@ export class TemplateLine {
     }));
     const [isMember, member = 0] = /^\$instruction(?:\[(\d+)\])?$/.exec(this.#line.trim()) ?? [];
     this.member = isMember === undefined ? undefined : Number(member);
+    this.label = this.references.length === 0 ? labelOn(isa, this.#line) : undefined;
   }
 
   /** @throws {TextMistake} If the line does not assemble with these values. Its column is one of the template. */
   fill(values: ReadonlyMap<string, Capture>): FilledLine {
+    if (this.label !== undefined) {
+      return { words: assembleWithLabels(this.isa, this.#line).words, vgprs: [], terms: [], text: this.#line };
+    }
     const homes: VgprHome[] = [];
     const named: [operand: number, Term][] = [];
     /** Where each reference ends in the filled line, and by how much the line has grown up to there. */
@@ -163,15 +182,18 @@ export class BankedCode {
     this.#mode = siteMode;
   }
 
-  /** The code ends in the mode in which it began, unless a line itself sets the banks. Throws `BankProblem`. */
+  /**
+   * The code ends in the mode in which it began, and is in that mode at each label and branch, unless a line itself sets
+   * the banks. Throws `BankProblem`.
+   */
   join(lines: readonly FilledLine[]): Code[] {
     const code: Code[] = [];
     let current = this.#mode;
     for (const line of lines) {
       const wanted = this.#modeFor(line);
-      code.push(this.#switch(current, wanted), line.words);
+      code.push(this.#switch(current, wanted), line.text ?? line.words);
       current = wanted;
-      if (!changesBanks(this.target, line.words)) continue;
+      if (line.text !== undefined || !changesBanks(this.target, line.words)) continue;
       current = this.#mode = UNKNOWN_MODE;
       this.#isSiteMode = false;
     }

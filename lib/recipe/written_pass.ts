@@ -9,13 +9,14 @@ import type { Instruction } from "../analysis/instruction.ts";
 import { Role } from "../isa/roles.ts";
 import type { Opcode } from "../isa/types.ts";
 import { type Code, type Loan, type Outcome, type Pass, type PassContext, refuseAs } from "../passes/pass.ts";
+import { isBranch } from "../rewrite/labels.ts";
 import type { Target } from "../target/target.ts";
 import { findTarget } from "../target/targets.ts";
 import { aliasingIn, namedUses, nameOfRegister } from "./aliases.ts";
 import { TextMistake } from "./document.ts";
 import { findMatches, type Found, type Member, namesEquatedBy, type Purpose, type Query } from "./matcher.ts";
-import type { Capture } from "./operands.ts";
-import { otherSize } from "./pattern.ts";
+import { type Capture, partsOf } from "./operands.ts";
+import { otherSize, partsAt } from "./pattern.ts";
 import type { Reading } from "./per_target.ts";
 import type { Place } from "./query_reader.ts";
 import {
@@ -123,7 +124,9 @@ function edit(pass: PassText, parts: Parts, task: Task, site: Instruction, conte
   }
   let current: TemplateLine | undefined;
   const fill = (lines: readonly TemplateLine[]): FilledLine[] =>
-    lines.map((line) => line.member === undefined ? (current = line).fill(values) : copyOf(members, line.member));
+    lines.map((line) =>
+      line.member === undefined ? toTarget((current = line).fill(values), site) : copyOf(members, line.member)
+    );
   try {
     const [before, replace, after] = [fill(parts.before), parts.replace && fill(parts.replace), fill(parts.after)];
     const aliasing = replace && aliasingOf(pass.query, task.found, replace);
@@ -141,6 +144,9 @@ function edit(pass: PassText, parts: Parts, task: Task, site: Instruction, conte
       replace: replace && code[1],
       after: code[2],
       borrowed,
+      targets: [before, replace ?? [], after].flat().some(({ text }) => text?.endsWith(TARGET))
+        ? { [TARGET]: site.successors.at(-1)! }
+        : undefined,
       absorbs: replace && members.map(({ instruction }) => instruction).filter(({ index }) => index !== site.index),
       dead: dead.map((register) => nameOfRegister(register, agprBase(site.program, site.block))),
     };
@@ -150,6 +156,18 @@ function edit(pass: PassText, parts: Parts, task: Task, site: Instruction, conte
     const reason = `"${current!.text.trim()}" does not assemble here: ${error.message}`;
     return refuseAs(site, "unsupported-edit", reason, "Narrow the pass with conditions under where.");
   }
+}
+
+/** No recipe can define this label. */
+const TARGET = "$target";
+
+/** A new branch whose offset is that of the matched one leads where that one does. */
+function toTarget(line: FilledLine, site: Instruction): FilledLine {
+  const { isa } = site.program;
+  if (line.text !== undefined || !isBranch(site.opcode.flow) || line.words[0] === site.word(0)) return line;
+  const { opcode, operands: [offset] } = partsOf(isa, line.words, 0);
+  const isSame = isBranch(opcode.flow) && offset.text === partsAt(site).operands[0].text;
+  return isSame && line.terms.length > 0 ? { ...line, text: `${opcode.name} ${TARGET}` } : line;
 }
 
 /** One instruction's operands are the recipe's business, unless it lets the new code overwrite some. */

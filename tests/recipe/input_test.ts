@@ -64,7 +64,7 @@ Deno.test("a mistake gives its file, line, column, cause and a suggestion", asyn
       ],
       [define("match: s_sleep $count\nafter: s_nop $cont"), `5:18: unknown capture "$cont"; did you mean $count?`],
       [define("match: s_mov_b32 $target, _\nafter: s_add_co_u32 $target, $target, v1"), /^5:43: /],
-      [define("match: s_sleep\nafter: s_branch 1"), "5:12: new code must be straight-line"],
+      [define("match: s_sleep\nafter: s_branch 1"), "5:12: a branch in new code must name a label"],
       [define("match: s_sleep\nscratch: { t: sgpr }\nafter: s_mov_b32 $t[1], 0"), /^6:22: .* has no part \[1\]/],
       [define("match: s_sleep $t\nscratch: { t: sgpr }\nafter: s_nop 0"), "4:5: $t is already taken"],
       [define("match: s_sleep\nscratch: { t: agpr }\nafter: s_nop 0"), "5:19: expected sgpr, vgpr"],
