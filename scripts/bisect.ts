@@ -8,6 +8,7 @@ import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
 import { bisect, type Culprits } from "../lib/toolkit/bisecting.ts";
 import { describeChange } from "../lib/toolkit/debugging.ts";
 import { InputError } from "../lib/toolkit/errors.ts";
+import { demangle } from "../lib/toolkit/names.ts";
 import { CHOICES } from "../lib/toolkit/plans.ts";
 import { counted, hex, printable } from "../lib/toolkit/text.ts";
 import "./_cli/entry.ts";
@@ -95,7 +96,9 @@ function show({ sites, isExact, others, avoidance, recipe }: Culprits): void {
   print(`The failure needs ${scope}${more}:`);
   for (const { member, kernel, pass, address, instruction } of sites) {
     print(
-      printable(`  ${member === undefined ? "" : `${member}: `}${kernel} ${hex(address)}, ${pass}: ${instruction}`),
+      printable(
+        `  ${member === undefined ? "" : `${member}: `}${demangle(kernel)} ${hex(address)}, ${pass}: ${instruction}`,
+      ),
     );
   }
   const diffs = new Set(

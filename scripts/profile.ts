@@ -13,7 +13,6 @@ import "./_cli/entry.ts";
 import { note, warn } from "./_cli/failure.ts";
 import { outputName, save } from "./_cli/files.ts";
 import { explainRefusals } from "./_cli/findings.ts";
-import { addToList } from "./_cli/options.ts";
 import { message, printJson } from "./_cli/output.ts";
 import { addPlacementOptions } from "./_cli/plan_options.ts";
 import { examples, runAlone } from "./_cli/run.ts";
@@ -35,7 +34,11 @@ export function command(): CommandUnknownOpts {
     .requiredOption("-o, --output <file>", "where the result goes, or -", outputName)
     .option("--lanes", "also add up the active lanes at each block")
     .option("--ticks", "also add up the clock ticks in each loop")
-    .option("--kernel <globs>", "only these kernels, and what they call", addToList)
+    .option(
+      "--kernel <glob>",
+      "only these kernels and what they call, by real or demangled name; may be repeated",
+      (pattern, earlier: string[] = []) => [...earlier, pattern],
+    )
     .option("--execute", "also run the result beside its source in the emulator")
     .option("--json", "print the result as a line of JSON")
     .addHelpText(

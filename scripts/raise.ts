@@ -8,6 +8,7 @@ import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
 import { InputError } from "../lib/toolkit/errors.ts";
 import { PIPE } from "../lib/toolkit/files.ts";
 import { placeName } from "../lib/toolkit/finding.ts";
+import { demangle } from "../lib/toolkit/names.ts";
 import { type Blocker, describeRaiseFailure, raiseCoverage, raiseToIR } from "../lib/toolkit/raising.ts";
 import { counted, printable } from "../lib/toolkit/text.ts";
 import { complain, reportFailure } from "./_cli/failure.ts";
@@ -94,7 +95,7 @@ function printBlockers(heading: string, blockers: readonly Blocker[]): void {
   if (blockers.length === 0) return;
   const rows = blockers.map(({ kernels, reason, mnemonic, detail, example }) => {
     const cause = mnemonic === undefined || detail.includes(mnemonic) ? detail : `${mnemonic}: ${detail}`;
-    return [kernels, reason, printable(cause), printable(example.kernel!)];
+    return [kernels, reason, printable(cause), printable(demangle(example.kernel!))];
   });
   for (const line of ["", heading, ...table([["kernels", "reason", "cause", "for example"], ...rows])]) print(line);
 }

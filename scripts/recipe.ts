@@ -8,6 +8,7 @@ import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
 import { InputError } from "../lib/toolkit/errors.ts";
 import { exists, PIPE } from "../lib/toolkit/files.ts";
 import { type Place, placeName } from "../lib/toolkit/finding.ts";
+import { demangle } from "../lib/toolkit/names.ts";
 import type { Plans } from "../lib/toolkit/plans.ts";
 import {
   applyRules,
@@ -64,9 +65,9 @@ async function check(recipe: string, objects: readonly string[], { json = false,
 }
 
 function printAssignment({ name, kind, address, lastAddress, sharedBy, passes, skipped, settings }: Assignment): void {
-  const others = sharedBy && [...sharedBy.slice(0, 4), ...sharedBy.length > 4 ? ["..."] : []].join(", ");
+  const others = sharedBy && [...sharedBy.slice(0, 4).map(demangle), ...sharedBy.length > 4 ? ["..."] : []].join(", ");
   const range = [address, lastAddress].flatMap((each) => each === undefined ? [] : hex(each)).join("..");
-  print(printable(`  ${kind} ${name}${range && ` at ${range}`}${others ? `, run by ${others}` : ""}`));
+  print(printable(`  ${kind} ${demangle(name)}${range && ` at ${range}`}${others ? `, run by ${others}` : ""}`));
   const bySource = (label: string, entries: Assignment["passes"]): string[][] =>
     [...Map.groupBy(entries, ({ by }) => by)].map((
       [by, group],

@@ -15,6 +15,7 @@ import { draftRewrite } from "../rewrite/draft.ts";
 import { locate } from "../rewrite/findings.ts";
 import { type FunctionPlan, functionPlans, type Plan } from "../rewrite/plan.ts";
 import type { Finding } from "../rewrite/result.ts";
+import { demangle } from "../support/demangle.ts";
 import { InputError } from "../support/errors.ts";
 import { hex, printable } from "../support/text.ts";
 
@@ -45,7 +46,9 @@ export function listSuspects(subject: Subject): Suspect[] {
     const { sites, refusals: [refusal] } = draftRewrite(subject.object, subject[side], true);
     if (refusal !== undefined) {
       const { kernel, address, reason } = refusal;
-      throw new InputError(printable(`The ${side} recipe is refused in ${kernel} at ${hex(address)}: ${reason}`));
+      throw new InputError(
+        printable(`The ${side} recipe is refused in ${demangle(kernel)} at ${hex(address)}: ${reason}`),
+      );
     }
     for (const { pass: name, address } of sites) {
       const [goodPass, badPass] = [subject.good, subject.bad].map(({ passes }) => passes.find((p) => p.name === name));

@@ -6,6 +6,7 @@
 
 import { alignUp } from "../object/elf.ts";
 import type { Kernel, KernelArgument } from "../object/types.ts";
+import { demangle } from "../support/demangle.ts";
 import { InputError } from "../support/errors.ts";
 import { counted, printable } from "../support/text.ts";
 
@@ -96,7 +97,7 @@ export function buildArguments(
     return integerBytes(start, 4);
   });
 
-  const refuse = (reason: string) => new InputError(`Cannot launch ${printable(kernel.name)}: ${reason}`);
+  const refuse = (reason: string) => new InputError(`Cannot launch ${printable(demangle(kernel.name))}: ${reason}`);
   const isHidden = (slot: KernelArgument) => slot.kind.startsWith("hidden_");
   const slots = kernel.arguments.length > 0 && context.spacing === undefined
     ? kernel.arguments.filter((slot) => !isHidden(slot))

@@ -7,6 +7,7 @@
 import { EXEC_HI, EXEC_LO } from "../isa/registers.ts";
 import { alignUp } from "../object/elf.ts";
 import type { Kernel } from "../object/types.ts";
+import { demangle } from "../support/demangle.ts";
 import { InputError } from "../support/errors.ts";
 import { printable } from "../support/text.ts";
 import { type Argument, buildArguments, type Dimensions } from "./arguments.ts";
@@ -233,6 +234,6 @@ export class Launch {
   }
 
   #refuse(reason: string): never {
-    throw new InputError(`Cannot launch ${printable(this.kernel.name)}: ${reason}`);
+    throw new InputError(`Cannot launch ${printable(demangle(this.kernel.name))}: ${reason}`);
   }
 }

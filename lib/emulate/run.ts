@@ -10,9 +10,10 @@
  * @module
  */
 
-import type { CodeObject, Kernel } from "../object/types.ts";
+import type { CodeObject } from "../object/types.ts";
 import { InputError } from "../support/errors.ts";
-import { counted, printable } from "../support/text.ts";
+import { kernelToLaunch } from "../support/kernel_names.ts";
+import { counted } from "../support/text.ts";
 import type { Fault } from "./fault.ts";
 import type { Hazard } from "./hazards/log.ts";
 import { Watchers } from "./hazards/watchers.ts";
@@ -54,14 +55,6 @@ function turnLength(turn: number): number {
   return 384 + (Math.imul(turn, 0x9e3779b1) >>> 24);
 }
 
-function findKernel({ kernels }: CodeObject, name: string | undefined): Kernel {
-  const found = name === undefined && kernels.length === 1 ? kernels[0] : kernels.find((each) => each.name === name);
-  if (found) return found;
-  const names = kernels.slice(0, 8).map((each) => printable(each.name)).join(", ") + (kernels.length > 8 ? "..." : "");
-  const problem = name === undefined ? "Name the kernel to run" : `No kernel is named ${printable(name)}`;
-  throw new InputError(`${problem}: the object has ${names || "none"}`);
-}
-
 /** Gives the waves turns until all have ended. */
 function runTogether(waves: readonly Wave[], spent: number, budget: number): Progress {
   let instructions = spent;
@@ -94,7 +87,7 @@ function runTogether(waves: readonly Wave[], spent: number, budget: number): Pro
  */
 export function runKernel(object: CodeObject, options: RunOptions): RunResult {
   const { stepBudget = DEFAULT_STEP_BUDGET, stepping = "b0", base, findHazards = true } = options;
-  const kernel = findKernel(object, options.kernel);
+  const kernel = kernelToLaunch(options.kernel, object.kernels);
   const program = new Program(object, { waveSize: kernel.descriptor.waveSize, base });
   if (!(stepBudget > 0)) throw new InputError(`The step budget must be positive, not ${stepBudget}`);
   if (stepping !== "b0" && stepping !== "a0") throw new InputError(`The stepping must be a0 or b0`);

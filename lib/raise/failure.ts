@@ -4,6 +4,7 @@
  * @module
  */
 
+import { demangle } from "../support/demangle.ts";
 import { hex, printable } from "../support/text.ts";
 
 export type RaiseReason =
@@ -74,7 +75,7 @@ export function adviceFor({ reason }: RaiseFailure): string {
 
 /** `gemm at 0x1c00: s_clause 0x1`, as much of it as is known. Empty for a failure of the whole object. */
 export function describePlace({ kernel, address, instruction }: RaiseFailure): string {
-  const place = [kernel, address !== undefined && `at ${hex(address)}`].filter(Boolean).join(" ");
+  const place = [kernel && demangle(kernel), address !== undefined && `at ${hex(address)}`].filter(Boolean).join(" ");
   return printable([place, instruction].filter(Boolean).join(": "));
 }
 

@@ -13,6 +13,7 @@ import { Instruction } from "../analysis/instruction.ts";
 import { readCodeObject } from "../object/read.ts";
 import type { Kernel } from "../object/types.ts";
 import { InputError } from "../support/errors.ts";
+import { namesMatching } from "../support/kernel_names.ts";
 import { unsupportedProcessor } from "../support/text.ts";
 import { clusterShape } from "./entry.ts";
 import { NO_SITE, type RaiseFailure, Unraisable } from "./failure.ts";
@@ -105,9 +106,14 @@ function raiseOutline(outline: KernelOutline, profile: Profile): Raised {
 }
 
 function chooseKernels(kernels: readonly Kernel[], names: readonly string[] | undefined): readonly Kernel[] {
-  const known = new Set(kernels.map(({ name }) => name)), wanted = new Set(names ?? known);
+  const known = new Set(kernels.map(({ name }) => name));
   if (known.size < kernels.length) badInput("two kernels have the same name");
-  for (const name of wanted) if (!known.has(name)) badInput(name ? `no kernel is named ${name}` : "the name is empty");
+  const pick = (pattern: string): string[] => {
+    if (pattern === "") badInput("the name is empty");
+    const picked = known.has(pattern) ? [pattern] : namesMatching(pattern, known);
+    return picked.length > 0 ? picked : badInput(`no kernel is named ${pattern}`);
+  };
+  const wanted = new Set(names?.flatMap(pick) ?? known);
   const isOnlyData = kernels.length === 0 && names !== undefined;
   return wanted.size > 0 || isOnlyData
     ? kernels.filter(({ name }) => wanted.has(name))

@@ -14,6 +14,7 @@ import { ownerName } from "../analysis/names.ts";
 import type { NamedRegisters } from "../analysis/operands.ts";
 import { mayBeIndexed, modesBefore } from "../analysis/vector_modes.ts";
 import { SCC, VCC_HI, VCC_LO } from "../isa/registers.ts";
+import { demangle } from "../support/demangle.ts";
 import { InputError } from "../support/errors.ts";
 import { hex, printable } from "../support/text.ts";
 import type { Target } from "../target/target.ts";
@@ -152,7 +153,9 @@ class Attempt {
     for (let next = last + 1; candidates[next]?.block === block && candidates[next].index <= limit; next++) {
       if (++this.#tries > MOST_TRIES) {
         throw new InputError(printable(
-          `The sequence fits ${ownerName(program, program.originOf(index))} at ${hex(address)} in too many ways ` +
+          `The sequence fits ${demangle(ownerName(program, program.originOf(index)))} at ${
+            hex(address)
+          } in too many ways ` +
             `to try them all; make its patterns narrower, or max-gap smaller`,
         ));
       }

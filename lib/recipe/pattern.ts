@@ -15,6 +15,7 @@ import { isModifier } from "../isa/syntax/modifiers.ts";
 import { evaluate, Rejection, type Token, tokenize } from "../isa/syntax/tokens.ts";
 import { decodedId, type Isa } from "../isa/types.ts";
 import { memoize } from "../passes/instruction.ts";
+import { fitsGlob } from "../support/glob.ts";
 import { counted } from "../support/text.ts";
 import type { Target } from "../target/target.ts";
 import { targetsOf } from "../target/targets.ts";
@@ -68,18 +69,6 @@ function tokensOf(line: string): Token[] {
   } catch (error) {
     throw error instanceof Rejection ? new TextMistake(error.reason, error.column) : error;
   }
-}
-
-/** `*` and `?` as in a shell. */
-export function fitsGlob(glob: string, name: string): boolean {
-  let [at, from, star, resume] = [0, 0, -1, 0];
-  while (from < name.length) {
-    if (glob[at] === "*") [star, resume] = [++at, from];
-    else if (glob[at] === "?" || glob[at] === name[from]) [at, from] = [at + 1, from + 1];
-    else if (star < 0) return false;
-    else [at, from] = [star, ++resume];
-  }
-  return /^\**$/.test(glob.slice(at));
 }
 
 function splitMnemonic(text: string): [stem: string, suffix: string | undefined] {

@@ -7,6 +7,7 @@
 import { placeName } from "../container/place.ts";
 import type { Rule } from "../isa/rules/types.ts";
 import { entryOf } from "../support/cached.ts";
+import { demangle } from "../support/demangle.ts";
 import { sha256 } from "../support/hash.ts";
 import { isInside, relative, resolve } from "../support/system/paths.ts";
 import { hex, printableJson } from "../support/text.ts";
@@ -83,7 +84,7 @@ function resultOf(entry: CheckEntry, finding: CheckFinding): object {
   const quoted = ({ instruction, address }: SourceLocation): string => `"${instruction}" at ${hex(address)}`;
   const oneLine = (code: string): string => code.replaceAll("\n", "; ");
   const sentences = [
-    `In ${kernel}, ${quoted(finding)} ${finding.message}.`,
+    `In ${demangle(kernel)}, ${quoted(finding)} ${finding.message}.`,
     cause && `It comes after ${quoted(cause)}.`,
     register && `The register is ${register}.`,
     mend && ("before" in mend ? `Put "${oneLine(mend.before)}" before it.` : `Use "${oneLine(mend.replace)}" instead.`),

@@ -14,6 +14,7 @@ import { VgprLender } from "../layout/vgpr_policy.ts";
 import type { Kernel, KernelChanges } from "../object/types.ts";
 import { type Loan, type NamedPass, refuseAs } from "../passes/pass.ts";
 import { entryOf } from "../support/cached.ts";
+import { demangle } from "../support/demangle.ts";
 import { printable } from "../support/text.ts";
 import { Buffers } from "./buffers.ts";
 import type { Objection } from "./outcomes.ts";
@@ -92,7 +93,9 @@ export class Resources {
       const vgpr = this.vgprs.aliasedClaim(kernel);
       if (vgpr === undefined) continue;
       const names = `v${vgpr} and a${vgpr - kernel.descriptor.accumOffset!}`;
-      const reason = `${names} are one register in ${printable(kernel.name)}, and a pass declares one of them`;
+      const reason = `${names} are one register in ${
+        printable(demangle(kernel.name))
+      }, and a pass declares one of them`;
       return refuseAs(site, "no-scratch-vgpr", reason, "Declare another register, or borrow one.");
     }
     return undefined;

@@ -6,6 +6,7 @@
 
 import type { CodeObject, Kernel } from "../object/types.ts";
 import { entryOf } from "../support/cached.ts";
+import { demangle } from "../support/demangle.ts";
 import { InputError } from "../support/errors.ts";
 import { printable, unsupportedProcessor } from "../support/text.ts";
 import { cdnaTarget } from "./cdna/target.ts";
@@ -75,10 +76,12 @@ export function targetFor(object: CodeObject, kernel?: Kernel): Target {
   if (other !== undefined) {
     const rest = family.waveSizes.length > 1
       ? `${
-        printable(kernels[0].name)
+        printable(demangle(kernels[0].name))
       } is wave${waveSize}. Link the kernels of each wave size into an object of their own`
       : `${processor} is wave${waveSize} only`;
-    throw new InputError(`Cannot decode ${printable(other.name)}: it is wave${other.descriptor.waveSize}, and ${rest}`);
+    throw new InputError(
+      `Cannot decode ${printable(demangle(other.name))}: it is wave${other.descriptor.waveSize}, and ${rest}`,
+    );
   }
   return findTarget(processor, waveSize)!;
 }

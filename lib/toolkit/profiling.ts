@@ -11,8 +11,10 @@ import { addPc } from "../passes/gfx1250/add_pc.ts";
 import { checkProfile, type Profile } from "../profile/format.ts";
 import { BLOCKS_BUFFER, PROFILE_RECIPE_NAME, profilePass, type ProfilePassOptions } from "../profile/pass.ts";
 import { InputError } from "../support/errors.ts";
+import { namesMatching } from "../support/kernel_names.ts";
 import { A0_ERRATA } from "../target/gfx1250/target.ts";
 import { PROCESSORS } from "../target/targets.ts";
+import { findObjects } from "./finding.ts";
 import { checkOptions } from "./options.ts";
 import { rewrite, type RewriteResult } from "./rewriting.ts";
 import { about, type FileSource, type ObjectSource, readSource, sourceOf } from "./sources.ts";
@@ -29,7 +31,7 @@ export {
 export { profilePass, type ProfilePassOptions };
 
 export interface ProfileOptions extends ProfilePassOptions, Partial<Choices> {
-  /** Globs for the kernels that get counters, with the functions that they call. By default, all code does. */
+  /** Names or globs for the kernels that get counters, with the functions that they call. By default, all code does. */
   readonly kernels?: readonly string[];
   /** Whether the output is also run beside its source in the emulator, and refused if they differ. */
   readonly execute?: boolean;
@@ -70,9 +72,21 @@ export async function profile(object: ObjectSource, options: ProfileOptions = {}
     processor: [...PROCESSORS],
     to: A0_ERRATA.otherStepping,
     define,
-    ...kernels === undefined ? { passes } : { rules: [{ kernels: [...kernels], passes }] },
+    ...kernels === undefined ? { passes } : { rules: [{ kernels: await selectorFor(kernels, source), passes }] },
   };
   return await rewrite(source, { recipe, ...others });
+}
+
+/** A recipe's selector for exactly the kernels that patterns of `--kernel` pick. */
+async function selectorFor(patterns: readonly string[], source: FileSource): Promise<string> {
+  const picked: string[][] = [];
+  for await (const { bytes } of findObjects(source)) {
+    const names = readCodeObject(bytes).kernels.map(({ name }) => name);
+    picked.push(...patterns.map((pattern) => namesMatching(pattern, names)));
+  }
+  const literal = (name: string): string =>
+    name.replace(/\W/g, (letter) => `\\u${letter.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  return `/^(?:${[...new Set(picked.flat())].map(literal).join("|")})$/`;
 }
 
 /** Whether it is a code object to which `profile` has added counters. */

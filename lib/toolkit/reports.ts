@@ -5,6 +5,7 @@
  */
 
 import { type Report, reportText } from "../report/format.ts";
+import { namesMatching } from "../support/kernel_names.ts";
 import { type OutputOptions, writeOutput } from "./files.ts";
 import { checkOptions } from "./options.ts";
 import { about, type FileSource, readSource } from "./sources.ts";
@@ -44,6 +45,7 @@ export async function reportPage(report: Report, options: PageOptions = {}): Pro
   checkOptions(options, ["kernel", "maxKernels"]);
   const { kernel, maxKernels } = options;
   const { reportPage: draw } = await import("../report/html/page.ts");
-  const showsKernel = kernel ? (await import("picomatch")).default(kernel, { bash: true, dot: true }) : undefined;
-  return draw(report, { mostKernels: maxKernels, showsKernel });
+  const names = report.entries.flatMap(({ kernels = [] }) => kernels.map(({ name }) => name));
+  const picked = kernel ? new Set(namesMatching(kernel, names)) : undefined;
+  return draw(report, { mostKernels: maxKernels, showsKernel: picked && ((name) => picked.has(name)) });
 }

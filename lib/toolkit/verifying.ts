@@ -15,6 +15,7 @@ import type { Audit } from "../rewrite/audit.ts";
 import { fixingPlan, type Plan, uniformPlan } from "../rewrite/plan.ts";
 import { isSameBytes } from "../support/bytes.ts";
 import { InputError } from "../support/errors.ts";
+import { namesMatching } from "../support/kernel_names.ts";
 import { printable } from "../support/text.ts";
 import { describeNote, type ExecutionNote, type ExecutionOptions, type GivenLaunch } from "../verify/execute/types.ts";
 import { describeViolation } from "../verify/verify.ts";
@@ -205,8 +206,9 @@ async function ownPlanOfFile(old: ReadFile, rewritten: ReadFile): Promise<Plan |
 function launchFor(old: FoundObject, launch: GivenLaunch | undefined): GivenLaunch | undefined {
   try {
     const { kernels } = readCodeObject(old.bytes);
-    const isElsewhere = old.member !== undefined && !kernels.some(({ name }) => name === (launch?.kernel ?? name));
-    return isElsewhere ? undefined : launch;
+    const names = kernels.map(({ name }) => name);
+    const picked = launch?.kernel === undefined ? names : namesMatching(launch.kernel, names);
+    return old.member !== undefined && picked.length === 0 ? undefined : launch;
   } catch (error) {
     throw about(`its source ${placeName(old)}`.trimEnd(), error);
   }

@@ -11,6 +11,7 @@ import { finishObject } from "../raise/finish.ts";
 import { profileFor } from "../raise/profile.ts";
 import { type NotRaised, type RaiseOptions, raiseToIR } from "../raise/raise.ts";
 import { InputError } from "../support/errors.ts";
+import { nameToLaunch } from "../support/kernel_names.ts";
 import { counted } from "../support/text.ts";
 import type { GivenLaunch } from "../verify/execute/types.ts";
 import { PortComparer } from "../verify/port/compare.ts";
@@ -86,7 +87,8 @@ export async function transpile(
 }
 
 function namedLaunch(launch: GivenLaunch, kernels: readonly string[]): GivenLaunch {
-  if (launch.kernel !== undefined || kernels.length <= 1) return { ...launch, kernel: launch.kernel ?? kernels[0] };
+  if (launch.kernel !== undefined) return { ...launch, kernel: nameToLaunch(launch.kernel, kernels) ?? launch.kernel };
+  if (kernels.length <= 1) return { ...launch, kernel: kernels[0] };
   throw new InputError(`Name the kernel to launch: the object has ${counted(kernels.length, "kernel")}`);
 }
 

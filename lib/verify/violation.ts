@@ -4,6 +4,7 @@
  * @module
  */
 
+import { demangle } from "../support/demangle.ts";
 import { hex, printable } from "../support/text.ts";
 
 /** What a violation says, apart from where it is. */
@@ -72,7 +73,7 @@ const PATH_ENDS = 6;
 export function describeViolation(violation: Violation): string {
   const { kind, kernel, address, oldAddress, message } = violation;
   let line: string = kind;
-  if (kernel !== undefined) line += ` in ${kernel}`;
+  if (kernel !== undefined) line += ` in ${demangle(kernel)}`;
   if (address !== undefined) line += ` at ${hex(address)}`;
   if (oldAddress !== undefined && oldAddress !== address) line += ` (source ${hex(oldAddress)})`;
   line += `: ${message}`;

@@ -4,6 +4,7 @@
  * @module
  */
 
+import { demangle } from "../../lib/toolkit/names.ts";
 import { causeOf } from "../../lib/toolkit/reports.ts";
 import type { Finding, Location, Refusal, Warning } from "../../lib/toolkit/rewriting.ts";
 import { counted, hex, printable } from "../../lib/toolkit/text.ts";
@@ -15,7 +16,7 @@ const MOST_SHOWN = 15;
 
 /** `gemm at 0x1c00: s_clause 0x1`. */
 export function describeLocation({ kernel, address, instruction }: Location): string {
-  return printable(`${kernel} at ${hex(address)}: ${instruction}`);
+  return printable(`${demangle(kernel)} at ${hex(address)}: ${instruction}`);
 }
 
 /** In order of first appearance. */

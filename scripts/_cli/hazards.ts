@@ -6,6 +6,7 @@
 
 import type { CheckFinding, HazardRule, RuleTotal, SourceLine, SourceLocation } from "../../lib/toolkit/checking.ts";
 import { type Place, placeName } from "../../lib/toolkit/finding.ts";
+import { demangle } from "../../lib/toolkit/names.ts";
 import { counted, hex, printable } from "../../lib/toolkit/text.ts";
 import { table } from "./table.ts";
 
@@ -65,7 +66,7 @@ function describeHazard(place: Place, finding: CheckFinding): string[] {
   const { severity, rule, message, kernel, address, source, cause, register, path, mend, baseline } = finding;
   const where = source === undefined ? `${placeName(place)}:${hex(address)}` : describeLine(source);
   const rows = {
-    in: kernel,
+    in: demangle(kernel),
     after: cause && describeInstruction(cause, kernel),
     here: describeInstruction({ ...finding, source: undefined }, kernel),
     register: register && describeRegister(register),
@@ -86,7 +87,10 @@ function describeLine({ file, line, column }: SourceLine): string {
 }
 
 function describeInstruction({ kernel, address, instruction, source }: SourceLocation, usualKernel: string): string {
-  const remarks = [...kernel === usualKernel ? [] : [`in ${kernel}`], ...source ? [describeLine(source)] : []];
+  const remarks = [
+    ...kernel === usualKernel ? [] : [`in ${demangle(kernel)}`],
+    ...source ? [describeLine(source)] : [],
+  ];
   return `${hex(address)}  ${instruction}${remarks.length > 0 ? `  ; ${remarks.join(", ")}` : ""}`;
 }
 

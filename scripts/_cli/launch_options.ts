@@ -23,7 +23,7 @@ export type LaunchFlags = {
 export function addLaunchOptions<Args extends unknown[], Options extends OptionValues>(
   command: Command<Args, Options>,
 ): Command<Args, Options & LaunchFlags> {
-  command.option("--kernel <name>", "the kernel to launch; not needed if there is only one");
+  command.option("--kernel <glob>", "the kernel to launch, by real or demangled name; not needed if there is only one");
   return addShapeOptions(command) as Command<Args, Options & LaunchFlags>;
 }
 

@@ -45,8 +45,8 @@ export function waveSizeOption(): Option<"--wave-size <lanes>", undefined, undef
   return new Option("--wave-size <lanes>", "for gfx1200 and gfx1201, which have both").choices(["32", "64"] as const);
 }
 
-export function kernelOption(): Option<"--kernel <name>", undefined, undefined, string[]> {
-  return new Option("--kernel <name>", "only this kernel; may be repeated")
+export function kernelOption(): Option<"--kernel <glob>", undefined, undefined, string[]> {
+  return new Option("--kernel <glob>", "only these kernels, by real or demangled name; may be repeated")
     .argParser((name, earlier: string[] = []) => [...earlier, name]);
 }
 

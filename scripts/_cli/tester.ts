@@ -8,6 +8,7 @@ import { basename, join } from "node:path";
 import type { BisectOptions, Trial } from "../../lib/toolkit/bisecting.ts";
 import { describeError, InputError } from "../../lib/toolkit/errors.ts";
 import { PIPE, writeOutput } from "../../lib/toolkit/files.ts";
+import { demangle } from "../../lib/toolkit/names.ts";
 import { counted, printable } from "../../lib/toolkit/text.ts";
 import { message } from "./output.ts";
 import { type CommandResult, runTestCommand } from "./test_command.ts";
@@ -119,7 +120,7 @@ function title({ purpose, sites, siteCount }: Trial): string {
   if (purpose === "avoidance") return "bad recipe, but for what was found";
   const only = (names: string[], noun: string): string =>
     new Set(names).size === 1
-      ? printable(names[0])
+      ? printable(demangle(names[0]))
       : counted(new Set(names).size, noun, `${noun}${noun === "pass" ? "es" : "s"}`);
   const scope = `${only(sites.map(({ kernel }) => kernel), "kernel")}, ${only(sites.map(({ pass }) => pass), "pass")}`;
   return `bad at ${sites.length} of ${counted(siteCount, "site")} (${scope})`;

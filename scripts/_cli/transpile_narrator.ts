@@ -5,6 +5,7 @@
  */
 
 import { placeName } from "../../lib/toolkit/finding.ts";
+import { demangle } from "../../lib/toolkit/names.ts";
 import { counted, printable } from "../../lib/toolkit/text.ts";
 import type {
   KernelComparison,
@@ -72,7 +73,9 @@ export class TranspileNarrator {
       hazards,
       `executed: ${describeCompared(comparisons)}; ${counted(sum("words"), "stored word")} agree${inexact}`,
       ...remarks.slice(0, REASONS_SHOWN).map(({ kernel, status, reason }) =>
-        printable(`  ${status === "same" ? "not compared in every launch" : "not compared"}: ${kernel}: ${reason}`)
+        printable(
+          `  ${status === "same" ? "not compared in every launch" : "not compared"}: ${demangle(kernel)}: ${reason}`,
+        )
       ),
       ...more > 0 ? [`  and ${more} more; --json has them all`] : [],
     ];

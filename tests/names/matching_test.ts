@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { kernelMatching } from "../../lib/support/kernel_names.ts";
+import { kernelToLaunch } from "../../lib/support/kernel_names.ts";
 import { InputError, namesMatching } from "../../mod.ts";
 
 const [FLOAT, POINTERS, DOUBLE] = ["_ZN2ck5scaleIfEEvPT_", "_ZN2ck5scaleIfEEvPPT_", "_ZN2ck5scaleIdEEvPT_"];
@@ -20,6 +20,7 @@ Deno.test("a pattern is a real name, or else a demangled one, or else a glob", (
     "copy_[1-3]?": ["copy_2d"],
     "{copy_2d,ck::*<d*>}": [DOUBLE, "copy_2d"],
     "*": NAMES,
+    "odd\\*": ["odd*"],
     "cop": [],
     "!copy": [],
     "copy|scale": [],
@@ -33,8 +34,14 @@ Deno.test("a pattern is a real name, or else a demangled one, or else a glob", (
 
 Deno.test("a launch's pattern must pick one kernel", () => {
   const kernels = NAMES.map((name) => ({ name }));
-  assert.equal(kernelMatching("*double*", kernels), kernels[2]);
-  assert.equal(kernelMatching("none", kernels), undefined);
-  assert.throws(() => kernelMatching("scale", kernels), InputError);
-  assert.throws(() => kernelMatching("scale", kernels), /matches 3 kernels: void ck::scale<float>\(float\*\), /);
+  assert.equal(kernelToLaunch("*double*", kernels), kernels[2]);
+  assert.throws(() => kernelToLaunch("none", kernels), /No kernel is named none: the object has void ck::/);
+  assert.throws(() => kernelToLaunch("scale", kernels), InputError);
+  assert.throws(() => kernelToLaunch("scale", kernels), /matches 3 kernels: void ck::scale<float>\(float\*\), /);
+});
+
+Deno.test("a glob with many stars turns down a long name", () => {
+  const name = `_Z4gemmI${"Li256E".repeat(2000)}Evv`;
+  assert.deepEqual(namesMatching(`${"*256".repeat(10)}*bf16*`, [name]), []);
+  assert.deepEqual(namesMatching(`${"*256".repeat(10)}*`, [name]), [name]);
 });

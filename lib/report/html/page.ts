@@ -4,6 +4,7 @@
  * @module
  */
 
+import { demangle } from "../../support/demangle.ts";
 import { counted, hex } from "../../support/text.ts";
 import { type Entry, entryName, isPassing, type Report } from "../format.ts";
 import { missingShards } from "../merge.ts";
@@ -119,7 +120,7 @@ function viewsOf({ kernels = [], sites = [], refusals = [] }: Entry): KernelView
 function objectFold(entry: Entry, views: readonly KernelView[], hidden: number, isOpen: boolean): Markup {
   const { refusals = [], notices = [], sites = [], kernels = [] } = entry;
   const rows = refusals.map(({ kernel, address, instruction, reason }) => [
-    `${kernel} at ${hex(address)}`,
+    `${demangle(kernel)} at ${hex(address)}`,
     markup`<code>${instruction}</code>`,
     reason,
   ]);
@@ -146,5 +147,5 @@ function kernelFigure(view: KernelView): Markup {
     ...loans.length === 0 ? [] : [`borrows ${loans.slice(0, 6).map(([name]) => name).join(", ")}`],
     ...loans.length > 6 ? [`and ${loans.length - 6} more`] : [],
   ];
-  return markup`<h3>${kernel.name}</h3><p class="aside">${facts.join(" · ")}</p>${chartOf(view)}\n`;
+  return markup`<h3>${demangle(kernel.name)}</h3><p class="aside">${facts.join(" · ")}</p>${chartOf(view)}\n`;
 }

@@ -7,9 +7,8 @@
  */
 
 import { readCodeObject } from "../../object/read.ts";
-import type { CodeObject, Kernel } from "../../object/types.ts";
 import { InputError } from "../../support/errors.ts";
-import { counted, printable } from "../../support/text.ts";
+import { kernelToLaunch } from "../../support/kernel_names.ts";
 import { correspond } from "../correspond.ts";
 import { checkData } from "../data/check.ts";
 import { rulesFor } from "../families.ts";
@@ -20,7 +19,7 @@ import { checkSites } from "../sites/check.ts";
 import { KernelRunner } from "./kernel_runner.ts";
 import { StepRunner } from "./step_runner.ts";
 import { routesOf, sitesOf } from "./steps.ts";
-import type { ExecutionNote, ExecutionOptions, ExecutionVerdict, GivenLaunch, NotRun, Outcome } from "./types.ts";
+import type { ExecutionNote, ExecutionOptions, ExecutionVerdict, NotRun, Outcome } from "./types.ts";
 import { WatchedProgram } from "./watched_memory.ts";
 
 export { describeNote, type ExecutionNote, type ExecutionOptions, type ExecutionVerdict, type Tally } from "./types.ts";
@@ -41,7 +40,7 @@ export function verifyByExecution(
   }
   const [oldObject, object] = [readCodeObject(oldBytes), readCodeObject(newBytes)];
   const rules = rulesFor(oldObject);
-  const launched = launch && launchedKernel(oldObject, launch);
+  const launched = launch && kernelToLaunch(launch.kernel, oldObject.kernels);
   const { findings, kernels, listing, graph } = correspond(rules, oldObject, object);
   const failures: ExecutionNote[] = [];
   const notRun: NotRun[] = [];
@@ -103,14 +102,4 @@ export function verifyByExecution(
     wordsCompared: runner?.comparer.words ?? 0,
     ldsWordsCompared: runner?.comparer.ldsWords ?? 0,
   };
-}
-
-function launchedKernel({ kernels }: CodeObject, { kernel: name }: GivenLaunch): Kernel {
-  const found = name === undefined && kernels.length === 1 ? kernels[0] : kernels.find((each) => each.name === name);
-  if (found !== undefined) return found;
-  throw new InputError(
-    name === undefined
-      ? `Name the kernel to launch: the object has ${counted(kernels.length, "kernel")}`
-      : `No kernel is named ${printable(name)}`,
-  );
 }

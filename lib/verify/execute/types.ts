@@ -6,6 +6,7 @@
 
 import type { RunOptions } from "../../emulate/run.ts";
 import type { Stepping } from "../../emulate/wave.ts";
+import { demangle } from "../../support/demangle.ts";
 import { counted, hex, printable } from "../../support/text.ts";
 import type { VerifyOptions } from "../verify.ts";
 
@@ -79,7 +80,7 @@ export interface ExecutionVerdict {
 
 /** One line, safe for a terminal. */
 export function describeNote({ subject, kernel, address, oldAddress, reason }: ExecutionNote): string {
-  const home = kernel === undefined ? "" : subject === "kernel" ? ` ${kernel}` : ` in ${kernel}`;
+  const home = kernel === undefined ? "" : subject === "kernel" ? ` ${demangle(kernel)}` : ` in ${demangle(kernel)}`;
   const place = address === undefined ? "" : ` at ${hex(address)}`;
   const source = oldAddress === undefined || oldAddress === address ? "" : ` (source ${hex(oldAddress)})`;
   return printable(`${subject}${home}${place}${source}: ${reason}`);
