@@ -19,7 +19,7 @@ import { CodeSpace } from "./code_space.ts";
 import { BlockFlag, listInstructions, NEVER_RUNS, sourceGraph } from "./graph.ts";
 import { localTargets, traceJumpTargets } from "./jump_targets.ts";
 import { offsetTableTargets } from "./offset_tables.ts";
-import { lookAhead, type PcFlow, pcResult, tracePcValues } from "./pc_flow.ts";
+import { lookAhead, type PcFlow, pcResult, pointersAhead, tracePcValues } from "./pc_flow.ts";
 import { Program } from "./program.ts";
 import { LENGTH_MASK, Reach, type Stop } from "./reach.ts";
 import { classifyReferences, type Reference } from "./references.ts";
@@ -54,6 +54,8 @@ export interface DecodedObject {
 }
 
 const encodingsFor = sharedEncodings();
+/** Nearly every object is done in so many rounds, and need not pay for a second look at each get-pc. */
+const ROUNDS_BEFORE_CHAINS = 3;
 
 /** @throws {InputError} If there is no target for the object. */
 export function decodeObject(object: CodeObject, target: Target = targetFor(object)): DecodedObject {
@@ -79,6 +81,7 @@ class Decoder {
   readonly #readWords = new Set<number>();
   #computedTarget: number | undefined;
   #seenPcReaders = 0;
+  #seenSources = 0;
 
   readonly isa: Isa;
 
@@ -96,8 +99,9 @@ class Decoder {
     const { table } = this.#reach;
     const space = this.#space;
     const relocated = object.relocations.map(({ target }) => space.wordAt(target ?? -1)).filter((word) => word >= 0);
-    while (true) {
+    for (let round = 0;; round++) {
       this.#followNewPcReaders();
+      if (round >= ROUNDS_BEFORE_CHAINS) this.#followPointerChains();
       const arrays = listInstructions(this.#reach);
       const facts = {
         kernels: this.#kernels,
@@ -210,6 +214,16 @@ class Decoder {
         this.#jumps.set(guess.word, guess.target);
         this.#reach.visit(guess.target);
       }
+    }
+  }
+
+  #followPointerChains(): void {
+    const reach = this.#reach;
+    while (this.#seenSources < this.#sources.length) {
+      for (const word of pointersAhead(reach, this.#sources[this.#seenSources++])) {
+        if (!reach.isCode(word) && !this.#dataSymbols.has(word) && reach.looksLikeCode(word)) this.#enter(word);
+      }
+      this.#followNewPcReaders();
     }
   }
 

@@ -22,6 +22,7 @@ const CONSTANTS_BEFORE = 8;
 const CONSTANTS_AFTER = 16;
 /** How far `lookAhead` reads, in instructions, and how many blocks a long branch may span. */
 const SEQUENCE_LIMIT = 32;
+const POINTER_LIMIT = 256;
 const NOT_YET_KNOWN: VectorContext = { registerOf: () => undefined, mayBeSkipped: () => false };
 
 /** A use of `pc + delta`. A jump or call through a computed value has the kind `computed`. */
@@ -68,6 +69,30 @@ export function lookAhead(reach: Reach, source: number): { word: number; target:
     word = outcome ? reach.targetOf(word) : word + (marks[word] & LENGTH_MASK);
   }
   return undefined;
+}
+
+/**
+ * The words whose addresses the straight run after a get-pc hands on. `tracePcValues` would find them too; this saves it
+ * a round for each link in a chain of function pointers.
+ */
+export function pointersAhead(reach: Reach, source: number): number[] {
+  const { isa, table, space, encodings, marks } = reach;
+  const tracer = new PcTracer(table, space.words, NOT_YET_KNOWN);
+  const held = new Holdings();
+  for (let word = source, n = 0; n < POINTER_LIMIT && reach.startsInstruction(word); n++) {
+    const [flow, role] = [isa.flow[reach.idAt(word)], isa.roles[reach.idAt(word)]];
+    // Which lane that is, and so whether the address stays in sight, is not yet known.
+    if (role === Role.WriteLane || flow === Flow.ConditionalBranch && constantOutcome(role, held) !== undefined) break;
+    tracer.step(held, encodings[word], word, n <= CONSTANTS_AFTER);
+    if (isCall(flow)) tracer.passAll(held, word, true);
+    if (flow !== Flow.Next && flow !== Flow.ConditionalBranch) break;
+    word += marks[word] & LENGTH_MASK;
+  }
+  return [...tracer.uses.values()].flat().flatMap(({ kind, value }) =>
+    (kind === "escape" || kind === "passed") && value.kind === "high" && value.source === source && value.delta !== 0
+      ? space.wordAt(pcResult(reach, source) + value.delta)
+      : []
+  ).filter((word) => word >= 0);
 }
 
 function exactAddress(uses: readonly Use[] | undefined): Half | undefined {

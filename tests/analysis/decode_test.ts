@@ -154,3 +154,22 @@ Deno.test("owners() follows calls, and gives a function in a table to every kern
     owners(decoded).of(program.functionOf(program.blockOf(indexOf(label)))).map(({ name }) => name);
   assert.deepEqual(["c", "inner", "listed", "unused"].map(ownersOf), [["c"], ["a"], ["a", "b"], []]);
 });
+
+Deno.test("decodeObject() follows a long chain of pointers to functions without symbols, and no pointer that is read", () => {
+  const link = (n, use) => `
+    f${n}:
+    s_get_pc_i64 s[4:5]
+    pc${n}:
+    s_add_nc_u64 s[4:5], s[4:5], lit64({f${n + 1} - pc${n}})
+    ${use}
+    ${n === 0 ? "s_endpgm" : "s_set_pc_i64 s[30:31]"}`;
+  const handOn = "v_mov_b32 v4, s4\nv_mov_b32 v5, s5\nglobal_store_b64 v[6:7], v[4:5], off";
+  const { indexOf, stops } = decode(`
+    ${Array.from({ length: 100 }, (_, n) => link(n, handOn)).join("")}
+    ${link(100, "s_load_b64 s[4:5], s[4:5], 0")}
+    f101:
+    s_set_pc_i64 s[30:31]`);
+  assert.deepEqual(stops, []);
+  for (let n = 0; n <= 100; n++) assert.ok(indexOf(`f${n}`) >= 0, `f${n} is code`);
+  assert.equal(indexOf("f101"), -1);
+});
