@@ -8,6 +8,7 @@ import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
 import { describeEntry, disasm } from "../lib/toolkit/debugging.ts";
 import { type FoundObject, placeName } from "../lib/toolkit/finding.ts";
 import { PROCESSORS } from "../lib/toolkit/plans.ts";
+import { findProfiled, type Profile, readProfile } from "../lib/toolkit/profiling.ts";
 import { counted, printable, printableJson, unsupportedProcessor } from "../lib/toolkit/text.ts";
 import { note, warn } from "./_cli/failure.ts";
 import { KERNEL_HELP, MemberFilter } from "./_cli/members.ts";
@@ -18,6 +19,7 @@ import { examples, runAlone } from "./_cli/run.ts";
 interface Options {
   readonly kernel?: string;
   readonly member?: string;
+  readonly profile?: Profile;
   readonly json?: true;
 }
 
@@ -31,6 +33,7 @@ export function command(): CommandUnknownOpts {
     .argument("<in>", "a code object, a container, or -")
     .option("--kernel <glob>", KERNEL_HELP)
     .option("--member <path>", "only this member of a container")
+    .option("--profile <file>", "add the counts of a profile of this object to the comments")
     .option("--json", "print one line of JSON for each object")
     .addHelpText(
       "after",
@@ -39,23 +42,27 @@ export function command(): CommandUnknownOpts {
         ["hotswap disasm kernel.co --json | jq -r '.code[].text // empty' | sort | uniq -c", "Count instructions"],
       ),
     )
-    .action(disassemble);
+    .action((path, { profile, ...options }) =>
+      disassemble(path, { ...options, profile: profile === undefined ? undefined : readProfile(profile) })
+    );
 }
 
 async function disassemble(path: string, options: Options): Promise<void> {
-  const { kernel, member } = options;
+  const { kernel, member, profile } = options;
   if (member !== undefined) return list(await readOneObject(path, member), options);
   const members = new MemberFilter(kernel);
-  await forEachObject([path], async (found) => {
+  const visit = async (found: FoundObject): Promise<void> => {
     const canDecode = PROCESSORS.includes(found.processor);
     if (members.takes(found, canDecode)) await list(found, options);
     else if (!canDecode) note(`skipped: ${unsupportedProcessor(found.processor, PROCESSORS)}`, placeName(found));
-  });
+  };
+  if (profile === undefined) await forEachObject([path], visit);
+  else for (const found of await findProfiled(path, profile)) await visit(found);
   members.requireAny(path, kernel === undefined ? "code that hotswap can decode" : `a kernel or function ${kernel}`);
 }
 
-async function list(found: FoundObject, { kernel, json }: Options): Promise<void> {
-  const { target, identity, symbols, code } = await disasm(found, { kernel });
+async function list(found: FoundObject, { kernel, profile, json }: Options): Promise<void> {
+  const { target, identity, symbols, code } = await disasm(found, { kernel, profile });
   const { path, member, processor } = found;
   // The listing of a large object is too long to hold, so its JSON is written in pieces.
   if (json) write(`${printableJson(JSON.stringify({ path, member, processor })).slice(0, -1)},"code":[`);

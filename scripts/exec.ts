@@ -16,7 +16,7 @@ import {
   type Hazard,
   type TraceStep,
 } from "../lib/toolkit/execution.ts";
-import { PIPE } from "../lib/toolkit/files.ts";
+import { PIPE, realPath } from "../lib/toolkit/files.ts";
 import { placeName } from "../lib/toolkit/finding.ts";
 import { formatProfile, hasCounters, profileFrom } from "../lib/toolkit/profiling.ts";
 import { counted, hex, printable } from "../lib/toolkit/text.ts";
@@ -79,6 +79,11 @@ export function command(): CommandUnknownOpts {
       if (profile === PIPE && (trace || json || outputs.some((output) => output.path === PIPE))) {
         throw new InputError("The profile cannot share standard output with a buffer, --trace or --json");
       }
+      const sources = [path, ...(options.arg ?? []).flatMap((arg) => /^(?:in|inout|bytes):(.+)/s.exec(arg)?.[1] ?? [])];
+      const others = [...sources, ...outputs.map((output) => output.path)].filter((other) => other !== PIPE);
+      if (profile !== undefined && others.some((other) => realPath(other) === realPath(profile))) {
+        throw new InputError("The profile would replace the object or a buffer");
+      }
       if (profile !== undefined && !hasCounters(found)) {
         throw new InputError("The object has no counters to read; add them with hotswap profile");
       }
@@ -89,7 +94,6 @@ export function command(): CommandUnknownOpts {
       const { buffers, ...result } = exec(found, { ...launch, stepping, stepBudget, trace: trace && show });
       const { instructions, fault, hazards, origin } = result;
 
-      const sources = [path, ...(options.arg ?? []).flatMap((arg) => /^(?:in|inout|bytes):(.+)/s.exec(arg)?.[1] ?? [])];
       for (const output of fault === undefined ? outputs : []) {
         save(output.path, output.bytes, sources);
       }

@@ -7,15 +7,27 @@
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
 import { fileURLToPath } from "node:url";
 import { InputError } from "../lib/toolkit/errors.ts";
-import { spawn } from "../lib/toolkit/files.ts";
-import { buildHook, hookEnvironment, type HookEnvironmentOptions } from "../lib/toolkit/launching.ts";
+import { requireWritable, spawn, writeOutput } from "../lib/toolkit/files.ts";
+import {
+  buildHook,
+  hookEnvironment,
+  type HookEnvironmentOptions,
+  type ReadBack,
+  readBack,
+} from "../lib/toolkit/launching.ts";
+import { formatProfile, profileFrom } from "../lib/toolkit/profiling.ts";
+import { counted } from "../lib/toolkit/text.ts";
+import { complain } from "./_cli/failure.ts";
+import { CHANNELS, outputName } from "./_cli/files.ts";
 import { parsePositive } from "./_cli/number_options.ts";
 import { flush, print } from "./_cli/output.ts";
 import { addPlanOptions } from "./_cli/plan_options.ts";
 import { examples, runAlone } from "./_cli/run.ts";
+import { Exit } from "./_cli/status.ts";
 
 interface Options extends HookEnvironmentOptions {
   readonly printHook?: true;
+  readonly profile?: string;
 }
 
 const FORWARDED = ["SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGALRM"] as const;
@@ -38,6 +50,11 @@ export function command(): CommandUnknownOpts {
     .option("--force", "rewrite gfx1250 code for every agent, not only A0")
     .option("--allow-unpatched", "load an object onto A0 even if it keeps an erratum, which may hang the GPU")
     .option("--timeout <seconds>", "how long one rewrite may take (default: 600)", parsePositive)
+    .option(
+      "--profile <file>",
+      "write what the counters of hotswap profile have counted in the objects that it loads",
+      outputName,
+    )
     .option("--hook <file>", "the hook library, in place of building it with cc on first use")
     .option("--print-hook", "build the hook library if need be, print its path, and run nothing")
     .addHelpText(
@@ -45,16 +62,44 @@ export function command(): CommandUnknownOpts {
       examples(
         ["hotswap launch -- python train.py", "Rewrite kernels that are compiled at run time, too"],
         ["hotswap launch --recipe site.yaml -- ./server --port 8000", "With a recipe"],
+        ["hotswap launch --profile gemm.json -- ./bench counted.co", "Read counters back"],
       ),
     )
     .action(run);
   return addPlanOptions(launch);
 }
 
-async function run(words: readonly string[], { printHook, ...options }: Options): Promise<void> {
+async function run(words: readonly string[], { printHook, profile, ...options }: Options): Promise<void> {
   if (printHook) return print(await buildHook());
   if (words.length === 0) throw new InputError("Name the program to run: hotswap launch -- PROGRAM...");
-  await replaceWith(words, await hookEnvironment({ ...options, command: ownCommand() }));
+  const runWith = async (more: HookEnvironmentOptions): Promise<Deno.CommandStatus> =>
+    await runProgram(words, await hookEnvironment({ ...options, ...more, command: ownCommand() }));
+  if (profile === undefined) return await endAs(await runWith({}));
+  // The counts of a long run must not be lost to a slip in this path.
+  requireWritable(profile);
+  const bufferFolder = Deno.makeTempDirSync({ prefix: "hotswap-profile-" });
+  let status: Deno.CommandStatus;
+  let isWhole: boolean;
+  try {
+    status = await runWith({ bufferFolder });
+    isWhole = saveProfile(profile, readBack(bufferFolder));
+  } finally {
+    Deno.removeSync(bufferFolder, { recursive: true });
+  }
+  await endAs(status.success && !isWhole ? { success: false, code: Exit.failed, signal: null } : status);
+}
+
+/** Gives whether there were counters, and all were read. */
+function saveProfile(path: string, { buffers, lost }: ReadBack): boolean {
+  const profile = profileFrom(buffers);
+  if (profile !== undefined) writeOutput(path, formatProfile(profile), CHANNELS);
+  const outcome = profile === undefined ? "no profile was written" : "the profile lacks them";
+  if (lost > 0) {
+    complain(`the program ended before the counters of ${counted(lost, "object")} were read, and ${outcome}`);
+  } else if (profile === undefined) {
+    complain(`the program loaded no object with counters, and ${outcome}; add them with hotswap profile`);
+  }
+  return profile !== undefined && lost === 0;
 }
 
 /** The words that start this hotswap again: as the binary, from a checkout, or from the npm package's bundle. */
@@ -68,8 +113,8 @@ function ownCommand(): string[] {
   return [Deno.execPath(), "run", "--quiet", ...PERMISSIONS, ...program];
 }
 
-/** As near to `exec` as Deno gets: signals go on to the program, and this process ends as the program did. */
-async function replaceWith(words: readonly string[], env: Record<string, string>): Promise<never> {
+/** Signals go on to the program meanwhile. */
+async function runProgram(words: readonly string[], env: Record<string, string>): Promise<Deno.CommandStatus> {
   flush();
   const hasKeyboard = [Deno.stdin, Deno.stdout, Deno.stderr].some((stream) => stream.isTerminal());
   const listeners = FORWARDED.map((signal) => {
@@ -84,13 +129,17 @@ async function replaceWith(words: readonly string[], env: Record<string, string>
     return () => Deno.removeSignalListener(signal, forward);
   });
   let child: Deno.ChildProcess;
-  let status: Deno.CommandStatus;
   try {
     child = spawn(words, { env, stdin: "inherit", stdout: "inherit", stderr: "inherit" });
-    status = await child.status;
+    return await child.status;
   } finally {
     for (const remove of listeners) remove();
   }
+}
+
+/** As near to `exec` as Deno gets: this process ends as the program did. */
+async function endAs(status: Deno.CommandStatus): Promise<never> {
+  flush();
   if (status.signal !== null && !DUMPS_CORE.test(status.signal)) {
     Deno.kill(Deno.pid, status.signal);
     await new Promise((resolve) => setTimeout(resolve, SIGNAL_PATIENCE_MS));

@@ -10,7 +10,7 @@ import { PIPE, readInput } from "../lib/toolkit/files.ts";
 import { profile, type ProfileOptions } from "../lib/toolkit/profiling.ts";
 import { counted } from "../lib/toolkit/text.ts";
 import "./_cli/entry.ts";
-import { note, warn } from "./_cli/failure.ts";
+import { note, reportFailure, warn } from "./_cli/failure.ts";
 import { outputName, save } from "./_cli/files.ts";
 import { explainRefusals } from "./_cli/findings.ts";
 import { message, printJson } from "./_cli/output.ts";
@@ -36,8 +36,8 @@ export function command(): CommandUnknownOpts {
     .option("--ticks", "also add up the clock ticks in each loop")
     .option(
       "--kernel <glob>",
-      "only these kernels and what they call, by real or demangled name; may be repeated",
-      (pattern, earlier: string[] = []) => [...earlier, pattern],
+      "only these kernels, and what they call; may be repeated",
+      (glob, earlier: string[] = []) => [...earlier, glob],
     )
     .option("--execute", "also run the result beside its source in the emulator")
     .option("--json", "print the result as a line of JSON")
@@ -49,7 +49,7 @@ export function command(): CommandUnknownOpts {
         ["hotswap disasm gemm.co --profile gemm.json", "See the counts beside the code"],
       ),
     )
-    .action(run);
+    .action((path, options) => run(path, options).catch((error) => void reportFailure(error, path)));
   return addPlacementOptions(parser);
 }
 
@@ -58,7 +58,7 @@ async function run(path: string, { output, kernel: kernels, json, ...options }: 
   const result = await profile({ path, bytes: readInput(path) }, { ...options, kernels });
   const { status, bytes, refusals, notices } = result;
   if (status === "unchanged") {
-    throw new InputError(`Nothing got a counter: ${kernels ? "no kernel matches --kernel" : "the input has no code"}`);
+    throw new InputError("It has no kernel to add counters to");
   }
   if (bytes !== undefined) save(output, bytes, [path]);
   if (status !== "rewritten") raiseStatus(Exit.failed);

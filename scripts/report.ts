@@ -7,6 +7,7 @@
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
 import { InputError } from "../lib/toolkit/errors.ts";
 import { PIPE, realPath } from "../lib/toolkit/files.ts";
+import { findProfiled, profilePage, readProfile } from "../lib/toolkit/profiling.ts";
 import {
   compareReports,
   type Difference,
@@ -21,6 +22,7 @@ import { counted, printable } from "../lib/toolkit/text.ts";
 import { complain } from "./_cli/failure.ts";
 import { CHANNELS, save } from "./_cli/files.ts";
 import { parseCount } from "./_cli/number_options.ts";
+import { readOneObject } from "./_cli/objects.ts";
 import { print, printJson } from "./_cli/output.ts";
 import { examples, runAlone } from "./_cli/run.ts";
 import { Exit, raiseStatus } from "./_cli/status.ts";
@@ -37,11 +39,12 @@ const EXAMPLES = examples(
   ["hotswap report merge shard-*.json -o all.json", "Join the shards of a run"],
   ["hotswap report compare last-week.json all.json", "Fail if anything got worse or came out differently"],
   ["hotswap report html all.json -o all.html --kernel 'gemm_*'", "Draw some kernels"],
+  ["hotswap report profile gemm.co gemm.json -o gemm.html", "Draw a profile"],
 );
 
 export function command(): CommandUnknownOpts {
   const root = new Command("report")
-    .description("Work with the reports that rewrite --report writes.")
+    .description("Work with the reports that rewrite --report writes, and draw profiles.")
     .addHelpText("after", EXAMPLES);
   root.command("merge")
     .description("Join reports; the exit status is 1 if a shard is missing")
@@ -67,7 +70,32 @@ export function command(): CommandUnknownOpts {
       }
       save(output, await reportPage(await readReport(path), { kernel, maxKernels }), [path]);
     });
+  root.command("profile")
+    .description("Draw a profile as one self-contained page: hot loops, their instruction mix, and the control flow")
+    .argument("<in>", "the code object or container as it was before it got its counters")
+    .argument("<profile>", "what exec --profile or launch --profile wrote")
+    .option("-o, --output <out>", "where to write the page", PIPE)
+    .option("--kernel <glob>", "draw only the kernels and functions that match")
+    .option("--member <path>", "the member of a container, if the profile is of several")
+    .action(drawProfile);
   return root;
+}
+
+async function drawProfile(
+  path: string,
+  profilePath: string,
+  { output, kernel, member }: { output: string; kernel?: string; member?: string },
+): Promise<void> {
+  if ([path, profilePath].some((input) => input !== PIPE && realPath(input) === realPath(output))) {
+    throw new InputError("The page would replace one of its inputs");
+  }
+  const profile = readProfile(profilePath);
+  const objects = member === undefined ? await findProfiled(path, profile) : [await readOneObject(path, member)];
+  if (objects.length !== 1) {
+    const members = objects.slice(0, 8).map((each) => printable(each.member ?? "")).join(", ");
+    throw new InputError(`Name one object with --member: there are ${members || "none"}`);
+  }
+  save(output, await profilePage(objects[0], profile, { kernel }), [path, profilePath]);
 }
 
 async function merge(paths: readonly string[], output: string): Promise<void> {

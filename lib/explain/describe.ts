@@ -8,13 +8,13 @@ import { RECIPE_KEYS } from "../recipe/model.ts";
 import { demangle } from "../support/demangle.ts";
 import { counted, hex, printable } from "../support/text.ts";
 import type { Change } from "./changes.ts";
+import { type CountedEntry, describeCounts } from "./counts.ts";
 import { differenceText } from "./describe_comparison.ts";
 import type { ChangedValue } from "./diff.ts";
 import type { Explanation } from "./explain.ts";
 import type { PathEnd } from "./fate.ts";
 import type { ExplainedChange, ExplainedRefusal, Forecast, JustifiedLoan, Ruling } from "./forecast.ts";
 import { labelAt, type Symbols } from "./labels.ts";
-import type { ListingEntry } from "./listing.ts";
 import type { Located } from "./locate.ts";
 import { describeOrigin } from "./origins.ts";
 import { type Step, stepsOf } from "./paths.ts";
@@ -52,7 +52,7 @@ function demangledRows(names: readonly string[]): string[] {
 }
 
 /** An entry of a listing, in lines that an assembler accepts. */
-export function describeEntry(entry: ListingEntry, symbols: Symbols): string[] {
+export function describeEntry(entry: CountedEntry, symbols: Symbols): string[] {
   const place = hex(entry.address);
   if (entry.kind === "gap") {
     const content = entry.padding === undefined ? "that nothing reaches" : `of ${entry.padding}`;
@@ -66,6 +66,7 @@ export function describeEntry(entry: ListingEntry, symbols: Symbols): string[] {
     label !== undefined && !text.endsWith(label) ? `to ${label}` : undefined,
     entry.hasUnknownBank ? "bank unknown" : undefined,
     origin && describeOrigin(origin, entry.address),
+    ...describeCounts(entry),
   ];
   return [
     ...labels.length > 0 && symbols.has(entry.address) ? ["", ...demangledRows(symbols.get(entry.address)!)] : [],

@@ -22,10 +22,13 @@ struct core_table {
   __typeof__(hsa_system_get_extension_table) *get_extension_table;
   other_entry entry_5;
   __typeof__(hsa_agent_get_info) *agent_get_info;
-  other_entry entries_7_to_83[77];
+  other_entry entries_7_to_34[28];
+  __typeof__(hsa_memory_copy) *memory_copy;
+  other_entry entries_36_to_83[48];
   __typeof__(hsa_executable_destroy) *executable_destroy;
   __typeof__(hsa_executable_load_code_object) *load_code_object;
-  other_entry entries_86_to_97[12];
+  __typeof__(hsa_executable_freeze) *executable_freeze;
+  other_entry entries_87_to_97[11];
   __typeof__(hsa_system_get_major_extension_table) *get_major_extension_table;
   other_entry entries_99_to_114[16];
   __typeof__(hsa_code_object_reader_create_from_file) *reader_from_file;

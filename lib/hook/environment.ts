@@ -23,6 +23,8 @@ export interface HookOptions {
   readonly allowUnpatched?: boolean;
   /** How many seconds one rewrite may take. The default is 600. */
   readonly timeout?: number;
+  /** An empty folder, into which the hook copies the buffers that passes have added to objects. See `readBack`. */
+  readonly bufferFolder?: string;
 }
 
 type PlanArguments = Overrides & { readonly recipe?: string };
@@ -53,6 +55,7 @@ export async function environmentFor(
     HOTSWAP_HOOK_FORCE: options.force ? "1" : "0",
     HOTSWAP_HOOK_ALLOW_UNPATCHED: options.allowUnpatched ? "1" : "0",
     HOTSWAP_HOOK_TIMEOUT: String(options.timeout ?? ""),
+    ...options.bufferFolder !== undefined && { HOTSWAP_HOOK_BUFFERS: resolve(options.bufferFolder) },
     // A later tool sees calls sooner, so as the last one the hook hands profilers the code that really runs.
     HSA_TOOLS_LIB: [otherTools, hook.replace(/[ "\\]/g, "\\$&")].filter(Boolean).join(" "),
     HSA_TOOLS_REPORT_LOAD_FAILURE: "1",

@@ -246,15 +246,17 @@ static struct bytes bytes_to_load(hsa_executable_t executable, struct bytes sour
   return rewritten.data == NULL && goes_on_unpatched() ? source : rewritten;
 }
 
-/* Puts a reader of the hook's own in place of the program's, if the object must change. */
-static hsa_status_t choose_reader(hsa_executable_t executable, enum need need, hsa_code_object_reader_t *handle) {
-  if (need == NEEDS_NOTHING) return HSA_STATUS_SUCCESS;
+/* Puts a reader of the hook's own in place of the program's, if the object must change. `chosen` gets its bytes. */
+static hsa_status_t choose_reader(hsa_executable_t executable, enum need need, hsa_code_object_reader_t *handle,
+                                  struct bytes *chosen) {
   struct reader *reader = find_reader(handle->handle, false);
+  *chosen = reader == NULL ? (struct bytes){NULL, 0} : reader->bytes;
+  if (need == NEEDS_NOTHING) return HSA_STATUS_SUCCESS;
   if (reader == NULL) {
     complain("cannot see the bytes of a code object, as its reader was made behind the hook's back");
     return goes_on_unpatched() ? HSA_STATUS_SUCCESS : HSA_STATUS_ERROR_INVALID_CODE_OBJECT_READER;
   }
-  struct bytes bytes = bytes_to_load(executable, reader->bytes, need);
+  struct bytes bytes = *chosen = bytes_to_load(executable, reader->bytes, need);
   if (bytes.data == NULL) return HSA_STATUS_ERROR_INVALID_CODE_OBJECT;
   if (bytes.data == reader->bytes.data) return HSA_STATUS_SUCCESS;
 
@@ -273,33 +275,51 @@ static hsa_status_t choose_reader(hsa_executable_t executable, enum need need, h
 static hsa_status_t load_agent_code_object(hsa_executable_t executable, hsa_agent_t agent,
                                            hsa_code_object_reader_t handle, const char *options,
                                            hsa_loaded_code_object_t *loaded) {
-  hsa_status_t status = choose_reader(executable, need_of(agent), &handle);
-  if (status != HSA_STATUS_SUCCESS) return status;
-  return runtime.load_agent_code_object(executable, agent, handle, options, loaded);
+  struct bytes bytes;
+  hsa_loaded_code_object_t unwanted = {0};
+  if (loaded == NULL) loaded = &unwanted;
+  hsa_status_t status = choose_reader(executable, need_of(agent), &handle, &bytes);
+  if (status == HSA_STATUS_SUCCESS) status = runtime.load_agent_code_object(executable, agent, handle, options, loaded);
+  if (status == HSA_STATUS_SUCCESS) buffers_note(executable.handle, loaded->handle, bytes);
+  return status;
 }
 
 /* It names no agent, so its code may run on any. */
 static hsa_status_t load_program_code_object(hsa_executable_t executable, hsa_code_object_reader_t handle,
                                              const char *options, hsa_loaded_code_object_t *loaded) {
-  hsa_status_t status = choose_reader(executable, NEEDS_A0, &handle);
-  if (status != HSA_STATUS_SUCCESS) return status;
-  return runtime.load_program_code_object(executable, handle, options, loaded);
+  struct bytes bytes;
+  hsa_loaded_code_object_t unwanted = {0};
+  if (loaded == NULL) loaded = &unwanted;
+  hsa_status_t status = choose_reader(executable, NEEDS_A0, &handle, &bytes);
+  if (status == HSA_STATUS_SUCCESS) status = runtime.load_program_code_object(executable, handle, options, loaded);
+  if (status == HSA_STATUS_SUCCESS) buffers_note(executable.handle, loaded->handle, bytes);
+  return status;
 }
 
 /* The deprecated way in, where the handle is the address of the ELF file, and no size is given. */
 static hsa_status_t load_code_object(hsa_executable_t executable, hsa_agent_t agent, hsa_code_object_t object,
                                      const char *options) {
   enum need need = need_of(agent);
-  if (need != NEEDS_NOTHING && object.handle != 0) {
-    const unsigned char *image = (const unsigned char *)(uintptr_t)object.handle;
-    struct bytes bytes = bytes_to_load(executable, (struct bytes){image, elf_extent(image, SIZE_MAX)}, need);
+  const unsigned char *image = (const unsigned char *)(uintptr_t)object.handle;
+  struct bytes bytes = {image, image == NULL ? 0 : elf_extent(image, SIZE_MAX)};
+  if (need != NEEDS_NOTHING && image != NULL) {
+    bytes = bytes_to_load(executable, bytes, need);
     if (bytes.data == NULL) return HSA_STATUS_ERROR_INVALID_CODE_OBJECT;
     object.handle = (uintptr_t)bytes.data;
   }
-  return runtime.load_code_object(executable, agent, object, options);
+  hsa_status_t status = runtime.load_code_object(executable, agent, object, options);
+  if (status == HSA_STATUS_SUCCESS) buffers_note(executable.handle, 0, bytes);
+  return status;
+}
+
+static hsa_status_t executable_freeze(hsa_executable_t executable, const char *options) {
+  hsa_status_t status = runtime.executable_freeze(executable, options);
+  if (status == HSA_STATUS_SUCCESS) buffers_freeze(executable.handle);
+  return status;
 }
 
 static hsa_status_t executable_destroy(hsa_executable_t executable) {
+  if (executable.handle != 0) buffers_save(executable.handle);
   struct hold *holds = rewrites_detach(executable.handle);
   struct own_reader *own = take_own_readers(executable.handle);
   hsa_status_t status = runtime.executable_destroy(executable);
@@ -321,7 +341,7 @@ static bool is_set(const char *name) {
 
 /* Lets `launch` see that this library loads on this machine. It is no hook for that hotswap unless it answers so. */
 __attribute__((constructor)) static void answer_probe(void) {
-  static const char ANSWER[] = "hotswap hook 3\n";
+  static const char ANSWER[] = "hotswap hook 4\n";
   if (is_set("HOTSWAP_HOOK_PROBE")) _exit(write(STDOUT_FILENO, ANSWER, sizeof ANSWER - 1) < 0);
 }
 
@@ -333,9 +353,12 @@ static bool cannot_start(const char *reason) {
   _exit(2);
 }
 
+/* The runtime calls this while it can still copy memory, before it destroys its executables and resets the table. */
+__attribute__((visibility("default"))) void OnUnload(void) { buffers_save(0); }
+
 /*
- * There is no OnUnload: the runtime calls that before it destroys its executables, and resets the table itself. What an
- * earlier hsa_init left is freed here instead, which is why the library is linked with -z nodelete.
+ * The executables outlive OnUnload, so what an earlier hsa_init left is freed here instead, which is why the library is
+ * linked with -z nodelete.
  */
 __attribute__((visibility("default"))) bool OnLoad(struct api_table *table, uint64_t version, uint64_t failed_count,
                                                    const char *const *failed_names) {
@@ -358,6 +381,7 @@ __attribute__((visibility("default"))) bool OnLoad(struct api_table *table, uint
   while (readers != NULL) free_reader(find_reader(readers->handle, true));
 
   runtime = *core;
+  buffers_prepare(&runtime);
   core->get_extension_table = get_extension_table;
   core->get_major_extension_table = get_major_extension_table;
   core->reader_from_file = reader_from_file;
@@ -366,6 +390,7 @@ __attribute__((visibility("default"))) bool OnLoad(struct api_table *table, uint
   core->load_code_object = load_code_object;
   core->load_agent_code_object = load_agent_code_object;
   core->load_program_code_object = load_program_code_object;
+  core->executable_freeze = executable_freeze;
   core->executable_destroy = executable_destroy;
   return true;
 }

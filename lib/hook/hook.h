@@ -1,4 +1,7 @@
-/* What the parts of the load hook share. hook.c meets the runtime, rewrites.c keeps results, child.c runs hotswap. */
+/*
+ * What the parts of the load hook share. hook.c meets the runtime, rewrites.c keeps results, child.c runs hotswap, and
+ * buffers.c reads back what passes have stored.
+ */
 #ifndef HOTSWAP_HOOK_H
 #define HOTSWAP_HOOK_H
 
@@ -44,5 +47,14 @@ struct hold *rewrites_detach(uint64_t executable);
 void rewrites_reattach(struct hold *holds);
 void rewrites_release(struct hold *holds);
 void rewrites_release_all(void);
+
+struct core_table;
+/* `runtime` has the runtime's own entries. */
+void buffers_prepare(const struct core_table *runtime);
+/* Call when an object has been loaded. `loaded` is its handle, or 0 if it is the executable's last and has none. */
+void buffers_note(uint64_t executable, uint64_t loaded, struct bytes image);
+void buffers_freeze(uint64_t executable);
+/* Saves the buffers of an executable, or with 0 of all, and forgets them. */
+void buffers_save(uint64_t executable);
 
 #endif

@@ -5,6 +5,7 @@
  */
 
 import apiTableHeader from "./api_table.h" with { type: "text" };
+import buffers from "./buffers.c" with { type: "text" };
 import child from "./child.c" with { type: "text" };
 import hook from "./hook.c" with { type: "text" };
 import hookHeader from "./hook.h" with { type: "text" };
@@ -13,6 +14,7 @@ import rewrites from "./rewrites.c" with { type: "text" };
 /** By file name. */
 export const HOOK_SOURCES: Readonly<Record<string, string>> = {
   "api_table.h": apiTableHeader,
+  "buffers.c": buffers,
   "child.c": child,
   "hook.c": hook,
   "hook.h": hookHeader,
@@ -20,7 +22,7 @@ export const HOOK_SOURCES: Readonly<Record<string, string>> = {
 };
 
 /** What the library prints when it is loaded with `HOTSWAP_HOOK_PROBE=1`. */
-export const HOOK_PROBE_ANSWER = "hotswap hook 3\n";
+export const HOOK_PROBE_ANSWER = "hotswap hook 4\n";
 
 /** For a C compiler in a folder that holds the sources. */
 export const HOOK_COMPILER_ARGUMENTS: readonly string[] = [

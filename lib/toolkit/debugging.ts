@@ -6,12 +6,14 @@
  */
 
 import { placeName } from "../container/place.ts";
+import { type CountedListing, withCounts } from "../explain/counts.ts";
 import type { Diff } from "../explain/diff.ts";
 import type { Explanation } from "../explain/explain.ts";
 import { type Listing, listObject } from "../explain/listing.ts";
 import { provenanceOf } from "../object/provenance.ts";
 import { readCodeObject } from "../object/read.ts";
 import type { CodeObject } from "../object/types.ts";
+import type { Profile } from "../profile/format.ts";
 import { InputError } from "../support/errors.ts";
 import { namesMatching } from "../support/kernel_names.ts";
 import { printable } from "../support/text.ts";
@@ -21,10 +23,11 @@ import type { PlanOptions, Plans } from "./plans.ts";
 import { about, type FileSource, type ReadFile, readOneObject } from "./sources.ts";
 
 export type { Change } from "../explain/changes.ts";
+export type { CountedEntry, Counts } from "../explain/counts.ts";
 export { describeChange, describeEntry, describeExplanation, describeValue } from "../explain/describe.ts";
 export type { ChangedValue } from "../explain/diff.ts";
 export type { ListingEntry } from "../explain/listing.ts";
-export type { Diff, Explanation, Listing };
+export type { CountedListing, Diff, Explanation, Listing };
 
 /** The part of a file that a function is about. */
 export interface CodeChoice {
@@ -32,6 +35,11 @@ export interface CodeChoice {
   readonly kernel?: string;
   /** Of a container, the object with this path. The default is the one that `open` takes. */
   readonly member?: string;
+}
+
+export interface DisasmOptions extends CodeChoice {
+  /** A profile of the object, whose counts its instructions get. */
+  readonly profile?: Profile;
 }
 
 /** Whether an object has something that the option `kernel` can name. It decodes nothing. */
@@ -62,10 +70,13 @@ export function isRewritten(object: FileSource): boolean {
  *
  * @throws {InputError} If hotswap cannot decode the object's processor, or there is no such kernel.
  */
-export async function disasm(source: FileSource, options: CodeChoice = {}): Promise<Listing> {
-  checkOptions(options, ["kernel", "member"]);
+export async function disasm(source: FileSource, options: DisasmOptions = {}): Promise<CountedListing> {
+  checkOptions(options, ["kernel", "member", "profile"]);
   const { bytes, member } = await objectIn(source, options.member);
-  return await listObject(readCodeObject(bytes), options.kernel, member);
+  const object = readCodeObject(bytes);
+  const listing = await listObject(object, options.kernel, member);
+  if (options.profile === undefined) return listing;
+  return withCounts(listing, await (await import("../profile/hot_code.ts")).hotCodeOf(object, options.profile));
 }
 
 /**

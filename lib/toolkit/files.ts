@@ -9,6 +9,7 @@ import { statIfAny } from "../support/system/read.ts";
 import { checkOptions } from "./options.ts";
 
 export type { Channels, Content } from "../support/system/files.ts";
+export { requireWritable } from "../support/system/files.ts";
 export { realPath } from "../support/system/paths.ts";
 export { PIPE, readInput } from "../support/system/read.ts";
 export { spawn } from "../support/system/spawn.ts";

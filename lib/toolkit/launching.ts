@@ -9,6 +9,8 @@ import { InputError } from "../support/errors.ts";
 import { planOptionsOf } from "./options.ts";
 import { loadPlans, type PlanOptions } from "./plans.ts";
 
+export { type ReadBack, readBack } from "../hook/read_back.ts";
+
 export interface HookEnvironmentOptions extends HookOptions, PlanOptions {
   /** A path, or the name of a built-in recipe, since another process reads it. */
   readonly recipe?: string;
@@ -25,7 +27,7 @@ export async function buildHook(): Promise<string> {
  * @throws {InputError} For a mistake in the recipe or the options, or a hook that this machine cannot build or load.
  */
 export async function hookEnvironment(options: HookEnvironmentOptions = {}): Promise<Record<string, string>> {
-  const planOptions = planOptionsOf(options, ["command", "hook", "force", "allowUnpatched", "timeout"]);
+  const planOptions = planOptionsOf(options, ["command", "hook", "force", "allowUnpatched", "timeout", "bufferFolder"]);
   if (typeof planOptions.recipe === "object") throw new InputError("The hook needs its recipe in a file");
   // A mistake should show now, and not at the first load.
   const { processors } = await loadPlans(planOptions);

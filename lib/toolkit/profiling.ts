@@ -9,15 +9,17 @@ import { buffersOf } from "../object/buffers.ts";
 import { readCodeObject, sniffProcessor } from "../object/read.ts";
 import { addPc } from "../passes/gfx1250/add_pc.ts";
 import { checkProfile, type Profile } from "../profile/format.ts";
+import type { HotCode } from "../profile/hot_code.ts";
 import { BLOCKS_BUFFER, PROFILE_RECIPE_NAME, profilePass, type ProfilePassOptions } from "../profile/pass.ts";
 import { InputError } from "../support/errors.ts";
-import { namesMatching } from "../support/kernel_names.ts";
+import { sha256 } from "../support/hash.ts";
+import { printable } from "../support/text.ts";
 import { A0_ERRATA } from "../target/gfx1250/target.ts";
 import { PROCESSORS } from "../target/targets.ts";
-import { findObjects } from "./finding.ts";
+import { findObjects, type FoundObject, placeName } from "./finding.ts";
 import { checkOptions } from "./options.ts";
 import { rewrite, type RewriteResult } from "./rewriting.ts";
-import { about, type FileSource, type ObjectSource, readSource, sourceOf } from "./sources.ts";
+import { about, type FileSource, type ObjectSource, readOneObject, readSource, sourceOf } from "./sources.ts";
 
 export type { BufferContents, BufferSite } from "../profile/contents.ts";
 export {
@@ -28,10 +30,11 @@ export {
   profileFrom,
   type ProfilePlace,
 } from "../profile/format.ts";
+export type { HotBlock, HotCode, HotFunction, HotLoop, Work } from "../profile/hot_code.ts";
 export { profilePass, type ProfilePassOptions };
 
 export interface ProfileOptions extends ProfilePassOptions, Partial<Choices> {
-  /** Names or globs for the kernels that get counters, with the functions that they call. By default, all code does. */
+  /** Names, demangled names or globs for the kernels that get counters, with the functions that they call. By default, all code does. */
   readonly kernels?: readonly string[];
   /** Whether the output is also run beside its source in the emulator, and refused if they differ. */
   readonly execute?: boolean;
@@ -72,21 +75,26 @@ export async function profile(object: ObjectSource, options: ProfileOptions = {}
     processor: [...PROCESSORS],
     to: A0_ERRATA.otherStepping,
     define,
-    ...kernels === undefined ? { passes } : { rules: [{ kernels: await selectorFor(kernels, source), passes }] },
+    ...kernels === undefined
+      ? { passes }
+      : { rules: [{ kernels: { name: await selectorFor(source, kernels) }, passes }] },
   };
   return await rewrite(source, { recipe, ...others });
 }
 
-/** A recipe's selector for exactly the kernels that patterns of `--kernel` pick. */
-async function selectorFor(patterns: readonly string[], source: FileSource): Promise<string> {
-  const picked: string[][] = [];
-  for await (const { bytes } of findObjects(source)) {
-    const names = readCodeObject(bytes).kernels.map(({ name }) => name);
-    picked.push(...patterns.map((pattern) => namesMatching(pattern, names)));
-  }
+/** A regular expression for just the kernels that the patterns pick, as they do for every other command. */
+async function selectorFor(file: FileSource, patterns: readonly string[]): Promise<string> {
+  const { namesMatching } = await import("../support/kernel_names.ts");
+  const all: string[] = [];
+  for await (const { bytes } of findObjects(file)) for (const { name } of readCodeObject(bytes).kernels) all.push(name);
+  const names = patterns.flatMap((pattern) => {
+    const picked = namesMatching(pattern, all);
+    if (picked.length === 0) throw new InputError(`No kernel matches ${printable(pattern)}`);
+    return picked;
+  });
   const literal = (name: string): string =>
-    name.replace(/\W/g, (letter) => `\\u${letter.charCodeAt(0).toString(16).padStart(4, "0")}`);
-  return `/^(?:${[...new Set(picked.flat())].map(literal).join("|")})$/`;
+    name.replace(/\W/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
+  return `/^(?:${names.map(literal).join("|")})$/`;
 }
 
 /** Whether it is a code object to which `profile` has added counters. */
@@ -108,4 +116,42 @@ export function readProfile(file: FileSource): Profile {
   } catch (error) {
     throw about(path, error instanceof SyntaxError ? new InputError("Cannot read the profile: it is not JSON") : error);
   }
+}
+
+/** The objects of a file that a profile is about. If it names none of them, all are given. */
+export async function findProfiled(file: FileSource, { sources = [] }: Profile): Promise<FoundObject[]> {
+  const [all, named]: FoundObject[][] = [[], []];
+  for await (const found of findObjects(readSource(file))) {
+    all.push(found);
+    if (sources.includes(await sha256(found.bytes))) named.push(found);
+  }
+  return named.length > 0 ? named : all;
+}
+
+/**
+ * What waves did in each function, loop and block of the object that a profile is about.
+ *
+ * @throws {InputError} If it is about another.
+ */
+export async function hotCode(object: ObjectSource, profile: Profile): Promise<HotCode> {
+  const { hotCodeOf } = await import("../profile/hot_code.ts");
+  return await hotCodeOf(readCodeObject(readOneObject(sourceOf(object)).bytes), profile);
+}
+
+/** The same as one self-contained page of HTML. `kernel` is a name or a glob for the functions to draw. */
+export async function profilePage(
+  object: ObjectSource,
+  profile: Profile,
+  options: { readonly kernel?: string } = {},
+): Promise<string> {
+  checkOptions(options, ["kernel"]);
+  const hot = await hotCode(object, profile);
+  const { namesMatching } = await import("../support/kernel_names.ts");
+  const all = hot.functions.map(({ name }) => name);
+  const names = new Set(options.kernel === undefined ? all : namesMatching(options.kernel, all));
+  if (options.kernel !== undefined && names.size === 0) {
+    throw new InputError(`The profile has no kernel or function ${printable(options.kernel)}`);
+  }
+  const { profilePage: draw } = await import("../report/html/profile_page.ts");
+  return draw(placeName(sourceOf(object)), hot, hot.functions.filter(({ name }) => names.has(name)));
 }

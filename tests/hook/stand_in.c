@@ -205,20 +205,11 @@ static void *run_destroy(void *load) {
 
 static int setting(const char *name) { return getenv(name) == NULL ? 0 : atoi(getenv(name)); }
 
-/* As hsa_init does, for the one library that HSA_TOOLS_LIB names. */
 static void *start_runtime(void) {
   struct entries own = {get_table,      get_major_table, agent_get_info, from_file,         from_memory,
                         reader_destroy, load_by_address, load_by_reader, load_for_program,
-                        executable_destroy};
-  void *table = reset_table(&own, setting("STAND_IN_CORE_VERSION"));
-  char path[4096], *end = path;
-  for (const char *at = getenv("HSA_TOOLS_LIB"); *at != '\0' && *at != ' '; at++) *end++ = *at == '\\' ? *++at : *at;
-  *end = '\0';
-  void *tool = dlopen(path, RTLD_LAZY);
-  CHECK(tool != NULL);
-  bool (*on_load)(void *, uint64_t, uint64_t, const char *const *) = dlsym(tool, "OnLoad");
-  CHECK(on_load != NULL);
-  on_load(table, 1, 0, NULL);
+                        executable_destroy, NULL, NULL};
+  void *tool = start_tool(reset_table(&own, setting("STAND_IN_CORE_VERSION")));
   api = current_entries();
   return tool;
 }

@@ -11,7 +11,9 @@
   DO(hsa_executable_load_code_object)           \
   DO(hsa_executable_load_agent_code_object)     \
   DO(hsa_executable_load_program_code_object)   \
-  DO(hsa_executable_destroy)
+  DO(hsa_executable_destroy)                    \
+  DO(hsa_executable_freeze)                     \
+  DO(hsa_memory_copy)
 
 #define DECLARE_ENTRY(name) __typeof__(name) *name##_fn;
 struct entries {
@@ -24,6 +26,8 @@ extern "C" {
 /* An `HsaApiTable` with these entries. A version of 0 stands for the header's own. */
 void *reset_table(const struct entries *entries, uint32_t core_version);
 struct entries current_entries(void);
+/* As hsa_init does, for the one library that HSA_TOOLS_LIB names. Gives its handle. */
+void *start_tool(void *table);
 #ifdef __cplusplus
 }
 #endif

@@ -30,13 +30,16 @@ function compile(folder, args) {
 function build() {
   const folder = Deno.makeTempDirSync({ prefix: "hotswap-test-" });
   addEventListener("unload", () => Deno.removeSync(folder, { recursive: true }));
-  const [hook, standIn] = [`${folder}/hook.so`, `${folder}/stand_in`];
+  const [hook, standIn, standInGpu] = ["hook.so", "stand_in", "stand_in_gpu"].map((name) => `${folder}/${name}`);
   compile("lib/hook", [...HOOK_COMPILER_ARGUMENTS, ...CHECKED, "-O0", "-o", hook]);
-  compile("tests/hook", ["stand_in.c", "table.cpp", ...CHECKED, "-fno-exceptions", "-pthread", "-ldl", "-o", standIn]);
+  for (const name of ["stand_in", "stand_in_gpu"]) {
+    const rest = [...CHECKED, "-fno-exceptions", "-pthread", "-ldl", "-o", `${folder}/${name}`];
+    compile("tests/hook", [`${name}.c`, "table.cpp", ...rest]);
+  }
   // A program without the sanitizer can load only this one.
   const plainHook = `${folder}/a hook: plain.so`;
   compile("lib/hook", [...HOOK_COMPILER_ARGUMENTS, "-O0", "-o", plainHook]);
-  return { hook, plainHook, standIn };
+  return { hook, plainHook, standIn, standInGpu };
 }
 
 /** Without the tools the test is skipped, or fails if `HOTSWAP_REQUIRE_LLVM` is 1. */

@@ -84,6 +84,16 @@ export function writeOutput(path: string, content: Content, options: WriteOption
   });
 }
 
+/** Fails now if `writeOutput` could not make the file later. It leaves the file as it is. */
+export function requireWritable(path: string): void {
+  const existing = isStandardOutput(path) ? undefined : statIfAny(path);
+  if (isStandardOutput(path) || (existing !== undefined && !existing.isFile && !existing.isDirectory)) return;
+  onFile("write", path, () => {
+    if (existing?.isDirectory) throw new Error("it is a folder");
+    modeOfNewFile(temporaryPath(existing === undefined ? path : Deno.realPathSync(path)));
+  });
+}
+
 /** Afterwards `path` is either as it was, or has all of `content`. */
 export function writeAtomically(path: string, content: Content, options: WriteOptions = {}): void {
   const { access = OWNER_ONLY, isProgram = false, durable = false } = options;

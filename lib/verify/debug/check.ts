@@ -8,6 +8,7 @@
 
 import { SpanKind } from "../../object/address_map.ts";
 import { readDebugData, REMAPPED_SECTIONS, UNWIND_SECTIONS } from "../../object/debug_data.ts";
+import { BUFFER_TABLE_SECTION } from "../../object/buffers.ts";
 import { linkedCode, linkRecords } from "../../object/link_records.ts";
 import { metadataNotes } from "../../object/metadata.ts";
 import { buildIds } from "../../object/notes.ts";
@@ -83,7 +84,8 @@ function isComparedHere({ bytes }: CodeObject, section: Section): boolean {
     return metadataNotes(bytes, section).length + buildIds(bytes, [section]).length === 0;
   }
   if (elf.isLoaded(section)) return UNWIND_SECTIONS.includes(section.name) || isDroppedBy01(section);
-  return !STRUCTURE.includes(section.type) && !isLoaderRelocations(section) && section.name !== PROVENANCE_SECTION;
+  return !STRUCTURE.includes(section.type) && !isLoaderRelocations(section) &&
+    ![PROVENANCE_SECTION, BUFFER_TABLE_SECTION].includes(section.name);
 }
 
 /** The first that passes `test`, of the copies that left their source's address and the added code that left its site's. */

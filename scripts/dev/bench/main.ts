@@ -8,6 +8,7 @@
 import { readdirSync } from "node:fs";
 import { parseArgs } from "node:util";
 import { sniffProcessor } from "../../../lib/object/read.ts";
+import { PROCESSORS } from "../../../lib/target/targets.ts";
 import { bundleCommandLine, PERMISSIONS } from "../bundle.ts";
 import { answers, cdnaAnswers } from "./answers.ts";
 import { borrowing, BORROWING_PROCESSORS } from "./borrowing.ts";
@@ -15,6 +16,7 @@ import { bulk, choices, speed } from "./corpus.ts";
 import { measureEmulator } from "./emulator.ts";
 import { huge, large, library, scaling, startup } from "./generated.ts";
 import { type Bench, printTable, sampleOf } from "./measure.ts";
+import { profiledAnswers, profiling } from "./profiling.ts";
 
 function emulator(): void {
   const byWorkload = measureEmulator();
@@ -35,6 +37,16 @@ const PARTS: Readonly<Record<string, (bench: Bench) => void | Promise<void>>> = 
   answers,
   "cdna-answers": cdnaAnswers,
   borrowing,
+  profiling,
+  "profiled-answers": profiledAnswers,
+};
+
+/** The objects that a part takes, if not those for gfx1250. */
+const PROCESSORS_OF: Readonly<Record<string, readonly string[]>> = {
+  borrowing: BORROWING_PROCESSORS,
+  "cdna-answers": BORROWING_PROCESSORS,
+  profiling: PROCESSORS,
+  "profiled-answers": PROCESSORS,
 };
 
 function fail(message: string): never {
@@ -64,7 +76,7 @@ async function run(): Promise<void> {
     fail(`usage: deno task bench FOLDER [--only ${Object.keys(PARTS).join(",")} | --all] [--binary FILE] [--sample N]`);
   }
   const filesOf = new Map(names.map((name) => {
-    const processors = ["borrowing", "cdna-answers"].includes(name) ? BORROWING_PROCESSORS : ["gfx1250"];
+    const processors = PROCESSORS_OF[name] ?? ["gfx1250"];
     const files = objectsIn(positionals[0], processors);
     if (files.length === 0) fail(`${positionals[0]} holds no code object for ${processors.join(" or ")}`);
     return [name, sample === undefined ? files : sampleOf(files, Number(sample))];

@@ -25,7 +25,7 @@ export interface Marks {
 export function solve(
   { launch, outputs }: Problem,
   object: Uint8Array,
-  options: Pick<RunOptions, "stepping" | "trace" | "findHazards"> = {},
+  options: Pick<RunOptions, "stepping" | "trace" | "findHazards" | "onEnd"> = {},
 ): Marks {
   for (const { buffer } of outputs) new Uint8Array(buffer.buffer).fill(0xff);
   const { instructions, fault, hazards } = runKernel(readCodeObject(object), { ...launch, ...options });
