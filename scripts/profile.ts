@@ -36,7 +36,7 @@ export function command(): CommandUnknownOpts {
     .option("--ticks", "also add up the clock ticks in each loop")
     .option(
       "--kernel <glob>",
-      "only these kernels, and what they call; may be repeated",
+      "only these kernels and what they call, by real or demangled name; may be repeated",
       (glob, earlier: string[] = []) => [...earlier, glob],
     )
     .option("--execute", "also run the result beside its source in the emulator")

@@ -68,8 +68,11 @@ const mayFreeAllVgprs = cached(({ ids, isa, at, space: { words } }: Program) =>
   )
 );
 
-function spillObstacle({ role, program, index }: Instruction, isOnStack: boolean): string | undefined {
-  if (program.target.modes?.areSetBy(role, program.wordOf(index))) {
+/** When an edit holds its VGPRs: all through, or as a probe does, in their own bank and on one side of the site at a time. */
+type Tenure = "across" | "before" | "each-side";
+
+function spillObstacle({ role, program, index }: Instruction, tenure: Tenure, isOnStack: boolean): string | undefined {
+  if (tenure === "across" && program.target.modes?.areSetBy(role, program.wordOf(index))) {
     return "nothing can be spilled across a change of banks";
   }
   if (!isOnStack) return undefined;
@@ -211,7 +214,7 @@ export class FunctionContext implements PassContext {
 
   borrowVgprs(site: Instruction, count: number, options: VgprOptions = {}): Loan | Objection {
     this.#checkVgprRequest(count, options.bank);
-    return requireKnownBanks(site) ?? this.#lendVgprs(site, count, options, site, () => site.bankMode);
+    return requireKnownBanks(site) ?? this.#lendVgprs(site, count, options, "across");
   }
 
   buffer(name: string, shape: BufferShape): PassBuffer {
@@ -224,8 +227,7 @@ export class FunctionContext implements PassContext {
       seizeSgprs: (site, count, held) => this.#seizeSgprs(site, count, held),
       borrowVgprsInBank: (site, count, options, isBefore) => {
         this.#checkVgprRequest(count, options.bank);
-        const last = isBefore ? site.previous : site;
-        return this.#lendVgprs(site, count, options, last, (first) => modeOfBank(Math.floor(first / BANK_SIZE)));
+        return this.#lendVgprs(site, count, options, isBefore ? "before" : "each-side");
       },
     }, this.#resources.buffers);
   }
@@ -288,16 +290,15 @@ export class FunctionContext implements PassContext {
     }
   }
 
-  /** `last` is the last instruction to run before the loan ends, and `modeFor` gives the banks in which it starts. */
   #lendVgprs(
     site: Instruction,
     count: number,
     options: VgprOptions,
-    last: Instruction | undefined,
-    modeFor: (first: number) => number,
+    tenure: Tenure,
   ): Loan | Objection {
     const { held = [], bank } = options;
     const banks = this.#banks;
+    const last = tenure === "before" ? site.previous : site;
     if (last !== undefined && followsDeallocation(last)) {
       const reason = "its replacement needs scratch VGPRs, and the wave has given up all that it had";
       return refuseAs(site, "no-scratch-vgpr", reason, "Keep the pass from this instruction.");
@@ -324,7 +325,7 @@ export class FunctionContext implements PassContext {
       banks: bank === undefined ? [nearest, ...banks.filter((other) => other !== nearest)] : [bank],
       held: spokenFor,
       spilledBytes: Math.max(start, enclosing, ...held.map(({ spillEnd }) => spillEnd ?? 0)) - start,
-      spillObstacle: spillObstacle(site, this.owners().length === 0),
+      spillObstacle: spillObstacle(site, tenure, this.owners().length === 0),
       // A matrix instruction runs with every lane on.
       touchesInactiveLanes: allLanes && !(site.opcode.traits & Trait.Matrix),
       owned: () =>
@@ -338,7 +339,8 @@ export class FunctionContext implements PassContext {
       const needsPair = isSaved && allLanes && program.target.emit.needsPairForAllLanes;
       const helper = needsPair ? this.borrowSgprs(site, 2, held) : undefined;
       if (helper?.kind === "refusal") return helper;
-      return this.#noted(vgprLoan(site, lent, count, allLanes, helper, modeFor(lent.first)));
+      const mode = tenure === "across" ? site.bankMode : modeOfBank(Math.floor(lent.first / BANK_SIZE));
+      return this.#noted(vgprLoan(site, lent, count, allLanes, helper, mode));
     }
     return refuseAs(
       site,

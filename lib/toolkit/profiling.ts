@@ -13,12 +13,13 @@ import type { HotCode } from "../profile/hot_code.ts";
 import { BLOCKS_BUFFER, PROFILE_RECIPE_NAME, profilePass, type ProfilePassOptions } from "../profile/pass.ts";
 import { InputError } from "../support/errors.ts";
 import { sha256 } from "../support/hash.ts";
+import { namesMatching } from "../support/kernel_names.ts";
 import { printable } from "../support/text.ts";
 import { A0_ERRATA } from "../target/gfx1250/target.ts";
 import { PROCESSORS } from "../target/targets.ts";
 import { findObjects, type FoundObject, placeName } from "./finding.ts";
 import { checkOptions } from "./options.ts";
-import { rewrite, type RewriteResult } from "./rewriting.ts";
+import type { RewriteResult } from "./rewriting.ts";
 import { about, type FileSource, type ObjectSource, readOneObject, readSource, sourceOf } from "./sources.ts";
 
 export type { BufferContents, BufferSite } from "../profile/contents.ts";
@@ -79,12 +80,11 @@ export async function profile(object: ObjectSource, options: ProfileOptions = {}
       ? { passes }
       : { rules: [{ kernels: { name: await selectorFor(source, kernels) }, passes }] },
   };
-  return await rewrite(source, { recipe, ...others });
+  return await (await import("./rewriting.ts")).rewrite(source, { recipe, ...others });
 }
 
 /** A regular expression for just the kernels that the patterns pick, as they do for every other command. */
 async function selectorFor(file: FileSource, patterns: readonly string[]): Promise<string> {
-  const { namesMatching } = await import("../support/kernel_names.ts");
   const all: string[] = [];
   for await (const { bytes } of findObjects(file)) for (const { name } of readCodeObject(bytes).kernels) all.push(name);
   const names = patterns.flatMap((pattern) => {
@@ -146,7 +146,6 @@ export async function profilePage(
 ): Promise<string> {
   checkOptions(options, ["kernel"]);
   const hot = await hotCode(object, profile);
-  const { namesMatching } = await import("../support/kernel_names.ts");
   const all = hot.functions.map(({ name }) => name);
   const names = new Set(options.kernel === undefined ? all : namesMatching(options.kernel, all));
   if (options.kernel !== undefined && names.size === 0) {

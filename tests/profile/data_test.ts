@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { readCodeObject } from "../../lib/object/read.ts";
 import { disasm, eachSite, InputError, profile, profileFrom, rewrite, VectorCode } from "../../mod.ts";
-import { inTemporaryFolder, spawn } from "../support/cli.ts";
+import { inTemporaryFolder, repositoryPath, spawn } from "../support/cli.ts";
 import { testWith } from "../support/tools.ts";
 import { build, kernelText, kernelWith, MACHINES, recipeOf, rewritten, run, testEach } from "./support.ts";
 
@@ -72,6 +72,40 @@ Deno.test("where the banks are not known, a probe saves them and puts them back"
     assert.deepEqual([out[0], words.sleeps], [expected, [1000, 0, 1, 0]]);
     assert.deepEqual(out, run(UNKNOWN_BANKS(way)).out);
   }
+});
+
+Deno.test("a probe spills beside a switch of banks, if every VGPR is live", async () => {
+  const others = Array.from({ length: 126 }, (_, n) => `v${n + 2}`);
+  const body = `${others.map((register, n) => `v_add_nc_u32 ${register}, ${n}, v0`).join("\n")}
+    s_mov_b32 exec_lo, 6\ns_branch next\nnext:\ns_set_vgpr_msb 0x40\ns_set_vgpr_msb 0x4000\ns_mov_b32 exec_lo, -1
+    ${others.map((register) => `v_mad_u32_u24 v1, v1, 3, ${register}`).join("\n")}`;
+  const source = build(GFX1250, kernelText(GFX1250, body, ".kernel k vgprs=128 workgroup=1024"));
+  const { bytes, sites } = await profile(source, { execute: true });
+  assert.ok(sites.flatMap(({ borrowed }) => borrowed).some(({ source }) => source === "spill"));
+  assert.deepEqual([run(bytes).out, run(bytes).words.hotswap_profile_blocks], [run(source).out, [1, 0, 1, 0]]);
+});
+
+Deno.test("a block that starts by giving up the VGPRs is counted", async () => {
+  const source = build(GFX1250, "s_branch next\nnext:\ns_sendmsg sendmsg(MSG_DEALLOC_VGPRS)\ns_endpgm");
+  assert.deepEqual(run((await profile(source)).bytes).words.hotswap_profile_blocks, [1, 0, 1, 0]);
+});
+
+testEach("a probe may branch within its code", async (machine, { add, store }) => {
+  const source = kernelWith(machine, loop({ add }, 5, "s_sleep 1"));
+  const third = atSleeps((site, context) =>
+    context.probe(site, {
+      sgprs: [2],
+      vgprs: 2,
+      lanes: "first",
+      before: ({ sgprs: [address], vgprs: { first }, addressOf }) => [
+        "s_cmp_lg_u32 s3, 3\ns_cbranch_scc1 skip",
+        addressOf(context.buffer("seen", { bytes: 4 })),
+        `v_mov_b32 v${first}, 0\nv_mov_b32 v${first + 1}, s3\n${store} v${first}, v${first + 1}, ${address.name}`,
+        "skip:",
+      ],
+    })
+  );
+  assert.deepEqual(run(await rewritten(source, { third })).words, { seen: [3] });
 });
 
 /** Counts in a register, and stores that at the end. */
@@ -293,3 +327,14 @@ testWith("llvm-22")("LLVM finds the buffer, in a stripped object too", async () 
     assert.match(stdout, new RegExp(`LOAD +\\w+ 0x${place} \\w+ 0x000000 0x000010 RW `));
   }
 });
+
+Deno.test("the pass in the manual counts stores and their lanes", () =>
+  inTemporaryFolder(async (folder) => {
+    const [, text] = /```ts\n([^]*?)```/.exec(Deno.readTextFileSync(repositoryPath("docs/pass-data.md")));
+    Deno.writeTextFileSync(`${folder}/pass.ts`, text.replace('"hotswap"', JSON.stringify(repositoryPath("mod.ts"))));
+    const { countStores } = await import(`${folder}/pass.ts`);
+    for (const machine of MACHINES) {
+      const { words } = run(await rewritten(kernelWith(machine, ""), { countStores }), { groups: 2 });
+      assert.deepEqual(words, { store_counts: [2, 0, 2 * machine.waveSize, 0] });
+    }
+  }));
