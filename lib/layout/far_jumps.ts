@@ -95,6 +95,7 @@ export class FarJumps {
   }
 
   #outstandingAfter(indexes: readonly number[]): Int32Array {
+    if (indexes.length === 1) return outstandingUses(this.program).after(indexes[0]);
     const all = new Int32Array(OUTSTANDING_WORDS);
     for (const index of indexes) outstandingUses(this.program).after(index).forEach((bits, word) => all[word] |= bits);
     return all;
