@@ -43,6 +43,7 @@ export function command(): CommandUnknownOpts {
     .argument("<listing>", "what hotswap disasm printed for it, with your edits, or -")
     .option("-o, --output <out>", "write the result to this file, or - for standard output", outputName)
     .option("--dry-run", "do everything but write")
+    .option("--trust-order", "allow the loss of a wait that only orders accesses to memory")
     .option("--json", "print one line of JSON for each object of the listing")
     .addHelpText(
       "after",

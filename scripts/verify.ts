@@ -93,17 +93,18 @@ function show(check: Check, json: boolean | undefined): void {
 }
 
 /** A plain `passed` means that everything was compared, and nothing was left. */
-function headline({ status, errataLeft, isFix, isPatch, isProfile, execution }: Audit): string {
+function headline({ status, errataLeft, isFix, patch, isProfile, execution }: Audit): string {
   if (status !== "passed") return status;
   const cause = isFix
     ? "check --fix leaves"
-    : isPatch
+    : patch
     ? "patch leaves"
     : isProfile
     ? "profile leaves"
     : "skipped passes leave";
   const caveats = [
     errataLeft && `it is not fit for A0, as ${cause} errata`,
+    patch?.mayRace && "the waits between its accesses to memory were not checked",
     execution === undefined ? "no values were compared" : describeUncompared(execution),
   ].filter((caveat) => caveat);
   return caveats.length === 0 ? status : `passed, but ${caveats.join(", and ")}`;

@@ -8,6 +8,7 @@
 
 import type { DecodedObject } from "../analysis/decode.ts";
 import type { Program } from "../analysis/program.ts";
+import { Trait } from "../isa/types.ts";
 import { timingsFor } from "../isa/rules/tables.ts";
 import { HazardAnalysis, type Shortfall } from "./analysis.ts";
 import { callsIn, chosenRules, type RuleChoice, steppingOf } from "./check.ts";
@@ -48,20 +49,23 @@ export interface Damage {
   readonly suspects: { readonly rules: readonly string[]; readonly areSeen: boolean };
 }
 
+/** By the state that the passes declare, the notes for which an access must be waited for. */
+const UNEXCUSED = { nothing: Note.Weakened | Note.Unwaited, order: Note.Unwaited, races: 0 } as const;
+
 /**
- * `sites` has the source word of each instruction that a user's pass edited, and whether that pass changes waits. With
- * `isOrderDeclared`, the passes answer for which accesses a counted wait covers.
+ * `sites` has the source word of each instruction that a user's pass edited, and whether that pass changes waits. The
+ * passes answer for what they do to accesses in memory as far as `excused` says.
  */
 export function damageIn(
   program: Program,
   sites: ReadonlyMap<number, boolean>,
   isEdited: boolean,
-  isOrderDeclared: boolean,
+  excused: keyof typeof UNEXCUSED,
   changesWaits: (pass: number) => boolean,
 ): Damage {
   const timings = timingsFor(program.isa, "a0", program.object.xnack);
   const removals = removalsIn(program, timings, sites);
-  const newWays = newWaysIn(program, timings, changesWaits);
+  const newWays = newWaysIn(program, timings, changesWaits, excused !== "nothing");
   const all = timings.table.rules;
   const notable = all.filter(({ certainty, isRoutine }) => certainty !== "addresses" && !isRoutine);
   const areSeen = ![...removals.values()].some(({ isDeclared }) => isDeclared);
@@ -79,8 +83,7 @@ export function damageIn(
     // What added code reads and writes in memory is its own business.
     wants: ({ check, notes }, _, isAdded) =>
       check.rule.certainty === "addresses"
-        ? (notes & Note.Unwaited) !== 0 ||
-          (notes & Note.Weakened) !== 0 && !(isOrderDeclared && check.case.after?.kind === "wave")
+        ? (notes & UNEXCUSED[check.case.after?.kind === "wave" ? excused : "nothing"]) !== 0
         : isAdded || (notes & CHANGES) !== 0,
     lists({ check: { rule }, notes }) {
       if (!(notes & Note.Doubtful) && notable.includes(rule)) suspects.add(rule);
@@ -90,11 +93,17 @@ export function damageIn(
   const lostWaits = new Map<number, Shortfall>();
   for (const shortfall of analysis.shortfalls) {
     const site = shortfall.notes & Note.Unwaited ? analysis.removedWaits.get(shortfall.producer) : undefined;
-    if (site !== undefined && !lostWaits.has(site)) lostWaits.set(site, shortfall);
+    if (site !== undefined && !lostWaits.has(site) && wasWait(program, site)) lostWaits.set(site, shortfall);
   }
   return {
     shortfalls: analysis.shortfalls,
     lostWaits,
     suspects: { rules: [...suspects].map(({ name }) => name), areSeen },
   };
+}
+
+/** A load or a vector instruction may wait for something in passing. What relied on that gets a wait of its own. */
+function wasWait(program: Program, site: number): boolean {
+  const { isa, source } = program;
+  return (isa.traits[source.ids[source.indexOfOrigin(program.originOf(site))]] & Trait.Salu) !== 0;
 }

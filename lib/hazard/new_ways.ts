@@ -21,11 +21,15 @@ export interface NewWay {
   readonly falls: boolean;
 }
 
-/** By the block that each starts from. `changesWaits` says whether the pass of a number has declared that. */
+/**
+ * By the block that each starts from. `changesWaits` says whether the pass of a number has declared that, and
+ * `isOrderDeclared` whether the passes answer for the order of accesses.
+ */
 export function newWaysIn(
   program: Program,
   timings: Timings,
   changesWaits: (pass: number) => boolean,
+  isOrderDeclared: boolean,
 ): Map<number, NewWay> {
   const { isa, ids, at, space } = program;
   const ways = new Map<number, NewWay>();
@@ -33,7 +37,7 @@ export function newWaysIn(
     const isDeclared = at.subarray(first, end).some((word) =>
       word >= space.sourceWords && changesWaits(space.passOf(word))
     );
-    const note = isDeclared ? Note.Added : Note.Unwaited;
+    const note = isDeclared ? Note.Added : isOrderDeclared ? Note.Weakened : Note.Unwaited;
     for (const { index, block, to } of branches) {
       const goesOn = to === sourceTarget || (to === end && sourceFalls);
       if (!goesOn && (to < first || to >= end)) ways.set(block, { clocks: timings.clocks, note, falls: false });

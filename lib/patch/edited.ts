@@ -64,6 +64,7 @@ export class Edited implements Code {
     // A call names its callee, for which the assembler wants a distance.
     const text = isa.flow[id] === Flow.Call ? statement.text.replace(/,.*/s, ", 0") : statement.text;
     const words = this.#assemble(statement, text);
+    if (words.length === 0) fail(statement, `expected an instruction, not ${excerpt(statement.text)}`);
     const spelt = isa.flow[id] === Flow.Call ? key.replace(/, ?/, ", ") : keyOf(printInstruction(isa, words, 0));
     const operation = mnemonic === ".long"
       ? this.#operationOf(statement, words, key)

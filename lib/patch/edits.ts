@@ -11,6 +11,7 @@ import { clauseLength } from "../passes/hints.ts";
 import type { Code, Edit } from "../passes/pass.ts";
 import { isBranch } from "./code.ts";
 import { NOT_KEPT } from "./groups.ts";
+import { NEW } from "./lineage.ts";
 import { NamedRegisters } from "./registers.ts";
 import { type Revision, runsOn, siteOf } from "./revision.ts";
 
@@ -44,13 +45,22 @@ export function editsOf(revision: Revision): Map<number, FunctionEdits> {
   }));
 }
 
-/** The verifier lets a clause cover no new code. The engine drops those of the object that would, and this the others. */
+/**
+ * A clause may cover no new code. The engine drops one of the object's that would, but takes one that has moved for new.
+ * A new one stays if it covers only untouched instructions.
+ */
 export function isDroppedClause(revision: Revision, line: number): boolean {
-  const { edited: { operations }, kept } = revision;
+  const { source, edited: { operations }, lineage, kept } = revision;
   if (operations[line]?.role !== Role.Clause) return false;
-  const isKept = (at: number): boolean => kept[siteOf(revision, at)] === at;
-  const covered = Array.from({ length: clauseLength(operations[line].words[0]) }, (_, n) => line + 1 + n);
-  return !isKept(line) && !covered.every(isKept);
+  const site = siteOf(revision, line);
+  if (kept[site] === line) return false;
+  if (lineage.origins[line] !== NEW && source.operations[lineage.origins[line]].key === operations[line].key) {
+    return true;
+  }
+  const next = kept[site] === line + 1 ? site : site + 1;
+  return Array.from({ length: clauseLength(operations[line].words[0]) }).some((_, n) =>
+    kept[next + n] !== line + 1 + n
+  );
 }
 
 function editAt(revision: Revision, site: number): Edit<Instruction> {

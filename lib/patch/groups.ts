@@ -24,22 +24,27 @@ export interface Groups {
   readonly kept: Int32Array;
 }
 
-/** The first and the last of a label's line and the lines that branch to it. */
-type Reach = [first: number, last: number];
+/** A label's line, and the first and the last of that and the lines that branch to it. */
+interface Reach {
+  readonly label: number;
+  first: number;
+  last: number;
+}
 
 export function groupLines(source: Source, edited: Edited, anchors: readonly Anchor[]): Groups | Complaint {
   const reaches = new Map<number, Reach>();
   edited.targets.forEach((target, line) => {
     if (target === NOWHERE) return;
-    const reach = entryOf(reaches, target, (): Reach => [target, target]);
-    [reach[0], reach[1]] = [Math.min(reach[0], line), Math.max(reach[1], line)];
+    const reach = entryOf(reaches, target, (): Reach => ({ label: target, first: target, last: target }));
+    reach.first = Math.min(reach.first, line);
+    reach.last = Math.max(reach.last, line);
   });
   const starts = new Int32Array(source.length + 1);
   const [first, ...others] = withoutSwaps(source, anchors);
   const taken = [first];
   for (const to of others) {
     let found: number[] | undefined;
-    while ((found = startsBetween(source, reaches, taken.at(-1)!, to)) === undefined && to.isRequired) {
+    while ((found = startsBetween(source, edited, reaches, taken.at(-1)!, to)) === undefined && to.isRequired) {
       if (taken.at(-1)!.isRequired) return crowded(taken.at(-1)!, to, reaches);
       taken.pop();
     }
@@ -69,6 +74,7 @@ function withoutSwaps(source: Source, anchors: readonly Anchor[]): Anchor[] {
 /** The first line of each site after `from`, up to `to` if that is an instruction. Undefined if they are too few. */
 function startsBetween(
   source: Source,
+  edited: Edited,
   reaches: ReadonlyMap<number, Reach>,
   from: Anchor,
   to: Anchor,
@@ -82,14 +88,19 @@ function startsBetween(
   for (let line = from.line + 1; line < high + Number(to.isInstruction); line++) lines.push(line);
   const own = source.operations[from.site];
   const endsGroup = from.isInstruction && own.flow !== Flow.Next && source.isFixed(own);
-  const labels = lines.filter((line) => reaches.has(line) || (endsGroup && line === low));
+  // No branch may leave from the site that starts an address.
+  const startsGroup = to.isInstruction && to.isRequired && source.operations[to.site].flow === Flow.Next &&
+    !endsGroup &&
+    count > 0 && edited.operations.slice(low, high).some(({ flow }) => flow !== Flow.Next);
+  const isEdge = (line: number): boolean => (endsGroup && line === low) || (startsGroup && line === high);
+  const labels = lines.filter((line) => reaches.has(line) || isEdge(line));
 
   const cuts = new Set(labels);
   const local: Reach[] = [];
   if (cuts.size > count) {
-    const isInside = ([first, last]: Reach, label: number): boolean => first >= low && (last < high || last === label);
+    const isInside = ({ label, first, last }: Reach): boolean => first >= low && (last < high || last === label);
     const inside = new Set(
-      labels.filter((label) => !(endsGroup && label === low) && isInside(reaches.get(label)!, label)),
+      labels.filter((label) => !isEdge(label) && isInside(reaches.get(label)!)),
     );
     for (const label of inside) cuts.delete(label);
     for (const cut of cuts) {
@@ -107,8 +118,9 @@ function startsBetween(
   return [...starts, ...Array(count - starts.length).fill(last)];
 }
 
-function splits(cut: number, [first, last]: Reach): boolean {
-  return first < cut && cut <= last;
+/** Whether a site that starts at `cut` would leave a branch to the label coming from outside, and not to a start. */
+function splits(cut: number, { label, first, last }: Reach): boolean {
+  return first < cut && cut <= last && cut !== label;
 }
 
 function crowded(from: Anchor, to: Anchor, reaches: ReadonlyMap<number, Reach>): Complaint {

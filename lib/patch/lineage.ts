@@ -24,6 +24,8 @@ export interface LineCounts {
 export class Lineage {
   /** By line, its site, or `NEW`. */
   readonly origins: Int32Array;
+  /** By site, whether the listing has it untouched. */
+  readonly isInPlace: Uint8Array;
   readonly counts: LineCounts;
 
   constructor(
@@ -36,6 +38,7 @@ export class Lineage {
     const origins = this.origins = new Int32Array(edited.length).fill(NEW);
     const isTaken = new Uint8Array(source.length);
     for (const { site, line, isInstruction } of anchors) if (isInstruction) [origins[line], isTaken[site]] = [site, 1];
+    this.isInPlace = isTaken.slice();
     let sites = [...isTaken.keys()].filter((site) => !isTaken[site]);
     let lines = [...origins.keys()].filter((line) => origins[line] === NEW);
 
@@ -61,14 +64,18 @@ export class Lineage {
     this.counts = { added: lines.length, removed: sites.length, changed, moved };
   }
 
-  /**
-   * Bits that an instruction ignores are not in its text. Where two instructions differ only in those, the address in a
-   * line's comment tells them apart.
-   */
-  wordsOf(line: number): Uint32Array {
+  /** Like `origins`, but the address in a line's comment tells equal instructions apart, and a copy has one too. */
+  likeliestOrigin(line: number): number {
     const { source, edited } = this;
-    const { key, words } = edited.operations[line];
-    const candidates = [source.siteAt(edited.part.statements[line].address ?? -1), this.origins[line]];
-    return candidates.map((site) => source.operations[site]).find((old) => old?.key === key)?.words ?? words;
+    const site = source.siteAt(edited.part.statements[line].address ?? -1);
+    return site >= 0 && source.operations[site].key === edited.operations[line].key ? site : this.origins[line];
+  }
+
+  /** Bits that an instruction ignores are not in its text, so they come from the object. */
+  wordsOf(line: number): Uint32Array {
+    const [own, site] = [this.edited.operations[line], this.likeliestOrigin(line)];
+    return site !== NEW && this.source.operations[site].key === own.key
+      ? this.source.operations[site].words
+      : own.words;
   }
 }

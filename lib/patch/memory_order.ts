@@ -12,6 +12,7 @@
 import { NO_BLOCK } from "../analysis/graph.ts";
 import { Instruction } from "../analysis/instruction.ts";
 import type { Program } from "../analysis/program.ts";
+import { FlowGraph } from "../hazard/flow_graph.ts";
 import { timed } from "../hazard/steps.ts";
 import { timingsFor } from "../isa/rules/tables.ts";
 import type { Mark, Timing, Timings } from "../isa/rules/timing.ts";
@@ -34,12 +35,21 @@ class Accesses {
   readonly #timings: Timings;
   readonly #tracks: ReadonlySet<Track>;
   readonly #ids: Uint32Array;
+  /** By block, its place in reverse postorder. */
+  readonly #ranks: number[] = [];
 
   constructor(readonly program: Program) {
     const timings = this.#timings = timingsFor(program.isa, "a0", program.object.xnack);
     this.#ids = timed(program)(timings).ids;
     const cases = timings.table.rules.flatMap(({ certainty, cases }) => certainty === "addresses" ? cases : []);
     this.#tracks = new Set(cases.flatMap(({ after }) => after?.kind === "wave" ? after : []));
+    new FlowGraph(program.graph, undefined).order().forEach((block, rank) => this.#ranks[block] = rank);
+  }
+
+  /** In the order in which they run, going once round any loop. */
+  comesBefore(a: number, b: number): boolean {
+    const [rankOfA, rankOfB] = [a, b].map((index) => this.#ranks[this.program.blockOf(index)]);
+    return rankOfA === rankOfB ? a < b : rankOfA < rankOfB;
   }
 
   #timing(index: number): Timing {
@@ -110,7 +120,7 @@ export function lostWaits(source: Program, { view, traced }: Output): LostWait[]
   const [old, now] = [new Accesses(source), new Accesses(view.program)];
   const originOf = (each: Traced | undefined): number | undefined => {
     if (each === undefined || each.addition !== undefined) return undefined;
-    const site = each.revision.lineage.origins[each.line];
+    const site = each.revision.lineage.likeliestOrigin(each.line);
     return site === NEW ? undefined : each.revision.source.indexes[site];
   };
   const lost = new Map<number, LostWait>();
@@ -127,7 +137,7 @@ export function lostWaits(source: Program, { view, traced }: Output): LostWait[]
         const origin = originOf(second);
         // A routine rule says less than one of the others.
         if (objection?.rule.isRoutine && lost.has(at)) continue;
-        if (origin === undefined || (first < origin) !== (access.line < second!.line)) continue;
+        if (origin === undefined || old.comesBefore(first, origin) !== now.comesBefore(index, at)) continue;
         if (!(before ??= old.pendingAt(first, oldMark)).has(origin)) {
           lost.set(at, { access, second: second!, ...objection! });
         }

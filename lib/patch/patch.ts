@@ -8,6 +8,9 @@
 import { locateIndex } from "../hazard/check.ts";
 import { CodeView } from "../explain/code_view.ts";
 import type { ChangedValue } from "../explain/diff.ts";
+import { timed } from "../hazard/steps.ts";
+import { timingsFor } from "../isa/rules/tables.ts";
+import { Trait } from "../isa/types.ts";
 import type { Choices } from "../layout/choices.ts";
 import { provenanceOf } from "../object/provenance.ts";
 import { readCodeObject } from "../object/read.ts";
@@ -25,7 +28,7 @@ import { lostWaits } from "./memory_order.ts";
 import { Output, type Traced } from "./output.ts";
 import type { Part } from "./parse.ts";
 import { type Complaint, fail, placeOf } from "./places.ts";
-import { CHANGED_STATE, passName, patchingPlan } from "./plan.ts";
+import { changedState, passName, patchingPlan } from "./plan.ts";
 import type { PatchAddition, PatchedObject, PatchRefusal } from "./result.ts";
 import { type Rejection, revise, type Revision } from "./revision.ts";
 
@@ -34,11 +37,17 @@ const NOTHING = { lines: NO_LINES, additions: [], values: [], refusals: [], noti
 
 /** The engine's advice is for the author of a pass. */
 const ADVICE: Partial<Record<Refusal["code"], string>> = {
-  "lost-wait": "Keep the wait, or put one before the instruction that needs it.",
+  "lost-wait":
+    "Keep the wait, or put one before what needs it. If it only orders accesses that cannot meet, give --trust-order.",
   "unsupported-edit": "Take this change back.",
   "no-scratch-vgpr": "Use a lower register.",
   "failed-verification": "Take back the change at or before this line.",
 };
+
+export interface Settings extends Partial<Choices> {
+  /** Lets a listing take away waits that only order accesses to memory. Those for registers are still checked. */
+  readonly trustOrder?: boolean;
+}
 
 /**
  * `parts` are those of the listing that are of this object. There are no bytes if it is refused.
@@ -48,7 +57,7 @@ const ADVICE: Partial<Record<Refusal["code"], string>> = {
 export async function patchObject(
   bytes: Uint8Array,
   parts: readonly Part[],
-  choices: Partial<Choices>,
+  { trustOrder = false, ...choices }: Settings,
 ): Promise<PatchedObject & { readonly bytes?: Uint8Array }> {
   const view = new CodeView(readCodeObject(bytes));
   const revised = parts.filter(({ labels, statements }) => labels.length + statements.length > 0).map((part) =>
@@ -61,14 +70,14 @@ export async function patchObject(
   const patch = new Patch(view, (revised as Revision[]).filter(({ changedSites }) => changedSites.length > 0));
   if (patch.revisions.length === 0) return { ...NOTHING, status: "unchanged", bytes };
 
-  const plan = patchingPlan(patch.pass(), patch.description(), choices);
+  const plan = patchingPlan(patch.pass(trustOrder), patch.description(), choices);
   const result = await rewriteObject(bytes, plan, { decoded: view.decoded });
   if (result.bytes === undefined) return refused(result.refusals.map((refusal) => patch.place(refusal)));
   if (result.bytes === bytes) return { ...NOTHING, status: "unchanged", bytes };
 
   const output = new Output(readCodeObject(result.bytes), (address) => patch.revisionAt(address));
   const errata = errataObjections(view, output);
-  const refusals = [...orderRefusals(view, output), ...errata.refusals];
+  const refusals = [...trustOrder ? [] : orderRefusals(view, output), ...errata.refusals];
   if (refusals.length > 0) return refused(refusals);
   return {
     status: "patched",
@@ -112,12 +121,15 @@ class Patch {
     }
   }
 
-  pass(): NamedPass {
+  pass(trustOrder: boolean): NamedPass {
     const functions = [...this.#functions.values()];
     return {
       name: passName(provenanceOf(this.view.object)),
       summary: "makes the edits of a listing",
-      changes: [...CHANGED_STATE, ...new Set(functions.flatMap(({ registers }) => registers))],
+      changes: [
+        ...changedState(trustOrder || this.#onlyRewritesWaits()),
+        ...new Set(functions.flatMap(({ registers }) => registers)),
+      ],
       isVerbatim: true,
       plan: (_, context) => this.#editsAt(context.blockStarts()[0].address)?.edits ?? [],
     };
@@ -152,6 +164,25 @@ class Patch {
     return { ...edited.place(starts[site] + Number(isAfter)), ...why };
   }
 
+  /**
+   * Whether the listing leaves every wait in its place, and some had to be written again all the same, to make room for
+   * labels. The engine would take those for lost.
+   */
+  #onlyRewritesWaits(): boolean {
+    const { program } = this.view;
+    const timings = timingsFor(program.isa, "a0", program.object.xnack);
+    const { ids } = timed(program)(timings);
+    const isWait = (index: number): boolean =>
+      (program.isa.traits[program.ids[index]] & Trait.Salu) !== 0 &&
+      timings.all[ids[index]].waits.some(({ clock }) => "mend" in clock);
+    const areInPlace = this.revisions.flatMap(({ source, kept, changedSites, lineage }) =>
+      changedSites.filter((site) => kept[site] === NOT_KEPT && isWait(source.indexes[site])).map((site) =>
+        lineage.isInPlace[site]
+      )
+    );
+    return areInPlace.length > 0 && areInPlace.every(Boolean);
+  }
+
   #editsAt(address: number): (FunctionEdits & { revision: Revision }) | undefined {
     const { program } = this.view;
     const index = this.view.indexAt(address);
@@ -167,7 +198,7 @@ function orderRefusals(view: CodeView, output: Output): PatchRefusal[] {
       line,
       site,
       reason: `this ${rule.summary} (${rule.name}): that of line ${cause}, which the object waits for first`,
-      advice: `Put ${mend ?? "a wait"} before this line, or take the change back.`,
+      advice: `Put ${mend ?? "a wait"} before this line, or give --trust-order if the two cannot meet in memory.`,
     });
   });
 }

@@ -47,7 +47,7 @@ export function revise(view: CodeView, part: Part): Revision | Rejection {
 
   const { starts, kept } = groups;
   const changedSites = [...kept.keys()].filter((site) =>
-    kept[site] === NOT_KEPT || starts[site + 1] > starts[site] + 1
+    kept[site] === NOT_KEPT ? !isDeadEnd(source, edited, groups, site) : starts[site + 1] > starts[site] + 1
   );
   const lineage = new Lineage(source, edited, banks, anchors, (line) => siteOf(groups, line));
   const revision = { ...groups, source, edited, banks, lineage, changedSites };
@@ -60,6 +60,16 @@ export function revise(view: CodeView, part: Part): Revision | Rejection {
 /** The site among whose lines a line is. */
 export function siteOf({ starts, kept }: Groups, line: number): number {
   return lastAtOrBelow(kept.length, (site) => starts[site], line);
+}
+
+/** A jump or an end that was removed along with every way to it. It stays, since filler in its place would run on. */
+function isDeadEnd(source: Source, edited: Edited, { starts }: Groups, site: number): boolean {
+  const line = starts[site];
+  if (line < starts[site + 1] || line === 0 || fallsThrough(source.operations[site].flow)) return false;
+  const isLabelled = source.labels.some((label) =>
+    label.site <= site && starts[label.site] === line && edited.labels.get(label.name)?.position === line
+  );
+  return !isLabelled && !fallsThrough(edited.operations[line - 1].flow);
 }
 
 /** New code that nothing leads to is a slip, such as a kernel's label that is misspelt. */

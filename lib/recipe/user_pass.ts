@@ -29,6 +29,7 @@ const NAMED_STATE = [
   "memory",
   "waits",
   "order",
+  "races",
   "flow",
 ];
 

@@ -33,8 +33,9 @@ export interface Audit {
   readonly errataLeft?: number;
   /** Whether it was checked as an output of `check --fix`, which runs no erratum's pass. */
   readonly isFix?: boolean;
-  /** Likewise, of `patch` and of `profile`. */
-  readonly isPatch?: boolean;
+  /** Likewise, of `patch`. With `mayRace`, the waits that only order accesses were not checked. */
+  readonly patch?: { readonly mayRace: boolean };
+  /** Likewise, of `profile`. */
   readonly isProfile?: boolean;
   readonly static?: Verdict;
   readonly execution?: ExecutionVerdict;
@@ -71,14 +72,14 @@ export function audit(source: CodeObject, output: Uint8Array, plan: Plan, option
   const execution = executor?.(source.bytes, output, { declaredChanges, stepping });
   const isSound = verdict.violations.length === 0;
   const isFix = plan.fixes !== undefined;
-  const countsErrata = isFix || plan.isPatch || plan.isProfile
+  const countsErrata = isFix || plan.patch || plan.isProfile
     ? targetFor(source).errata !== undefined
     : isMeantForA0(plan, source);
   return {
     status: isSound ? execution?.status ?? "passed" : "failed",
     errataLeft: isSound && errata > 0 && countsErrata ? errata : undefined,
     isFix: isFix || undefined,
-    isPatch: plan.isPatch,
+    patch: plan.patch,
     isProfile: plan.isProfile,
     static: verdict,
     execution,
@@ -107,7 +108,7 @@ export async function auditPair(
   if (lineage !== undefined) return { status: "failed", lineage };
   const provenance = isCopy ? undefined : provenanceOf(rewritten);
   // The options of a fix, a patch or a profile make no difference to its check.
-  const isSame = plan.fixes || plan.isPatch || plan.isProfile
+  const isSame = plan.fixes || plan.patch || plan.isProfile
     ? provenance?.recipe === plan.name
     : provenance?.recipeHash === await sha256(plan.description);
   const otherRecipe = isSame ? undefined : provenance?.recipe;

@@ -110,10 +110,18 @@ export class Pipeline {
   /** By the number that its instructions carry. The pass that is running has no record yet. */
   readonly #changesWaits = (pass: number): boolean => changesWaits(this.records[pass]?.pass ?? hazards);
 
+  /** How far the users' passes so far all answer for the order of accesses. */
+  #excused(): "nothing" | "order" | "races" {
+    const users = this.records.filter(isUsers);
+    const allDeclare = (...states: string[]): boolean =>
+      users.length > 0 && users.every(({ pass }) => states.some((state) => pass.changes?.includes(state)));
+    return allDeclare("races") ? "races" : allDeclare("order", "races") ? "order" : "nothing";
+  }
+
   /** A wait for memory accesses can be an erratum's trigger, so those that new branches need come before its pass. */
   #waitOnNewWays(mustTouch: MustTouch): void {
     this.#record(hazards, [(program) => {
-      const { shortfalls } = damageIn(program, new Map(), true, false, this.#changesWaits);
+      const { shortfalls } = damageIn(program, new Map(), true, this.#excused(), this.#changesWaits);
       const waits = shortfalls.filter(({ check }) => check.rule.certainty === "addresses");
       return byFunction(mendsFor(program, waits, mustTouch));
     }]);
@@ -131,7 +139,6 @@ export class Pipeline {
         return [origin, replacers.length > 0 && replacers.every(changesWaits)];
       }),
     );
-    const isOrderDeclared = users.length > 0 && users.every(({ pass }) => pass.changes?.includes("order"));
     this.#record(hazards, [
       (program) =>
         fixes ? byFunction(mendsFor(program, requestedShortfalls(this.decoded, program, fixes), mustTouch)) : [],
@@ -140,7 +147,7 @@ export class Pipeline {
           program,
           usersSites,
           program !== this.decoded.program,
-          isOrderDeclared,
+          this.#excused(),
           this.#changesWaits,
         );
         this.suspects = suspects;

@@ -56,8 +56,8 @@ export interface Plan {
   readonly targetsA0: boolean;
   /** The hazards of the input that are to be mended, as by `check --fix`. */
   readonly fixes?: RuleChoice;
-  /** Whether it applies a listing, and so leaves errata on purpose. */
-  readonly isPatch?: boolean;
+  /** Set if it applies a listing, and so leaves errata on purpose. With `mayRace`, its pass declares `races`. */
+  readonly patch?: { readonly mayRace: boolean };
   /** Likewise, whether it adds counters. */
   readonly isProfile?: boolean;
   /** Another name for the processor of an object that is fit for A0. */

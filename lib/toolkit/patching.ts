@@ -5,7 +5,8 @@
  */
 
 import { identify, isContainer } from "../container/identify.ts";
-import { type Choices, FAR_JUMPS, PLACEMENTS, SGPR_POLICIES } from "../layout/choices.ts";
+import { FAR_JUMPS, PLACEMENTS, SGPR_POLICIES } from "../layout/choices.ts";
+import type { Settings } from "../patch/patch.ts";
 import type { PatchedObject } from "../patch/result.ts";
 import { oneOf } from "../recipe/overrides.ts";
 import { InputError } from "../support/errors.ts";
@@ -21,7 +22,7 @@ export type { PatchAddition, PatchedObject, PatchRefusal } from "../patch/result
 /** A listing's text, or its file. A string alone is a path. */
 export type ListingSource = FileSource | { readonly text: string; readonly path?: string };
 
-export type PatchOptions = Partial<Choices>;
+export type PatchOptions = Settings;
 
 export interface PatchResult {
   /** One refused object refuses its container. */
@@ -60,7 +61,7 @@ export async function patch(
   listing: ListingSource,
   options: PatchOptions = {},
 ): Promise<PatchResult> {
-  const choices = choicesOf(options);
+  const settings = settingsOf(options);
   if (source === PIPE && listing === PIPE) throw new InputError("Only one of the two files can be standard input");
   const [{ parseListing }, { partsByObject }, { patchObject }] = await Promise.all([
     import("../patch/parse.ts"),
@@ -80,7 +81,7 @@ export async function patch(
   const objects: PatchResult["objects"][number][] = [];
   const outputs = new Map<string, Uint8Array>();
   for (const [{ bytes, member, processor }, own] of partsByObject(parts, candidates, file.path || "the one given")) {
-    const { bytes: output, ...result } = await patchObject(bytes, own, choices);
+    const { bytes: output, ...result } = await patchObject(bytes, own, settings);
     objects.push({ ...member !== undefined && { member }, processor, ...result });
     if (result.status === "patched") outputs.set(member ?? "", output!);
   }
@@ -91,10 +92,12 @@ export async function patch(
   return { status: "patched", ...rest, ...await rebuild(file.bytes, outputs) };
 }
 
-function choicesOf(options: PatchOptions): Partial<Choices> {
-  checkOptions(options, ["placement", "farJump", "sgprPolicy"]);
-  const { placement, farJump, sgprPolicy } = options;
+function settingsOf(options: PatchOptions): Settings {
+  checkOptions(options, ["placement", "farJump", "sgprPolicy", "trustOrder"]);
+  const { placement, farJump, sgprPolicy, trustOrder = false } = options;
+  if (typeof trustOrder !== "boolean") throw new InputError("The option trustOrder must be true or false");
   return {
+    trustOrder,
     ...placement !== undefined && { placement: oneOf("placement", placement, PLACEMENTS) },
     ...farJump !== undefined && { farJump: oneOf("far jump", farJump, FAR_JUMPS) },
     ...sgprPolicy !== undefined && { sgprPolicy: oneOf("SGPR policy", sgprPolicy, SGPR_POLICIES) },

@@ -29,6 +29,7 @@ export interface PassRules {
   readonly changesMemory: boolean;
   readonly changesWaits: boolean;
   readonly changesOrder: boolean;
+  readonly changesRaces: boolean;
   readonly changesFlow: boolean;
 }
 
@@ -45,7 +46,8 @@ export function passRules(
     changesMode: state.includes("mode"),
     changesMemory: state.includes("memory"),
     changesWaits: state.includes("waits"),
-    changesOrder: state.includes("order"),
+    changesOrder: state.includes("order") || state.includes("races"),
+    changesRaces: state.includes("races"),
     changesFlow: state.includes("flow"),
   };
 }
@@ -63,6 +65,7 @@ const NAMED_STATE: ReadonlyMap<string, readonly number[]> = new Map([
   ["memory", []],
   ["waits", []],
   ["order", []],
+  ["races", []],
   ["flow", []],
 ]);
 

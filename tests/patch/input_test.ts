@@ -81,6 +81,7 @@ for (
     ["a:\n.long 0xbfa00001", "3:1: this is a branch: write it by name, with a label"],
     ["a:\n.long 0xffffffff", "3:1: these words are not one whole gfx1250 instruction"],
     ["a:\n.p2align 8", "3:1: expected an instruction, a label with its colon, or .long, not .p2align"],
+    ["a:\n\x1a", "3:1: expected an instruction, not \\x1a"],
     ["a: /* so\ns_endpgm", "2:4: this comment is not closed"],
     ["c:\ns_endpgm", "2:1: code must follow the label of a kernel or function, and the object has none named c"],
     ["a:\ns_endpgm\nc:\ns_sleep 1", "5:1: nothing leads to this line; a listing cannot add a kernel or a function"],

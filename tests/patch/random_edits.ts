@@ -1,5 +1,6 @@
 /** Edits a listing at random, in ways that keep what its code computes. No edit minds waits or wait states. */
 
+import { insideAddressSequences } from "../../lib/analysis/address_sequences.ts";
 import { decodeObject } from "../../lib/analysis/decode.ts";
 import { Instruction } from "../../lib/analysis/instruction.ts";
 import { registerUses } from "../../lib/explain/registers.ts";
@@ -40,8 +41,8 @@ const EDITS = {
     return n < 0 ? undefined : lines.toSpliced(n, 1);
   },
   "a line is encoded another way"({ code, lines }) {
-    const n = code.findIndex((it) => /^v_(x?or|and)_b32_e32 v\d+, v\d+, v\d+$/.test(it.text()));
-    return n < 0 ? undefined : lines.with(n, lines[n].replace(/_e32 (v\d+), (v\d+), (v\d+)/, "_e64 $1, $3, $2"));
+    const n = code.findIndex((it) => /^v_(mov|lshlrev|x?or|and)_b32_e32( [vs]?\d+,?)+$/.test(it.text()));
+    return n < 0 ? undefined : lines.with(n, lines[n].replace("_e32", "_e64"));
   },
   "two loads are swapped"({ code, lines }) {
     const n = code.findIndex((it, m) => m > 0 && isLoad(it) && isLoad(code[m - 1]) && !conflict(it, code[m - 1]));
@@ -67,7 +68,7 @@ const EDITS = {
     return [...lines.slice(0, -1), `s_cbranch_${OPPOSITE[condition]} ${label}`, `s_branch ${target}`, `${label}:`];
   },
   "a line runs out of line"({ code: [it], lines: [line, ...rest], label, isMovable, tail }) {
-    if (!isMovable(it) || tail === undefined) return;
+    if (!isMovable(it) || tail?.length !== 0) return;
     tail.push(`${label}:`, line, `s_branch ${label}_back`);
     return [`s_branch ${label}`, `${label}_back:`, ...rest];
   },
@@ -105,25 +106,28 @@ export function editAtRandom(bytes, text, random, { sparseness = 3, names = EDIT
   const { program, additions } = decodeObject(readCodeObject(bytes));
   const lines = text.split("\n");
   const lineAt = new Map(lines.map((line, n) => [Number(/^ +\w.*; (0x\w+)/.exec(line)?.[1]), n]));
-  const formsAddress = ({ index }) => additions.has(program.at[index]);
+  const sequences = insideAddressSequences(program, additions);
+  const formsAddress = ({ index }) => sequences.has(index);
   const isMovable = (it) => (isAlu(it) || isLoad(it)) && !HAS_HIDDEN_STATE.test(it.name) && !formsAddress(it);
   const spare = spareRegisters(program.object);
   const made = [];
   for (const { blocks, isSelfContained } of program.graph.functions) {
     const last = new Instruction(program, program.blockStarts[blocks.at(-1) + 1] - 1);
     if (!lineAt.has(last.address)) continue;
-    const tail = last.flow === "end" && last.previous?.name !== "s_sendmsg" ? [] : undefined;
+    // Code after the end takes the place of instructions before it, which calls and addresses cannot give.
+    const tail = last.flow === "end" && isSelfContained && last.previous?.name !== "s_sendmsg" ? [] : undefined;
     const isFree = (it) =>
       it.bankMode === 0 && !formsAddress(it) && !/pc_|setreg|msb|vskip/.test(it.name) && it.index !== last.index;
     for (const code of blocks.flatMap((block) => windowsIn(program, block, isFree))) {
       if (random.below(sparseness) > 0) continue;
       const first = lineAt.get(code[0].address);
-      const label = `new_${code[0].index}`;
+      const label = `.Lnew_${code[0].index}`;
       const window = { code, lines: lines.slice(first, first + code.length), label, isMovable, tail };
       let name, edited;
-      for (let tries = 0; tries < 3 && edited === undefined; tries++) {
-        name = names[random.below(names.length)];
-        edited = EDITS[name]({ ...window, spare: isSelfContained ? spare : {} });
+      // Those that seldom apply get more chances.
+      const ranked = names.map((each) => [each, made.filter((other) => other === each).length + random.below(4)]);
+      for ([name] of ranked.sort((a, b) => a[1] - b[1])) {
+        if ((edited = EDITS[name]({ ...window, spare: isSelfContained ? spare : {} })) !== undefined) break;
       }
       if (edited === undefined) continue;
       made.push(name);

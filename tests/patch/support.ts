@@ -1,8 +1,16 @@
 import assert from "node:assert/strict";
 import { describeEntry, disasm, patch } from "../../mod.ts";
+import { buildKernels } from "../../scripts/dev/build_fixtures.ts";
+import { inTemporaryFolder } from "../support/cli.ts";
 import { listing } from "../support/cases.ts";
 
 export const GFX942 = { processor: "gfx942", waveSize: 64 };
+
+export const compile = (source, machine) =>
+  inTemporaryFolder(async (folder) => {
+    await buildKernels(source, "O2", machine, `${folder}/object`);
+    return await Deno.readFile(`${folder}/object`);
+  });
 
 /** What `hotswap disasm` prints, without its first comment. */
 export async function listingOf(source, options = {}) {

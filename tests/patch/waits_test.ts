@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { check, rewrite, verify } from "../../mod.ts";
+import { withFiles } from "../explain/support.ts";
 import { buildProgram } from "../support/program.ts";
 import { codeOf, GFX942, patchWith, placesOf } from "./support.ts";
 
@@ -109,4 +110,33 @@ Deno.test("a clause whose instructions change is dropped, and reported", async (
   }
   const added = await patchWith(buildProgram(program(loads)), `k:\n${program(["s_clause 0x1", ...loads])}`);
   assert.match(codeOf(added), /s_clause 0x1; s_load_b32 s4/);
+});
+
+Deno.test("trustOrder lets a wait between accesses go, but none that a register needs", async () => {
+  const trusting = { trustOrder: true };
+  const source = [COPY, NONE_LEFT, READ];
+  assert.deepEqual(placesOf((await on942(source, [COPY, READ])).refusals), ["4:1 lost-wait"]);
+  const { bytes } = await on942(source, [COPY, READ], trusting);
+  const files = { old: buildProgram(program(source), {}, GFX942), new: bytes };
+  const { code, stdout } = await withFiles(files, "verify", "@old", "@new", "--no-execute");
+  assert.equal(code, 0);
+  assert.match(stdout, /^new: passed, but the waits between its accesses to memory were not checked/);
+  assert.equal((await on942([COPY, B, ONE_LEFT, READ], [B, COPY, ONE_LEFT, READ], trusting)).status, "patched");
+  assert.deepEqual(placesOf((await on942([A, NONE_LEFT, USE_A], [A, USE_A], trusting)).refusals), ["4:1 lost-wait"]);
+});
+
+Deno.test("a new branch round a wait gets a register its wait, and is refused for an access", async () => {
+  const round = (first, last) =>
+    on942([first, PAD, NONE_LEFT, MORE_PAD, last], [first, "s_cbranch_scc1 on", PAD, NONE_LEFT, "on:", MORE_PAD, last]);
+  assert.deepEqual(waitsOf(await round(A, USE_A)), [`9:1 ${NONE_LEFT}`]);
+  assert.deepEqual(placesOf((await round(COPY, READ)).refusals), ["9:1 lost-wait"]);
+});
+
+Deno.test("an access that is moved out of line keeps its place in the order", async () => {
+  const outOfLine = (...lines) => [...lines, "s_endpgm", "far:", COPY, "s_branch back"];
+  const source = buildProgram(program([PAD, COPY, MORE_PAD, NONE_LEFT, READ]), {}, GFX942);
+  const patched = (...lines) => patchWith(source, ["k:", ...outOfLine(...lines)].join("\n"));
+  assert.equal((await patched(PAD, "s_branch far", "back:", MORE_PAD, NONE_LEFT, READ)).status, "patched");
+  const { refusals } = await patched(PAD, MORE_PAD, NONE_LEFT, "s_branch far", "back:", READ);
+  assert.deepEqual(placesOf(refusals), ["8:1 lost-wait"]);
 });

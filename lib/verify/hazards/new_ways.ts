@@ -17,6 +17,8 @@ export interface NewEdge {
   readonly falls: boolean;
   /** Whether a pass of the site has declared that it changes waits. */
   readonly isDeclared: boolean;
+  /** Whether one has declared that it changes the order of accesses. */
+  readonly isReordered: boolean;
 }
 
 /** By the position of the instruction that each starts from. */
@@ -32,13 +34,15 @@ export function newEdgesIn(
   );
   const everything = waitingFor(timings.clocks);
   for (const site of listing.branching.values()) {
-    const isDeclared = authorsOf(listing.pieces, site, passes).some(({ changesWaits }) => changesWaits);
+    const authors = authorsOf(listing.pieces, site, passes);
+    const isDeclared = authors.some(({ changesWaits }) => changesWaits);
+    const isReordered = authors.some(({ changesOrder }) => changesOrder);
     const { waits, ticks, marks } = timings.all[timingAt[site.kept]];
     const own = [...waits, ...ticks, ...marks.map(({ track }) => track)].map(({ clock }) => clock);
     for (const at of crossingsOf(site)) {
-      edges.set(at, { lost: waitingFor([...new Set(own)]), falls: false, isDeclared });
+      edges.set(at, { lost: waitingFor([...new Set(own)]), falls: false, isDeclared, isReordered });
     }
-    for (const { at, falls } of newWaysOf(site)) edges.set(at, { lost: everything, falls, isDeclared });
+    for (const { at, falls } of newWaysOf(site)) edges.set(at, { lost: everything, falls, isDeclared, isReordered });
   }
   return edges;
 }

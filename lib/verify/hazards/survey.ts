@@ -28,6 +28,8 @@ export interface Replaced {
   readonly isDeclared: boolean;
   /** Whether one has declared that it changes the order of accesses. */
   readonly isReordered: boolean;
+  /** Whether one has declared that it answers for the waits between accesses too. */
+  readonly mayRace: boolean;
 }
 
 const dependenciesOf = cached((timings: Timings) =>
@@ -150,12 +152,13 @@ export class Survey {
       const ids: number[] = [];
       const withoutMends: number[] = [];
       const branching = listing.branching.get(start);
-      let [isDeclared, isReordered] = [false, false];
+      let [isDeclared, isReordered, mayRace] = [false, false, false];
       for (let at = start, piece = sites.get(site, Site.Piece); at < end; at = listing.next(at)) {
         while (at >= pieces.end(piece)) piece++;
-        const { changesWaits, changesOrder, builtIn } = this.passes[pieces.pass(piece)];
+        const { changesWaits, changesOrder, changesRaces, builtIn } = this.passes[pieces.pass(piece)];
         isDeclared ||= changesWaits;
         isReordered ||= changesOrder;
+        mayRace ||= changesRaces;
         if (branching !== undefined && mayBypass(branching, at)) continue;
         ids.push(this.timingAt[at]);
         if (!builtIn?.standsApart) withoutMends.push(this.timingAt[at]);
@@ -165,7 +168,7 @@ export class Survey {
       const key = `${timing} ${replacement}`;
       if (!known.has(key)) known.set(key, lostFrom(all[timing], replacement.map((id) => all[id])));
       const lost = known.get(key);
-      this.replaced.set(start, { timing, encoding, lost, isDeclared, isReordered });
+      this.replaced.set(start, { timing, encoding, lost, isDeclared, isReordered, mayRace });
       if (lost !== undefined) this.#noteLoss(lost, isDeclared);
     }
   }

@@ -102,9 +102,9 @@ class HazardWalk {
     }
   }
 
-  #cross({ lost, isDeclared }: NewEdge): void {
+  #cross({ lost, isDeclared, isReordered }: NewEdge): void {
     if (this.isSource) this.wave.run(this.#takenAsDone(lost), 0, 0, false);
-    else if (!isDeclared) { for (const { clock } of lost.waits) this.wave.expose(clock, 0); }
+    else if (!isDeclared) { for (const { clock } of lost.waits) this.wave.expose(clock, 0, isReordered); }
   }
 
   #walkBlock(block: number): void {
@@ -134,14 +134,14 @@ class HazardWalk {
     }
   }
 
-  #enterSite({ timing, encoding, lost, isDeclared, isReordered }: Replaced, at: number, mode: number): void {
+  #enterSite({ timing, encoding, lost, isDeclared, isReordered, mayRace }: Replaced, at: number, mode: number): void {
     const { wave, survey: { uses } } = this;
     if (this.isSource) {
       wave.operands.select(uses.uses, uses.starts[encoding], mode);
       wave.run(wave.effectOf(timing), at, makerOf(at, false), true);
     } else if (lost !== undefined && isDeclared) wave.run(this.#takenAsDone(lost), at, 0, false);
     else if (lost !== undefined) {
-      for (const { clock, count } of lost.waits) wave.expose(clock, count);
+      for (const { clock, count } of lost.waits) wave.expose(clock, count, mayRace);
       for (const { clock } of lost.ticks) wave.expose(clock, 0, isReordered);
     }
   }
