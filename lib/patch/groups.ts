@@ -86,12 +86,12 @@ function startsBetween(
   // A start at any other line would leave a site without code.
   const lines: number[] = [];
   for (let line = from.line + 1; line < high + Number(to.isInstruction); line++) lines.push(line);
+  // Nothing can follow a call within its site, and no branch can share the site that starts an address.
+  const hasBranches = edited.operations.slice(low, high).some(({ flow }) => flow !== Flow.Next);
   const own = source.operations[from.site];
-  const endsGroup = from.isInstruction && own.flow !== Flow.Next && source.isFixed(own);
-  // No branch may leave from the site that starts an address.
+  const endsGroup = from.isInstruction && source.isFixed(own) && (own.flow !== Flow.Next || hasBranches);
   const startsGroup = to.isInstruction && to.isRequired && source.operations[to.site].flow === Flow.Next &&
-    !endsGroup &&
-    count > 0 && edited.operations.slice(low, high).some(({ flow }) => flow !== Flow.Next);
+    hasBranches && !endsGroup && count > 0;
   const isEdge = (line: number): boolean => (endsGroup && line === low) || (startsGroup && line === high);
   const labels = lines.filter((line) => reaches.has(line) || isEdge(line));
 
