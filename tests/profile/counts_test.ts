@@ -42,7 +42,15 @@ function compareRuns(source, counted, run, options = {}) {
 function compareCases(source, counted, cases, options) {
   for (const testCase of cases) {
     try {
-      compareRuns(source, counted, (bytes, more) => runCase(bytes, testCase, { stepBudget: 2e7, ...more }), options);
+      const run = (bytes, more) => runCase(bytes, testCase, { stepBudget: 2e7, ...more });
+      if (!testCase.tags.includes("atomic")) compareRuns(source, counted, run, options);
+      else {
+        // How often a wave tries again depends on how waves take turns, so these are counted with one in each group.
+        assert.equal(run(counted, options).failure, undefined);
+        const groupSize = readCodeObject(source).kernels[0].descriptor.waveSize;
+        const alone = (bytes, more) => ({ ...run(bytes, { ...more, groupSize }), failure: undefined });
+        compareRuns(source, counted, alone, options);
+      }
     } catch (cause) {
       throw new Error(`In ${testCase.kernel}`, { cause });
     }
