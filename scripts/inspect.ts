@@ -20,29 +20,34 @@ const EXAMPLES = examples(
   ["hotswap inspect libfoo.so --kernel 'ck::*gemm*'", "Live registers and loops of some kernels"],
   ["hotswap inspect lib --json | jq -r '.kernels[]? | select(.sgprCount > 100) | .name'", "Kernels short of SGPRs"],
 );
+/** Beyond this, reading the code can take seconds. */
+const SMALL_OBJECT_BYTES = 1 << 20;
 const LIMITS = { vgprs: "VGPRs", sgprs: "SGPRs", lds: "LDS", workgroups: "workgroups" } as const;
 
 export function command(): CommandUnknownOpts {
   return new Command("inspect")
     .description(
-      "Show the target, kernels, registers, spills and occupancy of code objects. For an object that is named on its " +
-        "own, and for the kernels of --kernel, also read the code: live registers, and the instruction mix of each loop.",
+      "Show the target, kernels, registers, spills and occupancy of code objects. For an object of up to 1 MiB that is " +
+        "named on its own, and for the kernels of --kernel, also read the code: live registers, and the " +
+        "instruction mix of each loop.",
     )
     .argument("<in...>", "code objects, containers of them, folders, or - for standard input")
     .option("--kernel <glob>", "only these kernels, by their real or demangled names")
-    .option("--code", "read the code in containers and folders too")
+    .option("--code", "read the code in containers, folders and large objects too")
     .option("--no-code", "read no code")
     .option("--json", "print one line of JSON for each object, with each kernel's arguments too")
     .addHelpText("after", EXAMPLES)
     .action(async (inputs, { kernel, code, json }) => {
-      let [objects, shown] = [0, 0];
+      let [objects, shown, isAnyUnread] = [0, 0, false];
       await visitObjects(inputs, {}, {
         visit(found) {
           const isNamed = found.member === undefined && inputs.includes(found.path);
-          const object = inspect(found, { kernel, code: code ?? (isNamed || kernel !== undefined) });
+          const readsCode = code ?? (kernel !== undefined || (isNamed && found.bytes.length <= SMALL_OBJECT_BYTES));
+          const object = inspect(found, { kernel, code: readsCode });
           objects++;
           if (kernel !== undefined && object.kernels.length === 0) return;
           shown++;
+          isAnyUnread ||= !readsCode && object.kernels.some(({ occupancy }) => occupancy !== undefined);
           (json ? printJson : show)(object);
         },
         passOver(passed) {
@@ -50,6 +55,7 @@ export function command(): CommandUnknownOpts {
           print(printable(`${placeName(passed)}: ${passed.reason}`));
         },
       });
+      if (isAnyUnread && code === undefined && !json) print("For live registers and loops, give --kernel or --code.");
       if (objects > 0 && shown === 0) throw new InputError(printable(`No kernel is named ${kernel}`));
     });
 }

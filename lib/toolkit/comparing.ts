@@ -33,17 +33,32 @@ function read(file: ReadFile): CodeObject {
   }
 }
 
+/** A broken object is reported when its pair's turn comes, and does not stop the others. */
+function readIfWhole({ bytes }: FoundObject): CodeObject | undefined {
+  try {
+    return readCodeObject(bytes);
+  } catch (error) {
+    if (error instanceof InputError) return undefined;
+    throw error;
+  }
+}
+
 /** Whether the second object is a copy of the first, or says that hotswap made it from the first. */
 export async function isRewriteOf(old: FileSource, now: FileSource): Promise<boolean> {
   const [before, after] = [old, now].map(readOneObject);
   return isSameBytes(before.bytes, after.bytes) || await lineageProblem(read(before), read(after)) === undefined;
 }
 
+async function isEvidentPair(old: FoundObject, now: FoundObject): Promise<boolean> {
+  if (isSameBytes(old.bytes, now.bytes)) return true;
+  const [before, after] = [old, now].map(readIfWhole);
+  return before !== undefined && after !== undefined && await lineageProblem(before, after) === undefined;
+}
+
 /** Pairs objects by how many kernels they share, and then by their paths. */
 function pairByKernels(olds: readonly FoundObject[], news: readonly FoundObject[]): BuildPair[] {
-  if (olds.length === 1 && news.length === 1) return [[olds[0], news[0]]];
   const keysOf = (found: FoundObject): string[] =>
-    [`member ${found.member}`, ...read(found).kernels.map(({ name }) => `kernel ${name}`)]
+    [`member ${found.member}`, ...readIfWhole(found)?.kernels.map(({ name }) => `kernel ${name}`) ?? []]
       .map((key) => `${found.processor} ${key}`);
   const holders = Map.groupBy(news.flatMap((now) => keysOf(now).map((key) => ({ key, now }))), ({ key }) => key);
   const candidates = olds.flatMap((old) => {
@@ -65,7 +80,7 @@ function pairByKernels(olds: readonly FoundObject[], news: readonly FoundObject[
 
 /**
  * Pairs the code objects of two builds of a file. First come those that are each other's copy or rewrite, and in the
- * same place. The rest are paired by their processor and their kernels' names. `member` keeps one pair, by either's path.
+ * same place. The rest are paired by their processor and their kernels' names, unless each file has just one. `member` keeps one pair, by either's path.
  *
  * @throws {InputError} If a file has no code object, or there is no such member.
  */
@@ -88,17 +103,19 @@ export async function* findBuildPairs(
   const isWanted = (pair: BuildPair): boolean =>
     (member === undefined || pair.some((found) => found?.member === member)) && (isFound = true);
   const [olds, news]: FoundObject[][] = [[], []];
-  for (;;) {
+  let places = 0;
+  for (;; places++) {
     const [before, after] = [(await walks[0].next()).value, (await walks[1].next()).value];
     if (!before && !after) break;
-    if (before && after && await isRewriteOf(before, after)) {
+    if (before && after && await isEvidentPair(before, after)) {
       if (isWanted([before, after])) yield [before, after];
     } else {
       if (before) olds.push(before);
       if (after) news.push(after);
     }
   }
-  yield* pairByKernels(olds, news).filter(isWanted);
+  const isOneEach = places === 1 && olds.length === 1 && news.length === 1;
+  yield* (isOneEach ? [[olds[0], news[0]] as const] : pairByKernels(olds, news)).filter(isWanted);
   if (!isFound) throw new InputError(printable(`${files[0].path || "The old file"} has no member ${member}`));
 }
 

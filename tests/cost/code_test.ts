@@ -176,6 +176,9 @@ testIn("inspect reads code that is named or picked, and goes on past what it can
   assert.deepEqual(await found(at, "--code"), ["problem", "problem", 1, "unknown"]);
   assert.deepEqual(await found(at, "--kernel", "g*"), [1, "unknown"]);
   assert.deepEqual(await found(`${at}/a.co`, "--kernel", "g*", "--no-code"), ["unread"]);
+  assert.match((await hotswap("inspect", at)).stdout, /\nFor live registers and loops, give --kernel or --code.\n$/);
+  Deno.writeFileSync(`${at}/large.co`, buildProgram("s_endpgm\n.rodata 1100000"));
+  assert.deepEqual([await found(`${at}/large.co`), await found(`${at}/large.co`, "--code")], [["unread"], [0]]);
   const { stdout } = assertExit(await hotswap("inspect", `${at}/a.co`), 0);
   assert.match(stdout, /bad: its code cannot be followed: at 0x\w+, execution reaches a word that is no gfx1250/);
   assert.match(stdout, /instructions +branch +nop\n +all +0 +0 +2 +1 +1\n +loop 0x\w+ +0 +0 +2 +1 +1\n$/);
