@@ -5,6 +5,7 @@
  */
 
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
+import { relative } from "node:path";
 import {
   type BuildPair,
   compare,
@@ -14,12 +15,15 @@ import {
   isRewriteOf,
 } from "../lib/toolkit/comparing.ts";
 import { describeChange, describeValue, type Diff, diff } from "../lib/toolkit/debugging.ts";
-import { type FoundObject, placeName } from "../lib/toolkit/finding.ts";
+import { InputError } from "../lib/toolkit/errors.ts";
+import { exists } from "../lib/toolkit/files.ts";
+import { findObjects, type FoundObject, placeName } from "../lib/toolkit/finding.ts";
 import { inspect } from "../lib/toolkit/inspecting.ts";
 import { PROCESSORS } from "../lib/toolkit/plans.ts";
 import { counted, printable } from "../lib/toolkit/text.ts";
 import { note, reportFailure } from "./_cli/failure.ts";
 import { KERNEL_HELP, MemberFilter } from "./_cli/members.ts";
+import { visitObjects } from "./_cli/objects.ts";
 import { print, printJson } from "./_cli/output.ts";
 import { examples, runAlone } from "./_cli/run.ts";
 import { Exit, raiseStatus } from "./_cli/status.ts";
@@ -39,7 +43,7 @@ export function command(): CommandUnknownOpts {
         "run: - is removed, + is added by a pass, and > is a route to or from a trampoline. It checks nothing; " +
         "verify does.",
     )
-    .argument("<old>", "a code object or a container")
+    .argument("<old>", "a code object, a container, or a folder of them")
     .argument("<new>", "another build of it, or what hotswap made of it")
     .option("--kernel <glob>", KERNEL_HELP)
     .option("--member <path>", "only this member of a container")
@@ -53,17 +57,48 @@ export function command(): CommandUnknownOpts {
         ["hotswap diff kernel.co kernel.a0.co --json | jq -c '.changes[].borrowed[]'", "List borrowed registers"],
       ),
     )
-    .action(async (oldPath, newPath, options) => {
-      const members = new MemberFilter(options.kernel);
-      for await (const pair of findBuildPairs(oldPath, newPath, { member: options.member, onNotice: note })) {
-        try {
-          await show(pair, members, options);
-        } catch (error) {
-          reportFailure(error, placeName(pair[1] ?? pair[0]!));
-        }
-      }
-      members.requireAny(oldPath, `a kernel or function ${options.kernel}`);
+    .action(run);
+}
+
+async function run(oldPath: string, newPath: string, options: Options): Promise<void> {
+  const { kernel, member } = options;
+  const isFolder = [oldPath, newPath].map((path) => exists(path) && Deno.statSync(path).isDirectory);
+  if (isFolder[0] !== isFolder[1]) throw new InputError("Give two files or two folders");
+  if (isFolder[0] && member !== undefined) throw new InputError("--member needs two files, not folders");
+  const members = new MemberFilter(kernel, isFolder[0]);
+  const pairs = isFolder[0]
+    ? pairsInFolders(oldPath, newPath)
+    : findBuildPairs(oldPath, newPath, { member, onNotice: note });
+  for await (const pair of pairs) {
+    try {
+      await show(pair, members, options);
+    } catch (error) {
+      reportFailure(error, placeName(pair[1] ?? pair[0]!));
+    }
+  }
+  members.requireAny(oldPath, `a kernel or function ${kernel}`);
+}
+
+/** Files are paired by their paths within the folders. */
+async function* pairsInFolders(oldFolder: string, newFolder: string): AsyncGenerator<BuildPair> {
+  const [olds, news] = [new Map<string, string>(), new Map<string, string>()];
+  const broken = new Set<string>();
+  for (const [folder, files] of [[oldFolder, olds], [newFolder, news]] as const) {
+    await visitObjects([folder], {}, {
+      visit: ({ path }) => void files.set(relative(folder, path), path),
+      fail: ({ path }) => broken.add(relative(folder, path)),
     });
+  }
+  if (olds.size + news.size + broken.size === 0) throw new InputError("Neither folder has a code object");
+  for (const name of [...new Set([...olds.keys(), ...news.keys()])].filter((name) => !broken.has(name)).sort()) {
+    const [old, now] = [olds.get(name), news.get(name)];
+    try {
+      if (old !== undefined && now !== undefined) yield* findBuildPairs(old, now);
+      else for await (const found of findObjects(old ?? now!)) yield old ? [found, undefined] : [undefined, found];
+    } catch (error) {
+      reportFailure(error, now ?? old);
+    }
+  }
 }
 
 async function show(pair: BuildPair, members: MemberFilter, { kernel, builds, json }: Options): Promise<void> {
@@ -96,7 +131,11 @@ function showBuilds(found: FoundObject, comparison: Comparison, json: boolean | 
     const counts = [...Map.groupBy(those, ({ status }) => status)].map(([status, { length }]) => `${length} ${status}`);
     return those.length === 0 ? [] : `${counted(those.length, noun)} (${counts.sort(byStatus).join(", ")})`;
   });
-  print(`${printable(placeName(found))}: ${totals.join(", ") || "no code"}`);
+  print(
+    `${printable(placeName(found))}: ${totals.join(", ") || "no code"}${
+      comparison.data.length > 0 ? "; data differs" : ""
+    }`,
+  );
 }
 
 const byStatus = (a: string, b: string): number => a.split(" ")[1].localeCompare(b.split(" ")[1]);
@@ -110,7 +149,7 @@ function showUnpaired(found: FoundObject, status: "added" | "removed", kernel?: 
     new: undefined,
     [status === "added" ? "new" : "old"]: found.processor,
   };
-  showBuilds(found, { values: [value], functions }, json);
+  showBuilds(found, { values: [value], data: [], functions }, json);
 }
 
 if (import.meta.main) await runAlone(command);

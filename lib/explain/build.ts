@@ -2,7 +2,7 @@
  * An object's kernels and functions in a form that does not depend on where anything lies.
  *
  * An instruction stands for its bits. Where those hold a distance, it stands for what the distance leads to instead: a
- * label, a function, or a variable. The contents of variables are not looked at.
+ * label, a function, or a variable.
  *
  * @module
  */

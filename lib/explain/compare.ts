@@ -10,6 +10,7 @@ import { InputError } from "../support/errors.ts";
 import { namesMatching, noSuchName } from "../support/kernel_names.ts";
 import { hex } from "../support/text.ts";
 import { Build, type Naming } from "./build.ts";
+import { type ChangedData, changedData } from "./data.ts";
 import { type Hunk, hunksOf, type Side } from "./hunks.ts";
 import { type Pair, pairRoutines } from "./pairing.ts";
 import { costAt, type CostOrProblem, kernelCost, kernelOccupancy, problemAt } from "./resources.ts";
@@ -47,6 +48,7 @@ export interface FunctionComparison {
 export interface Comparison {
   /** Of the objects as a whole. */
   readonly values: readonly ChangedFact[];
+  readonly data: readonly ChangedData[];
   /** In the old build's order, and then those that were added. */
   readonly functions: readonly FunctionComparison[];
 }
@@ -139,6 +141,7 @@ export function compareBuilds(oldObject: CodeObject, newObject: CodeObject, kern
   const objectFacts = ({ target, version }: CodeObject): Facts => ({ target, version });
   return {
     values: differences(objectFacts(oldObject), objectFacts(newObject)),
+    data: changedData(oldObject, newObject),
     functions: (kernel === undefined ? pairs : chosenPairs(pairs, [old, now], kernel)).map(([before, after]) => {
       if (before !== undefined && after !== undefined) return compareRoutines([old, before], [now, after], keyOf);
       const { name, kernel } = before ?? after!;

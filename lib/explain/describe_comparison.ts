@@ -42,10 +42,11 @@ function functionRows({ name, oldName, status, problem, values, loops, hunks }: 
 }
 
 /** A comparison as `hotswap diff` shows it. What is the same is left out. */
-export function describeComparison({ values, functions }: Comparison): string[] {
+export function describeComparison({ values, data, functions }: Comparison): string[] {
   return [
     ...functions.filter(({ status, isKernel, oldName }) => status !== "same" || (isKernel && oldName !== undefined))
       .flatMap(functionRows),
+    ...data.map(({ kind, name }) => `${kind} ${demangle(name)}: its data differs`),
     ...values.map((value) => `object: ${differenceText(value)}`),
   ].map(printable);
 }

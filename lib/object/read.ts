@@ -25,7 +25,7 @@ import { isCode, validateLayout } from "./validate.ts";
 import * as elf from "./elf.ts";
 
 const ELFOSABI_AMDGPU_HSA = 64;
-const DESCRIPTOR_SIZE = 64;
+export const DESCRIPTOR_SIZE = 64;
 const DESCRIPTOR_SUFFIX = ".kd";
 const MACHINES: Readonly<Record<number, string>> = {
   3: "x86",

@@ -8,8 +8,8 @@
  * @module
  */
 
-import { diffArrays } from "diff";
 import { Flow } from "../isa/types.ts";
+import { commonSubsequence } from "../support/subsequence.ts";
 import { hex } from "../support/text.ts";
 import type { Code } from "./code.ts";
 import type { Edited } from "./edited.ts";
@@ -38,28 +38,8 @@ interface Gap {
   readonly lines: readonly [number, number];
 }
 
-/** A diff takes time in the square of this. Beyond it, all the lines of a gap count as new. */
-const MOST_DIFFERENCES = 3000;
-
-/** The indexes of the pairs in a longest common subsequence. */
-function common(a: readonly string[], b: readonly string[]): [number, number][] {
-  if (a.length === b.length && a.every((key, n) => key === b[n])) return a.map((_, n) => [n, n]);
-  const shared = (own: readonly string[], other: ReadonlySet<string>): number[] =>
-    [...own.keys()].filter((n) => other.has(own[n]));
-  const [inA, inB] = [shared(a, new Set(b)), shared(b, new Set(a))];
-  const runs = diffArrays(inA.map((n) => a[n]), inB.map((n) => b[n]), { maxEditLength: MOST_DIFFERENCES }) ?? [];
-  const pairs: [number, number][] = [];
-  let [m, n] = [0, 0];
-  for (const { added, removed, count } of runs) {
-    if (added) n += count;
-    else if (removed) m += count;
-    else for (let left = count; left > 0; left--) pairs.push([inA[m++], inB[n++]]);
-  }
-  return pairs;
-}
-
 function matched(old: readonly Item[], now: readonly Item[], isRequired: boolean): Anchor[] {
-  return common(old.map(({ key }) => key), now.map(({ key }) => key)).map(([m, n]) => (
+  return commonSubsequence(old.map(({ key }) => key), now.map(({ key }) => key)).map(([m, n]) => (
     { site: old[m].position, line: now[n].position, isInstruction: old[m].isInstruction, isRequired }
   ));
 }

@@ -18,6 +18,7 @@ import type { CodeObject, Kernel } from "../object/types.ts";
 import type { NamedPass } from "../passes/pass.ts";
 import type { SiteRecord } from "../rewrite/result.ts";
 import { rewriteObject } from "../rewrite/rewrite.ts";
+import { demangle } from "../support/demangle.ts";
 import type { Refusal } from "../support/refusal.ts";
 import { counted } from "../support/text.ts";
 import { editsOf, type FunctionEdits } from "./edits.ts";
@@ -246,7 +247,7 @@ function trampolineNotices(sites: readonly SiteRecord[]): string[] {
   return Array.from(
     Map.groupBy(far, ({ kernel }) => kernel),
     ([kernel, own]) =>
-      `${kernel} stays where it is, and jumps to the new code at ${
+      `${demangle(kernel)} stays where it is, and jumps to the new code at ${
         counted(new Set(own.map(({ address }) => address)).size, "place")
       }`,
   );

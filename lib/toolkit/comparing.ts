@@ -19,17 +19,18 @@ import { checkOptions } from "./options.ts";
 import { about, type FileSource, type ReadFile, readOneObject, readPair } from "./sources.ts";
 
 export type { ChangedFact, Comparison, FunctionComparison, LoopComparison } from "../explain/compare.ts";
+export type { ChangedData } from "../explain/data.ts";
 export { describeComparison } from "../explain/describe_comparison.ts";
 export type { DiffLine, Hunk } from "../explain/hunks.ts";
 
 /** One of the two is undefined for an object that the other file has no match for. */
 export type BuildPair = readonly [old: FoundObject | undefined, now: FoundObject | undefined];
 
-function read(file: ReadFile): CodeObject {
+function readOld(file: ReadFile): CodeObject {
   try {
     return readCodeObject(file.bytes);
   } catch (error) {
-    throw about(placeName(file), error);
+    throw about(`the old build ${placeName(file)}`.trimEnd(), error);
   }
 }
 
@@ -46,7 +47,8 @@ function readIfWhole({ bytes }: FoundObject): CodeObject | undefined {
 /** Whether the second object is a copy of the first, or says that hotswap made it from the first. */
 export async function isRewriteOf(old: FileSource, now: FileSource): Promise<boolean> {
   const [before, after] = [old, now].map(readOneObject);
-  return isSameBytes(before.bytes, after.bytes) || await lineageProblem(read(before), read(after)) === undefined;
+  return isSameBytes(before.bytes, after.bytes) ||
+    await lineageProblem(readOld(before), readCodeObject(after.bytes)) === undefined;
 }
 
 async function isEvidentPair(old: FoundObject, now: FoundObject): Promise<boolean> {
@@ -152,5 +154,9 @@ async function pairToCompare(
 export async function compare(old: FileSource, now: FileSource, options: CodeChoice = {}): Promise<Comparison> {
   checkOptions(options, ["kernel", "member"]);
   const [before, after] = await pairToCompare(readPair(old, now), options.member);
-  return (await import("../explain/compare.ts")).compareBuilds(read(before), read(after), options.kernel);
+  return (await import("../explain/compare.ts")).compareBuilds(
+    readOld(before),
+    readCodeObject(after.bytes),
+    options.kernel,
+  );
 }

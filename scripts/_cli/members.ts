@@ -15,13 +15,14 @@ export class MemberFilter {
   #hasTaken = false;
   #hasPassedOver = false;
 
-  /** With `kernel`, members that lack it are passed over. */
-  constructor(readonly kernel: string | undefined) {}
+  /** With `kernel`, members that lack it are passed over. The files of a folder count as members. */
+  constructor(readonly kernel: string | undefined, readonly isFolder: boolean = false) {}
 
   /** An object outside a container is always taken, so that the command says what is wrong with it. */
   takes(found: FoundObject, isWanted: boolean = true): boolean {
     const { kernel } = this;
-    const isTaken = found.member === undefined || (isWanted && (kernel === undefined || hasFunction(found, kernel)));
+    const isTaken = (found.member === undefined && !this.isFolder) ||
+      (isWanted && (kernel === undefined || hasFunction(found, kernel)));
     if (isTaken) this.#hasTaken = true;
     else this.#hasPassedOver = true;
     return isTaken;

@@ -1,6 +1,8 @@
 import assert from "node:assert/strict";
 import { INSTRUCTION_CLASSES, instructionMix, open, rewrite } from "../../mod.ts";
 import { Random } from "../../lib/support/random.ts";
+import { inTemporaryFolder, repositoryPath } from "../support/cli.ts";
+import { llvm, llvmTest } from "../support/llvm.ts";
 import { assembleProgram, buildProgram } from "../support/program.ts";
 
 const NEST = `
@@ -94,6 +96,20 @@ Deno.test("the loops of random graphs are their nested strongly connected compon
   const { kernel } = await loopsOf(NEST);
   assert.throws(() => assertAreComponents(kernel.loops[0].children, new Set(kernel.blocks)));
 });
+
+llvmTest("compiled loops have the depths that clang prints", () =>
+  inTemporaryFolder(async (at) => {
+    for (const processor of ["gfx1250", "gfx1201", "gfx942"]) {
+      const flags = ["-target", "amdgcn-amd-amdhsa", `-mcpu=${processor}`, "-nogpulib", "-O1"];
+      const source = [...flags, repositoryPath("fixtures/kernels/control.cl")];
+      llvm("clang", [...source, "-o", `${at}/k.co`]);
+      const printed = llvm("clang", [...source, "-S", "-o", "-"]).stdout.matchAll(/Loop Header: Depth=(\d+)/g);
+      const loops = (await open(`${at}/k.co`)).functions.flatMap(({ loops }) => loops);
+      const depths = loops.sort((a, b) => a.header.address - b.header.address).map(({ depth }) => depth);
+      assert.deepEqual(depths, Array.from(printed, ([, depth]) => Number(depth)));
+      assert.ok(depths.includes(2));
+    }
+  }));
 
 Deno.test("a nest of 10,000 loops needs no deep stack", async () => {
   const levels = Array.from({ length: 10000 }, (_, n) => n);

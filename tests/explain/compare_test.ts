@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { Random } from "../../lib/support/random.ts";
 import { commonSubsequence } from "../../lib/support/subsequence.ts";
 import { compare, diff, disasm, InputError, rewrite } from "../../mod.ts";
+import { assertExit, testIn } from "../scripts/batch_support.ts";
 import { hotswap, inTemporaryFolder, repositoryPath } from "../support/cli.ts";
 import { llvm, llvmTest } from "../support/llvm.ts";
 import { buildProgram } from "../support/program.ts";
@@ -286,3 +287,52 @@ llvmTest(
       assert.deepEqual(statuses(await compare(`${at}/old`, `${at}/now`, { member })), moved);
     }),
 );
+
+llvmTest("a change to a table alone is found, with or without its symbol", () =>
+  inTemporaryFolder(async (at) => {
+    const build = (name, entry, extra = "", ...flags) => {
+      const source = `${extra} static constant int table[] = {2, 3, 5, 7, ${entry}, 13, 17, 19, 23, 0};
+        kernel void k(global int* out) { *out = table[*out]; }`;
+      Deno.writeTextFileSync(`${at}/k.cl`, source);
+      const target = ["-target", "amdgcn-amd-amdhsa", "-mcpu=gfx942", "-nogpulib", "-O2"];
+      assert.equal(llvm("clang", [...target, ...flags, `${at}/k.cl`, "-o", `${at}/${name}`]).stderr, "");
+      return `${at}/${name}`;
+    };
+    const [old, now] = [build("old", 11), build("now", 12)];
+    assert.match(
+      (await hotswap("diff", old, now)).stdout,
+      /^variable table: its data differs\n.*same\); data differs\n$/,
+    );
+    const dataWith = async (...args) => (await compare(old, build("bare", ...args, "-Xlinker", "--strip-all"))).data;
+    assert.deepEqual(await dataWith(12, ""), [{ kind: "section", name: ".rodata" }]);
+    assert.deepEqual(await dataWith(11, "kernel void more() {}"), []);
+  }));
+
+const ONE = buildProgram("v_nop\ns_endpgm");
+
+testIn("diff pairs the files of two folders, and goes on past a broken one", {
+  "old/a/same.co": ONE,
+  "old/broken.co": ONE,
+  "old/changed.co": ONE,
+  "old/gone.co": buildProgram(".kernel gone\ns_endpgm"),
+  "old/notes.txt": "no code",
+  "new/a/same.co": ONE,
+  "new/broken.co": ONE.subarray(0, 200),
+  "new/changed.co": buildProgram("s_endpgm"),
+  "new/fresh.co": ONE,
+}, async (at) => {
+  const { json } = assertExit(
+    await hotswap("diff", `${at}/old`, `${at}/new`, "--json"),
+    2,
+    /^hotswap: \S+new.broken\.co: Truncated/,
+  );
+  assert.deepEqual(json.map(({ path, functions }) => `${path.slice(at.length)} ${functions?.[0].status}`), [
+    "/new/a/same.co undefined",
+    "/new/changed.co changed",
+    "/new/fresh.co added",
+    "/old/gone.co removed",
+  ]);
+  Deno.removeSync(`${at}/new/broken.co`);
+  assert.equal(assertExit(await hotswap("diff", `${at}/old`, `${at}/new`, "--json", "--kernel=g*"), 0).json.length, 1);
+  assertExit(await hotswap("diff", `${at}/old`, `${at}/new/fresh.co`), 2, /two files or two folders/);
+});
