@@ -67,8 +67,14 @@ export interface Selector {
   readonly ranges?: (decoded: DecodedObject) => AddressRange[];
   /** Whether it matches nothing outside those. */
   readonly keepsToRanges: boolean;
-  /** If given, it matches only names that start with one of these. */
-  readonly namePrefixes?: readonly string[];
+  readonly names?: NameFilter;
+}
+
+/** A selector matches only names of which some spelling starts with one of the prefixes. */
+export interface NameFilter {
+  readonly prefixes: readonly string[];
+  /** One function for all filters that spell names alike. Without it, a name is its only spelling. */
+  readonly spell?: (name: string) => readonly string[];
 }
 
 export interface Layer {

@@ -13,7 +13,7 @@ import type { NamedPass } from "../passes/pass.ts";
 import type { FunctionPlan, GrowthLimit } from "../rewrite/plan.ts";
 import { cached, entryOf } from "../support/cached.ts";
 import { itemAtOrBelow } from "../support/search.ts";
-import { type Layer, type ObjectOrigin, type Subject, subjectName } from "./model.ts";
+import { type Layer, type NameFilter, type ObjectOrigin, type Subject, subjectName } from "./model.ts";
 import { type Stretch, stretchesOf } from "./places.ts";
 import { Resolution, shared } from "./resolution.ts";
 
@@ -25,22 +25,33 @@ const NOWHERE = { address: undefined, owners: [] };
  */
 export class Resolutions {
   readonly #known = new Map<string, Resolution>();
-  /** The numbers of layers, by the start of the names that they are for. */
-  readonly #byPrefix = new Map<string, number[]>();
-  readonly #prefixLengths: ReadonlySet<number>;
+  /** By their way of spelling names: the numbers of layers by the start of their names, and the lengths of those. */
+  readonly #indexes = new Map<NameFilter["spell"], { byPrefix: Map<string, number[]>; lengths: Set<number> }>();
 
   constructor(readonly layers: readonly Layer[]) {
     layers.forEach(({ selector }, n) => {
       if (selector?.keepsToRanges) return;
-      for (const prefix of selector?.namePrefixes ?? [""]) entryOf(this.#byPrefix, prefix, () => []).push(n);
+      const { prefixes = [""], spell } = selector?.names ?? {};
+      const { byPrefix, lengths } = entryOf(
+        this.#indexes,
+        spell,
+        () => ({ byPrefix: new Map(), lengths: new Set<number>() }),
+      );
+      for (const prefix of prefixes) {
+        entryOf(byPrefix, prefix, () => []).push(n);
+        lengths.add(prefix.length);
+      }
     });
-    this.#prefixLengths = new Set(Array.from(this.#byPrefix.keys(), ({ length }) => length));
   }
 
   /** `covering` are the numbers of the layers in whose ranges the subject is. */
   of(subject: Subject | undefined, covering: readonly number[] = []): Resolution {
     const name = subject === undefined ? "" : subjectName(subject);
-    const named = [...this.#prefixLengths].flatMap((length) => this.#byPrefix.get(name.slice(0, length)) ?? []);
+    const named = [...this.#indexes].flatMap(([spell, { byPrefix, lengths }]) =>
+      (spell?.(name) ?? [name]).flatMap((form) =>
+        [...lengths].flatMap((length) => byPrefix.get(form.slice(0, length)) ?? [])
+      )
+    );
     const applying = [...new Set([...named, ...covering])].sort((a, b) => a - b).filter((n) => {
       const { selector } = this.layers[n];
       return selector === undefined || (subject !== undefined && selector.matches(subject));

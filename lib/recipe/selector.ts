@@ -18,7 +18,7 @@ import { printable } from "../support/text.ts";
 import type { Target } from "../target/target.ts";
 import { readComparison } from "./comparison.ts";
 import type { Mistakes, Path } from "./document.ts";
-import { nameOf, type ObjectOrigin, type Selector, type Subject, subjectName } from "./model.ts";
+import { type NameFilter, nameOf, type ObjectOrigin, type Selector, type Subject, subjectName } from "./model.ts";
 import { otherSize, Pattern } from "./pattern.ts";
 import { readPerTarget } from "./per_target.ts";
 import { covers, loopRanges, type LoopTest, type Ranges, siteRanges, stretchesOf } from "./places.ts";
@@ -60,16 +60,33 @@ function numberTest(text: string | number): Test<number> {
   throw new InputError(`"${text}" is no comparison; write one such as 64, ">=104" or "32..64"`);
 }
 
+let lastSpelt = { name: "", forms: [""] };
+
+/** Every rule asks about one name before any asks about the next. */
+function spellings(name: string): readonly string[] {
+  if (name !== lastSpelt.name) {
+    const forms = demangledForms(name);
+    lastSpelt = { name, forms: forms.length === 0 ? [name] : forms };
+  }
+  return lastSpelt.forms;
+}
+
+const withoutSpaces = (text: string): string => text.replaceAll(" ", "");
+const bareSpellings = (name: string): string[] => spellings(name).map(withoutSpaces);
+
 /** A C++ name has brackets and stars of its own, so only `*` and `?` are special in a glob. Spaces do not count. */
 function demangledTest(pattern: string): Test<string> {
-  const bare = (text: string): string => text.replaceAll(" ", "");
+  const glob = withoutSpaces(pattern);
   const fits = REGULAR_EXPRESSION.test(pattern)
     ? textTest(pattern, false)
-    : (form: string): boolean => fitsGlob(bare(pattern), bare(form));
-  return (name) => {
-    const forms = demangledForms(name);
-    return forms.length === 0 ? fits(name) : forms.some((form) => fits(form));
-  };
+    : (form: string): boolean => fitsGlob(glob, withoutSpaces(form));
+  return (name) => spellings(name).some((form) => fits(form));
+}
+
+function nameFilter({ name, demangled }: SelectorData): NameFilter | undefined {
+  if (name !== undefined) return { prefixes: name.map((pattern) => /^(\w+)[\w.*?]*$/.exec(pattern)?.[1] ?? "") };
+  const prefixes = demangled?.map((pattern) => withoutSpaces(pattern).split(/^\/|[*?]/)[0]);
+  return prefixes && { prefixes, spell: bareSpellings };
 }
 
 function contains(program: Program, blocks: readonly number[], pattern: Pattern, eitherSize: boolean): boolean {
@@ -129,7 +146,7 @@ export function allOf(selectors: readonly Selector[]): Selector {
     pathAnswers: (origin) => selectors.flatMap((each) => each.pathAnswers(origin)),
     ranges: placed.length === 0 ? undefined : (decoded) => placed.flatMap((ranges) => ranges(decoded)),
     keepsToRanges: selectors.some(({ keepsToRanges }) => keepsToRanges),
-    namePrefixes: selectors.find(({ namePrefixes }) => namePrefixes !== undefined)?.namePrefixes,
+    names: selectors.find(({ names }) => names !== undefined)?.names,
   };
 }
 
@@ -201,13 +218,12 @@ export function compileSelector(
   }
 
   const matches = compile(data, path);
-  const prefixes = data.name?.map((pattern) => /^(\w+)[\w.*?]*$/.exec(pattern)?.[1] ?? "");
   return {
     data,
     matches,
     pathAnswers: (origin) => originTests.map((test) => test(origin)),
     ranges: placed.length === 0 ? undefined : (decoded) => placed.flatMap((ranges) => ranges(decoded)),
     keepsToRanges: data.at !== undefined || data.loop !== undefined,
-    namePrefixes: prefixes,
+    names: nameFilter(data),
   };
 }

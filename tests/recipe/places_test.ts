@@ -136,6 +136,28 @@ Deno.test("recipe show gives the parts of a function that a rule picks", async (
   ]]);
 });
 
+Deno.test("with a rule for each kernel, each kernel is put to its own rule alone", async () => {
+  const names = Array.from({ length: 40 }, (_, n) => `k${100 + n}`);
+  const text = names.map((name) => `.kernel _Z4${name}v\ns_sleep 1\ns_endpgm`).join("\n");
+  const { bytes } = assembleProgram(text, {}, { processor: "gfx942", waveSize: 64 });
+  for (
+    const ruleFor of [
+      (k) => ({ kernels: `_Z4${k}*` }),
+      (k) => ({ kernels: { demangled: k } }),
+      (k) => ({ at: `_Z4${k}v+0..4` }),
+    ]
+  ) {
+    const plans = await plansOf(JSON.stringify(recipeOf(names.map((name) => ({ ...ruleFor(name), passes: "mark" })))));
+    let questions = 0;
+    for (const { selector } of plans.layers.filter(({ isRule }) => isRule)) {
+      const { matches } = selector;
+      selector.matches = (subject) => ++questions > 0 && matches(subject);
+    }
+    assert.equal((await applyRules(plans, bytes)).filter(({ passes }) => passes.length > 0).length, names.length);
+    assert.ok(questions <= 2 * names.length, `${questions} questions`);
+  }
+});
+
 Deno.test("a mistake in a place is named", async () => {
   for (
     const [rule, expected] of [

@@ -44,6 +44,29 @@ const PASSES = {
   },
 };
 
+/** Each runs before the sequences or after them, at their instructions and in their gaps. */
+const BYSTANDERS = {
+  scribble: {
+    match: ["v_mov_b32", "v_add_u32", "s_lshl_b32"],
+    scratch: { x: "vgpr" },
+    before: "v_mov_b32 $x, 1",
+    after: "v_mov_b32 $x, 2",
+  },
+  idle: { match: ["v_not_b32", "v_mad_u32_u24"], before: "s_cbranch_execz idle", after: "idle:" },
+  mark: { match: "block-start", scratch: { x: "sgpr" }, before: "s_movk_i32 $x, 1" },
+  respell: { match: "s_xor_b32 $d, $a, 5", replace: "s_xor_b32 $d, 5, $a" },
+};
+
+function randomRecipe(machine, random) {
+  const turns = Object.groupBy(Object.entries(BYSTANDERS), () => random.pick(["before", "after", "never", "never"]));
+  const recipe = recipeOf(
+    machine,
+    Object.fromEntries([...turns.before ?? [], ...Object.entries(PASSES), ...turns.after ?? []]),
+  );
+  const fixesErrata = machine.processor === "gfx1250" && random.below(2) === 0;
+  return fixesErrata ? { ...recipe, extends: "gfx1250-b0-to-a0", to: "gfx1250-a0" } : recipe;
+}
+
 function randomBody(machine, random) {
   const v = () => `v${1 + random.below(8)}`;
   const s = () => `s${4 + random.below(6)}`;
@@ -98,7 +121,7 @@ for (const machine of MACHINES) {
       const results = ["v1", "v2", "v3", "v4", "v5", "v6", "v7", "v8", "s4", "s5", "s6", "s7"]
         .filter(() => random.below(3) > 0);
       const source = kernel(machine, body, [...results, ...machine.processor === "gfx1250" ? ["v257", "v260"] : []]);
-      const recipe = recipeOf(machine, PASSES);
+      const recipe = randomRecipe(machine, random);
       const placement = random.pick(["relocate", "trampoline"]);
       const { bytes, sites, refusals } = await rewrite(source, { recipe, placement, execute: seed % 4 === 0 });
       assert.deepEqual(refusals, [], `seed ${seed}: ${refusals[0]?.pass}: ${refusals[0]?.reason}`);
