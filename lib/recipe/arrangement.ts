@@ -90,10 +90,10 @@ export class Arrangement {
 }
 
 /** The verifier judges a gap by the input, so what an earlier pass took out of it still counts. */
-function replacedBy({ program, index, block, isAdded }: Instruction): Footprint[] {
+function replacedBy({ program, index, isAdded }: Instruction): Footprint[] {
   if (!isAdded || keepsSource(program, index)) return [];
   const { source } = program;
-  return [footprintOf(new Instruction(source, source.indexOfOrigin(program.originOf(index)), block))];
+  return [footprintOf(new Instruction(source, source.indexOfOrigin(program.originOf(index))))];
 }
 
 function keepsSource(program: Program, index: number): boolean {
