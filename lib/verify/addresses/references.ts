@@ -323,7 +323,7 @@ export class References {
   }
 
   #isWalked(oldAt: number): boolean {
-    return (this.#listing.sourceMarks[oldAt] & (SourceMark.Target | SourceMark.FallenInto)) !== 0;
+    return (this.#listing.sourceMarks[oldAt] & (SourceMark.Target | SourceMark.FallenInto | SourceMark.Crossed)) !== 0;
   }
 
   /** Whether an old word is part of an instruction that the walk has passed. */
@@ -369,7 +369,9 @@ export class References {
   /** Whether every path to the end of `route` passes `start`, and then takes that route. */
   #isOnlyWay(route: Stretch, start: number): boolean {
     for (; route.before !== undefined; route = route.before) {
-      if (this.#listing.sourceMarks[route.from] & (SourceMark.SharedTarget | SourceMark.FallenInto)) return false;
+      if (
+        this.#listing.sourceMarks[route.from] & (SourceMark.SharedTarget | SourceMark.FallenInto | SourceMark.Crossed)
+      ) return false;
       if (this.#hasJoin(route.from, route.to)) return false;
     }
     return !this.#hasJoin(start, route.to);
@@ -377,7 +379,9 @@ export class References {
 
   #hasJoin(after: number, last: number): boolean {
     const { sourceMarks } = this.#listing;
-    for (let at = after + 1; at <= last; at++) if (sourceMarks[at] & SourceMark.Target) return true;
+    for (let at = after + 1; at <= last; at++) {
+      if (sourceMarks[at] & (SourceMark.Target | SourceMark.Crossed)) return true;
+    }
     return false;
   }
 

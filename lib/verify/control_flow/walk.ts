@@ -385,7 +385,7 @@ export class Walk {
     const { site, site: { kept, end }, instructions } = read;
     listing.branching.set(start, site);
     // What is known of an address holds only if each of its instructions runs once.
-    if (crossingsOf(site).length > 0) sourceMarks[oldAt] |= SourceMark.Target | SourceMark.SharedTarget;
+    if (crossingsOf(site).length > 0) sourceMarks[oldAt] |= SourceMark.Crossed;
     let goesOn = site.fallsOut;
     for (const { at, piece, id } of instructions) {
       [this.#at, this.#piece] = [at, piece];

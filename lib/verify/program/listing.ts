@@ -35,6 +35,8 @@ export const SourceMark = {
   /** The target of more than one jump, or an entry. */
   SharedTarget: 2,
   FallenInto: 4,
+  /** A branch of its own site may skip it, or run it again. */
+  Crossed: 8,
 } as const;
 
 export const EntryKind = {
