@@ -7,12 +7,12 @@
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
 import { describeValue } from "../lib/toolkit/debugging.ts";
 import { InputError } from "../lib/toolkit/errors.ts";
-import { exists, PIPE, realPath, writeOutput } from "../lib/toolkit/files.ts";
+import { PIPE, writeOutput } from "../lib/toolkit/files.ts";
 import { placeName } from "../lib/toolkit/finding.ts";
 import { patch, type PatchAddition, type PatchedObject, type PatchOptions } from "../lib/toolkit/patching.ts";
 import { counted, printable } from "../lib/toolkit/text.ts";
 import { complain, note } from "./_cli/failure.ts";
-import { CHANNELS, outputName } from "./_cli/files.ts";
+import { CHANNELS, isProgram, isSameFile, outputName } from "./_cli/files.ts";
 import { describeLocation, showSome } from "./_cli/findings.ts";
 import { message, print, printJson } from "./_cli/output.ts";
 import { addPlacementOptions } from "./_cli/plan_options.ts";
@@ -82,15 +82,6 @@ async function run(path: string, listing: string, { output, dryRun, json, ...opt
     (output === PIPE ? message : print)(printable(`${path}: unchanged`));
   }
   for (const notice of notices) note(notice, path);
-}
-
-function isProgram(path: string): boolean {
-  const info = path === PIPE ? undefined : Deno.statSync(path);
-  return info?.isFile === true && (info.mode! & 0o100) !== 0;
-}
-
-function isSameFile(a: string, b: string): boolean {
-  return a !== PIPE && b !== PIPE && exists(a) && exists(b) && realPath(a) === realPath(b);
 }
 
 function describe(name: string, { status, lines, values, additions }: PatchedObject): string[] {

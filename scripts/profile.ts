@@ -6,12 +6,12 @@
 
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
 import { InputError } from "../lib/toolkit/errors.ts";
-import { PIPE, readInput } from "../lib/toolkit/files.ts";
+import { PIPE, readInput, writeOutput } from "../lib/toolkit/files.ts";
 import { profile, type ProfileOptions } from "../lib/toolkit/profiling.ts";
 import { counted } from "../lib/toolkit/text.ts";
 import "./_cli/entry.ts";
 import { note, reportFailure, warn } from "./_cli/failure.ts";
-import { outputName, save } from "./_cli/files.ts";
+import { CHANNELS, isProgram, isSameFile, outputName } from "./_cli/files.ts";
 import { explainRefusals } from "./_cli/findings.ts";
 import { message, printJson } from "./_cli/output.ts";
 import { addPlacementOptions } from "./_cli/plan_options.ts";
@@ -55,15 +55,21 @@ export function command(): CommandUnknownOpts {
 
 async function run(path: string, { output, kernel: kernels, json, ...options }: Options): Promise<void> {
   if (json && output === PIPE) throw new InputError("The object cannot share standard output with --json");
+  if (isSameFile(path, output)) {
+    throw new InputError("The output would replace the input, which a profile is read against");
+  }
   const result = await profile({ path, bytes: readInput(path) }, { ...options, kernels });
   const { status, bytes, refusals, notices } = result;
   if (status === "unchanged") {
     throw new InputError("It has no kernel to add counters to");
   }
-  if (bytes !== undefined) save(output, bytes, [path]);
+  if (bytes !== undefined) writeOutput(output, bytes, { ...CHANNELS, sources: [path], isProgram: isProgram(path) });
   if (status !== "rewritten") raiseStatus(Exit.failed);
   const sites = result.siteCounts.profile ?? 0;
-  if (json) return printJson({ path, status, sites, refusals, notices });
+  const skipped = result.members?.filter(({ status, processor }) => status === "copied" && processor !== undefined)
+    .map(({ member, processor }) => ({ member, processor })) ?? [];
+  if (json) return printJson({ path, status, sites, refusals, notices, skipped });
+  for (const { member, processor } of skipped) warn(`${member} has no counters, as it is for ${processor}`, path);
   for (const notice of notices) note(notice, path);
   explainRefusals(path, "refused", refusals);
   if (status === "partial") warn("some of its code could not be opened, and has no counters", path);

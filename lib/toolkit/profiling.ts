@@ -61,8 +61,8 @@ export async function profile(object: ObjectSource, options: ProfileOptions = {}
   checkOptions(options, ["lanes", "ticks", "kernels", "execute", "placement", "farJump", "sgprPolicy"]);
   const { lanes, ticks, kernels, ...others } = options;
   const source = sourceOf(object);
-  if (hasCounters(source)) {
-    throw new InputError("The object has counters already; profile the one that it was made from");
+  for await (const found of findObjects(source)) {
+    if (hasCounters(found)) throw new InputError("It has counters already; profile the file that it was made from");
   }
   // A jump that adds to the PC cannot move, and so would leave no room for counters.
   const define = {

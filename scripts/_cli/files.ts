@@ -4,7 +4,7 @@
  * @module
  */
 
-import { type Channels, type Content, PIPE, writeOutput } from "../../lib/toolkit/files.ts";
+import { type Channels, type Content, exists, PIPE, realPath, writeOutput } from "../../lib/toolkit/files.ts";
 import { warn } from "./failure.ts";
 import { write } from "./output.ts";
 
@@ -18,4 +18,14 @@ export function outputName(path: string): string {
 /** `sources` are the files that it is made from. */
 export function save(path: string, content: Content, sources: readonly string[]): void {
   writeOutput(path, content, { ...CHANNELS, sources });
+}
+
+/** Whether an input is executable, so that its rewrite must be too. */
+export function isProgram(path: string): boolean {
+  const info = path === PIPE ? undefined : Deno.statSync(path);
+  return info?.isFile === true && (info.mode! & 0o100) !== 0;
+}
+
+export function isSameFile(a: string, b: string): boolean {
+  return a !== PIPE && b !== PIPE && exists(a) && exists(b) && realPath(a) === realPath(b);
 }

@@ -10,9 +10,10 @@ import {
   profilePage,
   readProfile,
 } from "../../mod.ts";
+import { makeBundle, noisyObject } from "../container/support.ts";
 import { assertExit, inFolderWith, putFiles, testIn, toolTest, UNDECODABLE } from "../scripts/batch_support.ts";
 import { hotswap, repositoryPath, spawn } from "../support/cli.ts";
-import { build, kernelText, MACHINES, run } from "./support.ts";
+import { build, kernelText, kernelWith, MACHINES, run } from "./support.ts";
 
 const [GFX1250] = MACHINES;
 const NAME = `"'></title></svg><img/src=x><script>document.title=1</script>`;
@@ -84,6 +85,7 @@ testIn("mistakes are named, and leave no file", FILES, async (at) => {
   const [k, counted, out] = ["k.co", "counted.co", "never"].map((name) => `${at}/${name}`);
   for (
     const [args, code, message] of [
+      [["profile", k, "-o", k], 2, /would replace the input/],
       [["profile", counted, "-o", out], 2, /has counters already/],
       [["profile", k, "-o", out, "--kernel", "nothing"], 2, /No kernel matches nothing/],
       [["profile", `${at}/p.json`, "-o", out], 2, /p\.json/],
@@ -113,6 +115,26 @@ Deno.test("kernels are chosen by real or demangled names, whatever characters th
     const { blocks } = profileFrom(run(bytes, { kernel: name }).buffers);
     assert.deepEqual(new Set(blocks.map(({ kernel }) => kernel)), new Set([name]));
   }
+});
+
+const FOREIGN = {
+  ...FILES,
+  "all.hipfb": makeBundle([["hip-a--gfx1250", FILES["k.co"]], ["hip-a--gfx1100", noisyObject(4, "gfx1100")]]),
+};
+
+testIn("a program stays executable, and a member that gets no counters is named", FOREIGN, async (at) => {
+  Deno.chmodSync(`${at}/all.hipfb`, 0o700);
+  const { stderr } = assertExit(await hotswap("profile", `${at}/all.hipfb`, "-o", `${at}/out`), 0);
+  assert.match(stderr, /warning: hip-a--gfx1100 has no counters, as it is for gfx1100/);
+  assert.equal(Deno.statSync(`${at}/out`).mode & 0o777, 0o700);
+  assertExit(await hotswap("profile", `${at}/out`, "-o", `${at}/twice`), 2, /has counters already/);
+});
+
+testIn("the manual's recipe adds the counters, as launch would run it", {}, async (at) => {
+  const [, recipe] = /```ts\n([^]*?)```/.exec(Deno.readTextFileSync(repositoryPath("docs/profiling.md")));
+  putFiles(at, { "count.ts": recipe, "k.co": kernelWith({ processor: "gfx942", waveSize: 64 }, "") });
+  const { bytes } = assertExit(await hotswap("rewrite", `${at}/k.co`, "-o", "-", "--recipe", `${at}/count.ts`), 0);
+  assert.equal(profileFrom(run(bytes, { groups: 3 }).buffers).blocks[0].count, 3);
 });
 
 Deno.test("every object of a container gets counters", async () => {
