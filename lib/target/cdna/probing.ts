@@ -6,7 +6,8 @@
 
 import { scalarName } from "../../isa/registers.ts";
 import type { Code } from "../../isa/types.ts";
-import { type Amount, commonProbing, type Probing } from "../probing.ts";
+import { commonProbing } from "../common/probing.ts";
+import type { Amount, Probing } from "../probing.ts";
 import type { AddToAddress } from "../target.ts";
 
 const LARGEST_INLINE = 64;

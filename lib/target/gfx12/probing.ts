@@ -7,7 +7,8 @@
 
 import { BANK_SIZE, scalarName, tupleName } from "../../isa/registers.ts";
 import type { Code } from "../../isa/types.ts";
-import { type Amount, commonProbing, type Probing } from "../probing.ts";
+import { commonProbing } from "../common/probing.ts";
+import type { Amount, Probing } from "../probing.ts";
 
 const isClock = (amount: Amount): boolean => amount === "clock" || amount === "minus-clock";
 
