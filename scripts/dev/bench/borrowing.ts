@@ -17,7 +17,7 @@ const EXECUTED = 200;
 const PLACEMENTS: readonly Choices["placement"][] = ["auto", "trampoline"];
 const WRITES = { sgpr: "s_mov_b32 $t, 0x7fc0dead", vgpr: "v_mov_b32 $t, 0x7fc0dead" };
 
-function recipeFor(file: keyof typeof WRITES): RecipeSpec {
+export function recipeFor(file: keyof typeof WRITES): RecipeSpec {
   return {
     version: 1,
     processor: [...BORROWING_PROCESSORS],

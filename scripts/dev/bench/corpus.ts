@@ -9,7 +9,8 @@ import { type Choices, FAR_JUMPS, SGPR_POLICIES } from "../../../lib/layout/choi
 import { DEFAULT_PASSES } from "../../../lib/passes/list.ts";
 import { uniformPlan } from "../../../lib/rewrite/plan.ts";
 import { rewriteObject } from "../../../lib/rewrite/rewrite.ts";
-import { type Bench, cells, measure, printTable } from "./measure.ts";
+import { recipeFor } from "./borrowing.ts";
+import { type Bench, cells, measure, type Measurement, printTable } from "./measure.ts";
 
 const BULK_BYTES = 20e6;
 
@@ -25,21 +26,20 @@ function compareWithObjdump({ hotswap, files, scratch }: Bench, copies: number, 
   const rewrite = (
     jobs: number,
   ): string[] => [...hotswap, "rewrite", input, "--out-dir", output, "--no-dedup", "--jobs", `${jobs}`];
-  const [objdump, ...ours] = measure([["llvm-objdump-22", "-d", ...paths], ...jobCounts.map(rewrite)], 5, {
+  const runs = measure([["llvm-objdump-22", "-d", ...paths], ...jobCounts.map(rewrite)], 5, {
     before: () => rmSync(output, { recursive: true, force: true }),
   });
-  printTable(`${paths.length} objects, ${(totalBytes(paths) / 1e6).toFixed(1)} MB`, [
-    "Command",
-    "Time",
-    "Memory",
-    "Speed",
-  ], [
-    ["`llvm-objdump-22 -d`", ...cells(objdump), "1"],
-    ...ours.map((
-      run,
-      n,
-    ) => [`\`rewrite --jobs ${jobCounts[n]}\``, ...cells(run), (objdump.seconds / run.seconds).toFixed(1)]),
-  ]);
+  printSpeeds(paths, jobCounts.map((jobs) => `\`rewrite --jobs ${jobs}\``), runs);
+}
+
+/** The first run is `llvm-objdump`'s. */
+function printSpeeds(paths: readonly string[], labels: readonly string[], runs: readonly Measurement[]): void {
+  printTable(
+    `${paths.length} objects, ${(totalBytes(paths) / 1e6).toFixed(1)} MB`,
+    ["Command", "Time", "Memory", "Speed"],
+    ["`llvm-objdump-22 -d`", ...labels]
+      .map((label, n) => [label, ...cells(runs[n]), (runs[0].seconds / runs[n].seconds).toFixed(1)]),
+  );
 }
 
 export function speed(bench: Bench): void {
@@ -48,6 +48,28 @@ export function speed(bench: Bench): void {
 
 export function bulk(bench: Bench): void {
   compareWithObjdump(bench, Math.ceil(BULK_BYTES / totalBytes(bench.files)), [1, 2]);
+}
+
+/** `check`, and a pass with a scratch SGPR after every barrier. */
+export function cdnaSpeed({ hotswap, files, scratch }: Bench): void {
+  const input = Deno.makeTempDirSync({ dir: scratch });
+  const [output, recipe] = [`${input}.out`, `${input}.json`];
+  const paths = files.map((_, n) => `${input}/${n}.co`);
+  paths.forEach((path, n) => Deno.copyFileSync(files[n], path));
+  Deno.writeTextFileSync(recipe, JSON.stringify(recipeFor("sgpr")));
+  const options = { check: [], rewrite: ["--recipe", recipe, "--out-dir", output] };
+  const rows = Object.entries(options).flatMap(([name, own]) =>
+    ["1", "2"].map((jobs) => ({
+      label: `\`${name} --jobs ${jobs}\``,
+      command: [...hotswap, name, input, ...own, "--jobs", jobs],
+    }))
+  );
+  // Shipped code has findings, so `check` ends with status 1.
+  const runs = measure([["llvm-objdump-22", "-d", ...paths], ...rows.map(({ command }) => command)], 1, {
+    before: () => rmSync(output, { recursive: true, force: true }),
+    worst: 1,
+  });
+  printSpeeds(paths, rows.map(({ label }) => label), runs);
 }
 
 /** How many objects rewrite and verify under each set of choices. */

@@ -12,7 +12,7 @@ import { PROCESSORS } from "../../../lib/target/targets.ts";
 import { bundleCommandLine, PERMISSIONS } from "../bundle.ts";
 import { answers, cdnaAnswers } from "./answers.ts";
 import { borrowing, BORROWING_PROCESSORS } from "./borrowing.ts";
-import { bulk, choices, speed } from "./corpus.ts";
+import { bulk, cdnaSpeed, choices, speed } from "./corpus.ts";
 import { measureEmulator } from "./emulator.ts";
 import { huge, large, library, scaling, startup } from "./generated.ts";
 import { type Bench, printTable, sampleOf } from "./measure.ts";
@@ -27,6 +27,7 @@ function emulator(): void {
 const PARTS: Readonly<Record<string, (bench: Bench) => void | Promise<void>>> = {
   speed,
   bulk,
+  "cdna-speed": cdnaSpeed,
   choices,
   large,
   huge,
@@ -43,6 +44,7 @@ const PARTS: Readonly<Record<string, (bench: Bench) => void | Promise<void>>> = 
 
 /** The objects that a part takes, if not those for gfx1250. */
 const PROCESSORS_OF: Readonly<Record<string, readonly string[]>> = {
+  "cdna-speed": BORROWING_PROCESSORS,
   borrowing: BORROWING_PROCESSORS,
   "cdna-answers": BORROWING_PROCESSORS,
   profiling: PROCESSORS,

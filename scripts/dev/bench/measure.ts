@@ -21,14 +21,14 @@ export interface Bench {
   readonly scratch: string;
 }
 
-/** GNU time reports the peak memory. The command's output is discarded, and it must succeed. */
-function runOnce(command: readonly string[], env: Record<string, string>): Measurement {
+/** GNU time reports the peak memory. The command's output is discarded, and its status must be `worst` at most. */
+function runOnce(command: readonly string[], env: Record<string, string>, worst: number): Measurement {
   const start = performance.now();
-  const { success, stderr } = new Deno.Command("/usr/bin/time", { args: ["-f", "%M", ...command], env, stdout: "null" })
+  const { code, stderr } = new Deno.Command("/usr/bin/time", { args: ["-f", "%M", ...command], env, stdout: "null" })
     .outputSync();
   const seconds = (performance.now() - start) / 1000;
   const lines = new TextDecoder().decode(stderr).trim().split("\n");
-  if (!success) throw new Error(`${command[0]} failed: ${lines[0]}`);
+  if (code > worst) throw new Error(`${command[0]} failed: ${lines[0]}`);
   return { seconds, megabytes: Number(lines.at(-1)) * 1024 / 1e6 };
 }
 
@@ -36,12 +36,12 @@ function runOnce(command: readonly string[], env: Record<string, string>): Measu
 export function measure(
   commands: readonly (readonly string[])[],
   rounds: number,
-  { before, env = {} }: { before?: () => void; env?: Record<string, string> } = {},
+  { before, env = {}, worst = 0 }: { before?: () => void; env?: Record<string, string>; worst?: number } = {},
 ): Measurement[] {
   const runs = Array.from({ length: rounds }, () =>
     commands.map((command) => {
       before?.();
-      return runOnce(command, env);
+      return runOnce(command, env, worst);
     }));
   return commands.map((_, n) => ({
     seconds: runs.map((round) => round[n].seconds).sort((a, b) => a - b)[rounds >> 1],
