@@ -45,8 +45,8 @@ for (
 }
 
 hookTest("memory that the runtime has not filled is not read", async (tools) => {
-  const { profile, lost } = await underHook(tools, { end: "unfrozen" });
-  assert.deepEqual([profile, lost], [profileFrom(RUNS[0]), 0]);
+  const { profile, lost, stderr } = await underHook(tools, { end: "unfrozen" });
+  assert.deepEqual([profile, lost, stderr], [profileFrom(RUNS[0]), 0, ""]);
 });
 
 hookTest("counters that cannot be read are reported lost, and the others kept", async (tools) => {
