@@ -8,6 +8,7 @@ import { fallsThrough, isCall } from "../analysis/reach.ts";
 import type { CodeView } from "../explain/code_view.ts";
 import { Flow } from "../isa/types.ts";
 import { lastAtOrBelow } from "../support/search.ts";
+import { addressComplaints } from "./addresses.ts";
 import { type Anchor, requiredAnchors, withOptionalAnchors } from "./anchors.ts";
 import { bankObjection, type Banks, banksOf } from "./banks.ts";
 import { NOWHERE } from "./code.ts";
@@ -51,9 +52,11 @@ export function revise(view: CodeView, part: Part): Revision | Rejection {
   );
   const lineage = new Lineage(source, edited, banks, anchors, (line) => siteOf(groups, line));
   const revision = { ...groups, source, edited, banks, lineage, changedSites };
-  const complaints = changedSites.length === 0
-    ? []
-    : [...flowComplaints(revision), ...bankComplaints(revision, required)];
+  const complaints = changedSites.length === 0 ? [] : [
+    ...flowComplaints(revision),
+    ...addressComplaints(source, edited, view.decoded.references, required),
+    ...bankComplaints(revision, required),
+  ];
   return complaints.length > 0 ? { source, edited, complaints } : revision;
 }
 

@@ -141,6 +141,28 @@ Deno.test("an address sequence, a call or a return cannot be changed, added or r
   }
 });
 
+Deno.test("a line may not use a half-made address, nor change the constant of a long jump", async () => {
+  const path = "fixtures/kernels/data.O2.co";
+  const copied = replaced(await listingOf(path), /^ {2}s_get_pc_i64 (\S+).*/m, "$&\n  s_mov_b64 s[40:41], $1");
+  const line = copied.split("\n").findIndex((text) => text.includes("s[40:41]")) + 1;
+  assert.deepEqual(placesOf((await patchText(path, copied)).refusals), [`${line}:3 unsupported-edit`]);
+
+  const source = buildProgram(`s_get_pc_i64 s[8:9]
+  pc:
+    s_add_co_i32 s10, lit({lo far - pc - 4}), 4
+    s_add_co_u32 s8, s8, s10
+    s_add_co_ci_u32 s9, s9, 0
+    s_set_pc_i64 s[8:9]
+  far:
+    s_sleep 1
+    s_endpgm`);
+  const listing = await listingOf(source);
+  assert.deepEqual(placesOf((await patchText(source, replaced(listing, "), 4", "), 8"))).refusals), [
+    "5:3 unsupported-edit",
+  ]);
+  assert.equal((await patchText(source, replaced(listing, "  s_add_co_u32", "  s_sleep 2\n$&"))).status, "patched");
+});
+
 const BANKED = buildProgram(`.kernel k vgprs=600
   v_mov_b32 v3, 1
   s_set_vgpr_msb 0x40
