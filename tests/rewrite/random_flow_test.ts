@@ -1,4 +1,6 @@
 import assert from "node:assert/strict";
+import { runKernel } from "../../lib/emulate/run.ts";
+import { readCodeObject } from "../../lib/object/read.ts";
 import { DEFAULT_PASSES } from "../../lib/passes/list.ts";
 import { uniformPlan } from "../../lib/rewrite/plan.ts";
 import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
@@ -22,6 +24,12 @@ function isExcused({ code, reason }, { farJump }, isCrowded) {
   return code === "no-scratch-sgpr" && (/its trampoline/.test(reason) ? farJump === "set-pc" : isCrowded);
 }
 
+/** The rules that a run breaks, as the emulator sees them. */
+function brokenRules(bytes) {
+  const launch = { kernel: "k", groups: 1, groupSize: 32, args: [new Uint32Array(128)] };
+  return runKernel(readCodeObject(bytes), launch).hazards.map(({ rule }) => rule);
+}
+
 for (const machine of MACHINES) {
   const { processor, waveSize } = machine;
   Deno.test(`random branches on ${processor} in waves of ${waveSize} do what they do when assembled`, async () => {
@@ -40,6 +48,8 @@ for (const machine of MACHINES) {
         }
         const expected = resultOf(assembled, "b0");
         assert.deepEqual(resultOf(bytes, processor === "gfx1250" ? "a0" : undefined), expected);
+        const inherited = brokenRules(source);
+        assert.deepEqual(brokenRules(bytes).filter((rule) => !inherited.includes(rule)), []);
         count("rewritten");
         if (resultOf(source, "b0").some((word, n) => word !== expected[n])) count("changed");
         for (const { placement, borrowed } of sites) {

@@ -28,6 +28,7 @@ const DIALECTS = {
     output: "global_store_b64",
     waitLds: "s_wait_dscnt 0",
     waitScalar: "s_wait_kmcnt 0",
+    settle: "s_wait_alu depctr_va_sdst(0)",
   },
   gfx9: {
     add: "s_add_u32",
@@ -40,11 +41,12 @@ const DIALECTS = {
     output: "global_store_dwordx2",
     waitLds: "s_waitcnt lgkmcnt(0)",
     waitScalar: "s_waitcnt lgkmcnt(0)",
+    settle: "s_nop 4",
   },
 };
 
 export function randomFlowText(seed, { processor, waveSize }) {
-  const random = Random.of(seed, waveSize);
+  const random = Random.of(seed, waveSize, Number(processor.slice(3)));
   const [below, pick] = [(limit) => random.below(limit), (list) => random.pick(list)];
   const isCdna = processor.startsWith("gfx9");
   const op = DIALECTS[isCdna ? "gfx9" : "gfx12"];
@@ -121,6 +123,10 @@ export function randomFlowText(seed, { processor, waveSize }) {
         pick(["=", instead(`s_branch ${to}`), instead(`${ifScc()} ${end}`)])
       }
         ${other}:\n${plain()}\n${end}:`,
+    // A way past the wait states between a lane's read and the use of its result.
+    (_, past = label()) =>
+      `${test()}\ns_nop 1\nv_readfirstlane_b32 s7, v0\n${after(`${ifScc()} ${past}`)}\n${op.settle}
+        ${past}:\nv_readlane_b32 s7, v1, s7\n${op.settle}\n${hash("s7")}`,
     // A way past a wait, and a way back.
     (_, past = label()) =>
       `${op.load} v2, v1\n${before(`${test()}\n${ifScc()} ${past}`)}\ns_nop 0\n${op.waitLds}\n${past}:\n${
