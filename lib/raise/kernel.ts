@@ -20,6 +20,7 @@ import { printBody } from "./ir/print.ts";
 import { simplify } from "./ir/simplify.ts";
 import { joinPhis } from "./ir/wide_phis.ts";
 import { addWriteBacks } from "./ir/write_backs.ts";
+import { hideZeros } from "./ir/zeros.ts";
 import { lift, type Lifted, type Turns } from "./lift.ts";
 import { keepHalvesTogether, mirroringPrologue } from "./matrix/together.ts";
 import type { Modes } from "./modes.ts";
@@ -36,6 +37,8 @@ export interface KernelBody {
   /** The definitions of the globals that are its alone. */
   readonly globals: readonly string[];
   readonly setsRounding: boolean;
+  /** Hundreds of registers are live where its paths meet. */
+  readonly isCrowded: boolean;
 }
 
 interface Prepared extends Omit<Lifted, "returns"> {
@@ -68,13 +71,13 @@ export function raiseKernel(source: Source, kernel: Kernel, profile: Profile): K
   const { context, blocks, demand, isWholeWave } = prepared;
   if (decisive.size > 0) keepLoadsInLoops(prepared, sitesOf(decisive));
   if (!profile.isGfx12) addWriteBacks(blocks, context.b);
-  joinPhis(blocks, context.b);
+  const isCrowded = joinPhis(blocks, context.b);
 
   const { projection, data, globals, setsRounding } = context;
   const body = printBody(blocks, demand, (value, nameOf) => projection.spell(value, nameOf));
   const usual = projection.prologue(isWholeWave);
   const prologue = (isMirrored ? mirroringPrologue(usual) : usual).map((line) => `\n  ${line}`).join("");
-  return { text: body.replace(/^.*/, (label) => label + prologue), data, globals, setsRounding };
+  return { text: body.replace(/^.*/, (label) => label + prologue), data, globals, setsRounding, isCrowded };
 }
 
 function sitesOf(values: ReadonlySet<Value>): Set<number> {
@@ -142,6 +145,7 @@ function prepare(context: RaiseContext, again?: { readonly turns: Turns; readonl
     if (value.op === "on" && isEveryLane(value.args[0])) value.replacement = b.i1(true);
   }
   simplify(blocks, b);
+  hideZeros(blocks, b);
   applyModes(context, blocks, again?.modes ?? context.modes);
   if (isWholeWave && context.profile.waveSize === 64) keepIdleHalfOut(context);
   sweep(blocks);

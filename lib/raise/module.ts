@@ -29,6 +29,8 @@ export interface Signature extends KernelMetadata {
   /** Bits 7:0 of MODE. Default: denormals are kept. */
   readonly mode?: number;
   readonly setsRounding?: boolean;
+  /** LLVM's SLP vectoriser would take minutes over it. */
+  readonly isCrowded?: boolean;
   readonly clusterDims?: readonly number[];
 }
 
@@ -51,8 +53,9 @@ export function defineKernel(signature: Signature, profile: Profile, body: strin
   };
   const listed = Object.entries(attributes).flatMap(([key, value]) => value ? [` "${key}"="${value}"`] : []).join("");
   const parameter = kernargBytes > 0 ? `ptr addrspace(4) byref([${kernargBytes} x i8]) align 16 %arguments` : "";
-  return `define protected amdgpu_kernel void ${globalName(name)}(${parameter}) nounwind ` +
-    `${signature.setsRounding ? "strictfp " : ""}"amdgpu-no-implicitarg-ptr"${listed} {\n${body}\n}`;
+  const flags = ["nounwind", signature.setsRounding && "strictfp", signature.isCrowded && "noimplicitfloat"];
+  return `define protected amdgpu_kernel void ${globalName(name)}(${parameter}) ${flags.filter(Boolean).join(" ")} ` +
+    `"amdgpu-no-implicitarg-ptr"${listed} {\n${body}\n}`;
 }
 
 /** `version` is the code object version: 4, 5 or 6. */

@@ -135,9 +135,8 @@ function raiseObject(bytes: Uint8Array, profile: Profile, names: readonly string
     }
     if ("reason" in outcome) failures.push(outcome);
     else {
-      definitions.push(
-        defineKernel({ ...signatureOf(kernel), setsRounding: outcome.setsRounding }, used, outcome.text),
-      );
+      const { setsRounding, isCrowded, text } = outcome;
+      definitions.push(defineKernel({ ...signatureOf(kernel), setsRounding, isCrowded }, used, text));
       own.push(...outcome.globals);
       for (const span of outcome.data) data.add(span);
     }

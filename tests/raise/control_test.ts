@@ -228,7 +228,9 @@ transpilerTest("an instruction before a barrier keeps its VGPR banks", async () 
     ${eachSum(0x10, (first) => range(8, (n) => `v_mad_u32 v2, v2, 31, v${first + n}`))}
     s_set_vgpr_msb 0
     v_mov_b32 v3, v2`;
-  await assertSameEverywhere(program(kernels({ k: body }, "vgprs=768 workgroup=64")), { targets: [GFX1250] });
+  const bytes = program(kernels({ k: body }, "vgprs=768 workgroup=64"));
+  assert.equal(raiseToIR(bytes, GFX1250).ir.match(/ = phi <8 x i32> /g).length, 48, "each sum should have one phi");
+  await assertSameEverywhere(bytes, { targets: [GFX1250] });
 });
 
 transpilerTest("a load stays before the barrier, though only a later block uses it", async () => {

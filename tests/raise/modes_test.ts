@@ -88,3 +88,14 @@ transpilerTest("the halves of a wave64 keep their own modes", async () => {
   joined:`;
   await assertSameEverywhere(program(kernels({ k: body })), { input });
 });
+
+transpilerTest("0 - 0 is +0, also in the instruction that uses it", async () => {
+  const bodies = Object.fromEntries([
+    "v_sub_f32 v3, 0, v2\nv_mul_f32 v3, 4.0, v3",
+    "v_mov_b32 v4, 0\nv_add_f32 v3, -v2, v4\nv_mul_f32 v3, v3, v1",
+    "v_fma_f32 v3, v2, -1.0, 0\nv_mul_f32 v3, v3, v1",
+    "v_mov_b32 v3, 0\nv_sub_f16 v3.l, 0, v2.l\nv_mul_f16 v3.l, v3.l, v1.l",
+    "v_readfirstlane_b32 s8, v2\nv_pk_add_bf16 v3, s8, 57 op_sel:[1,1] neg_lo:[1,0] neg_hi:[1,0]",
+  ].map((body, n) => [`k${n}`, `${body}\nv_xor_b32 v3, 1, v3`]));
+  await assertSameEverywhere(program(kernels(bodies)), { input: new Uint32Array(2048) });
+});

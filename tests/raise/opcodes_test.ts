@@ -28,7 +28,7 @@ import {
 } from "./support.ts";
 
 const isa = gfx1250();
-const BATCH = 40;
+const BATCH = 130;
 const [GROUPS, GROUP_SIZE] = [3, 64];
 const ITEMS = GROUPS * GROUP_SIZE;
 const NO_INPUT = new Uint32Array(1);

@@ -11,12 +11,14 @@ import { type Block, lengthOf, resolved, sweep, type Value } from "./graph.ts";
 /** A block with no more phis than this is left alone: LLVM finds more to simplify in single words. */
 const CROWDED = 256;
 
-export function joinPhis(blocks: readonly Block[], b: Builder): void {
+/** Says whether any block is crowded. */
+export function joinPhis(blocks: readonly Block[], b: Builder): boolean {
   const crowded = blocks.filter(({ phis }) => phis.length > CROWDED);
-  if (crowded.length === 0) return;
+  if (crowded.length === 0) return false;
   // The words of a joined phi are a vector's too, for the blocks that they lead to.
   while (crowded.filter((block) => joinIn(block, b)).length > 0);
   sweep(blocks);
+  return true;
 }
 
 /** Says whether any were joined. */
