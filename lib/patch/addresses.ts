@@ -8,6 +8,7 @@
 import type { Reference } from "../analysis/references.ts";
 import { registerUses } from "../explain/registers.ts";
 import { VCC_HI } from "../isa/registers.ts";
+import { Flow } from "../isa/types.ts";
 import { hex } from "../support/text.ts";
 import type { Anchor } from "./anchors.ts";
 import type { Code } from "./code.ts";
@@ -17,11 +18,22 @@ import type { Source } from "./source.ts";
 
 /** How many instructions before a get-pc may set a constant that is added to it. */
 const LEAD = 8;
+const LONGEST_SEQUENCE = 256;
 
 function scalarsAt({ program }: Source, code: Code, at: number): { reads: number[]; writes: number[] } {
   const { reads, writes } = registerUses(program.table, code.operations[at].encoding, 0);
   const general = (registers: readonly number[]): number[] => registers.filter((register) => register <= VCC_HI);
   return { reads: general(reads), writes: general(writes) };
+}
+
+/** The positions after one, in order but for the jumps to trampolines and back, until the path `isWhole`. */
+function pathAfter({ operations, targets }: Code, at: number, isWhole: (path: Set<number>) => boolean): number[] {
+  const path = new Set<number>();
+  for (; !isWhole(path); path.add(at)) {
+    at = operations[at].flow === Flow.Branch ? targets[at] : at + 1;
+    if (operations[at] === undefined || path.has(at)) break;
+  }
+  return [...path];
 }
 
 export function* addressComplaints(
@@ -32,14 +44,13 @@ export function* addressComplaints(
 ): Generator<Complaint> {
   const { space } = source.program;
   const lines = new Map(required.flatMap(({ site, line, isInstruction }) => isInstruction ? [[site, line]] : []));
-  for (const { source: word, kind, uses } of references) {
+  for (const { source: word, kind } of references) {
     const getPc = source.siteAt(space.addressOf(word));
     if (getPc < 0 || kind === "prefetch") continue;
     const held = new Set(scalarsAt(source, source, getPc).writes);
     const constants = new Set<number>();
     const additions: number[] = [];
-    const end = source.siteAt(space.addressOf(uses.reduce((last, use) => Math.max(last, use.word), word)));
-    for (let site = getPc + 1; site <= end; site++) {
+    for (const site of pathAfter(source, getPc, (path) => path.size === LONGEST_SEQUENCE)) {
       if (source.operations[site].key === source.operations[getPc].key) break;
       if (!source.formsAddress(site)) continue;
       const { reads, writes } = scalarsAt(source, source, site);
@@ -54,14 +65,13 @@ export function* addressComplaints(
     const last = kind === "code" ? additions.at(-1)! : additions[1] ?? additions[0];
 
     const partsOf = (code: Code, from: number, to: number): number[] => {
-      const parts: number[] = [];
-      for (let at = constants.size > 0 ? Math.max(0, from - LEAD) : from; at <= to; at++) {
-        const { reads, writes } = scalarsAt(source, code, at);
-        const named = at < from ? writes : [...reads, ...writes];
-        const isPart = (register: number): boolean => constants.has(register) || (at >= from && held.has(register));
-        if (named.some(isPart)) parts.push(at);
-      }
-      return parts;
+      const lead = Array.from({ length: Math.min(LEAD, from) }, (_, n) => from - 1 - n).reverse();
+      return [
+        ...lead.filter((at) => scalarsAt(source, code, at).writes.some((register) => constants.has(register))),
+        ...pathAfter(code, from, (path) => path.has(to)).filter((at) =>
+          Object.values(scalarsAt(source, code, at)).flat().some((each) => constants.has(each) || held.has(each))
+        ),
+      ];
     };
     const old = partsOf(source, getPc, last);
     const now = partsOf(edited, lines.get(getPc)!, lines.get(last)!);
@@ -69,7 +79,7 @@ export function* addressComplaints(
     if (differs < 0 && now.length === old.length) continue;
     yield {
       code: "unsupported-edit",
-      line: now.at(differs)!,
+      line: now.at(differs) ?? lines.get(getPc)!,
       site: old.at(differs) ?? getPc,
       reason: `this changes the registers of the address that is made from the PC at ${hex(source.address(getPc))}`,
       advice: "Use that address only after its last addition, and leave the instructions that make it as they were.",
