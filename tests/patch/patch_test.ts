@@ -163,6 +163,27 @@ Deno.test("a line may not use a half-made address, nor change the constant of a 
   assert.equal((await patchText(source, replaced(listing, "  s_add_co_u32", "  s_sleep 2\n$&"))).status, "patched");
 });
 
+Deno.test("code can move whose address sequence goes on at a lower address, as in a trampoline", async () => {
+  const source = buildProgram(`.function f
+    s_set_pc_i64 s[30:31]
+  .kernel k
+    s_branch start
+  high:
+    s_add_co_ci_u32 s5, s5, lit({hi f - pc})
+    s_swap_pc_i64 s[30:31], s[4:5]
+    s_endpgm
+  start:
+    s_get_pc_i64 s[4:5]
+  pc:
+    s_add_co_u32 s4, s4, lit({lo f - pc})
+    s_branch high`);
+  const { status, refusals } = await patchText(
+    source,
+    replaced(await listingOf(source), "  s_endpgm", "  s_sleep 1\n$&"),
+  );
+  assert.deepEqual([status, refusals], ["patched", []]);
+});
+
 const BANKED = buildProgram(`.kernel k vgprs=600
   v_mov_b32 v3, 1
   s_set_vgpr_msb 0x40

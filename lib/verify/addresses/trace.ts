@@ -438,7 +438,9 @@ export class Tracer {
   #source(path: Path, index: number): Value | undefined {
     const { words } = this.#old;
     const value = integerOrNull(this.#isa, words, path.at, index);
-    return value === undefined ? path.get(scalarSource(this.#isa, words[path.at], index)) : constant(value, path.at);
+    if (value === undefined) return path.get(scalarSource(this.#isa, words[path.at], index));
+    // What runs after the get-pc may lie before it, and owes nothing to the way there.
+    return constant(value, path.hasStarted ? Math.max(path.at, this.#origin) : path.at);
   }
 
   #dependOn(since: number): void {
