@@ -52,7 +52,8 @@ const BYSTANDERS = {
     before: "v_mov_b32 $x, 1",
     after: "v_mov_b32 $x, 2",
   },
-  idle: { match: ["v_not_b32", "v_mad_u32_u24"], before: "s_cbranch_execz idle", after: "idle:" },
+  // A branch round a write could rightly undo what an earlier pass found dead.
+  idle: { match: ["ds_write_b32", "s_nop"], before: "s_cbranch_execz idle", after: "idle:" },
   mark: { match: "block-start", scratch: { x: "sgpr" }, before: "s_movk_i32 $x, 1" },
   respell: { match: "s_xor_b32 $d, $a, 5", replace: "s_xor_b32 $d, 5, $a" },
 };
