@@ -28,9 +28,10 @@ export type AreSame = (name: string, other: string) => boolean;
 export function registersIn({ text, slot, bank = 0 }: Capture, agprBase: number): NamedRegisters | undefined {
   const name = FLAG.exec(text)?.[1] ?? REGISTER.exec(text)?.[0];
   if (name === undefined) return undefined;
-  if (slot === undefined) return registersNamed(name);
-  // A tuple may run on past the end of its bank.
+  if (slot === undefined && !name.includes("[")) return registersNamed(name);
+  // A tuple may run on past the end of its bank, or of its file.
   const [first, last = first] = name.match(/\d+/g)!.map(Number);
+  if (slot === undefined) return { ...registersNamed(name.split("[")[0] + first), count: last - first + 1 };
   const isAgpr = slot === BankSlot.Accumulator;
   return {
     isVector: true,

@@ -41,6 +41,17 @@ Deno.test("a loop that counts wrongly fails by execution", async () => {
   assert.match(await outcomeOf(GFX942, wrong, ["s_mul_i32 s8, s4, 5"], ["s8"]), /^failed-verification: site .* s8 is/);
 });
 
+Deno.test("a later pass may branch within a gap, but not round the write that made a register dead", async () => {
+  const body = ["v_mul_u32_u24 v3, v1, v2", "v_not_b32 v6, v1", "v_add_u32 v4, v3, v5", "v_bfrev_b32 v3, v1"];
+  const reasons = async (match) => {
+    const recipe = recipeOf(GFX942, { fuse: FUSE, guard: { match, before: "s_cbranch_execz idle", after: "idle:" } });
+    const { refusals } = await rewrite(kernel(GFX942, body, ["v3", "v4", "v6"]), { recipe });
+    return refusals.map(({ reason }) => reason).join();
+  };
+  assert.equal(await reasons("v_not_b32"), "");
+  assert.match(await reasons("v_bfrev_b32"), /the pass calls v3 dead, and v_mov_b32 at \w+ can see it/);
+});
+
 Deno.test("both ways to a label have the same banks", async () => {
   const pass = {
     match: "v_sub_u32 $d, $a, $b",
