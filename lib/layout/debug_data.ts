@@ -8,6 +8,7 @@
 import type { Program } from "../analysis/program.ts";
 import { readDebugData } from "../object/debug_data.ts";
 import { linkedCode } from "../object/link_records.ts";
+import { hex } from "../support/text.ts";
 import type { Mobility } from "./mobility.ts";
 import type { Obstacle } from "./patches.ts";
 
@@ -37,7 +38,10 @@ export class DebugLimits {
   apply(mobility: Mobility): void {
     if (this.pin === undefined) return;
     for (const { index } of this.#source.graph.functions) mobility.pin(index, this.pin);
-    for (const origin of this.#linked) mobility.fixedOrigins.add(origin);
+    for (const origin of this.#linked) {
+      const address = hex(this.#source.space.addressOf(origin));
+      mobility.fixedOrigins.set(origin, `the instruction at ${address} has a link record`);
+    }
   }
 
   /** Adds what these limits have to do with an obstacle. */

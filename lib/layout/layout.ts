@@ -190,9 +190,8 @@ class Placer {
       const owner = graph.functionOf[patch.block];
       patched.add(owner);
       if (patch.choices.placement === "trampoline") mobility.pin(owner, stays);
-      if (mobility.fixedOrigins.has(patch.origin)) {
-        this.#obstacles.push(pinnedObstacle(patch, "the loader writes to this instruction, or code reads it", false));
-      }
+      const pin = mobility.fixedOrigins.get(patch.origin);
+      if (pin !== undefined) this.#obstacles.push(pinnedObstacle(patch, pin, false));
     }
     const wanted = new Set(growing.map(({ block }) => mobility.groupOf(graph.functionOf[block])));
     const candidates = graph.functions.filter(({ index }) => wanted.has(mobility.groupOf(index)));

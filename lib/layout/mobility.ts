@@ -22,8 +22,8 @@ export const PREFETCH_REACH = 2 ** 23;
 const WORST_GROWTH = 8;
 
 export class Mobility {
-  /** Source instructions that the loader patches, or whose bytes or address code uses, which therefore must stay as they are. */
-  readonly fixedOrigins = new Set<number>();
+  /** The source instructions that must stay where and as they are, and why. */
+  readonly fixedOrigins = new Map<number, string>();
   readonly #groups: DisjointSets;
   readonly #pins = new Map<number, string>();
   #objectPin: string | undefined;
@@ -46,8 +46,9 @@ export class Mobility {
     for (const { source } of clobbers.length > 0 ? decoded.references : []) {
       const index = edited.at.indexOf(source, edited.indexOfOrigin(source));
       if (!clobbers.some((register) => scalarLiveness(edited).isLiveAfter(index, register))) continue;
-      this.fixedOrigins.add(source);
-      this.pin(functionAt(source), `correcting the address made at ${where(source)} would destroy a live register`);
+      const reason = `correcting the address made at ${where(source)} would destroy a live register`;
+      this.fixedOrigins.set(source, reason);
+      this.pin(functionAt(source), reason);
     }
     const { computedTarget, anchors, linkAnchors } = decoded;
     if (computedTarget !== undefined) {
@@ -58,11 +59,13 @@ export class Mobility {
       this.#objectPin = `the access at ${where(anchors[0])} depends on where the code lies`;
     }
     if (computedTarget !== undefined || linkAnchors.length > 0) {
-      // In a trampoline, a call would give another return address.
+      const user = computedTarget === undefined
+        ? `the access at ${where(linkAnchors[0])} uses one`
+        : `a jump that is computed from a value made at ${where(computedTarget)} may use one`;
       decoded.program.graph.flags.forEach((flags, block) => {
-        if (flags & BlockFlag.Calls) {
-          this.fixedOrigins.add(decoded.program.at[decoded.program.blockStarts[block + 1] - 1]);
-        }
+        if (!(flags & BlockFlag.Calls)) return;
+        const call = decoded.program.at[decoded.program.blockStarts[block + 1] - 1];
+        this.fixedOrigins.set(call, `the call at ${where(call)} must keep its return address, as ${user}`);
       });
     }
 
@@ -83,13 +86,13 @@ export class Mobility {
       for (const word of [address, address + 7].map((byte) => space.wordAt(byte - (byte & 3)))) {
         const origin = decoded.program.instructionCovering(word);
         if (origin === undefined) continue;
-        this.fixedOrigins.add(origin);
+        this.fixedOrigins.set(origin, `the loader writes to the instruction at ${where(origin)}`);
         this.pin(functionAt(origin), `the loader writes to its code at ${hex(address)}`);
       }
     }
     for (const word of decoded.readWords) {
       const origin = decoded.program.instructionCovering(word);
-      if (origin !== undefined) this.fixedOrigins.add(origin);
+      if (origin !== undefined) this.fixedOrigins.set(origin, `the code reads the instruction at ${where(origin)}`);
     }
     for (const word of decoded.relativePrefetches) {
       const opcode = isa.opcode(decoded.program.ids[decoded.program.indexOfOrigin(word)]);

@@ -24,7 +24,7 @@ export function pinnedObstacle(patch: Patch, pin: string, canUseTrampolines: boo
  * `clobbers`: what a far jump destroys besides its pair.
  */
 export function explainFailure(
-  { patch, cause, hasDeadPairs }: Failure,
+  { patch, cause, hasDeadPairs, pin }: Failure,
   canChain: boolean,
   canMove: boolean,
   clobbers: readonly number[],
@@ -53,7 +53,7 @@ export function explainFailure(
       return { patch, code: "no-route", reason: `${tooFar}, and ${gap}`, advice };
     }
     case "fixed-neighbour":
-      return pinnedObstacle(patch, "the loader writes to an instruction that would have to move with it", false);
+      return pinnedObstacle(patch, `a neighbour would have to move with it, and ${pin}`, false);
     case "too-long":
       return {
         patch,

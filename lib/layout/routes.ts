@@ -55,6 +55,8 @@ export interface Failure {
   readonly cause: "no-pair" | "no-gateway" | "no-islands" | "relative-jump" | "fixed-neighbour" | "too-long";
   /** Whether the `dead-pair` policy would find pairs. */
   readonly hasDeadPairs?: boolean;
+  /** Why the neighbour is fixed. */
+  readonly pin?: string;
 }
 
 const ALL_WAITS = Object.values(Wait).reduce((all: number, wait) => all | wait, 0);
@@ -125,7 +127,8 @@ export class Router {
     if (this.program.isa.flow[this.program.ids[window.end - 1]] === Flow.RelativeJump) {
       return this.#fail(window, { patch, cause: "relative-jump" });
     }
-    if (this.windows.holdsFixed(window)) return this.#fail(window, { patch, cause: "fixed-neighbour" });
+    const pin = this.windows.pinOf(window);
+    if (pin !== undefined) return this.#fail(window, { patch, cause: "fixed-neighbour", pin });
     if (!this.#branchesReach(window)) return this.#fail(window, { patch, cause: "too-long" });
     if (this.#placeNear(window)) return;
     const found = farJump === "islands" ? undefined : this.#far.find(window, sgprPolicy);

@@ -32,7 +32,7 @@ export class Windows {
   readonly #moved: MovedCode;
   readonly #mustFollow: MustFollow;
   readonly #additions: ReadonlySet<number>;
-  readonly #fixed: ReadonlySet<number>;
+  readonly #fixed: ReadonlyMap<number, string>;
   /** By instruction, whether a window has it. */
   readonly #isTaken: Uint8Array;
   /** By the size that was wanted, the last addresses at which no window of it starts. */
@@ -128,12 +128,13 @@ export class Windows {
     return undefined;
   }
 
-  /** Whether the loader writes to one of its instructions, which therefore cannot move. */
-  holdsFixed({ first, end }: Stretch): boolean {
+  /** Why one of its instructions cannot move, if one cannot. */
+  pinOf({ first, end }: Stretch): string | undefined {
     for (let index = first; this.#fixed.size > 0 && index < end; index++) {
-      if (this.#fixed.has(this.#program.at[index])) return true;
+      const pin = this.#fixed.get(this.#program.at[index]);
+      if (pin !== undefined) return pin;
     }
-    return false;
+    return undefined;
   }
 
   #lastBlock({ end, block }: Stretch): number {

@@ -135,7 +135,27 @@ Deno.test("refuses to move an instruction that the loader writes to, or one that
     const relocations = [{ at: { section: ".text", offset }, target: { section: ".data", offset: 0 } }];
     const { refusals } = await rewriteObject(buildObject({ code, data: 8, relocations, kernels: [{ name: "k" }] }));
     assert.deepEqual([...new Set(refusals.map(({ code }) => code))], ["function-pinned"]);
+    for (const { reason } of refusals) assert.match(reason, /the loader writes to/);
   }
+});
+
+Deno.test("a call that a computed jump pins is refused for that reason", async () => {
+  const source = buildProgram(`
+    s_call_i64 s[30:31], f
+    s_get_pc_i64 s[4:5]
+    s_add_nc_u64 s[4:5], s[4:5], s[6:7]
+    s_set_pc_i64 s[4:5]
+    s_endpgm
+    .function f
+    s_set_pc_i64 s[30:31]`);
+  const pad = {
+    name: "pad",
+    matches: ({ name }) => name === "s_call_i64",
+    plan: (sites) => sites.map((site) => ({ kind: "edit", site, before: "s_nop 0" })),
+  };
+  const { refusals } = await rewriteObject(source, uniformPlan([pad]));
+  assert.equal(refusals.length, 1);
+  assert.match(refusals[0].reason, /the call at 0x\w+ must keep its return address, as a jump that is computed/);
 });
 
 Deno.test("a function whose branch no island could carry gets trampolines, unless it has to be relocated", async () => {
