@@ -133,6 +133,9 @@ function message(text: string): { text: string } {
 /** Relative to the working folder if it is in there, which is how code review tools find a file. */
 function uriOf(path: string): string {
   const [here, absolute] = [resolve(), resolve(path)];
-  const encoded = (name: string): string => name.toWellFormed().split("/").map(encodeURIComponent).join("/");
+  // A path shows the bytes of a name that is not UTF-8 as `\xff`.
+  const encoded = (name: string): string =>
+    name.toWellFormed().split("/").map(encodeURIComponent).join("/")
+      .replace(/%5Cx([89a-f][0-9a-f])/g, (_, byte: string) => `%${byte.toUpperCase()}`);
   return isInside(absolute, here) ? encoded(relative(here, absolute)) : `file://${encoded(absolute)}`;
 }

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { hotswap, repositoryPath, spawnHotswap } from "../support/cli.ts";
+import { hotswap, repositoryPath, spawn, spawnHotswap } from "../support/cli.ts";
 import { assertExit, putFiles, testIn, UNDECODABLE } from "./batch_support.ts";
 import { LOOP, unwaited } from "./hazard_support.ts";
 
@@ -45,4 +45,11 @@ Deno.test("line tables put a finding in its source file", async () => {
     artifactLocation: { uri: file },
     region: { startLine: line, startColumn: column },
   });
+});
+
+testIn("a file's name that is not UTF-8 is given by its bytes", { "k.co": LOOP.bytes }, async (cwd) => {
+  assertExit(await spawn(["bash", "-ec", String.raw`mkdir lib; mv k.co lib/$'k\xff.co'`], { cwd }), 0);
+  const { stdout } = assertExit(await spawnHotswap(["check", "lib", "--sarif", "-"], { cwd }), 1);
+  const [{ locations: [{ physicalLocation }] }] = JSON.parse(stdout).runs[0].results;
+  assert.equal(physicalLocation.artifactLocation.uri, "lib/k%FF.co");
 });
