@@ -5,13 +5,14 @@
  */
 
 import { SCC } from "../isa/registers.ts";
-import { Flow } from "../isa/types.ts";
+import { Role } from "../isa/roles.ts";
+import { Flow, Trait } from "../isa/types.ts";
 import type { Provenance } from "../object/provenance.ts";
 import { BUILT_IN_PASSES } from "../passes/list.ts";
 import type { CodeView } from "./code_view.ts";
 import { Originals, originAt } from "./origins.ts";
 import { type Path, Paths, type PathStart, type Step, stepsOf } from "./paths.ts";
-import { isGeneral, registerNames, registerUses } from "./registers.ts";
+import { FIRST_AGPR, isGeneral, registerNames, type RegisterUses, registerUses } from "./registers.ts";
 
 export interface ChangedSite {
   /** In the source. */
@@ -34,6 +35,8 @@ export interface Borrowing {
   readonly until: number;
   /** The source address of the site whose scratch they are. */
   readonly site?: number;
+  /** Set if the added code saves them first and restores them last, so that nothing does without them. */
+  readonly isRestored?: true;
 }
 
 /** One site, or one trampoline with all of its sites. A trampoline with none only makes room for other routes. */
@@ -104,7 +107,7 @@ export class Changes {
   }
 
   #borrowedBy(route: readonly Step[], use: Borrowing["use"]): Borrowing[] {
-    const written = route.flatMap((step) => this.#writesAt(step.address))
+    const written = route.flatMap((step) => this.#usesAt(step.address).writes)
       .filter((register) => isGeneral(register) || register === SCC);
     return registerNames(written).map((registers) => ({ registers, use, until: route.at(-1)!.address }));
   }
@@ -120,10 +123,36 @@ export class Changes {
         BUILT_IN_PASSES.some(({ name }) => "pass" in origin && name === origin.pass) ? "scratch" : "written",
     );
     return [...byUse].flatMap(([use, added]) => {
-      const written = added.flatMap((step) => this.#writesAt(step.address));
-      return registerNames(written.filter((register) => isGeneral(register) && !named.has(register)))
-        .map((registers) => ({ registers, use, until: steps.at(-1)!.address, site }));
+      const written = new Set(added.flatMap((step) => this.#usesAt(step.address).writes));
+      const own = [...written].filter((register) => isGeneral(register) && !named.has(register));
+      const restored = this.#restoredBy(added);
+      const loans = (registers: number[], more: Pick<Borrowing, "isRestored">): Borrowing[] =>
+        registerNames(registers).map((registers) => ({ registers, use, until: steps.at(-1)!.address, site, ...more }));
+      return [
+        ...loans(own.filter((register) => !restored.has(register)), {}),
+        ...loans(own.filter((register) => restored.has(register)), { isRestored: true }),
+      ];
     });
+  }
+
+  /** The registers that are copied to memory, a lane or an AGPR before any write, and whose last write is such a copy back. */
+  #restoredBy(steps: readonly Step[]): Set<number> {
+    const { isa, table } = this.view.program;
+    const [changed, saved, restored] = [new Set<number>(), new Set<number>(), new Set<number>()];
+    const isAgpr = (register: number): boolean => register >= FIRST_AGPR;
+    for (const { address } of steps) {
+      const { traits, role } = isa.opcode(table.ids[this.view.encodingAt(address)]);
+      const { reads, writes } = this.#usesAt(address);
+      const saves = traits & Trait.Stores || role === Role.WriteLane || writes.some(isAgpr);
+      const restores = traits & Trait.Loads || role === Role.ReadLane || reads.some(isAgpr);
+      for (const register of saves ? reads : []) if (!changed.has(register)) saved.add(register);
+      for (const register of writes) {
+        changed.add(register);
+        if (restores && saved.has(register)) restored.add(register);
+        else restored.delete(register);
+      }
+    }
+    return restored;
   }
 
   #bankModeAt(address: number): number {
@@ -131,7 +160,7 @@ export class Changes {
     return index < 0 ? 0 : this.view.bankModeOf(index);
   }
 
-  #writesAt(address: number): readonly number[] {
-    return registerUses(this.view.program.table, this.view.encodingAt(address), this.#bankModeAt(address)).writes;
+  #usesAt(address: number): RegisterUses {
+    return registerUses(this.view.program.table, this.view.encodingAt(address), this.#bankModeAt(address));
   }
 }

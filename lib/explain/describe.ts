@@ -150,15 +150,19 @@ function rulingRows({ pass, summary, by, settings }: Ruling): string[] {
 
 /** Loans of the same registers on the same grounds are shown as one. */
 function loanRows(loans: readonly (Omit<JustifiedLoan, "source"> & Partial<JustifiedLoan>)[]): string[] {
-  const alike = Map.groupBy(loans, ({ registers, source, fate }) => JSON.stringify([registers, source, fate]));
+  const alike = Map.groupBy(
+    loans,
+    ({ registers, source, fate, isRestored }) => JSON.stringify([registers, source, fate, isRestored]),
+  );
   return [...alike.values()].flatMap((group) => {
-    const [{ registers, use, source, fate }] = group;
+    const [{ registers, use, source, fate, isRestored }] = group;
     const uses = [...new Set(group.map(({ use }) => USES[use]))].join(" and ");
     const isEndless = source === "dead" && fate.length === 0;
     return [
       use === "written"
         ? `  writes ${registers}`
         : `  borrows ${registers} ${uses}${source === undefined ? "" : `: ${GROUNDS[source]}`}`,
+      ...isRestored && source === undefined ? [`    ${registers} is saved first, and restored`] : [],
       ...isEndless ? ["    no path reads it again"] : fateRows(fate),
     ];
   });

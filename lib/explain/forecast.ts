@@ -177,8 +177,14 @@ function justify({ view, provenance }: Changes, loan: Borrowing, records: readon
     .filter(({ use, registers }) =>
       (use === "jump") === isJump && registersNamed(registers).some((n) => written.includes(n))
     );
-  const fate = (registers: number[]): PathEnd[] => fateOf(view, registers, loan.until, provenance);
-  const grounds = new Map(lent.map(({ registers, source }) => [registers, source]));
+  const fate = (registers: number[]): PathEnd[] =>
+    loan.isRestored ? [] : fateOf(view, registers, loan.until, provenance);
+  // A probe that lacks free SGPRs takes live ones as if they were dead, and restores them.
+  const grounds = new Map(
+    lent.filter(({ source }) => source !== "dead" || !loan.isRestored).map((
+      { registers, source },
+    ) => [registers, source]),
+  );
   const justified = [...grounds].map(([registers, source]): JustifiedLoan => {
     const used = registersNamed(registers).filter((register) => written.includes(register));
     return {

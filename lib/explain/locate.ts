@@ -54,7 +54,7 @@ export function locate(changes: Changes, address: number): Located {
       : originalText(changes, origin.source, change),
     change,
     borrowed: (change?.borrowed ?? []).map((loan) => (
-      { ...loan, fate: fateOf(view, registersNamed(loan.registers), loan.until, provenance) }
+      { ...loan, fate: loan.isRestored ? [] : fateOf(view, registersNamed(loan.registers), loan.until, provenance) }
     )),
     context: change !== undefined || index < 0 ? [] : neighbours(changes, index),
   };

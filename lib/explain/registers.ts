@@ -12,7 +12,7 @@ import { scalarName, SCC, SGPR_LIMIT, tupleName, VCC_HI, VCC_LO, VGPR_LIMIT } fr
 import { Access, effectAccess, effectCount, ScalarEffect } from "../isa/types.ts";
 
 export const FIRST_VGPR = 128;
-const FIRST_AGPR = FIRST_VGPR + VGPR_LIMIT;
+export const FIRST_AGPR = FIRST_VGPR + VGPR_LIMIT;
 
 export interface RegisterUses {
   readonly reads: readonly number[];

@@ -68,6 +68,20 @@ Deno.test("explain gives the grounds for scratch registers", async () => {
   );
 });
 
+Deno.test("explain says of a spilled VGPR that it is restored", async () => {
+  // A return may show any register to the caller, and the function has no kernel whose count could grow.
+  const source = buildProgram(
+    "s_endpgm\n.function f\nds_load_addtid_b32 v1\nds_store_addtid_b32 v1\ns_set_pc_i64 s[30:31]",
+  );
+  const { bytes } = await rewriteObject(source);
+  const rewritten = readCodeObject(bytes);
+  const changes = [...new Changes(new CodeView(rewritten), provenanceOf(rewritten)).all()];
+  const spill = changes.flatMap(({ body }) => body).find(({ text }) => text.startsWith("scratch_store"));
+  const { stdout } = await withFiles({ k: bytes }, "explain", "@k", `--at=${spill.address}`);
+  assert.match(stdout, /v\d+ is saved first, and restored/);
+  assert.doesNotMatch(stdout, /v\d+ (reaches other code|is READ)/);
+});
+
 Deno.test("explain says why a site is refused, down to the read that is in the way", async () => {
   const { bytes, labels } = assembleProgram(
     "s_nop 0\ns_barrier_signal_isfirst -3\ns_nop 0\nread:\ns_cselect_b32 s2, 1, 0\ns_endpgm",
