@@ -110,6 +110,8 @@ export interface PassObject {
   readonly kernels: readonly PassKernel[];
   /** Whether a call may lead into another object. */
   readonly hasImports: boolean;
+  /** Whether the base address of a memory instruction is in the buffer of some pass, of this rewrite or an earlier one. */
+  accessesBuffer(instruction: Instruction): boolean;
   /** The instructions with such an opcode, in address order. */
   find(matches: (opcode: Opcode) => boolean): Instruction[];
 }

@@ -11,7 +11,10 @@
 import type { Instruction } from "../analysis/instruction.ts";
 import { ownerName } from "../analysis/names.ts";
 import type { Program } from "../analysis/program.ts";
+import { findOperand } from "../isa/fields.ts";
+import { NO_REGISTER } from "../isa/registers.ts";
 import { Role } from "../isa/roles.ts";
+import { integerOperand } from "../isa/scalar_operands.ts";
 import { type AddressMap, SpanKind } from "../object/address_map.ts";
 import { BUFFER_ALIGNMENT, buffersOf } from "../object/buffers.ts";
 import { alignUp } from "../object/elf.ts";
@@ -28,11 +31,40 @@ const TOKEN = { first: 0x5b000000, count: 1 << 24 } as const;
 const TOKEN_REACH = 4;
 /** The distance from the code is a positive 32-bit number. */
 const ADDRESS_LIMIT = 2 ** 31;
+const ADDRESS_STEPS: readonly number[] = [Role.Add64, Role.AddLow, Role.AddHigh, Role.SignExtend];
 
 /** Whether the get-pc at `at` starts the address of a buffer. */
 export function makesBufferAddress(words: Uint32Array, at: number, end: number): boolean {
   return words.subarray(at + 1, Math.min(end, at + 1 + TOKEN_REACH))
     .some((word) => word >= TOKEN.first && word < TOKEN.first + TOKEN.count);
+}
+
+/** Follows the base back to its get-pc, for as long as only one way leads there. */
+export function accessesBuffer(access: Instruction): boolean {
+  const { object, space: { words }, at } = access.program;
+  const base = findOperand(access.opcode, "sbase") ?? findOperand(access.opcode, "saddr");
+  const pair = base === undefined ? NO_REGISTER : access.scalar(base.name);
+  if (pair === NO_REGISTER) return false;
+  const seen = new Set<number>();
+  let offset = 0;
+  for (let before = access.predecessors; before.length === 1; before = before[0].predecessors) {
+    const [step] = before;
+    if (seen.size === seen.add(step.index).size) break;
+    if (!step.writes(pair) && !step.writes(pair + 1)) continue;
+    const { role, index } = step;
+    if (role === Role.GetPc && step.scalar("sdst") === pair) {
+      if (step.isAdded) return makesBufferAddress(words, at[index], words.length);
+      const address = step.address + 4 + offset;
+      return buffersOf(object).some((buffer) => address >= buffer.address && address < buffer.address + buffer.size);
+    }
+    if (!ADDRESS_STEPS.includes(role) || step.scalar("sdst") !== step.scalar("src0")) break;
+    if (role === Role.SignExtend) continue;
+    const amount = integerOperand(step.operand("src1"), words, at[index]);
+    if (amount === undefined) break;
+    // A buffer is less than 2 GiB from the code, so the low half tells the distance.
+    if (role !== Role.AddHigh) offset += amount | 0;
+  }
+  return false;
 }
 
 class Buffer implements PassBuffer {

@@ -43,6 +43,7 @@ import { cached } from "../support/cached.ts";
 import { InputError } from "../support/errors.ts";
 import { counted } from "../support/text.ts";
 import { type Target, Wait } from "../target/target.ts";
+import { accessesBuffer } from "./buffers.ts";
 import { editFor, modeOfBank, pastOpening, probeFor } from "./probes.ts";
 import type { ReservationRequest } from "./reservations.ts";
 import type { Resources } from "./resources.ts";
@@ -131,6 +132,7 @@ const objectOf = cached((program: Program): PassObject => ({
   waveSize: program.isa.waveSize,
   kernels: program.object.kernels,
   hasImports: program.object.relocations.some(({ target }) => target === undefined),
+  accessesBuffer,
   find: (matches) => sitesOf(program, { matches }),
 }));
 

@@ -3,12 +3,12 @@
 import assert from "node:assert/strict";
 import { runKernel } from "../../lib/emulate/run.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
-import { profile, rewrite, scan, verify } from "../../mod.ts";
+import { disasm, profile, profilePass, rewrite, scan, verify } from "../../mod.ts";
 import { profileAfter, Visits } from "../../scripts/dev/bench/visits.ts";
 import { buildKernels } from "../../scripts/dev/build_fixtures.ts";
 import { casesIn, casesWithout, cdnaCases, KERNEL_OBJECTS, runCase } from "../../scripts/dev/kernel_cases/catalogue.ts";
 import { inTemporaryFolder } from "../support/cli.ts";
-import { GFX1250 } from "../support/program.ts";
+import { buildProgram, GFX1250 } from "../support/program.ts";
 import { randomCdnaProgram } from "../support/random_cdna_program.ts";
 import { randomProgram } from "../support/random_program.ts";
 import { testWith } from "../support/tools.ts";
@@ -141,10 +141,37 @@ Deno.test("counters and the errata's fixes go together, in either order", async 
 
     const mended = (await rewrite(source, { entryTrampolines: true })).bytes;
     const countedLater = await profiled(mended, EVERYTHING);
-    // Any atomic may be a release for all that `scan` can tell.
-    assert.deepEqual(scan(countedLater).sites.filter(({ pass }) => pass !== "memory-fence"), [], name);
-    const again = await rewrite(countedLater, { entryTrampolines: true, skip: ["memory-fence"] });
+    assert.deepEqual(scan(countedLater).sites, [], name);
+    const again = await rewrite(countedLater, { entryTrampolines: true });
     assert.deepEqual(again.sites, [], name);
     compareCases(mended, countedLater, casesIn(path), { stepping: "a0" });
+  }
+});
+
+Deno.test("counters change no fence for A0, though the kernel's own atomic of the same form does", async () => {
+  const fencesOf = async (bytes, options) => {
+    const { code } = await disasm((await rewrite(bytes, options)).bytes);
+    return [...code].map(({ text }) => text).filter((text) => /^global_(wb|inv)/.test(text));
+  };
+  const release = "global_store_b32 v0, v1, s[0:1]\ns_wait_storecnt 0\ns_cbranch_scc0 next\ns_nop 0\nnext:";
+  const atomic = "global_atomic_add_u64 v1, v[0:1], s[2:3] scope:SCOPE_DEV";
+  const padding = { version: 1, to: "gfx1250-b0", passes: "pad", placement: "trampoline" };
+  const define = { pad: { match: "v_mov_b32 $d, 0", after: "s_nop 0" } };
+  const atOnce = { version: 1, extends: "gfx1250-b0-to-a0", passes: "profile", define: { profile: profilePass() } };
+  for (
+    const [body, fences] of [
+      [release, []],
+      ["global_inv scope:SCOPE_SE", ["global_inv scope:SCOPE_SYS"]],
+      [`${release}\n${atomic}`, ["global_wb scope:SCOPE_DEV"]],
+      [`${atomic}\nglobal_inv scope:SCOPE_SE`, ["global_inv scope:SCOPE_DEV"]],
+    ]
+  ) {
+    const source = buildProgram(`${body}\ns_endpgm`);
+    const counted = await profiled(source);
+    // Each counter's address and its atomic are then a jump apart.
+    const split = (await rewrite(counted, { recipe: { ...padding, define } })).bytes;
+    assert.notDeepEqual(split, counted);
+    for (const bytes of [source, counted, split]) assert.deepEqual(await fencesOf(bytes), fences, body);
+    assert.deepEqual(await fencesOf(source, { recipe: atOnce }), fences, body);
   }
 });

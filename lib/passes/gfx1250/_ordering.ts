@@ -93,12 +93,20 @@ interface Block {
   readonly successors: readonly number[];
 }
 
-function blockAt(start: Instruction): Block {
+/** A pass's counter publishes nothing and learns nothing, whatever its scope. */
+function isCounter(instruction: Instruction, object: PassObject): boolean {
+  return /^global_atomic_(add|sub)_u64$/.test(instruction.name) && !(instruction.word(1) & ATOMIC_RETURNS_BIT) &&
+    object.accessesBuffer(instruction);
+}
+
+function blockAt(start: Instruction, object: PassObject): Block {
   const steps = [];
   let last = start;
   for (let instruction: Instruction | undefined = start; instruction !== undefined; instruction = instruction.next) {
     const kind = kindOf(instruction.opcode);
-    if (kind !== Kind.Other) steps.push({ instruction, kind });
+    if (kind !== Kind.Other && !(kind === Kind.Atomic && isCounter(instruction, object))) {
+      steps.push({ instruction, kind });
+    }
     last = instruction;
   }
   return { steps, entries: start.entries, last, successors: last.successors.map(({ position }) => position) };
@@ -224,11 +232,13 @@ class Releases {
 class Region {
   /** By position. */
   readonly blocks: ReadonlyMap<number, Block>;
+  readonly hasImports: boolean;
   #flags: ReadonlySet<number> | undefined;
   #acquireScope: number | undefined;
 
-  constructor(starts: readonly Instruction[], readonly hasImports: boolean) {
-    this.blocks = new Map(starts.map((start) => [start.position, blockAt(start)]));
+  constructor(starts: readonly Instruction[], object: PassObject) {
+    this.blocks = new Map(starts.map((start) => [start.position, blockAt(start, object)]));
+    this.hasImports = object.hasImports;
   }
 
   /** Whether a store, an atomic or a call needs a write-back before it. */
@@ -260,8 +270,8 @@ class Region {
   }
 }
 
-const regionsOf = cached(({ hasImports }: PassObject) =>
-  cached((starts: readonly Instruction[]) => new Region(starts, hasImports))
+const regionsOf = cached((object: PassObject) =>
+  cached((starts: readonly Instruction[]) => new Region(starts, object))
 );
 
 export function regionOf(context: PassContext): Region {

@@ -13,6 +13,7 @@ import { Block, type Graph } from "../program/graph.ts";
 import { type Listing, Mark } from "../program/listing.ts";
 import { integerSource } from "../program/operands.ts";
 import { instructionsOf, regionsOf } from "../program/regions.ts";
+import { isCounter } from "./counters.ts";
 import { scopeOf } from "./fields.ts";
 import { MEMORY_FENCE } from "./passes.ts";
 
@@ -104,7 +105,7 @@ class WriteSearch {
       const wasNarrow = old.words[source] === words[at] && scopeOf(old.words, source) === CLUSTER;
       return wasNarrow || scopeOf(words, at) === CLUSTER ? ["known"] : [];
     }
-    if (!isWrite(name) || scopeOf(words, at) >= this.#scope) return [];
+    if (!isWrite(name) || scopeOf(words, at) >= this.#scope || isCounter(this.#graph, at)) return [];
     if (name.endsWith("_from_lds") || name.includes("_async_")) return ["copying"];
     // A result may arrive with no wait for stores.
     return [returnsValue(listing, at) ? "complete" : "issued"];
@@ -143,6 +144,7 @@ class WriteSearch {
     const { listing } = this.#graph;
     const { words } = listing.code;
     const name = listing.name(at);
+    if (isCounter(this.#graph, at)) return stage;
     const waitsForCopies = name === "s_wait_tensorcnt" || name === "s_wait_asynccnt";
     if (stage === "copying") {
       if (waitsForCopies) this.#startOnce(at, "complete");
@@ -211,6 +213,7 @@ function widestRead(graph: Graph, blocks: readonly number[], hasImports: boolean
     if (!matters[listing.ids[at]] && !(listing.isa.traits[listing.ids[at]] & Trait.Smem)) continue;
     const name = listing.name(at);
     if (hasImports && callsOut(graph, at)) return SYSTEM;
+    if (isCounter(graph, at)) continue;
     if (isRead(name)) widest = Math.max(widest, scopeOf(words, at));
     else if (/^s_(buffer_)?load_/.test(name)) widest = Math.max(widest, words[at] >>> 21 & 3);
     else if (name === "s_barrier_wait" && barrierOf(listing, at, name) === -3) widest = Math.max(widest, CLUSTER);
