@@ -23,11 +23,12 @@ export interface Condition {
   holds(value: Capture, captures: Captures, isDead: () => boolean | undefined): boolean;
 }
 
-const KINDS: ReadonlyMap<string, RegExp> = new Map([
-  ["vgpr", /\bv(\d|\[)/],
-  ["agpr", /\ba(\d|\[)/],
-  ["sgpr", /\bs(\d|\[)/],
-  ["constant", /^-?\d/],
+const KINDS = new Map<string, (value: Capture) => boolean>([
+  ["vgpr", ({ text }) => /\bv(\d|\[)/.test(text)],
+  ["agpr", ({ text }) => /\ba(\d|\[)/.test(text)],
+  ["sgpr", ({ text }) => /\bs(\d|\[)/.test(text)],
+  ["constant", ({ text }) => /^-?\d/.test(text)],
+  ["literal", ({ isLiteral }) => isLiteral === true],
 ]);
 
 function numberIn({ text }: Capture): number {
@@ -81,7 +82,7 @@ function readPart(given: string, names: ReadonlySet<string>): Condition {
   const [, operator, text] = /^(!=|==|=|)\s*(.*)$/s.exec(given.trim())!;
   const wanted = operator !== "!=";
   const kind = KINDS.get(text.toLowerCase());
-  if (kind !== undefined) return { examples: [], holds: (value) => kind.test(value.text) === wanted };
+  if (kind !== undefined) return { examples: [], holds: (value) => kind(value) === wanted };
   if (LIVENESS.includes(text.toLowerCase())) {
     const isToBeDead = (text.toLowerCase() === "dead") === wanted;
     return { examples: [], isLiveness: true, holds: (_value, _captures, isDead) => isDead() === isToBeDead };

@@ -6,9 +6,9 @@
  */
 
 import { bankOf } from "../analysis/banks.ts";
-import { droppedBits, findField, operandAccess, operandWords, writeField } from "../isa/fields.ts";
+import { droppedBits, findField, operandAccess, operandCode, operandWords, writeField } from "../isa/fields.ts";
 import { printOperands } from "../isa/print.ts";
-import { BankSlot, FIRST_VGPR_OPERAND, INLINE_ZERO } from "../isa/registers.ts";
+import { BankSlot, FIRST_VGPR_OPERAND, INLINE_ZERO, LITERAL32, LITERAL64 } from "../isa/registers.ts";
 import {
   Accepts,
   decodedId,
@@ -32,6 +32,8 @@ export interface Capture {
   readonly bank?: number;
   /** Of an operand, its `Access` bits. */
   readonly access?: number;
+  /** It is a constant that takes a word of its own. */
+  readonly isLiteral?: boolean;
   /** It is the value of a modifier that the instruction leaves out. */
   readonly isAbsent?: boolean;
   /** Its text in the other wave size, where that is to count too: `vcc_lo` for `vcc`. */
@@ -52,6 +54,11 @@ export function vgprSlots(isa: Isa, words: Uint32Array, at: number): BankSlot[] 
   return Array.from(effects.subarray(0, count), effectSlot);
 }
 
+function isLiteral(operand: Operand, words: Uint32Array, at: number): boolean {
+  return operand.kind === "literal" ||
+    (operand.kind === "source" && [LITERAL32, LITERAL64].includes(operandCode(operand, words, at)));
+}
+
 export function partsOf(isa: Isa, words: Uint32Array, at: number): Parts {
   const { operands, modifiers, second } = printOperands(isa, words, at);
   const slots = vgprSlots(isa, words, at);
@@ -65,6 +72,7 @@ export function partsOf(isa: Isa, words: Uint32Array, at: number): Parts {
     operands: [...operands, ...second?.operands ?? []].map((text, n) => ({
       text,
       access: printed[n] && operandAccess(printed[n], words, at),
+      isLiteral: printed[n] && isLiteral(printed[n], words, at),
       ...NAMES_VECTOR.test(text) && { slot: slots.shift() },
     })),
     modifiers: [...modifiers, ...second?.modifiers ?? []],

@@ -70,7 +70,8 @@ function obstacleAt(replace: readonly TemplateLine[], members: readonly Member[]
   const { modes, vectorModes } = instruction.program.target;
   if (unnamed.length > 0 && replace.length > 0 && !replace.some(({ member }) => member === n)) {
     const reason = `the replacement would lose ${unnamed.join(" ")}, which the pattern does not name`;
-    const advice = "End the pattern with $rest... and use $rest, or with ... alone.";
+    const advice =
+      "Name one encoding, as with _e32; or end the pattern with $rest... and use $rest, or with ... alone.";
     return refuseAs(instruction, "unsupported-edit", reason, advice);
   }
   const { role } = instruction;

@@ -270,6 +270,12 @@ Deno.test("a modifier of any instruction of a sequence is not lost unseen", asyn
   assert.equal(await outcomeOf(GFX942, same, ["v_or_b32 v3, v1, v2", "v_xor_b32 v4, v3, v3"]), 2);
 });
 
+Deno.test("a literal that the replacement cannot take refuses the object, unless where leaves it out", async () => {
+  const body = ["v_mul_u32_u24 v3, 65, v2", ADD, "v_mul_u32_u24 v3, 64, v2", "v_add_u32 v6, v3, v5"];
+  assert.match(await outcomeOf(GFX942, FUSE, body, ["v4", "v6"]), /does not assemble here: src0 cannot be a literal/);
+  assert.equal(await outcomeOf(GFX942, { ...FUSE, where: { t: "dead", a: "!=literal" } }, body, ["v4", "v6"]), 2);
+});
+
 Deno.test("a sequence that fits in too many ways is an error, and no silent miss", async () => {
   const vague = { sequence: [...Array(12).fill("v_mov_b32"), "s_sleep"], "max-gap": 64, refuse: "found" };
   const source = kernel(GFX942, Array(80).fill("v_mov_b32 v9, 0"), []);
