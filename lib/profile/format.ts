@@ -6,6 +6,7 @@
 
 import { entryOf } from "../support/cached.ts";
 import { InputError } from "../support/errors.ts";
+import { printableJson } from "../support/text.ts";
 import type { BufferContents } from "./contents.ts";
 import { BLOCKS_BUFFER, COUNTER_BYTES, LOOPS_BUFFER } from "./pass.ts";
 
@@ -86,7 +87,7 @@ export function profileFrom(buffers: readonly BufferContents[]): Profile | undef
 export function formatProfile(profile: Profile): string {
   const lists = Object.entries(profile).filter(([, list]) => list !== undefined).map((
     [key, list]: [string, unknown[]],
-  ) => `  "${key}": [${list.map((item) => `\n    ${JSON.stringify(item)}`).join(",")}\n  ]`);
+  ) => `  "${key}": [${list.map((item) => `\n    ${printableJson(JSON.stringify(item))}`).join(",")}\n  ]`);
   return `{\n${lists.join(",\n")}\n}\n`;
 }
 

@@ -182,3 +182,9 @@ toolTest(
     assert.doesNotMatch(dom, /<script|<img/);
   }),
 );
+
+Deno.test("a name in a profile's file cannot drive a terminal, and keeps its value", () => {
+  const counts = { blocks: [{ kernel: "k\x9b2J\u202e", address: 0, count: 1 }] };
+  assert.match(formatProfile(counts), /^[ -~\n]*$/);
+  assert.deepEqual(JSON.parse(formatProfile(counts)), counts);
+});
