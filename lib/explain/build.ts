@@ -2,22 +2,25 @@
  * An object's kernels and functions in a form that does not depend on where anything lies.
  *
  * An instruction stands for its bits. Where those hold a distance, it stands for what the distance leads to instead: a
- * label, a function, or a variable.
+ * label, a function, a variable, or what a constant without a symbol holds.
  *
  * @module
  */
 
 import { type CodeFunction, NO_BLOCK } from "../analysis/graph.ts";
 import { pcResult } from "../analysis/pc_flow.ts";
+import type { Program } from "../analysis/program.ts";
 import { type Reference, referenceAt } from "../analysis/references.ts";
 import { Role } from "../isa/roles.ts";
 import { Flow } from "../isa/types.ts";
 import { sectionAt } from "../object/read.ts";
 import type { CodeObject, Kernel, ObjectSymbol, Relocation } from "../object/types.ts";
+import { cached, entryOf } from "../support/cached.ts";
 import { demangle } from "../support/demangle.ts";
 import { itemAtOrBelow } from "../support/search.ts";
 import { hex } from "../support/text.ts";
 import { CodeView } from "./code_view.ts";
+import { InitialData, type Stretch } from "./initial_data.ts";
 import { labelAt } from "./labels.ts";
 
 /** A kernel or a device function. */
@@ -46,17 +49,19 @@ export interface Token {
 export type Naming = (routine: Routine) => string;
 
 const FOR_PEOPLE: Naming = ({ name }) => demangle(name);
+const BYTES_SHOWN = 8;
 const NUMBER_OPERAND = /(?<=[ (])-?(?:0x[0-9a-f]+|\d+)(?=[,)]|$)/g;
 const LITERAL_WRAPPER = /lit(?:64)?\(#\)/g;
 
 export class Build {
   readonly view: CodeView;
+  readonly data: InitialData;
   readonly routines = new Map<string, Routine>();
   readonly #routineAt = new Map<number, Routine>();
   readonly #routineOf = new Map<CodeFunction | undefined, Routine>();
+  /** By address, what a constant holds. */
+  readonly #held = cached((_: Naming) => new Map<number, string>());
   readonly #variables: readonly ObjectSymbol[];
-  /** By the address that the loader writes to. */
-  readonly #relocations: ReadonlyMap<number, Relocation>;
 
   /** With `usesText`, an instruction stands for its text, as it must if the other build has other encodings. */
   constructor(readonly object: CodeObject, readonly usesText: boolean) {
@@ -85,7 +90,8 @@ export class Build {
     }
     this.#variables = object.symbols.filter(({ kind, section }) => kind === "object" && section !== 0)
       .sort((a, b) => a.address - b.address);
-    this.#relocations = new Map(object.relocations.map((relocation) => [relocation.address, relocation]));
+    const used = this.view.decoded.references.flatMap((each) => this.#addressesOf(each));
+    this.data = new InitialData(object, [...used, ...startsAfterGaps(program)]);
   }
 
   /** `keyOf` must give a routine and its match in the other build the same text. */
@@ -116,6 +122,11 @@ export class Build {
     return `${labelAt(this.view.symbols, this.addressOf(token))}:`;
   }
 
+  /** Where its pointers are, and what they point at. */
+  pointersOf({ address, pointers }: Stretch, nameOf: Naming): string {
+    return pointers.map((each) => `${hex(each.address - address)}: ${this.#pointee(each, nameOf)}`).join(", ");
+  }
+
   #token(index: number, taken: number, keyOf: Naming): Token {
     const { program, program: { isa, ids, space, at }, decoded } = this.view;
     const word = at[index];
@@ -139,14 +150,19 @@ export class Build {
     return { key: `${key} ${this.#placesOf(reference, keyOf)}`, index, isLabel: false, note };
   }
 
-  /** A long branch has its label at the jump, and a prefetch changes no result. */
-  #placesOf({ source, uses }: Reference, nameOf: Naming): string[] {
+  /** A prefetch changes no result, and is left out. */
+  #addressesOf({ source, uses }: Reference): number[] {
+    return uses.filter(({ kind }) => kind !== "prefetch").map(({ delta }) =>
+      pcResult(this.view.program, source) + delta
+    );
+  }
+
+  /** A long branch has its label at the jump. */
+  #placesOf(reference: Reference, nameOf: Naming): string[] {
     const { view, view: { program } } = this;
     const functionAt = (address: number): CodeFunction => program.functionOf(program.blockOf(view.indexAt(address)));
-    const home = functionAt(program.space.addressOf(source));
-    const addresses = uses.filter(({ kind }) => kind !== "prefetch").map(({ delta }) =>
-      pcResult(program, source) + delta
-    );
+    const home = functionAt(program.space.addressOf(reference.source));
+    const addresses = this.#addressesOf(reference);
     const data = addresses.filter((address) => view.indexAt(address) < 0).sort((a, b) => a - b);
     const code = addresses.filter((address) =>
       view.indexAt(address) >= 0 && (this.#routineAt.has(address) || functionAt(address) !== home)
@@ -161,11 +177,25 @@ export class Build {
 
   /** A constant without a symbol moves whenever another comes or goes, so its offset counts from `base`. */
   #dataAt(address: number, base: number, nameOf: Naming): string {
-    const { symbol, target = -1 } = this.#relocations.get(address) ?? {};
-    const routine = this.#routineAt.get(target);
-    const pointee = routine ? nameOf(routine) : this.#variableAt(target) ?? symbol?.name;
-    return this.#variableAt(address) ?? (pointee && `the address of ${pointee}`) ??
-      withOffset(sectionAt(this.object, address)?.name ?? "outside", address - base);
+    const variable = this.#variableAt(address);
+    if (variable !== undefined) return variable;
+    const section = sectionAt(this.object, address)?.name ?? "outside";
+    const constant = this.data.constantAt(address);
+    if (constant?.pointers[0]?.address === address && section.startsWith(".got")) {
+      return `the address of ${this.#pointee(constant.pointers[0], nameOf)}`;
+    }
+    const held = constant && entryOf(
+      this.#held(nameOf),
+      address,
+      () => [spell(constant.bytes, nameOf), this.pointersOf(constant, nameOf)].filter(Boolean).join("; "),
+    );
+    return withOffset(section, address - base) + (held ? ` (${held})` : "");
+  }
+
+  #pointee({ symbol, addend, target }: Relocation, nameOf: Naming): string {
+    if (target === undefined) return withOffset(symbol?.name ?? "outside", addend);
+    if (this.view.indexAt(target) >= 0) return this.#codeAt(target, nameOf);
+    return this.#variableAt(target) ?? `(${spell(this.data.constantAt(target)?.bytes ?? new Uint8Array(), nameOf)})`;
   }
 
   #variableAt(address: number): string | undefined {
@@ -189,4 +219,19 @@ export class Build {
 
 function withOffset(name: string, offset: number): string {
   return offset === 0 ? name : `${name}+${hex(offset)}`;
+}
+
+/** Where code goes on after words that are none, which may be data. */
+function startsAfterGaps(program: Program): number[] {
+  const { at, blockStarts, graph } = program;
+  return Array.from(blockStarts.subarray(0, graph.blockCount))
+    .filter((index) => index === 0 || at[index - 1] + program.wordCount(index - 1) !== at[index])
+    .map((index) => program.addressOf(index));
+}
+
+/** People get only the first few. */
+function spell(bytes: Uint8Array, nameOf: Naming): string {
+  const shown = nameOf === FOR_PEOPLE ? bytes.subarray(0, BYTES_SHOWN) : bytes;
+  return Array.from(shown, (byte) => byte.toString(16).padStart(2, "0")).join(" ") +
+    (shown.length < bytes.length ? " ..." : "");
 }

@@ -141,7 +141,7 @@ export function compareBuilds(oldObject: CodeObject, newObject: CodeObject, kern
   const objectFacts = ({ target, version }: CodeObject): Facts => ({ target, version });
   return {
     values: differences(objectFacts(oldObject), objectFacts(newObject)),
-    data: changedData(oldObject, newObject),
+    data: changedData(old, now, keyOf),
     functions: (kernel === undefined ? pairs : chosenPairs(pairs, [old, now], kernel)).map(([before, after]) => {
       if (before !== undefined && after !== undefined) return compareRoutines([old, before], [now, after], keyOf);
       const { name, kernel } = before ?? after!;

@@ -1,13 +1,15 @@
 /**
- * Compares the initial data of two builds, which instructions only name.
+ * Compares the initial data of two builds, which instructions only name. A pointer counts by what it points at.
  *
  * @module
  */
 
-import { SHF_ALLOC, SHF_EXECINSTR, SHT_PROGBITS } from "../object/elf.ts";
+import { SHF_EXECINSTR } from "../object/elf.ts";
 import { DESCRIPTOR_SIZE } from "../object/read.ts";
 import type { CodeObject, ObjectSymbol, Section } from "../object/types.ts";
 import { isSameBytes } from "../support/bytes.ts";
+import type { Build, Naming } from "./build.ts";
+import { isInitialised, type Stretch } from "./initial_data.ts";
 
 /** A variable that both builds have, or all else that a section holds. */
 export interface ChangedData {
@@ -18,14 +20,6 @@ export interface ChangedData {
 /** These are made from the addresses of code. */
 const DERIVED_SECTION = /^\.(eh_frame|got)/;
 
-function isInitialised({ type, flags }: Section): boolean {
-  return type === SHT_PROGBITS && (flags & SHF_ALLOC) !== 0;
-}
-
-function bytesOf({ bytes }: CodeObject, { address, offset, size }: Section, start: number, end: number): Uint8Array {
-  return bytes.subarray(offset, offset + size).subarray(Math.max(0, start - address), Math.max(0, end - address));
-}
-
 function variablesOf({ symbols, sections, kernels }: CodeObject): Map<string, ObjectSymbol> {
   const descriptors = new Set(kernels.map(({ descriptor }) => descriptor.address));
   const variables = symbols.filter(({ kind, section, address }) =>
@@ -34,8 +28,15 @@ function variablesOf({ symbols, sections, kernels }: CodeObject): Map<string, Ob
   return new Map(variables.map((symbol) => [symbol.name, symbol]));
 }
 
-/** By section, what lies between the descriptors and the given variables, without the zeros that pad it. */
-function restOf(object: CodeObject, variables: readonly ObjectSymbol[]): Map<string, Uint8Array[]> {
+/** Without the zeros that pad it. */
+function trimmed({ address, bytes, pointers }: Stretch): Stretch {
+  const used = bytes.findIndex(Boolean);
+  const first = Math.min(used < 0 ? bytes.length : used, (pointers[0]?.address ?? Infinity) - address);
+  return { address: address + first, bytes: bytes.subarray(first, bytes.findLastIndex(Boolean) + 1), pointers };
+}
+
+/** By section, what lies between the descriptors and the given variables. */
+function restOf({ object, data }: Build, variables: readonly ObjectSymbol[]): Map<string, Stretch[]> {
   const descriptors = object.kernels.map(({ descriptor: { address } }) => ({ address, size: DESCRIPTOR_SIZE }));
   const holes = [...variables, ...descriptors, { address: Infinity, size: 0 }].sort((a, b) => a.address - b.address);
   const holdsData = (section: Section): boolean =>
@@ -44,28 +45,31 @@ function restOf(object: CodeObject, variables: readonly ObjectSymbol[]): Map<str
     object.sections.filter(holdsData).map((section) => {
       let start = 0;
       const pieces = holes.map(({ address, size }) => {
-        const piece = bytesOf(object, section, start, address);
+        const piece = trimmed(data.stretchOf(section, start, address));
         start = Math.max(start, address + size);
-        return piece.subarray(piece.findIndex(Boolean), piece.findLastIndex(Boolean) + 1);
+        return piece;
       });
-      return [section.name, pieces.filter(({ length }) => length > 0)];
+      return [section.name, pieces.filter(({ bytes, pointers }) => bytes.length + pointers.length > 0)];
     }),
   );
 }
 
-export function changedData(old: CodeObject, now: CodeObject): ChangedData[] {
-  const [olds, news] = [old, now].map(variablesOf);
+/** `keyOf` must give a routine and its match in the other build the same text. */
+export function changedData(old: Build, now: Build, keyOf: Naming): ChangedData[] {
+  const [olds, news] = [old.object, now.object].map(variablesOf);
   const shared = [...olds.keys()].filter((name) => news.has(name));
-  const contentOf = (object: CodeObject, { section, address, size }: ObjectSymbol): Uint8Array =>
-    bytesOf(object, object.sections[section], address, address + size);
+  const contentOf = ({ object, data }: Build, { section, address, size }: ObjectSymbol): Stretch =>
+    data.stretchOf(object.sections[section], address, address + size);
+  const isSame = (before: Stretch, after: Stretch): boolean =>
+    isSameBytes(before.bytes, after.bytes) && old.pointersOf(before, keyOf) === now.pointersOf(after, keyOf);
   const oldRest = restOf(old, shared.map((name) => olds.get(name)!));
   const newRest = restOf(now, shared.map((name) => news.get(name)!));
   const isSameRest = (name: string): boolean => {
     const [before, after] = [oldRest.get(name) ?? [], newRest.get(name) ?? []];
-    return before.length === after.length && before.every((piece, n) => isSameBytes(piece, after[n]));
+    return before.length === after.length && before.every((piece, n) => isSame(piece, after[n]));
   };
   return [
-    ...shared.filter((name) => !isSameBytes(contentOf(old, olds.get(name)!), contentOf(now, news.get(name)!)))
+    ...shared.filter((name) => !isSame(contentOf(old, olds.get(name)!), contentOf(now, news.get(name)!)))
       .map((name): ChangedData => ({ kind: "variable", name })),
     ...[...new Set([...oldRest.keys(), ...newRest.keys()])].filter((name) => !isSameRest(name))
       .map((name): ChangedData => ({ kind: "section", name })),

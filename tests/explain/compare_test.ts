@@ -123,6 +123,23 @@ Deno.test("an address counts by what it is of", async () => {
   }
 });
 
+Deno.test("a constant among the code counts by what it holds, and not by the code after it", async () => {
+  const program = (value, later) => `
+      s_get_pc_i64 s[0:1]
+    here:
+      s_add_nc_u64 s[0:1], s[0:1], lit64({constant - here})
+      s_load_b32 s2, s[0:1], 0
+      s_endpgm
+    constant:
+      .long ${value}
+    .kernel later
+      ${later}
+      s_endpgm`;
+  const old = program(7, "v_nop");
+  assert.deepEqual(statuses(await compareTexts(old, program(8, "v_nop"))), { k: "changed", later: "same" });
+  assert.deepEqual(statuses(await compareTexts(old, program(7, "s_sleep 1"))), { k: "same", later: "changed" });
+});
+
 Deno.test("a change to bits that the text does not show is found", async () => {
   const text = (word) => `.words ${word} 0x00020501\ns_endpgm`;
   const [removed, added] = changes(
@@ -307,6 +324,40 @@ llvmTest("a change to a table alone is found, with or without its symbol", () =>
     assert.deepEqual(await dataWith(12, ""), [{ kind: "section", name: ".rodata" }]);
     assert.deepEqual(await dataWith(11, "kernel void more() {}"), []);
   }));
+
+llvmTest(
+  "a pointer counts by what it points at, and a constant without a symbol by what it holds",
+  () =>
+    inTemporaryFolder(async (at) => {
+      const build = (name, { calls = "a, b", variable = "x", texts = ["abcdefghijk", "abcdefghijz"], more = "" }) => {
+        const source = `#define D __attribute__((device))\n${more}
+        D int a(int n) { return n + 1; }
+        D int b(int n) { return n * 3; }
+        D int x, y, (*table[])(int) = {${calls}}, *pointer = &${variable};
+        extern "C" __attribute__((global)) void k(int* o) { *o = table[*o](*pointer) + "${texts[0]}"[*o] + "${
+          texts[1]
+        }"[o[1]]; }`;
+        Deno.writeTextFileSync(`${at}/k.hip`, source);
+        const flags = ["-O2", "--cuda-device-only", "--no-gpu-bundle-output", "-nogpuinc", "-nogpulib"];
+        const target = ["--offload-arch=gfx942", "-Xoffload-linker", "--apply-dynamic-relocs"];
+        const linking = more === "" ? target.slice(0, 1) : target;
+        assert.equal(llvm("clang", [...flags, ...linking, `${at}/k.hip`, "-o", `${at}/${name}`]).stderr, "");
+        return `${at}/${name}`;
+      };
+      const old = build("old", {});
+      const changed = async (options) => {
+        const { functions, data } = await compare(old, build("now", options));
+        return [...functions.filter(({ status }) => status === "changed"), ...data].map(({ name }) => name);
+      };
+      assert.deepEqual(
+        await changed({ more: `D int z; extern "C" __attribute__((global)) void first() { z++; }` }),
+        [],
+      );
+      assert.deepEqual(await changed({ calls: "b, a" }), ["table"]);
+      assert.deepEqual(await changed({ variable: "y" }), ["pointer"]);
+      assert.ok((await changed({ texts: ["abcdefghijz", "abcdefghijk"] })).includes("k"));
+    }),
+);
 
 const ONE = buildProgram("v_nop\ns_endpgm");
 
