@@ -43,8 +43,11 @@ export function groupLines(source: Source, edited: Edited, anchors: readonly Anc
   const [first, ...others] = withoutSwaps(source, anchors);
   const taken = [first];
   for (const to of others) {
-    let found: number[] | undefined;
-    while ((found = startsBetween(source, edited, reaches, taken.at(-1)!, to)) === undefined && to.isRequired) {
+    const from = (back: number): number[] | undefined => startsBetween(source, edited, reaches, taken.at(-back)!, to);
+    let found = from(1);
+    // Labels that lie round one instruction need only its site.
+    if (found === undefined && !taken.at(-1)!.isRequired && (found = from(2)) !== undefined) taken.pop();
+    for (; found === undefined && to.isRequired; found = from(1)) {
       if (taken.at(-1)!.isRequired) return crowded(taken.at(-1)!, to, reaches);
       taken.pop();
     }

@@ -58,6 +58,15 @@ Deno.test("a line can go between a call and a label", async () => {
   assert.equal(codeOf(result), `k:; ${code}; f:; ${callee}`);
 });
 
+Deno.test("new code after a final return is refused", async () => {
+  const [start, end] = ["s_endpgm; .function f; s_sleep 1", "s_set_pc_i64 s[30:31]"];
+  const { refusals } = await patched(
+    `${start}; ${end}`,
+    `f:; s_cbranch_scc1 far; back:; s_sleep 1; ${end}; far:; s_branch back`,
+  );
+  assert.deepEqual(placesOf(refusals), ["8:1 unsupported-edit"]);
+});
+
 Deno.test("a branch into another function is refused", async () => {
   const { refusals } = await patched("s_endpgm; .kernel b; s_endpgm", "k:; s_cbranch_scc1 b; s_endpgm; b:; s_endpgm");
   assert.deepEqual(placesOf(refusals), ["3:1 bad-control-flow"]);

@@ -51,10 +51,10 @@ const EDITS = {
   "a line moves down": (window) => moved(window.code, window.lines, window.isMovable),
   "a line moves up": (window) =>
     moved(window.code.toReversed(), window.lines.toReversed(), window.isMovable)?.reverse(),
-  "a branch skips new code": ({ lines, label }) => [
+  "a branch skips new code": ({ lines, label, junk }) => [
     `s_cbranch_execz ${label}`,
     `s_cbranch_execnz ${label}`,
-    "s_mov_b32 exec_lo, 0",
+    `s_mov_b32 exec_lo, ${junk}`,
     `${label}:`,
     ...lines,
   ],
@@ -114,15 +114,25 @@ export function editAtRandom(bytes, text, random, { sparseness = 3, names = EDIT
   for (const { blocks, isSelfContained } of program.graph.functions) {
     const last = new Instruction(program, program.blockStarts[blocks.at(-1) + 1] - 1);
     if (!lineAt.has(last.address)) continue;
-    // Code after the end takes the place of instructions before it, which calls and addresses cannot give.
-    const tail = last.flow === "end" && isSelfContained && last.previous?.name !== "s_sendmsg" ? [] : undefined;
+    // Code after the end takes the place of instructions before it, which calls, addresses and trampolines cannot give.
+    const isWhole = blocks.at(-1) - blocks[0] === blocks.length - 1 && last.previous !== undefined;
+    const tail = last.flow === "end" && isSelfContained && isWhole && last.previous.name !== "s_sendmsg"
+      ? []
+      : undefined;
     const isFree = (it) =>
       it.bankMode === 0 && !formsAddress(it) && !/pc_|setreg|msb|vskip/.test(it.name) && it.index !== last.index;
     for (const code of blocks.flatMap((block) => windowsIn(program, block, isFree))) {
       if (random.below(sparseness) > 0) continue;
       const first = lineAt.get(code[0].address);
       const label = `.Lnew_${code[0].index}`;
-      const window = { code, lines: lines.slice(first, first + code.length), label, isMovable, tail };
+      const window = {
+        code,
+        lines: lines.slice(first, first + code.length),
+        label,
+        isMovable,
+        tail,
+        junk: random.word(),
+      };
       let name, edited;
       // Those that seldom apply get more chances.
       const ranked = names.map((each) => [each, made.filter((other) => other === each).length + random.below(4)]);
