@@ -47,8 +47,9 @@ export function revise(view: CodeView, part: Part): Revision | Rejection {
   if ("reason" in groups) return { source, edited, complaints: [groups] };
 
   const { starts, kept } = groups;
+  const dead = deadEnds(source, edited, groups);
   const changedSites = [...kept.keys()].filter((site) =>
-    kept[site] === NOT_KEPT ? !isDeadEnd(source, edited, groups, site) : starts[site + 1] > starts[site] + 1
+    kept[site] === NOT_KEPT ? !dead.has(site) : starts[site + 1] > starts[site] + 1
   );
   const lineage = new Lineage(source, edited, banks, anchors, (line) => siteOf(groups, line));
   const revision = { ...groups, source, edited, banks, lineage, changedSites };
@@ -65,14 +66,22 @@ export function siteOf({ starts, kept }: Groups, line: number): number {
   return lastAtOrBelow(kept.length, (site) => starts[site], line);
 }
 
-/** A jump or an end that was removed along with every way to it. It stays, since filler in its place would run on. */
-function isDeadEnd(source: Source, edited: Edited, { starts }: Groups, site: number): boolean {
-  const line = starts[site];
-  if (line < starts[site + 1] || line === 0 || fallsThrough(source.operations[site].flow)) return false;
-  const isLabelled = source.labels.some((label) =>
-    label.site <= site && starts[label.site] === line && edited.labels.get(label.name)?.position === line
-  );
-  return !isLabelled && !fallsThrough(edited.operations[line - 1].flow);
+/**
+ * The jumps and ends that were removed along with every way to them. They stay, since filler in their place would run on.
+ * A branch that is kept leads where it did, whatever its label is now called, and must get through to its line.
+ */
+function deadEnds(source: Source, edited: Edited, { starts, kept }: Groups): Set<number> {
+  const entered = new Set([
+    ...source.labels.flatMap(({ site, isPinned }) => isPinned ? site : []),
+    ...source.targets.filter((_, site) => kept[site] !== NOT_KEPT),
+  ]);
+  const found = new Set<number>();
+  for (let site = 0, isReached = true; site < source.length; site++) {
+    isReached ||= entered.has(site);
+    if (starts[site] < starts[site + 1]) isReached = fallsThrough(edited.operations[starts[site + 1] - 1].flow);
+    else if (!isReached && !fallsThrough(source.operations[site].flow)) found.add(site);
+  }
+  return found;
 }
 
 /** New code that nothing leads to is a slip, such as a kernel's label that is misspelt. */

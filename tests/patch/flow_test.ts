@@ -43,6 +43,15 @@ Deno.test("a block at a function's end can be removed with the branch to it", as
   assert.equal(codeOf(await patched(source, "k:; s_sleep 1; s_endpgm")), "k:; s_nop 0; s_sleep 1; s_endpgm");
 });
 
+Deno.test("a branch to a block that is removed can take the label that follows it", async () => {
+  const rest = "s_cbranch_vccz b; s_endpgm; b:; s_sleep 1; c:; s_sleep 2; s_endpgm";
+  const source = `s_cbranch_scc1 a; ${rest.replace("b:", "a:; s_branch c; b:")}`;
+  assert.equal(
+    codeOf(await patched(source, `k:; s_cbranch_scc1 b; ${rest}`)),
+    "k:; s_cbranch_scc1 L0; s_cbranch_vccz L1; s_endpgm; L0:; s_nop 0; L1:; s_sleep 1; s_sleep 2; s_endpgm",
+  );
+});
+
 Deno.test("without the branch over some data, the code still goes on at its next line", async () => {
   const source = "s_sleep 1; s_branch a; .words 0xffffffff; a:; s_sleep 2; s_endpgm";
   assert.equal(
