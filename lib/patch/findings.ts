@@ -24,13 +24,14 @@ export function placed({ source, edited }: Revision | Rejection, { line, site, .
 }
 
 export function orderRefusals(view: CodeView, output: Output): PatchRefusal[] {
-  return lostWaits(view.program, output).map(({ access, second: { revision, site, line }, rule, mend }) => {
+  return lostWaits(view.program, output).map(({ access, second: { revision, site, line }, isLater, rule, mend }) => {
     const cause = access.revision.edited.place(access.line).line;
+    const when = isLater ? "an iteration sooner" : "first";
     return placed(revision, {
       code: "lost-wait",
       line,
       site,
-      reason: `this ${rule.summary} (${rule.name}): that of line ${cause}, which the object waits for first`,
+      reason: `this ${rule.summary} (${rule.name}): that of line ${cause}, which the object waits for ${when}`,
       advice: `Put ${mend ?? "a wait"} before this line, or give --trust-order if the two cannot meet in memory.`,
     });
   });

@@ -27,6 +27,7 @@ export class Lineage {
   /** By site, whether the listing has it untouched. */
   readonly isInPlace: Uint8Array;
   readonly counts: LineCounts;
+  readonly #removed: ReadonlySet<number>;
 
   constructor(
     private readonly source: Source,
@@ -61,7 +62,17 @@ export class Lineage {
     const changed = pair((site) => source.operations[site].key, (line) => edited.operations[line].key, false) +
       pair((site) => `${site} ${oldName(site)}`, (line) => `${siteOf(line)} ${newName(line)}`, false) +
       pair(oldName, newName, true);
+    this.#removed = new Set(sites);
     this.counts = { added: lines.length, removed: sites.length, changed, moved };
+  }
+
+  /** The instructions that no line is, among the changed ones that adjoin a site. The nearest come first. */
+  removedAround(site: number): number[] {
+    let [first, last] = [site, site];
+    while (this.isInPlace[first - 1] === 0) first--;
+    while (this.isInPlace[last + 1] === 0) last++;
+    return Array.from({ length: last - first + 1 }, (_, n) => first + n).filter((each) => this.#removed.has(each))
+      .sort((a, b) => Math.abs(a - site) - Math.abs(b - site));
   }
 
   /** Like `origins`, but the address in a line's comment tells equal instructions apart, and a copy has one too. */

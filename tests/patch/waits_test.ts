@@ -82,6 +82,26 @@ Deno.test("a load that moves within a pipelined loop adds no wait", async () => 
   assert.deepEqual([result.status, waitsOf(result)], ["patched", []]);
 });
 
+Deno.test("in a pipelined loop, a copy may not stay on its way for one more iteration", async () => {
+  const STORE = "global_store_dword v0, v9, s[2:3]";
+  const loop = (count, ...body) => ["top:", ...body, `s_waitcnt vmcnt(${count})`, READ, "s_cbranch_scc1 top"];
+  const source = loop(2, COPY, STORE);
+  const { refusals } = await on942(source, loop(2, COPY));
+  assert.deepEqual(placesOf(refusals), ["4:1 lost-wait", "6:1 lost-wait"]);
+  assert.match(refusals[1].reason, /line 4, which the object waits for an iteration sooner/);
+  const skipped = await on942(loop(1, COPY), loop(1, "s_cbranch_vccz last", COPY, "last:"));
+  assert.deepEqual(placesOf(skipped.refusals), ["8:1 lost-wait"]);
+  assert.equal((await on942(source, loop(1, COPY))).status, "patched");
+});
+
+Deno.test("an access that becomes another form of itself still needs its wait", async () => {
+  const source = [COPY, B, ONE_LEFT, READ];
+  for (const [copy, read] of [[COPY, "ds_read_b64 v[4:5], v0"], [COPY.replace("dword", "ushort"), READ]]) {
+    assert.deepEqual(placesOf((await on942(source, [copy, ONE_LEFT, read])).refusals), ["5:1 lost-wait"]);
+    assert.equal((await on942(source, [copy, B, ONE_LEFT, read])).status, "patched");
+  }
+});
+
 Deno.test("only a pass that declares order may take an access from under a counted wait unmended", async () => {
   const source = buildProgram(program([COPY, B, ONE_LEFT, READ]), {}, GFX942);
   const recipe = (changes) => ({
