@@ -7,7 +7,7 @@
 
 import type { Reference } from "../analysis/references.ts";
 import { registerUses } from "../explain/registers.ts";
-import { VCC_HI } from "../isa/registers.ts";
+import { SCC, VCC_HI } from "../isa/registers.ts";
 import { Flow } from "../isa/types.ts";
 import { hex } from "../support/text.ts";
 import type { Anchor } from "./anchors.ts";
@@ -24,6 +24,10 @@ function scalarsAt({ program }: Source, code: Code, at: number): { reads: number
   const { reads, writes } = registerUses(program.table, code.operations[at].encoding, 0);
   const general = (registers: readonly number[]): number[] => registers.filter((register) => register <= VCC_HI);
   return { reads: general(reads), writes: general(writes) };
+}
+
+function usesCarry({ program }: Source, code: Code, at: number, use: "reads" | "writes"): boolean {
+  return registerUses(program.table, code.operations[at].encoding, 0)[use].includes(SCC);
 }
 
 /** The positions after one, in order but for the jumps to trampolines and back, until the path `isWhole`. */
@@ -63,25 +67,31 @@ export function* addressComplaints(
     if (additions.length === 0) continue;
     // An address of data is right once both its halves have been added to.
     const last = kind === "code" ? additions.at(-1)! : additions[1] ?? additions[0];
+    const hasCarry = usesCarry(source, source, last, "reads");
 
-    const partsOf = (code: Code, from: number, to: number): number[] => {
+    const partsOf = (code: Code, positionOf: (site: number) => number): number[] => {
+      const [from, low, to] = [getPc, additions[0], last].map(positionOf);
+      const path = pathAfter(code, from, (path) => path.has(to));
       const lead = Array.from({ length: Math.min(LEAD, from) }, (_, n) => from - 1 - n).reverse();
       return [
         ...lead.filter((at) => scalarsAt(source, code, at).writes.some((register) => constants.has(register))),
-        ...pathAfter(code, from, (path) => path.has(to)).filter((at) =>
+        ...path.filter((at, n) =>
+          (hasCarry && n > path.indexOf(low) && usesCarry(source, code, at, "writes")) ||
           Object.values(scalarsAt(source, code, at)).flat().some((each) => constants.has(each) || held.has(each))
         ),
       ];
     };
-    const old = partsOf(source, getPc, last);
-    const now = partsOf(edited, lines.get(getPc)!, lines.get(last)!);
+    const old = partsOf(source, (site) => site);
+    const now = partsOf(edited, (site) => lines.get(site)!);
     const differs = now.findIndex((line, n) => edited.operations[line].key !== source.operations[old[n]]?.key);
     if (differs < 0 && now.length === old.length) continue;
     yield {
       code: "unsupported-edit",
       line: now.at(differs) ?? lines.get(getPc)!,
       site: old.at(differs) ?? getPc,
-      reason: `this changes the registers of the address that is made from the PC at ${hex(source.address(getPc))}`,
+      reason: `this changes the registers or the carry of the address that is made from the PC at ${
+        hex(source.address(getPc))
+      }`,
       advice: "Use that address only after its last addition, and leave the instructions that make it as they were.",
     };
   }

@@ -5,7 +5,7 @@
  * @module
  */
 
-import { bankModes, bankOf, joinModes, physicalVgpr, UNKNOWN_MODE } from "../analysis/banks.ts";
+import { bankModes, bankOf, isKnown, joinModes, physicalVgpr, UNKNOWN_MODE } from "../analysis/banks.ts";
 import type { Program } from "../analysis/program.ts";
 import { fallsThrough, isCall } from "../analysis/reach.ts";
 import { vectorEffectsOf } from "../explain/registers.ts";
@@ -120,6 +120,23 @@ export function bankObjection(
     return wrongBank(`${stands(effect)}, and in the object it stands for ${name(old, effect)}`);
   }
   return undefined;
+}
+
+/**
+ * A switch also states the banks that it finds, for the trap handler. One of the object's, which found `oldMode`, is held
+ * to that only if it was right there.
+ */
+export function switchObjection(
+  { target: { modes } }: Program,
+  { role, words: [word] }: Operation,
+  mode: number,
+  oldMode: number | undefined,
+): Objection | undefined {
+  const restated = (from: number): string | undefined => isKnown(from) ? modes!.restated(role, word, from) : undefined;
+  const right = restated(mode);
+  if (right === undefined || (oldMode !== undefined && restated(oldMode) !== undefined)) return undefined;
+  const reason = "this switch misstates the banks before it, which a trap handler needs";
+  return { code: "wrong-bank", reason, advice: `Write ${right}.` };
 }
 
 function wrongBank(reason: string): Objection {

@@ -4,13 +4,14 @@
  * @module
  */
 
+import { owners } from "../analysis/owners.ts";
 import { fallsThrough, isCall } from "../analysis/reach.ts";
 import type { CodeView } from "../explain/code_view.ts";
-import { Flow } from "../isa/types.ts";
+import { Flow, Trait } from "../isa/types.ts";
 import { lastAtOrBelow } from "../support/search.ts";
 import { addressComplaints } from "./addresses.ts";
 import { type Anchor, requiredAnchors, withOptionalAnchors } from "./anchors.ts";
-import { bankObjection, type Banks, banksOf } from "./banks.ts";
+import { bankObjection, type Banks, banksOf, switchObjection } from "./banks.ts";
 import { NOWHERE } from "./code.ts";
 import { Edited } from "./edited.ts";
 import { groupLines, type Groups, NOT_KEPT } from "./groups.ts";
@@ -57,6 +58,7 @@ export function revise(view: CodeView, part: Part): Revision | Rejection {
     ...flowComplaints(revision),
     ...addressComplaints(source, edited, view.decoded.references, required),
     ...bankComplaints(revision, required),
+    ...privateComplaints(revision, view),
   ];
   return complaints.length > 0 ? { source, edited, complaints } : revision;
 }
@@ -120,20 +122,18 @@ function* flowComplaints(revision: Revision): Generator<Complaint> {
 }
 
 function* bankComplaints(revision: Revision, required: readonly Anchor[]): Generator<Complaint> {
-  const { source, edited, banks: { old, now }, lineage, starts, kept, changedSites } = revision;
-  if (source.program.target.modes === undefined) return;
-  for (const site of changedSites) {
+  const { source, edited, banks: { old, now }, lineage, starts, kept } = revision;
+  const { program } = source;
+  if (program.target.modes === undefined) return;
+  for (let site = 0; site < source.length; site++) {
     for (let line = starts[site]; line < starts[site + 1]; line++) {
-      if (line === kept[site] || !now.isReached[line]) continue;
-      const [operation, origin] = [edited.operations[line], lineage.origins[line]];
+      if (!now.isReached[line]) continue;
+      const [operation, origin, mode] = [edited.operations[line], lineage.origins[line], now.modes[line]];
       const oldMode = origin !== NEW && source.operations[origin].key === operation.key ? old.modes[origin] : undefined;
-      const objection = bankObjection(
-        source.program,
-        operation,
-        edited.part.statements[line],
-        now.modes[line],
-        oldMode,
-      );
+      const objection = switchObjection(program, operation, mode, oldMode) ??
+        (line === kept[site]
+          ? undefined
+          : bankObjection(program, operation, edited.part.statements[line], mode, oldMode));
       if (objection !== undefined) yield { ...objection, line, site };
     }
   }
@@ -143,5 +143,19 @@ function* bankComplaints(revision: Revision, required: readonly Anchor[]): Gener
     if (!leaves || !now.isReached[line] || now.modes[line] === old.modes[site]) continue;
     const reason = "the code that this leads to would run in other VGPR banks than it did";
     yield { code: "wrong-bank", line, site, reason, advice: "Set the banks back before it." };
+  }
+}
+
+/** How much private memory a line needs cannot be read from it, so none is added. */
+function* privateComplaints(revision: Revision, view: CodeView): Generator<Complaint> {
+  const { source, edited, lineage } = revision;
+  const { isa, table, graph } = source.program;
+  for (const [line, { encoding }] of edited.operations.entries()) {
+    if (lineage.origins[line] !== NEW || !(isa.traits[table.ids[encoding]] & Trait.Private)) continue;
+    const site = siteOf(revision, line);
+    const kernels = owners(view.decoded).of(graph.functions[source.functionOf(site)]);
+    if (kernels.every(({ descriptor }) => descriptor.scratchBytes > 0 || descriptor.usesDynamicStack)) continue;
+    const reason = "this accesses private memory, and its kernel has none";
+    yield { code: "unsupported-edit", line, site, reason, advice: "Keep the value in a register." };
   }
 }

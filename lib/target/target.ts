@@ -94,6 +94,8 @@ export interface Modes {
   readonly areNamedBy: InstructionTest<boolean>;
   /** The mode that such an instruction leaves; undefined if that is not known. */
   after(role: number, words: Uint32Array, at: number, previousRole: number, previousWord: number): number | undefined;
+  /** If such an instruction also states the mode that it finds, and that is not `from`: the instruction that would. */
+  restated(role: number, word: number, from: number): string | undefined;
   /** Goes from one mode, which may not be known, to another. */
   switch(from: number | undefined, to: number): Code;
 }

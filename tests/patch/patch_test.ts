@@ -163,6 +163,30 @@ Deno.test("a line may not use a half-made address, nor change the constant of a 
   assert.equal((await patchText(source, replaced(listing, "  s_add_co_u32", "  s_sleep 2\n$&"))).status, "patched");
 });
 
+Deno.test("a line may not set the carry between the two halves of an address", async () => {
+  const source = buildProgram(
+    `.rodata 16
+    s_getpc_b64 s[4:5]
+  pc:
+    s_add_u32 s4, s4, lit({lo rodata - pc})
+    s_addc_u32 s5, s5, lit({hi rodata - pc})
+    s_load_dword s6, s[4:5], 0
+    s_endpgm`,
+    {},
+    GFX942,
+  );
+  const before = async (name) => patchText(source, replaced(await listingOf(source), name, "s_cmp_eq_u32 s0, 0\n$&"));
+  assert.deepEqual(placesOf((await before("s_addc_u32")).refusals), ["6:3 unsupported-edit"]);
+  for (const name of ["s_add_u32", "s_load_dword"]) assert.equal((await before(name)).status, "patched");
+});
+
+Deno.test("a line may use private memory only in a kernel that has some", async () => {
+  const spill = (keys) =>
+    patchWith(buildProgram(`.kernel k ${keys}\ns_endpgm`), "k:\nscratch_store_b32 off, v0, off\ns_endpgm");
+  assert.deepEqual(placesOf((await spill("")).refusals), ["3:1 unsupported-edit"]);
+  assert.equal((await spill("scratch=4")).status, "patched");
+});
+
 Deno.test("code can move whose address sequence goes on at a lower address, as in a trampoline", async () => {
   const source = buildProgram(`.function f
     s_set_pc_i64 s[30:31]
@@ -204,7 +228,7 @@ Deno.test("a line may not come to name other VGPRs, by its own move or a switch'
   const { refusals } = await inBanks(PLAIN, ONE, UP, TWO, DOWN);
   assert.deepEqual(placesOf(refusals), ["4:1 wrong-bank"]);
   assert.equal(refusals[0].reason, "here v1 stands for v1, and in the object it stands for v257");
-  assert.deepEqual(placesOf((await inBanks(PLAIN, ONE, TWO, DOWN)).refusals), ["4:1 wrong-bank", "5:1 wrong-bank"]);
+  assert.deepEqual(placesOf((await inBanks(PLAIN, ONE, TWO)).refusals), ["4:1 wrong-bank", "5:1 wrong-bank"]);
   assert.deepEqual(placesOf((await inBanks(PLAIN, "v_mov_b32 v9 /*v265*/, 0", UP, ONE, TWO, DOWN)).refusals), [
     "4:1 wrong-bank",
   ]);
@@ -230,6 +254,16 @@ Deno.test("a switch of banks can move past lines that it does not bear on, or go
   const later = await patchWith(source, `k:\ns_setprio 1\ns_setprio 2\n${UP}\n${ONE}\n${DOWN}\ns_endpgm`);
   assert.match(codeOf(later), /s_setprio 2; s_set_vgpr_msb 64; v_mov/);
   assert.doesNotMatch(codeOf(await inBanks(PLAIN)), /msb/);
+});
+
+Deno.test("a switch must state the banks that it finds, unless the object's did not", async () => {
+  const [OTHER, BACK] = ["s_set_vgpr_msb 0x4001", "s_set_vgpr_msb 0x100"];
+  const { refusals } = await inBanks(PLAIN, UP, ONE, TWO, OTHER, DOWN);
+  assert.deepEqual([placesOf(refusals), refusals[0].advice], [["8:1 wrong-bank"], `Write ${BACK}.`]);
+  assert.deepEqual(placesOf((await inBanks(PLAIN, UP, ONE, TWO, "s_set_vgpr_msb 0")).refusals), ["7:1 wrong-bank"]);
+  assert.equal((await inBanks(PLAIN, UP, ONE, TWO, OTHER, BACK)).status, "patched");
+  const careless = `${UP}\ns_set_vgpr_msb 0\ns_endpgm`;
+  assert.equal((await patchWith(buildProgram(careless), `k:\ns_sleep 1\n${careless}`)).status, "patched");
 });
 
 Deno.test("the banks must be back at a call", async () => {

@@ -7,6 +7,7 @@
 import { banksOfModeValue, namesModeRegister } from "../../isa/gfx12/wave_control.ts";
 import { Role } from "../../isa/roles.ts";
 import type { Code } from "../../isa/types.ts";
+import { hex } from "../../support/text.ts";
 import type { Modes } from "../target.ts";
 
 const BANK_BITS = { first: 12, end: 20 };
@@ -27,6 +28,10 @@ export const BANK_MODES: Modes = {
     if (role === Role.SetBanks) return writesMode(previousRole, previousWord) ? undefined : words[at] & 0xff;
     // The immediate form loads the banks whichever field it names.
     return role === Role.SetRegisterImmediate ? banksOfModeValue(words[at + 1]) : undefined;
+  },
+  restated(role, word, from) {
+    const isRight = role !== Role.SetBanks || (word >> 8 & 0xff) === from;
+    return isRight ? undefined : `s_set_vgpr_msb ${hex(from << 8 | word & 0xff)}`;
   },
   switch: switchBanks,
 };
