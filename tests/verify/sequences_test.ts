@@ -54,6 +54,17 @@ Deno.test("a result that the replacement leaves out must not be read", async () 
   assert.match(await why(narrow), /the sequence writes v3/);
 });
 
+Deno.test("a replacement that branches must write its results on every path", async () => {
+  const why = async (...replace) => (await claim([MUL, ADD, USE], { ...SINK, replace })).why;
+  assert.match(await why("s_cbranch_scc0 skip", MAD, "skip:"), /the sequence writes v4, its replacement does not/);
+  assert.equal(await why("s_cbranch_scc0 other", MAD, "s_branch done", "other:", MAD, "done:"), "");
+  assert.equal(await why("s_cbranch_execz skip", MAD, "skip:"), "");
+  assert.match(
+    await why("s_cbranch_scc0 skip", "v_mul_u32_u24 v3, v1, v2", "skip:", "v_add_u32 v4, v3, v5"),
+    /reads v3, which the sequence would have written/,
+  );
+});
+
 Deno.test("a register that the pass calls dead must not be read, though the replacement writes it", async () => {
   const edit = { ...SINK, replace: ["v_mov_b32 v3, 0", MAD] };
   const lines = [MUL, ADD, USE, "ds_write_b32 v0, v3"];

@@ -74,6 +74,7 @@ export function cdnaRules(isa: Isa): Rules {
     passesOn: named(/^[sv]_(cselect|cmov|cmp|mov|cndmask|writelane|accvgpr)/),
     narrowsExec: named(/^(v_cmpx|s_and_saveexec)/),
     widensExec: named(/^s_or_saveexec/),
+    skipsIdleWave: named(/^s_cbranch_execz$/),
     needsAllLanes: named(/^ds_read_b\d+_tr/),
     countersOf: () => 0,
     scalarOffset: (words, at) => words[at] & IMMEDIATE_OFFSET ? words[at + 1] << 11 >> 11 : 0,

@@ -79,6 +79,7 @@ export function commonRules(isa: Isa): Omit<Rules, FamilyRules> {
     passesOn: named(/^[sv]_(cselect|cmov|cmp|mov|dual_mov|cndmask|writelane)/),
     narrowsExec: named(/^(v_cmpx|s_and_saveexec)/),
     widensExec: named(/^s_or_saveexec/),
+    skipsIdleWave: named(/^s_cbranch_execz$/),
     needsAllLanes: named(/^v_s?wmma|_load_tr/),
     countersOf: (id) =>
       isa.opcode(id).format === "VFLAT" ? Drain.Load | Drain.Lds : isa.traits[id] & Trait.Lds ? Drain.Lds : Drain.Load,

@@ -121,6 +121,8 @@ export interface Rules {
   /** Whether it writes EXEC without naming it: with a subset of the lanes, or with those and its source's. */
   narrowsExec(id: number): boolean;
   widensExec(id: number): boolean;
+  /** Whether it is a branch that is taken only if no lane is active. */
+  skipsIdleWave(id: number): boolean;
   /** Whether its result is undefined unless every lane is active. */
   needsAllLanes(id: number): boolean;
   /** The `Drain`s after which a vector load has landed; 0 if only the table of hazards can tell. */

@@ -1,15 +1,17 @@
 /**
  * Holds the replacement of a sequence to the sequence's registers. Nothing may read a result that it leaves out, or a
- * register that its pass calls dead. Nor may it count on a value that only the sequence would have made.
+ * register that its pass calls dead. Nor may it count on a value that only the sequence would have made. If it
+ * branches, that holds on each of its paths.
  *
  * @module
  */
 
 import { Role } from "../../isa/roles.ts";
-import { Trait } from "../../isa/types.ts";
+import { Flow, Trait } from "../../isa/types.ts";
 import { hex } from "../../support/text.ts";
 import { declares, FIRST_VGPR, type PassRules } from "../passes.ts";
 import { modeAfter, UNKNOWN_BANK } from "../program/banks.ts";
+import type { BranchingSite } from "../program/branching.ts";
 import { Fact } from "../program/encodings.ts";
 import type { Graph } from "../program/graph.ts";
 import { Site } from "../program/listing.ts";
@@ -53,7 +55,9 @@ export class ResultCheck {
     const [start, end, source] = [Site.Start, Site.End, Site.Source].map((column) => sites.get(site, column));
     const old = emptySummary();
     for (const { encoding, mode } of members) this.#add(old, encoding, mode, agprBase, 0);
-    const replacement = this.#summarise(sequence, start, end);
+    const whole = this.#summarise(sequence, start, end);
+    const branching = listing.branching.get(start);
+    const replacement = branching === undefined ? whole : this.#summarisePaths(sequence, branching, old, whole);
     const isDeclared = (register: number): boolean => declares(this.passes[pass], register, agprBase);
 
     for (const [register, at] of replacement.inputs) {
@@ -100,6 +104,35 @@ export class ResultCheck {
       mode = modeAfter(listing, mode, at);
     }
     return summary;
+  }
+
+  /** Counts a write only if every path makes it. With no lane active, the sequence would have written no VGPR either. */
+  #summarisePaths({ pass, agprBase }: Sequence, site: BranchingSite, old: Summary, whole: Summary): Summary {
+    const { listing, listing: { pieces, encodingAt, isa, ids, rules } } = this.graph;
+    const { start, end, branches } = site;
+    const summary = { ...emptySummary(), reachesAllLanes: whole.reachesAllLanes };
+    const masked = old.reachesAllLanes || whole.reachesAllLanes ? [] : [...old.written].filter((n) => n >= FIRST_VGPR);
+    const before = new Map([[start, new Set<number>()]]);
+    const pending = [{ at: start, mode: this.graph.modeAt(start) }];
+    for (const { at, mode } of pending) {
+      const arrive = (to: number, written: Set<number>): void => {
+        const known = before.get(to);
+        if (known?.isSubsetOf(written)) return;
+        before.set(to, known?.intersection(written) ?? written);
+        if (to !== end) pending.push({ at: to, mode: modeAfter(listing, mode, at) });
+      };
+      const written = new Set(before.get(at));
+      const place = pieces.pass(pieces.find(at)) === pass ? at : 0;
+      this.#add({ ...summary, written }, encodingAt[at], mode, agprBase, place);
+      if (isa.flow[ids[at]] !== Flow.Branch && isa.flow[ids[at]] !== Flow.End) arrive(listing.next(at), written);
+      const branch = branches.get(at);
+      if (branch === undefined || branch.source === site.source) continue;
+      arrive(
+        branch.source === 0 ? branch.to : end,
+        rules.skipsIdleWave(ids[at]) ? written.union(new Set(masked)) : written,
+      );
+    }
+    return { ...summary, written: before.get(end) ?? whole.written };
   }
 
   #add(summary: Summary, encoding: number, mode: number, agprBase: number, at: number): void {
