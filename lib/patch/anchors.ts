@@ -171,9 +171,16 @@ export function withOptionalAnchors(
     // Where one was added or removed, only the lines around them can tell which.
     return old.length === now.length && old.every(({ key }, n) => key === now[n].key) ? matched(old, now, false) : [];
   });
-  return refined(
+  const withLines = refined(
     withBranches,
     ({ sites, lines }) =>
       matched(instructionsIn(sites, (at) => keys.old[at]), instructionsIn(lines, (at) => keys.now[at]), false),
   );
+  // A wait with another count starts at its old site, or the engine would take it for one that was removed.
+  const nameIn = ({ operations }: Code, at: number): string => operations[at].key.split(" ", 1)[0];
+  return refined(withLines, ({ sites, lines }) => {
+    const old = instructionsIn(sites, (site) => source.isWait(site) && nameIn(source, site));
+    const waits = matched(old, instructionsIn(lines, (line) => nameIn(edited, line)), false);
+    return waits.map((anchor) => ({ ...anchor, isInstruction: false }));
+  });
 }

@@ -5,11 +5,9 @@
  */
 
 import { CodeView } from "../explain/code_view.ts";
-import { timed } from "../hazard/steps.ts";
-import { timingsFor } from "../isa/rules/tables.ts";
-import { Trait } from "../isa/types.ts";
 import { provenanceOf } from "../object/provenance.ts";
 import type { NamedPass } from "../passes/pass.ts";
+import { STAY_ADVICE } from "../rewrite/verification.ts";
 import type { Refusal } from "../support/refusal.ts";
 import { editsOf, type FunctionEdits } from "./edits.ts";
 import { NOT_KEPT } from "./groups.ts";
@@ -77,7 +75,7 @@ export class Patch {
     const why = {
       ...refusal,
       reason: refusal.reason.replace(/^the pass\b/, "the listing"),
-      advice: ADVICE[refusal.code] ?? refusal.advice,
+      advice: refusal.advice === STAY_ADVICE ? STAY_ADVICE : ADVICE[refusal.code] ?? refusal.advice,
     };
     const revision = this.revisionAt(refusal.address) ?? this.revisions[0];
     const { source, edited, starts, kept } = revision;
@@ -92,14 +90,8 @@ export class Patch {
    * labels. The engine would take those for lost.
    */
   #onlyRewritesWaits(): boolean {
-    const { program } = this.view;
-    const timings = timingsFor(program.isa, "a0", program.object.xnack);
-    const { ids } = timed(program)(timings);
-    const isWait = (index: number): boolean =>
-      (program.isa.traits[program.ids[index]] & Trait.Salu) !== 0 &&
-      timings.all[ids[index]].waits.some(({ clock }) => "mend" in clock);
     const areInPlace = this.revisions.flatMap(({ source, kept, changedSites, lineage }) =>
-      changedSites.filter((site) => kept[site] === NOT_KEPT && isWait(source.indexes[site])).map((site) =>
+      changedSites.filter((site) => kept[site] === NOT_KEPT && source.isWait(site)).map((site) =>
         lineage.isInPlace[site]
       )
     );

@@ -9,6 +9,8 @@ import { Instruction } from "../analysis/instruction.ts";
 import type { Program } from "../analysis/program.ts";
 import type { CodeView } from "../explain/code_view.ts";
 import { blockLabels } from "../explain/listing.ts";
+import { timed } from "../hazard/steps.ts";
+import { timingsFor } from "../isa/rules/tables.ts";
 import { Flow, Trait } from "../isa/types.ts";
 import { memoize } from "../passes/instruction.ts";
 import { lastAtOrBelow } from "../support/search.ts";
@@ -107,6 +109,14 @@ export class Source implements Code {
   /** Whether it adds to the PC. Layout corrects such an instruction, so it must stay. */
   formsAddress(site: number): boolean {
     return this.#additions.has(this.program.at[this.indexes[site]]);
+  }
+
+  /** Whether it does nothing but wait for a counter. */
+  isWait(site: number): boolean {
+    const { program, program: { isa, ids, object } } = this;
+    const [timings, index] = [timingsFor(isa, "a0", object.xnack), this.indexes[site]];
+    return (isa.traits[ids[index]] & Trait.Salu) !== 0 &&
+      timings.all[timed(program)(timings).ids[index]].waits.some(({ clock }) => "mend" in clock);
   }
 
   /** Whether it reads the PC, or hands on control other than by a branch or an end. No edit can make or remove one. */

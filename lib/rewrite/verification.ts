@@ -22,11 +22,16 @@ import type { Plan } from "./plan.ts";
 const SHOWN_VIOLATIONS = 3;
 
 /** Where the verifier objects, and why. */
+/** Layout decides what can move from the source alone, so it does not see a use of an address that a pass brings about. */
+export const STAY_ADVICE =
+  "If that use of the address is meant, keep the code where it is with --placement trampoline.";
+
 interface Objection {
   readonly kernel: string | undefined;
   readonly address: number | undefined;
   readonly oldAddress: number | undefined;
   readonly reason: string;
+  readonly advice?: string;
 }
 
 /**
@@ -77,7 +82,9 @@ function auditOwn(
 function objectionsOf({ status, static: verdict, execution }: Audit): Objection[] {
   // Execution would only repeat what the static check says better.
   if (verdict?.violations.length) {
-    return verdict.violations.map((each) => ({ ...each, reason: describeViolation(each) }));
+    return verdict.violations.map((each) => (
+      { ...each, reason: describeViolation(each), advice: each.kind === "stale-address" ? STAY_ADVICE : undefined }
+    ));
   }
   const notes = status === "failed" ? execution?.failures : execution?.notRun.filter(({ isRequired }) => isRequired);
   return (notes ?? []).map((note) => ({ ...note, reason: describeNote(note) }));
@@ -97,7 +104,7 @@ function refusalsFor(source: CodeObject, output: Uint8Array, result: Audit): Ref
   const advice = result.status === "failed"
     ? `Check the code of ${usersPasses.join(" and ")}: borrow scratch registers, and declare other state under changes.`
     : "The emulator cannot judge this. Rewrite without --execute, and give hotswap verify a launch or a step budget.";
-  return objections.map(({ kernel = "", address = -1, oldAddress, reason }) => {
+  return objections.map(({ kernel = "", address = -1, oldAddress, reason, advice: own }) => {
     const place = oldAddress ?? source.kernels.find(({ name }) => name === kernel)?.entry ?? 0;
     return {
       code: "failed-verification",
@@ -106,7 +113,7 @@ function refusalsFor(source: CodeObject, output: Uint8Array, result: Audit): Ref
       instruction: instructionAt(source, place),
       pass: (provenance && authorOf(provenance, address)) ?? (usersPasses.length === 1 ? usersPasses[0] : undefined),
       reason,
-      advice,
+      advice: own ?? advice,
     };
   });
 }

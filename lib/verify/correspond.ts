@@ -87,7 +87,13 @@ function walkBoth(
     if (targets?.areLoaded && (storesLinks || jumpsToSum)) return undefined;
     if (opensEverything) checkNothingMoved(listing, "a jump whose target is computed may lead to it", true);
     else if (anchor !== 0) {
-      checkNothingMoved(listing, `the access at ${hex(code.address(anchor))} depends on where it was`, usesLinks);
+      const origin = hex(old.address(listing.pieces.originOf(anchor)));
+      const access = `${listing.name(anchor)} at ${hex(code.address(anchor))} (source ${origin})`;
+      checkNothingMoved(
+        listing,
+        `an address of code can reach ${access}, which depends on where the code was`,
+        usesLinks,
+      );
     }
     checkOverwritten(listing, walk.skippedJumps, anchor !== 0);
     checkEndPadding(listing);

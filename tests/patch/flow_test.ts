@@ -81,6 +81,24 @@ Deno.test("a branch into another function is refused", async () => {
   assert.deepEqual(placesOf(refusals), ["3:1 bad-control-flow"]);
 });
 
+Deno.test("a new way from an address of code to a load is refused, unless the code stays where it is", async () => {
+  const source = buildProgram(`s_get_pc_i64 s[4:5]
+  pc:
+    s_add_nc_u64 s[4:5], s[4:5], lit({f - pc})
+    s_swap_pc_i64 s[30:31], s[4:5]
+    s_mov_b64 s[4:5], s[0:1]
+    s_load_b32 s6, s[4:5], 0
+    s_endpgm
+  .function f
+    s_set_pc_i64 s[30:31]`);
+  const text = replaced(await listingOf(source), /s_mov_b64.*/, "s_cbranch_scc1 on\n$&\non:");
+  const [, load] = /s_load_b32.*; (0x\w+)/.exec(text);
+  const { refusals: [{ reason, advice }] } = await patchText(source, text);
+  assert.match(reason, new RegExp(`an address of code can reach s_load_b32 at \\w+ \\(source ${load}\\)`));
+  assert.match(advice, /--placement trampoline/);
+  assert.equal((await patchText(source, text, { placement: "trampoline" })).status, "patched");
+});
+
 Deno.test("a long jump follows its label, which must stay", async () => {
   const jump = "s_get_pc_i64 s[4:5]\npc:\ns_add_nc_u64 s[4:5], s[4:5], lit({far - pc})\ns_set_pc_i64 s[4:5]";
   const source = buildProgram(`s_cbranch_scc1 near\n${jump}\nnear:\ns_sleep 1\nfar:\ns_sleep 2\ns_endpgm`);

@@ -3,7 +3,7 @@ import { Random } from "../../lib/support/random.ts";
 import { listing } from "../support/cases.ts";
 import { buildProgram } from "../support/program.ts";
 import { FUZZ_SEED } from "../support/seed.ts";
-import { GFX942, listingOf, patchText } from "./support.ts";
+import { listingOf, patchText } from "./support.ts";
 
 const ROUNDS = Number(Deno.env.get("HOTSWAP_PATCH_ROUNDS") ?? 2) * 100;
 const BRANCHES = ["s_branch", "s_branch", "s_cbranch_scc0", "s_cbranch_scc1", "s_cbranch_vccz"];
@@ -12,11 +12,12 @@ const isLabel = (line) => line.endsWith(":");
 const targetOf = (line) => /^s_c?branch\S* (\S+)/.exec(line)?.[1];
 const fallsThrough = (line) => !/^s_(branch|endpgm)/.test(line);
 const pick = (random, list) => list[random.below(list.length)];
-const linesOf = (text) => text.split("\n").map((line) => line.replace(/;.*/, "").trim()).filter((line) => line !== "");
+const linesOf = (text) =>
+  text.split("\n").map((line) => line.replace(/;.*/, "").replace(/0x\w+/, Number).trim()).filter((line) => line !== "");
 
 function randomLine(random, labels) {
   const kind = random.below(10);
-  if (kind < 5) return `s_sleep ${random.below(20)}`;
+  if (kind < 5) return `${pick(random, ["s_sleep", "s_sleep", "s_wait_kmcnt"])} ${random.below(20)}`;
   return kind < 9 ? `${pick(random, BRANCHES)} ${pick(random, labels)}` : "s_endpgm";
 }
 
@@ -48,6 +49,7 @@ function editedAtRandom(random, [entry, ...lines]) {
       () => lines.splice(at, 0, ...lines.splice(to, 1 + random.below(4))),
       () => lines = lines.filter((line, n) => n !== at || isLabel(line)),
       () => lines = lines.map((line) => random.below(3) === 0 ? retargeted(line) : line),
+      () => lines = lines.map((line) => line.replace(/ \d+$/, () => ` ${random.below(20)}`)),
     ])();
   }
   return pruned([entry, ...lines, "s_endpgm"]);
@@ -77,8 +79,8 @@ function runAlike(...programs) {
 }
 
 const outputLines = (bytes) =>
-  listing(bytes).split("\n").flatMap((line) => {
-    const [, count = 1, text] = /^\s*(?:\.repeat (\d+), )?(.*)/.exec(line);
+  linesOf(listing(bytes)).flatMap((line) => {
+    const [, count = 1, text] = /^(?:\.repeat (\d+), )?(.*)/.exec(line);
     return Array(Number(count)).fill(text);
   });
 
@@ -86,7 +88,7 @@ Deno.test("after random edits of branches and labels, the output runs what the l
   let different = 0;
   for (let round = 0; round < ROUNDS; round++) {
     const random = new Random(FUZZ_SEED * 100_000 + round);
-    const source = buildProgram(randomProgram(random), {}, random.below(2) ? GFX942 : undefined);
+    const source = buildProgram(randomProgram(random));
     const [identity, ...old] = linesOf(await listingOf(source));
     const wanted = editedAtRandom(random, old);
     const placement = pick(random, ["auto", "trampoline"]);
