@@ -4,8 +4,6 @@
  * @module
  */
 
-import { Flow } from "../isa/types.ts";
-
 /** An instruction, wherever it stands. */
 export interface Operation {
   /** Equal for all spellings of it. A branch's leaves out the target. */
@@ -24,10 +22,6 @@ export interface Code {
   readonly operations: readonly Operation[];
   /** By position, where a branch or a long jump leads, or `NOWHERE`. */
   readonly targets: Int32Array;
-}
-
-export function isBranch(flow: number): boolean {
-  return flow === Flow.Branch || flow === Flow.ConditionalBranch;
 }
 
 /** Text without what an assembler ignores. */

@@ -9,7 +9,7 @@ import { printInstruction } from "../isa/print.ts";
 import { Role } from "../isa/roles.ts";
 import { clauseLength } from "../passes/hints.ts";
 import type { Code, Edit } from "../passes/pass.ts";
-import { isBranch } from "./code.ts";
+import { isBranch } from "../rewrite/labels.ts";
 import { NOT_KEPT } from "./groups.ts";
 import { NEW } from "./lineage.ts";
 import { NamedRegisters } from "./registers.ts";
