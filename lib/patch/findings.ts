@@ -59,8 +59,9 @@ export function errataObjections(view: CodeView, output: Output): { refusals: Pa
 }
 
 export function raisedCounts(source: CodeObject, output: CodeObject): ChangedValue[] {
-  const countsOf = ({ sgprCount, vgprCount, descriptor: { allocatedVgprs } }: Kernel): [string, number | undefined][] =>
-    Object.entries({ sgprCount, vgprCount, allocatedVgprs });
+  const countsOf = (
+    { sgprCount, vgprCount, descriptor: { allocatedVgprs, accumOffset } }: Kernel,
+  ): [string, number | undefined][] => Object.entries({ sgprCount, vgprCount, allocatedVgprs, accumOffset });
   return source.kernels.flatMap((kernel, n) => {
     const now = countsOf(output.kernels[n]);
     return countsOf(kernel).map(([key, old], m) => ({ subject: kernel.name, key, old, new: now[m][1] }));

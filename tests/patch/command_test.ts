@@ -22,6 +22,7 @@ Deno.test("patch writes the object, and says what it changed and added", async (
     `k.co: patched: 1 line added
   k: vgpr-count 8 -> 10
   k: allocated-vgprs 8 -> 16
+  k: accum-offset 8 -> 12
   k.s:6:3: added s_nop 4 before this line
 `,
   );

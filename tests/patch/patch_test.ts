@@ -90,8 +90,10 @@ Deno.test("the registers that an edit names raise the counts of its own kernel o
 Deno.test("on CDNA, new VGPRs push the AGPRs up, and new AGPRs are counted", async () => {
   const source = buildProgram(".kernel k vgprs=12 accum=8\nv_accvgpr_write_b32 a3, v7\ns_endpgm", {}, GFX942);
   const code = "k:\nv_accvgpr_write_b32 a3, v7\nv_accvgpr_write_b32 a9, v21\ns_endpgm";
-  const [{ vgprCount, descriptor }] = kernelsOf((await patchWith(source, code)).bytes);
+  const { bytes, values } = await patchWith(source, code);
+  const [{ vgprCount, descriptor }] = kernelsOf(bytes);
   assert.deepEqual([descriptor.accumOffset, vgprCount], [24, 34]);
+  assert.deepEqual(values.at(-1), { subject: "k", key: "accumOffset", old: 8, new: 24 });
 });
 
 Deno.test("a register that the kernel cannot have is refused at its line", async () => {
