@@ -110,7 +110,7 @@ async function matcherFor(patterns: readonly string[]): Promise<(name: string, p
   const matchers = patterns.map((written) => {
     const pattern = written.replace(/\/+$/, "");
     if (pattern === "") throw new InputError("A pattern to exclude is empty");
-    const matches = picomatch(pattern, { dot: true });
+    const matches = picomatch(pattern, { dot: true, posix: true });
     return (name: string, path: string): boolean =>
       pattern.includes("/") ? matches(name) || matches(path.replace(/^\.\//, "")) : matches(baseName(name));
   });

@@ -46,7 +46,7 @@ function textTest(pattern: string, isPath: boolean): Test<string> {
       const expression = new RegExp(source, flags);
       return (text) => expression.test(text);
     }
-    const isMatch = picomatch(pattern, { dot: true, nonegate: true, bash: !isPath });
+    const isMatch = picomatch(pattern, { dot: true, nonegate: true, posix: true, bash: !isPath });
     if (!isPath) return (text) => isMatch(text);
     return (path) => path.split("/").some((_, n, parts) => isMatch(parts.slice(n).join("/")));
   } catch (error) {

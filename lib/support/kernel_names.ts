@@ -45,7 +45,7 @@ export function namesMatching(pattern: string, names: Iterable<string>): string[
 
 function globTest(pattern: string): (name: string) => boolean {
   // The library takes these for a regular expression's, and C++ names are full of them.
-  const fits = picomatch(pattern.replace(/[()|+]/g, "\\$&"), { bash: true, dot: true, nonegate: true });
+  const fits = picomatch(pattern.replace(/[()|+]/g, "\\$&"), { bash: true, dot: true, nonegate: true, posix: true });
   // To turn down a long name, it would try every way to share it among the stars.
   const outline = pattern.replace(/\\./gs, "?").replace(/[[{].*[\]}]/s, "*");
   return (name) => fitsGlob(outline, name) && fits(name);

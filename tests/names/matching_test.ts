@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { kernelToLaunch } from "../../lib/support/kernel_names.ts";
-import { InputError, namesMatching } from "../../mod.ts";
+import { InputError, namesMatching, rewrite } from "../../mod.ts";
+import { buildProgram } from "../support/program.ts";
 
 const [FLOAT, POINTERS, DOUBLE] = ["_ZN2ck5scaleIfEEvPT_", "_ZN2ck5scaleIfEEvPPT_", "_ZN2ck5scaleIdEEvPT_"];
 const NAMES = [FLOAT, POINTERS, DOUBLE, "copy", "copy_2d", "odd*", "odd/one", "_Z4copyv"];
@@ -18,6 +19,8 @@ Deno.test("a pattern is a real name, or else a demangled one, or else a glob", (
     "o*": ["odd*", "odd/one"],
     "*(double*)": [DOUBLE],
     "copy_[1-3]?": ["copy_2d"],
+    "copy_[!1]?": ["copy_2d"],
+    "copy_[!2]?": [],
     "{copy_2d,ck::*<d*>}": [DOUBLE, "copy_2d"],
     "*": NAMES,
     "odd\\*": ["odd*"],
@@ -30,6 +33,13 @@ Deno.test("a pattern is a real name, or else a demangled one, or else a glob", (
     ["*".repeat(70000)]: [],
   };
   for (const [pattern, names] of Object.entries(cases)) assert.deepEqual(namesMatching(pattern, NAMES), names, pattern);
+});
+
+Deno.test("[!a] is any other character in a recipe's glob too", async () => {
+  const source = buildProgram(["a", "b"].map((name) => `.kernel ${name}\ns_sleep 1\ns_endpgm`).join("\n"));
+  const define = { pad: { match: "s_sleep 1", after: "s_nop 0" } };
+  const recipe = { version: 1, define, rules: [{ kernels: { name: "[!a]" }, passes: "pad" }] };
+  assert.deepEqual((await rewrite(source, { recipe })).sites.map(({ kernel }) => kernel), ["b"]);
 });
 
 Deno.test("a launch's pattern must pick one kernel", () => {

@@ -82,6 +82,7 @@ testIn("a tree shows a few findings of each rule, and counts them all", {
     assert.equal(shown(assertExit(await hotswap("check", at, ...args), 1)), count, String(args));
   }
   assertExit(await hotswap("check", at, "--exclude", "a.co", "--exclude", "b"), 0);
+  assertExit(await hotswap("check", at, "--exclude", "[!x].co", "--exclude", "b"), 0);
   assertExit(await hotswap("check", at, "--skip", "half-write,lds-result", "--skip", "wmma-gap"), 0);
 });
 
