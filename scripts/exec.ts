@@ -21,7 +21,7 @@ import { placeName } from "../lib/toolkit/finding.ts";
 import { formatProfile, hasCounters, profileFrom } from "../lib/toolkit/profiling.ts";
 import { counted, hex, printable } from "../lib/toolkit/text.ts";
 import { complain, note, warn } from "./_cli/failure.ts";
-import { outputName, save } from "./_cli/files.ts";
+import { outputName, requireRoomForProfile, save } from "./_cli/files.ts";
 import { ARGUMENT_FORMS } from "./_cli/kernel_arguments.ts";
 import { addLaunchOptions, readLaunch } from "./_cli/launch_options.ts";
 import { parsePositive } from "./_cli/number_options.ts";
@@ -84,6 +84,7 @@ export function command(): CommandUnknownOpts {
       if (profile !== undefined && others.some((other) => realPath(other) === realPath(profile))) {
         throw new InputError("The profile would replace the object or a buffer");
       }
+      if (profile !== undefined) requireRoomForProfile(profile);
       if (profile !== undefined && !hasCounters(found)) {
         throw new InputError("The object has no counters to read; add them with hotswap profile");
       }

@@ -18,7 +18,7 @@ import {
 import { formatProfile, profileFrom } from "../lib/toolkit/profiling.ts";
 import { counted } from "../lib/toolkit/text.ts";
 import { complain } from "./_cli/failure.ts";
-import { CHANNELS, outputName } from "./_cli/files.ts";
+import { CHANNELS, outputName, requireRoomForProfile } from "./_cli/files.ts";
 import { parsePositive } from "./_cli/number_options.ts";
 import { flush, print } from "./_cli/output.ts";
 import { addPlanOptions } from "./_cli/plan_options.ts";
@@ -77,6 +77,7 @@ async function run(words: readonly string[], { printHook, profile, ...options }:
   if (profile === undefined) return await endAs(await runWith({}));
   // The counts of a long run must not be lost to a slip in this path.
   requireWritable(profile);
+  requireRoomForProfile(profile);
   const bufferFolder = Deno.makeTempDirSync({ prefix: "hotswap-profile-" });
   let status: Deno.CommandStatus;
   let isWhole: boolean;

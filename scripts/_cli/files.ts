@@ -4,7 +4,17 @@
  * @module
  */
 
-import { type Channels, type Content, exists, PIPE, realPath, writeOutput } from "../../lib/toolkit/files.ts";
+import { InputError } from "../../lib/toolkit/errors.ts";
+import {
+  type Channels,
+  type Content,
+  exists,
+  PIPE,
+  readInput,
+  realPath,
+  writeOutput,
+} from "../../lib/toolkit/files.ts";
+import { printable } from "../../lib/toolkit/text.ts";
 import { warn } from "./failure.ts";
 import { write } from "./output.ts";
 
@@ -24,6 +34,13 @@ export function save(path: string, content: Content, sources: readonly string[])
 export function isProgram(path: string): boolean {
   const info = path === PIPE ? undefined : Deno.statSync(path);
   return info?.isFile === true && (info.mode! & 0o100) !== 0;
+}
+
+/** `--profile` is easily taken to ask for the profiled object, which a profile must then not replace. */
+export function requireRoomForProfile(path: string): void {
+  if (path === PIPE || !exists(path) || !Deno.statSync(path).isFile) return;
+  if (/^\s*(\{|$)/.test(new TextDecoder().decode(readInput(path).subarray(0, 64)))) return;
+  throw new InputError(`--profile names the file to write, and would replace ${printable(path)}, which is no profile`);
 }
 
 export function isSameFile(a: string, b: string): boolean {

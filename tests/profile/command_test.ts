@@ -94,6 +94,8 @@ testIn("mistakes are named, and leave no file", FILES, async (at) => {
       [["exec", k, ...launchOf(at), "--profile", out], 2, /no counters to read/],
       [["exec", counted, ...launchOf(at), "--profile", out, "--step-budget", "9"], 1, /has not ended/],
       [["exec", counted, ...launchOf(at), "--profile", counted], 2, /would replace/],
+      [["exec", counted, ...launchOf(at), "--profile", k], 2, /would replace .*k\.co, which is no profile/],
+      [["launch", "--profile", counted, "--", "touch", out], 2, /would replace .*counted\.co, which is no profile/],
       [["disasm", `${at}/other.co`, "--profile", `${at}/p.json`], 2, /of another object/],
       [["disasm", counted, "--profile", `${at}/p.json`], 2, /before it got its counters/],
       [["disasm", k, "--profile", `${at}/text.json`], 2, /text\.json: .*not JSON/],
