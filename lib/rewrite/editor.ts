@@ -177,15 +177,18 @@ export class Editor {
     const code = this.#code;
     const { isa, ids, at, space } = this.#program;
     const leaves = isa.flow[ids[site.index]] !== Flow.Next;
+    // The site may have to touch what follows it, so no wait goes there without need.
+    const endsEarly = leaves || (replace === undefined && after === undefined &&
+      borrowed.every(({ cleanup }) => Array.isArray(cleanup) && cleanup.length === 0));
     const start = code.length;
     for (const loan of borrowed) code.add(loan.setup);
     code.add(before);
-    if (leaves) this.#endLoans(borrowed, start);
+    if (endsEarly) this.#endLoans(borrowed, start);
     let kept = code.length;
     if (replace === undefined) code.copy(space.words, at[site.index], this.#program.wordCount(site.index));
     else kept = this.#findCopy(site, start, kept, code.add(replace));
     code.add(after);
-    if (!leaves) this.#endLoans(borrowed, start);
+    if (!endsEarly) this.#endLoans(borrowed, start);
     // A block cannot be empty.
     if (code.length === start) code.add(this.#program.target.emit.nop);
     return kept;

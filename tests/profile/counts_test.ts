@@ -175,3 +175,9 @@ Deno.test("counters change no fence for A0, though the kernel's own atomic of th
     assert.deepEqual(await fencesOf(source, { recipe: atOnce }), fences, body);
   }
 });
+
+Deno.test("a counter at a WMMA leaves it next to the wait that A0 needs", async () => {
+  const wmma = "v_wmma_f32_16x16x64_fp8_fp8 v[0:7], v[16:23], v[32:39], 0";
+  const { bytes } = await rewrite(buildProgram(`.kernel k vgprs=64\n${wmma}\ns_endpgm`));
+  assert.deepEqual(scan(await profiled(bytes, EVERYTHING)).sites, []);
+});
