@@ -74,5 +74,5 @@ testIn("every --kernel takes a glob and a demangled name", FILES, async (at) => 
   const [{ functions }] = (await run(at, "diff @in.co @profiled.co --builds --json")).json;
   assert.deepEqual(functions.filter(({ status }) => status !== "same").map(({ name }) => name), [FLOAT]);
   assertExit(await run(at, "inspect @in.co @other.co --kernel none"), 2, /No kernel is named none/);
-  assertExit(await run(at, "profile @in.co -o @none.co --kernel none"), 2, /no kernel matches/);
+  assertExit(await run(at, "profile @in.co -o @none.co --kernel none"), 2, /No kernel matches none/);
 });
