@@ -33,6 +33,7 @@ const SCALAR = [
   ["s_cvt_pk_rtz_f16_f32 s0, s2, s3", [f(1.0009), f(1e9)], 0x7bff3c00],
   ["s_mov_b32 ttmp0, 5\ns_mov_b32 s0, ttmp0", [], 0],
   ["s_denorm_mode 3\ns_cvt_pk_rtz_f16_f32 s0, s2, s3", [f(-(2 ** -15)), f(2 ** -14)], 0x04008000],
+  ["s_denorm_mode 3\ns_cvt_hi_f32_f16 s0, s2", [0x80400000], 0x80000000],
   ["s_round_mode 1\ns_add_f32 s0, s2, s3", [f(1), f(1e-30)], 0x3f800001],
   ["s_denorm_mode 0\ns_mul_f32 s0, s2, s3", [f(-1e-20), f(1e-20)], 0x80000000],
   ["v_s_sqrt_f32 s0, s2", [f(-Infinity)], 0xffc00000],

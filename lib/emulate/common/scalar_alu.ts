@@ -250,7 +250,7 @@ define("s_cvt_i32_f32", "i32", ["f32"], toInt32);
 define("s_cvt_u32_f32", "u32", ["f32"], toUint32);
 define("s_cvt_f16_f32", "f16", ["f32"], (a) => a);
 define("s_cvt_f32_f16", "f32", ["f16"], (a) => a);
-define("s_cvt_hi_f32_f16", "f32", ["u32"], (a) => F16.decode(a >>> 16));
+define("s_cvt_hi_f32_f16", "f32", ["u32", "mode"], (a, mode) => floatInput(F16, a >>> 16, mode));
 define("s_cvt_pk_rtz_f16_f32", "i32", ["f32", "f32", "mode"], (a, b, mode) => {
   const narrow = (x: number) =>
     F16.encode(flushesResults(mode, "f16") ? flush(x, F16.smallestNormal) : x, Rounding.TowardZero);
