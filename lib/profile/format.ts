@@ -78,7 +78,8 @@ export function profileFrom(buffers: readonly BufferContents[]): Profile | undef
   const blocks = sumsOf(buffers, BLOCKS_BUFFER, sources).map(({ place, counters: [count, lanes] }) => (
     { ...place, count: Number(count), ...lanes !== undefined && { lanes: Number(lanes) } }
   ));
-  const loops = sumsOf(buffers, LOOPS_BUFFER, sources).filter(({ counters: [ticks] }) => ticks >= 0n)
+  const loops = sumsOf(buffers, LOOPS_BUFFER, sources)
+    .filter(({ counters: [ticks, entered, left] }) => ticks >= 0n && entered === left)
     .map(({ place, counters: [ticks] }) => ({ ...place, ticks: Number(ticks) }));
   return { blocks, ...loops.length > 0 && { loops }, sources };
 }

@@ -24,7 +24,7 @@ export interface ProfilePassOptions {
 export const PROFILE_RECIPE_NAME = "hotswap profile";
 /** For each block its count, and then perhaps its lanes. */
 export const BLOCKS_BUFFER = "hotswap_profile_blocks";
-/** For each loop its ticks. The site is the loop's header. */
+/** For each loop its ticks, and if a wave may end within it, how often it was entered and left. The site is its header. */
 export const LOOPS_BUFFER = "hotswap_profile_loops";
 export const COUNTER_BYTES = 8;
 
@@ -58,9 +58,13 @@ function clockReadings(context: PassContext): (Crossing & Addition)[] {
   return loops.flatMap((loop) => {
     const crossings = junctions.crossingsOf(loop);
     if (!crossings.every(({ site, isAtEnd }) => context.runsAt(isAtEnd ? site : context.pastOpening(site)))) return [];
-    const buffer = context.buffer(LOOPS_BUFFER, { bytesPerSite: COUNTER_BYTES });
+    const buffer = context.buffer(LOOPS_BUFFER, { bytesPerSite: 3 * COUNTER_BYTES });
     const offset = buffer.offsetOf(loop.header);
-    return crossings.map((each) => ({ ...each, buffer, offset, amount: each.enters ? "minus-clock" : "clock" }));
+    const mayEnd = [...loop.instructions()].some(({ flow }) => flow === "call" || flow === "trap");
+    return crossings.flatMap((each): (Crossing & Addition)[] => [
+      { ...each, buffer, offset, amount: each.enters ? "minus-clock" : "clock" },
+      ...mayEnd ? [{ ...each, buffer, offset: offset + (each.enters ? 1 : 2) * COUNTER_BYTES }] : [],
+    ]);
   });
 }
 

@@ -259,6 +259,32 @@ Deno.test("a loop at a kernel's very entry is timed", async () => {
   assert.ok(count > 1 && ticks >= 4 * count && ticks < instructions, `${count} iterations, ${ticks} ticks`);
 });
 
+Deno.test("a loop in whose call a wave ends has no ticks", async () => {
+  const loopsWith = async (endingGroup) => {
+    const source = build(
+      MACHINES[4],
+      `.kernel k
+        s_mov_b32 s4, 0
+      top:
+        s_call_b64 s[30:31], f
+        s_add_u32 s4, s4, 1
+        s_cmp_lt_u32 s4, 50
+        s_cbranch_scc1 top
+        s_endpgm
+      .function f
+        s_cmp_eq_u32 s2, ${endingGroup}
+        s_cbranch_scc1 out
+        s_setpc_b64 s[30:31]
+      out:
+        s_endpgm`,
+    );
+    const { bytes } = await profile(source, { ticks: true });
+    return profileFrom(run(bytes, { groups: 3 }).buffers).loops;
+  };
+  assert.equal(await loopsWith(0), undefined);
+  assert.equal((await loopsWith(3)).length, 1);
+});
+
 Deno.test("a later pass may add a buffer of its own, and the earlier one still counts", async () => {
   const first = (await profile(kernelWith(GFX950, "s_sleep 1"))).bytes;
   const { words } = run(await rewritten(first, { countSleeps }), { groups: 2 });
