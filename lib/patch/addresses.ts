@@ -52,17 +52,19 @@ export function* addressComplaints(
     const getPc = source.siteAt(space.addressOf(word));
     if (getPc < 0 || kind === "prefetch") continue;
     const held = new Set(scalarsAt(source, source, getPc).writes);
+    const live = new Set(held);
     const constants = new Set<number>();
     const additions: number[] = [];
     for (const site of pathAfter(source, getPc, (path) => path.size === LONGEST_SEQUENCE)) {
-      if (source.operations[site].key === source.operations[getPc].key) break;
-      if (!source.formsAddress(site)) continue;
+      if (live.size === 0 || source.operations[site].flow === Flow.End) break;
       const { reads, writes } = scalarsAt(source, source, site);
-      if (!reads.some((register) => held.has(register))) continue;
+      const usesAddress = reads.some((register) => live.has(register));
+      if (!usesAddress) { for (const register of writes) live.delete(register); }
+      if (!usesAddress || !source.formsAddress(site)) continue;
       additions.push(site);
       // What is added to an address of data may change, since that keeps its value.
       for (const register of kind === "code" ? reads : []) if (!held.has(register)) constants.add(register);
-      for (const register of writes) held.add(register);
+      for (const register of writes) for (const set of [held, live]) set.add(register);
     }
     if (additions.length === 0) continue;
     // An address of data is right once both its halves have been added to.

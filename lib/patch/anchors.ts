@@ -11,7 +11,7 @@
 import { Flow } from "../isa/types.ts";
 import { commonSubsequence } from "../support/subsequence.ts";
 import { hex } from "../support/text.ts";
-import type { Code } from "./code.ts";
+import { type Code, NOWHERE } from "./code.ts";
 import type { Edited } from "./edited.ts";
 import { type Complaint, excerpt, fail } from "./places.ts";
 import type { Source, SourceLabel } from "./source.ts";
@@ -165,20 +165,28 @@ export function withOptionalAnchors(
     }
     return matched(old, now.sort((a, b) => a.position - b.position), false);
   });
+  // A branch is the same if it leads to the same label. Failing that, it may be one whose label has another name.
+  const lineOf = (site: number): number | undefined => edited.labels.get(labelsBySite.get(site)![0].name)?.position;
+  const oldKey = (site: number): string =>
+    source.targets[site] === NOWHERE ? keys.old[site] : `${keys.old[site]} ${lineOf(source.targets[site])}`;
+  const newKey = (line: number): string =>
+    edited.targets[line] === NOWHERE ? keys.now[line] : `${keys.now[line]} ${edited.targets[line]}`;
   const withBranches = refined(withLabels, ({ sites, lines }) => {
-    const old = instructionsIn(sites, (site) => source.operations[site].flow !== Flow.Next && keys.old[site]);
-    const now = instructionsIn(lines, (line) => edited.operations[line].flow !== Flow.Next && keys.now[line]);
+    const old = instructionsIn(sites, (site) => source.operations[site].flow !== Flow.Next && oldKey(site));
+    const now = instructionsIn(lines, (line) => edited.operations[line].flow !== Flow.Next && newKey(line));
     // Where one was added or removed, only the lines around them can tell which.
     return old.length === now.length && old.every(({ key }, n) => key === now[n].key) ? matched(old, now, false) : [];
   });
-  const withLines = refined(
-    withBranches,
-    ({ sites, lines }) =>
-      matched(instructionsIn(sites, (at) => keys.old[at]), instructionsIn(lines, (at) => keys.now[at]), false),
+  const withLines = (anchors: Anchor[], old: (site: number) => string, now: (line: number) => string): Anchor[] =>
+    refined(anchors, ({ sites, lines }) => matched(instructionsIn(sites, old), instructionsIn(lines, now), false));
+  const withAll = withLines(
+    withLines(withBranches, oldKey, newKey),
+    (site) => keys.old[site],
+    (line) => keys.now[line],
   );
   // A wait with another count starts at its old site, or the engine would take it for one that was removed.
   const nameIn = ({ operations }: Code, at: number): string => operations[at].key.split(" ", 1)[0];
-  return refined(withLines, ({ sites, lines }) => {
+  return refined(withAll, ({ sites, lines }) => {
     const old = instructionsIn(sites, (site) => source.isWait(site) && nameIn(source, site));
     const waits = matched(old, instructionsIn(lines, (line) => nameIn(edited, line)), false);
     return waits.map((anchor) => ({ ...anchor, isInstruction: false }));

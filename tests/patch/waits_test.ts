@@ -145,6 +145,14 @@ Deno.test("trustOrder lets a wait between accesses go, but none that a register 
   assert.deepEqual(placesOf((await on942([A, NONE_LEFT, USE_A], [A, USE_A], trusting)).refusals), ["4:1 lost-wait"]);
 });
 
+Deno.test("a new branch before a wait is not taken for the old one after it", async () => {
+  const first = ["v_cmp_eq_u32 vcc, v0, v1", "s_load_dwordx2 vcc, s[0:1], 0"];
+  const source = [...first, "s_waitcnt lgkmcnt(0)", "s_cbranch_vccz end", PAD, "end:"];
+  const turned = ["s_cbranch_vccnz on", "s_branch .Lend", "on:", PAD, ".Lend:"];
+  const result = await on942(source, [...first, "s_cbranch_vccz next", "next: s_waitcnt lgkmcnt(0)", ...turned]);
+  assert.deepEqual(waitsOf(result), ["5:1 s_waitcnt lgkmcnt(0)"]);
+});
+
 Deno.test("a new branch round a wait gets a register its wait, and is refused for an access", async () => {
   const round = (first, last) =>
     on942([first, PAD, NONE_LEFT, MORE_PAD, last], [first, "s_cbranch_scc1 on", PAD, NONE_LEFT, "on:", MORE_PAD, last]);
