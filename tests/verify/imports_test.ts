@@ -6,12 +6,17 @@ const LIB = new URL("../../lib/", import.meta.url).href;
 const ANY_IMPORT = /(?:\bfrom|\bimport)\s*\(?"([^"]+)"/g;
 const LOADED_AT_START = /^(?:import|export) (?!type )[^;]*?\bfrom "([^"]+)"/gm;
 
+/** Without doc comments, whose examples have imports too. */
+function codeOf(url) {
+  return readFileSync(new URL(url), "utf8").replace(/^ *\* .*$/gm, "");
+}
+
 /** Every module that `entry` leads to, by its path under lib/. */
 function closure(entry, pattern = ANY_IMPORT) {
   const found = new Set([LIB + entry]);
   for (const url of found) {
     if (!url.endsWith(".ts")) continue;
-    for (const [, specifier] of readFileSync(new URL(url), "utf8").matchAll(pattern)) {
+    for (const [, specifier] of codeOf(url).matchAll(pattern)) {
       found.add(specifier.startsWith(".") ? new URL(specifier, url).href : specifier);
     }
   }
@@ -31,9 +36,11 @@ Deno.test("the import check sees through the engine's own entry point", () => {
   assert.ok(closure("rewrite/rewrite.ts").some((path) => path.startsWith("analysis/") && !SHARED.test(path)));
 });
 
-Deno.test("verifyByExecution() adds only the emulator to that", () => {
+Deno.test("verifyByExecution() adds only the emulator to that, and globs for the kernel to launch", () => {
   const modules = closure("verify/execute/execute.ts");
-  assert.deepEqual(modules.filter((path) => !SHARED.test(path) && !/^(verify|emulate)\//.test(path)), []);
+  assert.deepEqual(modules.filter((path) => !SHARED.test(path) && !/^(verify|emulate)\//.test(path)), [
+    "picomatch",
+  ]);
 });
 
 const CONTAINER_READERS =
@@ -58,7 +65,7 @@ Deno.test("rewrite loads the emulator only when it is asked to execute", () => {
 Deno.test("no module of the verifier leads back to itself, even by a type", () => {
   const modules = ["verify/execute/execute.ts", "verify/verify.ts", "verify/container.ts"].flatMap((m) => closure(m));
   for (const path of new Set(modules.filter((each) => each.startsWith("verify/")))) {
-    for (const [, specifier] of readFileSync(new URL(LIB + path), "utf8").matchAll(ANY_IMPORT)) {
+    for (const [, specifier] of codeOf(LIB + path).matchAll(ANY_IMPORT)) {
       const imported = new URL(specifier, LIB + path).href.replace(LIB, "");
       assert.ok(!imported.startsWith("verify/") || !closure(imported).includes(path), `${path} and ${imported}`);
     }
