@@ -7,6 +7,7 @@
 import type { Instruction } from "../analysis/instruction.ts";
 import { printInstruction } from "../isa/print.ts";
 import { Role } from "../isa/roles.ts";
+import { Trait } from "../isa/types.ts";
 import { clauseLength } from "../passes/hints.ts";
 import type { Code, Edit } from "../passes/pass.ts";
 import { isBranch } from "../rewrite/labels.ts";
@@ -47,7 +48,7 @@ export function editsOf(revision: Revision): Map<number, FunctionEdits> {
 
 /**
  * A clause may cover no new code. The engine drops one of the object's that would, but takes one that has moved for new.
- * A new one stays if it covers only untouched instructions.
+ * A new one stays if it covers only untouched memory instructions with one opcode, since a clause may not mix kinds.
  */
 export function isDroppedClause(revision: Revision, line: number): boolean {
   const { source, edited: { operations }, lineage, kept } = revision;
@@ -58,9 +59,11 @@ export function isDroppedClause(revision: Revision, line: number): boolean {
     return true;
   }
   const next = kept[site] === line + 1 ? site : site + 1;
-  return Array.from({ length: clauseLength(operations[line].words[0]) }).some((_, n) =>
-    kept[next + n] !== line + 1 + n
-  );
+  const covered = Array.from({ length: clauseLength(operations[line].words[0]) }, (_, n) => line + 1 + n);
+  if (covered.some((each, n) => kept[next + n] !== each)) return true;
+  const { isa, table } = source.program;
+  const ids = covered.map((each) => table.ids[operations[each].encoding]);
+  return !(isa.traits[ids[0]] & (Trait.Smem | Trait.Vmem | Trait.Lds)) || ids.some((id) => id !== ids[0]);
 }
 
 function editAt(revision: Revision, site: number): Edit<Instruction> {

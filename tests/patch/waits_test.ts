@@ -132,6 +132,13 @@ Deno.test("a clause whose instructions change is dropped, and reported", async (
   assert.match(codeOf(added), /s_clause 0x1; s_load_b32 s4/);
 });
 
+Deno.test("a new clause over instructions of several kinds is dropped, and reported", async () => {
+  const lines = ["s_load_b32 s4, s[0:1], 0x0", "v_mov_b32 v1, 0", "s_wait_kmcnt 0x0"];
+  const result = await patchWith(buildProgram(program(lines)), `k:\n${program(["s_clause 0x2", ...lines])}`);
+  assert.doesNotMatch(codeOf(result), /s_clause/);
+  assert.deepEqual(placesOf(result.additions.filter(({ kind }) => kind === "hint")), ["3:1 s_nop 0"]);
+});
+
 Deno.test("trustOrder lets a wait between accesses go, but none that a register needs", async () => {
   const trusting = { trustOrder: true };
   const source = [COPY, NONE_LEFT, READ];
