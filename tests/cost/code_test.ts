@@ -4,17 +4,8 @@ import { inspect, instructionMix, open, openAll } from "../../mod.ts";
 import { assertExit, testIn } from "../scripts/batch_support.ts";
 import { hotswap, inTemporaryFolder, repositoryPath } from "../support/cli.ts";
 import { llvm, llvmTest } from "../support/llvm.ts";
-import { buildProgram } from "../support/program.ts";
+import { buildProgram, MACHINES } from "../support/program.ts";
 import { buildObject } from "../../lib/object/build.ts";
-
-const MACHINES = [
-  { processor: "gfx1250", waveSize: 32 },
-  { processor: "gfx1201", waveSize: 32 },
-  { processor: "gfx1200", waveSize: 64 },
-  { processor: "gfx90a", waveSize: 64 },
-  { processor: "gfx942", waveSize: 64 },
-  { processor: "gfx950", waveSize: 64 },
-];
 
 /** Each line comes with what it reads and writes, and where it may go next. */
 function randomLines(random, count) {

@@ -5,17 +5,9 @@ import { compare, diff, disasm, InputError, rewrite } from "../../mod.ts";
 import { assertExit, testIn } from "../scripts/batch_support.ts";
 import { hotswap, inTemporaryFolder, repositoryPath } from "../support/cli.ts";
 import { llvm, llvmTest } from "../support/llvm.ts";
-import { buildProgram } from "../support/program.ts";
+import { buildProgram, MACHINES } from "../support/program.ts";
 import { withFiles } from "./support.ts";
 
-const MACHINES = [
-  { processor: "gfx1250", waveSize: 32 },
-  { processor: "gfx1201", waveSize: 32 },
-  { processor: "gfx1200", waveSize: 64 },
-  { processor: "gfx90a", waveSize: 64 },
-  { processor: "gfx942", waveSize: 64 },
-  { processor: "gfx950", waveSize: 64 },
-];
 const fixture = (name) => repositoryPath(`fixtures/kernels/${name}.co`);
 const statuses = ({ functions }) => Object.fromEntries(functions.map(({ name, status }) => [name, status]));
 const changes = ({ hunks }) => hunks.flat().filter(({ kind }) => kind !== "same");

@@ -49,6 +49,16 @@ const assembled = cached(() => new Map());
 
 export const GFX1250 = { processor: "gfx1250", waveSize: 32 };
 
+/** Each processor, and both wave sizes of RDNA 4. */
+export const MACHINES = [
+  { processor: "gfx1250", waveSize: 32 },
+  { processor: "gfx1201", waveSize: 32 },
+  { processor: "gfx1200", waveSize: 64 },
+  { processor: "gfx90a", waveSize: 64 },
+  { processor: "gfx942", waveSize: 64 },
+  { processor: "gfx950", waveSize: 64 },
+];
+
 /** Gives the object, and the address of each label. `kernelDefaults` are `KernelSpec` keys for every kernel, and `machine` has `ObjectSpec` keys. */
 export function assembleProgram(text, kernelDefaults = {}, machine = GFX1250) {
   const lines = text.split("\n").map((line) => line.replace(/;.*/, "").trim()).filter((line) => line !== "");
