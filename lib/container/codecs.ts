@@ -1,12 +1,17 @@
 /**
- * Compression and hashing, from the runtime, with bounds on what a small file may expand to.
+ * Compression and hashing. The libraries are JavaScript and WebAssembly, so every runtime gives the same bytes.
  *
  * @module
  */
 
-import { InputError } from "../support/errors.ts";
-import { printable } from "../support/text.ts";
+import { type ByteSource, partOf } from "../support/bytes.ts";
+import { InputError, InternalError } from "../support/errors.ts";
+import { type Chunk, CHUNK_SIZE, type Decoder } from "./compression/chunks.ts";
+import { Expansion } from "./compression/limits.ts";
+import type { ZstdEncoder } from "./compression/zstd_encoder.ts";
 import { hasMagic, ZSTD_MAGIC } from "./identify.ts";
+
+export { expansionBudget } from "./compression/limits.ts";
 
 export type Method = "zlib" | "zstd";
 
@@ -15,122 +20,128 @@ export type Format = Method | "deflate";
 
 export interface Expanded {
   readonly bytes: Uint8Array;
-  /** How much of the input the stream took. Deno 1 does not tell. */
-  readonly consumed: number | undefined;
+  /** How much of the input the stream took. */
+  readonly consumed: number;
 }
 
-/** The runtime passes an input's length to its compressors in 32 bits, and drops what is beyond. */
+/** zlib counts its input in 32 bits, and a kpack archive its frames. */
 const LARGEST_INPUT = 2 ** 32 - 1;
 
-/** The most that one compressed bundle or kpack member may expand to. */
-const LARGEST_EXPANSION = 8 * 2 ** 30;
+const LEVELS = { zlib: { usual: 6, most: 9 }, zstd: { usual: 9, most: 19 } } as const;
 
-/** All compressed parts of a file together may expand to `FREE_EXPANSION` and `EXPANSION_RATIO` times its size. */
-const FREE_EXPANSION = 256 * 2 ** 20;
-const EXPANSION_RATIO = 1000;
-
-/** Parameter numbers of the zstd library. */
-const ZSTD_LEVEL = 100;
-const ZSTD_LONG_DISTANCE_MATCHING = 160;
-
-const Z_SYNC_FLUSH = 2;
-
-/** Deno writes this after a frame that takes more than one output chunk. It counts as part of the stream. */
+/** Deno's `node:zlib`, and so hotswap 0.1, writes this after a long frame. It counts as part of the stream. */
 const EMPTY_ZSTD_FRAME = `${ZSTD_MAGIC}\x20\0\x01\0\0`;
 
-type Transform = (input: Uint8Array, options: Record<string, unknown>) => unknown;
+/** Most streams that a search tries are none, and fail within a few bytes. */
+const FIRST_READ_SIZE = 1024;
 
-/** The part of `node:zlib` in use. Older runtimes lack zstd. */
-export interface Zlib {
-  readonly deflateSync: Transform;
-  readonly inflateSync: Transform;
-  readonly inflateRawSync: Transform;
-  readonly zstdCompressSync?: Transform;
-  readonly zstdDecompressSync?: Transform;
-}
+/** zstd gives nothing before its first block, of up to 128 KiB, ends. */
+const LONGEST_PEEK = FIRST_READ_SIZE + CHUNK_SIZE;
+
+let loading: Promise<Codecs> | undefined;
 
 export class Codecs {
-  constructor(private readonly zlib: Zlib, readonly md5: (bytes: Uint8Array) => Uint8Array) {}
+  #encodeZstd: ZstdEncoder | undefined;
 
-  /** Loading these modules takes time that a run on bare code objects should not pay. */
-  static async load(): Promise<Codecs> {
-    const [zlib, { createHash }] = await Promise.all([import("node:zlib"), import("node:crypto")]);
-    return new Codecs(zlib, (bytes) => plain(createHash("md5").update(bytes).digest()));
+  private constructor(
+    private readonly decoders: Readonly<Record<Format, Decoder>>,
+    private readonly deflate: (input: Uint8Array, options: { level: number }) => Uint8Array,
+    readonly md5: (bytes: Uint8Array) => Uint8Array,
+  ) {}
+
+  /** Loading the libraries takes time that a run on bare code objects should not pay. */
+  static load(): Promise<Codecs> {
+    return loading ??= Promise.all([
+      import("./compression/zstd_decoder.ts").then(({ loadZstdDecoder }) => loadZstdDecoder()),
+      import("./compression/inflate.ts"),
+      import("pako"),
+      import("node:crypto"),
+    ]).then(([zstd, { decodeZlib, decodeDeflate }, { deflate }, { createHash }]) =>
+      new Codecs(
+        { zstd, zlib: decodeZlib, deflate: decodeDeflate },
+        deflate,
+        (bytes) => new Uint8Array(createHash("md5").update(bytes).digest()),
+      )
+    );
   }
 
-  get hasZstd(): boolean {
-    return this.zlib.zstdDecompressSync !== undefined;
+  /** `compress()` needs this first. It takes longer than all the rest, and a search or a comparison can do without. */
+  async loadCompressor(): Promise<void> {
+    this.#encodeZstd ??= await (await import("./compression/zstd_encoder.ts")).loadZstdEncoder();
   }
 
   /** Expands the stream at the start of `input`, which must give exactly `size` bytes. */
-  decompress(method: Method, input: Uint8Array, size: number, what: string): Expanded {
-    const options = { maxOutputLength: size + 1, chunkSize: Math.min(Math.max(size + 1, 64), 2 ** 22) };
-    const result = this.#expand(method, input, options, what, `it holds more than the ${size} bytes it declares`);
-    // A stream that is cut short can end without an error.
-    if (result.bytes.length !== size) {
-      throw new InputError(`Cannot decompress ${what}: it gives ${result.bytes.length} bytes, but declares ${size}`);
+  decompress(method: Method, input: ByteSource, size: number, what: string): Expanded {
+    const expansion = new Expansion(size);
+    let consumed = 0, frame: { consumed: number; isLast: boolean };
+    const isAt = (magic: string): boolean =>
+      method === "zstd" && hasMagic(input.subarray(consumed, consumed + magic.length), magic);
+    do {
+      frame = this.#expand(method, input, consumed, expansion, what);
+      consumed = frame.consumed;
+    } while (frame.isLast && expansion.length < size && isAt(ZSTD_MAGIC));
+    if (!frame.isLast) throw new InputError(`Cannot decompress ${what}: its stream is cut short`);
+    if (expansion.length !== size) {
+      throw new InputError(`Cannot decompress ${what}: it gives ${expansion.length} bytes, but declares ${size}`);
     }
-    return result;
+    return { bytes: expansion.bytes, consumed: consumed + (isAt(EMPTY_ZSTD_FRAME) ? EMPTY_ZSTD_FRAME.length : 0) };
   }
 
   /** Expands as much as `input` holds of a stream whose size is not known, but is at most `limit`. */
-  decompressPart(format: Format, input: Uint8Array, limit: number): Expanded {
-    const options = { maxOutputLength: limit, ...format === "zstd" ? {} : { finishFlush: Z_SYNC_FLUSH } };
-    return this.#expand(format, input, options, "a stream", `it holds more than ${limit} bytes`);
+  decompressPart(format: Format, input: ByteSource, limit: number): Expanded {
+    const expansion = new Expansion(limit);
+    const { consumed } = this.#expand(format, input, 0, expansion, "a stream");
+    return { bytes: expansion.bytes, consumed };
   }
 
-  #expand(format: Format, input: Uint8Array, options: object, what: string, tooLarge: string): Expanded {
-    const { inflateSync, inflateRawSync, zstdDecompressSync } = this.zlib;
-    const transform = { zlib: inflateSync, deflate: inflateRawSync, zstd: zstdDecompressSync }[format] ?? lacksZstd();
-    let result: Uint8Array | { buffer: Uint8Array; engine: { bytesWritten: number } };
+  /** Up to `size` bytes of a stream's start. None if `input` only looked like a stream. */
+  peek(format: Format, input: ByteSource, size: number): Uint8Array {
+    const head = new Uint8Array(size);
+    let length = 0;
     try {
-      result = transform(input.subarray(0, LARGEST_INPUT), { ...options, info: true }) as typeof result;
+      for (const { bytes } of this.chunksOf(format, partOf(input, 0, LONGEST_PEEK))) {
+        head.set(bytes.subarray(0, size - length), length);
+        length += bytes.length;
+        if (length >= size) break;
+      }
     } catch (error) {
-      const reason = (error as { code?: string }).code === "ERR_BUFFER_TOO_LARGE" ? tooLarge : (error as Error).message;
-      throw new InputError(`Cannot decompress ${what}: ${printable(reason)}`);
+      if (error instanceof InputError) return new Uint8Array();
+      throw error;
     }
-    if (result instanceof Uint8Array) return { bytes: plain(result), consumed: undefined };
-    const end = result.engine.bytesWritten;
-    const hasEmptyFrame = format === "zstd" && hasMagic(input, EMPTY_ZSTD_FRAME, end);
-    return { bytes: plain(result.buffer), consumed: hasEmptyFrame ? end + EMPTY_ZSTD_FRAME.length : end };
+    return head.subarray(0, length);
+  }
+
+  /** One stream, or one zstd frame, with no bound on its size. */
+  chunksOf(format: Format, input: ByteSource): Iterable<Chunk> {
+    return this.decoders[format](readsOf(input));
+  }
+
+  #expand(format: Format, input: ByteSource, start: number, into: Expansion, what: string): Omit<Chunk, "bytes"> {
+    let end = { consumed: start, isLast: false };
+    try {
+      for (const { bytes, consumed, isLast } of this.chunksOf(format, partOf(input, start))) {
+        end = { consumed: start + consumed, isLast };
+        into.append(bytes, end.consumed);
+      }
+    } catch (error) {
+      throw error instanceof InputError ? new InputError(`Cannot decompress ${what}: ${error.message}`) : error;
+    }
+    return end;
   }
 
   compress(method: Method, input: Uint8Array, effort: "usual" | "most" = "usual"): Uint8Array {
     if (input.length > LARGEST_INPUT) {
       throw new InputError(`Cannot compress ${input.length} bytes with ${method}: the limit is 4 GiB`);
     }
-    if (method === "zlib") {
-      return plain(this.zlib.deflateSync(input, { level: effort === "most" ? 9 : 6 }) as Uint8Array);
-    }
-    // Members for related processors repeat each other at a distance.
-    const params = { [ZSTD_LEVEL]: effort === "most" ? 19 : 3, [ZSTD_LONG_DISTANCE_MATCHING]: 1 };
-    const transform = this.zlib.zstdCompressSync ?? lacksZstd();
-    return plain(transform(input, { params, pledgedSrcSize: input.length }) as Uint8Array);
+    const level = LEVELS[method][effort];
+    if (method === "zlib") return this.deflate(input, { level });
+    if (this.#encodeZstd === undefined) throw new InternalError("The zstd compressor was not loaded");
+    return this.#encodeZstd(input, level);
   }
 }
 
-/** Returns a function to call with each size that a file declares, before anything is expanded to it. */
-export function expansionBudget(fileSize: number): (size: number, what: string) => void {
-  const budget = FREE_EXPANSION + EXPANSION_RATIO * fileSize;
-  let total = 0;
-  return (size, what) => {
-    total += size;
-    if (size > LARGEST_EXPANSION) {
-      throw new InputError(`Cannot decompress ${what}: it declares ${size} bytes, the limit is ${LARGEST_EXPANSION}`);
-    }
-    if (total > budget) {
-      throw new InputError(`Cannot decompress ${what}: a file of ${fileSize} bytes may expand to at most ${budget}`);
-    }
-  };
-}
-
-function lacksZstd(): never {
-  throw new InputError(
-    "The file is compressed with zstd, which this runtime lacks: run hotswap with Deno 2.9 or later",
-  );
-}
-
-/** A `Buffer` is a `Uint8Array` whose `slice()` does not copy, so none leaves this module. */
-function plain(bytes: Uint8Array): Uint8Array {
-  return new Uint8Array(bytes.buffer, bytes.byteOffset, bytes.length);
+function* readsOf(input: ByteSource): Generator<Uint8Array> {
+  for (let at = 0, size = FIRST_READ_SIZE; at < input.length; at += size, size = CHUNK_SIZE) {
+    yield input.subarray(at, at + size);
+  }
 }

@@ -69,24 +69,13 @@ export class CompressedBundle {
     this.#codecs = codecs;
   }
 
-  /** The size in the file that a header declares. Version 1 has none. */
-  static storedSizeIn(header: Uint8Array): number | undefined {
-    const view = viewOf(header);
-    const fields: Fields | undefined = FIELDS[header[4]];
-    if (fields?.totalSize === undefined || header.length < fields.hash) return undefined;
-    return fields.width === 8 ? getU64(view, fields.totalSize) : view.getUint32(fields.totalSize, true);
-  }
-
   /**
    * Also gives the size in the file, which in version 1 only the end of the stream tells.
    *
    * @throws {InputError} If the stream is broken, or what it holds does not match the hash.
    */
   expand(): { bundle: Uint8Array; storedSize: number } {
-    // Nothing but its end tells where a stream of version 1 ends, and none is twice the size of its contents.
-    const longest = this.#fields.totalSize === undefined ? 2 * this.expandedSize + 2 ** 16 : Infinity;
-    const stream = this.#stream.subarray(0, Math.min(longest, this.#stream.length));
-    const { bytes, consumed } = this.#codecs.decompress(this.method, stream, this.expandedSize, "a bundle");
+    const { bytes, consumed } = this.#codecs.decompress(this.method, this.#stream, this.expandedSize, "a bundle");
     if (!this.#isChecked) {
       const hash = this.#codecs.md5(bytes).subarray(0, HASH_SIZE);
       if (!isSameBytes(hash, this.#header.subarray(this.#fields.hash))) {
@@ -95,12 +84,7 @@ export class CompressedBundle {
       this.#isChecked = true;
     }
     const streamSize = this.#fields.totalSize === undefined ? consumed : this.#stream.length;
-    if (streamSize === undefined) {
-      throw new InputError(
-        "This runtime cannot read version 1 of compressed bundles: run hotswap with Deno 2.9 or later",
-      );
-    }
-    if (stream.subarray(consumed ?? streamSize, streamSize).some((byte) => byte !== 0)) {
+    if (this.#stream.subarray(consumed, streamSize).some((byte) => byte !== 0)) {
       throw new InputError("Broken compressed bundle: other data follows its stream");
     }
     return { bundle: bytes, storedSize: this.#header.length + streamSize };

@@ -42,8 +42,13 @@ export async function openContainer(bytes: ByteSource): Promise<Container> {
   const { kind, description } = identify(bytes.subarray(0, HEAD_SIZE));
   if (!isContainer(kind)) throw new InputError(`Cannot open the file as a container: it is ${description}`);
   const codecs = await Codecs.load();
-  if (kind === "host-elf") return openHost(bytes, codecs);
-  return kind === "kpack" ? new Kpack(bytes, codecs) : openBundleFile(bytes, kind, codecs);
+  const container = kind === "host-elf"
+    ? openHost(bytes, codecs)
+    : kind === "kpack"
+    ? new Kpack(bytes, codecs)
+    : openBundleFile(bytes, kind, codecs);
+  if (container.members.length > 0) await codecs.loadCompressor();
+  return container;
 }
 
 /**

@@ -1,7 +1,7 @@
 /**
  * Finds GPU code that lies somewhere in a file, outside the containers that hotswap opens.
  *
- * Code objects, compressed bundles and kpack archives are found by their headers at any offset; a plain bundle shows
+ * Code objects and compressed bundles are found by their headers at any offset; a plain bundle or a kpack archive shows
  * through its members. A zstd, gzip or zlib stream is expanded only if it starts like something that holds GPU code,
  * since files are full of compressed pictures and debug data. Code that cannot be read has no processor, and the caller
  * must take it for any.
@@ -11,7 +11,7 @@
 
 import { Header, viewOf } from "../object/elf.ts";
 import { sniffProcessor } from "../object/read.ts";
-import type { ByteSource } from "../support/bytes.ts";
+import { type ByteSource, partOf } from "../support/bytes.ts";
 import { InputError } from "../support/errors.ts";
 import { hex } from "../support/text.ts";
 import { type Codecs, type Expanded, expansionBudget, type Format } from "./codecs.ts";
@@ -32,11 +32,8 @@ const MOST_STRAYS = 4096;
 const CHUNK_SIZE = 16 * 2 ** 20;
 const DEEPEST = 3;
 
-/** Compressed data is read, and expanded, only up to this size. */
+/** A stream that declares no size is expanded only up to this one. */
 const LARGEST_STREAM = 256 * 2 ** 20;
-
-/** How much is read to see how a stream starts. zstd gives nothing before its first block, of up to 128 KiB, ends. */
-const PEEK_SIZES = [1024, 129 * 1024];
 
 const OBJECT_MAGIC = "\x7fELF\x02\x01\x01";
 const LONGEST_GZIP_HEADER = 4096;
@@ -44,7 +41,7 @@ const EM_X86_64 = 62;
 const EM_AARCH64 = 183;
 
 interface Signature {
-  readonly kind: "object" | "bundle" | "kpack" | "zstd" | "gzip" | "zlib";
+  readonly kind: "object" | "bundle" | "zstd" | "gzip" | "zlib";
   readonly magic: string;
   /** Looks further, where the magic is too short to mean much. */
   readonly fits?: (bytes: Uint8Array, at: number) => boolean;
@@ -53,7 +50,6 @@ interface Signature {
 const SIGNATURES: readonly Signature[] = [
   { kind: "object", magic: OBJECT_MAGIC },
   { kind: "bundle", magic: COMPRESSED_BUNDLE_MAGIC, fits: isBundleHeader },
-  { kind: "kpack", magic: "KPAK\x01\0\0\0", fits: isKpackHeader },
   { kind: "zstd", magic: ZSTD_MAGIC, fits: isZstdFrame },
   { kind: "gzip", magic: "\x1f\x8b\x08" },
   ...["\x78\x01", "\x78\x5e", "\x78\x9c", "\x78\xda"].map((magic) => ({ kind: "zlib" as const, magic, fits: isCoded })),
@@ -70,11 +66,6 @@ const SIGNATURE_SIZE = 64;
 function isBundleHeader(bytes: Uint8Array, at: number): boolean {
   const isStream = (start: number): boolean => hasMagic(bytes, ZSTD_MAGIC, start) || isZlibHeader(bytes, start);
   return bytes[at + 5] === 0 && bytes[at + 7] === 0 && [20, 24, 32].some((size) => isStream(at + size));
-}
-
-/** The offset of the table of contents, and the start of the padding. Code that only checks the magic has neither. */
-function isKpackHeader(bytes: Uint8Array, at: number): boolean {
-  return bytes.subarray(at + 8, at + 14).some((byte) => byte !== 0) && hasMagic(bytes, "\0".repeat(18), at + 14);
 }
 
 /** RFC 8878: the frame header's reserved bit is clear, and the first block has a known type and at most 128 KiB. */
@@ -190,15 +181,9 @@ export class StraySearch {
       const processor = sniffProcessor(read(source, offset, HEAD_SIZE));
       return processor === undefined ? undefined : { what: "a code object", processors: [processor] };
     }
-    if (kind === "kpack") {
-      // Its members are found one by one, if this runtime can read them.
-      return this.codecs.hasZstd ? undefined : { what: "a kpack archive", processors: [undefined] };
-    }
-    if (kind === "zstd" && !this.codecs.hasZstd) return { what: "zstd-compressed data", processors: [undefined] };
     if (kind === "bundle") {
       return this.#open("a compressed bundle", depth, () => {
-        const size = CompressedBundle.storedSizeIn(read(source, offset, SIGNATURE_SIZE)) ?? LARGEST_STREAM;
-        const compressed = new CompressedBundle(read(source, offset, Math.min(size, LARGEST_STREAM)), this.codecs);
+        const compressed = new CompressedBundle(partOf(source, offset), this.codecs);
         this.#spend(compressed.expandedSize, "a bundle");
         const { bundle, storedSize } = compressed.expand();
         return { bytes: bundle, consumed: storedSize };
@@ -206,33 +191,16 @@ export class StraySearch {
     }
     const format = kind === "gzip" ? "deflate" : kind;
     const start = kind === "gzip" ? offset + gzipHeaderSize(read(source, offset, LONGEST_GZIP_HEADER)) : offset;
-    if (!mayHoldCode(this.#peek(format, source, start))) return undefined;
-    return this.#open(`${kind}-compressed data`, depth, () => this.#expandStream(format, source, start));
+    const stream = partOf(source, start);
+    if (!mayHoldCode(this.codecs.peek(format, stream, HEAD_SIZE))) return undefined;
+    return this.#open(`${kind}-compressed data`, depth, () => this.#expandStream(format, stream));
   }
 
-  /** Empty if the bytes only looked like the start of a stream. */
-  #peek(format: Format, source: ByteSource, offset: number): Uint8Array {
-    try {
-      for (const size of PEEK_SIZES) {
-        const { bytes } = this.codecs.decompressPart(format, read(source, offset, size), LARGEST_STREAM);
-        if (bytes.length > 0) return bytes.subarray(0, HEAD_SIZE);
-      }
-    } catch (error) {
-      if (!(error instanceof InputError)) throw error;
-    }
-    return new Uint8Array();
-  }
-
-  /** Nothing tells a stream's length, so more of the source is read until the stream ends inside what was read. */
-  #expandStream(format: Format, source: ByteSource, offset: number): Expanded {
-    for (let length = 2 ** 16; length <= LARGEST_STREAM; length *= 16) {
-      this.#spend(0, "a stream");
-      const input = read(source, offset, length);
-      const stream = this.codecs.decompressPart(format, input, LARGEST_STREAM);
-      this.#spend(stream.bytes.length, "a stream");
-      if (input.length < length || (stream.consumed ?? length) < length) return stream;
-    }
-    throw new InputError("The stream is too long to search");
+  #expandStream(format: Format, stream: ByteSource): Expanded {
+    this.#spend(0, "a stream");
+    const expanded = this.codecs.decompressPart(format, stream, LARGEST_STREAM);
+    this.#spend(expanded.bytes.length, "a stream");
+    return expanded;
   }
 
   #open(what: string, depth: number, expand: () => Expanded): Finding {

@@ -2,11 +2,10 @@ import assert from "node:assert/strict";
 import zlib from "node:zlib";
 import { Codecs } from "../../lib/container/codecs.ts";
 import { openContainer } from "../../lib/container/container.ts";
-import { openBundleFile } from "../../lib/container/fat_binary.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
 import { llvmTest } from "../support/llvm.ts";
 import { assertSameBytes, compressBundle, fixture, GFX1250, GFX942, HOST, inFolder } from "./support.ts";
-import { integer, join, makeBundle, mustRun, noisyObject, oldCodecs, unbundle } from "./support.ts";
+import { integer, join, makeBundle, mustRun, noisyObject, unbundle } from "./support.ts";
 
 const [small, large, other] = [noisyObject(10), noisyObject(3000), noisyObject(20, "gfx942")];
 const huge = noisyObject(60000);
@@ -142,7 +141,7 @@ Deno.test("rebuild() refuses to drop data that is in no entry", async () => {
   await rejects(followed, /other data follows its stream/);
 });
 
-Deno.test("compress() refuses 4 GiB, of which the runtime would drop a part", async () => {
+Deno.test("compress() refuses 4 GiB", async () => {
   const codecs = await Codecs.load();
   const input = new Uint8Array(2 ** 32);
   for (const method of ["zlib", "zstd"]) {
@@ -183,13 +182,4 @@ Deno.test("openContainer() stops decompression bombs", async () => {
     await rejects(compressBundle(bundleOf(small), 3, method, 2 ** 40), /the limit is 8589934592/);
     await rejects(compressBundle(bundleOf(small), 3, method, 2 ** 30), /may expand to at most/);
   }
-});
-
-Deno.test("openBundleFile() says so when the runtime has no zstd, and still reads zlib", async () => {
-  const codecs = await oldCodecs();
-  const open = (method) => openBundleFile(compressBundle(bundleOf(small), 3, method), "compressed-bundle", codecs);
-  assert.throws(() => open("zstd"), { name: "InputError", message: /zstd, which this runtime lacks/ });
-  assertSameBytes(open("zlib").members[0].read(), small);
-  const first = compressBundle(bundleOf(small), 1, "zlib");
-  assert.throws(() => openBundleFile(first, "compressed-bundle", codecs), { name: "InputError", message: /version 1/ });
 });

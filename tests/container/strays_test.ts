@@ -1,9 +1,8 @@
 import assert from "node:assert/strict";
 import zlib from "node:zlib";
 import { findStrays, openContainer } from "../../lib/container/container.ts";
-import { StraySearch } from "../../lib/container/strays.ts";
 import { compressBundle, fixture, GFX1250, GFX942, HOST, join, makeBundle, makeKpack } from "./support.ts";
-import { noisyObject, oldCodecs } from "./support.ts";
+import { noisyObject } from "./support.ts";
 
 const HEADER = "KERNELPACK0000001";
 const processorsOf = (strays) => strays.map(({ processor }) => processor);
@@ -61,20 +60,6 @@ Deno.test("findStrays() reports what it cannot read as code for any processor", 
   for (const bytes of [withByte(4, 9), withByte(24, bundle[24] ^ 1), withByte(20, 1), bundle.subarray(0, 60), tar]) {
     assert.ok(processorsOf(await findStrays(join(HEADER, bytes))).includes(undefined));
   }
-});
-
-Deno.test("a search without zstd still reports zstd data and kpack archives, and reads zlib", async () => {
-  const found = async (name) => {
-    const bytes = join(HEADER, FORMS[name](noisyObject(4)));
-    const search = new StraySearch(await oldCodecs(), bytes.length);
-    search.search(bytes);
-    return [...new Set(processorsOf(search.strays))];
-  };
-  assert.deepEqual(await found("a zstd bundle of version 3"), [undefined]);
-  assert.deepEqual(await found("a kpack archive"), [undefined]);
-  assert.deepEqual(await found("a zstd frame"), [undefined]);
-  assert.deepEqual(await found("a zlib bundle of version 3"), ["gfx1250"]);
-  assert.deepEqual(await found("a gzip stream"), ["gfx1250"]);
 });
 
 Deno.test("findStrays() passes over text, noise and compressed data of other kinds", async () => {

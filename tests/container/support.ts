@@ -3,7 +3,6 @@ import { Buffer } from "node:buffer";
 import { createHash } from "node:crypto";
 import zlib from "node:zlib";
 import { encode } from "@msgpack/msgpack";
-import { Codecs } from "../../lib/container/codecs.ts";
 import { buildObject } from "../../lib/object/build.ts";
 import { Random } from "../../lib/support/random.ts";
 import { llvm } from "../support/llvm.ts";
@@ -81,14 +80,6 @@ export function makeKpack(entries, scheme, edit = (_toc) => {}) {
   toc.compression_scheme = scheme;
   edit(toc);
   return join("KPAK", integer(4, 1), integer(8, 64 + area.length), new Uint8Array(48), area, encode(toc));
-}
-
-/** As on Deno 1.41, which has no zstd and does not tell where a stream ends. */
-export async function oldCodecs() {
-  const plain = (transform) => (input, options) => transform(input, { ...options, info: false });
-  const { deflateSync, inflateSync, inflateRawSync } = zlib;
-  const transforms = { deflateSync, inflateSync: plain(inflateSync), inflateRawSync: plain(inflateRawSync) };
-  return new Codecs(transforms, (await Codecs.load()).md5);
 }
 
 export async function inFolder(body) {
