@@ -31,7 +31,6 @@ import { Exit, raiseStatus } from "./_cli/status.ts";
 interface Options extends CheckFilesOptions, FixFilesOptions, Manner {
   readonly rule?: readonly string[];
   readonly max?: number;
-  readonly summary?: boolean;
   readonly listRules?: boolean;
   readonly fix?: boolean;
 }
@@ -125,7 +124,7 @@ async function find(inputs: readonly string[], choice: RuleChoice, options: Opti
       hasTotals ||= !isNamed || member !== undefined;
       const isListed = quiet ? fails : verbose || findings.length > 0 || (isNamed && member === undefined);
       if (json) printJson(entry);
-      tellEntry(entry, say, printer, isListed);
+      tellEntry(entry, say, printer, isListed, options);
       flush();
     },
   });

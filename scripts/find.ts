@@ -24,6 +24,7 @@ import { excludeOption, jobsOption } from "./_cli/options.ts";
 import { flush, print, printJson } from "./_cli/output.ts";
 import { examples, runAlone } from "./_cli/run.ts";
 import { Exit, raiseStatus } from "./_cli/status.ts";
+import { countsOf } from "./_cli/totals.ts";
 
 type Where = Readonly<Record<string, string>>;
 
@@ -87,7 +88,7 @@ export function command(): CommandUnknownOpts {
           hasTotals ||= !isNamed;
           if (json) printJson(entry);
           else if (entry.matches.length > 0 || isNamed) show(entry, summary);
-          tellTrouble(entry);
+          tellTrouble(entry, summary);
           flush();
         },
       });
@@ -113,23 +114,20 @@ function show({ status, reason, matches, ...place }: FindEntry, summary: boolean
   }
 }
 
-function tellTrouble(entry: FindEntry): void {
+function tellTrouble(entry: FindEntry, summary: boolean | undefined): void {
   const name = placeName(entry);
   if (entry.status === "error") complain(entry.reason!, name);
   if (entry.status === "unopened") complain(`not searched. ${printable(entry.reason!)}`, name);
-  explainRefusals(name, "code cannot be followed", entry.refusals ?? []);
-  for (const notice of entry.notices ?? []) note(notice, name);
+  explainRefusals(name, "code cannot be followed", entry.refusals ?? [], summary);
+  for (const notice of summary ? [] : entry.notices ?? []) note(notice, name);
 }
 
 function describeTotals({ statuses, matches, objects }: FindRun): string {
   const { searched, incomplete, unsuited, skipped, unopened, error } = statuses;
-  const gaps = Object.entries({
-    "searched only in part": incomplete,
-    "that the pattern does not suit": unsuited,
-    skipped,
-    "not opened": unopened,
-    failed: error,
-  }).flatMap(([words, count]) => count > 0 ? `${count} ${words}` : []);
+  const gaps = [
+    ...countsOf("object", { "searched only in part": incomplete, "that the pattern does not suit": unsuited, skipped }),
+    ...countsOf("input", { "not opened": unopened, failed: error }),
+  ];
   const found = `${counted(matches, "match", "matches")} in ${objects} of ${counted(searched + incomplete, "object")}`;
   return gaps.length > 0 ? `${found}; ${gaps.join(", ")}` : found;
 }

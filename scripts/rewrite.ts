@@ -5,6 +5,7 @@
  */
 
 import { Command, type CommandUnknownOpts, InvalidArgumentError, Option } from "@commander-js/extra-typings";
+import { RUNTIME_ADVICE } from "../lib/toolkit/reports.ts";
 import { rewriteFiles, type RewriteFilesOptions, type Shard } from "../lib/toolkit/trees.ts";
 import { addOutputOptions, type Manner, runNarrated } from "./_cli/batch.ts";
 import { excludeOption, jobsOption } from "./_cli/options.ts";
@@ -38,15 +39,17 @@ export function command(): CommandUnknownOpts {
         "HOTSWAP_REQUIRE_A0",
       ),
     )
+    .option("--summary", "print only the verdict, the cost and counts")
     .option("-q, --quiet", "print only trouble")
     .option("-v, --verbose", "print a line for each object in a folder too")
+    .addHelpText("after", `\nAbout the output:\n  ${RUNTIME_ADVICE.join("\n  ")}`)
     .addHelpText("after", EXAMPLES);
   addPlanOptions(rewrite);
   return rewrite.action(run);
 }
 
 async function run(inputs: readonly string[], given: RewriteFilesOptions & Manner): Promise<void> {
-  const { json: _json, quiet: _quiet, verbose: _verbose, ...options } = given;
+  const { json: _json, quiet: _quiet, summary: _summary, verbose: _verbose, ...options } = given;
   await runNarrated(inputs, given, (callbacks) => rewriteFiles(inputs, { ...options, ...callbacks }));
 }
 

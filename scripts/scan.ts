@@ -39,6 +39,7 @@ export function command(): CommandUnknownOpts {
     .addHelpText("after", EXAMPLES)
     .action(async (inputs, options) => {
       await visitObjects(inputs, { processors: ERRATA_PROCESSORS, exclude: options.exclude }, {
+        isBrief: options.summary,
         visit: (found) => show(found, options),
         passOver({ kind, path, member, processor, reason }) {
           if (kind === "unopened") raiseStatus(Exit.failed);
@@ -70,8 +71,8 @@ function show(found: FoundObject, { json, summary }: ScanOptions): void {
   print(`${printable(name)}: ${outcome}${status === "incomplete" ? " in the code that could be followed" : ""}`);
   const width = Math.max(0, ...counts.map(([pass]) => pass.length));
   if (!summary) { for (const site of sites) print(`  ${site.pass.padEnd(width)}  ${describeLocation(site)}`); }
-  explainRefusals(name, "code cannot be followed", refusals);
-  explainWarnings(name, warnings);
+  explainRefusals(name, "code cannot be followed", refusals, summary);
+  explainWarnings(name, warnings, summary);
 }
 
 if (import.meta.main) await runAlone(command);

@@ -71,7 +71,11 @@ export function command(): CommandUnknownOpts {
       if (!execute && (hasLaunch(flags) || (seed ?? stepBudget) !== undefined)) {
         throw new InputError("--no-execute cannot go with a launch, --seed or --step-budget");
       }
-      const narrator = new TranspileNarrator(quiet || json ? undefined : output === PIPE ? message : print, execute);
+      const narrator = new TranspileNarrator(
+        quiet || json ? undefined : output === PIPE ? message : print,
+        execute,
+        quiet,
+      );
       const run = await transpileFiles(inputs, {
         ...CHANNELS,
         ...raiseOptions(options),

@@ -73,6 +73,7 @@ export class FileJob {
       : await survey(item, scope);
     if (bytes === undefined || container === undefined && record !== undefined) {
       if (record !== undefined) this.#add(record);
+      else if (item.isExcluded) this.#add({ status: "excluded", reason: "It was not searched for GPU code" });
       // A file that the user named is wanted for its code, and a copy would pass for a rewrite.
       this.isLeftOut = item.root === undefined && record?.status === "unopened";
       const notice = !this.isLeftOut && await this.#writing(() => destination.keep(item, bytes));
@@ -90,6 +91,9 @@ export class FileJob {
       output = result.bytes;
     }
     if (this.isLeftOut) return;
+    if (output !== undefined) {
+      this.entries[0] = { ...this.entries[0], fileSize: { old: bytes.length, new: output.length } };
+    }
     if (this.severity === "done") this.batch.checkFile?.(this.entries);
     if (sourceHash !== undefined) {
       const { entries } = this;
@@ -194,7 +198,7 @@ export class FileJob {
 }
 
 /** The entry of an object whose file was not written. */
-function withheld(entry: Entry): Entry {
+function withheld({ fileSize: _fileSize, ...entry }: Entry): Entry {
   if (entry.status !== "rewritten" && entry.status !== "partial") return entry;
   const reason = "It can be rewritten, but its file was not written";
   return {
@@ -203,6 +207,7 @@ function withheld(entry: Entry): Entry {
     reason,
     outputHash: undefined,
     outputSize: undefined,
+    cost: undefined,
     remaining: [],
     mended: undefined,
     findings: undefined,

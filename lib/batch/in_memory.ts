@@ -76,9 +76,9 @@ export async function rewriteContainer(
     sourceHash: await sha256(bytes),
     siteCounts,
     sites: applied.flatMap(({ sites = [] }) => sites),
-    refusals: members.flatMap(({ refusals = [] }) => refusals),
-    remaining: applied.flatMap(({ remaining = [] }) => remaining),
-    warnings: members.flatMap(({ warnings = [] }) => warnings),
+    refusals: members.flatMap(({ member, refusals = [] }) => refusals.map((each) => ({ member, ...each }))),
+    remaining: applied.flatMap(({ member, remaining = [] }) => remaining.map((each) => ({ member, ...each }))),
+    warnings: members.flatMap(({ member, warnings = [] }) => warnings.map((each) => ({ member, ...each }))),
     notices: [...new Set([...notices, ...rebuilt?.notices ?? []])],
     members,
   };

@@ -8,6 +8,7 @@
  */
 
 import { InputError } from "../support/errors.ts";
+import { OLD_CODE_STAYS } from "../support/notices.ts";
 import { tryChown } from "../support/system/access.ts";
 import { onFile } from "../support/system/errors.ts";
 import { isTemporaryName, removeIfAny, replaceAtomically, temporaryPath, writeNew } from "../support/system/files.ts";
@@ -103,7 +104,7 @@ function describeOtherLinks({ path, inode, linkCount = 1 }: Item, rewritten: rea
       realPath(other) === other;
   });
   const rest = known.length < count ? [`find MOUNT_POINT -xdev -inum ${inode!.split(":")[1]} lists them`] : [];
-  return `The old code stays under ${counted(count, "other hard link")}: ${[...known.sort(), ...rest].join(", ")}`;
+  return `${OLD_CODE_STAYS}${counted(count, "other hard link")}: ${[...known.sort(), ...rest].join(", ")}`;
 }
 
 /** None if the folder cannot be listed. */

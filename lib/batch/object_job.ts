@@ -8,7 +8,7 @@ import { type DecodedObject, decodeObject } from "../analysis/decode.ts";
 import { readCodeObject, sniffProcessor } from "../object/read.ts";
 import type { ObjectRecord } from "../report/format.ts";
 import type { Leftovers } from "../rewrite/leftovers.ts";
-import { type Plan, requireProcessor } from "../rewrite/plan.ts";
+import { type Plan, requireProcessor, trustedPasses } from "../rewrite/plan.ts";
 import { rewriteObject } from "../rewrite/rewrite.ts";
 import { sha256 } from "../support/hash.ts";
 
@@ -50,6 +50,7 @@ export async function runObjectJob(
     ...options,
   });
   const isChanged = bytes !== undefined && bytes !== source;
+  const trusted = trustedPasses(plan, Object.keys(findings.siteCounts), options.execute);
   const record: ObjectRecord = {
     status,
     processor: sniffProcessor(source),
@@ -59,6 +60,8 @@ export async function runObjectJob(
     outputHash: bytes === undefined || !listsSites ? undefined : isChanged ? await sha256(bytes) : sourceHash,
     outputSize: bytes?.length,
     ...findings,
+    isForA0: plan.targetsA0 || options.leftovers === "none",
+    trusted: trusted.length > 0 ? trusted : undefined,
     ...plan.fixes && bytes && (await import("./check_job.ts")).compareHazards(source, bytes, plan.fixes),
     kernels: decoded &&
       (await import("../report/kernels.ts")).describeKernels(decoded, plan, findings.sites, detail === "pressure"),

@@ -6,6 +6,7 @@
  */
 
 import type { Plans } from "../recipe/plans.ts";
+import { RunFitness } from "../report/run_fitness.ts";
 import { Totals } from "../report/totals.ts";
 import { InputError } from "../support/errors.ts";
 import { folderOf, realPath } from "../support/system/paths.ts";
@@ -63,6 +64,8 @@ export async function runBatch(
   }, loaded.plans);
 
   const totals = new Totals();
+  const fitness = new RunFitness();
+  const shards = shard && { count: shard.count, covered: [shard.index] };
   const failures: FileResult[] = [];
   // The code that a recipe is for may all lie in other shards.
   const mustFit = loaded.plans.recipe.namesProcessors && (shard?.count ?? 1) === 1;
@@ -102,6 +105,7 @@ export async function runBatch(
       if (report !== undefined && entries.length > 0) { for (const path of pathsTo(item)) reported.add(path); }
       for (const entry of entries) {
         totals.add(entry);
+        fitness.add(entry);
         report?.add(entry);
       }
       fit.add(entries);
@@ -111,7 +115,7 @@ export async function runBatch(
       options.onFile?.(file);
     });
     recipeWarnings = await rewriter.warnings(shard === undefined);
-    report?.write({ hotswap: VERSION, shards: shard && { count: shard.count, covered: [shard.index] } }, [...reported]);
+    report?.write({ hotswap: VERSION, shards }, [...reported]);
   } catch (error) {
     isResumable = true;
     throw error;
@@ -127,6 +131,8 @@ export async function runBatch(
   return {
     severity,
     fileCount: files.length,
+    fitness: fitness.finish(shards),
+    cost: totals.cost,
     failures,
     totals: { statuses, passes, refusals, mended, findings },
     reused: rewriter.reused,

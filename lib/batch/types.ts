@@ -4,6 +4,8 @@
  * @module
  */
 
+import type { TotalCost } from "../report/cost.ts";
+import type { Fitness } from "../report/fitness.ts";
 import type { Entry } from "../report/format.ts";
 import type { Totals } from "../report/totals.ts";
 import type { Channels } from "../support/system/files.ts";
@@ -73,6 +75,9 @@ export interface RunResult {
   /** The worst of any file. Only `done` means that all the code was dealt with. */
   readonly severity: Severity;
   readonly fileCount: number;
+  /** Whether what was written, or in a dry run would be, is fit to deploy. It asks more than `severity` does. */
+  readonly fitness: Fitness;
+  readonly cost: TotalCost;
   /** The files whose severity is not `done`. */
   readonly failures: readonly FileResult[];
   readonly totals: Pick<Totals, "statuses" | "passes" | "refusals" | "mended" | "findings">;

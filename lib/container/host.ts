@@ -7,6 +7,7 @@
 import type { Section } from "../object/types.ts";
 import { type ByteSource, partOf, wholeOf } from "../support/bytes.ts";
 import { InputError } from "../support/errors.ts";
+import { SPLIT_OFF } from "../support/notices.ts";
 import type { Codecs } from "./codecs.ts";
 import { FatBinary, type Piece } from "./fat_binary.ts";
 import { growHost } from "./host_growth.ts";
@@ -33,7 +34,7 @@ export function openHost(source: ByteSource, codecs: Codecs): Container {
 
   const notices: string[] = [];
   if (wrappers.some((wrapper) => wrapper.isKpack)) {
-    notices.push("Its GPU code was split off into .kpack archives: rewrite those, this file needs no change");
+    notices.push(SPLIT_OFF);
   }
   if (tables.sections.some((section) => holdsBitcode(source, section))) {
     notices.push("It holds GPU bitcode, which is not machine code yet: rewrite the file that it is linked into");

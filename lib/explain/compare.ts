@@ -9,11 +9,12 @@ import type { CodeObject, Kernel } from "../object/types.ts";
 import { InputError } from "../support/errors.ts";
 import { namesMatching, noSuchName } from "../support/kernel_names.ts";
 import { hex } from "../support/text.ts";
+import { kernelOccupancy } from "../target/targets.ts";
 import { Build, type Naming } from "./build.ts";
 import { type ChangedData, changedData } from "./data.ts";
 import { type Hunk, hunksOf, type Side } from "./hunks.ts";
 import { type Pair, pairRoutines } from "./pairing.ts";
-import { costAt, type CostOrProblem, kernelCost, kernelOccupancy, problemAt } from "./resources.ts";
+import { costAt, type CostOrProblem, kernelCost, problemAt } from "./resources.ts";
 
 type Fact = string | number | boolean | undefined;
 type Facts = Readonly<Record<string, Fact>>;

@@ -9,11 +9,10 @@ import type { CodeObject, Kernel } from "../object/types.ts";
 import { isSameBytes } from "../support/bytes.ts";
 import { InputError } from "../support/errors.ts";
 import { unsupportedProcessor } from "../support/text.ts";
-import { PROCESSORS } from "../target/targets.ts";
+import { kernelOccupancy, PROCESSORS } from "../target/targets.ts";
 import { lineageProblem } from "../verify/lineage.ts";
 import { type Change, Changes } from "./changes.ts";
 import { CodeView } from "./code_view.ts";
-import { kernelOccupancy } from "./resources.ts";
 
 /** A fact about the object, a kernel or a function that is no longer the same. */
 export interface ChangedValue {

@@ -1,5 +1,5 @@
 /**
- * What a kernel takes of the GPU: by its descriptor, and by its code.
+ * What a kernel's code takes of the GPU.
  *
  * @module
  */
@@ -11,7 +11,6 @@ import type { CodeObject, Kernel } from "../object/types.ts";
 import { stopRefusals } from "../rewrite/findings.ts";
 import { cached } from "../support/cached.ts";
 import { hex } from "../support/text.ts";
-import { type Occupancy, occupancyOf } from "../target/occupancy.ts";
 import type { Target } from "../target/target.ts";
 import { findTarget } from "../target/targets.ts";
 
@@ -20,12 +19,6 @@ export interface CostOrProblem {
   readonly cost?: FunctionCost;
   /** Why the code could not be followed. */
   readonly problem?: string;
-}
-
-/** Undefined if hotswap does not know the processor. */
-export function kernelOccupancy({ processor }: CodeObject, kernel: Kernel): Occupancy | undefined {
-  const target = findTarget(processor, kernel.descriptor.waveSize);
-  return target && occupancyOf(target.computeUnit(kernel), kernel, target.limits(kernel).hasDynamicVgprs);
 }
 
 const stopsOf = cached((decoded: DecodedObject) => Map.groupBy(stopRefusals(decoded), ({ kernel }) => kernel));

@@ -5,6 +5,7 @@
  */
 
 import type { Choices } from "../layout/choices.ts";
+import type { OldAndNew } from "../rewrite/cost.ts";
 import type { RewriteResult } from "../rewrite/result.ts";
 import { printableJson } from "../support/text.ts";
 import type { CheckFinding } from "./hazards.ts";
@@ -59,6 +60,12 @@ export interface ObjectRecord extends Partial<Omit<RewriteResult, "status" | "by
   readonly outputHash?: string;
   readonly outputSize?: number;
   readonly kernels?: readonly KernelRecord[];
+  /** Whether the recipe's output is for A0, where its processor has steppings. Release 0.1 did not say. */
+  readonly isForA0?: boolean;
+  /** The user's passes that changed it, and whose results nothing has checked. */
+  readonly trusted?: readonly string[];
+  /** Of its whole file, in bytes. Only the first entry of a file that changed has it. */
+  readonly fileSize?: OldAndNew;
   /** After `check --fix`: by rule, how many findings are gone. */
   readonly mended?: Readonly<Record<string, number>>;
   /** After `check --fix`: those that are left, at the output's addresses. */

@@ -15,6 +15,7 @@ const whole = z.number().int().nonnegative();
 const list = <T extends z.ZodType>(item: T) => z.array(item).optional();
 
 const location = z.looseObject({ kernel: text, address: whole, instruction: text });
+const oldAndNew = z.looseObject({ old: whole, new: whole });
 const choices = z.looseObject({ placement: text, farJump: text, sgprPolicy: text });
 
 const entry = z.looseObject({
@@ -30,6 +31,20 @@ const entry = z.looseObject({
   outputHash: text.optional(),
   sourceSize: whole.optional(),
   outputSize: whole.optional(),
+  isForA0: z.boolean().optional(),
+  trusted: list(text),
+  fileSize: oldAndNew.optional(),
+  cost: z.looseObject({
+    instructions: oldAndNew,
+    loopInstructions: oldAndNew,
+    kernels: z.array(z.looseObject({
+      name: text,
+      sgprs: oldAndNew.optional(),
+      vgprs: oldAndNew.optional(),
+      scratchBytes: oldAndNew.optional(),
+      occupancy: oldAndNew.optional(),
+    })),
+  }).optional(),
   siteCounts: z.record(text, whole).optional(),
   sites: list(z.looseObject({
     kernel: text,

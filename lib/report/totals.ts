@@ -4,6 +4,8 @@
  * @module
  */
 
+import { counted } from "../support/text.ts";
+import { CostTotals } from "./cost.ts";
 import { type Entry, type Status, STATUSES } from "./format.ts";
 import { HazardTotals, type RuleTotal } from "./hazards.ts";
 
@@ -13,6 +15,7 @@ export interface Count {
 }
 
 export class Totals {
+  readonly cost: CostTotals = new CostTotals();
   readonly #statuses = new Map<Status, number>();
   readonly #passes = new Map<string, Count>();
   readonly #refusals = new Map<string, Count>();
@@ -22,6 +25,8 @@ export class Totals {
   add(entry: Entry): void {
     this.#statuses.set(entry.status, this.count(entry.status) + 1);
     if (entry.status !== "withheld") addObject(this.#passes, Object.entries(entry.siteCounts ?? {}));
+    if (entry.status === "rewritten" || entry.status === "partial") this.cost.addObject(entry);
+    this.cost.addFile(entry.fileSize);
     addObject(this.#refusals, tally((entry.refusals ?? []).map(causeOf)));
     addObject(this.#mended, Object.entries(entry.mended ?? {}));
     this.#findings.add(entry.findings ?? []);
@@ -54,6 +59,14 @@ export class Totals {
   get findings(): RuleTotal[] {
     return this.#findings.byRule;
   }
+}
+
+/** `37 objects rewritten, 1 file excluded`. An input is a file, or a member of one. */
+export function describeStatuses(statuses: readonly (readonly [Status, number])[]): string {
+  const units: Partial<Record<Status, string>> = { excluded: "file", unopened: "input", error: "input" };
+  return statuses.map(([status, count]) =>
+    `${counted(count, units[status] ?? "object")} ${status === "error" ? "failed" : status}`
+  ).join(", ");
 }
 
 /** `no-scratch-sgpr (tensor-multicast)`. */

@@ -19,10 +19,12 @@ import {
   type SequenceClaim,
 } from "../object/provenance.ts";
 import type { BufferRecord, CodeObject, ObjectChanges } from "../object/types.ts";
+import { BREAKS_RULE } from "../support/notices.ts";
 import type { Refusal } from "../support/refusal.ts";
 import type { Errata } from "../target/target.ts";
 import { targetFor } from "../target/targets.ts";
 import { adjacencyIn } from "./adjacency.ts";
+import { type DraftCounts, draftCounts } from "./cost.ts";
 import { locate, stopRefusals } from "./findings.ts";
 import type { Pipeline } from "./pipeline.ts";
 import type { Plan } from "./plan.ts";
@@ -45,6 +47,7 @@ export interface Draft
     readonly earlierTrampolines?: readonly AddressRange[];
     readonly branching?: readonly BranchingClaim[];
     readonly sequences?: readonly SequenceClaim[];
+    readonly counts: DraftCounts;
   };
   /** For the verifier: undefined if no erratum may remain, and `unread` if the object is only to be copied. */
   readonly mayRemain?: ((erratum: string, address: number) => boolean) | "unread";
@@ -84,7 +87,10 @@ export function draftRewrite(object: CodeObject, plan: Plan, listsSites: boolean
   const earlier = decoded.computedTarget === undefined ? undefined : provenanceOf(object);
   const earlierTrampolines = earlier && listTrampolines(earlier, program.space);
   if (patches.length === 0) {
-    return { ...found, output: tags && { changes: tags, map: new AddressMap(), passes: [], earlierTrampolines } };
+    if (tags === undefined) return found;
+    const map = new AddressMap();
+    const counts = draftCounts(decoded.program, program, map);
+    return { ...found, output: { changes: tags, map, passes: [], earlierTrampolines, counts } };
   }
 
   const layout = layOut({
@@ -108,6 +114,7 @@ export function draftRewrite(object: CodeObject, plan: Plan, listsSites: boolean
   const branching = listBranching(program);
   const kernels = resources.kernelChanges();
   const sequences = records.flatMap(({ sequences }, pass) => sequences.map((sequence) => ({ ...sequence, pass })));
+  const counts = draftCounts(decoded.program, program, layout.map);
   // Saying which errata may remain can make a recipe look at the source again.
   const mayRelease = remaining.length === 0 && given === undefined;
   for (const part of mayRelease ? [program, decoded.program, program.space] : []) part.release();
@@ -127,6 +134,7 @@ export function draftRewrite(object: CodeObject, plan: Plan, listsSites: boolean
       branching: branching.length > 0 ? branching : undefined,
       sequences: sequences.length > 0 ? sequences : undefined,
       passes: records.map(({ pass }) => pass.name),
+      counts,
     },
   };
 }
@@ -139,7 +147,7 @@ function inheritedHazards(decoded: DecodedObject, { program, suspects }: Pipelin
     ? suspects.rules
     : brokenRules(decoded, { rules: suspects.rules, stepping: isForA0 ? "a0" : undefined }, program);
   return broken.toSorted().map((rule) =>
-    `It breaks the rule ${rule}, which the rewrite does not mend; hotswap check shows where`
+    `${BREAKS_RULE}${rule}, which the rewrite does not mend; hotswap check shows where`
   );
 }
 

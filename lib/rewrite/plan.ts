@@ -10,7 +10,7 @@ import type { CodeFunction } from "../analysis/graph.ts";
 import type { RuleChoice } from "../hazard/check.ts";
 import { type Choices, DEFAULT_CHOICES } from "../layout/choices.ts";
 import type { CodeObject } from "../object/types.ts";
-import { BUILT_IN_PASSES, DEFAULT_PASSES, FIXING_PASSES, passesFor } from "../passes/list.ts";
+import { BUILT_IN_PASSES, DEFAULT_PASSES, FIXING_PASSES, isOurs, passesFor } from "../passes/list.ts";
 import type { NamedPass } from "../passes/pass.ts";
 import { InputError } from "../support/errors.ts";
 import { printable, unsupportedProcessor } from "../support/text.ts";
@@ -114,6 +114,15 @@ export function planForObject(plan: Plan, { processor }: Pick<CodeObject, "proce
     return { ...plan, passes, targetsA0: false, assumesA0: false, processor: undefined };
   }
   return passes.length === plan.passes.length ? plan : { ...plan, passes };
+}
+
+/**
+ * Of the passes that changed an object, those whose results nothing has checked. The static check compares no values,
+ * and execution overlooks what a pass declares that it changes.
+ */
+export function trustedPasses({ passes }: Plan, applied: readonly string[], isExecuted: boolean): string[] {
+  const declares = (name: string): boolean => passes.some((pass) => pass.name === name && pass.changes?.length);
+  return applied.filter((name) => !isOurs(name) && (!isExecuted || declares(name)));
 }
 
 /** Asks a plan about the functions of one object, once each. */

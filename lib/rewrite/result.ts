@@ -7,6 +7,7 @@
 import type { SitePlacement } from "../layout/patches.ts";
 import type { Loan } from "../passes/pass.ts";
 import type { Location, Refusal } from "../support/refusal.ts";
+import type { RewriteCost } from "./cost.ts";
 
 /** A site of a pass. */
 export interface Finding extends Location {
@@ -50,4 +51,6 @@ export interface RewriteResult {
   readonly warnings: readonly Warning[];
   /** About the object as a whole, such as new code that has no debug data. */
   readonly notices: readonly string[];
+  /** Of one object that changed. */
+  readonly cost?: RewriteCost;
 }

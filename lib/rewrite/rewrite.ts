@@ -12,6 +12,7 @@ import { writeCodeObject } from "../object/write.ts";
 import { cached } from "../support/cached.ts";
 import { sha256 } from "../support/hash.ts";
 import { release } from "../support/release.ts";
+import { costOfRewrite, type DraftCounts } from "./cost.ts";
 import { type Draft, draftRewrite } from "./draft.ts";
 import { type Leftovers, refuseLeftovers } from "./leftovers.ts";
 import { type Plan, planForObject, uniformPlan } from "./plan.ts";
@@ -76,15 +77,15 @@ async function rewriteChecked(
   earlier: Provenance | undefined,
   options: Settings,
 ): Promise<RewriteResult> {
-  const { result, mayRemain } = await rewriteUnchecked(object, plan, earlier, options);
+  const { result, mayRemain, counts } = await rewriteUnchecked(object, plan, earlier, options);
   // A plan with nothing to do for this object does not even decode it.
   if (result.bytes === undefined || mayRemain === "unread") return result;
   const { refusals, notices } = options.execute
     ? await checkAndExecute(object, result.bytes, plan, mayRemain)
     : { refusals: checkRewrite(object, result.bytes, plan, mayRemain), notices: [] };
-  return refusals.length === 0
-    ? { ...result, notices: [...result.notices, ...notices] }
-    : { ...result, ...NO_OUTPUT, refusals };
+  if (refusals.length > 0) return { ...result, ...NO_OUTPUT, refusals };
+  const cost = counts && costOfRewrite(object, result.bytes, counts);
+  return { ...result, notices: [...result.notices, ...notices], ...cost && { cost } };
 }
 
 /** A function of its own, so that the draft can be freed before the verifier starts. */
@@ -93,7 +94,7 @@ async function rewriteUnchecked(
   plan: Plan,
   earlier: Provenance | undefined,
   { listsSites, leftovers, decoded, hash }: Settings,
-): Promise<{ result: RewriteResult; mayRemain: Draft["mayRemain"] }> {
+): Promise<{ result: RewriteResult; mayRemain: Draft["mayRemain"]; counts?: DraftCounts }> {
   const hashes = Promise.all([hash ?? sha256(object.bytes), hashOfPlan(plan)]);
   const { output, mayRemain, ...findings } = draftRewrite(object, plan, listsSites, decoded);
   const [sourceHash, recipeHash] = await hashes;
@@ -119,5 +120,6 @@ async function rewriteUnchecked(
   const { sections, appended } = output?.changes ?? {};
   release(...sections?.values() ?? [], ...appended ? [appended.bytes] : []);
   const notices = [...written.notices, ...findings.notices];
-  return { result: { status, sourceHash, ...findings, bytes: written.bytes, notices }, mayRemain };
+  const result = { status, sourceHash, ...findings, bytes: written.bytes, notices } as const;
+  return { result, mayRemain, counts: output?.counts };
 }

@@ -28,6 +28,8 @@ export type RefusalCode =
 
 /** A place in the input. */
 export interface Location {
+  /** Only in a list that joins those of a container's members. */
+  readonly member?: string;
   /** The kernel or device function that holds the instruction. */
   readonly kernel: string;
   readonly address: number;

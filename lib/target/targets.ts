@@ -11,6 +11,7 @@ import { InputError } from "../support/errors.ts";
 import { printable, unsupportedProcessor } from "../support/text.ts";
 import { cdnaTarget } from "./cdna/target.ts";
 import { gfx1250Target } from "./gfx1250/target.ts";
+import { type Occupancy, occupancyOf } from "./occupancy.ts";
 import { rdna4Target } from "./rdna4/target.ts";
 import type { Target } from "./target.ts";
 
@@ -54,6 +55,12 @@ export function findTarget(processor: string, waveSize: WaveSize): Target | unde
   const family = FAMILIES.get(processor);
   if (!family?.waveSizes.includes(waveSize)) return undefined;
   return entryOf(targets, `${processor} ${waveSize}`, () => family.make(processor, waveSize));
+}
+
+/** Undefined if hotswap does not know the processor. */
+export function kernelOccupancy({ processor }: CodeObject, kernel: Kernel): Occupancy | undefined {
+  const target = findTarget(processor, kernel.descriptor.waveSize);
+  return target && occupancyOf(target.computeUnit(kernel), kernel, target.limits(kernel).hasDynamicVgprs);
 }
 
 /**

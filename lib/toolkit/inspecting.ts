@@ -5,13 +5,14 @@
  */
 
 import type { Place } from "../container/place.ts";
-import { type CostOrProblem, kernelCost, kernelOccupancy } from "../explain/resources.ts";
+import { type CostOrProblem, kernelCost } from "../explain/resources.ts";
 import { type Provenance, provenanceOf } from "../object/provenance.ts";
 import { readCodeObject, sectionAt } from "../object/read.ts";
 import type { CodeObject, Kernel } from "../object/types.ts";
 import { namesMatching } from "../support/kernel_names.ts";
 import { lastAtOrBelow } from "../support/search.ts";
 import type { Occupancy } from "../target/occupancy.ts";
+import { kernelOccupancy } from "../target/targets.ts";
 import { checkOptions } from "./options.ts";
 import { type FileSource, readOneObject } from "./sources.ts";
 

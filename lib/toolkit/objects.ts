@@ -11,7 +11,6 @@ import { Instruction as EngineInstruction, loopsOf } from "../analysis/instructi
 import { scalarLiveness } from "../analysis/liveness.ts";
 import type { Program } from "../analysis/program.ts";
 import { emptySet, registersOf } from "../analysis/scalar_set.ts";
-import { kernelOccupancy } from "../explain/resources.ts";
 import { readCodeObject } from "../object/read.ts";
 import type { CodeObject, Kernel as KernelRecord, KernelArgument } from "../object/types.ts";
 import type { Instruction, Loop } from "../passes/instruction.ts";
@@ -28,7 +27,7 @@ import { demangle } from "../support/demangle.ts";
 import { InputError } from "../support/errors.ts";
 import { hex, printable } from "../support/text.ts";
 import type { Occupancy } from "../target/occupancy.ts";
-import { targetsOf } from "../target/targets.ts";
+import { kernelOccupancy, targetsOf } from "../target/targets.ts";
 import { checkOptions } from "./options.ts";
 
 export interface Block {

@@ -11,9 +11,14 @@ import { checkOptions } from "./options.ts";
 import { about, type FileSource, readSource } from "./sources.ts";
 
 export { compareReports, type Difference } from "../report/compare.ts";
+export type { TotalCost } from "../report/cost.ts";
+export { describeObstacle, type Fitness, type Obstacle, RUNTIME_ADVICE } from "../report/fitness.ts";
 export type { Entry, KernelRecord, Report } from "../report/format.ts";
 export { mergeReports, missingShards } from "../report/merge.ts";
-export { causeOf } from "../report/totals.ts";
+export { fitnessOf } from "../report/run_fitness.ts";
+export { causeOf, describeStatuses } from "../report/totals.ts";
+export { describeFitness, describeTotalCost, type VerdictManner } from "../report/verdict_text.ts";
+export { isTroubleNotice } from "../support/notices.ts";
 
 /** @throws {InputError} If the file is no report. */
 export async function readReport(source: FileSource): Promise<Report> {

@@ -21,6 +21,7 @@ export interface Manner {
   readonly json?: boolean;
   readonly quiet?: boolean;
   readonly verbose?: boolean;
+  readonly summary?: boolean;
 }
 
 type Outputs = Pick<RewriteFilesOptions, "output" | "outDir" | "inPlace" | "dryRun" | "report" | "cache">;
@@ -45,7 +46,7 @@ export async function runNarrated(
   printer?: HazardPrinter,
 ): Promise<RunResult> {
   checkUsage(options);
-  const { json = false, quiet = false, verbose = false } = options;
+  const { json = false, quiet = false, verbose = false, summary = false } = options;
   const isOutputTaken = json || options.output === PIPE || options.report === PIPE;
   let narrator!: Narrator;
   let progress!: Progress;
@@ -56,9 +57,17 @@ export async function runNarrated(
       if (options.cache && !start.usesCache && !quiet) {
         note("the cache is not used, as it cannot know what the recipe's scripts read");
       }
-      const hasSummary = start.hasFolders || inputs.length > 1;
+      const hasSummary = start.hasFolders || inputs.length > 1 || summary;
       const say = quiet || (json && !hasSummary) ? () => {} : isOutputTaken ? message : print;
-      narrator = new Narrator({ say, isVerbose: verbose, isDryRun: options.dryRun ?? false, hasSummary, printer });
+      narrator = new Narrator({
+        say,
+        isVerbose: verbose,
+        isDryRun: options.dryRun ?? false,
+        isQuiet: quiet,
+        isBrief: summary,
+        hasSummary,
+        printer,
+      });
       progress = new Progress(start, !quiet);
     },
     onProgress: (size) => progress.advance(size),

@@ -7,9 +7,11 @@
 import type { CheckEntry, CheckRun } from "../../lib/toolkit/checking.ts";
 import { placeName } from "../../lib/toolkit/finding.ts";
 import { counted, printable } from "../../lib/toolkit/text.ts";
+import type { Manner } from "./batch.ts";
 import { complain, note } from "./failure.ts";
 import { explainRefusals } from "./findings.ts";
 import { describeHazards, type HazardPrinter, totalsTable } from "./hazards.ts";
+import { countsOf } from "./totals.ts";
 
 /** `say` takes results. An entry that `isListed` gets a line even if it has no finding to show. */
 export function tellEntry(
@@ -17,6 +19,7 @@ export function tellEntry(
   say: (line: string) => void,
   printer: HazardPrinter,
   isListed: boolean,
+  { summary, quiet }: Manner,
 ): void {
   const name = placeName(entry);
   if (entry.status === "error") complain(entry.reason!, name);
@@ -26,8 +29,8 @@ export function tellEntry(
     if (lines.length > 0 || isListed) say(printable(`${name}: ${outcomeOf(entry)}`));
     for (const line of lines) say(line);
   }
-  explainRefusals(name, "code cannot be followed", entry.refusals ?? []);
-  for (const notice of entry.notices ?? []) note(notice, name);
+  explainRefusals(name, "code cannot be followed", entry.refusals ?? [], summary);
+  for (const notice of summary || quiet ? [] : entry.notices ?? []) note(notice, name);
 }
 
 function outcomeOf({ status, reason, findings, known = 0 }: CheckEntry): string {
@@ -41,8 +44,10 @@ export function describeTotals({ statuses, totals }: CheckRun): string[] {
   const sums = ["error", "warning"].map((noun) =>
     counted(totals.reduce((sum, { severity, findings }) => sum + (severity === noun ? findings : 0), 0), noun)
   );
-  const gaps = Object.entries({ "checked only in part": incomplete, skipped, "not opened": unopened, failed: error })
-    .flatMap(([words, count]) => count > 0 ? `${count} ${words}` : []);
+  const gaps = [
+    ...countsOf("object", { "checked only in part": incomplete, skipped }),
+    ...countsOf("input", { "not opened": unopened, failed: error }),
+  ];
   const checked = `${counted(clean + hazards + incomplete, "object")} checked: ${sums.join(", ")}`;
   return [
     gaps.length > 0 ? `${checked}; ${gaps.join(", ")}` : checked,

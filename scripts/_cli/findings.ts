@@ -31,19 +31,25 @@ export function describeCounts(byPass: Iterable<readonly [string, number]>): str
   return counts.length === 0 ? sites : printable(`${sites} (${counts.map((count) => count.join(" ")).join(", ")})`);
 }
 
-/** `subject` is the object's name, and `verdict` what the refusals mean for it. */
-export function explainRefusals(subject: string, verdict: string, refusals: readonly Refusal[]): void {
+/** `subject` is the object's name, and `verdict` what the refusals mean for it. With `isBrief` they are only counted. */
+export function explainRefusals(
+  subject: string,
+  verdict: string,
+  refusals: readonly Refusal[],
+  isBrief: boolean = false,
+): void {
   if (refusals.length === 0) return;
   complain(`${verdict} at ${counted(refusals.length, "place")}`, subject);
-  showSome(refusals, causeOf, (refusal) => {
-    message(`  ${describeLocation(refusal)}`);
+  showSome(isBrief ? [] : refusals, causeOf, (refusal) => {
+    message(`  ${refusal.member === undefined ? "" : `${printable(refusal.member)}: `}${describeLocation(refusal)}`);
     message(`    ${printable(`${causeOf(refusal)}: ${refusal.reason}`)}`);
     message(`    ${printable(refusal.advice)}`);
   });
 }
 
-export function explainWarnings(subject: string, warnings: readonly Warning[]): void {
-  showSome(warnings, ({ pass }) => pass, (warning) => {
+export function explainWarnings(subject: string, warnings: readonly Warning[], isBrief: boolean = false): void {
+  if (isBrief && warnings.length > 0) complain(counted(warnings.length, "warning"), subject);
+  showSome(isBrief ? [] : warnings, ({ pass }) => pass, (warning) => {
     complain(`warning: ${describeLocation(warning)}: ${printable(warning.message)}`, subject);
   });
 }

@@ -49,6 +49,8 @@ export function readOneObject(path: string, member?: string, processors?: readon
 }
 
 export interface Visitor {
+  /** Whether notes are left out. */
+  readonly isBrief?: boolean;
   visit(found: FoundObject): void | Promise<void>;
   passOver?(passed: PassedOver): void;
   /** After the failure was reported. */
@@ -63,7 +65,7 @@ export async function visitObjects(inputs: readonly string[], options: WalkOptio
       if (found.kind === "object") await visitor.visit(found);
       else {
         if (found.kind === "unopened") complain(`not opened. ${printable(found.reason!)}`, placeName(found));
-        for (const notice of found.notices) note(notice, placeName(found));
+        for (const notice of visitor.isBrief ? [] : found.notices) note(notice, placeName(found));
         visitor.passOver?.(found);
       }
     } catch (error) {

@@ -26,7 +26,11 @@ export class TranspileNarrator {
   readonly #leftOut: string[] = [];
 
   /** `output` takes the results, if they are wanted. Trouble goes to standard error. */
-  constructor(private readonly output: ((line: string) => void) | undefined, private readonly isExecuted: boolean) {}
+  constructor(
+    private readonly output: ((line: string) => void) | undefined,
+    private readonly isExecuted: boolean,
+    private readonly isQuiet: boolean = false,
+  ) {}
 
   tell({ path, isLeftOut, entries, notices }: TranspiledFile): void {
     for (const entry of entries) {
@@ -36,7 +40,7 @@ export class TranspileNarrator {
       else if (status === "refused") explainFailures(name, failures!);
       else if (!isLeftOut) this.#tellMade(name, entry);
     }
-    for (const notice of notices) note(notice, path);
+    for (const notice of this.isQuiet ? [] : notices) note(notice, path);
     if (isLeftOut) this.#leftOut.push(printable(path));
   }
 
@@ -45,9 +49,12 @@ export class TranspileNarrator {
     if (fileCount > 1) {
       const counts = Array.from(
         Map.groupBy(entries, ({ status }) => status),
-        ([status, { length }]) => `${length} ${status === "error" ? "failed" : status}`,
+        ([status, { length }]) =>
+          status === "error" || status === "unopened"
+            ? `${counted(length, "input")} ${status === "error" ? "failed" : status}`
+            : `${counted(length, "object")} ${status}`,
       );
-      this.output?.(`${counted(fileCount, "file")}: ${counts.join(", ")}; ${describeCompared(comparisons)}`);
+      this.output?.(`In ${counted(fileCount, "file")}: ${counts.join(", ")}; ${describeCompared(comparisons)}`);
       if (this.#leftOut.length > 0) this.output?.(["Not written:", ...this.#leftOut].join("\n  "));
     }
     if (this.isExecuted && comparisons.some(({ status }) => status !== "same")) this.output?.(ADVICE);

@@ -31,12 +31,12 @@ testIn("no text in a report becomes markup", FILES, async (at) => {
   const page = await pageFor(at);
   const fixed = ["format", "status", "registers"];
   const text = Deno.readTextFileSync(`${at}/r.json`);
-  const marked = JSON.stringify(
-    JSON.parse(text),
-    (key, v) => typeof v === "string" && !fixed.includes(key) ? v + NAME : v,
-  );
-  putFiles(at, { "marked.json": marked });
-  assert.deepEqual(tags(assertExit(await hotswap("report", "html", `${at}/marked.json`), 0).stdout), tags(page));
+  const markedWith = async (mark) => {
+    const marking = (key, value) => typeof value === "string" && !fixed.includes(key) ? value + mark : value;
+    putFiles(at, { "marked.json": JSON.stringify(JSON.parse(text), marking) });
+    return assertExit(await hotswap("report", "html", `${at}/marked.json`), 0).stdout;
+  };
+  assert.deepEqual(tags(await markedWith(NAME)), tags(await markedWith("plain")));
   assert.doesNotMatch(tags(page).join(), /<script|<img|src=|href=/);
 });
 
@@ -57,7 +57,10 @@ toolTest(
     const browser = await spawn(["chromium", ...flags, `--user-data-dir=${at}/profile`, `file://${at}/page.html`]);
     const dom = assertExit(browser, 0).stdout;
     assert.match(dom, /<title>hotswap report<\/title>/);
-    assert.match(dom, />2<\/b>rewritten.*>1<\/b>refused.*Refusals by cause.*undecodable-word/s);
+    assert.match(
+      dom,
+      /<h1>Would NOT be fit to deploy on A0<.*1 object refused.*Cost, over 2.*>2<\/b>objects rewritten.*>1<\/b>object refused.*Refusals by cause.*undecodable-word.*bad\.co: odd at 0x1404/s,
+    );
     assert.ok(dom.includes(`<h3>"'&gt;&lt;/title&gt;&lt;/svg&gt;&lt;img/src=x&gt;&lt;script&gt;`));
     assert.doesNotMatch(dom, /<script|<img/);
     assert.equal(dom.match(/<path class="pressure"/g).length, 2);

@@ -106,7 +106,7 @@ toolTest(
     setAcl("-m", "d:u:1234:r", `${at}/shared`);
     const script = `chmod 640 team.co in/sub/plain; hotswap rewrite in --out-dir out --report report
       hotswap rewrite in/sub/k.co -o one; hotswap rewrite team.co -o shared/team.co`;
-    assertExit(await shell(at, script), 0, /^$/);
+    assertExit(await shell(at, script), 0, /^(hotswap: note: Set HSA_HOTSWAP_DISABLE.*\n)*$/);
     const pairs = ["", "/sub", "/sub/k.co", "/sub/plain"].map((name) => [`out${name}`, `in${name}`]);
     for (const [output, input] of [...pairs, ["one", "in/sub/k.co"], ["shared/team.co", "team.co"]]) {
       assert.equal(aclOf(`${at}/${output}`), aclOf(`${at}/${input}`), output);

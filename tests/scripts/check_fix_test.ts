@@ -68,7 +68,7 @@ testIn("a tree is mended alike on any number of threads", {}, async (at) => {
   for (const jobs of ["1", "5"]) {
     const args = ["--fix", "--out-dir", jobs, "-j", jobs, "--placement", "trampoline", "--report", `${jobs}.json`];
     const { stdout } = assertExit(await spawnHotswap(["check", "in", ...args], { cwd: at }), 0);
-    assert.match(stdout, /^Mended:\n +lds-result +66 +in 11 objects$/m);
+    assert.match(stdout, /^Mended:\n +lds-result +66 +findings in 11 objects$/m);
   }
   assert.deepEqual(snapshot(`${at}/5`), snapshot(`${at}/1`));
   const { entries } = JSON.parse(Deno.readTextFileSync(`${at}/5.json`));

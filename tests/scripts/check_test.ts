@@ -75,7 +75,7 @@ testIn("a tree shows a few findings of each rule, and counts them all", {
   assert.match(result.stdout, /c\.co: 2 errors \(lds-result 2\), 1 warning \(lds-before-barrier 1\)$/m);
   assert.match(
     result.stdout,
-    /^3 objects checked: 7 errors, 1 warning; 1 skipped\n +error +lds-result +7 +in 2 objects$/m,
+    /^3 objects checked: 7 errors, 1 warning; 1 object skipped\n +error +lds-result +7 +in 2 objects$/m,
   );
   assert.match(result.stdout, /^Not shown: 4 findings/m);
   for (const [args, count] of [[["--max", "6"], 7], [["-v"], 8], [["--summary"], 0], [["-q"], 3]]) {
@@ -123,7 +123,7 @@ testIn("a named file for no supported processor is an error", {
   for (const name of ["other.co", "other.hipfb"]) {
     assertExit(await hotswap("check", `${at}/${name}`), 2, new RegExp(`gfx1100.*${PROCESSORS.join(", ")}`));
   }
-  assert.match(assertExit(await hotswap("check", at), 0).stdout, /^0 objects checked.*2 skipped$/m);
+  assert.match(assertExit(await hotswap("check", at), 0).stdout, /^0 objects checked.*2 objects skipped$/m);
 });
 
 testIn("bad usage of check is named", { "k.co": CLEAN }, async (at) => {

@@ -95,10 +95,10 @@ testIn("find accounts for everything in a tree, on any number of threads", {}, a
   assertExit(result, 0);
   assert.match(
     result.stdout,
-    /a\.co: 1 match\n.*bundle\.hipfb.*: 1 match\n2 matches in 2 of 2 objects; 1 that the pattern does not suit, 1 skipped\n$/,
+    /a\.co: 1 match\n.*bundle\.hipfb.*: 1 match\n2 matches in 2 of 2 objects; 1 object that the pattern does not suit, 1 object skipped\n$/,
   );
   const only = await hotswap("find", "v_add_u32 _, _, _ clamp; v_mfma*", `${at}/tree`, "--exclude", "a.co");
-  assert.equal(only.stdout, "0 matches in 0 of 1 object; 1 that the pattern does not suit, 2 skipped\n");
+  assert.equal(only.stdout, "0 matches in 0 of 1 object; 1 object that the pattern does not suit, 2 objects skipped\n");
   const [one, three] = await Promise.all(
     ["1", "3"].map((jobs) => spawnHotswap(["find", SEQUENCE, `${at}/tree`, "--json", "--loop", "any", "--jobs", jobs])),
   );

@@ -42,7 +42,10 @@ testIn("a folder becomes a usable tree", {
   const expected = { ...before, "lib/k.hsaco": `440 ${sha256(await rewritten(SOURCE))}` };
   for (const _ of ["fresh", "over its own output"]) {
     const { stdout } = assertExit(await hotswap("rewrite", `${at}/in/`, "--out-dir", `${at}/out`), 0, /^$/);
-    assert.match(stdout, /^9 files: 1 rewritten, 1 unchanged, 1 copied\n\nSites by pass:\n {2}clause +1 +in 1 object/);
+    assert.match(
+      stdout,
+      /^In 9 files: 1 object rewritten, 1 object unchanged, 1 object copied\n\nSites by pass:\n {2}clause +1 +site in 1 object/m,
+    );
     assert.deepEqual(snapshot(`${at}/out`), expected);
   }
   assert.deepEqual(snapshot(`${at}/in`), before);
@@ -80,7 +83,10 @@ testIn("a link in the output folder is not written through", {
 
 testIn("a refused file is left out and listed", { "in/bad.co": UNDECODABLE, "in/good.co": SOURCE }, async (at) => {
   const { stdout } = assertExit(await hotswap("rewrite", `${at}/in`, "--out-dir", `${at}/out`), 1);
-  assert.match(stdout, /Refusals by cause:\n {2}undecodable-word +1 +in 1 object\n\nLeft out:\n {2}\S+bad\.co\n$/);
+  assert.match(
+    stdout,
+    /Refusals by cause:\n {2}undecodable-word +1 +place in 1 object\n\nLeft out:\n {2}\S+bad\.co\n\n/,
+  );
   assert.deepEqual(names(`${at}/out`), ["good.co"]);
   putFiles(at, { "out/bad.co": "older" });
   assert.match((await hotswap("rewrite", `${at}/in`, "--out-dir", `${at}/out`)).stdout, /an older \S+ is still there/);
@@ -144,7 +150,7 @@ testIn("files, reports and messages do not depend on --jobs", {
     outcomes.push([code, stdout, stderr, snapshot(`${at}/out`), Deno.readTextFileSync(`${at}/r.json`)]);
     Deno.removeSync(`${at}/out`, { recursive: true });
   }
-  assert.match(outcomes[0][1], /44 rewritten, 1 refused, 1 copied, 1 failed/);
+  assert.match(outcomes[0][1], /44 objects rewritten, 1 object refused, 1 object copied, 1 input failed/);
   assert.deepEqual(outcomes[1], outcomes[0]);
   assert.deepEqual(outcomes[2], outcomes[0]);
 });
@@ -175,7 +181,7 @@ for (const place of ["--out-dir", "--in-place"]) {
     assert.ok(done.length > 0 && done.length < 40);
     assert.match(
       assertExit(await hotswap(...again), 0).stdout,
-      new RegExp(`40 rewritten\n.* ${done.length} from the int`),
+      new RegExp(`40 objects rewritten\n.* ${done.length} from the int`),
     );
     assert.deepEqual(snapshot(out), whole);
   });
@@ -266,6 +272,6 @@ toolTest(
     const line = quoted([...HOTSWAP, "rewrite", `${at}/in`, "--dry-run"]);
     const { stdout } = assertExit(await spawn(["script", "-qec", line, "/dev/null"]), 0);
     assert.match(stdout, /\[\.{24}\] 0% {2}0 of 40 files/);
-    assert.ok(stdout.includes("\r\x1b[K40 files: 40 rewritten"), stdout);
+    assert.ok(stdout.includes("\r\x1b[KWould be fit to deploy on A0: 40 objects"), stdout);
   }),
 );

@@ -34,7 +34,7 @@ testIn("a run that is given again adds no pass twice", {
   const args = ["rewrite", `${at}/in`, "--in-place", "--recipe", `${at}/r.yaml`];
   assertExit(await hotswap(...args), 2);
   putFiles(at, { "in/b.co": SOURCE });
-  assert.match(assertExit(await hotswap(...args), 0).stdout, /1 rewritten, 1 unchanged/);
+  assert.match(assertExit(await hotswap(...args), 0).stdout, /1 object rewritten, 1 object unchanged/);
   for (const name of ["a.co", "b.co"]) assert.deepEqual(await sleepsIn(`${at}/in/${name}`), ["s_sleep 1"]);
 });
 
@@ -76,7 +76,7 @@ toolTest(
     run("setfacl", "--set", "u::r,u:1234:rw,g::-,o::-", `${at}/a.co`);
     run("setfacl", "-m", "d:u:99:rw", at);
     const before = run("getfacl", "-p", `${at}/a.co`, `${at}/b.co`);
-    assert.match(assertExit(await hotswap("rewrite", at, "--in-place"), 0).stdout, /2 rewritten/);
+    assert.match(assertExit(await hotswap("rewrite", at, "--in-place"), 0).stdout, /2 objects rewritten/);
     assert.equal(run("getfacl", "-p", `${at}/a.co`, `${at}/b.co`), before);
   }),
 );

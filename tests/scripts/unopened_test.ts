@@ -125,7 +125,7 @@ llvmTest(
   inFolderWith({ "in/k.co": SOURCE }, async (at) => {
     execFileSync("llvm-objcopy-22", ["--only-keep-debug", `${at}/in/k.co`, `${at}/in/k.debug`]);
     const { stdout } = assertExit(await hotswap("rewrite", `${at}/in`, "--out-dir", `${at}/out`), 0, /^$/);
-    assert.match(stdout, /1 rewritten, 1 copied/);
+    assert.match(stdout, /1 object rewritten, 1 object copied/);
     assert.deepEqual(read(`${at}/out/k.debug`), read(`${at}/in/k.debug`));
     for (const path of ["out", "out/k.debug"]) assertExit(await hotswap("scan", `${at}/${path}`), 0);
   }),
@@ -136,7 +136,7 @@ testIn("an object counts as rewritten only if its file is written", {
   "in/full.co": SOURCE,
 }, async (at) => {
   const result = await withFault("full", "full.co", ["rewrite", `${at}/in`, "--out-dir", `${at}/out`, "--json"]);
-  assertExit(result, 2, /2 files: 1 refused, 2 withheld, 1 failed\n/);
+  assertExit(result, 2, /2 files: 1 object refused, 2 objects withheld, 1 input failed\n/);
   assert.doesNotMatch(result.stderr, /Sites by pass/);
   assert.deepEqual(result.json.map(({ status }) => status), ["withheld", "refused", "withheld", "error"]);
 });

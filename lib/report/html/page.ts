@@ -7,11 +7,12 @@
 import { demangle } from "../../support/demangle.ts";
 import { counted, hex } from "../../support/text.ts";
 import { type Entry, entryName, isPassing, type Report } from "../format.ts";
-import { missingShards } from "../merge.ts";
-import { causeOf, tally, Totals } from "../totals.ts";
+import { fitnessOf } from "../run_fitness.ts";
+import { causeOf, describeStatuses, tally, Totals } from "../totals.ts";
 import { chartOf, type KernelView, peakOf } from "./chart.ts";
 import { type Content, type Markup, markup, tableOf } from "./markup.ts";
 import { STYLE } from "./style.ts";
+import { adviceSection, costSection, verdictSection } from "./verdict.ts";
 
 export const DEFAULT_MOST_KERNELS = 500;
 /** Objects start unfolded until the page shows this many charts. */
@@ -29,24 +30,29 @@ export function reportPage(report: Report, options: PageOptions = {}): string {
   const { entries } = report;
   const totals = new Totals();
   for (const entry of entries) totals.add(entry);
-  const missing = missingShards(report);
+  const fitness = fitnessOf(report);
+  const outputs = entries.filter(({ status }) => ["rewritten", "partial", "unchanged"].includes(status));
+  const isDryRun = outputs.length > 0 && entries.every(({ output }) => output === undefined);
   const recipes = [...new Set(entries.flatMap(({ recipe }) => recipe ?? []))];
   const sites = totals.passes.reduce((sum, [, { sites }]) => sum + sites, 0);
-  const tile = (count: number, name: string, kind: string): Markup =>
-    markup`<div><b class="${kind}">${count.toLocaleString("en-US")}</b>${name}</div>`;
-  const tiles = totals.statuses.map(([status, count]) => tile(count, status, toneOf({ status })));
+  const tile = (count: number, words: string, kind: string): Markup =>
+    markup`<div><b class="${kind}">${count.toLocaleString("en-US")}</b>${words.replace(/^\S+ /, "")}</div>`;
+  const tiles = totals.statuses.map(([status, count]) =>
+    tile(count, describeStatuses([[status, count]]), toneOf({ status }))
+  );
   const passes = totals.passes.map(([pass, { sites, objects }]) => [pass, sites, objects]);
   return markup`<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <title>hotswap report</title><style>${STYLE}</style></head><body>
-<h1>hotswap report</h1>
-<p class="aside">hotswap ${report.hotswap}${recipes.length > 0 && `, recipe ${recipes.join(", ")}`}</p>
-${missing.length > 0 && markup`<p class="bad">Incomplete: it lacks ${counted(missing.length, "shard")}.</p>`}
-<div class="tiles">${tiles}${tile(sites, "sites", "")}</div>
+<p class="aside">Report of hotswap ${report.hotswap}${recipes.length > 0 && `, recipe ${recipes.join(", ")}`}</p>
+${verdictSection(fitness, isDryRun)}
+${fitness.isAboutA0 && outputs.some(({ isForA0 }) => isForA0) && adviceSection()}
+${costSection(totals.cost)}
+<h2>Totals</h2>
+<div class="tiles">${tiles}${tile(sites, counted(sites, "site"), "")}</div>
 ${section("Refusals by cause", ["Cause", "Places", "Objects", "For example"], refusalRows(entries, totals))}
-${section("Other trouble", ["File", "Status", "Why"], troubleRows(entries))}
 ${section("Sites by pass", ["Pass", "Sites", "Objects"], passes)}
 ${objectsSection(entries, options)}
 </body></html>
@@ -63,20 +69,15 @@ function toneOf(entry: Pick<Entry, "status">): string {
 
 function refusalRows(entries: readonly Entry[], totals: Totals): Content[][] {
   const examples = new Map(
-    entries.flatMap(({ refusals = [] }) => refusals).reverse().map((refusal) => [causeOf(refusal), refusal]),
+    entries.flatMap((entry) => (entry.refusals ?? []).map((refusal) => ({ ...refusal, entry }))).reverse()
+      .map((refusal) => [causeOf(refusal), refusal]),
   );
   return totals.refusals.map(([cause, { sites, objects }]) => {
-    const { instruction, reason, advice } = examples.get(cause)!;
-    return [cause, sites, objects, markup`<code>${instruction}</code>: ${reason}<p class="aside">${advice}</p>`];
+    const { entry, kernel, address, instruction, reason, advice } = examples.get(cause)!;
+    const place = `${entryName(entry)}: ${demangle(kernel)} at ${hex(address)}`;
+    const example = markup`${place}<p><code>${instruction}</code>: ${reason}</p><p class="aside">${advice}</p>`;
+    return [cause, sites, objects, example];
   });
-}
-
-function troubleRows(entries: readonly Entry[]): Content[][] {
-  return entries.filter((entry) => !isPassing(entry) && entry.status !== "refused").map((entry) => [
-    entryName(entry),
-    entry.status,
-    entry.reason ?? `The recipe leaves errata at ${counted(entry.remaining?.length ?? 0, "site")}`,
-  ]);
 }
 
 function objectsSection(entries: readonly Entry[], options: PageOptions): Content {

@@ -23,7 +23,14 @@ p { margin: 4px 0; }
 .aside { color: var(--soft); }
 .good { color: var(--good); }
 .bad { color: var(--bad); }
-.tiles { display: flex; flex-wrap: wrap; gap: 10px; margin-top: 16px; }
+.verdict { background: var(--card); border-left: 6px solid var(--tone); border-radius: 6px; padding: 12px 18px; }
+.verdict h1 { color: var(--tone); margin-bottom: 4px; }
+.verdict.fit { --tone: var(--good); }
+.verdict.unfit { --tone: var(--bad); }
+.verdict.unknown { --tone: var(--loan); }
+.advice { border: 1px solid var(--line); border-radius: 6px; padding: 8px 18px 8px 23px; margin-top: 10px; }
+ul { margin: 4px 0; }
+.tiles { display: flex; flex-wrap: wrap; gap: 10px; }
 .tiles div { background: var(--card); border-radius: 6px; padding: 8px 16px; min-width: 80px; }
 .tiles b { display: block; font-size: 22px; }
 table { border-collapse: collapse; }

@@ -1,0 +1,25 @@
+/**
+ * How many instructions a whole program has. It looks at blocks alone, and so is cheap enough for every rewrite.
+ *
+ * @module
+ */
+
+import { loopForest } from "./loops.ts";
+import type { Program } from "./program.ts";
+
+/** Of the code that can be reached. Each instruction counts once, however often it runs. */
+export interface InstructionCount {
+  readonly all: number;
+  /** In a loop of their own function. */
+  readonly inLoops: number;
+}
+
+export function countInstructions({ graph, blockStarts, length }: Program): InstructionCount {
+  let inLoops = 0;
+  for (const code of graph.functions) {
+    for (const { ownBlocks } of loopForest(graph, code).loops) {
+      for (const block of ownBlocks) inLoops += blockStarts[block + 1] - blockStarts[block];
+    }
+  }
+  return { all: length, inLoops };
+}

@@ -1,0 +1,86 @@
+/**
+ * What a rewrite costs. The jumps and filler of layout count as a pass's code does.
+ *
+ * @module
+ */
+
+import { decodeObject } from "../analysis/decode.ts";
+import { countInstructions, type InstructionCount } from "../analysis/instruction_count.ts";
+import type { Program } from "../analysis/program.ts";
+import { type AddressMap, SpanKind } from "../object/address_map.ts";
+import { readCodeObject } from "../object/read.ts";
+import type { CodeObject, Kernel } from "../object/types.ts";
+import { kernelOccupancy } from "../target/targets.ts";
+
+export interface OldAndNew {
+  readonly old: number;
+  readonly new: number;
+}
+
+/** Has only the figures that changed. */
+export interface KernelCost {
+  readonly name: string;
+  readonly sgprs?: OldAndNew;
+  readonly vgprs?: OldAndNew;
+  /** Private memory, for each lane. */
+  readonly scratchBytes?: OldAndNew;
+  /** Waves on one SIMD. */
+  readonly occupancy?: OldAndNew;
+}
+
+export interface RewriteCost {
+  /** Those that can be reached, each counted once. */
+  readonly instructions: OldAndNew;
+  /** Those of them that are in a loop of their own function. */
+  readonly loopInstructions: OldAndNew;
+  /** Only those whose resources changed. */
+  readonly kernels: readonly KernelCost[];
+}
+
+/** What the engine can count in the programs that it has, which saves decoding an object again. */
+export interface DraftCounts {
+  readonly old?: InstructionCount;
+  readonly new?: InstructionCount;
+}
+
+/** The edited program is what the output runs, unless a pass changed the control flow or layout added code. */
+export function draftCounts(source: Program, edited: Program, map: AddressMap): DraftCounts {
+  let isExact = edited.graph === source.graph;
+  for (let span = 0; span < map.count && isExact; span++) isExact = map.kind(span) !== SpanKind.Route;
+  return { old: countInstructions(source), new: isExact ? countInstructions(edited) : undefined };
+}
+
+/** Undefined if the code of either cannot all be followed. */
+export function costOfRewrite(
+  source: CodeObject,
+  output: Uint8Array,
+  known: DraftCounts = {},
+): RewriteCost | undefined {
+  const rewritten = readCodeObject(output);
+  const [counted, count] = [known.old ?? countIn(source), known.new ?? countIn(rewritten)];
+  if (counted === undefined || count === undefined) return undefined;
+  const kernels = new Map(rewritten.kernels.map((kernel) => [kernel.name, kernel]));
+  return {
+    instructions: { old: counted.all, new: count.all },
+    loopInstructions: { old: counted.inLoops, new: count.inLoops },
+    kernels: source.kernels.flatMap((kernel) => {
+      const [old, now] = [resourcesOf(source, kernel), resourcesOf(rewritten, kernels.get(kernel.name) ?? kernel)];
+      const changed = Object.keys(old).filter((key) => old[key] !== now[key])
+        .map((key) => [key, { old: old[key], new: now[key] }]);
+      return changed.length === 0 ? [] : [{ name: kernel.name, ...Object.fromEntries(changed) }];
+    }),
+  };
+}
+
+function countIn(object: CodeObject): InstructionCount | undefined {
+  const { program, stops } = decodeObject(object);
+  const count = stops.length > 0 ? undefined : countInstructions(program);
+  program.release();
+  return count;
+}
+
+function resourcesOf(object: CodeObject, kernel: Kernel): Record<string, number> {
+  const { allocatedSgprs = 0, allocatedVgprs, scratchBytes } = kernel.descriptor;
+  const { sgprCount: sgprs = allocatedSgprs, vgprCount: vgprs = allocatedVgprs } = kernel;
+  return { sgprs, vgprs, scratchBytes, occupancy: kernelOccupancy(object, kernel)?.waves ?? 0 };
+}

@@ -1,0 +1,18 @@
+/**
+ * Notices that a report keeps, and that its readers must recognise. Their words are part of its format.
+ *
+ * @module
+ */
+
+export const SPLIT_OFF = "Its GPU code was split off into .kpack archives: rewrite those, this file needs no change";
+
+/** How a notice starts, before the rule's name. */
+export const BREAKS_RULE = "It breaks the rule ";
+
+/** Likewise, before the hard links that a rewrite in place did not reach. */
+export const OLD_CODE_STAYS = "The old code stays under ";
+
+/** Whether a notice tells of trouble, and so must be shown where others are left out. */
+export function isTroubleNotice(notice: string): boolean {
+  return notice.startsWith(OLD_CODE_STAYS);
+}
