@@ -8,8 +8,7 @@
  * @module
  */
 
-import { BANK_SIZE, BankSlot } from "../isa/registers.ts";
-import { effectCount, effectFirst, effectSlot } from "../isa/types.ts";
+import { BANK_SIZE } from "../isa/registers.ts";
 import { cached } from "../support/cached.ts";
 import type { CodeFunction } from "./graph.ts";
 import type { Program } from "./program.ts";
@@ -24,16 +23,13 @@ export interface VectorExtent {
 
 const extentsOf = cached((source: Program) =>
   cached(({ blocks }: CodeFunction): VectorExtent => {
-    const { encodings, blockStarts, table: { vectorStarts, vectorEffects } } = source;
+    const { encodings, blockStarts, table: { vgprEnds, agprEnds } } = source;
     const hasModes = hasVectorModes(source);
     const extent = { vgprEnd: 0, agprEnd: 0, isIndexed: false };
     for (const block of blocks) {
       for (let index = blockStarts[block]; index < blockStarts[block + 1]; index++) {
-        for (let n = vectorStarts[encodings[index]]; n < vectorStarts[encodings[index] + 1]; n++) {
-          const end = effectFirst(vectorEffects[n]) + effectCount(vectorEffects[n]);
-          if (effectSlot(vectorEffects[n]) === BankSlot.Accumulator) extent.agprEnd = Math.max(extent.agprEnd, end);
-          else extent.vgprEnd = Math.max(extent.vgprEnd, end);
-        }
+        extent.vgprEnd = Math.max(extent.vgprEnd, vgprEnds[encodings[index]]);
+        extent.agprEnd = Math.max(extent.agprEnd, agprEnds[encodings[index]]);
         extent.isIndexed ||= hasModes && mayBeIndexed(source, index);
       }
     }

@@ -12,6 +12,7 @@ import type { ObjectRecord } from "../report/format.ts";
 import type { CheckFinding, CheckResult } from "../report/hazards.ts";
 import { tally } from "../report/totals.ts";
 import { stopRefusals } from "../rewrite/findings.ts";
+import type { Location } from "../support/refusal.ts";
 
 const CERTAINTIES: readonly CheckFinding["certainty"][] = ["certain", "disputed", "addresses", "doubtful"];
 
@@ -48,12 +49,16 @@ function hazardsIn(decoded: DecodedObject, choice: RuleChoice): CheckFinding[] {
   const found = findHazards(decoded, choice);
   if (found.length === 0) return [];
   const lineAt = sourceLinesOf(decoded.program.object);
-  return found.map(({ cause, ...finding }) => ({
-    ...finding,
-    source: lineAt(finding.address),
-    cause: cause && { ...cause, source: lineAt(cause.address) },
-  })).sort((a, b) =>
-    CERTAINTIES.indexOf(a.certainty) - CERTAINTIES.indexOf(b.certainty) ||
-    Number(a.rule > b.rule) - Number(a.rule < b.rule)
-  );
+  const withLine = <Place extends Location>(place: Place): Place => {
+    const source = lineAt(place.address);
+    return source === undefined ? place : { ...place, source };
+  };
+  const byCertainty = Map.groupBy(found, ({ certainty }) => certainty);
+  return CERTAINTIES.flatMap((certainty) => {
+    const byRule = Map.groupBy(byCertainty.get(certainty) ?? [], ({ rule }) => rule);
+    return [...byRule.keys()].sort().flatMap((rule) => byRule.get(rule)!);
+  }).map((finding) => {
+    const cause = finding.cause && withLine(finding.cause);
+    return withLine(cause === finding.cause ? finding : { ...finding, cause });
+  });
 }

@@ -16,7 +16,8 @@ import { BlockWalk, type Request, type Shortfall } from "./block_walk.ts";
 import { FlowGraph } from "./flow_graph.ts";
 import { Note, PLACES, Row, type State, WAVE } from "./marks.ts";
 import { States } from "./states.ts";
-import { type Steps, stepsFor, timed } from "./steps.ts";
+import type { Steps } from "./steps.ts";
+import { stepsFor, timed } from "./timed.ts";
 import { Worklist } from "./worklist.ts";
 
 export type { Shortfall };

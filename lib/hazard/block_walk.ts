@@ -24,7 +24,8 @@ import { FIRST_VGPR_PLACE, type Hit, Note, type State } from "./marks.ts";
 import type { NewWay } from "./new_ways.ts";
 import type { Removal } from "./removals.ts";
 import { Scoreboard } from "./scoreboard.ts";
-import { type Step, type Steps, timed } from "./steps.ts";
+import type { Step, Steps } from "./steps.ts";
+import { timed } from "./timed.ts";
 
 /** No instruction needs nearly so many. */
 const MOST_MENDS = 100;

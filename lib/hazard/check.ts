@@ -92,7 +92,7 @@ export function findHazards(decoded: DecodedObject, choice: RuleChoice = {}): Ha
   const { program } = decoded;
   const analysis = analyse(decoded, choice, program);
   // A warning is not taken as mended, so it would repeat at each later instruction.
-  const warned = new Set<string>();
+  const warned = new Map<Rule, Set<number | string>>();
   return analysis.shortfalls.filter(({ isWanted, check, producer, index }) => {
     if (isWanted) return true;
     const cause = producer !== NO_PRODUCER
@@ -100,7 +100,8 @@ export function findHazards(decoded: DecodedObject, choice: RuleChoice = {}): Ha
       : check.track
       ? `in ${program.functionOf(program.blockOf(index)).index}`
       : index;
-    return warned.size < warned.add(`${check.rule.name} ${cause}`).size;
+    const causes = entryOf(warned, check.rule, () => new Set());
+    return causes.size < causes.add(cause).size;
   }).map((shortfall) => describe(analysis, shortfall));
 }
 
@@ -127,12 +128,16 @@ function describe(analysis: HazardAnalysis, shortfall: Shortfall): HazardFinding
     if (n === 0 || program.graph.next[blocks[n - 1]] === block) return;
     steps.push(program.blockStarts[blocks[n - 1] + 1] - 1, program.blockStarts[block]);
   });
+  steps.push(index);
+  const { kernel, address, instruction } = locateIndex(program, index);
   const place = cell < 0 ? WAVE : cell % PLACES;
   return {
     rule: rule.name,
     severity: isError(shortfall) ? "error" : "warning",
     certainty: notes & DOUBTS ? "doubtful" : rule.certainty,
-    ...locateIndex(program, index),
+    kernel,
+    address,
+    instruction,
     message: rule.summary,
     cause: producer === NO_PRODUCER ? undefined : locateIndex(program, producer),
     register: place === WAVE
@@ -140,7 +145,7 @@ function describe(analysis: HazardAnalysis, shortfall: Shortfall): HazardFinding
       : place < FIRST_VGPR_PLACE
       ? program.isa.registers.nameOf(place)
       : program.isa.registers.vectorName(place - FIRST_VGPR_PLACE),
-    path: [...steps, index].filter((step, n, all) => step !== all[n - 1]).map((step) => program.addressOf(step)),
+    path: steps.filter((step, n) => n === 0 || step !== steps[n - 1]).map((step) => program.addressOf(step)),
     mend: mend !== undefined ? { before: mend } : instead !== undefined ? { replace: instead } : undefined,
   };
 }

@@ -12,7 +12,7 @@ import type { Check, Timing, Timings } from "../isa/rules/timing.ts";
 import type { Track } from "../isa/rules/types.ts";
 import { decodedId } from "../isa/types.ts";
 import { cached } from "../support/cached.ts";
-import { timed } from "./steps.ts";
+import { timed } from "./timed.ts";
 
 /** A far jump's first instruction does all that a branch does, and has a result besides. */
 export function jumpTiming({ isa, target }: Program, timings: Timings): Timing {

@@ -11,7 +11,7 @@ import { fallsThrough } from "../analysis/reach.ts";
 import type { Timings } from "../isa/rules/timing.ts";
 import type { Clock } from "../isa/rules/types.ts";
 import { Note } from "./marks.ts";
-import { timed } from "./steps.ts";
+import { timed } from "./timed.ts";
 
 export interface NewWay {
   /** Those whose marks may fare worse on it. */

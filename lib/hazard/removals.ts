@@ -9,7 +9,7 @@ import { branchingSites, mayBeBypassed } from "../analysis/branching_sites.ts";
 import type { Program } from "../analysis/program.ts";
 import type { Timing, Timings } from "../isa/rules/timing.ts";
 import type { Clock } from "../isa/rules/types.ts";
-import { timed } from "./steps.ts";
+import { timed } from "./timed.ts";
 
 export interface Removal {
   readonly waits: Timing["waits"];

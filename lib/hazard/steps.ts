@@ -1,21 +1,17 @@
 /**
- * A table of hazards, cut down to the rules that can matter in one program, with its tracks and clocks numbered.
+ * A table of hazards, cut down to some of its cases, with its tracks and clocks numbered.
  *
  * @module
  */
 
-import type { Program } from "../analysis/program.ts";
 import { ALL_PLACES, type Check, type Mark, type Timing, type Timings } from "../isa/rules/timing.ts";
-import type { Case, Clock, Rule, Track } from "../isa/rules/types.ts";
-import { usesOf } from "../isa/rules/uses.ts";
-import { cached, entryOf } from "../support/cached.ts";
+import type { Case, Clock, Track } from "../isa/rules/types.ts";
 import { InternalError } from "../support/errors.ts";
 
 /** In place of a track's number. */
 export const NO_TRACK = -1;
 const MOST_REGISTER_TRACKS = 32;
 const OPERAND_BITS = 32;
-const MOST_KNOWN = 200;
 
 /** The scoreboard looks at these for each instruction, so each kind of record here has one shape, unlike a table's. */
 export interface LiveTrack {
@@ -79,89 +75,6 @@ export interface Step {
   /** Triples of a clock, an amount, and the track that pauses it or `NO_TRACK`. */
   readonly ticks: readonly number[];
   readonly marks: readonly LiveMark[];
-}
-
-/** What a table makes of a program's instructions. */
-export interface Timed {
-  /** By instruction, the id of its timing. */
-  readonly ids: Uint32Array;
-  /** The timings that occur. */
-  readonly present: readonly Timing[];
-}
-
-export const timed: (program: Program) => (timings: Timings) => Timed = cached((program: Program) =>
-  cached((timings: Timings): Timed => {
-    const { table, encodings, at, space: { words }, length } = program;
-    const [idOf, uses] = [timings.idsFor(table), usesOf(table)];
-    const ids = new Uint32Array(length);
-    for (let index = 0; index < length; index++) {
-      ids[index] = idOf(encodings[index], words, at[index]);
-      uses.learn(encodings[index], words, at[index]);
-    }
-    const isPresent = new Uint8Array(timings.all.length);
-    for (let index = 0; index < length; index++) isPresent[ids[index]] = 1;
-    program.attachments.push(ids);
-    return { ids, present: timings.all.filter((_, id) => isPresent[id]) };
-  })
-);
-
-const summaryOf = cached((present: readonly Timing[]) => {
-  const summary = { marked: new Set<Track>(), checked: new Set<Case>(), ticking: new Set<Clock>() };
-  for (const { marks, checks, ticks } of present) {
-    for (const { track } of marks) summary.marked.add(track);
-    for (const check of checks) summary.checked.add(check.case);
-    for (const { clock } of ticks) summary.ticking.add(clock);
-  }
-  return summary;
-});
-
-/** The cases that some pair of these timings can break. */
-function possibleCases(rules: readonly Rule[], present: readonly Timing[], hasCalls: boolean): Case[] {
-  const { marked, checked } = summaryOf(present);
-  const mayBePending = (track: Track | undefined): boolean =>
-    track === undefined || marked.has(track) ||
-    track.startsPending?.some((from) => hasCalls || from === "launch") === true;
-  return rules.flatMap(({ cases }) => cases).filter((each) =>
-    (checked.has(each) || (hasCalls && each.at !== undefined)) && mayBePending(each.after) &&
-    (each.also?.every(mayBePending) ?? true)
-  );
-}
-
-const knownSteps = cached((timings: Timings) => ({
-  cases: timings.table.rules.flatMap(({ cases }) => cases),
-  byKey: new Map<string, Steps>(),
-}));
-
-/** Undefined if none of the rules can be broken. Programs that need the same get the same. */
-export function stepsFor(
-  timings: Timings,
-  rules: readonly Rule[],
-  present: readonly Timing[],
-  hasCalls: boolean,
-): Steps | undefined {
-  const cases = possibleCases(rules, present, hasCalls);
-  if (cases.length === 0) return undefined;
-  const { ticking } = summaryOf(present);
-  const needed = new Set<Track>();
-  const need = (track: Track | undefined): void => {
-    if (track === undefined || needed.has(track)) return;
-    needed.add(track);
-    need(track.onlyIf);
-    need(track.clock.pause?.track());
-    // A companion on a clock that never ticks is never retired.
-    for (const companion of track.companions ?? []) if (ticking.has(companion.clock)) need(companion);
-  };
-  for (const { after, also = [], certainIf } of cases) [after, ...also, certainIf].forEach(need);
-  const known = knownSteps(timings);
-  const key = `${cases.map((each) => known.cases.indexOf(each))} ${
-    timings.tracks.map((track) => Number(needed.has(track)))
-  }`;
-  if (known.byKey.size > MOST_KNOWN) known.byKey.clear();
-  return entryOf(
-    known.byKey,
-    key,
-    () => new Steps(timings, new Set(cases), timings.tracks.filter((track) => needed.has(track))),
-  );
 }
 
 function setOf(tracks: readonly LiveTrack[]): number {

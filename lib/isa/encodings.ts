@@ -6,19 +6,37 @@
  * trie, whose edges lie in one hash table; so a known one is never decoded again. The first edge takes two words if the
  * format has two, which settles most instructions, and each later edge takes one.
  *
+ * The hash table is too large for the processor's cache. Related kernels share long runs of code, so the first edge that
+ * came after the last one before is tried first: it is right two times in three, and tends to lie close by.
+ *
  * @module
  */
 
 import { withRoom } from "../support/arrays.ts";
+import { BankSlot } from "./registers.ts";
 import { Role } from "./roles.ts";
-import { decodedId, decodedWords, type Isa, MAX_VECTOR_EFFECTS, ScalarEffect, topOf, UNDECODABLE } from "./types.ts";
+import {
+  decodedId,
+  decodedWords,
+  effectCount,
+  effectFirst,
+  effectSlot,
+  type Isa,
+  MAX_VECTOR_EFFECTS,
+  ScalarEffect,
+  topOf,
+  UNDECODABLE,
+} from "./types.ts";
 
 /** What `EncodingTable.find` gives for words that are no instruction. Its id, length and effects are all zero. */
 export const NO_ENCODING = 0;
 
 const ROOT = 0;
-/** The columns of an edge of the trie. `To` is an encoding, the negative number of an inner node, or 0 in row 0, which is no edge. */
-const Edge = { From: 0, Word: 1, Second: 2, To: 3, Length: 4 } as const;
+/**
+ * The columns of an edge of the trie. `To` is an encoding, the negative number of an inner node, or 0 in row 0, which is no
+ * edge. `Successor` is the row of the first edge that was last taken after this one.
+ */
+const Edge = { From: 0, Word: 1, Second: 2, To: 3, Successor: 4, Length: 5 } as const;
 /** A matrix prefix is an instruction of its own only if no matrix instruction follows, and none starts with this word. */
 const NO_MATRIX = -1;
 const FIRST_CAPACITY = 1 << 12;
@@ -37,10 +55,14 @@ export class EncodingTable {
   /** By encoding, and one more: where its VGPR operands start in `vectorEffects`, as `vectorEffect` packs them. */
   vectorStarts: Uint32Array = new Uint32Array(FIRST_CAPACITY);
   vectorEffects: Int32Array = new Int32Array(FIRST_CAPACITY);
+  /** By encoding: one more than the highest VGPR that it names, within a bank, and than the highest AGPR. */
+  vgprEnds: Uint16Array = new Uint16Array(FIRST_CAPACITY);
+  agprEnds: Uint16Array = new Uint16Array(FIRST_CAPACITY);
 
   /** In the order of first sight, so that the edges of one object lie together. */
   #edges = new Int32Array(FIRST_CAPACITY * Edge.Length);
   #edgesEnd: number = Edge.Length;
+  #lastEdge = 0;
   /** The hash table: where each edge starts in `#edges`. */
   #slots = new Int32Array(FIRST_CAPACITY);
   #hashShift = 32 - Math.log2(FIRST_CAPACITY);
@@ -61,7 +83,13 @@ export class EncodingTable {
     if (at >= end) return NO_ENCODING;
     const word = words[at] | 0;
     const second = at + 1 < end ? words[at + 1] & this.#secondMasks[topOf(word)] : 0;
-    const node = this.#follow(ROOT, word, second);
+    const edges = this.#edges;
+    let row = edges[this.#lastEdge + Edge.Successor];
+    if (row === 0 || edges[row + Edge.Word] !== word || edges[row + Edge.Second] !== second) {
+      row = edges[this.#lastEdge + Edge.Successor] = this.#rowOf(ROOT, word, second);
+    }
+    this.#lastEdge = row;
+    const node = edges[row + Edge.To];
     const encoding = node > 0 ? node : this.#findBelow(node, words, at, end);
     return at + this.lengths[encoding] <= end ? encoding : NO_ENCODING;
   }
@@ -85,13 +113,17 @@ export class EncodingTable {
 
   /** Where an edge leads; 0 if there is none. */
   #follow(from: number, word: number, second: number): number {
+    return this.#edges[this.#rowOf(from, word, second) + Edge.To];
+  }
+
+  #rowOf(from: number, word: number, second: number): number {
     const edges = this.#edges;
     const slots = this.#slots;
     for (let slot = this.#firstSlot(from, word, second);; slot = slot + 1 & slots.length - 1) {
       const row = slots[slot];
       const difference = edges[row + Edge.Word] ^ word | edges[row + Edge.Second] ^ second |
         edges[row + Edge.From] ^ from;
-      if (difference === 0 || row === 0) return edges[row + Edge.To];
+      if (difference === 0 || row === 0) return row;
     }
   }
 
@@ -146,6 +178,8 @@ export class EncodingTable {
       this.lengths = withRoom(this.lengths, this.count + 1);
       this.scalarStarts = withRoom(this.scalarStarts, this.count + 1);
       this.vectorStarts = withRoom(this.vectorStarts, this.count + 1);
+      this.vgprEnds = withRoom(this.vgprEnds, this.count + 1);
+      this.agprEnds = withRoom(this.agprEnds, this.count + 1);
     }
     this.ids[encoding] = id;
     this.lengths[encoding] = decodedWords(decoded);
@@ -155,7 +189,11 @@ export class EncodingTable {
     const start = this.vectorStarts[encoding];
     const count = this.isa.vectorEffects(id, words, at, this.#scratch);
     this.vectorEffects = withRoom(this.vectorEffects, start + count);
-    for (let n = 0; n < count; n++) this.vectorEffects[start + n] = this.#scratch[n];
+    for (let n = 0; n < count; n++) {
+      const effect = this.vectorEffects[start + n] = this.#scratch[n];
+      const ends = effectSlot(effect) === BankSlot.Accumulator ? this.agprEnds : this.vgprEnds;
+      ends[encoding] = Math.max(ends[encoding], effectFirst(effect) + effectCount(effect));
+    }
     this.vectorStarts[encoding + 1] = start + count;
     return encoding;
   }

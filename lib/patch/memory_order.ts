@@ -14,7 +14,7 @@ import { Instruction } from "../analysis/instruction.ts";
 import { loopForest } from "../analysis/loops.ts";
 import type { Program } from "../analysis/program.ts";
 import { FlowGraph } from "../hazard/flow_graph.ts";
-import { timed } from "../hazard/steps.ts";
+import { timed } from "../hazard/timed.ts";
 import { timingsFor } from "../isa/rules/tables.ts";
 import type { Mark, Timing, Timings } from "../isa/rules/timing.ts";
 import type { Rule, Track } from "../isa/rules/types.ts";

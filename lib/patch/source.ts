@@ -9,7 +9,7 @@ import { Instruction } from "../analysis/instruction.ts";
 import type { Program } from "../analysis/program.ts";
 import type { CodeView } from "../explain/code_view.ts";
 import { blockLabels } from "../explain/listing.ts";
-import { timed } from "../hazard/steps.ts";
+import { timed } from "../hazard/timed.ts";
 import { timingsFor } from "../isa/rules/tables.ts";
 import { Flow, Trait } from "../isa/types.ts";
 import { memoize } from "../passes/instruction.ts";

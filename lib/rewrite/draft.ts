@@ -142,7 +142,8 @@ export function draftRewrite(object: CodeObject, plan: Plan, listsSites: boolean
 /** Names the rules that the output breaks as its source did, or because a pass has declared that it changes waits. */
 function inheritedHazards(decoded: DecodedObject, { program, suspects }: Pipeline, isForA0: boolean): string[] {
   // The rewrite's own analysis kept to the rules of A0, and let a call go anywhere.
-  const isExact = isForA0 && program.graph.functions.every(({ isSelfContained }) => isSelfContained);
+  const hasSameRules = isForA0 || program.target.steppings === undefined;
+  const isExact = hasSameRules && program.graph.functions.every(({ isSelfContained }) => isSelfContained);
   const broken = (isExact && suspects.areSeen) || suspects.rules.length === 0
     ? suspects.rules
     : brokenRules(decoded, { rules: suspects.rules, stepping: isForA0 ? "a0" : undefined }, program);

@@ -9,7 +9,7 @@ import type { Program } from "../analysis/program.ts";
 import type { Shortfall } from "../hazard/analysis.ts";
 import { locateIndex } from "../hazard/check.ts";
 import { NO_PRODUCER } from "../hazard/marks.ts";
-import { timed } from "../hazard/steps.ts";
+import { timed } from "../hazard/timed.ts";
 import { timingsFor } from "../isa/rules/tables.ts";
 import { refuseAs } from "../passes/pass.ts";
 import { hex } from "../support/text.ts";

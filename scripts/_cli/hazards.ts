@@ -54,6 +54,7 @@ export class HazardPrinter {
 
 /** Unrolled code repeats a mistake, so each pair of mnemonics is shown once before any is shown twice. */
 function examplesOf(findings: readonly CheckFinding[], count: number): CheckFinding[] {
+  if (count === 0) return [];
   const pairOf = ({ cause, instruction }: CheckFinding): string =>
     [cause?.instruction, instruction].map((text) => text?.split(" ", 1)).join();
   const ranked = [...Map.groupBy(findings, pairOf).values()]

@@ -24,7 +24,7 @@ import {
   type Track,
   type Use,
 } from "./types.ts";
-import { operandBit } from "./uses.ts";
+import { operandBit, usesOf } from "./uses.ts";
 
 /** As a set of operands: the wave, or every register. */
 export const ALL_PLACES = -1;
@@ -58,6 +58,9 @@ export interface Timing {
   /** In the order of the tracks. */
   readonly marks: readonly Mark[];
 }
+
+/** What a table is made of. */
+export type Part = Case | Track | Clock;
 
 /** A question that the table asked about an opcode, or else the timing that the answers so far settle. */
 interface Choice {
@@ -112,8 +115,12 @@ export class Timings {
   /** By id. */
   readonly all: Timing[] = [{ id: 0, waits: [], mayDrain: [], interlocks: [], checks: [], ticks: [], marks: [] }];
   readonly #choices = cached((_: Opcode): Choice => ({ answers: new Map() }));
-  #askedLiteral = false;
-  readonly #idsOf = cached((_: EncodingTable) => ({ ids: new Uint32Array(0) }));
+  /** Whether the last answer of `of` depends on a literal. */
+  askedLiteral = false;
+  readonly #numbers: ReadonlyMap<Part, number>;
+  /** By the id of a timing, the numbers of its parts. */
+  readonly #parts: (readonly number[])[] = [[]];
+  readonly idsFor: (encodings: EncodingTable) => TimingIds = cached((encodings) => new TimingIds(this, encodings));
 
   constructor(readonly table: RuleTable) {
     const tracks = new Set<Track>();
@@ -128,6 +135,8 @@ export class Timings {
     for (const { case: { after, also = [], certainIf } } of cases) [after, ...also, certainIf].forEach(add);
     this.tracks = [...tracks];
     this.clocks = [...new Set(this.tracks.map(({ clock }) => clock))];
+    const parts = [...cases.map((each) => each.case), ...this.tracks, ...this.clocks];
+    this.#numbers = new Map(parts.map((part, number) => [part, number]));
     const checksAt = (exit: "call" | "return"): Check[] =>
       cases.filter((each) => each.case.at?.includes(exit))
         .map((each) => ({ ...each, operands: ALL_PLACES, slack: 0, except: 0 }));
@@ -135,24 +144,28 @@ export class Timings {
   }
 
   of(opcode: Opcode, words: Uint32Array, at: number): Timing {
-    this.#askedLiteral = false;
+    this.askedLiteral = false;
     let choice: Choice | undefined = this.#choices(opcode);
     while (choice?.question !== undefined) {
-      this.#askedLiteral ||= choice.question === LITERAL;
+      this.askedLiteral ||= choice.question === LITERAL;
       choice = choice.answers.get(choice.question(opcode, words, at));
     }
     return choice?.timing ?? this.#learn(opcode, words, at);
   }
 
-  /** Makes a function that gives the id of an instruction's timing, and remembers it for the encoding where it can. */
-  idsFor(encodings: EncodingTable): (encoding: number, words: Uint32Array, at: number) => number {
-    const known = this.#idsOf(encodings);
-    return (encoding, words, at) => {
-      if (encoding < known.ids.length && known.ids[encoding] !== 0) return known.ids[encoding];
-      const { id } = this.of(encodings.isa.opcode(encodings.ids[encoding]), words, at);
-      if (!this.#askedLiteral) (known.ids = withRoom(known.ids, encoding + 1))[encoding] = id;
-      return id;
-    };
+  /** The cases that these timings check, the tracks that they mark, and the clocks that they tick. */
+  partsOf(timings: readonly Timing[]): Pick<ReadonlySet<Part>, "has"> {
+    const isFound = new Uint8Array(this.#numbers.size);
+    for (const { id } of timings) {
+      const numbers = this.#parts[id];
+      for (let n = 0; n < numbers.length; n++) isFound[numbers[n]] = 1;
+    }
+    return { has: (part) => isFound[this.#numbers.get(part)!] === 1 };
+  }
+
+  /** The same for equal lists of parts. */
+  keyOf(parts: readonly Part[]): string {
+    return String.fromCharCode(...parts.map((part) => this.#numbers.get(part)!));
   }
 
   #learn(opcode: Opcode, words: Uint32Array, at: number): Timing {
@@ -163,13 +176,20 @@ export class Timings {
       choice.question = question;
       choice = entryOf(choice.answers, answer, () => ({ answers: new Map() }));
     }
-    this.#askedLiteral = subject.answers.has(LITERAL);
+    this.askedLiteral = subject.answers.has(LITERAL);
     this.all.push(choice.timing = timing);
+    const { checks, marks, ticks } = timing;
+    const parts = [
+      ...checks.map((each) => each.case),
+      ...marks.map(({ track }) => track),
+      ...ticks.map(({ clock }) => clock),
+    ];
+    this.#parts.push(parts.map((part) => this.#numbers.get(part)!));
     return timing;
   }
 
   #describe(subject: Subject): Timing {
-    const uses = usesOf(subject);
+    const uses = usesIn(subject);
     const operandsOf = (places: Places | boolean): number =>
       typeof places === "function"
         ? uses.reduce((bits, [use, bit]) => places(use) ? bits | bit : bits, 0)
@@ -215,6 +235,27 @@ export class Timings {
   }
 }
 
+/** The timings of a table's encodings, each remembered unless it depends on a literal. */
+export class TimingIds {
+  #ids: Uint32Array = new Uint32Array(0);
+
+  constructor(private readonly timings: Timings, private readonly encodings: EncodingTable) {}
+
+  /** The id of an instruction's timing. From then on `usesOf` the table has the encoding too. */
+  of(encoding: number, words: Uint32Array, at: number): number {
+    const known = encoding < this.#ids.length ? this.#ids[encoding] : 0;
+    return known !== 0 ? known : this.#learn(encoding, words, at);
+  }
+
+  #learn(encoding: number, words: Uint32Array, at: number): number {
+    const { timings, encodings } = this;
+    const { id } = timings.of(encodings.isa.opcode(encodings.ids[encoding]), words, at);
+    if (!timings.askedLiteral) (this.#ids = withRoom(this.#ids, encoding + 1))[encoding] = id;
+    usesOf(encodings).learn(encoding, words, at);
+    return id;
+  }
+}
+
 function demandsIn(answer: Demand | readonly Demand[] | Places | true): readonly Demand[] {
   return typeof answer === "object" ? [answer].flat() : [{ places: answer === true ? EVERYTHING : answer }];
 }
@@ -225,7 +266,7 @@ function lengthOf({ length, clock }: Track, subject: Subject): number {
 }
 
 /** Each with its `operandBit`. */
-function usesOf(subject: Subject): [Use, number][] {
+function usesIn(subject: Subject): [Use, number][] {
   const { operands, implicit } = subject.opcode;
   const uses: [Use, number][] = [];
   const add = (n: number, name: string, isVector: boolean, access: number, register?: number): void => {

@@ -24,15 +24,12 @@ import { type Shortfall, Wave } from "./wave.ts";
 
 /** The objects of a run ask for few different sets of cases. */
 const MOST_WAVES = 64;
-const wavesOf = cached((timings: Timings) => ({
-  numbers: new Map(timings.table.rules.flatMap(({ cases }) => cases).map((each, n) => [each, n])),
-  waves: new Map<string, Wave>(),
-}));
+const wavesOf = cached((_: Timings) => new Map<string, Wave>());
 
 function waveFor(timings: Timings, cases: readonly Case[], excused: ReadonlySet<Case>): Wave {
-  const { numbers, waves } = wavesOf(timings);
+  const waves = wavesOf(timings);
   if (waves.size > MOST_WAVES) waves.clear();
-  const key = cases.map((each) => `${numbers.get(each)} ${excused.has(each)}`).sort().join();
+  const key = JSON.stringify([cases, cases.filter((each) => excused.has(each))].map((some) => timings.keyOf(some)));
   return entryOf(waves, key, () => new Wave(timings, new Set(cases), excused));
 }
 

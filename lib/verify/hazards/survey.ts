@@ -4,7 +4,7 @@
  * @module
  */
 
-import type { Timing, Timings } from "../../isa/rules/timing.ts";
+import type { Part, Timing, TimingIds, Timings } from "../../isa/rules/timing.ts";
 import type { Case, Clock, Track } from "../../isa/rules/types.ts";
 import { type Uses, usesOf } from "../../isa/rules/uses.ts";
 import { cached } from "../../support/cached.ts";
@@ -47,33 +47,23 @@ export class Survey {
   /** By the start of each site that replaces an instruction. */
   readonly replaced: Map<number, Replaced> = new Map();
   readonly newEdges: ReadonlyMap<number, NewEdge>;
-  readonly #marked = new Set<Track>();
-  readonly #markedByAdded = new Set<Track>();
-  readonly #checked = new Set<Case>();
-  readonly #checkedByAdded = new Set<Case>();
+  /** The cases that are checked and the tracks that are marked: by any instruction, and by added code. */
+  readonly #used: Pick<ReadonlySet<Part>, "has">;
+  readonly #usedByAdded: Pick<ReadonlySet<Part>, "has">;
   /** The clocks that have lost a wait or a tick, and those for which no pass has declared that. */
   readonly #weakened = new Set<Clock>();
   readonly #exposed = new Set<Clock>();
 
   constructor(readonly graph: Graph, readonly timings: Timings, private readonly passes: readonly PassRules[]) {
     const { table, encodingAt } = graph.listing;
-    const idOf = timings.idsFor(table);
+    const timingIds = timings.idsFor(table);
     this.timingAt = new Uint32Array(encodingAt.length);
     this.uses = usesOf(table);
-    const seen = this.#findTimings(idOf);
+    const seen = this.#findTimings(timingIds);
     this.hasAddedCode = seen.some((where) => where & Seen.Added);
-    seen.forEach((where, id) => {
-      if (where === 0) return;
-      for (const { track } of timings.all[id].marks) {
-        this.#marked.add(track);
-        if (where & Seen.Added) this.#markedByAdded.add(track);
-      }
-      for (const check of timings.all[id].checks) {
-        this.#checked.add(check.case);
-        if (where & Seen.Added) this.#checkedByAdded.add(check.case);
-      }
-    });
-    this.#findReplaced(idOf);
+    this.#used = timings.partsOf(timings.all.filter(({ id }) => seen[id] > 0));
+    this.#usedByAdded = timings.partsOf(timings.all.filter(({ id }) => seen[id] & Seen.Added));
+    this.#findReplaced(timingIds);
     this.newEdges = newEdgesIn(graph.listing, passes, timings, this.timingAt);
     for (const { lost, isDeclared } of this.newEdges.values()) this.#noteLoss(lost, isDeclared);
   }
@@ -81,16 +71,17 @@ export class Survey {
   /** The cases that some pair of instructions may break, if they are errata or the rewrite may have a part in that. */
   cases(hasExits: boolean, hasFunctions: boolean, wantsErrata: boolean): Case[] {
     const mayBePending = (track: Track): boolean =>
-      this.#marked.has(track) ||
+      this.#used.has(track) ||
       (track.startsPending?.some((kind) => kind === "launch" || hasExits || hasFunctions) ?? false);
     return this.timings.table.rules.flatMap(({ cases, certainty, erratum }) =>
       cases.filter((each) => {
         const { after, also = [], at } = each;
-        if (at === undefined ? !this.#checked.has(each) : !hasExits) return false;
+        if (at === undefined ? !this.#used.has(each) : !hasExits) return false;
         if ((after !== undefined && !mayBePending(after)) || !also.every(mayBePending)) return false;
         if (certainty === "addresses") return after !== undefined && this.#exposed.has(after.clock);
-        return (wantsErrata && erratum !== undefined) || this.#checkedByAdded.has(each) ||
-          (at !== undefined && this.hasAddedCode) || this.#markedByAdded.has(after!) || this.mayDeepen(each);
+        return (wantsErrata && erratum !== undefined) || this.#usedByAdded.has(each) ||
+          (at !== undefined && this.hasAddedCode) || (after !== undefined && this.#usedByAdded.has(after)) ||
+          this.mayDeepen(each);
       })
     );
   }
@@ -114,18 +105,17 @@ export class Survey {
       track !== each.after || track.kind === "count" || (track.companions ?? track.clock.pause) !== undefined;
     // In other banks, the source's instructions name other registers.
     return this.passes.some(({ changesMode }) => changesMode) || clocks.some((clock) => this.#weakened.has(clock)) ||
-      tracks.some((track) => this.#markedByAdded.has(track) && bearsOnOthers(track));
+      tracks.some((track) => this.#usedByAdded.has(track) && bearsOnOthers(track));
   }
 
   /** Gives, by the id of a timing, where it is `Seen`. */
-  #findTimings(idOf: ReturnType<Timings["idsFor"]>): number[] {
-    const { graph, timingAt, uses } = this;
+  #findTimings(timingIds: TimingIds): number[] {
+    const { graph, timingAt } = this;
     const { encodingAt, marks, code: { words } } = graph.listing;
     const seen: number[] = [];
     for (let block = 0; block < graph.count; block++) {
       for (let at = graph.first(block), last = graph.last(block); at <= last; at += marks[at] & Mark.Length) {
-        const id = timingAt[at] = idOf(encodingAt[at], words, at);
-        uses.learn(encodingAt[at], words, at);
+        const id = timingAt[at] = timingIds.of(encodingAt[at], words, at);
         while (id >= seen.length) seen.push(0);
         seen[id] |= marks[at] & NOT_SOURCES ? Seen.Added : Seen.InSource;
       }
@@ -133,7 +123,7 @@ export class Survey {
     return seen;
   }
 
-  #findReplaced(idOf: ReturnType<Timings["idsFor"]>): void {
+  #findReplaced(timingIds: TimingIds): void {
     const { listing } = this.graph;
     const { sites, pieces, old } = listing;
     const { all } = this.timings;
@@ -147,8 +137,7 @@ export class Survey {
         sites.get(site, Site.Source),
       ];
       const encoding = listing.sourceEncoding(source);
-      const timing = idOf(encoding, old.words, source);
-      this.uses.learn(encoding, old.words, source);
+      const timing = timingIds.of(encoding, old.words, source);
       const ids: number[] = [];
       const withoutMends: number[] = [];
       const branching = listing.branching.get(start);

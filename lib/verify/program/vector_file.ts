@@ -7,8 +7,7 @@
  * @module
  */
 
-import { BANK_SIZE, BankSlot } from "../../isa/registers.ts";
-import { effectCount, effectFirst, effectSlot } from "../../isa/types.ts";
+import { BANK_SIZE } from "../../isa/registers.ts";
 import type { Kernel } from "../../object/types.ts";
 import { cached } from "../../support/cached.ts";
 import { Block, type Graph } from "./graph.ts";
@@ -31,12 +30,10 @@ export const fileUses: (graph: Graph) => ReadonlyMap<Kernel, FileUse> = cached((
   const columns = COLUMNS.map(() => new Uint32Array(graph.count));
   const [vgprs, agprs, indexes, addedVgprs, addedAgprs, calls] = columns;
   const note = (block: number, at: number, encoding: number, isAdded: boolean): void => {
-    for (let index = table.vectorStarts[encoding]; index < table.vectorStarts[encoding + 1]; index++) {
-      const effect = table.vectorEffects[index];
-      const isAgpr = effectSlot(effect) === BankSlot.Accumulator;
-      const ends = isAdded ? isAgpr ? addedAgprs : addedVgprs : isAgpr ? agprs : vgprs;
-      ends[block] = Math.max(ends[block], effectFirst(effect) + effectCount(effect));
-    }
+    const vgprEnds = isAdded ? addedVgprs : vgprs;
+    const agprEnds = isAdded ? addedAgprs : agprs;
+    vgprEnds[block] = Math.max(vgprEnds[block], table.vgprEnds[encoding]);
+    agprEnds[block] = Math.max(agprEnds[block], table.agprEnds[encoding]);
     if (!isAdded && modesActingOn(graph, at, isa.traits[table.ids[encoding]]) & VectorMode.Indexed) indexes[block] = 1;
   };
   for (let block = 0; block < graph.count; block++) {
