@@ -7,7 +7,7 @@
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
 import { fileURLToPath } from "node:url";
 import { InputError } from "../lib/toolkit/errors.ts";
-import { requireWritable, spawn, writeOutput } from "../lib/toolkit/files.ts";
+import { type Child, type ChildStatus, requireWritable, spawn, writeOutput } from "../lib/toolkit/files.ts";
 import {
   buildHook,
   hookEnvironment,
@@ -72,14 +72,14 @@ export function command(): CommandUnknownOpts {
 async function run(words: readonly string[], { printHook, profile, ...options }: Options): Promise<void> {
   if (printHook) return print(await buildHook());
   if (words.length === 0) throw new InputError("Name the program to run: hotswap launch -- PROGRAM...");
-  const runWith = async (more: HookEnvironmentOptions): Promise<Deno.CommandStatus> =>
+  const runWith = async (more: HookEnvironmentOptions): Promise<ChildStatus> =>
     await runProgram(words, await hookEnvironment({ ...options, ...more, command: ownCommand() }));
   if (profile === undefined) return await endAs(await runWith({}));
   // The counts of a long run must not be lost to a slip in this path.
   requireWritable(profile);
   requireRoomForProfile(profile);
   const bufferFolder = Deno.makeTempDirSync({ prefix: "hotswap-profile-" });
-  let status: Deno.CommandStatus;
+  let status: ChildStatus;
   let isWhole: boolean;
   try {
     status = await runWith({ bufferFolder });
@@ -115,7 +115,7 @@ function ownCommand(): string[] {
 }
 
 /** Signals go on to the program meanwhile. */
-async function runProgram(words: readonly string[], env: Record<string, string>): Promise<Deno.CommandStatus> {
+async function runProgram(words: readonly string[], env: Record<string, string>): Promise<ChildStatus> {
   flush();
   const hasKeyboard = [Deno.stdin, Deno.stdout, Deno.stderr].some((stream) => stream.isTerminal());
   const listeners = FORWARDED.map((signal) => {
@@ -129,7 +129,7 @@ async function runProgram(words: readonly string[], env: Record<string, string>)
     Deno.addSignalListener(signal, forward);
     return () => Deno.removeSignalListener(signal, forward);
   });
-  let child: Deno.ChildProcess;
+  let child: Child;
   try {
     child = spawn(words, { env, stdin: "inherit", stdout: "inherit", stderr: "inherit" });
     return await child.status;
@@ -139,10 +139,10 @@ async function runProgram(words: readonly string[], env: Record<string, string>)
 }
 
 /** As near to `exec` as Deno gets: this process ends as the program did. */
-async function endAs(status: Deno.CommandStatus): Promise<never> {
+async function endAs(status: ChildStatus): Promise<never> {
   flush();
   if (status.signal !== null && !DUMPS_CORE.test(status.signal)) {
-    Deno.kill(Deno.pid, status.signal);
+    Deno.kill(Deno.pid, status.signal as Deno.Signal);
     await new Promise((resolve) => setTimeout(resolve, SIGNAL_PATIENCE_MS));
   }
   // After a signal this is 128 and its number, as a shell would report.

@@ -10,7 +10,7 @@ import { cacheFolder, environment } from "../support/system/environment.ts";
 import { onFile } from "../support/system/errors.ts";
 import { makeFolder, writeAtomically } from "../support/system/files.ts";
 import { statIfAny } from "../support/system/read.ts";
-import { spawn } from "../support/system/spawn.ts";
+import { type ChildOutput, spawn } from "../support/system/spawn.ts";
 import { printable } from "../support/text.ts";
 import { HOOK_COMPILER_ARGUMENTS, HOOK_PROBE_ANSWER, HOOK_SOURCES } from "./sources.ts";
 
@@ -72,7 +72,7 @@ async function compile(): Promise<Uint8Array> {
   try {
     for (const [name, text] of Object.entries(HOOK_SOURCES)) writeAtomically(`${cwd}/${name}`, text);
     const args = [...HOOK_COMPILER_ARGUMENTS, `-I${environment("ROCM_PATH") ?? "/opt/rocm"}/include`, "-o", "hook.so"];
-    let result: Deno.CommandOutput;
+    let result: ChildOutput;
     try {
       result = await spawn([compiler, ...args], { cwd, stdin: "null", stdout: "piped", stderr: "piped" }).output();
     } catch (error) {

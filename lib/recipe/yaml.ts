@@ -4,53 +4,28 @@
  * @module
  */
 
+import stripJsonComments from "strip-json-comments";
 import { type Document, isAlias, isMap, isNode, isScalar, isSeq, parseDocument, visit } from "yaml";
 import { InputError } from "../support/errors.ts";
 import { printable } from "../support/text.ts";
 import { type Detail, type Path, placesIn, type RecipeDocument } from "./document.ts";
 import { canonicalName } from "./names.ts";
+import { decodeText } from "./text_file.ts";
 import { checkScalars } from "./yaml_scalars.ts";
 
 export const LARGEST_RECIPE = 1 << 20;
 const MOST_VALUES = 100_000;
 const DEEPEST = 64;
 
-/** UTF-8 or UTF-16, with or without a byte order mark. Line ends become `\n`. */
-export function decodeText(bytes: Uint8Array, file: string): string {
-  const [first, second] = bytes;
-  const isLittle = (first === 0xff && second === 0xfe) || (first !== 0 && second === 0);
-  const isBig = (first === 0xfe && second === 0xff) || (first === 0 && second !== 0);
-  const encoding = isLittle ? "utf-16le" : isBig ? "utf-16be" : "utf-8";
-  const decode = (fatal: boolean): string => new TextDecoder(encoding, { fatal }).decode(bytes).replace(/\r\n?/g, "\n");
-  let text: string;
-  try {
-    text = decode(true);
-  } catch {
-    const garbled = decode(false);
-    const place = placesIn(file, garbled)(garbled.indexOf("\ufffd"));
-    throw new InputError(`${printable(place)}: this is not ${encoding.toUpperCase()} text; save the file as UTF-8`);
-  }
-  if (text.includes("\0")) throw new InputError(`${printable(file)}:1:1: this is a binary file, not text`);
-  return text;
-}
-
-/** A string in either kind of quotes, or a comment. One that starts inside a word is part of a path or a glob. */
-const STRING_OR_COMMENT =
-  /"(?:[^"\\\n]|\\.)*"?|(?<!\w)'[^'\n]*'|(?=\/[/*])(?<=^|[\s,:[\]{}"/]|:\s*(?:[\d.]+|true|false))(?:\/\/.*|\/\*[^]*?(?:\*\/|$))/g;
-
-/** Keeps every other character in its place. */
-function withoutJsonComments(text: string): string {
-  if (!/^\s*(\{\s*["/]|\/[/*])/.test(text)) return text;
-  return text.replace(STRING_OR_COMMENT, (part) => part.startsWith("/") ? part.replace(/[^\n]/g, " ") : part);
-}
-
-export function readYaml(bytes: Uint8Array, file: string): RecipeDocument {
+export async function readYaml(bytes: Uint8Array, file: string): Promise<RecipeDocument> {
   const fail = (place: string, cause: string): never => {
     throw new InputError(printable(`${place}: ${cause}`));
   };
   if (bytes.length > LARGEST_RECIPE) fail(`${file}:1:1`, "a recipe may be at most 1 MiB long");
   // Text that is pasted from a page may have no-break spaces.
-  const text = withoutJsonComments(decodeText(bytes, file).replaceAll("\u00a0", " "));
+  const typed = (await decodeText(bytes, file)).replaceAll("\u00a0", " ");
+  // In YAML, what looks like a comment of JSON is part of a glob.
+  const text = /\.jsonc?$/i.test(file) ? stripJsonComments(typed) : typed;
   const placeAt = placesIn(file, text);
   const failAt = (offset: number, cause: string): never => fail(placeAt(offset), cause);
   const nesting = new RegExp(`(?:[[{]\\s*|[-?] +){${DEEPEST}}`).exec(text);

@@ -12,7 +12,7 @@ export type { Channels, Content } from "../support/system/files.ts";
 export { requireWritable } from "../support/system/files.ts";
 export { realPath } from "../support/system/paths.ts";
 export { PIPE, readInput } from "../support/system/read.ts";
-export { spawn } from "../support/system/spawn.ts";
+export { type Child, type ChildStatus, spawn, type SpawnOptions } from "../support/system/spawn.ts";
 export { type Stream, writeAll } from "../support/system/streams.ts";
 
 /** Follows symbolic links. False for a file that is out of reach. */

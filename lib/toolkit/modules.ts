@@ -10,7 +10,7 @@ import { dirname, isAbsolute, join, resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { transform } from "sucrase";
 import { placesIn } from "../recipe/document.ts";
-import { decodeText } from "../recipe/yaml.ts";
+import { decodeText } from "../recipe/text_file.ts";
 import { InputError } from "../support/errors.ts";
 import { sha256 } from "../support/hash.ts";
 import { reading, readInput } from "../support/system/read.ts";
@@ -57,9 +57,9 @@ export class ModuleLoader {
   /** Runs a module, once, after those that it imports. In a cycle, the one that came first runs last. */
   async load(path: string): Promise<UserModule> {
     const identity = reading(path, () => Deno.realPathSync(path));
+    const text = await decodeText(readInput(path), path);
     const known = this.#modules.get(identity);
     if (known !== undefined) return known;
-    const text = decodeText(readInput(path), path);
     const module: UserModule = { text, exports: Object.defineProperty({}, "__esModule", { value: true }) };
     this.#modules.set(identity, module);
     if (path.endsWith(".json")) module.exports.default = withLineOfError(path, () => JSON.parse(text));

@@ -113,7 +113,9 @@ async function readListing(listing: ListingSource): Promise<{ text: string; name
   if (bytes.length > LARGEST_LISTING) {
     throw new InputError(`${printable(name)} is too large to read; list one kernel with hotswap disasm --kernel`);
   }
-  return { text: (await import("../recipe/yaml.ts")).decodeText(bytes, name), name };
+  const { decodeText } = await import("../recipe/text_file.ts");
+  // A comment may hold any bytes, and so may a kernel's name.
+  return { text: await decodeText(bytes, name, /\0/), name };
 }
 
 async function rebuild(

@@ -42,7 +42,7 @@ const FILES: RecipeFiles = {
       identity,
       isCode,
       name: basename(path).replace(/\.[^.]*$/, ""),
-      read: async () => isCode ? await readCode(path) : readYaml(readStart(path, LARGEST_RECIPE + 1), path),
+      read: () => isCode ? readCode(path) : readYaml(readStart(path, LARGEST_RECIPE + 1), path),
     };
   },
 };

@@ -4,7 +4,7 @@
  * @module
  */
 
-import type { CommandUnknownOpts } from "@commander-js/extra-typings";
+import { type CommandUnknownOpts, Option } from "@commander-js/extra-typings";
 import { CHOICES, loadPlans, type PlanOptions, type Plans } from "../../lib/toolkit/plans.ts";
 import { addToList } from "./options.ts";
 import "./entry.ts";
@@ -12,15 +12,16 @@ import "./entry.ts";
 /** On the command line, a recipe is a path or a name. */
 export type PlanArguments = PlanOptions & { readonly recipe?: string };
 
-function choices([first, ...others]: readonly string[]): string {
-  return `${first} (default), ${others.join(", ")}`;
+/** The choices are for the help and for completion. The toolkit checks the value, as it does a recipe's. */
+function choiceOption(flags: string, meaning: string, names: readonly string[]): Option {
+  return new Option(flags, `${meaning}; the default is ${names[0]}`).choices(names).argParser((name) => name);
 }
 
 export function addPlacementOptions<T extends CommandUnknownOpts>(command: T): T {
   command
-    .option("--placement <how>", `where new code goes: ${choices(CHOICES.placement)}`)
-    .option("--far-jump <how>", `how to reach a distant trampoline: ${choices(CHOICES.farJump)}`)
-    .option("--sgpr-policy <policy>", `which SGPRs may be borrowed: ${choices(CHOICES.sgprPolicy)}`);
+    .addOption(choiceOption("--placement <how>", "where new code goes", CHOICES.placement))
+    .addOption(choiceOption("--far-jump <how>", "how to reach a distant trampoline", CHOICES.farJump))
+    .addOption(choiceOption("--sgpr-policy <policy>", "which SGPRs may be borrowed", CHOICES.sgprPolicy));
   return command;
 }
 
@@ -32,7 +33,7 @@ export function addPlanOptions<T extends CommandUnknownOpts>(command: T): T {
     .option("--passes <names>", "passes to add to the recipe's, separated by commas", addToList)
     .option("--skip <names>", 'passes to leave out; "all" leaves only those of --passes', addToList)
     .option("--from <isa>", `what the input was built for (default: ${CHOICES.from[0]})`)
-    .option("--to <isa>", `${choices(CHOICES.to)}, or a full ISA name`)
+    .addOption(choiceOption("--to <isa>", "what the output is for, which may be a full ISA name", CHOICES.to))
     .option("--entry-trampolines", "give each kernel the entry prologue")
     .option("--strict-mode", "for a B0 target, add the B0 tensor mask");
   return command;

@@ -1,6 +1,6 @@
 /**
- * Builds `dist/cli/`, the command line with its libraries, and `dist/mod.js`, the public API. The npm package runs the
- * first, and the binary is made from it.
+ * Builds `dist/cli/`, the command line with its libraries, `dist/mod.js`, the public API, and `dist/types/`, its
+ * declarations. The npm package runs the first, and the binary is made from it.
  *
  * @module
  */
@@ -46,4 +46,5 @@ export function bundleCommandLine(folder: string): string {
 if (import.meta.main) {
   bundleCommandLine(`${ROOT}dist/cli`);
   bundle("--output", "dist/mod.js", "mod.ts");
+  (await import("./declarations.ts")).writeDeclarations(ROOT, `${ROOT}dist/types`);
 }

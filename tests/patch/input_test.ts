@@ -7,7 +7,7 @@ import { Random } from "../../lib/support/random.ts";
 import { InputError, patch } from "../../mod.ts";
 import { sample } from "../isa/samples.ts";
 import { buildProgram } from "../support/program.ts";
-import { FUZZ_SEED } from "../support/seed.ts";
+import { FUZZ_SEED, fuzzRounds } from "../support/seed.ts";
 import { codeOf, listingOf, patchText, patchWith, placesOf, replaced } from "./support.ts";
 
 const LAUNCH = Deno.readFileSync("fixtures/kernels/launch.O2.co");
@@ -131,8 +131,7 @@ Deno.test("a damaged listing gives an object, a refusal or an error with its pla
     (lines, n) => lines.with(n, [...lines[n]].toSpliced(random.below(40), random.below(3), pick(scraps)).join("")),
   ];
   const outcomes = new Set();
-  const end = performance.now() + 1000 * Number(Deno.env.get("HOTSWAP_FUZZ_SECONDS") ?? 0);
-  for (let round = 0; round < 150 || performance.now() < end; round++) {
+  for (const round of fuzzRounds(150)) {
     let lines = listings[round % 2].split("\n");
     for (let count = 1 + random.below(2); count > 0 && lines.length > 0; count--) {
       lines = pick(damages)(lines, random.below(lines.length));

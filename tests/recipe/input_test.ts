@@ -156,7 +156,8 @@ Deno.test("a recipe reads the same however it was typed or saved", async () => {
     for (let n = 0; n < text.length; n++) view.setUint16(2 * n, text.charCodeAt(n), isLittle);
     return new Uint8Array(view.buffer);
   };
-  const describe = async (content) => (await plansOf({ "r.yaml": content })).planFor({ path: "k" }).description;
+  const describe = async (content, name = "r.yaml") =>
+    (await plansOf({ [name]: content })).planFor({ path: "k" }).description;
   const json = `// A comment
 {\n\t"version": "1", "extends": "gfx1250-b0-to-a0", /* another */ "sgprPolicy": "watermark-only", "skip": "ds-2addr",
 \t"entry-trampolines": true, "define": { "my-pass": { "replace": "s_nop $n", "match": "s_sleep $n" } }, // one more
@@ -169,7 +170,6 @@ Deno.test("a recipe reads the same however it was typed or saved", async () => {
       CLEAN.replaceAll("\n", "\r"),
       utf16(`\ufeff${CLEAN}`, true),
       utf16(`\ufeff${CLEAN}`, false),
-      utf16(CLEAN, true),
       `# A comment\n---\n${CLEAN.replaceAll("\n", " # more\n\n")}tests:\n`,
       CLEAN.replace(/(?<=\w)-(?=\w)/g, "_"),
       CLEAN.replace(/[\w-]+:|ds-2addr|my-pass|watermark-only|gfx\S+/g, (name) => name.toUpperCase()),
@@ -177,9 +177,10 @@ Deno.test("a recipe reads the same however it was typed or saved", async () => {
       CLEAN.replace("true", "yes"),
       CLEAN.replaceAll(": ", ":\u00a0"),
       CLEAN.replace(`"s_sleep $n"`, `" s_sleep $n "`),
-      json,
     ].entries()
   ) assert.equal(await describe(variant), expected, `variant ${n}`);
+  assert.equal(await describe(json, "r.json"), expected);
+  await assert.rejects(describe(utf16(CLEAN, true)), /r\.yaml:1:2: .* UTF-16 with a byte order mark/);
 });
 
 Deno.test("a damaged recipe is read or rejected, and never crashes the reader", async () => {

@@ -17,6 +17,9 @@ const PROBES = {
   "lld-22": () => runs("ld.lld-22"),
   "libclc-22": () => existsSync("/usr/lib/clc/amdgcn-amd-amdhsa.bc"),
   binutils: () => runs("ld") && runs("strip"),
+  "libamd-comgr-dev": () => existsSync("/usr/include/amd_comgr.h"),
+  "bash-completion": () => existsSync("/usr/share/bash-completion/bash_completion"),
+  fish: () => runs("fish"),
   procps: () => runs("ps"),
 };
 

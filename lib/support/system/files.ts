@@ -162,7 +162,7 @@ function partsOf(content: Content): Iterable<Uint8Array | string> {
   return typeof content === "string" || content instanceof Uint8Array ? [content] : content;
 }
 
-export function permissionsOf({ mode }: Deno.FileInfo): number | undefined {
+export function permissionsOf({ mode }: { readonly mode: number | null }): number | undefined {
   return mode === null ? undefined : mode & 0o7777;
 }
 

@@ -4,16 +4,21 @@
  * @module
  */
 
-import { basename, dirname, join, relative, resolve } from "node:path";
+import * as paths from "node:path";
 
-export { basename as baseName, dirname as folderOf, join, relative, resolve };
+// With their types spelt out, the package's declarations need none of Node's.
+export const baseName: (path: string) => string = paths.basename;
+export const folderOf: (path: string) => string = paths.dirname;
+export const join: (...parts: string[]) => string = paths.join;
+export const relative: (from: string, to: string) => string = paths.relative;
+export const resolve: (...parts: string[]) => string = paths.resolve;
 
 /** Absolute and without symbolic links, as far as the path exists. */
 export function realPath(path: string): string {
   try {
     return Deno.realPathSync(path);
   } catch {
-    return dirname(path) === path ? resolve(path) : join(realPath(dirname(path)), basename(path));
+    return folderOf(path) === path ? resolve(path) : join(realPath(folderOf(path)), baseName(path));
   }
 }
 
