@@ -6,35 +6,28 @@
 
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
 import { InputError } from "../lib/toolkit/errors.ts";
-import { placeName } from "../lib/toolkit/finding.ts";
-import { counted, printable } from "../lib/toolkit/text.ts";
-import {
-  type Audit,
-  type Check,
-  describeNote,
-  describeUncompared,
-  describeViolation,
-  verifyEach,
-} from "../lib/toolkit/verifying.ts";
-import { note, reportFailure } from "./_cli/failure.ts";
+import { verifyEach, verifyFolders } from "../lib/toolkit/verifying.ts";
+import { note } from "./_cli/failure.ts";
+import { areFolders } from "./_cli/folders.ts";
 import { ARGUMENT_FORMS } from "./_cli/kernel_arguments.ts";
 import { addLaunchOptions, hasLaunch, readLaunch } from "./_cli/launch_options.ts";
 import { parseCount, parsePositive } from "./_cli/number_options.ts";
-import { flush, print, printJson } from "./_cli/output.ts";
+import { excludeOption } from "./_cli/options.ts";
 import { addPlanOptions, pickPlanOptions } from "./_cli/plan_options.ts";
 import { examples, runAlone } from "./_cli/run.ts";
 import { Exit, raiseStatus } from "./_cli/status.ts";
-
-const NOT_RUN_SHOWN = 10;
+import { showCheck, showInFolder, summariseFolders } from "./_cli/verify_narrator.ts";
 
 export function command(): CommandUnknownOpts {
   const verify = new Command("verify")
     .description(
       "Check that NEW is a sound rewrite of OLD: statically, then by running both in the emulator. Kernels run on " +
         "invented arguments, unless you give a launch. Give the recipe and options of the rewrite if it skipped " +
-        "passes or ran your own. The exit status is 1 if a check fails or cannot be completed.",
+        "passes or ran your own. The exit status is 1 if a check fails or cannot be completed. " +
+        "Of two folders, it also checks that nothing else is missing or changed, and says whether NEW is fit to " +
+        "deploy; the exit status is 1 if it is not.",
     )
-    .argument("<old>", "the source: a code object or a container")
+    .argument("<old>", "the source: a code object, a container or a folder")
     .argument("<new>", "what hotswap made of it")
     .option("--execute", "run every site and kernel of both in the emulator, and compare (default)")
     .option("--no-execute", "run only the static check, which compares no values")
@@ -48,6 +41,9 @@ export function command(): CommandUnknownOpts {
   return addPlanOptions(
     addLaunchOptions(verify)
       .option("--member <path>", "only this member of a container")
+      .addOption(excludeOption("in folders, pass over the files or folders that match"))
+      .option("--summary", "print only each object's outcome, and for folders only the verdict, the cost and counts")
+      .option("-v, --verbose", "print the objects of a folder that passed too")
       .option("--json", "print one line of JSON for each object")
       .addHelpText("after", `${ARGUMENT_FORMS}\nThese are exec's forms, but verify saves nothing.`)
       .addHelpText(
@@ -59,90 +55,34 @@ export function command(): CommandUnknownOpts {
             "Compare the two on real arguments",
           ],
           ["hotswap verify libfoo.so out/libfoo.so --recipe ci.yaml", "Check every object of a library"],
+          ["hotswap verify lib lib-a0", "Check a whole tree before it is deployed"],
         ),
       )
       .action(async (oldPath, newPath, options) => {
-        const { execute = true, seed, states, stepBudget, member, json } = options;
+        const { execute = true, seed, states, stepBudget, member, exclude } = options;
         if (!execute && (hasLaunch(options) || (seed ?? states ?? stepBudget) !== undefined)) {
           throw new InputError("--no-execute cannot go with a launch, --seed, --states or --step-budget");
         }
+        const settings = { ...pickPlanOptions(options), execute, seed, states, stepBudget };
+        if (areFolders(oldPath, newPath)) {
+          if (hasLaunch(options) || member !== undefined) {
+            throw new InputError("A launch and --member need two files, not folders");
+          }
+          const verdict = await verifyFolders(oldPath, newPath, {
+            ...settings,
+            exclude,
+            onEntry: (check) => showInFolder(check, options),
+          });
+          raiseStatus(Exit[verdict.severity]);
+          return summariseFolders(verdict, options);
+        }
+        if (exclude !== undefined) throw new InputError("--exclude needs two folders, not files");
         const launch = hasLaunch(options) ? readLaunch(options).launch : undefined;
-        const settings = { ...pickPlanOptions(options), ...launch, execute, seed, states, stepBudget, member };
-        for await (const check of verifyEach(oldPath, newPath, { ...settings, onNotice: note })) {
-          show(check, json);
-          flush();
+        for await (const check of verifyEach(oldPath, newPath, { ...settings, ...launch, member, onNotice: note })) {
+          showCheck(check, options);
         }
       }),
   );
-}
-
-function show(check: Check, json: boolean | undefined): void {
-  const { path, member } = check;
-  if (check.kind === "error") return void reportFailure(check.error, placeName(check));
-  if (check.kind === "container") {
-    const { differences } = check;
-    raiseStatus(Exit.failed);
-    if (json) return printJson({ path, summary: "failed", status: "failed", differences });
-    return print([`${printable(path)}: failed, outside its code objects`, ...differences].join("\n  "));
-  }
-  const { audit } = check;
-  if (audit.status === "failed" || audit.status === "incomplete") raiseStatus(Exit.failed);
-  const summary = headline(audit);
-  if (json) printJson({ path, member, summary, ...audit });
-  else print([`${printable(placeName(check))}: ${summary}`, ...details(audit)].join("\n  "));
-}
-
-/** A plain `passed` means that everything was compared, and nothing was left. */
-function headline({ status, errataLeft, isFix, patch, isProfile, execution }: Audit): string {
-  if (status !== "passed") return status;
-  const cause = isFix
-    ? "check --fix leaves"
-    : patch
-    ? "patch leaves"
-    : isProfile
-    ? "profile leaves"
-    : "skipped passes leave";
-  const caveats = [
-    errataLeft && `it is not fit for A0, as ${cause} errata`,
-    patch?.mayRace && "the waits between its accesses to memory were not checked",
-    execution === undefined ? "no values were compared" : describeUncompared(execution),
-  ].filter((caveat) => caveat);
-  return caveats.length === 0 ? status : `passed, but ${caveats.join(", and ")}`;
-}
-
-function details({ status, lineage, otherRecipe, static: verdict, execution }: Audit): string[] {
-  return [
-    ...lineage === undefined ? [] : [printable(lineage)],
-    ...verdict === undefined ? [] : staticLines(verdict),
-    ...execution === undefined ? [] : executionLines(execution),
-    ...otherRecipe === undefined || status !== "failed" ? [] : [
-      `note: it was made with other settings (recipe ${
-        printable(otherRecipe)
-      }); if they skip or add passes, give them here`,
-    ],
-  ];
-}
-
-function staticLines({ violations, instructions, sites, farJumps }: NonNullable<Audit["static"]>): string[] {
-  const scope = [counted(instructions, "instruction"), counted(sites, "site"), counted(farJumps, "far jump")];
-  const outcome = violations.length === 0 ? "no violation" : counted(violations.length, "violation");
-  return [`static: ${outcome} in ${scope.join(", ")}`, ...violations.map((each) => `  ${describeViolation(each)}`)];
-}
-
-function executionLines(verdict: NonNullable<Audit["execution"]>): string[] {
-  const { failures, notRun, advice, sites, routes, kernels, wordsCompared } = verdict;
-  const tallies = ([[sites, "site"], [routes, "route"], [kernels, "kernel"]] as const)
-    .map(([{ executed, total }, noun]) => `${executed} of ${counted(total, noun)}`);
-  const outcome = failures.length === 0 ? "no difference" : counted(failures.length, "failure");
-  const shown = notRun.toSorted((a, b) => Number(b.isRequired) - Number(a.isRequired)).slice(0, NOT_RUN_SHOWN);
-  const more = notRun.length - shown.length;
-  return [
-    `executed: ${outcome} in ${tallies.join(", ")}; ${counted(wordsCompared, "stored word")} compared`,
-    ...failures.map((note) => `  ${describeNote(note)}`),
-    ...shown.map((note) => `  ${note.subject === "kernel" ? "not compared" : "not run"}: ${describeNote(note)}`),
-    ...more > 0 ? [`  and ${more} more; --json has them all`] : [],
-    ...advice === undefined ? [] : [advice],
-  ];
 }
 
 if (import.meta.main) await runAlone(command);

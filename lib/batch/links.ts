@@ -62,7 +62,7 @@ function targetOf({ source, path }: Item): string | undefined {
 }
 
 /** What a link says: bytes if it or its name is not UTF-8. */
-function textOf({ path, root, rawName }: Item): Word {
+export function textOf({ path, root, rawName }: Item): Word {
   try {
     return Deno.readLinkSync(path);
   } catch {

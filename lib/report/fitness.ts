@@ -153,5 +153,5 @@ export function describeObstaclePlace(place: ObstaclePlace): string {
 /** For whoever deploys code that was rewritten for A0, in lines. The first can stand alone. */
 export const RUNTIME_ADVICE: readonly string[] = [
   "Set HSA_HOTSWAP_DISABLE=1 for programs that load this code: on A0, ROCm may otherwise rewrite it again.",
-  "With it set, nothing mends code that is compiled at run time or loaded from elsewhere; hotswap launch does.",
+  "Code that is compiled at run time, or loaded from elsewhere, then needs hotswap launch.",
 ];

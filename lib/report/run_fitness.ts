@@ -1,5 +1,5 @@
 /**
- * Judges a run of `rewrite` by its entries.
+ * Judges a tree by the entries of its rewrite, or by those that `verify` makes for it.
  *
  * @module
  */
@@ -11,8 +11,10 @@ import { targetsOf } from "../target/targets.ts";
 import { type Fitness, FitnessTally, type ObstacleKind, type ObstaclePlace } from "./fitness.ts";
 import type { Entry, Report, Shards } from "./format.ts";
 
+type Outcome = Omit<Entry, "name">;
+
 /** A file that was rewritten or copied with its code elsewhere is only as fit as that code. */
-export class SplitFiles {
+class SplitFiles {
   readonly #files: ObstaclePlace[] = [];
   #hasArchive = false;
 
@@ -33,7 +35,7 @@ export class RunFitness {
   readonly #copied = new Map<string, ObstaclePlace[]>();
   readonly #recipeProcessors = new Set<string>();
 
-  add(entry: Entry): void {
+  add(entry: Outcome): void {
     const { path, member, status, processor = "", reason } = entry;
     const [target] = targetsOf(processor);
     this.#split.add(entry, entry.notices);
@@ -52,6 +54,12 @@ export class RunFitness {
     else this.#tally.add(status, { path, member, reason: status === "withheld" ? undefined : reason });
   }
 
+  /** For what no entry can say. `processor` is that of the object, if it is about one. */
+  addObstacle(kind: ObstacleKind, place: ObstaclePlace, processor: string = ""): void {
+    this.#tally.isAboutA0 ||= targetsOf(processor)[0]?.steppings !== undefined;
+    this.#tally.add(kind, place);
+  }
+
   /** `shards` says which part of a run the entries are. */
   finish(shards: Shards | undefined): Fitness {
     const tally = this.#tally;
@@ -66,7 +74,7 @@ export class RunFitness {
     return tally.finish();
   }
 
-  #addOutput(entry: Entry): void {
+  #addOutput(entry: Outcome): void {
     const { path, member, status, processor = "", isForA0, trusted = [], remaining = [], findings = [] } = entry;
     const [target] = targetsOf(processor);
     const add = (kind: ObstacleKind, reason?: string, at?: { kernel: string; address: number }): void =>

@@ -18,7 +18,7 @@ import type { Refusal } from "../support/refusal.ts";
 import { FunctionContext } from "./context.ts";
 import { locateSite, stopRefusals } from "./findings.ts";
 import { mendsFor } from "./mends.ts";
-import type { FunctionPlan } from "./plan.ts";
+import { type FunctionPlan, functionPlans, type Plan } from "./plan.ts";
 import { Resources } from "./resources.ts";
 import type { Finding, Warning } from "./result.ts";
 import { sitesByFunction } from "./sites.ts";
@@ -46,6 +46,23 @@ export function scanObject(object: CodeObject): ScanResult {
     }
   }
   return { sites: sites.sort(byAddress), warnings, refusals: stopRefusals(decoded) };
+}
+
+/** What those passes of a plan that only warn say of an object. */
+export function warningsUnder(plan: Plan, object: CodeObject): Warning[] {
+  const decoded = decodeObject(object);
+  const { program } = decoded;
+  if (program.target.errata === undefined || decoded.stops.length > 0) return [];
+  const resources = new Resources(decoded, new SgprLender(program));
+  const planFor = functionPlans(plan, decoded);
+  return plan.passes.filter(({ role }) => role === "warning").flatMap((pass) =>
+    [...outcomesOf(program, pass, resources)].flatMap((outcome) => {
+      const place = locateSite(outcome.site);
+      const code = program.functionOf(program.graph.blockAtOrBefore(program.space.wordAt(place.address)));
+      const isWanted = outcome.kind === "warning" && planFor(code).choicesAt(pass, place.address) !== undefined;
+      return isWanted ? { ...place, pass: pass.name, message: outcome.message } : [];
+    })
+  );
 }
 
 export function byAddress(a: { address: number }, b: { address: number }): number {

@@ -4,27 +4,22 @@
  * @module
  */
 
-import { Fit } from "../batch/fit.ts";
-import { identify, isContainer } from "../container/identify.ts";
-import { type Place, placeName } from "../container/place.ts";
 import { provenanceOf } from "../object/provenance.ts";
 import { readCodeObject } from "../object/read.ts";
-import { planOfPatched } from "../patch/plan.ts";
-import { PROFILE_RECIPE_NAME } from "../profile/pass.ts";
 import type { Audit } from "../rewrite/audit.ts";
-import { fixingPlan, type Plan, uniformPlan } from "../rewrite/plan.ts";
-import { isSameBytes } from "../support/bytes.ts";
 import { InputError } from "../support/errors.ts";
-import { namesMatching } from "../support/kernel_names.ts";
 import { printable } from "../support/text.ts";
 import { describeNote, type ExecutionNote, type ExecutionOptions, type GivenLaunch } from "../verify/execute/types.ts";
 import { describeViolation } from "../verify/verify.ts";
-import { type FindOptions, findPairs, type FoundObject } from "./finding.ts";
-import { LAUNCH_OPTIONS, launchOf, planOptionsOf } from "./options.ts";
-import { loadPlans, type PlanOptions } from "./plans.ts";
-import { about, type FileSource, type ReadFile, readPair } from "./sources.ts";
+import type { FindOptions } from "./finding.ts";
+import type { FolderCheck, PathCheck } from "./folder_checks.ts";
+import type { FolderVerdict } from "./folder_verdict.ts";
+import { LAUNCH_OPTIONS, launchOf, pathsIn, planOptionsOf } from "./options.ts";
+import { type Check, checkPair, type PairSettings } from "./pair_checks.ts";
+import { loadPlans, type PlanOptions, type Plans } from "./plans.ts";
+import { about, type FileSource, readPair } from "./sources.ts";
 
-export type { Audit };
+export type { Audit, Check, FolderCheck, FolderVerdict, PathCheck };
 export { describeNote, describeViolation };
 export { describeUncompared } from "../verify/execute/types.ts";
 
@@ -33,6 +28,14 @@ export interface VerifyOptions
   extends PlanOptions, FindOptions, Partial<GivenLaunch>, Pick<ExecutionOptions, "seed" | "states" | "stepBudget"> {
   /** Whether both objects are also run in the emulator. The default is true. */
   readonly execute?: boolean;
+}
+
+/** The options of `hotswap verify` for two folders, and a callback in place of its printing. */
+export interface VerifyFoldersOptions extends Omit<VerifyOptions, keyof FindOptions | keyof GivenLaunch> {
+  /** Patterns of the files and folders to pass over. */
+  readonly exclude?: readonly string[];
+  /** Called for each object, and for all that is missing, changed, skipped or broken. */
+  readonly onEntry?: (check: FolderCheck) => void;
 }
 
 export interface Violation {
@@ -56,18 +59,7 @@ export interface Verdict {
   readonly notCompared: readonly { readonly kernel: string; readonly member?: string; readonly reason: string }[];
 }
 
-/** About the new file. `container` comes first, and only if the two differ outside their code objects. */
-export type Check =
-  & Place
-  & (
-    | { readonly kind: "container"; readonly differences: readonly string[] }
-    | { readonly kind: "object"; readonly audit: Audit; readonly old: FoundObject; readonly rewritten: FoundObject }
-    | { readonly kind: "error"; readonly error: unknown }
-  );
-
-const FIXING_PLAN: Plan = fixingPlan({});
-const PROFILING_PLAN: Plan = { ...uniformPlan([]), name: PROFILE_RECIPE_NAME, targetsA0: false, isProfile: true };
-const EXECUTION_OPTIONS = ["seed", "states", "stepBudget", ...LAUNCH_OPTIONS] as const;
+const EXECUTION_OPTIONS = ["seed", "states", "stepBudget"] as const;
 
 /**
  * Checks a rewrite from the two objects or containers, statically and in the emulator. Give the options that it was made with, if
@@ -117,101 +109,69 @@ export async function* verifyEach(
   rewritten: FileSource,
   options: VerifyOptions = {},
 ): AsyncGenerator<Check, void> {
-  const planOptions = planOptionsOf(options, ["execute", "member", "onNotice", ...EXECUTION_OPTIONS]);
+  const { plans, settings } = await prepare(options, ["member", "onNotice", ...LAUNCH_OPTIONS]);
+  const files = readPair(old, rewritten);
+  const { hasChecked, isLaunched, copies } = yield* checkPair(files, plans, settings);
+  if (options.recipe !== undefined && !hasChecked) copies.require();
+  const { launch } = settings;
+  if (launch !== undefined && !isLaunched) {
+    const kernel = launch.kernel === undefined ? "" : ` named ${launch.kernel}`;
+    const processors = plans.namedProcessors.join(" or ");
+    throw new InputError(
+      printable(`Nothing was launched: ${files[0].path || "the source"} has no ${processors} kernel${kernel}`),
+    );
+  }
+}
+
+/**
+ * Does what `hotswap verify` does with two folders. It checks every code object, and that nothing else is missing or
+ * changed, and says whether the new folder is fit to deploy. A failure in one file does not stop the others.
+ *
+ * ```ts
+ * import { verifyFolders } from "hotswap";
+ * import assert from "node:assert/strict";
+ *
+ * const { fitness } = await verifyFolders("fixtures/containers", "fixtures/containers", { execute: false });
+ * assert.deepEqual([fitness.status, fitness.obstacles[0].kind], ["unfit", "not-rewritten"]);
+ * ```
+ *
+ * @throws {InputError} For a mistake in the recipe or the options, or if a folder cannot be listed.
+ */
+export async function verifyFolders(
+  old: string,
+  rewritten: string,
+  options: VerifyFoldersOptions = {},
+): Promise<FolderVerdict> {
+  const { plans, settings } = await prepare(options, ["exclude", "onEntry"]);
+  const { FolderChecker } = await import("./folder_checks.ts");
+  const { FolderTotals } = await import("./folder_verdict.ts");
+  const checker = new FolderChecker(...pathsIn([old, rewritten]) as [string, string], plans, settings);
+  const totals = new FolderTotals(plans);
+  for (const { old, now, checks } of await checker.paths([options.exclude ?? []].flat())) {
+    for await (const check of checks) {
+      totals.add(check);
+      options.onEntry?.(check);
+    }
+    if ((old ?? now)!.kind !== "folder") totals.endFile({ old: old?.size ?? 0, new: now?.size ?? 0 });
+  }
+  return totals.finish();
+}
+
+/** `own` names the options that the caller has besides those of the recipe and of execution. */
+async function prepare(
+  options: VerifyOptions,
+  own: readonly string[],
+): Promise<{ plans: Plans; settings: PairSettings }> {
+  const planOptions = planOptionsOf(options, ["execute", ...EXECUTION_OPTIONS, ...own]);
   const plans = await loadPlans(planOptions);
   // How code was placed says nothing of what a rewrite was for.
   const { placement: _placement, farJump: _farJump, sgprPolicy: _sgprPolicy, ...purpose } = planOptions;
   const hasPurpose = Object.values(purpose).some((value) => value !== undefined);
   const { execute = true, seed, states, stepBudget, member, onNotice } = options;
-  const needless = EXECUTION_OPTIONS.find((name) => !execute && options[name] !== undefined);
+  const needless = [...EXECUTION_OPTIONS, ...LAUNCH_OPTIONS].find((name) => !execute && options[name] !== undefined);
   if (needless !== undefined) throw new InputError(`The option ${needless} cannot go with execute: false`);
-  const given = launchOf(options);
-  const [oldFile, newFile] = readPair(old, rewritten);
-  const { auditPair } = await import("../rewrite/audit.ts");
-  if (isContainer(identify(oldFile.bytes).kind)) {
-    const { compareContainers } = await import("../verify/container.ts");
-    const found = await compareContainers(oldFile.bytes, newFile.bytes).catch((error) => {
-      throw about(oldFile.path, error);
-    });
-    if (found.length > 0) {
-      yield {
-        kind: "container",
-        path: newFile.path,
-        differences: found.map(({ message }) => message),
-      };
-    }
-  }
-  let planOfFile: Promise<Plan | undefined> | undefined;
-  let isLaunched = false;
-  let hasChecked = false;
-  const untouched = new Fit(plans);
-  for await (const [before, after] of findPairs(oldFile, newFile, { member, onNotice })) {
-    const place = { path: after.path, member: after.member };
-    try {
-      if (!plans.isFor(before.processor) && isSameBytes(before.bytes, after.bytes)) {
-        untouched.add([{ status: "copied", processor: before.processor }]);
-        yield { kind: "object", ...place, audit: { status: "untouched" }, old: before, rewritten: after };
-        continue;
-      }
-      hasChecked = true;
-      const launch = launchFor(before, given);
-      isLaunched ||= launch !== undefined;
-      // A member that needed no fix is a copy, so only the others tell what made the file.
-      const own = hasPurpose
-        ? undefined
-        : isSameBytes(before.bytes, after.bytes)
-        ? await (planOfFile ??= ownPlanOfFile(oldFile, newFile))
-        : ownPlanOf(after);
-      const plan = own ?? plans.planFor({ path: before.path, member: before.member ?? oldFile.member });
-      const audit = await auditPair(before.bytes, after.bytes, plan, execute && { seed, states, stepBudget, launch });
-      yield { kind: "object", ...place, audit, old: before, rewritten: after };
-    } catch (error) {
-      yield { kind: "error", ...place, error };
-    }
-  }
-  if (options.recipe !== undefined && !hasChecked) untouched.require();
-  if (given !== undefined && !isLaunched) {
-    const kernel = given.kernel === undefined ? "" : ` named ${given.kernel}`;
-    const processors = plans.namedProcessors.join(" or ");
-    throw new InputError(
-      printable(`Nothing was launched: ${oldFile.path || "the source"} has no ${processors} kernel${kernel}`),
-    );
-  }
-}
-
-/** The plan for an output of `check --fix`, `patch` or `profile`, which have no recipe. */
-function ownPlanOf({ bytes }: FoundObject): Plan | undefined {
-  const provenance = provenanceOf(readCodeObject(bytes));
-  if (provenance?.recipe === PROFILING_PLAN.name) return PROFILING_PLAN;
-  return provenance?.recipe === FIXING_PLAN.name ? FIXING_PLAN : provenance && planOfPatched(provenance);
-}
-
-/** Such a plan, if some objects have changed, and all of those have one. */
-async function ownPlanOfFile(old: ReadFile, rewritten: ReadFile): Promise<Plan | undefined> {
-  let plan: Plan | undefined;
-  try {
-    for await (const [before, after] of findPairs(old, rewritten)) {
-      if (isSameBytes(before.bytes, after.bytes)) continue;
-      if ((plan = ownPlanOf(after)) === undefined) return undefined;
-    }
-  } catch (error) {
-    // It is reported when its object's turn comes.
-    if (error instanceof InputError) return undefined;
-    throw error;
-  }
-  return plan;
-}
-
-/** In a container, a launch is for the objects that have its kernel. An unreadable source is named as the culprit. */
-function launchFor(old: FoundObject, launch: GivenLaunch | undefined): GivenLaunch | undefined {
-  try {
-    const { kernels } = readCodeObject(old.bytes);
-    const names = kernels.map(({ name }) => name);
-    const picked = launch?.kernel === undefined ? names : namesMatching(launch.kernel, names);
-    return old.member !== undefined && picked.length === 0 ? undefined : launch;
-  } catch (error) {
-    throw about(`its source ${placeName(old)}`.trimEnd(), error);
-  }
+  const execution = execute && { seed, states, stepBudget };
+  return { plans, settings: { hasPurpose, execution, launch: launchOf(options), member, onNotice } };
 }
 
 function verdictOf(

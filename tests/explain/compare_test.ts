@@ -377,5 +377,10 @@ testIn("diff pairs the files of two folders, and goes on past a broken one", {
   ]);
   Deno.removeSync(`${at}/new/broken.co`);
   assert.equal(assertExit(await hotswap("diff", `${at}/old`, `${at}/new`, "--json", "--kernel=g*"), 0).json.length, 1);
+  const { stdout } = assertExit(await hotswap("diff", `${at}/old`, `${at}/new`, "--summary"), 0);
+  assert.match(
+    stdout,
+    /^(\S+\.co: .*\n){5}\nIn all: 1 object changed, 1 object unchanged, 1 object added, 2 objects removed\n$/,
+  );
   assertExit(await hotswap("diff", `${at}/old`, `${at}/new/fresh.co`), 2, /two files or two folders/);
 });

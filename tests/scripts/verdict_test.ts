@@ -38,7 +38,7 @@ testIn(
       "",
       "In 4 files: 1 object rewritten, 1 object unchanged, 1 object copied",
     ]);
-    assert.match(stdout, /\n\nSet HSA_HOTSWAP_DISABLE=1 .*\n.*hotswap launch does\.\n$/);
+    assert.match(stdout, /\n\nSet HSA_HOTSWAP_DISABLE=1 .*\n.*needs hotswap launch\.\n$/);
   },
 );
 
