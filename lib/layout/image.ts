@@ -13,8 +13,17 @@ import { AddressMap, SpanKind } from "../object/address_map.ts";
 import { sectionWords } from "../object/read.ts";
 import type { Emitter } from "../target/target.ts";
 
+/** Layout's own code, which leads to the source instruction at `towards`. */
+export interface RouteCode {
+  readonly words: readonly number[];
+  readonly towards: number;
+  /** For a jump to or from a trampoline, the block of its window. */
+  readonly block: number | undefined;
+}
+
 export class Image {
   readonly appended: Uint32Array;
+  readonly routes: RouteCode[] = [];
   /** Where the next write goes. */
   address = 0;
   readonly #program: Program;
@@ -28,6 +37,8 @@ export class Image {
   #journalLength = 0;
   /** Address and word, in turn, of later changes to the sections. */
   readonly #corrections: number[] = [];
+  /** By address, the index in `routes` of nops, which may hold the room for a correction. */
+  readonly #nops = new Map<number, number>();
   /** Where the span that was last opened has its words. */
   #position = 0;
 
@@ -61,19 +72,22 @@ export class Image {
     }
   }
 
-  /** Writes layout's own code, which leads to the source instruction at `towards`. */
-  route(words: readonly number[], towards: number): void {
+  /** Writes a `RouteCode`. */
+  route(words: readonly number[], towards: number, block?: number): void {
+    this.routes.push({ words, towards, block });
     const to = this.#open(words.length, towards, SpanKind.Route, 0);
     for (let n = 0; n < words.length; n++) to[this.#position + n] = words[n];
   }
 
-  branch(to: number, towards: number): void {
-    this.route([this.#emit.branch(this.address, to)], towards);
+  branch(to: number, towards: number, block?: number): void {
+    this.route([this.#emit.branch(this.address, to)], towards, block);
   }
 
   /** Writes nops that run on into the source instruction at `towards`. */
   nops(bytes: number, towards: number): void {
-    if (bytes > 0) this.route(Array(bytes / 4).fill(this.#emit.nop), towards);
+    if (bytes <= 0) return;
+    this.#nops.set(this.address, this.routes.length);
+    this.route(Array(bytes / 4).fill(this.#emit.nop), towards);
   }
 
   /** Writes words at which a stray jump stops. */
@@ -86,6 +100,8 @@ export class Image {
 
   /** Changes words that have been written. */
   correct(address: number, words: ArrayLike<number>): void {
+    const route = this.#nops.get(address);
+    if (route !== undefined) this.routes[route] = { ...this.routes[route], words: Array.from(words) };
     for (let n = 0; n < words.length; n++, address += 4) {
       if (address < this.#appendedAddress) this.#corrections.push(address, words[n]);
       else this.appended[(address - this.#appendedAddress) >>> 2] = words[n];

@@ -21,7 +21,7 @@ import { release } from "../support/release.ts";
 import { lastAtOrBelow } from "../support/search.ts";
 import { DebugLimits } from "./debug_data.ts";
 import { findPadding, FreeSpace, type Room } from "./free_space.ts";
-import { Image } from "./image.ts";
+import { Image, type RouteCode } from "./image.ts";
 import { Mobility } from "./mobility.ts";
 import { MovedCode } from "./moved_code.ts";
 import { explainFailure, pinnedObstacle } from "./obstacles.ts";
@@ -53,6 +53,7 @@ export interface Layout {
   /** The new contents of the source's code sections. Like the rest, it outlives the programs. */
   sections(): ObjectChanges["sections"];
   readonly map: AddressMap;
+  readonly routes: readonly RouteCode[];
   /** By patch. */
   readonly placed: readonly Placed[];
   /** The pairs that far jumps use, and the block of each jump's window. */
@@ -144,6 +145,7 @@ class Placer {
       },
       sections: () => image.sections(),
       map,
+      routes: image.routes,
       placed,
       jumpRegisters: router.trampolines.flatMap((trampoline) => this.#record(trampoline, placed)),
     };

@@ -22,12 +22,13 @@ export function writeTrampoline(
   const writeRoute = (from: number, to: number, { hops, pair }: Route, towards: number): number => {
     let after: number | undefined;
     for (const hop of hops) {
-      image.seek(from).branch(hop, towards);
+      image.seek(from).branch(hop, towards, window.block);
       after ??= image.address;
       from = hop;
     }
-    if (pair === undefined) image.seek(from).branch(to, towards);
-    else image.seek(from).route(program.target.emit.farJump.words(from, to, pair.first, pair.waits), towards);
+    image.seek(from);
+    if (pair === undefined) image.branch(to, towards, window.block);
+    else image.route(program.target.emit.farJump.words(from, to, pair.first, pair.waits), towards, window.block);
     return after ?? image.address;
   };
 

@@ -6,8 +6,9 @@
 
 import { decodeObject } from "../analysis/decode.ts";
 import { countInstructions, type InstructionCount } from "../analysis/instruction_count.ts";
+import { type BlockLoop, loopForest } from "../analysis/loops.ts";
 import type { Program } from "../analysis/program.ts";
-import { type AddressMap, SpanKind } from "../object/address_map.ts";
+import type { RouteCode } from "../layout/image.ts";
 import { readCodeObject } from "../object/read.ts";
 import type { CodeObject, Kernel } from "../object/types.ts";
 import { kernelOccupancy } from "../target/targets.ts";
@@ -43,11 +44,40 @@ export interface DraftCounts {
   readonly new?: InstructionCount;
 }
 
-/** The edited program is what the output runs, unless a pass changed the control flow or layout added code. */
-export function draftCounts(source: Program, edited: Program, map: AddressMap): DraftCounts {
-  let isExact = edited.graph === source.graph;
-  for (let span = 0; span < map.count && isExact; span++) isExact = map.kind(span) !== SpanKind.Route;
-  return { old: countInstructions(source), new: isExact ? countInstructions(edited) : undefined };
+/** The output runs the edited program and layout's routes. A pass that branches may leave code that nothing reaches. */
+export function draftCounts(source: Program, edited: Program, routes: readonly RouteCode[]): DraftCounts {
+  const old = countInstructions(source);
+  if (edited.graph !== source.graph) return { old };
+  const { graph, space } = source;
+  let { all, inLoops } = countInstructions(edited);
+  for (const { words, towards, block } of routes) {
+    const word = space.wordAt(towards);
+    const to = graph.blockAtOrBefore(word);
+    const loop = outermostLoop(source, to);
+    // It may enter the loop, or be a part of it.
+    if (loop !== undefined && block === undefined && graph.firstWords[to] === word) return { old };
+    const count = instructionsIn(source, words);
+    all += count;
+    if (loop !== undefined && loop === outermostLoop(source, block ?? to)) inLoops += count;
+  }
+  return { old, new: { all, inLoops } };
+}
+
+function outermostLoop(program: Program, block: number): BlockLoop | undefined {
+  let loop = loopForest(program.graph, program.functionOf(block)).innermostAt(block);
+  while (loop?.parent !== undefined) loop = loop.parent;
+  return loop;
+}
+
+function instructionsIn({ table }: Program, code: readonly number[]): number {
+  if (code.length === 1) return 1;
+  const words = Uint32Array.from(code);
+  let count = 0;
+  for (let at = 0; at < words.length; count++) {
+    const encoding = table.find(words, at, words.length);
+    at += Math.max(table.lengths[encoding], 1);
+  }
+  return count;
 }
 
 /** Undefined if the code of either cannot all be followed. */

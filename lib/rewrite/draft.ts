@@ -88,9 +88,8 @@ export function draftRewrite(object: CodeObject, plan: Plan, listsSites: boolean
   const earlierTrampolines = earlier && listTrampolines(earlier, program.space);
   if (patches.length === 0) {
     if (tags === undefined) return found;
-    const map = new AddressMap();
-    const counts = draftCounts(decoded.program, program, map);
-    return { ...found, output: { changes: tags, map, passes: [], earlierTrampolines, counts } };
+    const counts = draftCounts(decoded.program, program, []);
+    return { ...found, output: { changes: tags, map: new AddressMap(), passes: [], earlierTrampolines, counts } };
   }
 
   const layout = layOut({
@@ -114,7 +113,7 @@ export function draftRewrite(object: CodeObject, plan: Plan, listsSites: boolean
   const branching = listBranching(program);
   const kernels = resources.kernelChanges();
   const sequences = records.flatMap(({ sequences }, pass) => sequences.map((sequence) => ({ ...sequence, pass })));
-  const counts = draftCounts(decoded.program, program, layout.map);
+  const counts = draftCounts(decoded.program, program, layout.routes);
   // Saying which errata may remain can make a recipe look at the source again.
   const mayRelease = remaining.length === 0 && given === undefined;
   for (const part of mayRelease ? [program, decoded.program, program.space] : []) part.release();

@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
 import { readCodeObject } from "../../lib/object/read.ts";
 import { costOfRewrite } from "../../lib/rewrite/cost.ts";
+import { uniformPlan } from "../../lib/rewrite/plan.ts";
 import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
 import { verifyRewrite } from "../../lib/verify/verify.ts";
 import { parseCases, planOf } from "../support/cases.ts";
@@ -9,6 +10,7 @@ import { repositoryPath } from "../support/cli.ts";
 import { programWithEdits } from "../support/edits.ts";
 import { llvm, llvmTest } from "../support/llvm.ts";
 import { buildProgram } from "../support/program.ts";
+import { CHOICES, randomProgram } from "../support/random_program.ts";
 
 /** One load that becomes two before the loop, and two in it. */
 const LOOP = buildProgram(`
@@ -60,8 +62,6 @@ Deno.test("in every text case, the cost is what the verifier and a fresh decodin
   const seen = { costs: 0, refusals: 0 };
   for (const file of readdirSync(folder, { recursive: true }).filter((name) => name.endsWith(".case"))) {
     for (const { name, settings, input } of parseCases(Deno.readTextFileSync(`${folder}/${file}`))) {
-      // The cases of far jumps are large, and add nothing here.
-      if (/\.repeat \d{4}/.test(input)) continue;
       const machine = settings.processor && { processor: settings.processor, waveSize: 64 };
       const { source, pass } = /^\s*[<=>]/m.test(input)
         ? programWithEdits(input, { changes: settings.changes?.split(/,\s*/) }, {}, machine)
@@ -76,4 +76,16 @@ Deno.test("in every text case, the cost is what the verifier and a fresh decodin
     }
   }
   assert.ok(seen.costs > 100 && seen.refusals > 10, JSON.stringify(seen));
+});
+
+Deno.test("in random programs with far jumps and islands, the cost is what a fresh decoding counts", async () => {
+  const placements = new Set();
+  for (let seed = 0; seed < Number(Deno.env.get("HOTSWAP_PROGRAMS") ?? 20); seed++) {
+    const source = randomProgram(seed);
+    const { bytes, cost, sites } = await rewriteObject(source, uniformPlan(undefined, CHOICES[seed % CHOICES.length]));
+    if (bytes === undefined) continue;
+    assert.deepEqual(cost, costOfRewrite(readCodeObject(source), bytes), `seed ${seed}`);
+    for (const { placement } of sites) placements.add(placement);
+  }
+  for (const placement of ["relocated", "set-pc", "islands"]) assert.ok(placements.has(placement), placement);
 });
