@@ -24,7 +24,17 @@ export interface Code {
   readonly targets: Int32Array;
 }
 
-/** Text without what an assembler ignores. */
+/** Text without what an assembler ignores. It must hold no label, in which case and spaces may count. */
 export function keyOf(text: string): string {
   return text.toLowerCase().replace(/\s+/g, " ").replaceAll(" ,", ",");
+}
+
+/** A call's text, as all up to its callee and then that. */
+export function splitCall(text: string): [head: string, callee: string] {
+  const [head] = /^[^,]*,?/.exec(text)!;
+  return [head, text.slice(head.length).trim()];
+}
+
+export function keyOfCall(head: string, callee: string): string {
+  return `${keyOf(head)} ${callee}`;
 }

@@ -12,7 +12,7 @@ import { inLlvmCase } from "../isa/syntax/letter_case.ts";
 import { Flow } from "../isa/types.ts";
 import { isBranch } from "../rewrite/labels.ts";
 import { entryOf } from "../support/cached.ts";
-import { type Code, keyOf, NOWHERE, type Operation } from "./code.ts";
+import { type Code, keyOf, keyOfCall, NOWHERE, type Operation, splitCall } from "./code.ts";
 import { Names } from "./names.ts";
 import { type Label, LABEL_NAME, type Part, type Statement } from "./parse.ts";
 import { excerpt, fail, type ListingPlace, placeOf } from "./places.ts";
@@ -34,7 +34,7 @@ export class Edited implements Code {
     }
     this.targets = new Int32Array(part.statements.length).fill(NOWHERE);
     this.operations = part.statements.map((statement, line) => {
-      const key = keyOf(statement.text);
+      const key = this.#keyOf(statement.text);
       const operation = source.known.get(key) ?? this.#assembled.get(key) ?? this.#read(statement, key);
       if (isBranch(operation.flow)) this.targets[line] = this.#targetOf(statement);
       return operation;
@@ -49,6 +49,14 @@ export class Edited implements Code {
   place(line: number): ListingPlace {
     const { statements, labels } = this.part;
     return placeOf(statements[Math.min(line, statements.length - 1)] ?? labels[0]);
+  }
+
+  #keyOf(text: string): string {
+    const { program: { isa }, entryNames } = this.#source;
+    const key = keyOf(text);
+    if (isa.flow[isa.idsNamed(key.split(" ", 1)[0])[0]] !== Flow.Call) return key;
+    const [head, callee] = splitCall(text);
+    return keyOfCall(head, this.labels.isAmbiguous(callee) ? callee : entryNames.get(callee) ?? callee);
   }
 
   #read(statement: Statement, key: string): Operation {
@@ -66,7 +74,7 @@ export class Edited implements Code {
     const text = isa.flow[id] === Flow.Call ? statement.text.replace(/,.*/s, ", 0") : statement.text;
     const words = this.#assemble(statement, text);
     if (words.length === 0) fail(statement, `expected an instruction, not ${excerpt(statement.text)}`);
-    const spelt = isa.flow[id] === Flow.Call ? key.replace(/, ?/, ", ") : keyOf(printInstruction(isa, words, 0));
+    const spelt = isa.flow[id] === Flow.Call ? key : keyOf(printInstruction(isa, words, 0));
     const operation = mnemonic === ".long"
       ? this.#operationOf(statement, words, key)
       : this.#source.known.get(spelt) ?? this.#operationOf(statement, words, spelt);
@@ -98,7 +106,12 @@ export class Edited implements Code {
     const name = statement.text.replace(/^\S+\s*/, "");
     const place = { ...statement, column: statement.column + statement.text.length - name.length };
     if (!LABEL_NAME.test(name)) fail(place, `a branch takes a label${name && `, not ${excerpt(name)}`}`);
-    const label = this.labels.get(name) ?? fail(place, `the listing has no label ${excerpt(name)}`);
+    const { entryNames } = this.#source;
+    const label = this.labels.get(name);
+    // The name may be that of a function which is not listed, and differ from one that is only in case.
+    if (label === undefined || entryNames.get(name) !== entryNames.get(label.name)) {
+      fail(place, `the listing has no label ${excerpt(name)}`);
+    }
     if (label.position === this.targets.length) fail(label, `no instruction follows the label ${excerpt(name)}`);
     return label.position;
   }

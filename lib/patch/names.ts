@@ -18,6 +18,11 @@ export class Names<Value> {
     return undefined;
   }
 
+  /** Whether several names differ from this one in case at most. */
+  isAmbiguous(name: string): boolean {
+    return (this.#folded.get(name.toLowerCase())?.length ?? 0) > 1;
+  }
+
   /** Case counts only among names that differ in nothing else. */
   get(name: string): Value | undefined {
     const alike = this.#folded.get(name.toLowerCase());

@@ -6,6 +6,7 @@
 
 import { identityLine } from "../explain/labels.ts";
 import { entryOf } from "../support/cached.ts";
+import { Names } from "./names.ts";
 import type { Part } from "./parse.ts";
 import { fail } from "./places.ts";
 
@@ -29,10 +30,10 @@ export function partsByObject<T extends Candidate>(
   for (const part of parts) {
     const alike = byHash.get(part.hash) ??
       fail(part, `the listing is of another object than ${name}; list that one with hotswap disasm, and edit again`);
-    const object = alike.length === 1
-      ? alike[0]
-      : alike.find(({ hash, member }) => identityLine(hash, member).toLowerCase() === part.identity) ??
-        fail(part, `${name} holds this object ${alike.length} times; list one of them with hotswap disasm --member`);
+    const byIdentity = new Names<T>();
+    for (const each of alike) byIdentity.add(identityLine(each.hash, each.member), each);
+    const object = alike.length === 1 ? alike[0] : byIdentity.get(part.identity) ??
+      fail(part, `${name} holds this object ${alike.length} times; list one of them with hotswap disasm --member`);
     entryOf(found, object, () => []).push(part);
   }
   return found;

@@ -32,7 +32,7 @@ export interface Statement extends ListingPlace {
 /** What follows one `.ident` line. */
 export interface Part extends ListingPlace {
   readonly hash: string;
-  /** That line in small letters, with one space after the directive. */
+  /** That line, with one space after the directive. */
   readonly identity: string;
   readonly labels: Label[];
   readonly statements: Statement[];
@@ -86,9 +86,9 @@ function noIdentity(place: ListingPlace): never {
 }
 
 function startPart(text: string, place: ListingPlace): Part {
-  const [, quoted, hash] = IDENTITY.exec(text.toLowerCase()) ??
+  const [, quoted, hash] = IDENTITY.exec(text) ??
     fail(place, `expected .ident "sha256:..." as hotswap disasm wrote it, not ${excerpt(text)}`);
-  return { ...place, hash, identity: `.ident ${quoted}`, labels: [], statements: [] };
+  return { ...place, hash: hash.toLowerCase(), identity: `.ident ${quoted}`, labels: [], statements: [] };
 }
 
 function fullNumbersIn(line: string): FullNumber[] {

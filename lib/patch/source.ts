@@ -15,7 +15,7 @@ import { Flow, Trait } from "../isa/types.ts";
 import { memoize } from "../passes/instruction.ts";
 import { isBranch } from "../rewrite/labels.ts";
 import { lastAtOrBelow } from "../support/search.ts";
-import { type Code, keyOf, NOWHERE, type Operation } from "./code.ts";
+import { type Code, keyOf, keyOfCall, NOWHERE, type Operation, splitCall } from "./code.ts";
 import { Names } from "./names.ts";
 import type { Part } from "./parse.ts";
 import { excerpt, fail } from "./places.ts";
@@ -37,6 +37,8 @@ export class Source implements Code {
   readonly labels: SourceLabel[] = [];
   /** By key, the first operation that has it. */
   readonly known = new Map<string, Operation>();
+  /** The label of each kernel and function of the object, listed or not, as it is spelt there. */
+  readonly entryNames = new Names<string>();
   readonly #additions: ReadonlySet<number>;
 
   /** @throws {InputError} If the part, which must not be empty, names no function. */
@@ -47,7 +49,10 @@ export class Source implements Code {
     const isEntry = (block: number): boolean => graph.isEntry(block) || (graph.flags[block] & BlockFlag.Named) !== 0;
     const functions = new Names<number>();
     for (let block = 0; block < graph.blockCount; block++) {
-      for (const name of isEntry(block) ? labelsOf(block) : []) functions.add(name, graph.functionOf[block]);
+      for (const name of isEntry(block) ? labelsOf(block) : []) {
+        functions.add(name, graph.functionOf[block]);
+        this.entryNames.add(name, name);
+      }
     }
     const listed = new Set(part.labels.flatMap(({ name }) => functions.get(name) ?? []));
     if (listed.size === 0) {
@@ -131,7 +136,8 @@ export class Source implements Code {
   #operationOf(instruction: Instruction, text: string): Operation {
     const { role, flow } = instruction.opcode;
     const encoding = this.program.encodings[instruction.index];
-    const operation = { key: keyOf(text), words: instruction.words(), encoding, role, flow };
+    const key = flow === Flow.Call ? keyOfCall(...splitCall(text)) : keyOf(text);
+    const operation = { key, words: instruction.words(), encoding, role, flow };
     if (!this.known.has(operation.key)) this.known.set(operation.key, operation);
     return operation;
   }

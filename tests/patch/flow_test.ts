@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
-import { exec } from "../../mod.ts";
+import { disasm, exec } from "../../mod.ts";
+import { makeBundle } from "../container/support.ts";
 import { buildProgram } from "../support/program.ts";
 import { codeOf, listingOf, patchText, patchWith, placesOf, replaced } from "./support.ts";
 
@@ -128,4 +129,26 @@ Deno.test("a new branch reaches further than 128 KiB", async () => {
   const out = new Uint32Array(1);
   assert.equal(exec((await patchText(source, text)).bytes, { groups: 1, groupSize: 1, args: [out] }).fault, undefined);
   assert.equal(out[0], 7);
+});
+
+Deno.test("case counts in a call and a branch where two names differ in nothing else", async () => {
+  const functions = (...names) => names.map((name) => `.function ${name}; s_set_pc_i64 s[30:31]`).join("; ");
+  const call = (name) => `s_call_i64 s[30:31], ${name}; s_endpgm`;
+  const both = `${call("f")}; ${functions("f", "F")}`;
+  assert.equal((await patched(both, `k:; ${call("f")}`)).status, "unchanged");
+  assert.deepEqual(placesOf((await patched(both, `k:; ${call("F")}`)).refusals), ["3:1 unsupported-edit"]);
+  const one = `${call("f")}; ${functions("f")}`;
+  assert.equal((await patched(one, `K:; ${call("F").toUpperCase()}`)).status, "unchanged");
+  await assert.rejects(patched(both, "f:; s_cbranch_scc1 F; s_set_pc_i64 s[30:31]"), /the listing has no label "?F/);
+});
+
+Deno.test("case counts among members that are the same object", async () => {
+  const object = buildProgram("s_sleep 1\ns_endpgm");
+  const members = ["hip-a--gfx1250", "hip-A--gfx1250"];
+  const bundle = makeBundle(members.map((member) => [member, object]));
+  const { identity } = await disasm(object);
+  for (const member of members) {
+    const text = `${identity.replace(/"$/, ` ${member}"`)}\nk:\ns_sleep 2\ns_endpgm`;
+    assert.equal((await patchText(bundle, text)).member, member);
+  }
 });
