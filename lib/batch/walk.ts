@@ -5,6 +5,7 @@
  */
 
 import { InputError } from "../support/errors.ts";
+import { expandRange } from "../support/glob.ts";
 import { onFile } from "../support/system/errors.ts";
 import { isTemporaryName, permissionsOf } from "../support/system/files.ts";
 import { baseName, folderOf } from "../support/system/paths.ts";
@@ -110,7 +111,7 @@ async function matcherFor(patterns: readonly string[]): Promise<(name: string, p
   const matchers = patterns.map((written) => {
     const pattern = written.replace(/\/+$/, "");
     if (pattern === "") throw new InputError("A pattern to exclude is empty");
-    const matches = picomatch(pattern, { dot: true, posix: true });
+    const matches = picomatch(pattern, { dot: true, posix: true, expandRange });
     return (name: string, path: string): boolean =>
       pattern.includes("/") ? matches(name) || matches(path.replace(/^\.\//, "")) : matches(baseName(name));
   });

@@ -13,7 +13,7 @@ import { sizeOf } from "../rewrite/pipeline.ts";
 import { cached } from "../support/cached.ts";
 import { demangledForms } from "../support/demangle.ts";
 import { InputError } from "../support/errors.ts";
-import { fitsGlob } from "../support/glob.ts";
+import { expandRange, fitsGlob } from "../support/glob.ts";
 import { printable } from "../support/text.ts";
 import type { Target } from "../target/target.ts";
 import { readComparison } from "./comparison.ts";
@@ -46,7 +46,7 @@ function textTest(pattern: string, isPath: boolean): Test<string> {
       const expression = new RegExp(source, flags);
       return (text) => expression.test(text);
     }
-    const isMatch = picomatch(pattern, { dot: true, nonegate: true, posix: true, bash: !isPath });
+    const isMatch = picomatch(pattern, { dot: true, nonegate: true, posix: true, bash: !isPath, expandRange });
     if (!isPath) return (text) => isMatch(text);
     return (path) => path.split("/").some((_, n, parts) => isMatch(parts.slice(n).join("/")));
   } catch (error) {

@@ -8,7 +8,7 @@
 import picomatch from "picomatch";
 import { demangle, demangledForms } from "./demangle.ts";
 import { InputError } from "./errors.ts";
-import { fitsGlob } from "./glob.ts";
+import { expandRange, fitsGlob } from "./glob.ts";
 import { counted, printable } from "./text.ts";
 
 interface Named {
@@ -45,7 +45,8 @@ export function namesMatching(pattern: string, names: Iterable<string>): string[
 
 function globTest(pattern: string): (name: string) => boolean {
   // The library takes these for a regular expression's, and C++ names are full of them.
-  const fits = picomatch(pattern.replace(/[()|+]/g, "\\$&"), { bash: true, dot: true, nonegate: true, posix: true });
+  const escaped = pattern.replace(/[()|+]/g, "\\$&");
+  const fits = picomatch(escaped, { bash: true, dot: true, nonegate: true, posix: true, expandRange });
   // To turn down a long name, it would try every way to share it among the stars.
   const outline = pattern.replace(/\\./gs, "?").replace(/[[{].*[\]}]/s, "*");
   return (name) => fitsGlob(outline, name) && fits(name);
