@@ -96,7 +96,7 @@ function saveProfile(path: string, { buffers, lost }: ReadBack): boolean {
   if (profile !== undefined) writeOutput(path, formatProfile(profile), CHANNELS);
   const outcome = profile === undefined ? "no profile was written" : "the profile lacks them";
   if (lost > 0) {
-    complain(`the program ended before the counters of ${counted(lost, "object")} were read, and ${outcome}`);
+    complain(`the counters of ${counted(lost, "object")} were not read before the program ended, and ${outcome}`);
   } else if (profile === undefined) {
     complain(`the program loaded no object with counters, and ${outcome}; add them with hotswap profile`);
   }

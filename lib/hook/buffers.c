@@ -8,6 +8,9 @@
  * Each gets an empty file when it is frozen, so that a program which is killed leaves word of what was lost. The file
  * is later filled, and given a second name that ends in `.done`. It has the table of buffers after its size, and then each buffer after
  * its address and its size. Those numbers have 64 bits.
+ *
+ * An object whose bytes the hook cannot see may have buffers, so it gets an empty file too. Where not even that can be
+ * left, the load or the freeze fails.
  */
 #define _GNU_SOURCE
 #include <elf.h>
@@ -76,10 +79,10 @@ static void free_object(struct object *object) {
   free(object);
 }
 
-/* NULL if it has no buffers. */
+/* NULL if it cannot be told which buffers it has. */
 static struct object *describe(struct bytes image) {
   Elf64_Ehdr header;
-  if (elf_extent(image.data, image.size) == 0) return NULL;
+  if (image.data == NULL || elf_extent(image.data, image.size) == 0) return NULL;
   memcpy(&header, image.data, sizeof header);
   if (header.e_shstrndx >= header.e_shnum) return NULL;
   Elf64_Shdr names = section_of(image, &header, header.e_shstrndx);
@@ -95,9 +98,29 @@ static struct object *describe(struct bytes image) {
       if (object->table != NULL) memcpy(object->table, image.data + section.sh_offset, section.sh_size);
     }
   }
-  if (object != NULL && object->count > 0) return object;
-  free_object(object);
+  return object;
+}
+
+/* The name of a new, empty file, from malloc. NULL after a complaint. */
+static char *make_file(void) {
+  char *name;
+  if (asprintf(&name, "%s/XXXXXX", folder) < 0) name = NULL;
+  int file = name == NULL ? -1 : mkostemp(name, O_CLOEXEC);
+  if (file >= 0) {
+    close(file);
+    return name;
+  }
+  complain("cannot write to %s: %s; the load fails, as the object's buffers would be lost", folder, strerror(errno));
+  free(name);
   return NULL;
+}
+
+static bool note_as_lost(void) {
+  complain("cannot see which buffers a code object has, and so will not read them");
+  char *name = make_file();
+  bool is_noted = name != NULL;
+  free(name);
+  return is_noted;
 }
 
 static hsa_status_t keep_last(hsa_executable_t executable, hsa_loaded_code_object_t each, void *last) {
@@ -122,9 +145,14 @@ static void save_at_exit(void) {
   if (reading_process == getpid()) buffers_save(0);
 }
 
-void buffers_note(uint64_t executable, uint64_t loaded, struct bytes image) {
-  struct object *object = *folder == '\0' || image.data == NULL ? NULL : describe(image);
-  if (object == NULL) return;
+bool buffers_note(uint64_t executable, uint64_t loaded, struct bytes image) {
+  if (*folder == '\0') return true;
+  struct object *object = describe(image);
+  if (object == NULL) return note_as_lost();
+  if (object->count == 0) {
+    free_object(object);
+    return true;
+  }
   object->executable = executable;
   object->process = getpid();
   object->is_located = locate((hsa_executable_t){executable}, (hsa_loaded_code_object_t){loaded}, &object->delta);
@@ -134,18 +162,18 @@ void buffers_note(uint64_t executable, uint64_t loaded, struct bytes image) {
   if (reading_process != object->process) atexit(save_at_exit);
   reading_process = object->process;
   pthread_mutex_unlock(&objects_lock);
+  return true;
 }
 
-void buffers_freeze(uint64_t executable) {
+bool buffers_freeze(uint64_t executable) {
+  bool are_noted = true;
   pthread_mutex_lock(&objects_lock);
   for (struct object *each = objects; each != NULL; each = each->next) {
     if (each->executable != executable || each->file != NULL) continue;
-    if (asprintf(&each->file, "%s/XXXXXX", folder) < 0) each->file = NULL;
-    int file = each->file == NULL ? -1 : mkostemp(each->file, O_CLOEXEC);
-    if (file >= 0) close(file);
-    else complain("cannot write to %s: %s", folder, strerror(errno));
+    if ((each->file = make_file()) == NULL) are_noted = false;
   }
   pthread_mutex_unlock(&objects_lock);
+  return are_noted;
 }
 
 static bool write_buffer(FILE *file, const struct object *object, struct buffer buffer) {

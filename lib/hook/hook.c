@@ -272,6 +272,8 @@ static hsa_status_t choose_reader(hsa_executable_t executable, enum need need, h
   return HSA_STATUS_SUCCESS;
 }
 
+static hsa_status_t status_of(bool is_noted) { return is_noted ? HSA_STATUS_SUCCESS : HSA_STATUS_ERROR_OUT_OF_RESOURCES; }
+
 static hsa_status_t load_agent_code_object(hsa_executable_t executable, hsa_agent_t agent,
                                            hsa_code_object_reader_t handle, const char *options,
                                            hsa_loaded_code_object_t *loaded) {
@@ -280,7 +282,7 @@ static hsa_status_t load_agent_code_object(hsa_executable_t executable, hsa_agen
   if (loaded == NULL) loaded = &unwanted;
   hsa_status_t status = choose_reader(executable, need_of(agent), &handle, &bytes);
   if (status == HSA_STATUS_SUCCESS) status = runtime.load_agent_code_object(executable, agent, handle, options, loaded);
-  if (status == HSA_STATUS_SUCCESS) buffers_note(executable.handle, loaded->handle, bytes);
+  if (status == HSA_STATUS_SUCCESS) status = status_of(buffers_note(executable.handle, loaded->handle, bytes));
   return status;
 }
 
@@ -292,7 +294,7 @@ static hsa_status_t load_program_code_object(hsa_executable_t executable, hsa_co
   if (loaded == NULL) loaded = &unwanted;
   hsa_status_t status = choose_reader(executable, NEEDS_A0, &handle, &bytes);
   if (status == HSA_STATUS_SUCCESS) status = runtime.load_program_code_object(executable, handle, options, loaded);
-  if (status == HSA_STATUS_SUCCESS) buffers_note(executable.handle, loaded->handle, bytes);
+  if (status == HSA_STATUS_SUCCESS) status = status_of(buffers_note(executable.handle, loaded->handle, bytes));
   return status;
 }
 
@@ -308,13 +310,13 @@ static hsa_status_t load_code_object(hsa_executable_t executable, hsa_agent_t ag
     object.handle = (uintptr_t)bytes.data;
   }
   hsa_status_t status = runtime.load_code_object(executable, agent, object, options);
-  if (status == HSA_STATUS_SUCCESS) buffers_note(executable.handle, 0, bytes);
+  if (status == HSA_STATUS_SUCCESS) status = status_of(buffers_note(executable.handle, 0, bytes));
   return status;
 }
 
 static hsa_status_t executable_freeze(hsa_executable_t executable, const char *options) {
   hsa_status_t status = runtime.executable_freeze(executable, options);
-  if (status == HSA_STATUS_SUCCESS) buffers_freeze(executable.handle);
+  if (status == HSA_STATUS_SUCCESS) status = status_of(buffers_freeze(executable.handle));
   return status;
 }
 

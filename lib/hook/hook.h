@@ -51,9 +51,12 @@ void rewrites_release_all(void);
 struct core_table;
 /* `runtime` has the runtime's own entries. */
 void buffers_prepare(const struct core_table *runtime);
-/* Call when an object has been loaded. `loaded` is its handle, or 0 if it is the executable's last and has none. */
-void buffers_note(uint64_t executable, uint64_t loaded, struct bytes image);
-void buffers_freeze(uint64_t executable);
+/*
+ * Call when an object has been loaded. `loaded` is its handle, or 0 if it is the executable's last and has none.
+ * `image.data` is NULL if its bytes were not seen. Both are false, after a complaint, if buffers would be lost unnoticed.
+ */
+bool buffers_note(uint64_t executable, uint64_t loaded, struct bytes image);
+bool buffers_freeze(uint64_t executable);
 /* Saves the buffers of an executable, or with 0 of all, and forgets them. */
 void buffers_save(uint64_t executable);
 

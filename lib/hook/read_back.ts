@@ -18,7 +18,7 @@ const NUMBER_BYTES = 8;
 export interface ReadBack {
   /** Those of each object, once for each time that it was loaded. */
   readonly buffers: readonly BufferContents[];
-  /** How many loaded objects had buffers that were never read, as when the program was killed. */
+  /** How many loaded objects had buffers that were never read, as when the program was killed, or may have had. */
   readonly lost: number;
 }
 

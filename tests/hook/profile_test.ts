@@ -57,6 +57,21 @@ hookTest("counters that cannot be read are reported lost, and the others kept", 
   assert.match(failed.stderr, /cannot read an object's buffers back/);
 });
 
+hookTest("an object whose bytes the hook cannot see is reported lost", async (tools) => {
+  const { code, profile, lost, stderr } = await underHook(tools, { way: "hidden-second" });
+  assert.deepEqual([code, profile, lost], [0, profileFrom(RUNS[0]), 1]);
+  assert.match(stderr, /cannot see which buffers/);
+});
+
+hookTest("a load fails if the hook could leave no word of its counters", async (tools) => {
+  await inTemporaryFolder(async (folder) => {
+    const env = { HSA_TOOLS_LIB: tools.hook, HOTSWAP_HOOK_BUFFERS: `${folder}/missing` };
+    const { code, stderr } = await spawn(prepare(folder, tools), { env });
+    assert.notEqual(code, 0);
+    assert.match(stderr, /cannot write to .*missing.*the load fails[^]*stand-in: failed: .*freeze/);
+  });
+});
+
 function launch(tools, options, path = "profile.json") {
   return inTemporaryFolder(async (folder) => {
     const file = `${folder}/${path}`;
@@ -81,7 +96,10 @@ hookTest("launch --profile fails if it has no counts, or not all of them", async
   assert.match(plain.stderr, /loaded no object with counters.*hotswap profile/);
   const abrupt = await launch(tools, { end: "_exit" });
   assert.deepEqual([abrupt.code, abrupt.profile], [1, profileFrom(RUNS[0])]);
-  assert.match(abrupt.stderr, /before the counters of 1 object were read, and the profile lacks them/);
+  assert.match(
+    abrupt.stderr,
+    /the counters of 1 object were not read before the program ended, and the profile lacks them/,
+  );
 });
 
 hookTest("launch --profile runs nothing if it could not write the file", async (tools) => {

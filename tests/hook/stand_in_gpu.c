@@ -169,7 +169,8 @@ int main(int argc, char **argv) {
     hsa_agent_t agent = {1};
     hsa_code_object_reader_t reader;
     char *file = malloc(LARGEST_FILE);
-    api.hsa_code_object_reader_create_from_memory_fn(file, read_file(argv[4], file, LARGEST_FILE), &reader);
+    const struct entries *maker = strcmp(way, "hidden-second") == 0 && n == 1 ? &own : &api;
+    maker->hsa_code_object_reader_create_from_memory_fn(file, read_file(argv[4], file, LARGEST_FILE), &reader);
     hsa_code_object_t address = {(uintptr_t)file};
     CHECK((strcmp(way, "address") == 0 ? api.hsa_executable_load_code_object_fn(executable, agent, address, NULL)
                                        : api.hsa_executable_load_agent_code_object_fn(executable, agent, reader, NULL,
@@ -177,7 +178,7 @@ int main(int argc, char **argv) {
     api.hsa_code_object_reader_destroy_fn(reader);
     free(file);
     if (strcmp(end, "unfrozen") == 0 && n > 0) continue;
-    api.hsa_executable_freeze_fn(executable, NULL);
+    CHECK(api.hsa_executable_freeze_fn(executable, NULL) == HSA_STATUS_SUCCESS);
     size_t at = executables[n].counters;
     if (at != 0) read_file(argv[5 + n], executables[n].contents + at, executables[n].size - at);
   }
