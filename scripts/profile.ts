@@ -7,10 +7,10 @@
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
 import { InputError } from "../lib/toolkit/errors.ts";
 import { PIPE, readInput, writeOutput } from "../lib/toolkit/files.ts";
-import { profile, type ProfileOptions } from "../lib/toolkit/profiling.ts";
-import { counted } from "../lib/toolkit/text.ts";
+import { membersWithoutCounters, profile, type ProfileOptions } from "../lib/toolkit/profiling.ts";
+import { counted, printable } from "../lib/toolkit/text.ts";
 import "./_cli/entry.ts";
-import { note, reportFailure, warn } from "./_cli/failure.ts";
+import { complain, note, reportFailure } from "./_cli/failure.ts";
 import { CHANNELS, isProgram, isSameFile, outputName } from "./_cli/files.ts";
 import { explainRefusals } from "./_cli/findings.ts";
 import { message, printJson } from "./_cli/output.ts";
@@ -66,13 +66,14 @@ async function run(path: string, { output, kernel: kernels, json, ...options }: 
   if (bytes !== undefined) writeOutput(output, bytes, { ...CHANNELS, sources: [path], isProgram: isProgram(path) });
   if (status !== "rewritten") raiseStatus(Exit.failed);
   const sites = result.siteCounts.profile ?? 0;
-  const skipped = result.members?.filter(({ status, processor }) => status === "copied" && processor !== undefined)
-    .map(({ member, processor }) => ({ member, processor })) ?? [];
+  const skipped = membersWithoutCounters(result);
   if (json) return printJson({ path, status, sites, refusals, notices, skipped });
-  for (const { member, processor } of skipped) warn(`${member} has no counters, as it is for ${processor}`, path);
+  for (const { member, processor } of skipped) {
+    complain(printable(`${member} has no counters, as ${processor} is not supported`), path);
+  }
   for (const notice of notices) note(notice, path);
   explainRefusals(path, "refused", refusals);
-  if (status === "partial") warn("some of its code could not be opened, and has no counters", path);
+  if (status === "partial") complain("some of its code has no counters; the output has those of the rest", path);
   if (bytes !== undefined) message(`Added counters at ${counted(sites, "site")}`);
 }
 

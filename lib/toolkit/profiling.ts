@@ -42,7 +42,8 @@ export interface ProfileOptions extends ProfilePassOptions, Partial<Choices> {
 }
 
 /**
- * Adds a counter to each block of an object, or of each object in a container. It mends no erratum.
+ * Adds a counter to each block of an object, or of each object in a container. It mends no erratum. The status is
+ * `partial` if some member cannot be opened, or is for a processor that is not supported.
  *
  * ```ts
  * import { exec, open, profile, profileFrom } from "hotswap";
@@ -80,7 +81,17 @@ export async function profile(object: ObjectSource, options: ProfileOptions = {}
       ? { passes }
       : { rules: [{ kernels: { name: await selectorFor(source, kernels) }, passes }] },
   };
-  return await (await import("./rewriting.ts")).rewrite(source, { recipe, ...others });
+  const result = await (await import("./rewriting.ts")).rewrite(source, { recipe, ...others });
+  return result.status === "rewritten" && membersWithoutCounters(result).length > 0
+    ? { ...result, status: "partial" }
+    : result;
+}
+
+/** The members that `profile` has copied, since they are for a processor that is not supported. */
+export function membersWithoutCounters({ members = [] }: RewriteResult): { member: string; processor: string }[] {
+  return members.flatMap(({ status, member, processor }) =>
+    status === "copied" && processor !== undefined ? { member, processor } : []
+  );
 }
 
 /** A regular expression for just the kernels that the patterns pick, as they do for every other command. */

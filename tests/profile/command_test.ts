@@ -124,10 +124,11 @@ const FOREIGN = {
   "all.hipfb": makeBundle([["hip-a--gfx1250", FILES["k.co"]], ["hip-a--gfx1100", noisyObject(4, "gfx1100")]]),
 };
 
-testIn("a program stays executable, and a member that gets no counters is named", FOREIGN, async (at) => {
+testIn("a program stays executable, and a member that gets no counters is a failure", FOREIGN, async (at) => {
   Deno.chmodSync(`${at}/all.hipfb`, 0o700);
-  const { stderr } = assertExit(await hotswap("profile", `${at}/all.hipfb`, "-o", `${at}/out`), 0);
-  assert.match(stderr, /warning: hip-a--gfx1100 has no counters, as it is for gfx1100/);
+  const { stderr } = assertExit(await hotswap("profile", `${at}/all.hipfb`, "-o", `${at}/out`), 1);
+  assert.match(stderr, /hip-a--gfx1100 has no counters, as gfx1100 is not supported/);
+  assert.equal((await profile(FOREIGN["all.hipfb"])).status, "partial");
   assert.equal(Deno.statSync(`${at}/out`).mode & 0o777, 0o700);
   assertExit(await hotswap("profile", `${at}/out`, "-o", `${at}/twice`), 2, /has counters already/);
 });
