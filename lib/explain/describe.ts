@@ -39,7 +39,7 @@ const GROUNDS: Readonly<Record<NonNullable<JustifiedLoan["source"]>, string>> = 
   unnamed: "named by no instruction that shares the wave",
   dead: "dead here",
   growth: "above the kernel's old register count, which is raised",
-  parked: "kept in AGPRs meanwhile",
+  parked: "kept in other registers meanwhile",
   spill: "saved before and restored after",
 };
 const ENDS_SHOWN = 6;

@@ -179,12 +179,7 @@ function justify({ view, provenance }: Changes, loan: Borrowing, records: readon
     );
   const fate = (registers: number[]): PathEnd[] =>
     loan.isRestored ? [] : fateOf(view, registers, loan.until, provenance);
-  // A probe that lacks free SGPRs takes live ones as if they were dead, and restores them.
-  const grounds = new Map(
-    lent.filter(({ source }) => source !== "dead" || !loan.isRestored).map((
-      { registers, source },
-    ) => [registers, source]),
-  );
+  const grounds = new Map(lent.map(({ registers, source }) => [registers, source]));
   const justified = [...grounds].map(([registers, source]): JustifiedLoan => {
     const used = registersNamed(registers).filter((register) => written.includes(register));
     return {

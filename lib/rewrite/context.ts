@@ -276,7 +276,7 @@ export class FunctionContext implements PassContext {
     const policy = this.#pass.policyAt(site);
     const request = { owner: this.#code, count, policy, held: this.#spokenFor(site, held) };
     const lent = this.#resources.sgprs.lend({ ...request, live: emptySet, outstanding: emptySet });
-    return lent && this.#noted(sgprLoan({ ...lent, source: "dead" }, []));
+    return lent && this.#noted({ ...sgprLoan(lent, []), source: "parked" });
   }
 
   get #banks(): number[] {

@@ -71,9 +71,8 @@ export function withSafeExits(edit: Edit, changes: readonly string[]): Edit | Ob
  * that parts the site in two.
  */
 function sideOfGetPc({ site, before, replace, after, borrowed = [] }: Edit): "before" | "after" | "both" | undefined {
-  if (site.role !== Role.GetPc || !borrowed.some(({ source }) => source === "spill" || source === "parked")) {
-    return undefined;
-  }
+  const isSaved = ({ spillEnd, parkedIn }: Loan): boolean => spillEnd !== undefined || parkedIn !== undefined;
+  if (site.role !== Role.GetPc || !borrowed.some(isSaved)) return undefined;
   const isEmpty = (code: Code | undefined): boolean => new CodeBuffer(site.program.isa).add(code ?? []) === 0;
   return replace !== undefined ? "both" : isEmpty(after) ? "before" : isEmpty(before) ? "after" : "both";
 }

@@ -43,9 +43,6 @@ function isStale(program: Program, origin: number, loan: Loan): boolean {
   const site = Array.from({ length: end - start }, (_, n) => new Instruction(program, start + n));
   const onward = site.flatMap(({ successors }) => successors).filter(({ index }) => index <= start || index >= end);
   if (file === "sgpr") {
-    // A probe may take live ones, which it puts back.
-    const inSource = scalarLiveness(program.source).before(program.source.indexOfOrigin(origin), emptySet());
-    if (hasAnyOf(inSource, first, count)) return false;
     const use = site.find(({ index }) => program.namesScalar(index, first, count));
     if (use !== undefined && waitsFor(outstandingUses(program).before(use.index), first, count) !== 0) return true;
     return onward.some(({ index }) => hasAnyOf(scalarLiveness(program).before(index, emptySet()), first, count));

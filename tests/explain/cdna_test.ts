@@ -25,7 +25,7 @@ Deno.test("explain, diff, disasm, inspect and verify show a VGPR that is parked 
     return stdout;
   };
   const forecast = await output("explain", "@old.co", "--recipe", "@r.json");
-  assert.match(forecast, /v0.*kept in AGPRs meanwhile/);
+  assert.match(forecast, /v0.*kept in other registers meanwhile/);
   assert.match(forecast, /a5[^]*overwritten.*v_accvgpr_write_b32 a5, 1/);
   assert.match(await output("diff", "@old.co", "@new.co"), /\+.*v_accvgpr_write_b32 a5, v0/);
   const listing = await output("disasm", "@new.co");

@@ -116,6 +116,17 @@ for (const [name, generate] of Object.entries(RANDOM)) {
   });
 }
 
+Deno.test("a live SGPR that counters save and restore is reported as parked", async () => {
+  const sources = new Set();
+  for (let seed = 0; seed < 4; seed++) {
+    const { sites } = await profile(RANDOM.gfx1250(seed), EVERYTHING);
+    for (const { registers, source } of sites.flatMap(({ borrowed }) => borrowed)) {
+      sources.add(`${registers[0]} ${source}`);
+    }
+  }
+  assert.ok(sources.has("s parked"), [...sources].join());
+});
+
 Deno.test("a wrong count, wrong lanes and a missing block are each noticed", async () => {
   const [path] = KERNEL_OBJECTS;
   const [source, visits] = [Deno.readFileSync(path), new Visits()];
