@@ -1,5 +1,5 @@
 /**
- * `hotswap profile`: adds counters to an object.
+ * `hotswap profile`: adds counters to objects.
  *
  * @module
  */
@@ -7,19 +7,31 @@
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
 import { InputError } from "../lib/toolkit/errors.ts";
 import { PIPE, readInput, writeOutput } from "../lib/toolkit/files.ts";
-import { membersWithoutCounters, profile, type ProfileOptions } from "../lib/toolkit/profiling.ts";
+import { placeName } from "../lib/toolkit/finding.ts";
+import {
+  isLeftWithoutCounters,
+  profile,
+  profileFiles,
+  type ProfileFilesOptions,
+  type ProfileOptions,
+} from "../lib/toolkit/profiling.ts";
 import { counted, printable } from "../lib/toolkit/text.ts";
+import { runNarrated } from "./_cli/batch.ts";
 import "./_cli/entry.ts";
 import { complain, note, reportFailure } from "./_cli/failure.ts";
 import { CHANNELS, isProgram, isSameFile, outputName } from "./_cli/files.ts";
 import { explainRefusals } from "./_cli/findings.ts";
+import { excludeOption, jobsOption } from "./_cli/options.ts";
 import { message, printJson } from "./_cli/output.ts";
 import { addPlacementOptions } from "./_cli/plan_options.ts";
 import { examples, runAlone } from "./_cli/run.ts";
 import { Exit, raiseStatus } from "./_cli/status.ts";
 
 interface Options extends Omit<ProfileOptions, "kernels"> {
-  readonly output: string;
+  readonly output?: string;
+  readonly outDir?: string;
+  readonly jobs?: number;
+  readonly exclude?: readonly string[];
   readonly kernel?: readonly string[];
   readonly json?: true;
 }
@@ -30,8 +42,9 @@ export function command(): CommandUnknownOpts {
       "Add a counter to each basic block. The counters are in the object, so its kernels are launched as before. " +
         "exec --profile and launch --profile read them back.",
     )
-    .argument("<in>", "a code object, a container, or -")
-    .requiredOption("-o, --output <file>", "where the result goes, or -", outputName)
+    .argument("<in...>", "code objects, containers of them, folders, or - for standard input")
+    .option("-o, --output <file>", "write the single input to this file, or - for standard output", outputName)
+    .option("--out-dir <dir>", "write here: files keep their names, and a folder's files their relative paths")
     .option("--lanes", "also add up the active lanes at each block")
     .option("--ticks", "also add up the clock ticks in each loop")
     .option(
@@ -40,25 +53,54 @@ export function command(): CommandUnknownOpts {
       (glob, earlier: string[] = []) => [...earlier, glob],
     )
     .option("--execute", "also run the result beside its source in the emulator")
-    .option("--json", "print the result as a line of JSON")
+    .option("--json", "print the result as a line of JSON; with --out-dir, one for each object")
+    .addOption(jobsOption())
+    .addOption(excludeOption("copy the files or folders that match, and add no counters"))
     .addHelpText(
       "after",
       examples(
         ["hotswap profile gemm.co -o counted.co --ticks", "Add the counters"],
+        ["hotswap profile kernels --out-dir counted", "Or to a whole tree"],
         ["hotswap launch --profile gemm.json -- ./bench counted.co", "Run it, and read them back"],
         ["hotswap disasm gemm.co --profile gemm.json", "See the counts beside the code"],
       ),
     )
-    .action((path, options) => run(path, options).catch((error) => void reportFailure(error, path)));
+    .action(run);
   return addPlacementOptions(parser);
 }
 
-async function run(path: string, { output, kernel: kernels, json, ...options }: Options): Promise<void> {
+async function run(inputs: readonly string[], all: Options): Promise<void> {
+  const { output, outDir, jobs, exclude, kernel: kernels, json = false, ...others } = all;
+  const options = { ...others, kernels };
+  if ((output === undefined) === (outDir === undefined)) throw new InputError("Give exactly one of -o and --out-dir");
+  if (output === undefined) return await runOnTree(inputs, { ...options, outDir, jobs, exclude }, json);
+  if (inputs.length > 1 || exclude !== undefined) {
+    throw new InputError("-o is for one file; use --out-dir for several, or with --exclude");
+  }
+  await runOnFile(inputs[0], output, options, json).catch((error) => void reportFailure(error, inputs[0]));
+}
+
+function complainOfUnsupported(place: string, processor: string | undefined): void {
+  complain(printable(`it has no counters, as ${processor} is not supported`), place);
+}
+
+async function runOnTree(inputs: readonly string[], options: ProfileFilesOptions, json: boolean): Promise<void> {
+  const { failures } = await runNarrated(
+    inputs,
+    { ...options, json },
+    (callbacks) => profileFiles(inputs, { ...options, ...callbacks }),
+  );
+  for (const entry of failures.flatMap(({ entries }) => entries).filter(isLeftWithoutCounters)) {
+    complainOfUnsupported(placeName(entry), entry.processor);
+  }
+}
+
+async function runOnFile(path: string, output: string, options: ProfileOptions, json: boolean): Promise<void> {
   if (json && output === PIPE) throw new InputError("The object cannot share standard output with --json");
   if (isSameFile(path, output)) {
     throw new InputError("The output would replace the input, which a profile is read against");
   }
-  const result = await profile({ path, bytes: readInput(path) }, { ...options, kernels });
+  const result = await profile({ path, bytes: readInput(path) }, options);
   const { status, bytes, refusals, notices } = result;
   if (status === "unchanged") {
     throw new InputError("It has no kernel to add counters to");
@@ -66,11 +108,12 @@ async function run(path: string, { output, kernel: kernels, json, ...options }: 
   if (bytes !== undefined) writeOutput(output, bytes, { ...CHANNELS, sources: [path], isProgram: isProgram(path) });
   if (status !== "rewritten") raiseStatus(Exit.failed);
   const sites = result.siteCounts.profile ?? 0;
-  const skipped = membersWithoutCounters(result);
+  const skipped = (result.members ?? []).filter(isLeftWithoutCounters).map(({ member, processor }) => ({
+    member,
+    processor,
+  }));
   if (json) return printJson({ path, status, sites, refusals, notices, skipped });
-  for (const { member, processor } of skipped) {
-    complain(printable(`${member} has no counters, as ${processor} is not supported`), path);
-  }
+  for (const { member, processor } of skipped) complainOfUnsupported(placeName({ path, member }), processor);
   for (const notice of notices) note(notice, path);
   explainRefusals(path, "refused", refusals);
   if (status === "partial") complain("some of its code has no counters; the output has those of the rest", path);

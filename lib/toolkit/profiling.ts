@@ -4,21 +4,24 @@
  * @module
  */
 
+import { worseOf } from "../batch/severity.ts";
+import type { BatchOptions, FileResult, RunResult } from "../batch/types.ts";
 import type { Choices } from "../layout/choices.ts";
 import { buffersOf } from "../object/buffers.ts";
 import { readCodeObject, sniffProcessor } from "../object/read.ts";
-import { addPc } from "../passes/gfx1250/add_pc.ts";
 import { checkProfile, type Profile } from "../profile/format.ts";
 import type { HotCode } from "../profile/hot_code.ts";
-import { BLOCKS_BUFFER, PROFILE_RECIPE_NAME, profilePass, type ProfilePassOptions } from "../profile/pass.ts";
+import { BLOCKS_BUFFER, profilePass, type ProfilePassOptions } from "../profile/pass.ts";
 import { InputError } from "../support/errors.ts";
 import { sha256 } from "../support/hash.ts";
 import { namesMatching } from "../support/kernel_names.ts";
+import { PIPE } from "../support/system/read.ts";
 import { printable } from "../support/text.ts";
-import { A0_ERRATA } from "../target/gfx1250/target.ts";
 import { PROCESSORS } from "../target/targets.ts";
-import { findObjects, type FoundObject, placeName } from "./finding.ts";
-import { checkOptions } from "./options.ts";
+import { findObjects, type FoundObject, placeName, walk } from "./finding.ts";
+import { host } from "./host.ts";
+import { BATCH_OPTIONS, checkOptions, pathsIn } from "./options.ts";
+import { kernelsPicked, type ProfileSettings, profilingOptions } from "./profile_recipe.ts";
 import type { RewriteResult } from "./rewriting.ts";
 import { about, type FileSource, type ObjectSource, readOneObject, readSource, sourceOf } from "./sources.ts";
 
@@ -41,6 +44,13 @@ export interface ProfileOptions extends ProfilePassOptions, Partial<Choices> {
   readonly execute?: boolean;
 }
 
+/** A profile is read against its source, so none is made in place. */
+export interface ProfileFilesOptions extends ProfileOptions, Omit<BatchOptions, "inPlace" | "requireA0" | "cache"> {}
+
+const PROFILE_OPTIONS = ["lanes", "ticks", "kernels", "execute", "placement", "farJump", "sgprPolicy"] as const;
+const NOT_FOR_PROFILES = ["inPlace", "requireA0", "cache"];
+const HAS_COUNTERS = "It has counters already; profile the file that it was made from";
+
 /**
  * Adds a counter to each block of an object, or of each object in a container. It mends no erratum. The status is
  * `partial` if some member cannot be opened, or is for a processor that is not supported.
@@ -59,53 +69,77 @@ export interface ProfileOptions extends ProfilePassOptions, Partial<Choices> {
  * @throws {InputError} For a mistake in the options, or an object that has counters already.
  */
 export async function profile(object: ObjectSource, options: ProfileOptions = {}): Promise<RewriteResult> {
-  checkOptions(options, ["lanes", "ticks", "kernels", "execute", "placement", "farJump", "sgprPolicy"]);
-  const { lanes, ticks, kernels, ...others } = options;
+  checkOptions(options, PROFILE_OPTIONS);
+  const { lanes, ticks, kernels: patterns, execute, ...choices } = options;
   const source = sourceOf(object);
+  const names: string[] = [];
   for await (const found of findObjects(source)) {
-    if (hasCounters(found)) throw new InputError("It has counters already; profile the file that it was made from");
+    if (hasCounters(found)) throw new InputError(HAS_COUNTERS);
+    if (patterns !== undefined) { for (const { name } of readCodeObject(found.bytes).kernels) names.push(name); }
   }
-  // A jump that adds to the PC cannot move, and so would leave no room for counters.
-  const define = {
-    profile: profilePass({ lanes, ticks }),
-    "profile-jumps": { matches: addPc.matches, plan: addPc.plan },
-  };
-  const passes = Object.keys(define);
-  const recipe = {
-    version: 1 as const,
-    name: PROFILE_RECIPE_NAME,
-    processor: [...PROCESSORS],
-    to: A0_ERRATA.otherStepping,
-    define,
-    ...kernels === undefined
-      ? { passes }
-      : { rules: [{ kernels: { name: await selectorFor(source, kernels) }, passes }] },
-  };
-  const result = await (await import("./rewriting.ts")).rewrite(source, { recipe, ...others });
-  return result.status === "rewritten" && membersWithoutCounters(result).length > 0
+  const settings = { counters: { lanes, ticks }, kernels: patterns && kernelsPicked(patterns, names), choices };
+  const result = await (await import("./rewriting.ts")).rewrite(source, { ...profilingOptions(settings), execute });
+  return result.status === "rewritten" && result.members?.some(isLeftWithoutCounters)
     ? { ...result, status: "partial" }
     : result;
 }
 
-/** The members that `profile` has copied, since they are for a processor that is not supported. */
-export function membersWithoutCounters({ members = [] }: RewriteResult): { member: string; processor: string }[] {
-  return members.flatMap(({ status, member, processor }) =>
-    status === "copied" && processor !== undefined ? { member, processor } : []
-  );
+/**
+ * Does the same to files and folders, with the outputs of `rewriteFiles`. A file with code for a processor that is not
+ * supported fails, and is written all the same.
+ *
+ * @throws {InputError} For a mistake in the options, outputs that would overwrite inputs, or an input that has counters
+ * already.
+ */
+export async function profileFiles(
+  inputs: string | readonly string[],
+  options: ProfileFilesOptions,
+): Promise<RunResult> {
+  checkOptions(options, [...PROFILE_OPTIONS, ...BATCH_OPTIONS.filter((name) => !NOT_FOR_PROFILES.includes(name))]);
+  const { lanes, ticks, kernels: patterns, placement, farJump, sgprPolicy, onFile } = options;
+  const [paths, exclude, url] = [pathsIn(inputs), [options.exclude ?? []].flat(), host.current?.url];
+  const names = await kernelsToProfile(paths, exclude);
+  const planOptions: ProfileSettings = {
+    counters: { lanes, ticks },
+    kernels: patterns && kernelsPicked(patterns, names),
+    choices: { placement, farJump, sgprPolicy },
+  };
+  const [{ runBatch }, { loadPlans }] = await Promise.all([import("../batch/run_batch.ts"), import("./plans.ts")]);
+  const failures: FileResult[] = [];
+  const judge = (file: FileResult): void => {
+    if (file.entries.some(isLeftWithoutCounters)) file = { ...file, severity: worseOf(file.severity, "failed") };
+    if (file.severity !== "done") failures.push(file);
+    onFile?.(file);
+  };
+  const result = await runBatch(paths, { ...options, exclude, onFile: judge }, {
+    plans: await loadPlans(profilingOptions(planOptions)),
+    recipe: undefined,
+    workers: url === undefined ? undefined : { url, planOptions },
+  });
+  return { ...result, failures, severity: worseOf(result.severity, failures.length > 0 ? "failed" : "done") };
 }
 
-/** A regular expression for just the kernels that the patterns pick, as they do for every other command. */
-async function selectorFor(file: FileSource, patterns: readonly string[]): Promise<string> {
-  const all: string[] = [];
-  for await (const { bytes } of findObjects(file)) for (const { name } of readCodeObject(bytes).kernels) all.push(name);
-  const names = patterns.flatMap((pattern) => {
-    const picked = namesMatching(pattern, all);
-    if (picked.length === 0) throw new InputError(`No kernel matches ${printable(pattern)}`);
-    return picked;
-  });
-  const literal = (name: string): string =>
-    name.replace(/\W/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
-  return `/^(?:${names.map(literal).join("|")})$/`;
+/** What cannot be read is passed over, as the run reports it. */
+async function kernelsToProfile(paths: readonly string[], exclude: readonly string[]): Promise<string[]> {
+  if (paths.includes(PIPE)) throw new InputError("Standard input cannot be profiled along with files");
+  const names = new Set<string>();
+  for await (const found of walk(paths, { exclude, processors: PROCESSORS })) {
+    if (found.kind !== "object") continue;
+    let isCounted = false;
+    try {
+      isCounted = hasCounters(found);
+      for (const { name } of readCodeObject(found.bytes).kernels) names.add(name);
+    } catch (error) {
+      if (!(error instanceof InputError)) throw error;
+    }
+    if (isCounted) throw about(placeName(found), new InputError(HAS_COUNTERS));
+  }
+  return [...names];
+}
+
+/** Whether a member of `profile`'s result, or an entry of `profileFiles`, is code for an unsupported processor. */
+export function isLeftWithoutCounters({ status, processor }: { status: string; processor?: string }): boolean {
+  return status === "copied" && processor !== undefined && !PROCESSORS.includes(processor);
 }
 
 /** Whether it is a code object to which `profile` has added counters. */

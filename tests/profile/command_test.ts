@@ -127,7 +127,7 @@ const FOREIGN = {
 testIn("a program stays executable, and a member that gets no counters is a failure", FOREIGN, async (at) => {
   Deno.chmodSync(`${at}/all.hipfb`, 0o700);
   const { stderr } = assertExit(await hotswap("profile", `${at}/all.hipfb`, "-o", `${at}/out`), 1);
-  assert.match(stderr, /hip-a--gfx1100 has no counters, as gfx1100 is not supported/);
+  assert.match(stderr, /hip-a--gfx1100.* has no counters, as gfx1100 is not supported/);
   assert.equal((await profile(FOREIGN["all.hipfb"])).status, "partial");
   assert.equal(Deno.statSync(`${at}/out`).mode & 0o777, 0o700);
   assertExit(await hotswap("profile", `${at}/out`, "-o", `${at}/twice`), 2, /has counters already/);
@@ -191,3 +191,37 @@ Deno.test("a name in a profile's file cannot drive a terminal, and keeps its val
   assert.match(formatProfile(counts), /^[ -~\n]*$/);
   assert.deepEqual(JSON.parse(formatProfile(counts)), counts);
 });
+
+const TREE = { "in/k.co": FILES["k.co"], "in/deep/other.co": FILES["other.co"], "in/notes.txt": "text" };
+
+testIn("profile takes folders, and gives each object what it would get alone", TREE, async (at) => {
+  for (const jobs of ["1", "2"]) {
+    const out = `${at}/out${jobs}`;
+    assertExit(await hotswap("profile", `${at}/in`, "--out-dir", out, "--ticks", "--jobs", jobs), 0);
+    for (const name of ["k.co", "deep/other.co"]) {
+      assert.deepEqual(Deno.readFileSync(`${out}/${name}`), (await profile(TREE[`in/${name}`], { ticks: true })).bytes);
+    }
+    assert.equal(Deno.readTextFileSync(`${out}/notes.txt`), "text");
+  }
+  assertExit(await hotswap("profile", `${at}/in`, "--out-dir", `${at}/some`, "--kernel", "oth*"), 0);
+  assert.deepEqual(["k.co", "deep/other.co"].map((name) => hasCounters(Deno.readFileSync(`${at}/some/${name}`))), [
+    false,
+    true,
+  ]);
+  assertExit(await hotswap("profile", `${at}/in`, "--out-dir", `${at}/no`, "--kernel", "x"), 2, /No kernel matches x/);
+  assertExit(await hotswap("profile", `${at}/some`, "--out-dir", `${at}/no`), 2, /other.co.*has counters already/);
+  assertExit(await hotswap("profile", `${at}/in`, "--out-dir", `${at}/in`), 2);
+  assertExit(await hotswap("profile", `${at}/in/k.co`, `${at}/in/k.co`, "-o", `${at}/no`), 2, /use --out-dir/);
+  assert.ok(!existsSync(`${at}/no`) && !hasCounters(Deno.readFileSync(`${at}/in/k.co`)));
+});
+
+testIn(
+  "in a folder too, code that gets no counters is a failure",
+  { ...TREE, "in/all": FOREIGN["all.hipfb"] },
+  async (at) => {
+    const command = ["profile", `${at}/in`, "--out-dir"];
+    assertExit(await hotswap(...command, `${at}/out`), 1, /gfx1100.* has no counters, as gfx1100 is not supported/);
+    assert.ok(hasCounters(Deno.readFileSync(`${at}/out/k.co`)));
+    assertExit(await hotswap(...command, `${at}/rest`, "--exclude", "all"), 0);
+  },
+);
