@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { disasm, exec } from "../../mod.ts";
+import { faultOfListing } from "../../scripts/dev/bench/listings.ts";
 import { makeBundle } from "../container/support.ts";
 import { buildProgram } from "../support/program.ts";
 import { codeOf, listingOf, patchText, patchWith, placesOf, replaced } from "./support.ts";
@@ -151,4 +152,11 @@ Deno.test("case counts among members that are the same object", async () => {
     const text = `${identity.replace(/"$/, ` ${member}"`)}\nk:\ns_sleep 2\ns_endpgm`;
     assert.equal((await patchText(bundle, text)).member, member);
   }
+});
+
+Deno.test("the benchmark tells an untouched listing from an edited one", async () => {
+  const source = buildProgram("s_sleep 1\ns_endpgm");
+  const text = await listingOf(source);
+  const faultWith = (line) => faultOfListing(source, text.replace("s_sleep 1", line).split("\n"));
+  assert.deepEqual([await faultWith("s_sleep 1"), await faultWith("s_sleep 2")], [undefined, "the bytes differ"]);
 });

@@ -15,6 +15,7 @@ import { borrowing, BORROWING_PROCESSORS } from "./borrowing.ts";
 import { bulk, cdnaSpeed, choices, speed } from "./corpus.ts";
 import { measureEmulator } from "./emulator.ts";
 import { huge, large, library, scaling, startup } from "./generated.ts";
+import { listings } from "./listings.ts";
 import { type Bench, printTable, sampleOf } from "./measure.ts";
 import { profiledAnswers, profiling } from "./profiling.ts";
 
@@ -38,6 +39,7 @@ const PARTS: Readonly<Record<string, (bench: Bench) => void | Promise<void>>> = 
   answers,
   "cdna-answers": cdnaAnswers,
   borrowing,
+  listings,
   profiling,
   "profiled-answers": profiledAnswers,
 };
@@ -47,6 +49,7 @@ const PROCESSORS_OF: Readonly<Record<string, readonly string[]>> = {
   "cdna-speed": BORROWING_PROCESSORS,
   borrowing: BORROWING_PROCESSORS,
   "cdna-answers": BORROWING_PROCESSORS,
+  listings: PROCESSORS,
   profiling: PROCESSORS,
   "profiled-answers": PROCESSORS,
 };
