@@ -19,7 +19,7 @@ const ALL_REGISTERS = ["vcc", `s[0:${SGPR_LIMIT - 1}]`, `v[0:${VGPR_LIMIT - 1}]`
  * drain a loop's pipeline; `memory_order.ts` answers for it.
  */
 export function changedState(mayRace: boolean): string[] {
-  return ["scc", "exec", "m0", "mode", "memory", "flow", mayRace ? "races" : "order"];
+  return ["scc", "exec", "m0", "mode", "memory", "flow", "results", mayRace ? "races" : "order"];
 }
 
 /** A pass may not run twice on one object, so a second patch is `patch-2`. */

@@ -31,6 +31,7 @@ const NAMED_STATE = [
   "order",
   "races",
   "flow",
+  "results",
 ];
 
 /** One entry of `changes`, as the verifier spells it. */

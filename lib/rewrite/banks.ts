@@ -1,10 +1,13 @@
 /**
- * Keeps the VGPR banks across a write to a mode register that a user's pass adds, which would load them as a side effect.
+ * What a user's pass need not know about the VGPR banks: that a write to a mode register loads them as a side effect,
+ * and that a switch also states the banks before it, for the trap handler.
  *
  * @module
  */
 
-import { isKnown } from "../analysis/banks.ts";
+import { bankModes, isKnown } from "../analysis/banks.ts";
+import { Instruction } from "../analysis/instruction.ts";
+import type { Program } from "../analysis/program.ts";
 import { NO_ENCODING } from "../isa/encodings.ts";
 import { Role } from "../isa/roles.ts";
 import type { Code } from "../isa/types.ts";
@@ -45,4 +48,19 @@ export function keepingBanks(edit: Edit): Edit | Objection {
   if (!isLost) return { ...edit, before, replace, after };
   const reason = "the new code's write to a mode register loads the VGPR banks, and which to put back is not known";
   return refuseAs(site, "unknown-bank-mode", reason, "Keep the pass from this instruction.");
+}
+
+/** Corrects each switch that misstates the banks before it, unless it is the source's own and finds what it found there. */
+export function restatedSwitches(program: Program): Edit[] {
+  const { source, target: { modes } } = program;
+  const edits: Edit[] = [];
+  for (let index = 0; modes !== undefined && index < program.length; index++) {
+    if (program.roleOf(index) !== Role.SetBanks) continue;
+    const mode = bankModes(program)[index];
+    const replace = isKnown(mode) ? modes.restated(Role.SetBanks, program.wordOf(index), mode) : undefined;
+    if (replace === undefined) continue;
+    if (!program.isAdded(index) && mode === bankModes(source)[source.indexOfOrigin(program.originOf(index))]) continue;
+    edits.push({ kind: "edit", site: new Instruction(program, index), replace });
+  }
+  return edits;
 }

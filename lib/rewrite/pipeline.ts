@@ -19,7 +19,7 @@ import { BUILT_IN_PASSES, CLOSING_PASSES } from "../passes/list.ts";
 import { type Loan, type NamedPass, refuseAs } from "../passes/pass.ts";
 import type { Refusal } from "../support/refusal.ts";
 import { type MustTouch, touchingFor } from "./adjacency.ts";
-import { keepingBanks } from "./banks.ts";
+import { keepingBanks, restatedSwitches } from "./banks.ts";
 import { relabelled } from "./code_buffer.ts";
 import { FunctionContext } from "./context.ts";
 import { usesOfReleasedVgprs } from "./deallocation.ts";
@@ -93,9 +93,12 @@ export class Pipeline {
 
   #runPass(pass: NamedPass): void {
     this.complete.add(pass);
+    const input = this.program;
+    const restates = isUsers({ pass }) && !pass.isVerbatim;
     this.#record(pass, [
       (program) => pass.mends === undefined ? [] : this.#erratumMends(program, pass, pass.mends),
       (program) => [...sitesByFunction(program, pass)].map(([code, sites]) => () => this.#plan(pass, code, sites)),
+      (program) => restates && program !== input ? byFunction(restatedSwitches(program)) : [],
     ]);
   }
 
@@ -291,7 +294,7 @@ export class Pipeline {
   }
 }
 
-function isUsers({ pass }: PassRecord): boolean {
+function isUsers({ pass }: Pick<PassRecord, "pass">): boolean {
   return !BUILT_IN_PASSES.includes(pass) && !CLOSING_PASSES.includes(pass);
 }
 

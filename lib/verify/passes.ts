@@ -31,6 +31,8 @@ export interface PassRules {
   readonly changesOrder: boolean;
   readonly changesRaces: boolean;
   readonly changesFlow: boolean;
+  /** Whether it may leave out the results of what it replaces. */
+  readonly changesResults: boolean;
 }
 
 export function passRules(
@@ -49,6 +51,7 @@ export function passRules(
     changesOrder: state.includes("order") || state.includes("races"),
     changesRaces: state.includes("races"),
     changesFlow: state.includes("flow"),
+    changesResults: state.includes("results"),
   };
 }
 
@@ -67,6 +70,7 @@ const NAMED_STATE: ReadonlyMap<string, readonly number[]> = new Map([
   ["order", []],
   ["races", []],
   ["flow", []],
+  ["results", []],
 ]);
 
 /** Where each starts in a list of state, and its size. */

@@ -195,7 +195,7 @@ export function randomFlowText(seed, { processor, waveSize }) {
   return {
     text: `${header(vgprs, 1024)}\n${text}`,
     byHand: `${header(vgprs + 8, 64)}\n${byHand}`,
-    changes: changesFlow ? ["flow"] : [],
+    changes: changesFlow ? ["flow", "results"] : ["results"],
     isCrowded,
   };
 }

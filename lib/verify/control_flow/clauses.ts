@@ -1,10 +1,10 @@
 /**
- * Checks the clauses that a rewrite keeps.
+ * Checks the clauses that a rewrite keeps or adds.
  *
  * @module
  */
 
-import { Trait } from "../../isa/types.ts";
+import { type Isa, Trait } from "../../isa/types.ts";
 import { cached } from "../../support/cached.ts";
 import { type Listing, Mark } from "../program/listing.ts";
 
@@ -13,12 +13,23 @@ const newTargetsOf = cached(({ branching }: Listing) =>
   new Set([...branching.values()].flatMap(({ branches }) => Array.from(branches.values(), ({ source }) => source)))
 );
 
+const MEMORY = Trait.Smem | Trait.Vmem | Trait.Lds;
+
+/** Instructions that may share a clause reach one kind of memory in one way, and all load, all store or all do both. */
+function clauseKind(isa: Isa, id: number): string | undefined {
+  const traits = isa.traits[id];
+  return traits & MEMORY
+    ? `${isa.name(id).split("_")[0]} ${traits & (MEMORY | Trait.Loads | Trait.Stores)}`
+    : undefined;
+}
+
 /** A clause that stays must still cover memory instructions of one kind, with nothing of ours between them. */
 export function checkClause(listing: Listing, clause: number): void {
   const { ids, marks, isa, findings, pieces } = listing;
   const kindOf = (id: number): number => isa.traits[id] & (Trait.Valu | Trait.Smem | Trait.Vmem | Trait.Lds);
   const source = pieces.originOf(clause);
   let at = listing.next(clause);
+  const kind = clauseKind(isa, ids[at]);
   for (
     let left = listing.rules.clauseLength(listing.code.words[clause]);
     left > 0 && ids[at] !== 0;
@@ -26,6 +37,10 @@ export function checkClause(listing: Listing, clause: number): void {
   ) {
     if (marks[at] & Mark.Join && newTargetsOf(listing).has(pieces.originOf(at))) {
       return findings.inCode({ kind: "broken-clause" }, clause, source, "an added branch leads into this clause");
+    }
+    if (marks[clause] & Mark.Added && (kind === undefined || clauseKind(isa, ids[at]) !== kind)) {
+      const message = `this new clause covers ${listing.name(at)}, and may cover only memory accesses of one kind`;
+      return findings.inCode({ kind: "broken-clause" }, clause, source, message);
     }
     if (!(marks[at] & (Mark.Added | Mark.Route))) continue;
     const oldAt = pieces.originOf(at);

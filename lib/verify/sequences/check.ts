@@ -15,6 +15,7 @@ import { Usage } from "../sites/state.ts";
 import { type Sequence, sequencesOf } from "./claims.ts";
 import { checkOrder } from "./order.ts";
 import { ResultCheck } from "./results.ts";
+import { singleReplacements } from "./singles.ts";
 
 /** Call when the sites have been checked. */
 export function checkSequences(
@@ -24,10 +25,12 @@ export function checkSequences(
   obligations: Obligations,
 ): void {
   const { all } = sequencesOf(graph);
-  if (all.length === 0) return;
+  const singles = singleReplacements(graph, passes);
+  if (all.length + singles.length === 0) return;
   checkOrder(graph.listing, all);
   const results = new ResultCheck(graph, passes, named, obligations);
   for (const sequence of all) if (!graph.listing.findings.isFull) results.check(sequence);
+  for (const single of singles) if (!graph.listing.findings.isFull) results.checkSingle(single);
 }
 
 /** Notes what a site's sequence reads and writes, in place of its own source. With null, it stands for nothing. */

@@ -21,6 +21,7 @@ import { ScalarReads } from "../registers/scalar_reads.ts";
 import { VectorUses } from "../registers/vector_uses.ts";
 import { Operands } from "../sites/operands.ts";
 import type { Sequence } from "./claims.ts";
+import { passesAt } from "./singles.ts";
 
 /** What a stretch of code does with registers. */
 interface Summary {
@@ -49,24 +50,48 @@ export class ResultCheck {
   }
 
   check(sequence: Sequence): void {
-    const { listing } = this.graph;
-    const { sites, findings, code, isa, ids } = listing;
-    const { site, pass, members, dead, agprBase } = sequence;
-    const [start, end, source] = [Site.Start, Site.End, Site.Source].map((column) => sites.get(site, column));
-    const old = emptySummary();
-    for (const { encoding, mode } of members) this.#add(old, encoding, mode, agprBase, 0);
-    const whole = this.#summarise(sequence, start, end);
-    const branching = listing.branching.get(start);
-    const replacement = branching === undefined ? whole : this.#summarisePaths(sequence, branching, old, whole);
-    const isDeclared = (register: number): boolean => declares(this.passes[pass], register, agprBase);
-
+    const { listing, listing: { sites, findings, isa } } = this.graph;
+    const { site, pass, agprBase } = sequence;
+    const [old, replacement] = this.#summariesOf(sequence);
     for (const [register, at] of replacement.inputs) {
-      if (at === 0 || !old.killed.has(register) || isDeclared(register)) continue;
+      if (at === 0 || !old.killed.has(register) || declares(this.passes[pass], register, agprBase)) continue;
       const message = `${listing.name(at)} reads ${registerName(isa, register)}, which the sequence would have ` +
         `written, and its replacement has not`;
-      findings.inCode({ kind: "bad-replacement" }, at, source, message);
+      findings.inCode({ kind: "bad-replacement" }, at, sites.get(site, Site.Source), message);
     }
+    this.#checkResults(sequence, old, replacement, [pass], "the sequence");
+  }
+
+  /** Any pass with code at the site may be the one that replaced its instruction. */
+  checkSingle(single: Sequence): void {
+    const { listing } = this.graph;
+    const name = listing.isa.name(listing.sourceId(single.members[0].source));
+    this.#checkResults(single, ...this.#summariesOf(single), passesAt(listing, single.site), name);
+  }
+
+  #summariesOf(sequence: Sequence): [old: Summary, replacement: Summary] {
+    const { sites, branching } = this.graph.listing;
+    const { site, members, agprBase } = sequence;
+    const start = sites.get(site, Site.Start);
+    const old = emptySummary();
+    for (const { encoding, mode } of members) this.#add(old, encoding, mode, agprBase, 0);
+    const whole = this.#summarise(sequence, start, sites.get(site, Site.End));
+    const paths = branching.get(start);
+    return [old, paths === undefined ? whole : this.#summarisePaths(sequence, paths, old, whole)];
+  }
+
+  #checkResults(
+    { site, dead, agprBase }: Sequence,
+    old: Summary,
+    replacement: Summary,
+    passes: readonly number[],
+    subject: string,
+  ): void {
+    const { listing, listing: { sites, findings, code, isa, ids } } = this.graph;
+    const [start, end, source] = [Site.Start, Site.End, Site.Source].map((column) => sites.get(site, column));
     if (ids[end] === 0) return;
+    const isDeclared = (register: number): boolean =>
+      passes.some((pass) => this.passes[pass].changesResults || declares(this.passes[pass], register, agprBase));
     const leftOut = [...old.written].filter((register) => !replacement.written.has(register) && !isDeclared(register));
     for (const register of new Set([...dead, ...leftOut])) {
       const name = registerName(isa, register);
@@ -75,7 +100,7 @@ export class ResultCheck {
           { kind: "bank-mode" },
           start,
           source,
-          `the sequence writes ${name}, and its replacement does not`,
+          `${subject} writes ${name}, and its replacement does not`,
         );
         continue;
       }
@@ -85,7 +110,7 @@ export class ResultCheck {
       if (path === undefined) continue;
       const cause = dead.includes(register)
         ? `the pass calls ${name} dead`
-        : `the sequence writes ${name}, its replacement does not`;
+        : `${subject} writes ${name}, its replacement does not`;
       const reader = `${listing.name(path.at(-1)!)} at ${hex(code.address(path.at(-1)!))}`;
       const fault = { kind: "clobber", register: name, path: [start, ...path].map((at) => code.address(at)) } as const;
       findings.inCode(fault, start, source, `${cause}, and ${reader} can see it`);
