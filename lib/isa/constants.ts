@@ -75,3 +75,9 @@ export function constantOf(opcode: Opcode, operand: Operand, words: Uint32Array,
   if (literalWords(opcode, words, at) === 1) return widenLiteral(literal, operand.type);
   return BigInt.asUintN(constantBits(operand.type), literal);
 }
+
+/** The 32 bits that the 16-bit immediate of `s_movk_i32` and its like stands for. */
+export function shortConstantOf({ name }: Opcode, operand: Operand, word: number): bigint | undefined {
+  const sign = operand.kind === "immediate" ? /^s_[a-z]+k_\w*([iu])32$/.exec(name)?.[1] : undefined;
+  return sign === undefined ? undefined : BigInt(sign === "i" ? word << 16 >> 16 >>> 0 : word & 0xffff);
+}

@@ -13,6 +13,7 @@ import type { Instruction } from "../analysis/instruction.ts";
 import { type NamedRegisters, rangesMayOverlap } from "../analysis/operands.ts";
 import { hasRegister, registersOf } from "../analysis/scalar_set.ts";
 import { writesExec } from "../analysis/vector_liveness.ts";
+import type { EncodingTable } from "../isa/encodings.ts";
 import { Role } from "../isa/roles.ts";
 import { Access, effectAccess, effectCount, effectFirst, Flow, type Isa, ScalarEffect, Trait } from "../isa/types.ts";
 import { memoize } from "../passes/instruction.ts";
@@ -53,9 +54,8 @@ function kindOf({ role, opcode: { traits, flow } }: Instruction, uses: readonly 
   return traits & Trait.Matrix ? "matrix" : "arithmetic";
 }
 
-function usesOf({ program, index, block, bankMode }: Instruction): Use[] {
-  const { scalarSets, vectorStarts, vectorEffects } = program.table;
-  const sets = program.scalarsOf(index);
+export function scalarUses({ scalarSets, scalarStarts }: EncodingTable, encoding: number): Use[] {
+  const sets = scalarStarts[encoding];
   const scalar = (first: number, access: number): Use => ({
     isVector: false,
     first,
@@ -63,7 +63,6 @@ function usesOf({ program, index, block, bankMode }: Instruction): Use[] {
     isPhysical: true,
     access,
   });
-  const encoding = program.encodings[index];
   return [
     ...registersOf(scalarSets, sets + ScalarEffect.Reads).map((register) => scalar(register, Access.Read)),
     ...registersOf(scalarSets, sets + ScalarEffect.Writes).map((register) =>
@@ -72,6 +71,14 @@ function usesOf({ program, index, block, bankMode }: Instruction): Use[] {
         Access.Write | (hasRegister(scalarSets, register, sets + ScalarEffect.Kills) ? 0 : Access.Partial),
       )
     ),
+  ];
+}
+
+function usesOf({ program, index, block, bankMode }: Instruction): Use[] {
+  const { vectorStarts, vectorEffects } = program.table;
+  const encoding = program.encodings[index];
+  return [
+    ...scalarUses(program.table, encoding),
     ...Array.from(vectorEffects.subarray(vectorStarts[encoding], vectorStarts[encoding + 1]), (effect): Use => {
       const first = physicalVgpr(effect, bankMode, agprBase(program, block));
       return {

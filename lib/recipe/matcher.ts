@@ -18,7 +18,16 @@ import { demangle } from "../support/demangle.ts";
 import { InputError } from "../support/errors.ts";
 import { hex, printable } from "../support/text.ts";
 import type { Target } from "../target/target.ts";
-import { type AreSame, hasHiddenDependence, isOverwritten, type Link, namedUses, registersIn } from "./aliases.ts";
+import {
+  type AreSame,
+  discardedName,
+  hasHiddenDependence,
+  isOverwritten,
+  type Link,
+  namedUses,
+  OUTRIGHT,
+  registersIn,
+} from "./aliases.ts";
 import { Arrangement } from "./arrangement.ts";
 import type { Condition } from "./conditions.ts";
 import { footprintOf } from "./footprint.ts";
@@ -51,8 +60,13 @@ export interface Query {
 export interface Purpose {
   /** Whether their instructions stay where they are. */
   readonly staysPut: boolean;
+  /** Whether code before the first of them, or after the last, uses their operands, so that all must fit there. */
+  readonly needsFirst?: boolean;
+  readonly needsLast?: boolean;
   /** Whether new code may write lanes that are off. */
   readonly touchesAllLanes: boolean;
+  /** Why the new code cannot stand for these instructions, which are then no match. */
+  readonly misfit?: (members: readonly Member[], captures: Captures) => string | undefined;
 }
 
 export interface Member extends Link {
@@ -74,10 +88,21 @@ export interface Misspelt {
   readonly misspeltAt: Instruction;
 }
 
-/** Whether `where` says outright that two captures are one operand. */
+/** What starts there would be a match, but for its purpose's `misfit`. */
+export interface PassedOver {
+  readonly passedOverAt: Instruction;
+  readonly reason: string;
+}
+
+/** Whether `where` says that two captures are one operand, or that one is a register which it spells. */
 export function namesEquatedBy({ where }: Query): AreSame {
   const says = (name: string, other: string): boolean =>
-    where.some((each) => each.name === name && each.conditions.some(({ equals }) => equals === other));
+    where.some((each) =>
+      each.name === name &&
+      each.conditions.some(({ equals, examples, isNumeric }) =>
+        other === OUTRIGHT ? examples.length > 0 && !isNumeric : equals === other
+      )
+    );
   return (name, other) => name === other || says(name, other) || says(other, name);
 }
 
@@ -86,7 +111,11 @@ export function namesEquatedBy({ where }: Query): AreSame {
  *
  * @throws {InputError} If a sequence fits some code in too many ways to try.
  */
-export function findMatches(query: Query, purpose: Purpose, candidates: readonly Instruction[]): (Found | Misspelt)[] {
+export function findMatches(
+  query: Query,
+  purpose: Purpose,
+  candidates: readonly Instruction[],
+): (Found | Misspelt | PassedOver)[] {
   const arrangement = new Arrangement();
   const [own, either] = [false, true].map((eitherSize) => new Attempt(query, purpose, arrangement, eitherSize));
   const hasSizes = otherSize(query.target) !== undefined;
@@ -94,11 +123,11 @@ export function findMatches(query: Query, purpose: Purpose, candidates: readonly
   const usable = query.steps.length === 1
     ? candidates
     : candidates.filter(({ isAdded, program, index }) => !isAdded && modesBefore(program, index) === 0);
-  return usable.flatMap((first, n): Found | Misspelt | [] => {
+  return usable.flatMap((first, n): Found | Misspelt | PassedOver | [] => {
     if (arrangement.isTaken(first)) return [];
     const found = own.from(usable, n);
     if (hasSizes && (found === undefined) !== (either.from(usable, n) === undefined)) return { misspeltAt: first };
-    if (found === undefined) return [];
+    if (found === undefined) return own.misfit === undefined ? [] : { passedOverAt: first, reason: own.misfit };
     const instructions = found.members.map(({ instruction }) => instruction);
     if (instructions.length === 1) return found;
     if (purpose.staysPut) arrangement.take(instructions);
@@ -108,6 +137,8 @@ export function findMatches(query: Query, purpose: Purpose, candidates: readonly
 }
 
 class Attempt {
+  /** The first that the last call of `from` met. */
+  misfit: string | undefined;
   readonly #areSame: AreSame;
   readonly #members: Member[] = [];
   #candidates: readonly Instruction[] = [];
@@ -126,6 +157,7 @@ class Attempt {
   from(candidates: readonly Instruction[], first: number): Found | undefined {
     this.#candidates = candidates;
     this.#tries = 0;
+    this.misfit = undefined;
     return this.#withMember(first, new Map());
   }
 
@@ -172,6 +204,9 @@ class Attempt {
       neighbour !== undefined && guards.some((guard) => guard.matchAt(neighbour, captures, this.eitherSize));
     if (isAny(query.unlessPrecededBy, instructions[0].previous)) return undefined;
     if (isAny(query.unlessFollowedBy, instructions.at(-1)!.next)) return undefined;
+    if (discardedName(this.#members.map(({ match }) => match.terms)) !== undefined) return undefined;
+    if (this.purpose.needsFirst && !arrangement.canGather(instructions, instructions[0])) return undefined;
+    if (this.purpose.needsLast && !arrangement.canGather(instructions, instructions.at(-1)!)) return undefined;
     for (const anchor of instructions.toReversed()) {
       if (!arrangement.canGather(instructions, anchor)) continue;
       const dead: NamedRegisters[] = [];
@@ -181,7 +216,10 @@ class Attempt {
         const isDead = (): boolean | undefined => this.#isDead(name, value, instructions, end, dead);
         return conditions.some((condition) => condition.holds(value, captures, isDead));
       };
-      if (query.where.every(holds)) return { members: [...this.#members], anchor, captures, dead };
+      if (!query.where.every(holds)) continue;
+      const misfit = this.purpose.misfit?.(this.#members, captures);
+      this.misfit ??= misfit;
+      return misfit === undefined ? { members: [...this.#members], anchor, captures, dead } : undefined;
     }
     return undefined;
   }

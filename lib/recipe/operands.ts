@@ -6,11 +6,13 @@
  */
 
 import { bankOf } from "../analysis/banks.ts";
+import { constantOf, shortConstantOf } from "../isa/constants.ts";
 import { droppedBits, findField, operandAccess, operandCode, operandWords, writeField } from "../isa/fields.ts";
 import { printOperands } from "../isa/print.ts";
 import { BankSlot, FIRST_VGPR_OPERAND, INLINE_ZERO, LITERAL32, LITERAL64 } from "../isa/registers.ts";
 import {
   Accepts,
+  type DataType,
   decodedId,
   effectSlot,
   type Isa,
@@ -32,6 +34,10 @@ export interface Capture {
   readonly bank?: number;
   /** Of an operand, its `Access` bits. */
   readonly access?: number;
+  /** Of an operand, what its instruction takes it for. */
+  readonly type?: DataType;
+  /** Of a constant, the bits that its instruction gets, before any `neg` or `abs`. */
+  readonly bits?: bigint;
   /** It is a constant that takes a word of its own. */
   readonly isLiteral?: boolean;
   /** It is the value of a modifier that the instruction leaves out. */
@@ -72,6 +78,8 @@ export function partsOf(isa: Isa, words: Uint32Array, at: number): Parts {
     operands: [...operands, ...second?.operands ?? []].map((text, n) => ({
       text,
       access: printed[n] && operandAccess(printed[n], words, at),
+      type: printed[n]?.type,
+      bits: printed[n] && (constantOf(opcode, printed[n], words, at) ?? shortConstantOf(opcode, printed[n], words[at])),
       isLiteral: printed[n] && isLiteral(printed[n], words, at),
       ...NAMES_VECTOR.test(text) && { slot: slots.shift() },
     })),

@@ -18,8 +18,8 @@ import { type Capture, combinations } from "./operands.ts";
 import type { Pattern } from "./pattern.ts";
 import { QueryReader, suited, withoutDollar } from "./query_reader.ts";
 import type { PassData } from "./schema.ts";
-import { INSTRUCTION, MNEMONIC, mnemonicName, TemplateLine, valueOfLoan } from "./template.ts";
-import type { PassText, Scratch } from "./written_pass.ts";
+import { INSTRUCTION, MNEMONIC, mnemonicName, TemplateLine } from "./template.ts";
+import { type PassText, sampleLoan, type Scratch } from "./written_pass.ts";
 
 const MOST_TRIES = 2000;
 const MOST_SCRATCH = { sgpr: 16, vgpr: 32 } as const;
@@ -206,7 +206,7 @@ export class PassReader {
     for (const sample of samplesOf(patterns)) {
       const choices = names.map((name): Capture[] => {
         const loan = scratch.find((each) => each.name === name);
-        if (loan !== undefined) return [valueOfLoan({ ...loan, first: 40 + 16 * (scratch.indexOf(loan) % 4) })];
+        if (loan !== undefined) return [sampleLoan(scratch, loan)];
         const { conditions = [] } = this.#reader.query.where.find((each) => each.name === name) ?? {};
         return [...conditions.flatMap(({ examples }) => examples.map((text) => ({ text }))), ...sample.get(name)!];
       });

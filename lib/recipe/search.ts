@@ -172,7 +172,8 @@ export class Search {
     if (sites.some((site) => site.program !== program)) throw new InputError("Expected instructions of one object");
     const { query, purpose, mistakes } = this.#compiled(program.target);
     mistakes.throwIfAny();
-    return findMatches(query, purpose, sites.sort((a, b) => a.index - b.index)).map((found) => {
+    return findMatches(query, purpose, sites.sort((a, b) => a.index - b.index)).flatMap((found) => {
+      if ("passedOverAt" in found) return [];
       if ("members" in found) return describe(found);
       throw new InputError(
         `The pattern spells an operand as wave${otherSize(program.target)!.isa.waveSize} code has it, and the ` +

@@ -9,13 +9,15 @@
 
 import { bankOf, isKnown } from "../analysis/banks.ts";
 import { assemble, AssemblyError } from "../isa/assemble.ts";
+import { constantBits } from "../isa/constants.ts";
 import { BANK_SIZE, BankSlot, scalarName, tupleName, withBank } from "../isa/registers.ts";
 import { parseRegister, withoutComments } from "../isa/syntax/tokens.ts";
 import { decodedId, type Isa } from "../isa/types.ts";
 import type { Code, Loan } from "../passes/pass.ts";
 import { assembleWithLabels, type LabelUse } from "../rewrite/labels.ts";
+import { hex } from "../support/text.ts";
 import type { Target } from "../target/target.ts";
-import type { Term } from "./aliases.ts";
+import { OUTRIGHT, type Term } from "./aliases.ts";
 import { TextMistake } from "./document.ts";
 import type { Member } from "./matcher.ts";
 import { type Capture, NAMES_VECTOR, partsOf, vgprSlots } from "./operands.ts";
@@ -30,8 +32,15 @@ export function mnemonicName(count: number, n: number): string {
   return count === 1 ? MNEMONIC : `${MNEMONIC}[${n}]`;
 }
 
-/** A capture, with its modifier's key or a subscript; or a vector register named outright. */
-const REFERENCE = /(\b\w+:)?\$([a-z]\w*)(?:\[(\d+)(?::(\d+))?\]|\.\.\.)?|\b[va](?:(\d+)\b|\[(\d+)(?::(\d+))?\])/gi;
+/** A minus that starts an operand. */
+const SIGN = /(?<=,\s*|^\s*\S+\s+)-\s*/.source;
+/** A capture, with its modifier's key or a subscript. */
+const CAPTURE = /(\b\w+:)?\$([a-z]\w*)(?:\[(\d+)(?::(\d+))?\]|\.\.\.)?/.source;
+const VECTOR_REGISTER = /\b[va](?:(\d+)\b|\[(\d+)(?::(\d+))?\])/.source;
+const REFERENCE = new RegExp(`(${SIGN})?(${CAPTURE}|${VECTOR_REGISTER})`, "gi");
+const NEGATED_CAPTURE = new RegExp(`${SIGN}\\$`);
+const OPERAND_START = /(?:,|^\s*\S+\s)\s*((?:-\s*|\||neg\(|abs\()*)$/i;
+const OPERAND_END = /^[|)]*\s*(?:,|::|$|\s[a-z$])/i;
 const UNKNOWN_MODE = 0xff00;
 
 /** Where a VGPR lies: `bank` banks above the one that `slot` had at the site. `BankSlot.None` has bank 0. */
@@ -44,8 +53,10 @@ export interface FilledLine {
   readonly words: Uint32Array;
   /** By VGPR operand, its position in this line, and its home. */
   readonly vgprs: readonly (readonly [BankSlot, VgprHome])[];
-  /** The operands that a name has filled. */
+  /** The operands that a name has filled, and the vector registers that are spelt outright. */
   readonly terms: readonly Term[];
+  /** If it is a matched instruction, its number in the match. */
+  readonly member?: number;
   /** In place of the words, for a label or a branch to one. */
   readonly text?: string;
 }
@@ -56,7 +67,12 @@ export function copyOf(members: readonly Member[], n: number): FilledLine {
   const words = instruction.words();
   const slots = members.length === 1 ? [] : vgprSlots(instruction.program.isa, words, 0);
   const homes = partsAt(instruction).operands.filter(({ slot }) => slot !== undefined);
-  return { words, terms, vgprs: slots.map((slot, n) => [slot, { slot: homes[n].slot!, bank: homes[n].bank ?? 0 }]) };
+  return {
+    words,
+    terms,
+    member: n,
+    vgprs: slots.map((slot, n) => [slot, { slot: homes[n].slot!, bank: homes[n].bank ?? 0 }]),
+  };
 }
 
 function labelOn(isa: Isa, line: string): LabelUse | undefined {
@@ -92,8 +108,32 @@ function subscript({ registers }: Isa, value: Capture, low: number, high: number
   return { ...valueOfLoan({ file: "vgpr", first, count }), slot: value.slot };
 }
 
+/** What a line does to a capture that fills one of its operands. */
+type Usage = "as-it-is" | "sign-changed" | "subtracted" | "computed-with";
+
+/** `start` and `end` are the parts of the line around the capture. */
+function usageBetween(start: string, end: string, isSubtracted: boolean): Usage {
+  const [isWhole, sign] = OPERAND_START.exec(start) ?? [];
+  if (isWhole === undefined || !OPERAND_END.test(end)) return "computed-with";
+  return isSubtracted ? "subtracted" : sign === "" ? "as-it-is" : "sign-changed";
+}
+
+/** The same text may stand for other bits in another operand, where a register would have kept its own. */
+function constantFault(from: Capture, to: Capture, usage: Usage): string | undefined {
+  const { text, bits, type } = from;
+  if (bits === undefined || to.bits === undefined || usage === "computed-with") return undefined;
+  if (usage === "subtracted") {
+    const isRight = /^-?\d+\.\d/.test(text) === /f\d/.test(to.type!);
+    return isRight ? undefined : `-${text} is not the negative of ${text} as ${to.type}`;
+  }
+  const width = Math.min(constantBits(type!), constantBits(to.type!) - Number(usage === "sign-changed"));
+  if (BigInt.asUintN(width, bits ^ to.bits) === 0n) return undefined;
+  return `${text} stood for the bits ${hex(bits)}, and would stand for ${hex(to.bits)}`;
+}
+
 export class TemplateLine {
   readonly #line: string;
+  readonly #negates: boolean;
   /** Each `$name`, and its column. */
   readonly references: readonly { readonly name: string; readonly column: number }[];
   /** If the line is a matched instruction, its number in the match. */
@@ -104,6 +144,7 @@ export class TemplateLine {
 
   constructor(readonly text: string, readonly isa: Isa) {
     this.#line = withoutComments(text);
+    this.#negates = NEGATED_CAPTURE.test(this.#line);
     this.references = [...this.#line.matchAll(/\$(mnemonic\[\d+\]|\w*)/g)].map((found) => ({
       name: found[1],
       column: found.index + 1,
@@ -118,31 +159,57 @@ export class TemplateLine {
     if (this.label !== undefined) {
       return { words: assembleWithLabels(this.isa, this.#line).words, vgprs: [], terms: [], text: this.#line };
     }
+    // Before a float's register, a minus flips the sign bit. Before the same bits as a constant, it would subtract.
+    try {
+      if (this.#negates) return this.#fill(values, true);
+    } catch (error) {
+      if (!(error instanceof TextMistake)) throw error;
+    }
+    return this.#fill(values, false);
+  }
+
+  #fill(values: ReadonlyMap<string, Capture>, flipsSigns: boolean): FilledLine {
     const homes: VgprHome[] = [];
-    const named: [operand: number, Term][] = [];
+    const named: { operand: number; term: Term; column: number; usage: Usage }[] = [];
     /** Where each reference ends in the filled line, and by how much the line has grown up to there. */
     const shifts: [end: number, growth: number][] = [];
-    const filled = this.#line.replace(REFERENCE, (whole, key = "", name, low, high, single, from, to, offset) => {
-      let value = values.get(name === MNEMONIC ? whole.slice(1) : name);
-      if (value === undefined && /^a/i.test(whole) && name === undefined) {
-        value = { text: whole.toLowerCase(), slot: BankSlot.Accumulator };
-      } else if (value === undefined) {
-        const [first, last] = [Number(single ?? from), Number(single ?? to ?? from)];
-        if (!(first <= last && last < this.isa.registers.vgprCount)) {
-          throw new TextMistake(`${whole} is no VGPR`, offset + 1);
+    const filled = this.#line.replace(
+      REFERENCE,
+      (all, minus, whole, key = "", name, low, high, single, from, to, start) => {
+        const offset = start + all.length - whole.length;
+        let value = values.get(name === MNEMONIC ? whole.slice(1) : name);
+        if (value === undefined && /^a/i.test(whole) && name === undefined) {
+          value = { text: whole.toLowerCase(), slot: BankSlot.Accumulator };
+        } else if (value === undefined) {
+          const [first, last] = [Number(single ?? from), Number(single ?? to ?? from)];
+          if (!(first <= last && last < this.isa.registers.vgprCount)) {
+            throw new TextMistake(`${whole} is no VGPR`, offset + 1);
+          }
+          value = valueOfLoan({ file: "vgpr", first, count: last - first + 1 });
+        } else if (name !== MNEMONIC && low !== undefined) {
+          value = subscript(this.isa, value, Number(low), Number(high ?? low), offset + 1);
         }
-        value = valueOfLoan({ file: "vgpr", first, count: last - first + 1 });
-      } else if (name !== MNEMONIC) {
-        if (low !== undefined) value = subscript(this.isa, value, Number(low), Number(high ?? low), offset + 1);
-        if (key === "") named.push([operandAfter(this.#line.slice(0, offset)), { name, value }]);
-      }
-      if (NAMES_VECTOR.test(value.text)) homes.push({ slot: value.slot ?? BankSlot.None, bank: value.bank ?? 0 });
-      const isAlone = !/^\s*[-+*/<>|&^%]/.test(this.#line.slice(offset + whole.length));
-      const text = key !== "" && value.isAbsent && isAlone ? "" : key + value.text;
-      const growth = (shifts.at(-1)?.[1] ?? 0) + text.length - whole.length;
-      shifts.push([offset + whole.length + growth, growth]);
-      return text;
-    });
+        if (NAMES_VECTOR.test(value.text)) homes.push({ slot: value.slot ?? BankSlot.None, bank: value.bank ?? 0 });
+        const [head, tail] = [this.#line.slice(0, offset), this.#line.slice(offset + whole.length)];
+        const isAlone = !/^\s*[-+*/<>|&^%]/.test(tail);
+        const isNegated = minus !== undefined && isAlone && /^-?\d/.test(value.text);
+        if (name !== MNEMONIC && key === "") {
+          const usage = usageBetween(head, tail, isNegated && !flipsSigns);
+          named.push({
+            operand: operandAfter(head),
+            term: { name: name ?? OUTRIGHT, value },
+            column: offset + 1,
+            usage,
+          });
+        }
+        const text = isNegated && flipsSigns
+          ? `neg(${value.text})`
+          : (minus ?? "") + (key !== "" && value.isAbsent && isAlone ? "" : key + value.text);
+        const growth = (shifts.at(-1)?.[1] ?? 0) + text.length - all.length;
+        shifts.push([offset + whole.length + growth, growth]);
+        return text;
+      },
+    );
     const isRaw = /^\s*\.long\b/.test(filled);
     try {
       if (!this.#assembled.has(filled)) {
@@ -156,7 +223,12 @@ export class TemplateLine {
     const { words, operands } = this.#assembled.get(filled)!;
     const slots = operands.flatMap(({ slot }) => slot ?? []);
     if (slots.length !== homes.length) throw new TextMistake("write each VGPR as v7, v[4:7] or a capture");
-    const terms = named.map(([n, { name, value }]) => ({ name, value: { ...value, access: operands[n]?.access } }));
+    const terms = named.map(({ operand, term: { name, value }, column, usage }) => {
+      const filled: Capture | undefined = operands[operand];
+      const fault = filled && constantFault(value, filled, usage);
+      if (fault) throw new TextMistake(fault, column);
+      return { name, value: { ...value, access: filled?.access } };
+    });
     return { words, vgprs: slots.map((slot, n) => [slot, homes[n]]), terms };
   }
 }

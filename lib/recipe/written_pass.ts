@@ -6,17 +6,19 @@
 
 import { agprBase } from "../analysis/agprs.ts";
 import type { Instruction } from "../analysis/instruction.ts";
+import { NO_ENCODING } from "../isa/encodings.ts";
 import { Role } from "../isa/roles.ts";
 import type { Opcode } from "../isa/types.ts";
 import { type Code, type Loan, type Outcome, type Pass, type PassContext, refuseAs } from "../passes/pass.ts";
 import { isBranch } from "../rewrite/labels.ts";
 import type { Target } from "../target/target.ts";
 import { findTarget } from "../target/targets.ts";
-import { aliasingIn, namedUses, nameOfRegister } from "./aliases.ts";
+import { aliasingIn, discardedName, type LineUses, namedUses, nameOfRegister } from "./aliases.ts";
 import { TextMistake } from "./document.ts";
+import { scalarUses } from "./footprint.ts";
 import { findMatches, type Found, type Member, namesEquatedBy, type Purpose, type Query } from "./matcher.ts";
 import { type Capture, partsOf } from "./operands.ts";
-import { otherSize, partsAt } from "./pattern.ts";
+import { type Captures, otherSize, partsAt } from "./pattern.ts";
 import type { Reading } from "./per_target.ts";
 import type { Place } from "./query_reader.ts";
 import {
@@ -55,8 +57,65 @@ interface Task {
   readonly neighbours: readonly Found[];
 }
 
-export function purposeOf({ replace, touchesAllLanes }: PassText): Purpose {
-  return { staysPut: replace === undefined, touchesAllLanes };
+/** A sequence matches only where its replacement fits. A single instruction must be replaced, or is refused. */
+export function purposeOf(pass: PassText): Purpose {
+  const { replace, touchesAllLanes, query: { steps } } = pass;
+  const misfit: Purpose["misfit"] = replace === undefined || steps.length < 2
+    ? undefined
+    : (members, captures) =>
+      members.map((member, n) => lostModifiers(replace, member, n)).find((reason) => reason !== undefined) ??
+        assemblyFault(pass, valuesOf(members, captures));
+  const usesOperands = (lines: readonly TemplateLine[]): boolean =>
+    replace === undefined &&
+    lines.some(({ references }) => references.some(({ name }) => steps.flat().some(({ names }) => names.has(name))));
+  return {
+    staysPut: replace === undefined,
+    needsFirst: usesOperands(pass.before),
+    needsLast: usesOperands(pass.after),
+    touchesAllLanes,
+    misfit,
+  };
+}
+
+function valuesOf(members: readonly Member[], captures: Captures): Map<string, Capture> {
+  const values = new Map<string, Capture>(captures);
+  members.forEach(({ match }, n) => values.set(mnemonicName(members.length, n), { text: match.mnemonic }));
+  return values;
+}
+
+function lostModifiers(
+  replace: readonly TemplateLine[],
+  { match: { unnamed } }: Member,
+  n: number,
+): string | undefined {
+  if (unnamed.length === 0 || replace.length === 0 || replace.some(({ member }) => member === n)) return undefined;
+  return `the replacement would lose ${unnamed.join(" ")}, which the pattern does not name`;
+}
+
+function notAssembled({ text }: TemplateLine, { message }: TextMistake): string {
+  return `"${text.trim()}" does not assemble here: ${message}`;
+}
+
+/** Scratch registers are lent only to a match, so others stand in for them. */
+function assemblyFault(
+  { before, replace = [], after, scratch }: PassText,
+  values: Map<string, Capture>,
+): string | undefined {
+  for (const each of scratch) values.set(each.name, sampleLoan(scratch, each));
+  for (const line of [...before, ...replace, ...after]) {
+    try {
+      if (line.member === undefined) line.fill(values);
+    } catch (error) {
+      if (!(error instanceof TextMistake)) throw error;
+      return notAssembled(line, error);
+    }
+  }
+  return undefined;
+}
+
+/** Registers that one of a pass's scratch names might get. */
+export function sampleLoan(all: readonly Scratch[], scratch: Scratch): Capture {
+  return valueOfLoan({ ...scratch, first: 40 + 16 * (all.indexOf(scratch) % 4) });
 }
 
 function refuseSize({ isa: { waveSize } }: Target, site: Instruction, reason: string): Outcome {
@@ -66,13 +125,13 @@ function refuseSize({ isa: { waveSize } }: Target, site: Instruction, reason: st
 
 /** Why one instruction of a match cannot be replaced, if it cannot. */
 function obstacleAt(replace: readonly TemplateLine[], members: readonly Member[], n: number): Outcome | undefined {
-  const { instruction, match: { unnamed } } = members[n];
+  const { instruction } = members[n];
   const { modes, vectorModes } = instruction.program.target;
-  if (unnamed.length > 0 && replace.length > 0 && !replace.some(({ member }) => member === n)) {
-    const reason = `the replacement would lose ${unnamed.join(" ")}, which the pattern does not name`;
+  const loss = lostModifiers(replace, members[n], n);
+  if (loss !== undefined) {
     const advice =
       "Name one encoding, as with _e32; or end the pattern with $rest... and use $rest, or with ... alone.";
-    return refuseAs(instruction, "unsupported-edit", reason, advice);
+    return refuseAs(instruction, "unsupported-edit", loss, advice);
   }
   const { role } = instruction;
   const setsModes = modes?.areSetBy(role, instruction.word(0)) ||
@@ -108,8 +167,7 @@ function spokenFor({ neighbours }: Task): Loan[] {
 
 function edit(pass: PassText, parts: Parts, task: Task, site: Instruction, context: PassContext): Outcome {
   const { members, captures, dead } = task.found;
-  const values = new Map<string, Capture>(captures);
-  members.forEach(({ match }, n) => values.set(mnemonicName(members.length, n), { text: match.mnemonic }));
+  const values = valuesOf(members, captures);
   const allLanes = pass.touchesAllLanes ||
     (members.length > 1 && members.some(({ footprint }) => footprint.ignoresExec));
   const reserved = pass.scratch.length === 0 ? [] : spokenFor(task);
@@ -130,7 +188,8 @@ function edit(pass: PassText, parts: Parts, task: Task, site: Instruction, conte
     );
   try {
     const [before, replace, after] = [fill(parts.before), parts.replace && fill(parts.replace), fill(parts.after)];
-    const aliasing = replace && aliasingOf(pass.query, task.found, replace);
+    const middle = replace ?? members.map((_, n) => copyOf(members, n));
+    const aliasing = aliasingOf(pass.query, task.found, [...before, ...middle, ...after]);
     if (aliasing !== undefined) {
       const advice = 'Keep the two apart under where, as in d: "!=$a", or work in a scratch register.';
       return refuseAs(site, "unsupported-edit", aliasing, advice);
@@ -154,8 +213,12 @@ function edit(pass: PassText, parts: Parts, task: Task, site: Instruction, conte
   } catch (error) {
     if (error instanceof BankProblem) return refuseAs(site, error.code, error.message, "Keep the pass from this site.");
     if (!(error instanceof TextMistake)) throw error;
-    const reason = `"${current!.text.trim()}" does not assemble here: ${error.message}`;
-    return refuseAs(site, "unsupported-edit", reason, "Narrow the pass with conditions under where.");
+    return refuseAs(
+      site,
+      "unsupported-edit",
+      notAssembled(current!, error),
+      "Narrow the pass with conditions under where.",
+    );
   }
 }
 
@@ -171,12 +234,18 @@ function toTarget(line: FilledLine, site: Instruction): FilledLine {
   return isSame && line.terms.length > 0 ? { ...line, text: `${opcode.name} ${TARGET}` } : line;
 }
 
-/** One instruction's operands are the recipe's business, unless it lets the new code overwrite some. */
-function aliasingOf(query: Query, { members, anchor }: Found, lines: readonly FilledLine[]): string | undefined {
-  const asksLiveness = query.where.some(({ conditions }) => conditions.some(({ isLiveness }) => isLiveness));
-  if (members.length < 2 && !asksLiveness) return undefined;
-  const base = agprBase(anchor.program, anchor.block);
-  return aliasingIn(lines.map(({ terms }) => namedUses(terms, base)), members, namesEquatedBy(query));
+function aliasingOf(query: Query, { members, anchor, dead }: Found, lines: readonly FilledLine[]): string | undefined {
+  const discarded = discardedName(lines.map(({ terms }) => terms));
+  if (discarded !== undefined) return `$${discarded} is null here, and the replacement reads back what it writes there`;
+  const { program: { table }, program, block } = anchor;
+  const base = agprBase(program, block);
+  const matched = members.map(({ footprint: { uses }, named }) => ({ uses, named }));
+  const added = lines.map(({ words, terms, member }): LineUses => {
+    if (member !== undefined) return matched[member];
+    const encoding = table.find(words, 0, words.length);
+    return { uses: encoding === NO_ENCODING ? [] : scalarUses(table, encoding), named: namedUses(terms, base) };
+  });
+  return aliasingIn(added, matched, dead, namesEquatedBy(query), (register) => nameOfRegister(register, base));
 }
 
 function planMatches(reading: Reading<PassText>, sites: readonly Instruction[], context: PassContext): Outcome[] {
@@ -196,6 +265,9 @@ function planMatches(reading: Reading<PassText>, sites: readonly Instruction[], 
       const spelling = `an operand as wave${otherSize(target)!.isa.waveSize} code has it`;
       return refuseSize(target, misspeltAt, `the pass spells ${spelling}, and this is wave${target.isa.waveSize} code`);
     }),
+    ...results.filter((result) => "passedOverAt" in result).map(({ passedOverAt: site, reason }): Outcome => (
+      { kind: "warning", site, message: `the sequence that starts here is left as it is, since ${reason}` }
+    )),
     ...matches.flatMap((found, n) => outcomesFor(reading, { found, neighbours: neighboursOf(found, n) }, context)),
   ];
 }

@@ -262,7 +262,14 @@ Deno.test("one instruction may have dead and live captures too", async () => {
 });
 
 Deno.test("a modifier of any instruction of a sequence is not lost unseen", async () => {
-  assert.match(await outcomeOf(GFX942, FUSE, [MUL, `${ADD} clamp`]), /would lose clamp/);
+  for (const machine of MACHINES) {
+    for (const pair of [[MUL, "v_add_u32_e64 v4, v3, v5 clamp"], [`${MUL} quad_perm:[1,0,3,2]`, ADD]]) {
+      assert.equal(await outcomeOf(machine, FUSE, [...pair, MUL, "v_add_u32 v6, v3, v5"], ["v4", "v6"]), 2);
+    }
+  }
+  const source = kernel(GFX942, [MUL, `${ADD} clamp`], ["v4"]);
+  const { warnings } = await rewrite(source, { recipe: recipeOf(GFX942, { p: FUSE }) });
+  assert.match(warnings[0].message, /left as it is, since the replacement would lose clamp/);
   const same = {
     sequence: ["v_or_b32 $t, $a, $b", "v_*or_b32 $d, $t, $t"],
     replace: ["$mnemonic[0] $t, $a, $b", "$mnemonic[1] $d, $t, $t"],
@@ -270,9 +277,11 @@ Deno.test("a modifier of any instruction of a sequence is not lost unseen", asyn
   assert.equal(await outcomeOf(GFX942, same, ["v_or_b32 v3, v1, v2", "v_xor_b32 v4, v3, v3"]), 2);
 });
 
-Deno.test("a literal that the replacement cannot take refuses the object, unless where leaves it out", async () => {
+Deno.test("a sequence whose operands the replacement cannot take is no match", async () => {
   const body = ["v_mul_u32_u24 v3, 65, v2", ADD, "v_mul_u32_u24 v3, 64, v2", "v_add_u32 v6, v3, v5"];
-  assert.match(await outcomeOf(GFX942, FUSE, body, ["v4", "v6"]), /does not assemble here: src0 cannot be a literal/);
+  assert.equal(await outcomeOf(GFX942, FUSE, body, ["v4", "v6"]), 2);
+  assert.equal(await outcomeOf(GFX1250, FUSE, body, ["v4", "v6"]), 4);
+  assert.equal(await outcomeOf(GFX942, FUSE, ["v_mul_u32_u24 v3, s4, v2", "v_add_u32_e64 v4, v3, s5"]), 0);
   assert.equal(await outcomeOf(GFX942, { ...FUSE, where: { t: "dead", a: "!=literal" } }, body, ["v4", "v6"]), 2);
 });
 
