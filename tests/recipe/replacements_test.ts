@@ -72,3 +72,26 @@ Deno.test("a switch of the banks states those before it, wherever a pass puts it
   const misstated = ["s_set_vgpr_msb 0x0001", "s_sleep 1", "s_set_vgpr_msb 0"];
   assert.deepEqual(await switchesAfter({ match: "s_sleep 1", after: "s_nop 0" }, misstated), [0x0001, 0]);
 });
+
+Deno.test("a script's replacement may not read an operand from another position's bank", async () => {
+  const fuse = {
+    matches: ({ name }) => /^v_(mul_u32|add_nc)/.test(name),
+    plan: ([first, site]) => [
+      { kind: "edit", site, absorbs: [first], dead: ["v3"], replace: "v_mad_u32_u24 v4, v1, v2, v5" },
+    ],
+  };
+  const widen = {
+    matches: ({ name }) => name === "v_add_nc_u32",
+    plan: ([site]) => [{ kind: "edit", site, replace: "v_add3_u32 v4, v3, 0, v5" }],
+  };
+  for (const p of [fuse, widen]) {
+    const reasonsIn = async (mode) => {
+      const body = ["v_mul_u32_u24 v3, v1, v2", "v_add_u32 v4, v3, v5"];
+      const source = kernel(GFX1250, [`s_set_vgpr_msb ${mode}`, ...body, `s_set_vgpr_msb ${mode << 8}`], ["v4"]);
+      const recipe = { ...recipeOf(GFX1250, {}), passes: "p", define: { p } };
+      return (await rewrite(source, { recipe })).refusals.map(({ reason }) => reason).join();
+    };
+    assert.equal(await reasonsIn(0), "");
+    assert.match(await reasonsIn(0x10), /reads v261, where the source read v5 in another bank/);
+  }
+});

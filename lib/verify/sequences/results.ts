@@ -6,6 +6,7 @@
  * @module
  */
 
+import { BANK_SIZE } from "../../isa/registers.ts";
 import { Role } from "../../isa/roles.ts";
 import { Flow, Trait } from "../../isa/types.ts";
 import { hex } from "../../support/text.ts";
@@ -59,6 +60,7 @@ export class ResultCheck {
         `written, and its replacement has not`;
       findings.inCode({ kind: "bad-replacement" }, at, sites.get(site, Site.Source), message);
     }
+    this.#checkBanks(sequence, old, replacement, [pass]);
     this.#checkResults(sequence, old, replacement, [pass], "the sequence");
   }
 
@@ -66,7 +68,28 @@ export class ResultCheck {
   checkSingle(single: Sequence): void {
     const { listing } = this.graph;
     const name = listing.isa.name(listing.sourceId(single.members[0].source));
-    this.#checkResults(single, ...this.#summariesOf(single), passesAt(listing, single.site), name);
+    const [[old, replacement], passes] = [this.#summariesOf(single), passesAt(listing, single.site)];
+    this.#checkBanks(single, old, replacement, passes);
+    this.#checkResults(single, old, replacement, passes, name);
+  }
+
+  #isDeclared(passes: readonly number[], register: number, agprBase: number): boolean {
+    return passes.some((pass) => this.passes[pass].changesResults || declares(this.passes[pass], register, agprBase));
+  }
+
+  /** Each operand position has its own bank, so an input that moves to another may be read from the wrong one. */
+  #checkBanks({ site, agprBase }: Sequence, old: Summary, replacement: Summary, passes: readonly number[]): void {
+    const { listing, listing: { sites, findings, isa, rules } } = this.graph;
+    if (rules.banks === undefined) return;
+    const unread = [...old.inputs.keys()].filter((each) => each >= FIRST_VGPR && !replacement.inputs.has(each));
+    for (const [register, at] of replacement.inputs) {
+      if (at === 0 || register < FIRST_VGPR || old.inputs.has(register)) continue;
+      const meant = unread.find((each) => (each - register) % BANK_SIZE === 0);
+      if (meant === undefined || this.#isDeclared(passes, register, agprBase)) continue;
+      const message = `${listing.name(at)} reads ${registerName(isa, register)}, where the source read ` +
+        `${registerName(isa, meant)} in another bank`;
+      findings.inCode({ kind: "bank-mode" }, at, sites.get(site, Site.Source), message);
+    }
   }
 
   #summariesOf(sequence: Sequence): [old: Summary, replacement: Summary] {
@@ -90,9 +113,8 @@ export class ResultCheck {
     const { listing, listing: { sites, findings, code, isa, ids } } = this.graph;
     const [start, end, source] = [Site.Start, Site.End, Site.Source].map((column) => sites.get(site, column));
     if (ids[end] === 0) return;
-    const isDeclared = (register: number): boolean =>
-      passes.some((pass) => this.passes[pass].changesResults || declares(this.passes[pass], register, agprBase));
-    const leftOut = [...old.written].filter((register) => !replacement.written.has(register) && !isDeclared(register));
+    const leftOut = [...old.written]
+      .filter((register) => !replacement.written.has(register) && !this.#isDeclared(passes, register, agprBase));
     for (const register of new Set([...dead, ...leftOut])) {
       const name = registerName(isa, register);
       if (register >= FIRST_VGPR + UNKNOWN_BANK) {
