@@ -81,3 +81,18 @@ export function shortConstantOf({ name }: Opcode, operand: Operand, word: number
   const sign = operand.kind === "immediate" ? /^s_[a-z]+k_\w*([iu])32$/.exec(name)?.[1] : undefined;
   return sign === undefined ? undefined : BigInt(sign === "i" ? word << 16 >> 16 >>> 0 : word & 0xffff);
 }
+
+/** The number that a float operand makes of a constant's bits. NaN for a pair of 16-bit floats that differ. */
+export function floatOf(bits: bigint, type: DataType): number {
+  if (type === "f64") return new Float64Array(BigUint64Array.of(bits).buffer)[0];
+  const [word, half] = [Number(bits), Number(bits & 0xffffn)];
+  const single = (pattern: number): number => new Float32Array(Uint32Array.of(pattern).buffer)[0];
+  if (type.endsWith("f32")) return single(word);
+  if (type.startsWith("v2") && word >>> 16 !== half) return NaN;
+  if (type.endsWith("bf16")) return single(half << 16);
+  // In an f32, its exponent has the bias 127 in place of 15.
+  const sign = half >> 15 << 31;
+  return (half & 0x7c00) === 0x7c00
+    ? single(sign | 0x7f800000 | half << 13)
+    : single(sign | (half & 0x7fff) << 13) * 2 ** 112;
+}

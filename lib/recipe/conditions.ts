@@ -4,6 +4,7 @@
  * @module
  */
 
+import { floatOf } from "../isa/constants.ts";
 import { evaluate, looksLikeRegister } from "../isa/syntax/tokens.ts";
 import { InputError } from "../support/errors.ts";
 import { readComparison } from "./comparison.ts";
@@ -27,12 +28,20 @@ const KINDS = new Map<string, (value: Capture) => boolean>([
   ["vgpr", ({ text }) => /\bv(\d|\[)/.test(text)],
   ["agpr", ({ text }) => /\ba(\d|\[)/.test(text)],
   ["sgpr", ({ text }) => /\bs(\d|\[)/.test(text)],
-  ["constant", ({ text }) => /^-?\d/.test(text)],
+  ["constant", ({ text, bits }) => bits !== undefined || /^-?\d/.test(text)],
   ["literal", ({ isLiteral }) => isLiteral === true],
 ]);
 
-function numberIn({ text }: Capture): number {
-  return /^-?\d+\.\d/.test(text) ? Number(text) : Number(evaluate(text) ?? NaN);
+/**
+ * A constant is the number that its instruction takes it for: `2.0` is no 2 to an integer operand, nor `2` to a float
+ * one. A float's literal also answers to its bits, if `bounds` is just those.
+ */
+function numberIn({ text, bits, type = "bits" }: Capture, bounds: readonly number[] = []): number {
+  const isFloat = /f\d/.test(type);
+  if (/^-?\d+\.\d/.test(text)) return Number(isFloat ? text : bits ?? text);
+  const spelt = Number(evaluate(text) ?? NaN);
+  const isNamed = text.startsWith("0x") && bounds.length === 1 && bounds[0] === spelt;
+  return !isFloat || isNamed || bits === undefined || Number.isNaN(spelt) ? spelt : floatOf(bits, type);
 }
 
 /** `$other`, or for a number `$other+4`. */
@@ -76,7 +85,10 @@ function readPart(given: string, names: ReadonlySet<string>): Condition {
         String,
       ),
       isNumeric: true,
-      holds: (value) => !Number.isNaN(numberIn(value)) && comparison.holds(numberIn(value)),
+      holds(value): boolean {
+        const number = numberIn(value, comparison.bounds);
+        return !Number.isNaN(number) && comparison.holds(number);
+      },
     };
   }
   const [, operator, text] = /^(!=|==|=|)\s*(.*)$/s.exec(given.trim())!;

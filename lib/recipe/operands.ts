@@ -6,7 +6,7 @@
  */
 
 import { bankOf } from "../analysis/banks.ts";
-import { constantOf, shortConstantOf } from "../isa/constants.ts";
+import { constantBits, constantOf, shortConstantOf } from "../isa/constants.ts";
 import { droppedBits, findField, operandAccess, operandCode, operandWords, writeField } from "../isa/fields.ts";
 import { printOperands } from "../isa/print.ts";
 import { BankSlot, FIRST_VGPR_OPERAND, INLINE_ZERO, LITERAL32, LITERAL64 } from "../isa/registers.ts";
@@ -58,6 +58,12 @@ const effects = new Int32Array(MAX_VECTOR_EFFECTS);
 export function vgprSlots(isa: Isa, words: Uint32Array, at: number): BankSlot[] {
   const count = isa.vectorEffects(decodedId(isa.decode(words, at, words.length)), words, at, effects);
   return Array.from(effects.subarray(0, count), effectSlot);
+}
+
+/** Of two constants, as far as the narrower goes. */
+export function areSameBits(a: Capture, b: Capture, ignoresSign: boolean = false): boolean {
+  const width = Math.min(constantBits(a.type!), constantBits(b.type!) - Number(ignoresSign));
+  return BigInt.asUintN(width, a.bits! ^ b.bits!) === 0n;
 }
 
 function isLiteral(operand: Operand, words: Uint32Array, at: number): boolean {

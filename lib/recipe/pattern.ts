@@ -23,7 +23,16 @@ import type { Term } from "./aliases.ts";
 import { hiddenCodeIn, withoutComments } from "./comments.ts";
 import { TextMistake } from "./document.ts";
 import { unknownName } from "./names.ts";
-import { type Capture, combinations, inBanks, type Parts, partsInBothSizes, partsOf, samplesOf } from "./operands.ts";
+import {
+  areSameBits,
+  type Capture,
+  combinations,
+  inBanks,
+  type Parts,
+  partsInBothSizes,
+  partsOf,
+  samplesOf,
+} from "./operands.ts";
 
 const WILDCARD = /^[_*]$/;
 const CAPTURE = /^\$([a-z]\w*)$/i;
@@ -48,8 +57,9 @@ export function sameText(a: string, b: string): boolean {
   return value === undefined ? a.replaceAll(" ", "") === b.replaceAll(" ", "") : value === evaluate(b);
 }
 
-/** Two VGPRs are the same only if their banks are known to be. */
+/** Two VGPRs are the same only if their banks are known to be, and two constants only if their bits are. */
 export function sameOperand(a: Capture, b: Capture): boolean {
+  if (a.bits !== undefined && b.bits !== undefined && !areSameBits(a, b)) return false;
   if (a.slot === undefined && b.slot === undefined) return sameText(a.text, b.text);
   return a.text === b.text && a.slot === b.slot && (a.bank ?? 0) === (b.bank ?? 0);
 }

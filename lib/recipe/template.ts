@@ -9,7 +9,6 @@
 
 import { bankOf, isKnown } from "../analysis/banks.ts";
 import { assemble, AssemblyError } from "../isa/assemble.ts";
-import { constantBits } from "../isa/constants.ts";
 import { BANK_SIZE, BankSlot, scalarName, tupleName, withBank } from "../isa/registers.ts";
 import { parseRegister, withoutComments } from "../isa/syntax/tokens.ts";
 import { decodedId, type Isa } from "../isa/types.ts";
@@ -20,7 +19,7 @@ import type { Target } from "../target/target.ts";
 import { OUTRIGHT, type Term } from "./aliases.ts";
 import { TextMistake } from "./document.ts";
 import type { Member } from "./matcher.ts";
-import { type Capture, NAMES_VECTOR, partsOf, vgprSlots } from "./operands.ts";
+import { areSameBits, type Capture, NAMES_VECTOR, partsOf, vgprSlots } from "./operands.ts";
 import { partsAt } from "./pattern.ts";
 
 /** On a line of its own, a matched instruction, bit for bit. */
@@ -120,14 +119,13 @@ function usageBetween(start: string, end: string, isSubtracted: boolean): Usage 
 
 /** The same text may stand for other bits in another operand, where a register would have kept its own. */
 function constantFault(from: Capture, to: Capture, usage: Usage): string | undefined {
-  const { text, bits, type } = from;
+  const { text, bits } = from;
   if (bits === undefined || to.bits === undefined || usage === "computed-with") return undefined;
   if (usage === "subtracted") {
     const isRight = /^-?\d+\.\d/.test(text) === /f\d/.test(to.type!);
     return isRight ? undefined : `-${text} is not the negative of ${text} as ${to.type}`;
   }
-  const width = Math.min(constantBits(type!), constantBits(to.type!) - Number(usage === "sign-changed"));
-  if (BigInt.asUintN(width, bits ^ to.bits) === 0n) return undefined;
+  if (areSameBits(from, to, usage === "sign-changed")) return undefined;
   return `${text} stood for the bits ${hex(bits)}, and would stand for ${hex(to.bits)}`;
 }
 

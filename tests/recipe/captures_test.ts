@@ -83,3 +83,35 @@ Deno.test("a captured constant keeps its bits in an operand of another type", as
     assert.match(await outcome(GFX942, pass, [line(changed)]), /stood for the bits 0x\w+, and would stand for/);
   }
 });
+
+Deno.test("where takes a constant for the number that its instruction does", async () => {
+  const doubled = { match: "s_mul_i32 $d, $a, $n", where: { n: 2, scc: "dead" }, replace: "s_lshl_b32 $d, $a, 1" };
+  assert.equal(await outcome(GFX942, doubled, ["s_mul_i32 s4, s5, 2", "s_mul_i32 s6, s5, 2.0"], ["s4", "s6"]), 1);
+  const holds = async (pattern, line, k) =>
+    (await outcome(GFX942, { match: pattern, where: { k }, refuse: "yes" }, [line])) !== 0;
+  for (
+    const [name, constant, yes, no] of [
+      ["v_mul_f32_e32", "2.0", 2, ">2"],
+      ["v_mul_f32_e32", "2", "<1", 2],
+      ["v_mul_f32_e32", "0x3e000000", 0.125, ">2"],
+      ["v_mul_f32_e32", "0xc0400000", "0xc0400000", ">0"],
+      ["v_mul_f16_e32", "0xc280", -3.25, ">0"],
+      ["v_mul_f16_e32", "0x7c00", ">1000000", "<0"],
+      ["v_and_b32_e32", "1.0", "0x3f800000", 1],
+      ["v_and_b32_e32", "lit(1)", "constant", "!=constant"],
+    ]
+  ) {
+    const [pattern, line] = [`${name} _, $k, _`, `${name} v4, ${constant}, v1`];
+    assert.deepEqual([await holds(pattern, line, yes), await holds(pattern, line, no)], [true, false], line);
+  }
+});
+
+Deno.test("one capture stands for two constants only if their bits agree", async () => {
+  const pass = {
+    sequence: ["s_movk_i32 $a, $n", "s_mov_b32 $b, $n"],
+    replace: ["$instruction[0]", "s_mov_b32 $b, $a"],
+  };
+  const pair = (n) => [`s_movk_i32 s4, ${n}`, `s_mov_b32 s5, ${n}`];
+  assert.equal(await outcome(GFX942, pass, pair("0x7f00"), ["s4", "s5"]), 2);
+  assert.equal(await outcome(GFX942, pass, pair("0xff00"), ["s4", "s5"]), 0);
+});
