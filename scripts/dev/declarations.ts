@@ -15,6 +15,8 @@ export function writeDeclarations(root: string, folder: string): void {
     declaration: true,
     emitDeclarationOnly: true,
     noCheck: true,
+    // `tsc` does not know Deno's types, so what has one in its signature is marked @internal.
+    stripInternal: true,
     strict: true,
     allowImportingTsExtensions: true,
     target: ts.ScriptTarget.ESNext,

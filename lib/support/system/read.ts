@@ -111,7 +111,11 @@ function readToEnd(source: Pick<Deno.FsFile, "readSync">, expected: number, name
   }
 }
 
-/** Follows symbolic links. Undefined if the file is missing or out of reach. */
+/**
+ * Follows symbolic links. Undefined if the file is missing or out of reach.
+ *
+ * @internal
+ */
 export function statIfAny(path: string): Deno.FileInfo | undefined {
   try {
     return Deno.statSync(path);

@@ -9,6 +9,7 @@ import { readdirSync } from "node:fs";
 import { parseArgs } from "node:util";
 import { sniffProcessor } from "../../../lib/object/read.ts";
 import { PROCESSORS } from "../../../lib/target/targets.ts";
+import { HEAP_FLAGS } from "../../_cli/heap_flags.ts";
 import { bundleCommandLine, PERMISSIONS } from "../bundle.ts";
 import { answers, cdnaAnswers } from "./answers.ts";
 import { borrowing, BORROWING_PROCESSORS } from "./borrowing.ts";
@@ -89,9 +90,15 @@ async function run(): Promise<void> {
 
   const scratch = Deno.makeTempDirSync();
   addEventListener("unload", () => Deno.removeSync(scratch, { recursive: true }));
-  const hotswap = binary !== undefined
-    ? [binary]
-    : [Deno.execPath(), "run", "--no-config", "--no-lock", ...PERMISSIONS, bundleCommandLine(`${scratch}/cli`)];
+  const hotswap = binary !== undefined ? [binary] : [
+    Deno.execPath(),
+    "run",
+    "--no-config",
+    "--no-lock",
+    HEAP_FLAGS,
+    ...PERMISSIONS,
+    bundleCommandLine(`${scratch}/cli`),
+  ];
   for (const [name, files] of filesOf) await PARTS[name]({ hotswap, files, scratch });
 }
 
