@@ -1,6 +1,6 @@
 /**
  * The buffers that passes have added to an object. Each is a zeroed, writable section with a local symbol, and a table
- * that is not loaded lists them all. Later rewrites keep the table. `docs/objects.md` has its layout.
+ * that is not loaded lists them all. Later rewrites keep the table. `docs/formats.md` has its layout.
  *
  * @module
  */

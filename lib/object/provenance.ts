@@ -1,5 +1,5 @@
 /**
- * The section in which a rewritten object says where it came from. It is not loaded. `docs/provenance.md` has the layout.
+ * The section in which a rewritten object says where it came from. It is not loaded. `docs/formats.md` has the layout.
  *
  * @module
  */

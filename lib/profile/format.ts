@@ -1,5 +1,5 @@
 /**
- * A profile: how it is made from the counters, and read from a file. `docs/profiling.md` has the format.
+ * A profile: how it is made from the counters, and read from a file. `docs/formats.md` has the format.
  *
  * @module
  */

@@ -1,5 +1,5 @@
 /**
- * The report of a run. `docs/reports.md` describes the stored format; keys may be added within a version.
+ * The report of a run. `docs/formats.md` describes the stored format; keys may be added within a version.
  *
  * @module
  */

@@ -1,6 +1,6 @@
 /**
  * Checks a rewrite from its two files. It shares the object reader and the instruction tables with the engine, and
- * nothing else. `docs/verifier.md` says what is established, and what is not.
+ * nothing else. `docs/internals.md` says what is established, and what is not.
  *
  * @module
  */

@@ -175,10 +175,8 @@ testIn("inspect reads code that is named or picked, and goes on past what it can
   assert.match(stdout, /instructions +branch +nop\n +all +0 +0 +2 +1 +1\n +loop 0x\w+ +0 +0 +2 +1 +1\n$/);
 });
 
-Deno.test("the manual's example of inspect is what it prints, and a script gets the same", async () => {
+Deno.test("a script gets the costs that inspect gives", async () => {
   const path = repositoryPath("fixtures/kernels/lds.O2.co");
-  const { stdout } = await hotswap("inspect", path, "--kernel", "tiled*");
-  assert.ok(Deno.readTextFileSync(repositoryPath("docs/debugging.md")).includes(stdout.replace(path, "lds.co")));
   const [kernel] = (await open(path)).select({ name: "tiled_product" });
   const [described] = inspect(path, { kernel: "tiled*" }).kernels;
   assert.deepEqual([kernel.cost(), kernel.occupancy, kernel.arguments], [

@@ -10,6 +10,7 @@ import { uniformPlan } from "../../lib/rewrite/plan.ts";
 import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
 import { eachSite, rewrite } from "../../mod.ts";
 import { rewriteWith, withFiles } from "../recipe/support.ts";
+import { fileInManual } from "../docs/page.ts";
 import { listing, parseCases } from "../support/cases.ts";
 import { repositoryPath } from "../support/cli.ts";
 import { buildProgram } from "../support/program.ts";
@@ -92,9 +93,8 @@ Deno.test("a user's mustTouch keeps layout's jumps out", async () => {
   assert.match(await placed({ ...padSleeps, mustTouch }), /s_sleep 1\n {2}s_nop 5/);
 });
 
-Deno.test("the example in docs/passes.md copies across banks", async () => {
-  const [, example] = /^```ts\n([^]*?)^```/m.exec(read("docs/passes.md"));
-  const recipe = `${example}\nexport default { version: 1, passes: "p", define: { p: copyResults } };`;
+Deno.test("the manual's pass copies across banks", async () => {
+  const recipe = fileInManual("copy.ts");
   const { bytes } = await rewriteWith(
     { "r.ts": recipe },
     ".kernel k vgprs=512\ns_set_vgpr_msb 0x40\nv_exp_f32 v9, v0\ns_endpgm",

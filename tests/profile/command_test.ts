@@ -11,6 +11,7 @@ import {
   readProfile,
 } from "../../mod.ts";
 import { makeBundle, noisyObject } from "../container/support.ts";
+import { fileInManual } from "../docs/page.ts";
 import { assertExit, inFolderWith, putFiles, testIn, toolTest, UNDECODABLE } from "../scripts/batch_support.ts";
 import { hotswap, repositoryPath, spawn } from "../support/cli.ts";
 import { build, kernelText, kernelWith, MACHINES, run } from "./support.ts";
@@ -134,7 +135,7 @@ testIn("a program stays executable, and a member that gets no counters is a fail
 });
 
 testIn("the manual's recipe adds the counters, as launch would run it", {}, async (at) => {
-  const [, recipe] = /```ts\n([^]*?)```/.exec(Deno.readTextFileSync(repositoryPath("docs/profiling.md")));
+  const recipe = fileInManual("count.ts");
   putFiles(at, { "count.ts": recipe, "k.co": kernelWith({ processor: "gfx942", waveSize: 64 }, "") });
   const { bytes } = assertExit(await hotswap("rewrite", `${at}/k.co`, "-o", "-", "--recipe", `${at}/count.ts`), 0);
   assert.equal(profileFrom(run(bytes, { groups: 3 }).buffers).blocks[0].count, 3);

@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { readCodeObject } from "../../lib/object/read.ts";
 import { disasm, eachSite, InputError, profile, profileFrom, rewrite, VectorCode } from "../../mod.ts";
+import { fileInManual } from "../docs/page.ts";
 import { inTemporaryFolder, repositoryPath, spawn } from "../support/cli.ts";
 import { testWith } from "../support/tools.ts";
 import { build, kernelText, kernelWith, MACHINES, recipeOf, rewritten, run, testEach } from "./support.ts";
@@ -356,9 +357,9 @@ testWith("llvm-22")("LLVM finds the buffer, in a stripped object too", async () 
 
 Deno.test("the pass in the manual counts stores and their lanes", () =>
   inTemporaryFolder(async (folder) => {
-    const [, text] = /```ts\n([^]*?)```/.exec(Deno.readTextFileSync(repositoryPath("docs/pass-data.md")));
+    const text = fileInManual("stores.ts");
     Deno.writeTextFileSync(`${folder}/pass.ts`, text.replace('"hotswap"', JSON.stringify(repositoryPath("mod.ts"))));
-    const { countStores } = await import(`${folder}/pass.ts`);
+    const countStores = (await import(`${folder}/pass.ts`)).default.define.stores;
     for (const machine of MACHINES) {
       const { words } = run(await rewritten(kernelWith(machine, ""), { countStores }), { groups: 2 });
       assert.deepEqual(words, { store_counts: [2, 0, 2 * machine.waveSize, 0] });

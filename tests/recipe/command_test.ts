@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
-import { hotswap, repositoryPath } from "../support/cli.ts";
+import { hotswap } from "../support/cli.ts";
 import { buildProgram } from "../support/program.ts";
 import { withFiles } from "./support.ts";
 
@@ -149,21 +149,6 @@ Deno.test("recipe test fails a case that is wrong in any way", () => {
       assert.match(bad.stderr, /bad\.yaml:13:27: .*did you mean s_sleep\?/);
     },
   );
-});
-
-Deno.test("every recipe in the manual is valid, and passes its own tests", async () => {
-  const blocks = [...Deno.readTextFileSync(repositoryPath("docs/recipes.md")).matchAll(/```(yaml|ts)\n([^]*?)```/g)];
-  assert.ok(blocks.length >= 4);
-  for (const [, language, text] of blocks) {
-    await withFiles({ [`r.${language}`]: /version: 1/.test(text) ? text : `version: 1\n${text}` }, async (folder) => {
-      const { code, stderr, stdout } = await hotswap(
-        "recipe",
-        /^tests:/m.test(text) ? "test" : "check",
-        `${folder}/r.${language}`,
-      );
-      assert.equal(code, 0, stdout + stderr);
-    });
-  }
 });
 
 Deno.test("recipe test takes a case with an erratum, though the recipe selects no fix", () =>

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { makeBundle } from "../container/support.ts";
-import { hotswap, repositoryPath, spawnHotswap } from "../support/cli.ts";
+import { hotswap, spawnHotswap } from "../support/cli.ts";
 import { buildProgram } from "../support/program.ts";
 import { assertExit, CLEAN, names, putFiles, read, testIn, UNDECODABLE } from "./batch_support.ts";
 import { idOf, LOOP, unwaited } from "./hazard_support.ts";
@@ -8,10 +8,14 @@ import { idOf, LOOP, unwaited } from "./hazard_support.ts";
 const accept = async (at) => assertExit(await hotswap("check", `${at}/lib`, "--write-baseline", `${at}/known.json`), 0);
 const against = (at, ...args) => hotswap("check", `${at}/lib`, "--baseline", `${at}/known.json`, ...args);
 
-testIn("a baseline is stored as the guide shows", { "lib/gemm/k.co": LOOP.bytes }, async (at) => {
-  const [example] = /^\{"format"[^`]+/m.exec(Deno.readTextFileSync(repositoryPath("docs/hazards.md")));
+testIn("a baseline is stored with one kind to a line", { "lib/gemm/k.co": LOOP.bytes }, async (at) => {
   await accept(at);
-  assert.equal(Deno.readTextFileSync(`${at}/known.json`), example);
+  assert.deepEqual(Deno.readTextFileSync(`${at}/known.json`).split("\n"), [
+    '{"format":"hotswap-baseline","version":1,"findings":[',
+    '{"object":"gemm/k.co","processor":"gfx1250","kernel":"sum","rule":"load-result","severity":"error","cause":"global_load_b32","instruction":"v_add_nc_u32","count":1}',
+    "]}",
+    "",
+  ]);
 });
 
 testIn("a baseline survives new addresses, registers, members and folders", {

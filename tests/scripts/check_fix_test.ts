@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { check, exec, fix, inspect, rewrite, scan, verify } from "../../mod.ts";
 import { makeBundle } from "../container/support.ts";
-import { hotswap, repositoryPath, spawnHotswap } from "../support/cli.ts";
+import { hotswap, spawnHotswap } from "../support/cli.ts";
 import { buildProgram } from "../support/program.ts";
 import { assertExit, names, putFiles, read, snapshot, testIn, UNDECODABLE, withErrata } from "./batch_support.ts";
 import { BARRIER, HALF_WRITE, idOf, RDNA4, rulesOf, unwaited } from "./hazard_support.ts";
@@ -92,13 +92,23 @@ testIn("a refused object is not written", { "odd.co": UNDECODABLE }, async (at) 
   assert.deepEqual([json[0].status, names(at)], ["refused", ["odd.co"]]);
 });
 
-testIn("the guide's recipe drops waits only because it says so", {
+testIn("a recipe drops waits only because it says so", {
   "k.co": buildProgram("global_load_b32 v1, v0, s[0:1]\ns_wait_loadcnt 0\nv_mov_b32 v2, v1\ns_endpgm"),
 }, async (at) => {
-  const guide = Deno.readTextFileSync(repositoryPath("docs/hazards.md"));
-  const [, recipe] = /```yaml\n([^`]+)/.exec(guide);
+  const recipe = `version: 1
+to: gfx1250-b0
+passes: drop-waits
+define:
+  drop-waits:
+    match: s_wait_loadcnt $n
+    replace: s_nop 0
+    changes: [waits]`;
   putFiles(at, { "declared.yaml": recipe, "silent.yaml": recipe.replace("changes: [waits]", "") });
   const run = (name) => hotswap("rewrite", `${at}/k.co`, "--dry-run", "--recipe", `${at}/${name}.yaml`);
   assertExit(await run("silent"), 1, /lost-wait/);
-  assertExit(await run("declared"), 0, new RegExp(/^hotswap: kernel\.co: (note.*)/m.exec(guide)[1]));
+  assertExit(
+    await run("declared"),
+    0,
+    /note: It breaks the rule load-result, which the rewrite does not mend; hotswap check shows where/,
+  );
 });

@@ -1,15 +1,22 @@
 import assert from "node:assert/strict";
 import { check, checkFiles, hazardRules, InputError, PROCESSORS } from "../../mod.ts";
 import { makeBundle } from "../container/support.ts";
-import { hotswap, repositoryPath, spawnHotswap } from "../support/cli.ts";
+import { hotswap, spawnHotswap } from "../support/cli.ts";
 import { buildProgram } from "../support/program.ts";
 import { assertExit, CLEAN, putFiles, testIn, UNDECODABLE, ZIP } from "./batch_support.ts";
 import { BARRIER, HALF_WRITE, idOf, LOOP, RDNA4, rulesOf, UNSUPPORTED, unwaited } from "./hazard_support.ts";
 
 const shown = ({ stdout }) => stdout.match(/^\S+: (error|warning): /gm)?.length ?? 0;
 
-testIn("check shows a finding as its guide does", { "kernel.co": LOOP.bytes }, async (cwd) => {
-  const [example] = /^kernel\.co:0x[^`]+/m.exec(Deno.readTextFileSync(repositoryPath("docs/hazards.md")));
+testIn("check shows a finding with its path and its mend", { "kernel.co": LOOP.bytes }, async (cwd) => {
+  const example = `kernel.co:0x1400: error: uses a VGPR before a load into it has landed [load-result]
+  in        sum
+  after     0x1404  global_load_b32 v1, v0, s[0:1]
+  here      0x1400  v_add_nc_u32_e32 v2, v1, v2
+  register  v1
+  path      0x1404 > 0x1410 > 0x1400
+  mend      put s_wait_loadcnt 0 before it
+`;
   const { stdout } = assertExit(await spawnHotswap(["check", "kernel.co"], { cwd }), 1);
   assert.ok(stdout.startsWith("kernel.co: 1 error (load-result 1)\n") && stdout.includes(example), stdout);
 });

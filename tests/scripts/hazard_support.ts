@@ -3,7 +3,7 @@ import { assembleProgram, buildProgram } from "../support/program.ts";
 
 export const RDNA4 = { processor: "gfx1201", waveSize: 32 };
 
-/** The example of docs/hazards.md: the load of one turn of a loop is used in the next. */
+/** The load of one turn of a loop is used in the next. */
 export const LOOP = assembleProgram(`
   .kernel sum
   use:

@@ -1,5 +1,5 @@
 /**
- * Lets a loop run the fuzz tests over other inputs. `docs/development.md` has the loop.
+ * Lets a loop run the fuzz tests over other inputs. `docs/development.md` says how.
  *
  * @module
  */

@@ -21,6 +21,7 @@ const PROBES = {
   "bash-completion": () => existsSync("/usr/share/bash-completion/bash_completion"),
   fish: () => runs("fish"),
   procps: () => runs("ps"),
+  "libhsa-runtime-dev": () => runs("cc") && existsSync("/usr/include/hsa/hsa.h"),
 };
 
 export type Package = keyof typeof PROBES;

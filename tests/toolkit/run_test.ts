@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { withFiles } from "../recipe/support.ts";
-import { hotswap, repositoryPath, spawnHotswap } from "../support/cli.ts";
+import { hotswap, repositoryPath } from "../support/cli.ts";
 
 /** In this process, so a script shows its results by its status or by throwing. */
 const runScript = (files, ...args) =>
@@ -8,15 +8,6 @@ const runScript = (files, ...args) =>
     const { code, stderr } = await hotswap("run", `${folder}/${Object.keys(files)[0]}`, ...args);
     return { code, stderr: stderr.replaceAll(`${folder}/`, "") };
   });
-
-Deno.test("the manual's script works", () => {
-  const [, script] = /```ts\n([^]*?)```/.exec(Deno.readTextFileSync(repositoryPath("docs/scripts.md")));
-  return withFiles({ "s.ts": script }, async (cwd) => {
-    const { code, stdout } = await spawnHotswap(["run", "s.ts", repositoryPath("fixtures/kernels/lds.O2.co")], { cwd });
-    assert.equal(code, 0);
-    assert.match(stdout, /^(\w+ \d+\n)+$/);
-  });
-});
 
 Deno.test("a script imports files, cycles, JSON, node: modules and the toolkit", async () => {
   const result = await runScript(

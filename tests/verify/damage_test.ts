@@ -7,7 +7,7 @@ import { Random } from "../../lib/support/random.ts";
 import { verifyRewrite } from "../../lib/verify/verify.ts";
 import { Mutant, REWRITES, SOURCE } from "./subject.ts";
 
-/** More rounds find more; the numbers in the docs come from `HOTSWAP_DAMAGE_ROUNDS=20`. */
+/** More rounds find more: `HOTSWAP_DAMAGE_ROUNDS=20` flips 8,000 bits. */
 const ROUNDS = Number(Deno.env.get("HOTSWAP_DAMAGE_ROUNDS") ?? 1);
 
 /** Why neither check need notice this flip of one bit of added code; undefined if one should. */
