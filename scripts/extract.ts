@@ -33,7 +33,7 @@ const EXAMPLES = examples(
 
 export function command(): CommandUnknownOpts {
   return new Command("extract")
-    .description("Unpack an offload bundle, a host library or program, or a kpack archive.")
+    .description("Take the GPU code out of a bundle, a host library or program, a kpack file, or an archive.")
     .usage("IN (--out-dir DIR | -o OUT | --list) [options]")
     .argument("<in>", "the container, or - for standard input")
     .option("--out-dir <dir>", "write each member here, under its path")

@@ -7,12 +7,12 @@
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
 import { describeValue } from "../lib/toolkit/debugging.ts";
 import { InputError } from "../lib/toolkit/errors.ts";
-import { PIPE, writeOutput } from "../lib/toolkit/files.ts";
+import { PIPE } from "../lib/toolkit/files.ts";
 import { placeName } from "../lib/toolkit/finding.ts";
 import { patch, type PatchAddition, type PatchedObject, type PatchOptions } from "../lib/toolkit/patching.ts";
 import { counted, printable } from "../lib/toolkit/text.ts";
 import { complain, note } from "./_cli/failure.ts";
-import { CHANNELS, isProgram, isSameFile, outputName } from "./_cli/files.ts";
+import { isSameFile, outputName, saveCode } from "./_cli/files.ts";
 import { describeLocation, showSome } from "./_cli/findings.ts";
 import { message, print, printJson } from "./_cli/output.ts";
 import { addPlacementOptions } from "./_cli/plan_options.ts";
@@ -64,9 +64,7 @@ async function run(path: string, listing: string, { output, dryRun, json, ...opt
   }
   const { bytes, objects, notices } = await patch(path, listing, options);
   if (bytes === undefined) raiseStatus(Exit.failed);
-  else if (output !== undefined) {
-    writeOutput(output, bytes, { ...CHANNELS, sources: [path], isProgram: isProgram(path) });
-  }
+  else if (output !== undefined) await saveCode(output, bytes, path);
   for (const object of objects) {
     const name = placeName({ path, member: object.member });
     if (json) printJson({ path, ...object });

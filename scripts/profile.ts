@@ -6,7 +6,7 @@
 
 import { Command, type CommandUnknownOpts } from "@commander-js/extra-typings";
 import { InputError } from "../lib/toolkit/errors.ts";
-import { PIPE, readInput, writeOutput } from "../lib/toolkit/files.ts";
+import { PIPE, readInput } from "../lib/toolkit/files.ts";
 import { placeName } from "../lib/toolkit/finding.ts";
 import {
   isLeftWithoutCounters,
@@ -19,7 +19,7 @@ import { counted, printable } from "../lib/toolkit/text.ts";
 import { runNarrated } from "./_cli/batch.ts";
 import "./_cli/entry.ts";
 import { complain, note, reportFailure } from "./_cli/failure.ts";
-import { CHANNELS, isProgram, isSameFile, outputName } from "./_cli/files.ts";
+import { isSameFile, outputName, saveCode } from "./_cli/files.ts";
 import { explainRefusals } from "./_cli/findings.ts";
 import { excludeOption, jobsOption } from "./_cli/options.ts";
 import { message, printJson } from "./_cli/output.ts";
@@ -105,7 +105,7 @@ async function runOnFile(path: string, output: string, options: ProfileOptions, 
   if (status === "unchanged") {
     throw new InputError("It has no kernel to add counters to");
   }
-  if (bytes !== undefined) writeOutput(output, bytes, { ...CHANNELS, sources: [path], isProgram: isProgram(path) });
+  if (bytes !== undefined) await saveCode(output, bytes, path);
   if (status !== "rewritten") raiseStatus(Exit.failed);
   const sites = result.siteCounts.profile ?? 0;
   const skipped = (result.members ?? []).filter(isLeftWithoutCounters).map(({ member, processor }) => ({

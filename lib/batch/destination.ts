@@ -4,6 +4,7 @@
  * @module
  */
 
+import type { ByteSource } from "../support/bytes.ts";
 import { InputError } from "../support/errors.ts";
 import { accessFor, type Channels, writeOutput } from "../support/system/files.ts";
 import { PIPE, readInput, statIfAny } from "../support/system/read.ts";
@@ -25,9 +26,9 @@ export interface Destination {
    *
    * @throws {InputChanged} If writing would undo what happened to the input since.
    */
-  write(item: Item, bytes: Uint8Array, stamp: string | undefined): Notice | Promise<Notice>;
+  write(item: Item, bytes: ByteSource, stamp: string | undefined): Notice | Promise<Notice>;
   /** Passes on a file or link as it is. `bytes` are the file's, if they were read. */
-  keep(item: Item, bytes?: Uint8Array): Notice;
+  keep(item: Item, bytes?: ByteSource): Notice;
   close?(): void;
 }
 
@@ -54,7 +55,7 @@ export function toFile(path: string, { roots, items }: Listing, channels: Channe
   if (path !== PIPE && (path.endsWith("/") || statIfAny(path)?.isDirectory)) {
     throw new InputError(`${printable(path)} is a folder: give it as the output folder, or name a file`);
   }
-  const write = (item: Item, bytes: Uint8Array): void => {
+  const write = (item: Item, bytes: ByteSource): void => {
     const isProgram = item.path !== PIPE && statIfAny(item.path)?.isFile && (item.mode! & 0o100) !== 0;
     writeOutput(path, bytes, { ...channels, access: accessFor([item.path], path, channels.onWarning), isProgram });
   };

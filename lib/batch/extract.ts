@@ -4,8 +4,11 @@
  * @module
  */
 
-import { type Container, identify, type Member, openContainer } from "../container/container.ts";
+import { openAnyContainer } from "../container/container.ts";
+import { identify, isArchive } from "../container/identify.ts";
 import { notCode } from "../container/open.ts";
+import type { AnyContainer, Member } from "../container/types.ts";
+import type { ByteSource } from "../support/bytes.ts";
 import { InputError } from "../support/errors.ts";
 import { type Access, OWNER_ONLY } from "../support/system/access.ts";
 import type { Warn } from "../support/system/failure.ts";
@@ -39,7 +42,7 @@ export interface Extracted extends Pick<Member, "target" | "processor" | "size">
 interface Input {
   /** Empty if it came from no file, and then what is written is for its owner alone. */
   readonly path: string;
-  readonly bytes: Uint8Array;
+  readonly bytes: ByteSource;
 }
 
 export async function extractMembers(input: Input, options: ExtractOptions): Promise<Extracted[]> {
@@ -63,19 +66,28 @@ export async function extractMembers(input: Input, options: ExtractOptions): Pro
   });
 }
 
-async function open({ path, bytes }: Input, onNotice: Warn | undefined): Promise<Container> {
-  const container = await openContainer(bytes);
-  const notices = [...container.notices, ...container.strays.map(({ description }) => `It holds ${description}`)];
-  if (container.members.length === 0) throw await notCode(bytes, identify(bytes), notices);
+async function open({ path, bytes }: Input, onNotice: Warn | undefined): Promise<AnyContainer> {
+  const container = await openAnyContainer(bytes);
+  const notices = [
+    ...container.notices,
+    ...container.strays.map(({ description, file }) => `${file ? printable(file) : "It"} holds ${description}`),
+  ];
+  if (container.members.length === 0) {
+    if (!isArchive(container.kind) || container.strays.length > 0) throw await notCode(bytes, identify(bytes), notices);
+    notices.push("It holds no GPU code");
+  }
   for (const notice of notices) onNotice?.(notice, path);
   return container;
 }
 
-function choose({ members }: Container, { processor, member, output }: ExtractOptions): Member[] {
+function choose({ members }: AnyContainer, { processor, member, output }: ExtractOptions): Member[] {
   const chosen = members.filter((candidate) =>
     (processor ?? candidate.processor) === candidate.processor && (member ?? candidate.path) === candidate.path
   );
-  if (chosen.length === 0) throw new InputError("No member fits the choice; list the members to see what there is");
+  const isChoice = (processor ?? member ?? output) !== undefined;
+  if (chosen.length === 0 && isChoice) {
+    throw new InputError("No member fits the choice; list the members to see what there is");
+  }
   if (output !== undefined && chosen.length > 1) {
     throw new InputError(
       `An output file takes one member, and ${chosen.length} fit: choose a member, or give an output folder`,

@@ -4,13 +4,14 @@
  * @module
  */
 
-import type { Container } from "../container/types.ts";
+import type { AnyContainer } from "../container/types.ts";
 import type { Entry, ObjectRecord } from "../report/format.ts";
+import { type ByteSource, wholeOf } from "../support/bytes.ts";
 import { InputError } from "../support/errors.ts";
 import { sha256 } from "../support/hash.ts";
 import { describeError } from "../support/system/failure.ts";
 import { realPath } from "../support/system/paths.ts";
-import { readInput, statIfAny } from "../support/system/read.ts";
+import { readByRange, statIfAny } from "../support/system/read.ts";
 import { buildId } from "./build_id.ts";
 import { type Destination, InputChanged, stampOf } from "./destination.ts";
 import type { Bounds } from "./in_order.ts";
@@ -45,6 +46,8 @@ export class FileJob {
   isLeftOut = false;
   /** Whether the next run must know what this one did, as when a write failed. */
   needsJournal = false;
+  /** Of an archive: the files in it that were not looked into. */
+  #excluded: readonly string[] = [];
 
   constructor(readonly item: Item, private readonly batch: Batch) {}
 
@@ -80,13 +83,19 @@ export class FileJob {
       if (notice) this.#add({ status: "copied", reason: "It is a symbolic link", notices: [notice] });
       return;
     }
+    this.#excluded = container !== undefined && "excluded" in container ? container.excluded : [];
     const sourceHash = journal && await sha256(bytes);
     if (sourceHash !== undefined && await this.#resume(sourceHash)) return;
 
-    let output: Uint8Array | undefined;
+    let output: ByteSource | undefined;
     if (container !== undefined) output = await this.#rewriteMembers(bytes, container, record);
     else {
-      const result = await rewriter.rewrite(bytes, { path: item.path }, this.batch.hasSeveralFiles, sourceHash);
+      const result = await rewriter.rewrite(
+        wholeOf(bytes),
+        { path: item.path },
+        this.batch.hasSeveralFiles,
+        sourceHash,
+      );
       this.#add(result.record);
       output = result.bytes;
     }
@@ -113,10 +122,10 @@ export class FileJob {
 
   /** Undefined if the file stays as it is. */
   async #rewriteMembers(
-    bytes: Uint8Array,
-    container: Container,
+    bytes: ByteSource,
+    container: AnyContainer,
     own: ObjectRecord | undefined,
-  ): Promise<Uint8Array | undefined> {
+  ): Promise<ByteSource | undefined> {
     const { item: { path }, batch: { bounds, rewriter, scope, hasSeveralFiles } } = this;
     const mayRepeat = hasSeveralFiles ||
       container.members.filter(({ processor }) => processor && scope.wants(processor)).length > 1;
@@ -150,7 +159,7 @@ export class FileJob {
     }
     const isThere = isOriginalGone || isSamePlan && hash === finished.sourceHash &&
         finished.detail === rewriter.settings.job.detail && finished.build === await buildId() &&
-        statIfAny(output)?.isFile && await sha256(readInput(output)) === finished.outputHash;
+        statIfAny(output)?.isFile && await sha256(readByRange(output)) === finished.outputHash;
     if (!isThere) return false;
     for (const { path: _path, name: _name, member, ...record } of finished.entries) this.#add(record, member);
     rewriter.reused.resumed += finished.entries.filter(({ sourceHash }) => sourceHash !== undefined).length;
@@ -161,7 +170,7 @@ export class FileJob {
     const plans = entries.filter(({ sourceHash }) => sourceHash !== undefined).map(({ member }) =>
       this.batch.rewriter.planKey({ path: this.item.path, member })
     );
-    return (await Promise.all(plans)).join();
+    return [...await Promise.all(plans), ...this.#excluded].join();
   }
 
   #add(record: ObjectRecord, member?: string): void {

@@ -4,15 +4,15 @@
  * @module
  */
 
-import { isSameBytes } from "../support/bytes.ts";
+import { isSameBytes, isSameContents } from "../support/bytes.ts";
 import { InputError } from "../support/errors.ts";
-import { readByRange } from "../support/system/read.ts";
+import { isInside, realPath, resolve } from "../support/system/paths.ts";
+import { readByRange, readInput, statIfAny } from "../support/system/read.ts";
 import type { Word } from "../support/system/tool.ts";
-import { printable } from "../support/text.ts";
+import { counted, printable } from "../support/text.ts";
+import { compareRecords, digestOf } from "../verify/containers/record.ts";
 import { textInCopy, textOf } from "./links.ts";
 import { type Item, listInputs } from "./walk.ts";
-
-const PIECE_SIZE = 2 ** 20;
 
 /** One of the two is undefined if only the other folder has that path. */
 export interface ItemPair {
@@ -35,12 +35,18 @@ async function itemsByName(folder: string, excludes: readonly string[]): Promise
 }
 
 export function isSameFile(old: Item, now: Item): boolean {
-  const [before, after] = [old, now].map(({ source }) => readByRange(source));
-  if (before.length !== after.length) return false;
-  for (let at = 0; at < before.length; at += PIECE_SIZE) {
-    if (!isSameBytes(before.subarray(at, at + PIECE_SIZE), after.subarray(at, at + PIECE_SIZE))) return false;
-  }
-  return true;
+  return isSameContents(readByRange(old.source), readByRange(now.source));
+}
+
+/** Why the new RECORD of a Python package is not the old one with the hashes of what changed. Undefined if it is. */
+export async function faultOfRecord(old: Item, now: Item): Promise<string | undefined> {
+  const root = realPath(now.root!);
+  const [first, ...others] = await compareRecords(readInput(old.source), readInput(now.source), (name) => {
+    const [before, after] = [old, now].map(({ path }) => realPath(resolve(path, "../..", name)));
+    if (!isInside(after, root) || !statIfAny(before)?.isFile || !statIfAny(after)?.isFile) return undefined;
+    return isSameContents(readByRange(before), readByRange(after)) ? undefined : digestOf(readByRange(after));
+  });
+  return others.length === 0 ? first : `${first} (and ${counted(others.length, "more wrong row")})`;
 }
 
 /** Whether the new link says what the old one says, or what a rewrite into another folder makes of that. */

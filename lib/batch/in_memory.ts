@@ -4,13 +4,14 @@
  * @module
  */
 
-import { identify } from "../container/identify.ts";
+import { identify, isArchive } from "../container/identify.ts";
 import { notCode } from "../container/open.ts";
 import { sniffProcessor } from "../object/read.ts";
 import type { Plans } from "../recipe/plans.ts";
 import type { ObjectRecord } from "../report/format.ts";
 import type { RewriteResult } from "../rewrite/result.ts";
 import { rewriteObject } from "../rewrite/rewrite.ts";
+import { wholeOf } from "../support/bytes.ts";
 import { InputError } from "../support/errors.ts";
 import { sha256 } from "../support/hash.ts";
 import { Fit } from "./fit.ts";
@@ -37,7 +38,9 @@ export async function rewriteContainer(
 ): Promise<ContainerResult> {
   const scope = new Scope(plans.processors);
   const { container, record: own } = await surveyBytes(bytes, scope);
-  if (container === undefined && own?.status !== "unopened") throw await notCode(bytes, identify(bytes), own?.notices);
+  const identity = identify(bytes);
+  const isEmpty = container === undefined && own?.status !== "unopened";
+  if (isEmpty && !isArchive(identity.kind)) throw await notCode(bytes, identity, own?.notices);
   const members: MemberRecord[] = [];
   const rebuilt = container && await rewriteMembers(bytes, container, {
     scope,
@@ -60,7 +63,7 @@ export async function rewriteContainer(
   for (const [pass, count] of applied.flatMap((member) => Object.entries(member.siteCounts ?? {}))) {
     siteCounts[pass] = (siteCounts[pass] ?? 0) + count;
   }
-  const output = rebuilt?.bytes ?? bytes;
+  const output = wholeOf(rebuilt?.bytes ?? bytes);
   const notices = records.flatMap(({ status, reason, notices = [] }) =>
     status === "unopened" ? [reason!, ...notices] : notices
   );

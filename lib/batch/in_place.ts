@@ -7,13 +7,14 @@
  * @module
  */
 
+import type { ByteSource } from "../support/bytes.ts";
 import { InputError } from "../support/errors.ts";
 import { OLD_CODE_STAYS } from "../support/notices.ts";
 import { tryChown } from "../support/system/access.ts";
 import { onFile } from "../support/system/errors.ts";
 import { isTemporaryName, removeIfAny, replaceAtomically, temporaryPath, writeNew } from "../support/system/files.ts";
 import { baseName, folderOf, realPath } from "../support/system/paths.ts";
-import { PIPE, statIfAny } from "../support/system/read.ts";
+import { namesIn, PIPE, statIfAny } from "../support/system/read.ts";
 import { runTool } from "../support/system/tool.ts";
 import { counted, printable } from "../support/text.ts";
 import { type Destination, InputChanged, stampOf } from "./destination.ts";
@@ -66,7 +67,7 @@ async function underLock(path: string, size: number, action: (path: string) => v
   }
 }
 
-function replace(path: string, bytes: Uint8Array, stamp: string | undefined): void {
+function replace(path: string, bytes: ByteSource, stamp: string | undefined): void {
   replaceAtomically(path, (temporary) => {
     writeNew(temporary, bytes, true);
     // In this order, since a write or a new owner clears capabilities and set-ID bits.
@@ -105,13 +106,4 @@ function describeOtherLinks({ path, inode, linkCount = 1 }: Item, rewritten: rea
   });
   const rest = known.length < count ? [`find MOUNT_POINT -xdev -inum ${inode!.split(":")[1]} lists them`] : [];
   return `${OLD_CODE_STAYS}${counted(count, "other hard link")}: ${[...known.sort(), ...rest].join(", ")}`;
-}
-
-/** None if the folder cannot be listed. */
-function namesIn(folder: string): string[] {
-  try {
-    return Array.from(Deno.readDirSync(folder), ({ name }) => name);
-  } catch {
-    return [];
-  }
 }

@@ -4,9 +4,12 @@
  * @module
  */
 
-import type { Container, RebuiltContainer } from "../container/types.ts";
+import { isArchive } from "../container/identify.ts";
+import type { AnyContainer, RebuiltContainer } from "../container/types.ts";
 import type { ObjectRecord } from "../report/format.ts";
+import { type ByteSource, wholeOf } from "../support/bytes.ts";
 import { InternalError } from "../support/errors.ts";
+import { Spool } from "../support/system/spool.ts";
 import { type Bounds, inOrder } from "./in_order.ts";
 import type { ObjectResult } from "./object_job.ts";
 import type { Scope } from "./scope.ts";
@@ -24,11 +27,12 @@ export interface MemberWork {
 
 /** Undefined if no member changed, or if one was refused or failed. The result is checked against `bytes`. */
 export async function rewriteMembers(
-  bytes: Uint8Array,
-  container: Container,
+  bytes: ByteSource,
+  container: AnyContainer,
   work: MemberWork,
-): Promise<RebuiltContainer | undefined> {
-  const replacements = new Map<string, Uint8Array>();
+): Promise<RebuiltContainer<ByteSource> | undefined> {
+  const replacements = new Map<string, ByteSource>();
+  const spool = isArchive(container.kind) ? new Spool() : undefined;
   let hasFailed = false;
   await inOrder(container.members, work.bounds, async (member): Promise<ObjectResult> => {
     try {
@@ -41,18 +45,20 @@ export async function rewriteMembers(
   }, ({ record, bytes }, { path }) => {
     work.onMember(record, path);
     hasFailed ||= record.status === "refused" || record.status === "error";
-    if (bytes !== undefined) replacements.set(path, bytes);
+    if (bytes !== undefined && !hasFailed) replacements.set(path, spool?.add(bytes) ?? bytes);
   });
   if (hasFailed || replacements.size === 0) return undefined;
-  const rebuilt = container.rebuild(replacements);
+  const rebuilt = await container.rebuild({
+    get: (path) => replacements.get(path) && wholeOf(replacements.get(path)!),
+  });
   await checkRebuilt(bytes, rebuilt.bytes);
   return rebuilt;
 }
 
 /** `added` has the new members, by group. */
 export async function checkRebuilt(
-  source: Uint8Array,
-  rebuilt: Uint8Array,
+  source: ByteSource,
+  rebuilt: ByteSource,
   added?: ReadonlyMap<string, Uint8Array>,
 ): Promise<void> {
   const [difference] = await (await import("../verify/container.ts")).compareContainers(source, rebuilt, added);

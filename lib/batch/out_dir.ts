@@ -4,6 +4,7 @@
  * @module
  */
 
+import type { ByteSource } from "../support/bytes.ts";
 import { InputError } from "../support/errors.ts";
 import { type Access, AccessSurvey, accessThrough, grant, sharedAccess } from "../support/system/access.ts";
 import { onFile } from "../support/system/errors.ts";
@@ -91,7 +92,7 @@ export class OutDir implements Destination {
     );
   }
 
-  keep(item: Item, bytes?: Uint8Array): string | undefined {
+  keep(item: Item, bytes?: ByteSource): string | undefined {
     if (item.kind !== "link") return this.write(item, bytes ?? readInPieces(item.source));
     const { text, isChanged } = textInCopy(item);
     this.#put(item, (path) =>

@@ -6,10 +6,11 @@
  */
 
 import type { Plans } from "../recipe/plans.ts";
+import type { Entry } from "../report/format.ts";
 import { RunFitness } from "../report/run_fitness.ts";
 import { Totals } from "../report/totals.ts";
 import { InputError } from "../support/errors.ts";
-import { folderOf, realPath } from "../support/system/paths.ts";
+import { baseName, folderOf, realPath } from "../support/system/paths.ts";
 import { PIPE } from "../support/system/read.ts";
 import { printable } from "../support/text.ts";
 import { VERSION } from "../support/version.ts";
@@ -21,6 +22,7 @@ import { Journal } from "./journal.ts";
 import { LinkSurvey } from "./links.ts";
 import { checkOutputs, chooseDestination } from "./outputs.ts";
 import { boundsFor, poolSettings } from "./pool.ts";
+import { updateRecordsOf } from "./records.ts";
 import { ReportFile } from "./report_file.ts";
 import { Rewriter } from "./rewriter.ts";
 import { ERRATA_PROCESSORS, Scope } from "./scope.ts";
@@ -70,6 +72,7 @@ export async function runBatch(
   // The code that a recipe is for may all lie in other shards.
   const mustFit = loaded.plans.recipe.namesProcessors && (shard?.count ?? 1) === 1;
   const fit = new Fit(loaded.plans);
+  const records: string[] = [];
   let recipeWarnings: readonly string[];
   let report: ReportFile | undefined;
   let journal: Journal | undefined;
@@ -100,20 +103,31 @@ export async function runBatch(
     const work = (item: Item): Promise<FileJob> =>
       new FileJob(item, batch).run().finally(() => options.onProgress?.(item.size));
     const reported = new Set<string>();
-    await inOrder(files, bounds, work, ({ item, entries, severity, isLeftOut, needsJournal }) => {
-      isResumable ||= needsJournal;
-      if (report !== undefined && entries.length > 0) { for (const path of pathsTo(item)) reported.add(path); }
-      for (const entry of entries) {
+    const tell = (file: FileResult): void => {
+      for (const entry of file.entries) {
         totals.add(entry);
         fitness.add(entry);
         report?.add(entry);
       }
+      if (file.severity !== "done") failures.push(file);
+      options.onFile?.(file);
+    };
+    const changed: string[] = [];
+    await inOrder(files, bounds, work, ({ item, entries, severity, isLeftOut, needsJournal }) => {
+      isResumable ||= needsJournal;
+      if (report !== undefined && entries.length > 0) { for (const path of pathsTo(item)) reported.add(path); }
       fit.add(entries);
       const output = destination.pathFor(item);
-      const file = { path: item.path, isNamed: item.root === undefined, output, isLeftOut, severity, entries };
-      if (severity !== "done") failures.push(file);
-      options.onFile?.(file);
+      if (output !== undefined && !isLeftOut && mayHaveChanged(entries, output === item.path)) changed.push(output);
+      tell({ path: item.path, isNamed: item.root === undefined, output, isLeftOut, severity, entries });
     });
+    for (const { path, failure } of await updateRecordsOf(changed, { listing, own: files, destination })) {
+      if (failure === undefined) records.push(path);
+      else {
+        const entries = [{ path, name: baseName(path), status: "error" as const, reason: failure.message }];
+        tell({ path, isNamed: false, output: path, isLeftOut: true, severity: failure.severity, entries });
+      }
+    }
     recipeWarnings = await rewriter.warnings(shard === undefined);
     report?.write({ hotswap: VERSION, shards }, [...reported]);
   } catch (error) {
@@ -136,8 +150,16 @@ export async function runBatch(
     failures,
     totals: { statuses, passes, refusals, mended, findings },
     reused: rewriter.reused,
+    records,
     recipeWarnings,
   };
+}
+
+/** In place, a file that needs nothing may be the work of a run that was killed before it came to the RECORD. */
+function mayHaveChanged(entries: readonly Entry[], isInPlace: boolean): boolean {
+  return entries.some(({ status }) =>
+    status === "rewritten" || status === "partial" || isInPlace && status === "unchanged"
+  );
 }
 
 function checkUsage({ output, report, shard }: BatchOptions): void {

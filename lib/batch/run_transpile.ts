@@ -5,6 +5,7 @@
  * @module
  */
 
+import { identify, isArchive } from "../container/identify.ts";
 import { InputError } from "../support/errors.ts";
 import { describeError } from "../support/system/failure.ts";
 import { PIPE, statIfAny } from "../support/system/read.ts";
@@ -13,6 +14,7 @@ import { inOrder } from "./in_order.ts";
 import { LinkSurvey } from "./links.ts";
 import { checkOutputs, chooseDestination, type Outputs } from "./outputs.ts";
 import { boundsFor } from "./pool.ts";
+import { updateRecordsOf } from "./records.ts";
 import { type Severity, worseOf } from "./severity.ts";
 import { survey } from "./survey.ts";
 import { requireLaunch, SOURCES, transpileFile, type TranspileRecord, type TranspileSetup } from "./transpile_file.ts";
@@ -83,12 +85,23 @@ export async function runTranspile(
   const run: Run = { setup, destination, links, isInPlace: options.inPlace ?? false, isOneFile };
   const entries: TranspileEntry[] = [];
   let severity = "done" as Severity;
-  await destination.open?.();
-  await inOrder(files, { ...boundsFor(setup.jobs), count: setup.jobs }, (item) => runFile(item, run), (file) => {
+  const tell = (file: TranspiledFile): void => {
     severity = worseOf(severity, file.severity);
     for (const entry of file.entries) entries.push(entry);
     options.onFile?.(file);
-  });
+  };
+  await destination.open?.();
+  await inOrder(files, { ...boundsFor(setup.jobs), count: setup.jobs }, (item) => runFile(item, run), tell);
+  const written = entries.filter(({ status }) => status === "added" || status === "transpiled");
+  const outputs = new Set(written.flatMap(({ output }) => output ?? []));
+  for (const { path, failure } of await updateRecordsOf([...outputs], { listing, own: files, destination })) {
+    const { to } = setup.options;
+    const own: TranspileEntry[] = failure
+      ? [{ path, status: "error", reason: failure.message, ok: false, to, output: undefined }]
+      : [];
+    const notices = failure ? [] : ["It now has the new files' hashes"];
+    tell({ path, isLeftOut: false, severity: failure?.severity ?? "done", entries: own, notices });
+  }
   destination.close?.();
   if (entries.length === 0) throw new InputError("Found no gfx1250 code in the inputs");
   requireLaunch(entries, setup);
@@ -111,7 +124,10 @@ async function runFile(item: Item, { setup, destination, links, isInPlace, isOne
       }
       const outcome = await transpileFile(found, setup);
       for (const record of outcome.records) records.push(record);
-      if (isNamed && !item.isExcluded && records.length === 0) throw new InputError("The file has no gfx1250 code");
+      const isArchived = found.bytes !== undefined && isArchive(identify(found.bytes).kind);
+      if (isNamed && !item.isExcluded && !isArchived && records.length === 0) {
+        throw new InputError("The file has no gfx1250 code");
+      }
       if (isOneFile) requireLaunch(records, setup);
       // A file that the user named is wanted for its code, and a copy would pass for a port.
       isLeftOut = has("refused") || isNamed && has("unopened") && !has("present") && outcome.output === undefined;

@@ -5,54 +5,50 @@
  * @module
  */
 
-import { HEAD_SIZE, identify, isContainer } from "../container/identify.ts";
+import { HEAD_SIZE, identify, isArchive, isContainer } from "../container/identify.ts";
 import { notCode, openIfContainer } from "../container/open.ts";
-import type { Container, Identity, Member, StrayCode } from "../container/types.ts";
+import type { AnyContainer, Identity, Member, StrayCode } from "../container/types.ts";
 import { isLoaded, readElfTables, SHF_EXECINSTR, SHT_NOBITS, SHT_NOTE } from "../object/elf.ts";
 import { isGeneric, membersOf } from "../object/processor.ts";
 import type { ObjectRecord } from "../report/format.ts";
 import type { ByteSource } from "../support/bytes.ts";
 import { InputError } from "../support/errors.ts";
 import { folderOf } from "../support/system/paths.ts";
-import { PIPE, readByRange, readInput, readStart, statIfAny } from "../support/system/read.ts";
-import { counted } from "../support/text.ts";
+import { isWorthRanges, readByRange, readInput, readStart } from "../support/system/read.ts";
+import { counted, printable } from "../support/text.ts";
 import type { Scope } from "./scope.ts";
 import type { Item } from "./walk.ts";
 
-/** The most that a gzip file may hold, and still be searched. */
-const LARGEST_GZIP = 256 * 2 ** 20;
-
-/** A smaller file is quicker to read whole. */
-const WORTH_RANGES = 16 * 2 ** 20;
+/** Enough to show what to exclude. */
+const MOST_NAMES = 8;
 
 export interface Survey {
-  /** Undefined if the file has no code object to look at, and so was not read; or if it is read by range. */
-  readonly bytes?: Uint8Array;
+  /** Undefined if the file has no code object to look at, and so was not read. An array, unless it is a large container. */
+  readonly bytes?: ByteSource;
   /** Undefined for a bare object, which is to be looked at unless it has a `record`. */
-  readonly container?: Container;
+  readonly container?: AnyContainer;
   /** What there is to say about the file as a whole. */
   readonly record?: ObjectRecord;
 }
 
 /**
- * In a folder, only objects for a processor that the scope wants are read. With `byRange`, a large container is read
- * member by member.
+ * In a folder, only objects for a processor that the scope wants are read. A large archive is read piece by piece,
+ * and with `byRange` so is any large container.
  *
- * @throws {InputError} If the file is broken, or the user named it and it holds no code.
+ * @throws {InputError} If the file is broken, or the user named it and it is no archive and holds no code.
  */
 export async function survey(item: Item, scope: Scope, byRange: boolean = false): Promise<Survey> {
   if (item.kind === "unreadable") throw item.error;
   const isNamed = item.root === undefined;
   if (!isNamed || item.isExcluded) {
-    const head = readStart(item.source, HEAD_SIZE);
-    const identity = identify(head);
+    const identity = identify(readStart(item.source, HEAD_SIZE));
     const reason = `It is ${identity.description}`;
     const isPlain = identity.kind === "other" || identity.kind === "bitcode";
     if (item.isExcluded) return isPlain ? {} : { record: { status: "excluded", reason } };
-    if ((isPlain || identity.kind === "closed-archive") && !scope.seeksHiddenCode) return {};
-    if (isPlain) return { record: recordOfStrays(await straysIn(readByRange(item.source)), scope) };
+    const isSearched = isPlain || identity.kind === "windows-program";
+    if ((isSearched || identity.kind === "closed-archive") && !scope.seeksHiddenCode) return {};
+    if (isSearched) return { record: recordOfStrays(await straysIn(readByRange(item.source)), scope) };
     if (identity.kind === "closed-archive") {
-      if (await isHarmlessGzip(head, item.source, scope)) return {};
       return { record: unopened(`${reason}, which hotswap cannot open, and may hold GPU code`) };
     }
     if (identity.kind === "code-object" && (!scope.wants(identity.processor) || !identity.isLinked)) {
@@ -60,21 +56,42 @@ export async function survey(item: Item, scope: Scope, byRange: boolean = false)
       return { record: isDebug ? debugFile(identity) : passedOver(identity, scope) };
     }
   }
-  const large = byRange ? largeContainer(item.source) : undefined;
-  const bytes = large?.subarray(0, HEAD_SIZE) ?? readInput(item.source);
-  const found = await (large ? surveyOther(large, identify(bytes), scope) : surveyBytes(bytes, scope));
-  const isEmpty = (found.bytes ?? found.container) === undefined && found.record?.status !== "unopened";
-  if (isNamed && isEmpty) throw await notCode(bytes, identify(bytes), found.record?.notices);
+  const bytes = readFile(item.source, byRange);
+  const identity = identify(bytes);
+  if (isArchive(identity.kind)) return await surveyArchive(item, bytes, scope);
+  const found = await surveyBytes(bytes, scope);
+  const isEmpty = found.bytes === undefined && found.record?.status !== "unopened";
+  if (isNamed && isEmpty) throw await notCode(bytes, identity, found.record?.notices);
   return found;
 }
 
-function largeContainer(path: string): ByteSource | undefined {
-  const info = path === PIPE ? undefined : statIfAny(path);
-  const isLarge = info !== undefined && info.isFile && info.size >= WORTH_RANGES;
-  return isLarge && isContainer(identify(readStart(path, HEAD_SIZE)).kind) ? readByRange(path) : undefined;
+function readFile(path: string, byRange: boolean): ByteSource {
+  const isWanted = byRange ? isContainer : isArchive;
+  return isWorthRanges(path) && isWanted(identify(readStart(path, HEAD_SIZE)).kind)
+    ? readByRange(path)
+    : readInput(path);
 }
 
-export async function surveyBytes(bytes: Uint8Array, scope: Scope): Promise<Survey> {
+/** Test data and downloads that were cut short lie in many a folder, and must not keep it from being copied. */
+async function surveyArchive({ root, excludes }: Item, bytes: ByteSource, scope: Scope): Promise<Survey> {
+  const { description } = identify(bytes);
+  try {
+    const found = await surveyBytes(bytes, scope, excludes);
+    if (found.container !== undefined || root !== undefined) return found;
+    return {
+      bytes,
+      record: found.record ?? { status: "copied", reason: `It is ${description}, and holds no GPU code` },
+    };
+  } catch (error) {
+    if (!(error instanceof InputError) || root === undefined) throw error;
+    return scope.seeksHiddenCode
+      ? { record: unopened(`It is ${description}, and may hold GPU code. ${error.message}`) }
+      : {};
+  }
+}
+
+/** `excludes` is for the files in an archive. */
+export async function surveyBytes(bytes: ByteSource, scope: Scope, excludes?: Item["excludes"]): Promise<Survey> {
   const identity = identify(bytes);
   if (identity.kind === "code-object") {
     if (isDebugFile(bytes)) return { bytes, record: debugFile(identity) };
@@ -83,29 +100,26 @@ export async function surveyBytes(bytes: Uint8Array, scope: Scope): Promise<Surv
       ? { record: passedOver(identity, scope) }
       : { bytes };
   }
-  const found = await surveyOther(bytes, identity, scope);
-  return found.container === undefined ? found : { bytes, ...found };
-}
-
-/** A file that is no code object. */
-async function surveyOther(bytes: ByteSource, identity: Identity, scope: Scope): Promise<Survey> {
-  const container = await openIfContainer(bytes, identity);
+  const container = await openIfContainer(bytes, identity, { excludes, seeksStrays: scope.seeksHiddenCode });
   const { members = [], notices = [] } = container ?? {};
-  const isSearched = identity.kind === "other" && scope.seeksHiddenCode;
+  const excluded = container !== undefined && "excluded" in container ? container.excluded : [];
+  const isSearched = (identity.kind === "other" || identity.kind === "windows-program") && scope.seeksHiddenCode;
   const hidden = recordOfStrays(container?.strays ?? (isSearched ? await straysIn(bytes) : []), scope);
   const record: ObjectRecord | undefined = hidden !== undefined
     ? { ...hidden, notices }
+    : excluded.length > 0
+    ? { status: "excluded", reason: `These files in it were not searched for GPU code: ${listOf(excluded)}`, notices }
     : notices.length > 0
     ? { status: "copied", reason: `It is ${identity.description}`, notices }
     : undefined;
-  return members.length > 0 ? { container, record } : { record };
+  return members.length > 0 ? { bytes, container, record } : { record };
 }
 
 /** The record of a member that is not wanted; undefined for one that is, even if it turns out to be broken. */
 export async function surveyMember(
   member: Member,
   bytes: Uint8Array,
-  { members }: Container,
+  { members }: AnyContainer,
   scope: Scope,
 ): Promise<ObjectRecord | undefined> {
   const { processor, target, path } = member;
@@ -155,7 +169,7 @@ export async function holdsCode(item: Item, wider: Scope): Promise<boolean> {
 }
 
 /** What `objcopy --only-keep-debug` leaves: the headers of the code, and no bytes of anything that is loaded. */
-function isDebugFile(bytes: Uint8Array): boolean {
+function isDebugFile(bytes: ByteSource): boolean {
   try {
     const loaded = readElfTables(bytes).sections.filter(isLoaded);
     return loaded.some(({ flags }) => flags & SHF_EXECINSTR) &&
@@ -189,22 +203,16 @@ function unopened(reason: string): ObjectRecord {
 function recordOfStrays(all: readonly StrayCode[], scope: Scope): ObjectRecord | undefined {
   const [first, ...others] = all.filter(({ processor }) => processor === undefined || scope.mustNotMiss(processor));
   const more = others.length > 0 ? `, and ${counted(others.length, "more piece")} of code` : "";
-  return first && unopened(`It holds ${first.description}${more}, which hotswap cannot replace`);
+  const files = [...new Set([first, ...others].map((stray) => stray?.file ?? ""))].filter((file) => file !== "");
+  const place = files.length > 0 ? `. Look at ${listOf(files)}` : "";
+  return first && unopened(`It holds ${first.description}${more}, which hotswap cannot replace${place}`);
+}
+
+function listOf(names: readonly string[]): string {
+  const rest = names.length > MOST_NAMES ? ` and ${names.length - MOST_NAMES} more` : "";
+  return printable(names.slice(0, MOST_NAMES).join(", ")) + rest;
 }
 
 async function straysIn(file: ByteSource): Promise<readonly StrayCode[]> {
   return await (await import("../container/container.ts")).findStrays(file);
-}
-
-/** Installations are full of manuals and change logs in gzip form. They are searched as any plain file is. */
-async function isHarmlessGzip(head: Uint8Array, path: string, scope: Scope): Promise<boolean> {
-  if (head[0] !== 0x1f) return false;
-  const { gunzipSync, constants } = await import("node:zlib");
-  try {
-    if (identify(gunzipSync(head, { finishFlush: constants.Z_SYNC_FLUSH })).kind !== "other") return false;
-    const contents = new Uint8Array(gunzipSync(readInput(path), { maxOutputLength: LARGEST_GZIP }));
-    return identify(contents).kind === "other" && recordOfStrays(await straysIn(contents), scope) === undefined;
-  } catch {
-    return false;
-  }
 }

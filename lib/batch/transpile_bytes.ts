@@ -7,6 +7,7 @@
 import { identify } from "../container/identify.ts";
 import { notCode } from "../container/open.ts";
 import type { NotRaised, RaiseFailure } from "../raise/raise.ts";
+import { wholeOf } from "../support/bytes.ts";
 import { InputError } from "../support/errors.ts";
 import type { Transpiled } from "../transpile/transpile.ts";
 import { surveyBytes } from "./survey.ts";
@@ -37,7 +38,7 @@ export async function transpileBytes(
   }
   return {
     ok: true,
-    bytes: output,
+    bytes: wholeOf(output),
     kernels: records.flatMap(({ kernels = [] }) => kernels),
     mended,
     comparisons: records.flatMap(({ member, comparisons = [] }) => placed(comparisons, member)),

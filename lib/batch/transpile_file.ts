@@ -5,10 +5,11 @@
  * @module
  */
 
-import type { Addition, Container, Member } from "../container/types.ts";
+import type { Addition, AnyContainer, Member } from "../container/types.ts";
 import { SOURCE_PROCESSORS } from "../raise/profile.ts";
 import type { RaiseFailure } from "../raise/raise.ts";
 import type { ObjectRecord } from "../report/format.ts";
+import { type ByteSource, wholeOf } from "../support/bytes.ts";
 import { InputError } from "../support/errors.ts";
 import { counted, printable } from "../support/text.ts";
 import type { Llvm } from "../transpile/llvm.ts";
@@ -48,7 +49,7 @@ export interface TranspileRecord extends Partial<Omit<Transpiled, "ok" | "bytes"
 export interface FileOutcome {
   readonly records: readonly TranspileRecord[];
   /** Undefined if nothing was refused and nothing is new, or if something was refused. */
-  readonly output: Uint8Array | undefined;
+  readonly output: ByteSource | undefined;
   readonly notices: readonly string[];
 }
 
@@ -63,7 +64,7 @@ export async function transpileFile({ bytes, container, record }: Survey, setup:
     return { records: unopenedIn(record), output: undefined, notices: record?.notices ?? [] };
   }
   if (container === undefined || member !== undefined) {
-    const [own, output] = await transpileObject(member === undefined ? bytes : pick(container, member), setup);
+    const [own, output] = await transpileObject(member === undefined ? wholeOf(bytes) : pick(container, member), setup);
     return { records: [{ member, ...own }], output, notices: [] };
   }
   if (options.kernels !== undefined) {
@@ -95,7 +96,7 @@ async function transpileObject(
   return [{ status: "transpiled", kernels, mended, comparisons }, result.bytes];
 }
 
-function pick(container: Container | undefined, path: string): Uint8Array {
+function pick(container: AnyContainer | undefined, path: string): Uint8Array {
   if (container === undefined) throw new InputError("Cannot choose a member: the file is no container");
   const member = container.members.find((each) => each.path === path);
   if (member !== undefined) return member.read();
@@ -106,7 +107,7 @@ function listOf(members: readonly Member[]): string {
   return members.slice(0, 8).map(({ path }) => path).join(", ") + (members.length > 8 ? ", ..." : "");
 }
 
-async function addMembers(bytes: Uint8Array, container: Container, setup: TranspileSetup): Promise<FileOutcome> {
+async function addMembers(bytes: ByteSource, container: AnyContainer, setup: TranspileSetup): Promise<FileOutcome> {
   const { members } = container, { to } = setup.options, target = new Scope([to]);
   /** By group, the member that gives it code for the target. */
   const providers = new Map<string, Member>();
@@ -119,7 +120,10 @@ async function addMembers(bytes: Uint8Array, container: Container, setup: Transp
     const passedOver = await surveyMember(member, member.read(), container, SOURCES);
     const groups = member.groups.filter((group) => !providers.has(group));
     if (passedOver !== undefined) {
-      if (groups.length > 0) records.push(...unopenedIn(passedOver, member.path));
+      if (groups.length > 0 || member.groups.length === 0) records.push(...unopenedIn(passedOver, member.path));
+    } else if (member.groups.length === 0) {
+      const reason = "It is a bare object, so the archive has no place for a second: transpile it alone, as a member";
+      records.push({ member: member.path, status: "unopened", reason });
     } else if (!SOURCES.wants(member.processor ?? "")) {
       records.push({
         member: member.path,
@@ -149,7 +153,7 @@ async function addMembers(bytes: Uint8Array, container: Container, setup: Transp
   if (additions.size === 0 || records.some(({ status }) => status === "refused")) {
     return { records, output: undefined, notices: [] };
   }
-  const rebuilt = container.rebuild(new Map(), additions);
+  const rebuilt = await container.rebuild(new Map(), additions);
   await checkRebuilt(bytes, rebuilt.bytes, new Map(Array.from(additions, ([group, { bytes }]) => [group, bytes])));
   const left = new Set(members.flatMap(({ groups }) => groups).filter((group) => !providers.has(group))).size;
   const groups = container.kind === "kpack" ? counted(left, "binary", "binaries") : counted(left, "bundle");

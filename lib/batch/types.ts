@@ -83,6 +83,8 @@ export interface RunResult {
   readonly totals: Pick<Totals, "statuses" | "passes" | "refusals" | "mended" | "findings">;
   /** How many objects needed no rewrite of their own. */
   readonly reused: { readonly duplicates: number; readonly cached: number; readonly resumed: number };
+  /** The RECORD files of installed Python packages that were given new hashes. */
+  readonly records: readonly string[];
   /** About the recipe, such as a rule that matched nothing. */
   readonly recipeWarnings: readonly string[];
 }

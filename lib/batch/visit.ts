@@ -67,7 +67,7 @@ export async function* visitFile(
       yield { kind: "error", ...place, error };
     }
   }
-  const own = container === undefined ? bytes : undefined;
+  const own = container === undefined && bytes instanceof Uint8Array ? bytes : undefined;
   if (own !== undefined || record !== undefined) yield found({ path }, own, record);
 }
 

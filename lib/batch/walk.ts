@@ -27,6 +27,8 @@ export interface Item {
   /** The folder in which it was found. Undefined if the user named it, so that it must hold code. */
   readonly root: string | undefined;
   readonly isExcluded: boolean;
+  /** If it is an archive: whether a file in it is excluded. */
+  readonly excludes?: (name: string) => boolean;
   readonly size: number;
   readonly mode?: number;
   /** Device and number, which hard links share. */
@@ -46,12 +48,14 @@ export interface Listing {
 export async function listInputs(inputs: readonly string[], excludes: readonly string[] = []): Promise<Listing> {
   if (inputs.indexOf(PIPE) !== inputs.lastIndexOf(PIPE)) throw new InputError("Standard input can be read only once");
   const matches = await matcherFor(excludes);
+  const excludesInArchive = (name: string): boolean =>
+    name !== folderOf(name) && (matches(name, name) || excludesInArchive(folderOf(name)));
   const roots: string[] = [];
   const items: Item[] = [];
   let mayHaveRawNames = false;
   const visit = (path: string, name: string, root: string | undefined, isCovered: boolean): void => {
     const isExcluded = isCovered || (name !== "" && matches(name, path));
-    const item = { path, source: path, name, root, isExcluded, size: 0 };
+    const item = { path, source: path, name, root, isExcluded, excludes: excludesInArchive, size: 0 };
     try {
       const info = onFile("read", path, () => root === undefined ? Deno.statSync(path) : Deno.lstatSync(path));
       const known = { ...item, mode: permissionsOf(info), inode: `${info.dev}:${info.ino}`, linkCount: info.nlink! };
@@ -80,7 +84,10 @@ export async function listInputs(inputs: readonly string[], excludes: readonly s
   };
   for (const path of inputs) {
     if (path !== PIPE) visit(path, baseName(path), undefined, false);
-    else items.push({ kind: "file", path, source: path, name: path, root: undefined, isExcluded: false, size: 0 });
+    else {
+      const item = { path, source: path, name: path, root: undefined, isExcluded: false, size: 0 };
+      items.push({ ...item, kind: "file", excludes: excludesInArchive });
+    }
   }
   return { roots, items };
 }

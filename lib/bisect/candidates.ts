@@ -7,12 +7,13 @@
 import { identify } from "../container/identify.ts";
 import { notCode, openIfContainer } from "../container/open.ts";
 import type { Place } from "../container/place.ts";
-import type { Container } from "../container/types.ts";
+import type { AnyContainer } from "../container/types.ts";
 import { readCodeObject } from "../object/read.ts";
 import type { Plans } from "../recipe/plans.ts";
 import type { Plan } from "../rewrite/plan.ts";
 import type { RewriteResult } from "../rewrite/result.ts";
 import { rewriteObject } from "../rewrite/rewrite.ts";
+import { wholeOf } from "../support/bytes.ts";
 import { InputError } from "../support/errors.ts";
 import type { Refusal } from "../support/refusal.ts";
 import { printable } from "../support/text.ts";
@@ -25,7 +26,7 @@ export class Candidates {
   /** Most of a container's members are wholly good or wholly bad in any candidate. */
   readonly #ends = new Map<Subject, Map<Plan, RewriteResult>>();
 
-  private constructor(readonly subjects: readonly Subject[], readonly container: Container | undefined) {
+  private constructor(readonly subjects: readonly Subject[], readonly container: AnyContainer | undefined) {
     for (const subject of subjects) this.#ends.set(subject, new Map());
   }
 
@@ -66,7 +67,7 @@ export class Candidates {
       if (this.container === undefined) return bytes;
       members.set(subject.member!, bytes);
     }
-    return this.container!.rebuild(members).bytes;
+    return wholeOf((await this.container!.rebuild(members)).bytes);
   }
 }
 

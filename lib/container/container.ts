@@ -15,10 +15,10 @@ import { InputError } from "../support/errors.ts";
 import { Codecs } from "./codecs.ts";
 import { openBundleFile } from "./fat_binary.ts";
 import { openHost } from "./host.ts";
-import { HEAD_SIZE, identify, isContainer } from "./identify.ts";
+import { identify, isArchive, isContainer } from "./identify.ts";
 import { Kpack } from "./kpack.ts";
 import { StraySearch } from "./strays.ts";
-import type { Container, StrayCode } from "./types.ts";
+import type { AnyContainer, ArchiveOptions, Container, ContainerKind, StrayCode } from "./types.ts";
 
 export { HEAD_SIZE, identify, isContainer } from "./identify.ts";
 export type {
@@ -36,17 +36,37 @@ export type {
  * The result refers to `bytes`, which must not change afterwards. Only a rebuild reads all of them at once. A host
  * file without GPU code has no members.
  *
- * @throws {InputError} If `bytes` are not a container, or a broken one.
+ * @throws {InputError} If `bytes` are not a container, a broken one, or an archive.
  */
 export async function openContainer(bytes: ByteSource): Promise<Container> {
-  const { kind, description } = identify(bytes.subarray(0, HEAD_SIZE));
-  if (!isContainer(kind)) throw new InputError(`Cannot open the file as a container: it is ${description}`);
+  const { kind, description } = identify(bytes);
+  if (!isContainer(kind) || isArchive(kind)) {
+    throw new InputError(`Cannot open the file as a container: it is ${description}`);
+  }
   const codecs = await Codecs.load();
-  const container = kind === "host-elf"
-    ? openHost(bytes, codecs)
-    : kind === "kpack"
-    ? new Kpack(bytes, codecs)
-    : openBundleFile(bytes, kind, codecs);
+  return await readyToRebuild(openAs(kind, bytes, codecs), codecs);
+}
+
+/** The same, and for archives too. */
+export async function openAnyContainer(bytes: ByteSource, options: ArchiveOptions = {}): Promise<AnyContainer> {
+  const { kind } = identify(bytes);
+  if (!isArchive(kind)) return await openContainer(bytes);
+  const { excludes = () => false, seeksStrays = true } = options;
+  const [codecs, { openArchive }] = await Promise.all([Codecs.load(), import("./archive/archive.ts")]);
+  const archive = await openArchive(bytes, kind, {
+    open: (kind, source) => openAs(kind, source, codecs),
+    findStrays: (source) => seeksStrays ? straysIn(source, codecs) : [],
+    excludes,
+  });
+  return await readyToRebuild(archive, codecs);
+}
+
+function openAs(kind: ContainerKind, bytes: ByteSource, codecs: Codecs): Container {
+  if (kind === "host-elf") return openHost(bytes, codecs);
+  return kind === "kpack" ? new Kpack(bytes, codecs) : openBundleFile(bytes, kind, codecs);
+}
+
+async function readyToRebuild<Opened extends AnyContainer>(container: Opened, codecs: Codecs): Promise<Opened> {
   if (container.members.length > 0) await codecs.loadCompressor();
   return container;
 }
@@ -56,7 +76,11 @@ export async function openContainer(bytes: ByteSource): Promise<Container> {
  * lists its own as `strays`.
  */
 export async function findStrays(source: ByteSource): Promise<readonly StrayCode[]> {
-  const search = new StraySearch(await Codecs.load(), source.length);
+  return straysIn(source, await Codecs.load());
+}
+
+function straysIn(source: ByteSource, codecs: Codecs): readonly StrayCode[] {
+  const search = new StraySearch(codecs, source.length);
   search.search(source);
   return search.strays;
 }

@@ -6,7 +6,8 @@
 
 import { ET_DYN, Header, HEADER_SIZE, isElf, isElf64LittleEndian, viewOf } from "../object/elf.ts";
 import { sniffProcessor } from "../object/read.ts";
-import type { ContainerKind, Identity } from "./types.ts";
+import type { ByteSource } from "../support/bytes.ts";
+import type { ArchiveKind, ContainerKind, Identity } from "./types.ts";
 
 /** `identify()` looks at no more than this many bytes. */
 export const HEAD_SIZE = 512;
@@ -29,10 +30,10 @@ const SIGNATURES: readonly Signature[] = [
   ["bitcode", "LLVM bitcode", "BC\xc0\xde"],
   ["bitcode", "LLVM bitcode", "\xde\xc0\x17\x0b"],
   ["bitcode", "SPIR-V", "\x03\x02\x23\x07"],
-  ["closed-archive", "a ZIP file or wheel", "PK\x03\x04"],
-  ["closed-archive", "a tar archive", "ustar", 257],
-  ["closed-archive", "a static library or Debian package", "!<arch>\n"],
-  ["closed-archive", "a gzip file", "\x1f\x8b\x08"],
+  ["zip", "a ZIP file or wheel", "PK\x03\x04"],
+  ["tar", "a tar archive", "ustar", 257],
+  ["ar", "a static library or Debian package", "!<arch>\n"],
+  ["gzip", "a gzip file", "\x1f\x8b\x08"],
   ["closed-archive", "an xz file", "\xfd7zXZ\0"],
   ["closed-archive", "a zstd file", ZSTD_MAGIC],
   ["closed-archive", "a bzip2 file", "1AY&SY", 4],
@@ -57,7 +58,8 @@ export function holdsMagic(bytes: Uint8Array, magic: string): boolean {
 }
 
 /** Says what a file is, given all of it or its first `HEAD_SIZE` bytes. Never throws. */
-export function identify(head: Uint8Array): Identity {
+export function identify(file: ByteSource): Identity {
+  const head = file.subarray(0, HEAD_SIZE);
   const processor = sniffProcessor(head);
   if (processor !== undefined) {
     const isLinked = viewOf(head).getUint16(Header.type, true) === ET_DYN;
@@ -75,13 +77,18 @@ export function identify(head: Uint8Array): Identity {
   if (hasMagic(head, "MZ") && head.length >= 64) {
     const signature = viewOf(head).getUint32(60, true);
     if (signature + 4 <= HEAD_SIZE && hasMagic(head, "PE\0\0", signature)) {
-      return { kind: "closed-archive", description: "a Windows program or library" };
+      return { kind: "windows-program", description: "a Windows program or library" };
     }
   }
   return { kind: "other", description: head.length === 0 ? "empty" : "not a code object or a container of them" };
 }
 
-/** Whether `openContainer()` takes a file of this kind. */
-export function isContainer(kind: Identity["kind"]): kind is ContainerKind {
-  return kind === "bundle" || kind === "compressed-bundle" || kind === "host-elf" || kind === "kpack";
+export function isArchive(kind: Identity["kind"]): kind is ArchiveKind {
+  return kind === "zip" || kind === "tar" || kind === "ar" || kind === "gzip";
+}
+
+/** Whether a file of this kind can be opened, and have its members replaced. */
+export function isContainer(kind: Identity["kind"]): kind is ContainerKind | ArchiveKind {
+  return kind === "bundle" || kind === "compressed-bundle" || kind === "host-elf" || kind === "kpack" ||
+    isArchive(kind);
 }

@@ -4,24 +4,28 @@
  * @module
  */
 
-import type { ByteSource } from "../support/bytes.ts";
+import { type ByteSource, wholeOf } from "../support/bytes.ts";
 import { InputError } from "../support/errors.ts";
 import { isContainer } from "./identify.ts";
-import type { Container, Identity } from "./types.ts";
+import type { AnyContainer, ArchiveOptions, Identity } from "./types.ts";
 
 /** Undefined if the file is no container. */
-export async function openIfContainer(bytes: ByteSource, { kind }: Identity): Promise<Container | undefined> {
+export async function openIfContainer(
+  bytes: ByteSource,
+  { kind }: Identity,
+  options?: ArchiveOptions,
+): Promise<AnyContainer | undefined> {
   if (!isContainer(kind)) return undefined;
-  return await (await import("./container.ts")).openContainer(bytes);
+  return await (await import("./container.ts")).openAnyContainer(bytes, options);
 }
 
 /** The error for a file that a user named, and that holds no code object. */
-export async function notCode(bytes: Uint8Array, identity: Identity, notices: readonly string[] = []): Promise<Error> {
+export async function notCode(bytes: ByteSource, identity: Identity, notices: readonly string[] = []): Promise<Error> {
   if (identity.kind === "other") {
     // The reader knows best what is wrong with something that was meant to be a code object.
     const { readCodeObject } = await import("../object/read.ts");
     try {
-      readCodeObject(bytes);
+      readCodeObject(wholeOf(bytes));
     } catch (error) {
       return error as Error;
     }

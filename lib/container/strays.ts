@@ -15,6 +15,7 @@ import { type ByteSource, partOf } from "../support/bytes.ts";
 import { InputError } from "../support/errors.ts";
 import { hex } from "../support/text.ts";
 import { type Codecs, type Expanded, expansionBudget, type Format } from "./codecs.ts";
+import { gzipHeaderSize } from "./compression/gzip_header.ts";
 import { CompressedBundle } from "./compressed_bundle.ts";
 import {
   BUNDLE_MAGIC,
@@ -23,6 +24,7 @@ import {
   HEAD_SIZE,
   holdsMagic,
   identify,
+  isArchive,
   ZSTD_MAGIC,
 } from "./identify.ts";
 import type { StrayCode } from "./types.ts";
@@ -36,7 +38,6 @@ const DEEPEST = 3;
 const LARGEST_STREAM = 256 * 2 ** 20;
 
 const OBJECT_MAGIC = "\x7fELF\x02\x01\x01";
-const LONGEST_GZIP_HEADER = 4096;
 const EM_X86_64 = 62;
 const EM_AARCH64 = 183;
 
@@ -89,16 +90,6 @@ function isZlibHeader(bytes: Uint8Array, at: number): boolean {
 function isCoded(bytes: Uint8Array, at: number): boolean {
   const type = bytes[at + 2] >> 1 & 3;
   return type === 1 || type === 2;
-}
-
-/** RFC 1952: ten bytes, then the extra field, name, comment and checksum that the flags announce. */
-function gzipHeaderSize(header: Uint8Array): number {
-  const flags = header[3];
-  let size = 10;
-  if (flags & 4) size += 2 + (header[size] | header[size + 1] << 8);
-  if (flags & 8) size = header.indexOf(0, size) + 1;
-  if (flags & 16) size = header.indexOf(0, size) + 1;
-  return flags & 2 ? size + 2 : size;
 }
 
 /** The first offset from `start` where two bytes begin a signature, or else the end. */
@@ -190,7 +181,7 @@ export class StraySearch {
       });
     }
     const format = kind === "gzip" ? "deflate" : kind;
-    const start = kind === "gzip" ? offset + gzipHeaderSize(read(source, offset, LONGEST_GZIP_HEADER)) : offset;
+    const start = kind === "gzip" ? offset + gzipHeaderSize(partOf(source, offset)) : offset;
     const stream = partOf(source, start);
     if (!mayHoldCode(this.codecs.peek(format, stream, HEAD_SIZE))) return undefined;
     return this.#open(`${kind}-compressed data`, depth, () => this.#expandStream(format, stream));
@@ -214,7 +205,8 @@ export class StraySearch {
       throw error;
     }
     const { bytes, consumed } = expanded;
-    if (identify(bytes).kind === "closed-archive") return unknown;
+    const { kind } = identify(bytes);
+    if (kind === "closed-archive" || isArchive(kind)) return unknown;
     const processors = new Set<string | undefined>();
     for (const inner of this.#findingsIn(bytes, depth + 1)) {
       for (const processor of inner.processors) processors.add(processor);

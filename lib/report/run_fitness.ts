@@ -20,7 +20,7 @@ class SplitFiles {
 
   add({ path, member }: ObstaclePlace, notices: readonly string[] = []): void {
     this.#hasArchive ||= /\.kpack\b/.test(`${path.split("/").at(-1)} ${member}`);
-    if (notices.includes(SPLIT_OFF)) this.#files.push({ path, member });
+    if (notices.some((notice) => notice.endsWith(SPLIT_OFF))) this.#files.push({ path, member });
   }
 
   tell(tally: FitnessTally): void {

@@ -16,7 +16,7 @@ import { lineageProblem } from "../verify/lineage.ts";
 import type { CodeChoice } from "./debugging.ts";
 import { findObjects, type FindOptions, type FoundObject } from "./finding.ts";
 import { checkOptions } from "./options.ts";
-import { about, type FileSource, type ReadFile, readOneObject, readPair } from "./sources.ts";
+import { about, contentsOf, type FileSource, type ReadFile, readOneObject, readPair } from "./sources.ts";
 
 export type { ChangedFact, Comparison, FunctionComparison, LoopComparison } from "../explain/compare.ts";
 export type { ChangedData } from "../explain/data.ts";
@@ -101,7 +101,7 @@ export async function* findBuildPairs(
       throw about(file.path, error);
     }
   });
-  let isFound = false;
+  let isFound = member === undefined;
   const isWanted = (pair: BuildPair): boolean =>
     (member === undefined || pair.some((found) => found?.member === member)) && (isFound = true);
   const [olds, news]: FoundObject[][] = [[], []];
@@ -125,7 +125,7 @@ async function pairToCompare(
   files: readonly [ReadFile, ReadFile],
   member: string | undefined,
 ): Promise<readonly ReadFile[]> {
-  if (member === undefined && files.every(({ bytes }) => identify(bytes).kind === "code-object")) return files;
+  if (member === undefined && files.every((file) => identify(contentsOf(file)).kind === "code-object")) return files;
   const pairs = (await Array.fromAsync(findBuildPairs(...files, { member })))
     .flatMap(([old, now]) => old && now ? [[old, now]] : []);
   const changed = pairs.filter(([old, now]) => !isSameBytes(old.bytes, now.bytes));

@@ -6,7 +6,7 @@
 
 import type { Extracted, ExtractOptions } from "../batch/extract.ts";
 import { checkOptions } from "./options.ts";
-import { type FileSource, readSource } from "./sources.ts";
+import { contentsOf, type FileSource, readSource } from "./sources.ts";
 
 export type { Extracted, ExtractOptions };
 
@@ -26,5 +26,7 @@ export type { Extracted, ExtractOptions };
  */
 export async function extract(source: FileSource, options: ExtractOptions = {}): Promise<Extracted[]> {
   checkOptions(options, ["outDir", "output", "processor", "member", "onNotice", "onWarning", "stdout"]);
-  return await (await import("../batch/extract.ts")).extractMembers(readSource(source), options);
+  const file = readSource(source);
+  const { extractMembers } = await import("../batch/extract.ts");
+  return await extractMembers({ path: file.path, bytes: contentsOf(file) }, options);
 }

@@ -4,6 +4,8 @@
  * @module
  */
 
+import { InputError } from "../support/errors.ts";
+import { printable } from "../support/text.ts";
 import { accessFor, type Channels, type Content, writeOutput as write } from "../support/system/files.ts";
 import { statIfAny } from "../support/system/read.ts";
 import { checkOptions } from "./options.ts";
@@ -32,4 +34,14 @@ export function writeOutput(path: string, content: Content, options: OutputOptio
   checkOptions(options, ["sources", "isProgram", "onWarning", "stdout"]);
   const { sources, isProgram, onWarning, stdout } = options;
   write(path, content, { access: sources && accessFor(sources, path, onWarning), isProgram, onWarning, stdout });
+}
+
+/**
+ * If a file that was just written belongs to an installed Python package, gives the package's RECORD its hash and size.
+ * Gives the paths of the RECORDs that changed. `rewriteFiles` and its like do this themselves.
+ */
+export async function updateRecords(path: string): Promise<string[]> {
+  const updates = await (await import("../batch/records.ts")).updateRecordsOf([path]);
+  for (const { path, failure } of updates) if (failure) throw new InputError(`${printable(path)}: ${failure.message}`);
+  return updates.map(({ path }) => path);
 }

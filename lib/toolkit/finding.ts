@@ -8,13 +8,13 @@ import { ERRATA_PROCESSORS, EVERY_OBJECT, Scope } from "../batch/scope.ts";
 import { surveyBytes } from "../batch/survey.ts";
 import { type Found, type FoundObject, visitFile, visitListing } from "../batch/visit.ts";
 import { listInputs } from "../batch/walk.ts";
-import { identify } from "../container/identify.ts";
+import { identify, isArchive } from "../container/identify.ts";
 import { notCode } from "../container/open.ts";
 import { InputError } from "../support/errors.ts";
 import type { Warn } from "../support/system/failure.ts";
 import { printable } from "../support/text.ts";
 import { checkOptions } from "./options.ts";
-import { about, type FileSource, readPair, readSource } from "./sources.ts";
+import { about, contentsOf, type FileSource, readPair, readSource } from "./sources.ts";
 
 export type { Found, FoundObject, PassedOver } from "../batch/visit.ts";
 export { type Place, placeName } from "../container/place.ts";
@@ -62,7 +62,7 @@ export interface FindOptions {
 /**
  * Each code object of one file, for any processor.
  *
- * @throws {InputError} If there is none, or the file is broken.
+ * @throws {InputError} If the file is broken, or has none and is no archive.
  */
 export async function* findObjects(
   source: FileSource,
@@ -70,7 +70,8 @@ export async function* findObjects(
 ): AsyncGenerator<FoundObject, void> {
   checkOptions(options, ["onNotice"]);
   const { onNotice } = options;
-  const { path, bytes } = readSource(source);
+  const file = readSource(source);
+  const [path, bytes] = [file.path, contentsOf(file)];
   const surveyed = await surveyBytes(bytes, EVERY_OBJECT);
   let count = 0;
   for await (const found of visitFile(path, surveyed, EVERY_OBJECT)) {
@@ -80,8 +81,14 @@ export async function* findObjects(
     count++;
     yield { path, ...found.member && { member: found.member }, processor: identity.processor, bytes: found.bytes! };
   }
-  const notices = surveyed.record?.notices ?? [];
-  if (count === 0) throw await notCode(bytes, identify(bytes), notices);
+  const notices = [...surveyed.record?.notices ?? []];
+  if (count === 0) {
+    const identity = identify(bytes);
+    if (!isArchive(identity.kind) || surveyed.record?.status === "unopened") {
+      throw await notCode(bytes, identity, notices);
+    }
+    notices.push("It holds no GPU code that hotswap can open");
+  }
   for (const notice of notices) onNotice?.(notice, path);
 }
 
@@ -109,6 +116,7 @@ export async function findObject(
     if (processors.includes(found.processor)) preferred.push(found.member);
     if (choice === undefined || processors.includes(found.processor)) choice = found;
   }
+  if (all.length === 0) throw new InputError(`${name} holds no code object`);
   const candidates = member === undefined && preferred.length > 0 ? preferred : all;
   if (member === undefined && candidates.length === 1) return choice!;
   const list = candidates.slice(0, 8).join(", ") + (candidates.length > 8 ? ", ..." : "");

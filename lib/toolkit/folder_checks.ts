@@ -4,7 +4,7 @@
  * @module
  */
 
-import { isSameFile, isSameLink, type ItemPair, pairFolders } from "../batch/folder_pairs.ts";
+import { faultOfRecord, isSameFile, isSameLink, type ItemPair, pairFolders } from "../batch/folder_pairs.ts";
 import { LinkSurvey } from "../batch/links.ts";
 import { Scope } from "../batch/scope.ts";
 import { holdsCode } from "../batch/survey.ts";
@@ -13,6 +13,7 @@ import type { Item } from "../batch/walk.ts";
 import type { Place } from "../container/place.ts";
 import type { Plans } from "../recipe/plans.ts";
 import { readInput } from "../support/system/read.ts";
+import { isRecord } from "../verify/containers/record.ts";
 import { type Check, checkPair, type PairSettings } from "./pair_checks.ts";
 import { type FileSource, readPair } from "./sources.ts";
 
@@ -72,7 +73,10 @@ export class FolderChecker {
         if (now.kind === "file" && await holdsCode(now, this.#scope)) yield said("extra", "It may hold GPU code");
       } else if (old.kind !== now.kind) yield said("changed", `It was a ${old.kind}, and is a ${now.kind}`);
       else if (old.kind === "link" && !isSameLink(old, now)) yield said("changed", "The link leads elsewhere");
-      else if (old.kind === "file") yield* this.#checkFile(old, now);
+      else if (isRecord(old)) {
+        const fault = await faultOfRecord(old, now);
+        if (fault !== undefined) yield said("changed", fault);
+      } else if (old.kind === "file") yield* this.#checkFile(old, now);
     } catch (error) {
       yield { kind: "error", path, error };
     }

@@ -9,7 +9,7 @@ import { isSameBytes } from "../support/bytes.ts";
 import { InputError } from "../support/errors.ts";
 import { printable } from "../support/text.ts";
 import { findObject, findPairs } from "./finding.ts";
-import { type FileSource, type ReadFile, readPair, readSource } from "./sources.ts";
+import { contentsOf, type FileSource, type ReadFile, readPair, readSource } from "./sources.ts";
 
 /** An object that has already been taken out of its container stays as it is. */
 export async function objectIn(
@@ -28,7 +28,7 @@ export async function pairIn(
   member: string | undefined,
 ): Promise<readonly [ReadFile, ReadFile]> {
   const files = readPair(old, rewritten);
-  if (member === undefined && files.every(({ bytes }) => isContainer(identify(bytes).kind))) {
+  if (member === undefined && files.every((file) => isContainer(identify(contentsOf(file)).kind))) {
     const changed = [];
     for await (const pair of findPairs(...files)) if (!isSameBytes(pair[0].bytes, pair[1].bytes)) changed.push(pair);
     if (changed.length === 1) return changed[0];

@@ -17,7 +17,7 @@ import { counted, printable } from "../support/text.ts";
 import { ERRATA_PROCESSORS } from "./finding.ts";
 import { type GpuObject, ObjectView } from "./objects.ts";
 import { checkOptions } from "./options.ts";
-import { about, readSource } from "./sources.ts";
+import { about, contentsOf, readSource } from "./sources.ts";
 
 export { type Block, type GpuFunction, type GpuObject, type Kernel, type Liveness, liveness } from "./objects.ts";
 export type { ObjectSource } from "./sources.ts";
@@ -73,7 +73,8 @@ export async function* openAll(source: string | Uint8Array): AsyncGenerator<GpuO
 }
 
 async function* objectsOfFile(source: string | Uint8Array): AsyncGenerator<GpuObject> {
-  const { path, bytes } = readSource(source);
+  const file = readSource(source);
+  const [path, bytes] = [file.path, contentsOf(file)];
   try {
     const surveyed = await surveyBytes(bytes, EVERY_OBJECT);
     const identity = identify(bytes);

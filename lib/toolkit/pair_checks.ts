@@ -19,7 +19,7 @@ import { InputError } from "../support/errors.ts";
 import { namesMatching } from "../support/kernel_names.ts";
 import type { GivenLaunch } from "../verify/execute/types.ts";
 import { type FindOptions, findPairs, type FoundObject } from "./finding.ts";
-import { about, type ReadFile } from "./sources.ts";
+import { about, contentsOf, type ReadFile } from "./sources.ts";
 
 export interface ObjectCheck extends Place {
   readonly kind: "object";
@@ -60,9 +60,9 @@ export async function* checkPair(
   { hasPurpose, execution, launch: given, member, onNotice }: PairSettings,
 ): AsyncGenerator<Check, PairOutcome> {
   const { auditPair } = await import("../rewrite/audit.ts");
-  if (isContainer(identify(oldFile.bytes).kind)) {
+  if (isContainer(identify(contentsOf(oldFile)).kind)) {
     const { compareContainers } = await import("../verify/container.ts");
-    const found = await compareContainers(oldFile.bytes, newFile.bytes).catch((error) => {
+    const found = await compareContainers(contentsOf(oldFile), contentsOf(newFile)).catch((error) => {
       throw about(oldFile.path, error);
     });
     if (found.length > 0) {

@@ -9,6 +9,7 @@ import { FAR_JUMPS, PLACEMENTS, SGPR_POLICIES } from "../layout/choices.ts";
 import type { Settings } from "../patch/patch.ts";
 import type { PatchedObject } from "../patch/result.ts";
 import { oneOf } from "../recipe/overrides.ts";
+import { wholeOf } from "../support/bytes.ts";
 import { InputError } from "../support/errors.ts";
 import { sha256 } from "../support/hash.ts";
 import { PIPE } from "../support/system/read.ts";
@@ -127,7 +128,7 @@ async function rebuild(
     import("../batch/scope.ts"),
     import("../batch/survey.ts"),
   ]);
-  const rebuilt = (await surveyBytes(bytes, EVERY_OBJECT)).container!.rebuild(members);
+  const rebuilt = await (await surveyBytes(bytes, EVERY_OBJECT)).container!.rebuild(members);
   await checkRebuilt(bytes, rebuilt.bytes);
-  return { bytes: rebuilt.bytes, notices: rebuilt.notices };
+  return { bytes: wholeOf(rebuilt.bytes), notices: rebuilt.notices };
 }

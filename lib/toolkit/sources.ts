@@ -4,9 +4,10 @@
  * @module
  */
 
-import { identify, isContainer } from "../container/identify.ts";
+import { HEAD_SIZE, identify, isArchive, isContainer } from "../container/identify.ts";
+import type { ByteSource } from "../support/bytes.ts";
 import { InputError } from "../support/errors.ts";
-import { PIPE, readInput } from "../support/system/read.ts";
+import { isWorthRanges, PIPE, readByRange, readInput, readStart } from "../support/system/read.ts";
 import { printable } from "../support/text.ts";
 
 export interface ReadFile {
@@ -20,17 +21,39 @@ export interface ReadFile {
 /** A path, `-` for standard input, a file's bytes, or an object that was opened or found. */
 export type FileSource = string | Uint8Array | ReadFile;
 
+/** It is read whole only if its `bytes` are asked for. */
+class LargeArchive implements ReadFile {
+  readonly contents: ByteSource;
+  #bytes: Uint8Array | undefined;
+
+  constructor(readonly path: string) {
+    this.contents = readByRange(path);
+  }
+
+  get bytes(): Uint8Array {
+    return this.#bytes ??= readInput(this.path);
+  }
+}
+
 export function readSource(source: FileSource): ReadFile {
-  if (typeof source === "string") return { path: source, bytes: readInput(source) };
+  if (typeof source === "string") {
+    const isLargeArchive = isWorthRanges(source) && isArchive(identify(readStart(source, HEAD_SIZE)).kind);
+    return isLargeArchive ? new LargeArchive(source) : { path: source, bytes: readInput(source) };
+  }
   if (source instanceof Uint8Array) return { path: "", bytes: source };
-  if (source?.bytes instanceof Uint8Array) return source;
+  if (source instanceof LargeArchive || source?.bytes instanceof Uint8Array) return source;
   throw new InputError(`Cannot open ${String(source)}: give a path, or a file's bytes`);
+}
+
+/** Use it in place of `bytes` wherever a file may be an archive. */
+export function contentsOf(file: ReadFile): ByteSource {
+  return file instanceof LargeArchive ? file.contents : file.bytes;
 }
 
 /** For a function that cannot look into a container, as that takes an `await`. */
 export function readOneObject(source: FileSource): ReadFile {
   const file = readSource(source);
-  const { kind, description } = identify(file.bytes);
+  const { kind, description } = identify(contentsOf(file));
   if (!isContainer(kind)) return file;
   throw new InputError(printable(
     `${file.path || "The file"} is ${description}, not a code object: ` +

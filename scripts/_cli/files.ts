@@ -12,10 +12,11 @@ import {
   PIPE,
   readInput,
   realPath,
+  updateRecords,
   writeOutput,
 } from "../../lib/toolkit/files.ts";
 import { printable } from "../../lib/toolkit/text.ts";
-import { warn } from "./failure.ts";
+import { note, warn } from "./failure.ts";
 import { write } from "./output.ts";
 
 export const CHANNELS: Channels = { onWarning: warn, stdout: write };
@@ -30,8 +31,14 @@ export function save(path: string, content: Content, sources: readonly string[])
   writeOutput(path, content, { ...CHANNELS, sources });
 }
 
+/** Saves a rewrite of `source`. */
+export async function saveCode(path: string, bytes: Uint8Array, source: string): Promise<void> {
+  writeOutput(path, bytes, { ...CHANNELS, sources: [source], isProgram: isProgram(source) });
+  for (const record of await updateRecords(path)) note("It now has the new file's hash", record);
+}
+
 /** Whether an input is executable, so that its rewrite must be too. */
-export function isProgram(path: string): boolean {
+function isProgram(path: string): boolean {
   const info = path === PIPE ? undefined : Deno.statSync(path);
   return info?.isFile === true && (info.mode! & 0o100) !== 0;
 }

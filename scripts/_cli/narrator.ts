@@ -65,7 +65,10 @@ export class Narrator {
     this.#leftOut.push(printable(isStale ? `${path} (an older ${output} is still there)` : path));
   }
 
-  summarise({ fileCount, fitness, cost, totals, reused, recipeWarnings }: RunResult, isInPlace: boolean): void {
+  summarise(
+    { fileCount, fitness, cost, totals, reused, records, recipeWarnings }: RunResult,
+    isInPlace: boolean,
+  ): void {
     const { say, hasSummary, isDryRun, isQuiet, isBrief, printer } = this.settings;
     const { statuses, passes, refusals, mended, findings } = totals;
     const { duplicates, cached, resumed } = reused;
@@ -94,6 +97,7 @@ export class Narrator {
       say(`In ${counted(fileCount, "file")}: ${describeStatuses(statuses) || "no code objects"}`);
     }
     if (reuse.length > 0) say(`Results reused: ${reuse.join(", ")}`);
+    if (!isQuiet) { for (const path of records) note("It now has the new files' hashes", path); }
     // No file's own message has told of this, since it shows only at the end.
     const splitOff = fitness.obstacles.find(({ kind }) => kind === "split-off");
     if (isQuiet && splitOff !== undefined) warn(describeObstacle(splitOff));

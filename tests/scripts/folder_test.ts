@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { gzipSync } from "node:zlib";
+import { gzipSync, zstdCompressSync } from "node:zlib";
 import { HOTSWAP, hotswap, repositoryPath, spawn } from "../support/cli.ts";
 import {
   assertExit,
@@ -94,12 +94,12 @@ testIn("a refused file is left out and listed", { "in/bad.co": UNDECODABLE, "in/
 
 testIn("whatever may hide gfx1250 code is named and is exit 1, unless it is excluded", {
   "in/py/torch.whl": ZIP,
-  "in/packed.gz": new Uint8Array(gzipSync(SOURCE)),
+  "in/packed.zst": new Uint8Array(zstdCompressSync(SOURCE)),
   "in/unlinked.o": SOURCE.with(16, 1),
   "in/libstray.so": new Uint8Array([...read(repositoryPath("fixtures/containers/libboth.so")), ...SOURCE]),
   "in/skip/k.co": UNDECODABLE,
 }, async (at) => {
-  const patterns = { "torch.whl": "*.whl", "packed.gz": "packed.*", "unlinked.o": "**/*.o", "libstray.so": "lib*" };
+  const patterns = { "torch.whl": "*.whl", "packed.zst": "packed.*", "unlinked.o": "**/*.o", "libstray.so": "lib*" };
   for (const command of [["scan"], ["rewrite", "--out-dir", `${at}/out`]]) {
     const run = (excluded) =>
       hotswap(...command, `${at}/in`, ...["skip/", ...excluded].flatMap((p) => ["--exclude", p]));

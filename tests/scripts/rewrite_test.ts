@@ -108,7 +108,8 @@ for (
     ["another processor", GFX942_OBJECT, /gfx942/],
     ["another machine", SOURCE.with(18, 62), /host ELF/],
     ["an unlinked object", unlinked, /link/],
-    ["a ZIP file", ZIP, /ZIP.*unpack/],
+    ["a damaged ZIP file", ZIP, /Cannot read the ZIP file/],
+    ["an xz file", Uint8Array.of(0xfd, 0x37, 0x7a, 0x58, 0x5a, 0), /xz.*unpack/],
   ]
 ) {
   testIn(`${what} is exit 2, one line, and no output`, { in: bytes }, async (at) => {

@@ -20,6 +20,10 @@ const PROBES = {
   "libamd-comgr-dev": () => existsSync("/usr/include/amd_comgr.h"),
   "bash-completion": () => existsSync("/usr/share/bash-completion/bash_completion"),
   fish: () => runs("fish"),
+  python3: () => runs("python3"),
+  "python3-pip": () => spawnSync("python3", ["-m", "pip", "--version"]).status === 0,
+  zip: () => runs("zip"),
+  unzip: () => spawnSync("unzip", ["-v"]).status === 0,
   procps: () => runs("ps"),
   "libhsa-runtime-dev": () => runs("cc") && existsSync("/usr/include/hsa/hsa.h"),
 };

@@ -44,7 +44,7 @@ Deno.test("verifyByExecution() adds only the emulator to that, and globs for the
 });
 
 const CONTAINER_READERS =
-  /^(container\/(bundle|codecs|compressed_bundle|identify|members|types)\.ts|container\/compression\/.*|node:\w+|@msgpack\/msgpack|pako|zstddec\/stream|@hpcc-js\/wasm-zstd)$/;
+  /^(container\/(bundle|codecs|compressed_bundle|identify|members|types)\.ts|container\/compression\/.*|container\/archive\/(ar|entries|gzip|read|tar|zip)\.ts|tar-stream|@zip\.js\/.*|node:\w+|@msgpack\/msgpack|pako|zstddec\/stream|@hpcc-js\/wasm-zstd)$/;
 
 Deno.test("the comparison of containers adds only their readers to that", () => {
   const modules = closure("verify/container.ts");

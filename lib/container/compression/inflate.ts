@@ -18,6 +18,9 @@ export const decodeZlib: Decoder = (inputs) => inflate(inputs, WINDOW_BITS);
 /** zlib takes a negative size of window to mean a stream without header and checksum. */
 export const decodeDeflate: Decoder = (inputs) => inflate(inputs, -WINDOW_BITS);
 
+/** And one that is 16 too large to mean one member of a gzip file. */
+export const decodeGzip: Decoder = (inputs) => inflate(inputs, WINDOW_BITS + 16);
+
 function* inflate(inputs: Iterable<Uint8Array>, windowBits: number): Generator<Chunk> {
   const stream = new ZStream();
   zlibInflateInit2(stream, windowBits);

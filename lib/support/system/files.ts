@@ -4,6 +4,8 @@
  * @module
  */
 
+import { type ByteSource, isSameContents, piecesOf } from "../bytes.ts";
+import { InputError } from "../errors.ts";
 import {
   type Access,
   accessOfStandardInput,
@@ -18,7 +20,7 @@ import { onFile } from "./errors.ts";
 import type { Warn } from "./failure.ts";
 import { baseName, folderOf } from "./paths.ts";
 import { openExisting } from "./pipes.ts";
-import { PIPE, statIfAny } from "./read.ts";
+import { PIPE, readByRange, statIfAny } from "./read.ts";
 import { type Stream, writeAll } from "./streams.ts";
 
 const PRIVATE_FILE = 0o600;
@@ -59,7 +61,7 @@ export interface WriteOptions extends Channels {
   readonly durable?: boolean;
 }
 
-export type Content = Uint8Array | string | Iterable<Uint8Array | string>;
+export type Content = ByteSource | string | Iterable<Uint8Array | string>;
 
 /** Writes where a user pointed: standard output, a device, or atomically a file, also through a symbolic link. */
 export function writeOutput(path: string, content: Content, options: WriteOptions = {}): void {
@@ -113,7 +115,7 @@ function modeOfNewFile(path: string): number {
   return mode!;
 }
 
-/** Makes a file that only its owner can open. */
+/** Makes a file that only its owner can open. What was never in memory whole, as an archive is not, is read back. */
 export function writeNew(path: string, content: Content, durable: boolean): void {
   const file = Deno.openSync(path, { write: true, createNew: true, mode: PRIVATE_FILE });
   try {
@@ -121,6 +123,9 @@ export function writeNew(path: string, content: Content, durable: boolean): void
     if (durable) waitForDisk(file);
   } finally {
     file.close();
+  }
+  if (isStreamed(content) && !isSameContents(content, readByRange(path))) {
+    throw new InputError("Cannot write the output: what was read back from the disk differs from what was written");
   }
 }
 
@@ -158,8 +163,13 @@ function waitForDisk(file: Deno.FsFile): void {
   else file.syncSync();
 }
 
+function isStreamed(content: Content): content is ByteSource {
+  return typeof content !== "string" && !(Symbol.iterator in content);
+}
+
 function partsOf(content: Content): Iterable<Uint8Array | string> {
-  return typeof content === "string" || content instanceof Uint8Array ? [content] : content;
+  if (typeof content === "string" || content instanceof Uint8Array) return [content];
+  return isStreamed(content) ? piecesOf(content) : content;
 }
 
 export function permissionsOf({ mode }: { readonly mode: number | null }): number | undefined {

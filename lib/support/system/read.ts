@@ -17,6 +17,9 @@ export const PIPE = "-";
 const LARGEST_INPUT = 8 * 2 ** 30;
 const PIECE_SIZE = 2 ** 20;
 
+/** A smaller file is quicker to read whole. */
+const WORTH_RANGES = 16 * 2 ** 20;
+
 /** Runs a call on a file that is to be read, and words its failure. */
 export function reading<T>(path: string, call: () => T): T {
   try {
@@ -41,6 +44,12 @@ export function readStart(path: string, length: number): Uint8Array {
 export function readInput(path: string): Uint8Array {
   if (path === PIPE) return onFile("read", "standard input", () => readToEnd(Deno.stdin, 0, "standard input"));
   return withFile(path, (file) => readToEnd(file, statIfAny(path)?.size ?? 0, path));
+}
+
+/** Whether it is a regular file, and a large one. */
+export function isWorthRanges(path: string): boolean {
+  const info = path === PIPE ? undefined : statIfAny(path);
+  return info !== undefined && info.isFile && info.size >= WORTH_RANGES;
 }
 
 /** A regular file, of which only what is asked for is read. It holds nothing open. */
@@ -108,6 +117,15 @@ function readToEnd(source: Pick<Deno.FsFile, "readSync">, expected: number, name
     } catch (error) {
       if (!wouldBlock(error)) throw error;
     }
+  }
+}
+
+/** None if the folder cannot be listed. */
+export function namesIn(folder: string): string[] {
+  try {
+    return Array.from(Deno.readDirSync(folder), ({ name }) => name);
+  } catch {
+    return [];
   }
 }
 
