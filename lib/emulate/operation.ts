@@ -27,6 +27,7 @@ export const Control = {
   Clamp: 1 << 8,
   Fp16Overflow: 1 << 9,
   FlushesF16Results: 1 << 10,
+  ClampsNan: 1 << 11,
 } as const;
 
 type SourceType = ValueType | ImplicitType;

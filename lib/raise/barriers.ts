@@ -6,7 +6,6 @@
  */
 
 import type { RaiseContext } from "./context.ts";
-import type { Builder } from "./ir/builder.ts";
 import { Block, type Value } from "./ir/graph.ts";
 import { LANES } from "./projection.ts";
 import { RESUME_POINT, ROUND } from "./registers.ts";
@@ -41,9 +40,20 @@ export interface Barriers {
   finish(): void;
 }
 
-function barrier(b: Builder): void {
+/** IR for any target may be lowered for gfx1250, where LLVM must see no barrier: `handlers/barriers.ts` says why. */
+const ON_ANY_TARGET = [
+  ".if .amdgcn.gfx_generation_number == 9",
+  "s_barrier",
+  ".else",
+  "s_barrier_signal -1",
+  "s_barrier_wait -1",
+  ".endif",
+].join("\n");
+
+function barrier({ b, profile }: RaiseContext): void {
   b.fence("release", "workgroup");
-  b.call(BARRIER, "void", [], "effect");
+  if (profile.processor === undefined) b.assembly(ON_ANY_TARGET, "", "void", [], BARRIER);
+  else b.call(BARRIER, "void", [], "effect");
   b.fence("acquire", "workgroup");
 }
 
@@ -56,7 +66,7 @@ export class DirectBarriers implements Barriers {
   }
 
   wait(): void {
-    barrier(this.context.b);
+    barrier(this.context);
   }
 
   giveTurn(): void {}
@@ -136,7 +146,7 @@ export class Rendezvous implements Barriers {
     b.block = stalled;
     stalled.leave([this.exit, together], inNeitherHalf(b.compare("sge", point, 0)));
     b.block = together;
-    barrier(b);
+    barrier(this.context);
     registers.write(RESUME_POINT, b.and(point, ~WAITING));
     together.leave([again]);
     b.block = again;

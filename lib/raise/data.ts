@@ -9,6 +9,7 @@ import { contentsOf, isLoaded, PT_LOAD, SHF_EXECINSTR, SHT_NOBITS, SHT_PROGBITS 
 import { R_AMDGPU_ABS64, R_AMDGPU_RELATIVE64 } from "../object/symbols.ts";
 import type { CodeObject, ObjectSymbol, Relocation, Section } from "../object/types.ts";
 import { hex } from "../support/text.ts";
+import { CODE_VARIABLE, codePointer, defineCodeVariable } from "./code_pointers.ts";
 import { Unraisable } from "./failure.ts";
 import { GLOBAL_POINTER } from "./ir/graph.ts";
 import { globalName, quoteBytes } from "./names.ts";
@@ -23,6 +24,9 @@ const LARGEST_STORED_ZEROS = 1 << 16;
 const SLACK = 2048;
 const LARGEST_ALIGNMENT = 1 << 16;
 
+/** Among the spans that are used, it stands for the variable behind addresses of code. */
+export const CODE_SPAN = -2;
+
 interface Span {
   readonly start: number;
   readonly end: number;
@@ -30,11 +34,8 @@ interface Span {
   readonly sections: readonly Section[];
 }
 
-/** The number that stands for an address of code. */
-type CodePointer = (address: number) => bigint;
-
 function spanName(span: number): string {
-  return `hotswap.data.${span}`;
+  return span === CODE_SPAN ? CODE_VARIABLE : `hotswap.data.${span}`;
 }
 
 function spansOf({ sections, segments }: CodeObject): Span[] {
@@ -92,14 +93,19 @@ export class DataImage {
   }
 
   /** Defines the spans in `used`, every variable, and all that they point to. `taken` has the names in use. */
-  definitions(used: Iterable<number>, taken: Set<string>, codePointer: CodePointer): string[] {
+  definitions(used: Iterable<number>, taken: Set<string>): string[] {
     const variables = this.variables();
     const exported = new Set(variables.map(({ address }) => this.spanAt(address)));
     const needed = new Set([...used, ...exported]);
     const imports = new Set<string>();
     const spans = new Map<number, string>();
-    const relocate = (relocation: Relocation): string => this.#relocated(relocation, needed, imports, codePointer);
-    for (const span of needed) spans.set(span, this.#define(span, exported.has(span), relocate));
+    const relocate = (relocation: Relocation): string => this.#relocated(relocation, needed, imports);
+    for (const span of needed) {
+      spans.set(
+        span,
+        span === CODE_SPAN ? defineCodeVariable(this.object) : this.#define(span, exported.has(span), relocate),
+      );
+    }
     const claim = (name: string): string => {
       if (taken.has(name)) throw new Unraisable("bad-input", `two symbols are named ${name}`);
       taken.add(name);
@@ -164,7 +170,6 @@ export class DataImage {
     { address, target, symbol, addend }: Relocation,
     needed: Set<number>,
     imports: Set<string>,
-    codePointer: CodePointer,
   ): string {
     if (target === undefined && symbol !== undefined) {
       imports.add(symbol.name);
@@ -175,7 +180,8 @@ export class DataImage {
       throw new Unraisable("unsupported-data-reference", `the pointer at ${hex(address)} points to no data`);
     }
     if (this.#spans[span].sections.some(({ flags }) => flags & SHF_EXECINSTR) && !this.#isTable(target!)) {
-      return `inttoptr (i64 ${codePointer(target!)} to ${GLOBAL_POINTER})`;
+      needed.add(CODE_SPAN);
+      return codePointer(target!);
     }
     needed.add(span);
     return this.pointer(span, target!);

@@ -6,7 +6,9 @@
 
 import type { Kernel } from "../object/types.ts";
 import { blocksAfterSignal, hasBarrier } from "./barriers.ts";
+import { CODE_ADDRESS } from "./code_pointers.ts";
 import { RaiseContext } from "./context.ts";
+import { CODE_SPAN } from "./data.ts";
 import { clusterShape } from "./entry.ts";
 import { NO_SITE, Unraisable } from "./failure.ts";
 import { applyModes } from "./float_modes.ts";
@@ -74,6 +76,7 @@ export function raiseKernel(source: Source, kernel: Kernel, profile: Profile): K
   const isCrowded = joinPhis(blocks, context.b);
 
   const { projection, data, globals, setsRounding } = context;
+  for (const { op } of valuesOf(blocks)) if (op === CODE_ADDRESS) data.add(CODE_SPAN);
   const body = printBody(blocks, demand, (value, nameOf) => projection.spell(value, nameOf));
   const usual = projection.prologue(isWholeWave);
   const prologue = (isMirrored ? mirroringPrologue(usual) : usual).map((line) => `\n  ${line}`).join("");

@@ -13,6 +13,7 @@ import type { Stop } from "../analysis/reach.ts";
 import { SCC, VCC_LO } from "../isa/registers.ts";
 import { Flow } from "../isa/types.ts";
 import { type Barriers, DirectBarriers, Rendezvous } from "./barriers.ts";
+import { codeAddress, returnAddress } from "./code_pointers.ts";
 import type { RaiseContext } from "./context.ts";
 import { seedRegisters } from "./entry.ts";
 import { NO_SITE, type RaiseReason, Unraisable } from "./failure.ts";
@@ -37,7 +38,7 @@ const STOPS: Readonly<Record<Stop["cause"], readonly [RaiseReason, string]>> = {
 };
 
 interface Call {
-  /** Stands for the return address. Its high word tells copies of one call apart. */
+  /** Stands for the return address. */
   readonly token: Value;
   readonly caller: Frame;
   readonly continuation: number;
@@ -226,7 +227,7 @@ class Lifter {
     const known = context.source.calleeOf(source);
     const pointer = known === undefined ? operation.source(0, "i64") : undefined;
     const address = program.addressOf(site) + 4 * program.wordCount(site);
-    const token = b.number("i64", BigInt(++this.#callCount) << 32n | BigInt(address));
+    const token = returnAddress(b, address, ++this.#callCount);
     operation.write(token);
     context.commit();
 
@@ -248,11 +249,10 @@ class Lifter {
     const { pointees } = source.reachOf(kernel), doubt = source.doubtAboutPointers;
     if (doubt) context.refuse("indirect-control-flow", `${refusal}: ${doubt}`);
     if (pointees.length === 0) context.refuse("indirect-control-flow", refusal);
-    const cases = pointees.map((start) =>
-      b.number("i64", source.codePointer(program.addressOf(program.blockStarts[start])))
-    );
+    const cases = pointees.map((start) => b.number("i64", program.addressOf(program.blockStarts[start])));
+    const address = b.sub(pointer, codeAddress(b, 0));
     const otherwise = new Block();
-    b.block.leave([...pointees.map(enter), otherwise], pointer, cases);
+    b.block.leave([...pointees.map(enter), otherwise], address, cases);
     b.block = otherwise;
   }
 

@@ -49,7 +49,8 @@ export function defineKernel(signature: Signature, profile: Profile, body: strin
     "denormal-fp-math-f32": DENORMAL_MODES[mode >> 4 & 3],
     "denormal-fp-math": DENORMAL_MODES[mode >> 6 & 3],
     "target-cpu": profile.processor,
-    "target-features": profile.processor && `+wavefrontsize${profile.waveSize}`,
+    // A source workgroup has one cache, so it acquires from its own waves with a mere wait. RDNA4 would give it two.
+    "target-features": profile.processor ? `+cumode,+wavefrontsize${profile.waveSize}` : "+cumode",
   };
   const listed = Object.entries(attributes).flatMap(([key, value]) => value ? [` "${key}"="${value}"`] : []).join("");
   const parameter = kernargBytes > 0 ? `ptr addrspace(4) byref([${kernargBytes} x i8]) align 16 %arguments` : "";

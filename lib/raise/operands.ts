@@ -198,7 +198,15 @@ export class Operation {
       value = b.binary("fmul", value, scale);
       value = b.select(b.compare("olt", b.math("fabs", value), smallest), 0, value);
     }
-    return this.field("clamp") ? b.math("minimumnum", b.math("maximumnum", value, 0), 1) : value;
+    return this.clamped(value);
+  }
+
+  clamped(value: Value): Value {
+    const { b } = this;
+    if (!this.field("clamp")) return value;
+    const clamped = b.math("minimumnum", b.math("maximumnum", value, 0), 1);
+    // For gfx9, LLVM 22 joins it with a minimum that follows, in a `v_min3` that lets a signalling NaN through.
+    return this.context.profile.isGfx12 ? clamped : b.opaque(clamped);
   }
 
   /** An `i1` is written as a mask. 16 bits leave the other half of a VGPR alone, and clear that of an SGPR. */

@@ -146,11 +146,7 @@ function raiseObject(bytes: Uint8Array, profile: Profile, names: readonly string
     return { ok: false, failures, pinned: pinned.filter(({ kernel }) => !failed.has(kernel)) };
   }
   const raised = kernels.map(({ name }) => name);
-  const globals = source.data.definitions(
-    data,
-    new Set(raised.flatMap((name) => [name, `${name}.kd`])),
-    (address) => source.codePointer(address),
-  );
+  const globals = source.data.definitions(data, new Set(raised.flatMap((name) => [name, `${name}.kd`])));
   return { ok: true, ir: printModule(object.version, [...globals, ...own], definitions), kernels: raised, pinned };
 }
 

@@ -4,7 +4,6 @@
  * @module
  */
 
-import { createHash } from "node:crypto";
 import { ANY_CALLEE } from "../analysis/calls.ts";
 import { type DecodedObject, decodeObject } from "../analysis/decode.ts";
 import { BlockFlag } from "../analysis/graph.ts";
@@ -16,9 +15,6 @@ import { operandCode } from "../isa/fields.ts";
 import { Role } from "../isa/roles.ts";
 import type { CodeObject, Kernel } from "../object/types.ts";
 import { DataImage } from "./data.ts";
-
-/** The top byte of addresses at which no target has memory. */
-const CODE_MARK = 0x7an << 56n;
 
 /** What is in the code that a kernel can reach. */
 export interface KernelReach {
@@ -39,7 +35,6 @@ export class Source {
   /** The words of the jumps through an address that was made from the PC, and so is no return address. */
   readonly addressedJumps: Set<number> = new Set();
   readonly #reaches = new Map<Kernel, KernelReach>();
-  #mark: bigint | undefined;
 
   constructor(readonly object: CodeObject) {
     this.decoded = decodeObject(object);
@@ -60,15 +55,6 @@ export class Source {
   calleeOf(block: number): number | undefined {
     const { graph, at, blockStarts } = this.program;
     return graph.callees.get(block) ?? this.callees.get(at[blockStarts[block + 1] - 1]);
-  }
-
-  /**
-   * The number that stands for an address of code. The object lies where 48 bits of its hash say, so that a pointer to
-   * another object's function is not taken for one of these.
-   */
-  codePointer(address: number): bigint {
-    this.#mark ??= CODE_MARK | BigInt(createHash("sha256").update(this.object.bytes).digest().readUIntLE(0, 6)) << 8n;
-    return this.#mark + BigInt(address);
   }
 
   /** Why a call through a pointer may go somewhere other than to the start of one of the object's functions. */

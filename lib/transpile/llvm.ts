@@ -7,6 +7,7 @@
 import type { Profile } from "../raise/profile.ts";
 import { InputError } from "../support/errors.ts";
 import { printable } from "../support/text.ts";
+import { hideConstants } from "./constants.ts";
 
 /** For faults of LLVM 22. */
 const WORKAROUNDS = [
@@ -14,6 +15,8 @@ const WORKAROUNDS = [
   "-amdgpu-codegenprepare-mul24=false",
   // It folds DPP into 64-bit instructions that have no such form.
   "-amdgpu-dpp-combine=false",
+  // It folds a 16-bit arithmetic shift into an SDWA operand, which extends the sign through the high half too.
+  "-amdgpu-sdwa-peephole=false",
   // It moves a load past a barrier or a fence, into the block that uses the result.
   "-disable-machine-sink",
   // It would split the phis that the raiser joined, and then take many minutes over a large GEMM.
@@ -102,18 +105,14 @@ async function inFolder(make: (folder: string) => Promise<string>): Promise<Uint
  */
 export function compile(ir: string, { processor, waveSize }: Profile, llvm: Llvm): Promise<Uint8Array> {
   return inFolder(async (folder) => {
-    const [raised, optimised, compiled] = ["ll", "bc", "o"].map((suffix) => `${folder}/kernels.${suffix}`);
+    const [raised, optimised, compiled] = ["ll", "opt.ll", "o"].map((suffix) => `${folder}/kernels.${suffix}`);
     // The source addresses LDS by number, so LLVM must put nothing of its own there.
     const target = [`-mcpu=${processor}`, `-mattr=+wavefrontsize${waveSize}`, "-disable-promote-alloca-to-lds"];
     await Deno.writeTextFile(raised, ir);
-    const loops = await run(llvm.opt, [
-      "-passes=default<O2>,function(print<cycles>)",
-      ...target,
-      raised,
-      "-o",
-      optimised,
-    ]);
-    if (SEVERAL_ENTRIES.test(loops)) await run(llvm.opt, [`-passes=${SINGLE_ENTRIES}`, optimised, "-o", optimised]);
+    const output = ["-S", "-o", optimised];
+    const loops = await run(llvm.opt, ["-passes=default<O2>,function(print<cycles>)", ...target, raised, ...output]);
+    if (SEVERAL_ENTRIES.test(loops)) await run(llvm.opt, [`-passes=${SINGLE_ENTRIES}`, optimised, ...output]);
+    await Deno.writeTextFile(optimised, hideConstants(await Deno.readTextFile(optimised)));
     await run(llvm.llc, ["-O2", ...target, ...WORKAROUNDS, "-filetype=obj", optimised, "-o", compiled]);
     return compiled;
   });

@@ -132,6 +132,10 @@ const VECTOR = [
   ...["pk_f16_f32 v10, v2, v3", "pk_rtz_f16_f32 v10, v2, v3", "sr_pk_f16_f32 v10, v2, v3, 0"].map((
     conversion,
   ) => [`s_denorm_mode 3\nv_cvt_${conversion}`, [f(-(2 ** -15)), f(2 ** -14)], 0x04008000]),
+  ["v_cvt_pk_f16_f32 v10, v2, v3 clamp", [f(-3), f(7)], 0x3c000000],
+  ["v_cvt_pk_rtz_f16_f32_e64 v10, v2, v3 clamp", [f(0.5), f(NaN)], 0x3800],
+  ["v_cvt_pk_bf16_f32 v10, v2, v3 clamp", [f(7), f(-0)], 0x3f80],
+  ["v_pack_b32_f16 v10, v2.l, v3.l clamp", [0x4500, 0xb800], 0x3c00],
   ["v_cvt_pk_f16_bf8 v10, v2.h", [0xc03c0000], 0xc0003c00],
   ["v_cvt_scalef32_pk8_fp4_f16 v10, v[2:5], v6", [0x40003c00, 0xca004400, 0, 0x7bff0000, f(3)], 0x7000f421],
   ["v_cvt_scale_pk8_f16_fp8 v[10:13], v[2:3], v4 scale_sel:4", [0xc038, 0, 0x8000], 0xc4004000, 0, 0, 0],

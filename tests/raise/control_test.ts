@@ -10,8 +10,10 @@ import {
   EXECUTED,
   failureOf,
   GFX1250,
+  GFX942,
   inPairs,
   kernels,
+  loweredFromPortableIr,
   outputOf,
   program,
   STORE_V3,
@@ -72,6 +74,21 @@ transpilerTest("a call through a pointer that is not to one of the object's func
   const output = await transpiled(source, WAVE32), input = new Uint32Array(2048);
   input[0] = readCodeObject(source).symbols.find(({ name }) => name === "f").address;
   assert.throws(() => outputOf(output, { input }), /trap/);
+});
+
+transpilerTest("a function's address from another copy of the object is not taken for this one's", async () => {
+  const gives = `${
+    addressOf("f")
+  }\nv_mov_b64 v[4:5], s[10:11]\nglobal_store_b64 v1, v[4:5], s[4:5] scale_offset\ns_endpgm`;
+  const takes = `s_load_b64 s[10:11], s[6:7], 0\ns_wait_kmcnt 0\n${CALL}`;
+  const source = program(`.data 8\n.pointer 0, f\n${kernels({ gives, takes })}\n${FUNCTIONS}`);
+  await inPairs([GFX1250, GFX942], async (target) => {
+    const object = readCodeObject(await transpiled(source, target)), address = new Uint32Array(256);
+    const faultOf = (kernel, base, args) => runKernel(object, { kernel, base, groups: 1, groupSize: 32, args }).fault;
+    assert.equal(faultOf("gives", 2 ** 40, [address, new Uint32Array(256)]), undefined);
+    assert.equal(faultOf("takes", 2 ** 40, [new Uint32Array(256), address]), undefined);
+    assert.equal(faultOf("takes", 2 ** 41, [new Uint32Array(256), address])?.kind, "trap");
+  });
 });
 
 const returning = (before) =>
@@ -209,10 +226,12 @@ transpilerTest("each source wave sends its own interrupt", async () => {
   });
 });
 
+const range = (length, line) => Array.from({ length }, (_, n) => line(n)).join("\n");
+/** For 16 groups of eight VGPRs in each of three banks. */
+const eachSum = (banks, line) =>
+  range(3, (bank) => `s_set_vgpr_msb ${banks * bank}\n${range(16, (n) => line(32 + 8 * n, 16 * bank + n))}`);
+
 transpilerTest("an instruction before a barrier keeps its VGPR banks", async () => {
-  const range = (length, line) => Array.from({ length }, (_, n) => line(n)).join("\n");
-  const eachSum = (banks, line) =>
-    range(3, (bank) => `s_set_vgpr_msb ${banks * bank}\n${range(16, (n) => line(32 + 8 * n, 16 * bank + n))}`);
   const product = (first) =>
     `v_wmma_i32_16x16x64_iu8 v[${first}:${first + 7}], v[8:15], v[16:23], v[${first}:${first + 7}]`;
   const body = `
@@ -231,6 +250,22 @@ transpilerTest("an instruction before a barrier keeps its VGPR banks", async () 
   const bytes = program(kernels({ k: body }, "vgprs=768 workgroup=64"));
   assert.equal(raiseToIR(bytes, GFX1250).ir.match(/ = phi <8 x i32> /g).length, 48, "each sum should have one phi");
   await assertSameEverywhere(bytes, { targets: [GFX1250] });
+});
+
+transpilerTest("it keeps them in IR for no target in particular too", async () => {
+  const products = (first) => range(8, (n) => `v_mul_lo_u32 v${first + n}, v${first + n}, v${first + (n + 1) % 8}`);
+  const body = `
+    ${eachSum(0x40, (first, sum) => range(8, (n) => `v_mad_u32 v${first + n}, v2, ${8 * sum + n}, v1`))}
+    s_and_b32 s8, ttmp9, 1
+  again:
+    ${eachSum(0x45, (first) => `${products(first)}\ns_barrier_signal -1\ns_barrier_wait -1`)}
+    s_sub_co_u32 s8, s8, 1
+    s_cbranch_scc0 again
+    ${eachSum(0x10, (first) => range(8, (n) => `v_mad_u32 v2, v2, 31, v${first + n}`))}
+    s_set_vgpr_msb 0
+    v_mov_b32 v3, v2`;
+  const bytes = program(kernels({ k: body }, "vgprs=768 workgroup=64"));
+  await assertSameEverywhere(bytes, { targets: [GFX1250], build: loweredFromPortableIr });
 });
 
 transpilerTest("a load stays before the barrier, though only a later block uses it", async () => {

@@ -14,6 +14,7 @@ import {
   inPairs,
   IS_THOROUGH,
   llvmTools,
+  loweredFromPortableIr,
   nameOf,
   SIBLINGS,
   transpiled,
@@ -89,10 +90,6 @@ transpilerTest("transpiled fixtures are drop-ins, and compute what their sources
 });
 
 transpilerTest("IR raised for no target in particular is right on each, in either wave size", async () => {
-  const build = async (source, { to, waveSize, kernels }) => {
-    const { ir } = raiseToIR(source, { kernels }), profile = profileFor(to, waveSize);
-    return finishObject(readCodeObject(source), await lower(ir, profile, await llvmTools()), kernels, profile).bytes;
-  };
   const paths = IS_THOROUGH
     ? OBJECTS.filter((path) => fileOf(path) !== "long_branch.co")
     : ["halves", "shuffle_sum", "cluster_load"].map((kernel) => kernelCase(kernel).objects[0]);
@@ -100,7 +97,7 @@ transpilerTest("IR raised for no target in particular is right on each, in eithe
   const jobs = paths.flatMap((path) =>
     targets.map((target) => ({ path, target, cases: casesIn(path).filter((each) => !isPinned(each)) }))
   ).filter(({ cases }) => cases.length > 0);
-  await inPairs(jobs, ({ path, cases, target }) => check(path, cases, target, build));
+  await inPairs(jobs, ({ path, cases, target }) => check(path, cases, target, loweredFromPortableIr));
 });
 
 transpilerTest("the comparison with the catalogue notices IR that is wrong", async () => {

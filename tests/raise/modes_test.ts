@@ -95,6 +95,12 @@ transpilerTest("0 - 0 is +0, also in the instruction that uses it", async () => 
     "v_mov_b32 v4, 0\nv_add_f32 v3, -v2, v4\nv_mul_f32 v3, v3, v1",
     "v_fma_f32 v3, v2, -1.0, 0\nv_mul_f32 v3, v3, v1",
     "v_mov_b32 v3, 0\nv_sub_f16 v3.l, 0, v2.l\nv_mul_f16 v3.l, v3.l, v1.l",
+    // Only LLVM finds these zeros.
+    "v_xor_b32 v4, v1, v1\nv_sub_f32 v3, v4, v2\nv_mul_f32 v3, 4.0, v3",
+    "v_floor_f32 v4, 0.5\nv_fma_f32 v3, v4, 2.0, -v2\nv_mul_f32 v3, v3, v1",
+    "v_cvt_f64_u32 v[4:5], 0\nv_cvt_f64_u32 v[6:7], v2\nv_add_f64 v[4:5], v[4:5], -v[6:7]\nv_mul_f64 v[2:3], 4.0, v[4:5]",
+    "v_trunc_f32 v4, 0.5\nv_mov_b32 v5, v1\nv_mov_b32 v3, v1\nv_pk_add_f32 v[4:5], v[4:5], v[2:3] neg_lo:[0,1] neg_hi:[0,1]\n" +
+    "v_pk_mul_f32 v[4:5], v[4:5], 4.0 op_sel_hi:[1,0]\nv_xor_b32 v3, v4, v5",
     "v_readfirstlane_b32 s8, v2\nv_pk_add_bf16 v3, s8, 57 op_sel:[1,1] neg_lo:[1,0] neg_hi:[1,0]",
   ].map((body, n) => [`k${n}`, `${body}\nv_xor_b32 v3, 1, v3`]));
   await assertSameEverywhere(program(kernels(bodies)), { input: new Uint32Array(2048) });

@@ -6,7 +6,16 @@ import { metadataNotes } from "../../lib/object/metadata.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
 import { rewrite } from "../../mod.ts";
 import { llvm } from "../support/llvm.ts";
-import { GFX1250, kernels, outputOf, program, transpiled, transpilerTest, WAVE32 } from "./support.ts";
+import {
+  GFX1250,
+  kernels,
+  loweredFromPortableIr,
+  outputOf,
+  program,
+  transpiled,
+  transpilerTest,
+  WAVE32,
+} from "./support.ts";
 
 const metadataOf = (bytes) =>
   decode(readCodeObject(bytes).sections.flatMap((section) => metadataNotes(bytes, section))[0].document);
@@ -48,6 +57,13 @@ transpilerTest("metadata is carried over whole, less what the target changes", a
   const keys = [".kind", ".reqd_workgroup_size", ".vendor_key", ".cluster_dims", ".wavefront_size", ".vgpr_count"];
   assert.deepEqual(keys.map((key) => kernel[key]), ["init", [64, 1, 1], [1, "two"], undefined, 64, 0]);
   assert.deepEqual(metadataOf(await transpiled(source, GFX1250))["amdhsa.kernels"][0][".cluster_dims"], [2, 1, 1]);
+});
+
+transpilerTest("a workgroup on RDNA4 runs on one compute unit, whose cache its waves share as on gfx1250", async () => {
+  const source = program(kernels({ k: "v_mov_b32 v3, v2" })), WGP_MODE = 1 << 29;
+  for (const build of [transpiled, loweredFromPortableIr]) {
+    assert.equal(readCodeObject(await build(source, WAVE32)).kernels[0].descriptor.rsrc1 & WGP_MODE, 0);
+  }
 });
 
 transpilerTest("a kernel for gfx1250 starts with an entry prologue", async () => {

@@ -314,6 +314,13 @@ transpilerTest("constants, tiny values and DPP sources at the edges of their for
     negative_zero: "v_and_b32 v4, 0x3fff, v2\nv_pack_b32_f16 v3, v4.l, 0x8000",
     packed_negative_zero: "v_and_b32 v4, 0x3fff, v2\nv_or_b32 v4, 0x80000000, v4\nv_pk_mul_f16 v3, v4, 0x3c004000",
     swapped_negative_zero: "v_lshl_or_b32 v4, v1, 16, 0x8000\nv_pk_mul_f16 v3, v4, 1.0 op_sel:[1,0] op_sel_hi:[0,0]",
+    kept_negative_zero:
+      "v_mov_b32 v4, 0x8000c000\nv_cvt_f16_i16 v4.l, v1.h\nv_and_b32 v5, 0x80003fff, v2\nv_pk_add_f16 v3, v5, v4",
+    clamp_after_signalling_nan: "v_or_b32 v4, 0x7fa00000, v1\nv_mul_f32 v5, v2, v2 clamp\nv_min_num_f32 v3, v4, v5",
+    signed_byte:
+      "v_and_b32 v3, 0xffff0000, v1\nv_mul_lo_u32 v3, v3, v2\nv_ashrrev_i16 v3.l, 8, v2.l\nv_xor_b32 v3, 24, v3",
+    clamped_pair: "v_cvt_pk_rtz_f16_f32 v4, v2, -v2\nv_pk_max_num_f16 v3, v4, v4 clamp",
+    clamped_conversion: "v_cvt_pk_f16_f32 v3, v2, -v2 clamp",
     inline_pair: "v_mov_b32 v3, 0\nv_mov_b32 v4, 0x50004c00\nv_pk_fmac_f16 v3, 25, v4",
     high_bf16: "v_and_b32 v4, 0x3fff3fff, v2\nv_pk_add_bf16 v3, v4, 1.0 op_sel:[0,1] op_sel_hi:[1,1]",
     mixed_bf16: "v_and_b32 v4, 0x3fff3fff, v2\nv_pk_add_bf16 v3, v4, 1.0 op_sel:[0,1] op_sel_hi:[1,0]",

@@ -4,8 +4,10 @@ import assert from "node:assert/strict";
 import { describeFault } from "../../lib/emulate/fault.ts";
 import { runKernel } from "../../lib/emulate/run.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
+import { finishObject } from "../../lib/raise/finish.ts";
+import { profileFor } from "../../lib/raise/profile.ts";
 import { describeRaiseFailure, raiseToIR } from "../../lib/raise/raise.ts";
-import { findLlvm } from "../../lib/transpile/llvm.ts";
+import { findLlvm, lower } from "../../lib/transpile/llvm.ts";
 import { transpile } from "../../lib/transpile/transpile.ts";
 import { Random } from "../../lib/support/random.ts";
 import { buildProgram } from "../support/program.ts";
@@ -33,6 +35,12 @@ export async function transpiled(bytes, options) {
   const result = await transpile(bytes, { execute: false, ...options }, await llvmTools());
   assert.ok(result.ok, result.failures?.map(describeRaiseFailure).join("\n"));
   return result.bytes;
+}
+
+/** Raises for no target in particular, and lowers that for one. */
+export async function loweredFromPortableIr(bytes, { to, waveSize, kernels: names }) {
+  const { ir, kernels } = raiseToIR(bytes, { kernels: names }), profile = profileFor(to, waveSize);
+  return finishObject(readCodeObject(bytes), await lower(ir, profile, await llvmTools()), kernels, profile).bytes;
 }
 
 /** Runs jobs two at a time, since each waits for a tool, and lets all finish before it reports a failure. */
@@ -85,9 +93,12 @@ export function outputOf(bytes, { kernel, groups = 2, groupSize = 64, words = 20
 }
 
 /** Checks that every kernel computes the same, and something, on each target and at each workgroup size. */
-export async function assertSameEverywhere(bytes, { targets = EXECUTED, groupSizes = [64], ...launch } = {}) {
+export async function assertSameEverywhere(
+  bytes,
+  { targets = EXECUTED, groupSizes = [64], build = transpiled, ...launch } = {},
+) {
   await inPairs(targets, async (target) => {
-    const output = await transpiled(bytes, target);
+    const output = await build(bytes, target);
     const wrong = [];
     for (const { name: kernel } of readCodeObject(bytes).kernels) {
       for (const groupSize of groupSizes) {

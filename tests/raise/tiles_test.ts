@@ -5,9 +5,11 @@ import { Random } from "../../lib/support/random.ts";
 import { assertSameRows, ELSEWHERE, ITEMS, ROW_WORDS, times } from "./matrix_support.ts";
 import {
   BARRIER,
+  failureOf,
   GFX1250,
   inPairs,
   IS_THOROUGH,
+  kernels,
   nameOf,
   outputOf,
   program,
@@ -48,6 +50,40 @@ transpilerTest("scaled conversions round, overflow and pick their scales alike o
     });
   });
   await assertSameRows(trials, IS_THOROUGH ? TARGETS : [GFX1250, { to: "gfx942" }]);
+});
+
+/** By `scale_sel`, from the tables of AMD's Composable Kernel: the first lane of the scales, and each half's byte. */
+const SCALE_PLACES = {
+  fp4: [[0, 0, 1], [16, 0, 1], [0, 2, 3], [16, 2, 3], [0, 0, 2], [16, 0, 2], [0, 1, 3], [16, 1, 3]],
+  // deno-fmt-ignore
+  fp8: [
+    [0, 0, 0], [16, 0, 0], [0, 2, 2], [16, 2, 2], [0, 1, 1], [16, 1, 1], [0, 3, 3], [16, 3, 3],
+    [0, 0, 1], [16, 0, 1], [0, 2, 3], [16, 2, 3],
+  ],
+};
+
+transpilerTest("scale_sel picks the lane and the byte that AMD's tables give", async () => {
+  // Each element is 1, and each scale is 4 times its lane, plus its byte, plus 1.
+  const convert = (type, selector) =>
+    `v_mov_b32 v4, ${type === "fp4" ? 2 : 0x38}
+    v_mul_lo_u32 v6, v0, 0x04040404
+    v_add_nc_u32 v6, 0x04030201, v6
+    v_cvt_scale_pk8_f32_${type} v[8:15], ${type === "fp4" ? "v4" : "v[4:5]"}, v6 scale_sel:${selector}
+    v_lshrrev_b32 v3, 23, v8`;
+  for (const [type, places] of Object.entries(SCALE_PLACES)) {
+    const source = program(kernels(Object.fromEntries(places.map((_, n) => [`k${n}`, convert(type, n)]))));
+    for (const bytes of [source, await transpiled(source, { to: "gfx942" })]) {
+      places.forEach(([first, ...ofHalf], n) => {
+        const found = outputOf(bytes, { kernel: `k${n}`, groups: 1, groupSize: 32, words: 32 });
+        assert.deepEqual(
+          [...found],
+          times(32, (lane) => 4 * (first + lane % 16) + ofHalf[lane >> 4] + 1),
+          `${type} ${n}`,
+        );
+      });
+    }
+    assert.match(failureOf(program(convert(type, places.length)), WAVE32).detail, /scale_sel:\d+ is unpublished/);
+  }
 });
 
 transpilerTest("transposing loads give each lane the same elements on every target", async () => {

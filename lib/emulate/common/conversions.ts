@@ -62,6 +62,14 @@ function flushed(code: number, format: FloatFormat, control: number): number {
   return flushes && Math.abs(F16.decode(code)) < F16.smallestNormal ? code & 0x8000 : code;
 }
 
+/** LLVM folds the clamp of a pair of floats into the instruction that packs them. */
+function clampedCode(code: number, format: FloatFormat, control: number): number {
+  if ((control & Control.Clamp) === 0) return code;
+  const value = format.decode(code);
+  if (Number.isNaN(value)) return control & Control.ClampsNan ? 0 : code;
+  return format.encode(saturate(value, 0, 1) + 0, Rounding.NearestEven);
+}
+
 function definePack(
   name: string,
   source: "f32" | "f16" | "b16" | "i32" | "u32",
@@ -81,12 +89,16 @@ ops.define(
   ["f32", "i32", "i32"],
   (a, at, old) => withByte(old, at, roundEven(saturate(a, 0, 255))),
 );
-definePack("pack_b32_f16", "b16", (x) => x);
+definePack("pack_b32_f16", "b16", (x, control) => clampedCode(x, F16, control));
 definePack("cvt_pk_i16_f32", "f32", toInt16);
 definePack("cvt_pk_u16_f32", "f32", toUint16);
 definePack("cvt_pk_i16_i32", "i32", toInt16);
 definePack("cvt_pk_u16_u32", "u32", toUint16);
-definePack("cvt_pk_rtz_f16_f32", "f32", (x, control) => flushed(F16.encode(x, Rounding.TowardZero), F16, control));
+definePack(
+  "cvt_pk_rtz_f16_f32",
+  "f32",
+  (x, control) => clampedCode(flushed(F16.encode(x, Rounding.TowardZero), F16, control), F16, control),
+);
 for (const type of ["f32", "f16"] as const) {
   definePack(`cvt_pk_norm_i16_${type}`, type, toSignedNorm);
   definePack(`cvt_pk_norm_u16_${type}`, type, toUnsignedNorm);
@@ -94,7 +106,7 @@ for (const type of ["f32", "f16"] as const) {
 
 for (const [name, format] of [["f16", F16], ["bf16", BF16]] as const) {
   const encode = (x: number, rounding: number, control: number) =>
-    flushed(format.encode(x, rounding, saturates(control)), format, control);
+    clampedCode(flushed(format.encode(x, rounding, saturates(control)), format, control), format, control);
   definePack(`cvt_pk_${name}_f32`, "f32", (x, control) => encode(x, Rounding.NearestEven, control));
   // The seed is added to the bits of the f32. bf16 then keeps the high half, where f16 rounds.
   const narrow = (bits: number, seed: number, control: number) => {

@@ -36,11 +36,12 @@ function saturating(operation: Operation): Operation {
 }
 
 function controlLoader(instruction: Instruction, { numbers }: Stage): Execute {
-  const selector = generationOf(instruction).selectorOf(instruction);
-  const fixed = selector | instruction.field("clamp") * Control.Clamp;
+  const { selectorOf, clampsNan } = generationOf(instruction);
+  const fixed = selectorOf(instruction) | instruction.field("clamp") * Control.Clamp;
   return ({ mode }) => {
     const flushing = flushesResults(mode, "f16") ? Control.FlushesF16Results : 0;
-    numbers.fill(fixed | flushing | (mode & FP16_OVERFLOW ? Control.Fp16Overflow : 0));
+    const clamping = clampsNan(mode) ? Control.ClampsNan : 0;
+    numbers.fill(fixed | flushing | clamping | (mode & FP16_OVERFLOW ? Control.Fp16Overflow : 0));
   };
 }
 

@@ -12,18 +12,18 @@ import { perLane } from "../common/wide.ts";
 import { FP16_OVERFLOW } from "../mode.ts";
 import type { Compile, Semantics } from "../semantics.ts";
 
-/** The lane and the byte that hold a lane's scale. */
+/** The lane and the byte that hold a lane's scale, by the tables in AMD's Composable Kernel. MLIR's lowering differs. */
 function scalePlace(selector: number, from: FloatFormat, lane: number): [number, number] {
   const source = lane & 15 | (selector & 1) << 4, second = selector >> 1 & 1, third = selector >> 2 & 1;
-  if (from.bits === 8) return [source, 2 * second + third];
+  if (from.bits === 8 && selector < 8) return [source, 2 * second + third];
   return [source, third ? second + 2 * (lane >> 4) : 2 * second + (lane >> 4)];
 }
 
 function widen(count: number, to: FloatFormat, from: FloatFormat): Compile {
   return perLane((instruction) => {
     const selector = instruction.field("scale_sel");
-    if (from.bits === 8 && selector >= 8) {
-      throw new Stop("unmodelled", "the scales of 8-bit blocks of 16 are unpublished");
+    if (selector >= (from.bits === 8 ? 12 : 8)) {
+      throw new Stop("unmodelled", `the meaning of scale_sel:${selector} is unpublished`);
     }
     return (result, source, lane, wave) => {
       const [scaleLane, byte] = scalePlace(selector, from, lane), codes = source(0, lane);

@@ -7,6 +7,7 @@
 import { pcResult } from "../../analysis/pc_flow.ts";
 import { referenceAt } from "../../analysis/references.ts";
 import { M0 } from "../../isa/registers.ts";
+import { codeAddress } from "../code_pointers.ts";
 import { GLOBAL_POINTER } from "../ir/graph.ts";
 import type { Handlers, Operation } from "../operands.ts";
 import { LANES } from "../projection.ts";
@@ -26,12 +27,12 @@ const Message = { interrupt: 1, deallocateVgprs: 3, doorbell: 0x80, realTime: 0x
 const SLEEP_FOREVER = 0x8000;
 const TRAP = 2;
 
-/** An address of code becomes a number. One of data is rebased on the span that its uses reach. */
+/** An address of data is rebased on the span that its uses reach. */
 function getPc(operation: Operation): void {
   const { b, context, at } = operation, { decoded, program, data } = context.source;
   const { kind, uses } = referenceAt(decoded.references, at)!, pc = pcResult(program, at);
   if (kind === "opaque") context.refuse("unsupported-data-reference", "what becomes of the address is not known");
-  if (kind !== "data") return operation.write(b.number("i64", context.source.codePointer(pc)));
+  if (kind !== "data") return operation.write(codeAddress(b, pc));
   const spans = new Set(uses.filter((use) => use.kind !== "prefetch").map(({ delta }) => data.spanAt(pc + delta)));
   const [span] = spans;
   if (span < 0 || spans.size > 1) {

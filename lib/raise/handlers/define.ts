@@ -26,9 +26,11 @@ export function arithmetic(types: Type | readonly Type[], compute: Compute, satu
   };
 }
 
-/** Two floats into one register. The guide does not say what `clamp` and `omod` would do, so they are not taken. */
+/** Two floats into one register. LLVM folds a `clamp` of both into it; what `omod` would do is unpublished. */
 export function packing(type: Type, compute: Compute): Handler {
-  return (operation) => operation.write(compute(operation.b, operation.source(0, type), operation.source(1, type)));
+  return (operation) => {
+    operation.write(operation.clamped(compute(operation.b, operation.source(0, type), operation.source(1, type))));
+  };
 }
 
 /** An LLVM instruction with two operands. */

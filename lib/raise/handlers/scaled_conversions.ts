@@ -1,6 +1,6 @@
 /**
  * `v_cvt_scale*`: conversions of 8 or 16 elements that also multiply or divide by a power of two. Targets other than
- * gfx1250 do them in integer arithmetic.
+ * gfx1250 do them in integer arithmetic. `scale_sel` means what the tables in AMD's Composable Kernel say.
  *
  * @module
  */
@@ -50,10 +50,14 @@ function widening(name: string, conversion: Conversion): Handler {
     // The scale may come from a lane that is off.
     context.readsIdleLanes = true;
     if (context.profile.isGfx1250) return callIntrinsic(operation, name, conversion, [scales, b.i32(selector)]);
-    if (isByte && selector >= 8) operation.unsupported("the scales of 8-bit blocks of 16 are unpublished");
+    if (selector >= (isByte ? 12 : 8)) operation.unsupported(`the meaning of scale_sel:${selector} is unpublished`);
     const [half, second, third] = [0, 1, 2].map((bit) => selector >> bit & 1);
     const upper = b.shift("lshr", context.projection.lane, 4);
-    const byte = isByte ? b.i32(2 * second + third) : third ? b.add(b.mul(upper, 2), second) : b.add(upper, 2 * second);
+    const byte = isByte && selector < 8
+      ? b.i32(2 * second + third)
+      : third
+      ? b.add(b.mul(upper, 2), second)
+      : b.add(upper, 2 * second);
     convert(operation, conversion, b.field(b.shift("lshr", fromHalf(operation, scales, half), b.mul(byte, 8)), 0, 8));
   };
 }
