@@ -9,7 +9,12 @@ import { fileURLToPath } from "node:url";
 
 export const KERNEL_FOLDER: string = fileURLToPath(new URL("../../fixtures/kernels/", import.meta.url));
 
-const LIBCLC = ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", "/usr/lib/clc/amdgcn-amd-amdhsa.bc"];
+export const LIBCLC: readonly string[] = [
+  "-Xclang",
+  "-mlink-builtin-bitcode",
+  "-Xclang",
+  "/usr/lib/clc/amdgcn-amd-amdhsa.bc",
+];
 
 /** Clang's flags, by the name that they give to an object. */
 const VARIANTS = {

@@ -18,6 +18,7 @@ import { measureEmulator } from "./emulator.ts";
 import { huge, large, library, scaling, startup } from "./generated.ts";
 import { listings } from "./listings.ts";
 import { type Bench, printTable, sampleOf } from "./measure.ts";
+import { objdump } from "./objdump.ts";
 import { profiledAnswers, profiling } from "./profiling.ts";
 
 function emulator(): void {
@@ -41,6 +42,7 @@ const PARTS: Readonly<Record<string, (bench: Bench) => void | Promise<void>>> = 
   "cdna-answers": cdnaAnswers,
   borrowing,
   listings,
+  objdump,
   profiling,
   "profiled-answers": profiledAnswers,
 };
@@ -51,6 +53,7 @@ const PROCESSORS_OF: Readonly<Record<string, readonly string[]>> = {
   borrowing: BORROWING_PROCESSORS,
   "cdna-answers": BORROWING_PROCESSORS,
   listings: PROCESSORS,
+  objdump: BORROWING_PROCESSORS,
   profiling: PROCESSORS,
   "profiled-answers": PROCESSORS,
 };
