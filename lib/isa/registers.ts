@@ -9,7 +9,7 @@
 export const SGPR_LIMIT = 106;
 /** Where a processor has 102 SGPRs, the four numbers above them are these two pairs. */
 export const FLAT_SCRATCH_LO = 102;
-export const XNACK_MASK_LO = 104;
+const XNACK_MASK_LO = 104;
 export const VCC_LO = 106;
 export const VCC_HI = 107;
 export const TTMP0 = 108;

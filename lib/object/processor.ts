@@ -82,13 +82,6 @@ export function defaultFeatures(processor: string): Features {
   };
 }
 
-/** Whether the code may run with XNACK on, so that memory instructions are replayed. Only `off` rules that out. */
-export function mayUseXnack(
-  { processor, xnack }: { readonly processor: string; readonly xnack: FeatureSetting },
-): boolean {
-  return xnack !== "off" && defaultFeatures(processor).xnack !== "unsupported";
-}
-
 /** The target ID that the flags of a version 4 to 6 header stand for. */
 export function targetOf(flags: number): string {
   const { xnack, sramecc } = featuresOf(flags);

@@ -51,7 +51,7 @@ export interface Match {
   readonly unnamed: readonly string[];
 }
 
-export function sameText(a: string, b: string): boolean {
+function sameText(a: string, b: string): boolean {
   if (a === b) return true;
   const value = evaluate(a);
   return value === undefined ? a.replaceAll(" ", "") === b.replaceAll(" ", "") : value === evaluate(b);

@@ -24,7 +24,7 @@ export function covers(ranges: readonly AddressRange[], address: number): boolea
 }
 
 /** The first instruction that starts at or after an address. */
-export function indexFrom(program: Program, address: number): number {
+function indexFrom(program: Program, address: number): number {
   return lastAtOrBelow(program.length, (index) => program.addressOf(index), address - 1) + 1;
 }
 

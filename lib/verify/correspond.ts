@@ -95,7 +95,7 @@ function walkBoth(
         usesLinks,
       );
     }
-    checkOverwritten(listing, walk.skippedJumps, anchor !== 0);
+    checkOverwritten(listing, walk.cursor.skippedJumps, anchor !== 0);
     checkEndPadding(listing);
     checkDataInCode(listing, [...read, ...Array.from(new Set(data), (address) => ({ address, size: 1 }))]);
     if (hasMovedFunctions(listing)) checkDroppedBy01(object, findings);

@@ -1,6 +1,5 @@
 import assert from "node:assert/strict";
 import { buildObject } from "../../lib/object/build.ts";
-import { mayUseXnack } from "../../lib/object/processor.ts";
 import { readCodeObject, sectionWords } from "../../lib/object/read.ts";
 import { writeCodeObject } from "../../lib/object/write.ts";
 import { llvmTest } from "../support/llvm.ts";
@@ -10,20 +9,20 @@ import { compile, inspectWith, NOP } from "./support.ts";
 const flagsOf = (bytes) => new DataView(bytes.buffer, bytes.byteOffset).getUint32(48, true);
 
 llvmTest("the header's features are read, and built, as clang writes them", () => {
-  // Target, xnack, sramecc, generic version, whether XNACK may be on.
+  // Target, xnack, sramecc, generic version.
   const cases = [
-    ["gfx942", "any", "any", 0, true],
-    ["gfx90a:sramecc+:xnack-", "off", "on", 0, false],
-    ["gfx950:sramecc-:xnack+", "on", "off", 0, true],
-    ["gfx9-4-generic", "any", "any", 1, true],
-    ["gfx12-generic", "unsupported", "unsupported", 1, false],
+    ["gfx942", "any", "any", 0],
+    ["gfx90a:sramecc+:xnack-", "off", "on", 0],
+    ["gfx950:sramecc-:xnack+", "on", "off", 0],
+    ["gfx9-4-generic", "any", "any", 1],
+    ["gfx12-generic", "unsupported", "unsupported", 1],
   ];
   for (const [target, ...expected] of cases) {
     const compiled = compile(["kernel void k() {}"], [`-mcpu=${target}`]);
     const object = readCodeObject(compiled);
     const { processor, xnack, sramecc } = object;
     assert.equal(object.target, `amdgcn-amd-amdhsa--${target}`);
-    assert.deepEqual([xnack, sramecc, object.genericVersion, mayUseXnack(object)], expected, target);
+    assert.deepEqual([xnack, sramecc, object.genericVersion], expected, target);
     assert.equal(flagsOf(buildObject({ processor, xnack, sramecc })), flagsOf(compiled), target);
   }
 });

@@ -1,6 +1,7 @@
 /**
- * Text cases: settings, a few instructions, and the exact listing or refusal that they must give. `fixtures/README.md`
- * has the format. With HOTSWAP_UPDATE=1, expected listings are rewritten in place, to be reviewed as a diff.
+ * Text cases: settings, a few instructions, and the exact listing or refusal that they must give. A case opens with
+ * `=== NAME`, and lines of `---` part the three. With HOTSWAP_UPDATE=1, expected listings are rewritten in place, to be
+ * reviewed as a diff.
  *
  * @module
  */

@@ -56,7 +56,7 @@ const PATTERNS: readonly (readonly [RegExp, string])[] = [
   [/^ds_wrxchg/, "ds_storexchg"],
 ];
 
-export function commonName(name: string): string {
+function commonName(name: string): string {
   const rule = PATTERNS.find(([pattern]) => pattern.test(name));
   return (RENAMED[name] ?? (rule ? name.replace(...rule) : name)).replace("st64", "_stride64")
     .replace(/_([us]?byte|[us]?short|dword)(?:x(\d+))?(?=_d16|$)/, (_, size: string, count?: string) => {

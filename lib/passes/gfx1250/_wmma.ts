@@ -78,12 +78,6 @@ export function scaledWmma(prefix: readonly number[], body: Body, formatA: numbe
   ];
 }
 
-/** The formats of A and B in an f8f6f4 WMMA. */
-export function formatsOf(site: Instruction): [number, number] {
-  const at = isScaled(site.opcode) ? 2 : 0;
-  return [site.word(at) >> 11 & 7, site.word(at) >> 12 & 4 | site.word(at + 1) >> 27 & 3];
-}
-
 export function isVgpr(code: number): boolean {
   return code >= FIRST_VGPR_OPERAND;
 }

@@ -14,7 +14,7 @@ import type { Listing } from "./listing.ts";
 import { type ModeAccess, VectorMode } from "./rules.ts";
 
 /** What an instruction of the new code writes to the modes, if anything. */
-export function modeWriteAt(listing: Listing, at: number): ModeAccess | undefined {
+function modeWriteAt(listing: Listing, at: number): ModeAccess | undefined {
   if (!(listing.facts(at) & Fact.MayAccessModes) || listing.role(at) === Role.GetRegister) return undefined;
   return listing.rules.modeAccess!(listing.role(at), listing.code.words, at);
 }

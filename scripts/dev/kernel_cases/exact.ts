@@ -6,7 +6,7 @@
  */
 
 /** Significant bits, the exponent of the smallest step, and the first power of two that overflows. */
-export const PRECISION = {
+const PRECISION = {
   bf16: [8, -133, 128],
   f16: [11, -24, 16],
   f32: [24, -149, 128],

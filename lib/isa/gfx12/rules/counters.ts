@@ -25,7 +25,7 @@ import {
   WAIT_INSERTER,
 } from "./instructions.ts";
 
-export const CAPACITY = 63;
+const CAPACITY = 63;
 
 export function inOrder(counter: string, counts: (it: Subject) => boolean): Counter {
   return {
