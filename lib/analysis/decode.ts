@@ -2,6 +2,9 @@
  * From an object to its decoded program. Decoding finds get-pcs, tracing them finds more entry points and edges, and
  * those find more code, so the steps repeat until nothing is new. Compiled code needs one round.
  *
+ * It starts from kernel descriptors, function symbols, relocations that point at code, and tables of offsets to
+ * functions. A function is the blocks that branches connect.
+ *
  * @module
  */
 

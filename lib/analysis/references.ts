@@ -3,6 +3,13 @@
  * where they are used, so that every indirect jump is right without our knowing where it goes. A get-pc that fits no
  * class pins the code that it may depend on.
  *
+ * | Its result                                                   | When code moves                  |
+ * | ------------------------------------------------------------ | -------------------------------- |
+ * | Becomes one address of code                                  | It follows that instruction      |
+ * | Becomes addresses of data                                    | It keeps its value               |
+ * | Is only prefetched from, or is unused                        | The prefetches follow the code   |
+ * | Is stored bare, reads code, or has something unknown added   | The function is pinned           |
+ *
  * @module
  */
 

@@ -1,6 +1,9 @@
 /**
  * Plans that follow a bad recipe at some sites, and a good one everywhere else.
  *
+ * One trampoline keeps its whole function from moving, so good sites there get islands. Where islands cannot reach, the
+ * sites cannot be tested apart, and the result names them all.
+ *
  * @module
  */
 

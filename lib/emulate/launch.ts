@@ -1,6 +1,8 @@
 /**
  * What the runtime and the hardware set up for a launch: its shape, its memory, and each wave's first state.
  *
+ * Each buffer of 512 bytes or more lies across a 4 GiB boundary, as the code does, so that a lost carry is a fault.
+ *
  * @module
  */
 

@@ -1,6 +1,8 @@
 /**
  * Compares two builds, kernel by kernel. Neither need know of the other.
  *
+ * Past some thousands of changed lines in a kernel, the diff is right but may not be the shortest.
+ *
  * @module
  */
 

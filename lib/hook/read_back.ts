@@ -1,6 +1,9 @@
 /**
  * Reads the buffers that the hook has copied out of a program's objects. `buffers.c` has the files' layout.
  *
+ * When and where the hook reads them follows the source of ROCr at commit c7785a6d, which zeroes an object's memory,
+ * fills it when the executable is frozen, and unloads tools before its loader.
+ *
  * @module
  */
 

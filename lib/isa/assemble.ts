@@ -1,6 +1,13 @@
 /**
  * Assembles instructions written in LLVM's syntax. What cannot be encoded exactly is an error, never an approximation.
  *
+ * That includes some constants that LLVM 22 changes silently, such as `-100` in `v_max_u64`. `differences.ts` and
+ * `cdna_differences.ts` in `tests/isa` list where the two differ.
+ *
+ * The syntax is that of `llvm-mc-22`, on GFX12 with `-mattr=+real-true16`: one instruction or `.long` to a line, with
+ * integer expressions. There are no labels here, so a branch takes its offset in words from the next instruction, and
+ * VGPRs are named within their bank.
+ *
  * @module
  */
 

@@ -1,6 +1,9 @@
 /**
  * The registers that an instruction reads and writes.
  *
+ * In doubt, a register counts as read and not as killed, so a partial write also reads its register. The effects leave
+ * out GPR indexing and VSKIP; the instructions that switch those modes have roles.
+ *
  * @module
  */
 

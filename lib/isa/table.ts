@@ -1,6 +1,17 @@
 /**
  * An `Isa` over a generated table: the decoder, and rows built on demand.
  *
+ * A row is one operation in one encoding. Each DPP or SDWA form, VOPD pair and scaled WMMA or MFMA has its own, and on
+ * CDNA so has each load into LDS and each way to give a scalar access its offset.
+ *
+ * An instruction is identified by its opcode fields, and by the source codes that announce a literal or DPP. Unused
+ * bits are ignored: production kernels set some that make `llvm-objdump` lose step. A literal that the encoding cannot
+ * carry, as in VOPD3 or a CDNA VOP3, makes the instruction undecodable, since its length is then unknown.
+ *
+ * The tables leave out images, exports, interpolation, `ds_param_load` and `ds_direct_load`; `v_dual_dot2acc_*` on
+ * gfx1250, which LLVM knows and AMD's guide does not; and on CDNA `gds` outside `ds_gws_*`, which LLVM's assembler
+ * refuses.
+ *
  * @module
  */
 

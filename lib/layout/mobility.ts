@@ -1,6 +1,11 @@
 /**
  * Which functions can move, and which must move together.
  *
+ * Return addresses and function pointers follow their code, which is right as long as they are only copied and jumped
+ * to. A function is *pinned* if its address is used in any other way, and then gets trampolines. The whole object is
+ * pinned if such an address may lead anywhere: when a jump's target is computed, when code is read or stored through an
+ * address with an offset, or when an address that cannot be followed meets calls or returns.
+ *
  * @module
  */
 

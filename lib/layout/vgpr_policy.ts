@@ -12,6 +12,9 @@
  *
  * With dynamic VGPRs the descriptor does not say what a wave owns, so a loan keeps to the blocks that the site shows.
  *
+ * A spill goes above the private memory of every kernel that can reach the site, so none may have a dynamic stack. Nor
+ * may the site itself change the banks.
+ *
  * @module
  */
 

@@ -3,6 +3,9 @@
  * holds the edited instructions and jumps back. A window lies within one block, but for the branches inside a site,
  * so other code can lead only to its start.
  *
+ * An `s_delay_alu` is not corrected for a jump that lands in its span, since the ISA guide makes it a hint that affects
+ * only speed.
+ *
  * @module
  */
 

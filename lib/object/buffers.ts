@@ -1,6 +1,10 @@
 /**
- * The buffers that passes have added to an object. Each is a zeroed, writable section with a local symbol, and a table
- * that is not loaded lists them all. Later rewrites keep the table. `docs/formats.md` has its layout.
+ * The buffers that passes have added to an object. Each is a writable section in a segment of its own, which takes no
+ * room in the file, since the loader zeroes it. Its symbol is local, so that two objects with the same buffer can be
+ * loaded into one executable. An object with link records can get no symbol, and so no buffer.
+ *
+ * A section that is not loaded lists them as JSON: `{"version": 1, "buffers": [...]}`, with a `BufferRecord` for each.
+ * Later rewrites keep the buffers at their addresses, and add to the list.
  *
  * @module
  */

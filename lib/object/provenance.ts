@@ -1,5 +1,27 @@
 /**
- * The section in which a rewritten object says where it came from. It is not loaded. `docs/formats.md` has the layout.
+ * The section in which a rewritten object says where it came from. It is not loaded. Integers are little-endian, and a
+ * reader refuses a version that it does not know.
+ *
+ * | Offset | Field                                                                                  |
+ * | ------ | -------------------------------------------------------------------------------------- |
+ * | 0      | `HSWP`                                                                                 |
+ * | 4      | u32 version: 1                                                                         |
+ * | 8      | u32 length of the description                                                          |
+ * | 12     | u32 number of spans                                                                    |
+ * | 16     | The description, as JSON                                                               |
+ * | then   | The spans, in order of their new address                                               |
+ * | then   | To the end, for each site: its u32 source address, and the source instruction's words  |
+ *
+ * The description has the keys of `StoredProvenance`, other than `map` and `originals`. Its addresses count bytes. A
+ * sequence is stored as `[pass, site, offsets, dead]`, where the offsets lead from the site to its other instructions.
+ * `keepsDebugData` is either `true` or missing.
+ *
+ * A span is four unsigned LEB128 numbers, whose addresses and sizes count 4-byte words:
+ *
+ * 1. Its `SpanKind`, plus for added code 4 times the index of its pass in `passes`.
+ * 2. The distance from the end of the last span to its start.
+ * 3. Its size.
+ * 4. Its source address less that of the last span, as `2n` for `n >= 0` and as `-2n - 1` otherwise.
  *
  * @module
  */
@@ -39,7 +61,10 @@ export interface Reservation {
   readonly address: number;
 }
 
-/** Where an added branch leads: `by` so many words within its site, or `to` the code for a source address. */
+/**
+ * Where an added branch leads: `by` so many words from the next instruction, within its site, or `to` the code for a
+ * source address.
+ */
 export type BranchClaim = { readonly by: number } | { readonly to: number };
 
 /** A site whose code is not straight-line, by its source address, and its added branches in order. */
@@ -54,7 +79,7 @@ export interface Provenance {
   readonly recipe: string;
   /** SHA-256 of the flattened recipe, in hexadecimal. */
   readonly recipeHash: string;
-  /** The names that added spans refer to. */
+  /** The names that added spans refer to, and then the users' passes of earlier rewrites. */
   readonly passes: readonly string[];
   readonly map: AddressMap;
   /** For each site, its source address and then the words of the source's instruction. They follow the map. */

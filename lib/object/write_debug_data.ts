@@ -1,6 +1,9 @@
 /**
  * Makes DWARF and unwind data follow the code.
  *
+ * Variables' locations and unwind rules stay those of the source. They do not say that added code has borrowed a
+ * register, or has done part of an instruction's work.
+ *
  * @module
  */
 

@@ -50,7 +50,14 @@ export interface Scratch {
   addressOf(buffer: PassBuffer, offset?: number, pair?: number): Code;
 }
 
-/** Code beside an instruction, around which the engine saves and restores SCC, EXEC and the VGPR banks. */
+/**
+ * Code beside an instruction, around which the engine saves and restores SCC, EXEC and the VGPR banks, even where the
+ * banks are not known. Scratch registers do not keep their values from `before` to `after`.
+ *
+ * An access at a constant offset from `addressOf` needs no declaration; a vector one must add a VGPR that the same code
+ * has set to 0. For any other store, list `memory` under the pass's `changes`. The verifier then does not check where
+ * it goes, and it never checks the values that a pass stores.
+ */
 export interface Probe {
   /** The sizes of the aligned ranges of scratch SGPRs that it needs: `[2, 1]` is a pair and one more. */
   readonly sgprs?: readonly number[];

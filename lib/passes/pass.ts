@@ -43,6 +43,15 @@ export interface Loan {
  *
  * If its pass lists `flow` under `changes`, an edit may also branch to its `targets`, replace or remove a direct branch,
  * and add or remove an end of the program.
+ *
+ * New code cannot call, return, trap or read the PC. An edit is also refused, as `unsupported-edit`, if it would:
+ *
+ * - run on past the end of its function;
+ * - skip or repeat a call, a return, a trap or a part of an address by a label of its own;
+ * - lead into or out of the instructions between a get-pc and the sum that finishes its address;
+ * - lead to a place where GPR indexing or VSKIP differs, unless its pass declares `mode`;
+ * - leave from the middle of an earlier pass's code, or enter it there or at a kernel's entry;
+ * - leave the replacement of a sequence, or keep a loan past a branch of the source.
  */
 export interface Edit<Site = Instruction> {
   readonly kind: "edit";
@@ -58,6 +67,7 @@ export interface Edit<Site = Instruction> {
   /**
    * Other instructions of the input, in the same block, that `replace` stands for too. They are removed. The verifier
    * requires that they could all have run at the site, and that nothing reads a result which `replace` leaves out.
+   * The edit's loans must keep clear of their registers.
    */
   readonly absorbs?: readonly Site[];
   /** Registers in which `replace` may leave anything, such as `s4` or `v[2:3]`. The verifier requires that they are dead. */
@@ -145,15 +155,21 @@ export interface PassContext {
   buffer(name: string, shape: BufferShape): PassBuffer;
   /** The edit that runs a probe's code beside an instruction, with all that it needs borrowed, saved and restored. */
   probe(site: Instruction, probe: Probe): Edit | Objection;
-  /** The edit that adds to counters, atomically and once for each wave, even if no lane is active. */
+  /**
+   * The edit that adds to counters, atomically and once for each wave, even if no lane is active. An instruction can
+   * have one such edit from each pass, so give all its additions together. A counter orders no other access.
+   */
   count(site: Instruction, additions: Additions): Edit | Objection;
   /** Where code for the start of a block goes: there, unless it is a kernel's entry whose first instructions must stay first. */
   pastOpening(blockStart: Instruction): Instruction;
   /** Whether the recipe runs the pass at an instruction. A pass without `matches` loses its edits at any other. */
   runsAt(site: Instruction): boolean;
-  /** SGPRs that the pass keeps for the whole kernel. In all functions that share a wave, a name gives the same ones. */
+  /**
+   * SGPRs that the pass keeps for the whole kernel; set them at `kernelEntries()`. In all functions that share a wave,
+   * a name gives the same ones. It is refused if the kernel uses all that it may have, or calls into another object.
+   */
   reserveSgprs(site: Instruction, name: string, count: number): Reserved | Objection;
-  /** The same for VGPRs, by default in bank 0. */
+  /** The same for VGPRs, by default in bank 0. A kernel that allocates them dynamically can have none. */
   reserveVgprs(site: Instruction, name: string, count: number, bank?: number): Reserved | Objection;
 
   /** Whether a result may still be on its way to a scalar register when the site starts, under KMCNT. */
@@ -171,7 +187,10 @@ export interface PassContext {
 export interface Pass {
   /** One line that says what it does. */
   readonly summary?: string;
-  /** State that its edits mean to change, such as `scc`, `s[4:5]`, `waits` or `flow`. The verifier allows no other. */
+  /**
+   * State that its edits mean to change, such as `scc`, `s[4:5]`, `waits` or `flow`. The verifier allows no other. A
+   * VGPR that is listed is never lent, and the kernel grows to cover it.
+   */
   readonly changes?: readonly string[];
   /**
    * Whether its code is meant to run as written, under the modes that hold at its site. The engine then neither turns

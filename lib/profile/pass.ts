@@ -4,6 +4,9 @@
  * Each block adds 1 to its own counter as a wave enters it. A loop is timed by subtracting the clock from its counter on
  * the way in, and adding it on the way out, so no register is held meanwhile.
  *
+ * A function that no kernel of the object calls gets no counters. Where a computed jump may land anywhere, every
+ * instruction is a block, and such an object is refused if it also has calls, since those must keep their place.
+ *
  * @module
  */
 

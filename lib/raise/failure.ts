@@ -1,5 +1,5 @@
 /**
- * Why a kernel cannot be raised. Reasons are stable; `docs/transpiler.md` explains each.
+ * Why a kernel cannot be raised. Reasons are stable; `docs/refusals.md` explains each.
  *
  * @module
  */

@@ -1,5 +1,5 @@
 /**
- * A baseline: how many findings of each kind are accepted. `docs/hazards.md` describes the stored format.
+ * A baseline: how many findings of each kind are accepted. `docs/formats.md` describes the stored format.
  *
  * A kind holds nothing that a rebuild or another working folder changes: no address, register, source line, place in a
  * container, or folder above the one that was checked. So findings of one kind cannot be told apart, only counted.

@@ -5,6 +5,9 @@
  * in one of those for lack of free ones, SCC, and EXEC. Each side of the instruction has its own brackets, so the
  * instruction itself finds the wave as it would have.
  *
+ * SGPRs cannot be parked where the banks are not known either, on CDNA where no VGPR is free either, or under
+ * `watermark-only`. The site is then refused as `no-scratch-sgpr`.
+ *
  * @module
  */
 

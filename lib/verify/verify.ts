@@ -1,6 +1,11 @@
 /**
- * Checks a rewrite from its two files. It shares the object reader and the instruction tables with the engine, and
- * nothing else. `docs/internals.md` says what is established, and what is not.
+ * Checks a rewrite from its two files. It shares the object reader and the tables of instructions and hazards with the
+ * engine, and nothing else. `docs/internals.md` says what is established, and what is not.
+ *
+ * The provenance is a hint, and a false claim there is a violation. Without one, the code must be identical.
+ *
+ * Two things that affect only speed are left unchecked: `s_delay_alu`, and the length of a prefetch that a register
+ * gives.
  *
  * @module
  */

@@ -1,7 +1,12 @@
 /**
- * Text cases: settings, a few instructions, and the exact listing or refusal that they must give. A case opens with
- * `=== NAME`, and lines of `---` part the three. With HOTSWAP_UPDATE=1, expected listings are rewritten in place, to be
- * reviewed as a diff.
+ * Text cases: settings, a few instructions, and the exact listing or refusal that they must give. With
+ * HOTSWAP_UPDATE=1, expected listings are rewritten in place, to be reviewed as a diff.
+ *
+ * A case starts with `=== NAME`, and lines of `---` separate its three parts:
+ *
+ * 1. The settings `passes`, `placement`, `far-jump`, `sgpr-policy`, `processor` and `changes`, as `key: value`.
+ * 2. The input, with the labels and directives of `program.ts`, and any edits of `edits.ts`.
+ * 3. The listing, or `unchanged`, or `refused CODE: INSTRUCTION`.
  *
  * @module
  */

@@ -1,6 +1,9 @@
 /**
  * gfx90a, gfx942, gfx950 and gfx9-4-generic, which have only wave64.
  *
+ * These are not modelled: formatted buffer accesses, global wave sync, `s_scratch_*`, forks and joins, `s_rfe*`,
+ * `s_setkill`, `ds_read_b96_tr_b6`, `v_screen_partition_4se_b32`, and the scale prefix standing alone.
+ *
  * @module
  */
 

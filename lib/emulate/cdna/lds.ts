@@ -1,6 +1,9 @@
 /**
  * CDNA's DS instructions.
  *
+ * Doubt: the layouts of `ds_read_b64_tr_b4` and `ds_read_b64_tr_b8` follow the pattern of `ds_read_b64_tr_b16`, and are
+ * unconfirmed.
+ *
  * @module
  */
 

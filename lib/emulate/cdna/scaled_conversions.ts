@@ -1,6 +1,8 @@
 /**
  * gfx950's conversions between small floats and wider ones, which apply the exponent of an f32 as a scale.
  *
+ * Doubt: which bits of its seed a stochastic conversion uses is unconfirmed.
+ *
  * @module
  */
 

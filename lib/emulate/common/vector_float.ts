@@ -2,6 +2,9 @@
  * Vector floating-point arithmetic and comparisons. Transcendental functions, which hardware only approximates, give
  * the host's result.
  *
+ * The guide's pseudocode for `v_div_scale` and `v_div_fmas` does not give correct quotients at the ends of the range.
+ * These scale so that it does.
+ *
  * @module
  */
 

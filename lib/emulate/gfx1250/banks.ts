@@ -1,6 +1,8 @@
 /**
  * The VGPR banks, which MODE keeps in the order dst, src0, src1, src2.
  *
+ * Doubt: that a write from a register loads the banks whichever field it names rests on a proposed fix to LLVM.
+ *
  * @module
  */
 

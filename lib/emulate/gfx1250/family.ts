@@ -1,6 +1,10 @@
 /**
  * gfx1250: GFX12 with VGPR banks, clusters, named barriers, tensor copies, and the errata of A0.
  *
+ * These are not modelled: `s_alloc_vgpr`, `s_rfe_i64`, `tensor_save`, `tensor_stop`, a scale prefix standing alone, and
+ * the matrix shapes of gfx1201 that LLVM also accepts here. Nor are a sparse `index_key` other than 0, block-16 scales
+ * on an 8-bit conversion, `tfe`, most hardware registers and most messages.
+ *
  * @module
  */
 

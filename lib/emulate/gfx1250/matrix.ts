@@ -4,6 +4,8 @@
  * The hardware's order of summation is unpublished. Here each sum is taken in doubles and rounded once to f32, so that
  * the order hardly ever shows.
  *
+ * Doubt: the layout of 8-bit sparse matrices is an unconfirmed reading of the guide.
+ *
  * @module
  */
 

@@ -1,6 +1,9 @@
 /**
  * Cluster loads, transposing loads, and the asynchronous copies between global memory and LDS.
  *
+ * Kernels mask lanes with an LDS address past the end. An asynchronous load then does not touch its global address.
+ * What hardware does for an asynchronous store from there is unpublished; here it stores zeros.
+ *
  * @module
  */
 

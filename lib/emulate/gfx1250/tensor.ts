@@ -1,6 +1,8 @@
 /**
  * Tensor copies between global memory and LDS. They run once for the wave, whatever EXEC holds, and are made at once.
  *
+ * As on hardware, a copy does nothing if its descriptor has a count of 0, or a buffer's type.
+ *
  * @module
  */
 

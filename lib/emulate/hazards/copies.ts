@@ -5,6 +5,8 @@
  * it signals a barrier or updates LDS atomically, and they learn it when they pass that barrier or read that cell. A copy
  * that signals a cell passes on its own completion in the same way.
  *
+ * A race shows only if the copy starts first in the emulator's order of waves.
+ *
  * @module
  */
 

@@ -2,6 +2,8 @@
  * RDNA4's transposing loads. Each eight of lanes 0 to 31 read a matrix of 8 by 8, a row to a lane, and get its columns.
  * In a wave64 the second half of each column goes to the lane 32 further on, as WMMA's operands have it.
  *
+ * Doubt: the layout of `global_load_tr_b64` is an unconfirmed reading of the guide.
+ *
  * @module
  */
 

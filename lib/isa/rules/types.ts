@@ -12,6 +12,10 @@
  *
  * An instruction first waits, then meets the marks, then ticks, and then marks.
  *
+ * A table may have 32 tracks of registers; a tag, a `slack` or a track of the wave can often stand in for another. Put
+ * a rule that waits before any gap that its wait may shorten. A rule that shipped code breaks all the time is
+ * `disputed`.
+ *
  * @module
  */
 

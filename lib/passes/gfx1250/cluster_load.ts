@@ -4,7 +4,7 @@
  * Trigger: every `cluster_load_*`. Its workgroup mask is in M0[15:0], and A0 routes multicast wrongly.
  * Rewrite: without an SGPR base, the matching `global_load_*`; only the opcode field changes. With one, the original
  * runs with the mask cleared, and M0 is put back after a wait, since a replay may read it again.
- * Source: comgr.
+ * Source: comgr, which has no wait. rocjitsu clears M0 in both forms.
  * Doubt: changing the opcode of the SGPR form would probably do too, but has not shipped.
  *
  * @module

@@ -6,7 +6,7 @@
  * Rewrite: two single-address instructions, then `s_wait_dscnt 0`. Later waits stay as they are: raising their counts
  * would weaken them. An offset that one address cannot take, or a source that the other half overwrites, goes through
  * scratch VGPRs.
- * Source: comgr and rocjitsu.
+ * Source: comgr and rocjitsu. comgr does not switch banks for the second data.
  * Doubt: with equal offsets the second value is stored last, as in the ISA guide's pseudocode and in both AMD tools.
  * Guides to earlier GPUs say that only the first is stored.
  *

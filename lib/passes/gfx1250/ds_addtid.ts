@@ -5,6 +5,7 @@
  * dynamic LDS hides how large the base can be.
  * Rewrite: compute `M0[19:0] + 4 * lane` in a VGPR, for an ordinary load or store. A load uses its own destination.
  * Source: comgr and rocjitsu. They cut the sum to 20 bits; the ISA guide cuts M0, and so do we.
+ * comgr also ignores banks, and skips a store when it has no VGPR.
  *
  * @module
  */

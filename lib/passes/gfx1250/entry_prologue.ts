@@ -8,6 +8,7 @@
  * that writes none. A scalar prefetch needs XCNT at zero (ISA guide 8.5.1) and may count on a new wave's, so in an
  * object that has one the prologue ends with a wait.
  * Source: AMD's libraries. comgr prefetches through s[0:1], which may hold anything.
+ * Doubt: that the prologue may follow `s_version`.
  *
  * @module
  */

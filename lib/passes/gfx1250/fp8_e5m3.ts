@@ -6,6 +6,7 @@
  * writes the destination last. A DPP form fetches its source with a move, and writes its result under the same control,
  * so that the same lanes are left out.
  * Source: the format is the ISA guide's. Dropping the sign, and the details of stochastic rounding, are rocjitsu's.
+ * comgr rounds twice, clamps negative values to 0, and always saturates.
  * Doubt: which NaN the hardware gives. This gives the one that both AMD tools do.
  *
  * @module

@@ -7,6 +7,8 @@
  * say which accesses are relaxed, so in doubt there is a fence.
  * Source: LLVM's fences for gfx1250 before it had the feature `no-mtype-nc`, which gfx1250-strict lacks.
  * Doubt: the code that LLVM makes with that feature is known only from a third party's account of it.
+ * The emulator has no caches, so the tests compare the order of fences with LLVM's. That the waves of one cluster share
+ * the cache that is written back is unconfirmed.
  *
  * @module
  */

@@ -5,7 +5,7 @@
  * runs the low-precision forms more slowly than B0. Also, a dense 8-, 6- or 4-bit float WMMA with no completion wait.
  * Rewrite: `v_nop`s before the dependant, by the table of hazards, and `s_wait_alu depctr_va_vdst(0)` after the WMMA.
  * One wait closes a straight run of independent WMMAs.
- * Source: the slots are those that LLVM leaves for A0; the wait is rocjitsu's.
+ * Source: the slots are those that LLVM leaves for A0; the wait is rocjitsu's. Both AMD tools pad only integer forms.
  * Doubt: whether the wait alone would do. We do both.
  *
  * @module

@@ -5,6 +5,7 @@
  * Rewrite: one scaled f8f6f4 WMMA with the same formats and scales of 1.0. For f32, banks, overlap and rounding are
  * unaffected. For f16, it accumulates in scratch VGPRs.
  * Source: rocjitsu. comgr splits K in two, which rounds once more; that is `wmma-k-split`.
+ * Doubt: the f16 form takes `v_cvt_pk_f16_f32` to ignore the rounding mode, as the ISA guide says.
  *
  * @module
  */

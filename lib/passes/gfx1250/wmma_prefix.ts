@@ -4,7 +4,8 @@
  * Trigger: `v_wmma_f32_16x16x128_f8f6f4` without a scale prefix, which A0 cannot safely resume after a trap or a context
  * save. A prefix that no such WMMA follows is refused.
  * Rewrite: put a prefix with scales of 1.0 before the unchanged body.
- * Source: rocjitsu.
+ * Source: rocjitsu. comgr leaves these WMMAs without a prefix.
+ * Doubt: some libraries avoid all scaled WMMAs on A0.
  *
  * @module
  */

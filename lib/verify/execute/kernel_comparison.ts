@@ -1,6 +1,10 @@
 /**
  * Runs one launch of a kernel and of its rewrite, and compares how they end and what they store.
  *
+ * Global stores and LDS are compared, even if the step budget cuts a run short, but a kernel counts as compared only if
+ * it ends and stores to global memory. A difference proves nothing if the kernel ran an inexact pass, or one that
+ * declares changes or adds a barrier, or if an invented index led from its data into the code.
+ *
  * @module
  */
 

@@ -4,6 +4,13 @@
  *
  * A rule that depends on addresses says nothing of added code. It is broken only by a mark that has lost a wait or a tick.
  *
+ * Under a pass's `order`, a replacement that is not counted where its source was, or a new branch, is exempt from that.
+ * Under `races`, so is one that lacks a wait. Under `waits`, the source instruction's waits and counts are taken as
+ * done.
+ *
+ * The walk takes the worst case. A call may enter any function and return to any caller, a caller may have a load on
+ * its way to any register, and an operand whose bank is unknown is in all four.
+ *
  * @module
  */
 

@@ -1,6 +1,9 @@
 /**
  * Regenerates the instruction tables from LLVM 22: `deno task tables [FOLDER]`.
  *
+ * It needs Debian's `clang-22`, `lld-22` and `llvm-22-dev`. The tests in `tests/isa` then compare seeded samples of
+ * every row with `llvm-mc-22`, and check that LLVM knows no opcode that the tables lack.
+ *
  * @module
  */
 
