@@ -14,6 +14,7 @@ import { CodeView } from "./code_view.ts";
 import { addressFilter } from "./diff.ts";
 import type { Forecast, Question } from "./forecast.ts";
 import { locate, type Located } from "./locate.ts";
+import { originAt } from "./origins.ts";
 
 /** What a rewritten object says of how it was made. */
 export interface Lineage extends Pick<Provenance, "sourceHash" | "recipe" | "recipeHash"> {
@@ -31,9 +32,9 @@ export type Explanation =
 /**
  * The address in the object of a wave's PC.
  *
- * @throws {InputError} If that is outside the object's code.
+ * @throws {InputError} If that is outside the object's code, and `provenance` does not say that code was there.
  */
-export function addressInObject(object: CodeObject, pc: bigint, loadBase: bigint): number {
+export function addressInObject(object: CodeObject, pc: bigint, loadBase: bigint, provenance?: Provenance): number {
   const offset = pc - loadBase;
   if (offset < 0n || offset >= BigInt(object.imageEnd)) {
     const range = `${hex(loadBase)} to ${hex(loadBase + BigInt(object.imageEnd))}`;
@@ -41,6 +42,9 @@ export function addressInObject(object: CodeObject, pc: bigint, loadBase: bigint
     throw new InputError(`The address ${hex(pc)} is outside the object, which spans ${range}${advice}`);
   }
   const section = sectionAt(object, Number(offset));
+  if (section === undefined && provenance && originAt(provenance, Number(offset)).kind === "fill") {
+    return Number(offset);
+  }
   if (section === undefined || !object.codeSections.includes(section)) {
     const place = section === undefined ? "in no section" : `in ${printable(section.name)}`;
     throw new InputError(`The address ${hex(pc)} is not code: ${hex(offset)} of the object is ${place}`);

@@ -4,6 +4,7 @@
  * @module
  */
 
+import { printInstruction } from "../isa/print.ts";
 import { InputError } from "../support/errors.ts";
 import { hex } from "../support/text.ts";
 import type { Borrowing, Change, Changes } from "./changes.ts";
@@ -33,11 +34,12 @@ export interface Located {
 
 const CONTEXT_LINES = 3;
 
-/** `address` must be in the code. */
+/** `address` must be in the code, or in fill that the file leaves out. */
 export function locate(changes: Changes, address: number): Located {
   const { view, paths, provenance } = changes;
   const index = view.indexAt(address);
-  const step = paths.stepAt(index < 0 ? address - address % 4 : view.program.addressOf(index));
+  const step = paths.stepAt(index < 0 ? address - address % 4 : view.program.addressOf(index)) ??
+    stepInHole(changes, address - address % 4);
   if (step === undefined) throw new InputError(`The address ${hex(address)} is not code`);
   const { origin } = step;
   const change = provenance.map.find(step.address) < 0 ? undefined : changes.holding(step.address);
@@ -58,6 +60,13 @@ export function locate(changes: Changes, address: number): Located {
     )),
     context: change !== undefined || index < 0 ? [] : neighbours(changes, index),
   };
+}
+
+/** The loader puts zeros there. */
+function stepInHole({ view, provenance }: Changes, address: number): Step | undefined {
+  const origin = originAt(provenance, address);
+  if (origin.kind !== "fill") return undefined;
+  return { address, size: 4, text: printInstruction(view.program.isa, new Uint32Array(1), 0), origin };
 }
 
 function originalText(changes: Changes, source: number, holder: Change | undefined): string | undefined {

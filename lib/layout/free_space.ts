@@ -54,9 +54,9 @@ export class FreeSpace {
     return undefined;
   }
 
-  /** What is left of the stale rooms. */
-  stale(): Room[] {
-    return [...this.#pages.values()].flatMap(({ rooms }) => rooms.filter((room) => room.isStale));
+  /** What is left. */
+  rooms(): Room[] {
+    return [...this.#pages.values()].flatMap(({ rooms }) => rooms);
   }
 }
 

@@ -3,7 +3,7 @@
  * relocated if that is allowed and proven safe, and otherwise gets trampolines. Data never moves.
  *
  * The appended code is the trampoline pool, then the relocated functions, then the padding that instruction prefetch
- * may run into.
+ * may run into. What those functions vacate is wiped, and mostly left out of the file.
  *
  * @module
  */
@@ -15,12 +15,13 @@ import { fallsThrough } from "../analysis/reach.ts";
 import { BRANCH_REACH, branchReaches, withBranchTarget } from "../isa/scalar_operands.ts";
 import type { AddressMap } from "../object/address_map.ts";
 import { alignUp } from "../object/elf.ts";
-import type { AppendedSymbol, ObjectChanges } from "../object/types.ts";
+import type { AppendedSymbol, Hole, ObjectChanges } from "../object/types.ts";
 import { nextCodeAddress } from "../object/write.ts";
 import { release } from "../support/release.ts";
 import { lastAtOrBelow } from "../support/search.ts";
 import { DebugLimits } from "./debug_data.ts";
 import { findPadding, FreeSpace, type Room } from "./free_space.ts";
+import { chooseHoles } from "./holes.ts";
 import { Image, type RouteCode } from "./image.ts";
 import { Mobility } from "./mobility.ts";
 import { MovedCode } from "./moved_code.ts";
@@ -49,7 +50,7 @@ export interface LayoutRequest {
 }
 
 export interface Layout {
-  readonly changes: Pick<ObjectChanges, "appended" | "moves" | "map">;
+  readonly changes: Pick<ObjectChanges, "appended" | "holes" | "moves" | "map">;
   /** The new contents of the source's code sections. Like the rest, it outlives the programs. */
   sections(): ObjectChanges["sections"];
   readonly map: AddressMap;
@@ -127,8 +128,8 @@ class Placer {
     for (const trampoline of router.trampolines) {
       writeTrampoline(image, this.#program, this.#moved, windows, trampoline);
     }
-    for (const { start, end } of router.free.stale()) image.seek(start).fill(end - start);
     for (const relocation of relocations) relocation.write(image);
+    const holes = this.#wipe(image, router.free.rooms(), relocations.length > 0);
     if (appendedEnd > end) image.seek(end).fill(appendedEnd - end);
     this.#moved.correctAddresses(image, appendedEnd > end ? appendedEnd : this.#program.object.imageEnd);
 
@@ -140,6 +141,7 @@ class Placer {
     return {
       changes: {
         appended: bytes.length > 0 ? { address: this.#poolStart, bytes, symbols } : undefined,
+        holes,
         moves,
         map: growing.length > 0 ? map : undefined,
       },
@@ -216,7 +218,8 @@ class Placer {
 
   #planTrampolines(patches: readonly Patch[]): { router: Router; windows: Windows } {
     const { decoded, lender } = this.#request;
-    const rooms = [...this.#vacated(), ...patches.length > 0 ? findPadding(decoded) : []];
+    const vacated = this.#vacated();
+    const rooms = patches.length + vacated.length > 0 ? [...vacated, ...findPadding(decoded)] : [];
     for (let reserveBytes = 0;; reserveBytes = Math.max(64, 4 * reserveBytes)) {
       const free = new FreeSpace();
       for (const { start, end, isStale } of rooms) free.add(start, end, isStale);
@@ -259,6 +262,19 @@ class Placer {
       else rooms.push({ start, end, isStale: true });
     }
     return rooms;
+  }
+
+  /** Fills the old code that nothing has replaced, and gives what the file can do without. */
+  #wipe(image: Image, rooms: readonly Room[], hasRelocated: boolean): Hole[] {
+    const hasMoved = (address: number): boolean => this.#moved.start(address) !== undefined;
+    const inOldCode = rooms.filter(({ start }) => start < this.#poolStart);
+    const { holes, padding } = hasRelocated
+      ? chooseHoles(this.#program.object, inOldCode, hasMoved)
+      : { holes: [], padding: [] };
+    for (const { start, end } of [...rooms.filter(({ isStale }) => isStale), ...padding]) {
+      image.seek(start).fill(end - start);
+    }
+    return holes;
   }
 
   /** Notes how the patches in a window were placed. */

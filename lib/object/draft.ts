@@ -1,15 +1,18 @@
 /**
  * An ELF file being changed section by section, and how it becomes bytes again.
  *
- * Whatever a segment loads keeps its place in the file. After it come the new code, the sections that are not loaded,
- * the tables, and whatever the file held that no table describes, such as an appended payload. A loaded note that
- * outgrows its place joins those that are not loaded: its readers go by file offset. Each section keeps its index.
+ * Whatever a segment loads keeps its place in the file, but for the holes before it. After it come the new code, the
+ * sections that are not loaded, the tables, and whatever the file held that no table describes, such as an appended
+ * payload. A loaded note that outgrows its place joins those that are not loaded: its readers go by file offset. Each
+ * section keeps its index.
  *
  * @module
  */
 
 import { InputError } from "../support/errors.ts";
-import type { CodeObject, Section, Segment } from "./types.ts";
+import { itemAtOrBelow } from "../support/search.ts";
+import type { CodeObject, Hole, Section, Segment } from "./types.ts";
+import { Holes } from "./write_holes.ts";
 import * as elf from "./elf.ts";
 
 export const CODE_ALIGNMENT = 256;
@@ -31,9 +34,13 @@ export class Draft {
   readonly #object: CodeObject;
   readonly #entries: Entry[];
   readonly #namesIndex: number;
+  #holes: Holes;
+  /** By the index of a section with holes, the sections that it became. */
+  readonly #parts = new Map<number, Section[]>();
 
   constructor(object: CodeObject) {
     this.#object = object;
+    this.#holes = new Holes(object, []);
     const view = elf.viewOf(object.bytes);
     const table = elf.getU64(view, elf.Header.sectionTable);
     this.#entries = object.sections.map((original) => {
@@ -64,6 +71,41 @@ export class Draft {
     entry.parts = [contents];
   }
 
+  /** Call once, after the last change to the code. A section's first part keeps its name, and the others get `.partN`. */
+  leaveOut(holes: readonly Hole[]): void {
+    this.#holes = new Holes(this.#object, holes);
+    const taken = new Set(this.#object.sections.map(({ name }) => name));
+    for (const section of this.#object.codeSections) {
+      const parts = this.#holes.partsOf(section);
+      if (parts[0].size === section.size) continue;
+      const contents = this.#entries[section.index].parts?.[0] ?? elf.contentsOf(this.#object.bytes, section);
+      let number = 1;
+      const headers = parts.map((part, n) => {
+        const bytes = contents.subarray(part.address - section.address).subarray(0, part.size);
+        let { name, index } = section;
+        if (n > 0) {
+          do name = `${section.name}.part${++number}`; while (taken.has(name));
+          taken.add(name);
+          index = this.add({ ...part, name }, bytes);
+        }
+        const header = { ...part, name, index };
+        this.#entries[index] = { ...this.#entries[index], header, original: header, parts: [bytes] };
+        return header;
+      });
+      this.#parts.set(section.index, headers);
+    }
+  }
+
+  /** The index of the part of a source section that holds `address`. */
+  partHolding(index: number, address: number): number {
+    return itemAtOrBelow(this.#parts.get(index) ?? [], address)?.index ?? index;
+  }
+
+  /** Where a loaded byte of the source is in the output. */
+  offsetOf(sourceOffset: number): number {
+    return this.#holes.offsetOf(sourceOffset);
+  }
+
   /**
    * Gives a read-only section a segment of its own, at or after `freeAddress`, which must be above all others. Returns
    * its address.
@@ -88,9 +130,10 @@ export class Draft {
   }
 
   toBytes(): Uint8Array {
-    const keepsShape = this.#entries.every(({ header, original }) =>
-      header.size === original?.size && header.info === original.info && header.address === original.address
-    );
+    const keepsShape = this.#holes.isEmpty &&
+      this.#entries.every(({ header, original }) =>
+        header.size === original?.size && header.info === original.info && header.address === original.address
+      );
     if (!keepsShape) return this.#layOut();
     const output = new Uint8Array(this.#object.bytes);
     for (const { header, parts } of this.#entries) copyParts(output, header.offset, parts ?? []);
@@ -102,7 +145,7 @@ export class Draft {
     const oldView = elf.viewOf(bytes);
     const keptEnd = this.#keptEnd();
     const placed = this.#place(keptEnd);
-    let end = placed.reduce((end, section) => Math.max(end, section.offset + elf.fileSizeOf(section)), keptEnd);
+    let end = placed.reduce((end, each) => Math.max(end, each.offset + elf.fileSizeOf(each)), this.offsetOf(keptEnd));
 
     // The table cannot grow where it is, but it can spare the entry that describes the table itself.
     const oldTable = elf.getU64(oldView, elf.Header.segmentTable);
@@ -110,7 +153,7 @@ export class Draft {
     let segments = this.#segments(placed);
     const room = oldTableEnd <= keptEnd ? oldSegments.length : 0;
     if (segments.length !== room) segments = segments.filter((segment) => segment.type !== elf.PT_PHDR);
-    const segmentTable = segments.length <= room ? oldTable : elf.alignUp(end, 8);
+    const segmentTable = segments.length <= room ? this.offsetOf(oldTable) : elf.alignUp(end, 8);
     end = Math.max(end, segmentTable + segments.length * elf.SEGMENT_SIZE);
     const sectionTable = elf.alignUp(end, 8);
 
@@ -119,8 +162,9 @@ export class Draft {
       .map(({ start, end }) => bytes.subarray(Math.max(start, keptEnd), end));
     const output = new Uint8Array(payloads.reduce((size, { length }) => size + length, tablesEnd));
     copyParts(output, tablesEnd, payloads);
-    output.set(bytes.subarray(0, keptEnd));
-    const erase = (offset: number, size: number): unknown => output.fill(0, offset, Math.min(offset + size, keptEnd));
+    copyParts(output, 0, this.#holes.bytesOf(bytes, keptEnd));
+    const erase = (offset: number, size: number): unknown =>
+      output.fill(0, this.offsetOf(offset), this.offsetOf(Math.min(offset + size, keptEnd)));
     erase(oldTable, oldTableEnd - oldTable);
     erase(elf.getU64(oldView, elf.Header.sectionTable), oldSections.length * elf.SECTION_SIZE);
 
@@ -128,9 +172,8 @@ export class Draft {
     this.#entries.forEach(({ original, parts, nameOffset }, index) => {
       const section = placed[index];
       elf.writeSection(view, sectionTable + index * elf.SECTION_SIZE, section, nameOffset);
-      if (parts === undefined && section.offset === original?.offset && section.offset + section.size <= keptEnd) {
-        return;
-      }
+      const stays = original !== undefined && section.offset === this.offsetOf(original.offset);
+      if (parts === undefined && stays && original.offset + section.size <= keptEnd) return;
       if (original !== undefined) erase(original.offset, elf.fileSizeOf(original));
       copyParts(output, section.offset, parts ?? [elf.contentsOf(bytes, original!)]);
     });
@@ -153,8 +196,8 @@ export class Draft {
 
   /** Every section's final header. */
   #place(keptEnd: number): Section[] {
-    const placed = this.#entries.map((entry) => entry.header);
-    let end = keptEnd;
+    const placed = this.#entries.map(({ header }) => ({ ...header, offset: this.offsetOf(header.offset) }));
+    let end = this.offsetOf(keptEnd);
     const append = (section: Section): void => {
       const offset = elf.alignUp(end, Math.min(section.alignment || 1, LARGEST_FILE_ALIGNMENT));
       placed[section.index] = { ...section, offset };
@@ -167,7 +210,7 @@ export class Draft {
       if (original === undefined) {
         append(header);
       } else if (elf.fileSizeOf(header) === 0) {
-        placed[header.index] = { ...header, offset: Math.min(header.offset, keptEnd) };
+        placed[header.index] = { ...header, offset: this.offsetOf(Math.min(header.offset, keptEnd)) };
       } else if (header.size > original.size || header.offset + header.size > keptEnd) {
         if (!elf.isLoaded(header)) append(header);
         else if (header.type === elf.SHT_NOTE) append({ ...header, flags: header.flags - elf.SHF_ALLOC, address: 0 });
@@ -199,9 +242,11 @@ export class Draft {
       if (segment.type === elf.PT_GNU_EH_FRAME && searchTable) return [segmentOver(searchTable, segment)];
       const covered = this.#notesIn(segment);
       const stays = covered.every(({ header: { index }, original }) =>
-        placed[index].offset === original!.offset && placed[index].size === original!.size
+        placed[index].offset === this.offsetOf(original!.offset) && placed[index].size === original!.size
       );
-      return stays ? [segment] : covered.map(({ header }) => segmentOver(placed[header.index], segment));
+      return stays
+        ? this.#holes.segmentsOf(segment)
+        : covered.map(({ header }) => segmentOver(placed[header.index], segment));
     });
     const loads = newlyLoaded.map((section) => {
       const flags = elf.PF_R | (section.flags & elf.SHF_EXECINSTR ? elf.PF_X : 0) |

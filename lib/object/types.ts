@@ -147,6 +147,12 @@ export interface AppendedSymbol {
   readonly isFunction?: boolean;
 }
 
+/** Addresses of a code section that the file leaves out. The end is not part of it. */
+export interface Hole {
+  readonly start: number;
+  readonly end: number;
+}
+
 /** A buffer that a pass has added. Its first `bytes` are followed by `bytesPerSite` for each of its sites in turn. */
 export interface BufferRecord {
   readonly name: string;
@@ -193,6 +199,8 @@ export interface ObjectChanges {
   /** New contents, of the same size, by section index. */
   readonly sections?: ReadonlyMap<number, Uint8Array>;
   readonly appended?: AppendedCode;
+  /** In order. Each is aligned, and some of its section follows it. */
+  readonly holes?: readonly Hole[];
   /** New ones, in the order of their addresses, which are above the appended code. */
   readonly buffers?: readonly BufferRecord[];
   /** Given if any function moved: symbols, descriptors and relocations follow it. */

@@ -61,10 +61,12 @@ export function writeCodeObject(object: CodeObject, changes: ObjectChanges): Wri
     }
     if (contents.length > 0) draft.replace(index, contents);
   }
+  draft.leaveOut(changes.holes ?? []);
   for (const [index, contents] of rewriteNotes(object, changes)) draft.replace(index, contents);
   const appendedIndex = changes.appended && appendCode(object, draft, changes.appended);
   const bufferIndexes = addBuffers(object, draft, changes.buffers ?? []);
-  const touchesSymbols = changes.moves !== undefined || appendedIndex !== undefined || bufferIndexes.length > 0;
+  const touchesSymbols = changes.moves !== undefined || Boolean(changes.holes?.length) || appendedIndex !== undefined ||
+    bufferIndexes.length > 0;
   const patches = touchesSymbols ? rewriteSymbols({ object, changes, code, draft, appendedIndex, bufferIndexes }) : [];
   const notices = followWithDebugData(object, changes, draft);
   for (const [name, contents] of changes.attachments ?? []) attach(object, draft, name, contents);
@@ -75,7 +77,7 @@ export function writeCodeObject(object: CodeObject, changes: ObjectChanges): Wri
     const loads = elf.readElfTables(bytes).segments.filter((segment) => segment.type === elf.PT_LOAD);
     for (const { address, value } of patches) elf.set64(view, elf.fileOffsetOf(loads, address, 8)!, value);
   }
-  writeDescriptors(view, object, changes, code);
+  writeDescriptors(view, object, changes, code, draft);
   const entry = elf.getU64(view, elf.Header.entry);
   if (code.follow(entry) !== entry) elf.set64(view, elf.Header.entry, code.follow(entry));
   if (changes.processor !== undefined) {
@@ -132,13 +134,20 @@ function attach(object: CodeObject, draft: Draft, name: string, contents: Uint8A
   else draft.replace(existing.index, contents);
 }
 
-function writeDescriptors(view: DataView, object: CodeObject, changes: ObjectChanges, code: NewCode): void {
+function writeDescriptors(
+  view: DataView,
+  object: CodeObject,
+  changes: ObjectChanges,
+  code: NewCode,
+  draft: Draft,
+): void {
   const strangers = new Set(changes.kernels?.keys());
   for (const kernel of object.kernels) {
     strangers.delete(kernel);
     const { address } = kernel.descriptor;
     const section = sectionAt(object, address)!;
-    const descriptor = new DescriptorWriter(view, section.offset + address - section.address, object.processor, kernel);
+    const offset = draft.offsetOf(section.offset + address - section.address);
+    const descriptor = new DescriptorWriter(view, offset, object.processor, kernel);
     const change = changes.kernels?.get(kernel);
     const entry = change?.entry ?? code.follow(kernel.entry);
     if (entry !== kernel.entry) {

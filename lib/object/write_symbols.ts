@@ -109,7 +109,8 @@ interface Renumbering {
 }
 
 /** A copy of a symbol table, with new addresses, sizes and section numbers. */
-function movedSymbols({ object, changes, code, appendedIndex }: SymbolContext, section: Section): Uint8Array {
+function movedSymbols(context: SymbolContext, section: Section): Uint8Array {
+  const { object, changes, draft } = context;
   const table = new Uint8Array(sectionBytes(object, section));
   const view = elf.viewOf(table);
   const descriptors = new Set(object.kernels.map((kernel) => kernel.descriptor.address));
@@ -122,17 +123,23 @@ function movedSymbols({ object, changes, code, appendedIndex }: SymbolContext, s
     const isData = type === STT_OBJECT || (type !== STT_FUNC && descriptors.has(address));
     const namesCode = isCode(object.sections[home]) && sectionAt(object, address)?.index === home &&
       type !== STT_SECTION && !isData;
+    view.setUint16(at + 6, draft.partHolding(home, address), true);
     if (changes.moves && namesCode) {
       const start = changes.moves.start(address);
       const size = changes.moves.size(address, elf.getU64(view, at + 16));
       if (size !== undefined) elf.set64(view, at + 16, size);
       if (start !== undefined) {
         elf.set64(view, at + 8, start);
-        view.setUint16(at + 6, code.at(start).section?.index ?? appendedIndex!, true);
+        view.setUint16(at + 6, sectionOfCode(context, start), true);
       }
     }
   }
   return table;
+}
+
+function sectionOfCode({ code, draft, appendedIndex }: SymbolContext, address: number): number {
+  const { section } = code.at(address);
+  return section === undefined ? appendedIndex! : draft.partHolding(section.index, address);
 }
 
 interface NewSymbol extends AppendedSymbol {
@@ -140,14 +147,13 @@ interface NewSymbol extends AppendedSymbol {
   readonly section: number;
 }
 
-function newSymbols(
-  { changes: { appended, buffers = [] }, code, appendedIndex, bufferIndexes }: SymbolContext,
-): NewSymbol[] {
+function newSymbols(context: SymbolContext): NewSymbol[] {
+  const { changes: { appended, buffers = [] }, bufferIndexes } = context;
   return [
     ...(appended?.symbols ?? []).map((symbol) => ({
       ...symbol,
       type: symbol.isFunction ? STT_FUNC : 0,
-      section: code.at(symbol.address).section?.index ?? appendedIndex!,
+      section: sectionOfCode(context, symbol.address),
     })),
     ...buffers.map((buffer, n) => ({ ...buffer, type: STT_OBJECT, section: bufferIndexes[n] })),
   ];

@@ -156,8 +156,10 @@ export async function explain(source: FileSource, options: ExplainOptions = {}):
   const { bytes, path, member } = await objectIn(source, options.member, given?.processors);
   const object = readCodeObject(bytes);
   const { addressInObject, explainRewritten } = await import("../explain/explain.ts");
-  const address = at === undefined ? undefined : addressInObject(object, addressOf(at), addressOf(loadBase ?? 0));
   const provenance = given === undefined ? provenanceOf(object) : undefined;
+  const address = at === undefined
+    ? undefined
+    : addressInObject(object, addressOf(at), addressOf(loadBase ?? 0), provenance);
   if (provenance !== undefined) return explainRewritten(object, provenance, { kernel, address });
   const [{ forecast }, plans] = await Promise.all([import("../explain/forecast.ts"), given ?? loadOwn()]);
   return { kind: "source", ...await forecast(object, plans, { path, member }, { kernel, address }) };

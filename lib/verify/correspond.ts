@@ -31,6 +31,7 @@ import type { KernelPair } from "./program/kernels.ts";
 import { Listing } from "./program/listing.ts";
 import { Pieces } from "./program/pieces.ts";
 import type { Rules } from "./program/rules.ts";
+import { checkHoles, findHoles } from "./resources/holes.ts";
 import { checkDescriptor, checkSections, pairKernels } from "./resources/image.ts";
 import { checkMetadata, isSame } from "./resources/metadata.ts";
 
@@ -59,7 +60,8 @@ function walkBoth(
   const old = new Code(oldObject);
   const code = new Code(object);
   const findings = new Findings(old, code);
-  const keepsCode = checkSections(rules, oldObject, object, findings);
+  const holes = findHoles(oldObject, object);
+  const keepsCode = checkSections(rules, oldObject, object, holes, findings);
   const kernels = pairKernels(oldObject, object, findings);
   if (!keepsCode || kernels === undefined) return { findings, kernels: [], listing: undefined };
   for (const pair of kernels) checkDescriptor(rules, pair, object, findings);
@@ -68,6 +70,7 @@ function walkBoth(
   const { map, passes, originals, earlierTrampolines, branching } = claimsOf(oldObject, object);
   const listing = new Listing(rules, old, code, new Pieces(old, code, map, passes, rules.fill, findings), findings);
   if (earlierTrampolines !== undefined) checkEarlierTrampolines(listing, earlierTrampolines);
+  checkHoles(listing, map, holes);
   const earlier = findings.violations.length;
   const walk = new Walk(listing, branching);
   enterRelocations(listing, walk);

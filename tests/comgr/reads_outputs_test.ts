@@ -5,6 +5,8 @@ import { readdirSync } from "node:fs";
 import { open, profile, rewrite } from "../../mod.ts";
 import { assertExit } from "../scripts/batch_support.ts";
 import { inTemporaryFolder, repositoryPath, spawn } from "../support/cli.ts";
+import { grown, threeKernels } from "../support/holes.ts";
+import { GFX1250 } from "../support/program.ts";
 import { testWith } from "../support/tools.ts";
 
 const KERNELS = repositoryPath("fixtures/kernels");
@@ -36,6 +38,13 @@ testWith("libamd-comgr-dev", "clang-22")(
           Deno.writeFileSync(path, (await make(source)).bytes);
           made.push({ source: source.path, path });
         }
+      }
+      for (const machine of [GFX1250, { processor: "gfx942", waveSize: 64 }]) {
+        const [source, path] = ["source", "holes"].map((name) => `${folder}/${name}.${machine.processor}.co`);
+        const { bytes } = threeKernels(machine);
+        Deno.writeFileSync(source, bytes);
+        Deno.writeFileSync(path, await grown(bytes, "v_xor_b32", machine));
+        made.push({ source, path });
       }
       const [before, after] = [await read(made.map(({ source }) => source)), await read(made.map(({ path }) => path))];
       let moved = 0;

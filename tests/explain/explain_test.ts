@@ -163,7 +163,9 @@ Deno.test("explain --at --load-base takes a PC that no double can hold", async (
 
 Deno.test("explain --at knows fill, and says what is wrong with other addresses", async () => {
   const files = { old: HANG.bytes, new: (await rewriteObject(HANG.bytes)).bytes };
-  assert.match((await withFiles(files, "explain", "@new", `--at=${culprit}`)).stdout, /s_code_end\nThis is fill/);
+  const explained = async (address) => (await withFiles(files, "explain", "@new", `--at=${address}`)).stdout;
+  assert.match(await explained(readCodeObject(files.new).codeSections[0].address), /s_code_end\nThis is fill/);
+  assert.match(await explained(culprit), /v_illegal\nThis is fill/, "the loader zeroes what the file leaves out");
   const { descriptor } = readCodeObject(HANG.bytes).kernels[0];
   for (
     const [args, message] of [

@@ -22,23 +22,28 @@ export function earlierCode(listing: Listing): ReadonlySet<number> {
     }
   }
   const claims: { at: number; origin: number }[] = [];
-  /** The addresses that no longer lead to what the earlier source had there. */
-  const vacated = new Set<number>();
+  /** The addresses that hold something else than the earlier source had there, fill aside. */
+  const reused = new Set<number>();
   for (let span = 0; span < map.count; span++) {
     const kind = map.kind(span);
+    if (kind === SpanKind.Fill) continue;
     for (let offset = 0; offset < map.size(span); offset += 4) {
       const address = map.newAddress(span) + offset;
       const at = old.position(address);
       if (at === 0) break;
       const origin = map.oldAddress(span) + (kind === SpanKind.Copy ? offset : 0);
-      if (kind !== SpanKind.Fill && origin === address) continue;
-      vacated.add(address);
+      if (origin === address) continue;
+      reused.add(address);
       // A route that replaced a relative jump names that jump's target, and yet lies where the jump did.
       const mayBeJump = kind === SpanKind.Route && (offset === 0 || isa.flow[listing.sourceId(at)] === Flow.Branch);
-      if (kind !== SpanKind.Fill && !mayBeJump) claims.push({ at, origin });
+      if (!mayBeJump) claims.push({ at, origin });
     }
   }
-  const behind = claims.filter(({ origin }) => !vacated.has(origin) || found.has(old.position(origin)));
+  const isVacated = (address: number): boolean => {
+    const span = map.find(address);
+    return reused.has(address) || (span >= 0 && map.kind(span) === SpanKind.Fill);
+  };
+  const behind = claims.filter(({ origin }) => !isVacated(origin) || found.has(old.position(origin)));
   for (const { at } of behind) found.add(at);
   return found;
 }

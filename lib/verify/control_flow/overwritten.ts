@@ -1,5 +1,6 @@
 /**
- * Checks what became of the old code's place: only padding, and instructions that live on elsewhere, may be overwritten.
+ * Checks what became of the old code's place: only padding, and instructions that live on elsewhere, may be overwritten
+ * or left out of the file.
  *
  * @module
  */
@@ -25,13 +26,14 @@ export function checkOverwritten(listing: Listing, skipped: Iterable<number>, ma
     if (kind === SpanKind.Copy) keep(source, pieces.end(piece) - pieces.start(piece));
     else if (kind === SpanKind.Added && livesOn[source] === 0) keep(source);
   }
-  for (const { address, start, end } of old.extents) {
-    const shift = code.position(address) - start;
+  for (const { start, end } of old.extents) {
     for (let at = livesOn.indexOf(0, start); at >= 0 && at < end; at = livesOn.indexOf(0, at + 1)) {
       const word = old.words[at];
       const isPadding = !mayReadPadding && listing.rules.padding.includes(word);
-      if (isPadding || word === code.words[at + shift]) continue;
-      findings.inCode({ kind: "changed-data" }, at + shift, at, "this is neither padding nor moved code, and is gone");
+      if (isPadding) continue;
+      const now = code.position(old.address(at));
+      if (now !== 0 && word === code.words[now]) continue;
+      findings.inCode({ kind: "changed-data" }, now, at, "this is neither padding nor moved code, and is gone");
       if ((at = livesOn.indexOf(1, at)) < 0) break;
     }
   }
@@ -45,10 +47,10 @@ export function checkDataInCode({ old, code, findings }: Listing, read: AddressU
       const count = start === 0
         ? 0
         : Math.min(Math.ceil((address + size - first) / 4), old.extentOf(start).end - start);
-      const same = old.firstDifference(start, code, code.position(first), count);
+      const same = count && old.firstChange(start, code, count);
       if (same < count) {
         const message = `the data at ${hex(address)} changed`;
-        findings.inCode({ kind: "changed-data" }, code.position(first) + same, start + same, message);
+        findings.inCode({ kind: "changed-data" }, code.position(first + 4 * same), start + same, message);
       }
       first += 4 * (count || 1);
     }
@@ -89,7 +91,8 @@ export function checkEndPadding({ rules: { fill, endPadding }, old, code, findin
 export function hasMovedFunctions({ rules, old, code, pieces }: Listing): boolean {
   return old.functions.some(({ address }) => {
     const oldAt = old.position(address);
+    const at = code.position(address);
     return oldAt !== 0 && old.words[oldAt] !== rules.fill &&
-      pieces.kind(pieces.find(code.position(address))) === SpanKind.Fill;
+      (at === 0 || pieces.kind(pieces.find(at)) === SpanKind.Fill);
   });
 }

@@ -8,7 +8,7 @@ import { SpanKind } from "../../object/address_map.ts";
 import type { DebugData } from "../../object/debug_data.ts";
 import type { Range } from "../../object/dwarf/reader.ts";
 import type { Point } from "../../object/dwarf/units.ts";
-import { itemAtOrBelow } from "../../support/search.ts";
+import { itemAtOrBelow, lastAtOrBelow } from "../../support/search.ts";
 import { hex } from "../../support/text.ts";
 import type { Code } from "../program/code.ts";
 import { type Claims, claimsOf } from "./claims.ts";
@@ -128,10 +128,14 @@ class AddressChecker {
 /** The words that start in any of `ranges`, in order, with neighbours joined. */
 function positionsOf({ extents }: Code, ranges: readonly Range[]): Stretch[] {
   const stretches: Stretch[] = [];
-  for (const extent of extents) {
-    const positionOf = (address: number): number =>
-      Math.min(extent.start + Math.max(Math.ceil((address - extent.address) / 4), 0), extent.end);
-    for (const { start, end } of ranges) stretches.push({ address: positionOf(start), end: positionOf(end) });
+  for (const { start, end } of ranges) {
+    let n = Math.max(lastAtOrBelow(extents.length, (n) => extents[n].address, start), 0);
+    for (; n < extents.length && extents[n].address < end; n++) {
+      const extent = extents[n];
+      const positionOf = (address: number): number =>
+        Math.min(extent.start + Math.max(Math.ceil((address - extent.address) / 4), 0), extent.end);
+      stretches.push({ address: positionOf(start), end: positionOf(end) });
+    }
   }
   const joined: Stretch[] = [];
   for (const stretch of stretches.filter(({ address, end }) => address < end).sort((a, b) => a.address - b.address)) {

@@ -120,8 +120,10 @@ function checkLinkRecords({ old, code, findings }: Listing): void {
   });
   if (!isSameBytes(before, after)) findings.inKernel(FAULT, undefined, "the symbols that link records name changed");
   for (const { start, end } of linkedCode(old.object)) {
-    const [oldAt, at, length] = [old.position(start), code.position(start), (end - start) / 4];
-    const same = old.firstDifference(oldAt, code, at, length);
-    if (same < length) findings.inCode(FAULT, at + same, oldAt + same, "code with a link record changed");
+    const [oldAt, length] = [old.position(start), (end - start) / 4];
+    const same = old.firstChange(oldAt, code, length);
+    if (same < length) {
+      findings.inCode(FAULT, code.position(start + 4 * same), oldAt + same, "code with a link record changed");
+    }
   }
 }

@@ -66,6 +66,13 @@ export class Code {
     }
   }
 
+  /** The same, for the words that `other` has at the same addresses. One that it lacks differs. */
+  firstChange(at: number, other: Code, count: number): number {
+    const otherAt = other.position(this.address(at));
+    if (otherAt === 0) return 0;
+    return this.firstDifference(at, other, otherAt, Math.min(count, other.extentOf(otherAt).end - otherAt));
+  }
+
   address(at: number): number {
     const extent = this.extentOf(at);
     return extent.address + 4 * (at - extent.start);

@@ -38,15 +38,20 @@ export class Pieces {
     this.#code = code;
     this.#findings = findings;
     let span = 0;
+    /** Fill may go on through a hole, whose edges `checkHoles` answers for. */
+    const mayLeave = (span: number): boolean => map.kind(span) === SpanKind.Fill && liesInOldCode(old, map, span);
     for (const extent of code.extents) {
       const endAddress = extent.address + 4 * (extent.end - extent.start);
       let at = extent.start;
       for (; span < map.count && map.newAddress(span) < endAddress; span++) {
-        const start = extent.start + (map.newAddress(span) - extent.address) / 4;
-        const end = start + map.size(span) / 4;
-        if (start < extent.start || end > extent.end) break;
+        const first = extent.start + (map.newAddress(span) - extent.address) / 4;
+        const after = first + map.size(span) / 4;
+        if ((first < extent.start || after > extent.end) && !mayLeave(span)) break;
+        const [start, end] = [Math.max(first, extent.start), Math.min(after, extent.end)];
+        if (start >= end) continue;
         if (start > at) this.#addUnchanged(at, start);
         this.#addSpan(map, span, start, at = end);
+        if (after > end) break;
       }
       this.#addUnchanged(at, extent.end);
     }
@@ -129,6 +134,11 @@ export class Pieces {
       start += length;
     }
   }
+}
+
+function liesInOldCode(old: Code, map: AddressMap, span: number): boolean {
+  const start = old.position(map.newAddress(span));
+  return start !== 0 && start + map.size(span) / 4 <= old.extentOf(start).end;
 }
 
 function skipFill(words: Uint32Array, at: number, end: number, fill: number): number {

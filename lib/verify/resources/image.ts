@@ -9,13 +9,15 @@ import * as elf from "../../object/elf.ts";
 import { withProcessor } from "../../object/processor.ts";
 import { sectionAt, sectionBytes } from "../../object/read.ts";
 import { isLoaderRelocations, isSymbolTable } from "../../object/symbols.ts";
-import type { CodeObject, Section } from "../../object/types.ts";
+import type { CodeObject, Hole, Section } from "../../object/types.ts";
+import { isCode as isCodeSection } from "../../object/validate.ts";
 import { isSameBytes } from "../../support/bytes.ts";
 import { hex } from "../../support/text.ts";
 import { isDroppedBy01, isWrittenBy01 } from "../debug/released.ts";
 import type { Findings } from "../program/findings.ts";
 import { descriptorWords, type KernelPair } from "../program/kernels.ts";
 import type { Rules } from "../program/rules.ts";
+import { subtract } from "./holes.ts";
 
 const ENTRY_ALIGNMENT = 256;
 
@@ -41,8 +43,14 @@ export function pairKernels(old: CodeObject, object: CodeObject, findings: Findi
   return undefined;
 }
 
-/** False if the old code's addresses are not all code still, so that nothing more can be compared. */
-export function checkSections({ tags }: Rules, old: CodeObject, object: CodeObject, findings: Findings): boolean {
+/** False if the old code's sections, but for their holes, are not as they were, so that nothing more can be compared. */
+export function checkSections(
+  { tags }: Rules,
+  old: CodeObject,
+  object: CodeObject,
+  holes: readonly Hole[],
+  findings: Findings,
+): boolean {
   const fail = (message: string): void => findings.inKernel({ kind: "changed-data" }, undefined, message);
   const isRetargeted = object.processor === tags?.processor &&
     object.target === withProcessor(old.target, tags.processor);
@@ -53,15 +61,7 @@ export function checkSections({ tags }: Rules, old: CodeObject, object: CodeObje
   ) {
     fail(`the header changed: it was for ${old.target}, and is for ${object.target}`);
   }
-  const loads = (from: CodeObject) => from.segments.filter(({ type }) => type === elf.PT_LOAD);
-  const newLoads = loads(object);
-  loads(old).forEach(({ address, memorySize, fileSize, flags }, index) => {
-    const load = newLoads[index];
-    if (
-      load?.address === address && load.memorySize === memorySize && load.fileSize === fileSize && load.flags === flags
-    ) return;
-    fail(`the segment at ${hex(address)} changed`);
-  });
+  for (const address of changedSegments(old, object, holes)) fail(`the segment at ${hex(address)} changed`);
 
   const payload = elf.undescribedParts(old.bytes, old).find(({ end }) => end === old.bytes.length);
   if (
@@ -79,23 +79,47 @@ export function checkSections({ tags }: Rules, old: CodeObject, object: CodeObje
     const isCode = (section.flags & elf.SHF_EXECINSTR) !== 0;
     // `checkDebugData` answers for these.
     if (!isCode && (UNWIND_SECTIONS.includes(section.name) || (now === undefined && isDroppedBy01(section)))) continue;
-    if (
-      now?.address !== section.address || now.size !== section.size || now.type !== section.type ||
-      now.flags !== section.flags
-    ) {
+    const parts = subtract({ start: section.address, end: section.address + section.size }, holes);
+    const isKept = parts.at(-1)?.end === section.address + section.size && parts.every(({ start, end }) => {
+      const part = sectionAt(object, start);
+      return part?.address === start && part.size === end - start && part.type === section.type &&
+        part.flags === section.flags;
+    });
+    if (!isKept) {
       fail(`${elf.describeSection(section)} is no longer at ${hex(section.address)} as it was`);
       keepsCode &&= !isCode;
     } else if (!isCode && !isSymbolTable(section) && !isLoaderRelocations(section)) {
-      const address = firstChange(section, sectionBytes(old, section), sectionBytes(object, now), mutable);
+      const address = firstChange(section, sectionBytes(old, section), sectionBytes(object, now!), mutable);
       if (address === undefined) continue;
       findings.atAddress({ kind: "changed-data" }, address, address, `${elf.describeSection(section)} changed`);
     }
   }
   for (const { address } of object.codeSections) {
-    if (address >= old.imageEnd || old.codeSections.some((section) => section.address === address)) continue;
-    if (sectionAt(old, address) !== undefined) fail(`new code lies over data at ${hex(address)}`);
+    const under = sectionAt(old, address);
+    if (under !== undefined && !isCodeSection(under)) fail(`new code lies over data at ${hex(address)}`);
   }
   return keepsCode;
+}
+
+/**
+ * The addresses of the source's segments that do not load what they did, less the holes. Where a hole follows a part of
+ * a segment, that part's memory must include it, since instruction fetch runs on into it.
+ */
+function changedSegments(old: CodeObject, object: CodeObject, holes: readonly Hole[]): number[] {
+  const loads = (from: CodeObject) => from.segments.filter(({ type }) => type === elf.PT_LOAD);
+  const newLoads = loads(object);
+  let next = 0;
+  return loads(old).filter(({ address, memorySize, fileSize, flags }, index) => {
+    const whole = { start: address, end: address + fileSize };
+    const parts = fileSize === 0 ? [whole] : subtract(whole, holes);
+    const found = newLoads.slice(next, next += parts.length);
+    // Loaders count every address from that of the first segment.
+    if (index === 0 && parts[0]?.start !== address) return true;
+    return parts.some(({ start, end }, n) =>
+      found[n]?.address !== start || found[n].fileSize !== end - start || found[n].flags !== flags ||
+      start + found[n].memorySize !== (parts[n + 1]?.start ?? address + memorySize)
+    );
+  }).map(({ address }) => address);
 }
 
 /** The addresses of the words that other checks answer for: descriptors' fields, and what relocations overwrite. */

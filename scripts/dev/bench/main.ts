@@ -20,6 +20,7 @@ import { listings } from "./listings.ts";
 import { type Bench, printTable, sampleOf } from "./measure.ts";
 import { objdump } from "./objdump.ts";
 import { profiledAnswers, profiling } from "./profiling.ts";
+import { size } from "./size.ts";
 
 function emulator(): void {
   const byWorkload = measureEmulator();
@@ -32,6 +33,7 @@ const PARTS: Readonly<Record<string, (bench: Bench) => void | Promise<void>>> = 
   bulk,
   "cdna-speed": cdnaSpeed,
   choices,
+  size,
   large,
   huge,
   scaling,
