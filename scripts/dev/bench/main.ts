@@ -1,11 +1,11 @@
 /**
- * The benchmark: `deno task bench FOLDER [--only PART,... | --all] [--binary FILE] [--sample N]`.
+ * The benchmark: `deno task bench FOLDER [--only PART,... | --all] [--binary FILE] [--sample N] [--piglit FOLDER]`.
  * `docs/benchmark.md` has the method.
  *
  * @module
  */
 
-import { readdirSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { parseArgs } from "node:util";
 import { sniffProcessor } from "../../../lib/object/read.ts";
 import { PROCESSORS } from "../../../lib/target/targets.ts";
@@ -19,7 +19,9 @@ import { huge, large, library, scaling, startup } from "./generated.ts";
 import { listings } from "./listings.ts";
 import { type Bench, printTable, sampleOf } from "./measure.ts";
 import { objdump } from "./objdump.ts";
+import { piglit } from "./piglit.ts";
 import { profiledAnswers, profiling } from "./profiling.ts";
+import { raising, roundTrip } from "./round_trip.ts";
 import { size } from "./size.ts";
 
 function emulator(): void {
@@ -47,6 +49,9 @@ const PARTS: Readonly<Record<string, (bench: Bench) => void | Promise<void>>> = 
   objdump,
   profiling,
   "profiled-answers": profiledAnswers,
+  raising,
+  "round-trip": roundTrip,
+  piglit,
 };
 
 /** The objects that a part takes, if not those for gfx1250. */
@@ -72,7 +77,7 @@ function objectsIn(folder: string, processors: readonly string[]): string[] {
 }
 
 async function run(): Promise<void> {
-  const { values: { only, all, binary, sample }, positionals } = parseArgs({
+  const { values: { only, all, binary, sample, piglit: piglitFolder }, positionals } = parseArgs({
     args: Deno.args,
     allowPositionals: true,
     options: {
@@ -80,11 +85,16 @@ async function run(): Promise<void> {
       all: { type: "boolean" },
       binary: { type: "string" },
       sample: { type: "string" },
+      piglit: { type: "string", default: "/usr/lib/x86_64-linux-gnu/piglit" },
     },
   });
   const names = all ? Object.keys(PARTS) : only.split(",");
   if (positionals.length !== 1 || !names.every((name) => name in PARTS) || !/^[1-9]\d*$/.test(sample ?? "1")) {
-    fail(`usage: deno task bench FOLDER [--only ${Object.keys(PARTS).join(",")} | --all] [--binary FILE] [--sample N]`);
+    const parts = Object.keys(PARTS).join(",");
+    fail(`usage: deno task bench FOLDER [--only ${parts} | --all] [--binary FILE] [--sample N] [--piglit FOLDER]`);
+  }
+  if (names.includes("piglit") && !existsSync(piglitFolder)) {
+    fail(`there is no ${piglitFolder}: apt install piglit, or name its folder with --piglit`);
   }
   const filesOf = new Map(names.map((name) => {
     const processors = PROCESSORS_OF[name] ?? ["gfx1250"];
@@ -104,7 +114,7 @@ async function run(): Promise<void> {
     ...PERMISSIONS,
     bundleCommandLine(`${scratch}/cli`),
   ];
-  for (const [name, files] of filesOf) await PARTS[name]({ hotswap, files, scratch });
+  for (const [name, files] of filesOf) await PARTS[name]({ hotswap, files, piglitFolder, scratch });
 }
 
 await run().catch((error: Error) => fail(`${error.message} (it needs GNU time and llvm-objdump-22)`));

@@ -17,6 +17,8 @@ export interface Bench {
   readonly hotswap: readonly string[];
   /** The code objects of the user's folder. */
   readonly files: readonly string[];
+  /** Where piglit is installed. */
+  readonly piglitFolder: string;
   /** Removed at the end. */
   readonly scratch: string;
 }
