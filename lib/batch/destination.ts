@@ -17,6 +17,8 @@ type Notice = string | undefined | void;
 export interface Destination {
   /** Where a journal can be kept; undefined if there would be nothing to resume. */
   readonly journalFolder?: string;
+  /** Whether the outputs replace the inputs. */
+  readonly isInPlace?: true;
   /** Undefined if nothing is written. */
   pathFor(item: Item): string | undefined;
   /** Makes what must exist before the first file is written. */

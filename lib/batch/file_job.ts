@@ -4,6 +4,7 @@
  * @module
  */
 
+import type { Fingerprint } from "../container/archive/record.ts";
 import type { AnyContainer } from "../container/types.ts";
 import type { Entry, ObjectRecord } from "../report/format.ts";
 import { type ByteSource, wholeOf } from "../support/bytes.ts";
@@ -46,6 +47,8 @@ export class FileJob {
   isLeftOut = false;
   /** Whether the next run must know what this one did, as when a write failed. */
   needsJournal = false;
+  /** In place: what a file with code held before. */
+  source: Fingerprint | undefined;
   /** Of an archive: the files in it that were not looked into. */
   #excluded: readonly string[] = [];
 
@@ -114,6 +117,7 @@ export class FileJob {
       const [path, { detail }] = [realPath(item.path), rewriter.settings.job];
       await this.#writing(() => journal!.add({ path, sourceHash, outputHash, build, keys, detail, entries }));
     }
+    if (destination.isInPlace) this.source = { length: bytes.length, sha256: sourceHash ?? await sha256(bytes) };
     const notice = await this.#writing(() =>
       output === undefined ? destination.keep(item, bytes) : destination.write(item, output, stamp)
     );
@@ -161,6 +165,8 @@ export class FileJob {
         finished.detail === rewriter.settings.job.detail && finished.build === await buildId() &&
         statIfAny(output)?.isFile && await sha256(readByRange(output)) === finished.outputHash;
     if (!isThere) return false;
+    const length = finished.entries[0].fileSize?.old ?? item.size;
+    if (destination.isInPlace) this.source = { length, sha256: finished.sourceHash };
     for (const { path: _path, name: _name, member, ...record } of finished.entries) this.#add(record, member);
     rewriter.reused.resumed += finished.entries.filter(({ sourceHash }) => sourceHash !== undefined).length;
     return true;

@@ -44,7 +44,8 @@ export async function faultOfRecord(old: Item, now: Item): Promise<string | unde
   const [first, ...others] = await compareRecords(readInput(old.source), readInput(now.source), (name) => {
     const [before, after] = [old, now].map(({ path }) => realPath(resolve(path, "../..", name)));
     if (!isInside(after, root) || !statIfAny(before)?.isFile || !statIfAny(after)?.isFile) return undefined;
-    return isSameContents(readByRange(before), readByRange(after)) ? undefined : digestOf(readByRange(after));
+    const [was, is] = [readByRange(before), readByRange(after)];
+    return isSameContents(was, is) ? undefined : digestOf(was, is, () => was);
   });
   return others.length === 0 ? first : `${first} (and ${counted(others.length, "more wrong row")})`;
 }

@@ -43,6 +43,7 @@ export function inPlace({ roots, items }: Listing): Destination {
   const rewrittenNames = Map.groupBy([...files.values()].filter(({ isExcluded }) => !isExcluded), ({ inode }) => inode);
   return {
     journalFolder: roots[0] ?? (files.size > 1 ? folderOf([...files.keys()][0]) : undefined),
+    isInPlace: true,
     pathFor: ({ path }) => path,
     open: () => removeLeftovers([...files.keys()]),
     async write(item, bytes, stamp) {

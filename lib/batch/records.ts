@@ -1,25 +1,41 @@
 /**
- * Keeps the RECORD files of installed Python packages true. A package's RECORD lies beside its folder, so it is looked
- * for above each file that was written, as well as among the run's own files.
+ * Keeps the RECORD files of installed Python packages true. They are updated where they lie, when all else is written.
  *
- * They are updated where they lie, when all else is written. Shards that fill one folder end in any order, so each
- * enters its own files in the RECORDs that are there already, and the one that copies a RECORD enters everyone's.
+ * A package's RECORD lies beside its folder, so it is looked for above each file that was written, as well as among the
+ * run's own files. One that is outside the output is written only for a file that was replaced in place.
  *
  * @module
  */
 
-import { deepestFirst, isRecordPath, updatedRecord } from "../container/archive/record.ts";
-import { HEAD_SIZE, identify, isContainer } from "../container/identify.ts";
-import { isSameBytes, isSameContents } from "../support/bytes.ts";
-import { describeError, type Failure } from "../support/system/failure.ts";
-import { baseName, folderOf, join, realPath, resolve } from "../support/system/paths.ts";
-import { namesIn, PIPE, readByRange, readInput, readStart, statIfAny } from "../support/system/read.ts";
+import { type Change, deepestFirst, isRecordPath, updatedRecord } from "../container/archive/record.ts";
+import { isSameBytes } from "../support/bytes.ts";
+import { WAS_FALSE } from "../support/notices.ts";
+import { describeError, type Failure, type Warn } from "../support/system/failure.ts";
+import { baseName, folderOf, isInside, join, realPath, resolve } from "../support/system/paths.ts";
+import { namesIn, PIPE, readByRange, readInput, statIfAny } from "../support/system/read.ts";
+import { listOf } from "../support/text.ts";
 import { type Destination, InputChanged, stampOf } from "./destination.ts";
 import { inPlace } from "./in_place.ts";
-import { type Item, type Listing, listInputs } from "./walk.ts";
+import { type Item, listInputs } from "./walk.ts";
 
 /** At a RECORD that other runs replace meanwhile. */
 const MOST_ATTEMPTS = 64;
+const STICKY = 0o1000;
+
+export interface Written {
+  readonly path: string;
+  /** What it was made from: a file, unless that is gone. */
+  readonly old: string | Change["old"];
+}
+
+export interface RecordSettings {
+  /** The output: a folder, or `in-place`. If it is a single file, no RECORD is a part of it. */
+  readonly output: { readonly folder: string } | "in-place" | "file";
+  /** Where the run's own RECORDs are now. */
+  readonly listed?: readonly string[];
+  /** Told of the rows that stay false. */
+  readonly onWarning?: Warn;
+}
 
 export interface RecordUpdate {
   readonly path: string;
@@ -27,95 +43,100 @@ export interface RecordUpdate {
   readonly failure?: Failure;
 }
 
-/** What a run over files and folders knows besides its outputs. */
-export interface Run {
-  readonly listing: Listing;
-  /** The files of the listing that it dealt with. The rest are other shards'. */
-  readonly own: readonly Item[];
-  readonly destination: Destination;
+/** For a run over these files. */
+export function recordSettings(
+  files: readonly Item[],
+  destination: Destination,
+  { outDir, onWarning }: { readonly outDir?: string; readonly onWarning?: Warn },
+): RecordSettings {
+  return {
+    output: outDir !== undefined ? { folder: outDir } : destination.isInPlace ? "in-place" : "file",
+    listed: files.filter(({ path }) => isRecordPath(path)).flatMap((item) => destination.pathFor(item) ?? []),
+    onWarning,
+  };
 }
 
-/**
- * `outputs` are the files that may differ from what a RECORD says of them. Lists the RECORDs that changed, or should
- * have. One's failure does not stop the others.
- */
-export async function updateRecordsOf(outputs: readonly string[], run?: Run): Promise<RecordUpdate[]> {
-  const files = outputs.filter((path) => path !== PIPE && statIfAny(path)?.isFile);
-  const changed = new Set(files.map(realPath));
-  const others = run === undefined ? new Map<string, string>() : outputsOfOtherShards(run);
-  if (changed.size === 0 && others.size === 0) return [];
-  const isChanged = (file: string): boolean =>
-    changed.has(file) || others.has(file) && isRewriteOf(file, others.get(file)!);
-  const listed = run?.listing.items.filter(isRecord).flatMap((item) => run.destination.pathFor(item) ?? []) ?? [];
+/** Lists the RECORDs that changed, or should have. One's failure does not stop the others. */
+export async function updateRecordsOf(written: readonly Written[], settings: RecordSettings): Promise<RecordUpdate[]> {
+  const files = written.filter(({ path }) => path !== PIPE && statIfAny(path)?.isFile);
+  if (files.length === 0) return [];
+  const olds = new Map(files.map(({ path, old }) => [realPath(path), old]));
   const updates: RecordUpdate[] = [];
-  for (const path of realRecords([...listed, ...recordsAbove([...files.map((path) => resolve(path)), ...changed])])) {
+  for (const path of realRecords([...settings.listed ?? [], ...recordsAbove(files.map(({ path }) => path))])) {
+    const obstacle = whyNotWritten(path, settings);
     try {
-      if (!await update(path, isChanged)) continue;
-      changed.add(path);
+      const { old, renewed, doubted } = await update(path, olds, obstacle === undefined);
+      const cause = obstacle === undefined
+        ? WAS_FALSE
+        : `It is not written, since ${obstacle}, and is now wrong about `;
+      if (doubted.length > 0) settings.onWarning?.(cause + listOf(doubted), path);
+      if (obstacle !== undefined || renewed.length === 0) continue;
+      olds.set(path, old);
       updates.push({ path });
     } catch (error) {
       const { severity, message } = describeError(error);
+      if (obstacle !== undefined && severity !== "bug") continue;
       updates.push({ path, failure: { severity, message: `${message}. It still has the old files' hashes` } });
     }
   }
   return updates;
 }
 
-/** Where they would be. */
-function recordsAbove(files: readonly string[]): string[] {
+/** Of the packages that these files may belong to. */
+export function recordsAbove(files: readonly string[]): string[] {
   const folders = new Set<string>();
-  for (let path of files) while (path !== folderOf(path)) folders.add(path = folderOf(path));
-  return [...folders].flatMap((folder) => namesIn(folder).map((name) => join(folder, name, "RECORD")));
+  for (let path of files.flatMap((file) => [resolve(file), realPath(file)])) {
+    while (path !== folderOf(path)) folders.add(path = folderOf(path));
+  }
+  return [...folders].flatMap((folder) => namesIn(folder).map((name) => join(folder, name, "RECORD")))
+    .filter(isRecordPath);
 }
 
-/** A link is passed over, since it may lead out of the output. */
+/** No link is left in them above the `.dist-info` folder. */
 function realRecords(candidates: readonly string[]): string[] {
-  const paths = candidates.filter(isRecordPath)
-    .map((path) => join(realPath(resolve(path, "../..")), baseName(folderOf(path)), baseName(path)));
-  return [...new Set(paths)].filter((path) => statIfAny(path)?.isFile && realPath(path) === path).sort(deepestFirst);
+  const paths = candidates.map((path) => join(realPath(resolve(path, "../..")), baseName(folderOf(path)), "RECORD"));
+  return [...new Set(paths)].filter((path) => statIfAny(path)?.isFile).sort(deepestFirst);
 }
 
-/** Their sources, by their real paths. Empty unless this run copied a RECORD, which undid what they had entered. */
-function outputsOfOtherShards({ listing: { items }, own, destination }: Run): Map<string, string> {
-  const isCopy = (item: Item): boolean => ![undefined, item.path].includes(destination.pathFor(item));
-  const isOwn = new Set(own);
-  const others = own.some((item) => isRecord(item) && isCopy(item))
-    ? items.filter((item) => item.kind === "file" && !isOwn.has(item))
-    : [];
-  return new Map(others.map((item) => [realPath(destination.pathFor(item)!), item.source]));
+function whyNotWritten(path: string, { output }: RecordSettings): string | undefined {
+  if (realPath(path) !== path) return "it is reached through a symbolic link";
+  if (output !== "in-place") {
+    return output !== "file" && isInside(path, realPath(output.folder)) ? undefined : "it lies outside the output";
+  }
+  // Anyone can leave one in a folder such as /tmp, and would learn the hash of a file that is closed to them.
+  const site = statIfAny(resolve(path, "../.."));
+  const isForeign = (site?.mode ?? 0) & STICKY && ![site?.uid, Deno.uid()].includes(statIfAny(folderOf(path))?.uid);
+  return isForeign ? "it is another user's, in a folder that is open to all" : undefined;
 }
 
-/** Gives whether it changed. `isChanged` takes a real path. */
+/** `olds` is by real path. */
 async function update(
   path: string,
-  isChanged: (file: string) => boolean,
+  olds: ReadonlyMap<string, Written["old"]>,
+  isWritten: boolean,
   attempts: number = MOST_ATTEMPTS,
-): Promise<boolean> {
+): Promise<{ old: Uint8Array; renewed: readonly string[]; doubted: readonly string[] }> {
   const [stamp, old] = [stampOf(path), readInput(path)];
-  const now = await updatedRecord(old, (name) => {
+  const { bytes, renewed, doubted } = await updatedRecord(old, (name) => {
     const file = realPath(resolve(path, "../..", name));
-    return file !== path && isChanged(file) ? readByRange(file) : undefined;
+    const source = olds.get(file);
+    if (source === undefined) return undefined;
+    // Where nothing is written, only the new contents matter, and the source may have been a pipe.
+    const now = readByRange(file);
+    return { old: !isWritten ? now : typeof source === "string" ? readByRange(source) : source, now };
   });
-  if (isSameBytes(old, now)) return false;
   try {
-    const listing = await listInputs([path]);
-    const destination = inPlace(listing);
-    await destination.open?.();
-    await destination.write(listing.items[0], now, stamp);
-    return true;
+    if (isWritten && !isSameBytes(old, bytes)) await replace(path, bytes, stamp);
+    return { old, renewed, doubted };
   } catch (error) {
-    if (error instanceof InputChanged && attempts > 1) return await update(path, isChanged, attempts - 1);
+    if (error instanceof InputChanged && attempts > 1) return await update(path, olds, isWritten, attempts - 1);
     throw error;
   }
 }
 
-function isRecord({ kind, path }: Item): boolean {
-  return kind === "file" && isRecordPath(path);
-}
-
-function isRewriteOf(output: string, source: string): boolean {
-  if (!statIfAny(output)?.isFile) return false;
-  const { kind } = identify(readStart(output, HEAD_SIZE));
-  const mayChange = kind === "code-object" || isContainer(kind) || isRecordPath(output);
-  return mayChange && !isSameContents(readByRange(output), readByRange(source));
+async function replace(path: string, bytes: Uint8Array, stamp: string | undefined): Promise<void> {
+  const listing = await listInputs([path]);
+  const destination = inPlace(listing);
+  await destination.open?.();
+  await destination.write(listing.items[0], bytes, stamp);
 }

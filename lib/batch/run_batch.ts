@@ -22,11 +22,12 @@ import { Journal } from "./journal.ts";
 import { LinkSurvey } from "./links.ts";
 import { checkOutputs, chooseDestination } from "./outputs.ts";
 import { boundsFor, poolSettings } from "./pool.ts";
-import { updateRecordsOf } from "./records.ts";
+import { recordsAbove, recordSettings, updateRecordsOf, type Written } from "./records.ts";
 import { ReportFile } from "./report_file.ts";
 import { Rewriter } from "./rewriter.ts";
 import { ERRATA_PROCESSORS, Scope } from "./scope.ts";
 import { type Severity, worseOf } from "./severity.ts";
+import { filesOfShard } from "./shards.ts";
 import type { BatchOptions, FileResult, RunResult, Shard } from "./types.ts";
 import { coveredBy, type Item, listInputs, pathsTo } from "./walk.ts";
 
@@ -47,7 +48,8 @@ export async function runBatch(
   checkUsage(options);
   const { shard, onWarning, stdout } = options;
   const listing = await listInputs(inputs, options.exclude);
-  const files = listing.items.filter(({ kind, name }) => kind !== "folder" && (!shard || isInShard(name, shard)));
+  const all = listing.items.filter(({ kind }) => kind !== "folder");
+  const files = shard ? filesOfShard(all, shard, options.outDir !== undefined) : all;
   const byteCount = files.reduce((sum, { size }) => sum + size, 0);
   const destination = chooseDestination(options, listing);
   checkReportPath(options.report, files, destination);
@@ -80,8 +82,9 @@ export async function runBatch(
   try {
     await destination.open?.();
     if (options.report !== undefined) report = new ReportFile(options.report, { onWarning, stdout });
-    if (destination.journalFolder !== undefined) {
-      journal = await Journal.open(destination.journalFolder, [inputs.map(realPath), shard]);
+    const journalFolder = journalFolderFor(files, destination);
+    if (journalFolder !== undefined) {
+      journal = await Journal.open(journalFolder, [inputs.map(realPath), shard]);
       if (options.outDir !== undefined) {
         journal?.sweep(() => new Set(files.map((item) => folderOf(destination.pathFor(item)!))));
       }
@@ -112,18 +115,21 @@ export async function runBatch(
       if (file.severity !== "done") failures.push(file);
       options.onFile?.(file);
     };
-    const changed: string[] = [];
-    await inOrder(files, bounds, work, ({ item, entries, severity, isLeftOut, needsJournal }) => {
+    const written: Written[] = [];
+    await inOrder(files, bounds, work, ({ item, entries, severity, isLeftOut, needsJournal, source }) => {
       isResumable ||= needsJournal;
       if (report !== undefined && entries.length > 0) { for (const path of pathsTo(item)) reported.add(path); }
       fit.add(entries);
       const output = destination.pathFor(item);
-      if (output !== undefined && !isLeftOut && mayHaveChanged(entries, output === item.path)) changed.push(output);
+      if (output !== undefined && !isLeftOut && (source !== undefined || hasChanged(entries))) {
+        written.push({ path: output, old: source ?? item.source });
+      }
       tell({ path: item.path, isNamed: item.root === undefined, output, isLeftOut, severity, entries });
     });
-    for (const { path, failure } of await updateRecordsOf(changed, { listing, own: files, destination })) {
+    for (const { path, failure } of await updateRecordsOf(written, recordSettings(all, destination, options))) {
       if (failure === undefined) records.push(path);
       else {
+        isResumable = true;
         const entries = [{ path, name: baseName(path), status: "error" as const, reason: failure.message }];
         tell({ path, isNamed: false, output: path, isLeftOut: true, severity: failure.severity, entries });
       }
@@ -155,11 +161,14 @@ export async function runBatch(
   };
 }
 
-/** In place, a file that needs nothing may be the work of a run that was killed before it came to the RECORD. */
-function mayHaveChanged(entries: readonly Entry[], isInPlace: boolean): boolean {
-  return entries.some(({ status }) =>
-    status === "rewritten" || status === "partial" || isInPlace && status === "unchanged"
-  );
+/** A lone file needs none, unless a run that was killed before it came to the RECORD must be made up for. */
+function journalFolderFor(files: readonly Item[], { journalFolder, isInPlace }: Destination): string | undefined {
+  if (journalFolder !== undefined || !isInPlace || files.length === 0) return journalFolder;
+  return recordsAbove([files[0].path]).length > 0 ? folderOf(realPath(files[0].path)) : undefined;
+}
+
+function hasChanged(entries: readonly Entry[]): boolean {
+  return entries.some(({ status }) => status === "rewritten" || status === "partial");
 }
 
 function checkUsage({ output, report, shard }: BatchOptions): void {
@@ -185,11 +194,4 @@ function checkRecipeIsKept(recipe: string | undefined, outputs: readonly (string
   if (recipe !== undefined && outputs.some((path) => path !== undefined && realPath(path) === realPath(recipe))) {
     throw new InputError(`An output would overwrite the recipe ${printable(recipe)}: choose another name`);
   }
-}
-
-/** By a hash of the name alone, so that shards agree even if the folder changes between their starts. */
-function isInShard(name: string, { index, count }: Shard): boolean {
-  let hash = 0x811c9dc5;
-  for (let n = 0; n < name.length; n++) hash = Math.imul(hash ^ name.charCodeAt(n), 0x01000193);
-  return ((hash ^ hash >>> 15) >>> 0) % count === index - 1;
 }

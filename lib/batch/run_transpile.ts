@@ -7,6 +7,7 @@
 
 import { identify, isArchive } from "../container/identify.ts";
 import { InputError } from "../support/errors.ts";
+import { sha256 } from "../support/hash.ts";
 import { describeError } from "../support/system/failure.ts";
 import { PIPE, statIfAny } from "../support/system/read.ts";
 import { type Destination, stampOf } from "./destination.ts";
@@ -14,7 +15,7 @@ import { inOrder } from "./in_order.ts";
 import { LinkSurvey } from "./links.ts";
 import { checkOutputs, chooseDestination, type Outputs } from "./outputs.ts";
 import { boundsFor } from "./pool.ts";
-import { updateRecordsOf } from "./records.ts";
+import { recordSettings, updateRecordsOf, type Written } from "./records.ts";
 import { type Severity, worseOf } from "./severity.ts";
 import { survey } from "./survey.ts";
 import { requireLaunch, SOURCES, transpileFile, type TranspileRecord, type TranspileSetup } from "./transpile_file.ts";
@@ -61,6 +62,7 @@ interface Run {
   readonly links: LinkSurvey;
   readonly isInPlace: boolean;
   readonly isOneFile: boolean;
+  readonly written: Written[];
 }
 
 export async function runTranspile(
@@ -82,7 +84,7 @@ export async function runTranspile(
   const destination = chooseDestination(options, listing);
   // In a new folder, a link to another input would still lead to the old code.
   const links = new LinkSurvey(options.outDir === undefined ? coveredBy(listing) : [], SOURCES);
-  const run: Run = { setup, destination, links, isInPlace: options.inPlace ?? false, isOneFile };
+  const run: Run = { setup, destination, links, isInPlace: options.inPlace ?? false, isOneFile, written: [] };
   const entries: TranspileEntry[] = [];
   let severity = "done" as Severity;
   const tell = (file: TranspiledFile): void => {
@@ -92,9 +94,7 @@ export async function runTranspile(
   };
   await destination.open?.();
   await inOrder(files, { ...boundsFor(setup.jobs), count: setup.jobs }, (item) => runFile(item, run), tell);
-  const written = entries.filter(({ status }) => status === "added" || status === "transpiled");
-  const outputs = new Set(written.flatMap(({ output }) => output ?? []));
-  for (const { path, failure } of await updateRecordsOf([...outputs], { listing, own: files, destination })) {
+  for (const { path, failure } of await updateRecordsOf(run.written, recordSettings(files, destination, options))) {
     const { to } = setup.options;
     const own: TranspileEntry[] = failure
       ? [{ path, status: "error", reason: failure.message, ok: false, to, output: undefined }]
@@ -109,7 +109,8 @@ export async function runTranspile(
 }
 
 /** Never throws: a failure becomes an entry. */
-async function runFile(item: Item, { setup, destination, links, isInPlace, isOneFile }: Run): Promise<TranspiledFile> {
+async function runFile(item: Item, run: Run): Promise<TranspiledFile> {
+  const { setup, destination, links, isInPlace, isOneFile, written } = run;
   const records: TranspileRecord[] = [], notices: string[] = [];
   const has = (wanted: TranspileRecord["status"]): boolean => records.some(({ status }) => status === wanted);
   let severity: Severity = "done", isLeftOut = true;
@@ -132,9 +133,12 @@ async function runFile(item: Item, { setup, destination, links, isInPlace, isOne
       // A file that the user named is wanted for its code, and a copy would pass for a port.
       isLeftOut = has("refused") || isNamed && has("unopened") && !has("present") && outcome.output === undefined;
       if (!isLeftOut) {
+        const { bytes } = found, path = destination.pathFor(item);
+        const old = isInPlace && outcome.output ? { length: bytes!.length, sha256: await sha256(bytes!) } : item.source;
         const notice = outcome.output === undefined
           ? destination.keep(item, found.bytes)
           : await destination.write(item, outcome.output, stamp);
+        if (path !== undefined && outcome.output !== undefined) written.push({ path, old });
         notices.push(...outcome.notices, ...notice ? [notice] : []);
       }
     }

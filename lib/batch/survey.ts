@@ -15,12 +15,9 @@ import type { ByteSource } from "../support/bytes.ts";
 import { InputError } from "../support/errors.ts";
 import { folderOf } from "../support/system/paths.ts";
 import { isWorthRanges, readByRange, readInput, readStart } from "../support/system/read.ts";
-import { counted, printable } from "../support/text.ts";
+import { counted, listOf } from "../support/text.ts";
 import type { Scope } from "./scope.ts";
 import type { Item } from "./walk.ts";
-
-/** Enough to show what to exclude. */
-const MOST_NAMES = 8;
 
 export interface Survey {
   /** Undefined if the file has no code object to look at, and so was not read. An array, unless it is a large container. */
@@ -206,11 +203,6 @@ function recordOfStrays(all: readonly StrayCode[], scope: Scope): ObjectRecord |
   const files = [...new Set([first, ...others].map((stray) => stray?.file ?? ""))].filter((file) => file !== "");
   const place = files.length > 0 ? `. Look at ${listOf(files)}` : "";
   return first && unopened(`It holds ${first.description}${more}, which hotswap cannot replace${place}`);
-}
-
-function listOf(names: readonly string[]): string {
-  const rest = names.length > MOST_NAMES ? ` and ${names.length - MOST_NAMES} more` : "";
-  return printable(names.slice(0, MOST_NAMES).join(", ")) + rest;
 }
 
 async function straysIn(file: ByteSource): Promise<readonly StrayCode[]> {

@@ -12,7 +12,10 @@ export const BREAKS_RULE = "It breaks the rule ";
 /** Likewise, before the hard links that a rewrite in place did not reach. */
 export const OLD_CODE_STAYS = "The old code stays under ";
 
+/** Before the paths of a RECORD's rows that did not fit their files even before the rewrite. */
+export const WAS_FALSE = "These files did not match their rows before the rewrite, so the rows stay as they are: ";
+
 /** Whether a notice tells of trouble, and so must be shown where others are left out. */
 export function isTroubleNotice(notice: string): boolean {
-  return notice.startsWith(OLD_CODE_STAYS);
+  return notice.startsWith(OLD_CODE_STAYS) || notice.includes(WAS_FALSE);
 }

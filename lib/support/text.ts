@@ -55,3 +55,9 @@ export function systemReason(error: unknown): string {
 export function unsupportedProcessor(name: string, supported: readonly string[], tool: string = "hotswap"): string {
   return `unsupported processor "${printable(name.slice(0, 100))}"; ${tool} works on ${supported.join(", ")}`;
 }
+
+/** The first few, and a count of the rest. Fit for a terminal. */
+export function listOf(names: readonly string[], most: number = 8): string {
+  const rest = names.length > most ? ` and ${names.length - most} more` : "";
+  return printable(names.slice(0, most).join(", ")) + rest;
+}

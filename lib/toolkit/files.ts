@@ -36,12 +36,20 @@ export function writeOutput(path: string, content: Content, options: OutputOptio
   write(path, content, { access: sources && accessFor(sources, path, onWarning), isProgram, onWarning, stdout });
 }
 
+export interface RecordOptions extends Pick<Channels, "onWarning"> {
+  /** What the file held before it was replaced in place. Without this, no RECORD is written. */
+  readonly old?: Uint8Array;
+}
+
 /**
- * If a file that was just written belongs to an installed Python package, gives the package's RECORD its hash and size.
- * Gives the paths of the RECORDs that changed. `rewriteFiles` and its like do this themselves.
+ * If a file that was just written belongs to an installed Python package, gives the package's RECORD its hash and size,
+ * provided that it had those of `old`. Warns of a row that stays false. Gives the paths of the RECORDs that changed.
+ * `rewriteFiles` and its like do this themselves.
  */
-export async function updateRecords(path: string): Promise<string[]> {
-  const updates = await (await import("../batch/records.ts")).updateRecordsOf([path]);
+export async function updateRecords(path: string, options: RecordOptions = {}): Promise<string[]> {
+  checkOptions(options, ["old", "onWarning"]);
+  const { old, onWarning } = options, { updateRecordsOf } = await import("../batch/records.ts");
+  const updates = await updateRecordsOf([{ path, old: old ?? path }], { output: old ? "in-place" : "file", onWarning });
   for (const { path, failure } of updates) if (failure) throw new InputError(`${printable(path)}: ${failure.message}`);
   return updates.map(({ path }) => path);
 }

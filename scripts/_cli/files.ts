@@ -33,8 +33,11 @@ export function save(path: string, content: Content, sources: readonly string[])
 
 /** Saves a rewrite of `source`. */
 export async function saveCode(path: string, bytes: Uint8Array, source: string): Promise<void> {
+  const old = isSameFile(path, source) ? readInput(source) : undefined;
   writeOutput(path, bytes, { ...CHANNELS, sources: [source], isProgram: isProgram(source) });
-  for (const record of await updateRecords(path)) note("It now has the new file's hash", record);
+  for (const record of await updateRecords(path, { old, onWarning: warn })) {
+    note("It now has the new file's hash", record);
+  }
 }
 
 /** Whether an input is executable, so that its rewrite must be too. */

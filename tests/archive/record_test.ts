@@ -1,10 +1,11 @@
 import assert from "node:assert/strict";
+import { createHash } from "node:crypto";
 import { gzipSync } from "node:zlib";
 import { fixture } from "../container/support.ts";
-import { assertExit, putFiles, read, snapshot, withErrata, withFault } from "../scripts/batch_support.ts";
+import { assertExit, putFiles, read, rewritten, snapshot, withErrata, withFault } from "../scripts/batch_support.ts";
 import { hotswap } from "../support/cli.ts";
 import { TOOLCHAIN } from "../support/llvm.ts";
-import { archiveTest, pack, packageOf, RECORD, recordOf, run, staleRows } from "./support.ts";
+import { archiveTest, filesIn, pack, packageOf, RECORD, recordOf, run, staleRows } from "./support.ts";
 
 const CODE = Object.fromEntries([0, 1, 2, 3, 4, 5].map((n) => [`pkg/lib/k${n}.co`, withErrata(n)]));
 const PACKAGE = packageOf(CODE);
@@ -47,13 +48,13 @@ archiveTest("verify takes a RECORD that followed its files, and no other", async
 });
 
 archiveTest("RECORD follows, whichever part of its tree is written", async (at) => {
-  putFiles(at, { "backup/k0.co": withErrata(0) });
+  putFiles(at, { "backup/pkg/lib/k0.co": withErrata(0) });
   const ways = (site) => [
     [site, "--in-place"],
     [`${site}/pkg`, "--in-place"],
     [`${site}/pkg/lib/k1.co`, "--in-place"],
-    [`${at}/backup/k0.co`, "-o", `${site}/pkg/lib/k0.co`],
-    [`${at}/backup`, "--out-dir", `${site}/pkg/lib`],
+    [`${site}/pkg/lib/k1.co`, "-o", `${site}/pkg/lib/k1.co`],
+    [`${at}/backup`, "--out-dir", site],
   ];
   for (const n of ways("").keys()) {
     putFiles(`${at}/${n}`, PACKAGE);
@@ -64,11 +65,11 @@ archiveTest("RECORD follows, whichever part of its tree is written", async (at) 
 
 archiveTest("so it does after check --fix, profile, patch and transpile", async (at) => {
   const files = packageOf({ "pkg/lib.so": fixture("libboth.so") });
-  putFiles(at, { "lib.so": fixture("libboth.so") });
+  putFiles(at, { "lib.so": fixture("libboth.so"), "backup/pkg/lib.so": fixture("libboth.so") });
   putFiles(at, { listing: (await hotswap("disasm", `${at}/lib.so`)).stdout.replace(/^.*s_endpgm/m, "s_nop 0\n$&") });
   const ways = {
     check: (path) => [path, "--fix", "--all", "--in-place"],
-    profile: (path) => [`${at}/lib.so`, "-o", path],
+    profile: () => [`${at}/backup`, "--out-dir", `${at}/profile`],
     patch: (path) => [path, `${at}/listing`, "-o", path],
     transpile: (path) => [path, "--to", "gfx942", "--in-place", "--no-execute"],
   };
@@ -89,6 +90,77 @@ archiveTest("shards leave a true RECORD, in whichever order they end", async (at
   }
 });
 
+archiveTest("so they do if each writes to a folder of its own", async (at) => {
+  putFiles(`${at}/site`, PACKAGE);
+  for (const index of "123") {
+    assertExit(await hotswap("rewrite", `${at}/site`, "--out-dir", `${at}/${index}`, "--shard", `${index}/3`), 0);
+    run(["cp", "-rT", `${at}/${index}`, `${at}/all`]);
+  }
+  assertRenewed(`${at}/all`);
+});
+
+archiveTest(
+  "-o and --out-dir write no RECORD outside their output, and name the one that they make false",
+  async (at) => {
+    putFiles(at, { "backup/k0.co": withErrata(0) });
+    const ways = [
+      ["rewrite", `${at}/backup/k0.co`, "-q", "-o", `${at}/site/pkg/lib/k0.co`],
+      ["rewrite", `${at}/backup`, "-q", "--out-dir", `${at}/site/pkg/lib`],
+      ["profile", `${at}/backup/k0.co`, "-o", `${at}/site/pkg/lib/k0.co`],
+    ];
+    for (const args of ways) {
+      putFiles(`${at}/site`, PACKAGE);
+      assertExit(await hotswap(...args), 0, /RECORD: .*outside the output, and is now wrong about pkg\/lib\/k0\.co/);
+      assert.equal(Deno.readTextFileSync(`${at}/site/${RECORD}`), PACKAGE[RECORD]);
+    }
+  },
+);
+
+archiveTest("a file that did not match its row still does not, and verify holds RECORD to that", async (at) => {
+  // One needs a rewrite, and one looks like the result of an earlier one.
+  const swapped = { "pkg/lib/k0.co": withErrata(7), "pkg/lib/k1.co": await rewritten(withErrata(8)) };
+  const files = { ...PACKAGE, ...swapped };
+  for (const folder of ["site", "here"]) putFiles(`${at}/${folder}`, files);
+  putFiles(at, { "in.whl": pack("zip", files) });
+  const ways = [["site", "--out-dir", `${at}/out`], ["here", "--in-place"], ["in.whl", "-o", `${at}/out.whl`]];
+  for (const [input, ...output] of ways) {
+    assertExit(await hotswap("rewrite", `${at}/${input}`, ...output, "-q"), 0, /did not match their rows.*k0\.co/);
+  }
+  const wheel = filesIn(read(`${at}/out.whl`));
+  putFiles(`${at}/wheel`, wheel);
+  for (const folder of ["out", "here", "wheel"]) {
+    assert.deepEqual(staleRows(`${at}/${folder}/${RECORD}`), Object.keys(swapped));
+  }
+
+  const verify = (old, now) => hotswap("verify", `${at}/${old}`, `${at}/${now}`, "--no-execute", "--json");
+  assertExit(await verify("site", "out"), 0);
+  const rowOf = (files) => recordOf({ "pkg/lib/k0.co": files["pkg/lib/k0.co"] }).split("\n")[0];
+  const blessed = new TextDecoder().decode(wheel[RECORD]).replace(rowOf(PACKAGE), rowOf(wheel));
+  putFiles(at, { [`out/${RECORD}`]: blessed, "out.whl": pack("zip", { ...wheel, [RECORD]: blessed }) });
+  for (const pair of [["site", "out"], ["in.whl", "out.whl"]]) {
+    assert.match(assertExit(await verify(...pair), 1).stdout, /did not fit the old file/);
+  }
+});
+
+archiveTest("a true row is renewed however it spells its hash", async (at) => {
+  const spellings = [["sha512", "base64url"], ["sha256", "base64"], ["sha256", "hex"]];
+  const rows = spellings.map(([algorithm, form], n) =>
+    `pkg/lib/k${n}.co,${algorithm}=${createHash(algorithm).update(withErrata(n)).digest(form)},${
+      withErrata(n).length
+    }\n`
+  );
+  const files = { ...PACKAGE, [RECORD]: rows.join("") };
+  putFiles(at, { "in.whl": pack("zip", files) });
+  assertExit(await hotswap("rewrite", `${at}/in.whl`, "--in-place"), 0);
+  putFiles(`${at}/wheel`, filesIn(read(`${at}/in.whl`)));
+  assertRenewed(`${at}/wheel`, RECORD, files);
+});
+
+archiveTest("a RECORD of countless rows is an error", async (at) => {
+  putFiles(at, { "in.whl": pack("zip", { ...PACKAGE, [RECORD]: "a\n".repeat(2 ** 20 + 1) }) });
+  assertExit(await hotswap("rewrite", `${at}/in.whl`, "--in-place"), 2, /RECORD of more than \d+ rows/);
+});
+
 archiveTest("a RECORD that cannot be written fails the run, and the next run mends it", async (at) => {
   // The disk fills only in a long write.
   const files = { ...PACKAGE, [RECORD]: `${PACKAGE[RECORD]}${"x".repeat(1000)},,\r\n` };
@@ -103,7 +175,7 @@ archiveTest("a RECORD that cannot be written fails the run, and the next run men
 archiveTest("a RECORD that is a link is not written through", async (at) => {
   putFiles(at, { elsewhere: PACKAGE[RECORD] });
   putFiles(`${at}/site`, { ...PACKAGE, [RECORD]: { link: `${at}/elsewhere` } });
-  assertExit(await hotswap("rewrite", `${at}/site`, "--out-dir", `${at}/out`), 0);
+  assertExit(await hotswap("rewrite", `${at}/site`, "--out-dir", `${at}/out`), 0, /RECORD: .*symbolic link/);
   assert.equal(Deno.readTextFileSync(`${at}/elsewhere`), PACKAGE[RECORD]);
 });
 

@@ -17,6 +17,7 @@ import type { Additions, Archive, ArchiveKind, Container, ContainerKind, Member 
 import type { RebuiltContainer, Replacements, StrayCode } from "../types.ts";
 import { type Directory, type Entry, inEntry, Unpacker } from "./entries.ts";
 import { readArchive } from "./read.ts";
+import type { Change } from "./record.ts";
 import { writeArchive } from "./write.ts";
 
 /** How the files in an archive are looked into. */
@@ -100,7 +101,7 @@ class OpenArchive implements Archive {
   }
 
   async #rebuild(replacements: Replacements, additions: Additions, unpacker: Unpacker): Promise<Rebuilt> {
-    const changes = new Map<number, ByteSource>();
+    const changes = new Map<number, Change>();
     const notices: string[] = [];
     for (const holder of this.#holders) {
       const entry = this.directory.entries[holder.number];
@@ -112,13 +113,15 @@ class OpenArchive implements Archive {
           : rebuildFile(holder, holder.inner, own, added);
         for (const notice of told) notices.push(noticeAbout(entry, notice));
         if (bytes === holder.contents) continue;
-        changes.set(holder.number, bytes instanceof Uint8Array ? unpacker.spool.add(bytes) : bytes);
+        const now = bytes instanceof Uint8Array ? unpacker.spool.add(bytes) : bytes;
+        changes.set(holder.number, { old: holder.contents, now });
       } catch (error) {
         throw inEntry(entry, error);
       }
     }
     if (changes.size === 0) return { bytes: this.source, notices };
-    return { bytes: await writeArchive(this.source, this.kind, this.directory, changes, unpacker), notices };
+    const notify = (notice: string): void => void notices.push(notice);
+    return { bytes: await writeArchive(this.source, this.kind, this.directory, changes, unpacker, notify), notices };
   }
 
   async #examine(number: number, entry: Entry, depth: number): Promise<void> {

@@ -5,13 +5,14 @@
  */
 
 import { posix } from "node:path";
-import { type ByteSource, isSameContents } from "../../support/bytes.ts";
+import { type ByteSource } from "../../support/bytes.ts";
 import { InputError } from "../../support/errors.ts";
-import { printable } from "../../support/text.ts";
+import { WAS_FALSE } from "../../support/notices.ts";
+import { listOf, printable } from "../../support/text.ts";
 import type { ArchiveKind } from "../types.ts";
 import type { ArEntry } from "./ar.ts";
 import { type Changes, type Directory, entryFinder, inEntry, type Unpacker } from "./entries.ts";
-import { deepestFirst, isRecordPath, updatedRecord } from "./record.ts";
+import { type Change, deepestFirst, isRecordPath, updatedRecord } from "./record.ts";
 import type { TarEntry } from "./tar.ts";
 import { writeAr } from "./write_ar.ts";
 import { writeGzip } from "./write_gzip.ts";
@@ -40,14 +41,15 @@ export async function writeArchive(
   source: ByteSource,
   kind: ArchiveKind,
   directory: Directory,
-  changes: Changes,
+  changes: ReadonlyMap<number, Change>,
   unpacker: Unpacker,
+  notify: (notice: string) => void,
 ): Promise<ByteSource> {
   for (const { name } of directory.entries) {
     const [, reason] = SEALS.find(([pattern]) => pattern.test(name)) ?? [];
     if (reason !== undefined) throw new InputError(`Cannot change the archive: ${printable(name)} ${reason}`);
   }
-  const all = await withRecords(directory, changes, unpacker);
+  const all = await withRecords(directory, changes, unpacker, notify);
   switch (kind) {
     case "zip":
       return await (await import("./write_zip.ts")).writeZip(directory as ZipDirectory, all, unpacker.spool);
@@ -61,7 +63,12 @@ export async function writeArchive(
 }
 
 /** Adds each RECORD that lists a changed file. */
-async function withRecords({ entries }: Directory, changes: Changes, unpacker: Unpacker): Promise<Changes> {
+async function withRecords(
+  { entries }: Directory,
+  changes: ReadonlyMap<number, Change>,
+  unpacker: Unpacker,
+  notify: (notice: string) => void,
+): Promise<Changes> {
   const all = new Map(changes);
   const find = entryFinder(entries);
   const records = [...entries.entries()].filter(([, { name, kind }]) => kind === "file" && isRecordPath(name));
@@ -69,11 +76,15 @@ async function withRecords({ entries }: Directory, changes: Changes, unpacker: U
     try {
       if (entry.obstacle !== undefined) throw new InputError(`Cannot update this file, which is ${entry.obstacle}`);
       const old = await entry.contents(unpacker);
-      const now = await updatedRecord(old, (path) => all.get(find(posix.join(entry.name, "../..", path)) ?? -1));
-      if (!isSameContents(old, now)) all.set(n, now);
+      const { bytes, renewed, doubted } = await updatedRecord(
+        old,
+        (path) => all.get(find(posix.join(entry.name, "../..", path)) ?? -1),
+      );
+      if (doubted.length > 0) notify(`${printable(entry.name)}: ${WAS_FALSE}${listOf(doubted)}`);
+      if (renewed.length > 0) all.set(n, { old, now: bytes });
     } catch (error) {
       throw inEntry(entry, error);
     }
   }
-  return all;
+  return new Map([...all].map(([n, { now }]) => [n, now]));
 }

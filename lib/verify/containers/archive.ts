@@ -65,7 +65,7 @@ export async function compareArchives(
       else if (isContainer(kind)) await compareFiles(was, is, own, { ...nesting, depth: nesting.depth + 1 });
       else if (kind === "code-object") compareMember("It", wholeOf(was), wholeOf(is), own);
       else own.differ("It changed, though it holds no code");
-      if (hasRecord && !isSame) digests.set(n, await digestOf(is));
+      if (hasRecord && !isSame) digests.set(n, await digestOf(was, is, () => before.contents(nesting.old)));
       for (const group of own.additions?.keys() ?? []) own.differ(`Nothing was added to ${quoted(group)}`);
     } catch (error) {
       if (!(error instanceof UnreadableOutput)) throw inEntry(before, error);
