@@ -151,7 +151,7 @@ async function mend(inputs: readonly string[], choice: RuleChoice, options: Opti
     inputs,
     options,
     (callbacks) => fixFiles(inputs, { ...choice, ...own, ...callbacks }),
-    new HazardPrinter(mostShown(options), warningsAsErrors || verbose),
+    { printer: new HazardPrinter(mostShown(options), warningsAsErrors || verbose) },
   );
   if (warningsAsErrors && totals.findings.length > 0) raiseStatus(Exit.failed);
 }

@@ -50,7 +50,9 @@ export function command(): CommandUnknownOpts {
 
 async function run(inputs: readonly string[], given: RewriteFilesOptions & Manner): Promise<void> {
   const { json: _json, quiet: _quiet, summary: _summary, verbose: _verbose, ...options } = given;
-  await runNarrated(inputs, given, (callbacks) => rewriteFiles(inputs, { ...options, ...callbacks }));
+  await runNarrated(inputs, given, (callbacks) => rewriteFiles(inputs, { ...options, ...callbacks }), {
+    hasVerdict: true,
+  });
 }
 
 function parseShard(text: string): Shard {

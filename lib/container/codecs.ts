@@ -11,7 +11,7 @@ import { Expansion } from "./compression/limits.ts";
 import type { ZstdEncoder } from "./compression/zstd_encoder.ts";
 import { hasMagic, ZSTD_MAGIC } from "./identify.ts";
 
-export { expansionBudget } from "./compression/limits.ts";
+export { expansionBudget, mostExpansion } from "./compression/limits.ts";
 
 export type Method = "zlib" | "zstd";
 
@@ -41,6 +41,8 @@ const LONGEST_PEEK = FIRST_READ_SIZE + CHUNK_SIZE;
 let loading: Promise<Codecs> | undefined;
 
 export class Codecs {
+  /** How many bytes have been expanded, of all files. */
+  expanded = 0;
   #encodeZstd: ZstdEncoder | undefined;
 
   private constructor(
@@ -121,6 +123,7 @@ export class Codecs {
     try {
       for (const { bytes, consumed, isLast } of this.chunksOf(format, partOf(input, start))) {
         end = { consumed: start + consumed, isLast };
+        this.expanded += bytes.length;
         into.append(bytes, end.consumed);
       }
     } catch (error) {

@@ -12,7 +12,8 @@
 
 import type { ByteSource } from "../support/bytes.ts";
 import { InputError } from "../support/errors.ts";
-import { Codecs } from "./codecs.ts";
+import type { Opener } from "./archive/archive.ts";
+import { Codecs, mostExpansion } from "./codecs.ts";
 import { openBundleFile } from "./fat_binary.ts";
 import { openHost } from "./host.ts";
 import { identify, isArchive, isContainer } from "./identify.ts";
@@ -51,14 +52,39 @@ export async function openContainer(bytes: ByteSource): Promise<Container> {
 export async function openAnyContainer(bytes: ByteSource, options: ArchiveOptions = {}): Promise<AnyContainer> {
   const { kind } = identify(bytes);
   if (!isArchive(kind)) return await openContainer(bytes);
-  const { excludes = () => false, seeksStrays = true } = options;
   const [codecs, { openArchive }] = await Promise.all([Codecs.load(), import("./archive/archive.ts")]);
-  const archive = await openArchive(bytes, kind, {
-    open: (kind, source) => openAs(kind, source, codecs),
-    findStrays: (source) => seeksStrays ? straysIn(source, codecs) : [],
+  return await readyToRebuild(await openArchive(bytes, kind, openerFor(bytes, codecs, options)), codecs);
+}
+
+/** Each file in an archive may expand only so far, and so may all together, or many small bombs would make a large one. */
+function openerFor(archive: ByteSource, codecs: Codecs, options: ArchiveOptions): Opener {
+  const { excludes = () => false, seeksStrays = true } = options;
+  const most = mostExpansion(archive.length), seen = new WeakSet<ByteSource>();
+  let total = 0;
+  function counting<T>(source: ByteSource, look: () => T): T {
+    if (seen.has(source)) return look();
+    if (total > most) {
+      throw new InputError(`The files in an archive of ${archive.length} bytes may expand to at most ${most}`);
+    }
+    seen.add(source);
+    const before = codecs.expanded;
+    try {
+      return look();
+    } finally {
+      total += codecs.expanded - before;
+    }
+  }
+  const open: Opener["open"] = (kind, source) => {
+    const isNew = !seen.has(source), container = counting(source, () => openAs(kind, source, codecs));
+    // Its members are expanded only when they are read.
+    if (isNew && kind === "kpack") { for (const { size } of container.members) total += size; }
+    return container;
+  };
+  return {
+    open,
+    findStrays: (source) => seeksStrays ? counting(source, () => straysIn(source, codecs)) : [],
     excludes,
-  });
-  return await readyToRebuild(archive, codecs);
+  };
 }
 
 function openAs(kind: ContainerKind, bytes: ByteSource, codecs: Codecs): Container {

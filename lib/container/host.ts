@@ -4,15 +4,17 @@
  * @module
  */
 
+import { Cursor } from "../object/msgpack.ts";
 import type { Section } from "../object/types.ts";
 import { type ByteSource, partOf, wholeOf } from "../support/bytes.ts";
 import { InputError } from "../support/errors.ts";
-import { SPLIT_OFF } from "../support/notices.ts";
+import { HOLDS_BITCODE, SPLIT_AS, SPLIT_OFF } from "../support/notices.ts";
 import type { Codecs } from "./codecs.ts";
 import { FatBinary, type Piece } from "./fat_binary.ts";
 import { growHost } from "./host_growth.ts";
 import { readWrappers } from "./host_references.ts";
 import { BUNDLE_MAGIC, holdsMagic } from "./identify.ts";
+import { tamed } from "./members.ts";
 import { StraySearch } from "./strays.ts";
 import type { Container } from "./types.ts";
 import * as elf from "../object/elf.ts";
@@ -34,11 +36,10 @@ export function openHost(source: ByteSource, codecs: Codecs): Container {
 
   const notices: string[] = [];
   if (wrappers.some((wrapper) => wrapper.isKpack)) {
-    notices.push(SPLIT_OFF);
+    const name = kpackName(source, tables.sections);
+    notices.push(name === undefined ? SPLIT_OFF : `${SPLIT_AS}${tamed(name)}. ${SPLIT_OFF}`);
   }
-  if (tables.sections.some((section) => holdsBitcode(source, section))) {
-    notices.push("It holds GPU bitcode, which is not machine code yet: rewrite the file that it is linked into");
-  }
+  if (tables.sections.some((section) => holdsBitcode(source, section))) notices.push(HOLDS_BITCODE);
   return {
     kind: "host-elf",
     members: fatBinary?.members ?? [],
@@ -62,6 +63,18 @@ function overwrite(bytes: Uint8Array, section: Section, pieces: readonly Piece[]
     output.fill(0, start, start + piece.room).set(piece.bytes, start);
   }
   return output;
+}
+
+/** Under which the runtime looks for a split file's code. */
+function kpackName(source: ByteSource, sections: readonly Section[]): string | undefined {
+  const section = sections.find(({ name }) => name === ".rocm_kpack_ref");
+  if (section === undefined) return undefined;
+  const cursor = new Cursor(elf.contentsOf(source, section), "the section .rocm_kpack_ref");
+  for (let left = cursor.map("it"); left > 0; left--) {
+    if (cursor.key() === "kernel_name") return cursor.string("kernel_name");
+    cursor.skip();
+  }
+  return undefined;
 }
 
 /** Whether this is where an unlinked `-fgpu-rdc` object keeps its device code. */

@@ -14,6 +14,7 @@ export const HEAD_SIZE = 512;
 
 export const BUNDLE_MAGIC = "__CLANG_OFFLOAD_BUNDLE__";
 export const COMPRESSED_BUNDLE_MAGIC = "CCOB";
+export const ZIP_MAGIC = "PK\x03\x04";
 export const ZSTD_MAGIC = "\x28\xb5\x2f\xfd";
 
 type Signature = readonly [
@@ -30,7 +31,7 @@ const SIGNATURES: readonly Signature[] = [
   ["bitcode", "LLVM bitcode", "BC\xc0\xde"],
   ["bitcode", "LLVM bitcode", "\xde\xc0\x17\x0b"],
   ["bitcode", "SPIR-V", "\x03\x02\x23\x07"],
-  ["zip", "a ZIP file or wheel", "PK\x03\x04"],
+  ["zip", "a ZIP file or wheel", ZIP_MAGIC],
   ["tar", "a tar archive", "ustar", 257],
   ["ar", "a static library or Debian package", "!<arch>\n"],
   ["gzip", "a gzip file", "\x1f\x8b\x08"],
@@ -38,6 +39,11 @@ const SIGNATURES: readonly Signature[] = [
   ["closed-archive", "a zstd file", ZSTD_MAGIC],
   ["closed-archive", "a bzip2 file", "1AY&SY", 4],
   ["closed-archive", "an LZ4 file", "\x04\x22\x4d\x18"],
+  ["closed-archive", "an LZ4 file", "\x02\x21\x4c\x18"],
+  ["closed-archive", "an lzip file", "LZIP\x01"],
+  ["closed-archive", "an lzop file", "\x89LZO\0"],
+  ["closed-archive", "a file of the program compress", "\x1f\x9d\x90"],
+  ["closed-archive", "a RAR archive", "Rar!\x1a\x07"],
   ["closed-archive", "a 7-Zip archive", "7z\xbc\xaf\x27\x1c"],
   ["closed-archive", "an RPM package", "\xed\xab\xee\xdb"],
   ["closed-archive", "a cpio archive", "070701"],
@@ -74,6 +80,7 @@ export function identify(file: ByteSource): Identity {
   for (const [kind, description, magic, offset] of SIGNATURES) {
     if (hasMagic(head, magic, offset)) return { kind, description };
   }
+  if (isLzma(head)) return { kind: "closed-archive", description: "an LZMA file" };
   if (hasMagic(head, "MZ") && head.length >= 64) {
     const signature = viewOf(head).getUint32(60, true);
     if (signature + 4 <= HEAD_SIZE && hasMagic(head, "PE\0\0", signature)) {
@@ -81,6 +88,13 @@ export function identify(file: ByteSource): Identity {
     }
   }
   return { kind: "other", description: head.length === 0 ? "empty" : "not a code object or a container of them" };
+}
+
+/** It has no magic, but the usual properties, a dictionary of a power of two, and a size that is unknown or plausible. */
+function isLzma(head: Uint8Array): boolean {
+  if (head.length < 14 || !hasMagic(head, "\x5d\0\0") || head[13] !== 0) return false;
+  const [dictionary, size] = [viewOf(head).getUint32(1, true), viewOf(head).getBigInt64(5, true)];
+  return Number.isInteger(Math.log2(dictionary)) && (size === -1n || size > 0n && size < 1n << 40n);
 }
 
 export function isArchive(kind: Identity["kind"]): kind is ArchiveKind {

@@ -13,15 +13,20 @@ import type { Addition, Member, Replacements } from "./types.ts";
 
 export const MOST_MEMBERS = 2 ** 20;
 
-/** Hands out member paths. Names come from the file, so nothing in them may lead out of a folder. */
+/** Names come from the file, so nothing in them may lead out of a folder. */
+export function tamed(name: string): string {
+  return name.split("/").filter((part) => part !== "")
+    .map((part) => part.slice(0, 200).replace(/[^\w.+:#@=-]|^\.(?=\.?$)/g, "_")).join("/") || "_";
+}
+
+/** Hands out member paths. */
 export class Paths {
   readonly #uses = new Map<string, number>();
   #count = 0;
 
   claim(name: string): string {
     if (++this.#count > MOST_MEMBERS) throw new InputError(`The file has more than ${MOST_MEMBERS} members`);
-    const path = name.split("/").filter((part) => part !== "")
-      .map((part) => part.slice(0, 200).replace(/[^\w.+:#@=-]|^\.(?=\.?$)/g, "_")).join("/") || "_";
+    const path = tamed(name);
     const uses = (this.#uses.get(path) ?? 0) + 1;
     this.#uses.set(path, uses);
     return uses === 1 ? path : `${path}~${uses}`;

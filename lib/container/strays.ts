@@ -2,7 +2,7 @@
  * Finds GPU code that lies somewhere in a file, outside the containers that hotswap opens.
  *
  * Code objects and compressed bundles are found by their headers at any offset; a plain bundle or a kpack archive shows
- * through its members. A zstd, gzip or zlib stream is expanded only if it starts like something that holds GPU code,
+ * through its members. A zstd, gzip or zlib stream, or the entry of a ZIP file, is expanded only if it starts like something that holds GPU code,
  * since files are full of compressed pictures and debug data. Code that cannot be read has no processor, and the caller
  * must take it for any.
  *
@@ -25,6 +25,7 @@ import {
   holdsMagic,
   identify,
   isArchive,
+  ZIP_MAGIC,
   ZSTD_MAGIC,
 } from "./identify.ts";
 import type { StrayCode } from "./types.ts";
@@ -41,8 +42,16 @@ const OBJECT_MAGIC = "\x7fELF\x02\x01\x01";
 const EM_X86_64 = 62;
 const EM_AARCH64 = 183;
 
+/** Offsets in the header of a ZIP entry. The lengths of its name and its extra fields are its last two fields. */
+const ZipHeader = { version: 4, flags: 6, method: 8, lengths: 26, size: 30 } as const;
+const ZIP_ENCRYPTED = 1;
+const ZIP_DEFLATED = 8;
+
+/** Deflate, and then Deflate64, bzip2, LZMA, xz, PPMd and AES. zstd shows by its own magic. */
+const ZIP_METHODS = [ZIP_DEFLATED, 9, 12, 14, 95, 98, 99];
+
 interface Signature {
-  readonly kind: "object" | "bundle" | "zstd" | "gzip" | "zlib";
+  readonly kind: "object" | "bundle" | "zstd" | "gzip" | "zlib" | "zip";
   readonly magic: string;
   /** Looks further, where the magic is too short to mean much. */
   readonly fits?: (bytes: Uint8Array, at: number) => boolean;
@@ -52,6 +61,7 @@ const SIGNATURES: readonly Signature[] = [
   { kind: "object", magic: OBJECT_MAGIC },
   { kind: "bundle", magic: COMPRESSED_BUNDLE_MAGIC, fits: isBundleHeader },
   { kind: "zstd", magic: ZSTD_MAGIC, fits: isZstdFrame },
+  { kind: "zip", magic: ZIP_MAGIC, fits: isPackedZipEntry },
   { kind: "gzip", magic: "\x1f\x8b\x08" },
   ...["\x78\x01", "\x78\x5e", "\x78\x9c", "\x78\xda"].map((magic) => ({ kind: "zlib" as const, magic, fits: isCoded })),
 ];
@@ -67,6 +77,15 @@ const SIGNATURE_SIZE = 64;
 function isBundleHeader(bytes: Uint8Array, at: number): boolean {
   const isStream = (start: number): boolean => hasMagic(bytes, ZSTD_MAGIC, start) || isZlibHeader(bytes, start);
   return bytes[at + 5] === 0 && bytes[at + 7] === 0 && [20, 24, 32].some((size) => isStream(at + size));
+}
+
+/** A ZIP file may follow a script or a program, as in a zipapp. A stored entry hides nothing. */
+function isPackedZipEntry(bytes: Uint8Array, at: number): boolean {
+  if (at + ZipHeader.size > bytes.length) return false;
+  const [version, method] = [ZipHeader.version, ZipHeader.method].map((field) =>
+    viewOf(bytes).getUint16(at + field, true)
+  );
+  return version >= 10 && version <= 63 && ZIP_METHODS.includes(method);
 }
 
 /** RFC 8878: the frame header's reserved bit is clear, and the first block has a known type and at most 128 KiB. */
@@ -180,11 +199,26 @@ export class StraySearch {
         return { bytes: bundle, consumed: storedSize };
       });
     }
-    const format = kind === "gzip" ? "deflate" : kind;
-    const start = kind === "gzip" ? offset + gzipHeaderSize(partOf(source, offset)) : offset;
-    const stream = partOf(source, start);
+    const rest = partOf(source, offset);
+    if (kind === "zip") return this.#examineZipEntry(rest, depth);
+    return kind === "gzip"
+      ? this.#examineStream("gzip-compressed data", "deflate", partOf(rest, gzipHeaderSize(rest)), depth)
+      : this.#examineStream(`${kind}-compressed data`, kind, rest, depth);
+  }
+
+  #examineZipEntry(entry: ByteSource, depth: number): Finding | undefined {
+    const what = "a ZIP entry", header = viewOf(read(entry, 0, ZipHeader.size));
+    const field = (offset: number): number => header.getUint16(offset, true);
+    if (field(ZipHeader.method) !== ZIP_DEFLATED || field(ZipHeader.flags) & ZIP_ENCRYPTED) {
+      return { what, processors: [undefined] };
+    }
+    const start = ZipHeader.size + field(ZipHeader.lengths) + field(ZipHeader.lengths + 2);
+    return this.#examineStream(what, "deflate", partOf(entry, start), depth);
+  }
+
+  #examineStream(what: string, format: Format, stream: ByteSource, depth: number): Finding | undefined {
     if (!mayHoldCode(this.codecs.peek(format, stream, HEAD_SIZE))) return undefined;
-    return this.#open(`${kind}-compressed data`, depth, () => this.#expandStream(format, stream));
+    return this.#open(what, depth, () => this.#expandStream(format, stream));
   }
 
   #expandStream(format: Format, stream: ByteSource): Expanded {

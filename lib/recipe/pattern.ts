@@ -15,6 +15,7 @@ import { isModifier } from "../isa/syntax/modifiers.ts";
 import { evaluate, Rejection, type Token, tokenize } from "../isa/syntax/tokens.ts";
 import { decodedId, type Isa } from "../isa/types.ts";
 import { memoize } from "../passes/instruction.ts";
+import { entryOf } from "../support/cached.ts";
 import { fitsGlob } from "../support/glob.ts";
 import { counted } from "../support/text.ts";
 import type { Target } from "../target/target.ts";
@@ -123,6 +124,7 @@ export class Pattern {
   /** Why it cannot match as it is written, though it can in the other wave size. */
   readonly unsuited: TextMistake | undefined;
   readonly #isa: Isa;
+  readonly #printed = new Map<string, readonly (string | undefined)[]>();
 
   /** @throws {TextMistake} If no instruction could ever match, either for `target` or for `other`. */
   constructor(readonly text: string, target: Target, other: Target | null = otherSize(target) ?? null) {
@@ -258,6 +260,23 @@ export class Pattern {
     return this.#fit(eitherSize ? partsInEitherSize(instruction) : partsAt(instruction), known);
   }
 
+  /** How a modifier is printed with this opcode: as undefined if it is the default, and in no way if it does not suit. */
+  #printedFor(opcode: Parts["opcode"], modifier: string): readonly (string | undefined)[] {
+    return entryOf(this.#printed, `${opcode.mnemonic} ${modifier}`, () => {
+      const isOwn = (text: string): boolean => splitModifier(text)[0] === splitModifier(modifier)[0];
+      for (const { operands, modifiers } of samplesOf(this.#isa, opcode)) {
+        const others = modifiers.filter((text) => !isOwn(text)).join(" ");
+        const line = `${opcode.mnemonic} ${operands.map(({ text }) => text).join(", ")} ${others} ${modifier}`;
+        try {
+          return [partsOf(this.#isa, assemble(this.#isa, line), 0).modifiers.find(isOwn)];
+        } catch (error) {
+          if (!(error instanceof AssemblyError)) throw error;
+        }
+      }
+      return [];
+    });
+  }
+
   #fit({ opcode, operands, modifiers }: Parts, known: Captures): Match | undefined {
     const terms: Term[] = [];
     const fits = (wanted: string, value: Capture): boolean => {
@@ -276,7 +295,10 @@ export class Pattern {
       const found = others.get(key);
       others.delete(key);
       const value = found === undefined ? { text: "0", isAbsent: true } : { text: splitModifier(found)[1] ?? "1" };
-      if (wanted === undefined ? found === undefined : !fits(wanted, value)) return undefined;
+      if (wanted === undefined ? found !== undefined : fits(wanted, value)) continue;
+      if (wanted === undefined || wanted[0] === "$" || !this.#printedFor(opcode, text).includes(found)) {
+        return undefined;
+      }
     }
     if (this.#rest && !fits(`$${this.#rest}`, { text: [...others.values()].join(" ") })) return undefined;
     const captures = new Map(known);

@@ -6,7 +6,7 @@
 
 import { isOurs } from "../passes/list.ts";
 import { entryOf } from "../support/cached.ts";
-import { BREAKS_RULE, SPLIT_OFF } from "../support/notices.ts";
+import { BREAKS_RULE, HOLDS_BITCODE, SPLIT_AS, SPLIT_OFF } from "../support/notices.ts";
 import { targetsOf } from "../target/targets.ts";
 import { type Fitness, FitnessTally, type ObstacleKind, type ObstaclePlace } from "./fitness.ts";
 import type { Entry, Report, Shards } from "./format.ts";
@@ -15,16 +15,26 @@ type Outcome = Omit<Entry, "name">;
 
 /** A file that was rewritten or copied with its code elsewhere is only as fit as that code. */
 class SplitFiles {
-  readonly #files: ObstaclePlace[] = [];
-  #hasArchive = false;
+  readonly #files: { readonly place: ObstaclePlace; readonly name: string | undefined }[] = [];
+  /** The paths of the members of kpack archives, without their processors and bundles' numbers. */
+  readonly #binaries = new Set<string>();
 
   add({ path, member }: ObstaclePlace, notices: readonly string[] = []): void {
-    this.#hasArchive ||= /\.kpack\b/.test(`${path.split("/").at(-1)} ${member}`);
-    if (notices.some((notice) => notice.endsWith(SPLIT_OFF))) this.#files.push({ path, member });
+    if (/\.kpack\b/.test(`${path.split("/").at(-1)} ${member}`)) {
+      this.#binaries.add(`/${member?.replace(/(#\d+)?\/[^/]*$/, "")}`);
+    }
+    for (const notice of notices.filter((notice) => notice.endsWith(SPLIT_OFF))) {
+      const name = notice.split(SPLIT_AS)[1]?.split(". ")[0];
+      this.#files.push({ place: { path, member, reason: name && `no archive has ${name}` }, name });
+    }
   }
 
   tell(tally: FitnessTally): void {
-    if (!this.#hasArchive) { for (const file of this.#files) tally.add("split-off", file); }
+    const binaries = [...this.#binaries];
+    for (const { place, name } of this.#files) {
+      const isFound = name === undefined ? binaries.length > 0 : binaries.some((path) => path.endsWith(`/${name}`));
+      if (!isFound) tally.add("split-off", place);
+    }
   }
 }
 
@@ -39,6 +49,7 @@ export class RunFitness {
     const { path, member, status, processor = "", reason } = entry;
     const [target] = targetsOf(processor);
     this.#split.add(entry, entry.notices);
+    if (entry.notices?.some((notice) => notice.endsWith(HOLDS_BITCODE))) this.#tally.add("bitcode", { path, member });
     if (status === "copied") {
       if (target?.errata !== undefined) entryOf(this.#copied, processor, () => []).push({ path, member });
       return;

@@ -10,8 +10,7 @@ import { PIPE } from "../../lib/toolkit/files.ts";
 import type { RewriteFilesOptions, RunResult } from "../../lib/toolkit/trees.ts";
 import { note } from "./failure.ts";
 import { CHANNELS, outputName } from "./files.ts";
-import type { HazardPrinter } from "./hazards.ts";
-import { Narrator } from "./narrator.ts";
+import { Narrator, type NarratorSettings } from "./narrator.ts";
 import { flush, message, print, printJson } from "./output.ts";
 import { Progress } from "./progress.ts";
 import { Exit, raiseStatus } from "./status.ts";
@@ -43,7 +42,7 @@ export async function runNarrated(
   inputs: readonly string[],
   options: Outputs & Manner,
   run: (callbacks: Callbacks) => Promise<RunResult>,
-  printer?: HazardPrinter,
+  { printer, hasVerdict }: Pick<NarratorSettings, "printer" | "hasVerdict"> = {},
 ): Promise<RunResult> {
   checkUsage(options);
   const { json = false, quiet = false, verbose = false, summary = false } = options;
@@ -66,6 +65,7 @@ export async function runNarrated(
         isQuiet: quiet,
         isBrief: summary,
         hasSummary,
+        hasVerdict,
         printer,
       });
       progress = new Progress(start, !quiet);

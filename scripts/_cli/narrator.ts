@@ -32,6 +32,8 @@ export interface NarratorSettings {
   readonly isVerbose: boolean;
   readonly isDryRun: boolean;
   readonly hasSummary: boolean;
+  /** Whether the command is the one that makes a tree fit to deploy. */
+  readonly hasVerdict?: boolean;
   /** Whether notes are left out, and only trouble is told. */
   readonly isQuiet: boolean;
   /** Whether refusals and warnings are only counted. */
@@ -69,7 +71,7 @@ export class Narrator {
     { fileCount, fitness, cost, totals, reused, records, recipeWarnings }: RunResult,
     isInPlace: boolean,
   ): void {
-    const { say, hasSummary, isDryRun, isQuiet, isBrief, printer } = this.settings;
+    const { say, hasSummary, hasVerdict, isDryRun, isQuiet, isBrief, printer } = this.settings;
     const { statuses, passes, refusals, mended, findings } = totals;
     const { duplicates, cached, resumed } = reused;
     const list = (heading: string, lines: readonly string[]): void => {
@@ -92,16 +94,15 @@ export class Narrator {
       if (more > 0) complain(`note, for ${counted(more, "more object")}: ${printable(notice)}`);
     }
     if (hasSummary) {
-      // `check --fix` runs no erratum's pass, so it is not what makes a tree fit.
-      for (const line of verdictLines(printer ? undefined : fitness, cost, { isDryRun, isBrief })) say(line);
+      for (const line of verdictLines(hasVerdict ? fitness : undefined, cost, { isDryRun, isBrief })) say(line);
       say(`In ${counted(fileCount, "file")}: ${describeStatuses(statuses) || "no code objects"}`);
     }
     if (reuse.length > 0) say(`Results reused: ${reuse.join(", ")}`);
     if (!isQuiet) { for (const path of records) note("It now has the new files' hashes", path); }
-    // No file's own message has told of this, since it shows only at the end.
-    const splitOff = fitness.obstacles.find(({ kind }) => kind === "split-off");
-    if (isQuiet && splitOff !== undefined) warn(describeObstacle(splitOff));
-    const needsAdvice = fitness.isAboutA0 && this.#isForA0 && !isDryRun;
+    // No file's own message has told of these: they are only notes.
+    const untold = fitness.obstacles.filter(({ kind }) => kind === "split-off" || kind === "bitcode");
+    if (isQuiet) { for (const obstacle of untold) warn(describeObstacle(obstacle)); }
+    const needsAdvice = hasVerdict && fitness.isAboutA0 && this.#isForA0 && !isDryRun;
     if (!hasSummary) return needsAdvice && !isQuiet ? note(RUNTIME_ADVICE[0]) : undefined;
     if (printer === undefined) list("Sites by pass:", counts(passes, "site"));
     list(isDryRun ? "Would be mended:" : "Mended:", counts(mended, "finding"));

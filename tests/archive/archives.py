@@ -32,6 +32,11 @@ def make(form, files):
                     info.compress_type = method
                     with archive.open(info, "w", force_zip64=True) as entry:
                         entry.write(base64.b64decode(data))
+                elif form == "zip-aligned":
+                    # As PyTorch pads.
+                    size = -(output.tell() + 30 + len(name) + 4) % 64
+                    info.extra = b"FB" + size.to_bytes(2, "little") + b"Z" * size
+                    archive.writestr(info, base64.b64decode(data), zipfile.ZIP_STORED)
                 else:
                     # Not hotswap's level, so that an entry that was packed again shows.
                     archive.writestr(info, base64.b64decode(data), method, 1)

@@ -1,11 +1,22 @@
 import assert from "node:assert/strict";
 import { Buffer } from "node:buffer";
 import { gzipSync, zstdCompressSync } from "node:zlib";
+import { encode } from "@msgpack/msgpack";
 import { readElfTables } from "../../lib/object/elf.ts";
-import { open, rewrite, rewriteFiles, verify } from "../../mod.ts";
-import { assertSameBytes, fixture, GFX1250, integer, join, makeKpack, unbundle } from "../container/support.ts";
+import { open, rewrite, rewriteFiles, verify, verifyFolders } from "../../mod.ts";
+import {
+  assertSameBytes,
+  fixture,
+  fixturePath,
+  GFX1250,
+  integer,
+  join,
+  makeKpack,
+  unbundle,
+} from "../container/support.ts";
 import {
   assertExit,
+  GFX942_OBJECT,
   names,
   putFiles,
   read,
@@ -19,6 +30,7 @@ import { TOOLCHAIN } from "../support/llvm.ts";
 import { archiveTest, filesIn, makeAr, pack, packageOf, RECORD, run, staleRows } from "./support.ts";
 
 const SOURCE = withErrata();
+const LZMA = "import lzma, sys; sys.stdout.buffer.write(lzma.compress(sys.stdin.buffer.read(), lzma.FORMAT_ALONE))";
 const WINDOWS_PROGRAM = join("MZ", new Uint8Array(58), integer(4, 64), "PE", [0, 0]);
 
 function assertTrueRecord(at, wheel) {
@@ -144,6 +156,74 @@ archiveTest("a wheel whose code was split off is not fit without that code", asy
   putFiles(at, { "device.whl": pack("zip", { "a.kpack": makeKpack([["lib.so", "gfx1250", SOURCE]], "none") }) });
   assert.deepEqual(await obstacles(), []);
 });
+
+archiveTest("nor is it fit with only another library's code", async (at) => {
+  const library = fixture("libboth.so");
+  const { offset } = readElfTables(library).sections.find(({ name }) => name === ".hipFatBinSegment");
+  for (const wrapper of [0, 24]) library.set(join("HIPK"), offset + wrapper);
+  putFiles(at, {
+    "in/renamed.so": library,
+    ref: encode({ kpack_search_paths: ["a.kpack"], kernel_name: "lib/a b.so" }),
+  });
+  run(["objcopy", "--add-section", `.rocm_kpack_ref=${at}/ref`, `${at}/in/renamed.so`]);
+  for (const [binary, expected] of [["lib/other.so#0", ["split-off"]], ["lib/a b.so#0", []]]) {
+    putFiles(at, { "in/device.whl": pack("zip", { "a.kpack": makeKpack([[binary, "gfx1250", SOURCE]], "none") }) });
+    const run = await rewriteFiles(`${at}/in`, { outDir: `${at}/out` });
+    for (const { fitness } of [run, await verifyFolders(`${at}/in`, `${at}/out`, { execute: false })]) {
+      assert.deepEqual(fitness.obstacles.map(({ kind }) => kind), expected);
+    }
+  }
+}, "binutils");
+
+archiveTest(
+  "a static library of GPU bitcode keeps its tree from being fit",
+  async (at) => {
+    putFiles(at, { "in/k.co": SOURCE });
+    const options = ["--offload-arch=gfx1250", "-nogpulib", "-nogpuinc", "-fgpu-rdc"];
+    run(["clang-22", "-x", "hip", ...options, "-c", fixturePath("first.hip"), "-o", `${at}/rdc.o`]);
+    run(["ar", "rcs", `${at}/in/rdc.a`, `${at}/rdc.o`]);
+    const verdict = /^NOT known to be fit.*\n +1 file with GPU bitcode.*\n.*rdc\.a/;
+    assert.match(assertExit(await hotswap("rewrite", `${at}/in`, "--out-dir", `${at}/out`), 0).stdout, verdict);
+    assert.match(assertExit(await hotswap("verify", `${at}/in`, `${at}/out`, "--no-execute"), 1).stdout, verdict);
+  },
+  "clang-22",
+  "binutils",
+);
+
+archiveTest("code in a ZIP file that follows something else, or in a rarer compression, is not missed", async (at) => {
+  const [zip, script] = [pack("zip", { "k.co": SOURCE }), "#!/usr/bin/python3\n"];
+  const hidden = {
+    "a zipapp": join(script, zip),
+    "one with bzip2": join(script, pack("zip-bzip2", { "k.co": SOURCE })),
+    "a program that unpacks itself": join(fixture("libboth.so"), zip),
+    "two ZIP files in one": join(zip, pack("zip", { text: "text" })),
+    "LZMA": run(["python3", "-c", LZMA], { input: SOURCE }),
+  };
+  const obstacles = async (bytes) => {
+    putFiles(at, { "k.co": SOURCE, file: join(bytes) });
+    return (await rewriteFiles(at, { dryRun: true })).fitness.obstacles.map(({ kind }) => kind);
+  };
+  for (const [what, bytes] of Object.entries(hidden)) assert.deepEqual(await obstacles(bytes), ["unopened"], what);
+  assert.deepEqual(await obstacles(join(script, pack("zip", { "__main__.py": "print()" }))), []);
+});
+
+archiveTest("the files in an archive share one bound on what they expand to", async (at) => {
+  const bomb = zstdCompressSync(join(GFX942_OBJECT, new Uint8Array(64 << 20)));
+  putFiles(at, { in: pack("zip", Array.from({ length: 20 }, (_, n) => [`${n}`, join("data", bomb)])) });
+  assertExit(await hotswap("scan", `${at}/in`), 2, /The files in an archive of \d+ bytes may expand to at most/);
+});
+
+archiveTest("bisect hands its test a whole wheel, and names the member", async (at) => {
+  putFiles(at, {
+    "in.whl": pack("zip", packageOf({ "pkg/a.co": withErrata(1), "pkg/b.co": SOURCE })),
+    "bad.yaml":
+      "version: 1\nextends: gfx1250-b0-to-a0\npasses: mark\ndefine: { mark: { match: s_endpgm, before: s_nop 66 } }",
+  });
+  const test = 'unzip -tq "$1" && ! unzip -p "$1" pkg/b.co | od -An -v -tx4 | grep -q bf800042';
+  const args = [`${at}/in.whl`, "--bad", `${at}/bad.yaml`, "--json", "--", "sh", "-c", test, "sh", "{}"];
+  const [{ sites }] = assertExit(await hotswap("bisect", ...args), 0).json;
+  assert.deepEqual(sites.map(({ member, pass }) => [member, pass]), [["pkg/b.co", "mark"]]);
+}, "unzip");
 
 archiveTest("one refused object keeps its archive as it was", async (at) => {
   putFiles(at, { in: pack("zip", { "a.co": SOURCE, "b.co": UNDECODABLE }) });

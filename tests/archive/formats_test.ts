@@ -1,6 +1,7 @@
 /** Python's libraries, and the system's tools, make the archives and judge what comes out. */
 
 import assert from "node:assert/strict";
+import { Buffer } from "node:buffer";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { openAnyContainer } from "../../lib/container/container.ts";
 import { joined, partOf } from "../../lib/support/bytes.ts";
@@ -74,6 +75,14 @@ archiveTest("a ZIP file keeps the data between its entries", async (at) => {
   assert.deepEqual(filesIn(output), { "k.co": await rewritten(SOURCE), text: join(TEXT) });
   assert.equal(new TextDecoder().decode(output).match(/dead \d/g).length, 3);
 });
+
+archiveTest("uncompressed ZIP entries keep their alignment", async (at) => {
+  const files = { "first": "first text", "a.co": SOURCE, "b.co": withErrata(1), "weights": TEXT, "last": "last text" };
+  const output = await rewrite(at, pack("zip-aligned", files));
+  assert.notEqual(((await rewritten(SOURCE)).length - SOURCE.length) % 64, 0);
+  for (const { name, contents } of unpack(output)) assert.equal(Buffer.from(output).indexOf(contents) % 64, 0, name);
+  run(["unzip", "-t", `${at}/out`]);
+}, "unzip");
 
 archiveTest("a gzip file may have several streams, and keeps its name", async (at) => {
   putFiles(at, { "k.co": SOURCE.subarray(0, 100) });

@@ -2,8 +2,17 @@ import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { gzipSync } from "node:zlib";
 import { fixture } from "../container/support.ts";
-import { assertExit, putFiles, read, rewritten, snapshot, withErrata, withFault } from "../scripts/batch_support.ts";
-import { hotswap } from "../support/cli.ts";
+import {
+  assertExit,
+  putFiles,
+  read,
+  rewritten,
+  rootTest,
+  snapshot,
+  withErrata,
+  withFault,
+} from "../scripts/batch_support.ts";
+import { hotswap, inTemporaryFolder } from "../support/cli.ts";
 import { TOOLCHAIN } from "../support/llvm.ts";
 import { archiveTest, filesIn, pack, packageOf, RECORD, recordOf, run, staleRows } from "./support.ts";
 
@@ -155,6 +164,15 @@ archiveTest("a true row is renewed however it spells its hash", async (at) => {
   putFiles(`${at}/wheel`, filesIn(read(`${at}/in.whl`)));
   assertRenewed(`${at}/wheel`, RECORD, files);
 });
+
+rootTest("a RECORD that another user left in a shared folder learns nothing", () =>
+  inTemporaryFolder(async (at) => {
+    putFiles(at, PACKAGE);
+    Deno.chmodSync(at, 0o1777);
+    Deno.chownSync(`${at}/pkg-1.0.dist-info`, 1234, 1234);
+    assertExit(await hotswap("rewrite", `${at}/pkg`, "--in-place"), 0, /RECORD: .*another user's/);
+    assert.equal(Deno.readTextFileSync(`${at}/${RECORD}`), PACKAGE[RECORD]);
+  }));
 
 archiveTest("a RECORD of countless rows is an error", async (at) => {
   putFiles(at, { "in.whl": pack("zip", { ...PACKAGE, [RECORD]: "a\n".repeat(2 ** 20 + 1) }) });

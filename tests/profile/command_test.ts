@@ -198,7 +198,8 @@ const TREE = { "in/k.co": FILES["k.co"], "in/deep/other.co": FILES["other.co"], 
 testIn("profile takes folders, and gives each object what it would get alone", TREE, async (at) => {
   for (const jobs of ["1", "2"]) {
     const out = `${at}/out${jobs}`;
-    assertExit(await hotswap("profile", `${at}/in`, "--out-dir", out, "--ticks", "--jobs", jobs), 0);
+    const { stdout } = assertExit(await hotswap("profile", `${at}/in`, "--out-dir", out, "--ticks", "--jobs", jobs), 0);
+    assert.doesNotMatch(stdout, /to deploy|HSA_HOTSWAP/);
     for (const name of ["k.co", "deep/other.co"]) {
       assert.deepEqual(Deno.readFileSync(`${out}/${name}`), (await profile(TREE[`in/${name}`], { ticks: true })).bytes);
     }

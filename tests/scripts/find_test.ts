@@ -202,3 +202,21 @@ Deno.test("a script finds patterns in an object, a loop, or its pass's sites", a
   assert.equal(sites.filter(({ pass }) => pass === "fuse").length, 2);
   assert.deepEqual(run(machine, bytes), run(machine, source));
 });
+
+Deno.test("a modifier matches by its value, though that is the default and is not printed", async () => {
+  const cases = [
+    [undefined, "v_pk_add_f16 v0, v1, v2", "op_sel_hi:[1,1]", "op_sel_hi:[1,0]"],
+    [undefined, "v_pk_fma_f16 v0, v1, v2, v3", "neg_lo:[0,0,0]", "neg_lo:[0,1,0]"],
+    [undefined, "global_load_b32 v0, v[2:3], off", "scope:SCOPE_CU", "scope:SCOPE_SYS"],
+    [undefined, "global_load_b32 v0, v[2:3], off", "th:TH_LOAD_RT", "th:TH_LOAD_NT"],
+    [undefined, "v_add_f32_e64 v0, v1, v2", "mul:1", "mul:2"],
+    [CDNA, "v_pk_mul_f32 v[0:1], v[2:3], v[4:5]", "op_sel_hi:[1,1]", "op_sel_hi:[0,1]"],
+    [CDNA, "v_pk_mul_f32 v[0:1], v[2:3], v[4:5]", "op_sel:[0,0]", "op_sel:[1,0]"],
+  ];
+  for (const [machine, instruction, usual, other] of cases) {
+    const { bytes } = assembleProgram(`${instruction}\n${instruction} ${other}\ns_endpgm`, {}, machine);
+    const object = await open(bytes);
+    const matched = (modifier) => object.find(`${instruction} ${modifier}`).map(({ anchor }) => anchor.index);
+    assert.deepEqual([matched(usual), matched(other)], [[0], [1]], usual);
+  }
+});

@@ -38,6 +38,8 @@ export interface Entry {
   readonly offset: number;
   /** Its part of the archive: headers, data and padding. */
   readonly stored: ByteSource;
+  /** `stored` without the padding that aligns its data, in a format where that depends on where it lies. */
+  unpadded?(): ByteSource;
   /** @throws {InputError} If they are damaged, or beyond the limit. */
   contents(unpacker: Unpacker): ByteSource | Promise<ByteSource>;
 }

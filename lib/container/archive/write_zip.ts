@@ -2,6 +2,8 @@
  * Replaces entries of a ZIP file. The others are copied with their headers, where a library's writer would spell every
  * header anew. A size or offset that outgrows 32 bits moves to a ZIP64 field.
  *
+ * Uncompressed entries keep an alignment that they all have, since a reader such as PyTorch maps them into memory.
+ *
  * @module
  */
 
@@ -10,9 +12,21 @@ import { type ByteSource, joined, partOf } from "../../support/bytes.ts";
 import { InputError } from "../../support/errors.ts";
 import type { Spool } from "../../support/system/spool.ts";
 import { PLAIN_HEADER_SIZE } from "../compression/gzip_header.ts";
+import { alignmentOf } from "../members.ts";
 import type { Changes } from "./entries.ts";
 import { gzip } from "./write_gzip.ts";
-import { CENTRAL, END, END64, HAS_DESCRIPTOR, LOCAL, LOCATOR, recordAt, STORED, ZIP64_FIELD } from "./zip.ts";
+import {
+  CENTRAL,
+  END,
+  END64,
+  HAS_DESCRIPTOR,
+  LOCAL,
+  LOCATOR,
+  PADDING_FIELD,
+  recordAt,
+  STORED,
+  ZIP64_FIELD,
+} from "./zip.ts";
 import type { RecordLayout, ZipDirectory, ZipEntry } from "./zip.ts";
 
 /** In a field of 32 bits, it says that the value is in a ZIP64 record. */
@@ -23,6 +37,10 @@ const LOCAL_OFFSET_FIELD = 42;
 
 const GZIP_TRAILER_SIZE = 8;
 
+/** Less is taken for chance. */
+const LEAST_ALIGNMENT = 16;
+const SMALLEST_PADDING = 6;
+
 interface Facts {
   readonly size: number;
   readonly compressedSize: number;
@@ -32,16 +50,37 @@ interface Facts {
 
 export async function writeZip(zip: ZipDirectory, changes: Changes, spool: Spool): Promise<ByteSource> {
   const parts = [zip.leader], directory: Uint8Array[] = [];
+  const alignment = alignmentOf(zip.entries.filter(isMappable).map(({ offset, headerSize }) => offset + headerSize));
   let offset = zip.leader.length;
   for (const [n, entry] of [...zip.entries.entries()].sort(([, a], [, b]) => a.offset - b.offset)) {
     const contents = changes.get(n);
     const { stored, facts } = contents ? await pack(entry, contents, spool) : { stored: entry.stored, facts: entry };
     directory[n] = updated(entry.central, CENTRAL, facts, offset);
-    parts.push(stored);
-    offset += stored.length;
+    const part = alignment >= LEAST_ALIGNMENT && isMappable(entry) ? aligned(stored, offset, alignment) : stored;
+    parts.push(part);
+    offset += part.length;
   }
   const records = concatenate(directory);
   return joined([...parts, records, ...endRecords(zip, records.length, offset), zip.trailer]);
+}
+
+function isMappable({ method, size }: ZipEntry): boolean {
+  return method === STORED && size > 0;
+}
+
+/** Pads the header of an entry that is to lie at `offset`. */
+function aligned(stored: ByteSource, offset: number, alignment: number): ByteSource {
+  const header = new Uint8Array(recordAt(stored, 0, LOCAL)), view = viewOf(header);
+  const missing = (alignment - (offset + header.length) % alignment) % alignment;
+  if (missing === 0) return stored;
+  const padding = new Uint8Array(missing < SMALLEST_PADDING ? missing + alignment : missing);
+  padding.set(integers([2, PADDING_FIELD], [2, padding.length - 4], [2, alignment]));
+  const start = LOCAL.size + view.getUint16(LOCAL.lengths, true), extraSize = header.length - start + padding.length;
+  if (extraSize > MOST_IN_16_BITS) {
+    throw new InputError("A header of the ZIP file has no room to keep its data aligned");
+  }
+  view.setUint16(LOCAL.lengths + 2, extraSize, true);
+  return joined([header.subarray(0, start), padding, partOf(stored, start)]);
 }
 
 /** A gzip stream has both things that an entry needs: deflated data, and after it the CRC. */

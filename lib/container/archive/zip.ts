@@ -12,16 +12,19 @@ import { type ByteSource, joined, partOf } from "../../support/bytes.ts";
 import { InputError } from "../../support/errors.ts";
 import type { Sink } from "../../support/system/spool.ts";
 import { printable } from "../../support/text.ts";
-import { hasMagic } from "../identify.ts";
+import { hasMagic, ZIP_MAGIC } from "../identify.ts";
 import { type Directory, type Entry, normalName, reading, type Unpacker } from "./entries.ts";
 
 export const STORED = 0;
 const DEFLATED = 8;
 export const ZIP64_FIELD = 1;
 
+/** The extra field with which `zipalign` pads a local header: the alignment, and then zeros. */
+export const PADDING_FIELD = 0xd935;
+
 /** Offsets in the two records of an entry. After `flags` come the method, the time, the CRC and the sizes. */
 export const LOCAL = {
-  magic: "PK\x03\x04",
+  magic: ZIP_MAGIC,
   size: 30,
   version: 4,
   flags: 6,
@@ -61,6 +64,8 @@ export interface ZipEntry extends Entry {
   readonly method: number;
   readonly compressedSize: number;
   readonly size: number;
+  /** Of its local header. */
+  readonly headerSize: number;
   /** Its record in the central directory. */
   readonly central: Uint8Array;
   /** The end of `stored`, if that is no part of the entry. A tool that updates a file in place leaves such data. */
@@ -154,6 +159,8 @@ function entryOf(entry: LibraryEntry, central: Uint8Array, stored: ByteSource): 
     summary: [entry.crc32, compressedSize, size, entry.rawBitFlag].join(),
     offset,
     stored,
+    unpadded: () => withoutPadding(stored, recordAt(stored, 0, LOCAL)),
+    headerSize: header.length,
     method,
     compressedSize,
     size,
@@ -169,6 +176,16 @@ function entryOf(entry: LibraryEntry, central: Uint8Array, stored: ByteSource): 
       return partOf(stored, header.length, header.length + size);
     },
   };
+}
+
+/** Leaves out the padding that leads the extra fields, and their length. */
+function withoutPadding(stored: ByteSource, header: Uint8Array): ByteSource {
+  const view = viewOf(header), start = LOCAL.size + view.getUint16(LOCAL.lengths, true);
+  let end = start;
+  while (end + 4 <= header.length && view.getUint16(end, true) === PADDING_FIELD) {
+    end = Math.min(end + 4 + view.getUint16(end + 2, true), header.length);
+  }
+  return joined([partOf(stored, 0, LOCAL.lengths + 2), partOf(stored, LOCAL.size, start), partOf(stored, end)]);
 }
 
 /** With its name, extra fields and comment. */

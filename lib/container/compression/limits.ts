@@ -25,9 +25,13 @@ const FEWEST_VALUES = 16;
 const FIRST_CAPACITY = 8 * 2 ** 20;
 const GROWTH = 8;
 
+export function mostExpansion(fileSize: number): number {
+  return FREE_EXPANSION + EXPANSION_RATIO * fileSize;
+}
+
 /** Returns a function to call with each size that a file declares, before anything is expanded to it. */
 export function expansionBudget(fileSize: number): (size: number, what: string) => void {
-  const budget = FREE_EXPANSION + EXPANSION_RATIO * fileSize;
+  const budget = mostExpansion(fileSize);
   let total = 0;
   return (size, what) => {
     total += size;

@@ -43,7 +43,8 @@ export async function compareArchives(
   const rank = (n: number): number => isRecord(old.entries[n]) ? 1 / old.entries[n].name.split("/").length : 0;
   for (const n of [...old.entries.keys()].sort((a, b) => rank(a) - rank(b))) {
     const [before, after] = [old.entries[n], now.entries[n]];
-    const isKept = before.summary === after.summary && isSameContents(before.stored, after.stored);
+    const isKept = before.summary === after.summary &&
+      isSameContents(before.unpadded?.() ?? before.stored, after.unpadded?.() ?? after.stored);
     const mustFollow = before.kind === "index" || isRecord(before) && digests.size > 0;
     if (isKept && !mustFollow) continue;
     const own = comparisonFor(before, n, comparison);
