@@ -19,6 +19,7 @@ import type { Bounds } from "./in_order.ts";
 import type { Journal } from "./journal.ts";
 import type { LinkSurvey } from "./links.ts";
 import { rewriteMembers } from "./members.ts";
+import { fingerprintOf } from "./records.ts";
 import type { Rewriter } from "./rewriter.ts";
 import type { Scope } from "./scope.ts";
 import { type Severity, worseOf } from "./severity.ts";
@@ -36,6 +37,8 @@ export interface Batch {
   readonly links: LinkSurvey;
   readonly bounds: Bounds;
   readonly hasSeveralFiles: boolean;
+  /** The kinds of hash to take of a file before it is replaced. */
+  readonly hashes: readonly string[];
   /** May throw, to keep a file in which nothing has failed from being written. */
   readonly checkFile?: (entries: readonly Entry[]) => void;
 }
@@ -117,7 +120,7 @@ export class FileJob {
       const [path, { detail }] = [realPath(item.path), rewriter.settings.job];
       await this.#writing(() => journal!.add({ path, sourceHash, outputHash, build, keys, detail, entries }));
     }
-    if (destination.isInPlace) this.source = { length: bytes.length, sha256: sourceHash ?? await sha256(bytes) };
+    if (destination.isInPlace) this.source = await fingerprintOf(bytes, this.batch.hashes, sourceHash);
     const notice = await this.#writing(() =>
       output === undefined ? destination.keep(item, bytes) : destination.write(item, output, stamp)
     );
@@ -166,7 +169,7 @@ export class FileJob {
         statIfAny(output)?.isFile && await sha256(readByRange(output)) === finished.outputHash;
     if (!isThere) return false;
     const length = finished.entries[0].fileSize?.old ?? item.size;
-    if (destination.isInPlace) this.source = { length, sha256: finished.sourceHash };
+    if (destination.isInPlace) this.source = { length, hashes: new Map([["sha256", finished.sourceHash]]) };
     for (const { path: _path, name: _name, member, ...record } of finished.entries) this.#add(record, member);
     rewriter.reused.resumed += finished.entries.filter(({ sourceHash }) => sourceHash !== undefined).length;
     return true;

@@ -7,8 +7,17 @@
  * @module
  */
 
-import { type Change, deepestFirst, isRecordPath, updatedRecord } from "../container/archive/record.ts";
-import { isSameBytes } from "../support/bytes.ts";
+import {
+  algorithmsInRecord,
+  type Change,
+  deepestFirst,
+  type Fingerprint,
+  isRecordPath,
+  updatedRecord,
+} from "../container/archive/record.ts";
+import { type ByteSource, isSameBytes } from "../support/bytes.ts";
+import { InputError } from "../support/errors.ts";
+import { hashOf, isKnownHash } from "../support/hash.ts";
 import { WAS_FALSE } from "../support/notices.ts";
 import { describeError, type Failure, type Warn } from "../support/system/failure.ts";
 import { baseName, folderOf, isInside, join, realPath, resolve } from "../support/system/paths.ts";
@@ -16,7 +25,7 @@ import { namesIn, PIPE, readByRange, readInput, statIfAny } from "../support/sys
 import { listOf } from "../support/text.ts";
 import { type Destination, InputChanged, stampOf } from "./destination.ts";
 import { inPlace } from "./in_place.ts";
-import { type Item, listInputs } from "./walk.ts";
+import { type Item, type Listing, listInputs } from "./walk.ts";
 
 /** At a RECORD that other runs replace meanwhile. */
 const MOST_ATTEMPTS = 64;
@@ -56,6 +65,37 @@ export function recordSettings(
   };
 }
 
+/** The kinds of hash that must be taken of a file before it is replaced in place. None if no RECORD can list it. */
+export function hashesNeeded({ roots, items }: Listing, { isInPlace }: Destination): string[] {
+  if (!isInPlace) return [];
+  const named = items.filter(({ root }) => root === undefined).map(({ path }) => path);
+  const listed = items.map(({ path }) => path).filter(isRecordPath);
+  const algorithms = new Set<string>();
+  for (const path of realRecords([...listed, ...recordsAbove([...named, ...roots])])) {
+    algorithms.add("sha256");
+    try {
+      for (const algorithm of algorithmsInRecord(readByRange(path))) {
+        if (isKnownHash(algorithm)) algorithms.add(algorithm);
+      }
+    } catch (error) {
+      // That is reported when it is to be updated.
+      if (!(error instanceof InputError)) throw error;
+    }
+  }
+  return [...algorithms];
+}
+
+/** `sha256` is given if it is known already. */
+export async function fingerprintOf(
+  bytes: ByteSource,
+  algorithms: readonly string[],
+  sha256?: string,
+): Promise<Fingerprint> {
+  const hashes = new Map<string, string | undefined>();
+  for (const name of algorithms) hashes.set(name, name === "sha256" && sha256 || await hashOf(name, bytes));
+  return { length: bytes.length, hashes };
+}
+
 /** Lists the RECORDs that changed, or should have. One's failure does not stop the others. */
 export async function updateRecordsOf(written: readonly Written[], settings: RecordSettings): Promise<RecordUpdate[]> {
   const files = written.filter(({ path }) => path !== PIPE && statIfAny(path)?.isFile);
@@ -83,7 +123,7 @@ export async function updateRecordsOf(written: readonly Written[], settings: Rec
 }
 
 /** Of the packages that these files may belong to. */
-export function recordsAbove(files: readonly string[]): string[] {
+function recordsAbove(files: readonly string[]): string[] {
   const folders = new Set<string>();
   for (let path of files.flatMap((file) => [resolve(file), realPath(file)])) {
     while (path !== folderOf(path)) folders.add(path = folderOf(path));

@@ -22,13 +22,13 @@ import { Journal } from "./journal.ts";
 import { LinkSurvey } from "./links.ts";
 import { checkOutputs, chooseDestination } from "./outputs.ts";
 import { boundsFor, poolSettings } from "./pool.ts";
-import { recordsAbove, recordSettings, updateRecordsOf, type Written } from "./records.ts";
+import { hashesNeeded, recordSettings, updateRecordsOf, type Written } from "./records.ts";
 import { ReportFile } from "./report_file.ts";
 import { Rewriter } from "./rewriter.ts";
 import { ERRATA_PROCESSORS, Scope } from "./scope.ts";
 import { type Severity, worseOf } from "./severity.ts";
 import { filesOfShard } from "./shards.ts";
-import type { BatchOptions, FileResult, RunResult, Shard } from "./types.ts";
+import type { BatchOptions, FileResult, RunResult } from "./types.ts";
 import { coveredBy, type Item, listInputs, pathsTo } from "./walk.ts";
 
 export interface LoadedPlans {
@@ -82,7 +82,9 @@ export async function runBatch(
   try {
     await destination.open?.();
     if (options.report !== undefined) report = new ReportFile(options.report, { onWarning, stdout });
-    const journalFolder = journalFolderFor(files, destination);
+    const hashes = hashesNeeded(listing, destination);
+    // Even a lone file has a journal if a RECORD must follow it, which a killed run leaves to the next.
+    const journalFolder = destination.journalFolder ?? (hashes.length > 0 ? folderOf(realPath(inputs[0])) : undefined);
     if (journalFolder !== undefined) {
       journal = await Journal.open(journalFolder, [inputs.map(realPath), shard]);
       if (options.outDir !== undefined) {
@@ -100,7 +102,7 @@ export async function runBatch(
     const checkFile: Batch["checkFile"] = mustFit && !hasSeveralFiles && listing.roots.length === 0
       ? (entries) => new Fit(loaded.plans).add(entries).require()
       : undefined;
-    const batch: Batch = { rewriter, destination, journal, scope, links, bounds, hasSeveralFiles, checkFile };
+    const batch: Batch = { rewriter, destination, journal, scope, links, bounds, hasSeveralFiles, hashes, checkFile };
     const usesCache = options.cache === true && !rewriter.runsScripts;
     options.onStart?.({ fileCount: files.length, byteCount, hasFolders: listing.roots.length > 0, usesCache });
     const work = (item: Item): Promise<FileJob> =>
@@ -159,12 +161,6 @@ export async function runBatch(
     records,
     recipeWarnings,
   };
-}
-
-/** A lone file needs none, unless a run that was killed before it came to the RECORD must be made up for. */
-function journalFolderFor(files: readonly Item[], { journalFolder, isInPlace }: Destination): string | undefined {
-  if (journalFolder !== undefined || !isInPlace || files.length === 0) return journalFolder;
-  return recordsAbove([files[0].path]).length > 0 ? folderOf(realPath(files[0].path)) : undefined;
 }
 
 function hasChanged(entries: readonly Entry[]): boolean {

@@ -7,7 +7,6 @@
 
 import { identify, isArchive } from "../container/identify.ts";
 import { InputError } from "../support/errors.ts";
-import { sha256 } from "../support/hash.ts";
 import { describeError } from "../support/system/failure.ts";
 import { PIPE, statIfAny } from "../support/system/read.ts";
 import { type Destination, stampOf } from "./destination.ts";
@@ -15,7 +14,7 @@ import { inOrder } from "./in_order.ts";
 import { LinkSurvey } from "./links.ts";
 import { checkOutputs, chooseDestination, type Outputs } from "./outputs.ts";
 import { boundsFor } from "./pool.ts";
-import { recordSettings, updateRecordsOf, type Written } from "./records.ts";
+import { fingerprintOf, hashesNeeded, recordSettings, updateRecordsOf, type Written } from "./records.ts";
 import { type Severity, worseOf } from "./severity.ts";
 import { survey } from "./survey.ts";
 import { requireLaunch, SOURCES, transpileFile, type TranspileRecord, type TranspileSetup } from "./transpile_file.ts";
@@ -62,6 +61,7 @@ interface Run {
   readonly links: LinkSurvey;
   readonly isInPlace: boolean;
   readonly isOneFile: boolean;
+  readonly hashes: readonly string[];
   readonly written: Written[];
 }
 
@@ -84,7 +84,15 @@ export async function runTranspile(
   const destination = chooseDestination(options, listing);
   // In a new folder, a link to another input would still lead to the old code.
   const links = new LinkSurvey(options.outDir === undefined ? coveredBy(listing) : [], SOURCES);
-  const run: Run = { setup, destination, links, isInPlace: options.inPlace ?? false, isOneFile, written: [] };
+  const run: Run = {
+    setup,
+    destination,
+    links,
+    isInPlace: options.inPlace ?? false,
+    isOneFile,
+    hashes: hashesNeeded(listing, destination),
+    written: [],
+  };
   const entries: TranspileEntry[] = [];
   let severity = "done" as Severity;
   const tell = (file: TranspiledFile): void => {
@@ -110,7 +118,7 @@ export async function runTranspile(
 
 /** Never throws: a failure becomes an entry. */
 async function runFile(item: Item, run: Run): Promise<TranspiledFile> {
-  const { setup, destination, links, isInPlace, isOneFile, written } = run;
+  const { setup, destination, links, isInPlace, isOneFile, hashes, written } = run;
   const records: TranspileRecord[] = [], notices: string[] = [];
   const has = (wanted: TranspileRecord["status"]): boolean => records.some(({ status }) => status === wanted);
   let severity: Severity = "done", isLeftOut = true;
@@ -134,7 +142,7 @@ async function runFile(item: Item, run: Run): Promise<TranspiledFile> {
       isLeftOut = has("refused") || isNamed && has("unopened") && !has("present") && outcome.output === undefined;
       if (!isLeftOut) {
         const { bytes } = found, path = destination.pathFor(item);
-        const old = isInPlace && outcome.output ? { length: bytes!.length, sha256: await sha256(bytes!) } : item.source;
+        const old = isInPlace && outcome.output ? await fingerprintOf(bytes!, hashes) : item.source;
         const notice = outcome.output === undefined
           ? destination.keep(item, found.bytes)
           : await destination.write(item, outcome.output, stamp);

@@ -18,9 +18,13 @@ export async function sha256(content: ByteSource | string): Promise<string> {
   return Array.from(digest, (byte) => byte.toString(16).padStart(2, "0")).join("");
 }
 
-/** In hexadecimal. Undefined unless the algorithm is MD5, SHA-1 or of SHA-2, as in `sha512`. */
+export function isKnownHash(algorithm: string): boolean {
+  return /^(md5|sha(1|224|256|384|512))$/.test(algorithm);
+}
+
+/** In hexadecimal. Undefined for an unknown algorithm. */
 export async function hashOf(algorithm: string, source: ByteSource): Promise<string | undefined> {
-  return /^(md5|sha(1|224|256|384|512))$/.test(algorithm) ? await streamed(algorithm, source) : undefined;
+  return isKnownHash(algorithm) ? await streamed(algorithm, source) : undefined;
 }
 
 async function streamed(algorithm: string, source: ByteSource): Promise<string> {

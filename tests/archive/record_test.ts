@@ -162,7 +162,11 @@ archiveTest("a true row is renewed however it spells its hash", async (at) => {
   putFiles(at, { "in.whl": pack("zip", files) });
   assertExit(await hotswap("rewrite", `${at}/in.whl`, "--in-place"), 0);
   putFiles(`${at}/wheel`, filesIn(read(`${at}/in.whl`)));
-  assertRenewed(`${at}/wheel`, RECORD, files);
+  putFiles(`${at}/site`, files);
+  assertExit(await hotswap("rewrite", `${at}/site`, "--out-dir", `${at}/out`), 0);
+  assertExit(await hotswap("verify", `${at}/site`, `${at}/out`, "--no-execute"), 0);
+  assertExit(await hotswap("rewrite", `${at}/site/pkg`, "--in-place"), 0);
+  for (const folder of ["wheel", "out", "site"]) assertRenewed(`${at}/${folder}`, RECORD, files);
 });
 
 rootTest("a RECORD that another user left in a shared folder learns nothing", () =>

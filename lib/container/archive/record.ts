@@ -21,8 +21,8 @@ const ROW = new RegExp(String.raw`${FIELD}(?:,${FIELD})?(?:,${FIELD})?([^\r\n]*[
 /** What is known of a file that is gone. */
 export interface Fingerprint {
   readonly length: number;
-  /** In hexadecimal. */
-  readonly sha256: string;
+  /** In hexadecimal, by algorithm. */
+  readonly hashes: ReadonlyMap<string, string | undefined>;
 }
 
 export interface Change {
@@ -48,6 +48,10 @@ export function deepestFirst(a: string, b: string): number {
 
 export function pathsInRecord(record: ByteSource): string[] {
   return Array.from(rowsOf(record), ([, path]) => textOf(path));
+}
+
+export function algorithmsInRecord(record: ByteSource): Set<string> {
+  return new Set(Array.from(rowsOf(record), ([, , hash = ""]) => textOf(hash).split("=")[0]));
 }
 
 /** Each row of a file that changed gets its new hash and size, if it had one. All else stays. */
@@ -78,7 +82,7 @@ async function describes(hash: string, size: string, file: Change["old"]): Promi
   if (size !== "" && Number(size) !== file.length) return false;
   if (hash === "") return true;
   const [algorithm, digest = ""] = hash.split("=");
-  const actual = "subarray" in file ? await hashOf(algorithm, file) : algorithm === "sha256" ? file.sha256 : undefined;
+  const actual = "subarray" in file ? await hashOf(algorithm, file) : file.hashes.get(algorithm);
   return actual === digest || actual === Buffer.from(digest, "base64").toString("hex");
 }
 
