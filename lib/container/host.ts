@@ -5,10 +5,11 @@
  */
 
 import { Cursor } from "../object/msgpack.ts";
+import { processorInTarget } from "../object/processor.ts";
 import type { Section } from "../object/types.ts";
 import { type ByteSource, partOf, wholeOf } from "../support/bytes.ts";
 import { InputError } from "../support/errors.ts";
-import { HOLDS_BITCODE, SPLIT_AS, SPLIT_OFF } from "../support/notices.ts";
+import { SPLIT_AS, SPLIT_OFF } from "../support/notices.ts";
 import type { Codecs } from "./codecs.ts";
 import { FatBinary, type Piece } from "./fat_binary.ts";
 import { growHost } from "./host_growth.ts";
@@ -16,7 +17,7 @@ import { readWrappers } from "./host_references.ts";
 import { BUNDLE_MAGIC, holdsMagic } from "./identify.ts";
 import { tamed } from "./members.ts";
 import { StraySearch } from "./strays.ts";
-import type { Container } from "./types.ts";
+import type { Container, StrayCode } from "./types.ts";
 import * as elf from "../object/elf.ts";
 
 export function openHost(source: ByteSource, codecs: Codecs): Container {
@@ -39,11 +40,14 @@ export function openHost(source: ByteSource, codecs: Codecs): Container {
     const name = kpackName(source, tables.sections);
     notices.push(name === undefined ? SPLIT_OFF : `${SPLIT_AS}${tamed(name)}. ${SPLIT_OFF}`);
   }
-  if (tables.sections.some((section) => holdsBitcode(source, section))) notices.push(HOLDS_BITCODE);
+  const bitcode = tables.sections.filter((section) => holdsBitcode(source, section));
+  if (bitcode.length > 0) {
+    notices.push("It holds GPU bitcode, which is not machine code yet: rewrite the file that it is linked into");
+  }
   return {
     kind: "host-elf",
     members: fatBinary?.members ?? [],
-    strays: search.strays,
+    strays: [...search.strays, ...bitcode.flatMap((section) => bitcodeIn(source, section))],
     notices,
     rebuild(replacements, additions) {
       const bytes = wholeOf(source);
@@ -82,6 +86,16 @@ function holdsBitcode(bytes: ByteSource, section: Section): boolean {
   const isDeviceSection = section.name.startsWith(`${BUNDLE_MAGIC}hip`) || section.name === ".llvm.offloading";
   return isDeviceSection && !elf.isLoaded(section) &&
     holdsMagic(elf.contentsOf(bytes, section), "BC\xc0\xde");
+}
+
+/** A bundle's section names its processor. An offload binary names each of its own in a table of strings. */
+function bitcodeIn(bytes: ByteSource, section: Section): StrayCode[] {
+  const targets = section.name.startsWith(BUNDLE_MAGIC)
+    ? [section.name]
+    : new TextDecoder("latin1").decode(elf.contentsOf(bytes, section)).match(/(?<=\0)gfx[\w:+-]+(?=\0)/g) ?? [""];
+  return [...new Set(targets.map(processorInTarget))].map((processor) => (
+    { offset: section.offset, processor, description: `GPU bitcode${processor ? ` for ${processor}` : ""}` }
+  ));
 }
 
 /** Libraries also embed code objects as plain data, and OpenMP has a section of its own. */

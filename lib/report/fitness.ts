@@ -33,7 +33,6 @@ const KINDS = {
   "extra": { isFault: false, unit: "path", words: "only in the new folder, and not checked" },
   "unopened": { isFault: false, unit: "input", words: "not opened, so any GPU code there is unchanged" },
   "split-off": { isFault: false, unit: "file", words: "whose GPU code is in .kpack archives, and none was found" },
-  "bitcode": { isFault: false, unit: "file", words: "with GPU bitcode, which can be rewritten only once it is linked" },
   "excluded": { isFault: false, unit: "file", words: "excluded, so any GPU code there is unchecked" },
   "unverified": { isFault: false, unit: "object", words: "not verified to the end" },
   "trusted": { isFault: false, unit: "object", words: "changed by passes whose results were taken on trust" },

@@ -6,7 +6,7 @@
 
 import { isOurs } from "../passes/list.ts";
 import { entryOf } from "../support/cached.ts";
-import { BREAKS_RULE, HOLDS_BITCODE, SPLIT_AS, SPLIT_OFF } from "../support/notices.ts";
+import { BREAKS_RULE, SPLIT_AS, SPLIT_OFF } from "../support/notices.ts";
 import { targetsOf } from "../target/targets.ts";
 import { type Fitness, FitnessTally, type ObstacleKind, type ObstaclePlace } from "./fitness.ts";
 import type { Entry, Report, Shards } from "./format.ts";
@@ -49,7 +49,6 @@ export class RunFitness {
     const { path, member, status, processor = "", reason } = entry;
     const [target] = targetsOf(processor);
     this.#split.add(entry, entry.notices);
-    if (entry.notices?.some((notice) => notice.endsWith(HOLDS_BITCODE))) this.#tally.add("bitcode", { path, member });
     if (status === "copied") {
       if (target?.errata !== undefined) entryOf(this.#copied, processor, () => []).push({ path, member });
       return;

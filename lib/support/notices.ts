@@ -9,9 +9,6 @@ export const SPLIT_OFF = "Its GPU code was split off into .kpack archives: rewri
 /** Before that, if the file says so, and followed by the name and a full stop. */
 export const SPLIT_AS = "Its name in a kpack archive is ";
 
-export const HOLDS_BITCODE =
-  "It holds GPU bitcode, which is not machine code yet: rewrite the file that it is linked into";
-
 /** How a notice starts, before the rule's name. */
 export const BREAKS_RULE = "It breaks the rule ";
 

@@ -4,7 +4,7 @@
  *
  * The provenance is a hint, and a false claim there is a violation. Without one, the code must be identical.
  *
- * Two things that affect only speed are left unchecked: `s_delay_alu`, and the length of a prefetch that a register
+ * Two things that affect only speed are left unchecked: delay hints, and the length of a prefetch that a register
  * gives.
  *
  * @module

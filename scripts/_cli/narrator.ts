@@ -99,9 +99,9 @@ export class Narrator {
     }
     if (reuse.length > 0) say(`Results reused: ${reuse.join(", ")}`);
     if (!isQuiet) { for (const path of records) note("It now has the new files' hashes", path); }
-    // No file's own message has told of these: they are only notes.
-    const untold = fitness.obstacles.filter(({ kind }) => kind === "split-off" || kind === "bitcode");
-    if (isQuiet) { for (const obstacle of untold) warn(describeObstacle(obstacle)); }
+    // No file's own message has told of this, since it shows only at the end.
+    const splitOff = fitness.obstacles.find(({ kind }) => kind === "split-off");
+    if (isQuiet && splitOff !== undefined) warn(describeObstacle(splitOff));
     const needsAdvice = hasVerdict && fitness.isAboutA0 && this.#isForA0 && !isDryRun;
     if (!hasSummary) return needsAdvice && !isQuiet ? note(RUNTIME_ADVICE[0]) : undefined;
     if (printer === undefined) list("Sites by pass:", counts(passes, "site"));

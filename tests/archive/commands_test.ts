@@ -176,15 +176,30 @@ archiveTest("nor is it fit with only another library's code", async (at) => {
 }, "binutils");
 
 archiveTest(
-  "a static library of GPU bitcode keeps its tree from being fit",
+  "a static library of GPU bitcode keeps its tree from being fit, if it is for the recipe",
   async (at) => {
     putFiles(at, { "in/k.co": SOURCE });
-    const options = ["--offload-arch=gfx1250", "-nogpulib", "-nogpuinc", "-fgpu-rdc"];
-    run(["clang-22", "-x", "hip", ...options, "-c", fixturePath("first.hip"), "-o", `${at}/rdc.o`]);
-    run(["ar", "rcs", `${at}/in/rdc.a`, `${at}/rdc.o`]);
-    const verdict = /^NOT known to be fit.*\n +1 file with GPU bitcode.*\n.*rdc\.a/;
-    assert.match(assertExit(await hotswap("rewrite", `${at}/in`, "--out-dir", `${at}/out`), 0).stdout, verdict);
-    assert.match(assertExit(await hotswap("verify", `${at}/in`, `${at}/out`, "--no-execute"), 1).stdout, verdict);
+    for (const driver of ["--offload-new-driver", "--no-offload-new-driver"]) {
+      for (
+        const [processor, status, verdict] of [["gfx1250", 1, /^NOT known.*GPU bitcode for gfx1250/ms], [
+          "gfx942",
+          0,
+          /^Fit/,
+        ]]
+      ) {
+        const options = [`--offload-arch=${processor}`, "-nogpulib", "-nogpuinc", "-fgpu-rdc", driver];
+        run(["clang-22", "-x", "hip", ...options, "-c", fixturePath("first.hip"), "-o", `${at}/rdc.o`]);
+        run(["ar", "rcs", `${at}/in/rdc.a`, `${at}/rdc.o`]);
+        assert.match(
+          assertExit(await hotswap("rewrite", `${at}/in`, "--out-dir", `${at}/out`), status).stdout,
+          verdict,
+        );
+        assert.match(
+          assertExit(await hotswap("verify", `${at}/in`, `${at}/out`, "--no-execute"), status).stdout,
+          verdict,
+        );
+      }
+    }
   },
   "clang-22",
   "binutils",
