@@ -21,6 +21,8 @@ interface Counter {
   /** What else, between the two instructions, may settle it. */
   readonly settledBy?: RegExp;
   readonly isSettledByJump?: boolean;
+  /** Whether a wait on it is only ever for an instruction's results, so that its sources are no reason. */
+  readonly isForResults?: boolean;
 }
 
 const COUNTERS: Readonly<Record<string, Counter>> = {
@@ -32,24 +34,25 @@ const COUNTERS: Readonly<Record<string, Counter>> = {
   },
   vm_vsrc: { counts: ACCESSES, capacity: 7, settledBy: /^s_wait_(load|store|ds)cnt/ },
   va_vdst: { counts: Trait.Valu, capacity: 15 },
-  vmcnt: { counts: Trait.Vmem, capacity: 63 },
-  lgkmcnt: { counts: ACCESSES | Trait.Smem, capacity: 15 },
+  vmcnt: { counts: Trait.Vmem, capacity: 63, isForResults: true },
+  lgkmcnt: { counts: ACCESSES | Trait.Smem, capacity: 15, isForResults: true },
   // LLVM takes the return address for still being written when the callee has returned through it.
   sa_sdst: { counts: Trait.Salu, capacity: Infinity, settledBy: /^s_swappc/ },
 };
 
-function dependsOn(second: Instruction, first: Instruction): boolean {
+function dependsOn(second: Instruction, first: Instruction, isForResults: boolean): boolean {
   // Before a call, LLVM waits for every scalar result.
   if (second.name.startsWith("s_swappc")) return Object.values(first.operands).some(({ isWritten }) => isWritten);
-  const isMasked = second.writes("exec") && first.reads("exec");
+  const isMasked = !isForResults && second.writes("exec") && first.reads("exec");
   return isMasked ||
     Object.values(first.operands).some(({ registers, isWritten }) =>
+      (isWritten || !isForResults) &&
       registers.some((register) => second.writes(register) || (isWritten && second.reads(register)))
     );
 }
 
 function isSettled(program: Program, index: number, name: string): boolean {
-  const { counts, capacity, settledBy, isSettledByJump } = COUNTERS[name];
+  const { counts, capacity, settledBy, isSettledByJump, isForResults = false } = COUNTERS[name];
   const second = new Instruction(program, index);
   if (name === "xcnt" && second.is("smem")) return true;
   /** By position, the fewest younger instructions with which it has been reached. */
@@ -63,7 +66,7 @@ function isSettled(program: Program, index: number, name: string): boolean {
       const text = each.text();
       if (settledBy?.test(text) || (isPadding(text) && name in paddingOf([text]))) continue;
       const isCounted = (program.isa.traits[program.ids[each.position]] & counts) !== 0;
-      if (isCounted && dependsOn(second, each)) return false;
+      if (isCounted && dependsOn(second, each, isForResults)) return false;
       work.push({ after: each, younger: younger + Number(isCounted) });
     }
   }
