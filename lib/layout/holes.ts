@@ -40,9 +40,7 @@ export function chooseHoles(
   hasMoved: (address: number) => boolean,
 ): ChosenHoles {
   const free = withoutNamed(rooms, namedRanges(object, hasMoved));
-  const exported = lastExportedData(object);
   const chosen = runsOf(object, free)
-    .filter(({ start, section }) => start > (exported.get(section.index) ?? -1))
     .map((run) => ({ run, hole: holeIn(object, run) }))
     .filter(({ hole }) => sizeOf(hole) >= SMALLEST_HOLE)
     .sort((a, b) => sizeOf(b.hole) - sizeOf(a.hole))
@@ -58,18 +56,6 @@ export function chooseHoles(
 
 function sizeOf({ start, end }: Hole): number {
   return end - start;
-}
-
-/**
- * By section, the address of its last global variable or descriptor, which no hole may precede. The loader finds those
- * by their section's number, and `strip` renumbers added sections without correcting `.dynsym`.
- */
-function lastExportedData({ symbols }: CodeObject): Map<number, number> {
-  const last = new Map<number, number>();
-  for (const { kind, isGlobal, section, address } of symbols) {
-    if (isGlobal && kind === "object") last.set(section, Math.max(address, last.get(section) ?? 0));
-  }
-  return last;
 }
 
 /** What the symbols and the debug data that stay behind name, in whole words, by address. */

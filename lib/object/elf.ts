@@ -42,6 +42,7 @@ export const SHT_RELR = 19;
 export const SHF_WRITE = 1;
 export const SHF_ALLOC = 2;
 export const SHF_EXECINSTR = 4;
+const SHF_INFO_LINK = 0x40;
 export const SHF_COMPRESSED = 0x800;
 export const SHN_LORESERVE = 0xff00;
 
@@ -103,6 +104,11 @@ export function isElf64LittleEndian(bytes: Uint8Array): boolean {
 
 export function isLoaded(section: Section): boolean {
   return (section.flags & SHF_ALLOC) !== 0;
+}
+
+/** Whether its `info` is the number of a section. */
+export function infoNamesSection({ type, flags }: Section): boolean {
+  return type === SHT_RELA || type === SHT_REL || (flags & SHF_INFO_LINK) !== 0;
 }
 
 /** How many bytes of the file a section takes. */

@@ -15,6 +15,7 @@ import {
 } from "./buffers.ts";
 import { readDebugData } from "./debug_data.ts";
 import { CODE_ALIGNMENT, Draft } from "./draft.ts";
+import { linkRecords } from "./link_records.ts";
 import { ACCUM_GRANULE, generationOf, machineNumberOf, SGPR_GRANULE, vgprGranule } from "./processor.ts";
 import { DescriptorField, findSection, sectionAt } from "./read.ts";
 import type {
@@ -29,6 +30,7 @@ import type {
 import { renewBuildId } from "./write_build_id.ts";
 import { remapDebugData } from "./write_debug_data.ts";
 import { rewriteNotes } from "./write_metadata.ts";
+import { putLoadedSectionsFirst } from "./write_section_order.ts";
 import { NewCode, rewriteSymbols } from "./write_symbols.ts";
 import * as elf from "./elf.ts";
 
@@ -72,6 +74,8 @@ export function writeCodeObject(object: CodeObject, changes: ObjectChanges): Wri
   for (const [name, contents] of changes.attachments ?? []) attach(object, draft, name, contents);
 
   const bytes = draft.toBytes();
+  // With link records nothing moves, so no dynamic symbol names a new section.
+  if (touchesSymbols && linkRecords(object).length === 0) putLoadedSectionsFirst(bytes);
   const view = elf.viewOf(bytes);
   if (patches.length > 0) {
     const loads = elf.readElfTables(bytes).segments.filter((segment) => segment.type === elf.PT_LOAD);

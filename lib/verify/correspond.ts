@@ -34,6 +34,7 @@ import type { Rules } from "./program/rules.ts";
 import { checkHoles, findHoles } from "./resources/holes.ts";
 import { checkDescriptor, checkSections, pairKernels } from "./resources/image.ts";
 import { checkMetadata, isSame } from "./resources/metadata.ts";
+import { checkSectionLinks } from "./resources/section_numbers.ts";
 
 export interface Correspondence {
   readonly findings: Findings;
@@ -62,6 +63,7 @@ function walkBoth(
   const findings = new Findings(old, code);
   const holes = findHoles(oldObject, object);
   const keepsCode = checkSections(rules, oldObject, object, holes, findings);
+  checkSectionLinks(oldObject, object, findings);
   const kernels = pairKernels(oldObject, object, findings);
   if (!keepsCode || kernels === undefined) return { findings, kernels: [], listing: undefined };
   for (const pair of kernels) checkDescriptor(rules, pair, object, findings);

@@ -181,12 +181,3 @@ for (const [name, linkFlags] of [["its own segment", []], ["the first segment", 
     }
   });
 }
-
-llvmTest("a global variable among the code is still in its section once the output is stripped", async () => {
-  const variable = ".globl v\n.type v,@object\nv:\n.long 5\n.size v, 4\n.fill 128";
-  const text = assembly({ filler: 700 }).replace(".globl k", "s_endpgm\n.globl k").replace(".fill 128", variable);
-  const { bytes, sites } = await rewrite(assembled(text, []), { placement: "relocate" });
-  assert.equal(sites[0].placement, "relocated");
-  const { symbolsOf, section } = load(objcopy(bytes, "--strip-all"));
-  assert.equal(symbolsOf(section(".dynsym")).find(({ name }) => name === "v").section?.name, ".text");
-});

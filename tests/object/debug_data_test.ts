@@ -204,7 +204,11 @@ for (const [name, [build, reason]] of Object.entries(FIXED)) {
     assert.match(notices.join(), reason);
     const [before, after] = [source, bytes].map(readCodeObject);
     for (const section of before.sections.filter(({ name, address }) => !address && !/tab$/.test(name))) {
-      assert.deepEqual(sectionBytes(after, after.sections[section.index]), sectionBytes(before, section), section.name);
+      assert.deepEqual(
+        sectionBytes(after, findSection(after, section.name)),
+        sectionBytes(before, section),
+        section.name,
+      );
     }
     const [refusal] = (await rewrite(source, { placement: "relocate" })).refusals;
     assert.equal(refusal.code, "function-pinned");

@@ -11,6 +11,7 @@ import type { CodeObject, ObjectSymbol, Relocation } from "../../object/types.ts
 import { hex } from "../../support/text.ts";
 import type { KernelPair } from "../program/kernels.ts";
 import { EntryKind, type Listing } from "../program/listing.ts";
+import { keepsSection } from "../resources/section_numbers.ts";
 import type { Walk } from "./walk.ts";
 
 export function enterKernels(listing: Listing, walk: Walk, kernels: readonly KernelPair[]): void {
@@ -49,6 +50,7 @@ export function enterSymbols(listing: Listing, walk: Walk): void {
       fail(before, "is gone");
       continue;
     }
+    if (!keepsSection(old.object, before, code.object, after)) fail(before, "names another section than it did");
     const oldAt = before.section === 0 ? 0 : old.position(before.address);
     const hasMoved = after.address !== before.address;
     if (oldAt === 0 || before.kind === "object") {

@@ -1,0 +1,32 @@
+/**
+ * Checks what names a section by its number. A rewrite may renumber sections, so they are compared by name.
+ *
+ * @module
+ */
+
+import { describeSection, infoNamesSection } from "../../object/elf.ts";
+import type { CodeObject, ObjectSymbol, Section } from "../../object/types.ts";
+import { isCode } from "../../object/validate.ts";
+import type { Findings } from "../program/findings.ts";
+
+/** Other checks answer for a section that is lost. */
+export function checkSectionLinks(old: CodeObject, object: CodeObject, findings: Findings): void {
+  const linksOf = ({ sections }: CodeObject, section: Section): string =>
+    JSON.stringify([sections[section.link].name, infoNamesSection(section) && sections[section.info]?.name]);
+  const byName = Map.groupBy(object.sections, ({ name }) => name);
+  for (const section of old.sections) {
+    const now = byName.get(section.name)?.shift();
+    if (now === undefined || linksOf(old, section) === linksOf(object, now)) continue;
+    findings.inKernel({ kind: "changed-data" }, undefined, `${describeSection(section)} links to another section`);
+  }
+}
+
+/** The loader finds a variable by its section. Only a symbol among the code may come to lie in another. */
+export function keepsSection(old: CodeObject, before: ObjectSymbol, object: CodeObject, after: ObjectSymbol): boolean {
+  const [was, now] = [old.sections[before.section], object.sections[after.section]];
+  return was.name === now.name || (isCode(was) && isCode(now) && (touches(now, after) || !touches(was, before)));
+}
+
+function touches(section: Section, { address }: ObjectSymbol): boolean {
+  return address >= section.address && address <= section.address + section.size;
+}
