@@ -12,7 +12,7 @@ import type { DecodedObject } from "../analysis/decode.ts";
 import { ownerName } from "../analysis/names.ts";
 import type { Program } from "../analysis/program.ts";
 import { fallsThrough } from "../analysis/reach.ts";
-import { BRANCH_REACH, branchReaches, withBranchTarget } from "../isa/scalar_operands.ts";
+import { branchReaches, withBranchTarget } from "../isa/scalar_operands.ts";
 import type { AddressMap } from "../object/address_map.ts";
 import { alignUp } from "../object/elf.ts";
 import type { AppendedSymbol, Hole, ObjectChanges } from "../object/types.ts";
@@ -236,14 +236,12 @@ class Placer {
       router.plan(patches);
       if (router.wantsMoreReserve && reserveBytes < 2 * RESERVE_SPACING) continue;
 
-      const last = this.#program.space.sections.at(-1)!;
-      const canChain = this.#poolStart - (last.address + last.size) < BRANCH_REACH;
       const mobility = router.failures.length > 0 ? this.#newMobility() : this.#mobility;
       for (const failure of router.failures) {
         // A site that is itself fixed has been refused already.
         if (mobility.fixedOrigins.has(failure.patch.origin)) continue;
         const canMove = mobility.pinOf(this.#program.graph.functionOf[failure.patch.block]) === undefined;
-        this.#obstacles.push(explainFailure(failure, canChain, canMove, this.#program.target.emit.farJump.clobbers));
+        this.#obstacles.push(explainFailure(this.#program, failure, canMove));
       }
       return { router, windows };
     }

@@ -11,8 +11,8 @@
  * Chains that go deep into the pool need slots there too, so the caller sets some aside, and asks again with more if they
  * were too few.
  *
- * Islands cannot cross more than 128 KiB of data, and a stretch of 128 KiB has slots for some thousands of sites at
- * most.
+ * Islands cannot cross more than 128 KiB of data or of a hole, and a stretch of 128 KiB has slots for some thousands of
+ * sites at most.
  *
  * @module
  */

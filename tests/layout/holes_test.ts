@@ -181,3 +181,18 @@ for (const [name, linkFlags] of [["its own segment", []], ["the first segment", 
     }
   });
 }
+
+Deno.test("where islands would have to cross a hole, the refusal says so, and one rewrite does both", async () => {
+  const { bytes: source } = assembleProgram(
+    ".kernel stays\nv_or_b32 v1, 1, v1\ns_endpgm\n.kernel moves\nv_xor_b32 v1, 1, v1\n.repeat 34000, v_nop\ns_endpgm",
+  );
+  const [first, second] = [growing("v_xor_b32"), growing("v_or_b32")];
+  const rules = [{ kernels: { name: "stays" }, placement: "trampoline", "far-jump": "islands" }];
+  const { refusals } = await rewrite(await grown(source, "v_xor_b32"), { recipe: { ...second, rules } });
+  assert.deepEqual(refusals.map(({ code }) => code), ["no-route"]);
+  assert.match(refusals[0].reason, /islands cannot cross the old code that the file leaves out/);
+  assert.match(refusals[0].advice, /run the passes of both on its source/);
+
+  const both = { passes: [...first.passes, ...second.passes], define: { ...first.define, ...second.define } };
+  assert.equal((await rewrite(source, { recipe: { version: 1, ...both, rules } })).status, "rewritten");
+});
