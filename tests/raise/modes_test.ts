@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { Random } from "../../lib/support/random.ts";
-import { assertSameEverywhere, BARRIER, kernels, outputOf, program, transpilerTest } from "./support.ts";
+import { assertSameEverywhere, BARRIER, failureOf, kernels, outputOf, program, transpilerTest } from "./support.ts";
 
 /** No half of a word is a NaN or an infinity. Many are denormal, and many overflow f16. */
 const input = new Random(5).words(2048).map((word, n) => word & [0xbbffbbff, 0x80ff83ff, 0x47ff7bff][n % 3]);
@@ -104,4 +104,8 @@ transpilerTest("0 - 0 is +0, also in the instruction that uses it", async () => 
     "v_readfirstlane_b32 s8, v2\nv_pk_add_bf16 v3, s8, 57 op_sel:[1,1] neg_lo:[1,0] neg_hi:[1,0]",
   ].map((body, n) => [`k${n}`, `${body}\nv_xor_b32 v3, 1, v3`]));
   await assertSameEverywhere(program(kernels(bodies)), { input: new Uint32Array(2048) });
+});
+
+Deno.test("a clamp of halves that are only packed is refused, as it may or may not flush them", () => {
+  assert.match(failureOf(program("v_pack_b32_f16 v3, v1.l, v2.l clamp\ns_endpgm")).detail, /clamp modifier/);
 });

@@ -26,10 +26,14 @@ export function arithmetic(types: Type | readonly Type[], compute: Compute, satu
   };
 }
 
-/** Two floats into one register. LLVM folds a `clamp` of both into it; what `omod` would do is unpublished. */
+/**
+ * Two floats into one register. LLVM folds a `clamp` of both into a conversion. It is unpublished what `omod` would do,
+ * and whether a `clamp` flushes halves that are only packed, so those are not taken.
+ */
 export function packing(type: Type, compute: Compute): Handler {
   return (operation) => {
-    operation.write(operation.clamped(compute(operation.b, operation.source(0, type), operation.source(1, type))));
+    const pair = compute(operation.b, operation.source(0, type), operation.source(1, type));
+    operation.write(type === "half" ? pair : operation.clamped(pair));
   };
 }
 
