@@ -2,7 +2,7 @@
  * Which NaN an operation gives, where the ISA guide says. Arithmetic is done on JavaScript's numbers, which keep no
  * payload, so these rules work on the sources' bits afterwards.
  *
- * The guide gives the sign and payload for minima, maxima, the end of a division, `v_frexp_mant`, atomics, and an
+ * The guide gives the sign and payload for minima, maxima, the end of a division, a mantissa, atomics, and an
  * invalid root, logarithm, sine or cosine. Any other NaN is the positive quiet one.
  *
  * @module

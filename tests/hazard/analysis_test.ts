@@ -41,6 +41,21 @@ Deno.test("one missing wait is one finding, and one wait serves all the operands
   ]);
 });
 
+Deno.test("on gfx1201, only the last write to VCC must be waited for", () => {
+  const errors = (...lines) => {
+    const read = "v_cndmask_b32 v0, v1, v2, vcc_lo";
+    const text = [read, ...lines, read, "s_endpgm"].join("\n");
+    const { bytes } = assembleProgram(text, {}, { processor: "gfx1201", waveSize: 32 });
+    return findHazards(decodeObject(readCodeObject(bytes))).map(({ mend }) => mend.before);
+  };
+  const [scalar, vector] = ["s_mov_b32 vcc_lo, 1", "v_cmp_eq_u32 vcc_lo, 0, v1"];
+  const [afterScalar, afterVector] = ["s_wait_alu depctr_sa_sdst(0)", "s_wait_alu depctr_va_vcc(0)"];
+  assert.deepEqual(errors(scalar, vector), [afterVector]);
+  assert.deepEqual(errors(scalar, vector, afterVector), []);
+  assert.deepEqual(errors(vector, scalar), [afterScalar]);
+  assert.deepEqual(errors(vector, scalar, afterScalar), []);
+});
+
 Deno.test("a full counter retires its oldest load", () => {
   const younger = (count) => Array.from({ length: count }, (_, n) => load(40 + n));
   assert.deepEqual(mends(load(1), younger(62), use(1)), ["error load-result: s_wait_loadcnt 62"]);

@@ -35,6 +35,11 @@ const WITH_LITERAL = `.function f\nv_mov_b32 v5, 0x12345678\n.repeat 8, v_nop\n$
 
 /** `word` gives the first word of `.rodata`. Each has one site, which is relocated only if it `moves`. */
 const PROGRAMS = {
+  "a loop that steps through data, which lies before the code": {
+    text: `${PROLOGUE}\n${SITE}\n${addressOf("rodata")}\ns_mov_b32 s11, 4\nagain:\n${LOAD}
+      s_add_nc_u64 s[8:9], s[8:9], 4\ns_sub_co_u32 s11, s11, 1\ns_cmp_lg_u32 s11, 0\ns_cbranch_scc1 again\n${END}`,
+    moves: true,
+  },
   "the address of data, with an offset folded in that lands in the code": {
     text: `${PROLOGUE}\n${SITE}\nmiddle:\ns_nop 1\n${addressOf("middle")}\n${THROUGH_VGPRS}
       s_add_nc_u64 s[8:9], s[8:9], lit64({rodata - middle})\n${LOAD}\n${END}`,

@@ -66,8 +66,10 @@ const FAULTS = {
            s_add_nc_u64 s[20:21], s[20:21], lit64({data - here + 8})
            s_load_b64 s[22:23], s[20:21], 0
            s_wait_kmcnt 0
-           s_sub_nc_u64 s[20:21], s[22:23], s[20:21]`,
-    // The loader writes the address of `mark` there, so no other word of the object will do.
+           s_sub_nc_u64 s[20:21], s[22:23], s[20:21]
+           s_mov_b64 s[22:23], 0`,
+    // The loader writes the address of `mark` there, so no other word of the object will do. Only its distance is kept,
+    // as each object has a load address of its own.
     rest: ".data 16\n.pointer 8, mark\n.object mark 4\n.long 0",
   }, ROOMY],
 };

@@ -23,6 +23,8 @@ interface Address {
   readonly additions: number;
   /** Whether it came from a table. */
   readonly isLoaded?: boolean;
+  /** The positions of the additions that went into `base`. */
+  readonly terms?: readonly number[];
 }
 
 interface Held extends Lanes {
@@ -196,19 +198,23 @@ class Uses {
   /** Undefined if the result is not worth following. */
   #moved(at: number, { amount }: Move, address: Address): Address | undefined {
     const { isa, ids, marks, pieces, old, code } = this.#listing;
-    const { base, shift, offset, additions } = address;
+    const { base, shift, offset, additions, terms = [] } = address;
     // A call's result is the return address, whatever its target was.
     if (isa.flow[ids[at]] === Flow.IndirectCall) return undefined;
     if (marks[at] & Mark.Route) return amount === undefined ? undefined : { ...address, shift: shift + amount };
-    if (typeof base === "number" && additions === 0 && this.sums.has(pieces.originOf(at))) {
+    // An addition that runs again steps through an array, as an index does.
+    if (terms.includes(at)) amount = undefined;
+    else if (typeof base === "number" && additions === 0 && this.sums.has(pieces.originOf(at))) {
       if (amount === undefined) return undefined;
       // A literal is the only part of such an addition that a rewrite changes.
       const hasLiteral = this.#listing.next(at) > at + 1;
       const change = hasLiteral ? code.words[at + 1] - old.words[pieces.originOf(at) + 1] | 0 : 0;
       const sum = base + amount - change;
-      if (old.functionAt(sum)?.address !== sum) return { ...address, base: sum, shift: shift + change };
+      if (old.functionAt(sum)?.address !== sum) {
+        return { ...address, base: sum, shift: shift + change, terms: [...terms, at] };
+      }
       this.#callees.add(sum);
-      return { ...address, base: "callee", shift: 0 };
+      return { ...address, base: "callee", shift: 0, terms: undefined };
     }
     if (base === "callee" && this.sums.has(pieces.originOf(at))) return undefined;
     if (!this.#isAmongCode(base) && !this.#isInTable(base as number)) return undefined;
@@ -312,6 +318,6 @@ class Uses {
   }
 }
 
-function keyOf({ base, shift, offset, additions, isLoaded }: Address): string {
-  return `${base} ${shift} ${offset} ${additions} ${isLoaded}`;
+function keyOf({ base, shift, offset, additions, isLoaded, terms }: Address): string {
+  return `${base} ${shift} ${offset} ${additions} ${isLoaded} ${terms}`;
 }

@@ -151,11 +151,14 @@ const RULES: readonly Rule[] = [
 
 const TABLE: RuleTable = {
   rules: RULES,
-  // An SALU that reads such a pair waits for the VALU's scalar results.
   interlocks: [
+    // An SALU that reads such a pair waits for the VALU's scalar results.
     { after: READ_BY_VALU, second: saluReads, frees: BY_VALU.clock },
     { after: VCC_BY_VALU, second: saluReads, frees: VCC_BY_VALU.clock },
     { after: VCC_BY_VALU, second: saluReads, frees: BY_SALU.clock },
+    // LLVM guards only the last write to VCC.
+    { after: VCC_BY_SALU, second: (it) => isValu(it) && guardedWrites },
+    { after: VCC_BY_VALU, second: (it) => isSalu(it) && guardedWrites },
   ],
 };
 
