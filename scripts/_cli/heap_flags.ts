@@ -4,5 +4,5 @@
  * @module
  */
 
-/** By default V8 lets garbage take as much room as a rewrite's own data, which gains no time. */
-export const HEAP_FLAGS = "--v8-flags=--max-semi-space-size=4,--heap-growing-percent=20";
+/** By default V8 lets garbage take as much room as a rewrite's own data. Lower values than these cost time. */
+export const HEAP_FLAGS = "--v8-flags=--max-semi-space-size=16,--heap-growing-percent=30";
