@@ -41,6 +41,8 @@ export function validateLayout(bytes: Uint8Array, { sections, segments }: elf.El
   if (segments.length > MOST_SEGMENTS) {
     throw new InputError(`The object has ${segments.length} segments, more than the limit of ${MOST_SEGMENTS}`);
   }
+  const unloaded = sections.find((section) => section.type === elf.SHT_DYNSYM && !elf.isLoaded(section));
+  if (unloaded !== undefined) throw broken(unloaded, "it holds the loader's symbols, and is not loaded");
   const loads = segments.filter((segment) => segment.type === elf.PT_LOAD);
   checkLoads(loads);
   checkDisjoint("in the file", [

@@ -29,9 +29,9 @@ Deno.test("CDNA: a kernel of random words is listed, checked and rewritten, or r
     try {
       inspect(bytes);
       await check(bytes, { all: true });
-      // A branch that leaves the code has no label.
+      // A branch that leaves the code has no label, and an invalid field no syntax.
       const patched = await patchText(bytes, await listingOf(bytes))
-        .catch((error) => assert.match(error.message, /^k\.s:\d+:\d+: a branch takes a label/));
+        .catch((error) => assert.match(error.message, /^k\.s:\d+:\d+: /));
       if (patched?.bytes !== undefined) assert.deepEqual(patched.bytes, bytes);
       for (const { status } of [await fix(bytes, { all: true }), await profile(bytes)]) outcomes.add(status);
     } catch (error) {

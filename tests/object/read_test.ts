@@ -204,3 +204,11 @@ llvmTest("readCodeObject() takes a data-only object from lld", () => {
     assert.deepEqual(readCodeObject(compile(["global int x = 1;"], [], flags)).kernels, []);
   }
 });
+
+Deno.test("readCodeObject() rejects dynamic symbols that are not loaded", () => {
+  const bytes = buildObject({ code: [0xbfb00000], kernels: [{ name: "k" }] });
+  const view = new DataView(bytes.buffer, bytes.byteOffset);
+  const { index } = readCodeObject(bytes.slice()).sections.find(({ name }) => name === ".dynsym");
+  view.setUint32(view.getUint32(40, true) + 64 * index + 8, 0, true);
+  assert.throws(() => readCodeObject(bytes), /\.dynsym.* is not loaded/);
+});
