@@ -20,6 +20,13 @@ function withTarChecksums(bytes) {
   return join(buffer);
 }
 
+archiveTest("a tar entry whose size is no number is bad input", async (at) => {
+  const bytes = pack("tar", { "k.co": SOURCE, other: "text" });
+  bytes[124] = 0xe9;
+  putFiles(at, { in: withTarChecksums(bytes) });
+  assertExit(await hotswap("rewrite", `${at}/in`, "-o", `${at}/out`), 2, /no valid size/);
+});
+
 archiveTest("no damaged archive gives a stack trace, exit 3 or a partial output", async (at) => {
   const files = packageOf({ "pkg/k.co": SOURCE, dead: "" });
   const long = "a_name_too_long_for_the_header.co";

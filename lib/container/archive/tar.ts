@@ -54,6 +54,10 @@ async function headersIn(source: ByteSource, unpacker: Unpacker): Promise<Placed
   feed();
   for await (const entry of reader) {
     unpacker.countEntry();
+    // The library would wait for ever for the end of such an entry.
+    if (!Number.isSafeInteger(entry.header.size) || entry.header.size < 0) {
+      throw new Error("an entry has no valid size");
+    }
     headers.push(entry.header as PlacedHeader);
     entry.resume();
   }
