@@ -8,23 +8,22 @@
  * @module
  */
 
-import { sharedEncodings } from "../isa/encodings.ts";
+import { encodingsOf } from "../isa/encodings.ts";
 import { Role } from "../isa/roles.ts";
 import { Flow, type Isa } from "../isa/types.ts";
 import { provenanceOf } from "../object/provenance.ts";
 import type { CodeObject, Kernel } from "../object/types.ts";
-import { release } from "../support/release.ts";
 import type { Target } from "../target/target.ts";
 import { targetFor } from "../target/targets.ts";
 import { traceAddressUses } from "./address_uses.ts";
 import { Calls } from "./calls.ts";
 import { CodeSpace } from "./code_space.ts";
-import { BlockFlag, listInstructions, NEVER_RUNS, sourceGraph } from "./graph.ts";
+import { BlockFlag, NEVER_RUNS, sourceGraph } from "./graph.ts";
 import { localTargets, traceJumpTargets } from "./jump_targets.ts";
 import { offsetTableTargets } from "./offset_tables.ts";
 import { lookAhead, type PcFlow, pcResult, pointersAhead, tracePcValues } from "./pc_flow.ts";
 import { Program } from "./program.ts";
-import { LENGTH_MASK, Reach, type Stop } from "./reach.ts";
+import { Reach, type Stop } from "./reach.ts";
 import { classifyReferences, type Reference } from "./references.ts";
 import { isInTrampoline } from "./trampolines.ts";
 
@@ -56,7 +55,6 @@ export interface DecodedObject {
   readonly calls: Calls;
 }
 
-const encodingsFor = sharedEncodings();
 /** Nearly every object is done in so many rounds, and need not pay for a second look at each get-pc. */
 const ROUNDS_BEFORE_CHAINS = 3;
 
@@ -93,7 +91,7 @@ class Decoder {
     this.#space = new CodeSpace(object);
     const ends = object.symbols.filter(({ kind, size }) => kind === "function" && size > 0)
       .map(({ address, size }) => this.#space.wordAt(address + size - 4) + 1);
-    this.#reach = new Reach(encodingsFor(target.isa), this.#space, new Set(ends), target.emit);
+    this.#reach = new Reach(encodingsOf(target.isa), this.#space, new Set(ends), target.emit);
   }
 
   decode(): DecodedObject {
@@ -105,7 +103,7 @@ class Decoder {
     for (let round = 0;; round++) {
       this.#followNewPcReaders();
       if (round >= ROUNDS_BEFORE_CHAINS) this.#followPointerChains();
-      const arrays = listInstructions(this.#reach);
+      const arrays = this.#reach.instructions();
       const facts = {
         kernels: this.#kernels,
         secondEntries: this.#secondEntries,
@@ -160,7 +158,7 @@ class Decoder {
         tableTargets,
         calls,
       };
-      release(this.#reach.marks, this.#reach.encodings);
+      this.#reach.release();
       return decoded;
     }
   }
@@ -305,7 +303,7 @@ class Decoder {
     for (let word = 0; word < this.#space.sourceWords;) {
       const dataSize = reach.isCode(word) ? undefined : this.#dataSymbols.get(word);
       if (!dataSize && isWanted(word) && reach.looksLikeCode(word) && !this.#isFault(word)) this.#enter(word);
-      word += dataSize || reach.marks[word] & LENGTH_MASK || 1;
+      word += dataSize || reach.lengthAt(word) || 1;
     }
   }
 

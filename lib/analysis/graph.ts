@@ -9,7 +9,8 @@ import { Flow } from "../isa/types.ts";
 import type { Kernel } from "../object/types.ts";
 import { DisjointSets } from "../support/disjoint_sets.ts";
 import { lastAtOrBelow } from "../support/search.ts";
-import { fallsThrough, hasDirectTarget, isCall, LEADER, LENGTH_MASK, type Reach } from "./reach.ts";
+import type { InstructionArrays } from "./columns.ts";
+import { fallsThrough, hasDirectTarget, isCall, type Reach } from "./reach.ts";
 
 export const NO_BLOCK = -1;
 
@@ -58,46 +59,6 @@ export interface CodeFunction {
   /** Whether it shares its registers with no other code: nothing calls it, and it neither calls nor returns. */
   readonly isSelfContained: boolean;
   readonly isCallable: boolean;
-}
-
-/** The source instructions in address order. */
-export interface InstructionArrays {
-  /** Each instruction's first word. */
-  readonly at: Uint32Array;
-  /** Each one's number in the table of encodings, which has its facts. */
-  readonly encodings: Uint32Array;
-  /** Each one's opcode, copied from there so that a search for sites runs along one array. */
-  readonly ids: Uint16Array;
-  /** Each block's first instruction, then the number of instructions. */
-  readonly blockStarts: Uint32Array;
-  /** Every id that occurs, and perhaps some that edits have removed. */
-  readonly opcodes: readonly number[];
-}
-
-export function listInstructions(reach: Reach): InstructionArrays {
-  const { marks, instructionCount, encodings: byWord, table: { ids: byEncoding } } = reach;
-  const at = new Uint32Array(instructionCount);
-  const ids = new Uint16Array(instructionCount);
-  const encodings = new Uint32Array(instructionCount);
-  const starts: number[] = [];
-  const opcodes: number[] = [];
-  const isListed = new Uint8Array(reach.isa.opcodeCount);
-  for (let word = 0, index = 0; index < instructionCount;) {
-    const length = marks[word] & LENGTH_MASK;
-    if (length === 0) {
-      word++;
-      continue;
-    }
-    if (marks[word] & LEADER) starts.push(index);
-    at[index] = word;
-    const id = ids[index] = byEncoding[byWord[word]];
-    if (isListed[id] === 0) opcodes.push(id);
-    isListed[id] = 1;
-    encodings[index++] = byWord[word];
-    word += length;
-  }
-  starts.push(instructionCount);
-  return { at, encodings, ids, blockStarts: new Uint32Array(starts), opcodes };
 }
 
 /** All that a graph is made of. */

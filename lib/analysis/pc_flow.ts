@@ -14,7 +14,7 @@ import { BlockFlag, type CodeFunction, NEVER_RUNS, NO_BLOCK } from "./graph.ts";
 import { PcTracer, type Use, type UseKind, type VectorContext } from "./pc_tracer.ts";
 import { type Half, Holdings, type Mixed, type Traced } from "./pc_values.ts";
 import type { Program } from "./program.ts";
-import { isCall, LENGTH_MASK, type Reach } from "./reach.ts";
+import { isCall, type Reach } from "./reach.ts";
 import { mayBeSkipped, modesOn } from "./vector_modes.ts";
 
 /** Constants are noted only this close to a get-pc, where its delta is built. */
@@ -53,12 +53,12 @@ export function pcResult(program: Pick<Program, "space">, source: number): numbe
  * word; this only saves it a round for each long branch in a chain of them.
  */
 export function lookAhead(reach: Reach, source: number): { word: number; target: number; isCall: boolean } | undefined {
-  const { isa, table, space, encodings, marks } = reach;
+  const { isa, table, space } = reach;
   const tracer = new PcTracer(table, space.words, NOT_YET_KNOWN);
   const held = new Holdings();
   for (let word = source, n = 0; n < SEQUENCE_LIMIT && reach.startsInstruction(word); n++) {
     const flow = isa.flow[reach.idAt(word)];
-    tracer.step(held, encodings[word], word, true);
+    tracer.step(held, reach.encodingAt(word), word, true);
     if (flow === Flow.IndirectJump || flow === Flow.IndirectCall) {
       const address = exactAddress(tracer.uses.get(word));
       const target = address === undefined ? -1 : space.wordAt(pcResult(reach, address.source) + address.delta);
@@ -66,7 +66,7 @@ export function lookAhead(reach: Reach, source: number): { word: number; target:
     }
     const outcome = flow === Flow.ConditionalBranch ? constantOutcome(isa.roles[reach.idAt(word)], held) : undefined;
     if (flow !== Flow.Next && outcome === undefined) return undefined;
-    word = outcome ? reach.targetOf(word) : word + (marks[word] & LENGTH_MASK);
+    word = outcome ? reach.targetOf(word) : word + reach.lengthAt(word);
   }
   return undefined;
 }
@@ -76,17 +76,17 @@ export function lookAhead(reach: Reach, source: number): { word: number; target:
  * a round for each link in a chain of function pointers.
  */
 export function pointersAhead(reach: Reach, source: number): number[] {
-  const { isa, table, space, encodings, marks } = reach;
+  const { isa, table, space } = reach;
   const tracer = new PcTracer(table, space.words, NOT_YET_KNOWN);
   const held = new Holdings();
   for (let word = source, n = 0; n < POINTER_LIMIT && reach.startsInstruction(word); n++) {
     const [flow, role] = [isa.flow[reach.idAt(word)], isa.roles[reach.idAt(word)]];
     // Which lane that is, and so whether the address stays in sight, is not yet known.
     if (role === Role.WriteLane || flow === Flow.ConditionalBranch && constantOutcome(role, held) !== undefined) break;
-    tracer.step(held, encodings[word], word, n <= CONSTANTS_AFTER);
+    tracer.step(held, reach.encodingAt(word), word, n <= CONSTANTS_AFTER);
     if (isCall(flow)) tracer.passAll(held, word, true);
     if (flow !== Flow.Next && flow !== Flow.ConditionalBranch) break;
-    word += marks[word] & LENGTH_MASK;
+    word += reach.lengthAt(word);
   }
   return [...tracer.uses.values()].flat().flatMap(({ kind, value }) =>
     (kind === "escape" || kind === "passed") && value.kind === "high" && value.source === source && value.delta !== 0

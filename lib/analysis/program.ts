@@ -12,7 +12,8 @@ import { release } from "../support/release.ts";
 import { lastAtOrBelow } from "../support/search.ts";
 import type { Target } from "../target/target.ts";
 import type { CodeSpace } from "./code_space.ts";
-import type { CodeFunction, Graph, InstructionArrays } from "./graph.ts";
+import type { InstructionArrays } from "./columns.ts";
+import type { CodeFunction, Graph } from "./graph.ts";
 import { hasAnyOf } from "./scalar_set.ts";
 
 /** What all versions of a program have in common. */

@@ -5,11 +5,13 @@
  * @module
  */
 
-import { type EncodingTable, NO_ENCODING } from "../isa/encodings.ts";
+import { type EncodingTable, type InstructionList, NO_ENCODING } from "../isa/encodings.ts";
 import { branchDistance, relativeJumpDistance } from "../isa/scalar_operands.ts";
 import { Flow, type Isa, Trait } from "../isa/types.ts";
+import { release } from "../support/release.ts";
 import type { Emitter } from "../target/target.ts";
 import type { CodeSpace } from "./code_space.ts";
+import { copyInstructions, distinctIds, indexOf, type InstructionArrays } from "./columns.ts";
 
 /** Why decoding could not go on. */
 export interface Stop {
@@ -24,51 +26,119 @@ export interface Stop {
     | "forks";
 }
 
-/** In `Reach.marks`: the length of the instruction that starts at the word. */
-export const LENGTH_MASK = 0x07;
-const INTERIOR = 0x08;
-/** In `Reach.marks`: control can arrive here other than from the instruction before. */
-export const LEADER = 0x10;
+/** In words, with a literal. */
+const LONGEST_INSTRUCTION = 7;
+/** Fresh memory is slow, so objects of up to this many words take turns with one list. */
+const SPARE_WORDS = 1 << 17;
+let spareList: InstructionList | undefined;
+
+function takeList(words: number): InstructionList {
+  const room = Math.max(words, SPARE_WORDS);
+  const spare = room === SPARE_WORDS ? spareList : undefined;
+  if (spare !== undefined) spareList = undefined;
+  return spare ??
+    { length: 0, at: new Uint32Array(room), encodings: new Uint32Array(room), ids: new Uint16Array(room) };
+}
+
+/** Instructions that follow each other, as a stretch of the list. */
+interface Run {
+  readonly word: number;
+  readonly first: number;
+  readonly end: number;
+}
 
 export class Reach {
-  readonly marks: Uint8Array;
   readonly isa: Isa;
-  /** The encoding at each word where an instruction starts. */
-  readonly encodings: Uint32Array;
   readonly stops: Stop[] = [];
   /** Every instruction that reads the PC without branching, in the order found. */
   readonly pcReaders: number[] = [];
-  instructionCount = 0;
+  /** By word: the length of the instruction that starts there, or 0. */
+  readonly #lengths: Uint8Array;
+  /** In the order found. */
+  readonly #list: InstructionList;
+  readonly #runs: Run[] = [];
+  /** The words at which control can arrive other than from the instruction before, some more than once. */
+  readonly #leaders: number[] = [];
   readonly #pending: number[] = [];
   readonly #fill: number;
   /** Empty if the fill is an instruction, which then ends a run by itself. */
   readonly #padding: readonly number[];
+  /** By section, the word from which it has nothing but that padding. */
+  readonly #paddingStarts: readonly number[];
 
   /** `functionEnds` has the word after each function whose symbol gives its size. */
   constructor(
     readonly table: EncodingTable,
     readonly space: CodeSpace,
-    readonly functionEnds: ReadonlySet<number> = new Set(),
-    { fill, padding }: Pick<Emitter, "fill" | "padding"> = { fill: 0, padding: [] },
+    readonly functionEnds: ReadonlySet<number>,
+    { fill, padding }: Pick<Emitter, "fill" | "padding">,
   ) {
-    this.marks = new Uint8Array(space.sourceWords);
+    this.#lengths = new Uint8Array(space.sourceWords);
+    this.#list = takeList(space.sourceWords);
     this.isa = table.isa;
     this.#fill = fill;
     this.#padding = table.find(Uint32Array.of(fill), 0, 1) === NO_ENCODING ? padding : [];
-    this.encodings = new Uint32Array(space.sourceWords);
+    this.#paddingStarts = space.sections.map((_, section) => {
+      let word = space.sectionStarts[section + 1];
+      while (word > space.sectionStarts[section] && this.#padding.includes(space.words[word - 1])) word--;
+      return word;
+    });
+  }
+
+  /** Nothing may be asked afterwards. */
+  release(): void {
+    const list = this.#list;
+    list.length = 0;
+    if (list.at.length === SPARE_WORDS) spareList = list;
+    else release(this.#lengths, list.at, list.encodings, list.ids);
   }
 
   startsInstruction(word: number): boolean {
-    return (this.marks[word] & LENGTH_MASK) !== 0;
+    return this.#lengths[word] > 0;
+  }
+
+  /** Of the instruction that starts at `word`; 0 if none does. */
+  lengthAt(word: number): number {
+    return this.#lengths[word];
+  }
+
+  /** Of the instruction that starts at `word`. */
+  encodingAt(word: number): number {
+    return this.table.find(this.space.words, word, word + this.#lengths[word]);
   }
 
   /** The opcode id of the instruction that starts at `word`. */
   idAt(word: number): number {
-    return this.table.ids[this.encodings[word]];
+    const encoding = this.encodingAt(word);
+    return this.table.ids[encoding];
   }
 
   isCode(word: number): boolean {
-    return (this.marks[word] & (LENGTH_MASK | INTERIOR)) !== 0;
+    for (let back = 0; back < LONGEST_INSTRUCTION && back <= word; back++) {
+      if (this.#lengths[word - back] > back) return true;
+    }
+    return false;
+  }
+
+  /** What has been found so far. */
+  instructions(): InstructionArrays {
+    const list = this.#list;
+    const at = new Uint32Array(list.length);
+    const encodings = new Uint32Array(list.length);
+    const ids = new Uint16Array(list.length);
+    let index = 0;
+    for (const { first, end } of this.#runs.sort((a, b) => a.word - b.word)) {
+      copyInstructions(list, first, end, { at, encodings, ids }, index);
+      index += end - first;
+    }
+    const starts: number[] = [];
+    let previous = -1;
+    for (const word of new Int32Array(this.#leaders).sort()) {
+      if (word !== previous && this.startsInstruction(word)) starts.push(indexOf(at, word));
+      previous = word;
+    }
+    starts.push(at.length);
+    return { at, encodings, ids, blockStarts: new Uint32Array(starts), opcodes: distinctIds(ids, this.isa) };
   }
 
   /** Decodes everything that direct control flow reaches from `word`. */
@@ -76,7 +146,7 @@ export class Reach {
     this.#pending.push(word, word);
     while (this.#pending.length > 0) {
       const from = this.#pending.pop()!;
-      this.#decodeRun(this.#pending.pop()!, from);
+      this.#visitRun(this.#pending.pop()!, from);
     }
   }
 
@@ -84,7 +154,7 @@ export class Reach {
   targetOf(word: number): number {
     const { words } = this.space;
     const distance = this.isa.flow[this.idAt(word)] === Flow.RelativeJump
-      ? relativeJumpDistance(words, word, this.marks[word] & LENGTH_MASK)
+      ? relativeJumpDistance(words, word, this.#lengths[word])
       : branchDistance(words[word]);
     return distance === undefined ? -1 : this.space.wordAt(this.space.addressOf(word) + distance);
   }
@@ -103,25 +173,37 @@ export class Reach {
     return false;
   }
 
-  #decodeRun(start: number, from: number): void {
-    const { isa, table, marks, encodings } = this;
+  #visitRun(word: number, from: number): void {
+    this.#leaders.push(word);
+    if (this.startsInstruction(word)) return;
+    if (this.isCode(word)) return this.#stop(from, "overlaps-instruction");
+    const first = this.#list.length;
+    this.#decodeRun(word);
+    if (this.#list.length > first) this.#runs.push({ word, first, end: this.#list.length });
+  }
+
+  /** A run that starts outside known code meets an instruction's first word before any other, so only those are marked. */
+  #decodeRun(start: number): void {
+    const { isa, table } = this;
     const { words } = this.space;
+    const lengths = this.#lengths;
+    const list = this.#list;
     const end = this.space.sectionEnd(start);
-    const isPadded = this.#padding.length > 0;
-    marks[start] |= LEADER;
-    for (let at = start, previous = from; (marks[at] & LENGTH_MASK) === 0;) {
-      if (marks[at] & INTERIOR) return this.#stop(previous, "overlaps-instruction");
+    const paddingStart = this.#paddingStarts[this.space.sectionOf(start)];
+    for (let at = start; lengths[at] === 0;) {
+      at = table.findStraight(words, at, paddingStart, lengths, list);
+      if (lengths[at] !== 0 || (at > start && this.#isFill(at))) return;
       const encoding = table.find(words, at, end);
       if (encoding === NO_ENCODING) return this.#stop(at, "undecodable");
       const id = table.ids[encoding];
       const next = at + table.lengths[encoding];
       for (let inner = at + 1; inner < next; inner++) {
-        if (marks[inner] & (LENGTH_MASK | INTERIOR)) return this.#stop(at, "overlaps-instruction");
+        if (lengths[inner] !== 0) return this.#stop(at, "overlaps-instruction");
       }
-      for (let inner = at + 1; inner < next; inner++) marks[inner] = INTERIOR;
-      marks[at] |= next - at;
-      encodings[at] = encoding;
-      this.instructionCount++;
+      lengths[at] = next - at;
+      list.at[list.length] = at;
+      list.encodings[list.length] = encoding;
+      list.ids[list.length++] = id;
 
       const flow = isa.flow[id];
       if (flow === Flow.Next) {
@@ -130,7 +212,7 @@ export class Reach {
         if (hasDirectTarget(flow)) this.#follow(at);
         if (flow === Flow.Leave && isa.traits[id] & Trait.ReadsPc) this.#stop(at, "forks");
         if (!fallsThrough(flow)) return;
-        if (next < end) marks[next] |= LEADER;
+        if (next < end) this.#leaders.push(next);
       }
       if (next === end) {
         // A callee or a trap handler that never comes back leaves nothing after it. Nor does a compiler put anything
@@ -139,18 +221,15 @@ export class Reach {
         if (runsOn && !this.functionEnds.has(end)) this.#stop(at, "runs-off-section");
         return;
       }
-      if (isPadded && this.#padding.includes(words[next]) && this.#endsBefore(next, end, flow)) return;
-      previous = at;
+      // The same goes for such code with nothing but padding after it.
+      if (next >= paddingStart && (isCall(flow) || flow === Flow.Trap || this.functionEnds.has(next))) return;
       at = next;
     }
   }
 
-  /** Whether code that is never left runs into our fill, or into nothing but padding up to the section's end. */
-  #endsBefore(word: number, end: number, flow: number): boolean {
-    const { words } = this.space;
-    if (words[word] === this.#fill) return true;
-    return (isCall(flow) || flow === Flow.Trap || this.functionEnds.has(word)) &&
-      words.subarray(word, end).every((other) => this.#padding.includes(other));
+  /** Code that is never left may run into our fill. */
+  #isFill(word: number): boolean {
+    return this.space.words[word] === this.#fill && this.#padding.includes(this.#fill);
   }
 
   #follow(branch: number): void {

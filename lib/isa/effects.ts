@@ -53,6 +53,18 @@ export function scalarEffects(isa: Isa, opcode: Opcode, words: Uint32Array, at: 
   }
 }
 
+/** False only if `scalarEffects` gives nothing but the opcode's implicit uses, and so the same for any such words. */
+export function namesScalars({ role, traits, operands }: Opcode, words: Uint32Array, at: number): boolean {
+  if (role === Role.GetRegister || traits & Trait.IndexedSgpr) return true;
+  for (let n = 0; n < operands.length; n++) {
+    const operand = operands[n];
+    if (operand.kind !== "scalar" && operand.kind !== "source") continue;
+    const code = operandCode(operand, words, at);
+    if (code < INLINE_ZERO || code === SRC_SCC || code === SRC_VCCZ || code === SRC_EXECZ) return true;
+  }
+  return false;
+}
+
 /** `s_movrels` adds M0 to its source's number, `s_movreld` to its result's, and `s_movrelsd` to both. */
 function isIndexed({ traits, name }: Opcode, operand: Operand): boolean {
   return (traits & Trait.IndexedSgpr) !== 0 && (operand.name === "sdst" ? /^s_movrels?d/ : /^s_movrels/).test(name);

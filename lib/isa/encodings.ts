@@ -6,14 +6,15 @@
  * trie, whose edges lie in one hash table; so a known one is never decoded again. The first edge takes two words if the
  * format has two, which settles most instructions, and each later edge takes one.
  *
- * The hash table is too large for the processor's cache. Related kernels share long runs of code, so the first edge that
- * came after the last one before is tried first: it is right two times in three, and tends to lie close by.
+ * Over a library the hash table outgrows the processor's cache, and waiting for memory is then most of the cost. Related
+ * kernels share most of their encodings, so a small direct-mapped cache of recent ones stands in front of the trie.
  *
  * @module
  */
 
 import { withRoom } from "../support/arrays.ts";
-import { BankSlot } from "./registers.ts";
+import { namesScalars, scalarEffects, vectorEffects } from "./effects.ts";
+import { BankSlot, DPP16, DPP8, DPP8_FI, SDWA } from "./registers.ts";
 import { Role } from "./roles.ts";
 import {
   decodedId,
@@ -21,10 +22,13 @@ import {
   effectCount,
   effectFirst,
   effectSlot,
+  Flow,
   type Isa,
   MAX_VECTOR_EFFECTS,
+  type Opcode,
   ScalarEffect,
   topOf,
+  Trait,
   UNDECODABLE,
 } from "./types.ts";
 
@@ -32,16 +36,41 @@ import {
 export const NO_ENCODING = 0;
 
 const ROOT = 0;
-/**
- * The columns of an edge of the trie. `To` is an encoding, the negative number of an inner node, or 0 in row 0, which is no
- * edge. `Successor` is the row of the first edge that was last taken after this one.
- */
-const Edge = { From: 0, Word: 1, Second: 2, To: 3, Successor: 4, Length: 5 } as const;
+/** The columns of an edge of the trie. `To` is an encoding, the negative number of an inner node, or 0 in an empty slot. */
+const Edge = { From: 0, Word: 1, Second: 2, To: 3, Length: 4 } as const;
+/** The columns of an entry in the cache. `Decoded` is as `Isa.decode` gives it. */
+const Recent = { Word: 0, Second: 1, Encoding: 2, Decoded: 3, Length: 4 } as const;
+const RECENT_BITS = 16;
+/** By the low nine bits of a first word: all ones if they may announce a DPP or SDWA word. */
+const MAY_EXTEND = new Int8Array(512);
+for (const code of [DPP8, DPP8_FI, DPP16, SDWA]) MAY_EXTEND[code] = -1;
 /** A matrix prefix is an instruction of its own only if no matrix instruction follows, and none starts with this word. */
 const NO_MATRIX = -1;
 const FIRST_CAPACITY = 1 << 12;
-/** A shared table that has grown past this many encodings, about 20 MB, is not used for the next object. */
+/** A shared table that has grown past this many encodings, about 25 MB, is not used for the next object. */
 const MOST_SHARED = 1 << 18;
+
+/** Instructions, as columns with room for more. */
+export interface InstructionList {
+  length: number;
+  readonly at: Uint32Array;
+  readonly encodings: Uint32Array;
+  readonly ids: Uint16Array;
+}
+
+/** All ones if the cache's key for an instruction takes the second word too. Taking it without need only costs an entry. */
+function secondMask(leastWords: Uint8Array, word: number): number {
+  return 1 - leastWords[topOf(word)] >> 31 | MAY_EXTEND[word & 511];
+}
+
+function recentRow(word: number, second: number): number {
+  return (Math.imul(word ^ Math.imul(second, 0x85ebca6b), 0x9e3779b1) >>> 32 - RECENT_BITS) * Recent.Length;
+}
+
+/** How many words tell an instruction's encoding. */
+function keyWords({ role, words }: Opcode): number {
+  return role === Role.MatrixPrefix ? words + 1 : words;
+}
 
 /** The columns are replaced as the table grows, so a loop that calls `find` must not hold on to them. */
 export class EncodingTable {
@@ -59,138 +88,183 @@ export class EncodingTable {
   vgprEnds: Uint16Array = new Uint16Array(FIRST_CAPACITY);
   agprEnds: Uint16Array = new Uint16Array(FIRST_CAPACITY);
 
-  /** In the order of first sight, so that the edges of one object lie together. */
+  /** The hash table, which is at most half full. */
   #edges = new Int32Array(FIRST_CAPACITY * Edge.Length);
-  #edgesEnd: number = Edge.Length;
-  #lastEdge = 0;
-  /** The hash table: where each edge starts in `#edges`. */
-  #slots = new Int32Array(FIRST_CAPACITY);
+  #edgeCount = 0;
   #hashShift = 32 - Math.log2(FIRST_CAPACITY);
+  /** By opcode id: 1 more than the place of its sets where no operand names a scalar register; 0 until that is seen. */
+  readonly #implicitSets: Uint32Array;
   /** By a hash of the sets, where they are. */
   readonly #setsByHash = new Map<number, number>();
   #setsEnd: number = ScalarEffect.Length;
   readonly #scratch = new Int32Array(Math.max(ScalarEffect.Length, MAX_VECTOR_EFFECTS));
-
-  /** By `topOf` a first word: all ones if the first edge takes the second word too. */
-  readonly #secondMasks: Int32Array;
+  readonly #leastWords: Uint8Array;
+  readonly #recent = new Int32Array(Recent.Length << RECENT_BITS);
 
   constructor(readonly isa: Isa) {
-    this.#secondMasks = Int32Array.from(isa.leastWords, (count) => count > 1 ? -1 : 0);
+    this.#leastWords = isa.leastWords;
+    this.#implicitSets = new Uint32Array(isa.opcodeCount);
+    // An empty entry has the key of zeros, which is only looked for in this one.
+    this.#recent[recentRow(0, 0) + Recent.Word] = 1;
   }
 
   /** The encoding of the instruction at `words[at]`; `NO_ENCODING` where `Isa.decode` gives `UNDECODABLE`. */
   find(words: Uint32Array, at: number, end: number): number {
     if (at >= end) return NO_ENCODING;
     const word = words[at] | 0;
-    const second = at + 1 < end ? words[at + 1] & this.#secondMasks[topOf(word)] : 0;
-    const edges = this.#edges;
-    let row = edges[this.#lastEdge + Edge.Successor];
-    if (row === 0 || edges[row + Edge.Word] !== word || edges[row + Edge.Second] !== second) {
-      row = edges[this.#lastEdge + Edge.Successor] = this.#rowOf(ROOT, word, second);
+    const second = at + 1 < end ? words[at + 1] & secondMask(this.#leastWords, word) : 0;
+    const recent = this.#recent;
+    const row = recentRow(word, second);
+    if ((recent[row + Recent.Word] ^ word | recent[row + Recent.Second] ^ second) !== 0) {
+      return this.#findInTrie(words, at, end, second);
     }
-    this.#lastEdge = row;
-    const node = edges[row + Edge.To];
+    return at + decodedWords(recent[row + Recent.Decoded]) <= end ? recent[row + Recent.Encoding] : NO_ENCODING;
+  }
+
+  /**
+   * Adds to `list` the instructions from `at` on that go on to the next one and do not read the PC, and gives the word
+   * after the last. Each one's length goes into `lengths`, at its first word. It stops before an instruction that has a
+   * word at which `lengths` is not 0 or that reaches `end`, and may stop one word sooner.
+   */
+  findStraight(words: Uint32Array, at: number, end: number, lengths: Uint8Array, list: InstructionList): number {
+    const recent = this.#recent;
+    const { leastWords, flow, traits } = this.isa;
+    const { at: places, encodings, ids } = list;
+    let count = list.length;
+    while (at + 2 < end && (lengths[at] | lengths[at + 1]) === 0) {
+      const word = words[at] | 0;
+      const mask = secondMask(leastWords, word);
+      const second = words[at + 1] & mask;
+      const row = recentRow(word, second);
+      let encoding = recent[row + Recent.Encoding];
+      let id = decodedId(recent[row + Recent.Decoded]);
+      let length = decodedWords(recent[row + Recent.Decoded]);
+      if ((recent[row + Recent.Word] ^ word | recent[row + Recent.Second] ^ second) !== 0) {
+        encoding = this.#findInTrie(words, at, end, second);
+        if (encoding === NO_ENCODING) break;
+        id = this.ids[encoding];
+        length = this.lengths[encoding];
+      }
+      if (flow[id] !== Flow.Next || traits[id] & Trait.ReadsPc) break;
+      // The usual length is known before the cache answers, so the processor can start on the next instruction.
+      let next = at + 1 - mask;
+      if (next !== at + length) {
+        next = at + length;
+        let clear = at + 2;
+        while (clear < next && lengths[clear] === 0) clear++;
+        if (clear < next || next >= end) break;
+      }
+      lengths[at] = length;
+      places[count] = at;
+      encodings[count] = encoding;
+      ids[count++] = id;
+      at = next;
+    }
+    list.length = count;
+    return at;
+  }
+
+  /** `second` is from the key that the cache lacks. */
+  #findInTrie(words: Uint32Array, at: number, end: number, second: number): number {
+    const word = words[at] | 0;
+    const node = this.#edges[this.#rowOf(ROOT, word, this.#firstEdgeWords(word) > 1 ? second : 0) + Edge.To];
     const encoding = node > 0 ? node : this.#findBelow(node, words, at, end);
-    return at + this.lengths[encoding] <= end ? encoding : NO_ENCODING;
+    const id = this.ids[encoding];
+    const length = this.lengths[encoding];
+    if (encoding === NO_ENCODING || at + length > end) return NO_ENCODING;
+    if (node > 0 || keyWords(this.isa.opcode(id)) <= 1 - secondMask(this.#leastWords, word)) {
+      const recent = this.#recent;
+      const row = recentRow(word, second);
+      recent[row + Recent.Word] = word;
+      recent[row + Recent.Second] = second;
+      recent[row + Recent.Encoding] = encoding;
+      recent[row + Recent.Decoded] = id | length << 16;
+    }
+    return encoding;
   }
 
   /** Goes on from where the first edge leads. */
   #findBelow(node: number, words: Uint32Array, at: number, end: number): number {
     for (let next = at + this.#firstEdgeWords(words[at]); node < 0 && next < end; next++) {
-      node = this.#follow(node, words[next] | 0, 0);
+      node = this.#edges[this.#rowOf(node, words[next] | 0, 0) + Edge.To];
     }
     return node > 0 ? node : this.#learn(words, at, end);
   }
 
   #firstEdgeWords(word: number): number {
-    return this.#secondMasks[topOf(word)] === 0 ? 1 : 2;
+    return this.#leastWords[topOf(word)] > 1 ? 2 : 1;
   }
 
-  #firstSlot(from: number, word: number, second: number): number {
-    const mixed = word ^ Math.imul(from ^ second ^ word >>> 16, 0x85ebca6b);
-    return Math.imul(mixed ^ mixed >>> 15, 0x9e3779b1) >>> this.#hashShift;
-  }
-
-  /** Where an edge leads; 0 if there is none. */
-  #follow(from: number, word: number, second: number): number {
-    return this.#edges[this.#rowOf(from, word, second) + Edge.To];
-  }
-
+  /** Where an edge is in the hash table, or else the empty slot where it belongs. */
   #rowOf(from: number, word: number, second: number): number {
     const edges = this.#edges;
-    const slots = this.#slots;
-    for (let slot = this.#firstSlot(from, word, second);; slot = slot + 1 & slots.length - 1) {
-      const row = slots[slot];
-      const difference = edges[row + Edge.Word] ^ word | edges[row + Edge.Second] ^ second |
-        edges[row + Edge.From] ^ from;
-      if (difference === 0 || row === 0) return row;
-    }
+    const mixed = word ^ Math.imul(from ^ second ^ word >>> 16, 0x85ebca6b);
+    let row = (Math.imul(mixed ^ mixed >>> 15, 0x9e3779b1) >>> this.#hashShift) * Edge.Length;
+    while (
+      (edges[row + Edge.Word] ^ word | edges[row + Edge.Second] ^ second | edges[row + Edge.From] ^ from) !== 0 &&
+      edges[row + Edge.To] !== 0
+    ) row = row + Edge.Length & edges.length - 1;
+    return row;
   }
 
   #learn(words: Uint32Array, at: number, end: number): number {
     const decoded = this.isa.decode(words, at, end);
     if (decoded === UNDECODABLE) return NO_ENCODING;
-    const { words: fixed, role } = this.isa.opcode(decodedId(decoded));
-    const keyWords = role === Role.MatrixPrefix ? fixed + 1 : fixed;
+    const opcode = this.isa.opcode(decodedId(decoded));
+    const last = keyWords(opcode);
     let node = ROOT;
-    for (let n = 0, next = this.#firstEdgeWords(words[at]); n < keyWords; n = next++) {
-      const word = n < fixed ? words[at + n] | 0 : NO_MATRIX;
+    for (let n = 0, next = this.#firstEdgeWords(words[at]); n < last; n = next++) {
+      const word = n < opcode.words ? words[at + n] | 0 : NO_MATRIX;
       const second = next - n > 1 ? words[at + n + 1] | 0 : 0;
-      node = this.#follow(node, word, second) ||
-        this.#addEdge(
-          node,
-          word,
-          second,
-          next === keyWords ? this.#describe(decoded, words, at) : -this.#edgesEnd,
-        );
+      const row = this.#rowOf(node, word, second);
+      let to = this.#edges[row + Edge.To];
+      if (to === 0) {
+        this.#edgeCount++;
+        to = next === last ? this.#describe(opcode, decodedWords(decoded), words, at) : -this.#edgeCount;
+        this.#setEdge(row, node, word, second, to);
+        if (2 * this.#edgeCount * Edge.Length > this.#edges.length) this.#growEdges();
+      }
+      node = to;
     }
     return node;
   }
 
-  #addEdge(from: number, word: number, second: number, to: number): number {
-    const row = this.#edgesEnd;
-    const edges = this.#edges = withRoom(this.#edges, this.#edgesEnd += Edge.Length);
+  #setEdge(row: number, from: number, word: number, second: number, to: number): void {
+    const edges = this.#edges;
     edges[row + Edge.From] = from;
     edges[row + Edge.Word] = word;
     edges[row + Edge.Second] = second;
     edges[row + Edge.To] = to;
-    if (2 * row / Edge.Length < this.#slots.length) this.#enter(row);
-    else {
-      this.#slots = new Int32Array(2 * this.#slots.length);
-      this.#hashShift--;
-      for (let each: number = Edge.Length; each <= row; each += Edge.Length) this.#enter(each);
+  }
+
+  #growEdges(): void {
+    const old = this.#edges;
+    this.#edges = new Int32Array(2 * old.length);
+    this.#hashShift--;
+    for (let row = 0; row < old.length; row += Edge.Length) {
+      if (old[row + Edge.To] === 0) continue;
+      const from = old[row + Edge.From];
+      const word = old[row + Edge.Word];
+      const second = old[row + Edge.Second];
+      this.#setEdge(this.#rowOf(from, word, second), from, word, second, old[row + Edge.To]);
     }
-    return to;
   }
 
-  #enter(row: number): void {
-    const [edges, slots] = [this.#edges, this.#slots];
-    let slot = this.#firstSlot(edges[row + Edge.From], edges[row + Edge.Word], edges[row + Edge.Second]);
-    while (slots[slot] !== 0) slot = slot + 1 & slots.length - 1;
-    slots[slot] = row;
-  }
-
-  #describe(decoded: number, words: Uint32Array, at: number): number {
+  #describe(opcode: Opcode, length: number, words: Uint32Array, at: number): number {
     const encoding = this.count++;
-    const id = decodedId(decoded);
-    if (this.count >= this.ids.length) {
-      this.ids = withRoom(this.ids, this.count + 1);
-      this.lengths = withRoom(this.lengths, this.count + 1);
-      this.scalarStarts = withRoom(this.scalarStarts, this.count + 1);
-      this.vectorStarts = withRoom(this.vectorStarts, this.count + 1);
-      this.vgprEnds = withRoom(this.vgprEnds, this.count + 1);
-      this.agprEnds = withRoom(this.agprEnds, this.count + 1);
-    }
-    this.ids[encoding] = id;
-    this.lengths[encoding] = decodedWords(decoded);
-    this.isa.scalarEffects(id, words, at, this.#scratch);
-    this.scalarStarts[encoding] = this.#placeOfSets(this.#scratch);
+    if (this.count >= this.ids.length) this.#growColumns();
+    const scratch = this.#scratch;
+    this.ids[encoding] = opcode.id;
+    this.lengths[encoding] = length;
+    this.scalarStarts[encoding] = namesScalars(opcode, words, at)
+      ? this.#findSets(opcode, words, at)
+      : (this.#implicitSets[opcode.id] ||= this.#findSets(opcode, words, at) + 1) - 1;
 
     const start = this.vectorStarts[encoding];
-    const count = this.isa.vectorEffects(id, words, at, this.#scratch);
-    this.vectorEffects = withRoom(this.vectorEffects, start + count);
+    const count = vectorEffects(opcode, words, at, scratch);
+    if (start + count > this.vectorEffects.length) this.vectorEffects = withRoom(this.vectorEffects, start + count);
     for (let n = 0; n < count; n++) {
-      const effect = this.vectorEffects[start + n] = this.#scratch[n];
+      const effect = this.vectorEffects[start + n] = scratch[n];
       const ends = effectSlot(effect) === BankSlot.Accumulator ? this.agprEnds : this.vgprEnds;
       ends[encoding] = Math.max(ends[encoding], effectFirst(effect) + effectCount(effect));
     }
@@ -198,7 +272,19 @@ export class EncodingTable {
     return encoding;
   }
 
-  #placeOfSets(sets: Int32Array): number {
+  #growColumns(): void {
+    this.ids = withRoom(this.ids, this.count + 1);
+    this.lengths = withRoom(this.lengths, this.count + 1);
+    this.scalarStarts = withRoom(this.scalarStarts, this.count + 1);
+    this.vectorStarts = withRoom(this.vectorStarts, this.count + 1);
+    this.vgprEnds = withRoom(this.vgprEnds, this.count + 1);
+    this.agprEnds = withRoom(this.agprEnds, this.count + 1);
+  }
+
+  /** The place of an instruction's `ScalarEffect` sets. */
+  #findSets(opcode: Opcode, words: Uint32Array, at: number): number {
+    const sets = this.#scratch;
+    scalarEffects(this.isa, opcode, words, at, sets);
     let hash = 0;
     for (let n = 0; n < ScalarEffect.Length; n++) hash = Math.imul(hash ^ hash >>> 15 ^ sets[n], 0x9e3779b1);
     const known = this.#setsByHash.get(hash >> 2) ?? 0;
@@ -225,3 +311,6 @@ export function sharedEncodings(limit: number = MOST_SHARED): (isa: Isa) => Enco
     return tables.get(isa)!;
   };
 }
+
+/** The table for the next object. It holds only what the instruction tables say of words, and nothing about any object. */
+export const encodingsOf: (isa: Isa) => EncodingTable = sharedEncodings();

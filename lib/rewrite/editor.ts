@@ -5,8 +5,8 @@
  */
 
 import { insideAddressSequences } from "../analysis/address_sequences.ts";
+import { copyInstructions } from "../analysis/columns.ts";
 import { NO_TARGET, withNewFlow } from "../analysis/edited_graph.ts";
-import type { InstructionArrays } from "../analysis/graph.ts";
 import type { Instruction } from "../analysis/instruction.ts";
 import { OUTSTANDING_WORDS, stepOutstanding, waitsFor } from "../analysis/outstanding.ts";
 import { Program } from "../analysis/program.ts";
@@ -29,29 +29,6 @@ const REPLACED = -1;
  * where its encodings start.
  */
 const Row = { Site: 0, Start: 1, End: 2, Kept: 3, Encodings: 4, Length: 5 } as const;
-
-/** From this many instructions on, a block copy is worth the views that it needs. */
-const LONG_RUN = 128;
-
-function copyInstructions(
-  from: InstructionArrays,
-  first: number,
-  end: number,
-  to: InstructionArrays,
-  start: number,
-): void {
-  if (end - first >= LONG_RUN) {
-    to.at.set(from.at.subarray(first, end), start);
-    to.ids.set(from.ids.subarray(first, end), start);
-    to.encodings.set(from.encodings.subarray(first, end), start);
-    return;
-  }
-  for (let index = first; index < end; index++, start++) {
-    to.at[start] = from.at[index];
-    to.ids[start] = from.ids[index];
-    to.encodings[start] = from.encodings[index];
-  }
-}
 
 export class Editor {
   readonly #program: Program;

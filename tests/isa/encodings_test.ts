@@ -6,8 +6,17 @@ import { scalarEffects } from "../../lib/isa/effects.ts";
 import { EncodingTable, NO_ENCODING, sharedEncodings } from "../../lib/isa/encodings.ts";
 import { gfx1201 } from "../../lib/isa/gfx12/gfx1201.ts";
 import { gfx1250 } from "../../lib/isa/gfx12/gfx1250.ts";
+import { cdna } from "../../lib/isa/gfx9/cdna.ts";
 import { EXEC_LO, M0, NO_REGISTER, Registers } from "../../lib/isa/registers.ts";
-import { decodedId, decodedWords, MAX_VECTOR_EFFECTS, ScalarEffect, UNDECODABLE } from "../../lib/isa/types.ts";
+import {
+  decodedId,
+  decodedWords,
+  Flow,
+  MAX_VECTOR_EFFECTS,
+  ScalarEffect,
+  Trait,
+  UNDECODABLE,
+} from "../../lib/isa/types.ts";
 
 function assertFacts(table, words, at, end) {
   const { isa } = table;
@@ -27,12 +36,53 @@ function assertFacts(table, words, at, end) {
   );
 }
 
-for (const isa of [gfx1250(), gfx1201(64)]) {
+const randomWords = (seed, numRuns) =>
+  Uint32Array.from(fc.sample(fc.noBias(fc.integer({ min: 0, max: 2 ** 32 - 1 })), { seed, numRuns }));
+
+/** Few distinct words, many with a source that announces another word, so that keys agree in part. */
+function relatedWords(isa, seed) {
+  const codes = [233, 234, 249, 250, 251, 253, 254, 255, 3, 128, 260];
+  const pool = randomWords(seed, 600).map((word, n) => n % 2 ? word & ~511 | codes[n % codes.length] : word)
+    .filter((word) => isa.decode(Uint32Array.of(word, 0, 0, 0, 0), 0, 5) !== UNDECODABLE);
+  pool[0] = 0;
+  return randomWords(seed + 1, 20000).map((n) => pool[n % 3 ? n % pool.length : n % 7]);
+}
+
+for (const isa of [gfx1250(), gfx1201(64), cdna("gfx950")]) {
+  Deno.test(`EncodingTable.find() tells apart instructions of ${isa.processor} that start alike`, () => {
+    const table = new EncodingTable(isa);
+    const words = relatedWords(isa, 2);
+    for (const room of [1, 6, 2]) {
+      for (let at = 0; at + room <= words.length; at++) assertFacts(table, words, at, at + room);
+    }
+  });
+
+  Deno.test(`EncodingTable.findStraight() lists what the decoder does for ${isa.processor}, up to any obstacle`, () => {
+    const table = new EncodingTable(isa);
+    const words = relatedWords(isa, 4);
+    let listed = 0;
+    for (let start = 0; start < 5000; start++) {
+      const [end, known] = [start + 1 + start % 23, start + start % 19];
+      const lengths = new Uint8Array(words.length);
+      lengths[known] = 7;
+      const list = { length: 0, at: new Uint32Array(24), encodings: new Uint32Array(24), ids: new Uint16Array(24) };
+      const stop = table.findStraight(words, start, end, lengths, list);
+      let at = start;
+      for (let n = 0; n < list.length; n++, listed++) {
+        const decoded = isa.decode(words, at, words.length), id = decodedId(decoded);
+        assert.deepEqual([list.at[n], list.ids[n], lengths[at]], [at, id, decodedWords(decoded)]);
+        assert.equal(list.encodings[n], table.find(words, at, words.length));
+        assert.ok(id > 0 && isa.flow[id] === Flow.Next && !(isa.traits[id] & Trait.ReadsPc));
+        at += decodedWords(decoded);
+      }
+      assert.ok(stop === at && at < end && at <= known);
+    }
+    assert.ok(listed > 5000);
+  });
+
   Deno.test(`EncodingTable.find() gives the decoder's facts for ${isa.processor}, at first sight and again`, () => {
     const table = new EncodingTable(isa);
-    const words = Uint32Array.from(
-      fc.sample(fc.noBias(fc.integer({ min: 0, max: 2 ** 32 - 1 })), { seed: 1, numRuns: 20000 }),
-    );
+    const words = randomWords(1, 20000);
     for (const room of [6, 6, 1, 2]) {
       for (let at = 0; at + room <= words.length; at++) assertFacts(table, words, at, at + room);
     }

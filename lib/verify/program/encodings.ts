@@ -1,10 +1,10 @@
 /**
- * The verifier's own table of distinct encodings, with what the checks ask about each.
+ * What the checks ask about each distinct encoding.
  *
  * @module
  */
 
-import { type EncodingTable, sharedEncodings } from "../../isa/encodings.ts";
+import { encodingsOf, type EncodingTable } from "../../isa/encodings.ts";
 import { EXEC_HI, EXEC_LO } from "../../isa/registers.ts";
 import { Role } from "../../isa/roles.ts";
 import { effectCount, effectFirst, Flow, ScalarEffect, Trait } from "../../isa/types.ts";
@@ -75,7 +75,7 @@ export class Encodings {
   drains: Uint8Array = new Uint8Array(1);
   /** By encoding, a bit for each eight VGPRs of a bank that it names. */
   namedVgprs: Int32Array = new Int32Array(1);
-  #described = 1;
+  #isDescribed = Uint8Array.of(1);
 
   /** @throws {InternalError} If an opcode reads the PC in a way that the walk does not know. */
   constructor(readonly rules: Rules, readonly table: EncodingTable) {
@@ -89,7 +89,7 @@ export class Encodings {
 
   find(words: Uint32Array, at: number, end: number): number {
     const encoding = this.table.find(words, at, end);
-    if (encoding === this.#described) this.#describe(this.#described++, words, at);
+    if (encoding >= this.#isDescribed.length || this.#isDescribed[encoding] === 0) this.#describe(encoding, words, at);
     return encoding;
   }
 
@@ -104,7 +104,8 @@ export class Encodings {
     const id = this.table.ids[encoding];
     const role = isa.roles[id];
     const traits = isa.traits[id];
-    if (encoding === this.facts.length) this.#grow(encoding + 1);
+    if (encoding >= this.facts.length) this.#grow(encoding + 1);
+    this.#isDescribed[encoding] = 1;
     this.#noteVgprs(encoding);
     const writesExec = this.has(encoding, ScalarEffect.Writes, EXEC_LO) ||
       (execHalves(isa) === 2 && this.has(encoding, ScalarEffect.Writes, EXEC_HI));
@@ -134,18 +135,18 @@ export class Encodings {
   }
 
   #grow(length: number): void {
+    this.#isDescribed = withRoom(this.#isDescribed, length);
     this.facts = withRoom(this.facts, length);
     this.drains = withRoom(this.drains, length);
     this.namedVgprs = withRoom(this.namedVgprs, length);
   }
 }
 
-const tableFor = sharedEncodings();
 const described = new WeakMap<EncodingTable, Encodings>();
 
 /** The objects of a run share these. There must be one `Rules` for each instruction set. */
 export function encodingsFor(rules: Rules): Encodings {
-  const table = tableFor(rules.isa);
+  const table = encodingsOf(rules.isa);
   if (!described.has(table)) described.set(table, new Encodings(rules, table));
   return described.get(table)!;
 }
