@@ -23,7 +23,7 @@ import { isSameFile, outputName, saveCode } from "./_cli/files.ts";
 import { explainRefusals } from "./_cli/findings.ts";
 import { excludeOption, jobsOption } from "./_cli/options.ts";
 import { message, printJson } from "./_cli/output.ts";
-import { addPlacementOptions } from "./_cli/plan_options.ts";
+import { addPlacementOptions, ownCallersOption } from "./_cli/plan_options.ts";
 import { examples, runAlone } from "./_cli/run.ts";
 import { Exit, raiseStatus } from "./_cli/status.ts";
 
@@ -52,6 +52,7 @@ export function command(): CommandUnknownOpts {
       "only these kernels and what they call, by real or demangled name; may be repeated",
       (glob, earlier: string[] = []) => [...earlier, glob],
     )
+    .addOption(ownCallersOption())
     .option("--execute", "also run the result beside its source in the emulator")
     .option("--json", "print the result as a line of JSON; with --out-dir, one for each object")
     .addOption(jobsOption())

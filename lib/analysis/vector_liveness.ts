@@ -64,7 +64,7 @@ function setsAllLanes(program: Program, index: number): boolean {
   return program.roleOf(index) === wholeMove && (program.wordOf(index) & 0xff) === inlineCode(-1);
 }
 
-class VectorLiveness {
+export class VectorLiveness {
   readonly #program: Program;
   readonly #modes: Uint16Array;
   /** By block, for the functions that have been asked about. */
@@ -73,7 +73,8 @@ class VectorLiveness {
   /** The states before the block's end, and before every `STRIDE`th instruction back from it. */
   #checkpoints: Int32Array[] = [];
 
-  constructor(program: Program) {
+  /** No caller looks at the first `freeOnReturn` VGPRs. */
+  constructor(program: Program, readonly freeOnReturn: number = 0) {
     this.#program = program;
     this.#modes = bankModes(program);
   }
@@ -100,7 +101,11 @@ class VectorLiveness {
   #solve({ blocks }: CodeFunction): void {
     const { graph, blockStarts } = this.#program;
     for (const block of blocks) {
-      this.#liveOut.set(block, new Int32Array(STATE_WORDS).fill(graph.flags[block] & BlockFlag.Open ? -1 : 0));
+      const state = new Int32Array(STATE_WORDS).fill(graph.flags[block] & BlockFlag.Open ? -1 : 0);
+      for (let vgpr = 0; graph.flags[block] & BlockFlag.Returns && vgpr < this.freeOnReturn; vgpr++) {
+        state[vgpr >> 5] = state[INACTIVE + vgpr >> 5] &= ~(1 << vgpr);
+      }
+      this.#liveOut.set(block, state);
     }
     // A set visits what is added to it while it is being walked.
     const pending = new Set(blocks.toReversed());

@@ -100,6 +100,7 @@ export function mixture({ good, bad }: Subject, chosen: readonly Suspect[]): Pla
     description: JSON.stringify({ good: good.description, bad: bad.description, chosen: [...keys].sort() }),
     passes,
     targetsA0: good.targetsA0,
+    ownCallers: good.ownCallers || bad.ownCallers,
     processor: good.processor,
     forFunction(decoded, code): FunctionPlan {
       const [inGood, inBad] = [good.forFunction(decoded, code), bad.forFunction(decoded, code)];

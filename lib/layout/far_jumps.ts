@@ -110,7 +110,8 @@ export class FarJumps {
     const { clobbers } = this.program.target.emit.farJump;
     if (clobbers.some((register) => hasRegister(live(), register))) return undefined;
     const owner = this.program.sourceFunctionOf(block);
-    const pair = this.lender.lend({ owner, count: 2, policy, acceptsVcc: true, live, outstanding });
+    const origin = this.program.graph.firstWords[block];
+    const pair = this.lender.lend({ owner, origin, count: 2, policy, acceptsVcc: true, live, outstanding });
     if (pair === undefined) return undefined;
     // A caller may have left a load on its way to any register, named here or not.
     const inherited = owner.isSelfContained ? 0 : waitsFor(outstanding(), pair.first, 2) & Wait.ScalarMemory;

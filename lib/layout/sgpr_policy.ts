@@ -5,8 +5,9 @@
  * - `unnamed`: lower, but named by no instruction that shares the wave.
  * - `dead`: proven dead at this point of the edited program, after any waits that it needs.
  *
- * In a function that no kernel reaches, a caller may hold anything in the first two, but for the registers that the
- * calling convention gives the callee.
+ * In a function that is exposed, or that no kernel reaches, a caller may hold anything in the first two, but for the
+ * registers that the calling convention gives the callee. Where a descriptor says how many SGPRs a wave gets, an exposed
+ * function also keeps to those that it shows any caller to own.
  *
  * Every loan ends within one replacement or one jump, with nothing outstanding on it. So loans do not get in each
  * other's way, and the first two places need no dataflow however many sites have used them.
@@ -15,15 +16,18 @@
  */
 
 import { BlockEffect, blockEffects } from "../analysis/block_effects.ts";
+import type { DecodedObject } from "../analysis/decode.ts";
+import { exposedPart } from "../analysis/exposure.ts";
 import { BlockFlag, type CodeFunction } from "../analysis/graph.ts";
 import { waitsFor } from "../analysis/outstanding.ts";
+import { owners } from "../analysis/owners.ts";
 import type { Program } from "../analysis/program.ts";
 import { addRegisters, addSet, emptySet, hasAnyOf, registersOf } from "../analysis/scalar_set.ts";
 import { TTMP0, VCC_LO } from "../isa/registers.ts";
 import { alignUp } from "../object/elf.ts";
 import { entryOf } from "../support/cached.ts";
 import type { SgprPolicy } from "./choices.ts";
-import { isCallerSavedSgpr, returnsByConvention } from "./stack_frames.ts";
+import { isCallerSavedSgpr, returnsByConvention, STACK_POINTER } from "./stack_frames.ts";
 
 const SOURCES = {
   "dead-pair": ["watermark", "unnamed", "dead"],
@@ -32,6 +36,8 @@ const SOURCES = {
 
 export interface SgprRequest {
   readonly owner: CodeFunction;
+  /** The source word at which it is used; undefined for a reservation, which keeps out of exposed code. */
+  readonly origin: number | undefined;
   readonly count: number;
   readonly policy: SgprPolicy;
   /** Registers that are spoken for, though the source does not say so. */
@@ -64,18 +70,23 @@ interface Usage {
 
 export class SgprLender {
   readonly #source: Program;
-  readonly #isUncalled: (code: CodeFunction) => boolean;
+  readonly #decoded: DecodedObject;
+  readonly #unowned = new Map<CodeFunction, Int32Array>();
   readonly #usages = new Map<CodeFunction | undefined, Usage>();
   /** Registers that the target reserves, or that users' passes keep values in. */
   readonly #claimed = emptySet();
   /** The same within one wave's code, with the keys of `#usages`. */
   readonly #claimedIn = new Map<CodeFunction | undefined, Int32Array>();
 
-  /** `isUncalled` says whether no kernel of the object reaches a function. */
-  constructor(source: Program, isUncalled: (code: CodeFunction) => boolean = () => false) {
-    this.#source = source;
-    for (const register of source.target.reservedSgprs) this.claim(register, 1);
-    this.#isUncalled = isUncalled;
+  /** With `ownCallers`, no code counts as exposed. */
+  constructor(decoded: DecodedObject, readonly ownCallers: boolean = false) {
+    this.#decoded = decoded;
+    this.#source = decoded.program;
+    for (const register of decoded.program.target.reservedSgprs) this.claim(register, 1);
+  }
+
+  exposedPart(code: CodeFunction, origin: number): CodeFunction | undefined {
+    return this.ownCallers ? undefined : exposedPart(this.#decoded, code, origin);
   }
 
   claim(first: number, count: number): void {
@@ -93,11 +104,15 @@ export class SgprLender {
     const { sgprCount } = this.#source.isa.registers;
     const step = count > 2 ? 4 : count;
     const reserved = this.#claimedIn.get(request.owner.isSelfContained ? request.owner : undefined);
+    const { owner, origin } = request;
+    const exposed = origin === undefined ? undefined : this.exposedPart(owner, origin);
+    const unowned = exposed && this.unownedIn(exposed);
     const isEligible = (first: number): boolean =>
+      !(unowned !== undefined && hasAnyOf(unowned, first, count)) &&
       !hasAnyOf(this.#claimed, first, count) && !(reserved !== undefined && hasAnyOf(reserved, first, count)) &&
       !(held !== undefined && hasAnyOf(held, first, count));
 
-    const isUncalled = this.#isUncalled(request.owner);
+    const isUncalled = exposed !== undefined || (owner.isCallable && owners(this.#decoded).of(owner).length === 0);
     const hasConvention = isUncalled && returnsByConvention(this.#source, request.owner);
     const isFreeForCallers = (first: number): boolean =>
       !isUncalled || (hasConvention && count <= 8 && isCallerSavedSgpr(first) && isCallerSavedSgpr(first + count - 1));
@@ -132,6 +147,25 @@ export class SgprLender {
     const first = fromTop((first) => !hasAnyOf(live, first, count) && waitsFor(outstanding, first, count) === 0) ??
       dead;
     return { first, count, source: "dead", waits: waitsFor(outstanding, first, count) };
+  }
+
+  /** The registers that a kernel of another object may run exposed code without, if there are any. */
+  unownedIn(code: CodeFunction): Int32Array | undefined {
+    const { sgprGranule, extraSgprs, isa: { registers: { sgprCount } } } = this.#source.target;
+    if (sgprGranule === undefined) return undefined;
+    return entryOf(this.#unowned, code, () => {
+      const { named, namedEnd } = this.#measure(code);
+      const shown = Math.max(
+        namedEnd,
+        returnsByConvention(this.#source, this.#source.graph.functions[code.index]) ? STACK_POINTER + 1 : 0,
+      );
+      const owned = Math.max(shown, alignUp(shown, sgprGranule) - extraSgprs.most);
+      const unowned = emptySet();
+      addRegisters(unowned, owned, sgprCount - owned);
+      // VCC is one of the last registers that a wave gets, and a kernel that has no use for it may number those too.
+      if (!hasAnyOf(named, VCC_LO, 2)) addRegisters(unowned, VCC_LO, 2);
+      return unowned;
+    });
   }
 
   /** The `.sgpr_count` that covers registers used in a function. */

@@ -7,19 +7,24 @@
  * @module
  */
 
+import { physicalVgpr } from "../analysis/banks.ts";
 import { BlockFlag, type CodeFunction } from "../analysis/graph.ts";
 import { Instruction } from "../analysis/instruction.ts";
 import type { Program } from "../analysis/program.ts";
+import { addRegisters } from "../analysis/scalar_set.ts";
+import { VGPR_SET_WORDS } from "../analysis/vector_liveness.ts";
 import { fieldOf, operandOf, operandWords } from "../isa/fields.ts";
-import { EXEC_LO } from "../isa/registers.ts";
+import { BANK_SIZE, EXEC_LO } from "../isa/registers.ts";
 import { Role } from "../isa/roles.ts";
 import { inlineCode, integerOperand, readSignedField } from "../isa/scalar_operands.ts";
-import { Flow, Trait } from "../isa/types.ts";
+import { Access, effectAccess, effectCount, Flow, Trait } from "../isa/types.ts";
 
 export const STACK_POINTER = 32;
 /** The frame pointer and the base pointer. */
 const FRAME_POINTERS: readonly number[] = [33, 34];
 const RETURN_ADDRESS = 30;
+/** A callee may change the VGPRs below this one, in its own lanes. */
+export const FIRST_PRESERVED_VGPR = 40;
 const SETS_MASK: readonly number[] = [Role.Move32, Role.Move64, Role.SaveExec];
 const OPENCL_COPY = "__clang_ocl_kern_imp_";
 
@@ -87,17 +92,32 @@ export function frameEnd(program: Program, code: CodeFunction): number | undefin
 }
 
 /**
- * How many VGPRs, from v0, hold nothing for the caller in the lanes that a function runs in. That is known of clang's
- * copy of an OpenCL kernel, which has no result, as long as it calls nothing and switches no further lanes on.
+ * Whether the VGPRs that a callee may change hold nothing for the caller, in the lanes that a function runs in. That is
+ * known of clang's copy of an OpenCL kernel, which has no result, as long as it calls nothing and switches no further
+ * lanes on.
  */
-export function callerSavedVgprs(program: Program, code: CodeFunction): number {
+export function returnsNothing(program: Program, code: CodeFunction): boolean {
   const { object, graph, blockStarts } = program;
   const entry = program.addressOf(blockStarts[code.blocks[0]]);
   const setsAllLanes = (instruction: Instruction): boolean =>
     SETS_MASK.includes(instruction.role) && instruction.operand("src0") === inlineCode(-1) &&
     program.namesScalar(instruction.index, EXEC_LO);
-  const isPlainCopy = object.symbols.some(({ name, address }) => address === entry && name.startsWith(OPENCL_COPY)) &&
+  return object.symbols.some(({ name, address }) => address === entry && name.startsWith(OPENCL_COPY)) &&
     returnsByConvention(program, code) && !code.blocks.some((block) => graph.flags[block] & BlockFlag.Calls) &&
+    !code.blocks.slice(1).some((block) => graph.flags[block] & BlockFlag.Named) &&
     ![...instructionsOf(program, code)].some(setsAllLanes);
-  return isPlainCopy ? 40 : 0;
+}
+
+/** The VGPRs that a function's own instructions write. */
+export function writtenVgprs(program: Program, code: CodeFunction): Int32Array {
+  const { vectorStarts, vectorEffects } = program.table;
+  const written = new Int32Array(VGPR_SET_WORDS);
+  for (const { index, bankMode } of instructionsOf(program, code)) {
+    const encoding = program.encodings[index];
+    for (const effect of vectorEffects.slice(vectorStarts[encoding], vectorStarts[encoding + 1])) {
+      const first = effectAccess(effect) & Access.Write ? physicalVgpr(effect, bankMode, BANK_SIZE) : undefined;
+      if (first !== undefined) addRegisters(written, first, effectCount(effect));
+    }
+  }
+  return written;
 }

@@ -7,8 +7,9 @@
  * - `parked`: live, and kept meanwhile in AGPRs that are unnamed, dead or new.
  * - `spill`: live, and kept in new private memory meanwhile.
  *
- * In a function that no kernel reaches, a caller may hold anything in any register and has no room set aside. Only
- * `dead` is the same there; the rest is what the calling convention gives, above all a spill to the stack.
+ * A kernel of another object may hold anything in any register, and has no room set aside. So an exposed function gets
+ * only registers that it shows any caller to own, and that are dead or left to it by the calling convention. One that
+ * nothing reaches at all may also spill to the stack.
  *
  * With dynamic VGPRs the descriptor does not say what a wave owns, so a loan keeps to the blocks that the site shows.
  *
@@ -20,6 +21,7 @@
 
 import { agprBase, vectorExtent } from "../analysis/agprs.ts";
 import type { DecodedObject } from "../analysis/decode.ts";
+import { isCalledHere } from "../analysis/exposure.ts";
 import { BlockFlag, type CodeFunction } from "../analysis/graph.ts";
 import { owners } from "../analysis/owners.ts";
 import type { Program } from "../analysis/program.ts";
@@ -31,13 +33,17 @@ import { alignUp } from "../object/elf.ts";
 import type { Kernel } from "../object/types.ts";
 import { entryOf } from "../support/cached.ts";
 import type { Target } from "../target/target.ts";
-import { callerSavedVgprs, frameEnd, returnsByConvention } from "./stack_frames.ts";
+import { FIRST_PRESERVED_VGPR, frameEnd, returnsByConvention, returnsNothing, writtenVgprs } from "./stack_frames.ts";
 import { type VectorRoom, vectorRoom } from "./vector_room.ts";
 
 const NO_SPILLS = "added code has no way to private memory on this processor";
+export const EXPOSED = "a kernel of another object may call its function";
+export const OWN_CALLERS_ADVICE = "If only the object's own kernels call it, say so with --own-callers.";
 
 export interface VgprRequest {
   readonly owner: CodeFunction;
+  /** The site's `exposedPart`. */
+  readonly exposed: CodeFunction | undefined;
   readonly count: number;
   /** The banks that will do, the best first. */
   readonly banks: readonly number[];
@@ -51,8 +57,8 @@ export interface VgprRequest {
   readonly touchesInactiveLanes: boolean;
   /** How many VGPRs a wave with dynamic VGPRs surely owns at the site. */
   owned(): number;
-  /** Called only if no register is unnamed. */
-  live(): Int32Array;
+  /** Called only if no register is unnamed. By default a return reads them all. */
+  live(returnReads?: "preserved"): Int32Array;
 }
 
 export type LentVgprs =
@@ -60,6 +66,8 @@ export type LentVgprs =
   | { readonly source: "parked"; readonly first: number; readonly agpr: number }
   | { readonly source: "spill"; readonly first: number; readonly offset: number; readonly isOnStack: boolean }
   | { readonly source: "none"; readonly reason: string };
+
+type Count = Exclude<keyof VectorRoom, "covering" | "overlap">;
 
 interface Usage {
   readonly named: Int32Array;
@@ -69,7 +77,7 @@ interface Usage {
 
 interface Convention {
   readonly frameEnd: number | undefined;
-  readonly callerSaved: number;
+  readonly returnsNothing: boolean;
 }
 
 /** The VGPRs that a wave must own to use those in a set. */
@@ -87,6 +95,8 @@ export class VgprLender {
   readonly #decoded: DecodedObject;
   readonly #usages = new Map<CodeFunction, Usage>();
   readonly #conventions = new Map<CodeFunction, Convention>();
+  readonly #owned = new Map<CodeFunction, number>();
+  readonly #written = new Map<CodeFunction, Int32Array>();
   #namedAnywhere: Int32Array | undefined;
   /** Registers that users' passes keep values in. */
   readonly #claimed = new Int32Array(VGPR_SET_WORDS);
@@ -131,6 +141,19 @@ export class VgprLender {
     return code.isCallable ? owners(this.#decoded).of(code) : code.kernels;
   }
 
+  /** How many registers of one kind any kernel that runs some code has, in whatever object it is. */
+  ownedByAnyCaller(code: CodeFunction, file: "v" | "a"): number {
+    const { program, program: { target } } = this.#decoded;
+    if (file === "a") return vectorExtent(program, [code]).agprEnd;
+    return entryOf(this.#owned, code, () => {
+      const whole = program.graph.functions[code.index];
+      const byConvention = target.callerVgprs !== undefined && returnsByConvention(program, whole);
+      // An index may reach as far as this object's kernels let it, which says nothing of others.
+      const { named } = measure(program, code, 0);
+      return Math.max(byConvention ? target.callerVgprs : target.vgprGranule, blocksCovering(named, target));
+    });
+  }
+
   /**
    * Where a function's spill area starts: above the private memory, stack frames included, of all who run it. If
    * they are not known, it is counted from the stack pointer.
@@ -144,14 +167,14 @@ export class VgprLender {
   lend(request: VgprRequest): LentVgprs {
     const { owner, banks, held } = request;
     const kernels = this.ownersOf(owner);
-    if (kernels.length === 0) return this.#lendUncalled(request);
+    if (request.exposed !== undefined) return this.#lendExposed(request, request.exposed, kernels);
+    if (kernels.length === 0) return this.#lendUnreached(request);
 
     const { target } = this.#decoded.program;
     const usage = this.#usageOf(owner);
     const isDynamic = kernels.some((kernel) => target.limits(kernel).hasDynamicVgprs);
     const owned = isDynamic ? request.owned() : VGPR_LIMIT;
-    const least = (key: Exclude<keyof VectorRoom, "covering" | "overlap">): number =>
-      kernels.reduce((value, kernel) => Math.min(value, this.roomOf(kernel)[key]), owned);
+    const least = (key: Count): number => this.#least(kernels, key, owned);
     const [allocated, declared] = [least("allocated"), least("declared")];
     const named = usage.isOpen ? this.#namedAnywhere ??= this.#nameAll() : usage.named;
     let first = this.#find(request, declared, named);
@@ -176,24 +199,57 @@ export class VgprLender {
     return this.#spill(request, first, false, full);
   }
 
-  #lendUncalled(request: VgprRequest): LentVgprs {
-    const { named } = this.#usageOf(request.owner);
-    // Its callers have at least the registers that it names.
-    const { program, program: { target } } = this.#decoded;
-    const byConvention = target.callerVgprs !== undefined && returnsByConvention(program, request.owner);
-    const owned = Math.max(byConvention ? target.callerVgprs : target.vgprGranule, blocksCovering(named, target));
+  #lendExposed(request: VgprRequest, part: CodeFunction, kernels: readonly Kernel[]): LentVgprs {
+    const { target } = this.#decoded.program;
+    const isDynamic = kernels.some((kernel) => target.limits(kernel).hasDynamicVgprs);
+    const owned = Math.min(this.ownedByAnyCaller(part, "v"), isDynamic ? request.owned() : VGPR_LIMIT);
+    const declared = this.#least(kernels, "declared", owned);
+    const dead = this.#find(request, declared, request.live()) ?? this.#findByConvention(request, declared);
+    if (dead !== undefined) return { source: "dead", first: dead };
+    const first = this.#find(request, this.#least(kernels, "allocated", owned), request.held);
+    if (first !== undefined) {
+      const agprs = this.#least(kernels, "agprCeiling", this.ownedByAnyCaller(part, "a"));
+      const agpr = this.#findAgprs(request, first, agprs, request.live());
+      if (agpr !== undefined) return { source: "parked", first, agpr };
+    }
+    return none(`and ${EXPOSED} with no more registers or stack than that needs now`);
+  }
+
+  #lendUnreached(request: VgprRequest): LentVgprs {
+    const { target } = this.#decoded.program;
+    const { frameEnd } = this.#conventionOf(request.owner);
+    const owned = this.ownedByAnyCaller(request.owner, "v");
     const dead = this.#find(request, owned, request.live());
     if (dead !== undefined) return { source: "dead", first: dead };
-    const { frameEnd, callerSaved } = this.#conventionOf(request.owner);
     const unknown = "the kernels that call its function are not known";
     if (frameEnd !== undefined && target.spillLimit > 0) {
       return this.#spill(request, this.#find(request, owned, request.held), true, unknown);
     }
-    const first = request.touchesInactiveLanes ? undefined : this.#find(request, Math.min(owned, callerSaved), named);
+    const first = this.#findByConvention(request, owned);
     if (first !== undefined) return { source: "dead", first };
     return none(
       `${unknown}, and ${target.spillLimit > 0 ? "its code does not show where its stack frame ends" : NO_SPILLS}`,
     );
+  }
+
+  /** Registers below `limit` that the convention leaves to a function. */
+  #findByConvention(request: VgprRequest, limit: number): number | undefined {
+    const { owner } = request;
+    if (request.touchesInactiveLanes || !this.#conventionOf(owner).returnsNothing) return undefined;
+    limit = Math.min(limit, FIRST_PRESERVED_VGPR);
+    if (!isCalledHere(this.#decoded, owner)) {
+      return this.#find(request, limit, this.#usageOf(owner).named) ??
+        this.#find(request, limit, request.live("preserved"));
+    }
+    // A caller that was compiled with the function may keep values in all that it does not write.
+    const named = this.#namedAnywhere ??= this.#nameAll();
+    const written = entryOf(this.#written, owner, () => writtenVgprs(this.#decoded.program, owner));
+    return this.#find(request, limit, request.live("preserved").map((live, n) => live | named[n] & ~written[n]));
+  }
+
+  #least(kernels: readonly Kernel[], key: Count, most: number): number {
+    for (const kernel of kernels) most = Math.min(most, this.roomOf(kernel)[key]);
+    return most;
   }
 
   #spill(request: VgprRequest, first: number | undefined, isOnStack: boolean, need: string): LentVgprs {
@@ -242,15 +298,17 @@ export class VgprLender {
 
   #conventionOf(code: CodeFunction): Convention {
     const { program } = this.#decoded;
-    if (!this.#conventions.has(code)) {
-      this.#conventions.set(code, { frameEnd: frameEnd(program, code), callerSaved: callerSavedVgprs(program, code) });
-    }
-    return this.#conventions.get(code)!;
+    return entryOf(
+      this.#conventions,
+      code,
+      () => ({ frameEnd: frameEnd(program, code), returnsNothing: returnsNothing(program, code) }),
+    );
   }
 
   #usageOf(code: CodeFunction): Usage {
+    const { program } = this.#decoded;
     let usage = this.#usages.get(code);
-    if (usage === undefined) this.#usages.set(code, usage = measure(this.#decoded.program, code));
+    if (usage === undefined) this.#usages.set(code, usage = measure(program, code, indexLimit(program)));
     return usage;
   }
 
@@ -271,9 +329,9 @@ function none(reason: string): LentVgprs {
   return { source: "none", reason };
 }
 
-function measure(program: Program, { blocks, isSelfContained }: CodeFunction): Usage {
+/** An index is taken to reach the first `limit` registers. */
+function measure(program: Program, { blocks, isSelfContained }: CodeFunction, limit: number): Usage {
   const { isa, ids, blockStarts, graph } = program;
-  const limit = indexLimit(program);
   const named = new Int32Array(VGPR_SET_WORDS);
   let traits = 0;
   for (const block of blocks) {

@@ -136,6 +136,8 @@ export interface PassContext {
   kernelEntries(): { kernel: PassKernel; entry: Instruction }[];
   /** The kernels that may run the function. Empty if they are not known. */
   owners(): readonly PassKernel[];
+  /** Whether kernels of other objects may run a site too, through a global symbol or a pointer. */
+  isExposed(site: Instruction): boolean;
   /** The first instruction of each basic block. */
   blockStarts(): Instruction[];
   /** The same for the function and those that call it or that it calls, directly or not. They all get one array. */

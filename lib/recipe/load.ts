@@ -98,11 +98,11 @@ const scopeOf: (source: Source) => Scope = cached(({ data, document, parents }) 
 
 /** What two parents have in common counts once, where it first comes. A pass that is defined again keeps its turn. */
 function merged(parent: Recipe, child: Recipe): Recipe {
-  const { name, from, to, entryTrampolines, strictMode } = child;
+  const { name, from, to, entryTrampolines, strictMode, ownCallers } = child;
   const added = child.defined.filter((pass) => !parent.layers.includes(pass.definedIn));
   return {
     ...parent,
-    ...definedOnly({ name, from, to, entryTrampolines, strictMode }),
+    ...definedOnly({ name, from, to, entryTrampolines, strictMode, ownCallers }),
     layers: [...new Set([...parent.layers, ...child.layers])],
     defined: [...new Map([...parent.defined, ...added].map((defined) => [defined.pass.name, defined])).values()],
     warnings: [...new Set([...parent.warnings, ...child.warnings])],
@@ -168,7 +168,18 @@ function compileFile(
   const layers = layersOf(data, [...names, ...passNames(parent)], targets, mistakes);
   const defined = passes.map((pass) => ({ ...pass, definedIn: layers[0] }));
   const { name = file.name, from, to, "entry-trampolines": entryTrampolines, "strict-mode": strictMode } = data;
-  const recipe = merged(parent, { name, from, to, entryTrampolines, strictMode, layers, defined, warnings: [] });
+  const ownCallers = data["own-callers"];
+  const recipe = merged(parent, {
+    name,
+    from,
+    to,
+    entryTrampolines,
+    strictMode,
+    ownCallers,
+    layers,
+    defined,
+    warnings: [],
+  });
   // A parent may have been written for other processors, and its steppings then say nothing.
   if (isOutermost || steppingsOf(recipe) !== undefined) checkSteppings(recipe, data, mistakes);
   mistakes.throwIfAny();

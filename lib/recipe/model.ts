@@ -108,6 +108,8 @@ export interface ObjectSettings {
   readonly to?: string;
   readonly entryTrampolines?: boolean;
   readonly strictMode?: boolean;
+  /** Says that no kernel of another object calls these functions, whatever their symbols and pointers allow. */
+  readonly ownCallers?: boolean;
 }
 
 /** Which objects a recipe is for, and what it makes of them. */

@@ -30,7 +30,7 @@ export function passNames({ defined }: Pick<Recipe, "defined">): string[] {
 }
 
 export function withOverrides(recipe: Recipe, overrides: Overrides, source: string): Recipe {
-  const { from, to, entryTrampolines, strictMode, placement, farJump, sgprPolicy } = overrides;
+  const { from, to, entryTrampolines, strictMode, ownCallers, placement, farJump, sgprPolicy } = overrides;
   if (from !== undefined || to !== undefined) requireSteppings(recipe);
   const known = passNames(recipe);
   const passes = (overrides.passes ?? []).map((name) => oneOf("pass", name, known));
@@ -47,7 +47,7 @@ export function withOverrides(recipe: Recipe, overrides: Overrides, source: stri
     passes.every((name) => runsOnEveryKernel(name, recipe.layers));
   return {
     ...recipe,
-    ...definedOnly({ from, to, entryTrampolines, strictMode }),
+    ...definedOnly({ from, to, entryTrampolines, strictMode, ownCallers }),
     layers: isEmpty ? recipe.layers : [...recipe.layers, { source, skip, passes, settings }],
     warnings: addsNothing
       ? [...recipe.warnings, `the recipe already runs ${passes.join(", ")}; to run nothing else, skip "all" as well`]

@@ -156,7 +156,7 @@ export class Plans {
   }
 
   #plan(origin: ObjectOrigin, forFunction: Plan["forFunction"]): Plan {
-    const { recipe: { name }, layers, passes, conversion: { targetsA0, fixesErrata, processor } } = this;
+    const { recipe: { name, ownCallers }, layers, passes, conversion: { targetsA0, fixesErrata, processor } } = this;
     return {
       name,
       processors: this.processors,
@@ -169,6 +169,7 @@ export class Plans {
       runsScripts: this.runsScripts,
       assumesA0: targetsA0 && !fixesErrata,
       targetsA0,
+      ownCallers,
       processor,
       forFunction,
     };
@@ -188,6 +189,7 @@ export class Plans {
       processors: isForDefault(recipe) ? undefined : recipe.processors,
       targetsA0: conversion.targetsA0 ? undefined : false,
       processor: conversion.processor,
+      ownCallers: recipe.ownCallers || undefined,
       define: defined.length === 0 ? undefined : defined.map(({ pass, definition }) => [pass.name, definition]),
       layers: isPlain ? undefined : layers.map(({ selector, skip, passes, settings, passSettings = [] }) => ({
         selector: selector?.data,

@@ -203,6 +203,7 @@ const recipeKeys = {
   "to": text.optional().describe(`What the output is for. The default is ${steppings!.defaultTarget}.`),
   "entry-trampolines": flag().optional().describe("Gives each kernel the entry prologue."),
   "strict-mode": flag().optional().describe("For a B0 target, adds the B0 tensor mask."),
+  "own-callers": flag().optional().describe("Says that no kernel of another object calls the object's functions."),
   ...layer,
   "define": z.record(z.string(), passDefinition).optional().describe("Passes of your own, by name."),
   "rules": list(rule).optional().describe("In order; a later rule overrides an earlier one."),

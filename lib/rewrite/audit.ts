@@ -66,7 +66,7 @@ export function audit(source: CodeObject, output: Uint8Array, plan: Plan, option
     errata++;
     return isPermitted(erratum, address);
   };
-  const verdict = verifyRewrite(source.bytes, output, { mayRemain, declaredChanges });
+  const verdict = verifyRewrite(source.bytes, output, { mayRemain, declaredChanges, ownCallers: plan.ownCallers });
   // On A0 an erratum that the recipe leaves on purpose would stop every run.
   const stepping = plan.targetsA0 && hasErrata(source.processor) && errata === 0 ? "a0" : "b0";
   const execution = executor?.(source.bytes, output, { declaredChanges, stepping });

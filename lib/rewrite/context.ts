@@ -15,7 +15,13 @@ import { outstandingUses, waitsFor } from "../analysis/outstanding.ts";
 import type { Program } from "../analysis/program.ts";
 import { addRegisters, addSet, emptySet } from "../analysis/scalar_set.ts";
 import { mayFollowTranscendental } from "../analysis/transcendentals.ts";
-import { addNamedVgprs, vectorLiveness, VGPR_SET_WORDS, writesExec } from "../analysis/vector_liveness.ts";
+import {
+  addNamedVgprs,
+  VectorLiveness,
+  vectorLiveness,
+  VGPR_SET_WORDS,
+  writesExec,
+} from "../analysis/vector_liveness.ts";
 import { assemble } from "../isa/assemble.ts";
 import { encode } from "../isa/encode.ts";
 import { BANK_SIZE, BankSlot, scalarName } from "../isa/registers.ts";
@@ -24,8 +30,8 @@ import { integerOperand } from "../isa/scalar_operands.ts";
 import { type Code, ScalarEffect, Trait } from "../isa/types.ts";
 import type { SgprPolicy } from "../layout/choices.ts";
 import type { LentSgprs } from "../layout/sgpr_policy.ts";
-import { STACK_POINTER } from "../layout/stack_frames.ts";
-import { blocksCovering, indexLimit, type LentVgprs } from "../layout/vgpr_policy.ts";
+import { FIRST_PRESERVED_VGPR, STACK_POINTER } from "../layout/stack_frames.ts";
+import { blocksCovering, EXPOSED, indexLimit, type LentVgprs, OWN_CALLERS_ADVICE } from "../layout/vgpr_policy.ts";
 import type { Kernel } from "../object/types.ts";
 import type { Additions, BufferShape, PassBuffer, Probe, Reserved } from "../passes/data.ts";
 import type { Register } from "../passes/instruction.ts";
@@ -53,6 +59,8 @@ import { sitesOf } from "./sites.ts";
 const spokenForSgprs = emptySet();
 const liveSgprs = emptySet();
 const ALL_VGPRS = new Int32Array(VGPR_SET_WORDS).fill(-1);
+
+const livenessByConvention = cached((program: Program) => new VectorLiveness(program, FIRST_PRESERVED_VGPR));
 
 /** Whether the site gives up the wave's VGPRs, or is among the scalar instructions between that and the wave's end. */
 function followsDeallocation(site: Instruction): boolean {
@@ -188,6 +196,7 @@ export class FunctionContext implements PassContext {
     const policy = this.#pass.policyAt(site);
     const lent = this.#resources.sgprs.lend({
       owner: this.#code,
+      origin: program.originOf(site.index),
       count,
       policy,
       held: this.#spokenFor(site, held),
@@ -199,6 +208,10 @@ export class FunctionContext implements PassContext {
       return this.#noted(sgprLoan(lent, setup));
     }
     const needs = `its replacement needs ${counted(count, "scratch SGPR")}`;
+    if (this.isExposed(site) && policy !== "watermark-only") {
+      const reason = `${needs}; too few are dead here, and ${EXPOSED} and need or lack the others`;
+      return refuseAs(site, "no-scratch-sgpr", reason, OWN_CALLERS_ADVICE);
+    }
     return policy === "watermark-only"
       ? refuseAs(
         site,
@@ -257,7 +270,7 @@ export class FunctionContext implements PassContext {
   }
 
   #reserve(site: Instruction, request: ReservationRequest): Reserved | Objection {
-    const reserved = this.#resources.reservations.reserve(this.#code, request);
+    const reserved = this.isExposed(site) ? EXPOSED : this.#resources.reservations.reserve(this.#code, request);
     if (typeof reserved === "string") {
       const reason = `the pass reserves registers, and ${reserved}`;
       return refuseAs(site, `no-scratch-${request.file}`, reason, "Keep the data in a buffer instead.");
@@ -274,7 +287,8 @@ export class FunctionContext implements PassContext {
 
   #seizeSgprs(site: Instruction, count: number, held: readonly Loan[]): Loan | undefined {
     const policy = this.#pass.policyAt(site);
-    const request = { owner: this.#code, count, policy, held: this.#spokenFor(site, held) };
+    const origin = this.#program.originOf(site.index);
+    const request = { owner: this.#code, origin, count, policy, held: this.#spokenFor(site, held) };
     const lent = this.#resources.sgprs.lend({ ...request, live: emptySet, outstanding: emptySet });
     return lent && this.#noted({ ...sgprLoan(lent, []), source: "parked" });
   }
@@ -323,6 +337,7 @@ export class FunctionContext implements PassContext {
     const nearest = bankOf(site.bankMode, BankSlot.Dst) ?? 0;
     const lent = vgprs.lend({
       owner: this.#code,
+      exposed: this.#resources.sgprs.exposedPart(this.#code, program.originOf(site.index)),
       count,
       banks: bank === undefined ? [nearest, ...banks.filter((other) => other !== nearest)] : [bank],
       held: spokenFor,
@@ -334,7 +349,10 @@ export class FunctionContext implements PassContext {
         site.role === Role.AllocateVgprs
           ? 0
           : namedBySite || (mayFreeAllVgprs(program) ? 0 : program.target.vgprGranule),
-      live: () => this.#lendsDead(site) ? vectorLiveness(program).before(site.index, allLanes) : ALL_VGPRS,
+      live: (returnReads) =>
+        this.#lendsDead(site)
+          ? (returnReads === "preserved" ? livenessByConvention : vectorLiveness)(program).before(site.index, allLanes)
+          : ALL_VGPRS,
     });
     if (lent.source !== "none") {
       const isSaved = lent.source === "parked" || lent.source === "spill";
@@ -348,12 +366,16 @@ export class FunctionContext implements PassContext {
       site,
       "no-scratch-vgpr",
       `its replacement needs ${counted(count, "scratch VGPR")}; too few are dead here, ${lent.reason}`,
-      `Rebuild the kernel with fewer VGPRs${orElse(program.target)}.`,
+      this.isExposed(site) ? OWN_CALLERS_ADVICE : `Rebuild the kernel with fewer VGPRs${orElse(program.target)}.`,
     );
   }
 
   owners(): readonly Kernel[] {
     return this.#resources.vgprs.ownersOf(this.#code);
+  }
+
+  isExposed({ index }: Instruction): boolean {
+    return this.#resources.sgprs.exposedPart(this.#code, this.#program.originOf(index)) !== undefined;
   }
 
   companionBlockStarts(): readonly Instruction[] {

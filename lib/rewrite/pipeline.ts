@@ -8,7 +8,6 @@
 import type { DecodedObject } from "../analysis/decode.ts";
 import type { CodeFunction } from "../analysis/graph.ts";
 import { Instruction } from "../analysis/instruction.ts";
-import { owners } from "../analysis/owners.ts";
 import type { Program } from "../analysis/program.ts";
 import { type Damage, damageIn, erratumShortfalls, requestedShortfalls } from "../hazard/mend.ts";
 import type { Choices, SgprPolicy } from "../layout/choices.ts";
@@ -67,7 +66,7 @@ export class Pipeline {
 
   constructor(readonly decoded: DecodedObject, readonly plan: Plan) {
     this.program = decoded.program;
-    this.lender = new SgprLender(decoded.program, (code) => code.isCallable && owners(decoded).of(code).length === 0);
+    this.lender = new SgprLender(decoded, plan.ownCallers);
     this.resources = new Resources(decoded, this.lender);
     this.planFor = functionPlans(plan, decoded);
   }
@@ -231,6 +230,12 @@ export class Pipeline {
       if (borrowed === undefined || borrowed.length === 0) continue;
       loans.set(origin, loans.get(origin)?.concat(borrowed) ?? borrowed);
       for (const loan of borrowed) this.resources.cover(code, loan);
+    }
+    for (const { site, allocates } of code.isCallable && pass.changes?.length ? edits : []) {
+      const objection = this.resources.exposedObjection({ ...pass, changes: allocates ?? pass.changes }, site);
+      if (objection === undefined) continue;
+      this.refusals.push(refusalOf(objection, pass));
+      break;
     }
     const needingAll = edits.find(({ allocates }) => allocates === undefined);
     for (const { site, allocates } of edits.filter((edit) => edit === needingAll || edit.allocates?.length)) {

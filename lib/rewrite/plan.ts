@@ -54,6 +54,8 @@ export interface Plan {
   readonly assumesA0?: boolean;
   /** Whether the output is for A0, so that errata left in it are reported, and it is retagged if there are none. */
   readonly targetsA0: boolean;
+  /** Whether the user says that no kernel of another object calls its functions, so that none is exposed. */
+  readonly ownCallers?: boolean;
   /** The hazards of the input that are to be mended, as by `check --fix`. */
   readonly fixes?: RuleChoice;
   /** Set if it applies a listing, and so leaves errata on purpose. With `mayRace`, its pass declares `races`. */

@@ -112,6 +112,7 @@ export class Reservations {
       const everything = (): Int32Array => EVERY_SGPR;
       return this.sgprs.lend({
         owner: code,
+        origin: undefined,
         count,
         policy: "dead-pair",
         held,
@@ -123,6 +124,7 @@ export class Reservations {
     const lowestFor = (owner: CodeFunction, held: Int32Array): number | undefined => {
       const lent = this.vgprs.lend({
         owner,
+        exposed: undefined,
         count,
         banks: [bank],
         held,

@@ -8,9 +8,10 @@ import { companions } from "../analysis/companions.ts";
 import type { DecodedObject } from "../analysis/decode.ts";
 import type { CodeFunction } from "../analysis/graph.ts";
 import type { Instruction } from "../analysis/instruction.ts";
-import { VCC_LO, VGPR_LIMIT } from "../isa/registers.ts";
+import { hasAnyOf } from "../analysis/scalar_set.ts";
+import { scalarName, VCC_LO, VGPR_LIMIT } from "../isa/registers.ts";
 import type { SgprLender } from "../layout/sgpr_policy.ts";
-import { VgprLender } from "../layout/vgpr_policy.ts";
+import { EXPOSED, OWN_CALLERS_ADVICE, VgprLender } from "../layout/vgpr_policy.ts";
 import type { Kernel, KernelChanges } from "../object/types.ts";
 import { type Loan, type NamedPass, refuseAs } from "../passes/pass.ts";
 import { entryOf } from "../support/cached.ts";
@@ -88,6 +89,25 @@ export class Resources {
     return declared(pass, "v").length + declared(pass, "a").length > 0 ? this.#aliasObjection(code, site) : undefined;
   }
 
+  /** Says why those registers cannot be used at a site that a kernel of another object may run, if they cannot. */
+  exposedObjection(pass: NamedPass, site: Instruction): Objection | undefined {
+    const { program, index, block } = site;
+    const part = this.sgprs.exposedPart(program.sourceFunctionOf(block), program.originOf(index));
+    if (part === undefined) return undefined;
+    const refuse = (file: Loan["file"], name: string): Objection => {
+      const reason = `the pass declares ${name}, and ${EXPOSED} without having that register`;
+      return refuseAs(site, `no-scratch-${file}`, reason, `Declare a lower one. ${OWN_CALLERS_ADVICE}`);
+    };
+    const unowned = this.sgprs.unownedIn(part);
+    const scalar = unowned && declared(pass, "s").find(({ first, count }) => hasAnyOf(unowned, first, count));
+    if (scalar !== undefined) return refuse("sgpr", scalarName(scalar.first, scalar.count));
+    for (const file of ["v", "a"] as const) {
+      const needed = Math.max(0, ...declared(pass, file).map(({ first, count }) => first + count));
+      if (needed > this.vgprs.ownedByAnyCaller(part, file)) return refuse("vgpr", `${file}${needed - 1}`);
+    }
+    return undefined;
+  }
+
   #aliasObjection(code: CodeFunction, site: Instruction): Objection | undefined {
     for (const kernel of this.#kernelsRunning(code)) {
       const vgpr = this.vgprs.aliasedClaim(kernel);
@@ -126,7 +146,7 @@ export class Resources {
   kernelChanges(): Map<Kernel, KernelChanges> {
     const byKernel = new Map<Kernel, Needs>();
     for (const [code, own] of this.#needs) {
-      // Without a kernel to reach it, a function spills to the stack of whoever calls it.
+      // A function that nothing reaches spills to the stack, and costs no kernel anything.
       const needs = this.vgprs.ownersOf(code).length > 0 ? own : { ...own, scratchBytes: 0 };
       for (const kernel of this.#kernelsRunning(code)) {
         const total = entryOf(byKernel, kernel, noNeeds);

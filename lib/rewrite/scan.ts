@@ -35,7 +35,7 @@ export function scanObject(object: CodeObject): ScanResult {
   const decoded = decodeObject(object);
   const sites: Finding[] = [];
   const warnings: Warning[] = [];
-  const resources = new Resources(decoded, new SgprLender(decoded.program));
+  const resources = new Resources(decoded, new SgprLender(decoded));
   for (const pass of decoded.program.target.errata === undefined ? [] : DEFAULT_PASSES) {
     const seen = new Set<number>();
     for (const outcome of outcomesOf(decoded.program, pass, resources)) {
@@ -53,7 +53,7 @@ export function warningsUnder(plan: Plan, object: CodeObject): Warning[] {
   const decoded = decodeObject(object);
   const { program } = decoded;
   if (program.target.errata === undefined || decoded.stops.length > 0) return [];
-  const resources = new Resources(decoded, new SgprLender(program));
+  const resources = new Resources(decoded, new SgprLender(decoded));
   const planFor = functionPlans(plan, decoded);
   return plan.passes.filter(({ role }) => role === "warning").flatMap((pass) =>
     [...outcomesOf(program, pass, resources)].flatMap((outcome) => {
@@ -86,7 +86,7 @@ function* outcomesOf(program: Program, pass: NamedPass, resources: Resources): G
 
 /** The errata that a plan leaves in a program, apart from those of the `complete` passes. */
 export function errataLeft(decoded: DecodedObject, program: Program, complete: ReadonlySet<NamedPass>): Finding[] {
-  const resources = new Resources(decoded, new SgprLender(decoded.program));
+  const resources = new Resources(decoded, new SgprLender(decoded));
   return ERRATUM_PASSES.filter((pass) => !complete.has(pass)).flatMap((pass) =>
     [...outcomesOf(program, pass, resources)].filter(({ kind }) => kind !== "warning")
       .map(({ site }) => ({ ...locateSite(site), pass: pass.name }))

@@ -172,6 +172,8 @@ export interface Target {
   computeUnit(kernel: Kernel): ComputeUnit;
   /** The VGPRs that the calling convention makes any caller of an unknown function own, if that is more. */
   readonly callerVgprs?: number;
+  /** Where a descriptor says how many SGPRs a wave gets, they come in blocks of this many. */
+  readonly sgprGranule?: number;
   /** SGPRs that are never lent. */
   readonly reservedSgprs: readonly number[];
   /** Whether a loan may end with this VGPR. By default it may. */

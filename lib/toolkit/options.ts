@@ -20,6 +20,7 @@ export const PLAN_OPTIONS = [
   "to",
   "entryTrampolines",
   "strictMode",
+  "ownCallers",
 ] as const;
 
 export const LAUNCH_OPTIONS = [
@@ -103,6 +104,7 @@ const KINDS: readonly Kind[] = [
       "ticks",
       "entryTrampolines",
       "strictMode",
+      "ownCallers",
       "allowUnpatched",
       "force",
       "findHazards",

@@ -94,7 +94,8 @@ export async function* checkPair(
         : isSameBytes(before.bytes, after.bytes)
         ? await (planOfFile ??= ownPlanOfFile(oldFile, newFile))
         : ownPlanOf(after);
-      const plan = own ?? plans.planFor({ path: before.path, member: before.member ?? oldFile.member });
+      const stated = plans.planFor({ path: before.path, member: before.member ?? oldFile.member });
+      const plan = own === undefined ? stated : { ...own, ownCallers: stated.ownCallers };
       const audit = await auditPair(before.bytes, after.bytes, plan, execution && { ...execution, launch });
       yield { kind: "object", ...place, audit, plan, old: before, rewritten: after };
     } catch (error) {

@@ -19,7 +19,7 @@ export interface ProfileSettings {
   readonly counters: ProfilePassOptions;
   /** The exact names of the kernels that get them, if not all code does. */
   readonly kernels: readonly string[] | undefined;
-  readonly choices: Partial<Choices>;
+  readonly choices: Pick<PlanOptions, keyof Choices | "ownCallers">;
 }
 
 export function profilingOptions({ counters, kernels, choices }: ProfileSettings): PlanOptions {

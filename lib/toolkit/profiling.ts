@@ -40,6 +40,8 @@ export { profilePass, type ProfilePassOptions };
 export interface ProfileOptions extends ProfilePassOptions, Partial<Choices> {
   /** Names, demangled names or globs for the kernels that get counters, with the functions that they call. By default, all code does. */
   readonly kernels?: readonly string[];
+  /** Says that no kernel of another object calls these functions, so that they may need more registers. */
+  readonly ownCallers?: boolean;
   /** Whether the output is also run beside its source in the emulator, and refused if they differ. */
   readonly execute?: boolean;
 }
@@ -47,7 +49,16 @@ export interface ProfileOptions extends ProfilePassOptions, Partial<Choices> {
 /** A profile is read against its source, so none is made in place. */
 export interface ProfileFilesOptions extends ProfileOptions, Omit<BatchOptions, "inPlace" | "requireA0" | "cache"> {}
 
-const PROFILE_OPTIONS = ["lanes", "ticks", "kernels", "execute", "placement", "farJump", "sgprPolicy"] as const;
+const PROFILE_OPTIONS = [
+  "lanes",
+  "ticks",
+  "kernels",
+  "execute",
+  "placement",
+  "farJump",
+  "sgprPolicy",
+  "ownCallers",
+] as const;
 const NOT_FOR_PROFILES = ["inPlace", "requireA0", "cache"];
 const HAS_COUNTERS = "It has counters already; profile the file that it was made from";
 
@@ -96,13 +107,13 @@ export async function profileFiles(
   options: ProfileFilesOptions,
 ): Promise<RunResult> {
   checkOptions(options, [...PROFILE_OPTIONS, ...BATCH_OPTIONS.filter((name) => !NOT_FOR_PROFILES.includes(name))]);
-  const { lanes, ticks, kernels: patterns, placement, farJump, sgprPolicy, onFile } = options;
+  const { lanes, ticks, kernels: patterns, placement, farJump, sgprPolicy, ownCallers, onFile } = options;
   const [paths, exclude, url] = [pathsIn(inputs), [options.exclude ?? []].flat(), host.current?.url];
   const names = await kernelsToProfile(paths, exclude);
   const planOptions: ProfileSettings = {
     counters: { lanes, ticks },
     kernels: patterns && kernelsPicked(patterns, names),
-    choices: { placement, farJump, sgprPolicy },
+    choices: { placement, farJump, sgprPolicy, ownCallers },
   };
   const [{ runBatch }, { loadPlans }] = await Promise.all([import("../batch/run_batch.ts"), import("./plans.ts")]);
   const failures: FileResult[] = [];

@@ -166,7 +166,7 @@ async function prepare(
   const plans = await loadPlans(planOptions);
   // How code was placed says nothing of what a rewrite was for.
   const { placement: _placement, farJump: _farJump, sgprPolicy: _sgprPolicy, ...purpose } = planOptions;
-  const hasPurpose = Object.values(purpose).some((value) => value !== undefined);
+  const hasPurpose = Object.values({ ...purpose, ownCallers: undefined }).some((value) => value !== undefined);
   const { execute = true, seed, states, stepBudget, member, onNotice } = options;
   const needless = [...EXECUTION_OPTIONS, ...LAUNCH_OPTIONS].find((name) => !execute && options[name] !== undefined);
   if (needless !== undefined) throw new InputError(`The option ${needless} cannot go with execute: false`);

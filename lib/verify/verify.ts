@@ -42,6 +42,8 @@ export interface VerifyOptions {
    * registers such as `s4`, `s[4:5]` and `v7` (a physical VGPR).
    */
   readonly declaredChanges?: ReadonlyMap<string, readonly string[]>;
+  /** Whether the user says that no kernel of another object calls its functions. */
+  readonly ownCallers?: boolean;
 }
 
 export interface Verdict {
@@ -84,7 +86,7 @@ export function verifyRewrite(oldBytes: Uint8Array, newBytes: Uint8Array, option
     checkRegisters(graph, named, obligations);
     checkSequences(graph, passes, named, obligations);
     checkReleases(graph);
-    checkResources(graph, named, obligations, kernels);
+    checkResources(graph, named, obligations, kernels, options.ownCallers === true);
 
     const mayRemain = claimsErrataMended(rules, old, object, kernels) ? undefined : options.mayRemain;
     const report: ReportErratum = (erratum, at, message) => {

@@ -25,6 +25,10 @@ export function addPlacementOptions<T extends CommandUnknownOpts>(command: T): T
   return command;
 }
 
+export function ownCallersOption(): Option<"--own-callers"> {
+  return new Option("--own-callers", "say that no kernel of another object calls these functions");
+}
+
 /** No option has a default of its own, since that would override the recipe. */
 export function addPlanOptions<T extends CommandUnknownOpts>(command: T): T {
   command
@@ -35,15 +39,16 @@ export function addPlanOptions<T extends CommandUnknownOpts>(command: T): T {
     .option("--from <isa>", `what the input was built for (default: ${CHOICES.from[0]})`)
     .addOption(choiceOption("--to <isa>", "what the output is for, which may be a full ISA name", CHOICES.to))
     .option("--entry-trampolines", "give each kernel the entry prologue")
-    .option("--strict-mode", "for a B0 target, add the B0 tensor mask");
+    .option("--strict-mode", "for a B0 target, add the B0 tensor mask")
+    .addOption(ownCallersOption());
   return command;
 }
 
 /** Takes the plan's options out of all that a command parsed. `loadPlans` checks their values. */
 export function pickPlanOptions(parsed: object): PlanArguments {
-  const { recipe, placement, farJump, sgprPolicy, passes, skip, from, to, entryTrampolines, strictMode }:
+  const { recipe, placement, farJump, sgprPolicy, passes, skip, from, to, entryTrampolines, strictMode, ownCallers }:
     PlanArguments = parsed;
-  return { recipe, placement, farJump, sgprPolicy, passes, skip, from, to, entryTrampolines, strictMode };
+  return { recipe, placement, farJump, sgprPolicy, passes, skip, from, to, entryTrampolines, strictMode, ownCallers };
 }
 
 /** @throws {InputError} For any mistake in the recipe or the options. */

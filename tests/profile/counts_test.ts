@@ -17,7 +17,7 @@ const EVERYTHING = { lanes: true, ticks: true };
 const PROGRAMS = Number(Deno.env.get("HOTSWAP_PROGRAMS") ?? 8);
 
 async function profiled(source, options) {
-  const { bytes, refusals } = await profile(source, options);
+  const { bytes, refusals } = await profile(source, { ...options, ownCallers: true });
   assert.deepEqual(refusals, []);
   return bytes;
 }

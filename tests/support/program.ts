@@ -4,7 +4,7 @@
  * | Line                         | Meaning                                                                          |
  * | ---------------------------- | -------------------------------------------------------------------------------- |
  * | `.kernel NAME KEY=VALUE...`  | a kernel; keys: `sgprs`, `vgprs`, `accum`, `preload`, `workgroup`, `lds`, `scratch`, `revision`, `size` |
- * | `.function NAME`             | a device function's symbol                                                       |
+ * | `.function NAME [global]`    | a device function's symbol                                                       |
  * | `.object NAME SIZE`          | a data symbol in the code                                                        |
  * | `NAME:`                      | a label, for branches, calls and expressions                                     |
  * | `.repeat N, INSTRUCTION`     | N copies                                                                         |
@@ -112,7 +112,7 @@ function emit(lines, kernelDefaults, machine, known) {
       ) => [KERNEL_KEYS[key], key === "revision" ? value : Number(value)]);
       spec.kernels.push({ ...kernelDefaults, name: first, ...here(), ...Object.fromEntries(settings) });
     }
-    if (directive === ".function") spec.functions.push({ name: first, ...here() });
+    if (directive === ".function") spec.functions.push({ name: first, ...here(), isGlobal: rest[0] === "global" });
     if (directive === ".object") spec.variables.push({ name: first, size: Number(rest[0]), ...here() });
     if ([".kernel", ".function", ".object"].includes(directive)) places.set(first, here());
     else if (line.endsWith(":")) places.set(line.slice(0, -1), here());

@@ -80,9 +80,10 @@ function lay(isa, lines, side, start, data) {
 
 /**
  * `kernel` has `KernelSpec` keys for the source, `changes` has `KernelChanges` for the rewrite, and `table` names a
- * function that a relocation points at.
+ * function that a relocation points at. The functions in `globals` have global symbols.
  */
-export function pair(listing, { kernel = {}, changes, revision, table, processor = "gfx1250", waveSize = 32 } = {}) {
+export function pair(listing, options = {}) {
+  const { kernel = {}, changes, revision, table, globals = [], processor = "gfx1250", waveSize = 32 } = options;
   const isa = isaFor(processor, waveSize);
   const [fill, endWords] = FILLS[isa.generation];
   const lines = parse(listing);
@@ -93,6 +94,7 @@ export function pair(listing, { kernel = {}, changes, revision, table, processor
     kernels: [{ name: "k", sgprCount: 106, vgprCount: isa.registers.vgprCount, maxWorkgroupSize: 128, ...kernel }],
     functions: lines.filter((line) => line.isFunction).map(({ label }) => ({
       name: label,
+      isGlobal: globals.includes(label),
       offset: labels[label] - text,
     })),
     data: 64,

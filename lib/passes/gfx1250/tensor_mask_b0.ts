@@ -50,7 +50,7 @@ function guard(site: Instruction, context: PassContext): Outcome | undefined {
   const step = lastStep(site);
   if (endsSelection(step, register)) return undefined;
   const [unconditional] = tensorMulticast.plan([site], context);
-  const owners = context.owners();
+  const owners = context.isExposed(site) ? [] : context.owners();
   const alwaysClears = clearsLowHalf(step, register) || (owners.length > 0 && owners.every(isNeverInCluster));
   if (alwaysClears || unconditional?.kind !== "edit") return unconditional;
 

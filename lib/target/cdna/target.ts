@@ -39,6 +39,7 @@ export function cdnaTarget(processor: string): Target {
       processor === "gfx950" ? { ...COMPUTE_UNIT, ldsBytes: 160 << 10, ldsGranule: 1280 } : COMPUTE_UNIT,
     // It passes the work-item ids in v31.
     callerVgprs: 32,
+    sgprGranule: 16,
     reservedSgprs: [],
     // A 64-bit shift on gfx90a goes wrong if its amount is in the last register of the last block that a wave owns.
     mayEndLoan: isCdna2 ? (vgpr) => (vgpr + 1) % VECTOR_FILE.granule !== 0 : undefined,

@@ -31,6 +31,8 @@ interface Reference {
 /** An address that leaves our sight unchanged. It may point at code or, by a folded offset, only seem to. */
 interface Undecided extends Pick<Reference, "at" | "oldAt"> {
   readonly target: number;
+  /** Its `EntryKind`, if it is code. */
+  readonly entry: number;
 }
 
 /** How many instructions before a get-pc are searched for constants. */
@@ -254,7 +256,7 @@ export class References {
     this.#enter(from, old.address(target));
   }
 
-  #resolve(reference: Reference, { kind, pointer, route }: Use): void {
+  #resolve(reference: Reference, { kind, pointer, route, isCopy }: Use): void {
     if (kind === "prefetch") return;
     const { old, pieces, code } = this.#listing;
     const value = this.#newValue(reference, pointer);
@@ -268,8 +270,9 @@ export class References {
       if (value === pointer.address || (at !== 0 && pieces.originOf(at) === target)) return;
     } else if (target !== 0) {
       const mayBeData = kind === "escape" && value === pointer.address && old.functionAt(value)?.address !== value;
-      if (mayBeData) this.#undecided.push({ at: reference.at, oldAt: reference.oldAt, target });
-      else this.#expectCode(reference, value, target, kind !== "jump");
+      const entry = isCopy ? EntryKind.Pointer : EntryKind.Function;
+      if (mayBeData) this.#undecided.push({ at: reference.at, oldAt: reference.oldAt, target, entry });
+      else this.#expectCode(reference, value, target, kind === "jump" ? undefined : entry);
       return;
     }
     if (value !== pointer.address) {
@@ -287,7 +290,7 @@ export class References {
     return !isScalar || this.#listing.rules.hasOffsetRegister(old.words, oldAt);
   }
 
-  #expectCode(getPc: Pick<Reference, "at" | "oldAt">, value: number, target: number, isEntry: boolean): void {
+  #expectCode(getPc: Pick<Reference, "at" | "oldAt">, value: number, target: number, entry?: number): void {
     const { old, pieces, code } = this.#listing;
     const at = code.position(value);
     if (at === 0 || (pieces.originOf(at) !== target && !this.#isRelativeJump(target))) {
@@ -295,7 +298,7 @@ export class References {
       return this.#fail(getPc.at, getPc.oldAt, message);
     }
     this.#arrive(value, target, getPc.at);
-    if (isEntry) this.#enter(getPc.at, value);
+    if (entry !== undefined) this.#enter(getPc.at, value, entry);
   }
 
   /** An address that kept its value is code, unless it points inside an instruction or at words that cannot run. */
@@ -304,7 +307,7 @@ export class References {
     const { target } = undecided;
     if (!this.#isWalked(target) && this.#isInInstruction(target)) return;
     const value = listing.old.address(target);
-    if (this.#canRun(target)) this.#expectCode(undecided, value, target, true);
+    if (this.#canRun(target)) this.#expectCode(undecided, value, target, undecided.entry);
     else this.data.push(value);
   }
 
@@ -338,11 +341,11 @@ export class References {
     return this.#listing.isa.flow[this.#listing.sourceId(oldAt)] === Flow.RelativeJump;
   }
 
-  #enter(from: number, address: number): void {
+  #enter(from: number, address: number, kind: number = EntryKind.Function): void {
     const { code, entries, references, pieces, sourceMarks } = this.#listing;
     const at = code.position(address);
     if (at === 0) return;
-    entries.add(at, EntryKind.Function);
+    entries.add(at, kind);
     references.add(from, at);
     sourceMarks[pieces.originOf(at)] |= SourceMark.SharedTarget;
   }

@@ -54,6 +54,8 @@ export interface Use {
   readonly pointer: Pointer;
   /** How it was reached; `route.to` is the instruction that uses it. */
   readonly route: Stretch;
+  /** Whether that instruction copies it, so that an escape is more than our losing sight of it. */
+  readonly isCopy: boolean;
 }
 
 export interface Trace {
@@ -400,7 +402,7 @@ export class Tracer {
         if (traits & Trait.Salu) computed = pointer;
       } else if (this.#isa.roles[id] === Role.PrefetchCode) this.#use(path, "prefetch", pointer);
       else if (traits & (Trait.Smem | Trait.Vmem)) this.#use(path, "memory", pointer);
-      else if (rules.passesOn(id)) this.#use(path, "escape", pointer);
+      else if (rules.passesOn(id)) this.#use(path, "escape", pointer, true);
       else if (traits & Trait.Salu) this.#use(path, "arithmetic", computed = pointer);
       else this.#use(path, pointer.isRaw || this.#isAmongCode(pointer) ? "arithmetic" : "escape", pointer);
     }
@@ -453,11 +455,11 @@ export class Tracer {
     }
   }
 
-  #use(path: Path, kind: UseKind, pointer: Pointer): void {
+  #use(path: Path, kind: UseKind, pointer: Pointer, isCopy: boolean = false): void {
     const last = this.#trace.uses.at(-1);
     const isPlaced = kind === "jump" || kind === "call" || kind === "computed-jump";
     if (!isPlaced && last?.kind === kind && last.pointer === pointer && last.route.to === path.at) return;
-    this.#trace.uses.push({ kind, pointer, route: path.route() });
+    this.#trace.uses.push({ kind, pointer, route: path.route(), isCopy });
     pointer.isUsed = true;
     // Nothing is added to a function's address once it has been called or handed on.
     if ((kind === "call" || kind === "escape") && this.#isFunction(pointer)) path.stepsSinceUse = STEPS_AFTER_USE;

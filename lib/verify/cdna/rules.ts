@@ -91,7 +91,7 @@ export function cdnaRules(isa: Isa): Rules {
     wavesPerSimd: ({ allocatedVgprs }: Descriptor) => Math.min(MOST_WAVES, Math.floor(FILE_SIZE / allocatedVgprs)),
     simdsPerWorkgroup: () => 4,
     // VCC, XNACK_MASK and FLAT_SCRATCH come out of the same allocation, which is at most seven blocks of sixteen.
-    sgprAllocation: { special: 6, most: 112 },
+    sgprAllocation: { block: 16, special: 6, most: 112 },
     vgprGranule: 4,
     dynamicVgprBlock: 0,
     // The caller of a function that it does not know fills v31.

@@ -44,6 +44,8 @@ export const EntryKind = {
   Function: 1,
   /** Named by a relocation, so any call through a pointer may reach it. */
   Table: 2,
+  /** The code makes its address and hands it on. */
+  Pointer: 3,
 } as const;
 
 export const Site = { Start: 0, End: 1, Source: 2, Kept: 3, Piece: 4 } as const;

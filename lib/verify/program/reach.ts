@@ -55,8 +55,8 @@ export class Reach {
     return this.from([...facts.keys()].filter((block) => facts[block] & Block.StartsKernel));
   }
 
-  /** By block, 1 if one of these leads to it. */
-  from(starts: readonly number[]): Uint8Array {
+  /** By block, 1 if one of these leads to it, without running on into a block that has any of the `barred` facts. */
+  from(starts: readonly number[], barred: number = 0): Uint8Array {
     const graph = this.#graph;
     const { referrers, inTables, throughTables } = this.#links ??= this.#findLinks();
     const referred = Map.groupBy(
@@ -69,7 +69,7 @@ export class Reach {
     for (let block; (block = work.pop()) !== undefined;) {
       if (isReached[block]) continue;
       isReached[block] = 1;
-      if (graph.facts[block] & Block.Falls) work.push(block + 1);
+      if (graph.facts[block] & Block.Falls && !(graph.facts[block + 1] & barred)) work.push(block + 1);
       if (graph.taken[block] >= 0) work.push(graph.taken[block]);
       for (const { to } of referred.get(block) ?? []) work.push(to);
       if (!usesTables.has(block)) continue;

@@ -146,8 +146,8 @@ export interface Rules {
   /** How many such waves fit in a SIMD, and over how many SIMDs a workgroup is spread. */
   wavesPerSimd(descriptor: Descriptor): number;
   simdsPerWorkgroup(descriptor: Descriptor): number;
-  /** Where the descriptor counts SGPRs: how many of them are not numbered ones, and the most that it may ask for. */
-  readonly sgprAllocation?: { readonly special: number; readonly most: number };
+  /** Where the descriptor counts SGPRs: the size of a block, how many are not numbered ones, and the most. */
+  readonly sgprAllocation?: { readonly block: number; readonly special: number; readonly most: number };
   /** A wave owns VGPRs from v0 up, in blocks: of the first size by its descriptor, of the second if it allocates them. */
   readonly vgprGranule: number;
   readonly dynamicVgprBlock: number;

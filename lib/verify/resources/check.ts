@@ -19,11 +19,12 @@ export function checkResources(
   named: NamedRegisters,
   obligations: Obligations,
   kernels: readonly KernelPair[],
+  ownCallers: boolean,
 ): void {
   const { listing } = graph;
   const { rules, findings } = listing;
   const { needs } = obligations;
-  checkUncalledCode(graph, named, obligations);
+  checkUncalledCode(graph, named, obligations, ownCallers);
   const most = Object.values(Resource).map(() => 0);
   for (let row = 0; row < needs.count; row++) {
     most[needs.get(row, Need.Resource)] = Math.max(most[needs.get(row, Need.Resource)], needs.get(row, Need.Amount));
