@@ -7,7 +7,7 @@
 import { registersOf } from "../analysis/scalar_set.ts";
 import type { Instruction } from "../emulate/instruction.ts";
 import type { Wave } from "../emulate/wave.ts";
-import { sharedEncodings } from "../isa/encodings.ts";
+import { encodingsOf } from "../isa/encodings.ts";
 import { printInstruction } from "../isa/print.ts";
 import { SCC } from "../isa/registers.ts";
 import { ScalarEffect } from "../isa/types.ts";
@@ -23,12 +23,11 @@ export interface TraceStep {
 }
 
 const TEXT_WIDTH = 56;
-const encodingsFor = sharedEncodings();
 
 /** For `LaunchOptions.trace`, which is called before the instruction runs. */
 export function traceStep(wave: Wave, { address, words }: Instruction): TraceStep {
   const { isa } = wave.program;
-  const table = encodingsFor(isa);
+  const table = encodingsOf(isa);
   const encoding = table.find(words, 0, words.length);
   const reads = registersOf(table.scalarSets, table.scalarStarts[encoding] + ScalarEffect.Reads)
     .map((register) => [isa.registers.nameOf(register), register === SCC ? wave.scc : wave.sgprs[register] >>> 0]);

@@ -170,9 +170,10 @@ export class Walk {
       const facts = encodings.facts[encoding];
       const length = table.lengths[encoding];
       if (encoding === NO_ENCODING || at + length === end || facts & NEEDS_THOUGHT) break;
-      let same = 0;
-      while (same < length && words[at + same] === oldWords[oldAt + same]) same++;
-      if (same < length) break;
+      // The first word and the last are all of most instructions, and need no loop, whose end is hard to predict.
+      let difference = words[at] ^ oldWords[oldAt] | words[at + length - 1] ^ oldWords[oldAt + length - 1];
+      for (let word = 2; word < length; word++) difference |= words[at + word - 1] ^ oldWords[oldAt + word - 1];
+      if (difference !== 0) break;
       encodingAt[at] = encoding;
       ids[at] = table.ids[encoding];
       marks[at] |= length;

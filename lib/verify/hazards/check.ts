@@ -21,11 +21,12 @@ import { cached, entryOf } from "../../support/cached.ts";
 import { hex } from "../../support/text.ts";
 import type { PassRules } from "../passes.ts";
 import type { Graph } from "../program/graph.ts";
-import type { Listing } from "../program/listing.ts";
+import { type Listing, NOT_SOURCES } from "../program/listing.ts";
 import type { ReportErratum } from "../violation.ts";
+import { Cases } from "./cases.ts";
 import { isAddedMaker, positionOf } from "./in_flight.ts";
 import { Stretches } from "./stretches.ts";
-import { NOT_SOURCES, Survey } from "./survey.ts";
+import { Survey } from "./survey.ts";
 import { findShortfalls, type View } from "./walk.ts";
 import { type Shortfall, Wave } from "./wave.ts";
 
@@ -45,15 +46,14 @@ export function checkHazards(graph: Graph, passes: readonly PassRules[], reportE
   const { listing } = graph;
   const timings = timingsFor(listing.isa, "a0", listing.code.object.xnack);
   const survey = new Survey(graph, timings, passes);
+  const { wanted, excused, mayDeepen } = new Cases(survey, reportErratum !== undefined);
+  if (wanted.length === 0) return;
   const stretches = new Stretches(graph);
-  const cases = survey.cases(stretches.hasExits, stretches.functions.length > 0, reportErratum !== undefined);
-  if (cases.length === 0) return;
   // Round calls, a count may take many walks to settle, which the other cases need not share.
-  const walk = (wanted: readonly Case[], view: View, excused: ReadonlySet<Case> = new Set()): Shortfall[] =>
-    [...Map.groupBy(wanted, ({ after }) => stretches.hasExits && after?.kind === "count").values()]
+  const walk = (cases: readonly Case[], view: View, excused: ReadonlySet<Case> = new Set()): Shortfall[] =>
+    [...Map.groupBy(cases, ({ after }) => stretches.hasExits && after?.kind === "count").values()]
       .flatMap((group) => findShortfalls(survey, stretches, waveFor(timings, group, excused), view));
-  const excused = survey.excusedInSource(reportErratum !== undefined);
-  const found = withoutEchoes(listing, walk(cases, "new", excused)).sort((a, b) => a.at - b.at);
+  const found = withoutEchoes(listing, walk(wanted, "new", excused)).sort((a, b) => a.at - b.at);
 
   // Each instruction is reported once for a rule or an erratum.
   const reported = new Set<string>();
@@ -68,7 +68,7 @@ export function checkHazards(graph: Graph, passes: readonly PassRules[], reportE
   const isSources = ({ at, maker, check }: Shortfall): boolean =>
     !(listing.marks[at] & NOT_SOURCES) && !isAddedMaker(maker) && check.rule.certainty !== "addresses";
   const inDoubt = new Set(
-    [...new Set(remaining.filter(isSources).map(({ check }) => check.case))].filter((each) => survey.mayDeepen(each)),
+    [...new Set(remaining.filter(isSources).map(({ check }) => check.case))].filter((each) => mayDeepen.has(each)),
   );
   const depths = new Map<Check, Map<number, number>>();
   for (const { check, at, missing } of walk([...inDoubt], "source")) {

@@ -48,8 +48,16 @@ export class InFlight {
   #saved: Snapshot | undefined = NOTHING;
   #savedAge = 0;
 
-  /** `clocks` are indexes into `times`: the track's own, and then those of its companions. */
-  constructor(readonly track: Track, private readonly times: Int32Array, private readonly clocks: readonly number[]) {
+  /**
+   * `bit` stands for the list in a set. `clocks` are indexes into `times`: the track's own, and then those of its
+   * companions.
+   */
+  constructor(
+    readonly track: Track,
+    readonly bit: number,
+    private readonly times: Int32Array,
+    readonly clocks: readonly number[],
+  ) {
     this.#width = Column.Due + clocks.length;
     this.clock = clocks[0];
     this.#rows = new Int32Array(FIRST_ROWS * this.#width);
@@ -58,6 +66,11 @@ export class InFlight {
   /** The ticks that the longest mark has to go; 0 or less if none is pending. */
   get longest(): number {
     return this.latest - this.times[this.clock];
+  }
+
+  /** False only if no mark of added code is pending. */
+  get hasAddedMarks(): boolean {
+    return this.latestAdded > this.times[this.clock];
   }
 
   remaining(row: number): number {

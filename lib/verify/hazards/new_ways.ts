@@ -26,9 +26,10 @@ export function newEdgesIn(
   listing: Listing,
   passes: readonly PassRules[],
   timings: Timings,
-  timingAt: Uint32Array,
+  timingAt: (at: number) => Timing,
 ): Map<number, NewEdge> {
   const edges = new Map<number, NewEdge>();
+  if (listing.branching.size === 0) return edges;
   const waitingFor = (clocks: Timings["clocks"]): Timing => (
     { ...timings.all[0], waits: clocks.map((clock) => ({ clock, count: 0 })) }
   );
@@ -37,7 +38,7 @@ export function newEdgesIn(
     const authors = authorsOf(listing.pieces, site, passes);
     const isDeclared = authors.some(({ changesWaits }) => changesWaits);
     const isReordered = authors.some(({ changesOrder }) => changesOrder);
-    const { waits, ticks, marks } = timings.all[timingAt[site.kept]];
+    const { waits, ticks, marks } = site.kept === 0 ? timings.all[0] : timingAt(site.kept);
     const own = [...waits, ...ticks, ...marks.map(({ track }) => track)].map(({ clock }) => clock);
     for (const at of crossingsOf(site)) {
       edges.set(at, { lost: waitingFor([...new Set(own)]), falls: false, isDeclared, isReordered });

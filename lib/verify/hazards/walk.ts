@@ -11,13 +11,13 @@ import type { Timing } from "../../isa/rules/timing.ts";
 import { cached } from "../../support/cached.ts";
 import { modeAfter } from "../program/banks.ts";
 import { Fact } from "../program/encodings.ts";
-import { Block } from "../program/graph.ts";
-import { Mark } from "../program/listing.ts";
+import { Block, type Graph } from "../program/graph.ts";
+import { Mark, NOT_SOURCES, REPLACED, Site } from "../program/listing.ts";
 import { agprBaseIn } from "../program/vector_file.ts";
 import { makerOf } from "./in_flight.ts";
 import type { NewEdge } from "./new_ways.ts";
 import { NO_BLOCK, type Stretches, Worklist } from "./stretches.ts";
-import { NOT_SOURCES, type Replaced, type Survey } from "./survey.ts";
+import type { Survey } from "./survey.ts";
 import type { Effect, Shortfall, State, Wave } from "./wave.ts";
 
 /** The source's view has the new code's graph. It skips added code and routes, and runs what each site replaces. */
@@ -108,41 +108,61 @@ class HazardWalk {
   }
 
   #walkBlock(block: number): void {
-    const { wave, isSource, survey: { graph, timingAt, replaced, uses: { uses, starts } } } = this;
+    const { wave, isSource, survey: { graph, timingIds, losses, uses: { uses, starts } } } = this;
     const { listing } = graph;
-    const { marks, encodingAt, encodings: { facts } } = listing;
+    const { marks, encodingAt, encodings: { facts }, code: { words } } = listing;
     const last = graph.last(block);
+    const exit = graph.facts[block] & (Block.Calls | Block.Leaves) ? last : 0;
     const hasCorrections = listing.corrections.size > 0;
+    const hasSitesToEnter = isSource || losses.size > 0;
     let mode = graph.modeOnEntry(block);
-    for (let at = graph.first(block); at <= last; at += marks[at] & Mark.Length) {
+    for (let at = graph.first(block), next; at <= last; at = next) {
+      const encoding = encodingAt[at];
       const isAdded = (marks[at] & NOT_SOURCES) !== 0;
-      const site = isAdded ? replaced.get(at) : undefined;
-      if (site !== undefined) this.#enterSite(site, at, mode);
-      if (!isAdded || !isSource) {
-        if (at === last && graph.facts[block] & (Block.Calls | Block.Leaves)) {
-          wave.run(graph.facts[block] & Block.Calls ? wave.exits.call : wave.exits.return, at, 0, !isAdded);
-        }
-        const effect = wave.effectOf(timingAt[at]);
-        if (!effect.isNone) {
-          wave.operands.select(uses, starts[encodingAt[at]], mode);
+      next = at + (marks[at] & Mark.Length);
+      if (hasSitesToEnter && isAdded) this.#enterSite(at, mode);
+      if (!isSource || !isAdded) {
+        if (at === exit) this.#leave(block, at, isAdded);
+        const effect = wave.effectOf(timingIds.of(encoding, words, at));
+        if (wave.isChangedBy(effect)) {
+          wave.operands.select(uses, starts[encoding], mode);
           // The correction of a get-pc is judged by the get-pc's own shortfalls.
-          const isCorrected = hasCorrections && listing.corrections.has(at + (marks[at] & Mark.Length));
-          wave.run(effect, at, makerOf(at, isAdded), !isAdded && !isCorrected);
+          wave.run(effect, at, makerOf(at, isAdded), !isAdded && !(hasCorrections && listing.corrections.has(next)));
         }
       }
-      if (facts[encodingAt[at]] & Fact.SetsBanks) mode = modeAfter(listing, mode, at);
+      if (facts[encoding] & Fact.SetsBanks) mode = modeAfter(listing, mode, at);
     }
   }
 
-  #enterSite({ timing, encoding, lost, isDeclared, isReordered, mayRace }: Replaced, at: number, mode: number): void {
-    const { wave, survey: { uses } } = this;
+  #leave(block: number, at: number, isAdded: boolean): void {
+    const { wave } = this;
+    wave.run(this.survey.graph.facts[block] & Block.Calls ? wave.exits.call : wave.exits.return, at, 0, !isAdded);
+  }
+
+  /** Does nothing unless a site that replaces an instruction starts at `at`. */
+  #enterSite(at: number, mode: number): void {
+    const { wave, survey: { graph, timingIds, uses, losses } } = this;
     if (this.isSource) {
+      const source = replacedIn(graph).get(at);
+      if (source === undefined) return;
+      const encoding = graph.listing.sourceEncoding(source);
+      const effect = wave.effectOf(timingIds.of(encoding, graph.listing.old.words, source));
       wave.operands.select(uses.uses, uses.starts[encoding], mode);
-      wave.run(wave.effectOf(timing), at, makerOf(at, false), true);
-    } else if (lost !== undefined && isDeclared) wave.run(this.#takenAsDone(lost), at, 0, false);
-    else if (lost !== undefined) {
-      for (const { clock, count } of lost.waits) wave.expose(clock, count, mayRace);
-      for (const { clock } of lost.ticks) wave.expose(clock, 0, isReordered);
+      return wave.run(effect, at, makerOf(at, false), true);
     }
+    const loss = losses.get(at);
+    if (loss === undefined) return;
+    if (loss.isDeclared) return wave.run(this.#takenAsDone(loss.lost), at, 0, false);
+    for (const { clock, count } of loss.lost.waits) wave.expose(clock, count, loss.mayRace);
+    for (const { clock } of loss.lost.ticks) wave.expose(clock, 0, loss.isReordered);
   }
 }
+
+/** By the start of each site that replaces an instruction, the old position of that. */
+const replacedIn = cached(({ listing: { sites } }: Graph): Map<number, number> => {
+  const sources = new Map<number, number>();
+  for (let site = 0; site < sites.count; site++) {
+    if (sites.get(site, Site.Kept) === REPLACED) sources.set(sites.get(site, Site.Start), sites.get(site, Site.Source));
+  }
+  return sources;
+});

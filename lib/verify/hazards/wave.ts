@@ -26,6 +26,8 @@ export interface Shortfall {
 const FOR_EVER = 1 << 28;
 /** In place of a clock's index: one that never ticks. */
 const STILL = 0;
+/** A bit that is always busy. The lists for which no other is left share it. */
+const ALWAYS = 1 << 29;
 
 interface Retirement {
   readonly list: InFlight;
@@ -51,6 +53,12 @@ interface Probe {
   readonly isExcused: boolean;
 }
 
+interface Tick {
+  readonly clock: number;
+  readonly amount: number;
+  readonly pause: InFlight | undefined;
+}
+
 interface Marking {
   readonly list: InFlight;
   readonly operands: number;
@@ -64,12 +72,16 @@ interface Marking {
 
 /** A `Timing` in terms of the lists. */
 export interface Effect {
-  readonly isNone: boolean;
+  /** As `InFlight.bit`s, the lists that it can change or meet if they have marks; `ALWAYS` if it needs none. */
+  readonly concerns: number;
+  /** Those that it probes, and those on which it has no excuse even if both instructions are the source's. */
+  readonly probed: number;
+  readonly probedWithoutExcuse: number;
   readonly retirements: readonly Retirement[];
   readonly probes: readonly Probe[];
   /** The checks that the instruction fails by itself. */
   readonly faults: readonly Check[];
-  readonly ticks: readonly { readonly clock: number; readonly amount: number; readonly pause: InFlight | undefined }[];
+  readonly ticks: readonly Tick[];
   readonly markings: readonly Marking[];
 }
 
@@ -97,6 +109,10 @@ export class Wave {
   shortfalls: Shortfall[] = [];
   readonly exits: Readonly<Record<"call" | "return", Effect>>;
   readonly #lists: readonly InFlight[];
+  readonly #listOf: ReadonlyMap<Track | undefined, InFlight>;
+  /** Bits that are clear only for a list with no pending mark, and for one with none of added code. */
+  #busy = ALWAYS;
+  #busyWithAdded = ALWAYS;
   readonly #clocks: readonly (Clock | undefined)[];
   readonly #times: Int32Array;
   readonly #jump: readonly Retirement[];
@@ -108,13 +124,15 @@ export class Wave {
     const needed = new Set([...cases].flatMap((each) => [...tracksOf(each, timings)]));
     const clocks = this.#clocks = [undefined, ...new Set([...needed].flatMap(clocksOf))];
     this.#times = new Int32Array(clocks.length);
-    this.#lists = [...needed].map((track) =>
+    this.#lists = [...needed].map((track, index) =>
       new InFlight(
         track,
+        Math.min(2 ** index, ALWAYS) | 0,
         this.#times,
         clocksOf(track).map((clock, n) => n === 0 && track.kind === "count" ? STILL : clocks.indexOf(clock)),
       )
     );
+    this.#listOf = new Map(this.#lists.map((list) => [list.track, list]));
     const [nothing] = timings.all;
     this.exits = {
       call: this.translate({ ...nothing, checks: timings.exitChecks.call }),
@@ -125,8 +143,17 @@ export class Wave {
   }
 
   effectOf(id: number): Effect {
+    return (id < this.#effects.length ? this.#effects[id] : undefined) ?? this.#learn(id);
+  }
+
+  #learn(id: number): Effect {
     while (id >= this.#effects.length) this.#effects.push(undefined);
-    return this.#effects[id] ??= this.translate(this.timings.all[id]);
+    return this.#effects[id] = this.translate(this.timings.all[id]);
+  }
+
+  /** False if the effect can be left out. Times only count from a mark, so a clock with none need not tick. */
+  isChangedBy({ concerns }: Effect): boolean {
+    return (concerns & this.#busy) !== 0;
   }
 
   /** The marks that no instruction of the object made. */
@@ -148,7 +175,13 @@ export class Wave {
   }
 
   load(state: Readonly<State> | undefined): void {
-    for (let n = 0; n < this.#lists.length; n++) this.#lists[n].load(state === undefined ? NOTHING : state[n]);
+    this.#busy = this.#busyWithAdded = ALWAYS;
+    for (let n = 0; n < this.#lists.length; n++) {
+      const list = this.#lists[n];
+      list.load(state === undefined ? NOTHING : state[n]);
+      if (list.longest > 0) this.#busy |= list.bit;
+      if (list.hasAddedMarks) this.#busyWithAdded |= list.bit;
+    }
   }
 
   /** Adds the marks of `other` to `state`, and says whether that changed it. */
@@ -176,14 +209,14 @@ export class Wave {
   }
 
   /** Runs the instruction at `at`. Its `operands` must be selected. Only one that `isSources` is ever excused. */
-  run({ retirements, probes, faults, ticks, markings }: Effect, at: number, maker: number, isSources: boolean): void {
+  run(effect: Effect, at: number, maker: number, isSources: boolean): void {
+    const { retirements, faults, ticks, markings } = effect;
     const times = this.#times;
     if (retirements.length > 0) retire(retirements);
-    for (let n = 0; n < probes.length; n++) {
-      const probe = probes[n];
-      const latest = isSources && probe.isExcused ? probe.list.latestAdded : probe.list.latest;
-      if (latest > times[probe.list.clock] && this.#mayMeet(probe)) this.#meet(probe, at, isSources);
-    }
+    const met = isSources
+      ? effect.probedWithoutExcuse & this.#busy | effect.probed & this.#busyWithAdded
+      : effect.probed & this.#busy;
+    if (met !== 0) this.#probe(effect.probes, met, at, isSources);
     for (let n = 0; n < faults.length; n++) this.shortfalls.push({ at, check: faults[n], missing: 1, maker: 0 });
     for (let n = 0; n < ticks.length; n++) {
       const { clock, amount, pause } = ticks[n];
@@ -193,54 +226,83 @@ export class Wave {
   }
 
   translate({ waits, checks, ticks, marks }: Timing): Effect {
-    const listOf = (track: Track | undefined): InFlight | undefined => this.#lists.find((list) => list.track === track);
     const live = checks.filter((check) => this.cases.has(check.case));
-    const retirements = waits.flatMap(({ clock, count }) =>
-      this.#lists.flatMap((list) =>
-        clocksOf(list.track).flatMap((other, column): Retirement | [] => {
+    const faults = live.filter((check) => check.case.after === undefined);
+    const retirements: Retirement[] = [];
+    const probes: Probe[] = [];
+    const liveTicks: Tick[] = [];
+    const markings: Marking[] = [];
+    let probed = 0;
+    let probedWithoutExcuse = 0;
+    let concerns = 0;
+    for (const { clock, count } of waits) {
+      for (const list of this.#lists) {
+        clocksOf(list.track).forEach((other, column) => {
+          if (other !== clock) return;
           const isCount = column === 0 && list.track.kind === "count";
           const most = isCount ? count : clock.capacity === undefined ? FOR_EVER : clock.capacity - count;
-          return other === clock ? { list, column, most, isCount } : [];
-        })
-      )
-    );
-    const probes = this.#lists.flatMap((list): Probe | [] => {
-      const demands = live.filter((check) => check.case.after === list.track).map((check): Demand => {
-        const also = (check.case.also ?? []).map((track) => listOf(track)!);
-        const registers = also.filter(({ track }) => track.kind === "registers");
-        const waves = also.filter((other) => !registers.includes(other));
-        const isExcused = this.excused.has(check.case);
-        return { check, isExcused, waves, registers: registers.length > 0 ? registers : undefined };
-      });
-      const operands = demands.reduce((all, { check }) => all | check.operands, 0);
-      if (operands === 0) return [];
-      const isExcused = demands.every((demand) => demand.isExcused);
-      return { list, operands: list.track.kind === "registers" ? operands : ALL_PLACES, demands, isExcused };
-    });
-    const markings = marks.flatMap(({ track, operands, length, tag }): Marking | [] => {
-      const list = listOf(track);
+          retirements.push({ list, column, most, isCount });
+          concerns |= list.bit;
+        });
+      }
+    }
+    for (const list of this.#lists) {
+      if (!live.some((check) => check.case.after === list.track)) continue;
+      const probe = this.#probeOf(list, live.filter((check) => check.case.after === list.track));
+      probes.push(probe);
+      probed |= list.bit;
+      if (!probe.isExcused) probedWithoutExcuse |= list.bit;
+    }
+    for (const { clock, amount, pausedBy } of ticks) {
+      const index = this.#clocks.indexOf(clock);
+      if (index < 0) continue;
+      liveTicks.push({ clock: index, amount, pause: this.#listOf.get(pausedBy) });
+      for (const list of this.#lists) if (list.clocks.includes(index)) concerns |= list.bit;
+    }
+    for (const { track, operands, length, tag } of marks) {
+      const list = this.#listOf.get(track);
+      if (list === undefined) continue;
       const { kind, within, coversPairs, onlyIf, companions = [] } = track;
-      return list === undefined ? [] : {
+      markings.push({
         list,
         operands: kind === "registers" ? operands : ALL_PLACES,
         length,
         companions: companions.map((other) => marks.find((mark) => mark.track === other)?.length ?? FOR_EVER),
         tag,
-        onlyIf: listOf(onlyIf),
+        onlyIf: this.#listOf.get(onlyIf),
         isPlain: kind !== "count" && length !== WHILE_BUSY && !(within ?? coversPairs ?? onlyIf),
-      };
+      });
+    }
+    concerns |= probed | (faults.length + markings.length > 0 ? ALWAYS : 0);
+    return { concerns, probed, probedWithoutExcuse, retirements, probes, faults, ticks: liveTicks, markings };
+  }
+
+  #probeOf(list: InFlight, checks: readonly Check[]): Probe {
+    const demands = checks.map((check): Demand => {
+      const also = (check.case.also ?? []).map((track) => this.#listOf.get(track)!);
+      const registers = also.filter(({ track }) => track.kind === "registers");
+      const waves = also.filter((other) => !registers.includes(other));
+      const isExcused = this.excused.has(check.case);
+      return { check, isExcused, waves, registers: registers.length > 0 ? registers : undefined };
     });
-    const faults = live.filter((check) => check.case.after === undefined);
-    const liveTicks = ticks.filter(({ clock }) => this.#clocks.includes(clock))
-      .map(({ clock, amount, pausedBy }) => ({ clock: this.#clocks.indexOf(clock), amount, pause: listOf(pausedBy) }));
-    return {
-      isNone: retirements.length + probes.length + faults.length + liveTicks.length + markings.length === 0,
-      retirements,
-      probes,
-      faults,
-      ticks: liveTicks,
-      markings,
-    };
+    const operands = checks.reduce((all, check) => all | check.operands, 0);
+    const isExcused = demands.every((demand) => demand.isExcused);
+    return { list, operands: list.track.kind === "registers" ? operands : ALL_PLACES, demands, isExcused };
+  }
+
+  /** Runs the probes of the lists that are `met`, and notes which of those have come to rest. */
+  #probe(probes: readonly Probe[], met: number, at: number, isSources: boolean): void {
+    for (let n = 0; n < probes.length; n++) {
+      const probe = probes[n];
+      const { list } = probe;
+      if (!(met & list.bit)) continue;
+      if (!list.hasAddedMarks) {
+        this.#busyWithAdded &= ~list.bit | ALWAYS;
+        if (list.longest <= 0) this.#busy &= ~list.bit | ALWAYS;
+        if (isSources && probe.isExcused) continue;
+      }
+      if (list.longest > 0 && this.#mayMeet(probe)) this.#meet(probe, at, isSources);
+    }
   }
 
   #mayMeet({ list, operands: wanted }: Probe): boolean {
@@ -278,6 +340,8 @@ export class Wave {
 
   #mark(marking: Marking, maker: number): void {
     const { list, operands: wanted, length, companions, tag, isPlain } = marking;
+    this.#busy |= list.bit;
+    if (isAddedMaker(maker)) this.#busyWithAdded |= list.bit;
     if (wanted === ALL_PLACES) {
       if (isPlain) list.add(tagged(WHOLE, tag), maker, length, companions);
       else this.#markWithCare(marking, WHOLE, maker);

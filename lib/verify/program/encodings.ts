@@ -1,5 +1,5 @@
 /**
- * What the checks ask about each distinct encoding.
+ * What the checks ask about each distinct encoding, beyond what the instruction set's table says.
  *
  * @module
  */
@@ -7,7 +7,7 @@
 import { encodingsOf, type EncodingTable } from "../../isa/encodings.ts";
 import { EXEC_HI, EXEC_LO } from "../../isa/registers.ts";
 import { Role } from "../../isa/roles.ts";
-import { effectCount, effectFirst, Flow, ScalarEffect, Trait } from "../../isa/types.ts";
+import { Flow, ScalarEffect, Trait } from "../../isa/types.ts";
 import { withRoom } from "../../support/arrays.ts";
 import { InternalError } from "../../support/errors.ts";
 import { execHalves, includes } from "./operands.ts";
@@ -30,6 +30,10 @@ export const Fact = {
   ReleasesVgprs: 256,
   /** With some literal, it reads or writes a `VectorMode`. */
   MayAccessModes: 512,
+  /** Its instructions may differ in a literal. */
+  HasLiteral: 1024,
+  /** Set for every encoding that the verifier has met. */
+  Described: 2048,
 } as const;
 
 /** By `Role`, 1 for each of these. */
@@ -66,16 +70,14 @@ const PC_FLOWS: readonly number[] = [
 ];
 const PC_ROLES = roleSet(Role.GetPc, Role.PrefetchCodeHere, Role.PrefetchDataHere);
 
-const GRANULE_BITS = 3;
-
 /** As in `EncodingTable`, a loop that calls `find` must not hold on to the columns. */
 export class Encodings {
   /** By encoding, its `Fact`s and its `Drain`s. */
-  facts: Uint16Array = new Uint16Array(1);
+  facts: Uint16Array = Uint16Array.of(Fact.Described);
   drains: Uint8Array = new Uint8Array(1);
-  /** By encoding, a bit for each eight VGPRs of a bank that it names. */
-  namedVgprs: Int32Array = new Int32Array(1);
-  #isDescribed = Uint8Array.of(1);
+  /** By encoding, the last list of distinct encodings that took it. `newList` numbers those. */
+  lastLists: Uint32Array = new Uint32Array(1);
+  #lists = 0;
 
   /** @throws {InternalError} If an opcode reads the PC in a way that the walk does not know. */
   constructor(readonly rules: Rules, readonly table: EncodingTable) {
@@ -89,8 +91,12 @@ export class Encodings {
 
   find(words: Uint32Array, at: number, end: number): number {
     const encoding = this.table.find(words, at, end);
-    if (encoding >= this.#isDescribed.length || this.#isDescribed[encoding] === 0) this.#describe(encoding, words, at);
+    if (encoding >= this.facts.length || this.facts[encoding] === 0) this.#describe(encoding, words, at);
     return encoding;
+  }
+
+  newList(): number {
+    return ++this.#lists;
   }
 
   /** Whether one of the `ScalarEffect` sets of an encoding holds `register`. */
@@ -105,40 +111,26 @@ export class Encodings {
     const role = isa.roles[id];
     const traits = isa.traits[id];
     if (encoding >= this.facts.length) this.#grow(encoding + 1);
-    this.#isDescribed[encoding] = 1;
-    this.#noteVgprs(encoding);
     const writesExec = this.has(encoding, ScalarEffect.Writes, EXEC_LO) ||
       (execHalves(isa) === 2 && this.has(encoding, ScalarEffect.Writes, EXEC_HI));
     this.drains[encoding] = rules.drainsOf(role, words[at]);
-    this.facts[encoding] = (isa.flow[id] !== Flow.Next ? Fact.Transfers : 0) |
+    this.facts[encoding] = Fact.Described | (isa.flow[id] !== Flow.Next ? Fact.Transfers : 0) |
       (traits & Trait.ReadsPc || role === Role.PrefetchCode ? Fact.UsesCodeAddress : 0) |
       (rules.banks?.areSetBy(role, words[at]) ? Fact.SetsBanks : 0) |
       (TIME_ONLY[role] ? Fact.OnlyTakesTime : 0) |
       (traits & Trait.Matrix ? Fact.Matrix : 0) |
       (rules.releasesVgprs(role, words[at]) ? Fact.ReleasesVgprs : 0) |
       (rules.modeAccess?.(role, words, at) ? Fact.MayAccessModes : 0) |
+      (this.table.lengths[encoding] > isa.opcode(id).words ? Fact.HasLiteral : 0) |
       (role === Role.Clause ? Fact.Clause : 0) |
       (rules.mayTriggerErratum?.(id, words, at) ? Fact.MayTriggerErratum : 0) |
       (writesExec || traits & Trait.WritesExec ? Fact.WritesExec : 0);
   }
 
-  #noteVgprs(encoding: number): void {
-    const { vectorStarts, vectorEffects } = this.table;
-    for (let index = vectorStarts[encoding]; index < vectorStarts[encoding + 1]; index++) {
-      const effect = vectorEffects[index];
-      const last = effectFirst(effect) + effectCount(effect) - 1;
-      // A shift counts modulo 32, so a tuple that runs into the next bank wraps round.
-      for (let granule = effectFirst(effect) >> GRANULE_BITS; granule <= last >> GRANULE_BITS; granule++) {
-        this.namedVgprs[encoding] |= 1 << granule;
-      }
-    }
-  }
-
   #grow(length: number): void {
-    this.#isDescribed = withRoom(this.#isDescribed, length);
     this.facts = withRoom(this.facts, length);
     this.drains = withRoom(this.drains, length);
-    this.namedVgprs = withRoom(this.namedVgprs, length);
+    this.lastLists = withRoom(this.lastLists, length);
   }
 }
 

@@ -8,7 +8,7 @@ import { Flow } from "../../isa/types.ts";
 import { SpanKind } from "../../object/address_map.ts";
 import { joinModes, modeAfter } from "./banks.ts";
 import { Fact } from "./encodings.ts";
-import { Edge, Entry, EntryKind, type Listing, Mark } from "./listing.ts";
+import { Edge, Entry, EntryKind, type Listing, Mark, NOT_SOURCES } from "./listing.ts";
 import { Rows } from "./rows.ts";
 
 /** A block never outlasts a window of 64 words, so that looking into one is cheap. */
@@ -48,9 +48,15 @@ export class Graph {
   readonly releases: number[] = [];
   /** Those of the instructions that read or write a `VectorMode`. */
   readonly modeAccesses: number[] = [];
-  /** The distinct encodings of the copied instructions. */
+  /**
+   * The positions of enough copies to show every instruction that is copied, to the last bit. Most repeat an earlier one,
+   * so a question about all of them is asked of these. And the same for added code and routes.
+   */
   readonly copied: number[] = [];
-  readonly #isCopied: Uint8Array;
+  readonly added: number[] = [];
+  /** The `Block` facts that some block has. */
+  readonly anyFacts: number;
+  #setsBanks = false;
   readonly #blocks = new Rows(Column, 256);
   readonly #byWindow: Uint32Array;
   readonly #modes: Int32Array;
@@ -59,18 +65,19 @@ export class Graph {
   constructor(listing: Listing) {
     this.listing = listing;
     this.#byWindow = new Uint32Array((listing.ids.length >> WINDOW_BITS) + 1);
-    this.#isCopied = new Uint8Array(listing.table.count);
-    const { pieces } = listing;
+    const { pieces, encodings } = listing;
+    const copiedList = encodings.newList();
+    const addedList = encodings.newList();
     for (let piece = 0, at = 0; piece < pieces.count; piece++) {
       if (at >= pieces.end(piece) || pieces.kind(piece) === SpanKind.Fill) continue;
-      at = this.#cut(Math.max(at, pieces.start(piece)), pieces.end(piece));
+      at = this.#cut(Math.max(at, pieces.start(piece)), pieces.end(piece), copiedList, addedList);
     }
     this.count = this.#blocks.count;
     this.facts = new Uint8Array(this.count);
     this.taken = new Int32Array(this.count).fill(-1);
     this.#modes = new Int32Array(this.count).fill(NO_MODE);
-    this.#connect();
-    this.#findModes();
+    this.anyFacts = this.#connect();
+    if (this.#setsBanks) this.#findModes();
   }
 
   first(block: number): number {
@@ -129,11 +136,10 @@ export class Graph {
   }
 
   /** Makes the blocks that start before `end`, and gives the position after the last. */
-  #cut(at: number, end: number): number {
+  #cut(at: number, end: number, copiedList: number, addedList: number): number {
     const { listing } = this;
-    const { encodingAt, marks, encodings: { facts } } = listing;
+    const { encodingAt, marks, encodings: { facts, lastLists } } = listing;
     const blocks = this.#blocks;
-    const isCopied = this.#isCopied;
     while (at < end) {
       let encoding = encodingAt[at];
       if (encoding === 0) {
@@ -160,9 +166,10 @@ export class Graph {
           if (fact & Fact.ReleasesVgprs) this.releases.push(at);
           if (fact & Fact.MayAccessModes) this.modeAccesses.push(at);
         }
-        if (isCopied[encoding] === 0 && !(mark & (Mark.Added | Mark.Route))) {
-          isCopied[encoding] = 1;
-          this.copied.push(encoding);
+        const list = mark & NOT_SOURCES ? addedList : copiedList;
+        if (lastLists[encoding] !== list) {
+          if (!(fact & Fact.HasLiteral)) lastLists[encoding] = list;
+          (list === addedList ? this.added : this.copied).push(at);
         }
         allFacts |= fact;
         at += mark & Mark.Length;
@@ -170,12 +177,14 @@ export class Graph {
         !(allFacts & Fact.Transfers) && at < limit && (encoding = encodingAt[at]) !== 0 &&
         !((mark = marks[at]) & Mark.Join)
       );
+      if (setter !== 0) this.#setsBanks = true;
       blocks.add(first, last, setter === 0 ? NO_MODE : modeAfter(listing, 0, setter), allFacts);
     }
     return at;
   }
 
-  #connect(): void {
+  /** Gives the facts of all blocks together. */
+  #connect(): number {
     const { ids, jumps, entries, isa } = this.listing;
     for (let row = 0; row < jumps.count; row++) {
       if (ids[jumps.get(row, Edge.To)] !== 0) {
@@ -187,6 +196,7 @@ export class Graph {
       const fact = entries.get(row, Entry.Kind) === EntryKind.Kernel ? Block.StartsKernel : Block.StartsFunction;
       this.facts[this.blockOf(entries.get(row, Entry.At))] |= fact;
     }
+    let anyFacts = 0;
     for (let block = 0; block < this.count; block++) {
       const last = this.last(block);
       const flow = isa.flow[ids[last]];
@@ -197,7 +207,9 @@ export class Graph {
         (calls ? Block.Calls : 0) | (jumps && this.taken[block] < 0 ? Block.Leaves : 0) |
         (flow === Flow.Trap ? Block.Traps : 0) |
         (this.#blocks.get(block, Column.Facts) & Fact.Matrix ? Block.HasMatrix : 0);
+      anyFacts |= this.facts[block];
     }
+    return anyFacts;
   }
 
   /** Functions are entered, and calls return, in mode 0 or in whatever mode some call or return is made. */

@@ -28,6 +28,7 @@ export const Mark = {
   /** Part of a site that saves a register and puts it back. */
   Preserves: 128,
 } as const;
+export const NOT_SOURCES = Mark.Added | Mark.Route;
 
 /** Facts about a word of the old code. */
 export const SourceMark = {

@@ -12,9 +12,10 @@ import type { Kernel } from "../../object/types.ts";
 import { cached } from "../../support/cached.ts";
 import { Block, type Graph } from "./graph.ts";
 import { Mark, REPLACED, Site } from "./listing.ts";
+import { namedByAdded, namedBySource } from "./named_anywhere.ts";
 import { Reach } from "./reach.ts";
 import { VectorMode } from "./rules.ts";
-import { modesActingOn } from "./vector_modes.ts";
+import { modesActingOn, modesEverOn } from "./vector_modes.ts";
 
 const COLUMNS = ["vgprs", "agprs", "indexes", "addedVgprs", "addedAgprs", "calls"] as const;
 /**
@@ -56,7 +57,19 @@ export const fileUses: (graph: Graph) => ReadonlyMap<Kernel, FileUse> = cached((
   }));
 });
 
-const basesOf = cached((graph: Graph): Uint16Array => {
+/** False if all the code together, and so that of each kernel, keeps its VGPRs and AGPRs apart. */
+function mayAlias(graph: Graph): boolean {
+  const source = namedBySource(graph);
+  const added = namedByAdded(graph);
+  if (source.agprs + added.agprs === 0) return false;
+  const vgprs = Math.max(source.vgprs, added.vgprs);
+  return (modesEverOn(graph) & VectorMode.Indexed) !== 0 ||
+    graph.listing.code.object.kernels.some(({ descriptor }) => vgprs > descriptor.accumOffset!);
+}
+
+/** By block; null if a0 is `BANK_SIZE` in all. */
+const basesOf = cached((graph: Graph): Uint16Array | null => {
+  if (!mayAlias(graph)) return null;
   const bases = new Uint16Array(graph.count).fill(BANK_SIZE);
   for (const [kernel, use] of fileUses(graph)) {
     const accumOffset = kernel.descriptor.accumOffset!;
@@ -73,5 +86,5 @@ const basesOf = cached((graph: Graph): Uint16Array => {
 
 /** The number that a0 has in a block. */
 export function agprBaseIn(graph: Graph, block: number): number {
-  return graph.listing.isa.registers.agprCount === 0 ? BANK_SIZE : basesOf(graph)[block];
+  return graph.listing.isa.registers.agprCount === 0 ? BANK_SIZE : basesOf(graph)?.[block] ?? BANK_SIZE;
 }

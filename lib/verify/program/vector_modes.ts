@@ -19,6 +19,11 @@ function modeWriteAt(listing: Listing, at: number): ModeAccess | undefined {
   return listing.rules.modeAccess!(listing.role(at), listing.code.words, at);
 }
 
+/** The `VectorMode`s that some instruction may turn on. */
+export function modesEverOn({ listing, modeAccesses }: Graph): number {
+  return modeAccesses.reduce((modes, at) => modes | (modeWriteAt(listing, at)?.mayBeOn ?? 0), 0);
+}
+
 /** By position; undefined if no mode is ever on. */
 const modesOf = cached((graph: Graph): Uint8Array | undefined => {
   const { listing } = graph;

@@ -7,10 +7,11 @@
 
 import type { EncodingTable } from "../../isa/encodings.ts";
 import { BANK_SIZE, BankSlot, VCC_LO, VGPR_LIMIT } from "../../isa/registers.ts";
-import { effectCount, effectSlot, ScalarEffect, Trait } from "../../isa/types.ts";
+import { effectCount, effectSlot, Trait } from "../../isa/types.ts";
 import { modeAfter, physical, UNKNOWN_BANK } from "../program/banks.ts";
 import type { Graph } from "../program/graph.ts";
 import { Mark, REPLACED, Site } from "../program/listing.ts";
+import { namedBySource, namedIn } from "../program/named_anywhere.ts";
 import { includes } from "../program/operands.ts";
 import { VectorMode } from "../program/rules.ts";
 import { agprBaseIn } from "../program/vector_file.ts";
@@ -28,7 +29,7 @@ export class NamedRegisters {
   }
 
   hasScalar(register: number): boolean {
-    return includes(this.#scalarSet ??= this.#findScalars(), 0, register);
+    return includes(this.#scalarSet ??= namedBySource(this.#graph).scalars, 0, register);
   }
 
   hasVgpr(register: number): boolean {
@@ -74,24 +75,6 @@ export class NamedRegisters {
     return counts;
   }
 
-  #findScalars(): Int32Array {
-    const graph = this.#graph;
-    const { listing } = graph;
-    const { table, sites } = listing;
-    const named = new Int32Array(4);
-    let last = 0;
-    const add = (encoding: number): void => {
-      if (table.scalarStarts[encoding] === last) return;
-      last = table.scalarStarts[encoding];
-      for (let word = 0; word < 4; word++) named[word] |= namedBy(table, encoding, word);
-    };
-    for (const encoding of graph.copied) add(encoding);
-    for (let site = 0; site < sites.count; site++) {
-      if (sites.get(site, Site.Kept) === REPLACED) add(listing.sourceEncoding(sites.get(site, Site.Source)));
-    }
-    return named;
-  }
-
   /** An index may reach the first `indexed` VGPRs. An AGPR is given in both its numberings, for callers that differ. */
   #eachVgprRange(visit: (block: number, first: number, end: number, isAgpr?: boolean) => void, indexed: number): void {
     const graph = this.#graph;
@@ -134,6 +117,5 @@ export class NamedRegisters {
 
 /** One word of the set of scalar registers that an encoding reads or writes. */
 function namedBy({ scalarSets, scalarStarts }: EncodingTable, encoding: number, word: number): number {
-  const start = scalarStarts[encoding] + word;
-  return scalarSets[start + ScalarEffect.Reads] | scalarSets[start + ScalarEffect.Writes];
+  return namedIn(scalarSets, scalarStarts[encoding], word);
 }

@@ -12,7 +12,7 @@ import { Edge, Mark } from "../program/listing.ts";
 export function checkReleases(graph: Graph): void {
   const { listing, releases } = graph;
   if (releases.length === 0) return;
-  const { marks, findings, pieces, code, encodings, encodingAt } = listing;
+  const { marks, findings, pieces, code, table, encodingAt } = listing;
   const newWays = [...listing.branching.values()].flatMap((site) =>
     newWaysOf(site).map(({ at, falls }) => ({ from: at, to: falls ? site.end : site.branches.get(at)!.to }))
   ).filter(({ to }) => listing.ids[to] !== 0);
@@ -22,7 +22,8 @@ export function checkReleases(graph: Graph): void {
     const reached = reachedFrom(graph, starts);
     const anew = reachedFrom(graph, newWays.filter(({ from }) => reached.has(from)).map(({ to }) => to));
     for (const [at, release] of reached) {
-      if (encodings.namedVgprs[encodingAt[at]] === 0 || !(added || marks[at] & Mark.Added || anew.has(at))) continue;
+      const namesVgprs = table.vectorStarts[encodingAt[at] + 1] > table.vectorStarts[encodingAt[at]];
+      if (!namesVgprs || !(added || marks[at] & Mark.Added || anew.has(at))) continue;
       const message = `${listing.name(at)} at ${hex(code.address(at))} uses a VGPR ` +
         `after the wave gave them up at ${hex(code.address(release))}`;
       const culprit = added ? release : at;

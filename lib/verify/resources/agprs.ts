@@ -9,11 +9,15 @@
 import type { Kernel } from "../../object/types.ts";
 import type { Graph } from "../program/graph.ts";
 import type { KernelPair } from "../program/kernels.ts";
+import { namedByAdded } from "../program/named_anywhere.ts";
 import { type FileUse, fileUses } from "../program/vector_file.ts";
 
 export function checkDivision(graph: Graph, pair: KernelPair): void {
-  const { kernel } = pair;
-  if (kernel.descriptor.accumOffset === undefined) return;
+  const { old, kernel, kernel: { descriptor: { accumOffset } } } = pair;
+  if (accumOffset === undefined) return;
+  // Each fault needs AGPRs that moved, or added code that names a register among them.
+  const added = namedByAdded(graph);
+  if (accumOffset === old.descriptor.accumOffset && added.agprs === 0 && added.vgprs <= accumOffset) return;
   const { findings } = graph.listing;
   const use = fileUses(graph).get(kernel)!;
   const moved = moveFault(pair, use);

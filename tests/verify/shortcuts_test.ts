@@ -1,0 +1,120 @@
+import assert from "node:assert/strict";
+import { assemble } from "../../lib/isa/assemble.ts";
+import { EncodingTable } from "../../lib/isa/encodings.ts";
+import { printInstruction } from "../../lib/isa/print.ts";
+import { isaFor } from "../../lib/isa/processors.ts";
+import { timingsFor } from "../../lib/isa/rules/tables.ts";
+import { ALL_PLACES } from "../../lib/isa/rules/timing.ts";
+import { isVectorUse, listUses, useCount, useFirst } from "../../lib/isa/rules/uses.ts";
+import { readCodeObject } from "../../lib/object/read.ts";
+import { Random } from "../../lib/support/random.ts";
+import { correspond } from "../../lib/verify/correspond.ts";
+import { rulesFor } from "../../lib/verify/families.ts";
+import { Cases } from "../../lib/verify/hazards/cases.ts";
+import { isAddedMaker } from "../../lib/verify/hazards/in_flight.ts";
+import { Stretches } from "../../lib/verify/hazards/stretches.ts";
+import { Survey } from "../../lib/verify/hazards/survey.ts";
+import { findShortfalls } from "../../lib/verify/hazards/walk.ts";
+import { Wave } from "../../lib/verify/hazards/wave.ts";
+import { passRules } from "../../lib/verify/passes.ts";
+import { Mark, NOT_SOURCES } from "../../lib/verify/program/listing.ts";
+import { namedIn } from "../../lib/verify/program/named_anywhere.ts";
+import { instructionsOf } from "../../lib/verify/program/regions.ts";
+import { FUZZ_SEED, fuzzRounds } from "../support/seed.ts";
+import { pair } from "./pairs.ts";
+import { randomListing } from "./random_listings.ts";
+
+function* randomGraphs(rounds) {
+  const random = Random.of(FUZZ_SEED);
+  for (const _ of fuzzRounds(rounds)) {
+    const { listing, machine } = randomListing((limit) => random.below(limit));
+    const { source, rewritten } = pair(listing, machine);
+    const old = readCodeObject(source);
+    yield { text: listing, graph: correspond(rulesFor(old), old, readCodeObject(rewritten)).graph };
+  }
+}
+
+const allOf = (graph) => [...instructionsOf(graph, graph.facts.keys())];
+
+/** It runs every instruction, and excuses nothing. */
+class ThoroughWave extends Wave {
+  constructor(timings) {
+    const rules = timings.table.rules.filter(({ certainty }) => certainty !== "addresses");
+    super(timings, new Set(rules.flatMap(({ cases }) => cases)), new Set());
+  }
+
+  isChangedBy() {
+    return true;
+  }
+}
+
+Deno.test("the cases and the instructions that the hazard check leaves out hide no shortfall of added code", () => {
+  const thoroughWaves = new Map();
+  const counts = { short: 0, unwalked: 0 };
+  for (const { text, graph } of randomGraphs(400)) {
+    const { listing } = graph;
+    const timings = timingsFor(listing.isa);
+    const survey = new Survey(graph, timings, listing.pieces.passes.map((name) => passRules(name)));
+    const shortfallsWith = (wave) =>
+      findShortfalls(survey, new Stretches(graph), wave, "new")
+        .filter(({ check }) => check.rule.certainty !== "addresses")
+        .filter(({ at, maker }) => listing.marks[at] & NOT_SOURCES || isAddedMaker(maker))
+        .map(({ at, check, missing }) => `${at} ${check.rule.name} ${missing}`).sort();
+    const { wanted, excused } = new Cases(survey, false);
+    const found = shortfallsWith(new Wave(timings, new Set(wanted), excused));
+    for (const at of allOf(graph)) survey.timingAt(at);
+    if (!thoroughWaves.has(timings)) thoroughWaves.set(timings, new ThoroughWave(timings));
+    assert.deepEqual(found, shortfallsWith(thoroughWaves.get(timings)), text);
+    if (found.length > 0) counts.short++;
+    if (wanted.length === 0 && graph.added.length > 0) counts.unwalked++;
+  }
+  assert.ok(counts.short > 60 && counts.unwalked > 5, JSON.stringify(counts));
+});
+
+Deno.test("a graph's samples show every instruction that is copied, and every one that is added", () => {
+  for (const { text, graph } of randomGraphs(100)) {
+    const { marks, code: { words } } = graph.listing;
+    const distinct = (positions) =>
+      new Set(positions.map((at) => `${words.subarray(at, at + (marks[at] & Mark.Length))}`));
+    assert.deepEqual(distinct(graph.copied), distinct(allOf(graph).filter((at) => !(marks[at] & NOT_SOURCES))), text);
+    assert.deepEqual(distinct(graph.added), distinct(allOf(graph).filter((at) => marks[at] & NOT_SOURCES)), text);
+  }
+});
+
+/** False for the likes of a tuple that runs past the last register of its kind. */
+function canBeWritten(isa, words) {
+  try {
+    return assemble(isa, printInstruction(isa, words, 0)).every((word, n) => word === words[n]);
+  } catch {
+    return false;
+  }
+}
+
+for (
+  const [processor, waveSize] of [["gfx1250"], ["gfx1201", 32], ["gfx1201", 64], ["gfx90a"], ["gfx942"], ["gfx950"]]
+) {
+  Deno.test(`${processor} ${waveSize ?? ""}: an instruction marks no scalar register that its effects do not name`, () => {
+    const isa = isaFor(processor, waveSize);
+    const [table, timings, random] = [new EncodingTable(isa), timingsFor(isa), Random.of(FUZZ_SEED)];
+    let marked = 0;
+    for (let id = 1; id < isa.opcodeCount; id++) {
+      for (let round = 0; round < 6; round++) {
+        const words = new Uint32Array(8);
+        words.set(isa.opcode(id).template);
+        for (let flips = 3 * round; flips > 0; flips--) words[random.below(2)] ^= 1 << random.below(32);
+        const encoding = table.find(words, 0, words.length);
+        if (encoding === 0) continue;
+        const opcode = isa.opcode(table.ids[encoding]);
+        const marks = timings.of(opcode, words, 0).marks.filter(({ track }) => track.kind === "registers");
+        assert.ok(marks.every(({ operands }) => operands !== ALL_PLACES), opcode.name);
+        for (const use of listUses(isa, opcode, words, 0).filter((use) => !isVectorUse(use))) {
+          for (let register = useFirst(use); register < useFirst(use) + useCount(use); register++, marked++) {
+            const named = namedIn(table.scalarSets, table.scalarStarts[encoding], register >> 5);
+            assert.ok(named & 1 << register || !canBeWritten(isa, words), `${opcode.name} ${words}: ${register}`);
+          }
+        }
+      }
+    }
+    assert.ok(marked > 1000);
+  });
+}
