@@ -10,23 +10,33 @@ import { DEFAULT_PASSES } from "../../../lib/passes/list.ts";
 import { uniformPlan } from "../../../lib/rewrite/plan.ts";
 import { rewriteObject } from "../../../lib/rewrite/rewrite.ts";
 import { recipeFor } from "./borrowing.ts";
+import { distinctShare, withRenamedVgprs } from "./distinct.ts";
 import { type Bench, cells, measure, type Measurement, printTable } from "./measure.ts";
 
 const BULK_BYTES = 20e6;
+const ROUNDS = 3;
 
 function totalBytes(files: readonly string[]): number {
   return files.reduce((bytes, file) => bytes + Deno.statSync(file).size, 0);
 }
 
-function compareWithObjdump({ hotswap, files, scratch }: Bench, copies: number, jobCounts: readonly number[]): void {
+/** `variant` gives the bytes of a file's `n`th copy. */
+function compareWithObjdump(
+  { hotswap, files, scratch }: Bench,
+  copies: number,
+  jobCounts: readonly number[],
+  variant: (bytes: Uint8Array, n: number) => Uint8Array = (bytes) => bytes,
+): void {
   const input = Deno.makeTempDirSync({ dir: scratch });
   const output = `${input}.out`;
   const paths = Array.from({ length: copies * files.length }, (_, n) => `${input}/${n}.co`);
-  paths.forEach((path, n) => Deno.copyFileSync(files[n % files.length], path));
+  paths.forEach((path, n) =>
+    Deno.writeFileSync(path, variant(Deno.readFileSync(files[n % files.length]), Math.floor(n / files.length)))
+  );
   const rewrite = (
     jobs: number,
   ): string[] => [...hotswap, "rewrite", input, "--out-dir", output, "--no-dedup", "--jobs", `${jobs}`];
-  const runs = measure([["llvm-objdump-22", "-d", ...paths], ...jobCounts.map(rewrite)], 5, {
+  const runs = measure([["llvm-objdump-22", "-d", ...paths], ...jobCounts.map(rewrite)], ROUNDS, {
     before: () => rmSync(output, { recursive: true, force: true }),
   });
   printSpeeds(paths, jobCounts.map((jobs) => `\`rewrite --jobs ${jobs}\``), runs);
@@ -34,8 +44,9 @@ function compareWithObjdump({ hotswap, files, scratch }: Bench, copies: number, 
 
 /** The first run is `llvm-objdump`'s. */
 function printSpeeds(paths: readonly string[], labels: readonly string[], runs: readonly Measurement[]): void {
+  const distinct = `${(100 * distinctShare(paths)).toFixed(1)}% of the instructions distinct`;
   printTable(
-    `${paths.length} objects, ${(totalBytes(paths) / 1e6).toFixed(1)} MB`,
+    `${paths.length} objects, ${(totalBytes(paths) / 1e6).toFixed(1)} MB, ${distinct}`,
     ["Command", "Time", "Memory", "Speed"],
     ["`llvm-objdump-22 -d`", ...labels]
       .map((label, n) => [label, ...cells(runs[n]), (runs[0].seconds / runs[n].seconds).toFixed(1)]),
@@ -46,8 +57,17 @@ export function speed(bench: Bench): void {
   compareWithObjdump(bench, 1, [1]);
 }
 
+function copiesFor({ files }: Bench): number {
+  return Math.ceil(BULK_BYTES / totalBytes(files));
+}
+
+/** The objects, and copies of them that each use other VGPRs. */
 export function bulk(bench: Bench): void {
-  compareWithObjdump(bench, Math.ceil(BULK_BYTES / totalBytes(bench.files)), [1, 2]);
+  compareWithObjdump(bench, copiesFor(bench), [1, 2], (bytes, n) => n === 0 ? bytes : withRenamedVgprs(bytes, n));
+}
+
+export function copies(bench: Bench): void {
+  compareWithObjdump(bench, copiesFor(bench), [1]);
 }
 
 /** `check`, and a pass with a scratch SGPR after every barrier. */

@@ -13,7 +13,7 @@ import { HEAP_FLAGS } from "../../_cli/heap_flags.ts";
 import { bundleCommandLine, PERMISSIONS } from "../bundle.ts";
 import { answers, cdnaAnswers } from "./answers.ts";
 import { borrowing, BORROWING_PROCESSORS } from "./borrowing.ts";
-import { bulk, cdnaSpeed, choices, speed } from "./corpus.ts";
+import { bulk, cdnaSpeed, choices, copies, speed } from "./corpus.ts";
 import { measureEmulator } from "./emulator.ts";
 import { huge, large, library, scaling, startup } from "./generated.ts";
 import { listings } from "./listings.ts";
@@ -33,6 +33,7 @@ function emulator(): void {
 const PARTS: Readonly<Record<string, (bench: Bench) => void | Promise<void>>> = {
   speed,
   bulk,
+  copies,
   "cdna-speed": cdnaSpeed,
   choices,
   size,
