@@ -22,6 +22,13 @@ const LARGEST_FILE_ALIGNMENT = 4096;
 
 export type SectionHeader = Pick<Section, "name" | "type"> & Partial<Omit<Section, "index" | "offset" | "size">>;
 
+/** A file, and its tables as they were written. */
+export interface ElfFile {
+  readonly bytes: Uint8Array;
+  readonly sections: readonly Section[];
+  readonly segments: readonly Segment[];
+}
+
 interface Entry {
   header: Section;
   readonly nameOffset: number;
@@ -52,27 +59,28 @@ export class Draft {
 
   /** Returns the new section's index. A loaded section must lie above all others. `contents` is the size of one without any. */
   add(header: SectionHeader, contents: Uint8Array | number): number {
-    const [size, parts] = typeof contents === "number" ? [contents, []] : [contents.length, [contents]];
+    const size = typeof contents === "number" ? contents : contents.length;
     const index = this.#entries.length;
     if (index + 1 >= elf.SHN_LORESERVE) throw new InputError("The object has too many sections to take another");
-    const defaults = { flags: 0, address: 0, link: 0, info: 0, alignment: 1, entrySize: 0 };
+    const { name, type, flags = 0, address = 0, link = 0, info = 0, alignment = 1, entrySize = 0 } = header;
     this.#entries.push({
-      header: { ...defaults, ...header, index, offset: 0, size },
+      header: { index, name, type, flags, address, offset: 0, size, link, info, alignment, entrySize },
       nameOffset: this.addString(this.#namesIndex, header.name),
       original: undefined,
-      parts,
+      parts: typeof contents === "number" ? [] : [contents],
     });
     return index;
   }
 
-  replace(index: number, contents: Uint8Array, fields: Partial<Pick<Section, "info">> = {}): void {
+  replace(index: number, contents: Uint8Array, info?: number): void {
     const entry = this.#entries[index];
-    entry.header = { ...entry.header, ...fields, size: contents.length };
+    entry.header = { ...entry.header, size: contents.length, info: info ?? entry.header.info };
     entry.parts = [contents];
   }
 
   /** Call once, after the last change to the code. A section's first part keeps its name, and the others get `.partN`. */
   leaveOut(holes: readonly Hole[]): void {
+    if (holes.length === 0) return;
     this.#holes = new Holes(this.#object, holes);
     const taken = new Set(this.#object.sections.map(({ name }) => name));
     for (const section of this.#object.codeSections) {
@@ -98,7 +106,8 @@ export class Draft {
 
   /** The index of the part of a source section that holds `address`. */
   partHolding(index: number, address: number): number {
-    return itemAtOrBelow(this.#parts.get(index) ?? [], address)?.index ?? index;
+    const parts = this.#parts.get(index);
+    return (parts && itemAtOrBelow(parts, address))?.index ?? index;
   }
 
   /** Where a loaded byte of the source is in the output. */
@@ -129,7 +138,7 @@ export class Draft {
     return offset;
   }
 
-  toBytes(): Uint8Array {
+  toFile(): ElfFile {
     const keepsShape = this.#holes.isEmpty &&
       this.#entries.every(({ header, original }) =>
         header.size === original?.size && header.info === original.info && header.address === original.address
@@ -137,10 +146,10 @@ export class Draft {
     if (!keepsShape) return this.#layOut();
     const output = new Uint8Array(this.#object.bytes);
     for (const { header, parts } of this.#entries) copyParts(output, header.offset, parts ?? []);
-    return output;
+    return { bytes: output, sections: this.#object.sections, segments: this.#object.segments };
   }
 
-  #layOut(): Uint8Array {
+  #layOut(): ElfFile {
     const { bytes, segments: oldSegments, sections: oldSections } = this.#object;
     const oldView = elf.viewOf(bytes);
     const keptEnd = this.#keptEnd();
@@ -183,7 +192,7 @@ export class Draft {
     view.setUint16(elf.Header.segmentCount, segments.length, true);
     view.setUint16(elf.Header.sectionCount, placed.length, true);
     view.setUint16(elf.Header.sectionNames, this.#namesIndex, true);
-    return output;
+    return { bytes: output, sections: placed, segments };
   }
 
   /** The end of the part of the file that stays where it is. */
@@ -196,7 +205,9 @@ export class Draft {
 
   /** Every section's final header. */
   #place(keptEnd: number): Section[] {
-    const placed = this.#entries.map(({ header }) => ({ ...header, offset: this.offsetOf(header.offset) }));
+    const placed = this.#entries.map(({ header }) =>
+      this.#holes.isEmpty ? header : { ...header, offset: this.offsetOf(header.offset) }
+    );
     let end = this.offsetOf(keptEnd);
     const append = (section: Section): void => {
       const offset = elf.alignUp(end, Math.min(section.alignment || 1, LARGEST_FILE_ALIGNMENT));
@@ -238,7 +249,7 @@ export class Draft {
   #segments(placed: readonly Section[]): Segment[] {
     const newlyLoaded = this.#newlyLoaded().map(({ index }) => placed[index]);
     const searchTable = newlyLoaded.find(({ name }) => name === ".eh_frame_hdr");
-    const segments = this.#object.segments.flatMap((segment): Segment[] => {
+    const segmentsOf = (segment: Segment): Segment[] => {
       if (segment.type === elf.PT_GNU_EH_FRAME && searchTable) return [segmentOver(searchTable, segment)];
       const covered = this.#notesIn(segment);
       const stays = covered.every(({ header: { index }, original }) =>
@@ -247,7 +258,9 @@ export class Draft {
       return stays
         ? this.#holes.segmentsOf(segment)
         : covered.map(({ header }) => segmentOver(placed[header.index], segment));
-    });
+    };
+    const segments: Segment[] = [];
+    for (const segment of this.#object.segments) for (const part of segmentsOf(segment)) segments.push(part);
     const loads = newlyLoaded.map((section) => {
       const flags = elf.PF_R | (section.flags & elf.SHF_EXECINSTR ? elf.PF_X : 0) |
         (section.flags & elf.SHF_WRITE ? elf.PF_W : 0);
@@ -261,8 +274,9 @@ export class Draft {
 const utf8 = new TextEncoder();
 
 function segmentOver(section: Section, kind: Pick<Segment, "type" | "flags" | "alignment">): Segment {
+  const { type, flags, alignment } = kind, { offset, address } = section;
   const memorySize = elf.isLoaded(section) ? section.size : 0;
-  return { ...kind, offset: section.offset, address: section.address, fileSize: elf.fileSizeOf(section), memorySize };
+  return { type, flags, offset, address, fileSize: elf.fileSizeOf(section), memorySize, alignment };
 }
 
 function copyParts(output: Uint8Array, offset: number, parts: readonly Uint8Array[]): void {

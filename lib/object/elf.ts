@@ -136,24 +136,30 @@ export function fileOffsetOf(loads: readonly Segment[], address: number, size: n
   return load.offset + address - load.address;
 }
 
-/** Returns a function that looks up names in a string table. */
-export function nameReader(table: Uint8Array, what: string): (offset: number) => string {
+/** Returns a function that looks up names in a string table. `what` gives the subject of an error. */
+export function nameReader(table: Uint8Array, what: () => string): (offset: number) => string {
   // Names may share bytes, so without a budget a small table could spell gigabytes.
   let budget = 64 * table.length + 2 ** 24;
+  const view = viewOf(table);
   return (offset) => {
     if (offset === 0) return "";
-    const end = table.indexOf(0, offset);
-    if (end < 0) throw new InputError(`Broken ${what}: the name at ${hex(offset)} runs past the end of its table`);
+    let end = offset;
+    while (end < table.length && table[end] !== 0) end++;
+    if (end >= table.length) {
+      throw new InputError(`Broken ${what()}: the name at ${hex(offset)} runs past the end of its table`);
+    }
     budget -= end - offset;
-    if (budget < 0 || end - offset > 2 ** 24) throw new InputError(`Broken ${what}: the names are implausibly long`);
-    return decodeString(table, offset, end - offset);
+    if (budget < 0 || end - offset > 2 ** 24) throw new InputError(`Broken ${what()}: the names are implausibly long`);
+    return decodeString(view, offset, end - offset);
   };
 }
 
 function checkInFile(bytes: ByteSource, what: string, offset: number, size: number): void {
-  if (offset + size > bytes.length) {
-    throw new InputError(`Truncated file: ${what} ends at ${hex(offset + size)}, the file at ${hex(bytes.length)}`);
-  }
+  if (offset + size > bytes.length) throw truncated(bytes, what, offset + size);
+}
+
+function truncated(bytes: ByteSource, what: string, end: number): InputError {
+  return new InputError(`Truncated file: ${what} ends at ${hex(end)}, the file at ${hex(bytes.length)}`);
 }
 
 /** Reads both tables, and checks that all they describe lies inside the file. */
@@ -169,20 +175,23 @@ export function undescribedParts(
   { sections, segments }: { readonly sections: readonly Section[]; readonly segments: readonly Segment[] },
 ): { start: number; end: number }[] {
   const view = viewOf(bytes);
-  const described = [
-    [0, HEADER_SIZE],
-    [getU64(view, Header.segmentTable), segments.length * SEGMENT_SIZE],
-    [getU64(view, Header.sectionTable), sections.length * SECTION_SIZE],
-    ...segments.map(({ offset, fileSize }) => [offset, fileSize]),
-    ...sections.map((section) => [section.offset, fileSizeOf(section)]),
-  ].filter(([, size]) => size > 0).sort(([a], [b]) => a - b);
+  const described: { start: number; end: number }[] = [];
+  const describe = (start: number, size: number): void => {
+    if (size > 0) described.push({ start, end: start + size });
+  };
+  describe(0, HEADER_SIZE);
+  describe(getU64(view, Header.segmentTable), segments.length * SEGMENT_SIZE);
+  for (const { offset, fileSize } of segments) describe(offset, fileSize);
+  for (const section of sections) describe(section.offset, fileSizeOf(section));
+  describe(getU64(view, Header.sectionTable), sections.length * SECTION_SIZE);
+  described.sort((a, b) => a.start - b.start).push({ start: bytes.length, end: bytes.length });
   const parts = [];
   let start = 0;
-  for (const [end, size] of [...described, [bytes.length, 0]]) {
+  for (const next of described) {
     let at = start;
-    while (at < end && !bytes[at]) at++;
-    if (at < end) parts.push({ start, end });
-    start = Math.max(start, end + size);
+    while (at < next.start && !bytes[at]) at++;
+    if (at < next.start) parts.push({ start, end: next.start });
+    start = Math.max(start, next.end);
   }
   return parts;
 }
@@ -210,7 +219,8 @@ function readSegments(bytes: ByteSource, header: DataView): Segment[] {
       memorySize: getU64(view, at + 40),
       alignment: getU64(view, at + 48),
     };
-    if (segment.fileSize > 0) checkInFile(bytes, `segment ${index}`, segment.offset, segment.fileSize);
+    const end = segment.offset + segment.fileSize;
+    if (segment.fileSize > 0 && end > bytes.length) throw truncated(bytes, `segment ${index}`, end);
     segments.push(segment);
   }
   return segments;
@@ -236,7 +246,7 @@ function readSections(bytes: ByteSource, header: DataView): Section[] {
   const namesOffset = getU64(view, namesHeader + 24);
   const namesSize = getU64(view, namesHeader + 32);
   checkInFile(bytes, "the table of section names", namesOffset, namesSize);
-  const nameAt = nameReader(bytes.subarray(namesOffset, namesOffset + namesSize), "section names");
+  const nameAt = nameReader(bytes.subarray(namesOffset, namesOffset + namesSize), () => "section names");
 
   const sections: Section[] = [];
   for (let index = 0, at = 0; index < count; index++, at += SECTION_SIZE) {
@@ -253,7 +263,8 @@ function readSections(bytes: ByteSource, header: DataView): Section[] {
       alignment: getU64(view, at + 48),
       entrySize: getU64(view, at + 56),
     };
-    if (fileSizeOf(section) > 0) checkInFile(bytes, describeSection(section), section.offset, section.size);
+    const end = section.offset + section.size;
+    if (fileSizeOf(section) > 0 && end > bytes.length) throw truncated(bytes, describeSection(section), end);
     sections.push(section);
   }
   return sections;

@@ -4,11 +4,17 @@
  * @module
  */
 
+import { isSameBytes } from "../support/bytes.ts";
 import { Cursor } from "./msgpack.ts";
 import { type Note, notesIn } from "./notes.ts";
 import type { KernelArgument, Section } from "./types.ts";
 
 const NT_AMDGPU_METADATA = 32;
+
+const KEPT_LISTS = 4;
+const LONGEST_KEPT_LIST = 2 ** 16;
+/** The latest come first. */
+const recentLists: { readonly encoded: Uint8Array; readonly list: readonly KernelArgument[] }[] = [];
 
 export interface KernelMetadata {
   name: string | undefined;
@@ -22,7 +28,7 @@ export interface KernelMetadata {
   hasFixedWorkgroupSize: boolean;
   clusterDims: number[] | undefined;
   revision: string | undefined;
-  arguments: KernelArgument[];
+  arguments: readonly KernelArgument[];
   /** The MessagePack document that describes the kernel, and where in it the kernel's map starts. */
   readonly document: Uint8Array;
   readonly position: number;
@@ -34,7 +40,13 @@ export function metadataNotes(bytes: Uint8Array, section: Section): Note[] {
 
 /** The kernels of every metadata note, in order. */
 export function readMetadata(bytes: Uint8Array, sections: readonly Section[]): KernelMetadata[] {
-  return sections.flatMap((section) => metadataNotes(bytes, section)).flatMap((note) => readDocument(note.document));
+  const kernels: KernelMetadata[] = [];
+  for (const section of sections) {
+    for (const { document } of metadataNotes(bytes, section)) {
+      for (const kernel of readDocument(document)) kernels.push(kernel);
+    }
+  }
+  return kernels;
 }
 
 export function readDocument(document: Uint8Array): KernelMetadata[] {
@@ -102,8 +114,7 @@ function readKernel(cursor: Cursor, document: Uint8Array): KernelMetadata {
         for (let left = cursor.array(key); left > 0; left--) kernel.clusterDims.push(cursor.count(key));
         break;
       case ".args":
-        kernel.arguments = [];
-        for (let left = cursor.array(key); left > 0; left--) kernel.arguments.push(readArgument(cursor));
+        kernel.arguments = readArguments(cursor, document);
         break;
       default:
         cursor.skip();
@@ -111,6 +122,26 @@ function readKernel(cursor: Cursor, document: Uint8Array): KernelMetadata {
   }
   if (kernel.symbol === "") cursor.fail("a kernel has no .symbol");
   return kernel;
+}
+
+/**
+ * Arguments are most of a document, and related kernels have the same ones. A value's own bytes say where it ends, so
+ * whatever starts with all the bytes of a list that was read before is that list.
+ */
+function readArguments(cursor: Cursor, document: Uint8Array): readonly KernelArgument[] {
+  const start = cursor.position;
+  for (const { encoded, list } of recentLists) {
+    if (!isSameBytes(encoded, document.subarray(start, start + encoded.length))) continue;
+    cursor.position += encoded.length;
+    return list;
+  }
+  const list: KernelArgument[] = [];
+  for (let left = cursor.array(".args"); left > 0; left--) list.push(Object.freeze(readArgument(cursor)));
+  if (cursor.position - start <= LONGEST_KEPT_LIST) {
+    const encoded = new Uint8Array(document.subarray(start, cursor.position));
+    if (recentLists.unshift({ encoded, list }) > KEPT_LISTS) recentLists.pop();
+  }
+  return Object.freeze(list);
 }
 
 function readArgument(cursor: Cursor): KernelArgument {

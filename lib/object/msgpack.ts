@@ -13,15 +13,18 @@ import { concatenate, viewOf } from "./elf.ts";
 import { decodeString } from "./strings.ts";
 
 const LONGEST_STRING = 2 ** 24;
+const utf8 = new TextEncoder();
 
 /** Each method reads one value. `name` says in an error which value had the wrong type. */
 export class Cursor {
   position: number;
   readonly #bytes: Uint8Array;
+  readonly #view: DataView;
   readonly #subject: string;
 
   constructor(bytes: Uint8Array, subject: string, position: number = 0) {
     this.#bytes = bytes;
+    this.#view = viewOf(bytes);
     this.#subject = subject;
     this.position = position;
   }
@@ -32,14 +35,14 @@ export class Cursor {
 
   /** Returns the number of pairs that follow. */
   map(name: string): number {
-    const tag = this.#unsigned(1);
+    const tag = this.#tag();
     if (tag >> 4 === 0x8) return tag & 0xf;
     return tag === 0xde || tag === 0xdf ? this.#unsigned(2 << (tag - 0xde)) : this.fail(`${name} is not a map`);
   }
 
   /** Returns the number of items that follow. */
   array(name: string): number {
-    const tag = this.#unsigned(1);
+    const tag = this.#tag();
     if (tag >> 4 === 0x9) return tag & 0xf;
     return tag === 0xdc || tag === 0xdd ? this.#unsigned(2 << (tag - 0xdc)) : this.fail(`${name} is not a list`);
   }
@@ -50,13 +53,15 @@ export class Cursor {
   }
 
   string(name: string): string {
-    const isString = this.isString();
-    const tag = this.#unsigned(1);
-    if (!isString) this.fail(`${name} is not a string`);
-    const length = tag < 0xc0 ? tag & 0x1f : this.#unsigned(1 << (tag - 0xd9));
+    const tag = this.#tag();
+    const length = tag >> 5 === 0b101 ? tag & 0x1f : this.#lengthOfLongString(tag, name);
     const start = this.#advance(length);
     if (length > LONGEST_STRING) this.fail(`${name} is implausibly long`);
-    return decodeString(this.#bytes, start, length);
+    return decodeString(this.#view, start, length);
+  }
+
+  #lengthOfLongString(tag: number, name: string): number {
+    return tag >= 0xd9 && tag <= 0xdb ? this.#unsigned(1 << (tag - 0xd9)) : this.fail(`${name} is not a string`);
   }
 
   /** A map's key; the empty string for one of another type, which no reader here looks for. */
@@ -68,7 +73,7 @@ export class Cursor {
 
   /** An integer that is not negative. */
   count(name: string): number {
-    const tag = this.#unsigned(1);
+    const tag = this.#tag();
     if (tag < 0x80) return tag;
     const isSigned = tag >= 0xd0 && tag <= 0xd3;
     const isCount = (tag >= 0xcc && tag <= 0xcf) || (isSigned && !(this.#bytes[this.position] & 0x80));
@@ -78,11 +83,11 @@ export class Cursor {
   /** Steps over a value of any type and depth. */
   skip(): void {
     for (let pending = 1; pending > 0; pending--) {
-      const tag = this.#unsigned(1);
-      if (tag < 0x80 || tag >= 0xe0 || tag === 0xc0 || tag === 0xc2 || tag === 0xc3) continue;
-      if (tag < 0x90) pending += 2 * (tag & 0xf);
+      const tag = this.#tag();
+      if (tag >> 5 === 0b101) this.#advance(tag & 0x1f);
+      else if (tag < 0x80 || tag >= 0xe0 || tag === 0xc0 || tag === 0xc2 || tag === 0xc3) continue;
+      else if (tag < 0x90) pending += 2 * (tag & 0xf);
       else if (tag < 0xa0) pending += tag & 0xf;
-      else if (tag < 0xc0) this.#advance(tag & 0x1f);
       else if (tag === 0xc1) this.fail("byte 0xc1 is not MessagePack");
       else if (tag <= 0xc6) this.#advance(this.#unsigned(1 << (tag - 0xc4))); // binary
       else if (tag <= 0xc9) this.#advance(this.#unsigned(1 << (tag - 0xc7)) + 1); // extension
@@ -92,6 +97,10 @@ export class Cursor {
       else if (tag <= 0xdd) pending += this.#unsigned(2 << (tag - 0xdc));
       else pending += 2 * this.#unsigned(2 << (tag - 0xde));
     }
+  }
+
+  #tag(): number {
+    return this.#bytes[this.#advance(1)];
   }
 
   #advance(size: number): number {
@@ -129,10 +138,10 @@ export function applySplices(bytes: Uint8Array, splices: readonly Splice[]): Uin
 }
 
 function tagged(tag: number, size: number, value: number): Uint8Array {
-  const bytes = new Uint8Array(9);
-  viewOf(bytes).setBigUint64(1, BigInt(value));
-  bytes[8 - size] = tag;
-  return bytes.subarray(8 - size);
+  const bytes = new Uint8Array(1 + size);
+  bytes[0] = tag;
+  for (let at = size; at > 0; at--, value = Math.floor(value / 256)) bytes[at] = value % 256;
+  return bytes;
 }
 
 export function encodeCount(value: number): Uint8Array {
@@ -142,7 +151,7 @@ export function encodeCount(value: number): Uint8Array {
 }
 
 export function encodeString(text: string): Uint8Array {
-  const bytes = new TextEncoder().encode(text);
+  const bytes = utf8.encode(text);
   const log = bytes.length < 2 ** 8 ? 0 : bytes.length < 2 ** 16 ? 1 : 2;
   const head = bytes.length < 32 ? Uint8Array.of(0xa0 | bytes.length) : tagged(0xd9 + log, 1 << log, bytes.length);
   return concatenate([head, bytes]);

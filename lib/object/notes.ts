@@ -38,7 +38,7 @@ export function notesIn(bytes: Uint8Array, section: Section, owner: string, type
     if (documentEnd > contents.length) throw overrun();
     const end = Math.min(alignUp(documentEnd, alignment), contents.length);
     const isWanted = view.getUint32(start + 8, true) === type && ownerSize <= owner.length + 2 &&
-      String.fromCharCode(...contents.subarray(ownerStart, ownerStart + ownerSize)).replace(/\0+$/, "") === owner;
+      spells(contents, ownerStart, ownerSize, owner);
     if (isWanted) {
       notes.push({ start, documentStart, end, alignment, document: contents.subarray(documentStart, documentEnd) });
     }
@@ -47,8 +47,16 @@ export function notesIn(bytes: Uint8Array, section: Section, owner: string, type
   return notes;
 }
 
+/** Whether `size` bytes are `name`, and then only zeros. */
+function spells(bytes: Uint8Array, start: number, size: number, name: string): boolean {
+  for (let n = 0; n < size; n++) if (bytes[start + n] !== (n < name.length ? name.charCodeAt(n) : 0)) return false;
+  return size >= name.length;
+}
+
 /** Views of `bytes`. A linker writes one at most. */
 export function buildIds(bytes: Uint8Array, sections: readonly Section[]): Uint8Array[] {
-  return sections.flatMap((section) => notesIn(bytes, section, "GNU", NT_GNU_BUILD_ID))
+  return sections.filter(({ type }) => type === SHT_NOTE).flatMap((section) =>
+    notesIn(bytes, section, "GNU", NT_GNU_BUILD_ID)
+  )
     .map(({ document }) => document).filter((id) => id.length > 0);
 }

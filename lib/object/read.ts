@@ -71,20 +71,29 @@ export function readCodeObject(bytes: Uint8Array): CodeObject {
   const loads = segments.filter((segment) => segment.type === elf.PT_LOAD);
   const lastLoad = loads[loads.length - 1];
   const symbols = readSymbols(bytes, sections);
-  const image = {
+  const loadedSections = sections.filter((section) => elf.isLoaded(section) && section.size > 0)
+    .sort((a, b) => a.address - b.address);
+  const { xnack, sramecc, genericVersion } = featuresOf(flags);
+  const kernels: Kernel[] = [];
+  const object = {
     bytes,
     processor: processorOf(flags),
     target: targetOf(flags),
-    ...featuresOf(flags),
+    xnack,
+    sramecc,
+    genericVersion,
     version,
     sections,
     segments,
-    codeSections: sections.filter(isCode).sort((a, b) => a.address - b.address),
+    loadedSections,
+    codeSections: loadedSections.filter(isCode),
     symbols: symbols.all,
     relocations: readRelocations(bytes, sections, loads, symbols),
     imageEnd: lastLoad.address + lastLoad.memorySize,
+    kernels,
   };
-  return { ...image, kernels: readKernels(image) };
+  object.kernels = readKernels(object);
+  return object;
 }
 
 /** A view of a section's bytes; empty for one that the file does not store, such as `.bss`. */
@@ -99,16 +108,9 @@ export function sectionWords(object: CodeObject, section: Section): Uint32Array 
   return new Uint32Array(aligned.buffer, aligned.byteOffset, Math.floor(aligned.length / 4));
 }
 
-const loadedSections = new WeakMap<readonly Section[], Section[]>();
-
 /** The loaded section that holds `address`. */
-export function sectionAt(object: Pick<CodeObject, "sections">, address: number): Section | undefined {
-  let loaded = loadedSections.get(object.sections);
-  if (loaded === undefined) {
-    loaded = object.sections.filter((section) => elf.isLoaded(section) && section.size > 0);
-    loadedSections.set(object.sections, loaded.sort((a, b) => a.address - b.address));
-  }
-  const section = itemAtOrBelow(loaded, address);
+export function sectionAt(object: Pick<CodeObject, "loadedSections">, address: number): Section | undefined {
+  const section = itemAtOrBelow(object.loadedSections, address);
   return section !== undefined && address < section.address + section.size ? section : undefined;
 }
 
@@ -151,7 +153,7 @@ type Image = Omit<CodeObject, "kernels">;
 
 function readKernels(image: Image): Kernel[] {
   const descriptors = image.symbols.filter((symbol) =>
-    symbol.name.endsWith(DESCRIPTOR_SUFFIX) && symbol.section !== 0 && (symbol.isGlobal || symbol.kind === "object")
+    (symbol.isGlobal || symbol.kind === "object") && symbol.section !== 0 && symbol.name.endsWith(DESCRIPTOR_SUFFIX)
   );
   const byName = new Map<string, ObjectSymbol>();
   for (const symbol of descriptors) {
@@ -175,7 +177,7 @@ function readKernels(image: Image): Kernel[] {
   }
   for (const symbol of descriptors) if (!described.has(symbol)) described.set(symbol, undefined);
 
-  const addresses = Float64Array.from(descriptors, (symbol) => symbol.address).sort();
+  const addresses = descriptors.map((symbol) => symbol.address).sort((a, b) => a - b);
   for (let i = 1; i < addresses.length; i++) {
     const distance = addresses[i] - addresses[i - 1];
     if (distance > 0 && distance < DESCRIPTOR_SIZE) {

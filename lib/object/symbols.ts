@@ -8,6 +8,7 @@ import { InputError } from "../support/errors.ts";
 import { itemAtOrBelow } from "../support/search.ts";
 import { hex } from "../support/text.ts";
 import type { ObjectSymbol, Relocation, Section, Segment } from "./types.ts";
+import { broken } from "./validate.ts";
 import * as elf from "./elf.ts";
 
 export const R_AMDGPU_ABS64 = 3;
@@ -43,9 +44,10 @@ export function readSymbols(bytes: Uint8Array, sections: readonly Section[]): Sy
   const tables = new Map<number, ObjectSymbol[]>();
   const byName = new Map<string, ObjectSymbol>();
   for (const type of [elf.SHT_SYMTAB, elf.SHT_DYNSYM]) {
-    const [section, another] = sections.filter((section) => section.type === type);
-    if (another !== undefined) throw new InputError(`Broken ${elf.describeSection(another)}: a second symbol table`);
+    const section = sections.find((section) => section.type === type);
     if (section === undefined) continue;
+    const another = sections.find((other) => other.type === type && other !== section);
+    if (another !== undefined) throw broken(another, "a second symbol table");
     const table = readTable(bytes, sections, section);
     for (let index = 1; index < table.length; index++) {
       const symbol = table[index];
@@ -70,13 +72,12 @@ function isSame(a: ObjectSymbol, b: ObjectSymbol): boolean {
 }
 
 function readTable(bytes: Uint8Array, sections: readonly Section[], section: Section): ObjectSymbol[] {
-  const subject = elf.describeSection(section);
   const names = sections[section.link];
-  if (names.type !== elf.SHT_STRTAB) throw new InputError(`Broken ${subject}: it links to no string table`);
+  if (names.type !== elf.SHT_STRTAB) throw broken(section, "it links to no string table");
   if (section.entrySize !== elf.SYMBOL_SIZE || section.size % elf.SYMBOL_SIZE !== 0 || section.size === 0) {
-    throw new InputError(`Broken ${subject}: it does not hold whole symbols`);
+    throw broken(section, "it does not hold whole symbols");
   }
-  const nameAt = elf.nameReader(elf.contentsOf(bytes, names), subject);
+  const nameAt = elf.nameReader(elf.contentsOf(bytes, names), () => elf.describeSection(section));
   const view = elf.viewOf(elf.contentsOf(bytes, section));
   const table: ObjectSymbol[] = [];
   for (let at = 0; at < section.size; at += elf.SYMBOL_SIZE) {
@@ -116,12 +117,11 @@ export function readRelocations(
 ): Relocation[] {
   const relocations: Relocation[] = [];
   for (const section of sections) {
-    const broken = (reason: string): InputError => new InputError(`Broken ${elf.describeSection(section)}: ${reason}`);
     if ((section.type === elf.SHT_REL || section.type === elf.SHT_RELR) && elf.isLoaded(section) && section.size > 0) {
-      throw broken("the GPU loader applies only RELA relocations");
+      throw broken(section, "the GPU loader applies only RELA relocations");
     }
     if (!isLoaderRelocations(section)) continue;
-    if (section.size % elf.RELOCATION_SIZE !== 0) throw broken("it does not hold whole relocations");
+    if (section.size % elf.RELOCATION_SIZE !== 0) throw broken(section, "it does not hold whole relocations");
     const view = elf.viewOf(elf.contentsOf(bytes, section));
     const table = symbols.tables.get(section.link) ?? [];
     for (let at = 0; at < section.size; at += elf.RELOCATION_SIZE) {
@@ -129,10 +129,12 @@ export function readRelocations(
       const type = view.getUint32(at + 8, true);
       const index = view.getUint32(at + 12, true);
       const addend = elf.getI64(view, at + 16);
-      if (index !== 0 && index >= table.length) throw broken(`a relocation names symbol ${index}, which is missing`);
+      if (index !== 0 && index >= table.length) {
+        throw broken(section, `a relocation names symbol ${index}, which is missing`);
+      }
       const load = itemAtOrBelow(loads, address);
       if (load === undefined || address + relocationWidth(type) > load.address + load.memorySize) {
-        throw broken(`a relocation writes to ${hex(address)}, which is not loaded`);
+        throw broken(section, `a relocation writes to ${hex(address)}, which is not loaded`);
       }
       const symbol = index === 0 ? undefined : table[index];
       const target = type === R_AMDGPU_RELATIVE64 ? addend : symbol?.section ? symbol.address + addend : undefined;

@@ -119,6 +119,8 @@ export interface CodeObject extends Features {
   readonly version: number;
   readonly sections: readonly Section[];
   readonly segments: readonly Segment[];
+  /** The loaded, non-empty sections, by address. No two overlap. */
+  readonly loadedSections: readonly Section[];
   /** The loaded, executable, non-empty sections, by address. Word-aligned, and no two overlap. */
   readonly codeSections: readonly Section[];
   /** Both tables as one, without repeats. */

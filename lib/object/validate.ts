@@ -20,7 +20,7 @@ const MOST_SEGMENTS = 1024;
 interface Extent {
   readonly start: number;
   readonly size: number;
-  readonly owner: Section | string;
+  readonly owner: Section | Segment | string;
 }
 
 export function isCode(section: Section): boolean {
@@ -86,7 +86,7 @@ function hasEmptyText(load: Segment, sections: readonly Section[]): boolean {
     sections.some((section) => section.flags & elf.SHF_EXECINSTR && section.size === 0);
 }
 
-function broken(section: Section, reason: string): InputError {
+export function broken(section: Section, reason: string): InputError {
   return new InputError(`Broken ${elf.describeSection(section)}: ${reason}`);
 }
 
@@ -94,20 +94,24 @@ function checkLoads(loads: readonly Segment[]): void {
   if (loads.length === 0) throw new InputError("The object has no loadable segment");
   let end = 0;
   for (const load of loads) {
-    const subject = `Broken segment at ${hex(load.address)}`;
-    if (load.address < end) throw new InputError(`${subject}: it starts below the end of the one before it`);
-    if (load.fileSize > load.memorySize) throw new InputError(`${subject}: it is larger in the file than in memory`);
+    if (load.address < end) throw brokenSegment(load, "it starts below the end of the one before it");
+    if (load.fileSize > load.memorySize) throw brokenSegment(load, "it is larger in the file than in memory");
     end = load.address + load.memorySize;
-    if (end > ADDRESS_LIMIT) throw new InputError(`${subject}: it ends outside the address space`);
+    if (end > ADDRESS_LIMIT) throw brokenSegment(load, "it ends outside the address space");
   }
-  checkDisjoint(
-    "in the file",
-    loads.map((load) => ({ start: load.offset, size: load.fileSize, owner: `the segment at ${hex(load.address)}` })),
-  );
+  checkDisjoint("in the file", loads.map((load) => ({ start: load.offset, size: load.fileSize, owner: load })));
+}
+
+function brokenSegment({ address }: Segment, reason: string): InputError {
+  return new InputError(`Broken segment at ${hex(address)}: ${reason}`);
+}
+
+function describe({ owner }: Extent): string {
+  if (typeof owner === "string") return owner;
+  return "name" in owner ? elf.describeSection(owner) : `the segment at ${hex(owner.address)}`;
 }
 
 function checkDisjoint(where: string, extents: readonly Extent[]): void {
-  const describe = ({ owner }: Extent): string => typeof owner === "string" ? owner : elf.describeSection(owner);
   const sorted = extents.filter((extent) => extent.size > 0).sort((a, b) => a.start - b.start);
   for (let i = 1; i < sorted.length; i++) {
     if (sorted[i].start < sorted[i - 1].start + sorted[i - 1].size) {

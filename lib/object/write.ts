@@ -73,12 +73,13 @@ export function writeCodeObject(object: CodeObject, changes: ObjectChanges): Wri
   const notices = followWithDebugData(object, changes, draft);
   for (const [name, contents] of changes.attachments ?? []) attach(object, draft, name, contents);
 
-  const bytes = draft.toBytes();
+  const file = draft.toFile();
+  const { bytes } = file;
   // With link records nothing moves, so no dynamic symbol names a new section.
-  if (touchesSymbols && linkRecords(object).length === 0) putLoadedSectionsFirst(bytes);
+  if (touchesSymbols && linkRecords(object).length === 0) putLoadedSectionsFirst(file);
   const view = elf.viewOf(bytes);
   if (patches.length > 0) {
-    const loads = elf.readElfTables(bytes).segments.filter((segment) => segment.type === elf.PT_LOAD);
+    const loads = file.segments.filter((segment) => segment.type === elf.PT_LOAD);
     for (const { address, value } of patches) elf.set64(view, elf.fileOffsetOf(loads, address, 8)!, value);
   }
   writeDescriptors(view, object, changes, code, draft);
@@ -89,7 +90,7 @@ export function writeCodeObject(object: CodeObject, changes: ObjectChanges): Wri
     if (machine === undefined) throw new InternalError(`No machine number for ${elf.quoted(changes.processor)}`);
     bytes[elf.Header.flags] = machine;
   }
-  if (changes.sections?.size || appendedIndex !== undefined) renewBuildId(bytes);
+  if (changes.sections?.size || appendedIndex !== undefined) renewBuildId(file);
   return { bytes, notices };
 }
 

@@ -50,6 +50,7 @@ export class Holes {
   /** Where an offset in the source is in the output. */
   offsetOf(offset: number): number {
     const cuts = this.#cuts;
+    if (cuts.length === 0) return offset;
     const cut = cuts[lastAtOrBelow(cuts.length, (n) => cuts[n].start, offset)];
     return cut === undefined ? offset : Math.max(offset, cut.end) - cut.total;
   }
@@ -74,6 +75,7 @@ export class Holes {
   /** What a segment becomes, with the output's offsets. Each part's memory includes the hole after it. */
   segmentsOf(segment: Segment): Segment[] {
     const { type, address, fileSize, memorySize } = segment;
+    if (this.isEmpty) return [segment];
     const parts = type === elf.PT_LOAD
       ? this.#around(address, fileSize)
       : [{ start: address, end: address + fileSize }];

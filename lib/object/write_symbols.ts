@@ -87,8 +87,8 @@ export function rewriteSymbols(context: SymbolContext): Patch[] {
   if (symtab !== undefined) {
     const locals = localSymbols(context, symtab.link, added);
     const table = joinSymbols(movedSymbols(context, symtab), locals);
-    draft.replace(symtab.index, table.bytes, { info: table.localCount });
-    renumbering = { table: symtab.index, indexes: table.indexes };
+    draft.replace(symtab.index, table.bytes, table.localCount);
+    renumbering = { table: symtab.index, firstGlobal: table.localCount - added.length, added: added.length };
   } else if (added.length > 0) {
     // A loader that finds `.symtab` reads nothing else, so the new table needs every dynamic symbol too.
     const oldNames = dynsym ? sectionBytes(object, object.sections[dynsym.link]) : new Uint8Array(1);
@@ -103,9 +103,11 @@ export function rewriteSymbols(context: SymbolContext): Patch[] {
   return rewriteRelocations(context, renumbering);
 }
 
+/** The table's symbols from `firstGlobal` on now come after the `added` ones. */
 interface Renumbering {
   readonly table: number;
-  readonly indexes: Uint32Array;
+  readonly firstGlobal: number;
+  readonly added: number;
 }
 
 /** A copy of a symbol table, with new addresses, sizes and section numbers. */
@@ -174,28 +176,11 @@ function localSymbols({ draft }: SymbolContext, namesIndex: number, symbols: rea
 }
 
 /** Puts `locals` after the table's own, since ELF wants all local symbols first. */
-function joinSymbols(
-  table: Uint8Array,
-  locals: Uint8Array,
-): { bytes: Uint8Array; localCount: number; indexes: Uint32Array } {
-  const count = table.length / elf.SYMBOL_SIZE;
-  let firstGlobal = 1;
-  while (firstGlobal < count && table[firstGlobal * elf.SYMBOL_SIZE + 4] >> 4 === 0) firstGlobal++;
-  const bytes = new Uint8Array(table.length + locals.length);
-  const indexes = new Uint32Array(count);
-  let next = 0;
-  const copy = (from: number, to: number): void => {
-    for (let index = from; index < to; index++) {
-      bytes.set(table.subarray(index * elf.SYMBOL_SIZE, (index + 1) * elf.SYMBOL_SIZE), next * elf.SYMBOL_SIZE);
-      indexes[index] = next++;
-    }
-  };
-  copy(0, firstGlobal);
-  bytes.set(locals, next * elf.SYMBOL_SIZE);
-  next += locals.length / elf.SYMBOL_SIZE;
-  const localCount = next;
-  copy(firstGlobal, count);
-  return { bytes, localCount, indexes };
+function joinSymbols(table: Uint8Array, locals: Uint8Array): { bytes: Uint8Array; localCount: number } {
+  let globals = elf.SYMBOL_SIZE;
+  while (globals < table.length && table[globals + 4] >> 4 === 0) globals += elf.SYMBOL_SIZE;
+  const bytes = elf.concatenate([table.subarray(0, globals), locals, table.subarray(globals)]);
+  return { bytes, localCount: (globals + locals.length) / elf.SYMBOL_SIZE };
 }
 
 function rewriteRelocations(context: SymbolContext, renumbering: Renumbering | undefined): Patch[] {
@@ -207,8 +192,9 @@ function rewriteRelocations(context: SymbolContext, renumbering: Renumbering | u
     const view = elf.viewOf(table);
     for (let at = 0; at < table.length; at += elf.RELOCATION_SIZE) {
       const { address, type, symbol, addend, target } = object.relocations[next++];
-      if (section.link === renumbering?.table) {
-        view.setUint32(at + 12, renumbering.indexes[view.getUint32(at + 12, true)], true);
+      const index = view.getUint32(at + 12, true);
+      if (section.link === renumbering?.table && index >= renumbering.firstGlobal) {
+        view.setUint32(at + 12, index + renumbering.added, true);
       }
       const place = newPlace(context, address, relocationWidth(type));
       elf.set64(view, at, place);

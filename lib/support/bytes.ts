@@ -7,6 +7,8 @@
 import { lastAtOrBelow } from "./search.ts";
 
 const PIECE_SIZE = 2 ** 20;
+/** From this length on, arrays are compared four bytes at a time. */
+const WORTH_WORDS = 128;
 
 /** An array, or a file that may be too large to hold in memory. Offsets are never negative. */
 export interface ByteSource {
@@ -29,7 +31,14 @@ export function wholeOf(source: ByteSource): Uint8Array {
 
 export function isSameBytes(a: Uint8Array, b: Uint8Array): boolean {
   if (a.length !== b.length) return false;
-  for (let n = 0; n < a.length; n++) if (a[n] !== b[n]) return false;
+  let n = 0;
+  if (a.length >= WORTH_WORDS) {
+    const left = new DataView(a.buffer, a.byteOffset, a.length), right = new DataView(b.buffer, b.byteOffset, b.length);
+    for (const last = a.length - 4; n <= last; n += 4) {
+      if (left.getInt32(n, true) !== right.getInt32(n, true)) return false;
+    }
+  }
+  for (; n < a.length; n++) if (a[n] !== b[n]) return false;
   return true;
 }
 

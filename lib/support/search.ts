@@ -21,6 +21,12 @@ export function itemAtOrBelow<T extends { readonly address: number }>(
   items: readonly T[],
   address: number,
 ): T | undefined {
-  const index = lastAtOrBelow(items.length, (n) => items[n].address, address);
-  return index < 0 ? undefined : items[index];
+  let low = 0;
+  let high = items.length;
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (items[middle].address <= address) low = middle + 1;
+    else high = middle;
+  }
+  return low === 0 ? undefined : items[low - 1];
 }
