@@ -33,13 +33,17 @@ export function bundleForCompiling(folder: string): string {
 
 /**
  * The same, for `deno run`. That reads every file that it can see an import of before it starts, lazy ones too, so their
- * names are made expressions. `deno compile` must see them.
+ * names are made expressions. `deno compile` must see them. Node's modules are made lazy too.
  */
 export function bundleCommandLine(folder: string): string {
   const main = bundleForCompiling(folder);
   for (const path of readdirSync(folder).map((name) => `${folder}/${name}`)) {
-    writeFileSync(path, readFileSync(path, "utf8").replace(/\bimport\(("\.\/[\w-]+\.js")\)/g, "import(String($1))"));
+    const text = readFileSync(path, "utf8")
+      .replace(/\bimport\(("(\.\/[\w-]+\.js|node:\w+)")\)/g, "import(String($1))")
+      .replace(/(import\{createRequire as [\w$]+\}) ?from ?"node:module"/g, '$1from"./lazy_require.js"');
+    writeFileSync(path, text);
   }
+  bundle("--output", `${folder}/lazy_require.js`, "scripts/_cli/lazy_require.ts");
   return main;
 }
 
