@@ -111,6 +111,7 @@ async function find(inputs: readonly string[], choice: RuleChoice, options: Opti
   // Findings that go into a baseline fail nothing.
   const most = writeBaseline === undefined || verbose ? mostShown(options) : 0;
   const printer = new HazardPrinter(most, !quiet || warningsAsErrors);
+  const named = new Set(inputs);
   let hasTotals = inputs.length > 1;
   const run = await checkFiles(inputs, {
     ...choice,
@@ -118,7 +119,7 @@ async function find(inputs: readonly string[], choice: RuleChoice, options: Opti
     ...{ jobs, exclude, baseline, writeBaseline, sarif, warningsAsErrors },
     onEntry(entry) {
       const { path, member, findings } = entry;
-      const isNamed = inputs.includes(path);
+      const isNamed = named.has(path);
       const fails = writeBaseline === undefined &&
         findings.some(({ severity }) => severity === "error" || warningsAsErrors);
       hasTotals ||= !isNamed || member !== undefined;

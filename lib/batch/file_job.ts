@@ -76,7 +76,7 @@ export class FileJob {
     if (item.kind === "special") {
       return this.#add({ status: "excluded", notices: ["It is a device, socket or named pipe, and is passed over"] });
     }
-    const stamp = stampOf(item.source);
+    const stamp = destination.isInPlace && stampOf(item.source);
     const { bytes, container, record } = item.kind === "link"
       ? { record: await links.recordOf(item) }
       : await survey(item, scope);
@@ -91,7 +91,7 @@ export class FileJob {
     }
     this.#excluded = container !== undefined && "excluded" in container ? container.excluded : [];
     const sourceHash = journal && await sha256(bytes);
-    if (sourceHash !== undefined && await this.#resume(sourceHash)) return;
+    if (sourceHash !== undefined && journal!.isResumed && await this.#resume(sourceHash)) return;
 
     let output: ByteSource | undefined;
     if (container !== undefined) output = await this.#rewriteMembers(bytes, container, record);
@@ -112,11 +112,10 @@ export class FileJob {
     if (this.severity === "done") this.batch.checkFile?.(this.entries);
     if (sourceHash !== undefined) {
       const { entries } = this;
-      const [outputHash, build, keys] = await Promise.all([
-        output ? sha256(output) : sourceHash,
-        buildId(),
-        this.#keys(entries),
-      ]);
+      const outputHash = output === undefined
+        ? sourceHash
+        : container === undefined && entries[0].outputHash || await sha256(output);
+      const [build, keys] = [await buildId(), await this.#keys(entries)];
       const [path, { detail }] = [realPath(item.path), rewriter.settings.job];
       await this.#writing(() => journal!.add({ path, sourceHash, outputHash, build, keys, detail, entries }));
     }

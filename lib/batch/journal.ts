@@ -14,6 +14,8 @@ import { writeAll } from "../support/system/streams.ts";
 import { tryLock } from "./lock.ts";
 import { JOURNAL_PREFIX } from "./walk.ts";
 
+const utf8 = new TextEncoder();
+
 export interface FinishedFile {
   /** The real one, since the next run may spell its inputs otherwise. */
   readonly path: string;
@@ -52,6 +54,11 @@ export class Journal {
     return journal;
   }
 
+  /** Whether an interrupted run has finished any file. */
+  get isResumed(): boolean {
+    return this.#finished.size > 0;
+  }
+
   find(path: string): FinishedFile | undefined {
     return this.#finished.get(path);
   }
@@ -80,7 +87,7 @@ export class Journal {
 
   /** The line break comes first, to end a line that a kill cut short. */
   #append(line: unknown): void {
-    if (this.#file !== undefined) writeAll(this.#file, new TextEncoder().encode(`\n${JSON.stringify(line)}`));
+    if (this.#file !== undefined) writeAll(this.#file, utf8.encode(`\n${JSON.stringify(line)}`));
   }
 
   #load(): void {

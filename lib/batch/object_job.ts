@@ -10,6 +10,7 @@ import type { ObjectRecord } from "../report/format.ts";
 import type { Leftovers } from "../rewrite/leftovers.ts";
 import { type Plan, requireProcessor, trustedPasses } from "../rewrite/plan.ts";
 import { rewriteObject } from "../rewrite/rewrite.ts";
+import { once } from "../support/cached.ts";
 import { sha256 } from "../support/hash.ts";
 
 /** How much a record says: site counts only; also hashes, sites and kernels; also their SGPR pressure. */
@@ -27,6 +28,9 @@ export interface ObjectResult {
   /** Undefined if the object is refused, or stays as it is. */
   readonly bytes: Uint8Array | undefined;
 }
+
+const checkJob = once(() => import("./check_job.ts"));
+const kernelRecords = once(() => import("../report/kernels.ts"));
 
 function decodeFor(plan: Plan, source: Uint8Array): DecodedObject {
   const object = readCodeObject(source);
@@ -62,9 +66,9 @@ export async function runObjectJob(
     ...findings,
     isForA0: plan.targetsA0 || options.leftovers === "none",
     trusted: trusted.length > 0 ? trusted : undefined,
-    ...plan.fixes && bytes && (await import("./check_job.ts")).compareHazards(source, bytes, plan.fixes),
+    ...plan.fixes && bytes && (await checkJob()).compareHazards(source, bytes, plan.fixes),
     kernels: decoded &&
-      (await import("../report/kernels.ts")).describeKernels(decoded, plan, findings.sites, detail === "pressure"),
+      (await kernelRecords()).describeKernels(decoded, plan, findings.sites, detail === "pressure"),
   };
   return { record, bytes: isChanged ? bytes : undefined };
 }

@@ -1,6 +1,10 @@
 /**
  * Spreads objects over threads. A worker starts only when an object would otherwise wait.
  *
+ * A thread takes a stretch of neighbouring objects at a time. Neighbours share most of their encodings, which each thread
+ * learns for itself, and one message then serves many objects. The main thread takes stretches too. Between two of them
+ * it lets the event loop turn once, to hear the workers; a timer would put it to sleep for longer than an object takes.
+ *
  * @module
  */
 
@@ -9,7 +13,7 @@ import { InputError, InternalError } from "../support/errors.ts";
 import { DescribedFailure } from "../support/system/failure.ts";
 import { WORKER_NAME } from "../support/version.ts";
 import type { Bounds } from "./in_order.ts";
-import type { Order, Reply, Request } from "./worker.ts";
+import type { Answer, Order, Reply, Request } from "./worker.ts";
 
 /** Below this much input, workers take longer to start than they save. */
 const BYTES_FOR_WORKERS = 16 * 2 ** 20;
@@ -20,9 +24,12 @@ const BYTES_IN_FLIGHT = 256 * 2 ** 20;
 const MOST_JOBS_WITH_MAIN = 4;
 /** While the main thread works on an object it cannot feed the workers, so it takes no part if any input is larger than this. */
 const LARGEST_INPUT_WITH_MAIN = 2 ** 20;
-/** A worker gets objects in advance, up to this count and size, since the main thread may be busy when it needs one. */
-const ADVANCE_OBJECTS = 6;
-const ADVANCE_BYTES = 2 ** 20;
+/** A stretch ends at this count or size. */
+const STRETCH_OBJECTS = 16;
+const STRETCH_BYTES = 2 ** 19;
+/** A worker gets stretches in advance, up to this count and size, since the main thread may be busy when it needs one. */
+const ADVANCE_STRETCHES = 3;
+const ADVANCE_BYTES = ADVANCE_STRETCHES * STRETCH_BYTES;
 
 export interface PoolSettings {
   /** The module in which a worker starts. Needed for more than one job. */
@@ -40,14 +47,16 @@ export interface Task<Result> {
   runHere(): Result | Promise<Result>;
 }
 
-interface Job<Result> extends Task<Result> {
+interface Job<Result> {
+  readonly task: Task<Result>;
   resolve(result: Result): void;
   reject(error: unknown): void;
 }
 
 interface Lane<Result> {
   readonly worker: Worker;
-  readonly jobs: Job<Result>[];
+  /** Sent and not yet answered. */
+  readonly stretches: Job<Result>[][];
   isReady: boolean;
   onUsage?(usage: RuleUsage | undefined): void;
 }
@@ -69,7 +78,7 @@ export function poolSettings(
 
 /** How much to read ahead, so that no thread waits. */
 export function boundsFor(jobs: number): Bounds {
-  return { count: 8 * jobs, bytes: BYTES_IN_FLIGHT };
+  return { count: jobs === 1 ? 4 : jobs * (ADVANCE_STRETCHES + 1) * STRETCH_OBJECTS, bytes: BYTES_IN_FLIGHT };
 }
 
 export class Pool<Result> {
@@ -77,7 +86,9 @@ export class Pool<Result> {
   readonly #lanes: Lane<Result>[] = [];
   #mostWorkers: number;
   #mainWorks: boolean;
-  #isMainBusy = false;
+  /** Whether a turn is due, or under way. */
+  #hasTurn = false;
+  #channel: MessageChannel | undefined;
 
   constructor(private readonly settings: PoolSettings) {
     const { jobs, largestInput } = settings;
@@ -89,8 +100,8 @@ export class Pool<Result> {
   run(task: Task<Result>, isOnlyObject: boolean): Promise<Result> {
     this.#mainWorks ||= isOnlyObject;
     return new Promise((resolve, reject) => {
-      this.#waiting.push({ ...task, resolve, reject });
-      this.#dispatch();
+      this.#waiting.push({ task, resolve, reject });
+      this.#askForTurn();
     });
   }
 
@@ -107,65 +118,92 @@ export class Pool<Result> {
 
   close(): void {
     for (const { worker } of this.#lanes) worker.terminate();
+    this.#channel?.port1.close();
+    this.#channel?.port2.close();
+    this.#waiting.length = 0;
   }
 
-  #dispatch(): void {
-    if (this.#mainWorks && !this.#isMainBusy && this.#waiting.length > 0) this.#runHere(this.#waiting.shift()!);
-    for (let depth = 0; depth < ADVANCE_OBJECTS; depth++) {
-      for (const lane of this.#lanes) {
-        if (!lane.isReady || lane.jobs.length !== depth || this.#waiting.length === 0) continue;
-        const queued = lane.jobs.reduce((sum, { bytes }) => sum + bytes.length, 0);
-        if (queued < ADVANCE_BYTES) this.#send(lane, this.#waiting.shift()!);
+  /** By the time that it comes, the caller has read ahead as far as it may. */
+  #askForTurn(): void {
+    if (this.#hasTurn || this.#waiting.length === 0) return;
+    this.#hasTurn = true;
+    if (this.#mostWorkers === 0) return void this.#takeTurn();
+    this.#channel ??= new MessageChannel();
+    this.#channel.port1.onmessage ??= () => this.#takeTurn();
+    this.#channel.port2.postMessage(0);
+  }
+
+  async #takeTurn(): Promise<void> {
+    const own = this.#mainWorks ? this.#takeStretch() : [];
+    this.#feedWorkers();
+    for (const { task, resolve, reject } of own) {
+      try {
+        resolve(await task.runHere());
+      } catch (error) {
+        reject(error);
       }
     }
-    const starting = this.#lanes.filter(({ isReady }) => !isReady).length;
-    if (this.#waiting.length > starting && this.#lanes.length < this.#mostWorkers) this.#startWorker();
+    this.#hasTurn = false;
+    if (this.#mainWorks) this.#askForTurn();
   }
 
-  async #runHere({ runHere, resolve, reject }: Job<Result>): Promise<void> {
-    this.#isMainBusy = true;
-    try {
-      // The workers' messages are heard only while this thread is idle.
-      if (this.#mostWorkers > 0) await new Promise((resume) => setTimeout(resume));
-      resolve(await runHere());
-    } catch (error) {
-      reject(error);
+  /** Towards the end they get shorter, so that all threads finish together. */
+  #takeStretch(): Job<Result>[] {
+    const waiting = this.#waiting;
+    const most = Math.min(STRETCH_OBJECTS, Math.ceil(waiting.length / (2 * this.settings.jobs)));
+    let count = 0;
+    for (let size = 0; count < most && size < STRETCH_BYTES; count++) size += waiting[count].task.bytes.length;
+    return waiting.splice(0, count);
+  }
+
+  #feedWorkers(): void {
+    for (let depth = 0; depth < ADVANCE_STRETCHES; depth++) {
+      for (const lane of this.#lanes) {
+        if (!lane.isReady || lane.stretches.length !== depth || this.#waiting.length === 0) continue;
+        const queued = lane.stretches.flat().reduce((sum, { task }) => sum + task.bytes.length, 0);
+        if (queued < ADVANCE_BYTES) this.#send(lane, this.#takeStretch());
+      }
     }
-    this.#isMainBusy = false;
-    this.#dispatch();
+    let unserved = this.#waiting.length - this.#lanes.filter(({ isReady }) => !isReady).length;
+    for (; unserved > 0 && this.#lanes.length < this.#mostWorkers; unserved--) this.#startWorker();
   }
 
-  #send(lane: Lane<Result>, job: Job<Result>): void {
-    lane.jobs.push(job);
+  #send(lane: Lane<Result>, stretch: Job<Result>[]): void {
+    lane.stretches.push(stretch);
     // A member is a view, and sending a view would copy its whole container.
-    const bytes = job.bytes.slice();
-    lane.worker.postMessage({ ...job.order, bytes } satisfies Request, [bytes.buffer]);
+    const requests = stretch.map(({ task }): Request => ({ order: task.order, bytes: new Uint8Array(task.bytes) }));
+    lane.worker.postMessage(requests, requests.map(({ bytes }) => bytes.buffer as ArrayBuffer));
   }
 
   #startWorker(): void {
     const lane: Lane<Result> = {
       worker: new Worker(this.settings.workerUrl!, { type: "module", name: WORKER_NAME }),
-      jobs: [],
+      stretches: [],
       isReady: false,
     };
     this.#lanes.push(lane);
-    lane.worker.onmessage = ({ data: reply }: MessageEvent<Reply<Result>>) => {
+    lane.worker.onmessage = ({ data: reply }: MessageEvent<Reply>) => {
       if (reply === "ready") lane.isReady = true;
-      else if ("failure" in reply) lane.jobs.shift()!.reject(new DescribedFailure(reply.failure));
       else if ("usage" in reply) lane.onUsage?.(reply.usage);
-      else lane.jobs.shift()!.resolve(reply.result);
-      this.#dispatch();
+      else lane.stretches.shift()!.forEach((job, n) => settle(job, reply.answers[n]));
+      this.#askForTurn();
     };
     lane.worker.onerror = (event) => {
       event.preventDefault();
       lane.isReady = false;
       lane.onUsage?.(undefined);
       // What it had not begun is not to blame. The main thread makes sure that the run ends.
-      lane.jobs.shift()?.reject(new InternalError(`A worker stopped: ${event.message}`));
-      this.#waiting.unshift(...lane.jobs.splice(0));
+      const [begun = [], ...others] = lane.stretches.splice(0);
+      for (const { reject } of begun) reject(new InternalError(`A worker stopped: ${event.message}`));
+      this.#waiting.unshift(...others.flat());
       this.#mainWorks = true;
       this.#mostWorkers = 0;
-      this.#dispatch();
+      this.#askForTurn();
     };
   }
+}
+
+function settle<Result>({ resolve, reject }: Job<Result>, answer: Answer): void {
+  if ("failure" in answer) reject(new DescribedFailure(answer.failure));
+  else resolve(answer.result as Result);
 }

@@ -98,11 +98,14 @@ export async function fingerprintOf(
 
 /** Lists the RECORDs that changed, or should have. One's failure does not stop the others. */
 export async function updateRecordsOf(written: readonly Written[], settings: RecordSettings): Promise<RecordUpdate[]> {
+  const paths = written.map(({ path }) => path).filter((path) => path !== PIPE);
+  const records = paths.length === 0 ? [] : realRecords([...settings.listed ?? [], ...recordsAbove(paths)]);
+  if (records.length === 0) return [];
   const files = written.filter(({ path }) => path !== PIPE && statIfAny(path)?.isFile);
   if (files.length === 0) return [];
   const olds = new Map(files.map(({ path, old }) => [realPath(path), old]));
   const updates: RecordUpdate[] = [];
-  for (const path of realRecords([...settings.listed ?? [], ...recordsAbove(files.map(({ path }) => path))])) {
+  for (const path of records) {
     const obstacle = whyNotWritten(path, settings);
     try {
       const { old, renewed, doubted } = await update(path, olds, obstacle === undefined);
@@ -125,11 +128,14 @@ export async function updateRecordsOf(written: readonly Written[], settings: Rec
 /** Of the packages that these files may belong to. */
 function recordsAbove(files: readonly string[]): string[] {
   const folders = new Set<string>();
-  for (let path of files.flatMap((file) => [resolve(file), realPath(file)])) {
-    while (path !== folderOf(path)) folders.add(path = folderOf(path));
+  for (const file of files) {
+    for (const path of [resolve(file), realPath(file)]) {
+      for (let folder = folderOf(path); !folders.has(folder); folder = folderOf(folder)) folders.add(folder);
+    }
   }
-  return [...folders].flatMap((folder) => namesIn(folder).map((name) => join(folder, name, "RECORD")))
-    .filter(isRecordPath);
+  return [...folders].flatMap((folder) =>
+    namesIn(folder).filter((name) => isRecordPath(`${name}/RECORD`)).map((name) => join(folder, name, "RECORD"))
+  );
 }
 
 /** No link is left in them above the `.dist-info` folder. */

@@ -7,6 +7,7 @@
 import type { Place } from "../container/place.ts";
 import type { Plans } from "../recipe/plans.ts";
 import type { Plan } from "../rewrite/plan.ts";
+import { once } from "../support/cached.ts";
 import { sha256 } from "../support/hash.ts";
 import { buildId } from "./build_id.ts";
 import type { Cache } from "./cache.ts";
@@ -16,6 +17,9 @@ import { Pool, type PoolSettings } from "./pool.ts";
 /** How much of the results is kept for duplicates yet to come. */
 const REMEMBERED_BYTES = 256 * 2 ** 20;
 const BYTES_PER_SITE = 200;
+
+/** A run that the cache serves never loads the engine. */
+const objectJob = once(() => import("./object_job.ts"));
 
 export interface RewriterSettings extends PoolSettings {
   /** From which a worker loads its plans. */
@@ -51,8 +55,7 @@ export class Rewriter {
       this.#pool.run({
         bytes,
         order: { kind: "rewrite", options, settings, place, description: plan.description, hash },
-        // Loaded here, so that a run that the cache serves never loads the engine.
-        runHere: async () => await (await import("./object_job.ts")).runObjectJob(bytes, plan, settings, hash),
+        runHere: async () => await (await objectJob()).runObjectJob(bytes, plan, settings, hash),
       }, !mayRepeat);
     if (!remembers && cache === undefined) return run();
     hash ??= await sha256(bytes);

@@ -83,12 +83,12 @@ export async function runCheck(
     const entry: CheckEntry = old?.subtractFrom(whole) ?? whole;
     const fails = entry.findings.some((finding) => finding.severity === "error" || options.warningsAsErrors);
     severity = worseOf(worseOf(severity, checked.severity), fails && fresh === undefined ? "failed" : "done");
-    for (const path of pathsTo(checked.item)) sources.add(path);
+    if (log !== undefined || fresh !== undefined) { for (const path of pathsTo(checked.item)) sources.add(path); }
     statuses[entry.status]++;
     known += entry.known ?? 0;
     totals.add(entry.findings);
     fresh?.add(entry);
-    await log?.add(entry);
+    if (log !== undefined) await log.add(entry);
     options.onEntry?.(entry);
   }
 

@@ -19,6 +19,9 @@ import { counted, listOf } from "../support/text.ts";
 import type { Scope } from "./scope.ts";
 import type { Item } from "./walk.ts";
 
+/** Up to this size, reading a file that turns out not to be wanted costs no more than opening it a second time. */
+const READ_AT_ONCE = 2 ** 17;
+
 export interface Survey {
   /** Undefined if the file has no code object to look at, and so was not read. An array, unless it is a large container. */
   readonly bytes?: ByteSource;
@@ -37,29 +40,37 @@ export interface Survey {
 export async function survey(item: Item, scope: Scope, byRange: boolean = false): Promise<Survey> {
   if (item.kind === "unreadable") throw item.error;
   const isNamed = item.root === undefined;
+  let small: Uint8Array | undefined;
   if (!isNamed || item.isExcluded) {
-    const identity = identify(readStart(item.source, HEAD_SIZE));
+    small = item.isExcluded ? undefined : readIfSmall(item);
+    const identity = identify(small ?? readStart(item.source, HEAD_SIZE));
     const reason = `It is ${identity.description}`;
     const isPlain = identity.kind === "other" || identity.kind === "bitcode";
     if (item.isExcluded) return isPlain ? {} : { record: { status: "excluded", reason } };
     const isSearched = isPlain || identity.kind === "windows-program";
     if ((isSearched || identity.kind === "closed-archive") && !scope.seeksHiddenCode) return {};
-    if (isSearched) return { record: recordOfStrays(await straysIn(readByRange(item.source)), scope) };
+    if (isSearched) return { record: recordOfStrays(await straysIn(small ?? readByRange(item.source)), scope) };
     if (identity.kind === "closed-archive") {
       return { record: unopened(`${reason}, which hotswap cannot open, and may hold GPU code`) };
     }
     if (identity.kind === "code-object" && (!scope.wants(identity.processor) || !identity.isLinked)) {
-      const isDebug = scope.mustNotMiss(identity.processor) && isDebugFile(readInput(item.source));
+      const isDebug = scope.mustNotMiss(identity.processor) && isDebugFile(small ?? readInput(item.source));
       return { record: isDebug ? debugFile(identity) : passedOver(identity, scope) };
     }
   }
-  const bytes = readFile(item.source, byRange);
+  const bytes = small ?? readFile(item.source, byRange);
   const identity = identify(bytes);
   if (isArchive(identity.kind)) return await surveyArchive(item, bytes, scope);
   const found = await surveyBytes(bytes, scope);
   const isEmpty = found.bytes === undefined && found.record?.status !== "unopened";
   if (isNamed && isEmpty) throw await notCode(bytes, identity, found.record?.notices);
   return found;
+}
+
+/** Undefined if the file is large, or has grown since it was listed. */
+function readIfSmall({ source, size }: Item): Uint8Array | undefined {
+  const bytes = size <= READ_AT_ONCE ? readStart(source, size + 1) : undefined;
+  return bytes !== undefined && bytes.length <= size ? bytes : undefined;
 }
 
 function readFile(path: string, byRange: boolean): ByteSource {

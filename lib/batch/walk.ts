@@ -55,23 +55,36 @@ export async function listInputs(inputs: readonly string[], excludes: readonly s
   let mayHaveRawNames = false;
   const visit = (path: string, name: string, root: string | undefined, isCovered: boolean): void => {
     const isExcluded = isCovered || (name !== "" && matches(name, path));
-    const item = { path, source: path, name, root, isExcluded, excludes: excludesInArchive, size: 0 };
     try {
       const info = onFile("read", path, () => root === undefined ? Deno.statSync(path) : Deno.lstatSync(path));
-      const known = { ...item, mode: permissionsOf(info), inode: `${info.dev}:${info.ino}`, linkCount: info.nlink! };
+      const mode = permissionsOf(info), inode = `${info.dev}:${info.ino}`, linkCount = info.nlink!;
+      const add = (kind: Item["kind"], size: number): void => {
+        items.push({
+          kind,
+          path,
+          source: path,
+          name,
+          root,
+          isExcluded,
+          excludes: excludesInArchive,
+          size,
+          mode,
+          inode,
+          linkCount,
+        });
+      };
       if (!info.isDirectory) {
         const kind = info.isFile || root === undefined && !isExcluded ? "file" : info.isSymlink ? "link" : "special";
-        items.push({ ...known, kind, size: info.size });
-        return;
+        return add(kind, info.size);
       }
       const children = onFile("read", path, () => Array.from(Deno.readDirSync(path), ({ name }) => name).sort());
       mayHaveRawNames ||= suggestsRawNames(children.join());
       if (root === undefined) roots.push(path);
-      else items.push({ ...known, kind: "folder" });
+      else add("folder", 0);
+      const prefix = `${path.replace(/\/+$/, "")}/`;
       for (const child of children.filter((child) => !isTemporaryName(child) && !child.startsWith(JOURNAL_PREFIX))) {
-        const childPath = `${path.replace(/\/+$/, "")}/${child}`;
-        if (root === undefined) visit(childPath, child, path, false);
-        else visit(childPath, `${name}/${child}`, root, isExcluded);
+        if (root === undefined) visit(prefix + child, child, path, false);
+        else visit(prefix + child, `${name}/${child}`, root, isExcluded);
       }
       if (root === undefined && mayHaveRawNames) { for (const raw of rawItemsIn(path, matches)) items.push(raw); }
     } catch (error) {
@@ -79,6 +92,7 @@ export async function listInputs(inputs: readonly string[], excludes: readonly s
       // In a folder, it is among the raw items.
       if (isGarbled && root !== undefined) return;
       const misnamed = isGarbled && new InputError("Cannot read it: its name is not UTF-8. Name its folder instead");
+      const item = { path, source: path, name, root, isExcluded, excludes: excludesInArchive, size: 0 };
       items.push({ ...item, kind: "unreadable", error: misnamed || error });
     }
   };

@@ -8,10 +8,10 @@ import type { Place } from "../container/place.ts";
 import type { RuleChoice } from "../hazard/check.ts";
 import type { Plans, RuleUsage } from "../recipe/plans.ts";
 import type { SearchSpec } from "../recipe/search.ts";
+import { once } from "../support/cached.ts";
 import { InputError } from "../support/errors.ts";
 import { describeError, type Failure } from "../support/system/failure.ts";
-import { checkObject } from "./check_job.ts";
-import { type JobSettings, type ObjectResult, runObjectJob } from "./object_job.ts";
+import type { JobSettings, ObjectResult } from "./object_job.ts";
 
 interface RewriteOrder {
   readonly kind: "rewrite";
@@ -29,12 +29,20 @@ export type Order =
   | RewriteOrder
   | { readonly kind: "check"; readonly choice: RuleChoice }
   | { readonly kind: "find"; readonly spec: SearchSpec; readonly place: Place };
-export type Request = Order & { readonly bytes: Uint8Array };
 
-/** One for each message, in order: `usage` answers the message `"usage"`. Before them all comes `ready`. */
-export type Reply<Result = unknown> = "ready" | { result: Result } | { failure: Failure } | {
-  usage: RuleUsage | undefined;
-};
+export interface Request {
+  readonly order: Order;
+  readonly bytes: Uint8Array;
+}
+
+export type Answer = { readonly result: unknown } | { readonly failure: Failure };
+
+/** One for each message, in order: a list of requests, or `"usage"`. Before them all comes `ready`. */
+export type Reply = "ready" | { readonly answers: readonly Answer[] } | { readonly usage: RuleUsage | undefined };
+
+const checkJob = once(() => import("./check_job.ts"));
+const findJob = once(() => import("./find_job.ts"));
+const objectJob = once(() => import("./object_job.ts"));
 
 const scope = globalThis as unknown as Pick<Worker, "onmessage" | "postMessage">;
 
@@ -45,22 +53,28 @@ export function serveJobs(loadPlans: (options: object) => Promise<Plans>): void 
     plans ??= await loadPlans(order.options);
     const plan = plans.planFor(order.place);
     if (plan.description !== order.description) throw new InputError("The recipe changed during the run");
-    return await runObjectJob(bytes, plan, order.settings, order.hash);
+    return await (await objectJob()).runObjectJob(bytes, plan, order.settings, order.hash);
   };
-  const serve = async ({ bytes, ...order }: Request): Promise<void> => {
-    try {
-      const result = order.kind === "check"
-        ? checkObject(bytes, order.choice)
-        : order.kind === "find"
-        ? (await import("./find_job.ts")).findInObject(bytes, order.place, order.spec)
-        : await rewrite(bytes, order);
-      const output = "bytes" in result ? result.bytes : undefined;
-      scope.postMessage({ result } satisfies Reply, output === undefined ? [] : [output.buffer as ArrayBuffer]);
-    } catch (error) {
-      scope.postMessage({ failure: describeError(error) } satisfies Reply);
+  const resultOf = async ({ order, bytes }: Request): Promise<object> => {
+    if (order.kind === "check") return (await checkJob()).checkObject(bytes, order.choice);
+    if (order.kind === "find") return (await findJob()).findInObject(bytes, order.place, order.spec);
+    return await rewrite(bytes, order);
+  };
+  const serve = async (requests: readonly Request[]): Promise<void> => {
+    const answers: Answer[] = [];
+    const outputs: ArrayBuffer[] = [];
+    for (const request of requests) {
+      try {
+        const result: Partial<ObjectResult> = await resultOf(request);
+        answers.push({ result });
+        if (result.bytes !== undefined) outputs.push(result.bytes.buffer as ArrayBuffer);
+      } catch (error) {
+        answers.push({ failure: describeError(error) });
+      }
     }
+    scope.postMessage({ answers } satisfies Reply, outputs);
   };
-  scope.onmessage = ({ data }: MessageEvent<Request | "usage">) => {
+  scope.onmessage = ({ data }: MessageEvent<Request[] | "usage">) => {
     if (data === "usage") scope.postMessage({ usage: plans?.usage() } satisfies Reply);
     else previous = previous.then(() => serve(data));
   };

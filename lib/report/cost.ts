@@ -68,7 +68,9 @@ export function describeGrowth({ old, new: now }: OldAndNew, unit: string): stri
   const sign = now < old ? "-" : "+";
   const change = Math.abs(now - old);
   const share = old === 0 || change === 0 ? "" : ` (${sign}${(100 * change / old).toFixed(1)}%)`;
-  return `${sign}${change.toLocaleString("en-US")} ${change === 1 ? unit : `${unit}s`}${share}`;
+  // `toLocaleString` would load the locale's data, which takes longer than a small rewrite.
+  const figure = String(change).replace(/\B(?=(\d{3})+$)/g, ",");
+  return `${sign}${figure} ${change === 1 ? unit : `${unit}s`}${share}`;
 }
 
 /** A heading and a figure for each kind of cost. Not yet escaped. */

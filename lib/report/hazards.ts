@@ -55,15 +55,27 @@ export interface RuleTotal extends Pick<CheckFinding, "rule" | "severity"> {
   readonly objects: number;
 }
 
+/** How many findings there are of each severity and rule, in order of first appearance. */
+export function countFindings(findings: readonly CheckFinding[]): { readonly first: CheckFinding; count: number }[] {
+  const kinds: { first: CheckFinding; count: number }[] = [];
+  for (const finding of findings) {
+    // An object has few kinds, and its findings come sorted, so the search ends at once.
+    let n = kinds.length - 1;
+    while (n >= 0 && (kinds[n].first.rule !== finding.rule || kinds[n].first.severity !== finding.severity)) n--;
+    if (n < 0) kinds.push({ first: finding, count: 1 });
+    else kinds[n].count++;
+  }
+  return kinds;
+}
+
 export class HazardTotals {
   readonly #totals = new Map<string, { -readonly [Key in keyof RuleTotal]: RuleTotal[Key] }>();
 
   /** Adds the findings of one object. */
   add(findings: readonly CheckFinding[]): void {
-    for (const [key, own] of Map.groupBy(findings, ({ severity, rule }) => `${severity} ${rule}`)) {
-      const [{ rule, severity }] = own;
-      const total = entryOf(this.#totals, key, () => ({ rule, severity, findings: 0, objects: 0 }));
-      total.findings += own.length;
+    for (const { first: { rule, severity }, count } of countFindings(findings)) {
+      const total = entryOf(this.#totals, `${severity} ${rule}`, () => ({ rule, severity, findings: 0, objects: 0 }));
+      total.findings += count;
       total.objects++;
     }
   }

@@ -14,6 +14,12 @@ export function cached<Key extends object, Result>(compute: (key: Key) => Result
   };
 }
 
+/** The same for a computation without a key, such as an `import()`, which is slow even if the module is loaded. */
+export function once<Result extends object>(compute: () => Result): () => Result {
+  let result: Result | undefined;
+  return () => result ??= compute();
+}
+
 /** A map's value for a key, which is made and stored if it is missing. */
 export function entryOf<Key, Value>(map: Map<Key, Value>, key: Key, make: () => Value): Value {
   let value = map.get(key);

@@ -6,15 +6,18 @@
 
 import { type ByteSource, piecesOf, wholeOf } from "./bytes.ts";
 
-/** Web Crypto copies its input, and `node:crypto` takes longer to load than a small input takes to hash. */
-const LARGE_BYTES = 8 << 20;
+/** `node:crypto` is several times as fast as Web Crypto, but takes as long to load as this much takes to hash. */
+const WORTH_LOADING = 8 << 20;
+
+let hashedBytes = 0;
+let nodeCrypto: typeof import("node:crypto") | undefined;
 
 /** In hexadecimal. */
 export async function sha256(content: ByteSource | string): Promise<string> {
   const source = typeof content === "string" ? new TextEncoder().encode(content) : content;
-  if (source.length >= LARGE_BYTES) return await streamed("sha256", source);
-  const bytes = wholeOf(source);
-  const digest = new Uint8Array(await crypto.subtle.digest("SHA-256", bytes as Uint8Array<ArrayBuffer>));
+  hashedBytes += source.length;
+  if (hashedBytes >= WORTH_LOADING) return await streamed("sha256", source);
+  const digest = new Uint8Array(await crypto.subtle.digest("SHA-256", wholeOf(source) as Uint8Array<ArrayBuffer>));
   return Array.from(digest, (byte) => byte.toString(16).padStart(2, "0")).join("");
 }
 
@@ -28,7 +31,7 @@ export async function hashOf(algorithm: string, source: ByteSource): Promise<str
 }
 
 async function streamed(algorithm: string, source: ByteSource): Promise<string> {
-  const hash = (await import("node:crypto")).createHash(algorithm);
+  const hash = (nodeCrypto ??= await import("node:crypto")).createHash(algorithm);
   for (const piece of piecesOf(source)) hash.update(piece);
   return hash.digest("hex");
 }

@@ -26,7 +26,7 @@ import type { RewriteResult } from "./rewriting.ts";
 import { type FileSource, readSource } from "./sources.ts";
 
 export type { SourceLine } from "../object/dwarf/source_lines.ts";
-export type { CheckEntry, RuleTotal, SourceLocation } from "../report/hazards.ts";
+export { type CheckEntry, countFindings, type RuleTotal, type SourceLocation } from "../report/hazards.ts";
 export type { CheckFinding, CheckResult, CheckRun, RuleChoice };
 
 export interface CheckOptions extends RuleChoice {

@@ -4,7 +4,14 @@
  * @module
  */
 
-import type { CheckFinding, HazardRule, RuleTotal, SourceLine, SourceLocation } from "../../lib/toolkit/checking.ts";
+import {
+  type CheckFinding,
+  countFindings,
+  type HazardRule,
+  type RuleTotal,
+  type SourceLine,
+  type SourceLocation,
+} from "../../lib/toolkit/checking.ts";
 import { type Place, placeName } from "../../lib/toolkit/finding.ts";
 import { demangle } from "../../lib/toolkit/names.ts";
 import { counted, hex, printable } from "../../lib/toolkit/text.ts";
@@ -36,16 +43,17 @@ export class HazardPrinter {
 
   /** The lines that follow an object's own. */
   linesFor(place: Place, findings: readonly CheckFinding[]): string[] {
-    const wanted = findings.filter((finding) => this.wants(finding));
-    const lines = [...Map.groupBy(wanted, ({ severity, rule }) => `${severity} ${rule}`)].flatMap(([key, group]) => {
+    const lines = countFindings(findings).filter(({ first }) => this.wants(first)).flatMap(({ first, count }) => {
+      const key = `${first.severity} ${first.rule}`;
       const before = this.#shown.get(key) ?? 0;
-      const shown = examplesOf(group, this.most - before);
-      const more = group.length - shown.length;
+      const isAlike = ({ severity, rule }: CheckFinding): boolean => severity === first.severity && rule === first.rule;
+      const shown = before < this.most ? examplesOf(findings.filter(isAlike), this.most - before) : [];
+      const more = count - shown.length;
       this.#shown.set(key, before + shown.length);
       this.hidden += more;
-      return [
+      return shown.length === 0 ? [] : [
         ...shown.flatMap((finding) => ["", ...describeHazard(place, finding)]),
-        ...shown.length > 0 && more > 0 ? ["", `... and ${more} more of ${group[0].rule}`] : [],
+        ...more > 0 ? ["", `... and ${more} more of ${first.rule}`] : [],
       ];
     });
     return lines.length > 0 ? [...lines, ""] : [];
@@ -54,7 +62,6 @@ export class HazardPrinter {
 
 /** Unrolled code repeats a mistake, so each pair of mnemonics is shown once before any is shown twice. */
 function examplesOf(findings: readonly CheckFinding[], count: number): CheckFinding[] {
-  if (count === 0) return [];
   const pairOf = ({ cause, instruction }: CheckFinding): string =>
     [cause?.instruction, instruction].map((text) => text?.split(" ", 1)).join();
   const ranked = [...Map.groupBy(findings, pairOf).values()]
@@ -122,10 +129,10 @@ function describeCounts(counts: readonly (readonly [string, number])[], noun: st
 
 /** `3 errors (load-result 2, wmma-gap 1), 1 warning (half-write 1)`. */
 export function describeHazards(findings: readonly CheckFinding[]): string {
-  return Array.from(Map.groupBy(findings, ({ severity }) => severity), ([severity, own]) => {
-    const byRule = Map.groupBy(own, ({ rule }) => rule);
-    return describeCounts(Array.from(byRule, ([rule, { length }]) => [rule, length]), severity);
-  }).join(", ");
+  return Array.from(
+    Map.groupBy(countFindings(findings), ({ first }) => first.severity),
+    ([severity, own]) => describeCounts(own.map(({ first, count }) => [first.rule, count]), severity),
+  ).join(", ");
 }
 
 export function describeFix(

@@ -55,12 +55,12 @@ export class Narrator {
       if (isLeftOut) continue;
       this.#isForA0 ||= entry.status === "rewritten" && entry.isForA0 === true;
       const { say, printer, isVerbose } = this.settings;
-      const line = `${printable(placeName(entry))}: ${this.#outcome(entry)}`;
+      const line = (): string => `${printable(placeName(entry))}: ${this.#outcome(entry)}`;
       const { member, findings = [] } = entry;
       if (printer !== undefined && findings.some((finding) => printer.wants(finding))) {
         // What is left has the output's addresses.
-        for (const each of [line, ...printer.linesFor({ path: output ?? path, member }, findings)]) message(each);
-      } else if (!this.settings.isBrief && (isVerbose || isNamed)) say(line);
+        for (const each of [line(), ...printer.linesFor({ path: output ?? path, member }, findings)]) message(each);
+      } else if (!this.settings.isBrief && (isVerbose || isNamed)) say(line());
     }
     if (!isLeftOut) return;
     const isStale = this.settings.hasSummary && output !== undefined && output !== path && exists(output);

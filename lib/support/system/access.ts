@@ -62,8 +62,9 @@ export class AccessSurvey {
 
   accessOf(path: string): Access {
     const own = this.#ownAccessOf(path);
-    if (own === UNLIMITED) return own;
-    const limits = (this.#closedFolders.get(path) ?? []).map((folder) => accessThrough(this.#ownAccessOf(folder)));
+    const closed = this.#closedFolders.get(path);
+    if (own === UNLIMITED || closed === undefined) return own;
+    const limits = closed.map((folder) => accessThrough(this.#ownAccessOf(folder)));
     const shared = sharedAccess([own, ...limits]);
     return { ...shared, mode: shared.mode & own.mode };
   }
@@ -137,9 +138,9 @@ function forAnyGroup(mode: number): number {
 
 /** Opens a new file or folder as far as `mode` says, which must lie within `access`. `name` is for messages. */
 export function grant(path: string, mode: number, { gid, aclFrom }: Access, name: string, warn?: Warn): void {
+  if (aclFrom === undefined && mode === forAnyGroup(mode)) return Deno.chmodSync(path, mode);
   const info = Deno.statSync(path);
-  const groupMatters = aclFrom !== undefined || mode !== forAnyGroup(mode);
-  const hasGroup = gid === undefined || !groupMatters || info.gid === gid || tryChown(path, null, gid);
+  const hasGroup = gid === undefined || info.gid === gid || tryChown(path, null, gid);
   if (aclFrom === undefined) return Deno.chmodSync(path, hasGroup ? mode : forAnyGroup(mode));
   try {
     if (!hasGroup) throw new InputError("Cannot give it the input's group");

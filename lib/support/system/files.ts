@@ -77,7 +77,7 @@ export function writeOutput(path: string, content: Content, options: WriteOption
     return writeAtomically(target, content, { mode: existing.mode! & 0o777, ...options });
   }
   onFile("write", path, () => {
-    const file = openExisting(path, "write");
+    const { file } = openExisting(path, "write");
     try {
       fill(file, content);
     } finally {

@@ -16,11 +16,17 @@ const POLL_MILLISECONDS = 10;
 
 export type OpenFile = Pick<Deno.FsFile, "readSync" | "writeSync" | "close">;
 
-/** The file must exist. */
-export function openExisting(path: string, action: "read" | "write"): OpenFile {
-  // These are open already, so they do not block. The runtime's sandbox allows no look at them.
-  const isInherited = /^\/(dev\/(std|fd\/)|proc\/self\/fd\/)/.test(path);
-  if (isInherited || !Deno.statSync(path).isFifo) return Deno.openSync(path, { [action]: true });
+/** These are open already, so they do not block. The runtime's sandbox allows no look at them. */
+const INHERITED = /^\/(dev\/(std|fd\/)|proc\/self\/fd\/)/;
+
+/** The file must exist. Its size is 0 if that is unknown. */
+export function openExisting(path: string, action: "read" | "write"): { file: OpenFile; size: number } {
+  const info = INHERITED.test(path) ? undefined : Deno.statSync(path);
+  if (info?.isFifo) return { file: openPipe(path, action), size: 0 };
+  return { file: Deno.openSync(path, action === "read" ? { read: true } : { write: true }), size: info?.size ?? 0 };
+}
+
+function openPipe(path: string, action: "read" | "write"): OpenFile {
   const bothEnds = Deno.openSync(path, { read: true, write: true });
   const end = Deno.openSync(path, { [action]: true });
   bothEnds.close();

@@ -43,7 +43,7 @@ export function readStart(path: string, length: number): Uint8Array {
 /** The whole of a file, or for `-` of standard input. */
 export function readInput(path: string): Uint8Array {
   if (path === PIPE) return onFile("read", "standard input", () => readToEnd(Deno.stdin, 0, "standard input"));
-  return withFile(path, (file) => readToEnd(file, statIfAny(path)?.size ?? 0, path));
+  return withFile(path, (file, size) => readToEnd(file, size, path));
 }
 
 /** Whether it is a regular file, and a large one. */
@@ -75,9 +75,9 @@ export function readByRange(path: string): ByteSource {
 
 /** A file of any size. Each piece is valid until the next is asked for. */
 export function* readInPieces(path: string): Generator<Uint8Array> {
-  const file = onFile("read", path, () => openExisting(path, "read"));
+  const { file, size } = onFile("read", path, () => openExisting(path, "read"));
   try {
-    const buffer = new Uint8Array(Math.min(Math.max(statIfAny(path)?.size ?? 0, 4096), PIECE_SIZE));
+    const buffer = new Uint8Array(Math.min(Math.max(size, 4096), PIECE_SIZE));
     for (let count; (count = onFile("read", path, () => file.readSync(buffer))) !== null;) {
       yield buffer.subarray(0, count);
     }
@@ -86,11 +86,11 @@ export function* readInPieces(path: string): Generator<Uint8Array> {
   }
 }
 
-function withFile<T>(path: string, use: (file: OpenFile) => T): T {
+function withFile<T>(path: string, use: (file: OpenFile, size: number) => T): T {
   return onFile("read", path, () => {
-    const file = openExisting(path, "read");
+    const { file, size } = openExisting(path, "read");
     try {
-      return use(file);
+      return use(file, size);
     } finally {
       file.close();
     }
