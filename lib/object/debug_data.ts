@@ -47,6 +47,19 @@ const STRUCTURE: readonly number[] = [elf.SHT_NULL, elf.SHT_SYMTAB, elf.SHT_STRT
 
 const NO_BYTES = new Uint8Array();
 
+const NO_FRAMES: FrameTable = { commonEntries: [], frames: [] };
+
+/** What is read from an object that has none of `REMAPPED_SECTIONS`. */
+export const NO_DEBUG_DATA: DebugData = {
+  lineTables: [],
+  units: [],
+  points: [],
+  aranges: [],
+  debugFrame: NO_FRAMES,
+  ehFrame: NO_FRAMES,
+  searchTable: undefined,
+};
+
 const results = new WeakMap<CodeObject, DebugData | FixedAddresses>();
 
 /** An object with no debug data has empty tables. Damage is no error: the code runs without them. */
@@ -111,6 +124,10 @@ function holdsCodeAddress(object: CodeObject, section: Section): boolean {
 
 function readTables(object: CodeObject): DebugData {
   const present = object.sections.filter(({ name }) => REMAPPED_SECTIONS.includes(name));
+  return present.length === 0 ? NO_DEBUG_DATA : readPresent(object, present);
+}
+
+function readPresent(object: CodeObject, present: readonly Section[]): DebugData {
   const contents = new Map(present.map((section) => [section.name, sectionBytes(object, section)]));
   const open = (name: string): Reader => new Reader(name, contents.get(name) ?? NO_BYTES);
   const [ehFrame, header] = UNWIND_SECTIONS.map((name) => findSection(object, name));

@@ -38,6 +38,7 @@ const VERSION = 1;
 const HEADER_BYTES = 16;
 const MAX_NUMBER_BYTES = 5;
 const NUMBERS_PER_SPAN = 4;
+const DECODER = new TextDecoder();
 
 /** The end is not part of it. */
 export type AddressRange = readonly [start: number, end: number];
@@ -145,11 +146,21 @@ export function encodeProvenance(provenance: Provenance): Uint8Array {
 
 /** Reads the section's bytes. The result is well formed, but nothing says that it is true. */
 export function decodeProvenance(bytes: Uint8Array): StoredProvenance {
-  const { description, mapStart, spans } = decodeHeader(bytes);
-  return { ...description, ...decodeMap(bytes.subarray(mapStart), spans, description.passes.length) };
+  return withMap(decodeHeader(bytes));
 }
 
-function decodeHeader(bytes: Uint8Array): { description: Description; mapStart: number; spans: number } {
+/** `rest` is the bytes from the map on. */
+interface Header {
+  readonly description: Description;
+  readonly spans: number;
+  readonly rest: Uint8Array;
+}
+
+function withMap({ description, spans, rest }: Header): StoredProvenance {
+  return { ...description, ...decodeMap(rest, spans, description.passes.length) };
+}
+
+function decodeHeader(bytes: Uint8Array): Header {
   const view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
   if (bytes.length < HEADER_BYTES || view.getUint32(0, true) !== MAGIC) throw damaged("it has no header");
   const version = view.getUint32(4, true);
@@ -159,13 +170,17 @@ function decodeHeader(bytes: Uint8Array): { description: Description; mapStart: 
   const mapStart = HEADER_BYTES + view.getUint32(8, true);
   const spans = view.getUint32(12, true);
   if (mapStart + spans * NUMBERS_PER_SPAN > bytes.length) throw damaged("it is cut short");
-  return { description: decodeDescription(bytes.subarray(HEADER_BYTES, mapStart)), mapStart, spans };
+  return {
+    description: decodeDescription(bytes.subarray(HEADER_BYTES, mapStart)),
+    spans,
+    rest: bytes.subarray(mapStart),
+  };
 }
 
 function decodeDescription(bytes: Uint8Array): Description {
   let parsed: Partial<Record<keyof StoredProvenance, unknown>> | null;
   try {
-    parsed = JSON.parse(new TextDecoder().decode(bytes));
+    parsed = JSON.parse(DECODER.decode(bytes));
   } catch {
     throw damaged("its description is not JSON");
   }
@@ -255,9 +270,14 @@ function damaged(cause: string): InputError {
   return new InputError(`Cannot read the provenance section: ${cause}`);
 }
 
-const storedIn = cached((object: CodeObject) => {
+const headerIn = cached((object: CodeObject) => {
   const section = findSection(object, PROVENANCE_SECTION);
-  return section && decodeProvenance(sectionBytes(object, section));
+  return section && decodeHeader(sectionBytes(object, section));
+});
+
+const storedIn = cached((object: CodeObject) => {
+  const header = headerIn(object);
+  return header && withMap(header);
 });
 
 /** Undefined if hotswap did not write the object. It is read once, so callers must not change it. */
@@ -267,6 +287,5 @@ export function provenanceOf(object: CodeObject): StoredProvenance | undefined {
 
 /** All but the map, which takes longer to read. Undefined if hotswap did not write the object. */
 export function descriptionOf(object: CodeObject): Description | undefined {
-  const section = findSection(object, PROVENANCE_SECTION);
-  return section && decodeHeader(sectionBytes(object, section)).description;
+  return headerIn(object)?.description;
 }

@@ -26,7 +26,7 @@ import { checkDebugData } from "./debug/check.ts";
 import { checkDroppedBy01 } from "./debug/released.ts";
 import { Code } from "./program/code.ts";
 import { Findings } from "./program/findings.ts";
-import { Graph } from "./program/graph.ts";
+import { Block, Graph } from "./program/graph.ts";
 import type { KernelPair } from "./program/kernels.ts";
 import { Listing } from "./program/listing.ts";
 import { Pieces } from "./program/pieces.ts";
@@ -34,7 +34,7 @@ import type { Rules } from "./program/rules.ts";
 import { checkHoles, findHoles } from "./resources/holes.ts";
 import { checkDescriptor, checkSections, pairKernels } from "./resources/image.ts";
 import { checkMetadata, isSame } from "./resources/metadata.ts";
-import { checkSectionLinks } from "./resources/section_numbers.ts";
+import { checkSectionLinks, findNamesakes } from "./resources/section_numbers.ts";
 
 export interface Correspondence {
   readonly findings: Findings;
@@ -63,7 +63,8 @@ function walkBoth(
   const findings = new Findings(old, code);
   const holes = findHoles(oldObject, object);
   const keepsCode = checkSections(rules, oldObject, object, holes, findings);
-  checkSectionLinks(oldObject, object, findings);
+  const namesakes = findNamesakes(oldObject, object);
+  checkSectionLinks(oldObject, object, namesakes, findings);
   const kernels = pairKernels(oldObject, object, findings);
   if (!keepsCode || kernels === undefined) return { findings, kernels: [], listing: undefined };
   for (const pair of kernels) checkDescriptor(rules, pair, object, findings);
@@ -82,7 +83,9 @@ function walkBoth(
   const isComplete = findings.violations.length === earlier && !findings.isFull;
   const { computesTarget, sums, data } = walk.references;
   const graph = isComplete ? new Graph(listing) : undefined;
-  const values = graph && new Values(graph);
+  // Every search for an address starts from a get-pc, a call or a jump through a register.
+  const hasAddresses = graph && (graph.anyFacts & (Block.Calls | Block.Leaves) || listing.getPcs.length > 0);
+  const values = hasAddresses ? new Values(graph) : undefined;
   const targets = values && !opensEverything ? findJumpTargets(values, sums) : undefined;
   if (!opensEverything && (computesTarget || targets?.areComputed)) return undefined;
   if (map.count > 0) {
@@ -105,7 +108,7 @@ function walkBoth(
     checkDataInCode(listing, [...read, ...Array.from(new Set(data), (address) => ({ address, size: 1 }))]);
     if (hasMovedFunctions(listing)) checkDroppedBy01(object, findings);
   }
-  checkDebugData(listing, map.count > 0);
+  checkDebugData(listing, namesakes, map.count > 0);
   return { findings, kernels, listing, graph, quotes: originals };
 }
 

@@ -99,6 +99,7 @@ export function verifyRewrite(oldBytes: Uint8Array, newBytes: Uint8Array, option
     findErrata?.(graph, report);
     checkHazards(graph, passes, findErrata && report);
   }
+  listing?.release();
   return {
     violations: findings.violations,
     instructions: listing?.instructions ?? 0,

@@ -1,24 +1,20 @@
 import assert from "node:assert/strict";
-import { assemble } from "../../lib/isa/assemble.ts";
 import { EncodingTable } from "../../lib/isa/encodings.ts";
-import { printInstruction } from "../../lib/isa/print.ts";
 import { isaFor } from "../../lib/isa/processors.ts";
 import { timingsFor } from "../../lib/isa/rules/tables.ts";
-import { ALL_PLACES } from "../../lib/isa/rules/timing.ts";
-import { isVectorUse, listUses, useCount, useFirst } from "../../lib/isa/rules/uses.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
 import { Random } from "../../lib/support/random.ts";
 import { correspond } from "../../lib/verify/correspond.ts";
 import { rulesFor } from "../../lib/verify/families.ts";
 import { Cases } from "../../lib/verify/hazards/cases.ts";
 import { isAddedMaker } from "../../lib/verify/hazards/in_flight.ts";
+import { markersIn } from "../../lib/verify/hazards/markers.ts";
 import { Stretches } from "../../lib/verify/hazards/stretches.ts";
 import { Survey } from "../../lib/verify/hazards/survey.ts";
 import { findShortfalls } from "../../lib/verify/hazards/walk.ts";
 import { Wave } from "../../lib/verify/hazards/wave.ts";
 import { passRules } from "../../lib/verify/passes.ts";
 import { Mark, NOT_SOURCES } from "../../lib/verify/program/listing.ts";
-import { namedIn } from "../../lib/verify/program/named_anywhere.ts";
 import { instructionsOf } from "../../lib/verify/program/regions.ts";
 import { FUZZ_SEED, fuzzRounds } from "../support/seed.ts";
 import { pair } from "./pairs.ts";
@@ -81,20 +77,9 @@ Deno.test("a graph's samples show every instruction that is copied, and every on
   }
 });
 
-/** False for the likes of a tuple that runs past the last register of its kind. */
-function canBeWritten(isa, words) {
-  try {
-    return assemble(isa, printInstruction(isa, words, 0)).every((word, n) => word === words[n]);
-  } catch {
-    return false;
-  }
-}
-
-for (
-  const [processor, waveSize] of [["gfx1250"], ["gfx1201", 32], ["gfx1201", 64], ["gfx90a"], ["gfx942"], ["gfx950"]]
-) {
-  Deno.test(`${processor} ${waveSize ?? ""}: an instruction marks no scalar register that its effects do not name`, () => {
-    const isa = isaFor(processor, waveSize);
+for (const processor of ["gfx1250", "gfx1201", "gfx90a", "gfx950"]) {
+  Deno.test(`${processor}: no instruction marks a track that its opcode is said never to mark`, () => {
+    const isa = isaFor(processor);
     const [table, timings, random] = [new EncodingTable(isa), timingsFor(isa), Random.of(FUZZ_SEED)];
     let marked = 0;
     for (let id = 1; id < isa.opcodeCount; id++) {
@@ -102,19 +87,14 @@ for (
         const words = new Uint32Array(8);
         words.set(isa.opcode(id).template);
         for (let flips = 3 * round; flips > 0; flips--) words[random.below(2)] ^= 1 << random.below(32);
-        const encoding = table.find(words, 0, words.length);
-        if (encoding === 0) continue;
-        const opcode = isa.opcode(table.ids[encoding]);
-        const marks = timings.of(opcode, words, 0).marks.filter(({ track }) => track.kind === "registers");
-        assert.ok(marks.every(({ operands }) => operands !== ALL_PLACES), opcode.name);
-        for (const use of listUses(isa, opcode, words, 0).filter((use) => !isVectorUse(use))) {
-          for (let register = useFirst(use); register < useFirst(use) + useCount(use); register++, marked++) {
-            const named = namedIn(table.scalarSets, table.scalarStarts[encoding], register >> 5);
-            assert.ok(named & 1 << register || !canBeWritten(isa, words), `${opcode.name} ${words}: ${register}`);
-          }
+        const found = table.ids[table.find(words, 0, words.length)];
+        for (const { track } of found ? timings.of(isa.opcode(found), words, 0).marks : []) {
+          assert.ok(markersIn(isa)(track).mayInclude(found), `${isa.name(found)}: ${track.name}`);
+          marked++;
         }
       }
     }
     assert.ok(marked > 1000);
+    assert.ok(timings.tracks.some((track) => !markersIn(isa)(track).mayInclude(isa.id("s_nop"))));
   });
 }

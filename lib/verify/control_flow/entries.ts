@@ -32,20 +32,17 @@ export function enterSymbols(listing: Listing, walk: Walk): void {
   const fail = (symbol: ObjectSymbol, problem: string): void =>
     findings.inKernel({ kind: "stale-symbol" }, undefined, `symbol ${quoted(symbol.name)} ${problem}`);
   // A new local may share a global's name. Locals that share one keep their order, and new ones come last.
-  const keyOf = ({ name, kind, isGlobal }: ObjectSymbol): string => `${isGlobal ? "+" : "-"}${kind} ${name}`;
-  const byKey = new Map<string, ObjectSymbol[]>();
-  for (const symbol of code.object.symbols.toReversed()) {
-    if (!matters(code.object, symbol)) continue;
-    const key = keyOf(symbol);
-    if (!byKey.has(key)) byKey.set(key, []);
-    byKey.get(key)!.push(symbol);
-  }
+  const unpaired = Map.groupBy(symbolsThatMatter(code.object).reverse(), ({ name }) => name);
+  const takeLike = ({ name, kind, isGlobal }: ObjectSymbol): ObjectSymbol | undefined => {
+    const named = unpaired.get(name) ?? [];
+    const index = named.findLastIndex((other) => other.kind === kind && other.isGlobal === isGlobal);
+    return index < 0 ? undefined : index === named.length - 1 ? named.pop() : named.splice(index, 1)[0];
+  };
   const kernelEntries = new Set(old.object.kernels.map(({ entry }) => entry));
   const descriptors = new Set(old.object.kernels.map(({ descriptor }) => descriptor.symbol));
 
-  for (const before of old.object.symbols) {
-    if (!matters(old.object, before)) continue;
-    const after = byKey.get(keyOf(before))?.pop();
+  for (const before of symbolsThatMatter(old.object)) {
+    const after = takeLike(before);
     if (after === undefined) {
       fail(before, "is gone");
       continue;
@@ -70,18 +67,20 @@ export function enterSymbols(listing: Listing, walk: Walk): void {
     }
   }
   // A symbol that follows its code in one table only is two symbols.
-  const oldNames = new Set(old.object.symbols.filter(({ isGlobal }) => isGlobal).map(({ name }) => name));
-  for (const added of [...byKey.values()].flat()) {
-    if (added.isGlobal) fail(added, oldNames.has(added.name) ? "differs between the two tables" : "is new, and global");
+  let oldNames: Set<string> | undefined;
+  for (const named of unpaired.values()) {
+    for (const added of named) {
+      if (!added.isGlobal) continue;
+      oldNames ??= new Set(old.object.symbols.filter(({ isGlobal }) => isGlobal).map(({ name }) => name));
+      fail(added, oldNames.has(added.name) ? "differs between the two tables" : "is new, and global");
+    }
   }
 }
 
 /** Symbols of debug sections go when those do. */
-function matters(object: CodeObject, symbol: ObjectSymbol): boolean {
-  if (symbol.name === "") return false;
-  if (symbol.section === 0) return symbol.isGlobal;
-  const section = object.sections[symbol.section];
-  return isLoaded(section) && !/^\.(eh_|s)frame/.test(section.name);
+function symbolsThatMatter({ symbols, sections }: CodeObject): ObjectSymbol[] {
+  const stays = sections.map((section) => isLoaded(section) && !/^\.(eh_|s)frame/.test(section.name));
+  return symbols.filter(({ name, section, isGlobal }) => name !== "" && (section === 0 ? isGlobal : stays[section]));
 }
 
 export function enterRelocations(listing: Listing, walk: Walk): void {

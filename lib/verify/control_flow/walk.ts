@@ -11,7 +11,7 @@
 
 import { NO_ENCODING } from "../../isa/encodings.ts";
 import { Role } from "../../isa/roles.ts";
-import { Flow, Trait } from "../../isa/types.ts";
+import { Flow, topOf, Trait } from "../../isa/types.ts";
 import { SpanKind } from "../../object/address_map.ts";
 import type { BranchClaim, BranchingClaim } from "../../object/provenance.ts";
 import { hex } from "../../support/text.ts";
@@ -164,6 +164,7 @@ export class Walk {
     let at = cursor.at;
     let oldAt = cursor.oldAt;
     let from = cursor.from;
+    const { leastWords } = listing.isa;
     let count = 0;
     for (;;) {
       const encoding = encodings.find(words, at, end);
@@ -180,7 +181,9 @@ export class Walk {
       if (facts & Fact.SetsBanks) this.#noteBanks(at);
       count++;
       from = at;
-      at += length;
+      // The usual length is known before the table answers, so the processor can start on the next instruction.
+      at += leastWords[topOf(words[at])];
+      if (at !== from + length) at = from + length;
       sourceMarks[oldAt += length] |= SourceMark.FallenInto;
       if (ids[at] !== 0) break;
     }

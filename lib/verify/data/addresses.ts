@@ -35,6 +35,7 @@ interface Pointer {
 export function checkBufferAddresses(graph: Graph, buffers: readonly BufferRecord[]): Set<number> {
   const { listing } = graph;
   const { sites, marks } = listing;
+  if (!graph.added.some((at) => listing.role(at) === Role.GetPc)) return new Set();
   const tracker = new Tracker(graph, buffers);
   for (let site = 0; site < sites.count && !listing.findings.isFull; site++) {
     const end = sites.get(site, Site.End);

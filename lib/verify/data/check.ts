@@ -4,7 +4,7 @@
  * @module
  */
 
-import { provenanceOf } from "../../object/provenance.ts";
+import { descriptionOf } from "../../object/provenance.ts";
 import type { PassRules } from "../passes.ts";
 import type { Graph } from "../program/graph.ts";
 import { checkBufferAddresses } from "./addresses.ts";
@@ -16,7 +16,7 @@ export function checkData(graph: Graph, passes: readonly PassRules[]): PassRules
   const { old, code, findings, sites } = graph.listing;
   checkBuffers(old.object, code.object, findings);
   const bufferAccesses = checkBufferAddresses(graph, addedBuffers(old.object, code.object));
-  const claims = sites.count === 0 ? [] : provenanceOf(code.object)?.reserved ?? [];
+  const claims = sites.count === 0 ? [] : descriptionOf(code.object)?.reserved ?? [];
   const reserver = claims.length === 0 ? undefined : checkReservations(graph, claims);
   return passes.map((pass) =>
     pass.builtIn !== undefined ? pass : {

@@ -7,7 +7,7 @@
  */
 
 import { SpanKind } from "../../object/address_map.ts";
-import { readDebugData, REMAPPED_SECTIONS, UNWIND_SECTIONS } from "../../object/debug_data.ts";
+import { NO_DEBUG_DATA, readDebugData, REMAPPED_SECTIONS, UNWIND_SECTIONS } from "../../object/debug_data.ts";
 import { BUFFER_TABLE_SECTION } from "../../object/buffers.ts";
 import { linkedCode, linkRecords } from "../../object/link_records.ts";
 import { metadataNotes } from "../../object/metadata.ts";
@@ -19,6 +19,7 @@ import type { CodeObject, Section } from "../../object/types.ts";
 import { isSameBytes } from "../../support/bytes.ts";
 import { hasMovedFunctions } from "../control_flow/overwritten.ts";
 import type { Listing } from "../program/listing.ts";
+import type { Namesakes } from "../resources/section_numbers.ts";
 import { checkDebugAddresses } from "./addresses.ts";
 import { isDroppedBy01, isWrittenBy01 } from "./released.ts";
 import { structuralFault } from "./structure.ts";
@@ -28,13 +29,13 @@ const FAULT = { kind: "stale-debug-data" } as const;
 /** Other checks answer for these. */
 const STRUCTURE: readonly number[] = [elf.SHT_NULL, elf.SHT_SYMTAB, elf.SHT_STRTAB];
 
-export function checkDebugData(listing: Listing, hasNewCode: boolean): void {
+export function checkDebugData(listing: Listing, namesakes: Namesakes, hasNewCode: boolean): void {
   const { old: { object: old }, code: { object }, findings } = listing;
   const fail = (message: string | undefined): void => {
     if (message !== undefined) findings.inKernel(FAULT, undefined, message);
   };
   const isKept = ({ name }: Section): boolean => object.sections.some((section) => section.name === name);
-  const changed = changedSections(old, object);
+  const changed = changedSections(old, object, namesakes);
   if (hasNewCode && isWrittenBy01(object)) {
     for (const section of changed.filter(isKept)) fail(`${elf.describeSection(section)} changed`);
     return;
@@ -54,6 +55,7 @@ export function checkDebugData(listing: Listing, hasNewCode: boolean): void {
   if ("reason" in before) return checkCodeStayed(listing, before.reason);
   const after = readDebugData(object);
   if ("reason" in after) return fail(`the debug data can no longer be read: ${after.reason}`);
+  if (before === NO_DEBUG_DATA && after === NO_DEBUG_DATA) return;
   const fault = structuralFault({ object: old, data: before }, { object, data: after });
   if (fault === undefined) checkDebugAddresses(listing, before, after);
   fail(fault);
@@ -69,10 +71,9 @@ function buildIdFault(old: CodeObject, object: CodeObject, hasNewCode: boolean):
 }
 
 /** The old sections, of those that only this check compares, that are gone or are not what they were. */
-function changedSections(old: CodeObject, object: CodeObject): Section[] {
-  const byName = Map.groupBy(object.sections, ({ name }) => name);
+function changedSections(old: CodeObject, object: CodeObject, namesakes: Namesakes): Section[] {
   return old.sections.filter((section) => {
-    const now = byName.get(section.name)?.shift();
+    const now = namesakes[section.index];
     return isComparedHere(old, section) &&
       (now?.type !== section.type || now.flags !== section.flags || now.address !== section.address ||
         !isSameBytes(sectionBytes(old, section), sectionBytes(object, now)));

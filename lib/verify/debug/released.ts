@@ -8,21 +8,21 @@
 import * as elf from "../../object/elf.ts";
 import { descriptionOf } from "../../object/provenance.ts";
 import type { CodeObject, Section } from "../../object/types.ts";
-import { cached } from "../../support/cached.ts";
 import type { Findings } from "../program/findings.ts";
 
 export function isDroppedBy01(section: Section): boolean {
   return (elf.isLoaded(section) ? /^\.(eh_frame|sframe$)/ : /^\.(z?debug_|eh_frame|sframe$)/).test(section.name);
 }
 
-export const isWrittenBy01: (object: CodeObject) => boolean = cached((object) =>
-  descriptionOf(object)?.keepsDebugData === false
-);
+export function isWrittenBy01(object: CodeObject): boolean {
+  return descriptionOf(object)?.keepsDebugData === false;
+}
 
 /** For an object in which a function has moved. */
 export function checkDroppedBy01(object: CodeObject, findings: Findings): void {
+  if (!isWrittenBy01(object)) return;
   const stale = object.sections.find((section) => section.size > 0 && isDroppedBy01(section));
-  if (stale === undefined || !isWrittenBy01(object)) return;
+  if (stale === undefined) return;
   const message = `${elf.describeSection(stale)} describes code that has moved`;
   findings.inKernel({ kind: "stale-debug-data" }, undefined, message);
 }

@@ -12,12 +12,15 @@ import { InternalError } from "../../support/errors.ts";
 import { mayOverlap, modeAfter, physical } from "../program/banks.ts";
 import { Block, type Graph } from "../program/graph.ts";
 import type { Listing } from "../program/listing.ts";
+import { Rows } from "../program/rows.ts";
 import { Drain } from "../program/rules.ts";
 import type { ReportErratum } from "../violation.ts";
 
 /** The input formats for which it is known what must follow a matrix instruction, and those that need the wait. */
 const MATRIX_INPUTS = /_(f32|f16|bf16|fp8|bf8|f8f6f4|f4|iu4|iu8)$/;
 const NEEDS_WAIT = /^v_wmma.*_(fp8|bf8|f8f6f4|f4)$/;
+
+const Result = { First: 0, Count: 1 } as const;
 
 export function requireMatrixRules(isa: Isa): void {
   for (let id = 1; id < isa.opcodeCount; id++) {
@@ -35,13 +38,13 @@ export function checkCompletionWaits(graph: Graph, report: ReportErratum): void 
   const { listing } = graph;
   const { ids, isa } = listing;
   const needsWait = needingWait(isa);
-  /** The last WMMA of a run that still lacks its wait, and the size of each result of that run by its first register. */
+  /** The last WMMA of a run that still lacks its wait, and the results of that run. */
   let unwaited = 0;
-  const results = new Map<number, number>();
+  const results = new Rows(Result);
   const endRun = (fault?: string): void => {
     if (fault) report("wmma-hazard", unwaited, `no wait for the result of ${listing.name(unwaited)} before ${fault}`);
     unwaited = 0;
-    results.clear();
+    results.count = 0;
   };
   for (let block = 0; block < graph.count; block++) {
     if (unwaited === 0 && !(graph.facts[block] & Block.HasMatrix)) continue;
@@ -59,21 +62,31 @@ export function checkCompletionWaits(graph: Graph, report: ReportErratum): void 
   }
 }
 
-function readsAny({ table, encodingAt }: Listing, at: number, mode: number, results: Map<number, number>): boolean {
+function readsAny({ table, encodingAt }: Listing, at: number, mode: number, results: Rows): boolean {
   for (let index = table.vectorStarts[encodingAt[at]]; index < table.vectorStarts[encodingAt[at] + 1]; index++) {
     const effect = table.vectorEffects[index];
     if (!(effectAccess(effect) & Access.Read)) continue;
-    for (const [first, count] of results) {
-      if (mayOverlap(physical(effect, mode), effectCount(effect), first, count)) return true;
+    const first = physical(effect, mode);
+    for (let row = 0; row < results.count; row++) {
+      if (mayOverlap(first, effectCount(effect), results.get(row, Result.First), results.get(row, Result.Count))) {
+        return true;
+      }
     }
   }
   return false;
 }
 
-function noteResult({ table, encodingAt }: Listing, at: number, mode: number, results: Map<number, number>): void {
+function noteResult({ table, encodingAt }: Listing, at: number, mode: number, results: Rows): void {
   for (let index = table.vectorStarts[encodingAt[at]]; index < table.vectorStarts[encodingAt[at] + 1]; index++) {
     const effect = table.vectorEffects[index];
     const first = physical(effect, mode);
-    if (effectAccess(effect) & Access.Write) results.set(first, Math.max(effectCount(effect), results.get(first) ?? 0));
+    if (!(effectAccess(effect) & Access.Write)) continue;
+    // A run may be of any length, and has few different results.
+    let row = 0;
+    while (
+      row < results.count &&
+      (results.get(row, Result.First) !== first || results.get(row, Result.Count) < effectCount(effect))
+    ) row++;
+    if (row === results.count) results.add(first, effectCount(effect));
   }
 }

@@ -7,11 +7,9 @@
 
 import type { Timing, Timings } from "../../isa/rules/timing.ts";
 import type { Case, Clock, Rule, Track } from "../../isa/rules/types.ts";
-import { isVectorUse, NO_USE, useBit, useCount, useFirst } from "../../isa/rules/uses.ts";
 import { cached } from "../../support/cached.ts";
 import { Block } from "../program/graph.ts";
-import { namedByAdded, namedBySource, namedIn } from "../program/named_anywhere.ts";
-import { includes } from "../program/operands.ts";
+import { markersIn } from "./markers.ts";
 import type { Survey } from "./survey.ts";
 import { clocksOf, tracksOf } from "./wave.ts";
 
@@ -36,8 +34,6 @@ const rowsOf = cached((timings: Timings): Row[] =>
   )
 );
 
-const LOW_HALVES = 0x55555555;
-
 export class Cases {
   /** Those that some pair of instructions may break, if they are errata or the rewrite may have a part in that. */
   readonly wanted: Case[] = [];
@@ -46,7 +42,6 @@ export class Cases {
   /** Those in which two of the source's instructions may fall shorter than they did. */
   readonly mayDeepen: Set<Case> = new Set();
   readonly #hasExits: boolean;
-  #markedInReach: ReadonlySet<Track> | undefined;
   #used: ReturnType<Timings["partsOf"]> | undefined;
 
   constructor(private readonly survey: Survey, wantsErrata: boolean) {
@@ -82,38 +77,17 @@ export class Cases {
 
   /** Whether a mark that added code did not make may lie where added code checks for it. */
   #mayReachAdded(each: Case): boolean {
-    if (!this.survey.checkedByAdded.get(each) || this.#mayStartPending(each.after!)) return true;
-    return (this.#markedInReach ??= this.#findMarkedInReach()).has(each.after!);
-  }
-
-  /**
-   * The tracks on which a copy marks a scalar register that added code names, or the other half of its pair. A mark of
-   * registers lies on operands, so the table need not be asked about a copy that names none of those.
-   */
-  #findMarkedInReach(): Set<Track> {
-    const { survey, survey: { graph } } = this;
-    const { encodingAt, table } = graph.listing;
-    const reach = namedByAdded(graph).scalars.map((bits) => bits | (bits & LOW_HALVES) << 1 | bits >> 1 & LOW_HALVES);
-    const tracks = new Set<Track>();
-    if (namedBySource(graph).scalars.every((bits, word) => (bits & reach[word]) === 0)) return tracks;
-    for (const at of graph.copied) {
-      let common = 0;
-      for (let word = 0; word < 4; word++) {
-        common |= reach[word] & namedIn(table.scalarSets, table.scalarStarts[encodingAt[at]], word);
-      }
-      if (common === 0) continue;
-      const { marks } = survey.timingAt(at);
-      const { uses, starts } = survey.uses;
-      let inReach = 0;
-      for (let n = starts[encodingAt[at]]; uses[n] !== NO_USE; n++) {
-        if (isVectorUse(uses[n])) continue;
-        for (let register = useFirst(uses[n]), end = register + useCount(uses[n]); register < end; register++) {
-          if (includes(reach, 0, register)) inReach |= 1 << useBit(uses[n]);
-        }
-      }
-      for (const { track, operands } of marks) if (operands & inReach) tracks.add(track);
+    const { survey, survey: { graph: { copied, listing: { isa, ids } } } } = this;
+    const track = each.after;
+    if (track === undefined || this.#mayStartPending(track)) return true;
+    const markers = markersIn(isa)(track);
+    const isByScalars = survey.checkedByAdded.get(each);
+    for (let n = 0; n < copied.length; n++) {
+      if (!markers.mayInclude(ids[copied[n]])) continue;
+      const mark = survey.timingAt(copied[n]).marks.find((other) => other.track === track);
+      if (mark !== undefined && (!isByScalars || survey.mayMarkScalarOfAdded(copied[n], mark))) return true;
     }
-    return tracks;
+    return false;
   }
 
   /** Whether the program has instructions of every kind that the case takes. */

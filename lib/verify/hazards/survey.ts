@@ -5,9 +5,9 @@
  * @module
  */
 
-import { ALL_PLACES, type Timing, type TimingIds, type Timings } from "../../isa/rules/timing.ts";
+import { ALL_PLACES, type Mark, type Timing, type TimingIds, type Timings } from "../../isa/rules/timing.ts";
 import type { Case, Clock, Track } from "../../isa/rules/types.ts";
-import { isVectorUse, NO_USE, useBit, type Uses, usesOf } from "../../isa/rules/uses.ts";
+import { isVectorUse, NO_USE, useBit, useCount, useFirst, type Uses, usesOf } from "../../isa/rules/uses.ts";
 import type { PassRules } from "../passes.ts";
 import { mayBypass } from "../program/branching.ts";
 import type { Graph } from "../program/graph.ts";
@@ -56,6 +56,7 @@ export class Survey {
   /** The clocks that have lost a wait or a tick, and those for which no pass has declared that. */
   readonly weakened: Set<Clock> = new Set();
   readonly exposed: Set<Clock> = new Set();
+  readonly #scalarsOfAdded = new Set<number>();
 
   constructor(readonly graph: Graph, readonly timings: Timings, readonly passes: readonly PassRules[]) {
     const { listing } = graph;
@@ -73,6 +74,19 @@ export class Survey {
     return this.timings.all[this.timingIds.of(encodingAt[at], code.words, at)];
   }
 
+  /** Whether the instruction at `at`, whose timing has `mark`, may make it on a scalar register that added code names. */
+  mayMarkScalarOfAdded(at: number, { track, operands }: Mark): boolean {
+    if (operands === ALL_PLACES || track.coversPairs) return true;
+    const { uses, starts } = this.uses;
+    for (let n = starts[this.graph.listing.encodingAt[at]]; uses[n] !== NO_USE; n++) {
+      if (isVectorUse(uses[n]) || !(operands & 1 << useBit(uses[n]))) continue;
+      for (let register = useFirst(uses[n]); register < useFirst(uses[n]) + useCount(uses[n]); register++) {
+        if (this.#scalarsOfAdded.has(register)) return true;
+      }
+    }
+    return false;
+  }
+
   /** A timing speaks of every operand that may be a register, so only those that are one count here. */
   #surveyAdded(): void {
     const { added, listing: { encodingAt } } = this.graph;
@@ -84,7 +98,10 @@ export class Survey {
       const { uses, starts } = this.uses;
       for (let n = starts[encodingAt[at]]; uses[n] !== NO_USE; n++) {
         if (isVectorUse(uses[n])) named.vectors |= 1 << useBit(uses[n]);
-        else named.scalars |= 1 << useBit(uses[n]);
+        else {
+          named.scalars |= 1 << useBit(uses[n]);
+          for (let word = 0; word < useCount(uses[n]); word++) this.#scalarsOfAdded.add(useFirst(uses[n]) + word);
+        }
       }
     }
     for (const [{ checks, marks }, { scalars, vectors }] of byTiming) {

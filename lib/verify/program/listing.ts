@@ -60,6 +60,17 @@ export const Entry = { At: 0, Kind: 1 } as const;
 /** `Carry` is the addition that writes SCC, or 0. */
 export const FarJump = { GetPc: 0, SetPc: 1, Carry: 2 } as const;
 
+/** Fresh memory is slow to touch, so listings of up to this size take turns with one buffer. */
+const SPARE_BYTES = 1 << 20;
+let spare: ArrayBufferLike | undefined;
+
+function zeroedBuffer(bytes: number): ArrayBufferLike {
+  if (spare === undefined || bytes > SPARE_BYTES) return new ArrayBuffer(Math.max(bytes, SPARE_BYTES));
+  const { buffer } = new Uint8Array(spare, 0, bytes).fill(0);
+  spare = undefined;
+  return buffer;
+}
+
 export class Listing {
   readonly isa: Isa;
   readonly encodings: Encodings;
@@ -101,10 +112,17 @@ export class Listing {
     this.isa = rules.isa;
     this.encodings = encodingsFor(rules);
     this.table = this.encodings.table;
-    this.encodingAt = new Uint32Array(code.words.length + 1);
-    this.ids = new Uint16Array(code.words.length + 1);
-    this.marks = new Uint8Array(code.words.length + 1);
-    this.sourceMarks = new Uint8Array(old.words.length + 1);
+    const positions = code.words.length + 1;
+    const buffer = zeroedBuffer(7 * positions + old.words.length + 1);
+    this.encodingAt = new Uint32Array(buffer, 0, positions);
+    this.ids = new Uint16Array(buffer, 4 * positions, positions);
+    this.marks = new Uint8Array(buffer, 6 * positions, positions);
+    this.sourceMarks = new Uint8Array(buffer, 7 * positions, old.words.length + 1);
+  }
+
+  /** Lets the next listing have the columns. Nothing may use this one afterwards. */
+  release(): void {
+    if (this.marks.buffer.byteLength === SPARE_BYTES) spare = this.marks.buffer;
   }
 
   /** The reachable positions at which the waves of a kernel of the new object may start. */

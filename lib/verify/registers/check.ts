@@ -53,8 +53,8 @@ export function checkRegisters(graph: Graph, named: NamedRegisters, obligations:
   if (clobbers.count + borrows.count === 0) return;
   const { listing } = graph;
   const { findings, code, pieces } = listing;
-  const reads = new ScalarReads(graph, named, preserved);
-  const accesses = new ScalarAccesses(graph, named);
+  let reads: ScalarReads | undefined;
+  let accesses: ScalarAccesses | undefined;
   const vectors = new VectorUses(graph, named, obligations);
   // Such a register needs no search: each site that has it writes it first, and is done with it at its end.
   const isPrivate = (register: number): boolean =>
@@ -64,11 +64,10 @@ export function checkRegisters(graph: Graph, named: NamedRegisters, obligations:
   for (let row = 0; row < clobbers.count && !findings.isFull; row++) {
     const register = clobbers.get(row, Clobber.Register);
     if (isPrivate(register)) continue;
-    const path = register < FIRST_VGPR ? reads.find(register, clobbers.get(row, Clobber.Onward)) : vectors.findRead(
-      register - FIRST_VGPR,
-      clobbers.get(row, Clobber.Onward),
-      clobbers.get(row, Clobber.IsExposed) === 1,
-    );
+    const onward = clobbers.get(row, Clobber.Onward);
+    const path = register < FIRST_VGPR
+      ? (reads ??= new ScalarReads(graph, named, preserved)).find(register, onward)
+      : vectors.findRead(register - FIRST_VGPR, onward, clobbers.get(row, Clobber.IsExposed) === 1);
     if (path === undefined) continue;
     const write = clobbers.get(row, Clobber.Write);
     const reader = path.at(-1)!;
@@ -86,7 +85,7 @@ export function checkRegisters(graph: Graph, named: NamedRegisters, obligations:
     if (isPrivate(register)) continue;
     const load = register >= FIRST_VGPR ? vectors.findLoad(register - FIRST_VGPR, at) : undefined;
     const busy = load && { path: load, reason: "a load may still write it" } ||
-      (register < FIRST_VGPR ? accesses.find(register, at) : undefined);
+      (register < FIRST_VGPR ? (accesses ??= new ScalarAccesses(graph, named)).find(register, at) : undefined);
     if (busy === undefined) continue;
     const name = registerName(listing.isa, register);
     const fault = { kind: "busy-register", register: name, path: addresses(busy.path) } as const;

@@ -9,14 +9,23 @@ import type { CodeObject, ObjectSymbol, Section } from "../../object/types.ts";
 import { isCode } from "../../object/validate.ts";
 import type { Findings } from "../program/findings.ts";
 
-/** Other checks answer for a section that is lost. */
-export function checkSectionLinks(old: CodeObject, object: CodeObject, findings: Findings): void {
-  const linksOf = ({ sections }: CodeObject, section: Section): string =>
-    JSON.stringify([sections[section.link].name, infoNamesSection(section) && sections[section.info]?.name]);
+/** By the number of an old section, the new one of that name. Sections that share a name keep their order. */
+export type Namesakes = readonly (Section | undefined)[];
+
+export function findNamesakes(old: CodeObject, object: CodeObject): Namesakes {
   const byName = Map.groupBy(object.sections, ({ name }) => name);
+  return old.sections.map(({ name }) => byName.get(name)?.shift());
+}
+
+/** Other checks answer for a section that is lost. */
+export function checkSectionLinks(old: CodeObject, object: CodeObject, namesakes: Namesakes, findings: Findings): void {
+  const infoOf = ({ sections }: CodeObject, section: Section): string | false | undefined =>
+    infoNamesSection(section) && sections[section.info]?.name;
   for (const section of old.sections) {
-    const now = byName.get(section.name)?.shift();
-    if (now === undefined || linksOf(old, section) === linksOf(object, now)) continue;
+    const now = namesakes[section.index];
+    if (now === undefined) continue;
+    const isSameLink = old.sections[section.link].name === object.sections[now.link].name;
+    if (isSameLink && infoOf(old, section) === infoOf(object, now)) continue;
     findings.inKernel({ kind: "changed-data" }, undefined, `${describeSection(section)} links to another section`);
   }
 }

@@ -6,7 +6,8 @@
 
 import { M0 } from "../../isa/registers.ts";
 import { Role } from "../../isa/roles.ts";
-import { Trait } from "../../isa/types.ts";
+import { type Isa, Trait } from "../../isa/types.ts";
+import { cached } from "../../support/cached.ts";
 import { declares, FIRST_VGPR, type PassRules } from "../passes.ts";
 import { describeMode } from "../program/banks.ts";
 import { roleSet } from "../program/encodings.ts";
@@ -44,12 +45,15 @@ interface Spill {
   reloadExec?: number;
 }
 
+/** Both are slow to make, and each site starts by resetting them, so the objects of a run share them. */
+const workspaceFor = cached((isa: Isa) => ({ state: new SiteState(execHalves(isa)), operands: new Operands() }));
+
 /** One instance serves every site in turn. */
 export class SiteRun {
   readonly listing: Listing;
   readonly state: SiteState;
   /** Those of the instruction being run. */
-  readonly operands: Operands = new Operands();
+  readonly operands: Operands;
   /** By private offset. */
   readonly spills: Map<number, Spill> = new Map();
   /** By the value of an AGPR that holds a copy of a VGPR: the value that it copied, and that of EXEC then. */
@@ -96,7 +100,9 @@ export class SiteRun {
 
   constructor(readonly graph: Graph, readonly passes: readonly PassRules[], readonly obligations: Obligations) {
     this.listing = graph.listing;
-    this.state = new SiteState(execHalves(graph.listing.isa));
+    const { state, operands } = workspaceFor(graph.listing.isa);
+    this.state = state;
+    this.operands = operands;
   }
 
   /** Forgets the last site. `start` and `source` must be set. */
