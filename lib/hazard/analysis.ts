@@ -11,11 +11,10 @@
 
 import { BlockFlag, NO_BLOCK } from "../analysis/graph.ts";
 import type { Program } from "../analysis/program.ts";
-import { entryOf } from "../support/cached.ts";
 import { BlockWalk, type Request, type Shortfall } from "./block_walk.ts";
 import { FlowGraph } from "./flow_graph.ts";
-import { Note, PLACES, Row, type State, WAVE } from "./marks.ts";
-import { States } from "./states.ts";
+import { Note, PLACES, Row, State, WAVE } from "./marks.ts";
+import { carryAcrossJump, NO_ROW, startingMarks, States } from "./states.ts";
 import type { Steps } from "./steps.ts";
 import { stepsFor, timed } from "./timed.ts";
 import { Worklist } from "./worklist.ts";
@@ -25,22 +24,27 @@ export type { Shortfall };
 /** In nodes. Without a limit, many findings on one long way would take quadratic time. */
 const LONGEST_TRACE = 64;
 
+/** The marks on their way from one node to the next. */
+const carried = new State();
+
 export class HazardAnalysis {
   /** In address order, and for one instruction in the order in which its mends must stand. */
-  readonly shortfalls: readonly Shortfall[];
+  readonly shortfalls: Shortfall[] = [];
   /** By producer, the site of a removed wait that would have retired its mark. */
   readonly removedWaits = new Map<number, number>();
-  /** By node of the flow graph, the marks that arrive. */
-  readonly #entering: State[] = [];
-  readonly #steps: Steps | undefined;
+  /** By node of the flow graph, the marks that arrive. Undefined if no rule can be broken. */
+  readonly #entering: States | undefined;
 
   constructor(readonly program: Program, request: Request) {
-    const { timings, rules } = request;
+    const { timings, rules, calls } = request;
     const hasCalls = program.graph.functions.some(({ isSelfContained }) => !isSelfContained);
-    const steps = stepsFor(timings, rules, timed(program)(timings).present, hasCalls);
-    this.#steps = steps;
-    if (steps !== undefined && hasCalls) this.#startFromCounts(steps, request);
-    this.shortfalls = steps ? this.#solve(new BlockWalk(program, request, steps, this.removedWaits), request) : [];
+    const steps = stepsFor(timings, rules, timed(program)(timings), hasCalls);
+    if (steps === undefined) return;
+    const flow = new FlowGraph(program.graph, calls);
+    const entering = this.#entering = new States(flow.onward.length, steps);
+    if (hasCalls) this.#startFromCounts(steps, entering, request);
+    const solver = new Solver(flow, new BlockWalk(program, request, steps, this.removedWaits), entering);
+    for (const found of solver.solve()) for (const shortfall of found ?? []) this.shortfalls.push(shortfall);
   }
 
   /**
@@ -49,13 +53,13 @@ export class HazardAnalysis {
    */
   trace({ index, cell, notes, producer }: Shortfall): { producer: number; blocks: number[] } {
     const { blockCount } = this.program.graph;
+    const entering = this.#entering!;
     const nodes = [this.program.blockOf(index)];
     for (let node = nodes[0], note = notes; note & Note.Entered && nodes.length < LONGEST_TRACE;) {
-      const state = this.#entering[node];
-      let row = 0;
-      while (row < state.length && state[row] !== cell) row += Row.Length;
-      if (row === state.length || (node = state[row + Row.From]) < 0) break;
-      [producer, note] = [state[row + Row.Producer], state[row + Row.Note]];
+      const row = entering.rowOf(node, cell);
+      if (row === NO_ROW || (node = entering.rows[row + Row.From]) < 0) break;
+      producer = entering.rows[row + Row.Producer];
+      note = entering.rows[row + Row.Note];
       if (note & Note.Entered && nodes.includes(node)) break;
       nodes.push(node);
     }
@@ -66,66 +70,91 @@ export class HazardAnalysis {
    * A count may grow by one for each way round a cycle, and calls can tie the whole program into one. Alone, counts are
    * cheap to follow, so they are settled first.
    */
-  #startFromCounts({ tracks }: Steps, request: Request): void {
-    if (!tracks.some(({ isCount }) => isCount)) return;
+  #startFromCounts({ tracks, counts }: Steps, entering: States, request: Request): void {
+    if (counts.length === 0) return;
     const rules = request.rules.filter(({ cases }) => cases.every(({ after }) => after?.kind === "count"));
     if (rules.length === request.rules.length) return;
-    const counts = new HazardAnalysis(this.program, { ...request, rules, lists: undefined });
-    const numbers = counts.#steps?.tracks.map(({ track }) => tracks.findIndex((own) => own.track === track)) ?? [];
-    for (const state of counts.#entering) {
-      for (let row = 0; row < state.length; row += Row.Length) {
-        state[row] = numbers[state[row] / PLACES | 0] * PLACES + WAVE;
+    const settled = new HazardAnalysis(this.program, { ...request, rules, lists: undefined }).#entering;
+    if (settled === undefined) return;
+    const cells = settled.steps.tracks.map(({ track }) => tracks.find((own) => own.track === track)!.firstCell + WAVE);
+    const { rows } = settled;
+    settled.starts.forEach((start, node) => {
+      carried.end = 0;
+      for (let row = start; row < settled.ends[node]; row += Row.Length) {
+        const cell = cells[rows[row + Row.Cell] / PLACES | 0];
+        carried.add(
+          cell,
+          rows[row + Row.Remaining],
+          rows[row + Row.Producer],
+          rows[row + Row.Note],
+          rows[row + Row.From],
+        );
       }
-      this.#entering.push(state);
-    }
+      entering.join(node, carried);
+    });
+  }
+}
+
+class Solver {
+  readonly #work: Worklist;
+  /** By the block of a call, the marks that it takes along. */
+  #atCalls: States | undefined;
+  /** By block, the shortfalls of its last visit. */
+  readonly #found: (Shortfall[] | undefined)[];
+
+  constructor(private readonly flow: FlowGraph, private readonly walk: BlockWalk, private readonly entering: States) {
+    this.#work = new Worklist(flow.order());
+    this.#found = new Array(flow.graph.blockCount).fill(undefined);
   }
 
-  #solve(walk: BlockWalk, { calls }: Request): Shortfall[] {
-    const { graph } = this.program;
-    const flow = new FlowGraph(graph, calls);
-    const states = new States(walk.steps);
-    const entering = this.#entering;
-    const work = new Worklist(flow.order());
-    while (entering.length < flow.onward.length) entering.push([]);
-    const pass = (state: State, nodes: readonly number[]): void => {
-      for (let n = 0; n < nodes.length && state.length > 0; n++) {
-        const node = nodes[n];
-        if (entering[node].length === 0) entering[node] = state.slice();
-        else if (!states.join(entering[node], state)) continue;
-        work.add(node);
-      }
+  solve(): readonly (Shortfall[] | undefined)[] {
+    const { flags, next, blockCount } = this.flow.graph;
+    const { steps } = this.walk;
+    const start = (kind: "launch" | "call" | "return", block: number): void => {
+      startingMarks(steps, kind, carried);
+      this.entering.join(block, carried);
     };
-    const [atLaunch, atCall, atReturn] = (["launch", "call", "return"] as const).map((kind) => states.atStart(kind));
-    graph.flags.forEach((flags, block) => {
-      if (flags & BlockFlag.KernelEntry) pass(atLaunch, [block]);
-      if (flags & BlockFlag.CallableEntry) pass(atCall, [block]);
-      if (flags & BlockFlag.Calls && graph.next[block] !== NO_BLOCK) pass(atReturn, [graph.next[block]]);
-    });
-
-    const found = new Map<number, Shortfall[]>();
-    const atCalls = new Map<number, State>();
-    const visitBlock = (block: number): void => {
-      const shortfalls = walk.run(block, entering[block]);
-      if (shortfalls.length > 0) found.set(block, shortfalls);
-      else found.delete(block);
-      const onward = flow.onward[block].length > 0 ? walk.board.save(block) : undefined;
-      if (onward !== undefined) pass(onward, flow.onward[block]);
-      if (flow.jumps[block].length === 0) return;
-      const state = walk.jump(block) || onward === undefined ? walk.board.save(block) : onward;
-      if (!(graph.flags[block] & (BlockFlag.Calls | BlockFlag.Returns))) return pass(state, flow.jumps[block]);
-      const back = flow.returnOf.get(block);
-      pass(states.acrossJump(state, back !== undefined && flow.jumps[block].length === 1), flow.jumps[block]);
-      if (back !== undefined && states.join(entryOf(atCalls, block, () => []), state)) work.add(back);
-    };
-    const visitEmptyNode = (node: number): void => {
-      const state = states.passedOn(entering[node], node);
-      const call = flow.callOf.get(node);
-      pass(call === undefined ? state : states.afterCall(state, atCalls.get(call) ?? []), flow.onward[node]);
-    };
-    for (let node; (node = work.take()) !== undefined;) {
-      if (node < graph.blockCount) visitBlock(node);
-      else visitEmptyNode(node);
+    for (let block = 0; block < blockCount; block++) {
+      if (flags[block] & BlockFlag.KernelEntry) start("launch", block);
+      if (flags[block] & BlockFlag.CallableEntry) start("call", block);
+      if (flags[block] & BlockFlag.Calls && next[block] !== NO_BLOCK) start("return", next[block]);
     }
-    return [...found].sort(([a], [b]) => a - b).flatMap(([, shortfalls]) => shortfalls);
+    for (let node; (node = this.#work.take()) !== undefined;) {
+      if (node < blockCount) this.#visitBlock(node);
+      else this.#visitEmptyNode(node);
+    }
+    return this.#found;
+  }
+
+  #passTo(nodes: readonly number[]): void {
+    for (let n = 0; n < nodes.length; n++) if (this.entering.join(nodes[n], carried)) this.#work.add(nodes[n]);
+  }
+
+  #visitBlock(block: number): void {
+    const { flow, walk } = this;
+    const onward = flow.onward[block];
+    const jumps = flow.jumps[block];
+    this.#found[block] = walk.run(block, this.entering);
+    if (onward.length > 0) walk.board.save(carried, block);
+    this.#passTo(onward);
+    if (jumps.length === 0) return;
+    if (walk.jump(block) || onward.length === 0) walk.board.save(carried, block);
+    if (!(flow.graph.flags[block] & (BlockFlag.Calls | BlockFlag.Returns))) return this.#passTo(jumps);
+    const back = flow.returnOf.get(block);
+    const hasGrown = back !== undefined && this.#marksAtCalls().join(block, carried);
+    carryAcrossJump(walk.steps, back !== undefined && jumps.length === 1, carried);
+    this.#passTo(jumps);
+    if (hasGrown) this.#work.add(back);
+  }
+
+  #visitEmptyNode(node: number): void {
+    const call = this.flow.callOf.get(node);
+    this.entering.passOn(node, carried);
+    if (call !== undefined) this.#marksAtCalls().narrowToCall(call, carried);
+    this.#passTo(this.flow.onward[node]);
+  }
+
+  #marksAtCalls(): States {
+    return this.#atCalls ??= new States(this.flow.graph.blockCount, this.walk.steps);
   }
 }

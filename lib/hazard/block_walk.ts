@@ -14,18 +14,20 @@ import { hasDirectTarget } from "../analysis/reach.ts";
 import { assemble } from "../isa/assemble.ts";
 import type { Timing, Timings } from "../isa/rules/timing.ts";
 import type { Rule } from "../isa/rules/types.ts";
-import { usesOf } from "../isa/rules/uses.ts";
+import { type Uses, usesOf } from "../isa/rules/uses.ts";
 import { decodedId, decodedWords, Flow, type Isa } from "../isa/types.ts";
 import { cached, entryOf } from "../support/cached.ts";
 import { InternalError } from "../support/errors.ts";
-import { HitFinder } from "./hits.ts";
+import type { Target } from "../target/target.ts";
+import { type Hit, HitFinder } from "./hits.ts";
 import { jumpTiming } from "./jumps.ts";
-import { FIRST_VGPR_PLACE, type Hit, Note, type State } from "./marks.ts";
+import { FIRST_VGPR_PLACE, Note } from "./marks.ts";
 import type { NewWay } from "./new_ways.ts";
 import type { Removal } from "./removals.ts";
 import { Scoreboard } from "./scoreboard.ts";
+import type { States } from "./states.ts";
 import type { Step, Steps } from "./steps.ts";
-import { timed } from "./timed.ts";
+import { type Timed, timed } from "./timed.ts";
 
 /** No instruction needs nearly so many. */
 const MOST_MENDS = 100;
@@ -69,14 +71,22 @@ function timingsOfWords(isa: Isa, timings: Timings, words: Uint32Array): Timing[
   return found;
 }
 
+const jumpTimings = cached((target: Target) => cached((timings: Timings) => jumpTiming(target, timings)));
+
+/** One walk runs at a time, and a scoreboard is too large to make for each. */
+const board = new Scoreboard();
+const finder = new HitFinder(board);
+
 export class BlockWalk {
-  readonly board: Scoreboard;
-  readonly #finder: HitFinder;
-  readonly #ids: Uint32Array;
-  readonly #useStarts: Uint32Array;
+  readonly board: Scoreboard = board;
+  readonly #ids: Timed["ids"];
+  readonly #uses: Uses;
+  readonly #modes: Uint16Array;
   readonly #jump: Step;
-  readonly #drainedByJumps: readonly number[];
-  #shortfalls: Shortfall[] = [];
+  readonly #removals: Request["removals"];
+  readonly #newWays: Request["newWays"];
+  readonly #expectsJumps: boolean;
+  #shortfalls: Shortfall[] | undefined;
 
   constructor(
     readonly program: Program,
@@ -84,110 +94,138 @@ export class BlockWalk {
     readonly steps: Steps,
     readonly removedWaits: Map<number, number>,
   ) {
-    this.board = new Scoreboard(steps);
-    this.#finder = new HitFinder(this.board);
-    this.board.operands.uses = usesOf(program.table).uses;
-    this.#useStarts = usesOf(program.table).starts;
     const { ids, present } = timed(program)(request.timings);
-    this.#ids = ids;
     for (const timing of present) steps.of(timing);
-    this.#jump = steps.of(jumpTiming(program, request.timings));
-    this.#drainedByJumps = steps.clocks.flatMap(({ isDrainedByJump }, clock) => isDrainedByJump ? clock : []);
+    this.#ids = ids;
+    this.#uses = usesOf(program.table);
+    this.#modes = bankModes(program);
+    this.#jump = steps.of(jumpTimings(program.target)(request.timings));
+    this.#removals = request.removals;
+    this.#newWays = request.newWays;
+    this.#expectsJumps = request.expectsJumps ?? false;
+    board.use(steps);
   }
 
-  run(block: number, state: State): Shortfall[] {
-    const { board, program, steps: { byId, exitChecks }, request: { removals, expectsJumps } } = this;
-    const { blockStarts, encodings, at, graph, space: { sourceWords } } = program;
-    const ids = this.#ids;
-    const useStarts = this.#useStarts;
-    const modes = bankModes(program);
-    board.operands.agprPlace = FIRST_VGPR_PLACE + agprBase(program, block);
-    const last = blockStarts[block + 1] - 1;
-    const exit = graph.flags[block] & BlockFlag.Calls
-      ? "call"
-      : graph.flags[block] & BlockFlag.Returns
-      ? "return"
-      : undefined;
-    if (this.#shortfalls.length > 0) this.#shortfalls = [];
+  /** Gives the block's shortfalls, if it has any. */
+  run(block: number, entering: States): Shortfall[] | undefined {
+    const { program } = this;
+    const first = program.blockStarts[block];
+    const last = program.blockStarts[block + 1] - 1;
+    const flags = program.graph.flags[block];
     const flow = program.isa.flow[program.ids[last]];
-    board.load(state);
-    this.#finder.startBlock();
-    if (expectsJumps) { for (const mark of this.#jump.marks) board.lengthen(mark, blockStarts[block], Note.Added); }
-    for (let index = blockStarts[block]; index <= last; index++) {
-      if (removals?.has(index)) this.#remove(removals.get(index)!, index);
-      if (index === last && exit !== undefined) this.#meet(exitChecks[exit], index, false, false);
-      if (index === last && expectsJumps && (exit !== undefined || hasDirectTarget(flow))) {
-        // No mend can stand between this instruction and a jump on the way to the next block.
-        board.operands.start = 0;
-        this.#meet(this.#jump, index, true, false, true);
-      }
-      const step = byId[ids[index]]!;
-      if (step.isEmpty) continue;
-      const isAdded = at[index] >= sourceWords;
-      board.operands.start = useStarts[encodings[index]];
-      board.operands.bankMode = modes[index];
-      if (step.begins) board.begin(step, index);
-      if (this.#finder.mayHit(step)) this.#meet(step, index, isAdded, false);
-      board.finish(step, index, isAdded ? Note.Added : 0);
+    this.#shortfalls = undefined;
+    board.operands.agprPlace = FIRST_VGPR_PLACE + agprBase(program, block);
+    board.load(entering.rows, entering.starts[block], entering.ends[block]);
+    finder.startBlock();
+    const isIdle = entering.starts[block] === entering.ends[block] && !this.#expectsJumps;
+    if (this.#expectsJumps) {
+      for (let mark = this.#jump.marks; mark !== undefined; mark = mark.next) board.lengthen(mark, first, Note.Added);
     }
-    if (expectsJumps && flow === Flow.Next) {
+    this.#walk(isIdle ? this.#skipPassive(first, last) : first, last);
+    this.#removeAt(last);
+    const exits = flags & (BlockFlag.Calls | BlockFlag.Returns);
+    board.operands.named = 0;
+    if (exits) this.#meet(this.steps.exitChecks[flags & BlockFlag.Calls ? "call" : "return"], last, false, false);
+    // No mend can stand between this instruction and a jump on the way to the next block.
+    if (this.#expectsJumps && (exits || hasDirectTarget(flow))) this.#meet(this.#jump, last, true, false, true);
+    this.#step(last, last + 1);
+    if (this.#expectsJumps && flow === Flow.Next) {
       // There may be no jump after all, so it gets no credit for its ticks.
-      board.operands.start = 0;
+      board.operands.named = 0;
       this.#meet(this.#jump, last, true, true);
-      for (const mark of this.#jump.marks) board.mark(mark, last, Note.Added);
+      for (let mark = this.#jump.marks; mark !== undefined; mark = mark.next) board.mark(mark, last, Note.Added);
     }
-    const way = this.request.newWays?.get(block);
+    const way = this.#newWays?.get(block);
     if (way?.falls) this.#take(way);
     return this.#shortfalls;
   }
 
   /** Takes the jump that ends the block, and says whether that may have changed marks. */
   jump(block: number): boolean {
-    const way = this.request.newWays?.get(block);
+    const way = this.#newWays?.get(block);
     if (way !== undefined) this.#take(way);
-    const busy = this.#drainedByJumps.filter((clock) => this.board.isBusy(clock));
-    for (const clock of busy) this.board.wait(clock, 0);
-    return busy.length > 0 || way !== undefined;
+    let hasDrained = false;
+    for (const clock of this.steps.drainedByJumps) {
+      if (!clock.isBusy) continue;
+      board.wait(clock, 0);
+      hasDrained = true;
+    }
+    return hasDrained || way !== undefined;
+  }
+
+  /** While no mark is pending, a wait or a tick changes nothing that a later mark could tell. */
+  #skipPassive(index: number, end: number): number {
+    const { byId } = this.steps;
+    const ids = this.#ids;
+    while (index < end && byId[ids[index]]!.isPassive) index++;
+    return index;
+  }
+
+  #walk(first: number, end: number): void {
+    if (this.#removals === undefined) return this.#step(first, end);
+    for (let index = first; index < end; index++) {
+      this.#removeAt(index);
+      this.#step(index, index + 1);
+    }
+  }
+
+  /** Runs the instructions up to `end`. */
+  #step(first: number, end: number): void {
+    const { encodings, at, space: { sourceWords } } = this.program;
+    const { uses, starts } = this.#uses;
+    const { byId } = this.steps;
+    const ids = this.#ids;
+    const modes = this.#modes;
+    for (let index = first; index < end; index++) {
+      const step = byId[ids[index]]!;
+      const isAdded = at[index] >= sourceWords;
+      if (step.namesOperands) board.operands.select(uses, starts[encodings[index]], modes[index]);
+      if (step.begins) board.begin(step, index);
+      if (finder.mayHit(step)) this.#settle(step, index, isAdded, false, false);
+      board.finish(step, index, isAdded ? Note.Added : 0);
+    }
   }
 
   #take({ clocks, note }: NewWay): void {
-    this.steps.clocks.forEach((clock, number) => clocks.includes(clock) && this.board.noteAll(number, note));
+    for (const live of this.steps.clocks) if (clocks.includes(live.clock)) board.noteAll(live, note);
   }
 
   #meet(step: Step, index: number, isAdded: boolean, isAfter: boolean, isMend: boolean = false): void {
-    const { request } = this;
-    const settled: Hit["check"][] = [];
-    for (let round = 0; this.#finder.mayHit(step); round++) {
-      const hits = this.#finder.hits(step).filter(({ check }) => !settled.includes(check));
-      if (round === MOST_MENDS) throw new InternalError(`No mend settles ${hits.map(({ check }) => check.rule.name)}`);
-      const wanted = hits.filter((hit) => request.wants(hit, index, isAdded));
-      if (wanted.length === 0) {
-        for (const hit of isMend || isAfter ? [] : hits) {
-          if (request.listsOnce) this.#finder.mute(hit);
-          if (request.lists?.(hit)) {
-            this.#shortfalls.push({ ...hit, index, isAfter, isWanted: false, mend: mendFor(hit) });
-          }
-        }
-        return;
-      }
-      // Of the waits on one counter, the strongest serves for all.
-      const rivals = wanted.filter(({ check }) => check.track?.clock === wanted[0].check.track?.clock);
-      const hit = rivals.reduce((worst, other) => other.missing > worst.missing ? other : worst);
-      const mend = mendFor(hit);
+    if (finder.mayHit(step)) this.#settle(step, index, isAdded, isAfter, isMend);
+  }
 
-      if (mend === undefined) settled.push(hit.check);
+  /** Mends or lists what a step hits, once `mayHit` has passed. */
+  #settle(step: Step, index: number, isAdded: boolean, isAfter: boolean, isMend: boolean): void {
+    const { request } = this;
+    let settled: Hit["check"][] | undefined;
+    for (let round = 0; round === 0 || finder.mayHit(step); round++) {
+      let hits = finder.hits(step);
+      if (settled !== undefined) hits = without(hits, settled);
+      if (round === MOST_MENDS) throw new InternalError(`No mend settles ${hits.map(({ check }) => check.rule.name)}`);
+      let wanted: Hit[] | undefined;
+      for (const hit of hits) if (request.wants(hit, index, isAdded)) (wanted ??= []).push(hit);
+      if (wanted === undefined) return isMend || isAfter ? undefined : this.#list(hits, index);
+      const hit = strongest(wanted);
+      const mend = mendFor(hit);
+      if (mend === undefined) (settled ??= []).push(hit.check);
       else this.#insert(mend, index, isAfter);
-      const notes = rivals.reduce((all, other) => all | other.notes & Note.Unwaited, hit.notes);
-      const { producer } = rivals.find((other) => other.notes & Note.Unwaited) ?? hit;
-      this.#shortfalls.push({ ...hit, producer, notes, index, isAfter, isWanted: true, mend });
+      (this.#shortfalls ??= []).push(shortfallOf(hit, index, isAfter, true, mend));
+    }
+  }
+
+  #list(hits: readonly Hit[], index: number): void {
+    const { request } = this;
+    for (const hit of hits) {
+      if (request.listsOnce) finder.mute(hit);
+      if (request.lists?.(hit)) (this.#shortfalls ??= []).push(shortfallOf(hit, index, false, false, mendFor(hit)));
     }
   }
 
   /** A mend may itself fall short. What mends that comes first. */
   #insert(text: string, index: number, isAfter: boolean): void {
-    const { board, program: { isa }, request: { timings } } = this;
-    const { start } = board.operands;
-    board.operands.start = 0;
+    const { program: { isa }, request: { timings } } = this;
+    const { named } = board.operands;
+    board.operands.named = 0;
     const known = timingsOfText(isa)(timings);
     for (const timing of entryOf(known, text, () => timingsOfWords(isa, timings, assemble(isa, text)))) {
       const step = this.steps.of(timing);
@@ -195,25 +233,51 @@ export class BlockWalk {
       this.#meet(step, index, true, isAfter, true);
       board.finish(step, index, Note.Added);
     }
-    board.operands.start = start;
+    board.operands.named = named;
   }
 
-  #remove({ waits, ticks, isDeclared }: Removal, index: number): void {
-    const { board, steps: { clocks } } = this;
-    for (const { clock: removed, count } of waits) {
-      const clock = clocks.indexOf(removed);
-      if (clock < 0) continue;
-      if (isDeclared) board.wait(clock, count);
+  #removeAt(index: number): void {
+    const removal = this.#removals?.get(index);
+    if (removal === undefined) return;
+    for (const { clock: removed, count } of removal.waits) {
+      const clock = this.steps.clockFor(removed);
+      if (clock === undefined) continue;
+      if (removal.isDeclared) board.wait(clock, count);
       else for (const producer of board.noteAll(clock, Note.Unwaited, count)) this.removedWaits.set(producer, index);
     }
-    for (const { clock: removed, amount } of ticks) {
-      const clock = clocks.indexOf(removed);
-      if (clock >= 0 && isDeclared) board.tick(clock, amount);
-      else if (clock >= 0) board.noteAll(clock, Note.Weakened);
+    for (const { clock: removed, amount } of removal.ticks) {
+      const clock = this.steps.clockFor(removed);
+      if (clock === undefined) continue;
+      if (removal.isDeclared) clock.tick(amount);
+      else board.noteAll(clock, Note.Weakened);
     }
   }
 }
 
+function without(hits: readonly Hit[], checks: readonly Hit["check"][]): Hit[] {
+  return hits.filter(({ check }) => !checks.includes(check));
+}
+
+/** Of the waits on the first hit's counter, the strongest serves for all. It names a mark that has lost its wait. */
+function strongest(hits: readonly Hit[]): Hit {
+  if (hits.length === 1) return hits[0];
+  const rivals = hits.filter(({ check }) => check.track?.clock === hits[0].check.track?.clock);
+  const hit = rivals.reduce((worst, other) => other.missing > worst.missing ? other : worst);
+  const unwaited = rivals.find(({ notes }) => notes & Note.Unwaited);
+  return unwaited === undefined ? hit : { ...hit, producer: unwaited.producer, notes: hit.notes | Note.Unwaited };
+}
+
 function mendFor({ check, missing }: Hit): string | undefined {
   return check.case.mend?.(missing);
+}
+
+function shortfallOf(
+  hit: Hit,
+  index: number,
+  isAfter: boolean,
+  isWanted: boolean,
+  mend: string | undefined,
+): Shortfall {
+  const { check, cell, missing, producer, notes } = hit;
+  return { check, cell, missing, producer, notes, index, isAfter, isWanted, mend };
 }

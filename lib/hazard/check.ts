@@ -15,7 +15,8 @@ import type { Certainty, Rule, Stepping } from "../isa/rules/types.ts";
 import { cached, entryOf } from "../support/cached.ts";
 import type { Location } from "../support/refusal.ts";
 import { HazardAnalysis, type Shortfall } from "./analysis.ts";
-import { DOUBTS, FIRST_VGPR_PLACE, type Hit, NO_PRODUCER, Note, PLACES, WAVE } from "./marks.ts";
+import type { Hit } from "./hits.ts";
+import { DOUBTS, FIRST_VGPR_PLACE, NO_PRODUCER, Note, PLACES, WAVE } from "./marks.ts";
 
 /** The second of two instructions that break a rule. */
 export interface HazardFinding extends Location {

@@ -4,17 +4,37 @@
  * @module
  */
 
-import { ALL_PLACES } from "../isa/rules/timing.ts";
-import { NO_USE, useBit, useCount } from "../isa/rules/uses.ts";
-import { CHANGES, type Hit, NO_PRODUCER, Note, NOTES, PLACES, rank, TAG_SHIFT, WAVE } from "./marks.ts";
+import { BANK_SIZE } from "../isa/registers.ts";
+import { ALL_PLACES, type Check } from "../isa/rules/timing.ts";
+import { CHANGES, NO_PRODUCER, Note, NOTES, rank, TAG_SHIFT, WAVE } from "./marks.ts";
+import { lowestOf } from "./operands.ts";
 import { NOT_PENDING, type Scoreboard } from "./scoreboard.ts";
-import type { LiveCheck, LiveTrack, Step } from "./steps.ts";
+import type { LiveCheck, LiveTrack, Probe, Step } from "./steps.ts";
+
+/** An instruction meets a pending mark. */
+export interface Hit {
+  readonly check: LiveCheck;
+  /** The track's number times `PLACES`, plus the place; -1 if the instruction is wrong by itself. */
+  readonly cell: number;
+  /** The ticks that the mark has yet to go. */
+  readonly missing: number;
+  readonly producer: number;
+  /** The `Note`s of that mark, and the `CHANGES` of all others that the check meets. */
+  readonly notes: number;
+}
+
+const NO_PLACE = -1;
 
 export class HitFinder {
-  /** The tracks that `mayHit` found a pending mark on. */
+  /** The tracks on which `mayHit` found a mark for an operand. */
   #met = 0;
   /** By case, the producer of the mark on the wave that it is to meet no more. */
-  readonly #muted = new Map<LiveCheck["case"], number>();
+  readonly #muted = new Map<Check["case"], number>();
+  /** Of the marks that the check in hand has met so far: the worst one's place and notes, and the changes of all. */
+  #worstPlace = NO_PLACE;
+  #worstRank = 0;
+  #worstNotes = 0;
+  #changes = 0;
 
   constructor(private readonly board: Scoreboard) {}
 
@@ -22,40 +42,38 @@ export class HitFinder {
     if (this.#muted.size > 0) this.#muted.clear();
   }
 
-  /** A quick test. If it fails, `hits` would find none, other than what has been muted. */
-  mayHit({ checked, checkedByOperand, wideChecks }: Step): boolean {
-    const present = this.board.present;
-    let met = 0;
-    if (checked & present) {
-      const { uses, start } = this.board.operands;
-      const marked = this.board.marked;
-      if (marked[WAVE] & checked & present) met |= this.board.refresh(WAVE, checked);
-      for (let n = start, use; (use = uses[n]) !== NO_USE; n++) {
-        const tracks = checkedByOperand[useBit(use)] & present;
-        if (tracks === 0) continue;
-        const first = this.board.operands.firstPlace(use);
-        if (first < 0) met |= tracks;
-        for (let place = first, end = first < 0 ? first : first + useCount(use); place < end; place++) {
-          if (marked[place] & tracks & ~met) met |= this.board.refresh(place, tracks & ~met);
-        }
+  /** A quick test. If it fails, `hits` would find none. */
+  mayHit(step: Step): boolean {
+    const { board } = this;
+    let tracks = 0;
+    if (step.checked & board.present) {
+      const { marked, operands: { named, anyBank, firsts, ends } } = board;
+      tracks = step.checkedOperands & named & anyBank ? step.checked : marked[WAVE] & step.checked;
+      for (let rest = step.checkedOperands & named; rest !== 0; rest &= rest - 1) {
+        const operand = lowestOf(rest);
+        let all = 0;
+        for (let place = firsts[operand], end = ends[operand]; place < end; place++) all |= marked[place];
+        tracks |= all & step.checkedByOperand[operand];
       }
+      tracks &= board.present;
     }
-    this.#met = met;
-    for (let n = 0; n < wideChecks.length; n++) if (this.#mayHitWide(wideChecks[n])) return true;
-    return met !== 0;
+    this.#met = tracks === 0 ? 0 : this.#tracksMet(step, tracks);
+    for (let probe = step.wideProbes; probe !== undefined; probe = probe.next) {
+      if (this.#mayHitWide(probe.track, probe.slack)) return true;
+    }
+    return this.#met !== 0 || step.isFaulty;
   }
 
   /** For each check that fails, the mark that matters most. Ask `mayHit` first. */
-  hits({ checks }: Step): Hit[] {
+  hits(step: Step): Hit[] {
     const hits: Hit[] = [];
-    for (let n = 0; n < checks.length; n++) {
-      const check = checks[n];
+    for (let check = step.checks; check !== undefined; check = check.next) {
       const { track } = check;
-      if (check.operands === ALL_PLACES ? !this.#mayHitWide(check) : !(this.#met & track!.bit)) continue;
-      const hit = track === undefined
-        ? { check, cell: -1, missing: 1, producer: NO_PRODUCER, notes: 0 }
-        : this.#worstHit(check, track);
-      if (hit !== undefined) hits.push(hit);
+      if (track === undefined) hits.push({ check, cell: -1, missing: 1, producer: NO_PRODUCER, notes: 0 });
+      else if (check.operands === ALL_PLACES ? this.#isToHitWide(check, track) : this.#met & track.bit) {
+        const hit = this.#worstHit(check, track);
+        if (hit !== undefined) hits.push(hit);
+      }
     }
     return hits;
   }
@@ -65,50 +83,90 @@ export class HitFinder {
     if (check.track?.bit === 0) this.#muted.set(check.case, producer);
   }
 
-  #mayHitWide(check: LiveCheck): boolean {
-    const { track } = check;
-    if (track === undefined) return true;
-    if (track.bit !== 0) return (this.board.present & track.bit) !== 0;
-    return this.board.isPending(track, WAVE) && this.board.remaining(track, WAVE) > check.slack &&
-      this.#muted.get(check.case) !== this.board.producer(track, WAVE);
+  /** Of some tracks whose cells are in use at the operands' places, those that have a mark to meet there. */
+  #tracksMet(step: Step, tracks: number): number {
+    let met = 0;
+    for (let probe = step.probes; probe !== undefined; probe = probe.next) {
+      if (tracks & probe.track.bit && this.#meets(probe)) met |= probe.track.bit;
+    }
+    return met;
+  }
+
+  #meets(probe: Probe): boolean {
+    const { board } = this;
+    const { named, anyBank, firsts, ends } = board.operands;
+    if (probe.operands & named & anyBank) return true;
+    if (board.marked[WAVE] & probe.track.bit && board.meets(probe, WAVE, WAVE + 1)) return true;
+    for (let rest = probe.operands & named; rest !== 0; rest &= rest - 1) {
+      if (board.meets(probe, firsts[lowestOf(rest)], ends[lowestOf(rest)])) return true;
+    }
+    return false;
+  }
+
+  #mayHitWide(track: LiveTrack, slack: number): boolean {
+    const { board } = this;
+    if (track.bit !== 0) return (board.present & track.bit) !== 0 && track.clock.isBusy;
+    return board.isPending(track, WAVE) && board.remaining(track, WAVE) > slack;
+  }
+
+  #isToHitWide(check: LiveCheck, track: LiveTrack): boolean {
+    return this.#mayHitWide(track, check.slack) &&
+      (track.bit !== 0 || this.#muted.get(check.case) !== this.board.producer(track, WAVE));
   }
 
   #worstHit(check: LiveCheck, track: LiveTrack): Hit | undefined {
-    const places = track.bit === 0
-      ? [WAVE]
-      : check.operands === ALL_PLACES
-      ? this.board.places
-      : this.board.operands.placesOf(check.operands);
-    const mayBeAnywhere = check.operands !== ALL_PLACES && (this.board.marked[WAVE] & track.bit) !== 0;
-    const certain = this.board.operands.bankMode > 0xff && track.bit !== 0 && check.operands !== ALL_PLACES
-      ? this.board.operands.placesOf(check.operands, 0)
-      : undefined;
-    let worst: Hit | undefined;
-    let changes = 0;
-    for (let n = 0; n < places.length; n++) {
-      for (let round = mayBeAnywhere ? 0 : 1; round < 2; round++) {
-        const doubt = round === 0 || certain === undefined || certain.includes(places[n]) ? 0 : Note.AnyBank;
-        const hit = this.#hitAt(check, track, round === 0 ? WAVE : places[n], places[n], doubt);
-        if (hit === undefined) continue;
-        changes |= hit.notes & CHANGES;
-        if (worst === undefined || rank(hit.notes, hit.missing) > rank(worst.notes, worst.missing)) worst = hit;
-      }
-    }
-    return worst === undefined || changes === 0 ? worst : { ...worst, notes: worst.notes | changes };
+    const { board } = this;
+    this.#worstPlace = NO_PLACE;
+    this.#changes = 0;
+    if (track.bit === 0) this.#weigh(check, track, WAVE, WAVE, 0);
+    else if (check.operands !== ALL_PLACES) this.#weighOperands(check, track);
+    else for (let n = 0; n < board.placeCount; n++) this.#weigh(check, track, board.places[n], board.places[n], 0);
+    const place = this.#worstPlace;
+    if (place === NO_PLACE) return undefined;
+    return {
+      check,
+      cell: track.firstCell + place,
+      missing: board.remaining(track, place) - check.slack,
+      producer: board.producer(track, place),
+      notes: this.#worstNotes | this.#changes,
+    };
   }
 
-  #hitAt(check: LiveCheck, track: LiveTrack, place: number, operandPlace: number, doubt: number): Hit | undefined {
-    let notes = this.board.noteOf(track, place);
-    if (notes === NOT_PENDING || (check.except !== 0 && notes >> TAG_SHIFT === check.except)) return undefined;
-    const missing = this.board.remaining(track, place) - check.slack;
-    if (missing <= 0) return undefined;
+  #weighOperands(check: LiveCheck, track: LiveTrack): void {
+    const { operands, marked } = this.board;
+    const mayBeAnywhere = (marked[WAVE] & track.bit) !== 0;
+    for (let rest = check.operands & operands.named; rest !== 0; rest &= rest - 1) {
+      const operand = lowestOf(rest);
+      const isKnown = (operands.anyBank >> operand & 1) === 0;
+      for (let bank = 0; bank < operands.banksEnd(operand); bank += BANK_SIZE) {
+        for (let place = bank + operands.firsts[operand]; place < bank + operands.ends[operand]; place++) {
+          if (mayBeAnywhere) this.#weigh(check, track, WAVE, place, 0);
+          if ((marked[place] & track.bit) === 0) continue;
+          const doubt = isKnown || operands.surelyName(check.operands, place) ? 0 : Note.AnyBank;
+          this.#weigh(check, track, place, place, doubt);
+        }
+      }
+    }
+  }
+
+  /** Takes the mark at a place into account, if the check meets it. */
+  #weigh(check: LiveCheck, track: LiveTrack, place: number, operandPlace: number, doubt: number): void {
+    const { board } = this;
+    let notes = board.noteOf(track, place);
+    if (notes === NOT_PENDING || (check.except !== 0 && notes >> TAG_SHIFT === check.except)) return;
+    const missing = board.remaining(track, place) - check.slack;
+    if (missing <= 0) return;
     for (let n = 0; n < check.also.length; n++) {
-      const note = this.board.noteOn(check.also[n], operandPlace);
-      if (note === NOT_PENDING) return undefined;
+      const note = board.noteOn(check.also[n], operandPlace);
+      if (note === NOT_PENDING) return;
       notes |= note & (CHANGES | Note.Doubtful);
     }
-    if (check.certainIf !== undefined && !this.board.isPending(check.certainIf, WAVE)) notes |= Note.Doubtful;
-    const cell = track.number * PLACES + place;
-    return { check, cell, missing, producer: this.board.producer(track, place), notes: notes & NOTES | doubt };
+    if (check.certainIf !== undefined && !board.isPending(check.certainIf, WAVE)) notes |= Note.Doubtful;
+    notes = notes & NOTES | doubt;
+    this.#changes |= notes & CHANGES;
+    if (this.#worstPlace !== NO_PLACE && rank(notes, missing) <= this.#worstRank) return;
+    this.#worstPlace = place;
+    this.#worstRank = rank(notes, missing);
+    this.#worstNotes = notes;
   }
 }

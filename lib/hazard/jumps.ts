@@ -12,11 +12,12 @@ import type { Check, Timing, Timings } from "../isa/rules/timing.ts";
 import type { Track } from "../isa/rules/types.ts";
 import { decodedId } from "../isa/types.ts";
 import { cached } from "../support/cached.ts";
+import type { Target } from "../target/target.ts";
 import { timed } from "./timed.ts";
 
 /** A far jump's first instruction does all that a branch does, and has a result besides. */
-export function jumpTiming({ isa, target }: Program, timings: Timings): Timing {
-  const words = Uint32Array.from(target.emit.farJump.words(0, 0, 0, 0));
+export function jumpTiming({ isa, emit }: Target, timings: Timings): Timing {
+  const words = Uint32Array.from(emit.farJump.words(0, 0, 0, 0));
   return timings.of(isa.opcode(decodedId(isa.decode(words, 0, words.length))), words, 0);
 }
 
@@ -34,7 +35,7 @@ const ticksOn = ({ ticks, waits }: Timing, { clock }: Track): number =>
 export const barredJumps: (program: Program) => Uint8Array = cached((program: Program) => {
   const timings = timingsFor(program.isa, "a0", program.object.xnack);
   const { ids, present } = timed(program)(timings);
-  const jump = jumpTiming(program, timings);
+  const jump = jumpTiming(program.target, timings);
   const barred = new Uint8Array(program.length + 1);
   const byId = (track: Track): { ticks: number; length: number; isSecond: boolean }[] =>
     timings.all.map((each) => ({

@@ -5,7 +5,7 @@
  */
 
 import { BANK_SIZE, VGPR_LIMIT } from "../isa/registers.ts";
-import type { LiveCheck } from "./steps.ts";
+import { withRoom } from "../support/arrays.ts";
 
 /** Scalar registers are places by their numbers, and physical VGPRs follow from here. */
 export const FIRST_VGPR_PLACE = 128;
@@ -38,18 +38,23 @@ export const NOTES = (1 << TAG_SHIFT) - 1;
 
 /** A saved state is a list of rows. `From` is the node of the graph that the mark arrived from. */
 export const Row = { Cell: 0, Remaining: 1, Producer: 2, Note: 3, From: 4, Length: 5 } as const;
-export type State = number[];
 
-/** An instruction meets a pending mark. */
-export interface Hit {
-  readonly check: LiveCheck;
-  /** The track's number times `PLACES`, plus the place; -1 if the instruction is wrong by itself. */
-  readonly cell: number;
-  /** The ticks that the mark has yet to go. */
-  readonly missing: number;
-  readonly producer: number;
-  /** The `Note`s of that mark, and the `CHANGES` of all others that the check meets. */
-  readonly notes: number;
+/** The marks at one point between blocks. */
+export class State {
+  rows: Int32Array = new Int32Array(0);
+  end: number = 0;
+
+  add(cell: number, remaining: number, producer: number, note: number, from: number): void {
+    const row = this.end;
+    this.end += Row.Length;
+    if (this.end > this.rows.length) this.rows = withRoom(this.rows, this.end);
+    const { rows } = this;
+    rows[row + Row.Cell] = cell;
+    rows[row + Row.Remaining] = remaining;
+    rows[row + Row.Producer] = producer;
+    rows[row + Row.Note] = note;
+    rows[row + Row.From] = from;
+  }
 }
 
 /** Of two marks, a finding names the one that ranks higher. */

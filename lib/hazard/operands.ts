@@ -1,5 +1,5 @@
 /**
- * The places that the operands of one instruction name.
+ * The places that the operands of one instruction name. A set of operands is a word of `operandBit`s.
  *
  * @module
  */
@@ -8,34 +8,54 @@ import { BANK_SIZE, BankSlot, VGPR_LIMIT } from "../isa/registers.ts";
 import { isVectorUse, NO_USE, useBit, useCount, useFirst, useSlot } from "../isa/rules/uses.ts";
 import { FIRST_VGPR_PLACE } from "./marks.ts";
 
+const OPERAND_BITS = 32;
+
+/** The number of the lowest member of a set. */
+export const lowestOf = (set: number): number => 31 - Math.clz32(set & -set);
+
 export class Operands {
-  /** The instruction's uses begin at `start`, which is 0 for none. */
-  uses: Int32Array = new Int32Array(1);
-  start = 0;
-  bankMode = 0;
+  /** The operands that name registers, and those of them whose bank is not known. */
+  named: number = 0;
+  anyBank: number = 0;
+  /** By operand, its first place and the one after its last; in the first bank, if its own is not known. */
+  readonly firsts: Int32Array = new Int32Array(OPERAND_BITS);
+  readonly ends: Int32Array = new Int32Array(OPERAND_BITS);
   /** The place of the first AGPR. */
   agprPlace: number = FIRST_VGPR_PLACE + BANK_SIZE;
 
-  /** -1 if its bank is not known. */
-  firstPlace(use: number): number {
-    if (!isVectorUse(use)) return useFirst(use);
-    const slot = useSlot(use);
-    if (slot >= BankSlot.None) return (slot === BankSlot.None ? FIRST_VGPR_PLACE : this.agprPlace) + useFirst(use);
-    const mode = this.bankMode >> 2 * slot;
-    return mode & 0x300 ? -1 : FIRST_VGPR_PLACE + (mode & 3) * BANK_SIZE + useFirst(use);
+  /** Takes the instruction whose `uses` begin at `start`. */
+  select(uses: Int32Array, start: number, bankMode: number): void {
+    const { firsts, ends } = this;
+    let named = 0;
+    let anyBank = 0;
+    for (let use; (use = uses[start++]) !== NO_USE;) {
+      const operand = useBit(use);
+      let first = useFirst(use);
+      if (isVectorUse(use)) {
+        const slot = useSlot(use);
+        const bank = slot < BankSlot.None ? bankMode >> 2 * slot : 0;
+        first += slot > BankSlot.None ? this.agprPlace : FIRST_VGPR_PLACE;
+        if (bank & 0x300) anyBank |= 1 << operand;
+        else first += (bank & 3) * BANK_SIZE;
+      }
+      named |= 1 << operand;
+      firsts[operand] = first;
+      ends[operand] = first + useCount(use);
+    }
+    this.named = named;
+    this.anyBank = anyBank;
   }
 
-  /** An operand whose bank is not known is in each bank below `limit`. */
-  placesOf(operands: number, limit: number = VGPR_LIMIT): number[] {
-    const places: number[] = [];
-    for (let n = this.start, use; (use = this.uses[n]) !== NO_USE; n++) {
-      if ((operands >> useBit(use) & 1) === 0) continue;
-      const known = this.firstPlace(use);
-      for (let bank = 0; bank < (known < 0 ? limit : 1); bank += BANK_SIZE) {
-        const first = known < 0 ? FIRST_VGPR_PLACE + bank + useFirst(use) : known;
-        for (let place = first; place < first + useCount(use); place++) places.push(place);
-      }
+  /** To be added to the places of an operand: each multiple of `BANK_SIZE` below this. */
+  banksEnd(operand: number): number {
+    return this.anyBank >> operand & 1 ? VGPR_LIMIT : 1;
+  }
+
+  /** Whether one of these operands is known to name a place. */
+  surelyName(operands: number, place: number): boolean {
+    for (let rest = operands & this.named & ~this.anyBank; rest !== 0; rest &= rest - 1) {
+      if (place >= this.firsts[lowestOf(rest)] && place < this.ends[lowestOf(rest)]) return true;
     }
-    return places;
+    return false;
   }
 }

@@ -1,41 +1,57 @@
 /**
- * A table of hazards, cut down to some of its cases, with its tracks and clocks numbered.
+ * A table of hazards, cut down to some of its cases, in the form in which the scoreboard runs it.
+ *
+ * The records here are read for every instruction. So each kind has one shape, unlike a table's, and the short lists of
+ * a step are chains through `next`, which need no check of bounds.
  *
  * @module
  */
 
-import { ALL_PLACES, type Check, type Mark, type Timing, type Timings } from "../isa/rules/timing.ts";
-import type { Case, Clock, Track } from "../isa/rules/types.ts";
+import { ALL_PLACES, type Check, type Timing, type Timings } from "../isa/rules/timing.ts";
+import { type Case, type Clock, type Track, WHILE_BUSY } from "../isa/rules/types.ts";
 import { InternalError } from "../support/errors.ts";
+import { LiveClock } from "./clock.ts";
+import { PLACES, TAG_SHIFT } from "./marks.ts";
+import { lowestOf } from "./operands.ts";
 
-/** In place of a track's number. */
-export const NO_TRACK = -1;
 const MOST_REGISTER_TRACKS = 32;
-const OPERAND_BITS = 32;
 
-/** The scoreboard looks at these for each instruction, so each kind of record here has one shape, unlike a table's. */
-export interface LiveTrack {
-  readonly track: Track;
-  /** Tracks of registers come first, so that a word can hold a set of them. */
-  readonly number: number;
-  readonly clock: number;
-  /** Its bit in such a set; 0 for a track of the wave. */
-  readonly bit: number;
+export class LiveTrack {
+  /** Its bit in a set of tracks; 0 for a track of the wave. */
+  readonly bit: number = 0;
+  /** The cell of its first place. */
+  readonly firstCell: number = 0;
   readonly isCount: boolean;
   readonly coversPairs: boolean;
   readonly within: Track["within"];
-  readonly companions: LiveTrack[];
+  readonly companions: LiveTrack[] = [];
   /** The tracks whose companion it is. */
-  readonly principals: LiveTrack[];
-  /** Those of them that are tracks of registers, as a set. */
-  principalBits: number;
+  readonly principals: LiveTrack[] = [];
+  /** Those of these two lists that are tracks of registers, as sets. */
+  companionBits: number = 0;
+  principalBits: number = 0;
   /** Whether a mark that is no shorter than any other simply takes their place. */
   isSimple: boolean;
-  readonly onlyIf: number;
-  /** Whether a new mark stands for older instructions too, and so keeps what was noted of theirs. */
-  readonly isCumulative: boolean;
+  onlyIf: LiveTrack | undefined;
   /** Whether it marks just the registers that an operand names. */
   readonly isPlain: boolean;
+
+  constructor(
+    readonly track: Track,
+    /** Tracks of registers come first, so that a word can hold a set of them. */
+    number: number,
+    readonly clock: LiveClock,
+    /** Whether a new mark stands for older instructions too, and so keeps what was noted of theirs. */
+    readonly isCumulative: boolean,
+  ) {
+    this.bit = track.kind === "registers" ? 1 << number : 0;
+    this.firstCell = number * PLACES;
+    this.isCount = track.kind === "count";
+    this.coversPairs = track.coversPairs ?? false;
+    this.within = track.within;
+    this.isSimple = track.tag === undefined;
+    this.isPlain = !(track.onlyIf ?? track.within ?? track.coversPairs);
+  }
 }
 
 export interface LiveCheck extends Check {
@@ -43,57 +59,95 @@ export interface LiveCheck extends Check {
   readonly track: LiveTrack | undefined;
   readonly also: readonly LiveTrack[];
   readonly certainIf: LiveTrack | undefined;
+  readonly next: LiveCheck | undefined;
 }
 
-export interface LiveMark extends Omit<Mark, "track"> {
+/** Stands for a step's checks of one track: it meets every mark that one of them does. */
+export interface Probe {
   readonly track: LiveTrack;
+  operands: number;
+  slack: number;
+  except: number;
+  readonly next: Probe | undefined;
+}
+
+export interface LiveMark {
+  readonly track: LiveTrack;
+  readonly operands: number;
+  readonly length: number;
+  /** In its place in a note. */
+  readonly tag: number;
+  /** Whether it is on the wave, and no more than the longer of two marks stays. */
+  readonly isPlainWave: boolean;
+  readonly next: LiveMark | undefined;
+}
+
+export interface Tick {
+  readonly clock: LiveClock;
+  readonly amount: number;
+  readonly pausedBy: LiveTrack | undefined;
+  readonly next: Tick | undefined;
+}
+
+export interface Wait {
+  readonly clock: LiveClock;
+  readonly count: number;
+  readonly next: Wait | undefined;
+}
+
+/** A clock that the instruction may drain. */
+export interface Drain {
+  readonly clock: LiveClock;
+  readonly next: Drain | undefined;
 }
 
 export interface LiveInterlock {
   readonly track: LiveTrack;
   readonly operands: number;
   /** The clock, and whether all its marks are freed. */
-  readonly frees: number;
+  readonly frees: LiveClock;
   readonly freesAll: boolean;
+  readonly next: LiveInterlock | undefined;
 }
 
 /** A `Timing` without what cannot matter. */
-export interface Step {
-  readonly isEmpty: boolean;
-  /** Whether it has any of the next three. */
-  readonly begins: boolean;
-  /** Pairs of a clock and a count. */
-  readonly waits: readonly number[];
-  readonly mayDrain: readonly number[];
-  readonly interlocks: readonly LiveInterlock[];
-  readonly checks: readonly LiveCheck[];
-  /** By operand bit, the set of tracks that its registers are checked against; and all of those. */
-  readonly checkedByOperand: readonly number[];
-  readonly checked: number;
-  /** The checks that name no operand. */
-  readonly wideChecks: readonly LiveCheck[];
-  /** Triples of a clock, an amount, and the track that pauses it or `NO_TRACK`. */
-  readonly ticks: readonly number[];
-  readonly marks: readonly LiveMark[];
-}
-
-function setOf(tracks: readonly LiveTrack[]): number {
-  return tracks.reduce((set, { bit }) => set | bit, 0);
+export class Step {
+  waits: Wait | undefined;
+  drains: Drain | undefined;
+  interlocks: LiveInterlock | undefined;
+  checks: LiveCheck | undefined;
+  /** For the checks that name operands, and for the others. */
+  probes: Probe | undefined;
+  wideProbes: Probe | undefined;
+  ticks: Tick | undefined;
+  marks: LiveMark | undefined;
+  /** The operands that are checked, and the tracks that they are checked against: by operand, and all. */
+  checkedOperands: number = 0;
+  readonly checkedByOperand: Int32Array = new Int32Array(32);
+  checked: number = 0;
+  /** Whether the instruction is wrong by itself. */
+  isFaulty: boolean = false;
+  /** Whether it has waits, drains or interlocks. */
+  begins: boolean = false;
+  namesOperands: boolean = false;
+  /** Whether it does nothing while no mark is pending. */
+  isPassive: boolean = true;
 }
 
 export class Steps {
   readonly tracks: readonly LiveTrack[];
-  readonly clocks: readonly Clock[];
-  /** By clock, the set of its tracks of registers. */
-  readonly tracksOfClock: Int32Array;
-  /** By track, its clock, and the set of its companions; and the set of all companions. */
-  readonly clockOfTrack: Int32Array;
-  readonly companionsOfTrack: Int32Array;
+  /** Those of them that are not of registers, and those that count. */
+  readonly waveTracks: readonly LiveTrack[];
+  readonly counts: readonly LiveTrack[];
+  readonly clocks: readonly LiveClock[];
+  readonly drainedByJumps: readonly LiveClock[];
+  /** The set of all companions. */
   readonly companions: number;
   readonly exitChecks: Readonly<Record<"call" | "return", Step>>;
   /** By the id of a timing that `of` has been asked about. */
-  readonly byId: (Step | undefined)[] = [];
-  readonly #byTrack: ReadonlyMap<Track | undefined, LiveTrack>;
+  readonly byId: (Step | undefined)[] = [undefined];
+  readonly #liveTracks: ReadonlyMap<Track | undefined, LiveTrack>;
+  readonly #liveClocks: ReadonlyMap<Clock, LiveClock>;
   readonly #cases: ReadonlySet<Case>;
 
   constructor(timings: Timings, cases: ReadonlySet<Case>, tracks: readonly Track[]) {
@@ -102,40 +156,36 @@ export class Steps {
     if (ordered[MOST_REGISTER_TRACKS]?.kind === "registers") throw new InternalError("Too many tracks of registers");
     const ofMemory = timings.table.rules.filter(({ certainty }) => certainty === "addresses")
       .flatMap(({ cases }) => cases.map(({ after }) => after));
-    this.clocks = [...new Set(ordered.map(({ clock }) => clock))];
-    this.tracks = ordered.map((track, number): LiveTrack => ({
-      track,
-      number,
-      clock: this.clocks.indexOf(track.clock),
-      bit: track.kind === "registers" ? 1 << number : 0,
-      isCount: track.kind === "count",
-      coversPairs: track.coversPairs ?? false,
-      within: track.within,
-      companions: [],
-      principals: [],
-      principalBits: 0,
-      isSimple: track.tag === undefined,
-      onlyIf: track.onlyIf === undefined ? NO_TRACK : ordered.indexOf(track.onlyIf),
-      isCumulative: track.kind === "count" || (track.kind === "wave" && ofMemory.includes(track)),
-      isPlain: !(track.onlyIf ?? track.within ?? track.coversPairs),
+    this.#liveClocks = new Map(ordered.map(({ clock }) => [clock, new LiveClock(clock)]));
+    this.#liveTracks = new Map(ordered.map((track, number) => {
+      const isCumulative = track.kind === "count" || (track.kind === "wave" && ofMemory.includes(track));
+      return [track, new LiveTrack(track, number, this.#liveClocks.get(track.clock)!, isCumulative)];
     }));
-    this.#byTrack = new Map(this.tracks.map((live) => [live.track, live]));
-    this.clockOfTrack = Int32Array.from(this.tracks, ({ clock }) => clock);
-    this.tracksOfClock = new Int32Array(this.clocks.length);
+    this.clocks = [...this.#liveClocks.values()];
+    this.drainedByJumps = this.clocks.filter(({ clock }) => clock.isDrainedByJump);
+    this.tracks = [...this.#liveTracks.values()];
+    this.waveTracks = this.tracks.filter(({ bit }) => bit === 0);
+    this.counts = this.tracks.filter(({ isCount }) => isCount);
     for (const live of this.tracks) {
-      this.tracksOfClock[live.clock] |= live.bit;
-      live.companions.push(...(live.track.companions ?? []).flatMap((track) => this.#byTrack.get(track) ?? []));
-      for (const companion of live.companions) {
+      live.clock.tracks |= live.bit;
+      live.onlyIf = this.#liveTracks.get(live.track.onlyIf);
+      for (const companion of (live.track.companions ?? []).flatMap((track) => this.#liveTracks.get(track) ?? [])) {
+        live.companions.push(companion);
+        live.companionBits |= companion.bit;
         companion.principals.push(live);
         companion.principalBits |= live.bit;
         companion.isSimple = false;
       }
     }
-    this.companionsOfTrack = Int32Array.from(this.tracks, ({ companions }) => setOf(companions));
-    this.companions = setOf(this.tracks.filter(({ principals }) => principals.length > 0));
+    this.companions = this.tracks.reduce((set, { companionBits }) => set | companionBits, 0);
     const exitStep = (exit: "call" | "return"): Step =>
       this.#lower({ ...timings.all[0], checks: timings.exitChecks[exit] });
     this.exitChecks = { call: exitStep("call"), return: exitStep("return") };
+  }
+
+  /** Undefined if none of the cases depends on it. */
+  clockFor(clock: Clock): LiveClock | undefined {
+    return this.#liveClocks.get(clock);
   }
 
   of(timing: Timing): Step {
@@ -143,57 +193,64 @@ export class Steps {
     return this.byId[timing.id] ??= this.#lower(timing);
   }
 
+  /** A chain is built from its end, so the lists whose order matters are read backwards. */
   #lower(timing: Timing): Step {
-    const live = this.#byTrack;
-    const clockOf = (clock: Clock): number => this.clocks.indexOf(clock);
-    const [waits, mayDrain, ticks]: number[][] = [[], [], []];
-    const interlocks: LiveInterlock[] = [];
-    const checks: LiveCheck[] = [];
-    const wideChecks: LiveCheck[] = [];
-    const marks: LiveMark[] = [];
-    const checkedByOperand = Array.from({ length: OPERAND_BITS }, () => 0);
-    let checked = 0;
-    for (const { clock, count } of timing.waits) if (clockOf(clock) >= 0) waits.push(clockOf(clock), count);
-    for (const clock of timing.mayDrain) if (clockOf(clock) >= 0) mayDrain.push(clockOf(clock));
-    for (const { interlock: { after, frees }, operands } of timing.interlocks) {
-      const [track, clock] = [live.get(after), clockOf(frees ?? after.clock)];
-      if (track !== undefined && clock >= 0) {
-        interlocks.push({ track, operands, frees: clock, freesAll: frees !== undefined });
-      }
+    const step = new Step();
+    for (const wait of timing.waits) {
+      const clock = this.clockFor(wait.clock);
+      if (clock !== undefined) step.waits = { clock, count: wait.count, next: step.waits };
     }
-    for (const { rule, case: each, operands, slack, except } of timing.checks) {
-      if (!this.#cases.has(each)) continue;
-      const [track, also] = [live.get(each.after), (each.also ?? []).map((other) => live.get(other)!)];
-      const check = { rule, case: each, operands, slack, except, track, also, certainIf: live.get(each.certainIf) };
-      checks.push(check);
-      if (operands === ALL_PLACES) wideChecks.push(check);
-      else {
-        checked |= track!.bit;
-        for (let rest = operands; rest !== 0; rest &= rest - 1) {
-          checkedByOperand[31 - Math.clz32(rest & -rest)] |= track!.bit;
-        }
-      }
+    for (const drained of timing.mayDrain) {
+      const clock = this.clockFor(drained);
+      if (clock !== undefined) step.drains = { clock, next: step.drains };
     }
-    for (const { clock, amount, pausedBy } of timing.ticks) {
-      if (clockOf(clock) >= 0) ticks.push(clockOf(clock), amount, live.get(pausedBy)?.number ?? NO_TRACK);
+    for (const { interlock, operands } of timing.interlocks.toReversed()) {
+      const track = this.#liveTracks.get(interlock.after);
+      const frees = this.clockFor(interlock.frees ?? interlock.after.clock);
+      if (track === undefined || frees === undefined) continue;
+      step.interlocks = { track, operands, frees, freesAll: interlock.frees !== undefined, next: step.interlocks };
     }
-    for (const { track, operands, length, tag } of timing.marks) {
-      if (live.has(track)) marks.push({ track: live.get(track)!, operands, length, tag });
+    for (const check of timing.checks.toReversed()) if (this.#cases.has(check.case)) this.#addCheck(step, check);
+    for (const tick of timing.ticks.toReversed()) {
+      const [clock, pausedBy] = [this.clockFor(tick.clock), this.#liveTracks.get(tick.pausedBy)];
+      if (clock !== undefined) step.ticks = { clock, amount: tick.amount, pausedBy, next: step.ticks };
     }
-    const begins = waits.length + mayDrain.length + interlocks.length > 0;
-    const isEmpty = !begins && checks.length + ticks.length + marks.length === 0;
-    return {
-      isEmpty,
-      begins,
-      waits,
-      mayDrain,
-      interlocks,
-      checks,
-      checkedByOperand,
-      checked,
-      wideChecks,
-      ticks,
-      marks,
-    };
+    for (const { track: marked, operands, length, tag } of timing.marks.toReversed()) {
+      const track = this.#liveTracks.get(marked);
+      if (track === undefined) continue;
+      const isPlainWave = track.bit === 0 && track.isPlain && track.isSimple && !track.isCumulative &&
+        length !== WHILE_BUSY;
+      step.marks = { track, operands, length, tag: tag << TAG_SHIFT, isPlainWave, next: step.marks };
+      step.namesOperands ||= track.bit !== 0;
+    }
+    step.begins = (step.waits ?? step.drains ?? step.interlocks) !== undefined;
+    step.namesOperands ||= (step.probes ?? step.interlocks) !== undefined;
+    step.isPassive = step.marks === undefined && !step.isFaulty;
+    return step;
   }
+
+  #addCheck(step: Step, { rule, case: each, operands, slack, except }: Check): void {
+    const track = this.#liveTracks.get(each.after);
+    const also = Array.from(each.also ?? [], (other) => this.#liveTracks.get(other)!);
+    const certainIf = this.#liveTracks.get(each.certainIf);
+    step.checks = { rule, case: each, operands, slack, except, track, also, certainIf, next: step.checks };
+    if (track === undefined) step.isFaulty = true;
+    else if (operands === ALL_PLACES) step.wideProbes = withProbe(step.wideProbes, track, step.checks);
+    else {
+      step.probes = withProbe(step.probes, track, step.checks);
+      step.checked |= track.bit;
+      step.checkedOperands |= operands;
+      for (let rest = operands; rest !== 0; rest &= rest - 1) step.checkedByOperand[lowestOf(rest)] |= track.bit;
+    }
+  }
+}
+
+function withProbe(probes: Probe | undefined, track: LiveTrack, { operands, slack, except }: Check): Probe {
+  let probe = probes;
+  while (probe !== undefined && probe.track !== track) probe = probe.next;
+  if (probe === undefined) return { track, operands, slack, except, next: probes };
+  probe.operands |= operands;
+  probe.slack = Math.min(probe.slack, slack);
+  if (probe.except !== except) probe.except = 0;
+  return probes!;
 }

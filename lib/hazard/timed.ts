@@ -38,7 +38,7 @@ const knownSteps = cached((_: Timings) => new Map<string, Steps>());
 export function stepsFor(
   timings: Timings,
   rules: readonly Rule[],
-  present: readonly Timing[],
+  { present }: Timed,
   hasCalls: boolean,
 ): Steps | undefined {
   const occurs = timings.partsOf(present);

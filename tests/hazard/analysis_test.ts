@@ -166,6 +166,6 @@ Deno.test("a WMMA's gap is that of the object's stepping, unless one is asked fo
 Deno.test("what the table of one stepping says of an instruction is never taken for another's", () => {
   const { program } = decodeObject(readCodeObject(assembleProgram("s_endpgm").bytes));
   const timings = new Timings(timingsFor(program.isa, "b0").table);
-  const jump = jumpTiming(program, timings);
+  const jump = jumpTiming(program.target, timings);
   assert.equal(timings.all[jump.id], jump);
 });
