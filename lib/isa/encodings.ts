@@ -122,6 +122,24 @@ export class EncodingTable {
   }
 
   /**
+   * Makes `find` quicker for the words from `at` to `end`, and changes no answer. It reads the entries that they are
+   * likely to need, in a loop so short that the processor waits for many of them at once.
+   */
+  prefetch(words: Uint32Array, at: number, end: number): void {
+    const recent = this.#recent;
+    const leastWords = this.#leastWords;
+    let seen = 0;
+    while (at + 1 < end) {
+      const word = words[at] | 0;
+      const mask = secondMask(leastWords, word);
+      seen ^= recent[recentRow(word, words[at + 1] & mask)];
+      at += 1 - mask;
+    }
+    // The compiler would drop reads whose values go nowhere.
+    this.#scratch[0] = seen;
+  }
+
+  /**
    * Adds to `list` the instructions from `at` on that go on to the next one and do not read the PC, and gives the word
    * after the last. Each one's length goes into `lengths`, at its first word. It stops before an instruction that has a
    * word at which `lengths` is not 0 or that reaches `end`, and may stop one word sooner.

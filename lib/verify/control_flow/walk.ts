@@ -30,6 +30,7 @@ import { followRoute, listRoute, requireWaits } from "./routes.ts";
 /** A new position that must match an old one, the instruction that leads there, and the bank mode on that path. */
 const Pair = { At: 0, OldAt: 1, From: 2, Mode: 3 } as const;
 const NEEDS_THOUGHT = Fact.Transfers | Fact.UsesCodeAddress;
+const PREFETCHED_WORDS = 512;
 
 export class Walk {
   readonly references: References;
@@ -41,6 +42,8 @@ export class Walk {
   readonly #worklist = new Rows(Pair);
   /** The bank mode on the path taken, which tells VGPR lanes apart in traces. */
   #mode = 0;
+  /** The end of the last words that were prefetched. */
+  #fetched = 0;
 
   constructor(listing: Listing, branching: readonly BranchingClaim[] = []) {
     this.#listing = listing;
@@ -166,7 +169,9 @@ export class Walk {
     let from = cursor.from;
     const { leastWords } = listing.isa;
     let count = 0;
+    if (at < this.#fetched - PREFETCHED_WORDS) this.#fetched = 0;
     for (;;) {
+      if (at >= this.#fetched) table.prefetch(words, at, this.#fetched = Math.min(at + PREFETCHED_WORDS, end));
       const encoding = encodings.find(words, at, end);
       const facts = encodings.facts[encoding];
       const length = table.lengths[encoding];
