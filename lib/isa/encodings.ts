@@ -38,7 +38,7 @@ export const NO_ENCODING = 0;
 const ROOT = 0;
 /** The columns of an edge of the trie. `To` is an encoding, the negative number of an inner node, or 0 in an empty slot. */
 const Edge = { From: 0, Word: 1, Second: 2, To: 3, Length: 4 } as const;
-/** The columns of an entry in the cache. `Decoded` is as `Isa.decode` gives it. */
+/** The columns of an entry in the cache, which has only what `findStraight` may list. `Decoded` is from `Isa.decode`. */
 const Recent = { Word: 0, Second: 1, Encoding: 2, Decoded: 3, Length: 4 } as const;
 const RECENT_BITS = 16;
 /** By the low nine bits of a first word: all ones if they may announce a DPP or SDWA word. */
@@ -142,11 +142,13 @@ export class EncodingTable {
   /**
    * Adds to `list` the instructions from `at` on that go on to the next one and do not read the PC, and gives the word
    * after the last. Each one's length goes into `lengths`, at its first word. It stops before an instruction that has a
-   * word at which `lengths` is not 0 or that reaches `end`, and may stop one word sooner.
+   * word at which `lengths` is not 0 or that reaches `end`, and may stop sooner: it takes only short, recent ones.
+   *
+   * The loop has no call, so that the compiler keeps the arrays in registers.
    */
   findStraight(words: Uint32Array, at: number, end: number, lengths: Uint8Array, list: InstructionList): number {
     const recent = this.#recent;
-    const { leastWords, flow, traits } = this.isa;
+    const leastWords = this.#leastWords;
     const { at: places, encodings, ids } = list;
     let count = list.length;
     while (at + 2 < end && (lengths[at] | lengths[at + 1]) === 0) {
@@ -154,28 +156,20 @@ export class EncodingTable {
       const mask = secondMask(leastWords, word);
       const second = words[at + 1] & mask;
       const row = recentRow(word, second);
-      let encoding = recent[row + Recent.Encoding];
-      let id = decodedId(recent[row + Recent.Decoded]);
-      let length = decodedWords(recent[row + Recent.Decoded]);
-      if ((recent[row + Recent.Word] ^ word | recent[row + Recent.Second] ^ second) !== 0) {
-        encoding = this.#findInTrie(words, at, end, second);
-        if (encoding === NO_ENCODING) break;
-        id = this.ids[encoding];
-        length = this.lengths[encoding];
-      }
-      if (flow[id] !== Flow.Next || traits[id] & Trait.ReadsPc) break;
+      if ((recent[row + Recent.Word] ^ word | recent[row + Recent.Second] ^ second) !== 0) break;
+      const decoded = recent[row + Recent.Decoded];
+      const length = decodedWords(decoded);
       // The usual length is known before the cache answers, so the processor can start on the next instruction.
       let next = at + 1 - mask;
-      if (next !== at + length) {
+      if (length !== 1 - mask) {
+        if (length > 2) break;
         next = at + length;
-        let clear = at + 2;
-        while (clear < next && lengths[clear] === 0) clear++;
-        if (clear < next || next >= end) break;
       }
       lengths[at] = length;
       places[count] = at;
-      encodings[count] = encoding;
-      ids[count++] = id;
+      encodings[count] = recent[row + Recent.Encoding];
+      ids[count] = decodedId(decoded);
+      count++;
       at = next;
     }
     list.length = count;
@@ -190,7 +184,9 @@ export class EncodingTable {
     const id = this.ids[encoding];
     const length = this.lengths[encoding];
     if (encoding === NO_ENCODING || at + length > end) return NO_ENCODING;
-    if (node > 0 || keyWords(this.isa.opcode(id)) <= 1 - secondMask(this.#leastWords, word)) {
+    const { isa } = this;
+    const isStraight = isa.flow[id] === Flow.Next && (isa.traits[id] & Trait.ReadsPc) === 0;
+    if (isStraight && (node > 0 || keyWords(isa.opcode(id)) <= 1 - secondMask(this.#leastWords, word))) {
       const recent = this.#recent;
       const row = recentRow(word, second);
       recent[row + Recent.Word] = word;

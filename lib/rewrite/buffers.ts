@@ -153,7 +153,8 @@ export class Buffers {
       const { address, bytes } = section ? { ...section, bytes: sections!.get(section.index)! } : appended!;
       const words = new Uint32Array(bytes.buffer, bytes.byteOffset + start - address, map.size(span) / 4);
       for (let at = 0, encoding; at < words.length; at += table.lengths[encoding]) {
-        const role = isa.roles[table.ids[encoding = table.find(words, at, words.length)]];
+        encoding = table.find(words, at, words.length);
+        const role = isa.roles[table.ids[encoding]];
         if (role === Role.GetPc) pc = start + 4 * at + 4;
         if (pc === undefined || (role !== Role.Add64 && role !== Role.AddLow)) continue;
         const place = this.#places[words[at + 1] - TOKEN.first];

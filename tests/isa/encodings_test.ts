@@ -60,6 +60,7 @@ for (const isa of [gfx1250(), gfx1201(64), cdna("gfx950")]) {
   Deno.test(`EncodingTable.findStraight() lists what the decoder does for ${isa.processor}, up to any obstacle`, () => {
     const table = new EncodingTable(isa);
     const words = relatedWords(isa, 4);
+    for (let at = 0; at < words.length; at++) table.find(words, at, words.length);
     let listed = 0;
     for (let start = 0; start < 5000; start++) {
       const [end, known] = [start + 1 + start % 23, start + start % 19];
