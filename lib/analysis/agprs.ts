@@ -21,21 +21,37 @@ export interface VectorExtent {
   readonly isIndexed: boolean;
 }
 
-const extentsOf = cached((source: Program) =>
-  cached(({ blocks }: CodeFunction): VectorExtent => {
-    const { encodings, blockStarts, table: { vgprEnds, agprEnds } } = source;
-    const hasModes = hasVectorModes(source);
-    const extent = { vgprEnd: 0, agprEnd: 0, isIndexed: false };
-    for (const block of blocks) {
-      for (let index = blockStarts[block]; index < blockStarts[block + 1]; index++) {
-        extent.vgprEnd = Math.max(extent.vgprEnd, vgprEnds[encodings[index]]);
-        extent.agprEnd = Math.max(extent.agprEnd, agprEnds[encodings[index]]);
-        extent.isIndexed ||= hasModes && mayBeIndexed(source, index);
-      }
+const extentsOf = cached((source: Program) => cached((code: CodeFunction) => measure(source, code)));
+
+function measure(source: Program, { blocks }: CodeFunction): VectorExtent {
+  const { encodings, blockStarts, table: { vgprEnds, agprEnds } } = source;
+  const isIndexedIn = (block: number): boolean => {
+    for (let index = blockStarts[block]; index < blockStarts[block + 1]; index++) {
+      if (mayBeIndexed(source, index)) return true;
     }
-    return extent;
-  })
-);
+    return false;
+  };
+  return {
+    vgprEnd: greatest(vgprEnds, encodings, blockStarts, blocks),
+    agprEnd: greatest(agprEnds, encodings, blockStarts, blocks),
+    isIndexed: hasVectorModes(source) && blocks.some(isIndexedIn),
+  };
+}
+
+function greatest(
+  byEncoding: Uint16Array,
+  encodings: Uint32Array,
+  blockStarts: Uint32Array,
+  blocks: readonly number[],
+): number {
+  let most = 0;
+  for (let n = 0; n < blocks.length; n++) {
+    for (let index = blockStarts[blocks[n]], end = blockStarts[blocks[n] + 1]; index < end; index++) {
+      if (byEncoding[encodings[index]] > most) most = byEncoding[encodings[index]];
+    }
+  }
+  return most;
+}
 
 /** Of the source instructions of these functions. */
 export function vectorExtent({ source }: Program, functions: readonly CodeFunction[]): VectorExtent {
@@ -50,14 +66,15 @@ export function mayAlias({ vgprEnd, agprEnd, isIndexed }: VectorExtent, accumOff
   return agprEnd > 0 && (isIndexed || vgprEnd > accumOffset);
 }
 
-const basesOf = cached((source: Program) =>
-  cached((code: CodeFunction): number => {
-    const offsets = code.kernels.flatMap(({ descriptor }) => descriptor.accumOffset ?? []);
-    return offsets.some((offset) => mayAlias(vectorExtent(source, [code]), offset)) ? Math.max(...offsets) : BANK_SIZE;
-  })
-);
+function findBase(source: Program, code: CodeFunction): number {
+  const offsets = code.kernels.flatMap(({ descriptor }) => descriptor.accumOffset ?? []);
+  return offsets.some((offset) => mayAlias(extentsOf(source)(code), offset)) ? Math.max(...offsets) : BANK_SIZE;
+}
 
 /** The number that a0 has in a block. */
 export function agprBase(program: Program, block: number): number {
-  return program.isa.registers.agprCount === 0 ? BANK_SIZE : basesOf(program.source)(program.sourceFunctionOf(block));
+  if (program.isa.registers.agprCount === 0) return BANK_SIZE;
+  const { source } = program;
+  const code = program.sourceFunctionOf(block);
+  return (source.agprBases ??= Array(source.graph.functions.length))[code.index] ??= findBase(source, code);
 }

@@ -10,6 +10,7 @@
 import { BANK_SIZE, BankSlot } from "../isa/registers.ts";
 import { Role } from "../isa/roles.ts";
 import { effectFirst, effectSlot } from "../isa/types.ts";
+import { withRoom } from "../support/arrays.ts";
 import { cached } from "../support/cached.ts";
 import type { Modes, Target } from "../target/target.ts";
 import { BlockFlag, NO_BLOCK } from "./graph.ts";
@@ -124,10 +125,13 @@ function modeIfUnreached({ source, graph }: Program, block: number): number {
   return graph === source.graph ? UNKNOWN_MODE : bankModes(source)[source.indexOfOrigin(graph.firstWords[block])];
 }
 
+/** The modes of every program without banks. */
+let zeros = new Uint16Array(0);
+
 function findModes(program: Program): Uint16Array {
+  if (program.target.modes === undefined) return (zeros = withRoom(zeros, program.length)).subarray(0, program.length);
   const modes = new Uint16Array(program.length);
   program.attachments.push(modes);
-  if (program.target.modes === undefined) return modes;
   const [left, inherited] = modesWithinBlocks(program, program.target.modes, modes);
   const entering = modesAtBlockEntry(program, left);
   for (let block = 0; block < entering.length; block++) {

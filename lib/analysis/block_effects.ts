@@ -67,3 +67,23 @@ function summarise(program: Program, block: number): Int32Array {
   }
   return summary;
 }
+
+/** By a few bits of their place, the last sets that `addNamedScalars` has met. */
+const metSets = new Int32Array(512);
+
+/** Adds what some blocks read or write to a set. The order does not matter here, so each distinct effect counts once. */
+export function addNamedScalars(program: Program, blocks: readonly number[], named: Int32Array): void {
+  const { encodings, blockStarts, table: { scalarStarts, scalarSets } } = program;
+  const met = metSets.fill(0);
+  for (let n = 0; n < blocks.length; n++) {
+    for (let index = blockStarts[blocks[n]], end = blockStarts[blocks[n] + 1]; index < end; index++) {
+      const sets = scalarStarts[encodings[index]];
+      const slot = sets >> 2 & met.length - 1;
+      if (met[slot] === sets) continue;
+      met[slot] = sets;
+      for (let word = 0; word < SET_WORDS; word++) {
+        named[word] |= scalarSets[sets + ScalarEffect.Reads + word] | scalarSets[sets + ScalarEffect.Writes + word];
+      }
+    }
+  }
+}

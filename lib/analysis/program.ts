@@ -45,6 +45,8 @@ export class Program implements ProgramBase, InstructionArrays {
   bankModes: Uint16Array | undefined;
   /** Likewise, by `vector_modes.ts`. */
   vectorModes: Uint8Array | undefined;
+  /** Likewise in the source, by function, by `agprs.ts`. */
+  agprBases: (number | undefined)[] | undefined;
   /** The program before any edit. */
   readonly source: Program;
 

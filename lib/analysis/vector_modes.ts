@@ -5,7 +5,8 @@
  */
 
 import { Trait } from "../isa/types.ts";
-import { VectorMode, type VectorModes } from "../target/target.ts";
+import { cached } from "../support/cached.ts";
+import { type Target, VectorMode, type VectorModes } from "../target/target.ts";
 import { BlockFlag, NO_BLOCK } from "./graph.ts";
 import type { Program } from "./program.ts";
 
@@ -44,10 +45,16 @@ function modesOf(program: Program): Uint8Array {
   return program.vectorModes ??= findModes(program, program.target.vectorModes);
 }
 
+/** By opcode id, 1 if it may switch a mode. */
+const settersOf = cached(({ isa, vectorModes }: Target) =>
+  isa.roles.map((role) => Number(vectorModes!.roles.includes(role)))
+);
+
 function findModes(program: Program, rules: VectorModes | undefined): Uint8Array {
   const { isa, ids, at, graph, blockStarts, space: { words } } = program;
-  const setters = new Set(program.opcodes.filter((id) => rules?.roles.includes(isa.roles[id])));
-  if (rules === undefined || setters.size === 0) return ALWAYS_OFF;
+  if (rules === undefined) return ALWAYS_OFF;
+  const isSetter = settersOf(program.target);
+  if (!program.opcodes.some((id) => isSetter[id])) return ALWAYS_OFF;
 
   const modes = new Uint8Array(program.length);
   const entering = new Uint8Array(graph.blockCount);
@@ -64,7 +71,7 @@ function findModes(program: Program, rules: VectorModes | undefined): Uint8Array
     let on = entering[block];
     for (let index = blockStarts[block]; index < blockStarts[block + 1]; index++) {
       modes[index] = on;
-      if (setters.has(ids[index])) on = rules.after(isa.roles[ids[index]], words, at[index], on);
+      if (isSetter[ids[index]]) on = rules.after(isa.roles[ids[index]], words, at[index], on);
     }
     arrive(graph.taken[block], on);
     arrive(graph.next[block], on);

@@ -15,14 +15,14 @@
  * @module
  */
 
-import { BlockEffect, blockEffects } from "../analysis/block_effects.ts";
+import { addNamedScalars } from "../analysis/block_effects.ts";
 import type { DecodedObject } from "../analysis/decode.ts";
 import { exposedPart } from "../analysis/exposure.ts";
 import { BlockFlag, type CodeFunction } from "../analysis/graph.ts";
 import { waitsFor } from "../analysis/outstanding.ts";
 import { owners } from "../analysis/owners.ts";
 import type { Program } from "../analysis/program.ts";
-import { addRegisters, addSet, emptySet, hasAnyOf, registersOf } from "../analysis/scalar_set.ts";
+import { addRegisters, emptySet, hasAnyOf, registersOf } from "../analysis/scalar_set.ts";
 import { TTMP0, VCC_LO } from "../isa/registers.ts";
 import { alignUp } from "../object/elf.ts";
 import { entryOf } from "../support/cached.ts";
@@ -192,8 +192,8 @@ export class SgprLender {
     const kernels = only?.kernels ?? object.kernels;
     let hasStrangers = kernels.length === 0;
     for (const { blocks } of only === undefined ? graph.functions : [only]) {
+      addNamedScalars(this.#source, blocks, named);
       for (const block of blocks) {
-        addSet(named, 0, blockEffects(this.#source, block), BlockEffect.Named);
         const way = graph.flags[block] & (BlockFlag.Open | BlockFlag.Calls | BlockFlag.Returns);
         hasStrangers ||= way === BlockFlag.Open;
       }

@@ -153,15 +153,18 @@ interface Memo<Result> {
 }
 
 const MOST_VARIANTS = 16;
+/** After this many encodings, a function forgets them all. */
+const MOST_MEMOS = 1 << 15;
 
 /**
  * Makes a function remember its result for each distinct instruction, of which large kernels have few. The result may
  * depend on the instruction's words and its `bankMode`, but not on its place, and it must not hold the instruction.
  */
 export function memoize<Result>(compute: (instruction: Instruction) => Result): (instruction: Instruction) => Result {
-  const memosOf = cached((_table: EncodingTable): (Memo<Result> | undefined)[] => []);
   let lastTable: EncodingTable | undefined;
-  let memos: (Memo<Result> | undefined)[] = [];
+  /** By encoding. */
+  let memos = new Map<number, Memo<Result>>();
+  const memosOf = cached((_table: EncodingTable) => new Map<number, Memo<Result>>());
   return (instruction) => {
     const { program, index, block, bankMode } = instruction as EngineInstruction;
     // The numbers of AGPRs depend on the function.
@@ -173,14 +176,14 @@ export function memoize<Result>(compute: (instruction: Instruction) => Result): 
     const end = program.at[index] + length;
     const last = words[end - 1] | 0;
     const lastButOne = length > 1 ? words[end - 2] | 0 : 0;
-    while (memos.length <= encoding) memos.push(undefined);
-    for (let memo = memos[encoding], count = 1; memo !== undefined; memo = memo.older, count++) {
+    for (let memo = memos.get(encoding), count = 1; memo !== undefined; memo = memo.older, count++) {
       if (memo.mode === mode && memo.last === last && memo.lastButOne === lastButOne) return memo.result;
       if (count === MOST_VARIANTS) memo.older = undefined;
     }
     const ours = memos;
     const result = compute(instruction);
-    ours[encoding] = { mode, last, lastButOne, result, older: ours[encoding] };
+    if (ours.size === MOST_MEMOS) ours.clear();
+    ours.set(encoding, { mode, last, lastButOne, result, older: ours.get(encoding) });
     return result;
   };
 }

@@ -14,6 +14,8 @@ import { ownerName } from "../analysis/names.ts";
 import type { NamedRegisters } from "../analysis/operands.ts";
 import { mayBeIndexed, modesBefore } from "../analysis/vector_modes.ts";
 import { SCC, VCC_HI, VCC_LO } from "../isa/registers.ts";
+import { memoize } from "../passes/instruction.ts";
+import { cached } from "../support/cached.ts";
 import { demangle } from "../support/demangle.ts";
 import { InputError } from "../support/errors.ts";
 import { hex, printable } from "../support/text.ts";
@@ -36,6 +38,7 @@ import { type Captures, type Match, otherSize, type Pattern } from "./pattern.ts
 
 /** How many instructions are tried for the sequences that start at one. */
 const MOST_TRIES = 20_000;
+const NO_CAPTURES: Captures = new Map();
 
 /** A key of `where`, and conditions of which one must hold. */
 export interface Requirement {
@@ -123,23 +126,51 @@ export function findMatches(
   const usable = query.steps.length === 1
     ? candidates
     : candidates.filter(({ isAdded, program, index }) => !isAdded && modesBefore(program, index) === 0);
-  return usable.flatMap((first, n): Found | Misspelt | PassedOver | [] => {
-    if (arrangement.isTaken(first)) return [];
+  const results: (Found | Misspelt | PassedOver)[] = [];
+  for (let n = 0; n < usable.length; n++) {
+    const first = usable[n];
+    if (arrangement.isTaken(first)) continue;
     const found = own.from(usable, n);
-    if (hasSizes && (found === undefined) !== (either.from(usable, n) === undefined)) return { misspeltAt: first };
-    if (found === undefined) return own.misfit === undefined ? [] : { passedOverAt: first, reason: own.misfit };
-    const instructions = found.members.map(({ instruction }) => instruction);
-    if (instructions.length === 1) return found;
-    if (purpose.staysPut) arrangement.take(instructions);
-    else arrangement.gather(instructions, found.anchor, found.dead);
-    return found;
-  });
+    if (hasSizes && (found === undefined) !== (either.from(usable, n) === undefined)) {
+      results.push({ misspeltAt: first });
+    } else if (found === undefined) {
+      if (own.misfit !== undefined) results.push({ passedOverAt: first, reason: own.misfit });
+    } else {
+      results.push(found);
+      if (found.members.length === 1) continue;
+      const instructions = found.members.map(({ instruction }) => instruction);
+      if (purpose.staysPut) arrangement.take(instructions);
+      else arrangement.gather(instructions, found.anchor, found.dead);
+    }
+  }
+  return results;
 }
+
+/** A member without its place. */
+type Fit = Omit<Member, "instruction">;
+
+function fitOf(pattern: Pattern, instruction: Instruction, known: Captures, eitherSize: boolean): Fit | undefined {
+  const match = pattern.matchAt(instruction, known, eitherSize);
+  return match && {
+    match,
+    named: namedUses(match.terms, agprBase(instruction.program, instruction.block)),
+    footprint: footprintOf(instruction),
+  };
+}
+
+/** With nothing captured yet, equal instructions fit alike, and get the same `Match`. In one size, and then in either. */
+const firstFitsOf = cached((pattern: Pattern) =>
+  [false, true].map((eitherSize) =>
+    memoize((instruction) => fitOf(pattern, instruction as Instruction, NO_CAPTURES, eitherSize))
+  )
+);
 
 class Attempt {
   /** The first that the last call of `from` met. */
   misfit: string | undefined;
   readonly #areSame: AreSame;
+  /** Whether one instruction that fits is a match, with nothing more to ask. */
+  readonly #isUnconditional: boolean;
   readonly #members: Member[] = [];
   #candidates: readonly Instruction[] = [];
   #tries = 0;
@@ -151,6 +182,8 @@ class Attempt {
     private readonly eitherSize: boolean,
   ) {
     this.#areSame = namesEquatedBy(query);
+    this.#isUnconditional = query.steps.length === 1 && purpose.misfit === undefined &&
+      query.where.length + query.unlessPrecededBy.length + query.unlessFollowedBy.length === 0;
   }
 
   /** The best match that starts at one of the candidates. */
@@ -158,7 +191,7 @@ class Attempt {
     this.#candidates = candidates;
     this.#tries = 0;
     this.misfit = undefined;
-    return this.#withMember(first, new Map());
+    return this.#withMember(first, NO_CAPTURES);
   }
 
   /** Tries one candidate as the next instruction of the match. */
@@ -166,11 +199,16 @@ class Attempt {
     const members = this.#members;
     const instruction = this.#candidates[candidate];
     for (const pattern of this.query.steps[members.length]) {
-      const match = pattern.matchAt(instruction, known, this.eitherSize);
-      if (match === undefined) continue;
-      const named = namedUses(match.terms, agprBase(instruction.program, instruction.block));
-      members.push({ instruction, match, named, footprint: footprintOf(instruction) });
-      const found = hasHiddenDependence(members, this.#areSame) ? undefined : this.#extend(candidate, match.captures);
+      if (!pattern.ids.has(instruction.program.ids[instruction.index])) continue;
+      const isFirst = members.length === 0;
+      const fit = isFirst
+        ? firstFitsOf(pattern)[Number(this.eitherSize)](instruction)
+        : fitOf(pattern, instruction, known, this.eitherSize);
+      if (fit === undefined) continue;
+      const { match, named, footprint } = fit;
+      members.push({ instruction, match, named, footprint });
+      const isHidden = !isFirst && hasHiddenDependence(members, this.#areSame);
+      const found = isHidden ? undefined : this.#extend(candidate, match.captures);
       members.pop();
       if (found !== undefined) return found;
     }
@@ -178,7 +216,8 @@ class Attempt {
   }
 
   #extend(last: number, captures: Captures): Found | undefined {
-    const [members, candidates] = [this.#members, this.#candidates];
+    const members = this.#members;
+    const candidates = this.#candidates;
     if (members.length === this.query.steps.length) return this.#complete(captures);
     const { program, index, block, address } = members[0].instruction;
     const limit = index + members.length + this.query.maxGap;
@@ -199,6 +238,9 @@ class Attempt {
 
   #complete(captures: Captures): Found | undefined {
     const { query, arrangement } = this;
+    if (this.#isUnconditional) {
+      return { members: [this.#members[0]], anchor: this.#members[0].instruction, captures, dead: [] };
+    }
     const instructions = this.#members.map(({ instruction }) => instruction);
     const isAny = (guards: readonly Pattern[], neighbour: Instruction | undefined): boolean =>
       neighbour !== undefined && guards.some((guard) => guard.matchAt(neighbour, captures, this.eitherSize));

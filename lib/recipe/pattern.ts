@@ -19,7 +19,7 @@ import { entryOf } from "../support/cached.ts";
 import { fitsGlob } from "../support/glob.ts";
 import { counted } from "../support/text.ts";
 import type { Target } from "../target/target.ts";
-import { targetsOf } from "../target/targets.ts";
+import { findTarget } from "../target/targets.ts";
 import type { Term } from "./aliases.ts";
 import { hiddenCodeIn, withoutComments } from "./comments.ts";
 import { TextMistake } from "./document.ts";
@@ -71,7 +71,7 @@ export function isSpelt({ text, otherText }: Capture, wanted: string): boolean {
 
 /** The same processor in its other wave size, if it has one. */
 export function otherSize(target: Target): Target | undefined {
-  return targetsOf(target.processor).find((other) => other !== target);
+  return findTarget(target.processor, target.isa.waveSize === 32 ? 64 : 32);
 }
 
 function tokensOf(line: string): Token[] {

@@ -79,10 +79,12 @@ function checked(outcome: Outcome, entries: readonly Instruction[]): Outcome {
     return refuseAs(site, "unsupported-edit", reason, "Keep the pass from this kernel, or insert at block starts.");
   }
   try {
-    const [before, replace, after] = [outcome.before, outcome.replace, outcome.after].map((code) =>
-      assembled((site as EngineInstruction).program.isa, code)
-    );
-    return { ...outcome, before, replace, after };
+    const { isa } = (site as EngineInstruction).program;
+    const before = assembled(isa, outcome.before);
+    const replace = assembled(isa, outcome.replace);
+    const after = assembled(isa, outcome.after);
+    const isSame = before === outcome.before && replace === outcome.replace && after === outcome.after;
+    return isSame ? outcome : { ...outcome, before, replace, after };
   } catch (error) {
     if (!(error instanceof AssemblyError)) throw error;
     return refuseAs(site, "unsupported-edit", `the new code does not assemble: ${error.message}`, "Change the pass.");

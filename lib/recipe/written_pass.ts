@@ -9,8 +9,18 @@ import type { Instruction } from "../analysis/instruction.ts";
 import { NO_ENCODING } from "../isa/encodings.ts";
 import { Role } from "../isa/roles.ts";
 import type { Opcode } from "../isa/types.ts";
-import { type Code, type Loan, type Outcome, type Pass, type PassContext, refuseAs } from "../passes/pass.ts";
+import {
+  type Code,
+  type Loan,
+  type Objection,
+  type Outcome,
+  type Pass,
+  type PassContext,
+  refuseAs,
+} from "../passes/pass.ts";
+import { flattened } from "../rewrite/code_buffer.ts";
 import { isBranch } from "../rewrite/labels.ts";
+import { cached, entryOf } from "../support/cached.ts";
 import type { Target } from "../target/target.ts";
 import { findTarget } from "../target/targets.ts";
 import { aliasingIn, discardedName, type LineUses, namedUses, nameOfRegister } from "./aliases.ts";
@@ -18,7 +28,7 @@ import { TextMistake } from "./document.ts";
 import { scalarUses } from "./footprint.ts";
 import { findMatches, type Found, type Member, namesEquatedBy, type Purpose, type Query } from "./matcher.ts";
 import { type Capture, partsOf } from "./operands.ts";
-import { type Captures, otherSize, partsAt } from "./pattern.ts";
+import { type Captures, type Match, otherSize, partsAt } from "./pattern.ts";
 import type { Reading } from "./per_target.ts";
 import type { Place } from "./query_reader.ts";
 import {
@@ -143,16 +153,17 @@ function obstacleAt(replace: readonly TemplateLine[], members: readonly Member[]
 
 function outcomesFor({ value: pass, unsuited }: Reading<PassText>, task: Task, context: PassContext): Outcome[] {
   const { members, anchor } = task.found;
-  const [first, last] = [members[0]?.instruction ?? anchor, members.at(-1)?.instruction ?? anchor];
+  const first = members[0]?.instruction ?? anchor;
   const { before, replace, after, refuse } = pass;
   if (unsuited !== undefined) return [refuseSize(pass.query.target, first, unsuited)];
   if (refuse !== undefined) return [refuseAs(first, "pass-refused", refuse, "See the pass in the recipe.")];
-  const obstacles = replace === undefined ? [] : members.flatMap((_, n) => obstacleAt(replace, members, n) ?? []);
-  if (obstacles.length > 0) return obstacles;
+  if (replace !== undefined && members.some((_, n) => obstacleAt(replace, members, n))) {
+    return members.flatMap((_, n) => obstacleAt(replace, members, n) ?? []);
+  }
   if (replace !== undefined || members.length < 2) return [edit(pass, pass, task, anchor, context)];
   return [
     ...before.length > 0 ? [edit(pass, { before, replace, after: [] }, task, first, context)] : [],
-    ...after.length > 0 ? [edit(pass, { before: [], replace, after }, task, last, context)] : [],
+    ...after.length > 0 ? [edit(pass, { before: [], replace, after }, task, members.at(-1)!.instruction, context)] : [],
   ];
 }
 
@@ -166,21 +177,83 @@ function spokenFor({ neighbours }: Task): Loan[] {
 }
 
 function edit(pass: PassText, parts: Parts, task: Task, site: Instruction, context: PassContext): Outcome {
-  const { members, captures, dead } = task.found;
-  const values = valuesOf(members, captures);
+  const { found, found: { members } } = task;
   const allLanes = pass.touchesAllLanes ||
     (members.length > 1 && members.some(({ footprint }) => footprint.ignoresExec));
-  const reserved = pass.scratch.length === 0 ? [] : spokenFor(task);
+  const held = task.neighbours.length === 0 ? [] : spokenFor(task);
   const borrowed: Loan[] = [];
-  for (const { name, file, count } of pass.scratch) {
-    const held = [...reserved, ...borrowed];
+  for (const { file, count } of pass.scratch) {
     const loan = file === "sgpr"
       ? context.borrowSgprs(site, count, held)
       : context.borrowVgprs(site, count, { held, allLanes });
     if (loan.kind === "refusal") return loan;
     borrowed.push(loan);
-    values.set(name, valueOfLoan(loan));
+    held.push(loan);
   }
+  const code = members.length === 1 ? knownCode(pass).of(found, borrowed) : codeFor(pass, parts, found, site, borrowed);
+  if (code.kind === "refusal") return refuseAs(site, code.code, code.reason, code.advice);
+  return {
+    kind: "edit",
+    site,
+    before: code.before,
+    replace: code.replace,
+    after: code.after,
+    borrowed,
+    targets: code.keepsTarget ? { [TARGET]: site.successors.at(-1)! } : undefined,
+    absorbs: code.replace === undefined ? undefined : members.map(({ instruction }) => instruction).filter(({ index }) => index !== site.index),
+    dead: code.dead,
+  };
+}
+
+/** An edit without its place. */
+interface NewCode {
+  readonly kind: "code";
+  readonly before: Code;
+  readonly replace: Code | undefined;
+  readonly after: Code;
+  /** Whether it branches to `TARGET`. */
+  readonly keepsTarget: boolean;
+  readonly dead: readonly string[];
+}
+
+const MOST_KNOWN = 1 << 14;
+
+/**
+ * The code that a pass has made for single instructions. A `Match` stands for an instruction's words, its banks and the
+ * place of its AGPRs, so besides that the code depends only on which registers are lent, and which are dead.
+ */
+class KnownCode {
+  readonly #byMatch = new Map<Match, Map<string, NewCode | Objection<undefined>>>();
+  #count = 0;
+
+  constructor(private readonly pass: PassText) {}
+
+  of(found: Found, loans: readonly Loan[]): NewCode | Objection<undefined> {
+    let key = "";
+    for (const { first } of loans) key += String.fromCharCode(first);
+    for (const { isVector, isAgpr, first } of found.dead) key += ` ${isAgpr ? "a" : isVector ? "v" : "s"}${first}`;
+    const { match } = found.members[0];
+    let code = this.#byMatch.get(match)?.get(key);
+    if (code !== undefined) return code;
+    if (++this.#count % MOST_KNOWN === 0) this.#byMatch.clear();
+    code = codeFor(this.pass, this.pass, found, found.anchor, loans);
+    entryOf(this.#byMatch, match, () => new Map()).set(key, code);
+    return code;
+  }
+}
+
+const knownCode = cached((pass: PassText) => new KnownCode(pass));
+
+function codeFor(
+  pass: PassText,
+  parts: Parts,
+  found: Found,
+  site: Instruction,
+  loans: readonly Loan[],
+): NewCode | Objection<undefined> {
+  const { members, captures, dead } = found;
+  const values = valuesOf(members, captures);
+  pass.scratch.forEach(({ name }, n) => values.set(name, valueOfLoan(loans[n])));
   let current: TemplateLine | undefined;
   const fill = (lines: readonly TemplateLine[]): FilledLine[] =>
     lines.map((line) =>
@@ -189,36 +262,29 @@ function edit(pass: PassText, parts: Parts, task: Task, site: Instruction, conte
   try {
     const [before, replace, after] = [fill(parts.before), parts.replace && fill(parts.replace), fill(parts.after)];
     const middle = replace ?? members.map((_, n) => copyOf(members, n));
-    const aliasing = aliasingOf(pass.query, task.found, [...before, ...middle, ...after]);
+    const aliasing = aliasingOf(pass.query, found, [...before, ...middle, ...after]);
     if (aliasing !== undefined) {
       const advice = 'Keep the two apart under where, as in d: "!=$a", or work in a scratch register.';
-      return refuseAs(site, "unsupported-edit", aliasing, advice);
+      return refuseAs(undefined, "unsupported-edit", aliasing, advice);
     }
     const banked = new BankedCode(pass.query.target, site.bankMode);
-    const code: Code[] = [before, replace ?? [{ words: site.words(), vgprs: [], terms: [] }], after]
-      .map((lines) => banked.join(lines));
+    const code = [before, replace ?? [{ words: site.words(), vgprs: [], terms: [] }], after]
+      .map((lines) => flattened(site.program.isa, banked.join(lines)));
     return {
-      kind: "edit",
-      site,
+      kind: "code",
       before: code[0],
       replace: replace && code[1],
       after: code[2],
-      borrowed,
-      targets: [before, replace ?? [], after].flat().some(({ text }) => text?.endsWith(TARGET))
-        ? { [TARGET]: site.successors.at(-1)! }
-        : undefined,
-      absorbs: replace && members.map(({ instruction }) => instruction).filter(({ index }) => index !== site.index),
+      keepsTarget: [before, replace ?? [], after].flat().some(({ text }) => text?.endsWith(TARGET)),
       dead: dead.map((register) => nameOfRegister(register, agprBase(site.program, site.block))),
     };
   } catch (error) {
-    if (error instanceof BankProblem) return refuseAs(site, error.code, error.message, "Keep the pass from this site.");
+    if (error instanceof BankProblem) {
+      return refuseAs(undefined, error.code, error.message, "Keep the pass from this site.");
+    }
     if (!(error instanceof TextMistake)) throw error;
-    return refuseAs(
-      site,
-      "unsupported-edit",
-      notAssembled(current!, error),
-      "Narrow the pass with conditions under where.",
-    );
+    const advice = "Narrow the pass with conditions under where.";
+    return refuseAs(undefined, "unsupported-edit", notAssembled(current!, error), advice);
   }
 }
 
@@ -257,10 +323,10 @@ function planMatches(reading: Reading<PassText>, sites: readonly Instruction[], 
   const spans = ({ members }: Found, { index }: Instruction): boolean =>
     members[0].instruction.index <= index && index <= members.at(-1)!.instruction.index;
   const neighboursOf = (found: Found, n: number): Found[] =>
-    pass.scratch.length === 0
+    pass.scratch.length === 0 || pass.query.steps.length === 1
       ? []
       : matches.slice(Math.max(0, n - reach), n + reach).filter((other) => spans(other, found.anchor));
-  return [
+  const outcomes = [
     ...results.filter((result) => "misspeltAt" in result).map(({ misspeltAt }) => {
       const spelling = `an operand as wave${otherSize(target)!.isa.waveSize} code has it`;
       return refuseSize(target, misspeltAt, `the pass spells ${spelling}, and this is wave${target.isa.waveSize} code`);
@@ -268,8 +334,11 @@ function planMatches(reading: Reading<PassText>, sites: readonly Instruction[], 
     ...results.filter((result) => "passedOverAt" in result).map(({ passedOverAt: site, reason }): Outcome => (
       { kind: "warning", site, message: `the sequence that starts here is left as it is, since ${reason}` }
     )),
-    ...matches.flatMap((found, n) => outcomesFor(reading, { found, neighbours: neighboursOf(found, n) }, context)),
   ];
+  matches.forEach((found, n) =>
+    outcomes.push(...outcomesFor(reading, { found, neighbours: neighboursOf(found, n) }, context))
+  );
+  return outcomes;
 }
 
 /** The instruction that gives a kernel's version must stay its first. */

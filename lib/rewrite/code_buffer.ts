@@ -15,7 +15,8 @@ const assembledLines = cached((_isa: Isa) => new Map<string, Assembled>());
 const MAX_REMEMBERED = 1 << 16;
 
 export class CodeBuffer {
-  words: Uint32Array = new Uint32Array(256);
+  /** Few enough at first to lie in V8's heap, where an array is much cheaper to make. */
+  words: Uint32Array = new Uint32Array(16);
   length = 0;
   /** In the order of the text. */
   readonly labels: LabelUse[] = [];
@@ -85,6 +86,19 @@ export class CodeBuffer {
   #makeRoom(count: number): void {
     if (this.length + count > this.words.length) this.words = withRoom(this.words, this.length + count);
   }
+}
+
+/** Whether some of the code is text, as any label is. */
+export function hasText(code: Code | undefined): boolean {
+  return typeof code === "string" || (Array.isArray(code) && code.some(hasText));
+}
+
+/** The same code as one array of words, unless it has text. */
+export function flattened(isa: Isa, code: Code): Code {
+  if (hasText(code)) return code;
+  const buffer = new CodeBuffer(isa);
+  const length = buffer.add(code);
+  return buffer.words.slice(0, length);
 }
 
 /** The same code with other names for its labels. */

@@ -42,6 +42,8 @@ export interface RewriteCost {
 export interface DraftCounts {
   readonly old?: InstructionCount;
   readonly new?: InstructionCount;
+  /** Whether the writer is asked to change no kernel's resources. */
+  readonly keepsResources?: boolean;
 }
 
 /** The output runs the edited program and layout's routes. A pass that branches may leave code that nothing reaches. */
@@ -86,14 +88,15 @@ export function costOfRewrite(
   output: Uint8Array,
   known: DraftCounts = {},
 ): RewriteCost | undefined {
-  const rewritten = readCodeObject(output);
+  // Nothing is then asked of the output that the source does not answer alike.
+  const rewritten = known.keepsResources && known.new !== undefined ? source : readCodeObject(output);
   const [counted, count] = [known.old ?? countIn(source), known.new ?? countIn(rewritten)];
   if (counted === undefined || count === undefined) return undefined;
   const kernels = new Map(rewritten.kernels.map((kernel) => [kernel.name, kernel]));
   return {
     instructions: { old: counted.all, new: count.all },
     loopInstructions: { old: counted.inLoops, new: count.inLoops },
-    kernels: source.kernels.flatMap((kernel) => {
+    kernels: rewritten === source ? [] : source.kernels.flatMap((kernel) => {
       const [old, now] = [resourcesOf(source, kernel), resourcesOf(rewritten, kernels.get(kernel.name) ?? kernel)];
       const changed = Object.keys(old).filter((key) => old[key] !== now[key])
         .map((key) => [key, { old: old[key], new: now[key] }]);

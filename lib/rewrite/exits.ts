@@ -15,7 +15,7 @@ import { NO_ENCODING } from "../isa/encodings.ts";
 import { Role } from "../isa/roles.ts";
 import { decodedId, Flow } from "../isa/types.ts";
 import { type Code, type Loan, refuseAs } from "../passes/pass.ts";
-import { CodeBuffer, relabelled } from "./code_buffer.ts";
+import { CodeBuffer, hasText, relabelled } from "./code_buffer.ts";
 import type { Edit, Objection } from "./outcomes.ts";
 
 /** The loans of the result have their setup and cleanup in its code. `changes` is what the pass declares. */
@@ -24,9 +24,12 @@ export function withSafeExits(edit: Edit, changes: readonly string[]): Edit | Ob
   const transfers = site.opcode.flow !== Flow.Next;
   const goesOn = transfers && changes.includes("flow") && (edit.replace !== undefined || edit.after !== undefined);
   if (!goesOn && borrowed.length === 0 && edit.targets === undefined) return edit;
+  const side = sideOfGetPc(edit);
+  if (!goesOn && side === undefined && !hasText(edit.before) && !hasText(edit.replace) && !hasText(edit.after)) {
+    return edit;
+  }
   const whole = new CodeBuffer(program.isa);
   whole.add([edit.before ?? [], edit.replace ?? site.words(), edit.after ?? []]);
-  const side = sideOfGetPc(edit);
   if (!goesOn && whole.labels.length === 0 && side === undefined) return edit;
   if (side === "both") {
     const reason = `no VGPR is free, and a live one cannot be put aside across ${site.name}`;

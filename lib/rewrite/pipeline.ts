@@ -39,7 +39,7 @@ export interface PassRecord {
   readonly pass: NamedPass;
   /** The source word of each edit. */
   readonly origins: number[];
-  /** Those at which it replaced an instruction. */
+  /** If it is a user's, those at which it replaced an instruction. */
   readonly replaced: Set<number>;
   readonly loans: Map<number, readonly Loan[]>;
   readonly sequences: RecordedSequence[];
@@ -210,11 +210,13 @@ export class Pipeline {
   #take(edits: readonly Edit[], editor: Editor, record: PassRecord): void {
     const { pass, origins, loans } = record;
     const code = this.program.sourceFunctionOf(edits[0].site.block);
-    const keepsBanks = isUsers(record) && !pass.isVerbatim;
+    const isUsersPass = isUsers(record);
+    const keepsBanks = isUsersPass && !pass.isVerbatim;
+    const { changes = [] } = pass;
+    const borrow: Borrow = (site, held) => this.#contextFor(pass, code).borrowSgprs(site, 1, held);
     for (const edit of edits) {
       let banked = keepsBanks ? keepingBanks(edit) : edit;
-      if (isUsers(record) && banked.kind === "edit") banked = withSafeExits(banked, pass.changes ?? []);
-      const borrow: Borrow = (held) => this.#contextFor(pass, code).borrowSgprs(edit.site, 1, held);
+      if (isUsersPass && banked.kind === "edit") banked = withSafeExits(banked, changes);
       const kept = banked.kind === "edit" && !pass.isVerbatim ? keepingVectorModes(banked, borrow) : banked;
       const objection = kept.kind === "edit" ? editor.add(kept) : kept;
       if (objection !== undefined) {
@@ -223,7 +225,7 @@ export class Pipeline {
       }
       const origin = this.program.originOf(edit.site.index);
       if (origins.at(-1) !== origin) origins.push(origin);
-      if (edit.replace !== undefined) record.replaced.add(origin);
+      if (isUsersPass && edit.replace !== undefined) record.replaced.add(origin);
       const sequence = sequenceOf(edit);
       if (sequence !== undefined) record.sequences.push(sequence);
       const borrowed = kept.kind === "edit" ? kept.borrowed : undefined;
@@ -237,7 +239,7 @@ export class Pipeline {
       this.refusals.push(refusalOf(objection, pass));
       break;
     }
-    const needingAll = edits.find(({ allocates }) => allocates === undefined);
+    const needingAll = changes.length === 0 ? undefined : edits.find(({ allocates }) => allocates === undefined);
     for (const { site, allocates } of edits.filter((edit) => edit === needingAll || edit.allocates?.length)) {
       const shortage = this.resources.coverDeclared({ ...pass, changes: allocates ?? pass.changes }, site);
       if (shortage !== undefined) this.refusals.push(refusalOf(shortage, pass));

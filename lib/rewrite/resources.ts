@@ -66,6 +66,7 @@ export class Resources {
 
   /** Keeps the registers in which a pass holds its own state from being lent. */
   declare(pass: NamedPass): void {
+    if (pass.changes === undefined) return;
     for (const { first, count } of declared(pass, "s")) this.sgprs.claim(first, count);
     for (const { first, count } of declared(pass, "v")) this.vgprs.claim(first, count);
     for (const { first, count } of declared(pass, "a")) this.vgprs.claimAgprs(first, count);

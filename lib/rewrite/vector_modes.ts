@@ -44,7 +44,7 @@ const LABEL = {
 };
 
 /** Lends an SGPR for the whole of the edit. */
-export type Borrow = (held: readonly Loan[]) => Loan | PassObjection;
+export type Borrow = (site: Instruction, held: readonly Loan[]) => Loan | PassObjection;
 
 export function keepingVectorModes(edit: Edit, borrow: Borrow): Edit | Objection {
   const { site, borrowed = [] } = edit;
@@ -67,7 +67,7 @@ export function keepingVectorModes(edit: Edit, borrow: Borrow): Edit | Objection
 
   const suspended = modesToSuspend(site, rules, parts);
   if (suspended.size === 0) return edit;
-  const keeper = borrow(borrowed);
+  const keeper = borrow(site, borrowed);
   if (keeper.kind === "refusal") return { ...keeper, site };
   const [before, replace, after] = parts.map((lines) => withSuspensions(lines, suspended, rules, keeper.first));
   const bare = borrowed.map((loan) => ({ ...loan, setup: [], cleanup: [] }));
