@@ -45,11 +45,14 @@ export class Calls {
     for (const { target } of object.relocations) this.#addressTaken.add(blockAt(target ?? -1));
 
     const last = (block: number): Instruction => new Instruction(program, blockStarts[block + 1] - 1, block);
-    graph.flags.forEach((flags, block) => {
-      if (flags & BlockFlag.Calls) this.calls.push(block);
-    });
+    const transfers: number[] = [];
+    for (let block = 0; block < graph.blockCount; block++) {
+      if (graph.flags[block] & (BlockFlag.Calls | BlockFlag.Returns)) transfers.push(block);
+      if (graph.flags[block] & BlockFlag.Calls) this.calls.push(block);
+    }
     const links = new Set(this.calls.map((block) => last(block).scalar("sdst")));
-    graph.flags.forEach((flags, block) => {
+    transfers.forEach((block) => {
+      const flags = graph.flags[block];
       const index = blockStarts[block + 1] - 1;
       const jumps = flags & BlockFlag.Returns && isa.flow[ids[index]] === Flow.IndirectJump;
       if (!jumps && !(flags & BlockFlag.Calls)) return;

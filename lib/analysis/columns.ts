@@ -4,8 +4,6 @@
  * @module
  */
 
-import type { Isa } from "../isa/types.ts";
-
 /** The source instructions in address order. */
 export interface InstructionArrays {
   /** Each instruction's first word. */
@@ -56,13 +54,28 @@ export function indexOf(at: Uint32Array, word: number): number {
   return low;
 }
 
-export function distinctIds(ids: Uint16Array, { opcodeCount }: Isa): number[] {
+/** By opcode id. It is all zeros between calls. */
+const isListed = new Uint8Array(1 << 16);
+
+export function distinctIds(ids: Uint16Array): number[] {
   const distinct: number[] = [];
-  const isListed = new Uint8Array(opcodeCount);
   for (let index = 0; index < ids.length; index++) {
     if (isListed[ids[index]] !== 0) continue;
     isListed[ids[index]] = 1;
     distinct.push(ids[index]);
   }
+  for (const id of distinct) isListed[id] = 0;
   return distinct;
+}
+
+/** A list of distinct ids, with those of `added` that it lacks. */
+export function withIds(distinct: readonly number[], added: readonly number[]): number[] {
+  const all = distinct.slice();
+  for (const id of all) isListed[id] = 1;
+  for (let n = 0; n < added.length; n++) {
+    if (isListed[added[n]] === 0) all.push(added[n]);
+    isListed[added[n]] = 1;
+  }
+  for (const id of all) isListed[id] = 0;
+  return all;
 }

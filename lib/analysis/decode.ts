@@ -250,6 +250,8 @@ class Decoder {
 
   /** Looks for addresses of code that are more than copied. What one round finds holds for all that follow. */
   #followAddresses(program: Program, calls: Calls, references: readonly Reference[], { formed }: PcFlow): void {
+    // The searches start only from these.
+    if (references.length + calls.calls.length + calls.unresolved.length === 0) return;
     const { anchors, linkAnchors, readWords, offsetStoredAt, lostAt } = traceAddressUses(
       program,
       calls,

@@ -4,7 +4,7 @@
  * @module
  */
 
-import { loopForest } from "./loops.ts";
+import { NO_LOOP, outermostLoops } from "./cycles.ts";
 import type { Program } from "./program.ts";
 
 /** Of the code that can be reached. Each instruction counts once, however often it runs. */
@@ -16,10 +16,9 @@ export interface InstructionCount {
 
 export function countInstructions({ graph, blockStarts, length }: Program): InstructionCount {
   let inLoops = 0;
-  for (const code of graph.functions) {
-    for (const { ownBlocks } of loopForest(graph, code).loops) {
-      for (const block of ownBlocks) inLoops += blockStarts[block + 1] - blockStarts[block];
-    }
+  const loops = outermostLoops(graph);
+  for (let block = 0; block < loops.length; block++) {
+    if (loops[block] !== NO_LOOP) inLoops += blockStarts[block + 1] - blockStarts[block];
   }
   return { all: length, inLoops };
 }

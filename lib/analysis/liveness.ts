@@ -26,6 +26,8 @@ export class Liveness {
   /** Sites come in address order, so keeping one block's sets keeps queries linear. */
   #detailedBlock = NO_BLOCK;
   #detail = new Int32Array(0);
+  /** How many instructions `isLiveAfter` has looked at. */
+  #searched = 0;
 
   constructor(program: Program) {
     this.#program = program;
@@ -46,15 +48,49 @@ export class Liveness {
     return this.#copyDetail(this.#program.blockOf(index), index + 1, out);
   }
 
-  /** Like `after` for one register, but it usually finds the answer nearby without solving the function. */
+  /**
+   * Like `after` for one register. It searches from the instruction outwards, which usually ends nearby. Once such searches
+   * have cost as much as solving every function would, it asks the solution instead.
+   */
   isLiveAfter(index: number, register: number): boolean {
-    const block = this.#program.blockOf(index);
-    for (let later = index + 1, end = this.#program.blockStarts[block + 1]; later < end; later++) {
-      if (this.#program.hasScalar(later, Reads, register)) return true;
-      if (this.#program.hasScalar(later, Kills, register) && !mayBeSkipped(this.#program, later)) return false;
+    const program = this.#program;
+    const { graph, blockStarts } = program;
+    const start = program.blockOf(index);
+    const own = this.#firstUse(index + 1, blockStarts[start + 1], register);
+    if (own !== "none") return own === "read";
+    if (this.#searched > program.length) {
+      this.#solve(program.functionOf(start));
+      return hasRegister(this.#liveOut, register, start * SET_WORDS);
     }
-    this.#solve(this.#program.functionOf(block));
-    return hasRegister(this.#liveOut, register, block * SET_WORDS);
+    const entered = new Set<number>();
+    const passed = [start];
+    for (const block of passed) {
+      if (graph.flags[block] & BlockFlag.Open) return true;
+      for (const successor of [graph.next[block], graph.taken[block]]) {
+        if (successor === NO_BLOCK || entered.has(successor)) continue;
+        entered.add(successor);
+        const use = this.#firstUse(blockStarts[successor], blockStarts[successor + 1], register);
+        if (use === "read") return true;
+        if (use === "none") passed.push(successor);
+      }
+    }
+    return false;
+  }
+
+  #firstUse(from: number, end: number, register: number): "read" | "kill" | "none" {
+    const { encodings, table: { scalarStarts, scalarSets } } = this.#program;
+    const word = register >> 5;
+    const bit = 1 << register;
+    for (let index = from; index < end; index++) {
+      const sets = scalarStarts[encodings[index]] + word;
+      if (((scalarSets[sets + Reads] | scalarSets[sets + Kills]) & bit) === 0) continue;
+      const isRead = (scalarSets[sets + Reads] & bit) !== 0;
+      if (!isRead && mayBeSkipped(this.#program, index)) continue;
+      this.#searched += index - from;
+      return isRead ? "read" : "kill";
+    }
+    this.#searched += end - from;
+    return "none";
   }
 
   #copyDetail(block: number, position: number, out: Int32Array): Int32Array {

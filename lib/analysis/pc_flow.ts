@@ -43,6 +43,8 @@ export interface PcFlow {
   readonly formed: ReadonlyMap<number, number>;
 }
 
+const NO_FLOW: PcFlow = { uses: new Map(), jumps: new Map(), additions: new Set(), formed: new Map() };
+
 /** The address that the get-pc at `source` gives. */
 export function pcResult(program: Pick<Program, "space">, source: number): number {
   return program.space.addressOf(source) + 4;
@@ -53,6 +55,7 @@ export function pcResult(program: Pick<Program, "space">, source: number): numbe
  * word; this only saves it a round for each long branch in a chain of them.
  */
 export function lookAhead(reach: Reach, source: number): { word: number; target: number; isCall: boolean } | undefined {
+  if (!mayEndInTransfer(reach, source)) return undefined;
   const { isa, table, space } = reach;
   const tracer = new PcTracer(table, space.words, NOT_YET_KNOWN);
   const held = new Holdings();
@@ -69,6 +72,15 @@ export function lookAhead(reach: Reach, source: number): { word: number; target:
     word = outcome ? reach.targetOf(word) : word + reach.lengthAt(word);
   }
   return undefined;
+}
+
+/** Most get-pcs make an address of data, and have nothing after them that `lookAhead` could follow. */
+function mayEndInTransfer(reach: Reach, source: number): boolean {
+  for (let word = source, n = 0; n < SEQUENCE_LIMIT && reach.startsInstruction(word); n++) {
+    if (reach.isa.flow[reach.idAt(word)] !== Flow.Next) return true;
+    word += reach.lengthAt(word);
+  }
+  return false;
 }
 
 /**
@@ -118,6 +130,7 @@ function vectorContext(program: Program): VectorContext {
 }
 
 export function tracePcValues(program: Program, sources: readonly number[]): PcFlow {
+  if (sources.length === 0) return NO_FLOW;
   const tracer = new PcTracer(
     program.table,
     program.space.words,
@@ -182,9 +195,9 @@ function traceFunction(
       if (sources.length > 0 || mayUse(program, block, held)) {
         for (let index = blockStarts[block], n = 0; index <= last; index++) {
           while (n < sources.length && index > sources[n] + CONSTANTS_AFTER) n++;
-          const notesConstants = n < sources.length && index >= sources[n] - CONSTANTS_BEFORE;
-          if (!notesConstants && tracer.ignores(held, encodings[index])) continue;
-          tracer.step(held, encodings[index], at[index], notesConstants);
+          const noting = n < sources.length ? sources[n] - CONSTANTS_BEFORE : last + 1;
+          if (index < noting) index = tracer.nextThatMatters(held, encodings, index, noting);
+          if (index <= last) tracer.step(held, encodings[index], at[index], index >= noting);
         }
       }
       const isOpaqueExit = graph.flags[block] & (BlockFlag.Calls | BlockFlag.Returns);

@@ -118,20 +118,28 @@ export class PcTracer {
     this.#isPlain = plainOpcodes(table.isa);
   }
 
-  /** Whether `step` would do nothing, as for most instructions. This is much quicker to ask. */
-  ignores(held: Holdings, encoding: number): boolean {
+  /** The first of some instructions for which `step` may do anything, or `end`. For most it does nothing. */
+  nextThatMatters(held: Holdings, encodings: Uint32Array, index: number, end: number): number {
     const { ids, scalarStarts, scalarSets, vectorStarts, vectorEffects } = this.table;
-    const id = ids[encoding];
-    if (this.#isPlain[id] === 0) return false;
-    const sets = scalarStarts[encoding];
-    if (held.meets(scalarSets, sets + ScalarEffect.Reads) || held.meets(scalarSets, sets + ScalarEffect.Writes)) {
-      return false;
+    const isPlain = this.#isPlain;
+    const { parkedVgprs } = held;
+    for (let harmless = 0; index < end; index++) {
+      const encoding = encodings[index];
+      if (isPlain[ids[encoding]] === 0) return index;
+      const sets = scalarStarts[encoding];
+      if (sets !== harmless) {
+        if (held.meets(scalarSets, sets + ScalarEffect.Reads) || held.meets(scalarSets, sets + ScalarEffect.Writes)) {
+          return index;
+        }
+        harmless = sets;
+      }
+      for (let m = 0; m < parkedVgprs.length; m++) {
+        for (let n = vectorStarts[encoding]; n < vectorStarts[encoding + 1]; n++) {
+          if (mayCover(vectorEffects[n], parkedVgprs[m])) return index;
+        }
+      }
     }
-    if (held.parked.size === 0) return true;
-    for (let n = vectorStarts[encoding]; n < vectorStarts[encoding + 1]; n++) {
-      for (const vgpr of held.parked.keys()) if (mayCover(vectorEffects[n], vgpr)) return false;
-    }
-    return true;
+    return end;
   }
 
   step(held: Holdings, encoding: number, at: number, notesConstants: boolean): void {

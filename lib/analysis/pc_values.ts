@@ -79,6 +79,9 @@ export interface Parked {
 
 const NOTHING_PARKED: Parked = { values: new Map(), exposed: [] };
 
+const NO_VGPRS: ReadonlyMap<number, Parked> = new Map();
+const NO_KEYS: readonly number[] = [];
+
 /** The values held at one point of the program. */
 export class Holdings {
   /** By scalar register. */
@@ -86,7 +89,9 @@ export class Holdings {
   /** The scalar registers that hold one, so that most instructions are dismissed by a mask. */
   readonly #scalars = [0, 0, 0, 0];
   /** By VGPR. Copies share it, so a change replaces it. */
-  parked: ReadonlyMap<number, Parked> = new Map();
+  parked: ReadonlyMap<number, Parked> = NO_VGPRS;
+  /** Its keys. */
+  parkedVgprs: readonly number[] = NO_KEYS;
   /** The join of each place at this point, made once so that loops settle. */
   #joins: Map<number, Mixed> | undefined;
 
@@ -138,6 +143,7 @@ export class Holdings {
     const copy = new Holdings();
     for (const [register, value] of this.values) copy.set(register, value);
     copy.parked = this.parked;
+    copy.parkedVgprs = this.parkedVgprs;
     return copy;
   }
 
@@ -148,7 +154,9 @@ export class Holdings {
   /** Takes in what another path holds, and says whether anything changed. */
   join(other: Holdings): boolean {
     let changed = false;
-    for (const register of new Set([...this.values.keys(), ...other.values.keys()])) {
+    const registers = [...this.values.keys()];
+    for (const register of other.values.keys()) if (!this.values.has(register)) registers.push(register);
+    for (const register of registers) {
       const ours = this.values.get(register);
       const joined = this.#joined(register, ours, other.values.get(register));
       this.set(register, joined);
@@ -198,5 +206,6 @@ export class Holdings {
     if (lanes.values.size === 0) parked.delete(vgpr);
     else parked.set(vgpr, lanes);
     this.parked = parked;
+    this.parkedVgprs = [...parked.keys()];
   }
 }

@@ -78,11 +78,9 @@ export class Reach {
     this.isa = table.isa;
     this.#fill = fill;
     this.#padding = table.find(Uint32Array.of(fill), 0, 1) === NO_ENCODING ? padding : [];
-    this.#paddingStarts = space.sections.map((_, section) => {
-      let word = space.sectionStarts[section + 1];
-      while (word > space.sectionStarts[section] && this.#padding.includes(space.words[word - 1])) word--;
-      return word;
-    });
+    this.#paddingStarts = space.sections.map((_, section) =>
+      paddingStart(space.words, space.sectionStarts[section], space.sectionStarts[section + 1], this.#padding)
+    );
   }
 
   /** Nothing may be asked afterwards. */
@@ -127,9 +125,12 @@ export class Reach {
     const encodings = new Uint32Array(list.length);
     const ids = new Uint16Array(list.length);
     let index = 0;
-    for (const { first, end } of this.#runs.sort((a, b) => a.word - b.word)) {
-      copyInstructions(list, first, end, { at, encodings, ids }, index);
-      index += end - first;
+    const runs = this.#runs.sort((a, b) => a.word - b.word);
+    for (let n = 0; n < runs.length; n++) {
+      const { first } = runs[n];
+      while (n + 1 < runs.length && runs[n + 1].first === runs[n].end) n++;
+      copyInstructions(list, first, runs[n].end, { at, encodings, ids }, index);
+      index += runs[n].end - first;
     }
     const starts: number[] = [];
     let previous = -1;
@@ -138,7 +139,7 @@ export class Reach {
       previous = word;
     }
     starts.push(at.length);
-    return { at, encodings, ids, blockStarts: new Uint32Array(starts), opcodes: distinctIds(ids, this.isa) };
+    return { at, encodings, ids, blockStarts: new Uint32Array(starts), opcodes: distinctIds(ids) };
   }
 
   /** Decodes everything that direct control flow reaches from `word`. */
@@ -189,9 +190,9 @@ export class Reach {
     const lengths = this.#lengths;
     const list = this.#list;
     const end = this.space.sectionEnd(start);
-    const paddingStart = this.#paddingStarts[this.space.sectionOf(start)];
+    const padded = this.#paddingStarts[this.space.sectionOf(start)];
     for (let at = start; lengths[at] === 0;) {
-      at = table.findStraight(words, at, paddingStart, lengths, list);
+      at = table.findStraight(words, at, padded, lengths, list);
       if (lengths[at] !== 0 || (at > start && this.#isFill(at))) return;
       const encoding = table.find(words, at, end);
       if (encoding === NO_ENCODING) return this.#stop(at, "undecodable");
@@ -222,7 +223,7 @@ export class Reach {
         return;
       }
       // The same goes for such code with nothing but padding after it.
-      if (next >= paddingStart && (isCall(flow) || flow === Flow.Trap || this.functionEnds.has(next))) return;
+      if (next >= padded && (isCall(flow) || flow === Flow.Trap || this.functionEnds.has(next))) return;
       at = next;
     }
   }
@@ -241,6 +242,13 @@ export class Reach {
   #stop(word: number, cause: Stop["cause"]): void {
     this.stops.push({ word, cause });
   }
+}
+
+function paddingStart(words: Uint32Array, start: number, end: number, padding: readonly number[]): number {
+  while (end > start && padding.includes(words[end - 1])) {
+    for (const word = words[--end] | 0; end > start && (words[end - 1] | 0) === word;) end--;
+  }
+  return end;
 }
 
 export function hasDirectTarget(flow: number): boolean {

@@ -200,7 +200,9 @@ function edit(pass: PassText, parts: Parts, task: Task, site: Instruction, conte
     after: code.after,
     borrowed,
     targets: code.keepsTarget ? { [TARGET]: site.successors.at(-1)! } : undefined,
-    absorbs: code.replace === undefined ? undefined : members.map(({ instruction }) => instruction).filter(({ index }) => index !== site.index),
+    absorbs: code.replace === undefined
+      ? undefined
+      : members.map(({ instruction }) => instruction).filter(({ index }) => index !== site.index),
     dead: code.dead,
   };
 }

@@ -4,9 +4,9 @@
  * @module
  */
 
+import { NO_LOOP, outermostLoops } from "../analysis/cycles.ts";
 import { decodeObject } from "../analysis/decode.ts";
 import { countInstructions, type InstructionCount } from "../analysis/instruction_count.ts";
-import { type BlockLoop, loopForest } from "../analysis/loops.ts";
 import type { Program } from "../analysis/program.ts";
 import type { RouteCode } from "../layout/image.ts";
 import { readCodeObject } from "../object/read.ts";
@@ -51,24 +51,19 @@ export function draftCounts(source: Program, edited: Program, routes: readonly R
   const old = countInstructions(source);
   if (edited.graph !== source.graph) return { old };
   const { graph, space } = source;
+  const loops = outermostLoops(graph);
   let { all, inLoops } = countInstructions(edited);
   for (const { words, towards, block } of routes) {
     const word = space.wordAt(towards);
     const to = graph.blockAtOrBefore(word);
-    const loop = outermostLoop(source, to);
+    const loop = loops[to];
     // It may enter the loop, or be a part of it.
-    if (loop !== undefined && block === undefined && graph.firstWords[to] === word) return { old };
+    if (loop !== NO_LOOP && block === undefined && graph.firstWords[to] === word) return { old };
     const count = instructionsIn(source, words);
     all += count;
-    if (loop !== undefined && loop === outermostLoop(source, block ?? to)) inLoops += count;
+    if (loop !== NO_LOOP && loop === loops[block ?? to]) inLoops += count;
   }
   return { old, new: { all, inLoops } };
-}
-
-function outermostLoop(program: Program, block: number): BlockLoop | undefined {
-  let loop = loopForest(program.graph, program.functionOf(block)).innermostAt(block);
-  while (loop?.parent !== undefined) loop = loop.parent;
-  return loop;
 }
 
 function instructionsIn({ table }: Program, code: readonly number[]): number {

@@ -5,7 +5,7 @@
  */
 
 import { insideAddressSequences } from "../analysis/address_sequences.ts";
-import { copyInstructions } from "../analysis/columns.ts";
+import { withIds } from "../analysis/columns.ts";
 import { NO_TARGET, withNewFlow } from "../analysis/edited_graph.ts";
 import type { Instruction } from "../analysis/instruction.ts";
 import { OUTSTANDING_WORDS, stepOutstanding, waitsFor } from "../analysis/outstanding.ts";
@@ -14,6 +14,7 @@ import { NO_ENCODING } from "../isa/encodings.ts";
 import { Role } from "../isa/roles.ts";
 import { Flow, Trait } from "../isa/types.ts";
 import { type Loan, refuseAs } from "../passes/pass.ts";
+import { widened } from "../support/release.ts";
 import { lastAtOrBelow } from "../support/search.ts";
 import type { Edit, Objection } from "./outcomes.ts";
 import { makesBufferAddress } from "./buffers.ts";
@@ -26,9 +27,37 @@ const NO_LOANS: readonly Loan[] = [];
 const REPLACED = -1;
 /**
  * The columns of an edit: its site's index, its code's start and end, where in that code the site's own words stand, and
- * where its encodings start.
+ * where its encodings start, and how many they are.
  */
-const Row = { Site: 0, Start: 1, End: 2, Kept: 3, Encodings: 4, Length: 5 } as const;
+const Row = { Site: 0, Start: 1, End: 2, Kept: 3, Encodings: 4, Count: 5, Length: 6 } as const;
+
+/** From this many instructions on, a block move is worth its call. */
+const LONG_RUN = 32;
+
+/**
+ * Puts each row's `values` in the place of its site. `column` starts with the `oldLength` old values, and is just long
+ * enough. No edit is empty, so from the back nothing is overwritten before it has moved.
+ */
+function splice(
+  column: Uint32Array | Uint16Array,
+  oldLength: number,
+  rows: readonly number[],
+  values: readonly number[],
+): void {
+  let end = oldLength;
+  let to = column.length;
+  for (let row = rows.length - Row.Length; row >= 0; row -= Row.Length) {
+    const next = rows[row + Row.Site] + 1;
+    if (to === end || end - next >= LONG_RUN) {
+      to -= end - next;
+      if (to !== next) column.copyWithin(to, next, end);
+    } else {
+      while (end > next) column[--to] = column[--end];
+    }
+    for (let n = rows[row + Row.Count] - 1; n >= 0; n--) column[--to] = values[rows[row + Row.Encodings] + n];
+    end = next - 1;
+  }
+}
 
 export class Editor {
   readonly #program: Program;
@@ -36,7 +65,6 @@ export class Editor {
   readonly #code: CodeBuffer;
   readonly #rows: number[] = [];
   readonly #outstanding = new Int32Array(OUTSTANDING_WORDS);
-  readonly #opcodes = new Set<number>();
   /** Of each instruction in the code, in the order of the rows. */
   readonly #encodings: number[] = [];
   /** By the site of each edit that is not straight-line: where each of its branches leads, by its place in the edit. */
@@ -64,7 +92,7 @@ export class Editor {
     const kept = edit.absorbs?.length ? REPLACED : copy;
     const firstEncoding = this.#encodings.length;
     if (code.labels.length === 0 && this.#listStraight(site.index, start, kept)) {
-      this.#rows.push(site.index, start, code.length, kept, firstEncoding);
+      this.#rows.push(site.index, start, code.length, kept, firstEncoding, this.#encodings.length - firstEncoding);
       return undefined;
     }
     this.#encodings.length = firstEncoding;
@@ -77,56 +105,67 @@ export class Editor {
   /**
    * The edited program. `pass` is the number that added instructions carry. What replaces code of a pass that `isUsers`
    * keeps that pass's number, or the verifier could not tell that a user's pass replaced the source instruction.
+   * With `releases`, nothing may look at the old program afterwards, as the new one may have taken its memory.
    */
-  finish(pass: number, isUsers: (pass: number) => boolean = () => false): Program {
+  finish(pass: number, isUsers: (pass: number) => boolean, releases: boolean): Program {
     const program = this.#program;
     const rows = this.#sortedRows();
     if (rows.length === 0) return program;
-    const { table, space } = program;
-    const { words } = this.#code;
-    const length = program.length + this.#encodings.length - rows.length / Row.Length;
-    const at = new Uint32Array(length);
-    const ids = new Uint16Array(length);
-    const encodings = new Uint32Array(length);
-    const blockStarts = new Uint32Array(program.blockStarts.length);
-    const arrays = { at, encodings, ids, blockStarts, opcodes: [...new Set([...program.opcodes, ...this.#opcodes])] };
-    const { at: oldAt, blockStarts: oldStarts } = program;
-    space.reserve(this.#code.length);
+    const { table, length: oldLength } = program;
+    const length = oldLength + this.#encodings.length - rows.length / Row.Length;
+    const newWords = this.#store(rows, pass, isUsers);
+    const newIds = this.#encodings.map((encoding) => table.ids[encoding]);
+    const at = widened(program.at, length, releases);
+    splice(at, oldLength, rows, newWords);
+    const encodings = widened(program.encodings, length, releases);
+    splice(encodings, oldLength, rows, this.#encodings);
+    const ids = widened(program.ids, length, releases);
+    splice(ids, oldLength, rows, newIds);
+    if (releases) program.release();
 
-    let from = 0;
-    let to = 0;
-    let block = 0;
-    const starts: number[] = [];
-    const hasBranches = this.#branches.size > 0;
-    for (let row = 0; row <= rows.length; row += Row.Length) {
-      const site = row < rows.length ? rows[row] : program.length;
-      for (; block < oldStarts.length && oldStarts[block] <= site; block++) {
-        blockStarts[block] = oldStarts[block] + to - from;
+    const blockStarts = program.blockStarts.slice();
+    for (let block = 0, row = 0, growth = 0; block < blockStarts.length; block++) {
+      for (; row < rows.length && rows[row + Row.Site] < blockStarts[block]; row += Row.Length) {
+        growth += rows[row + Row.Count] - 1;
       }
-      copyInstructions(program, from, site, arrays, to);
-      to += site - from;
-      from = site;
-      if (row === rows.length) break;
-      const origin = space.originOf(oldAt[from]);
-      const inherits = rows[row + Row.Kept] === REPLACED && program.isAdded(from) && isUsers(space.passOf(oldAt[from]));
-      const author = inherits ? space.passOf(oldAt[from]) : pass;
-      if (hasBranches) starts.push(to);
-      for (let word = rows[row + Row.Start], n = rows[row + Row.Encodings]; word < rows[row + Row.End]; to++) {
-        const encoding = encodings[to] = this.#encodings[n++];
-        const length = table.lengths[encoding];
-        ids[to] = table.ids[encoding];
-        at[to] = word === rows[row + Row.Kept] ? oldAt[from] : space.append(words, word, length, origin, author);
-        word += length;
-      }
-      if (hasBranches) starts.push(to);
-      from++;
+      blockStarts[block] += growth;
     }
-    const edited = new Program(program, arrays);
-    return this.#branches.size === 0 ? edited : withNewFlow(edited, this.#rewired(edited, rows, starts));
+    const opcodes = withIds(program.opcodes, newIds);
+    const edited = new Program(program, { at, encodings, ids, blockStarts, opcodes });
+    return this.#branches.size === 0 ? edited : withNewFlow(edited, this.#rewired(edited, rows));
   }
 
-  /** What `withNewFlow` asks for. `starts` has the new index of each row's code, and then that of the code after it. */
-  #rewired({ isa, ids }: Program, rows: readonly number[], starts: readonly number[]): Map<number, number> {
+  /** Adds the new code to the code space, and gives the first word of each instruction in `#encodings`. */
+  #store(rows: readonly number[], pass: number, isUsers: (pass: number) => boolean): number[] {
+    const { at, space, table: { lengths } } = this.#program;
+    const { words } = this.#code;
+    const encodings = this.#encodings;
+    const places = encodings.slice();
+    space.reserve(this.#code.length);
+    for (let row = 0; row < rows.length; row += Row.Length) {
+      const old = at[rows[row + Row.Site]];
+      const kept = rows[row + Row.Kept];
+      const origin = space.originOf(old);
+      const inherits = kept === REPLACED && old >= space.sourceWords && isUsers(space.passOf(old));
+      const author = inherits ? space.passOf(old) : pass;
+      for (let word = rows[row + Row.Start], n = rows[row + Row.Encodings]; word < rows[row + Row.End]; n++) {
+        const length = lengths[encodings[n]];
+        places[n] = word === kept ? old : space.append(words, word, length, origin, author);
+        word += length;
+      }
+    }
+    return places;
+  }
+
+  /** What `withNewFlow` asks for. */
+  #rewired({ isa, ids }: Program, rows: readonly number[]): Map<number, number> {
+    /** The new index of each row's code, and then that of the code after it. */
+    const starts: number[] = [];
+    for (let row = 0, growth = 0; row < rows.length; row += Row.Length) {
+      const start = rows[row + Row.Site] + growth;
+      starts.push(start, start + rows[row + Row.Count]);
+      growth += rows[row + Row.Count] - 1;
+    }
     const siteOf = (edit: number): number => rows[edit * Row.Length];
     const moved = (index: number): number => {
       const edit = lastAtOrBelow(starts.length / 2, siteOf, index);
@@ -158,13 +197,13 @@ export class Editor {
     const endsEarly = leaves || (replace === undefined && after === undefined &&
       borrowed.every(({ cleanup }) => Array.isArray(cleanup) && cleanup.length === 0));
     const start = code.length;
-    for (const loan of borrowed) code.add(loan.setup);
-    code.add(before);
+    for (let n = 0; n < borrowed.length; n++) code.add(borrowed[n].setup);
+    if (before !== undefined) code.add(before);
     if (endsEarly) this.#endLoans(borrowed, start);
     let kept = code.length;
     if (replace === undefined) code.copy(space.words, at[site.index], this.#program.wordCount(site.index));
     else kept = this.#findCopy(site, start, kept, code.add(replace));
-    code.add(after);
+    if (after !== undefined) code.add(after);
     if (!endsEarly) this.#endLoans(borrowed, start);
     // A block cannot be empty.
     if (code.length === start) code.add(this.#program.target.emit.nop);
@@ -186,8 +225,9 @@ export class Editor {
   #findCopy(site: Instruction, editStart: number, start: number, end: number): number {
     const { isa, ids, table } = this.#program;
     const { words } = this.#code;
+    const firstWord = site.word(0);
     let first = start;
-    while (first < end && words[first] !== site.word(0)) first++;
+    while (first < end && words[first] !== firstWord) first++;
     if (first === end) return REPLACED;
     const namesVgprs = isa.traits[ids[site.index]] & (Trait.Valu | Trait.Vmem | Trait.Lds);
     let mode: number | undefined;
@@ -235,15 +275,14 @@ export class Editor {
       const id = table.ids[encoding];
       this.#encodings.push(encoding);
       const isKept = word === kept;
-      if (!isKept) this.#opcodes.add(id);
       const mayReadPc = isKept || (isa.roles[id] === Role.GetPc && makesBufferAddress(words, word, end));
       word += table.lengths[encoding];
       if (isa.flow[id] === Flow.Next && (mayReadPc || (isa.traits[id] & Trait.ReadsPc) === 0)) continue;
       isJumpReplaced = siteFlow === Flow.RelativeJump && isa.flow[id] === Flow.Branch;
       if ((!isKept && !isJumpReplaced) || word < end) return false;
     }
-    const mustStay = siteFlow !== Flow.Next || isa.traits[ids[site]] & Trait.ReadsPc || this.#additions.has(at[site]);
-    return !mustStay || kept !== REPLACED || isJumpReplaced;
+    if (kept !== REPLACED || isJumpReplaced) return true;
+    return siteFlow === Flow.Next && !(isa.traits[ids[site]] & Trait.ReadsPc) && !this.#additions.has(at[site]);
   }
 
   /** Takes the edit whose code starts at `start`, without the instructions that cannot run, or says what is wrong. */
@@ -277,13 +316,12 @@ export class Editor {
     code.length = start;
     kept = REPLACED;
     for (const line of flow.live) {
-      const { word, encoding, id } = lines[line];
+      const { word, encoding } = lines[line];
       if (line === keptLine && !isOneArm) kept = code.length;
       code.copy(code.words, word, table.lengths[encoding]);
       this.#encodings.push(encoding);
-      this.#opcodes.add(id);
     }
-    this.#rows.push(edit.site.index, start, code.length, kept, firstEncoding);
+    this.#rows.push(edit.site.index, start, code.length, kept, firstEncoding, this.#encodings.length - firstEncoding);
     const isStraight = edit.site.opcode.flow === Flow.Next &&
       flow.live.every((line) => isa.flow[lines[line].id] === Flow.Next);
     if (isStraight) return undefined;

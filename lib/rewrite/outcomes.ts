@@ -14,3 +14,21 @@ export type Outcome = passes.Outcome<Instruction>;
 export function askPass(pass: passes.Pass, sites: readonly Instruction[], context: passes.PassContext): Outcome[] {
   return [...pass.plan(sites, context)] as Outcome[];
 }
+
+/** The same edit with every member set. Passes write theirs in many shapes, and V8 is much quicker with one. */
+export function inOneShape(edit: Edit): Edit {
+  const { site, before, replace, after, borrowed, targets, absorbs, dead, allocates } = edit;
+  const all: Record<keyof Edit, unknown> & Edit = {
+    kind: "edit",
+    site,
+    before,
+    replace,
+    after,
+    borrowed,
+    targets,
+    absorbs,
+    dead,
+    allocates,
+  };
+  return all;
+}

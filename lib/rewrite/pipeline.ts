@@ -26,12 +26,12 @@ import { Editor } from "./editor.ts";
 import { withSafeExits } from "./exits.ts";
 import { locateSite, refusalOf } from "./findings.ts";
 import { lostWaitObjection, mendsFor } from "./mends.ts";
-import { askPass, type Edit, type Objection, type Outcome } from "./outcomes.ts";
+import { askPass, type Edit, inOneShape, type Objection, type Outcome } from "./outcomes.ts";
 import { type FunctionPlan, functionPlans, type Plan } from "./plan.ts";
 import { Resources } from "./resources.ts";
 import type { Warning } from "./result.ts";
 import { type RecordedSequence, sequenceOf, withRemovals } from "./sequences.ts";
-import { sitesByFunction } from "./sites.ts";
+import { mayHaveSites, sitesByFunction } from "./sites.ts";
 import { type Borrow, keepingVectorModes } from "./vector_modes.ts";
 
 /** What one pass changed. */
@@ -43,6 +43,15 @@ export interface PassRecord {
   readonly replaced: Set<number>;
   readonly loans: Map<number, readonly Loan[]>;
   readonly sequences: RecordedSequence[];
+}
+
+/** How much a function may grow from the size that it had. */
+interface Allowance {
+  readonly code: CodeFunction;
+  readonly size: number;
+  readonly allowed: number;
+  /** Where a refusal points. */
+  readonly place: ReturnType<typeof locateSite>;
 }
 
 /** Gives the outcomes for one function. Each is asked only when the loans of those before it have been taken. */
@@ -63,6 +72,8 @@ export class Pipeline {
   readonly planFor: (code: CodeFunction) => FunctionPlan;
   /** The addresses of the sites that `#checkReleases` has refused. Later passes are not to blame for them. */
   readonly #refusedUses = new Set<number>();
+  /** By the index of a function, the source word of the first edit in it. */
+  readonly #firstEdits = new Map<number, number>();
 
   constructor(readonly decoded: DecodedObject, readonly plan: Plan) {
     this.program = decoded.program;
@@ -82,7 +93,10 @@ export class Pipeline {
     this.#closeHazards(mustTouch);
     if (this.records.length === 0) return;
     this.#runPass(hints);
-    this.#checkGrowth(undefined, this.decoded.program, this.records.flatMap(({ origins }) => origins));
+    this.#checkGrowth(
+      undefined,
+      Array.from(this.#firstEdits.values(), (origin) => this.#allowanceAt(undefined, this.decoded.program, origin)),
+    );
   }
 
   choicesAt(code: CodeFunction, pass: NamedPass, address: number): Choices | undefined {
@@ -93,6 +107,7 @@ export class Pipeline {
   #runPass(pass: NamedPass): void {
     this.complete.add(pass);
     const input = this.program;
+    if (pass.mends === undefined && !mayHaveSites(input, pass)) return;
     const restates = isUsers({ pass }) && !pass.isVerbatim;
     this.#record(pass, [
       (program) => pass.mends === undefined ? [] : this.#erratumMends(program, pass, pass.mends),
@@ -168,25 +183,31 @@ export class Pipeline {
   #record(pass: NamedPass, rounds: readonly ((program: Program) => Batch[])[]): void {
     const input = this.program;
     const record: PassRecord = { pass, origins: [], replaced: new Set(), loans: new Map(), sequences: [] };
-    const inherited = BUILT_IN_PASSES.includes(pass) ? this.records.map(isUsers) : [];
+    /** By the index of each function that the pass has edited. */
+    const allowances = new Map<number, Allowance | undefined>();
     for (const round of rounds) {
       const { program } = this;
       let editor: Editor | undefined;
       for (const batch of round(program)) {
-        const edits = this.#editsOf(pass, withRemovals(batch()));
-        if (edits.length > 0) {
-          this.#take(edits, editor ??= new Editor(program, this.decoded.additions, pass.changes), record);
-        }
+        const edits = this.#editsOf(pass, batch());
+        if (edits.length === 0) continue;
+        const taken = record.origins.length;
+        this.#take(edits, editor ??= new Editor(program, this.decoded.additions, pass.changes), record);
+        const { index } = program.functionOf(edits[0].site.block);
+        if (record.origins.length === taken || allowances.has(index)) continue;
+        allowances.set(index, this.#allowanceAt(pass, program, record.origins[taken]));
+        if (!this.#firstEdits.has(index)) this.#firstEdits.set(index, record.origins[taken]);
       }
-      this.program = editor?.finish(this.records.length, (earlier) => inherited[earlier]) ?? program;
-      if (program !== input && program !== this.program) program.release();
+      if (editor === undefined) continue;
+      const inherited = BUILT_IN_PASSES.includes(pass) ? this.records.map(isUsers) : [];
+      this.program = editor.finish(this.records.length, (earlier) => inherited[earlier], program !== program.source);
     }
     if (this.program === input) return;
-    const origins = [...new Set(record.origins)];
-    this.records.push({ ...record, origins });
+    const { origins } = record;
+    const isAscending = origins.every((origin, n) => n === 0 || origins[n - 1] < origin);
+    this.records.push(isAscending ? record : { ...record, origins: [...new Set(origins)] });
     this.#checkReleases(pass);
-    this.#checkGrowth(pass, input, origins);
-    if (input !== this.decoded.program) input.release();
+    this.#checkGrowth(pass, allowances.values());
   }
 
   /** Asks a pass about those of its sites in one function at which the plan runs it. */
@@ -224,7 +245,7 @@ export class Pipeline {
         continue;
       }
       const origin = this.program.originOf(edit.site.index);
-      if (origins.at(-1) !== origin) origins.push(origin);
+      if (origins.length === 0 || origins[origins.length - 1] !== origin) origins.push(origin);
       if (isUsersPass && edit.replace !== undefined) record.replaced.add(origin);
       const sequence = sequenceOf(edit);
       if (sequence !== undefined) record.sequences.push(sequence);
@@ -247,14 +268,15 @@ export class Pipeline {
   }
 
   /** Notes refusals and warnings, and gives the edits in order, one for each instruction. */
-  #editsOf(pass: NamedPass, outcomes: Outcome[]): Edit[] {
+  #editsOf(pass: NamedPass, given: readonly Outcome[]): Edit[] {
+    const outcomes = withRemovals(given.map((outcome) => outcome.kind === "edit" ? inOneShape(outcome) : outcome));
     if (outcomes.some(({ site }, n) => n > 0 && site.index < outcomes[n - 1].site.index)) {
       outcomes.sort((a, b) => a.site.index - b.site.index);
     }
     const edits: Edit[] = [];
     for (let n = 0; n < outcomes.length; n++) {
       let outcome = outcomes[n];
-      if (outcome.kind === "edit" && edits.at(-1)?.site.index === outcome.site.index) {
+      if (outcome.kind === "edit" && edits.length > 0 && edits[edits.length - 1].site.index === outcome.site.index) {
         outcome = merge(edits.pop()!, withOwnLabels(outcome, n));
       }
       if (outcome.kind === "edit") edits.push(outcome);
@@ -271,28 +293,28 @@ export class Pipeline {
     }
   }
 
-  #checkGrowth(pass: NamedPass | undefined, before: Program, origins: readonly number[]): void {
-    const { graph } = before;
-    const seen = new Set<number>();
-    let block = 0;
-    for (const origin of origins) {
-      if (origin < graph.firstWords[block] || origin >= graph.firstWords[block + 1]) {
-        block = graph.blockAtOrBefore(origin);
-      }
-      const code = before.functionOf(block);
-      if (seen.has(code.index)) continue;
-      seen.add(code.index);
-      const limit = this.planFor(code).growthLimit?.(pass);
-      if (limit === undefined) continue;
-      const allowed = Math.min(
-        limit.bytes ?? Infinity,
-        Math.floor(sizeOf(this.decoded.program, code) * (limit.percent ?? Infinity) / 100),
-      );
-      const growth = sizeOf(this.program, code) - sizeOf(before, code);
+  /** For the function that has a source word, if its growth is limited. */
+  #allowanceAt(pass: NamedPass | undefined, before: Program, origin: number): Allowance | undefined {
+    const code = before.functionOf(before.graph.blockAtOrBefore(origin));
+    const limit = this.planFor(code).growthLimit?.(pass);
+    if (limit === undefined) return undefined;
+    const allowed = Math.min(
+      limit.bytes ?? Infinity,
+      Math.floor(sizeOf(this.decoded.program, code) * (limit.percent ?? Infinity) / 100),
+    );
+    const place = locateSite(new Instruction(before, before.indexOfOrigin(origin)));
+    return { code, size: sizeOf(before, code), allowed, place };
+  }
+
+  #checkGrowth(pass: NamedPass | undefined, allowances: Iterable<Allowance | undefined>): void {
+    for (const allowance of allowances) {
+      if (allowance === undefined) continue;
+      const { code, size, allowed, place } = allowance;
+      const growth = sizeOf(this.program, code) - size;
       if (growth <= allowed) continue;
       this.refusals.push({
         code: "growth-limit",
-        ...locateSite(new Instruction(before, before.indexOfOrigin(origin))),
+        ...place,
         pass: pass?.name,
         reason: `its function would grow by ${growth} bytes, and the recipe allows ${allowed}`,
         advice: "Raise the recipe's limit on growth.",

@@ -39,8 +39,9 @@ function problemWith({ site, replace }: Edit, absorbed: readonly Instruction[]):
  *
  * @throws {InputError} If something that is called dead is no register.
  */
-export function sequenceOf({ site, replace, absorbs = [], dead = [] }: Edit): RecordedSequence | undefined {
-  if (absorbs.length + dead.length === 0 || replace === undefined || site.isAdded) return undefined;
+export function sequenceOf(edit: Edit): RecordedSequence | undefined {
+  if (edit.replace === undefined || !(edit.absorbs?.length || edit.dead?.length) || edit.site.isAdded) return undefined;
+  const { site, absorbs = [], dead = [] } = edit;
   for (const name of dead) registersNamed(name);
   return { site: site.address, others: absorbs.map(({ address }) => address), dead };
 }

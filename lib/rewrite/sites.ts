@@ -19,13 +19,7 @@ type Selector = Pick<Pass, "matches" | "mayApply">;
 /** In a mask of passes: it has been worked out. The other bits are all that one sweep can serve. */
 const ASKED = 1;
 const MOST_PASSES = 30;
-
-/** The instructions that some of a sweep's passes want. */
-interface Found {
-  readonly indexes: readonly number[];
-  /** The passes that want any. */
-  readonly mask: number;
-}
+const NO_SITES: readonly number[] = [];
 
 /** Finds the sites of several passes at once, in programs that share a table of encodings. */
 class Sweep {
@@ -33,45 +27,38 @@ class Sweep {
   /** Masks of the passes that match each opcode, and that want each encoding. */
   readonly #byOpcode: Int32Array;
   #byEncoding = new Int32Array(0);
+  /** The passes that have a `mayApply`. */
+  readonly #picky: number;
+  /** The passes that match some opcode of a program. */
+  readonly #matched = cached(({ isa, opcodes }: Program) =>
+    opcodes.reduce((mask, id) => mask | this.#matching(isa, id), 0)
+  );
+  /** By pass, the indexes of its sites. */
   readonly #found = cached((program: Program) => this.#run(program));
 
   constructor(passes: readonly Selector[], { isa }: EncodingTable) {
     this.#passes = passes;
     this.#byOpcode = new Int32Array(isa.opcodeCount);
+    this.#picky = passes.reduce((mask, { mayApply }, n) => mayApply === undefined ? mask : mask | bitOf(n), 0);
   }
 
-  /** Those of the `n`th pass. */
-  sites(program: Program, n: number): Instruction[] {
-    const bit = bitOf(n);
-    if (!program.opcodes.some((id) => this.#matching(program.isa, id) & bit)) return [];
-    const { indexes, mask } = this.#found(program);
-    if (!(mask & bit)) return [];
-    const { encodings, blockStarts } = program;
-    const masks = this.#byEncoding;
-    const sites: Instruction[] = [];
-    for (let m = 0, block = 0; m < indexes.length; m++) {
-      const index = indexes[m];
-      if (!(masks[encodings[index]] & bit)) continue;
-      while (blockStarts[block + 1] <= index) block++;
-      sites.push(new Instruction(program, index, block));
-    }
-    return sites;
+  /** Where the sites of the `n`th pass are. */
+  indexes(program: Program, n: number): readonly number[] {
+    return this.#matched(program) & bitOf(n) ? this.#found(program)[n] : NO_SITES;
   }
 
-  #run(program: Program): Found {
+  #run(program: Program): number[][] {
     const { encodings, table } = program;
     if (this.#byEncoding.length < table.count) {
       const old = this.#byEncoding;
       (this.#byEncoding = new Int32Array(2 * table.count)).set(old);
     }
-    const indexes: number[] = [];
-    let mask = 0;
+    const found = this.#passes.map((): number[] => []);
     for (let index = 0; (index = this.#nextWanted(encodings, index)) < encodings.length; index++) {
       const wanting = this.#byEncoding[encodings[index]] ||= this.#wanting(program, index);
-      if (wanting !== ASKED) indexes.push(index);
-      mask |= wanting;
+      for (let rest = wanting & ~ASKED; rest !== 0; rest &= rest - 1) found[firstPassIn(rest)].push(index);
     }
-    return { indexes, mask };
+    return found;
   }
 
   /** The next instruction that some pass wants, or that has not been asked about. */
@@ -91,11 +78,12 @@ class Sweep {
 
   #wanting({ isa, ids, at, space }: Program, index: number): number {
     let mask = this.#matching(isa, ids[index]);
-    if (mask === ASKED) return mask;
-    const words = isa.opcode(ids[index]).template.map((_, n) => space.words[at[index] + n]);
-    for (let n = 0; n < this.#passes.length; n++) {
-      const pass = this.#passes[n];
-      if (mask & bitOf(n) && pass.mayApply !== undefined && !pass.mayApply(words)) mask &= ~bitOf(n);
+    if ((mask & this.#picky) === 0) return mask;
+    const words: number[] = [];
+    for (let n = 0, count = isa.opcode(ids[index]).words; n < count; n++) words.push(space.words[at[index] + n]);
+    for (let rest = mask & this.#picky; rest !== 0; rest &= rest - 1) {
+      const n = firstPassIn(rest);
+      if (!this.#passes[n].mayApply!(words)) mask &= ~bitOf(n);
     }
     return mask;
   }
@@ -105,28 +93,48 @@ function bitOf(n: number): number {
   return 2 << n;
 }
 
+function firstPassIn(mask: number): number {
+  return 30 - Math.clz32(mask & -mask);
+}
+
 const ownSweep = cached((pass: Selector) => cached((table: EncodingTable) => new Sweep([pass], table)));
 const sharedSweep = cached((passes: readonly Selector[]) =>
   cached((table: EncodingTable) => new Sweep(passes.slice(0, MOST_PASSES), table))
 );
 
-/** A pass's sites in address order. */
-export function sitesOf(program: Program, pass: Selector): Instruction[] {
+function indexesOf(program: Program, pass: Selector): readonly number[] {
   const builtIn: readonly Selector[] = passesFor(program.target);
   const n = builtIn.indexOf(pass);
   return n >= 0 && n < MOST_PASSES
-    ? sharedSweep(builtIn)(program.table).sites(program, n)
-    : ownSweep(pass)(program.table).sites(program, 0);
+    ? sharedSweep(builtIn)(program.table).indexes(program, n)
+    : ownSweep(pass)(program.table).indexes(program, 0);
+}
+
+/** False if `sitesByFunction` would give nothing. */
+export function mayHaveSites(program: Program, pass: Selector): boolean {
+  return pass.matches === undefined || indexesOf(program, pass).length > 0;
+}
+
+/** A pass's sites in address order. */
+export function sitesOf(program: Program, pass: Selector): Instruction[] {
+  const { blockStarts } = program;
+  let block = 0;
+  return indexesOf(program, pass).map((index) => {
+    while (blockStarts[block + 1] <= index) block++;
+    return new Instruction(program, index, block);
+  });
 }
 
 /** Each function that the pass should see, with its sites. */
 export function sitesByFunction(program: Program, pass: Selector): Iterable<[CodeFunction, Instruction[]]> {
   if (pass.matches === undefined) return program.graph.functions.map((code) => [code, []]);
   const groups = new Map<CodeFunction, Instruction[]>();
-  let group: Instruction[] = [];
-  for (const site of sitesOf(program, pass)) {
-    if (site.block !== group.at(-1)?.block) group = entryOf(groups, program.functionOf(site.block), () => []);
-    group.push(site);
+  const { functionOf } = program.graph;
+  const sites = sitesOf(program, pass);
+  for (let n = 0; n < sites.length;) {
+    const code = program.functionOf(sites[n].block);
+    const group = entryOf(groups, code, () => []);
+    while (n < sites.length && functionOf[sites[n].block] === code.index) group.push(sites[n++]);
   }
   return groups;
 }

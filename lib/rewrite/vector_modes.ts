@@ -47,13 +47,14 @@ const LABEL = {
 export type Borrow = (site: Instruction, held: readonly Loan[]) => Loan | PassObjection;
 
 export function keepingVectorModes(edit: Edit, borrow: Borrow): Edit | Objection {
-  const { site, borrowed = [] } = edit;
+  const { site } = edit;
   const { program, index } = site;
   const rules = program.target.vectorModes;
   if (rules === undefined) return edit;
   const atSite = modesBefore(program, index);
   if (atSite === 0 && !rules.roles.includes(site.role)) return edit;
 
+  const { borrowed = [] } = edit;
   const cleanups = borrowed.toReversed().map(({ cleanup }) => cleanup);
   const leaves = site.opcode.flow !== Flow.Next;
   const parts = [

@@ -14,3 +14,19 @@ export function release(...arrays: readonly ArrayBufferView[]): void {
     if (buffer.byteLength >= WORTH_RELEASING) (buffer as ArrayBuffer).transfer(0);
   }
 }
+
+/**
+ * A longer array that starts with the same values, and may have any after them. With `releases`, the old one is released,
+ * and a large one hands on its memory if that has room.
+ */
+export function widened<T extends Uint16Array | Uint32Array>(array: T, length: number, releases: boolean): T {
+  const Type = array.constructor as new (buffer: ArrayBuffer, offset: number, length: number) => T;
+  const buffer = array.buffer as ArrayBuffer;
+  const bytes = length * array.BYTES_PER_ELEMENT;
+  if (releases && buffer.byteLength >= Math.max(bytes, WORTH_RELEASING)) return new Type(buffer.transfer(), 0, length);
+  // Room that is never written takes no memory.
+  const wider = new Type(new ArrayBuffer(bytes >= WORTH_RELEASING ? 2 * bytes : bytes), 0, length);
+  wider.set(array);
+  if (releases) release(array);
+  return wider;
+}

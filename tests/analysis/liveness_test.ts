@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { open } from "../../mod.ts";
+import { Random } from "../../lib/support/random.ts";
 import { buildProgram } from "../support/program.ts";
 
 async function instructionsOf(text, machine) {
@@ -42,4 +43,26 @@ Deno.test("AGPRs are listed apart, and a write under a narrower EXEC ends nothin
   );
   assert.deepEqual(write.liveBefore(), { sgprs: [], vgprs: [2], agprs: [3] });
   assert.ok(first.isLiveAfter("a3") && !first.isLiveAfter("v3"));
+});
+
+Deno.test("a search from one instruction finds the scalars live that the whole function's solution has", async () => {
+  const random = new Random(1);
+  const answers = { true: 0, false: 0 };
+  for (let round = 0; round < 200; round++) {
+    const count = 2 + random.below(10);
+    const lines = Array.from({ length: count }, (_, n) => {
+      const moves = Array.from({ length: random.below(3) }, () => `s_mov_b32 s${random.below(6)}, s${random.below(6)}`);
+      const to = `b${random.below(count)}`;
+      const ends = [`s_cbranch_scc1 ${to}`, `s_cbranch_scc0 ${to}`, `s_branch ${to}`, "s_nop 0", "s_endpgm"];
+      return [`b${n}:`, ...moves, random.below(20) === 0 ? "s_trap 2" : ends[random.below(5)]].join("\n");
+    });
+    const instructions = await instructionsOf(`${lines.join("\n")}\ns_endpgm`);
+    for (let n = 0; n < 20; n++) {
+      const [instruction, sgpr] = [instructions[random.below(instructions.length)], random.below(6)];
+      const isLive = instruction.isLiveAfter(sgpr);
+      assert.equal(isLive, instruction.liveAfter().sgprs.includes(sgpr));
+      answers[isLive]++;
+    }
+  }
+  assert.ok(answers.true > 500 && answers.false > 500);
 });

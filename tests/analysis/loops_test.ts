@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { INSTRUCTION_CLASSES, instructionMix, open, rewrite } from "../../mod.ts";
+import { NO_LOOP, outermostLoops } from "../../lib/analysis/cycles.ts";
 import { Random } from "../../lib/support/random.ts";
 import { inTemporaryFolder, repositoryPath } from "../support/cli.ts";
 import { llvm, llvmTest } from "../support/llvm.ts";
@@ -86,6 +87,14 @@ Deno.test("the loops of random graphs are their nested strongly connected compon
     });
     const [kernel] = (await open(buildProgram(`${lines.join("\n")}\ns_endpgm`))).kernels;
     assertAreComponents(kernel.loops.filter(({ depth }) => depth === 1), new Set(kernel.blocks));
+    const numbers = outermostLoops([...kernel.instructions()][0].program.graph);
+    const components = Map.groupBy(kernel.blocks, (_, block) => numbers[block]);
+    components.delete(NO_LOOP);
+    const spell = (lists) => lists.map((list) => list.map(({ address }) => address).join()).sort();
+    assert.deepEqual(
+      spell([...components.values()]),
+      spell(kernel.loops.filter(({ depth }) => depth === 1).map(({ blockStarts }) => blockStarts)),
+    );
     for (const loop of kernel.loops) {
       const inside = [...kernel.instructions()].filter((instruction) => loop.contains(instruction));
       assert.deepEqual(inside.map(({ address }) => address), [...loop.instructions()].map(({ address }) => address));

@@ -12,7 +12,7 @@
  * @module
  */
 
-import type { Instruction } from "../instruction.ts";
+import { type Instruction, memoize } from "../instruction.ts";
 import {
   type Code,
   eachSite,
@@ -56,11 +56,12 @@ function guardOf(load: Instruction): "none" | "clear" | "clear-and-wait" {
   return !clearsLowHalf(before, maskRegister(load)) ? "none" : isSettled ? "clear-and-wait" : "clear";
 }
 
-function sharesMaskRegister(load: Instruction, register: number): boolean {
+const sharesMaskRegister = memoize((load): boolean => {
+  const register = maskRegister(load);
   return Object.values(load.operands).some(({ name, kind, first, count }) =>
     name !== "vaddr1" && kind === "scalar" && register >= first && register < first + count
   );
-}
+});
 
 /** A load whose second group is a copy, in which the mask can change alone. */
 export interface CopiedLoad {
@@ -73,7 +74,7 @@ export interface CopiedLoad {
 /** Undefined unless the mask's register is part of another group too. */
 export function withOwnMask(site: Instruction, context: PassContext): CopiedLoad | Objection | undefined {
   const group = maskRegister(site);
-  if (!sharesMaskRegister(site, group)) return undefined;
+  if (!sharesMaskRegister(site)) return undefined;
   const loan = context.borrowSgprs(site, GROUP_WORDS);
   if (loan.kind === "refusal") return loan;
   const copy = Array.from({ length: GROUP_WORDS }, (_, n) => `s_mov_b32 s${loan.first + n}, s${group + n}`);

@@ -22,14 +22,21 @@ import { isMatrix } from "./_wmma.ts";
 /** In a longer run, checking each newcomer would be slow, and no island could get past it. */
 const LONGEST_RUN = 256;
 
-const factsOf = memoize(({ name, operands }) => {
+interface Facts {
+  readonly needsWait: boolean;
+  readonly exists: boolean;
+  readonly result: VgprRange;
+  readonly inputs: readonly VgprRange[];
+}
+
+const factsOf = memoize(({ name, operands }): Facts => {
   const vgprs = Object.values(operands).filter(({ kind }) => kind === "vgpr");
   return {
     needsWait: /^v_wmma.*_(fp8|bf8|f8f6f4|f4)$/.test(name),
     // LLVM assembles the 4-bit integer forms, but the ISA lacks them.
     exists: !name.endsWith("_iu4"),
-    result: operands.vdst as VgprRange,
-    inputs: vgprs.filter(({ isWritten }) => !isWritten) as readonly VgprRange[],
+    result: operands.vdst,
+    inputs: vgprs.filter(({ isWritten }) => !isWritten),
   };
 });
 
@@ -53,23 +60,30 @@ function nextOpaque(instruction: Instruction): Instruction | undefined {
   return next;
 }
 
+/** Whether the `reader`th WMMA reads the result of one from the `first` on. */
+function readsResults(facts: readonly Facts[], first: number, reader: number): boolean {
+  for (const input of facts[reader].inputs) {
+    for (let n = first; n < reader; n++) if (mayOverlap(input, facts[n].result)) return true;
+  }
+  return false;
+}
+
 function plan(sites: readonly Instruction[]): Outcome[] {
   const outcomes: Outcome[] = [];
-  /** The results of the WMMAs that one wait will cover. */
-  let run: VgprRange[] = [];
-  sites.forEach((site, n) => {
-    const { exists, needsWait: isUnfinished, result } = factsOf(site);
-    if (!exists) outcomes.push(refuseAs(site, "no-lowering", "gfx1250 has no 4-bit integer WMMA", REBUILD));
-    if (!isUnfinished) return;
-    const next = nextOpaque(site);
-    if (next !== undefined && next.position === sites[n + 1]?.position && needsWait(next)) {
-      run.push(result);
-      const readsRun = factsOf(next).inputs.some((input) => run.some((earlier) => mayOverlap(input, earlier)));
-      if (run.length < LONGEST_RUN && !readsRun) return;
+  const facts = sites.map((site) => factsOf(site));
+  /** The first of the WMMAs that one wait will cover. */
+  let first = 0;
+  for (let n = 0; n < sites.length; n++) {
+    const site = sites[n];
+    if (!facts[n].exists) outcomes.push(refuseAs(site, "no-lowering", "gfx1250 has no 4-bit integer WMMA", REBUILD));
+    if (facts[n].needsWait) {
+      const next = nextOpaque(site);
+      const mayJoin = n + 1 < sites.length && next?.position === sites[n + 1].position && facts[n + 1].needsWait;
+      if (mayJoin && n + 1 - first < LONGEST_RUN && !readsResults(facts, first, n + 1)) continue;
+      if (next === undefined || !isCompletionWait(next)) outcomes.push({ kind: "edit", site, after: VALU_WAIT });
     }
-    if (run.length > 0) run = [];
-    if (next === undefined || !isCompletionWait(next)) outcomes.push({ kind: "edit", site, after: VALU_WAIT });
-  });
+    first = n + 1;
+  }
   return outcomes;
 }
 
