@@ -10,6 +10,7 @@
 
 import type { RuleUsage } from "../recipe/plans.ts";
 import { InputError, InternalError } from "../support/errors.ts";
+import { worthMoving } from "../support/release.ts";
 import { DescribedFailure } from "../support/system/failure.ts";
 import { WORKER_NAME } from "../support/version.ts";
 import type { Bounds } from "./in_order.ts";
@@ -45,6 +46,8 @@ export interface Task<Result> {
   readonly order: Order;
   /** Does the same on the main thread. */
   runHere(): Result | Promise<Result>;
+  /** Restores a worker's result, if it is sent in another form. */
+  unpack?(sent: Result): Result;
 }
 
 interface Job<Result> {
@@ -172,7 +175,7 @@ export class Pool<Result> {
     lane.stretches.push(stretch);
     // A member is a view, and sending a view would copy its whole container.
     const requests = stretch.map(({ task }): Request => ({ order: task.order, bytes: new Uint8Array(task.bytes) }));
-    lane.worker.postMessage(requests, requests.map(({ bytes }) => bytes.buffer as ArrayBuffer));
+    lane.worker.postMessage(requests, worthMoving(requests.map(({ bytes }) => bytes)));
   }
 
   #startWorker(): void {
@@ -203,7 +206,7 @@ export class Pool<Result> {
   }
 }
 
-function settle<Result>({ resolve, reject }: Job<Result>, answer: Answer): void {
+function settle<Result>({ task, resolve, reject }: Job<Result>, answer: Answer): void {
   if ("failure" in answer) reject(new DescribedFailure(answer.failure));
-  else resolve(answer.result as Result);
+  else resolve(task.unpack?.(answer.result as Result) ?? answer.result as Result);
 }

@@ -16,6 +16,7 @@ import { PIPE, readInput, readStart, statIfAny } from "../support/system/read.ts
 import { printable } from "../support/text.ts";
 import { checkObject } from "./check_job.ts";
 import { examineListing } from "./examine.ts";
+import { unpackFindings } from "./packed_findings.ts";
 import { poolSettings } from "./pool.ts";
 import { type Severity, worseOf } from "./severity.ts";
 import { listInputs, pathsTo } from "./walk.ts";
@@ -77,6 +78,7 @@ export async function runCheck(
   const entries = examineListing(listing, settings, ({ bytes }) => ({
     order: { kind: "check", choice },
     runHere: () => checkObject(bytes, choice),
+    unpack: unpackFindings,
   }));
   for await (const checked of entries) {
     const whole = { ...checked.entry, findings: "findings" in checked.entry ? checked.entry.findings : [] };

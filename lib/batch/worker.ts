@@ -10,8 +10,10 @@ import type { Plans, RuleUsage } from "../recipe/plans.ts";
 import type { SearchSpec } from "../recipe/search.ts";
 import { once } from "../support/cached.ts";
 import { InputError } from "../support/errors.ts";
+import { worthMoving } from "../support/release.ts";
 import { describeError, type Failure } from "../support/system/failure.ts";
 import type { JobSettings, ObjectResult } from "./object_job.ts";
+import { packFindings } from "./packed_findings.ts";
 
 interface RewriteOrder {
   readonly kind: "rewrite";
@@ -56,23 +58,23 @@ export function serveJobs(loadPlans: (options: object) => Promise<Plans>): void 
     return await (await objectJob()).runObjectJob(bytes, plan, order.settings, order.hash);
   };
   const resultOf = async ({ order, bytes }: Request): Promise<object> => {
-    if (order.kind === "check") return (await checkJob()).checkObject(bytes, order.choice);
+    if (order.kind === "check") return packFindings((await checkJob()).checkObject(bytes, order.choice));
     if (order.kind === "find") return (await findJob()).findInObject(bytes, order.place, order.spec);
     return await rewrite(bytes, order);
   };
   const serve = async (requests: readonly Request[]): Promise<void> => {
     const answers: Answer[] = [];
-    const outputs: ArrayBuffer[] = [];
+    const outputs: Uint8Array[] = [];
     for (const request of requests) {
       try {
         const result: Partial<ObjectResult> = await resultOf(request);
         answers.push({ result });
-        if (result.bytes !== undefined) outputs.push(result.bytes.buffer as ArrayBuffer);
+        if (result.bytes !== undefined) outputs.push(result.bytes);
       } catch (error) {
         answers.push({ failure: describeError(error) });
       }
     }
-    scope.postMessage({ answers } satisfies Reply, outputs);
+    scope.postMessage({ answers } satisfies Reply, worthMoving(outputs));
   };
   scope.onmessage = ({ data }: MessageEvent<Request[] | "usage">) => {
     if (data === "usage") scope.postMessage({ usage: plans?.usage() } satisfies Reply);

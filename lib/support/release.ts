@@ -5,8 +5,13 @@
  * @module
  */
 
-/** Detaching any buffer makes the runtime check all others from then on, which only pays for large ones. */
+/** Detaching any buffer makes the runtime discard its optimised code, and check all others from then on. */
 const WORTH_RELEASING = 2 << 20;
+
+/** Those of the arrays' buffers that are better moved to another thread than copied. Moving one detaches it. */
+export function worthMoving(arrays: readonly ArrayBufferView[]): ArrayBuffer[] {
+  return arrays.map(({ buffer }) => buffer as ArrayBuffer).filter(({ byteLength }) => byteLength >= WORTH_RELEASING);
+}
 
 /** The arrays must own their buffers, and nothing may use them afterwards. */
 export function release(...arrays: readonly ArrayBufferView[]): void {
