@@ -14,6 +14,7 @@ import type { Program } from "../analysis/program.ts";
 import { BlockWalk, type Request, type Shortfall } from "./block_walk.ts";
 import { FlowGraph } from "./flow_graph.ts";
 import { Note, PLACES, Row, State, WAVE } from "./marks.ts";
+import { saveMarks } from "./save.ts";
 import { carryAcrossJump, NO_ROW, startingMarks, States } from "./states.ts";
 import type { Steps } from "./steps.ts";
 import { stepsFor, timed } from "./timed.ts";
@@ -84,6 +85,7 @@ export class HazardAnalysis {
         const cell = cells[rows[row + Row.Cell] / PLACES | 0];
         carried.add(
           cell,
+          cell + 1,
           rows[row + Row.Remaining],
           rows[row + Row.Producer],
           rows[row + Row.Note],
@@ -135,10 +137,10 @@ class Solver {
     const onward = flow.onward[block];
     const jumps = flow.jumps[block];
     this.#found[block] = walk.run(block, this.entering);
-    if (onward.length > 0) walk.board.save(carried, block);
+    if (onward.length > 0) saveMarks(walk.board, walk.steps, block, carried);
     this.#passTo(onward);
     if (jumps.length === 0) return;
-    if (walk.jump(block) || onward.length === 0) walk.board.save(carried, block);
+    if (walk.jump(block) || onward.length === 0) saveMarks(walk.board, walk.steps, block, carried);
     if (!(flow.graph.flags[block] & (BlockFlag.Calls | BlockFlag.Returns))) return this.#passTo(jumps);
     const back = flow.returnOf.get(block);
     const hasGrown = back !== undefined && this.#marksAtCalls().join(block, carried);

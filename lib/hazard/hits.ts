@@ -46,8 +46,8 @@ export class HitFinder {
   mayHit(step: Step): boolean {
     const { board } = this;
     let tracks = 0;
-    if (step.checked & board.present) {
-      const { marked, operands: { named, anyBank, firsts, ends } } = board;
+    if (step.checked & board.cells.present) {
+      const { cells: { marked }, operands: { named, anyBank, firsts, ends } } = board;
       tracks = step.checkedOperands & named & anyBank ? step.checked : marked[WAVE] & step.checked;
       for (let rest = step.checkedOperands & named; rest !== 0; rest &= rest - 1) {
         const operand = lowestOf(rest);
@@ -55,7 +55,7 @@ export class HitFinder {
         for (let place = firsts[operand], end = ends[operand]; place < end; place++) all |= marked[place];
         tracks |= all & step.checkedByOperand[operand];
       }
-      tracks &= board.present;
+      tracks &= board.cells.present;
     }
     this.#met = tracks === 0 ? 0 : this.#tracksMet(step, tracks);
     for (let probe = step.wideProbes; probe !== undefined; probe = probe.next) {
@@ -96,7 +96,7 @@ export class HitFinder {
     const { board } = this;
     const { named, anyBank, firsts, ends } = board.operands;
     if (probe.operands & named & anyBank) return true;
-    if (board.marked[WAVE] & probe.track.bit && board.meets(probe, WAVE, WAVE + 1)) return true;
+    if (board.cells.marked[WAVE] & probe.track.bit && board.meets(probe, WAVE, WAVE + 1)) return true;
     for (let rest = probe.operands & named; rest !== 0; rest &= rest - 1) {
       if (board.meets(probe, firsts[lowestOf(rest)], ends[lowestOf(rest)])) return true;
     }
@@ -105,7 +105,7 @@ export class HitFinder {
 
   #mayHitWide(track: LiveTrack, slack: number): boolean {
     const { board } = this;
-    if (track.bit !== 0) return (board.present & track.bit) !== 0 && track.clock.isBusy;
+    if (track.bit !== 0) return (board.cells.present & track.bit) !== 0 && track.clock.isBusy;
     return board.isPending(track, WAVE) && board.remaining(track, WAVE) > slack;
   }
 
@@ -120,7 +120,7 @@ export class HitFinder {
     this.#changes = 0;
     if (track.bit === 0) this.#weigh(check, track, WAVE, WAVE, 0);
     else if (check.operands !== ALL_PLACES) this.#weighOperands(check, track);
-    else for (let n = 0; n < board.placeCount; n++) this.#weigh(check, track, board.places[n], board.places[n], 0);
+    else this.#weighAll(check, track);
     const place = this.#worstPlace;
     if (place === NO_PLACE) return undefined;
     return {
@@ -132,8 +132,18 @@ export class HitFinder {
     };
   }
 
+  #weighAll(check: LiveCheck, track: LiveTrack): void {
+    const { cells } = this.board;
+    for (let n = 0; n < cells.placeCount; n++) {
+      const first = cells.places[n];
+      if ((cells.marked[first] & track.bit) === 0) continue;
+      for (let place = first; place < cells.endOf(track, first); place++) this.#weigh(check, track, place, place, 0);
+    }
+  }
+
   #weighOperands(check: LiveCheck, track: LiveTrack): void {
-    const { operands, marked } = this.board;
+    const { operands, cells } = this.board;
+    const { marked } = cells;
     const mayBeAnywhere = (marked[WAVE] & track.bit) !== 0;
     for (let rest = check.operands & operands.named; rest !== 0; rest &= rest - 1) {
       const operand = lowestOf(rest);
@@ -144,6 +154,7 @@ export class HitFinder {
           if ((marked[place] & track.bit) === 0) continue;
           const doubt = isKnown || operands.surelyName(check.operands, place) ? 0 : Note.AnyBank;
           this.#weigh(check, track, place, place, doubt);
+          if (isKnown && check.isUniform) place = cells.endOf(track, cells.startOf(track, place)) - 1;
         }
       }
     }

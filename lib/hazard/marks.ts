@@ -9,8 +9,11 @@ import { withRoom } from "../support/arrays.ts";
 
 /** Scalar registers are places by their numbers, and physical VGPRs follow from here. */
 export const FIRST_VGPR_PLACE = 128;
-/** The wave as a whole; on a track of registers, a mark that may be on any. A tuple may run past the last VGPR. */
-export const WAVE = FIRST_VGPR_PLACE + VGPR_LIMIT + BANK_SIZE / 2 - 1;
+/**
+ * The wave as a whole; on a track of registers, a mark that may be on any. A tuple may run past the last VGPR. With a
+ * round number of places, all tracks would compete for the same lines of the processor's cache.
+ */
+export const WAVE = FIRST_VGPR_PLACE + VGPR_LIMIT + BANK_SIZE / 2 + 3;
 export const PLACES = WAVE + 1;
 export const NO_PRODUCER = -1;
 
@@ -36,20 +39,21 @@ export const DOUBTS = Note.Doubtful | Note.AnyBank;
 export const TAG_SHIFT = 7;
 export const NOTES = (1 << TAG_SHIFT) - 1;
 
-/** A saved state is a list of rows. `From` is the node of the graph that the mark arrived from. */
-export const Row = { Cell: 0, Remaining: 1, Producer: 2, Note: 3, From: 4, Length: 5 } as const;
+/** A saved mark, on the cells from `Cell` up to `End`. `From` is the node of the graph that it arrived from. */
+export const Row = { Cell: 0, End: 1, Remaining: 2, Producer: 3, Note: 4, From: 5, Length: 6 } as const;
 
-/** The marks at one point between blocks. */
+/** The marks at one point between blocks, as rows that share no cell. */
 export class State {
   rows: Int32Array = new Int32Array(0);
   end: number = 0;
 
-  add(cell: number, remaining: number, producer: number, note: number, from: number): void {
+  add(cell: number, end: number, remaining: number, producer: number, note: number, from: number): void {
     const row = this.end;
     this.end += Row.Length;
     if (this.end > this.rows.length) this.rows = withRoom(this.rows, this.end);
     const { rows } = this;
     rows[row + Row.Cell] = cell;
+    rows[row + Row.End] = end;
     rows[row + Row.Remaining] = remaining;
     rows[row + Row.Producer] = producer;
     rows[row + Row.Note] = note;

@@ -1,76 +1,59 @@
 /**
- * The pending marks at one point of straight-line code. A cell holds its mark's deadline, and expired cells are cleared
- * when they are next looked at.
+ * The pending marks at one point of straight-line code, and what an instruction does to them. An expired mark is dropped
+ * when it is next looked at.
  *
  * @module
  */
 
 import { BANK_SIZE } from "../isa/registers.ts";
 import { WHILE_BUSY } from "../isa/rules/types.ts";
-import { withRoom } from "../support/arrays.ts";
+import { Cell, cellAt, Cells } from "./cells.ts";
 import { type LiveClock, NO_DOUBT } from "./clock.ts";
-import { CHANGES, NO_PRODUCER, Note, NOTES, PLACES, Row, type State, TAG_SHIFT, WAVE } from "./marks.ts";
+import { CHANGES, NO_PRODUCER, Note, NOTES, PLACES, Row, TAG_SHIFT, WAVE } from "./marks.ts";
 import { lowestOf, Operands } from "./operands.ts";
 import type { LiveInterlock, LiveMark, LiveTrack, Probe, Step, Steps, Tick } from "./steps.ts";
 
-const Cell = { Deadline: 0, Producer: 1, Note: 2, Length: 3 } as const;
 export const NOT_PENDING = -1;
+/** To drop the mark of a run this long and to enter the next one costs more than to look at it again. */
+const LONG_RUN = 8;
 
 export class Scoreboard {
   /** Those of the instruction in hand. Select them before `begin` and the like. */
   readonly operands: Operands = new Operands();
-  /** By place, the set of the tracks whose cells there are in use. No other cell of a register counts. */
-  readonly marked: Int32Array = new Int32Array(PLACES);
-  /** The places that may have some, and the tracks. */
-  readonly places: Uint16Array = new Uint16Array(PLACES);
-  placeCount: number = 0;
-  present: number = 0;
-  readonly #isListed = new Uint8Array(PLACES);
-  #cells: Int32Array = new Int32Array(0);
+  readonly cells: Cells = new Cells();
   #tracks: readonly LiveTrack[] = [];
   #clocks: readonly LiveClock[] = [];
   #waveTracks: readonly LiveTrack[] = [];
   #counts: readonly LiveTrack[] = [];
-  #companions = 0;
 
   /** Starts an analysis. */
-  use({ tracks, clocks, waveTracks, counts, companions }: Steps): void {
+  use({ tracks, clocks, waveTracks, counts }: Steps): void {
     this.#tracks = tracks;
     this.#clocks = clocks;
     this.#waveTracks = waveTracks;
     this.#counts = counts;
-    this.#companions = companions;
-    this.#cells = withRoom(this.#cells, tracks.length * PLACES * Cell.Length);
+    this.cells.makeRoom(tracks.length);
   }
 
   /** Starts a block, with the marks of some rows. */
   load(rows: Int32Array, start: number, end: number): void {
-    const { places, marked } = this;
-    for (let n = 0; n < this.placeCount; n++) marked[places[n]] = this.#isListed[places[n]] = 0;
-    this.placeCount = this.present = 0;
-    for (let n = 0; n < this.#waveTracks.length; n++) this.#cells[cellAt(this.#waveTracks[n], WAVE)] = 0;
+    const { cells } = this;
+    cells.clear();
+    for (let n = 0; n < this.#waveTracks.length; n++) cells.values[cellAt(this.#waveTracks[n], WAVE)] = 0;
     for (let n = 0; n < this.#clocks.length; n++) this.#clocks[n].reset();
     for (let row = start; row < end; row += Row.Length) {
       const track = this.#tracks[rows[row + Row.Cell] / PLACES | 0];
-      const place = rows[row + Row.Cell] - track.firstCell;
-      const note = rows[row + Row.Note] | Note.Entered;
-      this.#write(track, place, rows[row + Row.Remaining], rows[row + Row.Producer], note);
-    }
-  }
-
-  /** Fills `state` with the pending marks, as arriving from `node`. */
-  save(state: State, node: number): void {
-    const tracks = this.#tracks;
-    state.end = 0;
-    for (let n = 0; n < this.placeCount; n++) {
-      const place = this.places[n];
-      for (let rest = this.#pendingAt(place); rest !== 0; rest &= rest - 1) {
-        this.#saveCell(state, tracks[lowestOf(rest)], place, node);
-      }
-    }
-    for (let n = 0; n < this.#waveTracks.length; n++) {
-      const track = this.#waveTracks[n];
-      if (this.noteOf(track, WAVE) !== NOT_PENDING && this.#isNeeded(track)) this.#saveCell(state, track, WAVE, node);
+      const first = rows[row + Row.Cell] - track.firstCell;
+      const last = rows[row + Row.End] - track.firstCell;
+      if (!cells.isRun(track, first, last)) cells.fuse(track, first, last);
+      if (track.bit !== 0) cells.enter(track, first, last);
+      this.#write(
+        track,
+        first,
+        rows[row + Row.Remaining],
+        rows[row + Row.Producer],
+        rows[row + Row.Note] | Note.Entered,
+      );
     }
   }
 
@@ -79,16 +62,17 @@ export class Scoreboard {
     for (let wait = step.waits; wait !== undefined; wait = wait.next) this.wait(wait.clock, wait.count);
     for (let drain = step.drains; drain !== undefined; drain = drain.next) drain.clock.doubtBefore = index;
     for (let each = step.interlocks; each !== undefined; each = each.next) {
-      if (this.present & each.track.bit && each.frees.isBusy) this.#interlock(each, index);
+      if (this.cells.present & each.track.bit && each.frees.isBusy) this.#interlock(each, index);
     }
   }
 
   wait(clock: LiveClock, count: number): void {
+    const { cells } = this;
     clock.wait(count);
-    if (!clock.isBusy) this.present &= ~clock.tracks;
+    if (!clock.isBusy) cells.present &= ~clock.tracks;
     for (let n = 0; n < this.#counts.length; n++) {
       const at = cellAt(this.#counts[n], WAVE);
-      if (this.#counts[n].clock === clock && this.#cells[at] > count) this.#cells[at] = count;
+      if (this.#counts[n].clock === clock && cells.values[at] > count) cells.values[at] = count;
     }
   }
 
@@ -103,18 +87,20 @@ export class Scoreboard {
 
   mark(mark: LiveMark, index: number, note: number): void {
     const { track } = mark;
-    const { operands } = this;
+    const { operands, cells } = this;
     const deadline = track.clock.now + mark.length;
     note |= mark.tag;
     if (mark.isPlainWave) {
-      if (deadline >= this.#cells[cellAt(track, WAVE)]) this.#write(track, WAVE, deadline, index, note);
+      if (deadline >= cells.values[cellAt(track, WAVE)]) this.#write(track, WAVE, deadline, index, note);
     } else if (track.bit === 0) this.#markWave(track, mark.length, index, note);
     else {
       for (let rest = mark.operands & operands.named; rest !== 0; rest &= rest - 1) {
         const operand = lowestOf(rest);
-        if (track.isPlain && (operands.anyBank >> operand & 1) === 0) {
-          this.#markRange(track, operands.firsts[operand], operands.ends[operand], deadline, index, note);
-        } else this.#markEach(track, operand, deadline, index, note);
+        const first = operands.firsts[operand];
+        const end = operands.ends[operand];
+        if (!track.isPlain || operands.anyBank >> operand & 1) this.#markEach(track, operand, deadline, index, note);
+        else if (cells.isRun(track, first, end)) this.#markRun(track, first, end, deadline, index, note);
+        else this.#markRuns(track, first, end, deadline, index, note);
       }
     }
   }
@@ -131,17 +117,17 @@ export class Scoreboard {
    * would retire, or that may stand for some.
    */
   noteAll(clock: LiveClock, note: number, count: number = 0): number[] {
+    const { cells } = this;
     const producers: number[] = [];
     for (const track of clock.isBusy || this.#counts.length > 0 ? this.#tracks : []) {
       if (track.clock !== clock) continue;
       const most = clock.capacity === 0 || track.isCumulative ? Infinity : clock.capacity - count;
-      for (let n = 0; n < (track.bit === 0 ? 1 : this.placeCount); n++) {
-        const place = track.bit === 0 ? WAVE : this.places[n];
-        const at = cellAt(track, place);
+      for (let n = 0; n < (track.bit === 0 ? 1 : cells.placeCount); n++) {
+        const place = track.bit === 0 ? WAVE : cells.places[n];
         if (!this.isPending(track, place) || this.remaining(track, place) > most) continue;
-        if (track.isCount && this.#cells[at] <= count) continue;
-        this.#cells[at + Cell.Note] |= note;
-        producers.push(this.#cells[at + Cell.Producer]);
+        if (track.isCount && this.remaining(track, place) <= count) continue;
+        cells.values[cells.markAt(track, place) + Cell.Note] |= note;
+        producers.push(this.producer(track, place));
       }
     }
     return producers;
@@ -149,26 +135,36 @@ export class Scoreboard {
 
   /** The cell of a count holds that. */
   remaining(track: LiveTrack, place: number): number {
-    const deadline = this.#cells[cellAt(track, place)];
+    const deadline = this.cells.values[this.cells.markAt(track, place)];
     return track.isCount ? deadline : deadline - track.clock.now;
   }
 
   producer(track: LiveTrack, place: number): number {
-    return this.#cells[cellAt(track, place) + Cell.Producer];
+    return this.cells.values[this.cells.markAt(track, place) + Cell.Producer];
   }
 
   /** Whatever its companions say. */
   isPending(track: LiveTrack, place: number): boolean {
-    return (track.bit === 0 || (this.marked[place] & track.bit) !== 0) &&
-      this.#cells[cellAt(track, place)] > (track.isCount ? 0 : track.clock.floor);
+    const { cells } = this;
+    if (track.bit === 0) return cells.values[cellAt(track, WAVE)] > (track.isCount ? 0 : track.clock.floor);
+    return (cells.marked[place] & track.bit) !== 0 && cells.values[cells.markAt(track, place)] > track.clock.floor;
   }
 
   /** The note of a pending mark, with its companions' changes; else `NOT_PENDING`. */
   noteOf(track: LiveTrack, place: number): number {
     if (!this.isPending(track, place)) return NOT_PENDING;
-    const { companions } = track;
-    for (let n = 0; n < companions.length; n++) if (!this.isPending(companions[n], place)) return NOT_PENDING;
-    return this.#noteOfPending(track, place);
+    const { cells } = this;
+    const { companions, clock: { doubtBefore } } = track;
+    const at = cells.markAt(track, place);
+    let note = cells.values[at + Cell.Note];
+    if (doubtBefore !== NO_DOUBT && (note & Note.Entered || cells.values[at + Cell.Producer] < doubtBefore)) {
+      note |= Note.Doubtful;
+    }
+    for (let n = 0; n < companions.length; n++) {
+      if (!this.isPending(companions[n], place)) return NOT_PENDING;
+      note |= cells.values[cells.markAt(companions[n], place) + Cell.Note] & CHANGES;
+    }
+    return note;
   }
 
   /** The same for a place, or else for a mark that may be on any. */
@@ -177,55 +173,26 @@ export class Scoreboard {
     return note !== NOT_PENDING || (track.bit !== 0 && !mayMark(track, place)) ? note : this.noteOf(track, WAVE);
   }
 
-  /** Whether a probe of registers meets a mark on one of these places. It clears the expired cells that it passes. */
-  meets({ track, slack, except }: Probe, first: number, end: number): boolean {
+  /** Whether a probe of registers meets a mark on one of these places. */
+  meets({ track, slack, except }: Probe, place: number, end: number): boolean {
     const { bit, clock: { now, floor } } = track;
-    const { marked } = this;
-    const cells = this.#cells;
-    for (let place = first, at = cellAt(track, first); place < end; place++, at += Cell.Length) {
-      if ((marked[place] & bit) === 0) continue;
-      if (cells[at] <= floor) marked[place] ^= bit;
-      else if (cells[at] - now > slack && (except === 0 || cells[at + Cell.Note] >> TAG_SHIFT !== except)) return true;
+    const { cells } = this;
+    const { marked, values } = cells;
+    while (place < end) {
+      if ((marked[place] & bit) === 0) {
+        place++;
+        continue;
+      }
+      const first = cells.startOf(track, place);
+      const at = cellAt(track, first);
+      place = cells.endOf(track, first);
+      if (values[at] <= floor) {
+        if (place - first < LONG_RUN) cells.drop(track, first, place);
+      } else if (values[at] - now > slack && (except === 0 || values[at + Cell.Note] >> TAG_SHIFT !== except)) {
+        return true;
+      }
     }
     return false;
-  }
-
-  /** The tracks of registers that have a pending mark at a place, and the companions of those. */
-  #pendingAt(place: number): number {
-    const tracks = this.#tracks;
-    let unexpired = this.marked[place] & this.present;
-    for (let rest = unexpired; rest !== 0; rest &= rest - 1) {
-      const track = tracks[lowestOf(rest)];
-      if (this.#cells[cellAt(track, place)] <= track.clock.floor) unexpired ^= track.bit;
-    }
-    let pending = 0;
-    for (let rest = unexpired & ~this.#companions; rest !== 0; rest &= rest - 1) {
-      const { bit, companionBits } = tracks[lowestOf(rest)];
-      if ((unexpired & companionBits) === companionBits) pending |= bit | companionBits;
-    }
-    return pending;
-  }
-
-  /** A companion's mark on the wave is of no use without a principal's. */
-  #isNeeded({ principals }: LiveTrack): boolean {
-    for (let n = 0; n < principals.length; n++) if (this.noteOf(principals[n], WAVE) !== NOT_PENDING) return true;
-    return principals.length === 0;
-  }
-
-  #saveCell(state: State, track: LiveTrack, place: number, node: number): void {
-    const note = this.#noteOfPending(track, place);
-    state.add(track.firstCell + place, this.remaining(track, place), this.producer(track, place), note, node);
-  }
-
-  #noteOfPending(track: LiveTrack, place: number): number {
-    const cells = this.#cells;
-    const at = cellAt(track, place);
-    let note = cells[at + Cell.Note];
-    const before = track.clock.doubtBefore;
-    if (before !== NO_DOUBT && (note & Note.Entered || cells[at + Cell.Producer] < before)) note |= Note.Doubtful;
-    const { companions } = track;
-    for (let n = 0; n < companions.length; n++) note |= cells[cellAt(companions[n], place) + Cell.Note] & CHANGES;
-    return note;
   }
 
   #interlock({ track, operands: wanted, frees, freesAll }: LiveInterlock, index: number): void {
@@ -252,103 +219,110 @@ export class Scoreboard {
     if (pause & CHANGES) this.noteAll(clock, Note.Weakened);
   }
 
-  /** `#markPlace` for each, with the usual case in line. */
-  #markRange(track: LiveTrack, first: number, end: number, deadline: number, index: number, note: number): void {
-    const { bit, clock, principalBits } = track;
-    const { marked } = this;
-    const cells = this.#cells;
-    const isSimple = track.isSimple && deadline >= clock.latest;
-    for (let place = first, at = cellAt(track, first); place < end; place++, at += Cell.Length) {
-      const tracks = marked[place];
-      if (tracks === 0) this.#list(place);
-      if (isSimple) marked[place] = tracks | bit;
-      else if ((tracks & bit) === 0 || cells[at] <= clock.floor) marked[place] = tracks & ~principalBits | bit;
-      else if (cells[at] > deadline || (cells[at + Cell.Note] ^ note) >> TAG_SHIFT !== 0) {
-        this.#markPlace(track, place, deadline, index, note);
-        continue;
-      }
-      cells[at] = deadline;
-      cells[at + Cell.Producer] = index;
-      cells[at + Cell.Note] = note;
-    }
-    this.present |= bit;
-    if (deadline > clock.latest) clock.latest = deadline;
-  }
-
+  /** For a track that marks other places than an operand's, or an operand whose bank is not known. */
   #markEach(track: LiveTrack, operand: number, deadline: number, index: number, note: number): void {
     const { operands } = this;
-    if (operands.anyBank >> operand & 1) note |= Note.AnyBank;
+    const isAnyBank = (operands.anyBank >> operand & 1) === 1;
+    const pairBit = track.coversPairs ? 1 : 0;
     for (let bank = 0; bank < operands.banksEnd(operand); bank += BANK_SIZE) {
-      for (let place = bank + operands.firsts[operand]; place < bank + operands.ends[operand]; place++) {
-        this.#markPlace(track, place, deadline, index, note);
-        if (track.coversPairs) this.#markPlace(track, place ^ 1, deadline, index, note);
+      const end = bank + operands.ends[operand] + pairBit & ~pairBit;
+      for (let place = bank + operands.firsts[operand] & ~pairBit; place < end; place++) {
+        const inherited = this.#inheritedAt(track, place);
+        if (inherited === NOT_PENDING) continue;
+        this.#markRuns(track, place, place + 1, deadline, index, note | inherited | (isAnyBank ? Note.AnyBank : 0));
       }
     }
-  }
-
-  #markPlace(track: LiveTrack, place: number, deadline: number, index: number, note: number): void {
-    if (!mayMark(track, place)) return;
-    if (track.onlyIf !== undefined) {
-      const condition = this.noteOn(track.onlyIf, place);
-      if (condition === NOT_PENDING) return;
-      note |= condition & (CHANGES | Note.Doubtful);
-    }
-    const at = cellAt(track, place);
-    if (!this.isPending(track, place)) this.#retirePrincipals(track, place);
-    else {
-      const old = this.#cells[at + Cell.Note];
-      if (old >> TAG_SHIFT !== note >> TAG_SHIFT) {
-        // Neither mark is as bad as the other for every instruction, so the one that stays answers for both.
-        note = note & NOTES | old & CHANGES;
-        this.#cells[at + Cell.Note] = old & NOTES | note & CHANGES;
-      }
-      if (this.#cells[at] > deadline) return;
-    }
-    this.#write(track, place, deadline, index, note);
   }
 
   #markWave(track: LiveTrack, length: number, index: number, note: number): void {
-    const cells = this.#cells;
+    const { values } = this.cells;
     const at = cellAt(track, WAVE);
-    const { clock } = track;
+    const { clock, principals } = track;
     const deadline = track.isCount
-      ? Math.min(cells[at] + 1, length)
+      ? Math.min(values[at] + 1, length)
       : length === WHILE_BUSY
       ? clock.latest
       : clock.now + length;
-    if (track.isCumulative && this.isPending(track, WAVE)) {
-      const old = cells[at + Cell.Note];
+    const inherited = this.#inheritedAt(track, WAVE);
+    if (inherited === NOT_PENDING) return;
+    note |= inherited;
+    if (!this.isPending(track, WAVE)) {
+      for (let n = 0; n < principals.length; n++) values[cellAt(principals[n], WAVE)] = 0;
+      return this.#write(track, WAVE, deadline, index, note);
+    }
+    if (track.isCumulative) {
+      const old = values[at + Cell.Note];
       // A refusal names the instruction that lost its wait.
-      if (old & Note.Unwaited) index = cells[at + Cell.Producer];
+      if (old & Note.Unwaited) index = values[at + Cell.Producer];
       note |= old & CHANGES;
     }
-    this.#markPlace(track, WAVE, deadline, index, note);
+    this.#replace(track, WAVE, deadline, index, note);
   }
 
-  #retirePrincipals({ principals }: LiveTrack, place: number): void {
-    for (let n = 0; n < principals.length; n++) this.#cells[cellAt(principals[n], place)] = 0;
+  /** The notes that a new mark takes from the one that it depends on; `NOT_PENDING` if the place is not to be marked. */
+  #inheritedAt(track: LiveTrack, place: number): number {
+    if (!mayMark(track, place)) return NOT_PENDING;
+    const condition = track.onlyIf === undefined ? 0 : this.noteOn(track.onlyIf, place);
+    return condition === NOT_PENDING ? condition : condition & (CHANGES | Note.Doubtful);
   }
 
-  #write(track: LiveTrack, place: number, deadline: number, producer: number, note: number): void {
-    const at = cellAt(track, place);
-    this.#cells[at] = deadline;
-    this.#cells[at + Cell.Producer] = producer;
-    this.#cells[at + Cell.Note] = note;
+  /** Marks places that may not be a run. They become one, unless an older mark leaves a trace. */
+  #markRuns(track: LiveTrack, first: number, end: number, deadline: number, index: number, note: number): void {
+    const { cells } = this;
+    cells.cut(track, first);
+    cells.cut(track, end);
+    let areAlike = true;
+    for (let place = first, next; place < end; place = next) {
+      this.#markRun(track, place, next = cells.endOf(track, place), deadline, index, note);
+      const at = cellAt(track, place);
+      areAlike &&= cells.values[at] === deadline && cells.values[at + Cell.Note] === note;
+    }
+    if (areAlike) cells.fuse(track, first, end);
+  }
+
+  #markRun(track: LiveTrack, first: number, end: number, deadline: number, index: number, note: number): void {
+    const { cells } = this;
+    const isEntered = (cells.marked[first] & track.bit) !== 0;
+    if (isEntered && cells.values[cellAt(track, first)] > track.clock.floor) {
+      return this.#replace(track, first, deadline, index, note);
+    }
+    if ((!isEntered || track.principalBits !== 0) && cells.enter(track, first, end) & track.principalBits) {
+      this.#retirePrincipals(track, first, end);
+    }
+    this.#write(track, first, deadline, index, note);
+  }
+
+  /** Of a pending mark and a new one, the longer stays. */
+  #replace(track: LiveTrack, first: number, deadline: number, index: number, note: number): void {
+    const { values } = this.cells;
+    const at = cellAt(track, first);
+    const old = values[at + Cell.Note];
+    if (old >> TAG_SHIFT !== note >> TAG_SHIFT) {
+      // Neither mark is as bad as the other for every instruction, so the one that stays answers for both.
+      note = note & NOTES | old & CHANGES;
+      values[at + Cell.Note] = old & NOTES | note & CHANGES;
+    }
+    if (values[at] <= deadline) this.#write(track, first, deadline, index, note);
+  }
+
+  #retirePrincipals({ principals }: LiveTrack, first: number, end: number): void {
+    const { cells } = this;
+    for (let n = 0; n < principals.length; n++) {
+      cells.cut(principals[n], first);
+      cells.cut(principals[n], end);
+      cells.drop(principals[n], first, end);
+    }
+  }
+
+  #write(track: LiveTrack, first: number, deadline: number, producer: number, note: number): void {
+    const { cells } = this;
+    const at = cellAt(track, first);
+    cells.values[at + Cell.Deadline] = deadline;
+    cells.values[at + Cell.Producer] = producer;
+    cells.values[at + Cell.Note] = note;
+    cells.present |= track.bit;
     if (deadline > track.clock.latest && !track.isCount) track.clock.latest = deadline;
-    if (track.bit === 0) return;
-    this.#list(place);
-    this.marked[place] |= track.bit;
-    this.present |= track.bit;
   }
-
-  #list(place: number): void {
-    if (this.#isListed[place] === 0) this.places[this.placeCount++] = place;
-    this.#isListed[place] = 1;
-  }
-}
-
-function cellAt({ firstCell }: LiveTrack, place: number): number {
-  return (firstCell + place) * Cell.Length;
 }
 
 function mayMark({ within }: LiveTrack, place: number): boolean {

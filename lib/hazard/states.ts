@@ -12,7 +12,7 @@ import type { Steps } from "./steps.ts";
 const UNANIMOUS = Note.Doubtful | Note.Inherited;
 export const NO_ROW = -1;
 
-/** By cell, one more than its row in the state in hand. All zero between calls. */
+/** By cell, one more than where its row is within the state in hand. All zero between calls. */
 let rowsByCell: Int32Array = new Int32Array(0);
 
 /** A state for each node of a graph, all in one array. */
@@ -30,12 +30,12 @@ export class States {
     this.starts = columns.subarray(0, nodeCount);
     this.ends = columns.subarray(nodeCount, 2 * nodeCount);
     this.#limits = columns.subarray(2 * nodeCount);
-    rowsByCell = withRoom(rowsByCell, steps.tracks.length * PLACES);
+    rowsByCell = withRoom(rowsByCell, steps.tracks.length * PLACES + 1);
   }
 
   rowOf(node: number, cell: number): number {
     for (let row = this.starts[node]; row < this.ends[node]; row += Row.Length) {
-      if (this.rows[row + Row.Cell] === cell) return row;
+      if (this.rows[row + Row.Cell] <= cell && cell < this.rows[row + Row.End]) return row;
     }
     return NO_ROW;
   }
@@ -54,12 +54,17 @@ export class States {
     let hasChanged = false;
     this.#index(node);
     for (let from = 0; from < end; from += Row.Length) {
-      const offset = rowsByCell[others[from + Row.Cell]] - 1;
-      if (offset >= 0) hasChanged = merge(this.rows, this.starts[node] + offset, others, from) || hasChanged;
-      else {
-        if (this.ends[node] === this.#limits[node]) this.#makeRoom(node, this.ends[node] - this.starts[node]);
-        for (let column = 0; column < Row.Length; column++) this.rows[this.ends[node]++] = others[from + column];
-        hasChanged = true;
+      const last = others[from + Row.End];
+      for (let cell = others[from + Row.Cell], next; cell < last; cell = next) {
+        next = endOfRow(cell, last);
+        if (rowsByCell[cell] === 0) {
+          this.#append(node, others, from, cell, next);
+          hasChanged = true;
+          continue;
+        }
+        this.#cut(node, cell);
+        this.#cut(node, next);
+        if (merge(this.rows, this.#indexedRow(node, cell), others, from)) hasChanged = true;
       }
     }
     this.#forget(node);
@@ -72,7 +77,14 @@ export class States {
     state.end = 0;
     for (let row = this.starts[node]; row < this.ends[node]; row += Row.Length) {
       const note = rows[row + Row.Note] | Note.Entered;
-      state.add(rows[row + Row.Cell], rows[row + Row.Remaining], rows[row + Row.Producer], note, node);
+      state.add(
+        rows[row + Row.Cell],
+        rows[row + Row.End],
+        rows[row + Row.Remaining],
+        rows[row + Row.Producer],
+        note,
+        node,
+      );
     }
   }
 
@@ -81,24 +93,49 @@ export class States {
    * the callee inherited, only the ones that this call had are left.
    */
   narrowToCall(node: number, state: State): void {
-    const { rows: returned, end } = state;
+    const { rows } = this;
+    const returned = state.rows.slice(0, state.end);
     this.#index(node);
     state.end = 0;
-    for (let row = 0; row < end; row += Row.Length) {
-      const cell = returned[row + Row.Cell];
+    for (let row = 0; row < returned.length; row += Row.Length) {
+      const first = returned[row + Row.Cell];
+      const end = returned[row + Row.End];
       const remaining = returned[row + Row.Remaining];
       const note = returned[row + Row.Note];
       if (!(note & Note.Inherited)) {
-        state.add(cell, remaining, returned[row + Row.Producer], note, returned[row + Row.From]);
-      } else if (rowsByCell[cell] > 0) {
-        const { rows } = this;
-        const own = this.starts[node] + rowsByCell[cell] - 1;
+        state.add(first, end, remaining, returned[row + Row.Producer], note, returned[row + Row.From]);
+        continue;
+      }
+      for (let cell = first, next; cell < end; cell = next) {
+        next = endOfRow(cell, end);
+        if (rowsByCell[cell] === 0) continue;
+        const own = this.#indexedRow(node, cell);
         const kept = rows[own + Row.Note] | note & (CHANGES | Note.Doubtful);
         const least = Math.min(remaining, rows[own + Row.Remaining]);
-        state.add(cell, least, rows[own + Row.Producer], kept, rows[own + Row.From]);
+        state.add(cell, next, least, rows[own + Row.Producer], kept, rows[own + Row.From]);
       }
     }
     this.#forget(node);
+  }
+
+  /** Gives a node a copy of a row, for other cells. */
+  #append(node: number, source: Int32Array, from: number, first: number, end: number): void {
+    if (this.ends[node] === this.#limits[node]) this.#makeRoom(node, this.ends[node] - this.starts[node]);
+    const { rows } = this;
+    const row = this.ends[node];
+    for (let column = 0; column < Row.Length; column++) rows[row + column] = source[from + column];
+    rows[row + Row.Cell] = first;
+    rows[row + Row.End] = end;
+    this.ends[node] += Row.Length;
+    for (let cell = first; cell < end; cell++) rowsByCell[cell] = row - this.starts[node] + 1;
+  }
+
+  /** If a row has both this cell and the one before, makes two of it. */
+  #cut(node: number, cell: number): void {
+    if (cell === 0 || rowsByCell[cell] === 0 || rowsByCell[cell] !== rowsByCell[cell - 1]) return;
+    const row = this.#indexedRow(node, cell);
+    this.#append(node, this.rows, row, cell, this.rows[row + Row.End]);
+    this.rows[this.#indexedRow(node, cell - 1) + Row.End] = cell;
   }
 
   /** Moves a node's state to where it has room for `more`. */
@@ -114,20 +151,31 @@ export class States {
 
   #index(node: number): void {
     const { rows } = this;
-    for (let start = this.starts[node], row = start, end = this.ends[node]; row < end; row += Row.Length) {
-      rowsByCell[rows[row + Row.Cell]] = row - start + 1;
+    for (let start = this.starts[node], row = start; row < this.ends[node]; row += Row.Length) {
+      for (let cell = rows[row + Row.Cell]; cell < rows[row + Row.End]; cell++) rowsByCell[cell] = row - start + 1;
     }
+  }
+
+  #indexedRow(node: number, cell: number): number {
+    return this.starts[node] + rowsByCell[cell] - 1;
   }
 
   #forget(node: number): void {
     const { rows } = this;
-    for (let row = this.starts[node], end = this.ends[node]; row < end; row += Row.Length) {
-      rowsByCell[rows[row + Row.Cell]] = 0;
+    for (let row = this.starts[node]; row < this.ends[node]; row += Row.Length) {
+      for (let cell = rows[row + Row.Cell]; cell < rows[row + Row.End]; cell++) rowsByCell[cell] = 0;
     }
   }
 }
 
-/** Makes a row stand for another of its cell too, and says whether that changed it. */
+/** How far, up to `end`, the cells from `first` on have the same row of the state in hand, or none. */
+function endOfRow(first: number, end: number): number {
+  let cell = first + 1;
+  while (cell < end && rowsByCell[cell] === rowsByCell[first]) cell++;
+  return cell;
+}
+
+/** Makes a row stand for another of its cells too, and says whether that changed it. */
 function merge(rows: Int32Array, row: number, others: Int32Array, other: number): boolean {
   const ours = rows[row + Row.Note];
   const theirs = others[other + Row.Note];
@@ -154,7 +202,7 @@ export function startingMarks({ tracks }: Steps, kind: "launch" | "call" | "retu
     if (!track.startsPending?.includes(kind)) continue;
     const length = typeof track.length === "number" ? track.length : track.clock.capacity ?? 1;
     const note = kind === "launch" ? 0 : kind === "call" ? Note.Doubtful | Note.Inherited : Note.Doubtful;
-    state.add(firstCell + WAVE, length, NO_PRODUCER, note, -1);
+    state.add(firstCell + WAVE, firstCell + WAVE + 1, length, NO_PRODUCER, note, -1);
   }
 }
 

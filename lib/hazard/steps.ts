@@ -27,11 +27,9 @@ export class LiveTrack {
   readonly companions: LiveTrack[] = [];
   /** The tracks whose companion it is. */
   readonly principals: LiveTrack[] = [];
-  /** Those of these two lists that are tracks of registers, as sets. */
-  companionBits: number = 0;
+  /** As sets of tracks of registers: those, and all whose marks decide whether one of its own is needed. */
   principalBits: number = 0;
-  /** Whether a mark that is no shorter than any other simply takes their place. */
-  isSimple: boolean;
+  relatives: number = 0;
   onlyIf: LiveTrack | undefined;
   /** Whether it marks just the registers that an operand names. */
   readonly isPlain: boolean;
@@ -49,7 +47,6 @@ export class LiveTrack {
     this.isCount = track.kind === "count";
     this.coversPairs = track.coversPairs ?? false;
     this.within = track.within;
-    this.isSimple = track.tag === undefined;
     this.isPlain = !(track.onlyIf ?? track.within ?? track.coversPairs);
   }
 }
@@ -59,6 +56,8 @@ export interface LiveCheck extends Check {
   readonly track: LiveTrack | undefined;
   readonly also: readonly LiveTrack[];
   readonly certainIf: LiveTrack | undefined;
+  /** Whether no other track of registers has a say, so that one place of a run answers for all. */
+  readonly isUniform: boolean;
   readonly next: LiveCheck | undefined;
 }
 
@@ -141,8 +140,6 @@ export class Steps {
   readonly counts: readonly LiveTrack[];
   readonly clocks: readonly LiveClock[];
   readonly drainedByJumps: readonly LiveClock[];
-  /** The set of all companions. */
-  readonly companions: number;
   readonly exitChecks: Readonly<Record<"call" | "return", Step>>;
   /** By the id of a timing that `of` has been asked about. */
   readonly byId: (Step | undefined)[] = [undefined];
@@ -171,13 +168,12 @@ export class Steps {
       live.onlyIf = this.#liveTracks.get(live.track.onlyIf);
       for (const companion of (live.track.companions ?? []).flatMap((track) => this.#liveTracks.get(track) ?? [])) {
         live.companions.push(companion);
-        live.companionBits |= companion.bit;
+        live.relatives |= companion.bit;
         companion.principals.push(live);
         companion.principalBits |= live.bit;
-        companion.isSimple = false;
       }
+      for (const companion of live.companions) companion.relatives |= live.bit | live.relatives;
     }
-    this.companions = this.tracks.reduce((set, { companionBits }) => set | companionBits, 0);
     const exitStep = (exit: "call" | "return"): Step =>
       this.#lower({ ...timings.all[0], checks: timings.exitChecks[exit] });
     this.exitChecks = { call: exitStep("call"), return: exitStep("return") };
@@ -218,8 +214,8 @@ export class Steps {
     for (const { track: marked, operands, length, tag } of timing.marks.toReversed()) {
       const track = this.#liveTracks.get(marked);
       if (track === undefined) continue;
-      const isPlainWave = track.bit === 0 && track.isPlain && track.isSimple && !track.isCumulative &&
-        length !== WHILE_BUSY;
+      const isPlainWave = track.bit === 0 && track.isPlain && !track.isCumulative && length !== WHILE_BUSY &&
+        marked.tag === undefined && track.principals.length === 0;
       step.marks = { track, operands, length, tag: tag << TAG_SHIFT, isPlainWave, next: step.marks };
       step.namesOperands ||= track.bit !== 0;
     }
@@ -233,7 +229,8 @@ export class Steps {
     const track = this.#liveTracks.get(each.after);
     const also = Array.from(each.also ?? [], (other) => this.#liveTracks.get(other)!);
     const certainIf = this.#liveTracks.get(each.certainIf);
-    step.checks = { rule, case: each, operands, slack, except, track, also, certainIf, next: step.checks };
+    const isUniform = track?.relatives === 0 && also.every(({ bit }) => bit === 0);
+    step.checks = { rule, case: each, operands, slack, except, track, also, certainIf, isUniform, next: step.checks };
     if (track === undefined) step.isFaulty = true;
     else if (operands === ALL_PLACES) step.wideProbes = withProbe(step.wideProbes, track, step.checks);
     else {
