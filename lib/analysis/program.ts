@@ -8,7 +8,7 @@
 import type { EncodingTable } from "../isa/encodings.ts";
 import { type Isa, ScalarEffect } from "../isa/types.ts";
 import type { CodeObject } from "../object/types.ts";
-import { release } from "../support/release.ts";
+import { isWorthReleasing, release } from "../support/release.ts";
 import { lastAtOrBelow } from "../support/search.ts";
 import type { Target } from "../target/target.ts";
 import type { CodeSpace } from "./code_space.ts";
@@ -39,7 +39,9 @@ export class Program implements ProgramBase, InstructionArrays {
   readonly blockStarts: Uint32Array;
   readonly opcodes: readonly number[];
   readonly length: number;
-  /** The large arrays of analyses, to be released with the program. */
+  /** The results of `perProgram` analyses. */
+  readonly analyses = new Map<unknown, unknown>();
+  /** Their large arrays, and that of `bankModes`. Only another such analysis may hold on to one. */
   readonly attachments: ArrayBufferView[] = [];
   /** Kept here by `bankModes()`, which is asked too often for a lookup. */
   bankModes: Uint16Array | undefined;
@@ -64,6 +66,14 @@ export class Program implements ProgramBase, InstructionArrays {
     this.blockStarts = arrays.blockStarts;
     this.opcodes = arrays.opcodes;
     this.length = arrays.at.length;
+  }
+
+  /** Frees the analyses of a large program. They are made again if they are asked for. */
+  forgetLargeAnalyses(): void {
+    if (!this.attachments.some(isWorthReleasing)) return;
+    release(...this.attachments.splice(0));
+    this.analyses.clear();
+    this.bankModes = undefined;
   }
 
   /** Frees the arrays of a program that nothing will look at again. */
@@ -149,4 +159,13 @@ export class Program implements ProgramBase, InstructionArrays {
     const index = this.indexAtOrBefore(word - 1) + 1;
     return index < this.length && this.originOf(index) === word ? index : -1;
   }
+}
+
+/** Like `cached`, for an analysis that has or holds `Program.attachments`. */
+export function perProgram<Result>(analyse: (program: Program) => Result): (program: Program) => Result {
+  return (program) => {
+    let result = program.analyses.get(analyse) as Result | undefined;
+    if (result === undefined) program.analyses.set(analyse, result = analyse(program));
+    return result;
+  };
 }

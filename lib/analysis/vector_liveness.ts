@@ -15,12 +15,11 @@ import { BANK_SIZE, EXEC_LO, VGPR_LIMIT } from "../isa/registers.ts";
 import { Role } from "../isa/roles.ts";
 import { inlineCode } from "../isa/scalar_operands.ts";
 import { Access, effectAccess, effectCount, effectFirst, ScalarEffect, Trait } from "../isa/types.ts";
-import { cached } from "../support/cached.ts";
 import { VectorMode } from "../target/target.ts";
 import { agprBase } from "./agprs.ts";
 import { bankModes, physicalVgpr } from "./banks.ts";
 import { BlockFlag, type CodeFunction, NO_BLOCK } from "./graph.ts";
-import type { Program } from "./program.ts";
+import { perProgram, type Program } from "./program.ts";
 import { addRegisters } from "./scalar_set.ts";
 import { mayBeIndexed, modesOn } from "./vector_modes.ts";
 
@@ -167,6 +166,6 @@ function mixLanes(state: Int32Array): void {
   }
 }
 
-export const vectorLiveness: (program: Program) => VectorLiveness = cached((program: Program) =>
+export const vectorLiveness: (program: Program) => VectorLiveness = perProgram((program: Program) =>
   new VectorLiveness(program)
 );

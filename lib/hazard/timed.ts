@@ -4,7 +4,7 @@
  * @module
  */
 
-import type { Program } from "../analysis/program.ts";
+import { perProgram, type Program } from "../analysis/program.ts";
 import type { Timing, Timings } from "../isa/rules/timing.ts";
 import type { Case, Rule, Track } from "../isa/rules/types.ts";
 import { cached, entryOf } from "../support/cached.ts";
@@ -19,7 +19,7 @@ export interface Timed {
   readonly present: readonly Timing[];
 }
 
-export const timed: (program: Program) => (timings: Timings) => Timed = cached((program: Program) =>
+export const timed: (program: Program) => (timings: Timings) => Timed = perProgram((program: Program) =>
   cached((timings: Timings): Timed => {
     const { table, encodings, at, space: { words }, length } = program;
     const known = timings.idsFor(table);

@@ -12,7 +12,7 @@ import { Instruction, type Loop, loopsOf } from "../analysis/instruction.ts";
 import { scalarLiveness } from "../analysis/liveness.ts";
 import { registersNamed } from "../analysis/operands.ts";
 import { outstandingUses, waitsFor } from "../analysis/outstanding.ts";
-import type { Program } from "../analysis/program.ts";
+import { perProgram, type Program } from "../analysis/program.ts";
 import { addRegisters, addSet, emptySet } from "../analysis/scalar_set.ts";
 import { mayFollowTranscendental } from "../analysis/transcendentals.ts";
 import {
@@ -60,7 +60,7 @@ const spokenForSgprs = emptySet();
 const liveSgprs = emptySet();
 const ALL_VGPRS = new Int32Array(VGPR_SET_WORDS).fill(-1);
 
-const livenessByConvention = cached((program: Program) => new VectorLiveness(program, FIRST_PRESERVED_VGPR));
+const livenessByConvention = perProgram((program: Program) => new VectorLiveness(program, FIRST_PRESERVED_VGPR));
 
 /** Whether the site gives up the wave's VGPRs, or is among the scalar instructions between that and the wave's end. */
 function followsDeallocation(site: Instruction): boolean {

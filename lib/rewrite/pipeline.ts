@@ -54,8 +54,8 @@ interface Allowance {
   readonly place: ReturnType<typeof locateSite>;
 }
 
-/** Gives the outcomes for one function. Each is asked only when the loans of those before it have been taken. */
-type Batch = () => Outcome[];
+/** The outcomes for each function in turn. Each is asked for only when the loans of those before it have been taken. */
+type Batches = Iterable<readonly Outcome[]>;
 
 export class Pipeline {
   program: Program;
@@ -111,12 +111,12 @@ export class Pipeline {
     const restates = isUsers({ pass }) && !pass.isVerbatim;
     this.#record(pass, [
       (program) => pass.mends === undefined ? [] : this.#erratumMends(program, pass, pass.mends),
-      (program) => [...sitesByFunction(program, pass)].map(([code, sites]) => () => this.#plan(pass, code, sites)),
+      (program) => this.#planAll(program, pass),
       (program) => restates && program !== input ? byFunction(restatedSwitches(program)) : [],
     ]);
   }
 
-  #erratumMends(program: Program, pass: NamedPass, rules: readonly string[]): Batch[] {
+  #erratumMends(program: Program, pass: NamedPass, rules: readonly string[]): Batches {
     const isSelected = (index: number): boolean =>
       this.choicesAt(program.functionOf(program.blockOf(index)), pass, program.addressOf(index)) !== undefined;
     const shortfalls = erratumShortfalls(program, rules, isSelected);
@@ -180,7 +180,7 @@ export class Pipeline {
   }
 
   /** Runs the rounds of a pass, each on the program that the last one left. */
-  #record(pass: NamedPass, rounds: readonly ((program: Program) => Batch[])[]): void {
+  #record(pass: NamedPass, rounds: readonly ((program: Program) => Batches)[]): void {
     const input = this.program;
     const record: PassRecord = { pass, origins: [], replaced: new Set(), loans: new Map(), sequences: [] };
     /** By the index of each function that the pass has edited. */
@@ -189,7 +189,7 @@ export class Pipeline {
       const { program } = this;
       let editor: Editor | undefined;
       for (const batch of round(program)) {
-        const edits = this.#editsOf(pass, batch());
+        const edits = this.#editsOf(pass, batch);
         if (edits.length === 0) continue;
         const taken = record.origins.length;
         this.#take(edits, editor ??= new Editor(program, this.decoded.additions, pass.changes), record);
@@ -199,6 +199,7 @@ export class Pipeline {
         if (!this.#firstEdits.has(index)) this.#firstEdits.set(index, record.origins[taken]);
       }
       if (editor === undefined) continue;
+      program.forgetLargeAnalyses();
       const inherited = BUILT_IN_PASSES.includes(pass) ? this.records.map(isUsers) : [];
       this.program = editor.finish(this.records.length, (earlier) => inherited[earlier], program !== program.source);
     }
@@ -208,6 +209,10 @@ export class Pipeline {
     this.records.push(isAscending ? record : { ...record, origins: [...new Set(origins)] });
     this.#checkReleases(pass);
     this.#checkGrowth(pass, allowances.values());
+  }
+
+  *#planAll(program: Program, pass: NamedPass): Batches {
+    for (const [code, sites] of sitesByFunction(program, pass)) yield this.#plan(pass, code, sites);
   }
 
   /** Asks a pass about those of its sites in one function at which the plan runs it. */
@@ -331,9 +336,8 @@ function changesWaits({ changes }: NamedPass): boolean {
   return changes?.includes("waits") === true;
 }
 
-function byFunction(edits: readonly Edit[]): Batch[] {
-  const groups = Map.groupBy(edits, ({ site }) => site.program.functionOf(site.block));
-  return Array.from(groups.values(), (group) => () => group);
+function byFunction(edits: readonly Edit[]): Batches {
+  return edits.length === 0 ? [] : Map.groupBy(edits, ({ site }) => site.program.functionOf(site.block)).values();
 }
 
 /** Keeps the labels of an edit apart from those of another at the same instruction. */

@@ -117,24 +117,35 @@ export function mayHaveSites(program: Program, pass: Selector): boolean {
 
 /** A pass's sites in address order. */
 export function sitesOf(program: Program, pass: Selector): Instruction[] {
+  return instructionsAt(program, indexesOf(program, pass));
+}
+
+function instructionsAt(program: Program, indexes: readonly number[]): Instruction[] {
   const { blockStarts } = program;
   let block = 0;
-  return indexesOf(program, pass).map((index) => {
-    while (blockStarts[block + 1] <= index) block++;
+  return indexes.map((index) => {
+    if (blockStarts[block + 1] <= index) block = program.blockOf(index);
     return new Instruction(program, index, block);
   });
 }
 
-/** Each function that the pass should see, with its sites. */
-export function sitesByFunction(program: Program, pass: Selector): Iterable<[CodeFunction, Instruction[]]> {
-  if (pass.matches === undefined) return program.graph.functions.map((code) => [code, []]);
-  const groups = new Map<CodeFunction, Instruction[]>();
-  const { functionOf } = program.graph;
-  const sites = sitesOf(program, pass);
-  for (let n = 0; n < sites.length;) {
-    const code = program.functionOf(sites[n].block);
-    const group = entryOf(groups, code, () => []);
-    while (n < sites.length && functionOf[sites[n].block] === code.index) group.push(sites[n++]);
+/** Each function that the pass should see, with its sites. Those are made only when they are due, as they can be many. */
+export function* sitesByFunction(program: Program, pass: Selector): Generator<[CodeFunction, Instruction[]]> {
+  if (pass.matches === undefined) {
+    for (const code of program.graph.functions) yield [code, []];
+    return;
+  }
+  for (const [code, indexes] of byFunction(program, indexesOf(program, pass))) {
+    yield [code, instructionsAt(program, indexes)];
+  }
+}
+
+function byFunction(program: Program, indexes: readonly number[]): Map<CodeFunction, number[]> {
+  const groups = new Map<CodeFunction, number[]>();
+  for (let n = 0; n < indexes.length;) {
+    const block = program.blockOf(indexes[n]);
+    const group = entryOf(groups, program.functionOf(block), () => []);
+    while (n < indexes.length && indexes[n] < program.blockStarts[block + 1]) group.push(indexes[n++]);
   }
   return groups;
 }

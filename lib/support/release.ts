@@ -13,11 +13,13 @@ export function worthMoving(arrays: readonly ArrayBufferView[]): ArrayBuffer[] {
   return arrays.map(({ buffer }) => buffer as ArrayBuffer).filter(({ byteLength }) => byteLength >= WORTH_RELEASING);
 }
 
+export function isWorthReleasing({ buffer }: ArrayBufferView): boolean {
+  return buffer.byteLength >= WORTH_RELEASING;
+}
+
 /** The arrays must own their buffers, and nothing may use them afterwards. */
 export function release(...arrays: readonly ArrayBufferView[]): void {
-  for (const { buffer } of arrays) {
-    if (buffer.byteLength >= WORTH_RELEASING) (buffer as ArrayBuffer).transfer(0);
-  }
+  for (const array of arrays) if (isWorthReleasing(array)) (array.buffer as ArrayBuffer).transfer(0);
 }
 
 /**
@@ -30,7 +32,7 @@ export function widened<T extends Uint16Array | Uint32Array>(array: T, length: n
   const bytes = length * array.BYTES_PER_ELEMENT;
   if (releases && buffer.byteLength >= Math.max(bytes, WORTH_RELEASING)) return new Type(buffer.transfer(), 0, length);
   // Room that is never written takes no memory.
-  const wider = new Type(new ArrayBuffer(bytes >= WORTH_RELEASING ? 2 * bytes : bytes), 0, length);
+  const wider = new Type(new ArrayBuffer(bytes >= WORTH_RELEASING ? bytes + (bytes >>> 2) : bytes), 0, length);
   wider.set(array);
   if (releases) release(array);
   return wider;
