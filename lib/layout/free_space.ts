@@ -5,6 +5,7 @@
  */
 
 import type { DecodedObject } from "../analysis/decode.ts";
+import { NO_BLOCK } from "../analysis/graph.ts";
 import { lastAtOrBelow } from "../support/search.ts";
 
 export interface Room {
@@ -18,24 +19,25 @@ const PAGE = 8192;
 
 /** Rooms by page, so that a search within a branch's reach looks at a few dozen sizes. */
 export class FreeSpace {
-  readonly #pages = new Map<number, { rooms: Room[]; largest: number }>();
+  readonly #pages: ({ rooms: Room[]; largest: number } | undefined)[] = [];
 
   add(start: number, end: number, isStale: boolean): void {
     while (start < end) {
       const number = Math.floor(start / PAGE);
       const room = { start, end: Math.min(end, (number + 1) * PAGE), isStale };
-      const page = this.#pages.get(number) ?? { rooms: [], largest: 0 };
+      while (this.#pages.length <= number) this.#pages.push(undefined);
+      const page = this.#pages[number] ??= { rooms: [], largest: 0 };
       page.rooms.push(room);
       page.largest = Math.max(page.largest, room.end - room.start);
-      this.#pages.set(number, page);
       start = room.end;
     }
   }
 
   /** Takes `bytes` that lie wholly from `low` to `high`, from the highest page that has them. */
   take(bytes: number, low: number, high: number): number | undefined {
-    for (let number = Math.floor((high - 1) / PAGE); number >= Math.floor(low / PAGE); number--) {
-      const page = this.#pages.get(number);
+    const lowest = Math.max(0, Math.floor(low / PAGE));
+    for (let number = Math.min(this.#pages.length - 1, Math.floor((high - 1) / PAGE)); number >= lowest; number--) {
+      const page = this.#pages[number];
       if (page === undefined || page.largest < bytes) continue;
       let largest = 0;
       for (let n = page.rooms.length - 1; n >= 0; n--) {
@@ -56,7 +58,7 @@ export class FreeSpace {
 
   /** What is left. */
   rooms(): Room[] {
-    return [...this.#pages.values()].flatMap(({ rooms }) => rooms);
+    return this.#pages.flatMap((page) => page?.rooms ?? []);
   }
 }
 
@@ -68,23 +70,25 @@ export function findPadding({ program, references, dataWords, anchors }: Decoded
   if (anchors.length > 0 || references.some(({ kind }) => kind === "opaque")) return [];
   const { space, graph, object, at, blockStarts } = program;
   const { padding, end: { alignment, bytes } } = program.target.emit;
-  const marked = [...dataWords, ...object.symbols.map(({ address }) => space.wordAt(address - (address & 3)))];
-  for (const { address } of object.relocations) marked.push(space.wordAt(address - (address & 3)));
-  marked.sort((a, b) => a - b);
-
   const rooms: Room[] = [];
+  let marked: Int32Array | undefined;
   const consider = (first: number, end: number, keptBytes: number): void => {
     if (4 * (end - first) <= keptBytes) return;
-    const mark = lastAtOrBelow(marked.length, (n) => marked[n], end - 1);
-    if (mark >= 0 && marked[mark] >= first) return;
-    if (space.words.subarray(first, end).some((word) => !padding.includes(word))) return;
+    for (let word = first; word < end; word++) if (!padding.includes(space.words[word])) return;
+    const marks = marked ??= Int32Array.from([
+      ...dataWords,
+      ...[...object.symbols, ...object.relocations].map(({ address }) => space.wordAt(address - (address & 3))),
+    ]).sort();
+    const mark = lastAtOrBelow(marks.length, (n) => marks[n], end - 1);
+    if (mark >= 0 && marks[mark] >= first) return;
     const start = space.addressOf(first);
     rooms.push({ start, end: start + 4 * (end - first) - keptBytes, isStale: false });
   };
   for (let block = 0; block < graph.blockCount; block++) {
+    if (graph.next[block] !== NO_BLOCK) continue;
     const last = blockStarts[block + 1] - 1;
     const sectionEnd = space.sectionEnd(at[last]);
-    const next = Math.min(graph.firstWords[block + 1] ?? Infinity, sectionEnd);
+    const next = Math.min(block + 1 < graph.blockCount ? graph.firstWords[block + 1] : Infinity, sectionEnd);
     // Instruction prefetch runs past the last instruction, so the padding that ends a section stays as it is.
     consider(at[last] + program.wordCount(last), next, next === sectionEnd ? alignment + bytes : 0);
   }

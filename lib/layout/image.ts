@@ -11,18 +11,23 @@ import type { CodeSpace } from "../analysis/code_space.ts";
 import type { Program } from "../analysis/program.ts";
 import { AddressMap, SpanKind } from "../object/address_map.ts";
 import { sectionWords } from "../object/read.ts";
+import type { Hole } from "../object/types.ts";
 import type { Emitter } from "../target/target.ts";
 
 /** Layout's own code, which leads to the source instruction at `towards`. */
 export interface RouteCode {
-  readonly words: readonly number[];
+  instructions: number;
   readonly towards: number;
   /** For a jump to or from a trampoline, the block of its window. */
   readonly block: number | undefined;
 }
 
+/** From this many words on, a block copy is worth the view that it needs. */
+const LONG_RUN = 48;
+
 export class Image {
   readonly appended: Uint32Array;
+  /** The hops of a chain count as one. */
   readonly routes: RouteCode[] = [];
   /** Where the next write goes. */
   address = 0;
@@ -37,8 +42,8 @@ export class Image {
   #journalLength = 0;
   /** Address and word, in turn, of later changes to the sections. */
   readonly #corrections: number[] = [];
-  /** By address, the index in `routes` of nops, which may hold the room for a correction. */
-  readonly #nops = new Map<number, number>();
+  /** By address, the routes that hold the room for a correction. */
+  readonly #reserved = new Map<number, RouteCode>();
   /** Where the span that was last opened has its words. */
   #position = 0;
 
@@ -59,35 +64,70 @@ export class Image {
   instructions(first: number, end: number): void {
     const { at, encodings, table: { lengths } } = this.#program;
     const space = this.#space;
-    const { words: from, sourceWords } = space;
+    const { sourceWords } = space;
     for (let index = first; index < end;) {
       const start = at[index];
       let next = start + lengths[encodings[index++]];
-      const isCopy = start < sourceWords;
-      while (isCopy && index < end && at[index] === next && next < sourceWords) next += lengths[encodings[index++]];
-      const to = isCopy
-        ? this.#open(next - start, space.addressOf(start), SpanKind.Copy, 0)
-        : this.#open(next - start, space.addressOf(space.originOf(start)), SpanKind.Added, space.passOf(start));
-      for (let word = start, position = this.#position; word < next; word++) to[position++] = from[word];
+      if (start < sourceWords) {
+        while (index < end && at[index] === next && next < sourceWords) next += lengths[encodings[index++]];
+        this.#write(start, next, space.addressOf(start), SpanKind.Copy, 0);
+        continue;
+      }
+      const origin = space.originOf(start);
+      const pass = space.passOf(start);
+      while (index < end && at[index] === next && space.originOf(next) === origin && space.passOf(next) === pass) {
+        next += lengths[encodings[index++]];
+      }
+      this.#write(start, next, space.addressOf(origin), SpanKind.Added, pass);
     }
+  }
+
+  /** The same for source instructions of one block, with no patch among them. */
+  copy(first: number, end: number): void {
+    const program = this.#program;
+    const start = program.at[first];
+    this.#write(
+      start,
+      program.at[end - 1] + program.wordCount(end - 1),
+      this.#space.addressOf(start),
+      SpanKind.Copy,
+      0,
+    );
   }
 
   /** Writes a `RouteCode`. */
   route(words: readonly number[], towards: number, block?: number): void {
-    this.routes.push({ words, towards, block });
     const to = this.#open(words.length, towards, SpanKind.Route, 0);
     for (let n = 0; n < words.length; n++) to[this.#position + n] = words[n];
+    this.#noteRoute(this.#countInstructions(to, this.#position, this.#position + words.length), towards, block);
   }
 
-  branch(to: number, towards: number, block?: number): void {
-    this.route([this.#emit.branch(this.address, to)], towards, block);
+  branch(target: number, towards: number, block?: number): void {
+    const word = this.#emit.branch(this.address, target);
+    const to = this.#open(1, towards, SpanKind.Route, 0);
+    to[this.#position] = word;
+    this.#noteRoute(1, towards, block);
   }
 
   /** Writes nops that run on into the source instruction at `towards`. */
   nops(bytes: number, towards: number): void {
     if (bytes <= 0) return;
-    this.#nops.set(this.address, this.routes.length);
-    this.route(Array(bytes / 4).fill(this.#emit.nop), towards);
+    const to = this.#open(bytes / 4, towards, SpanKind.Route, 0);
+    to.fill(this.#emit.nop, this.#position, this.#position + bytes / 4);
+    this.#noteRoute(bytes / 4, towards, undefined);
+  }
+
+  /** The same, as room for `fillReserved`. */
+  reserve(bytes: number, towards: number): void {
+    const { address } = this;
+    this.nops(bytes, towards);
+    this.#reserved.set(address, this.routes[this.routes.length - 1]);
+  }
+
+  fillReserved(address: number, words: readonly number[]): void {
+    const code = Uint32Array.from(words);
+    this.#reserved.get(address)!.instructions += this.#countInstructions(code, 0, code.length) - code.length;
+    this.correct(address, code);
   }
 
   /** Writes words at which a stray jump stops. */
@@ -99,25 +139,27 @@ export class Image {
   }
 
   /** Changes words that have been written. */
-  correct(address: number, words: ArrayLike<number>): void {
-    const route = this.#nops.get(address);
-    if (route !== undefined) this.routes[route] = { ...this.routes[route], words: Array.from(words) };
-    for (let n = 0; n < words.length; n++, address += 4) {
-      if (address < this.#appendedAddress) this.#corrections.push(address, words[n]);
-      else this.appended[(address - this.#appendedAddress) >>> 2] = words[n];
-    }
+  correct(address: number, words: Uint32Array): void {
+    for (let n = 0; n < words.length; n++) this.correctWord(address + 4 * n, words[n]);
   }
 
-  /** The changed code sections, by section index. It needs none of the program's arrays. */
-  sections(): Map<number, Uint8Array> {
+  correctWord(address: number, word: number): void {
+    if (address < this.#appendedAddress) this.#corrections.push(address, word);
+    else this.appended[(address - this.#appendedAddress) >>> 2] = word;
+  }
+
+  /**
+   * The changed code sections, by section index. It needs none of the program's arrays. The `holes` stay zero, so that
+   * memory which the file has no use for is never touched.
+   */
+  sections(holes: readonly Hole[]): Map<number, Uint8Array> {
     const space = this.#space;
-    const copies = new Map<number, Uint32Array>();
+    const copies: Uint32Array[] = [];
     const copyHolding = (address: number): Uint32Array => {
       const word = space.wordAt(address);
       const number = space.sectionOf(word);
-      if (!copies.has(number)) copies.set(number, sectionWords(this.#program.object, space.sections[number]).slice());
       this.#position = word - space.sectionStarts[number];
-      return copies.get(number)!;
+      return copies[number] ??= this.#copyOfSection(number, holes);
     };
     const spans = this.#sectionSpans;
     for (let span = 0, from = 0; span < spans.count; span++) {
@@ -125,8 +167,10 @@ export class Image {
       for (let address = spans.newAddress(span), left = spans.size(span) / 4; left > 0;) {
         const to = copyHolding(address);
         const count = Math.min(left, to.length - this.#position);
-        if (spans.kind(span) === SpanKind.Fill) to.fill(this.#emit.fill, this.#position, this.#position + count);
-        else for (let n = 0; n < count; n++) to[this.#position + n] = this.#journal[from++];
+        if (spans.kind(span) === SpanKind.Fill) {
+          const start = this.#position - address / 4;
+          aroundHoles(holes, address, count, (first, end) => to.fill(this.#emit.fill, start + first, start + end));
+        } else for (let n = 0; n < count; n++) to[this.#position + n] = this.#journal[from++];
         address += 4 * count;
         left -= count;
       }
@@ -135,7 +179,9 @@ export class Image {
       const to = copyHolding(this.#corrections[n]);
       to[this.#position] = this.#corrections[n + 1];
     }
-    return new Map([...copies].map(([number, words]) => [space.sections[number].index, new Uint8Array(words.buffer)]));
+    const sections = new Map<number, Uint8Array>();
+    copies.forEach((words, number) => sections.set(space.sections[number].index, new Uint8Array(words.buffer)));
+    return sections;
   }
 
   map(): AddressMap {
@@ -143,6 +189,44 @@ export class Image {
     addInOrder(map, this.#sectionSpans);
     addInOrder(map, this.#appendedSpans);
     return map;
+  }
+
+  #copyOfSection(number: number, holes: readonly Hole[]): Uint32Array {
+    const section = this.#space.sections[number];
+    const words = sectionWords(this.#program.object, section);
+    const copy = new Uint32Array(words.length);
+    const start = section.address / 4;
+    aroundHoles(
+      holes,
+      section.address,
+      words.length,
+      (first, end) => copy.set(words.subarray(first - start, end - start), first - start),
+    );
+    return copy;
+  }
+
+  /** Writes the words of the code space from `start` up to `end`. */
+  #write(start: number, end: number, oldAddress: number, kind: SpanKind, pass: number): void {
+    const from = this.#space.words;
+    const to = this.#open(end - start, oldAddress, kind, pass);
+    if (end - start >= LONG_RUN) to.set(from.subarray(start, end), this.#position);
+    else for (let word = start, position = this.#position; word < end; word++) to[position++] = from[word];
+  }
+
+  #countInstructions(words: Uint32Array, at: number, end: number): number {
+    const { table } = this.#program;
+    let count = 0;
+    for (; at < end; count++) {
+      const encoding = table.find(words, at, end);
+      at += Math.max(table.lengths[encoding], 1);
+    }
+    return count;
+  }
+
+  #noteRoute(instructions: number, towards: number, block: number | undefined): void {
+    const last = this.routes.at(-1);
+    if (last?.towards === towards && last.block === block) last.instructions += instructions;
+    else this.routes.push({ instructions, towards, block });
   }
 
   /** Records a span at the current address, and gives the array in which its words go, from `#position` on. */
@@ -164,6 +248,21 @@ export class Image {
     }
     return this.#journal;
   }
+}
+
+/** Visits the parts of some words that lie in no hole, each by its first word and its end, as addresses divided by 4. */
+function aroundHoles(
+  holes: readonly Hole[],
+  address: number,
+  words: number,
+  visit: (first: number, end: number) => void,
+): void {
+  const end = address + 4 * words;
+  for (let n = 0; n < holes.length && holes[n].start < end; n++) {
+    if (holes[n].start > address) visit(address / 4, holes[n].start / 4);
+    address = Math.max(address, holes[n].end);
+  }
+  if (address < end) visit(address / 4, end / 4);
 }
 
 function addInOrder(map: AddressMap, spans: AddressMap): void {

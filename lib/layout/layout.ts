@@ -12,13 +12,12 @@ import type { DecodedObject } from "../analysis/decode.ts";
 import { ownerName } from "../analysis/names.ts";
 import type { Program } from "../analysis/program.ts";
 import { fallsThrough } from "../analysis/reach.ts";
-import { branchReaches, withBranchTarget } from "../isa/scalar_operands.ts";
+import { branchReaches } from "../isa/scalar_operands.ts";
 import type { AddressMap } from "../object/address_map.ts";
 import { alignUp } from "../object/elf.ts";
-import type { AppendedSymbol, Hole, ObjectChanges } from "../object/types.ts";
+import type { AppendedSymbol, CodeMoves, Hole, ObjectChanges } from "../object/types.ts";
 import { nextCodeAddress } from "../object/write.ts";
-import { release } from "../support/release.ts";
-import { lastAtOrBelow } from "../support/search.ts";
+import { entryOf } from "../support/cached.ts";
 import { DebugLimits } from "./debug_data.ts";
 import { findPadding, FreeSpace, type Room } from "./free_space.ts";
 import { chooseHoles } from "./holes.ts";
@@ -26,7 +25,15 @@ import { Image, type RouteCode } from "./image.ts";
 import { Mobility } from "./mobility.ts";
 import { MovedCode } from "./moved_code.ts";
 import { explainFailure, pinnedObstacle } from "./obstacles.ts";
-import { branchesIn, isInside, type MustFollow, type Obstacle, type Patch, type Placed } from "./patches.ts";
+import {
+  addressAfter,
+  branchesIn,
+  isInside,
+  type MustFollow,
+  type Obstacle,
+  type Patch,
+  type Placed,
+} from "./patches.ts";
 import { Relocation } from "./relocation.ts";
 import { RESERVE_SPACING, Router, type Trampoline } from "./routes.ts";
 import type { LentSgprs, SgprLender } from "./sgpr_policy.ts";
@@ -35,6 +42,8 @@ import { Windows } from "./windows.ts";
 
 /** Deltas are held in 32 signed bits in several places. */
 const ADDRESS_LIMIT = 2 ** 31;
+
+const NO_FUNCTION = -1;
 
 const IN_PLACE: Placed = { placement: "in-place", jumpRegisters: [] };
 const RELOCATED: Placed = { placement: "relocated", jumpRegisters: [] };
@@ -57,7 +66,7 @@ export interface Layout {
   readonly routes: readonly RouteCode[];
   /** By patch. */
   readonly placed: readonly Placed[];
-  /** The pairs that far jumps use, and the block of each jump's window. */
+  /** The pairs that far jumps use, each with a block of its function. Most repeats are left out. */
   readonly jumpRegisters: readonly { block: number; pair: LentSgprs }[];
 }
 
@@ -84,7 +93,7 @@ class Placer {
     this.#program = request.edited;
     this.#debugLimits = new DebugLimits(request.decoded.program);
     this.#mobility = this.#newMobility();
-    this.#moved = new MovedCode(request.decoded, request.edited);
+    this.#moved = new MovedCode(request.decoded, request.edited, request.patches);
     this.#poolStart = nextCodeAddress(request.edited.object);
   }
 
@@ -101,8 +110,11 @@ class Placer {
     const { patches } = this.#request;
     const growing = patches.filter((patch) => !this.#fitsInPlace(patch));
     const relocations = this.#chooseRelocations(growing);
-    const { router, windows } = this.#planTrampolines(growing.filter(({ block }) => !this.#moved.isRelocated(block)));
-    let end = router.poolEnd;
+    const detours = growing.filter(({ block }) => !this.#moved.isRelocated(block));
+    const rooms = growing.length > 0 ? [...this.#vacated(), ...findPadding(this.#request.decoded)] : [];
+    const router = detours.length > 0 ? this.#planTrampolines(detours, rooms) : undefined;
+    const poolEnd = router?.poolEnd ?? this.#poolStart;
+    let end = poolEnd;
     const known = this.stranded.size;
     for (const relocation of relocations) {
       const failure = relocation.plan(end);
@@ -122,22 +134,21 @@ class Placer {
     const appendedEnd = end === this.#poolStart ? end : alignUp(end, padding.alignment) + padding.bytes;
     const image = new Image(this.#program, this.#poolStart, appendedEnd - this.#poolStart);
     const placed = patches.map(({ block }) => this.#moved.isRelocated(block) ? RELOCATED : IN_PLACE);
-    patches.forEach((patch, n) => {
-      if (placed[n] === IN_PLACE && !windows.isTaken(patch.first)) this.#writeInPlace(image, patch);
-    });
-    for (const trampoline of router.trampolines) {
-      writeTrampoline(image, this.#program, this.#moved, windows, trampoline);
+    const jumpRegisters = router === undefined ? [] : this.#record(router.trampolines, placed);
+    for (let n = 0; n < patches.length; n++) if (placed[n] === IN_PLACE) this.#writeInPlace(image, patches[n]);
+    for (const trampoline of router?.trampolines ?? []) {
+      writeTrampoline(image, this.#program, this.#moved, router!.windows, trampoline);
     }
     for (const relocation of relocations) relocation.write(image);
-    const holes = this.#wipe(image, router.free.rooms(), relocations.length > 0);
+    const moves = relocations.length > 0 ? this.#moved.moves() : undefined;
+    const holes = this.#wipe(image, router?.free.rooms() ?? rooms, moves);
     if (appendedEnd > end) image.seek(end).fill(appendedEnd - end);
     this.#moved.correctAddresses(image, appendedEnd > end ? appendedEnd : this.#program.object.imageEnd);
 
     const bytes = new Uint8Array(image.appended.buffer);
-    const symbols = this.#labels(router.poolEnd, relocations);
-    const moves = relocations.length > 0 ? this.#moved.moves() : undefined;
+    const symbols = this.#labels(poolEnd, relocations);
     const map = image.map();
-    release(this.#moved.positions);
+    this.#moved.release();
     return {
       changes: {
         appended: bytes.length > 0 ? { address: this.#poolStart, bytes, symbols } : undefined,
@@ -145,11 +156,11 @@ class Placer {
         moves,
         map: growing.length > 0 ? map : undefined,
       },
-      sections: () => image.sections(),
+      sections: () => image.sections(holes),
       map,
       routes: image.routes,
       placed,
-      jumpRegisters: router.trampolines.flatMap((trampoline) => this.#record(trampoline, placed)),
+      jumpRegisters,
     };
   }
 
@@ -180,7 +191,7 @@ class Placer {
     if (fallsThrough(program.isa.flow[program.ids[patch.end - 1]])) image.nops(-patch.growth, address - patch.growth);
     else image.fill(-patch.growth);
     for (const { index, from, to } of this.#branchesInPlace(patch)) {
-      image.correct(from, [withBranchTarget(program.wordOf(index), from, to)]);
+      this.#moved.aimBranch(image, index, from, to);
     }
   }
 
@@ -190,14 +201,19 @@ class Placer {
     const { decoded, patches, mustStay } = this.#request;
     const stays = "its recipe, or that of a function that must move with it, asks for trampolines";
     const patched = new Set<number>();
+    let last = NO_FUNCTION;
     for (const patch of patches) {
       const owner = graph.functionOf[patch.block];
-      patched.add(owner);
+      if (owner !== last) patched.add(last = owner);
       if (patch.choices.placement === "trampoline") mobility.pin(owner, stays);
-      const pin = mobility.fixedOrigins.get(patch.origin);
+      const pin = mobility.fixedOrigins.size > 0 ? mobility.fixedOrigins.get(patch.origin) : undefined;
       if (pin !== undefined) this.#obstacles.push(pinnedObstacle(patch, pin, false));
     }
-    const wanted = new Set(growing.map(({ block }) => mobility.groupOf(graph.functionOf[block])));
+    const wanted = new Set<number>();
+    last = NO_FUNCTION;
+    for (const { block } of growing) {
+      if (graph.functionOf[block] !== last) wanted.add(mobility.groupOf(last = graph.functionOf[block]));
+    }
     const candidates = graph.functions.filter(({ index }) => wanted.has(mobility.groupOf(index)));
     for (const { index } of candidates) if (!patched.has(index) && mustStay(index)) mobility.pin(index, stays);
 
@@ -216,10 +232,8 @@ class Placer {
     });
   }
 
-  #planTrampolines(patches: readonly Patch[]): { router: Router; windows: Windows } {
+  #planTrampolines(patches: readonly Patch[], rooms: readonly Room[]): Router {
     const { decoded, lender } = this.#request;
-    const vacated = this.#vacated();
-    const rooms = patches.length + vacated.length > 0 ? [...vacated, ...findPadding(decoded)] : [];
     for (let reserveBytes = 0;; reserveBytes = Math.max(64, 4 * reserveBytes)) {
       const free = new FreeSpace();
       for (const { start, end, isStale } of rooms) free.add(start, end, isStale);
@@ -243,7 +257,7 @@ class Placer {
         const canMove = mobility.pinOf(this.#program.graph.functionOf[failure.patch.block]) === undefined;
         this.#obstacles.push(explainFailure(this.#program, failure, canMove));
       }
-      return { router, windows };
+      return router;
     }
   }
 
@@ -253,20 +267,18 @@ class Placer {
     const rooms: Room[] = [];
     for (let block = 0; block < source.graph.blockCount; block++) {
       if (!this.#moved.hasRelocated(source.graph.functionOf[block])) continue;
-      const last = source.blockStarts[block + 1] - 1;
       const start = source.addressOf(source.blockStarts[block]);
-      const end = source.addressOf(last) + 4 * source.wordCount(last);
-      if (block > 0 && source.graph.next[block - 1] === block) rooms[rooms.length - 1].end = end;
-      else rooms.push({ start, end, isStale: true });
+      while (source.graph.next[block] === block + 1) block++;
+      rooms.push({ start, end: addressAfter(source, source.blockStarts[block + 1] - 1), isStale: true });
     }
     return rooms;
   }
 
   /** Fills the old code that nothing has replaced, and gives what the file can do without. */
-  #wipe(image: Image, rooms: readonly Room[], hasRelocated: boolean): Hole[] {
-    const hasMoved = (address: number): boolean => this.#moved.start(address) !== undefined;
+  #wipe(image: Image, rooms: readonly Room[], moves: CodeMoves | undefined): Hole[] {
+    const hasMoved = (address: number): boolean => (moves!.start(address) ?? this.#moved.start(address)) !== undefined;
     const inOldCode = rooms.filter(({ start }) => start < this.#poolStart);
-    const { holes, padding } = hasRelocated
+    const { holes, padding } = moves !== undefined
       ? chooseHoles(this.#program.object, inOldCode, hasMoved)
       : { holes: [], padding: [] };
     for (const { start, end } of [...rooms.filter(({ isStale }) => isStale), ...padding]) {
@@ -275,13 +287,21 @@ class Placer {
     return holes;
   }
 
-  /** Notes how the patches in a window were placed. */
-  #record({ window, placement, entry, exits }: Trampoline, placed: Placed[]): { block: number; pair: LentSgprs }[] {
+  /** Notes how the patches in each window were placed, and gives the pairs of the far jumps. */
+  #record(trampolines: readonly Trampoline[], placed: Placed[]): { block: number; pair: LentSgprs }[] {
     const { patches } = this.#request;
-    const pairs = [entry, ...exits].flatMap(({ pair }) => pair ?? []);
-    let n = lastAtOrBelow(patches.length, (n) => patches[n].first, window.end - 1);
-    for (; n >= 0 && patches[n].first >= window.first; n--) placed[n] = { placement, jumpRegisters: pairs };
-    return pairs.map((pair) => ({ block: window.block, pair }));
+    const jumpRegisters: { block: number; pair: LentSgprs }[] = [];
+    const seen = new Map<number, Set<Placed>>();
+    for (const { first, end, block, routes } of trampolines) {
+      for (let n = this.#moved.sizes.patchFrom(first, block); n < patches.length && patches[n].first < end; n++) {
+        placed[n] = routes;
+      }
+      const inFunction = entryOf(seen, this.#program.graph.functionOf[block], () => new Set());
+      if (inFunction.has(routes)) continue;
+      inFunction.add(routes);
+      for (const pair of routes.jumpRegisters) jumpRegisters.push({ block, pair });
+    }
+    return jumpRegisters;
   }
 
   /** So that LLVM's tools show all the new code, with or without symbols of its own. */
@@ -291,11 +311,12 @@ class Placer {
     if (poolEnd > this.#poolStart) {
       labels.push({ name: "hotswap.trampolines", address: this.#poolStart, size: poolEnd - this.#poolStart });
     }
-    const named = new Set(object.symbols.map(({ address }) => address));
+    const unnamed = new Set(relocations.map(({ blocks }) => space.addressOf(graph.firstWords[blocks[0]])));
+    for (let n = 0; n < object.symbols.length && unnamed.size > 0; n++) unnamed.delete(object.symbols[n].address);
     for (const { blocks: [first], end } of relocations) {
       const word = graph.firstWords[first];
-      const address = this.#moved.start(space.addressOf(word))!;
-      if (!named.has(space.addressOf(word))) {
+      const address = this.#moved.blockAddress(first);
+      if (unnamed.has(space.addressOf(word))) {
         labels.push({ name: ownerName(this.#program, word), address, size: end - address });
       }
     }

@@ -86,6 +86,7 @@ function sourceBytes({ table, space }: Program, origin: number): number {
 
 /** The source address just after the instruction that `index` stands for. */
 export function addressAfter(program: Program, index: number): number {
+  if (!program.isAdded(index)) return program.space.addressOf(program.at[index]) + 4 * program.wordCount(index);
   const origin = program.originOf(index);
   return program.space.addressOf(origin) + sourceBytes(program, origin);
 }

@@ -34,6 +34,7 @@ const HOP_MARGIN = 4096;
 interface Island {
   /** It stands just before this instruction. */
   readonly index: number;
+  readonly block: number;
   /** Whether the code before it runs on, and so must skip it. */
   readonly isSkipped: boolean;
   /** By target block, the slot's number. */
@@ -70,23 +71,24 @@ export class Relocation {
     this.start = start;
     const stranded = this.#placeWithRoutes();
     if (stranded !== NO_BLOCK) return { block: stranded, reason: STRANDED };
-    const block = this.blocks.find((block) => this.#hasLostSecondEntry(block));
+    const hasSecondEntries = this.#program.graph.secondEntries.size > 0;
+    const block = hasSecondEntries ? this.blocks.find((block) => this.#hasLostSecondEntry(block)) : undefined;
     return block === undefined ? undefined : { block, reason: ENTRIES_APART };
   }
 
   #hasLostSecondEntry(block: number): boolean {
     const { graph, blockStarts } = this.#program;
-    const { positions } = this.#moved;
     const second = graph.secondEntries.get(block);
     if (second === undefined) return false;
     const distance = this.#program.addressOf(blockStarts[second]) - this.#program.addressOf(blockStarts[block]);
-    return positions[blockStarts[second]] - positions[blockStarts[block]] !== distance;
+    return this.#moved.blockAddress(second) - this.#moved.blockAddress(block) !== distance;
   }
 
   /** The result is a block whose branch has no route, or `NO_BLOCK`. */
   #placeWithRoutes(): number {
     this.#place();
-    if (this.blocks.every((block) => this.#reachesDirectly(block))) return NO_BLOCK;
+    const isSmall = branchReaches(this.start, this.end) && branchReaches(this.end, this.start);
+    if (isSmall || this.blocks.every((block) => this.#reachesDirectly(block))) return NO_BLOCK;
     this.#islands = this.#chooseIslands();
     for (let slots = -1; slots !== this.#slotCount();) {
       slots = this.#slotCount();
@@ -99,45 +101,46 @@ export class Relocation {
   }
 
   write(image: Image): void {
-    const program = this.#program;
-    const { graph, blockStarts } = program;
-    const { positions } = this.#moved;
+    const { blockStarts } = this.#program;
+    const moved = this.#moved;
+    const islands = this.#islands;
     image.seek(this.start);
     let next = 0;
     for (const block of this.blocks) {
       let first = blockStarts[block];
       const end = blockStarts[block + 1];
-      const padTo = (index: number): void => {
-        const isRunInto = index > blockStarts[block] || (block > 0 && graph.next[block - 1] === block);
-        if (isRunInto) image.nops(positions[index] - image.address, program.addressOf(index));
-        else image.fill(positions[index] - image.address);
-      };
-      for (; next < this.#islands.length && this.#islands[next].index < end; next++) {
-        const island = this.#islands[next];
-        if (island.index > first) {
-          padTo(first);
-          this.#moved.write(image, first, island.index, block);
-        }
-        first = island.index;
-        this.#writeIsland(image, island);
+      for (; next < islands.length && islands[next].index < end; next++) {
+        if (islands[next].index > first) this.#writePart(image, first, first = islands[next].index, block);
+        this.#writeIsland(image, islands[next]);
       }
-      padTo(first);
-      this.#moved.write(image, first, end, block);
-      if (this.#runsIntoNothing(block)) image.fill(4);
-    }
-    for (const block of this.blocks) {
+      this.#writePart(image, first, end, block);
       const target = this.#targetOf(block);
-      if (target === NO_BLOCK) continue;
-      const last = blockStarts[block + 1] - 1;
-      this.#moved.aimBranch(image, last, this.#hops.get(positions[last]) ?? positions[blockStarts[target]]);
+      if (target !== NO_BLOCK) {
+        const from = image.address - moved.sizeOf(end - 1, block);
+        moved.aimBranch(image, end - 1, from, this.#hops.get(from) ?? moved.blockAddress(target));
+      }
+      if (this.#runsIntoNothing(block)) image.fill(4);
     }
   }
 
-  #writeIsland(image: Image, { index, isSkipped, slots }: Island): void {
+  /** Pads up to instructions of one block, and writes them. */
+  #writePart(image: Image, first: number, end: number, block: number): void {
+    const program = this.#program;
+    const gap = this.#moved.positionOf(first, block) - image.address;
+    if (gap !== 0 && this.#isRunInto(first, block)) image.nops(gap, program.addressOf(first));
+    else image.fill(gap);
+    this.#moved.writeRelocated(image, first, end, block);
+  }
+
+  #isRunInto(index: number, block: number): boolean {
+    const { graph, blockStarts } = this.#program;
+    return index > blockStarts[block] || (block > 0 && graph.next[block - 1] === block);
+  }
+
+  #writeIsland(image: Image, { index, block, isSkipped, slots }: Island): void {
     if (slots.size === 0) return;
     const program = this.#program;
-    const { positions } = this.#moved;
-    if (isSkipped) image.branch(positions[index], program.addressOf(index));
+    if (isSkipped) image.branch(this.#moved.positionOf(index, block), program.addressOf(index));
     for (const target of slots.keys()) {
       const first = program.blockStarts[target];
       const hop = this.#hops.get(image.address);
@@ -197,28 +200,32 @@ export class Relocation {
     return !hasDirectTarget(flow) ? NO_BLOCK : flow === Flow.Call ? graph.callees.get(block)! : graph.taken[block];
   }
 
+  /** The new address of the instruction that ends a block. */
+  #lastAddress(block: number): number {
+    return this.#moved.positionOf(this.#program.blockStarts[block + 1] - 1, block);
+  }
+
   #reachesDirectly(block: number): boolean {
-    const { blockStarts } = this.#program;
-    const { positions } = this.#moved;
     const target = this.#targetOf(block);
-    return target === NO_BLOCK || branchReaches(positions[blockStarts[block + 1] - 1], positions[blockStarts[target]]);
+    return target === NO_BLOCK || branchReaches(this.#lastAddress(block), this.#moved.blockAddress(target));
   }
 
   /** Prefers points that nothing runs into, as those cost no time. */
   #chooseIslands(): Island[] {
-    const program = this.#program;
-    const { graph, blockStarts, at, ids, isa } = program;
-    const { positions } = this.#moved;
+    const { blockStarts, at, ids, isa } = this.#program;
+    const moved = this.#moved;
     const islands: Island[] = [];
     let last = this.start;
     for (const block of this.blocks) {
-      for (let index = blockStarts[block]; index < blockStarts[block + 1]; index++) {
-        const isSkipped = index > blockStarts[block] || (block > 0 && graph.next[block - 1] === block);
-        if (positions[index] - last < (isSkipped ? ISLAND_SPACING : ISLAND_SPACING / 2)) continue;
+      if (this.#lastAddress(block) - last < ISLAND_SPACING / 2) continue;
+      let position = moved.blockAddress(block);
+      for (let index = blockStarts[block]; index < blockStarts[block + 1]; position += moved.sizeOf(index++, block)) {
+        const isSkipped = this.#isRunInto(index, block);
+        if (position - last < (isSkipped ? ISLAND_SPACING : ISLAND_SPACING / 2)) continue;
         const splitsSequence = this.#additions.has(at[index]) || isa.flow[ids[index]] === Flow.IndirectJump;
         if ((isSkipped && splitsSequence) || this.mustFollow(index, block)) continue;
-        islands.push({ index, isSkipped, slots: new Map(), address: 0 });
-        last = positions[index];
+        islands.push({ index, block, isSkipped, slots: new Map(), address: 0 });
+        last = position;
       }
     }
     return islands;
@@ -229,14 +236,14 @@ export class Relocation {
   }
 
   #route(block: number): boolean {
-    const { blockStarts } = this.#program;
-    const { positions } = this.#moved;
+    const moved = this.#moved;
     const islands = this.#islands;
     const target = this.#targetOf(block);
-    const goal = positions[blockStarts[target]];
-    let from = positions[blockStarts[block + 1] - 1];
+    const goal = moved.blockAddress(target);
+    let from = this.#lastAddress(block);
     const step = goal > from ? 1 : -1;
-    let position = lastAtOrBelow(islands.length, (n) => positions[islands[n].index], from) + (step > 0 ? 1 : 0);
+    const addressAfter = (n: number): number => moved.positionOf(islands[n].index, islands[n].block);
+    let position = lastAtOrBelow(islands.length, addressAfter, from) + (step > 0 ? 1 : 0);
     while (!branchReaches(from, goal)) {
       const slotAt = ({ address, slots }: Island): number => address + BRANCH_BYTES * (slots.get(target) ?? slots.size);
       let best = -1;

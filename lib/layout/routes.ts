@@ -18,15 +18,17 @@
  */
 
 import type { Program } from "../analysis/program.ts";
+import { SCC } from "../isa/registers.ts";
 import { BRANCH_BYTES, BRANCH_REACH } from "../isa/scalar_operands.ts";
 import { Flow } from "../isa/types.ts";
+import { entryOf } from "../support/cached.ts";
 import { Wait } from "../target/target.ts";
 import type { Choices } from "./choices.ts";
 import { FarJumps, type FarWindow } from "./far_jumps.ts";
 import type { FreeSpace } from "./free_space.ts";
-import { branchesIn, isInside, type Patch, type SitePlacement, type Stretch } from "./patches.ts";
+import { branchesIn, isInside, type Patch, type Placed, type SitePlacement, type Stretch } from "./patches.ts";
 import type { LentSgprs, SgprLender } from "./sgpr_policy.ts";
-import type { Exit, Windows } from "./windows.ts";
+import type { Windows } from "./windows.ts";
 
 /** A distance that a branch covers in either direction. */
 const REACH = BRANCH_REACH - 2 * BRANCH_BYTES;
@@ -41,15 +43,20 @@ const MIN_OPENED_BYTES = 4 * BRANCH_BYTES;
 /** Short branches through `hops`, in order; then, if there is a pair, a far jump. */
 export interface Route {
   readonly hops: readonly number[];
-  readonly pair?: LentSgprs;
+  readonly pair: LentSgprs | undefined;
 }
 
-export interface Trampoline {
-  readonly window: Stretch;
-  readonly placement: SitePlacement;
-  readonly body: number;
+/** The ways into a body and out of it. Trampolines with equal ones mostly share one value. */
+export interface Routes extends Placed {
   readonly entry: Route;
-  readonly exits: readonly (Exit & Route)[];
+  /** In the order of `Windows.exits`. */
+  readonly exits: readonly Route[];
+}
+
+/** It is its own window. */
+export interface Trampoline extends Stretch {
+  body: number;
+  readonly routes: Routes;
 }
 
 /** Why a site has no route. */
@@ -63,7 +70,23 @@ export interface Failure {
 }
 
 const ALL_WAITS = Object.values(Wait).reduce((all: number, wait) => all | wait, 0);
-const DIRECT: Route = { hops: [] };
+const SOURCES: readonly LentSgprs["source"][] = ["watermark", "unnamed", "dead"];
+const DIRECT: Route = { hops: [], pair: undefined };
+
+function routesOf(placement: SitePlacement, entry: Route, exits: readonly Route[]): Routes {
+  return { placement, jumpRegisters: [entry, ...exits].flatMap(({ pair }) => pair ?? []), entry, exits };
+}
+
+/** A number that tells one choice of two pairs from any other. */
+function pairsKey(entry: LentSgprs, exit: LentSgprs): number {
+  const numberOf = ({ first, source, waits }: LentSgprs): number =>
+    (first * SOURCES.length + SOURCES.indexOf(source)) * (ALL_WAITS + 1) + waits;
+  return numberOf(entry) * SCC * SOURCES.length * (ALL_WAITS + 1) + numberOf(exit);
+}
+
+function trampolineOf({ first, end, block }: Stretch, body: number, routes: Routes): Trampoline {
+  return { first, end, block, body, routes };
+}
 
 export class Router {
   readonly trampolines: Trampoline[] = [];
@@ -72,7 +95,10 @@ export class Router {
   /** Whether a chain failed where more slots in the pool might have saved it. */
   wantsMoreReserve = false;
   readonly #far: FarJumps;
-  readonly #farBodies: { found: FarWindow; entry: Route }[] = [];
+  /** Those whose bodies have no address yet. */
+  readonly #farTrampolines: Trampoline[] = [];
+  /** Routes without hops: the near ones by their number of exits, and far ones with one exit by `pairsKey`. */
+  readonly #shared = { "padding": [] as Routes[], "near-pool": [] as Routes[], "set-pc": new Map<number, Routes>() };
   readonly #chained: { window: Stretch; patch: Patch }[] = [];
   readonly #reserves: number[] = [];
   #nextReserve: number;
@@ -93,20 +119,19 @@ export class Router {
 
   /** `patches` are those that need a trampoline, in address order: the lowest have the least of the pool in reach. */
   plan(patches: readonly Patch[]): void {
-    patches.forEach((patch, n) => {
-      if (!this.windows.isTaken(patch.first)) this.#route(this.#windowFrom(patches, n), patch);
-    });
+    for (let n = 0; n < patches.length; n++) {
+      if (!this.windows.isTaken(patches[n].first)) this.#route(this.#windowFrom(patches, n), patches[n]);
+    }
     // Chains add jobs as they open windows.
     for (let n = 0; n < this.#chained.length && this.failures.length === 0; n++) this.#chain(this.#chained[n]);
     this.#releaseReserves();
     // These reach any address, so they go last.
-    for (const { found: { window, exitPairs, fits }, entry } of this.#farBodies) {
-      const exits = this.windows.exits(window).map((exit, n) => ({ ...exit, hops: DIRECT.hops, pair: exitPairs[n] }));
-      this.trampolines.push({ window, placement: fits ? "set-pc" : "gateway", body: this.poolEnd, entry, exits });
-      this.poolEnd += exitPairs.reduce(
-        (bytes, { waits }) => bytes + this.program.target.emit.farJump.bytes(waits, false),
-        this.windows.codeBytes(window),
-      );
+    const { farJump } = this.program.target.emit;
+    for (const trampoline of this.#farTrampolines) {
+      trampoline.body = this.poolEnd;
+      this.trampolines.push(trampoline);
+      this.poolEnd += this.windows.codeBytes(trampoline);
+      for (const { pair } of trampoline.routes.exits) this.poolEnd += farJump.bytes(pair!.waits, false);
     }
   }
 
@@ -173,19 +198,14 @@ export class Router {
     }
     const body = padding ?? (this.poolEnd += bytes) - bytes;
     const placement = padding === undefined ? "near-pool" : "padding";
-    this.trampolines.push({
-      window,
-      placement,
-      body,
-      entry: DIRECT,
-      exits: exits.map((exit) => ({ ...exit, ...DIRECT })),
-    });
+    const routes = this.#shared[placement][exits.length] ??= routesOf(placement, DIRECT, exits.map(() => DIRECT));
+    this.trampolines.push(trampolineOf(window, body, routes));
     this.#occupy(window, BRANCH_BYTES);
     return true;
   }
 
   #placeFar(found: FarWindow, choices: Choices): boolean {
-    const { window, entryPair: pair, fits } = found;
+    const { window, entryPair: pair, exitPairs, fits } = found;
     const bytes = this.program.target.emit.farJump.bytes(pair.waits, true);
     let hops = DIRECT.hops;
     if (!fits) {
@@ -199,7 +219,11 @@ export class Router {
       if (gateway === undefined) return false;
       hops = [gateway];
     }
-    this.#farBodies.push({ found, entry: { hops, pair } });
+    const make = (): Routes =>
+      routesOf(fits ? "set-pc" : "gateway", { hops, pair }, exitPairs.map((pair) => ({ hops: DIRECT.hops, pair })));
+    const isShared = fits && exitPairs.length === 1;
+    const routes = isShared ? entryOf(this.#shared["set-pc"], pairsKey(pair, exitPairs[0]), make) : make();
+    this.#farTrampolines.push(trampolineOf(window, 0, routes));
     this.#occupy(window, fits ? bytes : BRANCH_BYTES);
     return true;
   }
@@ -239,24 +263,21 @@ export class Router {
     const exitsStart = body + this.windows.codeBytes(window);
     this.poolEnd = exitsStart + ways.length * BRANCH_BYTES;
     const hops = this.#slotsBetween(this.windows.start(window), body, patch);
-    const exits: (Exit & Route)[] = [];
+    const exits: Route[] = [];
     for (const [n, exit] of ways.entries()) {
       const slots = hops && this.#slotsBetween(this.program.addressOf(exit.to), exitsStart + n * BRANCH_BYTES, patch);
-      if (slots !== undefined) exits.push({ ...exit, hops: slots.reverse() });
+      if (slots !== undefined) exits.push({ hops: slots.reverse(), pair: undefined });
     }
     if (hops === undefined || exits.length < ways.length) this.failures.push({ patch, cause: "no-islands" });
-    else this.trampolines.push({ window, placement: "islands", body, entry: { hops }, exits });
+    else this.trampolines.push(trampolineOf(window, body, routesOf("islands", { hops, pair: undefined }, exits)));
   }
 
   /** Slots in ascending order, each within reach of the last. */
   #slotsBetween(low: number, high: number, patch: Patch): number[] | undefined {
     const slots: number[] = [];
     for (let from = low; high - from > REACH;) {
-      const farHalf = (): number | undefined => this.free.take(BRANCH_BYTES, from + REACH / 2, from + REACH);
-      const nearHalf = (): number | undefined => this.free.take(BRANCH_BYTES, from + BRANCH_BYTES, from + REACH / 2);
-      const opened = (start: number): boolean => this.#openForSlots(start, start + REACH / 2, patch);
-      const slot = farHalf() ?? (opened(from + REACH / 2) ? farHalf() : undefined) ?? nearHalf() ??
-        (opened(from) ? nearHalf() : undefined);
+      const slot = this.#slotIn(from + REACH / 2, from + REACH / 2, patch) ??
+        this.#slotIn(from, from + BRANCH_BYTES, patch);
       if (slot === undefined) {
         this.wantsMoreReserve ||= from + REACH > this.poolStart;
         return undefined;
@@ -264,6 +285,13 @@ export class Router {
       slots.push(from = slot);
     }
     return slots;
+  }
+
+  /** A slot from `low` on, in the half of a branch's reach that begins at `start`. */
+  #slotIn(start: number, low: number, patch: Patch): number | undefined {
+    const high = start + REACH / 2;
+    return this.free.take(BRANCH_BYTES, low, high) ??
+      (this.#openForSlots(start, high, patch) ? this.free.take(BRANCH_BYTES, low, high) : undefined);
   }
 
   #openForSlots(low: number, high: number, patch: Patch): boolean {

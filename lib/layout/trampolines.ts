@@ -5,6 +5,7 @@
  */
 
 import type { Program } from "../analysis/program.ts";
+import { BRANCH_BYTES } from "../isa/scalar_operands.ts";
 import type { Image } from "./image.ts";
 import type { MovedCode } from "./moved_code.ts";
 import { branchesIn, isInside } from "./patches.ts";
@@ -16,33 +17,41 @@ export function writeTrampoline(
   program: Program,
   moved: MovedCode,
   windows: Windows,
-  { window, body, entry, exits }: Trampoline,
+  trampoline: Trampoline,
 ): void {
-  /** Gives the address after the route's first jump. */
-  const writeRoute = (from: number, to: number, { hops, pair }: Route, towards: number): number => {
-    let after: number | undefined;
-    for (const hop of hops) {
-      image.seek(from).branch(hop, towards, window.block);
-      after ??= image.address;
-      from = hop;
-    }
-    image.seek(from);
-    if (pair === undefined) image.branch(to, towards, window.block);
-    else image.route(program.target.emit.farJump.words(from, to, pair.first, pair.waits), towards, window.block);
-    return after ?? image.address;
-  };
-
-  const start = windows.start(window);
-  writeRoute(start, body, entry, start);
-  moved.write(image.seek(body), window.first, window.end, window.block);
-  if (windows.runsIntoNothing(window)) image.fill(4);
+  const { block, body, routes } = trampoline;
+  const start = windows.start(trampoline);
+  writeRoute(image.seek(start), program, routes.entry, body, start, block);
+  moved.writeBody(image.seek(body), trampoline);
+  if (windows.runsIntoNothing(trampoline)) image.fill(4);
   let address = image.address;
-  for (const branch of branchesIn(program, window)) {
-    if (isInside(window, branch)) moved.aimBranch(image, branch.index, moved.positions[branch.to]);
+  for (const branch of branchesIn(program, trampoline)) {
+    if (!isInside(trampoline, branch)) continue;
+    moved.aimBranch(image, branch.index, moved.positionOf(branch.index), moved.positionOf(branch.to));
   }
-  for (const exit of exits) {
-    for (const branch of exit.branches) moved.aimBranch(image, branch, address);
-    const to = program.addressOf(exit.to);
-    address = writeRoute(address, to, exit, to);
+  const exits = windows.exits(trampoline);
+  for (let n = 0; n < exits.length; n++) {
+    for (const branch of exits[n].branches) moved.aimBranch(image, branch, moved.positionOf(branch), address);
+    const to = program.addressOf(exits[n].to);
+    address = writeRoute(image.seek(address), program, routes.exits[n], to, to, block);
   }
+}
+
+/** From the image's address. Gives the address after the route's first jump. */
+function writeRoute(
+  image: Image,
+  { target }: Program,
+  { hops, pair }: Route,
+  to: number,
+  towards: number,
+  block: number,
+): number {
+  const start = image.address;
+  for (let n = 0; n < hops.length; n++) {
+    image.branch(hops[n], towards, block);
+    image.seek(hops[n]);
+  }
+  if (pair === undefined) image.branch(to, towards, block);
+  else image.route(target.emit.farJump.words(image.address, to, pair.first, pair.waits), towards, block);
+  return hops.length > 0 ? start + BRANCH_BYTES : image.address;
 }

@@ -30,6 +30,11 @@ export interface Exit {
   readonly branches: readonly number[];
 }
 
+/** Instructions that a search has passed in one step: a window of so many bytes, or none that can be one. */
+interface Step extends Stretch {
+  readonly bytes: number;
+}
+
 export class Windows {
   readonly #program: Program;
   readonly #moved: MovedCode;
@@ -40,6 +45,8 @@ export class Windows {
   readonly #isTaken: Uint8Array;
   /** By the size that was wanted, the last addresses at which no window of it starts. */
   readonly #barren = new Map<number, readonly [number, number]>();
+  /** By its last instruction, each step that no search's lower end has cut short. */
+  readonly #steps = new Map<number, Step>();
 
   constructor(decoded: DecodedObject, program: Program, moved: MovedCode, mobility: Mobility, mustFollow: MustFollow) {
     this.#mustFollow = mustFollow;
@@ -148,42 +155,75 @@ export class Windows {
     return window.end === this.#program.blockStarts[this.#lastBlock(window) + 1];
   }
 
+  /**
+   * Walks down from `high`. Searches overlap, so it remembers its steps. Windows are only ever taken, so one that was
+   * no longer than the best cannot have a longer one in it now, and is passed over unseen.
+   */
   #search(low: number, high: number): Stretch | undefined {
     const program = this.#program;
-    let best: Stretch | undefined;
+    const lowest = lastAtOrBelow(program.length, (n) => program.addressOf(n), low - 1) + 1;
+    let best: Step | undefined;
     let bestBytes = 0;
     let index = lastAtOrBelow(program.length, (n) => program.addressOf(n), high);
-    while (index >= 0 && program.addressOf(index) >= low && bestBytes < AMPLE_BYTES) {
-      if (!this.#areMovable(index, index + 1)) {
-        index--;
-        continue;
+    while (index >= lowest && bestBytes < AMPLE_BYTES) {
+      let step = this.#steps.get(index);
+      const isKnown = step !== undefined && step.first > lowest &&
+        (step.bytes <= bestBytes || !this.#isTaken.subarray(step.first, step.end).includes(1));
+      if (!isKnown) {
+        step = this.#stepFrom(index, lowest);
+        if (step.first > lowest && this.#isWhole(step, lowest)) this.#steps.set(index, step);
       }
-      const block = program.blockOf(index);
-      if (this.#moved.isRelocated(block)) {
-        index = program.blockStarts[block] - 1;
-        continue;
-      }
-      let window = this.around({ first: index, end: index + 1, block });
-      if (this.#areMovable(window.first, window.end)) {
-        while (this.bytes(window) < AMPLE_BYTES) {
-          const wider = this.widenedBackwards(window);
-          if (wider === undefined || this.start(wider) < low) break;
-          window = wider;
-        }
-        if (this.bytes(window) > bestBytes) [best, bestBytes] = [window, this.bytes(window)];
-      }
-      index = window.first - 1;
+      if (step!.bytes > bestBytes) bestBytes = (best = step!).bytes;
+      index = step!.first - 1;
     }
     return best;
   }
 
-  #areMovable(first: number, end: number): boolean {
-    const { isa, ids, at } = this.#program;
-    for (let index = first; index < end; index++) {
-      const id = ids[index];
-      if (this.#isTaken[index] || isa.flow[id] !== Flow.Next || isa.traits[id] & Trait.ReadsPc) return false;
-      if (this.#additions.has(at[index]) || this.#fixed.has(at[index])) return false;
+  /** The widest window that ends with an instruction, but for what must follow that, and starts no sooner than needed. */
+  #stepFrom(index: number, lowest: number): Step {
+    const program = this.#program;
+    if (!this.#isMovable(index)) {
+      let first = index;
+      while (first > lowest && !this.#isMovable(first - 1)) first--;
+      return { first, end: index + 1, block: NO_BLOCK, bytes: 0 };
     }
+    const home = program.blockOf(index);
+    if (this.#moved.isRelocated(home)) {
+      return { first: program.blockStarts[home], end: index + 1, block: home, bytes: 0 };
+    }
+    const least = this.around({ first: index, end: index + 1, block: home });
+    const { end, block } = least;
+    if (!this.#areMovable(least.first, end)) return { first: least.first, end, block, bytes: 0 };
+
+    // Only the edges of a window need to be places where instructions may part.
+    const floor = Math.max(lowest, program.blockStarts[block]);
+    const ampleFrom = program.originOf(least.first) - (AMPLE_BYTES - this.bytes(least)) / 4;
+    let first = least.first;
+    while (first > floor && this.#isMovable(first - 1)) {
+      if (program.originOf(first) <= ampleFrom && !this.#mustFollow(first, block)) break;
+      first--;
+    }
+    while (first < least.first && this.#mustFollow(first, block)) first++;
+    return { first, end, block, bytes: this.bytes({ first, end, block }) };
+  }
+
+  /** Whether a step would be the same in a search that goes lower. */
+  #isWhole({ first, block, bytes }: Step, lowest: number): boolean {
+    // What must stay together just below it may have been left out only because the search ends in there.
+    for (first--; bytes > 0 && this.#mustFollow(first, block);) if (--first < lowest) return false;
     return true;
+  }
+
+  #areMovable(first: number, end: number): boolean {
+    while (first < end && this.#isMovable(first)) first++;
+    return first === end;
+  }
+
+  #isMovable(index: number): boolean {
+    const { isa, ids, at } = this.#program;
+    const id = ids[index];
+    if (this.#isTaken[index] || isa.flow[id] !== Flow.Next || isa.traits[id] & Trait.ReadsPc) return false;
+    return !(isa.traits[id] & Trait.Salu && this.#additions.has(at[index])) &&
+      !(this.#fixed.size > 0 && this.#fixed.has(at[index]));
   }
 }

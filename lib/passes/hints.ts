@@ -11,7 +11,7 @@ import type { Instruction } from "./instruction.ts";
 import { eachSite, type NamedPass } from "./pass.ts";
 import { isNopBeforeRelease } from "./rdna4/release_nop.ts";
 
-const MAX_CLAUSE = 64;
+export const MAX_CLAUSE = 64;
 
 /** How many instructions a clause with this word covers. */
 export function clauseLength(word: number): number {
@@ -38,17 +38,8 @@ export const hints: NamedPass = {
   name: "hints",
   summary: "drops scheduling hints that count instructions which a pass has changed",
   matches: (opcode) => opcode.name === "s_delay_alu" || opcode.name === "s_clause",
-  mustTouch: (previous, instruction) => isNopBeforeRelease(previous, instruction) || isInsideClause(previous),
+  mustTouch: isNopBeforeRelease,
   plan: eachSite((site) =>
     !site.isAdded && hasChangedSpan(site) ? { kind: "edit", site, replace: "s_nop 0" } : undefined
   ),
 };
-
-/** Whether a clause goes on after `previous`. No jump may enter one that a recipe has kept. */
-function isInsideClause(previous: Instruction): boolean {
-  let before: Instruction | undefined = previous;
-  for (let distance = 1; before !== undefined && distance <= MAX_CLAUSE; distance++, before = before.previous) {
-    if (before.name === "s_clause") return distance <= clauseLength(before.word(0));
-  }
-  return false;
-}

@@ -53,28 +53,16 @@ export function draftCounts(source: Program, edited: Program, routes: readonly R
   const { graph, space } = source;
   const loops = outermostLoops(graph);
   let { all, inLoops } = countInstructions(edited);
-  for (const { words, towards, block } of routes) {
+  for (const { instructions, towards, block } of routes) {
     const word = space.wordAt(towards);
     const to = graph.blockAtOrBefore(word);
     const loop = loops[to];
     // It may enter the loop, or be a part of it.
     if (loop !== NO_LOOP && block === undefined && graph.firstWords[to] === word) return { old };
-    const count = instructionsIn(source, words);
-    all += count;
-    if (loop !== NO_LOOP && loop === loops[block ?? to]) inLoops += count;
+    all += instructions;
+    if (loop !== NO_LOOP && loop === loops[block ?? to]) inLoops += instructions;
   }
   return { old, new: { all, inLoops } };
-}
-
-function instructionsIn({ table }: Program, code: readonly number[]): number {
-  if (code.length === 1) return 1;
-  const words = Uint32Array.from(code);
-  let count = 0;
-  for (let at = 0; at < words.length; count++) {
-    const encoding = table.find(words, at, words.length);
-    at += Math.max(table.lengths[encoding], 1);
-  }
-  return count;
 }
 
 /** Undefined if the code of either cannot all be followed. */

@@ -69,6 +69,14 @@ function emitter(isa: Isa): Emitter {
     pair: number,
     amount: number,
   ): number[] => [add(pair, LITERAL64), amount, Math.floor(amount / 2 ** 32)];
+  const wordsByPair: Record<"get" | "addShort" | "addLong" | "set", number>[] = [];
+  const wordsFor = (pair: number) =>
+    wordsByPair[pair] ??= {
+      get: encode(isa, "s_get_pc_i64", { sdst: pair })[0],
+      addShort: add(pair, LITERAL32),
+      addLong: add(pair, LITERAL64),
+      set: encode(isa, "s_set_pc_i64", { src0: pair })[0],
+    };
   return {
     ...common,
     farJump: {
@@ -76,13 +84,12 @@ function emitter(isa: Isa): Emitter {
       // A 32-bit literal is zero-extended, so only a forward jump can use one.
       bytes: (waits, isForward) => 4 * common.wait(waits).length + (isForward ? 16 : 20),
       words(from, to, pair, waits) {
-        const before = common.wait(waits);
-        const delta = to - (from + 4 * before.length + 4);
-        return before.concat(
-          encode(isa, "s_get_pc_i64", { sdst: pair }),
-          to > from ? [add(pair, LITERAL32), delta] : addLong(pair, delta),
-          encode(isa, "s_set_pc_i64", { src0: pair }),
-        );
+        const code = common.wait(waits);
+        const delta = to - (from + 4 * code.length + 4);
+        const { get, addShort, addLong, set } = wordsFor(pair);
+        if (to > from) code.push(get, addShort, delta, set);
+        else code.push(get, addLong, delta, Math.floor(delta / 2 ** 32), set);
+        return code;
       },
     },
     addToAddress: { clobbers: [], bytes: 12, words: addLong },
