@@ -6,6 +6,7 @@
  */
 
 import type { EncodingTable } from "../isa/encodings.ts";
+import { Role } from "../isa/roles.ts";
 import { ScalarEffect, Trait } from "../isa/types.ts";
 import { cached } from "../support/cached.ts";
 import { type Target, Wait } from "../target/target.ts";
@@ -39,13 +40,17 @@ export function stepOutstanding(
   const { isa, ids, scalarSets } = table;
   const traits = isa.traits[ids[encoding]];
   if (traits & HOLDS_REGISTERS) {
-    const reads = table.scalarStarts[encoding] + ScalarEffect.Reads;
-    const writes = table.scalarStarts[encoding] + ScalarEffect.Writes;
-    if (traits & Trait.LateScalarWrite) addSet(state, SCALAR_MEMORY, scalarSets, writes);
-    if (traits & (Trait.Smem | Trait.Vmem | Trait.Tensor)) addSet(state, REPLAY, scalarSets, reads);
-    if (traits & Trait.Valu) {
-      addSet(state, VECTOR_ALU, scalarSets, reads);
-      addSet(state, VECTOR_ALU, scalarSets, writes);
+    const sets = table.scalarStarts[encoding];
+    const isLate = traits & Trait.LateScalarWrite ? -1 : 0;
+    const isReplayed = traits & (Trait.Smem | Trait.Vmem | Trait.Tensor) ? -1 : 0;
+    const isValu = traits & Trait.Valu ? -1 : 0;
+    for (let word = 0; word < SET_WORDS; word++) {
+      const reads = scalarSets[sets + ScalarEffect.Reads + word];
+      const writes = scalarSets[sets + ScalarEffect.Writes + word];
+      if ((reads | writes) === 0) continue;
+      state[SCALAR_MEMORY + word] |= writes & isLate;
+      state[REPLAY + word] |= reads & isReplayed;
+      state[VECTOR_ALU + word] |= (reads | writes) & isValu;
     }
     return 0;
   }
@@ -108,8 +113,17 @@ class Outstanding {
 
   #run(from: number, to: number, state: Int32Array): number {
     const { target, table, encodings, at, space: { words } } = this.#program;
+    const { ids, isa: { traits, roles } } = this.#program;
     let waits = 0;
-    for (let index = from; index < to; index++) {
+    for (let index = from, lastValuSets = -1; index < to; index++) {
+      const id = ids[index];
+      if ((traits[id] & HOLDS_REGISTERS) === Trait.Valu) {
+        // Most name no scalar but EXEC, and the same again changes nothing until there has been a wait.
+        if (lastValuSets === (lastValuSets = table.scalarStarts[encodings[index]])) continue;
+      } else if (!(traits[id] & HOLDS_REGISTERS)) {
+        if (roles[id] === Role.None) continue;
+        lastValuSets = -1;
+      }
       waits |= stepOutstanding(target, table, encodings[index], words[at[index]], state);
     }
     return waits;

@@ -10,7 +10,7 @@
  * @module
  */
 
-import { scalarLiveness } from "../analysis/liveness.ts";
+import { type Liveness, scalarLiveness } from "../analysis/liveness.ts";
 import { OUTSTANDING_WORDS, outstandingUses, waitsFor } from "../analysis/outstanding.ts";
 import type { Program } from "../analysis/program.ts";
 import { emptySet, hasRegister } from "../analysis/scalar_set.ts";
@@ -34,8 +34,13 @@ export interface FarWindow {
 
 export class FarJumps {
   readonly #live = emptySet();
+  readonly #liveness: Liveness;
+  readonly #outstanding: ReturnType<typeof outstandingUses>;
 
-  constructor(readonly program: Program, readonly windows: Windows, readonly lender: SgprLender) {}
+  constructor(readonly program: Program, readonly windows: Windows, readonly lender: SgprLender) {
+    this.#liveness = scalarLiveness(program);
+    this.#outstanding = outstandingUses(program);
+  }
 
   /** The smallest widening of `site` that holds a far jump; failing that, one that at least has the pairs. */
   find(site: Stretch, policy: SgprPolicy): FarWindow | undefined {
@@ -71,23 +76,15 @@ export class FarJumps {
   }
 
   #entryPair({ first, block }: Stretch, policy: SgprPolicy): LentSgprs | undefined {
-    return this.#lend(
-      block,
-      policy,
-      () => scalarLiveness(this.program).before(first, this.#live),
-      () => outstandingUses(this.program).before(first),
-    );
+    return this.#lend(block, policy, first, () => this.#outstanding.before(first));
   }
 
   #exitPairs(window: Stretch, policy: SgprPolicy): LentSgprs[] | undefined {
     const pairs: LentSgprs[] = [];
     for (const { to, branches } of this.windows.exits(window)) {
-      const pair = this.#lend(
-        window.block,
-        policy,
-        () => scalarLiveness(this.program).before(to, this.#live),
-        () => this.#outstandingAfter(to === window.end ? [window.end - 1, ...branches] : branches),
-      );
+      const outstanding = (): Int32Array =>
+        this.#outstandingAfter(to === window.end ? [window.end - 1, ...branches] : branches);
+      const pair = this.#lend(window.block, policy, to, outstanding);
       if (pair === undefined) return undefined;
       pairs.push(pair);
     }
@@ -95,31 +92,26 @@ export class FarJumps {
   }
 
   #outstandingAfter(indexes: readonly number[]): Int32Array {
-    if (indexes.length === 1) return outstandingUses(this.program).after(indexes[0]);
+    if (indexes.length === 1) return this.#outstanding.after(indexes[0]);
     const all = new Int32Array(OUTSTANDING_WORDS);
-    for (const index of indexes) outstandingUses(this.program).after(index).forEach((bits, word) => all[word] |= bits);
+    for (const index of indexes) this.#outstanding.after(index).forEach((bits, word) => all[word] |= bits);
     return all;
   }
 
-  #lend(
-    block: number,
-    policy: SgprPolicy,
-    live: () => Int32Array,
-    outstanding: () => Int32Array,
-  ): LentSgprs | undefined {
-    const { clobbers } = this.program.target.emit.farJump;
-    if (clobbers.some((register) => hasRegister(live(), register))) return undefined;
-    const owner = this.program.sourceFunctionOf(block);
-    const origin = this.program.graph.firstWords[block];
+  /** A pair that is dead before the instruction at `index`. */
+  #lend(block: number, policy: SgprPolicy, index: number, outstanding: () => Int32Array): LentSgprs | undefined {
+    const { program } = this;
+    const { clobbers } = program.target.emit.farJump;
+    const live = (): Int32Array => this.#liveness.before(index, this.#live);
+    for (const register of clobbers) if (hasRegister(live(), register)) return undefined;
+    const owner = program.sourceFunctionOf(block);
+    const origin = program.graph.firstWords[block];
     const pair = this.lender.lend({ owner, origin, count: 2, policy, acceptsVcc: true, live, outstanding });
     if (pair === undefined) return undefined;
     // A caller may have left a load on its way to any register, named here or not.
-    const inherited = owner.isSelfContained ? 0 : waitsFor(outstanding(), pair.first, 2) & Wait.ScalarMemory;
+    let waits = pair.waits | (owner.isSelfContained ? 0 : waitsFor(outstanding(), pair.first, 2) & Wait.ScalarMemory);
     // A dead register may still have a write on its way, which would land in the middle of the jump.
-    const waits = clobbers.reduce(
-      (all, register) => all | waitsFor(outstanding(), register, 1),
-      pair.waits | inherited,
-    );
+    for (const register of clobbers) waits |= waitsFor(outstanding(), register, 1);
     return waits === pair.waits ? pair : { ...pair, waits };
   }
 }

@@ -27,7 +27,7 @@ import type { Choices } from "./choices.ts";
 import { FarJumps, type FarWindow } from "./far_jumps.ts";
 import type { FreeSpace } from "./free_space.ts";
 import { branchesIn, isInside, type Patch, type Placed, type SitePlacement, type Stretch } from "./patches.ts";
-import type { LentSgprs, SgprLender } from "./sgpr_policy.ts";
+import { type LentSgprs, SGPR_SOURCES, type SgprLender } from "./sgpr_policy.ts";
 import type { Windows } from "./windows.ts";
 
 /** A distance that a branch covers in either direction. */
@@ -70,7 +70,6 @@ export interface Failure {
 }
 
 const ALL_WAITS = Object.values(Wait).reduce((all: number, wait) => all | wait, 0);
-const SOURCES: readonly LentSgprs["source"][] = ["watermark", "unnamed", "dead"];
 const DIRECT: Route = { hops: [], pair: undefined };
 
 function routesOf(placement: SitePlacement, entry: Route, exits: readonly Route[]): Routes {
@@ -80,8 +79,8 @@ function routesOf(placement: SitePlacement, entry: Route, exits: readonly Route[
 /** A number that tells one choice of two pairs from any other. */
 function pairsKey(entry: LentSgprs, exit: LentSgprs): number {
   const numberOf = ({ first, source, waits }: LentSgprs): number =>
-    (first * SOURCES.length + SOURCES.indexOf(source)) * (ALL_WAITS + 1) + waits;
-  return numberOf(entry) * SCC * SOURCES.length * (ALL_WAITS + 1) + numberOf(exit);
+    (first * SGPR_SOURCES.length + SGPR_SOURCES.indexOf(source)) * (ALL_WAITS + 1) + waits;
+  return numberOf(entry) * SCC * SGPR_SOURCES.length * (ALL_WAITS + 1) + numberOf(exit);
 }
 
 function trampolineOf({ first, end, block }: Stretch, body: number, routes: Routes): Trampoline {

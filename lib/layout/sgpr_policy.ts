@@ -19,20 +19,26 @@ import { addNamedScalars } from "../analysis/block_effects.ts";
 import type { DecodedObject } from "../analysis/decode.ts";
 import { exposedPart } from "../analysis/exposure.ts";
 import { BlockFlag, type CodeFunction } from "../analysis/graph.ts";
-import { waitsFor } from "../analysis/outstanding.ts";
+import { OUTSTANDING_WORDS, waitsFor } from "../analysis/outstanding.ts";
 import { owners } from "../analysis/owners.ts";
 import type { Program } from "../analysis/program.ts";
-import { addRegisters, emptySet, hasAnyOf, registersOf } from "../analysis/scalar_set.ts";
+import { addRegisters, emptySet, hasAnyOf, registersOf, SET_WORDS } from "../analysis/scalar_set.ts";
 import { TTMP0, VCC_LO } from "../isa/registers.ts";
 import { alignUp } from "../object/elf.ts";
 import { entryOf } from "../support/cached.ts";
 import type { SgprPolicy } from "./choices.ts";
+import { NO_RUN, TakenSgprs } from "./free_sgprs.ts";
 import { isCallerSavedSgpr, returnsByConvention, STACK_POINTER } from "./stack_frames.ts";
 
-const SOURCES = {
-  "dead-pair": ["watermark", "unnamed", "dead"],
-  "watermark-only": ["watermark"],
-} as const;
+export const SGPR_SOURCES = ["watermark", "unnamed", "dead"] as const;
+
+const EVERY_SGPR = emptySet().fill(-1);
+/** What a caller that follows the convention may hold values in. */
+const PRESERVED = EVERY_SGPR.map((_, word) => {
+  let bits = 0;
+  for (let bit = 0; bit < 32; bit++) if (!isCallerSavedSgpr(32 * word + bit)) bits |= 1 << bit;
+  return bits;
+});
 
 export interface SgprRequest {
   readonly owner: CodeFunction;
@@ -52,7 +58,7 @@ export interface SgprRequest {
 export interface LentSgprs {
   readonly first: number;
   readonly count: number;
-  readonly source: typeof SOURCES[SgprPolicy][number];
+  readonly source: typeof SGPR_SOURCES[number];
   /** The `Wait` bits to perform before the first write. */
   readonly waits: number;
 }
@@ -72,6 +78,10 @@ export class SgprLender {
   readonly #source: Program;
   readonly #decoded: DecodedObject;
   readonly #unowned = new Map<CodeFunction, Int32Array>();
+  readonly #followsConvention = new Map<CodeFunction, boolean>();
+  /** What no place may give for the request at hand, and what the place at hand may not. */
+  readonly #barred = new TakenSgprs();
+  readonly #taken = new TakenSgprs();
   readonly #usages = new Map<CodeFunction | undefined, Usage>();
   /** Registers that the target reserves, or that users' passes keep values in. */
   readonly #claimed = emptySet();
@@ -99,54 +109,48 @@ export class SgprLender {
   }
 
   lend(request: SgprRequest): LentSgprs | undefined {
-    const { count, held } = request;
-    const { named, namesAll, watermark, hasStrangers } = this.#usageFor(request.owner);
+    const { owner, origin, count } = request;
+    const { named, namesAll, watermark, hasStrangers } = this.#usageFor(owner);
     const { sgprCount } = this.#source.isa.registers;
-    const step = count > 2 ? 4 : count;
-    const reserved = this.#claimedIn.get(request.owner.isSelfContained ? request.owner : undefined);
-    const { owner, origin } = request;
     const exposed = origin === undefined ? undefined : this.exposedPart(owner, origin);
-    const unowned = exposed && this.unownedIn(exposed);
-    const isEligible = (first: number): boolean =>
-      !(unowned !== undefined && hasAnyOf(unowned, first, count)) &&
-      !hasAnyOf(this.#claimed, first, count) && !(reserved !== undefined && hasAnyOf(reserved, first, count)) &&
-      !(held !== undefined && hasAnyOf(held, first, count));
+    const barred = this.#barred.reset().add(this.#claimed).add(request.held).add(exposed && this.unownedIn(exposed));
+    if (this.#claimedIn.size > 0) barred.add(this.#claimedIn.get(owner.isSelfContained ? owner : undefined));
 
-    const isUncalled = exposed !== undefined || (owner.isCallable && owners(this.#decoded).of(owner).length === 0);
-    const hasConvention = isUncalled && returnsByConvention(this.#source, request.owner);
-    const isFreeForCallers = (first: number): boolean =>
-      !isUncalled || (hasConvention && count <= 8 && isCallerSavedSgpr(first) && isCallerSavedSgpr(first + count - 1));
-    // A trap handler counts as reading whatever any code of the object names.
-    const isFreeForHandlers = (first: number): boolean =>
-      !hasStrangers || !hasAnyOf(this.#usageFor(undefined).named, first, count) ||
-      !hasAnyOf(request.live(), first, count);
-
-    for (let first = alignUp(watermark, step); first + count <= sgprCount; first += step) {
-      if (isEligible(first) && isFreeForCallers(first) && isFreeForHandlers(first)) {
-        return { first, count, source: "watermark", waits: 0 };
-      }
+    const taken = this.#taken.reset(barred);
+    if (exposed !== undefined || (owner.isCallable && owners(this.#decoded).of(owner).length === 0)) {
+      taken.add(this.#hasConvention(owner) ? PRESERVED : EVERY_SGPR);
     }
-    const sources: readonly string[] = SOURCES[request.policy];
-    if (!sources.includes("dead")) return undefined;
+    let first = taken.lowest(count, watermark, sgprCount);
+    // A trap handler counts as reading whatever any code of the object names.
+    while (
+      first !== NO_RUN && hasStrangers && hasAnyOf(this.#usageFor(undefined).named, first, count) &&
+      hasAnyOf(request.live(), first, count)
+    ) first = taken.lowest(count, first + 1, sgprCount);
+    if (first !== NO_RUN) return { first, count, source: "watermark", waits: 0 };
+    if (request.policy === "watermark-only") return undefined;
 
-    const fromTop = (accepts: (first: number) => boolean): number | undefined => {
-      for (let first = Math.floor((sgprCount - count) / step) * step; first >= 0; first -= step) {
-        if (accepts(first) && isEligible(first)) return first;
-      }
-      return request.acceptsVcc && accepts(VCC_LO) && isEligible(VCC_LO) ? VCC_LO : undefined;
-    };
-    const unnamed = hasStrangers || namesAll
-      ? undefined
-      : fromTop((first) => !hasAnyOf(named, first, count) && isFreeForCallers(first));
-    if (unnamed !== undefined) return { first: unnamed, count, source: "unnamed", waits: 0 };
+    first = hasStrangers || namesAll ? NO_RUN : this.#fromTop(request, taken.add(named));
+    if (first !== NO_RUN) return { first, count, source: "unnamed", waits: 0 };
 
-    const live = request.live();
-    const dead = fromTop((first) => !hasAnyOf(live, first, count));
-    if (dead === undefined) return undefined;
+    const dead = this.#fromTop(request, taken.reset(barred).add(request.live()));
+    if (dead === NO_RUN) return undefined;
     const outstanding = request.outstanding();
-    const first = fromTop((first) => !hasAnyOf(live, first, count) && waitsFor(outstanding, first, count) === 0) ??
-      dead;
-    return { first, count, source: "dead", waits: waitsFor(outstanding, first, count) };
+    for (let base = 0; base < OUTSTANDING_WORDS; base += SET_WORDS) taken.add(outstanding, base);
+    first = this.#fromTop(request, taken);
+    return first === NO_RUN
+      ? { first: dead, count, source: "dead", waits: waitsFor(outstanding, dead, count) }
+      : { first, count, source: "dead", waits: 0 };
+  }
+
+  #fromTop({ count, acceptsVcc }: SgprRequest, taken: TakenSgprs): number {
+    const first = taken.highest(count, this.#source.isa.registers.sgprCount);
+    return first === NO_RUN && acceptsVcc && !taken.hasAnyOf(VCC_LO, count) ? VCC_LO : first;
+  }
+
+  /** Of the whole function, if it is given a part. */
+  #hasConvention({ index }: CodeFunction): boolean {
+    const whole = this.#source.graph.functions[index];
+    return entryOf(this.#followsConvention, whole, () => returnsByConvention(this.#source, whole));
   }
 
   /** The registers that a kernel of another object may run exposed code without, if there are any. */
@@ -155,10 +159,7 @@ export class SgprLender {
     if (sgprGranule === undefined) return undefined;
     return entryOf(this.#unowned, code, () => {
       const { named, namedEnd } = this.#measure(code);
-      const shown = Math.max(
-        namedEnd,
-        returnsByConvention(this.#source, this.#source.graph.functions[code.index]) ? STACK_POINTER + 1 : 0,
-      );
+      const shown = Math.max(namedEnd, this.#hasConvention(code) ? STACK_POINTER + 1 : 0);
       const owned = Math.max(shown, alignUp(shown, sgprGranule) - extraSgprs.most);
       const unowned = emptySet();
       addRegisters(unowned, owned, sgprCount - owned);
@@ -200,9 +201,10 @@ export class SgprLender {
     }
     const extra = target.extraSgprs.least(hasAnyOf(named, VCC_LO, 2));
     const declared = kernels.reduce((most, { sgprCount }) => Math.max(most, (sgprCount ?? Infinity) - extra), 0);
-    const namedEnd = (registersOf(named).findLast((register) => register < limit) ?? -1) + 1;
+    const registers = registersOf(named);
+    const namedEnd = (registers.findLast((register) => register < limit) ?? -1) + 1;
     const watermark = kernels.length === 0 ? limit : Math.max(namedEnd, Math.min(declared, limit));
-    const namesAll = registersOf(named).filter((register) => register < TTMP0).length === TTMP0;
+    const namesAll = registers[TTMP0 - 1] === TTMP0 - 1;
     return { named, namesAll, namedEnd, watermark, hasStrangers };
   }
 }

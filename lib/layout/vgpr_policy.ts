@@ -20,6 +20,7 @@
  */
 
 import { agprBase, vectorExtent } from "../analysis/agprs.ts";
+import { bankModes } from "../analysis/banks.ts";
 import type { DecodedObject } from "../analysis/decode.ts";
 import { isCalledHere } from "../analysis/exposure.ts";
 import { BlockFlag, type CodeFunction } from "../analysis/graph.ts";
@@ -27,6 +28,7 @@ import { owners } from "../analysis/owners.ts";
 import type { Program } from "../analysis/program.ts";
 import { addRegisters, hasAnyOf } from "../analysis/scalar_set.ts";
 import { addNamedVgprs, VGPR_SET_WORDS } from "../analysis/vector_liveness.ts";
+import { hasVectorModes } from "../analysis/vector_modes.ts";
 import { BANK_SIZE, VGPR_LIMIT } from "../isa/registers.ts";
 import { Trait } from "../isa/types.ts";
 import { alignUp } from "../object/elf.ts";
@@ -272,6 +274,7 @@ export class VgprLender {
     for (const bank of banks) {
       const end = Math.min(limit, (bank + 1) * BANK_SIZE);
       for (let first = bank * BANK_SIZE; first + count <= end; first += Math.min(count, 2)) {
+        while (taken[first >> 5] === -1 && (first | 31) + 1 + count <= end) first = (first | 31) + 1;
         if (hasAnyOf(taken, first, count) || mayEndLoan?.(first + count - 1) === false) continue;
         if (!this.#isSpokenFor(request, first)) return first;
       }
@@ -292,6 +295,7 @@ export class VgprLender {
 
   #isSpokenFor({ owner, count, held }: VgprRequest, first: number): boolean {
     if (hasAnyOf(held, first, count) || hasAnyOf(this.#claimed, first, count)) return true;
+    if (this.#claimedAgprs.size === 0) return false;
     const agpr = first - agprBase(this.#decoded.program, owner.blocks[0]);
     return [...this.#claimedAgprs].some((claimed) => claimed >= agpr && claimed < agpr + count);
   }
@@ -329,13 +333,25 @@ function none(reason: string): LentVgprs {
   return { source: "none", reason };
 }
 
+const RECENT = 1024;
+const recentEncodings = new Uint32Array(RECENT);
+const recentModes = new Uint16Array(RECENT);
+
 /** An index is taken to reach the first `limit` registers. */
 function measure(program: Program, { blocks, isSelfContained }: CodeFunction, limit: number): Usage {
-  const { isa, ids, blockStarts, graph } = program;
+  const { isa, ids, encodings, blockStarts, graph } = program;
   const named = new Int32Array(VGPR_SET_WORDS);
+  const modes = bankModes(program);
+  // In one function, what an instruction names depends on its encoding and the banks alone, unless there is an index.
+  const remembers = !hasVectorModes(program);
+  recentEncodings.fill(0);
   let traits = 0;
   for (const block of blocks) {
     for (let index = blockStarts[block]; index < blockStarts[block + 1]; index++) {
+      const slot = encodings[index] % RECENT;
+      if (remembers && recentEncodings[slot] === encodings[index] && recentModes[slot] === modes[index]) continue;
+      recentEncodings[slot] = encodings[index];
+      recentModes[slot] = modes[index];
       traits |= isa.traits[ids[index]];
       addNamedVgprs(program, index, block, named, limit);
     }

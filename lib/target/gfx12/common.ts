@@ -58,7 +58,11 @@ export function commonEmitter(isa: Isa, access: VectorAccess): Omit<Emitter, "fa
     padding: [0, nop, fill],
     end: { alignment: 128, bytes: 384 },
     branch: (from, to) => withBranchTarget(branch, from, to),
-    wait: (waits) => waits === 0 ? [] : waitWords.filter(([bit]) => waits & bit).map(([, word]) => word),
+    wait(waits) {
+      const words: number[] = [];
+      for (let n = 0; n < waitWords.length; n++) if (waits & waitWords[n][0]) words.push(waitWords[n][1]);
+      return words;
+    },
     vgprLoan: (loan) => vgprLoan(loan, access),
   };
 }
