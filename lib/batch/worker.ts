@@ -49,10 +49,11 @@ const objectJob = once(() => import("./object_job.ts"));
 const scope = globalThis as unknown as Pick<Worker, "onmessage" | "postMessage">;
 
 export function serveJobs(loadPlans: (options: object) => Promise<Plans>): void {
+  let loading: Promise<Plans> | undefined;
   let plans: Plans | undefined;
   let previous = Promise.resolve();
   const rewrite = async (bytes: Uint8Array, order: RewriteOrder): Promise<ObjectResult> => {
-    plans ??= await loadPlans(order.options);
+    plans = await (loading ??= loadPlans(order.options));
     const plan = plans.planFor(order.place);
     if (plan.description !== order.description) throw new InputError("The recipe changed during the run");
     return await (await objectJob()).runObjectJob(bytes, plan, order.settings, order.hash);
@@ -63,17 +64,16 @@ export function serveJobs(loadPlans: (options: object) => Promise<Plans>): void 
     return await rewrite(bytes, order);
   };
   const serve = async (requests: readonly Request[]): Promise<void> => {
-    const answers: Answer[] = [];
     const outputs: Uint8Array[] = [];
-    for (const request of requests) {
+    const answers = await Promise.all(requests.map(async (request): Promise<Answer> => {
       try {
         const result: Partial<ObjectResult> = await resultOf(request);
-        answers.push({ result });
         if (result.bytes !== undefined) outputs.push(result.bytes);
+        return { result };
       } catch (error) {
-        answers.push({ failure: describeError(error) });
+        return { failure: describeError(error) };
       }
-    }
+    }));
     scope.postMessage({ answers } satisfies Reply, worthMoving(outputs));
   };
   scope.onmessage = ({ data }: MessageEvent<Request[] | "usage">) => {
