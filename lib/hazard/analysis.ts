@@ -11,6 +11,8 @@
 
 import { BlockFlag, NO_BLOCK } from "../analysis/graph.ts";
 import type { Program } from "../analysis/program.ts";
+import type { Rule } from "../isa/rules/types.ts";
+import { cached } from "../support/cached.ts";
 import { BlockWalk, type Request, type Shortfall } from "./block_walk.ts";
 import { FlowGraph } from "./flow_graph.ts";
 import { Note, PLACES, Row, State, WAVE } from "./marks.ts";
@@ -27,6 +29,10 @@ const LONGEST_TRACE = 64;
 
 /** The marks on their way from one node to the next. */
 const carried = new State();
+
+const countingRules = cached((rules: readonly Rule[]) =>
+  rules.filter(({ cases }) => cases.every(({ after }) => after?.kind === "count"))
+);
 
 export class HazardAnalysis {
   /** In address order, and for one instruction in the order in which its mends must stand. */
@@ -73,7 +79,7 @@ export class HazardAnalysis {
    */
   #startFromCounts({ tracks, counts }: Steps, entering: States, request: Request): void {
     if (counts.length === 0) return;
-    const rules = request.rules.filter(({ cases }) => cases.every(({ after }) => after?.kind === "count"));
+    const rules = countingRules(request.rules);
     if (rules.length === request.rules.length) return;
     const settled = new HazardAnalysis(this.program, { ...request, rules, lists: undefined }).#entering;
     if (settled === undefined) return;

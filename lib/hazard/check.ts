@@ -11,6 +11,7 @@ import type { Program } from "../analysis/program.ts";
 import type { EncodingTable } from "../isa/encodings.ts";
 import { printInstruction } from "../isa/print.ts";
 import { timingsFor } from "../isa/rules/tables.ts";
+import type { Timings } from "../isa/rules/timing.ts";
 import type { Certainty, Rule, Stepping } from "../isa/rules/types.ts";
 import { cached, entryOf } from "../support/cached.ts";
 import type { Location } from "../support/refusal.ts";
@@ -57,8 +58,16 @@ export function steppingOf({ object, target }: Program): Stepping {
   return isTagged || (target.steppings !== undefined && target.errata === undefined) ? "a0" : "b0";
 }
 
-export function chosenRules(rules: readonly Rule[], { rules: names, skip = [], all }: RuleChoice): Rule[] {
-  return rules.filter(({ name, isRoutine }) => !skip.includes(name) && (names?.includes(name) ?? (all || !isRoutine)));
+const MOST_CHOICES = 100;
+const knownChoices = cached((_: Timings) => new Map<string, readonly Rule[]>());
+
+/** Equal choices get the same list, by which an analysis finds its steps again. */
+export function chosenRules(timings: Timings, { rules: names, skip = [], all }: RuleChoice): readonly Rule[] {
+  const known = knownChoices(timings);
+  if (known.size > MOST_CHOICES) known.clear();
+  const isChosen = ({ name, isRoutine }: Rule): boolean =>
+    !skip.includes(name) && (names?.includes(name) ?? (all || !isRoutine));
+  return entryOf(known, JSON.stringify([names, skip, all]), () => timings.table.rules.filter(isChosen));
 }
 
 export function isError({ check, notes }: Hit): boolean {
@@ -74,7 +83,7 @@ function analyse(decoded: DecodedObject, choice: RuleChoice, program: Program): 
   const timings = timingsFor(program.isa, choice.stepping ?? steppingOf(program), program.object.xnack);
   return new HazardAnalysis(program, {
     timings,
-    rules: chosenRules(timings.table.rules, choice),
+    rules: chosenRules(timings, choice),
     calls: callsIn(decoded, program),
     // To take a warning as mended could hide an error.
     wants: isError,

@@ -10,11 +10,15 @@ import type { DecodedObject } from "../analysis/decode.ts";
 import type { Program } from "../analysis/program.ts";
 import { Trait } from "../isa/types.ts";
 import { timingsFor } from "../isa/rules/tables.ts";
+import type { Rule } from "../isa/rules/types.ts";
+import { cached } from "../support/cached.ts";
 import { HazardAnalysis, type Shortfall } from "./analysis.ts";
 import { callsIn, chosenRules, type RuleChoice, steppingOf } from "./check.ts";
 import { newWaysIn } from "./new_ways.ts";
 import { removalsIn } from "./removals.ts";
 import { CHANGES, Note } from "./marks.ts";
+
+const withoutAddresses = cached((rules: readonly Rule[]) => rules.filter(({ certainty }) => certainty !== "addresses"));
 
 /** Those of these rules. One is wanted if its second instruction `isSelected`. */
 export function erratumShortfalls(
@@ -23,7 +27,7 @@ export function erratumShortfalls(
   isSelected: (index: number) => boolean,
 ): readonly Shortfall[] {
   const timings = timingsFor(program.isa, "a0", program.object.xnack);
-  const rules = chosenRules(timings.table.rules, { rules: names });
+  const rules = chosenRules(timings, { rules: names });
   return new HazardAnalysis(program, { timings, rules, wants: (_, index) => isSelected(index), lists: () => true })
     .shortfalls;
 }
@@ -35,8 +39,9 @@ export function requestedShortfalls(
   choice: RuleChoice,
 ): readonly Shortfall[] {
   const timings = timingsFor(program.isa, choice.stepping ?? steppingOf(program), program.object.xnack);
-  const rules = chosenRules(timings.table.rules, choice)
-    .filter(({ certainty }) => certainty !== "addresses" || choice.rules !== undefined);
+  const rules = choice.rules === undefined
+    ? withoutAddresses(chosenRules(timings, choice))
+    : chosenRules(timings, choice);
   const wants = ({ notes }: { notes: number }): boolean => choice.all === true || !(notes & Note.Doubtful);
   return new HazardAnalysis(program, { timings, rules, calls: callsIn(decoded, program), wants }).shortfalls;
 }
@@ -67,16 +72,12 @@ export function damageIn(
   const removals = removalsIn(program, timings, sites);
   const newWays = newWaysIn(program, timings, changesWaits, excused !== "nothing");
   const all = timings.table.rules;
-  const notable = all.filter(({ certainty, isRoutine }) => certainty !== "addresses" && !isRoutine);
+  const notable = withoutAddresses(chosenRules(timings, {}));
   const areSeen = ![...removals.values()].some(({ isDeclared }) => isDeclared);
   const suspects = new Set(areSeen ? [] : notable);
   const analysis = new HazardAnalysis(program, {
     timings,
-    rules: !isEdited
-      ? notable
-      : removals.size + newWays.size > 0
-      ? all
-      : all.filter(({ certainty }) => certainty !== "addresses"),
+    rules: !isEdited ? notable : removals.size + newWays.size > 0 ? all : withoutAddresses(all),
     removals: removals.size > 0 ? removals : undefined,
     newWays: newWays.size > 0 ? newWays : undefined,
     expectsJumps: isEdited,
@@ -86,7 +87,7 @@ export function damageIn(
         ? (notes & UNEXCUSED[check.case.after?.kind === "wave" ? excused : "nothing"]) !== 0
         : isAdded || (notes & CHANGES) !== 0,
     lists({ check: { rule }, notes }) {
-      if (!(notes & Note.Doubtful) && notable.includes(rule)) suspects.add(rule);
+      if (!(notes & Note.Doubtful) && rule.certainty !== "addresses" && !rule.isRoutine) suspects.add(rule);
       return false;
     },
   });

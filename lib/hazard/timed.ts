@@ -5,7 +5,7 @@
  */
 
 import { perProgram, type Program } from "../analysis/program.ts";
-import type { Timing, Timings } from "../isa/rules/timing.ts";
+import type { PartSet, Timing, Timings } from "../isa/rules/timing.ts";
 import type { Case, Rule, Track } from "../isa/rules/types.ts";
 import { cached, entryOf } from "../support/cached.ts";
 import { Steps } from "./steps.ts";
@@ -15,33 +15,46 @@ const MOST_KNOWN = 200;
 export interface Timed {
   /** By instruction, the id of its timing. */
   readonly ids: Uint32Array;
-  /** The timings that occur. */
+  /** The timings that occur, and their parts. */
   readonly present: readonly Timing[];
+  readonly parts: PartSet;
 }
 
 export const timed: (program: Program) => (timings: Timings) => Timed = perProgram((program: Program) =>
   cached((timings: Timings): Timed => {
-    const { table, encodings, at, space: { words }, length } = program;
-    const known = timings.idsFor(table);
-    const ids = new Uint32Array(length);
-    for (let index = 0; index < length; index++) ids[index] = known.of(encodings[index], words, at[index]);
-    const isPresent = new Uint8Array(timings.all.length);
-    for (let index = 0; index < length; index++) isPresent[ids[index]] = 1;
+    const ids = timings.idsFor(program.table).ofAll(program.encodings, program.space.words, program.at);
     program.attachments.push(ids);
-    return { ids, present: timings.all.filter((_, id) => isPresent[id]) };
+    const present = timingsAmong(timings, ids);
+    return { ids, present, parts: timings.partsOf(present) };
   })
 );
 
-const knownSteps = cached((_: Timings) => new Map<string, Steps>());
+function timingsAmong({ all }: Timings, ids: Uint32Array): Timing[] {
+  const isPresent = new Uint8Array(all.length);
+  for (let index = 0; index < ids.length; index++) isPresent[ids[index]] = 1;
+  const present: Timing[] = [];
+  for (let id = 0; id < all.length; id++) if (isPresent[id] === 1) present.push(all[id]);
+  return present;
+}
+
+/** By the parts that occur in a program. Null stands for no steps. */
+const stepsByParts = cached((_: Timings) => cached((_: readonly Rule[]) => new Map<string, Steps | null>()));
+/** By their cases and tracks, which are often the same for different parts. */
+const stepsByCases = cached((_: Timings) => new Map<string, Steps>());
 
 /** Undefined if none of the rules can be broken. Programs that need the same get the same. */
 export function stepsFor(
   timings: Timings,
   rules: readonly Rule[],
-  { present }: Timed,
+  { parts }: Timed,
   hasCalls: boolean,
 ): Steps | undefined {
-  const occurs = timings.partsOf(present);
+  const known = stepsByParts(timings)(rules);
+  if (known.size > MOST_KNOWN) known.clear();
+  return entryOf(known, `${hasCalls} ${parts.key}`, () => chooseSteps(timings, rules, parts, hasCalls)) ?? undefined;
+}
+
+function chooseSteps(timings: Timings, rules: readonly Rule[], occurs: PartSet, hasCalls: boolean): Steps | null {
   const mayBePending = (track: Track | undefined): boolean =>
     track === undefined || occurs.has(track) ||
     track.startsPending?.some((from) => hasCalls || from === "launch") === true;
@@ -49,7 +62,7 @@ export function stepsFor(
     (occurs.has(each) || (hasCalls && each.at !== undefined)) && mayBePending(each.after) &&
     (each.also?.every(mayBePending) ?? true)
   );
-  if (cases.length === 0) return undefined;
+  if (cases.length === 0) return null;
   const needed = new Set<Track>();
   const need = (track: Track | undefined): void => {
     if (track === undefined || needed.has(track)) return;
@@ -61,7 +74,7 @@ export function stepsFor(
   };
   for (const { after, also = [], certainIf } of cases) [after, ...also, certainIf].forEach(need);
   const tracks = timings.tracks.filter((track) => needed.has(track));
-  const known = knownSteps(timings);
+  const known = stepsByCases(timings);
   if (known.size > MOST_KNOWN) known.clear();
   return entryOf(known, timings.keyOf([...cases, ...tracks]), () => new Steps(timings, new Set(cases), tracks));
 }

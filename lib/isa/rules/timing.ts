@@ -9,7 +9,7 @@ import { withRoom } from "../../support/arrays.ts";
 import { cached, entryOf } from "../../support/cached.ts";
 import type { EncodingTable } from "../encodings.ts";
 import { findField, operandAccess, readField } from "../fields.ts";
-import { Access, type Opcode, type Operand, Sizing } from "../types.ts";
+import { Access, type Field, type Opcode, type Operand, Sizing } from "../types.ts";
 import {
   type Case,
   type Clock,
@@ -63,19 +63,23 @@ export interface Timing {
 export type Part = Case | Track | Clock;
 
 /** A question that the table asked about an opcode, or else the timing that the answers so far settle. */
-interface Choice {
-  question?: Question;
-  readonly answers: Map<number, Choice>;
-  timing?: Timing;
+class Choice {
+  question: Question | undefined;
+  readonly answers = new Map<number, Choice>();
+  timing: Timing | undefined;
 }
+
+export interface PartSet {
+  has(part: Part): boolean;
+  /** The same for equal sets. */
+  readonly key: string;
+}
+
+const PARTS_PER_WORD = 16;
 
 const LITERAL: Question = (opcode, words, at) => words[at + opcode.words];
-const fieldQuestions = new Map<string, Question>();
+const fieldQuestion = cached((field: Field): Question => (_, words, at) => readField(field, words, at));
 const accessQuestion = cached((operand: Operand): Question => (_, words, at) => operandAccess(operand, words, at));
-
-function fieldQuestion(name: string): Question {
-  return entryOf(fieldQuestions, name, () => (opcode, words, at) => readField(findField(opcode, name)!, words, at));
-}
 
 /** Notes what it is asked. */
 class Interview implements Subject {
@@ -93,7 +97,8 @@ class Interview implements Subject {
   }
 
   field(name: string): number {
-    return findField(this.opcode, name) === undefined ? 0 : this.ask(fieldQuestion(name));
+    const field = findField(this.opcode, name);
+    return field === undefined ? 0 : this.ask(fieldQuestion(field));
   }
 
   literal(): number {
@@ -114,12 +119,13 @@ export class Timings {
   readonly exitChecks: Readonly<Record<"call" | "return", readonly Check[]>>;
   /** By id. */
   readonly all: Timing[] = [{ id: 0, waits: [], mayDrain: [], interlocks: [], checks: [], ticks: [], marks: [] }];
-  readonly #choices = cached((_: Opcode): Choice => ({ answers: new Map() }));
+  readonly #choices = cached((_: Opcode) => new Choice());
   /** Whether the last answer of `of` depends on a literal. */
   askedLiteral = false;
   readonly #numbers: ReadonlyMap<Part, number>;
-  /** By the id of a timing, the numbers of its parts. */
-  readonly #parts: (readonly number[])[] = [[]];
+  /** By the id of a timing, a row of `#partWords` words with a bit for each of its parts. */
+  #parts: Uint16Array = new Uint16Array(0);
+  readonly #partWords: number;
   readonly idsFor: (encodings: EncodingTable) => TimingIds = cached((encodings) => new TimingIds(this, encodings));
 
   constructor(readonly table: RuleTable) {
@@ -137,6 +143,8 @@ export class Timings {
     this.clocks = [...new Set(this.tracks.map(({ clock }) => clock))];
     const parts = [...cases.map((each) => each.case), ...this.tracks, ...this.clocks];
     this.#numbers = new Map(parts.map((part, number) => [part, number]));
+    this.#partWords = Math.ceil(parts.length / PARTS_PER_WORD);
+    this.#parts = new Uint16Array(this.#partWords);
     const checksAt = (exit: "call" | "return"): Check[] =>
       cases.filter((each) => each.case.at?.includes(exit))
         .map((each) => ({ ...each, operands: ALL_PLACES, slack: 0, except: 0 }));
@@ -154,13 +162,15 @@ export class Timings {
   }
 
   /** The cases that these timings check, the tracks that they mark, and the clocks that they tick. */
-  partsOf(timings: readonly Timing[]): Pick<ReadonlySet<Part>, "has"> {
-    const isFound = new Uint8Array(this.#numbers.size);
-    for (const { id } of timings) {
-      const numbers = this.#parts[id];
-      for (let n = 0; n < numbers.length; n++) isFound[numbers[n]] = 1;
+  partsOf(timings: readonly Timing[]): PartSet {
+    const parts = this.#parts;
+    const words = new Uint16Array(this.#partWords);
+    for (let n = 0; n < timings.length; n++) {
+      for (let word = 0, from = timings[n].id * words.length; word < words.length; word++) words[word] |= parts[from++];
     }
-    return { has: (part) => isFound[this.#numbers.get(part)!] === 1 };
+    const hasNumber = (number: number): boolean =>
+      (words[number / PARTS_PER_WORD | 0] >> number % PARTS_PER_WORD & 1) === 1;
+    return { has: (part) => hasNumber(this.#numbers.get(part)!), key: String.fromCharCode(...words) };
   }
 
   /** The same for equal lists of parts. */
@@ -174,18 +184,20 @@ export class Timings {
     let choice = this.#choices(opcode);
     for (const [question, answer] of subject.answers) {
       choice.question = question;
-      choice = entryOf(choice.answers, answer, () => ({ answers: new Map() }));
+      choice = entryOf(choice.answers, answer, () => new Choice());
     }
     this.askedLiteral = subject.answers.has(LITERAL);
     this.all.push(choice.timing = timing);
-    const { checks, marks, ticks } = timing;
-    const parts = [
-      ...checks.map((each) => each.case),
-      ...marks.map(({ track }) => track),
-      ...ticks.map(({ clock }) => clock),
-    ];
-    this.#parts.push(parts.map((part) => this.#numbers.get(part)!));
+    this.#parts = withRoom(this.#parts, this.all.length * this.#partWords);
+    for (const check of timing.checks) this.#addPart(timing, check.case);
+    for (const { track } of timing.marks) this.#addPart(timing, track);
+    for (const { clock } of timing.ticks) this.#addPart(timing, clock);
     return timing;
+  }
+
+  #addPart({ id }: Timing, part: Part): void {
+    const number = this.#numbers.get(part)!;
+    this.#parts[id * this.#partWords + (number / PARTS_PER_WORD | 0)] |= 1 << number % PARTS_PER_WORD;
   }
 
   #describe(subject: Subject): Timing {
@@ -245,6 +257,16 @@ export class TimingIds {
   of(encoding: number, words: Uint32Array, at: number): number {
     const known = encoding < this.#ids.length ? this.#ids[encoding] : 0;
     return known !== 0 ? known : this.#learn(encoding, words, at);
+  }
+
+  /** `of` for each of a list of instructions. */
+  ofAll(encodings: Uint32Array, words: Uint32Array, at: Uint32Array): Uint32Array {
+    const ids = new Uint32Array(encodings.length);
+    const known = this.#ids = withRoom(this.#ids, this.encodings.count);
+    // Without the call in between, the processor can wait for many of these loads at once.
+    for (let n = 0; n < ids.length; n++) ids[n] = known[encodings[n]];
+    for (let n = 0; n < ids.length; n++) if (ids[n] === 0) ids[n] = this.of(encodings[n], words, at[n]);
+    return ids;
   }
 
   #learn(encoding: number, words: Uint32Array, at: number): number {
