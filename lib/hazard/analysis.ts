@@ -56,9 +56,10 @@ export class HazardAnalysis {
 
   /**
    * The blocks through which a mark came to a shortfall, and the instruction that made it. Of a long way, only the end
-   * is traced, so the first block need not be that instruction's.
+   * is traced, so the first block need not be that instruction's. There are none if the mark stayed in its block.
    */
   trace({ index, cell, notes, producer }: Shortfall): { producer: number; blocks: number[] } {
+    if (!(notes & Note.Entered)) return { producer, blocks: [] };
     const { blockCount } = this.program.graph;
     const entering = this.#entering!;
     const nodes = [this.program.blockOf(index)];

@@ -6,10 +6,7 @@
 
 import type { Calls } from "../analysis/calls.ts";
 import type { DecodedObject } from "../analysis/decode.ts";
-import { ownerName } from "../analysis/names.ts";
 import type { Program } from "../analysis/program.ts";
-import type { EncodingTable } from "../isa/encodings.ts";
-import { printInstruction } from "../isa/print.ts";
 import { timingsFor } from "../isa/rules/tables.ts";
 import type { Timings } from "../isa/rules/timing.ts";
 import type { Certainty, Rule, Stepping } from "../isa/rules/types.ts";
@@ -17,6 +14,7 @@ import { cached, entryOf } from "../support/cached.ts";
 import type { Location } from "../support/refusal.ts";
 import { HazardAnalysis, type Shortfall } from "./analysis.ts";
 import type { Hit } from "./hits.ts";
+import { Locator } from "./locator.ts";
 import { DOUBTS, FIRST_VGPR_PLACE, NO_PRODUCER, Note, PLACES, WAVE } from "./marks.ts";
 
 /** The second of two instructions that break a rule. */
@@ -101,45 +99,31 @@ export function brokenRules(decoded: DecodedObject, choice: RuleChoice, program:
 export function findHazards(decoded: DecodedObject, choice: RuleChoice = {}): HazardFinding[] {
   const { program } = decoded;
   const analysis = analyse(decoded, choice, program);
+  const locator = new Locator(program);
+  const findings: HazardFinding[] = [];
   // A warning is not taken as mended, so it would repeat at each later instruction.
-  const warned = new Map<Rule, Set<number | string>>();
-  return analysis.shortfalls.filter(({ isWanted, check, producer, index }) => {
-    if (isWanted) return true;
-    const cause = producer !== NO_PRODUCER
-      ? producer
-      : check.track
-      ? `in ${program.functionOf(program.blockOf(index)).index}`
-      : index;
-    const causes = entryOf(warned, check.rule, () => new Set());
-    return causes.size < causes.add(cause).size;
-  }).map((shortfall) => describe(analysis, shortfall));
+  const warned = new Map<Rule, Set<number>>();
+  for (const shortfall of analysis.shortfalls) {
+    if (!shortfall.isWanted) {
+      const causes = entryOf(warned, shortfall.check.rule, () => new Set());
+      if (causes.size === causes.add(causeOf(program, shortfall)).size) continue;
+    }
+    findings.push(describe(analysis, locator, shortfall));
+  }
+  return findings;
 }
 
-/** By encoding. Unrolled code repeats its mistakes, and printing is slow. */
-const textsIn = cached((_: EncodingTable) => new Map<number, string>());
-
-export function locateIndex(program: Program, index: number): Location {
-  const { isa, ids, table, encodings, at, space } = program;
-  const print = (): string => printInstruction(isa, space.words, at[index]);
-  const hasLiteral = program.wordCount(index) > isa.opcode(ids[index]).words;
-  return {
-    kernel: ownerName(program, program.originOf(index)),
-    address: program.addressOf(index),
-    instruction: hasLiteral ? print() : entryOf(textsIn(table), encodings[index], print),
-  };
+/** An instruction; or below zero a function, if the cause lies outside the object. */
+function causeOf(program: Program, { check, producer, index }: Shortfall): number {
+  if (producer !== NO_PRODUCER) return producer;
+  return check.track === undefined ? index : -1 - program.functionOf(program.blockOf(index)).index;
 }
 
-function describe(analysis: HazardAnalysis, shortfall: Shortfall): HazardFinding {
+function describe(analysis: HazardAnalysis, locator: Locator, shortfall: Shortfall): HazardFinding {
   const { program } = analysis;
   const { check: { rule, case: { instead } }, index, cell, notes, mend } = shortfall;
   const { producer, blocks } = analysis.trace(shortfall);
-  const steps = producer === NO_PRODUCER ? [] : [producer];
-  blocks.forEach((block, n) => {
-    if (n === 0 || program.graph.next[blocks[n - 1]] === block) return;
-    steps.push(program.blockStarts[blocks[n - 1] + 1] - 1, program.blockStarts[block]);
-  });
-  steps.push(index);
-  const { kernel, address, instruction } = locateIndex(program, index);
+  const { kernel, address, instruction } = locator.locate(index);
   const place = cell < 0 ? WAVE : cell % PLACES;
   return {
     rule: rule.name,
@@ -149,13 +133,26 @@ function describe(analysis: HazardAnalysis, shortfall: Shortfall): HazardFinding
     address,
     instruction,
     message: rule.summary,
-    cause: producer === NO_PRODUCER ? undefined : locateIndex(program, producer),
+    cause: producer === NO_PRODUCER ? undefined : locator.locate(producer),
     register: place === WAVE
       ? undefined
       : place < FIRST_VGPR_PLACE
       ? program.isa.registers.nameOf(place)
       : program.isa.registers.vectorName(place - FIRST_VGPR_PLACE),
-    path: steps.filter((step, n) => n === 0 || step !== steps[n - 1]).map((step) => program.addressOf(step)),
+    path: pathOf(program, producer, blocks, index),
     mend: mend !== undefined ? { before: mend } : instead !== undefined ? { replace: instead } : undefined,
   };
+}
+
+function pathOf(program: Program, producer: number, blocks: readonly number[], index: number): number[] {
+  if (blocks.length <= 1 && producer !== NO_PRODUCER && producer !== index) {
+    return [program.addressOf(producer), program.addressOf(index)];
+  }
+  const steps = producer === NO_PRODUCER ? [] : [producer];
+  blocks.forEach((block, n) => {
+    if (n === 0 || program.graph.next[blocks[n - 1]] === block) return;
+    steps.push(program.blockStarts[blocks[n - 1] + 1] - 1, program.blockStarts[block]);
+  });
+  steps.push(index);
+  return steps.filter((step, n) => n === 0 || step !== steps[n - 1]).map((step) => program.addressOf(step));
 }

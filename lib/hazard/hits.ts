@@ -132,12 +132,11 @@ export class HitFinder {
     };
   }
 
+  /** In the order of the places, since that of the runs depends on what was analysed before. */
   #weighAll(check: LiveCheck, track: LiveTrack): void {
-    const { cells } = this.board;
-    for (let n = 0; n < cells.placeCount; n++) {
-      const first = cells.places[n];
-      if ((cells.marked[first] & track.bit) === 0) continue;
-      for (let place = first; place < cells.endOf(track, first); place++) this.#weigh(check, track, place, place, 0);
+    const { marked } = this.board.cells;
+    for (let place = 0; place <= WAVE; place++) {
+      if (marked[place] & track.bit) this.#weigh(check, track, place, place, 0);
     }
   }
 

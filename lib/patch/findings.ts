@@ -6,7 +6,7 @@
 
 import { CodeView } from "../explain/code_view.ts";
 import type { ChangedValue } from "../explain/diff.ts";
-import { locateIndex } from "../hazard/check.ts";
+import { locateIndex } from "../hazard/locator.ts";
 import type { CodeObject, Kernel } from "../object/types.ts";
 import type { SiteRecord } from "../rewrite/result.ts";
 import { demangle } from "../support/demangle.ts";

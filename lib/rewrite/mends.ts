@@ -7,7 +7,7 @@
 import { Instruction } from "../analysis/instruction.ts";
 import type { Program } from "../analysis/program.ts";
 import type { Shortfall } from "../hazard/analysis.ts";
-import { locateIndex } from "../hazard/check.ts";
+import { locateIndex } from "../hazard/locator.ts";
 import { NO_PRODUCER } from "../hazard/marks.ts";
 import { timed } from "../hazard/timed.ts";
 import { timingsFor } from "../isa/rules/tables.ts";
