@@ -27,6 +27,9 @@ const gfx1250 = (v, s, n) => [
   `s_set_vgpr_msb ${[0, 0, 0, 1, 0x41][n(5)]}`,
   `s_wait_xcnt ${n(2)}`,
   "s_setreg_imm32_b32 hwreg(1, 25, 1), 1",
+  // Enough of these outlast the operands of WMMAs and transcendentals.
+  Array(13).fill("v_mov_b32 v40, 0").join("\n"),
+  `v_rcp_f32 ${v(1)}, ${v(1)}\n${Array(13).fill("v_mov_b32 v40, 0").join("\n")}`,
   "tensor_load_to_lds s[4:7], s[8:15]",
 ];
 

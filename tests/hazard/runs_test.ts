@@ -3,7 +3,9 @@
 import assert from "node:assert/strict";
 import { decodeObject } from "../../lib/analysis/decode.ts";
 import { HazardAnalysis } from "../../lib/hazard/analysis.ts";
+import { BlockWalk } from "../../lib/hazard/block_walk.ts";
 import { findHazards, isError } from "../../lib/hazard/check.ts";
+import { Row } from "../../lib/hazard/marks.ts";
 import { stepsFor, timed } from "../../lib/hazard/timed.ts";
 import { timingsFor } from "../../lib/isa/rules/tables.ts";
 import { Timings } from "../../lib/isa/rules/timing.ts";
@@ -15,17 +17,27 @@ import { randomTuples } from "./random_tuples.ts";
 const decode = (text, machine) =>
   decodeObject(readCodeObject(assembleProgram(text, { vgprCount: 256 }, machine).bytes));
 
-function shortfallsIn({ program, calls }, timings) {
-  const analysis = new HazardAnalysis(program, {
-    timings,
-    rules: timings.table.rules,
-    calls,
-    wants: isError,
-    lists: () => true,
-  });
-  return analysis.shortfalls.map(({ check: { rule }, index, missing, cell, producer, notes }) =>
-    [index, rule.name, missing, cell, producer, notes].join(" ")
-  );
+/** The shortfalls, and cell by cell the marks that enter each block. */
+function analyse({ program, calls }, timings, wants) {
+  const { run } = BlockWalk.prototype;
+  const marks = [];
+  BlockWalk.prototype.run = function (block, entering) {
+    const { rows, starts, ends } = entering;
+    for (let row = starts[block]; row < ends[block]; row += Row.Length) {
+      const mark = rows.subarray(row + Row.Remaining, row + Row.Length).join();
+      for (let cell = rows[row + Row.Cell]; cell < rows[row + Row.End]; cell++) marks.push(`${block} ${cell} ${mark}`);
+    }
+    return run.call(this, block, entering);
+  };
+  try {
+    const request = { timings, rules: timings.table.rules, calls, wants, lists: () => true };
+    const shortfalls = new HazardAnalysis(program, request).shortfalls.map((each) =>
+      [each.index, each.check.rule.name, each.missing, each.cell, each.producer, each.notes].join(" ")
+    );
+    return { shortfalls, marks: marks.sort().join("\n") };
+  } finally {
+    BlockWalk.prototype.run = run;
+  }
 }
 
 Deno.test("marks on runs fall short just where marks on single registers do", () => {
@@ -40,9 +52,11 @@ Deno.test("marks on runs fall short just where marks on single registers do", ()
     const steps = stepsFor(twin, twin.table.rules, timed(decoded.program)(twin), text.includes("s_call"));
     // A track that is not plain marks one register at a time.
     for (const track of steps.tracks) track.isPlain &&= track.bit === 0;
-    const found = shortfallsIn(decoded, timings);
-    assert.deepEqual(found, shortfallsIn(decoded, twin), text);
-    count += found.length;
+    // Without mends, marks last longer.
+    const wants = round % 4 === 0 ? isError : () => false;
+    const found = analyse(decoded, timings, wants);
+    assert.deepEqual(found, analyse(decoded, twin, wants), text);
+    count += found.shortfalls.length;
   }
   assert.ok(count > 4000, `only ${count} shortfalls`);
 });
