@@ -45,6 +45,8 @@ export function passRules(
     name,
     builtIn,
     changes: new Set(state.flatMap((text) => registersNamed(text, name))),
+    bufferAccesses: undefined,
+    reserves: undefined,
     changesMode: state.includes("mode"),
     changesMemory: state.includes("memory"),
     changesWaits: state.includes("waits"),

@@ -17,7 +17,7 @@ import { passRules } from "../../lib/verify/passes.ts";
 import { Mark, NOT_SOURCES } from "../../lib/verify/program/listing.ts";
 import { instructionsOf } from "../../lib/verify/program/regions.ts";
 import { FUZZ_SEED, fuzzRounds } from "../support/seed.ts";
-import { pair } from "./pairs.ts";
+import { pair, violationsOf } from "./pairs.ts";
 import { randomListing } from "./random_listings.ts";
 
 function* randomGraphs(rounds) {
@@ -98,3 +98,18 @@ for (const processor of ["gfx1250", "gfx1201", "gfx90a", "gfx950"]) {
     assert.ok(timings.tracks.some((track) => !markersIn(isa)(track).mayInclude(isa.id("s_nop"))));
   });
 }
+
+Deno.test("a gap counts as kept only if it is at every instruction that needs it, and on every way there", () => {
+  const write = "s_setreg_imm32_b32 hwreg(1, 25, 1), 1";
+  const nops = "v_nop\nv_nop";
+  const rulesBroken = (listing) =>
+    violationsOf(`${nops}\n+user s_nop 0\n${listing}\ns_endpgm`, { mayRemain: () => true }).map(({ rule }) => rule);
+  assert.deepEqual(rulesBroken(`${nops}\n${write}`), []);
+  for (
+    const listing of [
+      `v_nop\n${write}`,
+      `${nops}\n${write}\n${nops}\n+user s_nop 0\nv_nop\n${write}`,
+      `s_cbranch_scc0 on\n${nops}\non:\n- s_nop 0\n+user ${write}`,
+    ]
+  ) assert.ok(rulesBroken(listing).includes("mode-write"), listing);
+});

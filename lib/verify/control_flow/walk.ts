@@ -209,7 +209,7 @@ export class Walk {
   /** A site that starts with added code. */
   #site(): boolean {
     const { cursor } = this;
-    const { pieces, sites, isa, ids } = this.#listing;
+    const { pieces, isa, ids } = this.#listing;
     const start = cursor.at;
     const first = cursor.piece;
     const oldAt = cursor.oldAt;
@@ -222,9 +222,9 @@ export class Walk {
       cursor.piece = next;
       return this.#keep(start, first);
     }
-    sites.add(start, cursor.at, oldAt, isPrologue ? BESIDE : REPLACED, first);
+    this.#listing.addSite(start, cursor.at, oldAt, isPrologue ? BESIDE : REPLACED, first);
     if (isPrologue) return true;
-    const encoding = this.#listing.sourceEncoding(oldAt);
+    const encoding = this.#listing.siteEncodings.at(-1)!;
     if (encoding === NO_ENCODING) return cursor.fail({ kind: "undecodable" }, start, "this replaces no instruction");
     const id = this.#listing.table.ids[encoding];
     const length = this.#listing.table.lengths[encoding];
@@ -240,7 +240,7 @@ export class Walk {
   #branchingSite(): boolean {
     const { cursor } = this;
     const listing = this.#listing;
-    const { isa, marks, sourceMarks, jumps, sites } = listing;
+    const { isa, marks, sourceMarks, jumps } = listing;
     const [start, first, oldAt] = [cursor.at, cursor.piece, cursor.oldAt];
     const place = { start, piece: first, source: oldAt, relativeTarget: cursor.relativeTarget(oldAt) };
     const read = readBranchingSite(listing, place, this.#claims.get(oldAt)!);
@@ -267,7 +267,7 @@ export class Walk {
       if (isa.roles[id] === Role.PrefetchCode) this.references.noteUser(at, oldAt);
       if (isa.flow[id] !== Flow.Next && !this.#transfer(at, oldAt, cursor.at - at) && at === site.last) goesOn = false;
     }
-    sites.add(start, end, oldAt, kept === 0 ? REPLACED : kept, first);
+    this.#listing.addSite(start, end, oldAt, kept === 0 ? REPLACED : kept, first);
     if (!goesOn) return false;
     // The hazards of a new way are noted at the end of a block.
     if (!site.successors.includes(site.following)) cursor.land(end);
@@ -329,7 +329,7 @@ export class Walk {
   /** One copy, and whatever was added after it. Its site, if it has one, starts at `start` in piece `first`. */
   #keep(start: number, first: number): boolean {
     const { cursor } = this;
-    const { isa, sites, sourceMarks } = this.#listing;
+    const { isa, sourceMarks } = this.#listing;
     const at = cursor.at;
     const oldAt = cursor.oldAt;
     if (start === at && this.#listing.sourceId(oldAt) === 0 && cursor.isPadding(at, oldAt)) return false;
@@ -340,7 +340,7 @@ export class Walk {
     if (isa.roles[id] === Role.PrefetchCode) this.references.noteUser(at, oldAt);
     const isStraight = isa.flow[id] === Flow.Next && isa.roles[id] !== Role.GetPc;
     if (!isStraight) {
-      if (start !== at) sites.add(start, cursor.at, oldAt, at, first);
+      if (start !== at) this.#listing.addSite(start, cursor.at, oldAt, at, first);
       if (isa.roles[id] === Role.GetPc) this.#getPc(at, oldAt);
       else if (!this.#transfer(at, oldAt, length)) return false;
       start = cursor.at;
@@ -353,7 +353,7 @@ export class Walk {
       if (flow !== Flow.Next && flow !== Flow.Trap) return this.#strays();
     }
     if (cursor.at - start > (isStraight ? length : 0)) {
-      sites.add(start, cursor.at, oldAt, isStraight ? at : BESIDE, first);
+      this.#listing.addSite(start, cursor.at, oldAt, isStraight ? at : BESIDE, first);
     }
     sourceMarks[cursor.oldAt += length] |= SourceMark.FallenInto;
     return true;

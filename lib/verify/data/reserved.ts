@@ -90,7 +90,7 @@ export function checkReservations(graph: Graph, claims: readonly Reservation[]):
     const start = sites.get(site, Site.Start);
     const owners = byWave.get(waves.lowest(graph.blockOf(start)));
     if (owners === undefined || sites.get(site, Site.Kept) !== REPLACED) continue;
-    checkSource(owners, listing.sourceEncoding(sites.get(site, Site.Source)), graph.modeAt(start), start);
+    checkSource(owners, listing.siteEncodings[site], graph.modeAt(start), start);
   }
   return (register, at) => byWave.get(waves.lowest(graph.blockOf(at)))?.get(register);
 }

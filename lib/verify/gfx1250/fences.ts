@@ -61,10 +61,21 @@ function callsOut(graph: Graph, at: number): boolean {
 const ORDERS_MEMORY =
   /^(global|flat|buffer|cluster|tensor|ds|s_wait_(storecnt|tensorcnt|asynccnt|idle)|s_barrier|s_call|s_swap_pc)/;
 
-/** By opcode, 1 if it bears on the order of memory. */
-const mattersOf: (isa: Isa) => Uint8Array = cached((isa) =>
-  Uint8Array.from({ length: isa.opcodeCount }, (_, id) => +(id > 0 && ORDERS_MEMORY.test(isa.name(id))))
-);
+/** Tells by opcode whether it bears on the order of memory. */
+const mattersOf: (isa: Isa) => (id: number) => boolean = cached((isa) => {
+  const answers = new Int8Array(isa.opcodeCount);
+  return (id) => (answers[id] ||= ORDERS_MEMORY.test(isa.name(id)) ? 1 : -1) > 0;
+});
+
+function stepsIn(graph: Graph, block: number): number[] {
+  const { listing } = graph;
+  const matters = mattersOf(listing.isa);
+  const steps: number[] = [];
+  for (let at = graph.first(block), last = graph.last(block); at <= last; at = listing.next(at)) {
+    if (matters(listing.ids[at])) steps.push(at);
+  }
+  return steps;
+}
 
 class WriteSearch {
   /** The flags that a complete write can come to. */
@@ -73,7 +84,8 @@ class WriteSearch {
   readonly #blocks: readonly number[];
   readonly #scope: number;
   readonly #hasImports: boolean;
-  readonly #matters: Uint8Array;
+  /** By block, the positions of the instructions that bear on the order of memory. */
+  readonly #steps: ReadonlyMap<number, readonly number[]>;
   readonly #seen = new Set<string>();
   /** The block, the first instruction to look at, and the stage there. */
   readonly #work: [number, number, Stage][] = [];
@@ -83,15 +95,18 @@ class WriteSearch {
     this.#blocks = blocks;
     this.#scope = scope;
     this.#hasImports = hasImports;
-    this.#matters = mattersOf(graph.listing.isa);
+    this.#steps = new Map(blocks.map((block) => [block, stepsIn(graph, block)]));
     for (const block of blocks) {
       if (graph.facts[block] & (Block.StartsKernel | Block.StartsFunction)) this.#enter(block, "inherited");
     }
-    for (const at of instructionsOf(graph, blocks)) {
-      if (!this.#matters[graph.listing.ids[at]]) continue;
+    for (const at of this.#allSteps()) {
       for (const stage of this.#origins(at)) this.#startAfter(at, stage);
     }
     for (let item; (item = this.#work.pop()) !== undefined;) this.#follow(...item);
+  }
+
+  #allSteps(): number[] {
+    return [...this.#steps.values()].flat();
   }
 
   /** The writes that an instruction makes, or learns of. */
@@ -128,8 +143,8 @@ class WriteSearch {
     const { listing } = graph;
     const last = graph.last(block);
     let stage: Stage | undefined = first;
-    for (let at = from; at <= last; at = listing.next(at)) {
-      if (this.#matters[listing.ids[at]] && (stage = this.#step(at, stage)) === undefined) return;
+    for (const at of this.#steps.get(block)!) {
+      if (at >= from && (stage = this.#step(at, stage)) === undefined) return;
     }
     const facts = graph.facts[block];
     const isReturn = listing.name(last) === "s_set_pc_i64" && (listing.code.words[last] & 0xff) === 30;
@@ -194,7 +209,7 @@ class WriteSearch {
       }
       return;
     }
-    for (const at of instructionsOf(graph, this.#blocks)) {
+    for (const at of this.#allSteps()) {
       const name = listing.name(at);
       const readsLds = name.startsWith("ds_") && listing.isa.traits[listing.ids[at]] & Trait.Loads;
       const reads = readsLds || (isRead(name) && (!isWrite(name) || returnsValue(listing, at)));
@@ -210,7 +225,7 @@ function widestRead(graph: Graph, blocks: readonly number[], hasImports: boolean
   const matters = mattersOf(listing.isa);
   let widest = 0;
   for (const at of instructionsOf(graph, blocks)) {
-    if (!matters[listing.ids[at]] && !(listing.isa.traits[listing.ids[at]] & Trait.Smem)) continue;
+    if (!matters(listing.ids[at]) && !(listing.isa.traits[listing.ids[at]] & Trait.Smem)) continue;
     const name = listing.name(at);
     if (hasImports && callsOut(graph, at)) return SYSTEM;
     if (isCounter(graph, at)) continue;

@@ -9,6 +9,7 @@ import type { Timing, Timings } from "../../isa/rules/timing.ts";
 import type { Case, Clock, Rule, Track } from "../../isa/rules/types.ts";
 import { cached } from "../../support/cached.ts";
 import { Block } from "../program/graph.ts";
+import { isGapKept } from "./gaps.ts";
 import { markersIn } from "./markers.ts";
 import type { Survey } from "./survey.ts";
 import { clocksOf, tracksOf } from "./wave.ts";
@@ -42,6 +43,8 @@ export class Cases {
   /** Those in which two of the source's instructions may fall shorter than they did. */
   readonly mayDeepen: Set<Case> = new Set();
   readonly #hasExits: boolean;
+  /** Those of the program's instructions, and what they check and mark. */
+  #timings: readonly Timing[] | undefined;
   #used: ReturnType<Timings["partsOf"]> | undefined;
 
   constructor(private readonly survey: Survey, wantsErrata: boolean) {
@@ -57,8 +60,11 @@ export class Cases {
       const matters = certainty === "addresses"
         ? after !== undefined && exposed.has(after.clock)
         : !isExcused || (at !== undefined && graph.added.length > 0) ||
-          (after !== undefined && markedByAdded.has(after)) || (checkedByAdded.has(each) && this.#mayReachAdded(each));
+          (after !== undefined && markedByAdded.has(after)) ||
+          // Errata need a walk in any event, and one more case adds less to that than asking costs.
+          (checkedByAdded.has(each) && (wantsErrata || this.#mayReachAdded(each)));
       if (!matters || !this.#mayBreak(each)) continue;
+      if (after !== undefined && markedByAdded.has(after) && isGapKept(survey, each, this.#timings!)) continue;
       this.wanted.push(each);
       if (isExcused) this.excused.add(each);
       if (mayDeepen) this.mayDeepen.add(each);
@@ -111,6 +117,6 @@ export class Cases {
     const found = new Set<Timing>();
     for (const at of graph.copied) found.add(survey.timingAt(at));
     for (const at of graph.added) found.add(survey.timingAt(at));
-    return timings.partsOf([...found]);
+    return timings.partsOf(this.#timings = [...found]);
   }
 }

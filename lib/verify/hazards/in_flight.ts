@@ -151,7 +151,8 @@ export class InFlight {
    */
   worst(range: number, except: number, isExposed: boolean, also?: readonly InFlight[]): number {
     const rows = this.#rows;
-    const [first, end] = [firstOf(range), endOf(range)];
+    const first = firstOf(range);
+    const end = endOf(range);
     let worst = NO_ROW;
     let isStale = false;
     for (let row = 0; row < this.#end; row += this.#width) {
@@ -280,7 +281,8 @@ export class InFlight {
 
   /** Drops the rows that are not pending, and those that are due by `time` on the `n`th clock. */
   #sweep(n: number, time: number): void {
-    const [rows, width] = [this.#rows, this.#width];
+    const rows = this.#rows;
+    const width = this.#width;
     let end = 0;
     let latest = 0;
     for (let row = 0; row < this.#end; row += width) {
@@ -302,7 +304,8 @@ export class InFlight {
   #tidy(): void {
     this.#sweep(0, 0);
     this.#forgetSummary();
-    const [rows, width] = [this.#rows, this.#width];
+    const rows = this.#rows;
+    const width = this.#width;
     let end = 0;
     for (let row = 0; row < this.#end; row += width) {
       const key = rows[row + Column.Key];

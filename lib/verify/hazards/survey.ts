@@ -135,7 +135,7 @@ export class Survey {
         mayRace ||= changesRaces;
       }
       const source = sites.get(site, Site.Source);
-      const sourceId = this.timingIds.of(listing.sourceEncoding(source), old.words, source);
+      const sourceId = this.timingIds.of(listing.siteEncodings[site], old.words, source);
       const branching = listing.branching.get(start);
       let replacement = root.followedBy(this.timings.all[sourceId]);
       for (let at = start, piece = sites.get(site, Site.Piece); at < end; at = listing.next(at)) {

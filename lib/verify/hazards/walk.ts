@@ -74,15 +74,17 @@ class HazardWalk {
   }
 
   #walkStretch(head: number): void {
-    const { wave, stretches, survey: { graph } } = this;
+    const { wave, stretches, survey: { graph, newEdges } } = this;
     const { marks } = graph.listing;
     wave.operands.accumOffset = agprBaseIn(graph, head);
     for (let block = head, onward; block !== NO_BLOCK; block = onward) {
       this.#walkBlock(block);
-      const edge = this.survey.newEdges.get(graph.last(block));
+      const edge = newEdges.size > 0 ? newEdges.get(graph.last(block)) : undefined;
       if (edge?.falls) this.#cross(edge);
       onward = stretches.onward[block];
-      const [facts, taken, next] = [graph.facts[block], graph.taken[block], stretches.fallsTo(block)];
+      const facts = graph.facts[block];
+      const taken = graph.taken[block];
+      const next = stretches.fallsTo(block);
       const exits = facts & (Block.Calls | Block.Leaves);
       if (taken < 0 && !exits) {
         if (next !== onward) this.#pass(wave.save(), next);

@@ -117,7 +117,7 @@ export class Wave {
   readonly #times: Int32Array;
   readonly #jump: readonly Retirement[];
   /** By the id of a timing. */
-  readonly #effects: (Effect | undefined)[] = [];
+  readonly #effects: (Effect | undefined)[] = [undefined];
 
   /** Where two of the source's instructions break an `excused` case, that is not listed. */
   constructor(readonly timings: Timings, readonly cases: ReadonlySet<Case>, readonly excused: ReadonlySet<Case>) {
@@ -188,6 +188,7 @@ export class Wave {
   join(state: State, other: Readonly<State>): boolean {
     let hasGrown = false;
     for (let n = 0; n < state.length; n++) {
+      if (other[n] === NOTHING) continue;
       const joined = this.#lists[n].join(state[n], other[n]);
       hasGrown ||= joined !== state[n];
       state[n] = joined;

@@ -102,10 +102,12 @@ export class Graph {
   /** The bank mode in which the instruction at `at` runs. */
   modeAt(at: number): number {
     const block = this.blockOf(at);
-    let mode = this.modeOnEntry(block);
+    const mode = this.modeOnEntry(block);
     if (this.#blocks.get(block, Column.SetMode) === NO_MODE) return mode;
-    for (let earlier = this.first(block); earlier < at; earlier = this.listing.next(earlier)) {
-      mode = modeAfter(this.listing, mode, earlier);
+    // An instruction that sets the banks sets all of them, so only the last one counts.
+    const { encodingAt, encodings: { facts } } = this.listing;
+    for (let earlier = at - 1, first = this.first(block); earlier >= first; earlier--) {
+      if (facts[encodingAt[earlier]] & Fact.SetsBanks) return modeAfter(this.listing, mode, earlier);
     }
     return mode;
   }

@@ -84,6 +84,8 @@ export class Listing {
 
   /** Stretches of added code. */
   readonly sites: Rows = new Rows(Site);
+  /** By site, the encoding of its source's instruction. */
+  readonly siteEncodings: number[] = [];
   /** By their starts, those of them that are not straight-line. */
   readonly branching: Map<number, BranchingSite> = new Map();
   /** Taken branches and resolved jumps. */
@@ -129,6 +131,12 @@ export class Listing {
   entriesOf({ entry, descriptor }: Kernel): number[] {
     const offsets = new Set([0, this.rules.secondEntry?.(descriptor) ?? 0]);
     return [...offsets].map((offset) => this.code.position(entry + offset)).filter((at) => this.ids[at] !== 0);
+  }
+
+  /** The arguments are the columns of `Site`. */
+  addSite(start: number, end: number, source: number, kept: number, piece: number): void {
+    this.sites.add(start, end, source, kept, piece);
+    this.siteEncodings.push(this.sourceEncoding(source));
   }
 
   next(at: number): number {

@@ -44,7 +44,7 @@ export const namedBySource: (graph: Graph) => Named = cached(({ listing, copied 
   const named = new Named(listing, copied);
   const { sites } = listing;
   for (let site = 0; site < sites.count; site++) {
-    if (sites.get(site, Site.Kept) === REPLACED) named.add(listing.sourceEncoding(sites.get(site, Site.Source)));
+    if (sites.get(site, Site.Kept) === REPLACED) named.add(listing.siteEncodings[site]);
   }
   return named;
 });

@@ -46,7 +46,7 @@ export const fileUses: (graph: Graph) => ReadonlyMap<Kernel, FileUse> = cached((
   for (let site = 0; site < sites.count; site++) {
     if (sites.get(site, Site.Kept) !== REPLACED) continue;
     const start = sites.get(site, Site.Start);
-    note(graph.blockOf(start), start, listing.sourceEncoding(sites.get(site, Site.Source)), false);
+    note(graph.blockOf(start), start, listing.siteEncodings[site], false);
   }
   const reach = new Reach(graph);
   const reached = columns.map((values) => reach.greatest(values));

@@ -109,8 +109,7 @@ export class NamedRegisters {
     for (let site = 0; site < sites.count; site++) {
       if (sites.get(site, Site.Kept) !== REPLACED) continue;
       const start = sites.get(site, Site.Start);
-      const source = sites.get(site, Site.Source);
-      visit(graph.blockOf(start), listing.sourceEncoding(source), graph.modeAt(start), start);
+      visit(graph.blockOf(start), listing.siteEncodings[site], graph.modeAt(start), start);
     }
   }
 }

@@ -136,10 +136,14 @@ export class ScalarAccesses {
   #summarise(from: number, end: number, sets: Int32Array, record: number): void {
     const { isa, ids, marks, encodingAt, encodings, table } = this.#graph.listing;
     const effects = table.scalarSets;
+    /** The sets of the last VALU, if nothing has been drained since. Most VALUs name only EXEC. */
+    let lastValu = -1;
     for (let at = from; at < end; at += marks[at] & Mark.Length) {
       const id = ids[at];
       const traits = isa.traits[id];
       const drains = encodings.drains[encodingAt[at]];
+      const start = table.scalarStarts[encodingAt[at]];
+      if (drains !== 0) lastValu = -1;
       for (let kind = 0; drains !== 0 && kind < KINDS; kind++) {
         if (drains & HAZARDS[kind].drains) drain(sets, record, kind);
       }
@@ -147,12 +151,13 @@ export class ScalarAccesses {
       if (PREFETCHES[isa.roles[id]]) continue;
       if (!(traits & (Trait.LateScalarWrite | Trait.Smem | Trait.Vmem | Trait.Valu))) continue;
       if (marks[at] & Mark.Added && (traits & (Trait.Valu | Trait.Matrix)) === Trait.Valu) continue;
-      const reads = table.scalarStarts[encodingAt[at]] + ScalarEffect.Reads;
-      const writes = table.scalarStarts[encodingAt[at]] + ScalarEffect.Writes;
+      const reads = start + ScalarEffect.Reads;
+      const writes = start + ScalarEffect.Writes;
       if (traits & Trait.LateScalarWrite) addBusy(sets, record, LATE_WRITE, effects, writes);
       if (traits & Trait.Smem) addBusy(sets, record, SCALAR_SOURCE, effects, reads);
       if (traits & Trait.Vmem) addBusy(sets, record, VECTOR_SOURCE, effects, reads);
-      if (!(traits & Trait.Valu)) continue;
+      if (!(traits & Trait.Valu) || start === lastValu) continue;
+      lastValu = start;
       addBusy(sets, record, VALU_ACCESS, effects, reads);
       addBusy(sets, record, VALU_ACCESS, effects, writes);
     }

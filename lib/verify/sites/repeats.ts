@@ -53,7 +53,7 @@ export class Repeats {
     const start = this.#listing.sites.get(site, Site.Start);
     const mode = graph.modeAt(start) | vectorModesAt(graph, start) << 16 |
       agprBaseIn(graph, graph.blockOf(start)) << 18;
-    const sourceEncoding = this.#listing.sourceEncoding(this.#listing.sites.get(site, Site.Source));
+    const sourceEncoding = this.#listing.siteEncodings[site];
     const proof = this.#proofs.get(hash);
     if (proof?.mode === mode && proof.sourceEncoding === sourceEncoding && this.#isSame(proof, site)) {
       return this.#copyObligations(proof, site);
