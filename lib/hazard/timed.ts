@@ -24,17 +24,17 @@ export const timed: (program: Program) => (timings: Timings) => Timed = perProgr
   cached((timings: Timings): Timed => {
     const ids = timings.idsFor(program.table).ofAll(program.encodings, program.space.words, program.at);
     program.attachments.push(ids);
-    const present = timingsAmong(timings, ids);
+    const isPresent = presenceOf(ids, timings.all.length);
+    const present = timings.all.filter(({ id }) => isPresent[id] === 1);
     return { ids, present, parts: timings.partsOf(present) };
   })
 );
 
-function timingsAmong({ all }: Timings, ids: Uint32Array): Timing[] {
-  const isPresent = new Uint8Array(all.length);
+/** By id, 1 if it is among `ids`. */
+function presenceOf(ids: Uint32Array, count: number): Uint8Array {
+  const isPresent = new Uint8Array(count);
   for (let index = 0; index < ids.length; index++) isPresent[ids[index]] = 1;
-  const present: Timing[] = [];
-  for (let id = 0; id < all.length; id++) if (isPresent[id] === 1) present.push(all[id]);
-  return present;
+  return isPresent;
 }
 
 /** By the parts that occur in a program. Null stands for no steps. */

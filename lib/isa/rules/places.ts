@@ -5,7 +5,7 @@
  */
 
 import { operandCode, operandWords } from "../fields.ts";
-import { Access } from "../types.ts";
+import { Access, type Opcode, type Operand } from "../types.ts";
 import type { Question, Use } from "./types.ts";
 
 export const named = (): boolean => true;
@@ -27,18 +27,26 @@ export function operandsNamed(...names: readonly string[]): (use: Use) => boolea
 /** Asks whether an operand, named or implicit, writes one of `count` scalar registers, whose codes are their numbers. */
 export function writesScalars(first: number, count: number = 1): Question {
   const overlaps = (start: number, length: number): boolean => start < first + count && first < start + length;
-  return ({ operands, implicit }, words, at) =>
-    Number(
-      implicit.some((use) => use.access & Access.Write && overlaps(use.first, use.count)) ||
-        operands.some((operand) =>
-          operand.access & Access.Write && operand.kind !== "vector" &&
-          overlaps(operandCode(operand, words, at), operandWords(operand, words, at))
-        ),
-    );
+  const question: Question = ({ operands, implicit }, words, at) => {
+    for (const use of implicit) if (use.access & Access.Write && overlaps(use.first, use.count)) return 1;
+    for (const operand of operands) {
+      if (isScalarResult(operand) && overlaps(operandCode(operand, words, at), operandWords(operand, words, at))) {
+        return 1;
+      }
+    }
+    return 0;
+  };
+  return Object.assign(question, { isSettledBy: ({ operands }: Opcode) => !operands.some(isScalarResult) });
 }
+
+const isScalarResult = ({ access, kind }: Operand): boolean => (access & Access.Write) !== 0 && kind !== "vector";
+const isSource = ({ kind }: Operand): boolean => kind === "source";
 
 /** Asks whether a source has this code. */
 export function readsSource(code: number): Question {
-  return ({ operands }, words, at) =>
-    Number(operands.some((operand) => operand.kind === "source" && operandCode(operand, words, at) === code));
+  const question: Question = ({ operands }, words, at) => {
+    for (const operand of operands) if (isSource(operand) && operandCode(operand, words, at) === code) return 1;
+    return 0;
+  };
+  return Object.assign(question, { isSettledBy: ({ operands }: Opcode) => !operands.some(isSource) });
 }

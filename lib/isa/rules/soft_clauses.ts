@@ -7,32 +7,36 @@
 
 import { isAgpr, operandAccess, operandCode, operandWords } from "../fields.ts";
 import { BANK_SIZE } from "../registers.ts";
-import { Access, Trait } from "../types.ts";
+import { Access, type Operand, Trait } from "../types.ts";
 import { read, written } from "./places.ts";
 import type { Case, Clock, Places, Question, Rule, Subject, Track, Xnack } from "./types.ts";
 
 const RECOGNISER = "LLVM's GCNHazardRecognizer, checkSoftClauseHazards";
 
-const RETURNS: Question = ({ operands }, words, at) =>
-  Number(
-    operands.some((operand) =>
-      operandAccess(operand, words, at) & Access.Write && operandWords(operand, words, at) > 0
-    ),
-  );
+function isResult(operand: Operand, words: Uint32Array, at: number): boolean {
+  return (operandAccess(operand, words, at) & Access.Write) !== 0 && operandWords(operand, words, at) > 0;
+}
+
+/** AGPRs are numbered above every code. */
+function firstOf(operand: Operand, words: Uint32Array, at: number): number {
+  return operandCode(operand, words, at) + (isAgpr(operand, words, at) ? BANK_SIZE : 0);
+}
+
+const RETURNS: Question = ({ operands }, words, at) => Number(operands.some((operand) => isResult(operand, words, at)));
 
 /** Asks whether a result overlaps an operand whose `Access` bits pass the test. */
 function overwrites(isSource: (access: number) => boolean): Question {
   return ({ operands }, words, at) => {
-    const ranges = operands.filter(({ kind }) => kind !== "immediate").map((operand) => {
-      // AGPRs are numbered above every code.
-      const first = operandCode(operand, words, at) + (isAgpr(operand, words, at) ? BANK_SIZE : 0);
-      return { first, end: first + operandWords(operand, words, at), access: operandAccess(operand, words, at) };
-    }).filter(({ first, end }) => first < end);
-    const result = ranges.find(({ access }) => access & Access.Write);
-    return Number(
-      result !== undefined &&
-        ranges.some(({ first, end, access }) => isSource(access) && first < result.end && result.first < end),
-    );
+    const result = operands.find((operand) => isResult(operand, words, at));
+    if (result === undefined) return 0;
+    const first = firstOf(result, words, at);
+    const end = first + operandWords(result, words, at);
+    for (const operand of operands) {
+      if (operand.kind === "immediate" || !isSource(operandAccess(operand, words, at))) continue;
+      const start = firstOf(operand, words, at);
+      if (Math.max(first, start) < Math.min(end, start + operandWords(operand, words, at))) return 1;
+    }
+    return 0;
   };
 }
 

@@ -106,6 +106,7 @@ class Interview implements Subject {
   }
 
   ask(question: Question): number {
+    if (question.isSettledBy?.(this.opcode)) return question(this.opcode, this.words, this.at);
     return entryOf(this.answers, question, () => question(this.opcode, this.words, this.at));
   }
 }
@@ -261,11 +262,8 @@ export class TimingIds {
 
   /** `of` for each of a list of instructions. */
   ofAll(encodings: Uint32Array, words: Uint32Array, at: Uint32Array): Uint32Array {
-    const ids = new Uint32Array(encodings.length);
-    const known = this.#ids = withRoom(this.#ids, this.encodings.count);
-    // Without the call in between, the processor can wait for many of these loads at once.
-    for (let n = 0; n < ids.length; n++) ids[n] = known[encodings[n]];
-    for (let n = 0; n < ids.length; n++) if (ids[n] === 0) ids[n] = this.of(encodings[n], words, at[n]);
+    const ids = gather(this.#ids = withRoom(this.#ids, this.encodings.count), encodings);
+    for (let n = ids.indexOf(0); n >= 0; n = ids.indexOf(0, n + 1)) ids[n] = this.of(encodings[n], words, at[n]);
     return ids;
   }
 
@@ -276,6 +274,13 @@ export class TimingIds {
     usesOf(encodings).learn(encoding, words, at);
     return id;
   }
+}
+
+/** With nothing else in the loop, the processor can wait for many of its loads at once. */
+function gather(values: Uint32Array, indexes: Uint32Array): Uint32Array {
+  const gathered = new Uint32Array(indexes.length);
+  for (let n = 0; n < indexes.length; n++) gathered[n] = values[indexes[n]];
+  return gathered;
 }
 
 function demandsIn(answer: Demand | readonly Demand[] | Places | true): readonly Demand[] {

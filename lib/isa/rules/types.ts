@@ -22,7 +22,11 @@
 import type { Opcode } from "../types.ts";
 
 /** Something that an instruction's bits tell. Equal answers share one `Timing`, so ask for no more than is needed. */
-export type Question = (opcode: Opcode, words: Uint32Array, at: number) => number;
+export interface Question {
+  (opcode: Opcode, words: Uint32Array, at: number): number;
+  /** Whether the opcode alone settles the answer, so that its other instructions need not be asked. */
+  readonly isSettledBy?: (opcode: Opcode) => boolean;
+}
 
 /** The instruction that a table is asked about. */
 export interface Subject {
