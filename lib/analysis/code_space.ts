@@ -38,8 +38,9 @@ export class CodeSpace {
 
   /** The source word at an address, or -1 if the address is misaligned or in no code section. */
   wordAt(address: number): number {
-    const index = lastAtOrBelow(this.sections.length, (i) => this.sections[i].address, address);
-    if (index < 0 || address % 4 !== 0) return -1;
+    const { sections } = this;
+    const index = sections.length === 1 ? 0 : lastAtOrBelow(sections.length, (i) => sections[i].address, address);
+    if (index < 0 || !(address >= sections[index].address) || address % 4 !== 0) return -1;
     const word = this.sectionStarts[index] + (address - this.sections[index].address) / 4;
     return word < this.sectionStarts[index + 1] ? word : -1;
   }

@@ -8,7 +8,7 @@
 import { Flow } from "../isa/types.ts";
 import type { Kernel } from "../object/types.ts";
 import { DisjointSets } from "../support/disjoint_sets.ts";
-import { lastAtOrBelow } from "../support/search.ts";
+import { lastKeyAtOrBelow } from "../support/search.ts";
 import type { InstructionArrays } from "./columns.ts";
 import { fallsThrough, hasDirectTarget, isCall, type Reach } from "./reach.ts";
 
@@ -119,7 +119,7 @@ export class Graph {
 
   /** The last block that starts at or before a source word. */
   blockAtOrBefore(word: number): number {
-    return lastAtOrBelow(this.blockCount, (block) => this.firstWords[block], word);
+    return lastKeyAtOrBelow(this.blockCount, this.firstWords, word);
   }
 
   blockStartingAt(word: number): number {
@@ -145,7 +145,7 @@ export class Graph {
 }
 
 function firstBlockAt(firstWords: Uint32Array, word: number): number {
-  const block = lastAtOrBelow(firstWords.length, (block) => firstWords[block], word - 1) + 1;
+  const block = lastKeyAtOrBelow(firstWords.length, firstWords, word - 1) + 1;
   return firstWords[block] === word ? block : NO_BLOCK;
 }
 

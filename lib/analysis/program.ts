@@ -9,7 +9,7 @@ import type { EncodingTable } from "../isa/encodings.ts";
 import { type Isa, ScalarEffect } from "../isa/types.ts";
 import type { CodeObject } from "../object/types.ts";
 import { isWorthReleasing, release } from "../support/release.ts";
-import { lastAtOrBelow } from "../support/search.ts";
+import { lastKeyAtOrBelow } from "../support/search.ts";
 import type { Target } from "../target/target.ts";
 import type { CodeSpace } from "./code_space.ts";
 import type { InstructionArrays } from "./columns.ts";
@@ -124,8 +124,7 @@ export class Program implements ProgramBase, InstructionArrays {
   }
 
   blockOf(index: number): number {
-    const { blockStarts } = this;
-    return lastAtOrBelow(this.graph.blockCount, (block) => blockStarts[block], index);
+    return lastKeyAtOrBelow(this.graph.blockCount, this.blockStarts, index);
   }
 
   functionOf(block: number): CodeFunction {
@@ -145,7 +144,14 @@ export class Program implements ProgramBase, InstructionArrays {
 
   /** The last instruction that stands for a source instruction at or before `word`, or -1. */
   indexAtOrBefore(word: number): number {
-    return lastAtOrBelow(this.length, (index) => this.originOf(index), word);
+    const { at, space } = this;
+    let low = 0;
+    for (let high = this.length; low < high;) {
+      const middle = low + high >>> 1;
+      if (space.originOf(at[middle]) <= word) low = middle + 1;
+      else high = middle;
+    }
+    return low - 1;
   }
 
   /** In an unedited program, the first word of the instruction that `word` is part of. */

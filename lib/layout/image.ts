@@ -35,10 +35,10 @@ export class Image {
   readonly #space: CodeSpace;
   readonly #emit: Emitter;
   readonly #appendedAddress: number;
-  readonly #appendedSpans = new AddressMap();
+  readonly #appendedSpans: AddressMap;
   /** In the order written. The words of all but fills follow one another in the journal. */
-  readonly #sectionSpans = new AddressMap();
-  #journal = new Uint32Array(64);
+  readonly #sectionSpans = new AddressMap(4);
+  #journal = new Uint32Array(16);
   #journalLength = 0;
   /** Address and word, in turn, of later changes to the sections. */
   readonly #corrections: number[] = [];
@@ -47,11 +47,13 @@ export class Image {
   /** Where the span that was last opened has its words. */
   #position = 0;
 
-  constructor(program: Program, appendedAddress: number, appendedBytes: number) {
+  constructor(program: Program, appendedAddress: number, appendedBytes: number, patchCount: number) {
     this.#program = program;
     this.#space = program.space;
     this.#emit = program.target.emit;
     this.#appendedAddress = appendedAddress;
+    // Most patches make one span, and so does the code between two.
+    this.#appendedSpans = new AddressMap(2 * patchCount + 8);
     this.appended = new Uint32Array(appendedBytes / 4);
   }
 

@@ -132,7 +132,7 @@ class Placer {
 
     const padding = this.#program.target.emit.end;
     const appendedEnd = end === this.#poolStart ? end : alignUp(end, padding.alignment) + padding.bytes;
-    const image = new Image(this.#program, this.#poolStart, appendedEnd - this.#poolStart);
+    const image = new Image(this.#program, this.#poolStart, appendedEnd - this.#poolStart, patches.length);
     const placed = patches.map(({ block }) => this.#moved.isRelocated(block) ? RELOCATED : IN_PLACE);
     const jumpRegisters = router === undefined ? [] : this.#record(router.trampolines, placed);
     for (let n = 0; n < patches.length; n++) if (placed[n] === IN_PLACE) this.#writeInPlace(image, patches[n]);

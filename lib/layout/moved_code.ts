@@ -235,18 +235,20 @@ export class MovedCode {
   correctAddresses(image: Image, imageEnd: number): void {
     if (this.#decoded.references.length + this.#decoded.relativePrefetches.length === 0) return;
     const copies = new Map<number, Uint32Array>();
+    const copyAt = (index: number): Uint32Array =>
+      entryOf(copies, index, () => new Instruction(this.#program, index).words());
     const wordsOf = (origin: number): Uint32Array => {
       const index = this.#copyOf(origin);
       if (index < 0) throw new InternalError("An address sequence was replaced");
-      if (!copies.has(index)) copies.set(index, new Instruction(this.#program, index).words());
-      return copies.get(index)!;
+      return copyAt(index);
     };
     for (const reference of this.#decoded.references) {
       const valueShift = this.#correctReference(reference, image, wordsOf);
       for (const { kind, word, delta, isExact } of reference.uses) {
+        const index = kind === "prefetch" && valueShift !== 0 ? this.#copyOf(word) : -1;
+        if (index < 0) continue;
         const oldBase = pcResult(this.#program, reference.source) + delta;
-        if (kind !== "prefetch" || valueShift === 0 || this.#copyOf(word) < 0) continue;
-        this.#aimPrefetch(word, wordsOf(word), isExact ? oldBase : undefined, oldBase + valueShift, imageEnd);
+        this.#aimPrefetch(index, copyAt(index), isExact ? oldBase : undefined, oldBase + valueShift, imageEnd);
       }
     }
     for (const word of this.#decoded.relativePrefetches) {
@@ -254,11 +256,12 @@ export class MovedCode {
       const position = index < 0 ? 0 : this.positionOf(index);
       if (position === 0) continue;
       const oldBase = this.#program.space.addressOf(word) + PREFETCH_INSTRUCTION_BYTES;
-      this.#aimPrefetch(word, wordsOf(word), oldBase, position + PREFETCH_INSTRUCTION_BYTES, imageEnd);
+      this.#aimPrefetch(index, copyAt(index), oldBase, position + PREFETCH_INSTRUCTION_BYTES, imageEnd);
     }
     for (const [index, words] of copies) {
-      if (this.positionOf(index) === 0) image.seek(this.#program.addressOf(index)).instructions(index, index + 1);
-      image.correct(this.#addressNow(index), words);
+      const position = this.positionOf(index);
+      if (position === 0) image.seek(this.#program.addressOf(index)).instructions(index, index + 1);
+      image.correct(position || this.#program.addressOf(index), words);
     }
   }
 
@@ -271,13 +274,13 @@ export class MovedCode {
     const { space } = this.#program;
     const index = this.#copyOf(source);
     const block = this.#program.blockOf(index);
-    const pcShift = this.#addressNow(index) - space.addressOf(source);
+    const position = this.positionOf(index, block);
+    const pcShift = position === 0 ? 0 : position - space.addressOf(source);
     let valueShift = kind === "prefetch" && this.isRelocated(block) ? pcShift : 0;
     if (kind === "code") {
       const target = space.addressOf(targets[0]);
       valueShift = (this.start(target) ?? target) - target;
     }
-    const position = this.positionOf(index, block);
     if (position !== 0 && this.#isBiased(index, block)) {
       const pair = new Instruction(this.#program, index, block).scalar("sdst");
       image.fillReserved(position + 4, this.#bias.words(pair, valueShift - pcShift));
@@ -288,13 +291,12 @@ export class MovedCode {
   }
 
   /** Points a prefetch at what it prefetched before. Code is only a hint, but must lie inside the image. */
-  #aimPrefetch(origin: number, words: Uint32Array, oldBase: number | undefined, base: number, imageEnd: number): void {
+  #aimPrefetch(index: number, words: Uint32Array, oldBase: number | undefined, base: number, imageEnd: number): void {
     const program = this.#program;
-    const index = this.#copyOf(origin);
     const opcode = program.isa.opcode(program.ids[index]);
     const field = fieldOf(opcode, "offset");
     let target = base + readSignedField(field, words, 0);
-    if (oldBase !== undefined) target = oldBase + readSignedField(field, program.space.words, origin);
+    if (oldBase !== undefined) target = oldBase + readSignedField(field, program.space.words, program.at[index]);
     if (opcode.role !== Role.PrefetchDataHere) {
       if (oldBase !== undefined) target = this.#codeNear(target, index);
       target = Math.max(0, Math.min(target, imageEnd - PREFETCH_BYTES));
@@ -309,7 +311,8 @@ export class MovedCode {
     const section = space.sectionOf(program.originOf(prefetch));
     const offset = Math.max(0, Math.min(address - space.sections[section].address, space.sections[section].size - 4));
     const index = Math.max(0, program.indexAtOrBefore(space.sectionStarts[section] + (offset >>> 2)));
-    return this.isRelocated(program.blockOf(index)) ? this.positionOf(index) : address;
+    const block = program.blockOf(index);
+    return this.isRelocated(block) ? this.positionOf(index, block) : address;
   }
 
   #isBiased(index: number, block: number): boolean {
@@ -328,9 +331,5 @@ export class MovedCode {
       if (program.at[index] === origin) return index;
     }
     return -1;
-  }
-
-  #addressNow(index: number): number {
-    return this.positionOf(index) || this.#program.addressOf(index);
   }
 }

@@ -67,7 +67,7 @@ export function listPatches(
       pass = space.passOf(at[index]);
       choices = stricter(choices, choicesFor(block, pass, origin));
     }
-    const sourceWords = sourceBytes(program, origin) / 4;
+    const sourceWords = sourceWordsOf(program, origin, index, block);
     patches.push({ first, end: index, block, origin, sourceWords, growth: 4 * (words - sourceWords), choices });
   }
   return patches;
@@ -78,17 +78,20 @@ function nextAdded({ at, space: { sourceWords } }: Program, index: number): numb
   return index;
 }
 
-/** The size of the source instruction at `origin`. */
-function sourceBytes({ table, space }: Program, origin: number): number {
+/** The length of the source instruction at `origin`, for which the edited one before `next` stands. */
+function sourceWordsOf(program: Program, origin: number, next: number, block: number): number {
+  // A block has no gaps, so only its last instruction need be decoded.
+  if (next < program.blockStarts[block + 1] && program.originOf(next) > origin) return program.originOf(next) - origin;
+  const { table, space } = program;
   const encoding = table.find(space.words, origin, space.sourceWords);
-  return 4 * table.lengths[encoding];
+  return table.lengths[encoding];
 }
 
 /** The source address just after the instruction that `index` stands for. */
 export function addressAfter(program: Program, index: number): number {
   if (!program.isAdded(index)) return program.space.addressOf(program.at[index]) + 4 * program.wordCount(index);
   const origin = program.originOf(index);
-  return program.space.addressOf(origin) + sourceBytes(program, origin);
+  return program.space.addressOf(origin) + 4 * sourceWordsOf(program, origin, index + 1, program.blockOf(index));
 }
 
 /** The block of an instruction, found from one nearby. */

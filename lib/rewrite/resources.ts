@@ -33,6 +33,10 @@ function noNeeds(): Needs {
   return { sgprCount: 0, vgprCount: 0, agprCount: 0, scratchBytes: 0 };
 }
 
+function raiseTo(total: Needs, needs: Needs): void {
+  for (const key of NEEDS) total[key] = Math.max(total[key], needs[key]);
+}
+
 /** The registers of one file among the state that a pass means to change. */
 function declared({ changes = [] }: NamedPass, file: "s" | "v" | "a"): RegisterRange[] {
   return changes.flatMap((name): RegisterRange[] => {
@@ -145,14 +149,16 @@ export class Resources {
   }
 
   kernelChanges(): Map<Kernel, KernelChanges> {
-    const byKernel = new Map<Kernel, Needs>();
+    // All functions whose address is taken have one list of kernels.
+    const byList = new Map<readonly Kernel[], Needs>();
     for (const [code, own] of this.#needs) {
       // A function that nothing reaches spills to the stack, and costs no kernel anything.
       const needs = this.vgprs.ownersOf(code).length > 0 ? own : { ...own, scratchBytes: 0 };
-      for (const kernel of this.#kernelsRunning(code)) {
-        const total = entryOf(byKernel, kernel, noNeeds);
-        for (const key of NEEDS) total[key] = Math.max(total[key], needs[key]);
-      }
+      raiseTo(entryOf(byList, this.#kernelsRunning(code), noNeeds), needs);
+    }
+    const byKernel = new Map<Kernel, Needs>();
+    for (const [kernels, needs] of byList) {
+      for (const kernel of kernels) raiseTo(entryOf(byKernel, kernel, noNeeds), needs);
     }
     const changes = new Map<Kernel, KernelChanges>();
     for (const [kernel, { sgprCount, vgprCount, agprCount, scratchBytes }] of byKernel) {

@@ -16,6 +16,18 @@ export function lastAtOrBelow(count: number, keyAt: (index: number) => number, v
   return low - 1;
 }
 
+/** The same for keys in an array, which is several times as quick. */
+export function lastKeyAtOrBelow(count: number, keys: Uint32Array, value: number): number {
+  let low = 0;
+  let high = count;
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (keys[middle] <= value) low = middle + 1;
+    else high = middle;
+  }
+  return low - 1;
+}
+
 /** The last of `items`, which ascend by address, that starts at or below `address`. */
 export function itemAtOrBelow<T extends { readonly address: number }>(
   items: readonly T[],
