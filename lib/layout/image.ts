@@ -1,8 +1,7 @@
 /**
  * The output code, and the map that says where each byte of it came from. Layout writes here only once all is planned.
  *
- * Writes to the source's sections are kept as a journal, so that copies of those need not exist until the decoded
- * program is gone.
+ * Writes are kept in journals, so that the code need not exist until the decoded program is gone.
  *
  * @module
  */
@@ -10,9 +9,12 @@
 import type { CodeSpace } from "../analysis/code_space.ts";
 import type { Program } from "../analysis/program.ts";
 import { AddressMap, SpanKind } from "../object/address_map.ts";
-import { sectionWords } from "../object/read.ts";
+import { sectionAt } from "../object/read.ts";
 import type { Hole } from "../object/types.ts";
+import { entryOf } from "../support/cached.ts";
 import type { Emitter } from "../target/target.ts";
+import { copyOfSection, Journal, type Memory } from "./journal.ts";
+import type { Patch } from "./patches.ts";
 
 /** Layout's own code, which leads to the source instruction at `towards`. */
 export interface RouteCode {
@@ -22,11 +24,7 @@ export interface RouteCode {
   readonly block: number | undefined;
 }
 
-/** From this many words on, a block copy is worth the view that it needs. */
-const LONG_RUN = 48;
-
 export class Image {
-  readonly appended: Uint32Array;
   /** The hops of a chain count as one. */
   readonly routes: RouteCode[] = [];
   /** Where the next write goes. */
@@ -35,26 +33,22 @@ export class Image {
   readonly #space: CodeSpace;
   readonly #emit: Emitter;
   readonly #appendedAddress: number;
-  readonly #appendedSpans: AddressMap;
-  /** In the order written. The words of all but fills follow one another in the journal. */
-  readonly #sectionSpans = new AddressMap(4);
-  #journal = new Uint32Array(16);
-  #journalLength = 0;
-  /** Address and word, in turn, of later changes to the sections. */
-  readonly #corrections: number[] = [];
+  readonly #inSections = new Journal(4, 16);
+  readonly #appended: Journal;
   /** By address, the routes that hold the room for a correction. */
   readonly #reserved = new Map<number, RouteCode>();
   /** Where the span that was last opened has its words. */
   #position = 0;
 
-  constructor(program: Program, appendedAddress: number, appendedBytes: number, patchCount: number) {
+  constructor(program: Program, appendedAddress: number, patches: readonly Patch[]) {
     this.#program = program;
     this.#space = program.space;
     this.#emit = program.target.emit;
     this.#appendedAddress = appendedAddress;
-    // Most patches make one span, and so does the code between two.
-    this.#appendedSpans = new AddressMap(2 * patchCount + 8);
-    this.appended = new Uint32Array(appendedBytes / 4);
+    let words = 16;
+    for (const { sourceWords, growth } of patches) words += sourceWords + growth / 4;
+    // A patch makes a span or two, and the code between two patches one.
+    this.#appended = new Journal(3 * patches.length + 8, words);
   }
 
   seek(address: number): this {
@@ -66,13 +60,13 @@ export class Image {
   instructions(first: number, end: number): void {
     const { at, encodings, table: { lengths } } = this.#program;
     const space = this.#space;
-    const { sourceWords } = space;
+    const { words, sourceWords } = space;
     for (let index = first; index < end;) {
       const start = at[index];
       let next = start + lengths[encodings[index++]];
       if (start < sourceWords) {
         while (index < end && at[index] === next && next < sourceWords) next += lengths[encodings[index++]];
-        this.#write(start, next, space.addressOf(start), SpanKind.Copy, 0);
+        this.#open(next - start, space.addressOf(start), SpanKind.Copy, 0);
         continue;
       }
       const origin = space.originOf(start);
@@ -80,7 +74,8 @@ export class Image {
       while (index < end && at[index] === next && space.originOf(next) === origin && space.passOf(next) === pass) {
         next += lengths[encodings[index++]];
       }
-      this.#write(start, next, space.addressOf(origin), SpanKind.Added, pass);
+      const to = this.#open(next - start, space.addressOf(origin), SpanKind.Added, pass);
+      for (let word = start, position = this.#position; word < next; word++) to[position++] = words[word];
     }
   }
 
@@ -88,9 +83,8 @@ export class Image {
   copy(first: number, end: number): void {
     const program = this.#program;
     const start = program.at[first];
-    this.#write(
-      start,
-      program.at[end - 1] + program.wordCount(end - 1),
+    this.#open(
+      program.at[end - 1] + program.wordCount(end - 1) - start,
       this.#space.addressOf(start),
       SpanKind.Copy,
       0,
@@ -134,10 +128,7 @@ export class Image {
 
   /** Writes words at which a stray jump stops. */
   fill(bytes: number): void {
-    if (bytes === 0) return;
-    const isAppended = this.address >= this.#appendedAddress;
-    const to = this.#open(bytes / 4, 0, SpanKind.Fill, 0);
-    if (isAppended) to.fill(this.#emit.fill, this.#position, this.#position + bytes / 4);
+    if (bytes !== 0) this.#open(bytes / 4, 0, SpanKind.Fill, 0);
   }
 
   /** Changes words that have been written. */
@@ -146,73 +137,31 @@ export class Image {
   }
 
   correctWord(address: number, word: number): void {
-    if (address < this.#appendedAddress) this.#corrections.push(address, word);
-    else this.appended[(address - this.#appendedAddress) >>> 2] = word;
+    this.#journalAt(address).correct(address, word);
   }
 
-  /**
-   * The changed code sections, by section index. It needs none of the program's arrays. The `holes` stay zero, so that
-   * memory which the file has no use for is never touched.
-   */
+  /** The changed code sections, by section index. Like the next, it needs none of the program's arrays. */
   sections(holes: readonly Hole[]): Map<number, Uint8Array> {
-    const space = this.#space;
-    const copies: Uint32Array[] = [];
-    const copyHolding = (address: number): Uint32Array => {
-      const word = space.wordAt(address);
-      const number = space.sectionOf(word);
-      this.#position = word - space.sectionStarts[number];
-      return copies[number] ??= this.#copyOfSection(number, holes);
-    };
-    const spans = this.#sectionSpans;
-    for (let span = 0, from = 0; span < spans.count; span++) {
-      // Spans that touch are merged, even across the edge of a section.
-      for (let address = spans.newAddress(span), left = spans.size(span) / 4; left > 0;) {
-        const to = copyHolding(address);
-        const count = Math.min(left, to.length - this.#position);
-        if (spans.kind(span) === SpanKind.Fill) {
-          const start = this.#position - address / 4;
-          aroundHoles(holes, address, count, (first, end) => to.fill(this.#emit.fill, start + first, start + end));
-        } else for (let n = 0; n < count; n++) to[this.#position + n] = this.#journal[from++];
-        address += 4 * count;
-        left -= count;
-      }
-    }
-    for (let n = 0; n < this.#corrections.length; n += 2) {
-      const to = copyHolding(this.#corrections[n]);
-      to[this.#position] = this.#corrections[n + 1];
-    }
-    const sections = new Map<number, Uint8Array>();
-    copies.forEach((words, number) => sections.set(space.sections[number].index, new Uint8Array(words.buffer)));
-    return sections;
+    const { object } = this.#program;
+    const copies = new Map<number, Memory>();
+    this.#inSections.replay(object, this.#emit.fill, holes, (address) => {
+      const section = sectionAt(object, address)!;
+      return entryOf(copies, section.index, () => copyOfSection(object, section, holes));
+    });
+    return new Map(Array.from(copies, ([index, { words }]) => [index, new Uint8Array(words.buffer)]));
+  }
+
+  appendedCode(bytes: number): Uint8Array {
+    const memory = { address: this.#appendedAddress, words: new Uint32Array(bytes / 4) };
+    this.#appended.replay(this.#program.object, this.#emit.fill, [], () => memory);
+    return new Uint8Array(memory.words.buffer);
   }
 
   map(): AddressMap {
-    const map = new AddressMap(this.#sectionSpans.count + this.#appendedSpans.count);
-    addInOrder(map, this.#sectionSpans);
-    addInOrder(map, this.#appendedSpans);
+    const map = new AddressMap(this.#inSections.spans.count + this.#appended.spans.count);
+    addInOrder(map, this.#inSections.spans);
+    addInOrder(map, this.#appended.spans);
     return map;
-  }
-
-  #copyOfSection(number: number, holes: readonly Hole[]): Uint32Array {
-    const section = this.#space.sections[number];
-    const words = sectionWords(this.#program.object, section);
-    const copy = new Uint32Array(words.length);
-    const start = section.address / 4;
-    aroundHoles(
-      holes,
-      section.address,
-      words.length,
-      (first, end) => copy.set(words.subarray(first - start, end - start), first - start),
-    );
-    return copy;
-  }
-
-  /** Writes the words of the code space from `start` up to `end`. */
-  #write(start: number, end: number, oldAddress: number, kind: SpanKind, pass: number): void {
-    const from = this.#space.words;
-    const to = this.#open(end - start, oldAddress, kind, pass);
-    if (end - start >= LONG_RUN) to.set(from.subarray(start, end), this.#position);
-    else for (let word = start, position = this.#position; word < end; word++) to[position++] = from[word];
   }
 
   #countInstructions(words: Uint32Array, at: number, end: number): number {
@@ -231,40 +180,17 @@ export class Image {
     else this.routes.push({ instructions, towards, block });
   }
 
-  /** Records a span at the current address, and gives the array in which its words go, from `#position` on. */
-  #open(words: number, oldAddress: number, kind: SpanKind, pass: number): Uint32Array {
-    const { address } = this;
-    this.address += 4 * words;
-    if (address >= this.#appendedAddress) {
-      this.#appendedSpans.add(address, 4 * words, oldAddress, kind, pass);
-      this.#position = (address - this.#appendedAddress) >>> 2;
-      return this.appended;
-    }
-    this.#sectionSpans.add(address, 4 * words, oldAddress, kind, pass);
-    this.#position = this.#journalLength;
-    if (kind !== SpanKind.Fill) this.#journalLength += words;
-    if (this.#journalLength > this.#journal.length) {
-      const larger = new Uint32Array(2 * this.#journalLength);
-      larger.set(this.#journal);
-      this.#journal = larger;
-    }
-    return this.#journal;
+  #journalAt(address: number): Journal {
+    return address < this.#appendedAddress ? this.#inSections : this.#appended;
   }
-}
 
-/** Visits the parts of some words that lie in no hole, each by its first word and its end, as addresses divided by 4. */
-function aroundHoles(
-  holes: readonly Hole[],
-  address: number,
-  words: number,
-  visit: (first: number, end: number) => void,
-): void {
-  const end = address + 4 * words;
-  for (let n = 0; n < holes.length && holes[n].start < end; n++) {
-    if (holes[n].start > address) visit(address / 4, holes[n].start / 4);
-    address = Math.max(address, holes[n].end);
+  /** Records a span at the current address, and gives the array in which any new words go, from `#position` on. */
+  #open(count: number, oldAddress: number, kind: SpanKind, pass: number): Uint32Array {
+    const journal = this.#journalAt(this.address);
+    this.#position = journal.open(this.address, count, oldAddress, kind, pass);
+    this.address += 4 * count;
+    return journal.words;
   }
-  if (address < end) visit(address / 4, end / 4);
 }
 
 function addInOrder(map: AddressMap, spans: AddressMap): void {

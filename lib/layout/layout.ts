@@ -59,10 +59,8 @@ export interface LayoutRequest {
 }
 
 export interface Layout {
-  readonly changes: Pick<ObjectChanges, "appended" | "holes" | "moves" | "map">;
-  /** The new contents of the source's code sections. Like the rest, it outlives the programs. */
-  sections(): ObjectChanges["sections"];
-  readonly map: AddressMap;
+  /** Makes the new code and its map. Like the rest, it outlives the programs. */
+  finish(): { changes: Pick<ObjectChanges, "sections" | "appended" | "holes" | "moves" | "map">; map: AddressMap };
   readonly routes: readonly RouteCode[];
   /** By patch. */
   readonly placed: readonly Placed[];
@@ -132,7 +130,7 @@ class Placer {
 
     const padding = this.#program.target.emit.end;
     const appendedEnd = end === this.#poolStart ? end : alignUp(end, padding.alignment) + padding.bytes;
-    const image = new Image(this.#program, this.#poolStart, appendedEnd - this.#poolStart, patches.length);
+    const image = new Image(this.#program, this.#poolStart, patches);
     const placed = patches.map(({ block }) => this.#moved.isRelocated(block) ? RELOCATED : IN_PLACE);
     const jumpRegisters = router === undefined ? [] : this.#record(router.trampolines, placed);
     for (let n = 0; n < patches.length; n++) if (placed[n] === IN_PLACE) this.#writeInPlace(image, patches[n]);
@@ -145,19 +143,19 @@ class Placer {
     if (appendedEnd > end) image.seek(end).fill(appendedEnd - end);
     this.#moved.correctAddresses(image, appendedEnd > end ? appendedEnd : this.#program.object.imageEnd);
 
-    const bytes = new Uint8Array(image.appended.buffer);
+    const [address, size] = [this.#poolStart, appendedEnd - this.#poolStart];
     const symbols = this.#labels(poolEnd, relocations);
-    const map = image.map();
+    const hasGrown = growing.length > 0;
     this.#moved.release();
     return {
-      changes: {
-        appended: bytes.length > 0 ? { address: this.#poolStart, bytes, symbols } : undefined,
-        holes,
-        moves,
-        map: growing.length > 0 ? map : undefined,
+      finish() {
+        const map = image.map();
+        const appended = size > 0 ? { address, bytes: image.appendedCode(size), symbols } : undefined;
+        return {
+          changes: { sections: image.sections(holes), appended, holes, moves, map: hasGrown ? map : undefined },
+          map,
+        };
       },
-      sections: () => image.sections(holes),
-      map,
       routes: image.routes,
       placed,
       jumpRegisters,

@@ -117,7 +117,8 @@ export function draftRewrite(object: CodeObject, plan: Plan, listsSites: boolean
   // Saying which errata may remain can make a recipe look at the source again.
   const mayRelease = remaining.length === 0 && given === undefined;
   for (const part of mayRelease ? [program, decoded.program, program.space] : []) part.release();
-  const changes = { ...layout.changes, sections: layout.sections(), ...tags, kernels };
+  const { changes: code, map } = layout.finish();
+  const changes = { ...code, ...tags, kernels };
   const { claims } = resources.reservations;
   return {
     ...found,
@@ -125,9 +126,9 @@ export function draftRewrite(object: CodeObject, plan: Plan, listsSites: boolean
     sites,
     output: {
       changes,
-      buffers: resources.buffers.place(program, changes, layout.map),
+      buffers: resources.buffers.place(program, changes, map),
       reserved: claims.length > 0 ? claims : undefined,
-      map: layout.map,
+      map,
       originals,
       earlierTrampolines,
       branching: branching.length > 0 ? branching : undefined,
