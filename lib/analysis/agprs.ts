@@ -9,9 +9,9 @@
  */
 
 import { BANK_SIZE } from "../isa/registers.ts";
-import { cached } from "../support/cached.ts";
+import { entryOf } from "../support/cached.ts";
 import type { CodeFunction } from "./graph.ts";
-import type { Program } from "./program.ts";
+import { perProgram, type Program } from "./program.ts";
 import { hasVectorModes, mayBeIndexed } from "./vector_modes.ts";
 
 /** One more than the highest register of each kind that some code names, and whether it may add an index to one. */
@@ -21,7 +21,11 @@ export interface VectorExtent {
   readonly isIndexed: boolean;
 }
 
-const extentsOf = cached((source: Program) => cached((code: CodeFunction) => measure(source, code)));
+const knownExtents = perProgram(() => new Map<CodeFunction, VectorExtent>());
+
+function extentOf(source: Program, code: CodeFunction): VectorExtent {
+  return entryOf(knownExtents(source), code, () => measure(source, code));
+}
 
 function measure(source: Program, { blocks }: CodeFunction): VectorExtent {
   const { encodings, blockStarts, table: { vgprEnds, agprEnds } } = source;
@@ -55,7 +59,7 @@ function greatest(
 
 /** Of the source instructions of these functions. */
 export function vectorExtent({ source }: Program, functions: readonly CodeFunction[]): VectorExtent {
-  return functions.map(extentsOf(source)).reduce((a, b) => ({
+  return functions.map((code) => extentOf(source, code)).reduce((a, b) => ({
     vgprEnd: Math.max(a.vgprEnd, b.vgprEnd),
     agprEnd: Math.max(a.agprEnd, b.agprEnd),
     isIndexed: a.isIndexed || b.isIndexed,
@@ -68,7 +72,7 @@ export function mayAlias({ vgprEnd, agprEnd, isIndexed }: VectorExtent, accumOff
 
 function findBase(source: Program, code: CodeFunction): number {
   const offsets = code.kernels.flatMap(({ descriptor }) => descriptor.accumOffset ?? []);
-  return offsets.some((offset) => mayAlias(extentsOf(source)(code), offset)) ? Math.max(...offsets) : BANK_SIZE;
+  return offsets.some((offset) => mayAlias(extentOf(source, code), offset)) ? Math.max(...offsets) : BANK_SIZE;
 }
 
 /** The number that a0 has in a block. */

@@ -68,22 +68,36 @@ function summarise(program: Program, block: number): Int32Array {
   return summary;
 }
 
-/** By a few bits of their place, the last sets that `addNamedScalars` has met. */
+/** By a few bits of their place, the last sets that `addNamedScalars` has met; and those that were new. */
 const metSets = new Int32Array(512);
+const newSets = new Int32Array(2048);
 
 /** Adds what some blocks read or write to a set. The order does not matter here, so each distinct effect counts once. */
 export function addNamedScalars(program: Program, blocks: readonly number[], named: Int32Array): void {
-  const { encodings, blockStarts, table: { scalarStarts, scalarSets } } = program;
-  const met = metSets.fill(0);
+  const { blockStarts, table: { scalarSets } } = program;
+  metSets.fill(0);
   for (let n = 0; n < blocks.length; n++) {
-    for (let index = blockStarts[blocks[n]], end = blockStarts[blocks[n] + 1]; index < end; index++) {
-      const sets = scalarStarts[encodings[index]];
-      const slot = sets >> 2 & met.length - 1;
-      if (met[slot] === sets) continue;
-      met[slot] = sets;
-      for (let word = 0; word < SET_WORDS; word++) {
-        named[word] |= scalarSets[sets + ScalarEffect.Reads + word] | scalarSets[sets + ScalarEffect.Writes + word];
+    for (let index = blockStarts[blocks[n]], end = blockStarts[blocks[n] + 1]; index < end; index += newSets.length) {
+      const count = listNewSets(program, index, Math.min(end, index + newSets.length));
+      for (let m = 0; m < count; m++) {
+        const reads = newSets[m] + ScalarEffect.Reads;
+        const writes = newSets[m] + ScalarEffect.Writes;
+        for (let word = 0; word < SET_WORDS; word++) {
+          named[word] |= scalarSets[reads + word] | scalarSets[writes + word];
+        }
       }
     }
   }
+}
+
+/** Gives their number. It has no branch that depends on the table, so the processor waits for many reads at once. */
+function listNewSets({ encodings, table: { scalarStarts } }: Program, from: number, end: number): number {
+  let count = 0;
+  for (let index = from; index < end; index++) {
+    const sets = newSets[count] = scalarStarts[encodings[index]];
+    const slot = sets >> 2 & metSets.length - 1;
+    count += 0 - (metSets[slot] ^ sets) >>> 31;
+    metSets[slot] = sets;
+  }
+  return count;
 }

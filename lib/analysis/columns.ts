@@ -57,24 +57,17 @@ export function indexOf(at: Uint32Array, word: number): number {
 /** By opcode id. It is all zeros between calls. */
 const isListed = new Uint8Array(1 << 16);
 
-export function distinctIds(ids: Uint16Array): number[] {
-  const distinct: number[] = [];
-  for (let index = 0; index < ids.length; index++) {
-    if (isListed[ids[index]] !== 0) continue;
-    isListed[ids[index]] = 1;
-    distinct.push(ids[index]);
+/** The ids in `known`, which has each once, and then the others. */
+export function distinctIds(ids: Uint16Array, known: readonly number[] = []): number[] {
+  const all: number[] = [];
+  for (let n = 0; n < known.length; n++) {
+    isListed[known[n]] = 1;
+    all.push(known[n]);
   }
-  for (const id of distinct) isListed[id] = 0;
-  return distinct;
-}
-
-/** A list of distinct ids, with those of `added` that it lacks. */
-export function withIds(distinct: readonly number[], added: readonly number[]): number[] {
-  const all = distinct.slice();
-  for (const id of all) isListed[id] = 1;
-  for (let n = 0; n < added.length; n++) {
-    if (isListed[added[n]] === 0) all.push(added[n]);
-    isListed[added[n]] = 1;
+  for (let n = 0; n < ids.length; n++) {
+    if (isListed[ids[n]] !== 0) continue;
+    isListed[ids[n]] = 1;
+    all.push(ids[n]);
   }
   for (const id of all) isListed[id] = 0;
   return all;

@@ -7,10 +7,9 @@
  */
 
 import { ScalarEffect } from "../isa/types.ts";
-import { cached } from "../support/cached.ts";
 import { BlockEffect, blockEffects } from "./block_effects.ts";
 import { BlockFlag, type CodeFunction, NO_BLOCK } from "./graph.ts";
-import type { Program } from "./program.ts";
+import { perProgram, type Program } from "./program.ts";
 import { addSet, hasRegister, SET_WORDS } from "./scalar_set.ts";
 import { mayBeSkipped } from "./vector_modes.ts";
 
@@ -26,6 +25,8 @@ export class Liveness {
   /** Sites come in address order, so keeping one block's sets keeps queries linear. */
   #detailedBlock = NO_BLOCK;
   #detail = new Int32Array(0);
+  /** By position in that block, where its set is in `#detail`. */
+  #setAt = this.#detail;
   /** How many instructions `isLiveAfter` has looked at. */
   #searched = 0;
 
@@ -95,7 +96,7 @@ export class Liveness {
 
   #copyDetail(block: number, position: number, out: Int32Array): Int32Array {
     if (block !== this.#detailedBlock) this.#detailBlock(block);
-    const base = (position - this.#program.blockStarts[block]) * SET_WORDS;
+    const base = this.#setAt[position - this.#program.blockStarts[block]];
     for (let word = 0; word < SET_WORDS; word++) out[word] = this.#detail[base + word];
     return out;
   }
@@ -104,19 +105,28 @@ export class Liveness {
     this.#solve(this.#program.functionOf(block));
     const first = this.#program.blockStarts[block];
     const count = this.#program.blockStarts[block + 1] - first;
-    if (this.#detail.length < (count + 1) * SET_WORDS) this.#detail = new Int32Array(2 * (count + 1) * SET_WORDS);
-    const detail = this.#detail;
-    const { scalarSets } = this.#program.table;
-    for (let word = 0; word < SET_WORDS; word++) {
-      detail[count * SET_WORDS + word] = this.#liveOut[block * SET_WORDS + word];
+    if (this.#detail.length < (count + 1) * SET_WORDS) {
+      this.#detail = new Int32Array(2 * (count + 1) * SET_WORDS);
+      this.#setAt = new Int32Array(2 * (count + 1));
     }
-    for (let n = count - 1; n >= 0; n--) {
-      const sets = this.#program.scalarsOf(first + n);
-      const kills = mayBeSkipped(this.#program, first + n) ? 0 : -1;
-      for (let word = 0, base = n * SET_WORDS; word < SET_WORDS; word++) {
-        detail[base + word] = detail[base + SET_WORDS + word] & ~(scalarSets[sets + Kills + word] & kills) |
-          scalarSets[sets + Reads + word];
+    const program = this.#program;
+    const { encodings, table: { scalarStarts, scalarSets } } = program;
+    const detail = this.#detail;
+    const setAt = this.#setAt;
+    for (let word = 0; word < SET_WORDS; word++) detail[word] = this.#liveOut[block * SET_WORDS + word];
+    setAt[count] = 0;
+    for (let n = count - 1, base = 0, last = 0; n >= 0; n--) {
+      // The same effects again change nothing, and most vector instructions only read EXEC.
+      const sets = scalarStarts[encodings[first + n]];
+      if (sets !== last && sets !== 0) {
+        const kills = mayBeSkipped(program, first + n) ? 0 : -1;
+        last = sets & kills;
+        for (let word = 0; word < SET_WORDS; word++, base++) {
+          detail[base + SET_WORDS] = detail[base] & ~(scalarSets[sets + Kills + word] & kills) |
+            scalarSets[sets + Reads + word];
+        }
       }
+      setAt[n] = base;
     }
     this.#detailedBlock = block;
   }
@@ -150,4 +160,4 @@ export class Liveness {
   }
 }
 
-export const scalarLiveness: (program: Program) => Liveness = cached((program: Program) => new Liveness(program));
+export const scalarLiveness: (program: Program) => Liveness = perProgram((program: Program) => new Liveness(program));

@@ -8,10 +8,9 @@
 import type { EncodingTable } from "../isa/encodings.ts";
 import { Role } from "../isa/roles.ts";
 import { ScalarEffect, Trait } from "../isa/types.ts";
-import { cached } from "../support/cached.ts";
 import { type Target, Wait } from "../target/target.ts";
 import { BlockFlag, type CodeFunction, NO_BLOCK } from "./graph.ts";
-import type { Program } from "./program.ts";
+import { perProgram, type Program } from "./program.ts";
 import { addSet, hasAnyOf, SET_WORDS } from "./scalar_set.ts";
 
 /** A state is one register set per wait, in the order of their bits. */
@@ -167,6 +166,6 @@ class Outstanding {
 
 const EVERYTHING = new Int32Array(OUTSTANDING_WORDS).fill(-1);
 
-export const outstandingUses: (program: Program) => Outstanding = cached((program: Program) =>
+export const outstandingUses: (program: Program) => Outstanding = perProgram((program: Program) =>
   new Outstanding(program)
 );

@@ -88,7 +88,7 @@ export class EncodingTable {
   vgprEnds: Uint16Array = new Uint16Array(FIRST_CAPACITY);
   agprEnds: Uint16Array = new Uint16Array(FIRST_CAPACITY);
 
-  /** The hash table, which is at most half full. */
+  /** The hash table, which is at most three quarters full. */
   #edges = new Int32Array(FIRST_CAPACITY * Edge.Length);
   #edgeCount = 0;
   #hashShift = 32 - Math.log2(FIRST_CAPACITY);
@@ -236,7 +236,7 @@ export class EncodingTable {
         this.#edgeCount++;
         to = next === last ? this.#describe(opcode, decodedWords(decoded), words, at) : -this.#edgeCount;
         this.#setEdge(row, node, word, second, to);
-        if (2 * this.#edgeCount * Edge.Length > this.#edges.length) this.#growEdges();
+        if (4 * this.#edgeCount * Edge.Length > 3 * this.#edges.length) this.#growEdges();
       }
       node = to;
     }

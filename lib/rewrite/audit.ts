@@ -49,6 +49,7 @@ export interface AuditOptions {
   readonly executor?: Executor;
   /** In place of what the plan permits: the engine is held to the errata that it says it left. */
   readonly mayRemain?: VerifyOptions["mayRemain"];
+  readonly onChecked?: VerifyOptions["onChecked"];
 }
 
 /** Loads the emulator, which a plain rewrite does without. */
@@ -66,7 +67,12 @@ export function audit(source: CodeObject, output: Uint8Array, plan: Plan, option
     errata++;
     return isPermitted(erratum, address);
   };
-  const verdict = verifyRewrite(source.bytes, output, { mayRemain, declaredChanges, ownCallers: plan.ownCallers });
+  const verdict = verifyRewrite(source.bytes, output, {
+    mayRemain,
+    declaredChanges,
+    ownCallers: plan.ownCallers,
+    onChecked: options.onChecked,
+  });
   // On A0 an erratum that the recipe leaves on purpose would stop every run.
   const stepping = plan.targetsA0 && hasErrata(source.processor) && errata === 0 ? "a0" : "b0";
   const execution = executor?.(source.bytes, output, { declaredChanges, stepping });

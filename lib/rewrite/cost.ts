@@ -9,7 +9,6 @@ import { decodeObject } from "../analysis/decode.ts";
 import { countInstructions, type InstructionCount } from "../analysis/instruction_count.ts";
 import type { Program } from "../analysis/program.ts";
 import type { RouteCode } from "../layout/image.ts";
-import { readCodeObject } from "../object/read.ts";
 import type { CodeObject, Kernel } from "../object/types.ts";
 import { kernelOccupancy } from "../target/targets.ts";
 
@@ -42,8 +41,6 @@ export interface RewriteCost {
 export interface DraftCounts {
   readonly old?: InstructionCount;
   readonly new?: InstructionCount;
-  /** Whether the writer is asked to change no kernel's resources. */
-  readonly keepsResources?: boolean;
 }
 
 /** The output runs the edited program and layout's routes. A pass that branches may leave code that nothing reaches. */
@@ -68,18 +65,16 @@ export function draftCounts(source: Program, edited: Program, routes: readonly R
 /** Undefined if the code of either cannot all be followed. */
 export function costOfRewrite(
   source: CodeObject,
-  output: Uint8Array,
+  rewritten: CodeObject,
   known: DraftCounts = {},
 ): RewriteCost | undefined {
-  // Nothing is then asked of the output that the source does not answer alike.
-  const rewritten = known.keepsResources && known.new !== undefined ? source : readCodeObject(output);
   const [counted, count] = [known.old ?? countIn(source), known.new ?? countIn(rewritten)];
   if (counted === undefined || count === undefined) return undefined;
   const kernels = new Map(rewritten.kernels.map((kernel) => [kernel.name, kernel]));
   return {
     instructions: { old: counted.all, new: count.all },
     loopInstructions: { old: counted.inLoops, new: count.inLoops },
-    kernels: rewritten === source ? [] : source.kernels.flatMap((kernel) => {
+    kernels: source.kernels.flatMap((kernel) => {
       const [old, now] = [resourcesOf(source, kernel), resourcesOf(rewritten, kernels.get(kernel.name) ?? kernel)];
       const changed = Object.keys(old).filter((key) => old[key] !== now[key])
         .map((key) => [key, { old: old[key], new: now[key] }]);

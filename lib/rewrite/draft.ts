@@ -113,7 +113,7 @@ export function draftRewrite(object: CodeObject, plan: Plan, listsSites: boolean
   const branching = listBranching(program);
   const kernels = resources.kernelChanges();
   const sequences = records.flatMap(({ sequences }, pass) => sequences.map((sequence) => ({ ...sequence, pass })));
-  const counts = { ...draftCounts(decoded.program, program, layout.routes), keepsResources: kernels.size === 0 };
+  const counts = draftCounts(decoded.program, program, layout.routes);
   // Saying which errata may remain can make a recipe look at the source again.
   const mayRelease = remaining.length === 0 && given === undefined;
   for (const part of mayRelease ? [program, decoded.program, program.space] : []) part.release();

@@ -5,7 +5,7 @@
  */
 
 import { insideAddressSequences } from "../analysis/address_sequences.ts";
-import { withIds } from "../analysis/columns.ts";
+import { distinctIds } from "../analysis/columns.ts";
 import { NO_TARGET, withNewFlow } from "../analysis/edited_graph.ts";
 import type { Instruction } from "../analysis/instruction.ts";
 import { OUTSTANDING_WORDS, stepOutstanding, waitsFor } from "../analysis/outstanding.ts";
@@ -42,7 +42,7 @@ function splice(
   column: Uint32Array | Uint16Array,
   oldLength: number,
   rows: readonly number[],
-  values: readonly number[],
+  values: Uint32Array | Uint16Array,
 ): void {
   let end = oldLength;
   let to = column.length;
@@ -114,11 +114,13 @@ export class Editor {
     const { table, length: oldLength } = program;
     const length = oldLength + this.#encodings.length - rows.length / Row.Length;
     const newWords = this.#store(rows, pass, isUsers);
-    const newIds = this.#encodings.map((encoding) => table.ids[encoding]);
+    const newEncodings = new Uint32Array(this.#encodings);
+    const newIds = new Uint16Array(newEncodings.length);
+    for (let n = 0; n < newIds.length; n++) newIds[n] = table.ids[newEncodings[n]];
     const at = widened(program.at, length, releases);
     splice(at, oldLength, rows, newWords);
     const encodings = widened(program.encodings, length, releases);
-    splice(encodings, oldLength, rows, this.#encodings);
+    splice(encodings, oldLength, rows, newEncodings);
     const ids = widened(program.ids, length, releases);
     splice(ids, oldLength, rows, newIds);
     if (releases) program.release();
@@ -130,17 +132,17 @@ export class Editor {
       }
       blockStarts[block] += growth;
     }
-    const opcodes = withIds(program.opcodes, newIds);
+    const opcodes = distinctIds(newIds, program.opcodes);
     const edited = new Program(program, { at, encodings, ids, blockStarts, opcodes });
     return this.#branches.size === 0 ? edited : withNewFlow(edited, this.#rewired(edited, rows));
   }
 
   /** Adds the new code to the code space, and gives the first word of each instruction in `#encodings`. */
-  #store(rows: readonly number[], pass: number, isUsers: (pass: number) => boolean): number[] {
+  #store(rows: readonly number[], pass: number, isUsers: (pass: number) => boolean): Uint32Array {
     const { at, space, table: { lengths } } = this.#program;
     const { words } = this.#code;
     const encodings = this.#encodings;
-    const places = encodings.slice();
+    const places = new Uint32Array(encodings.length);
     space.reserve(this.#code.length);
     for (let row = 0; row < rows.length; row += Row.Length) {
       const old = at[rows[row + Row.Site]];

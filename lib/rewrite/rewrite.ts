@@ -80,11 +80,12 @@ async function rewriteChecked(
   const { result, mayRemain, counts } = await rewriteUnchecked(object, plan, earlier, options);
   // A plan with nothing to do for this object does not even decode it.
   if (result.bytes === undefined || mayRemain === "unread") return result;
+  let output: CodeObject | undefined;
   const { refusals, notices } = options.execute
     ? await checkAndExecute(object, result.bytes, plan, mayRemain)
-    : { refusals: checkRewrite(object, result.bytes, plan, mayRemain), notices: [] };
+    : { refusals: checkRewrite(object, result.bytes, plan, mayRemain, (checked) => output = checked), notices: [] };
   if (refusals.length > 0) return { ...result, ...NO_OUTPUT, refusals };
-  const cost = counts && costOfRewrite(object, result.bytes, counts);
+  const cost = counts && costOfRewrite(object, output ?? readCodeObject(result.bytes), counts);
   return { ...result, notices: [...result.notices, ...notices], ...cost && { cost } };
 }
 

@@ -7,7 +7,7 @@
 
 import type { CodeFunction } from "../analysis/graph.ts";
 import { Instruction } from "../analysis/instruction.ts";
-import type { Program } from "../analysis/program.ts";
+import { perProgram, type Program } from "../analysis/program.ts";
 import type { EncodingTable } from "../isa/encodings.ts";
 import type { Isa, Opcode } from "../isa/types.ts";
 import { passesFor } from "../passes/list.ts";
@@ -30,11 +30,11 @@ class Sweep {
   /** The passes that have a `mayApply`. */
   readonly #picky: number;
   /** The passes that match some opcode of a program. */
-  readonly #matched = cached(({ isa, opcodes }: Program) =>
+  readonly #matched = perProgram(({ isa, opcodes }: Program) =>
     opcodes.reduce((mask, id) => mask | this.#matching(isa, id), 0)
   );
   /** By pass, the indexes of its sites. */
-  readonly #found = cached((program: Program) => this.#run(program));
+  readonly #found = perProgram((program: Program) => this.#run(program));
 
   constructor(passes: readonly Selector[], { isa }: EncodingTable) {
     this.#passes = passes;
@@ -48,24 +48,21 @@ class Sweep {
   }
 
   #run(program: Program): number[][] {
-    const { encodings, table } = program;
-    if (this.#byEncoding.length < table.count) {
+    const { encodings, ids, table } = program;
+    const found = this.#passes.map((): number[] => []);
+    // The opcodes are enough unless a pass looks further, and their table is far smaller.
+    const isPicky = (this.#matched(program) & this.#picky) !== 0;
+    if (isPicky && this.#byEncoding.length < table.count) {
       const old = this.#byEncoding;
       (this.#byEncoding = new Int32Array(2 * table.count)).set(old);
     }
-    const found = this.#passes.map((): number[] => []);
-    for (let index = 0; (index = this.#nextWanted(encodings, index)) < encodings.length; index++) {
-      const wanting = this.#byEncoding[encodings[index]] ||= this.#wanting(program, index);
+    const masks = isPicky ? this.#byEncoding : this.#byOpcode;
+    const keys = isPicky ? encodings : ids;
+    for (let index = 0; (index = nextWanted(masks, keys, index)) < keys.length; index++) {
+      const wanting = masks[keys[index]] ||= this.#wanting(program, index);
       for (let rest = wanting & ~ASKED; rest !== 0; rest &= rest - 1) found[firstPassIn(rest)].push(index);
     }
     return found;
-  }
-
-  /** The next instruction that some pass wants, or that has not been asked about. */
-  #nextWanted(encodings: Uint32Array, index: number): number {
-    const masks = this.#byEncoding;
-    while (index < encodings.length && masks[encodings[index]] === ASKED) index++;
-    return index;
   }
 
   #matching(isa: Isa, id: number): number {
@@ -87,6 +84,12 @@ class Sweep {
     }
     return mask;
   }
+}
+
+/** The next instruction that some pass wants, or that has not been asked about. */
+function nextWanted(masks: Int32Array, keys: Uint16Array | Uint32Array, index: number): number {
+  while (index < keys.length && masks[keys[index]] === ASKED) index++;
+  return index;
 }
 
 function bitOf(n: number): number {

@@ -16,7 +16,7 @@ import { counted } from "../support/text.ts";
 import { targetFor } from "../target/targets.ts";
 import { describeNote, describeUncompared } from "../verify/execute/types.ts";
 import { describeViolation, type VerifyOptions } from "../verify/verify.ts";
-import { type Audit, audit, type ExecuteOptions, type Executor, loadExecutor } from "./audit.ts";
+import { type Audit, audit, type AuditOptions, type ExecuteOptions, loadExecutor } from "./audit.ts";
 import type { Plan } from "./plan.ts";
 
 const SHOWN_VIOLATIONS = 3;
@@ -43,8 +43,9 @@ export function checkRewrite(
   output: Uint8Array,
   plan: Plan,
   mayRemain: VerifyOptions["mayRemain"],
+  onChecked?: VerifyOptions["onChecked"],
 ): Refusal[] {
-  return refusalsFor(source, output, auditOwn(source, output, plan, mayRemain));
+  return refusalsFor(source, output, auditOwn(source, output, plan, mayRemain, { onChecked }));
 }
 
 /** `checkRewrite`, and execution too. What could not be run is a refusal, and kernels that gave no results a notice. */
@@ -55,7 +56,7 @@ export async function checkAndExecute(
   mayRemain: VerifyOptions["mayRemain"],
   options: ExecuteOptions = {},
 ): Promise<{ refusals: Refusal[]; notices: string[] }> {
-  const result = auditOwn(source, output, plan, mayRemain, await loadExecutor(options));
+  const result = auditOwn(source, output, plan, mayRemain, { executor: await loadExecutor(options) });
   const uncompared = describeUncompared(result.execution!);
   return {
     refusals: refusalsFor(source, output, result),
@@ -68,10 +69,10 @@ function auditOwn(
   output: Uint8Array,
   plan: Plan,
   mayRemain: VerifyOptions["mayRemain"] = () => false,
-  executor?: Executor,
+  options: AuditOptions,
 ): Audit {
   try {
-    return audit(source, output, plan, { mayRemain, executor });
+    return audit(source, output, plan, { ...options, mayRemain });
   } catch (error) {
     // Bad input here is a pass's declaration, unless our own output is what cannot be read.
     ownProvenance(source, output);

@@ -118,7 +118,7 @@ export class FolderTotals {
       warnings: status === "untouched" ? [] : warningsUnder(plan, source),
     });
     if (isCopy) return;
-    const cost = costOfRewrite(source, rewritten.bytes);
+    const cost = costOfRewrite(source, readCodeObject(rewritten.bytes));
     this.#cost.addObject({ path, member, sourceSize: old.bytes.length, outputSize: rewritten.bytes.length, cost });
   }
 }

@@ -11,6 +11,7 @@
  */
 
 import { readCodeObject } from "../object/read.ts";
+import type { CodeObject } from "../object/types.ts";
 import { checkClause } from "./control_flow/clauses.ts";
 import { checkNewWays } from "./control_flow/new_ways.ts";
 import { checkQuotes } from "./control_flow/quotes.ts";
@@ -44,6 +45,8 @@ export interface VerifyOptions {
   readonly declaredChanges?: ReadonlyMap<string, readonly string[]>;
   /** Whether the user says that no kernel of another object calls its functions. */
   readonly ownCallers?: boolean;
+  /** Is handed the new object once it has been checked, which spares the caller reading it too. */
+  readonly onChecked?: (object: CodeObject) => void;
 }
 
 export interface Verdict {
@@ -100,6 +103,7 @@ export function verifyRewrite(oldBytes: Uint8Array, newBytes: Uint8Array, option
     checkHazards(graph, passes, findErrata && report);
   }
   listing?.release();
+  options.onChecked?.(object);
   return {
     violations: findings.violations,
     instructions: listing?.instructions ?? 0,

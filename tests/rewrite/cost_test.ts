@@ -70,7 +70,7 @@ Deno.test("in every text case, the cost is what the verifier and a fresh decodin
       for (const { kernel, address, instruction } of refusals) assert.ok(kernel && address && instruction, name);
       seen.refusals += refusals.length;
       if (bytes === undefined || bytes === source) continue;
-      assert.deepEqual(cost, costOfRewrite(readCodeObject(source), bytes), name);
+      assert.deepEqual(cost, costOfRewrite(readCodeObject(source), readCodeObject(bytes)), name);
       assert.equal(cost.instructions.new, verifyRewrite(source, bytes, { mayRemain: () => true }).instructions, name);
       seen.costs++;
     }
@@ -84,7 +84,7 @@ Deno.test("in random programs with far jumps and islands, the cost is what a fre
     const source = randomProgram(seed);
     const { bytes, cost, sites } = await rewriteObject(source, uniformPlan(undefined, CHOICES[seed % CHOICES.length]));
     if (bytes === undefined) continue;
-    assert.deepEqual(cost, costOfRewrite(readCodeObject(source), bytes), `seed ${seed}`);
+    assert.deepEqual(cost, costOfRewrite(readCodeObject(source), readCodeObject(bytes)), `seed ${seed}`);
     for (const { placement } of sites) placements.add(placement);
   }
   for (const placement of ["relocated", "set-pc", "islands"]) assert.ok(placements.has(placement), placement);
