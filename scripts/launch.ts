@@ -19,7 +19,7 @@ import { formatProfile, profileFrom } from "../lib/toolkit/profiling.ts";
 import { counted } from "../lib/toolkit/text.ts";
 import { complain } from "./_cli/failure.ts";
 import { CHANNELS, outputName, requireRoomForProfile } from "./_cli/files.ts";
-import { HEAP_FLAGS } from "./_cli/heap_flags.ts";
+import { RUN_FLAGS } from "./_cli/v8_flags.ts";
 import { parsePositive } from "./_cli/number_options.ts";
 import { flush, print } from "./_cli/output.ts";
 import { addPlanOptions } from "./_cli/plan_options.ts";
@@ -112,7 +112,7 @@ function ownCommand(): string[] {
   const program = import.meta.url.endsWith(".ts")
     ? [`--config=${beside("../deno.json")}`, beside("./hotswap.ts")]
     : ["--no-config", fileURLToPath(Deno.mainModule)];
-  return [Deno.execPath(), "run", "--quiet", HEAP_FLAGS, ...PERMISSIONS, ...program];
+  return [Deno.execPath(), "run", "--quiet", RUN_FLAGS, ...PERMISSIONS, ...program];
 }
 
 /** Signals go on to the program meanwhile. */

@@ -9,7 +9,7 @@
 
 import { dirname, resolve } from "node:path";
 import { parseArgs } from "node:util";
-import { HEAP_FLAGS } from "../_cli/heap_flags.ts";
+import { BINARY_FLAGS } from "../_cli/v8_flags.ts";
 import { bundleForCompiling, PERMISSIONS, runOrExit } from "./bundle.ts";
 
 const { values: { output, runtime } } = parseArgs({
@@ -35,7 +35,7 @@ const folder = Deno.makeTempDirSync();
 addEventListener("unload", () => Deno.removeSync(folder, { recursive: true }));
 const source = bundleForCompiling(`${folder}/hotswap`);
 Deno.mkdirSync(dirname(output), { recursive: true });
-const flags = ["--quiet", "--no-config", "--no-check", "--no-npm", "--no-prompt", HEAP_FLAGS, ...PERMISSIONS];
+const flags = ["--quiet", "--no-config", "--no-check", "--no-npm", "--no-prompt", BINARY_FLAGS, ...PERMISSIONS];
 const environment = { DENO_NO_PACKAGE_JSON: "1", DENO_NO_UPDATE_CHECK: "1", ...runtime && { DENORT_BIN: compiler } };
 runOrExit(compiler, ["compile", ...flags, "--output", resolve(output), source], environment);
 // Deno 1 leaves it writable by everyone.

@@ -3,7 +3,7 @@ import { Header } from "../../lib/object/elf.ts";
 import { machineNumberOf } from "../../lib/object/processor.ts";
 import * as hotswap from "../../mod.ts";
 import { VERSION } from "../../lib/support/version.ts";
-import { HEAP_FLAGS } from "../../scripts/_cli/heap_flags.ts";
+import { RUN_FLAGS } from "../../scripts/_cli/v8_flags.ts";
 import { PERMISSIONS } from "../../scripts/dev/bundle.ts";
 import { withFiles } from "../explain/support.ts";
 import { buildObject } from "../../lib/object/build.ts";
@@ -106,5 +106,5 @@ Deno.test("rewrite, verify() and the command agree on errata in a gfx1250-strict
 Deno.test("the npm package has the command's version, and the binary's permissions", () => {
   assert.equal(JSON.parse(Deno.readTextFileSync(repositoryPath("package.json"))).version, VERSION);
   assert.deepEqual(Deno.readTextFileSync(repositoryPath("bin/hotswap")).match(/--allow-\S+/g), PERMISSIONS);
-  assert.ok(Deno.readTextFileSync(repositoryPath("bin/hotswap")).includes(` ${HEAP_FLAGS} `));
+  assert.ok(Deno.readTextFileSync(repositoryPath("bin/hotswap")).includes(` ${RUN_FLAGS} `));
 });

@@ -9,7 +9,7 @@ import { existsSync, readdirSync } from "node:fs";
 import { parseArgs } from "node:util";
 import { sniffProcessor } from "../../../lib/object/read.ts";
 import { PROCESSORS } from "../../../lib/target/targets.ts";
-import { HEAP_FLAGS } from "../../_cli/heap_flags.ts";
+import { RUN_FLAGS } from "../../_cli/v8_flags.ts";
 import { bundleCommandLine, PERMISSIONS } from "../bundle.ts";
 import { answers, cdnaAnswers } from "./answers.ts";
 import { borrowing, BORROWING_PROCESSORS } from "./borrowing.ts";
@@ -111,7 +111,7 @@ async function run(): Promise<void> {
     "run",
     "--no-config",
     "--no-lock",
-    HEAP_FLAGS,
+    RUN_FLAGS,
     ...PERMISSIONS,
     bundleCommandLine(`${scratch}/cli`),
   ];
