@@ -56,6 +56,15 @@ for (const [name, listing] of Object.entries(LISTINGS)) {
   });
 }
 
+Deno.test("verifyRewrite() follows an address through a chain of islands", () => {
+  const chain = (name) => [1, 2, 3, 4].map((n) => `> s_branch ${name}${n}\n${name}${n}:`).join("\n");
+  for (const name of ["an offset from a return address", "an offset from a loaded pointer"]) {
+    const listing = LISTINGS[name].replace(/^\s*!.*/m, (line) => `${chain("in")}\nv_nop\n${line}\n${chain("out")}`);
+    accepts(listing.replace(/^\s*!.*/m, ""), { table: "f" });
+    rejects(listing.replace("! ", ""), MOVED, { table: "f" });
+  }
+});
+
 /** The engine rewrites a harmless program, and the instruction that does the harm is then put into both objects. */
 async function violationsAfterSwap(text, harmless, harmful) {
   const [before, after] = [harmless, harmful].map((line) => assembleProgram(text.replace("SWAP", `swap:\n${line}`)));

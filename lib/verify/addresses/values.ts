@@ -7,8 +7,9 @@
 
 import { type DataFlow, dataFlow, mayTouch } from "../../isa/data_flow.ts";
 import { BankSlot } from "../../isa/registers.ts";
+import { Flow } from "../../isa/types.ts";
 import { Block, type Graph } from "../program/graph.ts";
-import { Edge, Entry, EntryKind, type Listing } from "../program/listing.ts";
+import { Edge, Entry, EntryKind, type Listing, Mark } from "../program/listing.ts";
 import { agprBaseIn } from "../program/vector_file.ts";
 import { modesActingOn } from "../program/vector_modes.ts";
 
@@ -66,16 +67,38 @@ export class Values {
     return this.listing.next(this.graph.last(block));
   }
 
+  /** A chain of islands may have hundreds of hops. They hold no value, so this and the next pass over them. */
   successors(block: number): number[] {
     const { facts, taken } = this.graph;
-    return [facts[block] & Block.Falls ? block + 1 : -1, taken[block]].filter((next) => next >= 0);
+    let target = taken[block];
+    while (target >= 0 && this.#isHop(target)) target = taken[target];
+    return [facts[block] & Block.Falls ? block + 1 : -1, target].filter((next) => next >= 0);
   }
 
+  /** Of a chain of hops, it gives the first. */
   predecessors(block: number): number[] {
     const { graph } = this;
     const found = graph.isFallenInto(block) ? [block - 1] : [];
-    for (let jumper = graph.firstJumper(block); jumper >= 0; jumper = graph.nextJumper(jumper)) found.push(jumper);
+    for (let jumper = graph.firstJumper(block); jumper >= 0; jumper = graph.nextJumper(jumper)) {
+      let first = jumper;
+      while (this.#followsOneHop(first)) first = graph.firstJumper(first);
+      found.push(first);
+    }
     return found;
+  }
+
+  /** Whether a block is one branch of a route, and no entry. The walk has shown that routes do not go round. */
+  #isHop(block: number): boolean {
+    const { graph, listing: { marks, ids, isa } } = this;
+    const at = graph.first(block);
+    return (marks[at] & Mark.Route) !== 0 && isa.flow[ids[at]] === Flow.Branch && graph.facts[block] === 0;
+  }
+
+  #followsOneHop(block: number): boolean {
+    const { graph } = this;
+    if (!this.#isHop(block) || graph.isFallenInto(block)) return false;
+    const jumper = graph.firstJumper(block);
+    return jumper >= 0 && graph.nextJumper(jumper) < 0 && this.#isHop(jumper);
   }
 
   /** The returns that an entry leads to. */
