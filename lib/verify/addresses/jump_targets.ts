@@ -32,11 +32,11 @@ export interface JumpTargets {
 
 /** `sums` has the old positions of the additions whose result `References` checks. */
 export function findJumpTargets(values: Values, sums: ReadonlySet<number>): JumpTargets {
-  const { graph, listing: { isa, ids, code } } = values;
+  const { graph, listing: { isa, code } } = values;
   const targets: Point[] = [];
   for (let block = 0; block < graph.count; block++) {
     const at = graph.last(block);
-    const flow = isa.flow[ids[at]];
+    const flow = isa.flow[values.listing.id(at)];
     if (flow !== Flow.IndirectCall && (flow !== Flow.IndirectJump || graph.taken[block] >= 0)) continue;
     targets.push({ block, at, place: scalarSource(isa, code.words[at], 0), lanes: ALL_LANES, way: "scalar" as const });
   }
@@ -75,7 +75,7 @@ class Definitions {
           access.loaded.indexOf(place) % 2 === 0;
         return [];
       }
-      const makesAddress = (listing.isa.traits[listing.ids[at]] & Trait.ReadsPc) !== 0 ||
+      const makesAddress = (listing.isa.traits[listing.id(at)] & Trait.ReadsPc) !== 0 ||
         (listing.marks[at] & Mark.Route) !== 0 || this.sums.has(listing.pieces.originOf(at));
       // A VGPR may hold a leftover on a path that no thread takes, so what is behind one must start from an address.
       this.foundArithmetic ||= way === (makesAddress ? "computed" : "scalar");
@@ -158,7 +158,7 @@ class Definitions {
     const stores = new Map<string, Point[]>();
     for (let block = 0; block < graph.count; block++) {
       for (let at = graph.first(block); at <= graph.last(block); at = listing.next(at)) {
-        const access = listing.isa.traits[listing.ids[at]] & Trait.Stores ? this.values.flowAt(at).access : undefined;
+        const access = listing.isa.traits[listing.id(at)] & Trait.Stores ? this.values.flowAt(at).access : undefined;
         // Only a store of two words or more can hold a whole address.
         if (!access?.isGlobal || access.stored.length < 2) continue;
         access.stored.forEach((place, word) => {

@@ -85,7 +85,7 @@ export class References {
     this.#copies.set(oldAt, at);
     let lead = at;
     for (let count = 0, earlier; count < LEAD && (earlier = listing.previous(lead)) !== 0; count++, lead = earlier) {
-      const isPlain = listing.isa.flow[listing.ids[earlier]] === Flow.Next && listing.role(earlier) !== Role.GetPc;
+      const isPlain = listing.isa.flow[listing.id(earlier)] === Flow.Next && listing.role(earlier) !== Role.GetPc;
       if (!isPlain || listing.pieces.originOf(earlier) !== oldAt - (at - earlier)) break;
       if (listing.marks[earlier] & (Mark.Added | Mark.Route)) break;
     }
@@ -351,9 +351,9 @@ export class References {
   }
 
   #finishJump(reference: Reference, use: Use, at: number): void {
-    const { code, ids, jumps, marks } = this.#listing;
+    const { code, jumps, marks } = this.#listing;
     const value = this.#newValue(reference, use.pointer);
-    if (ids[code.position(value)] === 0) return;
+    if (!this.#listing.has(code.position(value))) return;
     if (!this.#isOnlyWay(use.route, reference.trace.start)) return this.#enter(reference.at, value);
     marks[at] |= Mark.Resolved;
     jumps.add(at, code.position(value));

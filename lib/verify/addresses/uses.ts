@@ -156,8 +156,8 @@ class Uses {
   }
 
   #jumpsTo(at: number, place: number): boolean {
-    const { isa, ids, code } = this.#listing;
-    const flow = isa.flow[ids[at]];
+    const { isa, code } = this.#listing;
+    const flow = isa.flow[this.#listing.id(at)];
     return (flow === Flow.IndirectCall || flow === Flow.IndirectJump) && scalarSource(isa, code.words[at], 0) === place;
   }
 
@@ -197,10 +197,10 @@ class Uses {
 
   /** Undefined if the result is not worth following. */
   #moved(at: number, { amount }: Move, address: Address): Address | undefined {
-    const { isa, ids, marks, pieces, old, code } = this.#listing;
+    const { isa, marks, pieces, old, code } = this.#listing;
     const { base, shift, offset, additions, terms = [] } = address;
     // A call's result is the return address, whatever its target was.
-    if (isa.flow[ids[at]] === Flow.IndirectCall) return undefined;
+    if (isa.flow[this.#listing.id(at)] === Flow.IndirectCall) return undefined;
     if (marks[at] & Mark.Route) return amount === undefined ? undefined : { ...address, shift: shift + amount };
     // An addition that runs again steps through an array, as an index does.
     if (terms.includes(at)) amount = undefined;

@@ -30,19 +30,19 @@ export class Values {
   readonly #bodies = new Map<number, readonly number[]>();
 
   constructor(readonly graph: Graph) {
-    const { calls, entries, ids } = this.listing = graph.listing;
+    const { calls, entries } = this.listing = graph.listing;
     const link = (map: Map<number, number[]>, from: number, to: number): void => {
       if (!map.get(from)?.push(to)) map.set(from, [to]);
     };
     for (let row = 0; row < calls.count; row++) {
-      if (ids[calls.get(row, Edge.To)] === 0) continue;
+      if (!this.listing.has(calls.get(row, Edge.To))) continue;
       const [call, entry] = [graph.blockOf(calls.get(row, Edge.From)), graph.blockOf(calls.get(row, Edge.To))];
       link(this.callees, call, entry);
       link(this.callers, entry, call);
     }
     for (let row = 0; row < entries.count; row++) {
       const at = entries.get(row, Entry.At);
-      if (entries.get(row, Entry.Kind) === EntryKind.Table && ids[at] !== 0) this.tabled.push(graph.blockOf(at));
+      if (entries.get(row, Entry.Kind) === EntryKind.Table && this.listing.has(at)) this.tabled.push(graph.blockOf(at));
     }
   }
 
@@ -53,12 +53,13 @@ export class Values {
   }
 
   flowAt(at: number): DataFlow {
-    const { isa, ids, code } = this.listing;
+    const { isa, code } = this.listing;
+    const id = this.listing.id(at);
     let mode: number | undefined;
     const bankOf = (slot: BankSlot): number =>
       slot === BankSlot.None ? 0 : (mode ??= this.graph.modeAt(at)) >> 2 * slot & 3;
-    const flow = dataFlow(isa, ids[at], code.words, at, bankOf, agprBaseIn(this.graph, this.graph.blockOf(at)));
-    if (modesActingOn(this.graph, at, isa.traits[ids[at]]) === 0) return flow;
+    const flow = dataFlow(isa, id, code.words, at, bankOf, agprBaseIn(this.graph, this.graph.blockOf(at)));
+    if (modesActingOn(this.graph, at, isa.traits[id]) === 0) return flow;
     return { ...flow, writes: flow.writes.map((write) => ({ ...write, kills: 0, constant: undefined })) };
   }
 

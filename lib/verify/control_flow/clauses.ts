@@ -25,20 +25,20 @@ function clauseKind(isa: Isa, id: number): string | undefined {
 
 /** A clause that stays must still cover memory instructions of one kind, with nothing of ours between them. */
 export function checkClause(listing: Listing, clause: number): void {
-  const { ids, marks, isa, findings, pieces } = listing;
+  const { marks, isa, findings, pieces } = listing;
   const kindOf = (id: number): number => isa.traits[id] & (Trait.Valu | Trait.Smem | Trait.Vmem | Trait.Lds);
   const source = pieces.originOf(clause);
   let at = listing.next(clause);
-  const kind = clauseKind(isa, ids[at]);
+  const kind = clauseKind(isa, listing.id(at));
   for (
     let left = listing.rules.clauseLength(listing.code.words[clause]);
-    left > 0 && ids[at] !== 0;
+    left > 0 && listing.has(at);
     left--, at = listing.next(at)
   ) {
     if (marks[at] & Mark.Join && newTargetsOf(listing).has(pieces.originOf(at))) {
       return findings.inCode({ kind: "broken-clause" }, clause, source, "an added branch leads into this clause");
     }
-    if (marks[clause] & Mark.Added && (kind === undefined || clauseKind(isa, ids[at]) !== kind)) {
+    if (marks[clause] & Mark.Added && (kind === undefined || clauseKind(isa, listing.id(at)) !== kind)) {
       const message = `this new clause covers ${listing.name(at)}, and may cover only memory accesses of one kind`;
       return findings.inCode({ kind: "broken-clause" }, clause, source, message);
     }
@@ -46,7 +46,7 @@ export function checkClause(listing: Listing, clause: number): void {
     const oldAt = pieces.originOf(at);
     const isAlone = pieces.originOf(listing.previous(at)) !== oldAt &&
       (!(marks[listing.next(at)] & Mark.Added) || pieces.originOf(listing.next(at)) !== oldAt);
-    if (marks[at] & Mark.Added && isAlone && kindOf(ids[at]) === kindOf(listing.sourceId(oldAt))) continue;
+    if (marks[at] & Mark.Added && isAlone && kindOf(listing.id(at)) === kindOf(listing.sourceId(oldAt))) continue;
     return findings.inCode({ kind: "broken-clause" }, clause, source, `this clause now covers ${listing.name(at)}`);
   }
 }

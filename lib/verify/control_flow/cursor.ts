@@ -41,7 +41,7 @@ export class Cursor {
     listing.instructions++;
     this.from = at;
     this.at += length;
-    return listing.ids[at] = listing.table.ids[encoding];
+    return listing.table.ids[encoding];
   }
 
   land(at: number): void {
@@ -52,9 +52,8 @@ export class Cursor {
 
   /** Two readings of the same words can only begin where a jump lands. */
   checkLandings(): void {
-    const { ids } = this.listing;
     for (const at of this.#landings) {
-      for (let back = 1; back < Mark.Length && back < at && ids[at] !== 0; back++) {
+      for (let back = 1; back < Mark.Length && back < at && this.listing.has(at); back++) {
         if (this.listing.next(at - back) <= at) continue;
         this.fail({ kind: "wrong-target" }, at, "a jump lands inside an instruction");
       }

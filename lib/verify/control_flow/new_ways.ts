@@ -41,12 +41,12 @@ export function checkNewWays(graph: Graph, passes: readonly PassRules[], walkSou
 
 /** Undefined if the site leads on just as its source did. */
 export function changeOfFlow(listing: Listing, site: BranchingSite): { at: number; what: string } | undefined {
-  const { isa, ids, old } = listing;
+  const { isa, old } = listing;
   const { start, end, last, kept, source, branches, fallsOut, following } = site;
   const [way] = newWaysOf(site);
   if (way !== undefined) return { at: way.at, what: `this leads to the code for ${hex(old.address(way.to))}` };
   for (let at = start; at < end; at = listing.next(at)) {
-    if (at !== kept && isa.flow[ids[at]] === Flow.End) return { at, what: "this ends the program" };
+    if (at !== kept && isa.flow[listing.id(at)] === Flow.End) return { at, what: "this ends the program" };
   }
   const id = listing.sourceId(source);
   if (isa.flow[id] === Flow.Next) {
@@ -54,7 +54,7 @@ export function changeOfFlow(listing: Listing, site: BranchingSite): { at: numbe
     return goesOn ? undefined : { at: start, what: "this site never comes to its end" };
   }
   // A branch stands for a relative jump.
-  const closing = isa.flow[id] === Flow.RelativeJump && isa.flow[ids[last]] === Flow.Branch ? last : kept;
+  const closing = isa.flow[id] === Flow.RelativeJump && isa.flow[listing.id(last)] === Flow.Branch ? last : kept;
   const isIntact = closing === last && branches.get(last)?.source !== 0 &&
     crossingsOf({ ...site, kept: last }).length === 0;
   return isIntact ? undefined : { at: start, what: `this site does not end in its ${isa.name(id)}` };
@@ -69,7 +69,7 @@ function checkArrival(
 ): void {
   const { listing, listing: { findings, old } } = graph;
   const place = hex(old.address(way.to));
-  if (source === undefined || source.listing.ids[way.to] === 0) {
+  if (source === undefined || !source.listing.has(way.to)) {
     const message = `this leads to ${place}, where no instruction of the source is known to start`;
     return findings.inCode({ kind: "wrong-target" }, way.at, site.source, message);
   }

@@ -59,10 +59,10 @@ export function checkDataInCode({ old, code, findings }: Listing, read: AddressU
 
 /** `cause` says why every function must be where it was. With `callsToo`, so must every return address. */
 export function checkNothingMoved(listing: Listing, cause: string, callsToo: boolean): void {
-  const { old, code, pieces, entries, isa, ids, findings } = listing;
+  const { old, code, pieces, entries, isa, findings } = listing;
   const places = Array.from({ length: entries.count }, (_, row) => entries.get(row, Entry.At));
-  for (let at = 0; callsToo && at < ids.length; at++) {
-    if (isa.flow[ids[at]] === Flow.Call || isa.flow[ids[at]] === Flow.IndirectCall) places.push(at);
+  for (let at = 0; callsToo && at < code.words.length; at++) {
+    if (isa.flow[listing.id(at)] === Flow.Call || isa.flow[listing.id(at)] === Flow.IndirectCall) places.push(at);
   }
   const moved = places.find((at) => {
     const oldAt = old.position(code.address(at));

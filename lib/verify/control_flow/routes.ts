@@ -25,10 +25,12 @@ export function followRoute(cursor: Cursor): boolean {
 }
 
 function follow(cursor: Cursor, trail: number[]): boolean {
-  const { pieces, code, ids, marks, isa, jumps } = cursor.listing;
+  const { pieces, code, marks, isa, jumps } = cursor.listing;
   while (pieces.kind(cursor.piece) === SpanKind.Route && !(marks[cursor.at] & Mark.Resolved)) {
     const at = cursor.at;
-    if (ids[at] !== 0) return cursor.fail({ kind: "bad-route" }, at, "this route goes round, or into a far jump");
+    if (cursor.listing.has(at)) {
+      return cursor.fail({ kind: "bad-route" }, at, "this route goes round, or into a far jump");
+    }
     const id = cursor.list(Mark.Route);
     if (id === 0) return false;
     trail.push(at);
@@ -56,11 +58,11 @@ function follow(cursor: Cursor, trail: number[]): boolean {
 
 /** The target of the get-pc, sum and set-pc that start at `start`. */
 function farJump(cursor: Cursor, start: number): number | undefined {
-  const { code, isa, farJumps, encodings, pieces, ids } = cursor.listing;
+  const { code, isa, farJumps, encodings, pieces } = cursor.listing;
   const pair = scalarResult(isa, code.words[start]);
   const end = pieces.end(cursor.piece);
   const sum = readSum(encodings, code.words, cursor.at, end, pair);
-  const isWhole = sum !== undefined && listRoute(cursor, sum.end) && sum.end < end && ids[sum.end] === 0 &&
+  const isWhole = sum !== undefined && listRoute(cursor, sum.end) && sum.end < end && !cursor.listing.has(sum.end) &&
     isa.flow[cursor.list(Mark.Route)] === Flow.IndirectJump && scalarSource(isa, code.words[sum.end], 0) === pair;
   if (!isWhole || pair % 2 !== 0 || (pair >= isa.registers.sgprCount && pair !== VCC_LO)) {
     cursor.fail({ kind: "bad-route" }, start, "a far jump is not a get-pc, an add and a set-pc of one aligned pair");
@@ -79,6 +81,6 @@ export function requireWaits(cursor: Cursor, { hasWaits }: Sum, getPc: number): 
 
 /** Records a route's instructions up to `end`. False if another path has entered them. */
 export function listRoute(cursor: Cursor, end: number): boolean {
-  while (cursor.at < end) if (cursor.listing.ids[cursor.at] !== 0 || cursor.list(Mark.Route) === 0) return false;
+  while (cursor.at < end) if (cursor.listing.has(cursor.at) || cursor.list(Mark.Route) === 0) return false;
   return true;
 }

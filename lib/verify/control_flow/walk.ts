@@ -120,7 +120,7 @@ export class Walk {
   /** Runs one route, site or stretch of copies. False where this path ends. */
   #step(): boolean {
     const { cursor } = this;
-    const { pieces, ids, old } = this.#listing;
+    const { pieces, old } = this.#listing;
     const at = cursor.at;
     if (at === pieces.end(cursor.piece) && !pieces.startsAt(++cursor.piece, at)) {
       const sourceEnds = cursor.oldAt === old.extentOf(cursor.oldAt).end;
@@ -137,7 +137,7 @@ export class Walk {
         `this leads into a replacement, at ${cursor.place(at)}`,
       );
     }
-    if (ids[at] !== 0) return false;
+    if (this.#listing.has(at)) return false;
     return kind === SpanKind.Added ? this.#site() : this.#copies();
   }
 
@@ -161,8 +161,7 @@ export class Walk {
   #copies(): boolean {
     const { cursor } = this;
     const listing = this.#listing;
-    const { encodings, table, encodingAt, ids, marks, sourceMarks, code: { words }, old: { words: oldWords } } =
-      listing;
+    const { encodings, table, encodingAt, marks, sourceMarks, code: { words }, old: { words: oldWords } } = listing;
     const end = listing.pieces.end(cursor.piece);
     let at = cursor.at;
     let oldAt = cursor.oldAt;
@@ -181,7 +180,6 @@ export class Walk {
       for (let word = 2; word < length; word++) difference |= words[at + word - 1] ^ oldWords[oldAt + word - 1];
       if (difference !== 0) break;
       encodingAt[at] = encoding;
-      ids[at] = table.ids[encoding];
       marks[at] |= length;
       if (facts & Fact.SetsBanks) this.#noteBanks(at);
       count++;
@@ -190,13 +188,13 @@ export class Walk {
       at += leastWords[topOf(words[at])];
       if (at !== from + length) at = from + length;
       sourceMarks[oldAt += length] |= SourceMark.FallenInto;
-      if (ids[at] !== 0) break;
+      if (listing.has(at)) break;
     }
     listing.instructions += count;
     cursor.at = at;
     cursor.oldAt = oldAt;
     cursor.from = from;
-    return ids[at] === 0 && (this.#claims.has(oldAt) ? this.#branchingSite() : this.#keep(at, cursor.piece));
+    return !listing.has(at) && (this.#claims.has(oldAt) ? this.#branchingSite() : this.#keep(at, cursor.piece));
   }
 
   #noteBanks(at: number): void {
@@ -209,7 +207,7 @@ export class Walk {
   /** A site that starts with added code. */
   #site(): boolean {
     const { cursor } = this;
-    const { pieces, isa, ids } = this.#listing;
+    const { pieces, isa } = this.#listing;
     const start = cursor.at;
     const first = cursor.piece;
     const oldAt = cursor.oldAt;
@@ -217,7 +215,8 @@ export class Walk {
     if (!isPrologue && this.#claims.has(oldAt)) return this.#branchingSite();
     if (!this.#added(isPrologue)) return false;
     const next = cursor.piece + 1;
-    const leaves = isa.flow[ids[cursor.from]] !== Flow.Next && isa.flow[ids[cursor.from]] !== Flow.Trap;
+    const leaves = isa.flow[this.#listing.id(cursor.from)] !== Flow.Next &&
+      isa.flow[this.#listing.id(cursor.from)] !== Flow.Trap;
     if (!isPrologue && !leaves && this.#continuesSite(next, SpanKind.Copy)) {
       cursor.piece = next;
       return this.#keep(start, first);
@@ -313,15 +312,15 @@ export class Walk {
 
   /** Added code ends in a jump: the branch for a relative jump, or the old instruction once more. */
   #replacedTransfer(oldAt: number, length: number): false {
-    const { isa, ids, code, old, jumps } = this.#listing;
+    const { isa, code, old, jumps } = this.#listing;
     const at = this.cursor.from;
     const target = this.cursor.relativeTarget(oldAt);
-    if (target !== 0 && isa.flow[ids[at]] === Flow.Branch) {
+    if (target !== 0 && isa.flow[this.#listing.id(at)] === Flow.Branch) {
       jumps.add(at, this.#enqueue(code.address(at) + branchBytes(code.words[at]), target, at));
       return false;
     }
     const isSame = length === 1 && code.words[at] === old.words[oldAt];
-    if (!isSame || isa.traits[ids[at]] & Trait.ReadsPc) return this.#strays();
+    if (!isSame || isa.traits[this.#listing.id(at)] & Trait.ReadsPc) return this.#strays();
     this.references.noteUser(at, oldAt);
     return false;
   }
@@ -349,7 +348,7 @@ export class Walk {
     if (this.#continuesSite(cursor.piece + 1, SpanKind.Added)) {
       cursor.piece++;
       if (!this.#added(false)) return false;
-      const flow = isa.flow[this.#listing.ids[cursor.from]];
+      const flow = isa.flow[this.#listing.id(cursor.from)];
       if (flow !== Flow.Next && flow !== Flow.Trap) return this.#strays();
     }
     if (cursor.at - start > (isStraight ? length : 0)) {
@@ -361,10 +360,11 @@ export class Walk {
 
   /** Whether the copy at `at` is the old instruction, fields that depend on its address aside. */
   #matches(at: number, oldAt: number): boolean {
-    const { isa, ids, code: { words }, old: { words: oldWords } } = this.#listing;
+    const { isa, code: { words }, old: { words: oldWords } } = this.#listing;
     const length = this.cursor.at - at;
+    const id = this.#listing.id(at);
     const role = this.#listing.role(at);
-    const flow = isa.flow[ids[at]];
+    const flow = isa.flow[id];
     let matches = true;
     if (role === Role.PrefetchCodeHere || role === Role.PrefetchDataHere) {
       matches = this.references.checkPrefetchHere(at, oldAt);
@@ -376,7 +376,7 @@ export class Walk {
       matches ||= this.references.admitsChange(at, oldAt, length);
     }
     return matches ||
-      this.cursor.fail({ kind: "changed-code" }, at, `this ${isa.name(ids[at])} is not a copy of its source`);
+      this.cursor.fail({ kind: "changed-code" }, at, `this ${isa.name(id)} is not a copy of its source`);
   }
 
   #getPc(at: number, oldAt: number): void {
@@ -400,10 +400,11 @@ export class Walk {
 
   /** Enqueues the targets of a copied jump or call. Whether control also goes on to the next instruction. */
   #transfer(at: number, oldAt: number, length: number): boolean {
-    const { isa, ids, code, old } = this.#listing;
-    const flow = isa.flow[ids[at]];
-    if (flow === Flow.Leave && isa.traits[ids[at]] & Trait.ReadsPc) {
-      return this.cursor.fail({ kind: "wrong-target" }, at, `where ${isa.name(ids[at])} leads cannot be followed`);
+    const { isa, code, old } = this.#listing;
+    const id = this.#listing.id(at);
+    const flow = isa.flow[id];
+    if (flow === Flow.Leave && isa.traits[id] & Trait.ReadsPc) {
+      return this.cursor.fail({ kind: "wrong-target" }, at, `where ${isa.name(id)} leads cannot be followed`);
     }
     if (flow === Flow.IndirectJump || flow === Flow.IndirectCall) this.references.noteUser(at, oldAt);
     else if (flow === Flow.RelativeJump) {
@@ -425,7 +426,7 @@ export class Walk {
   }
 
   #jump(at: number, oldAt: number, bytes: number, oldBytes: number): void {
-    const { isa, ids, code, old, marks, sourceMarks, jumps, references, entries } = this.#listing;
+    const { isa, code, old, marks, sourceMarks, jumps, references, entries } = this.#listing;
     const oldTarget = old.position(old.address(oldAt) + oldBytes);
     if (oldTarget === 0) {
       const message = `in the source this leads to ${hex(old.address(oldAt) + oldBytes)}, where there is no code`;
@@ -433,7 +434,7 @@ export class Walk {
     }
     const target = this.#enqueue(code.address(at) + bytes, oldTarget, at);
     marks[at] |= Mark.Resolved;
-    if (isa.flow[ids[at]] !== Flow.Call) return jumps.add(at, target);
+    if (isa.flow[this.#listing.id(at)] !== Flow.Call) return jumps.add(at, target);
     references.add(at, target);
     this.#listing.calls.add(at, target);
     entries.add(target, EntryKind.Function);

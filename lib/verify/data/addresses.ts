@@ -84,10 +84,10 @@ class Tracker {
   }
 
   #step(): void {
-    const { isa, ids, marks, code: { words } } = this.#listing;
+    const { isa, marks, code: { words } } = this.#listing;
     const { writes, writeCount, isPartial } = this.#operands;
     const at = this.#at;
-    const traits = isa.traits[ids[at]];
+    const traits = isa.traits[this.#listing.id(at)];
     const isAdded = (marks[at] & Mark.Added) !== 0;
     if (isAdded && traits & (Trait.Smem | Trait.Vmem)) this.#access();
     if (isAdded && this.#computes()) return;
@@ -100,7 +100,7 @@ class Tracker {
       if (register === SCC) this.#carried = undefined;
       if ((register & ~1) === EXEC_LO || register >= FIRST_VGPR + UNKNOWN_BANK) this.#zeros.clear();
     }
-    const { format, role } = isa.opcode(ids[at]);
+    const { format, role } = isa.opcode(this.#listing.id(at));
     const movesZero = role === Role.VectorMove && format === "VOP1" && (words[at] & 0x1ff) === INLINE_ZERO;
     if (movesZero && !isPartial[0] && writes[0] < FIRST_VGPR + UNKNOWN_BANK) this.#zeros.add(writes[0]);
   }
@@ -149,9 +149,9 @@ class Tracker {
   }
 
   #access(): void {
-    const { isa, ids, rules, code: { words } } = this.#listing;
+    const { isa, rules, code: { words } } = this.#listing;
     const at = this.#at;
-    const opcode = isa.opcode(ids[at]);
+    const opcode = isa.opcode(this.#listing.id(at));
     const base = findOperand(opcode, "sbase") ?? findOperand(opcode, "saddr");
     const data = ["sdata", "vdata", "sdst", "vdst"].map((name) => findOperand(opcode, name)).find(Boolean);
     if (!base || !data || opcode.traits & UNPLACED || operandWords(base, words, at) !== 2) return;
@@ -169,8 +169,8 @@ class Tracker {
   /** Whether the VGPR that a vector access adds to its base is zero. It is the first that the access reads. */
   #addsZero(): boolean {
     const { reads, readCount } = this.#operands;
-    const { isa, ids, code: { words } } = this.#listing;
-    const index = findOperand(isa.opcode(ids[this.#at]), "vaddr");
+    const { isa, code: { words } } = this.#listing;
+    const index = findOperand(isa.opcode(this.#listing.id(this.#at)), "vaddr");
     const register = reads.subarray(0, readCount).find((each) => each >= FIRST_VGPR);
     return index !== undefined && register !== undefined && this.#zeros.has(register) &&
       ((register - FIRST_VGPR ^ operandCode(index, words, this.#at)) & 0xff) === 0;

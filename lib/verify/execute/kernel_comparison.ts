@@ -80,16 +80,16 @@ export class KernelComparer {
 
   constructor(private readonly setting: Setting) {
     const { listing, passes } = setting;
-    const { pieces, code, sites, ids, isa } = listing;
+    const { pieces, code, sites, table, encodingAt, isa } = listing;
     this.#changers = new Set(passes.filter(mayChangeResults));
-    const waitsAtBarrier = (id: number): boolean => isa.roles[id] === Role.BarrierWait;
+    const waitsAtBarrier = (encoding: number): boolean => isa.roles[table.ids[encoding]] === Role.BarrierWait;
     for (let piece = 0; piece < pieces.count; piece++) {
       if (pieces.kind(piece) !== SpanKind.Added) continue;
       const pass = passes[pieces.pass(piece)];
       this.#authors.set(code.address(pieces.start(piece)), pass);
       // One more barrier puts the two runs out of step.
       const isUsers = pass.builtIn === undefined;
-      if (isUsers && ids.subarray(pieces.start(piece), pieces.end(piece)).some(waitsAtBarrier)) {
+      if (isUsers && encodingAt.subarray(pieces.start(piece), pieces.end(piece)).some(waitsAtBarrier)) {
         this.#changers.add(pass);
       }
     }

@@ -174,9 +174,9 @@ export class StepRunner {
   }
 
   #compareRegisters(step: Step, before: Wave, after: Wave): string | undefined {
-    const { isa, code, ids } = this.#graph.listing;
+    const { isa, code } = this.#graph.listing;
     const onward = code.position(after.pc);
-    if (ids[onward] === 0 || after.state === "ended") return undefined;
+    if (!this.#graph.listing.has(onward) || after.state === "ended") return undefined;
     const describe = (register: number, was: number, is: number, path: readonly number[]): string =>
       `${registerName(isa, register)} is ${hex(is >>> 0)}, not ${hex(was >>> 0)}, ` +
       `and ${hex(code.address(path.at(-1)!))} can see it`;

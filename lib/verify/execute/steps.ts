@@ -34,7 +34,7 @@ export interface Step {
 
 export function* sitesOf(graph: Graph, rules: readonly PassRules[]): Generator<Step> {
   const { listing } = graph;
-  const { sites, pieces, isa, ids, code, old } = listing;
+  const { sites, pieces, isa, code, old } = listing;
   for (let site = 0; site < sites.count; site++) {
     const [start, end, source, kept] = [Site.Start, Site.End, Site.Source, Site.Kept].map((key) =>
       sites.get(site, key)
@@ -42,7 +42,7 @@ export function* sitesOf(graph: Graph, rules: readonly PassRules[]): Generator<S
     let length = 0;
     let runsSource = kept !== BESIDE;
     for (let at = start; at < end; at = listing.next(at), length++) {
-      const flow = isa.flow[ids[at]];
+      const flow = isa.flow[listing.id(at)];
       const isCopy = at === kept || (kept === REPLACED && flow !== Flow.Branch && flow !== Flow.Trap);
       // A jump's target and a get-pc's result mean nothing in a random state, so such a site stops short of its copy.
       if (isCopy && (flow !== Flow.Next || (at === kept && listing.role(at) === Role.GetPc))) {

@@ -36,7 +36,7 @@ const needingWait: (isa: Isa) => Uint8Array = cached((isa) =>
 
 export function checkCompletionWaits(graph: Graph, report: ReportErratum): void {
   const { listing } = graph;
-  const { ids, isa } = listing;
+  const { isa } = listing;
   const needsWait = needingWait(isa);
   /** The last WMMA of a run that still lacks its wait, and the results of that run. */
   let unwaited = 0;
@@ -51,7 +51,7 @@ export function checkCompletionWaits(graph: Graph, report: ReportErratum): void 
     let mode = graph.modeOnEntry(block);
     for (let at = graph.first(block), last = graph.last(block); at <= last; at = listing.next(at)) {
       mode = modeAfter(listing, mode, at);
-      if (needsWait[ids[at]] === 1) {
+      if (needsWait[listing.id(at)] === 1) {
         if (unwaited !== 0 && readsAny(listing, at, mode, results)) endRun("a WMMA that reads a result of its run");
         noteResult(listing, unwaited = at, mode, results);
       } else if (unwaited === 0) continue;

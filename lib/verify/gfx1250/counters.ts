@@ -42,10 +42,10 @@ function addressIn(graph: Graph, pair: number, use: number): number | undefined 
 
 /** Whether it adds to 64 bits in a pass's buffer, or subtracts from them, and returns nothing. */
 export function isCounter(graph: Graph, at: number): boolean {
-  const { listing, listing: { isa, ids, code: { words, object } } } = graph;
+  const { listing, listing: { isa, code: { words, object } } } = graph;
   const buffers = buffersOf(object);
   if (buffers.length === 0 || !/^global_atomic_(add|sub)_u64$/.test(listing.name(at))) return false;
   if (words[at + 1] >>> 20 & 1) return false;
-  const pair = isa.registers.scalarOf(operandCode(operandOf(isa.opcode(ids[at]), "saddr"), words, at));
+  const pair = isa.registers.scalarOf(operandCode(operandOf(isa.opcode(graph.listing.id(at)), "saddr"), words, at));
   return bufferHolding(buffers, addressIn(graph, pair, at) ?? NaN, 1) !== undefined;
 }

@@ -80,7 +80,7 @@ const TRIGGERS: readonly Trigger[] = [
     erratum: "fp8-e5m3",
     names: ["v_cvt_pk_fp8_f32", "v_cvt_sr_fp8_f32", "v_cvt_f32_fp8"],
     applies: (listing, at) =>
-      listing.isa.opcode(listing.ids[at]).format === "VOP3" && (listing.code.words[at] & CLAMP) !== 0,
+      listing.isa.opcode(listing.id(at)).format === "VOP3" && (listing.code.words[at] & CLAMP) !== 0,
   },
   {
     erratum: "cvt-scale16",
@@ -129,11 +129,11 @@ export function suspectsOf(isa: Isa): (id: number, words: Uint32Array, at: numbe
 
 export function findErrata(graph: Graph, report: ReportErratum): void {
   const { listing } = graph;
-  const { ids, isa, code: { words } } = listing;
+  const { isa, code: { words } } = listing;
   const triggers = triggersOf(isa);
   const scoped: number[] = [];
   for (const at of graph.suspects) {
-    const opcode = isa.opcode(ids[at]);
+    const opcode = isa.opcode(listing.id(at));
     const trigger = triggers.get(opcode.id);
     if (trigger !== undefined && (trigger.applies?.(listing, at) ?? true)) {
       report(trigger.erratum, at, `${opcode.name} is reachable, and not fixed`);
@@ -152,15 +152,15 @@ export function findErrata(graph: Graph, report: ReportErratum): void {
 /** An added prologue has a vector memory instruction, which must not come before the replay mode is set. */
 function checkPrologues(graph: Graph, report: ReportErratum): void {
   const { listing } = graph;
-  const { pieces, ids, isa, code: { words } } = listing;
+  const { pieces, isa, code: { words } } = listing;
   const pass = pieces.passes.indexOf(ENTRY_PROLOGUE);
   for (let piece = 0; pass >= 0 && piece < pieces.count; piece++) {
     const start = pieces.start(piece);
-    if (pieces.kind(piece) !== SpanKind.Added || pieces.pass(piece) !== pass || ids[start] === 0) continue;
+    if (pieces.kind(piece) !== SpanKind.Added || pieces.pass(piece) !== pass || !listing.has(start)) continue;
     const seen = new Set<number>();
-    for (let at = pieces.end(piece); ids[at] !== 0 && !seen.has(at);) {
+    for (let at = pieces.end(piece); listing.has(at) && !seen.has(at);) {
       seen.add(at);
-      const isScalar = isa.traits[ids[at]] & (Trait.Salu | Trait.Smem) && listing.role(at) !== Role.Clause;
+      const isScalar = isa.traits[listing.id(at)] & (Trait.Salu | Trait.Smem) && listing.role(at) !== Role.Clause;
       if (!isScalar && listing.role(at) !== Role.VectorNop) break;
       const field = 2 ** ((words[at] >>> 11 & 31) + 1) - 1 << (words[at] >>> 6 & 31);
       if (writesMode(listing.role(at), words[at]) && field & REPLAY_MODE) {
@@ -168,7 +168,7 @@ function checkPrologues(graph: Graph, report: ReportErratum): void {
         break;
       }
       const block = graph.blockOf(at);
-      if (isa.flow[ids[at]] === Flow.Next) at = listing.next(at);
+      if (isa.flow[listing.id(at)] === Flow.Next) at = listing.next(at);
       else at = graph.taken[block] < 0 || graph.facts[block] & Block.Falls ? 0 : graph.first(graph.taken[block]);
     }
   }

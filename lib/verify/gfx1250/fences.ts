@@ -72,7 +72,7 @@ function stepsIn(graph: Graph, block: number): number[] {
   const matters = mattersOf(listing.isa);
   const steps: number[] = [];
   for (let at = graph.first(block), last = graph.last(block); at <= last; at = listing.next(at)) {
-    if (matters(listing.ids[at])) steps.push(at);
+    if (matters(listing.id(at))) steps.push(at);
   }
   return steps;
 }
@@ -188,7 +188,7 @@ class WriteSearch {
       if (isComplete || (isForeign && stage === "issued")) return void this.found.add(at);
       return isForeign ? undefined : stage;
     }
-    const writesLds = name.startsWith("ds_") && listing.isa.traits[listing.ids[at]] & Trait.Stores;
+    const writesLds = name.startsWith("ds_") && listing.isa.traits[listing.id(at)] & Trait.Stores;
     if ((stage === "complete" || stage === "signalled") && (writesLds || isWrite(name))) this.#handTo("reads", "known");
     return stage;
   }
@@ -211,7 +211,7 @@ class WriteSearch {
     }
     for (const at of this.#allSteps()) {
       const name = listing.name(at);
-      const readsLds = name.startsWith("ds_") && listing.isa.traits[listing.ids[at]] & Trait.Loads;
+      const readsLds = name.startsWith("ds_") && listing.isa.traits[listing.id(at)] & Trait.Loads;
       const reads = readsLds || (isRead(name) && (!isWrite(name) || returnsValue(listing, at)));
       if (receiver === "barriers" ? name === "s_barrier_wait" : reads) this.#startAfter(at, stage);
     }
@@ -225,7 +225,7 @@ function widestRead(graph: Graph, blocks: readonly number[], hasImports: boolean
   const matters = mattersOf(listing.isa);
   let widest = 0;
   for (const at of instructionsOf(graph, blocks)) {
-    if (!matters(listing.ids[at]) && !(listing.isa.traits[listing.ids[at]] & Trait.Smem)) continue;
+    if (!matters(listing.id(at)) && !(listing.isa.traits[listing.id(at)] & Trait.Smem)) continue;
     const name = listing.name(at);
     if (hasImports && callsOut(graph, at)) return SYSTEM;
     if (isCounter(graph, at)) continue;

@@ -83,13 +83,13 @@ export class Cases {
 
   /** Whether a mark that added code did not make may lie where added code checks for it. */
   #mayReachAdded(each: Case): boolean {
-    const { survey, survey: { graph: { copied, listing: { isa, ids } } } } = this;
+    const { survey, survey: { graph: { copied, listing } } } = this;
     const track = each.after;
     if (track === undefined || this.#mayStartPending(track)) return true;
-    const markers = markersIn(isa)(track);
+    const markers = markersIn(listing.isa)(track);
     const isByScalars = survey.checkedByAdded.get(each);
     for (let n = 0; n < copied.length; n++) {
-      if (!markers.mayInclude(ids[copied[n]])) continue;
+      if (!markers.mayInclude(listing.id(copied[n]))) continue;
       const mark = survey.timingAt(copied[n]).marks.find((other) => other.track === track);
       if (mark !== undefined && (!isByScalars || survey.mayMarkScalarOfAdded(copied[n], mark))) return true;
     }

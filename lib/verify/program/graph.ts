@@ -64,7 +64,7 @@ export class Graph {
 
   constructor(listing: Listing) {
     this.listing = listing;
-    this.#byWindow = new Uint32Array((listing.ids.length >> WINDOW_BITS) + 1);
+    this.#byWindow = new Uint32Array((listing.encodingAt.length >> WINDOW_BITS) + 1);
     const { pieces, encodings } = listing;
     const copiedList = encodings.newList();
     const addedList = encodings.newList();
@@ -187,25 +187,25 @@ export class Graph {
 
   /** Gives the facts of all blocks together. */
   #connect(): number {
-    const { ids, jumps, entries, isa } = this.listing;
+    const { jumps, entries, isa } = this.listing;
     for (let row = 0; row < jumps.count; row++) {
-      if (ids[jumps.get(row, Edge.To)] !== 0) {
+      if (this.listing.has(jumps.get(row, Edge.To))) {
         this.taken[this.blockOf(jumps.get(row, Edge.From))] = this.blockOf(jumps.get(row, Edge.To));
       }
     }
     for (let row = 0; row < entries.count; row++) {
-      if (ids[entries.get(row, Entry.At)] === 0) continue;
+      if (!this.listing.has(entries.get(row, Entry.At))) continue;
       const fact = entries.get(row, Entry.Kind) === EntryKind.Kernel ? Block.StartsKernel : Block.StartsFunction;
       this.facts[this.blockOf(entries.get(row, Entry.At))] |= fact;
     }
     let anyFacts = 0;
     for (let block = 0; block < this.count; block++) {
       const last = this.last(block);
-      const flow = isa.flow[ids[last]];
+      const flow = isa.flow[this.listing.id(last)];
       const calls = flow === Flow.Call || flow === Flow.IndirectCall;
       const goesOn = calls || flow === Flow.Next || flow === Flow.ConditionalBranch || flow === Flow.Trap;
       const jumps = flow === Flow.IndirectJump || flow === Flow.RelativeJump || flow === Flow.Leave;
-      this.facts[block] |= (goesOn && ids[this.listing.next(last)] !== 0 ? Block.Falls : 0) |
+      this.facts[block] |= (goesOn && this.listing.has(this.listing.next(last)) ? Block.Falls : 0) |
         (calls ? Block.Calls : 0) | (jumps && this.taken[block] < 0 ? Block.Leaves : 0) |
         (flow === Flow.Trap ? Block.Traps : 0) |
         (this.#blocks.get(block, Column.Facts) & Fact.Matrix ? Block.HasMatrix : 0);

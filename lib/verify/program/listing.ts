@@ -4,7 +4,7 @@
  * @module
  */
 
-import type { EncodingTable } from "../../isa/encodings.ts";
+import { type EncodingTable, NO_ENCODING } from "../../isa/encodings.ts";
 import type { Isa } from "../../isa/types.ts";
 import type { Kernel } from "../../object/types.ts";
 import type { BranchingSite } from "./branching.ts";
@@ -75,9 +75,8 @@ export class Listing {
   readonly isa: Isa;
   readonly encodings: Encodings;
   readonly table: EncodingTable;
-  /** By position, the encoding and the opcode id of the reachable instruction that starts there, else 0. */
+  /** By position, the encoding of the reachable instruction that starts there, else 0. */
   readonly encodingAt: Uint32Array;
-  readonly ids: Uint16Array;
   readonly marks: Uint8Array;
   readonly sourceMarks: Uint8Array;
   instructions = 0;
@@ -115,11 +114,10 @@ export class Listing {
     this.encodings = encodingsFor(rules);
     this.table = this.encodings.table;
     const positions = code.words.length + 1;
-    const buffer = zeroedBuffer(7 * positions + old.words.length + 1);
+    const buffer = zeroedBuffer(5 * positions + old.words.length + 1);
     this.encodingAt = new Uint32Array(buffer, 0, positions);
-    this.ids = new Uint16Array(buffer, 4 * positions, positions);
-    this.marks = new Uint8Array(buffer, 6 * positions, positions);
-    this.sourceMarks = new Uint8Array(buffer, 7 * positions, old.words.length + 1);
+    this.marks = new Uint8Array(buffer, 4 * positions, positions);
+    this.sourceMarks = new Uint8Array(buffer, 5 * positions, old.words.length + 1);
   }
 
   /** Lets the next listing have the columns. Nothing may use this one afterwards. */
@@ -130,13 +128,23 @@ export class Listing {
   /** The reachable positions at which the waves of a kernel of the new object may start. */
   entriesOf({ entry, descriptor }: Kernel): number[] {
     const offsets = new Set([0, this.rules.secondEntry?.(descriptor) ?? 0]);
-    return [...offsets].map((offset) => this.code.position(entry + offset)).filter((at) => this.ids[at] !== 0);
+    return [...offsets].map((offset) => this.code.position(entry + offset)).filter((at) => this.has(at));
   }
 
   /** The arguments are the columns of `Site`. */
   addSite(start: number, end: number, source: number, kept: number, piece: number): void {
     this.sites.add(start, end, source, kept, piece);
     this.siteEncodings.push(this.sourceEncoding(source));
+  }
+
+  /** Whether a reachable instruction starts at `at`. */
+  has(at: number): boolean {
+    return this.encodingAt[at] !== NO_ENCODING;
+  }
+
+  /** The opcode id of that instruction; 0 if there is none. */
+  id(at: number): number {
+    return this.table.ids[this.encodingAt[at]];
   }
 
   next(at: number): number {
@@ -146,13 +154,13 @@ export class Listing {
   /** The reachable instruction that ends where `at` starts, or 0. */
   previous(at: number): number {
     for (let length = 1; length <= Mark.Length && length < at; length++) {
-      if (this.ids[at - length] !== 0) return this.next(at - length) === at ? at - length : 0;
+      if (this.has(at - length)) return this.next(at - length) === at ? at - length : 0;
     }
     return 0;
   }
 
   role(at: number): number {
-    return this.isa.roles[this.ids[at]];
+    return this.isa.roles[this.id(at)];
   }
 
   facts(at: number): number {
@@ -164,7 +172,7 @@ export class Listing {
   }
 
   name(at: number): string {
-    return this.isa.name(this.ids[at]);
+    return this.isa.name(this.id(at));
   }
 
   /** Of the old instruction at `oldAt`. All three are 0 if the words are no instruction. */

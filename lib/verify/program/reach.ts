@@ -81,10 +81,10 @@ export class Reach {
 
   #findLinks(): { referrers: Map<number, number[]>; inTables: Set<number>; throughTables: number[] } {
     const graph = this.#graph;
-    const { references, entries, ids, marks, isa } = graph.listing;
+    const { references, entries, marks, isa } = graph.listing;
     const referrers = new Map<number, number[]>();
     for (let row = 0; row < references.count; row++) {
-      if (ids[references.get(row, Edge.To)] === 0) continue;
+      if (!graph.listing.has(references.get(row, Edge.To))) continue;
       const target = graph.blockOf(references.get(row, Edge.To));
       if (graph.facts[target] & Block.StartsKernel) continue;
       if (!referrers.has(target)) referrers.set(target, []);
@@ -93,12 +93,14 @@ export class Reach {
     const inTables = new Set<number>();
     for (let row = 0; row < entries.count; row++) {
       const at = entries.get(row, Entry.At);
-      if (entries.get(row, Entry.Kind) === EntryKind.Table && ids[at] !== 0) inTables.add(graph.blockOf(at));
+      if (entries.get(row, Entry.Kind) === EntryKind.Table && graph.listing.has(at)) inTables.add(graph.blockOf(at));
     }
     const throughTables: number[] = [];
     for (let block = 0; block < graph.count; block++) {
       const last = graph.last(block);
-      if (isa.flow[ids[last]] === Flow.IndirectCall && !(marks[last] & Mark.Resolved)) throughTables.push(block);
+      if (isa.flow[graph.listing.id(last)] === Flow.IndirectCall && !(marks[last] & Mark.Resolved)) {
+        throughTables.push(block);
+      }
     }
     return { referrers, inTables, throughTables };
   }

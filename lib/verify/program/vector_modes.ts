@@ -46,7 +46,7 @@ const modesOf = cached((graph: Graph): Uint8Array | undefined => {
       if ((modeWriteAt(listing, at)?.mayBeOn ?? 0) & mode) goOn(at, graph.blockOf(at));
     }
     for (let at; (at = work.pop()) !== undefined;) {
-      modes ??= new Uint8Array(listing.ids.length);
+      modes ??= new Uint8Array(listing.encodingAt.length);
       if (modes[at] & mode) continue;
       modes[at] |= mode;
       if (!((modeWriteAt(listing, at)?.modes ?? 0) & mode)) goOn(at, graph.blockOf(at));

@@ -22,11 +22,11 @@ import { VectorUses } from "./vector_uses.ts";
  * a correction with one.
  */
 export function noteFarJumps(graph: Graph, { clobbers, borrows, needs }: Obligations): void {
-  const { isa, rules, ids, farJumps, carries, code, findings, pieces } = graph.listing;
+  const { isa, rules, farJumps, carries, code, findings, pieces } = graph.listing;
   for (let row = 0; row < carries.count; row++) {
     const [at, onward] = [carries.get(row, Edge.From), carries.get(row, Edge.To)];
     borrows.add(SCC, at);
-    if (ids[onward] !== 0) clobbers.add(SCC, at, onward, 0);
+    if (graph.listing.has(onward)) clobbers.add(SCC, at, onward, 0);
   }
   for (let row = 0; row < farJumps.count; row++) {
     const at = farJumps.get(row, FarJump.GetPc);
@@ -72,7 +72,7 @@ export function checkRegisters(graph: Graph, named: NamedRegisters, obligations:
     const write = clobbers.get(row, Clobber.Write);
     const reader = path.at(-1)!;
     const name = registerName(listing.isa, register);
-    const flow = listing.isa.flow[listing.ids[reader]];
+    const flow = listing.isa.flow[listing.id(reader)];
     const how = flow === Flow.Next || flow === Flow.ConditionalBranch ? "reads it" : "leads to code that may read it";
     const message = `added code changes ${name}, and ${listing.name(reader)} at ${hex(code.address(reader))} ${how}`;
     const fault = { kind: "clobber", register: name, path: addresses([write, ...path]) } as const;

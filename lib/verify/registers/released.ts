@@ -15,7 +15,7 @@ export function checkReleases(graph: Graph): void {
   const { marks, findings, pieces, code, table, encodingAt } = listing;
   const newWays = [...listing.branching.values()].flatMap((site) =>
     newWaysOf(site).map(({ at, falls }) => ({ from: at, to: falls ? site.end : site.branches.get(at)!.to }))
-  ).filter(({ to }) => listing.ids[to] !== 0);
+  ).filter(({ to }) => listing.has(to));
   // An added release answers for all code after it, and one of the source's only for added code and new ways.
   for (const added of [Mark.Added, 0]) {
     const starts = releases.filter((at) => (marks[at] & Mark.Added) === added);
@@ -46,14 +46,14 @@ function reachedFrom(graph: Graph, starts: readonly number[]): Map<number, numbe
 }
 
 function blocksAfter(graph: Graph, block: number): number[] {
-  const { facts, taken, listing: { calls, ids } } = graph;
+  const { facts, taken, listing: { calls } } = graph;
   const blocks = taken[block] >= 0 ? [taken[block]] : [];
   if (facts[block] & Block.Falls) blocks.push(block + 1);
   if (!(facts[block] & (Block.Calls | Block.Leaves))) return blocks;
   const callees: number[] = [];
   for (let row = 0; row < calls.count; row++) {
     const to = calls.get(row, Edge.To);
-    if (calls.get(row, Edge.From) === graph.last(block) && ids[to] !== 0) callees.push(graph.blockOf(to));
+    if (calls.get(row, Edge.From) === graph.last(block) && graph.listing.has(to)) callees.push(graph.blockOf(to));
   }
   if (callees.length > 0) return [...blocks, ...callees];
   for (let other = 0; other < graph.count; other++) {

@@ -7,13 +7,14 @@
 
 import { SCC } from "../../isa/registers.ts";
 import { ScalarEffect, Trait } from "../../isa/types.ts";
+import { FIRST_VGPR } from "../passes.ts";
 import { PREFETCHES } from "../program/encodings.ts";
 import { Block, type Graph } from "../program/graph.ts";
 import { Mark } from "../program/listing.ts";
 import { includes } from "../program/operands.ts";
 import { Drain } from "../program/rules.ts";
 import type { NamedRegisters } from "./named.ts";
-import { BlockRecords, Frontier } from "./search.ts";
+import { BlockRecords, Frontier, PagedMarks } from "./search.ts";
 
 const LATE_WRITE = 0;
 const SCALAR_SOURCE = 1;
@@ -38,10 +39,9 @@ const HAZARDS = [
   },
 ];
 
-/** A block's record: by kind, the registers busy at its end, and those found quiet there; then the kinds it drains. */
+/** A block's record: by kind, the registers busy at its end; then the kinds it drains. */
 const BUSY = 0;
-const QUIET = 4 * KINDS;
-const DRAINS = 8 * KINDS;
+const DRAINS = 4 * KINDS;
 const RECORD = DRAINS + 1;
 
 export interface BusyRegister {
@@ -54,6 +54,8 @@ export class ScalarAccesses {
   readonly #graph: Graph;
   readonly #named: NamedRegisters;
   readonly #records: BlockRecords;
+  /** By register and kind, the blocks at whose end it has been found quiet. */
+  readonly #quiet = new PagedMarks(KINDS * FIRST_VGPR);
   readonly #frontier = new Frontier();
   /** The record of the part of a block before `#headEnd`. */
   readonly #head = new Int32Array(RECORD);
@@ -110,18 +112,14 @@ export class ScalarAccesses {
 
   #visit(block: number, register: number, kind: number, parent: number): void {
     if (DRAINED_BY_JUMP & 1 << kind && this.#graph.facts[block] & Block.Calls) return;
-    const word = this.#records.of(block) + QUIET + 4 * kind + (register >> 5);
-    if (this.#records.words[word] & 1 << register) return;
-    this.#records.words[word] |= 1 << register;
-    this.#frontier.add(block, parent);
+    if (this.#quiet.claim(KINDS * register + kind, block)) this.#frontier.add(block, parent);
   }
 
   #giveUp(register: number, kind: number, found: number, end: number): number[] {
     const graph = this.#graph;
     const frontier = this.#frontier;
     for (let index = 1; index < frontier.count; index++) {
-      const word = this.#records.of(frontier.items[index]) + QUIET + 4 * kind + (register >> 5);
-      this.#records.words[word] &= ~(1 << register);
+      this.#quiet.release(KINDS * register + kind, frontier.items[index]);
     }
     const path = frontier.pathTo(found).reverse().map((block) => graph.first(block));
     const limit = found === 0 ? end : graph.last(frontier.items[found]) + 1;
@@ -134,12 +132,12 @@ export class ScalarAccesses {
   }
 
   #summarise(from: number, end: number, sets: Int32Array, record: number): void {
-    const { isa, ids, marks, encodingAt, encodings, table } = this.#graph.listing;
+    const { isa, marks, encodingAt, encodings, table } = this.#graph.listing;
     const effects = table.scalarSets;
     /** The sets of the last VALU, if nothing has been drained since. Most VALUs name only EXEC. */
     let lastValu = -1;
     for (let at = from; at < end; at += marks[at] & Mark.Length) {
-      const id = ids[at];
+      const id = this.#graph.listing.id(at);
       const traits = isa.traits[id];
       const drains = encodings.drains[encodingAt[at]];
       const start = table.scalarStarts[encodingAt[at]];

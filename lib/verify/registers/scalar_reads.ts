@@ -101,11 +101,13 @@ export class ScalarReads {
   }
 
   #effectsAt(at: number): Int32Array {
-    const { isa, ids, table, encodingAt, marks } = this.#graph.listing;
+    const { isa, table, encodingAt, marks } = this.#graph.listing;
     const effects = this.#effects;
     const start = table.scalarStarts[encodingAt[at]];
     for (let word = 0; word < ScalarEffect.Length; word++) effects[word] = table.scalarSets[start + word];
-    if (modesActingOn(this.#graph, at, isa.traits[ids[at]]) & VectorMode.Skipped) effects.fill(0, ScalarEffect.Kills);
+    if (modesActingOn(this.#graph, at, isa.traits[this.#graph.listing.id(at)]) & VectorMode.Skipped) {
+      effects.fill(0, ScalarEffect.Kills);
+    }
     if (!(marks[at] & Mark.Preserves)) return effects;
     for (const register of this.#preserved.get(at)!) {
       if (register >= FIRST_VGPR) continue;

@@ -125,14 +125,14 @@ export class VectorUses {
 
   #scanForward(register: number, from: number, block: number, state: number): number {
     const { listing } = this.#graph;
-    const { isa, ids } = listing;
+    const { isa } = listing;
     const { execDetours, unparks } = this.#obligations;
     const agprBase = agprBaseIn(this.#graph, block);
     let mode = this.#graph.modeAt(from);
     let outer = state >> INNER_BITS;
     state -= outer << INNER_BITS;
     for (let at = from, last = this.#graph.last(block); at <= last; at = listing.next(at)) {
-      const traits = isa.traits[ids[at]];
+      const traits = isa.traits[listing.id(at)];
       const access = traits & Trait.CrossLane && unparks.has(at) ? 0 : this.#access(register, at, mode, agprBase);
       const readsAny = traits & Trait.IndexedVgpr && this.#named.hasVgpr(register);
       if (readsAny || (access & Access.Read && (state !== COVERED || traits & Trait.CrossLane))) {
@@ -160,16 +160,16 @@ export class VectorUses {
   /** Whatever touched the register last has waited for any earlier load, or the source was wrong already. */
   #scanBackward(register: number, block: number, end: number, state: number): number {
     const { listing } = this.#graph;
-    const { isa, ids } = listing;
+    const { isa } = listing;
     const agprBase = agprBaseIn(this.#graph, block);
     let mode = this.#graph.modeOnEntry(block);
     let drained = 0;
     let needed = -1;
     for (let at = this.#graph.first(block); at < end; at = listing.next(at)) {
       const access = this.#access(register, at, mode, agprBase);
-      const traits = isa.traits[ids[at]];
+      const traits = isa.traits[listing.id(at)];
       if (access & CERTAIN) {
-        needed = access & Access.Write && traits & Trait.Loads ? listing.rules.countersOf(ids[at]) : 0;
+        needed = access & Access.Write && traits & Trait.Loads ? listing.rules.countersOf(listing.id(at)) : 0;
         drained = 0;
         this.#found = at;
       }
@@ -182,9 +182,9 @@ export class VectorUses {
   }
 
   #access(register: number, at: number, mode: number, agprBase: number): number {
-    const { isa, ids, table: { vectorStarts, vectorEffects }, encodingAt, marks } = this.#graph.listing;
+    const { isa, table: { vectorStarts, vectorEffects }, encodingAt, marks } = this.#graph.listing;
     if (marks[at] & Mark.Preserves && this.#obligations.preserved.get(at)!.includes(FIRST_VGPR + register)) return 0;
-    const modes = modesActingOn(this.#graph, at, isa.traits[ids[at]]);
+    const modes = modesActingOn(this.#graph, at, isa.traits[this.#graph.listing.id(at)]);
     let access = 0;
     for (let index = vectorStarts[encodingAt[at]]; index < vectorStarts[encodingAt[at] + 1]; index++) {
       const effect = vectorEffects[index];
@@ -196,7 +196,9 @@ export class VectorUses {
         : effectAccess(effect) & Access.Read;
     }
     // It keeps the other lanes, so whatever reads those is still found.
-    return marks[at] & Mark.Added && isa.roles[ids[at]] === Role.WriteLane ? access & ~Access.Read : access;
+    return marks[at] & Mark.Added && isa.roles[this.#graph.listing.id(at)] === Role.WriteLane
+      ? access & ~Access.Read
+      : access;
   }
 }
 
@@ -209,7 +211,7 @@ function activatesAll(listing: Listing, at: number): boolean {
 }
 
 function onlyDeactivates(listing: Listing, at: number): boolean {
-  const { isa, rules, ids, code: { words } } = listing;
-  if (listing.role(at) !== Role.And) return rules.narrowsExec(ids[at]);
+  const { isa, rules, code: { words } } = listing;
+  if (listing.role(at) !== Role.And) return rules.narrowsExec(listing.id(at));
   return [0, 1].some((index) => scalarSource(isa, words[at], index) === scalarResult(isa, words[at]));
 }

@@ -15,12 +15,12 @@ import { Operands } from "../sites/operands.ts";
 /** Gives, for added code, how many VGPRs the wave owns there if its source instruction is right. */
 export function ownedVgprs(graph: Graph): (at: number) => number {
   const { listing } = graph;
-  const { isa, rules, ids, code, pieces, sites } = listing;
+  const { isa, rules, encodingAt, code, pieces, sites } = listing;
   const block = rules.dynamicVgprBlock;
   const allocates = (id: number): boolean => isa.roles[id] === Role.AllocateVgprs;
   // A wave starts with one block.
-  const keepsOne = ids.every((id, at) =>
-    !allocates(id) || rules.allocatedBy(integerSource(code.words, at, 0) ?? 0) > 0
+  const keepsOne = encodingAt.every((_, at) =>
+    !allocates(listing.id(at)) || rules.allocatedBy(integerSource(code.words, at, 0) ?? 0) > 0
   );
   const starts = new Map(
     Array.from({ length: sites.count }, (_, row) => [sites.get(row, Site.Source), sites.get(row, Site.Start)]),

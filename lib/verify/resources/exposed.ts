@@ -11,7 +11,7 @@ import { functionAround } from "../program/regions.ts";
 
 /** By block, 1 if a global symbol or a pointer to a function leads to it. */
 export function findExposed(graph: Graph): Uint8Array {
-  const { facts, listing: { code, entries, ids } } = graph;
+  const { facts, listing: { code, entries } } = graph;
   const starts = code.object.symbols
     .filter(({ isGlobal, kind, section }) => isGlobal && kind !== "object" && section !== 0)
     .map(({ address }) => code.position(address));
@@ -19,7 +19,7 @@ export function findExposed(graph: Graph): Uint8Array {
     const kind = entries.get(row, Entry.Kind);
     if (kind === EntryKind.Table || kind === EntryKind.Pointer) starts.push(entries.get(row, Entry.At));
   }
-  const blocks = starts.filter((at) => ids[at] !== 0).map((at) => graph.blockOf(at))
+  const blocks = starts.filter((at) => graph.listing.has(at)).map((at) => graph.blockOf(at))
     .filter((block) => (facts[block] & (Block.StartsFunction | Block.StartsKernel)) === Block.StartsFunction);
   if (blocks.length === 0) return new Uint8Array(graph.count);
 

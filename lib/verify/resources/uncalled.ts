@@ -99,7 +99,7 @@ function examine(graph: Graph, blocks: ReadonlySet<number>, called: ReadonlySet<
   const exits = [...blocks].filter((block) => graph.facts[block] & Block.Leaves).map((block) => graph.last(block));
   const followsConvention = whole?.followsConvention ?? (exits.length > 0 &&
     exits.every((at) =>
-      isa.flow[listing.ids[at]] === Flow.IndirectJump && scalarSource(isa, code.words[at], 0) === RETURN_ADDRESS
+      isa.flow[listing.id(at)] === Flow.IndirectJump && scalarSource(isa, code.words[at], 0) === RETURN_ADDRESS
     ));
   const isBounded = followsConvention && !frame.isUnbounded && (frame.reserved > 0 || !frame.hasAddress);
   const isCopy = old.object.symbols.some(({ name, address }) =>
@@ -129,7 +129,7 @@ interface Knowledge {
 }
 
 const knowledgeOf = cached((graph: Graph): Knowledge => {
-  const { references, entries, ids } = graph.listing;
+  const { references, entries } = graph.listing;
   const called = Array.from({ length: references.count }, (_, row) => references.get(row, Edge.To));
   for (let row = 0; row < entries.count; row++) {
     if (entries.get(row, Entry.Kind) === EntryKind.Table) called.push(entries.get(row, Entry.At));
@@ -137,7 +137,7 @@ const knowledgeOf = cached((graph: Graph): Knowledge => {
   return {
     isReached: new Reach(graph).fromKernels(),
     isExposed: findExposed(graph),
-    called: new Set(called.filter((at) => ids[at] !== 0).map((at) => graph.blockOf(at))),
+    called: new Set(called.filter((at) => graph.listing.has(at)).map((at) => graph.blockOf(at))),
     functions: new Map(),
   };
 });

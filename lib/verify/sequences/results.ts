@@ -110,9 +110,9 @@ export class ResultCheck {
     passes: readonly number[],
     subject: string,
   ): void {
-    const { listing, listing: { sites, findings, code, isa, ids } } = this.graph;
+    const { listing, listing: { sites, findings, code, isa } } = this.graph;
     const [start, end, source] = [Site.Start, Site.End, Site.Source].map((column) => sites.get(site, column));
-    if (ids[end] === 0) return;
+    if (!this.graph.listing.has(end)) return;
     const leftOut = [...old.written]
       .filter((register) => !replacement.written.has(register) && !this.#isDeclared(passes, register, agprBase));
     for (const register of new Set([...dead, ...leftOut])) {
@@ -155,7 +155,7 @@ export class ResultCheck {
 
   /** Counts a write only if every path makes it. With no lane active, the sequence would have written no VGPR either. */
   #summarisePaths({ pass, agprBase }: Sequence, site: BranchingSite, old: Summary, whole: Summary): Summary {
-    const { listing, listing: { pieces, encodingAt, isa, ids, rules } } = this.graph;
+    const { listing, listing: { pieces, encodingAt, isa, rules } } = this.graph;
     const { start, end, branches } = site;
     const summary = { ...emptySummary(), reachesAllLanes: whole.reachesAllLanes };
     const masked = old.reachesAllLanes || whole.reachesAllLanes ? [] : [...old.written].filter((n) => n >= FIRST_VGPR);
@@ -171,12 +171,14 @@ export class ResultCheck {
       const written = new Set(before.get(at));
       const place = pieces.pass(pieces.find(at)) === pass ? at : 0;
       this.#add({ ...summary, written }, encodingAt[at], mode, agprBase, place);
-      if (isa.flow[ids[at]] !== Flow.Branch && isa.flow[ids[at]] !== Flow.End) arrive(listing.next(at), written);
+      if (isa.flow[this.graph.listing.id(at)] !== Flow.Branch && isa.flow[this.graph.listing.id(at)] !== Flow.End) {
+        arrive(listing.next(at), written);
+      }
       const branch = branches.get(at);
       if (branch === undefined || branch.source === site.source) continue;
       arrive(
         branch.source === 0 ? branch.to : end,
-        rules.skipsIdleWave(ids[at]) ? written.union(new Set(masked)) : written,
+        rules.skipsIdleWave(this.graph.listing.id(at)) ? written.union(new Set(masked)) : written,
       );
     }
     return { ...summary, written: before.get(end) ?? whole.written };

@@ -55,7 +55,7 @@ export function checkSites(graph: Graph, passes: readonly PassRules[], obligatio
 
 function checkSite(run: SiteRun, end: number, kept: number, piece: number): void {
   const listing = run.listing;
-  const { pieces, ids, isa } = listing;
+  const { pieces, isa } = listing;
   const sequence = sequencesOf(run.graph).at(run.start);
   if (kept === REPLACED && sequence === undefined) kept = findRepeat(run, end, piece);
   if (addsOnlyTime(listing, run.start, end, kept)) return;
@@ -84,7 +84,7 @@ function checkSite(run: SiteRun, end: number, kept: number, piece: number): void
     step(run, last = at, kept, piece);
   }
   finishSpills(run);
-  const onward = isa.flow[ids[last]] === Flow.Next ? end : last;
+  const onward = isa.flow[listing.id(last)] === Flow.Next ? end : last;
   if (run.replacer !== undefined) checkReplacement(run, onward);
   notePreserved(run, end, finish(run, onward));
 }
@@ -107,14 +107,15 @@ function addsOnlyTime(listing: Listing, start: number, end: number, kept: number
 
 /** The original instruction must find what it would have found. */
 function runKept(run: SiteRun): void {
-  const { isa, table, encodingAt, ids, code, findings } = run.listing;
+  const { isa, table, encodingAt, code, findings } = run.listing;
   const at = run.at;
+  const id = run.listing.id(at);
   const state = run.state;
   const operands = run.operands;
   operands.load(table, encodingAt[at], run.mode, run.agprBase);
-  if (operands.hasVgprs && run.mode !== run.expectedMode) run.failMode(`${isa.name(ids[at])} runs`);
-  if (isa.traits[ids[at]] & (Trait.Valu | Trait.Vmem | Trait.Lds) || run.listing.facts(at) & Fact.MayAccessModes) {
-    checkModesAreBack(run, `${isa.name(ids[at])} runs`);
+  if (operands.hasVgprs && run.mode !== run.expectedMode) run.failMode(`${isa.name(id)} runs`);
+  if (isa.traits[id] & (Trait.Valu | Trait.Vmem | Trait.Lds) || run.listing.facts(at) & Fact.MayAccessModes) {
+    checkModesAreBack(run, `${isa.name(id)} runs`);
   }
   if (run.listing.facts(at) & Fact.MayAccessModes) run.savedModes.clear();
   for (let index = 0; index < operands.readCount + operands.writeCount; index++) {
@@ -129,7 +130,7 @@ function runKept(run: SiteRun): void {
     const write = state.firstWrite[register];
     const name = registerName(run.listing.isa, register);
     const path = [code.address(write), code.address(at)];
-    const message = `added code overwrites ${name}, which ${isa.name(ids[at])} then reads`;
+    const message = `added code overwrites ${name}, which ${isa.name(id)} then reads`;
     findings.inCode({ kind: "clobber", register: name, path }, write, run.source, message);
   }
   for (let index = 0; index < operands.writeCount; index++) {
@@ -137,22 +138,23 @@ function runKept(run: SiteRun): void {
     state.mark(register, Usage.SourceWrites);
     state.values[register] = state.expected[register] = state.fresh();
   }
-  if (isa.traits[ids[at]] & (Trait.Smem | Trait.Vmem)) run.isDrained = false;
+  if (isa.traits[id] & (Trait.Smem | Trait.Vmem)) run.isDrained = false;
   run.expectedMode = modeAfter(run.listing, run.expectedMode, at);
 }
 
 /** How many scalar operands of the instruction being run include `register`. */
-function operandsHolding({ listing: { isa, ids, code: { words } }, at }: SiteRun, register: number): number {
-  return isa.opcode(ids[at]).operands.filter((operand) => {
+function operandsHolding({ listing, at }: SiteRun, register: number): number {
+  const { isa, code: { words } } = listing;
+  return isa.opcode(listing.id(at)).operands.filter((operand) => {
     const first = isa.registers.scalarOf(operandCode(operand, words, at));
     return first !== NO_REGISTER && first <= register && register < first + operandWords(operand, words, at);
   }).length;
 }
 
 function runAdded(run: SiteRun, rules: PassRules): void {
-  const { isa, table, encodingAt, ids } = run.listing;
+  const { isa, table, encodingAt } = run.listing;
   const at = run.at;
-  const id = ids[at];
+  const id = run.listing.id(at);
   const role = isa.roles[id];
   run.rules = rules;
   run.isReplacing = run.replacer !== undefined && rules.builtIn !== undefined &&
@@ -253,14 +255,14 @@ function checkModeWrite(run: SiteRun, role: number): void {
 
 /** A scalar instruction with no result: a barrier, a message, a change of priority. Only users' passes add those. */
 function checkControl(run: SiteRun, role: number): void {
-  const { code, old, isa, ids } = run.listing;
+  const { code, old, isa } = run.listing;
   const at = run.at;
   if (run.rules.builtIn === undefined || role === Role.SetBanks) return;
-  if (isa.flow[ids[at]] === Flow.Branch) return;
+  if (isa.flow[run.listing.id(at)] === Flow.Branch) return;
   const isSameBarrier = role === Role.BarrierSignal && run.rules.builtIn.signalsBarrier &&
     sourceCode(code.words[at], 0) === sourceCode(old.words[run.source], 0);
   if (isSameBarrier) run.effects++;
-  else run.fail(`${run.rules.name} has no reason to add ${isa.name(ids[at])}`);
+  else run.fail(`${run.rules.name} has no reason to add ${isa.name(run.listing.id(at))}`);
 }
 
 function noteAccess(run: SiteRun, traits: number): void {
@@ -312,7 +314,7 @@ function finish(run: SiteRun, onward: number): number[] | undefined {
     } else if (usage & Usage.Guard && state.values[register] === state.expected[register]) continue;
     else if (state.values[register] !== state.expected[register]) {
       const isExposed = state.dirtyLanes[register] !== state.exec && state.exec !== ALL_ONES;
-      if (run.listing.ids[onward] !== 0) clobbers.add(register, write, onward, isExposed ? 1 : 0);
+      if (run.listing.has(onward)) clobbers.add(register, write, onward, isExposed ? 1 : 0);
       // Scratch holds nothing at the start, so what another site has left in it is not seen here.
       if ((usage & (Usage.WeaklyWritten | Usage.Used)) === Usage.WeaklyWritten) (saved ??= []).push(register);
     } else if (state.values[register] === register && !(usage & Usage.Used)) (saved ??= []).push(register);

@@ -35,7 +35,7 @@ const isRegister = (register: number): boolean => register !== NO_REGISTER;
 
 /** Runs an instruction that saves, restores or masks a value. False if this one does not. */
 export function runCopy(run: SiteRun, role: number): boolean {
-  const { isa, ids, code: { words } } = run.listing;
+  const { isa, code: { words } } = run.listing;
   const state = run.state;
   const word = words[run.at];
   if (role === Role.StackStore || role === Role.StackLoad) return runSpill(run, role === Role.StackLoad);
@@ -54,12 +54,12 @@ export function runCopy(run: SiteRun, role: number): boolean {
     return restores;
   }
   if (!isRegister(result)) return false;
-  const { format, operands: [{ words: count }] } = isa.opcode(ids[run.at]);
+  const { format, operands: [{ words: count }] } = isa.opcode(run.listing.id(run.at));
   // A conditional move has the same role, and one source.
   const selects = role === Role.Select && format === "SOP2" && count === 1;
   const isAligned = result % count === 0 && (!isRegister(a) || a % count === 0);
   if (role === Role.SaveExec && result < SCC && isAligned) {
-    const setsAll = constantA === -1 && run.listing.rules.widensExec(ids[run.at]);
+    const setsAll = constantA === -1 && run.listing.rules.widensExec(run.listing.id(run.at));
     for (let half = 0; half < count; half++) {
       const exec = state.values[EXEC_LO + half];
       if (isRegister(a)) state.use(state.values[a + half], run.reading);
@@ -108,10 +108,10 @@ export function runCopy(run: SiteRun, role: number): boolean {
 }
 
 function runLaneMove(run: SiteRun, isRead: boolean): boolean {
-  const { isa, ids, code: { words } } = run.listing;
+  const { isa, code: { words } } = run.listing;
   const state = run.state;
   const { reads, readCount, writes, writeCount } = run.operands;
-  const { scalar: source, lane } = laneMove(isa, ids[run.at], words, run.at);
+  const { scalar: source, lane } = laneMove(isa, run.listing.id(run.at), words, run.at);
   if (lane === undefined || writeCount !== 1 || vectorModesAt(run.graph, run.at) !== 0) return false;
   if (isRead) {
     const parked = state.lanes.get(isa.waveSize * reads[readCount - 1] + lane);
@@ -154,10 +154,10 @@ function runParking(run: SiteRun): boolean {
 }
 
 function runSpill(run: SiteRun, isLoad: boolean): boolean {
-  const { isa, ids, code: { words } } = run.listing;
+  const { isa, code: { words } } = run.listing;
   const at = run.at;
   const state = run.state;
-  const { hasBase, base, offset, isPerLane } = privateAddress(isa, ids[at], words, at);
+  const { hasBase, base, offset, isPerLane } = privateAddress(isa, run.listing.id(at), words, at);
   const isOnStack = base === STACK_POINTER && state.values[base] === base;
   if ((hasBase && !isOnStack) || isPerLane) return false;
   if ([...run.spills.values()].some((spill) => spill.isOnStack !== isOnStack)) return false;

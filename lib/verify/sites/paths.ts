@@ -77,12 +77,12 @@ class Paths {
 
   #follow(choices: boolean[]): void {
     const { run, site } = this;
-    const { listing, listing: { isa, ids, code } } = run;
+    const { listing, listing: { isa, code } } = run;
     let made = 0;
     this.#hasRunKept = false;
     for (let at = site.start; this.#steps++ <= MOST_STEPS;) {
       if (made === choices.length && this.#labels.has(at) && !this.#isNewAt(at)) return this.#stop();
-      const flow = isa.flow[ids[at]];
+      const flow = isa.flow[run.listing.id(at)];
       if (flow !== Flow.Next) this.#endReplacement(at);
       this.#step(at);
       if (at === site.kept && at === site.last && flow !== Flow.Next) return this.#leave(at);

@@ -67,7 +67,7 @@ export class Repeats {
   /** The rights of a prologue or a reservation depend on where it is, a switch of banks on what is before it, and a clobber on what follows. */
   #dependsOnPlace(site: number): boolean {
     const listing = this.#listing;
-    const { sites, pieces, ids } = listing;
+    const { sites, pieces } = listing;
     const start = sites.get(site, Site.Start);
     const end = sites.get(site, Site.End);
     for (let piece = sites.get(site, Site.Piece); piece < pieces.count && pieces.start(piece) < end; piece++) {
@@ -75,7 +75,7 @@ export class Repeats {
       const { builtIn, reserves } = this.passes[pieces.pass(piece)];
       if (builtIn?.prologuePair !== undefined || reserves !== undefined) return true;
     }
-    return ids[end] === 0 || (listing.facts(start) & listing.facts(listing.previous(start)) & Fact.SetsBanks) !== 0;
+    return !listing.has(end) || (listing.facts(start) & listing.facts(listing.previous(start)) & Fact.SetsBanks) !== 0;
   }
 
   #hashOf(site: number): number {

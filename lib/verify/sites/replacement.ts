@@ -43,7 +43,7 @@ function holdsReplacement(
   end: number,
 ): boolean {
   if (sign === undefined) return true;
-  for (let at = start; at < end && listing.ids[at] !== 0; at = listing.next(at)) {
+  for (let at = start; at < end && listing.has(at); at = listing.next(at)) {
     if (sign.test(listing.name(at))) return true;
   }
   return false;
