@@ -3,6 +3,7 @@ import { entryPrologue } from "../../lib/passes/gfx1250/entry_prologue.ts";
 import { tensorMaskB0 } from "../../lib/passes/gfx1250/tensor_mask_b0.ts";
 import { uniformPlan } from "../../lib/rewrite/plan.ts";
 import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
+import { listing } from "../support/cases.ts";
 import { buildProgram } from "../support/program.ts";
 import { assertSameState, kernelAround, PLACEMENTS, planWith, rewritten, runs, SETTINGS } from "./harness.ts";
 
@@ -86,6 +87,15 @@ Deno.test("entry-prologue keeps s64 where code loops back to the entry", async (
   const { out } = runs(await rewrittenOnce(source, forB0(entryPrologue)), "b0", { launch: { stepBudget: 1000 } });
   assert.equal(out[0] & 12, 12);
   assertSameState(out, runs(source, "b0").out);
+});
+
+Deno.test("tensor-mask-b0 reads the cluster ID in a function that another object may call", async () => {
+  for (const [scope, asks] of [["", false], ["global", true]]) {
+    const text = `s_call_i64 s[32:33], f\ns_endpgm\n.function f ${scope}\n${TENSOR_LOAD}
+      s_mov_b64 s[4:5], 0\ns_set_pc_i64 s[32:33]`;
+    const bytes = await rewrittenOnce(buildProgram(text, { clusterDims: [1, 1, 1] }), forB0(tensorMaskB0));
+    assert.equal(listing(bytes).includes("s_getreg_b32"), asks, scope);
+  }
 });
 
 Deno.test("tensor-mask-b0 leaves the mask's register alone where another group has it too", async () => {
