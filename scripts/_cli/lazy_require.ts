@@ -2,7 +2,7 @@
  * Takes the place of `node:module` in the bundled command.
  *
  * Commander and the YAML parser ask for Node's `process`, `fs` and `child_process` as they load, and then only read the
- * environment. To load those, and `node:module` itself, would take a quarter of the time of a small rewrite.
+ * environment. To load those, and `node:module` itself, would take as long as the rest of `hotswap --version`.
  *
  * @module
  */

@@ -7,6 +7,9 @@
 /** By default V8 lets garbage take as much room as a rewrite's own data. Lower values than these cost time. */
 const HEAP = "--max-semi-space-size=16,--heap-growing-percent=30";
 
+/** Without it, a heap that small is collected whole several times a second. */
+const ROOM_FOR_SMALL_HEAPS = "--initial-old-space-size=64";
+
 /** Deno's code cache holds only the functions that are compiled as a module loads. */
 const CACHE_ALL_FUNCTIONS = "--no-lazy";
 
@@ -14,7 +17,7 @@ const CACHE_ALL_FUNCTIONS = "--no-lazy";
 const OPTIMISE_LATER = "--invocation-count-for-turbofan=30000";
 
 /** For `deno run`. */
-export const RUN_FLAGS = `--v8-flags=${HEAP},${CACHE_ALL_FUNCTIONS},${OPTIMISE_LATER}`;
+export const RUN_FLAGS = `--v8-flags=${HEAP},${ROOM_FOR_SMALL_HEAPS},${CACHE_ALL_FUNCTIONS},${OPTIMISE_LATER}`;
 
 /** For the binary, whose runtime may have neither a code cache nor a quicker compiler to use meanwhile. */
 export const BINARY_FLAGS = `--v8-flags=${HEAP}`;
