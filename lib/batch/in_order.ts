@@ -8,6 +8,13 @@ export interface Bounds {
   readonly count: number;
   /** For the sizes of all running items together. One that is larger runs alone. */
   readonly bytes: number;
+  /** From this count on, a lower bound on the sizes holds. */
+  readonly crowd?: { readonly count: number; readonly bytes: number };
+}
+
+/** Whether another item may join `running` ones. `bytes` includes its size. */
+function hasRoom({ count, bytes: most, crowd }: Bounds, running: number, bytes: number): boolean {
+  return running === 0 || running < count && bytes <= (crowd && running >= crowd.count ? crowd.bytes : most);
 }
 
 /** A slow job holds back the results after it, but not their work. After a failure it starts no more, and throws. */
@@ -39,7 +46,7 @@ export async function inOrder<Item extends { readonly size: number }, Result>(
   };
   for (let index = 0; index < items.length; index++) {
     const { size } = items[index];
-    while (running > 0 && (running >= bounds.count || bytes + size > bounds.bytes)) await change();
+    while (!hasRoom(bounds, running, bytes + size)) await change();
     if (errors.length === 0) start(index, size);
   }
   while (running > 0) await change();
@@ -56,7 +63,7 @@ export async function* mapInOrder<Item extends { readonly size: number }, Result
   const started: { readonly size: number; readonly result: Promise<Result> }[] = [];
   let bytes = 0;
   for await (const item of items) {
-    while (started.length > 0 && (started.length >= bounds.count || bytes + item.size > bounds.bytes)) {
+    while (!hasRoom(bounds, started.length, bytes + item.size)) {
       bytes -= started[0].size;
       yield await started.shift()!.result;
     }

@@ -25,6 +25,7 @@ const BYTES_FOR_WORKERS = 16 * 2 ** 20;
 const MOST_DEFAULT_JOBS = 8;
 /** The inputs in memory at once, unless one alone is larger. */
 const BYTES_IN_FLIGHT = 256 * 2 ** 20;
+const LARGE_INPUTS_PER_JOB = 8;
 /** With more jobs than this, reading and writing for the workers is enough for the main thread. */
 const MOST_JOBS_WITH_MAIN = 4;
 /** While the main thread works on an object it cannot feed the workers, so it takes no part if any input is larger than this. */
@@ -85,7 +86,9 @@ export function poolSettings(
 
 /** How much to read ahead, so that no thread waits. */
 export function boundsFor(jobs: number): Bounds {
-  return { count: STRETCH_OBJECTS * (jobs === 1 ? 1 : jobs * (ADVANCE_STRETCHES + 1)), bytes: BYTES_IN_FLIGHT };
+  const stretches = jobs === 1 ? 1 : jobs * (ADVANCE_STRETCHES + 1);
+  const crowd = { count: LARGE_INPUTS_PER_JOB * jobs, bytes: 2 * stretches * STRETCH_BYTES };
+  return { count: stretches * STRETCH_OBJECTS, bytes: BYTES_IN_FLIGHT, crowd };
 }
 
 export class Pool<Result> {
