@@ -90,9 +90,9 @@ export class Values {
 
   /** Whether a block is one branch of a route, and no entry. The walk has shown that routes do not go round. */
   #isHop(block: number): boolean {
-    const { graph, listing: { marks, ids, isa } } = this;
+    const { graph, listing } = this, { marks, isa } = listing;
     const at = graph.first(block);
-    return (marks[at] & Mark.Route) !== 0 && isa.flow[ids[at]] === Flow.Branch && graph.facts[block] === 0;
+    return (marks[at] & Mark.Route) !== 0 && isa.flow[listing.id(at)] === Flow.Branch && graph.facts[block] === 0;
   }
 
   #followsOneHop(block: number): boolean {
