@@ -14,7 +14,7 @@ import type { Program } from "../analysis/program.ts";
 import type { Rule } from "../isa/rules/types.ts";
 import { cached } from "../support/cached.ts";
 import { BlockWalk, type Request, type Shortfall } from "./block_walk.ts";
-import { FlowGraph } from "./flow_graph.ts";
+import { type FlowGraph, flowGraphOf } from "./flow_graph.ts";
 import { Note, PLACES, Row, State, WAVE } from "./marks.ts";
 import { saveMarks } from "./save.ts";
 import { carryAcrossJump, NO_ROW, startingMarks, States } from "./states.ts";
@@ -47,8 +47,8 @@ export class HazardAnalysis {
     const hasCalls = program.graph.functions.some(({ isSelfContained }) => !isSelfContained);
     const steps = stepsFor(timings, rules, timed(program)(timings), hasCalls);
     if (steps === undefined) return;
-    const flow = new FlowGraph(program.graph, calls);
-    const entering = this.#entering = new States(flow.onward.length, steps);
+    const flow = flowGraphOf(program.graph, calls);
+    const entering = this.#entering = new States(flow.nodeCount, steps);
     if (hasCalls) this.#startFromCounts(steps, entering, request);
     const solver = new Solver(flow, new BlockWalk(program, request, steps, this.removedWaits), entering);
     for (const found of solver.solve()) for (const shortfall of found ?? []) this.shortfalls.push(shortfall);
@@ -112,7 +112,7 @@ class Solver {
   readonly #found: (Shortfall[] | undefined)[];
 
   constructor(private readonly flow: FlowGraph, private readonly walk: BlockWalk, private readonly entering: States) {
-    this.#work = new Worklist(flow.order());
+    this.#work = new Worklist(flow.order, flow.ranks);
     this.#found = new Array(flow.graph.blockCount).fill(undefined);
   }
 
@@ -135,24 +135,26 @@ class Solver {
     return this.#found;
   }
 
-  #passTo(nodes: readonly number[]): void {
-    for (let n = 0; n < nodes.length; n++) if (this.entering.join(nodes[n], carried)) this.#work.add(nodes[n]);
+  #passAlong(firstEdge: number, end: number): void {
+    const { edges } = this.flow;
+    for (let n = firstEdge; n < end; n++) if (this.entering.join(edges[n], carried)) this.#work.add(edges[n]);
   }
 
   #visitBlock(block: number): void {
     const { flow, walk } = this;
-    const onward = flow.onward[block];
-    const jumps = flow.jumps[block];
+    const jumps = flow.jumpStarts[block];
+    const onward = flow.onwardStarts[block];
+    const end = flow.jumpStarts[block + 1];
     this.#found[block] = walk.run(block, this.entering);
-    if (onward.length > 0) saveMarks(walk.board, walk.steps, block, carried);
-    this.#passTo(onward);
-    if (jumps.length === 0) return;
-    if (walk.jump(block) || onward.length === 0) saveMarks(walk.board, walk.steps, block, carried);
-    if (!(flow.graph.flags[block] & (BlockFlag.Calls | BlockFlag.Returns))) return this.#passTo(jumps);
+    if (onward < end) saveMarks(walk.board, walk.steps, block, carried);
+    this.#passAlong(onward, end);
+    if (jumps === onward) return;
+    if (walk.jump(block) || onward === end) saveMarks(walk.board, walk.steps, block, carried);
+    if (!(flow.graph.flags[block] & (BlockFlag.Calls | BlockFlag.Returns))) return this.#passAlong(jumps, onward);
     const back = flow.returnOf.get(block);
     const hasGrown = back !== undefined && this.#marksAtCalls().join(block, carried);
-    carryAcrossJump(walk.steps, back !== undefined && jumps.length === 1, carried);
-    this.#passTo(jumps);
+    carryAcrossJump(walk.steps, back !== undefined && onward - jumps === 1, carried);
+    this.#passAlong(jumps, onward);
     if (hasGrown) this.#work.add(back);
   }
 
@@ -160,7 +162,7 @@ class Solver {
     const call = this.flow.callOf.get(node);
     this.entering.passOn(node, carried);
     if (call !== undefined) this.#marksAtCalls().narrowToCall(call, carried);
-    this.#passTo(this.flow.onward[node]);
+    this.#passAlong(this.flow.onwardStarts[node], this.flow.jumpStarts[node + 1]);
   }
 
   #marksAtCalls(): States {

@@ -6,99 +6,145 @@
 
 import { ANY_CALLEE, type Calls } from "../analysis/calls.ts";
 import { BlockFlag, type Graph, NO_BLOCK } from "../analysis/graph.ts";
+import { cached, entryOf } from "../support/cached.ts";
 
-export class FlowGraph {
-  /** By node, where its marks go when it does not jump, and when it does. The blocks come first. */
-  readonly onward: number[][];
-  readonly jumps: number[][];
-  /** By the node through which one call returns, the block that makes the call. */
+const NO_NODE = -1;
+
+/** The edges that calls and returns add to a program's graph. */
+class CallEdges {
+  /** By a block that calls or returns, where it jumps to. */
+  readonly jumps = new Map<number, number[]>();
+  /** For each empty node in turn, where its marks go. */
+  readonly onward: number[][] = [];
   readonly callOf = new Map<number, number>();
-  /** The reverse of that. */
   readonly returnOf = new Map<number, number>();
 
-  /** Without `calls`, a call may go to any entry, and a return to any call. */
-  constructor(readonly graph: Graph, calls: Calls | undefined) {
-    const list = (block: number): number[] => block === NO_BLOCK ? [] : [block];
-    this.onward = Array.from(graph.next, (next, block) => graph.flags[block] & BlockFlag.Calls ? [] : list(next));
-    this.jumps = Array.from(graph.taken, list);
-    if (calls === undefined) this.#connectAll();
-    else this.#connect(calls);
-  }
-
-  /** The nodes in reverse postorder. */
-  order(): number[] {
-    const count = this.onward.length;
-    const nextEdge = new Int32Array(count).fill(-1);
-    const order: number[] = [];
-    const roots = Array.from({ length: count }, (_, node) => node);
-    for (const root of [...roots.filter((node) => this.graph.flags[node] & BlockFlag.KernelEntry), ...roots]) {
-      if (nextEdge[root] >= 0) continue;
-      nextEdge[root] = 0;
-      for (const path = [root]; path.length > 0;) {
-        const node = path[path.length - 1];
-        const [edge, jumps, onward] = [nextEdge[node]++, this.jumps[node], this.onward[node]];
-        const next = edge < jumps.length
-          ? jumps[edge]
-          : onward[edge - jumps.length] ?? this.#unseenReturn(node, nextEdge);
-        if (next === undefined) order.push(path.pop()!);
-        else if (nextEdge[next] < 0) {
-          nextEdge[next] = 0;
-          path.push(next);
-        }
-      }
-    }
-    return order.reverse();
-  }
-
-  #unseenReturn(call: number, nextEdge: Int32Array): number | undefined {
-    const node = this.returnOf.get(call);
-    return node !== undefined && nextEdge[node] < 0 ? node : undefined;
+  constructor(private readonly graph: Graph, calls: Calls | undefined) {
+    const exits = this.#blocksWith(BlockFlag.Calls | BlockFlag.Returns);
+    if (exits.length === 0) return;
+    if (calls === undefined) this.#connectAll(exits);
+    else this.#connect(exits, calls);
   }
 
   #addNode(onward: number[] = []): number {
-    this.jumps.push([]);
-    return this.onward.push(onward) - 1;
+    return this.graph.blockCount + this.onward.push(onward) - 1;
   }
 
   #blocksWith(flag: number): number[] {
+    const { flags } = this.graph;
     const blocks: number[] = [];
-    this.graph.flags.forEach((flags, block) => flags & flag && blocks.push(block));
+    for (let block = 0; block < flags.length; block++) if (flags[block] & flag) blocks.push(block);
     return blocks;
   }
 
-  #connectAll(): void {
+  #connectAll(exits: readonly number[]): void {
     const { flags, next } = this.graph;
-    const exits = this.#blocksWith(BlockFlag.Calls | BlockFlag.Returns);
-    if (exits.length === 0) return;
     const entering = this.#addNode(this.#blocksWith(BlockFlag.CallableEntry));
     const returning = this.#addNode(
       this.#blocksWith(BlockFlag.Calls).map((call) => next[call]).filter((block) => block !== NO_BLOCK),
     );
-    for (const block of exits) this.jumps[block].push(entering, ...flags[block] & BlockFlag.Returns ? [returning] : []);
+    const [fromCall, fromReturn] = [[entering], [entering, returning]];
+    for (const block of exits) this.jumps.set(block, flags[block] & BlockFlag.Returns ? fromReturn : fromCall);
   }
 
-  #connect(calls: Calls): void {
-    const { flags, next, functionOf } = this.graph;
+  #connect(exits: readonly number[], calls: Calls): void {
+    const { flags, next, functionOf, blockCount } = this.graph;
     const exitNodes = new Map<number, number>();
-    const exitOf = (block: number): number => {
-      if (!exitNodes.has(functionOf[block])) exitNodes.set(functionOf[block], this.#addNode());
-      return exitNodes.get(functionOf[block])!;
-    };
+    const exitOf = (block: number): number => entryOf(exitNodes, functionOf[block], () => this.#addNode());
     const anyEntries = [...calls.entriesOf(ANY_CALLEE)];
     const [anyEntry, anyExit] = [this.#addNode(anyEntries), this.#addNode()];
-    for (const exit of new Set(anyEntries.map(exitOf))) this.onward[exit].push(anyExit);
-    for (const block of this.#blocksWith(BlockFlag.Calls | BlockFlag.Returns)) {
+    for (const exit of new Set(anyEntries.map(exitOf))) this.onward[exit - blockCount].push(anyExit);
+    for (const block of exits) {
       const callee = calls.calleeOf(block);
       const isCall = (flags[block] & BlockFlag.Calls) !== 0;
+      const jumps = entryOf(this.jumps, block, () => []);
       // A jump that is not known may be a return, or a tail call.
-      if (!isCall && (callee === undefined || callee === ANY_CALLEE)) this.jumps[block].push(exitOf(block));
+      if (!isCall && (callee === undefined || callee === ANY_CALLEE)) jumps.push(exitOf(block));
       if (callee === undefined) continue;
-      this.jumps[block].push(callee === ANY_CALLEE ? anyEntry : callee);
+      jumps.push(callee === ANY_CALLEE ? anyEntry : callee);
       if (isCall && next[block] === NO_BLOCK) continue;
       const back = this.#addNode([isCall ? next[block] : exitOf(block)]);
-      this.onward[callee === ANY_CALLEE ? anyExit : exitOf(callee)].push(back);
+      this.onward[(callee === ANY_CALLEE ? anyExit : exitOf(callee)) - blockCount].push(back);
       this.callOf.set(back, block);
       this.returnOf.set(block, back);
     }
   }
+}
+
+export class FlowGraph {
+  /** The blocks come first. */
+  readonly nodeCount: number;
+  /** Where marks go. By node, its jumps start at `jumpStarts`, its other ways at `onwardStarts`, and then the next node's. */
+  readonly edges: number[] = [];
+  readonly jumpStarts: Int32Array;
+  readonly onwardStarts: Int32Array;
+  /** By the node through which one call returns, the block that makes the call. */
+  readonly callOf: ReadonlyMap<number, number>;
+  /** The reverse of that. */
+  readonly returnOf: ReadonlyMap<number, number>;
+  /** The nodes in reverse postorder; and by node, its place there. */
+  readonly order: Int32Array;
+  readonly ranks: Int32Array;
+
+  constructor(readonly graph: Graph, calls: Calls | undefined) {
+    const added = new CallEdges(graph, calls);
+    const count = this.nodeCount = graph.blockCount + added.onward.length;
+    this.callOf = added.callOf;
+    this.returnOf = added.returnOf;
+    this.jumpStarts = new Int32Array(count + 1);
+    this.onwardStarts = new Int32Array(count);
+    for (let node = 0; node < count; node++) this.#addEdges(node, added);
+    this.order = new Int32Array(count);
+    this.ranks = new Int32Array(count);
+    this.#sort();
+  }
+
+  #addEdges(node: number, added: CallEdges): void {
+    const { edges, graph: { flags, taken, next, blockCount } } = this;
+    const isBlock = node < blockCount;
+    if (isBlock && taken[node] !== NO_BLOCK) edges.push(taken[node]);
+    if (isBlock && flags[node] & (BlockFlag.Calls | BlockFlag.Returns)) edges.push(...added.jumps.get(node)!);
+    this.onwardStarts[node] = edges.length;
+    if (!isBlock) { for (const to of added.onward[node - blockCount]) edges.push(to); }
+    else if (next[node] !== NO_BLOCK && !(flags[node] & BlockFlag.Calls)) edges.push(next[node]);
+    this.jumpStarts[node + 1] = edges.length;
+  }
+
+  #sort(): void {
+    const { nodeCount, graph: { flags, blockCount } } = this;
+    const tried = new Int32Array(nodeCount).fill(-1);
+    let rank = nodeCount;
+    for (let root = 0; root < blockCount; root++) {
+      if (flags[root] & BlockFlag.KernelEntry && tried[root] < 0) rank = this.#search(root, tried, rank);
+    }
+    for (let root = 0; root < nodeCount; root++) if (tried[root] < 0) rank = this.#search(root, tried, rank);
+  }
+
+  /** Ranks what is new from `root` on, below `rank`, and gives the lowest. `tried` counts each node's edges. */
+  #search(root: number, tried: Int32Array, rank: number): number {
+    tried[root] = 0;
+    for (const path = [root]; path.length > 0;) {
+      const node = path[path.length - 1];
+      const edge = this.jumpStarts[node] + tried[node]++;
+      const next = edge < this.jumpStarts[node + 1] ? this.edges[edge] : this.#unseenReturn(node, tried);
+      if (next === NO_NODE) this.order[this.ranks[node] = --rank] = path.pop()!;
+      else if (tried[next] < 0) {
+        tried[next] = 0;
+        path.push(next);
+      }
+    }
+    return rank;
+  }
+
+  #unseenReturn(call: number, tried: Int32Array): number {
+    const node = this.returnOf.get(call);
+    return node !== undefined && tried[node] < 0 ? node : NO_NODE;
+  }
+}
+
+const withAnyCalls = cached((graph: Graph) => new FlowGraph(graph, undefined));
+
+/** Without `calls`, a call may go to any entry, and a return to any call. */
+export function flowGraphOf(graph: Graph, calls?: Calls): FlowGraph {
+  return calls === undefined ? withAnyCalls(graph) : new FlowGraph(graph, calls);
 }

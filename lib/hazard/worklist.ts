@@ -5,7 +5,7 @@
  */
 
 export class Worklist {
-  readonly #order: readonly number[];
+  readonly #order: Int32Array;
   readonly #ranks: Int32Array;
   /** By rank. */
   readonly #isListed: Uint8Array;
@@ -15,11 +15,10 @@ export class Worklist {
   #rank = -1;
   #isFirstSweep = true;
 
-  /** At first it has them all. */
-  constructor(order: readonly number[]) {
+  /** At first it has them all. `ranks` has each node's place in `order`. */
+  constructor(order: Int32Array, ranks: Int32Array) {
     this.#order = order;
-    this.#ranks = new Int32Array(order.length);
-    order.forEach((node, rank) => this.#ranks[node] = rank);
+    this.#ranks = ranks;
     this.#isListed = new Uint8Array(order.length).fill(1);
   }
 

@@ -13,7 +13,7 @@ import { NO_BLOCK } from "../analysis/graph.ts";
 import { Instruction } from "../analysis/instruction.ts";
 import { loopForest } from "../analysis/loops.ts";
 import type { Program } from "../analysis/program.ts";
-import { FlowGraph } from "../hazard/flow_graph.ts";
+import { flowGraphOf } from "../hazard/flow_graph.ts";
 import { timed } from "../hazard/timed.ts";
 import { timingsFor } from "../isa/rules/tables.ts";
 import type { Mark, Timing, Timings } from "../isa/rules/timing.ts";
@@ -51,14 +51,14 @@ class Accesses {
   readonly #tracks: ReadonlySet<Track>;
   readonly #ids: Uint32Array;
   /** By block, its place in reverse postorder. */
-  readonly #ranks: number[] = [];
+  readonly #ranks: Int32Array;
 
   constructor(readonly program: Program) {
     const timings = this.#timings = timingsFor(program.isa, "a0", program.object.xnack);
     this.#ids = timed(program)(timings).ids;
     const cases = timings.table.rules.flatMap(({ certainty, cases }) => certainty === "addresses" ? cases : []);
     this.#tracks = new Set(cases.flatMap(({ after }) => after?.kind === "wave" ? after : []));
-    new FlowGraph(program.graph, undefined).order().forEach((block, rank) => this.#ranks[block] = rank);
+    this.#ranks = flowGraphOf(program.graph).ranks;
   }
 
   /** In the order in which they run, going once round any loop. */
