@@ -8,7 +8,7 @@
  */
 
 import { BANK_SIZE, BankSlot } from "../isa/registers.ts";
-import { Role } from "../isa/roles.ts";
+import { opcodesWith, Role } from "../isa/roles.ts";
 import { effectFirst, effectSlot } from "../isa/types.ts";
 import { withRoom } from "../support/arrays.ts";
 import { cached } from "../support/cached.ts";
@@ -54,7 +54,7 @@ function modeAfter({ ids, at, isa: { roles }, space: { words } }: Program, rules
 }
 
 /** By opcode id, 1 if it may set the banks. */
-const settersOf = cached(({ isa, modes }: Target) => isa.roles.map((role) => Number(modes!.roles.includes(role))));
+const settersOf = cached(({ isa, modes }: Target) => opcodesWith(isa, modes!.roles));
 
 /**
  * Fills in the mode before each instruction that follows a switch of its own block. Gives the mode that each block

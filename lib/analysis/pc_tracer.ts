@@ -8,7 +8,7 @@
 import type { EncodingTable } from "../isa/encodings.ts";
 import { findOperand, operandCode, operandOf } from "../isa/fields.ts";
 import { BANK_SIZE, BankSlot, INLINE_ZERO, NO_REGISTER, SCC, VGPR_LIMIT } from "../isa/registers.ts";
-import { Role } from "../isa/roles.ts";
+import { opcodesWith, Role } from "../isa/roles.ts";
 import { integerOperand } from "../isa/scalar_operands.ts";
 import {
   Access,
@@ -77,14 +77,14 @@ function indexesVgprs({ traits, roles }: Isa, id: number): boolean {
 }
 
 /** By id, 1 if an instruction matters only through the registers that its effects list. */
-const plainOpcodes = cached((isa: Isa) =>
-  isa.roles.map((role, id) =>
-    Number(
-      isa.flow[id] === Flow.Next && !indexesVgprs(isa, id) &&
-        (role === Role.None || !ALWAYS_FOLLOWED.includes(role)),
-    )
-  )
-);
+const plainOpcodes = cached((isa: Isa) => {
+  const { flow, traits } = isa;
+  const isPlain = opcodesWith(isa, [...ALWAYS_FOLLOWED, Role.GprIndexOn]);
+  for (let id = 0; id < isPlain.length; id++) {
+    isPlain[id] = isPlain[id] === 0 && flow[id] === Flow.Next && (traits[id] & Trait.IndexedVgpr) === 0 ? 1 : 0;
+  }
+  return isPlain;
+});
 
 /** Whether an operand covers a VGPR, if it is in that one's bank. An AGPR may be any. */
 function mayCover(effect: number, vgpr: number): boolean {

@@ -4,6 +4,7 @@
  * @module
  */
 
+import { opcodesWith } from "../isa/roles.ts";
 import { Trait } from "../isa/types.ts";
 import { cached } from "../support/cached.ts";
 import { type Target, VectorMode, type VectorModes } from "../target/target.ts";
@@ -46,9 +47,7 @@ function modesOf(program: Program): Uint8Array {
 }
 
 /** By opcode id, 1 if it may switch a mode. */
-const settersOf = cached(({ isa, vectorModes }: Target) =>
-  isa.roles.map((role) => Number(vectorModes!.roles.includes(role)))
-);
+const settersOf = cached(({ isa, vectorModes }: Target) => opcodesWith(isa, vectorModes!.roles));
 
 function findModes(program: Program, rules: VectorModes | undefined): Uint8Array {
   const { isa, ids, at, graph, blockStarts, space: { words } } = program;

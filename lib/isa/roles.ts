@@ -113,3 +113,12 @@ export const Role = {
   SetVectorSkip: 75,
 } as const;
 export type Role = typeof Role[keyof typeof Role];
+
+/** By opcode id, 1 if it has one of these roles. */
+export function opcodesWith({ roles }: { readonly roles: Uint8Array }, wanted: readonly number[]): Uint8Array {
+  const isWanted = new Uint8Array(roles.length);
+  for (const role of wanted) {
+    for (let id = roles.indexOf(role); id >= 0; id = roles.indexOf(role, id + 1)) isWanted[id] = 1;
+  }
+  return isWanted;
+}

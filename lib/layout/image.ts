@@ -12,6 +12,7 @@ import { AddressMap, SpanKind } from "../object/address_map.ts";
 import { sectionAt } from "../object/read.ts";
 import type { Hole } from "../object/types.ts";
 import { entryOf } from "../support/cached.ts";
+import { release } from "../support/release.ts";
 import type { Emitter } from "../target/target.ts";
 import { copyOfSection, Journal, type Memory } from "./journal.ts";
 import type { Patch } from "./patches.ts";
@@ -162,6 +163,14 @@ export class Image {
     addInOrder(map, this.#inSections.spans);
     addInOrder(map, this.#appended.spans);
     return map;
+  }
+
+  /** Nothing may use it afterwards. */
+  release(): void {
+    for (const { spans, words } of [this.#inSections, this.#appended]) {
+      spans.release();
+      release(words);
+    }
   }
 
   #countInstructions(words: Uint32Array, at: number, end: number): number {

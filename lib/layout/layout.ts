@@ -151,10 +151,9 @@ class Placer {
       finish() {
         const map = image.map();
         const appended = size > 0 ? { address, bytes: image.appendedCode(size), symbols } : undefined;
-        return {
-          changes: { sections: image.sections(holes), appended, holes, moves, map: hasGrown ? map : undefined },
-          map,
-        };
+        const sections = image.sections(holes);
+        image.release();
+        return { changes: { sections, appended, holes, moves, map: hasGrown ? map : undefined }, map };
       },
       routes: image.routes,
       placed,

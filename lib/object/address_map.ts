@@ -4,6 +4,7 @@
  * @module
  */
 
+import { release } from "../support/release.ts";
 import { lastAtOrBelow } from "../support/search.ts";
 
 export const SpanKind = {
@@ -71,6 +72,7 @@ export class AddressMap {
     if (row === rows.length) {
       rows = new Uint32Array(row * 2);
       rows.set(this.#rows);
+      release(this.#rows);
       this.#rows = rows;
     }
     rows[row++] = newAddress;
@@ -78,6 +80,11 @@ export class AddressMap {
     rows[row++] = oldAddress;
     rows[row] = tag;
     this.count++;
+  }
+
+  /** Nothing may use it afterwards. */
+  release(): void {
+    release(this.#rows);
   }
 
   /** Appends all of `other`, whose spans lie above these. */

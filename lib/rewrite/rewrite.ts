@@ -103,24 +103,34 @@ async function rewriteUnchecked(
   if (refusals.length > 0) return { result: { sourceHash, ...findings, ...NO_OUTPUT, refusals }, mayRemain };
 
   const status = findings.remaining.length > 0 ? "partial" : output === undefined ? "unchanged" : "rewritten";
-  const written = output === undefined ? { bytes: object.bytes, notices: [] } : writeCodeObject(object, {
-    ...output.changes,
-    buffers: output.buffers?.map((buffer) => ({ ...buffer, sourceHash })),
-    attachments: new Map([[
-      PROVENANCE_SECTION,
-      encodeProvenance({
-        sourceHash,
-        recipe: plan.name,
-        recipeHash,
-        ...output,
-        // The address map refers only to the first ones.
-        passes: [...output.passes, ...appliedPasses(earlier).filter((name) => !output.passes.includes(name))],
-      }),
-    ]]),
-  });
-  const { sections, appended } = output?.changes ?? {};
-  release(...sections?.values() ?? [], ...appended ? [appended.bytes] : []);
+  const written = output === undefined
+    ? { bytes: object.bytes, notices: [] }
+    : writeOutput(object, output, { sourceHash, recipe: plan.name, recipeHash }, earlier);
   const notices = [...written.notices, ...findings.notices];
   const result = { status, sourceHash, ...findings, bytes: written.bytes, notices } as const;
   return { result, mayRemain, counts: output?.counts };
+}
+
+/** Uses the draft up. */
+function writeOutput(
+  object: CodeObject,
+  output: NonNullable<Draft["output"]>,
+  origin: Pick<Provenance, "sourceHash" | "recipe" | "recipeHash">,
+  earlier: Provenance | undefined,
+): ReturnType<typeof writeCodeObject> {
+  const { changes, changes: { sections, appended }, buffers, passes, map } = output;
+  const provenance = encodeProvenance({
+    ...origin,
+    ...output,
+    // The address map refers only to the first ones.
+    passes: [...passes, ...appliedPasses(earlier).filter((name) => !passes.includes(name))],
+  });
+  const written = writeCodeObject(object, {
+    ...changes,
+    buffers: buffers?.map((buffer) => ({ ...buffer, sourceHash: origin.sourceHash })),
+    attachments: new Map([[PROVENANCE_SECTION, provenance]]),
+  });
+  release(provenance, ...sections?.values() ?? [], ...appended ? [appended.bytes] : []);
+  map.release();
+  return written;
 }

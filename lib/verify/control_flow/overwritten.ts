@@ -9,6 +9,7 @@ import { Flow } from "../../isa/types.ts";
 import { SpanKind } from "../../object/address_map.ts";
 import { hex } from "../../support/text.ts";
 import type { AddressUses } from "../addresses/uses.ts";
+import { release } from "../../support/release.ts";
 import { Entry, type Listing, Mark } from "../program/listing.ts";
 
 /** `skipped` has the position of each relative jump that only a route stands for. */
@@ -37,6 +38,7 @@ export function checkOverwritten(listing: Listing, skipped: Iterable<number>, ma
       if ((at = livesOn.indexOf(1, at)) < 0) break;
     }
   }
+  release(livesOn);
 }
 
 /** Data among the code: what has a symbol, and what is read. */

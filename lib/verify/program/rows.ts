@@ -4,6 +4,8 @@
  * @module
  */
 
+import { release } from "../../support/release.ts";
+
 /** Most tables stay empty, and a typed array is slow to make. */
 const NO_CELLS = new Uint32Array(0);
 
@@ -36,6 +38,7 @@ export class Rows {
   #grow(): void {
     const larger = new Uint32Array(Math.max(2 * this.#cells.length, this.firstCapacity * this.#width));
     larger.set(this.#cells);
+    release(this.#cells);
     this.#cells = larger;
   }
 }
