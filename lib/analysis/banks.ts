@@ -12,6 +12,7 @@ import { opcodesWith, Role } from "../isa/roles.ts";
 import { effectFirst, effectSlot } from "../isa/types.ts";
 import { withRoom } from "../support/arrays.ts";
 import { cached } from "../support/cached.ts";
+import { releasable } from "../support/release.ts";
 import type { Modes, Target } from "../target/target.ts";
 import { BlockFlag, NO_BLOCK } from "./graph.ts";
 import type { Program } from "./program.ts";
@@ -130,7 +131,7 @@ let zeros = new Uint16Array(0);
 
 function findModes(program: Program): Uint16Array {
   if (program.target.modes === undefined) return (zeros = withRoom(zeros, program.length)).subarray(0, program.length);
-  const modes = new Uint16Array(program.length);
+  const modes = releasable(Uint16Array, program.length);
   program.attachments.push(modes);
   const [left, inherited] = modesWithinBlocks(program, program.target.modes, modes);
   const entering = modesAtBlockEntry(program, left);

@@ -7,7 +7,7 @@
 
 import { sectionWords } from "../object/read.ts";
 import type { CodeObject, Section } from "../object/types.ts";
-import { release } from "../support/release.ts";
+import { releasable, release } from "../support/release.ts";
 import { lastAtOrBelow } from "../support/search.ts";
 
 export class CodeSpace {
@@ -76,9 +76,9 @@ export class CodeSpace {
     if (added + count <= this.#origins.length) return;
     // Growing copies all the source words, so leave room for the passes that follow.
     const room = 2 * (added + count) + (this.sourceWords >>> 3);
-    const words = new Uint32Array(this.sourceWords + room);
-    const origins = new Uint32Array(room);
-    const passes = new Uint16Array(room);
+    const words = releasable(Uint32Array, this.sourceWords + room);
+    const origins = releasable(Uint32Array, room);
+    const passes = releasable(Uint16Array, room);
     words.set(this.words.subarray(0, this.#used));
     origins.set(this.#origins);
     passes.set(this.#passes);

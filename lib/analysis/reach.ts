@@ -8,7 +8,7 @@
 import { type EncodingTable, type InstructionList, NO_ENCODING } from "../isa/encodings.ts";
 import { branchDistance, relativeJumpDistance } from "../isa/scalar_operands.ts";
 import { Flow, type Isa, Trait } from "../isa/types.ts";
-import { release } from "../support/release.ts";
+import { releasable, release } from "../support/release.ts";
 import type { Emitter } from "../target/target.ts";
 import type { CodeSpace } from "./code_space.ts";
 import { copyInstructions, distinctIds, indexOf, type InstructionArrays } from "./columns.ts";
@@ -37,7 +37,12 @@ function takeList(words: number): InstructionList {
   const spare = room === SPARE_WORDS ? spareList : undefined;
   if (spare !== undefined) spareList = undefined;
   return spare ??
-    { length: 0, at: new Uint32Array(room), encodings: new Uint32Array(room), ids: new Uint16Array(room) };
+    {
+      length: 0,
+      at: releasable(Uint32Array, room),
+      encodings: releasable(Uint32Array, room),
+      ids: releasable(Uint16Array, room),
+    };
 }
 
 /** Instructions that follow each other, as a stretch of the list. */
@@ -73,7 +78,7 @@ export class Reach {
     readonly functionEnds: ReadonlySet<number>,
     { fill, padding }: Pick<Emitter, "fill" | "padding">,
   ) {
-    this.#lengths = new Uint8Array(space.sourceWords);
+    this.#lengths = releasable(Uint8Array, space.sourceWords);
     this.#list = takeList(space.sourceWords);
     this.isa = table.isa;
     this.#fill = fill;
@@ -121,9 +126,9 @@ export class Reach {
   /** What has been found so far. */
   instructions(): InstructionArrays {
     const list = this.#list;
-    const at = new Uint32Array(list.length);
-    const encodings = new Uint32Array(list.length);
-    const ids = new Uint16Array(list.length);
+    const at = releasable(Uint32Array, list.length);
+    const encodings = releasable(Uint32Array, list.length);
+    const ids = releasable(Uint16Array, list.length);
     let index = 0;
     const runs = this.#runs.sort((a, b) => a.word - b.word);
     for (let n = 0; n < runs.length; n++) {

@@ -13,6 +13,25 @@ export function worthMoving(arrays: readonly ArrayBufferView[]): ArrayBuffer[] {
   return arrays.map(({ buffer }) => buffer as ArrayBuffer).filter(({ byteLength }) => byteLength >= WORTH_RELEASING);
 }
 
+/**
+ * glibc maps a block of this size on its own, and so gives it back to the system. Once it has seen a smaller one freed,
+ * it takes such blocks from its heap, which hardly ever shrinks.
+ */
+const ALWAYS_MAPPED = 32 << 20;
+
+type Numbers = Uint8Array | Uint16Array | Uint32Array;
+interface NumbersType<T> {
+  readonly BYTES_PER_ELEMENT: number;
+  new (buffer: ArrayBuffer, offset: number, length: number): T;
+}
+
+/** Zeros, whose memory `release` really returns. A large one has spare room in its buffer, which costs none unless used. */
+export function releasable<T extends Numbers>(Type: NumbersType<T>, length: number): T {
+  const bytes = length * Type.BYTES_PER_ELEMENT;
+  const room = bytes < WORTH_RELEASING ? bytes : Math.max(bytes + (bytes >>> 2), ALWAYS_MAPPED);
+  return new Type(new ArrayBuffer(room), 0, length);
+}
+
 export function isWorthReleasing({ buffer }: ArrayBufferView): boolean {
   return buffer.byteLength >= WORTH_RELEASING;
 }
@@ -26,13 +45,12 @@ export function release(...arrays: readonly ArrayBufferView[]): void {
  * A longer array that starts with the same values, and may have any after them. With `releases`, the old one is released,
  * and a large one hands on its memory if that has room.
  */
-export function widened<T extends Uint16Array | Uint32Array>(array: T, length: number, releases: boolean): T {
-  const Type = array.constructor as new (buffer: ArrayBuffer, offset: number, length: number) => T;
+export function widened<T extends Numbers>(array: T, length: number, releases: boolean): T {
+  const Type = array.constructor as unknown as NumbersType<T>;
   const buffer = array.buffer as ArrayBuffer;
   const bytes = length * array.BYTES_PER_ELEMENT;
   if (releases && buffer.byteLength >= Math.max(bytes, WORTH_RELEASING)) return new Type(buffer.transfer(), 0, length);
-  // Room that is never written takes no memory.
-  const wider = new Type(new ArrayBuffer(bytes >= WORTH_RELEASING ? bytes + (bytes >>> 2) : bytes), 0, length);
+  const wider = releasable(Type, length);
   wider.set(array);
   if (releases) release(array);
   return wider;
