@@ -50,7 +50,12 @@ export function adjacencyIn(program: Program, ran: readonly NamedPass[]): MustFo
     if (program.originOf(index) === program.originOf(index - 1)) return true;
     block = blockFrom(program, block, index);
     if (index === program.blockStarts[block]) return false;
-    if ((barred ??= barredJumps(program))[index]) return true;
+    if (barred === undefined) {
+      barred = barredJumps(program);
+      // Layout is where memory peaks, and this is all that it usually needs of them.
+      program.forgetLargeAnalyses();
+    }
+    if (barred[index]) return true;
     return mustTouch(new Instruction(program, index - 1, block), new Instruction(program, index, block));
   };
 }

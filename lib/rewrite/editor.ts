@@ -14,6 +14,7 @@ import { NO_ENCODING } from "../isa/encodings.ts";
 import { Role } from "../isa/roles.ts";
 import { Flow, Trait } from "../isa/types.ts";
 import { type Loan, refuseAs } from "../passes/pass.ts";
+import { withRoom } from "../support/arrays.ts";
 import { widened } from "../support/release.ts";
 import { lastAtOrBelow } from "../support/search.ts";
 import type { Edit, Objection } from "./outcomes.ts";
@@ -41,7 +42,7 @@ const LONG_RUN = 32;
 function splice(
   column: Uint32Array | Uint16Array,
   oldLength: number,
-  rows: readonly number[],
+  rows: Int32Array,
   values: Uint32Array | Uint16Array,
 ): void {
   let end = oldLength;
@@ -63,10 +64,13 @@ export class Editor {
   readonly #program: Program;
   readonly #additions: ReadonlySet<number>;
   readonly #code: CodeBuffer;
-  readonly #rows: number[] = [];
+  /** Typed, since a growing list of numbers would leave megabytes of garbage. */
+  #rows: Int32Array = new Int32Array(16 * Row.Length);
+  #rowsEnd = 0;
   readonly #outstanding = new Int32Array(OUTSTANDING_WORDS);
   /** Of each instruction in the code, in the order of the rows. */
-  readonly #encodings: number[] = [];
+  #encodings: Uint32Array = new Uint32Array(64);
+  #encodingCount = 0;
   /** By the site of each edit that is not straight-line: where each of its branches leads, by its place in the edit. */
   readonly #branches = new Map<number, ReadonlyMap<number, Destination>>();
   #inAddresses: ReadonlySet<number> | undefined;
@@ -90,12 +94,12 @@ export class Editor {
     const copy = this.#write(edit);
     // Code that stands for several instructions is no copy of one of them, whatever it holds.
     const kept = edit.absorbs?.length ? REPLACED : copy;
-    const firstEncoding = this.#encodings.length;
+    const firstEncoding = this.#encodingCount;
     if (code.labels.length === 0 && this.#listStraight(site.index, start, kept)) {
-      this.#rows.push(site.index, start, code.length, kept, firstEncoding, this.#encodings.length - firstEncoding);
+      this.#addRow(site.index, start, kept, firstEncoding);
       return undefined;
     }
-    this.#encodings.length = firstEncoding;
+    this.#encodingCount = firstEncoding;
     const problem = this.#addBranching(edit, start, kept);
     if (problem === undefined) return undefined;
     code.length = start;
@@ -112,9 +116,9 @@ export class Editor {
     const rows = this.#sortedRows();
     if (rows.length === 0) return program;
     const { table, length: oldLength } = program;
-    const length = oldLength + this.#encodings.length - rows.length / Row.Length;
+    const length = oldLength + this.#encodingCount - rows.length / Row.Length;
     const newWords = this.#store(rows, pass, isUsers);
-    const newEncodings = new Uint32Array(this.#encodings);
+    const newEncodings = this.#encodings.subarray(0, this.#encodingCount);
     const newIds = new Uint16Array(newEncodings.length);
     for (let n = 0; n < newIds.length; n++) newIds[n] = table.ids[newEncodings[n]];
     const at = widened(program.at, length, releases);
@@ -138,11 +142,11 @@ export class Editor {
   }
 
   /** Adds the new code to the code space, and gives the first word of each instruction in `#encodings`. */
-  #store(rows: readonly number[], pass: number, isUsers: (pass: number) => boolean): Uint32Array {
+  #store(rows: Int32Array, pass: number, isUsers: (pass: number) => boolean): Uint32Array {
     const { at, space, table: { lengths } } = this.#program;
     const { words } = this.#code;
     const encodings = this.#encodings;
-    const places = new Uint32Array(encodings.length);
+    const places = new Uint32Array(this.#encodingCount);
     space.reserve(this.#code.length);
     for (let row = 0; row < rows.length; row += Row.Length) {
       const old = at[rows[row + Row.Site]];
@@ -160,7 +164,7 @@ export class Editor {
   }
 
   /** What `withNewFlow` asks for. */
-  #rewired({ isa, ids }: Program, rows: readonly number[]): Map<number, number> {
+  #rewired({ isa, ids }: Program, rows: Int32Array): Map<number, number> {
     /** The new index of each row's code, and then that of the code after it. */
     const starts: number[] = [];
     for (let row = 0, growth = 0; row < rows.length; row += Row.Length) {
@@ -212,15 +216,38 @@ export class Editor {
     return kept;
   }
 
-  #sortedRows(): readonly number[] {
+  #addEncoding(encoding: number): void {
+    if (this.#encodingCount === this.#encodings.length) {
+      this.#encodings = withRoom(this.#encodings, this.#encodingCount + 1);
+    }
+    this.#encodings[this.#encodingCount++] = encoding;
+  }
+
+  /** For the code and the encodings that were added last. */
+  #addRow(site: number, start: number, kept: number, firstEncoding: number): void {
+    const row = this.#rowsEnd;
+    this.#rowsEnd += Row.Length;
+    if (this.#rowsEnd > this.#rows.length) this.#rows = withRoom(this.#rows, this.#rowsEnd);
     const rows = this.#rows;
+    rows[row + Row.Site] = site;
+    rows[row + Row.Start] = start;
+    rows[row + Row.End] = this.#code.length;
+    rows[row + Row.Kept] = kept;
+    rows[row + Row.Encodings] = firstEncoding;
+    rows[row + Row.Count] = this.#encodingCount - firstEncoding;
+  }
+
+  #sortedRows(): Int32Array {
+    const rows = this.#rows.subarray(0, this.#rowsEnd);
     let isSorted = true;
     for (let row = Row.Length; row < rows.length && isSorted; row += Row.Length) {
       isSorted = rows[row - Row.Length] < rows[row];
     }
     if (isSorted) return rows;
-    return Array.from({ length: rows.length / Row.Length }, (_, n) => n * Row.Length).sort((a, b) => rows[a] - rows[b])
-      .flatMap((row) => rows.slice(row, row + Row.Length));
+    const sorted = new Int32Array(rows.length);
+    Array.from({ length: rows.length / Row.Length }, (_, n) => n * Row.Length).sort((a, b) => rows[a] - rows[b])
+      .forEach((row, n) => sorted.set(rows.subarray(row, row + Row.Length), n * Row.Length));
+    return sorted;
   }
 
   /** A replacement that repeats the instruction keeps it. Under other banks, the same words name other registers. */
@@ -275,7 +302,7 @@ export class Editor {
       const encoding = table.find(words, word, end);
       if (encoding === NO_ENCODING) return false;
       const id = table.ids[encoding];
-      this.#encodings.push(encoding);
+      this.#addEncoding(encoding);
       const isKept = word === kept;
       const mayReadPc = isKept || (isa.roles[id] === Role.GetPc && makesBufferAddress(words, word, end));
       word += table.lengths[encoding];
@@ -314,16 +341,16 @@ export class Editor {
 
     // The other paths of a replacement may make the instruction's results in their own way.
     const isOneArm = edit.replace !== undefined && edit.site.opcode.flow === Flow.Next && isCrossed(flow, keptLine);
-    const firstEncoding = this.#encodings.length;
+    const firstEncoding = this.#encodingCount;
     code.length = start;
     kept = REPLACED;
     for (const line of flow.live) {
       const { word, encoding } = lines[line];
       if (line === keptLine && !isOneArm) kept = code.length;
       code.copy(code.words, word, table.lengths[encoding]);
-      this.#encodings.push(encoding);
+      this.#addEncoding(encoding);
     }
-    this.#rows.push(edit.site.index, start, code.length, kept, firstEncoding, this.#encodings.length - firstEncoding);
+    this.#addRow(edit.site.index, start, kept, firstEncoding);
     const isStraight = edit.site.opcode.flow === Flow.Next &&
       flow.live.every((line) => isa.flow[lines[line].id] === Flow.Next);
     if (isStraight) return undefined;

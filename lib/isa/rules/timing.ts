@@ -7,6 +7,7 @@
 
 import { withRoom } from "../../support/arrays.ts";
 import { cached, entryOf } from "../../support/cached.ts";
+import { releasable } from "../../support/release.ts";
 import type { EncodingTable } from "../encodings.ts";
 import { findField, operandAccess, readField } from "../fields.ts";
 import { Access, type Field, type Opcode, type Operand, Sizing } from "../types.ts";
@@ -278,7 +279,7 @@ export class TimingIds {
 
 /** With nothing else in the loop, the processor can wait for many of its loads at once. */
 function gather(values: Uint32Array, indexes: Uint32Array): Uint32Array {
-  const gathered = new Uint32Array(indexes.length);
+  const gathered = releasable(Uint32Array, indexes.length);
   for (let n = 0; n < indexes.length; n++) gathered[n] = values[indexes[n]];
   return gathered;
 }

@@ -14,7 +14,7 @@
  */
 
 import { hex } from "../../support/text.ts";
-import type { Instruction } from "../instruction.ts";
+import { type Instruction, memoize } from "../instruction.ts";
 import { type Code, eachSite, type NamedPass, type Outcome, type PassContext, refuseAs } from "../pass.ts";
 import { mayOverlap, requireKnownBanks, VectorCode, type VgprRange } from "../vgprs.ts";
 import { REBUILD } from "./_advice.ts";
@@ -79,7 +79,12 @@ function throughScratch(site: Instruction, halves: readonly Half[], context: Pas
   return { kind: "edit", site, replace: [code.finish(), "s_wait_dscnt 0"], borrowed: [loan] };
 }
 
+/** For each distinct instruction, its replacement, once one has been made that borrows nothing. */
+const knownSplit = memoize((): { code?: Code } => ({}));
+
 function split(site: Instruction, context: PassContext): Outcome {
+  const known = knownSplit(site);
+  if (known.code !== undefined) return { kind: "edit", site, replace: known.code };
   const [, operation, strided, , bits] = TWO_ADDRESS.exec(site.name)!;
   const words = Number(bits) / 32;
   const { addr, vdst, data0, data1 } = site.operands;
@@ -114,7 +119,8 @@ function split(site: Instruction, context: PassContext): Outcome {
     .select(crossesBank ? second.result!.first : undefined, undefined, movesData ? data1.first : undefined)
     .add(single(site, second, context));
   const code = [single(site, first, context), secondCode.finish()];
-  return { kind: "edit", site, replace: [harms(first, second) ? code.reverse() : code, "s_wait_dscnt 0"] };
+  known.code = [harms(first, second) ? code.reverse() : code, "s_wait_dscnt 0"];
+  return { kind: "edit", site, replace: known.code };
 }
 
 export const ds2addr: NamedPass = {
