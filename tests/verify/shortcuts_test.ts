@@ -17,7 +17,7 @@ import { passRules } from "../../lib/verify/passes.ts";
 import { Mark, NOT_SOURCES } from "../../lib/verify/program/listing.ts";
 import { instructionsOf } from "../../lib/verify/program/regions.ts";
 import { FUZZ_SEED, fuzzRounds } from "../support/seed.ts";
-import { pair, violationsOf } from "./pairs.ts";
+import { accepts, pair, rejects, violationsOf } from "./pairs.ts";
 import { randomListing } from "./random_listings.ts";
 
 function* randomGraphs(rounds) {
@@ -112,4 +112,21 @@ Deno.test("a gap counts as kept only if it is at every instruction that needs it
       `s_cbranch_scc0 on\n${nops}\non:\n- s_nop 0\n+user ${write}`,
     ]
   ) assert.ok(rulesBroken(listing).includes("mode-write"), listing);
+});
+
+const CDNA = { processor: "gfx942", waveSize: 64, kernel: { sgprCount: 32, vgprCount: 32, accumOffset: 16 } };
+
+Deno.test("a gap is not kept by the code before a call, since the callee runs after that", () => {
+  const listing = (wait) =>
+    `s_nop 7\ns_call_b64 s[30:31], f\ns_getreg_b32 s4, hwreg(1)\ns_endpgm\n.function f\ns_waitcnt 0\ns_nop 7
+    +user s_setreg_imm32_b32 hwreg(1, 0, 2), 1\n${wait}\ns_setpc_b64 s[30:31]`;
+  accepts(listing("s_nop 0"), { ...CDNA, declares: ["mode"] });
+  rejects(listing(""), /^hazard.*setreg-gap/, { ...CDNA, declares: ["mode"] });
+});
+
+Deno.test("an index may reach an AGPR, though no VGPR that is named lies among them", () => {
+  const listing = (read) => `+user v_accvgpr_write_b32 a3, 0\nv_accvgpr_write_b32 a4, 0\n${read}\ns_endpgm`;
+  accepts(listing("v_mov_b32 v0, v1"), CDNA);
+  const indexed = "s_set_gpr_idx_on s0, gpr_idx(SRC0)\nv_mov_b32 v0, v1\ns_set_gpr_idx_off";
+  rejects(listing(indexed), /^clobber.*changes v19/, CDNA);
 });
