@@ -1,6 +1,6 @@
 /**
- * Findings as they travel between threads. The runtime takes about as long to clone an object's findings as it took to
- * find them, so they go as one list of numbers, and each distinct text goes once.
+ * Findings as they travel between threads. An object may have hundreds, which the runtime is slow to clone, so they go as
+ * one list of numbers, and each distinct text goes once.
  *
  * @module
  */
