@@ -33,8 +33,8 @@ class Sweep {
   readonly #matched = perProgram(({ isa, opcodes }: Program) =>
     opcodes.reduce((mask, id) => mask | this.#matching(isa, id), 0)
   );
-  /** By pass, the indexes of its sites. */
-  readonly #found = perProgram((program: Program) => this.#run(program));
+  /** By pass, the indexes of its sites, if a sweep has looked for them. */
+  readonly #found = perProgram((): (number[] | undefined)[] => this.#passes.map(() => undefined));
 
   constructor(passes: readonly Selector[], { isa }: EncodingTable) {
     this.#passes = passes;
@@ -44,12 +44,17 @@ class Sweep {
 
   /** Where the sites of the `n`th pass are. */
   indexes(program: Program, n: number): readonly number[] {
-    return this.#matched(program) & bitOf(n) ? this.#found(program)[n] : NO_SITES;
+    if ((this.#matched(program) & bitOf(n)) === 0) return NO_SITES;
+    const found = this.#found(program);
+    if (found[n] === undefined) this.#run(program, n, found);
+    return found[n]!;
   }
 
-  #run(program: Program): number[][] {
+  /** Passes run in order, so it leaves out those before the `first`. */
+  #run(program: Program, first: number, found: (number[] | undefined)[]): void {
     const { encodings, ids, table } = program;
-    const found = this.#passes.map((): number[] => []);
+    for (let n = first; n < found.length; n++) found[n] = [];
+    const later = -bitOf(first);
     // The opcodes are enough unless a pass looks further, and their table is far smaller.
     const isPicky = (this.#matched(program) & this.#picky) !== 0;
     if (isPicky && this.#byEncoding.length < table.count) {
@@ -60,9 +65,8 @@ class Sweep {
     const keys = isPicky ? encodings : ids;
     for (let index = 0; (index = nextWanted(masks, keys, index)) < keys.length; index++) {
       const wanting = masks[keys[index]] ||= this.#wanting(program, index);
-      for (let rest = wanting & ~ASKED; rest !== 0; rest &= rest - 1) found[firstPassIn(rest)].push(index);
+      for (let rest = wanting & later; rest !== 0; rest &= rest - 1) found[firstPassIn(rest)]!.push(index);
     }
-    return found;
   }
 
   #matching(isa: Isa, id: number): number {
@@ -138,17 +142,22 @@ export function* sitesByFunction(program: Program, pass: Selector): Generator<[C
     for (const code of program.graph.functions) yield [code, []];
     return;
   }
-  for (const [code, indexes] of byFunction(program, indexesOf(program, pass))) {
-    yield [code, instructionsAt(program, indexes)];
+  for (const [code, stretches] of byFunction(program, indexesOf(program, pass))) {
+    yield [code, instructionsAt(program, stretches.length === 1 ? stretches[0] : stretches.flat())];
   }
 }
 
-function byFunction(program: Program, indexes: readonly number[]): Map<CodeFunction, number[]> {
-  const groups = new Map<CodeFunction, number[]>();
+/** A function's blocks need not be adjacent, so each gets a list for each stretch of them. */
+function byFunction(program: Program, indexes: readonly number[]): Map<CodeFunction, number[][]> {
+  const { graph: { functionOf }, blockStarts } = program;
+  const groups = new Map<CodeFunction, number[][]>();
   for (let n = 0; n < indexes.length;) {
-    const block = program.blockOf(indexes[n]);
-    const group = entryOf(groups, program.functionOf(block), () => []);
-    while (n < indexes.length && indexes[n] < program.blockStarts[block + 1]) group.push(indexes[n++]);
+    const first = n;
+    let block = program.blockOf(indexes[n]);
+    const code = program.functionOf(block);
+    while (block + 1 < functionOf.length && functionOf[block + 1] === code.index) block++;
+    while (n < indexes.length && indexes[n] < blockStarts[block + 1]) n++;
+    entryOf(groups, code, () => []).push(indexes.slice(first, n));
   }
   return groups;
 }

@@ -5,7 +5,7 @@
  */
 
 /** By default V8 lets garbage take as much room as a rewrite's own data. Lower values than these cost time. */
-const HEAP = "--max-semi-space-size=16,--heap-growing-percent=30";
+const HEAP = "--max-semi-space-size=8,--heap-growing-percent=30";
 
 /** Without it, a heap that small is collected whole several times a second. */
 const ROOM_FOR_SMALL_HEAPS = "--initial-old-space-size=64";

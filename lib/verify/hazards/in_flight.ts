@@ -182,7 +182,8 @@ export class InFlight {
       for (let n = 0; n < clocks.length; n++) saved.push(rows[row + Column.Due + n] - times[clocks[n]]);
     }
     this.#savedAge = this.#age();
-    return this.#saved = saved.length === 0 ? NOTHING : saved;
+    // A copy has no room to grow, which in a short list is most of its memory.
+    return this.#saved = saved.length === 0 ? NOTHING : saved.slice();
   }
 
   load(saved: Snapshot): void {
