@@ -19,7 +19,7 @@ export function worthMoving(arrays: readonly ArrayBufferView[]): ArrayBuffer[] {
  */
 const ALWAYS_MAPPED = 32 << 20;
 
-type Numbers = Uint8Array | Uint16Array | Uint32Array;
+type Numbers = Uint8Array | Uint16Array | Uint32Array | Int32Array;
 interface NumbersType<T> {
   readonly BYTES_PER_ELEMENT: number;
   new (buffer: ArrayBuffer, offset: number, length: number): T;

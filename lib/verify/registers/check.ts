@@ -91,4 +91,6 @@ export function checkRegisters(graph: Graph, named: NamedRegisters, obligations:
     const fault = { kind: "busy-register", register: name, path: addresses(busy.path) } as const;
     findings.inCode(fault, at, pieces.originOf(at), `added code borrows ${name}, but ${busy.reason}`);
   }
+  reads?.release();
+  accesses?.release();
 }

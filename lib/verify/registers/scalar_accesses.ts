@@ -7,6 +7,7 @@
 
 import { SCC } from "../../isa/registers.ts";
 import { ScalarEffect, Trait } from "../../isa/types.ts";
+import { release } from "../../support/release.ts";
 import { FIRST_VGPR } from "../passes.ts";
 import { PREFETCHES } from "../program/encodings.ts";
 import { Block, type Graph } from "../program/graph.ts";
@@ -69,6 +70,11 @@ export class ScalarAccesses {
       RECORD,
       (block, record) => this.#summarise(graph.first(block), graph.last(block) + 1, this.#records.words, record),
     );
+  }
+
+  /** Nothing may be asked afterwards. */
+  release(): void {
+    release(this.#records.words);
   }
 
   find(register: number, at: number): BusyRegister | undefined {

@@ -8,6 +8,7 @@
  */
 
 import { ScalarEffect } from "../../isa/types.ts";
+import { release } from "../../support/release.ts";
 import { FIRST_VGPR } from "../passes.ts";
 import { Block, type Graph, SHOWS_EVERYTHING } from "../program/graph.ts";
 import { Mark } from "../program/listing.ts";
@@ -43,6 +44,11 @@ export class ScalarReads {
       RECORD,
       (block, record) => this.#summarise(graph.first(block), block, this.#records.words, record),
     );
+  }
+
+  /** Nothing may be asked afterwards. */
+  release(): void {
+    release(this.#records.words);
   }
 
   /** The positions on a path from `from` to a reader, or to a call or return; undefined if there is none. */

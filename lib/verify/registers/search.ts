@@ -4,6 +4,8 @@
  * @module
  */
 
+import { releasable } from "../../support/release.ts";
+
 /** A fixed number of words for each block, filled in when the block is first met. Pages never touched cost nothing. */
 export class BlockRecords {
   readonly words: Int32Array;
@@ -15,7 +17,7 @@ export class BlockRecords {
   constructor(blocks: number, width: number, private readonly fill: (block: number, record: number) => void) {
     this.#starts = new Uint32Array(blocks);
     this.#width = width;
-    this.words = new Int32Array(1 + blocks * width);
+    this.words = releasable(Int32Array, 1 + blocks * width);
   }
 
   /** The index of the block's record in `words`. */
