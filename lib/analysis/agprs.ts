@@ -72,6 +72,14 @@ export function mayAlias({ vgprEnd, agprEnd, isIndexed }: VectorExtent, accumOff
 
 function findBase(source: Program, code: CodeFunction): number {
   const offsets = code.kernels.flatMap(({ descriptor }) => descriptor.accumOffset ?? []);
+  if (offsets.length === 0) return BANK_SIZE;
+  // Most code stays below its offset, and then its AGPRs need not be looked at.
+  const { encodings, blockStarts, table } = source;
+  if (
+    !hasVectorModes(source) && greatest(table.vgprEnds, encodings, blockStarts, code.blocks) <= Math.min(...offsets)
+  ) {
+    return BANK_SIZE;
+  }
   return offsets.some((offset) => mayAlias(extentOf(source, code), offset)) ? Math.max(...offsets) : BANK_SIZE;
 }
 
