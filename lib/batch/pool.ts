@@ -145,12 +145,10 @@ export class Pool<Result> {
   async #takeTurn(): Promise<void> {
     const own = this.#mainWorks ? this.#takeStretch() : [];
     this.#feedWorkers();
-    const outcomes = await Promise.allSettled(own.map(async ({ task }) => await task.runHere()));
-    outcomes.forEach((outcome, n) =>
-      outcome.status === "fulfilled" ? own[n].resolve(outcome.value) : own[n].reject(outcome.reason)
-    );
+    // A request for a turn is dropped while this one lasts. So it either ends at once, or asks for the next itself.
+    if (own.length > 0) await runHere(own);
     this.#hasTurn = false;
-    if (this.#mainWorks) this.#askForTurn();
+    if (own.length > 0) this.#askForTurn();
   }
 
   /** Towards the end they get shorter, so that all threads finish together. */
@@ -207,6 +205,13 @@ export class Pool<Result> {
       this.#askForTurn();
     };
   }
+}
+
+async function runHere<Result>(stretch: readonly Job<Result>[]): Promise<void> {
+  const outcomes = await Promise.allSettled(stretch.map(async ({ task }) => await task.runHere()));
+  outcomes.forEach((outcome, n) =>
+    outcome.status === "fulfilled" ? stretch[n].resolve(outcome.value) : stretch[n].reject(outcome.reason)
+  );
 }
 
 function settle<Result>({ task, resolve, reject }: Job<Result>, answer: Answer): void {
