@@ -41,7 +41,7 @@ export class Program implements ProgramBase, InstructionArrays {
   readonly length: number;
   /** The results of `perProgram` analyses. */
   readonly analyses = new Map<unknown, unknown>();
-  /** Their large arrays, and that of `bankModes`. Only another such analysis may hold on to one. */
+  /** The large arrays of `bankModes` and of those analyses. They may be freed, so nothing else may keep one. */
   readonly attachments: ArrayBufferView[] = [];
   /** Kept here by `bankModes()`, which is asked too often for a lookup. */
   bankModes: Uint16Array | undefined;
@@ -167,7 +167,10 @@ export class Program implements ProgramBase, InstructionArrays {
   }
 }
 
-/** Like `cached`, for an analysis that has or holds `Program.attachments`. */
+/**
+ * Like `cached`, but the program keeps the result, and drops it in `forgetLargeAnalyses`. An analysis that holds any of
+ * `Program.attachments` must be made this way.
+ */
 export function perProgram<Result>(analyse: (program: Program) => Result): (program: Program) => Result {
   return (program) => {
     let result = program.analyses.get(analyse) as Result | undefined;

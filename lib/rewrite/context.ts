@@ -53,7 +53,7 @@ import { accessesBuffer } from "./buffers.ts";
 import { editFor, modeOfBank, pastOpening, probeFor } from "./probes.ts";
 import type { ReservationRequest } from "./reservations.ts";
 import type { Resources } from "./resources.ts";
-import { sitesOf } from "./sites.ts";
+import { instructionsMatching } from "./sites.ts";
 
 /** Making typed arrays costs more than the rest of a loan, so these serve all requests. */
 const spokenForSgprs = emptySet();
@@ -141,7 +141,7 @@ const objectOf = cached((program: Program): PassObject => ({
   kernels: program.object.kernels,
   hasImports: program.object.relocations.some(({ target }) => target === undefined),
   accessesBuffer,
-  find: (matches) => sitesOf(program, { matches }),
+  find: (matches) => instructionsMatching(program, matches),
 }));
 
 const blockStartsOf = cached((program: Program) =>

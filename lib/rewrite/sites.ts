@@ -122,9 +122,16 @@ export function mayHaveSites(program: Program, pass: Selector): boolean {
   return pass.matches === undefined || indexesOf(program, pass).length > 0;
 }
 
-/** A pass's sites in address order. */
-export function sitesOf(program: Program, pass: Selector): Instruction[] {
-  return instructionsAt(program, indexesOf(program, pass));
+/** In address order. It keeps nothing, since a pass may search any number of times. */
+export function instructionsMatching(program: Program, matches: (opcode: Opcode) => boolean): Instruction[] {
+  const { isa, ids, opcodes } = program;
+  const wanted = opcodes.filter((id) => matches(isa.opcode(id)));
+  if (wanted.length === 0) return [];
+  const isWanted = new Uint8Array(isa.opcodeCount);
+  for (const id of wanted) isWanted[id] = 1;
+  const indexes: number[] = [];
+  for (let index = 0; index < ids.length; index++) if (isWanted[ids[index]]) indexes.push(index);
+  return instructionsAt(program, indexes);
 }
 
 function instructionsAt(program: Program, indexes: readonly number[]): Instruction[] {

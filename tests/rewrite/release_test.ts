@@ -3,6 +3,7 @@ import { bankModes } from "../../lib/analysis/banks.ts";
 import { decodeObject } from "../../lib/analysis/decode.ts";
 import { perProgram } from "../../lib/analysis/program.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
+import { rewrite } from "../../mod.ts";
 import { widened } from "../../lib/support/release.ts";
 import { buildProgram } from "../support/program.ts";
 
@@ -25,4 +26,17 @@ Deno.test("a large program's analyses are freed on request, and made again when 
   assert.deepEqual([first.length, large(program).length], [0, 4 << 20]);
   assert.notEqual(bankModes(program), modes);
   assert.deepEqual([...bankModes(program)], [0, 1]);
+});
+
+Deno.test("a pass's searches of the object leave nothing behind in the program", async () => {
+  const counts = [];
+  const plan = (sites, { object }) =>
+    sites.flatMap(({ program }) => {
+      assert.equal(object.find(({ name }) => name === "s_sleep").length, 3);
+      counts.push(program.analyses.size);
+      return [];
+    });
+  const define = { search: { matches: ({ name }) => name === "s_sleep", plan } };
+  await rewrite(buildProgram(".repeat 3, s_sleep 1\ns_endpgm"), { recipe: { version: 1, passes: "search", define } });
+  assert.deepEqual(counts, Array(3).fill(counts[0]));
 });
