@@ -8,8 +8,8 @@
 import picomatch from "picomatch";
 import type { DecodedObject } from "../analysis/decode.ts";
 import { Instruction } from "../analysis/instruction.ts";
+import { sizeOf } from "../analysis/instruction_count.ts";
 import type { Program } from "../analysis/program.ts";
-import { sizeOf } from "../rewrite/pipeline.ts";
 import { cached } from "../support/cached.ts";
 import { demangledForms } from "../support/demangle.ts";
 import { InputError } from "../support/errors.ts";

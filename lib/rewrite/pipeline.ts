@@ -7,7 +7,7 @@
 
 import type { DecodedObject } from "../analysis/decode.ts";
 import type { CodeFunction } from "../analysis/graph.ts";
-import { Instruction } from "../analysis/instruction.ts";
+import type { Instruction } from "../analysis/instruction.ts";
 import type { Program } from "../analysis/program.ts";
 import { type Damage, damageIn, erratumShortfalls, requestedShortfalls } from "../hazard/mend.ts";
 import type { Choices, SgprPolicy } from "../layout/choices.ts";
@@ -25,6 +25,7 @@ import { usesOfReleasedVgprs } from "./deallocation.ts";
 import { Editor } from "./editor.ts";
 import { withSafeExits } from "./exits.ts";
 import { locateSite, refusalOf } from "./findings.ts";
+import { Growth } from "./growth.ts";
 import { lostWaitObjection, mendsFor } from "./mends.ts";
 import { askPass, type Edit, inOneShape, type Objection, type Outcome } from "./outcomes.ts";
 import { type FunctionPlan, functionPlans, type Plan } from "./plan.ts";
@@ -45,15 +46,6 @@ export interface PassRecord {
   readonly sequences: RecordedSequence[];
 }
 
-/** How much a function may grow from the size that it had. */
-interface Allowance {
-  readonly code: CodeFunction;
-  readonly size: number;
-  readonly allowed: number;
-  /** Where a refusal points. */
-  readonly place: ReturnType<typeof locateSite>;
-}
-
 /** The outcomes for each function in turn. Each is asked for only when the loans of those before it have been taken. */
 type Batches = Iterable<readonly Outcome[]>;
 
@@ -72,14 +64,14 @@ export class Pipeline {
   readonly planFor: (code: CodeFunction) => FunctionPlan;
   /** The addresses of the sites that `#checkReleases` has refused. Later passes are not to blame for them. */
   readonly #refusedUses = new Set<number>();
-  /** By the index of a function, the source word of the first edit in it. */
-  readonly #firstEdits = new Map<number, number>();
+  readonly #totalGrowth: Growth;
 
   constructor(readonly decoded: DecodedObject, readonly plan: Plan) {
     this.program = decoded.program;
     this.lender = new SgprLender(decoded, plan.ownCallers);
     this.resources = new Resources(decoded, this.lender);
     this.planFor = functionPlans(plan, decoded);
+    this.#totalGrowth = new Growth(this.planFor);
   }
 
   run(passes: readonly NamedPass[]): void {
@@ -93,10 +85,7 @@ export class Pipeline {
     this.#closeHazards(mustTouch);
     if (this.records.length === 0) return;
     this.#runPass(hints);
-    this.#checkGrowth(
-      undefined,
-      Array.from(this.#firstEdits.values(), (origin) => this.#allowanceAt(undefined, this.decoded.program, origin)),
-    );
+    this.#checkGrowth(this.#totalGrowth);
   }
 
   choicesAt(code: CodeFunction, pass: NamedPass, address: number): Choices | undefined {
@@ -183,20 +172,14 @@ export class Pipeline {
   #record(pass: NamedPass, rounds: readonly ((program: Program) => Batches)[]): void {
     const input = this.program;
     const record: PassRecord = { pass, origins: [], replaced: new Set(), loans: new Map(), sequences: [] };
-    /** By the index of each function that the pass has edited. */
-    const allowances = new Map<number, Allowance | undefined>();
+    const growth = new Growth(this.planFor, pass);
     for (const round of rounds) {
       const { program } = this;
       let editor: Editor | undefined;
       for (const batch of round(program)) {
         const edits = this.#editsOf(pass, batch);
         if (edits.length === 0) continue;
-        const taken = record.origins.length;
-        this.#take(edits, editor ??= new Editor(program, this.decoded.additions, pass.changes), record);
-        const { index } = program.functionOf(edits[0].site.block);
-        if (record.origins.length === taken || allowances.has(index)) continue;
-        allowances.set(index, this.#allowanceAt(pass, program, record.origins[taken]));
-        if (!this.#firstEdits.has(index)) this.#firstEdits.set(index, record.origins[taken]);
+        this.#take(edits, editor ??= new Editor(program, this.decoded.additions, pass.changes), record, growth);
       }
       if (editor === undefined) continue;
       program.forgetLargeAnalyses();
@@ -208,7 +191,7 @@ export class Pipeline {
     const isAscending = origins.every((origin, n) => n === 0 || origins[n - 1] < origin);
     this.records.push(isAscending ? record : { ...record, origins: [...new Set(origins)] });
     this.#checkReleases(pass);
-    this.#checkGrowth(pass, allowances.values());
+    this.#checkGrowth(growth);
   }
 
   *#planAll(program: Program, pass: NamedPass): Batches {
@@ -233,7 +216,7 @@ export class Pipeline {
     return new FunctionContext(this.program, code, this.resources, { name: pass.name, policyAt, runsAt });
   }
 
-  #take(edits: readonly Edit[], editor: Editor, record: PassRecord): void {
+  #take(edits: readonly Edit[], editor: Editor, record: PassRecord, growth: Growth): void {
     const { pass, origins, loans } = record;
     const code = this.program.sourceFunctionOf(edits[0].site.block);
     const isUsersPass = isUsers(record);
@@ -249,6 +232,8 @@ export class Pipeline {
         this.refusals.push(refusalOf(objection, pass));
         continue;
       }
+      growth.noteEdit(edit.site);
+      this.#totalGrowth.noteEdit(edit.site);
       const origin = this.program.originOf(edit.site.index);
       if (origins.length === 0 || origins[origins.length - 1] !== origin) origins.push(origin);
       if (isUsersPass && edit.replace !== undefined) record.replaced.add(origin);
@@ -298,33 +283,8 @@ export class Pipeline {
     }
   }
 
-  /** For the function that has a source word, if its growth is limited. */
-  #allowanceAt(pass: NamedPass | undefined, before: Program, origin: number): Allowance | undefined {
-    const code = before.functionOf(before.graph.blockAtOrBefore(origin));
-    const limit = this.planFor(code).growthLimit?.(pass);
-    if (limit === undefined) return undefined;
-    const allowed = Math.min(
-      limit.bytes ?? Infinity,
-      Math.floor(sizeOf(this.decoded.program, code) * (limit.percent ?? Infinity) / 100),
-    );
-    const place = locateSite(new Instruction(before, before.indexOfOrigin(origin)));
-    return { code, size: sizeOf(before, code), allowed, place };
-  }
-
-  #checkGrowth(pass: NamedPass | undefined, allowances: Iterable<Allowance | undefined>): void {
-    for (const allowance of allowances) {
-      if (allowance === undefined) continue;
-      const { code, size, allowed, place } = allowance;
-      const growth = sizeOf(this.program, code) - size;
-      if (growth <= allowed) continue;
-      this.refusals.push({
-        code: "growth-limit",
-        ...place,
-        pass: pass?.name,
-        reason: `its function would grow by ${growth} bytes, and the recipe allows ${allowed}`,
-        advice: "Raise the recipe's limit on growth.",
-      });
-    }
+  #checkGrowth(growth: Growth): void {
+    for (const refusal of growth.refusalsFor(this.program)) this.refusals.push(refusal);
   }
 }
 
@@ -371,15 +331,4 @@ function merge(first: Edit, second: Edit): Edit | Objection {
       ? { ...first.targets, ...second.targets }
       : first.targets ?? second.targets,
   };
-}
-
-/** In bytes. */
-export function sizeOf(program: Program, code: CodeFunction): number {
-  const { blockStarts } = program;
-  const { blocks } = program.graph.functions[code.index];
-  let words = 0;
-  for (const block of blocks) {
-    for (let index = blockStarts[block]; index < blockStarts[block + 1]; index++) words += program.wordCount(index);
-  }
-  return 4 * words;
 }

@@ -21,11 +21,11 @@ import type { Plan } from "./plan.ts";
 
 const SHOWN_VIOLATIONS = 3;
 
-/** Where the verifier objects, and why. */
 /** Layout decides what can move from the source alone, so it does not see a use of an address that a pass brings about. */
 export const STAY_ADVICE =
   "If that use of the address is meant, keep the code where it is with --placement trampoline.";
 
+/** Where the verifier objects, and why. */
 interface Objection {
   readonly kernel: string | undefined;
   readonly address: number | undefined;

@@ -3,6 +3,7 @@ import { decodeObject } from "../../lib/analysis/decode.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
 import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
 import { loadPlans } from "../../lib/toolkit/plans.ts";
+import { rewrite } from "../../mod.ts";
 import { assembleProgram, buildProgram } from "../support/program.ts";
 import { mistakeIn, plansOf, rewriteWith } from "./support.ts";
 
@@ -130,6 +131,22 @@ Deno.test("limits on growth hold for a recipe, a rule and a pass", async () => {
     await refused("passes: [mark, other]\nrules: { kernels: Attention, max-growth: { bytes: 100, percent: 99 } }"),
     ["growth-limit Attention undefined"],
   );
+});
+
+Deno.test("limits on growth hold in each function that a pass edits, whichever it was asked about", async () => {
+  const everywhere = {
+    plan: (_, { kernelEntries, object }) =>
+      kernelEntries()[0].kernel.name !== "Attention"
+        ? []
+        : object.find(({ name }) => name === "s_sleep").map((site) => ({ kind: "edit", site, after: "s_nop 1" })),
+  };
+  for (const keys of [{ passes: "everywhere", "max-growth": 3 }, { passes: { name: "everywhere", "max-growth": 3 } }]) {
+    const { refusals } = await rewrite(THREE, { recipe: { version: 1, define: { everywhere }, ...keys } });
+    assert.deepEqual(
+      refusals.map(({ code, kernel }) => `${code} ${kernel}`),
+      ["growth-limit gemm_a", "growth-limit gemm_b", "growth-limit Attention"],
+    );
+  }
 });
 
 Deno.test("the conservative recipe refuses a crowded kernel that the default one rewrites", async () => {
