@@ -14,6 +14,7 @@ import { entryOf } from "../support/cached.ts";
 import { ANY_CALLEE, type Calls } from "./calls.ts";
 import { BlockFlag, NO_BLOCK } from "./graph.ts";
 import { Instruction } from "./instruction.ts";
+import { OriginSearch } from "./origins.ts";
 import { pcResult } from "./pc_flow.ts";
 import { PointerTables } from "./pointer_tables.ts";
 import type { Program } from "./program.ts";
@@ -32,6 +33,8 @@ export interface AddressUses {
   readonly offsetStoredAt: number | undefined;
   /** The word of a store of a return address outside the stack frame, or of a jump to code plus a constant. */
   readonly lostAt: number | undefined;
+  /** The addresses of code that a function makes, and stores whole outside its stack frame. */
+  readonly storedPointers: readonly number[];
 }
 
 interface Address {
@@ -75,12 +78,15 @@ class UseSearch {
   readonly #readWords = new Set<number>();
   readonly #anchors = new Set<number>();
   readonly #linkAnchors = new Set<number>();
+  /** Many addresses share a search, so it takes another, back from the stores, to tell which were stored. */
+  readonly #stored: OriginSearch;
   #offsetStoredAt: number | undefined;
   #lostAt: number | undefined;
 
   constructor(readonly program: Program, readonly calls: Calls, readonly formed: ReadonlyMap<number, number>) {
     this.#tables = new PointerTables(program);
     this.#variables = new Variables(program);
+    this.#stored = new OriginSearch(program);
   }
 
   run(references: readonly Reference[]): AddressUses {
@@ -110,6 +116,9 @@ class UseSearch {
       linkAnchors: [...this.#linkAnchors],
       offsetStoredAt: this.#offsetStoredAt,
       lostAt: this.#lostAt,
+      storedPointers: [...this.#stored.origins()].flatMap(({ kind, index }) =>
+        kind === "other" ? this.formed.get(program.at[index]) ?? [] : []
+      ),
     };
   }
 
@@ -145,7 +154,7 @@ class UseSearch {
         this.#work.add(frame, block, index + 1, moved);
       }
       if (flow.access?.stored.includes(place)) {
-        this.#noteStore(index, flow.access, value);
+        this.#noteStore(index, flow.access, place, value);
         for (const load of value.follows && value.isExact ? this.#variables.loadsOf(index, place) : []) {
           this.#work.add(frame, program.blockOf(load.index), load.index + 1, {
             place: load.place,
@@ -221,8 +230,11 @@ class UseSearch {
     }
   }
 
-  #noteStore(index: number, { stored }: MemoryAccess, value: Address): void {
+  #noteStore(index: number, { stored }: MemoryAccess, place: number, value: Address): void {
     if (value.base === "link") this.#lostAt = this.program.at[index];
+    else if (value.follows && value.isExact && value.additions === 0 && stored.length > 1) {
+      this.#stored.from(index, place);
+    }
     // A leftover in a register can reach any arithmetic, on paths that never run. One word of that is no address.
     if (!value.isExact && stored.length < 2) return;
     if (value.isExact && value.additions === 0) return;

@@ -52,6 +52,8 @@ export interface DecodedObject {
   readonly readWords: readonly number[];
   /** Functions that a table names by an offset, which nothing would correct if they moved. */
   readonly tableTargets: readonly number[];
+  /** Addresses of code that are made from the PC, and stored outside the stack frame. */
+  readonly storedPointers: readonly number[];
   readonly calls: Calls;
 }
 
@@ -80,6 +82,7 @@ class Decoder {
   readonly #anchors = new Set<number>();
   readonly #linkAnchors = new Set<number>();
   readonly #readWords = new Set<number>();
+  readonly #storedPointers = new Set<number>();
   #computedTarget: number | undefined;
   #seenPcReaders = 0;
   #seenSources = 0;
@@ -156,6 +159,7 @@ class Decoder {
         linkAnchors: [...this.#linkAnchors],
         readWords: [...this.#readWords],
         tableTargets,
+        storedPointers: [...this.#storedPointers],
         calls,
       };
       this.#reach.release();
@@ -252,7 +256,7 @@ class Decoder {
   #followAddresses(program: Program, calls: Calls, references: readonly Reference[], { formed }: PcFlow): void {
     // The searches start only from these.
     if (references.length + calls.calls.length + calls.unresolved.length === 0) return;
-    const { anchors, linkAnchors, readWords, offsetStoredAt, lostAt } = traceAddressUses(
+    const { anchors, linkAnchors, readWords, offsetStoredAt, lostAt, storedPointers } = traceAddressUses(
       program,
       calls,
       references,
@@ -261,6 +265,7 @@ class Decoder {
     for (const word of anchors) this.#anchors.add(word);
     for (const word of linkAnchors) this.#linkAnchors.add(word);
     for (const word of readWords) this.#readWords.add(word);
+    for (const address of storedPointers) this.#storedPointers.add(address);
     this.#computedTarget ??= references.flatMap(({ uses }) => uses).find(({ kind }) => kind === "computed")?.word;
     if (this.#computedTarget !== undefined) return;
     const { computedAt, areLoaded, useMemory } = traceJumpTargets(program, calls, formed);

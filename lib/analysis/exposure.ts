@@ -13,18 +13,21 @@ import { BlockFlag, type CodeFunction, NO_BLOCK } from "./graph.ts";
 import type { AddressUse } from "./pc_flow.ts";
 
 /** The words of code whose addresses may get out of the object, other than by a symbol. */
-function pointedAt({ program, program: { space, object }, references, tableTargets }: DecodedObject): number[] {
+function pointedAt(decoded: DecodedObject): number[] {
+  const { program, program: { space, object }, references, tableTargets, storedPointers } = decoded;
   const isSpill = ({ word }: AddressUse): boolean =>
     (program.isa.traits[program.ids[program.indexOfOrigin(word)]] & Trait.Private) !== 0;
   const handedOn = references.filter(({ targets, uses }) => {
     const escapes = targets.length > 0 ? uses.filter(({ kind }) => kind === "escape") : [];
-    // The target of a call may wait for it on the stack. One that is neither copied nor called is an argument.
+    // The target of a call may wait for it on the stack; if it is stored from there, it is in `storedPointers`. An address
+    // that is neither copied nor called is an argument.
     return escapes.length > 0 ? !escapes.every(isSpill) : !uses.some(({ kind }) => kind === "call" || kind === "jump");
   });
   return [
     ...handedOn.flatMap(({ targets }) => targets),
     ...object.relocations.map(({ target }) => space.wordAt(target ?? -1)),
     ...tableTargets,
+    ...storedPointers.map((address) => space.wordAt(address)),
   ];
 }
 

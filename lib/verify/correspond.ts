@@ -89,10 +89,11 @@ function walkBoth(
   const targets = values && !opensEverything ? findJumpTargets(values, sums) : undefined;
   if (!opensEverything && (computesTarget || targets?.areComputed)) return undefined;
   if (map.count > 0) {
-    const { read = [], anchor = 0, usesLinks = false, storesLinks, jumpsToSum } = values
+    const { read = [], anchor = 0, usesLinks = false, storesLinks, jumpsToSum, storedPointers = [] } = values
       ? findAddressUses(values, sums)
       : {};
     if (targets?.areLoaded && (storesLinks || jumpsToSum)) return undefined;
+    for (const address of storedPointers) listing.storedTargets.add(old.position(address));
     if (opensEverything) checkNothingMoved(listing, "a jump whose target is computed may lead to it", true);
     else if (anchor !== 0) {
       const origin = hex(old.address(listing.pieces.originOf(anchor)));

@@ -17,6 +17,19 @@ const OPENCL_COPY = "__clang_ocl_kern_imp_k";
 
 const addressOf = (name) => `s_get_pc_i64 s[4:5]\npc:\ns_add_nc_u64 s[4:5], s[4:5], lit64({${name} - pc})`;
 
+/** Calls `f`, keeps its address on the stack as unoptimised code does, and brings that back into s[4:5]. */
+const CALLS_AND_RELOADS = `${addressOf("f")}
+  v_writelane_b32 v8, s4, 0
+  v_writelane_b32 v8, s5, 1
+  scratch_store_b32 off, v8, off offset:4
+  s_swap_pc_i64 s[30:31], s[4:5]
+  v_mov_b32 v8, 0
+  scratch_load_b32 v9, off, off offset:4
+  s_wait_loadcnt 0
+  v_readlane_b32 s4, v9, 0
+  v_readlane_b32 s5, v9, 1`;
+const STORES_POINTER = "v_mov_b64 v[2:3], s[4:5]\nglobal_store_b64 v0, v[2:3], s[0:1]";
+
 /** Objects in which another object can reach the function `f`, which has the body given. */
 const EXPOSED = {
   "by its symbol": (body) => `s_endpgm\n.function f global\n${body}`,
@@ -29,7 +42,9 @@ const EXPOSED = {
   "through a table, though a kernel here calls it too": (body) =>
     `.data 8\n.pointer 0, f\ns_call_i64 s[30:31], f\ns_endpgm\n.function f\n${body}`,
   "through a pointer that a kernel stores": (body) =>
-    `${addressOf("f")}\nv_mov_b64 v[2:3], s[4:5]\nglobal_store_b64 v0, v[2:3], s[0:1]\ns_endpgm\n.function f\n${body}`,
+    `${addressOf("f")}\n${STORES_POINTER}\ns_endpgm\n.function f\n${body}`,
+  "through a pointer that is stored once it has been called, and been on the stack": (body) =>
+    `${CALLS_AND_RELOADS}\n${STORES_POINTER}\ns_endpgm\n.function f\n${body}`,
 };
 
 async function refusalOf(source, plan) {
@@ -76,6 +91,7 @@ Deno.test("a function that no other object can reach may still spill or grow", a
       [`s_endpgm\n.function g global\n${RETURN}`, "spill"],
       ["s_call_i64 s[30:31], f\ns_endpgm", "unnamed"],
       [`${addressOf("f")}\ns_swap_pc_i64 s[30:31], s[4:5]\ns_endpgm`, "unnamed"],
+      [`${CALLS_AND_RELOADS}\ns_swap_pc_i64 s[30:31], s[4:5]\ns_endpgm`, "unnamed"],
     ]
   ) {
     const result = await rewritten(buildProgram(`${text}\n.function f\n${SITE}\n${RETURN}`, { vgprCount: 32 }));

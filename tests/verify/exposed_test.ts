@@ -44,6 +44,28 @@ Deno.test("verifyRewrite() minds callers in other objects, though a kernel here 
   accepts(listing(CALLS, "+user s_mov_b32 s56, 0"), { globals: ["f"] });
 });
 
+Deno.test("verifyRewrite() follows a function's address to a store, however long after a call that comes", () => {
+  const calls = (name, pair) =>
+    `s_get_pc_i64 ${pair}\ns_add_nc_u64 ${pair}, ${pair}, lit64({${name} - .})\ns_swap_pc_i64 s[30:31], ${pair}`;
+  const stores = (pair) => `v_mov_b64 v[2:3], ${pair}\nglobal_store_b64 v0, v[2:3], s[0:1]`;
+  const throughStack = `v_writelane_b32 v8, s34, 0
+    v_writelane_b32 v8, s35, 1
+    scratch_store_b32 off, v8, off offset:4
+    s_mov_b64 s[34:35], 0
+    scratch_load_b32 v9, off, off offset:4
+    v_readlane_b32 s34, v9, 0
+    v_readlane_b32 s35, v9, 1`;
+  const text = (after) =>
+    listing(
+      `${calls("g", "s[36:37]")}\n${calls("f", "s[34:35]")}\n${after}\ns_endpgm\n.function g\ns_set_pc_i64 s[30:31]`,
+      "+user v_mov_b32 v16, 0",
+    );
+  for (const between of ["s_nop 0", "s_nop 0\n".repeat(100), throughStack]) {
+    rejects(text(`${between}\n${stores("s[34:35]")}`), /v16, which a caller/);
+    accepts(text(`${between}\n${stores("s[36:37]")}`));
+  }
+});
+
 Deno.test("verifyRewrite() lets a caller in the object keep what clang's copy of a kernel leaves alone", () => {
   const copy = "__clang_ocl_kern_imp_k";
   const text = (call) =>

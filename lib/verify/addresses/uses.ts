@@ -11,6 +11,7 @@ import type { Relocation } from "../../object/types.ts";
 import { Block } from "../program/graph.ts";
 import { type Listing, Mark } from "../program/listing.ts";
 import { scalarResult, scalarSource } from "../program/operands.ts";
+import { makersOf, type Operand } from "./makers.ts";
 import { type Lanes, unseenLanes, type Values } from "./values.ts";
 
 interface Address {
@@ -49,6 +50,8 @@ export interface AddressUses {
   readonly storesLinks: boolean;
   /** Whether a pointer from a table is jumped to with a constant added. */
   readonly jumpsToSum: boolean;
+  /** The old addresses of code that a function makes, and stores whole outside its stack frame. */
+  readonly storedPointers: readonly number[];
 }
 
 /** `sums` has the old positions of the additions whose result `References` checks. */
@@ -65,6 +68,10 @@ class Uses {
   readonly #callees = new Set<number>();
   readonly #inTable = new Map<number, boolean>();
   readonly #read: { address: number; size: number }[] = [];
+  /** By the position of an addition to a get-pc's result, the old address that it makes. */
+  readonly #made = new Map<number, number>();
+  /** Where an address of code is stored. All callees share a search, so it does not tell which that is. */
+  readonly #stores: Operand[] = [];
   #anchor = 0;
   #usesLinks = false;
   #storesLinks = false;
@@ -110,6 +117,7 @@ class Uses {
       usesLinks: this.#usesLinks,
       storesLinks: this.#storesLinks,
       jumpsToSum: this.#jumpsToSum,
+      storedPointers: [...makersOf(values, this.#stores)].flatMap((at) => this.#made.get(at) ?? []),
     };
   }
 
@@ -210,6 +218,7 @@ class Uses {
       const hasLiteral = this.#listing.next(at) > at + 1;
       const change = hasLiteral ? code.words[at + 1] - old.words[pieces.originOf(at) + 1] | 0 : 0;
       const sum = base + amount - change;
+      this.#made.set(at, sum);
       if (old.functionAt(sum)?.address !== sum) {
         return { ...address, base: sum, shift: shift + change, terms: [...terms, at] };
       }
@@ -234,6 +243,11 @@ class Uses {
     const isAmongCode = this.#isAmongCode(base);
     const mayHaveMoved = isAmongCode && (shift !== 0 || typeof base !== "number");
     this.#storesLinks ||= base === "link" && access.stored.includes(place);
+    if (
+      isAmongCode && base !== "link" && additions === 0 && access.stored.length > 1 && access.stored.includes(place)
+    ) {
+      this.#stores.push({ at, place });
+    }
     const mayBeAddress = access.stored.length > 1 || !Number.isNaN(address.offset);
     if (mayHaveMoved && additions > 0 && mayBeAddress && access.stored.includes(place)) this.#noteAnchor(at, base);
     if (!access.isGlobal || !access.terms.some((term) => term.place === place)) return [];

@@ -87,6 +87,8 @@ export class Listing {
   readonly siteEncodings: number[] = [];
   /** By their starts, those of them that are not straight-line. */
   readonly branching: Map<number, BranchingSite> = new Map();
+  /** The old positions whose addresses the code makes, and is seen to store outside a stack frame. */
+  readonly storedTargets: Set<number> = new Set();
   /** Taken branches and resolved jumps. */
   readonly jumps: Rows = new Rows(Edge);
   /** Calls, and addresses of code that an instruction makes. */

@@ -11,13 +11,16 @@ import { functionAround } from "../program/regions.ts";
 
 /** By block, 1 if a global symbol or a pointer to a function leads to it. */
 export function findExposed(graph: Graph): Uint8Array {
-  const { facts, listing: { code, entries } } = graph;
+  const { facts, listing: { code, entries, pieces, storedTargets } } = graph;
   const starts = code.object.symbols
     .filter(({ isGlobal, kind, section }) => isGlobal && kind !== "object" && section !== 0)
     .map(({ address }) => code.position(address));
   for (let row = 0; row < entries.count; row++) {
     const kind = entries.get(row, Entry.Kind);
-    if (kind === EntryKind.Table || kind === EntryKind.Pointer) starts.push(entries.get(row, Entry.At));
+    const at = entries.get(row, Entry.At);
+    if (kind === EntryKind.Table || kind === EntryKind.Pointer || storedTargets.has(pieces.originOf(at))) {
+      starts.push(at);
+    }
   }
   const blocks = starts.filter((at) => graph.listing.has(at)).map((at) => graph.blockOf(at))
     .filter((block) => (facts[block] & (Block.StartsFunction | Block.StartsKernel)) === Block.StartsFunction);
