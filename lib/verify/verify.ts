@@ -1,6 +1,7 @@
 /**
  * Checks a rewrite from its two files. It shares the object reader and the tables of instructions and hazards with the
- * engine, and nothing else. `docs/internals.md` says what is established, and what is not.
+ * engine, with what those tables have said of each distinct encoding, and nothing else. `docs/internals.md` says what is
+ * established, and what is not.
  *
  * The provenance is a hint, and a false claim there is a violation. Without one, the code must be identical.
  *

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { assemble } from "../../lib/isa/assemble.ts";
 import { EncodingTable } from "../../lib/isa/encodings.ts";
 import { isaFor } from "../../lib/isa/processors.ts";
 import { timingsFor } from "../../lib/isa/rules/tables.ts";
@@ -98,6 +99,16 @@ for (const processor of ["gfx1250", "gfx1201", "gfx90a", "gfx950"]) {
     assert.ok(timings.tracks.some((track) => !markersIn(isa)(track).mayInclude(isa.id("s_nop"))));
   });
 }
+
+Deno.test("the engine cannot teach the verifier a wrong timing for an encoding", () => {
+  const isa = isaFor("gfx1250");
+  const [table, timings] = [new EncodingTable(isa), timingsFor(isa)];
+  const [weak, strong] = ["s_wait_loadcnt 5", "s_wait_loadcnt 0"].map((text) => assemble(isa, text));
+  const encoding = table.find(weak, 0, weak.length);
+  assert.throws(() => timings.idsFor(table).of(encoding, strong, 0), /words of another encoding/);
+  const { waits } = timings.all[timings.idsFor(table).of(encoding, weak, 0)];
+  assert.deepEqual(new Set(waits.map(({ count }) => count)), new Set([5]));
+});
 
 Deno.test("a gap counts as kept only if it is at every instruction that needs it, and on every way there", () => {
   const write = "s_setreg_imm32_b32 hwreg(1, 25, 1), 1";

@@ -7,6 +7,7 @@
 
 import { withRoom } from "../../support/arrays.ts";
 import { cached, entryOf } from "../../support/cached.ts";
+import { InternalError } from "../../support/errors.ts";
 import { releasable } from "../../support/release.ts";
 import type { EncodingTable } from "../encodings.ts";
 import { findField, operandAccess, readField } from "../fields.ts";
@@ -249,7 +250,10 @@ export class Timings {
   }
 }
 
-/** The timings of a table's encodings, each remembered unless it depends on a literal. */
+/**
+ * The timings of a table's encodings, each remembered unless it depends on a literal. The engine and the verifier share
+ * them, so one is only ever learnt from words that the table itself finds to have that encoding.
+ */
 export class TimingIds {
   #ids: Uint32Array = new Uint32Array(0);
 
@@ -270,6 +274,11 @@ export class TimingIds {
 
   #learn(encoding: number, words: Uint32Array, at: number): number {
     const { timings, encodings } = this;
+    if (encodings.find(words, at, at + encodings.lengths[encoding]) !== encoding) {
+      throw new InternalError(
+        `The timing of ${encodings.isa.name(encodings.ids[encoding])} was asked with the words of another encoding`,
+      );
+    }
     const { id } = timings.of(encodings.isa.opcode(encodings.ids[encoding]), words, at);
     if (!timings.askedLiteral) (this.#ids = withRoom(this.#ids, encoding + 1))[encoding] = id;
     usesOf(encodings).learn(encoding, words, at);
