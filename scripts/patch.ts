@@ -15,7 +15,7 @@ import { complain, note } from "./_cli/failure.ts";
 import { isSameFile, outputName, saveCode } from "./_cli/files.ts";
 import { describeLocation, showSome } from "./_cli/findings.ts";
 import { message, print, printJson } from "./_cli/output.ts";
-import { addPlacementOptions } from "./_cli/plan_options.ts";
+import { addPlacementOptions, ownCallersOption } from "./_cli/plan_options.ts";
 import { examples, runAlone } from "./_cli/run.ts";
 import { Exit, raiseStatus } from "./_cli/status.ts";
 
@@ -44,6 +44,7 @@ export function command(): CommandUnknownOpts {
     .option("-o, --output <out>", "write the result to this file, or - for standard output", outputName)
     .option("--dry-run", "do everything but write")
     .option("--trust-order", "allow the loss of a wait that only orders accesses to memory")
+    .addOption(ownCallersOption())
     .option("--json", "print one line of JSON for each object of the listing")
     .addHelpText(
       "after",

@@ -5,6 +5,7 @@
  */
 
 import { CodeView } from "../explain/code_view.ts";
+import { OWN_CALLERS_ADVICE } from "../layout/vgpr_policy.ts";
 import { provenanceOf } from "../object/provenance.ts";
 import type { NamedPass } from "../passes/pass.ts";
 import { STAY_ADVICE } from "../rewrite/verification.ts";
@@ -24,6 +25,11 @@ const ADVICE: Partial<Record<Refusal["code"], string>> = {
   "no-scratch-vgpr": "Use a lower register.",
   "failed-verification": "Take back the change at or before this line.",
 };
+
+function adviceFor({ code, advice }: Pick<Refusal, "code" | "advice">): string {
+  if (advice.endsWith(OWN_CALLERS_ADVICE)) return `Use a lower register. ${OWN_CALLERS_ADVICE}`;
+  return advice === STAY_ADVICE ? advice : ADVICE[code] ?? advice;
+}
 
 export class Patch {
   /** By the index of a function. */
@@ -75,7 +81,7 @@ export class Patch {
     const why = {
       ...refusal,
       reason: refusal.reason.replace(/^the pass\b/, "the listing"),
-      advice: refusal.advice === STAY_ADVICE ? STAY_ADVICE : ADVICE[refusal.code] ?? refusal.advice,
+      advice: adviceFor(refusal),
     };
     const revision = this.revisionAt(refusal.address) ?? this.revisions[0];
     const { source, edited, starts, kept } = revision;

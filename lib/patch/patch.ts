@@ -24,6 +24,8 @@ const NOTHING = { lines: NO_LINES, additions: [], values: [], refusals: [], noti
 export interface Settings extends Partial<Choices> {
   /** Lets a listing take away waits that only order accesses to memory. Those for registers are still checked. */
   readonly trustOrder?: boolean;
+  /** Says that no kernel of another object calls these functions, so that an edit there may name more registers. */
+  readonly ownCallers?: boolean;
 }
 
 /**
@@ -34,7 +36,7 @@ export interface Settings extends Partial<Choices> {
 export async function patchObject(
   bytes: Uint8Array,
   parts: readonly Part[],
-  { trustOrder = false, ...choices }: Settings,
+  { trustOrder = false, ownCallers, ...choices }: Settings,
 ): Promise<PatchedObject & { readonly bytes?: Uint8Array }> {
   const view = new CodeView(readCodeObject(bytes));
   const revised = parts.filter(({ labels, statements }) => labels.length + statements.length > 0).map((part) =>
@@ -47,7 +49,7 @@ export async function patchObject(
   const patch = new Patch(view, (revised as Revision[]).filter(({ changedSites }) => changedSites.length > 0));
   if (patch.revisions.length === 0) return { ...NOTHING, status: "unchanged", bytes };
 
-  const plan = patchingPlan(patch.pass(trustOrder), patch.description(), choices);
+  const plan = { ...patchingPlan(patch.pass(trustOrder), patch.description(), choices), ownCallers };
   const result = await rewriteObject(bytes, plan, { decoded: view.decoded });
   if (result.bytes === undefined) return refused(result.refusals.map((refusal) => patch.place(refusal)));
   if (result.bytes === bytes) return { ...NOTHING, status: "unchanged", bytes };

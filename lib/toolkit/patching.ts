@@ -94,11 +94,12 @@ export async function patch(
 }
 
 function settingsOf(options: PatchOptions): Settings {
-  checkOptions(options, ["placement", "farJump", "sgprPolicy", "trustOrder"]);
-  const { placement, farJump, sgprPolicy, trustOrder = false } = options;
+  checkOptions(options, ["placement", "farJump", "sgprPolicy", "trustOrder", "ownCallers"]);
+  const { placement, farJump, sgprPolicy, ownCallers, trustOrder = false } = options;
   if (typeof trustOrder !== "boolean") throw new InputError("The option trustOrder must be true or false");
   return {
     trustOrder,
+    ownCallers,
     ...placement !== undefined && { placement: oneOf("placement", placement, PLACEMENTS) },
     ...farJump !== undefined && { farJump: oneOf("far jump", farJump, FAR_JUMPS) },
     ...sgprPolicy !== undefined && { sgprPolicy: oneOf("SGPR policy", sgprPolicy, SGPR_POLICIES) },

@@ -200,3 +200,16 @@ Deno.test("--own-callers lets an exposed function have more, and verify must be 
     }
     assert.equal((await hotswap("rewrite", old, "-o", now, "--recipe", recipe)).code, 0);
   }));
+
+Deno.test("patch advises --own-callers for a higher register in an exposed function, and takes it", () =>
+  inTemporaryFolder(async (folder) => {
+    const [old, edited, now] = ["old.co", "edited.s", "new.co"].map((name) => `${folder}/${name}`);
+    const text = `s_call_i64 s[30:31], f\ns_endpgm\n.function f global\nv_mov_b32 v0, 7\n${RETURN}`;
+    Deno.writeFileSync(old, buildProgram(text));
+    Deno.writeTextFileSync(edited, (await hotswap("disasm", old)).stdout.replace("v0, 7", "v70, 7"));
+    const { code, stderr } = await hotswap("patch", old, edited, "-o", now);
+    assert.deepEqual([code, stderr.includes("say so with --own-callers")], [1, true]);
+    assert.equal((await hotswap("patch", old, edited, "-o", now, "--own-callers")).code, 0);
+    assert.equal((await hotswap("verify", old, now, "--no-execute")).code, 1);
+    assert.equal((await hotswap("verify", old, now, "--no-execute", "--own-callers")).code, 0);
+  }));
