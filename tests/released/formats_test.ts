@@ -27,6 +27,14 @@ for (const [placement, path, options, sites, secondLoad] of REWRITES) {
   });
 }
 
+Deno.test("verify asks for --own-callers if release 0.1 gave an exposed function more registers", async () => {
+  const files = ["source", "rewritten"].map((name) => repositoryPath(`fixtures/released/0.1/exposed.${name}.co`));
+  const { code, stdout } = await hotswap("verify", ...files, "--no-execute");
+  assert.equal(code, 1);
+  assert.match(stdout, /changes v10, .*say so with --own-callers/);
+  await succeed("verify", ...files, "--own-callers");
+});
+
 Deno.test("report merge, compare and html read the report of release 0.1", () =>
   inTemporaryFolder(async (folder) => {
     const stored = JSON.parse(Deno.readTextFileSync(REPORT));

@@ -68,7 +68,7 @@ export class Values {
     return this.listing.next(this.graph.last(block));
   }
 
-  /** A chain of islands may have hundreds of hops. They hold no value, so this and the next pass over them. */
+  /** A chain of islands may have hundreds of hops. They touch no register, so this gives where the chain ends. */
   successors(block: number): number[] {
     const { facts, taken } = this.graph;
     let target = taken[block];
@@ -76,7 +76,7 @@ export class Values {
     return [facts[block] & Block.Falls ? block + 1 : -1, target].filter((next) => next >= 0);
   }
 
-  /** Of a chain of hops, it gives the first. */
+  /** Of a chain of hops that nothing else joins, it gives only the first. */
   predecessors(block: number): number[] {
     const { graph } = this;
     const found = graph.isFallenInto(block) ? [block - 1] : [];
@@ -90,7 +90,7 @@ export class Values {
 
   /** Whether a block is one branch of a route, and no entry. The walk has shown that routes do not go round. */
   #isHop(block: number): boolean {
-    const { graph, listing } = this, { marks, isa } = listing;
+    const { graph, listing, listing: { marks, isa } } = this;
     const at = graph.first(block);
     return (marks[at] & Mark.Route) !== 0 && isa.flow[listing.id(at)] === Flow.Branch && graph.facts[block] === 0;
   }

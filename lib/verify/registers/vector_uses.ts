@@ -21,7 +21,7 @@ import { execHalves, inlineSource, scalarResult, scalarSource } from "../program
 import { Drain, VectorMode } from "../program/rules.ts";
 import { agprBaseIn } from "../program/vector_file.ts";
 import { modesActingOn } from "../program/vector_modes.ts";
-import { isFreeOnReturn } from "../resources/uncalled.ts";
+import { isFreeOnReturn } from "../resources/callees.ts";
 import type { NamedRegisters } from "./named.ts";
 import { Frontier, PagedMarks } from "./search.ts";
 

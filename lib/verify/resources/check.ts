@@ -12,7 +12,7 @@ import { Reach } from "../program/reach.ts";
 import type { NamedRegisters } from "../registers/named.ts";
 import { checkDivision } from "./agprs.ts";
 import { ownedVgprs } from "./dynamic_vgprs.ts";
-import { checkUncalledCode } from "./uncalled.ts";
+import { checkUnknownCallers } from "./unknown_callers.ts";
 
 export function checkResources(
   graph: Graph,
@@ -24,7 +24,7 @@ export function checkResources(
   const { listing } = graph;
   const { rules, findings } = listing;
   const { needs } = obligations;
-  checkUncalledCode(graph, named, obligations, ownCallers);
+  checkUnknownCallers(graph, named, obligations, ownCallers);
   const most = Object.values(Resource).map(() => 0);
   for (let row = 0; row < needs.count; row++) {
     most[needs.get(row, Need.Resource)] = Math.max(most[needs.get(row, Need.Resource)], needs.get(row, Need.Amount));

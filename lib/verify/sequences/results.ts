@@ -112,7 +112,7 @@ export class ResultCheck {
   ): void {
     const { listing, listing: { sites, findings, code, isa } } = this.graph;
     const [start, end, source] = [Site.Start, Site.End, Site.Source].map((column) => sites.get(site, column));
-    if (!this.graph.listing.has(end)) return;
+    if (!listing.has(end)) return;
     const leftOut = [...old.written]
       .filter((register) => !replacement.written.has(register) && !this.#isDeclared(passes, register, agprBase));
     for (const register of new Set([...dead, ...leftOut])) {
@@ -171,14 +171,14 @@ export class ResultCheck {
       const written = new Set(before.get(at));
       const place = pieces.pass(pieces.find(at)) === pass ? at : 0;
       this.#add({ ...summary, written }, encodingAt[at], mode, agprBase, place);
-      if (isa.flow[this.graph.listing.id(at)] !== Flow.Branch && isa.flow[this.graph.listing.id(at)] !== Flow.End) {
+      if (isa.flow[listing.id(at)] !== Flow.Branch && isa.flow[listing.id(at)] !== Flow.End) {
         arrive(listing.next(at), written);
       }
       const branch = branches.get(at);
       if (branch === undefined || branch.source === site.source) continue;
       arrive(
         branch.source === 0 ? branch.to : end,
-        rules.skipsIdleWave(this.graph.listing.id(at)) ? written.union(new Set(masked)) : written,
+        rules.skipsIdleWave(listing.id(at)) ? written.union(new Set(masked)) : written,
       );
     }
     return { ...summary, written: before.get(end) ?? whole.written };

@@ -1,11 +1,11 @@
 /**
- * Checks added code in functions whose callers are not all known: those that another object may call, and those that no
- * kernel reaches. Such a caller follows LLVM's calling convention, and has what the source needs. It has no more stack.
+ * What the source of a function shows about callers that are not known: those in other objects, or any at all if no
+ * kernel reaches it. Such a caller follows LLVM's calling convention, and has the registers that the source needs.
  *
  * @module
  */
 
-import { EXEC_LO, SGPR_LIMIT, VCC_LO } from "../../isa/registers.ts";
+import { EXEC_LO, VCC_LO } from "../../isa/registers.ts";
 import { Role } from "../../isa/roles.ts";
 import { Flow, Trait } from "../../isa/types.ts";
 import { alignUp } from "../../object/elf.ts";
@@ -14,26 +14,22 @@ import { FIRST_VGPR, STACK_POINTER } from "../passes.ts";
 import { UNKNOWN_BANK } from "../program/banks.ts";
 import { roleSet } from "../program/encodings.ts";
 import { Block, type Graph } from "../program/graph.ts";
-import { Edge, Entry, EntryKind, Mark, Site } from "../program/listing.ts";
-import { Clobber, Need, type Obligations, registerName, Resource, StackSpill } from "../program/obligations.ts";
+import { Edge, Entry, EntryKind, Mark } from "../program/listing.ts";
 import { execHalves, integerSource, privateAddress, scalarResult, scalarSource } from "../program/operands.ts";
 import { Reach } from "../program/reach.ts";
 import { functionAround, instructionsOf } from "../program/regions.ts";
-import type { NamedRegisters } from "../registers/named.ts";
 import { Operands } from "../sites/operands.ts";
 import { findExposed } from "./exposed.ts";
 
 const RETURN_ADDRESS = 30;
-/** The first of each run of eight SGPRs that a callee may change, and that carry nothing. */
-const SCRATCH_SGPR_RUNS: readonly number[] = [40, 56, 72, 88];
 /** A callee may change those below this one, in its own lanes. */
-const FIRST_PRESERVED_VGPR = 40;
+export const FIRST_PRESERVED_VGPR = 40;
 /** The most that one block load or store moves. */
 const BLOCK_WORDS = 32;
 const SETS_MASK = roleSet(Role.Move32, Role.Move64, Role.SaveExec);
 
 /** What the source of a function shows. */
-interface Uncalled {
+export interface Callee {
   readonly followsConvention: boolean;
   /** Its callers own as many registers of each kind, and VCC if `hasVcc`. */
   readonly vgprs: number;
@@ -50,7 +46,7 @@ interface Uncalled {
 }
 
 /** `whole` is the function of which the blocks are a part, if they are not all of it. */
-function examine(graph: Graph, blocks: ReadonlySet<number>, called: ReadonlySet<number>, whole?: Uncalled): Uncalled {
+function examine(graph: Graph, blocks: ReadonlySet<number>, called: ReadonlySet<number>, whole?: Callee): Callee {
   const { listing } = graph;
   const { isa, rules: { vgprGranule, callerVgprs = 0, sgprAllocation }, old, pieces, marks, code } = listing;
   const vgprEnd = isa.registers.agprCount > 0 ? isa.registers.vgprCount : UNKNOWN_BANK;
@@ -125,10 +121,10 @@ interface Knowledge {
   readonly isReached: Uint8Array;
   readonly isExposed: Uint8Array;
   readonly called: ReadonlySet<number>;
-  readonly functions: Map<number, Uncalled>;
+  readonly functions: Map<number, Callee>;
 }
 
-const knowledgeOf = cached((graph: Graph): Knowledge => {
+export const knowledgeOf: (graph: Graph) => Knowledge = cached((graph: Graph): Knowledge => {
   const { references, entries } = graph.listing;
   const called = Array.from({ length: references.count }, (_, row) => references.get(row, Edge.To));
   for (let row = 0; row < entries.count; row++) {
@@ -143,7 +139,7 @@ const knowledgeOf = cached((graph: Graph): Knowledge => {
 });
 
 /** Undefined if kernels of this object reach the block, and no others can. */
-function uncalledAt(graph: Graph, block: number): Uncalled | undefined {
+export function calleeAt(graph: Graph, block: number): Callee | undefined {
   const { isReached, isExposed, called, functions } = knowledgeOf(graph);
   if (isReached[block] && !isExposed[block]) return undefined;
   if (!functions.has(block)) {
@@ -168,84 +164,6 @@ function uncalledAt(graph: Graph, block: number): Uncalled | undefined {
  * really changes, rather than by the convention.
  */
 export function isFreeOnReturn(graph: Graph, block: number, vgpr: number): boolean {
-  const uncalled = vgpr < FIRST_PRESERVED_VGPR ? uncalledAt(graph, block) : undefined;
-  return uncalled?.isPlainCopy === true && (!uncalled.isCalledHere || uncalled.written.has(FIRST_VGPR + vgpr));
-}
-
-export function checkUncalledCode(
-  graph: Graph,
-  named: NamedRegisters,
-  obligations: Obligations,
-  ownCallers: boolean,
-): void {
-  const { stackSpills, clobbers, needs } = obligations;
-  const { findings, pieces, isa, sites, table, encodingAt } = graph.listing;
-  const fail = (at: number, message: string): void =>
-    findings.inCode({ kind: "missing-resource" }, at, pieces.originOf(at), message);
-
-  if (stackSpills.count === 0 && !graph.facts.some((facts) => facts & Block.StartsFunction)) return;
-  const { isReached } = knowledgeOf(graph);
-  const isExposed = ownCallers ? new Uint8Array(graph.count) : knowledgeOf(graph).isExposed;
-
-  for (let row = 0; row < stackSpills.count && !findings.isFull; row++) {
-    const at = stackSpills.get(row, StackSpill.At);
-    const block = graph.blockOf(at);
-    if (isExposed[block]) fail(at, "a spill lies on the stack, where a caller in another object has no room for it");
-    else if (isReached[block]) fail(at, "a spill lies on the stack of a kernel, which has no room for it");
-    else if ((stackSpills.get(row, StackSpill.Offset) | 0) < uncalledAt(graph, block)!.frameBytes) {
-      fail(at, "a spill may lie inside its function's stack frame");
-    }
-  }
-  // A kernel that calls may reach more than the graph shows, and then its own resources are what counts.
-  const mayReachAll = graph.facts.some((facts, block) => isReached[block] && facts & (Block.Calls | Block.Leaves));
-  if (mayReachAll && !isExposed.includes(1)) return;
-  const callerAt = (at: number): Uncalled | undefined => {
-    const block = graph.blockOf(at);
-    return isExposed[block] || !(mayReachAll || isReached[block]) ? uncalledAt(graph, block) : undefined;
-  };
-  const lacks = (at: number, register: string): void =>
-    fail(at, `added code uses ${register}, which a caller that is not known may not have`);
-
-  for (let row = 0; row < needs.count && !findings.isFull; row++) {
-    const [resource, at, count] = [Need.Resource, Need.At, Need.Amount].map((column) => needs.get(row, column));
-    const uncalled = callerAt(at);
-    if (uncalled === undefined) continue;
-    const mayRun = isExposed[graph.blockOf(at)] === 1;
-    if (resource === Resource.SpillEnd) fail(at, "a spill lies in the private memory of a caller that is not known");
-    if (resource === Resource.Vgprs && count > uncalled.vgprs) {
-      if (mayRun || !obligations.declared.has(FIRST_VGPR + count - 1)) lacks(at, `v${count - 1}`);
-    }
-    if (resource === Resource.Sgprs && mayRun && count > uncalled.sgprs) lacks(at, `s${count - 1}`);
-    if (resource === Resource.Vcc && mayRun && !uncalled.hasVcc) lacks(at, "vcc");
-  }
-  for (let site = 0; site < sites.count && isa.registers.agprCount > 0 && !findings.isFull; site++) {
-    for (let at = sites.get(site, Site.Start); at < sites.get(site, Site.End); at++) {
-      const count = table.agprEnds[encodingAt[at]];
-      if (count > 0 && isExposed[graph.blockOf(at)] && count > callerAt(at)!.agprs) lacks(at, `a${count - 1}`);
-    }
-  }
-  // The searches for reads take a register that the object never names for nobody's.
-  for (let row = 0; row < clobbers.count && !findings.isFull; row++) {
-    const [register, at] = [clobbers.get(row, Clobber.Register), clobbers.get(row, Clobber.Write)];
-    const uncalled = callerAt(at);
-    if (uncalled === undefined || !returnsFrom(graph, at)) continue;
-    const vgpr = register - FIRST_VGPR;
-    const isSafe = vgpr >= 0
-      ? named.hasVgpr(vgpr) || (uncalled.isPlainCopy && vgpr < FIRST_PRESERVED_VGPR)
-      : register >= SGPR_LIMIT || named.hasScalar(register) ||
-        (uncalled.followsConvention && SCRATCH_SGPR_RUNS.includes(register & ~7));
-    if (!isSafe) {
-      fail(at, `added code changes ${registerName(isa, register)}, which a caller that is not known may need`);
-    }
-  }
-}
-
-function returnsFrom(graph: Graph, at: number): boolean {
-  const blocks = new Set([graph.blockOf(at)]);
-  for (const block of blocks) {
-    if (graph.facts[block] & Block.Leaves) return true;
-    if (graph.facts[block] & Block.Falls) blocks.add(block + 1);
-    if (graph.taken[block] >= 0) blocks.add(graph.taken[block]);
-  }
-  return false;
+  const callee = vgpr < FIRST_PRESERVED_VGPR ? calleeAt(graph, block) : undefined;
+  return callee?.isPlainCopy === true && (!callee.isCalledHere || callee.written.has(FIRST_VGPR + vgpr));
 }
