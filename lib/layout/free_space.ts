@@ -6,6 +6,7 @@
 
 import type { DecodedObject } from "../analysis/decode.ts";
 import { NO_BLOCK } from "../analysis/graph.ts";
+import { entryOf } from "../support/cached.ts";
 import { lastAtOrBelow } from "../support/search.ts";
 
 export interface Room {
@@ -19,14 +20,14 @@ const PAGE = 8192;
 
 /** Rooms by page, so that a search within a branch's reach looks at a few dozen sizes. */
 export class FreeSpace {
-  readonly #pages: ({ rooms: Room[]; largest: number } | undefined)[] = [];
+  /** Not a list, since an object may be linked at any address. */
+  readonly #pages = new Map<number, { rooms: Room[]; largest: number }>();
 
   add(start: number, end: number, isStale: boolean): void {
     while (start < end) {
       const number = Math.floor(start / PAGE);
       const room = { start, end: Math.min(end, (number + 1) * PAGE), isStale };
-      while (this.#pages.length <= number) this.#pages.push(undefined);
-      const page = this.#pages[number] ??= { rooms: [], largest: 0 };
+      const page = entryOf(this.#pages, number, () => ({ rooms: [], largest: 0 }));
       page.rooms.push(room);
       page.largest = Math.max(page.largest, room.end - room.start);
       start = room.end;
@@ -35,9 +36,8 @@ export class FreeSpace {
 
   /** Takes `bytes` that lie wholly from `low` to `high`, from the highest page that has them. */
   take(bytes: number, low: number, high: number): number | undefined {
-    const lowest = Math.max(0, Math.floor(low / PAGE));
-    for (let number = Math.min(this.#pages.length - 1, Math.floor((high - 1) / PAGE)); number >= lowest; number--) {
-      const page = this.#pages[number];
+    for (let number = Math.floor((high - 1) / PAGE), lowest = Math.floor(low / PAGE); number >= lowest; number--) {
+      const page = this.#pages.get(number);
       if (page === undefined || page.largest < bytes) continue;
       let largest = 0;
       for (let n = page.rooms.length - 1; n >= 0; n--) {
@@ -58,7 +58,7 @@ export class FreeSpace {
 
   /** What is left. */
   rooms(): Room[] {
-    return this.#pages.flatMap((page) => page?.rooms ?? []);
+    return [...this.#pages.values()].flatMap(({ rooms }) => rooms);
   }
 }
 

@@ -42,6 +42,8 @@ import { Windows } from "./windows.ts";
 
 /** Deltas are held in 32 signed bits in several places. */
 const ADDRESS_LIMIT = 2 ** 31;
+/** An edit in place needs no delta, but the address map has 32 bits. */
+const IN_PLACE_LIMIT = 2 ** 32;
 
 const NO_FUNCTION = -1;
 
@@ -120,10 +122,7 @@ class Placer {
       end = relocation.end;
     }
     if (this.stranded.size > known) return undefined;
-    if (end >= ADDRESS_LIMIT && growing.length > 0) {
-      const reason = "the new code would lie more than 2 GiB into the object";
-      this.#obstacles.push({ patch: growing[0], code: "growth-limit", reason, advice: "Split the object." });
-    }
+    this.#checkLimits(growing, end);
     if (this.#obstacles.length > 0) {
       return { obstacles: this.#obstacles.map((obstacle) => this.#debugLimits.explain(obstacle)) };
     }
@@ -159,6 +158,19 @@ class Placer {
       placed,
       jumpRegisters,
     };
+  }
+
+  /** `end` is that of the new code. */
+  #checkLimits(growing: readonly Patch[], end: number): void {
+    const refuse = (patch: Patch, reason: string, advice: string): void => {
+      this.#obstacles.push({ patch, code: "growth-limit", reason, advice });
+    };
+    const last = this.#request.patches.at(-1);
+    if (growing.length > 0 && end >= ADDRESS_LIMIT) {
+      refuse(growing[0], "the new code would lie more than 2 GiB into the object", "Split the object.");
+    } else if (last !== undefined && addressAfter(this.#program, last.end - 1) > IN_PLACE_LIMIT) {
+      refuse(last, "the site lies more than 4 GiB into the object", "Link its code at a lower address.");
+    }
   }
 
   /** Each branch of a patch, with its address and that of its target if the patch stands in place. */
