@@ -42,6 +42,7 @@ export interface Shortfall extends Hit {
   readonly mend: string | undefined;
 }
 
+/** Its callbacks must not start another analysis: all analyses share one scoreboard. */
 export interface Request {
   readonly timings: Timings;
   readonly rules: readonly Rule[];

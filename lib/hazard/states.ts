@@ -12,7 +12,7 @@ import type { Steps } from "./steps.ts";
 const UNANIMOUS = Note.Doubtful | Note.Inherited;
 export const NO_ROW = -1;
 
-/** By cell, one more than where its row is within the state in hand. All zero between calls. */
+/** By cell, one more than where its row is within the state in hand. All zero between calls, even after one fails. */
 let rowsByCell: Int32Array = new Int32Array(0);
 
 /** A state for each node of a graph, all in one array. */
@@ -41,18 +41,26 @@ export class States {
   }
 
   /** Adds marks to those of a node, and says whether that changed them. */
-  join(node: number, { rows: others, end }: State): boolean {
+  join(node: number, state: State): boolean {
+    const { rows: others, end } = state;
     if (end === 0) return false;
-    const length = this.ends[node] - this.starts[node];
-    if (length === 0) {
+    if (this.ends[node] === this.starts[node]) {
       this.#makeRoom(node, end);
       const { rows } = this;
       for (let from = 0, to = this.starts[node]; from < end; from++) rows[to++] = others[from];
       this.ends[node] += end;
       return true;
     }
-    let hasChanged = false;
     this.#index(node);
+    try {
+      return this.#joinIndexed(node, state);
+    } finally {
+      this.#forget(node);
+    }
+  }
+
+  #joinIndexed(node: number, { rows: others, end }: State): boolean {
+    let hasChanged = false;
     for (let from = 0; from < end; from += Row.Length) {
       const last = others[from + Row.End];
       for (let cell = others[from + Row.Cell], next; cell < last; cell = next) {
@@ -67,7 +75,6 @@ export class States {
         if (merge(this.rows, this.#indexedRow(node, cell), others, from)) hasChanged = true;
       }
     }
-    this.#forget(node);
     return hasChanged;
   }
 
@@ -93,9 +100,17 @@ export class States {
    * the callee inherited, only the ones that this call had are left.
    */
   narrowToCall(node: number, state: State): void {
+    this.#index(node);
+    try {
+      this.#narrowToIndexed(node, state);
+    } finally {
+      this.#forget(node);
+    }
+  }
+
+  #narrowToIndexed(node: number, state: State): void {
     const { rows } = this;
     const returned = state.rows.slice(0, state.end);
-    this.#index(node);
     state.end = 0;
     for (let row = 0; row < returned.length; row += Row.Length) {
       const first = returned[row + Row.Cell];
@@ -115,7 +130,6 @@ export class States {
         state.add(cell, next, least, rows[own + Row.Producer], kept, rows[own + Row.From]);
       }
     }
-    this.#forget(node);
   }
 
   /** Gives a node a copy of a row, for other cells. */
