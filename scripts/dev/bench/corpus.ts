@@ -77,17 +77,18 @@ export function cdnaSpeed({ hotswap, files, scratch }: Bench): void {
   const paths = files.map((_, n) => `${input}/${n}.co`);
   paths.forEach((path, n) => Deno.copyFileSync(files[n], path));
   Deno.writeTextFileSync(recipe, JSON.stringify(recipeFor("sgpr")));
-  const options = { check: [], rewrite: ["--recipe", recipe, "--out-dir", output] };
+  const options = { check: [], rewrite: ["--recipe", recipe, "--out-dir", output, "--no-dedup"] };
   const rows = Object.entries(options).flatMap(([name, own]) =>
     ["1", "2"].map((jobs) => ({
       label: `\`${name} --jobs ${jobs}\``,
       command: [...hotswap, name, input, ...own, "--jobs", jobs],
+      // Shipped code has findings. A refused rewrite would skip most of the work, so that must not pass.
+      worst: name === "check" ? 1 : 0,
     }))
   );
-  // Shipped code has findings, so `check` ends with status 1.
   const runs = measure([["llvm-objdump-22", "-d", ...paths], ...rows.map(({ command }) => command)], 1, {
     before: () => rmSync(output, { recursive: true, force: true }),
-    worst: 1,
+    worst: [0, ...rows.map(({ worst }) => worst)],
   });
   printSpeeds(paths, rows.map(({ label }) => label), runs);
 }

@@ -34,16 +34,20 @@ function runOnce(command: readonly string[], env: Record<string, string>, worst:
   return { seconds, megabytes: Number(lines.at(-1)) * 1024 / 1e6 };
 }
 
-/** Runs the commands in turn, so that all meet the same load, and gives each one's median time and highest memory. */
+/**
+ * Runs the commands in turn, so that all meet the same load, and gives each one's median time and highest memory. `worst`
+ * has the highest status that each may end with, which is 0 by default.
+ */
 export function measure(
   commands: readonly (readonly string[])[],
   rounds: number,
-  { before, env = {}, worst = 0 }: { before?: () => void; env?: Record<string, string>; worst?: number } = {},
+  { before, env = {}, worst = [] }: { before?: () => void; env?: Record<string, string>; worst?: readonly number[] } =
+    {},
 ): Measurement[] {
   const runs = Array.from({ length: rounds }, () =>
-    commands.map((command) => {
+    commands.map((command, n) => {
       before?.();
-      return runOnce(command, env, worst);
+      return runOnce(command, env, worst[n] ?? 0);
     }));
   return commands.map((_, n) => ({
     seconds: runs.map((round) => round[n].seconds).sort((a, b) => a - b)[rounds >> 1],
