@@ -18,6 +18,7 @@ import { alignUp } from "../object/elf.ts";
 import type { AppendedSymbol, CodeMoves, Hole, ObjectChanges } from "../object/types.ts";
 import { nextCodeAddress } from "../object/write.ts";
 import { entryOf } from "../support/cached.ts";
+import { Corrections } from "./corrections.ts";
 import { DebugLimits } from "./debug_data.ts";
 import { findPadding, FreeSpace, type Room } from "./free_space.ts";
 import { chooseHoles } from "./holes.ts";
@@ -140,7 +141,8 @@ class Placer {
     const moves = relocations.length > 0 ? this.#moved.moves() : undefined;
     const holes = this.#wipe(image, router?.free.rooms() ?? rooms, moves);
     if (appendedEnd > end) image.seek(end).fill(appendedEnd - end);
-    this.#moved.correctAddresses(image, appendedEnd > end ? appendedEnd : this.#program.object.imageEnd);
+    const imageEnd = appendedEnd > end ? appendedEnd : this.#program.object.imageEnd;
+    new Corrections(this.#request.decoded, this.#program, this.#moved).write(image, imageEnd);
 
     const [address, size] = [this.#poolStart, appendedEnd - this.#poolStart];
     const symbols = this.#labels(poolEnd, relocations);
