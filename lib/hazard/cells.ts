@@ -24,9 +24,9 @@ export class Cells {
   values: Int32Array = new Int32Array(0);
   /** By place, the set of the tracks of registers whose marks there count. That is the same throughout a run. */
   readonly marked: Int32Array = new Int32Array(PLACES);
-  /** The set of those that may have any. */
+  /** The set of the tracks that may have a pending mark anywhere. */
   present: number = 0;
-  /** Among these places are the first of all such runs. */
+  /** The first place of every run that is `marked`, in no order, and perhaps other places too. */
   readonly places: Uint16Array = new Uint16Array(PLACES);
   placeCount: number = 0;
   readonly #isListed = new Uint8Array(PLACES);

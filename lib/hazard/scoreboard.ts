@@ -1,6 +1,6 @@
 /**
- * The pending marks at one point of straight-line code, and what an instruction does to them. An expired mark is dropped
- * when it is next looked at.
+ * The pending marks at one point of straight-line code, and what an instruction does to them. Nothing happens when a
+ * mark expires: it stays in its cell, and its deadline tells.
  *
  * @module
  */
@@ -14,7 +14,7 @@ import { lowestOf, Operands } from "./operands.ts";
 import type { LiveInterlock, LiveMark, LiveTrack, Probe, Step, Steps, Tick } from "./steps.ts";
 
 export const NOT_PENDING = -1;
-/** To drop the mark of a run this long and to enter the next one costs more than to look at it again. */
+/** An expired mark stays on a run this long. Dropping it and entering the next one would each visit every place. */
 const LONG_RUN = 8;
 
 export class Scoreboard {
@@ -133,7 +133,7 @@ export class Scoreboard {
     return producers;
   }
 
-  /** The cell of a count holds that. */
+  /** The ticks that a mark has yet to go. For a count, how many instructions may be in flight. */
   remaining(track: LiveTrack, place: number): number {
     const deadline = this.cells.values[this.cells.markAt(track, place)];
     return track.isCount ? deadline : deadline - track.clock.now;

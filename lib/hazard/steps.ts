@@ -2,7 +2,8 @@
  * A table of hazards, cut down to some of its cases, in the form in which the scoreboard runs it.
  *
  * The records here are read for every instruction. So each kind has one shape, unlike a table's, and the short lists of
- * a step are chains through `next`, which need no check of bounds.
+ * a step are chains through `next`, which need no check of bounds. A number that a constructor sets starts as 0, or V8
+ * would first store `undefined` there, and not keep the field as an integer.
  *
  * @module
  */
@@ -27,8 +28,9 @@ export class LiveTrack {
   readonly companions: LiveTrack[] = [];
   /** The tracks whose companion it is. */
   readonly principals: LiveTrack[] = [];
-  /** As sets of tracks of registers: those, and all whose marks decide whether one of its own is needed. */
+  /** Its principals, as a set of tracks of registers. */
   principalBits: number = 0;
+  /** Likewise its companions, its principals and their companions: all that decide whether its marks count. */
   relatives: number = 0;
   onlyIf: LiveTrack | undefined;
   /** Whether it marks just the registers that an operand names. */

@@ -26,7 +26,7 @@ export interface RouteCode {
 }
 
 export class Image {
-  /** The hops of a chain count as one. */
+  /** Consecutive ones with the same `towards` and `block`, such as the hops of a chain, share an entry. */
   readonly routes: RouteCode[] = [];
   /** Where the next write goes. */
   address = 0;
@@ -141,7 +141,7 @@ export class Image {
     this.#journalAt(address).correct(address, word);
   }
 
-  /** The changed code sections, by section index. Like the next, it needs none of the program's arrays. */
+  /** The changed code sections, by section index. Like `appendedCode`, it needs none of the program's arrays. */
   sections(holes: readonly Hole[]): Map<number, Uint8Array> {
     const { object } = this.#program;
     const copies = new Map<number, Memory>();

@@ -30,7 +30,7 @@ export interface Exit {
   readonly branches: readonly number[];
 }
 
-/** Instructions that a search has passed in one step: a window of so many bytes, or none that can be one. */
+/** Instructions that a search has passed in one step. `bytes` is their size as a window, or 0 if they cannot move. */
 interface Step extends Stretch {
   readonly bytes: number;
 }
@@ -45,7 +45,7 @@ export class Windows {
   readonly #isTaken: Uint8Array;
   /** By the size that was wanted, the last addresses at which no window of it starts. */
   readonly #barren = new Map<number, readonly [number, number]>();
-  /** By its last instruction, each step that no search's lower end has cut short. */
+  /** By the instruction that it was taken from, each step that the lower end of its search did not cut short. */
   readonly #steps = new Map<number, Step>();
 
   constructor(decoded: DecodedObject, program: Program, moved: MovedCode, mobility: Mobility, mustFollow: MustFollow) {
@@ -156,8 +156,8 @@ export class Windows {
   }
 
   /**
-   * Walks down from `high`. Searches overlap, so it remembers its steps. Windows are only ever taken, so one that was
-   * no longer than the best cannot have a longer one in it now, and is passed over unseen.
+   * Walks down from `high`. Searches overlap, so it remembers its steps. A step can only have shrunk since, as windows
+   * are taken and never given back. So one that is no longer than the best so far need not be looked at again.
    */
   #search(low: number, high: number): Stretch | undefined {
     const program = this.#program;
@@ -179,7 +179,10 @@ export class Windows {
     return best;
   }
 
-  /** The widest window that ends with an instruction, but for what must follow that, and starts no sooner than needed. */
+  /**
+   * The smallest window around an instruction, widened backwards until it has `AMPLE_BYTES`, or meets `lowest`, the
+   * start of its block or an instruction that cannot move.
+   */
   #stepFrom(index: number, lowest: number): Step {
     const program = this.#program;
     if (!this.#isMovable(index)) {
@@ -209,7 +212,7 @@ export class Windows {
 
   /** Whether a step would be the same in a search that goes lower. */
   #isWhole({ first, block, bytes }: Step, lowest: number): boolean {
-    // What must stay together just below it may have been left out only because the search ends in there.
+    // The group of instructions just before it may have been left out only because `lowest` lies inside that group.
     for (first--; bytes > 0 && this.#mustFollow(first, block);) if (--first < lowest) return false;
     return true;
   }

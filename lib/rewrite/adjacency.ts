@@ -32,11 +32,8 @@ const hasClauses = cached(({ opcodes, isa }: Program) => opcodes.some((id) => is
 function isInsideClause({ program, index, block }: Instruction): boolean {
   if (!hasClauses(program)) return false;
   const { ids, isa: { roles } } = program;
-  for (
-    let before = index, end = Math.max(program.blockStarts[block], index + 1 - MAX_CLAUSE);
-    before >= end;
-    before--
-  ) {
+  const earliest = Math.max(program.blockStarts[block], index + 1 - MAX_CLAUSE);
+  for (let before = index; before >= earliest; before--) {
     if (roles[ids[before]] === Role.Clause) return index - before < clauseLength(program.wordOf(before));
   }
   return false;
@@ -52,7 +49,7 @@ export function adjacencyIn(program: Program, ran: readonly NamedPass[]): MustFo
     if (index === program.blockStarts[block]) return false;
     if (barred === undefined) {
       barred = barredJumps(program);
-      // Layout is where memory peaks, and this is all that it usually needs of them.
+      // Memory peaks during layout, which usually needs the program's timings and bank modes for nothing else.
       program.forgetLargeAnalyses();
     }
     if (barred[index]) return true;
