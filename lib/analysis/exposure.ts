@@ -6,11 +6,23 @@
  */
 
 import { Trait } from "../isa/types.ts";
+import type { CodeObject } from "../object/types.ts";
 import { cached, entryOf } from "../support/cached.ts";
 import type { DecodedObject } from "./decode.ts";
 import { isJumpedTo } from "./entries.ts";
 import { BlockFlag, type CodeFunction, NO_BLOCK } from "./graph.ts";
 import type { AddressUse } from "./pc_flow.ts";
+
+/** How the name of clang's callable copy of an OpenCL kernel starts. */
+export const OPENCL_COPY = "__clang_ocl_kern_imp_";
+
+/**
+ * ROCm's loader binds no function's symbol, though a program may look up one of its own in the file. The copy of a kernel
+ * is global only for the static linker, and no program names it.
+ */
+function isExported({ name, isGlobal, kind, section }: CodeObject["symbols"][number]): boolean {
+  return isGlobal && section !== 0 && kind !== "object" && !name.startsWith(OPENCL_COPY);
+}
 
 /** The words of code whose addresses may get out of the object, other than by a symbol. */
 function pointedAt(decoded: DecodedObject): number[] {
@@ -51,10 +63,9 @@ class Exposure {
       if (graph.flags[block] & BlockFlag.CallableEntry) this.#called.add(graph.functionOf[block]);
     }
 
-    const symbols = object.symbols.filter(({ isGlobal, kind, section }) =>
-      isGlobal && section !== 0 && kind !== "object"
-    )
-      .map(({ address }) => graph.blockStartingAt(space.wordAt(address)));
+    const symbols = object.symbols.filter(isExported).map(({ address }) =>
+      graph.blockStartingAt(space.wordAt(address))
+    );
     // A place in a kernel's own code that is no function is a label, or where an address of data lands by chance.
     const exposed = new Set(
       [...symbols, ...pointers].filter((block) =>

@@ -63,7 +63,7 @@ function setsAllLanes(program: Program, index: number): boolean {
   return program.roleOf(index) === wholeMove && (program.wordOf(index) & 0xff) === inlineCode(-1);
 }
 
-export class VectorLiveness {
+class VectorLiveness {
   readonly #program: Program;
   readonly #modes: Uint16Array;
   /** By block, for the functions that have been asked about. */
@@ -72,8 +72,7 @@ export class VectorLiveness {
   /** The states before the block's end, and before every `STRIDE`th instruction back from it. */
   #checkpoints: Int32Array[] = [];
 
-  /** No caller looks at the first `freeOnReturn` VGPRs. */
-  constructor(program: Program, readonly freeOnReturn: number = 0) {
+  constructor(program: Program) {
     this.#program = program;
     this.#modes = bankModes(program);
   }
@@ -100,11 +99,7 @@ export class VectorLiveness {
   #solve({ blocks }: CodeFunction): void {
     const { graph, blockStarts } = this.#program;
     for (const block of blocks) {
-      const state = new Int32Array(STATE_WORDS).fill(graph.flags[block] & BlockFlag.Open ? -1 : 0);
-      for (let vgpr = 0; graph.flags[block] & BlockFlag.Returns && vgpr < this.freeOnReturn; vgpr++) {
-        state[vgpr >> 5] = state[INACTIVE + vgpr >> 5] &= ~(1 << vgpr);
-      }
-      this.#liveOut.set(block, state);
+      this.#liveOut.set(block, new Int32Array(STATE_WORDS).fill(graph.flags[block] & BlockFlag.Open ? -1 : 0));
     }
     // A set visits what is added to it while it is being walked.
     const pending = new Set(blocks.toReversed());

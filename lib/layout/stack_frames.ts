@@ -7,17 +7,15 @@
  * @module
  */
 
-import { physicalVgpr } from "../analysis/banks.ts";
+import { OPENCL_COPY } from "../analysis/exposure.ts";
 import { BlockFlag, type CodeFunction } from "../analysis/graph.ts";
 import { Instruction } from "../analysis/instruction.ts";
 import type { Program } from "../analysis/program.ts";
-import { addRegisters } from "../analysis/scalar_set.ts";
-import { VGPR_SET_WORDS } from "../analysis/vector_liveness.ts";
 import { fieldOf, operandOf, operandWords } from "../isa/fields.ts";
-import { BANK_SIZE, EXEC_LO } from "../isa/registers.ts";
+import { EXEC_LO } from "../isa/registers.ts";
 import { Role } from "../isa/roles.ts";
 import { inlineCode, integerOperand, readSignedField } from "../isa/scalar_operands.ts";
-import { Access, effectAccess, effectCount, Flow, Trait } from "../isa/types.ts";
+import { Flow, Trait } from "../isa/types.ts";
 
 export const STACK_POINTER = 32;
 /** The frame pointer and the base pointer. */
@@ -26,7 +24,6 @@ const RETURN_ADDRESS = 30;
 /** A callee may change the VGPRs below this one, in its own lanes. */
 export const FIRST_PRESERVED_VGPR = 40;
 const SETS_MASK: readonly number[] = [Role.Move32, Role.Move64, Role.SaveExec];
-const OPENCL_COPY = "__clang_ocl_kern_imp_";
 
 /** Whether a callee may change an SGPR that holds no argument or result: s40 to s47, s56 to s63, and so on to s95. */
 export function isCallerSavedSgpr(register: number): boolean {
@@ -106,18 +103,4 @@ export function returnsNothing(program: Program, code: CodeFunction): boolean {
     returnsByConvention(program, code) && !code.blocks.some((block) => graph.flags[block] & BlockFlag.Calls) &&
     !code.blocks.slice(1).some((block) => graph.flags[block] & BlockFlag.Named) &&
     ![...instructionsOf(program, code)].some(setsAllLanes);
-}
-
-/** The VGPRs that a function's own instructions write. */
-export function writtenVgprs(program: Program, code: CodeFunction): Int32Array {
-  const { vectorStarts, vectorEffects } = program.table;
-  const written = new Int32Array(VGPR_SET_WORDS);
-  for (const { index, bankMode } of instructionsOf(program, code)) {
-    const encoding = program.encodings[index];
-    for (const effect of vectorEffects.slice(vectorStarts[encoding], vectorStarts[encoding + 1])) {
-      const first = effectAccess(effect) & Access.Write ? physicalVgpr(effect, bankMode, BANK_SIZE) : undefined;
-      if (first !== undefined) addRegisters(written, first, effectCount(effect));
-    }
-  }
-  return written;
 }

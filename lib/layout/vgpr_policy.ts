@@ -35,7 +35,7 @@ import { alignUp } from "../object/elf.ts";
 import type { Kernel } from "../object/types.ts";
 import { entryOf } from "../support/cached.ts";
 import type { Target } from "../target/target.ts";
-import { FIRST_PRESERVED_VGPR, frameEnd, returnsByConvention, returnsNothing, writtenVgprs } from "./stack_frames.ts";
+import { FIRST_PRESERVED_VGPR, frameEnd, returnsByConvention, returnsNothing } from "./stack_frames.ts";
 import { type VectorRoom, vectorRoom } from "./vector_room.ts";
 
 const NO_SPILLS = "added code has no way to private memory on this processor";
@@ -59,8 +59,8 @@ export interface VgprRequest {
   readonly touchesInactiveLanes: boolean;
   /** How many VGPRs a wave with dynamic VGPRs surely owns at the site. */
   owned(): number;
-  /** Called only if no register is unnamed. By default a return reads them all. */
-  live(returnReads?: "preserved"): Int32Array;
+  /** Called only if no register is unnamed. */
+  live(): Int32Array;
 }
 
 export type LentVgprs =
@@ -98,7 +98,6 @@ export class VgprLender {
   readonly #usages = new Map<CodeFunction, Usage>();
   readonly #conventions = new Map<CodeFunction, Convention>();
   readonly #owned = new Map<CodeFunction, number>();
-  readonly #written = new Map<CodeFunction, Int32Array>();
   #namedAnywhere: Int32Array | undefined;
   /** Registers that users' passes keep values in. */
   readonly #claimed = new Int32Array(VGPR_SET_WORDS);
@@ -206,7 +205,7 @@ export class VgprLender {
     const isDynamic = kernels.some((kernel) => target.limits(kernel).hasDynamicVgprs);
     const owned = Math.min(this.ownedByAnyCaller(part, "v"), isDynamic ? request.owned() : VGPR_LIMIT);
     const declared = this.#least(kernels, "declared", owned);
-    const dead = this.#find(request, declared, request.live()) ?? this.#findByConvention(request, declared);
+    const dead = this.#find(request, declared, request.live());
     if (dead !== undefined) return { source: "dead", first: dead };
     const first = this.#find(request, this.#least(kernels, "allocated", owned), request.held);
     if (first !== undefined) {
@@ -238,15 +237,11 @@ export class VgprLender {
   #findByConvention(request: VgprRequest, limit: number): number | undefined {
     const { owner } = request;
     if (request.touchesInactiveLanes || !this.#conventionOf(owner).returnsNothing) return undefined;
-    limit = Math.min(limit, FIRST_PRESERVED_VGPR);
-    if (!isCalledHere(this.#decoded, owner)) {
-      return this.#find(request, limit, this.#usageOf(owner).named) ??
-        this.#find(request, limit, request.live("preserved"));
-    }
     // A caller that was compiled with the function may keep values in all that it does not write.
-    const named = this.#namedAnywhere ??= this.#nameAll();
-    const written = entryOf(this.#written, owner, () => writtenVgprs(this.#decoded.program, owner));
-    return this.#find(request, limit, request.live("preserved").map((live, n) => live | named[n] & ~written[n]));
+    const named = isCalledHere(this.#decoded, owner)
+      ? this.#namedAnywhere ??= this.#nameAll()
+      : this.#usageOf(owner).named;
+    return this.#find(request, Math.min(limit, FIRST_PRESERVED_VGPR), named);
   }
 
   #least(kernels: readonly Kernel[], key: Count, most: number): number {

@@ -12,16 +12,10 @@ import { Instruction, type Loop, loopsOf } from "../analysis/instruction.ts";
 import { scalarLiveness } from "../analysis/liveness.ts";
 import { registersNamed } from "../analysis/operands.ts";
 import { outstandingUses, waitsFor } from "../analysis/outstanding.ts";
-import { perProgram, type Program } from "../analysis/program.ts";
+import type { Program } from "../analysis/program.ts";
 import { addRegisters, addSet, emptySet } from "../analysis/scalar_set.ts";
 import { mayFollowTranscendental } from "../analysis/transcendentals.ts";
-import {
-  addNamedVgprs,
-  VectorLiveness,
-  vectorLiveness,
-  VGPR_SET_WORDS,
-  writesExec,
-} from "../analysis/vector_liveness.ts";
+import { addNamedVgprs, vectorLiveness, VGPR_SET_WORDS, writesExec } from "../analysis/vector_liveness.ts";
 import { assemble } from "../isa/assemble.ts";
 import { encode } from "../isa/encode.ts";
 import { BANK_SIZE, BankSlot, scalarName } from "../isa/registers.ts";
@@ -30,7 +24,7 @@ import { integerOperand } from "../isa/scalar_operands.ts";
 import { type Code, ScalarEffect, Trait } from "../isa/types.ts";
 import type { SgprPolicy } from "../layout/choices.ts";
 import type { LentSgprs } from "../layout/sgpr_policy.ts";
-import { FIRST_PRESERVED_VGPR, STACK_POINTER } from "../layout/stack_frames.ts";
+import { STACK_POINTER } from "../layout/stack_frames.ts";
 import { blocksCovering, EXPOSED, indexLimit, type LentVgprs, OWN_CALLERS_ADVICE } from "../layout/vgpr_policy.ts";
 import type { Kernel } from "../object/types.ts";
 import type { Additions, BufferShape, PassBuffer, Probe, Reserved } from "../passes/data.ts";
@@ -59,8 +53,6 @@ import { instructionsMatching } from "./sites.ts";
 const spokenForSgprs = emptySet();
 const liveSgprs = emptySet();
 const ALL_VGPRS = new Int32Array(VGPR_SET_WORDS).fill(-1);
-
-const livenessByConvention = perProgram((program: Program) => new VectorLiveness(program, FIRST_PRESERVED_VGPR));
 
 /** Whether the site gives up the wave's VGPRs, or is among the scalar instructions between that and the wave's end. */
 function followsDeallocation(site: Instruction): boolean {
@@ -349,10 +341,7 @@ export class FunctionContext implements PassContext {
         site.role === Role.AllocateVgprs
           ? 0
           : namedBySite || (mayFreeAllVgprs(program) ? 0 : program.target.vgprGranule),
-      live: (returnReads) =>
-        this.#lendsDead(site)
-          ? (returnReads === "preserved" ? livenessByConvention : vectorLiveness)(program).before(site.index, allLanes)
-          : ALL_VGPRS,
+      live: () => this.#lendsDead(site) ? vectorLiveness(program).before(site.index, allLanes) : ALL_VGPRS,
     });
     if (lent.source !== "none") {
       const isSaved = lent.source === "parked" || lent.source === "spill";

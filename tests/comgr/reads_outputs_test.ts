@@ -13,7 +13,7 @@ const KERNELS = repositoryPath("fixtures/kernels");
 const MAKERS = [
   (object) => rewrite(object, { placement: "trampoline" }),
   (object) => rewrite(object, { placement: "relocate", entryTrampolines: true }),
-  (object) => profile(object),
+  (object) => profile(object, { ownCallers: true }),
 ];
 const MAY_CHANGE = [".sgpr_count", ".vgpr_count", ".gfx1250_revision"];
 

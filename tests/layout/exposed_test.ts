@@ -1,10 +1,10 @@
 import assert from "node:assert/strict";
 import { decodeObject } from "../../lib/analysis/decode.ts";
-import { readCodeObject, sectionAt, sectionWords } from "../../lib/object/read.ts";
+import { readCodeObject } from "../../lib/object/read.ts";
 import { eachSite } from "../../lib/passes/pass.ts";
 import { uniformPlan } from "../../lib/rewrite/plan.ts";
 import { rewriteObject } from "../../lib/rewrite/rewrite.ts";
-import { assertSameState, compiled, kernelAround, planWith, rewritten, runs } from "../passes/harness.ts";
+import { compiled, rewritten } from "../passes/harness.ts";
 import { hotswap, inTemporaryFolder } from "../support/cli.ts";
 import { llvmTest } from "../support/llvm.ts";
 import { buildProgram } from "../support/program.ts";
@@ -99,32 +99,17 @@ Deno.test("a function that no other object can reach may still spill or grow", a
   }
 });
 
-/** A function of an object, as lines for `kernelAround`. */
-function linesOf(bytes, name) {
-  const object = readCodeObject(bytes);
-  const { address } = object.symbols.find((symbol) => symbol.name === name);
-  const section = sectionAt(object, address);
-  const words = sectionWords(object, section).subarray((address - section.address) / 4);
-  return `.function ${name}\n.words ${words.subarray(0, words.indexOf(0xbe80481e) + 1).join(" ")}`;
-}
-
-Deno.test("clang's copy of a kernel is right under a caller that has no stack to spare", async () => {
-  // It names all of its 32 VGPRs, and has no use for them after the site.
-  const reads = Array.from({ length: 32 }, (_, n) => `v_xor_b32 v21, v21, v${n}`).join("\n");
-  const body = `${reads}\n${SITE}\nds_store_b32 v8, v20\ns_wait_dscnt 0\n${RETURN}`;
-  const source = buildProgram(`s_endpgm\n.function ${OPENCL_COPY} global\n${body}`);
-  const result = await rewritten(source, planWith({}, "relocate"));
-  const code = ["s_mov_b32 s32, 16", "v_mov_b64 v[40:41], v[0:1]", `s_call_i64 s[30:31], ${OPENCL_COPY}`]
-    .concat("v_mov_b64 v[0:1], v[40:41]", [30, 40, 42, 44, 46].map((s) => `s_mov_b64 s[${s}:${s + 1}], 0`));
-  const [old, now] = [source, result.bytes].map((bytes) =>
-    kernelAround({ code, rest: linesOf(bytes, OPENCL_COPY) }, { vgprs: 48, sgprs: 48 })
-  );
-  assertSameState(runs(now, "a0").out, runs(old, "b0").out);
+Deno.test("the symbol of clang's copy of a kernel exposes nothing, but a pointer to it does", async () => {
+  const copy = `s_endpgm\n.function ${OPENCL_COPY} global\n${SITE}\n${RETURN}`;
+  assert.ok(loansOf(await rewritten(buildProgram(copy))).includes("spill v[0:1]"));
+  assert.equal(await refusalOf(buildProgram(`.data 8\n.pointer 0, ${OPENCL_COPY}\n${copy}`)), "no-scratch-vgpr");
 });
 
 Deno.test("a caller in the object keeps the registers that clang's copy of a kernel leaves alone", async () => {
-  const caller = `.function g global\nv_mov_b64 v[0:1], 1\ns_call_i64 s[28:29], ${OPENCL_COPY}\n${RETURN}`;
-  const source = buildProgram(`s_endpgm\n${caller}\n.function ${OPENCL_COPY} global\n${SITE}\n${RETURN}`);
+  const caller = `.function g\nv_mov_b64 v[0:1], 1\ns_call_i64 s[28:29], ${OPENCL_COPY}\n${RETURN}`;
+  // With a frame of unknown size, it cannot spill.
+  const body = `scratch_store_b32 v20, v21, s32\n${SITE}\n${RETURN}`;
+  const source = buildProgram(`s_endpgm\n${caller}\n.function ${OPENCL_COPY} global\n${body}`);
   assert.ok(loansOf(await rewritten(source)).includes("dead v[2:3]"));
 });
 

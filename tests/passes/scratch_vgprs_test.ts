@@ -266,7 +266,7 @@ Deno.test("with a frame of unknown size, only clang's copy of a kernel has VGPRs
   }
 });
 
-llvmTest("clang's copies of OpenCL kernels are rewritten, unless they are exported and must spill", async () => {
+llvmTest("clang's uncalled copies of OpenCL kernels are rewritten", async () => {
   const kernels = `
     typedef int v16i __attribute__((ext_vector_type(16)));
     typedef _Float16 v8h __attribute__((ext_vector_type(8)));
@@ -287,16 +287,8 @@ llvmTest("clang's copies of OpenCL kernels are rewritten, unless they are export
       o[L] = __builtin_amdgcn_wmma_f16_16x16x128_fp8_fp8(in[L], in[L + 32], 0, o[L], false, false);
     }`;
   for (const level of ["-O0", "-O1", "-O2"]) {
-    const options = ["-x", "cl", "-cl-std=CL2.0", "-nogpulib", level];
-    const { refusals } = await rewriteObject(compiled(options, kernels));
-    const refused = refusals.map(({ kernel }) => kernel.split("_").at(-1));
-    assert.deepEqual(refused, level === "-O0" ? ["pack", "array", "sums"] : ["ones", "sums"], level);
-    for (const { reason } of refusals) assert.match(reason, /a kernel of another object may call its function/);
-
-    const source = compiled(options, kernels);
-    const { bytes } = await rewritten(source, { ...planWith({}), ownCallers: true });
-    const unrefused = kernels.split("kernel void ").filter((text) => !refused.some((name) => text.startsWith(name)));
-    const exposed = await rewritten(compiled(options, unrefused.join("kernel void ")));
+    const source = compiled(["-x", "cl", "-cl-std=CL2.0", "-nogpulib", level], kernels);
+    const { bytes } = await rewritten(source);
     for (const kernel of ["widen", "pack", "array", "ones", "sums"]) {
       const stored = (object, stepping) => {
         const out = new Uint32Array(128).fill(0x3c003c00);
@@ -311,7 +303,6 @@ llvmTest("clang's copies of OpenCL kernels are rewritten, unless they are export
         return out;
       };
       assert.deepEqual(stored(bytes, "a0"), stored(source, "b0"), `${kernel} ${level}`);
-      if (!refused.includes(kernel)) assert.deepEqual(stored(exposed.bytes, "a0"), stored(source, "b0"));
     }
   }
 });

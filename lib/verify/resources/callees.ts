@@ -19,7 +19,7 @@ import { execHalves, integerSource, privateAddress, scalarResult, scalarSource }
 import { Reach } from "../program/reach.ts";
 import { functionAround, instructionsOf } from "../program/regions.ts";
 import { Operands } from "../sites/operands.ts";
-import { findExposed } from "./exposed.ts";
+import { findExposed, isKernelCopy } from "./exposed.ts";
 
 const RETURN_ADDRESS = 30;
 /** A callee may change those below this one, in its own lanes. */
@@ -36,9 +36,8 @@ export interface Callee {
   readonly agprs: number;
   readonly sgprs: number;
   readonly hasVcc: boolean;
-  /** Whether the object itself may call it, and the registers that it writes. */
+  /** Whether the object itself may call it. */
   readonly isCalledHere: boolean;
-  readonly written: ReadonlySet<number>;
   /** How much it may use above the stack pointer; infinite if there is no telling. */
   readonly frameBytes: number;
   /** It is clang's copy of an OpenCL kernel, so it returns nothing; it calls nothing, and keeps to its lanes. */
@@ -51,7 +50,7 @@ function examine(graph: Graph, blocks: ReadonlySet<number>, called: ReadonlySet<
   const { isa, rules: { vgprGranule, callerVgprs = 0, sgprAllocation }, old, pieces, marks, code } = listing;
   const vgprEnd = isa.registers.agprCount > 0 ? isa.registers.vgprCount : UNKNOWN_BANK;
   const operands = new Operands();
-  const [seen, written] = [new Set<number>(), new Set<number>()];
+  const seen = new Set<number>();
   let [vgprs, agprs, sgprs, hasVcc] = [vgprGranule, 0, 0, false];
   let setsAllLanes = false;
   const frame = { reserved: 0, accessed: 0, hasAddress: false, isUnbounded: false };
@@ -64,7 +63,6 @@ function examine(graph: Graph, blocks: ReadonlySet<number>, called: ReadonlySet<
     const word = old.words[source];
     operands.load(listing.table, listing.sourceEncoding(source), graph.modeAt(at));
     const writes = [...operands.writes.subarray(0, operands.writeCount)];
-    for (const register of writes) written.add(register);
     const named = [...operands.reads.subarray(0, operands.readCount), ...writes];
     const highest = Math.max(-1, ...named.map((register) => register - FIRST_VGPR).filter((v) => v < vgprEnd));
     vgprs = Math.max(vgprs, (Math.floor(highest / vgprGranule) + 1) * vgprGranule);
@@ -98,16 +96,13 @@ function examine(graph: Graph, blocks: ReadonlySet<number>, called: ReadonlySet<
       isa.flow[listing.id(at)] === Flow.IndirectJump && scalarSource(isa, code.words[at], 0) === RETURN_ADDRESS
     ));
   const isBounded = followsConvention && !frame.isUnbounded && (frame.reserved > 0 || !frame.hasAddress);
-  const isCopy = old.object.symbols.some(({ name, address }) =>
-    name.startsWith("__clang_ocl_kern_imp_") && seen.has(old.position(address))
-  );
+  const isCopy = old.object.symbols.some(({ name, address }) => isKernelCopy(name) && seen.has(old.position(address)));
   if (followsConvention) sgprs = Math.max(sgprs, STACK_POINTER + 1);
   return {
     followsConvention,
     agprs,
     sgprs: sgprAllocation ? Math.max(sgprs, alignUp(sgprs, sgprAllocation.block) - sgprAllocation.special) : Infinity,
     hasVcc: hasVcc || sgprAllocation === undefined,
-    written,
     isCalledHere: [...blocks].some((block) => called.has(block)),
     vgprs: Math.max(vgprs, followsConvention ? callerVgprs : 0),
     frameBytes: isBounded ? Math.max(frame.reserved, frame.accessed) : Infinity,
@@ -165,5 +160,5 @@ export function calleeAt(graph: Graph, block: number): Callee | undefined {
  */
 export function isFreeOnReturn(graph: Graph, block: number, vgpr: number): boolean {
   const callee = vgpr < FIRST_PRESERVED_VGPR ? calleeAt(graph, block) : undefined;
-  return callee?.isPlainCopy === true && (!callee.isCalledHere || callee.written.has(FIRST_VGPR + vgpr));
+  return callee?.isPlainCopy === true && !callee.isCalledHere;
 }

@@ -9,11 +9,18 @@ import { Entry, EntryKind } from "../program/listing.ts";
 import { Reach } from "../program/reach.ts";
 import { functionAround } from "../program/regions.ts";
 
+/** Clang makes a callable copy of each OpenCL kernel. Only the static linker has a use for its symbol. */
+export function isKernelCopy(name: string): boolean {
+  return name.startsWith("__clang_ocl_kern_imp_");
+}
+
 /** By block, 1 if a global symbol or a pointer to a function leads to it. */
 export function findExposed(graph: Graph): Uint8Array {
   const { facts, listing: { code, entries, pieces, storedTargets } } = graph;
   const starts = code.object.symbols
-    .filter(({ isGlobal, kind, section }) => isGlobal && kind !== "object" && section !== 0)
+    .filter(({ name, isGlobal, kind, section }) =>
+      isGlobal && kind !== "object" && section !== 0 && !isKernelCopy(name)
+    )
     .map(({ address }) => code.position(address));
   for (let row = 0; row < entries.count; row++) {
     const kind = entries.get(row, Entry.Kind);
