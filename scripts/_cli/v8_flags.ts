@@ -8,7 +8,7 @@
 const HEAP = "--max-semi-space-size=8,--heap-growing-percent=30";
 
 /** Without it, a heap that small is collected whole several times a second. */
-const ROOM_FOR_SMALL_HEAPS = "--initial-old-space-size=64";
+const ROOM_FOR_SMALL_HEAPS = "--initial-old-space-size=48";
 
 /** Deno's code cache holds only the functions that are compiled as a module loads. */
 const CACHE_ALL_FUNCTIONS = "--no-lazy";
