@@ -1,5 +1,9 @@
 import assert from "node:assert/strict";
+import { decodeObject } from "../../lib/analysis/decode.ts";
 import { runKernel } from "../../lib/emulate/run.ts";
+import { findHazards } from "../../lib/hazard/check.ts";
+import { SpanKind } from "../../lib/object/address_map.ts";
+import { provenanceOf } from "../../lib/object/provenance.ts";
 import { readCodeObject } from "../../lib/object/read.ts";
 import { DEFAULT_PASSES } from "../../lib/passes/list.ts";
 import { uniformPlan } from "../../lib/rewrite/plan.ts";
@@ -24,10 +28,23 @@ function isExcused({ code, reason }, { farJump }, isCrowded) {
   return code === "no-scratch-sgpr" && (/its trampoline/.test(reason) ? farJump === "set-pc" : isCrowded);
 }
 
-/** The rules that a run breaks, as the emulator sees them. */
-function brokenRules(bytes) {
+/** Where a run breaks a rule, as the emulator sees it. */
+function hazardsOf(bytes) {
   const launch = { kernel: "k", groups: 1, groupSize: 32, args: [new Uint32Array(128)] };
-  return runKernel(readCodeObject(bytes), launch).hazards.map(({ rule }) => rule);
+  return runKernel(readCodeObject(bytes), launch).hazards;
+}
+
+/** A pass that changes values may make two of the source's instructions run, which break a rule in the source too. */
+function isInSource({ rule, address, first }, source, output) {
+  const { map } = provenanceOf(readCodeObject(output));
+  const sourceAddress = (at) => {
+    const span = map.find(at);
+    if (span < 0) return at;
+    return map.kind(span) === SpanKind.Copy ? map.oldAddress(span) + at - map.newAddress(span) : -1;
+  };
+  return findHazards(decodeObject(readCodeObject(source)), { rules: [rule] }).some((finding) =>
+    finding.address === sourceAddress(address) && finding.cause?.address === sourceAddress(first.address)
+  );
 }
 
 for (const machine of MACHINES) {
@@ -48,8 +65,9 @@ for (const machine of MACHINES) {
         }
         const expected = resultOf(assembled, "b0");
         assert.deepEqual(resultOf(bytes, processor === "gfx1250" ? "a0" : undefined), expected);
-        const inherited = brokenRules(source);
-        assert.deepEqual(brokenRules(bytes).filter((rule) => !inherited.includes(rule)), []);
+        const inherited = hazardsOf(source).map(({ rule }) => rule);
+        const fresh = hazardsOf(bytes).filter(({ rule }) => !inherited.includes(rule));
+        assert.deepEqual(fresh.filter((hazard) => !isInSource(hazard, source, bytes)), []);
         count("rewritten");
         if (resultOf(source, "b0").some((word, n) => word !== expected[n])) count("changed");
         for (const { placement, borrowed } of sites) {
