@@ -106,7 +106,8 @@ export class FarJumps {
     for (const register of clobbers) if (hasRegister(live(), register)) return undefined;
     const owner = program.sourceFunctionOf(block);
     const origin = program.graph.firstWords[block];
-    const pair = this.lender.lend({ owner, origin, count: 2, policy, acceptsVcc: true, live, outstanding });
+    const { acceptsVcc } = this.program.target.emit.farJump;
+    const pair = this.lender.lend({ owner, origin, count: 2, policy, acceptsVcc, live, outstanding });
     if (pair === undefined) return undefined;
     // A caller may have left a load on its way to any register, named here or not.
     let waits = pair.waits | (owner.isSelfContained ? 0 : waitsFor(outstanding(), pair.first, 2) & Wait.ScalarMemory);

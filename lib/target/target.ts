@@ -28,6 +28,8 @@ interface PairSequence {
 }
 
 export interface FarJump extends PairSequence {
+  /** Whether VCC can serve as its pair. */
+  readonly acceptsVcc: boolean;
   /** `waits` are performed first. */
   bytes(waits: number, isForward: boolean): number;
   words(from: number, to: number, pair: number, waits: number): number[];

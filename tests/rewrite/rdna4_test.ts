@@ -69,6 +69,19 @@ Deno.test("a far jump waits for a late write to SCC, which it uses as a carry", 
   assert.doesNotMatch(await jumpAfter("s_barrier_signal -1"), /s_wait_kmcnt/);
 });
 
+Deno.test("a far jump does not go through VCC, whose halves would need a wait between them", async () => {
+  const moves = ".repeat 12, v_mov_b32 v2, 1";
+  const reads = Array.from({ length: 53 }, (_, n) => `s_cmp_eq_u32 s${2 * n}, s${2 * n + 1}`).join("\n");
+  const code = await listingAfter(
+    `.bss 100000\nv_cndmask_b32 v1, 0, v0, vcc_lo\n${moves}\ns_sleep 1\n${moves}\n${reads}\n` +
+      `.repeat 20000, v_mov_b32 v2, 1\ns_endpgm`,
+    { match: "s_sleep", before: "s_nop 0" },
+    { placement: "trampoline" },
+  );
+  assert.doesNotMatch(code, /s_getpc_b64 vcc/);
+  assert.match(code, /s_nop 0\s+s_sleep 1/);
+});
+
 Deno.test("a wait that counted a deleted instruction is followed by a stronger one", async () => {
   const code = await listingAfter(
     "ds_load_b32 v1, v0\nds_load_b32 v3, v0\ns_wait_dscnt 1\nv_mov_b32 v2, v1\ns_endpgm",

@@ -39,6 +39,7 @@ export function emitter(isa: Isa): Emitter {
     branch: (from, to) => withBranchTarget(branch, from, to),
     wait,
     farJump: {
+      acceptsVcc: true,
       clobbers: [SCC],
       bytes: (waits) => 4 * wait(waits).length + 20,
       words(from, to, pair, waits) {

@@ -80,6 +80,7 @@ function emitter(isa: Isa): Emitter {
   return {
     ...common,
     farJump: {
+      acceptsVcc: true,
       clobbers: [],
       // A 32-bit literal is zero-extended, so only a forward jump can use one.
       bytes: (waits, isForward) => 4 * common.wait(waits).length + (isForward ? 16 : 20),

@@ -69,6 +69,8 @@ function emitter(isa: Isa): Emitter {
     ...common,
     // The long branch that LLVM makes.
     farJump: {
+      // A write to half of VCC counts for both, so the two additions would need a wait between them.
+      acceptsVcc: false,
       clobbers: [SCC],
       bytes: (waits) => 4 * common.wait(waits).length + 28,
       words(from, to, pair, waits) {
