@@ -43,17 +43,6 @@ export function copyInstructions(
   }
 }
 
-/** Of a word that `at` holds. */
-export function indexOf(at: Uint32Array, word: number): number {
-  let low = 0;
-  for (let high = at.length - 1; low < high;) {
-    const middle = low + high >>> 1;
-    if (at[middle] < word) low = middle + 1;
-    else high = middle;
-  }
-  return low;
-}
-
 /** By opcode id. It is all zeros between calls. */
 const isListed = new Uint8Array(1 << 16);
 

@@ -9,9 +9,10 @@ import { type EncodingTable, type InstructionList, NO_ENCODING } from "../isa/en
 import { branchDistance, relativeJumpDistance } from "../isa/scalar_operands.ts";
 import { Flow, type Isa, Trait } from "../isa/types.ts";
 import { releasable, release } from "../support/release.ts";
+import { lastKeyAtOrBelow } from "../support/search.ts";
 import type { Emitter } from "../target/target.ts";
 import type { CodeSpace } from "./code_space.ts";
-import { copyInstructions, distinctIds, indexOf, type InstructionArrays } from "./columns.ts";
+import { copyInstructions, distinctIds, type InstructionArrays } from "./columns.ts";
 
 /** Why decoding could not go on. */
 export interface Stop {
@@ -140,7 +141,7 @@ export class Reach {
     const starts: number[] = [];
     let previous = -1;
     for (const word of new Int32Array(this.#leaders).sort()) {
-      if (word !== previous && this.startsInstruction(word)) starts.push(indexOf(at, word));
+      if (word !== previous && this.startsInstruction(word)) starts.push(lastKeyAtOrBelow(at.length, at, word));
       previous = word;
     }
     starts.push(at.length);

@@ -101,12 +101,11 @@ export class FarJumps {
   /** A pair that is dead before the instruction at `index`. */
   #lend(block: number, policy: SgprPolicy, index: number, outstanding: () => Int32Array): LentSgprs | undefined {
     const { program } = this;
-    const { clobbers } = program.target.emit.farJump;
+    const { clobbers, acceptsVcc } = program.target.emit.farJump;
     const live = (): Int32Array => this.#liveness.before(index, this.#live);
     for (const register of clobbers) if (hasRegister(live(), register)) return undefined;
     const owner = program.sourceFunctionOf(block);
     const origin = program.graph.firstWords[block];
-    const { acceptsVcc } = this.program.target.emit.farJump;
     const pair = this.lender.lend({ owner, origin, count: 2, policy, acceptsVcc, live, outstanding });
     if (pair === undefined) return undefined;
     // A caller may have left a load on its way to any register, named here or not.

@@ -8,7 +8,7 @@
  * - `spill`: live, and kept in new private memory meanwhile.
  *
  * A kernel of another object may hold anything in any register, and has no room set aside. So an exposed function gets
- * only registers that it shows any caller to own, and that are dead or left to it by the calling convention. One that
+ * only registers that it shows any caller to own, and that are dead or can be parked in its own AGPRs. One that
  * nothing reaches at all may also spill to the stack.
  *
  * With dynamic VGPRs the descriptor does not say what a wave owns, so a loan keeps to the blocks that the site shows.

@@ -5,12 +5,13 @@
  */
 
 import { type ByteSource, piecesOf, wholeOf } from "./bytes.ts";
+import { once } from "./cached.ts";
 
 /** `node:crypto` is several times as fast as Web Crypto, but takes as long to load as this much takes to hash. */
 const WORTH_LOADING = 8 << 20;
 
 let hashedBytes = 0;
-let nodeCrypto: typeof import("node:crypto") | undefined;
+const nodeCrypto = once(() => import("node:crypto"));
 
 /** In hexadecimal. */
 export async function sha256(content: ByteSource | string): Promise<string> {
@@ -31,7 +32,7 @@ export async function hashOf(algorithm: string, source: ByteSource): Promise<str
 }
 
 async function streamed(algorithm: string, source: ByteSource): Promise<string> {
-  const hash = (nodeCrypto ??= await import("node:crypto")).createHash(algorithm);
+  const hash = (await nodeCrypto()).createHash(algorithm);
   for (const piece of piecesOf(source)) hash.update(piece);
   return hash.digest("hex");
 }
